@@ -1,0 +1,110 @@
+//! Compiles GLSL to SPIR-V in a build script, for vkarray and for crates that extend it.
+//!
+//! ```no_run
+//! // In the `main` of build.rs:
+//! vkarray_build::Shaders::new("glsl").build();
+//! ```
+//!
+//! Each `NAME.comp` under the folder becomes `$OUT_DIR/shaders/NAME.spv`. A file holds either a
+//! `main`, or functions marked `vka_export` for vkarray's linker to pick from.
+
+#[cfg(not(feature = "shaderc"))]
+#[path = "glslc.rs"]
+mod compiler;
+#[cfg(feature = "shaderc")]
+#[path = "shaderc.rs"]
+mod compiler;
+mod exports;
+
+use std::path::{Path, PathBuf};
+use std::{env, fs, io, process};
+
+/// Why shaders could not be built.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The compiler's messages, each with its file and line.
+    #[error("{0}")]
+    Glsl(String),
+    /// The compiler could not be started.
+    #[error("cannot start the shader compiler: {0}")]
+    NoCompiler(String),
+    /// A file or folder could not be read or written.
+    #[error("{}: {source}", path.display())]
+    Io {
+        /// The file or folder.
+        path: PathBuf,
+        /// What the system reported.
+        source: io::Error,
+    },
+}
+
+/// A folder of shaders to compile.
+#[derive(Clone, Debug)]
+pub struct Shaders {
+    folder: PathBuf,
+    includes: Vec<PathBuf>,
+}
+
+impl Shaders {
+    /// The `.comp` files under `folder`. In the build script of a crate that depends on vkarray,
+    /// they can `#include <vkarray/...>`.
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        let includes = env::var_os("DEP_VKARRAY_INCLUDE").map(PathBuf::from).into_iter().collect();
+        Self { folder: folder.into(), includes }
+    }
+
+    /// Adds a folder to search for `#include`.
+    #[must_use]
+    pub fn include(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.includes.push(folder.into());
+        self
+    }
+
+    /// Compiles into `$OUT_DIR/shaders`, and asks Cargo to run the script again only when a shader
+    /// or an include changes. On failure it prints the errors and ends the build script.
+    pub fn build(&self) {
+        for folder in self.includes.iter().chain([&self.folder]) {
+            println!("cargo::rerun-if-changed={}", folder.display());
+        }
+        let out = PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default()).join("shaders");
+        if let Err(error) = self.compile_into(&out) {
+            eprintln!("{error}");
+            process::exit(1);
+        }
+    }
+
+    /// Compiles into `out`, keeping the names of the subfolders.
+    ///
+    /// # Errors
+    /// A mistake in the GLSL, no compiler, or a file that cannot be read or written.
+    pub fn compile_into(&self, out: &Path) -> Result<(), Error> {
+        self.compile_folder(&self.folder, out)
+    }
+
+    fn compile_folder(&self, folder: &Path, out: &Path) -> Result<(), Error> {
+        for entry in fs::read_dir(folder).map_err(at(folder))? {
+            let entry = entry.map_err(at(folder))?;
+            let (path, target) = (entry.path(), out.join(entry.file_name()));
+            if path.is_dir() {
+                self.compile_folder(&path, &target)?;
+            } else if path.extension().is_some_and(|extension| extension == "comp") {
+                let spirv = self.compile_file(&path)?;
+                fs::create_dir_all(out).map_err(at(out))?;
+                fs::write(target.with_extension("spv"), spirv).map_err(at(&target))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn compile_file(&self, path: &Path) -> Result<Vec<u8>, Error> {
+        // The preprocessor runs first so that macros can write exported functions. Its `#line`
+        // directives keep later errors at their own file and line.
+        let source = compiler::preprocess(path, &self.includes)?;
+        compiler::compile(&exports::keep_alive(&source), path)
+    }
+}
+
+fn at(path: &Path) -> impl FnOnce(io::Error) -> Error + '_ {
+    move |source| Error::Io { path: path.to_owned(), source }
+}

@@ -1,0 +1,3 @@
+#version 450
+#define GROUP 128
+#include "floor.glsl"

@@ -1,0 +1,173 @@
+//! `vkarray bench`.
+
+use crate::Level;
+use crate::failure::Failure;
+use serde_json::json;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::io::Write;
+use std::time::{Duration, Instant};
+use vkarray::{Context, Error};
+use vkarray_cli::workloads::{Choices, Prepared, WORKLOADS, Workload};
+
+/// A workload and its floor take this many turns, so that both meet the same noise.
+const TURNS: usize = 8;
+const TURN: Duration = Duration::from_millis(80);
+
+#[derive(clap::Args)]
+pub(crate) struct Bench {
+    /// The workloads to run [default: all but those of 1 GiB]
+    #[arg(value_name = "WORKLOAD")]
+    workloads: Vec<String>,
+    /// Use this algorithm; without named workloads, run those that it suits
+    #[arg(long, value_name = "NAME")]
+    algorithm: Option<String>,
+    /// The level of the reductions
+    #[arg(long, default_value = "fast")]
+    accuracy: Level,
+    /// Print a line of JSON per workload
+    #[arg(long)]
+    json: bool,
+}
+
+struct Measurement {
+    median_us: f64,
+    min_us: f64,
+    /// The median over that of the floor, scaled to the same number of elements.
+    floor_ratio: Option<f64>,
+    correct: bool,
+}
+
+impl Bench {
+    pub(crate) fn execute(&self, gpu: &Context, out: &mut impl Write) -> Result<(), Failure> {
+        let workloads = self.selected()?;
+        writeln!(std::io::stderr(), "device: {} ({})", gpu.device().name(), gpu.device().driver())?;
+        if !self.json {
+            writeln!(
+                out,
+                "{:26} {:>11} {:>11} {:>8} {:>8}",
+                "workload", "median µs", "min µs", "GB/s", "× floor"
+            )?;
+        }
+        let choices = Choices { algorithm: self.algorithm.clone(), accuracy: self.accuracy.into() };
+        let (mut floors, mut wrong, mut refusal, mut measured) =
+            (HashMap::new(), Vec::new(), None, 0);
+        for workload in workloads {
+            match measure(gpu, workload, &choices, &mut floors) {
+                Ok(measurement) => {
+                    self.print(workload, &measurement, out)?;
+                    wrong.extend((!measurement.correct).then_some(workload.name()));
+                    measured += usize::from(!workload.name().starts_with("floor"));
+                }
+                Err(
+                    error @ (Error::UnknownAlgorithm { .. }
+                    | Error::UnsuitableAlgorithm { .. }
+                    | Error::NoAlgorithm { .. }),
+                ) if self.workloads.is_empty() => {
+                    refusal = Some(error);
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        match refusal {
+            Some(error) if measured == 0 => Err(error.into()),
+            _ if wrong.is_empty() => Ok(()),
+            _ => Err(Failure::WrongResults(wrong.join(", "))),
+        }
+    }
+
+    fn selected(&self) -> Result<Vec<&'static Workload>, Failure> {
+        if self.workloads.is_empty() {
+            return Ok(WORKLOADS.iter().filter(|workload| !workload.is_large()).collect());
+        }
+        let unknown = |name| {
+            let known: Vec<_> = WORKLOADS.iter().map(Workload::name).collect();
+            Failure::Usage(format!(
+                "unknown workload `{name}`; the workloads are: {}",
+                known.join(", ")
+            ))
+        };
+        self.workloads
+            .iter()
+            .map(|name| Workload::named(name).ok_or_else(|| unknown(name)))
+            .collect()
+    }
+
+    fn print(
+        &self,
+        workload: &Workload,
+        measurement: &Measurement,
+        out: &mut impl Write,
+    ) -> std::io::Result<()> {
+        let Measurement { median_us, min_us, floor_ratio, correct } = *measurement;
+        let name = workload.name();
+        if self.json {
+            let round = |value: f64| (value * 100.0).round() / 100.0;
+            let line = json!({
+                "peer": "vkarray",
+                "workload": name,
+                "median_us": round(median_us),
+                "min_us": round(min_us),
+                "floor_ratio": floor_ratio.map(round),
+                "correct": correct,
+            });
+            return writeln!(out, "{line}");
+        }
+        let rate = workload
+            .bytes()
+            .map(|bytes| format!("{:.1}", bytes as f64 / median_us / 1e3))
+            .unwrap_or_default();
+        let ratio = floor_ratio.map(|ratio| format!("{ratio:.2}")).unwrap_or_default();
+        let verdict = if correct { "" } else { "  WRONG" };
+        writeln!(out, "{name:26} {median_us:11.1} {min_us:11.1} {rate:>8} {ratio:>8}{verdict}")
+    }
+}
+
+fn measure(
+    gpu: &Context,
+    workload: &Workload,
+    choices: &Choices,
+    floors: &mut HashMap<&'static str, Prepared>,
+) -> vkarray::Result<Measurement> {
+    let prepared = workload.prepare(gpu, choices)?;
+    let correct = prepared.is_correct()?;
+    let floor = match workload.floor().map(|floor| (floor, floors.entry(floor.name()))) {
+        // A floor is never split, so a device with short bindings has none for the largest inputs.
+        Some((floor, _)) if 4 * floor.elements() as u64 > gpu.device().max_binding_range() => None,
+        Some((floor, Entry::Occupied(entry))) => Some((floor, &*entry.into_mut())),
+        Some((floor, Entry::Vacant(entry))) => {
+            Some((floor, &*entry.insert(floor.prepare(gpu, choices)?)))
+        }
+        None => None,
+    };
+    let (mut times, mut floor_times) = (Vec::new(), Vec::new());
+    take_turn(&prepared, &mut Vec::new())?;
+    for _ in 0..TURNS {
+        take_turn(&prepared, &mut times)?;
+        floor.map_or(Ok(()), |(_, floor)| take_turn(floor, &mut floor_times))?;
+    }
+    let median_us = median(&mut times);
+    let per_element = |time: f64, of: &Workload| time / of.elements() as f64;
+    let floor_ratio = floor.map(|(floor, _)| {
+        per_element(median_us, workload) / per_element(median(&mut floor_times), floor)
+    });
+    Ok(Measurement { median_us, min_us: times[0], floor_ratio, correct })
+}
+
+fn take_turn(prepared: &Prepared, times: &mut Vec<f64>) -> vkarray::Result<()> {
+    let turn = Instant::now();
+    loop {
+        let start = Instant::now();
+        let _result = prepared.run()?;
+        times.push(start.elapsed().as_secs_f64() * 1e6);
+        if turn.elapsed() >= TURN {
+            return Ok(());
+        }
+    }
+}
+
+/// Sorts `times`, which is not empty.
+fn median(times: &mut [f64]) -> f64 {
+    times.sort_by(f64::total_cmp);
+    times[times.len() / 2]
+}

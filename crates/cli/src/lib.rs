@@ -1,0 +1,3 @@
+//! What the `vkarray` command shares with its benchmarks. It is not a stable interface.
+
+pub mod workloads;

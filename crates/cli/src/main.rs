@@ -1,0 +1,84 @@
+//! The `vkarray` command.
+
+mod bench;
+mod failure;
+mod info;
+mod npy;
+mod run;
+
+use clap::{Parser, Subcommand, ValueEnum};
+use failure::Failure;
+use std::ffi::OsString;
+use std::process::ExitCode;
+use vkarray::{Accuracy, Context};
+
+/// Array arithmetic and statistics on any Vulkan device.
+#[derive(Parser)]
+#[command(name = "vkarray", version)]
+struct Arguments {
+    /// The device to use: its index, or part of its name [default: $VKARRAY_DEVICE, or the best]
+    #[arg(long, global = true)]
+    device: Option<String>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show the devices, the limits of the chosen one, and the operations
+    Info(info::Info),
+    /// Run one operation on .npy files and numbers
+    Run(run::Run),
+    /// Time workloads, beside the device's limit
+    Bench(bench::Bench),
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Level {
+    Fast,
+    Compensated,
+    Exact,
+}
+
+impl From<Level> for Accuracy {
+    fn from(level: Level) -> Self {
+        match level {
+            Level::Fast => Self::Fast,
+            Level::Compensated => Self::Compensated,
+            Level::Exact => Self::Exact,
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse_from(std::env::args_os().map(shield_negative_number));
+    execute(arguments).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+fn execute(arguments: Arguments) -> Result<(), Failure> {
+    let gpu = arguments
+        .device
+        .into_iter()
+        .fold(Context::builder(), |builder, name| builder.device(name))
+        .build()?;
+    let out = &mut std::io::stdout().lock();
+    match arguments.command {
+        Command::Info(info) => info.execute(&gpu, out),
+        Command::Run(run) => run.execute(&gpu, out),
+        Command::Bench(bench) => bench.execute(&gpu, out),
+    }
+}
+
+/// clap takes `-1e-3` and `-inf` for options. A leading space, trimmed later, prevents that.
+fn shield_negative_number(argument: OsString) -> OsString {
+    match argument.to_str() {
+        Some(text)
+            if text.starts_with('-')
+                && text.parse::<f64>().is_ok()
+                && text.parse::<i128>().is_err() =>
+        {
+            format!(" {text}").into()
+        }
+        _ => argument,
+    }
+}

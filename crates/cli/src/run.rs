@@ -1,0 +1,146 @@
+//! `vkarray run`.
+
+use crate::failure::Failure;
+use crate::{Level, npy};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use vkarray::extend::Kind;
+use vkarray::{Context, DType, Expr, Reduce, Scalar};
+
+#[derive(clap::Args)]
+pub(crate) struct Run {
+    /// The operation, such as add, sqrt, sum or var; `vkarray info` lists them
+    #[arg(value_name = "OP")]
+    operation: String,
+    /// A .npy file, or a number
+    #[arg(value_name = "OPERAND", required = true, allow_negative_numbers = true)]
+    operands: Vec<PathBuf>,
+    /// An axis to reduce, counted from the end if negative; repeat it for more [default: all]
+    #[arg(long = "axis", value_name = "N", allow_negative_numbers = true)]
+    axes: Vec<isize>,
+    /// Keep the reduced axes, with extent 1
+    #[arg(long)]
+    keepdims: bool,
+    /// Divide a variance by n - N [default: 1]
+    #[arg(long, value_name = "N")]
+    ddof: Option<u32>,
+    /// Take var or std about the mean in this file
+    #[arg(long, value_name = "FILE")]
+    mean: Option<PathBuf>,
+    /// Functions to apply to the first operand, in this order, without storing it
+    #[arg(long, value_name = "F[,G...]", value_delimiter = ',')]
+    map: Vec<String>,
+    /// Convert the elements to this dtype first, such as f32, i64 or bool
+    #[arg(long, value_name = "T")]
+    dtype: Option<DType>,
+    /// Leave NaNs out of a reduction
+    #[arg(long)]
+    skip_nan: bool,
+    /// How close a reduction comes to the true value
+    #[arg(long, default_value = "fast")]
+    accuracy: Level,
+    /// Use this algorithm; --explain lists them
+    #[arg(long, value_name = "NAME")]
+    algorithm: Option<String>,
+    /// Show on standard error which algorithm runs, and why
+    #[arg(long)]
+    explain: bool,
+    /// Write the result to this file instead of printing it
+    #[arg(short, long, value_name = "OUT.npy")]
+    output: Option<PathBuf>,
+}
+
+impl Run {
+    pub(crate) fn execute(&self, gpu: &Context, out: &mut impl Write) -> Result<(), Failure> {
+        let reduces = gpu.registry().operation(&self.operation)?.kind() == Kind::Reduction;
+        self.refuse_unused_options(reduces)?;
+        let mut request = gpu.request(&self.operation);
+        for (position, text) in self.operands.iter().enumerate() {
+            let functions = if position == 0 { &self.map[..] } else { &[] };
+            let operand =
+                functions.iter().try_fold(operand(gpu, text)?, |x, name| apply(gpu, name, x))?;
+            request = request.operand(
+                self.dtype
+                    .filter(|_| !reduces)
+                    .map_or_else(|| operand.clone(), |dtype| operand.cast(dtype)),
+            );
+        }
+        if reduces {
+            request = request.reduce(self.reduce(gpu)?);
+        }
+        if let Some(name) = &self.algorithm {
+            request = request.algorithm(name);
+        }
+        if self.explain {
+            writeln!(std::io::stderr(), "device: {}\n{}", gpu.device().name(), request.explain()?)?;
+        }
+        let result = request.run()?;
+        match &self.output {
+            Some(path) => npy::write(&result, path),
+            None => {
+                // Printing cannot report a failure of the device.
+                gpu.sync()?;
+                Ok(writeln!(out, "{result}")?)
+            }
+        }
+    }
+
+    fn refuse_unused_options(&self, reduces: bool) -> Result<(), Failure> {
+        let spreads = matches!(self.operation.as_str(), "var" | "std" | "mean_var");
+        let unused = [
+            ("--axis", !self.axes.is_empty() && !reduces),
+            ("--keepdims", self.keepdims && !reduces),
+            ("--skip-nan", self.skip_nan && !reduces),
+            ("--ddof", self.ddof.is_some() && !spreads),
+            ("--mean", self.mean.is_some() && !spreads),
+        ];
+        let found = unused.into_iter().find(|option| option.1);
+        found.map_or(Ok(()), |(option, _)| {
+            Err(Failure::Usage(format!("{option} does not apply to {}", self.operation)))
+        })
+    }
+
+    fn reduce(&self, gpu: &Context) -> Result<Reduce, Failure> {
+        let mut reduce =
+            if self.axes.is_empty() { Reduce::all() } else { Reduce::over(&self.axes[..]) };
+        reduce = self.ddof.into_iter().fold(reduce.accuracy(self.accuracy.into()), Reduce::ddof);
+        reduce = self.dtype.into_iter().fold(reduce, Reduce::dtype);
+        if self.keepdims {
+            reduce = reduce.keepdims();
+        }
+        if self.skip_nan {
+            reduce = reduce.skip_nan();
+        }
+        if let Some(path) = &self.mean {
+            reduce = reduce.mean(&npy::read(gpu, path)?);
+        }
+        Ok(reduce)
+    }
+}
+
+fn operand(gpu: &Context, text: &Path) -> Result<Expr, Failure> {
+    let word = text.to_str().unwrap_or_default().trim_start();
+    let number = word
+        .parse()
+        .map(Scalar::Integer)
+        .or(word.parse().map(Scalar::Float))
+        .or(word.parse().map(Scalar::Bool));
+    number.map_or_else(|_| Ok(npy::read(gpu, text)?.into()), |number| Ok(number.into()))
+}
+
+fn apply(gpu: &Context, name: &str, argument: Expr) -> Result<Expr, Failure> {
+    let registry = gpu.registry();
+    let unary = |name: &str| match registry.operation(name).map(|operation| operation.kind()) {
+        Ok(Kind::Function(function)) if function.arity() == 1 => Some(function),
+        _ => None,
+    };
+    let function = unary(name).ok_or_else(|| {
+        let known: Vec<_> =
+            registry.operations().into_iter().filter(|name| unary(name).is_some()).collect();
+        Failure::Usage(format!(
+            "unknown function `{name}` in --map; the functions are: {}",
+            known.join(", ")
+        ))
+    })?;
+    Ok(Expr::apply(function, [argument]))
+}

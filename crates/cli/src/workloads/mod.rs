@@ -1,0 +1,248 @@
+//! The benchmark workloads. Inputs are f32, row-major, uniform in [0, 1) and already on the device.
+//! A run goes through the public API, allocates its result and ends with a wait.
+
+mod floors;
+mod table;
+
+pub use table::WORKLOADS;
+
+use vkarray::{Accuracy, Array, Context, Expr, Reduce, Result};
+
+/// The largest relative error of a result that counts as correct.
+const TOLERANCE: f64 = 1e-4;
+
+/// A named computation on an input of one shape.
+#[derive(Debug)]
+pub struct Workload {
+    name: &'static str,
+    shape: &'static [usize],
+    job: Job,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Job {
+    /// Of the input, and of a row that broadcasts against it; then the same on the host.
+    Map(fn(&Array, &Array) -> Expr, fn(f64, f64) -> f64),
+    Reduce(&'static str, &'static [isize], Variant),
+    Floor(Floor),
+    /// A different expression of ten steps each time, so that each run builds a pipeline.
+    NewPipeline,
+    /// This many small calls, so that the time is the host's.
+    SmallCalls(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Variant {
+    Plain,
+    OfSqrt,
+    AboutGivenMean,
+    ReadBack,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Floor {
+    Read,
+    Map,
+}
+
+/// What to change about how workloads run.
+#[derive(Clone, Debug, Default)]
+pub struct Choices {
+    /// The algorithm to pin.
+    pub algorithm: Option<String>,
+    /// The level of reductions.
+    pub accuracy: Accuracy,
+}
+
+/// A workload with its inputs on a device.
+pub struct Prepared {
+    job: Job,
+    choices: Choices,
+    host: Vec<f32>,
+    input: Array,
+    /// The row of a map, or the given mean.
+    second: Array,
+}
+
+impl Workload {
+    /// The workload of this name.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        WORKLOADS.iter().find(|workload| workload.name == name)
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The elements of its input.
+    pub fn elements(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// Whether it runs only when it is named, as its input is 1 GiB.
+    pub fn is_large(&self) -> bool {
+        self.elements() >= table::GIB
+    }
+
+    /// The bytes that it must read and write, if moving them is what takes the time.
+    pub fn bytes(&self) -> Option<usize> {
+        let floor = self.floor_kind()?;
+        Some(self.elements() * if floor == Floor::Read { 4 } else { 8 })
+    }
+
+    /// The workload that shows the device's limit for this one.
+    pub fn floor(&self) -> Option<&'static Self> {
+        let kind = self.floor_kind().filter(|_| !matches!(self.job, Job::Floor(_)))?;
+        let matches = |other: &&Self| {
+            matches!(other.job, Job::Floor(its) if its == kind)
+                && other.is_large() == self.is_large()
+        };
+        WORKLOADS.iter().find(matches)
+    }
+
+    fn floor_kind(&self) -> Option<Floor> {
+        match self.job {
+            _ if self.elements() <= table::TINY => None,
+            Job::Floor(kind) => Some(kind),
+            Job::Reduce(..) => Some(Floor::Read),
+            _ => Some(Floor::Map),
+        }
+    }
+
+    /// Uploads the inputs.
+    ///
+    /// # Errors
+    /// The device has no room for them.
+    pub fn prepare(&self, gpu: &Context, choices: &Choices) -> Result<Prepared> {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let host: Vec<f32> = std::iter::repeat_with(|| rng.f32()).take(self.elements()).collect();
+        let input = gpu.array(&host, self.shape)?;
+        let second = match self.job {
+            Job::Reduce(_, axes, Variant::AboutGivenMean) => input.mean(axes)?,
+            _ if self.shape.len() == 2 => input.index(0, 0)?.copy()?,
+            _ => input.clone(),
+        };
+        let mut prepared =
+            Prepared { job: self.job, choices: choices.clone(), host, input, second };
+        if let Job::Floor(kind) = self.job {
+            let (algorithm, view) = floors::fastest(&prepared.input, kind)?;
+            (prepared.choices, prepared.input) =
+                (Choices { algorithm: Some(algorithm), ..Choices::default() }, view);
+        }
+        gpu.sync()?;
+        Ok(prepared)
+    }
+}
+
+impl Prepared {
+    /// Runs the workload once, to its end.
+    ///
+    /// # Errors
+    /// The pinned algorithm is unknown or unsuitable, or the device fails.
+    pub fn run(&self) -> Result<Array> {
+        let (gpu, x) = (self.input.context(), &self.input);
+        let pinned = |request: vkarray::Request<'_>| match &self.choices.algorithm {
+            Some(name) => request.algorithm(name).run(),
+            None => request.run(),
+        };
+        let map = |expression: Expr| pinned(gpu.request("map").operand(expression));
+        let result = match self.job {
+            Job::Map(build, _) => map(build(x, &self.second))?,
+            Job::Reduce(operation, axes, variant) => {
+                let elements = if variant == Variant::OfSqrt { x.sqrt() } else { x.into() };
+                let reduce = Reduce::over(axes).accuracy(self.choices.accuracy);
+                let reduce = if variant == Variant::AboutGivenMean {
+                    reduce.mean(&self.second)
+                } else {
+                    reduce
+                };
+                let result = pinned(gpu.request(operation).operand(elements).reduce(reduce))?;
+                if variant == Variant::ReadBack {
+                    result.item::<f32>()?;
+                }
+                result
+            }
+            Job::Floor(kind) => pinned(floors::request(x, kind))?,
+            Job::NewPipeline => map(random_identity(x))?,
+            Job::SmallCalls(count) => (0..count).try_fold(x.clone(), |y, _| map(y + 1.0))?,
+        };
+        gpu.sync()?;
+        Ok(result)
+    }
+
+    /// Whether one more run agrees with f64 arithmetic on the host.
+    ///
+    /// # Errors
+    /// As for [`Self::run`].
+    pub fn is_correct(&self) -> Result<bool> {
+        let actual = self.run()?.to_vec::<f32>()?;
+        let row = self.second.len();
+        let mapped = |f: &dyn Fn(f64, f64) -> f64| {
+            let expected =
+                self.host.iter().zip(self.host[..row.min(self.host.len())].iter().cycle());
+            agrees(&actual, expected.map(|(&x, &bias)| f(x.into(), bias.into())))
+        };
+        Ok(match self.job {
+            Job::Map(_, on_host) => mapped(&on_host),
+            Job::Floor(Floor::Map) => mapped(&|x, _| 2.0 * x),
+            Job::NewPipeline => {
+                actual.iter().zip(&self.host).all(|(y, x)| f64::from(y - x).abs() < TOLERANCE)
+            }
+            Job::SmallCalls(count) => mapped(&|x, _| x + count as f64),
+            Job::Floor(Floor::Read) => {
+                agrees(&actual, self.reduced("sum", floors::AXES, Variant::Plain).into_iter())
+            }
+            Job::Reduce(operation, axes, variant) => {
+                agrees(&actual, self.reduced(operation, axes, variant).into_iter())
+            }
+        })
+    }
+
+    fn reduced(&self, operation: &str, axes: &[isize], variant: Variant) -> Vec<f64> {
+        let shape = self.input.shape();
+        let kept = |axis: usize| !axes.contains(&(axis as isize));
+        let outputs: usize =
+            (0..shape.len()).filter(|&axis| kept(axis)).map(|axis| shape[axis]).product();
+        let mut totals = vec![(0.0, 0.0); outputs];
+        for (mut index, &x) in self.host.iter().enumerate() {
+            let (mut output, mut stride) = (0, 1);
+            for (axis, &extent) in shape.iter().enumerate().rev() {
+                if kept(axis) && outputs > 1 {
+                    (output, stride) = (output + index % extent * stride, stride * extent);
+                }
+                index /= extent;
+            }
+            let x = if variant == Variant::OfSqrt { f64::from(x).sqrt() } else { x.into() };
+            totals[output] = (totals[output].0 + x, totals[output].1 + x * x);
+        }
+        let n = (self.host.len() / outputs) as f64;
+        let finish = |(sum, squares): (f64, f64)| match operation {
+            "sum" => sum,
+            "mean" => sum / n,
+            _ => (squares - sum * sum / n) / (n - 1.0),
+        };
+        totals.into_iter().map(finish).collect()
+    }
+}
+
+fn agrees(actual: &[f32], mut expected: impl Iterator<Item = f64>) -> bool {
+    let close =
+        |&a: &f32| expected.next().is_some_and(|e| (f64::from(a) - e).abs() <= TOLERANCE * e.abs());
+    actual.iter().all(close) && expected.next().is_none()
+}
+
+/// Ten steps that come back to `x`, chosen afresh so that no cache of the driver's knows them.
+fn random_identity(x: &Array) -> Expr {
+    let pairs: [fn(Expr) -> Expr; 8] = [
+        |x| x + 1.0 - 1.0,
+        |x| x * 3.0 / 3.0,
+        |x| x.square().sqrt(),
+        |x| x.exp().log(),
+        |x| x.log1p().expm1(),
+        |x| x.abs().minimum(9.0),
+        |x| 1.0 - (1.0 - x),
+        |x| x.recip().recip(),
+    ];
+    (0..5).fold(x.into(), |y, _| pairs[fastrand::usize(..pairs.len())](y))
+}

@@ -1,0 +1,56 @@
+//! The list of workloads.
+
+use super::Job::{self, Map, NewPipeline, Reduce, SmallCalls};
+use super::Variant::{AboutGivenMean, OfSqrt, Plain, ReadBack};
+use super::{Floor, Workload};
+
+pub(super) const TINY: usize = 1024;
+const FLAT: usize = 1 << 24;
+/// The f32 elements of 1 GiB.
+pub(super) const GIB: usize = 1 << 28;
+
+const COPY: Job = Map(|x, _| x.into(), |x, _| x);
+
+const fn workload(name: &'static str, shape: &'static [usize], job: Job) -> Workload {
+    Workload { name, shape, job }
+}
+
+/// Every workload.
+#[rustfmt::skip]
+pub static WORKLOADS: &[Workload] = &[
+    workload("floor-read", &[FLAT], Job::Floor(Floor::Read)),
+    workload("floor-map", &[FLAT], Job::Floor(Floor::Map)),
+    workload("copy-16m", &[FLAT], COPY),
+    workload("sum-all-16m", &[FLAT], Reduce("sum", &[0], Plain)),
+    workload("mean-all-16m", &[FLAT], Reduce("mean", &[0], Plain)),
+    workload("var-all-16m", &[FLAT], Reduce("var", &[0], Plain)),
+    workload("sum-rows-4096x4096", &[4096, 4096], Reduce("sum", &[1], Plain)),
+    workload("sum-cols-4096x4096", &[4096, 4096], Reduce("sum", &[0], Plain)),
+    workload("var-rows-4096x4096", &[4096, 4096], Reduce("var", &[1], Plain)),
+    workload("var-cols-4096x4096", &[4096, 4096], Reduce("var", &[0], Plain)),
+    workload("var-rows-1000x1000", &[1000, 1000], Reduce("var", &[1], Plain)),
+    workload("var-cols-1000x1000", &[1000, 1000], Reduce("var", &[0], Plain)),
+    workload("var-given-mean-1000x1000", &[1000, 1000], Reduce("var", &[1], AboutGivenMean)),
+    workload("copy-1000x1000", &[1000, 1000], COPY),
+    workload("mean-sqrt-rows-10000x1000", &[10_000, 1000], Reduce("mean", &[1], OfSqrt)),
+    workload("mean-tall-4mx3", &[1 << 22, 3], Reduce("mean", &[0], Plain)),
+    workload("sum-short-rows-4mx3", &[1 << 22, 3], Reduce("sum", &[1], Plain)),
+    workload("var-nchw-32x64x56x56", &[32, 64, 56, 56], Reduce("var", &[0, 2, 3], Plain)),
+    workload("scalar-mul-16m", &[FLAT], Map(|x, _| x * 2.5, |x, _| x * 2.5)),
+    workload("bias-add-4096x4096", &[4096, 4096], Map(|x, row| x + row, |x, row| x + row)),
+    workload("fused-chain-16m", &[FLAT],
+        Map(|x, _| (x * 2.0 + 1.0).abs().sqrt() - x, |x, _| (x * 2.0 + 1.0).abs().sqrt() - x)),
+    workload("sum-all-1k", &[TINY], Reduce("sum", &[0], ReadBack)),
+    workload("chain-100-tiny", &[TINY],
+        Map(|x, _| (0..100).fold(x.into(), |y, _| y + 1.0), |x, _| x + 100.0)),
+    workload("calls-1000-tiny", &[TINY], SmallCalls(1000)),
+    workload("new-pipeline-10-nodes", &[TINY], NewPipeline),
+    workload("floor-read-1g", &[GIB], Job::Floor(Floor::Read)),
+    workload("floor-map-1g", &[GIB], Job::Floor(Floor::Map)),
+    workload("copy-1g", &[GIB], COPY),
+    workload("sum-all-1g", &[GIB], Reduce("sum", &[0], Plain)),
+    workload("mean-all-1g", &[GIB], Reduce("mean", &[0], Plain)),
+    workload("var-all-1g", &[GIB], Reduce("var", &[0], Plain)),
+    workload("var-rows-1g", &[1 << 14, 1 << 14], Reduce("var", &[1], Plain)),
+    workload("var-cols-1g", &[1 << 14, 1 << 14], Reduce("var", &[0], Plain)),
+];

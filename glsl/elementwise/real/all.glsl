@@ -1,0 +1,40 @@
+// The element functions of floats. They rest on +, -, * and the corrected division and square root,
+// never on GLSL's own exp, log, pow or sin, whose accuracy and special values vary by driver.
+
+#include <vkarray/real.glsl>
+
+#define UNARY(name) vka_export Real VKA_TYPED(name)(const Real x)
+#define BINARY(name) vka_export Real VKA_TYPED(name)(const Real a, const Real b)
+#define CALL(name) VKA_TYPED(name)
+
+// One step of Horner's rule.
+#define TERM(coefficient) p = fma(p, t, Real(coefficient));
+
+#if VKA_REAL == 64
+#define BY_WIDTH(narrow, wide) (wide)
+#else
+#define BY_WIDTH(narrow, wide) (narrow)
+#endif
+
+const Real ZERO = Real(0), HALF = Real(0.5), ONE = Real(1), TWO = Real(2);
+
+Pair multiply(const Pair a, const Pair b) {
+    Pair product = vka_two_product(a.x, b.x);
+    return vka_ordered_sum(product.x, product.y + (a.x * b.y + a.y * b.x));
+}
+
+// The integer mantissa of a finite, non-zero x, and the power of two of its last digit.
+uvec2 digits_of(const Real x, out int exponent) {
+    uvec2 one = vka_shl64(uvec2(1, 0), VKA_FRACTION_BITS);
+    uvec2 fraction = vka_bits(x) & vka_sub64(one, uvec2(1, 0));
+    exponent = max(vka_exponent(x), 1 - VKA_BIAS) - VKA_FRACTION_BITS;
+    return vka_is_normal(x) ? fraction | one : fraction;
+}
+
+#include "basic.glsl"
+#include "remainder.glsl"
+#include "exponential.glsl"
+#include "logarithm.glsl"
+#include "power.glsl"
+#include "trigonometry.glsl"
+#include "activation.glsl"

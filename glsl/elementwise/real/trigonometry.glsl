@@ -1,0 +1,108 @@
+// Sine and cosine over the whole range. The mantissa is multiplied, in integers, by just those
+// digits of 2 / pi that decide the quadrant and the place within it (Payne and Hanek's method).
+
+const Pair HALF_PI = BY_WIDTH(vec2(1.5707963705062866, -4.3711390001862426e-8),
+                              dvec2(1.5707963267948966LF, 6.123233995736766e-17LF));
+
+// The digits of 2 / pi, after two words of zeros for small arguments.
+const uint TWO_OVER_PI[] = uint[](
+    0u, 0u, 0xa2f9836eu, 0x4e441529u, 0xfc2757d1u, 0xf534ddc0u, 0xdb629599u, 0x3c439041u,
+    0xfe5163abu
+#if VKA_REAL == 64
+    , 0xdebbc561u, 0xb7246e3au, 0x424dd2e0u, 0x06492eeau, 0x09d1921cu, 0xfe1deb1cu, 0xb129a73eu,
+    0xe88235f5u, 0x2ebb4484u, 0xe99c7026u, 0xb45f7e41u, 0x3991d639u, 0x835339f4u, 0x9c845f8bu,
+    0xbdf9283bu, 0x1ff897ffu, 0xde05980fu, 0xef2f118bu, 0x5a0a6d1fu, 0x6d367ecfu, 0x27cb09b7u,
+    0x4f463f66u, 0x9e5fea2du, 0x7527bac7u, 0xebe5f17bu, 0x3d0739f7u, 0x8a5292eau, 0x6bfb5fb1u,
+    0x1f8d5d08u, 0x56033046u, 0xfc7b6babu
+#endif
+);
+
+// A column of the long multiplication: its word stays in `carry.x`, and the rest moves up.
+uint product_word(inout uvec2 carry, const uvec2 digits, const uint factor) {
+    uvec2 low = vka_add64(vka_mul32(digits.x, factor), uvec2(carry.x, 0));
+    uvec2 high = vka_add64(vka_mul32(digits.y, factor), uvec2(carry.y, 0));
+    carry = vka_add64(high, uvec2(low.y, 0));
+    return low.x;
+}
+
+// |x| / (pi / 2) modulo 4, with two bits before the point; most significant word first.
+uvec4 quarter_turns(const Real x) {
+    int last;
+    uvec2 digits = digits_of(x, last), carry = uvec2(0);
+    uint first = uint(max(last + 62, 0)), at = first / 32u, shift = first % 32u;
+#define WORD(i) product_word(carry, digits, \
+    vka_shl64(uvec2(TWO_OVER_PI[at + i + 1u], TWO_OVER_PI[at + i]), shift).y)
+    uvec4 turns = uvec4(0);
+#if VKA_REAL == 64
+    WORD(5u);
+    WORD(4u);
+    turns.w = WORD(3u);
+#endif
+    turns.z = WORD(2u);
+    turns.y = WORD(1u);
+    turns.x = WORD(0u);
+    return turns;
+}
+
+// |x| = quadrant * pi / 2 + r, with |r| <= pi / 4.
+Pair reduce_angle(const Real x, out uint quadrant) {
+    uvec4 turns = quarter_turns(x);
+    bool small = vka_abs(x) < Real(0.78);
+    quadrant = small ? 0u : (turns.x + 0x20000000u) >> 30;
+    bool before = (turns.x & 0x20000000u) != 0u;
+    uvec4 words = (before ? ~turns : turns) & uvec4(0x1fffffffu, ~0u, ~0u, ~0u);
+#if VKA_REAL == 64
+    Pair fraction = vka_two_sum(Real(words.x), Real(words.y) * vka_pow2(-32));
+    vka_accumulate(fraction, Real(words.z) * vka_pow2(-64));
+    vka_accumulate(fraction, Real(words.w) * vka_pow2(-96));
+#else
+    // In pieces of 24 bits, which f32 holds exactly.
+    Real second = Real(int((words.x & 0xffu) << 16 | words.y >> 16));
+    Real third = Real(int((words.y & 0xffffu) << 8 | words.z >> 24));
+    Pair fraction = vka_two_sum(Real(int(words.x & ~0xffu)), second * vka_pow2(-16));
+    vka_accumulate(fraction, third * vka_pow2(-40));
+#endif
+    Pair r = multiply(fraction, HALF_PI) * (before ? -vka_pow2(-30) : vka_pow2(-30));
+    return small ? Pair(vka_abs(x), 0) : r;
+}
+
+Real sine_series(const Pair r) {
+    Real t = r.x * r.x;
+#if VKA_REAL == 64
+    Real p = 1.0LF / 355687428096000.0LF;
+    TERM(-1.0LF / 1307674368000.0LF) TERM(1.0LF / 6227020800.0LF) TERM(-1.0LF / 39916800.0LF)
+    TERM(1.0LF / 362880.0LF)
+#else
+    Real p = 1.0 / 362880.0;
+#endif
+    TERM(-1.0LF / 5040.0LF) TERM(1.0LF / 120.0LF) TERM(-1.0LF / 6.0LF)
+    return r.x + (r.x * t * p + r.y);
+}
+
+Real cosine_series(const Pair r) {
+    Real t = r.x * r.x;
+#if VKA_REAL == 64
+    Real p = 1.0LF / 20922789888000.0LF;
+    TERM(-1.0LF / 87178291200.0LF) TERM(1.0LF / 479001600.0LF) TERM(-1.0LF / 3628800.0LF)
+#else
+    Real p = -1.0 / 3628800.0;
+#endif
+    TERM(1.0LF / 40320.0LF) TERM(-1.0LF / 720.0LF) TERM(1.0LF / 24.0LF) TERM(-0.5LF)
+    return ONE + (t * p - r.x * r.y);
+}
+
+// sin(|x| + ahead * pi / 2).
+Real sine(const Real x, const uint ahead) {
+    uint quadrant;
+    Pair r = reduce_angle(x, quadrant);
+    quadrant += ahead;
+    Real size = mix(sine_series(r), cosine_series(r), (quadrant & 1u) != 0u);
+    return mix(vka_nan(), mix(size, vka_neg(size), (quadrant & 2u) != 0u), vka_is_finite(x));
+}
+
+UNARY(sin) {
+    Real size = sine(x, 0u);
+    return mix(size, vka_neg(size), vka_has_sign(x));
+}
+
+UNARY(cos) { return sine(x, 1u); }

@@ -1,0 +1,31 @@
+// Reduces along the columns: a unit is one output, and a step is a quad of its elements.
+// Steps past the end read the first of the block again and are masked, so a block has no branch.
+
+vka_export void vka_along() {
+    vka_begin();
+    uint columns = vka_param(VKA_COLUMNS), first = vka_first_round();
+    VkaDivisor quads = vka_divisor(VKA_QUADS);
+    for (uint round = 0u; round < vka_param(VKA_REPEAT); round++) {
+        VkaTask task = vka_task(first + round);
+        vka_seek(vka_outer(task.unit));
+        State state = start();
+        for (uint step = task.begin; step < task.end; step += VKA_TEAM * VKA_BLOCK) {
+            Block block = open_block(state);
+            uint count = 0u;
+            [[unroll]] for (uint i = 0u; i < VKA_BLOCK; i++) {
+                uint quad = step + i * VKA_TEAM;
+                bool inside = i == 0u || quad < task.end;
+                uvec2 at = vka_locate(inside ? quad : step, quads, VKA_LINE_RANK);
+                uint lanes = vka_lanes(at.y, columns);
+                vka_load(vka_line(at.x), at.y, columns - 1u);
+                [[unroll]] for (uint lane = 0u; lane < 4u; lane++) {
+                    add(block, lane, inside && (lane == 0u || lane < lanes));
+                }
+                count += inside ? lanes : 0u;
+            }
+            close_block(state, block, count);
+        }
+        vka_gather(state);
+        if (task.leads) vka_deliver(state, task.part, task.unit);
+    }
+}

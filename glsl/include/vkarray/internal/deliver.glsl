@@ -1,0 +1,26 @@
+// Where a team's total goes: finished into the output, or into scratch for a later merge.
+
+layout(constant_id = 111) const bool VKA_FINISHES = true;
+// Results per output, such as 2 for a mean with a variance.
+layout(constant_id = 112) const uint VKA_RESULTS = 1;
+
+// Slot after slot, each with one state per output.
+layout(binding = 0, std430) buffer VkaStates { State vka_states[]; };
+
+// A placeholder, which becomes `vka_keep_state` where scratch is bound.
+void vka_keep(const State state, const uint part, const uint index) {}
+
+vka_export void vka_keep_state(const State state, const uint part, const uint index) {
+    vka_states[(vka_param(VKA_FIRST_SLOT) + part) * vka_param(VKA_OUTPUTS) + index] = state;
+}
+
+void vka_deliver(const State state, const uint part, const uint index) {
+    if (VKA_FINISHES) {
+        [[unroll]] for (uint result = 0u; result < VKA_RESULTS; result++) {
+            Bits bits = vka_encode(finish(state, result));
+            vka_store(vka_outer(index), result, 0u, 1u, uvec4(bits.x), uvec4(bits.y));
+        }
+    } else {
+        vka_keep(state, part, index);
+    }
+}

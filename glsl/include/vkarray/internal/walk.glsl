@@ -1,0 +1,75 @@
+// The base of every skeleton: the placeholders through which it reaches its operands, and the
+// arithmetic that turns a task number into coordinates.
+
+#extension GL_EXT_control_flow_attributes : require
+
+#include <vkarray/internal/place.glsl>
+
+// Invocations in a workgroup.
+layout(constant_id = 103) const uint VKA_GROUP = 1;
+// Quads that an invocation loads before it needs the first.
+layout(constant_id = 104) const uint VKA_BLOCK = 1;
+// Whether the last quad of a line has fewer than four columns.
+layout(constant_id = 105) const bool VKA_RAGGED = true;
+// Where the divisors of the outer axes, and of the line axes, start among the parameters.
+layout(constant_id = 106) const uint VKA_OUTER_AT = 0;
+layout(constant_id = 107) const uint VKA_LINE_AT = 0;
+
+// The first parameters, as src/launch/table.rs writes them.
+const uint VKA_FIRST_GROUP = 0, VKA_TASKS = 1, VKA_REPEAT = 2, VKA_COLUMNS = 3, VKA_QUADS = 4;
+
+// Placeholders. The linker calls the function of the same role on every operand.
+void vka_begin() {}
+void vka_seek(const VkaPlace outer) {}
+void vka_load(const VkaPlace line, const uint column, const uint last_column) {}
+// The expression at one lane of the loaded quad.
+Bits vka_element(const uint lane) { return Bits(0); }
+// A result in the output's dtype.
+Bits vka_encode(const Bits result) { return result; }
+void vka_store(const VkaPlace place, const uint plane, const uint column, const uint lanes,
+               const uvec4 low, const uvec4 high) {}
+
+// Division by multiplication, for dividends below 2^31.
+struct VkaDivisor {
+    uint value;
+    uint magic;
+    uint shift;
+};
+
+VkaDivisor vka_divisor(const uint at) {
+    uint value = vka_param(at);
+    return VkaDivisor(value, vka_param(at + 1u), uint(findMSB(value - 1u) + 1));
+}
+
+// The quotient and the remainder.
+uvec2 vka_split(const uint n, const VkaDivisor divisor) {
+    uint quotient = (vka_mul32(n, divisor.magic).y + n) >> divisor.shift;
+    return uvec2(quotient, n - quotient * divisor.value);
+}
+
+VkaPlace vka_unravel(const uint index, const uint rank, const uint divisors) {
+    uint at[8] = uint[](rank > 0u ? index : 0u, 0, 0, 0, 0, 0, 0, 0);
+    [[unroll]] for (uint axis = 1u; axis < rank; axis++) {
+        uvec2 parts = vka_split(at[axis - 1u], vka_divisor(divisors + 2u * (axis - 1u)));
+        at[axis - 1u] = parts.y;
+        at[axis] = parts.x;
+    }
+    return VkaPlace(uvec4(at[0], at[1], at[2], at[3]), uvec4(at[4], at[5], at[6], at[7]));
+}
+
+VkaPlace vka_outer(const uint index) { return vka_unravel(index, VKA_OUTER_RANK, VKA_OUTER_AT); }
+VkaPlace vka_line(const uint index) { return vka_unravel(index, VKA_LINE_RANK, VKA_LINE_AT); }
+
+// The line and the first column of a quad, when `rank` axes lie above the columns.
+uvec2 vka_locate(const uint quad, const VkaDivisor quads, const uint rank) {
+    return (rank > 0u ? vka_split(quad, quads) : uvec2(0, quad)) * uvec2(1, 4);
+}
+
+uint vka_lanes(const uint column, const uint columns) {
+    return VKA_RAGGED ? min(columns - column, 4u) : 4u;
+}
+
+// The first of the rounds that this workgroup runs.
+uint vka_first_round() {
+    return (vka_param(VKA_FIRST_GROUP) + gl_WorkGroupID.x) * vka_param(VKA_REPEAT);
+}

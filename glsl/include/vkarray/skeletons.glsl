@@ -1,0 +1,18 @@
+// Every way of walking a reduction, around the accumulator defined before this is included.
+
+#ifndef VKA_BLOCKS
+#define Block State
+Block open_block(const State state) { return start(); }
+void add(inout Block block, const uint lane, const bool valid) {
+    if (valid) add(block, vka_element(lane));
+}
+void close_block(inout State state, const Block block, const uint count) { merge(state, block); }
+#endif
+
+#include <vkarray/internal/team.glsl>
+#include <vkarray/internal/deliver.glsl>
+
+#include <vkarray/internal/along.glsl>
+#include <vkarray/internal/across.glsl>
+#include <vkarray/internal/merge.glsl>
+#include <vkarray/internal/repeat.glsl>

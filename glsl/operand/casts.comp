@@ -1,0 +1,113 @@
+#version 450
+// The steps of conversions between dtypes, which src/fusion/cast.rs chains. None needs a 64-bit or
+// 16-bit type on the device. Floats round to nearest, ties to even, once. A float that is out of an
+// integer's range saturates, and NaN becomes zero.
+
+#include <vkarray/internal/soft_float.glsl>
+
+// Between raw bits and the types that element functions take and return.
+vka_export uint uint_from_bits(const Bits x) { return x.x; }
+vka_export int int_from_bits(const Bits x) { return int(x.x); }
+vka_export bool bool_from_bits(const Bits x) { return x.x != 0u; }
+vka_export float float_from_bits(const Bits x) { return uintBitsToFloat(x.x); }
+vka_export double double_from_bits(const Bits x) { return packDouble2x32(x); }
+vka_export Bits bits_from_uint(const uint x) { return Bits(x, 0); }
+vka_export Bits bits_from_int(const int x) { return Bits(x, 0); }
+vka_export Bits bits_from_bool(const bool x) { return Bits(x, 0); }
+vka_export Bits bits_from_float(const float x) { return Bits(floatBitsToUint(x), 0); }
+vka_export Bits bits_from_double(const double x) { return unpackDouble2x32(x); }
+
+vka_export int wrap_i8(const int x) { return x << 24 >> 24; }
+vka_export int wrap_i16(const int x) { return x << 16 >> 16; }
+vka_export uint wrap_u8(const uint x) { return x & 0xffu; }
+vka_export uint wrap_u16(const uint x) { return x & 0xffffu; }
+vka_export Bits extend_signed(const int x) { return Bits(x, x >> 31); }
+vka_export Bits extend_unsigned(const uint x) { return Bits(x, 0); }
+
+vka_export int saturate_i8(const int x) { return clamp(x, -128, 127); }
+vka_export int saturate_i16(const int x) { return clamp(x, -32768, 32767); }
+vka_export uint saturate_u8(const uint x) { return min(x, 0xffu); }
+vka_export uint saturate_u16(const uint x) { return min(x, 0xffffu); }
+
+vka_export bool bool_from_word(const uint x) { return x != 0u; }
+vka_export bool bool_from_words(const Bits x) { return x != Bits(0); }
+vka_export bool bool_from_f32(const uint x) { return x << 1 != 0u; }
+vka_export bool bool_from_f64(const Bits x) { return (x.x | x.y << 1) != 0u; }
+
+vka_export float f32_from_i32(const int x) { return float(x); }
+// One rounding, where some drivers make two.
+vka_export float f32_from_u32(const uint x) {
+    return float(int(x >> 16)) * 65536.0 + float(int(x & 0xffffu));
+}
+
+vka_export int i32_from_f32(const uint bits) {
+    uint size = bits & ~VKA_SIGN;
+    bool fits = size < 0x4f000000u;
+    int limit = size > 0x7f800000u ? 0 : int(bits) < 0 ? int(VKA_SIGN) : 0x7fffffff;
+    int whole = int(uintBitsToFloat(fits ? bits : 0u));
+    return fits ? whole : limit;
+}
+
+vka_export uint u32_from_f32(const uint bits) {
+    bool fits = bits < 0x4f800000u;
+    uint whole = uint(uintBitsToFloat(fits ? bits : 0u));
+    return fits ? whole : bits <= 0x7f800000u ? ~0u : 0u;
+}
+
+vka_export uint f32_from_bf16(const uint x) { return x << 16; }
+
+vka_export uint bf16_from_f32(const uint x) {
+    bool nan = (x & ~VKA_SIGN) > 0x7f800000u;
+    return (nan ? x | 0x400000u : x + 0x7fffu + (x >> 16 & 1u)) >> 16;
+}
+
+// GLSL's own f16 conversions may flush subnormals and round either way.
+vka_export uint f32_from_f16(const uint x) {
+    uint size = x & 0x7fffu;
+    uint normal = (size << 13) + (size >= 0x7c00u ? 224u << 23 : 112u << 23);
+    uint subnormal = floatBitsToUint(float(int(size)) * (1.0 / 16777216.0));
+    return (size < 0x400u ? subnormal : normal) | (x & 0x8000u) << 16;
+}
+
+vka_export uint f16_from_f32(const uint x) {
+    uint size = x & ~VKA_SIGN;
+    bool tiny = size < 113u << 23;
+    uint digits = tiny ? size & 0x7fffffu | 0x800000u : size - (112u << 23);
+    uint drop = tiny ? min(126u - (size >> 23), 25u) : 13u;
+    uint rounded = (digits + (1u << (drop - 1u)) - 1u + (digits >> drop & 1u)) >> drop;
+    return (size > 0x7f800000u ? 0x7e00u : min(rounded, 0x7c00u)) | x >> 16 & 0x8000u;
+}
+
+vka_export Bits f64_from_f32(const Bits x) { return vka_pack(vka_unpack(x, VKA_F32), VKA_F64); }
+
+#define FROM_WIDE(to, format)                                                                 \
+    vka_export Bits to##_from_f64(const Bits x) {                                             \
+        return vka_pack(vka_unpack(x, VKA_F64), format);                                      \
+    }                                                                                         \
+    vka_export Bits to##_from_i64(const Bits x) {                                             \
+        return vka_pack(VkaSoft(vka_is_negative64(x), false, 0, vka_abs64(x)), format);       \
+    }                                                                                         \
+    vka_export Bits to##_from_u64(const Bits x) {                                             \
+        return vka_pack(VkaSoft(false, false, 0, x), format);                                 \
+    }
+
+FROM_WIDE(f16, VKA_F16)
+FROM_WIDE(bf16, VKA_BF16)
+FROM_WIDE(f32, VKA_F32)
+FROM_WIDE(f64, VKA_F64)
+
+// Truncates an f64 into the range from -lowest to highest.
+Bits truncate(const Bits bits, const uvec2 lowest, const uvec2 highest) {
+    VkaSoft x = vka_unpack(bits, VKA_F64);
+    uint by = uint(min(abs(x.exponent), 63));
+    uvec2 size = x.exponent < 0 ? vka_shr64(x.digits, by) : vka_shl64(x.digits, by);
+    uvec2 limit = x.negative ? lowest : highest;
+    if (x.exponent > 11 || vka_less64(limit, size)) size = limit;
+    if (x.special && x.digits != uvec2(0)) size = uvec2(0);
+    return x.negative ? vka_neg64(size) : size;
+}
+
+vka_export Bits i32_from_f64(const Bits x) { return truncate(x, uvec2(VKA_SIGN, 0), uvec2(~VKA_SIGN, 0)); }
+vka_export Bits u32_from_f64(const Bits x) { return truncate(x, uvec2(0), uvec2(~0u, 0)); }
+vka_export Bits i64_from_f64(const Bits x) { return truncate(x, uvec2(0, VKA_SIGN), uvec2(~0u, ~VKA_SIGN)); }
+vka_export Bits u64_from_f64(const Bits x) { return truncate(x, uvec2(0), uvec2(~0u)); }

@@ -1,0 +1,12 @@
+#version 450
+// A host number, which is one or two parameters.
+
+#include <vkarray/internal/place.glsl>
+
+layout(constant_id = 0) const uint RECORD = 0;
+
+Bits number;
+
+vka_export void begin_narrow() { number = Bits(vka_param(RECORD), 0); }
+vka_export void begin_wide() { number = Bits(vka_param(RECORD), vka_param(RECORD + 1u)); }
+vka_export Bits value(const uint lane) { return number; }

@@ -1,0 +1,12 @@
+#version 450
+// The two homes of the parameter table.
+
+const uint PUSHED = 32;
+
+layout(push_constant, std430) uniform Pushed { uint pushed[PUSHED]; };
+layout(binding = 0, std140) uniform Spilled { uvec4 spilled[1024]; };
+
+vka_export uint pushed_param(const uint index) { return pushed[index]; }
+
+// For a table that is too long for push constants.
+vka_export uint spilled_param(const uint index) { return spilled[index / 4u][index % 4u]; }

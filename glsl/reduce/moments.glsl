@@ -1,0 +1,106 @@
+// Mean and variance in one pass. Each block is measured from the running mean, which is held as a
+// pair, so neither an offset nor an outlier cancels: the first block starts from its own first
+// element, and later ones can move the mean only part of the way.
+
+#include "floats.glsl"
+
+layout(constant_id = 0) const bool ROOT = false;
+// Deliver the mean before the variance.
+layout(constant_id = 1) const bool WITH_MEAN = false;
+
+struct State {
+    Pair mean;
+    // Of the deviations from the mean.
+    Pair squares;
+    uvec2 count;
+    // The plain sum of the elements that are not finite, which is then the mean.
+    Real unbounded;
+};
+
+// Deviations from `centre`, and their squares.
+struct Block {
+    Real centre;
+    bool needs_centre;
+    Real sum;
+    Real squares;
+    uint count;
+    Real unbounded;
+};
+
+#if VKA_REAL == 64
+// The input is 64-bit integers, which one f64 cannot hold.
+layout(constant_id = 2) const bool INTEGERS = false;
+layout(constant_id = 3) const bool SIGNED = false;
+
+Pair element(const uint lane) {
+    Bits bits = vka_element(lane);
+    if (!INTEGERS) return Pair(vka_real(bits), 0);
+    Real upper = SIGNED ? Real(int(bits.y)) : Real(bits.y);
+    return vka_ordered_sum(upper * 4294967296.0LF, Real(bits.x));
+}
+#else
+const bool INTEGERS = false;
+Pair element(const uint lane) { return Pair(vka_real(vka_element(lane)), 0); }
+#endif
+
+State start() { return State(Pair(0), Pair(0), uvec2(0), Real(0)); }
+
+Block open_block(const State state) {
+    return Block(state.mean.x, state.count.x == 0u, Real(0), Real(0), 0u, Real(0));
+}
+
+void add(inout Block block, const uint lane, const bool valid) {
+    Pair x = element(lane);
+    bool kept = counts(x.x, valid);
+    block.centre = block.needs_centre && kept ? x.x : block.centre;
+    block.needs_centre = VKA_SKIP_NAN && block.needs_centre && !kept;
+    Real deviation = INTEGERS ? (x.x - block.centre) + x.y : x.x - block.centre;
+    deviation = kept ? deviation : Real(0);
+    block.sum += deviation;
+    block.squares = fma(deviation, deviation, block.squares);
+    block.count += uint(kept);
+    if (WITH_MEAN) block.unbounded += mix(x.x, Real(0), any(bvec2(!kept, vka_is_finite(x.x))));
+}
+
+void close_block(inout State state, const Block block, const uint count) {
+    uint before = state.count.x;
+    state.count = grown(state.count, block.count, count);
+    // From the centre to the running mean, which is `rest` further on.
+    Real rest = state.mean.y, carried = Real(int(state.count.x - before)) * rest;
+    Real sum = block.sum - carried;
+    Real squares = block.squares - rest * (block.sum + sum);
+    Real move = sum / Real(int(max(state.count.x, 1u)));
+    vka_accumulate(state.squares, squares - sum * move);
+    state.mean = vka_two_sum(block.centre, rest + move);
+    state.unbounded += block.unbounded;
+}
+
+void merge(inout State state, const State other) {
+    if (state.count == uvec2(0)) {
+        state = other;
+    } else if (other.count != uvec2(0)) {
+        uvec2 count = vka_add64(state.count, other.count);
+        Real gap = (other.mean.x - state.mean.x) + (other.mean.y - state.mean.y);
+        // Moving from the larger side keeps the error of the move small.
+        bool larger = vka_less64(state.count, other.count);
+        Pair from = larger ? other.mean : state.mean;
+        Real move = gap * (real_count(larger ? state.count : other.count) / real_count(count));
+        merge_totals(state.squares, other.squares);
+        vka_accumulate(state.squares, gap * move * real_count(larger ? other.count : state.count));
+        state.mean = vka_two_sum(from.x, larger ? from.y - move : from.y + move);
+        state.count = count;
+        state.unbounded += other.unbounded;
+    }
+}
+
+Bits finish(const State state, const uint result) {
+    if (WITH_MEAN && result == 0u) {
+        Real mean = vka_is_finite(state.unbounded) ? state.mean.x : state.unbounded;
+        return vka_bits(state.count == uvec2(0) ? vka_nan() : mean);
+    }
+    // An infinite element has no finite deviation.
+    Real squares = vka_is_finite(state.mean.x) ? vka_round(state.squares) : vka_nan();
+    return vka_bits(spread(squares, state.count, ROOT));
+}
+
+#include <vkarray/skeletons.glsl>

@@ -1,0 +1,61 @@
+// Sum and mean. A block is added plainly, and blocks are added with their rounding errors kept, so
+// the error is that of one block whatever the length.
+
+#include "floats.glsl"
+
+layout(constant_id = 0) const bool MEAN = false;
+// Keep the rounding errors within blocks too.
+layout(constant_id = 1) const bool COMPENSATED = false;
+
+struct State {
+    Pair sum;
+    uvec2 count;
+};
+
+struct Block {
+    Pair sum;
+    uint count;
+};
+
+State start() { return State(Pair(0), uvec2(0)); }
+
+Block open_block(const State state) { return Block(Pair(0), 0u); }
+
+void add(inout Block block, const uint lane, const bool valid) {
+    Real x = vka_real(vka_element(lane));
+    bool kept = counts(x, valid);
+    if (COMPENSATED) {
+        vka_accumulate(block.sum, kept ? x : Real(0));
+    } else {
+        block.sum.x += kept ? x : Real(0);
+    }
+    block.count += uint(kept);
+}
+
+void close_block(inout State state, const Block block, const uint count) {
+    vka_accumulate(state.sum, block.sum.x);
+    if (COMPENSATED) state.sum.y += block.sum.y;
+    state.count = grown(state.count, block.count, count);
+}
+
+void merge(inout State state, const State other) {
+    merge_totals(state.sum, other.sum);
+    state.count = vka_add64(state.count, other.count);
+}
+
+Bits finish(const State state, const uint result) {
+    Real sum = vka_round(state.sum);
+    if (!MEAN) return vka_bits(sum);
+    Pair count = vka_pair(state.count);
+    Real mean = vka_divide(sum, count.x);
+    if (COMPENSATED) {
+        // Take in what rounding the sum and the count dropped: constant data then has its own mean.
+        Real dropped = state.sum.y - (sum - state.sum.x) - mean * count.y;
+        Pair product = vka_two_product(mean, count.x);
+        Real better = mean + ((sum - product.x) - product.y + dropped) / count.x;
+        if (dropped != Real(0) && vka_is_finite(better)) mean = better;
+    }
+    return vka_bits(mean);
+}
+
+#include <vkarray/skeletons.glsl>

@@ -1,0 +1,167 @@
+//! A device with its registry.
+
+use crate::device::{Capabilities, Counters, Device, Restrictions, Settings, lock};
+use crate::error::Result;
+use crate::launch::{Accuracy, Launcher};
+use crate::registry::{Encoder, Registry};
+use std::sync::{Arc, Mutex};
+
+/// An open Vulkan device, with the operations and algorithms that run on it. Clones share it, and
+/// it closes when the last clone and the last array are dropped.
+#[derive(Clone)]
+pub struct Context(Arc<Shared>);
+
+struct Shared {
+    launcher: Launcher,
+    /// Replaced whole when it changes, so that a call keeps the one that it started with.
+    registry: Mutex<Arc<Registry>>,
+    accuracy: Accuracy,
+}
+
+/// The settings of a new [`Context`].
+#[derive(Clone, Default)]
+#[must_use]
+pub struct ContextBuilder {
+    settings: Settings,
+    accuracy: Accuracy,
+}
+
+impl Context {
+    /// Opens a discrete GPU, or else an integrated one, or else a CPU driver. The environment
+    /// variable `VKARRAY_DEVICE`, an index or part of a name, overrides that.
+    ///
+    /// # Errors
+    /// There is no Vulkan loader, no driver, or no such device.
+    pub fn new() -> Result<Self> {
+        Self::builder().build()
+    }
+
+    /// Starts a context with other settings.
+    pub fn builder() -> ContextBuilder {
+        ContextBuilder::default()
+    }
+
+    /// The devices that could be opened, by index.
+    ///
+    /// # Errors
+    /// There is no Vulkan loader, or no driver.
+    pub fn devices() -> Result<Vec<Capabilities>> {
+        Device::list()
+    }
+
+    /// The open device's identity, features and limits.
+    pub fn device(&self) -> &Capabilities {
+        self.raw_device().capabilities()
+    }
+
+    /// What the context has done so far.
+    pub fn counters(&self) -> Counters {
+        self.raw_device().tally().read()
+    }
+
+    /// Waits until all calls made so far have finished.
+    ///
+    /// # Errors
+    /// The device failed.
+    pub fn sync(&self) -> Result<()> {
+        self.raw_device().sync()
+    }
+
+    /// The operations and algorithms as they are now.
+    pub fn registry(&self) -> Arc<Registry> {
+        lock(&self.0.registry).clone()
+    }
+
+    /// Changes the registry: adds operations and algorithms, or pins one.
+    ///
+    /// ```
+    /// # fn main() -> vkarray::Result<()> {
+    /// let gpu = vkarray::Context::new()?;
+    /// gpu.configure(|registry| registry.pin("var", "two-pass"))?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// Those of `change`, in which case nothing changes.
+    pub fn configure(&self, mut change: impl FnMut(&mut Registry) -> Result<()>) -> Result<()> {
+        // `change` runs with no lock held, and again if another thread got in first.
+        loop {
+            let before = self.registry();
+            let mut changed = Registry::clone(&before);
+            change(&mut changed)?;
+            let mut current = lock(&self.0.registry);
+            if Arc::ptr_eq(&current, &before) {
+                *current = Arc::new(changed);
+                return Ok(());
+            }
+        }
+    }
+
+    /// Runs `work` on a new encoder, and queues what it recorded if it succeeds.
+    pub(crate) fn encode<T>(&self, work: impl FnOnce(&mut Encoder<'_>) -> Result<T>) -> Result<T> {
+        let registry = self.registry();
+        let mut encoder = Encoder::new(&registry, &self.0.launcher);
+        let result = work(&mut encoder)?;
+        encoder.commit()?;
+        Ok(result)
+    }
+
+    pub(super) fn raw_device(&self) -> &Device {
+        self.0.launcher.device()
+    }
+
+    pub(super) fn accuracy(&self) -> Accuracy {
+        self.0.accuracy
+    }
+}
+
+/// Clones of one context are equal.
+impl PartialEq for Context {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl std::fmt::Debug for Context {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Context({})", self.device().name())
+    }
+}
+
+impl ContextBuilder {
+    /// Opens the device with this index, or with this in its name, whatever `VKARRAY_DEVICE` says.
+    pub fn device(mut self, index_or_name: impl Into<String>) -> Self {
+        self.settings.wanted = Some(index_or_name.into());
+        self
+    }
+
+    /// Sets the level of reductions that name none.
+    pub fn accuracy(self, accuracy: Accuracy) -> Self {
+        Self { accuracy, ..self }
+    }
+
+    /// Makes the device act as a lesser or a different one.
+    pub fn restrict(mut self, restrictions: Restrictions) -> Self {
+        self.settings.restrictions = restrictions;
+        self
+    }
+
+    /// Turns on the Khronos validation layer with its synchronization checks, and hands each of its
+    /// warnings and errors to `report`.
+    pub fn validate(mut self, report: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        self.settings.validation = Some(Arc::new(report));
+        self
+    }
+
+    /// Opens the device.
+    ///
+    /// # Errors
+    /// As for [`Context::new`]; or validation was asked for and its layer is not installed.
+    pub fn build(mut self) -> Result<Context> {
+        let from_environment = || std::env::var("VKARRAY_DEVICE").ok();
+        self.settings.wanted = self.settings.wanted.or_else(from_environment);
+        let launcher = Launcher::new(Device::open(&self.settings)?);
+        let registry = Mutex::new(Arc::new(crate::ops::built_in()?));
+        Ok(Context(Arc::new(Shared { launcher, registry, accuracy: self.accuracy })))
+    }
+}

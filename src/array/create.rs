@@ -1,0 +1,147 @@
+//! New arrays.
+
+use super::{Array, Context, Expr};
+use crate::dtype::{DType, Element, Scalar};
+use crate::error::{Error, Result};
+use crate::launch::{Operand, Storage};
+use crate::layout::Layout;
+
+impl Context {
+    /// Uploads `data`, which fills `shape` in row-major order.
+    ///
+    /// # Errors
+    /// The data does not fill the shape exactly, or the array is too large.
+    pub fn array<T: Element>(&self, data: &[T], shape: impl AsRef<[usize]>) -> Result<Array> {
+        let layout = Layout::dense(shape.as_ref())?;
+        check_length(&layout, "elements", layout.len(), data.len())?;
+        self.upload(bytemuck::cast_slice(data), layout, T::DTYPE)
+    }
+
+    /// As [`Self::array`], for a dtype that is known only at run time. Any byte but 0 is `true`.
+    ///
+    /// # Errors
+    /// The data does not fill the shape exactly, or the array is too large.
+    pub fn array_from_bytes(
+        &self,
+        bytes: &[u8],
+        shape: impl AsRef<[usize]>,
+        dtype: DType,
+    ) -> Result<Array> {
+        let layout = Layout::dense(shape.as_ref())?;
+        check_length(&layout, "bytes", layout.len().saturating_mul(dtype.size()), bytes.len())?;
+        if dtype == DType::Bool && bytes.iter().any(|&byte| byte > 1) {
+            return self.upload(bytes, layout, DType::U8)?.cast(dtype).eval();
+        }
+        self.upload(bytes, layout, dtype)
+    }
+
+    /// A virtual array: any shape, one stored value, and not writable.
+    ///
+    /// # Errors
+    /// The value does not fit the dtype, or the shape is invalid.
+    pub fn splat(
+        &self,
+        value: impl Into<Scalar>,
+        shape: impl AsRef<[usize]>,
+        dtype: DType,
+    ) -> Result<Array> {
+        let bytes: Vec<_> = value.into().fit(dtype)?.to_bytes(dtype).collect();
+        self.upload(&bytes, Layout::single(), dtype)?.broadcast_to(shape)
+    }
+
+    /// A dense array with `value` in every element.
+    ///
+    /// # Errors
+    /// The value does not fit the dtype, or the array is too large.
+    pub fn full(
+        &self,
+        value: impl Into<Scalar>,
+        shape: impl AsRef<[usize]>,
+        dtype: DType,
+    ) -> Result<Array> {
+        self.dense_copy(Operand::number(value.into().fit(dtype)?, dtype), shape.as_ref())
+    }
+
+    /// A dense array of zeros.
+    ///
+    /// # Errors
+    /// The array is too large.
+    pub fn zeros(&self, shape: impl AsRef<[usize]>, dtype: DType) -> Result<Array> {
+        self.full(0, shape, dtype)
+    }
+
+    /// A dense array of ones.
+    ///
+    /// # Errors
+    /// The array is too large.
+    pub fn ones(&self, shape: impl AsRef<[usize]>, dtype: DType) -> Result<Array> {
+        self.full(1, shape, dtype)
+    }
+
+    /// `start`, `start + step`, and so on, up to but not including `end`.
+    ///
+    /// # Errors
+    /// The step is zero, a bound is not finite, a value does not fit the dtype, or the array is too
+    /// large.
+    pub fn arange<T: Into<Scalar>>(
+        &self,
+        start: T,
+        end: T,
+        step: T,
+        dtype: DType,
+    ) -> Result<Array> {
+        let (start, end, step) = (start.into(), end.into(), step.into());
+        let count = steps_between(start, end, step);
+        let count = count.ok_or_else(|| {
+            Error::invalid("arange", "the step is zero, or a value is not finite")
+        })?;
+        let compute = if dtype.is_float() { dtype.arithmetic() } else { DType::I64 };
+        if !dtype.is_float() && count > 0 {
+            let stride = step.fit(DType::I64)?.to_integer();
+            Scalar::Integer(start.fit(dtype)?.to_integer() + stride * (count as i128 - 1))
+                .fit(dtype)?;
+        }
+        let [start, step] =
+            [start, step].map(|value| Expr::operand(self, Operand::number(value, compute)));
+        let indices = Expr::operand(self, Operand::indices(&[count])?);
+        (indices.cast(compute) * step + start).cast(dtype).eval()
+    }
+
+    fn upload(&self, bytes: &[u8], layout: Layout, dtype: DType) -> Result<Array> {
+        let storage = Storage::Buffer(self.raw_device().upload(bytes)?);
+        self.raw_device().tally().count_array(bytes.len() as u64);
+        Ok(Array::new(self, Operand { storage, layout, dtype }))
+    }
+
+    /// A new row-major array with the elements of `source`, broadcast to `shape`.
+    pub(super) fn dense_copy(&self, source: Operand, shape: &[usize]) -> Result<Array> {
+        let output = Operand::allocate(self.raw_device(), Layout::dense(shape)?, source.dtype)?;
+        self.copy_into(source, &output)?;
+        Ok(Array::new(self, output))
+    }
+}
+
+pub(super) fn check_length(
+    layout: &Layout,
+    unit: &'static str,
+    expected: usize,
+    actual: usize,
+) -> Result<()> {
+    if expected == actual {
+        return Ok(());
+    }
+    Err(Error::DataLength { shape: layout.shape().to_vec(), unit, expected, actual })
+}
+
+fn steps_between(start: Scalar, end: Scalar, step: Scalar) -> Option<usize> {
+    if let Scalar::Float(step) = step {
+        let count = ((end.to_f64() - start.to_f64()) / step).ceil();
+        return (count.is_finite() && step.is_finite()).then_some(count as usize);
+    }
+    let step = step.to_integer();
+    let distance =
+        end.to_integer().checked_sub(start.to_integer())?.checked_mul(step.signum())?.max(0);
+    (step != 0).then(|| {
+        distance.unsigned_abs().div_ceil(step.unsigned_abs()).try_into().unwrap_or(usize::MAX)
+    })
+}

@@ -1,0 +1,77 @@
+//! Prints an array as ndarray does.
+
+use super::Array;
+use crate::dtype::{DType, Scalar};
+use crate::error::Result;
+use std::fmt::{self, Display, Formatter};
+
+/// An array of fewer elements is printed whole.
+const SHORT_ARRAY: usize = 500;
+/// The most entries shown on each of the last two axes, and on the others.
+const INNER_ENTRIES: usize = 11;
+const OUTER_ENTRIES: usize = 6;
+
+/// Waits for the device, and reads back only what it shows. `{:#}` shows every element, and a width
+/// or a precision applies to each. If reading fails, the error is printed in place of the elements.
+impl Display for Array {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if self.is_empty() {
+            return write!(f, "{}{}", "[".repeat(self.rank()), "]".repeat(self.rank()));
+        }
+        let whole = f.alternate() || self.len() < SHORT_ARRAY;
+        Printer { whole, rank: self.rank() }.block(self, f)
+    }
+}
+
+struct Printer {
+    whole: bool,
+    rank: usize,
+}
+
+impl Printer {
+    fn block(&self, view: &Array, f: &mut Formatter<'_>) -> fmt::Result {
+        let Some(&extent) = view.shape().first() else { return elements(Ok(view.clone()), f) };
+        let limit = if view.rank() <= 2 { INNER_ENTRIES } else { OUTER_ENTRIES };
+        let (extent, edge) = (extent as isize, limit as isize / 2);
+        let runs = if self.whole || extent <= limit as isize {
+            [0..extent, 0..0]
+        } else {
+            [0..edge, extent - edge..extent]
+        };
+        let separator = match view.rank() {
+            1 => ", ".to_owned(),
+            rank => format!(",{}{}", "\n".repeat(rank - 1), " ".repeat(self.rank - rank + 1)),
+        };
+
+        f.write_str("[")?;
+        for run in runs.into_iter().filter(|run| !run.is_empty()) {
+            if run.start > 0 {
+                write!(f, "{separator}...{separator}")?;
+            }
+            if view.rank() == 1 {
+                elements(view.slice(0, run), f)?;
+                continue;
+            }
+            for index in run.clone() {
+                f.write_str(if index > run.start { &separator } else { "" })?;
+                self.block(&view.index(0, index).map_err(|_| fmt::Error)?, f)?;
+            }
+        }
+        f.write_str("]")
+    }
+}
+
+fn elements(view: Result<Array>, f: &mut Formatter<'_>) -> fmt::Result {
+    let (dtype, values) = match view.and_then(|view| Ok((view.dtype(), view.to_scalars()?))) {
+        Ok(read) => read,
+        Err(error) => return write!(f, "<{error}>"),
+    };
+    values.iter().enumerate().try_for_each(|(index, value)| {
+        f.write_str(if index > 0 { ", " } else { "" })?;
+        match value {
+            // As an f32, it prints with no more digits than it has.
+            Scalar::Float(value) if dtype != DType::F64 => (*value as f32).fmt(f),
+            other => other.fmt(f),
+        }
+    })
+}

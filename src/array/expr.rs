@@ -1,0 +1,237 @@
+//! Unevaluated elementwise expressions.
+
+use super::{Array, Context};
+use crate::device::Buffer;
+use crate::dtype::{DType, Element, Scalar};
+use crate::error::{Error, Result};
+use crate::fusion::{Function, MAX_ARITY, Term};
+use crate::launch::Operand;
+use crate::layout::{Shape, broadcast};
+use crate::registry::{Explanation, MAP, Options};
+use smallvec::SmallVec;
+use std::sync::Arc;
+
+/// An elementwise computation that has not run yet. Operators and functions build it, and
+/// [`eval`](Self::eval) or a reduction runs all of it in one kernel.
+///
+/// Building never panics: a mistake travels in the expression, and comes out when it is run. Clones
+/// are cheap, and a clone that is used twice is computed once.
+///
+/// ```
+/// # fn main() -> vkarray::Result<()> {
+/// let x = vkarray::Context::new()?.array(&[1.0f32, 4.0, 16.0], [3])?;
+/// assert_eq!((8.0 / x.sqrt() + 1.0).eval()?.to_vec::<f32>()?, [9.0, 5.0, 3.0]);
+/// assert_eq!(x.sqrt().sum(..)?.item::<f32>()?, 7.0);
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+#[must_use = "an expression does nothing until it is evaluated or reduced"]
+pub struct Expr(pub(super) Result<Arc<Tree>, Arc<Error>>);
+
+pub(super) struct Tree {
+    pub(super) step: Step,
+    pub(super) arguments: SmallVec<[Arc<Tree>; MAX_ARITY]>,
+    pub(super) shape: Shape,
+    pub(super) dtype: DType,
+    /// None if there is no array in it.
+    pub(super) context: Option<Context>,
+}
+
+pub(super) enum Step {
+    /// With the version of its buffer when the expression was built.
+    Operand(Operand, Option<u64>),
+    /// It takes its dtype from where it is used.
+    Number(Scalar),
+    Cast,
+    /// With the dtype that it computes in.
+    Apply(&'static Function, DType),
+}
+
+impl Expr {
+    /// `function` of `arguments`, for a function that has no method of its own.
+    pub fn apply(function: &'static Function, arguments: impl IntoIterator<Item = Self>) -> Self {
+        let arguments: Result<SmallVec<_>, _> =
+            arguments.into_iter().map(|argument| argument.0).collect();
+        Self(arguments.and_then(|arguments| Ok(Arc::new(Tree::apply(function, arguments)?))))
+    }
+
+    /// The shape of the result.
+    ///
+    /// # Errors
+    /// The first mistake in the expression.
+    pub fn shape(&self) -> Result<&[usize]> {
+        Ok(&self.tree()?.shape)
+    }
+
+    /// The dtype of the result.
+    ///
+    /// # Errors
+    /// The first mistake in the expression.
+    pub fn dtype(&self) -> Result<DType> {
+        Ok(self.tree()?.dtype)
+    }
+
+    /// Computes the elements into a new array, which is virtual if every input is.
+    ///
+    /// # Errors
+    /// The first mistake in the expression; an input that was written since it was built; f64
+    /// arithmetic on a device without it; or no room for the result.
+    pub fn eval(&self) -> Result<Array> {
+        let context = self.context()?;
+        let output = context.encode(|encoder| {
+            encoder.evaluate(self.lower_on(context)?, &Options::default(), None)
+        })?;
+        Ok(Array::new(context, output))
+    }
+
+    /// Computes the elements into `output`, which has exactly the result's shape and dtype.
+    ///
+    /// # Errors
+    /// The output differs or cannot be written, or as for [`Self::eval`].
+    pub fn eval_into(&self, output: &Array) -> Result<()> {
+        let context = output.context();
+        let (input, output) = (self.lower_on(context)?, output.as_output(context)?);
+        context
+            .encode(|encoder| encoder.evaluate(input, &Options::default(), Some(output)))
+            .map(drop)
+    }
+
+    /// Says which algorithm [`Self::eval`] would use, and why. Nothing runs.
+    ///
+    /// # Errors
+    /// The first mistake in the expression.
+    pub fn explain(&self) -> Result<Explanation> {
+        self.context()?.request(MAP).operand(self).explain()
+    }
+
+    pub(super) fn operand(context: &Context, operand: Operand) -> Self {
+        let (shape, dtype, version) =
+            (operand.shape().into(), operand.dtype, operand.buffer().map(Buffer::version));
+        let (step, context) = (Step::Operand(operand, version), Some(context.clone()));
+        Self(Ok(Arc::new(Tree { step, arguments: SmallVec::new(), shape, dtype, context })))
+    }
+
+    pub(super) fn converted(self, dtype: DType) -> Self {
+        Self(self.0.map(|tree| {
+            let (shape, context) = (tree.shape.clone(), tree.context.clone());
+            Arc::new(Tree {
+                step: Step::Cast,
+                arguments: [tree].into_iter().collect(),
+                shape,
+                dtype,
+                context,
+            })
+        }))
+    }
+
+    pub(super) fn as_number(&self) -> Option<Scalar> {
+        match self.0.as_deref().ok()?.term() {
+            Term::Number(number) => Some(number),
+            Term::Array(_) => None,
+        }
+    }
+
+    pub(super) fn tree(&self) -> Result<&Tree> {
+        self.0.as_deref().map_err(|error| Error::clone(error))
+    }
+
+    pub(super) fn context(&self) -> Result<&Context> {
+        let numbers_only =
+            || Error::invalid("eval", "the expression has no array, and so no device");
+        self.tree()?.context.as_ref().ok_or_else(numbers_only)
+    }
+}
+
+impl Tree {
+    fn apply(
+        function: &'static Function,
+        arguments: SmallVec<[Arc<Self>; MAX_ARITY]>,
+    ) -> Result<Self> {
+        let terms: SmallVec<[_; MAX_ARITY]> =
+            arguments.iter().map(|argument| argument.term()).collect();
+        let compute = function.compute_dtype(&terms)?;
+        let (mut shape, mut context) = (Shape::new(), None);
+        for (position, argument) in arguments.iter().enumerate() {
+            if let Step::Number(number) = argument.step {
+                function.adapt(number, position, compute)?;
+            }
+            shape = broadcast(function.name(), &shape, &argument.shape)?;
+            if argument.context.as_ref().is_some_and(|own| context.get_or_insert(own) != &own) {
+                return Err(Error::MixedContexts);
+            }
+        }
+        let (dtype, context) = (function.result_dtype(compute), context.cloned());
+        Ok(Self { step: Step::Apply(function, compute), arguments, shape, dtype, context })
+    }
+
+    fn term(&self) -> Term {
+        if let Step::Number(number) = self.step {
+            Term::Number(number)
+        } else {
+            Term::Array(self.dtype)
+        }
+    }
+}
+
+/// A recursive drop would overflow the stack on a long chain.
+impl Drop for Tree {
+    fn drop(&mut self) {
+        let mut pending = std::mem::take(&mut self.arguments);
+        while let Some(argument) = pending.pop() {
+            if let Some(mut last_owner) = Arc::into_inner(argument) {
+                pending.append(&mut last_owner.arguments);
+            }
+        }
+    }
+}
+
+impl From<Scalar> for Expr {
+    fn from(number: Scalar) -> Self {
+        let dtype = match number {
+            Scalar::Bool(_) => DType::Bool,
+            Scalar::Integer(_) => DType::I64,
+            Scalar::Float(_) => DType::F32,
+        };
+        let (arguments, shape) = Default::default();
+        Self(Ok(Arc::new(Tree {
+            step: Step::Number(number),
+            arguments,
+            shape,
+            dtype,
+            context: None,
+        })))
+    }
+}
+
+impl<T: Element> From<T> for Expr {
+    fn from(number: T) -> Self {
+        Into::<Scalar>::into(number).into()
+    }
+}
+
+impl From<&Array> for Expr {
+    fn from(array: &Array) -> Self {
+        Self::operand(&array.context, array.operand.clone())
+    }
+}
+
+impl From<Array> for Expr {
+    fn from(array: Array) -> Self {
+        Self::operand(&array.context, array.operand)
+    }
+}
+
+impl From<&Self> for Expr {
+    fn from(expr: &Self) -> Self {
+        expr.clone()
+    }
+}
+
+impl std::fmt::Debug for Expr {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.0 {
+            Ok(tree) => write!(f, "Expr({} {:?})", tree.dtype, tree.shape),
+            Err(error) => write!(f, "Expr({error})"),
+        }
+    }
+}

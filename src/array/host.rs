@@ -1,0 +1,73 @@
+//! Reading an array back. These are the calls that wait for the device.
+
+use super::Array;
+use crate::dtype::{Element, Scalar};
+use crate::error::{Error, Result};
+
+impl Array {
+    /// The elements in row-major order.
+    ///
+    /// # Errors
+    /// `T` is not the array's dtype, there is no room on the host, or the device failed.
+    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+        if T::DTYPE != self.dtype() {
+            return Err(Error::DTypeMismatch {
+                what: "the array to read",
+                expected: T::DTYPE,
+                actual: self.dtype(),
+            });
+        }
+        self.download(1, T::extend_from_bytes)
+    }
+
+    /// The only element.
+    ///
+    /// # Errors
+    /// There is not exactly one, or as for [`Self::to_vec`].
+    pub fn item<T: Element>(&self) -> Result<T> {
+        let not_single =
+            || Error::invalid("item", format!("shape {:?} is not one element", self.shape()));
+        let only = if self.len() == 1 { self.to_vec()?.pop() } else { None };
+        only.ok_or_else(not_single)
+    }
+
+    /// The elements in row-major order, whatever the dtype.
+    ///
+    /// # Errors
+    /// There is no room on the host, or the device failed.
+    pub fn to_scalars(&self) -> Result<Vec<Scalar>> {
+        let dtype = self.dtype();
+        self.download(1, |values, bytes| {
+            values.extend(
+                bytes.chunks(dtype.size()).map(|element| Scalar::from_bytes(element, dtype)),
+            );
+        })
+    }
+
+    /// The bytes of the elements in row-major order.
+    ///
+    /// # Errors
+    /// There is no room on the host, or the device failed.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        self.download(self.dtype().size(), Vec::extend_from_slice)
+    }
+
+    fn download<T>(
+        &self,
+        per_element: usize,
+        extend: impl Fn(&mut Vec<T>, &[u8]),
+    ) -> Result<Vec<T>> {
+        let dense = self.contiguous()?;
+        let mut values = Vec::new();
+        let no_room = |_| Error::OutOfMemory { during: "reading an array back" };
+        values.try_reserve_exact(self.len() * per_element).map_err(no_room)?;
+        if let Some(buffer) = dense.operand.buffer().filter(|_| !self.is_empty()) {
+            let size = self.dtype().size();
+            let (start, len) = ((dense.layout().offset() * size) as u64, self.len() * size);
+            self.context
+                .raw_device()
+                .read(buffer, start, len, &mut |bytes| extend(&mut values, bytes))?;
+        }
+        Ok(values)
+    }
+}

@@ -1,0 +1,109 @@
+//! Flattens an [`Expr`] into a program, without recursion and with shared parts once.
+
+use super::expr::{Step, Tree};
+use super::{Context, Expr};
+use crate::device::Buffer;
+use crate::dtype::DType;
+use crate::error::{Error, Result};
+use crate::fusion::{MAX_ARITY, Node};
+use crate::launch::{Expression, Operand};
+use crate::layout::Layout;
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+#[derive(Default)]
+struct Lowering<'a> {
+    expression: Expression,
+    /// The node of each tree that has been lowered, by its address.
+    trees: FxHashMap<*const Tree, u32>,
+    /// The node of each view, so that an array that is mentioned twice is read once.
+    views: FxHashMap<(usize, &'a Layout), u32>,
+    /// The nodes that compute something, so that `x.exp()` written twice is computed once.
+    steps: FxHashMap<Node, u32>,
+}
+
+impl Expr {
+    /// The expression for a call on `context`.
+    pub(super) fn lower_on(&self, context: &Context) -> Result<Expression> {
+        let root = self.tree()?;
+        if root.context.as_ref().is_some_and(|own| own != context) {
+            return Err(Error::MixedContexts);
+        }
+        let mut lowering = Lowering::default();
+        lowering.expression.shape = root.shape.clone();
+        let mut pending: SmallVec<[&Tree; 8]> = smallvec![root];
+        while let Some(&tree) = pending.last() {
+            // A number is lowered by each node that uses it, in that node's dtype.
+            let waiting = |argument: &&Tree| {
+                !matches!(argument.step, Step::Number(_))
+                    && !lowering.trees.contains_key(&(&raw const **argument))
+            };
+            if let Some(argument) = tree.arguments.iter().map(AsRef::as_ref).find(waiting) {
+                pending.push(argument);
+                continue;
+            }
+            let node = lowering.lower(tree)?;
+            pending.pop();
+            if !pending.is_empty() {
+                lowering.trees.insert(tree, node);
+            }
+        }
+        Ok(lowering.expression)
+    }
+}
+
+impl<'a> Lowering<'a> {
+    fn lower(&mut self, tree: &'a Tree) -> Result<u32> {
+        let node = match &tree.step {
+            Step::Operand(operand, version) => return self.view(operand, *version),
+            Step::Number(number) => {
+                return Ok(self.number(Operand::number(number.fit(tree.dtype)?, tree.dtype)));
+            }
+            Step::Cast => Node::Cast {
+                argument: self
+                    .argument(&tree.arguments[0], |n| Ok(Operand::number(n, tree.dtype)))?,
+                dtype: tree.dtype,
+            },
+            &Step::Apply(function, compute) => {
+                let mut arguments = [0; MAX_ARITY];
+                for (position, argument) in tree.arguments.iter().enumerate() {
+                    let adapt = |n| {
+                        function
+                            .adapt(n, position, compute)
+                            .map(|(n, dtype): (_, DType)| Operand::number(n, dtype))
+                    };
+                    arguments[position] = self.argument(argument, adapt)?;
+                }
+                Node::Apply { function, arguments, compute }
+            }
+        };
+        Ok(*self.steps.entry(node).or_insert_with(|| self.expression.program.push(node)))
+    }
+
+    fn argument(
+        &mut self,
+        tree: &Tree,
+        adapt: impl FnOnce(crate::dtype::Scalar) -> Result<Operand>,
+    ) -> Result<u32> {
+        match tree.step {
+            Step::Number(number) => Ok(self.number(adapt(number)?)),
+            _ => Ok(self.trees[&(&raw const *tree)]),
+        }
+    }
+
+    /// Equal numbers are not merged: then which of them are equal would decide the pipeline.
+    fn number(&mut self, number: Operand) -> u32 {
+        self.expression.push_input(number)
+    }
+
+    fn view(&mut self, operand: &'a Operand, version: Option<u64>) -> Result<u32> {
+        if operand.buffer().map(Buffer::version) != version {
+            return Err(Error::StaleExpr);
+        }
+        let mut push = || self.expression.push_input(operand.clone());
+        Ok(match operand.buffer() {
+            Some(buffer) => *self.views.entry((buffer.id(), &operand.layout)).or_insert_with(push),
+            None => push(),
+        })
+    }
+}

@@ -1,0 +1,101 @@
+//! What users hold: a [`Context`], its [`Array`]s, and the [`Expr`]s that operators build.
+
+mod context;
+mod create;
+mod display;
+mod expr;
+mod functions;
+mod host;
+mod lower;
+#[cfg(feature = "ndarray-017")]
+mod ndarray;
+mod reduce;
+mod reference;
+mod request;
+mod statistics;
+mod views;
+mod write;
+
+pub use context::{Context, ContextBuilder};
+pub use expr::Expr;
+pub use reduce::Reduce;
+pub use request::Request;
+
+use crate::dtype::DType;
+use crate::launch::Operand;
+use crate::layout::Layout;
+use std::fmt;
+
+/// An n-dimensional array on a device.
+///
+/// Clones and views share its storage. Operators and functions build an [`Expr`], and reductions
+/// return a new array; neither waits for the device. Only reading does.
+///
+/// ```
+/// # fn main() -> vkarray::Result<()> {
+/// let gpu = vkarray::Context::new()?;
+/// let x = gpu.array(&[1.0f32, 2.0, 3.0, 4.0, 5.0, 6.0], [2, 3])?;
+/// assert_eq!(x.mean(0)?.to_vec::<f32>()?, [2.5, 3.5, 4.5]);
+/// assert_eq!(x.transpose().sum(-1)?.to_vec::<f32>()?, [5.0, 7.0, 9.0]);
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct Array {
+    context: Context,
+    operand: Operand,
+    /// False for a virtual array, a broadcast view, and their views.
+    writable: bool,
+}
+
+impl Array {
+    fn new(context: &Context, operand: Operand) -> Self {
+        Self { context: context.clone(), writable: !operand.layout.is_virtual(), operand }
+    }
+
+    /// The context that it belongs to.
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// The type of its elements.
+    pub fn dtype(&self) -> DType {
+        self.operand.dtype
+    }
+
+    /// Where its elements lie in its storage.
+    pub fn layout(&self) -> &Layout {
+        &self.operand.layout
+    }
+
+    /// The extent of each axis.
+    pub fn shape(&self) -> &[usize] {
+        self.layout().shape()
+    }
+
+    /// The number of axes.
+    pub fn rank(&self) -> usize {
+        self.layout().rank()
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.layout().len()
+    }
+
+    /// Whether it has no elements.
+    pub fn is_empty(&self) -> bool {
+        self.layout().is_empty()
+    }
+}
+
+impl fmt::Debug for Array {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "Array({} {:?}, strides {:?})",
+            self.dtype(),
+            self.shape(),
+            self.layout().strides()
+        )
+    }
+}

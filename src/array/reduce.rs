@@ -1,0 +1,128 @@
+//! The options of a reduction, and how they turn into a call.
+
+use super::{Array, Context, Expr};
+use crate::dtype::DType;
+use crate::error::{Error, Result};
+use crate::launch::{Accuracy, Expression};
+use crate::layout::{Axes, AxisSet};
+use crate::registry::{Centre, Operation, Options};
+
+/// The axes and options of a reduction. Where the axes are all that is needed, pass them alone: `0`,
+/// `-1`, `[0, 2]`, or `..` for all.
+///
+/// ```
+/// # use vkarray::{Context, Reduce};
+/// # fn main() -> vkarray::Result<()> {
+/// let x = Context::new()?.array(&[1.0, f32::NAN, 3.0, 2.0, 4.0, 6.0], [2, 3])?;
+/// let mean = x.mean(Reduce::over(1).skip_nan())?;
+/// let var = x.var(Reduce::over(1).skip_nan().ddof(0).mean(&mean).keepdims())?;
+/// assert_eq!((var.shape(), var.to_vec::<f32>()?[0]), (&[2, 1][..], 1.0));
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Reduce {
+    axes: Axes,
+    keepdims: bool,
+    skip_nan: bool,
+    ddof: Option<u32>,
+    mean: Option<Array>,
+    dtype: Option<DType>,
+    accuracy: Option<Accuracy>,
+}
+
+impl Reduce {
+    /// Over all axes.
+    pub fn all() -> Self {
+        Self::default()
+    }
+
+    /// Over these axes. An empty list reduces nothing.
+    pub fn over(axes: impl Into<Axes>) -> Self {
+        Self { axes: axes.into(), ..Self::default() }
+    }
+
+    /// Keeps the reduced axes, with extent 1, so that the result broadcasts against the input.
+    pub fn keepdims(self) -> Self {
+        Self { keepdims: true, ..self }
+    }
+
+    /// Leaves NaNs out of the values and of the count.
+    pub fn skip_nan(self) -> Self {
+        Self { skip_nan: true, ..self }
+    }
+
+    /// Makes a variance divide by `n - ddof`. The default is 1.
+    pub fn ddof(self, ddof: u32) -> Self {
+        Self { ddof: Some(ddof), ..self }
+    }
+
+    /// Takes `var` or `std` about `mean`, which is trusted. It has the result's shape, with or
+    /// without the reduced axes.
+    pub fn mean(self, mean: &Array) -> Self {
+        Self { mean: Some(mean.clone()), ..self }
+    }
+
+    /// Converts each element to `dtype` first, and gives a result of that dtype. Positions, counts
+    /// and truth values keep theirs.
+    pub fn dtype(self, dtype: DType) -> Self {
+        Self { dtype: Some(dtype), ..self }
+    }
+
+    /// Asks for this level, in place of the context's.
+    pub fn accuracy(self, accuracy: Accuracy) -> Self {
+        Self { accuracy: Some(accuracy), ..self }
+    }
+
+    /// The input and the options of `operation` on `elements`.
+    pub(super) fn lower(
+        &self,
+        context: &Context,
+        operation: &dyn Operation,
+        elements: &Expr,
+    ) -> Result<(Expression, Options)> {
+        let elements = self.dtype.map_or_else(|| elements.clone(), |dtype| elements.cast(dtype));
+        let mut input = elements.lower_on(context)?;
+        let mut options = Options {
+            axes: self.axes.resolve(input.shape().len())?,
+            keepdims: self.keepdims,
+            skip_nan: self.skip_nan,
+            ddof: self.ddof.unwrap_or(1),
+            accuracy: self.accuracy.unwrap_or(context.accuracy()),
+            ..Options::default()
+        };
+        // A result is a value of the elements' kind, and not a position or a count, if it is a float
+        // when they are.
+        if self.dtype.is_some()
+            && operation.result(&input.clone().cast(DType::F32), &options)?.1.is_float()
+        {
+            options.dtype = self.dtype;
+        }
+        if let Some(mean) = &self.mean {
+            let natural = operation.result(&input, &options)?.1;
+            let mean = aligned(mean, input.shape(), options.axes, self.keepdims)?;
+            input = (elements.cast(natural.arithmetic()) - mean).lower_on(context)?;
+            options.dtype = options.dtype.or(Some(natural));
+            options.centre = Centre::Given;
+        }
+        Ok((input, options))
+    }
+}
+
+impl<A: Into<Axes>> From<A> for Reduce {
+    fn from(axes: A) -> Self {
+        Self::over(axes)
+    }
+}
+
+/// A given mean with the reduced axes in place, so that it broadcasts against `shape`.
+fn aligned(mean: &Array, shape: &[usize], axes: AxisSet, keepdims: bool) -> Result<Array> {
+    if mean.shape() == axes.reduce(shape, true) {
+        Ok(mean.clone())
+    } else if mean.shape() == axes.reduce(shape, false) {
+        Ok(mean.view(mean.layout().with_axes(axes)))
+    } else {
+        let (expected, actual) = (axes.reduce(shape, keepdims), mean.shape().to_vec());
+        Err(Error::ShapeMismatch { what: "the given mean", expected, actual })
+    }
+}

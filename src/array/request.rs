@@ -1,0 +1,147 @@
+//! Calling an operation by its name.
+
+use super::{Array, Context, Expr, Reduce};
+use crate::dtype::DType;
+use crate::error::{Error, Result};
+use crate::launch::{Expression, Operand};
+use crate::registry::{Explanation, Kind, Options};
+use smallvec::SmallVec;
+
+/// A call of any registered operation, which can be run or explained.
+///
+/// ```
+/// # use vkarray::{Context, DType};
+/// # fn main() -> vkarray::Result<()> {
+/// let gpu = Context::new()?;
+/// let x = gpu.ones([100, 64], DType::F32)?;
+/// let request = gpu.request("sum").operand(&x).reduce(0);
+/// println!("{}", request.explain()?);
+/// let sums = request.algorithm("strided-narrow").run()?;
+/// assert_eq!(sums.to_vec::<f32>()?, [100.0; 64]);
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Request<'a> {
+    pub(super) context: &'a Context,
+    pub(super) operation: &'a str,
+    operands: SmallVec<[Expr; 3]>,
+    reduce: Option<Reduce>,
+    algorithm: Option<String>,
+}
+
+impl Context {
+    /// Starts a call of the operation of this name.
+    pub fn request<'a>(&'a self, operation: &'a str) -> Request<'a> {
+        Request {
+            context: self,
+            operation,
+            operands: SmallVec::new(),
+            reduce: None,
+            algorithm: None,
+        }
+    }
+}
+
+impl Request<'_> {
+    /// Adds the next operand: an array, an expression or a number.
+    pub fn operand(mut self, operand: impl Into<Expr>) -> Self {
+        self.operands.push(operand.into());
+        self
+    }
+
+    /// Sets the axes and options of a reduction. The default is all axes.
+    pub fn reduce(self, reduce: impl Into<Reduce>) -> Self {
+        Self { reduce: Some(reduce.into()), ..self }
+    }
+
+    /// Pins the algorithm for this call.
+    pub fn algorithm(self, name: impl Into<String>) -> Self {
+        Self { algorithm: Some(name.into()), ..self }
+    }
+
+    /// Runs the call into a new array.
+    ///
+    /// # Errors
+    /// The operation or the algorithm is unknown, no algorithm suits the call, or the operation
+    /// refuses its operands.
+    pub fn run(&self) -> Result<Array> {
+        Ok(Array::new(self.context, self.dispatch(None)?))
+    }
+
+    /// Runs the call into `output`, which has exactly the result's shape and dtype.
+    ///
+    /// # Errors
+    /// The output differs or cannot be written, or as for [`Self::run`].
+    pub fn run_into(&self, output: &Array) -> Result<()> {
+        self.dispatch(Some(output.as_output(self.context)?)).map(drop)
+    }
+
+    /// Lists every candidate with its score or its reason to refuse, and names the one that would
+    /// run. Nothing runs.
+    ///
+    /// # Errors
+    /// The operation is unknown, or refuses its operands.
+    pub fn explain(&self) -> Result<Explanation> {
+        self.explanation(None)
+    }
+
+    /// [`Self::explain`] for [`Self::run_into`].
+    ///
+    /// # Errors
+    /// Also if the output differs or cannot be written.
+    pub fn explain_into(&self, output: &Array) -> Result<Explanation> {
+        self.explanation(Some(output.as_output(self.context)?))
+    }
+
+    /// The shape and the dtype of the result. Nothing runs.
+    ///
+    /// # Errors
+    /// The operation is unknown, or refuses its operands.
+    pub fn result(&self) -> Result<(Vec<usize>, DType)> {
+        let (input, options) = self.lower()?;
+        self.context.encode(|encoder| {
+            let call = encoder.describe(self.operation, input, &options)?;
+            Ok((call.output().shape().to_vec(), call.output().dtype()))
+        })
+    }
+
+    fn explanation(&self, output: Option<&Operand>) -> Result<Explanation> {
+        let (input, options) = self.lower()?;
+        self.context.encode(|encoder| encoder.explain(self.operation, input, &options, output))
+    }
+
+    fn dispatch(&self, output: Option<&Operand>) -> Result<Operand> {
+        let (input, options) = self.lower()?;
+        self.context.encode(|encoder| encoder.call(self.operation, input, &options, output))
+    }
+
+    pub(super) fn lower(&self) -> Result<(Expression, Options)> {
+        let registry = self.context.registry();
+        let operation = registry.operation(self.operation)?;
+        let refuse = |cause: String| Err(Error::invalid(self.operation, cause));
+        let elementwise =
+            |expr: &Expr| Ok::<_, Error>((expr.lower_on(self.context)?, Options::default()));
+        let (input, options) = match (operation.kind(), &self.operands[..], &self.reduce) {
+            (Kind::Reduction, [elements], Some(reduce)) => {
+                reduce.lower(self.context, operation, elements)?
+            }
+            (Kind::Reduction, [elements], None) => {
+                Reduce::all().lower(self.context, operation, elements)?
+            }
+            (Kind::Function(function), operands, None) => {
+                elementwise(&Expr::apply(function, operands.iter().cloned()))?
+            }
+            (Kind::Map, [elements], None) => elementwise(elements)?,
+            (Kind::Function(_) | Kind::Map, _, Some(_)) => {
+                return refuse(
+                    "it is not a reduction, and takes no axes or options of one".to_owned(),
+                );
+            }
+            (_, operands, _) => {
+                return refuse(format!("it takes 1 operand, and was given {}", operands.len()));
+            }
+        };
+        Ok((input, Options { algorithm: self.algorithm.clone(), ..options }))
+    }
+}

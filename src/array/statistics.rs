@@ -1,0 +1,74 @@
+//! The reductions, as methods of both [`Array`] and [`Expr`].
+
+use super::{Array, Expr, Reduce};
+use crate::error::Result;
+
+macro_rules! statistics {
+    ($($(#[$doc:meta])* $name:ident $into:ident;)*) => {
+        statistics!(@on Array $($(#[$doc])* $name $into;)*);
+        statistics!(@on Expr $($(#[$doc])* $name $into;)*);
+    };
+    (@on $type:ident $($(#[$doc:meta])* $name:ident $into:ident;)*) => {
+        /// Reductions. Each takes axes (`0`, `-1`, `[0, 2]`, or `..` for all) or a [`Reduce`]. An
+        /// expression is computed as it is reduced, and never stored.
+        impl $type {
+            $(
+                $(#[$doc])*
+                ///
+                /// # Errors
+                /// A bad axis or option, or as for [`Expr::eval`].
+                pub fn $name(&self, reduce: impl Into<Reduce>) -> Result<Array> {
+                    run(stringify!($name), &self.into(), reduce.into())
+                }
+
+                #[doc = concat!("[`Self::", stringify!($name), "`] into `output`, which has exactly the result's shape and dtype.")]
+                ///
+                /// # Errors
+                /// Also if the output differs or cannot be written.
+                pub fn $into(&self, reduce: impl Into<Reduce>, output: &Array) -> Result<()> {
+                    output.context().request(stringify!($name)).operand(self).reduce(reduce).run_into(output)
+                }
+            )*
+
+            /// The mean and the variance from one pass over the elements, as two views of one array.
+            ///
+            /// # Errors
+            /// As for [`Self::var`].
+            pub fn mean_var(&self, reduce: impl Into<Reduce>) -> Result<(Array, Array)> {
+                let both = run("mean_var", &self.into(), reduce.into())?;
+                Ok((both.index(-1, 0)?, both.index(-1, 1)?))
+            }
+        }
+    };
+}
+
+fn run(operation: &str, elements: &Expr, reduce: Reduce) -> Result<Array> {
+    elements.context()?.request(operation).operand(elements).reduce(reduce).run()
+}
+
+statistics! {
+    /// The sum. That of integers or bools is an i64, or a u64 if they are unsigned.
+    sum sum_into;
+    /// The product. That of integers or bools is an i64, or a u64 if they are unsigned.
+    prod prod_into;
+    /// The mean. That of integers or bools is an f64, correctly rounded on every device.
+    mean mean_into;
+    /// The variance, divided by `n - 1` unless [`Reduce::ddof`] says otherwise.
+    var var_into;
+    /// The standard deviation: the root of [`Self::var`].
+    std std_into;
+    /// The least element, or NaN if there is one. That of no elements is an error.
+    min min_into;
+    /// The greatest element, or NaN if there is one. That of no elements is an error.
+    max max_into;
+    /// The row-major position, as i64, of the first NaN or else of the first least element.
+    argmin argmin_into;
+    /// The row-major position, as i64, of the first NaN or else of the first greatest element.
+    argmax argmax_into;
+    /// Whether any element is non-zero.
+    any any_into;
+    /// Whether every element is non-zero.
+    all all_into;
+    /// The number of non-zero elements, as i64.
+    count_nonzero count_nonzero_into;
+}

@@ -1,0 +1,99 @@
+//! Writing to an existing array. Wherever the output overlaps an input, the result is as if the
+//! inputs had been copied first.
+
+use super::create::check_length;
+use super::{Array, Context, Expr};
+use crate::dtype::Element;
+use crate::error::{Error, Result};
+use crate::launch::{Expression, Operand};
+use crate::registry::Options;
+
+macro_rules! in_place {
+    ($($name:ident $symbol:tt;)*) => {$(
+        #[doc = concat!("Replaces the elements by `self ", stringify!($symbol), " other`.")]
+        ///
+        /// # Errors
+        /// As for [`Self::assign`].
+        pub fn $name(&self, other: impl Into<Expr>) -> Result<()> {
+            self.assign(self $symbol other)
+        }
+    )*};
+}
+
+impl Array {
+    /// Replaces the elements by `value`, broadcast to this shape. Clones and views see the change.
+    ///
+    /// ```
+    /// # fn main() -> vkarray::Result<()> {
+    /// let x = vkarray::Context::new()?.array(&[1, 2, 4, 8], [4])?;
+    /// x.slice(0, 1..)?.assign(x.slice(0, ..3)? * 10)?;
+    /// assert_eq!(x.to_vec::<i32>()?, [1, 10, 20, 40]);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// The array cannot be written; `value` does not broadcast to it, or has another dtype (a number
+    /// only has to fit); or as for [`Expr::eval`].
+    pub fn assign(&self, value: impl Into<Expr>) -> Result<()> {
+        let value = value.into();
+        let mut input = match value.as_number() {
+            Some(number) => Operand::number(number.fit(self.dtype())?, self.dtype()).into(),
+            None => value.lower_on(&self.context)?,
+        };
+        crate::layout::Layout::dense(input.shape())?.broadcast_to(self.shape())?;
+        input.shape = self.shape().into();
+        let output = self.as_output(&self.context)?;
+        self.context
+            .encode(|encoder| encoder.evaluate(input, &Options::default(), Some(output)))
+            .map(drop)
+    }
+
+    in_place! {
+        add_in_place +;
+        sub_in_place -;
+        mul_in_place *;
+        div_in_place /;
+    }
+
+    /// Replaces the elements by host data in row-major order. Calls made earlier see the old ones.
+    ///
+    /// # Errors
+    /// The array cannot be written, or the data has another dtype or length.
+    pub fn write<T: Element>(&self, data: &[T]) -> Result<()> {
+        let output = self.as_output(&self.context)?;
+        if T::DTYPE != self.dtype() {
+            return Err(Error::DTypeMismatch {
+                what: "the data to write",
+                expected: self.dtype(),
+                actual: T::DTYPE,
+            });
+        }
+        check_length(self.layout(), "elements", self.len(), data.len())?;
+        match output.buffer().filter(|_| self.layout().is_contiguous()) {
+            Some(buffer) => {
+                let start = (self.layout().offset() * size_of::<T>()) as u64;
+                self.context.raw_device().write(buffer, start, bytemuck::cast_slice(data))
+            }
+            None => self.context.copy_into(self.context.array(data, self.shape())?.operand, output),
+        }
+    }
+
+    /// Its operand, if a call on `context` may write it.
+    pub(super) fn as_output(&self, context: &Context) -> Result<&Operand> {
+        if self.context != *context {
+            return Err(Error::MixedContexts);
+        }
+        if self.writable { Ok(&self.operand) } else { Err(Error::NotWritable) }
+    }
+}
+
+impl Context {
+    /// A copy that the library makes for its own ends, so no pin applies.
+    pub(super) fn copy_into(&self, source: Operand, output: &Operand) -> Result<()> {
+        let input = Expression { shape: output.shape().into(), ..source.into() };
+        self.encode(|encoder| {
+            encoder.nested(|encoder| encoder.evaluate(input, &Options::default(), Some(output)))
+        })?;
+        Ok(())
+    }
+}

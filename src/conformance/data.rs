@@ -1,0 +1,57 @@
+//! Generated elements.
+
+use crate::dtype::{DType, Scalar};
+use fastrand::Rng;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Data {
+    SmallIntegers,
+    /// Floats between -4 and 4, or integers of the whole range.
+    Uniform,
+    /// One value, whose rounding errors all lean the same way.
+    Constant,
+    /// Far from zero, beside their spread.
+    Offset,
+    /// A few elements, the first among them, dwarf the rest.
+    Outliers,
+    /// With NaN, infinities and both zeros, or the ends of an integer's range.
+    Special,
+}
+
+impl Data {
+    pub(super) const ALL: [Self; 6] = [
+        Self::SmallIntegers,
+        Self::Uniform,
+        Self::Constant,
+        Self::Offset,
+        Self::Outliers,
+        Self::Special,
+    ];
+
+    /// The element at `index` of `count`.
+    pub(super) fn element(self, rng: &mut Rng, dtype: DType, index: usize, count: usize) -> Scalar {
+        let rare = rng.usize(..count.clamp(3, 200)) == 0;
+        let (lowest, highest) = dtype.integer_range().into_inner();
+        let value = match self {
+            Self::Uniform if dtype.is_float() => Scalar::Float(8.0 * rng.f64() - 4.0),
+            Self::Constant if dtype.is_float() => Scalar::Float(0.1),
+            Self::Offset if dtype.is_float() => {
+                Scalar::Float(if dtype.size() == 2 { 30.0 } else { 1e4 } + rng.f64())
+            }
+            Self::Outliers if dtype.is_float() => {
+                Scalar::Float(rng.f64() + if index == 0 || rare { 3e4 } else { 0.5 })
+            }
+            Self::Special if dtype.is_float() && rare => Scalar::Float(
+                [f64::NAN, f64::NAN, f64::INFINITY, f64::NEG_INFINITY, -0.0][rng.usize(..5)],
+            ),
+            Self::Uniform => Scalar::Integer(rng.i128(lowest..=highest)),
+            Self::Constant => Scalar::Integer(1),
+            Self::Offset => Scalar::Integer(highest - rng.i128(0..=highest.min(9))),
+            Self::Outliers | Self::Special if rare => {
+                Scalar::Integer(if rng.bool() { lowest } else { highest })
+            }
+            _ => Scalar::Integer(rng.i128(lowest.max(-5)..=highest.min(5))),
+        };
+        value.cast(dtype)
+    }
+}

@@ -1,0 +1,130 @@
+//! Checks an algorithm against its operation's host reference, over generated calls.
+//!
+//! ```
+//! use vkarray::{Context, conformance::Check};
+//!
+//! let gpu = Context::new()?;
+//! Check::new("mean", "columns-narrow").cases(5).run(&gpu)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod case;
+mod data;
+mod trial;
+
+use crate::array::Context;
+use crate::dtype::DType;
+use case::Case;
+use std::fmt;
+use trial::Outcome;
+
+/// An algorithm may suit as few as one generated call in this many.
+const TRIES_PER_CASE: usize = 400;
+
+/// A run of generated calls through one algorithm.
+///
+/// The calls vary in rank, extents, dtypes, views, broadcasting, options, fused functions and data,
+/// special values included. Most write into a poisoned view of a larger array, of which no other
+/// byte may change. Calls that the algorithm refuses do not count.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Check {
+    operation: String,
+    algorithm: String,
+    cases: usize,
+    seed: u64,
+    dtypes: Vec<DType>,
+    shapes: Vec<Vec<usize>>,
+}
+
+/// A call that an algorithm got wrong, made as small as it could be.
+#[derive(Clone, Debug, thiserror::Error)]
+pub struct Failure {
+    check: String,
+    call: String,
+    problem: String,
+}
+
+impl Check {
+    /// Checks the algorithm of this name, of the operation of this name.
+    pub fn new(operation: &str, algorithm: &str) -> Self {
+        let (operation, algorithm) = (operation.to_owned(), algorithm.to_owned());
+        Self {
+            operation,
+            algorithm,
+            cases: 50,
+            seed: 0,
+            dtypes: DType::ALL.to_vec(),
+            shapes: Vec::new(),
+        }
+    }
+
+    /// Sets the number of calls. The default is 50.
+    pub fn cases(self, cases: usize) -> Self {
+        Self { cases, ..self }
+    }
+
+    /// Generates other calls. The same seed always gives the same ones.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Generates only these dtypes.
+    pub fn dtypes(self, dtypes: &[DType]) -> Self {
+        Self { dtypes: dtypes.to_vec(), ..self }
+    }
+
+    /// Generates this shape in place of random ones. Call it again for more.
+    pub fn shape(mut self, shape: impl Into<Vec<usize>>) -> Self {
+        self.shapes.push(shape.into());
+        self
+    }
+
+    /// Runs the calls, and returns how many the algorithm took.
+    ///
+    /// # Errors
+    /// The algorithm gave a wrong result or an error, wrote outside its output, or took no call.
+    pub fn run(&self, gpu: &Context) -> Result<usize, Failure> {
+        let registry = gpu.registry();
+        let operation =
+            registry.operation(&self.operation).map_err(|error| self.failure("any call", error))?;
+        let mut rng = fastrand::Rng::with_seed(self.seed);
+        let (mut passed, mut refusal) = (0, String::new());
+        for _ in 0..self.cases.saturating_mul(TRIES_PER_CASE) {
+            let Some(case) = Case::generate(&mut rng, operation.kind(), self) else { break };
+            match trial::run(gpu, self, &case) {
+                Outcome::Passed if passed + 1 == self.cases => return Ok(self.cases),
+                Outcome::Passed => passed += 1,
+                Outcome::Refused(reason) => refusal = reason,
+                Outcome::Failed(problem) => return Err(self.shrink(gpu, case, problem)),
+            }
+        }
+        if passed > 0 {
+            Ok(passed)
+        } else {
+            Err(self.failure("every call", format!("it was refused: {refusal}")))
+        }
+    }
+
+    fn shrink(&self, gpu: &Context, mut case: Case, mut problem: String) -> Failure {
+        let fails = |simpler: Case| match trial::run(gpu, self, &simpler) {
+            Outcome::Failed(problem) => Some((simpler, problem)),
+            _ => None,
+        };
+        while let Some(smaller) = case.simplifications().into_iter().find_map(fails) {
+            (case, problem) = smaller;
+        }
+        self.failure(&case.to_string(), problem)
+    }
+
+    fn failure(&self, call: &str, problem: impl ToString) -> Failure {
+        let check = format!("{}/{} (seed {})", self.operation, self.algorithm, self.seed);
+        Failure { check, call: call.to_owned(), problem: problem.to_string() }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} fails on {}: {}", self.check, self.call, self.problem)
+    }
+}

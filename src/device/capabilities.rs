@@ -1,0 +1,190 @@
+//! What a device can do, and how to pretend that it can do less.
+
+use std::fmt;
+
+/// The sort of a device. It decides which device is opened, and which kernel shapes score well.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// A GPU with memory of its own.
+    DiscreteGpu,
+    /// A GPU that shares the host's memory.
+    IntegratedGpu,
+    /// A virtual GPU, or one that does not say.
+    OtherGpu,
+    /// A software driver.
+    Cpu,
+}
+
+impl fmt::Display for DeviceKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::DiscreteGpu => "discrete GPU",
+            Self::IntegratedGpu => "integrated GPU",
+            Self::OtherGpu => "GPU",
+            Self::Cpu => "CPU",
+        })
+    }
+}
+
+/// A device's identity, features and limits, as far as this crate uses them.
+#[derive(Clone, Debug)]
+pub struct Capabilities {
+    pub(super) name: String,
+    pub(super) driver: String,
+    pub(super) kind: DeviceKind,
+    pub(super) float64: bool,
+    pub(super) preserves_specials: [bool; 2],
+    pub(super) direct_transfers: bool,
+    pub(super) subgroup_size: u32,
+    pub(super) max_group_size: u32,
+    pub(super) max_groups: u32,
+    pub(super) max_bindings: u32,
+    pub(super) max_binding_range: u64,
+    pub(super) binding_alignment: u64,
+    pub(super) max_allocation: u64,
+    pub(super) memory: u64,
+}
+
+impl Capabilities {
+    /// The device's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The driver's name and version.
+    pub fn driver(&self) -> &str {
+        &self.driver
+    }
+
+    /// The sort of device.
+    pub fn kind(&self) -> DeviceKind {
+        self.kind
+    }
+
+    /// Whether kernels can do f64 arithmetic.
+    pub fn has_float64(&self) -> bool {
+        self.float64
+    }
+
+    /// The subgroup size that the driver reports. It may run smaller ones.
+    pub fn subgroup_size(&self) -> u32 {
+        self.subgroup_size
+    }
+
+    /// The most invocations in a workgroup.
+    pub fn max_group_size(&self) -> u32 {
+        self.max_group_size
+    }
+
+    /// The most workgroups in a dispatch.
+    pub fn max_groups(&self) -> u32 {
+        self.max_groups
+    }
+
+    /// The most buffers that a kernel can bind.
+    pub fn max_bindings(&self) -> u32 {
+        self.max_bindings
+    }
+
+    /// The most bytes of one buffer that a dispatch can reach.
+    pub fn max_binding_range(&self) -> u64 {
+        self.max_binding_range
+    }
+
+    /// The most bytes in one array.
+    pub fn max_allocation(&self) -> u64 {
+        self.max_allocation
+    }
+
+    /// The bytes in the device's largest heap.
+    pub fn memory(&self) -> u64 {
+        self.memory
+    }
+
+    /// A binding starts at a multiple of this, which is also one of the largest quad, 32 bytes.
+    pub(crate) fn binding_alignment(&self) -> u64 {
+        self.binding_alignment
+    }
+
+    /// Whether the driver can be told to keep NaN, infinity and -0 in f32, and in f64.
+    pub(crate) fn preserves_specials(&self) -> [bool; 2] {
+        self.preserves_specials
+    }
+}
+
+/// Makes a device act as a lesser or a different one, so that tests reach the code for those.
+/// A limit is never raised, and never lowered past what a kernel needs.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Restrictions {
+    kind: Option<DeviceKind>,
+    no_float64: bool,
+    staged: bool,
+    max_group_size: Option<u32>,
+    max_groups: Option<u32>,
+    max_bindings: Option<u32>,
+    max_binding_range: Option<u64>,
+    max_allocation: Option<u64>,
+}
+
+impl Restrictions {
+    /// No restrictions.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Chooses algorithms as for this sort of device.
+    pub fn kind(self, kind: DeviceKind) -> Self {
+        Self { kind: Some(kind), ..self }
+    }
+
+    /// Does without f64 arithmetic.
+    pub fn without_float64(self) -> Self {
+        Self { no_float64: true, ..self }
+    }
+
+    /// Moves all data through staging buffers, even where memory is unified.
+    pub fn staged_transfers(self) -> Self {
+        Self { staged: true, ..self }
+    }
+
+    /// Lowers the invocations per workgroup, to no fewer than 128.
+    pub fn max_group_size(self, invocations: u32) -> Self {
+        Self { max_group_size: Some(invocations.max(128)), ..self }
+    }
+
+    /// Lowers the workgroups per dispatch.
+    pub fn max_groups(self, groups: u32) -> Self {
+        Self { max_groups: Some(groups.max(1)), ..self }
+    }
+
+    /// Lowers the buffers per kernel, to no fewer than 4.
+    pub fn max_bindings(self, bindings: u32) -> Self {
+        Self { max_bindings: Some(bindings.max(4)), ..self }
+    }
+
+    /// Lowers the binding range, to no less than 1 KiB.
+    pub fn max_binding_range(self, bytes: u64) -> Self {
+        Self { max_binding_range: Some(bytes.max(1024)), ..self }
+    }
+
+    /// Lowers the size of the largest array, to no less than 1 MiB.
+    pub fn max_allocation(self, bytes: u64) -> Self {
+        Self { max_allocation: Some(bytes.max(1 << 20) / 256 * 256), ..self }
+    }
+
+    pub(super) fn apply(&self, device: &mut Capabilities) {
+        fn lower<T: Ord + Copy>(limit: &mut T, to: Option<T>) {
+            *limit = to.map_or(*limit, |to| to.min(*limit));
+        }
+        device.kind = self.kind.unwrap_or(device.kind);
+        device.float64 &= !self.no_float64;
+        device.direct_transfers &= !self.staged;
+        lower(&mut device.max_group_size, self.max_group_size);
+        lower(&mut device.max_groups, self.max_groups);
+        lower(&mut device.max_bindings, self.max_bindings);
+        lower(&mut device.max_binding_range, self.max_binding_range);
+        lower(&mut device.max_allocation, self.max_allocation);
+    }
+}

@@ -1,0 +1,58 @@
+//! Work for the device, as plain data that can be dropped without a trace.
+
+use super::{Buffer, Pipeline};
+use smallvec::SmallVec;
+use std::sync::Arc;
+
+/// The words of push constants that every device has.
+pub(crate) const PUSHED_PARAMS: usize = 32;
+/// The words of uniform memory that every device can bind.
+pub(crate) const MAX_PARAMS: usize = 4096;
+
+pub(crate) type Params = SmallVec<[u32; PUSHED_PARAMS]>;
+
+/// A range of bytes in a buffer.
+#[derive(Clone)]
+pub(crate) struct Binding {
+    pub(crate) buffer: Buffer,
+    pub(crate) offset: u64,
+    pub(crate) size: u64,
+    pub(crate) written: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Dispatch {
+    pub(crate) pipeline: Arc<Pipeline>,
+    pub(crate) bindings: SmallVec<[Binding; 3]>,
+    pub(crate) params: Params,
+    pub(crate) groups: u32,
+    /// Roughly, the simple element operations that it makes.
+    pub(crate) work: u64,
+}
+
+#[allow(
+    clippy::large_enum_variant,
+    reason = "nearly all are dispatches, and boxing would allocate"
+)]
+pub(crate) enum Command {
+    Dispatch(Dispatch),
+    /// From the first range to the second, of the same size.
+    Copy([Binding; 2]),
+}
+
+impl Command {
+    pub(super) fn bindings(&self) -> &[Binding] {
+        match self {
+            Self::Dispatch(dispatch) => &dispatch.bindings,
+            Self::Copy(ranges) => ranges,
+        }
+    }
+
+    pub(super) fn work(&self) -> u64 {
+        match self {
+            Self::Dispatch(dispatch) => dispatch.work,
+            // Weighted so that each full staging buffer is submitted, and soon free again.
+            Self::Copy([from, _]) => 16 * from.size,
+        }
+    }
+}

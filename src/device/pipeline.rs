@@ -1,0 +1,127 @@
+//! Compute pipelines.
+
+use super::{PUSHED_PARAMS, failed, handles::Handles};
+use crate::error::Result;
+use ash::vk;
+use std::sync::Arc;
+
+/// The fewest descriptors that a device with push descriptors can push.
+const MAX_PUSHED_DESCRIPTORS: u32 = 32;
+
+/// What a kernel binds in set 0: storage buffers from binding 0 on, and after them, if its
+/// parameters do not fit in push constants, a uniform buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Interface {
+    pub(crate) buffers: u32,
+    pub(crate) spills_params: bool,
+}
+
+pub(crate) struct Pipeline {
+    pub(super) raw: vk::Pipeline,
+    pub(super) layout: vk::PipelineLayout,
+    pub(super) set_layout: vk::DescriptorSetLayout,
+    pub(super) interface: Interface,
+    pub(super) pushes_descriptors: bool,
+    handles: Arc<Handles>,
+}
+
+/// Builds pipelines through the driver's cache.
+pub(super) struct Compiler {
+    cache: vk::PipelineCache,
+    handles: Arc<Handles>,
+}
+
+impl Compiler {
+    pub(super) fn new(handles: Arc<Handles>) -> Result<Self> {
+        // SAFETY: an empty cache.
+        let cache = unsafe { handles.device.create_pipeline_cache(&Default::default(), None) };
+        Ok(Self { cache: cache.map_err(failed("vkCreatePipelineCache"))?, handles })
+    }
+
+    pub(super) fn compile(&self, spirv: &[u32], interface: Interface) -> Result<Pipeline> {
+        let device = &self.handles.device;
+        let descriptors = interface.buffers + u32::from(interface.spills_params);
+        // Filled in step by step, so that dropping it undoes whatever succeeded.
+        let mut pipeline = Pipeline {
+            raw: vk::Pipeline::null(),
+            layout: vk::PipelineLayout::null(),
+            set_layout: vk::DescriptorSetLayout::null(),
+            interface,
+            pushes_descriptors: self.handles.push_descriptors.is_some()
+                && descriptors <= MAX_PUSHED_DESCRIPTORS,
+            handles: self.handles.clone(),
+        };
+
+        let stage = vk::ShaderStageFlags::COMPUTE;
+        let describe = |binding| {
+            vk::DescriptorSetLayoutBinding::default()
+                .binding(binding)
+                .descriptor_type(interface.descriptor_type(binding))
+                .descriptor_count(1)
+                .stage_flags(stage)
+        };
+        let bindings: Vec<_> = (0..descriptors).map(describe).collect();
+        let mut info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
+        if pipeline.pushes_descriptors {
+            info.flags = vk::DescriptorSetLayoutCreateFlags::PUSH_DESCRIPTOR_KHR;
+        }
+        // SAFETY: the bindings are distinct, and callers keep their number within the limit.
+        pipeline.set_layout = unsafe { device.create_descriptor_set_layout(&info, None) }
+            .map_err(failed("vkCreateDescriptorSetLayout"))?;
+
+        let sets = [pipeline.set_layout];
+        let pushed =
+            [vk::PushConstantRange::default().stage_flags(stage).size(4 * PUSHED_PARAMS as u32)];
+        let info = vk::PipelineLayoutCreateInfo::default()
+            .set_layouts(&sets)
+            .push_constant_ranges(&pushed);
+        // SAFETY: every device has this much room for push constants.
+        pipeline.layout = unsafe { device.create_pipeline_layout(&info, None) }
+            .map_err(failed("vkCreatePipelineLayout"))?;
+
+        let info = vk::ShaderModuleCreateInfo::default().code(spirv);
+        // SAFETY: the linker turns valid shaders into a valid module, and a `Shader` is valid.
+        let module = unsafe { device.create_shader_module(&info, None) }
+            .map_err(failed("vkCreateShaderModule"))?;
+        let entry =
+            vk::PipelineShaderStageCreateInfo::default().stage(stage).module(module).name(c"main");
+        let info = vk::ComputePipelineCreateInfo::default().stage(entry).layout(pipeline.layout);
+        // SAFETY: the layout matches the module, which is not needed once the pipeline exists.
+        let built = unsafe {
+            let built = device.create_compute_pipelines(self.cache, &[info], None);
+            device.destroy_shader_module(module, None);
+            built
+        };
+        pipeline.raw = built.map_err(|(_, code)| failed("vkCreateComputePipelines")(code))?[0];
+        Ok(pipeline)
+    }
+}
+
+impl Interface {
+    pub(super) fn descriptor_type(self, binding: u32) -> vk::DescriptorType {
+        if binding < self.buffers {
+            vk::DescriptorType::STORAGE_BUFFER
+        } else {
+            vk::DescriptorType::UNIFORM_BUFFER
+        }
+    }
+}
+
+impl Drop for Compiler {
+    fn drop(&mut self) {
+        // SAFETY: no compilation is running, and pipelines do not depend on their cache.
+        unsafe { self.handles.device.destroy_pipeline_cache(self.cache, None) };
+    }
+}
+
+impl Drop for Pipeline {
+    fn drop(&mut self) {
+        let device = &self.handles.device;
+        // SAFETY: queued work holds its pipelines, and destroying a null handle does nothing.
+        unsafe {
+            device.destroy_pipeline(self.raw, None);
+            device.destroy_pipeline_layout(self.layout, None);
+            device.destroy_descriptor_set_layout(self.set_layout, None);
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Reuse of buffers.
+//!
+//! A block returns to the pool as soon as its last [`Buffer`] drops, even if queued work still
+//! uses it: later work is ordered after that by the same barriers as any other.
+
+use super::memory::{Block, Heap, Memory};
+use super::{Capabilities, Tally, lock};
+use crate::error::Result;
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, RwLock, Weak};
+
+/// Every size is a multiple of this, so a kernel may read whole quads at the end of an array.
+const GRANULE: u64 = 256;
+/// Sizes are rounded up to this many steps per doubling, which wastes an eighth at most.
+const STEPS_PER_DOUBLING: u64 = 8;
+const MAX_SPARE_BLOCKS: usize = 256;
+/// Spare blocks hold at most this fraction of the device's memory.
+const SPARE_SHARE: u64 = 4;
+
+pub(super) struct Pool {
+    memory: Arc<Memory>,
+    tally: Arc<Tally>,
+    max_allocation: u64,
+    max_spare_bytes: u64,
+    spare: Mutex<Spare>,
+}
+
+#[derive(Default)]
+struct Spare {
+    /// Oldest first.
+    blocks: VecDeque<Arc<Block>>,
+    bytes: u64,
+}
+
+/// Shared ownership of device memory.
+#[derive(Clone)]
+pub(crate) struct Buffer(Arc<Lease>);
+
+struct Lease {
+    block: Arc<Block>,
+    pool: Weak<Pool>,
+    version: AtomicU64,
+    host_readers: RwLock<()>,
+}
+
+impl Pool {
+    pub(super) fn new(memory: Arc<Memory>, device: &Capabilities, tally: Arc<Tally>) -> Self {
+        let (max_allocation, max_spare_bytes) =
+            (device.max_allocation, device.memory / SPARE_SHARE);
+        Self { memory, tally, max_allocation, max_spare_bytes, spare: Mutex::default() }
+    }
+
+    /// At least `bytes`. With `idle`, memory that no queued work uses.
+    pub(super) fn take(self: &Arc<Self>, heap: Heap, bytes: u64, idle: bool) -> Result<Buffer> {
+        let step = (bytes.next_power_of_two() / 2 / STEPS_PER_DOUBLING).max(GRANULE);
+        let size = bytes.max(1).next_multiple_of(step).min(self.max_allocation);
+        let block = match self.reuse(heap, size, idle) {
+            Some(block) => block,
+            None => {
+                self.tally.device_allocations.add(1);
+                Arc::new(self.memory.create(heap, size)?)
+            }
+        };
+        let (version, host_readers) = Default::default();
+        Ok(Buffer(Arc::new(Lease { block, pool: Arc::downgrade(self), version, host_readers })))
+    }
+
+    pub(super) fn release_all(&self) {
+        *lock(&self.spare) = Spare::default();
+    }
+
+    fn reuse(&self, heap: Heap, size: u64, idle: bool) -> Option<Arc<Block>> {
+        let mut spare = lock(&self.spare);
+        let index = spare.blocks.iter().rposition(|block| {
+            block.heap == heap && block.size == size && (!idle || Arc::strong_count(block) == 1)
+        })?;
+        spare.bytes -= size;
+        spare.blocks.remove(index)
+    }
+
+    fn give_back(&self, block: Arc<Block>) {
+        let mut spare = lock(&self.spare);
+        spare.bytes += block.size;
+        spare.blocks.push_back(block);
+        while spare.bytes > self.max_spare_bytes || spare.blocks.len() > MAX_SPARE_BLOCKS {
+            spare.bytes -= spare.blocks.pop_front().map_or(0, |oldest| oldest.size);
+        }
+    }
+}
+
+impl Buffer {
+    pub(super) fn block(&self) -> &Arc<Block> {
+        &self.0.block
+    }
+
+    /// Held shared while the host reads the memory, and exclusively while a write to it is queued.
+    pub(super) fn host_readers(&self) -> &RwLock<()> {
+        &self.0.host_readers
+    }
+
+    /// The same for clones, and different for any two live buffers.
+    pub(crate) fn id(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
+    /// Changes with every write that is queued.
+    pub(crate) fn version(&self) -> u64 {
+        self.0.version.load(Ordering::Acquire)
+    }
+
+    pub(super) fn count_write(&self) {
+        self.0.version.fetch_add(1, Ordering::Release);
+    }
+}
+
+impl std::fmt::Debug for Buffer {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Buffer({} bytes)", self.0.block.size)
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if let Some(pool) = self.pool.upgrade() {
+            pool.give_back(self.block.clone());
+        }
+    }
+}

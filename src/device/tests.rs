@@ -1,0 +1,57 @@
+use super::*;
+
+fn validated_device() -> (Device, Arc<Mutex<Vec<String>>>) {
+    let messages = Arc::new(Mutex::new(Vec::new()));
+    let log = messages.clone();
+    let reporter: Reporter = Arc::new(move |message| lock(&log).push(message.to_owned()));
+    let restrictions = Restrictions::new().staged_transfers();
+    let settings = Settings { validation: Some(reporter), restrictions, wanted: None };
+    (Device::open(&settings).unwrap(), messages)
+}
+
+/// A kernel that copies one word from binding 0 to binding 1.
+fn copy_word(device: &Device, from: &Buffer, to: &Buffer) -> Command {
+    let folder = tempfile::tempdir().unwrap();
+    let source = "#version 450
+        layout(binding = 0) readonly buffer From { uint from; };
+        layout(binding = 1) buffer To { uint to; };
+        void main() { to = from; }";
+    std::fs::write(folder.path().join("copy.comp"), source).unwrap();
+    vkarray_build::Shaders::new(folder.path()).compile_into(folder.path()).unwrap();
+    let spirv =
+        bytemuck::pod_collect_to_vec(&std::fs::read(folder.path().join("copy.spv")).unwrap());
+    let pipeline = device.compile(&spirv, Interface { buffers: 2, spills_params: false }).unwrap();
+    let bind =
+        |buffer: &Buffer, written| Binding { buffer: buffer.clone(), offset: 0, size: 4, written };
+    let bindings = [bind(from, false), bind(to, true)].into_iter().collect();
+    Command::Dispatch(Dispatch { pipeline, bindings, params: Params::new(), groups: 1, work: 1 })
+}
+
+#[test]
+fn the_validation_layer_reports_a_missing_barrier_before_a_kernel() {
+    for forget in [false, true] {
+        let (device, messages) = validated_device();
+        let (from, to) = (device.upload(&[1, 2, 3, 4]).unwrap(), device.allocate(4).unwrap());
+        if forget {
+            device.stream.forget_hazards();
+        }
+        device.enqueue([copy_word(&device, &from, &to)]).unwrap();
+        device.sync().unwrap();
+        let messages = lock(&messages);
+        assert_eq!(messages.iter().any(|m| m.contains("READ_AFTER_WRITE")), forget, "{messages:?}");
+        assert_eq!(messages.is_empty(), !forget, "{messages:?}");
+    }
+}
+
+#[test]
+fn buffers_dropped_while_in_flight_are_reused_and_not_destroyed() {
+    let (device, messages) = validated_device();
+    let mut last = device.allocate(4).unwrap();
+    for round in 0..1000u32 {
+        last = device.upload(&round.to_le_bytes()).unwrap();
+    }
+    device.read(&last, 0, 4, &mut |bytes| assert_eq!(bytes, 999u32.to_le_bytes())).unwrap();
+    assert!(device.tally().read().device_allocations < 500);
+    drop((device, last));
+    assert_eq!(*lock(&messages), Vec::<String>::new());
+}

@@ -1,0 +1,104 @@
+//! The Khronos validation layer, with its synchronization checks.
+
+use super::{failed, instance::offers};
+use crate::error::{Error, Result};
+use ash::{ext, vk};
+use std::ffi::{CStr, c_char, c_void};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+const LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
+
+/// Receives each warning and error of the layer.
+pub(crate) type Reporter = Arc<dyn Fn(&str) + Send + Sync>;
+
+/// Calls `create` with `info` extended by the layer.
+pub(super) fn create_with_layer(
+    entry: &ash::Entry,
+    info: vk::InstanceCreateInfo<'_>,
+    mut extensions: Vec<*const c_char>,
+    create: impl FnOnce(vk::InstanceCreateInfo<'_>) -> Result<ash::Instance>,
+) -> Result<ash::Instance> {
+    // SAFETY: a query by name.
+    let available = unsafe { entry.enumerate_instance_extension_properties(Some(LAYER)) };
+    let available = available.map_err(|_| Error::MissingFeature {
+        needed_by: "validation".to_owned(),
+        feature: "VK_LAYER_KHRONOS_validation",
+        remedy: "install the Vulkan validation layers",
+    })?;
+    extensions.push(ext::debug_utils::NAME.as_ptr());
+
+    let checks = [vk::ValidationFeatureEnableEXT::SYNCHRONIZATION_VALIDATION];
+    let mut features = vk::ValidationFeaturesEXT::default().enabled_validation_features(&checks);
+    // Newer layers see no access by a shader without the second.
+    let settings = [c"validate_sync", c"syncval_shader_accesses_heuristic"].map(|name| {
+        let setting = vk::LayerSettingEXT::default().layer_name(LAYER).setting_name(name);
+        let p_values = std::ptr::from_ref::<vk::Bool32>(&vk::TRUE).cast();
+        vk::LayerSettingEXT {
+            ty: vk::LayerSettingTypeEXT::BOOL32,
+            value_count: 1,
+            p_values,
+            ..setting
+        }
+    });
+    let mut settings = vk::LayerSettingsCreateInfoEXT::default().settings(&settings);
+    let info = if offers(&available, ext::layer_settings::NAME) {
+        extensions.push(ext::layer_settings::NAME.as_ptr());
+        info.push_next(&mut settings)
+    } else {
+        extensions.push(ext::validation_features::NAME.as_ptr());
+        info.push_next(&mut features)
+    };
+    create(info.enabled_layer_names(&[LAYER.as_ptr()]).enabled_extension_names(&extensions))
+}
+
+/// Forwards the layer's messages. It must be dropped before its instance.
+pub(super) struct Messenger {
+    functions: ext::debug_utils::Instance,
+    raw: vk::DebugUtilsMessengerEXT,
+    /// Boxed, because the layer holds its address.
+    _reporter: Box<Reporter>,
+}
+
+impl Messenger {
+    pub(super) fn new(
+        entry: &ash::Entry,
+        instance: &ash::Instance,
+        reporter: Reporter,
+    ) -> Result<Self> {
+        use vk::DebugUtilsMessageSeverityFlagsEXT as Severity;
+        let reporter = Box::new(reporter);
+        let info = vk::DebugUtilsMessengerCreateInfoEXT::default()
+            .message_severity(Severity::WARNING | Severity::ERROR)
+            .message_type(vk::DebugUtilsMessageTypeFlagsEXT::VALIDATION)
+            .pfn_user_callback(Some(forward))
+            .user_data(std::ptr::from_ref::<Reporter>(&reporter).cast_mut().cast());
+        let functions = ext::debug_utils::Instance::new(entry, instance);
+        // SAFETY: the instance has the extension, and the reporter lives as long as the messenger.
+        let raw = unsafe { functions.create_debug_utils_messenger(&info, None) }
+            .map_err(failed("vkCreateDebugUtilsMessengerEXT"))?;
+        Ok(Self { functions, raw, _reporter: reporter })
+    }
+}
+
+impl Drop for Messenger {
+    fn drop(&mut self) {
+        // SAFETY: the instance drops its messenger first.
+        unsafe { self.functions.destroy_debug_utils_messenger(self.raw, None) };
+    }
+}
+
+unsafe extern "system" fn forward(
+    _severity: vk::DebugUtilsMessageSeverityFlagsEXT,
+    _kind: vk::DebugUtilsMessageTypeFlagsEXT,
+    data: *const vk::DebugUtilsMessengerCallbackDataEXT<'_>,
+    reporter: *mut c_void,
+) -> vk::Bool32 {
+    // SAFETY: the layer passes valid data, and the pointer that `Messenger::new` gave it.
+    let (message, reporter) =
+        unsafe { ((*data).message_as_c_str(), &*reporter.cast::<Reporter>()) };
+    let message = message.unwrap_or_default().to_string_lossy();
+    // A panic must not unwind into the driver. The panic hook has reported it already.
+    drop(catch_unwind(AssertUnwindSafe(|| reporter(&message))));
+    vk::FALSE
+}

@@ -1,0 +1,125 @@
+//! Everything that can go wrong.
+
+use crate::dtype::DType;
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. Except after [`Error::DeviceLost`], the context goes on working.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's message says what its fields are")]
+pub enum Error {
+    /// The system has no Vulkan library.
+    #[error("cannot load Vulkan ({cause}); install the loader, such as Debian's libvulkan1")]
+    NoLoader { cause: String },
+    /// No driver offers a usable device.
+    #[error("no Vulkan 1.1 device can compute ({cause}); install a GPU driver, or lavapipe")]
+    NoDevice { cause: String },
+    /// The device asked for is not among those present.
+    #[error("no device matches `{wanted}`; the devices are: {}", available.join(", "))]
+    UnknownDevice { wanted: String, available: Vec<String> },
+    /// The call needs something that this device or installation lacks.
+    #[error("{needed_by} needs {feature}, which is missing here; {remedy}")]
+    MissingFeature { needed_by: String, feature: &'static str, remedy: &'static str },
+    /// The device or the host has no memory left.
+    #[error("out of memory in {during}; drop some arrays, or work in pieces")]
+    OutOfMemory { during: &'static str },
+    /// The driver gave up on the device, or on work queued for it.
+    #[error("the device was lost, and its arrays with it; make a new context")]
+    DeviceLost,
+    /// Any other failure of the driver.
+    #[error("{call} failed: {cause}")]
+    Vulkan { call: &'static str, cause: String },
+
+    /// More axes than [`MAX_RANK`](crate::MAX_RANK).
+    #[error("rank {rank} is above the limit of {}; merge axes first", crate::layout::MAX_RANK)]
+    RankTooHigh { rank: usize },
+    /// The shape has more elements than can be counted.
+    #[error("the size of shape {shape:?} overflows")]
+    SizeOverflow { shape: Vec<usize> },
+    /// More than the device can take at once.
+    #[error("{what} of {size} is above this device's limit of {limit}; work in pieces")]
+    TooLarge { what: &'static str, size: u128, limit: u64 },
+    /// Host data does not fill its shape exactly.
+    #[error("shape {shape:?} takes {expected} {unit}, but the data has {actual}")]
+    DataLength { shape: Vec<usize>, unit: &'static str, expected: usize, actual: usize },
+    /// Two shapes cannot be broadcast together.
+    #[error("{operation}: shapes {left:?} and {right:?} do not broadcast")]
+    Broadcast { operation: String, left: Vec<usize>, right: Vec<usize> },
+    /// An array does not have the one shape that would do.
+    #[error("{what} has shape {actual:?}, but must have shape {expected:?}")]
+    ShapeMismatch { what: &'static str, expected: Vec<usize>, actual: Vec<usize> },
+    /// An axis that the array does not have.
+    #[error("axis {axis} is out of range for rank {rank}")]
+    AxisOutOfRange { axis: isize, rank: usize },
+    /// An axis that is named twice.
+    #[error("axis {axis} is given more than once")]
+    RepeatedAxis { axis: usize },
+    /// A reduction that has no value for no elements.
+    #[error("{operation} of no elements has no value (shape {shape:?})")]
+    EmptyReduction { operation: String, shape: Vec<usize> },
+
+    /// A name that is not a dtype's.
+    #[error("unknown dtype `{name}`; the dtypes are: {}", DType::ALL.map(DType::name).join(", "))]
+    UnknownDType { name: String },
+    /// An array does not have the one dtype that would do.
+    #[error("{what} is {actual}, but must be {expected}; convert with `cast`")]
+    DTypeMismatch { what: &'static str, expected: DType, actual: DType },
+    /// No dtype holds the values of both operands.
+    #[error("{operation}: no dtype holds both {left} and {right}; `cast` one of them")]
+    Promotion { operation: String, left: DType, right: DType },
+    /// A number outside the range of the dtype that it takes on.
+    #[error("{value} does not fit in {dtype}; use a wider dtype")]
+    ScalarRange { value: String, dtype: DType },
+
+    /// Arrays of different contexts in one call.
+    #[error("the arrays belong to different contexts; copy one over through the host")]
+    MixedContexts,
+    /// A write to a virtual array, or to a broadcast view.
+    #[error("a virtual or broadcast array cannot be written; make a dense one with `copy`")]
+    NotWritable,
+    /// An expression outlived the values that it was built on.
+    #[error("an input was written after the expression was built; build the expression again")]
+    StaleExpr,
+    /// Any other mistake in a call.
+    #[error("{operation}: {cause}")]
+    InvalidArgument { operation: String, cause: String },
+
+    /// A name that is not in the registry.
+    #[error("unknown operation `{name}`; the operations are: {}", known.join(", "))]
+    UnknownOperation { name: String, known: Vec<String> },
+    /// A name that is not among the operation's algorithms.
+    #[error("{operation} has no algorithm `{name}`; it has: {}", known.join(", "))]
+    UnknownAlgorithm { operation: String, name: String, known: Vec<String> },
+    /// The pinned algorithm refused the call.
+    #[error("the pinned algorithm `{name}` does not suit this {operation}: {reason}")]
+    UnsuitableAlgorithm { operation: String, name: String, reason: String },
+    /// Every algorithm refused the call.
+    #[error("no algorithm suits this {operation}: {}", reasons.join("; "))]
+    NoAlgorithm { operation: String, reasons: Vec<String> },
+    /// A second operation, or algorithm of one operation, under the same name.
+    #[error("`{name}` is already registered")]
+    DuplicateName { name: String },
+    /// An algorithm broke the registry's rules.
+    #[error("the algorithm `{name}` failed: {cause}")]
+    AlgorithmFailed { name: String, cause: String },
+    /// SPIR-V that is malformed, or does not offer what was declared.
+    #[error("shader `{name}`: {cause}")]
+    InvalidShader { name: &'static str, cause: String },
+}
+
+impl Error {
+    /// An [`Error::InvalidArgument`].
+    pub fn invalid(operation: &str, cause: impl Into<String>) -> Self {
+        Self::InvalidArgument { operation: operation.to_owned(), cause: cause.into() }
+    }
+
+    pub(crate) fn no_float64(needed_by: &str) -> Self {
+        Self::MissingFeature {
+            needed_by: format!("f64 arithmetic in {needed_by}"),
+            feature: "shaderFloat64",
+            remedy: "cast to f32 first, or give a reduction the dtype f32",
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Running a program on the host, to check the device against. Never for results.
+
+use super::{Node, Program};
+use crate::dtype::{DType, Scalar};
+use smallvec::SmallVec;
+
+/// What a reference expects of one element: a value, and how far off a right answer may be.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Estimate {
+    value: Scalar,
+    tolerance: f64,
+}
+
+impl Estimate {
+    /// Exactly `value`, once cast to the result's dtype.
+    pub fn exact(value: impl Into<Scalar>) -> Self {
+        Self { value: value.into(), tolerance: 0.0 }
+    }
+
+    /// Within `tolerance` of `value`, before rounding to the result's dtype. An infinite tolerance
+    /// admits anything.
+    pub fn within(value: f64, tolerance: f64) -> Self {
+        Self {
+            value: value.into(),
+            tolerance: if tolerance.is_nan() { f64::INFINITY } else { tolerance },
+        }
+    }
+
+    /// The expected value.
+    pub fn value(&self) -> Scalar {
+        self.value
+    }
+
+    /// The largest admitted error.
+    pub fn tolerance(&self) -> f64 {
+        self.tolerance
+    }
+
+    /// Whether `actual`, an element of `dtype`, is a right answer.
+    pub fn admits(&self, actual: Scalar, dtype: DType) -> bool {
+        let expected = self.value.cast(dtype);
+        let both_nan = expected.to_f64().is_nan() && actual.to_f64().is_nan();
+        if expected == actual || both_nan || self.tolerance == f64::INFINITY {
+            return true;
+        }
+        let [low, _, high] = self.range().map(|bound| bound.cast(dtype).to_f64());
+        let inside = (low.min(high)..=low.max(high)).contains(&actual.to_f64());
+        self.tolerance > 0.0 && (inside || dtype == DType::Bool)
+    }
+
+    fn range(&self) -> [Scalar; 3] {
+        let shifted =
+            |by: f64| if by == 0.0 { self.value } else { Scalar::Float(self.value.to_f64() + by) };
+        [shifted(-self.tolerance), self.value, shifted(self.tolerance)]
+    }
+
+    /// `compute` at the arguments, with a tolerance that covers it at the ends of their ranges.
+    fn spread(arguments: &[Self], compute: impl Fn(&[Scalar]) -> Self) -> Self {
+        let at = |corner: usize| {
+            let pick = |(i, a): (u32, &Self)| a.range()[(corner / 3usize.pow(i) + 1) % 3];
+            compute(&(0..).zip(arguments).map(pick).collect::<SmallVec<[_; 3]>>())
+        };
+        let centre = at(0);
+        if arguments.iter().all(|argument| argument.tolerance == 0.0) {
+            return centre;
+        }
+        // Near zero, or over a wide range, the ends say nothing about what lies between them.
+        let vague =
+            arguments.iter().any(|a| a.tolerance > 1e-3 * a.value.to_f64().abs().min(100.0));
+        let distance = |other: Self| {
+            let (a, b) = (centre.value.to_f64(), other.value.to_f64());
+            let same = centre.value == other.value || (a.is_nan() && b.is_nan());
+            let gap = if same { 0.0 } else { (a - b).abs() };
+            let continuous = matches!(centre.value, Scalar::Float(_));
+            if gap.is_nan() || (!same && !continuous) {
+                f64::INFINITY
+            } else {
+                2.0 * gap + other.tolerance
+            }
+        };
+        let widest =
+            (0..3usize.pow(arguments.len() as u32)).map(at).map(distance).fold(0.0, f64::max);
+        Self { value: centre.value, tolerance: if vague { f64::INFINITY } else { widest } }
+    }
+
+    /// A function's result, rounded as the device holds it, and allowed `ulps` of error.
+    fn rounded(true_value: Scalar, dtype: DType, ulps: f64) -> Self {
+        let value = true_value.cast(dtype);
+        let size = true_value.to_f64().abs();
+        if !dtype.is_float() || !size.is_finite() {
+            return Self::exact(value);
+        }
+        let (digits, lowest) = dtype.float_format();
+        let smallest_normal = libm::scalbn(1.0, lowest);
+        if size < smallest_normal {
+            // A driver may flush subnormals.
+            return Self::within(
+                value.to_f64(),
+                if size == 0.0 && ulps == 0.0 { 0.0 } else { smallest_normal },
+            );
+        }
+        let ulp = libm::scalbn(1.0, libm::ilogb(size) + 1 - digits);
+        if ulps == 0.0 { Self::exact(value) } else { Self::within(true_value.to_f64(), ulps * ulp) }
+    }
+}
+
+impl Program {
+    /// The result for one element of each operand.
+    pub(crate) fn estimate(&self, operand_value: impl Fn(u32) -> Scalar) -> Estimate {
+        let mut values = SmallVec::<[Estimate; 8]>::new();
+        for node in &self.nodes {
+            let arguments: SmallVec<[_; 3]> =
+                node.arguments().iter().map(|&at| values[at as usize]).collect();
+            values.push(match *node {
+                Node::Input { operand, .. } => Estimate::exact(operand_value(operand)),
+                Node::Cast { dtype, .. } => {
+                    Estimate::spread(&arguments, |x| Estimate::exact(x[0].cast(dtype)))
+                }
+                Node::Apply { function, compute, .. } => Estimate::spread(&arguments, |given| {
+                    let convert =
+                        |(i, x): (usize, &Scalar)| x.cast(function.argument_dtype(i, compute));
+                    let converted: SmallVec<[_; 3]> =
+                        given.iter().enumerate().map(convert).collect();
+                    Estimate::rounded(
+                        function.evaluate(&converted, compute),
+                        node.held_as(),
+                        function.ulps(),
+                    )
+                }),
+            });
+        }
+        values.pop().unwrap_or(Estimate::exact(false))
+    }
+}

@@ -1,0 +1,202 @@
+//! Element functions: their dtype rules, their GLSL, and their references on the host.
+
+use super::Shader;
+use crate::dtype::{DType, Scalar};
+use crate::error::{Error, Result};
+use std::hash::{Hash, Hasher};
+
+/// The most arguments that a function takes. With an output, that fills the four bindings that
+/// every device has.
+pub(crate) const MAX_ARITY: usize = 3;
+
+/// How a function's dtypes follow from the promoted dtype of its arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Typing {
+    /// That dtype, with bool counting as u8.
+    Arithmetic,
+    /// That dtype if it is a float, else f32.
+    Float,
+    /// That dtype, bool included.
+    Order,
+    /// Takes that dtype and gives bool.
+    Predicate,
+    /// Takes and gives bool.
+    Logic,
+    /// The first argument is a bool; the others follow [`Typing::Order`].
+    Select,
+}
+
+/// An argument, as far as dtypes go. A host number adapts to the arrays that it meets.
+#[derive(Clone, Copy)]
+pub(crate) enum Term {
+    Array(DType),
+    Number(Scalar),
+}
+
+/// A function of one element of each argument, which can be fused into any kernel. Keep it in a
+/// `static`.
+pub struct Function {
+    name: &'static str,
+    arity: usize,
+    typing: Typing,
+    shaders: &'static [&'static Shader],
+    reference: fn(&[Scalar], DType) -> Scalar,
+    ulps: f64,
+    cost: u32,
+    loop_passes: u32,
+}
+
+impl Function {
+    /// `shaders` export `NAME_f32`, and likewise `_f64`, `_i32`, `_u32`, `_i64` and `_u64` for each
+    /// such type that the function is used on. `reference` computes it on the host, from arguments
+    /// that are already of the given dtype; its result is rounded or wrapped afterwards.
+    pub const fn new(
+        name: &'static str,
+        arity: usize,
+        typing: Typing,
+        shaders: &'static [&'static Shader],
+        reference: fn(&[Scalar], DType) -> Scalar,
+    ) -> Self {
+        Self { name, arity, typing, shaders, reference, ulps: 0.0, cost: 1, loop_passes: 0 }
+    }
+
+    /// States the largest error of a float result. The default, 0, means correctly rounded.
+    #[must_use]
+    pub const fn within_ulps(self, ulps: f64) -> Self {
+        Self { ulps, ..self }
+    }
+
+    /// States its size and time, where an addition is 1 and `exp` is 12. Large expressions are
+    /// unrolled less, and very large ones are cut.
+    #[must_use]
+    pub const fn costing(self, cost: u32) -> Self {
+        Self { cost: if cost == 0 { 1 } else { cost }, ..self }
+    }
+
+    /// States the most loop passes of one call, since some drivers end all loops after a fixed total.
+    #[must_use]
+    pub const fn looping(self, loop_passes: u32) -> Self {
+        Self { loop_passes, ..self }
+    }
+
+    /// The name, which is also that of its operation.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The number of arguments.
+    pub fn arity(&self) -> usize {
+        self.arity
+    }
+
+    /// The largest error of a float result, in units in the last place; 0 if correctly rounded.
+    pub fn ulps(&self) -> f64 {
+        self.ulps
+    }
+
+    pub(super) fn cost(&self) -> (u32, u32) {
+        (self.cost, self.loop_passes)
+    }
+
+    pub(super) fn evaluate(&self, arguments: &[Scalar], compute: DType) -> Scalar {
+        (self.reference)(arguments, compute.arithmetic())
+    }
+
+    /// The dtype that it computes in, for these arguments.
+    pub(crate) fn compute_dtype(&self, terms: &[Term]) -> Result<DType> {
+        if terms.len() != self.arity || !(1..=MAX_ARITY).contains(&self.arity) {
+            let cause = format!("it takes {} operands, and was given {}", self.arity, terms.len());
+            return Err(Error::invalid(self.name, cause));
+        }
+        let values = match self.typing {
+            Typing::Logic => return Ok(DType::Bool),
+            Typing::Select => &terms[1..],
+            _ => terms,
+        };
+        let mut arrays = None;
+        for term in values {
+            if let Term::Array(right) = *term {
+                let left: DType = arrays.unwrap_or(right);
+                let clash = || Error::Promotion { operation: self.name.to_owned(), left, right };
+                arrays = Some(left.promote(right).ok_or_else(clash)?);
+            }
+        }
+        let has = |kind: fn(&Term) -> bool| values.iter().any(kind);
+        let promoted = match arrays {
+            Some(dtype) if dtype.is_float() => dtype,
+            _ if has(|term| matches!(term, Term::Number(Scalar::Float(_)))) => DType::F32,
+            None if has(|term| matches!(term, Term::Number(Scalar::Integer(_)))) => DType::I64,
+            Some(DType::Bool) if has(|term| matches!(term, Term::Number(Scalar::Integer(_)))) => {
+                DType::U8
+            }
+            other => other.unwrap_or(DType::Bool),
+        };
+        Ok(match self.typing {
+            Typing::Arithmetic if promoted == DType::Bool => DType::U8,
+            Typing::Float if !promoted.is_float() => DType::F32,
+            _ => promoted,
+        })
+    }
+
+    /// The dtype that an argument is converted to.
+    pub(crate) fn argument_dtype(&self, position: usize, compute: DType) -> DType {
+        if self.typing == Typing::Select && position == 0 {
+            DType::Bool
+        } else {
+            compute.arithmetic()
+        }
+    }
+
+    /// A host number as the argument at `position`.
+    pub(crate) fn adapt(
+        &self,
+        number: Scalar,
+        position: usize,
+        compute: DType,
+    ) -> Result<(Scalar, DType)> {
+        match self.argument_dtype(position, compute) {
+            DType::Bool => Ok((number.cast(DType::Bool), DType::Bool)),
+            dtype => Ok((number.fit(dtype)?, dtype)),
+        }
+    }
+
+    pub(crate) fn result_dtype(&self, compute: DType) -> DType {
+        if self.typing == Typing::Predicate { DType::Bool } else { compute }
+    }
+
+    /// The shader that implements it for `compute`, and its name there.
+    pub(super) fn symbol(&self, compute: DType) -> Result<(&'static Shader, String)> {
+        let symbol = format!("{}_{}", self.name, compute.register());
+        for &shader in self.shaders {
+            if shader.index()?.function(&symbol).is_some() {
+                return Ok((shader, symbol));
+            }
+        }
+        Err(Error::invalid(
+            self.name,
+            format!("no shader exports `{symbol}` for {compute}; `cast` first"),
+        ))
+    }
+}
+
+impl std::fmt::Debug for Function {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.name)
+    }
+}
+
+// Functions are statics, so the address is the identity.
+impl PartialEq for Function {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for Function {}
+
+impl Hash for Function {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self, state);
+    }
+}

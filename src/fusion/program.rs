@@ -1,0 +1,89 @@
+//! A straight-line program over one element of each operand.
+
+use super::{Function, MAX_ARITY};
+use crate::dtype::DType;
+use smallvec::SmallVec;
+
+/// A step of a program. Its arguments are positions of earlier nodes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Node {
+    Input { operand: u32, dtype: DType },
+    Cast { argument: u32, dtype: DType },
+    Apply { function: &'static Function, arguments: [u32; MAX_ARITY], compute: DType },
+}
+
+/// Nodes in an order that they can run in. The last is the result.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Program {
+    pub(crate) nodes: SmallVec<[Node; 3]>,
+}
+
+impl Node {
+    pub(crate) fn arguments(&self) -> &[u32] {
+        match self {
+            Self::Input { .. } => &[],
+            Self::Cast { argument, .. } => std::slice::from_ref(argument),
+            Self::Apply { function, arguments, .. } => &arguments[..function.arity()],
+        }
+    }
+
+    /// The same node, with its arguments at other positions.
+    pub(crate) fn renumbered(mut self, position: impl Fn(u32) -> u32) -> Self {
+        let arguments = match &mut self {
+            Self::Input { .. } => &mut [],
+            Self::Cast { argument, .. } => std::slice::from_mut(argument),
+            Self::Apply { function, arguments, .. } => &mut arguments[..function.arity()],
+        };
+        arguments.iter_mut().for_each(|argument| *argument = position(*argument));
+        self
+    }
+
+    /// The dtype that the node has when it is stored.
+    pub(crate) fn dtype(&self) -> DType {
+        match *self {
+            Self::Input { dtype, .. } | Self::Cast { dtype, .. } => dtype,
+            Self::Apply { function, compute, .. } => function.result_dtype(compute),
+        }
+    }
+
+    /// The dtype that it has inside a kernel, where arithmetic on half floats is not rounded.
+    pub(super) fn held_as(&self) -> DType {
+        if matches!(self, Self::Apply { .. }) { self.dtype().arithmetic() } else { self.dtype() }
+    }
+
+    /// Its cost and its loop passes.
+    pub(super) fn cost(&self) -> (u32, u32) {
+        match self {
+            Self::Input { .. } => (0, 0),
+            Self::Cast { .. } => (1, 0),
+            Self::Apply { function, .. } => function.cost(),
+        }
+    }
+}
+
+impl Program {
+    /// Appends a node and returns its position.
+    pub(crate) fn push(&mut self, node: Node) -> u32 {
+        self.nodes.push(node);
+        self.nodes.len() as u32 - 1
+    }
+
+    pub(crate) fn result(&self) -> Option<&Node> {
+        self.nodes.last()
+    }
+
+    /// The cost and the loop passes of one element.
+    pub(crate) fn cost(&self) -> (u32, u32) {
+        let add = |a: (u32, u32), b: (u32, u32)| (a.0.saturating_add(b.0), a.1.saturating_add(b.1));
+        self.nodes.iter().map(Node::cost).fold((0, 0), add)
+    }
+
+    /// The number of nodes that compute something.
+    pub(crate) fn steps(&self) -> usize {
+        self.nodes.iter().filter(|node| !matches!(node, Node::Input { .. })).count()
+    }
+
+    pub(crate) fn computes_in_f64(&self) -> bool {
+        self.nodes.iter().any(|node| matches!(node, Node::Apply { compute: DType::F64, .. }))
+    }
+}

@@ -1,0 +1,135 @@
+//! Facts read out of a shader's SPIR-V.
+
+use super::shader::{Index, Shader};
+use crate::error::Result;
+use rspirv::dr::{Instruction, Operand};
+use rspirv::spirv::{Decoration, ExecutionMode, Op, StorageClass, Word};
+
+/// A team's states lie in shared memory, of which every device has 256 times this.
+const MAX_STATE_BYTES: u32 = 64;
+
+/// What a whole kernel declares.
+#[derive(Debug)]
+pub(crate) struct Declared {
+    pub(crate) group: u32,
+    /// For each binding of set 0, from 0 on, whether the kernel may write it.
+    pub(crate) written: Vec<bool>,
+    pub(crate) param_bytes: u32,
+}
+
+impl Shader {
+    /// The bytes that an accumulator's state takes in scratch.
+    pub(crate) fn state_bytes(&self) -> Result<u32> {
+        let index = self.index()?;
+        let states = index.ids.get("VkaStates").and_then(|&block| index.operand(block, 0));
+        let stride = states.and_then(|array| index.decoration(array, Decoration::ArrayStride));
+        match stride {
+            Some(bytes) if bytes <= MAX_STATE_BYTES => Ok(bytes),
+            Some(bytes) => {
+                Err(self.invalid(format!("its state of {bytes} bytes is above {MAX_STATE_BYTES}")))
+            }
+            None => Err(self.invalid("it does not include <vkarray/skeletons.glsl>")),
+        }
+    }
+
+    pub(crate) fn declared(&self) -> Result<Declared> {
+        let index = self.index()?;
+        let group = index.module.execution_modes.iter().find_map(|mode| match mode.operands[..] {
+            [
+                _,
+                Operand::ExecutionMode(ExecutionMode::LocalSize),
+                Operand::LiteralBit32(x),
+                Operand::LiteralBit32(1),
+                Operand::LiteralBit32(1),
+            ] => Some(x),
+            _ => None,
+        });
+        let group = group.ok_or_else(|| self.invalid("it needs a workgroup size along x only"))?;
+        let (mut bindings, mut param_bytes) = (Vec::new(), 0);
+        for variable in index.globals.values().filter(|global| global.class.opcode == Op::Variable)
+        {
+            let block = variable.result_type.and_then(|pointer| index.operand(pointer, 1));
+            let (id, block) = (variable.result_id.unwrap_or_default(), block.unwrap_or_default());
+            let place =
+                [Decoration::DescriptorSet, Decoration::Binding].map(|d| index.decoration(id, d));
+            match (variable.operands.first(), place) {
+                (Some(Operand::StorageClass(StorageClass::PushConstant)), _) => {
+                    let size = index.size_of(block);
+                    param_bytes = size.ok_or_else(|| {
+                        self.invalid("its push constants must be numbers, vectors or arrays")
+                    })?;
+                }
+                (
+                    Some(Operand::StorageClass(StorageClass::StorageBuffer)),
+                    [Some(0), Some(binding)],
+                ) if index
+                    .globals
+                    .get(&block)
+                    .is_some_and(|b| b.class.opcode == Op::TypeStruct) =>
+                {
+                    bindings.push((binding as usize, !index.is_read_only(id, block)));
+                }
+                (_, [None, None]) => {}
+                _ => return Err(self.invalid("it may bind only single storage buffers, in set 0")),
+            }
+        }
+        let count = bindings.iter().map(|&(binding, _)| binding + 1).max().unwrap_or(0);
+        let written = (0..count).map(|binding| {
+            let views = bindings.iter().filter(|view| view.0 == binding).map(|view| view.1);
+            views
+                .reduce(|a, b| a || b)
+                .ok_or_else(|| self.invalid(format!("it skips binding {binding}")))
+        });
+        Ok(Declared { group, written: written.collect::<Result<_>>()?, param_bytes })
+    }
+}
+
+impl Index {
+    fn operand(&self, global: Word, position: usize) -> Option<Word> {
+        match self.globals.get(&global)?.operands.get(position)? {
+            Operand::IdRef(word) | Operand::LiteralBit32(word) => Some(*word),
+            _ => None,
+        }
+    }
+
+    fn decoration(&self, id: Word, wanted: Decoration) -> Option<u32> {
+        self.decorations_of(id).iter().find_map(|decoration| match decoration.operands[..] {
+            [_, Operand::Decoration(kind), Operand::LiteralBit32(value)] if kind == wanted => {
+                Some(value)
+            }
+            _ => None,
+        })
+    }
+
+    fn is_read_only(&self, variable: Word, block: Word) -> bool {
+        let forbids =
+            |d: &&Instruction| d.operands.contains(&Operand::Decoration(Decoration::NonWritable));
+        let marked = |id| self.decorations_of(id).iter().filter(forbids).count();
+        marked(variable) > 0
+            || self.globals.get(&block).is_some_and(|b| marked(block) == b.operands.len())
+    }
+
+    fn size_of(&self, kind: Word) -> Option<u32> {
+        // A type refers only to earlier ones, which also rules out cycles.
+        let part = |position| self.operand(kind, position).filter(|&part| part != kind);
+        match self.globals.get(&kind)?.class.opcode {
+            Op::TypeInt | Op::TypeFloat => Some(self.operand(kind, 0)? / 8),
+            Op::TypeVector => self.size_of(part(0)?)?.checked_mul(self.operand(kind, 1)?),
+            Op::TypeArray => self
+                .decoration(kind, Decoration::ArrayStride)?
+                .checked_mul(self.operand(part(1)?, 0)?),
+            Op::TypeStruct => {
+                self.decorations_of(kind).iter().try_fold(0, |end, d| match d.operands[..] {
+                    [
+                        _,
+                        Operand::LiteralBit32(member),
+                        Operand::Decoration(Decoration::Offset),
+                        Operand::LiteralBit32(offset),
+                    ] => Some(offset.checked_add(self.size_of(part(member as usize)?)?)?.max(end)),
+                    _ => Some(end),
+                })
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! SPIR-V that was compiled at build time, indexed for the linker on first use.
+
+use crate::error::{Error, Result};
+use rspirv::dr::{self, Instruction, Operand};
+use rspirv::spirv::{Capability, Word};
+use rustc_hash::FxHashMap;
+use std::hash::{Hash, Hasher};
+use std::sync::OnceLock;
+
+/// A module compiled by `vkarray-build`: element functions, an accumulator, or a whole kernel.
+/// Keep it in a `static`.
+pub struct Shader {
+    name: &'static str,
+    spirv: &'static [u8],
+    index: OnceLock<Result<Index, String>>,
+}
+
+/// A `Shader` from `glsl/`.
+macro_rules! built_in {
+    ($name:literal) => {
+        $crate::fusion::Shader::trusted(
+            $name,
+            include_bytes!(concat!(env!("OUT_DIR"), "/shaders/", $name, ".spv")),
+        )
+    };
+}
+pub(crate) use built_in;
+
+/// A parsed module, by id and by name.
+pub(super) struct Index {
+    pub(super) module: dr::Module,
+    pub(super) globals: FxHashMap<Word, Instruction>,
+    /// Positions in `module.functions`.
+    pub(super) functions: FxHashMap<Word, usize>,
+    pub(super) decorations: FxHashMap<Word, Vec<Instruction>>,
+    /// Of functions and globals, without the parameter types that glslang appends.
+    pub(super) names: FxHashMap<Word, String>,
+    pub(super) ids: FxHashMap<String, Word>,
+}
+
+impl Shader {
+    /// Wraps SPIR-V from outside this crate. `name` appears in errors.
+    ///
+    /// # Safety
+    /// The device runs this code unchecked. If it is well-formed SPIR-V at all, it must be valid
+    /// for Vulkan 1.1, and in every call that it is given it must end, reach each barrier with its
+    /// whole workgroup, and stay inside its arrays and buffers.
+    pub const unsafe fn new(name: &'static str, spirv: &'static [u8]) -> Self {
+        Self::trusted(name, spirv)
+    }
+
+    pub(crate) const fn trusted(name: &'static str, spirv: &'static [u8]) -> Self {
+        Self { name, spirv, index: OnceLock::new() }
+    }
+
+    pub(super) fn index(&self) -> Result<&Index> {
+        let index = self.index.get_or_init(|| Index::parse(self.spirv));
+        index.as_ref().map_err(|cause| self.invalid(cause))
+    }
+
+    pub(crate) fn invalid(&self, cause: impl Into<String>) -> Error {
+        Error::InvalidShader { name: self.name, cause: cause.into() }
+    }
+}
+
+impl Index {
+    fn parse(spirv: &[u8]) -> Result<Self, String> {
+        let module = dr::load_bytes(spirv).map_err(|error| format!("malformed SPIR-V: {error}"))?;
+        let optional = module.capabilities.iter().flat_map(|c| &c.operands).find(|capability| {
+            !matches!(capability, Operand::Capability(Capability::Shader | Capability::Float64))
+        });
+        if let Some(capability) = optional {
+            return Err(format!("it needs the capability {capability}, which is never enabled"));
+        }
+        let globals = module.types_global_values.iter();
+        let globals: FxHashMap<_, _> =
+            globals.filter_map(|i| Some((i.result_id?, i.clone()))).collect();
+        let functions = module.functions.iter().enumerate();
+        let functions: FxHashMap<_, _> =
+            functions.filter_map(|(at, f)| Some((f.def_id()?, at))).collect();
+
+        let mut decorations = FxHashMap::<_, Vec<_>>::default();
+        for decoration in &module.annotations {
+            if let Some(&Operand::IdRef(target)) = decoration.operands.first() {
+                decorations.entry(target).or_default().push(decoration.clone());
+            }
+        }
+        let (mut names, mut ids) = (FxHashMap::default(), FxHashMap::default());
+        for label in &module.debug_names {
+            if let [Operand::IdRef(id), Operand::LiteralString(name)] = &label.operands[..]
+                && (globals.contains_key(id) || functions.contains_key(id))
+            {
+                let name = name.split('(').next().unwrap_or_default();
+                names.insert(*id, name.to_owned());
+                ids.insert(name.to_owned(), *id);
+            }
+        }
+        Ok(Self { module, globals, functions, decorations, names, ids })
+    }
+
+    pub(super) fn function(&self, name: &str) -> Option<Word> {
+        self.ids.get(name).copied().filter(|id| self.functions.contains_key(id))
+    }
+
+    pub(super) fn decorations_of(&self, id: Word) -> &[Instruction] {
+        self.decorations.get(&id).map_or(&[], Vec::as_slice)
+    }
+}
+
+impl std::fmt::Debug for Shader {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Shader({})", self.name)
+    }
+}
+
+// Shaders are statics, so the address is the identity.
+impl PartialEq for Shader {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for Shader {}
+
+impl Hash for Shader {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self, state);
+    }
+}

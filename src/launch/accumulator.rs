@@ -1,0 +1,105 @@
+//! What a reduction computes, apart from how it walks memory.
+
+use crate::dtype::DType;
+use crate::fusion::Shader;
+use smallvec::SmallVec;
+use std::fmt;
+
+/// How close `sum`, `mean`, `var` and `std` come to the true value. A later level promises all that
+/// an earlier one does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Accuracy {
+    /// A sum is within 32 ε Σ|x|, and a variance within 256 ε of itself.
+    #[default]
+    Fast,
+    /// A sum S is within ε |S| + n ε² Σ|x|, and a variance within 4 ulp.
+    Compensated,
+    /// The true value, rounded once.
+    Exact,
+}
+
+impl fmt::Display for Accuracy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// A shader that defines start, add, merge and finish, and includes `<vkarray/skeletons.glsl>`.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Accumulator {
+    pub(super) shader: &'static Shader,
+    pub(super) input: DType,
+    pub(super) result: DType,
+    pub(super) constants: SmallVec<[(&'static str, u32); 5]>,
+    pub(super) results: u32,
+    pub(super) positions: bool,
+    pub(super) argument: u32,
+    accuracy: Accuracy,
+    float64: bool,
+}
+
+impl Accumulator {
+    /// Elements are converted to `input` for it, and what it finishes is converted from `result`.
+    pub fn new(shader: &'static Shader, input: DType, result: DType) -> Self {
+        let (constants, accuracy) = Default::default();
+        Self {
+            shader,
+            input,
+            result,
+            constants,
+            results: 1,
+            positions: false,
+            argument: 0,
+            accuracy,
+            float64: false,
+        }
+    }
+
+    /// Sets a specialization constant, by its GLSL name.
+    pub fn constant(mut self, name: &'static str, value: impl Into<u32>) -> Self {
+        self.constants.push((name, value.into()));
+        self
+    }
+
+    /// Finishes this many values per output, from 1 to 8, along an extra last axis.
+    pub fn results(self, results: u32) -> Self {
+        Self { results: results.clamp(1, 8), ..self }
+    }
+
+    /// Makes `vka_position` give each element's index.
+    pub fn with_positions(self, positions: bool) -> Self {
+        Self { positions, ..self }
+    }
+
+    /// Sets what `vka_argument` gives. A new value builds no pipeline.
+    pub fn argument(self, argument: u32) -> Self {
+        Self { argument, ..self }
+    }
+
+    /// States the level that it meets.
+    pub fn meeting(self, accuracy: Accuracy) -> Self {
+        Self { accuracy, ..self }
+    }
+
+    /// States whether it does f64 arithmetic.
+    pub fn using_float64(self, float64: bool) -> Self {
+        Self { float64, ..self }
+    }
+
+    /// The values that it finishes per output.
+    pub fn result_count(&self) -> u32 {
+        self.results
+    }
+
+    /// The level that it meets.
+    pub fn accuracy(&self) -> Accuracy {
+        self.accuracy
+    }
+
+    /// Whether it needs a device with f64.
+    pub fn needs_float64(&self) -> bool {
+        self.float64
+    }
+}

@@ -1,0 +1,70 @@
+//! Launches the elementwise skeleton.
+
+use super::table::{Roles, Table, count};
+use super::tiling::{Tiling, work};
+use super::{Commands, Direction, Expression, Launcher, Operand, Walk};
+use crate::error::{Error, Result};
+use crate::fusion::{Recipe, Shader, built_in};
+use crate::layout::{AxisSet, Layout, Space};
+use smallvec::SmallVec;
+
+static MAP: Shader = built_in!("elementwise/map");
+
+impl Launcher {
+    /// Stores the elements of `input` in `output`, converted to its dtype.
+    pub(crate) fn map(
+        &self,
+        input: &Expression,
+        output: &Operand,
+        walk: Walk,
+        commands: &mut Commands,
+    ) -> Result<()> {
+        if input.shape() != output.shape() {
+            let (expected, actual) = (input.shape().to_vec(), output.shape().to_vec());
+            return Err(Error::ShapeMismatch { what: "the output", expected, actual });
+        }
+        if output.layout.is_empty() {
+            return Ok(());
+        }
+        let operands = || input.operands.iter().chain([output]);
+        let position = input.operands.len();
+        let layouts: SmallVec<[&Layout; 4]> = operands().map(Operand::layout).collect();
+        let mut space = Space::new(input.shape(), AxisSet::default(), &layouts, position);
+        drop_repeats(&mut space, position)?;
+
+        let (cost, passes) = input.program.cost();
+        let walk =
+            walk.direction(Direction::Along).team(1).bounded(self.capabilities(), (cost, passes));
+        let rounds = walk.rounds_of(walk.block as usize, passes, false);
+        let tiling =
+            Tiling::new(space, operands().map(|operand| (operand, 0)), cost, self.capabilities())?;
+        for tile in tiling.tiles()? {
+            let (column, lines) = split_column(&tile.space.axes);
+            let roles = Roles { space: &tile.space, outer: &[], lines, column };
+            let mut recipe = Recipe::new(&MAP, "vka_map", walk.group);
+            recipe.constants.push(("VKA_BLOCK", walk.block));
+            let mut table = Table::new(self, recipe, roles, &[]);
+            table.read(input, output.dtype)?;
+            table.write((output, position), lines, output.dtype, (1, 0))?;
+            let tasks = (count(lines) * roles.quads(), (walk.group * walk.block) as usize, rounds);
+            table.dispatch(tasks, work(&tile.space, cost), commands)?;
+        }
+        Ok(())
+    }
+}
+
+/// The fastest axis, and the others.
+pub(super) fn split_column<T>(axes: &[T]) -> (Option<&T>, &[T]) {
+    (axes.first(), axes.get(1..).unwrap_or_default())
+}
+
+/// Drops the kept axes along which a virtual output repeats, so that its value is computed once.
+pub(super) fn drop_repeats(space: &mut Space, output: usize) -> Result<()> {
+    let repeats = |axis: &crate::layout::Axis| !axis.reduced && axis.strides[output] == 0;
+    if space.axes.iter().any(|axis| repeats(axis) && axis.strides[..output].iter().any(|&s| s != 0))
+    {
+        return Err(Error::NotWritable);
+    }
+    space.axes.retain(|axis| !repeats(axis));
+    Ok(())
+}

@@ -1,0 +1,95 @@
+//! Turns a call into dispatches: splits it to fit the device, binds its operands, and finds or links
+//! its kernel. Whatever it is asked, a built-in skeleton stays inside its buffers.
+
+mod accumulator;
+mod expression;
+mod geometry;
+mod kernel;
+mod map;
+mod operand;
+mod reduce;
+mod table;
+mod tiling;
+mod walk;
+
+pub use accumulator::{Accumulator, Accuracy};
+pub use expression::Expression;
+pub use geometry::{Geometry, Run};
+pub use kernel::{Kernel, Usage};
+pub use operand::Operand;
+pub(crate) use operand::Storage;
+pub(crate) use reduce::{Reduction, ReductionPlan};
+pub use walk::{Direction, Walk};
+
+use crate::device::{Capabilities, Command, Device, DeviceKind, Interface, Pipeline, lock};
+use crate::error::Result;
+use crate::fusion::{Dialect, Recipe};
+use rustc_hash::FxHashMap;
+use std::sync::{Arc, Mutex};
+
+/// Beyond this many pipelines, the least recently used is dropped.
+const MAX_PIPELINES: usize = 1024;
+
+pub(crate) type Commands = Vec<Command>;
+
+/// A device, with the pipelines built on it.
+pub(crate) struct Launcher {
+    device: Device,
+    pipelines: Mutex<Pipelines>,
+}
+
+#[derive(Default)]
+struct Pipelines {
+    /// With the time of the last use.
+    built: FxHashMap<Recipe, (Arc<Pipeline>, u64)>,
+    clock: u64,
+}
+
+impl Launcher {
+    pub(crate) fn new(device: Device) -> Self {
+        Self { device, pipelines: Mutex::default() }
+    }
+
+    pub(crate) fn device(&self) -> &Device {
+        &self.device
+    }
+
+    fn capabilities(&self) -> &Capabilities {
+        self.device.capabilities()
+    }
+
+    /// No lock is held while linking and compiling, so other threads go on recording.
+    fn pipeline(&self, recipe: &Recipe, buffers: usize) -> Result<Arc<Pipeline>> {
+        if let Some(pipeline) = lock(&self.pipelines).get(recipe) {
+            return Ok(pipeline);
+        }
+        let device = self.capabilities();
+        let spirv = recipe.link(Dialect {
+            float64: device.has_float64(),
+            exact_division: device.kind() == DeviceKind::Cpu,
+            preserves_specials: device.preserves_specials(),
+        })?;
+        tracing::debug!(shader = ?recipe.shader, entry = recipe.entry, words = spirv.len(), "building a pipeline");
+        let interface = Interface { buffers: buffers as u32, spills_params: recipe.spills_params };
+        let pipeline = self.device.compile(&spirv, interface)?;
+        lock(&self.pipelines).insert(recipe.clone(), pipeline.clone());
+        Ok(pipeline)
+    }
+}
+
+impl Pipelines {
+    fn get(&mut self, recipe: &Recipe) -> Option<Arc<Pipeline>> {
+        self.clock += 1;
+        let (pipeline, used) = self.built.get_mut(recipe)?;
+        *used = self.clock;
+        Some(pipeline.clone())
+    }
+
+    fn insert(&mut self, recipe: Recipe, pipeline: Arc<Pipeline>) {
+        if self.built.len() >= MAX_PIPELINES {
+            let oldest = self.built.values().map(|&(_, used)| used).min();
+            self.built.retain(|_, &mut (_, used)| Some(used) != oldest);
+        }
+        self.built.insert(recipe, (pipeline, self.clock));
+    }
+}

@@ -1,0 +1,136 @@
+//! An array as algorithms see it.
+
+use crate::device::{Binding, Buffer, Capabilities, Device};
+use crate::dtype::{DType, Scalar};
+use crate::error::{Error, Result};
+use crate::layout::Layout;
+use std::ops::Range;
+
+/// The bytes of the largest quad. A binding ends on a multiple of it, so quads can be read whole.
+pub(super) const QUAD_BYTES: u64 = 32;
+
+/// A buffer, a layout and a dtype; or a host number, which has rank 0.
+#[derive(Clone, Debug)]
+pub struct Operand {
+    pub(crate) storage: Storage,
+    pub(crate) layout: Layout,
+    pub(crate) dtype: DType,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Storage {
+    Buffer(Buffer),
+    Number(Scalar),
+    /// No memory: each element is the u64 place that the layout gives it.
+    Index,
+    /// A buffer that is yet to be allocated.
+    Pending,
+}
+
+impl Operand {
+    /// A host number, cast to `dtype`.
+    pub fn number(value: impl Into<Scalar>, dtype: DType) -> Self {
+        Self { storage: Storage::Number(value.into().cast(dtype)), layout: Layout::single(), dtype }
+    }
+
+    /// The row-major index of each element of `shape`, as u64, with nothing stored.
+    pub(crate) fn indices(shape: &[usize]) -> Result<Self> {
+        Ok(Self { storage: Storage::Index, layout: Layout::dense(shape)?, dtype: DType::U64 })
+    }
+
+    /// A new array with unspecified contents. Its memory goes back to the pool when its last owner
+    /// drops it, so an intermediate result is reused as soon as it has been consumed.
+    pub(crate) fn allocate(device: &Device, layout: Layout, dtype: DType) -> Result<Self> {
+        let bytes = layout.span().end as u128 * dtype.size() as u128;
+        let storage = Storage::Buffer(device.allocate(bytes)?);
+        device.tally().count_array(bytes as u64);
+        Ok(Self { storage, layout, dtype })
+    }
+
+    pub(crate) fn pending(shape: &[usize], dtype: DType) -> Result<Self> {
+        Ok(Self { storage: Storage::Pending, layout: Layout::dense(shape)?, dtype })
+    }
+
+    /// Where the elements lie.
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// The extent of each axis.
+    pub fn shape(&self) -> &[usize] {
+        self.layout.shape()
+    }
+
+    /// The type of the elements.
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// The value, if this is a host number.
+    pub fn as_number(&self) -> Option<Scalar> {
+        match self.storage {
+            Storage::Number(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// Whether one value stands for all elements: a host number, an array of one element, or a
+    /// virtual array.
+    pub fn is_scalar(&self) -> bool {
+        self.layout.len() == 1 || self.layout.is_virtual()
+    }
+
+    /// Whether this is a virtual array or a host number, so that a result may stay virtual.
+    pub fn is_virtual(&self) -> bool {
+        self.layout.is_virtual() || self.as_number().is_some()
+    }
+
+    /// Whether its elements are in device memory.
+    pub fn is_stored(&self) -> bool {
+        matches!(self.storage, Storage::Buffer(_) | Storage::Pending)
+    }
+
+    /// Whether a whole [`Kernel`](super::Kernel) can reach all of it.
+    pub fn fits_one_binding(&self, device: &Capabilities) -> bool {
+        self.is_stored()
+            && self.bytes(0..self.layout.span().end, 1).end <= device.max_binding_range()
+    }
+
+    pub(crate) fn with_layout(&self, layout: Layout) -> Self {
+        Self { storage: self.storage.clone(), layout, dtype: self.dtype }
+    }
+
+    pub(crate) fn buffer(&self) -> Option<&Buffer> {
+        match &self.storage {
+            Storage::Buffer(buffer) => Some(buffer),
+            _ => None,
+        }
+    }
+
+    /// Whether the two may share an element.
+    pub(crate) fn may_overlap(&self, other: &Self) -> bool {
+        let ids = self.buffer().map(Buffer::id).zip(other.buffer().map(Buffer::id));
+        ids.is_some_and(|(a, b)| a == b) && self.layout.may_overlap(&other.layout)
+    }
+
+    /// Binds the `elements` of its buffer, and says at which element the binding starts.
+    pub(super) fn bind(
+        &self,
+        elements: Range<usize>,
+        alignment: u64,
+        written: bool,
+    ) -> Result<(Binding, usize)> {
+        let unbound = || Error::invalid("dispatch", "an operand has no buffer");
+        let buffer = self.buffer().ok_or_else(unbound)?.clone();
+        let bytes = self.bytes(elements, alignment);
+        let binding =
+            Binding { buffer, offset: bytes.start, size: bytes.end - bytes.start, written };
+        Ok((binding, bytes.start as usize / self.dtype.size()))
+    }
+
+    fn bytes(&self, elements: Range<usize>, alignment: u64) -> Range<u64> {
+        let size = self.dtype.size() as u64;
+        let end = (elements.end as u64).saturating_mul(size).clamp(1, u64::MAX / 2);
+        elements.start as u64 * size / alignment * alignment..end.next_multiple_of(QUAD_BYTES)
+    }
+}

@@ -1,0 +1,229 @@
+//! Builds one dispatch of a skeleton: its recipe, its bindings and its table of parameters, in the
+//! format that `walk.glsl` and `cursor.glsl` read.
+
+use super::{Commands, Expression, Launcher, Operand, Storage};
+use crate::device::{Binding, Command, Dispatch, MAX_PARAMS, PUSHED_PARAMS, Params};
+use crate::dtype::DType;
+use crate::error::{Error, Result};
+use crate::fusion::{Access, Input, Output, Recipe, Source};
+use crate::layout::{Axis, Space};
+use smallvec::SmallVec;
+
+/// The parts that the axes of a space play in a skeleton.
+#[derive(Clone, Copy)]
+pub(super) struct Roles<'a> {
+    pub(super) space: &'a Space,
+    pub(super) outer: &'a [Axis],
+    pub(super) lines: &'a [Axis],
+    pub(super) column: Option<&'a Axis>,
+}
+
+pub(super) struct Table<'a> {
+    launcher: &'a Launcher,
+    roles: Roles<'a>,
+    pub(super) recipe: Recipe,
+    pub(super) bindings: SmallVec<[Binding; 3]>,
+    params: Params,
+}
+
+impl Roles<'_> {
+    pub(super) fn columns(&self) -> usize {
+        self.column.map_or(1, |axis| axis.extent)
+    }
+
+    pub(super) fn quads(&self) -> usize {
+        self.columns().div_ceil(4)
+    }
+
+    fn column_stride(&self, operand: usize) -> isize {
+        self.column.map_or(0, |axis| axis.strides[operand])
+    }
+
+    /// Whether each of the operand's quads is contiguous and aligned.
+    fn is_vector(&self, operand: usize, offset: usize) -> bool {
+        let aligned = |axis: &Axis| axis.extent == 1 || axis.strides[operand] % 4 == 0;
+        self.column_stride(operand) == 1
+            && offset % 4 == 0
+            && self.outer.iter().chain(self.lines).all(aligned)
+    }
+}
+
+/// The number of points that `axes` span.
+pub(super) fn count(axes: &[Axis]) -> usize {
+    axes.iter().map(|axis| axis.extent).product()
+}
+
+/// A divisor, and the multiplier that divides by it.
+pub(super) fn divisor(value: usize) -> [u32; 2] {
+    let value = value as u64;
+    [value as u32, (((value.next_power_of_two() - value) << 32) / value + 1) as u32]
+}
+
+impl<'a> Table<'a> {
+    /// `own` are the skeleton's own parameters, after those that all skeletons share.
+    pub(super) fn new(
+        launcher: &'a Launcher,
+        mut recipe: Recipe,
+        roles: Roles<'a>,
+        own: &[u32],
+    ) -> Self {
+        // `dispatch` fills in the first three.
+        let mut params = Params::from_slice(&[0, 0, 0, roles.columns() as u32]);
+        params.extend(divisor(roles.quads()));
+        params.extend_from_slice(own);
+        for (name, axes) in [("VKA_OUTER_AT", roles.outer), ("VKA_LINE_AT", roles.lines)] {
+            recipe.constants.push((name, params.len() as u32));
+            // The slowest axis takes what is left, so it needs no divisor.
+            params.extend(
+                axes[..axes.len().saturating_sub(1)].iter().flat_map(|axis| divisor(axis.extent)),
+            );
+        }
+        recipe.constants.push(("VKA_RAGGED", (roles.columns() % 4 != 0).into()));
+        (recipe.outer_rank, recipe.line_rank) =
+            (roles.outer.len() as u32, roles.lines.len() as u32);
+        Self { launcher, roles, recipe, bindings: SmallVec::new(), params }
+    }
+
+    /// Gives the skeleton the elements of `input` as `dtype`. Its operands are the space's first.
+    pub(super) fn read(&mut self, input: &Expression, dtype: DType) -> Result<()> {
+        for (position, operand) in input.operands.iter().enumerate() {
+            let input = self.input(operand, position)?;
+            self.recipe.inputs.push(input);
+        }
+        self.recipe.program = Some((input.program.clone(), dtype));
+        Ok(())
+    }
+
+    /// Writes the record of the operand at `position` in the space.
+    pub(super) fn input(&mut self, operand: &Operand, position: usize) -> Result<Input> {
+        let (record, dtype, roles) = (self.params.len() as u32, operand.dtype, self.roles);
+        let (span, offset) = (roles.space.span(position), roles.space.offsets[position]);
+        let moves = |axis: &Axis| axis.strides[position] != 0;
+        let access = match roles.column_stride(position) {
+            0 if roles.lines.iter().any(moves) => Access::Splat,
+            0 => Access::Fixed,
+            _ => Access::Gather,
+        };
+        let source = match operand.storage {
+            Storage::Number(value) => {
+                let bits = value.to_bits(dtype);
+                self.params.extend(words(bits).into_iter().take(dtype.size().div_ceil(4)));
+                Source::Number
+            }
+            Storage::Index => {
+                self.cursor(position, offset - span.start, &[roles.outer, roles.lines]);
+                self.params.extend(words(span.start as u64));
+                Source::Index(access)
+            }
+            _ => {
+                let offset = offset - self.bind(operand, span, false)?;
+                self.cursor(position, offset, &[roles.outer, roles.lines]);
+                Source::Buffer(if roles.is_vector(position, offset) {
+                    Access::Vector
+                } else {
+                    access
+                })
+            }
+        };
+        Ok(Input { source, dtype, record })
+    }
+
+    /// Stores values of dtype `result` in the operand at `position`, which moves along `axes` and
+    /// the columns. Each output has `results` values, `plane` apart.
+    pub(super) fn write(
+        &mut self,
+        (output, position): (&Operand, usize),
+        axes: &[Axis],
+        result: DType,
+        (results, plane): (usize, isize),
+    ) -> Result<()> {
+        let (record, space) = (self.params.len() as u32, self.roles.space);
+        let strides = space.axes.iter().map(|axis| (axis.extent, axis.strides[position]));
+        let span = crate::layout::span(space.offsets[position], strides.chain([(results, plane)]));
+        let offset = space.offsets[position] - self.bind(output, span, true)?;
+        self.cursor(position, offset, &[axes]);
+        self.params.push(plane as u32);
+        let vector = results == 1 && self.roles.is_vector(position, offset);
+        self.recipe.output =
+            Some(Output { result, dtype: output.dtype, vector, record, rank: axes.len() as u32 });
+        Ok(())
+    }
+
+    /// Runs `tasks` tasks, of which a workgroup takes `per_round` in each of `rounds` rounds.
+    pub(super) fn dispatch(
+        mut self,
+        (tasks, per_round, rounds): (usize, usize, usize),
+        work: u64,
+        commands: &mut Commands,
+    ) -> Result<()> {
+        let device = self.launcher.capabilities();
+        let limits = [
+            ("a number of parameters", self.params.len(), MAX_PARAMS),
+            ("a number of bindings", self.bindings.len(), device.max_bindings() as usize),
+        ];
+        if let Some((what, size, limit)) = limits.into_iter().find(|&(_, size, limit)| size > limit)
+        {
+            return Err(Error::TooLarge { what, size: size as u128, limit: limit as u64 });
+        }
+        self.recipe.spills_params = self.params.len() > PUSHED_PARAMS;
+        let pipeline = self.launcher.pipeline(&self.recipe, self.bindings.len())?;
+        let rounds = rounds.min(tasks.div_ceil(per_round));
+        (self.params[1], self.params[2]) = (tasks as u32, rounds as u32);
+
+        let groups = tasks.div_ceil(per_round * rounds) as u32;
+        let mut dispatch =
+            Dispatch { pipeline, bindings: self.bindings, params: self.params, groups, work };
+        while dispatch.groups > device.max_groups() {
+            commands.push(Command::Dispatch(Dispatch {
+                groups: device.max_groups(),
+                work: 0,
+                ..dispatch.clone()
+            }));
+            dispatch.params[0] += device.max_groups();
+            dispatch.groups -= device.max_groups();
+        }
+        commands.push(Command::Dispatch(dispatch));
+        Ok(())
+    }
+
+    fn bind(
+        &mut self,
+        operand: &Operand,
+        span: std::ops::Range<usize>,
+        written: bool,
+    ) -> Result<usize> {
+        let alignment = self.launcher.capabilities().binding_alignment();
+        let (binding, first) = operand.bind(span, alignment, written)?;
+        self.bindings.push(binding);
+        Ok(first)
+    }
+
+    fn cursor(&mut self, position: usize, offset: usize, axes: &[&[Axis]]) {
+        self.params.extend([offset as u32, self.roles.column_stride(position) as u32]);
+        self.params
+            .extend(axes.iter().copied().flatten().map(|axis| axis.strides[position] as u32));
+    }
+}
+
+pub(super) fn words(value: u64) -> [u32; 2] {
+    [value as u32, (value >> 32) as u32]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::divisor;
+
+    #[test]
+    fn multiplying_divides_every_31_bit_number() {
+        let mut rng = fastrand::Rng::with_seed(3);
+        for _ in 0..100_000 {
+            let value = (rng.u32(1..1 << 31) >> rng.u32(..31)).max(1);
+            let magic = u64::from(divisor(value as usize)[1]);
+            let multiple = rng.u32(value..1 << 31) / value * value;
+            for n in [0, multiple - 1, multiple, i32::MAX as u32] {
+                let sum = ((u64::from(n) * magic) >> 32) as u32 + n;
+                assert_eq!(sum >> value.next_power_of_two().ilog2(), n / value);
+            }
+        }
+    }
+}

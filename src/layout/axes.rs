@@ -1,0 +1,101 @@
+//! Axes as callers name them, and as a checked set.
+
+use crate::error::{Error, Result};
+use smallvec::SmallVec;
+use std::ops::RangeFull;
+
+/// The axes of a reduction: `0`, `-1` (the last), `[0, 2]`, or `..` for all.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Axes(Option<SmallVec<[isize; 4]>>);
+
+impl Axes {
+    /// Checks the axes against an array's rank.
+    pub(crate) fn resolve(&self, rank: usize) -> Result<AxisSet> {
+        let Some(list) = &self.0 else { return Ok(AxisSet::all(rank)) };
+        list.iter().try_fold(AxisSet::default(), |set, &axis| {
+            let axis = resolve_axis(axis, rank)?;
+            if set.contains(axis) {
+                return Err(Error::RepeatedAxis { axis });
+            }
+            Ok(AxisSet(set.0 | 1 << axis))
+        })
+    }
+}
+
+impl From<RangeFull> for Axes {
+    fn from(_: RangeFull) -> Self {
+        Self(None)
+    }
+}
+
+impl From<isize> for Axes {
+    fn from(axis: isize) -> Self {
+        [axis].into()
+    }
+}
+
+impl From<&[isize]> for Axes {
+    fn from(axes: &[isize]) -> Self {
+        Self(Some(axes.into()))
+    }
+}
+
+impl<const N: usize> From<[isize; N]> for Axes {
+    fn from(axes: [isize; N]) -> Self {
+        axes.as_slice().into()
+    }
+}
+
+impl From<Vec<isize>> for Axes {
+    fn from(axes: Vec<isize>) -> Self {
+        axes.as_slice().into()
+    }
+}
+
+/// Distinct axes of an array, counted from 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct AxisSet(u8);
+
+impl AxisSet {
+    fn all(rank: usize) -> Self {
+        Self(((1u32 << rank) - 1) as u8)
+    }
+
+    /// Whether `axis` is in the set.
+    pub fn contains(self, axis: usize) -> bool {
+        axis < super::MAX_RANK && self.0 >> axis & 1 == 1
+    }
+
+    /// The axes, in rising order.
+    pub fn iter(self) -> impl Iterator<Item = usize> {
+        (0..super::MAX_RANK).filter(move |&axis| self.contains(axis))
+    }
+
+    /// `shape` with these axes dropped, or of extent 1 if `keepdims`.
+    pub fn reduce(self, shape: &[usize], keepdims: bool) -> Vec<usize> {
+        self.reduced_extents(shape, keepdims).collect()
+    }
+
+    pub(crate) fn reduced_extents(
+        self,
+        shape: &[usize],
+        keepdims: bool,
+    ) -> impl Iterator<Item = usize> + '_ {
+        let reduced = move |(axis, &extent)| match self.contains(axis) {
+            true => keepdims.then_some(1),
+            false => Some(extent),
+        };
+        shape.iter().enumerate().filter_map(reduced)
+    }
+
+    /// The number of elements that these axes of `shape` span.
+    pub fn count(self, shape: &[usize]) -> usize {
+        self.iter().filter_map(|axis| shape.get(axis)).product()
+    }
+}
+
+pub(super) fn resolve_axis(axis: isize, rank: usize) -> Result<usize> {
+    let from_start = if axis < 0 { axis + rank as isize } else { axis };
+    let inside = usize::try_from(from_start).ok().filter(|&axis| axis < rank);
+    inside.ok_or(Error::AxisOutOfRange { axis, rank })
+}

@@ -1,0 +1,164 @@
+//! Shapes, strides and views. Nothing here touches a device.
+
+mod axes;
+mod slice;
+mod space;
+mod views;
+
+pub use axes::{Axes, AxisSet};
+pub use slice::Slice;
+pub(crate) use space::{Axis, Space};
+
+use crate::error::{Error, Result};
+use smallvec::SmallVec;
+use std::ops::Range;
+
+/// The most axes that an array can have.
+pub const MAX_RANK: usize = 8;
+
+pub(crate) type Shape = SmallVec<[usize; 4]>;
+pub(crate) type Strides = SmallVec<[isize; 4]>;
+
+/// Where an array's elements lie in its buffer. Strides and the offset count elements.
+///
+/// Every layout is a dense one or a view of one, so it cannot reach outside its buffer.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Layout {
+    shape: Shape,
+    strides: Strides,
+    offset: usize,
+}
+
+impl Layout {
+    /// Row-major, with no gaps.
+    pub(crate) fn dense(shape: &[usize]) -> Result<Self> {
+        check_shape(shape)?;
+        let mut strides = Strides::from_elem(0, shape.len());
+        let mut step = 1;
+        for (stride, &extent) in strides.iter_mut().zip(shape).rev() {
+            *stride = step;
+            step *= extent.max(1) as isize;
+        }
+        Ok(Self { shape: shape.into(), strides, offset: 0 })
+    }
+
+    /// One element, of rank 0.
+    pub(crate) fn single() -> Self {
+        Self { shape: Shape::new(), strides: Strides::new(), offset: 0 }
+    }
+
+    /// The extent of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The distance between neighbours on each axis.
+    pub fn strides(&self) -> &[isize] {
+        &self.strides
+    }
+
+    /// The place of the element whose indices are all zero.
+    pub fn offset(&self) -> usize {
+        self.offset
+    }
+
+    /// The number of axes.
+    pub fn rank(&self) -> usize {
+        self.shape.len()
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.shape.contains(&0)
+    }
+
+    /// Whether the elements follow each other in row-major order, with no gaps.
+    pub fn is_contiguous(&self) -> bool {
+        let mut step = 1;
+        self.is_empty()
+            || self.axes().rev().all(|(extent, stride)| {
+                let follows = extent == 1 || stride == step;
+                step *= extent as isize;
+                follows
+            })
+    }
+
+    /// Whether there are axes, and one stored value stands for every element.
+    pub fn is_virtual(&self) -> bool {
+        self.rank() > 0 && self.strides.iter().all(|&stride| stride == 0)
+    }
+
+    /// The place of each element, in row-major order.
+    pub(crate) fn places(&self) -> impl Iterator<Item = usize> + '_ {
+        (0..self.len()).map(|mut index| {
+            self.axes().rfold(self.offset, |place, (extent, stride)| {
+                let coordinate = index % extent;
+                index /= extent;
+                place.wrapping_add_signed(coordinate as isize * stride)
+            })
+        })
+    }
+
+    /// The smallest range that holds every element.
+    pub(crate) fn span(&self) -> Range<usize> {
+        if self.is_empty() { 0..0 } else { span(self.offset, self.axes()) }
+    }
+
+    /// Whether two layouts of one buffer may share an element.
+    pub(crate) fn may_overlap(&self, other: &Self) -> bool {
+        let (a, b) = (self.span(), other.span());
+        a.start < b.end && b.start < a.end
+    }
+
+    /// The stride along `axis` of a shape of `rank` axes that this layout is broadcast to.
+    pub(crate) fn broadcast_stride(&self, axis: usize, rank: usize) -> isize {
+        match (axis + self.rank()).checked_sub(rank) {
+            Some(own) if self.shape[own] != 1 => self.strides[own],
+            _ => 0,
+        }
+    }
+
+    fn axes(&self) -> impl DoubleEndedIterator<Item = (usize, isize)> + '_ {
+        self.shape.iter().copied().zip(self.strides.iter().copied())
+    }
+}
+
+/// The smallest range that holds `offset` and all that the (extent, stride) pairs reach from it.
+pub(crate) fn span(offset: usize, axes: impl Iterator<Item = (usize, isize)>) -> Range<usize> {
+    axes.fold(offset..offset + 1, |range, (extent, stride)| {
+        let reach = extent.saturating_sub(1) * stride.unsigned_abs();
+        if stride < 0 { range.start - reach..range.end } else { range.start..range.end + reach }
+    })
+}
+
+/// Refuses a shape of too many axes, or one whose strides would overflow.
+pub(crate) fn check_shape(shape: &[usize]) -> Result<()> {
+    if shape.len() > MAX_RANK {
+        return Err(Error::RankTooHigh { rank: shape.len() });
+    }
+    let size = shape
+        .iter()
+        .try_fold(1isize, |size, &extent| size.checked_mul(isize::try_from(extent.max(1)).ok()?));
+    size.map(drop).ok_or_else(|| Error::SizeOverflow { shape: shape.to_vec() })
+}
+
+/// The shape that both broadcast to, by NumPy's rules.
+pub(crate) fn broadcast(operation: &str, left: &[usize], right: &[usize]) -> Result<Shape> {
+    let (long, short) = if left.len() >= right.len() { (left, right) } else { (right, left) };
+    let mut shape = Shape::from(long);
+    for (extent, &other) in shape.iter_mut().rev().zip(short.iter().rev()) {
+        if *extent == 1 {
+            *extent = other;
+        } else if other != 1 && other != *extent {
+            let (left, right) = (left.to_vec(), right.to_vec());
+            return Err(Error::Broadcast { operation: operation.to_owned(), left, right });
+        }
+    }
+    check_shape(&shape)?;
+    Ok(shape)
+}

@@ -1,0 +1,63 @@
+//! A run of indices along one axis.
+
+use std::ops::{Range, RangeFrom, RangeFull, RangeTo};
+
+/// A range of indices with a step: `2..5`, `-3..`, or `Slice::from(..).step(-1)`.
+///
+/// Negative ends count from the end of the axis, and ends beyond the axis are cut back to it. As in
+/// ndarray, the range is taken first; a negative step then walks it from its end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slice {
+    start: isize,
+    end: isize,
+    step: isize,
+}
+
+impl Slice {
+    /// Takes every `step`-th index.
+    #[must_use]
+    pub fn step(self, step: isize) -> Self {
+        Self { step, ..self }
+    }
+
+    /// The first index, the count and the step on an axis of `extent`. None for a step of zero.
+    pub(super) fn resolve(self, extent: usize) -> Option<(usize, usize, isize)> {
+        let place = |index: isize| match usize::try_from(index) {
+            Ok(index) => index.min(extent),
+            Err(_) => extent.saturating_sub(index.unsigned_abs()),
+        };
+        let (start, end) = (place(self.start), place(self.end));
+        let stride = Some(self.step.unsigned_abs()).filter(|&stride| stride > 0)?;
+        Some(match end.saturating_sub(start).div_ceil(stride) {
+            0 => (0, 0, 1),
+            count => {
+                let first = if self.step < 0 { end - 1 } else { start };
+                (first, count, if count == 1 { 1 } else { self.step })
+            }
+        })
+    }
+}
+
+impl From<Range<isize>> for Slice {
+    fn from(range: Range<isize>) -> Self {
+        Self { start: range.start, end: range.end, step: 1 }
+    }
+}
+
+impl From<RangeFrom<isize>> for Slice {
+    fn from(range: RangeFrom<isize>) -> Self {
+        (range.start..isize::MAX).into()
+    }
+}
+
+impl From<RangeTo<isize>> for Slice {
+    fn from(range: RangeTo<isize>) -> Self {
+        (0..range.end).into()
+    }
+}
+
+impl From<RangeFull> for Slice {
+    fn from(_: RangeFull) -> Self {
+        (0..).into()
+    }
+}

@@ -1,0 +1,90 @@
+//! The elementwise algorithms. They share one skeleton, which the launcher specialises to the
+//! operands: contiguous ones collapse to a single axis that needs no index arithmetic, and scalars
+//! are read once into registers.
+
+use super::tuning;
+use crate::error::Result;
+use crate::launch::{Accuracy, Operand, Walk};
+use crate::ops::kernel_shape::KernelShape;
+use crate::registry::{
+    Algorithm, Call, Encoder, Guarantees, Preparation, Registry, Score, Suitability,
+};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Strategy {
+    /// Any layouts.
+    Broadcast,
+    /// Dense operands of the output's shape.
+    Contiguous,
+    /// Those, and at least one scalar.
+    ScalarBroadcast,
+    /// Nothing but virtual arrays and numbers: one element is computed, and the result is virtual.
+    Virtual,
+}
+
+struct Map {
+    name: String,
+    strategy: Strategy,
+    shape: KernelShape,
+}
+
+pub(super) fn register(registry: &mut Registry, operation: &str) -> Result<()> {
+    let strategies = [
+        ("broadcast", Strategy::Broadcast),
+        ("contiguous", Strategy::Contiguous),
+        ("scalar-broadcast", Strategy::ScalarBroadcast),
+    ];
+    for (name, strategy) in strategies {
+        for shape in KernelShape::BOTH {
+            registry.add_algorithm(operation, Map { name: shape.name(name), strategy, shape })?;
+        }
+    }
+    let (name, shape) = ("virtual".to_owned(), KernelShape::Narrow);
+    registry.add_algorithm(operation, Map { name, strategy: Strategy::Virtual, shape })
+}
+
+impl Algorithm for Map {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn suitability(&self, call: &Call<'_>) -> Suitability {
+        let checks = call.validate().float64_if(call.input().needs_float64());
+        let graded = |score| self.shape.grade(call, score);
+        match self.strategy {
+            Strategy::Broadcast => checks.score(graded(Score::Okay)),
+            Strategy::Contiguous => checks.contiguous().score(graded(Score::VeryGood)),
+            Strategy::ScalarBroadcast => checks
+                .require(
+                    call.operands().iter().any(Operand::is_scalar),
+                    "no operand is a scalar or virtual",
+                )
+                .contiguous_except(Operand::is_scalar)
+                .score(graded(Score::VeryGood)),
+            Strategy::Virtual => checks
+                .each_operand(Operand::is_virtual, "is not virtual")
+                .require(!call.has_output(), "the caller's output is dense")
+                .score(Score::Excellent),
+        }
+    }
+
+    /// The levels are about accumulating, and there is none here.
+    fn guarantees(&self, _: &Call<'_>) -> Guarantees {
+        Guarantees::default().accuracy(Accuracy::Exact).takes_expressions()
+    }
+
+    fn prepare(&self, preparation: &mut Preparation<'_, '_>) -> Result<()> {
+        match self.strategy {
+            Strategy::Virtual => preparation.virtual_output(),
+            _ => preparation.dense_output(),
+        }
+    }
+
+    fn record(&self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
+        let walk = match self.strategy {
+            Strategy::Virtual => Walk::new(1),
+            _ => tuning::walk(self.shape, call.output().layout().len()),
+        };
+        encoder.map(call, walk)
+    }
+}

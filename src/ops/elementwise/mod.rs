@@ -1,0 +1,49 @@
+//! Elementwise operations: one for each function, and `map` for whole expressions.
+
+mod algorithms;
+pub mod functions;
+pub(super) mod reference;
+mod tuning;
+
+use crate::dtype::DType;
+use crate::error::Result;
+use crate::fusion::{Estimate, Function};
+use crate::launch::Expression;
+use crate::registry::{Call, Kind, MAP, Operation, Options, Registry};
+
+/// `map`, if it has no function.
+struct Elementwise(Option<&'static Function>);
+
+pub(super) fn register(registry: &mut Registry) -> Result<()> {
+    registry.add_operation(Elementwise(None))?;
+    algorithms::register(registry, MAP)?;
+    functions::ALL.iter().try_for_each(|function| add_function(registry, function))
+}
+
+/// Registers `function` as an operation of its name, with every elementwise algorithm.
+///
+/// # Errors
+/// [`Error::DuplicateName`](crate::Error::DuplicateName).
+pub fn add_function(registry: &mut Registry, function: &'static Function) -> Result<()> {
+    registry.add_operation(Elementwise(Some(function)))?;
+    algorithms::register(registry, function.name())
+}
+
+impl Operation for Elementwise {
+    fn name(&self) -> &str {
+        self.0.map_or(MAP, Function::name)
+    }
+
+    fn kind(&self) -> Kind {
+        self.0.map_or(Kind::Map, Kind::Function)
+    }
+
+    fn result(&self, input: &Expression, _: &Options) -> Result<(Vec<usize>, DType)> {
+        Ok((input.shape().to_vec(), input.dtype()))
+    }
+
+    /// The input already applies the function, by the function's own reference.
+    fn reference(&self, _: &Call<'_>, elements: &[Estimate]) -> Vec<Estimate> {
+        elements.to_vec()
+    }
+}

@@ -1,0 +1,111 @@
+//! The functions on the host, where Rust's own operators do not already say it. Floats are computed
+//! in f64 and integers in i128; the caller rounds or wraps.
+
+use crate::dtype::{DType, Scalar};
+use std::cmp::Ordering;
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
+
+pub(super) fn real(x: &[Scalar], function: fn(f64) -> f64) -> Scalar {
+    function(x[0].to_f64()).into()
+}
+
+pub(super) fn unary(x: &[Scalar], float: fn(f64) -> f64, integer: fn(i128) -> i128) -> Scalar {
+    match x[0] {
+        Scalar::Float(x) => float(x).into(),
+        other => Scalar::Integer(integer(other.to_integer())),
+    }
+}
+
+pub(super) fn binary(
+    x: &[Scalar],
+    float: fn(f64, f64) -> f64,
+    integer: fn(i128, i128) -> i128,
+) -> Scalar {
+    match x[0] {
+        Scalar::Float(a) => float(a, x[1].to_f64()).into(),
+        other => Scalar::Integer(integer(other.to_integer(), x[1].to_integer())),
+    }
+}
+
+pub(super) fn compare(x: &[Scalar], holds: fn(Ordering) -> bool) -> Scalar {
+    order(x[0], x[1]).is_some_and(holds).into()
+}
+
+pub(crate) fn order(a: Scalar, b: Scalar) -> Option<Ordering> {
+    match a {
+        Scalar::Float(a) => a.partial_cmp(&b.to_f64()),
+        _ => Some(a.to_integer().cmp(&b.to_integer())),
+    }
+}
+
+/// `a` if it is on the `wanted` side of `b`, else `b`; NaN if either is.
+pub(super) fn extreme(a: Scalar, b: Scalar, wanted: Ordering) -> Scalar {
+    order(a, b).map_or(f64::NAN.into(), |side| if side == wanted { a } else { b })
+}
+
+pub(super) fn integer_pow(base: i128, exponent: i128) -> i128 {
+    if exponent < 0 && base.abs() != 1 {
+        return 0;
+    }
+    (0..64).rev().fold(1, |power: i128, bit| {
+        power.wrapping_mul(power).wrapping_mul(if exponent >> bit & 1 == 1 { base } else { 1 })
+    })
+}
+
+/// Python's `divmod`, with NumPy's results for a zero divisor. Floats are rounded to `dtype` at each
+/// step, as NumPy does it.
+pub(super) fn divmod(x: &[Scalar], dtype: DType) -> (Scalar, Scalar) {
+    if !dtype.is_float() {
+        let (a, b) = (x[0].to_integer(), x[1].to_integer());
+        let quotient = if b == 0 { 0 } else { (a * b.signum()).div_euclid(b.abs()) };
+        return (
+            Scalar::Integer(quotient),
+            Scalar::Integer(if b == 0 { 0 } else { a - quotient * b }),
+        );
+    }
+    let (a, b) = (x[0].to_f64(), x[1].to_f64());
+    let round = |value: f64| Scalar::Float(value).cast(dtype).to_f64();
+    if b == 0.0 {
+        return ((a / b).into(), f64::NAN.into());
+    }
+    let mut rest = a % b;
+    let mut quotient = round(round(a - rest) / b);
+    if rest != 0.0 && (rest < 0.0) != (b < 0.0) {
+        (rest, quotient) = (rest + b, round(quotient - 1.0));
+    }
+    let whole = quotient.floor() + f64::from(quotient - quotient.floor() > 0.5);
+    (whole.copysign(a / b).into(), rest.copysign(b).into())
+}
+
+pub(super) fn sign(x: f64) -> f64 {
+    if x == 0.0 { 0.0 } else { x.signum() }
+}
+
+pub(super) fn sigmoid(x: f64) -> f64 {
+    let decay = (-x.abs()).exp();
+    (if x < 0.0 { decay } else { 1.0 }) / (1.0 + decay)
+}
+
+pub(super) fn softplus(x: f64) -> f64 {
+    x.max(0.0) + (-x.abs()).exp().ln_1p()
+}
+
+pub(super) fn silu(x: f64) -> f64 {
+    match x {
+        ..-2000.0 => -0.0,
+        // In two factors, as exp(x) alone is subnormal here.
+        ..-700.0 => x * (x / 2.0).exp() * (x / 2.0).exp(),
+        _ => x * sigmoid(x),
+    }
+}
+
+pub(super) fn gelu(x: f64) -> f64 {
+    if x.abs() > 40.0 {
+        return if x > 0.0 { x } else { -0.0 };
+    }
+    // erfc magnifies the rounding of its argument by x^2, so that is taken out to first order.
+    const DROPPED_FROM_ROOT_HALF: f64 = -4.833646656726457e-17;
+    let z = -x * FRAC_1_SQRT_2;
+    let dropped = (-x).mul_add(FRAC_1_SQRT_2, -z) - x * DROPPED_FROM_ROOT_HALF;
+    0.5 * x * (libm::erfc(z) - dropped * FRAC_2_SQRT_PI * (-z * z).exp())
+}

@@ -1,0 +1,16 @@
+//! The built-in operations. They are written against the registry's public API, like anyone's.
+
+pub(crate) mod elementwise;
+mod kernel_shape;
+pub(crate) mod reduce;
+
+use crate::error::Result;
+use crate::registry::Registry;
+
+/// A registry with every built-in operation and algorithm.
+pub(crate) fn built_in() -> Result<Registry> {
+    let mut registry = Registry::default();
+    elementwise::register(&mut registry)?;
+    reduce::register(&mut registry)?;
+    Ok(registry)
+}

@@ -1,0 +1,135 @@
+//! The algorithms that every accumulator gets: each regime's strategy in both kernel shapes, and
+//! one for virtual input.
+
+use super::plan::Regime;
+use super::tuning;
+use crate::error::{Error, Result};
+use crate::launch::{Accumulator, Direction, Operand, Walk};
+use crate::ops::kernel_shape::KernelShape;
+use crate::registry::{
+    Algorithm, Call, Encoder, Guarantees, Preparation, Reason, Registry, Score, Suitability,
+};
+use std::sync::Arc;
+
+/// Rows much longer than [`tuning::SHORT_ROW`] are still right, but hopelessly uncoalesced.
+const LONGEST_SHORT_ROW: usize = 4 * tuning::SHORT_ROW;
+/// A dense output of a virtual input is computed an element per invocation.
+const VIRTUAL_GROUP: u32 = 64;
+
+type Select = dyn Fn(&Call<'_>) -> Result<Accumulator, Reason> + Send + Sync;
+
+struct Skeleton {
+    name: String,
+    /// None for virtual input.
+    strategy: Option<(Regime, KernelShape)>,
+    select: Arc<Select>,
+}
+
+/// Registers every built-in way of walking a reduction for `operation`, around the accumulator that
+/// `select` gives for a call. The algorithms' names start with `prefix`.
+///
+/// # Errors
+/// [`Error::UnknownOperation`] or [`Error::DuplicateName`].
+pub fn add_accumulator(
+    registry: &mut Registry,
+    operation: &str,
+    prefix: &str,
+    select: impl Fn(&Call<'_>) -> Result<Accumulator, Reason> + Send + Sync + 'static,
+) -> Result<()> {
+    let select: Arc<Select> = Arc::new(select);
+    let mut add = |name: &str, strategy| {
+        registry.add_algorithm(
+            operation,
+            Skeleton { name: format!("{prefix}{name}"), strategy, select: select.clone() },
+        )
+    };
+    let regimes = [
+        ("strided", Regime::Strided),
+        ("whole", Regime::Whole),
+        ("long-rows", Regime::LongRows),
+        ("short-rows", Regime::ShortRows),
+        ("columns", Regime::Columns),
+        ("tall", Regime::Tall),
+    ];
+    for (name, regime) in regimes {
+        for shape in KernelShape::BOTH {
+            add(&shape.name(name), Some((regime, shape)))?;
+        }
+    }
+    add("virtual", None)
+}
+
+impl Skeleton {
+    fn setup(&self, call: &Call<'_>) -> Result<(Accumulator, Walk)> {
+        let refused = |reason: Reason| Error::AlgorithmFailed {
+            name: self.name.clone(),
+            cause: reason.to_string(),
+        };
+        let walk = match self.strategy {
+            Some((regime, shape)) => regime.walk(shape, call.geometry()),
+            None => Walk::new(VIRTUAL_GROUP).direction(Direction::Repeat),
+        };
+        Ok(((self.select)(call).map_err(refused)?, walk))
+    }
+
+    fn fit(&self, call: &Call<'_>) -> Suitability {
+        let checks = call.validate();
+        let Some((regime, shape)) = self.strategy else {
+            return checks
+                .each_operand(Operand::is_virtual, "is not virtual")
+                .score(Score::Excellent);
+        };
+        let geometry = call.geometry();
+        let checks = match regime {
+            Regime::Strided => checks,
+            Regime::Whole => {
+                checks.require(geometry.outputs == 1, "there is not exactly one output")
+            }
+            Regime::LongRows => checks.require(geometry.reduced > 1, "there are no rows to reduce"),
+            Regime::ShortRows => {
+                checks.require(geometry.reduced <= LONGEST_SHORT_ROW, "the rows are too long")
+            }
+            Regime::Columns => checks.require(geometry.outputs > 1, "there is at most one output"),
+            Regime::Tall => checks
+                .require(geometry.outputs <= tuning::FEW_OUTPUTS, "there are too many outputs"),
+        };
+        let score = match regime {
+            _ if regime == Regime::of(geometry) => Score::VeryGood,
+            Regime::Strided => Score::Okay,
+            _ => Score::Bad,
+        };
+        checks.score(shape.grade(call, score))
+    }
+}
+
+impl Algorithm for Skeleton {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn suitability(&self, call: &Call<'_>) -> Suitability {
+        let score = self.fit(call)?;
+        let needs_float64 = (self.select)(call)?.needs_float64() || call.input().needs_float64();
+        call.validate().float64_if(needs_float64).score(score)
+    }
+
+    fn guarantees(&self, call: &Call<'_>) -> Guarantees {
+        let accuracy = (self.select)(call).map(|accumulator| accumulator.accuracy());
+        Guarantees::default().accuracy(accuracy.unwrap_or_default()).takes_expressions()
+    }
+
+    fn prepare(&self, preparation: &mut Preparation<'_, '_>) -> Result<()> {
+        let (accumulator, walk) = self.setup(preparation.call())?;
+        if self.strategy.is_none() && accumulator.result_count() == 1 {
+            preparation.virtual_output()?;
+        } else {
+            preparation.dense_output()?;
+        }
+        preparation.reduction_scratch(&accumulator, walk)
+    }
+
+    fn record(&self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
+        let (accumulator, walk) = self.setup(call)?;
+        encoder.reduce(call, &accumulator, walk)
+    }
+}

@@ -1,0 +1,32 @@
+//! Reductions. A statistic is an accumulator; the strategies for walking memory are shared by all.
+
+mod algorithms;
+mod plan;
+mod reference;
+mod statistic;
+mod tuning;
+mod two_pass;
+
+pub use algorithms::add_accumulator;
+pub use statistic::Statistic;
+
+use crate::error::Result;
+use crate::registry::Registry;
+
+pub(super) fn register(registry: &mut Registry) -> Result<()> {
+    for statistic in Statistic::ALL {
+        let name = statistic.name();
+        registry.add_operation(statistic)?;
+        // Of two equal scores the later wins, so the cheaper level comes last.
+        if matches!(statistic, Statistic::Sum | Statistic::Mean) {
+            add_accumulator(registry, name, "compensated-", move |call| {
+                statistic.compensated(call)
+            })?;
+        }
+        add_accumulator(registry, name, "", move |call| Ok(statistic.accumulator(call)))?;
+        if matches!(statistic, Statistic::Var | Statistic::Std) {
+            registry.add_algorithm(name, two_pass::TwoPass)?;
+        }
+    }
+    Ok(())
+}

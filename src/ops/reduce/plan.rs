@@ -1,0 +1,126 @@
+//! Names the regime of a reduction, and shapes a walk for it. Pure functions of the geometry.
+
+use super::tuning::{self, Tuning};
+use crate::launch::{Direction, Geometry, Walk};
+use crate::ops::kernel_shape::KernelShape;
+
+/// A way that elements lie in memory, and the strategy made for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Regime {
+    /// Any layout. No axis need be contiguous.
+    Strided,
+    /// One output.
+    Whole,
+    /// Each output has a long contiguous run of elements.
+    LongRows,
+    /// Each output has a few contiguous elements, so an invocation takes several whole outputs.
+    ShortRows,
+    /// Neighbours in memory belong to neighbouring outputs.
+    Columns,
+    /// The same with only a few outputs, too few to fill the quads of a workgroup.
+    Tall,
+}
+
+impl Regime {
+    pub(super) fn of(geometry: Geometry) -> Self {
+        let Geometry { outputs, reduced, kept_run, reduced_run } = geometry;
+        match (reduced_run.stride, kept_run.stride) {
+            (1, _) if outputs == 1 => Self::Whole,
+            (1, _) if reduced <= tuning::SHORT_ROW => Self::ShortRows,
+            (1, _) => Self::LongRows,
+            (_, 1) if outputs <= tuning::FEW_OUTPUTS && reduced >= tuning::LONG_AXIS => Self::Tall,
+            (_, 1) => Self::Columns,
+            _ => Self::Strided,
+        }
+    }
+
+    pub(super) fn walk(self, shape: KernelShape, geometry: Geometry) -> Walk {
+        let tuning = if shape == KernelShape::Wide { &tuning::WIDE } else { &tuning::NARROW };
+        let Geometry { outputs, reduced, kept_run, reduced_run } = geometry;
+        let mostly_across = outputs > tuning::FEW_OUTPUTS
+            && (kept_run.stride < reduced_run.stride || reduced <= tuning::SHORT_ROW);
+        match self {
+            Self::ShortRows | Self::Columns => across(tuning, geometry),
+            Self::Strided if mostly_across => across(tuning, geometry),
+            Self::Whole | Self::LongRows | Self::Strided => along(tuning, geometry, 1),
+            Self::Tall => along(tuning, geometry, outputs.max(1)),
+        }
+    }
+}
+
+/// `neighbours` outputs are interleaved in memory, and so belong in one workgroup.
+fn along(tuning: &Tuning, geometry: Geometry, neighbours: usize) -> Walk {
+    let Geometry { outputs, reduced, reduced_run, .. } = geometry;
+    let columns = reduced_run.extent.max(1);
+    let steps = reduced / columns * columns.div_ceil(4);
+    let team = tuning.team(outputs, steps / tuning.along_block, tuning.max_team / neighbours);
+    let group = if team > 1 && neighbours > 1 { team * neighbours } else { tuning.group };
+    let walk = Walk::new(group as u32).interleaved(neighbours > 1);
+    tuning.share(walk, team, tuning.along_block, (outputs, steps, 4))
+}
+
+fn across(tuning: &Tuning, geometry: Geometry) -> Walk {
+    let Geometry { outputs, reduced, kept_run, .. } = geometry;
+    let columns = kept_run.extent.max(1);
+    let units = outputs / columns * columns.div_ceil(4);
+    let team =
+        tuning.team(units, reduced / tuning.across_block, tuning.max_team / tuning.across_quads);
+    let walk = Walk::new(tuning.group as u32).direction(Direction::Across).interleaved(true);
+    tuning.share(walk, team, tuning.across_block, (units, reduced, 1))
+}
+
+impl Tuning {
+    /// As many members as keep the device busy, but no more than have a block each.
+    fn team(&self, units: usize, blocks: usize, most: usize) -> usize {
+        let wanted = (self.invocations / units.max(1)).max(self.min_team);
+        1 << wanted.min(blocks).min(most).max(1).ilog2()
+    }
+
+    /// Divides `units` of `steps` steps, each step of `width` elements per output, into parts and
+    /// rounds.
+    fn share(
+        &self,
+        walk: Walk,
+        team: usize,
+        block: usize,
+        (units, steps, width): (usize, usize, usize),
+    ) -> Walk {
+        let wanted = self.invocations.div_ceil(units.max(1) * team);
+        let shortest = (tuning::MIN_PART / width).max(team * self.min_run);
+        let parts = wanted.min(steps / shortest).max(1);
+        let run = steps.div_ceil(parts * team).max(1);
+        // Fewer blocks mean fewer pipelines, at the price of a few masked loads.
+        let block = if run < 4 { run } else { run.next_power_of_two() }.min(block);
+        let rounds = (self.steps_per_invocation / run).min(units / self.invocations);
+        walk.team(team as u32).block(block as u32).run(run).rounds(rounds)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::dtype::DType;
+    use crate::launch::Operand;
+    use crate::layout::{Axes, Layout, Slice};
+
+    fn regime(layout: Layout, axes: impl Into<Axes>) -> Regime {
+        let axes = axes.into().resolve(layout.rank()).unwrap();
+        let operand = Operand::pending(&[], DType::F32).unwrap().with_layout(layout);
+        Regime::of(Geometry::new(&operand.into(), axes))
+    }
+
+    #[test]
+    fn regimes_follow_memory_order_and_not_axis_numbers() {
+        let dense = |shape: &[usize]| Layout::dense(shape).unwrap();
+        assert_eq!(regime(dense(&[40, 50, 60]).transpose(), ..), Regime::Whole);
+        assert_eq!(regime(dense(&[100, 100]), 1), Regime::LongRows);
+        assert_eq!(regime(dense(&[100, 100]).transpose(), 1), Regime::Columns);
+        assert_eq!(regime(dense(&[32, 64, 56, 56]), [0, 2, 3]), Regime::LongRows);
+        assert_eq!(regime(dense(&[9999, 3]), 1), Regime::ShortRows);
+        assert_eq!(regime(dense(&[9999, 3]), 0), Regime::Tall);
+        assert_eq!(
+            regime(dense(&[9999]).slice(0, Slice::from(..).step(2)).unwrap(), 0),
+            Regime::Strided
+        );
+    }
+}

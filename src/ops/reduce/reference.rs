@@ -1,0 +1,183 @@
+//! The statistics on the host, with the error that each accuracy level allows. Sums are exact until
+//! their one rounding to f64, and the tolerances leave room for that.
+
+use super::Statistic::{
+    self, All, Any, Argmax, Argmin, CountNonzero, Max, Mean, MeanVar, Min, Prod, Std, Sum, Var,
+};
+use crate::dtype::{DType, Scalar};
+use crate::fusion::Estimate;
+use crate::launch::Accuracy;
+use crate::ops::elementwise::reference::order;
+use crate::registry::{Call, Centre};
+use std::cmp::Ordering;
+
+/// The bounds of the `Fast` level, in machine epsilons.
+const FAST_SUM: f64 = 32.0;
+const FAST_VARIANCE: f64 = 256.0;
+
+pub(super) fn expect(
+    statistic: Statistic,
+    call: &Call<'_>,
+    elements: &[Estimate],
+) -> Vec<Estimate> {
+    let (dtype, options) = (call.input().dtype().arithmetic(), call.options());
+    let counts = |&(_, x): &(usize, Scalar)| !(options.skip_nan && x.to_f64().is_nan());
+    let (positions, values): (Vec<_>, Vec<_>) =
+        elements.iter().map(Estimate::value).enumerate().filter(counts).unzip();
+    let epsilon = if dtype == DType::F32 { f32::EPSILON.into() } else { f64::EPSILON };
+    let data = Data { values: &values, dtype, epsilon, accuracy: options.accuracy };
+    let variance = || data.variance(options.ddof, options.centre == Centre::Given);
+    let nonzero = || values.iter().filter(|x| x.to_bool()).count();
+
+    let best = || {
+        data.first_extreme(if matches!(statistic, Min | Argmin) {
+            Ordering::Less
+        } else {
+            Ordering::Greater
+        })
+    };
+    let results = match statistic {
+        Sum => vec![data.sum()],
+        Prod => vec![data.product()],
+        Mean => vec![data.mean()],
+        Var => vec![Estimate::within(variance(), FAST_VARIANCE * epsilon * variance())],
+        Std => {
+            vec![Estimate::within(variance().sqrt(), FAST_VARIANCE * epsilon * variance().sqrt())]
+        }
+        MeanVar => {
+            let mean = data.mean().value().to_f64();
+            let slack = FAST_SUM * epsilon * data.magnitude() / values.len() as f64;
+            vec![
+                Estimate::within(mean, slack),
+                Estimate::within(variance(), FAST_VARIANCE * epsilon * variance()),
+            ]
+        }
+        Min | Max => vec![Estimate::exact(best().map_or(f64::NAN.into(), |at| values[at]))],
+        Argmin | Argmax => vec![Estimate::exact(best().map_or(-1, |at| positions[at] as i64))],
+        Any => vec![Estimate::exact(nonzero() > 0)],
+        All => vec![Estimate::exact(nonzero() == values.len())],
+        CountNonzero => vec![Estimate::exact(nonzero() as i64)],
+    };
+    // NaN and the infinities have no neighbourhood.
+    let tighten =
+        |e: Estimate| if e.value().to_f64().is_finite() { e } else { Estimate::exact(e.value()) };
+    results.into_iter().map(tighten).collect()
+}
+
+struct Data<'a> {
+    values: &'a [Scalar],
+    dtype: DType,
+    epsilon: f64,
+    accuracy: Accuracy,
+}
+
+impl Data<'_> {
+    fn floats(&self) -> impl Iterator<Item = f64> + Clone + '_ {
+        self.values.iter().map(|x| x.to_f64())
+    }
+
+    fn integers(&self) -> impl Iterator<Item = i128> + '_ {
+        self.values.iter().map(|x| x.to_integer())
+    }
+
+    fn magnitude(&self) -> f64 {
+        self.floats().map(f64::abs).sum()
+    }
+
+    fn wrapped(&self, value: i128) -> Estimate {
+        Estimate::exact(Scalar::Integer(value).cast(if self.dtype.is_signed_integer() {
+            DType::I64
+        } else {
+            DType::U64
+        }))
+    }
+
+    fn sum(&self) -> Estimate {
+        if !self.dtype.is_float() {
+            return self.wrapped(self.integers().sum());
+        }
+        let (sum, n, epsilon) = (exact_sum(self.floats()), self.values.len() as f64, self.epsilon);
+        let tolerance = match self.accuracy {
+            Accuracy::Fast => FAST_SUM * epsilon * self.magnitude(),
+            _ => epsilon * sum.abs() + n * epsilon * epsilon * self.magnitude(),
+        };
+        Estimate::within(sum, tolerance)
+    }
+
+    fn mean(&self) -> Estimate {
+        let n = self.values.len() as u128;
+        if self.dtype.is_float() || n == 0 {
+            let sum = self.sum();
+            return Estimate::within(sum.value().to_f64() / n as f64, sum.tolerance() / n as f64);
+        }
+        // A quotient of many more digits than f64 has, with a last one for any remainder.
+        let sum: i128 = self.integers().sum();
+        let shift = sum.unsigned_abs().leading_zeros().min(127);
+        let scaled = sum.unsigned_abs() << shift;
+        let quotient = ((scaled / n) | u128::from(!scaled.is_multiple_of(n))) as f64;
+        Estimate::exact(libm::scalbn(quotient, -(shift as i32)) * sum.signum() as f64)
+    }
+
+    fn variance(&self, ddof: u32, about_zero: bool) -> f64 {
+        let n = self.values.len() as f64;
+        let mut deviations: Vec<f64> = match self.values.first() {
+            // Integers are brought close to zero before they are rounded.
+            Some(first) if !self.dtype.is_float() && !about_zero => {
+                self.integers().map(|x| (x - first.to_integer()) as f64).collect()
+            }
+            _ => self.floats().collect(),
+        };
+        // The second pass takes out what rounding the first mean left.
+        for _ in 0..if about_zero { 0 } else { 2 } {
+            let mean = exact_sum(deviations.iter().copied()) / n;
+            deviations.iter_mut().for_each(|x| *x -= mean);
+        }
+        exact_sum(deviations.iter().map(|x| x * x)) / (n - f64::from(ddof)).max(0.0)
+    }
+
+    fn product(&self) -> Estimate {
+        if !self.dtype.is_float() {
+            return self.wrapped(self.integers().fold(1, i128::wrapping_mul));
+        }
+        let (mantissa, exponent) = self.floats().fold((1.0, 0i32), |(mantissa, exponent), x| {
+            let (factor, power) = libm::frexp(x);
+            let (mantissa, more) = libm::frexp(mantissa * factor);
+            (mantissa, exponent.saturating_add(power + more))
+        });
+        let product = libm::scalbn(mantissa, exponent);
+        let underflow =
+            if mantissa == 0.0 { 0.0 } else { libm::scalbn(1.0, self.dtype.float_format().1) };
+        Estimate::within(
+            product,
+            self.values.len() as f64 * self.epsilon * product.abs() + underflow,
+        )
+    }
+
+    /// The position of the first NaN, or else of the first element that none is `beyond`.
+    fn first_extreme(&self, beyond: Ordering) -> Option<usize> {
+        let better = |best: usize, at: usize| {
+            if order(self.values[at], self.values[best]) == Some(beyond) { at } else { best }
+        };
+        self.floats().position(f64::is_nan).or_else(|| (0..self.values.len()).reduce(better))
+    }
+}
+
+/// Keeps the running total as a list of floats that do not overlap (Shewchuk's expansions).
+fn exact_sum(values: impl Iterator<Item = f64> + Clone) -> f64 {
+    let plain: f64 = values.clone().sum();
+    if !plain.is_finite() {
+        return plain;
+    }
+    let mut parts = Vec::<f64>::new();
+    for mut carry in values {
+        parts.retain_mut(|part| {
+            let sum = carry + *part;
+            let share = sum - carry;
+            *part = (carry - (sum - share)) + (*part - share);
+            carry = sum;
+            *part != 0.0
+        });
+        parts.push(carry);
+    }
+    parts.iter().sum::<f64>() + 0.0
+}

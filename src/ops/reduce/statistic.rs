@@ -1,0 +1,170 @@
+//! The built-in statistics: their results' dtypes, and their accumulators.
+
+use crate::dtype::DType::{self, Bool, F64, I64, U64};
+use crate::error::{Error, Result};
+use crate::fusion::{Estimate, Shader, built_in};
+use crate::launch::{Accumulator, Accuracy, Expression};
+use crate::registry::{Call, Centre, Kind, Operation, Options, Reason};
+
+/// For f32, and for f64.
+static SUM: [Shader; 2] = [built_in!("reduce/sum_f32"), built_in!("reduce/sum_f64")];
+static MOMENTS: [Shader; 2] = [built_in!("reduce/moments_f32"), built_in!("reduce/moments_f64")];
+static DEVIATIONS: [Shader; 2] =
+    [built_in!("reduce/deviations_f32"), built_in!("reduce/deviations_f64")];
+static PRODUCT: [Shader; 2] = [built_in!("reduce/product_f32"), built_in!("reduce/product_f64")];
+static WRAPPING: Shader = built_in!("reduce/wrapping");
+static INTEGER_MEAN: Shader = built_in!("reduce/integer_mean");
+static COUNT: Shader = built_in!("reduce/count");
+static EXTREME: Shader = built_in!("reduce/extreme");
+
+/// A built-in reduction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each is the `Array` method of the same name")]
+pub enum Statistic {
+    Sum,
+    Prod,
+    Mean,
+    Var,
+    Std,
+    MeanVar,
+    Min,
+    Max,
+    Argmin,
+    Argmax,
+    Any,
+    All,
+    CountNonzero,
+}
+
+use Statistic::{
+    All, Any, Argmax, Argmin, CountNonzero, Max, Mean, MeanVar, Min, Prod, Std, Sum, Var,
+};
+
+impl Statistic {
+    pub(crate) const ALL: [Self; 13] =
+        [Sum, Prod, Mean, Var, Std, MeanVar, Min, Max, Argmin, Argmax, Any, All, CountNonzero];
+
+    /// The name of its operation.
+    pub fn name(self) -> &'static str {
+        let names = [
+            "sum",
+            "prod",
+            "mean",
+            "var",
+            "std",
+            "mean_var",
+            "min",
+            "max",
+            "argmin",
+            "argmax",
+            "any",
+            "all",
+            "count_nonzero",
+        ];
+        names[self as usize]
+    }
+
+    /// The accumulator that the built-in algorithms use for the call, for an algorithm that only
+    /// wants to walk memory another way.
+    pub fn accumulator(self, call: &Call<'_>) -> Accumulator {
+        let (dtype, options) = (call.input().dtype().arithmetic(), call.options());
+        let real = if dtype.is_float() { dtype } else { F64 };
+        let wide = if dtype.is_signed_integer() { I64 } else { U64 };
+        let exact = |shader, input, result| {
+            Accumulator::new(shader, input, result).meeting(Accuracy::Exact)
+        };
+        match self {
+            Sum | Mean if dtype.is_float() => {
+                of_floats(&SUM, real, real).constant("MEAN", self == Mean)
+            }
+            // The levels say nothing of products, so this refuses none of them.
+            Prod if dtype.is_float() => of_floats(&PRODUCT, real, real).meeting(Accuracy::Exact),
+            Sum | Prod => exact(&WRAPPING, wide, wide).constant("PRODUCT", self == Prod),
+            Mean => exact(&INTEGER_MEAN, wide, F64).constant("SIGNED", wide == I64),
+            Var | Std if options.centre != Centre::Computed => of_floats(&DEVIATIONS, real, real)
+                .constant("ROOT", self == Std)
+                .constant("RECENTRE", options.centre == Centre::NearZero)
+                .argument(options.ddof),
+            Var | Std | MeanVar => {
+                of_floats(&MOMENTS, if dtype.is_float() { real } else { wide }, real)
+                    .constant("ROOT", self == Std)
+                    .constant("WITH_MEAN", self == MeanVar)
+                    .constant("INTEGERS", !dtype.is_float())
+                    .constant("SIGNED", wide == I64)
+                    .results(if self == MeanVar { 2 } else { 1 })
+                    .argument(options.ddof)
+            }
+            Min | Max | Argmin | Argmax => {
+                let position = matches!(self, Argmin | Argmax);
+                exact(&EXTREME, dtype, if position { I64 } else { dtype })
+                    .constant("LEAST", matches!(self, Min | Argmin))
+                    .constant("POSITION", position)
+                    .constant("WIDE", dtype.size() == 8)
+                    .constant("SIGNED", dtype.is_signed_integer())
+                    .constant("FLOAT", dtype.is_float())
+                    .with_positions(position)
+            }
+            Any | All | CountNonzero => {
+                exact(&COUNT, dtype, if self == CountNonzero { I64 } else { Bool })
+                    .constant("ZEROS", self == All)
+                    .constant("COUNTS", self == CountNonzero)
+                    .constant("WIDE", dtype.size() == 8)
+                    .constant("FLOAT", dtype.is_float())
+            }
+        }
+    }
+
+    pub(super) fn compensated(self, call: &Call<'_>) -> Result<Accumulator, Reason> {
+        if !call.input().dtype().is_float() {
+            return Err(Reason::new("integers are summed exactly without it"));
+        }
+        Ok(self.accumulator(call).constant("COMPENSATED", true).meeting(Accuracy::Compensated))
+    }
+
+    /// The result's dtype for elements of `dtype`.
+    pub(crate) fn result_dtype(self, dtype: DType) -> DType {
+        match self {
+            Argmin | Argmax | CountNonzero => I64,
+            Any | All => Bool,
+            Min | Max => dtype,
+            _ if dtype.is_float() => dtype,
+            Sum | Prod if dtype.is_signed_integer() || dtype == Bool => I64,
+            Sum | Prod => U64,
+            Mean | Var | Std | MeanVar => F64,
+        }
+    }
+}
+
+fn of_floats(shaders: &'static [Shader; 2], input: DType, real: DType) -> Accumulator {
+    Accumulator::new(&shaders[usize::from(real == F64)], input, real).using_float64(real == F64)
+}
+
+impl Operation for Statistic {
+    fn name(&self) -> &str {
+        Self::name(*self)
+    }
+
+    fn kind(&self) -> Kind {
+        Kind::Reduction
+    }
+
+    fn result(&self, input: &Expression, options: &Options) -> Result<(Vec<usize>, DType)> {
+        if matches!(self, Min | Max | Argmin | Argmax) && options.axes.count(input.shape()) == 0 {
+            return Err(Error::EmptyReduction {
+                operation: Self::name(*self).to_owned(),
+                shape: input.shape().to_vec(),
+            });
+        }
+        if options.centre != Centre::Computed && !matches!(self, Var | Std) {
+            return Err(Error::invalid(Self::name(*self), "only var and std take a mean"));
+        }
+        let mut shape = options.axes.reduce(input.shape(), options.keepdims);
+        shape.extend((*self == MeanVar).then_some(2));
+        Ok((shape, self.result_dtype(input.dtype())))
+    }
+
+    fn reference(&self, call: &Call<'_>, elements: &[Estimate]) -> Vec<Estimate> {
+        super::reference::expect(*self, call, elements)
+    }
+}

@@ -1,0 +1,53 @@
+//! The thresholds and tuned values of the reductions.
+
+/// A row of up to this many elements is cheaper to read whole than to share or to mask.
+pub(super) const SHORT_ROW: usize = 16;
+/// Up to this many columns do not fill a cache line, so they are read lengthwise instead.
+pub(super) const FEW_OUTPUTS: usize = 16;
+/// Below this many rows, a narrow matrix is too small for its strategy to matter.
+pub(super) const LONG_AXIS: usize = 1024;
+/// The fewest elements in a part. Its state, of up to 32 bytes, is then under 1% of its f32 input.
+pub(super) const MIN_PART: usize = 1024;
+
+/// The values for one kernel shape.
+pub(super) struct Tuning {
+    pub(super) group: usize,
+    /// How many invocations keep the device busy.
+    pub(super) invocations: usize,
+    /// The smallest team worth having, if an output has the elements for it.
+    pub(super) min_team: usize,
+    pub(super) max_team: usize,
+    /// Quads that an invocation loads at a time.
+    pub(super) along_block: usize,
+    pub(super) across_block: usize,
+    /// The fewest neighbouring quads that a workgroup reads from a line.
+    pub(super) across_quads: usize,
+    /// The fewest steps per invocation that pay for splitting an output into parts.
+    pub(super) min_run: usize,
+    /// The steps that pay for starting an invocation. Shorter tasks are taken in rounds.
+    pub(super) steps_per_invocation: usize,
+}
+
+pub(super) const WIDE: Tuning = Tuning {
+    group: 256,
+    invocations: 1 << 18,
+    min_team: 8,
+    max_team: 256,
+    along_block: 4,
+    across_block: 8,
+    across_quads: 8,
+    min_run: 16,
+    steps_per_invocation: 1,
+};
+
+pub(super) const NARROW: Tuning = Tuning {
+    group: 8,
+    invocations: 1 << 10,
+    min_team: 1,
+    max_team: 1,
+    along_block: 4,
+    across_block: 8,
+    across_quads: 1,
+    min_run: 256,
+    steps_per_invocation: 2048,
+};

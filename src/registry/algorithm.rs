@@ -1,0 +1,139 @@
+//! How something is computed.
+
+use super::{Call, Encoder, Suitability};
+use crate::device::Device;
+use crate::dtype::DType;
+use crate::error::{Error, Result};
+use crate::launch::{Accumulator, Accuracy, Operand, ReductionPlan, Storage, Walk};
+use crate::layout::Layout;
+
+/// One way to compute an [`Operation`](super::Operation).
+///
+/// The output may be the very same view as an operand of an elementwise call. It overlaps no
+/// operand in any other way.
+pub trait Algorithm: Send + Sync + 'static {
+    /// Its name, unique within the operation.
+    fn name(&self) -> &str;
+
+    /// Whether it takes the call, and how well it expects to do. This is asked on every call.
+    ///
+    /// # Errors
+    /// Why it does not take the call.
+    fn suitability(&self, call: &Call<'_>) -> Suitability;
+
+    /// What it promises for the call.
+    fn guarantees(&self, call: &Call<'_>) -> Guarantees {
+        let _ = call;
+        Guarantees::default()
+    }
+
+    /// Gives the call its output and its scratch.
+    ///
+    /// # Errors
+    /// Any error ends the call, with nothing recorded.
+    fn prepare(&self, preparation: &mut Preparation<'_, '_>) -> Result<()> {
+        preparation.dense_output()
+    }
+
+    /// Puts its work on the encoder. This is skipped if the output is empty.
+    ///
+    /// # Errors
+    /// Any error ends the call, with nothing recorded.
+    fn record(&self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()>;
+}
+
+/// What an algorithm promises. The default is [`Accuracy::Fast`], on stored operands only.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct Guarantees {
+    pub(super) accuracy: Accuracy,
+    pub(super) takes_expressions: bool,
+}
+
+impl Guarantees {
+    /// It meets this level.
+    pub fn accuracy(self, accuracy: Accuracy) -> Self {
+        Self { accuracy, ..self }
+    }
+
+    /// It reduces an unevaluated expression. Otherwise the dispatcher evaluates that first.
+    pub fn takes_expressions(self) -> Self {
+        Self { takes_expressions: true, ..self }
+    }
+}
+
+/// A call that is being given its memory.
+pub struct Preparation<'p, 'a> {
+    pub(super) call: &'p mut Call<'a>,
+    pub(super) device: &'p Device,
+}
+
+impl<'a> Preparation<'_, 'a> {
+    /// The call.
+    pub fn call(&self) -> &Call<'a> {
+        self.call
+    }
+
+    /// Allocates a row-major output, unless the caller gave one.
+    ///
+    /// # Errors
+    /// There is no room for it.
+    pub fn dense_output(&mut self) -> Result<()> {
+        if !self.call.has_output() {
+            self.call.output = Operand::allocate(
+                self.device,
+                self.call.output.layout.clone(),
+                self.call.output.dtype,
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Allocates an output that stores one value for all its elements, unless the caller gave one.
+    ///
+    /// # Errors
+    /// There is no room for it.
+    pub fn virtual_output(&mut self) -> Result<()> {
+        if !self.call.has_output() {
+            let layout = Layout::single().broadcast_to(self.call.output.shape())?;
+            self.call.output = Operand::allocate(self.device, layout, self.call.output.dtype)?;
+        }
+        Ok(())
+    }
+
+    /// Adds pooled memory to [`Call::scratch`].
+    ///
+    /// # Errors
+    /// There is no room for it.
+    pub fn scratch(&mut self, bytes: u64) -> Result<()> {
+        let storage = Storage::Buffer(self.device.allocate(bytes.into())?);
+        self.device.tally().scratch_bytes.add(bytes);
+        let layout = Layout::dense(&[bytes.div_ceil(4) as usize])?;
+        self.call.scratch.push(Operand { storage, layout, dtype: DType::U32 });
+        Ok(())
+    }
+
+    /// Asks for the scratch, if any, that [`Encoder::reduce`] needs with the same arguments. Call
+    /// it after allocating the output, and before asking for other scratch.
+    ///
+    /// # Errors
+    /// There is no room for it, or the accumulator's shader is invalid.
+    pub fn reduction_scratch(&mut self, accumulator: &Accumulator, walk: Walk) -> Result<()> {
+        let plan =
+            ReductionPlan::new(self.call.reduction(accumulator), walk, self.device.capabilities())?;
+        match plan.scratch_bytes() {
+            0 => Ok(()),
+            bytes => self.scratch(bytes),
+        }
+    }
+}
+
+/// Runs one of an algorithm's hooks, turning a panic into an error.
+pub(super) fn guarded<T>(algorithm: &dyn Algorithm, hook: impl FnOnce() -> Result<T>) -> Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(hook)).unwrap_or_else(|panic| {
+        let text =
+            panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+        let cause = format!("it panicked: {}", text.unwrap_or("no message"));
+        Err(Error::AlgorithmFailed { name: algorithm.name().to_owned(), cause })
+    })
+}

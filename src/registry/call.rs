@@ -1,0 +1,174 @@
+//! One request to compute something, as operations and algorithms see it.
+
+use super::{Kind, Operation, Validator};
+use crate::device::Capabilities;
+use crate::dtype::DType;
+use crate::error::{Error, Result};
+use crate::fusion::Estimate;
+use crate::launch::{Accumulator, Accuracy, Expression, Geometry, Operand, Reduction};
+use crate::layout::AxisSet;
+use smallvec::SmallVec;
+use std::{cell::OnceCell, fmt};
+
+/// What a variance is taken about.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Centre {
+    /// The mean of the elements.
+    #[default]
+    Computed,
+    /// Zero: the elements are deviations from a mean that the caller gave.
+    Given,
+    /// The mean of the elements, which is known to be small beside their spread.
+    NearZero,
+}
+
+/// The settings of a call. An operation reads those that apply to it.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// The axes to reduce.
+    pub axes: AxisSet,
+    /// Whether reduced axes stay, with extent 1.
+    pub keepdims: bool,
+    /// What a variance subtracts from the count.
+    pub ddof: u32,
+    /// What a variance is taken about.
+    pub centre: Centre,
+    /// Whether NaNs are left out.
+    pub skip_nan: bool,
+    /// The least that the algorithm must promise.
+    pub accuracy: Accuracy,
+    /// The dtype to store, in place of the operation's own.
+    pub dtype: Option<DType>,
+    /// The algorithm to use, in place of the dispatcher's choice.
+    pub algorithm: Option<String>,
+}
+
+/// An operation with its input, its options and its output, on a device.
+#[derive(Clone)]
+pub struct Call<'a> {
+    pub(super) operation: &'a dyn Operation,
+    device: &'a Capabilities,
+    input: Expression,
+    options: &'a Options,
+    pub(super) output: Operand,
+    pub(super) scratch: SmallVec<[Operand; 1]>,
+    geometry: OnceCell<Geometry>,
+}
+
+impl<'a> Call<'a> {
+    pub(super) fn new(
+        operation: &'a dyn Operation,
+        device: &'a Capabilities,
+        input: Expression,
+        options: &'a Options,
+        output: Option<&Operand>,
+    ) -> Result<Self> {
+        let (shape, dtype) = operation.result(&input, options)?;
+        let expected = options.dtype.unwrap_or(dtype);
+        let what = "the output";
+        let output = match output {
+            None => Operand::pending(&shape, expected)?,
+            Some(given) if given.shape() != shape => {
+                return Err(Error::ShapeMismatch {
+                    what,
+                    expected: shape,
+                    actual: given.shape().to_vec(),
+                });
+            }
+            Some(given) if given.dtype != expected => {
+                return Err(Error::DTypeMismatch { what, expected, actual: given.dtype });
+            }
+            Some(given) => given.clone(),
+        };
+        Ok(Self {
+            operation,
+            device,
+            input,
+            options,
+            output,
+            scratch: SmallVec::new(),
+            geometry: OnceCell::new(),
+        })
+    }
+
+    /// The operation's name.
+    pub fn operation(&self) -> &str {
+        self.operation.name()
+    }
+
+    /// The device that it runs on.
+    pub fn device(&self) -> &Capabilities {
+        self.device
+    }
+
+    /// The elements to store, or to reduce.
+    pub fn input(&self) -> &Expression {
+        &self.input
+    }
+
+    /// The operands of the input.
+    pub fn operands(&self) -> &[Operand] {
+        self.input.operands()
+    }
+
+    /// The settings.
+    pub fn options(&self) -> &Options {
+        self.options
+    }
+
+    /// Where the result goes. Until preparation allocates it, this is a dense layout with no buffer.
+    pub fn output(&self) -> &Operand {
+        &self.output
+    }
+
+    /// Whether the output has its buffer: before preparation, whether the caller gave one.
+    pub fn has_output(&self) -> bool {
+        self.output.buffer().is_some()
+    }
+
+    /// The scratch that preparation asked for, in that order, as u32 with unspecified contents.
+    pub fn scratch(&self) -> &[Operand] {
+        &self.scratch
+    }
+
+    /// How the input lies in memory, relative to the reduced axes.
+    pub fn geometry(&self) -> Geometry {
+        *self.geometry.get_or_init(|| Geometry::new(&self.input, self.options.axes))
+    }
+
+    /// Starts a chain of checks that ends in a [`Suitability`](super::Suitability).
+    pub fn validate(&self) -> Validator<'_> {
+        Validator::new(self)
+    }
+
+    pub(crate) fn reference(&self, elements: &[Estimate]) -> Vec<Estimate> {
+        self.operation.reference(self, elements)
+    }
+
+    pub(super) fn take_input(&mut self) -> Expression {
+        self.geometry.take();
+        std::mem::take(&mut self.input)
+    }
+
+    pub(super) fn set_input(&mut self, input: Expression) {
+        self.geometry.take();
+        self.input = input;
+    }
+
+    pub(super) fn reduction<'s>(&'s self, accumulator: &'s Accumulator) -> Reduction<'s> {
+        let Options { axes, skip_nan, .. } = *self.options;
+        Reduction { input: &self.input, axes, skip_nan, accumulator, output: &self.output }
+    }
+}
+
+impl fmt::Display for Call<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} of {} {:?}", self.operation(), self.input.dtype(), self.input.shape())?;
+        if self.operation.kind() == Kind::Reduction {
+            write!(f, " over axes {:?}", self.options.axes.iter().collect::<Vec<_>>())?;
+        }
+        write!(f, " -> {} {:?}", self.output.dtype, self.output.shape())
+    }
+}

@@ -1,0 +1,192 @@
+//! The life of a call: check, cut, choose, prepare, record.
+
+use super::algorithm::guarded;
+use super::choice::needs_evaluation;
+use super::staging::stage;
+use super::{Call, Decision, Encoder, Entry, Explanation, Kind, MAP, Options, Preparation};
+use crate::error::{Error, Result};
+use crate::fusion::{Function, Node};
+use crate::launch::{Expression, Operand};
+
+/// Algorithms that call operations deeper than this are calling themselves.
+const MAX_DEPTH: u32 = 16;
+
+impl<'a> Encoder<'a> {
+    /// Stores an expression's elements. One step is dispatched as its own operation.
+    pub(crate) fn evaluate(
+        &mut self,
+        input: Expression,
+        options: &Options,
+        output: Option<&Operand>,
+    ) -> Result<Operand> {
+        self.run(self.registry.entry(MAP)?, input, options, output)
+    }
+
+    pub(super) fn run(
+        &mut self,
+        entry: &'a Entry,
+        input: Expression,
+        options: &Options,
+        output: Option<&Operand>,
+    ) -> Result<Operand> {
+        if self.depth > MAX_DEPTH {
+            return Err(Error::invalid(
+                entry.operation.name(),
+                "its algorithms call each other without end",
+            ));
+        }
+        let (entry, mut call) = self.staged_call(entry, input, options, output, Self::temporary)?;
+        if let Some(output) = output.filter(|_| overwrites_input(&call)) {
+            let result = self.run(
+                entry,
+                call.take_input(),
+                &Options { dtype: Some(output.dtype), ..options.clone() },
+                None,
+            )?;
+            return self.nested(|encoder| {
+                encoder.evaluate(result.into(), &Options::default(), Some(output))
+            });
+        }
+
+        let algorithm = entry.choose(&call, self.pin(entry, options))?;
+        if guarded(algorithm, || Ok(needs_evaluation(algorithm, &call)))? {
+            let stored = self.temporary(call.take_input())?;
+            call.set_input(stored.into());
+        }
+        tracing::debug!(%call, algorithm = algorithm.name(), "dispatching");
+        let recorded = self.commands.len();
+        let device = self.launcher.device();
+        let result = self.nested(|encoder| {
+            guarded(algorithm, || {
+                algorithm.prepare(&mut Preparation { call: &mut call, device })?;
+                if !call.has_output() {
+                    let cause = "its preparation gave the call no output".to_owned();
+                    return Err(Error::AlgorithmFailed {
+                        name: algorithm.name().to_owned(),
+                        cause,
+                    });
+                }
+                if call.output.layout.is_empty() {
+                    Ok(())
+                } else {
+                    algorithm.record(&call, encoder)
+                }
+            })
+        });
+        result.inspect_err(|_| self.commands.truncate(recorded))?;
+        Ok(call.output)
+    }
+
+    /// Says what [`Self::call`] would choose for the call's last kernel, and runs nothing.
+    pub(crate) fn explain(
+        &mut self,
+        operation: &str,
+        input: Expression,
+        options: &Options,
+        output: Option<&Operand>,
+    ) -> Result<Explanation> {
+        let imagine = |_: &mut Self, part: Expression| {
+            Operand::pending(part.shape(), part.dtype().arithmetic())
+        };
+        let (entry, call) =
+            self.staged_call(self.registry.entry(operation)?, input, options, output, imagine)?;
+        let pin = self.pin(entry, options);
+        Ok(Explanation {
+            call: call.to_string(),
+            candidates: entry.verdicts(&call)?,
+            chosen: entry.choose(&call, pin).map(|algorithm| algorithm.name().to_owned()),
+            decision: if pin.is_some() { Decision::Pin } else { Decision::Score },
+        })
+    }
+
+    /// The call as it would reach an algorithm, for its operation's reference.
+    pub(crate) fn describe<'c>(
+        &self,
+        operation: &str,
+        input: Expression,
+        options: &'c Options,
+    ) -> Result<Call<'c>>
+    where
+        'a: 'c,
+    {
+        Call::new(&*self.registry.entry(operation)?.operation, self.device(), input, options, None)
+    }
+
+    /// Checks the call, has `store` deal with what its one kernel cannot hold, and finds the
+    /// operation that the rest belongs to.
+    fn staged_call<'c>(
+        &mut self,
+        entry: &'a Entry,
+        input: Expression,
+        options: &'c Options,
+        output: Option<&Operand>,
+        store: impl Fn(&mut Self, Expression) -> Result<Operand>,
+    ) -> Result<(&'a Entry, Call<'c>)>
+    where
+        'a: 'c,
+    {
+        let mut call = Call::new(&*entry.operation, self.device(), input, options, output)?;
+        let (registry, honours_pins) = (self.registry, self.depth == 0);
+        let entry_of = |function: &'static Function| {
+            let entry = registry.entries.get(function.name());
+            entry.filter(|entry| entry.operation.kind() == Kind::Function(function))
+        };
+        let named = options.algorithm.as_ref().map(|_| entry.operation.kind());
+        let runs_alone = |function: &'static Function| {
+            named == Some(Kind::Function(function))
+                || (honours_pins && entry_of(function).is_some_and(|e| e.pinned.is_some()))
+        };
+        let elementwise = entry.operation.kind() != Kind::Reduction;
+        // One binding is the output's, or that of a reduction's scratch.
+        let max_inputs = self.device().max_bindings() as usize - 1;
+        let input = stage(call.take_input(), max_inputs, elementwise, runs_alone, |part| {
+            store(self, part)
+        })?;
+
+        let single = match input.program.result() {
+            Some(Node::Apply { function, .. }) if elementwise && input.program.steps() == 1 => {
+                entry_of(function)
+            }
+            _ => None,
+        };
+        let entry = match single {
+            _ if !elementwise || named == Some(Kind::Map) => entry,
+            Some(own) => own,
+            None => registry.entry(MAP)?,
+        };
+        call.operation = &*entry.operation;
+        call.set_input(input);
+        Ok((entry, call))
+    }
+
+    /// Stores part of an expression, in the precision of its arithmetic.
+    fn temporary(&mut self, part: Expression) -> Result<Operand> {
+        let options = Options { dtype: Some(part.dtype().arithmetic()), ..Options::default() };
+        let stored = self.evaluate(part, &options, None)?;
+        // No caller sees a temporary, so it can go ahead, and the memory of earlier ones be reused.
+        if self.depth == 0 {
+            self.commit()?;
+        }
+        Ok(stored)
+    }
+
+    fn pin<'p>(&self, entry: &'p Entry, options: &'p Options) -> Option<&'p str> {
+        options.algorithm.as_deref().or(entry.pinned.as_deref().filter(|_| self.depth == 0))
+    }
+
+    /// Runs `work` as an algorithm's own business, which pins do not reach.
+    pub(crate) fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let depth = self.depth;
+        self.depth += 1;
+        let result = work(self);
+        self.depth = depth;
+        result
+    }
+}
+
+/// Whether writing the output could change an element that is still to be read.
+fn overwrites_input(call: &Call<'_>) -> bool {
+    let elementwise = call.operation.kind() != Kind::Reduction;
+    let harmless = |operand: &Operand| elementwise && operand.layout == call.output.layout;
+    call.operands().iter().any(|operand| operand.may_overlap(&call.output) && !harmless(operand))
+}

@@ -1,0 +1,82 @@
+//! Where algorithms put their work.
+
+use super::{Call, Options, Registry};
+use crate::device::Capabilities;
+use crate::error::Result;
+use crate::launch::{
+    Accumulator, Commands, Expression, Kernel, Launcher, Operand, ReductionPlan, Walk,
+};
+
+/// Gathers a call's dispatches, in order. They reach the device only if the whole call succeeds,
+/// and barriers between them are placed for it.
+pub struct Encoder<'a> {
+    pub(super) registry: &'a Registry,
+    pub(super) launcher: &'a Launcher,
+    pub(super) commands: Commands,
+    /// How many algorithms are recording, one inside another.
+    pub(super) depth: u32,
+}
+
+impl<'a> Encoder<'a> {
+    pub(crate) fn new(registry: &'a Registry, launcher: &'a Launcher) -> Self {
+        Self { registry, launcher, commands: Commands::new(), depth: 0 }
+    }
+
+    /// Computes the call's input into its output, with the elementwise skeleton. This takes any
+    /// layout, dtype and size.
+    ///
+    /// # Errors
+    /// The call is not elementwise, or its kernel cannot be built.
+    pub fn map(&mut self, call: &Call<'_>, walk: Walk) -> Result<()> {
+        self.launcher.map(call.input(), call.output(), walk, &mut self.commands)
+    }
+
+    /// Reduces the call's input into its output, with a reduction skeleton. This takes any layout,
+    /// dtype and size.
+    ///
+    /// # Errors
+    /// [`reduction_scratch`](super::Preparation::reduction_scratch) was not called with the same
+    /// arguments, or the kernel cannot be built.
+    pub fn reduce(&mut self, call: &Call<'_>, accumulator: &Accumulator, walk: Walk) -> Result<()> {
+        let plan = ReductionPlan::new(call.reduction(accumulator), walk, self.device())?;
+        plan.record(self.launcher, call.scratch().first(), &mut self.commands)
+    }
+
+    /// Runs `groups` workgroups of a whole kernel.
+    ///
+    /// # Errors
+    /// The buffers or the parameters are not the kernel's, or a limit of the device is passed.
+    pub fn dispatch(
+        &mut self,
+        kernel: &Kernel,
+        buffers: &[&Operand],
+        params: &[u32],
+        groups: u32,
+    ) -> Result<()> {
+        self.launcher.kernel(kernel, buffers, params, groups, &mut self.commands)
+    }
+
+    /// Calls an operation through the dispatcher, and returns its output.
+    ///
+    /// # Errors
+    /// Those of the operation.
+    pub fn call(
+        &mut self,
+        operation: &str,
+        input: Expression,
+        options: &Options,
+        output: Option<&Operand>,
+    ) -> Result<Operand> {
+        let entry = self.registry.entry(operation)?;
+        self.run(entry, input, options, output)
+    }
+
+    pub(super) fn device(&self) -> &'a Capabilities {
+        self.launcher.device().capabilities()
+    }
+
+    /// Hands what has been gathered to the device.
+    pub(crate) fn commit(&mut self) -> Result<()> {
+        self.launcher.device().enqueue(self.commands.drain(..))
+    }
+}

@@ -1,0 +1,143 @@
+//! Operations, their algorithms, and the choice among them. It knows no particular operation.
+
+mod algorithm;
+mod call;
+mod choice;
+mod dispatcher;
+mod encoder;
+mod explanation;
+mod operation;
+mod staging;
+mod suitability;
+
+pub use algorithm::{Algorithm, Guarantees, Preparation};
+pub use call::{Call, Centre, Options};
+pub use encoder::Encoder;
+pub use explanation::{Decision, Explanation};
+pub use operation::{Kind, Operation};
+pub use suitability::{Reason, Score, Suitability, Validator};
+
+use crate::error::{Error, Result};
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
+
+/// The operation that runs an expression of several steps, or of none that is an operation.
+pub(crate) const MAP: &str = "map";
+
+/// Operations by name, each with its algorithms. A context owns one.
+#[derive(Clone, Default)]
+pub struct Registry {
+    entries: FxHashMap<String, Entry>,
+}
+
+#[derive(Clone)]
+struct Entry {
+    operation: Arc<dyn Operation>,
+    /// In the order of registration.
+    algorithms: Vec<Arc<dyn Algorithm>>,
+    pinned: Option<String>,
+}
+
+impl Registry {
+    /// Adds an operation, with no algorithms yet.
+    ///
+    /// # Errors
+    /// [`Error::DuplicateName`].
+    pub fn add_operation(&mut self, operation: impl Operation) -> Result<()> {
+        let name = operation.name().to_owned();
+        if self.entries.contains_key(&name) {
+            return Err(Error::DuplicateName { name });
+        }
+        self.entries.insert(
+            name,
+            Entry { operation: Arc::new(operation), algorithms: Vec::new(), pinned: None },
+        );
+        Ok(())
+    }
+
+    /// Adds an algorithm to an operation. It wins ties against those added before it.
+    ///
+    /// # Errors
+    /// [`Error::UnknownOperation`] or [`Error::DuplicateName`].
+    pub fn add_algorithm(&mut self, operation: &str, algorithm: impl Algorithm) -> Result<()> {
+        let entry = self.entry_mut(operation)?;
+        if entry.algorithms.iter().any(|other| other.name() == algorithm.name()) {
+            return Err(Error::DuplicateName { name: format!("{operation}/{}", algorithm.name()) });
+        }
+        entry.algorithms.push(Arc::new(algorithm));
+        Ok(())
+    }
+
+    /// Makes every call of `operation` use `algorithm`, or fail if that is unsuitable. A pinned
+    /// elementwise operation is cut out of its expression and run alone. Calls that algorithms make
+    /// for their own ends are not affected.
+    ///
+    /// # Errors
+    /// [`Error::UnknownOperation`] or [`Error::UnknownAlgorithm`].
+    pub fn pin(&mut self, operation: &str, algorithm: &str) -> Result<()> {
+        let entry = self.entry_mut(operation)?;
+        entry.algorithm(algorithm)?;
+        entry.pinned = Some(algorithm.to_owned());
+        Ok(())
+    }
+
+    /// Lets the dispatcher choose again.
+    ///
+    /// # Errors
+    /// [`Error::UnknownOperation`].
+    pub fn unpin(&mut self, operation: &str) -> Result<()> {
+        self.entry_mut(operation).map(|entry| entry.pinned = None)
+    }
+
+    /// The names of all operations, sorted.
+    pub fn operations(&self) -> Vec<&str> {
+        let mut names: Vec<_> = self.entries.keys().map(String::as_str).collect();
+        names.sort_unstable();
+        names
+    }
+
+    /// The operation of this name.
+    ///
+    /// # Errors
+    /// [`Error::UnknownOperation`].
+    pub fn operation(&self, name: &str) -> Result<&dyn Operation> {
+        Ok(&*self.entry(name)?.operation)
+    }
+
+    /// The names of an operation's algorithms, in the order of their registration.
+    ///
+    /// # Errors
+    /// [`Error::UnknownOperation`].
+    pub fn algorithms(&self, operation: &str) -> Result<Vec<&str>> {
+        Ok(self.entry(operation)?.algorithms.iter().map(|algorithm| algorithm.name()).collect())
+    }
+
+    fn entry(&self, name: &str) -> Result<&Entry> {
+        self.entries.get(name).ok_or_else(|| Error::UnknownOperation {
+            name: name.to_owned(),
+            known: self.operations().into_iter().map(str::to_owned).collect(),
+        })
+    }
+
+    fn entry_mut(&mut self, name: &str) -> Result<&mut Entry> {
+        let entry = self.entry(name)?.clone();
+        Ok(self.entries.entry(name.to_owned()).or_insert(entry))
+    }
+}
+
+impl Entry {
+    fn algorithm(&self, name: &str) -> Result<&dyn Algorithm> {
+        let found = self.algorithms.iter().find(|algorithm| algorithm.name() == name);
+        found.map(Arc::as_ref).ok_or_else(|| Error::UnknownAlgorithm {
+            operation: self.operation.name().to_owned(),
+            name: name.to_owned(),
+            known: self.algorithms.iter().map(|algorithm| algorithm.name().to_owned()).collect(),
+        })
+    }
+}
+
+impl std::fmt::Debug for Registry {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Registry").field(&self.operations()).finish()
+    }
+}

@@ -1,0 +1,40 @@
+//! What is computed.
+
+use super::{Call, Options};
+use crate::dtype::DType;
+use crate::error::Result;
+use crate::fusion::{Estimate, Function};
+use crate::launch::Expression;
+
+/// How an operation's result depends on its input, and so how a call may be fused and split.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Kind {
+    /// One function of each element. It can be split anywhere.
+    Function(&'static Function),
+    /// Any expression of each element. It can be split anywhere.
+    Map,
+    /// One argument, reduced over the call's axes. It can be split along the kept axes, and along
+    /// the reduced ones by merging states.
+    Reduction,
+}
+
+/// Says what is computed; its [`Algorithm`](super::Algorithm)s say how.
+pub trait Operation: Send + Sync + 'static {
+    /// The name that it is called by.
+    fn name(&self) -> &str;
+
+    /// How its result depends on its input.
+    fn kind(&self) -> Kind;
+
+    /// The shape and the dtype of the result. They must not depend on the device.
+    ///
+    /// # Errors
+    /// Whatever makes the call meaningless.
+    fn result(&self, input: &Expression, options: &Options) -> Result<(Vec<usize>, DType)>;
+
+    /// What the host expects for one output, from the elements of the input that go into it, in
+    /// row-major order. There is more than one value only if the result has an extra last axis.
+    /// This is for checking algorithms, and never gives a caller a result.
+    fn reference(&self, call: &Call<'_>, elements: &[Estimate]) -> Vec<Estimate>;
+}

@@ -1,0 +1,83 @@
+//! Runs the parts of an expression that were cut off, and leaves what one kernel can hold.
+
+use crate::error::Result;
+use crate::fusion::{Function, Node, cut};
+use crate::launch::{Expression, Operand};
+use crate::layout::broadcast;
+use rustc_hash::FxHashMap;
+
+/// Hands each cut-off part to `store`, in an order that they can run in, and returns the rest.
+/// With `stores_result`, the caller stores the last node, so that is never a part.
+pub(super) fn stage(
+    whole: Expression,
+    max_bindings: usize,
+    stores_result: bool,
+    runs_alone: impl Fn(&'static Function) -> bool,
+    mut store: impl FnMut(Expression) -> Result<Operand>,
+) -> Result<Expression> {
+    let in_buffer = |operand: u32| whole.operands[operand as usize].is_stored();
+    let Some(mut stored) = cut(&whole.program, max_bindings, in_buffer, runs_alone) else {
+        return Ok(whole);
+    };
+    let nodes = &whole.program.nodes;
+    let last = nodes.len() - 1;
+    stored[last] &= !stores_result;
+
+    let mut uses = vec![0; nodes.len()];
+    nodes.iter().flat_map(Node::arguments).for_each(|&at| uses[at as usize] += 1);
+    let mut stages = Stages { whole: &whole, uses, temporaries: FxHashMap::default() };
+    for position in (0..nodes.len()).filter(|&position| stored[position]) {
+        let temporary = store(stages.part(position as u32)?)?;
+        stages.temporaries.insert(position as u32, temporary);
+    }
+    Ok(Expression { shape: whole.shape.clone(), ..stages.part(last as u32)? })
+}
+
+struct Stages<'a> {
+    whole: &'a Expression,
+    /// For each node, its uses by parts that are still to come.
+    uses: Vec<u32>,
+    /// By node. Each is dropped after its last use, so that its memory serves a later one.
+    temporaries: FxHashMap<u32, Operand>,
+}
+
+impl Stages<'_> {
+    /// The expression that ends in `root`, and starts from operands and temporaries.
+    fn part(&mut self, root: u32) -> Result<Expression> {
+        let nodes = &self.whole.program.nodes;
+        let (mut members, mut next) = (vec![root], 0);
+        while let Some(&at) = members.get(next) {
+            if !self.temporaries.contains_key(&at) {
+                for &argument in nodes[at as usize].arguments() {
+                    self.uses[argument as usize] -= 1;
+                    if !members.contains(&argument) {
+                        members.push(argument);
+                    }
+                }
+            }
+            next += 1;
+        }
+        members.sort_unstable();
+
+        let mut part = Expression::default();
+        for &at in &members {
+            let operand = match (self.temporaries.get(&at), nodes[at as usize]) {
+                (Some(temporary), _) => temporary.clone(),
+                (None, Node::Input { operand, .. }) => {
+                    self.whole.operands[operand as usize].clone()
+                }
+                (None, node) => {
+                    part.program
+                        .push(node.renumbered(|old| members.partition_point(|&m| m < old) as u32));
+                    continue;
+                }
+            };
+            part.shape = broadcast(super::MAP, &part.shape, operand.shape())?;
+            part.push_input(operand);
+            if self.uses[at as usize] == 0 {
+                self.temporaries.remove(&at);
+            }
+        }
+        Ok(part)
+    }
+}

@@ -1,0 +1,118 @@
+//! Validated contexts, and the two settings that `scripts/test` varies:
+//!
+//! - `VKARRAY_TEST_SAMPLE=N` runs a seeded one in N of the cases of each long test.
+//! - `VKARRAY_TEST_AS_GPU=1` stages all transfers and chooses algorithms as for a discrete GPU.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Deref;
+use std::sync::{Arc, Mutex};
+use vkarray::{Array, Context, DeviceKind, Element, Error, Request, Restrictions, Result};
+
+/// A context that fails the test if the layer has said anything by the time it is closed.
+pub(crate) struct Gpu {
+    context: Context,
+    _silence: Silence,
+}
+
+struct Silence(Arc<Mutex<Vec<String>>>);
+
+impl Drop for Silence {
+    fn drop(&mut self) {
+        let messages = self.0.lock().unwrap().join("\n");
+        if std::thread::panicking() {
+            eprintln!("{messages}");
+        } else {
+            assert!(messages.is_empty(), "the validation layer said:\n{messages}");
+        }
+    }
+}
+
+impl Deref for Gpu {
+    type Target = Context;
+
+    fn deref(&self) -> &Context {
+        &self.context
+    }
+}
+
+impl Gpu {
+    pub(crate) fn vector<T: Element>(&self, values: &[T]) -> Array {
+        self.array(values, [values.len()]).unwrap()
+    }
+
+    pub(crate) fn algorithms(&self, operation: &str) -> Vec<String> {
+        self.registry().algorithms(operation).unwrap().into_iter().map(str::to_owned).collect()
+    }
+}
+
+pub(crate) fn gpu() -> Gpu {
+    restricted(|none| none)
+}
+
+pub(crate) fn restricted(restrict: impl FnOnce(Restrictions) -> Restrictions) -> Gpu {
+    let mut base = Restrictions::new();
+    if std::env::var_os("VKARRAY_TEST_AS_GPU").is_some() {
+        base = base.staged_transfers().kind(DeviceKind::DiscreteGpu);
+    }
+    let messages = Arc::new(Mutex::new(Vec::new()));
+    let log = messages.clone();
+    let report = move |message: &str| log.lock().unwrap().push(message.to_owned());
+    let context = Context::builder().restrict(restrict(base)).validate(report).build().unwrap();
+    Gpu { context, _silence: Silence(messages) }
+}
+
+fn seeded_hash(key: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    (key, std::env::var("VKARRAY_TEST_SEED").ok()).hash(&mut hasher);
+    hasher.finish()
+}
+
+/// A seed for the case `key`, which `VKARRAY_TEST_SEED` changes.
+pub(crate) fn seed(key: impl Hash) -> u64 {
+    seeded_hash(key) % 1_000_000
+}
+
+/// Whether this run's sample has the case `key`.
+pub(crate) fn sampled(key: impl Hash) -> bool {
+    let one_in = std::env::var("VKARRAY_TEST_SAMPLE").map_or(1, |n| n.parse().unwrap());
+    seeded_hash((key, "sample")).is_multiple_of(one_in)
+}
+
+/// The result with `algorithm` pinned, unless that refuses the call.
+pub(crate) fn pinned(request: &Request<'_>, algorithm: &str) -> Option<Array> {
+    match request.clone().algorithm(algorithm).run() {
+        Err(Error::UnsuitableAlgorithm { .. }) => None,
+        result => Some(result.unwrap()),
+    }
+}
+
+#[track_caller]
+pub(crate) fn read<T: Element>(array: Result<Array>) -> Vec<T> {
+    array.unwrap().to_vec().unwrap()
+}
+
+/// The elements, whatever their dtype.
+#[track_caller]
+pub(crate) fn floats(array: &Array) -> Vec<f64> {
+    array.to_scalars().unwrap().into_iter().map(|value| value.to_f64()).collect()
+}
+
+/// Equal, with NaN equal to itself.
+#[track_caller]
+pub(crate) fn assert_same(actual: Result<Array>, expected: &[f64]) {
+    assert_eq!(format!("{:?}", floats(&actual.unwrap())), format!("{expected:?}"));
+}
+
+/// Runs `request`, and holds each element to the host reference.
+#[track_caller]
+pub(crate) fn assert_conforms(request: &Request<'_>) {
+    let (expected, result) = (request.reference().unwrap(), request.run().unwrap());
+    let actual = result.to_scalars().unwrap();
+    assert_eq!(actual.len(), expected.len());
+    for (index, (actual, expected)) in actual.into_iter().zip(expected).enumerate() {
+        assert!(
+            expected.admits(actual, result.dtype()),
+            "{request:?}: element {index} is {actual}, not {expected:?}"
+        );
+    }
+}
