@@ -8,9 +8,10 @@ layout(binding = 0, std430) buffer Words { uint words[]; };
 layout(binding = 0, std430) writeonly buffer Pairs { uvec2 pairs[]; };
 layout(binding = 0, std430) writeonly buffer Quads { uvec4 quads[]; };
 
-// The rest of the word may be another invocation's to write, or nobody's.
+// The rest of the word may be another invocation's to write, or nobody's. Each step uses the new
+// bits, so that neither can be moved before the load that they come from.
 void write_field(const uint word, const uint shift, const uint mask, const uint bits) {
-    atomicAnd(words[word], ~(mask << shift));
+    atomicAnd(words[word], ~((~bits & mask) << shift));
     atomicOr(words[word], (bits & mask) << shift);
 }
 

@@ -5,6 +5,8 @@
 layout(constant_id = 0) const bool ROOT = false;
 // The mean was rounded, so the deviations' own mean is taken out.
 layout(constant_id = 1) const bool RECENTRE = false;
+// Keep the rounding errors of the squares, and of the additions within blocks.
+layout(constant_id = 2) const bool COMPENSATED = false;
 
 struct State {
     Pair sum;
@@ -13,27 +15,32 @@ struct State {
 };
 
 struct Block {
-    Real sum;
-    Real squares;
+    Pair sum;
+    Pair squares;
     uint count;
 };
 
 State start() { return State(Pair(0), Pair(0), uvec2(0)); }
 
-Block open_block(const State state) { return Block(Real(0), Real(0), 0u); }
+Block open_block(const State state) { return Block(Pair(0), Pair(0), 0u); }
 
 void add(inout Block block, const uint lane, const bool valid) {
     Real x = vka_real(vka_element(lane));
     bool kept = counts(x, valid);
     Real deviation = kept ? x : Real(0);
-    block.sum += deviation;
-    block.squares = fma(deviation, deviation, block.squares);
+    if (COMPENSATED) {
+        vka_accumulate(block.sum, deviation);
+        merge_totals(block.squares, vka_two_product(deviation, deviation));
+    } else {
+        block.sum.x += deviation;
+        block.squares.x = fma(deviation, deviation, block.squares.x);
+    }
     block.count += uint(kept);
 }
 
 void close_block(inout State state, const Block block, const uint count) {
-    if (RECENTRE) vka_accumulate(state.sum, block.sum);
-    vka_accumulate(state.squares, block.squares);
+    if (RECENTRE) merge_totals(state.sum, block.sum);
+    merge_totals(state.squares, block.squares);
     state.count = grown(state.count, block.count, count);
 }
 
@@ -44,9 +51,10 @@ void merge(inout State state, const State other) {
 }
 
 Bits finish(const State state, const uint result) {
-    Real squares = vka_round(state.squares), sum = vka_round(state.sum);
-    if (RECENTRE) squares -= sum * (sum / real_count(state.count));
-    return vka_bits(spread(squares, state.count, ROOT));
+    Pair squares = state.squares;
+    Pair excess = vka_multiply(vka_two_sum(state.sum.x, state.sum.y), share(state.sum, state.count));
+    if (RECENTRE && vka_is_finite(squares.x)) merge_totals(squares, -excess);
+    return vka_bits(spread(squares, state.count, ROOT, COMPENSATED));
 }
 
 #include <vkarray/skeletons.glsl>

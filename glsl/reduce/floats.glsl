@@ -20,10 +20,27 @@ void merge_totals(inout Pair total, const Pair other) {
     total.y += other.y;
 }
 
+// The correctly rounded quotient of the rounded total and count, and what is left of the true one.
+Pair share(const Pair total, const uvec2 n) {
+    Pair count = vka_pair(n);
+    Real sum = vka_round(total), quotient = vka_divide(sum, count.x);
+    Real dropped = total.y - (sum - total.x) - quotient * count.y;
+    Pair product = vka_two_product(quotient, count.x);
+    Real rest = ((sum - product.x) - product.y + dropped) / count.x;
+    return Pair(quotient, vka_is_finite(rest) ? rest : Real(0));
+}
+
+// A total over a count. `carefully` takes in what rounding the two dropped, if they dropped anything.
+Real average(const Pair total, const uvec2 n, const bool carefully) {
+    Pair quotient = share(total, n);
+    bool inexact = total.y != Real(0) || vka_pair(n).y != Real(0);
+    return carefully && inexact ? quotient.x + quotient.y : quotient.x;
+}
+
 // The variance, or its root, from the sum of squared deviations.
-Real spread(const Real squares, const uvec2 count, const bool root) {
+Real spread(const Pair squares, const uvec2 count, const bool root, const bool carefully) {
     uvec2 ddof = uvec2(vka_argument(), 0);
-    Real divisor = vka_less64(ddof, count) ? real_count(vka_sub64(count, ddof)) : Real(0);
-    Real variance = vka_divide(squares < Real(0) ? Real(0) : squares, divisor);
+    uvec2 freedom = vka_less64(ddof, count) ? vka_sub64(count, ddof) : uvec2(0);
+    Real variance = average(vka_round(squares) < Real(0) ? Pair(0) : squares, freedom, carefully);
     return root ? vka_sqrt(variance) : variance;
 }

@@ -99,8 +99,8 @@ Bits finish(const State state, const uint result) {
         return vka_bits(state.count == uvec2(0) ? vka_nan() : mean);
     }
     // An infinite element has no finite deviation.
-    Real squares = vka_is_finite(state.mean.x) ? vka_round(state.squares) : vka_nan();
-    return vka_bits(spread(squares, state.count, ROOT));
+    Pair squares = vka_is_finite(state.mean.x) ? state.squares : Pair(vka_nan());
+    return vka_bits(spread(squares, state.count, ROOT, false));
 }
 
 #include <vkarray/skeletons.glsl>

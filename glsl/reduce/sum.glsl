@@ -44,18 +44,7 @@ void merge(inout State state, const State other) {
 }
 
 Bits finish(const State state, const uint result) {
-    Real sum = vka_round(state.sum);
-    if (!MEAN) return vka_bits(sum);
-    Pair count = vka_pair(state.count);
-    Real mean = vka_divide(sum, count.x);
-    if (COMPENSATED) {
-        // Take in what rounding the sum and the count dropped: constant data then has its own mean.
-        Real dropped = state.sum.y - (sum - state.sum.x) - mean * count.y;
-        Pair product = vka_two_product(mean, count.x);
-        Real better = mean + ((sum - product.x) - product.y + dropped) / count.x;
-        if (dropped != Real(0) && vka_is_finite(better)) mean = better;
-    }
-    return vka_bits(mean);
+    return vka_bits(MEAN ? average(state.sum, state.count, COMPENSATED) : vka_round(state.sum));
 }
 
 #include <vkarray/skeletons.glsl>

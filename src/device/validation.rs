@@ -43,7 +43,7 @@ pub(super) fn create_with_layer(
     });
     let mut settings = vk::LayerSettingsCreateInfoEXT::default().settings(&settings);
     let info = if offers(&available, ext::layer_settings::NAME) {
-        extensions.push(ext::layer_settings::NAME.as_ptr());
+        // The layer reads these without the extension being enabled, which older loaders refuse.
         info.push_next(&mut settings)
     } else {
         extensions.push(ext::validation_features::NAME.as_ptr());

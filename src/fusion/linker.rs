@@ -164,6 +164,17 @@ impl Linker {
         self.module.assemble()
     }
 
+    /// Without this, a driver may move a load past a store to the same memory, and NVIDIA's does.
+    pub(super) fn declare_aliasing(&mut self) {
+        let buffer = [Operand::StorageClass(StorageClass::StorageBuffer)];
+        let globals = self.module.types_global_values.iter();
+        let buffers = globals
+            .filter(|global| global.class.opcode == Op::Variable && global.operands == buffer);
+        let mark =
+            |id| bare(Op::Decorate, vec![IdRef(id), Operand::Decoration(Decoration::Aliased)]);
+        self.module.annotations.extend(buffers.filter_map(|buffer| buffer.result_id).map(mark));
+    }
+
     pub(super) fn uses_float64(&self) -> bool {
         self.float_widths.contains(&64)
     }

@@ -84,6 +84,8 @@ pub(crate) struct Recipe {
     pub(crate) position: Option<Input>,
     pub(crate) output: Option<Output>,
     pub(crate) spills_params: bool,
+    /// Whether the output is in the same buffer as an input.
+    pub(crate) aliased: bool,
 }
 
 /// The functions that the placeholders of the same names call, one after another.
@@ -111,6 +113,7 @@ impl Recipe {
             position: None,
             output: None,
             spills_params: false,
+            aliased: false,
         }
     }
 
@@ -146,6 +149,9 @@ impl Recipe {
         let entry = linker.import(skeleton, self.entry)?;
         if linker.uses_float64() && !dialect.float64 {
             return Err(Error::no_float64("a kernel"));
+        }
+        if self.aliased {
+            linker.declare_aliasing();
         }
         Ok(linker.finish(&entry, self.group))
     }

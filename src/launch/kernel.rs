@@ -1,6 +1,6 @@
 //! Whole kernels, which bring their own `main`.
 
-use super::{Commands, Launcher, Operand};
+use super::{Commands, Launcher, Operand, table::is_aliased};
 use crate::device::{Command, Dispatch, PUSHED_PARAMS, Params};
 use crate::error::{Error, Result};
 use crate::fusion::{Recipe, Shader};
@@ -90,8 +90,11 @@ impl Launcher {
         {
             return Err(Error::TooLarge { what, size: size.into(), limit });
         }
-        let pipeline =
-            self.pipeline(&Recipe::new(kernel.shader, "main", kernel.group), operands.len())?;
+        let recipe = Recipe {
+            aliased: is_aliased(&bindings),
+            ..Recipe::new(kernel.shader, "main", kernel.group)
+        };
+        let pipeline = self.pipeline(&recipe, operands.len())?;
         let params = Params::from_slice(params);
         commands.push(Command::Dispatch(Dispatch {
             pipeline,

@@ -70,6 +70,7 @@ impl Launcher {
             preserves_specials: device.preserves_specials(),
         })?;
         tracing::debug!(shader = ?recipe.shader, entry = recipe.entry, words = spirv.len(), "building a pipeline");
+        tracing::trace!(spirv = bytemuck::cast_slice::<u32, u8>(&spirv), "linked");
         let interface = Interface { buffers: buffers as u32, spills_params: recipe.spills_params };
         let pipeline = self.device.compile(&spirv, interface)?;
         lock(&self.pipelines).insert(recipe.clone(), pipeline.clone());

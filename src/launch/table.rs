@@ -43,7 +43,7 @@ impl Roles<'_> {
     fn is_vector(&self, operand: usize, offset: usize) -> bool {
         let aligned = |axis: &Axis| axis.extent == 1 || axis.strides[operand] % 4 == 0;
         self.column_stride(operand) == 1
-            && offset % 4 == 0
+            && offset.is_multiple_of(4)
             && self.outer.iter().chain(self.lines).all(aligned)
     }
 }
@@ -78,7 +78,7 @@ impl<'a> Table<'a> {
                 axes[..axes.len().saturating_sub(1)].iter().flat_map(|axis| divisor(axis.extent)),
             );
         }
-        recipe.constants.push(("VKA_RAGGED", (roles.columns() % 4 != 0).into()));
+        recipe.constants.push(("VKA_RAGGED", u32::from(!roles.columns().is_multiple_of(4))));
         (recipe.outer_rank, recipe.line_rank) =
             (roles.outer.len() as u32, roles.lines.len() as u32);
         Self { launcher, roles, recipe, bindings: SmallVec::new(), params }
@@ -165,6 +165,7 @@ impl<'a> Table<'a> {
         {
             return Err(Error::TooLarge { what, size: size as u128, limit: limit as u64 });
         }
+        self.recipe.aliased = is_aliased(&self.bindings);
         self.recipe.spills_params = self.params.len() > PUSHED_PARAMS;
         let pipeline = self.launcher.pipeline(&self.recipe, self.bindings.len())?;
         let rounds = rounds.min(tasks.div_ceil(per_round));
@@ -203,6 +204,12 @@ impl<'a> Table<'a> {
         self.params
             .extend(axes.iter().copied().flatten().map(|axis| axis.strides[position] as u32));
     }
+}
+
+/// Whether a buffer that is written is bound a second time.
+pub(super) fn is_aliased(bindings: &[Binding]) -> bool {
+    let uses = |id| bindings.iter().filter(|binding| binding.buffer.id() == id).count();
+    bindings.iter().any(|binding| binding.written && uses(binding.buffer.id()) > 1)
 }
 
 pub(super) fn words(value: u64) -> [u32; 2] {

@@ -132,7 +132,8 @@ mod tests {
             if rng.bool() {
                 layout = layout.transpose();
             }
-            let divisors: Vec<_> = (1..=layout.len()).filter(|d| layout.len() % d == 0).collect();
+            let divisors: Vec<_> =
+                (1..=layout.len()).filter(|&d| layout.len().is_multiple_of(d)).collect();
             let first = divisors[rng.usize(..divisors.len())];
             match layout.reshape(&[first, 1, layout.len() / first]) {
                 Ok(view) => {

@@ -54,3 +54,22 @@ fn division_and_root_are_correctly_rounded_from_a_wrong_start() {
         assert!(run("root", 1) == roots, "from {ulps} ulp off");
     }
 }
+
+#[test]
+fn f64_results_next_to_a_tie_are_correctly_rounded() {
+    let gpu = restricted(|r| r.kind(DeviceKind::DiscreteGpu));
+    let near: Vec<_> = (-40..40)
+        .flat_map(|k| [1f64, 2.0, 3.0].map(|x| f64::from_bits(x.to_bits().wrapping_add_signed(k))))
+        .collect();
+    let x = gpu.vector(&near);
+    let (roots, quotients) = (x.sqrt().eval(), (x.unsqueeze(1).unwrap() / &x).eval());
+    if !gpu.device().has_float64() {
+        return assert!(roots.is_err() && quotients.is_err());
+    }
+    assert!(read::<f64>(roots).into_iter().eq(near.iter().map(|x| x.sqrt())));
+    assert!(
+        read::<f64>(quotients)
+            .into_iter()
+            .eq(near.iter().flat_map(|a| near.iter().map(move |b| a / b)))
+    );
+}

@@ -88,7 +88,7 @@ fn large_expression(gpu: &Gpu, dtype: DType) -> Expr {
         let other = if step < 20 || step % 5 > 0 { step % 20 } else { rng.usize(..values.len()) };
         let (last, other) = (&values[values.len() - 1], &values[other]);
         values.push(
-            [last + other, last * other, last - other, last.minimum(9)]
+            [last + other, last * other, last - other, last.clamp(-9, 9)]
                 [step % 4 * usize::from(step >= 20)]
             .clone(),
         );

@@ -50,6 +50,7 @@ pub(crate) fn gpu() -> Gpu {
 }
 
 pub(crate) fn restricted(restrict: impl FnOnce(Restrictions) -> Restrictions) -> Gpu {
+    crate::events::listen();
     let mut base = Restrictions::new();
     if std::env::var_os("VKARRAY_TEST_AS_GPU").is_some() {
         base = base.staged_transfers().kind(DeviceKind::DiscreteGpu);

@@ -7,6 +7,7 @@ mod conformance;
 mod division;
 mod dtypes;
 mod errors;
+mod events;
 mod faults;
 mod functions;
 mod fusion;

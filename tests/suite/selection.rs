@@ -28,7 +28,6 @@ fn every_reduction_candidate_is_chosen_for_some_call() {
                 (zeros(&[5000, 3]), vec![0]),
                 (zeros(&[5000]).slice(0, Slice::from(..).step(2)).unwrap(), vec![0]),
                 (gpu.splat(1, [5000], DType::F32).unwrap(), vec![0]),
-                (zeros(&[500, 20, 2]), vec![0, 2]),
             ];
             for (x, axes) in calls {
                 let request = |level| {
@@ -36,6 +35,12 @@ fn every_reduction_candidate_is_chosen_for_some_call() {
                         .operand(&x)
                         .reduce(Reduce::over(&axes[..]).accuracy(level))
                 };
+                let about_mean = Reduce::over(&axes[..]).mean(&x.mean(&axes[..]).unwrap());
+                let about_mean = gpu
+                    .request(operation)
+                    .operand(&x)
+                    .reduce(about_mean.accuracy(Accuracy::Compensated));
+                winners.extend(about_mean.explain().and_then(|found| found.into_choice()));
                 winners.insert(chosen(request(Accuracy::Fast)));
                 winners.extend(request(Accuracy::Compensated).explain().unwrap().into_choice());
             }

@@ -1,9 +1,9 @@
 //! Failures, and the exit status of each.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use vkarray::Error;
+use vkarray_cli::npy::FileError;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {
@@ -11,8 +11,8 @@ pub(crate) enum Failure {
     Library(#[from] Error),
     #[error("{0}")]
     Usage(String),
-    #[error("{}: {cause}", path.display())]
-    File { path: PathBuf, cause: String },
+    #[error(transparent)]
+    File(#[from] FileError),
     #[error("cannot print: {0}")]
     Printing(#[from] io::Error),
     #[error("wrong results from: {0}")]
@@ -20,10 +20,6 @@ pub(crate) enum Failure {
 }
 
 impl Failure {
-    pub(crate) fn file(path: &Path, cause: impl ToString) -> Self {
-        Self::File { path: path.to_owned(), cause: cause.to_string() }
-    }
-
     /// Prints one line, and gives 2 for a wrong call and 1 for anything else.
     pub(crate) fn report(self) -> ExitCode {
         let status = match &self {
@@ -43,7 +39,7 @@ impl Failure {
                 | Error::InvalidShader { .. },
             ) => 1,
             Self::Library(_) | Self::Usage(_) => 2,
-            Self::File { .. } | Self::Printing(_) | Self::WrongResults(_) => 1,
+            Self::File(_) | Self::Printing(_) | Self::WrongResults(_) => 1,
         };
         let message = self.to_string();
         // With standard error closed too, the status is all that is left to say it with.

@@ -1,3 +1,5 @@
-//! What the `vkarray` command shares with its benchmarks. It is not a stable interface.
+//! What the `vkarray` command shares with its benchmarks, its tests and the demo.
+//! It is not a stable interface.
 
+pub mod npy;
 pub mod workloads;

@@ -3,7 +3,6 @@
 mod bench;
 mod failure;
 mod info;
-mod npy;
 mod run;
 
 use clap::{Parser, Subcommand, ValueEnum};

@@ -1,11 +1,10 @@
 //! NumPy's `.npy` files.
 
-use crate::failure::Failure;
 use npyz::{Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
 use std::error::Error;
 use std::fs::File;
 use std::io::{BufReader, BufWriter, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use vkarray::{Array, Context, DType, Element, f16};
 
 /// A header of rank 8 takes under 300 bytes.
@@ -13,13 +12,28 @@ const MAX_HEADER_BYTES: u64 = 1 << 16;
 
 type Cause = Box<dyn Error>;
 
-pub(crate) fn read(gpu: &Context, path: &Path) -> Result<Array, Failure> {
-    parse(gpu, path).map_err(|cause| Failure::file(path, cause))
+/// What is wrong with a file, after its name.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {cause}", path.display())]
+pub struct FileError {
+    path: PathBuf,
+    cause: Cause,
+}
+
+/// Uploads a file of any real or bool dtype, byte order and memory order.
+///
+/// # Errors
+/// The file cannot be read, is damaged, has another dtype, or is too large for the device.
+pub fn read(gpu: &Context, path: &Path) -> Result<Array, FileError> {
+    parse(gpu, path).map_err(|cause| FileError { path: path.to_owned(), cause })
 }
 
 /// Replaces the file in one step, so that a failure leaves the old one whole.
-pub(crate) fn write(array: &Array, path: &Path) -> Result<(), Failure> {
-    replace(array, path).map_err(|cause| Failure::file(path, cause))
+///
+/// # Errors
+/// The file cannot be written, or NumPy does not have the dtype.
+pub fn write(array: &Array, path: &Path) -> Result<(), FileError> {
+    replace(array, path).map_err(|cause| FileError { path: path.to_owned(), cause })
 }
 
 fn parse(gpu: &Context, path: &Path) -> Result<Array, Cause> {

@@ -1,11 +1,12 @@
 //! `vkarray run`.
 
+use crate::Level;
 use crate::failure::Failure;
-use crate::{Level, npy};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use vkarray::extend::Kind;
 use vkarray::{Context, DType, Expr, Reduce, Scalar};
+use vkarray_cli::npy;
 
 #[derive(clap::Args)]
 pub(crate) struct Run {
@@ -76,7 +77,7 @@ impl Run {
         }
         let result = request.run()?;
         match &self.output {
-            Some(path) => npy::write(&result, path),
+            Some(path) => Ok(npy::write(&result, path)?),
             None => {
                 // Printing cannot report a failure of the device.
                 gpu.sync()?;

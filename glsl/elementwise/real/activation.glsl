@@ -44,6 +44,6 @@ UNARY(gelu) {
     Real a = min(vka_abs(x), BY_WIDTH(15.0, 39.0LF)), shifted = a + Real(4);
     Exponential e = exponential(-HALF * vka_two_product(a, a));
     Real fit = scaled_tail(vka_divide(a - Real(4), shifted));
-    Real tail = vka_scale(vka_divide(a, shifted) * fit * growth(e), e.k);
+    Real tail = vka_scale(a * vka_divide(fit * growth(e), shifted), e.k);
     return mix(mix(x - tail, vka_neg(tail), vka_has_sign(x)), x, vka_is_nan(x));
 }

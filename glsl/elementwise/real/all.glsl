@@ -18,11 +18,6 @@
 
 const Real ZERO = Real(0), HALF = Real(0.5), ONE = Real(1), TWO = Real(2);
 
-Pair multiply(const Pair a, const Pair b) {
-    Pair product = vka_two_product(a.x, b.x);
-    return vka_ordered_sum(product.x, product.y + (a.x * b.y + a.y * b.x));
-}
-
 // The integer mantissa of a finite, non-zero x, and the power of two of its last digit.
 uvec2 digits_of(const Real x, out int exponent) {
     uvec2 one = vka_shl64(uvec2(1, 0), VKA_FRACTION_BITS);

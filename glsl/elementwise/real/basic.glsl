@@ -39,12 +39,25 @@ vka_export Bits VKA_TYPED(select)(const bool condition, const Bits a, const Bits
     return condition ? a : b;
 }
 
-// Large values, infinities and NaN are their own roundings, and a zero keeps the sign of x.
-Real whole(const Real x, const Real rounded) {
-    return mix(x, vka_copysign(rounded, x), vka_exponent(x) < VKA_FRACTION_BITS);
+// On the bits, as lavapipe's own f64 `trunc` and `roundEven` are wrong for some values. Large values,
+// infinities and NaN lose no digits, and a zero keeps the sign of x.
+UNARY(trunc) {
+    uint dropped = uint(clamp(VKA_FRACTION_BITS - vka_exponent(x), 0, VKA_FRACTION_BITS));
+    Real whole = vka_real(vka_bits(x) & vka_shl64(Bits(~0u), dropped));
+    return mix(whole, vka_copysign(ZERO, x), vka_exponent(x) < 0);
 }
 
-UNARY(floor) { return whole(x, floor(x)); }
-UNARY(ceil) { return whole(x, ceil(x)); }
-UNARY(trunc) { return whole(x, trunc(x)); }
-UNARY(round) { return whole(x, roundEven(x)); }
+bool is_odd(const Real whole) { return CALL(trunc)(whole * HALF) != whole * HALF; }
+
+// The integer part of x, or the next integer away from zero.
+Real rounded(const Real x, const bool away) {
+    return mix(CALL(trunc)(x), CALL(trunc)(x) + vka_copysign(ONE, x), away);
+}
+
+UNARY(floor) { return rounded(x, x < CALL(trunc)(x)); }
+UNARY(ceil) { return rounded(x, x > CALL(trunc)(x)); }
+
+UNARY(round) {
+    Real whole = CALL(trunc)(x), fraction = vka_abs(x - whole);
+    return rounded(x, fraction == HALF ? is_odd(whole) : fraction > HALF);
+}

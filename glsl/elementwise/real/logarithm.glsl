@@ -48,8 +48,8 @@ Pair log_pair(const Real x) {
     Real rough = f / divisor.x;
     Pair product = vka_two_product(rough, divisor.x);
     Pair s = vka_ordered_sum(rough, ((f - product.x) - product.y - rough * divisor.y) / divisor.x);
-    Pair square = multiply(s, s), cube = multiply(square, s);
-    Pair cubic = multiply(cube, TWO * THIRD);
+    Pair square = vka_multiply(s, s), cube = vka_multiply(square, s);
+    Pair cubic = vka_multiply(cube, TWO * THIRD);
     Pair total = vka_two_sum(k * LN2_HIGH, TWO * s.x);
     vka_accumulate(total, cubic.x);
     vka_accumulate(total, k * LN2_LOW);
@@ -65,8 +65,8 @@ Real log_specials(const Real x, const Real ordinary) {
 }
 
 UNARY(log) { return log_specials(x, corrected_log(x, ZERO)); }
-UNARY(log2) { return log_specials(x, multiply(log_pair(x), LOG2_E).x); }
-UNARY(log10) { return log_specials(x, multiply(log_pair(x), LOG10_E).x); }
+UNARY(log2) { return log_specials(x, vka_multiply(log_pair(x), LOG2_E).x); }
+UNARY(log10) { return log_specials(x, vka_multiply(log_pair(x), LOG10_E).x); }
 
 UNARY(log1p) {
     Pair sum = vka_two_sum(ONE, x);

@@ -62,7 +62,7 @@ Pair reduce_angle(const Real x, out uint quadrant) {
     Pair fraction = vka_two_sum(Real(int(words.x & ~0xffu)), second * vka_pow2(-16));
     vka_accumulate(fraction, third * vka_pow2(-40));
 #endif
-    Pair r = multiply(fraction, HALF_PI) * (before ? -vka_pow2(-30) : vka_pow2(-30));
+    Pair r = vka_multiply(fraction, HALF_PI) * (before ? -vka_pow2(-30) : vka_pow2(-30));
     return small ? Pair(vka_abs(x), 0) : r;
 }
 

@@ -102,6 +102,11 @@ Pair vka_two_product(const Real a, const Real b) {
     return Pair(product, ((s.x * t.x - product) + s.x * t.y + s.y * t.x) + s.y * t.y);
 }
 
+Pair vka_multiply(const Pair a, const Pair b) {
+    Pair product = vka_two_product(a.x, b.x);
+    return vka_ordered_sum(product.x, product.y + (a.x * b.y + a.y * b.x));
+}
+
 // Adds to a running total, whose y gathers the rounding errors.
 void vka_accumulate(inout Pair total, const Real x) {
     Pair sum = vka_two_sum(total.x, x);

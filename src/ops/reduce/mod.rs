@@ -18,7 +18,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         let name = statistic.name();
         registry.add_operation(statistic)?;
         // Of two equal scores the later wins, so the cheaper level comes last.
-        if matches!(statistic, Statistic::Sum | Statistic::Mean) {
+        if matches!(statistic, Statistic::Sum | Statistic::Mean | Statistic::Var | Statistic::Std) {
             add_accumulator(registry, name, "compensated-", move |call| {
                 statistic.compensated(call)
             })?;

@@ -37,12 +37,16 @@ impl Regime {
     pub(super) fn walk(self, shape: KernelShape, geometry: Geometry) -> Walk {
         let tuning = if shape == KernelShape::Wide { &tuning::WIDE } else { &tuning::NARROW };
         let Geometry { outputs, reduced, kept_run, reduced_run } = geometry;
-        let mostly_across = outputs > tuning::FEW_OUTPUTS
-            && (kept_run.stride < reduced_run.stride || reduced <= tuning::SHORT_ROW);
+        let is_short = reduced <= tuning.across_rows;
+        let mostly_across =
+            outputs > tuning::FEW_OUTPUTS && (kept_run.stride < reduced_run.stride || is_short);
         match self {
-            Self::ShortRows | Self::Columns => across(tuning, geometry),
+            Self::Columns => across(tuning, geometry),
+            Self::ShortRows if is_short => across(tuning, geometry),
             Self::Strided if mostly_across => across(tuning, geometry),
-            Self::Whole | Self::LongRows | Self::Strided => along(tuning, geometry, 1),
+            Self::Whole | Self::LongRows | Self::ShortRows | Self::Strided => {
+                along(tuning, geometry, 1)
+            }
             Self::Tall => along(tuning, geometry, outputs.max(1)),
         }
     }
@@ -54,7 +58,7 @@ fn along(tuning: &Tuning, geometry: Geometry, neighbours: usize) -> Walk {
     let columns = reduced_run.extent.max(1);
     let steps = reduced / columns * columns.div_ceil(4);
     let team = tuning.team(outputs, steps / tuning.along_block, tuning.max_team / neighbours);
-    let group = if team > 1 && neighbours > 1 { team * neighbours } else { tuning.group };
+    let group = if team > 1 && neighbours > 1 { team * neighbours } else { tuning.along_group };
     let walk = Walk::new(group as u32).interleaved(neighbours > 1);
     tuning.share(walk, team, tuning.along_block, (outputs, steps, 4))
 }
@@ -65,7 +69,7 @@ fn across(tuning: &Tuning, geometry: Geometry) -> Walk {
     let units = outputs / columns * columns.div_ceil(4);
     let team =
         tuning.team(units, reduced / tuning.across_block, tuning.max_team / tuning.across_quads);
-    let walk = Walk::new(tuning.group as u32).direction(Direction::Across).interleaved(true);
+    let walk = Walk::new(tuning.across_group as u32).direction(Direction::Across).interleaved(true);
     tuning.share(walk, team, tuning.across_block, (units, reduced, 1))
 }
 
@@ -85,7 +89,9 @@ impl Tuning {
         block: usize,
         (units, steps, width): (usize, usize, usize),
     ) -> Walk {
-        let wanted = self.invocations.div_ceil(units.max(1) * team);
+        // Two parts do not pay for the dispatch that merges them.
+        let wanted =
+            Some(self.invocations / (units.max(1) * team)).filter(|&parts| parts > 2).unwrap_or(1);
         let shortest = (tuning::MIN_PART / width).max(team * self.min_run);
         let parts = wanted.min(steps / shortest).max(1);
         let run = steps.div_ceil(parts * team).max(1);

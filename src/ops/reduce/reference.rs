@@ -14,6 +14,8 @@ use std::cmp::Ordering;
 /// The bounds of the `Fast` level, in machine epsilons.
 const FAST_SUM: f64 = 32.0;
 const FAST_VARIANCE: f64 = 256.0;
+/// In units in the last place.
+const COMPENSATED_VARIANCE: f64 = 4.0;
 
 pub(super) fn expect(
     statistic: Statistic,
@@ -40,17 +42,12 @@ pub(super) fn expect(
         Sum => vec![data.sum()],
         Prod => vec![data.product()],
         Mean => vec![data.mean()],
-        Var => vec![Estimate::within(variance(), FAST_VARIANCE * epsilon * variance())],
-        Std => {
-            vec![Estimate::within(variance().sqrt(), FAST_VARIANCE * epsilon * variance().sqrt())]
-        }
+        Var => vec![data.spread(variance())],
+        Std => vec![data.spread(variance().sqrt())],
         MeanVar => {
             let mean = data.mean().value().to_f64();
             let slack = FAST_SUM * epsilon * data.magnitude() / values.len() as f64;
-            vec![
-                Estimate::within(mean, slack),
-                Estimate::within(variance(), FAST_VARIANCE * epsilon * variance()),
-            ]
+            vec![Estimate::within(mean, slack), data.spread(variance())]
         }
         Min | Max => vec![Estimate::exact(best().map_or(f64::NAN.into(), |at| values[at]))],
         Argmin | Argmax => vec![Estimate::exact(best().map_or(-1, |at| positions[at] as i64))],
@@ -133,6 +130,17 @@ impl Data<'_> {
             deviations.iter_mut().for_each(|x| *x -= mean);
         }
         exact_sum(deviations.iter().map(|x| x * x)) / (n - f64::from(ddof)).max(0.0)
+    }
+
+    /// A variance or its root, with the error that the level allows.
+    fn spread(&self, value: f64) -> Estimate {
+        let binade = if value > 0.0 { libm::scalbn(1.0, libm::ilogb(value)) } else { 0.0 };
+        let bound = if self.accuracy == Accuracy::Fast {
+            FAST_VARIANCE * value
+        } else {
+            COMPENSATED_VARIANCE * binade
+        };
+        Estimate::within(value, bound * self.epsilon)
     }
 
     fn product(&self) -> Estimate {

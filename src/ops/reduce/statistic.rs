@@ -116,6 +116,9 @@ impl Statistic {
     }
 
     pub(super) fn compensated(self, call: &Call<'_>) -> Result<Accumulator, Reason> {
+        if matches!(self, Var | Std) && call.options().centre == Centre::Computed {
+            return Err(Reason::new("no mean is given"));
+        }
         if !call.input().dtype().is_float() {
             return Err(Reason::new("integers are summed exactly without it"));
         }

@@ -11,7 +11,9 @@ pub(super) const MIN_PART: usize = 1024;
 
 /// The values for one kernel shape.
 pub(super) struct Tuning {
-    pub(super) group: usize,
+    /// Invocations in a workgroup.
+    pub(super) along_group: usize,
+    pub(super) across_group: usize,
     /// How many invocations keep the device busy.
     pub(super) invocations: usize,
     /// The smallest team worth having, if an output has the elements for it.
@@ -22,32 +24,42 @@ pub(super) struct Tuning {
     pub(super) across_block: usize,
     /// The fewest neighbouring quads that a workgroup reads from a line.
     pub(super) across_quads: usize,
+    /// The longest rows that are read four at a time. A GPU is five times slower that way on rows of
+    /// 8, since its loads then scatter over many cache lines.
+    pub(super) across_rows: usize,
     /// The fewest steps per invocation that pay for splitting an output into parts.
     pub(super) min_run: usize,
     /// The steps that pay for starting an invocation. Shorter tasks are taken in rounds.
     pub(super) steps_per_invocation: usize,
 }
 
+/// Measured on an NVIDIA H200. Fewer, longer invocations beat filling every slot of the GPU.
 pub(super) const WIDE: Tuning = Tuning {
-    group: 256,
-    invocations: 1 << 18,
-    min_team: 8,
+    along_group: 256,
+    across_group: 256,
+    invocations: 1 << 17,
+    min_team: 4,
     max_team: 256,
     along_block: 4,
     across_block: 8,
-    across_quads: 8,
+    across_quads: 4,
+    across_rows: 3,
     min_run: 16,
     steps_per_invocation: 1,
 };
 
+/// Measured on lavapipe with AVX2. More than four lines at a time evict each other from the cache
+/// when their stride is a power of two, and a wider group keeps neighbouring columns on one core.
 pub(super) const NARROW: Tuning = Tuning {
-    group: 8,
+    along_group: 8,
+    across_group: 64,
     invocations: 1 << 10,
     min_team: 1,
     max_team: 1,
     along_block: 4,
-    across_block: 8,
+    across_block: 4,
     across_quads: 1,
+    across_rows: SHORT_ROW,
     min_run: 256,
     steps_per_invocation: 2048,
 };

@@ -45,18 +45,33 @@ float vka_root_mantissa(const float m, const bool doubled) {
 
 #else
 
-// One Newton step on the exact remainder rounds correctly, except within 2^-50 ulp of a tie.
+// A Newton step on the exact remainder comes within one ulp, and the same integer test settles that.
+const uvec2 VKA_HALF_BITS = uvec2(0, 0x3fe00000u);
+
+uvec2 vka_digits(const double x) { return vka_bits(x) - VKA_HALF_BITS; }
+
+// Moves by one ulp if `remainder` is above `upper` or below `lower`.
+double vka_settle(const uvec2 digits, const uvec2 remainder, const uvec2 lower, const uvec2 upper) {
+    bool up = vka_is_negative64(vka_sub64(upper, remainder));
+    bool down = vka_is_negative64(vka_sub64(remainder, lower));
+    return vka_real(vka_add64(digits, down ? uvec2(~0u) : uvec2(up, 0)) + VKA_HALF_BITS);
+}
+
 double vka_divide_mantissas(const double a, const double b) {
-    double rough = VKA_ROUGH_DIVIDE(a, b);
+    bool small = a < b;
+    double x = small ? a + a : a, rough = VKA_ROUGH_DIVIDE(x, b);
     dvec2 product = vka_two_product(rough, b);
-    return rough + ((a - product.x) - product.y) / b;
+    uvec2 quotient = vka_digits(rough + ((x - product.x) - product.y) / b), divisor = vka_digits(b);
+    uvec2 remainder = vka_sub64(vka_shl64(vka_digits(a), small ? 53u : 52u), vka_mul64(quotient, divisor));
+    return vka_settle(quotient, vka_shl64(remainder, 1u), vka_neg64(divisor), divisor) * (small ? 0.5LF : 1.0LF);
 }
 
 double vka_root_mantissa(const double m, const bool doubled) {
-    double x = doubled ? m + m : m;
-    double rough = VKA_ROUGH_SQRT(x);
+    double x = doubled ? m + m : m, rough = VKA_ROUGH_SQRT(x);
     dvec2 square = vka_two_product(rough, rough);
-    return rough + ((x - square.x) - square.y) / (rough + rough);
+    uvec2 root = vka_digits(rough + ((x - square.x) - square.y) / (rough + rough));
+    uvec2 remainder = vka_sub64(vka_shl64(vka_digits(m), doubled ? 53u : 52u), vka_mul64(root, root));
+    return vka_settle(root, remainder, vka_sub64(uvec2(1, 0), root), root);
 }
 
 #endif
@@ -67,7 +82,9 @@ Real vka_divide(const Real a, const Real b) {
     Real size = vka_scale(mantissa, vka_exponent(a) - vka_exponent(b));
     Real quotient = vka_with_top(size, vka_top(size) | (vka_top(a) ^ vka_top(b)) & VKA_SIGN);
     bool ordinary = all(bvec2(vka_is_normal(a), vka_is_normal(b)));
-    return ordinary ? quotient : a / b;
+    // The reciprocal of a huge b may be flushed to zero, and infinity times that is NaN.
+    bool huge = all(bvec2(!vka_is_finite(a), vka_is_normal(b)));
+    return ordinary ? quotient : a / mix(b, vka_copysign(Real(1), b), huge);
 }
 
 Real vka_sqrt(const Real x) {

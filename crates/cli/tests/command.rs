@@ -1,0 +1,135 @@
+//! The `vkarray` command, as its users meet it.
+
+use std::path::Path;
+use std::process::Command;
+
+const DIGITS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../data/digits.npy");
+
+/// The exit status, standard output and standard error of a command line run in `folder`.
+fn run_with(folder: &Path, line: &str, variables: &[(&str, &str)]) -> (i32, String, String) {
+    let words = line.split(' ').map(|word| if word == "DIGITS" { DIGITS } else { word });
+    let mut command = Command::new(env!("CARGO_BIN_EXE_vkarray"));
+    let output =
+        command.args(words).current_dir(folder).envs(variables.iter().copied()).output().unwrap();
+    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    (output.status.code().unwrap(), out, err)
+}
+
+fn run(line: &str) -> (i32, String, String) {
+    run_with(Path::new("."), line, &[])
+}
+
+#[test]
+fn run_prints_results() {
+    let table = [
+        ("run sum DIGITS", "561718"),
+        ("run max DIGITS --axis 0 --axis -1 --keepdims", "[[16]]"),
+        ("run sum DIGITS --map sign --dtype f32", "58736"),
+        ("run div 8 -2", "-4"),
+        ("run mul -1e-1 -inf", "inf"),
+        ("run pow 2 10 --dtype u8", "0"),
+    ];
+    for (line, expected) in table {
+        let (status, out, err) = run(line);
+        assert_eq!((status, out.trim()), (0, expected), "{line}: {err}");
+    }
+    assert!(run("run sqrt DIGITS").1.lines().count() < 15);
+}
+
+#[test]
+fn a_mean_saved_by_one_run_serves_the_next() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |line| run_with(folder.path(), line, &[]);
+    assert_eq!(run("run mean DIGITS --axis 0 --dtype f32 -o m.npy").1, "");
+    let (status, out, err) = run(
+        "run var DIGITS --axis 0 --dtype f32 --mean m.npy --ddof 0 --explain --algorithm columns-wide",
+    );
+    assert_eq!(status, 0, "{err}");
+    assert!(out.starts_with("[0, 0.8225"), "{out}");
+    assert!(err.contains("* columns-wide") && err.contains("chosen by pin"), "{err}");
+    assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);
+}
+
+#[test]
+fn a_wrong_call_exits_with_2_and_one_line() {
+    let table = [
+        ("run median DIGITS", "unknown operation `median`"),
+        ("run sum DIGITS --axis 2", "axis 2"),
+        ("run sum DIGITS --map sqrt,erf", "unknown function `erf`"),
+        ("run add DIGITS", "2 operands"),
+        ("run add DIGITS 300", "300 does not fit in u8"),
+        ("run add DIGITS 1 --axis 0", "--axis does not apply"),
+        ("run sum DIGITS --algorithm virtual", "not virtual"),
+        ("run var DIGITS --axis 0 --mean DIGITS", "given mean"),
+        ("bench fastest", "unknown workload"),
+        ("info --device no-such-device", "no device matches"),
+    ];
+    for (line, cause) in table {
+        let (status, out, err) = run(line);
+        assert_eq!((status, out.as_str(), err.lines().count()), (2, "", 1), "{line}: {err}");
+        assert!(err.contains(cause), "{line}: {err}");
+    }
+}
+
+fn npy(header: &str, data: &[u8]) -> Vec<u8> {
+    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data]
+        .concat()
+}
+
+#[test]
+fn a_bad_file_exits_with_1_and_leaves_the_output_alone() {
+    let header =
+        |descr, shape| format!("{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}}}");
+    let table = [
+        (b"1,2,3\n4,5,6\n".to_vec(), "not a readable .npy"),
+        (npy(&header("'<f4'", "(3,)"), &[0; 11]), "cut short"),
+        (npy(&header("'<c8'", "(1,)"), &[0; 8]), "complex"),
+        (npy(&header("[('a', '<i4')]", "(1,)"), &[0; 4]), "structured"),
+        (npy(&header("'<f4'", "(1,1,1,1,1,1,1,1,1)"), &[0; 4]), "rank 9"),
+        (npy(&header("'<f4'", "(1152921504606846976,)"), &[]), "largest allocation"),
+        (npy(&header("'<f4'", "(4294967296, 4294967296, 2)"), &[]), "bad.npy"),
+    ];
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("out.npy"), "precious").unwrap();
+    for (bytes, cause) in table {
+        std::fs::write(folder.path().join("bad.npy"), bytes).unwrap();
+        let (status, _, err) = run_with(folder.path(), "run sum bad.npy -o out.npy", &[]);
+        assert_eq!((status, err.lines().count()), (1, 1), "{err}");
+        assert!(err.contains("bad.npy") && err.contains(cause), "{err}");
+    }
+    assert_eq!(run_with(folder.path(), "run sum DIGITS --dtype bf16 -o out.npy", &[]).0, 1);
+    assert_eq!(std::fs::read_to_string(folder.path().join("out.npy")).unwrap(), "precious");
+    assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 2);
+}
+
+#[test]
+fn no_driver_is_a_clear_failure() {
+    let nothing =
+        [("VK_ICD_FILENAMES", "/nonexistent.json"), ("VK_DRIVER_FILES", "/nonexistent.json")];
+    let (status, _, err) = run_with(Path::new("."), "info", &nothing);
+    assert_eq!(status, 1);
+    assert!(err.contains("install a GPU driver"), "{err}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn no_loader_is_a_clear_failure() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("libvulkan.so.1"), "not a library").unwrap();
+    let (status, _, err) =
+        run_with(folder.path(), "info", &[("LD_LIBRARY_PATH", folder.path().to_str().unwrap())]);
+    assert_eq!(status, 1);
+    assert!(err.contains("install the loader"), "{err}");
+}
+
+#[test]
+fn info_and_bench_print_json() {
+    let info: serde_json::Value = serde_json::from_str(&run("info --json").1).unwrap();
+    assert!(info["device"]["max_bindings"].as_u64().unwrap() >= 4);
+    assert!(info["operations"]["var"].as_array().unwrap().contains(&"two-pass".into()));
+    let line: serde_json::Value = serde_json::from_str(&run("bench --json sum-all-1k").1).unwrap();
+    assert_eq!(
+        (&line["peer"], &line["workload"], &line["correct"]),
+        (&"vkarray".into(), &"sum-all-1k".into(), &true.into())
+    );
+}
