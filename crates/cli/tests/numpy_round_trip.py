@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-KINDS = "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8".split()
+KINDS = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
 SHAPES = [(2, 3, 5), (), (0,), (3, 0), (7,), (1, 2, 1, 2, 1, 2, 1, 2)]
 FORMS = itertools.cycle(itertools.product("<>", "CF", [(1, 0), (2, 0), (3, 0)]))
 
