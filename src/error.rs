@@ -60,6 +60,13 @@ pub enum Error {
     #[error("{operation} of no elements has no value (shape {shape:?})")]
     EmptyReduction { operation: String, shape: Vec<usize> },
 
+    /// A combination or a permutation past the last.
+    #[error("rank {rank} is past the last of {count} arrangements")]
+    RankOutOfRange { rank: u64, count: u64 },
+    /// More arrangements than ranks can number.
+    #[error("the number of these {operation} of {n} elements does not fit in 64 bits")]
+    CountOverflow { operation: String, n: u64 },
+
     /// A name that is not a dtype's.
     #[error("unknown dtype `{name}`; the dtypes are: {}", DType::ALL.map(DType::name).join(", "))]
     UnknownDType { name: String },
@@ -113,6 +120,10 @@ impl Error {
     /// An [`Error::InvalidArgument`].
     pub fn invalid(operation: &str, cause: impl Into<String>) -> Self {
         Self::InvalidArgument { operation: operation.to_owned(), cause: cause.into() }
+    }
+
+    pub(crate) fn check_limit(what: &'static str, size: u128, limit: u64) -> Result<()> {
+        if size > limit.into() { Err(Self::TooLarge { what, size, limit }) } else { Ok(()) }
     }
 
     pub(crate) fn no_float64(needed_by: &str) -> Self {

@@ -44,14 +44,14 @@ mod array;
 #[cfg(feature = "conformance")]
 pub mod conformance;
 
-pub use array::{Array, Context, ContextBuilder, Expr, Reduce, Request};
+pub use array::{Array, Context, ContextBuilder, Expr, Indices, Reduce, Request};
 pub use device::{Capabilities, Counters, DeviceKind, Restrictions};
 pub use dtype::{DType, Element, Scalar};
 pub use error::{Error, Result};
 pub use half::{bf16, f16};
 pub use launch::Accuracy;
 pub use layout::{Axes, Layout, MAX_RANK, Slice};
-pub use registry::{Decision, Explanation, Registry};
+pub use registry::{Decision, Explanation, Extension, Registry};
 
 /// What operations and algorithms are written with, the built-in ones included.
 pub mod extend {
@@ -63,7 +63,7 @@ pub mod extend {
     pub use crate::ops::elementwise::{add_function, functions};
     pub use crate::ops::reduce::{Statistic, add_accumulator};
     pub use crate::registry::{
-        Algorithm, Call, Centre, Encoder, Guarantees, Kind, Operation, Options, Preparation,
+        Algorithm, AlgorithmBuilder, Call, Centre, Encoder, Guarantees, Kind, Operation, Options, Preparation,
         Reason, Score, Suitability, Validator,
     };
 }

@@ -5,6 +5,7 @@
 //   gather: any column stride; lanes past the last column read it again
 //   splat:  the column stride is zero
 //   fixed:  the line strides are zero too, so it is read when the cursor moves
+// A table is read at an index that the function computes; its length follows its record.
 
 #include "cursor.glsl"
 
@@ -46,6 +47,9 @@ uint line_start(const VkaPlace line) { return cursor + distance_to(line, line_st
     vka_export void fixed_##size(const VkaPlace outer) {                                      \
         seek(outer);                                                                          \
         hold_all(read_##size(cursor));                                                        \
+    }                                                                                         \
+    vka_export Bits table_##size(const uint index) {                                          \
+        return read_##size(offset + min(index, vka_param(RECORD_END) - 1u) * column_stride);  \
     }
 
 SCALAR_LOADS(8)

@@ -3,7 +3,7 @@
 use crate::device::{Capabilities, Counters, Device, Restrictions, Settings, lock};
 use crate::error::Result;
 use crate::launch::{Accuracy, Launcher};
-use crate::registry::{Encoder, Registry};
+use crate::registry::{Encoder, Extension, Registry};
 use std::sync::{Arc, Mutex};
 
 /// An open Vulkan device, with the operations and algorithms that run on it. Clones share it, and
@@ -23,6 +23,7 @@ struct Shared {
 #[must_use]
 pub struct ContextBuilder {
     settings: Settings,
+    extensions: Vec<Arc<dyn Extension>>,
     accuracy: Accuracy,
 }
 
@@ -140,6 +141,12 @@ impl ContextBuilder {
         Self { accuracy, ..self }
     }
 
+    /// Adds an extension's operations and algorithms.
+    pub fn extension(mut self, extension: impl Extension) -> Self {
+        self.extensions.push(Arc::new(extension));
+        self
+    }
+
     /// Makes the device act as a lesser or a different one.
     pub fn restrict(mut self, restrictions: Restrictions) -> Self {
         self.settings.restrictions = restrictions;
@@ -156,12 +163,15 @@ impl ContextBuilder {
     /// Opens the device.
     ///
     /// # Errors
-    /// As for [`Context::new`]; or validation was asked for and its layer is not installed.
+    /// As for [`Context::new`]; or validation was asked for and its layer is not installed; or an
+    /// extension fails.
     pub fn build(mut self) -> Result<Context> {
         let from_environment = || std::env::var("VKARRAY_DEVICE").ok();
         self.settings.wanted = self.settings.wanted.or_else(from_environment);
         let launcher = Launcher::new(Device::open(&self.settings)?);
-        let registry = Mutex::new(Arc::new(crate::ops::built_in()?));
+        let mut registry = crate::ops::built_in()?;
+        self.extensions.iter().try_for_each(|extension| extension.register(&mut registry))?;
+        let registry = Mutex::new(Arc::new(registry));
         Ok(Context(Arc::new(Shared { launcher, registry, accuracy: self.accuracy })))
     }
 }

@@ -103,7 +103,7 @@ impl Context {
         }
         let [start, step] =
             [start, step].map(|value| Expr::operand(self, Operand::number(value, compute)));
-        let indices = Expr::operand(self, Operand::indices(&[count])?);
+        let indices = self.indices([count]);
         (indices.cast(compute) * step + start).cast(dtype).eval()
     }
 

@@ -111,6 +111,10 @@ impl Expr {
         Self(Ok(Arc::new(Tree { step, arguments: SmallVec::new(), shape, dtype, context })))
     }
 
+    pub(super) fn failed(error: Error) -> Self {
+        Self(Err(Arc::new(error)))
+    }
+
     pub(super) fn converted(self, dtype: DType) -> Self {
         Self(self.0.map(|tree| {
             let (shape, context) = (tree.shape.clone(), tree.context.clone());
@@ -145,11 +149,15 @@ impl Expr {
 impl Tree {
     fn apply(
         function: &'static Function,
-        arguments: SmallVec<[Arc<Self>; MAX_ARITY]>,
-    ) -> Result<Self> {
+        mut arguments: SmallVec<[Arc<Self>; MAX_ARITY]>) -> Result<Self> {
         let terms: SmallVec<[_; MAX_ARITY]> =
             arguments.iter().map(|argument| argument.term()).collect();
         let compute = function.compute_dtype(&terms)?;
+        if let Some(dtype) = function.table_dtype() {
+            let table = &mut arguments[function.element_arity()];
+            let refusal = || Error::invalid(function.name(), format!("its table must be a one-dimensional {dtype} array with elements"));
+            *table = Arc::new(table.to_table().filter(|table| table.dtype == dtype).ok_or_else(refusal)?);
+        }
         let (mut shape, mut context) = (Shape::new(), None);
         for (position, argument) in arguments.iter().enumerate() {
             if let Step::Number(number) = argument.step {
@@ -162,6 +170,12 @@ impl Tree {
         }
         let (dtype, context) = (function.result_dtype(compute), context.cloned());
         Ok(Self { step: Step::Apply(function, compute), arguments, shape, dtype, context })
+    }
+
+    fn to_table(&self) -> Option<Self> {
+        let Step::Operand(operand, version) = &self.step else { return None };
+        let (step, context) = (Step::Operand(operand.to_table()?, *version), self.context.clone());
+        Some(Self { step, arguments: SmallVec::new(), shape: Shape::new(), dtype: self.dtype, context })
     }
 
     fn term(&self) -> Term {

@@ -2,6 +2,7 @@
 
 use super::{Array, Expr};
 use crate::dtype::DType;
+use crate::fusion::Function;
 use crate::ops::elementwise::functions::*;
 use std::ops;
 
@@ -18,6 +19,11 @@ macro_rules! methods {
             /// saturates, and NaN becomes 0. Anything but zero is `true`.
             pub fn cast(&self, dtype: DType) -> Expr {
                 Expr::from(self).converted(dtype)
+            }
+
+            /// `function` of each element, for a function of one argument that has no method.
+            pub fn map(&self, function: &'static Function) -> Expr {
+                Expr::apply(function, [self.into()])
             }
 
             $(

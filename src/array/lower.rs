@@ -6,7 +6,7 @@ use crate::device::Buffer;
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::fusion::{MAX_ARITY, Node};
-use crate::launch::{Expression, Operand};
+use crate::launch::{Expression, Operand, Storage};
 use crate::layout::Layout;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
@@ -101,9 +101,9 @@ impl<'a> Lowering<'a> {
             return Err(Error::StaleExpr);
         }
         let mut push = || self.expression.push_input(operand.clone());
-        Ok(match operand.buffer() {
-            Some(buffer) => *self.views.entry((buffer.id(), &operand.layout)).or_insert_with(push),
-            None => push(),
+        Ok(match &operand.storage {
+            Storage::Buffer(buffer) => *self.views.entry((buffer.id(), &operand.layout)).or_insert_with(push),
+            _ => push(),
         })
     }
 }

@@ -6,6 +6,7 @@ mod display;
 mod expr;
 mod functions;
 mod host;
+mod indices;
 mod lower;
 #[cfg(feature = "ndarray-017")]
 mod ndarray;
@@ -18,6 +19,7 @@ mod write;
 
 pub use context::{Context, ContextBuilder};
 pub use expr::Expr;
+pub use indices::Indices;
 pub use reduce::Reduce;
 pub use request::Request;
 

@@ -74,6 +74,26 @@ impl Reduce {
         Self { accuracy: Some(accuracy), ..self }
     }
 
+    /// The options for an input of `rank` axes, but for the dtype and the mean.
+    pub(super) fn options(&self, context: &Context, rank: usize) -> Result<Options> {
+        Ok(Options {
+            axes: self.axes.resolve(rank)?,
+            keepdims: self.keepdims,
+            skip_nan: self.skip_nan,
+            ddof: self.ddof.unwrap_or(1),
+            accuracy: self.accuracy.unwrap_or(context.accuracy()),
+            ..Options::default()
+        })
+    }
+
+    /// The options for a whole operation, to which the dtype is only the result's.
+    pub(super) fn whole_options(&self, context: &Context, rank: usize) -> Result<Options> {
+        if self.mean.is_some() {
+            return Err(Error::invalid("mean", "only var and std take a mean"));
+        }
+        Ok(Options { dtype: self.dtype, ..self.options(context, rank)? })
+    }
+
     /// The input and the options of `operation` on `elements`.
     pub(super) fn lower(
         &self,
@@ -83,14 +103,7 @@ impl Reduce {
     ) -> Result<(Expression, Options)> {
         let elements = self.dtype.map_or_else(|| elements.clone(), |dtype| elements.cast(dtype));
         let mut input = elements.lower_on(context)?;
-        let mut options = Options {
-            axes: self.axes.resolve(input.shape().len())?,
-            keepdims: self.keepdims,
-            skip_nan: self.skip_nan,
-            ddof: self.ddof.unwrap_or(1),
-            accuracy: self.accuracy.unwrap_or(context.accuracy()),
-            ..Options::default()
-        };
+        let mut options = self.options(context, input.shape().len())?;
         // A result is a value of the elements' kind, and not a position or a count, if it is a float
         // when they are.
         if self.dtype.is_some()

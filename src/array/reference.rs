@@ -2,10 +2,14 @@
 
 use super::{Array, Context, Request};
 use crate::dtype::Scalar;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::registry::Kind;
 use crate::fusion::Estimate;
 use crate::launch::{Operand, Storage};
 use crate::layout::Layout;
+
+/// The host holds about a hundred bytes for each element.
+const MAX_ELEMENTS: u64 = 1 << 26;
 
 impl Request<'_> {
     /// Reads the operands back and computes the operation's reference from them: one estimate for
@@ -14,10 +18,15 @@ impl Request<'_> {
     /// # Errors
     /// The operation is unknown or refuses its operands, or reading fails.
     pub fn reference(&self) -> Result<Vec<Estimate>> {
-        let (input, options) = self.lower()?;
+        let (input, options) = self.lower(true)?;
+        let whole = matches!(self.context.registry().operation(self.operation)?.kind(), Kind::Whole { .. });
         let shape = input.shape.clone();
-        let values = input.operands().iter().map(|operand| elements(self.context, operand, &shape));
-        let values = values.collect::<Result<Vec<_>>>()?;
+        let read = |operand: &Operand| match operand.storage {
+            Storage::Table(..) => elements(self.context, operand, operand.footprint()),
+            _ if whole => elements(self.context, operand, &operand.layout),
+            _ => elements(self.context, operand, &operand.layout.broadcast_to(&shape)?),
+        };
+        let values = input.operands().iter().map(read).collect::<Result<Vec<_>>>()?;
 
         // With the reduced axes last, the elements of each output follow each other.
         let kept = (0..shape.len()).filter(|&axis| !options.axes.contains(axis));
@@ -28,12 +37,12 @@ impl Request<'_> {
 
         self.context.encode(|encoder| {
             let call = encoder.describe(self.operation, input, &options)?;
-            let element = |index: usize| {
-                call.input().program.estimate(|operand| values[operand as usize][index])
-            };
+            if whole {
+                return Ok(call.reference(&values.into_iter().flatten().map(Estimate::exact).collect::<Vec<_>>()));
+            }
+            let element = |index: usize| call.input().program.estimate(&values, index);
             let output = |_| {
-                let elements: Vec<_> =
-                    indices.by_ref().take(options.axes.count(&shape)).map(element).collect();
+                let elements: Vec<_> = indices.by_ref().take(options.axes.count(&shape)).map(element).collect();
                 call.reference(&elements)
             };
             Ok((0..outputs).flat_map(output).collect())
@@ -41,22 +50,18 @@ impl Request<'_> {
     }
 }
 
-/// An operand's elements, broadcast to `shape`. The host does the gathering, so that no kernel has a
-/// part in its own check.
-fn elements(context: &Context, operand: &Operand, shape: &[usize]) -> Result<Vec<Scalar>> {
-    let span = operand.layout.span();
+/// The elements that `layout` picks from an operand's storage. The host does the gathering, so that
+/// no kernel has a part in its own check.
+fn elements(context: &Context, operand: &Operand, layout: &Layout) -> Result<Vec<Scalar>> {
+    Error::check_limit("a reference's number of elements", layout.len() as u128, MAX_ELEMENTS)?;
+    let span = layout.span();
     let stored = match operand.storage {
         Storage::Number(number) => vec![number],
         Storage::Index => span.clone().map(|index| Scalar::Integer(index as i128)).collect(),
         _ => {
-            let all = Layout::dense(&[span.end])?.slice(0, (span.start as isize..).into())?;
+            let all = Layout::dense(&[span.len()])?.starting_at(span.start);
             Array::new(context, operand.with_layout(all)).to_scalars()?
         }
     };
-    Ok(operand
-        .layout
-        .broadcast_to(shape)?
-        .places()
-        .map(|place| stored[place - span.start])
-        .collect())
+    Ok(layout.places().map(|place| stored[place - span.start]).collect())
 }

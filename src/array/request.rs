@@ -1,7 +1,7 @@
 //! Calling an operation by its name.
 
 use super::{Array, Context, Expr, Reduce};
-use crate::dtype::DType;
+use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
 use crate::launch::{Expression, Operand};
 use crate::registry::{Explanation, Kind, Options};
@@ -99,7 +99,7 @@ impl Request<'_> {
     /// # Errors
     /// The operation is unknown, or refuses its operands.
     pub fn result(&self) -> Result<(Vec<usize>, DType)> {
-        let (input, options) = self.lower()?;
+        let (input, options) = self.lower(false)?;
         self.context.encode(|encoder| {
             let call = encoder.describe(self.operation, input, &options)?;
             Ok((call.output().shape().to_vec(), call.output().dtype()))
@@ -107,16 +107,17 @@ impl Request<'_> {
     }
 
     fn explanation(&self, output: Option<&Operand>) -> Result<Explanation> {
-        let (input, options) = self.lower()?;
+        let (input, options) = self.lower(false)?;
         self.context.encode(|encoder| encoder.explain(self.operation, input, &options, output))
     }
 
     fn dispatch(&self, output: Option<&Operand>) -> Result<Operand> {
-        let (input, options) = self.lower()?;
+        let (input, options) = self.lower(true)?;
         self.context.encode(|encoder| encoder.call(self.operation, input, &options, output))
     }
 
-    pub(super) fn lower(&self) -> Result<(Expression, Options)> {
+    /// Without `for_real`, the computed operands of a whole operation are imagined and not run.
+    pub(super) fn lower(&self, for_real: bool) -> Result<(Expression, Options)> {
         let registry = self.context.registry();
         let operation = registry.operation(self.operation)?;
         let refuse = |cause: String| Err(Error::invalid(self.operation, cause));
@@ -138,10 +139,38 @@ impl Request<'_> {
                     "it is not a reduction, and takes no axes or options of one".to_owned(),
                 );
             }
-            (_, operands, _) => {
-                return refuse(format!("it takes 1 operand, and was given {}", operands.len()));
+            (Kind::Whole { arity }, operands, reduce) if operands.len() == arity => {
+                let mut input = Expression::default();
+                for operand in operands {
+                    input.push_input(self.stored(operand, for_real)?);
+                }
+                input.shape = input.operands.first().map(|first| first.shape().into()).unwrap_or_default();
+                let options = reduce.as_ref().map(|reduce| reduce.whole_options(self.context, input.shape.len()));
+                (input, options.transpose()?.unwrap_or_default())
+            }
+            (kind, operands, _) => {
+                let arity = if let Kind::Whole { arity } = kind { arity } else { 1 };
+                return refuse(format!("it takes {arity} operand(s), and was given {}", operands.len()));
             }
         };
         Ok((input, Options { algorithm: self.algorithm.clone(), ..options }))
+    }
+
+    fn stored(&self, operand: &Expr, for_real: bool) -> Result<Operand> {
+        if let Some(number) = operand.as_number() {
+            let dtype = match number {
+                Scalar::Bool(_) => DType::Bool,
+                Scalar::Integer(whole) if whole <= i64::MAX.into() => DType::I64,
+                Scalar::Integer(_) => DType::U64,
+                Scalar::Float(_) => DType::F64,
+            };
+            return Ok(Operand::number(number.fit(dtype)?, dtype));
+        }
+        let mut expression = operand.lower_on(self.context)?;
+        match (expression.is_computed(), for_real) {
+            (false, _) => Ok(expression.operands.swap_remove(0)),
+            (true, false) => Operand::pending(expression.shape(), expression.dtype()),
+            (true, true) => self.context.encode(|encoder| encoder.evaluate(expression, &Options::default(), None)),
+        }
     }
 }

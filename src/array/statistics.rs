@@ -18,7 +18,7 @@ macro_rules! statistics {
                 /// # Errors
                 /// A bad axis or option, or as for [`Expr::eval`].
                 pub fn $name(&self, reduce: impl Into<Reduce>) -> Result<Array> {
-                    run(stringify!($name), &self.into(), reduce.into())
+                    self.reduce(stringify!($name), reduce)
                 }
 
                 #[doc = concat!("[`Self::", stringify!($name), "`] into `output`, which has exactly the result's shape and dtype.")]
@@ -30,20 +30,25 @@ macro_rules! statistics {
                 }
             )*
 
+            /// The reduction of this name, for one that has no method.
+            ///
+            /// # Errors
+            /// The name is unknown, or as for [`Self::sum`].
+            pub fn reduce(&self, operation: &str, reduce: impl Into<Reduce>) -> Result<Array> {
+                let elements = Expr::from(self);
+                elements.context()?.request(operation).operand(&elements).reduce(reduce).run()
+            }
+
             /// The mean and the variance from one pass over the elements, as two views of one array.
             ///
             /// # Errors
             /// As for [`Self::var`].
             pub fn mean_var(&self, reduce: impl Into<Reduce>) -> Result<(Array, Array)> {
-                let both = run("mean_var", &self.into(), reduce.into())?;
+                let both = self.reduce("mean_var", reduce)?;
                 Ok((both.index(-1, 0)?, both.index(-1, 1)?))
             }
         }
     };
-}
-
-fn run(operation: &str, elements: &Expr, reduce: Reduce) -> Result<Array> {
-    elements.context()?.request(operation).operand(elements).reduce(reduce).run()
 }
 
 statistics! {

@@ -61,6 +61,7 @@ impl Case {
         let shape = rng.choice(&check.shapes).cloned().unwrap_or_else(|| random_shape(rng));
         let (operands, steps) = match kind {
             Kind::Function(function) => (function.arity(), 0),
+            Kind::Whole { arity } => (arity, 0),
             Kind::Map => (rng.usize(1..5), rng.usize(0..9)),
             Kind::Reduction if rng.u8(..3) == 0 => (rng.usize(1..4), rng.usize(1..4)),
             Kind::Reduction => (1, 0),

@@ -55,7 +55,7 @@ impl<'a> Trial<'a> {
         let mut values =
             self.case.operands.iter().map(|leaf| self.operand(leaf)).collect::<Result<Vec<_>>>()?;
         let mut request = self.gpu.request(&check.operation).algorithm(&check.algorithm);
-        if let Kind::Function(_) = self.gpu.registry().operation(&check.operation)?.kind() {
+        if let Kind::Function(_) | Kind::Whole { .. } = self.gpu.registry().operation(&check.operation)?.kind() {
             request = values.into_iter().fold(request, Request::operand);
         } else {
             let mut current = values[0].clone();

@@ -96,10 +96,7 @@ impl Device {
 
     /// With `idle`, no queued work uses the memory, so the host may write it at once.
     fn allocate_in(&self, heap: Heap, bytes: u128, idle: bool) -> Result<Buffer> {
-        let limit = self.capabilities.max_allocation;
-        if bytes > limit.into() {
-            return Err(Error::TooLarge { what: "a size in bytes", size: bytes, limit });
-        }
+        Error::check_limit("a size in bytes", bytes, self.capabilities.max_allocation)?;
         match self.pool.take(heap, bytes as u64, idle) {
             Err(Error::OutOfMemory { .. }) => {
                 self.sync()?;

@@ -105,22 +105,24 @@ impl Estimate {
 }
 
 impl Program {
-    /// The result for one element of each operand.
-    pub(crate) fn estimate(&self, operand_value: impl Fn(u32) -> Scalar) -> Estimate {
+    /// The result at `index`, from the elements of each operand; a table has all of its own.
+    pub(crate) fn estimate(&self, operands: &[Vec<Scalar>], index: usize) -> Estimate {
         let mut values = SmallVec::<[Estimate; 8]>::new();
         for node in &self.nodes {
             let arguments: SmallVec<[_; 3]> =
                 node.arguments().iter().map(|&at| values[at as usize]).collect();
             values.push(match *node {
-                Node::Input { operand, .. } => Estimate::exact(operand_value(operand)),
+                Node::Input { operand, .. } => {
+// A table has no element of its own at an index, and this value is not used.
+let elements = &operands[operand as usize]; Estimate::exact(elements[index.min(elements.len() - 1)]) },
                 Node::Cast { dtype, .. } => {
                     Estimate::spread(&arguments, |x| Estimate::exact(x[0].cast(dtype)))
                 }
                 Node::Apply { function, compute, .. } => Estimate::spread(&arguments, |given| {
-                    let convert =
-                        |(i, x): (usize, &Scalar)| x.cast(function.argument_dtype(i, compute));
+                    let table = self.table_of(node).map_or(&[][..], |at| &operands[at as usize]);
+ let convert = |(i, x): (usize, &Scalar)| x.cast(function.argument_dtype(i, compute));
                     let converted: SmallVec<[_; 3]> =
-                        given.iter().enumerate().map(convert).collect();
+                        given[..function.element_arity()].iter().enumerate().map(convert).chain(table.iter().copied()).collect();
                     Estimate::rounded(
                         function.evaluate(&converted, compute),
                         node.held_as(),

@@ -25,6 +25,13 @@ pub enum Typing {
     Logic,
     /// The first argument is a bool; the others follow [`Typing::Order`].
     Select,
+    /// Each argument is converted to its own dtype. The GLSL name has no suffix.
+    Fixed {
+        /// One for each argument but a table.
+        arguments: &'static [DType],
+        /// The result's.
+        result: DType,
+    },
 }
 
 /// An argument, as far as dtypes go. A host number adapts to the arrays that it meets.
@@ -45,6 +52,7 @@ pub struct Function {
     ulps: f64,
     cost: u32,
     loop_passes: u32,
+    table: Option<DType>,
 }
 
 impl Function {
@@ -58,7 +66,7 @@ impl Function {
         shaders: &'static [&'static Shader],
         reference: fn(&[Scalar], DType) -> Scalar,
     ) -> Self {
-        Self { name, arity, typing, shaders, reference, ulps: 0.0, cost: 1, loop_passes: 0 }
+        Self { name, arity, typing, shaders, reference, ulps: 0.0, cost: 1, loop_passes: 0, table: None }
     }
 
     /// States the largest error of a float result. The default, 0, means correctly rounded.
@@ -80,14 +88,40 @@ impl Function {
         Self { loop_passes, ..self }
     }
 
+    /// Adds a last argument: a one-dimensional array of `dtype`, which is not broadcast and which the
+    /// GLSL reads through `vka_table`. The reference gets its elements after the other arguments.
+    #[must_use]
+    pub const fn with_table(self, dtype: DType) -> Self {
+        Self { table: Some(dtype), ..self }
+    }
+
+    /// Checks that its shaders are well-formed, and export it for some dtype.
+    ///
+    /// # Errors
+    /// [`Error::InvalidShader`] or [`Error::InvalidArgument`].
+    pub fn check(&self) -> Result<()> {
+        self.shaders.iter().try_for_each(|shader| shader.index().map(drop))?;
+        let exported = DType::ALL.into_iter().find(|&dtype| self.symbol(dtype).is_ok());
+        self.symbol(exported.unwrap_or(DType::F32)).map(drop)
+    }
+
     /// The name, which is also that of its operation.
     pub fn name(&self) -> &'static str {
         self.name
     }
 
-    /// The number of arguments.
+    /// The number of arguments, a table included.
     pub fn arity(&self) -> usize {
+        self.arity + usize::from(self.table.is_some())
+    }
+
+    /// The number of arguments that are passed an element at a time.
+    pub(crate) fn element_arity(&self) -> usize {
         self.arity
+    }
+
+    pub(crate) fn table_dtype(&self) -> Option<DType> {
+        self.table
     }
 
     /// The largest error of a float result, in units in the last place; 0 if correctly rounded.
@@ -105,11 +139,16 @@ impl Function {
 
     /// The dtype that it computes in, for these arguments.
     pub(crate) fn compute_dtype(&self, terms: &[Term]) -> Result<DType> {
-        if terms.len() != self.arity || !(1..=MAX_ARITY).contains(&self.arity) {
-            let cause = format!("it takes {} operands, and was given {}", self.arity, terms.len());
+        if terms.len() != self.arity() {
+            let cause = format!("it takes {} operands, and was given {}", self.arity(), terms.len());
             return Err(Error::invalid(self.name, cause));
         }
+        if self.arity == 0 || self.arity() > MAX_ARITY {
+            return Err(Error::invalid(self.name, format!("a function takes 1 to {MAX_ARITY} arguments")));
+        }
+        let terms = &terms[..self.arity];
         let values = match self.typing {
+            Typing::Fixed { result, .. } => return Ok(result),
             Typing::Logic => return Ok(DType::Bool),
             Typing::Select => &terms[1..],
             _ => terms,
@@ -141,10 +180,10 @@ impl Function {
 
     /// The dtype that an argument is converted to.
     pub(crate) fn argument_dtype(&self, position: usize, compute: DType) -> DType {
-        if self.typing == Typing::Select && position == 0 {
-            DType::Bool
-        } else {
-            compute.arithmetic()
+        match self.typing {
+            Typing::Select if position == 0 => DType::Bool,
+            Typing::Fixed { arguments, .. } => arguments.get(position).unwrap_or(&compute).arithmetic(),
+            _ => compute.arithmetic(),
         }
     }
 
@@ -167,7 +206,10 @@ impl Function {
 
     /// The shader that implements it for `compute`, and its name there.
     pub(super) fn symbol(&self, compute: DType) -> Result<(&'static Shader, String)> {
-        let symbol = format!("{}_{}", self.name, compute.register());
+        let symbol = match self.typing {
+            Typing::Fixed { .. } => self.name.to_owned(),
+            _ => format!("{}_{}", self.name, compute.register()),
+        };
         for &shader in self.shaders {
             if shader.index()?.function(&symbol).is_some() {
                 return Ok((shader, symbol));

@@ -72,6 +72,15 @@ impl Program {
         self.nodes.last()
     }
 
+    /// The operand that is the table of `node`'s function, if that has one.
+    pub(super) fn table_of(&self, node: &Node) -> Option<u32> {
+        let Node::Apply { function, .. } = node else { return None };
+        match self.nodes[*node.arguments().get(function.element_arity())? as usize] {
+            Node::Input { operand, .. } => Some(operand),
+            _ => None,
+        }
+    }
+
     /// The cost and the loop passes of one element.
     pub(crate) fn cost(&self) -> (u32, u32) {
         let add = |a: (u32, u32), b: (u32, u32)| (a.0.saturating_add(b.0), a.1.saturating_add(b.1));

@@ -38,6 +38,7 @@ pub(crate) enum Access {
 pub(crate) enum Source {
     Buffer(Access),
     Index(Access),
+    Table,
     Number,
 }
 
@@ -96,6 +97,12 @@ struct Hooks {
     load: Vec<Callee>,
 }
 
+impl Input {
+    fn is_bound(&self) -> bool {
+        matches!(self.source, Source::Buffer(_) | Source::Table)
+    }
+}
+
 impl Recipe {
     /// A kernel with no operands yet.
     pub(crate) fn new(shader: &'static Shader, entry: &'static str, group: u32) -> Self {
@@ -118,7 +125,7 @@ impl Recipe {
     }
 
     fn buffers(&self) -> u32 {
-        let inputs = self.inputs.iter().filter(|input| matches!(input.source, Source::Buffer(_)));
+        let inputs = self.inputs.iter().filter(|input| input.is_bound());
         u32::from(self.states != States::Unbound)
             + inputs.count() as u32
             + u32::from(self.output.is_some())
@@ -162,7 +169,7 @@ impl Recipe {
         let mut values = Vec::new();
         for input in &self.inputs {
             values.push(self.link_input(linker, input, binding, &mut hooks)?);
-            binding += u32::from(matches!(input.source, Source::Buffer(_)));
+            binding += u32::from(input.is_bound());
         }
         if let Some(position) = &self.position {
             let value = self.link_input(linker, position, 0, &mut hooks)?;
@@ -187,7 +194,7 @@ impl Recipe {
         self.output.map_or(Ok(()), |output| weaver.encode(output.result, output.dtype))
     }
 
-    /// Returns the function that gives the input's value at a lane.
+    /// Returns the function that gives the input's value at a lane, or a table's at an index.
     fn link_input(
         &self,
         linker: &mut Linker,
@@ -198,6 +205,11 @@ impl Recipe {
         let (access, size) = match input.source {
             Source::Buffer(access) => (access, (8 * input.dtype.size()).to_string()),
             Source::Index(access) => (access, "index".to_owned()),
+            Source::Table => {
+                let unit = open_operand(linker, &INPUT, input.record, self.ranks().map(|(name, _)| (name, 0)), binding)?;
+                hooks.begin.push(linker.import(unit, "begin")?);
+                return linker.import(unit, &format!("table_{}", 8 * input.dtype.size()));
+            }
             Source::Number => {
                 let unit = open_operand(linker, &NUMBER, input.record, self.ranks(), 0)?;
                 let begin = if input.dtype.size() == 8 { "begin_wide" } else { "begin_narrow" };

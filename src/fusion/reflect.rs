@@ -15,6 +15,9 @@ pub(crate) struct Declared {
     /// For each binding of set 0, from 0 on, whether the kernel may write it.
     pub(crate) written: Vec<bool>,
     pub(crate) param_bytes: u32,
+    /// Whether it includes `for_each_index.glsl`.
+    pub(crate) indexed: bool,
+    pub(crate) float64: bool,
 }
 
 impl Shader {
@@ -45,6 +48,7 @@ impl Shader {
             _ => None,
         });
         let group = group.ok_or_else(|| self.invalid("it needs a workgroup size along x only"))?;
+        index.function("main").ok_or_else(|| self.invalid("it has no `main`, or its names were stripped"))?;
         let (mut bindings, mut param_bytes) = (Vec::new(), 0);
         for variable in index.globals.values().filter(|global| global.class.opcode == Op::Variable)
         {
@@ -80,7 +84,14 @@ impl Shader {
                 .reduce(|a, b| a || b)
                 .ok_or_else(|| self.invalid(format!("it skips binding {binding}")))
         });
-        Ok(Declared { group, written: written.collect::<Result<_>>()?, param_bytes })
+        let is_float64 = |g: &Instruction| g.class.opcode == Op::TypeFloat && g.operands.first() == Some(&Operand::LiteralBit32(64));
+        Ok(Declared {
+            group,
+            written: written.collect::<Result<_>>()?,
+            param_bytes,
+            indexed: index.ids.contains_key("VkaIndices"),
+            float64: index.globals.values().any(is_float64),
+        })
     }
 }
 
@@ -110,8 +121,7 @@ impl Index {
     }
 
     fn size_of(&self, kind: Word) -> Option<u32> {
-        // A type refers only to earlier ones, which also rules out cycles.
-        let part = |position| self.operand(kind, position).filter(|&part| part != kind);
+                let part = |position| self.operand(kind, position);
         match self.globals.get(&kind)?.class.opcode {
             Op::TypeInt | Op::TypeFloat => Some(self.operand(kind, 0)? / 8),
             Op::TypeVector => self.size_of(part(0)?)?.checked_mul(self.operand(kind, 1)?),

@@ -26,6 +26,15 @@ macro_rules! built_in {
 }
 pub(crate) use built_in;
 
+/// The [`Shader`](crate::extend::Shader) that `vkarray-build` made of `NAME.comp`. It calls
+/// [`Shader::new`](crate::extend::Shader::new), so it needs an `unsafe` block, and makes that promise.
+#[macro_export]
+macro_rules! include_shader {
+    ($name:literal) => {
+        $crate::extend::Shader::new($name, include_bytes!(concat!(env!("OUT_DIR"), "/shaders/", $name, ".spv")))
+    };
+}
+
 /// A parsed module, by id and by name.
 pub(super) struct Index {
     pub(super) module: dr::Module,
@@ -42,9 +51,16 @@ impl Shader {
     /// Wraps SPIR-V from outside this crate. `name` appears in errors.
     ///
     /// # Safety
-    /// The device runs this code unchecked. If it is well-formed SPIR-V at all, it must be valid
-    /// for Vulkan 1.1, and in every call that it is given it must end, reach each barrier with its
-    /// whole workgroup, and stay inside its arrays and buffers.
+    /// The device runs this code unchecked. Bytes that do not parse are refused with an error, but
+    /// those that do must be valid SPIR-V for Vulkan 1.1, as `vkarray-build` makes it. In every call
+    /// that it is given, the code must:
+    ///
+    /// - stay inside its arrays, and inside the operands bound to it;
+    /// - end, and reach each barrier with its whole workgroup;
+    /// - never write a word that another invocation uses, except atomically or across a barrier.
+    ///
+    /// Element functions and accumulators declare no buffer of their own. So only the first point's
+    /// arrays and the need to end concern them.
     pub const unsafe fn new(name: &'static str, spirv: &'static [u8]) -> Self {
         Self::trusted(name, spirv)
     }

@@ -68,11 +68,16 @@ impl<'a> Weaver<'a> {
                 Node::Cast { argument, dtype } => self.convert(values[argument as usize], dtype)?,
                 Node::Apply { function, compute, .. } => {
                     let mut arguments = Vec::new();
-                    for (position, &at) in node.arguments().iter().enumerate() {
+                    for (position, &at) in node.arguments()[..function.element_arity()].iter().enumerate() {
                         let wanted = function.argument_dtype(position, compute);
                         arguments.push(self.convert(values[at as usize], wanted)?);
                     }
                     let (shader, symbol) = function.symbol(compute)?;
+                    if let Some(table) = program.table_of(node) {
+                        // A copy of the library of its own, whose placeholder reads this table.
+                        self.linker.define("vka_table", &inputs[table as usize]);
+                        self.libraries.remove(shader);
+                    }
                     let result = self.call(shader, &symbol, &arguments)?;
                     self.chain(result, cast::wrapping(node.dtype()))?
                 }

@@ -2,7 +2,7 @@
 
 use super::Operand;
 use crate::dtype::DType;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::fusion::{Function, MAX_ARITY, Node, Program, Term};
 use crate::layout::{Shape, broadcast};
 use smallvec::SmallVec;
@@ -56,6 +56,9 @@ impl Expression {
     /// # Errors
     /// The wrong number of arguments, or shapes or dtypes that do not go together.
     pub fn apply(mut self, function: &'static Function, others: &[Operand]) -> Result<Self> {
+        if function.table_dtype().is_some() {
+            return Err(Error::invalid(function.name(), "a function with a table is applied to an `Expr`"));
+        }
         let dtypes = [self.dtype()].into_iter().chain(others.iter().map(Operand::dtype));
         let compute = function.compute_dtype(&dtypes.map(Term::Array).collect::<Vec<_>>())?;
         let mut arguments = [self.program.nodes.len() as u32 - 1; MAX_ARITY];

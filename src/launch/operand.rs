@@ -3,7 +3,7 @@
 use crate::device::{Binding, Buffer, Capabilities, Device};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
-use crate::layout::Layout;
+use crate::layout::{Layout, Slice};
 use std::ops::Range;
 
 /// The bytes of the largest quad. A binding ends on a multiple of it, so quads can be read whole.
@@ -23,6 +23,8 @@ pub(crate) enum Storage {
     Number(Scalar),
     /// No memory: each element is the u64 place that the layout gives it.
     Index,
+    /// A one-dimensional array that a function looks values up in. To the call it has rank 0.
+    Table(Buffer, Box<Layout>),
     /// A buffer that is yet to be allocated.
     Pending,
 }
@@ -33,9 +35,21 @@ impl Operand {
         Self { storage: Storage::Number(value.into().cast(dtype)), layout: Layout::single(), dtype }
     }
 
-    /// The row-major index of each element of `shape`, as u64, with nothing stored.
-    pub(crate) fn indices(shape: &[usize]) -> Result<Self> {
-        Ok(Self { storage: Storage::Index, layout: Layout::dense(shape)?, dtype: DType::U64 })
+    /// The place that `layout` gives each element, as u64, with nothing stored.
+    pub(crate) fn indices(layout: Layout) -> Self {
+        Self { storage: Storage::Index, layout, dtype: DType::U64 }
+    }
+
+    /// This array as a function's table, if it is a stored vector with elements.
+    pub(crate) fn to_table(&self) -> Option<Self> {
+        let Storage::Buffer(buffer) = &self.storage else { return None };
+        let storage = Storage::Table(buffer.clone(), Box::new(self.layout.clone()));
+        (self.layout.rank() == 1 && !self.layout.is_empty()).then(|| Self { storage, layout: Layout::single(), dtype: self.dtype })
+    }
+
+    /// The elements of its buffer that a call may touch.
+    pub(crate) fn footprint(&self) -> &Layout {
+        if let Storage::Table(_, entries) = &self.storage { entries } else { &self.layout }
     }
 
     /// A new array with unspecified contents. Its memory goes back to the pool when its last owner
@@ -87,13 +101,28 @@ impl Operand {
 
     /// Whether its elements are in device memory.
     pub fn is_stored(&self) -> bool {
-        matches!(self.storage, Storage::Buffer(_) | Storage::Pending)
+        matches!(self.storage, Storage::Buffer(_) | Storage::Table(..) | Storage::Pending)
     }
 
     /// Whether a whole [`Kernel`](super::Kernel) can reach all of it.
     pub fn fits_one_binding(&self, device: &Capabilities) -> bool {
-        self.is_stored()
-            && self.bytes(0..self.layout.span().end, 1).end <= device.max_binding_range()
+        let bytes = || self.bytes(self.layout.span(), device.binding_alignment());
+        self.is_stored() && bytes().end - bytes().start <= device.max_binding_range()
+    }
+
+    /// In a whole kernel's binding, the place of the element whose indices are all zero. Bindings
+    /// are aligned, so it need not be 0.
+    pub fn binding_offset(&self, device: &Capabilities) -> usize {
+        let per_alignment = device.binding_alignment() as usize / self.dtype.size();
+        self.layout.offset() - self.layout.span().start / per_alignment * per_alignment
+    }
+
+    /// A view of part of `axis`, such as the piece that one dispatch takes.
+    ///
+    /// # Errors
+    /// There is no such axis, or the step is zero.
+    pub fn slice(&self, axis: isize, slice: impl Into<Slice>) -> Result<Self> {
+        Ok(self.with_layout(self.layout.slice(axis, slice.into())?))
     }
 
     pub(crate) fn with_layout(&self, layout: Layout) -> Self {
@@ -102,7 +131,7 @@ impl Operand {
 
     pub(crate) fn buffer(&self) -> Option<&Buffer> {
         match &self.storage {
-            Storage::Buffer(buffer) => Some(buffer),
+            Storage::Buffer(buffer) | Storage::Table(buffer, _) => Some(buffer),
             _ => None,
         }
     }
@@ -110,7 +139,7 @@ impl Operand {
     /// Whether the two may share an element.
     pub(crate) fn may_overlap(&self, other: &Self) -> bool {
         let ids = self.buffer().map(Buffer::id).zip(other.buffer().map(Buffer::id));
-        ids.is_some_and(|(a, b)| a == b) && self.layout.may_overlap(&other.layout)
+        ids.is_some_and(|(a, b)| a == b) && self.footprint().may_overlap(other.footprint())
     }
 
     /// Binds the `elements` of its buffer, and says at which element the binding starts.

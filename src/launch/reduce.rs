@@ -82,7 +82,7 @@ impl<'a> ReductionPlan<'a> {
             let extents = input.shape().iter().enumerate();
             let shape: Shape =
                 extents.map(|(axis, &n)| if axes.contains(axis) { n } else { 1 }).collect();
-            plan.positions = Some(Operand::indices(&shape)?);
+            plan.positions = Some(Operand::indices(Layout::dense(&shape)?));
         }
 
         let more: SmallVec<[_; 2]> =

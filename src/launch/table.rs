@@ -110,6 +110,13 @@ impl<'a> Table<'a> {
                 self.params.extend(words(bits).into_iter().take(dtype.size().div_ceil(4)));
                 Source::Number
             }
+            Storage::Table(_, ref entries) => {
+                let offset = entries.offset() - self.bind(operand, entries.span(), false)?;
+                let (size, limit) = (self.bindings[self.bindings.len() - 1].size, self.launcher.capabilities().max_binding_range());
+                Error::check_limit("a table's size in bytes", size.into(), limit)?;
+                self.params.extend([offset as u32, entries.strides()[0] as u32, entries.len().min(u32::MAX as usize) as u32]);
+                Source::Table
+            }
             Storage::Index => {
                 self.cursor(position, offset - span.start, &[roles.outer, roles.lines]);
                 self.params.extend(words(span.start as u64));
@@ -157,14 +164,8 @@ impl<'a> Table<'a> {
         commands: &mut Commands,
     ) -> Result<()> {
         let device = self.launcher.capabilities();
-        let limits = [
-            ("a number of parameters", self.params.len(), MAX_PARAMS),
-            ("a number of bindings", self.bindings.len(), device.max_bindings() as usize),
-        ];
-        if let Some((what, size, limit)) = limits.into_iter().find(|&(_, size, limit)| size > limit)
-        {
-            return Err(Error::TooLarge { what, size: size as u128, limit: limit as u64 });
-        }
+        Error::check_limit("a number of parameters", self.params.len() as u128, MAX_PARAMS as u64)?;
+        Error::check_limit("a number of bindings", self.bindings.len() as u128, device.max_bindings().into())?;
         self.recipe.aliased = is_aliased(&self.bindings);
         self.recipe.spills_params = self.params.len() > PUSHED_PARAMS;
         let pipeline = self.launcher.pipeline(&self.recipe, self.bindings.len())?;

@@ -9,11 +9,11 @@ use smallvec::SmallVec;
 
 /// Elements times cost, in one dispatch: well under a second on a slow GPU. It also keeps the
 /// skeletons' counters within 31 bits.
-const MAX_WORK: u64 = 1 << 30;
+pub(super) const MAX_WORK: u64 = 1 << 30;
 /// Moving an element counts as this much cost.
 const MOVE_COST: u64 = 4;
 /// A call of more pieces than this would run for hours.
-const MAX_TILES: u64 = 1 << 20;
+pub(super) const MAX_DISPATCHES: u64 = 1 << 20;
 /// Tiles start on multiples of this where they can, which keeps quads aligned.
 const TILE_ALIGNMENT: usize = 32;
 
@@ -98,13 +98,7 @@ impl Tiling {
         let counts: SmallVec<[usize; 4]> =
             axes.map(|(whole, tile)| whole.extent.div_ceil(tile.extent)).collect();
         let total: usize = counts.iter().product();
-        if total as u64 > MAX_TILES {
-            return Err(Error::TooLarge {
-                what: "a number of dispatches",
-                size: total as u128,
-                limit: MAX_TILES,
-            });
-        }
+        Error::check_limit("a number of dispatches", total as u128, MAX_DISPATCHES)?;
         let per_output: usize = counts[self.whole.parts().0.len()..].iter().product();
         Ok((0..total).map(move |index| {
             let (mut space, mut rest) = (self.tile.clone(), index);

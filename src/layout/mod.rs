@@ -47,6 +47,11 @@ impl Layout {
         Self { shape: Shape::new(), strides: Strides::new(), offset: 0 }
     }
 
+    /// The same layout at another offset. If it has a buffer, the caller keeps it inside that.
+    pub(crate) fn starting_at(self, offset: usize) -> Self {
+        Self { offset, ..self }
+    }
+
     /// The extent of each axis.
     pub fn shape(&self) -> &[usize] {
         &self.shape

@@ -1,5 +1,6 @@
 //! The built-in operations. They are written against the registry's public API, like anyone's.
 
+mod combinatorics;
 pub(crate) mod elementwise;
 mod kernel_shape;
 pub(crate) mod reduce;
@@ -12,5 +13,6 @@ pub(crate) fn built_in() -> Result<Registry> {
     let mut registry = Registry::default();
     elementwise::register(&mut registry)?;
     reduce::register(&mut registry)?;
+    combinatorics::register(&mut registry)?;
     Ok(registry)
 }

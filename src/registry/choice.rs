@@ -10,8 +10,8 @@ impl Entry {
     pub(super) fn choose(&self, call: &Call<'_>, pin: Option<&str>) -> Result<&dyn Algorithm> {
         let operation = || call.operation().to_owned();
         if let Some(name) = pin {
-            let algorithm = self.algorithm(name)?;
-            return judge(algorithm, call)?.map(|_| algorithm).map_err(|reason| match reason {
+            let algorithm = self.algorithms[self.position(name)?].as_ref();
+            return self.judge(algorithm, call)?.map(|_| algorithm).map_err(|reason| match reason {
                 Reason::NO_FLOAT64 => Error::no_float64(call.operation()),
                 _ => Error::UnsuitableAlgorithm {
                     operation: operation(),
@@ -22,7 +22,7 @@ impl Entry {
         }
         let mut best = None;
         for algorithm in &self.algorithms {
-            if let Ok(score) = judge(algorithm.as_ref(), call)?
+            if let Ok(score) = self.judge(algorithm.as_ref(), call)?
                 && best.is_none_or(|(leading, _)| score >= leading)
             {
                 best = Some((score, algorithm.as_ref()));
@@ -41,10 +41,17 @@ impl Entry {
         Err(Error::NoAlgorithm { operation: operation(), reasons: reasons.collect() })
     }
 
+    fn judge(&self, algorithm: &dyn Algorithm, call: &Call<'_>) -> Result<Suitability> {
+        if self.disabled.iter().any(|name| name == algorithm.name()) {
+            return Ok(Err(Reason::new("it is disabled")));
+        }
+        ask_as_received(algorithm, call)
+    }
+
     pub(super) fn verdicts(&self, call: &Call<'_>) -> Result<Vec<(String, Suitability)>> {
         self.algorithms
             .iter()
-            .map(|a| Ok((a.name().to_owned(), judge(a.as_ref(), call)?)))
+            .map(|a| Ok((a.name().to_owned(), self.judge(a.as_ref(), call)?)))
             .collect()
     }
 }
@@ -57,7 +64,7 @@ pub(super) fn needs_evaluation(algorithm: &dyn Algorithm, call: &Call<'_>) -> bo
 }
 
 /// What the algorithm says of the call as it would receive it, held to the accuracy asked for.
-fn judge(algorithm: &dyn Algorithm, call: &Call<'_>) -> Result<Suitability> {
+fn ask_as_received(algorithm: &dyn Algorithm, call: &Call<'_>) -> Result<Suitability> {
     let ask = |call: &Call<'_>| {
         let score = algorithm.suitability(call)?;
         let asked = call.options().accuracy;

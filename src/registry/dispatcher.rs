@@ -126,6 +126,9 @@ impl<'a> Encoder<'a> {
         'a: 'c,
     {
         let mut call = Call::new(&*entry.operation, self.device(), input, options, output)?;
+        if let Kind::Whole { .. } = entry.operation.kind() {
+            return Ok((entry, call));
+        }
         let (registry, honours_pins) = (self.registry, self.depth == 0);
         let entry_of = |function: &'static Function| {
             let entry = registry.entries.get(function.name());
@@ -136,7 +139,7 @@ impl<'a> Encoder<'a> {
             named == Some(Kind::Function(function))
                 || (honours_pins && entry_of(function).is_some_and(|e| e.pinned.is_some()))
         };
-        let elementwise = entry.operation.kind() != Kind::Reduction;
+        let elementwise = entry.operation.kind().is_elementwise();
         // One binding is the output's, or that of a reduction's scratch.
         let max_inputs = self.device().max_bindings() as usize - 1;
         let input = stage(call.take_input(), max_inputs, elementwise, runs_alone, |part| {
@@ -186,7 +189,7 @@ impl<'a> Encoder<'a> {
 
 /// Whether writing the output could change an element that is still to be read.
 fn overwrites_input(call: &Call<'_>) -> bool {
-    let elementwise = call.operation.kind() != Kind::Reduction;
-    let harmless = |operand: &Operand| elementwise && operand.layout == call.output.layout;
+    let elementwise = call.operation.kind().is_elementwise();
+    let harmless = |operand: &Operand| elementwise && *operand.footprint() == operand.layout && operand.layout == call.output.layout;
     call.operands().iter().any(|operand| operand.may_overlap(&call.output) && !harmless(operand))
 }

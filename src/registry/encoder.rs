@@ -3,6 +3,7 @@
 use super::{Call, Options, Registry};
 use crate::device::Capabilities;
 use crate::error::Result;
+use std::ops::Range;
 use crate::launch::{
     Accumulator, Commands, Expression, Kernel, Launcher, Operand, ReductionPlan, Walk,
 };
@@ -54,6 +55,15 @@ impl<'a> Encoder<'a> {
         groups: u32,
     ) -> Result<()> {
         self.launcher.kernel(kernel, buffers, params, groups, &mut self.commands)
+    }
+
+    /// Runs the body of a [`Kernel::for_each_index`] once for each index, in no particular order and
+    /// in dispatches of bounded length. `params` are its `vka_params`.
+    ///
+    /// # Errors
+    /// As for [`Self::dispatch`].
+    pub fn for_each_index(&mut self, kernel: &Kernel, indices: Range<u64>, buffers: &[&Operand], params: &[u32]) -> Result<()> {
+        self.launcher.for_each_index(kernel, indices, buffers, params, &mut self.commands)
     }
 
     /// Calls an operation through the dispatcher, and returns its output.

@@ -3,6 +3,7 @@
 mod algorithm;
 mod call;
 mod choice;
+mod closures;
 mod dispatcher;
 mod encoder;
 mod explanation;
@@ -12,6 +13,7 @@ mod suitability;
 
 pub use algorithm::{Algorithm, Guarantees, Preparation};
 pub use call::{Call, Centre, Options};
+pub use closures::AlgorithmBuilder;
 pub use encoder::Encoder;
 pub use explanation::{Decision, Explanation};
 pub use operation::{Kind, Operation};
@@ -30,12 +32,29 @@ pub struct Registry {
     entries: FxHashMap<String, Entry>,
 }
 
+/// A bundle of operations and algorithms that a context is built with. A function or a closure that
+/// takes a `&mut Registry` is one.
+pub trait Extension: Send + Sync + 'static {
+    /// Adds them, after the built-in ones and those of earlier extensions.
+    ///
+    /// # Errors
+    /// Any error stops the context from being built.
+    fn register(&self, registry: &mut Registry) -> Result<()>;
+}
+
+impl<F: Fn(&mut Registry) -> Result<()> + Send + Sync + 'static> Extension for F {
+    fn register(&self, registry: &mut Registry) -> Result<()> {
+        self(registry)
+    }
+}
+
 #[derive(Clone)]
 struct Entry {
     operation: Arc<dyn Operation>,
     /// In the order of registration.
     algorithms: Vec<Arc<dyn Algorithm>>,
     pinned: Option<String>,
+    disabled: Vec<String>,
 }
 
 impl Registry {
@@ -50,7 +69,7 @@ impl Registry {
         }
         self.entries.insert(
             name,
-            Entry { operation: Arc::new(operation), algorithms: Vec::new(), pinned: None },
+            Entry { operation: Arc::new(operation), algorithms: Vec::new(), pinned: None, disabled: Vec::new() },
         );
         Ok(())
     }
@@ -68,6 +87,29 @@ impl Registry {
         Ok(())
     }
 
+    /// Puts `algorithm` in the place of the one of the same name.
+    ///
+    /// # Errors
+    /// [`Error::UnknownOperation`] or [`Error::UnknownAlgorithm`].
+    pub fn replace_algorithm(&mut self, operation: &str, algorithm: impl Algorithm) -> Result<()> {
+        let entry = self.entry_mut(operation)?;
+        let position = entry.position(algorithm.name())?;
+        entry.algorithms[position] = Arc::new(algorithm);
+        Ok(())
+    }
+
+    /// Makes an algorithm refuse every call, or lets it take calls again.
+    ///
+    /// # Errors
+    /// [`Error::UnknownOperation`] or [`Error::UnknownAlgorithm`].
+    pub fn set_enabled(&mut self, operation: &str, algorithm: &str, enabled: bool) -> Result<()> {
+        let entry = self.entry_mut(operation)?;
+        entry.position(algorithm)?;
+        entry.disabled.retain(|name| name != algorithm);
+        entry.disabled.extend((!enabled).then(|| algorithm.to_owned()));
+        Ok(())
+    }
+
     /// Makes every call of `operation` use `algorithm`, or fail if that is unsuitable. A pinned
     /// elementwise operation is cut out of its expression and run alone. Calls that algorithms make
     /// for their own ends are not affected.
@@ -76,7 +118,7 @@ impl Registry {
     /// [`Error::UnknownOperation`] or [`Error::UnknownAlgorithm`].
     pub fn pin(&mut self, operation: &str, algorithm: &str) -> Result<()> {
         let entry = self.entry_mut(operation)?;
-        entry.algorithm(algorithm)?;
+        entry.position(algorithm)?;
         entry.pinned = Some(algorithm.to_owned());
         Ok(())
     }
@@ -126,9 +168,9 @@ impl Registry {
 }
 
 impl Entry {
-    fn algorithm(&self, name: &str) -> Result<&dyn Algorithm> {
-        let found = self.algorithms.iter().find(|algorithm| algorithm.name() == name);
-        found.map(Arc::as_ref).ok_or_else(|| Error::UnknownAlgorithm {
+    fn position(&self, name: &str) -> Result<usize> {
+        let found = self.algorithms.iter().position(|algorithm| algorithm.name() == name);
+        found.ok_or_else(|| Error::UnknownAlgorithm {
             operation: self.operation.name().to_owned(),
             name: name.to_owned(),
             known: self.algorithms.iter().map(|algorithm| algorithm.name().to_owned()).collect(),

@@ -17,6 +17,18 @@ pub enum Kind {
     /// One argument, reduced over the call's axes. It can be split along the kept axes, and along
     /// the reduced ones by merging states.
     Reduction,
+    /// Anything else. It gets its operands stored and not broadcast, and its algorithms do their own
+    /// splitting. Host numbers arrive as bool, i64, u64 or f64.
+    Whole {
+        /// The number of operands.
+        arity: usize,
+    },
+}
+
+impl Kind {
+    pub(crate) fn is_elementwise(self) -> bool {
+        matches!(self, Self::Function(_) | Self::Map)
+    }
 }
 
 /// Says what is computed; its [`Algorithm`](super::Algorithm)s say how.
@@ -35,6 +47,9 @@ pub trait Operation: Send + Sync + 'static {
 
     /// What the host expects for one output, from the elements of the input that go into it, in
     /// row-major order. There is more than one value only if the result has an extra last axis.
+    /// A [`Kind::Whole`] gets all its operands' elements, one operand after another, and gives all
+    /// of its result.
+    ///
     /// This is for checking algorithms, and never gives a caller a result.
     fn reference(&self, call: &Call<'_>, elements: &[Estimate]) -> Vec<Estimate>;
 }

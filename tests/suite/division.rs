@@ -1,7 +1,7 @@
 //! CPU drivers divide exactly, which would hide a fault in the correction that GPUs need. Here the
 //! correction starts from quotients and roots that are deliberately several ulp off.
 
-use crate::harness::{read, restricted};
+use crate::harness::{read, restricted, shader};
 use vkarray::extend::{Function, Shader, Typing};
 use vkarray::{DeviceKind, Expr};
 
@@ -14,17 +14,7 @@ const SOURCE: &str = "#version 450
     vka_export float rough_f32(const float a, const float b) { return VKA_ROUGH_DIVIDE(a, b); }";
 
 fn compile(ulps: i32) -> &'static [&'static Shader] {
-    let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("rough.comp"), SOURCE.replace("ULPS", &ulps.to_string()))
-        .unwrap();
-    vkarray_build::Shaders::new(folder.path())
-        .include("glsl/include")
-        .compile_into(folder.path())
-        .unwrap();
-    let spirv = std::fs::read(folder.path().join("rough.spv")).unwrap().leak();
-    // SAFETY: the functions have no loops, arrays or buffers.
-    let shader = unsafe { Shader::new("rough", spirv) };
-    vec![&*Box::leak(Box::new(shader))].leak()
+    vec![shader(&SOURCE.replace("ULPS", &ulps.to_string()))].leak()
 }
 
 #[test]

@@ -6,6 +6,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Deref;
 use std::sync::{Arc, Mutex};
+use vkarray::extend::Shader;
 use vkarray::{Array, Context, DeviceKind, Element, Error, Request, Restrictions, Result};
 
 /// A context that fails the test if the layer has said anything by the time it is closed.
@@ -60,6 +61,17 @@ pub(crate) fn restricted(restrict: impl FnOnce(Restrictions) -> Restrictions) ->
     let report = move |message: &str| log.lock().unwrap().push(message.to_owned());
     let context = Context::builder().restrict(restrict(base)).validate(report).build().unwrap();
     Gpu { context, _silence: Silence(messages) }
+}
+
+/// Compiles GLSL as a build script would.
+pub(crate) fn shader(source: &str) -> &'static Shader {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("test.comp"), source).unwrap();
+    vkarray_build::Shaders::new(folder.path()).include("glsl/include").compile_into(folder.path()).unwrap();
+    let spirv = std::fs::read(folder.path().join("test.spv")).unwrap().leak();
+    // SAFETY: the tests' shaders end and stay inside their bindings. One leaves its operand on
+    // purpose, for the guard elements beside it.
+    Box::leak(Box::new(unsafe { Shader::new("test", spirv) }))
 }
 
 fn seeded_hash(key: impl Hash) -> u64 {

@@ -12,21 +12,27 @@ use crate::launch::Expression;
 use crate::registry::{Call, Kind, MAP, Operation, Options, Registry};
 
 /// `map`, if it has no function.
+#[derive(Clone, Copy)]
 struct Elementwise(Option<&'static Function>);
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
-    registry.add_operation(Elementwise(None))?;
-    algorithms::register(registry, MAP)?;
-    functions::ALL.iter().try_for_each(|function| add_function(registry, function))
+    // Checking the built-in functions would parse shaders that most programs never use.
+    let functions = functions::ALL.iter().copied().map(Some);
+    functions.chain([None]).try_for_each(|function| add(registry, Elementwise(function)))
 }
 
 /// Registers `function` as an operation of its name, with every elementwise algorithm.
 ///
 /// # Errors
-/// [`Error::DuplicateName`](crate::Error::DuplicateName).
+/// [`Error::DuplicateName`](crate::Error::DuplicateName), or those of [`Function::check`].
 pub fn add_function(registry: &mut Registry, function: &'static Function) -> Result<()> {
-    registry.add_operation(Elementwise(Some(function)))?;
-    algorithms::register(registry, function.name())
+    function.check()?;
+    add(registry, Elementwise(Some(function)))
+}
+
+fn add(registry: &mut Registry, operation: Elementwise) -> Result<()> {
+    registry.add_operation(operation)?;
+    algorithms::register(registry, operation.name())
 }
 
 impl Operation for Elementwise {

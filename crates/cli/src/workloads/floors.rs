@@ -6,7 +6,7 @@
 use super::Floor;
 use std::time::Instant;
 use vkarray::extend::{Algorithm, Call, Encoder, Kernel, Score, Shader, Suitability, Usage};
-use vkarray::{Array, DType, DeviceKind, Request, Result};
+use vkarray::{Array, DType, DeviceKind, Request, Result, include_shader};
 
 pub(super) const AXES: &[isize] = &[1, 3];
 
@@ -15,16 +15,11 @@ const FOR_CPUS: (usize, [usize; 4]) = (8, [256, 1024, 2048, 4096]);
 const FOR_GPUS: (usize, [usize; 4]) = (128, [1, 4, 16, 64]);
 const TRIALS: usize = 5;
 
-macro_rules! shader {
-    ($name:literal) => {
-        // SAFETY: `Bare` runs one invocation per lane of each stretch, so each stays in its stretch.
-        unsafe { Shader::new($name, include_bytes!(concat!(env!("OUT_DIR"), "/shaders/", $name, ".spv"))) }
-    };
-}
-
-/// For CPUs, and for GPUs.
-static READ: [Shader; 2] = [shader!("read_8"), shader!("read_128")];
-static MAP: [Shader; 2] = [shader!("map_8"), shader!("map_128")];
+// For CPUs, and for GPUs.
+// SAFETY: `Bare` runs one invocation per lane of each stretch, so each stays in its stretch.
+static READ: [Shader; 2] = unsafe { [include_shader!("read_8"), include_shader!("read_128")] };
+// SAFETY: the same.
+static MAP: [Shader; 2] = unsafe { [include_shader!("map_8"), include_shader!("map_128")] };
 
 #[derive(Clone)]
 struct Bare {

@@ -1,0 +1,5 @@
+//! Compiles `glsl/`.
+
+fn main() {
+    vkarray_build::Shaders::new("glsl").build();
+}

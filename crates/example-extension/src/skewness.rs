@@ -1,0 +1,41 @@
+//! A new statistic: one accumulator, one reference and one registration.
+
+use vkarray::extend::{Accumulator, Call, Estimate, Expression, Kind, Operation, Options, Shader, add_accumulator};
+use vkarray::{DType, Registry, Result, include_shader};
+
+// SAFETY: it has no loop, array or buffer of its own.
+static SHADER: Shader = unsafe { include_shader!("skewness") };
+
+struct Skewness;
+
+impl Operation for Skewness {
+    fn name(&self) -> &str {
+        "skewness"
+    }
+
+    fn kind(&self) -> Kind {
+        Kind::Reduction
+    }
+
+    fn result(&self, input: &Expression, options: &Options) -> Result<(Vec<usize>, DType)> {
+        Ok((options.axes.reduce(input.shape(), options.keepdims), DType::F32))
+    }
+
+    fn reference(&self, call: &Call<'_>, elements: &[Estimate]) -> Vec<Estimate> {
+        let values = elements.iter().map(|x| x.value().cast(DType::F32).to_f64());
+        let values: Vec<_> = values.filter(|x| !(call.options().skip_nan && x.is_nan())).collect();
+        let n = values.len() as f64;
+        let mean = values.iter().sum::<f64>() / n;
+        let moment = |power| values.iter().map(|x| (x - mean).powi(power)).sum::<f64>() / n;
+        let skewness = moment(3) / moment(2).powf(1.5);
+        // Nothing is promised if the cubes do not fit in f32, or an element is infinite.
+        let fits = values.iter().all(|x| x.abs() < 1e10 || x.is_nan());
+        let tolerance = if fits { 1e-3 * skewness.abs().max(1.0) } else { f64::INFINITY };
+        vec![Estimate::within(skewness, tolerance)]
+    }
+}
+
+pub(crate) fn register(registry: &mut Registry) -> Result<()> {
+    registry.add_operation(Skewness)?;
+    add_accumulator(registry, "skewness", "", |_| Ok(Accumulator::new(&SHADER, DType::F32, DType::F32)))
+}

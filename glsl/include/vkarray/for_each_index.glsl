@@ -1,0 +1,25 @@
+// Makes a kernel that runs a body once for each index. After including this, declare the buffers
+// from binding 0 on, and define:
+//
+//   void body(const uvec2 index);
+
+#include <vkarray/index.glsl>
+
+layout(local_size_x = 128) in;
+
+// As src/launch/kernel.rs writes it.
+layout(push_constant, std430) uniform VkaIndices {
+    uvec2 vka_first_index;
+    uint vka_index_count;
+    // For each binding, the element of its buffer at which its array starts.
+    uint vka_offsets[8];
+    // The caller's parameters, and then zeros.
+    uint vka_params[21];
+};
+
+void body(const uvec2 index);
+
+void main() {
+    uint id = gl_GlobalInvocationID.x;
+    if (id < vka_index_count) body(vka_add64(vka_first_index, uvec2(id, 0)));
+}

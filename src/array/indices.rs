@@ -1,0 +1,92 @@
+//! Work that starts from indices, with no input array.
+
+use super::{Array, Context, Expr};
+use crate::error::{Error, Result};
+use crate::launch::{Kernel, Operand, Usage};
+use crate::layout::Layout;
+use std::ops::Range;
+
+/// Consecutive u64 indices: a range such as `0..1 << 40`, or the row-major indices of a shape such as
+/// `[1000, 1000]`.
+#[derive(Clone, Debug)]
+pub struct Indices(Result<Layout>);
+
+impl From<Range<u64>> for Indices {
+    fn from(range: Range<u64>) -> Self {
+        let too_large = |_| Error::SizeOverflow { shape: vec![usize::MAX] };
+        let layout = || Layout::dense(&[usize::try_from(range.end.saturating_sub(range.start)).map_err(too_large)?]);
+        let start = usize::try_from(range.end).map(|_| range.start as usize).map_err(too_large);
+        Self(start.and_then(|start| Ok(layout()?.starting_at(start))))
+    }
+}
+
+impl From<&[usize]> for Indices {
+    fn from(shape: &[usize]) -> Self {
+        Self(Layout::dense(shape))
+    }
+}
+
+impl<const N: usize> From<[usize; N]> for Indices {
+    fn from(shape: [usize; N]) -> Self {
+        shape.as_slice().into()
+    }
+}
+
+impl Context {
+    /// The indices as an expression of u64. Nothing is stored, so a function of it can be reduced
+    /// over far more indices than memory would hold.
+    ///
+    /// ```
+    /// # fn main() -> vkarray::Result<()> {
+    /// let indices = vkarray::Context::new()?.indices(1 << 40..(1 << 40) + 1000);
+    /// assert_eq!((indices % 10).equal(0).count_nonzero(..)?.item::<i64>()?, 100);
+    /// # Ok(()) }
+    /// ```
+    pub fn indices(&self, indices: impl Into<Indices>) -> Expr {
+        indices.into().0.map_or_else(Expr::failed, |layout| Expr::operand(self, Operand::indices(layout)))
+    }
+
+    /// Runs the body of a [`Kernel::for_each_index`] once for each index, in no particular order
+    /// and in dispatches of bounded length. `arrays` are its buffers, and `params` its `vka_params`.
+    ///
+    /// # Errors
+    /// The arrays are not the kernel's; one is not contiguous, is larger than a binding, or is to be
+    /// written and cannot be; or there are more than 21 parameters.
+    pub fn for_each_index(&self, kernel: &Kernel, indices: impl Into<Indices>, arrays: &[&Array], params: &[u32]) -> Result<()> {
+        let Range { start, end } = indices.into().0?.span();
+        let operand = |(position, array): (usize, &&'_ Array)| match kernel.usage(position) {
+            _ if array.context != *self => Err(Error::MixedContexts),
+            _ if !array.layout().is_contiguous() => Err(Error::invalid("for_each_index", "an array is not contiguous")),
+            Some(Usage::Write) => array.as_output(self).cloned(),
+            _ => Ok(array.operand.clone()),
+        };
+        let operands = arrays.iter().enumerate().map(operand).collect::<Result<Vec<_>>>()?;
+        let operands: Vec<_> = operands.iter().collect();
+        self.encode(|encoder| encoder.for_each_index(kernel, start as u64..end as u64, &operands, params))
+    }
+
+    /// A u32 array with a row for each of `ranks`: that combination of `k` of the numbers below `n`,
+    /// in lexicographic order.
+    ///
+    /// ```
+    /// # fn main() -> vkarray::Result<()> {
+    /// let rows = vkarray::Context::new()?.combinations(4, 2, 1..4)?;
+    /// assert_eq!(rows.to_vec::<u32>()?, [0, 2, 0, 3, 1, 2]);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// A rank is past the last, there are 2^64 combinations or more, or not `k <= n <= 4096`.
+    pub fn combinations(&self, n: u32, k: u32, ranks: Range<u64>) -> Result<Array> {
+        self.request("combinations").operand(n).operand(k).operand(ranks.start).operand(ranks.end).run()
+    }
+
+    /// A u32 array with a row for each of `ranks`: that permutation of the numbers below `n`, in
+    /// lexicographic order.
+    ///
+    /// # Errors
+    /// A rank is past the last, or `n` is above 20, which has more than 2^64 permutations.
+    pub fn permutations(&self, n: u32, ranks: Range<u64>) -> Result<Array> {
+        self.request("permutations").operand(n).operand(ranks.start).operand(ranks.end).run()
+    }
+}

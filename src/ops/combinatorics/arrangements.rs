@@ -1,0 +1,74 @@
+//! Counting arrangements, checking a range of their ranks, and listing one on the host.
+
+use super::Family;
+use crate::dtype::Scalar;
+use crate::error::{Error, Result};
+use crate::launch::Operand;
+use crate::registry::Operation;
+use std::ops::Range;
+
+/// Keeps a row within the drivers' limit on loop passes.
+const MAX_ELEMENTS: u64 = 4096;
+
+/// Ways to take `length` of `n` elements, with a range of ranks that all exist.
+pub(super) struct Arrangements {
+    family: Family,
+    pub(super) n: u32,
+    pub(super) length: u32,
+    pub(super) ranks: Range<u64>,
+}
+
+impl Arrangements {
+    pub(super) fn new(family: Family, operands: &[Operand]) -> Result<Self> {
+        let invalid = |cause: String| Error::invalid(family.name(), cause);
+        let natural = |operand: &Operand| match operand.as_number()? {
+            Scalar::Integer(value) => u64::try_from(value).ok(),
+            _ => None,
+        };
+        let numbers: Option<Vec<_>> = operands.iter().map(natural).collect();
+        let (n, length, ranks) = match (family, numbers.as_deref()) {
+            (Family::Combinations, Some(&[n, k, start, end])) => (n, k, start..end),
+            (Family::Permutations, Some(&[n, start, end])) => (n, n, start..end),
+            _ => return Err(invalid("its operands must be whole numbers, none negative".to_owned())),
+        };
+        if n > MAX_ELEMENTS || length > n || ranks.start > ranks.end {
+            return Err(invalid(format!("it needs k <= n <= {MAX_ELEMENTS}, and ranks that do not fall")));
+        }
+        let total = count(family, n, length).ok_or_else(|| Error::CountOverflow { operation: family.name().to_owned(), n })?;
+        if ranks.end > total {
+            return Err(Error::RankOutOfRange { rank: ranks.end - 1, count: total });
+        }
+        Ok(Self { family, n: n as u32, length: length as u32, ranks })
+    }
+
+    /// The arrangement of this rank: each place skips the candidates whose arrangements all come
+    /// before it.
+    pub(super) fn at(&self, mut rank: u64) -> Vec<u32> {
+        let mut candidates: Vec<_> = (0..self.n).collect();
+        let mut place = |still_wanted: u32| {
+            let mut position = 0;
+            loop {
+                let skipped = if self.family == Family::Combinations { position } else { 0 };
+                let others = (candidates.len() - 1 - skipped) as u64;
+                match rank.checked_sub(count(self.family, others, still_wanted.into()).unwrap_or(u64::MAX)) {
+                    Some(rest) => (rank, position) = (rest, position + 1),
+                    None => {
+                        let element = candidates.remove(position);
+                        candidates.drain(..skipped);
+                        return element;
+                    }
+                }
+            }
+        };
+        (0..self.length).rev().map(&mut place).collect()
+    }
+}
+
+/// None if it does not fit in 64 bits.
+fn count(family: Family, n: u64, length: u64) -> Option<u64> {
+    if family == Family::Permutations {
+        return (1..=n).try_fold(1, u64::checked_mul);
+    }
+    let fewer = length.min(n - length);
+    (1..=fewer).try_fold(1, |count: u64, i| (u128::from(count) * u128::from(n - fewer + i) / u128::from(i)).try_into().ok())
+}

@@ -1,0 +1,75 @@
+//! Operations that fill an array with the combinations or the permutations of a range of ranks.
+
+mod arrangements;
+
+use crate::dtype::DType;
+use crate::error::Result;
+use crate::fusion::{Estimate, Shader, built_in};
+use crate::launch::{Expression, Kernel, Usage};
+use crate::registry::{AlgorithmBuilder, Call, Encoder, Kind, Operation, Options, Registry, Score};
+use arrangements::Arrangements;
+
+static FILL: Shader = built_in!("combinatorics/fill");
+
+/// The cost of considering one element, which takes several integer divisions.
+const COST_PER_ELEMENT: u32 = 40;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Family {
+    /// Its operands are the numbers n, k, the first rank and the end rank.
+    Combinations,
+    /// The same, without k.
+    Permutations,
+}
+
+pub(super) fn register(registry: &mut Registry) -> Result<()> {
+    for family in [Family::Combinations, Family::Permutations] {
+        let by_rank = AlgorithmBuilder::new("by-rank")
+            .suitability(|call| {
+                let row = 4 * call.output().shape()[1] as u64;
+                call.validate()
+                    .require(call.output().layout().is_contiguous(), "the output is not contiguous")
+                    .require(2 * row <= call.device().max_binding_range(), "a row is too long for a binding")
+                    .score(Score::Good)
+            })
+            .record(move |call, encoder| fill(family, call, encoder));
+        registry.add_operation(family)?;
+        registry.add_algorithm(family.name(), by_rank)?;
+    }
+    Ok(())
+}
+
+/// Half a binding at a time, which leaves room for its alignment.
+fn fill(family: Family, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
+    let Arrangements { n, length, ranks, .. } = Arrangements::new(family, call.operands())?;
+    let kernel = Kernel::for_each_index(&FILL, &[Usage::Write])?.costing(COST_PER_ELEMENT * n);
+    let rows = call.device().max_binding_range() / 2 / (4 * u64::from(length));
+    for first in ranks.clone().step_by(rows as usize) {
+        let end = ranks.end.min(first.saturating_add(rows));
+        let output = call.output().slice(0, (first - ranks.start) as isize..(end - ranks.start) as isize)?;
+        let params = [n, length, (family == Family::Permutations).into(), first as u32];
+        encoder.for_each_index(&kernel, first..end, &[&output], &params)?;
+    }
+    Ok(())
+}
+
+impl Operation for Family {
+    fn name(&self) -> &str {
+        if *self == Self::Combinations { "combinations" } else { "permutations" }
+    }
+
+    fn kind(&self) -> Kind {
+        Kind::Whole { arity: if *self == Self::Combinations { 4 } else { 3 } }
+    }
+
+    fn result(&self, input: &Expression, _: &Options) -> Result<(Vec<usize>, DType)> {
+        let Arrangements { length, ranks, .. } = Arrangements::new(*self, input.operands())?;
+        let rows = usize::try_from(ranks.end - ranks.start).unwrap_or(usize::MAX);
+        Ok((vec![rows, length as usize], DType::U32))
+    }
+
+    fn reference(&self, call: &Call<'_>, _: &[Estimate]) -> Vec<Estimate> {
+        let Ok(all) = Arrangements::new(*self, call.operands()) else { return Vec::new() };
+        all.ranks.clone().flat_map(|rank| all.at(rank)).map(Estimate::exact).collect()
+    }
+}

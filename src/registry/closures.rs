@@ -1,0 +1,79 @@
+//! Algorithms made of closures.
+
+use super::{Algorithm, Call, Encoder, Guarantees, Preparation, Score, Suitability};
+use crate::error::Result;
+
+type Predicate = dyn Fn(&Call<'_>) -> Suitability + Send + Sync;
+type Prepare = dyn Fn(&mut Preparation<'_, '_>) -> Result<()> + Send + Sync;
+
+/// Makes an [`Algorithm`] from closures. Each method stands for the trait's of the same name, and
+/// [`record`](Self::record) comes last.
+#[must_use]
+pub struct AlgorithmBuilder {
+    name: String,
+    suitability: Box<Predicate>,
+    guarantees: Guarantees,
+    prepare: Box<Prepare>,
+}
+
+struct Closures<Record>(AlgorithmBuilder, Record);
+
+impl AlgorithmBuilder {
+    /// So far it takes every call with [`Score::Okay`], and allocates a dense output.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            suitability: Box::new(|_| Ok(Score::Okay)),
+            guarantees: Guarantees::default(),
+            prepare: Box::new(|preparation| preparation.dense_output()),
+        }
+    }
+
+    /// Sets which calls it takes.
+    pub fn suitability(self, suitability: impl Fn(&Call<'_>) -> Suitability + Send + Sync + 'static) -> Self {
+        Self { suitability: Box::new(suitability), ..self }
+    }
+
+    /// Sets what it promises, for every call.
+    pub fn guarantees(self, guarantees: Guarantees) -> Self {
+        Self { guarantees, ..self }
+    }
+
+    /// Sets how it gets its output and its scratch.
+    pub fn prepare(self, prepare: impl Fn(&mut Preparation<'_, '_>) -> Result<()> + Send + Sync + 'static) -> Self {
+        Self { prepare: Box::new(prepare), ..self }
+    }
+
+    /// Sets its work, and finishes it.
+    pub fn record<Record>(self, record: Record) -> impl Algorithm + use<Record>
+    where
+        Record: Fn(&Call<'_>, &mut Encoder<'_>) -> Result<()> + Send + Sync + 'static,
+    {
+        Closures(self, record)
+    }
+}
+
+impl<Record> Algorithm for Closures<Record>
+where
+    Record: Fn(&Call<'_>, &mut Encoder<'_>) -> Result<()> + Send + Sync + 'static,
+{
+    fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    fn suitability(&self, call: &Call<'_>) -> Suitability {
+        (self.0.suitability)(call)
+    }
+
+    fn guarantees(&self, _: &Call<'_>) -> Guarantees {
+        self.0.guarantees
+    }
+
+    fn prepare(&self, preparation: &mut Preparation<'_, '_>) -> Result<()> {
+        (self.0.prepare)(preparation)
+    }
+
+    fn record(&self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
+        (self.1)(call, encoder)
+    }
+}
