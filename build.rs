@@ -7,7 +7,8 @@ fn main() {
     let include = root.join("glsl").join("include");
     println!("cargo::metadata=include={}", include.display());
     // An example cannot have a build script of its own. The published package leaves them out.
-    for folder in ["glsl", "examples/glsl"].into_iter().filter(|folder| root.join(folder).is_dir()) {
+    for folder in ["glsl", "examples/glsl"].into_iter().filter(|folder| root.join(folder).is_dir())
+    {
         vkarray_build::Shaders::new(folder).include(&include).build();
     }
 }

@@ -13,14 +13,21 @@ const TARGET: u32 = 314_159_265;
 
 // SAFETY: its loops are bounded, and it has no array but the table, whose reads are clamped.
 static SHADER: Shader = unsafe { include_shader!("best_subset") };
-static MISS: Function = Function::new("miss", 2, Typing::Fixed { arguments: &[U64, U32], result: U32 }, &[&SHADER], miss_on_host)
-    .with_table(U32)
-    .costing(300)
-    .looping(4 * ITEMS + 100);
+static MISS: Function = Function::new(
+    "miss",
+    2,
+    Typing::Fixed { arguments: &[U64, U32], result: U32 },
+    &[&SHADER],
+    miss_on_host,
+)
+.with_table(U32)
+.costing(300)
+.looping(4 * ITEMS + 100);
 
 /// The rank, the target, and then the table.
 fn miss_on_host(arguments: &[Scalar], _: DType) -> Scalar {
-    let subset = arguments[2..].iter().combinations(CHOSEN as usize).nth(arguments[0].to_integer() as usize);
+    let subset =
+        arguments[2..].iter().combinations(CHOSEN as usize).nth(arguments[0].to_integer() as usize);
     let total: i128 = subset.into_iter().flatten().map(|weight| weight.to_integer()).sum();
     Scalar::Integer((total - arguments[1].to_integer()).abs())
 }
@@ -37,7 +44,9 @@ fn main() -> Result<()> {
 
     let total = |subset: &[u32]| subset.iter().map(|&item| weights[item as usize]).sum::<u32>();
     println!("subset {rank} of {SUBSETS}, {best:?}, adds up to {} (target {TARGET})", total(&best));
-    let on_host = (0..ITEMS).combinations(CHOSEN as usize).min_by_key(|subset| total(subset).abs_diff(TARGET));
+    let on_host = (0..ITEMS)
+        .combinations(CHOSEN as usize)
+        .min_by_key(|subset| total(subset).abs_diff(TARGET));
     assert_eq!(Some(best), on_host);
     Ok(())
 }

@@ -63,8 +63,8 @@ pub mod extend {
     pub use crate::ops::elementwise::{add_function, functions};
     pub use crate::ops::reduce::{Statistic, add_accumulator};
     pub use crate::registry::{
-        Algorithm, AlgorithmBuilder, Call, Centre, Encoder, Guarantees, Kind, Operation, Options, Preparation,
-        Reason, Score, Suitability, Validator,
+        Algorithm, AlgorithmBuilder, Call, Centre, Encoder, Guarantees, Kind, Operation, Options,
+        Preparation, Reason, Score, Suitability, Validator,
     };
 }
 

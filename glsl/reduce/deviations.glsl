@@ -54,6 +54,8 @@ Bits finish(const State state, const uint result) {
     Pair squares = state.squares;
     Pair excess = vka_multiply(vka_two_sum(state.sum.x, state.sum.y), share(state.sum, state.count));
     if (RECENTRE && vka_is_finite(squares.x)) merge_totals(squares, -excess);
+    // The mean was infinite, so no deviation from it means anything.
+    if (RECENTRE && !vka_is_finite(state.sum.x)) squares = Pair(vka_nan());
     return vka_bits(spread(squares, state.count, ROOT, COMPENSATED));
 }
 

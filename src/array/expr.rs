@@ -149,14 +149,22 @@ impl Expr {
 impl Tree {
     fn apply(
         function: &'static Function,
-        mut arguments: SmallVec<[Arc<Self>; MAX_ARITY]>) -> Result<Self> {
+        mut arguments: SmallVec<[Arc<Self>; MAX_ARITY]>,
+    ) -> Result<Self> {
         let terms: SmallVec<[_; MAX_ARITY]> =
             arguments.iter().map(|argument| argument.term()).collect();
         let compute = function.compute_dtype(&terms)?;
         if let Some(dtype) = function.table_dtype() {
             let table = &mut arguments[function.element_arity()];
-            let refusal = || Error::invalid(function.name(), format!("its table must be a one-dimensional {dtype} array with elements"));
-            *table = Arc::new(table.to_table().filter(|table| table.dtype == dtype).ok_or_else(refusal)?);
+            let refusal = || {
+                Error::invalid(
+                    function.name(),
+                    format!("its table must be a one-dimensional {dtype} array with elements"),
+                )
+            };
+            *table = Arc::new(
+                table.to_table().filter(|table| table.dtype == dtype).ok_or_else(refusal)?,
+            );
         }
         let (mut shape, mut context) = (Shape::new(), None);
         for (position, argument) in arguments.iter().enumerate() {
@@ -175,7 +183,13 @@ impl Tree {
     fn to_table(&self) -> Option<Self> {
         let Step::Operand(operand, version) = &self.step else { return None };
         let (step, context) = (Step::Operand(operand.to_table()?, *version), self.context.clone());
-        Some(Self { step, arguments: SmallVec::new(), shape: Shape::new(), dtype: self.dtype, context })
+        Some(Self {
+            step,
+            arguments: SmallVec::new(),
+            shape: Shape::new(),
+            dtype: self.dtype,
+            context,
+        })
     }
 
     fn term(&self) -> Term {

@@ -14,7 +14,11 @@ pub struct Indices(Result<Layout>);
 impl From<Range<u64>> for Indices {
     fn from(range: Range<u64>) -> Self {
         let too_large = |_| Error::SizeOverflow { shape: vec![usize::MAX] };
-        let layout = || Layout::dense(&[usize::try_from(range.end.saturating_sub(range.start)).map_err(too_large)?]);
+        let layout = || {
+            Layout::dense(&[
+                usize::try_from(range.end.saturating_sub(range.start)).map_err(too_large)?
+            ])
+        };
         let start = usize::try_from(range.end).map(|_| range.start as usize).map_err(too_large);
         Self(start.and_then(|start| Ok(layout()?.starting_at(start))))
     }
@@ -43,7 +47,10 @@ impl Context {
     /// # Ok(()) }
     /// ```
     pub fn indices(&self, indices: impl Into<Indices>) -> Expr {
-        indices.into().0.map_or_else(Expr::failed, |layout| Expr::operand(self, Operand::indices(layout)))
+        indices
+            .into()
+            .0
+            .map_or_else(Expr::failed, |layout| Expr::operand(self, Operand::indices(layout)))
     }
 
     /// Runs the body of a [`Kernel::for_each_index`] once for each index, in no particular order
@@ -52,17 +59,27 @@ impl Context {
     /// # Errors
     /// The arrays are not the kernel's; one is not contiguous, is larger than a binding, or is to be
     /// written and cannot be; or there are more than 21 parameters.
-    pub fn for_each_index(&self, kernel: &Kernel, indices: impl Into<Indices>, arrays: &[&Array], params: &[u32]) -> Result<()> {
+    pub fn for_each_index(
+        &self,
+        kernel: &Kernel,
+        indices: impl Into<Indices>,
+        arrays: &[&Array],
+        params: &[u32],
+    ) -> Result<()> {
         let Range { start, end } = indices.into().0?.span();
         let operand = |(position, array): (usize, &&'_ Array)| match kernel.usage(position) {
             _ if array.context != *self => Err(Error::MixedContexts),
-            _ if !array.layout().is_contiguous() => Err(Error::invalid("for_each_index", "an array is not contiguous")),
+            _ if !array.layout().is_contiguous() => {
+                Err(Error::invalid("for_each_index", "an array is not contiguous"))
+            }
             Some(Usage::Write) => array.as_output(self).cloned(),
             _ => Ok(array.operand.clone()),
         };
         let operands = arrays.iter().enumerate().map(operand).collect::<Result<Vec<_>>>()?;
         let operands: Vec<_> = operands.iter().collect();
-        self.encode(|encoder| encoder.for_each_index(kernel, start as u64..end as u64, &operands, params))
+        self.encode(|encoder| {
+            encoder.for_each_index(kernel, start as u64..end as u64, &operands, params)
+        })
     }
 
     /// A u32 array with a row for each of `ranks`: that combination of `k` of the numbers below `n`,
@@ -78,7 +95,12 @@ impl Context {
     /// # Errors
     /// A rank is past the last, there are 2^64 combinations or more, or not `k <= n <= 4096`.
     pub fn combinations(&self, n: u32, k: u32, ranks: Range<u64>) -> Result<Array> {
-        self.request("combinations").operand(n).operand(k).operand(ranks.start).operand(ranks.end).run()
+        self.request("combinations")
+            .operand(n)
+            .operand(k)
+            .operand(ranks.start)
+            .operand(ranks.end)
+            .run()
     }
 
     /// A u32 array with a row for each of `ranks`: that permutation of the numbers below `n`, in

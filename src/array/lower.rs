@@ -102,7 +102,9 @@ impl<'a> Lowering<'a> {
         }
         let mut push = || self.expression.push_input(operand.clone());
         Ok(match &operand.storage {
-            Storage::Buffer(buffer) => *self.views.entry((buffer.id(), &operand.layout)).or_insert_with(push),
+            Storage::Buffer(buffer) => {
+                *self.views.entry((buffer.id(), &operand.layout)).or_insert_with(push)
+            }
             _ => push(),
         })
     }

@@ -64,7 +64,8 @@ impl Reduce {
     }
 
     /// Converts each element to `dtype` first, and gives a result of that dtype. Positions, counts
-    /// and truth values keep theirs.
+    /// and truth values keep theirs. With an integer dtype, a mean or a variance is computed as f64
+    /// and then truncated.
     pub fn dtype(self, dtype: DType) -> Self {
         Self { dtype: Some(dtype), ..self }
     }
@@ -114,7 +115,7 @@ impl Reduce {
         if let Some(mean) = &self.mean {
             let natural = operation.result(&input, &options)?.1;
             let mean = aligned(mean, input.shape(), options.axes, self.keepdims)?;
-            input = (elements.cast(natural.arithmetic()) - mean).lower_on(context)?;
+            input = deviations(&elements, &mean, natural.arithmetic())?.lower_on(context)?;
             options.dtype = options.dtype.or(Some(natural));
             options.centre = Centre::Given;
         }
@@ -126,6 +127,23 @@ impl<A: Into<Axes>> From<A> for Reduce {
     fn from(axes: A) -> Self {
         Self::over(axes)
     }
+}
+
+/// `elements - mean`, in floats at least as wide as `real`.
+fn deviations(elements: &Expr, mean: &Array, real: DType) -> Result<Expr> {
+    let is_wide = |dtype: DType| dtype.size() == 8 && !dtype.is_float();
+    if !is_wide(elements.dtype()?) {
+        return Ok(elements.cast(real) - mean);
+    }
+    // One f64 cannot hold a 64-bit integer, but it holds each of its words.
+    let words =
+        |x: Expr| ((&x - x.cast(DType::U32)).cast(DType::F64), x.cast(DType::U32).cast(DType::F64));
+    let (high, low) = words(elements.clone());
+    if !is_wide(mean.dtype()) {
+        return Ok(high - mean + low);
+    }
+    let (mean_high, mean_low) = words(mean.into());
+    Ok((high - mean_high) + (low - mean_low))
 }
 
 /// A given mean with the reduced axes in place, so that it broadcasts against `shape`.

@@ -3,10 +3,10 @@
 use super::{Array, Context, Request};
 use crate::dtype::Scalar;
 use crate::error::{Error, Result};
-use crate::registry::Kind;
 use crate::fusion::Estimate;
 use crate::launch::{Operand, Storage};
 use crate::layout::Layout;
+use crate::registry::Kind;
 
 /// The host holds about a hundred bytes for each element.
 const MAX_ELEMENTS: u64 = 1 << 26;
@@ -19,7 +19,8 @@ impl Request<'_> {
     /// The operation is unknown or refuses its operands, or reading fails.
     pub fn reference(&self) -> Result<Vec<Estimate>> {
         let (input, options) = self.lower(true)?;
-        let whole = matches!(self.context.registry().operation(self.operation)?.kind(), Kind::Whole { .. });
+        let whole =
+            matches!(self.context.registry().operation(self.operation)?.kind(), Kind::Whole { .. });
         let shape = input.shape.clone();
         let read = |operand: &Operand| match operand.storage {
             Storage::Table(..) => elements(self.context, operand, operand.footprint()),
@@ -38,11 +39,14 @@ impl Request<'_> {
         self.context.encode(|encoder| {
             let call = encoder.describe(self.operation, input, &options)?;
             if whole {
-                return Ok(call.reference(&values.into_iter().flatten().map(Estimate::exact).collect::<Vec<_>>()));
+                return Ok(call.reference(
+                    &values.into_iter().flatten().map(Estimate::exact).collect::<Vec<_>>(),
+                ));
             }
             let element = |index: usize| call.input().program.estimate(&values, index);
             let output = |_| {
-                let elements: Vec<_> = indices.by_ref().take(options.axes.count(&shape)).map(element).collect();
+                let elements: Vec<_> =
+                    indices.by_ref().take(options.axes.count(&shape)).map(element).collect();
                 call.reference(&elements)
             };
             Ok((0..outputs).flat_map(output).collect())

@@ -144,13 +144,19 @@ impl Request<'_> {
                 for operand in operands {
                     input.push_input(self.stored(operand, for_real)?);
                 }
-                input.shape = input.operands.first().map(|first| first.shape().into()).unwrap_or_default();
-                let options = reduce.as_ref().map(|reduce| reduce.whole_options(self.context, input.shape.len()));
+                input.shape =
+                    input.operands.first().map(|first| first.shape().into()).unwrap_or_default();
+                let options = reduce
+                    .as_ref()
+                    .map(|reduce| reduce.whole_options(self.context, input.shape.len()));
                 (input, options.transpose()?.unwrap_or_default())
             }
             (kind, operands, _) => {
                 let arity = if let Kind::Whole { arity } = kind { arity } else { 1 };
-                return refuse(format!("it takes {arity} operand(s), and was given {}", operands.len()));
+                return refuse(format!(
+                    "it takes {arity} operand(s), and was given {}",
+                    operands.len()
+                ));
             }
         };
         Ok((input, Options { algorithm: self.algorithm.clone(), ..options }))
@@ -170,7 +176,9 @@ impl Request<'_> {
         match (expression.is_computed(), for_real) {
             (false, _) => Ok(expression.operands.swap_remove(0)),
             (true, false) => Operand::pending(expression.shape(), expression.dtype()),
-            (true, true) => self.context.encode(|encoder| encoder.evaluate(expression, &Options::default(), None)),
+            (true, true) => self
+                .context
+                .encode(|encoder| encoder.evaluate(expression, &Options::default(), None)),
         }
     }
 }

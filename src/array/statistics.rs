@@ -42,7 +42,7 @@ macro_rules! statistics {
             /// The mean and the variance from one pass over the elements, as two views of one array.
             ///
             /// # Errors
-            /// As for [`Self::var`].
+            /// As for [`Self::var`]. That array has one more axis than the results, so they can have 7.
             pub fn mean_var(&self, reduce: impl Into<Reduce>) -> Result<(Array, Array)> {
                 let both = self.reduce("mean_var", reduce)?;
                 Ok((both.index(-1, 0)?, both.index(-1, 1)?))
@@ -66,9 +66,11 @@ statistics! {
     min min_into;
     /// The greatest element, or NaN if there is one. That of no elements is an error.
     max max_into;
-    /// The row-major position, as i64, of the first NaN or else of the first least element.
+    /// The row-major position, as i64, of the first NaN or else of the first least element. It is -1
+    /// where `skip_nan` leaves no element.
     argmin argmin_into;
-    /// The row-major position, as i64, of the first NaN or else of the first greatest element.
+    /// The row-major position, as i64, of the first NaN or else of the first greatest element. It
+    /// is -1 where `skip_nan` leaves no element.
     argmax argmax_into;
     /// Whether any element is non-zero.
     any any_into;

@@ -55,7 +55,9 @@ impl<'a> Trial<'a> {
         let mut values =
             self.case.operands.iter().map(|leaf| self.operand(leaf)).collect::<Result<Vec<_>>>()?;
         let mut request = self.gpu.request(&check.operation).algorithm(&check.algorithm);
-        if let Kind::Function(_) | Kind::Whole { .. } = self.gpu.registry().operation(&check.operation)?.kind() {
+        if let Kind::Function(_) | Kind::Whole { .. } =
+            self.gpu.registry().operation(&check.operation)?.kind()
+        {
             request = values.into_iter().fold(request, Request::operand);
         } else {
             let mut current = values[0].clone();
@@ -102,9 +104,14 @@ impl<'a> Trial<'a> {
                 .zip(0..)
                 .filter(|(_, axis)| !reduction.axes.contains(axis));
             let shape: Vec<_> = kept.map(|(&extent, _)| extent).collect();
-            let mean =
-                self.place(&shape, DType::F32, Form::Strided, |rng, _, _| rng.f32().into())?;
-            reduce = reduce.mean(&mean.view);
+            let mean = match self.case.operands[0].form {
+                Form::Virtual => self.gpu.splat(self.rng.f32(), shape, DType::F32)?,
+                _ => {
+                    self.place(&shape, DType::F32, Form::Strided, |rng, _, _| rng.f32().into())?
+                        .view
+                }
+            };
+            reduce = reduce.mean(&mean);
         }
         Ok(reduce)
     }

@@ -113,16 +113,23 @@ impl Program {
                 node.arguments().iter().map(|&at| values[at as usize]).collect();
             values.push(match *node {
                 Node::Input { operand, .. } => {
-// A table has no element of its own at an index, and this value is not used.
-let elements = &operands[operand as usize]; Estimate::exact(elements[index.min(elements.len() - 1)]) },
+                    // A table has no element of its own at an index, and this value is not used.
+                    let elements = &operands[operand as usize];
+                    Estimate::exact(elements[index.min(elements.len() - 1)])
+                }
                 Node::Cast { dtype, .. } => {
                     Estimate::spread(&arguments, |x| Estimate::exact(x[0].cast(dtype)))
                 }
                 Node::Apply { function, compute, .. } => Estimate::spread(&arguments, |given| {
                     let table = self.table_of(node).map_or(&[][..], |at| &operands[at as usize]);
- let convert = |(i, x): (usize, &Scalar)| x.cast(function.argument_dtype(i, compute));
-                    let converted: SmallVec<[_; 3]> =
-                        given[..function.element_arity()].iter().enumerate().map(convert).chain(table.iter().copied()).collect();
+                    let convert =
+                        |(i, x): (usize, &Scalar)| x.cast(function.argument_dtype(i, compute));
+                    let converted: SmallVec<[_; 3]> = given[..function.element_arity()]
+                        .iter()
+                        .enumerate()
+                        .map(convert)
+                        .chain(table.iter().copied())
+                        .collect();
                     Estimate::rounded(
                         function.evaluate(&converted, compute),
                         node.held_as(),

@@ -66,7 +66,17 @@ impl Function {
         shaders: &'static [&'static Shader],
         reference: fn(&[Scalar], DType) -> Scalar,
     ) -> Self {
-        Self { name, arity, typing, shaders, reference, ulps: 0.0, cost: 1, loop_passes: 0, table: None }
+        Self {
+            name,
+            arity,
+            typing,
+            shaders,
+            reference,
+            ulps: 0.0,
+            cost: 1,
+            loop_passes: 0,
+            table: None,
+        }
     }
 
     /// States the largest error of a float result. The default, 0, means correctly rounded.
@@ -140,11 +150,15 @@ impl Function {
     /// The dtype that it computes in, for these arguments.
     pub(crate) fn compute_dtype(&self, terms: &[Term]) -> Result<DType> {
         if terms.len() != self.arity() {
-            let cause = format!("it takes {} operands, and was given {}", self.arity(), terms.len());
+            let cause =
+                format!("it takes {} operands, and was given {}", self.arity(), terms.len());
             return Err(Error::invalid(self.name, cause));
         }
         if self.arity == 0 || self.arity() > MAX_ARITY {
-            return Err(Error::invalid(self.name, format!("a function takes 1 to {MAX_ARITY} arguments")));
+            return Err(Error::invalid(
+                self.name,
+                format!("a function takes 1 to {MAX_ARITY} arguments"),
+            ));
         }
         let terms = &terms[..self.arity];
         let values = match self.typing {
@@ -182,7 +196,9 @@ impl Function {
     pub(crate) fn argument_dtype(&self, position: usize, compute: DType) -> DType {
         match self.typing {
             Typing::Select if position == 0 => DType::Bool,
-            Typing::Fixed { arguments, .. } => arguments.get(position).unwrap_or(&compute).arithmetic(),
+            Typing::Fixed { arguments, .. } => {
+                arguments.get(position).unwrap_or(&compute).arithmetic()
+            }
             _ => compute.arithmetic(),
         }
     }

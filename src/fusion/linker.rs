@@ -5,6 +5,7 @@
 //! with its own variables, constants and binding: that is how one `input.comp` serves every input.
 
 use super::shader::{Index, Shader};
+use super::swiftshader;
 use super::{Constants, Dialect};
 use crate::error::Result;
 use rspirv::binary::Assemble;
@@ -175,6 +176,11 @@ impl Linker {
         self.module.annotations.extend(buffers.filter_map(|buffer| buffer.result_id).map(mark));
     }
 
+    /// Drops every request to unroll a loop.
+    pub(super) fn keep_loops(&mut self) {
+        self.module.functions.iter_mut().for_each(swiftshader::keep_loops);
+    }
+
     pub(super) fn uses_float64(&self) -> bool {
         self.float_widths.contains(&64)
     }
@@ -277,6 +283,9 @@ impl Linker {
         for instruction in function.all_inst_iter_mut() {
             *instruction = self.copy_instruction(unit, instruction, true)?;
             self.forbid_rewriting(instruction);
+        }
+        if self.dialect.swiftshader {
+            swiftshader::split_two_armed(&mut function, || self.fresh_id());
         }
         let result = function.def.as_ref().and_then(|def| def.result_type).unwrap_or_default();
         let params = function.parameters.iter().filter_map(|param| param.result_type).collect();

@@ -10,6 +10,7 @@ mod program;
 mod recipe;
 mod reflect;
 mod shader;
+mod swiftshader;
 mod weave;
 
 pub(crate) use cut::cut;

@@ -21,6 +21,7 @@ pub(crate) type Constants = SmallVec<[(&'static str, u32); 16]>;
 pub(crate) struct Dialect {
     pub(crate) float64: bool,
     pub(crate) exact_division: bool,
+    pub(crate) swiftshader: bool,
     /// For f32 and for f64.
     pub(crate) preserves_specials: [bool; 2],
 }
@@ -157,6 +158,10 @@ impl Recipe {
         if linker.uses_float64() && !dialect.float64 {
             return Err(Error::no_float64("a kernel"));
         }
+        let cost = self.program.as_ref().map_or(0, |(program, _)| program.cost().0);
+        if dialect.swiftshader && cost > super::swiftshader::MAX_UNROLLED_COST {
+            linker.keep_loops();
+        }
         if self.aliased {
             linker.declare_aliasing();
         }
@@ -206,7 +211,13 @@ impl Recipe {
             Source::Buffer(access) => (access, (8 * input.dtype.size()).to_string()),
             Source::Index(access) => (access, "index".to_owned()),
             Source::Table => {
-                let unit = open_operand(linker, &INPUT, input.record, self.ranks().map(|(name, _)| (name, 0)), binding)?;
+                let unit = open_operand(
+                    linker,
+                    &INPUT,
+                    input.record,
+                    self.ranks().map(|(name, _)| (name, 0)),
+                    binding,
+                )?;
                 hooks.begin.push(linker.import(unit, "begin")?);
                 return linker.import(unit, &format!("table_{}", 8 * input.dtype.size()));
             }

@@ -48,7 +48,9 @@ impl Shader {
             _ => None,
         });
         let group = group.ok_or_else(|| self.invalid("it needs a workgroup size along x only"))?;
-        index.function("main").ok_or_else(|| self.invalid("it has no `main`, or its names were stripped"))?;
+        index
+            .function("main")
+            .ok_or_else(|| self.invalid("it has no `main`, or its names were stripped"))?;
         let (mut bindings, mut param_bytes) = (Vec::new(), 0);
         for variable in index.globals.values().filter(|global| global.class.opcode == Op::Variable)
         {
@@ -84,7 +86,10 @@ impl Shader {
                 .reduce(|a, b| a || b)
                 .ok_or_else(|| self.invalid(format!("it skips binding {binding}")))
         });
-        let is_float64 = |g: &Instruction| g.class.opcode == Op::TypeFloat && g.operands.first() == Some(&Operand::LiteralBit32(64));
+        let is_float64 = |g: &Instruction| {
+            g.class.opcode == Op::TypeFloat
+                && g.operands.first() == Some(&Operand::LiteralBit32(64))
+        };
         Ok(Declared {
             group,
             written: written.collect::<Result<_>>()?,
@@ -121,7 +126,7 @@ impl Index {
     }
 
     fn size_of(&self, kind: Word) -> Option<u32> {
-                let part = |position| self.operand(kind, position);
+        let part = |position| self.operand(kind, position);
         match self.globals.get(&kind)?.class.opcode {
             Op::TypeInt | Op::TypeFloat => Some(self.operand(kind, 0)? / 8),
             Op::TypeVector => self.size_of(part(0)?)?.checked_mul(self.operand(kind, 1)?),

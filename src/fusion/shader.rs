@@ -31,7 +31,10 @@ pub(crate) use built_in;
 #[macro_export]
 macro_rules! include_shader {
     ($name:literal) => {
-        $crate::extend::Shader::new($name, include_bytes!(concat!(env!("OUT_DIR"), "/shaders/", $name, ".spv")))
+        $crate::extend::Shader::new(
+            $name,
+            include_bytes!(concat!(env!("OUT_DIR"), "/shaders/", $name, ".spv")),
+        )
     };
 }
 

@@ -68,7 +68,9 @@ impl<'a> Weaver<'a> {
                 Node::Cast { argument, dtype } => self.convert(values[argument as usize], dtype)?,
                 Node::Apply { function, compute, .. } => {
                     let mut arguments = Vec::new();
-                    for (position, &at) in node.arguments()[..function.element_arity()].iter().enumerate() {
+                    for (position, &at) in
+                        node.arguments()[..function.element_arity()].iter().enumerate()
+                    {
                         let wanted = function.argument_dtype(position, compute);
                         arguments.push(self.convert(values[at as usize], wanted)?);
                     }

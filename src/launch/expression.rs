@@ -57,7 +57,10 @@ impl Expression {
     /// The wrong number of arguments, or shapes or dtypes that do not go together.
     pub fn apply(mut self, function: &'static Function, others: &[Operand]) -> Result<Self> {
         if function.table_dtype().is_some() {
-            return Err(Error::invalid(function.name(), "a function with a table is applied to an `Expr`"));
+            return Err(Error::invalid(
+                function.name(),
+                "a function with a table is applied to an `Expr`",
+            ));
         }
         let dtypes = [self.dtype()].into_iter().chain(others.iter().map(Operand::dtype));
         let compute = function.compute_dtype(&dtypes.map(Term::Array).collect::<Vec<_>>())?;

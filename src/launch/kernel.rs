@@ -55,7 +55,8 @@ impl Kernel {
         }
         let words = declared.param_bytes.div_ceil(4) as usize;
         if words > PUSHED_PARAMS {
-            return Err(shader.invalid(format!("its {words} words of parameters are above {PUSHED_PARAMS}")));
+            return Err(shader
+                .invalid(format!("its {words} words of parameters are above {PUSHED_PARAMS}")));
         }
         if words != params {
             return Err(shader.invalid(format!("it has {words} words of parameters, not {params}")));
@@ -70,7 +71,9 @@ impl Kernel {
     /// As for [`Self::new`].
     pub fn for_each_index(shader: &'static Shader, buffers: &[Usage]) -> Result<Self> {
         if !shader.declared()?.indexed || buffers.len() > INDEXED_BUFFERS {
-            return Err(shader.invalid("it must include <vkarray/for_each_index.glsl>, and bind at most 8 buffers"));
+            return Err(shader.invalid(
+                "it must include <vkarray/for_each_index.glsl>, and bind at most 8 buffers",
+            ));
         }
         Self::new(shader, buffers, PUSHED_PARAMS)
     }
@@ -98,32 +101,81 @@ impl Kernel {
 }
 
 impl Launcher {
-    pub(crate) fn kernel(&self, kernel: &Kernel, operands: &[&Operand], params: &[u32], groups: u32, commands: &mut Commands) -> Result<()> {
+    pub(crate) fn kernel(
+        &self,
+        kernel: &Kernel,
+        operands: &[&Operand],
+        params: &[u32],
+        groups: u32,
+        commands: &mut Commands,
+    ) -> Result<()> {
         if (operands.len(), params.len()) != (kernel.buffers.len(), kernel.params) {
-            let cause = format!("it takes {} buffers and {} parameters", kernel.buffers.len(), kernel.params);
+            let cause = format!(
+                "it takes {} buffers and {} parameters",
+                kernel.buffers.len(),
+                kernel.params
+            );
             return Err(kernel.shader.invalid(cause));
         }
         let device = self.capabilities();
         let bind = |(operand, &usage): (&&Operand, &Usage)| {
-            Ok(operand.bind(operand.layout.span(), device.binding_alignment(), usage == Usage::Write)?.0)
+            Ok(operand
+                .bind(operand.layout.span(), device.binding_alignment(), usage == Usage::Write)?
+                .0)
         };
-        let bindings: SmallVec<[Binding; 3]> = operands.iter().zip(&kernel.buffers).map(bind).collect::<Result<_>>()?;
+        let bindings: SmallVec<[Binding; 3]> =
+            operands.iter().zip(&kernel.buffers).map(bind).collect::<Result<_>>()?;
         let largest = bindings.iter().map(|binding| binding.size).max().unwrap_or(0);
-        Error::check_limit("a workgroup size", kernel.group.into(), device.max_group_size().into())?;
+        Error::check_limit(
+            "a workgroup size",
+            kernel.group.into(),
+            device.max_group_size().into(),
+        )?;
         Error::check_limit("a number of workgroups", groups.into(), device.max_groups().into())?;
-        Error::check_limit("a number of bindings", operands.len() as u128, device.max_bindings().into())?;
-        Error::check_limit("a binding's size in bytes", largest.into(), device.max_binding_range())?;
+        Error::check_limit(
+            "a number of bindings",
+            operands.len() as u128,
+            device.max_bindings().into(),
+        )?;
+        Error::check_limit(
+            "a binding's size in bytes",
+            largest.into(),
+            device.max_binding_range(),
+        )?;
 
-        let recipe = Recipe { aliased: is_aliased(&bindings), ..Recipe::new(kernel.shader, "main", kernel.group) };
+        let recipe = Recipe {
+            aliased: is_aliased(&bindings),
+            ..Recipe::new(kernel.shader, "main", kernel.group)
+        };
         let pipeline = self.pipeline(&recipe, operands.len())?;
-        let work = (u64::from(groups) * u64::from(kernel.group)).saturating_mul(kernel.cost.into()).min(MAX_WORK);
-        commands.push(Command::Dispatch(Dispatch { pipeline, bindings, params: Params::from_slice(params), groups, work }));
+        let work = (u64::from(groups) * u64::from(kernel.group))
+            .saturating_mul(kernel.cost.into())
+            .min(MAX_WORK);
+        commands.push(Command::Dispatch(Dispatch {
+            pipeline,
+            bindings,
+            params: Params::from_slice(params),
+            groups,
+            work,
+        }));
         Ok(())
     }
 
-    pub(crate) fn for_each_index(&self, kernel: &Kernel, indices: Range<u64>, operands: &[&Operand], params: &[u32], commands: &mut Commands) -> Result<()> {
-        if !kernel.indexed || operands.len() > INDEXED_BUFFERS || INDEXED_HEADER + params.len() > PUSHED_PARAMS {
-            return Err(kernel.shader.invalid("it must be a `for_each_index` kernel, with at most 21 parameters"));
+    pub(crate) fn for_each_index(
+        &self,
+        kernel: &Kernel,
+        indices: Range<u64>,
+        operands: &[&Operand],
+        params: &[u32],
+        commands: &mut Commands,
+    ) -> Result<()> {
+        if !kernel.indexed
+            || operands.len() > INDEXED_BUFFERS
+            || INDEXED_HEADER + params.len() > PUSHED_PARAMS
+        {
+            return Err(kernel
+                .shader
+                .invalid("it must be a `for_each_index` kernel, with at most 21 parameters"));
         }
         let device = self.capabilities();
         let mut table = [0; PUSHED_PARAMS];
@@ -131,7 +183,8 @@ impl Launcher {
         for (offset, operand) in table[3..].iter_mut().zip(operands) {
             *offset = operand.binding_offset(device) as u32;
         }
-        let most = (MAX_WORK / u64::from(kernel.cost)).clamp(1, u64::from(device.max_groups()) * u64::from(kernel.group));
+        let most = (MAX_WORK / u64::from(kernel.cost))
+            .clamp(1, u64::from(device.max_groups()) * u64::from(kernel.group));
         let dispatches = indices.end.saturating_sub(indices.start).div_ceil(most);
         Error::check_limit("a number of dispatches", dispatches.into(), MAX_DISPATCHES)?;
         for first in indices.clone().step_by(most as usize) {

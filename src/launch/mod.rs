@@ -67,6 +67,7 @@ impl Launcher {
         let spirv = recipe.link(Dialect {
             float64: device.has_float64(),
             exact_division: device.kind() == DeviceKind::Cpu,
+            swiftshader: device.name().contains("SwiftShader"),
             preserves_specials: device.preserves_specials(),
         })?;
         tracing::debug!(shader = ?recipe.shader, entry = recipe.entry, words = spirv.len(), "building a pipeline");

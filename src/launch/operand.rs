@@ -44,7 +44,11 @@ impl Operand {
     pub(crate) fn to_table(&self) -> Option<Self> {
         let Storage::Buffer(buffer) = &self.storage else { return None };
         let storage = Storage::Table(buffer.clone(), Box::new(self.layout.clone()));
-        (self.layout.rank() == 1 && !self.layout.is_empty()).then(|| Self { storage, layout: Layout::single(), dtype: self.dtype })
+        (self.layout.rank() == 1 && !self.layout.is_empty()).then(|| Self {
+            storage,
+            layout: Layout::single(),
+            dtype: self.dtype,
+        })
     }
 
     /// The elements of its buffer that a call may touch.

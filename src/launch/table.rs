@@ -112,9 +112,16 @@ impl<'a> Table<'a> {
             }
             Storage::Table(_, ref entries) => {
                 let offset = entries.offset() - self.bind(operand, entries.span(), false)?;
-                let (size, limit) = (self.bindings[self.bindings.len() - 1].size, self.launcher.capabilities().max_binding_range());
+                let (size, limit) = (
+                    self.bindings[self.bindings.len() - 1].size,
+                    self.launcher.capabilities().max_binding_range(),
+                );
                 Error::check_limit("a table's size in bytes", size.into(), limit)?;
-                self.params.extend([offset as u32, entries.strides()[0] as u32, entries.len().min(u32::MAX as usize) as u32]);
+                self.params.extend([
+                    offset as u32,
+                    entries.strides()[0] as u32,
+                    entries.len().min(u32::MAX as usize) as u32,
+                ]);
                 Source::Table
             }
             Storage::Index => {
@@ -165,7 +172,11 @@ impl<'a> Table<'a> {
     ) -> Result<()> {
         let device = self.launcher.capabilities();
         Error::check_limit("a number of parameters", self.params.len() as u128, MAX_PARAMS as u64)?;
-        Error::check_limit("a number of bindings", self.bindings.len() as u128, device.max_bindings().into())?;
+        Error::check_limit(
+            "a number of bindings",
+            self.bindings.len() as u128,
+            device.max_bindings().into(),
+        )?;
         self.recipe.aliased = is_aliased(&self.bindings);
         self.recipe.spills_params = self.params.len() > PUSHED_PARAMS;
         let pipeline = self.launcher.pipeline(&self.recipe, self.bindings.len())?;

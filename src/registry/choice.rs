@@ -11,14 +11,16 @@ impl Entry {
         let operation = || call.operation().to_owned();
         if let Some(name) = pin {
             let algorithm = self.algorithms[self.position(name)?].as_ref();
-            return self.judge(algorithm, call)?.map(|_| algorithm).map_err(|reason| match reason {
-                Reason::NO_FLOAT64 => Error::no_float64(call.operation()),
-                _ => Error::UnsuitableAlgorithm {
-                    operation: operation(),
-                    name: name.to_owned(),
-                    reason: reason.to_string(),
+            return self.judge(algorithm, call)?.map(|_| algorithm).map_err(
+                |reason| match reason {
+                    Reason::NO_FLOAT64 => Error::no_float64(call.operation()),
+                    _ => Error::UnsuitableAlgorithm {
+                        operation: operation(),
+                        name: name.to_owned(),
+                        reason: reason.to_string(),
+                    },
                 },
-            });
+            );
         }
         let mut best = None;
         for algorithm in &self.algorithms {

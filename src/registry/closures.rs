@@ -30,7 +30,10 @@ impl AlgorithmBuilder {
     }
 
     /// Sets which calls it takes.
-    pub fn suitability(self, suitability: impl Fn(&Call<'_>) -> Suitability + Send + Sync + 'static) -> Self {
+    pub fn suitability(
+        self,
+        suitability: impl Fn(&Call<'_>) -> Suitability + Send + Sync + 'static,
+    ) -> Self {
         Self { suitability: Box::new(suitability), ..self }
     }
 
@@ -40,7 +43,10 @@ impl AlgorithmBuilder {
     }
 
     /// Sets how it gets its output and its scratch.
-    pub fn prepare(self, prepare: impl Fn(&mut Preparation<'_, '_>) -> Result<()> + Send + Sync + 'static) -> Self {
+    pub fn prepare(
+        self,
+        prepare: impl Fn(&mut Preparation<'_, '_>) -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
         Self { prepare: Box::new(prepare), ..self }
     }
 

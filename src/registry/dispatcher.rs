@@ -190,6 +190,10 @@ impl<'a> Encoder<'a> {
 /// Whether writing the output could change an element that is still to be read.
 fn overwrites_input(call: &Call<'_>) -> bool {
     let elementwise = call.operation.kind().is_elementwise();
-    let harmless = |operand: &Operand| elementwise && *operand.footprint() == operand.layout && operand.layout == call.output.layout;
+    let harmless = |operand: &Operand| {
+        elementwise
+            && *operand.footprint() == operand.layout
+            && operand.layout == call.output.layout
+    };
     call.operands().iter().any(|operand| operand.may_overlap(&call.output) && !harmless(operand))
 }

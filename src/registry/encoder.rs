@@ -3,10 +3,10 @@
 use super::{Call, Options, Registry};
 use crate::device::Capabilities;
 use crate::error::Result;
-use std::ops::Range;
 use crate::launch::{
     Accumulator, Commands, Expression, Kernel, Launcher, Operand, ReductionPlan, Walk,
 };
+use std::ops::Range;
 
 /// Gathers a call's dispatches, in order. They reach the device only if the whole call succeeds,
 /// and barriers between them are placed for it.
@@ -62,7 +62,13 @@ impl<'a> Encoder<'a> {
     ///
     /// # Errors
     /// As for [`Self::dispatch`].
-    pub fn for_each_index(&mut self, kernel: &Kernel, indices: Range<u64>, buffers: &[&Operand], params: &[u32]) -> Result<()> {
+    pub fn for_each_index(
+        &mut self,
+        kernel: &Kernel,
+        indices: Range<u64>,
+        buffers: &[&Operand],
+        params: &[u32],
+    ) -> Result<()> {
         self.launcher.for_each_index(kernel, indices, buffers, params, &mut self.commands)
     }
 

@@ -69,7 +69,12 @@ impl Registry {
         }
         self.entries.insert(
             name,
-            Entry { operation: Arc::new(operation), algorithms: Vec::new(), pinned: None, disabled: Vec::new() },
+            Entry {
+                operation: Arc::new(operation),
+                algorithms: Vec::new(),
+                pinned: None,
+                disabled: Vec::new(),
+            },
         );
         Ok(())
     }

@@ -59,12 +59,24 @@ fn check(operation: &str, is_right: impl Fn(f64, [i64; 3]) -> bool) {
             for subset in 0..1 << shape.len() {
                 let axes: Vec<_> =
                     (0..shape.len() as isize).filter(|axis| subset >> axis & 1 == 1).collect();
-                let request = gpu
-                    .request(operation)
-                    .operand(x.as_ref().unwrap())
-                    .reduce(Reduce::over(axes).ddof(0));
+                let mut expected = moments(&values, shape, subset);
+                let mut reduce = Reduce::over(axes).ddof(0);
+                // These take only a given mean. About zero, it is as if the sum were zero.
+                if algorithm.starts_with("compensated") && ["var", "std"].contains(&operation) {
+                    let kept = gpu
+                        .request("sum")
+                        .operand(x.as_ref().unwrap())
+                        .reduce(reduce.clone())
+                        .result()
+                        .unwrap()
+                        .0;
+                    let zeros = gpu.splat(0, kept, vkarray::DType::F32).unwrap();
+                    reduce = reduce.mean(&zeros);
+                    expected.iter_mut().for_each(|totals| totals[1] = 0);
+                }
+                let request = gpu.request(operation).operand(x.as_ref().unwrap()).reduce(reduce);
                 let Some(result) = pinned(&request, algorithm) else { continue };
-                let (actual, expected) = (floats(&result), moments(&values, shape, subset));
+                let actual = floats(&result);
                 assert_eq!(actual.len(), expected.len());
                 let wrong = actual
                     .iter()

@@ -2,7 +2,7 @@
 
 use crate::harness::{assert_same, gpu, read, restricted};
 use vkarray::DType::{self, BF16, Bool, F16, F32, F64, I8, I16, I32, I64, U8, U64};
-use vkarray::{Expr, Reduce};
+use vkarray::{Accuracy, Expr, Reduce};
 
 #[test]
 fn elementwise_results_follow_the_promotion_rules() {
@@ -126,4 +126,27 @@ fn skipping_nan_leaves_it_out_of_the_values_and_the_count() {
     assert_same(x.argmax(skip()), &[3.0, -1.0]);
     assert_same(x.argmax(1), &[0.0, 0.0]);
     assert_same(x.count_nonzero(skip()), &[2.0, 0.0]);
+}
+
+#[test]
+fn an_infinity_is_not_skipped_as_a_nan_at_any_level() {
+    let gpu = gpu();
+    let x = gpu.vector(&[1.0, f32::INFINITY, 2.0]);
+    for level in [Accuracy::Fast, Accuracy::Compensated] {
+        assert_same(x.var(Reduce::all().skip_nan().accuracy(level)), &[f64::NAN]);
+        assert_same(x.sum(Reduce::all().skip_nan().accuracy(level)), &[f64::INFINITY]);
+    }
+}
+
+#[test]
+fn the_variance_of_64_bit_integers_keeps_their_last_digits() {
+    let gpu = gpu();
+    let x = gpu.vector(&[(1i64 << 62) - 1, 1 << 62, (1 << 62) + 1]);
+    let about = |dtype| Reduce::all().mean(&gpu.full(1i64 << 62, [], dtype).unwrap());
+    for reduce in [Reduce::all(), about(I64), about(U64), about(F64)] {
+        match x.var(reduce) {
+            Err(error) => assert!(!gpu.device().has_float64(), "{error}"),
+            var => assert_same(var, &[1.0]),
+        }
+    }
 }

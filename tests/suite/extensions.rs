@@ -43,11 +43,18 @@ fn running_sum(registry: &mut Registry) -> Result<()> {
     let serial = AlgorithmBuilder::new("serial")
         .suitability(|call| {
             let checks = call.validate().rank(1).dtype(&[DType::I32]).unsplit();
-            checks.require(call.output().layout().is_contiguous(), "the output has gaps").score(Score::Okay)
+            checks
+                .require(call.output().layout().is_contiguous(), "the output has gaps")
+                .score(Score::Okay)
         })
         .record(move |call, encoder| {
             let (x, y, device) = (&call.operands()[0], call.output(), call.device());
-            let params = [x.layout().len(), x.binding_offset(device), x.layout().strides()[0] as usize, y.binding_offset(device)];
+            let params = [
+                x.layout().len(),
+                x.binding_offset(device),
+                x.layout().strides()[0] as usize,
+                y.binding_offset(device),
+            ];
             encoder.dispatch(&kernel, &[x, y], &params.map(|param| param as u32), 1)
         });
     registry.add_operation(RunningSum)?;
@@ -64,7 +71,11 @@ fn a_whole_kernel_serves_a_new_kind_of_operation() {
     assert_conforms(&gpu.request("running_sum").operand(x.slice(0, 9001..9100).unwrap()));
     Check::new("running_sum", "serial").dtypes(&[DType::I32]).cases(20).run(&gpu).unwrap();
     let refusal = gpu.request("running_sum").operand(&x).run().unwrap_err();
-    assert!(matches!(refusal, Error::NoAlgorithm { .. }) && refusal.to_string().contains("cannot be split"), "{refusal}");
+    assert!(
+        matches!(refusal, Error::NoAlgorithm { .. })
+            && refusal.to_string().contains("cannot be split"),
+        "{refusal}"
+    );
 }
 
 #[test]
@@ -73,7 +84,9 @@ fn an_extension_that_fails_stops_the_build_and_a_failed_change_changes_nothing()
     assert_eq!(twice.unwrap_err(), Error::DuplicateName { name: "running_sum".to_owned() });
     let gpu = gpu();
     let orphan = || AlgorithmBuilder::new("orphan").record(|_, _| Ok(()));
-    let change = gpu.configure(|registry| running_sum(registry).and(registry.add_algorithm("median", orphan())));
+    let change = gpu.configure(|registry| {
+        running_sum(registry).and(registry.add_algorithm("median", orphan()))
+    });
     assert!(matches!(change, Err(Error::UnknownOperation { .. })));
     assert!(!gpu.registry().operations().contains(&"running_sum"));
 }
@@ -93,28 +106,51 @@ fn algorithms_can_be_disabled_and_replaced() {
 
     let mean_instead = |name: &str| {
         AlgorithmBuilder::new(name).suitability(|_| Ok(Score::Perfect)).record(|call, encoder| {
-            encoder.call("mean", call.input().clone(), call.options(), Some(call.output())).map(drop)
+            encoder
+                .call("mean", call.input().clone(), call.options(), Some(call.output()))
+                .map(drop)
         })
     };
     let before = gpu.algorithms("sum");
     gpu.configure(|registry| registry.replace_algorithm("sum", mean_instead(&usual))).unwrap();
     assert_eq!((read::<f32>(request.run()), gpu.algorithms("sum")), (vec![1.5], before));
-    let absent = gpu.configure(|registry| registry.replace_algorithm("sum", mean_instead("absent")));
+    let absent =
+        gpu.configure(|registry| registry.replace_algorithm("sum", mean_instead("absent")));
     assert!(matches!(absent, Err(Error::UnknownAlgorithm { .. })));
 }
 
 #[test]
 fn a_kernel_is_checked_against_its_spirv() {
-    let refusal = |source: &str, buffers: &[Usage], params| match Kernel::new(shader(source), buffers, params) {
+    let refusal = |source: &str, buffers: &[Usage], params| match Kernel::new(
+        shader(source),
+        buffers,
+        params,
+    ) {
         Err(Error::InvalidShader { cause, .. }) => cause,
         other => panic!("{other:?}"),
     };
     assert!(refusal(RUNNING_SUM, &[Usage::Read], 4).contains("its buffers are [Read, Write]"));
     assert!(refusal(RUNNING_SUM, &[Usage::Read, Usage::Read], 4).contains("its buffers are"));
-    assert!(refusal(RUNNING_SUM, &[Usage::Read, Usage::Write], 3).contains("4 words of parameters, not 3"));
-    assert!(refusal(&RUNNING_SUM.replace("binding = 1", "binding = 2"), &[], 4).contains("skips binding 1"));
-    assert!(refusal(&RUNNING_SUM.replace("binding = 1", "set = 1, binding = 1"), &[], 4).contains("set 0"));
-    assert!(refusal(&RUNNING_SUM.replace("to_at;", "to_at, more[40];"), &[Usage::Read, Usage::Write], 44).contains("above 32"));
+    assert!(
+        refusal(RUNNING_SUM, &[Usage::Read, Usage::Write], 3)
+            .contains("4 words of parameters, not 3")
+    );
+    assert!(
+        refusal(&RUNNING_SUM.replace("binding = 1", "binding = 2"), &[], 4)
+            .contains("skips binding 1")
+    );
+    assert!(
+        refusal(&RUNNING_SUM.replace("binding = 1", "set = 1, binding = 1"), &[], 4)
+            .contains("set 0")
+    );
+    assert!(
+        refusal(
+            &RUNNING_SUM.replace("to_at;", "to_at, more[40];"),
+            &[Usage::Read, Usage::Write],
+            44
+        )
+        .contains("above 32")
+    );
     let wide = "#version 450\n#extension GL_ARB_gpu_shader_int64 : require\nvoid main() { int64_t x = 1; }";
     assert!(refusal(wide, &[], 0).contains("Int64"));
     assert!(Kernel::for_each_index(shader(RUNNING_SUM), &[Usage::Read, Usage::Write]).is_err());
@@ -127,12 +163,30 @@ fn malformed_spirv_and_missing_functions_are_refused_at_registration() {
     static OF_JUNK: Function = Function::new("f", 1, Typing::Float, &[&JUNK], |x, _| x[0]);
     let gpu = gpu();
     assert!(matches!(Kernel::new(&JUNK, &[], 0), Err(Error::InvalidShader { name: "junk", .. })));
-    assert!(matches!(gpu.configure(|registry| add_function(registry, &OF_JUNK)), Err(Error::InvalidShader { .. })));
+    assert!(matches!(
+        gpu.configure(|registry| add_function(registry, &OF_JUNK)),
+        Err(Error::InvalidShader { .. })
+    ));
 
-    let shaders = vec![shader("#version 450\nvka_export float f_f32(float by_pointer) { return 1.0; }")].leak();
-    let function = |name| &*Box::leak(Box::new(Function::new(name, 1, Typing::Float, shaders, |x, _| x[0])));
-    assert!(gpu.configure(|registry| add_function(registry, function("g"))).unwrap_err().to_string().contains("g_f32"));
-    assert!(gpu.vector(&[1.0f32]).map(function("f")).eval().unwrap_err().to_string().contains("`const`"));
+    let shaders =
+        vec![shader("#version 450\nvka_export float f_f32(float by_pointer) { return 1.0; }")]
+            .leak();
+    let function =
+        |name| &*Box::leak(Box::new(Function::new(name, 1, Typing::Float, shaders, |x, _| x[0])));
+    assert!(
+        gpu.configure(|registry| add_function(registry, function("g")))
+            .unwrap_err()
+            .to_string()
+            .contains("g_f32")
+    );
+    assert!(
+        gpu.vector(&[1.0f32])
+            .map(function("f"))
+            .eval()
+            .unwrap_err()
+            .to_string()
+            .contains("`const`")
+    );
 }
 
 #[test]
@@ -142,32 +196,50 @@ fn a_kernel_that_needs_f64_is_refused_on_a_device_without_it() {
     let kernel = Kernel::for_each_index(shader(source), &[Usage::Write]).unwrap();
     assert!(kernel.needs_float64());
     let gpu = restricted(|r| r.without_float64());
-    assert!(matches!(gpu.for_each_index(&kernel, [1], &[&gpu.vector(&[2.0f64])], &[]), Err(Error::MissingFeature { .. })));
+    assert!(matches!(
+        gpu.for_each_index(&kernel, [1], &[&gpu.vector(&[2.0f64])], &[]),
+        Err(Error::MissingFeature { .. })
+    ));
 }
 
 #[test]
 fn a_hook_that_fails_or_panics_records_nothing_and_leaves_the_context_working() {
     let gpu = gpu();
     let after_recording = |name: &str, then: fn() -> Result<()>| {
-        AlgorithmBuilder::new(name).record(move |call, encoder| encoder.map(call, Walk::new(8)).and_then(|()| then()))
+        AlgorithmBuilder::new(name)
+            .record(move |call, encoder| encoder.map(call, Walk::new(8)).and_then(|()| then()))
     };
     let maps = |call: &Call<'_>, encoder: &mut Encoder<'_>| encoder.map(call, Walk::new(8));
     gpu.configure(|registry| {
-        registry.add_algorithm("add", after_recording("fails", || Err(Error::invalid("add", "second thoughts"))))?;
+        registry.add_algorithm(
+            "add",
+            after_recording("fails", || Err(Error::invalid("add", "second thoughts"))),
+        )?;
         registry.add_algorithm("add", after_recording("panics", || panic!("oh no")))?;
-        registry.add_algorithm("add", AlgorithmBuilder::new("no-output").prepare(|_| Ok(())).record(maps))?;
-        registry.add_algorithm("add", AlgorithmBuilder::new("wrong-output").prepare(|p| p.virtual_output()).record(maps))?;
-        let endless = AlgorithmBuilder::new("endless")
-            .record(|call, encoder| encoder.call("add", call.input().clone(), call.options(), None).map(drop));
+        registry.add_algorithm(
+            "add",
+            AlgorithmBuilder::new("no-output").prepare(|_| Ok(())).record(maps),
+        )?;
+        registry.add_algorithm(
+            "add",
+            AlgorithmBuilder::new("wrong-output").prepare(|p| p.virtual_output()).record(maps),
+        )?;
+        let endless = AlgorithmBuilder::new("endless").record(|call, encoder| {
+            encoder.call("add", call.input().clone(), call.options(), None).map(drop)
+        });
         registry.add_algorithm("add", endless)?;
-        let asks = AlgorithmBuilder::new("asks").suitability(|call| if call.input().shape() == [1] { panic!("odd") } else { Ok(Score::Bad) });
+        let asks = AlgorithmBuilder::new("asks").suitability(|call| {
+            if call.input().shape() == [1] { panic!("odd") } else { Ok(Score::Bad) }
+        });
         registry.add_algorithm("add", asks.record(maps))
     })
     .unwrap();
     let x = gpu.vector(&[1, 2]);
     let add = |algorithm| gpu.request("add").operand(&x).operand(5).algorithm(algorithm);
     assert!(add("fails").run_into(&x).unwrap_err().to_string().contains("second thoughts"));
-    assert!(matches!(add("panics").run_into(&x), Err(Error::AlgorithmFailed { cause, .. }) if cause.contains("oh no")));
+    assert!(
+        matches!(add("panics").run_into(&x), Err(Error::AlgorithmFailed { cause, .. }) if cause.contains("oh no"))
+    );
     assert!(matches!(add("no-output").run(), Err(Error::AlgorithmFailed { .. })));
     assert_eq!(add("wrong-output").run().unwrap_err(), Error::NotWritable);
     assert!(add("endless").run().unwrap_err().to_string().contains("without end"));

@@ -67,7 +67,10 @@ pub(crate) fn restricted(restrict: impl FnOnce(Restrictions) -> Restrictions) ->
 pub(crate) fn shader(source: &str) -> &'static Shader {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("test.comp"), source).unwrap();
-    vkarray_build::Shaders::new(folder.path()).include("glsl/include").compile_into(folder.path()).unwrap();
+    vkarray_build::Shaders::new(folder.path())
+        .include("glsl/include")
+        .compile_into(folder.path())
+        .unwrap();
     let spirv = std::fs::read(folder.path().join("test.spv")).unwrap().leak();
     // SAFETY: the tests' shaders end and stay inside their bindings. One leaves its operand on
     // purpose, for the guard elements beside it.

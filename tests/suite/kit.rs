@@ -25,13 +25,20 @@ fn verdict(stride: fn(isize) -> isize, count: fn(u64) -> u64) -> Result<usize, S
             .record(move |call, encoder| {
                 let (x, y) = (&call.operands()[0], call.output());
                 let len = x.layout().len() as u64;
-                let params = [stride(x.layout().strides()[0]) as u32, y.layout().strides()[0] as u32, len as u32 - 1];
+                let params = [
+                    stride(x.layout().strides()[0]) as u32,
+                    y.layout().strides()[0] as u32,
+                    len as u32 - 1,
+                ];
                 encoder.for_each_index(&kernel, 0..count(len), &[x, y], &params)
             })
     };
     let gpu = gpu();
     gpu.configure(|registry| registry.add_algorithm("neg", suspect())).unwrap();
-    Check::new("neg", "suspect").dtypes(&[DType::F32]).run(&gpu).map_err(|failure| failure.to_string())
+    Check::new("neg", "suspect")
+        .dtypes(&[DType::F32])
+        .run(&gpu)
+        .map_err(|failure| failure.to_string())
 }
 
 #[test]
@@ -67,14 +74,24 @@ fn one_that_claims_more_accuracy_than_it_has_fails_and_passes_without_the_claim(
                 .guarantees(Guarantees::default().accuracy(accuracy))
                 .prepare(move |preparation| {
                     preparation.dense_output()?;
-                    preparation.reduction_scratch(&Statistic::Sum.accumulator(preparation.call()), walk)
+                    preparation
+                        .reduction_scratch(&Statistic::Sum.accumulator(preparation.call()), walk)
                 })
-                .record(move |call, encoder| encoder.reduce(call, &Statistic::Sum.accumulator(call), walk))
+                .record(move |call, encoder| {
+                    encoder.reduce(call, &Statistic::Sum.accumulator(call), walk)
+                })
         };
         gpu.configure(|registry| registry.add_algorithm("sum", plain())).unwrap();
-        let check = Check::new("sum", &accuracy.to_string()).dtypes(&[DType::F32]).shape([300, 9]).cases(25);
+        let check = Check::new("sum", &accuracy.to_string())
+            .dtypes(&[DType::F32])
+            .shape([300, 9])
+            .cases(25);
         let verdict = check.run(&gpu).map_err(|failure| failure.to_string());
-        assert_eq!(verdict.as_ref().is_err_and(|report| report.contains("should be within")), accuracy != Accuracy::Fast, "{verdict:?}");
+        assert_eq!(
+            verdict.as_ref().is_err_and(|report| report.contains("should be within")),
+            accuracy != Accuracy::Fast,
+            "{verdict:?}"
+        );
         assert_eq!(verdict.is_ok(), accuracy == Accuracy::Fast);
     }
 }
@@ -82,5 +99,13 @@ fn one_that_claims_more_accuracy_than_it_has_fails_and_passes_without_the_claim(
 #[test]
 fn a_check_that_ran_nothing_fails() {
     let gpu = gpu();
-    assert!(Check::new("sum", "absent").cases(1).shape([2]).run(&gpu).unwrap_err().to_string().contains("no algorithm `absent`"));
+    assert!(
+        Check::new("sum", "absent")
+            .cases(1)
+            .shape([2])
+            .run(&gpu)
+            .unwrap_err()
+            .to_string()
+            .contains("no algorithm `absent`")
+    );
 }

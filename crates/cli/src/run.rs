@@ -58,13 +58,14 @@ impl Run {
         let mut request = gpu.request(&self.operation);
         for (position, text) in self.operands.iter().enumerate() {
             let functions = if position == 0 { &self.map[..] } else { &[] };
-            let operand =
-                functions.iter().try_fold(operand(gpu, text)?, |x, name| apply(gpu, name, x))?;
-            request = request.operand(
-                self.dtype
-                    .filter(|_| !reduces)
-                    .map_or_else(|| operand.clone(), |dtype| operand.cast(dtype)),
-            );
+            let (operand, is_file) = match number(text)? {
+                Some(number) => (Expr::from(number), false),
+                None => (npy::read(gpu, text)?.into(), true),
+            };
+            let operand = functions.iter().try_fold(operand, |x, name| apply(gpu, name, x))?;
+            // A number takes the dtype of the array that it meets, and a reduction converts for itself.
+            let dtype = self.dtype.filter(|_| is_file && !reduces);
+            request = request.operand(dtype.into_iter().fold(operand, |x, dtype| x.cast(dtype)));
         }
         if reduces {
             request = request.reduce(self.reduce(gpu)?);
@@ -119,14 +120,21 @@ impl Run {
     }
 }
 
-fn operand(gpu: &Context, text: &Path) -> Result<Expr, Failure> {
+fn number(text: &Path) -> Result<Option<Scalar>, Failure> {
     let word = text.to_str().unwrap_or_default().trim_start();
-    let number = word
-        .parse()
-        .map(Scalar::Integer)
-        .or(word.parse().map(Scalar::Float))
-        .or(word.parse().map(Scalar::Bool));
-    number.map_or_else(|_| Ok(npy::read(gpu, text)?.into()), |number| Ok(number.into()))
+    match word.parse() {
+        Ok(whole) => Ok(Some(Scalar::Integer(whole))),
+        Err(_)
+            if word.parse::<f64>().is_ok()
+                && word
+                    .trim_start_matches(['-', '+'])
+                    .bytes()
+                    .all(|byte| byte.is_ascii_digit()) =>
+        {
+            Err(Failure::Usage(format!("{word} does not fit in any integer dtype")))
+        }
+        Err(_) => Ok(word.parse().map(Scalar::Float).or(word.parse().map(Scalar::Bool)).ok()),
+    }
 }
 
 fn apply(gpu: &Context, name: &str, argument: Expr) -> Result<Expr, Failure> {

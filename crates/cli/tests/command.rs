@@ -27,7 +27,7 @@ fn run_prints_results() {
         ("run sum DIGITS --map sign --dtype f32", "58736"),
         ("run div 8 -2", "-4"),
         ("run mul -1e-1 -inf", "inf"),
-        ("run pow 2 10 --dtype u8", "0"),
+        ("run pow 2 10", "1024"),
     ];
     for (line, expected) in table {
         let (status, out, err) = run(line);
@@ -58,6 +58,8 @@ fn a_wrong_call_exits_with_2_and_one_line() {
         ("run sum DIGITS --map sqrt,erf", "unknown function `erf`"),
         ("run add DIGITS", "2 operands"),
         ("run add DIGITS 300", "300 does not fit in u8"),
+        ("run add DIGITS 200 --dtype i8", "200 does not fit in i8"),
+        ("run add DIGITS 1000000000000000000000000000000000000000", "does not fit"),
         ("run add DIGITS 1 --axis 0", "--axis does not apply"),
         ("run sum DIGITS --algorithm virtual", "not virtual"),
         ("run var DIGITS --axis 0 --mean DIGITS", "given mean"),

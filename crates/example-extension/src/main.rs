@@ -10,7 +10,10 @@ fn main() -> Result<()> {
         let request = gpu.request("sum").operand(gpu.ones(shape, DType::F32)?).reduce(1);
         let explanation = request.explain()?;
         let table = explanation.to_string();
-        table.lines().filter(|line| !line.starts_with("  ") || line.contains("rgba")).for_each(|line| println!("{line}"));
+        table
+            .lines()
+            .filter(|line| !line.starts_with("  ") || line.contains("rgba"))
+            .for_each(|line| println!("{line}"));
         assert_eq!(explanation.chosen() == Some("rgba"), shape[1] == 4);
         assert_eq!(request.run()?.to_vec::<f32>()?, [shape[1] as f32; 1000]);
     }
@@ -18,7 +21,9 @@ fn main() -> Result<()> {
     let ramp = gpu.arange(0.0005, 1.0, 0.001, DType::F32)?;
     let skewness = (-ramp.log()).reduce("skewness", ..)?.item::<f32>()?;
     let mean = ramp.map(&SMOOTHSTEP).mean(..)?.item::<f32>()?;
-    println!("skewness of an exponential sample: {skewness:.2}\nmean of smoothstep on [0, 1]: {mean:.4}");
+    println!(
+        "skewness of an exponential sample: {skewness:.2}\nmean of smoothstep on [0, 1]: {mean:.4}"
+    );
     assert!((skewness - 2.0).abs() < 0.1 && (mean - 0.5).abs() < 1e-5);
     Ok(())
 }

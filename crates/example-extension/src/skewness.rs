@@ -1,6 +1,8 @@
 //! A new statistic: one accumulator, one reference and one registration.
 
-use vkarray::extend::{Accumulator, Call, Estimate, Expression, Kind, Operation, Options, Shader, add_accumulator};
+use vkarray::extend::{
+    Accumulator, Call, Estimate, Expression, Kind, Operation, Options, Shader, add_accumulator,
+};
 use vkarray::{DType, Registry, Result, include_shader};
 
 // SAFETY: it has no loop, array or buffer of its own.
@@ -37,5 +39,7 @@ impl Operation for Skewness {
 
 pub(crate) fn register(registry: &mut Registry) -> Result<()> {
     registry.add_operation(Skewness)?;
-    add_accumulator(registry, "skewness", "", |_| Ok(Accumulator::new(&SHADER, DType::F32, DType::F32)))
+    add_accumulator(registry, "skewness", "", |_| {
+        Ok(Accumulator::new(&SHADER, DType::F32, DType::F32))
+    })
 }

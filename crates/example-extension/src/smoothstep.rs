@@ -7,7 +7,8 @@ use vkarray::{DType, Scalar, include_shader};
 static SHADER: Shader = unsafe { include_shader!("smoothstep") };
 
 /// 0 up to 0, 1 from 1 on, and a smooth ramp in between.
-pub static SMOOTHSTEP: Function = Function::new("smoothstep", 1, Typing::Float, &[&SHADER], on_host).within_ulps(4.0);
+pub static SMOOTHSTEP: Function =
+    Function::new("smoothstep", 1, Typing::Float, &[&SHADER], on_host).within_ulps(4.0);
 
 fn on_host(arguments: &[Scalar], _: DType) -> Scalar {
     let t = arguments[0].to_f64().clamp(0.0, 1.0);

@@ -7,8 +7,10 @@ use vkarray::{Context, Restrictions, conformance::Check};
 fn check(restrictions: Restrictions, checks: impl FnOnce(&Context) -> Vec<Check>) {
     let messages = Arc::new(Mutex::new(String::new()));
     let log = messages.clone();
-    let builder = Context::builder().extension(vkarray_example_extension::extension).restrict(restrictions);
-    let gpu = builder.validate(move |message| log.lock().unwrap().push_str(message)).build().unwrap();
+    let builder =
+        Context::builder().extension(vkarray_example_extension::extension).restrict(restrictions);
+    let gpu =
+        builder.validate(move |message| log.lock().unwrap().push_str(message)).build().unwrap();
     for check in checks(&gpu) {
         check.run(&gpu).unwrap_or_else(|failure| panic!("{failure}"));
     }
@@ -17,13 +19,16 @@ fn check(restrictions: Restrictions, checks: impl FnOnce(&Context) -> Vec<Check>
 }
 
 fn every_algorithm(gpu: &Context, operation: &str) -> Vec<Check> {
-    let check = |(name, seed)| Check::new(operation, name).dtypes(&[F32, F16, U8]).cases(3).seed(seed);
+    let check =
+        |(name, seed)| Check::new(operation, name).dtypes(&[F32, F16, U8]).cases(3).seed(seed);
     gpu.registry().algorithms(operation).unwrap().into_iter().zip(0..).map(check).collect()
 }
 
 #[test]
 fn rgba_sum() {
-    check(Restrictions::new(), |_| vec![Check::new("sum", "rgba").shape([1, 4]).shape([1001, 4]).dtypes(&[F32]).cases(20)]);
+    check(Restrictions::new(), |_| {
+        vec![Check::new("sum", "rgba").shape([1, 4]).shape([1001, 4]).dtypes(&[F32]).cases(20)]
+    });
 }
 
 #[test]

@@ -29,12 +29,19 @@ impl Arrangements {
         let (n, length, ranks) = match (family, numbers.as_deref()) {
             (Family::Combinations, Some(&[n, k, start, end])) => (n, k, start..end),
             (Family::Permutations, Some(&[n, start, end])) => (n, n, start..end),
-            _ => return Err(invalid("its operands must be whole numbers, none negative".to_owned())),
+            _ => {
+                return Err(invalid(
+                    "its operands must be whole numbers, none negative".to_owned(),
+                ));
+            }
         };
         if n > MAX_ELEMENTS || length > n || ranks.start > ranks.end {
-            return Err(invalid(format!("it needs k <= n <= {MAX_ELEMENTS}, and ranks that do not fall")));
+            return Err(invalid(format!(
+                "it needs k <= n <= {MAX_ELEMENTS}, and ranks that do not fall"
+            )));
         }
-        let total = count(family, n, length).ok_or_else(|| Error::CountOverflow { operation: family.name().to_owned(), n })?;
+        let total = count(family, n, length)
+            .ok_or_else(|| Error::CountOverflow { operation: family.name().to_owned(), n })?;
         if ranks.end > total {
             return Err(Error::RankOutOfRange { rank: ranks.end - 1, count: total });
         }
@@ -50,7 +57,9 @@ impl Arrangements {
             loop {
                 let skipped = if self.family == Family::Combinations { position } else { 0 };
                 let others = (candidates.len() - 1 - skipped) as u64;
-                match rank.checked_sub(count(self.family, others, still_wanted.into()).unwrap_or(u64::MAX)) {
+                match rank.checked_sub(
+                    count(self.family, others, still_wanted.into()).unwrap_or(u64::MAX),
+                ) {
                     Some(rest) => (rank, position) = (rest, position + 1),
                     None => {
                         let element = candidates.remove(position);
@@ -70,5 +79,7 @@ fn count(family: Family, n: u64, length: u64) -> Option<u64> {
         return (1..=n).try_fold(1, u64::checked_mul);
     }
     let fewer = length.min(n - length);
-    (1..=fewer).try_fold(1, |count: u64, i| (u128::from(count) * u128::from(n - fewer + i) / u128::from(i)).try_into().ok())
+    (1..=fewer).try_fold(1, |count: u64, i| {
+        (u128::from(count) * u128::from(n - fewer + i) / u128::from(i)).try_into().ok()
+    })
 }

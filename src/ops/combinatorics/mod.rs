@@ -29,7 +29,10 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
                 let row = 4 * call.output().shape()[1] as u64;
                 call.validate()
                     .require(call.output().layout().is_contiguous(), "the output is not contiguous")
-                    .require(2 * row <= call.device().max_binding_range(), "a row is too long for a binding")
+                    .require(
+                        2 * row <= call.device().max_binding_range(),
+                        "a row is too long for a binding",
+                    )
                     .score(Score::Good)
             })
             .record(move |call, encoder| fill(family, call, encoder));
@@ -46,7 +49,8 @@ fn fill(family: Family, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()
     let rows = call.device().max_binding_range() / 2 / (4 * u64::from(length));
     for first in ranks.clone().step_by(rows as usize) {
         let end = ranks.end.min(first.saturating_add(rows));
-        let output = call.output().slice(0, (first - ranks.start) as isize..(end - ranks.start) as isize)?;
+        let output =
+            call.output().slice(0, (first - ranks.start) as isize..(end - ranks.start) as isize)?;
         let params = [n, length, (family == Family::Permutations).into(), first as u32];
         encoder.for_each_index(&kernel, first..end, &[&output], &params)?;
     }

@@ -234,7 +234,8 @@ fn agrees(actual: &[f32], mut expected: impl Iterator<Item = f64>) -> bool {
 
 /// Ten steps that come back to `x`, chosen afresh so that no cache of the driver's knows them.
 fn random_identity(x: &Array) -> Expr {
-    let pairs: [fn(Expr) -> Expr; 8] = [
+    let pairs: [fn(Expr) -> Expr; 9] = [
+        |x| x.cbrt().pow(3),
         |x| x + 1.0 - 1.0,
         |x| x * 3.0 / 3.0,
         |x| x.square().sqrt(),
