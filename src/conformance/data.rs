@@ -14,17 +14,20 @@ pub(super) enum Data {
     Offset,
     /// A few elements, the first among them, dwarf the rest.
     Outliers,
+    /// Large, with alternating signs, so that a sum is small beside its terms.
+    Cancelling,
     /// With NaN, infinities and both zeros, or the ends of an integer's range.
     Special,
 }
 
 impl Data {
-    pub(super) const ALL: [Self; 6] = [
+    pub(super) const ALL: [Self; 7] = [
         Self::SmallIntegers,
         Self::Uniform,
         Self::Constant,
         Self::Offset,
         Self::Outliers,
+        Self::Cancelling,
         Self::Special,
     ];
 
@@ -40,6 +43,9 @@ impl Data {
             }
             Self::Outliers if dtype.is_float() => {
                 Scalar::Float(rng.f64() + if index == 0 || rare { 3e4 } else { 0.5 })
+            }
+            Self::Cancelling if dtype.is_float() => {
+                Scalar::Float([1e3, -1e3][index % 2] + rng.f64())
             }
             Self::Special if dtype.is_float() && rare => Scalar::Float(
                 [f64::NAN, f64::NAN, f64::INFINITY, f64::NEG_INFINITY, -0.0][rng.usize(..5)],

@@ -85,7 +85,7 @@ fn one_that_claims_more_accuracy_than_it_has_fails_and_passes_without_the_claim(
         let check = Check::new("sum", &accuracy.to_string())
             .dtypes(&[DType::F32])
             .shape([300, 9])
-            .cases(25);
+            .cases(40);
         let verdict = check.run(&gpu).map_err(|failure| failure.to_string());
         assert_eq!(
             verdict.as_ref().is_err_and(|report| report.contains("should be within")),

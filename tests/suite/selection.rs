@@ -35,7 +35,8 @@ fn every_reduction_candidate_is_chosen_for_some_call() {
                         .operand(&x)
                         .reduce(Reduce::over(&axes[..]).accuracy(level))
                 };
-                let about_mean = Reduce::over(&axes[..]).mean(&x.mean(&axes[..]).unwrap());
+                let about_mean = Reduce::over(&axes[..])
+                    .mean(&x.mean(Reduce::over(&axes[..]).keepdims()).unwrap());
                 let about_mean = gpu
                     .request(operation)
                     .operand(&x)

@@ -1,5 +1,5 @@
 //! The statistics on the host, with the error that each accuracy level allows. Sums are exact until
-//! their one rounding to f64, and the tolerances leave room for that.
+//! their one rounding to f64, and at `Exact` the tolerances are only the reference's own error.
 
 use super::Statistic::{
     self, All, Any, Argmax, Argmin, CountNonzero, Max, Mean, MeanVar, Min, Prod, Std, Sum, Var,
@@ -96,7 +96,8 @@ impl Data<'_> {
         let (sum, n, epsilon) = (exact_sum(self.floats()), self.values.len() as f64, self.epsilon);
         let tolerance = match self.accuracy {
             Accuracy::Fast => FAST_SUM * epsilon * self.magnitude(),
-            _ => epsilon * sum.abs() + n * epsilon * epsilon * self.magnitude(),
+            Accuracy::Compensated => epsilon * sum.abs() + n * epsilon * epsilon * self.magnitude(),
+            Accuracy::Exact => f64::EPSILON * sum.abs(),
         };
         Estimate::within(sum, tolerance)
     }
@@ -135,12 +136,12 @@ impl Data<'_> {
     /// A variance or its root, with the error that the level allows.
     fn spread(&self, value: f64) -> Estimate {
         let binade = if value > 0.0 { libm::scalbn(1.0, libm::ilogb(value)) } else { 0.0 };
-        let bound = if self.accuracy == Accuracy::Fast {
-            FAST_VARIANCE * value
-        } else {
-            COMPENSATED_VARIANCE * binade
+        let bound = match self.accuracy {
+            Accuracy::Fast => FAST_VARIANCE * value * self.epsilon,
+            Accuracy::Compensated => COMPENSATED_VARIANCE * binade * self.epsilon,
+            Accuracy::Exact => COMPENSATED_VARIANCE * binade * f64::EPSILON,
         };
-        Estimate::within(value, bound * self.epsilon)
+        Estimate::within(value, bound)
     }
 
     fn product(&self) -> Estimate {
