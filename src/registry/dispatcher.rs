@@ -7,6 +7,7 @@ use super::{Call, Decision, Encoder, Entry, Explanation, Kind, MAP, Options, Pre
 use crate::error::{Error, Result};
 use crate::fusion::{Function, Node};
 use crate::launch::{Expression, Operand};
+use crate::layout::Layout;
 
 /// Algorithms that call operations deeper than this are calling themselves.
 const MAX_DEPTH: u32 = 16;
@@ -35,7 +36,10 @@ impl<'a> Encoder<'a> {
                 "its algorithms call each other without end",
             ));
         }
-        let (entry, mut call) = self.staged_call(entry, input, options, output, Self::temporary)?;
+        let (entry, mut call) =
+            self.staged_call(entry, input, options, output, |encoder, part| {
+                encoder.temporary(part, None)
+            })?;
         if let Some(output) = output.filter(|_| overwrites_input(&call)) {
             let result = self.run(
                 entry,
@@ -50,7 +54,14 @@ impl<'a> Encoder<'a> {
 
         let algorithm = entry.choose(&call, self.pin(entry, options))?;
         if guarded(algorithm, || Ok(needs_evaluation(algorithm, &call)))? {
-            let stored = self.temporary(call.take_input())?;
+            // Dense even if the input is virtual, since that is what the algorithm agreed to.
+            let input = call.take_input();
+            let dense = Operand::allocate(
+                self.launcher.device(),
+                Layout::dense(input.shape())?,
+                input.dtype().arithmetic(),
+            )?;
+            let stored = self.temporary(input, Some(&dense))?;
             call.set_input(stored.into());
         }
         tracing::debug!(%call, algorithm = algorithm.name(), "dispatching");
@@ -163,9 +174,9 @@ impl<'a> Encoder<'a> {
     }
 
     /// Stores part of an expression, in the precision of its arithmetic.
-    fn temporary(&mut self, part: Expression) -> Result<Operand> {
+    fn temporary(&mut self, part: Expression, output: Option<&Operand>) -> Result<Operand> {
         let options = Options { dtype: Some(part.dtype().arithmetic()), ..Options::default() };
-        let stored = self.evaluate(part, &options, None)?;
+        let stored = self.evaluate(part, &options, output)?;
         // No caller sees a temporary, so it can go ahead, and the memory of earlier ones be reused.
         if self.depth == 0 {
             self.commit()?;
