@@ -46,7 +46,7 @@ impl Expression {
     /// The elements converted to `dtype`.
     #[must_use]
     pub fn cast(mut self, dtype: DType) -> Self {
-        let argument = self.program.nodes.len() as u32 - 1;
+        let argument = self.last_node();
         self.program.push(Node::Cast { argument, dtype });
         self
     }
@@ -64,13 +64,17 @@ impl Expression {
         }
         let dtypes = [self.dtype()].into_iter().chain(others.iter().map(Operand::dtype));
         let compute = function.compute_dtype(&dtypes.map(Term::Array).collect::<Vec<_>>())?;
-        let mut arguments = [self.program.nodes.len() as u32 - 1; MAX_ARITY];
+        let mut arguments = [self.last_node(); MAX_ARITY];
         for (argument, other) in arguments[1..].iter_mut().zip(others) {
             self.shape = broadcast(function.name(), &self.shape, other.shape())?;
             *argument = self.push_input(other.clone());
         }
         self.program.push(Node::Apply { function, arguments, compute });
         Ok(self)
+    }
+
+    fn last_node(&self) -> u32 {
+        self.program.nodes.len().saturating_sub(1) as u32
     }
 
     /// Appends a node that reads `operand`, and returns its position.

@@ -72,7 +72,8 @@ impl<'a> Encoder<'a> {
         self.launcher.for_each_index(kernel, indices, buffers, params, &mut self.commands)
     }
 
-    /// Calls an operation through the dispatcher, and returns its output.
+    /// Calls an operation through the dispatcher, and returns its output. For an elementwise one,
+    /// `input` already has the function applied, by [`Expression::apply`].
     ///
     /// # Errors
     /// Those of the operation.

@@ -7,7 +7,8 @@ use crate::error::{Error, Result};
 use crate::launch::{Accumulator, Direction, Operand, Walk};
 use crate::ops::kernel_shape::KernelShape;
 use crate::registry::{
-    Algorithm, Call, Encoder, Guarantees, Preparation, Reason, Registry, Score, Suitability,
+    Algorithm, Call, Encoder, Guarantees, Options, Preparation, Reason, Registry, Score,
+    Suitability,
 };
 use std::sync::Arc;
 
@@ -125,11 +126,28 @@ impl Algorithm for Skeleton {
         } else {
             preparation.dense_output()?;
         }
+        if results_lie_apart(preparation.call(), &accumulator) {
+            return Ok(());
+        }
         preparation.reduction_scratch(&accumulator, walk)
     }
 
     fn record(&self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
         let (accumulator, walk) = self.setup(call)?;
+        if results_lie_apart(call, &accumulator) {
+            let options = Options { algorithm: Some(self.name.clone()), ..call.options().clone() };
+            let dense = encoder.call(call.operation(), call.input().clone(), &options, None)?;
+            return encoder
+                .call("map", dense.into(), &Options::default(), Some(call.output()))
+                .map(drop);
+        }
         encoder.reduce(call, &accumulator, walk)
     }
+}
+
+/// Whether the results of one output are too far apart, in a caller's view, to share a binding.
+fn results_lie_apart(call: &Call<'_>, accumulator: &Accumulator) -> bool {
+    let stride = call.output().layout().strides().last().map_or(0, |stride| stride.unsigned_abs());
+    let bytes = stride as u64 * call.output().dtype().size() as u64;
+    u64::from(accumulator.result_count() - 1) * bytes > call.device().max_binding_range() / 2
 }
