@@ -141,3 +141,11 @@ fn results_that_can_be_exact_are() {
         );
     }
 }
+
+#[test]
+fn a_zero_that_the_driver_can_foresee_still_gives_nan() {
+    let gpu = gpu();
+    let (i, x) = (gpu.vector(&[3, 4]), gpu.vector(&[0.0, f32::NAN]));
+    assert_same(((&i - &i) / &x).eval(), &[f64::NAN; 2]);
+    assert_same(((&i - &i) * x.recip()).eval(), &[f64::NAN; 2]);
+}

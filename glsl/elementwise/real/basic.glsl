@@ -6,7 +6,11 @@
 BINARY(add) { return a + b; }
 BINARY(sub) { return a - b; }
 BINARY(mul) { return a * b; }
-BINARY(div) { return vka_divide(a, b); }
+// lavapipe 26 takes a zero that it can foresee, such as that of `i - i`, for the quotient.
+BINARY(div) {
+    bool undefined = any(bvec2(vka_is_nan(b), (vka_bits(vka_abs(a)) | vka_bits(vka_abs(b))) == Bits(0)));
+    return mix(vka_divide(a, b), vka_nan(), undefined);
+}
 
 UNARY(neg) { return vka_neg(x); }
 UNARY(abs) { return vka_abs(x); }
