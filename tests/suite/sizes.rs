@@ -40,3 +40,13 @@ fn an_array_of_300_mib_is_right_on_each_axis_and_transposed() {
     assert_eq!(read::<i64>(x.argmax(..)), [((ROWS - 2) * COLUMNS + 5) as i64]);
     assert_eq!(read::<i64>(x.transpose().argmax(..)), [(5 * ROWS + ROWS - 2) as i64]);
 }
+
+#[test]
+fn two_results_can_lie_further_apart_than_a_binding_reaches() {
+    let gpu = restricted(|r| r.max_binding_range(4096));
+    let x = gpu.arange(0, 6000, 1, vkarray::DType::F32).unwrap().reshape([2000, 3]).unwrap();
+    let planes = gpu.zeros([2, 2000], vkarray::DType::F32).unwrap();
+    gpu.request("mean_var").operand(x).reduce(1).run_into(&planes.transpose()).unwrap();
+    let means = (0..2000).map(|row| 3.0 * f64::from(row) + 1.0);
+    assert!(floats(&planes).into_iter().eq(means.chain([1.0; 2000])));
+}
