@@ -3,7 +3,12 @@
 // 16-bit type on the device. Floats round to nearest, ties to even, once. A float that is out of an
 // integer's range saturates, and NaN becomes zero.
 
+#include <vkarray/internal/place.glsl>
 #include <vkarray/internal/soft_float.glsl>
+
+// x, but the compiler cannot know it: the first parameter is a count below 2^31. lavapipe foresees
+// that `i - i` is zero, and then takes 0 / 0 and 0 * infinity for zero too.
+uint unforeseen(const uint x) { return x | vka_param(0u) >> 31; }
 
 // Between raw bits and the types that element functions take and return.
 vka_export uint uint_from_bits(const Bits x) { return x.x; }
@@ -34,10 +39,10 @@ vka_export bool bool_from_words(const Bits x) { return x != Bits(0); }
 vka_export bool bool_from_f32(const uint x) { return x << 1 != 0u; }
 vka_export bool bool_from_f64(const Bits x) { return (x.x | x.y << 1) != 0u; }
 
-vka_export float f32_from_i32(const int x) { return float(x); }
+vka_export float f32_from_i32(const int x) { return float(int(unforeseen(uint(x)))); }
 // One rounding, where some drivers make two.
 vka_export float f32_from_u32(const uint x) {
-    return float(int(x >> 16)) * 65536.0 + float(int(x & 0xffffu));
+    return float(int(x >> 16)) * 65536.0 + float(int(unforeseen(x) & 0xffffu));
 }
 
 vka_export int i32_from_f32(const uint bits) {
@@ -80,15 +85,17 @@ vka_export uint f16_from_f32(const uint x) {
 
 vka_export Bits f64_from_f32(const Bits x) { return vka_pack(vka_unpack(x, VKA_F32), VKA_F64); }
 
+uvec2 digits(const uvec2 x) { return uvec2(unforeseen(x.x), x.y); }
+
 #define FROM_WIDE(to, format)                                                                 \
     vka_export Bits to##_from_f64(const Bits x) {                                             \
         return vka_pack(vka_unpack(x, VKA_F64), format);                                      \
     }                                                                                         \
     vka_export Bits to##_from_i64(const Bits x) {                                             \
-        return vka_pack(VkaSoft(vka_is_negative64(x), false, 0, vka_abs64(x)), format);       \
+        return vka_pack(VkaSoft(vka_is_negative64(x), false, 0, digits(vka_abs64(x))), format);\
     }                                                                                         \
     vka_export Bits to##_from_u64(const Bits x) {                                             \
-        return vka_pack(VkaSoft(false, false, 0, x), format);                                 \
+        return vka_pack(VkaSoft(false, false, 0, digits(x)), format);                         \
     }
 
 FROM_WIDE(f16, VKA_F16)

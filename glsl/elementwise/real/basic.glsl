@@ -6,11 +6,7 @@
 BINARY(add) { return a + b; }
 BINARY(sub) { return a - b; }
 BINARY(mul) { return a * b; }
-// lavapipe 26 takes a zero that it can foresee, such as that of `i - i`, for the quotient.
-BINARY(div) {
-    bool undefined = any(bvec2(vka_is_nan(b), (vka_bits(vka_abs(a)) | vka_bits(vka_abs(b))) == Bits(0)));
-    return mix(vka_divide(a, b), vka_nan(), undefined);
-}
+BINARY(div) { return vka_divide(a, b); }
 
 UNARY(neg) { return vka_neg(x); }
 UNARY(abs) { return vka_abs(x); }
