@@ -89,6 +89,22 @@ pub enum Error {
     /// An expression outlived the values that it was built on.
     #[error("an input was written after the expression was built; build the expression again")]
     StaleExpr,
+    /// A read, or a call that runs now, of an array that only captured or recorded calls write.
+    #[error(
+        "the array is only recorded; replay its sequence, or submit its command buffer and call `submitted`"
+    )]
+    OnlyRecorded,
+    /// A layout that reaches bytes which its buffer does not have.
+    #[error("the layout reaches bytes {reached:?}, outside the range {range:?}")]
+    OutsideBuffer { reached: std::ops::Range<i128>, range: std::ops::Range<u64> },
+    /// Stored bytes that are damaged, or are not for this use.
+    #[error("{what} cannot be used: {cause}")]
+    InvalidData { what: String, cause: String },
+    /// Stored bytes from a later release.
+    #[error(
+        "{what} has format version {version}, and this release reads up to {supported}; upgrade vkarray"
+    )]
+    NewerFormat { what: String, version: u64, supported: u32 },
     /// Any other mistake in a call.
     #[error("{operation}: {cause}")]
     InvalidArgument { operation: String, cause: String },

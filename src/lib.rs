@@ -28,6 +28,7 @@ compile_error!("the kernels read narrow elements out of little-endian words");
 mod dtype;
 mod error;
 mod layout;
+mod sealed;
 
 mod device;
 
@@ -44,7 +45,9 @@ mod array;
 #[cfg(feature = "conformance")]
 pub mod conformance;
 
-pub use array::{Array, Context, ContextBuilder, Expr, Indices, Reduce, Request};
+pub use array::{
+    Array, Completion, Context, ContextBuilder, Expr, Indices, Readback, Reduce, Request, Sequence,
+};
 pub use device::{Capabilities, Counters, DeviceKind, Restrictions};
 pub use dtype::{DType, Element, Scalar};
 pub use error::{Error, Result};
@@ -52,6 +55,15 @@ pub use half::{bf16, f16};
 pub use launch::Accuracy;
 pub use layout::{Axes, Layout, MAX_RANK, Slice};
 pub use registry::{Decision, Explanation, Extension, Registry};
+
+/// Working inside an engine that already owns a Vulkan device.
+pub mod embed {
+    pub use crate::array::RawArray;
+    pub use crate::device::{
+        Features, HostBuffer, HostCommandBuffer, HostDevice, HostGpu, HostMemory, HostSemaphore,
+        MemoryRequest, Recording,
+    };
+}
 
 /// What operations and algorithms are written with, the built-in ones included.
 pub mod extend {

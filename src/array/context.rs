@@ -1,6 +1,6 @@
 //! A device with its registry.
 
-use crate::device::{Capabilities, Counters, Device, Restrictions, Settings, lock};
+use crate::device::{Capabilities, Counters, Device, HostDevice, Restrictions, Settings, lock};
 use crate::error::Result;
 use crate::launch::{Accuracy, Launcher};
 use crate::registry::{Encoder, Extension, Registry};
@@ -68,6 +68,16 @@ impl Context {
         self.raw_device().sync()
     }
 
+    /// The bytes of the context's buffers, spare ones included.
+    pub fn memory_used(&self) -> u64 {
+        self.raw_device().memory_used()
+    }
+
+    /// Frees the buffers that are kept for reuse.
+    pub fn release_spare_memory(&self) {
+        self.raw_device().release_spare_memory();
+    }
+
     /// The operations and algorithms as they are now.
     pub fn registry(&self) -> Arc<Registry> {
         lock(&self.0.registry).clone()
@@ -107,7 +117,7 @@ impl Context {
         Ok(result)
     }
 
-    pub(super) fn raw_device(&self) -> &Device {
+    pub(crate) fn raw_device(&self) -> &Device {
         self.0.launcher.device()
     }
 
@@ -133,6 +143,26 @@ impl ContextBuilder {
     /// Opens the device with this index, or with this in its name, whatever `VKARRAY_DEVICE` says.
     pub fn device(mut self, index_or_name: impl Into<String>) -> Self {
         self.settings.wanted = Some(index_or_name.into());
+        self
+    }
+
+    /// Works on the host's device, and opens none.
+    pub fn adopt(mut self, device: HostDevice) -> Self {
+        self.settings.host = Some(device);
+        self
+    }
+
+    /// Keeps [`Context::memory_used`] within `bytes`. A call that would pass it frees the spare
+    /// buffers, and then fails with [`Error::OutOfMemory`](crate::Error::OutOfMemory).
+    pub fn memory_limit(mut self, bytes: u64) -> Self {
+        self.settings.memory_limit = Some(bytes);
+        self
+    }
+
+    /// Labels each dispatch with its algorithm, for debuggers such as RenderDoc. On an adopted device,
+    /// [`Features::debug_utils`](crate::embed::Features::debug_utils) decides.
+    pub fn debug_labels(mut self) -> Self {
+        self.settings.labels = true;
         self
     }
 
@@ -166,8 +196,9 @@ impl ContextBuilder {
     /// As for [`Context::new`]; or validation was asked for and its layer is not installed; or an
     /// extension fails.
     pub fn build(mut self) -> Result<Context> {
-        let from_environment = || std::env::var("VKARRAY_DEVICE").ok();
-        self.settings.wanted = self.settings.wanted.or_else(from_environment);
+        if self.settings.wanted.is_none() && self.settings.host.is_none() {
+            self.settings.wanted = std::env::var("VKARRAY_DEVICE").ok();
+        }
         let launcher = Launcher::new(Device::open(&self.settings)?);
         let mut registry = crate::ops::built_in()?;
         self.extensions.iter().try_for_each(|extension| extension.register(&mut registry))?;

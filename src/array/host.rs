@@ -1,6 +1,7 @@
 //! Reading an array back. These are the calls that wait for the device.
 
 use super::Array;
+use crate::device::Buffer;
 use crate::dtype::{Element, Scalar};
 use crate::error::{Error, Result};
 
@@ -10,13 +11,7 @@ impl Array {
     /// # Errors
     /// `T` is not the array's dtype, there is no room on the host, or the device failed.
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
-        if T::DTYPE != self.dtype() {
-            return Err(Error::DTypeMismatch {
-                what: "the array to read",
-                expected: T::DTYPE,
-                actual: self.dtype(),
-            });
-        }
+        self.check_read_as::<T>()?;
         self.download(1, T::extend_from_bytes)
     }
 
@@ -57,17 +52,34 @@ impl Array {
         per_element: usize,
         extend: impl Fn(&mut Vec<T>, &[u8]),
     ) -> Result<Vec<T>> {
-        let dense = self.contiguous()?;
-        let mut values = Vec::new();
-        let no_room = |_| Error::OutOfMemory { during: "reading an array back" };
-        values.try_reserve_exact(self.len() * per_element).map_err(no_room)?;
-        if let Some(buffer) = dense.operand.buffer().filter(|_| !self.is_empty()) {
-            let size = self.dtype().size();
-            let (start, len) = ((dense.layout().offset() * size) as u64, self.len() * size);
+        let mut values = with_room(self.len().saturating_mul(per_element))?;
+        if let Some((buffer, start, len)) = self.dense_range()? {
             self.context
                 .raw_device()
-                .read(buffer, start, len, &mut |bytes| extend(&mut values, bytes))?;
+                .read(&buffer, start, len, &mut |bytes| extend(&mut values, bytes))?;
         }
         Ok(values)
     }
+
+    pub(super) fn check_read_as<T: Element>(&self) -> Result<()> {
+        let (expected, actual) = (T::DTYPE, self.dtype());
+        let mismatch = Error::DTypeMismatch { what: "the array to read", expected, actual };
+        if expected == actual { Ok(()) } else { Err(mismatch) }
+    }
+
+    /// A buffer of ours with the elements in row-major order, their first byte and their length.
+    pub(super) fn dense_range(&self) -> Result<Option<(Buffer, u64, usize)>> {
+        let wrapped = self.operand.buffer().is_some_and(Buffer::is_wrapped);
+        let dense = if wrapped { self.copy()? } else { self.contiguous()? };
+        let size = self.dtype().size();
+        let (start, len) = ((dense.layout().offset() * size) as u64, self.len() * size);
+        Ok(dense.operand.buffer().filter(|_| len > 0).map(|buffer| (buffer.clone(), start, len)))
+    }
+}
+
+pub(super) fn with_room<T>(capacity: usize) -> Result<Vec<T>> {
+    let mut values = Vec::new();
+    let no_room = |_| Error::OutOfMemory { during: "reading an array back" };
+    values.try_reserve_exact(capacity).map_err(no_room)?;
+    Ok(values)
 }

@@ -3,6 +3,7 @@
 mod context;
 mod create;
 mod display;
+mod exchange;
 mod expr;
 mod functions;
 mod host;
@@ -10,18 +11,23 @@ mod indices;
 mod lower;
 #[cfg(feature = "ndarray-017")]
 mod ndarray;
+mod progress;
 mod reduce;
 mod reference;
 mod request;
+mod sequence;
 mod statistics;
 mod views;
 mod write;
 
 pub use context::{Context, ContextBuilder};
+pub use exchange::RawArray;
 pub use expr::Expr;
 pub use indices::Indices;
+pub use progress::{Completion, Readback};
 pub use reduce::Reduce;
 pub use request::Request;
+pub use sequence::Sequence;
 
 use crate::dtype::DType;
 use crate::launch::Operand;

@@ -69,7 +69,8 @@ impl Array {
             });
         }
         check_length(self.layout(), "elements", self.len(), data.len())?;
-        match output.buffer().filter(|_| self.layout().is_contiguous()) {
+        match output.buffer().filter(|buffer| self.layout().is_contiguous() && !buffer.is_wrapped())
+        {
             Some(buffer) => {
                 let start = (self.layout().offset() * size_of::<T>()) as u64;
                 self.context.raw_device().write(buffer, start, bytemuck::cast_slice(data))

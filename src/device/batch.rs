@@ -10,6 +10,9 @@ use std::time::{Duration, Instant};
 /// calls run. So a wait polls for this long first.
 const POLLING: Duration = Duration::from_micros(1000);
 
+/// A value of a timeline semaphore.
+pub(super) type Signal = (vk::Semaphore, u64);
+
 pub(super) struct Batch {
     /// Its place in the order of submission.
     pub(super) number: u64,
@@ -18,6 +21,8 @@ pub(super) struct Batch {
     /// Shared with threads that wait, so that they need hold no lock.
     pub(super) fence: Arc<Fence>,
     pub(super) recorder: Recorder,
+    /// A timeline semaphore to wait for first, and its value.
+    pub(super) wait: Option<Signal>,
     pool: vk::CommandPool,
     buffer: vk::CommandBuffer,
     handles: Arc<Handles>,
@@ -38,8 +43,17 @@ impl Batch {
         let pool = unsafe { handles.device.create_command_pool(&info, None) }
             .map_err(failed("vkCreateCommandPool"))?;
         let buffer = vk::CommandBuffer::null();
-        let mut batch =
-            Self { number: 0, commands: 0, work: 0, fence, recorder, pool, buffer, handles };
+        let mut batch = Self {
+            number: 0,
+            commands: 0,
+            work: 0,
+            fence,
+            recorder,
+            wait: None,
+            pool,
+            buffer,
+            handles,
+        };
         let info =
             vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1);
         // SAFETY: the pool is this batch's own.
@@ -64,8 +78,10 @@ impl Batch {
                     self.buffer,
                     &vk::CommandBufferBeginInfo::default().flags(flags),
                 )
-                .map_err(failed("vkBeginCommandBuffer"))
+                .map_err(failed("vkBeginCommandBuffer"))?;
+            self.recorder.start(self.buffer);
         }
+        Ok(())
     }
 
     /// # Safety
@@ -81,7 +97,22 @@ impl Batch {
     /// # Safety
     /// As for `record`. No other thread is submitting. If this succeeds, the batch is neither reset
     /// nor dropped before its fence has been waited for.
-    pub(super) unsafe fn submit(&mut self) -> Result<()> {
+    pub(super) unsafe fn submit(&mut self, signal: Option<Signal>) -> Result<()> {
+        let (waits, wait_values) = self.wait.take().unzip();
+        let (signals, signal_values) = signal.unzip();
+        let mut values = vk::TimelineSemaphoreSubmitInfo::default()
+            .wait_semaphore_values(wait_values.as_slice())
+            .signal_semaphore_values(signal_values.as_slice());
+        let (commands, stages) =
+            ([self.buffer], waits.map(|_| vk::PipelineStageFlags::ALL_COMMANDS));
+        let mut submit = vk::SubmitInfo::default()
+            .command_buffers(&commands)
+            .wait_semaphores(waits.as_slice())
+            .wait_dst_stage_mask(stages.as_slice())
+            .signal_semaphores(signals.as_slice());
+        if waits.or(signals).is_some() {
+            submit = submit.push_next(&mut values);
+        }
         // SAFETY: the caller's promise.
         unsafe {
             self.recorder.finish(self.buffer);
@@ -89,7 +120,7 @@ impl Batch {
                 .device
                 .end_command_buffer(self.buffer)
                 .map_err(failed("vkEndCommandBuffer"))?;
-            self.handles.submit(self.buffer, self.fence.raw)
+            self.handles.submit(submit, self.fence.raw)
         }
     }
 

@@ -44,6 +44,17 @@ pub struct Capabilities {
     pub(super) binding_alignment: u64,
     pub(super) max_allocation: u64,
     pub(super) memory: u64,
+    pub(super) api_version: u32,
+    pub(super) identity: Identity,
+}
+
+/// What tells one device and driver from another, in data that is only good for one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Identity {
+    pub(super) vendor: u32,
+    pub(super) device: u32,
+    pub(super) driver_version: u32,
+    pub(super) cache_uuid: [u8; 16],
 }
 
 impl Capabilities {

@@ -2,7 +2,7 @@
 
 use super::{Buffer, Pipeline};
 use smallvec::SmallVec;
-use std::sync::Arc;
+use std::{ffi::CStr, sync::Arc};
 
 /// The words of push constants that every device has.
 pub(crate) const PUSHED_PARAMS: usize = 32;
@@ -28,12 +28,15 @@ pub(crate) struct Dispatch {
     pub(crate) groups: u32,
     /// Roughly, the simple element operations that it makes.
     pub(crate) work: u64,
+    /// For debuggers, if the device takes labels.
+    pub(crate) label: Option<Arc<CStr>>,
 }
 
 #[allow(
     clippy::large_enum_variant,
     reason = "nearly all are dispatches, and boxing would allocate"
 )]
+#[derive(Clone)]
 pub(crate) enum Command {
     Dispatch(Dispatch),
     /// From the first range to the second, of the same size.
@@ -46,6 +49,10 @@ impl Command {
             Self::Dispatch(dispatch) => &dispatch.bindings,
             Self::Copy(ranges) => ranges,
         }
+    }
+
+    pub(super) fn written(&self) -> impl Iterator<Item = &Buffer> {
+        self.bindings().iter().filter(|binding| binding.written).map(|binding| &binding.buffer)
     }
 
     pub(super) fn work(&self) -> u64 {

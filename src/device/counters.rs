@@ -49,6 +49,8 @@ counters! {
     barriers,
     /// Batches handed to the queue.
     submissions,
+    /// Times that a thread waited for the device.
+    waits,
     /// Arrays made, temporaries included, in new or in reused memory.
     allocations,
     /// The bytes of those arrays.

@@ -1,67 +1,109 @@
 //! The logical device and its queue: all that the rest of this module knows of their origin.
 
-use super::failed;
-use super::instance::{Candidate, Instance};
-use crate::error::Result;
-use ash::{khr, vk};
+use super::host::{Owner, QueueAccess};
+use super::{failed, instance::Instance, physical::Physical};
+use crate::error::{Error, Result};
+use ash::vk::Handle;
+use ash::{ext, khr, vk};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub(super) struct Handles {
+    pub(super) instance: ash::Instance,
     pub(super) device: ash::Device,
     pub(super) physical: vk::PhysicalDevice,
     pub(super) queue_family: u32,
     /// Where the device has them, they spare allocating a descriptor set per dispatch.
     pub(super) push_descriptors: Option<khr::push_descriptor::Device>,
-    queue: vk::Queue,
-    instance: Instance,
+    pub(super) labels: Option<ext::debug_utils::Device>,
+    pub(super) timeline_semaphores: bool,
+    pub(super) origin: Origin,
+}
+
+pub(super) enum Origin {
+    Own { queue: vk::Queue, _instance: Box<Instance> },
+    Host { queue: Option<QueueAccess>, _owner: Option<Owner> },
 }
 
 impl Handles {
-    pub(super) fn create(instance: Instance, candidate: &Candidate) -> Result<Self> {
-        let Candidate { physical, queue_family, .. } = *candidate;
+    pub(super) fn create(instance: Instance, physical: &Physical) -> Result<Self> {
+        let queue_family = physical.compute_families().next().unwrap_or_default();
         let queues = [vk::DeviceQueueCreateInfo::default()
             .queue_family_index(queue_family)
             .queue_priorities(&[1.0])];
         let features =
-            vk::PhysicalDeviceFeatures::default().shader_float64(candidate.capabilities.float64);
-        let extensions: Vec<_> = candidate.extensions.iter().map(|name| name.as_ptr()).collect();
+            vk::PhysicalDeviceFeatures::default().shader_float64(physical.capabilities.float64);
+        // Nobody else has this device, so nobody could make a semaphore for it.
+        let needed =
+            physical.extensions.iter().filter(|&&name| name != khr::timeline_semaphore::NAME);
+        let extensions: Vec<_> = needed.map(|name| name.as_ptr()).collect();
         let info = vk::DeviceCreateInfo::default()
             .queue_create_infos(&queues)
             .enabled_features(&features)
             .enabled_extension_names(&extensions);
         // SAFETY: the family, the feature and the extensions are among those that it reported.
-        let device = unsafe { instance.raw.create_device(physical, &info, None) }
+        let device = unsafe { instance.raw.create_device(physical.raw, &info, None) }
             .map_err(failed("vkCreateDevice"))?;
         // SAFETY: the device was created with this queue.
         let queue = unsafe { device.get_device_queue(queue_family, 0) };
-        let push_descriptors = (candidate.extensions.contains(&khr::push_descriptor::NAME))
-            .then(|| khr::push_descriptor::Device::new(&instance.raw, &device));
-        Ok(Self { device, physical, queue_family, push_descriptors, queue, instance })
+        let pushes = physical.extensions.contains(&khr::push_descriptor::NAME);
+        Ok(Self {
+            instance: instance.raw.clone(),
+            physical: physical.raw,
+            queue_family,
+            push_descriptors: pushes
+                .then(|| khr::push_descriptor::Device::new(&instance.raw, &device)),
+            labels: instance.labels.then(|| ext::debug_utils::Device::new(&instance.raw, &device)),
+            timeline_semaphores: false,
+            device,
+            origin: Origin::Own { queue, _instance: Box::new(instance) },
+        })
     }
 
-    pub(super) fn instance(&self) -> &ash::Instance {
-        &self.instance.raw
+    /// Whether a host puts work of its own on the queue.
+    pub(super) fn is_adopted(&self) -> bool {
+        matches!(self.origin, Origin::Host { .. })
+    }
+
+    pub(super) fn check_queue(&self) -> Result<()> {
+        match self.origin {
+            Origin::Host { queue: None, .. } => Err(Error::MissingFeature {
+                needed_by: "running a call".to_owned(),
+                feature: "a queue",
+                remedy: "record the call, or lend a queue with `HostDevice::queue`",
+            }),
+            _ => Ok(()),
+        }
     }
 
     /// The only use of the queue.
     ///
     /// # Safety
-    /// No other thread is submitting, `commands` is ended, and `fence` is unsignalled and unused.
-    pub(super) unsafe fn submit(
-        &self,
-        commands: vk::CommandBuffer,
-        fence: vk::Fence,
-    ) -> Result<()> {
-        let commands = [commands];
-        let submit = vk::SubmitInfo::default().command_buffers(&commands);
-        // SAFETY: the caller's promise.
-        unsafe { self.device.queue_submit(self.queue, &[submit], fence) }
-            .map_err(failed("vkQueueSubmit"))
+    /// No other thread of ours is submitting, `submit` is valid, and `fence` is unsignalled and unused.
+    pub(super) unsafe fn submit(&self, submit: vk::SubmitInfo<'_>, fence: vk::Fence) -> Result<()> {
+        // SAFETY: the caller's promise, and for a host's queue that of `HostDevice::queue`.
+        let to = |queue| unsafe { self.device.queue_submit(queue, &[submit], fence) };
+        let mut outcome = None;
+        match &self.origin {
+            Origin::Own { queue, .. } => outcome = Some(to(*queue)),
+            Origin::Host { queue: Some(lend), .. } => {
+                let mut once = |queue| {
+                    outcome.get_or_insert_with(|| to(vk::Queue::from_raw(queue)));
+                };
+                // Unwinding from here would free a batch that may be in flight.
+                drop(catch_unwind(AssertUnwindSafe(|| lend(&mut once))));
+            }
+            Origin::Host { queue: None, .. } => self.check_queue()?,
+        }
+        let withheld = || Error::invalid("submit", "the host's callback did not lend its queue");
+        outcome.ok_or_else(withheld)?.map_err(failed("vkQueueSubmit"))
     }
 }
 
 impl Drop for Handles {
     fn drop(&mut self) {
-        // SAFETY: every object of the device holds these handles, so none is left.
-        unsafe { self.device.destroy_device(None) };
+        if !self.is_adopted() {
+            // SAFETY: every object of the device holds these handles, so none is left.
+            unsafe { self.device.destroy_device(None) };
+        }
     }
 }

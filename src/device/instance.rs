@@ -1,35 +1,23 @@
 //! Loading Vulkan, and finding the device to open.
 
-use super::capabilities::{Capabilities, DeviceKind};
+use super::capabilities::DeviceKind;
 use super::failed;
+use super::physical::{Physical, offers};
 use super::validation::{self, Messenger, Reporter};
 use crate::error::{Error, Result};
-use ash::{khr, vk};
-use std::ffi::CStr;
-
-/// Kernels count elements in 31 bits, and narrow ones are a byte each.
-const MAX_BINDING_RANGE: u64 = 1 << 31;
-/// More inputs than this in one kernel only lengthen its compilation.
-const MAX_BINDINGS: u32 = 32;
+use ash::{ext, khr, vk};
 
 pub(super) struct Instance {
     pub(super) raw: ash::Instance,
+    /// Whether it has `VK_EXT_debug_utils`.
+    pub(super) labels: bool,
     messenger: Option<Messenger>,
     /// Keeps the library loaded.
     _entry: ash::Entry,
 }
 
-/// A physical device that can be opened.
-pub(super) struct Candidate {
-    pub(super) physical: vk::PhysicalDevice,
-    pub(super) queue_family: u32,
-    /// Those that it has of the extensions worth enabling.
-    pub(super) extensions: Vec<&'static CStr>,
-    pub(super) capabilities: Capabilities,
-}
-
 impl Instance {
-    pub(super) fn new(reporter: Option<Reporter>) -> Result<Self> {
+    pub(super) fn new(reporter: Option<Reporter>, labels: bool) -> Result<Self> {
         // SAFETY: this loads the system's Vulkan loader, whose initialisers are sound to run.
         let entry = unsafe { ash::Entry::load() };
         let entry = entry.map_err(|error| Error::NoLoader { cause: error.to_string() })?;
@@ -46,6 +34,8 @@ impl Instance {
             extensions.push(khr::portability_enumeration::NAME.as_ptr());
             info.flags = vk::InstanceCreateFlags::ENUMERATE_PORTABILITY_KHR;
         }
+        let labels = reporter.is_none() && labels && offers(&available, ext::debug_utils::NAME);
+        extensions.extend(labels.then_some(ext::debug_utils::NAME.as_ptr()));
         let create = |info: vk::InstanceCreateInfo<'_>| {
             // SAFETY: `info` and all that it points to outlive the call.
             unsafe { entry.create_instance(&info, None) }.map_err(|code| match code {
@@ -57,21 +47,26 @@ impl Instance {
             Some(_) => validation::create_with_layer(&entry, info, extensions, create)?,
             None => create(info.enabled_extension_names(&extensions))?,
         };
-        let mut instance = Self { raw, messenger: None, _entry: entry.clone() };
+        let labels = labels || reporter.is_some();
+        let mut instance = Self { raw, labels, messenger: None, _entry: entry.clone() };
         instance.messenger =
             reporter.map(|r| Messenger::new(&entry, &instance.raw, r)).transpose()?;
         Ok(instance)
     }
 
-    pub(super) fn candidates(&self) -> Result<Vec<Candidate>> {
+    pub(super) fn candidates(&self) -> Result<Vec<Physical>> {
         // SAFETY: the instance is alive.
         let devices = unsafe { self.raw.enumerate_physical_devices() };
         let devices = devices.map_err(|code| no_device(&format!("listing them gave {code:?}")))?;
-        devices.into_iter().filter_map(|physical| self.inspect(physical).transpose()).collect()
+        // SAFETY: the instance asked for Vulkan 1.1, and has just listed each.
+        let inspect = |physical| unsafe { Physical::inspect(&self.raw, physical) }.transpose();
+        let mut found = devices.into_iter().filter_map(inspect).collect::<Result<Vec<_>>>()?;
+        found.retain(|physical| physical.compute_families().next().is_some());
+        Ok(found)
     }
 
     /// The device at the index `wanted` or with it in its name, or else the best.
-    pub(super) fn choose(&self, wanted: Option<&str>) -> Result<Candidate> {
+    pub(super) fn choose(&self, wanted: Option<&str>) -> Result<Physical> {
         let mut candidates = self.candidates()?;
         if candidates.is_empty() {
             return Err(no_device("the drivers list none"));
@@ -80,79 +75,6 @@ impl Instance {
             candidates.iter().map(|c| (c.capabilities.name(), c.capabilities.kind)).collect();
         let index = pick(&devices, wanted)?;
         Ok(candidates.swap_remove(index))
-    }
-
-    fn inspect(&self, physical: vk::PhysicalDevice) -> Result<Option<Candidate>> {
-        // SAFETY: queries of a device that this instance listed.
-        let (properties, features, memory, families, available) = unsafe {
-            (
-                self.raw.get_physical_device_properties(physical),
-                self.raw.get_physical_device_features(physical),
-                self.raw.get_physical_device_memory_properties(physical),
-                self.raw.get_physical_device_queue_family_properties(physical),
-                self.raw.enumerate_device_extension_properties(physical),
-            )
-        };
-        let available = available.map_err(failed("vkEnumerateDeviceExtensionProperties"))?;
-        let family = families.iter().position(|f| f.queue_flags.contains(vk::QueueFlags::COMPUTE));
-        let Some(family) = family.filter(|_| properties.api_version >= vk::API_VERSION_1_1) else {
-            return Ok(None);
-        };
-
-        let mut subgroup = vk::PhysicalDeviceSubgroupProperties::default();
-        let mut maintenance = vk::PhysicalDeviceMaintenance3Properties::default();
-        let mut floats = vk::PhysicalDeviceFloatControlsProperties::default();
-        let mut driver = vk::PhysicalDeviceDriverProperties::default();
-        let mut chain = vk::PhysicalDeviceProperties2::default()
-            .push_next(&mut subgroup)
-            .push_next(&mut maintenance);
-        if offers(&available, khr::shader_float_controls::NAME) {
-            chain = chain.push_next(&mut floats);
-        }
-        if offers(&available, khr::driver_properties::NAME) {
-            chain = chain.push_next(&mut driver);
-        }
-        // SAFETY: the device has Vulkan 1.1, and the extension of each structure in the chain.
-        unsafe { self.raw.get_physical_device_properties2(physical, &mut chain) };
-
-        let limits = properties.limits;
-        let heaps = memory.memory_heaps_as_slice().iter();
-        let local = heaps.filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
-        let memory = local.map(|heap| heap.size).max().unwrap_or_default();
-        let kind = match properties.device_type {
-            vk::PhysicalDeviceType::DISCRETE_GPU => DeviceKind::DiscreteGpu,
-            vk::PhysicalDeviceType::INTEGRATED_GPU => DeviceKind::IntegratedGpu,
-            vk::PhysicalDeviceType::CPU => DeviceKind::Cpu,
-            _ => DeviceKind::OtherGpu,
-        };
-        let driver = [driver.driver_name_as_c_str().ok(), driver.driver_info_as_c_str().ok()];
-        let capabilities = Capabilities {
-            name: text(properties.device_name_as_c_str().ok()),
-            driver: driver.map(text).join(" ").trim().to_owned(),
-            kind,
-            float64: features.shader_float64 == vk::TRUE,
-            preserves_specials: [
-                floats.shader_signed_zero_inf_nan_preserve_float32 == vk::TRUE,
-                floats.shader_signed_zero_inf_nan_preserve_float64 == vk::TRUE,
-            ],
-            direct_transfers: kind != DeviceKind::DiscreteGpu,
-            subgroup_size: subgroup.subgroup_size,
-            max_group_size: (limits.max_compute_work_group_invocations)
-                .min(limits.max_compute_work_group_size[0]),
-            max_groups: limits.max_compute_work_group_count[0],
-            max_bindings: limits.max_per_stage_descriptor_storage_buffers.min(MAX_BINDINGS),
-            max_binding_range: u64::from(limits.max_storage_buffer_range).min(MAX_BINDING_RANGE),
-            binding_alignment: limits.min_storage_buffer_offset_alignment.max(32),
-            max_allocation: maintenance.max_memory_allocation_size.min(memory) / 256 * 256,
-            memory,
-        };
-        let useful = [
-            khr::shader_float_controls::NAME,
-            khr::push_descriptor::NAME,
-            khr::portability_subset::NAME,
-        ];
-        let extensions = useful.into_iter().filter(|name| offers(&available, name)).collect();
-        Ok(Some(Candidate { physical, queue_family: family as u32, extensions, capabilities }))
     }
 }
 
@@ -180,14 +102,6 @@ fn pick(devices: &[(&str, DeviceKind)], wanted: Option<&str>) -> Result<usize> {
             .map(|(i, (name, _))| format!("{i}: {name}"))
             .collect(),
     })
-}
-
-pub(super) fn offers(available: &[vk::ExtensionProperties], name: &CStr) -> bool {
-    available.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name))
-}
-
-fn text(string: Option<&CStr>) -> String {
-    string.unwrap_or_default().to_string_lossy().into_owned()
 }
 
 fn no_device(cause: &str) -> Error {

@@ -1,8 +1,9 @@
 //! Vulkan buffers and their memory.
 
+use super::host::{HostAllocator, HostBuffer, HostMemory, MemoryRequest, Owner};
 use super::{Capabilities, failed, handles::Handles, lock};
 use crate::error::{Error, Result};
-use ash::vk;
+use ash::vk::{self, Handle};
 use gpu_allocator::vulkan::{
     Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc,
 };
@@ -25,26 +26,48 @@ pub(super) enum Heap {
 pub(super) struct Memory {
     // Declared first, because it must drop before the device.
     allocator: Mutex<Allocator>,
+    host_allocator: Option<HostAllocator>,
     handles: Arc<Handles>,
     direct_transfers: bool,
+    /// The bytes of all blocks but wrapped ones, and the most that they may be.
+    used: AtomicU64,
+    limit: u64,
 }
 
 /// A buffer with its memory. Queued work holds it, so it is idle when it has one owner.
 pub(super) struct Block {
     pub(super) raw: vk::Buffer,
+    /// Of a wrapped buffer, the end of its range.
     pub(super) size: u64,
     pub(super) heap: Heap,
     /// The last batch that writes it.
     written_by: AtomicU64,
-    allocation: Allocation,
+    backing: Backing,
     memory: Arc<Memory>,
 }
 
+enum Backing {
+    None,
+    Own(Allocation),
+    Host(HostMemory),
+    /// The buffer is the host's too.
+    Wrapped {
+        _owner: Option<Owner>,
+    },
+}
+
 impl Memory {
-    pub(super) fn new(handles: Arc<Handles>, capabilities: &Capabilities) -> Result<Arc<Self>> {
+    pub(super) fn new(
+        handles: Arc<Handles>,
+        capabilities: &Capabilities,
+        host_allocator: Option<HostAllocator>,
+        limit: Option<u64>,
+    ) -> Result<Arc<Self>> {
+        // Under a limit they stay small, so that little is reserved beyond it.
         let [first, largest] = MEMORY_OBJECT_BYTES;
+        let largest = if limit.is_some() { first } else { largest };
         let allocator = Allocator::new(&AllocatorCreateDesc {
-            instance: handles.instance().clone(),
+            instance: handles.instance.clone(),
             device: handles.device.clone(),
             physical_device: handles.physical,
             debug_settings: Default::default(),
@@ -53,41 +76,94 @@ impl Memory {
                 .with_max_device_memblock_size(largest)
                 .with_max_host_memblock_size(largest),
         });
-        let allocator = Mutex::new(allocator.map_err(allocation_error)?);
-        Ok(Arc::new(Self { allocator, handles, direct_transfers: capabilities.direct_transfers }))
+        Ok(Arc::new(Self {
+            allocator: Mutex::new(allocator.map_err(allocation_error)?),
+            host_allocator,
+            handles,
+            direct_transfers: capabilities.direct_transfers,
+            used: AtomicU64::new(0),
+            limit: limit.unwrap_or(u64::MAX),
+        }))
+    }
+
+    pub(super) fn used(&self) -> u64 {
+        self.used.load(Ordering::Relaxed)
     }
 
     pub(super) fn create(self: &Arc<Self>, heap: Heap, size: u64) -> Result<Block> {
         use vk::BufferUsageFlags as Usage;
-        let (location, usage) = match heap {
-            Heap::Device => (MemoryLocation::GpuOnly, Usage::STORAGE_BUFFER),
-            Heap::Upload => (MemoryLocation::CpuToGpu, Usage::UNIFORM_BUFFER),
-            Heap::Download => (MemoryLocation::GpuToCpu, Usage::empty()),
+        let usage = match heap {
+            // A host may draw from an array.
+            Heap::Device => {
+                Usage::STORAGE_BUFFER
+                    | Usage::VERTEX_BUFFER
+                    | Usage::INDEX_BUFFER
+                    | Usage::INDIRECT_BUFFER
+            }
+            Heap::Upload => Usage::UNIFORM_BUFFER,
+            Heap::Download => Usage::empty(),
         };
+        let within_limit = |used: u64| used.checked_add(size).filter(|&total| total <= self.limit);
+        self.used
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, within_limit)
+            .map_err(|_| Error::OutOfMemory { during: "the context's memory limit" })?;
+        // Filled in step by step, so that dropping it undoes whatever succeeded.
+        let mut block = self.block(vk::Buffer::null(), size, heap, Backing::None);
         let device = &self.handles.device;
-        let usage = usage | Usage::TRANSFER_SRC | Usage::TRANSFER_DST;
-        let info = vk::BufferCreateInfo::default().size(size).usage(usage);
+        let info = vk::BufferCreateInfo::default()
+            .size(size)
+            .usage(usage | Usage::TRANSFER_SRC | Usage::TRANSFER_DST);
         // SAFETY: the pool asks only for sizes that are not zero and within the device's limit.
-        let raw = unsafe { device.create_buffer(&info, None) }.map_err(failed("vkCreateBuffer"))?;
-        let (written_by, allocation) = Default::default();
-        let mut block = Block { raw, size, heap, written_by, allocation, memory: self.clone() };
+        block.raw =
+            unsafe { device.create_buffer(&info, None) }.map_err(failed("vkCreateBuffer"))?;
+        // SAFETY: the buffer was just created.
+        let requirements = unsafe { device.get_buffer_memory_requirements(block.raw) };
+        let (memory, offset);
+        (block.backing, memory, offset) = self.allocate(heap, requirements)?;
+        // SAFETY: the memory meets the buffer's requirements, and is the buffer's alone.
+        unsafe { device.bind_buffer_memory(block.raw, memory, offset) }
+            .map_err(failed("vkBindBufferMemory"))?;
+        Ok(block)
+    }
 
+    pub(super) fn wrap(self: &Arc<Self>, buffer: &HostBuffer) -> Block {
+        let backing = Backing::Wrapped { _owner: buffer.owner.clone() };
+        self.block(Handle::from_raw(buffer.raw), buffer.bytes.end, Heap::Device, backing)
+    }
+
+    fn block(self: &Arc<Self>, raw: vk::Buffer, size: u64, heap: Heap, backing: Backing) -> Block {
+        Block { raw, size, heap, written_by: AtomicU64::new(0), backing, memory: self.clone() }
+    }
+
+    fn allocate(
+        &self,
+        heap: Heap,
+        requirements: vk::MemoryRequirements,
+    ) -> Result<(Backing, vk::DeviceMemory, u64)> {
+        if let Some(allocate) = &self.host_allocator {
+            let vk::MemoryRequirements { size, alignment, memory_type_bits } = requirements;
+            let (mapped, read_back) = (heap != Heap::Device, heap == Heap::Download);
+            let given =
+                allocate(&MemoryRequest { size, alignment, memory_type_bits, mapped, read_back });
+            let given = given.ok_or(Error::OutOfMemory { during: "the host's allocator" })?;
+            let (memory, offset) = (Handle::from_raw(given.memory), given.offset);
+            return Ok((Backing::Host(given), memory, offset));
+        }
         let description = AllocationCreateDesc {
             name: "vkarray",
-            // SAFETY: the buffer was just created.
-            requirements: unsafe { device.get_buffer_memory_requirements(raw) },
-            location,
+            requirements,
+            location: match heap {
+                Heap::Device => MemoryLocation::GpuOnly,
+                Heap::Upload => MemoryLocation::CpuToGpu,
+                Heap::Download => MemoryLocation::GpuToCpu,
+            },
             linear: true,
             allocation_scheme: AllocationScheme::GpuAllocatorManaged,
         };
-        let allocation = lock(&self.allocator).allocate(&description);
-        block.allocation = allocation.map_err(allocation_error)?;
-        // SAFETY: the allocation meets the buffer's requirements, and is the buffer's alone.
-        unsafe {
-            device.bind_buffer_memory(raw, block.allocation.memory(), block.allocation.offset())
-        }
-        .map_err(failed("vkBindBufferMemory"))?;
-        Ok(block)
+        let allocation = lock(&self.allocator).allocate(&description).map_err(allocation_error)?;
+        // SAFETY: the memory object is only bound, and never freed or mapped through this handle.
+        let (memory, offset) = (unsafe { allocation.memory() }, allocation.offset());
+        Ok((Backing::Own(allocation), memory, offset))
     }
 }
 
@@ -98,6 +174,10 @@ impl Block {
 
     pub(super) fn set_written_by(&self, batch: u64) {
         self.written_by.store(batch, Ordering::Release);
+    }
+
+    pub(super) fn is_wrapped(&self) -> bool {
+        matches!(self.backing, Backing::Wrapped { .. })
     }
 
     pub(super) fn is_host_writable(&self) -> bool {
@@ -111,7 +191,8 @@ impl Block {
 
     fn is_direct(&self, also: vk::MemoryPropertyFlags) -> bool {
         let needed = vk::MemoryPropertyFlags::HOST_COHERENT | also;
-        self.memory.direct_transfers && self.allocation.memory_properties().contains(needed)
+        self.memory.direct_transfers
+            && matches!(&self.backing, Backing::Own(own) if own.memory_properties().contains(needed))
     }
 
     /// Copies `bytes` to `offset`.
@@ -136,7 +217,12 @@ impl Block {
     }
 
     fn mapped(&self, offset: u64, len: usize) -> Result<*mut u8> {
-        let base = self.allocation.mapped_ptr().filter(|_| offset + len as u64 <= self.size);
+        let base = match &self.backing {
+            Backing::Own(allocation) => allocation.mapped_ptr(),
+            Backing::Host(given) => std::ptr::NonNull::new(given.mapping.load(Ordering::Relaxed)),
+            Backing::None | Backing::Wrapped { .. } => None,
+        };
+        let base = base.filter(|_| offset + len as u64 <= self.size);
         let unmapped = || Error::Vulkan { call: "vkMapMemory", cause: "not mapped".to_owned() };
         Ok(base.ok_or_else(unmapped)?.as_ptr().cast::<u8>().wrapping_add(offset as usize))
     }
@@ -144,9 +230,14 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
+        if self.is_wrapped() {
+            return;
+        }
         // SAFETY: queued work holds the blocks that it uses, so none uses this one.
         unsafe { self.memory.handles.device.destroy_buffer(self.raw, None) };
-        if let Err(error) = lock(&self.memory.allocator).free(std::mem::take(&mut self.allocation))
+        self.memory.used.fetch_sub(self.size, Ordering::Relaxed);
+        if let Backing::Own(allocation) = std::mem::replace(&mut self.backing, Backing::None)
+            && let Err(error) = lock(&self.memory.allocator).free(allocation)
         {
             tracing::warn!(%error, "device memory could not be freed");
         }

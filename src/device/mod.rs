@@ -4,38 +4,53 @@
 //! into any command buffer, with barriers; the [`stream`] owns the buffers that this crate submits.
 
 mod batch;
+mod buffer;
+mod cache;
 mod capabilities;
+mod capture;
 mod command;
 mod counters;
 mod handles;
 mod hazards;
+mod host;
 mod instance;
 mod memory;
+mod physical;
 mod pipeline;
 mod pool;
 mod recorder;
+mod recording;
 mod stream;
 #[cfg(test)]
 mod tests;
 mod transfer;
 mod validation;
 
+pub(crate) use buffer::Buffer;
 pub use capabilities::{Capabilities, DeviceKind, Restrictions};
+pub(crate) use capture::Captured;
 pub(crate) use command::{Binding, Command, Dispatch, MAX_PARAMS, PUSHED_PARAMS, Params};
 pub use counters::Counters;
 pub(crate) use counters::Tally;
+pub use host::{
+    Features, HostBuffer, HostCommandBuffer, HostDevice, HostGpu, HostMemory, HostSemaphore,
+    MemoryRequest,
+};
 pub(crate) use pipeline::{Interface, Pipeline};
-pub(crate) use pool::Buffer;
+pub use recording::Recording;
+pub(crate) use transfer::Download;
 pub(crate) use validation::Reporter;
 
 use crate::error::{Error, Result};
-use ash::vk;
+use ash::vk::{self, Handle};
+use cache::Cache;
+use capture::Captures;
 use handles::Handles;
 use instance::Instance;
 use memory::{Heap, Memory};
-use pipeline::Compiler;
 use pool::Pool;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use recording::SpareRecorders;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use stream::Stream;
 
 /// How to open a device.
@@ -45,6 +60,10 @@ pub(crate) struct Settings {
     pub(crate) wanted: Option<String>,
     pub(crate) restrictions: Restrictions,
     pub(crate) validation: Option<Reporter>,
+    pub(crate) labels: bool,
+    /// A device to adopt, in place of opening one.
+    pub(crate) host: Option<HostDevice>,
+    pub(crate) memory_limit: Option<u64>,
 }
 
 /// An open device. Each Vulkan object keeps its parents alive, so the fields drop in any order.
@@ -52,33 +71,43 @@ pub(crate) struct Device {
     capabilities: Capabilities,
     tally: Arc<Tally>,
     pool: Arc<Pool>,
-    compiler: Compiler,
+    cache: Cache,
     stream: Stream,
+    captures: Captures,
+    spare_recorders: Arc<SpareRecorders>,
+    handles: Arc<Handles>,
 }
 
 impl Device {
     pub(crate) fn open(settings: &Settings) -> Result<Self> {
-        let instance = Instance::new(settings.validation.clone())?;
-        let mut candidate = instance.choose(settings.wanted.as_deref())?;
-        settings.restrictions.apply(&mut candidate.capabilities);
-        let handles = Arc::new(Handles::create(instance, &candidate)?);
-        Self::on(&handles, candidate.capabilities)
-    }
-
-    /// Everything past this point needs only handles, whoever made them.
-    fn on(handles: &Arc<Handles>, capabilities: Capabilities) -> Result<Self> {
-        let tally = Arc::new(Tally::default());
-        let memory = Memory::new(handles.clone(), &capabilities)?;
+        let (handles, mut capabilities) = match &settings.host {
+            Some(_) if settings.validation.is_some() || settings.wanted.is_some() => {
+                return Err(Error::invalid("adopt", "the host chooses the device and its layers"));
+            }
+            Some(host) => host.open(),
+            None => {
+                let instance = Instance::new(settings.validation.clone(), settings.labels)?;
+                let mut physical = instance.choose(settings.wanted.as_deref())?;
+                // Before the device is created too, so that a masked feature is really off.
+                settings.restrictions.apply(&mut physical.capabilities);
+                (Handles::create(instance, &physical)?, physical.capabilities)
+            }
+        };
+        settings.restrictions.apply(&mut capabilities);
+        let (handles, tally) = (Arc::new(handles), Arc::new(Tally::default()));
+        let allocator = settings.host.as_ref().and_then(|host| host.allocator.clone());
+        let memory = Memory::new(handles.clone(), &capabilities, allocator, settings.memory_limit)?;
         let pool = Arc::new(Pool::new(memory, &capabilities, tally.clone()));
-        let compiler = Compiler::new(handles.clone())?;
+        let cache = Cache::new(handles.clone())?;
         let polls = capabilities.kind != DeviceKind::Cpu;
         let stream = Stream::new(handles.clone(), pool.clone(), tally.clone(), polls);
-        Ok(Self { capabilities, tally, pool, compiler, stream })
+        let (captures, spare_recorders) = Default::default();
+        Ok(Self { capabilities, tally, pool, cache, stream, captures, spare_recorders, handles })
     }
 
     /// The usable devices, in the loader's order.
     pub(crate) fn list() -> Result<Vec<Capabilities>> {
-        Ok(Instance::new(None)?.candidates()?.into_iter().map(|c| c.capabilities).collect())
+        Ok(Instance::new(None, false)?.candidates()?.into_iter().map(|c| c.capabilities).collect())
     }
 
     pub(crate) fn capabilities(&self) -> &Capabilities {
@@ -97,30 +126,114 @@ impl Device {
     /// With `idle`, no queued work uses the memory, so the host may write it at once.
     fn allocate_in(&self, heap: Heap, bytes: u128, idle: bool) -> Result<Buffer> {
         Error::check_limit("a size in bytes", bytes, self.capabilities.max_allocation)?;
-        match self.pool.take(heap, bytes as u64, idle) {
+        // Captured commands may run before work that is queued now.
+        let capturing = self.captures.is_active();
+        let take = || self.pool.take(heap, bytes as u64, idle || capturing);
+        let buffer = match take() {
             Err(Error::OutOfMemory { .. }) => {
-                self.sync()?;
+                if !capturing {
+                    self.sync()?;
+                }
                 self.pool.release_all();
-                self.pool.take(heap, bytes as u64, idle)
+                take()?
             }
-            result => result,
+            result => result?,
+        };
+        self.captures.note_allocation(&buffer);
+        Ok(buffer)
+    }
+
+    pub(crate) fn wrap(&self, buffer: &HostBuffer) -> Result<Buffer> {
+        let refuse = |cause| Err(Error::invalid("wrap", cause));
+        let bytes = &buffer.bytes;
+        if !self.handles.is_adopted() || buffer.raw == 0 {
+            return refuse("it needs an adopted device, and a buffer of that device");
         }
+        if bytes.is_empty() || !(bytes.start | bytes.end).is_multiple_of(4) {
+            return refuse("the range must have bytes, and start and end on multiples of 4");
+        }
+        Ok(Buffer::new(Arc::new(self.pool.memory.wrap(buffer)), Weak::new()))
+    }
+
+    /// The bytes of the buffers that the device holds, spare ones included.
+    pub(crate) fn memory_used(&self) -> u64 {
+        self.pool.memory.used()
+    }
+
+    pub(crate) fn release_spare_memory(&self) {
+        self.pool.release_all();
+    }
+
+    pub(crate) fn takes_labels(&self) -> bool {
+        self.handles.labels.is_some()
     }
 
     pub(crate) fn compile(&self, spirv: &[u32], interface: Interface) -> Result<Arc<Pipeline>> {
-        let pipeline = self.compiler.compile(spirv, interface)?;
+        let pipeline = Pipeline::compile(&self.handles, &self.cache, spirv, interface)?;
         self.tally.pipelines.add(1);
         Ok(Arc::new(pipeline))
     }
 
+    pub(crate) fn export_cache(&self) -> Result<Vec<u8>> {
+        self.cache.export(self.capabilities.identity)
+    }
+
+    pub(crate) fn import_cache(&self, bytes: &[u8]) -> Result<()> {
+        self.cache.import(self.capabilities.identity, bytes)
+    }
+
     /// Queues `commands` in order, after all that was queued before.
-    pub(crate) fn enqueue(&self, commands: impl IntoIterator<Item = Command>) -> Result<()> {
+    pub(crate) fn enqueue(&self, commands: &[Command]) -> Result<()> {
+        if self.captures.intercept(commands) {
+            return Ok(());
+        }
+        if commands.iter().flat_map(Command::bindings).any(|binding| binding.buffer.promises() > 0)
+        {
+            return Err(Error::OnlyRecorded);
+        }
         self.stream.enqueue(commands)
+    }
+
+    /// Submits all queued work, and returns the number of its last batch.
+    pub(crate) fn flush(&self) -> Result<u64> {
+        self.refuse_in_capture("a submission")?;
+        self.stream.flush(None)
+    }
+
+    /// Whether the batches up to `number` have finished.
+    pub(crate) fn poll(&self, number: u64) -> Result<bool> {
+        self.stream.poll(number)
+    }
+
+    pub(crate) fn wait(&self, number: u64) -> Result<()> {
+        self.refuse_in_capture("a wait")?;
+        self.stream.wait(number)
     }
 
     /// Waits for all queued work.
     pub(crate) fn sync(&self) -> Result<()> {
-        self.stream.wait(u64::MAX)
+        self.wait(u64::MAX)
+    }
+
+    pub(crate) fn wait_semaphore(&self, semaphore: HostSemaphore, value: u64) -> Result<()> {
+        self.stream.wait_semaphore((self.timeline(semaphore)?, value))
+    }
+
+    pub(crate) fn signal_semaphore(&self, semaphore: HostSemaphore, value: u64) -> Result<()> {
+        self.stream.flush(Some((self.timeline(semaphore)?, value))).map(drop)
+    }
+
+    fn timeline(&self, semaphore: HostSemaphore) -> Result<vk::Semaphore> {
+        self.refuse_in_capture("a semaphore")?;
+        match semaphore.0 {
+            _ if !self.handles.timeline_semaphores => Err(Error::MissingFeature {
+                needed_by: "a semaphore".to_owned(),
+                feature: "timelineSemaphore",
+                remedy: "adopt a device that has it enabled, and say so in its `Features`",
+            }),
+            0 => Err(Error::invalid("semaphore", "its handle is null")),
+            raw => Ok(Handle::from_raw(raw)),
+        }
     }
 }
 

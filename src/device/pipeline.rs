@@ -1,6 +1,6 @@
 //! Compute pipelines.
 
-use super::{PUSHED_PARAMS, failed, handles::Handles};
+use super::{PUSHED_PARAMS, cache::Cache, failed, handles::Handles};
 use crate::error::Result;
 use ash::vk;
 use std::sync::Arc;
@@ -25,31 +25,24 @@ pub(crate) struct Pipeline {
     handles: Arc<Handles>,
 }
 
-/// Builds pipelines through the driver's cache.
-pub(super) struct Compiler {
-    cache: vk::PipelineCache,
-    handles: Arc<Handles>,
-}
-
-impl Compiler {
-    pub(super) fn new(handles: Arc<Handles>) -> Result<Self> {
-        // SAFETY: an empty cache.
-        let cache = unsafe { handles.device.create_pipeline_cache(&Default::default(), None) };
-        Ok(Self { cache: cache.map_err(failed("vkCreatePipelineCache"))?, handles })
-    }
-
-    pub(super) fn compile(&self, spirv: &[u32], interface: Interface) -> Result<Pipeline> {
-        let device = &self.handles.device;
+impl Pipeline {
+    pub(super) fn compile(
+        handles: &Arc<Handles>,
+        cache: &Cache,
+        spirv: &[u32],
+        interface: Interface,
+    ) -> Result<Self> {
+        let device = &handles.device;
         let descriptors = interface.buffers + u32::from(interface.spills_params);
         // Filled in step by step, so that dropping it undoes whatever succeeded.
-        let mut pipeline = Pipeline {
+        let mut pipeline = Self {
             raw: vk::Pipeline::null(),
             layout: vk::PipelineLayout::null(),
             set_layout: vk::DescriptorSetLayout::null(),
             interface,
-            pushes_descriptors: self.handles.push_descriptors.is_some()
+            pushes_descriptors: handles.push_descriptors.is_some()
                 && descriptors <= MAX_PUSHED_DESCRIPTORS,
-            handles: self.handles.clone(),
+            handles: handles.clone(),
         };
 
         let stage = vk::ShaderStageFlags::COMPUTE;
@@ -88,7 +81,7 @@ impl Compiler {
         let info = vk::ComputePipelineCreateInfo::default().stage(entry).layout(pipeline.layout);
         // SAFETY: the layout matches the module, which is not needed once the pipeline exists.
         let built = unsafe {
-            let built = device.create_compute_pipelines(self.cache, &[info], None);
+            let built = device.create_compute_pipelines(*cache.raw(), &[info], None);
             device.destroy_shader_module(module, None);
             built
         };
@@ -104,13 +97,6 @@ impl Interface {
         } else {
             vk::DescriptorType::UNIFORM_BUFFER
         }
-    }
-}
-
-impl Drop for Compiler {
-    fn drop(&mut self) {
-        // SAFETY: no compilation is running, and pipelines do not depend on their cache.
-        unsafe { self.handles.device.destroy_pipeline_cache(self.cache, None) };
     }
 }
 

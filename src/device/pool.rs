@@ -4,11 +4,10 @@
 //! uses it: later work is ordered after that by the same barriers as any other.
 
 use super::memory::{Block, Heap, Memory};
-use super::{Capabilities, Tally, lock};
+use super::{Buffer, Capabilities, Tally, lock};
 use crate::error::Result;
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, RwLock, Weak};
+use std::sync::{Arc, Mutex};
 
 /// Every size is a multiple of this, so a kernel may read whole quads at the end of an array.
 const GRANULE: u64 = 256;
@@ -19,7 +18,7 @@ const MAX_SPARE_BLOCKS: usize = 256;
 const SPARE_SHARE: u64 = 4;
 
 pub(super) struct Pool {
-    memory: Arc<Memory>,
+    pub(super) memory: Arc<Memory>,
     tally: Arc<Tally>,
     max_allocation: u64,
     max_spare_bytes: u64,
@@ -31,17 +30,6 @@ struct Spare {
     /// Oldest first.
     blocks: VecDeque<Arc<Block>>,
     bytes: u64,
-}
-
-/// Shared ownership of device memory.
-#[derive(Clone)]
-pub(crate) struct Buffer(Arc<Lease>);
-
-struct Lease {
-    block: Arc<Block>,
-    pool: Weak<Pool>,
-    version: AtomicU64,
-    host_readers: RwLock<()>,
 }
 
 impl Pool {
@@ -62,8 +50,7 @@ impl Pool {
                 Arc::new(self.memory.create(heap, size)?)
             }
         };
-        let (version, host_readers) = Default::default();
-        Ok(Buffer(Arc::new(Lease { block, pool: Arc::downgrade(self), version, host_readers })))
+        Ok(Buffer::new(block, Arc::downgrade(self)))
     }
 
     pub(super) fn release_all(&self) {
@@ -79,51 +66,12 @@ impl Pool {
         spare.blocks.remove(index)
     }
 
-    fn give_back(&self, block: Arc<Block>) {
+    pub(super) fn give_back(&self, block: Arc<Block>) {
         let mut spare = lock(&self.spare);
         spare.bytes += block.size;
         spare.blocks.push_back(block);
         while spare.bytes > self.max_spare_bytes || spare.blocks.len() > MAX_SPARE_BLOCKS {
             spare.bytes -= spare.blocks.pop_front().map_or(0, |oldest| oldest.size);
-        }
-    }
-}
-
-impl Buffer {
-    pub(super) fn block(&self) -> &Arc<Block> {
-        &self.0.block
-    }
-
-    /// Held shared while the host reads the memory, and exclusively while a write to it is queued.
-    pub(super) fn host_readers(&self) -> &RwLock<()> {
-        &self.0.host_readers
-    }
-
-    /// The same for clones, and different for any two live buffers.
-    pub(crate) fn id(&self) -> usize {
-        Arc::as_ptr(&self.0).addr()
-    }
-
-    /// Changes with every write that is queued.
-    pub(crate) fn version(&self) -> u64 {
-        self.0.version.load(Ordering::Acquire)
-    }
-
-    pub(super) fn count_write(&self) {
-        self.0.version.fetch_add(1, Ordering::Release);
-    }
-}
-
-impl std::fmt::Debug for Buffer {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "Buffer({} bytes)", self.0.block.size)
-    }
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        if let Some(pool) = self.pool.upgrade() {
-            pool.give_back(self.block.clone());
         }
     }
 }

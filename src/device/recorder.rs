@@ -4,7 +4,7 @@ use super::memory::{Block, Heap};
 use super::{Buffer, Command, Dispatch, MAX_PARAMS, PUSHED_PARAMS, Pipeline, Tally};
 use super::{failed, handles::Handles, hazards::Hazards, pool::Pool};
 use crate::error::Result;
-use ash::vk::{self, Handle};
+use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
 use smallvec::SmallVec;
 use std::sync::Arc;
 
@@ -16,6 +16,15 @@ const PARAMS_RANGE: u64 = 4 * MAX_PARAMS as u64;
 const RING_BYTES: u64 = 4 * PARAMS_RANGE;
 /// The coarsest alignment that a device may ask of a uniform buffer.
 const RING_ALIGNMENT: u64 = 256;
+
+/// One side of a barrier.
+type Scope = (Stage, Access);
+
+const OUR_STAGES: Stage =
+    Stage::from_raw(Stage::COMPUTE_SHADER.as_raw() | Stage::TRANSFER.as_raw());
+const OUR_WRITES: Scope = (OUR_STAGES, Access::MEMORY_WRITE);
+const OUR_USES: Scope =
+    (OUR_STAGES, Access::from_raw(Access::MEMORY_READ.as_raw() | Access::MEMORY_WRITE.as_raw()));
 
 pub(super) struct Recorder {
     handles: Arc<Handles>,
@@ -49,6 +58,17 @@ impl Recorder {
         }
     }
 
+    /// Orders all that a host has put on the queue, or in `target`, before what is recorded next.
+    ///
+    /// # Safety
+    /// As for [`Self::record`].
+    pub(super) unsafe fn start(&mut self, target: vk::CommandBuffer) {
+        if self.handles.is_adopted() {
+            // SAFETY: the caller's promise.
+            unsafe { self.barrier(target, (Stage::ALL_COMMANDS, Access::MEMORY_WRITE), OUR_USES) };
+        }
+    }
+
     /// Records `command`, after a barrier if it needs one.
     ///
     /// # Safety
@@ -60,10 +80,10 @@ impl Recorder {
         command: &Command,
     ) -> Result<()> {
         let bindings = command.bindings();
-        if self.hazards.admit(bindings.iter().map(|b| (b.buffer.block().raw.as_raw(), b.written))) {
+        if self.hazards.admit(bindings.iter().map(|b| (b.buffer.handle(), b.written))) {
             self.tally.barriers.add(1);
             // SAFETY: the caller's promise.
-            unsafe { self.barrier(target, false) };
+            unsafe { self.barrier(target, OUR_WRITES, OUR_USES) };
         }
         self.blocks.extend(bindings.iter().map(|binding| binding.buffer.block().clone()));
         match command {
@@ -89,8 +109,11 @@ impl Recorder {
     /// As for [`Self::record`].
     pub(super) unsafe fn finish(&mut self, target: vk::CommandBuffer) {
         self.hazards.clear();
+        let later = if self.handles.is_adopted() { Stage::ALL_COMMANDS } else { OUR_STAGES };
         // SAFETY: the caller's promise.
-        unsafe { self.barrier(target, true) };
+        unsafe {
+            self.barrier(target, OUR_WRITES, (later | Stage::HOST, OUR_USES.1 | Access::HOST_READ))
+        };
     }
 
     /// Lets go of everything recorded.
@@ -114,21 +137,11 @@ impl Recorder {
         self.hazards.clear();
     }
 
-    unsafe fn barrier(&self, target: vk::CommandBuffer, to_host: bool) {
-        use vk::{AccessFlags as Access, PipelineStageFlags as Stage};
-        let ours = Stage::COMPUTE_SHADER | Stage::TRANSFER;
-        let writes = Access::SHADER_WRITE | Access::TRANSFER_WRITE;
-        let (mut later, mut accesses) =
-            (ours, writes | Access::SHADER_READ | Access::TRANSFER_READ);
-        if to_host {
-            later |= Stage::HOST;
-            accesses |= Access::HOST_READ;
-        }
-        let barrier =
-            [vk::MemoryBarrier::default().src_access_mask(writes).dst_access_mask(accesses)];
+    unsafe fn barrier(&self, target: vk::CommandBuffer, from: Scope, to: Scope) {
+        let barrier = [vk::MemoryBarrier::default().src_access_mask(from.1).dst_access_mask(to.1)];
         let (device, flags) = (&self.handles.device, vk::DependencyFlags::empty());
         // SAFETY: `target` is being recorded.
-        unsafe { device.cmd_pipeline_barrier(target, ours, later, flags, &barrier, &[], &[]) };
+        unsafe { device.cmd_pipeline_barrier(target, from.0, to.0, flags, &barrier, &[], &[]) };
     }
 
     unsafe fn dispatch(&mut self, target: vk::CommandBuffer, dispatch: &Dispatch) -> Result<()> {
@@ -175,7 +188,17 @@ impl Recorder {
             }
             let bytes = bytemuck::cast_slice(&pushed);
             device.cmd_push_constants(target, layout, vk::ShaderStageFlags::COMPUTE, 0, bytes);
+            let label = self.handles.labels.as_ref().zip(dispatch.label.as_deref());
+            if let Some((labels, name)) = label {
+                labels.cmd_begin_debug_utils_label(
+                    target,
+                    &vk::DebugUtilsLabelEXT::default().label_name(name),
+                );
+            }
             device.cmd_dispatch(target, dispatch.groups, 1, 1);
+            if let Some((labels, _)) = label {
+                labels.cmd_end_debug_utils_label(target);
+            }
         }
         self.tally.dispatches.add(1);
         Ok(())

@@ -1,6 +1,13 @@
 //! Gathers commands into batches, submits them in order, and frees nothing that is in flight.
 
-use super::{Command, Tally, batch::Batch, handles::Handles, lock, pool::Pool, recorder::Recorder};
+use super::{
+    Command, Tally,
+    batch::{Batch, Signal},
+    handles::Handles,
+    lock,
+    pool::Pool,
+    recorder::Recorder,
+};
 use crate::error::{Error, Result};
 use smallvec::SmallVec;
 use std::collections::VecDeque;
@@ -12,6 +19,9 @@ const MAX_COMMANDS: u32 = 64;
 const MAX_WORK: u64 = 1 << 27;
 /// A caller who gets further ahead of the device than this waits.
 const MAX_IN_FLIGHT: usize = 4;
+
+/// The same for one who submits by hand, whose batches are usually small.
+const MAX_FLUSHED: usize = 64;
 
 pub(super) struct Stream {
     handles: Arc<Handles>,
@@ -43,44 +53,71 @@ impl Stream {
         Self { handles, pool, tally, polls, batches: Mutex::default() }
     }
 
-    pub(super) fn enqueue(&self, commands: impl IntoIterator<Item = Command>) -> Result<()> {
+    pub(super) fn enqueue(&self, commands: &[Command]) -> Result<()> {
         for command in commands {
-            let bindings = command.bindings().iter();
-            let mut written: SmallVec<[_; 2]> =
-                bindings.filter(|b| b.written).map(|b| &b.buffer).collect();
+            let mut written: SmallVec<[_; 2]> = command.written().collect();
             // Locked once each and in one order, so that threads cannot block each other for good.
             written.sort_unstable_by_key(|buffer| buffer.id());
             written.dedup_by_key(|buffer| buffer.id());
-            let _no_host_reads: SmallVec<[_; 2]> = (written.iter())
+            let no_host_reads: SmallVec<[_; 2]> = (written.iter())
                 .map(|buffer| buffer.host_readers().write().unwrap_or_else(PoisonError::into_inner))
                 .collect();
             let mut batches = self.batches()?;
             let batch = self.open(&mut batches)?;
             // SAFETY: the open batch has begun and has not been submitted.
-            unsafe { batch.record(&command)? };
+            unsafe { batch.record(command)? };
             for buffer in &written {
                 buffer.count_write();
                 buffer.block().set_written_by(batch.number);
             }
+            drop(no_host_reads);
             if batch.commands >= MAX_COMMANDS || batch.work >= MAX_WORK {
-                self.submit(&mut batches)?;
-                let excess = batches.in_flight.iter().rev().nth(MAX_IN_FLIGHT).map(|b| b.number);
-                drop(batches);
-                excess.map_or(Ok(()), |number| self.wait(number))?;
+                self.submit(&mut batches, None)?;
+                self.limit_in_flight(batches, MAX_IN_FLIGHT)?;
             }
         }
         Ok(())
     }
 
+    /// Submits all that is queued, and returns the number of the last batch.
+    pub(super) fn flush(&self, signal: Option<Signal>) -> Result<u64> {
+        let mut batches = self.batches()?;
+        if signal.is_some() {
+            self.open(&mut batches)?;
+        }
+        self.submit(&mut batches, signal)?;
+        let last = batches.begun;
+        self.limit_in_flight(batches, MAX_FLUSHED)?;
+        Ok(last)
+    }
+
+    /// Holds back later work, but not earlier work, until `signal`.
+    pub(super) fn wait_semaphore(&self, signal: Signal) -> Result<()> {
+        let mut batches = self.batches()?;
+        self.submit(&mut batches, None)?;
+        self.open(&mut batches)?.wait = Some(signal);
+        self.limit_in_flight(batches, MAX_FLUSHED)
+    }
+
+    /// The number of the batch that has yet to be submitted.
+    pub(super) fn unsubmitted(&self) -> Result<Option<u64>> {
+        Ok(self.batches()?.open.as_ref().map(|batch| batch.number))
+    }
+
+    /// Whether the batches up to `number` have finished. It submits them if need be.
+    pub(super) fn poll(&self, number: u64) -> Result<bool> {
+        let mut batches = self.submitted(number)?;
+        batches.retire()?;
+        Ok(batches.in_flight.front().is_none_or(|batch| batch.number > number))
+    }
+
     /// Waits for the batches up to `number`, without holding up other threads.
     pub(super) fn wait(&self, number: u64) -> Result<()> {
-        let mut batches = self.batches()?;
-        if batches.open.as_ref().is_some_and(|batch| batch.number <= number) {
-            self.submit(&mut batches)?;
-        }
+        let batches = self.submitted(number)?;
         let last = batches.in_flight.iter().rfind(|batch| batch.number <= number);
         let Some(fence) = last.map(|batch| batch.fence.clone()) else { return Ok(()) };
         drop(batches);
+        self.tally.waits.add(1);
         let waited = fence.wait(self.polls);
         drop(fence);
         let mut batches = self.batches()?;
@@ -95,6 +132,20 @@ impl Stream {
         lock(&self.batches).open.iter_mut().for_each(|batch| batch.recorder.forget_hazards());
     }
 
+    fn submitted(&self, number: u64) -> Result<MutexGuard<'_, Batches>> {
+        let mut batches = self.batches()?;
+        if batches.open.as_ref().is_some_and(|batch| batch.number <= number) {
+            self.submit(&mut batches, None)?;
+        }
+        Ok(batches)
+    }
+
+    fn limit_in_flight(&self, batches: MutexGuard<'_, Batches>, most: usize) -> Result<()> {
+        let excess = batches.in_flight.iter().rev().nth(most).map(|batch| batch.number);
+        drop(batches);
+        excess.map_or(Ok(()), |number| self.wait(number))
+    }
+
     fn batches(&self) -> Result<MutexGuard<'_, Batches>> {
         Some(lock(&self.batches)).filter(|batches| !batches.lost).ok_or(Error::DeviceLost)
     }
@@ -103,6 +154,7 @@ impl Stream {
         let batch = match batches.open.take() {
             Some(batch) => batch,
             None => {
+                self.handles.check_queue()?;
                 batches.retire()?;
                 let mut batch = batches.spare.pop().map_or_else(|| self.new_batch(), Ok)?;
                 batches.begun += 1;
@@ -119,10 +171,10 @@ impl Stream {
         Batch::new(self.handles.clone(), recorder)
     }
 
-    fn submit(&self, batches: &mut Batches) -> Result<()> {
+    fn submit(&self, batches: &mut Batches, signal: Option<Signal>) -> Result<()> {
         let Some(mut batch) = batches.open.take() else { return Ok(()) };
         // SAFETY: it was open, the lock is held, and only finished batches leave `in_flight`.
-        unsafe { batch.submit() }.inspect_err(|_| batches.lost = true)?;
+        unsafe { batch.submit(signal) }.inspect_err(|_| batches.lost = true)?;
         self.tally.submissions.add(1);
         batches.in_flight.push_back(batch);
         Ok(())

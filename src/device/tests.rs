@@ -5,7 +5,7 @@ fn validated_device() -> (Device, Arc<Mutex<Vec<String>>>) {
     let log = messages.clone();
     let reporter: Reporter = Arc::new(move |message| lock(&log).push(message.to_owned()));
     let restrictions = Restrictions::new().staged_transfers();
-    let settings = Settings { validation: Some(reporter), restrictions, wanted: None };
+    let settings = Settings { validation: Some(reporter), restrictions, ..Settings::default() };
     (Device::open(&settings).unwrap(), messages)
 }
 
@@ -24,7 +24,14 @@ fn copy_word(device: &Device, from: &Buffer, to: &Buffer) -> Command {
     let bind =
         |buffer: &Buffer, written| Binding { buffer: buffer.clone(), offset: 0, size: 4, written };
     let bindings = [bind(from, false), bind(to, true)].into_iter().collect();
-    Command::Dispatch(Dispatch { pipeline, bindings, params: Params::new(), groups: 1, work: 1 })
+    Command::Dispatch(Dispatch {
+        pipeline,
+        bindings,
+        params: Params::new(),
+        groups: 1,
+        work: 1,
+        label: None,
+    })
 }
 
 #[test]
@@ -35,7 +42,7 @@ fn the_validation_layer_reports_a_missing_barrier_before_a_kernel() {
         if forget {
             device.stream.forget_hazards();
         }
-        device.enqueue([copy_word(&device, &from, &to)]).unwrap();
+        device.enqueue(&[copy_word(&device, &from, &to)]).unwrap();
         device.sync().unwrap();
         let messages = lock(&messages);
         assert_eq!(messages.iter().any(|m| m.contains("READ_AFTER_WRITE")), forget, "{messages:?}");

@@ -1,6 +1,6 @@
 //! The Khronos validation layer, with its synchronization checks.
 
-use super::{failed, instance::offers};
+use super::{failed, physical::offers};
 use crate::error::{Error, Result};
 use ash::{ext, vk};
 use std::ffi::{CStr, c_char, c_void};

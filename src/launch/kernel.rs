@@ -157,6 +157,7 @@ impl Launcher {
             params: Params::from_slice(params),
             groups,
             work,
+            label: None,
         }));
         Ok(())
     }

@@ -142,8 +142,19 @@ impl Operand {
 
     /// Whether the two may share an element.
     pub(crate) fn may_overlap(&self, other: &Self) -> bool {
-        let ids = self.buffer().map(Buffer::id).zip(other.buffer().map(Buffer::id));
-        ids.is_some_and(|(a, b)| a == b) && self.footprint().may_overlap(other.footprint())
+        let reach = |operand: &Self| {
+            let (span, size) = (operand.footprint().span(), operand.dtype.size());
+            Some((operand.buffer()?.handle(), span.start * size..span.end * size))
+        };
+        let both = reach(self).zip(reach(other));
+        both.is_some_and(|((ours, a), (theirs, b))| {
+            ours == theirs && a.start < b.end && b.start < a.end
+        })
+    }
+
+    /// Whether its buffer has this many elements. Only a host's may end within a quad.
+    pub(super) fn has_room_for(&self, elements: usize) -> bool {
+        self.buffer().is_none_or(|buffer| (elements * self.dtype.size()) as u64 <= buffer.end())
     }
 
     /// Binds the `elements` of its buffer, and says at which element the binding starts.
@@ -156,8 +167,8 @@ impl Operand {
         let unbound = || Error::invalid("dispatch", "an operand has no buffer");
         let buffer = self.buffer().ok_or_else(unbound)?.clone();
         let bytes = self.bytes(elements, alignment);
-        let binding =
-            Binding { buffer, offset: bytes.start, size: bytes.end - bytes.start, written };
+        let size = bytes.end.min(buffer.end()) - bytes.start;
+        let binding = Binding { buffer, offset: bytes.start, size, written };
         Ok((binding, bytes.start as usize / self.dtype.size()))
     }
 

@@ -130,9 +130,10 @@ impl<'a> Table<'a> {
                 Source::Index(access)
             }
             _ => {
+                let whole_quads = operand.has_room_for(span.end.next_multiple_of(4));
                 let offset = offset - self.bind(operand, span, false)?;
                 self.cursor(position, offset, &[roles.outer, roles.lines]);
-                Source::Buffer(if roles.is_vector(position, offset) {
+                Source::Buffer(if whole_quads && roles.is_vector(position, offset) {
                     Access::Vector
                 } else {
                     access
@@ -184,8 +185,14 @@ impl<'a> Table<'a> {
         (self.params[1], self.params[2]) = (tasks as u32, rounds as u32);
 
         let groups = tasks.div_ceil(per_round * rounds) as u32;
-        let mut dispatch =
-            Dispatch { pipeline, bindings: self.bindings, params: self.params, groups, work };
+        let mut dispatch = Dispatch {
+            pipeline,
+            bindings: self.bindings,
+            params: self.params,
+            groups,
+            work,
+            label: None,
+        };
         while dispatch.groups > device.max_groups() {
             commands.push(Command::Dispatch(Dispatch {
                 groups: device.max_groups(),
@@ -220,8 +227,8 @@ impl<'a> Table<'a> {
 
 /// Whether a buffer that is written is bound a second time.
 pub(super) fn is_aliased(bindings: &[Binding]) -> bool {
-    let uses = |id| bindings.iter().filter(|binding| binding.buffer.id() == id).count();
-    bindings.iter().any(|binding| binding.written && uses(binding.buffer.id()) > 1)
+    let uses = |handle| bindings.iter().filter(|binding| binding.buffer.handle() == handle).count();
+    bindings.iter().any(|binding| binding.written && uses(binding.buffer.handle()) > 1)
 }
 
 pub(super) fn words(value: u64) -> [u32; 2] {

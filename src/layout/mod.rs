@@ -21,7 +21,7 @@ pub(crate) type Strides = SmallVec<[isize; 4]>;
 
 /// Where an array's elements lie in its buffer. Strides and the offset count elements.
 ///
-/// Every layout is a dense one or a view of one, so it cannot reach outside its buffer.
+/// An array's layout never reaches outside its buffer.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Layout {
     shape: Shape,
@@ -40,6 +40,40 @@ impl Layout {
             step *= extent.max(1) as isize;
         }
         Ok(Self { shape: shape.into(), strides, offset: 0 })
+    }
+
+    /// Any strides, from offset 0, with the range of places that they reach from there. The caller
+    /// moves it to where that range is inside a buffer.
+    pub(crate) fn strided(shape: &[usize], strides: &[isize]) -> Result<(Self, Range<i128>)> {
+        let mut layout = Self::dense(shape)?;
+        if strides.len() != shape.len() {
+            let cause = format!("{} strides were given for {} axes", strides.len(), shape.len());
+            return Err(Error::invalid("wrap", cause));
+        }
+        if layout.is_empty() {
+            return Ok((layout, 0..0));
+        }
+        // The stride of an axis of one element leads nowhere, so it need not be in range.
+        let moving =
+            layout.strides.iter_mut().zip(strides).zip(shape).filter(|&(_, &extent)| extent > 1);
+        moving.for_each(|((stride, &given), _)| *stride = given);
+        let reach = layout.axes().fold(0..1, |range, (extent, stride)| {
+            let reach = (extent as i128 - 1) * stride as i128;
+            range.start + reach.min(0)..range.end + reach.max(0)
+        });
+        Ok((layout, reach))
+    }
+
+    /// Whether each axis steps over all that the faster ones reach, so that no two elements coincide.
+    pub(crate) fn is_nested(&self) -> bool {
+        let moving = self.axes().filter(|&(extent, _)| extent > 1);
+        let mut axes: Vec<_> =
+            moving.map(|(extent, stride)| (stride.unsigned_abs(), extent)).collect();
+        axes.sort_unstable();
+        let step = |reach, &(stride, extent): &(usize, usize)| {
+            (stride > reach).then(|| reach + stride * (extent - 1))
+        };
+        axes.iter().try_fold(0, step).is_some()
     }
 
     /// One element, of rank 0.
@@ -112,12 +146,6 @@ impl Layout {
     /// The smallest range that holds every element.
     pub(crate) fn span(&self) -> Range<usize> {
         if self.is_empty() { 0..0 } else { span(self.offset, self.axes()) }
-    }
-
-    /// Whether two layouts of one buffer may share an element.
-    pub(crate) fn may_overlap(&self, other: &Self) -> bool {
-        let (a, b) = (self.span(), other.span());
-        a.start < b.end && b.start < a.end
     }
 
     /// The stride along `axis` of a shape of `rank` axes that this layout is broadcast to.

@@ -85,6 +85,7 @@ impl<'a> Encoder<'a> {
             })
         });
         result.inspect_err(|_| self.commands.truncate(recorded))?;
+        self.label(recorded, call.operation(), algorithm.name());
         Ok(call.output)
     }
 
@@ -205,6 +206,7 @@ fn overwrites_input(call: &Call<'_>) -> bool {
         elementwise
             && *operand.footprint() == operand.layout
             && operand.layout == call.output.layout
+            && operand.dtype.size() == call.output.dtype.size()
     };
     call.operands().iter().any(|operand| operand.may_overlap(&call.output) && !harmless(operand))
 }

@@ -1,12 +1,14 @@
 //! Where algorithms put their work.
 
 use super::{Call, Options, Registry};
-use crate::device::Capabilities;
+use crate::device::{Capabilities, Command};
 use crate::error::Result;
 use crate::launch::{
     Accumulator, Commands, Expression, Kernel, Launcher, Operand, ReductionPlan, Walk,
 };
+use std::ffi::{CStr, CString};
 use std::ops::Range;
+use std::sync::Arc;
 
 /// Gathers a call's dispatches, in order. They reach the device only if the whole call succeeds,
 /// and barriers between them are placed for it.
@@ -94,6 +96,20 @@ impl<'a> Encoder<'a> {
 
     /// Hands what has been gathered to the device.
     pub(crate) fn commit(&mut self) -> Result<()> {
-        self.launcher.device().enqueue(self.commands.drain(..))
+        self.launcher.device().enqueue(&std::mem::take(&mut self.commands))
+    }
+
+    /// Names the dispatches from `first` on for debuggers, unless an inner call has.
+    pub(super) fn label(&mut self, first: usize, operation: &str, algorithm: &str) {
+        if !self.launcher.device().takes_labels() {
+            return;
+        }
+        let label = CString::new(format!("vkarray {operation}/{algorithm}")).unwrap_or_default();
+        let label = Arc::<CStr>::from(label);
+        for command in &mut self.commands[first..] {
+            if let Command::Dispatch(dispatch) = command {
+                dispatch.label.get_or_insert_with(|| label.clone());
+            }
+        }
     }
 }

@@ -167,8 +167,8 @@ impl Registry {
     }
 
     fn entry_mut(&mut self, name: &str) -> Result<&mut Entry> {
-        let entry = self.entry(name)?.clone();
-        Ok(self.entries.entry(name.to_owned()).or_insert(entry))
+        self.entry(name)?;
+        self.entries.get_mut(name).ok_or_else(|| Error::invalid(name, "it is not registered"))
     }
 }
 

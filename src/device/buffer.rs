@@ -1,0 +1,102 @@
+//! Shared ownership of device memory, with what is known of its contents.
+
+use super::{memory::Block, pool::Pool};
+use ash::vk::Handle;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
+use std::sync::{Arc, RwLock, Weak};
+
+#[derive(Clone)]
+pub(crate) struct Buffer(Arc<Lease>);
+
+struct Lease {
+    block: Arc<Block>,
+    pool: Weak<Pool>,
+    version: AtomicU64,
+    host_readers: RwLock<()>,
+    /// The captures and recordings that write it and have not run.
+    promises: AtomicU32,
+    /// Work that we cannot see may write it, so only a copy on the queue can read it safely.
+    shared: AtomicBool,
+}
+
+impl Buffer {
+    /// The block goes back to `pool`, if there is one.
+    pub(super) fn new(block: Arc<Block>, pool: Weak<Pool>) -> Self {
+        let (version, host_readers, promises, shared) = Default::default();
+        Self(Arc::new(Lease { block, pool, version, host_readers, promises, shared }))
+    }
+
+    pub(super) fn block(&self) -> &Arc<Block> {
+        &self.0.block
+    }
+
+    /// Held shared while the host reads the memory, and exclusively while a write to it is queued.
+    pub(super) fn host_readers(&self) -> &RwLock<()> {
+        &self.0.host_readers
+    }
+
+    /// The same for clones, and different for any two live buffers.
+    pub(crate) fn id(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
+    /// The `VkBuffer`. Unlike the id, it is the same for two wrapped ranges of one buffer.
+    pub(crate) fn handle(&self) -> u64 {
+        self.0.block.raw.as_raw()
+    }
+
+    /// No binding may reach past this byte.
+    pub(crate) fn end(&self) -> u64 {
+        self.0.block.size
+    }
+
+    /// Whether it is the host's, so that only kernels can be trusted to reach it.
+    pub(crate) fn is_wrapped(&self) -> bool {
+        self.0.block.is_wrapped()
+    }
+
+    /// Changes with every write that is queued.
+    pub(crate) fn version(&self) -> u64 {
+        self.0.version.load(Ordering::Acquire)
+    }
+
+    pub(super) fn count_write(&self) {
+        self.0.version.fetch_add(1, Ordering::Release);
+    }
+
+    pub(super) fn promise(&self) {
+        self.0.promises.fetch_add(1, Ordering::AcqRel);
+    }
+
+    pub(super) fn settle_promise(&self) {
+        self.0.promises.fetch_sub(1, Ordering::AcqRel);
+    }
+
+    pub(super) fn promises(&self) -> u32 {
+        self.0.promises.load(Ordering::Acquire)
+    }
+
+    /// Waits for readers of the mapping, and sends later ones through the queue.
+    pub(crate) fn share(&self) {
+        let _no_host_reads = self.0.host_readers.write();
+        self.0.shared.store(true, Ordering::Release);
+    }
+
+    pub(super) fn is_shared(&self) -> bool {
+        self.0.shared.load(Ordering::Acquire)
+    }
+}
+
+impl std::fmt::Debug for Buffer {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Buffer({} bytes)", self.0.block.size)
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if let Some(pool) = self.pool.upgrade() {
+            pool.give_back(self.block.clone());
+        }
+    }
+}

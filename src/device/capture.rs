@@ -1,0 +1,110 @@
+//! Commands that a thread sets aside instead of queuing them, to run later and more than once.
+
+use super::{Buffer, Command, Device, lock};
+use crate::error::{Error, Result};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread::{self, ThreadId};
+
+/// The captures that are under way, by thread.
+#[derive(Default)]
+pub(super) struct Captures {
+    open: Mutex<Vec<(ThreadId, Captured)>>,
+    /// Spares ordinary calls the lock.
+    count: AtomicUsize,
+}
+
+#[derive(Default)]
+pub(crate) struct Captured {
+    pub(super) commands: Vec<Command>,
+    /// The buffers that were allocated for the commands, until these first run.
+    unwritten: Mutex<Vec<Buffer>>,
+}
+
+impl Captures {
+    /// Applies `change` to this thread's capture, if it has one.
+    fn with_own<T>(&self, change: impl FnOnce(&mut Captured) -> T) -> Option<T> {
+        if self.count.load(Ordering::Relaxed) == 0 {
+            return None;
+        }
+        let own = thread::current().id();
+        lock(&self.open).iter_mut().find(|(id, _)| *id == own).map(|(_, capture)| change(capture))
+    }
+
+    pub(super) fn is_active(&self) -> bool {
+        self.with_own(|_| ()).is_some()
+    }
+
+    /// Takes the commands, if this thread is capturing.
+    pub(super) fn intercept(&self, commands: &[Command]) -> bool {
+        let keep = |capture: &mut Captured| {
+            commands.iter().flat_map(Command::written).for_each(Buffer::count_write);
+            capture.commands.extend_from_slice(commands);
+        };
+        self.with_own(keep).is_some()
+    }
+
+    pub(super) fn note_allocation(&self, buffer: &Buffer) {
+        self.with_own(|capture| {
+            buffer.promise();
+            lock(&capture.unwritten).push(buffer.clone());
+        });
+    }
+
+    fn end(&self) -> Option<Captured> {
+        let (own, mut open) = (thread::current().id(), lock(&self.open));
+        let position = open.iter().position(|(id, _)| *id == own)?;
+        self.count.fetch_sub(1, Ordering::Relaxed);
+        Some(open.swap_remove(position).1)
+    }
+}
+
+impl Captured {
+    /// The commands have been queued, so their results can be used.
+    pub(super) fn has_run(&self) {
+        lock(&self.unwritten).drain(..).for_each(|buffer| buffer.settle_promise());
+    }
+
+    /// Whether the commands wait for a result that is not their own.
+    fn lacks_inputs(&self) -> bool {
+        let mut own: Vec<_> = lock(&self.unwritten).iter().map(Buffer::id).collect();
+        own.sort_unstable();
+        let mut bindings = self.commands.iter().flat_map(Command::bindings);
+        bindings.any(|b| b.buffer.promises() > u32::from(own.binary_search(&b.buffer.id()).is_ok()))
+    }
+}
+
+impl Device {
+    /// Runs `work`, and keeps the commands that it makes on this thread.
+    pub(crate) fn capture<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<(T, Captured)> {
+        /// Ends the capture if `work` fails or panics.
+        struct Ending<'a>(&'a Captures);
+        impl Drop for Ending<'_> {
+            fn drop(&mut self) {
+                self.0.end();
+            }
+        }
+        self.refuse_in_capture("another capture")?;
+        lock(&self.captures.open).push((thread::current().id(), Captured::default()));
+        self.captures.count.fetch_add(1, Ordering::Relaxed);
+        let ending = Ending(&self.captures);
+        Ok((work()?, ending.0.end().unwrap_or_default()))
+    }
+
+    pub(crate) fn replay(&self, captured: &Captured) -> Result<()> {
+        self.refuse_in_capture("a replay")?;
+        if captured.lacks_inputs() {
+            return Err(Error::OnlyRecorded);
+        }
+        self.stream.enqueue(&captured.commands)?;
+        captured.has_run();
+        Ok(())
+    }
+
+    pub(super) fn refuse_in_capture(&self, what: &str) -> Result<()> {
+        match self.captures.is_active() {
+            true => Err(Error::invalid("capture", format!("{what} cannot be part of one"))),
+            false => Ok(()),
+        }
+    }
+}

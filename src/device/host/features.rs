@@ -1,0 +1,63 @@
+//! The optional parts of Vulkan that the library can use.
+
+use std::ffi::{CStr, CString};
+
+/// Optional features and extensions: those worth enabling, or those that the host did enable. The
+/// library works with none.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct Features {
+    float64: bool,
+    timeline_semaphores: bool,
+    debug_utils: bool,
+    extensions: Vec<CString>,
+}
+
+impl Features {
+    /// No feature and no extension.
+    pub fn none() -> Self {
+        Self::default()
+    }
+
+    /// Sets `shaderFloat64`, which f64 arithmetic needs.
+    pub fn float64(self, float64: bool) -> Self {
+        Self { float64, ..self }
+    }
+
+    /// Sets `timelineSemaphore`.
+    pub fn timeline_semaphores(self, timeline_semaphores: bool) -> Self {
+        Self { timeline_semaphores, ..self }
+    }
+
+    /// Sets the instance extension `VK_EXT_debug_utils`. With it, each dispatch is labelled with its
+    /// algorithm.
+    pub fn debug_utils(self, debug_utils: bool) -> Self {
+        Self { debug_utils, ..self }
+    }
+
+    /// Adds device extensions. Those that the library has no use for are ignored.
+    pub fn extensions<'a>(mut self, names: impl IntoIterator<Item = &'a CStr>) -> Self {
+        self.extensions.extend(names.into_iter().map(CStr::to_owned));
+        self
+    }
+
+    /// Whether `shaderFloat64` is set.
+    pub fn has_float64(&self) -> bool {
+        self.float64
+    }
+
+    /// Whether `timelineSemaphore` is set.
+    pub fn has_timeline_semaphores(&self) -> bool {
+        self.timeline_semaphores
+    }
+
+    /// Whether `VK_EXT_debug_utils` is set.
+    pub fn has_debug_utils(&self) -> bool {
+        self.debug_utils
+    }
+
+    /// The device extensions.
+    pub fn extension_names(&self) -> impl Iterator<Item = &CStr> {
+        self.extensions.iter().map(CString::as_c_str)
+    }
+}

@@ -1,0 +1,77 @@
+//! The host's instance and physical device.
+
+use super::Features;
+use crate::device::physical::Physical;
+use crate::error::{Error, Result};
+use ash::vk::Handle;
+use ash::{khr, vk};
+use std::ffi::c_void;
+
+/// A physical device of the host's instance.
+#[derive(Clone)]
+pub struct HostGpu {
+    pub(super) instance: ash::Instance,
+    pub(super) physical: Physical,
+    pub(super) api_version: u32,
+}
+
+impl HostGpu {
+    /// Inspects `physical_device`. `api_version` is the `apiVersion` that the instance was created
+    /// with, which Vulkan cannot report.
+    ///
+    /// # Safety
+    /// `get_instance_proc_addr` is the `vkGetInstanceProcAddr` that goes with `instance`, which lists
+    /// `physical_device` and was created for `api_version` or later. The instance and its loader
+    /// outlive this value and all that is made from it.
+    ///
+    /// # Errors
+    /// A handle is null, or the instance or the device is older than Vulkan 1.1.
+    pub unsafe fn new(
+        get_instance_proc_addr: *const c_void,
+        instance: u64,
+        physical_device: u64,
+        api_version: u32,
+    ) -> Result<Self> {
+        if get_instance_proc_addr.is_null() || instance == 0 || physical_device == 0 {
+            return Err(Error::invalid("adopt", "a handle is null"));
+        }
+        let too_old = || Error::MissingFeature {
+            needed_by: "adopting a device".to_owned(),
+            feature: "Vulkan 1.1",
+            remedy: "create the instance with apiVersion 1.1 or later, on a device that has it",
+        };
+        if api_version < vk::API_VERSION_1_1 {
+            return Err(too_old());
+        }
+        // SAFETY: the caller's promise.
+        let (instance, physical) = unsafe {
+            let get_instance_proc_addr = std::mem::transmute::<
+                *const c_void,
+                vk::PFN_vkGetInstanceProcAddr,
+            >(get_instance_proc_addr);
+            let instance = ash::Instance::load(
+                &ash::StaticFn { get_instance_proc_addr },
+                Handle::from_raw(instance),
+            );
+            let physical = Physical::inspect(&instance, Handle::from_raw(physical_device))?;
+            (instance, physical.ok_or_else(too_old)?)
+        };
+        let api_version = api_version.min(physical.capabilities.api_version);
+        Ok(Self { instance, physical, api_version })
+    }
+
+    /// What the device has that is worth enabling when the host creates its `VkDevice`.
+    pub fn worth_enabling(&self) -> Features {
+        let extensions = &self.physical.extensions;
+        Features::none()
+            .float64(self.physical.capabilities.float64)
+            .timeline_semaphores(extensions.contains(&khr::timeline_semaphore::NAME))
+            .extensions(extensions.iter().copied())
+    }
+}
+
+impl std::fmt::Debug for HostGpu {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "HostGpu({})", self.physical.capabilities.name)
+    }
+}

@@ -1,0 +1,126 @@
+//! What a physical device reports of itself.
+
+use super::capabilities::{Capabilities, DeviceKind, Identity};
+use super::failed;
+use crate::error::Result;
+use ash::{khr, vk};
+use std::ffi::CStr;
+
+/// Kernels count elements in 31 bits, and narrow ones are a byte each.
+const MAX_BINDING_RANGE: u64 = 1 << 31;
+/// More inputs than this in one kernel only lengthen its compilation.
+const MAX_BINDINGS: u32 = 32;
+
+#[derive(Clone)]
+pub(super) struct Physical {
+    pub(super) raw: vk::PhysicalDevice,
+    pub(super) families: Vec<vk::QueueFamilyProperties>,
+    /// Those that it has of the extensions worth enabling.
+    pub(super) extensions: Vec<&'static CStr>,
+    pub(super) capabilities: Capabilities,
+}
+
+impl Physical {
+    /// None if the device is older than Vulkan 1.1.
+    ///
+    /// # Safety
+    /// `instance` has Vulkan 1.1, and lists `physical`.
+    pub(super) unsafe fn inspect(
+        instance: &ash::Instance,
+        physical: vk::PhysicalDevice,
+    ) -> Result<Option<Self>> {
+        // SAFETY: the caller's promise.
+        let (properties, features, memory, families, available) = unsafe {
+            (
+                instance.get_physical_device_properties(physical),
+                instance.get_physical_device_features(physical),
+                instance.get_physical_device_memory_properties(physical),
+                instance.get_physical_device_queue_family_properties(physical),
+                instance.enumerate_device_extension_properties(physical),
+            )
+        };
+        let available = available.map_err(failed("vkEnumerateDeviceExtensionProperties"))?;
+        if properties.api_version < vk::API_VERSION_1_1 {
+            return Ok(None);
+        }
+
+        let mut subgroup = vk::PhysicalDeviceSubgroupProperties::default();
+        let mut maintenance = vk::PhysicalDeviceMaintenance3Properties::default();
+        let mut floats = vk::PhysicalDeviceFloatControlsProperties::default();
+        let mut driver = vk::PhysicalDeviceDriverProperties::default();
+        let mut chain = vk::PhysicalDeviceProperties2::default()
+            .push_next(&mut subgroup)
+            .push_next(&mut maintenance);
+        if offers(&available, khr::shader_float_controls::NAME) {
+            chain = chain.push_next(&mut floats);
+        }
+        if offers(&available, khr::driver_properties::NAME) {
+            chain = chain.push_next(&mut driver);
+        }
+        // SAFETY: the device has Vulkan 1.1, and the extension of each structure in the chain.
+        unsafe { instance.get_physical_device_properties2(physical, &mut chain) };
+
+        let limits = properties.limits;
+        let heaps = memory.memory_heaps_as_slice().iter();
+        let local = heaps.filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
+        let memory = local.map(|heap| heap.size).max().unwrap_or_default();
+        let kind = match properties.device_type {
+            vk::PhysicalDeviceType::DISCRETE_GPU => DeviceKind::DiscreteGpu,
+            vk::PhysicalDeviceType::INTEGRATED_GPU => DeviceKind::IntegratedGpu,
+            vk::PhysicalDeviceType::CPU => DeviceKind::Cpu,
+            _ => DeviceKind::OtherGpu,
+        };
+        let driver = [driver.driver_name_as_c_str().ok(), driver.driver_info_as_c_str().ok()];
+        let capabilities = Capabilities {
+            name: text(properties.device_name_as_c_str().ok()),
+            driver: driver.map(text).join(" ").trim().to_owned(),
+            kind,
+            float64: features.shader_float64 == vk::TRUE,
+            preserves_specials: [
+                floats.shader_signed_zero_inf_nan_preserve_float32 == vk::TRUE,
+                floats.shader_signed_zero_inf_nan_preserve_float64 == vk::TRUE,
+            ],
+            direct_transfers: kind != DeviceKind::DiscreteGpu,
+            subgroup_size: subgroup.subgroup_size,
+            max_group_size: (limits.max_compute_work_group_invocations)
+                .min(limits.max_compute_work_group_size[0]),
+            max_groups: limits.max_compute_work_group_count[0],
+            max_bindings: limits.max_per_stage_descriptor_storage_buffers.min(MAX_BINDINGS),
+            max_binding_range: u64::from(limits.max_storage_buffer_range).min(MAX_BINDING_RANGE),
+            binding_alignment: limits.min_storage_buffer_offset_alignment.max(32),
+            max_allocation: maintenance.max_memory_allocation_size.min(memory) / 256 * 256,
+            memory,
+            api_version: properties.api_version,
+            identity: Identity {
+                vendor: properties.vendor_id,
+                device: properties.device_id,
+                driver_version: properties.driver_version,
+                cache_uuid: properties.pipeline_cache_uuid,
+            },
+        };
+        let useful = [
+            khr::shader_float_controls::NAME,
+            khr::push_descriptor::NAME,
+            khr::portability_subset::NAME,
+            khr::timeline_semaphore::NAME,
+        ];
+        let extensions = useful.into_iter().filter(|name| offers(&available, name)).collect();
+        Ok(Some(Self { raw: physical, families, extensions, capabilities }))
+    }
+
+    /// The queue families that can compute.
+    pub(super) fn compute_families(&self) -> impl Iterator<Item = u32> + '_ {
+        let families = (0..).zip(&self.families);
+        families
+            .filter(|(_, family)| family.queue_flags.contains(vk::QueueFlags::COMPUTE))
+            .map(|(index, _)| index)
+    }
+}
+
+pub(super) fn offers(available: &[vk::ExtensionProperties], name: &CStr) -> bool {
+    available.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name))
+}
+
+fn text(string: Option<&CStr>) -> String {
+    string.unwrap_or_default().to_string_lossy().into_owned()
+}

@@ -1,0 +1,100 @@
+//! Captured commands in the host's command buffer.
+
+use super::{Buffer, Captured, Command, Device, HostCommandBuffer, lock, recorder::Recorder};
+use crate::error::{Error, Result};
+use ash::vk::Handle;
+use std::sync::{Arc, Mutex, Weak};
+
+/// Recorders are kept for their descriptor pools. A host has only a few frames in flight.
+const MAX_SPARE_RECORDERS: usize = 16;
+
+pub(super) type SpareRecorders = Mutex<Vec<Recorder>>;
+
+/// Keeps alive what recorded calls use: buffers, pipelines and descriptor sets. Drop it once its
+/// command buffer has finished for the last time.
+#[must_use = "the command buffer is only valid while this lives"]
+pub struct Recording {
+    captured: Arc<Captured>,
+    /// The buffers that it writes, until it has been submitted.
+    promised: Mutex<Vec<Buffer>>,
+    recorder: Option<Recorder>,
+    spare: Weak<SpareRecorders>,
+}
+
+impl Device {
+    pub(crate) fn record(
+        &self,
+        captured: &Arc<Captured>,
+        target: &HostCommandBuffer,
+    ) -> Result<Recording> {
+        let refuse = |cause| Err(Error::invalid("record", cause));
+        if !self.handles.is_adopted() || target.raw == 0 {
+            return refuse("it needs an adopted device, and a command buffer of that device");
+        }
+        let (commands, unsubmitted) = (&captured.commands, self.stream.unsubmitted()?);
+        let mut bindings = commands.iter().flat_map(Command::bindings);
+        if bindings.any(|binding| Some(binding.buffer.block().written_by()) == unsubmitted) {
+            return refuse(
+                "an array is written by a call that is still queued; call `flush` first",
+            );
+        }
+        let recorder = lock(&self.spare_recorders).pop();
+        let mut recorder = recorder.unwrap_or_else(|| {
+            Recorder::new(self.handles.clone(), self.pool.clone(), self.tally.clone())
+        });
+        let target = Handle::from_raw(target.raw);
+        // SAFETY: the promises made to `HostCommandBuffer::new`. After a failure the command buffer
+        // refers to freed objects, so the host is told to discard it.
+        unsafe {
+            recorder.start(target);
+            commands.iter().try_for_each(|command| recorder.record(target, command))?;
+            recorder.finish(target);
+        }
+        let promised: Vec<_> = commands.iter().flat_map(Command::written).cloned().collect();
+        for buffer in &promised {
+            buffer.share();
+            buffer.promise();
+        }
+        Ok(Recording {
+            captured: captured.clone(),
+            promised: Mutex::new(promised),
+            recorder: Some(recorder),
+            spare: Arc::downgrade(&self.spare_recorders),
+        })
+    }
+}
+
+impl Recording {
+    /// Says that the command buffer has been submitted, so that other calls may use and read its
+    /// results. They see those of the latest submission.
+    pub fn submitted(&self) {
+        self.captured.commands.iter().flat_map(Command::written).for_each(Buffer::count_write);
+        self.captured.has_run();
+        self.settle();
+    }
+
+    fn settle(&self) {
+        lock(&self.promised).drain(..).for_each(|buffer| buffer.settle_promise());
+    }
+}
+
+impl Drop for Recording {
+    fn drop(&mut self) {
+        self.settle();
+        if let Some((mut recorder, spare)) = self.recorder.take().zip(self.spare.upgrade())
+            // SAFETY: the promise made to `HostCommandBuffer::new`.
+            && unsafe { recorder.reset() }.is_ok()
+        {
+            let mut spare = lock(&spare);
+            if spare.len() < MAX_SPARE_RECORDERS {
+                spare.push(recorder);
+            }
+        }
+    }
+}
+
+impl std::fmt::Debug for Recording {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Recording({} commands)", self.captured.commands.len())
+    }
+}

@@ -1,0 +1,52 @@
+//! The envelope of the binary formats: a tag, a version, a length, the contents and a checksum.
+
+use crate::error::{Error, Result};
+
+const HEADER_BYTES: usize = 20;
+const CHECKSUM_BYTES: usize = 4;
+
+pub(crate) struct Format {
+    /// What errors call it.
+    pub(crate) name: &'static str,
+    pub(crate) tag: [u8; 8],
+    pub(crate) version: u32,
+}
+
+impl Format {
+    pub(crate) fn seal(&self, contents: &[&[u8]]) -> Vec<u8> {
+        let length: u64 = contents.iter().map(|part| part.len() as u64).sum();
+        let mut bytes =
+            [&self.tag[..], &self.version.to_le_bytes(), &length.to_le_bytes()].concat();
+        contents.iter().for_each(|part| bytes.extend_from_slice(part));
+        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        bytes
+    }
+
+    /// The contents, if they are whole.
+    pub(crate) fn open<'a>(&self, bytes: &'a [u8]) -> Result<&'a [u8]> {
+        let number = |bytes: &[u8]| bytes.iter().rfold(0, |n, &byte| n << 8 | u64::from(byte));
+        if bytes.len() < HEADER_BYTES + CHECKSUM_BYTES || bytes[..8] != self.tag {
+            return Err(self.invalid("its header is missing"));
+        }
+        let (sealed, checksum) = bytes.split_at(bytes.len() - CHECKSUM_BYTES);
+        let (version, length) = (number(&sealed[8..12]), number(&sealed[12..HEADER_BYTES]));
+        if version > self.version.into() {
+            return Err(Error::NewerFormat {
+                what: self.name.to_owned(),
+                version,
+                supported: self.version,
+            });
+        }
+        if length != (sealed.len() - HEADER_BYTES) as u64 {
+            return Err(self.invalid("it has been cut short, or added to"));
+        }
+        if number(checksum) != crc32fast::hash(sealed).into() {
+            return Err(self.invalid("its checksum is wrong"));
+        }
+        Ok(&sealed[HEADER_BYTES..])
+    }
+
+    pub(crate) fn invalid(&self, cause: impl Into<String>) -> Error {
+        Error::InvalidData { what: self.name.to_owned(), cause: cause.into() }
+    }
+}
