@@ -3,11 +3,15 @@
 //! - `VKARRAY_TEST_SAMPLE=N` runs a seeded one in N of the cases of each long test.
 //! - `VKARRAY_TEST_AS_GPU=1` stages all transfers and chooses algorithms as for a discrete GPU.
 
+use crate::engine::Engine;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Deref;
 use std::sync::{Arc, Mutex};
+use vkarray::embed::Features;
 use vkarray::extend::Shader;
-use vkarray::{Array, Context, DeviceKind, Element, Error, Request, Restrictions, Result};
+use vkarray::{
+    Array, Context, ContextBuilder, DeviceKind, Element, Error, Request, Restrictions, Result,
+};
 
 /// A context that fails the test if the layer has said anything by the time it is closed.
 pub(crate) struct Gpu {
@@ -51,16 +55,46 @@ pub(crate) fn gpu() -> Gpu {
 }
 
 pub(crate) fn restricted(restrict: impl FnOnce(Restrictions) -> Restrictions) -> Gpu {
+    let messages = Arc::new(Mutex::new(Vec::new()));
+    let log = messages.clone();
+    let report = move |message: &str| log.lock().unwrap().push(message.to_owned());
+    let context = builder(restrict).validate(report).build().unwrap();
+    Gpu { context, _silence: Silence(messages) }
+}
+
+/// A host's device, which fails the test if the layer has said anything by the time it is destroyed.
+pub(crate) struct Host {
+    pub(crate) engine: Arc<Engine>,
+    _silence: Silence,
+}
+
+impl Host {
+    pub(crate) fn new(choose: impl FnOnce(Features) -> Features) -> Self {
+        let engine = Engine::new(choose).unwrap();
+        Self { _silence: Silence(engine.messages.clone()), engine }
+    }
+
+    pub(crate) fn adopt(&self) -> Context {
+        builder(|none| none).adopt(self.engine.lend().unwrap()).build().unwrap()
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        assert!(
+            std::thread::panicking() || Arc::strong_count(&self.engine) == 1,
+            "something holds the engine"
+        );
+    }
+}
+
+fn builder(restrict: impl FnOnce(Restrictions) -> Restrictions) -> ContextBuilder {
     crate::events::listen();
     let mut base = Restrictions::new();
     if std::env::var_os("VKARRAY_TEST_AS_GPU").is_some() {
         base = base.staged_transfers().kind(DeviceKind::DiscreteGpu);
     }
-    let messages = Arc::new(Mutex::new(Vec::new()));
-    let log = messages.clone();
-    let report = move |message: &str| log.lock().unwrap().push(message.to_owned());
-    let context = Context::builder().restrict(restrict(base)).validate(report).build().unwrap();
-    Gpu { context, _silence: Silence(messages) }
+    Context::builder().restrict(restrict(base))
 }
 
 /// Compiles GLSL as a build script would.
