@@ -46,7 +46,8 @@ mod array;
 pub mod conformance;
 
 pub use array::{
-    Array, Completion, Context, ContextBuilder, Expr, Indices, Readback, Reduce, Request, Sequence,
+    Array, Completion, Context, ContextBuilder, Expr, Indices, Partial, Readback, Reduce, Request,
+    Sequence,
 };
 pub use device::{Capabilities, Counters, DeviceKind, Restrictions};
 pub use dtype::{DType, Element, Scalar};

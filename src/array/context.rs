@@ -110,8 +110,15 @@ impl Context {
 
     /// Runs `work` on a new encoder, and queues what it recorded if it succeeds.
     pub(crate) fn encode<T>(&self, work: impl FnOnce(&mut Encoder<'_>) -> Result<T>) -> Result<T> {
-        let registry = self.registry();
-        let mut encoder = Encoder::new(&registry, &self.0.launcher);
+        self.encode_with(&self.registry(), work)
+    }
+
+    pub(crate) fn encode_with<T>(
+        &self,
+        registry: &Registry,
+        work: impl FnOnce(&mut Encoder<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let mut encoder = Encoder::new(registry, &self.0.launcher);
         let result = work(&mut encoder)?;
         encoder.commit()?;
         Ok(result)

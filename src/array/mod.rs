@@ -11,6 +11,7 @@ mod indices;
 mod lower;
 #[cfg(feature = "ndarray-017")]
 mod ndarray;
+mod partial;
 mod progress;
 mod reduce;
 mod reference;
@@ -24,6 +25,7 @@ pub use context::{Context, ContextBuilder};
 pub use exchange::RawArray;
 pub use expr::Expr;
 pub use indices::Indices;
+pub use partial::Partial;
 pub use progress::{Completion, Readback};
 pub use reduce::Reduce;
 pub use request::Request;

@@ -26,8 +26,8 @@ pub struct Reduce {
     keepdims: bool,
     skip_nan: bool,
     ddof: Option<u32>,
-    mean: Option<Array>,
-    dtype: Option<DType>,
+    pub(super) mean: Option<Array>,
+    pub(super) dtype: Option<DType>,
     accuracy: Option<Accuracy>,
 }
 
@@ -115,9 +115,16 @@ impl Reduce {
         if let Some(mean) = &self.mean {
             let natural = operation.result(&input, &options)?.1;
             let mean = aligned(mean, input.shape(), options.axes, self.keepdims)?;
-            input = deviations(&elements, &mean, natural.arithmetic())?.lower_on(context)?;
-            options.dtype = options.dtype.or(Some(natural));
-            options.centre = Centre::Given;
+            let centred = deviations(&elements, &mean, natural.arithmetic())?.lower_on(context)?;
+            // Only the exact algorithms can do without f64 arithmetic.
+            if options.accuracy == Accuracy::Exact
+                || (centred.needs_float64() && !context.device().has_float64())
+            {
+                (options.accuracy, options.mean) = (Accuracy::Exact, Some(mean.operand));
+            } else {
+                options.dtype = options.dtype.or(Some(natural));
+                (input, options.centre) = (centred, Centre::Given);
+            }
         }
         Ok((input, options))
     }
@@ -147,7 +154,12 @@ fn deviations(elements: &Expr, mean: &Array, real: DType) -> Result<Expr> {
 }
 
 /// A given mean with the reduced axes in place, so that it broadcasts against `shape`.
-fn aligned(mean: &Array, shape: &[usize], axes: AxisSet, keepdims: bool) -> Result<Array> {
+pub(super) fn aligned(
+    mean: &Array,
+    shape: &[usize],
+    axes: AxisSet,
+    keepdims: bool,
+) -> Result<Array> {
     if mean.shape() == axes.reduce(shape, true) {
         Ok(mean.clone())
     } else if mean.shape() == axes.reduce(shape, false) {

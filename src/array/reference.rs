@@ -36,6 +36,8 @@ impl Request<'_> {
         let mut indices = indices.places();
         let outputs: usize = options.axes.reduce(&shape, false).iter().product();
 
+        let mean = options.mean.as_ref().map(|mean| elements(self.context, mean, &mean.layout));
+        let mean = mean.transpose()?.unwrap_or_default();
         self.context.encode(|encoder| {
             let call = encoder.describe(self.operation, input, &options)?;
             if whole {
@@ -44,9 +46,13 @@ impl Request<'_> {
                 ));
             }
             let element = |index: usize| call.input().program.estimate(&values, index);
-            let output = |_| {
-                let elements: Vec<_> =
-                    indices.by_ref().take(options.axes.count(&shape)).map(element).collect();
+            let output = |at: usize| {
+                let elements: Vec<_> = indices
+                    .by_ref()
+                    .take(options.axes.count(&shape))
+                    .map(element)
+                    .chain(mean.get(at).copied().map(Estimate::exact))
+                    .collect();
                 call.reference(&elements)
             };
             Ok((0..outputs).flat_map(output).collect())

@@ -1,6 +1,6 @@
 //! The reductions, as methods of both [`Array`] and [`Expr`].
 
-use super::{Array, Expr, Reduce};
+use super::{Array, Expr, Partial, Reduce};
 use crate::error::Result;
 
 macro_rules! statistics {
@@ -37,6 +37,14 @@ macro_rules! statistics {
             pub fn reduce(&self, operation: &str, reduce: impl Into<Reduce>) -> Result<Array> {
                 let elements = Expr::from(self);
                 elements.context()?.request(operation).operand(&elements).reduce(reduce).run()
+            }
+
+            /// Starts statistics that more chunks can be added to, with these elements as the first.
+            ///
+            /// # Errors
+            /// As for [`Self::sum`].
+            pub fn partial(&self, reduce: impl Into<Reduce>) -> Result<Partial> {
+                Partial::new(&self.into(), &reduce.into())
             }
 
             /// The mean and the variance from one pass over the elements, as two views of one array.

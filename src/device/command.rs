@@ -41,6 +41,8 @@ pub(crate) enum Command {
     Dispatch(Dispatch),
     /// From the first range to the second, of the same size.
     Copy([Binding; 2]),
+    /// Zeroes a range of whole words.
+    Clear(Binding),
 }
 
 impl Command {
@@ -48,6 +50,7 @@ impl Command {
         match self {
             Self::Dispatch(dispatch) => &dispatch.bindings,
             Self::Copy(ranges) => ranges,
+            Self::Clear(range) => std::slice::from_ref(range),
         }
     }
 
@@ -60,6 +63,7 @@ impl Command {
             Self::Dispatch(dispatch) => dispatch.work,
             // Weighted so that each full staging buffer is submitted, and soon free again.
             Self::Copy([from, _]) => 16 * from.size,
+            Self::Clear(range) => range.size / 4,
         }
     }
 }

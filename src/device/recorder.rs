@@ -89,6 +89,14 @@ impl Recorder {
         match command {
             // SAFETY: the caller's promise.
             Command::Dispatch(dispatch) => unsafe { self.dispatch(target, dispatch) },
+            Command::Clear(range) => {
+                let buffer = range.buffer.block().raw;
+                // SAFETY: it is whole words of one of our buffers, which is now held.
+                unsafe {
+                    self.handles.device.cmd_fill_buffer(target, buffer, range.offset, range.size, 0)
+                };
+                Ok(())
+            }
             Command::Copy([from, to]) => {
                 let region = vk::BufferCopy {
                     src_offset: from.offset,

@@ -89,6 +89,15 @@ impl DType {
         }
     }
 
+    /// The one of f32, f64, i64 and u64 that holds all its values.
+    pub(crate) fn exact(self) -> Self {
+        match self {
+            _ if self.is_float() => self.arithmetic(),
+            _ if self.is_signed_integer() => I64,
+            _ => U64,
+        }
+    }
+
     /// The 32- or 64-bit type that a kernel holds this one in.
     pub(crate) fn register(self) -> Self {
         match self {

@@ -67,6 +67,8 @@ pub(crate) enum States {
     Unbound,
     Read,
     Written,
+    /// There are none: the kernel adds to ledgers there, or settles them.
+    Ledgers,
 }
 
 /// Buffers are bound in the order: states, inputs, output.

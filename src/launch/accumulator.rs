@@ -36,8 +36,19 @@ pub struct Accumulator {
     pub(super) results: u32,
     pub(super) positions: bool,
     pub(super) argument: u32,
+    pub(super) ledger: Option<Ledger>,
     accuracy: Accuracy,
     float64: bool,
+}
+
+/// For a total that is too large for registers. The walks add to a ledger per output, in scratch that
+/// starts as zeros, and another kernel settles each ledger into its results.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Ledger {
+    pub(crate) words: u32,
+    /// The most loop passes that adding one element takes.
+    pub(crate) passes: u32,
+    pub(crate) settle: &'static Shader,
 }
 
 impl Accumulator {
@@ -52,6 +63,7 @@ impl Accumulator {
             results: 1,
             positions: false,
             argument: 0,
+            ledger: None,
             accuracy,
             float64: false,
         }
@@ -86,6 +98,10 @@ impl Accumulator {
     /// States whether it does f64 arithmetic.
     pub fn using_float64(self, float64: bool) -> Self {
         Self { float64, ..self }
+    }
+
+    pub(crate) fn on_ledger(self, ledger: Ledger, results: u32) -> Self {
+        Self { ledger: Some(ledger), results, ..self }
     }
 
     /// The values that it finishes per output.

@@ -12,6 +12,7 @@ mod table;
 mod tiling;
 mod walk;
 
+pub(crate) use accumulator::Ledger;
 pub use accumulator::{Accumulator, Accuracy};
 pub use expression::Expression;
 pub use geometry::{Geometry, Run};

@@ -86,7 +86,17 @@ impl<'a> Table<'a> {
 
     /// Gives the skeleton the elements of `input` as `dtype`. Its operands are the space's first.
     pub(super) fn read(&mut self, input: &Expression, dtype: DType) -> Result<()> {
-        for (position, operand) in input.operands.iter().enumerate() {
+        self.read_from(0, input, dtype)
+    }
+
+    /// The same for operands that start at `first` in the space.
+    pub(super) fn read_from(
+        &mut self,
+        first: usize,
+        input: &Expression,
+        dtype: DType,
+    ) -> Result<()> {
+        for (position, operand) in (first..).zip(&input.operands) {
             let input = self.input(operand, position)?;
             self.recipe.inputs.push(input);
         }

@@ -87,8 +87,12 @@ impl Walk {
         let max_block = if self.direction == Direction::Across { 8 } else { 4 };
         self.block =
             if cost > MAX_UNROLLED_COST || passes > 0 { 1 } else { self.block.clamp(1, max_block) };
-        self.run = self.run.min(LOOP_BUDGET / passes_per_step(passes)).max(1);
-        self
+        self.within_loop_budget(passes)
+    }
+
+    /// With runs short enough for elements of this many loop passes.
+    pub(super) fn within_loop_budget(self, passes: u32) -> Self {
+        Self { run: self.run.min(LOOP_BUDGET / passes_per_step(passes)).max(1), ..self }
     }
 
     /// The walk of the dispatch that merges this one's parts. It has teams only if this one has.

@@ -61,6 +61,15 @@ impl AxisSet {
         Self(((1u32 << rank) - 1) as u8)
     }
 
+    /// Bit `i` stands for axis `i`.
+    pub(crate) fn from_bits(bits: u8) -> Self {
+        Self(bits)
+    }
+
+    pub(crate) fn bits(self) -> u8 {
+        self.0
+    }
+
     /// Whether `axis` is in the set.
     pub fn contains(self, axis: usize) -> bool {
         axis < super::MAX_RANK && self.0 >> axis & 1 == 1

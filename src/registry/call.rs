@@ -35,6 +35,9 @@ pub struct Options {
     pub ddof: u32,
     /// What a variance is taken about.
     pub centre: Centre,
+    /// At [`Accuracy::Exact`], a given mean, with the reduced axes kept. Subtracting it would round,
+    /// so it comes apart from the elements.
+    pub mean: Option<Operand>,
     /// Whether NaNs are left out.
     pub skip_nan: bool,
     /// The least that the algorithm must promise.
@@ -159,7 +162,8 @@ impl<'a> Call<'a> {
 
     pub(super) fn reduction<'s>(&'s self, accumulator: &'s Accumulator) -> Reduction<'s> {
         let Options { axes, skip_nan, .. } = *self.options;
-        Reduction { input: &self.input, axes, skip_nan, accumulator, output: &self.output }
+        let centre = self.options.mean.as_ref();
+        Reduction { input: &self.input, axes, skip_nan, accumulator, output: &self.output, centre }
     }
 }
 

@@ -208,5 +208,8 @@ fn overwrites_input(call: &Call<'_>) -> bool {
             && operand.layout == call.output.layout
             && operand.dtype.size() == call.output.dtype.size()
     };
-    call.operands().iter().any(|operand| operand.may_overlap(&call.output) && !harmless(operand))
+    call.operands()
+        .iter()
+        .chain(&call.options().mean)
+        .any(|operand| operand.may_overlap(&call.output) && !harmless(operand))
 }

@@ -46,7 +46,7 @@ pub trait Operation: Send + Sync + 'static {
     fn result(&self, input: &Expression, options: &Options) -> Result<(Vec<usize>, DType)>;
 
     /// What the host expects for one output, from the elements of the input that go into it, in
-    /// row-major order. There is more than one value only if the result has an extra last axis.
+    /// row-major order. A separate [`Options::mean`] comes last. There is more than one value only if the result has an extra last axis.
     /// A [`Kind::Whole`] gets all its operands' elements, one operand after another, and gives all
     /// of its result.
     ///

@@ -144,9 +144,6 @@ fn the_variance_of_64_bit_integers_keeps_their_last_digits() {
     let x = gpu.vector(&[(1i64 << 62) - 1, 1 << 62, (1 << 62) + 1]);
     let about = |dtype| Reduce::all().mean(&gpu.full(1i64 << 62, [], dtype).unwrap());
     for reduce in [Reduce::all(), about(I64), about(U64), about(F64)] {
-        match x.var(reduce) {
-            Err(error) => assert!(!gpu.device().has_float64(), "{error}"),
-            var => assert_same(var, &[1.0]),
-        }
+        assert_same(x.var(reduce), &[1.0]);
     }
 }

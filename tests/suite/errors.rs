@@ -91,10 +91,9 @@ fn unknown_and_unsuitable_names() {
         "one output"
     );
     assert_fails!(
-        x.sum(Reduce::all().accuracy(Accuracy::Exact)),
-        Error::NoAlgorithm { .. },
-        "less accurate",
-        "not virtual"
+        sum.clone().reduce(Reduce::all().accuracy(Accuracy::Exact)).algorithm("whole-wide").run(),
+        Error::UnsuitableAlgorithm { .. },
+        "less accurate"
     );
     assert_fails!(
         gpu.request("add").operand(&x).run(),
@@ -159,8 +158,8 @@ fn what_the_device_lacks_is_named_with_the_way_out() {
     let gpu = restricted(|r| r.without_float64().max_allocation(1 << 20));
     let x = gpu.vector(&[1.5f64, 2.5]);
     assert_fails!((&x + 1.0).eval(), Error::MissingFeature { .. }, "shaderFloat64", "f32");
-    assert_fails!(x.mean(..), Error::MissingFeature { .. }, "mean");
-    assert_fails!(gpu.vector(&[1, 2]).var(..), Error::MissingFeature { .. });
+    assert_fails!(x.prod(..), Error::MissingFeature { .. }, "prod");
+    assert_fails!(x.sqrt().mean(..), Error::MissingFeature { .. }, "mean");
     assert_fails!(
         gpu.zeros([(1 << 18) + 1], DType::F32),
         Error::TooLarge { limit: 0x10_0000, .. },

@@ -43,7 +43,7 @@ fn every_reduction_candidate_is_chosen_for_some_call() {
                     .reduce(about_mean.accuracy(Accuracy::Compensated));
                 winners.extend(about_mean.explain().and_then(|found| found.into_choice()));
                 winners.insert(chosen(request(Accuracy::Fast)));
-                winners.extend(request(Accuracy::Compensated).explain().unwrap().into_choice());
+                winners.extend([Accuracy::Compensated, Accuracy::Exact].map(request).map(chosen));
             }
         }
         assert_eq!(winners, devices[0].algorithms(operation).into_iter().collect(), "{operation}");

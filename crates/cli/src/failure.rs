@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 use vkarray::Error;
-use vkarray_cli::npy::FileError;
+use vkarray_cli::file::FileError;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {

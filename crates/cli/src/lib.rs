@@ -1,5 +1,7 @@
 //! What the `vkarray` command shares with its benchmarks, its tests and the demo.
 //! It is not a stable interface.
 
+pub mod file;
 pub mod npy;
+pub mod stream;
 pub mod workloads;

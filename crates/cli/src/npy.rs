@@ -1,31 +1,22 @@
 //! NumPy's `.npy` files.
 
+use crate::file::{self, Cause, FileError};
 use npyz::{Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
-use std::error::Error;
 use std::fs::File;
-use std::io::{BufReader, BufWriter, Read, Write};
+use std::io::{BufReader, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use vkarray::{Array, Context, DType, Element, f16};
 
 /// A header of rank 8 takes under 300 bytes.
 const MAX_HEADER_BYTES: u64 = 1 << 16;
 
-type Cause = Box<dyn Error>;
-
-/// What is wrong with a file, after its name.
-#[derive(Debug, thiserror::Error)]
-#[error("{}: {cause}", path.display())]
-pub struct FileError {
-    path: PathBuf,
-    cause: Cause,
-}
-
 /// Uploads a file of any real or bool dtype, byte order and memory order.
 ///
 /// # Errors
 /// The file cannot be read, is damaged, has another dtype, or is too large for the device.
 pub fn read(gpu: &Context, path: &Path) -> Result<Array, FileError> {
-    parse(gpu, path).map_err(|cause| FileError { path: path.to_owned(), cause })
+    Source::open(gpu, path)?.upload(gpu)
 }
 
 /// Replaces the file in one step, so that a failure leaves the old one whole.
@@ -33,46 +24,135 @@ pub fn read(gpu: &Context, path: &Path) -> Result<Array, FileError> {
 /// # Errors
 /// The file cannot be written, or NumPy does not have the dtype.
 pub fn write(array: &Array, path: &Path) -> Result<(), FileError> {
-    replace(array, path).map_err(|cause| FileError { path: path.to_owned(), cause })
+    file::replace(path, |out| encode(array, out))
 }
 
-fn parse(gpu: &Context, path: &Path) -> Result<Array, Cause> {
-    let mut file = BufReader::new(File::open(path)?);
-    let header = NpyHeader::from_reader(file.by_ref().take(MAX_HEADER_BYTES))
-        .map_err(|error| format!("not a readable .npy file: {error}"))?;
-    let (dtype, swapped) = element_type(&header.dtype())?;
-    let mut shape = header
-        .shape()
-        .iter()
-        .map(|&extent| usize::try_from(extent))
-        .collect::<Result<Vec<_>, _>>()?;
-    // A virtual array checks the shape without allocating it.
-    let needed = gpu.splat(0, &shape, dtype)?.len() as u128 * dtype.size() as u128;
-    let limit = gpu.device().max_allocation();
-    if needed > limit.into() {
-        return Err(format!(
-            "its {needed} bytes are above this device's largest allocation of {limit}"
-        )
-        .into());
+/// A file whose header has been read.
+pub struct Source {
+    path: PathBuf,
+    file: BufReader<File>,
+    dtype: DType,
+    swapped: bool,
+    /// Slowest axis first, which is the reverse of the array's shape if `transposed`.
+    pub(crate) stored_shape: Vec<usize>,
+    pub(crate) transposed: bool,
+    /// Where the data starts, in a file that can seek.
+    start: Option<u64>,
+}
+
+impl Source {
+    /// # Errors
+    /// The file cannot be read, is damaged or cut short, or has no real or bool dtype.
+    pub fn open(gpu: &Context, path: &Path) -> Result<Self, FileError> {
+        Self::parse(gpu, path).map_err(|cause| FileError::new(path, cause))
     }
 
-    let mut bytes = Vec::new();
-    file.take(needed as u64).read_to_end(&mut bytes)?;
-    if (bytes.len() as u128) < needed {
-        return Err(format!(
-            "the file is cut short: it has {} of {needed} bytes of data",
-            bytes.len()
-        )
-        .into());
+    /// The size of its data.
+    pub fn bytes(&self) -> u128 {
+        self.stored_shape.iter().product::<usize>() as u128 * self.dtype.size() as u128
     }
-    if swapped {
-        bytes.chunks_exact_mut(dtype.size()).for_each(<[u8]>::reverse);
+
+    /// Whether it can be read in pieces, in any order.
+    pub fn can_seek(&self) -> bool {
+        self.start.is_some()
     }
-    if header.order() == Order::C {
-        return Ok(gpu.array_from_bytes(&bytes, shape, dtype)?);
+
+    /// # Errors
+    /// The file is cut short, or is too large for the device.
+    pub fn upload(mut self, gpu: &Context) -> Result<Array, FileError> {
+        self.read_all(gpu).map_err(|cause| FileError::new(&self.path, cause))
     }
-    shape.reverse();
-    Ok(gpu.array_from_bytes(&bytes, shape, dtype)?.transpose())
+
+    pub(crate) fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// The elements in a range of each stored axis, in this machine's byte order.
+    pub(crate) fn read_box(&mut self, ranges: &[Range<usize>]) -> Result<Vec<u8>, FileError> {
+        let mut bytes = Vec::with_capacity(
+            ranges.iter().map(Range::len).product::<usize>() * self.dtype.size(),
+        );
+        self.read_runs(ranges, 0, &mut bytes).map_err(|cause| FileError::new(&self.path, cause))?;
+        Ok(bytes)
+    }
+
+    fn parse(gpu: &Context, path: &Path) -> Result<Self, Cause> {
+        let mut file = BufReader::new(File::open(path)?);
+        let header = NpyHeader::from_reader(file.by_ref().take(MAX_HEADER_BYTES))
+            .map_err(|error| format!("not a readable .npy file: {error}"))?;
+        let (dtype, swapped) = element_type(&header.dtype())?;
+        let extents = header.shape().iter().map(|&extent| usize::try_from(extent));
+        let mut stored_shape = extents.collect::<Result<Vec<_>, _>>()?;
+        // A virtual array checks the shape without allocating it.
+        gpu.splat(0, &stored_shape, dtype)?;
+        let transposed = header.order() != Order::C;
+        if transposed {
+            stored_shape.reverse();
+        }
+        let metadata = file.get_ref().metadata()?;
+        let start = metadata.is_file().then(|| file.stream_position()).transpose()?;
+        let source =
+            Self { path: path.to_owned(), file, dtype, swapped, stored_shape, transposed, start };
+        start.map_or(Ok(()), |start| {
+            check_length(metadata.len().saturating_sub(start), source.bytes())
+        })?;
+        Ok(source)
+    }
+
+    fn read_all(&mut self, gpu: &Context) -> Result<Array, Cause> {
+        let (needed, limit) = (self.bytes(), gpu.device().max_allocation());
+        if needed > limit.into() {
+            return Err(format!(
+                "its {needed} bytes are above this device's largest allocation of {limit}"
+            )
+            .into());
+        }
+        let mut bytes = Vec::new();
+        self.append(needed as u64, &mut bytes)?;
+        let array = gpu.array_from_bytes(&bytes, &self.stored_shape, self.dtype)?;
+        Ok(if self.transposed { array.transpose() } else { array })
+    }
+
+    /// `ranges` are those of the last axes, and `before` counts the elements before their block.
+    fn read_runs(
+        &mut self,
+        ranges: &[Range<usize>],
+        before: usize,
+        bytes: &mut Vec<u8>,
+    ) -> Result<(), Cause> {
+        let Some((range, inner)) = ranges.split_first() else {
+            return self.append(self.dtype.size() as u64, bytes);
+        };
+        let stride: usize =
+            self.stored_shape[self.stored_shape.len() - inner.len()..].iter().product();
+        if inner.iter().map(Range::len).product::<usize>() < stride {
+            return range
+                .clone()
+                .try_for_each(|index| self.read_runs(inner, before + index * stride, bytes));
+        }
+        let [at, len] = [before + range.start * stride, range.len() * stride]
+            .map(|n| (n * self.dtype.size()) as u64);
+        self.file.seek(SeekFrom::Start(self.start.unwrap_or_default() + at))?;
+        self.append(len, bytes)
+    }
+
+    fn append(&mut self, len: u64, bytes: &mut Vec<u8>) -> Result<(), Cause> {
+        let before = bytes.len();
+        check_length(self.file.by_ref().take(len).read_to_end(bytes)? as u64, len.into())?;
+        if self.swapped {
+            bytes[before..].chunks_exact_mut(self.dtype.size()).for_each(<[u8]>::reverse);
+        }
+        Ok(())
+    }
+}
+
+fn check_length(present: u64, needed: u128) -> Result<(), Cause> {
+    if u128::from(present) < needed {
+        return Err(
+            format!("the file is cut short: it has {present} of {needed} bytes of data").into()
+        );
+    }
+    Ok(())
 }
 
 /// The dtype, and whether the file is big-endian.
@@ -93,12 +173,7 @@ fn element_type(declared: &npyz::DType) -> Result<(DType, bool), String> {
     Ok((name.parse().map_err(|_| refusal("too wide"))?, plain.endianness() == Endianness::Big))
 }
 
-fn replace(array: &Array, path: &Path) -> Result<(), Cause> {
-    let folder =
-        path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    // Created like any file, so that it gets the usual permissions.
-    let temporary = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-    let out = &mut BufWriter::new(temporary.as_file());
+fn encode(array: &Array, out: &mut dyn Write) -> Result<(), Cause> {
     match array.dtype() {
         DType::Bool => serialize::<bool>(array, out),
         DType::I8 => serialize::<i8>(array, out),
@@ -113,15 +188,12 @@ fn replace(array: &Array, path: &Path) -> Result<(), Cause> {
         DType::F32 => serialize::<f32>(array, out),
         DType::F64 => serialize::<f64>(array, out),
         other => Err(format!("NumPy has no {other}; use --dtype f32, or print the result").into()),
-    }?;
-    out.flush()?;
-    temporary.as_file().sync_all()?;
-    Ok(std::fs::rename(temporary.path(), path)?)
+    }
 }
 
 fn serialize<T: Element + npyz::AutoSerialize>(
     array: &Array,
-    out: &mut impl Write,
+    out: &mut dyn Write,
 ) -> Result<(), Cause> {
     let shape: Vec<_> = array.shape().iter().map(|&extent| extent as u64).collect();
     let mut writer =

@@ -2,11 +2,16 @@
 
 use crate::Level;
 use crate::failure::Failure;
+use indicatif::{ProgressBar, ProgressStyle};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use vkarray::extend::Kind;
-use vkarray::{Context, DType, Expr, Reduce, Scalar};
-use vkarray_cli::npy;
+use vkarray::extend::{Function, Kind};
+use vkarray::{Array, Context, DType, Expr, Reduce, Scalar};
+use vkarray_cli::npy::{self, Source};
+use vkarray_cli::stream::{self, Stream};
+
+/// A larger file is streamed even if the device could hold it, as the host would need as much again.
+const MAX_UPLOAD_BYTES: u64 = 1 << 30;
 
 #[derive(clap::Args)]
 pub(crate) struct Run {
@@ -55,28 +60,7 @@ impl Run {
     pub(crate) fn execute(&self, gpu: &Context, out: &mut impl Write) -> Result<(), Failure> {
         let reduces = gpu.registry().operation(&self.operation)?.kind() == Kind::Reduction;
         self.refuse_unused_options(reduces)?;
-        let mut request = gpu.request(&self.operation);
-        for (position, text) in self.operands.iter().enumerate() {
-            let functions = if position == 0 { &self.map[..] } else { &[] };
-            let (operand, is_file) = match number(text)? {
-                Some(number) => (Expr::from(number), false),
-                None => (npy::read(gpu, text)?.into(), true),
-            };
-            let operand = functions.iter().try_fold(operand, |x, name| apply(gpu, name, x))?;
-            // A number takes the dtype of the array that it meets, and a reduction converts for itself.
-            let dtype = self.dtype.filter(|_| is_file && !reduces);
-            request = request.operand(dtype.into_iter().fold(operand, |x, dtype| x.cast(dtype)));
-        }
-        if reduces {
-            request = request.reduce(self.reduce(gpu)?);
-        }
-        if let Some(name) = &self.algorithm {
-            request = request.algorithm(name);
-        }
-        if self.explain {
-            writeln!(std::io::stderr(), "device: {}\n{}", gpu.device().name(), request.explain()?)?;
-        }
-        let result = request.run()?;
+        let result = self.compute(gpu, reduces)?;
         match &self.output {
             Some(path) => Ok(npy::write(&result, path)?),
             None => {
@@ -85,6 +69,83 @@ impl Run {
                 Ok(writeln!(out, "{result}")?)
             }
         }
+    }
+
+    fn compute(&self, gpu: &Context, reduces: bool) -> Result<Array, Failure> {
+        let functions =
+            self.map.iter().map(|name| unary_function(gpu, name)).collect::<Result<Vec<_>, _>>()?;
+        let map = |x: Expr| functions.iter().fold(x, |x, function| x.map(function));
+        let mean = self.mean.as_ref().map(|path| npy::read(gpu, path)).transpose()?;
+        let mut request = gpu.request(&self.operation);
+        for (position, text) in self.operands.iter().enumerate() {
+            let (operand, is_file) = match number(text)? {
+                Some(number) => (Expr::from(number), false),
+                None => match Source::open(gpu, text)? {
+                    source if self.streams(gpu, &source) => {
+                        return self.stream(gpu, source, &map, mean.as_ref());
+                    }
+                    source => (source.upload(gpu)?.into(), true),
+                },
+            };
+            let operand = if position == 0 { map(operand) } else { operand };
+            // A number takes the dtype of the array that it meets, and a reduction converts for itself.
+            let dtype = self.dtype.filter(|_| is_file && !reduces);
+            request = request.operand(dtype.into_iter().fold(operand, |x, dtype| x.cast(dtype)));
+        }
+        if reduces {
+            let over =
+                if self.axes.is_empty() { Reduce::all() } else { Reduce::over(&self.axes[..]) };
+            let over = if self.keepdims { over.keepdims() } else { over };
+            request = request.reduce(mean.iter().fold(self.options(over), Reduce::mean));
+        }
+        if let Some(name) = &self.algorithm {
+            request = request.algorithm(name);
+        }
+        if self.explain {
+            writeln!(std::io::stderr(), "device: {}\n{}", gpu.device().name(), request.explain()?)?;
+        }
+        Ok(request.run()?)
+    }
+
+    fn streams(&self, gpu: &Context, source: &Source) -> bool {
+        let room =
+            gpu.device().max_allocation().min(gpu.device().memory() / 4).min(MAX_UPLOAD_BYTES);
+        let possible = self.operands.len() == 1 && self.algorithm.is_none() && source.can_seek();
+        possible
+            && stream::OPERATIONS.contains(&self.operation.as_str())
+            && source.bytes() > room.into()
+    }
+
+    fn stream(
+        &self,
+        gpu: &Context,
+        source: Source,
+        map: &dyn Fn(Expr) -> Expr,
+        mean: Option<&Array>,
+    ) -> Result<Array, Failure> {
+        if self.explain {
+            writeln!(
+                std::io::stderr(),
+                "device: {}\nstreaming {} bytes in chunks",
+                gpu.device().name(),
+                source.bytes()
+            )?;
+        }
+        let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes} {eta}");
+        let bar = style
+            .into_iter()
+            .fold(ProgressBar::new(source.bytes() as u64), ProgressBar::with_style);
+        let (operation, options) = (&self.operation, &|reduce| self.options(reduce));
+        let stream = Stream {
+            operation,
+            axes: &self.axes,
+            keepdims: self.keepdims,
+            options,
+            mean,
+            map,
+            chunk_bytes: stream::CHUNK_BYTES,
+        };
+        stream.run(gpu, source, |bytes| bar.inc(bytes))
     }
 
     fn refuse_unused_options(&self, reduces: bool) -> Result<(), Failure> {
@@ -102,21 +163,10 @@ impl Run {
         })
     }
 
-    fn reduce(&self, gpu: &Context) -> Result<Reduce, Failure> {
-        let mut reduce =
-            if self.axes.is_empty() { Reduce::all() } else { Reduce::over(&self.axes[..]) };
+    fn options(&self, mut reduce: Reduce) -> Reduce {
         reduce = self.ddof.into_iter().fold(reduce.accuracy(self.accuracy.into()), Reduce::ddof);
         reduce = self.dtype.into_iter().fold(reduce, Reduce::dtype);
-        if self.keepdims {
-            reduce = reduce.keepdims();
-        }
-        if self.skip_nan {
-            reduce = reduce.skip_nan();
-        }
-        if let Some(path) = &self.mean {
-            reduce = reduce.mean(&npy::read(gpu, path)?);
-        }
-        Ok(reduce)
+        if self.skip_nan { reduce.skip_nan() } else { reduce }
     }
 }
 
@@ -137,19 +187,18 @@ fn number(text: &Path) -> Result<Option<Scalar>, Failure> {
     }
 }
 
-fn apply(gpu: &Context, name: &str, argument: Expr) -> Result<Expr, Failure> {
+fn unary_function(gpu: &Context, name: &str) -> Result<&'static Function, Failure> {
     let registry = gpu.registry();
     let unary = |name: &str| match registry.operation(name).map(|operation| operation.kind()) {
         Ok(Kind::Function(function)) if function.arity() == 1 => Some(function),
         _ => None,
     };
-    let function = unary(name).ok_or_else(|| {
+    unary(name).ok_or_else(|| {
         let known: Vec<_> =
             registry.operations().into_iter().filter(|name| unary(name).is_some()).collect();
         Failure::Usage(format!(
             "unknown function `{name}` in --map; the functions are: {}",
             known.join(", ")
         ))
-    })?;
-    Ok(Expr::apply(function, [argument]))
+    })
 }

@@ -192,3 +192,32 @@ fn onnx_nodes() {
         }
     });
 }
+
+/// The file gives each true value as the nearest f64. No f32 result is near a tie, which is asserted.
+#[test]
+fn the_nist_sets_are_right_to_the_last_bit() {
+    with_data("nist", |gpu, folder| {
+        for (name, set) in json(folder.join("certified.json")).as_object().unwrap() {
+            let data = npy::read(gpu, &folder.join(format!("{name}.npy"))).unwrap();
+            for dtype in [DType::F64, DType::F32] {
+                let exact = || Reduce::all().dtype(dtype).accuracy(vkarray::Accuracy::Exact);
+                for (key, result) in
+                    [("mean", data.mean(exact())), ("std_ddof1", data.std(exact()))]
+                {
+                    let truth =
+                        set[format!("exact_for_{dtype}_rounded_input")][key].as_f64().unwrap();
+                    let rounded = |value: f64| vkarray::Scalar::Float(value).cast(dtype).to_f64();
+                    assert!(
+                        dtype == DType::F64
+                            || rounded(truth.next_up()) == rounded(truth.next_down())
+                    );
+                    assert_eq!(
+                        floats(&result.unwrap()),
+                        [rounded(truth)],
+                        "{key} of {name} as {dtype}"
+                    );
+                }
+            }
+        }
+    });
+}

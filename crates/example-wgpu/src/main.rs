@@ -93,10 +93,14 @@ impl Renderer {
         let time = buffer(16, Usage::UNIFORM | Usage::COPY_DST);
         let image = buffer(BYTES, Usage::STORAGE | Usage::COPY_SRC);
         let screen = buffer(BYTES, Usage::MAP_READ | Usage::COPY_DST);
+        // Given the text, wgpu would embed it, in a form that older validation layers complain of.
+        let module = wgpu::naga::front::wgsl::parse_str(include_str!("render.wgsl"))?;
+        let source = wgpu::ShaderSource::Naga(std::borrow::Cow::Owned(module));
         let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label: None,
             layout: None,
-            module: &device.create_shader_module(wgpu::include_wgsl!("render.wgsl")),
+            module: &device
+                .create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source }),
             entry_point: None,
             compilation_options: Default::default(),
             cache: None,

@@ -17,8 +17,12 @@ struct Elementwise(Option<&'static Function>);
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     // Checking the built-in functions would parse shaders that most programs never use.
-    let functions = functions::ALL.iter().copied().map(Some);
-    functions.chain([None]).try_for_each(|function| add(registry, Elementwise(function)))
+    functions::ALL.iter().try_for_each(|function| add(registry, Elementwise(Some(function))))?;
+    register_map(registry)
+}
+
+pub(super) fn register_map(registry: &mut Registry) -> Result<()> {
+    add(registry, Elementwise(None))
 }
 
 /// Registers `function` as an operation of its name, with every elementwise algorithm.

@@ -121,7 +121,9 @@ impl Algorithm for Skeleton {
 
     fn prepare(&self, preparation: &mut Preparation<'_, '_>) -> Result<()> {
         let (accumulator, walk) = self.setup(preparation.call())?;
-        if self.strategy.is_none() && accumulator.result_count() == 1 {
+        let all_alike =
+            accumulator.result_count() == 1 && preparation.call().options().mean.is_none();
+        if self.strategy.is_none() && all_alike {
             preparation.virtual_output()?;
         } else {
             preparation.dense_output()?;

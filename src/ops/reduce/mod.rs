@@ -1,13 +1,17 @@
 //! Reductions. A statistic is an accumulator; the strategies for walking memory are shared by all.
 
 mod algorithms;
+mod exact;
+pub(crate) mod partial;
 mod plan;
+mod rational;
 mod reference;
 mod statistic;
 mod tuning;
 mod two_pass;
 
 pub use algorithms::add_accumulator;
+pub(crate) use exact::stored_words;
 pub use statistic::Statistic;
 
 use crate::error::Result;
@@ -18,6 +22,9 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         let name = statistic.name();
         registry.add_operation(statistic)?;
         // Of two equal scores the later wins, so the cheaper level comes last.
+        if statistic.has_levels() {
+            add_accumulator(registry, name, "exact-", move |call| statistic.exact(call))?;
+        }
         if matches!(statistic, Statistic::Sum | Statistic::Mean | Statistic::Var | Statistic::Std) {
             add_accumulator(registry, name, "compensated-", move |call| {
                 statistic.compensated(call)

@@ -1,9 +1,10 @@
 //! The statistics on the host, with the error that each accuracy level allows. Sums are exact until
-//! their one rounding to f64, and at `Exact` the tolerances are only the reference's own error.
+//! their one rounding to f64, and at `Exact` there is no tolerance.
 
 use super::Statistic::{
     self, All, Any, Argmax, Argmin, CountNonzero, Max, Mean, MeanVar, Min, Prod, Std, Sum, Var,
 };
+use super::rational::Scaled;
 use crate::dtype::{DType, Scalar};
 use crate::fusion::Estimate;
 use crate::launch::Accuracy;
@@ -23,9 +24,18 @@ pub(super) fn expect(
     elements: &[Estimate],
 ) -> Vec<Estimate> {
     let (dtype, options) = (call.input().dtype().arithmetic(), call.options());
+    let (elements, mean) =
+        elements.split_at(elements.len().saturating_sub(options.mean.iter().len()));
+    let centre =
+        mean.first().map(Estimate::value).or((options.centre == Centre::Given).then_some(0.into()));
     let counts = |&(_, x): &(usize, Scalar)| !(options.skip_nan && x.to_f64().is_nan());
     let (positions, values): (Vec<_>, Vec<_>) =
         elements.iter().map(Estimate::value).enumerate().filter(counts).unzip();
+    if options.accuracy == Accuracy::Exact
+        && let Some(results) = exactly(statistic, call, &values, centre)
+    {
+        return results.into_iter().map(Estimate::exact).collect();
+    }
     let epsilon = if dtype == DType::F32 { f32::EPSILON.into() } else { f64::EPSILON };
     let data = Data { values: &values, dtype, epsilon, accuracy: options.accuracy };
     let variance = || data.variance(options.ddof, options.centre == Centre::Given);
@@ -59,6 +69,34 @@ pub(super) fn expect(
     let tighten =
         |e: Estimate| if e.value().to_f64().is_finite() { e } else { Estimate::exact(e.value()) };
     results.into_iter().map(tighten).collect()
+}
+
+/// None for the statistics that never round.
+fn exactly(
+    statistic: Statistic,
+    call: &Call<'_>,
+    values: &[Scalar],
+    centre: Option<Scalar>,
+) -> Option<Vec<f64>> {
+    let dtype = Some(call.output().dtype()).filter(|dtype| dtype.is_float()).unwrap_or(DType::F64);
+    let scaled = Scaled::new(values, centre);
+    let unbounded = || values.iter().map(|x| x.to_f64()).filter(|x| !x.is_finite()).sum();
+    let total =
+        |divisor| scaled.as_ref().map_or_else(unbounded, |scaled| scaled.sum_over(divisor, dtype));
+    let spread = |root| match (&scaled, centre) {
+        (Some(scaled), _) => scaled.spread(call.options().ddof, root, dtype),
+        (None, Some(centre)) => {
+            f64::INFINITY * values.iter().map(|x| (x.to_f64() - centre.to_f64()).abs()).sum::<f64>()
+        }
+        (None, None) => f64::NAN,
+    };
+    match statistic {
+        Sum if call.input().dtype().is_float() => Some(vec![total(1)]),
+        Mean => Some(vec![total(values.len())]),
+        Var | Std => Some(vec![spread(statistic == Std)]),
+        MeanVar => Some(vec![total(values.len()), spread(false)]),
+        _ => None,
+    }
 }
 
 struct Data<'a> {
@@ -96,8 +134,7 @@ impl Data<'_> {
         let (sum, n, epsilon) = (exact_sum(self.floats()), self.values.len() as f64, self.epsilon);
         let tolerance = match self.accuracy {
             Accuracy::Fast => FAST_SUM * epsilon * self.magnitude(),
-            Accuracy::Compensated => epsilon * sum.abs() + n * epsilon * epsilon * self.magnitude(),
-            Accuracy::Exact => f64::EPSILON * sum.abs(),
+            _ => epsilon * sum.abs() + n * epsilon * epsilon * self.magnitude(),
         };
         Estimate::within(sum, tolerance)
     }
@@ -138,8 +175,7 @@ impl Data<'_> {
         let binade = if value > 0.0 { libm::scalbn(1.0, libm::ilogb(value)) } else { 0.0 };
         let bound = match self.accuracy {
             Accuracy::Fast => FAST_VARIANCE * value * self.epsilon,
-            Accuracy::Compensated => COMPENSATED_VARIANCE * binade * self.epsilon,
-            Accuracy::Exact => COMPENSATED_VARIANCE * binade * f64::EPSILON,
+            _ => COMPENSATED_VARIANCE * binade * self.epsilon,
         };
         Estimate::within(value, bound)
     }

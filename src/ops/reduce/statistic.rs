@@ -1,5 +1,6 @@
 //! The built-in statistics: their results' dtypes, and their accumulators.
 
+use super::exact::{self, Source};
 use crate::dtype::DType::{self, Bool, F64, I64, U64};
 use crate::error::{Error, Result};
 use crate::fusion::{Estimate, Shader, built_in};
@@ -115,6 +116,18 @@ impl Statistic {
         }
     }
 
+    /// Whether the accuracy levels tell its algorithms apart.
+    pub(super) fn has_levels(self) -> bool {
+        matches!(self, Sum | Mean | Var | Std | MeanVar)
+    }
+
+    pub(super) fn exact(self, call: &Call<'_>) -> Result<Accumulator, Reason> {
+        if matches!(self, Sum | Mean) && !call.input().dtype().is_float() {
+            return Err(Reason::new("integers are summed exactly without it"));
+        }
+        Ok(exact::accumulator(call, Source::Elements, Some(self)))
+    }
+
     pub(super) fn compensated(self, call: &Call<'_>) -> Result<Accumulator, Reason> {
         if matches!(self, Var | Std) && call.options().centre == Centre::Computed {
             return Err(Reason::new("no mean is given"));
@@ -159,7 +172,15 @@ impl Operation for Statistic {
                 shape: input.shape().to_vec(),
             });
         }
-        if options.centre != Centre::Computed && !matches!(self, Var | Std) {
+        if options.mean.is_some() && options.accuracy < Accuracy::Exact {
+            return Err(Error::invalid(
+                Self::name(*self),
+                "only the exact level takes a separate mean",
+            ));
+        }
+        if (options.centre != Centre::Computed || options.mean.is_some())
+            && !matches!(self, Var | Std)
+        {
             return Err(Error::invalid(Self::name(*self), "only var and std take a mean"));
         }
         let mut shape = options.axes.reduce(input.shape(), options.keepdims);

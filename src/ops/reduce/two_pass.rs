@@ -6,7 +6,7 @@
 use super::Statistic;
 use crate::dtype::DType;
 use crate::error::Result;
-use crate::launch::Accuracy;
+use crate::launch::{Accuracy, Operand};
 use crate::ops::elementwise::functions::SUB;
 use crate::registry::{Algorithm, Call, Centre, Encoder, Guarantees, Options, Score, Suitability};
 
@@ -19,6 +19,9 @@ impl Algorithm for TwoPass {
 
     fn suitability(&self, call: &Call<'_>) -> Suitability {
         let dtype = call.input().dtype();
+        // Its cost, unlike that of the exact algorithms, does not depend on the data.
+        let asked = call.options().accuracy == Accuracy::Compensated
+            && !call.operands().iter().all(Operand::is_virtual);
         call.validate()
             .require(call.options().centre == Centre::Computed, "the mean is already known")
             .require(
@@ -26,7 +29,7 @@ impl Algorithm for TwoPass {
                 "subtracting a mean would round 64-bit integers",
             )
             .float64_if(dtype.arithmetic() != DType::F32 || call.input().needs_float64())
-            .score(Score::NotGood)
+            .score(if asked { Score::Excellent } else { Score::NotGood })
     }
 
     fn guarantees(&self, _: &Call<'_>) -> Guarantees {

@@ -37,6 +37,8 @@ enum Variant {
     OfSqrt,
     AboutGivenMean,
     ReadBack,
+    /// On data whose exponents are spread evenly over the range in which the result is finite.
+    WideRange,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -116,7 +118,13 @@ impl Workload {
     /// The device has no room for them.
     pub fn prepare(&self, gpu: &Context, choices: &Choices) -> Result<Prepared> {
         let mut rng = fastrand::Rng::with_seed(1);
-        let host: Vec<f32> = std::iter::repeat_with(|| rng.f32()).take(self.elements()).collect();
+        let element = || match self.job {
+            Job::Reduce(operation, _, Variant::WideRange) => {
+                f32::from_bits(rng.u32(..if operation == "sum" { 230 << 23 } else { 178 << 23 }))
+            }
+            _ => rng.f32(),
+        };
+        let host: Vec<f32> = std::iter::repeat_with(element).take(self.elements()).collect();
         let input = gpu.array(&host, self.shape)?;
         let second = match self.job {
             Job::Reduce(_, axes, Variant::AboutGivenMean) => input.mean(axes)?,

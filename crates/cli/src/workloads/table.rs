@@ -1,7 +1,7 @@
 //! The list of workloads.
 
 use super::Job::{self, Map, NewPipeline, Reduce, SmallCalls};
-use super::Variant::{AboutGivenMean, OfSqrt, Plain, ReadBack};
+use super::Variant::{AboutGivenMean, OfSqrt, Plain, ReadBack, WideRange};
 use super::{Floor, Workload};
 
 pub(super) const TINY: usize = 1024;
@@ -24,6 +24,8 @@ pub static WORKLOADS: &[Workload] = &[
     workload("sum-all-16m", &[FLAT], Reduce("sum", &[0], Plain)),
     workload("mean-all-16m", &[FLAT], Reduce("mean", &[0], Plain)),
     workload("var-all-16m", &[FLAT], Reduce("var", &[0], Plain)),
+    workload("sum-wide-range-16m", &[FLAT], Reduce("sum", &[0], WideRange)),
+    workload("var-wide-range-16m", &[FLAT], Reduce("var", &[0], WideRange)),
     workload("sum-rows-4096x4096", &[4096, 4096], Reduce("sum", &[1], Plain)),
     workload("sum-cols-4096x4096", &[4096, 4096], Reduce("sum", &[0], Plain)),
     workload("var-rows-4096x4096", &[4096, 4096], Reduce("var", &[1], Plain)),

@@ -8,7 +8,7 @@ vka_export void vka_along() {
     for (uint round = 0u; round < vka_param(VKA_REPEAT); round++) {
         VkaTask task = vka_task(first + round);
         vka_seek(vka_outer(task.unit));
-        State state = start();
+        State state = vka_start(task.unit);
         for (uint step = task.begin; step < task.end; step += VKA_TEAM * VKA_BLOCK) {
             Block block = open_block(state);
             uint count = 0u;

@@ -14,6 +14,9 @@ vka_export void vka_keep_state(const State state, const uint part, const uint in
     vka_states[(vka_param(VKA_FIRST_SLOT) + part) * vka_param(VKA_OUTPUTS) + index] = state;
 }
 
+// The first state of the output at `index`, which is all ones for a lane past the last column.
+State vka_start(const uint index) { return start(); }
+
 void vka_deliver(const State state, const uint part, const uint index) {
     if (VKA_FINISHES) {
         [[unroll]] for (uint result = 0u; result < VKA_RESULTS; result++) {
@@ -22,5 +25,22 @@ void vka_deliver(const State state, const uint part, const uint index) {
         }
     } else {
         vka_keep(state, part, index);
+    }
+}
+
+void vka_deliver_quad(const State states[4], const uint part, const uvec2 at, const uint columns) {
+    uint lanes = vka_lanes(at.y, columns);
+    if (VKA_FINISHES) {
+        [[unroll]] for (uint result = 0u; result < VKA_RESULTS; result++) {
+            uvec4 low, high;
+            VKA_EACH_LANE {
+                Bits bits = vka_encode(finish(states[lane], result));
+                low[lane] = bits.x;
+                high[lane] = bits.y;
+            }
+            vka_store(vka_outer(at.x), result, at.y, lanes, low, high);
+        }
+    } else {
+        VKA_EACH_LANE if (lane < lanes) vka_keep(states[lane], part, at.x * columns + at.y + lane);
     }
 }

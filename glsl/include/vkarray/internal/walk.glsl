@@ -29,6 +29,12 @@ Bits vka_encode(const Bits result) { return result; }
 void vka_store(const VkaPlace place, const uint plane, const uint column, const uint lanes,
                const uvec4 low, const uvec4 high) {}
 
+#define VKA_EACH_LANE [[unroll]] for (uint lane = 0u; lane < 4u; lane++)
+
+// For a statement with a loop in it, around which lavapipe would unroll nothing.
+#define VKA_LANE(index, statement) { const uint lane = index; statement; }
+#define VKA_FOUR_LANES(s) VKA_LANE(0u, s) VKA_LANE(1u, s) VKA_LANE(2u, s) VKA_LANE(3u, s)
+
 // Division by multiplication, for dividends below 2^31.
 struct VkaDivisor {
     uint value;

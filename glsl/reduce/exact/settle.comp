@@ -1,0 +1,198 @@
+#version 450
+// Turns each output's ledgers into its result, working in place. A statistic is a quotient of long
+// integers, or the root of one, and is rounded once.
+
+#include "ledger.glsl"
+#include <vkarray/internal/soft_float.glsl>
+
+const uint SUM = 0, MEAN = 1, VAR = 2, STD = 3, MEAN_VAR = 4, WRAPPED_SUM = 5, STORED = 6;
+layout(constant_id = 3) const uint RESULT = SUM;
+layout(constant_id = 4) const uint EXPONENT_BITS = 8;
+layout(constant_id = 5) const uint FRACTION_BITS = 23;
+// Whether a variance is about a given mean, which is the element, and that mean's kind.
+layout(constant_id = 6) const bool CENTRED = false;
+layout(constant_id = 7) const uint CENTRE_KIND = 0;
+
+// Where this invocation's first ledger starts.
+uint own;
+
+uint word(const uint at) { return ledgers[own + at]; }
+
+// One carry serves all the numbers, as none comes near filling its words.
+void fold_copies() {
+    for (uint copy = 1u; copy < vka_param(COPIES); copy++) {
+        uint carry = 0u;
+        for (uint at = 0u; at < LEDGER; at++) {
+            ledgers[own + at] = add_word(word(at), word(copy * LEDGER + at), carry);
+        }
+    }
+}
+
+// Takes the lesser sum from the greater, and returns where that is.
+uint net_sum() {
+    uint top = WORDS - 1u, carry = 1u;
+    while (top > 0u && word(POSITIVE + top) == word(NEGATIVE + top)) top--;
+    bool negative = word(POSITIVE + top) < word(NEGATIVE + top);
+    uint greater = negative ? NEGATIVE : POSITIVE, lesser = negative ? POSITIVE : NEGATIVE;
+    for (uint at = 0u; at < WORDS; at++) {
+        ledgers[own + greater + at] = add_word(word(greater + at), ~word(lesser + at), carry);
+        ledgers[own + lesser + at] = 0u;
+    }
+    return greater;
+}
+
+// The words of a number from its first that is not zero to its last, or an empty range.
+uvec2 occupied(const uint number, const uint words) {
+    uvec2 range = uvec2(words, 0);
+    for (uint at = 0u; at < words; at++) {
+        if (word(number + at) != 0u) range = uvec2(min(range.x, at), at + 1u);
+    }
+    return range;
+}
+
+void scale_squares(const uvec2 factor) {
+    uvec4 total = uvec4(0);
+    for (uint at = SQUARED; at < LEDGER; at++) {
+        total = add128(uvec4(total.yzw, 0), mul128(uvec2(word(at), 0), factor));
+        ledgers[own + at] = total.x;
+    }
+}
+
+// Adds sum * factor * 2^(32 shift) to the squares, or subtracts it.
+void add_multiple(const uint sum, const uvec2 range, const uint factor, const uint shift, const bool subtract) {
+    uint flip = subtract ? ~0u : 0u, carry = 0u;
+    for (uint at = range.x; at + shift < 2u * WORDS && (at < range.y || carry != 0u); at++) {
+        uvec2 product = vka_mul32(at < range.y ? word(sum + min(at, WORDS - 1u)) : 0u, factor);
+        uvec2 total = vka_add64(vka_add64(product, uvec2(carry, 0)), uvec2(word(SQUARED + at + shift) ^ flip, 0));
+        ledgers[own + SQUARED + at + shift] = total.x ^ flip;
+        carry = total.y;
+    }
+}
+
+// Leaves n * squares - sum^2.
+void centre_on_mean(const uint sum, const uvec2 count) {
+    uvec2 range = occupied(sum, WORDS);
+    scale_squares(count);
+    for (uint at = range.x; at < range.y; at++) add_multiple(sum, range, word(sum + at), at, true);
+}
+
+// Leaves squares - 2 centre sum + n centre^2.
+void centre_on(const Term centre, const uint sum, const uvec2 count) {
+    uvec2 range = occupied(sum, WORDS);
+    uvec4 square = mul128(centre.digits, centre.digits);
+    [[dont_unroll]] for (uint part = 0u; part < 2u; part++) {
+        uvec4 product = mul128(part == 0u ? square.xy : square.zw, count);
+        deposit(own + SQUARED, 2u * WORDS, 2u * centre.bit + 64u * part, product, uvec4(0));
+    }
+    uvec4 twice = shl128(uvec4(centre.digits, 0, 0), (centre.bit + 1u) % 32u);
+    for (uint shift = (centre.bit + 1u) / 32u; twice != uvec4(0); twice = uvec4(twice.yzw, 0), shift++) {
+        add_multiple(sum, range, twice.x, shift, centre.negative == (sum == NEGATIVE));
+    }
+}
+
+// One step of long division: brings `digits` down, and takes `amount` away if it fits.
+bool take(inout uvec4 rest, const uint places, const uint digits, const uvec4 amount) {
+    uint carry = 1u, beyond = overflow(rest, places).w;
+    uvec4 longer = shl128(rest, places) | uvec4(digits, 0, 0, 0);
+    uvec4 less = add_carrying(longer, ~amount, carry);
+    bool fits = (carry | beyond) != 0u;
+    rest = fits ? less : longer;
+    return fits;
+}
+
+// number * 2^exponent / divisor, or its root, with enough digits to round; the last is set if any
+// more would be. The divisor is not zero.
+VkaSoft quotient(const uint number, const uint words, const int exponent, const uvec4 divisor, const bool root) {
+    uvec2 range = occupied(number, words);
+    if (range.y == 0u) return VkaSoft(false, false, 0, uvec2(0));
+    int bit = int(32u * (range.y - 1u)) + findMSB(word(number + range.y - 1u)) + 1;
+    int last = int(32u * range.x) + findLSB(word(number + range.x));
+    // An even number of digits for a root, after which the exponent may call for one more.
+    uint wanted = (FRACTION_BITS + 3u) * (root ? 2u : 1u), found = 0u, held = 0u;
+    uvec4 digits = uvec4(0), rest = uvec4(0);
+    for (bool first = true; found < wanted || (root && ((bit + exponent) & 1) != 0); first = false) {
+        bit--;
+        if (first || (bit & 31) == 31) held = bit < 0 ? 0u : word(number + uint(max(bit, 0)) / 32u);
+        bool fits = take(rest, 1u, held >> (bit & 31) & 1u, divisor);
+        digits = shl128(digits, 1u) | uvec4(fits, 0, 0, 0);
+        found += uint(fits || found > 0u);
+    }
+    bool inexact = rest != uvec4(0) || last < bit;
+    int power = bit + exponent;
+    if (root) {
+        uvec4 square = digits;
+        digits = rest = uvec4(0);
+        for (int pair = int(wanted); pair >= 0; pair -= 2) {
+            uint pick = pair < 64 ? (pair < 32 ? square.x : square.y) : (pair < 96 ? square.z : square.w);
+            bool fits = take(rest, 2u, pick >> (pair & 31) & 3u, shl128(digits, 2u) | uvec4(1, 0, 0, 0));
+            digits = shl128(digits, 1u) | uvec4(fits, 0, 0, 0);
+        }
+        inexact = inexact || rest != uvec4(0);
+        power >>= 1;
+    }
+    return VkaSoft(false, false, power - 1, vka_shl64(digits.xy, 1u) | uvec2(inexact, 0));
+}
+
+VkaSoft unbounded(const bool nan, const bool negative) { return VkaSoft(negative && !nan, true, 0, uvec2(nan, 0)); }
+
+// The sum over `divisor`.
+VkaSoft total(const uint sum, const uvec2 divisor) {
+    bool above = word(INFINITIES) != 0u, below = word(INFINITIES + 1u) != 0u;
+    bool nan = (word(NANS) | word(COUNT + 2u)) != 0u || (above && below) || divisor == uvec2(0);
+    if (nan || above || below) return unbounded(nan, below);
+    VkaSoft size = quotient(sum, WORDS, -int(POINT), uvec4(divisor, 0, 0), false);
+    size.negative = sum == NEGATIVE;
+    return size;
+}
+
+VkaSoft spread(const uint sum, const uvec2 count) {
+    bool above = word(INFINITIES) != 0u, below = word(INFINITIES + 1u) != 0u;
+    bool nan = (word(NANS) | word(COUNT + 2u)) != 0u || count == uvec2(0), infinite = above || below;
+    Term centre = to_term(vka_element(0u), CENTRE_KIND);
+    // An infinite element has a deviation only from a given mean that is not the same infinity.
+    if (!CENTRED) nan = nan || infinite;
+    if (CENTRED && centre.bit == UNBOUNDED) {
+        nan = nan || is_nan(centre) || (centre.negative ? below : above);
+        infinite = true;
+    }
+    if (nan || infinite) return unbounded(nan, false);
+
+    if (CENTRED) centre_on(centre, sum, count);
+    if (!CENTRED) centre_on_mean(sum, count);
+    uvec2 ddof = uvec2(vka_argument(), 0);
+    if (!vka_less64(ddof, count)) return unbounded(occupied(SQUARED, 2u * WORDS).y == 0u, false);
+    uvec4 divisor = mul128(vka_sub64(count, ddof), CENTRED ? uvec2(1, 0) : count);
+    return quotient(SQUARED, 2u * WORDS, -2 * int(POINT), divisor, RESULT == STD);
+}
+
+void store(const uint index, const uint result, const Bits value) {
+    Bits bits = vka_encode(value);
+    vka_store(vka_outer(index), result, 0u, 1u, uvec4(bits.x), uvec4(bits.y));
+}
+
+vka_export void vka_settle() {
+    vka_begin();
+    uint index = vka_first_round() * VKA_GROUP + gl_LocalInvocationIndex;
+    if (index >= vka_param(VKA_TASKS)) return;
+    vka_seek(vka_outer(index));
+    vka_load(VKA_ORIGIN, 0u, 0u);
+    own = index * vka_param(COPIES) * LEDGER;
+    fold_copies();
+    uint sum = net_sum();
+    uvec2 count = uvec2(word(COUNT), word(COUNT + 1u)), format = uvec2(EXPONENT_BITS, FRACTION_BITS);
+    if (RESULT == SUM || RESULT == MEAN || RESULT == MEAN_VAR) {
+        store(index, 0u, vka_pack(total(sum, RESULT == SUM ? uvec2(1, 0) : count), format));
+    }
+    if (RESULT == VAR || RESULT == STD || RESULT == MEAN_VAR) {
+        store(index, uint(RESULT == MEAN_VAR), vka_pack(spread(sum, count), format));
+    }
+    if (RESULT == WRAPPED_SUM) {
+        uvec2 size = uvec2(word(sum), word(sum + 1u));
+        store(index, 0u, sum == NEGATIVE ? vka_neg64(size) : size);
+    }
+    if (RESULT == STORED) {
+        [[dont_unroll]] for (uint at = 0u; at < LEDGER; at++) {
+            store(index, at, Bits(at >= NANS && at < POSITIVE ? min(word(at), 1u) : word(at), 0));
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! The dispatches of a planned reduction.
+
+use super::{Reduction, ReductionPlan, Shares};
+use crate::device::Command;
+use crate::error::{Error, Result};
+use crate::fusion::{Recipe, States};
+use crate::launch::table::{Roles, Table, divisor, words};
+use crate::launch::tiling::{Tile, work};
+use crate::launch::{Commands, Direction, Expression, Launcher, Ledger, Operand, Walk};
+
+/// A ledger is settled by one invocation, which needs all of its loop budget.
+const SETTLING_GROUP: u32 = 64;
+/// The work of settling a word of a ledger.
+const SETTLING_WORK: u64 = 64;
+
+/// Where a dispatch delivers its states.
+#[derive(Clone, Copy)]
+enum Target<'a> {
+    Output,
+    Scratch { scratch: &'a Operand, first_slot: usize },
+    Ledgers(&'a Operand),
+}
+
+impl ReductionPlan<'_> {
+    pub(crate) fn record(
+        &self,
+        launcher: &Launcher,
+        scratch: Option<&Operand>,
+        commands: &mut Commands,
+    ) -> Result<()> {
+        let Some(tiling) = &self.tiling else { return Ok(()) };
+        let scratch =
+            scratch.filter(|scratch| scratch.layout.len() as u64 * 4 >= self.scratch_bytes());
+        for tile in tiling.tiles()? {
+            let shares = self.shares(&tile.space);
+            let ledger = self.reduction.accumulator.ledger;
+            if tile.first && tile.last && shares.parts == 1 && ledger.is_none() {
+                self.walk_tile(launcher, &tile, &shares, Target::Output, commands)?;
+                continue;
+            }
+            let scratch =
+                scratch.ok_or_else(|| Error::invalid("reduce", "its scratch was not prepared"))?;
+            if let Some(ledger) = ledger {
+                if tile.first {
+                    let words = tile.space.counts().0 * self.copies * ledger.words as usize;
+                    commands.push(Command::Clear(scratch.bind(0..words, 1, true)?.0));
+                }
+                self.walk_tile(launcher, &tile, &shares, Target::Ledgers(scratch), commands)?;
+                if tile.last {
+                    self.settle(launcher, &tile, scratch, ledger, commands)?;
+                }
+                continue;
+            }
+            let first_slot = usize::from(!tile.first);
+            self.walk_tile(
+                launcher,
+                &tile,
+                &shares,
+                Target::Scratch { scratch, first_slot },
+                commands,
+            )?;
+            if tile.last || first_slot + shares.parts > 1 {
+                self.merge_slots(launcher, &tile, scratch, first_slot + shares.parts, commands)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn walk_tile(
+        &self,
+        launcher: &Launcher,
+        tile: &Tile,
+        shares: &Shares,
+        target: Target<'_>,
+        commands: &mut Commands,
+    ) -> Result<()> {
+        let Reduction { input, accumulator, .. } = self.reduction;
+        let ([steps, run], entry) = match self.walk.direction {
+            Direction::Along => ([shares.steps as u32, shares.run as u32], "vka_along"),
+            Direction::Across => ([shares.steps as u32, shares.run as u32], "vka_across"),
+            Direction::Repeat => (words(self.repeats as u64), "vka_repeat"),
+        };
+        let roles = self.roles(&tile.space);
+        let mut table = self.table(
+            launcher,
+            entry,
+            self.walk,
+            roles,
+            [shares.units as u32, steps, run],
+            target,
+        )?;
+        if self.repeats > 0 {
+            table.read(input, accumulator.input)?;
+        }
+        if let Some(positions) = &self.positions {
+            table.recipe.position = Some(table.input(positions, input.operands.len() + 1)?);
+        }
+        self.deliver(&mut table, roles, target)?;
+
+        let (cost, passes) = self.reduction.cost();
+        let team = self.walk.team as usize;
+        let rounds = match self.walk.direction {
+            Direction::Repeat => 1,
+            _ => self.walk.rounds_of(shares.run / team, passes, true),
+        };
+        let tasks = (shares.units * shares.parts, self.walk.group as usize / team, rounds);
+        table.dispatch(tasks, work(&tile.space, cost), commands)
+    }
+
+    fn merge_slots(
+        &self,
+        launcher: &Launcher,
+        tile: &Tile,
+        scratch: &Operand,
+        slots: usize,
+        commands: &mut Commands,
+    ) -> Result<()> {
+        let outputs = tile.space.counts().0;
+        let walk = self.walk.for_merging(outputs, slots).bounded(launcher.capabilities(), (0, 0));
+        let roles =
+            Roles { space: &tile.space, outer: tile.space.parts().0, lines: &[], column: None };
+        let target =
+            if tile.last { Target::Output } else { Target::Scratch { scratch, first_slot: 0 } };
+        let mut table = self.table(
+            launcher,
+            "vka_merge",
+            walk,
+            roles,
+            [outputs, slots, slots].map(|n| n as u32),
+            target,
+        )?;
+        if tile.last {
+            self.bind_scratch(&mut table, scratch, States::Read)?;
+        }
+        self.deliver(&mut table, roles, target)?;
+        let tasks = (outputs, (walk.group / walk.team) as usize, walk.rounds_of(slots, 0, true));
+        table.dispatch(tasks, (outputs * slots) as u64, commands)
+    }
+
+    fn settle(
+        &self,
+        launcher: &Launcher,
+        tile: &Tile,
+        scratch: &Operand,
+        ledger: Ledger,
+        commands: &mut Commands,
+    ) -> Result<()> {
+        let outputs = tile.space.counts().0;
+        let roles =
+            Roles { space: &tile.space, outer: tile.space.parts().0, lines: &[], column: None };
+        let (walk, counts) = (Walk::new(SETTLING_GROUP), [outputs as u32, 0, 0]);
+        let mut table =
+            self.table(launcher, "vka_settle", walk, roles, counts, Target::Ledgers(scratch))?;
+        table.recipe.shader = ledger.settle;
+        if let Some(centre) = self.reduction.centre {
+            let centre = Expression::from(centre.clone());
+            table.read_from(tile.space.offsets.len() - 1, &centre, centre.dtype().exact())?;
+        }
+        self.deliver(&mut table, roles, Target::Output)?;
+        let work = outputs as u64 * u64::from(ledger.words) * SETTLING_WORK;
+        table.dispatch((outputs, SETTLING_GROUP as usize, 1), work, commands)
+    }
+
+    fn table<'t>(
+        &self,
+        launcher: &'t Launcher,
+        entry: &'static str,
+        walk: Walk,
+        roles: Roles<'t>,
+        [units, steps, run]: [u32; 3],
+        target: Target<'_>,
+    ) -> Result<Table<'t>> {
+        let accumulator = self.reduction.accumulator;
+        let mut recipe = Recipe::new(accumulator.shader, entry, walk.group);
+        recipe.merges_teams = walk.team > 1;
+        recipe.constants.extend([
+            ("VKA_BLOCK", walk.block),
+            ("VKA_TEAM", walk.team),
+            ("VKA_INTERLEAVED", walk.interleaved.into()),
+            ("VKA_FINISHES", matches!(target, Target::Output).into()),
+            ("VKA_RESULTS", accumulator.results),
+            ("VKA_SKIP_NAN", self.reduction.skip_nan.into()),
+        ]);
+        // The skeleton's own constants must not be overridden.
+        recipe
+            .constants
+            .extend(accumulator.constants.iter().copied().filter(|c| !c.0.starts_with("VKA_")));
+        let (first_slot, scratch) = match target {
+            Target::Output => (0, None),
+            Target::Scratch { scratch, first_slot } => {
+                (first_slot, Some((scratch, States::Written)))
+            }
+            // Ledgers have no slots, so the parameter gives their copies.
+            Target::Ledgers(scratch) => (self.copies, Some((scratch, States::Ledgers))),
+        };
+        let ([units, magic], outputs) = (divisor(units as usize), roles.space.counts().0 as u32);
+        let own = [units, magic, steps, run, outputs, first_slot as u32, accumulator.argument];
+        let mut table = Table::new(launcher, recipe, roles, &own);
+        if let Some((scratch, states)) = scratch {
+            self.bind_scratch(&mut table, scratch, states)?;
+        }
+        Ok(table)
+    }
+
+    fn bind_scratch(&self, table: &mut Table<'_>, scratch: &Operand, states: States) -> Result<()> {
+        let words = self.scratch_bytes() as usize / 4;
+        table.bindings.push(scratch.bind(0..words, 1, states != States::Read)?.0);
+        table.recipe.states = states;
+        Ok(())
+    }
+
+    fn deliver(&self, table: &mut Table<'_>, roles: Roles<'_>, target: Target<'_>) -> Result<()> {
+        let Reduction { input, accumulator, output, .. } = self.reduction;
+        match target {
+            Target::Output => table.write(
+                (output, input.operands.len()),
+                roles.outer,
+                accumulator.result,
+                self.planes,
+            ),
+            Target::Scratch { .. } | Target::Ledgers(_) => Ok(()),
+        }
+    }
+}

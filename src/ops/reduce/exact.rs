@@ -1,0 +1,114 @@
+//! Exact statistics. Each output has a ledger of long integers, so no addition rounds, and 32-bit
+//! integer arithmetic does everything down to the last division, root and rounding.
+//!
+//! A ledger's 32-bit words, each number with its lowest word first:
+//!
+//! | words | what |
+//! |---|---|
+//! | 3 | the count |
+//! | 3 | whether there was a NaN, +infinity, -infinity |
+//! | w, w | the sum of the positive elements, and the size of that of the negative ones |
+//! | 2 w | the sum of the squares, if a variance is wanted |
+
+use super::Statistic::{self, Mean, MeanVar, Std, Sum, Var};
+use crate::dtype::DType::{self, F32, F64, I64, U32, U64};
+use crate::fusion::{Shader, built_in};
+use crate::launch::{Accumulator, Accuracy, Ledger, Operand};
+use crate::registry::{Call, Centre};
+
+static ELEMENTS: Shader = built_in!("reduce/exact/elements");
+static WORDS: Shader = built_in!("reduce/exact/words");
+static SETTLE: Shader = built_in!("reduce/exact/settle");
+
+const HEADER_WORDS: u32 = 6;
+/// The `RESULT`s of `settle.comp` that follow the five statistics.
+const WRAPPED_SUM: u32 = 5;
+const STORED: u32 = 6;
+
+/// The span of a ledger's sums: every value of a dtype, added up to 2^64 times.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Span {
+    words: u32,
+    /// The bits below the units.
+    point: u32,
+}
+
+/// What is added to the ledgers.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Source {
+    Elements,
+    /// The words of stored ledgers for this dtype, along the reduced axis.
+    Stored(DType),
+}
+
+impl Span {
+    /// Each of these holds the values of those before it.
+    fn of(dtype: DType) -> Self {
+        match dtype.exact() {
+            F64 => Self { words: 68, point: 1074 },
+            F32 => Self { words: 11, point: 149 },
+            _ => Self { words: 4, point: 0 },
+        }
+    }
+
+    fn ledger_words(self, squares: bool) -> u32 {
+        HEADER_WORDS + self.words * if squares { 4 } else { 2 }
+    }
+}
+
+/// The words of a stored ledger for elements of `dtype`.
+pub(crate) fn stored_words(dtype: DType) -> usize {
+    Span::of(dtype).ledger_words(true) as usize
+}
+
+/// Gives `statistic`, or with `None` the ledger itself, in its one canonical form.
+pub(super) fn accumulator(
+    call: &Call<'_>,
+    source: Source,
+    statistic: Option<Statistic>,
+) -> Accumulator {
+    let dtype = if let Source::Stored(dtype) = source { dtype } else { call.input().dtype() };
+    let (options, stored) = (call.options(), Span::of(dtype));
+    let centre = options.mean.as_ref().map(Operand::dtype);
+    let span = centre.map_or(stored, |centre| stored.max(Span::of(centre)));
+    let squares = !matches!(statistic, Some(Sum | Mean));
+    let words = span.ledger_words(squares);
+
+    // The one rounding goes straight to the output's dtype.
+    let real = Some(call.output().dtype()).filter(|dtype| dtype.is_float()).unwrap_or(F64);
+    let (result, result_dtype, results) = match statistic {
+        Some(Sum) if !dtype.is_float() => (WRAPPED_SUM, Sum.result_dtype(dtype), 1),
+        Some(Sum) => (0, real, 1),
+        Some(Mean) => (1, real, 1),
+        Some(Var) => (2, real, 1),
+        Some(Std) => (3, real, 1),
+        Some(MeanVar) => (4, real, 2),
+        _ => (STORED, U32, words),
+    };
+    let fraction_bits = real.float_format().0 as u32 - 1;
+    let kind = |dtype: DType| {
+        [F32, F64, I64].into_iter().take_while(|&kind| kind != dtype.exact()).count() as u32
+    };
+    let walk = match source {
+        Source::Elements => {
+            Accumulator::new(&ELEMENTS, dtype.exact(), result_dtype).constant("KIND", kind(dtype))
+        }
+        Source::Stored(_) => Accumulator::new(&WORDS, U64, result_dtype)
+            .constant("STORED_WORDS", stored.words)
+            .constant("STORED_POINT", stored.point)
+            .with_positions(true),
+    };
+    // A pass for a missed element, and one for each word that it spills and each carry.
+    let passes = if squares { 16 } else { 7 };
+    walk.on_ledger(Ledger { words, passes, settle: &SETTLE }, results)
+        .constant("WORDS", span.words)
+        .constant("POINT", span.point)
+        .constant("SQUARES", squares)
+        .constant("RESULT", result)
+        .constant("EXPONENT_BITS", 8 * real.size() as u32 - 1 - fraction_bits)
+        .constant("FRACTION_BITS", fraction_bits)
+        .constant("CENTRED", centre.is_some() || options.centre == Centre::Given)
+        .constant("CENTRE_KIND", kind(centre.unwrap_or(U64)))
+        .argument(options.ddof)
+        .meeting(Accuracy::Exact)
+}

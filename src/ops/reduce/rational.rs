@@ -1,0 +1,69 @@
+//! The true statistics on the host, rounded once: the reference of the `Exact` level.
+
+use crate::dtype::{DType, Scalar};
+use num_bigint::{BigInt, BigUint, Sign};
+
+/// Finite values as integers, each worth 2^`exponent`.
+pub(super) struct Scaled {
+    values: Vec<BigInt>,
+    centre: Option<BigInt>,
+    exponent: i64,
+}
+
+impl Scaled {
+    /// None if a value is infinite or NaN.
+    pub(super) fn new(values: &[Scalar], centre: Option<Scalar>) -> Option<Self> {
+        let parts = |value: &Scalar| match *value {
+            Scalar::Float(value) if !value.is_finite() => None,
+            Scalar::Float(value) => {
+                let (fraction, exponent) = libm::frexp(value);
+                Some((libm::scalbn(fraction, 53) as i128, i64::from(exponent) - 53))
+            }
+            other => Some((other.to_integer(), 0)),
+        };
+        let parts: Vec<_> = values.iter().chain(&centre).map(parts).collect::<Option<_>>()?;
+        let exponent = parts.iter().map(|part| part.1).min().unwrap_or(0);
+        let scale = |(digits, own): (i128, i64)| BigInt::from(digits) << (own - exponent);
+        let mut values: Vec<_> = parts.into_iter().map(scale).collect();
+        Some(Self { centre: centre.and_then(|_| values.pop()), values, exponent })
+    }
+
+    pub(super) fn sum_over(&self, divisor: usize, dtype: DType) -> f64 {
+        let (sign, size) = self.values.iter().sum::<BigInt>().into_parts();
+        let size = rounded(size, divisor.into(), self.exponent, false, dtype);
+        if sign == Sign::Minus { -size } else { size }
+    }
+
+    pub(super) fn spread(&self, ddof: u32, root: bool, dtype: DType) -> f64 {
+        let count = self.values.len();
+        // Deviations from the mean are whole when they are scaled by the count.
+        let (scale, centre) = match &self.centre {
+            Some(centre) => (1, centre.clone()),
+            None => (count, self.values.iter().sum()),
+        };
+        let squares = self.values.iter().map(|x| (x * scale - &centre).magnitude().pow(2)).sum();
+        let divisor = BigUint::from(scale).pow(2) * count.saturating_sub(ddof as usize);
+        rounded(squares, divisor, 2 * self.exponent, root, dtype)
+    }
+}
+
+/// `dividend / divisor * 2^exponent`, or its root if the exponent is even.
+fn rounded(dividend: BigUint, divisor: BigUint, exponent: i64, root: bool, dtype: DType) -> f64 {
+    if dividend == BigUint::ZERO || divisor == BigUint::ZERO {
+        return f64::from(dividend != BigUint::ZERO) / f64::from(divisor != BigUint::ZERO);
+    }
+    let extra = 2 * (divisor.bits() + 64);
+    let (dividend, exponent) = (dividend << extra, exponent - extra as i64);
+    let quotient = &dividend / &divisor;
+    let (floor, exponent) =
+        if root { (quotient.sqrt(), exponent / 2) } else { (quotient, exponent) };
+    let inexact = floor.pow(1 + u32::from(root)) * divisor != dividend;
+
+    let (digits, lowest) = dtype.float_format();
+    let last = (exponent + floor.bits() as i64).max(i64::from(lowest) + 1) - i64::from(digits);
+    let dropped = (last - exponent) as u64;
+    let beyond_half = inexact || floor.trailing_zeros() < Some(dropped - 1);
+    let up = floor.bit(dropped - 1) && (beyond_half || floor.bit(dropped));
+    let kept = (floor >> dropped).iter_u64_digits().next().unwrap_or(0) + u64::from(up);
+    libm::scalbn(kept as f64, last as i32)
+}
