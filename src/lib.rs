@@ -21,6 +21,11 @@
 //! # Ok(()) }
 //! ```
 
+#![cfg_attr(
+    not(feature = "tune"),
+    allow(dead_code, unused_imports, reason = "only `tune` uses its hooks")
+)]
+
 #[cfg(target_endian = "big")]
 compile_error!("the kernels read narrow elements out of little-endian words");
 
@@ -44,6 +49,8 @@ mod array;
 
 #[cfg(feature = "conformance")]
 pub mod conformance;
+#[cfg(feature = "tune")]
+pub mod tune;
 
 pub use array::{
     Array, Completion, Context, ContextBuilder, Expr, Indices, Partial, Readback, Reduce, Request,
@@ -55,7 +62,7 @@ pub use error::{Error, Result};
 pub use half::{bf16, f16};
 pub use launch::Accuracy;
 pub use layout::{Axes, Layout, MAX_RANK, Slice};
-pub use registry::{Decision, Explanation, Extension, Registry};
+pub use registry::{Decision, Explanation, Extension, Registry, Timing};
 
 /// Working inside an engine that already owns a Vulkan device.
 pub mod embed {
@@ -70,7 +77,7 @@ pub mod embed {
 pub mod extend {
     pub use crate::fusion::{Estimate, Function, Shader, Typing};
     pub use crate::launch::{
-        Accumulator, Direction, Expression, Geometry, Kernel, Operand, Run, Usage, Walk,
+        Accumulator, Direction, Expression, Geometry, Kernel, Operand, Run, Usage, Variant, Walk,
     };
     pub use crate::layout::AxisSet;
     pub use crate::ops::elementwise::{add_function, functions};

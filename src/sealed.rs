@@ -40,7 +40,7 @@ impl Format {
         if length != (sealed.len() - HEADER_BYTES) as u64 {
             return Err(self.invalid("it has been cut short, or added to"));
         }
-        if number(checksum) != crc32fast::hash(sealed).into() {
+        if number(checksum) != u64::from(crc32fast::hash(sealed)) {
             return Err(self.invalid("its checksum is wrong"));
         }
         Ok(&sealed[HEADER_BYTES..])

@@ -108,6 +108,11 @@ impl Context {
         }
     }
 
+    /// A change that cannot fail, and that runs no code from outside.
+    pub(crate) fn adjust(&self, change: impl FnOnce(&mut Registry)) {
+        change(Arc::make_mut(&mut lock(&self.0.registry)));
+    }
+
     /// Runs `work` on a new encoder, and queues what it recorded if it succeeds.
     pub(crate) fn encode<T>(&self, work: impl FnOnce(&mut Encoder<'_>) -> Result<T>) -> Result<T> {
         self.encode_with(&self.registry(), work)

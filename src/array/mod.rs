@@ -28,6 +28,8 @@ pub use indices::Indices;
 pub use partial::Partial;
 pub use progress::{Completion, Readback};
 pub use reduce::Reduce;
+#[cfg(feature = "tune")]
+pub(crate) use reference::{gather, reference_at};
 pub use request::Request;
 pub use sequence::Sequence;
 

@@ -3,7 +3,7 @@
 use super::{Array, Context, Expr, Reduce};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
-use crate::launch::{Expression, Operand};
+use crate::launch::{Expression, Operand, Variant};
 use crate::registry::{Explanation, Kind, Options};
 use smallvec::SmallVec;
 
@@ -28,6 +28,7 @@ pub struct Request<'a> {
     operands: SmallVec<[Expr; 3]>,
     reduce: Option<Reduce>,
     algorithm: Option<String>,
+    variant: Variant,
 }
 
 impl Context {
@@ -39,6 +40,7 @@ impl Context {
             operands: SmallVec::new(),
             reduce: None,
             algorithm: None,
+            variant: Variant::default(),
         }
     }
 }
@@ -58,6 +60,19 @@ impl Request<'_> {
     /// Pins the algorithm for this call.
     pub fn algorithm(self, name: impl Into<String>) -> Self {
         Self { algorithm: Some(name.into()), ..self }
+    }
+
+    /// Sets the variant of the pinned algorithm.
+    pub fn variant(self, variant: Variant) -> Self {
+        Self { variant, ..self }
+    }
+
+    /// For the benchmark of the dispatcher.
+    #[doc(hidden)]
+    pub fn choose_repeatedly(&self, times: u32) -> Result<()> {
+        let (input, options) = self.lower(false)?;
+        self.context
+            .encode(|encoder| encoder.choose_repeatedly(self.operation, input, &options, times))
     }
 
     /// Runs the call into a new array.
@@ -159,7 +174,7 @@ impl Request<'_> {
                 ));
             }
         };
-        Ok((input, Options { algorithm: self.algorithm.clone(), ..options }))
+        Ok((input, Options { algorithm: self.algorithm.clone(), variant: self.variant, ..options }))
     }
 
     fn stored(&self, operand: &Expr, for_real: bool) -> Result<Operand> {

@@ -11,6 +11,9 @@
 mod case;
 mod data;
 mod trial;
+mod verify;
+
+pub use verify::{Report, Verdict, Verification};
 
 use crate::array::Context;
 use crate::dtype::DType;
@@ -43,6 +46,8 @@ pub struct Failure {
     check: String,
     call: String,
     problem: String,
+    /// The algorithm took none of the generated calls.
+    refused: bool,
 }
 
 impl Check {
@@ -102,7 +107,10 @@ impl Check {
         if passed > 0 {
             Ok(passed)
         } else {
-            Err(self.failure("every call", format!("it was refused: {refusal}")))
+            Err(Failure {
+                refused: true,
+                ..self.failure("every call", format!("it was refused: {refusal}"))
+            })
         }
     }
 
@@ -119,7 +127,7 @@ impl Check {
 
     fn failure(&self, call: &str, problem: impl ToString) -> Failure {
         let check = format!("{}/{} (seed {})", self.operation, self.algorithm, self.seed);
-        Failure { check, call: call.to_owned(), problem: problem.to_string() }
+        Failure { check, call: call.to_owned(), problem: problem.to_string(), refused: false }
     }
 }
 

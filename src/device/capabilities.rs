@@ -68,6 +68,11 @@ impl Capabilities {
         &self.driver
     }
 
+    /// The driver's `driverVersion`, which tells its builds apart where its name does not.
+    pub fn driver_version(&self) -> u32 {
+        self.identity.driver_version
+    }
+
     /// The sort of device.
     pub fn kind(&self) -> DeviceKind {
         self.kind

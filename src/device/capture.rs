@@ -101,7 +101,7 @@ impl Device {
         Ok(())
     }
 
-    pub(super) fn refuse_in_capture(&self, what: &str) -> Result<()> {
+    pub(crate) fn refuse_in_capture(&self, what: &str) -> Result<()> {
         match self.captures.is_active() {
             true => Err(Error::invalid("capture", format!("{what} cannot be part of one"))),
             false => Ok(()),

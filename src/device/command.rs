@@ -1,6 +1,6 @@
 //! Work for the device, as plain data that can be dropped without a trace.
 
-use super::{Buffer, Pipeline};
+use super::{Buffer, Pipeline, stopwatch::Stopwatch};
 use smallvec::SmallVec;
 use std::{ffi::CStr, sync::Arc};
 
@@ -43,6 +43,8 @@ pub(crate) enum Command {
     Copy([Binding; 2]),
     /// Zeroes a range of whole words.
     Clear(Binding),
+    /// Notes when all earlier work has finished, as the first or the second time.
+    Timestamp(Arc<Stopwatch>, u32),
 }
 
 impl Command {
@@ -51,6 +53,7 @@ impl Command {
             Self::Dispatch(dispatch) => &dispatch.bindings,
             Self::Copy(ranges) => ranges,
             Self::Clear(range) => std::slice::from_ref(range),
+            Self::Timestamp(..) => &[],
         }
     }
 
@@ -64,6 +67,7 @@ impl Command {
             // Weighted so that each full staging buffer is submitted, and soon free again.
             Self::Copy([from, _]) => 16 * from.size,
             Self::Clear(range) => range.size / 4,
+            Self::Timestamp(..) => 0,
         }
     }
 }

@@ -16,6 +16,8 @@ pub(super) struct Handles {
     pub(super) push_descriptors: Option<khr::push_descriptor::Device>,
     pub(super) labels: Option<ext::debug_utils::Device>,
     pub(super) timeline_semaphores: bool,
+    /// If the queue has timestamps: their bits, and the nanoseconds of a tick.
+    pub(super) timestamps: Option<(u32, f32)>,
     pub(super) origin: Origin,
 }
 
@@ -54,6 +56,7 @@ impl Handles {
                 .then(|| khr::push_descriptor::Device::new(&instance.raw, &device)),
             labels: instance.labels.then(|| ext::debug_utils::Device::new(&instance.raw, &device)),
             timeline_semaphores: false,
+            timestamps: physical.timestamps(queue_family),
             device,
             origin: Origin::Own { queue, _instance: Box::new(instance) },
         })

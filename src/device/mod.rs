@@ -20,6 +20,7 @@ mod pipeline;
 mod pool;
 mod recorder;
 mod recording;
+mod stopwatch;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -130,13 +131,8 @@ impl Device {
         let capturing = self.captures.is_active();
         let take = || self.pool.take(heap, bytes as u64, idle || capturing);
         let buffer = match take() {
-            Err(Error::OutOfMemory { .. }) => {
-                if !capturing {
-                    self.sync()?;
-                }
-                self.pool.release_all();
-                take()?
-            }
+            // The pool has let go of its spare blocks, but queued work may still hold them.
+            Err(Error::OutOfMemory { .. }) if !capturing => self.sync().and_then(|()| take())?,
             result => result?,
         };
         self.captures.note_allocation(&buffer);

@@ -18,6 +18,7 @@ pub(super) struct Physical {
     /// Those that it has of the extensions worth enabling.
     pub(super) extensions: Vec<&'static CStr>,
     pub(super) capabilities: Capabilities,
+    timestamp_period: f32,
 }
 
 impl Physical {
@@ -105,7 +106,18 @@ impl Physical {
             khr::timeline_semaphore::NAME,
         ];
         let extensions = useful.into_iter().filter(|name| offers(&available, name)).collect();
-        Ok(Some(Self { raw: physical, families, extensions, capabilities }))
+        Ok(Some(Self {
+            raw: physical,
+            families,
+            extensions,
+            capabilities,
+            timestamp_period: limits.timestamp_period,
+        }))
+    }
+
+    pub(super) fn timestamps(&self, family: u32) -> Option<(u32, f32)> {
+        let bits = self.families.get(family as usize)?.timestamp_valid_bits;
+        (bits > 0).then_some((bits.min(64), self.timestamp_period))
     }
 
     /// The queue families that can compute.

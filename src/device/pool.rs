@@ -5,7 +5,7 @@
 
 use super::memory::{Block, Heap, Memory};
 use super::{Buffer, Capabilities, Tally, lock};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
@@ -47,7 +47,14 @@ impl Pool {
             Some(block) => block,
             None => {
                 self.tally.device_allocations.add(1);
-                Arc::new(self.memory.create(heap, size)?)
+                let again = |error| match error {
+                    Error::OutOfMemory { .. } => {
+                        self.release_all();
+                        self.memory.create(heap, size)
+                    }
+                    other => Err(other),
+                };
+                Arc::new(self.memory.create(heap, size).or_else(again)?)
             }
         };
         Ok(Buffer::new(block, Arc::downgrade(self)))

@@ -37,12 +37,13 @@ pub(super) struct Recorder {
     ring: Vec<Buffer>,
     ring_used: u64,
     blocks: Vec<Arc<Block>>,
-    pipelines: Vec<Arc<Pipeline>>,
+    /// Pipelines and stopwatches.
+    objects: Vec<Arc<dyn Send + Sync>>,
 }
 
 impl Recorder {
     pub(super) fn new(handles: Arc<Handles>, pool: Arc<Pool>, tally: Arc<Tally>) -> Self {
-        let (hazards, descriptor_pools, sets, ring, ring_used, blocks, pipelines) =
+        let (hazards, descriptor_pools, sets, ring, ring_used, blocks, objects) =
             Default::default();
         Self {
             handles,
@@ -54,7 +55,7 @@ impl Recorder {
             ring,
             ring_used,
             blocks,
-            pipelines,
+            objects,
         }
     }
 
@@ -89,6 +90,12 @@ impl Recorder {
         match command {
             // SAFETY: the caller's promise.
             Command::Dispatch(dispatch) => unsafe { self.dispatch(target, dispatch) },
+            Command::Timestamp(stopwatch, index) => {
+                self.objects.push(stopwatch.clone());
+                // SAFETY: the caller's promise, and the stopwatch is now held.
+                unsafe { stopwatch.record(target, *index) };
+                Ok(())
+            }
             Command::Clear(range) => {
                 let buffer = range.buffer.block().raw;
                 // SAFETY: it is whole words of one of our buffers, which is now held.
@@ -130,7 +137,7 @@ impl Recorder {
     /// The command buffer has finished, and will not be submitted again.
     pub(super) unsafe fn reset(&mut self) -> Result<()> {
         self.blocks.clear();
-        self.pipelines.clear();
+        self.objects.clear();
         self.ring.clear();
         let used = std::mem::take(&mut self.sets).div_ceil(SETS_PER_POOL) as usize;
         self.descriptor_pools[..used].iter().try_for_each(|&pool| {
@@ -177,7 +184,7 @@ impl Recorder {
                 .buffer_info(std::slice::from_ref(range))
         };
         let writes: SmallVec<[_; 4]> = (0..).zip(&ranges).map(write).collect();
-        self.pipelines.push(pipeline.clone());
+        self.objects.push(pipeline.clone());
 
         let (device, point, layout) =
             (&self.handles.device, vk::PipelineBindPoint::COMPUTE, pipeline.layout);

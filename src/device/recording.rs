@@ -31,9 +31,9 @@ impl Device {
         if !self.handles.is_adopted() || target.raw == 0 {
             return refuse("it needs an adopted device, and a command buffer of that device");
         }
-        let (commands, unsubmitted) = (&captured.commands, self.stream.unsubmitted()?);
+        let commands = &captured.commands;
         let mut bindings = commands.iter().flat_map(Command::bindings);
-        if bindings.any(|binding| Some(binding.buffer.block().written_by()) == unsubmitted) {
+        if bindings.any(|binding| !self.stream.has_submitted(binding.buffer.block().written_by())) {
             return refuse(
                 "an array is written by a call that is still queued; call `flush` first",
             );

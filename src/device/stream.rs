@@ -11,13 +11,14 @@ use super::{
 use crate::error::{Error, Result};
 use smallvec::SmallVec;
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// A batch is submitted when it has this many commands, or this much work. The second keeps a
 /// submission far below the two seconds after which Windows resets a device.
 const MAX_COMMANDS: u32 = 64;
 const MAX_WORK: u64 = 1 << 27;
-/// A caller who gets further ahead of the device than this waits.
+/// A caller who gets more full batches than this ahead of the device waits.
 const MAX_IN_FLIGHT: usize = 4;
 
 /// The same for one who submits by hand, whose batches are usually small.
@@ -30,6 +31,9 @@ pub(super) struct Stream {
     /// A CPU driver needs the core that polling would take.
     polls: bool,
     batches: Mutex<Batches>,
+    /// The number of the last batch submitted. It is read without the lock, which a submission holds
+    /// while it waits for the host's queue.
+    submitted: AtomicU64,
 }
 
 #[derive(Default)]
@@ -50,7 +54,14 @@ impl Stream {
         tally: Arc<Tally>,
         polls: bool,
     ) -> Self {
-        Self { handles, pool, tally, polls, batches: Mutex::default() }
+        Self {
+            handles,
+            pool,
+            tally,
+            polls,
+            batches: Mutex::default(),
+            submitted: AtomicU64::new(0),
+        }
     }
 
     pub(super) fn enqueue(&self, commands: &[Command]) -> Result<()> {
@@ -71,9 +82,9 @@ impl Stream {
                 buffer.block().set_written_by(batch.number);
             }
             drop(no_host_reads);
-            if batch.commands >= MAX_COMMANDS || batch.work >= MAX_WORK {
+            if is_full(batch) {
                 self.submit(&mut batches, None)?;
-                self.limit_in_flight(batches, MAX_IN_FLIGHT)?;
+                self.limit_in_flight(batches)?;
             }
         }
         Ok(())
@@ -87,7 +98,7 @@ impl Stream {
         }
         self.submit(&mut batches, signal)?;
         let last = batches.begun;
-        self.limit_in_flight(batches, MAX_FLUSHED)?;
+        self.limit_in_flight(batches)?;
         Ok(last)
     }
 
@@ -96,24 +107,23 @@ impl Stream {
         let mut batches = self.batches()?;
         self.submit(&mut batches, None)?;
         self.open(&mut batches)?.wait = Some(signal);
-        self.limit_in_flight(batches, MAX_FLUSHED)
+        self.limit_in_flight(batches)
     }
 
-    /// The number of the batch that has yet to be submitted.
-    pub(super) fn unsubmitted(&self) -> Result<Option<u64>> {
-        Ok(self.batches()?.open.as_ref().map(|batch| batch.number))
+    pub(super) fn has_submitted(&self, number: u64) -> bool {
+        number <= self.submitted.load(Ordering::Acquire)
     }
 
     /// Whether the batches up to `number` have finished. It submits them if need be.
     pub(super) fn poll(&self, number: u64) -> Result<bool> {
-        let mut batches = self.submitted(number)?;
+        let mut batches = self.submit_up_to(number)?;
         batches.retire()?;
         Ok(batches.in_flight.front().is_none_or(|batch| batch.number > number))
     }
 
     /// Waits for the batches up to `number`, without holding up other threads.
     pub(super) fn wait(&self, number: u64) -> Result<()> {
-        let batches = self.submitted(number)?;
+        let batches = self.submit_up_to(number)?;
         let last = batches.in_flight.iter().rfind(|batch| batch.number <= number);
         let Some(fence) = last.map(|batch| batch.fence.clone()) else { return Ok(()) };
         drop(batches);
@@ -132,7 +142,7 @@ impl Stream {
         lock(&self.batches).open.iter_mut().for_each(|batch| batch.recorder.forget_hazards());
     }
 
-    fn submitted(&self, number: u64) -> Result<MutexGuard<'_, Batches>> {
+    fn submit_up_to(&self, number: u64) -> Result<MutexGuard<'_, Batches>> {
         let mut batches = self.batches()?;
         if batches.open.as_ref().is_some_and(|batch| batch.number <= number) {
             self.submit(&mut batches, None)?;
@@ -140,8 +150,11 @@ impl Stream {
         Ok(batches)
     }
 
-    fn limit_in_flight(&self, batches: MutexGuard<'_, Batches>, most: usize) -> Result<()> {
-        let excess = batches.in_flight.iter().rev().nth(most).map(|batch| batch.number);
+    fn limit_in_flight(&self, batches: MutexGuard<'_, Batches>) -> Result<()> {
+        let newest = || batches.in_flight.iter().rev();
+        let excess =
+            [newest().filter(|batch| is_full(batch)).nth(MAX_IN_FLIGHT), newest().nth(MAX_FLUSHED)];
+        let excess = excess.into_iter().flatten().map(|batch| batch.number).max();
         drop(batches);
         excess.map_or(Ok(()), |number| self.wait(number))
     }
@@ -176,9 +189,14 @@ impl Stream {
         // SAFETY: it was open, the lock is held, and only finished batches leave `in_flight`.
         unsafe { batch.submit(signal) }.inspect_err(|_| batches.lost = true)?;
         self.tally.submissions.add(1);
+        self.submitted.store(batch.number, Ordering::Release);
         batches.in_flight.push_back(batch);
         Ok(())
     }
+}
+
+fn is_full(batch: &Batch) -> bool {
+    batch.commands >= MAX_COMMANDS || batch.work >= MAX_WORK
 }
 
 impl Batches {

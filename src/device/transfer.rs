@@ -18,7 +18,12 @@ impl Device {
     /// A new buffer that holds `bytes`.
     pub(crate) fn upload(&self, bytes: &[u8]) -> Result<Buffer> {
         // A captured upload is repeated with the rest, since that may change the buffer.
-        let direct = self.capabilities.direct_transfers && !self.captures.is_active();
+        let capturing = self.captures.is_active();
+        let direct = self.capabilities.direct_transfers && !capturing;
+        // Asked of every device alike, or a program would work only where memory is unified.
+        if !capturing {
+            self.handles.check_queue()?;
+        }
         let buffer = self.allocate_in(Heap::Device, bytes.len() as u128, direct)?;
         if direct && buffer.block().is_host_writable() {
             // SAFETY: the block is idle, and nobody else has the buffer yet.

@@ -18,6 +18,8 @@ pub use estimate::Estimate;
 pub use function::{Function, Typing};
 pub(crate) use function::{MAX_ARITY, Term};
 pub(crate) use program::{Node, Program};
-pub(crate) use recipe::{Access, Constants, Dialect, Input, Output, Recipe, Source, States};
+pub(crate) use recipe::{
+    Access, Constants, Dialect, Input, Output, Recipe, Source, States, linked_digest,
+};
 pub use shader::Shader;
 pub(crate) use shader::built_in;

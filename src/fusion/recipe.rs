@@ -13,6 +13,12 @@ static INPUT: Shader = built_in!("operand/input");
 static NUMBER: Shader = built_in!("operand/number");
 static OUTPUT: Shader = built_in!("operand/output");
 
+/// A hash of `shaders`, and of those that every skeleton is linked with.
+pub(crate) fn linked_digest(shaders: impl IntoIterator<Item = &'static Shader>) -> u64 {
+    let all = [&PARAMS, &INPUT, &NUMBER, &OUTPUT].into_iter().chain(shaders);
+    all.fold(0, |digest: u64, shader| digest.rotate_left(7) ^ shader.digest())
+}
+
 /// Values of specialization constants, by their GLSL names.
 pub(crate) type Constants = SmallVec<[(&'static str, u32); 16]>;
 

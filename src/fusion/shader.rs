@@ -13,6 +13,7 @@ pub struct Shader {
     name: &'static str,
     spirv: &'static [u8],
     index: OnceLock<Result<Index, String>>,
+    digest: OnceLock<u64>,
 }
 
 /// A `Shader` from `glsl/`.
@@ -69,7 +70,14 @@ impl Shader {
     }
 
     pub(crate) const fn trusted(name: &'static str, spirv: &'static [u8]) -> Self {
-        Self { name, spirv, index: OnceLock::new() }
+        Self { name, spirv, index: OnceLock::new(), digest: OnceLock::new() }
+    }
+
+    /// A hash of the code, which is the same in every process.
+    pub fn digest(&self) -> u64 {
+        *self.digest.get_or_init(|| {
+            (self.spirv.len() as u64) << 32 | u64::from(crc32fast::hash(self.spirv))
+        })
     }
 
     pub(super) fn index(&self) -> Result<&Index> {

@@ -1,13 +1,13 @@
 //! What a reduction computes, apart from how it walks memory.
 
 use crate::dtype::DType;
-use crate::fusion::Shader;
+use crate::fusion::{Shader, linked_digest};
 use smallvec::SmallVec;
 use std::fmt;
 
 /// How close `sum`, `mean`, `var` and `std` come to the true value. A later level promises all that
 /// an earlier one does.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Accuracy {
     /// A sum is within 32 ε Σ|x|, and a variance within 256 ε of itself.
@@ -32,7 +32,7 @@ pub struct Accumulator {
     pub(super) shader: &'static Shader,
     pub(super) input: DType,
     pub(super) result: DType,
-    pub(super) constants: SmallVec<[(&'static str, u32); 5]>,
+    pub(super) constants: SmallVec<[(&'static str, u32); 10]>,
     pub(super) results: u32,
     pub(super) positions: bool,
     pub(super) argument: u32,
@@ -107,6 +107,11 @@ impl Accumulator {
     /// The values that it finishes per output.
     pub fn result_count(&self) -> u32 {
         self.results
+    }
+
+    /// A hash of the code that [`Encoder::reduce`](crate::extend::Encoder::reduce) runs for it.
+    pub fn digest(&self) -> u64 {
+        linked_digest([self.shader].into_iter().chain(self.ledger.map(|ledger| ledger.settle)))
     }
 
     /// The level that it meets.

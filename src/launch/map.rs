@@ -4,11 +4,16 @@ use super::table::{Roles, Table, count};
 use super::tiling::{Tiling, work};
 use super::{Commands, Direction, Expression, Launcher, Operand, Walk};
 use crate::error::{Error, Result};
-use crate::fusion::{Recipe, Shader, built_in};
+use crate::fusion::{Recipe, Shader, built_in, linked_digest};
 use crate::layout::{AxisSet, Layout, Space};
 use smallvec::SmallVec;
 
 static MAP: Shader = built_in!("elementwise/map");
+
+/// A hash of the elementwise skeleton's code.
+pub(crate) fn map_digest() -> u64 {
+    linked_digest([&MAP])
+}
 
 impl Launcher {
     /// Stores the elements of `input` in `output`, converted to its dtype.
@@ -44,6 +49,7 @@ impl Launcher {
             let mut recipe = Recipe::new(&MAP, "vka_map", walk.group);
             recipe.constants.push(("VKA_BLOCK", walk.block));
             let mut table = Table::new(self, recipe, roles, &[]);
+            table.scalar_loads = walk.scalar_loads;
             table.read(input, output.dtype)?;
             table.write((output, position), lines, output.dtype, (1, 0))?;
             let tasks = (count(lines) * roles.quads(), (walk.group * walk.block) as usize, rounds);

@@ -10,6 +10,7 @@ mod operand;
 mod reduce;
 mod table;
 mod tiling;
+mod variant;
 mod walk;
 
 pub(crate) use accumulator::Ledger;
@@ -17,9 +18,11 @@ pub use accumulator::{Accumulator, Accuracy};
 pub use expression::Expression;
 pub use geometry::{Geometry, Run};
 pub use kernel::{Kernel, Usage};
+pub(crate) use map::map_digest;
 pub use operand::Operand;
 pub(crate) use operand::Storage;
 pub(crate) use reduce::{Reduction, ReductionPlan};
+pub use variant::Variant;
 pub use walk::{Direction, Walk};
 
 use crate::device::{Capabilities, Command, Device, DeviceKind, Interface, Pipeline, lock};

@@ -24,6 +24,7 @@ pub(super) struct Table<'a> {
     pub(super) recipe: Recipe,
     pub(super) bindings: SmallVec<[Binding; 3]>,
     params: Params,
+    pub(super) scalar_loads: bool,
 }
 
 impl Roles<'_> {
@@ -81,7 +82,7 @@ impl<'a> Table<'a> {
         recipe.constants.push(("VKA_RAGGED", u32::from(!roles.columns().is_multiple_of(4))));
         (recipe.outer_rank, recipe.line_rank) =
             (roles.outer.len() as u32, roles.lines.len() as u32);
-        Self { launcher, roles, recipe, bindings: SmallVec::new(), params }
+        Self { launcher, roles, recipe, bindings: SmallVec::new(), params, scalar_loads: false }
     }
 
     /// Gives the skeleton the elements of `input` as `dtype`. Its operands are the space's first.
@@ -140,7 +141,8 @@ impl<'a> Table<'a> {
                 Source::Index(access)
             }
             _ => {
-                let whole_quads = operand.has_room_for(span.end.next_multiple_of(4));
+                let whole_quads =
+                    !self.scalar_loads && operand.has_room_for(span.end.next_multiple_of(4));
                 let offset = offset - self.bind(operand, span, false)?;
                 self.cursor(position, offset, &[roles.outer, roles.lines]);
                 Source::Buffer(if whole_quads && roles.is_vector(position, offset) {

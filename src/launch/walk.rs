@@ -36,13 +36,23 @@ pub struct Walk {
     pub(super) block: u32,
     pub(super) run: usize,
     pub(super) rounds: usize,
+    pub(super) scalar_loads: bool,
 }
 
 impl Walk {
     /// Workgroups of `group` invocations, each with one task of its own.
     pub fn new(group: u32) -> Self {
         let direction = Direction::Along;
-        Self { direction, group, team: 1, interleaved: false, block: 1, run: usize::MAX, rounds: 1 }
+        Self {
+            direction,
+            group,
+            team: 1,
+            interleaved: false,
+            block: 1,
+            run: usize::MAX,
+            rounds: 1,
+            scalar_loads: false,
+        }
     }
 
     /// The direction of a reduction. The default is [`Direction::Along`].

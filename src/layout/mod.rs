@@ -134,12 +134,15 @@ impl Layout {
 
     /// The place of each element, in row-major order.
     pub(crate) fn places(&self) -> impl Iterator<Item = usize> + '_ {
-        (0..self.len()).map(|mut index| {
-            self.axes().rfold(self.offset, |place, (extent, stride)| {
-                let coordinate = index % extent;
-                index /= extent;
-                place.wrapping_add_signed(coordinate as isize * stride)
-            })
+        (0..self.len()).map(|index| self.place(index))
+    }
+
+    /// The place of the element at a row-major index.
+    pub(crate) fn place(&self, mut index: usize) -> usize {
+        self.axes().rfold(self.offset, |place, (extent, stride)| {
+            let coordinate = index % extent;
+            index /= extent;
+            place.wrapping_add_signed(coordinate as isize * stride)
         })
     }
 

@@ -1,6 +1,7 @@
 //! The two shapes that every kernel comes in. Both run anywhere; the scores choose.
 
 use crate::device::DeviceKind;
+use crate::launch::Variant;
 use crate::registry::{Call, Score};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +17,18 @@ impl KernelShape {
 
     pub(super) fn name(self, strategy: &str) -> String {
         format!("{strategy}-{}", if self == Self::Wide { "wide" } else { "narrow" })
+    }
+
+    /// The walk as it is, and then with one setting changed at a time.
+    pub(super) fn variants(self) -> Vec<Variant> {
+        let plain = Variant::default();
+        let groups = if self == Self::Wide { [64, 128] } else { [16, 128] };
+        let changed = [
+            groups.map(|group| plain.with_group(group)),
+            [-2, 2].map(|by| plain.with_doublings(by)),
+            [1, 8].map(|width| plain.with_width(width)),
+        ];
+        [plain].into_iter().chain(changed.into_iter().flatten()).collect()
     }
 
     /// `score` on the sort of device that the shape is for, and a poor one elsewhere.

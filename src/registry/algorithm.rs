@@ -4,7 +4,7 @@ use super::{Call, Encoder, Suitability};
 use crate::device::Device;
 use crate::dtype::DType;
 use crate::error::{Error, Result};
-use crate::launch::{Accumulator, Accuracy, Operand, ReductionPlan, Storage, Walk};
+use crate::launch::{Accumulator, Accuracy, Operand, ReductionPlan, Storage, Variant, Walk};
 use crate::layout::Layout;
 
 /// One way to compute an [`Operation`](super::Operation).
@@ -25,6 +25,20 @@ pub trait Algorithm: Send + Sync + 'static {
     fn guarantees(&self, call: &Call<'_>) -> Guarantees {
         let _ = call;
         Guarantees::default()
+    }
+
+    /// What tuning should time for the call. The default is the algorithm as it is. With none, it is
+    /// timed only if its score chooses it.
+    fn variants(&self, call: &Call<'_>) -> Vec<Variant> {
+        let _ = call;
+        vec![Variant::default()]
+    }
+
+    /// A hash of the code that it runs for the call, such as a
+    /// [`Shader::digest`](crate::extend::Shader::digest). Timings made under another are ignored.
+    fn digest(&self, call: &Call<'_>) -> u64 {
+        let _ = call;
+        0
     }
 
     /// Gives the call its output and its scratch.
@@ -119,8 +133,11 @@ impl<'a> Preparation<'_, 'a> {
     /// # Errors
     /// There is no room for it, or the accumulator's shader is invalid.
     pub fn reduction_scratch(&mut self, accumulator: &Accumulator, walk: Walk) -> Result<()> {
-        let plan =
-            ReductionPlan::new(self.call.reduction(accumulator), walk, self.device.capabilities())?;
+        let plan = ReductionPlan::new(
+            self.call.reduction(accumulator),
+            self.call.variant.apply(walk),
+            self.device.capabilities(),
+        )?;
         match plan.scratch_bytes() {
             0 => Ok(()),
             bytes => self.scratch(bytes),
@@ -130,10 +147,18 @@ impl<'a> Preparation<'_, 'a> {
 
 /// Runs one of an algorithm's hooks, turning a panic into an error.
 pub(super) fn guarded<T>(algorithm: &dyn Algorithm, hook: impl FnOnce() -> Result<T>) -> Result<T> {
-    std::panic::catch_unwind(std::panic::AssertUnwindSafe(hook)).unwrap_or_else(|panic| {
+    blaming(|| algorithm, hook)
+}
+
+/// The same for hooks of several algorithms, of which `culprit` names the one that was running.
+pub(super) fn blaming<'a, T>(
+    culprit: impl FnOnce() -> &'a dyn Algorithm,
+    hooks: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(hooks)).unwrap_or_else(|panic| {
         let text =
             panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
         let cause = format!("it panicked: {}", text.unwrap_or("no message"));
-        Err(Error::AlgorithmFailed { name: algorithm.name().to_owned(), cause })
+        Err(Error::AlgorithmFailed { name: culprit().name().to_owned(), cause })
     })
 }

@@ -1,14 +1,14 @@
 //! One request to compute something, as operations and algorithms see it.
 
-use super::{Kind, Operation, Validator};
+use super::{Kind, Operation, Reason, Validator};
 use crate::device::Capabilities;
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::fusion::Estimate;
-use crate::launch::{Accumulator, Accuracy, Expression, Geometry, Operand, Reduction};
+use crate::launch::{Accumulator, Accuracy, Expression, Geometry, Operand, Reduction, Variant};
 use crate::layout::AxisSet;
 use smallvec::SmallVec;
-use std::{cell::OnceCell, fmt};
+use std::{cell::Cell, cell::OnceCell, fmt};
 
 /// What a variance is taken about.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -46,7 +46,12 @@ pub struct Options {
     pub dtype: Option<DType>,
     /// The algorithm to use, in place of the dispatcher's choice.
     pub algorithm: Option<String>,
+    /// The variant of that algorithm.
+    pub variant: Variant,
 }
+
+/// An accumulator's level and whether it needs f64, or why there is none.
+pub(crate) type Answer = Result<(Accuracy, bool), Reason>;
 
 /// An operation with its input, its options and its output, on a device.
 #[derive(Clone)]
@@ -57,7 +62,10 @@ pub struct Call<'a> {
     options: &'a Options,
     pub(super) output: Operand,
     pub(super) scratch: SmallVec<[Operand; 1]>,
+    pub(super) variant: Variant,
     geometry: OnceCell<Geometry>,
+    /// The last answer of [`Self::shared_answer`], with its key.
+    answer: Cell<Option<(usize, Answer)>>,
 }
 
 impl<'a> Call<'a> {
@@ -92,7 +100,9 @@ impl<'a> Call<'a> {
             options,
             output,
             scratch: SmallVec::new(),
+            variant: Variant::default(),
             geometry: OnceCell::new(),
+            answer: Cell::new(None),
         })
     }
 
@@ -136,6 +146,20 @@ impl<'a> Call<'a> {
         &self.scratch
     }
 
+    /// The variant that a profile or a pin chose. [`Encoder::map`](super::Encoder::map) and
+    /// [`Encoder::reduce`](super::Encoder::reduce) apply it.
+    pub fn variant(&self) -> Variant {
+        self.variant
+    }
+
+    /// Lets a run of algorithms with the same `key` work an answer out once.
+    pub(crate) fn shared_answer(&self, key: usize, work_out: impl FnOnce() -> Answer) -> Answer {
+        let known = self.answer.get().filter(|known| known.0 == key);
+        let answer = known.map_or_else(work_out, |known| known.1);
+        self.answer.set(Some((key, answer)));
+        answer
+    }
+
     /// How the input lies in memory, relative to the reduced axes.
     pub fn geometry(&self) -> Geometry {
         *self.geometry.get_or_init(|| Geometry::new(&self.input, self.options.axes))
@@ -150,13 +174,18 @@ impl<'a> Call<'a> {
         self.operation.reference(self, elements)
     }
 
-    pub(super) fn take_input(&mut self) -> Expression {
+    pub(super) fn forget_answers(&mut self) {
         self.geometry.take();
+        self.answer.take();
+    }
+
+    pub(super) fn take_input(&mut self) -> Expression {
+        self.forget_answers();
         std::mem::take(&mut self.input)
     }
 
     pub(super) fn set_input(&mut self, input: Expression) {
-        self.geometry.take();
+        self.forget_answers();
         self.input = input;
     }
 

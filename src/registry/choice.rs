@@ -1,86 +1,165 @@
 //! Chooses a call's algorithm.
 
-use super::algorithm::guarded;
-use super::{Algorithm, Call, Entry, Kind, Reason, Suitability};
+use super::algorithm::{blaming, guarded};
+use super::timings::Timed;
+use super::{Algorithm, Call, Class, Decision, Entry, Kind, Reason, Score, Suitability, Timing};
 use crate::error::{Error, Result};
-use crate::launch::Operand;
+use crate::launch::{Operand, Variant};
+use smallvec::SmallVec;
+use std::cell::Cell;
+
+pub(super) struct Choice<'a> {
+    pub(super) algorithm: &'a dyn Algorithm,
+    pub(super) variant: Variant,
+    pub(super) decision: Decision,
+}
+
+/// For each algorithm, its score if it takes the call.
+type Scores = SmallVec<[Option<Score>; 48]>;
 
 impl Entry {
-    /// The algorithm named `pin`, or else the best scored; of equals, the last registered.
-    pub(super) fn choose(&self, call: &Call<'_>, pin: Option<&str>) -> Result<&dyn Algorithm> {
-        let operation = || call.operation().to_owned();
+    /// The algorithm named `pin`, or else the fastest in the profile, or else the best scored.
+    pub(super) fn choose(&self, call: &Call<'_>, pin: Option<&str>) -> Result<Choice<'_>> {
+        let choice = |position: usize, variant, decision| Choice {
+            algorithm: &*self.algorithms[position],
+            variant,
+            decision,
+        };
         if let Some(name) = pin {
-            let algorithm = self.algorithms[self.position(name)?].as_ref();
-            return self.judge(algorithm, call)?.map(|_| algorithm).map_err(
-                |reason| match reason {
-                    Reason::NO_FLOAT64 => Error::no_float64(call.operation()),
-                    _ => Error::UnsuitableAlgorithm {
-                        operation: operation(),
-                        name: name.to_owned(),
-                        reason: reason.to_string(),
-                    },
-                },
-            );
+            let position = self.position(name)?;
+            return match guarded(&*self.algorithms[position], || self.judge(position, call))? {
+                Ok(_) => Ok(choice(position, call.options().variant, Decision::Pin)),
+                Err(Reason::NO_FLOAT64) => Err(Error::no_float64(call.operation())),
+                Err(reason) => Err(Error::UnsuitableAlgorithm {
+                    operation: call.operation().to_owned(),
+                    name: name.to_owned(),
+                    reason: reason.to_string(),
+                }),
+            };
         }
-        let mut best = None;
-        for algorithm in &self.algorithms {
-            if let Ok(score) = self.judge(algorithm.as_ref(), call)?
-                && best.is_none_or(|(leading, _)| score >= leading)
-            {
-                best = Some((score, algorithm.as_ref()));
-            }
+        let mut scores = Scores::new();
+        self.judge_all(call, |verdict| scores.push(verdict.ok()))?;
+        let timings = || self.current_timings(call);
+        let mut timings: SmallVec<[_; 16]> =
+            if self.timings.is_empty() { SmallVec::new() } else { timings().collect() };
+        for &(position, _) in
+            timings.iter().filter(|(_, t)| t.time.is_none() && t.variant == Variant::default())
+        {
+            scores[position] = None;
         }
-        if let Some((_, algorithm)) = best {
-            return Ok(algorithm);
-        }
-        let verdicts = self.verdicts(call)?;
-        if verdicts.iter().any(|(_, verdict)| *verdict == Err(Reason::NO_FLOAT64)) {
-            return Err(Error::no_float64(call.operation()));
-        }
-        let reasons = verdicts
+        // Of equal scores, this takes the last.
+        let best = (0..scores.len())
+            .max_by_key(|&position| scores[position])
+            .filter(|&best| scores[best].is_some());
+        let Some(best) = best else { return Err(self.no_algorithm(call)?) };
+
+        timings
+            .retain(|&mut (position, timing)| scores[position].is_some() && timing.time.is_some());
+        let default = timings
             .iter()
-            .filter_map(|(name, verdict)| Some(format!("{name}: {}", verdict.err()?)));
-        Err(Error::NoAlgorithm { operation: operation(), reasons: reasons.collect() })
+            .find(|(position, t)| *position == best && t.variant == Variant::default());
+        // A profile that never timed the best-scored algorithm cannot speak against it.
+        Ok(match default.zip(timings.first()) {
+            Some(((_, default), &(position, fastest))) if fastest.beats(default) => {
+                choice(position, fastest.variant, Decision::Profile)
+            }
+            Some(_) => choice(best, Variant::default(), Decision::Profile),
+            None => choice(best, Variant::default(), Decision::Score),
+        })
     }
 
-    fn judge(&self, algorithm: &dyn Algorithm, call: &Call<'_>) -> Result<Suitability> {
-        if self.disabled.iter().any(|name| name == algorithm.name()) {
-            return Ok(Err(Reason::new("it is disabled")));
-        }
-        ask_as_received(algorithm, call)
+    /// The profile's timings for the call, fastest first, each with its algorithm's position. Those of
+    /// unknown algorithms, and of changed code, are left out.
+    pub(super) fn current_timings<'s>(
+        &'s self,
+        call: &Call<'_>,
+    ) -> impl Iterator<Item = (usize, &'s Timing)> {
+        let current = |Timed { timing, position }: &'s Timed| {
+            let find = || {
+                let position = self.algorithms.iter().position(|a| a.name() == timing.algorithm)?;
+                let algorithm = &*self.algorithms[position];
+                (guarded(algorithm, || Ok(algorithm.digest(call))) == Ok(timing.digest))
+                    .then_some(position)
+            };
+            Some(((*position.get_or_init(find))?, timing))
+        };
+        Class::of(call)
+            .and_then(|class| self.timings.nearest(class))
+            .into_iter()
+            .flatten()
+            .filter_map(current)
     }
 
     pub(super) fn verdicts(&self, call: &Call<'_>) -> Result<Vec<(String, Suitability)>> {
-        self.algorithms
+        let mut verdicts = Vec::new();
+        self.judge_all(call, |verdict| verdicts.push(verdict))?;
+        Ok(self
+            .algorithms
             .iter()
-            .map(|a| Ok((a.name().to_owned(), self.judge(a.as_ref(), call)?)))
-            .collect()
+            .map(|algorithm| algorithm.name().to_owned())
+            .zip(verdicts)
+            .collect())
     }
-}
 
-/// Whether the call's input has to be stored before `algorithm` can reduce it.
-pub(super) fn needs_evaluation(algorithm: &dyn Algorithm, call: &Call<'_>) -> bool {
-    call.operation.kind() == Kind::Reduction
-        && call.input().is_computed()
-        && !algorithm.guarantees(call).takes_expressions
-}
+    fn no_algorithm(&self, call: &Call<'_>) -> Result<Error> {
+        let verdicts = self.verdicts(call)?;
+        if verdicts.iter().any(|(_, verdict)| *verdict == Err(Reason::NO_FLOAT64)) {
+            return Ok(Error::no_float64(call.operation()));
+        }
+        let wrong = Reason::new("the profile found it wrong");
+        let reasons = verdicts
+            .iter()
+            .map(|(name, verdict)| format!("{name}: {}", verdict.err().unwrap_or(wrong)));
+        Ok(Error::NoAlgorithm {
+            operation: call.operation().to_owned(),
+            reasons: reasons.collect(),
+        })
+    }
 
-/// What the algorithm says of the call as it would receive it, held to the accuracy asked for.
-fn ask_as_received(algorithm: &dyn Algorithm, call: &Call<'_>) -> Result<Suitability> {
-    let ask = |call: &Call<'_>| {
-        let score = algorithm.suitability(call)?;
-        let asked = call.options().accuracy;
-        let enough = asked == Default::default() || algorithm.guarantees(call).accuracy >= asked;
-        if enough { Ok(score) } else { Err(Reason::new("it is less accurate than the call asks")) }
-    };
-    guarded(algorithm, || {
+    fn judge_all(&self, call: &Call<'_>, mut note: impl FnMut(Suitability)) -> Result<()> {
+        let current = Cell::new(0);
+        // Most calls have nothing to evaluate first, which spares asking each algorithm about that.
+        let plain = self.disabled.is_empty() && !is_fused_reduction(call);
+        let judge_each = || {
+            for (position, algorithm) in self.algorithms.iter().enumerate() {
+                current.set(position);
+                note(if plain { ask(&**algorithm, call) } else { self.judge(position, call)? });
+            }
+            Ok(())
+        };
+        blaming(|| &*self.algorithms[current.get()], judge_each)
+    }
+
+    /// What an algorithm says of the call as it would receive it.
+    fn judge(&self, position: usize, call: &Call<'_>) -> Result<Suitability> {
+        let algorithm = &*self.algorithms[position];
+        if self.disabled.iter().any(|name| name == algorithm.name()) {
+            return Ok(Err(Reason::new("it is disabled")));
+        }
         if !needs_evaluation(algorithm, call) {
-            return Ok(ask(call));
+            return Ok(ask(algorithm, call));
         }
         let mut evaluated = call.clone();
         evaluated.set_input(
             Operand::pending(call.input().shape(), call.input().dtype().arithmetic())?.into(),
         );
-        Ok(ask(&evaluated))
-    })
+        Ok(ask(algorithm, &evaluated))
+    }
+}
+
+fn is_fused_reduction(call: &Call<'_>) -> bool {
+    call.operation.kind() == Kind::Reduction && call.input().is_computed()
+}
+
+/// Whether the call's input has to be stored before `algorithm` can reduce it.
+pub(super) fn needs_evaluation(algorithm: &dyn Algorithm, call: &Call<'_>) -> bool {
+    is_fused_reduction(call) && !algorithm.guarantees(call).takes_expressions
+}
+
+/// The algorithm's answer, held to what the call asks.
+#[inline]
+fn ask(algorithm: &dyn Algorithm, call: &Call<'_>) -> Suitability {
+    let (score, asked) = (algorithm.suitability(call)?, call.options().accuracy);
+    let enough = asked == Default::default() || algorithm.guarantees(call).accuracy >= asked;
+    if enough { Ok(score) } else { Err(Reason::new("it is less accurate than the call asks")) }
 }

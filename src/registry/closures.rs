@@ -13,6 +13,7 @@ pub struct AlgorithmBuilder {
     name: String,
     suitability: Box<Predicate>,
     guarantees: Guarantees,
+    digest: u64,
     prepare: Box<Prepare>,
 }
 
@@ -25,6 +26,7 @@ impl AlgorithmBuilder {
             name: name.into(),
             suitability: Box::new(|_| Ok(Score::Okay)),
             guarantees: Guarantees::default(),
+            digest: 0,
             prepare: Box::new(|preparation| preparation.dense_output()),
         }
     }
@@ -40,6 +42,11 @@ impl AlgorithmBuilder {
     /// Sets what it promises, for every call.
     pub fn guarantees(self, guarantees: Guarantees) -> Self {
         Self { guarantees, ..self }
+    }
+
+    /// Sets the hash of its code, for every call.
+    pub fn digest(self, digest: u64) -> Self {
+        Self { digest, ..self }
     }
 
     /// Sets how it gets its output and its scratch.
@@ -73,6 +80,10 @@ where
 
     fn guarantees(&self, _: &Call<'_>) -> Guarantees {
         self.0.guarantees
+    }
+
+    fn digest(&self, _: &Call<'_>) -> u64 {
+        self.0.digest
     }
 
     fn prepare(&self, preparation: &mut Preparation<'_, '_>) -> Result<()> {

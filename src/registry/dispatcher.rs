@@ -1,7 +1,7 @@
 //! The life of a call: check, cut, choose, prepare, record.
 
 use super::algorithm::guarded;
-use super::choice::needs_evaluation;
+use super::choice::{Choice, needs_evaluation};
 use super::staging::stage;
 use super::{Call, Decision, Encoder, Entry, Explanation, Kind, MAP, Options, Preparation};
 use crate::error::{Error, Result};
@@ -52,7 +52,9 @@ impl<'a> Encoder<'a> {
             });
         }
 
-        let algorithm = entry.choose(&call, self.pin(entry, options))?;
+        let Choice { algorithm, variant, .. } = entry.choose(&call, self.pin(entry, options))?;
+        call.variant = variant;
+        self.registry.observer.iter().for_each(|observe| observe(&call));
         if guarded(algorithm, || Ok(needs_evaluation(algorithm, &call)))? {
             // Dense even if the input is virtual, since that is what the algorithm agreed to.
             let input = call.take_input();
@@ -103,11 +105,31 @@ impl<'a> Encoder<'a> {
         let (entry, call) =
             self.staged_call(self.registry.entry(operation)?, input, options, output, imagine)?;
         let pin = self.pin(entry, options);
+        let choice = entry.choose(&call, pin);
+        let unchosen = if pin.is_some() { Decision::Pin } else { Decision::Score };
         Ok(Explanation {
             call: call.to_string(),
             candidates: entry.verdicts(&call)?,
-            chosen: entry.choose(&call, pin).map(|algorithm| algorithm.name().to_owned()),
-            decision: if pin.is_some() { Decision::Pin } else { Decision::Score },
+            timings: entry.current_timings(&call).map(|(_, timing)| timing.clone()).collect(),
+            variant: choice.as_ref().map(|choice| choice.variant).unwrap_or_default(),
+            decision: choice.as_ref().map_or(unchosen, |choice| choice.decision),
+            chosen: choice.map(|choice| choice.algorithm.name().to_owned()),
+        })
+    }
+
+    /// Chooses for a call of one kernel `times` times, afresh each time, and does nothing else.
+    pub(crate) fn choose_repeatedly(
+        &self,
+        operation: &str,
+        input: Expression,
+        options: &Options,
+        times: u32,
+    ) -> Result<()> {
+        let (entry, mut call) =
+            (self.registry.entry(operation)?, self.describe(operation, input, options)?);
+        (0..times).try_for_each(|_| {
+            call.forget_answers();
+            entry.choose(std::hint::black_box(&call), None).map(drop)
         })
     }
 

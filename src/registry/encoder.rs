@@ -31,7 +31,7 @@ impl<'a> Encoder<'a> {
     /// # Errors
     /// The call is not elementwise, or its kernel cannot be built.
     pub fn map(&mut self, call: &Call<'_>, walk: Walk) -> Result<()> {
-        self.launcher.map(call.input(), call.output(), walk, &mut self.commands)
+        self.launcher.map(call.input(), call.output(), call.variant.apply(walk), &mut self.commands)
     }
 
     /// Reduces the call's input into its output, with a reduction skeleton. This takes any layout,
@@ -41,7 +41,11 @@ impl<'a> Encoder<'a> {
     /// [`reduction_scratch`](super::Preparation::reduction_scratch) was not called with the same
     /// arguments, or the kernel cannot be built.
     pub fn reduce(&mut self, call: &Call<'_>, accumulator: &Accumulator, walk: Walk) -> Result<()> {
-        let plan = ReductionPlan::new(call.reduction(accumulator), walk, self.device())?;
+        let plan = ReductionPlan::new(
+            call.reduction(accumulator),
+            call.variant.apply(walk),
+            self.device(),
+        )?;
         plan.record(self.launcher, call.scratch().first(), &mut self.commands)
     }
 

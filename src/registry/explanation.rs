@@ -1,7 +1,8 @@
 //! The dispatcher's reasoning, for people.
 
-use super::Suitability;
+use super::{Suitability, Timing};
 use crate::error::Error;
+use crate::launch::Variant;
 use std::fmt;
 
 /// What settled the choice of an algorithm.
@@ -10,6 +11,8 @@ use std::fmt;
 pub enum Decision {
     /// It had the best score.
     Score,
+    /// The profile timed it as the fastest, or found nothing clearly faster than the best scored.
+    Profile,
     /// It was pinned.
     Pin,
 }
@@ -20,6 +23,8 @@ pub struct Explanation {
     pub(super) call: String,
     pub(super) candidates: Vec<(String, Suitability)>,
     pub(super) chosen: Result<String, Error>,
+    pub(super) variant: Variant,
+    pub(super) timings: Vec<Timing>,
     pub(super) decision: Decision,
 }
 
@@ -42,6 +47,16 @@ impl Explanation {
         self.chosen
     }
 
+    /// The variant of it.
+    pub fn variant(&self) -> Variant {
+        self.variant
+    }
+
+    /// What the loaded profile has for calls like this one: wrong candidates, and then the fastest first.
+    pub fn timings(&self) -> &[Timing] {
+        &self.timings
+    }
+
     /// What settled it.
     pub fn decision(&self) -> Decision {
         self.decision
@@ -59,7 +74,16 @@ impl fmt::Display for Explanation {
                 Err(reason) => writeln!(f, "{mark} {name:width$}  unsuitable: {reason}")?,
             }
         }
+        for Timing { algorithm, variant, time, noise, .. } in &self.timings {
+            match time {
+                Some(time) => {
+                    writeln!(f, "timed: {time:>9.1?} ± {noise:<8.1?} {algorithm}{variant}")?
+                }
+                None => writeln!(f, "found wrong: {algorithm}{variant}")?,
+            }
+        }
         match (&self.chosen, self.decision) {
+            (Ok(name), Decision::Profile) => write!(f, "chosen by profile: {name}{}", self.variant),
             (Ok(name), Decision::Score) => write!(f, "chosen by score: {name}"),
             (Ok(name), Decision::Pin) => write!(f, "chosen by pin: {name}"),
             (Err(error), _) => write!(f, "none chosen: {error}"),

@@ -3,6 +3,7 @@
 mod algorithm;
 mod call;
 mod choice;
+mod class;
 mod closures;
 mod dispatcher;
 mod encoder;
@@ -10,16 +11,20 @@ mod explanation;
 mod operation;
 mod staging;
 mod suitability;
+mod timings;
 
 pub use algorithm::{Algorithm, Guarantees, Preparation};
 pub use call::{Call, Centre, Options};
+pub(crate) use class::{Class, Family, Regime};
 pub use closures::AlgorithmBuilder;
 pub use encoder::Encoder;
 pub use explanation::{Decision, Explanation};
 pub use operation::{Kind, Operation};
 pub use suitability::{Reason, Score, Suitability, Validator};
+pub use timings::Timing;
 
 use crate::error::{Error, Result};
+use crate::launch::Variant;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
@@ -30,7 +35,11 @@ pub(crate) const MAP: &str = "map";
 #[derive(Clone, Default)]
 pub struct Registry {
     entries: FxHashMap<String, Entry>,
+    /// Sees each call once its algorithm is chosen.
+    pub(crate) observer: Option<Observer>,
 }
+
+type Observer = Arc<dyn Fn(&Call<'_>) + Send + Sync>;
 
 /// A bundle of operations and algorithms that a context is built with. A function or a closure that
 /// takes a `&mut Registry` is one.
@@ -55,6 +64,7 @@ struct Entry {
     algorithms: Vec<Arc<dyn Algorithm>>,
     pinned: Option<String>,
     disabled: Vec<String>,
+    timings: Arc<timings::Timings>,
 }
 
 impl Registry {
@@ -74,6 +84,7 @@ impl Registry {
                 algorithms: Vec::new(),
                 pinned: None,
                 disabled: Vec::new(),
+                timings: Arc::default(),
             },
         );
         Ok(())
@@ -89,6 +100,7 @@ impl Registry {
             return Err(Error::DuplicateName { name: format!("{operation}/{}", algorithm.name()) });
         }
         entry.algorithms.push(Arc::new(algorithm));
+        Arc::make_mut(&mut entry.timings).forget_positions();
         Ok(())
     }
 
@@ -100,6 +112,7 @@ impl Registry {
         let entry = self.entry_mut(operation)?;
         let position = entry.position(algorithm.name())?;
         entry.algorithms[position] = Arc::new(algorithm);
+        Arc::make_mut(&mut entry.timings).forget_positions();
         Ok(())
     }
 
@@ -157,6 +170,26 @@ impl Registry {
     /// [`Error::UnknownOperation`].
     pub fn algorithms(&self, operation: &str) -> Result<Vec<&str>> {
         Ok(self.entry(operation)?.algorithms.iter().map(|algorithm| algorithm.name()).collect())
+    }
+
+    /// Replaces all timings. Those of unknown operations are skipped.
+    pub(crate) fn set_timings<'a>(
+        &mut self,
+        classes: impl Iterator<Item = (&'a str, Class, Vec<Timing>)>,
+    ) {
+        self.entries.values_mut().for_each(|entry| entry.timings = Arc::default());
+        for (operation, class, timings) in classes {
+            if let Some(entry) = self.entries.get_mut(operation) {
+                Arc::make_mut(&mut entry.timings).insert(class, timings);
+            }
+        }
+    }
+
+    /// The algorithm's variants for `call`, and its digest.
+    pub(crate) fn tunable(&self, call: &Call<'_>, algorithm: &str) -> Result<(Vec<Variant>, u64)> {
+        let entry = self.entry(call.operation())?;
+        let algorithm = &*entry.algorithms[entry.position(algorithm)?];
+        algorithm::guarded(algorithm, || Ok((algorithm.variants(call), algorithm.digest(call))))
     }
 
     fn entry(&self, name: &str) -> Result<&Entry> {

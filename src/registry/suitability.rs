@@ -134,6 +134,10 @@ impl<'a> Validator<'a> {
         self.verdict.map(|()| score)
     }
 
+    pub(super) fn holds(self) -> bool {
+        self.verdict.is_ok()
+    }
+
     fn check(self, condition: bool, reason: Reason) -> Self {
         Self { verdict: self.verdict.and(if condition { Ok(()) } else { Err(reason) }), ..self }
     }

@@ -68,7 +68,9 @@ fn without_a_queue_calls_can_only_be_recorded() {
         .unwrap();
     let (buffer, frame) = (host.engine.buffer(8).unwrap(), host.engine.frame().unwrap());
     let x = gpu.wrap(&buffer.lend(), [2], DType::I32).unwrap();
-    assert!(matches!(x.assign(1), Err(Error::MissingFeature { feature: "a queue", .. })));
+    for refused in [x.assign(1), gpu.array(&[1], [1]).map(drop)] {
+        assert!(matches!(refused, Err(Error::MissingFeature { feature: "a queue", .. })));
+    }
     let _recording =
         frame.record(|target| gpu.record(target, || x.write(&[7, 8]))).unwrap().unwrap();
     frame.submit().unwrap();

@@ -24,6 +24,7 @@ mod selection;
 mod sequences;
 mod sizes;
 mod threads;
+mod tuning;
 mod views;
 mod wrapping;
 mod writes;

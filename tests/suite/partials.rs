@@ -77,6 +77,7 @@ fn a_mismatch_is_refused_and_changes_nothing() {
     assert!(matches!(merge(x.partial(Reduce::over(0).skip_nan())), Error::InvalidArgument { .. }));
     assert!(matches!(partial.add(x.transpose()), Err(Error::ShapeMismatch { .. })));
     assert!(matches!(partial.var_about(&x), Err(Error::ShapeMismatch { .. })));
+    assert!(matches!(gpu.warm_up(|| partial.add(&x)), Err(Error::InvalidArgument { .. })));
     assert_same(partial.sum(), &[4.0; 2]);
 }
 

@@ -13,6 +13,8 @@ use vkarray_cli::workloads::{Choices, Prepared, WORKLOADS, Workload};
 /// A workload and its floor take this many turns, so that both meet the same noise.
 const TURNS: usize = 8;
 const TURN: Duration = Duration::from_millis(80);
+/// The other candidates get less, as there are dozens.
+const CANDIDATE_TURN: Duration = Duration::from_millis(40);
 
 #[derive(clap::Args)]
 pub(crate) struct Bench {
@@ -25,6 +27,11 @@ pub(crate) struct Bench {
     /// The level of the reductions
     #[arg(long, default_value = "fast")]
     accuracy: Level,
+    #[command(flatten)]
+    profile: crate::profile::ProfileOption,
+    /// Time only the chosen algorithm, and not every candidate
+    #[arg(long)]
+    chosen: bool,
     /// Print a line of JSON per workload
     #[arg(long)]
     json: bool,
@@ -41,11 +48,12 @@ struct Measurement {
 impl Bench {
     pub(crate) fn execute(&self, gpu: &Context, out: &mut impl Write) -> Result<(), Failure> {
         let workloads = self.selected()?;
+        self.profile.load(gpu)?;
         writeln!(std::io::stderr(), "device: {} ({})", gpu.device().name(), gpu.device().driver())?;
         if !self.json {
             writeln!(
                 out,
-                "{:26} {:>11} {:>11} {:>8} {:>8}",
+                "{:32} {:>11} {:>11} {:>8} {:>8}",
                 "workload", "median µs", "min µs", "GB/s", "× floor"
             )?;
         }
@@ -54,8 +62,11 @@ impl Bench {
             (HashMap::new(), Vec::new(), None, 0);
         for workload in workloads {
             match measure(gpu, workload, &choices, &mut floors) {
-                Ok(measurement) => {
-                    self.print(workload, &measurement, out)?;
+                Ok((mut prepared, measurement)) => {
+                    self.print(workload.name(), workload, &measurement, out)?;
+                    if !(self.json || self.chosen || self.algorithm.is_some()) {
+                        self.compare_candidates(workload, &mut prepared, &measurement, out)?;
+                    }
                     wrong.extend((!measurement.correct).then_some(workload.name()));
                     measured += usize::from(!workload.name().starts_with("floor"));
                 }
@@ -74,6 +85,35 @@ impl Bench {
             _ if wrong.is_empty() => Ok(()),
             _ => Err(Failure::WrongResults(wrong.join(", "))),
         }
+    }
+
+    /// Each candidate's ratio comes from the floor's time in `chosen`.
+    fn compare_candidates(
+        &self,
+        workload: &Workload,
+        prepared: &mut Prepared,
+        chosen: &Measurement,
+        out: &mut impl Write,
+    ) -> Result<(), Failure> {
+        let Some(explanation) = prepared.explain()? else { return Ok(()) };
+        let (mut rows, expected) = (Vec::new(), prepared.expected());
+        for (name, _) in explanation.candidates().filter(|(_, suitability)| suitability.is_ok()) {
+            prepared.pin(name);
+            let (correct, mut times) = (prepared.gives(&expected)?, Vec::new());
+            take_turn(prepared, CANDIDATE_TURN, &mut times)?;
+            let median_us = median(&mut times);
+            let floor_ratio = chosen.floor_ratio.map(|ratio| ratio * median_us / chosen.median_us);
+            let mark = if explanation.chosen() == Some(name) { '*' } else { ' ' };
+            rows.push((
+                format!(" {mark} {name}"),
+                Measurement { median_us, min_us: times[0], floor_ratio, correct },
+            ));
+        }
+        rows.sort_by(|a, b| a.1.median_us.total_cmp(&b.1.median_us));
+        rows.iter().try_for_each(|(name, row)| self.print(name, workload, row, out))?;
+        let wrong: Vec<_> =
+            rows.iter().filter(|(_, row)| !row.correct).map(|(name, _)| &name[3..]).collect();
+        if wrong.is_empty() { Ok(()) } else { Err(Failure::WrongResults(wrong.join(", "))) }
     }
 
     fn selected(&self) -> Result<Vec<&'static Workload>, Failure> {
@@ -95,12 +135,12 @@ impl Bench {
 
     fn print(
         &self,
+        name: &str,
         workload: &Workload,
         measurement: &Measurement,
         out: &mut impl Write,
     ) -> std::io::Result<()> {
         let Measurement { median_us, min_us, floor_ratio, correct } = *measurement;
-        let name = workload.name();
         if self.json {
             let round = |value: f64| (value * 100.0).round() / 100.0;
             let line = json!({
@@ -119,7 +159,7 @@ impl Bench {
             .unwrap_or_default();
         let ratio = floor_ratio.map(|ratio| format!("{ratio:.2}")).unwrap_or_default();
         let verdict = if correct { "" } else { "  WRONG" };
-        writeln!(out, "{name:26} {median_us:11.1} {min_us:11.1} {rate:>8} {ratio:>8}{verdict}")
+        writeln!(out, "{name:32} {median_us:11.1} {min_us:11.1} {rate:>8} {ratio:>8}{verdict}")
     }
 }
 
@@ -128,9 +168,9 @@ fn measure(
     workload: &Workload,
     choices: &Choices,
     floors: &mut HashMap<&'static str, Prepared>,
-) -> vkarray::Result<Measurement> {
+) -> vkarray::Result<(Prepared, Measurement)> {
     let prepared = workload.prepare(gpu, choices)?;
-    let correct = prepared.is_correct()?;
+    let correct = prepared.gives(&prepared.expected())?;
     let floor = match workload.floor().map(|floor| (floor, floors.entry(floor.name()))) {
         // A floor is never split, so a device with short bindings has none for the largest inputs.
         Some((floor, _)) if 4 * floor.elements() as u64 > gpu.device().max_binding_range() => None,
@@ -141,26 +181,26 @@ fn measure(
         None => None,
     };
     let (mut times, mut floor_times) = (Vec::new(), Vec::new());
-    take_turn(&prepared, &mut Vec::new())?;
+    take_turn(&prepared, TURN, &mut Vec::new())?;
     for _ in 0..TURNS {
-        take_turn(&prepared, &mut times)?;
-        floor.map_or(Ok(()), |(_, floor)| take_turn(floor, &mut floor_times))?;
+        take_turn(&prepared, TURN, &mut times)?;
+        floor.map_or(Ok(()), |(_, floor)| take_turn(floor, TURN, &mut floor_times))?;
     }
     let median_us = median(&mut times);
     let per_element = |time: f64, of: &Workload| time / of.elements() as f64;
     let floor_ratio = floor.map(|(floor, _)| {
         per_element(median_us, workload) / per_element(median(&mut floor_times), floor)
     });
-    Ok(Measurement { median_us, min_us: times[0], floor_ratio, correct })
+    Ok((prepared, Measurement { median_us, min_us: times[0], floor_ratio, correct }))
 }
 
-fn take_turn(prepared: &Prepared, times: &mut Vec<f64>) -> vkarray::Result<()> {
+fn take_turn(prepared: &Prepared, length: Duration, times: &mut Vec<f64>) -> vkarray::Result<()> {
     let turn = Instant::now();
     loop {
         let start = Instant::now();
         let _result = prepared.run()?;
         times.push(start.elapsed().as_secs_f64() * 1e6);
-        if turn.elapsed() >= TURN {
+        if turn.elapsed() >= length {
             return Ok(());
         }
     }

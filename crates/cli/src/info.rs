@@ -49,7 +49,7 @@ impl Info {
     }
 }
 
-fn describe(device: &Capabilities) -> Value {
+pub(crate) fn describe(device: &Capabilities) -> Value {
     json!({
         "name": device.name(),
         "kind": device.kind().to_string(),

@@ -3,7 +3,10 @@
 mod bench;
 mod failure;
 mod info;
+mod profile;
 mod run;
+mod tune;
+mod verify;
 
 use clap::{Parser, Subcommand, ValueEnum};
 use failure::Failure;
@@ -30,6 +33,10 @@ enum Command {
     Run(run::Run),
     /// Time workloads, beside the device's limit
     Bench(bench::Bench),
+    /// Time the algorithms, and save which are fastest
+    Tune(tune::Tune),
+    /// Check every algorithm on this device
+    Verify(verify::Verify),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -65,6 +72,8 @@ fn execute(arguments: Arguments) -> Result<(), Failure> {
         Command::Info(info) => info.execute(&gpu, out),
         Command::Run(run) => run.execute(&gpu, out),
         Command::Bench(bench) => bench.execute(&gpu, out),
+        Command::Tune(tune) => tune.execute(&gpu, out),
+        Command::Verify(verify) => verify.execute(&gpu, out),
     }
 }
 

@@ -48,6 +48,8 @@ pub(crate) struct Run {
     /// Use this algorithm; --explain lists them
     #[arg(long, value_name = "NAME")]
     algorithm: Option<String>,
+    #[command(flatten)]
+    profile: crate::profile::ProfileOption,
     /// Show on standard error which algorithm runs, and why
     #[arg(long)]
     explain: bool,
@@ -60,6 +62,7 @@ impl Run {
     pub(crate) fn execute(&self, gpu: &Context, out: &mut impl Write) -> Result<(), Failure> {
         let reduces = gpu.registry().operation(&self.operation)?.kind() == Kind::Reduction;
         self.refuse_unused_options(reduces)?;
+        self.profile.load(gpu)?;
         let result = self.compute(gpu, reduces)?;
         match &self.output {
             Some(path) => Ok(npy::write(&result, path)?),

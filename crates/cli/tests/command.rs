@@ -135,3 +135,50 @@ fn info_and_bench_print_json() {
         (&"vkarray".into(), &"sum-all-1k".into(), &true.into())
     );
 }
+
+#[test]
+fn a_profile_is_made_used_and_never_half_written() {
+    let folder = tempfile::tempdir().unwrap();
+    let (run, path) = (|line| run_with(folder.path(), line, &[]), folder.path().join("p.json"));
+    let sample = include_str!("../../../tests/samples/profile-v1.json");
+    std::fs::write(&path, sample).unwrap();
+    let (status, out, err) =
+        run_with(folder.path(), "run sum DIGITS", &[("VKARRAY_PROFILE", "p.json")]);
+    assert!(status == 0 && out == "561718\n" && err.contains("another device"), "{err}");
+
+    let mut tuning = Command::new(env!("CARGO_BIN_EXE_vkarray"))
+        .args(["tune", "-o"])
+        .arg(&path)
+        .spawn()
+        .unwrap();
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    tuning.kill().and_then(|()| tuning.wait()).unwrap();
+    assert_eq!(std::fs::read_to_string(&path).unwrap(), sample);
+
+    let (status, out, _) = run("tune -o p.json --budget 0.5");
+    assert!(status == 0 && out.starts_with("tuned "), "{out}");
+    assert!(std::fs::read_to_string(&path).unwrap().contains("Sample GPU"));
+
+    for (text, cause) in
+        [(&sample[..99], "EOF"), (&sample.replace(r#""version":1"#, r#""version":7"#), "version 7")]
+    {
+        std::fs::write(&path, text).unwrap();
+        for line in ["run sum DIGITS --profile p.json", "tune -o p.json"] {
+            let (status, _, err) = run(line);
+            assert!(status == 1 && err.contains("p.json") && err.contains(cause), "{err}");
+        }
+    }
+}
+
+#[test]
+fn verify_reports_and_bench_lists_the_candidates() {
+    let report: serde_json::Value = serde_json::from_str(&run("verify not --json").1).unwrap();
+    let verdicts: Vec<_> =
+        report["algorithms"].as_array().unwrap().iter().map(|a| &a["verdict"]).collect();
+    assert_eq!(verdicts, ["passed"; 7]);
+    let (status, table, _) = run("bench copy-1000x1000");
+    assert!(
+        status == 0 && table.contains(" * contiguous-") && table.contains("   broadcast-wide"),
+        "{table}"
+    );
+}

@@ -22,6 +22,7 @@ pub(crate) fn register(registry: &mut Registry) -> Result<()> {
                 .unsplit()
                 .score(Score::Perfect)
         })
+        .digest(SHADER.digest())
         .record(move |call, encoder| {
             let pixels = &call.operands()[0];
             let rows = pixels.shape()[0] as u64;

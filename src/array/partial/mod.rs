@@ -77,7 +77,7 @@ impl Partial {
     /// Takes in a chunk. Only its extents along the reduced axes may differ from the first chunk's.
     ///
     /// # Errors
-    /// Its shape or its dtype differs, or as for [`Expr::sum`]. Nothing changes then.
+    /// Its shape or its dtype differs, this is in a capture, or as for [`Expr::sum`]. Nothing changes then.
     pub fn add(&mut self, chunk: impl Into<Expr>) -> Result<()> {
         self.take_in(&self.settings.open(self.ledgers.context(), &self.registry, &chunk.into())?)
     }
@@ -154,6 +154,8 @@ impl Partial {
     }
 
     fn take_in(&mut self, ledgers: &Array) -> Result<()> {
+        // A replay would add to the ledgers as they are now, and not to the latest.
+        self.ledgers.context().raw_device().refuse_in_capture("adding to partial statistics")?;
         self.ledgers =
             self.over_words(CARRY, &(self.ledgers.cast(DType::U64) + ledgers), Options::default())?;
         Ok(())

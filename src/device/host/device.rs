@@ -98,6 +98,7 @@ impl HostDevice {
                 .has_debug_utils()
                 .then(|| ext::debug_utils::Device::new(&instance, &device)),
             timeline_semaphores: enabled.has_timeline_semaphores(),
+            timestamps: self.gpu.physical.timestamps(self.queue_family),
             origin: Origin::Host { queue: self.queue.clone(), _owner: self.owner.clone() },
             instance,
             device,

@@ -89,6 +89,7 @@ impl ReductionPlan<'_> {
             [shares.units as u32, steps, run],
             target,
         )?;
+        table.scalar_loads = self.walk.scalar_loads;
         if self.repeats > 0 {
             table.read(input, accumulator.input)?;
         }

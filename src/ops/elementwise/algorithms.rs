@@ -4,7 +4,7 @@
 
 use super::tuning;
 use crate::error::Result;
-use crate::launch::{Accuracy, Operand, Walk};
+use crate::launch::{Accuracy, Operand, Variant, Walk, map_digest};
 use crate::ops::kernel_shape::KernelShape;
 use crate::registry::{
     Algorithm, Call, Encoder, Guarantees, Preparation, Registry, Score, Suitability,
@@ -49,7 +49,9 @@ impl Algorithm for Map {
     }
 
     fn suitability(&self, call: &Call<'_>) -> Suitability {
-        let checks = call.validate().float64_if(call.input().needs_float64());
+        let checks = call
+            .validate()
+            .float64_if(!call.device().has_float64() && call.input().needs_float64());
         let graded = |score| self.shape.grade(call, score);
         match self.strategy {
             Strategy::Broadcast => checks.score(graded(Score::Okay)),
@@ -71,6 +73,14 @@ impl Algorithm for Map {
     /// The levels are about accumulating, and there is none here.
     fn guarantees(&self, _: &Call<'_>) -> Guarantees {
         Guarantees::default().accuracy(Accuracy::Exact).takes_expressions()
+    }
+
+    fn variants(&self, _: &Call<'_>) -> Vec<Variant> {
+        self.shape.variants()
+    }
+
+    fn digest(&self, _: &Call<'_>) -> u64 {
+        map_digest()
     }
 
     fn prepare(&self, preparation: &mut Preparation<'_, '_>) -> Result<()> {

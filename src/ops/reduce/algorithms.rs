@@ -4,7 +4,7 @@
 use super::plan::Regime;
 use super::tuning;
 use crate::error::{Error, Result};
-use crate::launch::{Accumulator, Direction, Operand, Walk};
+use crate::launch::{Accumulator, Accuracy, Direction, Operand, Variant, Walk};
 use crate::ops::kernel_shape::KernelShape;
 use crate::registry::{
     Algorithm, Call, Encoder, Guarantees, Options, Preparation, Reason, Registry, Score,
@@ -24,6 +24,8 @@ struct Skeleton {
     /// None for virtual input.
     strategy: Option<(Regime, KernelShape)>,
     select: Arc<Select>,
+    /// Whether it is one of several families, each for its own accuracy.
+    prefixed: bool,
 }
 
 /// Registers every built-in way of walking a reduction for `operation`, around the accumulator that
@@ -41,7 +43,12 @@ pub fn add_accumulator(
     let mut add = |name: &str, strategy| {
         registry.add_algorithm(
             operation,
-            Skeleton { name: format!("{prefix}{name}"), strategy, select: select.clone() },
+            Skeleton {
+                name: format!("{prefix}{name}"),
+                strategy,
+                select: select.clone(),
+                prefixed: !prefix.is_empty(),
+            },
         )
     };
     let regimes = [
@@ -71,6 +78,13 @@ impl Skeleton {
             None => Walk::new(VIRTUAL_GROUP).direction(Direction::Repeat),
         };
         Ok(((self.select)(call).map_err(refused)?, walk))
+    }
+
+    /// The accumulator's level, and whether it needs f64. All walks of one accumulator agree on them.
+    fn promise(&self, call: &Call<'_>) -> Result<(Accuracy, bool), Reason> {
+        let work_out =
+            || (self.select)(call).map(|found| (found.accuracy(), found.needs_float64()));
+        call.shared_answer(Arc::as_ptr(&self.select).addr(), work_out)
     }
 
     fn fit(&self, call: &Call<'_>) -> Suitability {
@@ -110,13 +124,26 @@ impl Algorithm for Skeleton {
 
     fn suitability(&self, call: &Call<'_>) -> Suitability {
         let score = self.fit(call)?;
-        let needs_float64 = (self.select)(call)?.needs_float64() || call.input().needs_float64();
-        call.validate().float64_if(needs_float64).score(score)
+        let (_, needs_float64) = self.promise(call)?;
+        let lacking =
+            !call.device().has_float64() && (needs_float64 || call.input().needs_float64());
+        if lacking { Err(Reason::NO_FLOAT64) } else { Ok(score) }
     }
 
     fn guarantees(&self, call: &Call<'_>) -> Guarantees {
-        let accuracy = (self.select)(call).map(|accumulator| accumulator.accuracy());
+        let accuracy = self.promise(call).map(|(accuracy, _)| accuracy);
         Guarantees::default().accuracy(accuracy.unwrap_or_default()).takes_expressions()
+    }
+
+    /// The same walk with more accuracy than was asked is never faster.
+    fn variants(&self, call: &Call<'_>) -> Vec<Variant> {
+        let excessive = self.prefixed
+            && self.promise(call).is_ok_and(|(level, _)| level > call.options().accuracy);
+        self.strategy.filter(|_| !excessive).map(|(_, shape)| shape.variants()).unwrap_or_default()
+    }
+
+    fn digest(&self, call: &Call<'_>) -> u64 {
+        (self.select)(call).map_or(0, |accumulator| accumulator.digest())
     }
 
     fn prepare(&self, preparation: &mut Preparation<'_, '_>) -> Result<()> {

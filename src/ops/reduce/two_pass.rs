@@ -36,6 +36,10 @@ impl Algorithm for TwoPass {
         Guarantees::default().accuracy(Accuracy::Compensated).takes_expressions()
     }
 
+    fn digest(&self, call: &Call<'_>) -> u64 {
+        Statistic::Mean.accumulator(call).digest()
+    }
+
     fn record(&self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
         let options =
             Options { algorithm: None, accuracy: Accuracy::Compensated, ..call.options().clone() };

@@ -6,7 +6,7 @@ mod table;
 
 pub use table::WORKLOADS;
 
-use vkarray::{Accuracy, Array, Context, Expr, Reduce, Result};
+use vkarray::{Accuracy, Array, Context, Explanation, Expr, Reduce, Request, Result};
 
 /// The largest relative error of a result that counts as correct.
 const TOLERANCE: f64 = 1e-4;
@@ -150,13 +150,68 @@ impl Prepared {
     /// The pinned algorithm is unknown or unsuitable, or the device fails.
     pub fn run(&self) -> Result<Array> {
         let (gpu, x) = (self.input.context(), &self.input);
-        let pinned = |request: vkarray::Request<'_>| match &self.choices.algorithm {
-            Some(name) => request.algorithm(name).run(),
-            None => request.run(),
+        let pinned = |request: Request<'_>| {
+            self.choices.algorithm.iter().fold(request, Request::algorithm).run()
         };
         let map = |expression: Expr| pinned(gpu.request("map").operand(expression));
-        let result = match self.job {
-            Job::Map(build, _) => map(build(x, &self.second))?,
+        let result = match (self.job, self.request()) {
+            (_, Some(request)) => pinned(request)?,
+            (Job::Floor(kind), _) => pinned(floors::request(x, kind))?,
+            (Job::SmallCalls(count), _) => (0..count).try_fold(x.clone(), |y, _| map(y + 1.0))?,
+            _ => map(random_identity(x))?,
+        };
+        if let Job::Reduce(_, _, Variant::ReadBack) = self.job {
+            result.item::<f32>()?;
+        }
+        gpu.sync()?;
+        Ok(result)
+    }
+
+    /// The candidates, if the workload is one call of the library's.
+    ///
+    /// # Errors
+    /// The call is invalid.
+    pub fn explain(&self) -> Result<Option<Explanation>> {
+        self.request().map(|request| request.explain()).transpose()
+    }
+
+    /// Uses this algorithm from now on.
+    pub fn pin(&mut self, algorithm: &str) {
+        self.choices.algorithm = Some(algorithm.to_owned());
+    }
+
+    /// The result by f64 arithmetic on the host.
+    pub fn expected(&self) -> Vec<f64> {
+        let mapped = |f: &dyn Fn(f64, f64) -> f64| {
+            let row = self.host[..self.second.len().min(self.host.len())].iter().cycle();
+            self.host.iter().zip(row).map(|(&x, &bias)| f(x.into(), bias.into())).collect()
+        };
+        match self.job {
+            Job::Map(_, on_host) => mapped(&on_host),
+            Job::Floor(Floor::Map) => mapped(&|x, _| 2.0 * x),
+            Job::NewPipeline => mapped(&|x, _| x),
+            Job::SmallCalls(count) => mapped(&|x, _| x + count as f64),
+            Job::Floor(Floor::Read) => self.reduced("sum", floors::AXES, Variant::Plain),
+            Job::Reduce(operation, axes, variant) => self.reduced(operation, axes, variant),
+        }
+    }
+
+    /// Whether one more run agrees with `expected`.
+    ///
+    /// # Errors
+    /// As for [`Self::run`].
+    pub fn gives(&self, expected: &[f64]) -> Result<bool> {
+        let actual = self.run()?.to_vec::<f32>()?;
+        // The steps of a new pipeline pass through values near 1, so their error is not relative.
+        let scale = |e: f64| if let Job::NewPipeline = self.job { 1.0 } else { e.abs() };
+        let close = |(&a, &e): (&f32, &f64)| (f64::from(a) - e).abs() <= TOLERANCE * scale(e);
+        Ok(actual.len() == expected.len() && actual.iter().zip(expected).all(close))
+    }
+
+    fn request(&self) -> Option<Request<'_>> {
+        let (gpu, x) = (self.input.context(), &self.input);
+        match self.job {
+            Job::Map(build, _) => Some(gpu.request("map").operand(build(x, &self.second))),
             Job::Reduce(operation, axes, variant) => {
                 let elements = if variant == Variant::OfSqrt { x.sqrt() } else { x.into() };
                 let reduce = Reduce::over(axes).accuracy(self.choices.accuracy);
@@ -165,46 +220,10 @@ impl Prepared {
                 } else {
                     reduce
                 };
-                let result = pinned(gpu.request(operation).operand(elements).reduce(reduce))?;
-                if variant == Variant::ReadBack {
-                    result.item::<f32>()?;
-                }
-                result
+                Some(gpu.request(operation).operand(elements).reduce(reduce))
             }
-            Job::Floor(kind) => pinned(floors::request(x, kind))?,
-            Job::NewPipeline => map(random_identity(x))?,
-            Job::SmallCalls(count) => (0..count).try_fold(x.clone(), |y, _| map(y + 1.0))?,
-        };
-        gpu.sync()?;
-        Ok(result)
-    }
-
-    /// Whether one more run agrees with f64 arithmetic on the host.
-    ///
-    /// # Errors
-    /// As for [`Self::run`].
-    pub fn is_correct(&self) -> Result<bool> {
-        let actual = self.run()?.to_vec::<f32>()?;
-        let row = self.second.len();
-        let mapped = |f: &dyn Fn(f64, f64) -> f64| {
-            let expected =
-                self.host.iter().zip(self.host[..row.min(self.host.len())].iter().cycle());
-            agrees(&actual, expected.map(|(&x, &bias)| f(x.into(), bias.into())))
-        };
-        Ok(match self.job {
-            Job::Map(_, on_host) => mapped(&on_host),
-            Job::Floor(Floor::Map) => mapped(&|x, _| 2.0 * x),
-            Job::NewPipeline => {
-                actual.iter().zip(&self.host).all(|(y, x)| f64::from(y - x).abs() < TOLERANCE)
-            }
-            Job::SmallCalls(count) => mapped(&|x, _| x + count as f64),
-            Job::Floor(Floor::Read) => {
-                agrees(&actual, self.reduced("sum", floors::AXES, Variant::Plain).into_iter())
-            }
-            Job::Reduce(operation, axes, variant) => {
-                agrees(&actual, self.reduced(operation, axes, variant).into_iter())
-            }
-        })
+            _ => None,
+        }
     }
 
     fn reduced(&self, operation: &str, axes: &[isize], variant: Variant) -> Vec<f64> {
@@ -232,12 +251,6 @@ impl Prepared {
         };
         totals.into_iter().map(finish).collect()
     }
-}
-
-fn agrees(actual: &[f32], mut expected: impl Iterator<Item = f64>) -> bool {
-    let close =
-        |&a: &f32| expected.next().is_some_and(|e| (f64::from(a) - e).abs() <= TOLERANCE * e.abs());
-    actual.iter().all(close) && expected.next().is_none()
 }
 
 /// Ten steps that come back to `x`, chosen afresh so that no cache of the driver's knows them.

@@ -1,0 +1,55 @@
+//! `vkarray verify`.
+
+use crate::failure::Failure;
+use indicatif::ProgressBar;
+use serde_json::json;
+use std::io::Write;
+use std::ops::ControlFlow;
+use vkarray::Context;
+use vkarray::conformance::{Verdict, Verification};
+
+#[derive(clap::Args)]
+pub(crate) struct Verify {
+    /// The operations to check [default: all]
+    #[arg(value_name = "OP")]
+    operations: Vec<String>,
+    /// Print JSON, with every algorithm's verdict
+    #[arg(long)]
+    json: bool,
+}
+
+impl Verify {
+    pub(crate) fn execute(&self, gpu: &Context, out: &mut impl Write) -> Result<(), Failure> {
+        let bar = ProgressBar::no_length();
+        let verification =
+            self.operations.iter().fold(Verification::new(), Verification::operation);
+        let report = verification.run(gpu, |done, total| {
+            bar.set_length(total as u64);
+            bar.set_position(done as u64);
+            ControlFlow::Continue(())
+        })?;
+        bar.finish_and_clear();
+        if self.json {
+            let entry = |(operation, algorithm, verdict): (&str, &str, &Verdict)| {
+                let (verdict, detail) = match verdict {
+                    Verdict::Passed(cases) => ("passed", json!(cases)),
+                    Verdict::Failed(failure) => ("failed", json!(failure.to_string())),
+                    _ => ("unchecked", json!(null)),
+                };
+                json!({ "operation": operation, "algorithm": algorithm, "verdict": verdict, "detail": detail })
+            };
+            let (device, algorithms): (_, Vec<_>) =
+                (crate::info::describe(gpu.device()), report.verdicts().map(entry).collect());
+            writeln!(
+                out,
+                "{}",
+                json!({ "version": env!("CARGO_PKG_VERSION"), "device": device, "algorithms": algorithms })
+            )?;
+        } else {
+            writeln!(out, "{report}")?;
+        }
+        let failed: Vec<_> =
+            report.failures().map(|(operation, name, _)| format!("{operation}/{name}")).collect();
+        if failed.is_empty() { Ok(()) } else { Err(Failure::WrongResults(failed.join(", "))) }
+    }
+}

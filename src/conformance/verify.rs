@@ -1,0 +1,156 @@
+//! The kit, run on every algorithm of a context.
+
+use super::{Check, Failure};
+use crate::array::Context;
+use crate::error::Result;
+use std::fmt;
+use std::ops::ControlFlow;
+
+/// A check of every algorithm on the user's own device.
+///
+/// ```
+/// use vkarray::{Context, conformance::Verification};
+///
+/// let gpu = Context::new()?;
+/// let report = Verification::new().operation("neg").run(&gpu, |_, _| std::ops::ControlFlow::Continue(()))?;
+/// println!("{report}");
+/// report.disable_failures(&gpu)?;
+/// # Ok::<(), vkarray::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Verification {
+    operations: Vec<String>,
+    cases: usize,
+}
+
+/// What became of one algorithm.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// It got this many calls right.
+    Passed(usize),
+    /// It takes none of the generated calls on this device.
+    Unchecked,
+    /// It got one wrong.
+    Failed(Failure),
+}
+
+/// The verdicts, with what a bug report needs to know of the device. It prints as Markdown.
+#[derive(Clone, Debug)]
+pub struct Report {
+    setting: String,
+    verdicts: Vec<(String, String, Verdict)>,
+}
+
+impl Default for Verification {
+    fn default() -> Self {
+        Self { operations: Vec::new(), cases: 2 }
+    }
+}
+
+impl Verification {
+    /// Of all operations, with two calls for each algorithm.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Checks this operation in place of all. Call it again for more.
+    pub fn operation(mut self, name: impl Into<String>) -> Self {
+        self.operations.push(name.into());
+        self
+    }
+
+    /// Sets the calls for each algorithm. Nearly each one builds a pipeline.
+    pub fn cases(self, cases: usize) -> Self {
+        Self { cases: cases.max(1), ..self }
+    }
+
+    /// Before each algorithm, `progress` is told how many of how many are done, and can stop the run.
+    ///
+    /// # Errors
+    /// An operation is unknown.
+    pub fn run(
+        &self,
+        gpu: &Context,
+        mut progress: impl FnMut(usize, usize) -> ControlFlow<()>,
+    ) -> Result<Report> {
+        let (registry, mut all) = (gpu.registry(), Vec::new());
+        let named = self.operations.iter().map(String::as_str).collect();
+        for operation in if self.operations.is_empty() { registry.operations() } else { named } {
+            all.extend(
+                registry.algorithms(operation)?.into_iter().map(|algorithm| (operation, algorithm)),
+            );
+        }
+        let verdict = |(_, &(operation, algorithm)): (usize, &(&str, &str))| {
+            let seed = crc32fast::hash(format!("{operation}/{algorithm}").as_bytes());
+            let verdict =
+                match Check::new(operation, algorithm).cases(self.cases).seed(seed.into()).run(gpu)
+                {
+                    Ok(cases) => Verdict::Passed(cases),
+                    Err(failure) if failure.refused => Verdict::Unchecked,
+                    Err(failure) => Verdict::Failed(failure),
+                };
+            (operation.to_owned(), algorithm.to_owned(), verdict)
+        };
+        let wanted =
+            all.iter().enumerate().take_while(|&(done, _)| progress(done, all.len()).is_continue());
+        let setting = format!(
+            "vkarray {} on {} {}\n\n```text\n{:?}\n```",
+            env!("CARGO_PKG_VERSION"),
+            std::env::consts::OS,
+            std::env::consts::ARCH,
+            gpu.device(),
+        );
+        Ok(Report { setting, verdicts: wanted.map(verdict).collect() })
+    }
+}
+
+impl Report {
+    /// Each operation and algorithm, with its verdict.
+    pub fn verdicts(&self) -> impl Iterator<Item = (&str, &str, &Verdict)> {
+        self.verdicts
+            .iter()
+            .map(|(operation, algorithm, verdict)| (&**operation, &**algorithm, verdict))
+    }
+
+    /// The same, of those that failed.
+    pub fn failures(&self) -> impl Iterator<Item = (&str, &str, &Failure)> {
+        self.verdicts().filter_map(|(operation, algorithm, verdict)| match verdict {
+            Verdict::Failed(failure) => Some((operation, algorithm, failure)),
+            _ => None,
+        })
+    }
+
+    /// Makes each algorithm that failed refuse every call on `gpu`.
+    ///
+    /// # Errors
+    /// `gpu` does not have one of them.
+    pub fn disable_failures(&self, gpu: &Context) -> Result<()> {
+        gpu.configure(|registry| {
+            self.failures().try_for_each(|(operation, algorithm, _)| {
+                registry.set_enabled(operation, algorithm, false)
+            })
+        })
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let unchecked =
+            self.verdicts().filter(|(.., verdict)| matches!(verdict, Verdict::Unchecked));
+        let unchecked: Vec<_> =
+            unchecked.map(|(operation, algorithm, _)| format!("{operation}/{algorithm}")).collect();
+        let failed = self.failures().count();
+        writeln!(f, "{}\n", self.setting)?;
+        write!(
+            f,
+            "{} algorithms passed, and {failed} failed.",
+            self.verdicts.len() - failed - unchecked.len()
+        )?;
+        if !unchecked.is_empty() {
+            write!(f, " These took no generated call: {}.", unchecked.join(", "))?;
+        }
+        self.failures().try_for_each(|(.., failure)| write!(f, "\n\n- {failure}"))
+    }
+}

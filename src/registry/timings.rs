@@ -1,0 +1,78 @@
+//! An operation's share of the loaded profile.
+
+use super::class::{Class, Family};
+use crate::launch::Variant;
+use rustc_hash::FxHashMap;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+/// Timings say little about calls that are more doublings away than this, in outputs or in elements.
+const REACH: u8 = 3;
+
+/// One candidate's time for a class of calls.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Timing {
+    /// The algorithm's name.
+    pub algorithm: String,
+    /// Its variant.
+    pub variant: Variant,
+    /// The median, or `None` if its result was wrong.
+    pub time: Option<Duration>,
+    /// How far the runs typically were from that.
+    pub noise: Duration,
+    pub(crate) digest: u64,
+}
+
+#[derive(Clone)]
+pub(super) struct Timed {
+    pub(super) timing: Timing,
+    /// The algorithm's position, unless it is unknown or its code has changed. Only a call can tell.
+    pub(super) position: OnceLock<Option<usize>>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Timings(FxHashMap<Family, Vec<Sized>>);
+
+/// The wrong candidates first, and then the fastest.
+type Sized = ([u8; 2], Vec<Timed>);
+
+impl Timing {
+    /// Whether it is faster than `other` by more than the noise, and by enough to matter.
+    pub(crate) fn beats(&self, other: &Self) -> bool {
+        let gain = |(ours, theirs): (Duration, Duration)| {
+            theirs.saturating_sub(ours) > self.noise.saturating_add(other.noise).max(theirs / 32)
+        };
+        self.time.zip(other.time).is_some_and(gain)
+    }
+}
+
+impl Timings {
+    pub(super) fn insert(&mut self, class: Class, mut timings: Vec<Timing>) {
+        timings.sort_by_key(|timing| timing.time);
+        let timed = timings.into_iter().map(|timing| Timed { timing, position: OnceLock::new() });
+        self.0.entry(class.family).or_default().push((class.size, timed.collect()));
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Those of the nearest class that is within reach.
+    pub(super) fn nearest(&self, class: Class) -> Option<&[Timed]> {
+        let gaps = |size: &[u8; 2]| [0, 1].map(|axis| size[axis].abs_diff(class.size[axis]));
+        let near = self
+            .0
+            .get(&class.family)?
+            .iter()
+            .filter(|(size, _)| gaps(size).iter().all(|&gap| gap <= REACH));
+        near.min_by_key(|(size, _)| gaps(size).map(|gap| gap * gap).iter().sum::<u8>())
+            .map(|(_, timed)| &timed[..])
+    }
+
+    /// The algorithms have changed.
+    pub(super) fn forget_positions(&mut self) {
+        let all = self.0.values_mut().flatten().flat_map(|(_, timed)| timed);
+        all.for_each(|timed| timed.position = OnceLock::new());
+    }
+}

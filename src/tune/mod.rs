@@ -1,0 +1,28 @@
+//! Choosing algorithms by measurement. Tuning is a step of its own, which never runs inside a call.
+//!
+//! ```
+//! use std::time::Duration;
+//! use vkarray::tune::{Calls, Profile, Tuner};
+//! use vkarray::{Context, DType, Decision};
+//!
+//! # fn main() -> vkarray::Result<()> {
+//! let gpu = Context::new()?;
+//! let x = gpu.ones([300, 200], DType::F32)?;
+//! let (_, calls) = Calls::watch(&gpu, || x.sum(0))?;
+//! let json = Tuner::new(&gpu).budget(Duration::from_secs(60)).run(&calls)?.profile.to_json();
+//!
+//! Profile::from_json(&json)?.load(&gpu);
+//! assert_eq!(gpu.request("sum").operand(&x).reduce(0).explain()?.decision(), Decision::Profile);
+//! # Ok(()) }
+//! ```
+
+mod bench;
+mod calls;
+mod profile;
+mod race;
+mod sweep;
+mod tuner;
+
+pub use calls::Calls;
+pub use profile::Profile;
+pub use tuner::{Candidate, Outcome, Progress, Rejection, Tuner};

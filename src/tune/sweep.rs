@@ -1,0 +1,59 @@
+//! The standard sweep.
+
+use super::Calls;
+use crate::array::Context;
+use crate::device::DeviceKind;
+use crate::dtype::DType::F32;
+use crate::error::Result;
+use crate::launch::{Expression, Operand};
+use crate::layout::Axes;
+use crate::ops::elementwise::functions::{ADD, MUL};
+use crate::registry::{MAP, Options};
+
+/// Logarithms to base 2 of the elements. The last is for GPUs only.
+const SIZES: [u32; 4] = [12, 16, 20, 24];
+/// The same of the short side of a matrix. The strategies change most among the smallest.
+const SIDES: [u32; 5] = [2, 4, 6, 9, 12];
+
+impl Calls {
+    /// `sum`, `mean` and `var` of f32 matrices of many sizes and proportions on either axis, and
+    /// elementwise arithmetic, smallest first.
+    ///
+    /// # Errors
+    /// A built-in operation is missing from the registry.
+    pub fn standard(gpu: &Context) -> Result<Self> {
+        let mut calls = Self::default();
+        let mut add = |operation: &str, input: Expression, axes: &[isize]| {
+            let options = Options {
+                axes: Axes::from(axes).resolve(input.shape().len())?,
+                ddof: 1,
+                ..Options::default()
+            };
+            gpu.encode(|encoder| {
+                encoder.describe(operation, input, &options).map(|call| calls.note(&call))
+            })
+        };
+        let matrix = |rows: u32, columns: u32| Operand::pending(&[1 << rows, 1 << columns], F32);
+        for &size in &SIZES[..if gpu.device().kind() == DeviceKind::Cpu { 3 } else { 4 }] {
+            let sides = SIDES.into_iter().filter(|side| 2 * side <= size);
+            let shapes: Vec<_> =
+                sides.flat_map(|side| [(side, size - side), (size - side, side)]).collect();
+            for operation in ["sum", "mean", "var"] {
+                add(operation, matrix(0, size)?.into(), &[1])?;
+                for (&(rows, columns), axis) in
+                    shapes.iter().flat_map(|shape| [(shape, 0), (shape, 1)])
+                {
+                    add(operation, matrix(rows, columns)?.into(), &[axis])?;
+                }
+            }
+            let (x, two) =
+                (Expression::from(matrix(size / 2, size / 2)?), [Operand::number(2, F32)]);
+            for other in [matrix(size / 2, size / 2)?, matrix(0, size / 2)?].map(|other| [other]) {
+                add("add", x.clone().apply(&ADD, &other)?, &[])?;
+                add("mul", x.clone().apply(&MUL, &other)?, &[])?;
+                add(MAP, x.clone().apply(&MUL, &two)?.apply(&ADD, &other)?, &[])?;
+            }
+        }
+        Ok(calls)
+    }
+}
