@@ -105,6 +105,9 @@ pub enum Error {
         "{what} has format version {version}, and this release reads up to {supported}; upgrade vkarray"
     )]
     NewerFormat { what: String, version: u64, supported: u32 },
+    /// A derivative that cannot be taken.
+    #[error("cannot differentiate {operation}: {cause}")]
+    NotDifferentiable { operation: String, cause: String },
     /// Any other mistake in a call.
     #[error("{operation}: {cause}")]
     InvalidArgument { operation: String, cause: String },
@@ -136,6 +139,10 @@ impl Error {
     /// An [`Error::InvalidArgument`].
     pub fn invalid(operation: &str, cause: impl Into<String>) -> Self {
         Self::InvalidArgument { operation: operation.to_owned(), cause: cause.into() }
+    }
+
+    pub(crate) fn not_differentiable(operation: &str, cause: impl Into<String>) -> Self {
+        Self::NotDifferentiable { operation: operation.to_owned(), cause: cause.into() }
     }
 
     pub(crate) fn check_limit(what: &'static str, size: u128, limit: u64) -> Result<()> {

@@ -47,6 +47,8 @@ mod ops;
 
 mod array;
 
+pub mod autodiff;
+
 #[cfg(feature = "conformance")]
 pub mod conformance;
 #[cfg(feature = "tune")]
@@ -83,8 +85,8 @@ pub mod extend {
     pub use crate::ops::elementwise::{add_function, functions};
     pub use crate::ops::reduce::{Statistic, add_accumulator};
     pub use crate::registry::{
-        Algorithm, AlgorithmBuilder, Call, Centre, Encoder, Guarantees, Kind, Operation, Options,
-        Preparation, Reason, Score, Suitability, Validator,
+        Algorithm, AlgorithmBuilder, Autodiff, Call, Centre, Encoder, Guarantees, Kind, Operation,
+        Options, Preparation, Reason, Score, Suitability, Validator,
     };
 }
 

@@ -74,6 +74,7 @@ impl Context {
         Ok(Array {
             context: self.clone(),
             writable: layout.is_nested(),
+            trace: None,
             operand: Operand { storage, layout, dtype },
         })
     }

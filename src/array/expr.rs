@@ -1,5 +1,6 @@
 //! Unevaluated elementwise expressions.
 
+use super::trace::{Origin, Watchers};
 use super::{Array, Context};
 use crate::device::Buffer;
 use crate::dtype::{DType, Element, Scalar};
@@ -7,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::fusion::{Function, MAX_ARITY, Term};
 use crate::launch::Operand;
 use crate::layout::{Shape, broadcast};
-use crate::registry::{Explanation, MAP, Options};
+use crate::registry::{Autodiff, Explanation, MAP, Options};
 use smallvec::SmallVec;
 use std::sync::Arc;
 
@@ -26,18 +27,23 @@ use std::sync::Arc;
 /// ```
 #[derive(Clone)]
 #[must_use = "an expression does nothing until it is evaluated or reduced"]
-pub struct Expr(pub(super) Result<Arc<Tree>, Arc<Error>>);
+pub struct Expr(pub(crate) Result<Arc<Tree>, Arc<Error>>);
 
-pub(super) struct Tree {
-    pub(super) step: Step,
-    pub(super) arguments: SmallVec<[Arc<Tree>; MAX_ARITY]>,
-    pub(super) shape: Shape,
-    pub(super) dtype: DType,
+#[derive(Clone)]
+pub(crate) struct Tree {
+    pub(crate) step: Step,
+    /// Those of an operand are what its origin made it from, and take no part in computing.
+    pub(crate) arguments: SmallVec<[Arc<Tree>; MAX_ARITY]>,
+    pub(crate) shape: Shape,
+    pub(crate) dtype: DType,
     /// None if there is no array in it.
     pub(super) context: Option<Context>,
+    pub(crate) watchers: Watchers,
+    pub(crate) origin: Option<Arc<Origin>>,
 }
 
-pub(super) enum Step {
+#[derive(Clone)]
+pub(crate) enum Step {
     /// With the version of its buffer when the expression was built.
     Operand(Operand, Option<u64>),
     /// It takes its dtype from where it is used.
@@ -77,11 +83,12 @@ impl Expr {
     /// The first mistake in the expression; an input that was written since it was built; f64
     /// arithmetic on a device without it; or no room for the result.
     pub fn eval(&self) -> Result<Array> {
-        let context = self.context()?;
-        let output = context.encode(|encoder| {
-            encoder.evaluate(self.lower_on(context)?, &Options::default(), None)
-        })?;
-        Ok(Array::new(context, output))
+        let (context, options) =
+            (self.context()?, Options { autodiff: self.mode(), ..Options::default() });
+        let output =
+            context.encode(|encoder| encoder.evaluate(self.lower_on(context)?, &options, None));
+        let output = output.map_err(|error| options.autodiff.blame("eval", error))?;
+        Ok(Array::new(context, output).traced(std::slice::from_ref(self), || Origin::Copy))
     }
 
     /// Computes the elements into `output`, which has exactly the result's shape and dtype.
@@ -90,6 +97,7 @@ impl Expr {
     /// The output differs or cannot be written, or as for [`Self::eval`].
     pub fn eval_into(&self, output: &Array) -> Result<()> {
         let context = output.context();
+        self.refuse_watched("eval_into")?;
         let (input, output) = (self.lower_on(context)?, output.as_output(context)?);
         context
             .encode(|encoder| encoder.evaluate(input, &Options::default(), Some(output)))
@@ -104,11 +112,8 @@ impl Expr {
         self.context()?.request(MAP).operand(self).explain()
     }
 
-    pub(super) fn operand(context: &Context, operand: Operand) -> Self {
-        let (shape, dtype, version) =
-            (operand.shape().into(), operand.dtype, operand.buffer().map(Buffer::version));
-        let (step, context) = (Step::Operand(operand, version), Some(context.clone()));
-        Self(Ok(Arc::new(Tree { step, arguments: SmallVec::new(), shape, dtype, context })))
+    pub(crate) fn operand(context: &Context, operand: Operand) -> Self {
+        Self(Ok(Arc::new(Tree::operand(context, operand))))
     }
 
     pub(super) fn failed(error: Error) -> Self {
@@ -118,13 +123,7 @@ impl Expr {
     pub(super) fn converted(self, dtype: DType) -> Self {
         Self(self.0.map(|tree| {
             let (shape, context) = (tree.shape.clone(), tree.context.clone());
-            Arc::new(Tree {
-                step: Step::Cast,
-                arguments: [tree].into_iter().collect(),
-                shape,
-                dtype,
-                context,
-            })
+            Arc::new(Tree::new(Step::Cast, [tree].into_iter().collect(), shape, dtype, context))
         }))
     }
 
@@ -135,11 +134,11 @@ impl Expr {
         }
     }
 
-    pub(super) fn tree(&self) -> Result<&Tree> {
+    pub(crate) fn tree(&self) -> Result<&Tree> {
         self.0.as_deref().map_err(|error| Error::clone(error))
     }
 
-    pub(super) fn context(&self) -> Result<&Context> {
+    pub(crate) fn context(&self) -> Result<&Context> {
         let numbers_only =
             || Error::invalid("eval", "the expression has no array, and so no device");
         self.tree()?.context.as_ref().ok_or_else(numbers_only)
@@ -147,6 +146,29 @@ impl Expr {
 }
 
 impl Tree {
+    fn new(
+        step: Step,
+        arguments: SmallVec<[Arc<Self>; MAX_ARITY]>,
+        shape: Shape,
+        dtype: DType,
+        context: Option<Context>,
+    ) -> Self {
+        let watchers = Watchers::inherited(&arguments, dtype);
+        Self { step, arguments, shape, dtype, context, watchers, origin: None }
+    }
+
+    pub(super) fn operand(context: &Context, operand: Operand) -> Self {
+        let (shape, dtype, version) =
+            (operand.shape().into(), operand.dtype, operand.buffer().map(Buffer::version));
+        Self::new(
+            Step::Operand(operand, version),
+            SmallVec::new(),
+            shape,
+            dtype,
+            Some(context.clone()),
+        )
+    }
+
     fn apply(
         function: &'static Function,
         mut arguments: SmallVec<[Arc<Self>; MAX_ARITY]>,
@@ -156,6 +178,12 @@ impl Tree {
         let compute = function.compute_dtype(&terms)?;
         if let Some(dtype) = function.table_dtype() {
             let table = &mut arguments[function.element_arity()];
+            if table.watchers.mode() != Autodiff::None {
+                return Err(Error::not_differentiable(
+                    function.name(),
+                    "a table has no derivative; use `stop_gradient`",
+                ));
+            }
             let refusal = || {
                 Error::invalid(
                     function.name(),
@@ -177,19 +205,13 @@ impl Tree {
             }
         }
         let (dtype, context) = (function.result_dtype(compute), context.cloned());
-        Ok(Self { step: Step::Apply(function, compute), arguments, shape, dtype, context })
+        Ok(Self::new(Step::Apply(function, compute), arguments, shape, dtype, context))
     }
 
     fn to_table(&self) -> Option<Self> {
         let Step::Operand(operand, version) = &self.step else { return None };
         let (step, context) = (Step::Operand(operand.to_table()?, *version), self.context.clone());
-        Some(Self {
-            step,
-            arguments: SmallVec::new(),
-            shape: Shape::new(),
-            dtype: self.dtype,
-            context,
-        })
+        Some(Self::new(step, SmallVec::new(), Shape::new(), self.dtype, context))
     }
 
     fn term(&self) -> Term {
@@ -220,14 +242,13 @@ impl From<Scalar> for Expr {
             Scalar::Integer(_) => DType::I64,
             Scalar::Float(_) => DType::F32,
         };
-        let (arguments, shape) = Default::default();
-        Self(Ok(Arc::new(Tree {
-            step: Step::Number(number),
-            arguments,
-            shape,
+        Self(Ok(Arc::new(Tree::new(
+            Step::Number(number),
+            SmallVec::new(),
+            Shape::new(),
             dtype,
-            context: None,
-        })))
+            None,
+        ))))
     }
 }
 
@@ -239,13 +260,20 @@ impl<T: Element> From<T> for Expr {
 
 impl From<&Array> for Expr {
     fn from(array: &Array) -> Self {
-        Self::operand(&array.context, array.operand.clone())
+        match array.live_trace() {
+            Some(trace) => Self(Ok(trace.clone())),
+            None => Self::operand(&array.context, array.operand.clone()),
+        }
     }
 }
 
 impl From<Array> for Expr {
     fn from(array: Array) -> Self {
-        Self::operand(&array.context, array.operand)
+        if array.trace.is_some() {
+            Self::from(&array)
+        } else {
+            Self::operand(&array.context, array.operand)
+        }
     }
 }
 

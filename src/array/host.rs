@@ -52,8 +52,9 @@ impl Array {
         per_element: usize,
         extend: impl Fn(&mut Vec<T>, &[u8]),
     ) -> Result<Vec<T>> {
-        let mut values = with_room(self.len().saturating_mul(per_element))?;
-        if let Some((buffer, start, len)) = self.dense_range()? {
+        let range = self.dense_range()?;
+let mut values = with_room(self.len() * per_element)?;
+        if let Some((buffer, start, len)) = range {
             self.context
                 .raw_device()
                 .read(&buffer, start, len, &mut |bytes| extend(&mut values, bytes))?;

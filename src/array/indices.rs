@@ -67,6 +67,7 @@ impl Context {
         params: &[u32],
     ) -> Result<()> {
         let Range { start, end } = indices.into().0?.span();
+        arrays.iter().try_for_each(|&array| Expr::from(array).refuse_watched("for_each_index"))?;
         let operand = |(position, array): (usize, &&'_ Array)| match kernel.usage(position) {
             _ if array.context != *self => Err(Error::MixedContexts),
             _ if !array.layout().is_contiguous() => {

@@ -38,7 +38,8 @@ impl Expr {
                 !matches!(argument.step, Step::Number(_))
                     && !lowering.trees.contains_key(&(&raw const **argument))
             };
-            if let Some(argument) = tree.arguments.iter().map(AsRef::as_ref).find(waiting) {
+            let needed = if tree.origin.is_some() { &[] } else { &tree.arguments[..] };
+            if let Some(argument) = needed.iter().map(AsRef::as_ref).find(waiting) {
                 pending.push(argument);
                 continue;
             }

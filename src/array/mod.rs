@@ -18,12 +18,14 @@ mod reference;
 mod request;
 mod sequence;
 mod statistics;
+mod trace;
 mod views;
 mod write;
 
 pub use context::{Context, ContextBuilder};
 pub use exchange::RawArray;
 pub use expr::Expr;
+pub(crate) use expr::{Step, Tree};
 pub use indices::Indices;
 pub use partial::Partial;
 pub use progress::{Completion, Readback};
@@ -32,6 +34,7 @@ pub use reduce::Reduce;
 pub(crate) use reference::{gather, reference_at};
 pub use request::Request;
 pub use sequence::Sequence;
+pub(crate) use trace::{Origin, Watcher};
 
 use crate::dtype::DType;
 use crate::launch::Operand;
@@ -57,11 +60,18 @@ pub struct Array {
     operand: Operand,
     /// False for a virtual array, a broadcast view, and their views.
     writable: bool,
+    /// How it was made, if it is being differentiated.
+    trace: Option<std::sync::Arc<Tree>>,
 }
 
 impl Array {
     fn new(context: &Context, operand: Operand) -> Self {
-        Self { context: context.clone(), writable: !operand.layout.is_virtual(), operand }
+        Self {
+            context: context.clone(),
+            writable: !operand.layout.is_virtual(),
+            operand,
+            trace: None,
+        }
     }
 
     /// The context that it belongs to.

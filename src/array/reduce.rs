@@ -95,6 +95,14 @@ impl Reduce {
         Ok(Options { dtype: self.dtype, ..self.options(context, rank)? })
     }
 
+    /// What the result is a function of: the converted elements, and any given mean.
+    pub(super) fn arguments(&self, elements: &Expr, axes: AxisSet) -> Result<Vec<Expr>> {
+        let elements = self.dtype.map_or_else(|| elements.clone(), |dtype| elements.cast(dtype));
+        let mean =
+            self.mean.as_ref().map(|mean| aligned(mean, elements.shape()?, axes, self.keepdims));
+        Ok([elements].into_iter().chain(mean.transpose()?.map(Expr::from)).collect())
+    }
+
     /// The input and the options of `operation` on `elements`.
     pub(super) fn lower(
         &self,
@@ -163,7 +171,7 @@ pub(super) fn aligned(
     if mean.shape() == axes.reduce(shape, true) {
         Ok(mean.clone())
     } else if mean.shape() == axes.reduce(shape, false) {
-        Ok(mean.view(mean.layout().with_axes(axes)))
+        Ok(mean.view(mean.layout().with_axes(axes), || super::Origin::Reshape))
     } else {
         let (expected, actual) = (axes.reduce(shape, keepdims), mean.shape().to_vec());
         Err(Error::ShapeMismatch { what: "the given mean", expected, actual })

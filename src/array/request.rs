@@ -1,10 +1,10 @@
 //! Calling an operation by its name.
 
-use super::{Array, Context, Expr, Reduce};
+use super::{Array, Context, Expr, Origin, Reduce};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
 use crate::launch::{Expression, Operand, Variant};
-use crate::registry::{Explanation, Kind, Options};
+use crate::registry::{Autodiff, Explanation, Kind, Options};
 use smallvec::SmallVec;
 
 /// A call of any registered operation, which can be run or explained.
@@ -81,7 +81,24 @@ impl Request<'_> {
     /// The operation or the algorithm is unknown, no algorithm suits the call, or the operation
     /// refuses its operands.
     pub fn run(&self) -> Result<Array> {
-        Ok(Array::new(self.context, self.dispatch(None)?))
+        let (output, options) = self.dispatch(None)?;
+        let result = Array::new(self.context, output);
+        if options.autodiff == Autodiff::None {
+            return Ok(result);
+        }
+        let sources =
+            match (self.context.registry().operation(self.operation)?.kind(), &self.reduce) {
+                (Kind::Function(function), _) => {
+                    return Ok(result
+                        .traced(&[Expr::apply(function, self.operands.clone())], || Origin::Copy));
+                }
+                (Kind::Map, _) => return Ok(result.traced(&self.operands, || Origin::Copy)),
+                (Kind::Reduction, Some(reduce)) => {
+                    reduce.arguments(&self.operands[0], options.axes)?
+                }
+                _ => self.operands.to_vec(),
+            };
+        Ok(result.traced(&sources, || Origin::Call(self.operation.to_owned(), Box::new(options))))
     }
 
     /// Runs the call into `output`, which has exactly the result's shape and dtype.
@@ -89,6 +106,7 @@ impl Request<'_> {
     /// # Errors
     /// The output differs or cannot be written, or as for [`Self::run`].
     pub fn run_into(&self, output: &Array) -> Result<()> {
+        self.sources().try_for_each(|source| source.refuse_watched(self.operation))?;
         self.dispatch(Some(output.as_output(self.context)?)).map(drop)
     }
 
@@ -126,9 +144,22 @@ impl Request<'_> {
         self.context.encode(|encoder| encoder.explain(self.operation, input, &options, output))
     }
 
-    fn dispatch(&self, output: Option<&Operand>) -> Result<Operand> {
-        let (input, options) = self.lower(true)?;
-        self.context.encode(|encoder| encoder.call(self.operation, input, &options, output))
+    fn dispatch(&self, output: Option<&Operand>) -> Result<(Operand, Options)> {
+        let (input, options) =
+            self.lower(true).map_err(|error| self.mode().blame(self.operation, error))?;
+        let output =
+            self.context.encode(|encoder| encoder.call(self.operation, input, &options, output))?;
+        Ok((output, options))
+    }
+
+    fn sources(&self) -> impl Iterator<Item = Expr> {
+        let mean =
+            self.reduce.iter().flat_map(|reduce| &reduce.mean).filter(|mean| mean.trace.is_some());
+        self.operands.iter().cloned().chain(mean.map(Expr::from))
+    }
+
+    fn mode(&self) -> Autodiff {
+        self.sources().fold(Autodiff::None, |mode, source| mode.with(source.mode()))
     }
 
     /// Without `for_real`, the computed operands of a whole operation are imagined and not run.
@@ -174,7 +205,15 @@ impl Request<'_> {
                 ));
             }
         };
-        Ok((input, Options { algorithm: self.algorithm.clone(), variant: self.variant, ..options }))
+        Ok((
+            input,
+            Options {
+                algorithm: self.algorithm.clone(),
+                variant: self.variant,
+                autodiff: self.mode(),
+                ..options
+            },
+        ))
     }
 
     fn stored(&self, operand: &Expr, for_real: bool) -> Result<Operand> {

@@ -1,6 +1,6 @@
 //! Views, which share an array's storage and copy nothing.
 
-use super::Array;
+use super::{Array, Origin};
 use crate::error::Result;
 use crate::layout::{Layout, Slice};
 
@@ -19,7 +19,8 @@ impl Array {
     /// # Errors
     /// There is no such axis, or the step is zero.
     pub fn slice(&self, axis: isize, slice: impl Into<Slice>) -> Result<Self> {
-        Ok(self.view(self.layout().slice(axis, slice.into())?))
+        let slice = slice.into();
+        Ok(self.view(self.layout().slice(axis, slice)?, || Origin::Part(axis, slice)))
     }
 
     /// The elements at one index of `axis`, without that axis. A negative index counts from the end.
@@ -27,13 +28,17 @@ impl Array {
     /// # Errors
     /// There is no such axis, or no such index.
     pub fn index(&self, axis: isize, index: isize) -> Result<Self> {
-        Ok(self.view(self.layout().index(axis, index)?))
+        let only =
+            || if index == -1 { Slice::from(index..) } else { Slice::from(index..index + 1) };
+        Ok(self.view(self.layout().index(axis, index)?, || Origin::Part(axis, only())))
     }
 
     /// The axes in reverse order.
     #[must_use]
     pub fn transpose(&self) -> Self {
-        self.view(self.layout().transpose())
+        self.view(self.layout().transpose(), || {
+            Origin::Permute((0..self.rank() as isize).rev().collect())
+        })
     }
 
     /// The axes in the given order.
@@ -41,7 +46,9 @@ impl Array {
     /// # Errors
     /// `order` does not name each axis once.
     pub fn permute(&self, order: impl AsRef<[isize]>) -> Result<Self> {
-        Ok(self.view(self.layout().permute(order.as_ref())?))
+        Ok(self.view(self.layout().permute(order.as_ref())?, || {
+            Origin::Permute(order.as_ref().to_vec())
+        }))
     }
 
     /// The same elements, in the same row-major order, with another shape.
@@ -50,7 +57,7 @@ impl Array {
     /// The number of elements differs, or no strides can express the shape. In that case, reshape
     /// the result of [`Self::contiguous`].
     pub fn reshape(&self, shape: impl AsRef<[usize]>) -> Result<Self> {
-        Ok(self.view(self.layout().reshape(shape.as_ref())?))
+        Ok(self.view(self.layout().reshape(shape.as_ref())?, || Origin::Reshape))
     }
 
     /// Without `axis`, whose extent is 1.
@@ -58,7 +65,7 @@ impl Array {
     /// # Errors
     /// There is no such axis, or its extent is not 1.
     pub fn squeeze(&self, axis: isize) -> Result<Self> {
-        Ok(self.view(self.layout().squeeze(axis)?))
+        Ok(self.view(self.layout().squeeze(axis)?, || Origin::Reshape))
     }
 
     /// With a new axis of extent 1, which is `axis` of the result.
@@ -66,7 +73,7 @@ impl Array {
     /// # Errors
     /// There is no such place, or the rank would be too high.
     pub fn unsqueeze(&self, axis: isize) -> Result<Self> {
-        Ok(self.view(self.layout().unsqueeze(axis)?))
+        Ok(self.view(self.layout().unsqueeze(axis)?, || Origin::Reshape))
     }
 
     /// Repeated to fill `shape`, by NumPy's rules. The view cannot be written.
@@ -74,7 +81,10 @@ impl Array {
     /// # Errors
     /// The array does not broadcast to `shape`.
     pub fn broadcast_to(&self, shape: impl AsRef<[usize]>) -> Result<Self> {
-        Ok(Self { writable: false, ..self.view(self.layout().broadcast_to(shape.as_ref())?) })
+        Ok(Self {
+            writable: false,
+            ..self.view(self.layout().broadcast_to(shape.as_ref())?, || Origin::Copy)
+        })
     }
 
     /// The array itself if it is row-major with no gaps, or else a [`copy`](Self::copy).
@@ -90,14 +100,14 @@ impl Array {
     /// # Errors
     /// There is no room for it.
     pub fn copy(&self) -> Result<Self> {
-        self.context.dense_copy(self.operand.clone(), self.shape())
+        Ok(self
+            .context
+            .dense_copy(self.operand.clone(), self.shape())?
+            .made_from(self, || Origin::Copy))
     }
 
-    pub(super) fn view(&self, layout: Layout) -> Self {
-        Self {
-            context: self.context.clone(),
-            operand: self.operand.with_layout(layout),
-            writable: self.writable,
-        }
+    pub(super) fn view(&self, layout: Layout, origin: impl FnOnce() -> Origin) -> Self {
+        let (context, operand) = (self.context.clone(), self.operand.with_layout(layout));
+        Self { context, operand, writable: self.writable, trace: None }.made_from(self, origin)
     }
 }

@@ -36,6 +36,7 @@ impl Array {
     /// only has to fit); or as for [`Expr::eval`].
     pub fn assign(&self, value: impl Into<Expr>) -> Result<()> {
         let value = value.into();
+        value.refuse_watched("assign")?;
         let mut input = match value.as_number() {
             Some(number) => Operand::number(number.fit(self.dtype())?, self.dtype()).into(),
             None => value.lower_on(&self.context)?,
@@ -83,6 +84,12 @@ impl Array {
     pub(super) fn as_output(&self, context: &Context) -> Result<&Operand> {
         if self.context != *context {
             return Err(Error::MixedContexts);
+        }
+        if self.live_trace().is_some() {
+            return Err(Error::not_differentiable(
+                "a write in place",
+                "the array is being differentiated",
+            ));
         }
         if self.writable { Ok(&self.operand) } else { Err(Error::NotWritable) }
     }

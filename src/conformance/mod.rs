@@ -10,9 +10,11 @@
 
 mod case;
 mod data;
+mod derivatives;
 mod trial;
 mod verify;
 
+pub use derivatives::RuleCheck;
 pub use verify::{Report, Verdict, Verification};
 
 use crate::array::Context;

@@ -56,11 +56,33 @@ pub trait Algorithm: Send + Sync + 'static {
     fn record(&self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()>;
 }
 
-/// What an algorithm promises. The default is [`Accuracy::Fast`], on stored operands only.
+/// The directions of differentiation that an algorithm may take part in, or that a call is part of.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Autodiff {
+    /// Neither.
+    #[default]
+    None = 0,
+    /// Jacobian-vector products.
+    Forward = 1,
+    /// Gradients and vector-Jacobian products.
+    Backward = 2,
+    /// Either, or one inside the other.
+    Both = 3,
+}
+
+impl Autodiff {
+    pub(crate) fn with(self, other: Self) -> Self {
+        [Self::None, Self::Forward, Self::Backward, Self::Both][self as usize | other as usize]
+    }
+}
+
+/// What an algorithm promises. The default is [`Accuracy::Fast`], on stored operands only, in code that
+/// is not being differentiated.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct Guarantees {
     pub(super) accuracy: Accuracy,
+    pub(super) autodiff: Autodiff,
     pub(super) takes_expressions: bool,
 }
 
@@ -68,6 +90,11 @@ impl Guarantees {
     /// It meets this level.
     pub fn accuracy(self, accuracy: Accuracy) -> Self {
         Self { accuracy, ..self }
+    }
+
+    /// Its result is what the operation's derivative rule assumes, so it may run in these modes.
+    pub fn autodiff(self, autodiff: Autodiff) -> Self {
+        Self { autodiff, ..self }
     }
 
     /// It reduces an unevaluated expression. Otherwise the dispatcher evaluates that first.

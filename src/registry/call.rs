@@ -1,6 +1,6 @@
 //! One request to compute something, as operations and algorithms see it.
 
-use super::{Kind, Operation, Reason, Validator};
+use super::{Autodiff, Kind, Operation, Reason, Validator};
 use crate::device::Capabilities;
 use crate::dtype::DType;
 use crate::error::{Error, Result};
@@ -42,6 +42,8 @@ pub struct Options {
     pub skip_nan: bool,
     /// The least that the algorithm must promise.
     pub accuracy: Accuracy,
+    /// The modes of differentiation that the algorithm must support.
+    pub autodiff: Autodiff,
     /// The dtype to store, in place of the operation's own.
     pub dtype: Option<DType>,
     /// The algorithm to use, in place of the dispatcher's choice.

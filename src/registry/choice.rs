@@ -159,7 +159,17 @@ pub(super) fn needs_evaluation(algorithm: &dyn Algorithm, call: &Call<'_>) -> bo
 /// The algorithm's answer, held to what the call asks.
 #[inline]
 fn ask(algorithm: &dyn Algorithm, call: &Call<'_>) -> Suitability {
-    let (score, asked) = (algorithm.suitability(call)?, call.options().accuracy);
-    let enough = asked == Default::default() || algorithm.guarantees(call).accuracy >= asked;
-    if enough { Ok(score) } else { Err(Reason::new("it is less accurate than the call asks")) }
+    let (score, asked) = (algorithm.suitability(call)?, call.options());
+    if asked.accuracy == Default::default() && asked.autodiff == Default::default() {
+        return Ok(score);
+    }
+    match algorithm.guarantees(call) {
+        promised if promised.accuracy < asked.accuracy => {
+            Err(Reason::new("it is less accurate than the call asks"))
+        }
+        promised if promised.autodiff.with(asked.autodiff) != promised.autodiff => {
+            Err(Reason::new("it does not support this mode of differentiation"))
+        }
+        _ => Ok(score),
+    }
 }

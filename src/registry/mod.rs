@@ -13,7 +13,7 @@ mod staging;
 mod suitability;
 mod timings;
 
-pub use algorithm::{Algorithm, Guarantees, Preparation};
+pub use algorithm::{Algorithm, Autodiff, Guarantees, Preparation};
 pub use call::{Call, Centre, Options};
 pub(crate) use class::{Class, Family, Regime};
 pub use closures::AlgorithmBuilder;
@@ -39,6 +39,7 @@ pub struct Registry {
     pub(crate) observer: Option<Observer>,
 }
 
+type Attachment = Arc<dyn std::any::Any + Send + Sync>;
 type Observer = Arc<dyn Fn(&Call<'_>) + Send + Sync>;
 
 /// A bundle of operations and algorithms that a context is built with. A function or a closure that
@@ -65,6 +66,8 @@ struct Entry {
     pinned: Option<String>,
     disabled: Vec<String>,
     timings: Arc<timings::Timings>,
+    /// What a later module keeps with the operation: its derivative rule.
+    attachment: Option<Attachment>,
 }
 
 impl Registry {
@@ -85,6 +88,7 @@ impl Registry {
                 pinned: None,
                 disabled: Vec::new(),
                 timings: Arc::default(),
+                attachment: None,
             },
         );
         Ok(())
@@ -170,6 +174,14 @@ impl Registry {
     /// [`Error::UnknownOperation`].
     pub fn algorithms(&self, operation: &str) -> Result<Vec<&str>> {
         Ok(self.entry(operation)?.algorithms.iter().map(|algorithm| algorithm.name()).collect())
+    }
+
+    pub(crate) fn attach(&mut self, operation: &str, attachment: Attachment) -> Result<()> {
+        self.entry_mut(operation).map(|entry| entry.attachment = Some(attachment))
+    }
+
+    pub(crate) fn attachment<T: 'static>(&self, operation: &str) -> Option<&T> {
+        self.entries.get(operation)?.attachment.as_ref()?.downcast_ref()
     }
 
     /// Replaces all timings. Those of unknown operations are skipped.

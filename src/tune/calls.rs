@@ -69,6 +69,7 @@ impl Calls {
         let options = Options {
             algorithm: None,
             variant: Variant::default(),
+            autodiff: Default::default(),
             mean,
             ..call.options().clone()
         };

@@ -1,6 +1,7 @@
 //! The tests that need a device, in one binary. All run under the validation layer.
 
 mod accuracy;
+mod autodiff;
 mod axes;
 mod casts;
 mod combinatorics;

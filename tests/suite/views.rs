@@ -96,7 +96,7 @@ fn constructors() {
         [u64::MAX - 2, u64::MAX - 1]
     );
     assert_eq!(read::<f32>(gpu.arange(0.0, 1.0, 0.25, DType::F32)), [0.0, 0.25, 0.5, 0.75]);
-    assert_eq!(read::<i32>(gpu.arange(5, 0, 1, DType::I32)), []);
+    assert_eq!(read::<i32>(gpu.arange(5, 0, 1, DType::I32)), [0; 0]);
     assert_eq!(
         read::<bool>(
             gpu.array_from_bytes(&[0, 2], [2], DType::Bool).and_then(|x| x.equal(true).eval())

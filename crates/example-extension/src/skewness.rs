@@ -1,9 +1,10 @@
-//! A new statistic: one accumulator, one reference and one registration.
+//! A new statistic: one accumulator, one reference, one derivative and their registration.
 
+use vkarray::autodiff::{Rule, Site, add_rule};
 use vkarray::extend::{
     Accumulator, Call, Estimate, Expression, Kind, Operation, Options, Shader, add_accumulator,
 };
-use vkarray::{DType, Registry, Result, include_shader};
+use vkarray::{DType, Expr, Registry, Result, include_shader};
 
 // SAFETY: it has no loop, array or buffer of its own.
 static SHADER: Shader = unsafe { include_shader!("skewness") };
@@ -37,8 +38,17 @@ impl Operation for Skewness {
     }
 }
 
+/// `seed` times the derivative by each element, which is 3 (z² - 1 - skewness z) / (n σ).
+fn derivative(site: &Site, seed: &Expr) -> Result<Expr> {
+    let x = &site.arguments()[0];
+    let sigma = x.std(site.reduce().ddof(0))?;
+    let z = (x - x.mean(site.reduce())?) / &sigma;
+    Ok(seed * 3 * (z.square() - 1 - site.result() * z) / (site.count()? * sigma))
+}
+
 pub(crate) fn register(registry: &mut Registry) -> Result<()> {
     registry.add_operation(Skewness)?;
+    add_rule(registry, "skewness", Rule::pointwise(derivative))?;
     add_accumulator(registry, "skewness", "", |_| {
         Ok(Accumulator::new(&SHADER, DType::F32, DType::F32))
     })

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 use vkarray::DType::{F16, F32, U8};
-use vkarray::{Context, Restrictions, conformance::Check};
+use vkarray::{Context, Restrictions, conformance::Check, conformance::RuleCheck};
 
 fn check(restrictions: Restrictions, checks: impl FnOnce(&Context) -> Vec<Check>) {
     let messages = Arc::new(Mutex::new(String::new()));
@@ -39,4 +39,12 @@ fn skewness_with_every_skeleton_and_split() {
 #[test]
 fn smoothstep() {
     check(Restrictions::new(), |gpu| every_algorithm(gpu, "smoothstep"));
+}
+
+#[test]
+fn the_derivative_of_skewness() {
+    check(Restrictions::new(), |gpu| {
+        assert!(RuleCheck::new("skewness").run(gpu).unwrap() > 20);
+        Vec::new()
+    });
 }

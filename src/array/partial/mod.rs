@@ -164,6 +164,7 @@ impl Partial {
     fn finish(&self, statistic: &str, mean: Option<&Array>) -> Result<Array> {
         let Settings { shape, axes, keepdims, .. } = &self.settings;
         let as_column = |mean: &Array| {
+            Expr::from(mean).refuse_watched(OPEN)?;
             mean.context().eq(self.ledgers.context()).then_some(()).ok_or(Error::MixedContexts)?;
             Ok::<_, Error>(
                 aligned(mean, shape, *axes, *keepdims)?
@@ -192,6 +193,7 @@ impl Partial {
 impl Settings {
     /// The ledgers of one chunk.
     fn open(&self, context: &Context, registry: &Registry, chunk: &Expr) -> Result<Array> {
+        chunk.refuse_watched(OPEN)?;
         let chunk = if self.converts { chunk.cast(self.dtype) } else { chunk.clone() };
         self.check(
             "the chunk, once reduced,",

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::launch::{Accuracy, Operand, Variant, Walk, map_digest};
 use crate::ops::kernel_shape::KernelShape;
 use crate::registry::{
-    Algorithm, Call, Encoder, Guarantees, Preparation, Registry, Score, Suitability,
+    Algorithm, Autodiff, Call, Encoder, Guarantees, Preparation, Registry, Score, Suitability,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -72,7 +72,7 @@ impl Algorithm for Map {
 
     /// The levels are about accumulating, and there is none here.
     fn guarantees(&self, _: &Call<'_>) -> Guarantees {
-        Guarantees::default().accuracy(Accuracy::Exact).takes_expressions()
+        Guarantees::default().accuracy(Accuracy::Exact).autodiff(Autodiff::Both).takes_expressions()
     }
 
     fn variants(&self, _: &Call<'_>) -> Vec<Variant> {

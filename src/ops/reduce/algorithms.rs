@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::launch::{Accumulator, Accuracy, Direction, Operand, Variant, Walk};
 use crate::ops::kernel_shape::KernelShape;
 use crate::registry::{
-    Algorithm, Call, Encoder, Guarantees, Options, Preparation, Reason, Registry, Score,
+    Algorithm, Autodiff, Call, Encoder, Guarantees, Options, Preparation, Reason, Registry, Score,
     Suitability,
 };
 use std::sync::Arc;
@@ -132,7 +132,10 @@ impl Algorithm for Skeleton {
 
     fn guarantees(&self, call: &Call<'_>) -> Guarantees {
         let accuracy = self.promise(call).map(|(accuracy, _)| accuracy);
-        Guarantees::default().accuracy(accuracy.unwrap_or_default()).takes_expressions()
+        Guarantees::default()
+            .accuracy(accuracy.unwrap_or_default())
+            .autodiff(Autodiff::Both)
+            .takes_expressions()
     }
 
     /// The same walk with more accuracy than was asked is never faster.

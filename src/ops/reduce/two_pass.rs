@@ -8,7 +8,9 @@ use crate::dtype::DType;
 use crate::error::Result;
 use crate::launch::{Accuracy, Operand};
 use crate::ops::elementwise::functions::SUB;
-use crate::registry::{Algorithm, Call, Centre, Encoder, Guarantees, Options, Score, Suitability};
+use crate::registry::{
+    Algorithm, Autodiff, Call, Centre, Encoder, Guarantees, Options, Score, Suitability,
+};
 
 pub(super) struct TwoPass;
 
@@ -33,7 +35,10 @@ impl Algorithm for TwoPass {
     }
 
     fn guarantees(&self, _: &Call<'_>) -> Guarantees {
-        Guarantees::default().accuracy(Accuracy::Compensated).takes_expressions()
+        Guarantees::default()
+            .accuracy(Accuracy::Compensated)
+            .autodiff(Autodiff::Both)
+            .takes_expressions()
     }
 
     fn digest(&self, call: &Call<'_>) -> u64 {

@@ -1,0 +1,108 @@
+//! Carries a cotangent from the result to the inputs.
+
+use super::graph::{Derivative, Graph, arithmetic, padded, reshaped};
+use super::rule::{Shape, planes};
+use crate::array::{Array, Expr, Origin, Reduce, Step, Tree};
+use crate::error::{Error, Result};
+use crate::layout::Layout;
+use std::sync::Arc;
+
+impl Graph {
+    pub(super) fn backward(&self, cotangent: &Array) -> Result<Vec<Array>> {
+        self.check_fresh()?;
+        let (seed, mut totals) = (
+            Derivative::seed("the cotangent", cotangent, &self.result)?,
+            vec![None; self.nodes.len()],
+        );
+        self.position(&self.result)
+            .into_iter()
+            .for_each(|position| seed.clone().add_to(&mut totals[position]));
+        for (position, node) in self.nodes.iter().enumerate().skip(self.inputs).rev() {
+            let Some(total) = totals[position].take() else { continue };
+            let total = total.shortened(node)?;
+            for (at, argument) in node.arguments.iter().enumerate() {
+                if let Some(target) = self.position(argument) {
+                    self.pull(node, at, &total)?
+                        .into_iter()
+                        .for_each(|share| share.add_to(&mut totals[target]));
+                }
+            }
+        }
+        (0..self.inputs)
+            .map(|input| self.deliver(totals[input].take().as_ref(), &self.nodes[input]))
+            .collect()
+    }
+
+    /// The shares of the argument at `at` in the cotangent of `node`.
+    fn pull(&self, node: &Arc<Tree>, at: usize, total: &Derivative) -> Result<Vec<Derivative>> {
+        let argument = &node.arguments[at];
+        let stored = |array: Array| Ok(vec![Derivative { value: array.into(), steps: 0 }]);
+        match (&node.step, node.origin.as_deref()) {
+            (Step::Cast, _) | (_, Some(Origin::Copy)) => {
+                Ok(vec![summed(total.value.clone(), total.steps, &node.shape, argument)?])
+            }
+            (_, Some(Origin::Reshape)) => {
+                stored(reshaped(&total.to_array(node)?, &argument.shape)?)
+            }
+            (_, Some(Origin::Permute(order))) => {
+                let mut undo: Vec<_> = (0..order.len() as isize).collect();
+                undo.sort_by_key(|&axis| order[axis as usize].rem_euclid(order.len() as isize));
+                stored(total.to_array(node)?.permute(undo)?)
+            }
+            (_, Some(&Origin::Part(axis, slice))) => {
+                stored(padded(&total.to_array(node)?, &argument.shape, axis, slice)?)
+            }
+            (_, Some(&Origin::Pad(axis, slice))) => {
+                stored(total.to_array(node)?.slice(axis, slice)?)
+            }
+            _ => self.pull_by_rule(node, at, total),
+        }
+    }
+
+    fn pull_by_rule(
+        &self,
+        node: &Arc<Tree>,
+        at: usize,
+        total: &Derivative,
+    ) -> Result<Vec<Derivative>> {
+        let (argument, sites) = (&node.arguments[at], self.sites(node, at)?);
+        let Some(first) = sites.first() else { return Ok(Vec::new()) };
+        let (seeds, steps, shape): (Vec<Expr>, _, _) = match first.kind() {
+            Shape::Elementwise => (vec![total.value.clone()], total.steps, &node.shape),
+            Shape::Whole => (vec![total.to_array(node)?.into()], 0, &argument.shape),
+            Shape::Reduction => {
+                let seeds = planes(&total.to_array(node)?, node, first.options())?;
+                (seeds.into_iter().map(Expr::from).collect(), 0, &node.arguments[0].shape)
+            }
+        };
+        let share = |(site, seed)| {
+            let product = self.apply_rule(node, site, seed)?;
+            product
+                .map(|product| summed(fitting(product, shape)?, steps + 1, shape, argument))
+                .transpose()
+        };
+        sites.iter().zip(&seeds).map(share).filter_map(Result::transpose).collect()
+    }
+}
+
+/// A rule's product, if it broadcasts to `shape`.
+pub(super) fn fitting(product: Expr, shape: &[usize]) -> Result<Expr> {
+    let (what, actual) = ("a derivative rule's product", product.shape()?);
+    let misfit =
+        |_| Error::ShapeMismatch { what, expected: shape.to_vec(), actual: actual.to_vec() };
+    Layout::dense(actual)?.broadcast_to(shape).map_err(misfit)?;
+    Ok(product)
+}
+
+/// `value`, which stands for all of `shape`, added up along the axes that `argument` was broadcast on.
+fn summed(value: Expr, steps: usize, shape: &[usize], argument: &Tree) -> Result<Derivative> {
+    let extra = shape.len() - argument.shape.len();
+    let repeats = |&axis: &usize| axis < extra || argument.shape[axis - extra] != shape[axis];
+    let axes: Vec<_> = (0..shape.len()).filter(repeats).map(|axis| axis as isize).collect();
+    if axes.is_empty() {
+        return Ok(Derivative { value: arithmetic(value, argument), steps });
+    }
+    let total =
+        reshaped(&value.stretched(shape).sum(Reduce::over(axes).keepdims())?, &argument.shape)?;
+    Ok(Derivative { value: arithmetic(total.into(), argument), steps: 0 })
+}

@@ -1,0 +1,217 @@
+//! One run of a function, as the nodes between its inputs and its result.
+
+use super::Inputs;
+use crate::array::{Array, Context, Expr, Origin, Step, Tree, Watcher};
+use crate::error::{Error, Result};
+use crate::registry::Autodiff;
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
+
+/// At an array that the function stored, a derivative of more steps than this is stored too. A shorter
+/// one stays an expression, and fuses into each of its uses.
+const MAX_LAZY_STEPS: usize = 6;
+
+pub(super) struct Graph {
+    pub(super) context: Context,
+    pub(super) mode: Autodiff,
+    /// The inputs, and then each node after its arguments.
+    pub(super) nodes: Vec<Arc<Tree>>,
+    pub(super) inputs: usize,
+    pub(super) result: Arc<Tree>,
+    positions: FxHashMap<usize, usize>,
+}
+
+/// A tangent or a cotangent, in its node's arithmetic dtype. It broadcasts to its node's shape.
+#[derive(Clone)]
+pub(super) struct Derivative {
+    pub(super) value: Expr,
+    /// The rules applied since it was last stored.
+    pub(super) steps: usize,
+}
+
+impl Graph {
+    pub(super) fn trace<I: Inputs, R: Into<Expr>>(
+        inputs: I,
+        mode: Autodiff,
+        function: impl FnOnce(I::Arrays) -> Result<R>,
+    ) -> Result<(Array, Self)> {
+        /// Stops the watcher, however the function ends.
+        struct Run(Arc<Watcher>);
+        impl Drop for Run {
+            fn drop(&mut self) {
+                self.0.stop();
+            }
+        }
+        let (run, inputs) = (Run(Watcher::start(mode)), inputs.list());
+        if let Some((position, input)) =
+            inputs.iter().enumerate().find(|(_, input)| !input.dtype().is_float())
+        {
+            return Err(Error::not_differentiable(
+                &format!("input {position}"),
+                format!("it is {}; `cast` it to a float", input.dtype()),
+            ));
+        }
+        let watched: Vec<_> = inputs.iter().map(|input| input.watched_by(&run.0)).collect();
+        let nodes = watched.iter().map(|input| root(&input.into())).collect::<Result<Vec<_>>>()?;
+        let stored = function(I::collect(watched))?
+            .into()
+            .stored()
+            .map_err(|error| mode.blame("the result", error))?;
+        let (context, result) = (stored.context().clone(), root(&Expr::from(&stored))?);
+        let positions =
+            nodes.iter().enumerate().map(|(position, node)| (key(node), position)).collect();
+        let mut graph = Self { context, mode, inputs: nodes.len(), nodes, result, positions };
+        if !stored.dtype().is_float() {
+            return Err(Error::not_differentiable(
+                "the result",
+                format!("it is {}, and not a float", stored.dtype()),
+            ));
+        }
+        graph.gather(&run.0);
+        drop(run);
+        Ok((stored.released(), graph))
+    }
+
+    /// Without recursion, as a chain may be long.
+    fn gather(&mut self, watcher: &Arc<Watcher>) {
+        let mut pending = vec![self.result.clone()];
+        while let Some(tree) = pending.last().cloned() {
+            let is_new = |tree: &&Arc<Tree>| {
+                tree.watchers.contains(watcher) && self.position(tree).is_none()
+            };
+            if !is_new(&&tree) {
+                pending.pop();
+            } else if let Some(argument) = tree.arguments.iter().find(is_new) {
+                pending.push(argument.clone());
+            } else {
+                self.positions.insert(key(&tree), self.nodes.len());
+                self.nodes.push(tree);
+            }
+        }
+    }
+
+    /// None for a constant.
+    pub(super) fn position(&self, tree: &Arc<Tree>) -> Option<usize> {
+        self.positions.get(&key(tree)).copied()
+    }
+
+    pub(super) fn last_operation(&self) -> &str {
+        let mut tree = &*self.result;
+        while let (Some(Origin::Copy), [argument]) = (tree.origin.as_deref(), &tree.arguments[..]) {
+            tree = argument;
+        }
+        operation(tree)
+    }
+
+    /// Refuses if any array that went into the result has been written since, naming what used it.
+    pub(super) fn check_fresh(&self) -> Result<()> {
+        let is_stale = |tree: &Tree| matches!(&tree.step, Step::Operand(operand, version) if operand.buffer().map(|b| b.version()) != *version);
+        let mut seen = rustc_hash::FxHashSet::default();
+        for node in &self.nodes[self.inputs..] {
+            // Its constant arguments may be whole expressions.
+            let mut pending: Vec<_> = node.arguments.iter().collect();
+            let mut stale = is_stale(node);
+            while let Some(tree) = pending.pop() {
+                stale |= is_stale(tree);
+                if tree.origin.is_none() && self.position(tree).is_none() && seen.insert(key(tree))
+                {
+                    pending.extend(&tree.arguments);
+                }
+            }
+            if stale {
+                return Err(self.mode.blame(operation(node), Error::StaleExpr));
+            }
+        }
+        Ok(())
+    }
+
+    /// A derivative as the user gets it: dense, new, and with its node's shape and dtype.
+    pub(super) fn deliver(&self, derivative: Option<&Derivative>, node: &Tree) -> Result<Array> {
+        let Some(Derivative { value, .. }) = derivative else {
+            return self.context.zeros(&node.shape, node.dtype);
+        };
+        let result = value.stretched(&node.shape).cast(node.dtype).eval()?;
+        if result.layout().is_virtual() { result.copy() } else { Ok(result) }
+    }
+}
+
+impl Derivative {
+    pub(super) fn seed(what: &'static str, given: &Array, node: &Tree) -> Result<Self> {
+        if given.shape() != &node.shape[..] {
+            return Err(Error::ShapeMismatch {
+                what,
+                expected: node.shape.to_vec(),
+                actual: given.shape().to_vec(),
+            });
+        }
+        if given.dtype() != node.dtype {
+            return Err(Error::DTypeMismatch { what, expected: node.dtype, actual: given.dtype() });
+        }
+        Ok(Self { value: arithmetic(given.into(), node), steps: 0 })
+    }
+
+    pub(super) fn add_to(self, total: &mut Option<Self>) {
+        *total = Some(match total.take() {
+            Some(other) => {
+                Self { value: other.value + self.value, steps: self.steps + other.steps }
+            }
+            None => self,
+        });
+    }
+
+    /// Stored, if `node` was and it has grown long.
+    pub(super) fn shortened(self, node: &Tree) -> Result<Self> {
+        let long = node.origin.is_some() && self.steps > MAX_LAZY_STEPS;
+        Ok(if long { Self { value: self.value.eval()?.into(), steps: 0 } } else { self })
+    }
+
+    /// With the full shape of `node`.
+    pub(super) fn to_array(&self, node: &Tree) -> Result<Array> {
+        self.value.stored()?.broadcast_to(&node.shape)
+    }
+}
+
+/// `value` in the dtype that the derivatives of `node` have.
+pub(super) fn arithmetic(value: Expr, node: &Tree) -> Expr {
+    let dtype = node.dtype.arithmetic();
+    if value.dtype() == Ok(dtype) { value } else { value.cast(dtype) }
+}
+
+/// What errors call a node.
+pub(super) fn operation(tree: &Tree) -> &str {
+    match (&tree.step, tree.origin.as_deref()) {
+        (Step::Apply(function, _), _) => function.name(),
+        (Step::Cast, _) => "cast",
+        (_, Some(Origin::Call(name, _))) => name,
+        (_, Some(Origin::Copy)) => "eval",
+        (_, Some(_)) => "a view",
+        (_, None) => "an array",
+    }
+}
+
+/// The array with another shape, copied if need be.
+pub(super) fn reshaped(array: &Array, shape: &[usize]) -> Result<Array> {
+    array.reshape(shape).or_else(|_| array.copy()?.reshape(shape))
+}
+
+/// Zeros of `shape`, with `part` in that slice of them.
+pub(super) fn padded(
+    part: &Array,
+    shape: &[usize],
+    axis: isize,
+    slice: crate::layout::Slice,
+) -> Result<Array> {
+    let whole = part.context().zeros(shape, part.dtype())?;
+    let window = whole.slice(axis, slice)?;
+    let part = reshaped(part, window.shape())?;
+    window.assign(part.stop_gradient())?;
+    Ok(whole.traced(&[part.into()], || Origin::Pad(axis, slice)))
+}
+
+fn root(expr: &Expr) -> Result<Arc<Tree>> {
+    expr.0.clone().map_err(Arc::unwrap_or_clone)
+}
+
+fn key(tree: &Arc<Tree>) -> usize {
+    Arc::as_ptr(tree).addr()
+}
