@@ -22,8 +22,12 @@ fn logits(x: &Array, weights: &Array, bias: &Array) -> Result<Expr> {
 
 fn main() -> Result<()> {
     let gpu = Context::new()?;
-    let pixels = gpu.array(last(include_bytes!("../data/digits.npy"), IMAGES * PIXELS), [IMAGES, PIXELS])?;
-    let wanted = gpu.array(last(include_bytes!("../data/digit_labels.npy"), IMAGES), [IMAGES])?.equal(DIGIT).eval()?;
+    let pixels =
+        gpu.array(last(include_bytes!("../data/digits.npy"), IMAGES * PIXELS), [IMAGES, PIXELS])?;
+    let wanted = gpu
+        .array(last(include_bytes!("../data/digit_labels.npy"), IMAGES), [IMAGES])?
+        .equal(DIGIT)
+        .eval()?;
 
     // Some pixels are always blank, so their deviation is zero.
     let (mean, var) = pixels.slice(0, ..TRAINING_ROWS)?.cast(DType::F32).mean_var(0)?;
@@ -48,9 +52,14 @@ fn main() -> Result<()> {
     }
 
     let (held_out, truth) = (x.slice(0, TRAINING_ROWS..)?, wanted.slice(0, TRAINING_ROWS..)?);
-    let accuracy = logits(&held_out, &weights, &bias)?.greater(0).equal(&truth).mean(..)?.item::<f64>()?;
+    let accuracy =
+        logits(&held_out, &weights, &bias)?.greater(0).equal(&truth).mean(..)?.item::<f64>()?;
     let always_no = (!truth).mean(..)?.item::<f64>()?;
-    println!("held out: {:.1}% right; always saying no gets {:.1}%", 100.0 * accuracy, 100.0 * always_no);
+    println!(
+        "held out: {:.1}% right; always saying no gets {:.1}%",
+        100.0 * accuracy,
+        100.0 * always_no
+    );
     assert!(accuracy > 0.95 && accuracy > always_no);
     Ok(())
 }

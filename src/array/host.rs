@@ -53,7 +53,7 @@ impl Array {
         extend: impl Fn(&mut Vec<T>, &[u8]),
     ) -> Result<Vec<T>> {
         let range = self.dense_range()?;
-let mut values = with_room(self.len() * per_element)?;
+        let mut values = with_room(self.len() * per_element)?;
         if let Some((buffer, start, len)) = range {
             self.context
                 .raw_device()

@@ -38,9 +38,10 @@ fn check(name: &str, mut element: impl FnMut(usize) -> f32) {
         let x = flat.reshape([rows, columns]).unwrap();
         for (which, operation) in ["sum", "mean", "var", "std"].into_iter().enumerate() {
             let request = gpu.request(operation).operand(&x).reduce(axis as isize);
-            for algorithm in
-                gpu.algorithms(operation).iter().filter(|a| sampled((name, operation, a, rows)))
-            {
+            // `exact.rs` holds the exact ones to more than this.
+            let wanted =
+                |a: &&String| !a.starts_with("exact-") && sampled((name, operation, a, rows));
+            for algorithm in gpu.algorithms(operation).iter().filter(wanted) {
                 let Some(result) = pinned(&request, algorithm) else { continue };
                 for (actual, truth) in floats(&result).into_iter().zip(&truths) {
                     let (expected, bound) = truth[which];

@@ -45,7 +45,13 @@ fn moments(values: &[i64], shape: &[usize], subset: usize) -> Vec<[i64; 3]> {
 
 fn check(operation: &str, is_right: impl Fn(f64, [i64; 3]) -> bool) {
     let (gpu, mut rng) = (gpu(), fastrand::Rng::with_seed(4));
-    for algorithm in gpu.algorithms(operation).iter().filter(|name| sampled((operation, name))) {
+    // The exact algorithms of all four share their skeletons, and are slow to compile.
+    let is_repeat = |name: &str| name.starts_with("exact-") && operation != "sum";
+    for algorithm in gpu
+        .algorithms(operation)
+        .iter()
+        .filter(|name| !is_repeat(name) && sampled((operation, name)))
+    {
         let mut taken = 0;
         for &shape in SHAPES {
             let len = shape.iter().product();

@@ -17,6 +17,8 @@ fn check_all(gpu: &Gpu, salt: &str, cases: usize, select: impl Fn(&str, Kind) ->
     assert!(!all.is_empty());
     let mut failures = Vec::new();
     for (operation, algorithm) in all.iter().filter(|key| sampled((key, salt))) {
+        // These take five times as long to compile.
+        let cases = if algorithm.starts_with("exact-") { cases.div_ceil(3) } else { cases };
         let check =
             Check::new(operation, algorithm).cases(cases).seed(seed((operation, algorithm, salt)));
         failures.extend(check.run(gpu).err().map(|failure| failure.to_string()));

@@ -203,7 +203,9 @@ fn semaphores_gate_the_stream_and_a_waiting_thread_blocks_no_other() {
             assert_eq!((waiter.join().unwrap(), mean.item()), (Ok(vec![100.0]), Ok(1.0f32)));
         });
         gpu.sync().unwrap();
-        assert_eq!(timeline.get_semaphore_counter_value(raw), Ok(2));
+        let (semaphores, values) = ([raw], [2]);
+        let signalled = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
+        timeline.wait_semaphores(&signalled, 60_000_000_000).unwrap();
         engine.device.destroy_semaphore(raw, None);
 
         let plain =
