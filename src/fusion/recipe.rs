@@ -20,7 +20,7 @@ pub(crate) fn linked_digest(shaders: impl IntoIterator<Item = &'static Shader>) 
 }
 
 /// Values of specialization constants, by their GLSL names.
-pub(crate) type Constants = SmallVec<[(&'static str, u32); 16]>;
+pub(crate) type Constants = SmallVec<[(&'static str, u32); 20]>;
 
 /// What the linker has to know of the device.
 #[derive(Clone, Copy, Debug)]

@@ -67,7 +67,8 @@ pub struct Call<'a> {
     pub(super) variant: Variant,
     geometry: OnceCell<Geometry>,
     /// The last answer of [`Self::shared_answer`], with its key.
-    answer: Cell<Option<(usize, Answer)>>,
+    answer: Cell<Answer>,
+    answer_key: Cell<usize>,
 }
 
 impl<'a> Call<'a> {
@@ -104,7 +105,8 @@ impl<'a> Call<'a> {
             scratch: SmallVec::new(),
             variant: Variant::default(),
             geometry: OnceCell::new(),
-            answer: Cell::new(None),
+            answer: Cell::new(Ok(Default::default())),
+            answer_key: Cell::new(0),
         })
     }
 
@@ -154,12 +156,12 @@ impl<'a> Call<'a> {
         self.variant
     }
 
-    /// Lets a run of algorithms with the same `key` work an answer out once.
+    /// Lets a run of algorithms with the same `key`, which is not 0, work an answer out once.
     pub(crate) fn shared_answer(&self, key: usize, work_out: impl FnOnce() -> Answer) -> Answer {
-        let known = self.answer.get().filter(|known| known.0 == key);
-        let answer = known.map_or_else(work_out, |known| known.1);
-        self.answer.set(Some((key, answer)));
-        answer
+        if self.answer_key.replace(key) != key {
+            self.answer.set(work_out());
+        }
+        self.answer.get()
     }
 
     /// How the input lies in memory, relative to the reduced axes.
@@ -178,7 +180,7 @@ impl<'a> Call<'a> {
 
     pub(super) fn forget_answers(&mut self) {
         self.geometry.take();
-        self.answer.take();
+        self.answer_key.take();
     }
 
     pub(super) fn take_input(&mut self) -> Expression {

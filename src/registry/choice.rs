@@ -39,28 +39,33 @@ impl Entry {
         }
         let mut scores = Scores::new();
         self.judge_all(call, |verdict| scores.push(verdict.ok()))?;
-        let timings = || self.current_timings(call);
-        let mut timings: SmallVec<[_; 16]> =
-            if self.timings.is_empty() { SmallVec::new() } else { timings().collect() };
-        for &(position, _) in
-            timings.iter().filter(|(_, t)| t.time.is_none() && t.variant == Variant::default())
+        let (timed, distance) = self.nearest_timings(call);
+        let current = |timed| self.current(timed, call);
+        let is_plain = |timing: &Timing| timing.variant == Variant::default();
+        let (wrong, right) =
+            timed.split_at(timed.partition_point(|timed| timed.timing.time.is_none()));
+        for (position, _) in wrong.iter().filter_map(current).filter(|(_, timing)| is_plain(timing))
         {
             scores[position] = None;
         }
         // Of equal scores, this takes the last.
-        let best = (0..scores.len())
-            .max_by_key(|&position| scores[position])
-            .filter(|&best| scores[best].is_some());
-        let Some(best) = best else { return Err(self.no_algorithm(call)?) };
-
-        timings
-            .retain(|&mut (position, timing)| scores[position].is_some() && timing.time.is_some());
-        let default = timings
+        let best = scores
             .iter()
-            .find(|(position, t)| *position == best && t.variant == Variant::default());
+            .enumerate()
+            .filter_map(|(position, score)| Some((position, (*score)?)))
+            .max_by_key(|&(_, score)| score);
+        let Some((best, _)) = best else { return Err(self.no_algorithm(call)?) };
+
+        let mut usable = right
+            .iter()
+            .filter_map(current)
+            .filter(|&(position, _)| scores[position].is_some())
+            .peekable();
+        let fastest = usable.peek().copied();
+        let default = usable.find(|&(position, timing)| position == best && is_plain(timing));
         // A profile that never timed the best-scored algorithm cannot speak against it.
-        Ok(match default.zip(timings.first()) {
-            Some(((_, default), &(position, fastest))) if fastest.beats(default) => {
+        Ok(match default.zip(fastest) {
+            Some(((_, default), (position, fastest))) if fastest.beats(default, distance) => {
                 choice(position, fastest.variant, Decision::Profile)
             }
             Some(_) => choice(best, Variant::default(), Decision::Profile),
@@ -68,26 +73,31 @@ impl Entry {
         })
     }
 
-    /// The profile's timings for the call, fastest first, each with its algorithm's position. Those of
-    /// unknown algorithms, and of changed code, are left out.
-    pub(super) fn current_timings<'s>(
-        &'s self,
+    /// The profile's timings for the call, without those of unknown algorithms or of changed code.
+    pub(super) fn current_timings(&self, call: &Call<'_>) -> Vec<Timing> {
+        let current =
+            self.nearest_timings(call).0.iter().filter_map(|timed| self.current(timed, call));
+        current.map(|(_, timing)| timing.clone()).collect()
+    }
+
+    fn nearest_timings(&self, call: &Call<'_>) -> (&[Timed], u8) {
+        let class = if self.timings.is_empty() { None } else { Class::of(call) };
+        class.and_then(|class| self.timings.nearest(class)).unwrap_or_default()
+    }
+
+    /// With its algorithm's position, unless it is stale.
+    fn current<'t>(
+        &self,
+        Timed { timing, position }: &'t Timed,
         call: &Call<'_>,
-    ) -> impl Iterator<Item = (usize, &'s Timing)> {
-        let current = |Timed { timing, position }: &'s Timed| {
-            let find = || {
-                let position = self.algorithms.iter().position(|a| a.name() == timing.algorithm)?;
-                let algorithm = &*self.algorithms[position];
-                (guarded(algorithm, || Ok(algorithm.digest(call))) == Ok(timing.digest))
-                    .then_some(position)
-            };
-            Some(((*position.get_or_init(find))?, timing))
+    ) -> Option<(usize, &'t Timing)> {
+        let find = || {
+            let position = self.algorithms.iter().position(|a| a.name() == timing.algorithm)?;
+            let algorithm = &*self.algorithms[position];
+            (guarded(algorithm, || Ok(algorithm.digest(call))) == Ok(timing.digest))
+                .then_some(position)
         };
-        Class::of(call)
-            .and_then(|class| self.timings.nearest(class))
-            .into_iter()
-            .flatten()
-            .filter_map(current)
+        Some(((*position.get_or_init(find))?, timing))
     }
 
     pub(super) fn verdicts(&self, call: &Call<'_>) -> Result<Vec<(String, Suitability)>> {

@@ -7,8 +7,10 @@ use crate::launch::{Accuracy, Operand};
 /// How the elements lie in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Regime {
-    /// Elementwise, with every operand dense or a scalar.
+    /// Elementwise, with every operand dense.
     Dense,
+    /// The same, but for some scalars.
+    Scalar,
     /// Neighbours in memory belong to one output.
     Along,
     /// Neighbours in memory belong to neighbouring outputs.
@@ -53,7 +55,12 @@ impl Class {
             (regime, [geometry.outputs, geometry.reduced])
         } else {
             let dense = call.validate().contiguous_except(Operand::is_scalar).holds();
-            (if dense { Regime::Dense } else { Regime::Strided }, [call.output().layout().len(), 1])
+            let regime = match call.operands().iter().any(Operand::is_scalar) {
+                _ if !dense => Regime::Strided,
+                true => Regime::Scalar,
+                false => Regime::Dense,
+            };
+            (regime, [call.output().layout().len(), 1])
         };
         let family = Family {
             input: input.dtype(),

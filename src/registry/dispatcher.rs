@@ -110,7 +110,7 @@ impl<'a> Encoder<'a> {
         Ok(Explanation {
             call: call.to_string(),
             candidates: entry.verdicts(&call)?,
-            timings: entry.current_timings(&call).map(|(_, timing)| timing.clone()).collect(),
+            timings: entry.current_timings(&call),
             variant: choice.as_ref().map(|choice| choice.variant).unwrap_or_default(),
             decision: choice.as_ref().map_or(unchosen, |choice| choice.decision),
             chosen: choice.map(|choice| choice.algorithm.name().to_owned()),

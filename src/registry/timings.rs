@@ -38,10 +38,15 @@ pub(super) struct Timings(FxHashMap<Family, Vec<Sized>>);
 type Sized = ([u8; 2], Vec<Timed>);
 
 impl Timing {
-    /// Whether it is faster than `other` by more than the noise, and by enough to matter.
-    pub(crate) fn beats(&self, other: &Self) -> bool {
+    /// Whether it is faster than `other` by more than the noise, and by enough to hold for a call that is
+    /// `distance` doublings away from the one that was timed.
+    pub(crate) fn beats(&self, other: &Self, distance: u8) -> bool {
         let gain = |(ours, theirs): (Duration, Duration)| {
-            theirs.saturating_sub(ours) > self.noise.saturating_add(other.noise).max(theirs / 32)
+            theirs.saturating_sub(ours)
+                > self
+                    .noise
+                    .saturating_add(other.noise)
+                    .max(theirs / 32 * (1 + 2 * u32::from(distance)))
         };
         self.time.zip(other.time).is_some_and(gain)
     }
@@ -58,16 +63,18 @@ impl Timings {
         self.0.is_empty()
     }
 
-    /// Those of the nearest class that is within reach.
-    pub(super) fn nearest(&self, class: Class) -> Option<&[Timed]> {
-        let gaps = |size: &[u8; 2]| [0, 1].map(|axis| size[axis].abs_diff(class.size[axis]));
+    /// Those of the nearest class that is within reach, and its distance in doublings.
+    pub(super) fn nearest(&self, class: Class) -> Option<(&[Timed], u8)> {
+        let within_reach = |(size, _): &Sized| {
+            let [a, b] = [size[0].abs_diff(class.size[0]), size[1].abs_diff(class.size[1])];
+            (a.max(b) <= REACH).then(|| (a * a + b * b, a + b))
+        };
         let near = self
             .0
             .get(&class.family)?
             .iter()
-            .filter(|(size, _)| gaps(size).iter().all(|&gap| gap <= REACH));
-        near.min_by_key(|(size, _)| gaps(size).map(|gap| gap * gap).iter().sum::<u8>())
-            .map(|(_, timed)| &timed[..])
+            .filter_map(|sized| Some((within_reach(sized)?, &sized.1[..])));
+        near.min_by_key(|(gaps, _)| gaps.0).map(|(gaps, timed)| (timed, gaps.1))
     }
 
     /// The algorithms have changed.

@@ -12,8 +12,9 @@ use std::time::Duration;
 const FORMAT: &str = "vkarray-profile";
 const VERSION: u32 = 1;
 const WHAT: &str = "the profile";
-const REGIMES: [(Regime, &str); 4] = [
+const REGIMES: [(Regime, &str); 5] = [
     (Regime::Dense, "dense"),
+    (Regime::Scalar, "scalar"),
     (Regime::Along, "along"),
     (Regime::Across, "across"),
     (Regime::Strided, "strided"),

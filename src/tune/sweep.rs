@@ -48,7 +48,9 @@ impl Calls {
             }
             let (x, two) =
                 (Expression::from(matrix(size / 2, size / 2)?), [Operand::number(2, F32)]);
-            for other in [matrix(size / 2, size / 2)?, matrix(0, size / 2)?].map(|other| [other]) {
+            for other in [matrix(size / 2, size / 2)?, matrix(0, size / 2)?, two[0].clone()]
+                .map(|other| [other])
+            {
                 add("add", x.clone().apply(&ADD, &other)?, &[])?;
                 add("mul", x.clone().apply(&MUL, &other)?, &[])?;
                 add(MAP, x.clone().apply(&MUL, &two)?.apply(&ADD, &other)?, &[])?;

@@ -89,6 +89,14 @@ impl ReductionPlan<'_> {
             [shares.units as u32, steps, run],
             target,
         )?;
+        // With no loop around its block, a task past the last would add to a ledger.
+        let one_block = self.walk.team == 1
+            && shares.steps <= self.walk.block as usize
+            && accumulator.ledger.is_none();
+        table.recipe.constants.extend([
+            ("VKA_ONE_PART", (shares.parts == 1).into()),
+            ("VKA_ONE_BLOCK", one_block.into()),
+        ]);
         table.scalar_loads = self.walk.scalar_loads;
         if self.repeats > 0 {
             table.read(input, accumulator.input)?;

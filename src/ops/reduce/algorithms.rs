@@ -88,32 +88,38 @@ impl Skeleton {
     }
 
     fn fit(&self, call: &Call<'_>) -> Suitability {
-        let checks = call.validate();
         let Some((regime, shape)) = self.strategy else {
-            return checks
+            return call
+                .validate()
                 .each_operand(Operand::is_virtual, "is not virtual")
                 .score(Score::Excellent);
         };
         let geometry = call.geometry();
-        let checks = match regime {
-            Regime::Strided => checks,
-            Regime::Whole => {
-                checks.require(geometry.outputs == 1, "there is not exactly one output")
+        let refuse = |reason| Err(Reason::new(reason));
+        match regime {
+            Regime::Whole if geometry.outputs != 1 => {
+                return refuse("there is not exactly one output");
             }
-            Regime::LongRows => checks.require(geometry.reduced > 1, "there are no rows to reduce"),
-            Regime::ShortRows => {
-                checks.require(geometry.reduced <= LONGEST_SHORT_ROW, "the rows are too long")
+            Regime::LongRows if geometry.reduced <= 1 => {
+                return refuse("there are no rows to reduce");
             }
-            Regime::Columns => checks.require(geometry.outputs > 1, "there is at most one output"),
-            Regime::Tall => checks
-                .require(geometry.outputs <= tuning::FEW_OUTPUTS, "there are too many outputs"),
-        };
+            Regime::ShortRows if geometry.reduced > LONGEST_SHORT_ROW => {
+                return refuse("the rows are too long");
+            }
+            Regime::Columns if geometry.outputs <= 1 => {
+                return refuse("there is at most one output");
+            }
+            Regime::Tall if geometry.outputs > tuning::FEW_OUTPUTS => {
+                return refuse("there are too many outputs");
+            }
+            _ => {}
+        }
         let score = match regime {
             _ if regime == Regime::of(geometry) => Score::VeryGood,
             Regime::Strided => Score::Okay,
             _ => Score::Bad,
         };
-        checks.score(shape.grade(call, score))
+        Ok(shape.grade(call, score))
     }
 }
 

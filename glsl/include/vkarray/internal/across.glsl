@@ -4,14 +4,15 @@ vka_export void vka_across() {
     vka_begin();
     uint columns = vka_param(VKA_COLUMNS), first = vka_first_round();
     VkaDivisor quads = vka_divisor(VKA_QUADS);
-    for (uint round = 0u; round < vka_param(VKA_REPEAT); round++) {
-        VkaTask task = vka_task(first + round);
+    VkaTasks tasks = vka_tasks();
+    for (uint round = first, last = first + vka_param(VKA_REPEAT); round < last; round++) {
+        VkaTask task = vka_task(tasks, round);
         uvec2 at = vka_locate(task.unit, quads, VKA_OUTER_RANK);
         vka_seek(vka_outer(at.x));
         State states[4];
         uint index = at.x * columns + at.y, lanes = vka_lanes(at.y, columns);
         VKA_EACH_LANE states[lane] = vka_start(lane < lanes ? index + lane : ~0u);
-        for (uint step = task.begin; step < task.end; step += VKA_TEAM * VKA_BLOCK) {
+        for (uint step = task.begin; VKA_ONE_BLOCK || step < task.end; step += VKA_TEAM * VKA_BLOCK) {
             Block blocks[4];
             VKA_EACH_LANE blocks[lane] = open_block(states[lane]);
             uint count = 0u;
@@ -23,6 +24,7 @@ vka_export void vka_across() {
                 count += uint(inside);
             }
             VKA_FOUR_LANES(close_block(states[lane], blocks[lane], count))
+            if (VKA_ONE_BLOCK) break;
         }
         VKA_FOUR_LANES(vka_gather(states[lane]))
         if (task.leads) vka_deliver_quad(states, task.part, at, columns);

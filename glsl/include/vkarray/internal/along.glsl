@@ -5,11 +5,12 @@ vka_export void vka_along() {
     vka_begin();
     uint columns = vka_param(VKA_COLUMNS), first = vka_first_round();
     VkaDivisor quads = vka_divisor(VKA_QUADS);
-    for (uint round = 0u; round < vka_param(VKA_REPEAT); round++) {
-        VkaTask task = vka_task(first + round);
+    VkaTasks tasks = vka_tasks();
+    for (uint round = first, last = first + vka_param(VKA_REPEAT); round < last; round++) {
+        VkaTask task = vka_task(tasks, round);
         vka_seek(vka_outer(task.unit));
         State state = vka_start(task.unit);
-        for (uint step = task.begin; step < task.end; step += VKA_TEAM * VKA_BLOCK) {
+        for (uint step = task.begin; VKA_ONE_BLOCK || step < task.end; step += VKA_TEAM * VKA_BLOCK) {
             Block block = open_block(state);
             uint count = 0u;
             [[unroll]] for (uint i = 0u; i < VKA_BLOCK; i++) {
@@ -24,6 +25,7 @@ vka_export void vka_along() {
                 count += inside ? lanes : 0u;
             }
             close_block(state, block, count);
+            if (VKA_ONE_BLOCK) break;
         }
         vka_gather(state);
         if (task.leads) vka_deliver(state, task.part, task.unit);

@@ -3,8 +3,9 @@
 vka_export void vka_merge() {
     vka_begin();
     uint outputs = vka_param(VKA_OUTPUTS), first = vka_first_round();
-    for (uint round = 0u; round < vka_param(VKA_REPEAT); round++) {
-        VkaTask task = vka_task(first + round);
+    VkaTasks tasks = vka_tasks();
+    for (uint round = first, last = first + vka_param(VKA_REPEAT); round < last; round++) {
+        VkaTask task = vka_task(tasks, round);
         State state = start();
         for (uint slot = task.begin; slot < task.end; slot += VKA_TEAM) {
             merge(state, vka_states[slot * outputs + task.unit]);

@@ -21,15 +21,31 @@ struct VkaTask {
     bool leads;
 };
 
+// Whether one task takes all of a unit's steps, and whether a member takes them in one block.
+layout(constant_id = 113) const bool VKA_ONE_PART = false;
+layout(constant_id = 114) const bool VKA_ONE_BLOCK = false;
+
+// The parameters that tasks come from. CPU drivers do not move reads out of loops.
+struct VkaTasks {
+    uint count;
+    uint run;
+    uint steps;
+    VkaDivisor units;
+};
+
+VkaTasks vka_tasks() {
+    return VkaTasks(vka_param(VKA_TASKS), vka_param(VKA_RUN), vka_param(VKA_STEPS), vka_divisor(VKA_UNITS));
+}
+
 // A team past the last task gets an empty run, as it still has to reach the barriers.
-VkaTask vka_task(const uint round) {
-    uint local = gl_LocalInvocationIndex;
+VkaTask vka_task(const VkaTasks tasks, const uint round) {
+    uint local = gl_LocalInvocationIndex, member = vka_member();
     uint index = round * VKA_TEAMS + (VKA_INTERLEAVED ? local % VKA_TEAMS : local / VKA_TEAM);
-    uint tasks = vka_param(VKA_TASKS), run = vka_param(VKA_RUN), member = vka_member();
-    uvec2 at = vka_split(min(index, tasks - 1u), vka_divisor(VKA_UNITS));
-    uint end = min((at.x + 1u) * run, vka_param(VKA_STEPS));
-    bool live = index < tasks;
-    return VkaTask(at.y, at.x, at.x * run + member, live ? end : 0u, live && member == 0u);
+    uint safe = min(index, tasks.count - 1u);
+    uvec2 at = VKA_ONE_PART ? uvec2(0, safe) : vka_split(safe, tasks.units);
+    uint end = VKA_ONE_PART ? tasks.steps : min((at.x + 1u) * tasks.run, tasks.steps);
+    bool live = index < tasks.count;
+    return VkaTask(at.y, at.x, at.x * tasks.run + member, live || VKA_ONE_BLOCK ? end : 0u, live && member == 0u);
 }
 
 // A placeholder, which becomes `vka_tree` for teams of more than one.

@@ -1,0 +1,79 @@
+//! Looks for shapes, views and dtypes that fall behind. It sums 2^24 elements in every proportion, and
+//! prints each time over its floor.
+//!
+//! Usage: `cliffs [STEP [DTYPE...]] > cliffs.csv`, where STEP thins out the proportions.
+
+use std::error::Error;
+use std::time::Instant;
+use vkarray::{Array, Context, DType};
+use vkarray_cli::workloads::{Choices, Workload};
+
+const LOG_ELEMENTS: usize = 24;
+const VIEWS: [&str; 4] = ["dense", "odd", "offset", "transposed"];
+const AXES: [&str; 3] = ["first", "last", "middle"];
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+fn median_seconds(runs: usize, work: impl Fn() -> vkarray::Result<Array>) -> Result<f64> {
+    let mut times = Vec::new();
+    for _ in 0..runs {
+        let start = Instant::now();
+        work()?.context().sync()?;
+        times.push(start.elapsed().as_secs_f64());
+    }
+    Ok(*times.select_nth_unstable_by(runs / 2, f64::total_cmp).1)
+}
+
+/// A view of `flat`, and the axis of it to reduce, which has about `2^log` elements.
+fn arrange(flat: &Array, view: &str, axis: &str, log: usize) -> Result<(Array, isize)> {
+    let rest = LOG_ELEMENTS - log;
+    let (logs, reduced) = match axis {
+        "first" => (vec![log, rest], 0),
+        "last" => (vec![rest, log], 1),
+        _ => (vec![rest / 2, log, rest - rest / 2], 1),
+    };
+    let extent = |&log: &usize| (1 << log) - usize::from(view == "odd" && log > 1);
+    let mut shape: Vec<_> = logs.iter().map(extent).collect();
+    let (start, len) = (isize::from(view == "offset"), shape.iter().product::<usize>() as isize);
+    let elements = flat.slice(0, start..start + len)?;
+    if view != "transposed" {
+        return Ok((elements.reshape(shape)?, reduced));
+    }
+    shape.reverse();
+    Ok((elements.reshape(shape)?.transpose(), reduced))
+}
+
+fn main() -> Result<()> {
+    let mut arguments = std::env::args().skip(1);
+    let step = arguments.next().map_or(Ok(1), |step| step.parse())?;
+    let mut dtypes = arguments.map(|name| name.parse()).collect::<vkarray::Result<Vec<DType>>>()?;
+    if dtypes.is_empty() {
+        dtypes = vec![DType::F32, DType::F16, DType::U8, DType::I32];
+    }
+    let gpu = Context::new()?;
+    let prepare = |name| {
+        Ok::<_, Box<dyn Error>>(
+            Workload::named(name).ok_or(name)?.prepare(&gpu, &Choices::default())?,
+        )
+    };
+    let (read, map) = (prepare("floor-read")?, prepare("floor-map")?);
+    println!("dtype,view,axis,log2_reduced,ratio");
+    for dtype in dtypes {
+        let flat = (gpu.indices([(1 << LOG_ELEMENTS) + 1]) % 3).cast(dtype).eval()?;
+        for (view, axis) in VIEWS.iter().flat_map(|view| AXES.map(|axis| (view, axis))) {
+            let (read, map) = (median_seconds(7, || read.run())?, median_seconds(5, || map.run())?);
+            for log in (0..=LOG_ELEMENTS).step_by(step) {
+                let (x, reduced) = arrange(&flat, view, axis, log)?;
+                // The first sum warms up. A result of an eighth of the elements or more is large.
+                let floor = if 8 * x.sum(reduced)?.len() >= x.len() { map } else { read };
+                gpu.sync()?;
+                let scale = x.len() as f64 / (1 << LOG_ELEMENTS) as f64;
+                println!(
+                    "{dtype},{view},{axis},{log},{:.2}",
+                    median_seconds(3, || x.sum(reduced))? / (floor * scale)
+                );
+            }
+        }
+    }
+    Ok(())
+}
