@@ -40,6 +40,8 @@ pub enum Verdict {
 #[derive(Clone, Debug)]
 pub struct Report {
     setting: String,
+    /// With those that a stopped run did not reach.
+    algorithms: usize,
     verdicts: Vec<(String, String, Verdict)>,
 }
 
@@ -78,11 +80,14 @@ impl Verification {
         let (registry, mut all) = (gpu.registry(), Vec::new());
         let named = self.operations.iter().map(String::as_str).collect();
         for operation in if self.operations.is_empty() { registry.operations() } else { named } {
+            let last_first = registry.algorithms(operation)?.into_iter().rev();
             all.extend(
-                registry.algorithms(operation)?.into_iter().map(|algorithm| (operation, algorithm)),
+                last_first.enumerate().map(|(turn, algorithm)| (turn, operation, algorithm)),
             );
         }
-        let verdict = |(_, &(operation, algorithm)): (usize, &(&str, &str))| {
+        // The operations take turns, so that a run which is stopped has seen something of each.
+        all.sort_unstable();
+        let verdict = |(_, &(_, operation, algorithm)): (usize, &(usize, &str, &str))| {
             let seed = crc32fast::hash(format!("{operation}/{algorithm}").as_bytes());
             let verdict =
                 match Check::new(operation, algorithm).cases(self.cases).seed(seed.into()).run(gpu)
@@ -102,7 +107,7 @@ impl Verification {
             std::env::consts::ARCH,
             gpu.device(),
         );
-        Ok(Report { setting, verdicts: wanted.map(verdict).collect() })
+        Ok(Report { setting, algorithms: all.len(), verdicts: wanted.map(verdict).collect() })
     }
 }
 
@@ -148,6 +153,13 @@ impl fmt::Display for Report {
             "{} algorithms passed, and {failed} failed.",
             self.verdicts.len() - failed - unchecked.len()
         )?;
+        if self.verdicts.len() < self.algorithms {
+            write!(
+                f,
+                " The run was stopped with {} to go.",
+                self.algorithms - self.verdicts.len()
+            )?;
+        }
         if !unchecked.is_empty() {
             write!(f, " These took no generated call: {}.", unchecked.join(", "))?;
         }

@@ -37,6 +37,7 @@ pub struct Walk {
     pub(super) run: usize,
     pub(super) rounds: usize,
     pub(super) scalar_loads: bool,
+    pub(super) lockstep: bool,
 }
 
 impl Walk {
@@ -52,6 +53,7 @@ impl Walk {
             run: usize::MAX,
             rounds: 1,
             scalar_loads: false,
+            lockstep: false,
         }
     }
 
@@ -70,6 +72,11 @@ impl Walk {
     /// neighbours in memory.
     pub fn interleaved(self, interleaved: bool) -> Self {
         Self { interleaved, ..self }
+    }
+
+    /// Makes a workgroup that walks [`Direction::Across`] finish each block of lines before the next.
+    pub fn lockstep(self, lockstep: bool) -> Self {
+        Self { lockstep, ..self }
     }
 
     /// The quads that an invocation loads at a time: up to 8 across, else up to 4.

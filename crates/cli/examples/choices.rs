@@ -8,7 +8,7 @@ use vkarray::extend::Variant;
 use vkarray::{Context, DType, Request, tune::Profile};
 
 const CALLS: usize = 200;
-const ROUNDS: usize = 9;
+const ROUNDS: usize = 7;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -22,7 +22,7 @@ fn times(gpu: &Context, requests: &[Request<'_>]) -> Result<Vec<f64>> {
     for round in 0..=ROUNDS {
         let lead = sequences.iter().map(|(_, times)| least(times)).fold(f64::INFINITY, f64::min);
         for (sequence, times) in
-            sequences.iter_mut().filter(|(_, times)| round < 3 || least(times) < 3.0 * lead)
+            sequences.iter_mut().filter(|(_, times)| round < 2 || least(times) < 3.0 * lead)
         {
             let (start, repeats) = (Instant::now(), (1e-3 / least(times)).clamp(1.0, 16.0).floor());
             (0..repeats as u32).try_for_each(|_| sequence.replay())?;
@@ -48,9 +48,10 @@ fn main() -> Result<()> {
     let tuned = gpu.registry();
     let mut ratios = [Vec::new(), Vec::new()];
     for _ in 0..CALLS {
-        let (size, share) = (11.0 + 10.0 * rng.f64(), rng.f64());
+        let (size, share) = (11.0 + 9.0 * rng.f64(), rng.f64());
         let shape = [share, 1.0 - share].map(|share| (size * share).exp2().round() as usize);
-        let x = (gpu.indices(shape) % 97).cast(DType::F32).eval()?;
+        let x =
+            gpu.array(&(0..shape[0] * shape[1]).map(|_| rng.f32()).collect::<Vec<_>>(), shape)?;
         let (operation, axis) =
             (["sum", "mean", "var", "add", "mul"][rng.usize(..5)], rng.isize(0..2));
         let request = match operation {

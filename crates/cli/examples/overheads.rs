@@ -28,11 +28,18 @@ fn main() -> Result<()> {
             (0..CALLS).try_for_each(|_| call().map(drop))?;
             Ok(start.elapsed() / CALLS)
         })?;
-        println!("planning and recording {name}: {each:.2?}");
+        let planning = median(2001, || {
+            let start = Instant::now();
+            gpu.warm_up(|| (0..CALLS).try_for_each(|_| call().map(drop)))?;
+            Ok(start.elapsed() / CALLS)
+        })?;
+        println!(
+            "{name}: {each:.2?} to plan and record, and {planning:.2?} with no call to the driver"
+        );
     }
 
     for (operation, axis) in [("sum", 0), ("sum", 1), ("var", 0), ("var", 1)] {
-        let [small, large] = [2000, 20_000].map(|rows| gpu.ones([rows, 1000], DType::F32));
+        let [small, large] = [3000, 30_000].map(|rows| gpu.ones([rows, 1000], DType::F32));
         let (small, large) = (small?, large?);
         let time = |x: &Array| {
             let start = Instant::now();

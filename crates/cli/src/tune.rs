@@ -20,7 +20,7 @@ pub(crate) struct Tune {
     budget: Duration,
 }
 
-fn seconds(text: &str) -> Result<Duration, file::Cause> {
+pub(crate) fn seconds(text: &str) -> Result<Duration, file::Cause> {
     Ok(Duration::try_from_secs_f64(text.trim().parse()?)?)
 }
 

@@ -5,6 +5,7 @@ use indicatif::ProgressBar;
 use serde_json::json;
 use std::io::Write;
 use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
 use vkarray::Context;
 use vkarray::conformance::{Verdict, Verification};
 
@@ -13,6 +14,9 @@ pub(crate) struct Verify {
     /// The operations to check [default: all]
     #[arg(value_name = "OP")]
     operations: Vec<String>,
+    /// Stop after this long; the operations take turns, so each gets a share
+    #[arg(long, value_name = "SECONDS", value_parser = crate::tune::seconds)]
+    budget: Option<Duration>,
     /// Print JSON, with every algorithm's verdict
     #[arg(long)]
     json: bool,
@@ -20,13 +24,17 @@ pub(crate) struct Verify {
 
 impl Verify {
     pub(crate) fn execute(&self, gpu: &Context, out: &mut impl Write) -> Result<(), Failure> {
-        let bar = ProgressBar::no_length();
+        let (bar, start) = (ProgressBar::no_length(), Instant::now());
         let verification =
             self.operations.iter().fold(Verification::new(), Verification::operation);
         let report = verification.run(gpu, |done, total| {
             bar.set_length(total as u64);
             bar.set_position(done as u64);
-            ControlFlow::Continue(())
+            if self.budget.is_some_and(|budget| start.elapsed() > budget) {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
         })?;
         bar.finish_and_clear();
         if self.json {

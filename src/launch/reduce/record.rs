@@ -96,6 +96,7 @@ impl ReductionPlan<'_> {
         table.recipe.constants.extend([
             ("VKA_ONE_PART", (shares.parts == 1).into()),
             ("VKA_ONE_BLOCK", one_block.into()),
+            ("VKA_LOCKSTEP", self.walk.lockstep.into()),
         ]);
         table.scalar_loads = self.walk.scalar_loads;
         if self.repeats > 0 {

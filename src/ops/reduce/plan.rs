@@ -66,11 +66,30 @@ fn along(tuning: &Tuning, geometry: Geometry, neighbours: usize) -> Walk {
 fn across(tuning: &Tuning, geometry: Geometry) -> Walk {
     let Geometry { outputs, reduced, kept_run, .. } = geometry;
     let columns = kept_run.extent.max(1);
+    let tuning = if tuning.max_team == 1 && outruns_prefetching(geometry) {
+        &tuning::LOCKSTEP
+    } else {
+        tuning
+    };
     let units = outputs / columns * columns.div_ceil(4);
     let team =
         tuning.team(units, reduced / tuning.across_block, tuning.max_team / tuning.across_quads);
-    let walk = Walk::new(tuning.across_group as u32).direction(Direction::Across).interleaved(true);
+    let walk = Walk::new(tuning.across_group as u32)
+        .direction(Direction::Across)
+        .interleaved(true)
+        .lockstep(tuning.lockstep);
     tuning.share(walk, team, tuning.across_block, (units, reduced, 1))
+}
+
+/// Whether a CPU that walked down one vector of columns at a time would wait for memory at each line.
+fn outruns_prefetching(Geometry { outputs, reduced, kept_run, reduced_run }: Geometry) -> bool {
+    let stride = reduced_run.stride;
+    let followed = stride.is_multiple_of(tuning::VECTOR_OF_QUADS)
+        && stride <= tuning::LONGEST_PREFETCHED_STRIDE;
+    let wide = kept_run.stride == 1 && kept_run.extent > 2 * tuning::VECTOR_OF_QUADS;
+    wide && !followed
+        && reduced > tuning::NARROW.across_block
+        && outputs * reduced > tuning::CACHED_ELEMENTS
 }
 
 impl Tuning {

@@ -9,6 +9,13 @@ pub(super) const LONG_AXIS: usize = 1024;
 /// The fewest elements in a part. Its state, of up to 32 bytes, is then under 1% of its f32 input.
 pub(super) const MIN_PART: usize = 1024;
 
+/// Up to this many elements stay in a CPU's cache, where the order of reading them matters little.
+pub(super) const CACHED_ELEMENTS: usize = 1 << 21;
+/// The columns that a CPU driver reads at a time: eight quads.
+pub(super) const VECTOR_OF_QUADS: usize = 32;
+/// A CPU fetches ahead along aligned lines that are up to this many elements apart.
+pub(super) const LONGEST_PREFETCHED_STRIDE: usize = 4096;
+
 /// The values for one kernel shape.
 pub(super) struct Tuning {
     /// Invocations in a workgroup.
@@ -31,6 +38,7 @@ pub(super) struct Tuning {
     pub(super) min_run: usize,
     /// The steps that pay for starting an invocation. Shorter tasks are taken in rounds.
     pub(super) steps_per_invocation: usize,
+    pub(super) lockstep: bool,
 }
 
 /// Measured on an NVIDIA H200. Fewer, longer invocations beat filling every slot of the GPU.
@@ -46,6 +54,7 @@ pub(super) const WIDE: Tuning = Tuning {
     across_rows: 3,
     min_run: 16,
     steps_per_invocation: 1,
+    lockstep: false,
 };
 
 /// Measured on lavapipe with AVX2. More than four lines at a time evict each other from the cache
@@ -62,4 +71,10 @@ pub(super) const NARROW: Tuning = Tuning {
     across_rows: SHORT_ROW,
     min_run: 256,
     steps_per_invocation: 2048,
+    lockstep: false,
 };
+
+/// For a CPU on lines that it cannot fetch ahead. A group reads a whole page of each line at a time,
+/// which takes half as long again as reading in order, and a third as long as not doing so.
+pub(super) const LOCKSTEP: Tuning =
+    Tuning { across_group: 256, across_block: 8, invocations: 1 << 12, lockstep: true, ..NARROW };

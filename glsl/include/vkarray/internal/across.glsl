@@ -1,5 +1,9 @@
 // Reduces across the columns: a unit is a quad of neighbouring outputs, and a step is one line.
 
+// A CPU driver runs a workgroup one vector after another, each to its end, and so would visit every
+// line once for each vector. A barrier makes the whole group read a line together.
+layout(constant_id = 115) const bool VKA_LOCKSTEP = false;
+
 vka_export void vka_across() {
     vka_begin();
     uint columns = vka_param(VKA_COLUMNS), first = vka_first_round();
@@ -12,18 +16,23 @@ vka_export void vka_across() {
         State states[4];
         uint index = at.x * columns + at.y, lanes = vka_lanes(at.y, columns);
         VKA_EACH_LANE states[lane] = vka_start(lane < lanes ? index + lane : ~0u);
-        for (uint step = task.begin; VKA_ONE_BLOCK || step < task.end; step += VKA_TEAM * VKA_BLOCK) {
-            Block blocks[4];
-            VKA_EACH_LANE blocks[lane] = open_block(states[lane]);
-            uint count = 0u;
-            [[unroll]] for (uint i = 0u; i < VKA_BLOCK; i++) {
-                uint line = step + i * VKA_TEAM;
-                bool inside = i == 0u || line < task.end;
-                vka_load(vka_line(inside ? line : step), at.y, columns - 1u);
-                VKA_EACH_LANE add(blocks[lane], lane, inside);
-                count += uint(inside);
+        // In lockstep, all make the same number of passes, as they have to meet at the barrier.
+        uint end = VKA_LOCKSTEP ? task.begin + min(tasks.run, tasks.steps) : task.end;
+        for (uint step = task.begin; VKA_ONE_BLOCK || step < end; step += VKA_TEAM * VKA_BLOCK) {
+            if (!VKA_LOCKSTEP || step < task.end) {
+                Block blocks[4];
+                VKA_EACH_LANE blocks[lane] = open_block(states[lane]);
+                uint count = 0u;
+                [[unroll]] for (uint i = 0u; i < VKA_BLOCK; i++) {
+                    uint line = step + i * VKA_TEAM;
+                    bool inside = i == 0u || line < task.end;
+                    vka_load(vka_line(inside ? line : step), at.y, columns - 1u);
+                    VKA_EACH_LANE add(blocks[lane], lane, inside);
+                    count += uint(inside);
+                }
+                VKA_FOUR_LANES(close_block(states[lane], blocks[lane], count))
             }
-            VKA_FOUR_LANES(close_block(states[lane], blocks[lane], count))
+            if (VKA_LOCKSTEP) barrier();
             if (VKA_ONE_BLOCK) break;
         }
         VKA_FOUR_LANES(vka_gather(states[lane]))

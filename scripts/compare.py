@@ -1,0 +1,94 @@
+"""Times vkarray, Burn and NumPy on the same workloads, taking turns, and prints their ratios.
+
+Usage: compare.py VKARRAY PEER_BURN [ROUNDS]
+"""
+
+import json
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+FLAT, SQUARE, SMALL, TALL = (1 << 24,), (4096, 4096), (1000, 1000), (1 << 22, 3)
+
+
+class Workload(NamedTuple):
+    name: str
+    shape: tuple[int, ...]
+    in_numpy: Callable[[Any], Any]
+    # The most that it should take, as a multiple of its floor.
+    target: float | None
+
+
+def add_100(x: Any) -> Any:
+    for _ in range(100):
+        x = x + 1
+    return x
+
+
+WORKLOADS = [
+    Workload("copy-16m", FLAT, np.copy, 1.1),
+    Workload("sum-all-16m", FLAT, np.sum, 1.15),
+    Workload("mean-all-16m", FLAT, np.mean, 1.15),
+    Workload("var-all-16m", FLAT, lambda x: x.var(ddof=1), 1.4),
+    Workload("sum-rows-4096x4096", SQUARE, lambda x: x.sum(1), 1.15),
+    Workload("sum-cols-4096x4096", SQUARE, lambda x: x.sum(0), 1.3),
+    Workload("var-rows-4096x4096", SQUARE, lambda x: x.var(1, ddof=1), 1.4),
+    Workload("var-cols-4096x4096", SQUARE, lambda x: x.var(0, ddof=1), 1.6),
+    Workload("var-rows-1000x1000", SMALL, lambda x: x.var(1, ddof=1), 1.8),
+    Workload("var-cols-1000x1000", SMALL, lambda x: x.var(0, ddof=1), 1.8),
+    Workload("mean-sqrt-rows-10000x1000", (10_000, 1000), lambda x: np.sqrt(x).mean(1), 1.5),
+    Workload("mean-tall-4mx3", TALL, lambda x: x.mean(0), 1.4),
+    Workload("sum-short-rows-4mx3", TALL, lambda x: x.sum(1), 2),
+    Workload("var-nchw-32x64x56x56", (32, 64, 56, 56), lambda x: x.var((0, 2, 3), ddof=1), 1.6),
+    Workload("scalar-mul-16m", FLAT, lambda x: x * 2.5, 1.1),
+    Workload("bias-add-4096x4096", SQUARE, lambda x: x + x[0], 1.3),
+    Workload("fused-chain-16m", FLAT, lambda x: np.sqrt(np.abs(2 * x + 1)) - x, 1.2),
+    Workload("sum-all-1k", (1024,), lambda x: float(x.sum()), None),
+    Workload("chain-100-tiny", (1024,), add_100, None),
+]
+
+
+def measured(command: list[str]) -> Any:
+    line = json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))
+    if not line["correct"]:
+        sys.exit(f"{' '.join(command)} gave a wrong result")
+    return line
+
+
+def numpy_us(workload: Workload) -> float:
+    x = np.random.default_rng(1).random(workload.shape, dtype=np.float32)
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < 0.2:
+        start = time.perf_counter()
+        workload.in_numpy(x)
+        times.append(time.perf_counter() - start)
+    return 1e6 * statistics.median(times)
+
+
+def main() -> None:
+    vkarray, burn, rounds = *sys.argv[1:3], int(sys.argv[3]) if sys.argv[3:] else 3
+    print("| workload | ms | × floor | target | Burn ÷ vkarray | NumPy ÷ vkarray |")
+    print("|---|" + "---:|" * 5)
+    gains = []
+    for workload in WORKLOADS:
+        turns = []
+        for _ in range(rounds):
+            ours = measured([vkarray, "bench", "--json", workload.name])
+            us, floor = ours["median_us"], ours["floor_ratio"] or 0
+            theirs = measured([burn, "time", workload.name])["median_us"]
+            turns.append((us / 1000, floor, theirs / us, numpy_us(workload) / us))
+        ms, floor, gain, over_numpy = (statistics.median(column) for column in zip(*turns))
+        gains.append(gain)
+        against = f"{floor:.2f} | {workload.target}" if workload.target else " | "
+        cells = f"{ms:.2f} | {against} | {gain:.2f} | {over_numpy:.2f}"
+        print(f"| `{workload.name}` | {cells} |", flush=True)
+    print(f"| geometric mean | | | | {statistics.geometric_mean(gains):.2f} | |")
+
+
+if __name__ == "__main__":
+    main()
