@@ -29,6 +29,10 @@ impl Expr {
         if root.context.as_ref().is_some_and(|own| own != context) {
             return Err(Error::MixedContexts);
         }
+        // The commonest call is on one array, which needs none of the tables below.
+        if let Step::Operand(operand, version) = &root.step {
+            return check_fresh(operand, *version).map(|()| operand.clone().into());
+        }
         let mut lowering = Lowering::default();
         lowering.expression.shape = root.shape.clone();
         let mut pending: SmallVec<[&Tree; 8]> = smallvec![root];
@@ -98,9 +102,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn view(&mut self, operand: &'a Operand, version: Option<u64>) -> Result<u32> {
-        if operand.buffer().map(Buffer::version) != version {
-            return Err(Error::StaleExpr);
-        }
+        check_fresh(operand, version)?;
         let mut push = || self.expression.push_input(operand.clone());
         Ok(match &operand.storage {
             Storage::Buffer(buffer) => {
@@ -109,4 +111,8 @@ impl<'a> Lowering<'a> {
             _ => push(),
         })
     }
+}
+
+fn check_fresh(operand: &Operand, version: Option<u64>) -> Result<()> {
+    if operand.buffer().map(Buffer::version) == version { Ok(()) } else { Err(Error::StaleExpr) }
 }

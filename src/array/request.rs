@@ -230,9 +230,13 @@ impl Request<'_> {
         match (expression.is_computed(), for_real) {
             (false, _) => Ok(expression.operands.swap_remove(0)),
             (true, false) => Operand::pending(expression.shape(), expression.dtype()),
-            (true, true) => self
-                .context
-                .encode(|encoder| encoder.evaluate(expression, &Options::default(), None)),
+            (true, true) => self.context.encode(|encoder| {
+                encoder.evaluate(
+                    expression,
+                    &Options { autodiff: operand.mode(), ..Options::default() },
+                    None,
+                )
+            }),
         }
     }
 }

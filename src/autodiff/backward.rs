@@ -67,7 +67,7 @@ impl Graph {
     ) -> Result<Vec<Derivative>> {
         let (argument, sites) = (&node.arguments[at], self.sites(node, at)?);
         let Some(first) = sites.first() else { return Ok(Vec::new()) };
-        let (seeds, steps, shape): (Vec<Expr>, _, _) = match first.kind() {
+        let (seeds, steps, shape): (Vec<Expr>, usize, _) = match first.kind() {
             Shape::Elementwise => (vec![total.value.clone()], total.steps, &node.shape),
             Shape::Whole => (vec![total.to_array(node)?.into()], 0, &argument.shape),
             Shape::Reduction => {
@@ -78,7 +78,9 @@ impl Graph {
         let share = |(site, seed)| {
             let product = self.apply_rule(node, site, seed)?;
             product
-                .map(|product| summed(fitting(product, shape)?, steps + 1, shape, argument))
+                .map(|product| {
+                    summed(fitting(product, shape)?, steps.saturating_add(1), shape, argument)
+                })
                 .transpose()
         };
         sites.iter().zip(&seeds).map(share).filter_map(Result::transpose).collect()

@@ -86,7 +86,7 @@ impl Graph {
                 };
                 (whole.into(), 0)
             } else {
-                (fitting(product, &node.shape)?, tangent.steps + 1)
+                (fitting(product, &node.shape)?, tangent.steps.saturating_add(1))
             };
             shares.push(Derivative { value: arithmetic(value, node), steps });
         }

@@ -18,6 +18,8 @@ pub(super) struct Graph {
     pub(super) nodes: Vec<Arc<Tree>>,
     pub(super) inputs: usize,
     pub(super) result: Arc<Tree>,
+    /// Whether any reduction in it leaves NaNs out.
+    pub(super) skips_nan: bool,
     positions: FxHashMap<usize, usize>,
 }
 
@@ -60,7 +62,8 @@ impl Graph {
         let (context, result) = (stored.context().clone(), root(&Expr::from(&stored))?);
         let positions =
             nodes.iter().enumerate().map(|(position, node)| (key(node), position)).collect();
-        let mut graph = Self { context, mode, inputs: nodes.len(), nodes, result, positions };
+        let mut graph =
+            Self { context, mode, inputs: nodes.len(), nodes, result, skips_nan: false, positions };
         if !stored.dtype().is_float() {
             return Err(Error::not_differentiable(
                 "the result",
@@ -85,6 +88,7 @@ impl Graph {
                 pending.push(argument.clone());
             } else {
                 self.positions.insert(key(&tree), self.nodes.len());
+                self.skips_nan |= matches!(tree.origin.as_deref(), Some(Origin::Call(_, options)) if options.skip_nan);
                 self.nodes.push(tree);
             }
         }
@@ -152,9 +156,10 @@ impl Derivative {
 
     pub(super) fn add_to(self, total: &mut Option<Self>) {
         *total = Some(match total.take() {
-            Some(other) => {
-                Self { value: other.value + self.value, steps: self.steps + other.steps }
-            }
+            Some(other) => Self {
+                value: other.value + self.value,
+                steps: self.steps.saturating_add(other.steps),
+            },
             None => self,
         });
     }

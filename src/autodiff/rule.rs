@@ -28,6 +28,7 @@ pub struct Site {
     plane: usize,
     options: Options,
     kind: Shape,
+    rounded: bool,
 }
 
 /// How the result's shape follows from the arguments'.
@@ -134,6 +135,11 @@ impl Site {
             .keepdims()
     }
 
+    /// Whether the result was stored in a narrower dtype than it was computed in.
+    pub(super) fn is_rounded(&self) -> bool {
+        self.rounded
+    }
+
     pub(super) fn kind(&self) -> Shape {
         self.kind
     }
@@ -188,6 +194,7 @@ impl Graph {
             plane,
             options: options.clone(),
             kind,
+            rounded: real != node.dtype,
         };
         Ok(results.into_iter().enumerate().map(site).collect())
     }
@@ -219,9 +226,14 @@ impl Graph {
             None => Some(statistics::product(name, site, seed)?.ok_or_else(no_rule)?),
         };
         let skips = site.kind == Shape::Reduction && site.options.skip_nan;
-        Ok(product.map(
-            |product| if skips { site.arguments[0].is_nan().select(0, product) } else { product },
-        ))
+        Ok(product.map(|product| match site.kind {
+            _ if skips => site.arguments[0].is_nan().select(0, product),
+            // A skipped element comes back with a seed of zero, to the steps that made it NaN.
+            Shape::Elementwise if self.skips_nan && !forward => {
+                seed.equal(0).and(product.is_nan()).select(0, product)
+            }
+            _ => product,
+        }))
     }
 }
 

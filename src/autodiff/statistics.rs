@@ -17,6 +17,12 @@ pub(super) fn product(name: &str, site: &Site, seed: &Expr) -> Result<Option<Exp
         }
         ("min" | "max", _) => {
             let x = &site.arguments()[0];
+            // A result that was rounded to a half float may equal no element.
+            let result = &if site.is_rounded() {
+                x.reduce(name, site.reduce())?.into()
+            } else {
+                result.clone()
+            };
             let extreme = x.equal(result).or(x.is_nan().and(result.is_nan()));
             let ties = extreme.count_nonzero(site.plain_reduce())?.cast(result.dtype()?);
             extreme.select(seed / ties, 0)
@@ -45,7 +51,8 @@ fn product_of_others(site: &Site) -> Result<Expr> {
     let (zeros, nonzero) = (zero.count_nonzero(over.clone())?, zero.select(1, &x));
     // The one other zero is kept as a term, so that the second derivative is right too.
     let other_zero = zero.select(&x, 0).sum(over.clone())? - &x;
-    let at_zero =
-        nonzero.prod(over)? * zeros.equal(1).select(1, zeros.equal(2).select(other_zero, 0));
-    Ok(zero.select(at_zero, site.result() / nonzero))
+    let rest = nonzero.prod(over.clone())?;
+    let at_zero = &rest * zeros.equal(1).select(1, zeros.equal(2).select(other_zero, 0));
+    let whole = if site.is_rounded() { x.prod(over)?.into() } else { site.result().clone() };
+    Ok(zero.select(at_zero, whole / nonzero))
 }

@@ -23,6 +23,10 @@ pub(crate) struct Declared {
 impl Shader {
     /// The bytes that an accumulator's state takes in scratch.
     pub(crate) fn state_bytes(&self) -> Result<u32> {
+        self.state_bytes.get_or_init(|| self.reflect_state_bytes()).clone()
+    }
+
+    fn reflect_state_bytes(&self) -> Result<u32> {
         let index = self.index()?;
         let states = index.ids.get("VkaStates").and_then(|&block| index.operand(block, 0));
         let stride = states.and_then(|array| index.decoration(array, Decoration::ArrayStride));

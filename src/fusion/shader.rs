@@ -14,6 +14,7 @@ pub struct Shader {
     spirv: &'static [u8],
     index: OnceLock<Result<Index, String>>,
     digest: OnceLock<u64>,
+    pub(super) state_bytes: OnceLock<Result<u32>>,
 }
 
 /// A `Shader` from `glsl/`.
@@ -70,7 +71,13 @@ impl Shader {
     }
 
     pub(crate) const fn trusted(name: &'static str, spirv: &'static [u8]) -> Self {
-        Self { name, spirv, index: OnceLock::new(), digest: OnceLock::new() }
+        Self {
+            name,
+            spirv,
+            index: OnceLock::new(),
+            digest: OnceLock::new(),
+            state_bytes: OnceLock::new(),
+        }
     }
 
     /// A hash of the code, which is the same in every process.

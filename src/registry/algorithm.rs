@@ -1,6 +1,6 @@
 //! How something is computed.
 
-use super::{Call, Encoder, Suitability};
+use super::{Call, Encoder, Score, Suitability};
 use crate::device::Device;
 use crate::dtype::DType;
 use crate::error::{Error, Result};
@@ -15,11 +15,16 @@ pub trait Algorithm: Send + Sync + 'static {
     /// Its name, unique within the operation.
     fn name(&self) -> &str;
 
-    /// Whether it takes the call, and how well it expects to do. This is asked on every call.
+    /// Whether it takes the call, and how well it expects to do. No answer is kept for a later call.
     ///
     /// # Errors
     /// Why it does not take the call.
     fn suitability(&self, call: &Call<'_>) -> Suitability;
+
+    /// The best score that it ever gives. It is not asked about a call that this could not win.
+    fn top_score(&self) -> Score {
+        Score::Perfect
+    }
 
     /// What it promises for the call.
     fn guarantees(&self, call: &Call<'_>) -> Guarantees {

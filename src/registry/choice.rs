@@ -5,17 +5,13 @@ use super::timings::Timed;
 use super::{Algorithm, Call, Class, Decision, Entry, Kind, Reason, Score, Suitability, Timing};
 use crate::error::{Error, Result};
 use crate::launch::{Operand, Variant};
-use smallvec::SmallVec;
-use std::cell::Cell;
+use std::{cell::Cell, sync::Arc};
 
 pub(super) struct Choice<'a> {
     pub(super) algorithm: &'a dyn Algorithm,
     pub(super) variant: Variant,
     pub(super) decision: Decision,
 }
-
-/// For each algorithm, its score if it takes the call.
-type Scores = SmallVec<[Option<Score>; 48]>;
 
 impl Entry {
     /// The algorithm named `pin`, or else the fastest in the profile, or else the best scored.
@@ -37,52 +33,91 @@ impl Entry {
                 }),
             };
         }
-        let mut scores = Scores::new();
-        self.judge_all(call, |verdict| scores.push(verdict.ok()))?;
-        let (timed, distance) = self.nearest_timings(call);
+        let Some(mut best) = self.best_scored(call, &[])? else {
+            return Err(self.no_algorithm(call)?);
+        };
+        let (timed, distance) = self.nearest_timings(call, best);
         let current = |timed| self.current(timed, call);
         let is_plain = |timing: &Timing| timing.variant == Variant::default();
         let (wrong, right) =
             timed.split_at(timed.partition_point(|timed| timed.timing.time.is_none()));
-        for (position, _) in wrong.iter().filter_map(current).filter(|(_, timing)| is_plain(timing))
-        {
-            scores[position] = None;
-        }
-        // Of equal scores, this takes the last.
-        let best = scores
-            .iter()
-            .enumerate()
-            .filter_map(|(position, score)| Some((position, (*score)?)))
-            .max_by_key(|&(_, score)| score);
-        let Some((best, _)) = best else { return Err(self.no_algorithm(call)?) };
-
-        let mut usable = right
+        let barred: Vec<_> = wrong
             .iter()
             .filter_map(current)
-            .filter(|&(position, _)| scores[position].is_some())
-            .peekable();
-        let fastest = usable.peek().copied();
-        let default = usable.find(|&(position, timing)| position == best && is_plain(timing));
+            .filter(|(_, timing)| is_plain(timing))
+            .map(|(position, _)| position)
+            .collect();
+        if barred.contains(&best) {
+            let Some(next) = self.best_scored(call, &barred)? else {
+                return Err(self.no_algorithm(call)?);
+            };
+            best = next;
+        }
+
         // A profile that never timed the best-scored algorithm cannot speak against it.
-        Ok(match default.zip(fastest) {
-            Some(((_, default), (position, fastest))) if fastest.beats(default, distance) => {
-                choice(position, fastest.variant, Decision::Profile)
+        let right = || right.iter().filter_map(current);
+        let Some((_, default)) =
+            right().find(|&(position, timing)| position == best && is_plain(timing))
+        else {
+            return Ok(choice(best, Variant::default(), Decision::Score));
+        };
+        for (position, timing) in right().take_while(|(_, timing)| timing.beats(default, distance))
+        {
+            let suits = || guarded(&*self.algorithms[position], || self.judge(position, call));
+            if position == best || (!barred.contains(&position) && suits()?.is_ok()) {
+                return Ok(choice(position, timing.variant, Decision::Profile));
             }
-            Some(_) => choice(best, Variant::default(), Decision::Profile),
-            None => choice(best, Variant::default(), Decision::Score),
-        })
+        }
+        Ok(choice(best, Variant::default(), Decision::Profile))
     }
 
     /// The profile's timings for the call, without those of unknown algorithms or of changed code.
-    pub(super) fn current_timings(&self, call: &Call<'_>) -> Vec<Timing> {
-        let current =
-            self.nearest_timings(call).0.iter().filter_map(|timed| self.current(timed, call));
-        current.map(|(_, timing)| timing.clone()).collect()
+    pub(super) fn current_timings(&self, call: &Call<'_>) -> Result<Vec<Timing>> {
+        let timed =
+            self.best_scored(call, &[])?.map_or(&[][..], |best| self.nearest_timings(call, best).0);
+        Ok(timed
+            .iter()
+            .filter_map(|timed| self.current(timed, call))
+            .map(|(_, timing)| timing.clone())
+            .collect())
     }
 
-    fn nearest_timings(&self, call: &Call<'_>) -> (&[Timed], u8) {
-        let class = if self.timings.is_empty() { None } else { Class::of(call) };
-        class.and_then(|class| self.timings.nearest(class)).unwrap_or_default()
+    /// Of equal scores, the last registered.
+    fn best_scored(&self, call: &Call<'_>, barred: &[usize]) -> Result<Option<usize>> {
+        let current = Cell::new(0);
+        // Most calls have nothing to evaluate first, which spares asking each algorithm about that.
+        let plain = self.disabled.is_empty() && !is_fused_reduction(call);
+        let find = || {
+            let (mut best, mut leading) = (None, None::<Score>);
+            for (position, &top) in self.top_scores.iter().enumerate().rev() {
+                if Some(top) > leading && !barred.contains(&position) {
+                    current.set(position);
+                    let score = if plain {
+                        ask(&*self.algorithms[position], call)
+                    } else {
+                        self.judge(position, call)?
+                    }
+                    .ok();
+                    if score > leading {
+                        (best, leading) = (Some(position), score);
+                    }
+                }
+            }
+            Ok(best)
+        };
+        blaming(|| &*self.algorithms[current.get()], find)
+    }
+
+    /// A class of another size speaks for the call only if the scores choose the same for both.
+    fn nearest_timings(&self, call: &Call<'_>, best: usize) -> (&[Timed], u8) {
+        let nearest = || {
+            let best = self.algorithms[best].name();
+            let alike = |timed: &[Timed]| {
+                timed.iter().any(|timed| timed.timing.is_default && timed.timing.algorithm == best)
+            };
+            self.timings.nearest(Class::of(call)?, alike)
+        };
+        if self.timings.is_empty() { (&[], 0) } else { nearest().unwrap_or_default() }
     }
 
     /// With its algorithm's position, unless it is stale.
@@ -94,21 +129,22 @@ impl Entry {
         let find = || {
             let position = self.algorithms.iter().position(|a| a.name() == timing.algorithm)?;
             let algorithm = &*self.algorithms[position];
-            (guarded(algorithm, || Ok(algorithm.digest(call))) == Ok(timing.digest))
-                .then_some(position)
+            let offered = || {
+                timing.variant == Variant::default()
+                    || algorithm.variants(call).contains(&timing.variant)
+            };
+            (guarded(algorithm, || Ok(algorithm.digest(call) == timing.digest && offered()))
+                == Ok(true))
+            .then_some(position)
         };
         Some(((*position.get_or_init(find))?, timing))
     }
 
     pub(super) fn verdicts(&self, call: &Call<'_>) -> Result<Vec<(String, Suitability)>> {
-        let mut verdicts = Vec::new();
-        self.judge_all(call, |verdict| verdicts.push(verdict))?;
-        Ok(self
-            .algorithms
-            .iter()
-            .map(|algorithm| algorithm.name().to_owned())
-            .zip(verdicts)
-            .collect())
+        let verdict = |(position, algorithm): (usize, &Arc<dyn Algorithm>)| {
+            Ok((algorithm.name().to_owned(), guarded(&**algorithm, || self.judge(position, call))?))
+        };
+        self.algorithms.iter().enumerate().map(verdict).collect()
     }
 
     fn no_algorithm(&self, call: &Call<'_>) -> Result<Error> {
@@ -124,20 +160,6 @@ impl Entry {
             operation: call.operation().to_owned(),
             reasons: reasons.collect(),
         })
-    }
-
-    fn judge_all(&self, call: &Call<'_>, mut note: impl FnMut(Suitability)) -> Result<()> {
-        let current = Cell::new(0);
-        // Most calls have nothing to evaluate first, which spares asking each algorithm about that.
-        let plain = self.disabled.is_empty() && !is_fused_reduction(call);
-        let judge_each = || {
-            for (position, algorithm) in self.algorithms.iter().enumerate() {
-                current.set(position);
-                note(if plain { ask(&**algorithm, call) } else { self.judge(position, call)? });
-            }
-            Ok(())
-        };
-        blaming(|| &*self.algorithms[current.get()], judge_each)
     }
 
     /// What an algorithm says of the call as it would receive it.

@@ -2,6 +2,7 @@
 
 use super::{Algorithm, Call, Encoder, Guarantees, Preparation, Score, Suitability};
 use crate::error::Result;
+use crate::launch::Variant;
 
 type Predicate = dyn Fn(&Call<'_>) -> Suitability + Send + Sync;
 type Prepare = dyn Fn(&mut Preparation<'_, '_>) -> Result<()> + Send + Sync;
@@ -14,6 +15,7 @@ pub struct AlgorithmBuilder {
     suitability: Box<Predicate>,
     guarantees: Guarantees,
     digest: u64,
+    variants: Vec<Variant>,
     prepare: Box<Prepare>,
 }
 
@@ -27,6 +29,7 @@ impl AlgorithmBuilder {
             suitability: Box::new(|_| Ok(Score::Okay)),
             guarantees: Guarantees::default(),
             digest: 0,
+            variants: vec![Variant::default()],
             prepare: Box::new(|preparation| preparation.dense_output()),
         }
     }
@@ -47,6 +50,11 @@ impl AlgorithmBuilder {
     /// Sets the hash of its code, for every call.
     pub fn digest(self, digest: u64) -> Self {
         Self { digest, ..self }
+    }
+
+    /// Sets what tuning should time, for every call.
+    pub fn variants(self, variants: impl IntoIterator<Item = Variant>) -> Self {
+        Self { variants: variants.into_iter().collect(), ..self }
     }
 
     /// Sets how it gets its output and its scratch.
@@ -80,6 +88,10 @@ where
 
     fn guarantees(&self, _: &Call<'_>) -> Guarantees {
         self.0.guarantees
+    }
+
+    fn variants(&self, _: &Call<'_>) -> Vec<Variant> {
+        self.0.variants.clone()
     }
 
     fn digest(&self, _: &Call<'_>) -> u64 {

@@ -38,7 +38,7 @@ impl<'a> Encoder<'a> {
         }
         let (entry, mut call) =
             self.staged_call(entry, input, options, output, |encoder, part| {
-                encoder.temporary(part, None)
+                encoder.temporary(part, options, None)
             })?;
         if let Some(output) = output.filter(|_| overwrites_input(&call)) {
             let result = self.run(
@@ -63,7 +63,7 @@ impl<'a> Encoder<'a> {
                 Layout::dense(input.shape())?,
                 input.dtype().arithmetic(),
             )?;
-            let stored = self.temporary(input, Some(&dense))?;
+            let stored = self.temporary(input, options, Some(&dense))?;
             call.set_input(stored.into());
         }
         tracing::debug!(%call, algorithm = algorithm.name(), "dispatching");
@@ -110,7 +110,7 @@ impl<'a> Encoder<'a> {
         Ok(Explanation {
             call: call.to_string(),
             candidates: entry.verdicts(&call)?,
-            timings: entry.current_timings(&call),
+            timings: entry.current_timings(&call)?,
             variant: choice.as_ref().map(|choice| choice.variant).unwrap_or_default(),
             decision: choice.as_ref().map_or(unchosen, |choice| choice.decision),
             chosen: choice.map(|choice| choice.algorithm.name().to_owned()),
@@ -197,8 +197,17 @@ impl<'a> Encoder<'a> {
     }
 
     /// Stores part of an expression, in the precision of its arithmetic.
-    fn temporary(&mut self, part: Expression, output: Option<&Operand>) -> Result<Operand> {
-        let options = Options { dtype: Some(part.dtype().arithmetic()), ..Options::default() };
+    fn temporary(
+        &mut self,
+        part: Expression,
+        whole: &Options,
+        output: Option<&Operand>,
+    ) -> Result<Operand> {
+        let options = Options {
+            dtype: Some(part.dtype().arithmetic()),
+            autodiff: whole.autodiff,
+            ..Options::default()
+        };
         let stored = self.evaluate(part, &options, output)?;
         // No caller sees a temporary, so it can go ahead, and the memory of earlier ones be reused.
         if self.depth == 0 {

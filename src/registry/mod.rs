@@ -63,6 +63,8 @@ struct Entry {
     operation: Arc<dyn Operation>,
     /// In the order of registration.
     algorithms: Vec<Arc<dyn Algorithm>>,
+    /// That of each algorithm.
+    top_scores: Vec<Score>,
     pinned: Option<String>,
     disabled: Vec<String>,
     timings: Arc<timings::Timings>,
@@ -85,6 +87,7 @@ impl Registry {
             Entry {
                 operation: Arc::new(operation),
                 algorithms: Vec::new(),
+                top_scores: Vec::new(),
                 pinned: None,
                 disabled: Vec::new(),
                 timings: Arc::default(),
@@ -103,6 +106,7 @@ impl Registry {
         if entry.algorithms.iter().any(|other| other.name() == algorithm.name()) {
             return Err(Error::DuplicateName { name: format!("{operation}/{}", algorithm.name()) });
         }
+        entry.top_scores.push(algorithm.top_score());
         entry.algorithms.push(Arc::new(algorithm));
         Arc::make_mut(&mut entry.timings).forget_positions();
         Ok(())
@@ -115,6 +119,7 @@ impl Registry {
     pub fn replace_algorithm(&mut self, operation: &str, algorithm: impl Algorithm) -> Result<()> {
         let entry = self.entry_mut(operation)?;
         let position = entry.position(algorithm.name())?;
+        entry.top_scores[position] = algorithm.top_score();
         entry.algorithms[position] = Arc::new(algorithm);
         Arc::make_mut(&mut entry.timings).forget_positions();
         Ok(())

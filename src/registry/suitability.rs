@@ -122,6 +122,9 @@ impl<'a> Validator<'a> {
 
     /// `holds` for every operand. The reason reads "operand N `otherwise`".
     pub fn each_operand(self, holds: impl Fn(&Operand) -> bool, otherwise: &'static str) -> Self {
+        if self.verdict.is_err() {
+            return self;
+        }
         let operand = self.call.operands().iter().position(|operand| !holds(operand));
         self.check(operand.is_none(), Reason { text: otherwise, operand })
     }

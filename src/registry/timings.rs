@@ -21,6 +21,8 @@ pub struct Timing {
     pub time: Option<Duration>,
     /// How far the runs typically were from that.
     pub noise: Duration,
+    /// Whether the scores chose it, for the call that was timed.
+    pub(crate) is_default: bool,
     pub(crate) digest: u64,
 }
 
@@ -63,18 +65,20 @@ impl Timings {
         self.0.is_empty()
     }
 
-    /// Those of the nearest class that is within reach, and its distance in doublings.
-    pub(super) fn nearest(&self, class: Class) -> Option<(&[Timed], u8)> {
-        let within_reach = |(size, _): &Sized| {
+    /// Those of the nearest class that is within reach and is `alike`, and its distance in doublings.
+    pub(super) fn nearest(
+        &self,
+        class: Class,
+        alike: impl Fn(&[Timed]) -> bool,
+    ) -> Option<(&[Timed], u8)> {
+        let (mut found, mut least) = (None, u8::MAX);
+        for (size, timed) in self.0.get(&class.family)? {
             let [a, b] = [size[0].abs_diff(class.size[0]), size[1].abs_diff(class.size[1])];
-            (a.max(b) <= REACH).then(|| (a * a + b * b, a + b))
-        };
-        let near = self
-            .0
-            .get(&class.family)?
-            .iter()
-            .filter_map(|sized| Some((within_reach(sized)?, &sized.1[..])));
-        near.min_by_key(|(gaps, _)| gaps.0).map(|(gaps, timed)| (timed, gaps.1))
+            if a.max(b) <= REACH && a * a + b * b < least && (a + b == 0 || alike(timed)) {
+                (found, least) = (Some((&timed[..], a + b)), a * a + b * b);
+            }
+        }
+        found
     }
 
     /// The algorithms have changed.

@@ -55,6 +55,8 @@ struct Row {
     doublings: Option<i8>,
     #[serde(skip_serializing_if = "Option::is_none")]
     width: Option<u32>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    default: bool,
     kernel: String,
     /// Null for a wrong candidate, so it must be there.
     #[serde(deserialize_with = "Option::deserialize")]
@@ -245,6 +247,7 @@ impl Row {
             group,
             doublings: Some(doublings).filter(|&doublings| doublings != 0),
             width,
+            default: timing.is_default,
             kernel: format!("{:x}", timing.digest),
             ns: timing.time.map(nanoseconds),
             noise_ns: nanoseconds(timing.noise),
@@ -261,6 +264,7 @@ impl Row {
             },
             time: self.ns.map(Duration::from_nanos),
             noise: Duration::from_nanos(self.noise_ns),
+            is_default: self.default,
             digest: u64::from_str_radix(&self.kernel, 16).ok()?,
         })
     }

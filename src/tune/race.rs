@@ -31,7 +31,14 @@ impl Runner {
         let noise =
             median(self.times.iter().map(|run| run.abs_diff(time.unwrap_or_default())).collect());
         let Candidate { algorithm, variant, .. } = self.candidate.clone();
-        Timing { algorithm, variant, time, noise: noise.unwrap_or_default(), digest: self.digest }
+        Timing {
+            algorithm,
+            variant,
+            time,
+            noise: noise.unwrap_or_default(),
+            is_default: false,
+            digest: self.digest,
+        }
     }
 
     fn best(&self) -> Option<Duration> {

@@ -10,14 +10,15 @@ use crate::layout::Axes;
 use crate::ops::elementwise::functions::{ADD, MUL};
 use crate::registry::{MAP, Options};
 
-/// Logarithms to base 2 of the elements. The last is for GPUs only.
-const SIZES: [u32; 4] = [12, 16, 20, 24];
+/// Logarithms to base 2 of the elements. The last is for GPUs only. A short budget is best spent
+/// on the first two, as smaller calls are mostly overhead.
+const SIZES: [u32; 4] = [17, 20, 14, 24];
 /// The same of the short side of a matrix. The strategies change most among the smallest.
 const SIDES: [u32; 5] = [2, 4, 6, 9, 12];
 
 impl Calls {
     /// `sum`, `mean` and `var` of f32 matrices of many sizes and proportions on either axis, and
-    /// elementwise arithmetic, smallest first.
+    /// elementwise arithmetic.
     ///
     /// # Errors
     /// A built-in operation is missing from the registry.

@@ -71,7 +71,7 @@ pub struct Outcome {
     pub profile: Profile,
     /// The wrong candidates.
     pub rejected: Vec<Rejection>,
-    /// The classes that were left out, for want of time or of memory.
+    /// The classes that were left out, for want of time, of memory, or of any right candidate.
     pub skipped: usize,
 }
 
@@ -163,6 +163,12 @@ impl<'a> Tuner<'a> {
         for algorithm in &algorithms {
             enter(self, &mut runners, algorithm, Variant::default())?;
         }
+        // If all are wrong, the fault is in the call's own functions, and says nothing of its class.
+        if runners.len() < algorithms.len()
+            || runners.iter().all(|runner| runner.commands.is_none())
+        {
+            return Ok(None);
+        }
         self.race(&mut runners, HEATS)?;
         let leader = runners
             .iter()
@@ -180,7 +186,11 @@ impl<'a> Tuner<'a> {
             }
         }
         let finished = self.race(&mut runners, FINALS)? && !self.budget.is_zero();
-        Ok(finished.then(|| runners.iter().map(Runner::timing).collect()))
+        let timing = |(position, runner): (usize, &Runner)| Timing {
+            is_default: position == 0,
+            ..runner.timing()
+        };
+        Ok(finished.then(|| runners.iter().enumerate().map(timing).collect()))
     }
 
     /// The algorithms to time, with the one that the scores choose first.

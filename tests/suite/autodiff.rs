@@ -140,6 +140,19 @@ fn broadcasts_ties_kinks_and_stopped_gradients() {
 }
 
 #[test]
+fn half_floats_and_gaps_in_the_data_lose_no_gradient() {
+    let gpu = gpu();
+    let halves = |values: &[f32]| gpu.vector(values).cast(DType::F16).eval().unwrap();
+    assert_same(grad(&halves(&[1.0, 2.0]), |x| (x * 0.25 + 0.1).max(..)), &[0.0, 0.25]);
+    assert_same(grad(&halves(&[300.0, 500.0]), |x| x.prod(..)), &[500.0, 300.0]);
+    let gappy = gpu.vector(&[1.0, f32::NAN, 5.0]);
+    assert_same(
+        grad(&gpu.vector(&[2.0f32]), |w| (&gappy * w).mean(Reduce::all().skip_nan())),
+        &[3.0],
+    );
+}
+
+#[test]
 fn gradients_allocate_no_more_than_they_must() {
     let gpu = gpu();
     let (x, s) = (gpu.ones([100, 1000], DType::F32).unwrap(), gpu.ones([], DType::F32).unwrap());
@@ -174,6 +187,7 @@ fn a_long_chain_is_differentiated_and_dropped_without_recursion() {
     let gpu = gpu();
     let x = gpu.vector(&[1.0f32]);
     assert_same(grad(&x, |x| (0..20_000).try_fold(x, |y, _| y.reshape([1]))), &[1.0]);
+    assert_same(grad(&x, |x| Ok((0..70).fold(Expr::from(x), |y, _| &y + &y))), &[2f64.powi(70)]);
 }
 
 #[track_caller]
@@ -262,6 +276,7 @@ fn the_dispatcher_honours_each_algorithms_mode() {
     assert_same(jvp(&x, &x, expecting(true)).map(|both| both.0), &[1.0]);
     assert_same(grad(&x, expecting(false)), &[1.0]);
     gpu.configure(|registry| registry.pin("exp", "forward-only")).unwrap();
+    assert!(grad(&x, |x| x.exp().sum(..)).is_err());
     let refused = grad(&x, |x| x.exp().eval()).unwrap_err();
     assert!(
         matches!(&refused, Error::UnsuitableAlgorithm { operation, reason, .. } if operation == "exp" && reason.contains("mode"))

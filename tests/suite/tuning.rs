@@ -16,6 +16,10 @@ fn modest(name: &str, digest: u64) -> impl Algorithm + use<> {
             call.validate().require(call.geometry().reduced % 2 == 0, "odd").score(Score::Terrible)
         })
         .digest(digest)
+        .variants([
+            Variant::default(),
+            Variant::default().with_group(64).with_doublings(-2).with_width(8),
+        ])
         .prepare(move |p| {
             p.dense_output()
                 .and_then(|()| p.reduction_scratch(&accumulator(p.call()), Walk::new(8)))
@@ -201,6 +205,11 @@ fn a_stored_sample_of_each_version_opens_whole_and_merges() {
         sum.explain().unwrap().timings()[0].variant,
         Variant::default().with_group(64).with_doublings(-2).with_width(8)
     );
+    // So is a variant that the algorithm does not offer.
+    Profile::from_json(&local_sample(&gpu).replace(r#""group":64"#, r#""group":0"#))
+        .unwrap()
+        .load(&gpu);
+    assert_eq!(sum.explain().unwrap().timings(), []);
 }
 
 #[test]

@@ -3,9 +3,9 @@
 //! Usage: `choices PROFILE.json`
 
 use std::error::Error;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use vkarray::extend::Variant;
-use vkarray::{Context, DType, Request, tune::Profile};
+use vkarray::{Context, Request, tune::Profile};
 
 const CALLS: usize = 200;
 const ROUNDS: usize = 7;
@@ -99,22 +99,6 @@ fn main() -> Result<()> {
         ratios.sort_by(|a, b| b.0.total_cmp(&a.0));
         println!("{name}: {mean:.3} times the best in geometric mean; the worst are");
         ratios[..4].iter().for_each(|(ratio, call)| println!("  {ratio:.2}: {call}"));
-    }
-
-    let x = gpu.ones([300, 200], DType::F32)?;
-    for request in [
-        gpu.request("mul").operand(&x).operand(2.5),
-        gpu.request("sum").operand(&x).reduce(0),
-        gpu.request("var").operand(&x).reduce(1),
-    ] {
-        let (start, explanation) = (Instant::now(), request.explain()?);
-        request.choose_repeatedly(1_000_000)?;
-        let each: Duration = start.elapsed() / 1_000_000;
-        println!(
-            "choosing by {:?} among {}: {each:?}",
-            explanation.decision(),
-            explanation.candidates().count()
-        );
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 //! time and scratch grow with size.
 
 use std::time::{Duration, Instant};
+use vkarray::tune::{Calls, Tuner};
 use vkarray::{Array, Context, DType, Result};
 
 /// Fewer than fill a batch, so that none is submitted while the clock runs.
@@ -35,6 +36,28 @@ fn main() -> Result<()> {
         })?;
         println!(
             "{name}: {each:.2?} to plan and record, and {planning:.2?} with no call to the driver"
+        );
+    }
+
+    let square = gpu.ones([300, 200], DType::F32)?;
+    let requests = [
+        gpu.request("mul").operand(&square).operand(2.5),
+        gpu.request("sum").operand(&square).reduce(0),
+        gpu.request("var").operand(&square).reduce(1),
+    ];
+    let (_, calls) =
+        Calls::watch(&gpu, || requests.iter().try_for_each(|request| request.run().map(drop)))?;
+    Tuner::new(&gpu).run(&calls)?.profile.load(&gpu);
+    for request in &requests {
+        let each = median(101, || {
+            let start = Instant::now();
+            request.choose_repeatedly(5000).map(|()| start.elapsed() / 5000)
+        })?;
+        let explanation = request.explain()?;
+        println!(
+            "choosing by {:?} among {}: {each:?}",
+            explanation.decision(),
+            explanation.candidates().count()
         );
     }
 

@@ -70,6 +70,10 @@ impl Algorithm for Map {
         }
     }
 
+    fn top_score(&self) -> Score {
+        if self.strategy == Strategy::Virtual { Score::Excellent } else { Score::VeryGood }
+    }
+
     /// The levels are about accumulating, and there is none here.
     fn guarantees(&self, _: &Call<'_>) -> Guarantees {
         Guarantees::default().accuracy(Accuracy::Exact).autodiff(Autodiff::Both).takes_expressions()

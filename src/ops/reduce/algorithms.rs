@@ -136,6 +136,10 @@ impl Algorithm for Skeleton {
         if lacking { Err(Reason::NO_FLOAT64) } else { Ok(score) }
     }
 
+    fn top_score(&self) -> Score {
+        if self.strategy.is_some() { Score::VeryGood } else { Score::Excellent }
+    }
+
     fn guarantees(&self, call: &Call<'_>) -> Guarantees {
         let accuracy = self.promise(call).map(|(accuracy, _)| accuracy);
         Guarantees::default()
