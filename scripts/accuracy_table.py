@@ -9,11 +9,12 @@ import sys
 import tempfile
 from fractions import Fraction
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+Floats: TypeAlias = NDArray[np.float32]
 LEVELS = ["fast", "compensated", "exact"]
 
 

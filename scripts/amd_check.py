@@ -31,7 +31,9 @@ def main() -> None:
     good = []
     for kernel in printed.split("KERNEL ")[1:]:
         figures = dict(re.findall(r"^([A-Z][\w ]+): (\d+)", kernel, re.MULTILINE))
-        spilled = sum(int(figures[key]) for key in ["Spilled SGPRs", "Spilled VGPRs", "Scratch size"])
+        spilled = sum(
+            int(figures[key]) for key in ["Spilled SGPRs", "Spilled VGPRs", "Scratch size"]
+        )
         loop = loading_loop(kernel.split("disasm:")[1])
         wide = len(re.findall(r"\bbuffer_load_dwordx4", loop))
         other = len(re.findall(r"\bbuffer_load_", loop)) - wide

@@ -46,7 +46,9 @@ def main() -> None:
     over = sum(float(row["ratio"]) > TARGET for row in rows)
     print(f"{over} of {len(rows)} are above {TARGET}; the worst is {worst}", file=sys.stderr)
     size = f'width="{2 * WIDTH}" height="{2 * HEIGHT + 25}"'
-    print(f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="11">')
+    print(
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="11">'
+    )
     print(f'<rect {size} fill="white"/>')
     for index, (dtype, group) in enumerate(groupby(rows, lambda row: row["dtype"])):
         print(f'<g transform="translate({index % 2 * WIDTH} {index // 2 * HEIGHT})">')

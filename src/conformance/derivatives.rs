@@ -97,7 +97,7 @@ impl<'a> Trial<'a> {
             }
         }
         // Half of the cases are positive, for the functions that need it.
-        let lowest = if case % 2 == 0 { GRID / 2 } else { -2 * GRID };
+        let lowest = if case.is_multiple_of(2) { GRID / 2 } else { -2 * GRID };
         let mut draw = |len, range: std::ops::Range<i32>| {
             (0..len)
                 .map(|_| f64::from(rng.i32(range.clone())) / f64::from(GRID))

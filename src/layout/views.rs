@@ -156,6 +156,6 @@ mod tests {
         assert_eq!(places((-2..).into()), [4, 5]);
         assert_eq!(places((3..99).into()), [3, 4, 5]);
         assert_eq!(places(Slice::from(..).step(isize::MIN)), [5]);
-        assert_eq!(places((isize::MIN..0).into()), []);
+        assert_eq!(places((isize::MIN..0).into()), [0; 0]);
     }
 }

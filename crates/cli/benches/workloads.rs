@@ -15,7 +15,7 @@ fn main() -> vkarray::Result<()> {
     let mut group = criterion.benchmark_group("workloads");
     for workload in WORKLOADS.iter().filter(|workload| !workload.is_large()) {
         let prepared = workload.prepare(&gpu, &Choices::default())?;
-        assert!(prepared.is_correct()?, "{} gave a wrong result", workload.name());
+        assert!(prepared.gives(&prepared.expected())?, "{} gave a wrong result", workload.name());
         group.throughput(Throughput::Elements(workload.elements() as u64));
         group.bench_function(workload.name(), |bencher| bencher.iter(|| prepared.run()));
     }

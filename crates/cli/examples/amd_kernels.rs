@@ -42,7 +42,7 @@ impl Subscriber for Listener {
 }
 
 /// The name and the first kernel of each call.
-fn link() -> Result<Vec<(String, Vec<u8>)>, Box<dyn Error>> {
+fn link() -> vkarray::Result<Vec<(String, Vec<u8>)>> {
     let mut kernels = Vec::new();
     let calls = [("sum", Accuracy::Fast), ("var", Accuracy::Fast), ("sum", Accuracy::Exact)];
     let mut note =
