@@ -1,7 +1,7 @@
 //! Every candidate, pinned in turn, on every subset of axes. The data is small integers, so the
 //! expected values come from integer arithmetic.
 
-use crate::harness::{floats, gpu, pinned, sampled};
+use crate::harness::{floats, gpu, is_thorough, pinned, sampled};
 use vkarray::Reduce;
 
 /// Around the thresholds of quads (4), short rows and few outputs (16, 64), groups (256) and long
@@ -46,14 +46,22 @@ fn moments(values: &[i64], shape: &[usize], subset: usize) -> Vec<[i64; 3]> {
 fn check(operation: &str, is_right: impl Fn(f64, [i64; 3]) -> bool) {
     let (gpu, mut rng) = (gpu(), fastrand::Rng::with_seed(4));
     // The exact algorithms of all four share their skeletons, and are slow to compile.
-    let is_repeat = |name: &str| name.starts_with("exact-") && operation != "sum";
+    let is_repeat = |name: &str| name.starts_with("exact-") && operation != "sum" && !is_thorough();
     for algorithm in gpu
         .algorithms(operation)
         .iter()
         .filter(|name| !is_repeat(name) && sampled((operation, name)))
     {
         let mut taken = 0;
-        for &shape in SHAPES {
+        // `mean` and `std` differ from `sum` and `var` only in their last step.
+        let every = if is_thorough()
+            || (["sum", "var"].contains(&operation) && !algorithm.starts_with("exact-"))
+        {
+            1
+        } else {
+            4
+        };
+        for &shape in SHAPES.iter().rev().step_by(every) {
             let len = shape.iter().product();
             let (values, x): (Vec<i64>, _) = if algorithm.ends_with("virtual") {
                 (vec![3; len], gpu.splat(3, shape, vkarray::DType::F32))
@@ -95,7 +103,10 @@ fn check(operation: &str, is_right: impl Fn(f64, [i64; 3]) -> bool) {
                 taken += 1;
             }
         }
-        assert!(taken >= SHAPES.len() / 2, "{operation}/{algorithm} took only {taken} calls");
+        assert!(
+            taken >= SHAPES.len() / every / 2,
+            "{operation}/{algorithm} took only {taken} calls"
+        );
     }
 }
 

@@ -1,6 +1,6 @@
 //! Every algorithm of every operation goes through the conformance kit.
 
-use crate::harness::{Gpu, gpu, restricted, sampled, seed};
+use crate::harness::{Gpu, gpu, is_thorough, restricted, sampled, seed};
 use vkarray::conformance::Check;
 use vkarray::extend::Kind;
 
@@ -19,6 +19,7 @@ fn check_all(gpu: &Gpu, salt: &str, cases: usize, select: impl Fn(&str, Kind) ->
     for (operation, algorithm) in all.iter().filter(|key| sampled((key, salt))) {
         // These take five times as long to compile.
         let cases = if algorithm.starts_with("exact-") { cases.div_ceil(3) } else { cases };
+        let cases = if is_thorough() { cases } else { cases.div_ceil(2) };
         let check =
             Check::new(operation, algorithm).cases(cases).seed(seed((operation, algorithm, salt)));
         failures.extend(check.run(gpu).err().map(|failure| failure.to_string()));

@@ -1,6 +1,7 @@
-//! Validated contexts, and the two settings that `scripts/test` varies:
+//! Validated contexts, and the settings that `scripts/test` varies:
 //!
 //! - `VKARRAY_TEST_SAMPLE=N` runs a seeded one in N of the cases of each long test.
+//! - `VKARRAY_TEST_THOROUGH=1` gives each algorithm more calls.
 //! - `VKARRAY_TEST_AS_GPU=1` stages all transfers and chooses algorithms as for a discrete GPU.
 
 use crate::engine::Engine;
@@ -126,6 +127,11 @@ pub(crate) fn seed(key: impl Hash) -> u64 {
 pub(crate) fn sampled(key: impl Hash) -> bool {
     let one_in = std::env::var("VKARRAY_TEST_SAMPLE").map_or(1, |n| n.parse().unwrap());
     seeded_hash((key, "sample")).is_multiple_of(one_in)
+}
+
+/// Nearly every call builds a pipeline, so that more of them would take too long for every run.
+pub(crate) fn is_thorough() -> bool {
+    std::env::var_os("VKARRAY_TEST_THOROUGH").is_some()
 }
 
 /// The result with `algorithm` pinned, unless that refuses the call.

@@ -72,12 +72,12 @@ fn a_faster_outside_algorithm_wins_where_it_is_suitable_accurate_enough_and_unch
     assert_eq!(choice(&sum_of(&gpu, 50_000)), (default.clone(), Decision::Score));
     assert_eq!(choice(&sum.clone().algorithm("strided-wide")).1, Decision::Pin);
 
-    // New code under the old name makes that one timing stale, and the rest stay.
+    // New code under the old name makes its two timings stale, and the rest stay.
     let timings = sum.explain().unwrap().timings().len();
     gpu.configure(|registry| registry.replace_algorithm("sum", modest("modest", 2))).unwrap();
     assert_eq!(
         (choice(&sum), sum.explain().unwrap().timings().len()),
-        ((default, Decision::Profile), timings - 1)
+        ((default, Decision::Profile), timings - 2)
     );
 
     gpu.configure(|registry| registry.add_algorithm("sum", idle(Score::Perfect))).unwrap();
