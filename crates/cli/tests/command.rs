@@ -88,7 +88,10 @@ fn a_bad_file_exits_with_1_and_leaves_the_output_alone() {
         (npy(&header("'<c8'", "(1,)"), &[0; 8]), "complex"),
         (npy(&header("[('a', '<i4')]", "(1,)"), &[0; 4]), "structured"),
         (npy(&header("'<f4'", "(1,1,1,1,1,1,1,1,1)"), &[0; 4]), "rank 9"),
-        (npy(&header("'<f4'", "(1152921504606846976,)"), &[]), "largest allocation"),
+        (
+            npy(&header("'<f4'", "(1152921504606846976,)"), &[]),
+            "has 0 of 4611686018427387904 bytes",
+        ),
         (npy(&header("'<f4'", "(4294967296, 4294967296, 2)"), &[]), "bad.npy"),
     ];
     let folder = tempfile::tempdir().unwrap();
