@@ -2,7 +2,6 @@
 
 use super::expr::{Step, Tree};
 use super::{Context, Expr};
-use crate::device::Buffer;
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::fusion::{MAX_ARITY, Node};
@@ -114,5 +113,5 @@ impl<'a> Lowering<'a> {
 }
 
 fn check_fresh(operand: &Operand, version: Option<u64>) -> Result<()> {
-    if operand.buffer().map(Buffer::version) == version { Ok(()) } else { Err(Error::StaleExpr) }
+    if operand.is_stale(version) { Err(Error::StaleExpr) } else { Ok(()) }
 }

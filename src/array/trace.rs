@@ -149,7 +149,7 @@ impl Expr {
         let tree = self.tree()?;
         let Step::Operand(operand, version) = &tree.step else { return self.eval() };
         match operand.buffer() {
-            Some(buffer) if Some(buffer.version()) != *version => Err(Error::StaleExpr),
+            Some(_) if operand.is_stale(*version) => Err(Error::StaleExpr),
             Some(_) => Ok(Array {
                 context: self.context()?.clone(),
                 operand: operand.clone(),

@@ -109,7 +109,7 @@ impl Graph {
 
     /// Refuses if any array that went into the result has been written since, naming what used it.
     pub(super) fn check_fresh(&self) -> Result<()> {
-        let is_stale = |tree: &Tree| matches!(&tree.step, Step::Operand(operand, version) if operand.buffer().map(|b| b.version()) != *version);
+        let is_stale = |tree: &Tree| matches!(&tree.step, Step::Operand(operand, version) if operand.is_stale(*version));
         let mut seen = rustc_hash::FxHashSet::default();
         for node in &self.nodes[self.inputs..] {
             // Its constant arguments may be whole expressions.

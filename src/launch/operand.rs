@@ -140,6 +140,11 @@ impl Operand {
         }
     }
 
+    /// Whether its buffer has been written since it had `version`.
+    pub(crate) fn is_stale(&self, version: Option<u64>) -> bool {
+        self.buffer().map(Buffer::version) != version
+    }
+
     /// Whether the two may share an element.
     pub(crate) fn may_overlap(&self, other: &Self) -> bool {
         let reach = |operand: &Self| {
