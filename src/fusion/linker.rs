@@ -181,6 +181,10 @@ impl Linker {
         self.module.functions.iter_mut().for_each(swiftshader::keep_loops);
     }
 
+    pub(super) fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
     pub(super) fn uses_float64(&self) -> bool {
         self.float_widths.contains(&64)
     }

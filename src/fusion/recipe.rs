@@ -9,13 +9,14 @@ use crate::error::{Error, Result};
 use smallvec::{SmallVec, smallvec};
 
 static PARAMS: Shader = built_in!("operand/params");
-static INPUT: Shader = built_in!("operand/input");
+/// For any driver, and for [`Dialect::moves_doubles`].
+static INPUT: [Shader; 2] = [built_in!("operand/input"), built_in!("operand/input_doubles")];
+static OUTPUT: [Shader; 2] = [built_in!("operand/output"), built_in!("operand/output_doubles")];
 static NUMBER: Shader = built_in!("operand/number");
-static OUTPUT: Shader = built_in!("operand/output");
 
 /// A hash of `shaders`, and of those that every skeleton is linked with.
 pub(crate) fn linked_digest(shaders: impl IntoIterator<Item = &'static Shader>) -> u64 {
-    let all = [&PARAMS, &INPUT, &NUMBER, &OUTPUT].into_iter().chain(shaders);
+    let all = [&PARAMS, &NUMBER].into_iter().chain(&INPUT).chain(&OUTPUT).chain(shaders);
     all.fold(0, |digest: u64, shader| digest.rotate_left(7) ^ shader.digest())
 }
 
@@ -28,14 +29,19 @@ pub(crate) struct Dialect {
     pub(crate) float64: bool,
     pub(crate) exact_division: bool,
     pub(crate) swiftshader: bool,
+    /// Whether memory is best moved as f64; `glsl/operand/units.glsl` says why.
+    pub(crate) moves_doubles: bool,
     /// For f32 and for f64.
     pub(crate) preserves_specials: [bool; 2],
 }
 
-/// How a quad is read; `glsl/operand/input.comp` explains each.
+/// How a quad is read; `glsl/operand/input.glsl` explains each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Access {
     Vector,
+    Shifted,
+    /// With the number of lines.
+    Interleaved(u8),
     Gather,
     Splat,
     Fixed,
@@ -190,7 +196,8 @@ impl Recipe {
         }
         if let Some(output) = &self.output {
             let ranks = [("VKA_OUTER_RANK", output.rank), ("VKA_LINE_RANK", 1)];
-            let unit = open_operand(linker, &OUTPUT, output.record, ranks, binding)?;
+            let shader = &OUTPUT[usize::from(linker.dialect().moves_doubles)];
+            let unit = open_operand(linker, shader, output.record, ranks, binding)?;
             hooks.begin.push(linker.import(unit, "begin")?);
             let kind = if output.vector { "vector" } else { "scatter" };
             let store = linker.import(unit, &format!("{kind}_{}", 8 * output.dtype.size()))?;
@@ -215,13 +222,14 @@ impl Recipe {
         binding: u32,
         hooks: &mut Hooks,
     ) -> Result<Callee> {
+        let shader = &INPUT[usize::from(linker.dialect().moves_doubles)];
         let (access, size) = match input.source {
             Source::Buffer(access) => (access, (8 * input.dtype.size()).to_string()),
             Source::Index(access) => (access, "index".to_owned()),
             Source::Table => {
                 let unit = open_operand(
                     linker,
-                    &INPUT,
+                    shader,
                     input.record,
                     self.ranks().map(|(name, _)| (name, 0)),
                     binding,
@@ -236,9 +244,13 @@ impl Recipe {
                 return linker.import(unit, "value");
             }
         };
-        let unit = open_operand(linker, &INPUT, input.record, self.ranks(), binding)?;
+        let unit = open_operand(linker, shader, input.record, self.ranks(), binding)?;
         hooks.begin.push(linker.import(unit, "begin")?);
-        let read = linker.import(unit, &format!("{access:?}_{size}").to_lowercase())?;
+        let name = match access {
+            Access::Interleaved(lines) => format!("interleaved_{lines}"),
+            _ => format!("{access:?}_{size}").to_lowercase(),
+        };
+        let read = linker.import(unit, &name)?;
         if access == Access::Fixed {
             hooks.seek.push(read);
         } else {

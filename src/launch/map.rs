@@ -1,18 +1,15 @@
 //! Launches the elementwise skeleton.
 
+use super::strips::in_strips;
 use super::table::{Roles, Table, count};
 use super::tiling::{Tiling, work};
 use super::{Commands, Direction, Expression, Launcher, Operand, Walk};
 use crate::error::{Error, Result};
 use crate::fusion::{Recipe, Shader, built_in, linked_digest};
-use crate::layout::{Axis, AxisSet, Layout, MAX_RANK, Space};
+use crate::layout::{Axis, AxisSet, Layout, Space};
 use smallvec::SmallVec;
 
 static MAP: Shader = built_in!("elementwise/map");
-
-/// The columns of a strip: a cache line of f32. More lines than this evict each other from a CPU's cache
-/// when their stride is a power of two.
-const STRIP: usize = 16;
 
 /// A hash of the elementwise skeleton's code.
 pub(crate) fn map_digest() -> u64 {
@@ -68,32 +65,6 @@ impl Launcher {
         }
         Ok(())
     }
-}
-
-/// Where an operand is transposed, walks a strip of columns down all its lines before the next strip,
-/// so that both sides use whole cache lines. The columns that are left over are a second space.
-fn in_strips(mut space: Space) -> impl Iterator<Item = Space> {
-    let crosses = |axis: &Axis| {
-        let mut strides = axis.strides.iter().zip(&space.axes[0].strides);
-        axis.extent >= STRIP
-            && strides
-                .any(|(along, across)| along.unsigned_abs() == 1 && across.unsigned_abs() >= STRIP)
-    };
-    let worth_it = space.axes.len() < MAX_RANK
-        && space.axes.first().is_some_and(|columns| columns.extent >= 2 * STRIP);
-    let Some(crossing) = worth_it.then(|| space.axes.iter().position(crosses)).flatten() else {
-        return [Some(space), None].into_iter().flatten();
-    };
-    let (mut rest, Axis { extent, strides, .. }) = (space.clone(), space.axes[0].clone());
-    let (strips, lines) = (extent / STRIP, space.axes.remove(crossing));
-    rest.axes[0].extent = extent % STRIP;
-    for (offset, stride) in rest.offsets.iter_mut().zip(&strides) {
-        *offset = offset.wrapping_add_signed((strips * STRIP) as isize * stride);
-    }
-    space.axes[0].extent = STRIP;
-    let strides = strides.iter().map(|stride| stride * STRIP as isize).collect();
-    space.axes.insert_many(1, [lines, Axis { extent: strips, reduced: false, strides }]);
-    [Some(space), (extent % STRIP > 0).then_some(rest)].into_iter().flatten()
 }
 
 /// The fastest axis, and the others.

@@ -8,6 +8,7 @@ mod kernel;
 mod map;
 mod operand;
 mod reduce;
+mod strips;
 mod table;
 mod tiling;
 mod variant;
@@ -72,6 +73,7 @@ impl Launcher {
             float64: device.has_float64(),
             exact_division: device.kind() == DeviceKind::Cpu,
             swiftshader: device.name().contains("SwiftShader"),
+            moves_doubles: device.has_float64() && device.name().starts_with("llvmpipe"),
             preserves_specials: device.preserves_specials(),
         })?;
         tracing::debug!(shader = ?recipe.shader, entry = recipe.entry, words = spirv.len(), "building a pipeline");

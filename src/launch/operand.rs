@@ -65,6 +65,17 @@ impl Operand {
         Ok(Self { storage, layout, dtype })
     }
 
+    /// Words with unspecified contents, for one call.
+    pub(crate) fn scratch(device: &Device, bytes: u64) -> Result<Self> {
+        let storage = Storage::Buffer(device.allocate(bytes.into())?);
+        device.tally().scratch_bytes.add(bytes);
+        Ok(Self {
+            storage,
+            layout: Layout::dense(&[bytes.div_ceil(4) as usize])?,
+            dtype: DType::U32,
+        })
+    }
+
     pub(crate) fn pending(shape: &[usize], dtype: DType) -> Result<Self> {
         Ok(Self { storage: Storage::Pending, layout: Layout::dense(shape)?, dtype })
     }

@@ -25,6 +25,8 @@ pub(super) struct Table<'a> {
     pub(super) bindings: SmallVec<[Binding; 3]>,
     params: Params,
     pub(super) scalar_loads: bool,
+    /// Whether an invocation reads all the lines of a quad in one block.
+    pub(super) reads_all_lines: bool,
 }
 
 impl Roles<'_> {
@@ -42,11 +44,23 @@ impl Roles<'_> {
 
     /// Whether each of the operand's quads is contiguous and aligned.
     fn is_vector(&self, operand: usize, offset: usize) -> bool {
-        let aligned = |axis: &Axis| axis.extent == 1 || axis.strides[operand] % 4 == 0;
         self.column_stride(operand) == 1
             && offset.is_multiple_of(4)
-            && self.outer.iter().chain(self.lines).all(aligned)
+            && keep_alignment(self.outer, operand)
+            && keep_alignment(self.lines, operand)
     }
+
+    /// The number of lines, if they are few and fill the gaps between aligned columns.
+    fn interleaved_lines(&self, operand: usize, offset: usize) -> Option<u8> {
+        let [Axis { extent: lines @ 2..=4, strides, .. }] = self.lines else { return None };
+        let fill = strides[operand] == 1 && self.column_stride(operand) == *lines as isize;
+        (fill && offset.is_multiple_of(4) && keep_alignment(self.outer, operand))
+            .then_some(*lines as u8)
+    }
+}
+
+fn keep_alignment(axes: &[Axis], operand: usize) -> bool {
+    axes.iter().all(|axis| axis.extent == 1 || axis.strides[operand] % 4 == 0)
 }
 
 /// The number of points that `axes` span.
@@ -70,7 +84,7 @@ impl<'a> Table<'a> {
     ) -> Self {
         // `dispatch` fills in the first three.
         let mut params = Params::from_slice(&[0, 0, 0, roles.columns() as u32]);
-        params.extend(divisor(roles.quads()));
+        params.extend_from_slice(&divisor(roles.quads()));
         params.extend_from_slice(own);
         for (name, axes) in [("VKA_OUTER_AT", roles.outer), ("VKA_LINE_AT", roles.lines)] {
             recipe.constants.push((name, params.len() as u32));
@@ -82,7 +96,15 @@ impl<'a> Table<'a> {
         recipe.constants.push(("VKA_RAGGED", u32::from(!roles.columns().is_multiple_of(4))));
         (recipe.outer_rank, recipe.line_rank) =
             (roles.outer.len() as u32, roles.lines.len() as u32);
-        Self { launcher, roles, recipe, bindings: SmallVec::new(), params, scalar_loads: false }
+        Self {
+            launcher,
+            roles,
+            recipe,
+            bindings: SmallVec::new(),
+            params,
+            scalar_loads: false,
+            reads_all_lines: false,
+        }
     }
 
     /// Gives the skeleton the elements of `input` as `dtype`. Its operands are the space's first.
@@ -145,14 +167,23 @@ impl<'a> Table<'a> {
                     !self.scalar_loads && operand.has_room_for(span.end.next_multiple_of(4));
                 let offset = offset - self.bind(operand, span, false)?;
                 self.cursor(position, offset, &[roles.outer, roles.lines]);
-                Source::Buffer(if whole_quads && roles.is_vector(position, offset) {
-                    Access::Vector
-                } else {
-                    access
-                })
+                let wider = whole_quads.then(|| self.wider_access(position, offset, dtype));
+                Source::Buffer(wider.flatten().unwrap_or(access))
             }
         };
         Ok(Input { source, dtype, record })
+    }
+
+    /// A way to read a quad with fewer loads than one for each element.
+    fn wider_access(&self, position: usize, offset: usize, dtype: DType) -> Option<Access> {
+        if self.roles.is_vector(position, offset) {
+            Some(Access::Vector)
+        } else if self.roles.column_stride(position) == 1 {
+            (dtype.size() < 8).then_some(Access::Shifted)
+        } else {
+            let lines = self.roles.interleaved_lines(position, offset);
+            lines.filter(|_| self.reads_all_lines && dtype.size() == 4).map(Access::Interleaved)
+        }
     }
 
     /// Stores values of dtype `result` in the operand at `position`, which moves along `axes` and
@@ -231,9 +262,10 @@ impl<'a> Table<'a> {
     }
 
     fn cursor(&mut self, position: usize, offset: usize, axes: &[&[Axis]]) {
-        self.params.extend([offset as u32, self.roles.column_stride(position) as u32]);
-        self.params
-            .extend(axes.iter().copied().flatten().map(|axis| axis.strides[position] as u32));
+        self.params.extend_from_slice(&[offset as u32, self.roles.column_stride(position) as u32]);
+        for axis in axes.iter().copied().flatten() {
+            self.params.push(axis.strides[position] as u32);
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use super::operand::QUAD_BYTES;
 use super::{Operand, Storage};
 use crate::device::Capabilities;
 use crate::error::{Error, Result};
-use crate::layout::Space;
+use crate::layout::{Shape, Space};
 use smallvec::SmallVec;
 
 /// Elements times cost, in one dispatch: well under a second on a slow GPU. It also keeps the
@@ -20,7 +20,8 @@ const TILE_ALIGNMENT: usize = 32;
 /// A space, and the largest piece of it that one dispatch takes.
 #[derive(Clone)]
 pub(super) struct Tiling {
-    whole: Space,
+    /// The extents of the whole space.
+    whole: Shape,
     pub(super) tile: Space,
 }
 
@@ -46,7 +47,8 @@ impl Tiling {
         cost: u32,
         device: &Capabilities,
     ) -> Result<Self> {
-        let mut tiling = Self { tile: whole.clone(), whole };
+        let mut tiling =
+            Self { whole: whole.axes.iter().map(|axis| axis.extent).collect(), tile: whole };
         let range = device.max_binding_range();
         for (position, (operand, beyond)) in operands.enumerate() {
             let room = match operand.storage {
@@ -90,24 +92,32 @@ impl Tiling {
 
     /// Whether an output's elements are spread over several tiles.
     pub(super) fn splits_reduction(&self) -> bool {
-        self.tile.counts().1 < self.whole.counts().1
+        self.splits(true)
+    }
+
+    pub(super) fn splits_outputs(&self) -> bool {
+        self.splits(false)
+    }
+
+    fn splits(&self, reduced: bool) -> bool {
+        let mut axes = self.tile.axes.iter().zip(&self.whole);
+        axes.any(|(axis, &whole)| axis.reduced == reduced && axis.extent < whole)
     }
 
     pub(super) fn tiles(&self) -> Result<impl Iterator<Item = Tile> + '_> {
-        let axes = self.whole.axes.iter().zip(&self.tile.axes);
+        let axes = self.whole.iter().zip(&self.tile.axes);
         let counts: SmallVec<[usize; 4]> =
-            axes.map(|(whole, tile)| whole.extent.div_ceil(tile.extent)).collect();
+            axes.map(|(whole, tile)| whole.div_ceil(tile.extent)).collect();
         let total: usize = counts.iter().product();
         Error::check_limit("a number of dispatches", total as u128, MAX_DISPATCHES)?;
-        let per_output: usize = counts[self.whole.parts().0.len()..].iter().product();
+        let per_output: usize = counts[self.tile.parts().0.len()..].iter().product();
         Ok((0..total).map(move |index| {
             let (mut space, mut rest) = (self.tile.clone(), index);
-            for ((axis, whole), count) in
-                space.axes.iter_mut().zip(&self.whole.axes).zip(&counts).rev()
+            for ((axis, whole), count) in space.axes.iter_mut().zip(&self.whole).zip(&counts).rev()
             {
                 let start = rest % count * axis.extent;
                 rest /= count;
-                axis.extent = axis.extent.min(whole.extent - start);
+                axis.extent = axis.extent.min(whole - start);
                 for (offset, stride) in space.offsets.iter_mut().zip(&axis.strides) {
                     *offset = offset.wrapping_add_signed(start as isize * stride);
                 }

@@ -22,11 +22,19 @@ pub(crate) type Strides = SmallVec<[isize; 4]>;
 /// Where an array's elements lie in its buffer. Strides and the offset count elements.
 ///
 /// An array's layout never reaches outside its buffer.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Layout {
     shape: Shape,
     strides: Strides,
     offset: usize,
+}
+
+/// A derived clone would copy an element at a time, and a small call makes a dozen.
+impl Clone for Layout {
+    fn clone(&self) -> Self {
+        let (shape, strides) = (Shape::from_slice(&self.shape), Strides::from_slice(&self.strides));
+        Self { shape, strides, offset: self.offset }
+    }
 }
 
 impl Layout {
@@ -39,7 +47,7 @@ impl Layout {
             *stride = step;
             step *= extent.max(1) as isize;
         }
-        Ok(Self { shape: shape.into(), strides, offset: 0 })
+        Ok(Self { shape: Shape::from_slice(shape), strides, offset: 0 })
     }
 
     /// Any strides, from offset 0, with the range of places that they reach from there. The caller
@@ -186,7 +194,7 @@ pub(crate) fn check_shape(shape: &[usize]) -> Result<()> {
 /// The shape that both broadcast to, by NumPy's rules.
 pub(crate) fn broadcast(operation: &str, left: &[usize], right: &[usize]) -> Result<Shape> {
     let (long, short) = if left.len() >= right.len() { (left, right) } else { (right, left) };
-    let mut shape = Shape::from(long);
+    let mut shape = Shape::from_slice(long);
     for (extent, &other) in shape.iter_mut().rev().zip(short.iter().rev()) {
         if *extent == 1 {
             *extent = other;

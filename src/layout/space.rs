@@ -75,6 +75,15 @@ impl Space {
         span(self.offsets[operand], self.axes.iter().map(|a| (a.extent, a.strides[operand])))
     }
 
+    /// Leaves out the first `count` indices of an axis.
+    pub(crate) fn skip(&mut self, axis: usize, count: usize) {
+        let axis = &mut self.axes[axis];
+        axis.extent -= count;
+        for (offset, stride) in self.offsets.iter_mut().zip(&axis.strides) {
+            *offset = offset.wrapping_add_signed(count as isize * stride);
+        }
+    }
+
     /// The axis along which an operand reaches furthest, if it moves at all.
     pub(crate) fn longest_reach(&self, operand: usize) -> Option<usize> {
         let reach =

@@ -2,9 +2,8 @@
 
 use super::{Call, Encoder, Score, Suitability};
 use crate::device::Device;
-use crate::dtype::DType;
 use crate::error::{Error, Result};
-use crate::launch::{Accumulator, Accuracy, Operand, ReductionPlan, Storage, Variant, Walk};
+use crate::launch::{Accuracy, Operand, Variant};
 use crate::layout::Layout;
 
 /// One way to compute an [`Operation`](super::Operation).
@@ -152,28 +151,8 @@ impl<'a> Preparation<'_, 'a> {
     /// # Errors
     /// There is no room for it.
     pub fn scratch(&mut self, bytes: u64) -> Result<()> {
-        let storage = Storage::Buffer(self.device.allocate(bytes.into())?);
-        self.device.tally().scratch_bytes.add(bytes);
-        let layout = Layout::dense(&[bytes.div_ceil(4) as usize])?;
-        self.call.scratch.push(Operand { storage, layout, dtype: DType::U32 });
+        self.call.scratch.push(Operand::scratch(self.device, bytes)?);
         Ok(())
-    }
-
-    /// Asks for the scratch, if any, that [`Encoder::reduce`] needs with the same arguments. Call
-    /// it after allocating the output, and before asking for other scratch.
-    ///
-    /// # Errors
-    /// There is no room for it, or the accumulator's shader is invalid.
-    pub fn reduction_scratch(&mut self, accumulator: &Accumulator, walk: Walk) -> Result<()> {
-        let plan = ReductionPlan::new(
-            self.call.reduction(accumulator),
-            self.call.variant.apply(walk),
-            self.device.capabilities(),
-        )?;
-        match plan.scratch_bytes() {
-            0 => Ok(()),
-            bytes => self.scratch(bytes),
-        }
     }
 }
 

@@ -35,18 +35,17 @@ impl<'a> Encoder<'a> {
     }
 
     /// Reduces the call's input into its output, with a reduction skeleton. This takes any layout,
-    /// dtype and size.
+    /// dtype and size, and finds its own scratch.
     ///
     /// # Errors
-    /// [`reduction_scratch`](super::Preparation::reduction_scratch) was not called with the same
-    /// arguments, or the kernel cannot be built.
+    /// There is no room for that, or the kernel cannot be built.
     pub fn reduce(&mut self, call: &Call<'_>, accumulator: &Accumulator, walk: Walk) -> Result<()> {
         let plan = ReductionPlan::new(
             call.reduction(accumulator),
             call.variant.apply(walk),
             self.device(),
         )?;
-        plan.record(self.launcher, call.scratch().first(), &mut self.commands)
+        plan.record(self.launcher, &mut self.commands)
     }
 
     /// Runs `groups` workgroups of a whole kernel.

@@ -72,11 +72,6 @@ fn one_that_claims_more_accuracy_than_it_has_fails_and_passes_without_the_claim(
         let plain = || {
             AlgorithmBuilder::new(accuracy.to_string())
                 .guarantees(Guarantees::default().accuracy(accuracy))
-                .prepare(move |preparation| {
-                    preparation.dense_output()?;
-                    preparation
-                        .reduction_scratch(&Statistic::Sum.accumulator(preparation.call()), walk)
-                })
                 .record(move |call, encoder| {
                     encoder.reduce(call, &Statistic::Sum.accumulator(call), walk)
                 })

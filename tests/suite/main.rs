@@ -27,5 +27,6 @@ mod sizes;
 mod threads;
 mod tuning;
 mod views;
+mod walks;
 mod wrapping;
 mod writes;

@@ -20,10 +20,6 @@ fn modest(name: &str, digest: u64) -> impl Algorithm + use<> {
             Variant::default(),
             Variant::default().with_group(64).with_doublings(-2).with_width(8),
         ])
-        .prepare(move |p| {
-            p.dense_output()
-                .and_then(|()| p.reduction_scratch(&accumulator(p.call()), Walk::new(8)))
-        })
         .record(move |call, encoder| encoder.reduce(call, &accumulator(call), Walk::new(8)))
 }
 

@@ -121,20 +121,3 @@ fn printing_is_ndarrays() {
         10
     );
 }
-
-/// Transposed operands are walked in strips, and wide columns in lockstep.
-#[test]
-fn strips_and_lockstep_reach_every_element() {
-    let gpu = crate::harness::restricted(|r| r.kind(vkarray::DeviceKind::Cpu));
-    for shape @ [rows, columns] in [[32, 16], [77, 19], [21, 100_003], [9001, 257]] {
-        let x = gpu.indices(shape).cast(DType::I32).eval().unwrap();
-        let element = |row, column| (row * columns + column) as i64;
-        let flipped = x.slice(0, vkarray::Slice::from(..).step(-1)).unwrap().transpose();
-        let expected =
-            (0..columns).flat_map(|column| (0..rows).rev().map(move |row| element(row, column)));
-        assert!(read::<i64>(flipped.cast(DType::I64).eval()).into_iter().eq(expected), "{shape:?}");
-        let sums =
-            (0..columns).map(|column| (0..rows).map(|row| element(row, column)).sum::<i64>());
-        assert!(read::<i64>(x.sum(0)).into_iter().eq(sums), "{shape:?}");
-    }
-}

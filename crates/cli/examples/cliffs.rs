@@ -9,19 +9,16 @@ use vkarray::{Array, Context, DType};
 use vkarray_cli::workloads::{Choices, Workload};
 
 const LOG_ELEMENTS: usize = 24;
+const TURNS: usize = 5;
 const VIEWS: [&str; 4] = ["dense", "odd", "offset", "transposed"];
 const AXES: [&str; 3] = ["first", "last", "middle"];
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-fn median_seconds(runs: usize, work: impl Fn() -> vkarray::Result<Array>) -> Result<f64> {
-    let mut times = Vec::new();
-    for _ in 0..runs {
-        let start = Instant::now();
-        work()?.context().sync()?;
-        times.push(start.elapsed().as_secs_f64());
-    }
-    Ok(*times.select_nth_unstable_by(runs / 2, f64::total_cmp).1)
+fn seconds(work: impl Fn() -> vkarray::Result<Array>) -> Result<f64> {
+    let start = Instant::now();
+    work()?.context().sync()?;
+    Ok(start.elapsed().as_secs_f64())
 }
 
 /// A view of `flat`, and the axis of it to reduce, which has about `2^log` elements.
@@ -61,17 +58,16 @@ fn main() -> Result<()> {
     for dtype in dtypes {
         let flat = (gpu.indices([(1 << LOG_ELEMENTS) + 1]) % 3).cast(dtype).eval()?;
         for (view, axis) in VIEWS.iter().flat_map(|view| AXES.map(|axis| (view, axis))) {
-            let (read, map) = (median_seconds(7, || read.run())?, median_seconds(5, || map.run())?);
             for log in (0..=LOG_ELEMENTS).step_by(step) {
                 let (x, reduced) = arrange(&flat, view, axis, log)?;
                 // The first sum warms up. A result of an eighth of the elements or more is large.
-                let floor = if 8 * x.sum(reduced)?.len() >= x.len() { map } else { read };
+                let floor = if 8 * x.sum(reduced)?.len() >= x.len() { &map } else { &read };
                 gpu.sync()?;
                 let scale = x.len() as f64 / (1 << LOG_ELEMENTS) as f64;
-                println!(
-                    "{dtype},{view},{axis},{log},{:.2}",
-                    median_seconds(3, || x.sum(reduced))? / (floor * scale)
-                );
+                let turn = |_| Ok(seconds(|| x.sum(reduced))? / seconds(|| floor.run())? / scale);
+                let mut ratios = (0..TURNS).map(turn).collect::<Result<Vec<_>>>()?;
+                ratios.sort_by(f64::total_cmp);
+                println!("{dtype},{view},{axis},{log},{:.2}", ratios[TURNS / 2]);
             }
         }
     }

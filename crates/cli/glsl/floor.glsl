@@ -8,11 +8,23 @@ layout(push_constant) uniform Shape {
     uint lanes;
 };
 
-layout(binding = 0, std430) readonly buffer Input { vec4 quads[]; };
+#ifdef AS_DOUBLES
+// lavapipe moves a double as fast as a float.
+#define Quad dvec2
+#define LOAD(at) floats(quads[at])
+#define STORED(x) dvec2(packDouble2x32(floatBitsToUint(x.xy)), packDouble2x32(floatBitsToUint(x.zw)))
+vec4 floats(const dvec2 x) { return uintBitsToFloat(uvec4(unpackDouble2x32(x.x), unpackDouble2x32(x.y))); }
+#else
+#define Quad vec4
+#define LOAD(at) quads[at]
+#define STORED(x) x
+#endif
+
+layout(binding = 0, std430) readonly buffer Input { Quad quads[]; };
 #ifdef READ
 layout(binding = 1, std430) writeonly buffer Output { float sums[]; };
 #else
-layout(binding = 1, std430) writeonly buffer Output { vec4 doubled[]; };
+layout(binding = 1, std430) writeonly buffer Output { Quad doubled[]; };
 #endif
 
 void main() {
@@ -21,10 +33,13 @@ void main() {
 #ifdef READ
     vec4 sum = vec4(0);
     for (; at < end; at += 4u * step) {
-        sum += (quads[at] + quads[at + step]) + (quads[at + 2u * step] + quads[at + 3u * step]);
+        sum += (LOAD(at) + LOAD(at + step)) + (LOAD(at + 2u * step) + LOAD(at + 3u * step));
     }
     sums[id] = (sum.x + sum.y) + (sum.z + sum.w);
 #else
-    for (; at < end; at += step) doubled[at] = 2.0 * quads[at];
+    for (; at < end; at += step) {
+        vec4 twice = 2.0 * LOAD(at);
+        doubled[at] = STORED(twice);
+    }
 #endif
 }

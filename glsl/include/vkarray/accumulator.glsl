@@ -23,10 +23,8 @@
 // Whether the call asks to leave NaNs out. An accumulator of floats must honour it.
 layout(constant_id = 108) const bool VKA_SKIP_NAN = false;
 
-const uint VKA_UNITS = 6, VKA_STEPS = 8, VKA_RUN = 9, VKA_OUTPUTS = 10, VKA_FIRST_SLOT = 11;
-
 // The call's one run-time number, such as the degrees of freedom to subtract.
-uint vka_argument() { return vka_param(12); }
+uint vka_argument() { return vka_param(VKA_ARGUMENT); }
 
 // A placeholder: the row-major index of the lane's element among those reduced with it.
 uvec2 vka_position(const uint lane) { return uvec2(0); }

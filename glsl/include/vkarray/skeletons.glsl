@@ -4,7 +4,10 @@
 #define Block State
 Block open_block(const State state) { return start(); }
 void add(inout Block block, const uint lane, const bool valid) {
-    if (valid) add(block, vka_element(lane));
+    // An invalid lane holds some value too, and dropping its effect is cheaper than a branch.
+    Block added = block;
+    add(added, vka_element(lane));
+    if (valid) block = added;
 }
 void close_block(inout State state, const Block block, const uint count) { merge(state, block); }
 #endif

@@ -15,7 +15,7 @@ const uint NEGATIVE = POSITIVE + WORDS, SQUARED = NEGATIVE + WORDS;
 const uint LEDGER = SQUARED + (SQUARES ? 2u * WORDS : 0u);
 
 // Each output has this many ledgers, so that workgroups do not all queue for the same words.
-const uint COPIES = VKA_FIRST_SLOT;
+const uint COPIES = VKA_FIRST_STATE;
 
 layout(binding = 0, std430) buffer Ledgers { uint ledgers[]; };
 

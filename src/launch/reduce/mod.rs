@@ -4,15 +4,17 @@
 //! part leaves its state in a slot of scratch, and a second dispatch merges the slots. Where an
 //! output's elements span several tiles, slot 0 carries the total from one tile to the next.
 
+mod fold;
 mod record;
 
 use super::map::{drop_repeats, split_column};
+use super::strips::in_strips;
 use super::table::{Roles, count};
 use super::tiling::Tiling;
 use super::{Accumulator, Direction, Expression, Operand, Walk};
 use crate::device::Capabilities;
 use crate::error::{Error, Result};
-use crate::layout::{AxisSet, Layout, Shape, Space};
+use crate::layout::{Axis, AxisSet, Layout, Shape, Space};
 use smallvec::SmallVec;
 
 /// More outputs than have room for their states in this are reduced in several tiles.
@@ -25,6 +27,9 @@ const MAX_PARTS: usize = 16_384;
 const MAX_COPIES: usize = 16;
 /// An element that misses its window costs several atomics, and the data may be all such elements.
 const LEDGER_COST: u32 = 60;
+
+/// With no more elements than this to an output, storing costs more than loading.
+const STORE_BOUND_ELEMENTS: usize = 4;
 
 /// What to reduce.
 #[derive(Clone, Copy)]
@@ -60,8 +65,8 @@ pub(crate) struct ReductionPlan<'a> {
     state_bytes: u64,
     /// The ledgers of an output: a power of two.
     copies: usize,
-    /// None if there are no outputs.
-    tiling: Option<Tiling>,
+    /// Of disjoint outputs. They use the same scratch in turn.
+    tilings: SmallVec<[Tiling; 1]>,
 }
 
 /// How a tile's work is shared out.
@@ -75,7 +80,7 @@ struct Shares {
 
 impl<'a> ReductionPlan<'a> {
     pub(crate) fn new(reduction: Reduction<'a>, walk: Walk, device: &Capabilities) -> Result<Self> {
-        let Reduction { input, axes, accumulator, output, .. } = reduction;
+        let Reduction { input, axes, accumulator, .. } = reduction;
         let repeats = axes.count(input.shape());
         let walk = if repeats == 0 { walk.direction(Direction::Repeat) } else { walk };
         let walk = if walk.direction == Direction::Repeat { walk.team(1) } else { walk };
@@ -94,7 +99,7 @@ impl<'a> ReductionPlan<'a> {
             repeats,
             state_bytes: state_bytes.into(),
             copies: 1 << copies.ilog2(),
-            tiling: None,
+            tilings: SmallVec::new(),
         };
         let layout = plan.output_layout()?;
         if layout.is_empty() {
@@ -111,40 +116,61 @@ impl<'a> ReductionPlan<'a> {
             let (expected, actual) = (layout.shape().to_vec(), centre.shape().to_vec());
             return Err(Error::ShapeMismatch { what: "the given mean", expected, actual });
         }
-        let extras = || plan.positions.iter().chain(reduction.centre);
         let more: SmallVec<[_; 2]> =
-            [&layout].into_iter().chain(extras().map(Operand::layout)).collect();
+            [&layout].into_iter().chain(plan.extras().map(Operand::layout)).collect();
         let (mut space, _) = input.space(axes, &more);
         if walk.direction == Direction::Repeat {
             plan.drop_reduced_axes(&mut space)?;
         }
         drop_repeats(&mut space, input.operands.len())?;
-        let beyond = (plan.planes.0 - 1) * plan.planes.1.unsigned_abs();
-        let operands = input.operands.iter().map(|operand| (operand, 0)).chain([(output, beyond)]);
-        let operands = operands.chain(extras().map(|extra| (extra, 0)));
-        let mut tiling = Tiling::new(space, operands, reduction.cost().0, device)?;
-
-        while accumulator.ledger.is_none()
-            && plan.shares(&tiling.tile).parts > MAX_PARTS
-            && tiling.halve_largest(|reduced| reduced)
-        {}
-        Error::check_limit(
-            "a state's size in bytes",
-            state_bytes.into(),
-            device.max_binding_range(),
-        )?;
-        let room = MAX_SCRATCH_BYTES.min(device.max_binding_range()).min(device.max_allocation());
-        while plan.scratch_for(&tiling) > room
-            && (tiling.halve_largest(|reduced| !reduced) || tiling.halve_largest(|reduced| reduced))
-        {
-        }
         drop(more);
-        plan.tiling = Some(tiling);
+        if plan.put_stores_first(&mut space) {
+            in_strips(space).try_for_each(|space| plan.add_tiling(space, device))?;
+        } else {
+            plan.add_tiling(space, device)?;
+        }
         Ok(plan)
     }
 
-    pub(crate) fn scratch_bytes(&self) -> u64 {
-        self.tiling.as_ref().map_or(0, |tiling| self.scratch_for(tiling))
+    fn scratch_bytes(&self) -> u64 {
+        self.tilings.iter().map(|tiling| self.scratch_for(tiling)).max().unwrap_or(0)
+    }
+
+    /// The operands that follow the input's and the output in a space.
+    fn extras(&self) -> impl Iterator<Item = &Operand> {
+        self.positions.iter().chain(self.reduction.centre)
+    }
+
+    /// Where the output is large and is transposed to the input, takes the columns in its order.
+    fn put_stores_first(&self, space: &mut Space) -> bool {
+        let output = self.reduction.input.operands.len();
+        let dense = |axis: &Axis| axis.strides[output].unsigned_abs() == 1 && axis.extent >= 4;
+        let worth_it =
+            self.walk.direction == Direction::Across && self.repeats <= STORE_BOUND_ELEMENTS;
+        let found = space.parts().0.iter().position(dense).filter(|&at| worth_it && at > 0);
+        found.inspect(|&at| space.axes[..=at].rotate_right(1)).is_some()
+    }
+
+    fn add_tiling(&mut self, space: Space, device: &Capabilities) -> Result<()> {
+        let Reduction { input, accumulator, output, .. } = self.reduction;
+        let beyond = (self.planes.0 - 1) * self.planes.1.unsigned_abs();
+        let operands = input.operands.iter().map(|operand| (operand, 0)).chain([(output, beyond)]);
+        let operands = operands.chain(self.extras().map(|extra| (extra, 0)));
+        let mut tiling = Tiling::new(space, operands, self.reduction.cost().0, device)?;
+
+        while accumulator.ledger.is_none()
+            && self.shares(&tiling.tile).parts > MAX_PARTS
+            && tiling.halve_largest(|reduced| reduced)
+        {}
+        let range = device.max_binding_range();
+        Error::check_limit("a state's size in bytes", self.state_bytes.into(), range)?;
+        let room = MAX_SCRATCH_BYTES.min(range).min(device.max_allocation());
+        while self.scratch_for(&tiling) > room
+            && (tiling.halve_largest(|reduced| !reduced) || tiling.halve_largest(|reduced| reduced))
+        {
+        }
+        self.tilings.push(tiling);
+        Ok(())
     }
 
     /// The output's layout with the input's rank, and without the axis of its results.
@@ -206,7 +232,8 @@ impl<'a> ReductionPlan<'a> {
         // A smaller tile at an edge can round to more parts than a full one, but never above this.
         let steps = self.shares(&tiling.tile).steps;
         let parts = steps.div_ceil(self.walk.team as usize * self.walk.run);
-        let slots = parts + usize::from(tiling.splits_reduction());
+        let spare = if self.folds(tiling) { fold::LINES } else { 0 };
+        let slots = parts + spare + usize::from(tiling.splits_reduction());
         if slots == 1 { 0 } else { (slots * tiling.tile.counts().0) as u64 * self.state_bytes }
     }
 }

@@ -1,12 +1,13 @@
 //! The dispatches of a planned reduction.
 
-use super::{Reduction, ReductionPlan, Shares};
+use super::{Reduction, ReductionPlan, Shares, fold};
 use crate::device::Command;
 use crate::error::{Error, Result};
 use crate::fusion::{Recipe, States};
 use crate::launch::table::{Roles, Table, divisor, words};
-use crate::launch::tiling::{Tile, work};
+use crate::launch::tiling::{Tile, Tiling, work};
 use crate::launch::{Commands, Direction, Expression, Launcher, Ledger, Operand, Walk};
+use crate::layout::Space;
 
 /// A ledger is settled by one invocation, which needs all of its loop budget.
 const SETTLING_GROUP: u32 = 64;
@@ -17,59 +18,71 @@ const SETTLING_WORK: u64 = 64;
 #[derive(Clone, Copy)]
 enum Target<'a> {
     Output,
-    Scratch { scratch: &'a Operand, first_slot: usize },
+    Scratch { scratch: &'a Operand, first_state: usize },
     Ledgers(&'a Operand),
 }
 
 impl ReductionPlan<'_> {
-    pub(crate) fn record(
+    pub(crate) fn record(&self, launcher: &Launcher, commands: &mut Commands) -> Result<()> {
+        let bytes = self.scratch_bytes();
+        let scratch =
+            (bytes > 0).then(|| Operand::scratch(launcher.device(), bytes)).transpose()?;
+        let mut tilings = self.tilings.iter();
+        tilings
+            .try_for_each(|tiling| self.record_tiles(launcher, tiling, scratch.as_ref(), commands))
+    }
+
+    fn record_tiles(
         &self,
         launcher: &Launcher,
+        tiling: &Tiling,
         scratch: Option<&Operand>,
         commands: &mut Commands,
     ) -> Result<()> {
-        let Some(tiling) = &self.tiling else { return Ok(()) };
-        let scratch =
-            scratch.filter(|scratch| scratch.layout.len() as u64 * 4 >= self.scratch_bytes());
         for tile in tiling.tiles()? {
             let shares = self.shares(&tile.space);
             let ledger = self.reduction.accumulator.ledger;
             if tile.first && tile.last && shares.parts == 1 && ledger.is_none() {
-                self.walk_tile(launcher, &tile, &shares, Target::Output, commands)?;
+                self.walk_space(launcher, &tile.space, &shares, Target::Output, commands)?;
                 continue;
             }
             let scratch =
-                scratch.ok_or_else(|| Error::invalid("reduce", "its scratch was not prepared"))?;
+                scratch.ok_or_else(|| Error::invalid("reduce", "its plan has no scratch"))?;
             if let Some(ledger) = ledger {
                 if tile.first {
                     let words = tile.space.counts().0 * self.copies * ledger.words as usize;
                     commands.push(Command::Clear(scratch.bind(0..words, 1, true)?.0));
                 }
-                self.walk_tile(launcher, &tile, &shares, Target::Ledgers(scratch), commands)?;
+                self.walk_space(
+                    launcher,
+                    &tile.space,
+                    &shares,
+                    Target::Ledgers(scratch),
+                    commands,
+                )?;
                 if tile.last {
                     self.settle(launcher, &tile, scratch, ledger, commands)?;
                 }
                 continue;
             }
-            let first_slot = usize::from(!tile.first);
-            self.walk_tile(
-                launcher,
-                &tile,
-                &shares,
-                Target::Scratch { scratch, first_slot },
-                commands,
-            )?;
-            if tile.last || first_slot + shares.parts > 1 {
-                self.merge_slots(launcher, &tile, scratch, first_slot + shares.parts, commands)?;
+            let mut slots = usize::from(!tile.first);
+            for (piece, slots_per_part) in fold::pieces(&tile.space, self.folds(tiling)) {
+                let (shares, first_state) = (self.shares(&piece), slots * tile.space.counts().0);
+                let target = Target::Scratch { scratch, first_state };
+                self.walk_space(launcher, &piece, &shares, target, commands)?;
+                slots += shares.parts * slots_per_part;
+            }
+            if tile.last || slots > 1 {
+                self.merge_slots(launcher, &tile, scratch, slots, commands)?;
             }
         }
         Ok(())
     }
 
-    fn walk_tile(
+    fn walk_space(
         &self,
         launcher: &Launcher,
-        tile: &Tile,
+        space: &Space,
         shares: &Shares,
         target: Target<'_>,
         commands: &mut Commands,
@@ -80,7 +93,7 @@ impl ReductionPlan<'_> {
             Direction::Across => ([shares.steps as u32, shares.run as u32], "vka_across"),
             Direction::Repeat => (words(self.repeats as u64), "vka_repeat"),
         };
-        let roles = self.roles(&tile.space);
+        let roles = self.roles(space);
         let mut table = self.table(
             launcher,
             entry,
@@ -99,6 +112,7 @@ impl ReductionPlan<'_> {
             ("VKA_LOCKSTEP", self.walk.lockstep.into()),
         ]);
         table.scalar_loads = self.walk.scalar_loads;
+        table.reads_all_lines = one_block && self.walk.direction == Direction::Across;
         if self.repeats > 0 {
             table.read(input, accumulator.input)?;
         }
@@ -114,7 +128,7 @@ impl ReductionPlan<'_> {
             _ => self.walk.rounds_of(shares.run / team, passes, true),
         };
         let tasks = (shares.units * shares.parts, self.walk.group as usize / team, rounds);
-        table.dispatch(tasks, work(&tile.space, cost), commands)
+        table.dispatch(tasks, work(space, cost), commands)
     }
 
     fn merge_slots(
@@ -130,7 +144,7 @@ impl ReductionPlan<'_> {
         let roles =
             Roles { space: &tile.space, outer: tile.space.parts().0, lines: &[], column: None };
         let target =
-            if tile.last { Target::Output } else { Target::Scratch { scratch, first_slot: 0 } };
+            if tile.last { Target::Output } else { Target::Scratch { scratch, first_state: 0 } };
         let mut table = self.table(
             launcher,
             "vka_merge",
@@ -195,16 +209,16 @@ impl ReductionPlan<'_> {
         recipe
             .constants
             .extend(accumulator.constants.iter().copied().filter(|c| !c.0.starts_with("VKA_")));
-        let (first_slot, scratch) = match target {
+        let (first_state, scratch) = match target {
             Target::Output => (0, None),
-            Target::Scratch { scratch, first_slot } => {
-                (first_slot, Some((scratch, States::Written)))
+            Target::Scratch { scratch, first_state } => {
+                (first_state, Some((scratch, States::Written)))
             }
-            // Ledgers have no slots, so the parameter gives their copies.
+            // Ledgers have no states, so the parameter gives their copies.
             Target::Ledgers(scratch) => (self.copies, Some((scratch, States::Ledgers))),
         };
         let ([units, magic], outputs) = (divisor(units as usize), roles.space.counts().0 as u32);
-        let own = [units, magic, steps, run, outputs, first_slot as u32, accumulator.argument];
+        let own = [units, magic, steps, run, outputs, first_state as u32, accumulator.argument];
         let mut table = Table::new(launcher, recipe, roles, &own);
         if let Some((scratch, states)) = scratch {
             self.bind_scratch(&mut table, scratch, states)?;
@@ -213,8 +227,7 @@ impl ReductionPlan<'_> {
     }
 
     fn bind_scratch(&self, table: &mut Table<'_>, scratch: &Operand, states: States) -> Result<()> {
-        let words = self.scratch_bytes() as usize / 4;
-        table.bindings.push(scratch.bind(0..words, 1, states != States::Read)?.0);
+        table.bindings.push(scratch.bind(scratch.layout.span(), 1, states != States::Read)?.0);
         table.recipe.states = states;
         Ok(())
     }

@@ -160,18 +160,11 @@ impl Algorithm for Skeleton {
     }
 
     fn prepare(&self, preparation: &mut Preparation<'_, '_>) -> Result<()> {
-        let (accumulator, walk) = self.setup(preparation.call())?;
-        let all_alike =
-            accumulator.result_count() == 1 && preparation.call().options().mean.is_none();
-        if self.strategy.is_none() && all_alike {
-            preparation.virtual_output()?;
-        } else {
-            preparation.dense_output()?;
-        }
-        if results_lie_apart(preparation.call(), &accumulator) {
-            return Ok(());
-        }
-        preparation.reduction_scratch(&accumulator, walk)
+        let call = preparation.call();
+        let all_alike = self.strategy.is_none()
+            && call.options().mean.is_none()
+            && self.setup(call)?.0.result_count() == 1;
+        if all_alike { preparation.virtual_output() } else { preparation.dense_output() }
     }
 
     fn record(&self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {

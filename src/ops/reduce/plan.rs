@@ -47,6 +47,7 @@ impl Regime {
             Self::Whole | Self::LongRows | Self::ShortRows | Self::Strided => {
                 along(tuning, geometry, 1)
             }
+            Self::Tall if shape == KernelShape::Narrow => across(tuning, geometry),
             Self::Tall => along(tuning, geometry, outputs.max(1)),
         }
     }
@@ -58,7 +59,7 @@ fn along(tuning: &Tuning, geometry: Geometry, neighbours: usize) -> Walk {
     let columns = reduced_run.extent.max(1);
     let steps = reduced / columns * columns.div_ceil(4);
     let team = tuning.team(outputs, steps / tuning.along_block, tuning.max_team / neighbours);
-    let group = if team > 1 && neighbours > 1 { team * neighbours } else { tuning.along_group };
+    let group = if team > 1 && neighbours > 1 { team * neighbours } else { tuning.group };
     let walk = Walk::new(group as u32).interleaved(neighbours > 1);
     tuning.share(walk, team, tuning.along_block, (outputs, steps, 4))
 }
@@ -74,7 +75,7 @@ fn across(tuning: &Tuning, geometry: Geometry) -> Walk {
     let units = outputs / columns * columns.div_ceil(4);
     let team =
         tuning.team(units, reduced / tuning.across_block, tuning.max_team / tuning.across_quads);
-    let walk = Walk::new(tuning.across_group as u32)
+    let walk = Walk::new(tuning.group as u32)
         .direction(Direction::Across)
         .interleaved(true)
         .lockstep(tuning.lockstep);
@@ -83,12 +84,9 @@ fn across(tuning: &Tuning, geometry: Geometry) -> Walk {
 
 /// Whether a CPU that walked down one vector of columns at a time would wait for memory at each line.
 fn outruns_prefetching(Geometry { outputs, reduced, kept_run, reduced_run }: Geometry) -> bool {
-    let stride = reduced_run.stride;
-    let followed = stride.is_multiple_of(tuning::VECTOR_OF_QUADS)
-        && stride <= tuning::LONGEST_PREFETCHED_STRIDE;
     let wide = kept_run.stride == 1 && kept_run.extent > 2 * tuning::VECTOR_OF_QUADS;
-    wide && !followed
-        && reduced > tuning::NARROW.across_block
+    wide && reduced_run.stride > tuning::LONGEST_PREFETCHED_STRIDE
+        && reduced > tuning::FEW_LINES
         && outputs * reduced > tuning::CACHED_ELEMENTS
 }
 

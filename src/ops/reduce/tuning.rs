@@ -2,7 +2,7 @@
 
 /// A row of up to this many elements is cheaper to read whole than to share or to mask.
 pub(super) const SHORT_ROW: usize = 16;
-/// Up to this many columns do not fill a cache line, so they are read lengthwise instead.
+/// Up to this many columns do not fill a cache line, so a GPU reads them lengthwise instead.
 pub(super) const FEW_OUTPUTS: usize = 16;
 /// Below this many rows, a narrow matrix is too small for its strategy to matter.
 pub(super) const LONG_AXIS: usize = 1024;
@@ -13,14 +13,15 @@ pub(super) const MIN_PART: usize = 1024;
 pub(super) const CACHED_ELEMENTS: usize = 1 << 21;
 /// The columns that a CPU driver reads at a time: eight quads.
 pub(super) const VECTOR_OF_QUADS: usize = 32;
-/// A CPU fetches ahead along aligned lines that are up to this many elements apart.
+/// A CPU fetches ahead down lines that are up to this many elements apart.
 pub(super) const LONGEST_PREFETCHED_STRIDE: usize = 4096;
+/// It also fetches ahead along each of this many lines at once.
+pub(super) const FEW_LINES: usize = 16;
 
 /// The values for one kernel shape.
 pub(super) struct Tuning {
     /// Invocations in a workgroup.
-    pub(super) along_group: usize,
-    pub(super) across_group: usize,
+    pub(super) group: usize,
     /// How many invocations keep the device busy.
     pub(super) invocations: usize,
     /// The smallest team worth having, if an output has the elements for it.
@@ -43,8 +44,7 @@ pub(super) struct Tuning {
 
 /// Measured on an NVIDIA H200. Fewer, longer invocations beat filling every slot of the GPU.
 pub(super) const WIDE: Tuning = Tuning {
-    along_group: 256,
-    across_group: 256,
+    group: 256,
     invocations: 1 << 17,
     min_team: 4,
     max_team: 256,
@@ -58,17 +58,16 @@ pub(super) const WIDE: Tuning = Tuning {
 };
 
 /// Measured on lavapipe with AVX2. More than four lines at a time evict each other from the cache
-/// when their stride is a power of two, and a wider group keeps neighbouring columns on one core.
+/// when their stride is a power of two.
 pub(super) const NARROW: Tuning = Tuning {
-    along_group: 8,
-    across_group: 64,
+    group: 8,
     invocations: 1 << 10,
     min_team: 1,
     max_team: 1,
     along_block: 4,
     across_block: 4,
     across_quads: 1,
-    across_rows: SHORT_ROW,
+    across_rows: 4,
     min_run: 256,
     steps_per_invocation: 2048,
     lockstep: false,
@@ -77,4 +76,4 @@ pub(super) const NARROW: Tuning = Tuning {
 /// For a CPU on lines that it cannot fetch ahead. A group reads a whole page of each line at a time,
 /// which takes half as long again as reading in order, and a third as long as not doing so.
 pub(super) const LOCKSTEP: Tuning =
-    Tuning { across_group: 256, across_block: 8, invocations: 1 << 12, lockstep: true, ..NARROW };
+    Tuning { group: 256, across_block: 8, invocations: 1 << 12, lockstep: true, ..NARROW };

@@ -15,11 +15,15 @@ const FOR_CPUS: (usize, [usize; 4]) = (8, [256, 1024, 2048, 4096]);
 const FOR_GPUS: (usize, [usize; 4]) = (128, [1, 4, 16, 64]);
 const TRIALS: usize = 5;
 
-// For CPUs, and for GPUs.
+// For CPUs, for CPUs with f64, and for GPUs.
 // SAFETY: `Bare` runs one invocation per lane of each stretch, so each stays in its stretch.
-static READ: [Shader; 2] = unsafe { [include_shader!("read_8"), include_shader!("read_128")] };
+static READ: [Shader; 3] = unsafe {
+    [include_shader!("read_8"), include_shader!("read_doubles"), include_shader!("read_128")]
+};
 // SAFETY: the same.
-static MAP: [Shader; 2] = unsafe { [include_shader!("map_8"), include_shader!("map_128")] };
+static MAP: [Shader; 3] = unsafe {
+    [include_shader!("map_8"), include_shader!("map_doubles"), include_shader!("map_128")]
+};
 
 #[derive(Clone)]
 struct Bare {
@@ -81,10 +85,8 @@ pub(super) fn fastest(input: &Array, kind: Floor) -> Result<(String, Array)> {
     let gpu = input.context();
     let is_gpu = gpu.device().kind() != DeviceKind::Cpu;
     let (operation, shaders) = if kind == Floor::Read { ("sum", &READ) } else { ("mul", &MAP) };
-    let bare = Bare {
-        kernel: Kernel::new(&shaders[usize::from(is_gpu)], &[Usage::Read, Usage::Write], 2)?,
-        kind,
-    };
+    let shader = &shaders[if is_gpu { 2 } else { gpu.device().has_float64().into() }];
+    let bare = Bare { kernel: Kernel::new(shader, &[Usage::Read, Usage::Write], 2)?, kind };
     if !gpu.registry().algorithms(operation)?.contains(&bare.name()) {
         gpu.configure(|registry| registry.add_algorithm(operation, bare.clone()))?;
     }

@@ -11,7 +11,7 @@ layout(binding = 0, std430) buffer VkaStates { State vka_states[]; };
 void vka_keep(const State state, const uint part, const uint index) {}
 
 vka_export void vka_keep_state(const State state, const uint part, const uint index) {
-    vka_states[(vka_param(VKA_FIRST_SLOT) + part) * vka_param(VKA_OUTPUTS) + index] = state;
+    vka_states[vka_param(VKA_FIRST_STATE) + part * vka_param(VKA_OUTPUTS) + index] = state;
 }
 
 // The first state of the output at `index`, which is all ones for a lane past the last column.

@@ -1,0 +1,133 @@
+// Reads an input. Everything is read as whole words, so narrow types need no device feature.
+// Each element size has five kinds of load:
+//   vector: the quad is contiguous and aligned
+//   shifted: it is contiguous, and is cut out of the aligned units around it
+//   gather: any column stride; lanes past the last column read it again
+//   splat:  the column stride is zero
+//   fixed:  the line strides are zero too, so it is read when the cursor moves
+// Words have a sixth, interleaved, for lines of two to four that lie inside the columns.
+// A table is read at an index that the function computes; its length follows its record.
+
+#include "cursor.glsl"
+#include "units.glsl"
+
+layout(binding = 0, std430) readonly buffer Words { uint words[]; };
+layout(binding = 0, std430) readonly buffer Pairs { StoredPair pairs[]; };
+layout(binding = 0, std430) readonly buffer Quads { StoredQuad quads[]; };
+
+uvec4 low, high;
+
+vka_export Bits value(const uint lane) { return Bits(low[lane], high[lane]); }
+
+Bits read_8(const uint at) { return Bits(words[at >> 2] >> (at % 4u * 8u) & 0xffu, 0); }
+Bits read_16(const uint at) { return Bits(words[at >> 1] >> (at % 2u * 16u) & 0xffffu, 0); }
+Bits read_32(const uint at) { return Bits(words[at], 0); }
+Bits read_64(const uint at) { return words_of(pairs[at]); }
+
+// An index operand has no memory: its value is its address, counted from a 64-bit base.
+Bits read_index(const uint at) {
+    return vka_add64(Bits(vka_param(RECORD_END), vka_param(RECORD_END + 1u)), Bits(at, 0));
+}
+
+void hold(const Bits a, const Bits b, const Bits c, const Bits d) {
+    low = uvec4(a.x, b.x, c.x, d.x);
+    high = uvec4(a.y, b.y, c.y, d.y);
+}
+
+void hold_all(const Bits bits) { hold(bits, bits, bits, bits); }
+
+uint line_start(const VkaPlace line) { return cursor + distance_to(line, line_strides); }
+
+#define LOAD(name) vka_export void name(const VkaPlace line, const uint column, const uint last)
+
+#define SCALAR_LOADS(size)                                                                    \
+    LOAD(gather_##size) {                                                                     \
+        uvec4 at = line_start(line) + min(column + uvec4(0, 1, 2, 3), last) * column_stride;  \
+        hold(read_##size(at.x), read_##size(at.y), read_##size(at.z), read_##size(at.w));     \
+    }                                                                                         \
+    LOAD(splat_##size) { hold_all(read_##size(line_start(line))); }                           \
+    vka_export void fixed_##size(const VkaPlace outer) {                                      \
+        seek(outer);                                                                          \
+        hold_all(read_##size(cursor));                                                        \
+    }                                                                                         \
+    vka_export Bits table_##size(const uint index) {                                          \
+        return read_##size(offset + min(index, vka_param(RECORD_END) - 1u) * column_stride);  \
+    }
+
+SCALAR_LOADS(8)
+SCALAR_LOADS(16)
+SCALAR_LOADS(32)
+SCALAR_LOADS(64)
+SCALAR_LOADS(index)
+
+void hold_narrow(const uvec4 quad) {
+    low = quad;
+    high = uvec4(0);
+}
+
+void hold_bytes(const uint word) { hold_narrow(uvec4(word) >> uvec4(0, 8, 16, 24) & 0xffu); }
+void hold_halves(const uvec2 pair) { hold_narrow(pair.xxyy >> uvec4(0, 16, 0, 16) & 0xffffu); }
+
+LOAD(vector_8) { hold_bytes(words[(line_start(line) + column) >> 2]); }
+LOAD(vector_16) { hold_halves(read_64((line_start(line) + column) >> 2)); }
+LOAD(vector_32) { hold_narrow(words_of(quads[(line_start(line) + column) >> 2])); }
+
+LOAD(vector_64) {
+    uint at = (line_start(line) + column) >> 1;
+    uvec4 first = words_of(quads[at]), second = words_of(quads[at + 1u]);
+    hold(first.xy, first.zw, second.xy, second.zw);
+}
+
+// The places of a quad's first and last elements. No unit past that of the last is read.
+uvec2 ends(const VkaPlace line, const uint column, const uint last) {
+    return line_start(line) + uvec2(column, min(column + 3u, last));
+}
+
+LOAD(shifted_8) {
+    uvec2 at = ends(line, column, last);
+    uint by = at.x % 4u * 8u;
+    hold_bytes(words[at.x >> 2] >> by | words[at.y >> 2] << 1 << (31u - by));
+}
+
+LOAD(shifted_16) {
+    uvec2 at = ends(line, column, last);
+    uvec4 both = uvec4(read_64(at.x >> 2), read_64(at.y >> 2));
+    uvec3 near = mix(both.xyz, both.yzw, bvec3((at.x & 2u) != 0u));
+    hold_halves(mix(near.xy, near.xy >> 16 | near.yz << 16, bvec2((at.x & 1u) != 0u)));
+}
+
+LOAD(shifted_32) {
+    uvec2 at = ends(line, column, last), pair = at >> 1;
+    uvec4 near = uvec4(read_64(pair.x), read_64(min(pair.x + 1u, pair.y)));
+    hold_narrow(mix(near, uvec4(near.yzw, words[at.y]), bvec4((at.x & 1u) != 0u)));
+}
+
+// A quad of columns takes `lines` aligned quads of memory. Every line asks for the same ones, so
+// the compiler loads them once.
+uvec4 around(const uint column, const uint last, const uint lines, const uint index) {
+    uint at = min(column * lines + 4u * index, last * lines + lines - 1u);
+    return words_of(quads[(cursor + at) >> 2]);
+}
+
+uvec4 on_line(const VkaPlace line, const uint index, const uvec4 chosen, const uvec4 otherwise) {
+    return mix(otherwise, chosen, bvec4(line.near.x == index));
+}
+
+LOAD(interleaved_2) {
+    uvec4 a = around(column, last, 2u, 0u), b = around(column, last, 2u, 1u);
+    hold_narrow(on_line(line, 0u, uvec4(a.xz, b.xz), uvec4(a.yw, b.yw)));
+}
+
+LOAD(interleaved_3) {
+    uvec4 a = around(column, last, 3u, 0u), b = around(column, last, 3u, 1u), c = around(column, last, 3u, 2u);
+    uvec4 later = on_line(line, 1u, uvec4(a.y, b.xw, c.z), uvec4(a.z, b.y, c.xw));
+    hold_narrow(on_line(line, 0u, uvec4(a.xw, b.z, c.y), later));
+}
+
+LOAD(interleaved_4) {
+    uvec4 a = around(column, last, 4u, 0u), b = around(column, last, 4u, 1u);
+    uvec4 c = around(column, last, 4u, 2u), d = around(column, last, 4u, 3u);
+    uvec4 later = on_line(line, 2u, uvec4(a.z, b.z, c.z, d.z), uvec4(a.w, b.w, c.w, d.w));
+    later = on_line(line, 1u, uvec4(a.y, b.y, c.y, d.y), later);
+    hold_narrow(on_line(line, 0u, uvec4(a.x, b.x, c.x, d.x), later));
+}

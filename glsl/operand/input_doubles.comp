@@ -1,0 +1,3 @@
+#version 450
+#define AS_DOUBLES
+#include "input.glsl"

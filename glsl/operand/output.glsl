@@ -1,0 +1,66 @@
+// Writes the output: a whole aligned quad (`vector`), or an element at a time (`scatter`).
+// Its one line stride leads from one result of a reduction to the next.
+
+#include "cursor.glsl"
+#include "units.glsl"
+
+layout(binding = 0, std430) buffer Words { uint words[]; };
+layout(binding = 0, std430) writeonly buffer Pairs { StoredPair pairs[]; };
+layout(binding = 0, std430) writeonly buffer Quads { StoredQuad quads[]; };
+
+// The rest of the word may be another invocation's to write, or nobody's. Each step uses the new
+// bits, so that neither can be moved before the load that they come from.
+void write_field(const uint word, const uint shift, const uint mask, const uint bits) {
+    atomicAnd(words[word], ~((~bits & mask) << shift));
+    atomicOr(words[word], (bits & mask) << shift);
+}
+
+void write_8(const uint at, const Bits bits) { write_field(at >> 2, at % 4u * 8u, 0xffu, bits.x); }
+void write_16(const uint at, const Bits bits) { write_field(at >> 1, at % 2u * 16u, 0xffffu, bits.x); }
+void write_32(const uint at, const Bits bits) { words[at] = bits.x; }
+void write_64(const uint at, const Bits bits) { pairs[at] = stored(bits); }
+
+void write_quad_8(const uint at, const uvec4 low, const uvec4 high) {
+    uvec4 fields = (low & 0xffu) << uvec4(0, 8, 16, 24);
+    words[at >> 2] = fields.x | fields.y | fields.z | fields.w;
+}
+
+void write_quad_16(const uint at, const uvec4 low, const uvec4 high) {
+    pairs[at >> 2] = stored(low.xz & 0xffffu | low.yw << 16);
+}
+
+void write_quad_32(const uint at, const uvec4 low, const uvec4 high) { quads[at >> 2] = stored(low); }
+
+void write_quad_64(const uint at, const uvec4 low, const uvec4 high) {
+    quads[at >> 1] = stored(uvec4(low.x, high.x, low.y, high.y));
+    quads[(at >> 1) + 1u] = stored(uvec4(low.z, high.z, low.w, high.w));
+}
+
+uint line_start(const VkaPlace place, const uint plane) {
+    return offset + distance_to(place, outer_strides) + plane * line_strides.near.x;
+}
+
+#define STORE(name)                                                                           \
+    vka_export void name(const VkaPlace place, const uint plane, const uint column,           \
+                         const uint lanes, const uvec4 low, const uvec4 high)
+
+#define STORES(size)                                                                          \
+    STORE(scatter_##size) {                                                                   \
+        uint at = line_start(place, plane) + column * column_stride;                          \
+        write_##size(at, Bits(low.x, high.x));                                                \
+        if (lanes > 1u) write_##size(at + column_stride, Bits(low.y, high.y));                \
+        if (lanes > 2u) write_##size(at + 2u * column_stride, Bits(low.z, high.z));           \
+        if (lanes > 3u) write_##size(at + 3u * column_stride, Bits(low.w, high.w));           \
+    }                                                                                         \
+    STORE(vector_##size) {                                                                    \
+        if (lanes == 4u) {                                                                    \
+            write_quad_##size(line_start(place, plane) + column, low, high);                  \
+        } else {                                                                              \
+            scatter_##size(place, plane, column, lanes, low, high);                           \
+        }                                                                                     \
+    }
+
+STORES(8)
+STORES(16)
+STORES(32)
+STORES(64)
