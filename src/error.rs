@@ -38,8 +38,8 @@ pub enum Error {
     /// The shape has more elements than can be counted.
     #[error("the size of shape {shape:?} overflows")]
     SizeOverflow { shape: Vec<usize> },
-    /// More than the device can take at once.
-    #[error("{what} of {size} is above this device's limit of {limit}; work in pieces")]
+    /// More than the device, or the library, takes at once.
+    #[error("{what} of {size} is above the limit of {limit}; work in pieces")]
     TooLarge { what: &'static str, size: u128, limit: u64 },
     /// Host data does not fill its shape exactly.
     #[error("shape {shape:?} takes {expected} {unit}, but the data has {actual}")]
@@ -62,13 +62,13 @@ pub enum Error {
 
     /// A combination or a permutation past the last.
     #[error("rank {rank} is past the last of {count} arrangements")]
-    RankOutOfRange { rank: u64, count: u64 },
+    ArrangementOutOfRange { rank: u64, count: u64 },
     /// More arrangements than ranks can number.
     #[error("the number of these {operation} of {n} elements does not fit in 64 bits")]
     CountOverflow { operation: String, n: u64 },
 
     /// A name that is not a dtype's.
-    #[error("unknown dtype `{name}`; the dtypes are: {}", DType::ALL.map(DType::name).join(", "))]
+    #[error("unknown dtype `{name}`; the dtypes are: {}", DType::all().map(DType::name).collect::<Vec<_>>().join(", "))]
     UnknownDType { name: String },
     /// An array does not have the one dtype that would do.
     #[error("{what} is {actual}, but must be {expected}; convert with `cast`")]
@@ -91,7 +91,7 @@ pub enum Error {
     StaleExpr,
     /// A read, or a call that runs now, of an array that only captured or recorded calls write.
     #[error(
-        "the array is only recorded; replay its sequence, or submit its command buffer and call `submitted`"
+        "the array is only recorded; replay its sequence, or submit its command buffer and call `mark_submitted`"
     )]
     OnlyRecorded,
     /// A layout that reaches bytes which its buffer does not have.

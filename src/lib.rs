@@ -21,6 +21,7 @@
 //! # Ok(()) }
 //! ```
 
+// With every feature on, as in the tests, nothing may be unused.
 #![cfg_attr(
     not(feature = "tune"),
     allow(dead_code, unused_imports, reason = "only `tune` uses its hooks")
@@ -79,7 +80,8 @@ pub mod embed {
 pub mod extend {
     pub use crate::fusion::{Estimate, Function, Shader, Typing};
     pub use crate::launch::{
-        Accumulator, Direction, Expression, Geometry, Kernel, Operand, Run, Usage, Variant, Walk,
+        Accumulator, Direction, Expression, Geometry, Kernel, MergedAxis, Operand, Usage, Variant,
+        Walk,
     };
     pub use crate::layout::AxisSet;
     pub use crate::ops::elementwise::{add_function, functions};

@@ -23,7 +23,7 @@ void merge_totals(inout Pair total, const Pair other) {
 // The correctly rounded quotient of the rounded total and count, and what is left of the true one.
 Pair share(const Pair total, const uvec2 n) {
     Pair count = vka_pair(n);
-    Real sum = vka_round(total), quotient = vka_divide(sum, count.x);
+    Real sum = vka_total(total), quotient = vka_divide(sum, count.x);
     Real dropped = total.y - (sum - total.x) - quotient * count.y;
     Pair product = vka_two_product(quotient, count.x);
     Real rest = ((sum - product.x) - product.y + dropped) / count.x;
@@ -41,6 +41,6 @@ Real average(const Pair total, const uvec2 n, const bool carefully) {
 Real spread(const Pair squares, const uvec2 count, const bool root, const bool carefully) {
     uvec2 ddof = uvec2(vka_argument(), 0);
     uvec2 freedom = vka_less64(ddof, count) ? vka_sub64(count, ddof) : uvec2(0);
-    Real variance = average(vka_round(squares) < Real(0) ? Pair(0) : squares, freedom, carefully);
+    Real variance = average(vka_total(squares) < Real(0) ? Pair(0) : squares, freedom, carefully);
     return root ? vka_sqrt(variance) : variance;
 }

@@ -44,7 +44,7 @@ void merge(inout State state, const State other) {
 }
 
 Bits finish(const State state, const uint result) {
-    return vka_bits(MEAN ? average(state.sum, state.count, COMPENSATED) : vka_round(state.sum));
+    return vka_bits(MEAN ? average(state.sum, state.count, COMPENSATED) : vka_total(state.sum));
 }
 
 #include <vkarray/skeletons.glsl>

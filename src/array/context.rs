@@ -83,7 +83,8 @@ impl Context {
         lock(&self.0.registry).clone()
     }
 
-    /// Changes the registry: adds operations and algorithms, or pins one.
+    /// Changes the registry: adds operations and algorithms, or pins one. `change` works on a copy,
+    /// and runs again if another thread changes the registry meanwhile.
     ///
     /// ```
     /// # fn main() -> vkarray::Result<()> {
@@ -95,7 +96,6 @@ impl Context {
     /// # Errors
     /// Those of `change`, in which case nothing changes.
     pub fn configure(&self, mut change: impl FnMut(&mut Registry) -> Result<()>) -> Result<()> {
-        // `change` runs with no lock held, and again if another thread got in first.
         loop {
             let before = self.registry();
             let mut changed = Registry::clone(&before);
@@ -197,7 +197,7 @@ impl ContextBuilder {
 
     /// Turns on the Khronos validation layer with its synchronization checks, and hands each of its
     /// warnings and errors to `report`.
-    pub fn validate(mut self, report: impl Fn(&str) + Send + Sync + 'static) -> Self {
+    pub fn validation_layer(mut self, report: impl Fn(&str) + Send + Sync + 'static) -> Self {
         self.settings.validation = Some(Arc::new(report));
         self
     }
@@ -216,5 +216,11 @@ impl ContextBuilder {
         self.extensions.iter().try_for_each(|extension| extension.register(&mut registry))?;
         let registry = Mutex::new(Arc::new(registry));
         Ok(Context(Arc::new(Shared { launcher, registry, accuracy: self.accuracy })))
+    }
+}
+
+impl std::fmt::Debug for ContextBuilder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("ContextBuilder").field("accuracy", &self.accuracy).finish_non_exhaustive()
     }
 }

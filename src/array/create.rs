@@ -14,7 +14,7 @@ impl Context {
     pub fn array<T: Element>(&self, data: &[T], shape: impl AsRef<[usize]>) -> Result<Array> {
         let layout = Layout::dense(shape.as_ref())?;
         check_length(&layout, "elements", layout.len(), data.len())?;
-        self.upload(bytemuck::cast_slice(data), layout, T::DTYPE)
+        self.upload(T::as_bytes(data), layout, T::DTYPE)
     }
 
     /// As [`Self::array`], for a dtype that is known only at run time. Any byte but 0 is `true`.
@@ -116,7 +116,7 @@ impl Context {
     /// A new row-major array with the elements of `source`, broadcast to `shape`.
     pub(super) fn dense_copy(&self, source: Operand, shape: &[usize]) -> Result<Array> {
         let output = Operand::allocate(self.raw_device(), Layout::dense(shape)?, source.dtype)?;
-        self.copy_into(source, &output)?;
+        self.encode(|encoder| encoder.filling(&output, |encoder| encoder.copy(source, &output)))?;
         Ok(Array::new(self, output))
     }
 }

@@ -14,7 +14,7 @@ pub struct RawArray {
     /// The `VkBuffer`. One of the library's has storage, transfer, vertex, index and indirect usage,
     /// and belongs to the context's queue family.
     pub buffer: u64,
-    /// The byte of the element whose indices are all zero.
+    /// The byte of the element whose indices are all zero, from the start of the buffer.
     pub offset: u64,
     /// The bytes that hold all the elements.
     pub bytes: std::ops::Range<u64>,

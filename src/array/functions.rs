@@ -2,6 +2,7 @@
 
 use super::{Array, Expr};
 use crate::dtype::DType;
+use crate::error::Error;
 use crate::fusion::Function;
 use crate::ops::elementwise::functions::*;
 use std::ops;
@@ -128,7 +129,23 @@ methods! {
 macro_rules! operators {
     ($($type:ty),*) => {$(
         operators!(@binary $type: Add add ADD, Sub sub SUB, Mul mul MUL, Div div DIV, Rem rem REM);
-        operators!(@unary $type: Neg neg NEG, Not not NOT);
+
+        impl ops::Neg for $type {
+            type Output = Expr;
+
+            fn neg(self) -> Expr {
+                Expr::apply(&NEG, [self.into()])
+            }
+        }
+
+        /// For bools only, since in Rust it would mean the bitwise complement of an integer.
+        impl ops::Not for $type {
+            type Output = Expr;
+
+            fn not(self) -> Expr {
+                negation(self.into())
+            }
+        }
     )*};
     (@binary $type:ty: $($trait:ident $method:ident $function:ident),*) => {$(
         impl<Right: Into<Expr>> ops::$trait<Right> for $type {
@@ -151,15 +168,17 @@ macro_rules! operators {
             }
         }
     };
-    (@unary $type:ty: $($trait:ident $method:ident $function:ident),*) => {$(
-        impl ops::$trait for $type {
-            type Output = Expr;
-
-            fn $method(self) -> Expr {
-                Expr::apply(&$function, [self.into()])
-            }
-        }
-    )*};
 }
 
 operators!(Array, &Array, Expr, &Expr);
+
+fn negation(truth: Expr) -> Expr {
+    match truth.dtype() {
+        Ok(DType::Bool) | Err(_) => Expr::apply(&NOT, [truth]),
+        Ok(actual) => Expr::failed(Error::DTypeMismatch {
+            what: "the operand of `!`",
+            expected: DType::Bool,
+            actual,
+        }),
+    }
+}

@@ -70,6 +70,7 @@ impl Array {
 
     /// A buffer of ours with the elements in row-major order, their first byte and their length.
     pub(super) fn dense_range(&self) -> Result<Option<(Buffer, u64, usize)>> {
+        self.context.raw_device().check_alive()?;
         let wrapped = self.operand.buffer().is_some_and(Buffer::is_wrapped);
         let dense = if wrapped { self.copy()? } else { self.contiguous()? };
         let size = self.dtype().size();

@@ -30,6 +30,12 @@ impl From<&[usize]> for Indices {
     }
 }
 
+impl From<&Vec<usize>> for Indices {
+    fn from(shape: &Vec<usize>) -> Self {
+        shape.as_slice().into()
+    }
+}
+
 impl<const N: usize> From<[usize; N]> for Indices {
     fn from(shape: [usize; N]) -> Self {
         shape.as_slice().into()

@@ -10,7 +10,9 @@ use crate::layout::Layout;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-#[derive(Default)]
+/// Far above any real expression, each few hundred steps of which take a kernel.
+const MAX_STEPS: u64 = 1 << 20;
+
 struct Lowering<'a> {
     expression: Expression,
     /// The node of each tree that has been lowered, by its address.
@@ -32,10 +34,13 @@ impl Expr {
         if let Step::Operand(operand, version) = &root.step {
             return check_fresh(operand, *version).map(|()| operand.clone().into());
         }
-        let mut lowering = Lowering::default();
-        lowering.expression.shape = root.shape.clone();
+        let (trees, views, steps) = Default::default();
+        let expression = Expression { shape: root.shape.clone(), ..Expression::empty() };
+        let mut lowering = Lowering { expression, trees, views, steps };
         let mut pending: SmallVec<[&Tree; 8]> = smallvec![root];
         while let Some(&tree) = pending.last() {
+            let met = lowering.trees.len() + pending.len();
+            Error::check_limit("an expression's number of steps", met as u128, MAX_STEPS)?;
             // A number is lowered by each node that uses it, in that node's dtype.
             let waiting = |argument: &&Tree| {
                 !matches!(argument.step, Step::Number(_))

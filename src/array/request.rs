@@ -6,6 +6,7 @@ use crate::error::{Error, Result};
 use crate::launch::{Expression, Operand, Variant};
 use crate::registry::{Autodiff, Explanation, Kind, Options};
 use smallvec::SmallVec;
+use std::time::Duration;
 
 /// A call of any registered operation, which can be run or explained.
 ///
@@ -67,12 +68,13 @@ impl Request<'_> {
         Self { variant, ..self }
     }
 
-    /// For the benchmark of the dispatcher.
-    #[doc(hidden)]
-    pub fn choose_repeatedly(&self, times: u32) -> Result<()> {
+    /// Measures how long the dispatcher takes to choose, predicates included. Nothing runs.
+    ///
+    /// # Errors
+    /// As for [`Self::run`].
+    pub fn time_to_choose(&self) -> Result<Duration> {
         let (input, options) = self.lower(false)?;
-        self.context
-            .encode(|encoder| encoder.choose_repeatedly(self.operation, input, &options, times))
+        self.context.encode(|encoder| encoder.time_to_choose(self.operation, input, &options))
     }
 
     /// Runs the call into a new array.
@@ -131,7 +133,7 @@ impl Request<'_> {
     ///
     /// # Errors
     /// The operation is unknown, or refuses its operands.
-    pub fn result(&self) -> Result<(Vec<usize>, DType)> {
+    pub fn shape_and_dtype(&self) -> Result<(Vec<usize>, DType)> {
         let (input, options) = self.lower(false)?;
         self.context.encode(|encoder| {
             let call = encoder.describe(self.operation, input, &options)?;
@@ -186,16 +188,15 @@ impl Request<'_> {
                 );
             }
             (Kind::Whole { arity }, operands, reduce) if operands.len() == arity => {
-                let mut input = Expression::default();
+                let mut input = Expression::empty();
                 for operand in operands {
                     input.push_input(self.stored(operand, for_real)?);
                 }
                 input.shape =
                     input.operands.first().map(|first| first.shape().into()).unwrap_or_default();
-                let options = reduce
-                    .as_ref()
-                    .map(|reduce| reduce.whole_options(self.context, input.shape.len()));
-                (input, options.transpose()?.unwrap_or_default())
+                let reduce = reduce.clone().unwrap_or_default();
+                let options = reduce.whole_options(self.context, input.shape.len())?;
+                (input, options)
             }
             (kind, operands, _) => {
                 let arity = if let Kind::Whole { arity } = kind { arity } else { 1 };

@@ -37,7 +37,7 @@ impl Context {
     /// [`Self::capture`] and then [`Sequence::record`].
     ///
     /// # Errors
-    /// Those of either. If `calls` fails, the command buffer is untouched.
+    /// Those of either. The command buffer is then untouched.
     pub fn record<T>(
         &self,
         target: &HostCommandBuffer,
@@ -91,7 +91,7 @@ impl Sequence {
     ///
     /// # Errors
     /// The device is not adopted, or a call that writes one of the arrays has not been
-    /// [flushed](Context::flush). After running out of memory, discard the command buffer.
+    /// [flushed](Context::flush). The command buffer is then untouched.
     pub fn record(&self, target: &HostCommandBuffer) -> Result<Recording> {
         self.context.raw_device().record(&self.captured, target)
     }

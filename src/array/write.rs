@@ -5,7 +5,7 @@ use super::create::check_length;
 use super::{Array, Context, Expr};
 use crate::dtype::Element;
 use crate::error::{Error, Result};
-use crate::launch::{Expression, Operand};
+use crate::launch::Operand;
 use crate::registry::Options;
 
 macro_rules! in_place {
@@ -59,7 +59,8 @@ impl Array {
     /// Replaces the elements by host data in row-major order. Calls made earlier see the old ones.
     ///
     /// # Errors
-    /// The array cannot be written, or the data has another dtype or length.
+    /// The array cannot be written, or the data has another dtype or length. More than 8 MiB goes
+    /// in pieces, so running out of memory may leave it partly written.
     pub fn write<T: Element>(&self, data: &[T]) -> Result<()> {
         let output = self.as_output(&self.context)?;
         if T::DTYPE != self.dtype() {
@@ -69,14 +70,18 @@ impl Array {
                 actual: T::DTYPE,
             });
         }
+        self.context.raw_device().check_alive()?;
         check_length(self.layout(), "elements", self.len(), data.len())?;
         match output.buffer().filter(|buffer| self.layout().is_contiguous() && !buffer.is_wrapped())
         {
             Some(buffer) => {
                 let start = (self.layout().offset() * size_of::<T>()) as u64;
-                self.context.raw_device().write(buffer, start, bytemuck::cast_slice(data))
+                self.context.raw_device().write(buffer, start, T::as_bytes(data))
             }
-            None => self.context.copy_into(self.context.array(data, self.shape())?.operand, output),
+            None => {
+                let source = self.context.array(data, self.shape())?.operand;
+                self.context.encode(|encoder| encoder.copy(source, output))
+            }
         }
     }
 
@@ -92,16 +97,5 @@ impl Array {
             ));
         }
         if self.writable { Ok(&self.operand) } else { Err(Error::NotWritable) }
-    }
-}
-
-impl Context {
-    /// A copy that the library makes for its own ends, so no pin applies.
-    pub(super) fn copy_into(&self, source: Operand, output: &Operand) -> Result<()> {
-        let input = Expression { shape: output.shape().into(), ..source.into() };
-        self.encode(|encoder| {
-            encoder.nested(|encoder| encoder.evaluate(input, &Options::default(), Some(output)))
-        })?;
-        Ok(())
     }
 }

@@ -11,10 +11,14 @@
 mod case;
 mod data;
 mod derivatives;
+mod limit;
 mod trial;
 mod verify;
 
 pub use derivatives::RuleCheck;
+pub(crate) use limit::Limit;
+pub use limit::Progress;
+pub(crate) use trial::POISON;
 pub use verify::{Report, Verdict, Verification};
 
 use crate::array::Context;
@@ -61,7 +65,7 @@ impl Check {
             algorithm,
             cases: 50,
             seed: 0,
-            dtypes: DType::ALL.to_vec(),
+            dtypes: DType::all().collect(),
             shapes: Vec::new(),
         }
     }

@@ -14,7 +14,7 @@ use fastrand::Rng;
 /// Elements after a view, and before a shifted one, that nothing may touch.
 const GUARD: usize = 37;
 /// As a float of any width it is finite and improbable, so it is not mistaken for a NaN result.
-const POISON: u8 = 0x5b;
+pub(crate) const POISON: u8 = 0x5b;
 
 pub(super) enum Outcome {
     Passed,
@@ -82,7 +82,7 @@ impl<'a> Trial<'a> {
         }
         request.explain()?.into_choice()?;
 
-        let (shape, dtype) = request.result()?;
+        let (shape, dtype) = request.shape_and_dtype()?;
         let poison = |_: &mut Rng, _, _| Scalar::from_bytes(&[POISON; 8][..dtype.size()], dtype);
         let output =
             self.case.output.map(|form| self.place(&shape, dtype, form, poison)).transpose()?;

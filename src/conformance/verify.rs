@@ -1,10 +1,11 @@
 //! The kit, run on every algorithm of a context.
 
-use super::{Check, Failure};
+use super::{Check, Failure, Limit, Progress};
 use crate::array::Context;
 use crate::error::Result;
 use std::fmt;
 use std::ops::ControlFlow;
+use std::time::Duration;
 
 /// A check of every algorithm on the user's own device.
 ///
@@ -12,14 +13,14 @@ use std::ops::ControlFlow;
 /// use vkarray::{Context, conformance::Verification};
 ///
 /// let gpu = Context::new()?;
-/// let report = Verification::new().operation("neg").run(&gpu, |_, _| std::ops::ControlFlow::Continue(()))?;
+/// let report = Verification::new().operation("neg").run(&gpu)?;
 /// println!("{report}");
 /// report.disable_failures(&gpu)?;
 /// # Ok::<(), vkarray::Error>(())
 /// ```
-#[derive(Clone, Debug)]
 #[must_use]
-pub struct Verification {
+pub struct Verification<'a> {
+    limit: Limit<'a>,
     operations: Vec<String>,
     cases: usize,
 }
@@ -45,13 +46,13 @@ pub struct Report {
     verdicts: Vec<(String, String, Verdict)>,
 }
 
-impl Default for Verification {
+impl Default for Verification<'_> {
     fn default() -> Self {
-        Self { operations: Vec::new(), cases: 2 }
+        Self { limit: Limit::new(Duration::MAX), operations: Vec::new(), cases: 2 }
     }
 }
 
-impl Verification {
+impl<'a> Verification<'a> {
     /// Of all operations, with two calls for each algorithm.
     pub fn new() -> Self {
         Self::default()
@@ -68,15 +69,22 @@ impl Verification {
         Self { cases: cases.max(1), ..self }
     }
 
-    /// Before each algorithm, `progress` is told how many of how many are done, and can stop the run.
+    /// Stops after this long. The operations take turns, so each gets a share.
+    pub fn budget(self, budget: Duration) -> Self {
+        Self { limit: self.limit.budget(budget), ..self }
+    }
+
+    /// Calls `watcher` before each algorithm. If it breaks, the run ends with what is finished.
+    pub fn progress(self, watcher: impl FnMut(&Progress) -> ControlFlow<()> + 'a) -> Self {
+        Self { limit: self.limit.watcher(watcher), ..self }
+    }
+
+    /// Runs the checks.
     ///
     /// # Errors
-    /// An operation is unknown.
-    pub fn run(
-        &self,
-        gpu: &Context,
-        mut progress: impl FnMut(usize, usize) -> ControlFlow<()>,
-    ) -> Result<Report> {
+    /// An operation is unknown, or the device is lost.
+    pub fn run(mut self, gpu: &Context) -> Result<Report> {
+        self.limit.start();
         let (registry, mut all) = (gpu.registry(), Vec::new());
         let named = self.operations.iter().map(String::as_str).collect();
         for operation in if self.operations.is_empty() { registry.operations() } else { named } {
@@ -98,8 +106,10 @@ impl Verification {
                 };
             (operation.to_owned(), algorithm.to_owned(), verdict)
         };
-        let wanted =
-            all.iter().enumerate().take_while(|&(done, _)| progress(done, all.len()).is_continue());
+        let wanted = all
+            .iter()
+            .enumerate()
+            .take_while(|&(done, _)| !self.limit.check(Progress { done, total: all.len() }));
         let setting = format!(
             "vkarray {} on {} {}\n\n```text\n{:?}\n```",
             env!("CARGO_PKG_VERSION"),
@@ -107,7 +117,9 @@ impl Verification {
             std::env::consts::ARCH,
             gpu.device(),
         );
-        Ok(Report { setting, algorithms: all.len(), verdicts: wanted.map(verdict).collect() })
+        let verdicts = wanted.map(verdict).collect();
+        gpu.raw_device().check_alive()?;
+        Ok(Report { setting, algorithms: all.len(), verdicts })
     }
 }
 
@@ -164,5 +176,11 @@ impl fmt::Display for Report {
             write!(f, " These took no generated call: {}.", unchecked.join(", "))?;
         }
         self.failures().try_for_each(|(.., failure)| write!(f, "\n\n- {failure}"))
+    }
+}
+
+impl fmt::Debug for Verification<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Verification").field("operations", &self.operations).finish_non_exhaustive()
     }
 }

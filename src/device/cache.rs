@@ -5,12 +5,17 @@ use super::{failed, handles::Handles};
 use crate::error::Result;
 use crate::sealed::Format;
 use ash::vk;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
 const FORMAT: Format = Format { name: "the pipeline cache", tag: *b"VKACACHE", version: 1 };
 
+/// A driver may never drop what it has cached, so after this many pipelines the cache starts afresh.
+const MAX_PIPELINES: u32 = 2048;
+
 pub(super) struct Cache {
-    /// Locked exclusively only to merge into it.
+    pipelines: AtomicU32,
+    /// Locked exclusively only to merge into it, or to replace it.
     raw: RwLock<vk::PipelineCache>,
     handles: Arc<Handles>,
 }
@@ -27,11 +32,26 @@ impl Cache {
         let info = vk::PipelineCacheCreateInfo::default().initial_data(data);
         // SAFETY: the caller's promise.
         let raw = unsafe { handles.device.create_pipeline_cache(&info, None) };
-        Ok(Self { raw: RwLock::new(raw.map_err(failed("vkCreatePipelineCache"))?), handles })
+        Ok(Self {
+            pipelines: AtomicU32::new(0),
+            raw: RwLock::new(raw.map_err(failed("vkCreatePipelineCache"))?),
+            handles,
+        })
     }
 
     pub(super) fn raw(&self) -> RwLockReadGuard<'_, vk::PipelineCache> {
         self.raw.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Counts a pipeline that is about to be built.
+    pub(super) fn admit(&self) -> Result<()> {
+        if self.pipelines.fetch_add(1, Ordering::Relaxed) >= MAX_PIPELINES {
+            let mut fresh = Self::new(self.handles.clone())?;
+            let raw = &mut *self.raw.write().unwrap_or_else(PoisonError::into_inner);
+            std::mem::swap(raw, fresh.raw.get_mut().unwrap_or_else(PoisonError::into_inner));
+            self.pipelines.store(1, Ordering::Relaxed);
+        }
+        Ok(())
     }
 
     pub(super) fn export(&self, identity: Identity) -> Result<Vec<u8>> {

@@ -3,9 +3,10 @@
 use std::fmt;
 
 /// The sort of a device. It decides which device is opened, and which kernel shapes score well.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum DeviceKind {
+    // In the order of preference.
     /// A GPU with memory of its own.
     DiscreteGpu,
     /// A GPU that shares the host's memory.

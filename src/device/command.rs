@@ -1,6 +1,6 @@
 //! Work for the device, as plain data that can be dropped without a trace.
 
-use super::{Buffer, Pipeline, stopwatch::Stopwatch};
+use super::{Buffer, Pipeline, memory::Block, stopwatch::Stopwatch};
 use smallvec::SmallVec;
 use std::{ffi::CStr, sync::Arc};
 
@@ -13,17 +13,17 @@ pub(crate) type Params = SmallVec<[u32; PUSHED_PARAMS]>;
 
 /// A range of bytes in a buffer.
 #[derive(Clone)]
-pub(crate) struct Binding {
-    pub(crate) buffer: Buffer,
+pub(crate) struct Binding<B = Buffer> {
+    pub(crate) buffer: B,
     pub(crate) offset: u64,
     pub(crate) size: u64,
     pub(crate) written: bool,
 }
 
 #[derive(Clone)]
-pub(crate) struct Dispatch {
+pub(crate) struct Dispatch<B = Buffer> {
     pub(crate) pipeline: Arc<Pipeline>,
-    pub(crate) bindings: SmallVec<[Binding; 3]>,
+    pub(crate) bindings: SmallVec<[Binding<B>; 3]>,
     pub(crate) params: Params,
     pub(crate) groups: u32,
     /// Roughly, the simple element operations that it makes.
@@ -37,18 +37,21 @@ pub(crate) struct Dispatch {
     reason = "nearly all are dispatches, and boxing would allocate"
 )]
 #[derive(Clone)]
-pub(crate) enum Command {
-    Dispatch(Dispatch),
+pub(crate) enum Command<B = Buffer> {
+    Dispatch(Dispatch<B>),
     /// From the first range to the second, of the same size.
-    Copy([Binding; 2]),
+    Copy([Binding<B>; 2]),
     /// Zeroes a range of whole words.
-    Clear(Binding),
+    Clear(Binding<B>),
     /// Notes when all earlier work has finished, as the first or the second time.
     Timestamp(Arc<Stopwatch>, u32),
 }
 
+/// A command that keeps its memory from being freed, but not from being reused by later work.
+pub(super) type Held = Command<Arc<Block>>;
+
 impl Command {
-    pub(super) fn bindings(&self) -> &[Binding] {
+    pub(crate) fn bindings(&self) -> &[Binding] {
         match self {
             Self::Dispatch(dispatch) => &dispatch.bindings,
             Self::Copy(ranges) => ranges,
@@ -59,6 +62,28 @@ impl Command {
 
     pub(super) fn written(&self) -> impl Iterator<Item = &Buffer> {
         self.bindings().iter().filter(|binding| binding.written).map(|binding| &binding.buffer)
+    }
+
+    pub(super) fn hold(&self) -> Held {
+        let hold = |&Binding { ref buffer, offset, size, written }: &Binding| Binding {
+            buffer: buffer.block().clone(),
+            offset,
+            size,
+            written,
+        };
+        match self {
+            Self::Dispatch(dispatch) => Held::Dispatch(Dispatch {
+                pipeline: dispatch.pipeline.clone(),
+                bindings: dispatch.bindings.iter().map(hold).collect(),
+                params: Params::from_slice(&dispatch.params),
+                groups: dispatch.groups,
+                work: dispatch.work,
+                label: dispatch.label.clone(),
+            }),
+            Self::Copy(ranges) => Held::Copy(ranges.each_ref().map(hold)),
+            Self::Clear(range) => Held::Clear(hold(range)),
+            Self::Timestamp(stopwatch, index) => Held::Timestamp(stopwatch.clone(), *index),
+        }
     }
 
     pub(super) fn work(&self) -> u64 {

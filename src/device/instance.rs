@@ -1,9 +1,9 @@
 //! Loading Vulkan, and finding the device to open.
 
 use super::capabilities::DeviceKind;
-use super::failed;
 use super::physical::{Physical, offers};
-use super::validation::{self, Messenger, Reporter};
+use super::validation::{self, Messenger};
+use super::{Settings, failed};
 use crate::error::{Error, Result};
 use ash::{ext, khr, vk};
 
@@ -17,9 +17,10 @@ pub(super) struct Instance {
 }
 
 impl Instance {
-    pub(super) fn new(reporter: Option<Reporter>, labels: bool) -> Result<Self> {
+    pub(super) fn new(settings: &Settings) -> Result<Self> {
+        let (reporter, labels) = (settings.validation.clone(), settings.labels);
         // SAFETY: this loads the system's Vulkan loader, whose initialisers are sound to run.
-        let entry = unsafe { ash::Entry::load() };
+        let entry = settings.loader.clone().map_or_else(|| unsafe { ash::Entry::load() }, Ok);
         let entry = entry.map_err(|error| Error::NoLoader { cause: error.to_string() })?;
         // SAFETY: a query without arguments.
         let available = unsafe { entry.enumerate_instance_extension_properties(None) }
@@ -57,7 +58,10 @@ impl Instance {
     pub(super) fn candidates(&self) -> Result<Vec<Physical>> {
         // SAFETY: the instance is alive.
         let devices = unsafe { self.raw.enumerate_physical_devices() };
-        let devices = devices.map_err(|code| no_device(&format!("listing them gave {code:?}")))?;
+        let devices = devices.map_err(|code| match failed("vkEnumeratePhysicalDevices")(code) {
+            Error::Vulkan { cause, .. } => no_device(&format!("listing them gave {cause}")),
+            other => other,
+        })?;
         // SAFETY: the instance asked for Vulkan 1.1, and has just listed each.
         let inspect = |physical| unsafe { Physical::inspect(&self.raw, physical) }.transpose();
         let mut found = devices.into_iter().filter_map(inspect).collect::<Result<Vec<_>>>()?;
@@ -93,7 +97,7 @@ fn pick(devices: &[(&str, DeviceKind)], wanted: Option<&str>) -> Result<usize> {
         Ok(number) if number < 100 => number == index,
         _ => devices[index].0.to_lowercase().contains(&part),
     };
-    let best = (0..devices.len()).filter(matches).min_by_key(|&index| devices[index].1);
+    let best = (0..devices.len()).filter(matches).min_by_key(|&index| devices[index].1 as u8);
     best.ok_or_else(|| Error::UnknownDevice {
         wanted: wanted.unwrap_or_default().to_owned(),
         available: devices

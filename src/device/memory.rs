@@ -8,6 +8,7 @@ use gpu_allocator::vulkan::{
     Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc,
 };
 use gpu_allocator::{AllocationError, AllocationSizes, MemoryLocation};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -35,7 +36,7 @@ pub(super) struct Memory {
 }
 
 /// A buffer with its memory. Queued work holds it, so it is idle when it has one owner.
-pub(super) struct Block {
+pub(crate) struct Block {
     pub(super) raw: vk::Buffer,
     /// Of a wrapped buffer, the end of its range.
     pub(super) size: u64,
@@ -55,6 +56,9 @@ enum Backing {
         _owner: Option<Owner>,
     },
 }
+
+/// A backing, with its memory object and its offset there.
+type Placed = (Backing, vk::DeviceMemory, u64);
 
 impl Memory {
     pub(super) fn new(
@@ -119,7 +123,10 @@ impl Memory {
         // SAFETY: the buffer was just created.
         let requirements = unsafe { device.get_buffer_memory_requirements(block.raw) };
         let (memory, offset);
-        (block.backing, memory, offset) = self.allocate(heap, requirements)?;
+        (block.backing, memory, offset) = match &self.host_allocator {
+            Some(allocator) => allocate_from_host(allocator, heap, requirements)?,
+            None => self.allocate(block.raw, heap, requirements)?,
+        };
         // SAFETY: the memory meets the buffer's requirements, and is the buffer's alone.
         unsafe { device.bind_buffer_memory(block.raw, memory, offset) }
             .map_err(failed("vkBindBufferMemory"))?;
@@ -137,18 +144,10 @@ impl Memory {
 
     fn allocate(
         &self,
+        buffer: vk::Buffer,
         heap: Heap,
         requirements: vk::MemoryRequirements,
-    ) -> Result<(Backing, vk::DeviceMemory, u64)> {
-        if let Some(allocate) = &self.host_allocator {
-            let vk::MemoryRequirements { size, alignment, memory_type_bits } = requirements;
-            let (mapped, read_back) = (heap != Heap::Device, heap == Heap::Download);
-            let given =
-                allocate(&MemoryRequest { size, alignment, memory_type_bits, mapped, read_back });
-            let given = given.ok_or(Error::OutOfMemory { during: "the host's allocator" })?;
-            let (memory, offset) = (Handle::from_raw(given.memory), given.offset);
-            return Ok((Backing::Host(given), memory, offset));
-        }
+    ) -> Result<Placed> {
         let description = AllocationCreateDesc {
             name: "vkarray",
             requirements,
@@ -160,7 +159,14 @@ impl Memory {
             linear: true,
             allocation_scheme: AllocationScheme::GpuAllocatorManaged,
         };
-        let allocation = lock(&self.allocator).allocate(&description).map_err(allocation_error)?;
+        let allocate =
+            |description| lock(&self.allocator).allocate(description).map_err(allocation_error);
+        // There may be room for the buffer, though not for a whole new memory object to share.
+        let alone = AllocationCreateDesc {
+            allocation_scheme: AllocationScheme::DedicatedBuffer(buffer),
+            ..description.clone()
+        };
+        let allocation = allocate(&description).or_else(|_| allocate(&alone))?;
         // SAFETY: the memory object is only bound, and never freed or mapped through this handle.
         let (memory, offset) = (unsafe { allocation.memory() }, allocation.offset());
         Ok((Backing::Own(allocation), memory, offset))
@@ -244,14 +250,30 @@ impl Drop for Block {
     }
 }
 
+fn allocate_from_host(
+    allocate: &HostAllocator,
+    heap: Heap,
+    requirements: vk::MemoryRequirements,
+) -> Result<Placed> {
+    let vk::MemoryRequirements { size, alignment, memory_type_bits } = requirements;
+    let (mapped, read_back) = (heap != Heap::Device, heap == Heap::Download);
+    let request = MemoryRequest { size, alignment, memory_type_bits, mapped, read_back };
+    let given = catch_unwind(AssertUnwindSafe(|| allocate(&request)))
+        .map_err(|_| Error::invalid("allocate", "the host's allocator panicked"))?
+        .ok_or(Error::OutOfMemory { during: "the host's allocator" })?;
+    let (memory, offset) = (Handle::from_raw(given.memory), given.offset);
+    Ok((Backing::Host(given), memory, offset))
+}
+
 fn allocation_error(error: AllocationError) -> Error {
     let call = "vkAllocateMemory";
     match error {
         AllocationError::OutOfMemory => Error::OutOfMemory { during: call },
         // gpu-allocator has no variant for the host running out.
-        AllocationError::Internal(text) if text.contains("memory allocation has failed") => {
+        AllocationError::Internal(text) if text.contains("OUT_OF_HOST_MEMORY") => {
             Error::OutOfMemory { during: call }
         }
+        AllocationError::FailedToMap(_) => Error::OutOfMemory { during: "vkMapMemory" },
         other => Error::Vulkan { call, cause: other.to_string() },
     }
 }

@@ -1,15 +1,17 @@
 //! All of Vulkan, and the `unsafe` that it takes.
 //!
-//! The layers above describe work as [`Command`]s, which are plain data. A [`recorder`] writes them
-//! into any command buffer, with barriers; the [`stream`] owns the buffers that this crate submits.
+//! The layers above describe work as [`Command`]s, which are plain data. A [`script`] places
+//! their barriers, a [`recorder`] writes it into any command buffer, and the [`stream`] submits ours.
 
 mod batch;
+mod batches;
 mod buffer;
 mod cache;
 mod capabilities;
 mod capture;
 mod command;
 mod counters;
+mod fence;
 mod handles;
 mod hazards;
 mod host;
@@ -18,10 +20,13 @@ mod memory;
 mod physical;
 mod pipeline;
 mod pool;
+mod receipts;
 mod recorder;
 mod recording;
+mod script;
 mod stopwatch;
 mod stream;
+mod submission;
 #[cfg(test)]
 mod tests;
 mod transfer;
@@ -43,7 +48,7 @@ pub(crate) use transfer::Download;
 pub(crate) use validation::Reporter;
 
 use crate::error::{Error, Result};
-use ash::vk::{self, Handle};
+use ash::vk;
 use cache::Cache;
 use capture::Captures;
 use handles::Handles;
@@ -65,6 +70,8 @@ pub(crate) struct Settings {
     /// A device to adopt, in place of opening one.
     pub(crate) host: Option<HostDevice>,
     pub(crate) memory_limit: Option<u64>,
+    /// In place of the system's loader.
+    pub(crate) loader: Option<ash::Entry>,
 }
 
 /// An open device. Each Vulkan object keeps its parents alive, so the fields drop in any order.
@@ -87,7 +94,7 @@ impl Device {
             }
             Some(host) => host.open(),
             None => {
-                let instance = Instance::new(settings.validation.clone(), settings.labels)?;
+                let instance = Instance::new(settings)?;
                 let mut physical = instance.choose(settings.wanted.as_deref())?;
                 // Before the device is created too, so that a masked feature is really off.
                 settings.restrictions.apply(&mut physical.capabilities);
@@ -101,14 +108,18 @@ impl Device {
         let pool = Arc::new(Pool::new(memory, &capabilities, tally.clone()));
         let cache = Cache::new(handles.clone())?;
         let polls = capabilities.kind != DeviceKind::Cpu;
-        let stream = Stream::new(handles.clone(), pool.clone(), tally.clone(), polls);
+        let stream = Stream::new(handles.clone(), pool.clone(), tally.clone(), polls)?;
         let (captures, spare_recorders) = Default::default();
         Ok(Self { capabilities, tally, pool, cache, stream, captures, spare_recorders, handles })
     }
 
     /// The usable devices, in the loader's order.
     pub(crate) fn list() -> Result<Vec<Capabilities>> {
-        Ok(Instance::new(None, false)?.candidates()?.into_iter().map(|c| c.capabilities).collect())
+        Ok(Instance::new(&Settings::default())?
+            .candidates()?
+            .into_iter()
+            .map(|c| c.capabilities)
+            .collect())
     }
 
     pub(crate) fn capabilities(&self) -> &Capabilities {
@@ -127,6 +138,7 @@ impl Device {
     /// With `idle`, no queued work uses the memory, so the host may write it at once.
     fn allocate_in(&self, heap: Heap, bytes: u128, idle: bool) -> Result<Buffer> {
         Error::check_limit("a size in bytes", bytes, self.capabilities.max_allocation)?;
+        self.check_alive()?;
         // Captured commands may run before work that is queued now.
         let capturing = self.captures.is_active();
         let take = || self.pool.take(heap, bytes as u64, idle || capturing);
@@ -165,71 +177,28 @@ impl Device {
     }
 
     pub(crate) fn compile(&self, spirv: &[u32], interface: Interface) -> Result<Arc<Pipeline>> {
-        let pipeline = Pipeline::compile(&self.handles, &self.cache, spirv, interface)?;
+        let pipeline =
+            self.attempt(|| Pipeline::compile(&self.handles, &self.cache, spirv, interface))?;
         self.tally.pipelines.add(1);
         Ok(Arc::new(pipeline))
     }
 
     pub(crate) fn export_cache(&self) -> Result<Vec<u8>> {
-        self.cache.export(self.capabilities.identity)
+        self.attempt(|| self.cache.export(self.capabilities.identity))
     }
 
     pub(crate) fn import_cache(&self, bytes: &[u8]) -> Result<()> {
-        self.cache.import(self.capabilities.identity, bytes)
+        self.attempt(|| self.cache.import(self.capabilities.identity, bytes))
     }
 
-    /// Queues `commands` in order, after all that was queued before.
-    pub(crate) fn enqueue(&self, commands: &[Command]) -> Result<()> {
-        if self.captures.intercept(commands) {
-            return Ok(());
-        }
-        if commands.iter().flat_map(Command::bindings).any(|binding| binding.buffer.promises() > 0)
-        {
-            return Err(Error::OnlyRecorded);
-        }
-        self.stream.enqueue(commands)
+    pub(crate) fn check_alive(&self) -> Result<()> {
+        self.stream.check_alive()
     }
 
-    /// Submits all queued work, and returns the number of its last batch.
-    pub(crate) fn flush(&self) -> Result<u64> {
-        self.refuse_in_capture("a submission")?;
-        self.stream.flush(None)
-    }
-
-    /// Whether the batches up to `number` have finished.
-    pub(crate) fn poll(&self, number: u64) -> Result<bool> {
-        self.stream.poll(number)
-    }
-
-    pub(crate) fn wait(&self, number: u64) -> Result<()> {
-        self.refuse_in_capture("a wait")?;
-        self.stream.wait(number)
-    }
-
-    /// Waits for all queued work.
-    pub(crate) fn sync(&self) -> Result<()> {
-        self.wait(u64::MAX)
-    }
-
-    pub(crate) fn wait_semaphore(&self, semaphore: HostSemaphore, value: u64) -> Result<()> {
-        self.stream.wait_semaphore((self.timeline(semaphore)?, value))
-    }
-
-    pub(crate) fn signal_semaphore(&self, semaphore: HostSemaphore, value: u64) -> Result<()> {
-        self.stream.flush(Some((self.timeline(semaphore)?, value))).map(drop)
-    }
-
-    fn timeline(&self, semaphore: HostSemaphore) -> Result<vk::Semaphore> {
-        self.refuse_in_capture("a semaphore")?;
-        match semaphore.0 {
-            _ if !self.handles.timeline_semaphores => Err(Error::MissingFeature {
-                needed_by: "a semaphore".to_owned(),
-                feature: "timelineSemaphore",
-                remedy: "adopt a device that has it enabled, and say so in its `Features`",
-            }),
-            0 => Err(Error::invalid("semaphore", "its handle is null")),
-            raw => Ok(Handle::from_raw(raw)),
-        }
+    /// Work for the driver that can safely be tried twice.
+    fn attempt<T>(&self, work: impl FnMut() -> Result<T>) -> Result<T> {
+        self.check_alive()?;
+        self.stream.noting_loss(self.pool.making_room(work))
     }
 }
 

@@ -32,6 +32,7 @@ impl Pipeline {
         spirv: &[u32],
         interface: Interface,
     ) -> Result<Self> {
+        cache.admit()?;
         let device = &handles.device;
         let descriptors = interface.buffers + u32::from(interface.spills_params);
         // Filled in step by step, so that dropping it undoes whatever succeeded.

@@ -47,17 +47,21 @@ impl Pool {
             Some(block) => block,
             None => {
                 self.tally.device_allocations.add(1);
-                let again = |error| match error {
-                    Error::OutOfMemory { .. } => {
-                        self.release_all();
-                        self.memory.create(heap, size)
-                    }
-                    other => Err(other),
-                };
-                Arc::new(self.memory.create(heap, size).or_else(again)?)
+                Arc::new(self.making_room(|| self.memory.create(heap, size))?)
             }
         };
         Ok(Buffer::new(block, Arc::downgrade(self)))
+    }
+
+    /// If `attempt` runs out of memory, frees the spare blocks and makes it once more.
+    pub(super) fn making_room<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+        match attempt() {
+            Err(Error::OutOfMemory { .. }) => {
+                self.release_all();
+                attempt()
+            }
+            outcome => outcome,
+        }
     }
 
     pub(super) fn release_all(&self) {

@@ -1,14 +1,17 @@
-//! Writes commands into a command buffer, whoever owns it, and holds what they need until reset.
+//! Writes a script into a command buffer, whoever owns that.
 
+use super::command::Held;
 use super::memory::{Block, Heap};
-use super::{Buffer, Command, Dispatch, MAX_PARAMS, PUSHED_PARAMS, Pipeline, Tally};
-use super::{failed, handles::Handles, hazards::Hazards, pool::Pool};
+use super::{Buffer, Dispatch, MAX_PARAMS, PUSHED_PARAMS, Pipeline};
+use super::{failed, handles::Handles, pool::Pool, receipts::Receipt, script::Script};
 use crate::error::Result;
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
 use smallvec::SmallVec;
 use std::sync::Arc;
 
 const SETS_PER_POOL: u32 = 64;
+/// A long recording takes more pools than this, but does not keep them.
+const MAX_KEPT_POOLS: usize = 16;
 /// Enough for every set to have the most bindings that a kernel is given.
 const BUFFERS_PER_POOL: u32 = 32 * SETS_PER_POOL;
 /// A kernel declares the largest table, so that much is bound, and tables overlap.
@@ -26,130 +29,116 @@ const OUR_WRITES: Scope = (OUR_STAGES, Access::MEMORY_WRITE);
 const OUR_USES: Scope =
     (OUR_STAGES, Access::from_raw(Access::MEMORY_READ.as_raw() | Access::MEMORY_WRITE.as_raw()));
 
+/// The descriptors and the uniform memory of one command buffer.
 pub(super) struct Recorder {
     handles: Arc<Handles>,
     pool: Arc<Pool>,
-    tally: Arc<Tally>,
-    hazards: Hazards,
     descriptor_pools: Vec<vk::DescriptorPool>,
     sets: u32,
     /// Uniform memory for long parameter tables, and how much of the last buffer is used.
     ring: Vec<Buffer>,
     ring_used: u64,
-    blocks: Vec<Arc<Block>>,
-    /// Pipelines and stopwatches.
-    objects: Vec<Arc<dyn Send + Sync>>,
+}
+
+/// All of a dispatch that can fail to be had.
+#[derive(Default)]
+struct Prepared {
+    spilled: Option<vk::DescriptorBufferInfo>,
+    set: vk::DescriptorSet,
 }
 
 impl Recorder {
-    pub(super) fn new(handles: Arc<Handles>, pool: Arc<Pool>, tally: Arc<Tally>) -> Self {
-        let (hazards, descriptor_pools, sets, ring, ring_used, blocks, objects) =
-            Default::default();
+    pub(super) fn new(handles: Arc<Handles>, pool: Arc<Pool>) -> Self {
         Self {
             handles,
             pool,
-            tally,
-            hazards,
-            descriptor_pools,
-            sets,
-            ring,
-            ring_used,
-            blocks,
-            objects,
+            descriptor_pools: Vec::new(),
+            sets: 0,
+            ring: Vec::new(),
+            ring_used: 0,
         }
     }
 
-    /// Orders all that a host has put on the queue, or in `target`, before what is recorded next.
+    /// Records `script` and then `receipt`, after all that a host has put before them, and before
+    /// later commands and reads by the host. After a failure, `target` is untouched.
     ///
     /// # Safety
-    /// As for [`Self::record`].
-    pub(super) unsafe fn start(&mut self, target: vk::CommandBuffer) {
-        if self.handles.is_adopted() {
-            // SAFETY: the caller's promise.
-            unsafe { self.barrier(target, (Stage::ALL_COMMANDS, Access::MEMORY_WRITE), OUR_USES) };
-        }
-    }
-
-    /// Records `command`, after a barrier if it needs one.
-    ///
-    /// # Safety
-    /// `target` is being recorded, by this thread alone, outside a render pass. This recorder is
-    /// not reset or dropped until `target` has finished or is discarded.
+    /// `target` is being recorded, by this thread alone, outside a render pass. What was recorded
+    /// before has finished. This and the script are kept as they are until `target` has finished or is discarded.
     pub(super) unsafe fn record(
         &mut self,
         target: vk::CommandBuffer,
-        command: &Command,
+        script: &Script,
+        receipt: Option<Receipt>,
     ) -> Result<()> {
-        let bindings = command.bindings();
-        if self.hazards.admit(bindings.iter().map(|b| (b.buffer.handle(), b.written))) {
-            self.tally.barriers.add(1);
-            // SAFETY: the caller's promise.
-            unsafe { self.barrier(target, OUR_WRITES, OUR_USES) };
-        }
-        self.blocks.extend(bindings.iter().map(|binding| binding.buffer.block().clone()));
-        match command {
-            // SAFETY: the caller's promise.
-            Command::Dispatch(dispatch) => unsafe { self.dispatch(target, dispatch) },
-            Command::Timestamp(stopwatch, index) => {
-                self.objects.push(stopwatch.clone());
-                // SAFETY: the caller's promise, and the stopwatch is now held.
-                unsafe { stopwatch.record(target, *index) };
-                Ok(())
-            }
-            Command::Clear(range) => {
-                let buffer = range.buffer.block().raw;
-                // SAFETY: it is whole words of one of our buffers, which is now held.
-                unsafe {
-                    self.handles.device.cmd_fill_buffer(target, buffer, range.offset, range.size, 0)
-                };
-                Ok(())
-            }
-            Command::Copy([from, to]) => {
-                let region = vk::BufferCopy {
-                    src_offset: from.offset,
-                    dst_offset: to.offset,
-                    size: from.size,
-                };
-                let (from, to) = (from.buffer.block().raw, to.buffer.block().raw);
-                // SAFETY: transfers copy ranges within two different buffers, which are now held.
-                unsafe { self.handles.device.cmd_copy_buffer(target, from, to, &[region]) };
-                Ok(())
-            }
-        }
-    }
-
-    /// Orders all that was recorded before later commands, and before reads by the host.
-    ///
-    /// # Safety
-    /// As for [`Self::record`].
-    pub(super) unsafe fn finish(&mut self, target: vk::CommandBuffer) {
-        self.hazards.clear();
-        let later = if self.handles.is_adopted() { Stage::ALL_COMMANDS } else { OUR_STAGES };
         // SAFETY: the caller's promise.
-        unsafe {
-            self.barrier(target, OUR_WRITES, (later | Stage::HOST, OUR_USES.1 | Access::HOST_READ))
+        unsafe { self.release() };
+        let prepare = |(_, command): &(bool, Held)| match command {
+            Held::Dispatch(dispatch) => self.prepare(dispatch),
+            _ => Ok(Prepared::default()),
         };
+        let prepared = script.steps().iter().map(prepare).collect::<Result<Vec<_>>>()?;
+        let adopted = self.handles.is_adopted();
+        let later = if adopted { Stage::ALL_COMMANDS } else { OUR_STAGES };
+        // SAFETY: the caller's promise. A receipt is a word of a buffer that outlives all batches.
+        unsafe {
+            if adopted {
+                self.barrier(target, (Stage::ALL_COMMANDS, Access::MEMORY_WRITE), OUR_USES);
+            }
+            for ((after_barrier, command), prepared) in script.steps().iter().zip(prepared) {
+                if *after_barrier {
+                    self.barrier(target, OUR_WRITES, OUR_USES);
+                }
+                self.command(target, command, prepared);
+            }
+            if let Some(Receipt { buffer, offset, value }) = receipt {
+                self.barrier(target, OUR_WRITES, OUR_USES);
+                self.handles.device.cmd_fill_buffer(target, buffer, offset, 4, value);
+            }
+            self.barrier(target, OUR_WRITES, (later | Stage::HOST, OUR_USES.1 | Access::HOST_READ));
+        }
+        Ok(())
     }
 
-    /// Lets go of everything recorded.
+    /// Lets go of what was recorded.
     ///
     /// # Safety
     /// The command buffer has finished, and will not be submitted again.
-    pub(super) unsafe fn reset(&mut self) -> Result<()> {
-        self.blocks.clear();
-        self.objects.clear();
+    pub(super) unsafe fn release(&mut self) {
         self.ring.clear();
-        let used = std::mem::take(&mut self.sets).div_ceil(SETS_PER_POOL) as usize;
-        self.descriptor_pools[..used].iter().try_for_each(|&pool| {
-            // SAFETY: the caller's promise.
-            unsafe { self.handles.device.reset_descriptor_pool(pool, Default::default()) }
-                .map_err(failed("vkResetDescriptorPool"))
-        })
+        self.sets = 0;
+        // SAFETY: the caller's promise.
+        unsafe { self.destroy_pools_from(MAX_KEPT_POOLS) };
     }
 
-    #[cfg(test)]
-    pub(super) fn forget_hazards(&mut self) {
-        self.hazards.clear();
+    unsafe fn destroy_pools_from(&mut self, first: usize) {
+        for pool in self.descriptor_pools.drain(first.min(self.descriptor_pools.len())..) {
+            // SAFETY: no command buffer will use its sets again.
+            unsafe { self.handles.device.destroy_descriptor_pool(pool, None) };
+        }
+    }
+
+    unsafe fn command(&self, target: vk::CommandBuffer, command: &Held, prepared: Prepared) {
+        let device = &self.handles.device;
+        // SAFETY: `target` is being recorded, and the script holds all that the command uses. A clear
+        // is of whole words, and a copy is between two different buffers.
+        unsafe {
+            match command {
+                Held::Dispatch(dispatch) => self.dispatch(target, dispatch, prepared),
+                Held::Timestamp(stopwatch, index) => stopwatch.record(target, *index),
+                Held::Clear(range) => {
+                    device.cmd_fill_buffer(target, range.buffer.raw, range.offset, range.size, 0);
+                }
+                Held::Copy([from, to]) => {
+                    let region = vk::BufferCopy {
+                        src_offset: from.offset,
+                        dst_offset: to.offset,
+                        size: from.size,
+                    };
+                    device.cmd_copy_buffer(target, from.buffer.raw, to.buffer.raw, &[region]);
+                }
+            }
+        }
     }
 
     unsafe fn barrier(&self, target: vk::CommandBuffer, from: Scope, to: Scope) {
@@ -159,23 +148,35 @@ impl Recorder {
         unsafe { device.cmd_pipeline_barrier(target, from.0, to.0, flags, &barrier, &[], &[]) };
     }
 
-    unsafe fn dispatch(&mut self, target: vk::CommandBuffer, dispatch: &Dispatch) -> Result<()> {
+    fn prepare(
+        &mut self,
+        Dispatch { pipeline, params, .. }: &Dispatch<Arc<Block>>,
+    ) -> Result<Prepared> {
+        let spilled = pipeline.interface.spills_params.then(|| self.spill(params)).transpose()?;
+        let set =
+            if pipeline.pushes_descriptors { Default::default() } else { self.new_set(pipeline)? };
+        Ok(Prepared { spilled, set })
+    }
+
+    unsafe fn dispatch(
+        &self,
+        target: vk::CommandBuffer,
+        dispatch: &Dispatch<Arc<Block>>,
+        Prepared { spilled, set }: Prepared,
+    ) {
         let pipeline = &dispatch.pipeline;
         let mut ranges: SmallVec<[_; 4]> = (dispatch.bindings.iter())
             .map(|b| vk::DescriptorBufferInfo {
-                buffer: b.buffer.block().raw,
+                buffer: b.buffer.raw,
                 offset: b.offset,
                 range: b.size,
             })
             .collect();
         let mut pushed = [0; PUSHED_PARAMS];
-        if pipeline.interface.spills_params {
-            ranges.push(self.spill(&dispatch.params)?);
-        } else {
-            pushed[..dispatch.params.len()].copy_from_slice(&dispatch.params);
+        match spilled {
+            Some(params) => ranges.push(params),
+            None => pushed[..dispatch.params.len()].copy_from_slice(&dispatch.params),
         }
-        let set =
-            if pipeline.pushes_descriptors { Default::default() } else { self.new_set(pipeline)? };
         let write = |(binding, range)| {
             vk::WriteDescriptorSet::default()
                 .dst_set(set)
@@ -184,12 +185,11 @@ impl Recorder {
                 .buffer_info(std::slice::from_ref(range))
         };
         let writes: SmallVec<[_; 4]> = (0..).zip(&ranges).map(write).collect();
-        self.objects.push(pipeline.clone());
 
         let (device, point, layout) =
             (&self.handles.device, vk::PipelineBindPoint::COMPUTE, pipeline.layout);
         // SAFETY: the launcher made the bindings and the parameters for this pipeline, within the
-        // device's limits, and the pipeline and the buffers are now held.
+        // device's limits, and the script holds the pipeline and the buffers.
         unsafe {
             device.cmd_bind_pipeline(target, point, pipeline.raw);
             match &self.handles.push_descriptors {
@@ -215,8 +215,6 @@ impl Recorder {
                 labels.cmd_end_debug_utils_label(target);
             }
         }
-        self.tally.dispatches.add(1);
-        Ok(())
     }
 
     fn spill(&mut self, params: &[u32]) -> Result<vk::DescriptorBufferInfo> {
@@ -245,6 +243,12 @@ impl Recorder {
             // SAFETY: the sizes are not zero.
             let pool = unsafe { device.create_descriptor_pool(&info, None) };
             self.descriptor_pools.push(pool.map_err(failed("vkCreateDescriptorPool"))?);
+        } else if self.sets.is_multiple_of(SETS_PER_POOL) {
+            // SAFETY: its sets are those of a command buffer that has finished.
+            unsafe {
+                device.reset_descriptor_pool(self.descriptor_pools[index], Default::default())
+            }
+            .map_err(failed("vkResetDescriptorPool"))?;
         }
         let layouts = [pipeline.set_layout];
         let info = vk::DescriptorSetAllocateInfo::default()
@@ -259,9 +263,7 @@ impl Recorder {
 
 impl Drop for Recorder {
     fn drop(&mut self) {
-        for &pool in &self.descriptor_pools {
-            // SAFETY: callers of `record` promised that the command buffer has finished.
-            unsafe { self.handles.device.destroy_descriptor_pool(pool, None) };
-        }
+        // SAFETY: callers of `record` promised that the command buffer has finished.
+        unsafe { self.destroy_pools_from(0) };
     }
 }

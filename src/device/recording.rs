@@ -1,6 +1,8 @@
 //! Captured commands in the host's command buffer.
 
-use super::{Buffer, Captured, Command, Device, HostCommandBuffer, lock, recorder::Recorder};
+use super::{
+    Buffer, Captured, Command, Device, HostCommandBuffer, lock, recorder::Recorder, script::Script,
+};
 use crate::error::{Error, Result};
 use ash::vk::Handle;
 use std::sync::{Arc, Mutex, Weak};
@@ -18,6 +20,7 @@ pub struct Recording {
     /// The buffers that it writes, until it has been submitted.
     promised: Mutex<Vec<Buffer>>,
     recorder: Option<Recorder>,
+    _script: Script,
     spare: Weak<SpareRecorders>,
 }
 
@@ -39,17 +42,12 @@ impl Device {
             );
         }
         let recorder = lock(&self.spare_recorders).pop();
-        let mut recorder = recorder.unwrap_or_else(|| {
-            Recorder::new(self.handles.clone(), self.pool.clone(), self.tally.clone())
-        });
-        let target = Handle::from_raw(target.raw);
-        // SAFETY: the promises made to `HostCommandBuffer::new`. After a failure the command buffer
-        // refers to freed objects, so the host is told to discard it.
-        unsafe {
-            recorder.start(target);
-            commands.iter().try_for_each(|command| recorder.record(target, command))?;
-            recorder.finish(target);
-        }
+        let mut recorder =
+            recorder.unwrap_or_else(|| Recorder::new(self.handles.clone(), self.pool.clone()));
+        let mut script = Script::default();
+        commands.iter().for_each(|command| script.push(command, &self.tally));
+        // SAFETY: the promises made to `HostCommandBuffer::new`.
+        self.attempt(|| unsafe { recorder.record(Handle::from_raw(target.raw), &script, None) })?;
         let promised: Vec<_> = commands.iter().flat_map(Command::written).cloned().collect();
         for buffer in &promised {
             buffer.share();
@@ -59,6 +57,7 @@ impl Device {
             captured: captured.clone(),
             promised: Mutex::new(promised),
             recorder: Some(recorder),
+            _script: script,
             spare: Arc::downgrade(&self.spare_recorders),
         })
     }
@@ -67,7 +66,7 @@ impl Device {
 impl Recording {
     /// Says that the command buffer has been submitted, so that other calls may use and read its
     /// results. They see those of the latest submission.
-    pub fn submitted(&self) {
+    pub fn mark_submitted(&self) {
         self.captured.commands.iter().flat_map(Command::written).for_each(Buffer::count_write);
         self.captured.has_run();
         self.settle();
@@ -81,10 +80,9 @@ impl Recording {
 impl Drop for Recording {
     fn drop(&mut self) {
         self.settle();
-        if let Some((mut recorder, spare)) = self.recorder.take().zip(self.spare.upgrade())
+        if let Some((mut recorder, spare)) = self.recorder.take().zip(self.spare.upgrade()) {
             // SAFETY: the promise made to `HostCommandBuffer::new`.
-            && unsafe { recorder.reset() }.is_ok()
-        {
+            unsafe { recorder.release() };
             let mut spare = lock(&spare);
             if spare.len() < MAX_SPARE_RECORDERS {
                 spare.push(recorder);

@@ -25,24 +25,20 @@ impl Device {
         let info =
             vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP).query_count(2);
         // SAFETY: the queue family has timestamps.
-        let raw = unsafe { self.handles.device.create_query_pool(&info, None) }
-            .map_err(failed("vkCreateQueryPool"))?;
+        let create = || unsafe { self.handles.device.create_query_pool(&info, None) };
+        let raw = self.pool.making_room(|| create().map_err(failed("vkCreateQueryPool")))?;
         let stopwatch = Arc::new(Stopwatch { raw, handles: self.handles.clone() });
         self.enqueue(&[Command::Timestamp(stopwatch.clone(), 0)])?;
         run()?;
         self.enqueue(&[Command::Timestamp(stopwatch.clone(), 1)])?;
         self.sync()?;
         let mut ticks = [0u64; 2];
-        // SAFETY: both have been written.
-        unsafe {
-            self.handles.device.get_query_pool_results(
-                raw,
-                0,
-                &mut ticks,
-                vk::QueryResultFlags::TYPE_64,
-            )
-        }
-        .map_err(failed("vkGetQueryPoolResults"))?;
+        let (device, flags) = (&self.handles.device, vk::QueryResultFlags::TYPE_64);
+        self.stream.noting_loss(self.pool.making_room(|| {
+            // SAFETY: both have been written.
+            unsafe { device.get_query_pool_results(raw, 0, &mut ticks, flags) }
+                .map_err(failed("vkGetQueryPoolResults"))
+        }))?;
         let elapsed = ticks[1].wrapping_sub(ticks[0]) & u64::MAX >> (64 - bits);
         Ok(Duration::from_nanos((elapsed as f64 * f64::from(period)) as u64))
     }

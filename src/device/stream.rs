@@ -1,28 +1,13 @@
-//! Gathers commands into batches, submits them in order, and frees nothing that is in flight.
+//! The order of all work that the library submits, as threads share it.
+//!
+//! A call is queued whole or not at all. Once it is queued it will run, unless the device is lost: a
+//! failure to submit it is reported to the next caller, who tries again.
 
-use super::{
-    Command, Tally,
-    batch::{Batch, Signal},
-    handles::Handles,
-    lock,
-    pool::Pool,
-    recorder::Recorder,
-};
+use super::{Command, Tally, batch::Signal, batches::Batches, handles::Handles, lock, pool::Pool};
 use crate::error::{Error, Result};
 use smallvec::SmallVec;
-use std::collections::VecDeque;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
-/// A batch is submitted when it has this many commands, or this much work. The second keeps a
-/// submission far below the two seconds after which Windows resets a device.
-const MAX_COMMANDS: u32 = 64;
-const MAX_WORK: u64 = 1 << 27;
-/// A caller who gets more full batches than this ahead of the device waits.
-const MAX_IN_FLIGHT: usize = 4;
-
-/// The same for one who submits by hand, whose batches are usually small.
-const MAX_FLUSHED: usize = 64;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 pub(super) struct Stream {
     handles: Arc<Handles>,
@@ -30,21 +15,14 @@ pub(super) struct Stream {
     tally: Arc<Tally>,
     /// A CPU driver needs the core that polling would take.
     polls: bool,
-    batches: Mutex<Batches>,
+    /// None without a queue.
+    batches: Option<Mutex<Batches>>,
     /// The number of the last batch submitted. It is read without the lock, which a submission holds
     /// while it waits for the host's queue.
     submitted: AtomicU64,
-}
-
-#[derive(Default)]
-struct Batches {
-    open: Option<Batch>,
-    /// Oldest first.
-    in_flight: VecDeque<Batch>,
-    spare: Vec<Batch>,
-    begun: u64,
-    /// Queued work was dropped, so any array may hold garbage.
-    lost: bool,
+    /// A submission or a wait has failed, and no caller has been told.
+    behind: AtomicBool,
+    lost: AtomicBool,
 }
 
 impl Stream {
@@ -53,19 +31,29 @@ impl Stream {
         pool: Arc<Pool>,
         tally: Arc<Tally>,
         polls: bool,
-    ) -> Self {
-        Self {
-            handles,
-            pool,
-            tally,
-            polls,
-            batches: Mutex::default(),
-            submitted: AtomicU64::new(0),
+    ) -> Result<Self> {
+        let new = |()| Batches::new(handles.clone(), pool.clone(), tally.clone()).map(Mutex::new);
+        let batches = handles.check_queue().ok().map(new).transpose()?;
+        let (submitted, behind, lost) = Default::default();
+        Ok(Self { handles, pool, tally, polls, batches, submitted, behind, lost })
+    }
+
+    pub(super) fn check_alive(&self) -> Result<()> {
+        if self.lost.load(Ordering::Acquire) { Err(Error::DeviceLost) } else { Ok(()) }
+    }
+
+    /// Remembers the loss of the device, if that is what `outcome` reports.
+    pub(super) fn noting_loss<T>(&self, outcome: Result<T>) -> Result<T> {
+        if let Err(Error::DeviceLost) = outcome {
+            self.lost.store(true, Ordering::Release);
         }
+        outcome
     }
 
     pub(super) fn enqueue(&self, commands: &[Command]) -> Result<()> {
+        self.catch_up()?;
         for command in commands {
+            self.handles.check_queue()?;
             let mut written: SmallVec<[_; 2]> = command.written().collect();
             // Locked once each and in one order, so that threads cannot block each other for good.
             written.sort_unstable_by_key(|buffer| buffer.id());
@@ -73,18 +61,18 @@ impl Stream {
             let no_host_reads: SmallVec<[_; 2]> = (written.iter())
                 .map(|buffer| buffer.host_readers().write().unwrap_or_else(PoisonError::into_inner))
                 .collect();
-            let mut batches = self.batches()?;
-            let batch = self.open(&mut batches)?;
-            // SAFETY: the open batch has begun and has not been submitted.
-            unsafe { batch.record(command)? };
-            for buffer in &written {
-                buffer.count_write();
-                buffer.block().set_written_by(batch.number);
-            }
+            let full = self.with_batches(|batches| {
+                let batch = batches.open();
+                batch.script.push(command, &self.tally);
+                for buffer in &written {
+                    buffer.count_write();
+                    buffer.block().set_written_by(batch.number);
+                }
+                Ok(batch.is_full().then_some(batch.number))
+            })?;
             drop(no_host_reads);
-            if is_full(batch) {
-                self.submit(&mut batches, None)?;
-                self.limit_in_flight(batches)?;
+            if let Some(number) = full {
+                self.defer(self.submit(number).and_then(|()| self.keep_pace()))?;
             }
         }
         Ok(())
@@ -92,22 +80,23 @@ impl Stream {
 
     /// Submits all that is queued, and returns the number of the last batch.
     pub(super) fn flush(&self, signal: Option<Signal>) -> Result<u64> {
-        let mut batches = self.batches()?;
-        if signal.is_some() {
-            self.open(&mut batches)?;
-        }
-        self.submit(&mut batches, signal)?;
-        let last = batches.begun;
-        self.limit_in_flight(batches)?;
-        Ok(last)
+        self.catch_up()?;
+        let last = self.with_batches(|batches| {
+            if signal.is_some() {
+                batches.open();
+            }
+            batches.submit(u64::MAX, signal).map(|()| batches.begun())
+        })?;
+        self.defer(self.keep_pace()).map(|()| last)
     }
 
     /// Holds back later work, but not earlier work, until `signal`.
     pub(super) fn wait_semaphore(&self, signal: Signal) -> Result<()> {
-        let mut batches = self.batches()?;
-        self.submit(&mut batches, None)?;
-        self.open(&mut batches)?.wait = Some(signal);
-        self.limit_in_flight(batches)
+        self.catch_up()?;
+        self.with_batches(|batches| {
+            batches.submit(u64::MAX, None).map(|()| batches.open().wait = Some(signal))
+        })?;
+        self.defer(self.keep_pace())
     }
 
     pub(super) fn has_submitted(&self, number: u64) -> bool {
@@ -116,107 +105,59 @@ impl Stream {
 
     /// Whether the batches up to `number` have finished. It submits them if need be.
     pub(super) fn poll(&self, number: u64) -> Result<bool> {
-        let mut batches = self.submit_up_to(number)?;
-        batches.retire()?;
-        Ok(batches.in_flight.front().is_none_or(|batch| batch.number > number))
+        self.submit(number)?;
+        self.with_batches(|batches| {
+            self.pool.making_room(|| batches.retire(0)).map(|()| batches.fence(number).is_none())
+        })
     }
 
     /// Waits for the batches up to `number`, without holding up other threads.
     pub(super) fn wait(&self, number: u64) -> Result<()> {
-        let batches = self.submit_up_to(number)?;
-        let last = batches.in_flight.iter().rfind(|batch| batch.number <= number);
-        let Some(fence) = last.map(|batch| batch.fence.clone()) else { return Ok(()) };
-        drop(batches);
+        let fence = self
+            .with_batches(|batches| batches.submit(number, None).map(|()| batches.fence(number)))?;
+        let Some((awaited, fence)) = fence else { return Ok(()) };
         self.tally.waits.add(1);
-        let waited = fence.wait(self.polls);
+        self.noting_loss(self.pool.making_room(|| fence.wait(self.polls)))?;
         drop(fence);
-        let mut batches = self.batches()?;
-        let result = waited.and_then(|()| batches.retire());
-        batches.lost = result == Err(Error::DeviceLost);
-        result
+        self.with_batches(|batches| self.pool.making_room(|| batches.retire(awaited)))
     }
 
     /// Makes the next command go without its barrier.
     #[cfg(test)]
     pub(super) fn forget_hazards(&self) {
-        lock(&self.batches).open.iter_mut().for_each(|batch| batch.recorder.forget_hazards());
+        self.batches.iter().for_each(|batches| lock(batches).open().script.forget_hazards());
     }
 
-    fn submit_up_to(&self, number: u64) -> Result<MutexGuard<'_, Batches>> {
-        let mut batches = self.batches()?;
-        if batches.open.as_ref().is_some_and(|batch| batch.number <= number) {
-            self.submit(&mut batches, None)?;
+    fn submit(&self, number: u64) -> Result<()> {
+        self.with_batches(|batches| batches.submit(number, None))
+    }
+
+    /// Waits if the caller is too far ahead of the device.
+    fn keep_pace(&self) -> Result<()> {
+        self.with_batches(|batches| Ok(batches.excess()))?
+            .map_or(Ok(()), |number| self.wait(number))
+    }
+
+    /// Leaves a failure to [`Self::catch_up`], since the caller's own work has been taken.
+    fn defer(&self, outcome: Result<()>) -> Result<()> {
+        self.behind.fetch_or(outcome.is_err(), Ordering::AcqRel);
+        self.check_alive()
+    }
+
+    fn catch_up(&self) -> Result<()> {
+        if self.behind.load(Ordering::Acquire) {
+            self.submit(u64::MAX).and_then(|()| self.keep_pace())?;
+            self.behind.store(false, Ordering::Release);
         }
-        Ok(batches)
+        self.check_alive()
     }
 
-    fn limit_in_flight(&self, batches: MutexGuard<'_, Batches>) -> Result<()> {
-        let newest = || batches.in_flight.iter().rev();
-        let excess =
-            [newest().filter(|batch| is_full(batch)).nth(MAX_IN_FLIGHT), newest().nth(MAX_FLUSHED)];
-        let excess = excess.into_iter().flatten().map(|batch| batch.number).max();
-        drop(batches);
-        excess.map_or(Ok(()), |number| self.wait(number))
-    }
-
-    fn batches(&self) -> Result<MutexGuard<'_, Batches>> {
-        Some(lock(&self.batches)).filter(|batches| !batches.lost).ok_or(Error::DeviceLost)
-    }
-
-    fn open<'a>(&self, batches: &'a mut Batches) -> Result<&'a mut Batch> {
-        let batch = match batches.open.take() {
-            Some(batch) => batch,
-            None => {
-                self.handles.check_queue()?;
-                batches.retire()?;
-                let mut batch = batches.spare.pop().map_or_else(|| self.new_batch(), Ok)?;
-                batches.begun += 1;
-                // SAFETY: spare batches have been reset.
-                unsafe { batch.begin(batches.begun)? };
-                batch
-            }
-        };
-        Ok(batches.open.insert(batch))
-    }
-
-    fn new_batch(&self) -> Result<Batch> {
-        let recorder = Recorder::new(self.handles.clone(), self.pool.clone(), self.tally.clone());
-        Batch::new(self.handles.clone(), recorder)
-    }
-
-    fn submit(&self, batches: &mut Batches, signal: Option<Signal>) -> Result<()> {
-        let Some(mut batch) = batches.open.take() else { return Ok(()) };
-        // SAFETY: it was open, the lock is held, and only finished batches leave `in_flight`.
-        unsafe { batch.submit(signal) }.inspect_err(|_| batches.lost = true)?;
-        self.tally.submissions.add(1);
-        self.submitted.store(batch.number, Ordering::Release);
-        batches.in_flight.push_back(batch);
-        Ok(())
-    }
-}
-
-fn is_full(batch: &Batch) -> bool {
-    batch.commands >= MAX_COMMANDS || batch.work >= MAX_WORK
-}
-
-impl Batches {
-    fn retire(&mut self) -> Result<()> {
-        while self.in_flight.front().map_or(Ok(false), |batch| batch.fence.is_signalled())? {
-            if let Some(mut batch) = self.in_flight.pop_front() {
-                // SAFETY: its fence is signalled.
-                unsafe { batch.reset()? };
-                self.spare.push(batch);
-            }
-        }
-        Ok(())
-    }
-}
-
-impl Drop for Stream {
-    fn drop(&mut self) {
-        for batch in &lock(&self.batches).in_flight {
-            // If the wait fails the device is lost, and its objects may be destroyed regardless.
-            drop(batch.fence.wait(false));
-        }
+    /// Without a queue there are no batches, and so nothing to submit or to wait for.
+    fn with_batches<T: Default>(&self, work: impl FnOnce(&mut Batches) -> Result<T>) -> Result<T> {
+        let Some(mut batches) = self.batches.as_ref().map(lock) else { return Ok(T::default()) };
+        self.check_alive()?;
+        let outcome = self.noting_loss(work(&mut batches));
+        self.submitted.store(batches.submitted(), Ordering::Release);
+        outcome
     }
 }

@@ -1,11 +1,20 @@
 use super::*;
 
-fn validated_device() -> (Device, Arc<Mutex<Vec<String>>>) {
-    let messages = Arc::new(Mutex::new(Vec::new()));
+#[path = "../../tests/suite/faulty_driver.rs"]
+mod faulty_driver;
+
+type Messages = Arc<Mutex<Vec<String>>>;
+
+fn validated() -> (Settings, Messages) {
+    let messages = Messages::default();
     let log = messages.clone();
     let reporter: Reporter = Arc::new(move |message| lock(&log).push(message.to_owned()));
     let restrictions = Restrictions::new().staged_transfers();
-    let settings = Settings { validation: Some(reporter), restrictions, ..Settings::default() };
+    (Settings { validation: Some(reporter), restrictions, ..Settings::default() }, messages)
+}
+
+fn validated_device() -> (Device, Messages) {
+    let (settings, messages) = validated();
     (Device::open(&settings).unwrap(), messages)
 }
 
@@ -60,5 +69,58 @@ fn buffers_dropped_while_in_flight_are_reused_and_not_destroyed() {
     device.read(&last, 0, 4, &mut |bytes| assert_eq!(bytes, 999u32.to_le_bytes())).unwrap();
     assert!(device.tally().read().device_allocations < 500);
     drop((device, last));
+    assert_eq!(*lock(&messages), Vec::<String>::new());
+}
+
+#[test]
+#[cfg(feature = "tune")]
+fn opening_and_timing_survive_the_failure_of_each_of_their_own_calls() {
+    use faulty_driver::{Fault, PASSING_FAULTS};
+    let (settings, messages) = validated();
+    let run = |planned| {
+        faulty_driver::plan(planned);
+        let device =
+            Device::open(&Settings { loader: Some(faulty_driver::entry()), ..settings.clone() })?;
+        let outcome = device.time(&Captured::default(), 1);
+        faulty_driver::recover();
+        assert_eq!(device.sync().is_err(), outcome == Err(Error::DeviceLost));
+        outcome
+    };
+    run(None).unwrap();
+    let own = |call: &str| {
+        ["Enumerate", "Instance", "Messenger", "Device", "Query"]
+            .iter()
+            .any(|part| call.contains(part))
+    };
+    let (calls, mut struck) = (faulty_driver::calls(), 0);
+    for (at, call) in calls.into_iter().enumerate().filter(|(_, call)| own(call)) {
+        for fault in PASSING_FAULTS
+            .into_iter()
+            .chain(faulty_driver::reports_loss(call).then_some(Fault::Lost))
+        {
+            let outcome = run(Some((at, fault)));
+            let named = match fault {
+                Fault::Once(vk::Result::ERROR_UNKNOWN) => {
+                    matches!(outcome, Err(Error::Vulkan { .. } | Error::NoDevice { .. }))
+                }
+                Fault::Once(_) if call.contains("Query") => outcome.is_ok(),
+                Fault::Lost => outcome == Err(Error::DeviceLost),
+                _ => matches!(outcome, Err(Error::OutOfMemory { .. })),
+            };
+            assert!(named && faulty_driver::has_struck(), "{fault:?} in {call} gave {outcome:?}");
+            struck += 1;
+        }
+    }
+    println!("faults struck {struck} times");
+    assert_eq!(*lock(&messages), Vec::<String>::new());
+}
+
+#[test]
+fn the_drivers_cache_starts_afresh_when_it_is_full() {
+    let (device, messages) = validated_device();
+    let first = *device.cache.raw();
+    let admit = |_: &u32| device.cache.admit().is_ok() && *device.cache.raw() == first;
+    assert_eq!((0..10_000).take_while(admit).count(), 2048);
+    drop(device);
     assert_eq!(*lock(&messages), Vec::<String>::new());
 }

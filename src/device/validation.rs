@@ -21,10 +21,13 @@ pub(super) fn create_with_layer(
 ) -> Result<ash::Instance> {
     // SAFETY: a query by name.
     let available = unsafe { entry.enumerate_instance_extension_properties(Some(LAYER)) };
-    let available = available.map_err(|_| Error::MissingFeature {
-        needed_by: "validation".to_owned(),
-        feature: "VK_LAYER_KHRONOS_validation",
-        remedy: "install the Vulkan validation layers",
+    let available = available.map_err(|code| match code {
+        vk::Result::ERROR_LAYER_NOT_PRESENT => Error::MissingFeature {
+            needed_by: "validation".to_owned(),
+            feature: "VK_LAYER_KHRONOS_validation",
+            remedy: "install the Vulkan validation layers",
+        },
+        _ => failed("vkEnumerateInstanceExtensionProperties")(code),
     })?;
     extensions.push(ext::debug_utils::NAME.as_ptr());
 

@@ -10,7 +10,8 @@ pub trait Element: sealed::Bytes + Into<Scalar> + Send + Sync {
 }
 
 pub(crate) mod sealed {
-    pub trait Bytes: bytemuck::NoUninit {
+    pub trait Bytes: Copy + 'static {
+        fn as_bytes(values: &[Self]) -> &[u8];
         fn extend_from_bytes(values: &mut Vec<Self>, bytes: &[u8]);
     }
 }
@@ -22,6 +23,10 @@ macro_rules! numbers {
         }
 
         impl sealed::Bytes for $type {
+            fn as_bytes(values: &[Self]) -> &[u8] {
+                bytemuck::cast_slice(values)
+            }
+
             fn extend_from_bytes(values: &mut Vec<Self>, bytes: &[u8]) {
                 let (elements, _) = bytes.as_chunks();
                 values.extend(elements.iter().map(|&element| Self::from_ne_bytes(element)));
@@ -56,6 +61,10 @@ impl Element for bool {
 }
 
 impl sealed::Bytes for bool {
+    fn as_bytes(values: &[Self]) -> &[u8] {
+        bytemuck::cast_slice(values)
+    }
+
     fn extend_from_bytes(values: &mut Vec<Self>, bytes: &[u8]) {
         values.extend(bytes.iter().map(|&byte| byte != 0));
     }

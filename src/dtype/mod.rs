@@ -33,7 +33,9 @@ use DType::{BF16, Bool, F16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64};
 
 impl DType {
     /// All dtypes.
-    pub const ALL: [Self; 13] = [Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64];
+    pub fn all() -> impl Iterator<Item = Self> + Clone {
+        [Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64].into_iter()
+    }
 
     /// The name that [`FromStr`] takes, such as `f32`.
     pub fn name(self) -> &'static str {
@@ -138,7 +140,7 @@ impl FromStr for DType {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let found = Self::ALL.into_iter().find(|dtype| dtype.name() == name);
+        let found = Self::all().find(|dtype| dtype.name() == name);
         found.ok_or_else(|| Error::UnknownDType { name: name.to_owned() })
     }
 }
@@ -169,7 +171,7 @@ mod tests {
 
     #[test]
     fn names_parse() {
-        for dtype in DType::ALL {
+        for dtype in DType::all() {
             assert_eq!(format!("{dtype:?}").to_lowercase().parse(), Ok(dtype));
         }
         assert!(matches!("c64".parse::<DType>(), Err(Error::UnknownDType { .. })));

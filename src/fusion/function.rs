@@ -111,7 +111,7 @@ impl Function {
     /// [`Error::InvalidShader`] or [`Error::InvalidArgument`].
     pub fn check(&self) -> Result<()> {
         self.shaders.iter().try_for_each(|shader| shader.index().map(drop))?;
-        let exported = DType::ALL.into_iter().find(|&dtype| self.symbol(dtype).is_ok());
+        let exported = DType::all().find(|&dtype| self.symbol(dtype).is_ok());
         self.symbol(exported.unwrap_or(DType::F32)).map(drop)
     }
 

@@ -1,29 +1,9 @@
 //! What a reduction computes, apart from how it walks memory.
 
+use super::Accuracy;
 use crate::dtype::DType;
 use crate::fusion::{Shader, linked_digest};
 use smallvec::SmallVec;
-use std::fmt;
-
-/// How close `sum`, `mean`, `var` and `std` come to the true value. A later level promises all that
-/// an earlier one does.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum Accuracy {
-    /// A sum is within 32 ε Σ|x|, and a variance within 256 ε of itself.
-    #[default]
-    Fast,
-    /// A sum S is within ε |S| + n ε² Σ|x|, and a variance within 4 ulp.
-    Compensated,
-    /// The true value, rounded once.
-    Exact,
-}
-
-impl fmt::Display for Accuracy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
-    }
-}
 
 /// A shader that defines start, add, merge and finish, and includes `<vkarray/skeletons.glsl>`.
 #[derive(Clone, Debug)]
@@ -81,7 +61,7 @@ impl Accumulator {
     }
 
     /// Makes `vka_position` give each element's index.
-    pub fn with_positions(self, positions: bool) -> Self {
+    pub fn positions(self, positions: bool) -> Self {
         Self { positions, ..self }
     }
 
@@ -96,7 +76,7 @@ impl Accumulator {
     }
 
     /// States whether it does f64 arithmetic.
-    pub fn using_float64(self, float64: bool) -> Self {
+    pub fn float64(self, float64: bool) -> Self {
         Self { float64, ..self }
     }
 

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 /// The elements that a call works on: a function of operands that are broadcast to one shape. The
 /// simplest is one operand as it is.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Expression {
     pub(crate) operands: SmallVec<[Operand; 2]>,
     pub(crate) program: Program,
@@ -17,6 +17,10 @@ pub struct Expression {
 }
 
 impl Expression {
+    pub(crate) fn empty() -> Self {
+        Self { operands: SmallVec::new(), program: Program::default(), shape: Shape::new() }
+    }
+
     /// The operands, in the order of their first use. Those of a single function are its arguments,
     /// except that an array given twice is listed once.
     pub fn operands(&self) -> &[Operand] {
@@ -87,7 +91,7 @@ impl Expression {
 
 impl From<Operand> for Expression {
     fn from(operand: Operand) -> Self {
-        let mut expression = Self { shape: operand.shape().into(), ..Self::default() };
+        let mut expression = Self { shape: operand.shape().into(), ..Self::empty() };
         expression.push_input(operand);
         expression
     }

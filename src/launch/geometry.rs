@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 /// A merged axis of the call's largest operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Run {
+pub struct MergedAxis {
     /// Its elements.
     pub extent: usize,
     /// The distance between them; `usize::MAX` if they do not move, or there is no such axis.
@@ -23,24 +23,29 @@ pub struct Geometry {
     /// The number of elements that are reduced into each.
     pub reduced: usize,
     /// The kept axis whose elements are closest together.
-    pub kept_run: Run,
+    pub kept_axis: MergedAxis,
     /// The reduced axis whose elements are closest together.
-    pub reduced_run: Run,
+    pub reduced_axis: MergedAxis,
 }
 
 impl Geometry {
     pub(crate) fn new(input: &Expression, axes: AxisSet) -> Self {
         let (space, leader) = input.space(axes, &[]);
-        let run = |axes: &[Axis]| match axes
+        let fastest = |axes: &[Axis]| match axes
             .first()
             .map(|a| (a.extent, a.strides[leader].unsigned_abs()))
         {
-            Some((extent, 0)) => Run { extent, stride: usize::MAX },
-            Some((extent, stride)) => Run { extent, stride },
-            None => Run { extent: 1, stride: usize::MAX },
+            Some((extent, 0)) => MergedAxis { extent, stride: usize::MAX },
+            Some((extent, stride)) => MergedAxis { extent, stride },
+            None => MergedAxis { extent: 1, stride: usize::MAX },
         };
         let ((outputs, reduced), (kept_axes, reduced_axes)) = (space.counts(), space.parts());
-        Self { outputs, reduced, kept_run: run(kept_axes), reduced_run: run(reduced_axes) }
+        Self {
+            outputs,
+            reduced,
+            kept_axis: fastest(kept_axes),
+            reduced_axis: fastest(reduced_axes),
+        }
     }
 }
 

@@ -2,11 +2,13 @@
 //! its kernel. Whatever it is asked, a built-in skeleton stays inside its buffers.
 
 mod accumulator;
+mod accuracy;
 mod expression;
 mod geometry;
 mod kernel;
 mod map;
 mod operand;
+mod recent;
 mod reduce;
 mod strips;
 mod table;
@@ -14,10 +16,11 @@ mod tiling;
 mod variant;
 mod walk;
 
+pub use accumulator::Accumulator;
 pub(crate) use accumulator::Ledger;
-pub use accumulator::{Accumulator, Accuracy};
+pub use accuracy::Accuracy;
 pub use expression::Expression;
-pub use geometry::{Geometry, Run};
+pub use geometry::{Geometry, MergedAxis};
 pub use kernel::{Kernel, Usage};
 pub(crate) use map::map_digest;
 pub use operand::Operand;
@@ -29,7 +32,7 @@ pub use walk::{Direction, Walk};
 use crate::device::{Capabilities, Command, Device, DeviceKind, Interface, Pipeline, lock};
 use crate::error::Result;
 use crate::fusion::{Dialect, Recipe};
-use rustc_hash::FxHashMap;
+use recent::Recent;
 use std::sync::{Arc, Mutex};
 
 /// Beyond this many pipelines, the least recently used is dropped.
@@ -40,19 +43,12 @@ pub(crate) type Commands = Vec<Command>;
 /// A device, with the pipelines built on it.
 pub(crate) struct Launcher {
     device: Device,
-    pipelines: Mutex<Pipelines>,
-}
-
-#[derive(Default)]
-struct Pipelines {
-    /// With the time of the last use.
-    built: FxHashMap<Recipe, (Arc<Pipeline>, u64)>,
-    clock: u64,
+    pipelines: Mutex<Recent<Recipe, Arc<Pipeline>>>,
 }
 
 impl Launcher {
     pub(crate) fn new(device: Device) -> Self {
-        Self { device, pipelines: Mutex::default() }
+        Self { device, pipelines: Mutex::new(Recent::new(MAX_PIPELINES)) }
     }
 
     pub(crate) fn device(&self) -> &Device {
@@ -82,22 +78,5 @@ impl Launcher {
         let pipeline = self.device.compile(&spirv, interface)?;
         lock(&self.pipelines).insert(recipe.clone(), pipeline.clone());
         Ok(pipeline)
-    }
-}
-
-impl Pipelines {
-    fn get(&mut self, recipe: &Recipe) -> Option<Arc<Pipeline>> {
-        self.clock += 1;
-        let (pipeline, used) = self.built.get_mut(recipe)?;
-        *used = self.clock;
-        Some(pipeline.clone())
-    }
-
-    fn insert(&mut self, recipe: Recipe, pipeline: Arc<Pipeline>) {
-        if self.built.len() >= MAX_PIPELINES {
-            let oldest = self.built.values().map(|&(_, used)| used).min();
-            self.built.retain(|_, &mut (_, used)| Some(used) != oldest);
-        }
-        self.built.insert(recipe, (pipeline, self.clock));
     }
 }

@@ -1,6 +1,6 @@
 //! An array as algorithms see it.
 
-use crate::device::{Binding, Buffer, Capabilities, Device};
+use crate::device::{Binding, Buffer, Capabilities, Command, Device};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
 use crate::layout::{Layout, Slice};
@@ -74,6 +74,11 @@ impl Operand {
             layout: Layout::dense(&[bytes.div_ceil(4) as usize])?,
             dtype: DType::U32,
         })
+    }
+
+    /// Zeroes a buffer that holds nothing else.
+    pub(crate) fn clearing(&self) -> Result<Command> {
+        Ok(Command::Clear(self.bind(0..self.layout.span().end, 1, true)?.0))
     }
 
     pub(crate) fn pending(shape: &[usize], dtype: DType) -> Result<Self> {

@@ -86,8 +86,8 @@ impl Walk {
 
     /// The most steps that an invocation takes for one task. An output with more steps than its
     /// team takes is reduced in parts, which a second dispatch merges.
-    pub fn run(self, run: usize) -> Self {
-        Self { run, ..self }
+    pub fn steps(self, steps: usize) -> Self {
+        Self { run: steps, ..self }
     }
 
     /// The tasks (of an elementwise kernel: the blocks) that an invocation takes one after another.

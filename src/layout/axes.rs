@@ -10,7 +10,13 @@ pub struct Axes(Option<SmallVec<[isize; 4]>>);
 
 impl Axes {
     /// Checks the axes against an array's rank.
-    pub(crate) fn resolve(&self, rank: usize) -> Result<AxisSet> {
+    ///
+    /// # Errors
+    /// An axis is out of range or repeated, or the rank is too high.
+    pub fn resolve(&self, rank: usize) -> Result<AxisSet> {
+        if rank > super::MAX_RANK {
+            return Err(Error::RankTooHigh { rank });
+        }
         let Some(list) = &self.0 else { return Ok(AxisSet::all(rank)) };
         list.iter().try_fold(AxisSet::default(), |set, &axis| {
             let axis = resolve_axis(axis, rank)?;

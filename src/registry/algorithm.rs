@@ -65,13 +65,13 @@ pub trait Algorithm: Send + Sync + 'static {
 pub enum Autodiff {
     /// Neither.
     #[default]
-    None = 0,
+    None,
     /// Jacobian-vector products.
-    Forward = 1,
+    Forward,
     /// Gradients and vector-Jacobian products.
-    Backward = 2,
+    Backward,
     /// Either, or one inside the other.
-    Both = 3,
+    Both,
 }
 
 impl Autodiff {
@@ -146,7 +146,7 @@ impl<'a> Preparation<'_, 'a> {
         Ok(())
     }
 
-    /// Adds pooled memory to [`Call::scratch`].
+    /// Adds pooled memory, which starts as zeros, to [`Call::scratch`].
     ///
     /// # Errors
     /// There is no room for it.

@@ -19,19 +19,20 @@ pub enum Centre {
     Computed,
     /// Zero: the elements are deviations from a mean that the caller gave.
     Given,
-    /// The mean of the elements, which is known to be small beside their spread.
+    /// The mean of the elements, which is known to be small beside their spread. It is right to
+    /// treat this as `Computed`.
     NearZero,
 }
 
 /// The settings of a call. An operation reads those that apply to it.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
     /// The axes to reduce.
     pub axes: AxisSet,
     /// Whether reduced axes stay, with extent 1.
     pub keepdims: bool,
-    /// What a variance subtracts from the count.
+    /// What a variance subtracts from the count; by default, 1.
     pub ddof: u32,
     /// What a variance is taken about.
     pub centre: Centre,
@@ -50,6 +51,33 @@ pub struct Options {
     pub algorithm: Option<String>,
     /// The variant of that algorithm.
     pub variant: Variant,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let (axes, centre, accuracy, autodiff, variant) = Default::default();
+        Self {
+            axes,
+            keepdims: false,
+            ddof: 1,
+            centre,
+            mean: None,
+            skip_nan: false,
+            accuracy,
+            autodiff,
+            dtype: None,
+            algorithm: None,
+            variant,
+        }
+    }
+}
+
+impl Options {
+    /// The same without a pin, for a call that an algorithm makes for its own ends.
+    #[must_use]
+    pub fn unpinned(&self) -> Self {
+        Self { algorithm: None, variant: Variant::default(), ..self.clone() }
+    }
 }
 
 /// An accumulator's level and whether it needs f64, or why there is none.
@@ -145,7 +173,7 @@ impl<'a> Call<'a> {
         self.output.buffer().is_some()
     }
 
-    /// The scratch that preparation asked for, in that order, as u32 with unspecified contents.
+    /// The scratch that preparation asked for, in that order, as u32.
     pub fn scratch(&self) -> &[Operand] {
         &self.scratch
     }
@@ -185,7 +213,7 @@ impl<'a> Call<'a> {
 
     pub(super) fn take_input(&mut self) -> Expression {
         self.forget_answers();
-        std::mem::take(&mut self.input)
+        std::mem::replace(&mut self.input, Expression::empty())
     }
 
     pub(super) fn set_input(&mut self, input: Expression) {

@@ -47,7 +47,7 @@ impl Class {
         }
         let (regime, counts) = if kind == Kind::Reduction {
             let geometry = call.geometry();
-            let regime = match (geometry.reduced_run.stride, geometry.kept_run.stride) {
+            let regime = match (geometry.reduced_axis.stride, geometry.kept_axis.stride) {
                 (1, _) => Regime::Along,
                 (_, 1) => Regime::Across,
                 _ => Regime::Strided,

@@ -13,6 +13,7 @@ type Prepare = dyn Fn(&mut Preparation<'_, '_>) -> Result<()> + Send + Sync;
 pub struct AlgorithmBuilder {
     name: String,
     suitability: Box<Predicate>,
+    top_score: Score,
     guarantees: Guarantees,
     digest: u64,
     variants: Vec<Variant>,
@@ -27,6 +28,7 @@ impl AlgorithmBuilder {
         Self {
             name: name.into(),
             suitability: Box::new(|_| Ok(Score::Okay)),
+            top_score: Score::Perfect,
             guarantees: Guarantees::default(),
             digest: 0,
             variants: vec![Variant::default()],
@@ -40,6 +42,11 @@ impl AlgorithmBuilder {
         suitability: impl Fn(&Call<'_>) -> Suitability + Send + Sync + 'static,
     ) -> Self {
         Self { suitability: Box::new(suitability), ..self }
+    }
+
+    /// Sets the best score that it ever gives.
+    pub fn top_score(self, top_score: Score) -> Self {
+        Self { top_score, ..self }
     }
 
     /// Sets what it promises, for every call.
@@ -86,6 +93,10 @@ where
         (self.0.suitability)(call)
     }
 
+    fn top_score(&self) -> Score {
+        self.0.top_score
+    }
+
     fn guarantees(&self, _: &Call<'_>) -> Guarantees {
         self.0.guarantees
     }
@@ -104,5 +115,11 @@ where
 
     fn record(&self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
         (self.1)(call, encoder)
+    }
+}
+
+impl std::fmt::Debug for AlgorithmBuilder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "AlgorithmBuilder({})", self.name)
     }
 }

@@ -3,11 +3,12 @@
 use super::algorithm::guarded;
 use super::choice::{Choice, needs_evaluation};
 use super::staging::stage;
-use super::{Call, Decision, Encoder, Entry, Explanation, Kind, MAP, Options, Preparation};
+use super::{Call, Decision, Encoder, Entry, Explanation, Kind, MAP, Options};
 use crate::error::{Error, Result};
 use crate::fusion::{Function, Node};
 use crate::launch::{Expression, Operand};
 use crate::layout::Layout;
+use std::time::{Duration, Instant};
 
 /// Algorithms that call operations deeper than this are calling themselves.
 const MAX_DEPTH: u32 = 16;
@@ -21,6 +22,12 @@ impl<'a> Encoder<'a> {
         output: Option<&Operand>,
     ) -> Result<Operand> {
         self.run(self.registry.entry(MAP)?, input, options, output)
+    }
+
+    /// A copy that the library makes for its own ends, so no pin applies.
+    pub(crate) fn copy(&mut self, source: Operand, output: &Operand) -> Result<()> {
+        let input = Expression { shape: output.shape().into(), ..source.into() };
+        self.nested(|encoder| encoder.evaluate(input, &Options::default(), Some(output))).map(drop)
     }
 
     pub(super) fn run(
@@ -47,9 +54,7 @@ impl<'a> Encoder<'a> {
                 &Options { dtype: Some(output.dtype), ..options.clone() },
                 None,
             )?;
-            return self.nested(|encoder| {
-                encoder.evaluate(result.into(), &Options::default(), Some(output))
-            });
+            return self.copy(result, output).map(|()| output.clone());
         }
 
         let Choice { algorithm, variant, .. } = entry.choose(&call, self.pin(entry, options))?;
@@ -68,24 +73,8 @@ impl<'a> Encoder<'a> {
         }
         tracing::debug!(%call, algorithm = algorithm.name(), "dispatching");
         let recorded = self.commands.len();
-        let device = self.launcher.device();
-        let result = self.nested(|encoder| {
-            guarded(algorithm, || {
-                algorithm.prepare(&mut Preparation { call: &mut call, device })?;
-                if !call.has_output() {
-                    let cause = "its preparation gave the call no output".to_owned();
-                    return Err(Error::AlgorithmFailed {
-                        name: algorithm.name().to_owned(),
-                        cause,
-                    });
-                }
-                if call.output.layout.is_empty() {
-                    Ok(())
-                } else {
-                    algorithm.record(&call, encoder)
-                }
-            })
-        });
+        let result =
+            self.nested(|encoder| guarded(algorithm, || encoder.perform(algorithm, &mut call)));
         result.inspect_err(|_| self.commands.truncate(recorded))?;
         self.label(recorded, call.operation(), algorithm.name());
         Ok(call.output)
@@ -117,20 +106,22 @@ impl<'a> Encoder<'a> {
         })
     }
 
-    /// Chooses for a call of one kernel `times` times, afresh each time, and does nothing else.
-    pub(crate) fn choose_repeatedly(
+    /// The mean time of choosing afresh for a call of one kernel.
+    pub(crate) fn time_to_choose(
         &self,
         operation: &str,
         input: Expression,
         options: &Options,
-        times: u32,
-    ) -> Result<()> {
+    ) -> Result<Duration> {
+        const TIMES: u32 = 1000;
         let (entry, mut call) =
             (self.registry.entry(operation)?, self.describe(operation, input, options)?);
-        (0..times).try_for_each(|_| {
+        let start = Instant::now();
+        for _ in 0..TIMES {
             call.forget_answers();
-            entry.choose(std::hint::black_box(&call), None).map(drop)
-        })
+            entry.choose(std::hint::black_box(&call), None)?;
+        }
+        Ok(start.elapsed() / TIMES)
     }
 
     /// The call as it would reach an algorithm, for its operation's reference.
@@ -208,7 +199,11 @@ impl<'a> Encoder<'a> {
             autodiff: whole.autodiff,
             ..Options::default()
         };
-        let stored = self.evaluate(part, &options, output)?;
+        let evaluate = |encoder: &mut Self| encoder.evaluate(part, &options, output);
+        let stored = match output {
+            Some(new) => self.filling(new, evaluate)?,
+            None => evaluate(self)?,
+        };
         // No caller sees a temporary, so it can go ahead, and the memory of earlier ones be reused.
         if self.depth == 0 {
             self.commit()?;
@@ -221,7 +216,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// Runs `work` as an algorithm's own business, which pins do not reach.
-    pub(crate) fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+    fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         let depth = self.depth;
         self.depth += 1;
         let result = work(self);

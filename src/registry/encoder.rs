@@ -1,11 +1,12 @@
 //! Where algorithms put their work.
 
-use super::{Call, Options, Registry};
+use super::{Call, Options, Registry, recording::Unfilled};
 use crate::device::{Capabilities, Command};
 use crate::error::Result;
 use crate::launch::{
     Accumulator, Commands, Expression, Kernel, Launcher, Operand, ReductionPlan, Walk,
 };
+use smallvec::SmallVec;
 use std::ffi::{CStr, CString};
 use std::ops::Range;
 use std::sync::Arc;
@@ -18,11 +19,12 @@ pub struct Encoder<'a> {
     pub(super) commands: Commands,
     /// How many algorithms are recording, one inside another.
     pub(super) depth: u32,
+    pub(super) unfilled: SmallVec<[Unfilled; 2]>,
 }
 
 impl<'a> Encoder<'a> {
     pub(crate) fn new(registry: &'a Registry, launcher: &'a Launcher) -> Self {
-        Self { registry, launcher, commands: Commands::new(), depth: 0 }
+        Self { registry, launcher, commands: Commands::new(), depth: 0, unfilled: SmallVec::new() }
     }
 
     /// Computes the call's input into its output, with the elementwise skeleton. This takes any
@@ -31,7 +33,14 @@ impl<'a> Encoder<'a> {
     /// # Errors
     /// The call is not elementwise, or its kernel cannot be built.
     pub fn map(&mut self, call: &Call<'_>, walk: Walk) -> Result<()> {
-        self.launcher.map(call.input(), call.output(), call.variant.apply(walk), &mut self.commands)
+        self.launcher.map(
+            call.input(),
+            call.output(),
+            call.variant.apply(walk),
+            &mut self.commands,
+        )?;
+        self.note_filled(call.output());
+        Ok(())
     }
 
     /// Reduces the call's input into its output, with a reduction skeleton. This takes any layout,
@@ -45,7 +54,9 @@ impl<'a> Encoder<'a> {
             call.variant.apply(walk),
             self.device(),
         )?;
-        plan.record(self.launcher, &mut self.commands)
+        plan.record(self.launcher, &mut self.commands)?;
+        self.note_filled(call.output());
+        Ok(())
     }
 
     /// Runs `groups` workgroups of a whole kernel.
@@ -59,7 +70,10 @@ impl<'a> Encoder<'a> {
         params: &[u32],
         groups: u32,
     ) -> Result<()> {
-        self.launcher.kernel(kernel, buffers, params, groups, &mut self.commands)
+        let before = self.commands.len();
+        self.launcher.kernel(kernel, buffers, params, groups, &mut self.commands)?;
+        self.note_written(before);
+        Ok(())
     }
 
     /// Runs the body of a [`Kernel::for_each_index`] once for each index, in no particular order and
@@ -74,7 +88,10 @@ impl<'a> Encoder<'a> {
         buffers: &[&Operand],
         params: &[u32],
     ) -> Result<()> {
-        self.launcher.for_each_index(kernel, indices, buffers, params, &mut self.commands)
+        let before = self.commands.len();
+        self.launcher.for_each_index(kernel, indices, buffers, params, &mut self.commands)?;
+        self.note_written(before);
+        Ok(())
     }
 
     /// Calls an operation through the dispatcher, and returns its output. For an elementwise one,

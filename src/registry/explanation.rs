@@ -85,7 +85,7 @@ impl fmt::Display for Explanation {
         match (&self.chosen, self.decision) {
             (Ok(name), Decision::Profile) => write!(f, "chosen by profile: {name}{}", self.variant),
             (Ok(name), Decision::Score) => write!(f, "chosen by score: {name}"),
-            (Ok(name), Decision::Pin) => write!(f, "chosen by pin: {name}"),
+            (Ok(name), Decision::Pin) => write!(f, "chosen by pin: {name}{}", self.variant),
             (Err(error), _) => write!(f, "none chosen: {error}"),
         }
     }

@@ -9,6 +9,7 @@ mod dispatcher;
 mod encoder;
 mod explanation;
 mod operation;
+mod recording;
 mod staging;
 mod suitability;
 mod timings;
@@ -32,7 +33,7 @@ use std::sync::Arc;
 pub(crate) const MAP: &str = "map";
 
 /// Operations by name, each with its algorithms. A context owns one.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Registry {
     entries: FxHashMap<String, Entry>,
     /// Sees each call once its algorithm is chosen.
@@ -73,6 +74,10 @@ struct Entry {
 }
 
 impl Registry {
+    pub(crate) fn empty() -> Self {
+        Self { entries: FxHashMap::default(), observer: None }
+    }
+
     /// Adds an operation, with no algorithms yet.
     ///
     /// # Errors
@@ -181,6 +186,15 @@ impl Registry {
         Ok(self.entry(operation)?.algorithms.iter().map(|algorithm| algorithm.name()).collect())
     }
 
+    /// One of an operation's algorithms, for another to build on.
+    ///
+    /// # Errors
+    /// [`Error::UnknownOperation`] or [`Error::UnknownAlgorithm`].
+    pub fn algorithm(&self, operation: &str, name: &str) -> Result<Arc<dyn Algorithm>> {
+        let entry = self.entry(operation)?;
+        Ok(entry.algorithms[entry.position(name)?].clone())
+    }
+
     pub(crate) fn attach(&mut self, operation: &str, attachment: Attachment) -> Result<()> {
         self.entry_mut(operation).map(|entry| entry.attachment = Some(attachment))
     }
@@ -204,8 +218,7 @@ impl Registry {
 
     /// The algorithm's variants for `call`, and its digest.
     pub(crate) fn tunable(&self, call: &Call<'_>, algorithm: &str) -> Result<(Vec<Variant>, u64)> {
-        let entry = self.entry(call.operation())?;
-        let algorithm = &*entry.algorithms[entry.position(algorithm)?];
+        let algorithm = &*self.algorithm(call.operation(), algorithm)?;
         algorithm::guarded(algorithm, || Ok((algorithm.variants(call), algorithm.digest(call))))
     }
 
@@ -217,6 +230,7 @@ impl Registry {
     }
 
     fn entry_mut(&mut self, name: &str) -> Result<&mut Entry> {
+        // Two look-ups, since the error lists the names that the first would keep borrowed.
         self.entry(name)?;
         self.entries.get_mut(name).ok_or_else(|| Error::invalid(name, "it is not registered"))
     }

@@ -59,7 +59,7 @@ impl Stages<'_> {
         }
         members.sort_unstable();
 
-        let mut part = Expression::default();
+        let mut part = Expression::empty();
         for &at in &members {
             let operand = match (self.temporaries.get(&at), nodes[at as usize]) {
                 (Some(temporary), _) => temporary.clone(),

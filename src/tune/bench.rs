@@ -2,6 +2,7 @@
 
 use super::calls::Sample;
 use crate::array::{Context, gather, reference_at};
+use crate::conformance::POISON;
 use crate::device::Captured;
 use crate::dtype::Scalar;
 use crate::error::Result;
@@ -14,8 +15,6 @@ use fastrand::Rng;
 /// elements, and the first and the last.
 const REFERENCE_ELEMENTS: usize = 1 << 16;
 const MAX_REFERENCE_OUTPUTS: usize = 2048;
-/// In 32 bits or more, of any dtype, no result of the data comes near a value made of this.
-const POISON: u8 = 0x5b;
 /// Data repeats after this many elements. It is prime, so no stride is likely to hide behind it.
 const PERIOD: usize = 65_521;
 

@@ -3,7 +3,7 @@
 use crate::array::Context;
 use crate::device::lock;
 use crate::error::Result;
-use crate::launch::{Expression, Operand, Storage, Variant};
+use crate::launch::{Expression, Operand, Storage};
 use crate::registry::{Call, Class, Options};
 use std::sync::{Arc, Mutex};
 
@@ -66,13 +66,7 @@ impl Calls {
         input.operands.iter_mut().for_each(|operand| *operand = without_data(operand));
         let (mean, output) =
             (call.options().mean.as_ref().map(without_data), without_data(call.output()));
-        let options = Options {
-            algorithm: None,
-            variant: Variant::default(),
-            autodiff: Default::default(),
-            mean,
-            ..call.options().clone()
-        };
+        let options = Options { autodiff: Default::default(), mean, ..call.options().unpinned() };
         self.0.push(Sample {
             operation: call.operation().to_owned(),
             class,

@@ -23,6 +23,7 @@ mod race;
 mod sweep;
 mod tuner;
 
+pub use crate::conformance::Progress;
 pub use calls::Calls;
 pub use profile::Profile;
-pub use tuner::{Candidate, Outcome, Progress, Rejection, Tuner};
+pub use tuner::{Candidate, Outcome, Rejection, Tuner};

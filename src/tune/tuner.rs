@@ -5,40 +5,28 @@ use super::calls::Sample;
 use super::race::{FINALS, HEATS, Runner, race};
 use super::{Calls, Profile};
 use crate::array::Context;
+use crate::conformance::{Limit, Progress};
 use crate::device::Captured;
 use crate::error::{Error, Result};
 use crate::launch::Variant;
 use crate::registry::Timing;
 use std::ops::ControlFlow;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 const DEFAULT_BUDGET: Duration = Duration::from_secs(100);
 const DEFAULT_MEMORY: u64 = 512 << 20;
 
-type Watcher<'a> = Box<dyn FnMut(&Progress) -> ControlFlow<()> + 'a>;
 type Clock<'a> = Box<dyn FnMut(&Candidate, Duration) -> Duration + 'a>;
 
 /// Makes a [`Profile`]. It works on buffers of its own, and changes nothing in the context.
 #[must_use]
 pub struct Tuner<'a> {
     gpu: &'a Context,
-    budget: Duration,
+    limit: Limit<'a>,
     memory: u64,
-    watcher: Watcher<'a>,
     clock: Clock<'a>,
-    start: Instant,
     progress: Progress,
     rejected: Vec<Rejection>,
-}
-
-/// How far tuning has come.
-#[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
-pub struct Progress {
-    /// The classes that are finished or skipped.
-    pub done: usize,
-    /// All the classes.
-    pub total: usize,
 }
 
 /// An algorithm, or a variant of one.
@@ -80,11 +68,9 @@ impl<'a> Tuner<'a> {
     pub fn new(gpu: &'a Context) -> Self {
         Self {
             gpu,
-            budget: DEFAULT_BUDGET,
+            limit: Limit::new(DEFAULT_BUDGET),
             memory: DEFAULT_MEMORY,
-            watcher: Box::new(|_| ControlFlow::Continue(())),
             clock: Box::new(|_, measured| measured),
-            start: Instant::now(),
             progress: Progress::default(),
             rejected: Vec::new(),
         }
@@ -92,7 +78,7 @@ impl<'a> Tuner<'a> {
 
     /// Stops after this long. Only the pipeline or the run that is under way can overshoot it.
     pub fn budget(self, budget: Duration) -> Self {
-        Self { budget, ..self }
+        Self { limit: self.limit.budget(budget), ..self }
     }
 
     /// Skips the calls whose operands would take more than half of `bytes`. The rest is for the
@@ -103,7 +89,7 @@ impl<'a> Tuner<'a> {
 
     /// Calls `watcher` before each step. If it breaks, tuning ends with what is finished.
     pub fn progress(self, watcher: impl FnMut(&Progress) -> ControlFlow<()> + 'a) -> Self {
-        Self { watcher: Box::new(watcher), ..self }
+        Self { limit: self.limit.watcher(watcher), ..self }
     }
 
     /// Takes each time from `clock`, which is told the measured one.
@@ -117,7 +103,7 @@ impl<'a> Tuner<'a> {
     /// The context has no queue, or the device failed.
     pub fn run(mut self, calls: &Calls) -> Result<Outcome> {
         let (mut profile, mut skipped) = (Profile::default(), calls.len());
-        self.start = Instant::now();
+        self.limit.start();
         for (done, sample) in calls.0.iter().enumerate() {
             self.progress = Progress { done, total: calls.len() };
             if self.must_stop() {
@@ -140,12 +126,8 @@ impl<'a> Tuner<'a> {
         Ok(Outcome { profile, rejected: self.rejected, skipped })
     }
 
-    /// Once it has said so, it always does.
     fn must_stop(&mut self) -> bool {
-        if self.start.elapsed() >= self.budget || (self.watcher)(&self.progress).is_break() {
-            self.budget = Duration::ZERO;
-        }
-        self.budget.is_zero()
+        self.limit.check(self.progress)
     }
 
     /// None if it was cut short.
@@ -185,7 +167,7 @@ impl<'a> Tuner<'a> {
                 enter(self, &mut runners, algorithm, variant)?;
             }
         }
-        let finished = self.race(&mut runners, FINALS)? && !self.budget.is_zero();
+        let finished = self.race(&mut runners, FINALS)? && !self.limit.is_reached();
         let timing = |(position, runner): (usize, &Runner)| Timing {
             is_default: position == 0,
             ..runner.timing()
@@ -276,5 +258,11 @@ impl std::fmt::Display for Rejection {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Candidate { operation, algorithm, variant } = &self.candidate;
         write!(f, "{operation}/{algorithm}{variant} is wrong {}", self.problem)
+    }
+}
+
+impl std::fmt::Debug for Tuner<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Tuner").field("gpu", self.gpu).finish_non_exhaustive()
     }
 }

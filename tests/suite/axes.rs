@@ -81,7 +81,7 @@ fn check(operation: &str, is_right: impl Fn(f64, [i64; 3]) -> bool) {
                         .request("sum")
                         .operand(x.as_ref().unwrap())
                         .reduce(reduce.clone())
-                        .result()
+                        .shape_and_dtype()
                         .unwrap()
                         .0;
                     let zeros = gpu.splat(0, kept, vkarray::DType::F32).unwrap();

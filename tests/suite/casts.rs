@@ -92,11 +92,11 @@ fn every_cast_is_exact_or_rounded_once() {
         (0..=0x7c00).map(|b| f16::from_bits(b).to_f64()).collect(),
         (0..=0x7f80).map(|b| bf16::from_bits(b).to_f64()).collect(),
     ];
-    for from in DType::ALL {
+    for from in DType::all() {
         let bytes = inputs(from);
         let x = gpu.array_from_bytes(&bytes, [bytes.len() / from.size()], from).unwrap();
         let values = x.to_scalars().unwrap();
-        for to in DType::ALL.into_iter().filter(|&to| sampled((from, to))) {
+        for to in DType::all().filter(|&to| sampled((from, to))) {
             for (&value, actual) in
                 values.iter().zip(x.cast(to).eval().unwrap().to_scalars().unwrap())
             {

@@ -53,7 +53,7 @@ fn ranks_and_counts_out_of_range_are_errors() {
     let gpu = gpu();
     assert_eq!(
         gpu.combinations(5, 2, 8..11).unwrap_err(),
-        Error::RankOutOfRange { rank: 10, count: 10 }
+        Error::ArrangementOutOfRange { rank: 10, count: 10 }
     );
     assert!(matches!(gpu.combinations(68, 34, 0..1), Err(Error::CountOverflow { n: 68, .. })));
     assert!(matches!(gpu.permutations(21, 0..1), Err(Error::CountOverflow { n: 21, .. })));

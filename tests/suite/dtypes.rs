@@ -47,15 +47,14 @@ fn the_dtype_of_a_reduction_is_known_without_the_device() {
     ];
     for (operation, input, output) in table {
         let request = gpu.request(operation).operand(gpu.vector(&[1u8]).cast(input));
-        assert_eq!(request.result().unwrap().1, output, "{operation} of {input}");
+        assert_eq!(request.shape_and_dtype().unwrap().1, output, "{operation} of {input}");
     }
 }
 
 #[test]
 fn the_mean_of_an_empty_axis_is_nan_of_the_right_dtype_and_reads_nothing_back() {
     let gpu = gpu();
-    for dtype in DType::ALL.into_iter().filter(|&dtype| dtype != F64 || gpu.device().has_float64())
-    {
+    for dtype in DType::all().filter(|&dtype| dtype != F64 || gpu.device().has_float64()) {
         let before = gpu.counters();
         let mean = gpu.zeros([2, 0], dtype).unwrap().mean(1).unwrap();
         assert_eq!(mean.dtype(), if dtype.is_float() { dtype } else { F64 });

@@ -123,7 +123,7 @@ fn a_recorded_result_is_readable_only_once_submitted() {
         assert_eq!(result.sqrt().eval().unwrap_err(), Error::OnlyRecorded);
     }
     frame.submit().unwrap();
-    recording.submitted();
+    recording.mark_submitted();
     assert_eq!((mean.item(), total.item()), (Ok(1.0f32), Ok(10.0f32)));
     frame.wait().unwrap();
 }
@@ -274,5 +274,6 @@ fn dispatches_are_labelled_with_their_algorithms() {
     let gpu = Context::builder().adopt(engine.lend_from(&gpu.unwrap()).unwrap()).build().unwrap();
     let x = gpu.array(&[1.0f32, 2.0], [2]).unwrap();
     gpu.request("sum").operand(&x).algorithm("strided-wide").run().unwrap();
+    gpu.sync().unwrap();
     assert_eq!(*LABELS.lock().unwrap(), ["vkarray sum/strided-wide", "end"]);
 }

@@ -1,212 +1,219 @@
-//! Kinds of fault that users of other array libraries have reported, each with its right value.
+//! A program that reaches every fallible Vulkan call of an adopted device, with each failing in turn.
+//! `src/device/tests.rs` does the same for opening a device and for timing.
 
-use crate::harness::{Gpu, assert_same, gpu, pinned, read, restricted};
-use vkarray::{Accuracy, Array, DType, Error, Reduce, f16};
+use crate::engine::API_VERSION;
+use crate::faulty_driver::{self as driver, Fault, PASSING_FAULTS};
+use crate::harness::{Host, is_thorough, sampled};
+use ash::vk;
+use std::sync::Arc;
+use vkarray::embed::{Features, HostGpu};
+use vkarray::{Array, Context, DType, Error, Restrictions, Result};
 
-const NAN: f64 = f64::NAN;
+/// With the smallest binding range, a call on this many words is split over two batches.
+const LEN: i32 = 17_000;
 
-fn matrix(gpu: &Gpu, values: &[f32], rows: usize) -> Array {
-    gpu.array(values, [rows, values.len() / rows]).unwrap()
-}
-
-#[test]
-fn mean_does_not_scale_by_a_reciprocal() {
-    let gpu = gpu();
-    for n in [10, 41, 640, 1000] {
-        let ones = gpu.ones([n, n], DType::F32).unwrap();
-        (0..2).for_each(|axis| assert_same(ones.mean(axis), &vec![1.0; n]));
+/// Repeats `step` once if it fails for a passing fault.
+fn persist<T>(mut step: impl FnMut() -> Result<T>) -> Result<T> {
+    match step() {
+        Err(Error::OutOfMemory { .. } | Error::Vulkan { .. }) => {
+            assert!(driver::has_struck());
+            driver::recover();
+            REFUSALS.set(REFUSALS.get() + 1);
+            step()
+        }
+        outcome => outcome,
     }
 }
 
-#[test]
-fn division_does_not_multiply_by_a_reciprocal() {
-    let gpu = gpu();
-    assert_same(
-        (gpu.vector(&[21.0f32, 49.0, 41.0]) / gpu.vector(&[7.0f32, 7.0, 41.0])).eval(),
-        &[3.0, 7.0, 1.0],
-    );
-    assert_same((gpu.vector(&[21.0f32, 49.0]) / 7.0).eval(), &[3.0, 7.0]);
+thread_local! {
+    static REFUSALS: std::cell::Cell<u32> = const { std::cell::Cell::new(0) };
 }
 
-#[test]
-fn variance_does_not_cancel() {
-    let gpu = gpu();
-    let x = gpu.vector(&[30001.0f32, 30002.0, 30003.0]);
-    assert_same(x.var(..), &[1.0]);
-    assert_eq!(read::<f32>(x.var(Reduce::all().ddof(0))), [2.0 / 3.0]);
+fn adopt(host: &Host, restrictions: &Restrictions) -> Result<Context> {
+    let (engine, entry) = (&host.engine, driver::entry());
+    // SAFETY: the handles are the engine's, and the entry passes calls on to its loader.
+    let gpu = unsafe { HostGpu::from_ash(&entry, &engine.instance, engine.physical, API_VERSION)? };
+    let restrictions = restrictions.clone().max_binding_range(1024);
+    Context::builder().adopt(engine.lend_from(&gpu).unwrap()).restrict(restrictions).build()
 }
 
-#[test]
-fn compensation_is_not_optimised_away() {
-    let gpu = gpu();
-    let x = gpu.vector(&[33_554_432.0f32, 3.0, -33_554_432.0]);
-    assert_same(x.sum(Reduce::all().accuracy(Accuracy::Compensated)), &[3.0]);
+/// Each value that is read shows that every call before it ran exactly once.
+fn program(host: &Host, gpu: &Context, x: &Array) -> Result<()> {
+    let check = |values: Vec<i32>, added| assert!(values.into_iter().eq(added..LEN + added));
+    persist(|| x.add_in_place(1))?;
+    check(persist(|| x.to_vec())?, 1);
+
+    // Its numbers do not fit in push constants.
+    let head = x.slice(0, ..4)?;
+    let (sum, mut sequence) =
+        persist(|| gpu.capture(|| (0..30).fold(&head + 0, |x, _| x + 1).eval()))?;
+    persist(|| sequence.replay())?;
+    let readback = persist(|| sum.read_back::<i32>())?;
+    persist(|| head.write(&[0, 0, 0, 0]))?;
+    assert_eq!(persist(|| readback.wait())?, [31, 32, 33, 34]);
+    persist(|| head.write(&[1, 2, 3, 4]))?;
+
+    let cache = persist(|| gpu.export_pipeline_cache())?;
+    persist(|| gpu.import_pipeline_cache(&cache))?;
+
+    let done = persist(|| gpu.flush())?;
+    persist(|| done.wait())?;
+    let frame = host.engine.frame().unwrap();
+    let recording = persist(|| frame.record(|target| sequence.record(target)).unwrap())?;
+    frame.submit().and_then(|()| frame.wait()).unwrap();
+    recording.mark_submitted();
+    assert_eq!(persist(|| sum.to_vec::<i32>())?, [31, 32, 33, 34]);
+    check(persist(|| x.to_vec())?, 1);
+    Ok(())
 }
 
-#[test]
-fn an_integer_mean_does_not_wrap() {
-    let gpu = gpu();
-    assert_same(gpu.vector(&[1 << 30, (1 << 30) + 2, (1 << 30) + 4]).mean(..), &[1_073_741_826.0]);
-    assert_same(gpu.vector(&[1i64 << 62; 3]).mean(..), &[2f64.powi(62)]);
+fn assert_every_call_reports_the_loss(gpu: &Context, x: &Array) {
+    let outcomes = [
+        gpu.sync(),
+        gpu.flush().map(drop),
+        gpu.array(&[1], [1]).map(drop),
+        gpu.zeros([0], DType::I32).map(drop),
+        gpu.warm_up(|| x.add_in_place(1)),
+        gpu.export_pipeline_cache().map(drop),
+        x.add_in_place(1),
+        x.sum(..).map(drop),
+        x.slice(0, ..1).unwrap().write(&[1]),
+        x.to_bytes().map(drop),
+        x.slice(0, ..0).unwrap().to_bytes().map(drop),
+        x.read_back::<i32>().map(drop),
+    ];
+    assert!(outcomes.iter().all(|outcome| *outcome == Err(Error::DeviceLost)), "{outcomes:?}");
 }
 
-#[test]
-fn half_floats_are_not_narrowed_early() {
-    let gpu = gpu();
-    assert_same(gpu.full(1000, [100], DType::F16).unwrap().mean(..), &[1000.0]);
-    assert_same(gpu.ones([3000], DType::F16).unwrap().sum(..), &[3000.0]);
-    assert_eq!(
-        read::<f16>((gpu.vector(&[f16::from_f32(1.0 / 1024.0)]) * 131_072).eval()),
-        [f16::from_f32(128.0)]
-    );
-}
-
-#[test]
-fn nan_is_not_dropped() {
-    let gpu = gpu();
-    let x = gpu.vector(&[2.0, f32::NAN, 8.0]);
-    assert_same(x.max(..), &[NAN]);
-    assert_same(x.min(..), &[NAN]);
-    assert_same(x.maximum(5).eval(), &[5.0, NAN, 8.0]);
-}
-
-#[test]
-fn no_start_value_leaks() {
-    let gpu = gpu();
-    assert_same(gpu.vector(&[-7.0f32, -2.5, -4.0]).max(..), &[-2.5]);
-    assert_same(gpu.vector(&[f32::NEG_INFINITY; 3]).max(..), &[f64::NEG_INFINITY]);
-    assert_same(gpu.vector(&[f32::NAN; 3]).max(..), &[NAN]);
-}
-
-#[test]
-fn an_empty_axis() {
-    let gpu = gpu();
-    let x = gpu.zeros([3, 0], DType::F32).unwrap();
-    assert_same(x.sum(1), &[0.0; 3]);
-    assert_same(x.mean(1), &[NAN; 3]);
-    assert!(matches!(x.max(1), Err(Error::EmptyReduction { .. })));
-}
-
-#[test]
-fn no_degrees_of_freedom() {
-    let gpu = gpu();
-    assert_same(gpu.vector::<f32>(&[]).var(..), &[NAN]);
-    assert_same(gpu.vector(&[4.0f32]).var(..), &[NAN]);
-}
-
-#[test]
-fn an_axis_of_length_one() {
-    let gpu = gpu();
-    assert_eq!(read::<i64>(matrix(&gpu, &[4.0, 9.0, 6.0], 1).argmax(0)), [0, 0, 0]);
-}
-
-#[test]
-fn no_fast_path_ignores_strides() {
-    let gpu = gpu();
-    assert_same(
-        matrix(&gpu, &[1.0, 2.0, 4.0, 8.0, 16.0, 32.0], 2).transpose().sum(-1),
-        &[9.0, 18.0, 36.0],
-    );
-}
-
-#[test]
-fn a_view_at_an_unaligned_offset() {
-    let gpu = gpu();
-    assert_same(gpu.arange(1, 11, 1, DType::F32).unwrap().slice(0, 3..8).unwrap().sum(..), &[30.0]);
-}
-
-#[test]
-fn in_place_with_overlap() {
-    let gpu = gpu();
-    let a = matrix(&gpu, &[1.0, 10.0, 100.0, 1000.0], 2);
-    a.add_in_place(a.transpose()).unwrap();
-    assert_same(Ok(a), &[2.0, 110.0, 110.0, 2000.0]);
-    let b = gpu.vector(&[1.0f32, 2.0, 4.0, 8.0]);
-    b.slice(0, 1..).unwrap().add_in_place(b.slice(0, ..3).unwrap()).unwrap();
-    assert_same(Ok(b), &[1.0, 3.0, 6.0, 12.0]);
-}
-
-#[test]
-fn more_workgroups_than_a_dispatch_has() {
-    // The second device needs several dispatches for this length, whatever the kernel's shape.
-    for gpu in [gpu(), restricted(|r| r.max_groups(50))] {
-        let ones = read::<f32>((gpu.zeros([65535 * 256 + 1], DType::F32).unwrap() + 1.0).eval());
-        assert!(ones.iter().all(|&x| x == 1.0));
+/// The calls that were made.
+fn run(
+    host: &Host,
+    restrictions: &Restrictions,
+    planned: Option<(usize, Fault)>,
+) -> Vec<&'static str> {
+    driver::plan(planned);
+    REFUSALS.set(0);
+    let owners = Arc::strong_count(&host.engine);
+    let gpu = persist(|| adopt(host, restrictions)).unwrap();
+    let x = persist(|| gpu.array(&(0..LEN).collect::<Vec<_>>(), [LEN as usize])).unwrap();
+    let outcome = program(host, &gpu, &x);
+    let calls = driver::calls();
+    match planned {
+        Some((_, Fault::Lost | Fault::SilentlyLost)) if driver::has_struck() => {
+            assert_eq!(outcome, Err(Error::DeviceLost), "{planned:?}");
+            assert_every_call_reports_the_loss(&gpu, &x);
+        }
+        _ => assert_eq!(outcome, Ok(()), "{planned:?}"),
     }
-}
-
-#[test]
-fn no_early_return_before_a_barrier() {
-    let gpu = gpu();
-    let x = gpu.arange(1, 16, 1, DType::F32).unwrap().reshape([3, 5]).unwrap();
-    let request = gpu.request("sum").operand(x).reduce(1);
-    let results = gpu.algorithms("sum").into_iter().filter_map(|name| pinned(&request, &name));
-    assert!(results.map(|sums| assert_same(Ok(sums), &[15.0, 40.0, 65.0])).count() > 10);
-}
-
-#[test]
-fn awkward_lengths() {
-    let gpu = gpu();
-    for (n, sum) in [(1, 1.0), (7, 28.0), (33, 561.0), (257, 33153.0), (1031, 531_996.0)] {
-        assert_same(gpu.arange(1, n + 1, 1, DType::F32).unwrap().sum(..), &[sum]);
+    // A single want of memory is got over without a word, once the context is open.
+    if let Some((at, Fault::Once(vk::Result::ERROR_OUT_OF_HOST_MEMORY))) = planned {
+        let opening = calls.iter().position(|&call| call == "vkCreatePipelineCache");
+        assert!(REFUSALS.get() == 0 || Some(at) <= opening, "{planned:?} in {}", calls[at]);
     }
+    // Dropping has to cope with a fault that is still to come, but not with one that never ends.
+    driver::recover();
+    drop((gpu, x));
+    assert_eq!(Arc::strong_count(&host.engine), owners, "{planned:?} left an object");
+    calls
+}
+
+/// Unless the run is thorough, of the many calls for descriptor sets only a few are made to fail.
+fn points(calls: &[&str]) -> Vec<usize> {
+    let repeats =
+        |at: usize| at > 0 && calls[at - 1] == calls[at] && calls.get(at + 1) == Some(&calls[at]);
+    (0..calls.len()).filter(|&at| is_thorough() || !repeats(at)).collect()
+}
+
+/// No push descriptors and no mapped arrays, so that the program makes every kind of call.
+fn sweep(fault: Fault) {
+    let (host, restrictions) =
+        (Host::new(|_| Features::none()), Restrictions::new().staged_transfers());
+    let calls = run(&host, &restrictions, None);
+    let mut struck = 0;
+    for at in points(&calls).into_iter().filter(|at| sampled((at, format!("{fault:?}")))) {
+        run(&host, &restrictions, Some((at, fault)));
+        struck += usize::from(driver::has_struck());
+    }
+    println!("{fault:?} struck at {struck} of {} calls", calls.len());
+    let only_in_opening_or_timing = |call: &str| {
+        ["Instance", "Messenger", "PhysicalDevices", "CreateDevice", "Query"]
+            .iter()
+            .any(|part| call.contains(part))
+    };
+    let missed = driver::FALLIBLE
+        .iter()
+        .filter(|call| !calls.contains(call) && !only_in_opening_or_timing(call));
+    assert_eq!(missed.collect::<Vec<_>>(), [] as [&&str; 0]);
 }
 
 #[test]
-fn no_driver_cuts_a_long_loop() {
-    let gpu = gpu();
-    let x = gpu.vector(&(0..100_000).map(|i| (i % 7) as f32).collect::<Vec<_>>());
-    let request = gpu.request("sum").operand(&x);
-    let results = gpu.algorithms("sum").into_iter().filter_map(|name| pinned(&request, &name));
-    assert!(results.map(|sum| assert_same(Ok(sum), &[299_995.0])).count() > 10);
-    // Each element now loops for as long as any function can.
-    let far = gpu.full(u64::MAX - 1, [100_000], DType::U64).unwrap();
-    assert_eq!(read::<u64>((&far % 3).sum(..)), [200_000]);
-    assert!(read::<u64>((&far % 3).eval()).iter().all(|&x| x == 2));
+fn the_host_runs_out_of_memory_once() {
+    sweep(PASSING_FAULTS[0]);
 }
 
 #[test]
-fn a_position_past_two_to_the_31() {
-    let gpu = gpu();
-    match gpu.zeros([(1 << 31) + 8], DType::U8) {
-        Err(error) => assert!(matches!(error, Error::TooLarge { .. }), "{error}"),
-        Ok(x) => {
-            x.index(0, (1 << 31) + 5).unwrap().assign(1).unwrap();
-            assert_eq!(read::<i64>(x.argmax(..)), [2_147_483_653]);
+fn the_device_stays_out_of_memory() {
+    sweep(PASSING_FAULTS[1]);
+}
+
+#[test]
+fn a_call_fails_for_no_known_reason() {
+    sweep(PASSING_FAULTS[2]);
+}
+
+#[test]
+fn the_device_is_lost_openly_or_in_silence() {
+    let (host, mut struck) = (Host::new(|all| all), 0);
+    for restrictions in [Restrictions::new(), Restrictions::new().staged_transfers()] {
+        let calls = run(&host, &restrictions, None);
+        for (at, &call) in calls.iter().enumerate() {
+            let faults = [
+                (Fault::Lost, driver::reports_loss(call)),
+                (Fault::SilentlyLost, call == "vkQueueSubmit"),
+            ];
+            for (fault, _) in faults.into_iter().filter(|fault| fault.1 && sampled(at)) {
+                run(&host, &restrictions, Some((at, fault)));
+                struck += usize::from(driver::has_struck());
+            }
         }
     }
+    println!("the device was lost at {struck} calls");
 }
 
 #[test]
-fn a_scalar_on_the_left() {
-    let gpu = gpu();
-    let x = gpu.vector(&[1.0f32, 4.0, 16.0]);
-    assert_same((8.0 / &x).eval(), &[8.0, 2.0, 0.5]);
-    assert_same((8 - &x).eval(), &[7.0, 4.0, -8.0]);
+fn a_host_that_withholds_its_queue_or_panics_loses_nothing() {
+    use ash::vk::Handle;
+    use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+    static BROKEN: AtomicBool = AtomicBool::new(false);
+    let host = Host::new(|all| all);
+    let engine = host.engine.clone();
+    let lend = move |submit: &mut dyn FnMut(u64)| {
+        assert!(!BROKEN.load(Relaxed));
+        submit(engine.queue.lock().unwrap().as_raw());
+    };
+    // SAFETY: it is the engine's queue, under its lock.
+    let device = unsafe { host.engine.lend().unwrap().queue(lend) };
+    let gpu = Context::builder().adopt(device.clone()).build().unwrap();
+    let x = gpu.array(&[1, 2], [2]).unwrap();
+    x.add_in_place(1).unwrap();
+    BROKEN.store(true, Relaxed);
+    assert!(x.to_vec::<i32>().unwrap_err().to_string().contains("did not lend its queue"));
+    // The queue of work that cannot be submitted stays bounded.
+    let taken = (0..1000).take_while(|_| x.add_in_place(1).is_ok()).count() as i32;
+    assert!(taken <= 64);
+    BROKEN.store(false, Relaxed);
+    assert_eq!(x.to_vec(), Ok(vec![2 + taken, 3 + taken]));
+
+    let refused = Context::builder().adopt(device.allocator(|_| panic!())).build();
+    assert!(refused.unwrap_err().to_string().contains("allocator panicked"));
 }
 
 #[test]
-fn a_scalar_is_not_forced_into_the_arrays_type() {
-    let gpu = gpu();
-    assert_eq!(read::<f32>((gpu.vector(&[3u8, 200]) / 4.0).eval()), [0.75, 50.0]);
-    assert_eq!(read::<i32>((gpu.vector(&[0]) + 16_777_217).eval()), [16_777_217]);
-}
-
-#[test]
-fn functions_have_their_whole_domain() {
-    let gpu = gpu();
-    assert_same(
-        gpu.vector(&[-3.0f32]).pow(gpu.vector(&[2.0f32, 3.0, 0.5, 0.0])).eval(),
-        &[9.0, -27.0, NAN, 1.0],
-    );
-    assert_eq!(read::<f32>(gpu.vector(&[50.0f32, -100.0, 1e-5]).tanh().eval()), [1.0, -1.0, 1e-5]);
-}
-
-#[test]
-fn dependent_dispatches_are_ordered() {
-    let gpu = gpu();
-    let x = gpu.vector(&[0.0f32, 10.0]);
-    (0..5).for_each(|_| x.add_in_place(1).unwrap());
-    assert_eq!(gpu.counters().submissions, 0);
-    assert_same(Ok(x), &[5.0, 15.0]);
+fn the_layer_reports_an_object_that_is_left() {
+    let engine = crate::engine::Engine::new(|all| all).unwrap();
+    // SAFETY: an unsignalled fence.
+    unsafe { engine.device.create_fence(&Default::default(), None) }.unwrap();
+    let messages = engine.messages.clone();
+    drop(engine);
+    assert!(messages.lock().unwrap().concat().contains("VkFence"));
 }

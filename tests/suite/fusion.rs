@@ -1,15 +1,11 @@
 //! What fusion saves, by the counters, and expressions too large for one kernel.
 
-use crate::harness::{Gpu, assert_conforms, floats, gpu, read, restricted};
-use vkarray::{Array, Counters, DType, DeviceKind, Expr, Reduce, Result, f16};
+use crate::harness::{Gpu, assert_conforms, both_kinds, floats, gpu, read, restricted};
+use vkarray::{Array, Counters, DType, Expr, Reduce, Result, f16};
 
 fn counted(gpu: &Gpu, work: impl FnOnce() -> Result<Array>) -> (Array, Counters) {
     let before = gpu.counters();
     (work().unwrap(), gpu.counters() - before)
-}
-
-fn both_kinds() -> [Gpu; 2] {
-    [DeviceKind::Cpu, DeviceKind::DiscreteGpu].map(|kind| restricted(|r| r.kind(kind)))
 }
 
 #[test]

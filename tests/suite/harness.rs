@@ -59,8 +59,13 @@ pub(crate) fn restricted(restrict: impl FnOnce(Restrictions) -> Restrictions) ->
     let messages = Arc::new(Mutex::new(Vec::new()));
     let log = messages.clone();
     let report = move |message: &str| log.lock().unwrap().push(message.to_owned());
-    let context = builder(restrict).validate(report).build().unwrap();
+    let context = builder(restrict).validation_layer(report).build().unwrap();
     Gpu { context, _silence: Silence(messages) }
+}
+
+/// As a CPU driver, and as a GPU.
+pub(crate) fn both_kinds() -> [Gpu; 2] {
+    [DeviceKind::Cpu, DeviceKind::DiscreteGpu].map(|kind| restricted(|r| r.kind(kind)))
 }
 
 /// A host's device, which fails the test if the layer has said anything by the time it is destroyed.
@@ -89,7 +94,7 @@ impl Drop for Host {
     }
 }
 
-fn builder(restrict: impl FnOnce(Restrictions) -> Restrictions) -> ContextBuilder {
+pub(crate) fn builder(restrict: impl FnOnce(Restrictions) -> Restrictions) -> ContextBuilder {
     crate::events::listen();
     let mut base = Restrictions::new();
     if std::env::var_os("VKARRAY_TEST_AS_GPU").is_some() {

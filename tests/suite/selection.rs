@@ -1,16 +1,12 @@
 //! The dispatcher's choices, pins and explanations.
 
-use crate::harness::{Gpu, gpu, read, restricted};
+use crate::harness::{both_kinds, gpu, read, restricted};
 use std::collections::BTreeSet;
 use vkarray::extend::{Algorithm, Call, Encoder, Score, Statistic, Suitability, Walk};
-use vkarray::{Accuracy, DType, Decision, DeviceKind, Error, Expr, Reduce, Request, Result, Slice};
+use vkarray::{Accuracy, DType, Decision, Error, Expr, Reduce, Request, Result, Slice};
 
 fn chosen(request: Request<'_>) -> String {
     request.explain().unwrap().into_choice().unwrap()
-}
-
-fn both_kinds() -> [Gpu; 2] {
-    [DeviceKind::Cpu, DeviceKind::DiscreteGpu].map(|kind| restricted(|r| r.kind(kind)))
 }
 
 #[test]

@@ -236,8 +236,7 @@ fn a_damaged_or_newer_profile_is_refused_and_any_other_is_harmless() {
 fn verification_reports_a_wrong_algorithm_and_can_disable_it() {
     let gpu = gpu();
     gpu.configure(|registry| registry.add_algorithm("abs", idle(Score::Perfect))).unwrap();
-    let report =
-        Verification::new().operation("abs").run(&gpu, |_, _| ControlFlow::Continue(())).unwrap();
+    let report = Verification::new().operation("abs").run(&gpu).unwrap();
     let text = report.to_string();
     assert!(
         text.contains("7 algorithms passed, and 1 failed")

@@ -84,7 +84,7 @@ fn rank_eight_with_no_axis_that_merges() {
 #[test]
 fn constructors() {
     let gpu = gpu();
-    for dtype in DType::ALL {
+    for dtype in DType::all() {
         assert_same(gpu.zeros([3], dtype), &[0.0; 3]);
         assert_same(gpu.ones([5], dtype), &[1.0; 5]);
         assert_same(gpu.splat(1, [2], dtype), &[1.0; 2]);

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use vkarray::tune::{Calls, Tuner};
 use vkarray::{Array, Context, DType, Result};
 
-/// Fewer than fill a batch, so that none is submitted while the clock runs.
+/// Fewer than fill a batch, so that there is one submission, and no wait.
 const CALLS: u32 = 50;
 
 fn median(runs: usize, mut time: impl FnMut() -> Result<Duration>) -> Result<Duration> {
@@ -23,19 +23,18 @@ fn main() -> Result<()> {
     let calls: [(&str, &dyn Fn() -> Result<Array>); 2] =
         [("x + 1", &|| (&x + 1.0).eval()), ("sum", &|| x.sum(..))];
     for (name, call) in calls {
-        let each = median(2001, || {
-            gpu.sync().and_then(|()| call())?;
+        let (mut queuing, mut all) = (Vec::new(), Vec::new());
+        for _ in 0..2001 {
+            gpu.sync()?;
             let start = Instant::now();
             (0..CALLS).try_for_each(|_| call().map(drop))?;
-            Ok(start.elapsed() / CALLS)
-        })?;
-        let planning = median(2001, || {
-            let start = Instant::now();
-            gpu.warm_up(|| (0..CALLS).try_for_each(|_| call().map(drop)))?;
-            Ok(start.elapsed() / CALLS)
-        })?;
+            queuing.push(start.elapsed() / CALLS);
+            gpu.flush()?;
+            all.push(start.elapsed() / CALLS);
+        }
+        let [queuing, all] = [queuing, all].map(|mut times| *times.select_nth_unstable(1000).1);
         println!(
-            "{name}: {each:.2?} to plan and record, and {planning:.2?} with no call to the driver"
+            "{name}: {queuing:.2?} to plan and queue, and {all:.2?} with its share of recording and submitting"
         );
     }
 
@@ -49,10 +48,7 @@ fn main() -> Result<()> {
         Calls::watch(&gpu, || requests.iter().try_for_each(|request| request.run().map(drop)))?;
     Tuner::new(&gpu).run(&calls)?.profile.load(&gpu);
     for request in &requests {
-        let each = median(101, || {
-            let start = Instant::now();
-            request.choose_repeatedly(5000).map(|()| start.elapsed() / 5000)
-        })?;
+        let each = median(501, || request.time_to_choose())?;
         let explanation = request.explain()?;
         println!(
             "choosing by {:?} among {}: {each:?}",

@@ -62,10 +62,12 @@ impl Stream<'_> {
             .request(self.operation)
             .operand((self.map)(logical(gpu.splat(0, &stored, dtype)?).into()));
         let asked = if self.keepdims { over.clone().keepdims() } else { over.clone() };
-        let (shape, result_dtype) =
-            whole.clone().reduce(self.mean.into_iter().fold(asked, Reduce::mean)).result()?;
+        let (shape, result_dtype) = whole
+            .clone()
+            .reduce(self.mean.into_iter().fold(asked, Reduce::mean))
+            .shape_and_dtype()?;
         let over = over.keepdims();
-        let result = gpu.zeros(whole.reduce(over.clone()).result()?.0, result_dtype)?;
+        let result = gpu.zeros(whole.reduce(over.clone()).shape_and_dtype()?.0, result_dtype)?;
         let mean = self.mean.map(|mean| mean.contiguous()?.reshape(result.shape())).transpose()?;
 
         let kept =

@@ -5,7 +5,7 @@ use indicatif::ProgressBar;
 use serde_json::json;
 use std::io::Write;
 use std::ops::ControlFlow;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use vkarray::Context;
 use vkarray::conformance::{Verdict, Verification};
 
@@ -24,18 +24,14 @@ pub(crate) struct Verify {
 
 impl Verify {
     pub(crate) fn execute(&self, gpu: &Context, out: &mut impl Write) -> Result<(), Failure> {
-        let (bar, start) = (ProgressBar::no_length(), Instant::now());
+        let bar = ProgressBar::no_length();
         let verification =
-            self.operations.iter().fold(Verification::new(), Verification::operation);
-        let report = verification.run(gpu, |done, total| {
-            bar.set_length(total as u64);
-            bar.set_position(done as u64);
-            if self.budget.is_some_and(|budget| start.elapsed() > budget) {
-                ControlFlow::Break(())
-            } else {
+            Verification::new().budget(self.budget.unwrap_or(Duration::MAX)).progress(|progress| {
+                bar.set_length(progress.total as u64);
+                bar.set_position(progress.done as u64);
                 ControlFlow::Continue(())
-            }
-        })?;
+            });
+        let report = self.operations.iter().fold(verification, Verification::operation).run(gpu)?;
         bar.finish_and_clear();
         if self.json {
             let entry = |(operation, algorithm, verdict): (&str, &str, &Verdict)| {

@@ -19,7 +19,7 @@ fn with_data(name: &str, test: impl FnOnce(&Context, &Path)) {
     let log = messages.clone();
     test(
         &Context::builder()
-            .validate(move |message| log.lock().unwrap().push_str(message))
+            .validation_layer(move |message| log.lock().unwrap().push_str(message))
             .build()
             .unwrap(),
         &folder.join(name),

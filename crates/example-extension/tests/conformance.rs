@@ -9,8 +9,10 @@ fn check(restrictions: Restrictions, checks: impl FnOnce(&Context) -> Vec<Check>
     let log = messages.clone();
     let builder =
         Context::builder().extension(vkarray_example_extension::extension).restrict(restrictions);
-    let gpu =
-        builder.validate(move |message| log.lock().unwrap().push_str(message)).build().unwrap();
+    let gpu = builder
+        .validation_layer(move |message| log.lock().unwrap().push_str(message))
+        .build()
+        .unwrap();
     for check in checks(&gpu) {
         check.run(&gpu).unwrap_or_else(|failure| panic!("{failure}"));
     }

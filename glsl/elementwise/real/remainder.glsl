@@ -3,7 +3,7 @@
 // Digits brought down per pass: few enough that the estimated quotient is off by one at most.
 const int DIGITS_PER_PASS = BY_WIDTH(16, 30);
 
-Real from_digits(const uvec2 digits) { return vka_round(vka_pair(digits)); }
+Real from_digits(const uvec2 digits) { return vka_total(vka_pair(digits)); }
 
 // The power of two that keeps any remainder by b clear of the subnormals, which drivers may flush.
 int lift(const Real b) {

@@ -16,7 +16,8 @@
 //   void add(inout Block block, const uint lane, const bool valid); // reads vka_element(lane)
 //   void close_block(inout State state, const Block block, const uint count);
 //
-// A block has 1 to 16 valid elements, of which the first is one.
+// A block has 1 to 16 valid elements, of which the first is one. `Bits vka_element(const uint lane)`
+// gives an element. `add` may also be called on values that are not elements, and its effect dropped.
 
 #include <vkarray/internal/walk.glsl>
 

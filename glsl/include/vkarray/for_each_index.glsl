@@ -9,9 +9,10 @@ layout(local_size_x = 128) in;
 
 // As src/launch/kernel.rs writes it.
 layout(push_constant, std430) uniform VkaIndices {
+    // These two are for `main` alone.
     uvec2 vka_first_index;
     uint vka_index_count;
-    // For each binding, the element of its buffer at which its array starts.
+    // For each binding, where its array starts in its buffer, in elements of the array's dtype.
     uint vka_offsets[8];
     // The caller's parameters, and then zeros.
     uint vka_params[21];

@@ -114,7 +114,7 @@ void vka_accumulate(inout Pair total, const Real x) {
 }
 
 // The value of a running total. Once x is infinite, y is NaN and is left out.
-Real vka_round(const Pair total) { return vka_is_finite(total.x) ? total.x + total.y : total.x; }
+Real vka_total(const Pair total) { return vka_is_finite(total.x) ? total.x + total.y : total.x; }
 
 // A 64-bit unsigned integer: exact in f64, and up to 2^40 in f32.
 Pair vka_pair(const uvec2 n) {
@@ -122,6 +122,10 @@ Pair vka_pair(const uvec2 n) {
     return vka_ordered_sum(upper, Real(VKA_REAL == 32 ? n.x & 0xffffu : n.x));
 }
 
+// This defines, correctly rounded on every driver:
+//
+//   Real vka_divide(const Real a, const Real b);
+//   Real vka_sqrt(const Real x);
 #include <vkarray/internal/division.glsl>
 
 #endif

@@ -29,7 +29,7 @@ const MAX_COPIES: usize = 16;
 const LEDGER_COST: u32 = 60;
 
 /// With no more elements than this to an output, storing costs more than loading.
-const STORE_BOUND_ELEMENTS: usize = 4;
+const STORE_BOUND_ELEMENTS: usize = 8;
 
 /// What to reduce.
 #[derive(Clone, Copy)]

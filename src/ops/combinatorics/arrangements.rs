@@ -43,7 +43,7 @@ impl Arrangements {
         let total = count(family, n, length)
             .ok_or_else(|| Error::CountOverflow { operation: family.name().to_owned(), n })?;
         if ranks.end > total {
-            return Err(Error::RankOutOfRange { rank: ranks.end - 1, count: total });
+            return Err(Error::ArrangementOutOfRange { rank: ranks.end - 1, count: total });
         }
         Ok(Self { family, n: n as u32, length: length as u32, ranks })
     }

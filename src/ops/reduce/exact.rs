@@ -96,7 +96,7 @@ pub(super) fn accumulator(
         Source::Stored(_) => Accumulator::new(&WORDS, U64, result_dtype)
             .constant("STORED_WORDS", stored.words)
             .constant("STORED_POINT", stored.point)
-            .with_positions(true),
+            .positions(true),
     };
     // A pass for a missed element, and one for each word that it spills and each carry.
     let passes = if squares { 16 } else { 7 };

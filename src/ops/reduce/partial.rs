@@ -23,7 +23,7 @@ struct LedgerOperation {
 
 /// With [`OPEN`], [`CARRY`], and `sum`, `mean`, `var` and `std` of ledgers, for elements of `dtype`.
 pub(crate) fn registry(dtype: DType) -> Result<Registry> {
-    let mut registry = Registry::default();
+    let mut registry = Registry::empty();
     crate::ops::elementwise::register_map(&mut registry)?;
     let statistics = [Statistic::Sum, Statistic::Mean, Statistic::Var, Statistic::Std];
     let finishers = statistics.map(|statistic| (statistic.name(), Some(statistic)));

@@ -23,8 +23,8 @@ pub(super) enum Regime {
 
 impl Regime {
     pub(super) fn of(geometry: Geometry) -> Self {
-        let Geometry { outputs, reduced, kept_run, reduced_run } = geometry;
-        match (reduced_run.stride, kept_run.stride) {
+        let Geometry { outputs, reduced, kept_axis, reduced_axis } = geometry;
+        match (reduced_axis.stride, kept_axis.stride) {
             (1, _) if outputs == 1 => Self::Whole,
             (1, _) if reduced <= tuning::SHORT_ROW => Self::ShortRows,
             (1, _) => Self::LongRows,
@@ -36,10 +36,12 @@ impl Regime {
 
     pub(super) fn walk(self, shape: KernelShape, geometry: Geometry) -> Walk {
         let tuning = if shape == KernelShape::Wide { &tuning::WIDE } else { &tuning::NARROW };
-        let Geometry { outputs, reduced, kept_run, reduced_run } = geometry;
+        let Geometry { outputs, reduced, kept_axis, reduced_axis } = geometry;
         let is_short = reduced <= tuning.across_rows;
         let mostly_across =
-            outputs > tuning::FEW_OUTPUTS && (kept_run.stride < reduced_run.stride || is_short);
+            outputs > tuning::FEW_OUTPUTS && (kept_axis.stride < reduced_axis.stride || is_short);
+        // The launcher folds the lines of a plain matrix until they do.
+        let fills_quads = kept_axis.extent == outputs || kept_axis.extent >= 4;
         match self {
             Self::Columns => across(tuning, geometry),
             Self::ShortRows if is_short => across(tuning, geometry),
@@ -47,7 +49,7 @@ impl Regime {
             Self::Whole | Self::LongRows | Self::ShortRows | Self::Strided => {
                 along(tuning, geometry, 1)
             }
-            Self::Tall if shape == KernelShape::Narrow => across(tuning, geometry),
+            Self::Tall if shape == KernelShape::Narrow && fills_quads => across(tuning, geometry),
             Self::Tall => along(tuning, geometry, outputs.max(1)),
         }
     }
@@ -55,8 +57,8 @@ impl Regime {
 
 /// `neighbours` outputs are interleaved in memory, and so belong in one workgroup.
 fn along(tuning: &Tuning, geometry: Geometry, neighbours: usize) -> Walk {
-    let Geometry { outputs, reduced, reduced_run, .. } = geometry;
-    let columns = reduced_run.extent.max(1);
+    let Geometry { outputs, reduced, reduced_axis, .. } = geometry;
+    let columns = reduced_axis.extent.max(1);
     let steps = reduced / columns * columns.div_ceil(4);
     let team = tuning.team(outputs, steps / tuning.along_block, tuning.max_team / neighbours);
     let group = if team > 1 && neighbours > 1 { team * neighbours } else { tuning.group };
@@ -65,8 +67,8 @@ fn along(tuning: &Tuning, geometry: Geometry, neighbours: usize) -> Walk {
 }
 
 fn across(tuning: &Tuning, geometry: Geometry) -> Walk {
-    let Geometry { outputs, reduced, kept_run, .. } = geometry;
-    let columns = kept_run.extent.max(1);
+    let Geometry { outputs, reduced, kept_axis, .. } = geometry;
+    let columns = kept_axis.extent.max(1);
     let tuning = if tuning.max_team == 1 && outruns_prefetching(geometry) {
         &tuning::LOCKSTEP
     } else {
@@ -83,9 +85,9 @@ fn across(tuning: &Tuning, geometry: Geometry) -> Walk {
 }
 
 /// Whether a CPU that walked down one vector of columns at a time would wait for memory at each line.
-fn outruns_prefetching(Geometry { outputs, reduced, kept_run, reduced_run }: Geometry) -> bool {
-    let wide = kept_run.stride == 1 && kept_run.extent > 2 * tuning::VECTOR_OF_QUADS;
-    wide && reduced_run.stride > tuning::LONGEST_PREFETCHED_STRIDE
+fn outruns_prefetching(Geometry { outputs, reduced, kept_axis, reduced_axis }: Geometry) -> bool {
+    let wide = kept_axis.stride == 1 && kept_axis.extent > 2 * tuning::VECTOR_OF_QUADS;
+    wide && reduced_axis.stride > tuning::LONGEST_PREFETCHED_STRIDE
         && reduced > tuning::FEW_LINES
         && outputs * reduced > tuning::CACHED_ELEMENTS
 }
@@ -115,7 +117,7 @@ impl Tuning {
         // Fewer blocks mean fewer pipelines, at the price of a few masked loads.
         let block = if run < 4 { run } else { run.next_power_of_two() }.min(block);
         let rounds = (self.steps_per_invocation / run).min(units / self.invocations);
-        walk.team(team as u32).block(block as u32).run(run).rounds(rounds)
+        walk.team(team as u32).block(block as u32).steps(run).rounds(rounds)
     }
 }
 

@@ -104,7 +104,7 @@ impl Statistic {
                     .constant("WIDE", dtype.size() == 8)
                     .constant("SIGNED", dtype.is_signed_integer())
                     .constant("FLOAT", dtype.is_float())
-                    .with_positions(position)
+                    .positions(position)
             }
             Any | All | CountNonzero => {
                 exact(&COUNT, dtype, if self == CountNonzero { I64 } else { Bool })
@@ -153,7 +153,7 @@ impl Statistic {
 }
 
 fn of_floats(shaders: &'static [Shader; 2], input: DType, real: DType) -> Accumulator {
-    Accumulator::new(&shaders[usize::from(real == F64)], input, real).using_float64(real == F64)
+    Accumulator::new(&shaders[usize::from(real == F64)], input, real).float64(real == F64)
 }
 
 impl Operation for Statistic {

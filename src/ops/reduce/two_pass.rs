@@ -46,8 +46,7 @@ impl Algorithm for TwoPass {
     }
 
     fn record(&self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
-        let options =
-            Options { algorithm: None, accuracy: Accuracy::Compensated, ..call.options().clone() };
+        let options = Options { accuracy: Accuracy::Compensated, ..call.options().unpinned() };
         // The mean of half floats stays in f32.
         let dtype = Statistic::Mean.result_dtype(call.input().dtype().arithmetic());
         let for_mean = Options { keepdims: true, dtype: Some(dtype), ..options.clone() };

@@ -1,0 +1,149 @@
+//! Batches on their way: queued, then in flight, then retired. Nothing in flight is freed, and a batch
+//! that fails to be submitted stays queued.
+
+use super::batch::{Batch, Carrier, Signal};
+use super::receipts::{self, Receipts};
+use super::{Tally, fence::Fence, handles::Handles, pool::Pool, script::Script};
+use crate::error::{Error, Result};
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+/// A caller who gets more full batches than this ahead of the device waits.
+const MAX_FULL_IN_FLIGHT: usize = 4;
+/// The same for one who submits by hand, whose batches are usually small.
+const MAX_IN_FLIGHT: usize = 64;
+/// How often a last wait is tried, since it can fail for want of memory.
+const LAST_WAITS: usize = 8;
+
+pub(super) struct Batches {
+    handles: Arc<Handles>,
+    pool: Arc<Pool>,
+    tally: Arc<Tally>,
+    receipts: Arc<Receipts>,
+    /// Oldest first. There is more than one only after a failure.
+    queued: VecDeque<Batch>,
+    in_flight: VecDeque<(Batch, Carrier)>,
+    spare_scripts: Vec<Script>,
+    spare_carriers: Vec<Carrier>,
+    begun: u64,
+}
+
+impl Batches {
+    pub(super) fn new(handles: Arc<Handles>, pool: Arc<Pool>, tally: Arc<Tally>) -> Result<Self> {
+        let receipts = Arc::new(Receipts::new(&pool)?);
+        let (queued, in_flight, spare_scripts, spare_carriers, begun) = Default::default();
+        Ok(Self {
+            handles,
+            pool,
+            tally,
+            receipts,
+            queued,
+            in_flight,
+            spare_scripts,
+            spare_carriers,
+            begun,
+        })
+    }
+
+    /// The number of the newest batch.
+    pub(super) fn begun(&self) -> u64 {
+        self.begun
+    }
+
+    /// The number of the newest batch that has been submitted.
+    pub(super) fn submitted(&self) -> u64 {
+        self.begun - self.queued.len() as u64
+    }
+
+    /// The batch that takes the next command.
+    pub(super) fn open(&mut self) -> &mut Batch {
+        if self.queued.back().is_none_or(Batch::is_full) {
+            self.begun += 1;
+            let script = self.spare_scripts.pop().unwrap_or_default();
+            self.queued.push_back(Batch { number: self.begun, script, wait: None });
+        }
+        let last = self.queued.len() - 1;
+        &mut self.queued[last]
+    }
+
+    /// Submits the batches up to `number`. The newest batch of all gives `signal`.
+    pub(super) fn submit(&mut self, number: u64, signal: Option<Signal>) -> Result<()> {
+        while self.queued.front().is_some_and(|batch| batch.number <= number) {
+            let (signal, pool) = (signal.filter(|_| self.queued.len() == 1), self.pool.clone());
+            pool.making_room(|| self.submit_oldest(signal))?;
+        }
+        Ok(())
+    }
+
+    /// The last batch up to `number` that is in flight, and its fence.
+    pub(super) fn fence(&self, number: u64) -> Option<(u64, Arc<Fence>)> {
+        let last = self.in_flight.iter().rfind(|(batch, _)| batch.number <= number);
+        last.map(|(batch, carrier)| (batch.number, carrier.fence.clone()))
+    }
+
+    /// The batch that a caller who is too far ahead has to wait for.
+    pub(super) fn excess(&self) -> Option<u64> {
+        let newest = || self.in_flight.iter().rev().map(|(batch, _)| batch);
+        let full = newest().filter(|batch| batch.is_full()).nth(MAX_FULL_IN_FLIGHT);
+        full.into_iter().chain(newest().nth(MAX_IN_FLIGHT)).map(|batch| batch.number).max()
+    }
+
+    /// Lets go of the batches that have finished, as those up to `awaited` are known to have.
+    pub(super) fn retire(&mut self, awaited: u64) -> Result<()> {
+        let has_ended = |(batch, carrier): &(Batch, Carrier)| {
+            Ok::<_, Error>(batch.number <= awaited || carrier.fence.is_signalled()?)
+        };
+        while self.in_flight.front().map_or(Ok(false), has_ended)?
+            && let Some((mut batch, mut carrier)) = self.in_flight.pop_front()
+        {
+            // SAFETY: its fence is signalled, and fewer batches are in flight than there are receipts.
+            if !unsafe { self.receipts.has(batch.number) } {
+                return Err(Error::DeviceLost);
+            }
+            // SAFETY: its fence is signalled.
+            unsafe { carrier.recorder.release() };
+            batch.script.clear();
+            self.spare_scripts.push(batch.script);
+            self.spare_carriers.push(carrier);
+        }
+        Ok(())
+    }
+
+    fn submit_oldest(&mut self, signal: Option<Signal>) -> Result<()> {
+        self.retire(0)?;
+        // Only hundreds of threads, each one batch past the limit, get this far ahead.
+        if self.in_flight.len() as u64 >= receipts::SLOTS {
+            self.in_flight[0].1.fence.wait(false)?;
+            self.retire(self.in_flight[0].0.number)?;
+        }
+        let mut carrier = self
+            .spare_carriers
+            .pop()
+            .map_or_else(|| Carrier::new(&self.handles, &self.pool), Ok)?;
+        let Some(batch) = self.queued.pop_front() else { return Ok(()) };
+        // SAFETY: a spare carrier has finished, `&mut self` keeps other threads out, and only
+        // finished batches leave `in_flight`.
+        let outcome = unsafe { carrier.submit(&batch, self.receipts.of(batch.number), signal) };
+        if let Ok(()) | Err(Error::DeviceLost) = outcome {
+            self.tally.submissions.add(1);
+            self.in_flight.push_back((batch, carrier));
+        } else {
+            self.queued.push_front(batch);
+        }
+        outcome
+    }
+}
+
+impl Drop for Batches {
+    fn drop(&mut self) {
+        // The objects of a lost device may be destroyed regardless.
+        let has_ended = |(_, carrier): &(Batch, Carrier)| {
+            (0..LAST_WAITS)
+                .any(|_| matches!(carrier.fence.wait(false), Ok(()) | Err(Error::DeviceLost)))
+        };
+        if !self.in_flight.iter().all(has_ended) {
+            tracing::warn!("leaking work that cannot be waited for");
+            std::mem::forget((std::mem::take(&mut self.in_flight), self.receipts.clone()));
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! Commands in order, with their barriers. Adding to one cannot fail, and one can be recorded again.
+
+use super::{Command, Tally, command::Held, hazards::Hazards};
+
+#[derive(Default)]
+pub(super) struct Script {
+    /// Each with whether a barrier precedes it.
+    steps: Vec<(bool, Held)>,
+    hazards: Hazards,
+    work: u64,
+}
+
+impl Script {
+    pub(super) fn push(&mut self, command: &Command, tally: &Tally) {
+        let accesses = command.bindings().iter().map(|b| (b.buffer.handle(), b.written));
+        let barrier = self.hazards.admit(accesses);
+        tally.barriers.add(barrier.into());
+        tally.dispatches.add(matches!(command, Command::Dispatch(_)).into());
+        self.steps.push((barrier, command.hold()));
+        self.work += command.work();
+    }
+
+    pub(super) fn steps(&self) -> &[(bool, Held)] {
+        &self.steps
+    }
+
+    pub(super) fn work(&self) -> u64 {
+        self.work
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.steps.clear();
+        self.hazards.clear();
+        self.work = 0;
+    }
+
+    #[cfg(test)]
+    pub(super) fn forget_hazards(&mut self) {
+        self.hazards.clear();
+    }
+}

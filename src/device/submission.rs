@@ -1,0 +1,62 @@
+//! Handing work to the stream, or to the thread's capture, and following it.
+
+use super::{Command, Device, HostSemaphore};
+use crate::error::{Error, Result};
+use ash::vk::{self, Handle};
+
+impl Device {
+    /// Queues `commands` in order, after all that was queued before.
+    pub(crate) fn enqueue(&self, commands: &[Command]) -> Result<()> {
+        self.check_alive()?;
+        if self.captures.intercept(commands) {
+            return Ok(());
+        }
+        if commands.iter().flat_map(Command::bindings).any(|binding| binding.buffer.promises() > 0)
+        {
+            return Err(Error::OnlyRecorded);
+        }
+        self.stream.enqueue(commands)
+    }
+
+    /// Submits all queued work, and returns the number of its last batch.
+    pub(crate) fn flush(&self) -> Result<u64> {
+        self.refuse_in_capture("a submission")?;
+        self.stream.flush(None)
+    }
+
+    /// Whether the batches up to `number` have finished.
+    pub(crate) fn poll(&self, number: u64) -> Result<bool> {
+        self.stream.poll(number)
+    }
+
+    pub(crate) fn wait(&self, number: u64) -> Result<()> {
+        self.refuse_in_capture("a wait")?;
+        self.stream.wait(number)
+    }
+
+    /// Waits for all queued work.
+    pub(crate) fn sync(&self) -> Result<()> {
+        self.wait(u64::MAX)
+    }
+
+    pub(crate) fn wait_semaphore(&self, semaphore: HostSemaphore, value: u64) -> Result<()> {
+        self.stream.wait_semaphore((self.timeline(semaphore)?, value))
+    }
+
+    pub(crate) fn signal_semaphore(&self, semaphore: HostSemaphore, value: u64) -> Result<()> {
+        self.stream.flush(Some((self.timeline(semaphore)?, value))).map(drop)
+    }
+
+    fn timeline(&self, semaphore: HostSemaphore) -> Result<vk::Semaphore> {
+        self.refuse_in_capture("a semaphore")?;
+        match semaphore.0 {
+            _ if !self.handles.timeline_semaphores => Err(Error::MissingFeature {
+                needed_by: "a semaphore".to_owned(),
+                feature: "timelineSemaphore",
+                remedy: "adopt a device that has it enabled, and say so in its `Features`",
+            }),
+            0 => Err(Error::invalid("semaphore", "its handle is null")),
+            raw => self.handles.check_queue().map(|()| Handle::from_raw(raw)),
+        }
+    }
+}

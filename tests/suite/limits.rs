@@ -1,0 +1,92 @@
+//! What would grow without end is bounded, and what is too large is refused.
+
+use crate::harness::{gpu, read};
+use vkarray::extend::{AlgorithmBuilder, Call, Encoder, Options, Score};
+use vkarray::{DType, Error, Expr};
+
+#[test]
+fn too_many_steps_or_dispatches_are_refused_before_anything_runs() {
+    let gpu = gpu();
+    let endless = (0..1 << 20).fold(Expr::from(gpu.vector(&[1])), |x, _| -x);
+    for outcome in [endless.eval(), gpu.indices(0..1 << 62).sum(..)] {
+        assert!(matches!(outcome, Err(Error::TooLarge { limit: 0x10_0000, .. })), "{outcome:?}");
+    }
+    assert_eq!(gpu.counters().dispatches, 0);
+}
+
+#[test]
+fn a_caller_who_never_waits_holds_a_bounded_amount() {
+    let gpu = gpu();
+    let x = gpu.ones([256], DType::F32).unwrap();
+    for round in 0..3000 {
+        // Each write takes a staging buffer, which is not reused before its batch has finished.
+        x.write(&[round as f32; 256]).unwrap();
+        assert!(gpu.memory_used() < 1024 * 64 * 8);
+    }
+    assert_eq!(read::<f32>(Ok(x)), [2999.0; 256]);
+}
+
+#[test]
+fn the_pool_keeps_a_bounded_number_of_buffers() {
+    let gpu = gpu();
+    let before = gpu.memory_used();
+    drop((0..1000).map(|_| gpu.vector(&[0u8; 256])).collect::<Vec<_>>());
+    gpu.sync().unwrap();
+    assert!(gpu.memory_used() - before <= 256 * 256);
+}
+
+#[test]
+fn an_algorithm_in_safe_code_cannot_show_what_memory_held_before() {
+    type Record = fn(&Call<'_>, &mut Encoder<'_>) -> vkarray::Result<()>;
+    let careless: [(&str, Record); 4] = [
+        ("idle", |_, _| Ok(())),
+        ("half", |call, encoder| {
+            let half = call.output().slice(0, ..32)?;
+            encoder
+                .call(
+                    "map",
+                    call.scratch()[0].slice(0, ..32)?.into(),
+                    &Options::default(),
+                    Some(&half),
+                )
+                .map(drop)
+        }),
+        ("scratch", |call, encoder| {
+            encoder
+                .call(
+                    "map",
+                    call.scratch()[0].clone().into(),
+                    &Options::default(),
+                    Some(call.output()),
+                )
+                .map(drop)
+        }),
+        ("own-output", |call, encoder| {
+            encoder
+                .call("map", call.output().clone().into(), &Options::default(), Some(call.output()))
+                .map(drop)
+        }),
+    ];
+    let gpu = gpu();
+    let x = gpu.vector(&[1u32; 64]);
+    let leave_secrets = || drop([(); 4].map(|()| gpu.vector(&[0xdead_beef_u32; 64])));
+    for (name, record) in careless {
+        let algorithm = || {
+            AlgorithmBuilder::new(name)
+                .prepare(|p| p.dense_output().and(p.scratch(256)))
+                .record(record)
+        };
+        gpu.configure(|registry| registry.add_algorithm("abs", algorithm())).unwrap();
+        leave_secrets();
+        assert_eq!(
+            read::<u32>(gpu.request("abs").operand(&x).algorithm(name).run()),
+            [0; 64],
+            "{name}"
+        );
+    }
+    let idle =
+        || AlgorithmBuilder::new("idle").suitability(|_| Ok(Score::Perfect)).record(careless[0].1);
+    gpu.configure(|registry| registry.add_algorithm("map", idle())).unwrap();
+    leave_secrets();
+    assert_eq!(read::<u32>(x.copy()), [0; 64]);
+}
