@@ -5,7 +5,8 @@ use crate::dtype::DType;
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a call failed. Except after [`Error::DeviceLost`], the context goes on working.
+/// Why a call failed. Except after [`Error::DeviceLost`], the context goes on working, and the call
+/// has changed no array.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's message says what its fields are")]

@@ -68,6 +68,26 @@ pub use layout::{Axes, Layout, MAX_RANK, Slice};
 pub use registry::{Decision, Explanation, Extension, Registry, Timing};
 
 /// Working inside an engine that already owns a Vulkan device.
+///
+/// Describe the device once, wrap its buffers as arrays, and record calls into its command buffers:
+///
+/// ```
+/// use vkarray::embed::{Features, HostBuffer, HostCommandBuffer, HostDevice, HostGpu, Recording};
+/// use vkarray::{Array, Context, DType, Result};
+///
+/// /// # Safety
+/// /// As for `HostDevice::new`.
+/// unsafe fn adopt(gpu: &HostGpu, device: u64, queue_family: u32) -> Result<Context> {
+///     let device = unsafe { HostDevice::new(gpu, device, queue_family, Features::none())? };
+///     Context::builder().adopt(device).build()
+/// }
+///
+/// /// Keep the recording until the frame has finished.
+/// fn mean_red(gpu: &Context, rgba: &HostBuffer, frame: &HostCommandBuffer) -> Result<(Array, Recording)> {
+///     let pixels = gpu.wrap(rgba, [1920 * 1080, 4], DType::F32)?;
+///     gpu.record(frame, || pixels.index(1, 0)?.mean(..))
+/// }
+/// ```
 pub mod embed {
     pub use crate::array::RawArray;
     pub use crate::device::{
@@ -77,6 +97,51 @@ pub mod embed {
 }
 
 /// What operations and algorithms are written with, the built-in ones included.
+///
+/// An [`Operation`](extend::Operation) says what is computed, and each of its
+/// [`Algorithm`](extend::Algorithm)s says how. This one needs no GLSL, as it calls other operations.
+/// For a kernel of your own, compile a [`Shader`](extend::Shader) with `vkarray-build`.
+///
+/// ```
+/// use vkarray::extend::{AlgorithmBuilder, Call, Estimate, Expression, Kind, Operation, Options, Score, functions};
+/// use vkarray::{Context, DType, Registry, Result};
+///
+/// struct Range;
+///
+/// impl Operation for Range {
+///     fn name(&self) -> &str { "range" }
+///
+///     fn kind(&self) -> Kind { Kind::Reduction }
+///
+///     fn result(&self, input: &Expression, options: &Options) -> Result<(Vec<usize>, DType)> {
+///         Ok((options.axes.reduce(input.shape(), options.keepdims), input.dtype()))
+///     }
+///
+///     fn reference(&self, _: &Call<'_>, elements: &[Estimate]) -> Vec<Estimate> {
+///         let values = || elements.iter().map(|x| x.value().to_integer());
+///         let range = values().max().zip(values().min()).map_or(0, |(max, min)| max - min);
+///         vec![Estimate::exact(range as i64)]
+///     }
+/// }
+///
+/// fn extension(registry: &mut Registry) -> Result<()> {
+///     let two_passes = AlgorithmBuilder::new("two-passes")
+///         .suitability(|call| call.validate().dtype(&[DType::I32]).score(Score::Okay))
+///         .record(|call, encoder| {
+///             let options = call.options().unpinned();
+///             let max = encoder.call("max", call.input().clone(), &options, None)?;
+///             let min = encoder.call("min", call.input().clone(), &options, None)?;
+///             let range = Expression::from(max).apply(&functions::SUB, &[min])?;
+///             encoder.call("sub", range, &Options::default(), Some(call.output())).map(drop)
+///         });
+///     registry.add_operation(Range)?;
+///     registry.add_algorithm("range", two_passes)
+/// }
+///
+/// let gpu = Context::builder().extension(extension).build()?;
+/// assert_eq!(gpu.array(&[3, 9, 4], [3])?.reduce("range", ..)?.item::<i32>()?, 6);
+/// # Ok::<(), vkarray::Error>(())
+/// ```
 pub mod extend {
     pub use crate::fusion::{Estimate, Function, Shader, Typing};
     pub use crate::launch::{

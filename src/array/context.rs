@@ -19,6 +19,15 @@ struct Shared {
 }
 
 /// The settings of a new [`Context`].
+///
+/// ```
+/// use vkarray::{Accuracy, Context, DType, Error};
+///
+/// let gpu = Context::builder().accuracy(Accuracy::Exact).memory_limit(1 << 20).build()?;
+/// assert_eq!(gpu.array(&[1e30f32, 1.0, -1e30], [3])?.sum(..)?.item::<f32>()?, 1.0);
+/// assert!(matches!(gpu.zeros([1 << 20], DType::F32), Err(Error::OutOfMemory { .. })));
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Default)]
 #[must_use]
 pub struct ContextBuilder {
@@ -85,13 +94,6 @@ impl Context {
 
     /// Changes the registry: adds operations and algorithms, or pins one. `change` works on a copy,
     /// and runs again if another thread changes the registry meanwhile.
-    ///
-    /// ```
-    /// # fn main() -> vkarray::Result<()> {
-    /// let gpu = vkarray::Context::new()?;
-    /// gpu.configure(|registry| registry.pin("var", "two-pass"))?;
-    /// # Ok(()) }
-    /// ```
     ///
     /// # Errors
     /// Those of `change`, in which case nothing changes.

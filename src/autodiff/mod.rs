@@ -65,6 +65,14 @@ pub fn value_and_grad<I: Inputs, R: Into<Expr>>(
 
 /// The result of `function`, of any shape, and a way to multiply its Jacobian from the left.
 ///
+/// ```
+/// let gpu = vkarray::Context::new()?;
+/// let x = gpu.array(&[1.0f32, 2.0], [2])?;
+/// let (_, pullback) = vkarray::autodiff::vjp(&x, |x| Ok(x.square()))?;
+/// assert_eq!(pullback.apply(&gpu.array(&[1.0f32, 10.0], [2])?)?.to_vec::<f32>()?, [2.0, 40.0]);
+/// # Ok::<(), vkarray::Error>(())
+/// ```
+///
 /// # Errors
 /// As for [`grad`].
 pub fn vjp<I: Inputs, R: Into<Expr>>(
@@ -76,6 +84,14 @@ pub fn vjp<I: Inputs, R: Into<Expr>>(
 }
 
 /// The result of `function`, and its derivative in the direction of `tangents`, one for each input.
+///
+/// ```
+/// let gpu = vkarray::Context::new()?;
+/// let (x, direction) = (gpu.array(&[1.0f32, 2.0], [2])?, gpu.array(&[0.0f32, 1.0], [2])?);
+/// let (value, slope) = vkarray::autodiff::jvp(&x, &direction, |x| x.square().sum(..))?;
+/// assert_eq!((value.item()?, slope.item()?), (5.0f32, 4.0f32));
+/// # Ok::<(), vkarray::Error>(())
+/// ```
 ///
 /// # Errors
 /// A tangent's shape or dtype is not its input's, or as for [`grad`].

@@ -12,6 +12,17 @@ type Product = Arc<dyn Fn(&Site, &Expr) -> Result<Expr> + Send + Sync>;
 
 /// How an operation is differentiated. A rule is ordinary array code, so it fuses, and it can be
 /// differentiated in turn.
+///
+/// ```
+/// use vkarray::autodiff::{Rule, add_rule, grad};
+///
+/// // Let gradients pass straight through rounding.
+/// let gpu = vkarray::Context::new()?;
+/// gpu.configure(|registry| add_rule(registry, "round", Rule::pointwise(|_, seed| Ok(seed.clone()))))?;
+/// let x = gpu.array(&[1.4f32], [])?;
+/// assert_eq!(grad(&x, |x| Ok(x.round() * 3))?.item::<f32>()?, 3.0);
+/// # Ok::<(), vkarray::Error>(())
+/// ```
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Rule {

@@ -33,6 +33,14 @@ use std::sync::Arc;
 pub(crate) const MAP: &str = "map";
 
 /// Operations by name, each with its algorithms. A context owns one.
+///
+/// ```
+/// let gpu = vkarray::Context::new()?;
+/// gpu.configure(|registry| registry.pin("var", "two-pass"))?;
+/// let x = gpu.array(&[1.0f32, 2.0, 3.0], [3])?;
+/// assert_eq!(gpu.request("var").operand(&x).explain()?.chosen(), Some("two-pass"));
+/// # Ok::<(), vkarray::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Registry {
     entries: FxHashMap<String, Entry>,
