@@ -2,7 +2,7 @@
 //!
 //! Ids are renumbered, equal types and constants are merged, specialization constants are fixed,
 //! and calls to a placeholder go to its definition. A shader can be opened as several units, each
-//! with its own variables, constants and binding: that is how one `input.comp` serves every input.
+//! with its own variables, constants and binding: that is how one `input.glsl` serves every input.
 
 use super::shader::{Index, Shader};
 use super::swiftshader;
