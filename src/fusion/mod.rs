@@ -10,6 +10,7 @@ mod program;
 mod recipe;
 mod reflect;
 mod shader;
+mod structure;
 mod swiftshader;
 mod weave;
 

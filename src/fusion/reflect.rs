@@ -4,9 +4,12 @@ use super::shader::{Index, Shader};
 use crate::error::Result;
 use rspirv::dr::{Instruction, Operand};
 use rspirv::spirv::{Decoration, ExecutionMode, Op, StorageClass, Word};
+use rustc_hash::FxHashMap;
 
 /// A team's states lie in shared memory, of which every device has 256 times this.
 const MAX_STATE_BYTES: u32 = 64;
+/// Of a whole kernel. Each view of a binding counts.
+pub(super) const MAX_BUFFERS: usize = 256;
 
 /// What a whole kernel declares.
 #[derive(Debug)]
@@ -31,6 +34,9 @@ impl Shader {
         let states = index.ids.get("VkaStates").and_then(|&block| index.operand(block, 0));
         let stride = states.and_then(|array| index.decoration(array, Decoration::ArrayStride));
         match stride {
+            Some(bytes) if bytes == 0 || bytes % 4 != 0 => {
+                Err(self.invalid(format!("its state of {bytes} bytes is not one or more words")))
+            }
             Some(bytes) if bytes <= MAX_STATE_BYTES => Ok(bytes),
             Some(bytes) => {
                 Err(self.invalid(format!("its state of {bytes} bytes is above {MAX_STATE_BYTES}")))
@@ -45,7 +51,7 @@ impl Shader {
             [
                 _,
                 Operand::ExecutionMode(ExecutionMode::LocalSize),
-                Operand::LiteralBit32(x),
+                Operand::LiteralBit32(x @ 1..),
                 Operand::LiteralBit32(1),
                 Operand::LiteralBit32(1),
             ] => Some(x),
@@ -56,15 +62,15 @@ impl Shader {
             .function("main")
             .ok_or_else(|| self.invalid("it has no `main`, or its names were stripped"))?;
         let (mut bindings, mut param_bytes) = (Vec::new(), 0);
-        for variable in index.globals.values().filter(|global| global.class.opcode == Op::Variable)
-        {
+        let (globals, sizes) = (&index.module.types_global_values, index.sizes());
+        for variable in globals.iter().filter(|global| global.class.opcode == Op::Variable) {
             let block = variable.result_type.and_then(|pointer| index.operand(pointer, 1));
             let (id, block) = (variable.result_id.unwrap_or_default(), block.unwrap_or_default());
             let place =
                 [Decoration::DescriptorSet, Decoration::Binding].map(|d| index.decoration(id, d));
             match (variable.operands.first(), place) {
                 (Some(Operand::StorageClass(StorageClass::PushConstant)), _) => {
-                    let size = index.size_of(block);
+                    let size = sizes.get(&block).copied();
                     param_bytes = size.ok_or_else(|| {
                         self.invalid("its push constants must be numbers, vectors or arrays")
                     })?;
@@ -77,14 +83,18 @@ impl Shader {
                     .get(&block)
                     .is_some_and(|b| b.class.opcode == Op::TypeStruct) =>
                 {
-                    bindings.push((binding as usize, !index.is_read_only(id, block)));
+                    if bindings.len() == MAX_BUFFERS {
+                        return Err(self.invalid(format!("it has more than {MAX_BUFFERS} buffers")));
+                    }
+                    bindings.push((binding, !index.is_read_only(id, block)));
                 }
                 (_, [None, None]) => {}
                 _ => return Err(self.invalid("it may bind only single storage buffers, in set 0")),
             }
         }
-        let count = bindings.iter().map(|&(binding, _)| binding + 1).max().unwrap_or(0);
-        let written = (0..count).map(|binding| {
+        let last = bindings.iter().map(|&(binding, _)| binding).max();
+        // This stops at the first gap, however high the last number is.
+        let written = last.into_iter().flat_map(|last| 0..=last).map(|binding| {
             let views = bindings.iter().filter(|view| view.0 == binding).map(|view| view.1);
             views
                 .reduce(|a, b| a || b)
@@ -129,11 +139,21 @@ impl Index {
             || self.globals.get(&block).is_some_and(|b| marked(block) == b.operands.len())
     }
 
-    fn size_of(&self, kind: Word) -> Option<u32> {
+    /// The bytes of each type that push constants can have. A type comes after its parts.
+    fn sizes(&self) -> FxHashMap<Word, u32> {
+        let mut sizes = FxHashMap::default();
+        for kind in self.module.types_global_values.iter().filter_map(|global| global.result_id) {
+            let size = self.size_of(kind, &sizes);
+            sizes.extend(size.map(|size| (kind, size)));
+        }
+        sizes
+    }
+
+    fn size_of(&self, kind: Word, earlier: &FxHashMap<Word, u32>) -> Option<u32> {
         let part = |position| self.operand(kind, position);
         match self.globals.get(&kind)?.class.opcode {
             Op::TypeInt | Op::TypeFloat => Some(self.operand(kind, 0)? / 8),
-            Op::TypeVector => self.size_of(part(0)?)?.checked_mul(self.operand(kind, 1)?),
+            Op::TypeVector => earlier.get(&part(0)?)?.checked_mul(self.operand(kind, 1)?),
             Op::TypeArray => self
                 .decoration(kind, Decoration::ArrayStride)?
                 .checked_mul(self.operand(part(1)?, 0)?),
@@ -144,7 +164,7 @@ impl Index {
                         Operand::LiteralBit32(member),
                         Operand::Decoration(Decoration::Offset),
                         Operand::LiteralBit32(offset),
-                    ] => Some(offset.checked_add(self.size_of(part(member as usize)?)?)?.max(end)),
+                    ] => Some(offset.checked_add(*earlier.get(&part(member as usize)?)?)?.max(end)),
                     _ => Some(end),
                 })
             }

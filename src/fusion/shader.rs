@@ -1,5 +1,6 @@
 //! SPIR-V that was compiled at build time, indexed for the linker on first use.
 
+use super::structure;
 use crate::error::{Error, Result};
 use rspirv::dr::{self, Instruction, Operand};
 use rspirv::spirv::{Capability, Word};
@@ -99,7 +100,7 @@ impl Shader {
 
 impl Index {
     fn parse(spirv: &[u8]) -> Result<Self, String> {
-        let module = dr::load_bytes(spirv).map_err(|error| format!("malformed SPIR-V: {error}"))?;
+        let module = structure::load(spirv)?;
         let optional = module.capabilities.iter().flat_map(|c| &c.operands).find(|capability| {
             !matches!(capability, Operand::Capability(Capability::Shader | Capability::Float64))
         });

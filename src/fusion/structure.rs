@@ -1,0 +1,104 @@
+//! Loads SPIR-V, and refuses what would make rspirv panic, or the linker recurse or run without
+//! bound. This is not validation: a module that passes can still be wrong for a driver.
+
+use rspirv::dr::{self, Instruction, Module, Operand};
+use rspirv::spirv::{Op, Word};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// The largest built-in shader has 60 KiB.
+pub(super) const MAX_BYTES: usize = 4 << 20;
+/// Of one function. The rewrites for SwiftShader take time with the square of this.
+pub(super) const MAX_BLOCKS: usize = 4096;
+/// Of a chain of functions, types and constants that each use the next. The linker recurses as deep.
+pub(super) const MAX_DEPTH: usize = 128;
+
+const HEADER_WORDS: usize = 5;
+
+pub(super) fn load(spirv: &[u8]) -> Result<Module, String> {
+    if spirv.len() > MAX_BYTES {
+        return Err(format!("its {} bytes are above {MAX_BYTES}", spirv.len()));
+    }
+    check_framing(spirv).map_err(malformed)?;
+    let module = dr::load_bytes(spirv).map_err(malformed)?;
+    if let Some(id) = repeated_id(&module) {
+        return Err(malformed(format!("%{id} is defined twice")));
+    }
+    if module.functions.iter().any(|function| function.blocks.len() > MAX_BLOCKS) {
+        return Err(format!("one of its functions has more than {MAX_BLOCKS} blocks"));
+    }
+    if !Uses::of(&module).are_shallow() {
+        return Err(format!(
+            "its functions, types or constants are recursive, or nested more than {MAX_DEPTH} deep"
+        ));
+    }
+    Ok(module)
+}
+
+fn malformed(cause: impl std::fmt::Display) -> String {
+    format!("malformed SPIR-V: {cause}")
+}
+
+fn repeated_id(module: &Module) -> Option<Word> {
+    let mut defined = FxHashSet::default();
+    module.all_inst_iter().filter_map(|i| i.result_id).find(|&id| !defined.insert(id))
+}
+
+/// rspirv panics on a string in an instruction that ends after the module, and on an
+/// `OpSpecConstantOp` of an opcode whose operands it decodes by their context.
+fn check_framing(spirv: &[u8]) -> Result<(), &'static str> {
+    let (words, []) = spirv.as_chunks() else { return Err("it is not a whole number of words") };
+    let contextual = [Op::Constant, Op::SpecConstant, Op::SpecConstantOp, Op::Switch];
+    let mut rest = words.get(HEADER_WORDS..).unwrap_or_default();
+    while let Some(&first) = rest.first() {
+        let first = Word::from_le_bytes(first);
+        let (length, opcode) = (first as usize >> 16, first & 0xffff);
+        let instruction;
+        (instruction, rest) =
+            rest.split_at_checked(length.max(1)).ok_or("an instruction is cut short")?;
+        if opcode == Op::SpecConstantOp as Word
+            && let Some(&inner) = instruction.get(3)
+            && contextual.iter().any(|&op| op as Word == Word::from_le_bytes(inner))
+        {
+            return Err("a specialization constant has an operation that is not allowed");
+        }
+    }
+    Ok(())
+}
+
+/// The ids that each global and each function refers to.
+struct Uses(FxHashMap<Word, Vec<Word>>);
+
+impl Uses {
+    fn of(module: &Module) -> Self {
+        fn used(instruction: &Instruction) -> impl Iterator<Item = Word> {
+            let operands = instruction.operands.iter().filter_map(Operand::id_ref_any);
+            instruction.result_type.into_iter().chain(operands)
+        }
+        let globals = module.types_global_values.iter();
+        let globals = globals.filter_map(|g| Some((g.result_id?, used(g).collect())));
+        let functions = module.functions.iter();
+        let functions = functions
+            .filter_map(|f| Some((f.def_id()?, f.all_inst_iter().flat_map(used).collect())));
+        Self(globals.chain(functions).collect())
+    }
+
+    /// A cycle is a chain without end, so it needs no check of its own.
+    fn are_shallow(&self) -> bool {
+        let mut known = FxHashMap::default();
+        self.0.keys().all(|&id| self.depth(id, MAX_DEPTH, &mut known).is_some())
+    }
+
+    /// The length of the longest chain from `id`, unless that is above `limit`.
+    fn depth(&self, id: Word, limit: usize, known: &mut FxHashMap<Word, usize>) -> Option<usize> {
+        let Some(used) = self.0.get(&id) else { return Some(0) };
+        if let Some(&depth) = known.get(&id) {
+            return (depth <= limit).then_some(depth);
+        }
+        let (limit, mut below) = (limit.checked_sub(1)?, 0);
+        for &next in used {
+            below = below.max(self.depth(next, limit, known)?);
+        }
+        known.insert(id, below + 1);
+        Some(below + 1)
+    }
+}
