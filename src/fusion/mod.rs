@@ -12,6 +12,8 @@ mod reflect;
 mod shader;
 mod structure;
 mod swiftshader;
+#[cfg(test)]
+mod tests;
 mod weave;
 
 pub(crate) use cut::cut;

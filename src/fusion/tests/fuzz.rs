@@ -1,0 +1,133 @@
+//! Mutants of the built-in shaders, in each role that an extension's shader can have.
+//! `VKARRAY_TEST_SEED` draws others, and `VKARRAY_TEST_THOROUGH=1` draws more.
+
+use super::{DIALECTS, leak, mutate::mutant, shader};
+use crate::dtype::DType;
+use crate::error::{Error, Result};
+use crate::fusion::{Access, Input, Node, Output, Program, Recipe, Source, States};
+use crate::fusion::{Function, Shader, Typing, built_in};
+use std::env;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::process::Command;
+
+/// Set for the process that runs one batch.
+const BATCH: &str = "VKARRAY_TEST_BATCH";
+const MUTANTS_PER_BATCH: usize = 150;
+
+macro_rules! spirv {
+    ($name:literal) => {
+        include_bytes!(concat!(env!("OUT_DIR"), "/shaders/", $name, ".spv"))
+    };
+}
+
+/// Reflects and links a shader, and gives the outcome of each step.
+type Role = fn(&'static Shader) -> Vec<Result<()>>;
+
+const ORIGINALS: [(&[u8], Role); 6] = [
+    (spirv!("combinatorics/fill"), as_kernel),
+    (spirv!("reduce/moments_f32"), as_accumulator),
+    (spirv!("elementwise/f32"), |shader| as_functions(shader, ["sin", "pow"], DType::F32)),
+    (spirv!("combinatorics/fill"), as_kernel),
+    (spirv!("reduce/extreme"), as_accumulator),
+    (spirv!("elementwise/integer"), |shader| as_functions(shader, ["abs", "mul"], DType::I64)),
+];
+
+/// A shader is `'static`, so each mutant leaks. A process for each batch gives that memory back, and
+/// lets this one say which mutant overflowed a stack.
+#[test]
+fn any_mutant_is_linked_or_refused() {
+    if let Ok(batch) = env::var(BATCH) {
+        return run_batch(batch.parse().unwrap());
+    }
+    let rounds = if env::var_os("VKARRAY_TEST_THOROUGH").is_some() { 40 } else { 1 };
+    let (_, module) = module_path!().split_once("::").unwrap();
+    for batch in 0..rounds * ORIGINALS.len() {
+        let output = Command::new(env::current_exe().unwrap())
+            .args(["--exact", &format!("{module}::any_mutant_is_linked_or_refused"), "--nocapture"])
+            .env(BATCH, batch.to_string())
+            .output()
+            .unwrap();
+        let [out, err] = [&output.stdout, &output.stderr].map(|b| String::from_utf8_lossy(b));
+        let last = out.lines().rfind(|line| line.contains("mutant ")).expect("no mutant ran");
+        assert!(output.status.success(), "with {BATCH}={batch}, after {last}:\n{err}");
+    }
+}
+
+fn run_batch(batch: usize) {
+    let (spirv, role) = ORIGINALS[batch % ORIGINALS.len()];
+    role(shader(spirv.to_vec())).into_iter().for_each(Result::unwrap);
+
+    let mut hasher = DefaultHasher::new();
+    (batch, env::var("VKARRAY_TEST_SEED").ok()).hash(&mut hasher);
+    let mut rng = fastrand::Rng::with_seed(hasher.finish());
+    let (original, mut parsed) = (rspirv::dr::load_bytes(spirv).unwrap(), 0);
+    for number in 0..MUTANTS_PER_BATCH {
+        println!("mutant {number}");
+        let shader = shader(mutant(&original, &mut rng));
+        parsed += usize::from(shader.index().is_ok());
+        for error in role(shader).into_iter().filter_map(Result::err) {
+            let expected = match &error {
+                Error::InvalidShader { .. } => true,
+                // A well-formed shader may lack a function, or need f64.
+                Error::InvalidArgument { .. } => error.to_string().contains("no shader exports"),
+                other => *other == Error::no_float64("a kernel"),
+            };
+            assert!(expected, "{error}");
+        }
+    }
+    println!("{parsed} parsed");
+    assert!((MUTANTS_PER_BATCH / 4..MUTANTS_PER_BATCH).contains(&parsed), "{parsed} parsed");
+}
+
+fn link(recipe: &Recipe) -> [Result<()>; 2] {
+    DIALECTS.map(|dialect| recipe.link(dialect).map(drop))
+}
+
+fn as_kernel(shader: &'static Shader) -> Vec<Result<()>> {
+    let recipe = Recipe { aliased: true, ..Recipe::new(shader, "main", 64) };
+    link(&recipe).into_iter().chain([shader.declared().map(drop)]).collect()
+}
+
+fn as_accumulator(shader: &'static Shader) -> Vec<Result<()>> {
+    let walks = [
+        ("vka_along", States::Written),
+        ("vka_across", States::Unbound),
+        ("vka_merge", States::Read),
+    ];
+    let recipes = walks.map(|(entry, states)| Recipe {
+        states,
+        merges_teams: true,
+        ..with_operands(Recipe::new(shader, entry, 64), &[], DType::F32)
+    });
+    recipes.iter().flat_map(link).chain([shader.state_bytes().map(drop)]).collect()
+}
+
+fn as_functions(
+    shader: &'static Shader,
+    [unary, binary]: [&'static str; 2],
+    dtype: DType,
+) -> Vec<Result<()>> {
+    static MAP: Shader = built_in!("elementwise/map");
+    let function =
+        |name, arity| Function::new(name, arity, Typing::Arithmetic, leak([shader]), |x, _| x[0]);
+    // The cost makes SwiftShader keep its loops, and the table opens the shader a second time.
+    let functions = [function(unary, 1).costing(20), function(binary, 2).with_table(dtype)];
+    let functions = functions.map(leak);
+    let recipe = with_operands(Recipe::new(&MAP, "vka_map", 64), &functions, dtype);
+    link(&recipe).into_iter().chain(functions.map(Function::check)).collect()
+}
+
+/// Reads one input, applies each of `functions` to the result so far, and stores that.
+fn with_operands(mut recipe: Recipe, functions: &[&'static Function], dtype: DType) -> Recipe {
+    let mut program = Program::default();
+    let table = program.push(Node::Input { operand: 0, dtype });
+    let mut last = program.push(Node::Input { operand: 1, dtype });
+    for &function in functions {
+        let arguments = [last, last, table];
+        last = program.push(Node::Apply { function, arguments, compute: dtype });
+    }
+    let sources = [Source::Table, Source::Buffer(Access::Vector)];
+    recipe.inputs.extend(sources.map(|source| Input { source, dtype, record: 0 }));
+    recipe.output = Some(Output { result: dtype, dtype, vector: true, record: 0, rank: 1 });
+    Recipe { program: Some((program, dtype)), outer_rank: 1, line_rank: 1, ..recipe }
+}

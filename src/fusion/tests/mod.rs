@@ -1,0 +1,32 @@
+//! SPIR-V that no compiler would make. None of it goes to a driver.
+
+mod fuzz;
+mod limits;
+mod mutate;
+
+use super::{Dialect, Shader};
+
+/// Between them, they take each branch of the linker.
+const DIALECTS: [Dialect; 2] = [dialect(false), dialect(true)];
+
+const fn dialect(swiftshader: bool) -> Dialect {
+    Dialect {
+        float64: !swiftshader,
+        exact_division: swiftshader,
+        swiftshader,
+        moves_doubles: !swiftshader,
+        preserves_specials: [!swiftshader; 2],
+    }
+}
+
+fn leak<T>(value: T) -> &'static T {
+    Box::leak(Box::new(value))
+}
+
+fn shader(spirv: Vec<u8>) -> &'static Shader {
+    leak(Shader::trusted("test", spirv.leak()))
+}
+
+fn bytes_of(words: &[u32]) -> Vec<u8> {
+    words.iter().flat_map(|word| word.to_le_bytes()).collect()
+}
