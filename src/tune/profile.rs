@@ -100,6 +100,8 @@ impl Profile {
         if json.len() > Self::MAX_BYTES {
             return Err(invalid(format!("it is longer than {} bytes", Self::MAX_BYTES)));
         }
+        // Windows editors may begin the file with a byte order mark.
+        let json = json.strip_prefix('\u{feff}').unwrap_or(json);
         let Header { format, version } =
             serde_json::from_str(json).map_err(|error| invalid(error.to_string()))?;
         if format != FORMAT || version == 0 {
