@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use vkarray::{Array, Context, DType, Element, f16};
 
 /// A header of rank 8 takes under 300 bytes.
-const MAX_HEADER_BYTES: u64 = 1 << 16;
+const MAX_HEADER_BYTES: u32 = 1 << 16;
+const MAGIC: &[u8] = b"\x93NUMPY";
 
 /// Uploads a file of any real or bool dtype, byte order and memory order.
 ///
@@ -78,8 +79,7 @@ impl Source {
 
     fn parse(gpu: &Context, path: &Path) -> Result<Self, Cause> {
         let mut file = BufReader::new(File::open(path)?);
-        let header = NpyHeader::from_reader(file.by_ref().take(MAX_HEADER_BYTES))
-            .map_err(|error| format!("not a readable .npy file: {error}"))?;
+        let header = read_header(&mut file)?;
         let (dtype, swapped) = element_type(&header.dtype())?;
         let extents = header.shape().iter().map(|&extent| usize::try_from(extent));
         let mut stored_shape = extents.collect::<Result<Vec<_>, _>>()?;
@@ -144,6 +144,50 @@ impl Source {
         }
         Ok(())
     }
+}
+
+/// Leaves `file` where the data starts. npyz would allocate whatever length the file claims.
+fn read_header(file: &mut impl Read) -> Result<NpyHeader, Cause> {
+    let mut take = |len: u32| -> Result<Vec<u8>, Cause> {
+        let mut bytes = Vec::new();
+        let whole = file.take(len.into()).read_to_end(&mut bytes)? == len as usize;
+        whole.then_some(bytes).ok_or_else(|| unreadable("it is cut short in its header"))
+    };
+    let start = take(8)?;
+    let length = match start.strip_prefix(MAGIC) {
+        Some([1, 0]) => take(2)?,
+        Some([2 | 3, 0]) => take(4)?,
+        Some(_) => return Err(unreadable("its version is not 1.0, 2.0 or 3.0")),
+        None => return Err(unreadable("it does not begin as one")),
+    };
+    let len = length.iter().rfold(0, |len, &byte| len << 8 | u32::from(byte));
+    if len > MAX_HEADER_BYTES {
+        return Err(unreadable(&format!("its header of {len} bytes is above {MAX_HEADER_BYTES}")));
+    }
+    let text = take(len)?;
+    check_header(&String::from_utf8_lossy(&text))?;
+    // After its first line, a syntax error quotes the whole header.
+    NpyHeader::from_reader(&[start, length, text].concat()[..])
+        .map_err(|error| unreadable(error.to_string().lines().next().unwrap_or_default()))
+}
+
+/// Refuses what npyz would stall or overflow on.
+fn check_header(text: &str) -> Result<(), Cause> {
+    // The parser's time doubles with each level. A plain array has only its dict and its shape.
+    if text.matches(['{', '[', '(']).count() > 2 {
+        let cause = "its header is nested, as for a structured dtype";
+        return Err(format!("{cause}; save one real or bool array instead").into());
+    }
+    let shape = text.split(['(', '[']).nth(1).and_then(|rest| rest.split([')', ']']).next());
+    let mut extents = shape.unwrap_or_default().split(',').map(str::trim).filter(|e| !e.is_empty());
+    // A zero does not excuse the others, since the strides are their products.
+    let size = extents.try_fold(1u64, |size, e| size.checked_mul(e.parse::<u64>().ok()?.max(1)));
+    size.map(drop)
+        .ok_or_else(|| unreadable("its shape is not whole numbers with a product below 2^64"))
+}
+
+fn unreadable(cause: &str) -> Cause {
+    format!("not a readable .npy file: {cause}").into()
 }
 
 fn check_length(present: u64, needed: u128) -> Result<(), Cause> {
