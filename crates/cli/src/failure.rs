@@ -1,5 +1,6 @@
 //! Failures, and the exit status of each.
 
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 use vkarray::Error;
@@ -41,13 +42,13 @@ impl Failure {
             Self::Library(_) | Self::Usage(_) => 2,
             Self::File(_) | Self::Printing(_) | Self::WrongResults(_) => 1,
         };
-        let message = self.to_string();
-        // With standard error closed too, the status is all that is left to say it with.
-        drop(writeln!(
-            io::stderr(),
-            "vkarray: {}",
-            message.split_whitespace().collect::<Vec<_>>().join(" ")
-        ));
+        let message = self.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
+        note(format_args!("vkarray: {message}"));
         ExitCode::from(status)
     }
+}
+
+/// Prints a line on standard error. If nobody reads that, the work goes on and keeps its status.
+pub(crate) fn note(line: impl Display) {
+    drop(writeln!(io::stderr(), "{line}"));
 }

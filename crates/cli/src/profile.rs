@@ -1,7 +1,8 @@
 //! Profiles in files.
 
-use crate::failure::Failure;
-use std::io::{Read, Write};
+use crate::failure::{Failure, note};
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use vkarray::{Context, tune::Profile};
 use vkarray_cli::file::{Cause, FileError};
@@ -22,11 +23,8 @@ impl ProfileOption {
             return Ok(());
         };
         if read(&path)?.load(gpu) == 0 {
-            writeln!(
-                std::io::stderr(),
-                "vkarray: ignoring {}, which is for another device or driver",
-                path.display()
-            )?;
+            let path = path.display();
+            note(format_args!("vkarray: ignoring {path}, which is for another device or driver"));
         }
         Ok(())
     }
@@ -34,8 +32,15 @@ impl ProfileOption {
 
 pub(crate) fn read(path: &Path) -> Result<Profile, FileError> {
     let parse = || -> Result<Profile, Cause> {
-        let mut json = String::new();
-        std::fs::File::open(path)?.take(Profile::MAX_BYTES as u64 + 1).read_to_string(&mut json)?;
+        let (file, limit) = (File::open(path)?, Profile::MAX_BYTES as u64);
+        let mut bytes = Vec::new();
+        // A pipe does not tell its length, so the read is limited too.
+        if file.metadata()?.len() > limit
+            || file.take(limit + 1).read_to_end(&mut bytes)? > Profile::MAX_BYTES
+        {
+            return Err(format!("it is longer than the {limit} bytes that a profile can be").into());
+        }
+        let json = String::from_utf8(bytes).map_err(|_| "a profile must be saved as UTF-8")?;
         Ok(Profile::from_json(&json)?)
     };
     parse().map_err(|cause| FileError::new(path, cause))
