@@ -1,0 +1,190 @@
+//! Files that claim more than they hold, files from other systems, and readers that go away.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::{Command, Output};
+use tempfile::TempDir;
+
+const VKARRAY: &str = env!("CARGO_BIN_EXE_vkarray");
+const PROFILE: &str = include_str!("../../../tests/samples/profile-v1.json");
+const GIB: u64 = 1 << 30;
+
+/// Starts with `good.npy`, whose sum is 6, and with an `out.npy` that a failure must leave alone.
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        let folder = Self(tempfile::tempdir().unwrap());
+        folder.write("good.npy", [npy(&header("|u1", "(3,)")), vec![1, 2, 3]].concat());
+        folder.write("out.npy", "precious");
+        folder
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        fs::write(self.path(name), bytes).unwrap();
+    }
+
+    /// Pads the file with zeros that take no room on the disk.
+    fn extend(&self, name: &str, len: u64) {
+        File::options().write(true).open(self.path(name)).unwrap().set_len(len).unwrap();
+    }
+
+    /// On Linux it gets 512 MiB, which a driver can start in and no large file here fits in.
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(VKARRAY);
+        if cfg!(target_os = "linux") {
+            command = Command::new("sh");
+            command.args(["-c", r#"ulimit -d 524288 && exec "$0" "$@""#, VKARRAY]);
+            // The cap counts stacks, and lavapipe would start two threads for each core.
+            command.env("LP_NUM_THREADS", "1");
+        }
+        command.args(line.split(' ')).current_dir(&self.0);
+        command
+    }
+
+    fn run(&self, line: &str) -> (Option<i32>, String, String) {
+        outcome(&mut self.command(line))
+    }
+
+    #[track_caller]
+    fn assert_refuses(&self, arguments: &str, cause: &str) {
+        let (status, out, err) = self.run(&format!("run sum {arguments} -o out.npy"));
+        assert_eq!((status, out.as_str(), err.lines().count()), (Some(1), "", 1), "{err}");
+        assert!(
+            err.starts_with("vkarray: bad.") && err.contains(cause) && err.len() < 200,
+            "{err}"
+        );
+        assert_eq!(fs::read(self.path("out.npy")).unwrap(), b"precious");
+    }
+}
+
+fn outcome(command: &mut Command) -> (Option<i32>, String, String) {
+    let Output { status, stdout, stderr } = command.output().unwrap();
+    (status.code(), String::from_utf8(stdout).unwrap(), String::from_utf8(stderr).unwrap())
+}
+
+fn header(descr: &str, shape: &str) -> String {
+    format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': {shape}, }}\n")
+}
+
+/// Of version 2, with no data.
+fn npy(header: &str) -> Vec<u8> {
+    [b"\x93NUMPY\x02\x00", &(header.len() as u32).to_le_bytes()[..], header.as_bytes()].concat()
+}
+
+/// As when `head` has had enough.
+fn closed_pipe() -> std::io::PipeWriter {
+    std::io::pipe().unwrap().1
+}
+
+#[test]
+fn a_huge_shape_is_refused() {
+    let folder = Folder::new();
+    for (shape, cause) in [
+        ("(1152921504606846976,)", "has 0 of 4611686018427387904 bytes"),
+        ("(4294967296, 4294967296)", "below 2^64"),
+        ("[4294967296, 4294967296]", "below 2^64"),
+        ("(4294967296, 4294967296, 0)", "below 2^64"),
+        ("(0x100000000, 4294967295 + 1)", "whole numbers"),
+    ] {
+        folder.write("bad.npy", npy(&header("<f4", shape)));
+        folder.assert_refuses("bad.npy", cause);
+    }
+}
+
+#[test]
+fn a_file_cut_short_is_refused_before_its_data_is_read() {
+    let (folder, start) = (Folder::new(), npy(&header("|u1", &format!("({GIB},)"))));
+    for len in [0, 7, 10, 30, start.len() as u64, GIB] {
+        folder.write("bad.npy", &start);
+        folder.extend("bad.npy", len);
+        folder.assert_refuses("bad.npy", "cut short");
+    }
+}
+
+#[test]
+fn a_header_of_4_gib_is_refused() {
+    let folder = Folder::new();
+    folder.write("bad.npy", b"\x93NUMPY\x02\x00\xff\xff\xff\xff{");
+    folder.assert_refuses("bad.npy", "header of 4294967295 bytes");
+}
+
+#[test]
+fn a_nested_or_garbled_header_is_refused() {
+    let folder = Folder::new();
+    // The parser's time doubles with each level of lists, and grows faster still with sets.
+    for (open, close, depth) in [("[", "]", 60), ("{", "}", 60), ("(", ")", 30_000)] {
+        folder.write("bad.npy", npy(&header("<f4", &(open.repeat(depth) + &close.repeat(depth)))));
+        folder.assert_refuses("bad.npy", "nested");
+    }
+    folder.write("bad.npy", npy(&"?".repeat(60_000)));
+    folder.assert_refuses("bad.npy", "syntax error");
+}
+
+#[test]
+fn a_profile_of_1_gib_is_refused() {
+    let folder = Folder::new();
+    folder.write("bad.json", PROFILE);
+    folder.extend("bad.json", GIB);
+    folder.assert_refuses("good.npy --profile bad.json", "longer than");
+}
+
+#[test]
+fn a_profile_saved_on_windows_opens_or_is_told_its_encoding() {
+    let (folder, text) = (Folder::new(), format!("\u{feff}{}", PROFILE.replace('\n', "\r\n")));
+    folder.write("p.json", &text);
+    let (status, out, err) = folder.run("run sum good.npy --profile p.json");
+    assert!(status == Some(0) && out == "6\n" && err.contains("another device"), "{err}");
+
+    folder.write("bad.json", text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    folder.assert_refuses("good.npy --profile bad.json", "saved as UTF-8");
+}
+
+#[test]
+fn a_closed_standard_output_ends_the_command_quietly() {
+    let folder = Folder::new();
+    for line in ["run sqrt good.npy", "info", "info --json"] {
+        let (status, _, err) = outcome(folder.command(line).stdout(closed_pipe()));
+        assert_eq!((status, err.as_str()), (Some(0), ""), "{line}");
+    }
+}
+
+#[test]
+fn a_closed_standard_error_changes_neither_the_result_nor_the_status() {
+    let folder = Folder::new();
+    folder.write("p.json", PROFILE);
+    for (line, expected) in [
+        ("run sum good.npy --profile p.json", (Some(0), "6\n")),
+        ("run sum missing.npy", (Some(1), "")),
+        ("run median good.npy", (Some(2), "")),
+    ] {
+        let (status, out, _) = outcome(folder.command(line).stderr(closed_pipe()));
+        assert_eq!((status, out.as_str()), expected, "{line}");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_output_that_is_a_link_or_a_pipe_is_written_through() {
+    use std::io::Read;
+    use std::os::unix::fs::{FileTypeExt, symlink};
+
+    let folder = Folder::new();
+    symlink("out.npy", folder.path("link.npy")).unwrap();
+    assert_eq!(folder.run("run sum good.npy -o link.npy").0, Some(0));
+    assert_eq!(folder.run("run sum out.npy").1, "6\n");
+
+    let path = folder.path("pipe");
+    assert!(Command::new("mkfifo").arg(&path).status().unwrap().success());
+    // Opened both ways, it does not wait for the other end.
+    let mut pipe = File::options().read(true).write(true).open(&path).unwrap();
+    assert_eq!(folder.run("run sum good.npy -o pipe").0, Some(0));
+    assert!(path.metadata().unwrap().file_type().is_fifo());
+    let mut start = [0; 6];
+    pipe.read_exact(&mut start).unwrap();
+    assert_eq!(&start, b"\x93NUMPY");
+}
