@@ -106,16 +106,63 @@ fn damaged_and_newer_bytes_are_refused() {
             Err(Error::InvalidData { .. })
         ));
     }
-    // With a right checksum, any contents are refused or give some result.
-    let mut rng = fastrand::Rng::with_seed(seed("forged"));
-    for _ in 0..200 {
-        let mut forged = VERSION_1[..VERSION_1.len() - 4].to_vec();
-        let end = if rng.bool() { 48 } else { forged.len() };
-        (0..rng.usize(1..end / 8)).for_each(|_| forged[rng.usize(20..end)] = rng.u8(..));
-        forged.extend(crc32fast::hash(&forged).to_le_bytes());
-        match Partial::from_bytes(&gpu, &forged) {
-            Ok(partial) => assert_eq!(partial.std().unwrap().to_scalars().unwrap().len(), 2),
-            Err(error) => assert!(matches!(error, Error::InvalidData { .. }), "{error}"),
+}
+
+/// Statistics of two columns with other settings, other ledgers or both, and a right checksum.
+fn forge(original: &[u8], rng: &mut fastrand::Rng) -> Vec<u8> {
+    const DTYPE: usize = 20;
+    const OPTIONS: usize = 24;
+    const DDOF: usize = 28;
+    const LEDGERS: usize = 48;
+    let mut forged = original[..original.len() - 4].to_vec();
+    let end = forged.len();
+    for _ in 0..rng.usize(1..4) {
+        match rng.u8(..6) {
+            0 => forged[rng.usize(DTYPE..LEDGERS)] = rng.u8(..),
+            1 => forged[rng.usize(OPTIONS..DDOF)] = rng.u8(..8),
+            2 => forged[rng.usize(DDOF..DDOF + 4)] = rng.u8(..),
+            3 => forged[rng.usize(LEDGERS..end)] = rng.u8(..),
+            4 => forged[rng.usize(LEDGERS..end)..].fill_with(|| rng.u8(..)),
+            // The largest counts and sums, whose carries run furthest.
+            _ => {
+                let start = rng.usize(LEDGERS..end);
+                forged[start..rng.usize(start..=end)].fill(0xff);
+            }
         }
     }
+    forged.extend(crc32fast::hash(&forged).to_le_bytes());
+    forged
+}
+
+#[test]
+fn any_contents_with_a_right_checksum_are_refused_or_usable() {
+    let (gpu, mut rng) = (gpu(), fastrand::Rng::with_seed(seed("forged")));
+    // Each dtype has ledgers of its own width, and takes seconds to build pipelines for.
+    let dtype = rng.choice(DType::ALL).unwrap();
+    let row = gpu.array(&[1u8, 100], [1, 2]).unwrap().cast(dtype).eval().unwrap();
+    let (original, mut opened) = (row.partial(0).unwrap().to_bytes().unwrap(), 0);
+    for _ in 0..200 {
+        let mut partial = match Partial::from_bytes(&gpu, &forge(&original, &mut rng)) {
+            Ok(partial) => partial,
+            Err(error) => {
+                assert!(matches!(error, Error::InvalidData { .. }), "{error}");
+                continue;
+            }
+        };
+        opened += 1;
+        let before = partial.clone();
+        partial.merge(&before).unwrap();
+        // A forged dtype or shape does not take this row.
+        assert!(matches!(
+            partial.add(&row),
+            Ok(()) | Err(Error::DTypeMismatch { .. } | Error::ShapeMismatch { .. })
+        ));
+        for partial in [before, partial] {
+            for result in [partial.sum(), partial.mean(), partial.var(), partial.std()] {
+                assert_eq!(result.unwrap().to_scalars().unwrap().len(), 2);
+            }
+            Partial::from_bytes(&gpu, &partial.to_bytes().unwrap()).unwrap();
+        }
+    }
+    assert!((80..200).contains(&opened), "{opened}");
 }

@@ -80,7 +80,10 @@ fn the_pipeline_cache_comes_back_unless_it_is_damaged_or_foreign() {
     first.vector(&[1.0f32]).sum(..).unwrap();
     let bytes = first.export_pipeline_cache().unwrap();
     second.import_pipeline_cache(&bytes).unwrap();
-    for at in (0..bytes.len()).step_by(1 + bytes.len() / 200) {
+    // The envelope's header, and then what identifies the device. The checksum is last.
+    let (header, stamp) = (20, 32);
+    let sampled = (0..bytes.len()).step_by(1 + bytes.len() / 200);
+    for at in (0..header + stamp).chain(sampled).chain(bytes.len() - 4..bytes.len()) {
         let mut damaged = bytes.clone();
         damaged[at] ^= 0x10;
         for bad in [&damaged[..], &bytes[..at]] {
@@ -88,13 +91,18 @@ fn the_pipeline_cache_comes_back_unless_it_is_damaged_or_foreign() {
             assert!(matches!(refused, Err(Error::InvalidData { .. } | Error::NewerFormat { .. })));
         }
     }
-    // The vendor follows the 20 bytes of the header, and the checksum is last.
-    let mut foreign = bytes[..bytes.len() - 4].to_vec();
-    foreign[20] ^= 1;
-    foreign.extend(crc32fast::hash(&foreign).to_le_bytes());
-    assert!(
-        second.import_pipeline_cache(&foreign).unwrap_err().to_string().contains("another device")
-    );
+    // The driver's own bytes are never forged: it may trust them.
+    for at in header..header + stamp {
+        let mut foreign = bytes[..bytes.len() - 4].to_vec();
+        foreign[at] ^= 1;
+        let mut cut = bytes[..at].to_vec();
+        cut[header - 8..header].copy_from_slice(&((at - header) as u64).to_le_bytes());
+        for mut forged in [foreign, cut] {
+            forged.extend(crc32fast::hash(&forged).to_le_bytes());
+            let refusal = second.import_pipeline_cache(&forged).unwrap_err().to_string();
+            assert!(refusal.contains("another device"), "{refusal}");
+        }
+    }
     assert_eq!(read::<f32>(second.vector(&[1.0f32, 2.0]).sum(..)), [3.0]);
 }
 

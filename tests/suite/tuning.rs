@@ -220,16 +220,42 @@ fn a_damaged_or_newer_profile_is_refused_and_any_other_is_harmless() {
     let (gpu, mut rng) = (gpu(), fastrand::Rng::with_seed(seed("profiles")));
     gpu.configure(|registry| registry.add_algorithm("sum", modest("modest", 1))).unwrap();
     let sum = sum_of(&gpu, 128);
+    // With timings of the built-in algorithms too, or the profile would never decide.
+    let mut profile = tune(&gpu, || sum.run(), |candidate| candidate.algorithm == "modest").profile;
+    let tuned = profile.to_json();
+    profile.merge(Profile::from_json(&local_sample(&gpu)).unwrap());
+    let (originals, mut decided) = ([tuned, profile.to_json()], 0);
     for _ in 0..2000 {
-        let mut json = local_sample(&gpu);
-        let at = rng.usize(..json.len());
-        json.replace_range(
-            at..=at,
-            ["", "0", "9", "-", "255", "4294967295", "\"", "}"][rng.usize(..8)],
-        );
-        Profile::from_json(&json).iter().for_each(|profile| _ = profile.load(&gpu));
+        let original = &originals[rng.usize(..2)];
+        let Ok(mutant) = Profile::from_json(&mutate(original, &mut rng)) else { continue };
+        assert_eq!(Profile::from_json(&mutant.to_json()).as_ref(), Ok(&mutant));
+        mutant.load(&gpu);
+        let explanation = sum.explain().unwrap();
+        assert!(explanation.to_string().contains(explanation.chosen().unwrap()));
+        decided += usize::from(explanation.decision() == Decision::Profile);
         assert_eq!(read::<f32>(sum.run()), [128.0]);
     }
+    assert!(decided > 200, "{decided}");
+}
+
+/// Changes one character, or sets a few numbers to the edges of their types.
+fn mutate(json: &str, rng: &mut fastrand::Rng) -> String {
+    let mut json = json.to_owned();
+    if rng.bool() {
+        let at = rng.usize(..json.len());
+        json.replace_range(at..=at, rng.choice(["", "0", "9", "-", "\"", "}"]).unwrap());
+        return json;
+    }
+    let edges = ["0", "1", "-128", "127", "255", "4294967295", "18446744073709551615", "null"];
+    let is_numeral = |c: char| c == '-' || c.is_ascii_digit();
+    for _ in 0..rng.usize(1..4) {
+        let values = json.match_indices("\":").map(|(at, _)| at + 2);
+        let numbers: Vec<_> = values.filter(|&at| json[at..].starts_with(is_numeral)).collect();
+        let start = rng.choice(numbers).unwrap();
+        let len = json[start..].find(|c| !is_numeral(c)).unwrap();
+        json.replace_range(start..start + len, rng.choice(edges).unwrap());
+    }
+    json
 }
 
 #[test]
