@@ -63,7 +63,8 @@ impl Shader {
     ///
     /// - stay inside its arrays, and inside the operands bound to it;
     /// - end, and reach each barrier with its whole workgroup;
-    /// - never write a word that another invocation uses, except atomically or across a barrier.
+    /// - never write a word that another invocation uses, except atomically or across a barrier;
+    /// - if it is a whole kernel, write every element of a new output before anything reads it.
     ///
     /// Element functions and accumulators declare no buffer of their own. So only the first point's
     /// arrays and the need to end concern them.

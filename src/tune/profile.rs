@@ -3,7 +3,7 @@
 use crate::array::Context;
 use crate::device::Capabilities;
 use crate::error::{Error, Result};
-use crate::launch::{Accuracy, Variant};
+use crate::launch::Variant;
 use crate::registry::{Class, Family, Regime, Timing};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -19,7 +19,6 @@ const REGIMES: [(Regime, &str); 5] = [
     (Regime::Across, "across"),
     (Regime::Strided, "strided"),
 ];
-const LEVELS: [Accuracy; 3] = [Accuracy::Fast, Accuracy::Compensated, Accuracy::Exact];
 
 /// Timings by device and by class of call. One profile can hold those of many devices.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -182,6 +181,11 @@ impl Profile {
         classes.len()
     }
 
+    /// Makes `gpu` choose by scores again.
+    pub fn unload(gpu: &Context) {
+        gpu.adjust(|registry| registry.set_timings(std::iter::empty()));
+    }
+
     pub(super) fn insert(
         &mut self,
         device: &Capabilities,
@@ -232,7 +236,7 @@ impl ClassKey {
             input: self.input.parse().ok()?,
             output: self.output.parse().ok()?,
             regime: REGIMES.iter().find(|named| named.1 == self.regime)?.0,
-            accuracy: LEVELS.into_iter().find(|level| level.to_string() == self.accuracy)?,
+            accuracy: self.accuracy.parse().ok()?,
             fused: self.fused,
             given_mean: self.given_mean,
         };

@@ -119,6 +119,8 @@ fn bad_dtypes_and_scalars() {
         "i8",
         "cast"
     );
+    assert_fails!((!&bytes).eval(), Error::DTypeMismatch { .. }, "`!`");
+    assert_fails!("best".parse::<Accuracy>(), Error::InvalidArgument { .. }, "best");
     assert_fails!(bytes.to_vec::<f32>(), Error::DTypeMismatch { .. });
 }
 

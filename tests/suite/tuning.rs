@@ -13,7 +13,9 @@ fn modest(name: &str, digest: u64) -> impl Algorithm + use<> {
     let accumulator = |call: &vkarray::extend::Call<'_>| Statistic::Sum.accumulator(call);
     AlgorithmBuilder::new(name)
         .suitability(|call| {
-            call.validate().require(call.geometry().reduced % 2 == 0, "odd").score(Score::Terrible)
+            call.validate()
+                .require(call.geometry().reduced % 4 == 0, "ragged")
+                .score(Score::Terrible)
         })
         .digest(digest)
         .variants([
@@ -63,7 +65,7 @@ fn a_faster_outside_algorithm_wins_where_it_is_suitable_accurate_enough_and_unch
     assert!(shown.contains("1.0ms") && shown.ends_with("chosen by profile: modest"), "{shown}");
 
     // The same class, where the predicate refuses; a class near by; one far away; and a pin.
-    assert_eq!(choice(&sum_of(&gpu, 127)).0, default);
+    assert_eq!(choice(&sum_of(&gpu, 126)).0, default);
     assert_eq!(choice(&sum_of(&gpu, 500)).0, "modest");
     assert_eq!(choice(&sum_of(&gpu, 50_000)), (default.clone(), Decision::Score));
     assert_eq!(choice(&sum.clone().algorithm("strided-wide")).1, Decision::Pin);
@@ -78,6 +80,8 @@ fn a_faster_outside_algorithm_wins_where_it_is_suitable_accurate_enough_and_unch
 
     gpu.configure(|registry| registry.add_algorithm("sum", idle(Score::Perfect))).unwrap();
     assert_eq!(choice(&sum), ("idle".to_owned(), Decision::Score));
+    Profile::unload(&gpu);
+    assert_eq!(sum.explain().unwrap().timings(), []);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! `vkarray bench`.
 
 use crate::Level;
-use crate::failure::Failure;
+use crate::failure::{Failure, note};
 use serde_json::json;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -49,7 +49,7 @@ impl Bench {
     pub(crate) fn execute(&self, gpu: &Context, out: &mut impl Write) -> Result<(), Failure> {
         let workloads = self.selected()?;
         self.profile.load(gpu)?;
-        writeln!(std::io::stderr(), "device: {} ({})", gpu.device().name(), gpu.device().driver())?;
+        note(format_args!("device: {} ({})", gpu.device().name(), gpu.device().driver()));
         if !self.json {
             writeln!(
                 out,

@@ -1,7 +1,7 @@
 //! `vkarray run`.
 
 use crate::Level;
-use crate::failure::Failure;
+use crate::failure::{Failure, note};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -105,7 +105,7 @@ impl Run {
             request = request.algorithm(name);
         }
         if self.explain {
-            writeln!(std::io::stderr(), "device: {}\n{}", gpu.device().name(), request.explain()?)?;
+            note(format_args!("device: {}\n{}", gpu.device().name(), request.explain()?));
         }
         Ok(request.run()?)
     }
@@ -127,12 +127,8 @@ impl Run {
         mean: Option<&Array>,
     ) -> Result<Array, Failure> {
         if self.explain {
-            writeln!(
-                std::io::stderr(),
-                "device: {}\nstreaming {} bytes in chunks",
-                gpu.device().name(),
-                source.bytes()
-            )?;
+            let (device, bytes) = (gpu.device().name(), source.bytes());
+            note(format_args!("device: {device}\nstreaming {bytes} bytes in chunks"));
         }
         let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes} {eta}");
         let bar = style

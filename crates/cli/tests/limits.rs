@@ -159,6 +159,7 @@ fn a_closed_standard_error_changes_neither_the_result_nor_the_status() {
     folder.write("p.json", PROFILE);
     for (line, expected) in [
         ("run sum good.npy --profile p.json", (Some(0), "6\n")),
+        ("run sum good.npy --explain", (Some(0), "6\n")),
         ("run sum missing.npy", (Some(1), "")),
         ("run median good.npy", (Some(2), "")),
     ] {

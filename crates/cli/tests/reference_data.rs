@@ -1,9 +1,10 @@
 //! Public data with known answers, from the folder that `VKARRAY_REFERENCE_DATA` names. It is not
 //! part of the repository; without it, these tests say so.
 
+mod validated;
+
 use serde_json::Value;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
 use vkarray::{Array, Context, DType, Error, Reduce, Result};
 use vkarray_cli::npy;
 
@@ -15,16 +16,7 @@ fn with_data(name: &str, test: impl FnOnce(&Context, &Path)) {
             format!("note: VKARRAY_REFERENCE_DATA is not set, so `{name}` was not checked\n");
         return std::io::Write::write_all(&mut std::io::stderr(), note.as_bytes()).unwrap();
     };
-    let messages = Arc::new(Mutex::new(String::new()));
-    let log = messages.clone();
-    test(
-        &Context::builder()
-            .validation_layer(move |message| log.lock().unwrap().push_str(message))
-            .build()
-            .unwrap(),
-        &folder.join(name),
-    );
-    assert_eq!(*messages.lock().unwrap(), "");
+    validated::with_context(|gpu| test(gpu, &folder.join(name)));
 }
 
 fn json(path: PathBuf) -> Value {

@@ -1,5 +1,7 @@
 //! Streaming a file in chunks gives what reducing it whole gives.
 
+mod validated;
+
 use std::error::Error;
 use vkarray::{Accuracy, Context, Expr, Reduce};
 use vkarray_cli::npy::{self, Source};
@@ -7,7 +9,11 @@ use vkarray_cli::stream::Stream;
 
 #[test]
 fn every_axis_order_and_chunk_size_gives_the_exact_result() -> Result<(), Box<dyn Error>> {
-    let (gpu, folder) = (Context::new()?, tempfile::tempdir()?);
+    validated::with_context(stream_every_way)
+}
+
+fn stream_every_way(gpu: &Context) -> Result<(), Box<dyn Error>> {
+    let folder = tempfile::tempdir()?;
     let mut rng = fastrand::Rng::with_seed(7);
     let values: Vec<_> = (0..5 * 6 * 7).map(|_| 1e4 + rng.f32()).collect();
     let path = folder.path().join("x.npy");
@@ -19,7 +25,7 @@ fn every_axis_order_and_chunk_size_gives_the_exact_result() -> Result<(), Box<dy
             &path,
             start.chain(format!("{header:117}\n").into_bytes()).chain(data).collect::<Vec<_>>(),
         )?;
-        let x = npy::read(&gpu, &path)?;
+        let x = npy::read(gpu, &path)?;
         let cases = [
             ("sum", &[0][..]),
             ("mean", &[0, 1, 2]),
@@ -42,7 +48,7 @@ fn every_axis_order_and_chunk_size_gives_the_exact_result() -> Result<(), Box<dy
             };
             let mut chunks = Vec::new();
             let streamed =
-                stream.run::<Box<dyn Error>>(&gpu, Source::open(&gpu, &path)?, |bytes| {
+                stream.run::<Box<dyn Error>>(gpu, Source::open(gpu, &path)?, |bytes| {
                     chunks.push(bytes)
                 })?;
             let whole = (&x + 1.0)

@@ -8,6 +8,7 @@ use crate::fusion::{Estimate, Shader, built_in};
 use crate::launch::{Expression, Kernel, Usage};
 use crate::registry::{AlgorithmBuilder, Call, Encoder, Kind, Operation, Options, Registry, Score};
 use arrangements::Arrangements;
+use std::sync::LazyLock;
 
 static FILL: Shader = built_in!("combinatorics/fill");
 
@@ -45,7 +46,9 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
 /// Half a binding at a time, which leaves room for its alignment.
 fn fill(family: Family, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
     let Arrangements { n, length, ranks, .. } = Arrangements::new(family, call.operands())?;
-    let kernel = Kernel::for_each_index(&FILL, &[Usage::Write])?.costing(COST_PER_ELEMENT * n);
+    static KERNEL: LazyLock<Result<Kernel>> =
+        LazyLock::new(|| Kernel::for_each_index(&FILL, &[Usage::Write]));
+    let kernel = KERNEL.clone()?.costing(COST_PER_ELEMENT * n);
     let rows = call.device().max_binding_range() / 2 / (4 * u64::from(length));
     for first in ranks.clone().step_by(rows as usize) {
         let end = ranks.end.min(first.saturating_add(rows));
