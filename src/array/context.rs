@@ -77,7 +77,7 @@ impl Context {
         self.raw_device().sync()
     }
 
-    /// The bytes of the context's buffers, spare ones included.
+    /// The bytes of the context's arrays, scratch and staging buffers, spare ones included.
     pub fn memory_used(&self) -> u64 {
         self.raw_device().memory_used()
     }

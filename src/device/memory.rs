@@ -22,6 +22,16 @@ pub(super) enum Heap {
     Upload,
     /// Read by the host.
     Download,
+    /// Written by the host when a batch is submitted. No limit may refuse it then, or calls that
+    /// were accepted could never run.
+    Params,
+}
+
+impl Heap {
+    /// What a block adds to the memory that is used.
+    fn counted(self, size: u64) -> u64 {
+        if self == Self::Params { 0 } else { size }
+    }
 }
 
 pub(super) struct Memory {
@@ -30,7 +40,7 @@ pub(super) struct Memory {
     host_allocator: Option<HostAllocator>,
     handles: Arc<Handles>,
     direct_transfers: bool,
-    /// The bytes of all blocks but wrapped ones, and the most that they may be.
+    /// The bytes of all blocks but wrapped ones and parameters, and the most that they may be.
     used: AtomicU64,
     limit: u64,
 }
@@ -104,10 +114,11 @@ impl Memory {
                     | Usage::INDEX_BUFFER
                     | Usage::INDIRECT_BUFFER
             }
-            Heap::Upload => Usage::UNIFORM_BUFFER,
-            Heap::Download => Usage::empty(),
+            Heap::Params => Usage::UNIFORM_BUFFER,
+            Heap::Upload | Heap::Download => Usage::empty(),
         };
-        let within_limit = |used: u64| used.checked_add(size).filter(|&total| total <= self.limit);
+        let within_limit =
+            |used: u64| used.checked_add(heap.counted(size)).filter(|&total| total <= self.limit);
         self.used
             .fetch_update(Ordering::Relaxed, Ordering::Relaxed, within_limit)
             .map_err(|_| Error::OutOfMemory { during: "the context's memory limit" })?;
@@ -153,7 +164,7 @@ impl Memory {
             requirements,
             location: match heap {
                 Heap::Device => MemoryLocation::GpuOnly,
-                Heap::Upload => MemoryLocation::CpuToGpu,
+                Heap::Upload | Heap::Params => MemoryLocation::CpuToGpu,
                 Heap::Download => MemoryLocation::GpuToCpu,
             },
             linear: true,
@@ -241,7 +252,7 @@ impl Drop for Block {
         }
         // SAFETY: queued work holds the blocks that it uses, so none uses this one.
         unsafe { self.memory.handles.device.destroy_buffer(self.raw, None) };
-        self.memory.used.fetch_sub(self.size, Ordering::Relaxed);
+        self.memory.used.fetch_sub(self.heap.counted(self.size), Ordering::Relaxed);
         if let Backing::Own(allocation) = std::mem::replace(&mut self.backing, Backing::None)
             && let Err(error) = lock(&self.memory.allocator).free(allocation)
         {

@@ -148,6 +148,9 @@ impl Launcher {
             ..Recipe::new(kernel.shader, "main", kernel.group)
         };
         let pipeline = self.pipeline(&recipe, operands.len())?;
+        if groups == 0 {
+            return Ok(());
+        }
         let work = (u64::from(groups) * u64::from(kernel.group))
             .saturating_mul(kernel.cost.into())
             .min(MAX_WORK);

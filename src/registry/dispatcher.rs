@@ -72,10 +72,13 @@ impl<'a> Encoder<'a> {
             call.set_input(stored.into());
         }
         tracing::debug!(%call, algorithm = algorithm.name(), "dispatching");
-        let recorded = self.commands.len();
+        let (recorded, unfilled) = (self.commands.len(), self.unfilled.clone());
         let result =
             self.nested(|encoder| guarded(algorithm, || encoder.perform(algorithm, &mut call)));
-        result.inspect_err(|_| self.commands.truncate(recorded))?;
+        result.inspect_err(|_| {
+            self.commands.truncate(recorded);
+            self.unfilled = unfilled;
+        })?;
         self.label(recorded, call.operation(), algorithm.name());
         Ok(call.output)
     }

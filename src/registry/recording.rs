@@ -26,11 +26,11 @@ impl Encoder<'_> {
             let cause = "its preparation gave the call no output".to_owned();
             return Err(Error::AlgorithmFailed { name: algorithm.name().to_owned(), cause });
         }
-        if call.output.layout.is_empty() {
-            return Ok(());
-        }
         for scratch in call.scratch() {
             self.commands.push(scratch.clearing()?);
+        }
+        if call.output.layout.is_empty() {
+            return Ok(());
         }
         let record = |encoder: &mut Self| algorithm.record(call, encoder);
         if is_new { self.filling(&call.output, record) } else { record(self) }

@@ -1,7 +1,7 @@
 //! What would grow without end is bounded, and what is too large is refused.
 
 use crate::harness::{gpu, read};
-use vkarray::extend::{AlgorithmBuilder, Call, Encoder, Options, Score};
+use vkarray::extend::{AlgorithmBuilder, Call, Encoder, Options, Score, Walk};
 use vkarray::{DType, Error, Expr};
 
 #[test]
@@ -38,8 +38,16 @@ fn the_pool_keeps_a_bounded_number_of_buffers() {
 #[test]
 fn an_algorithm_in_safe_code_cannot_show_what_memory_held_before() {
     type Record = fn(&Call<'_>, &mut Encoder<'_>) -> vkarray::Result<()>;
-    let careless: [(&str, Record); 4] = [
+    let careless: [(&str, Record); 6] = [
         ("idle", |_, _| Ok(())),
+        ("fails", |call, encoder| encoder.map(call, Walk::new(8)).and(Err(Error::NotWritable))),
+        ("ignores-failure", |call, encoder| {
+            let mut options = Options::default();
+            options.algorithm = Some("fails".to_owned());
+            encoder.call("abs", call.input().clone(), &options, Some(call.output())).unwrap_err();
+            let (zero, first) = (call.scratch()[0].slice(0, ..1)?, call.output().slice(0, ..1)?);
+            encoder.call("map", zero.into(), &Options::default(), Some(&first)).map(drop)
+        }),
         ("half", |call, encoder| {
             let half = call.output().slice(0, ..32)?;
             encoder
@@ -78,15 +86,22 @@ fn an_algorithm_in_safe_code_cannot_show_what_memory_held_before() {
         };
         gpu.configure(|registry| registry.add_algorithm("abs", algorithm())).unwrap();
         leave_secrets();
-        assert_eq!(
-            read::<u32>(gpu.request("abs").operand(&x).algorithm(name).run()),
-            [0; 64],
-            "{name}"
-        );
+        let result = gpu.request("abs").operand(&x).algorithm(name).run();
+        assert!(name == "fails" || read::<u32>(result) == [0; 64], "{name}");
     }
     let idle =
         || AlgorithmBuilder::new("idle").suitability(|_| Ok(Score::Perfect)).record(careless[0].1);
     gpu.configure(|registry| registry.add_algorithm("map", idle())).unwrap();
     leave_secrets();
     assert_eq!(read::<u32>(x.copy()), [0; 64]);
+}
+
+#[test]
+fn a_call_that_was_accepted_runs_with_no_memory_to_spare() {
+    let host = crate::harness::Host::new(|all| all);
+    let builder = vkarray::Context::builder().adopt(host.engine.lend().unwrap());
+    let gpu = builder.memory_limit(4096).build().unwrap();
+    // Its numbers do not fit in push constants.
+    let sum = (0..40).fold(Expr::from(gpu.ones([], DType::I32).unwrap()), |x, _| x + 1);
+    assert_eq!(read::<i32>(sum.eval()), [41]);
 }

@@ -32,7 +32,7 @@ pub struct HostMemory {
 
 impl HostMemory {
     /// `mapping` is the address of the byte at `offset`, or null. `owner` is dropped when the library
-    /// is done with the range, and should free it.
+    /// is done with the range, and should free it without calling this library.
     ///
     /// # Safety
     /// The range meets the request that it is returned for. Nothing else uses it, and it stays

@@ -39,7 +39,8 @@ impl HostBuffer {
         Self { raw: buffer, bytes, owner: None }
     }
 
-    /// Holds `owner` until no array, queued work or recording uses the buffer.
+    /// Holds `owner` until no array, queued work or recording uses the buffer. Dropping it must not
+    /// call this library.
     pub fn keeping(self, owner: impl Send + Sync + 'static) -> Self {
         Self { owner: Some(Arc::new(owner)), ..self }
     }
@@ -71,7 +72,7 @@ impl HostSemaphore {
     /// # Safety
     /// It is a timeline semaphore of the context's device, and outlives the work that uses it. The
     /// values that it is made to signal keep rising. Each value that is waited for gets signalled,
-    /// without help from a thread that is waiting for the context.
+    /// and that does not depend on a later call of the context returning, since any may wait.
     pub unsafe fn new(semaphore: u64) -> Self {
         Self(semaphore)
     }
