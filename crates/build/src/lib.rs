@@ -67,6 +67,7 @@ impl Shaders {
         for folder in self.includes.iter().chain([&self.folder]) {
             println!("cargo::rerun-if-changed={}", folder.display());
         }
+        println!("cargo::rerun-if-env-changed=DOCS_RS");
         let out = PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default()).join("shaders");
         if let Err(error) = self.compile_into(&out) {
             eprintln!("{error}");
@@ -98,6 +99,10 @@ impl Shaders {
     }
 
     fn compile_file(&self, path: &Path) -> Result<Vec<u8>, Error> {
+        // docs.rs has no compiler, and runs no shader.
+        if env::var_os("DOCS_RS").is_some() {
+            return Ok(Vec::new());
+        }
         // The preprocessor runs first so that macros can write exported functions. Its `#line`
         // directives keep later errors at their own file and line.
         let source = compiler::preprocess(path, &self.includes)?;
