@@ -22,7 +22,7 @@ fn elementwise_results_follow_the_promotion_rules() {
         (of(Bool).maximum(of(Bool)), Bool),
         (of(F32).less(1), Bool),
         (of(F32).select(of(I8), 3), I8),
-        (!of(I64), Bool),
+        (of(I64).map(&vkarray::extend::functions::NOT), Bool),
     ];
     for (index, (expr, dtype)) in table.into_iter().enumerate() {
         assert_eq!(expr.eval().unwrap().dtype(), dtype, "row {index}");

@@ -138,7 +138,7 @@ fn forge(original: &[u8], rng: &mut fastrand::Rng) -> Vec<u8> {
 fn any_contents_with_a_right_checksum_are_refused_or_usable() {
     let (gpu, mut rng) = (gpu(), fastrand::Rng::with_seed(seed("forged")));
     // Each dtype has ledgers of its own width, and takes seconds to build pipelines for.
-    let dtype = rng.choice(DType::ALL).unwrap();
+    let dtype = rng.choice(DType::all().collect::<Vec<_>>()).unwrap();
     let row = gpu.array(&[1u8, 100], [1, 2]).unwrap().cast(dtype).eval().unwrap();
     let (original, mut opened) = (row.partial(0).unwrap().to_bytes().unwrap(), 0);
     for _ in 0..200 {
