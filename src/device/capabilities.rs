@@ -138,6 +138,7 @@ pub struct Restrictions {
     kind: Option<DeviceKind>,
     no_float64: bool,
     staged: bool,
+    pub(super) no_push_descriptors: bool,
     max_group_size: Option<u32>,
     max_groups: Option<u32>,
     max_bindings: Option<u32>,
@@ -159,6 +160,11 @@ impl Restrictions {
     /// Does without f64 arithmetic.
     pub fn without_float64(self) -> Self {
         Self { no_float64: true, ..self }
+    }
+
+    /// Allocates descriptor sets, even where they could be pushed.
+    pub fn without_push_descriptors(self) -> Self {
+        Self { no_push_descriptors: true, ..self }
     }
 
     /// Moves all data through staging buffers, even where memory is unified.

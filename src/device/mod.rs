@@ -88,7 +88,7 @@ pub(crate) struct Device {
 
 impl Device {
     pub(crate) fn open(settings: &Settings) -> Result<Self> {
-        let (handles, mut capabilities) = match &settings.host {
+        let (mut handles, mut capabilities) = match &settings.host {
             Some(_) if settings.validation.is_some() || settings.wanted.is_some() => {
                 return Err(Error::invalid("adopt", "the host chooses the device and its layers"));
             }
@@ -102,6 +102,7 @@ impl Device {
             }
         };
         settings.restrictions.apply(&mut capabilities);
+        handles.push_descriptors.take_if(|_| settings.restrictions.no_push_descriptors);
         let (handles, tally) = (Arc::new(handles), Arc::new(Tally::default()));
         let allocator = settings.host.as_ref().and_then(|host| host.allocator.clone());
         let memory = Memory::new(handles.clone(), &capabilities, allocator, settings.memory_limit)?;

@@ -3,6 +3,7 @@
 //! - `VKARRAY_TEST_SAMPLE=N` runs a seeded one in N of the cases of each long test.
 //! - `VKARRAY_TEST_THOROUGH=1` gives each algorithm more calls.
 //! - `VKARRAY_TEST_AS_GPU=1` stages all transfers and chooses algorithms as for a discrete GPU.
+//! - `VKARRAY_TEST_BOUNDS=1` says that the layer checks the kernels' accesses.
 
 use crate::engine::Engine;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -24,7 +25,12 @@ struct Silence(Arc<Mutex<Vec<String>>>);
 
 impl Drop for Silence {
     fn drop(&mut self) {
-        let messages = self.0.lock().unwrap().join("\n");
+        let mut messages = self.0.lock().unwrap();
+        // To check bounds, the layer turns features on, and warns that it has.
+        messages.retain(|message| {
+            !(checks_bounds() && message.contains("validation is adjusting settings"))
+        });
+        let messages = messages.join("\n");
         if std::thread::panicking() {
             eprintln!("{messages}");
         } else {
@@ -100,7 +106,15 @@ pub(crate) fn builder(restrict: impl FnOnce(Restrictions) -> Restrictions) -> Co
     if std::env::var_os("VKARRAY_TEST_AS_GPU").is_some() {
         base = base.staged_transfers().kind(DeviceKind::DiscreteGpu);
     }
+    // The bounds checks mistake one pushed descriptor for another.
+    if checks_bounds() {
+        base = base.without_push_descriptors();
+    }
     Context::builder().restrict(restrict(base))
+}
+
+pub(crate) fn checks_bounds() -> bool {
+    std::env::var_os("VKARRAY_TEST_BOUNDS").is_some()
 }
 
 /// Compiles GLSL as a build script would.

@@ -105,3 +105,22 @@ fn a_call_that_was_accepted_runs_with_no_memory_to_spare() {
     let sum = (0..40).fold(Expr::from(gpu.ones([], DType::I32).unwrap()), |x, _| x + 1);
     assert_eq!(read::<i32>(sum.eval()), [41]);
 }
+
+#[test]
+#[ignore = "it leaves its buffer, which is only safe under scripts/test-bounds"]
+fn the_bounds_checks_fire() {
+    use vkarray::extend::{Kernel, Usage};
+    assert!(crate::harness::checks_bounds());
+    let source = "#version 450\n#include <vkarray/for_each_index.glsl>
+        layout(binding = 0) buffer X { uint x[]; }; void body(const uvec2 index) { x[index.x] = 1u; }";
+    let kernel = Kernel::for_each_index(crate::harness::shader(source), &[Usage::Write]).unwrap();
+    let run = |indices: usize| {
+        let gpu = gpu();
+        gpu.for_each_index(&kernel, [indices], &[&gpu.vector(&[0u32; 8])], &[])
+            .and_then(|()| gpu.sync())
+            .unwrap();
+    };
+    run(8);
+    let said = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| run(9))).unwrap_err();
+    assert!(said.downcast_ref::<String>().unwrap().contains("out of bounds"));
+}
