@@ -74,6 +74,9 @@ pub enum Error {
     /// An array does not have the one dtype that would do.
     #[error("{what} is {actual}, but must be {expected}; convert with `cast`")]
     DTypeMismatch { what: &'static str, expected: DType, actual: DType },
+    /// An operation that has no form for this dtype.
+    #[error("{operation} does not take {dtype}: {cause}")]
+    UnsupportedDType { operation: String, dtype: DType, cause: String },
     /// No dtype holds the values of both operands.
     #[error("{operation}: no dtype holds both {left} and {right}; `cast` one of them")]
     Promotion { operation: String, left: DType, right: DType },
@@ -92,7 +95,7 @@ pub enum Error {
     StaleExpr,
     /// A read, or a call that runs now, of an array that only captured or recorded calls write.
     #[error(
-        "the array is only recorded; replay its sequence, or submit its command buffer and call `mark_submitted`"
+        "the array is only recorded; read it outside the capture, after a replay, or after its command buffer is submitted and `mark_submitted`"
     )]
     OnlyRecorded,
     /// A layout that reaches bytes which its buffer does not have.

@@ -103,7 +103,7 @@ pub mod embed {
 /// For a kernel of your own, compile a [`Shader`](extend::Shader) with `vkarray-build`.
 ///
 /// ```
-/// use vkarray::extend::{AlgorithmBuilder, Call, Estimate, Expression, Kind, Operation, Options, Score, functions};
+/// use vkarray::extend::{AlgorithmBuilder, Call, Estimate, Input, Kind, Operation, Options, Score, functions};
 /// use vkarray::{Context, DType, Registry, Result};
 ///
 /// struct Range;
@@ -113,7 +113,7 @@ pub mod embed {
 ///
 ///     fn kind(&self) -> Kind { Kind::Reduction }
 ///
-///     fn result(&self, input: &Expression, options: &Options) -> Result<(Vec<usize>, DType)> {
+///     fn result(&self, input: &Input, options: &Options) -> Result<(Vec<usize>, DType)> {
 ///         Ok((options.axes.reduce(input.shape(), options.keepdims), input.dtype()))
 ///     }
 ///
@@ -131,7 +131,7 @@ pub mod embed {
 ///             let options = call.options().unpinned();
 ///             let max = encoder.call("max", call.input().clone(), &options, None)?;
 ///             let min = encoder.call("min", call.input().clone(), &options, None)?;
-///             let range = Expression::from(max).apply(&functions::SUB, &[min])?;
+///             let range = Input::from(max).apply(&functions::SUB, &[min])?;
 ///             encoder.call("sub", range, &Options::default(), Some(call.output())).map(drop)
 ///         });
 ///     registry.add_operation(Range)?;
@@ -145,12 +145,11 @@ pub mod embed {
 pub mod extend {
     pub use crate::fusion::{Estimate, Function, Shader, Typing};
     pub use crate::launch::{
-        Accumulator, Direction, Expression, Geometry, Kernel, MergedAxis, Operand, Usage, Variant,
-        Walk,
+        Accumulator, Direction, Geometry, Input, Kernel, MergedAxis, Operand, Usage, Variant, Walk,
     };
     pub use crate::layout::AxisSet;
     pub use crate::ops::elementwise::{add_function, functions};
-    pub use crate::ops::reduce::{Statistic, add_accumulator};
+    pub use crate::ops::reduce::{Statistic, add_accumulator, add_prefixed_accumulator};
     pub use crate::registry::{
         Algorithm, AlgorithmBuilder, Autodiff, Call, Centre, Encoder, Guarantees, Kind, Operation,
         Options, Preparation, Reason, Score, Suitability, Validator,

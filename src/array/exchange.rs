@@ -61,7 +61,9 @@ impl Context {
         if first % size as i128 != 0 || strides.iter().any(|stride| stride % size != 0) {
             return Err(Error::invalid(
                 "wrap",
-                format!("each {dtype} must lie at a multiple of {size} bytes"),
+                format!(
+                    "each {dtype} must lie at a multiple of {size} bytes; the offset and the strides are in bytes"
+                ),
             ));
         }
         let strides: Vec<_> = strides.iter().map(|stride| stride / size).collect();

@@ -5,7 +5,7 @@ use super::{Context, Expr};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::fusion::{MAX_ARITY, Node};
-use crate::launch::{Expression, Operand, Storage};
+use crate::launch::{Input, Operand, Storage};
 use crate::layout::Layout;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
@@ -14,7 +14,7 @@ use smallvec::{SmallVec, smallvec};
 const MAX_STEPS: u64 = 1 << 20;
 
 struct Lowering<'a> {
-    expression: Expression,
+    expression: Input,
     /// The node of each tree that has been lowered, by its address.
     trees: FxHashMap<*const Tree, u32>,
     /// The node of each view, so that an array that is mentioned twice is read once.
@@ -25,7 +25,7 @@ struct Lowering<'a> {
 
 impl Expr {
     /// The expression for a call on `context`.
-    pub(super) fn lower_on(&self, context: &Context) -> Result<Expression> {
+    pub(super) fn lower_on(&self, context: &Context) -> Result<Input> {
         let root = self.tree()?;
         if root.context.as_ref().is_some_and(|own| own != context) {
             return Err(Error::MixedContexts);
@@ -35,7 +35,7 @@ impl Expr {
             return check_fresh(operand, *version).map(|()| operand.clone().into());
         }
         let (trees, views, steps) = Default::default();
-        let expression = Expression { shape: root.shape.clone(), ..Expression::empty() };
+        let expression = Input { shape: root.shape.clone(), ..Input::empty() };
         let mut lowering = Lowering { expression, trees, views, steps };
         let mut pending: SmallVec<[&Tree; 8]> = smallvec![root];
         while let Some(&tree) = pending.last() {

@@ -3,7 +3,7 @@
 use super::{Array, Context, Expr};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
-use crate::launch::{Accuracy, Expression};
+use crate::launch::{Accuracy, Input};
 use crate::layout::{Axes, AxisSet};
 use crate::registry::{Centre, Operation, Options};
 
@@ -109,7 +109,7 @@ impl Reduce {
         context: &Context,
         operation: &dyn Operation,
         elements: &Expr,
-    ) -> Result<(Expression, Options)> {
+    ) -> Result<(Input, Options)> {
         let elements = self.dtype.map_or_else(|| elements.clone(), |dtype| elements.cast(dtype));
         let mut input = elements.lower_on(context)?;
         let mut options = self.options(context, input.shape().len())?;
@@ -118,6 +118,15 @@ impl Reduce {
         if self.dtype.is_some()
             && operation.result(&input.clone().cast(DType::F32), &options)?.1.is_float()
         {
+            let (own, dtype) = (operation.result(&input, &options)?.1, input.dtype());
+            if dtype.is_float() && own.size() < dtype.size() {
+                let cause = format!("it would give only the precision of {own}");
+                return Err(Error::UnsupportedDType {
+                    operation: operation.name().to_owned(),
+                    dtype,
+                    cause,
+                });
+            }
             options.dtype = self.dtype;
         }
         if let Some(mean) = &self.mean {

@@ -3,7 +3,7 @@
 use super::{Array, Context, Expr, Origin, Reduce};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
-use crate::launch::{Expression, Operand, Variant};
+use crate::launch::{Input, Operand, Variant};
 use crate::registry::{Autodiff, Explanation, Kind, Options};
 use smallvec::SmallVec;
 use std::time::Duration;
@@ -165,7 +165,7 @@ impl Request<'_> {
     }
 
     /// Without `for_real`, the computed operands of a whole operation are imagined and not run.
-    pub(super) fn lower(&self, for_real: bool) -> Result<(Expression, Options)> {
+    pub(super) fn lower(&self, for_real: bool) -> Result<(Input, Options)> {
         let registry = self.context.registry();
         let operation = registry.operation(self.operation)?;
         let refuse = |cause: String| Err(Error::invalid(self.operation, cause));
@@ -188,7 +188,7 @@ impl Request<'_> {
                 );
             }
             (Kind::Whole { arity }, operands, reduce) if operands.len() == arity => {
-                let mut input = Expression::empty();
+                let mut input = Input::empty();
                 for operand in operands {
                     input.push_input(self.stored(operand, for_real)?);
                 }

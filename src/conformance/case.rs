@@ -86,7 +86,7 @@ impl Case {
                 data: *rng.choice(&Data::ALL)?,
             })
         };
-        let operands: Vec<_> = (0..operands).map(&mut leaf).collect::<Option<_>>()?;
+        let mut operands: Vec<_> = (0..operands).map(&mut leaf).collect::<Option<_>>()?;
 
         // A reduction's reference takes its elements as exact.
         let usable = |function: &&&Function| kind != Kind::Reduction || function.ulps() == 0.0;
@@ -104,6 +104,9 @@ impl Case {
             ddof: rng.u32(..3),
             dtype: rng.choice(&check.dtypes).copied().filter(|_| rng.u8(..6) == 0),
         });
+        if reduction.as_ref().is_some_and(|reduction| reduction.skip_nan) {
+            operands[0].data = Data::Gaps;
+        }
         let output = rng.choice([None, Some(Dense), Some(Shifted), Some(Strided)])?;
         Some(Self { shape, operands, steps, reduction, output, seed: rng.u64(..) })
     }

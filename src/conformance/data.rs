@@ -18,9 +18,12 @@ pub(super) enum Data {
     Cancelling,
     /// With NaN, infinities and both zeros, or the ends of an integer's range.
     Special,
+    /// The same with many more NaNs, for calls that skip them.
+    Gaps,
 }
 
 impl Data {
+    /// All that suit any call.
     pub(super) const ALL: [Self; 7] = [
         Self::SmallIntegers,
         Self::Uniform,
@@ -47,7 +50,8 @@ impl Data {
             Self::Cancelling if dtype.is_float() => {
                 Scalar::Float([1e3, -1e3][index % 2] + rng.f64())
             }
-            Self::Special if dtype.is_float() && rare => Scalar::Float(
+            Self::Gaps if dtype.is_float() && rng.u8(..4) == 0 => Scalar::Float(f64::NAN),
+            Self::Special | Self::Gaps if dtype.is_float() && rare => Scalar::Float(
                 [f64::NAN, f64::NAN, f64::INFINITY, f64::NEG_INFINITY, -0.0][rng.usize(..5)],
             ),
             Self::Uniform => Scalar::Integer(rng.i128(lowest..=highest)),

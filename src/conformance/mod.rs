@@ -4,7 +4,7 @@
 //! use vkarray::{Context, conformance::Check};
 //!
 //! let gpu = Context::new()?;
-//! Check::new("mean", "columns-narrow").cases(5).run(&gpu)?;
+//! Check::new("mean").algorithm("columns-narrow").cases(5).run(&gpu)?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
@@ -30,7 +30,7 @@ use trial::Outcome;
 /// An algorithm may suit as few as one generated call in this many.
 const TRIES_PER_CASE: usize = 400;
 
-/// A run of generated calls through one algorithm.
+/// A run of generated calls through each algorithm of an operation, or through one.
 ///
 /// The calls vary in rank, extents, dtypes, views, broadcasting, options, fused functions and data,
 /// special values included. Most write into a poisoned view of a larger array, of which no other
@@ -39,7 +39,7 @@ const TRIES_PER_CASE: usize = 400;
 #[must_use]
 pub struct Check {
     operation: String,
-    algorithm: String,
+    algorithm: Option<String>,
     cases: usize,
     seed: u64,
     dtypes: Vec<DType>,
@@ -57,12 +57,11 @@ pub struct Failure {
 }
 
 impl Check {
-    /// Checks the algorithm of this name, of the operation of this name.
-    pub fn new(operation: &str, algorithm: &str) -> Self {
-        let (operation, algorithm) = (operation.to_owned(), algorithm.to_owned());
+    /// Checks every algorithm of the operation of this name.
+    pub fn new(operation: &str) -> Self {
         Self {
-            operation,
-            algorithm,
+            operation: operation.to_owned(),
+            algorithm: None,
             cases: 50,
             seed: 0,
             dtypes: DType::all().collect(),
@@ -70,9 +69,14 @@ impl Check {
         }
     }
 
-    /// Sets the number of calls. The default is 50.
+    /// Checks only this algorithm.
+    pub fn algorithm(self, name: &str) -> Self {
+        Self { algorithm: Some(name.to_owned()), ..self }
+    }
+
+    /// Sets the number of calls for each algorithm. The default is 50.
     pub fn cases(self, cases: usize) -> Self {
-        Self { cases, ..self }
+        Self { cases: cases.max(1), ..self }
     }
 
     /// Generates other calls. The same seed always gives the same ones.
@@ -91,11 +95,34 @@ impl Check {
         self
     }
 
-    /// Runs the calls, and returns how many the algorithm took.
+    /// Runs the calls, and returns how many were taken.
     ///
     /// # Errors
-    /// The algorithm gave a wrong result or an error, wrote outside its output, or took no call.
+    /// An algorithm gave a wrong result or an error, or wrote outside its output; or none took a call.
     pub fn run(&self, gpu: &Context) -> Result<usize, Failure> {
+        if self.algorithm.is_some() {
+            return self.run_one(gpu);
+        }
+        let (registry, mut passed) = (gpu.registry(), 0);
+        let names = registry
+            .algorithms(&self.operation)
+            .map_err(|error| self.failure("any call", error))?;
+        let mut refusal = self.failure("any call", "it has no algorithm");
+        for name in names {
+            match self.clone().algorithm(name).run_one(gpu) {
+                Ok(cases) => passed += cases,
+                Err(failure) if failure.refused => refusal = failure,
+                Err(failure) => return Err(failure),
+            }
+        }
+        if passed > 0 { Ok(passed) } else { Err(refusal) }
+    }
+
+    fn algorithm_name(&self) -> &str {
+        self.algorithm.as_deref().unwrap_or("*")
+    }
+
+    fn run_one(&self, gpu: &Context) -> Result<usize, Failure> {
         let registry = gpu.registry();
         let operation =
             registry.operation(&self.operation).map_err(|error| self.failure("any call", error))?;
@@ -132,7 +159,7 @@ impl Check {
     }
 
     fn failure(&self, call: &str, problem: impl ToString) -> Failure {
-        let check = format!("{}/{} (seed {})", self.operation, self.algorithm, self.seed);
+        let check = format!("{}/{} (seed {})", self.operation, self.algorithm_name(), self.seed);
         Failure { check, call: call.to_owned(), problem: problem.to_string(), refused: false }
     }
 }

@@ -4,10 +4,11 @@ use super::Check;
 use super::case::{Case, Form, Leaf, Reduction};
 use crate::array::{Array, Context, Expr, Reduce, Request};
 use crate::dtype::{DType, Scalar};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::fusion::Estimate;
 use crate::launch::Accuracy;
 use crate::layout::Slice;
+use crate::ops::elementwise::functions;
 use crate::registry::Kind;
 use fastrand::Rng;
 
@@ -44,9 +45,17 @@ pub(super) fn run(gpu: &Context, check: &Check, case: &Case) -> Outcome {
         Ok((request, output)) => match trial.judge(&request, output) {
             Ok(None) => Outcome::Passed,
             Ok(Some(problem)) => Outcome::Failed(problem),
+            // An extension's function need not have a form for every dtype.
+            Err(Error::UnsupportedDType { operation, cause, .. }) if !is_built_in(&operation) => {
+                Outcome::Refused(cause)
+            }
             Err(error) => Outcome::Failed(error.to_string()),
         },
     }
+}
+
+fn is_built_in(function: &str) -> bool {
+    functions::ALL.iter().any(|built_in| built_in.name() == function)
 }
 
 impl<'a> Trial<'a> {
@@ -54,7 +63,7 @@ impl<'a> Trial<'a> {
     fn set_up(&mut self, check: &'a Check) -> Result<(Request<'a>, Option<Placed>)> {
         let mut values =
             self.case.operands.iter().map(|leaf| self.operand(leaf)).collect::<Result<Vec<_>>>()?;
-        let mut request = self.gpu.request(&check.operation).algorithm(&check.algorithm);
+        let mut request = self.gpu.request(&check.operation).algorithm(check.algorithm_name());
         if let Kind::Function(_) | Kind::Whole { .. } =
             self.gpu.registry().operation(&check.operation)?.kind()
         {

@@ -39,6 +39,7 @@ pub enum Verdict {
 
 /// The verdicts, with what a bug report needs to know of the device. It prints as Markdown.
 #[derive(Clone, Debug)]
+#[must_use = "a wrong algorithm is in the report, and is not an error"]
 pub struct Report {
     setting: String,
     /// With those that a stopped run did not reach.
@@ -97,13 +98,16 @@ impl<'a> Verification<'a> {
         all.sort_unstable();
         let verdict = |(_, &(_, operation, algorithm)): (usize, &(usize, &str, &str))| {
             let seed = crc32fast::hash(format!("{operation}/{algorithm}").as_bytes());
-            let verdict =
-                match Check::new(operation, algorithm).cases(self.cases).seed(seed.into()).run(gpu)
-                {
-                    Ok(cases) => Verdict::Passed(cases),
-                    Err(failure) if failure.refused => Verdict::Unchecked,
-                    Err(failure) => Verdict::Failed(failure),
-                };
+            let verdict = match Check::new(operation)
+                .algorithm(algorithm)
+                .cases(self.cases)
+                .seed(seed.into())
+                .run(gpu)
+            {
+                Ok(cases) => Verdict::Passed(cases),
+                Err(failure) if failure.refused => Verdict::Unchecked,
+                Err(failure) => Verdict::Failed(failure),
+            };
             (operation.to_owned(), algorithm.to_owned(), verdict)
         };
         let wanted = all

@@ -103,7 +103,10 @@ impl Device {
 
     pub(crate) fn refuse_in_capture(&self, what: &str) -> Result<()> {
         match self.captures.is_active() {
-            true => Err(Error::invalid("capture", format!("{what} cannot be part of one"))),
+            true => Err(Error::invalid(
+                what,
+                "it cannot happen inside `capture`, `record` or `warm_up`",
+            )),
             false => Ok(()),
         }
     }

@@ -72,7 +72,7 @@ impl Handles {
             Origin::Host { queue: None, .. } => Err(Error::MissingFeature {
                 needed_by: "running a call".to_owned(),
                 feature: "a queue",
-                remedy: "record the call, or lend a queue with `HostDevice::queue`",
+                remedy: "record the call and read results from a wrapped buffer, or lend a queue with `HostDevice::queue`",
             }),
             _ => Ok(()),
         }

@@ -231,10 +231,10 @@ impl Function {
                 return Ok((shader, symbol));
             }
         }
-        Err(Error::invalid(
-            self.name,
-            format!("no shader exports `{symbol}` for {compute}; `cast` first"),
-        ))
+        let cause = format!(
+            "no shader exports `{symbol}`; check that name, or `cast` to a dtype that has one"
+        );
+        Err(Error::UnsupportedDType { operation: self.name.to_owned(), dtype: compute, cause })
     }
 }
 

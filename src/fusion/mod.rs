@@ -22,7 +22,7 @@ pub use function::{Function, Typing};
 pub(crate) use function::{MAX_ARITY, Term};
 pub(crate) use program::{Node, Program};
 pub(crate) use recipe::{
-    Access, Constants, Dialect, Input, Output, Recipe, Source, States, linked_digest,
+    Access, Constants, Dialect, Output, Reading, Recipe, Source, States, linked_digest,
 };
 pub use shader::Shader;
 pub(crate) use shader::built_in;

@@ -56,7 +56,7 @@ pub(crate) enum Source {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Input {
+pub(crate) struct Reading {
     pub(crate) source: Source,
     pub(crate) dtype: DType,
     /// Where its parameters start.
@@ -96,8 +96,8 @@ pub(crate) struct Recipe {
     pub(crate) states: States,
     /// With the dtype that the skeleton takes its result in.
     pub(crate) program: Option<(Program, DType)>,
-    pub(crate) inputs: SmallVec<[Input; 3]>,
-    pub(crate) position: Option<Input>,
+    pub(crate) inputs: SmallVec<[Reading; 3]>,
+    pub(crate) position: Option<Reading>,
     pub(crate) output: Option<Output>,
     pub(crate) spills_params: bool,
     /// Whether the output is in the same buffer as an input.
@@ -112,7 +112,7 @@ struct Hooks {
     load: Vec<Callee>,
 }
 
-impl Input {
+impl Reading {
     fn is_bound(&self) -> bool {
         matches!(self.source, Source::Buffer(_) | Source::Table)
     }
@@ -218,7 +218,7 @@ impl Recipe {
     fn link_input(
         &self,
         linker: &mut Linker,
-        input: &Input,
+        input: &Reading,
         binding: u32,
         hooks: &mut Hooks,
     ) -> Result<Callee> {

@@ -1,6 +1,6 @@
 //! How a call's elements lie in memory, in the few numbers that choosing a walk takes.
 
-use super::Expression;
+use super::Input;
 use crate::layout::{Axis, AxisSet, Layout, Space};
 use smallvec::SmallVec;
 
@@ -29,7 +29,7 @@ pub struct Geometry {
 }
 
 impl Geometry {
-    pub(crate) fn new(input: &Expression, axes: AxisSet) -> Self {
+    pub(crate) fn new(input: &Input, axes: AxisSet) -> Self {
         let (space, leader) = input.space(axes, &[]);
         let fastest = |axes: &[Axis]| match axes
             .first()
@@ -49,7 +49,7 @@ impl Geometry {
     }
 }
 
-impl Expression {
+impl Input {
     /// The space of the operands and then `more`, in the order of the operand with the most
     /// distinct elements, whose position comes with it.
     pub(super) fn space(&self, axes: AxisSet, more: &[&Layout]) -> (Space, usize) {

@@ -3,7 +3,7 @@
 use super::strips::in_strips;
 use super::table::{Roles, Table, count};
 use super::tiling::{Tiling, work};
-use super::{Commands, Direction, Expression, Launcher, Operand, Walk};
+use super::{Commands, Direction, Input, Launcher, Operand, Walk};
 use crate::error::{Error, Result};
 use crate::fusion::{Recipe, Shader, built_in, linked_digest};
 use crate::layout::{Axis, AxisSet, Layout, Space};
@@ -20,7 +20,7 @@ impl Launcher {
     /// Stores the elements of `input` in `output`, converted to its dtype.
     pub(crate) fn map(
         &self,
-        input: &Expression,
+        input: &Input,
         output: &Operand,
         walk: Walk,
         commands: &mut Commands,

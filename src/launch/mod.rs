@@ -3,8 +3,8 @@
 
 mod accumulator;
 mod accuracy;
-mod expression;
 mod geometry;
+mod input;
 mod kernel;
 mod map;
 mod operand;
@@ -19,8 +19,8 @@ mod walk;
 pub use accumulator::Accumulator;
 pub(crate) use accumulator::Ledger;
 pub use accuracy::Accuracy;
-pub use expression::Expression;
 pub use geometry::{Geometry, MergedAxis};
+pub use input::Input;
 pub use kernel::{Kernel, Usage};
 pub(crate) use map::map_digest;
 pub use operand::Operand;

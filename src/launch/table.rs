@@ -1,11 +1,11 @@
 //! Builds one dispatch of a skeleton: its recipe, its bindings and its table of parameters, in the
 //! format that `walk.glsl` and `cursor.glsl` read.
 
-use super::{Commands, Expression, Launcher, Operand, Storage};
+use super::{Commands, Input, Launcher, Operand, Storage};
 use crate::device::{Binding, Command, Dispatch, MAX_PARAMS, PUSHED_PARAMS, Params};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
-use crate::fusion::{Access, Input, Output, Recipe, Source};
+use crate::fusion::{Access, Output, Reading, Recipe, Source};
 use crate::layout::{Axis, Space};
 use smallvec::SmallVec;
 
@@ -108,17 +108,12 @@ impl<'a> Table<'a> {
     }
 
     /// Gives the skeleton the elements of `input` as `dtype`. Its operands are the space's first.
-    pub(super) fn read(&mut self, input: &Expression, dtype: DType) -> Result<()> {
+    pub(super) fn read(&mut self, input: &Input, dtype: DType) -> Result<()> {
         self.read_from(0, input, dtype)
     }
 
     /// The same for operands that start at `first` in the space.
-    pub(super) fn read_from(
-        &mut self,
-        first: usize,
-        input: &Expression,
-        dtype: DType,
-    ) -> Result<()> {
+    pub(super) fn read_from(&mut self, first: usize, input: &Input, dtype: DType) -> Result<()> {
         for (position, operand) in (first..).zip(&input.operands) {
             let input = self.input(operand, position)?;
             self.recipe.inputs.push(input);
@@ -128,7 +123,7 @@ impl<'a> Table<'a> {
     }
 
     /// Writes the record of the operand at `position` in the space.
-    pub(super) fn input(&mut self, operand: &Operand, position: usize) -> Result<Input> {
+    pub(super) fn input(&mut self, operand: &Operand, position: usize) -> Result<Reading> {
         let (record, dtype, roles) = (self.params.len() as u32, operand.dtype, self.roles);
         let (span, offset) = (roles.space.span(position), roles.space.offsets[position]);
         let moves = |axis: &Axis| axis.strides[position] != 0;
@@ -171,7 +166,7 @@ impl<'a> Table<'a> {
                 Source::Buffer(wider.flatten().unwrap_or(access))
             }
         };
-        Ok(Input { source, dtype, record })
+        Ok(Reading { source, dtype, record })
     }
 
     /// A way to read a quad with fewer loads than one for each element.

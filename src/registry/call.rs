@@ -5,7 +5,7 @@ use crate::device::Capabilities;
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::fusion::Estimate;
-use crate::launch::{Accumulator, Accuracy, Expression, Geometry, Operand, Reduction, Variant};
+use crate::launch::{Accumulator, Accuracy, Geometry, Input, Operand, Reduction, Variant};
 use crate::layout::AxisSet;
 use smallvec::SmallVec;
 use std::{cell::Cell, cell::OnceCell, fmt};
@@ -88,7 +88,7 @@ pub(crate) type Answer = Result<(Accuracy, bool), Reason>;
 pub struct Call<'a> {
     pub(super) operation: &'a dyn Operation,
     device: &'a Capabilities,
-    input: Expression,
+    input: Input,
     options: &'a Options,
     pub(super) output: Operand,
     pub(super) scratch: SmallVec<[Operand; 1]>,
@@ -103,10 +103,14 @@ impl<'a> Call<'a> {
     pub(super) fn new(
         operation: &'a dyn Operation,
         device: &'a Capabilities,
-        input: Expression,
+        input: Input,
         options: &'a Options,
         output: Option<&Operand>,
     ) -> Result<Self> {
+        if (options.centre != Centre::Computed || options.mean.is_some()) && !operation.takes_mean()
+        {
+            return Err(Error::invalid(operation.name(), "it takes no mean; var and std do"));
+        }
         let (shape, dtype) = operation.result(&input, options)?;
         let expected = options.dtype.unwrap_or(dtype);
         let what = "the output";
@@ -149,7 +153,7 @@ impl<'a> Call<'a> {
     }
 
     /// The elements to store, or to reduce.
-    pub fn input(&self) -> &Expression {
+    pub fn input(&self) -> &Input {
         &self.input
     }
 
@@ -211,12 +215,12 @@ impl<'a> Call<'a> {
         self.answer_key.take();
     }
 
-    pub(super) fn take_input(&mut self) -> Expression {
+    pub(super) fn take_input(&mut self) -> Input {
         self.forget_answers();
-        std::mem::replace(&mut self.input, Expression::empty())
+        std::mem::replace(&mut self.input, Input::empty())
     }
 
-    pub(super) fn set_input(&mut self, input: Expression) {
+    pub(super) fn set_input(&mut self, input: Input) {
         self.forget_answers();
         self.input = input;
     }

@@ -153,9 +153,16 @@ impl Entry {
             return Ok(Error::no_float64(call.operation()));
         }
         let wrong = Reason::new("the profile found it wrong");
-        let reasons = verdicts
-            .iter()
-            .map(|(name, verdict)| format!("{name}: {}", verdict.err().unwrap_or(wrong)));
+        let mut groups = Vec::<(Vec<&str>, Reason)>::new();
+        for (name, verdict) in &verdicts {
+            let reason = verdict.err().unwrap_or(wrong);
+            match groups.iter_mut().find(|group| group.1 == reason) {
+                Some((names, _)) => names.push(name),
+                None => groups.push((vec![name], reason)),
+            }
+        }
+        let reasons =
+            groups.iter().map(|(names, reason)| format!("{}: {reason}", names.join(", ")));
         Ok(Error::NoAlgorithm {
             operation: call.operation().to_owned(),
             reasons: reasons.collect(),

@@ -6,7 +6,7 @@ use super::staging::stage;
 use super::{Call, Decision, Encoder, Entry, Explanation, Kind, MAP, Options};
 use crate::error::{Error, Result};
 use crate::fusion::{Function, Node};
-use crate::launch::{Expression, Operand};
+use crate::launch::{Input, Operand};
 use crate::layout::Layout;
 use std::time::{Duration, Instant};
 
@@ -17,7 +17,7 @@ impl<'a> Encoder<'a> {
     /// Stores an expression's elements. One step is dispatched as its own operation.
     pub(crate) fn evaluate(
         &mut self,
-        input: Expression,
+        input: Input,
         options: &Options,
         output: Option<&Operand>,
     ) -> Result<Operand> {
@@ -26,14 +26,14 @@ impl<'a> Encoder<'a> {
 
     /// A copy that the library makes for its own ends, so no pin applies.
     pub(crate) fn copy(&mut self, source: Operand, output: &Operand) -> Result<()> {
-        let input = Expression { shape: output.shape().into(), ..source.into() };
+        let input = Input { shape: output.shape().into(), ..source.into() };
         self.nested(|encoder| encoder.evaluate(input, &Options::default(), Some(output))).map(drop)
     }
 
     pub(super) fn run(
         &mut self,
         entry: &'a Entry,
-        input: Expression,
+        input: Input,
         options: &Options,
         output: Option<&Operand>,
     ) -> Result<Operand> {
@@ -87,13 +87,12 @@ impl<'a> Encoder<'a> {
     pub(crate) fn explain(
         &mut self,
         operation: &str,
-        input: Expression,
+        input: Input,
         options: &Options,
         output: Option<&Operand>,
     ) -> Result<Explanation> {
-        let imagine = |_: &mut Self, part: Expression| {
-            Operand::pending(part.shape(), part.dtype().arithmetic())
-        };
+        let imagine =
+            |_: &mut Self, part: Input| Operand::pending(part.shape(), part.dtype().arithmetic());
         let (entry, call) =
             self.staged_call(self.registry.entry(operation)?, input, options, output, imagine)?;
         let pin = self.pin(entry, options);
@@ -113,7 +112,7 @@ impl<'a> Encoder<'a> {
     pub(crate) fn time_to_choose(
         &self,
         operation: &str,
-        input: Expression,
+        input: Input,
         options: &Options,
     ) -> Result<Duration> {
         const TIMES: u32 = 1000;
@@ -131,7 +130,7 @@ impl<'a> Encoder<'a> {
     pub(crate) fn describe<'c>(
         &self,
         operation: &str,
-        input: Expression,
+        input: Input,
         options: &'c Options,
     ) -> Result<Call<'c>>
     where
@@ -145,10 +144,10 @@ impl<'a> Encoder<'a> {
     fn staged_call<'c>(
         &mut self,
         entry: &'a Entry,
-        input: Expression,
+        input: Input,
         options: &'c Options,
         output: Option<&Operand>,
-        store: impl Fn(&mut Self, Expression) -> Result<Operand>,
+        store: impl Fn(&mut Self, Input) -> Result<Operand>,
     ) -> Result<(&'a Entry, Call<'c>)>
     where
         'a: 'c,
@@ -193,7 +192,7 @@ impl<'a> Encoder<'a> {
     /// Stores part of an expression, in the precision of its arithmetic.
     fn temporary(
         &mut self,
-        part: Expression,
+        part: Input,
         whole: &Options,
         output: Option<&Operand>,
     ) -> Result<Operand> {

@@ -3,9 +3,7 @@
 use super::{Call, Options, Registry, recording::Unfilled};
 use crate::device::{Capabilities, Command};
 use crate::error::Result;
-use crate::launch::{
-    Accumulator, Commands, Expression, Kernel, Launcher, Operand, ReductionPlan, Walk,
-};
+use crate::launch::{Accumulator, Commands, Input, Kernel, Launcher, Operand, ReductionPlan, Walk};
 use smallvec::SmallVec;
 use std::ffi::{CStr, CString};
 use std::ops::Range;
@@ -95,14 +93,14 @@ impl<'a> Encoder<'a> {
     }
 
     /// Calls an operation through the dispatcher, and returns its output. For an elementwise one,
-    /// `input` already has the function applied, by [`Expression::apply`].
+    /// `input` already has the function applied, by [`Input::apply`].
     ///
     /// # Errors
     /// Those of the operation.
     pub fn call(
         &mut self,
         operation: &str,
-        input: Expression,
+        input: Input,
         options: &Options,
         output: Option<&Operand>,
     ) -> Result<Operand> {

@@ -4,7 +4,7 @@ use super::{Call, Options};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::fusion::{Estimate, Function};
-use crate::launch::Expression;
+use crate::launch::Input;
 
 /// How an operation's result depends on its input, and so how a call may be fused and split.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,11 +39,16 @@ pub trait Operation: Send + Sync + 'static {
     /// How its result depends on its input.
     fn kind(&self) -> Kind;
 
+    /// Whether a caller may give it a mean. See [`Options::centre`] and [`Options::mean`].
+    fn takes_mean(&self) -> bool {
+        false
+    }
+
     /// The shape and the dtype of the result. They must not depend on the device.
     ///
     /// # Errors
     /// Whatever makes the call meaningless.
-    fn result(&self, input: &Expression, options: &Options) -> Result<(Vec<usize>, DType)>;
+    fn result(&self, input: &Input, options: &Options) -> Result<(Vec<usize>, DType)>;
 
     /// What the host expects for one output, from the elements of the input that go into it, in
     /// row-major order. A separate [`Options::mean`] comes last. There is more than one value only if the result has an extra last axis.

@@ -2,19 +2,19 @@
 
 use crate::error::Result;
 use crate::fusion::{Function, Node, cut};
-use crate::launch::{Expression, Operand};
+use crate::launch::{Input, Operand};
 use crate::layout::broadcast;
 use rustc_hash::FxHashMap;
 
 /// Hands each cut-off part to `store`, in an order that they can run in, and returns the rest.
 /// With `stores_result`, the caller stores the last node, so that is never a part.
 pub(super) fn stage(
-    whole: Expression,
+    whole: Input,
     max_bindings: usize,
     stores_result: bool,
     runs_alone: impl Fn(&'static Function) -> bool,
-    mut store: impl FnMut(Expression) -> Result<Operand>,
-) -> Result<Expression> {
+    mut store: impl FnMut(Input) -> Result<Operand>,
+) -> Result<Input> {
     let in_buffer = |operand: u32| whole.operands[operand as usize].is_stored();
     let Some(mut stored) = cut(&whole.program, max_bindings, in_buffer, runs_alone) else {
         return Ok(whole);
@@ -30,11 +30,11 @@ pub(super) fn stage(
         let temporary = store(stages.part(position as u32)?)?;
         stages.temporaries.insert(position as u32, temporary);
     }
-    Ok(Expression { shape: whole.shape.clone(), ..stages.part(last as u32)? })
+    Ok(Input { shape: whole.shape.clone(), ..stages.part(last as u32)? })
 }
 
 struct Stages<'a> {
-    whole: &'a Expression,
+    whole: &'a Input,
     /// For each node, its uses by parts that are still to come.
     uses: Vec<u32>,
     /// By node. Each is dropped after its last use, so that its memory serves a later one.
@@ -43,7 +43,7 @@ struct Stages<'a> {
 
 impl Stages<'_> {
     /// The expression that ends in `root`, and starts from operands and temporaries.
-    fn part(&mut self, root: u32) -> Result<Expression> {
+    fn part(&mut self, root: u32) -> Result<Input> {
         let nodes = &self.whole.program.nodes;
         let (mut members, mut next) = (vec![root], 0);
         while let Some(&at) = members.get(next) {
@@ -59,7 +59,7 @@ impl Stages<'_> {
         }
         members.sort_unstable();
 
-        let mut part = Expression::empty();
+        let mut part = Input::empty();
         for &at in &members {
             let operand = match (self.temporaries.get(&at), nodes[at as usize]) {
                 (Some(temporary), _) => temporary.clone(),

@@ -7,7 +7,7 @@ use crate::device::Captured;
 use crate::dtype::Scalar;
 use crate::error::Result;
 use crate::fusion::Estimate;
-use crate::launch::{Expression, Operand, Storage, Variant};
+use crate::launch::{Input, Operand, Storage, Variant};
 use crate::registry::{Encoder, Options};
 use fastrand::Rng;
 
@@ -21,7 +21,7 @@ const PERIOD: usize = 65_521;
 pub(super) struct Bench<'a> {
     gpu: &'a Context,
     sample: &'a Sample,
-    input: Expression,
+    input: Input,
     options: Options,
     output: Operand,
     /// With the row-major index of each in the output.

@@ -3,7 +3,7 @@
 use crate::array::Context;
 use crate::device::lock;
 use crate::error::Result;
-use crate::launch::{Expression, Operand, Storage};
+use crate::launch::{Input, Operand, Storage};
 use crate::registry::{Call, Class, Options};
 use std::sync::{Arc, Mutex};
 
@@ -18,7 +18,7 @@ pub struct Calls(pub(super) Vec<Sample>);
 pub(super) struct Sample {
     pub(super) operation: String,
     pub(super) class: Class,
-    pub(super) input: Expression,
+    pub(super) input: Input,
     pub(super) options: Options,
     pub(super) output: Operand,
 }

@@ -5,7 +5,7 @@ use crate::array::Context;
 use crate::device::DeviceKind;
 use crate::dtype::DType::F32;
 use crate::error::Result;
-use crate::launch::{Expression, Operand};
+use crate::launch::{Input, Operand};
 use crate::layout::Axes;
 use crate::ops::elementwise::functions::{ADD, MUL};
 use crate::registry::{MAP, Options};
@@ -24,7 +24,7 @@ impl Calls {
     /// A built-in operation is missing from the registry.
     pub fn standard(gpu: &Context) -> Result<Self> {
         let mut calls = Self::default();
-        let mut add = |operation: &str, input: Expression, axes: &[isize]| {
+        let mut add = |operation: &str, input: Input, axes: &[isize]| {
             let options = Options {
                 axes: Axes::from(axes).resolve(input.shape().len())?,
                 ddof: 1,
@@ -47,8 +47,7 @@ impl Calls {
                     add(operation, matrix(rows, columns)?.into(), &[axis])?;
                 }
             }
-            let (x, two) =
-                (Expression::from(matrix(size / 2, size / 2)?), [Operand::number(2, F32)]);
+            let (x, two) = (Input::from(matrix(size / 2, size / 2)?), [Operand::number(2, F32)]);
             for other in [matrix(size / 2, size / 2)?, matrix(0, size / 2)?, two[0].clone()]
                 .map(|other| [other])
             {

@@ -20,8 +20,10 @@ fn check_all(gpu: &Gpu, salt: &str, cases: usize, select: impl Fn(&str, Kind) ->
         // These take five times as long to compile.
         let cases = if algorithm.starts_with("exact-") { cases.div_ceil(3) } else { cases };
         let cases = if is_thorough() { cases } else { cases.div_ceil(2) };
-        let check =
-            Check::new(operation, algorithm).cases(cases).seed(seed((operation, algorithm, salt)));
+        let check = Check::new(operation)
+            .algorithm(algorithm)
+            .cases(cases)
+            .seed(seed((operation, algorithm, salt)));
         failures.extend(check.run(gpu).err().map(|failure| failure.to_string()));
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));

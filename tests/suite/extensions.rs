@@ -25,7 +25,7 @@ impl Operation for RunningSum {
         Kind::Whole { arity: 1 }
     }
 
-    fn result(&self, input: &Expression, _: &Options) -> Result<(Vec<usize>, DType)> {
+    fn result(&self, input: &Input, _: &Options) -> Result<(Vec<usize>, DType)> {
         Ok((input.shape().to_vec(), input.dtype()))
     }
 
@@ -69,7 +69,12 @@ fn a_whole_kernel_serves_a_new_kind_of_operation() {
     let request = gpu.request("running_sum").operand(x.slice(0, 9001..9004).unwrap() - 9000);
     assert_eq!(read::<i32>(request.run()), [1, 3, 6]);
     assert_conforms(&gpu.request("running_sum").operand(x.slice(0, 9001..9100).unwrap()));
-    Check::new("running_sum", "serial").dtypes(&[DType::I32]).cases(20).run(&gpu).unwrap();
+    Check::new("running_sum")
+        .algorithm("serial")
+        .dtypes(&[DType::I32])
+        .cases(20)
+        .run(&gpu)
+        .unwrap();
     let refusal = gpu.request("running_sum").operand(&x).run().unwrap_err();
     assert!(
         matches!(refusal, Error::NoAlgorithm { .. })

@@ -35,7 +35,8 @@ fn verdict(stride: fn(isize) -> isize, count: fn(u64) -> u64) -> Result<usize, S
     };
     let gpu = gpu();
     gpu.configure(|registry| registry.add_algorithm("neg", suspect())).unwrap();
-    Check::new("neg", "suspect")
+    Check::new("neg")
+        .algorithm("suspect")
         .dtypes(&[DType::F32])
         .run(&gpu)
         .map_err(|failure| failure.to_string())
@@ -77,7 +78,8 @@ fn one_that_claims_more_accuracy_than_it_has_fails_and_passes_without_the_claim(
                 })
         };
         gpu.configure(|registry| registry.add_algorithm("sum", plain())).unwrap();
-        let check = Check::new("sum", &accuracy.to_string())
+        let check = Check::new("sum")
+            .algorithm(&accuracy.to_string())
             .dtypes(&[DType::F32])
             .shape([300, 9])
             .cases(40);
@@ -95,7 +97,8 @@ fn one_that_claims_more_accuracy_than_it_has_fails_and_passes_without_the_claim(
 fn a_check_that_ran_nothing_fails() {
     let gpu = gpu();
     assert!(
-        Check::new("sum", "absent")
+        Check::new("sum")
+            .algorithm("absent")
             .cases(1)
             .shape([2])
             .run(&gpu)

@@ -2,7 +2,7 @@
 
 use vkarray::autodiff::{Rule, Site, add_rule};
 use vkarray::extend::{
-    Accumulator, Call, Estimate, Expression, Kind, Operation, Options, Shader, add_accumulator,
+    Accumulator, Call, Estimate, Input, Kind, Operation, Options, Shader, add_accumulator,
 };
 use vkarray::{DType, Expr, Registry, Result, include_shader};
 
@@ -20,7 +20,7 @@ impl Operation for Skewness {
         Kind::Reduction
     }
 
-    fn result(&self, input: &Expression, options: &Options) -> Result<(Vec<usize>, DType)> {
+    fn result(&self, input: &Input, options: &Options) -> Result<(Vec<usize>, DType)> {
         Ok((options.axes.reduce(input.shape(), options.keepdims), DType::F32))
     }
 
@@ -49,7 +49,5 @@ fn derivative(site: &Site, seed: &Expr) -> Result<Expr> {
 pub(crate) fn register(registry: &mut Registry) -> Result<()> {
     registry.add_operation(Skewness)?;
     add_rule(registry, "skewness", Rule::pointwise(derivative))?;
-    add_accumulator(registry, "skewness", "", |_| {
-        Ok(Accumulator::new(&SHADER, DType::F32, DType::F32))
-    })
+    add_accumulator(registry, "skewness", |_| Ok(Accumulator::new(&SHADER, DType::F32, DType::F32)))
 }

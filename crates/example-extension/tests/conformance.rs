@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 use vkarray::DType::{F16, F32, U8};
-use vkarray::{Context, Restrictions, conformance::Check, conformance::RuleCheck};
+use vkarray::{Context, Error, Reduce, Restrictions, conformance::Check, conformance::RuleCheck};
 
 fn check(restrictions: Restrictions, checks: impl FnOnce(&Context) -> Vec<Check>) {
     let messages = Arc::new(Mutex::new(String::new()));
@@ -20,33 +20,48 @@ fn check(restrictions: Restrictions, checks: impl FnOnce(&Context) -> Vec<Check>
     assert_eq!(*messages.lock().unwrap(), "");
 }
 
-fn every_algorithm(gpu: &Context, operation: &str) -> Vec<Check> {
-    let check =
-        |(name, seed)| Check::new(operation, name).dtypes(&[F32, F16, U8]).cases(3).seed(seed);
-    gpu.registry().algorithms(operation).unwrap().into_iter().zip(0..).map(check).collect()
-}
-
 #[test]
 fn rgba_sum() {
     check(Restrictions::new(), |_| {
-        vec![Check::new("sum", "rgba").shape([1, 4]).shape([1001, 4]).dtypes(&[F32]).cases(20)]
+        vec![
+            Check::new("sum")
+                .algorithm("rgba")
+                .shape([1, 4])
+                .shape([1001, 4])
+                .dtypes(&[F32])
+                .cases(20),
+        ]
     });
 }
 
 #[test]
 fn skewness_with_every_skeleton_and_split() {
-    check(Restrictions::new().max_binding_range(4096), |gpu| every_algorithm(gpu, "skewness"));
+    check(Restrictions::new().max_binding_range(4096), |_| {
+        vec![Check::new("skewness").dtypes(&[F32, F16, U8]).cases(3)]
+    });
 }
 
 #[test]
 fn smoothstep() {
-    check(Restrictions::new(), |gpu| every_algorithm(gpu, "smoothstep"));
+    check(Restrictions::new(), |_| vec![Check::new("smoothstep").cases(4)]);
 }
 
 #[test]
 fn the_derivative_of_skewness() {
     check(Restrictions::new(), |gpu| {
         assert!(RuleCheck::new("skewness").run(gpu).unwrap() > 20);
+        Vec::new()
+    });
+}
+
+#[test]
+fn skewness_refuses_what_it_would_not_honour() {
+    check(Restrictions::new(), |gpu| {
+        let x = gpu.ones([3], F32).unwrap();
+        let wide = x.reduce("skewness", Reduce::all().dtype(vkarray::DType::F64));
+        assert!(matches!(wide, Err(Error::UnsupportedDType { .. })));
+        let about = x.reduce("skewness", Reduce::all().mean(&x.mean(..).unwrap()));
+        assert!(about.unwrap_err().to_string().contains("takes no mean"));
         Vec::new()
     });
 }

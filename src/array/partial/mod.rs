@@ -6,7 +6,7 @@ use super::reduce::aligned;
 use super::{Array, Context, Expr, Reduce};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
-use crate::launch::{Accuracy, Expression};
+use crate::launch::{Accuracy, Input};
 use crate::layout::{Axes, AxisSet};
 use crate::ops::reduce::partial::{self, CARRY, OPEN};
 use crate::registry::{Options, Registry};
@@ -224,7 +224,7 @@ fn run(
     context: &Context,
     registry: &Registry,
     operation: &str,
-    input: Expression,
+    input: Input,
     options: &Options,
 ) -> Result<Array> {
     let output =

@@ -4,7 +4,7 @@
 use super::{DIALECTS, leak, mutate::mutant, shader};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
-use crate::fusion::{Access, Input, Node, Output, Program, Recipe, Source, States};
+use crate::fusion::{Access, Node, Output, Program, Reading, Recipe, Source, States};
 use crate::fusion::{Function, Shader, Typing, built_in};
 use std::env;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -69,7 +69,7 @@ fn run_batch(batch: usize) {
             let expected = match &error {
                 Error::InvalidShader { .. } => true,
                 // A well-formed shader may lack a function, or need f64.
-                Error::InvalidArgument { .. } => error.to_string().contains("no shader exports"),
+                Error::UnsupportedDType { .. } => true,
                 other => *other == Error::no_float64("a kernel"),
             };
             assert!(expected, "{error}");
@@ -127,7 +127,7 @@ fn with_operands(mut recipe: Recipe, functions: &[&'static Function], dtype: DTy
         last = program.push(Node::Apply { function, arguments, compute: dtype });
     }
     let sources = [Source::Table, Source::Buffer(Access::Vector)];
-    recipe.inputs.extend(sources.map(|source| Input { source, dtype, record: 0 }));
+    recipe.inputs.extend(sources.map(|source| Reading { source, dtype, record: 0 }));
     recipe.output = Some(Output { result: dtype, dtype, vector: true, record: 0, rank: 1 });
     Recipe { program: Some((program, dtype)), outer_rank: 1, line_rank: 1, ..recipe }
 }

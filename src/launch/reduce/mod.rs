@@ -11,7 +11,7 @@ use super::map::{drop_repeats, split_column};
 use super::strips::in_strips;
 use super::table::{Roles, count};
 use super::tiling::Tiling;
-use super::{Accumulator, Direction, Expression, Operand, Walk};
+use super::{Accumulator, Direction, Input, Operand, Walk};
 use crate::device::Capabilities;
 use crate::error::{Error, Result};
 use crate::layout::{Axis, AxisSet, Layout, Shape, Space};
@@ -34,7 +34,7 @@ const STORE_BOUND_ELEMENTS: usize = 8;
 /// What to reduce.
 #[derive(Clone, Copy)]
 pub(crate) struct Reduction<'a> {
-    pub(crate) input: &'a Expression,
+    pub(crate) input: &'a Input,
     pub(crate) axes: AxisSet,
     pub(crate) skip_nan: bool,
     pub(crate) accumulator: &'a Accumulator,

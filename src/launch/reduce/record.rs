@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::fusion::{Recipe, States};
 use crate::launch::table::{Roles, Table, divisor, words};
 use crate::launch::tiling::{Tile, Tiling, work};
-use crate::launch::{Commands, Direction, Expression, Launcher, Ledger, Operand, Walk};
+use crate::launch::{Commands, Direction, Input, Launcher, Ledger, Operand, Walk};
 use crate::layout::Space;
 
 /// A ledger is settled by one invocation, which needs all of its loop budget.
@@ -177,7 +177,7 @@ impl ReductionPlan<'_> {
             self.table(launcher, "vka_settle", walk, roles, counts, Target::Ledgers(scratch))?;
         table.recipe.shader = ledger.settle;
         if let Some(centre) = self.reduction.centre {
-            let centre = Expression::from(centre.clone());
+            let centre = Input::from(centre.clone());
             table.read_from(tile.space.offsets.len() - 1, &centre, centre.dtype().exact())?;
         }
         self.deliver(&mut table, roles, Target::Output)?;

@@ -5,7 +5,7 @@ mod arrangements;
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::fusion::{Estimate, Shader, built_in};
-use crate::launch::{Expression, Kernel, Usage};
+use crate::launch::{Input, Kernel, Usage};
 use crate::registry::{AlgorithmBuilder, Call, Encoder, Kind, Operation, Options, Registry, Score};
 use arrangements::Arrangements;
 use std::sync::LazyLock;
@@ -69,7 +69,7 @@ impl Operation for Family {
         Kind::Whole { arity: if *self == Self::Combinations { 4 } else { 3 } }
     }
 
-    fn result(&self, input: &Expression, _: &Options) -> Result<(Vec<usize>, DType)> {
+    fn result(&self, input: &Input, _: &Options) -> Result<(Vec<usize>, DType)> {
         let Arrangements { length, ranks, .. } = Arrangements::new(*self, input.operands())?;
         let rows = usize::try_from(ranks.end - ranks.start).unwrap_or(usize::MAX);
         Ok((vec![rows, length as usize], DType::U32))

@@ -8,7 +8,7 @@ mod tuning;
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::fusion::{Estimate, Function};
-use crate::launch::Expression;
+use crate::launch::Input;
 use crate::registry::{Call, Kind, MAP, Operation, Options, Registry};
 
 /// `map`, if it has no function.
@@ -48,7 +48,7 @@ impl Operation for Elementwise {
         self.0.map_or(Kind::Map, Kind::Function)
     }
 
-    fn result(&self, input: &Expression, _: &Options) -> Result<(Vec<usize>, DType)> {
+    fn result(&self, input: &Input, _: &Options) -> Result<(Vec<usize>, DType)> {
         Ok((input.shape().to_vec(), input.dtype()))
     }
 

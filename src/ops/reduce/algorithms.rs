@@ -29,11 +29,24 @@ struct Skeleton {
 }
 
 /// Registers every built-in way of walking a reduction for `operation`, around the accumulator that
-/// `select` gives for a call. The algorithms' names start with `prefix`.
+/// `select` gives for a call.
 ///
 /// # Errors
 /// [`Error::UnknownOperation`] or [`Error::DuplicateName`].
 pub fn add_accumulator(
+    registry: &mut Registry,
+    operation: &str,
+    select: impl Fn(&Call<'_>) -> Result<Accumulator, Reason> + Send + Sync + 'static,
+) -> Result<()> {
+    add_prefixed_accumulator(registry, operation, "", select)
+}
+
+/// The same for a further accumulator of one operation, such as a more accurate one. Its algorithms'
+/// names start with `prefix`.
+///
+/// # Errors
+/// As for [`add_accumulator`].
+pub fn add_prefixed_accumulator(
     registry: &mut Registry,
     operation: &str,
     prefix: &str,

@@ -10,7 +10,7 @@ mod statistic;
 mod tuning;
 mod two_pass;
 
-pub use algorithms::add_accumulator;
+pub use algorithms::{add_accumulator, add_prefixed_accumulator};
 pub(crate) use exact::stored_words;
 pub use statistic::Statistic;
 
@@ -23,14 +23,14 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         registry.add_operation(statistic)?;
         // Of two equal scores the later wins, so the cheaper level comes last.
         if statistic.has_levels() {
-            add_accumulator(registry, name, "exact-", move |call| statistic.exact(call))?;
+            add_prefixed_accumulator(registry, name, "exact-", move |call| statistic.exact(call))?;
         }
         if matches!(statistic, Statistic::Sum | Statistic::Mean | Statistic::Var | Statistic::Std) {
-            add_accumulator(registry, name, "compensated-", move |call| {
+            add_prefixed_accumulator(registry, name, "compensated-", move |call| {
                 statistic.compensated(call)
             })?;
         }
-        add_accumulator(registry, name, "", move |call| Ok(statistic.accumulator(call)))?;
+        add_accumulator(registry, name, move |call| Ok(statistic.accumulator(call)))?;
         if matches!(statistic, Statistic::Var | Statistic::Std) {
             registry.add_algorithm(name, two_pass::TwoPass)?;
         }

@@ -2,11 +2,11 @@
 //! algorithms, so they have a registry of their own.
 
 use super::exact::{self, Source, stored_words};
-use super::{Statistic, add_accumulator};
+use super::{Statistic, add_prefixed_accumulator};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::fusion::Estimate;
-use crate::launch::Expression;
+use crate::launch::Input;
 use crate::registry::{Call, Kind, Operation, Options, Registry};
 
 /// From elements to their ledgers.
@@ -30,7 +30,7 @@ pub(crate) fn registry(dtype: DType) -> Result<Registry> {
     for (name, statistic) in [(OPEN, None), (CARRY, None)].into_iter().chain(finishers) {
         let source = if name == OPEN { Source::Elements } else { Source::Stored(dtype) };
         registry.add_operation(LedgerOperation { name, dtype, statistic })?;
-        add_accumulator(&mut registry, name, "exact-", move |call| {
+        add_prefixed_accumulator(&mut registry, name, "exact-", move |call| {
             Ok(exact::accumulator(call, source, statistic))
         })?;
     }
@@ -46,7 +46,11 @@ impl Operation for LedgerOperation {
         Kind::Reduction
     }
 
-    fn result(&self, input: &Expression, options: &Options) -> Result<(Vec<usize>, DType)> {
+    fn takes_mean(&self) -> bool {
+        self.statistic.is_some_and(|statistic| statistic.takes_mean())
+    }
+
+    fn result(&self, input: &Input, options: &Options) -> Result<(Vec<usize>, DType)> {
         let mut shape = options.axes.reduce(input.shape(), false);
         shape.extend(self.statistic.is_none().then(|| stored_words(self.dtype)));
         Ok((

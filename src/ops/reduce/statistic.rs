@@ -4,7 +4,7 @@ use super::exact::{self, Source};
 use crate::dtype::DType::{self, Bool, F64, I64, U64};
 use crate::error::{Error, Result};
 use crate::fusion::{Estimate, Shader, built_in};
-use crate::launch::{Accumulator, Accuracy, Expression};
+use crate::launch::{Accumulator, Accuracy, Input};
 use crate::registry::{Call, Centre, Kind, Operation, Options, Reason};
 
 /// For f32, and for f64.
@@ -165,7 +165,11 @@ impl Operation for Statistic {
         Kind::Reduction
     }
 
-    fn result(&self, input: &Expression, options: &Options) -> Result<(Vec<usize>, DType)> {
+    fn takes_mean(&self) -> bool {
+        matches!(self, Var | Std)
+    }
+
+    fn result(&self, input: &Input, options: &Options) -> Result<(Vec<usize>, DType)> {
         if matches!(self, Min | Max | Argmin | Argmax) && options.axes.count(input.shape()) == 0 {
             return Err(Error::EmptyReduction {
                 operation: Self::name(*self).to_owned(),
@@ -177,11 +181,6 @@ impl Operation for Statistic {
                 Self::name(*self),
                 "only the exact level takes a separate mean",
             ));
-        }
-        if (options.centre != Centre::Computed || options.mean.is_some())
-            && !matches!(self, Var | Std)
-        {
-            return Err(Error::invalid(Self::name(*self), "only var and std take a mean"));
         }
         let mut shape = options.axes.reduce(input.shape(), options.keepdims);
         shape.extend((*self == MeanVar).then_some(2));

@@ -10,13 +10,13 @@ use smallvec::SmallVec;
 /// The elements that a call works on: a function of operands that are broadcast to one shape. The
 /// simplest is one operand as it is.
 #[derive(Clone, Debug)]
-pub struct Expression {
+pub struct Input {
     pub(crate) operands: SmallVec<[Operand; 2]>,
     pub(crate) program: Program,
     pub(crate) shape: Shape,
 }
 
-impl Expression {
+impl Input {
     pub(crate) fn empty() -> Self {
         Self { operands: SmallVec::new(), program: Program::default(), shape: Shape::new() }
     }
@@ -89,7 +89,7 @@ impl Expression {
     }
 }
 
-impl From<Operand> for Expression {
+impl From<Operand> for Input {
     fn from(operand: Operand) -> Self {
         let mut expression = Self { shape: operand.shape().into(), ..Self::empty() };
         expression.push_input(operand);
