@@ -82,7 +82,16 @@ pub(crate) struct Host {
 
 impl Host {
     pub(crate) fn new(choose: impl FnOnce(Features) -> Features) -> Self {
-        let engine = Engine::new(choose).unwrap();
+        let unpushed = |all: Features| {
+            let names =
+                all.extension_names().filter(|&name| name != ash::khr::push_descriptor::NAME);
+            Features::none()
+                .float64(all.has_float64())
+                .timeline_semaphores(all.has_timeline_semaphores())
+                .extensions(names)
+        };
+        let engine =
+            Engine::new(|all| choose(if checks_bounds() { unpushed(all) } else { all })).unwrap();
         Self { _silence: Silence(engine.messages.clone()), engine }
     }
 
@@ -106,13 +115,13 @@ pub(crate) fn builder(restrict: impl FnOnce(Restrictions) -> Restrictions) -> Co
     if std::env::var_os("VKARRAY_TEST_AS_GPU").is_some() {
         base = base.staged_transfers().kind(DeviceKind::DiscreteGpu);
     }
-    // The bounds checks mistake one pushed descriptor for another.
     if checks_bounds() {
         base = base.without_push_descriptors();
     }
     Context::builder().restrict(restrict(base))
 }
 
+/// Those checks mistake one pushed descriptor for another, so none is pushed then.
 pub(crate) fn checks_bounds() -> bool {
     std::env::var_os("VKARRAY_TEST_BOUNDS").is_some()
 }
