@@ -64,7 +64,10 @@ fn main() -> Result<()> {
             let start = Instant::now();
             x.reduce(operation, axis).and_then(|_| gpu.sync()).map(|()| start.elapsed())
         };
-        let growth = median(21, || time(&large))?.div_duration_f64(median(21, || time(&small))?);
+        // Taking turns keeps the smaller input out of the cache, and the machine's noise out of the ratio.
+        let turn = |_| Ok(time(&large)?.div_duration_f64(time(&small)?));
+        let mut ratios = (0..21).map(turn).collect::<Result<Vec<_>>>()?;
+        let growth = *ratios.select_nth_unstable_by(10, f64::total_cmp).1;
         let before = gpu.counters();
         time(&large)?;
         let scratch = (gpu.counters() - before).scratch_bytes as f64 / (4 * large.len()) as f64;
