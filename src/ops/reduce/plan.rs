@@ -40,8 +40,9 @@ impl Regime {
         let is_short = reduced <= tuning.across_rows;
         let mostly_across =
             outputs > tuning::FEW_OUTPUTS && (kept_axis.stride < reduced_axis.stride || is_short);
-        // The launcher folds the lines of a plain matrix until they do.
-        let fills_quads = kept_axis.extent == outputs || kept_axis.extent >= 4;
+        // The launcher folds the lines of a plain matrix into full quads, if it has four parts or more.
+        let fills_quads = (kept_axis.extent == outputs || kept_axis.extent >= 4)
+            && reduced >= 4 * tuning::MIN_PART;
         match self {
             Self::Columns => across(tuning, geometry),
             Self::ShortRows if is_short => across(tuning, geometry),
