@@ -175,7 +175,7 @@ fn read_header(file: &mut impl Read) -> Result<NpyHeader, Cause> {
 fn check_header(text: &str) -> Result<(), Cause> {
     // The parser's time doubles with each level. A plain array has only its dict and its shape.
     if text.matches(['{', '[', '(']).count() > 2 {
-        let cause = "its header is nested, as for a structured dtype";
+        let cause = "its header is nested, so its dtype is structured or the file is damaged";
         return Err(format!("{cause}; save one real or bool array instead").into());
     }
     let shape = text.split(['(', '[']).nth(1).and_then(|rest| rest.split([')', ']']).next());
