@@ -26,7 +26,7 @@ impl Device {
             vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP).query_count(2);
         // SAFETY: the queue family has timestamps.
         let create = || unsafe { self.handles.device.create_query_pool(&info, None) };
-        let raw = self.pool.making_room(|| create().map_err(failed("vkCreateQueryPool")))?;
+        let raw = self.attempt(|| create().map_err(failed("vkCreateQueryPool")))?;
         let stopwatch = Arc::new(Stopwatch { raw, handles: self.handles.clone() });
         self.enqueue(&[Command::Timestamp(stopwatch.clone(), 0)])?;
         run()?;
@@ -34,11 +34,11 @@ impl Device {
         self.sync()?;
         let mut ticks = [0u64; 2];
         let (device, flags) = (&self.handles.device, vk::QueryResultFlags::TYPE_64);
-        self.stream.noting_loss(self.pool.making_room(|| {
+        self.attempt(|| {
             // SAFETY: both have been written.
             unsafe { device.get_query_pool_results(raw, 0, &mut ticks, flags) }
                 .map_err(failed("vkGetQueryPoolResults"))
-        }))?;
+        })?;
         let elapsed = ticks[1].wrapping_sub(ticks[0]) & u64::MAX >> (64 - bits);
         Ok(Duration::from_nanos((elapsed as f64 * f64::from(period)) as u64))
     }
