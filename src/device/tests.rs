@@ -1,6 +1,6 @@
 use super::*;
 
-#[path = "../../tests/suite/faulty_driver.rs"]
+#[path = "../../tests/suite/support/faulty_driver.rs"]
 mod faulty_driver;
 
 type Messages = Arc<Mutex<Vec<String>>>;

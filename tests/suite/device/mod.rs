@@ -1,0 +1,7 @@
+//! Memory, limits, queues and faults of the device.
+
+mod faults;
+mod limits;
+mod sequences;
+mod sizes;
+mod threads;

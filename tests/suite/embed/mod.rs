@@ -1,0 +1,4 @@
+//! The library on a host's device.
+
+mod embedding;
+mod wrapping;

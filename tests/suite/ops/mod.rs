@@ -1,0 +1,19 @@
+//! What the built-in operations compute.
+
+mod accuracy;
+mod autodiff;
+mod axes;
+mod casts;
+mod combinatorics;
+mod conformance;
+mod division;
+mod dtypes;
+mod exact;
+mod functions;
+mod fusion;
+mod known_faults;
+mod partials;
+mod programs;
+mod views;
+mod walks;
+mod writes;

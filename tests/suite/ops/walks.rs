@@ -1,0 +1,88 @@
+//! The shortcuts that the launcher takes through memory, each on the layouts that lead to it.
+
+use crate::support::{Gpu, assert_conforms, floats, read, restricted};
+use vkarray::{Array, DType, DeviceKind, Slice};
+
+fn as_cpu() -> Gpu {
+    restricted(|r| r.kind(DeviceKind::Cpu))
+}
+
+/// Small integers with a long period, `skip` elements into their buffer, and their values.
+fn pattern(gpu: &Gpu, skip: usize, shape: &[usize], dtype: DType) -> (Array, Vec<f64>) {
+    let len = skip + shape.iter().product::<usize>();
+    let values: Vec<_> = (0..len).map(|i| (i * i % 251 % 13) as u8).collect();
+    let flat = gpu.vector(&values).cast(dtype).eval().unwrap();
+    let view = flat.slice(0, skip as isize..).unwrap().reshape(shape).unwrap();
+    (view, values[skip..].iter().map(|&value| value.into()).collect())
+}
+
+/// Transposed operands are walked in strips, and wide columns in lockstep.
+#[test]
+fn strips_and_lockstep_reach_every_element() {
+    let gpu = as_cpu();
+    for shape @ [rows, columns] in [[32, 16], [77, 19], [21, 100_003], [9001, 257]] {
+        let x = gpu.indices(shape).cast(DType::I32).eval().unwrap();
+        let element = |row, column| (row * columns + column) as i64;
+        let flipped = x.slice(0, Slice::from(..).step(-1)).unwrap().transpose();
+        let expected =
+            (0..columns).flat_map(|column| (0..rows).rev().map(move |row| element(row, column)));
+        assert!(read::<i64>(flipped.cast(DType::I64).eval()).into_iter().eq(expected), "{shape:?}");
+        let sums =
+            (0..columns).map(|column| (0..rows).map(|row| element(row, column)).sum::<i64>());
+        assert!(read::<i64>(x.sum(0)).into_iter().eq(sums), "{shape:?}");
+    }
+}
+
+#[test]
+fn quads_are_cut_out_at_every_offset() {
+    let gpu = as_cpu();
+    for (dtype, skip) in itertools::iproduct!([DType::U8, DType::F16, DType::F32], 1..8) {
+        for len in [5, 6, 7, 8, 61] {
+            let (x, values) = pattern(&gpu, skip, &[len], dtype);
+            assert_eq!(floats(&x.copy().unwrap()), values, "{len} of {dtype} at {skip}");
+        }
+    }
+}
+
+#[test]
+fn interleaved_rows_are_told_apart() {
+    let gpu = as_cpu();
+    for (rows, columns) in itertools::iproduct!([64, 65, 66, 67], 2..=4) {
+        let (x, values) = pattern(&gpu, 4, &[rows, columns], DType::F32);
+        let sums: Vec<f64> = values.chunks(columns).map(|row| row.iter().sum()).collect();
+        assert_eq!(floats(&x.sum(1).unwrap()), sums);
+        assert_conforms(&gpu.request("argmax").operand(&x).reduce(1));
+    }
+}
+
+#[test]
+fn folded_lines_keep_their_columns_whatever_is_left_over() {
+    for range in [u64::MAX, 100_000] {
+        let gpu = restricted(|r| r.kind(DeviceKind::Cpu).max_binding_range(range));
+        for (rows, columns) in itertools::iproduct!(20_000..20_004, [2, 3, 37]) {
+            let (x, values) = pattern(&gpu, 0, &[rows, columns], DType::F32);
+            let sum = |column| values.iter().skip(column).step_by(columns).sum::<f64>();
+            assert!(floats(&x.sum(0).unwrap()).into_iter().eq((0..columns).map(sum)));
+        }
+        let (x, _) = pattern(&gpu, 0, &[9001, 3], DType::F32);
+        assert_conforms(&gpu.request("mean_var").operand(&x * 2.0).reduce(0));
+    }
+}
+
+#[test]
+fn a_large_transposed_result_is_stored_in_strips() {
+    let gpu = as_cpu();
+    for (operation, shape) in
+        [("sum", [37, 1, 18]), ("argmin", [48, 3, 21]), ("mean_var", [35, 4, 16])]
+    {
+        let (x, _) = pattern(&gpu, 0, &shape, DType::F16);
+        assert_conforms(&gpu.request(operation).operand(x.transpose()).reduce(1));
+    }
+}
+
+/// lavapipe is handed pairs of words as doubles, of which these are the ones that arithmetic changes.
+#[test]
+fn moving_keeps_the_bits_of_subnormals_and_signalling_nans() {
+    let words = [1u32, 0, 1, 0x7ff0_0000, 7, 0x8000_0000, 0, 0xfff4_0000];
+    assert_eq!(read::<u32>(as_cpu().vector(&words).copy()), words);
+}

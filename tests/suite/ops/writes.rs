@@ -1,0 +1,73 @@
+//! Writing into existing arrays and views.
+
+use crate::support::{floats, gpu, read};
+use vkarray::{DType, Reduce, Slice};
+
+#[test]
+fn writing_every_other_narrow_element_leaves_its_neighbours() {
+    let gpu = gpu();
+    for dtype in [DType::U8, DType::F16] {
+        for algorithm in ["broadcast-wide", "broadcast-narrow"] {
+            let x = gpu.full(7, [20_001], dtype).unwrap();
+            let odd = x.slice(0, Slice::from(1..).step(2)).unwrap();
+            gpu.request("add")
+                .operand(&odd)
+                .operand(2)
+                .algorithm(algorithm)
+                .run_into(&odd)
+                .unwrap();
+            assert!(
+                floats(&x).iter().enumerate().all(|(i, &v)| v == [7.0, 9.0][i % 2]),
+                "{dtype} {algorithm}"
+            );
+        }
+    }
+}
+
+#[test]
+fn host_data_goes_into_any_view_in_order_with_other_calls() {
+    let gpu = gpu();
+    let x = gpu.zeros([2, 3], DType::U8).unwrap();
+    let earlier = x.sum(..).unwrap();
+    x.transpose().write(&[1u8, 2, 3, 4, 5, 6]).unwrap();
+    x.index(0, 1).unwrap().slice(0, ..2).unwrap().write(&[8u8, 9]).unwrap();
+    assert_eq!(read::<u8>(Ok(x)), [1, 3, 5, 8, 9, 6]);
+    assert_eq!(read::<u64>(Ok(earlier)), [0]);
+}
+
+#[test]
+fn an_update_in_place_allocates_nothing() {
+    let gpu = gpu();
+    let (x, row) = (gpu.full(6, [2, 2], DType::F32).unwrap(), gpu.vector(&[1.0f32, 3.0]));
+    let before = gpu.counters();
+    x.div_in_place(&row).and(x.sub_in_place(1)).and(x.mul_in_place(&x)).unwrap();
+    assert_eq!((gpu.counters() - before).allocations, 0);
+    assert_eq!(read::<f32>(Ok(x)), [25.0, 1.0, 25.0, 1.0]);
+}
+
+#[test]
+fn overlap_acts_as_if_the_inputs_were_copied_first() {
+    let gpu = gpu();
+    let x = gpu.arange(0, 100_000, 1, DType::I32).unwrap();
+    x.assign(x.slice(0, Slice::from(..).step(-1)).unwrap()).unwrap();
+    assert!(read::<i32>(Ok(x.clone())).into_iter().eq((0..100_000).rev()));
+    x.sub_in_place(x.index(0, 0).unwrap()).unwrap();
+    assert!(read::<i32>(Ok(x)).into_iter().eq((-99_999..=0).rev()));
+
+    let square = gpu.array(&[1.0f32, 2.0, 3.0, 4.0], [2, 2]).unwrap();
+    square.sum_into(Reduce::over(1), &square.index(0, 1).unwrap()).unwrap();
+    assert_eq!(read::<f32>(Ok(square)), [1.0, 2.0, 3.0, 7.0]);
+}
+
+#[test]
+fn threads_share_a_context() {
+    let gpu = gpu();
+    let work = |thread: i32| {
+        let x = gpu.full(thread, [1000], DType::I32).unwrap();
+        for round in 1..=100 {
+            x.add_in_place(1).unwrap();
+            assert_eq!(read::<i64>(x.sum(..)), [1000 * i64::from(thread + round)]);
+        }
+    };
+    std::thread::scope(|scope| (0..8).for_each(|thread| drop(scope.spawn(move || work(thread)))));
+}

@@ -1,0 +1,207 @@
+//! Validated contexts, and the settings that `scripts/test` varies:
+//!
+//! - `VKARRAY_TEST_SAMPLE=N` runs a seeded one in N of the cases of each long test.
+//! - `VKARRAY_TEST_THOROUGH=1` gives each algorithm more calls.
+//! - `VKARRAY_TEST_AS_GPU=1` stages all transfers and chooses algorithms as for a discrete GPU.
+//! - `VKARRAY_TEST_BOUNDS=1` says that the layer checks the kernels' accesses.
+
+#[path = "../../../examples/engine/mod.rs"]
+pub(crate) mod engine;
+mod events;
+pub(crate) mod faulty_driver;
+
+use engine::Engine;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Deref;
+use std::sync::{Arc, Mutex};
+use vkarray::embed::Features;
+use vkarray::extend::Shader;
+use vkarray::{
+    Array, Context, ContextBuilder, DeviceKind, Element, Error, Request, Restrictions, Result,
+};
+
+/// A context that fails the test if the layer has said anything by the time it is closed.
+pub(crate) struct Gpu {
+    context: Context,
+    _silence: Silence,
+}
+
+struct Silence(Arc<Mutex<Vec<String>>>);
+
+impl Drop for Silence {
+    fn drop(&mut self) {
+        let mut messages = self.0.lock().unwrap();
+        // To check bounds, the layer turns features on, and warns that it has.
+        messages.retain(|message| {
+            !(checks_bounds() && message.contains("validation is adjusting settings"))
+        });
+        let messages = messages.join("\n");
+        if std::thread::panicking() {
+            eprintln!("{messages}");
+        } else {
+            assert!(messages.is_empty(), "the validation layer said:\n{messages}");
+        }
+    }
+}
+
+impl Deref for Gpu {
+    type Target = Context;
+
+    fn deref(&self) -> &Context {
+        &self.context
+    }
+}
+
+impl Gpu {
+    pub(crate) fn vector<T: Element>(&self, values: &[T]) -> Array {
+        self.array(values, [values.len()]).unwrap()
+    }
+
+    pub(crate) fn algorithms(&self, operation: &str) -> Vec<String> {
+        self.registry().algorithms(operation).unwrap().into_iter().map(str::to_owned).collect()
+    }
+}
+
+pub(crate) fn gpu() -> Gpu {
+    restricted(|none| none)
+}
+
+pub(crate) fn restricted(restrict: impl FnOnce(Restrictions) -> Restrictions) -> Gpu {
+    let messages = Arc::new(Mutex::new(Vec::new()));
+    let log = messages.clone();
+    let report = move |message: &str| log.lock().unwrap().push(message.to_owned());
+    let context = builder(restrict).validation_layer(report).build().unwrap();
+    Gpu { context, _silence: Silence(messages) }
+}
+
+/// As a CPU driver, and as a GPU.
+pub(crate) fn both_kinds() -> [Gpu; 2] {
+    [DeviceKind::Cpu, DeviceKind::DiscreteGpu].map(|kind| restricted(|r| r.kind(kind)))
+}
+
+/// A host's device, which fails the test if the layer has said anything by the time it is destroyed.
+pub(crate) struct Host {
+    pub(crate) engine: Arc<Engine>,
+    _silence: Silence,
+}
+
+impl Host {
+    pub(crate) fn new(choose: impl FnOnce(Features) -> Features) -> Self {
+        let unpushed = |all: Features| {
+            let names =
+                all.extension_names().filter(|&name| name != ash::khr::push_descriptor::NAME);
+            Features::none()
+                .float64(all.has_float64())
+                .timeline_semaphores(all.has_timeline_semaphores())
+                .extensions(names)
+        };
+        let engine =
+            Engine::new(|all| choose(if checks_bounds() { unpushed(all) } else { all })).unwrap();
+        Self { _silence: Silence(engine.messages.clone()), engine }
+    }
+
+    pub(crate) fn adopt(&self) -> Context {
+        builder(|none| none).adopt(self.engine.lend().unwrap()).build().unwrap()
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        assert!(
+            std::thread::panicking() || Arc::strong_count(&self.engine) == 1,
+            "something holds the engine"
+        );
+    }
+}
+
+pub(crate) fn builder(restrict: impl FnOnce(Restrictions) -> Restrictions) -> ContextBuilder {
+    events::listen();
+    let mut base = Restrictions::new();
+    if std::env::var_os("VKARRAY_TEST_AS_GPU").is_some() {
+        base = base.staged_transfers().kind(DeviceKind::DiscreteGpu);
+    }
+    if checks_bounds() {
+        base = base.without_push_descriptors();
+    }
+    Context::builder().restrict(restrict(base))
+}
+
+/// Those checks mistake one pushed descriptor for another, so none is pushed then.
+pub(crate) fn checks_bounds() -> bool {
+    std::env::var_os("VKARRAY_TEST_BOUNDS").is_some()
+}
+
+/// Compiles GLSL as a build script would.
+pub(crate) fn shader(source: &str) -> &'static Shader {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("test.comp"), source).unwrap();
+    vkarray_build::Shaders::new(folder.path())
+        .include("glsl/include")
+        .compile_into(folder.path())
+        .unwrap();
+    let spirv = std::fs::read(folder.path().join("test.spv")).unwrap().leak();
+    // SAFETY: the tests' shaders end and stay inside their bindings. One leaves its operand on
+    // purpose, for the guard elements beside it.
+    Box::leak(Box::new(unsafe { Shader::new("test", spirv) }))
+}
+
+fn seeded_hash(key: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    (key, std::env::var("VKARRAY_TEST_SEED").ok()).hash(&mut hasher);
+    hasher.finish()
+}
+
+/// A seed for the case `key`, which `VKARRAY_TEST_SEED` changes.
+pub(crate) fn seed(key: impl Hash) -> u64 {
+    seeded_hash(key) % 1_000_000
+}
+
+/// Whether this run's sample has the case `key`.
+pub(crate) fn sampled(key: impl Hash) -> bool {
+    let one_in = std::env::var("VKARRAY_TEST_SAMPLE").map_or(1, |n| n.parse().unwrap());
+    seeded_hash((key, "sample")).is_multiple_of(one_in)
+}
+
+/// Nearly every call builds a pipeline, so that more of them would take too long for every run.
+pub(crate) fn is_thorough() -> bool {
+    std::env::var_os("VKARRAY_TEST_THOROUGH").is_some()
+}
+
+/// The result with `algorithm` pinned, unless that refuses the call.
+pub(crate) fn pinned(request: &Request<'_>, algorithm: &str) -> Option<Array> {
+    match request.clone().algorithm(algorithm).run() {
+        Err(Error::UnsuitableAlgorithm { .. }) => None,
+        result => Some(result.unwrap()),
+    }
+}
+
+#[track_caller]
+pub(crate) fn read<T: Element>(array: Result<Array>) -> Vec<T> {
+    array.unwrap().to_vec().unwrap()
+}
+
+/// The elements, whatever their dtype.
+#[track_caller]
+pub(crate) fn floats(array: &Array) -> Vec<f64> {
+    array.to_scalars().unwrap().into_iter().map(|value| value.to_f64()).collect()
+}
+
+/// Equal, with NaN equal to itself.
+#[track_caller]
+pub(crate) fn assert_same(actual: Result<Array>, expected: &[f64]) {
+    assert_eq!(format!("{:?}", floats(&actual.unwrap())), format!("{expected:?}"));
+}
+
+/// Runs `request`, and holds each element to the host reference.
+#[track_caller]
+pub(crate) fn assert_conforms(request: &Request<'_>) {
+    let (expected, result) = (request.reference().unwrap(), request.run().unwrap());
+    let actual = result.to_scalars().unwrap();
+    assert_eq!(actual.len(), expected.len());
+    for (index, (actual, expected)) in actual.into_iter().zip(expected).enumerate() {
+        assert!(
+            expected.admits(actual, result.dtype()),
+            "{request:?}: element {index} is {actual}, not {expected:?}"
+        );
+    }
+}
