@@ -1,4 +1,4 @@
-"""Draws the output of the `cliffs` example, a panel for each dtype, and names the worst point.
+"""Draws the output of the `cliffs` program, a panel for each dtype, and names the worst point.
 
 Usage: cliff_chart.py < cliffs.csv > cliffs.svg
 """
