@@ -2,43 +2,28 @@
 //! for that, but it then has no memory, so no context can run on it. `scripts/amd_check.py` runs this,
 //! and reads what RADV prints.
 
+#[path = "../../../tests/suite/support/listener.rs"]
+mod listener;
+
 use ash::vk;
+use listener::Listener;
 use std::error::Error;
 use std::sync::Mutex;
 use tracing::field::{Field, Visit};
-use tracing::{Event, Metadata, Subscriber, span};
 use vkarray::{Accuracy, Context, DType, DeviceKind, Reduce, Restrictions};
 
 static LINKED: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
 
 /// Keeps the SPIR-V that the library's trace events carry.
-struct Listener;
+#[derive(Clone, Copy)]
+struct Keeper;
 
-impl Visit for Listener {
+impl Visit for Keeper {
     fn record_bytes(&mut self, _: &Field, spirv: &[u8]) {
         LINKED.lock().unwrap().push(spirv.to_vec());
     }
 
     fn record_debug(&mut self, _: &Field, _: &dyn std::fmt::Debug) {}
-}
-
-impl Subscriber for Listener {
-    fn enabled(&self, _: &Metadata<'_>) -> bool {
-        true
-    }
-
-    fn event(&self, event: &Event<'_>) {
-        event.record(&mut Self);
-    }
-
-    fn new_span(&self, _: &span::Attributes<'_>) -> span::Id {
-        span::Id::from_u64(1)
-    }
-
-    fn record(&self, _: &span::Id, _: &span::Record<'_>) {}
-    fn record_follows_from(&self, _: &span::Id, _: &span::Id) {}
-    fn enter(&self, _: &span::Id) {}
-    fn exit(&self, _: &span::Id) {}
 }
 
 /// The name and the first kernel of each call.
@@ -70,7 +55,7 @@ fn link() -> vkarray::Result<Vec<(String, Vec<u8>)>> {
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    tracing::subscriber::set_global_default(Listener)?;
+    tracing::subscriber::set_global_default(Listener(Keeper))?;
     let (kernels, stage) = (link()?, vk::ShaderStageFlags::COMPUTE);
     let storage = vk::DescriptorSetLayoutBinding::default()
         .descriptor_type(vk::DescriptorType::STORAGE_BUFFER)

@@ -1,21 +1,22 @@
 //! Listens to the library's `tracing` events, and puts every linked module through `spirv-val`.
 
+use super::listener::Listener;
 use std::cell::RefCell;
 use std::fmt::{Debug, Write as _};
 use std::io::Write as _;
 use std::process::{Command, Stdio};
 use tracing::field::{Field, Visit};
-use tracing::{Event, Metadata, Subscriber, span};
 
 thread_local! {
     static LOG: RefCell<String> = const { RefCell::new(String::new()) };
 }
 
-struct Listener;
+#[derive(Clone, Copy)]
+struct Log;
 
 pub(crate) fn listen() {
     static ONCE: std::sync::Once = std::sync::Once::new();
-    ONCE.call_once(|| tracing::subscriber::set_global_default(Listener).unwrap());
+    ONCE.call_once(|| tracing::subscriber::set_global_default(Listener(Log)).unwrap());
 }
 
 fn spirv_val(spirv: &[u8]) -> bool {
@@ -29,7 +30,7 @@ fn spirv_val(spirv: &[u8]) -> bool {
     child.wait().unwrap().success()
 }
 
-impl Visit for Listener {
+impl Visit for Log {
     fn record_bytes(&mut self, field: &Field, spirv: &[u8]) {
         assert!(spirv_val(spirv), "spirv-val refused a linked module");
         self.record_debug(field, &"valid");
@@ -38,25 +39,6 @@ impl Visit for Listener {
     fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
         LOG.with_borrow_mut(|log| write!(log, "{field}={value:?} ").unwrap());
     }
-}
-
-impl Subscriber for Listener {
-    fn event(&self, event: &Event<'_>) {
-        event.record(&mut Self);
-    }
-
-    fn enabled(&self, _: &Metadata<'_>) -> bool {
-        true
-    }
-
-    fn new_span(&self, _: &span::Attributes<'_>) -> span::Id {
-        span::Id::from_u64(1)
-    }
-
-    fn record(&self, _: &span::Id, _: &span::Record<'_>) {}
-    fn record_follows_from(&self, _: &span::Id, _: &span::Id) {}
-    fn enter(&self, _: &span::Id) {}
-    fn exit(&self, _: &span::Id) {}
 }
 
 #[test]

@@ -9,6 +9,7 @@
 pub(crate) mod engine;
 mod events;
 pub(crate) mod faulty_driver;
+mod listener;
 
 use engine::Engine;
 use std::hash::{DefaultHasher, Hash, Hasher};
