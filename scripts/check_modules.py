@@ -12,7 +12,7 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parent.parent
 SOURCE = ROOT / "src"
 # The one `unsafe` outside src/device/: the constructor of shaders from other crates.
-CONSTRUCTOR = (SOURCE / "fusion" / "shader.rs", ["unsafe", "fn", "new"])
+CONSTRUCTOR = (SOURCE / "link" / "shader.rs", ["unsafe", "fn", "new"])
 
 TOKEN = re.compile(
     r"""(?P<skipped> //[^\n]* | /\*.*?\*/

@@ -32,16 +32,18 @@ compile_error!("the kernels read narrow elements out of little-endian words");
 
 // A module uses only those above it.
 mod dtype;
+mod envelope;
 mod error;
 mod layout;
-mod sealed;
 
 mod device;
 
-mod fusion;
+mod link;
+mod program;
 
 mod launch;
 
+mod dispatch;
 mod registry;
 
 mod ops;
@@ -60,12 +62,13 @@ pub use array::{
     Sequence,
 };
 pub use device::{Capabilities, Counters, DeviceKind, Restrictions};
+pub use dispatch::{Decision, Explanation};
 pub use dtype::{DType, Element, Scalar};
 pub use error::{Error, Result};
 pub use half::{bf16, f16};
 pub use launch::Accuracy;
 pub use layout::{Axes, Layout, MAX_RANK, Slice};
-pub use registry::{Decision, Explanation, Extension, Registry, Timing};
+pub use registry::{Extension, Registry, Timing};
 
 /// Working inside an engine that already owns a Vulkan device.
 ///
@@ -143,16 +146,18 @@ pub mod embed {
 /// # Ok::<(), vkarray::Error>(())
 /// ```
 pub mod extend {
-    pub use crate::fusion::{Estimate, Function, Shader, Typing};
+    pub use crate::dispatch::Encoder;
     pub use crate::launch::{
         Accumulator, Direction, Geometry, Input, Kernel, MergedAxis, Operand, Usage, Variant, Walk,
     };
     pub use crate::layout::AxisSet;
+    pub use crate::link::Shader;
     pub use crate::ops::elementwise::{add_function, functions};
     pub use crate::ops::reduce::{Statistic, add_accumulator, add_prefixed_accumulator};
+    pub use crate::program::{Estimate, Function, Typing};
     pub use crate::registry::{
-        Algorithm, AlgorithmBuilder, Autodiff, Call, Centre, Encoder, Guarantees, Kind, Operation,
-        Options, Preparation, Reason, Score, Suitability, Validator,
+        Algorithm, AlgorithmBuilder, Autodiff, Call, Centre, Guarantees, Kind, Operation, Options,
+        Preparation, Reason, Score, Suitability, Validator,
     };
 }
 

@@ -1,5 +1,5 @@
 #version 450
-// The steps of conversions between dtypes, which src/fusion/cast.rs chains. None needs a 64-bit or
+// The steps of conversions between dtypes, which src/link/cast.rs chains. None needs a 64-bit or
 // 16-bit type on the device. Floats round to nearest, ties to even, once. A float that is out of an
 // integer's range saturates, and NaN becomes zero.
 

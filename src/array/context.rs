@@ -1,9 +1,10 @@
 //! A device with its registry.
 
 use crate::device::{Capabilities, Counters, Device, HostDevice, Restrictions, Settings, lock};
+use crate::dispatch::Encoder;
 use crate::error::Result;
 use crate::launch::{Accuracy, Launcher};
-use crate::registry::{Encoder, Extension, Registry};
+use crate::registry::{Extension, Registry};
 use std::sync::{Arc, Mutex};
 
 /// An open Vulkan device, with the operations and algorithms that run on it. Clones share it, and

@@ -3,12 +3,13 @@
 use super::trace::{Origin, Watchers};
 use super::{Array, Context};
 use crate::device::Buffer;
+use crate::dispatch::Explanation;
 use crate::dtype::{DType, Element, Scalar};
 use crate::error::{Error, Result};
-use crate::fusion::{Function, MAX_ARITY, Term};
 use crate::launch::Operand;
 use crate::layout::{Shape, broadcast};
-use crate::registry::{Autodiff, Explanation, MAP, Options};
+use crate::program::{Function, MAX_ARITY, Term};
+use crate::registry::{Autodiff, MAP, Options};
 use smallvec::SmallVec;
 use std::sync::Arc;
 

@@ -4,9 +4,9 @@ use super::expr::{Step, Tree};
 use super::{Context, Expr};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
-use crate::fusion::{MAX_ARITY, Node};
 use crate::launch::{Input, Operand, Storage};
 use crate::layout::Layout;
+use crate::program::{MAX_ARITY, Node};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 

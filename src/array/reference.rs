@@ -3,9 +3,9 @@
 use super::{Array, Context, Request};
 use crate::dtype::Scalar;
 use crate::error::{Error, Result};
-use crate::fusion::Estimate;
 use crate::launch::{Operand, Storage};
 use crate::layout::Layout;
+use crate::program::Estimate;
 use crate::registry::{Call, Kind};
 
 /// The host holds about a hundred bytes for each element.

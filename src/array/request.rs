@@ -1,10 +1,11 @@
 //! Calling an operation by its name.
 
 use super::{Array, Context, Expr, Origin, Reduce};
+use crate::dispatch::Explanation;
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
 use crate::launch::{Input, Operand, Variant};
-use crate::registry::{Autodiff, Explanation, Kind, Options};
+use crate::registry::{Autodiff, Kind, Options};
 use smallvec::SmallVec;
 use std::time::Duration;
 

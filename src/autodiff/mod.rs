@@ -16,11 +16,10 @@
 
 mod backward;
 mod forward;
-mod functions;
 mod graph;
 mod inputs;
 mod rule;
-mod statistics;
+mod rules;
 
 pub use inputs::Inputs;
 pub use rule::{Rule, Site, add_rule};

@@ -1,7 +1,7 @@
 //! Derivative rules, and what they are told.
 
 use super::graph::{Graph, operation, reshaped};
-use super::{functions, statistics};
+use super::rules::{elementwise, reduce};
 use crate::array::{Array, Expr, Origin, Reduce, Step, Tree};
 use crate::error::{Error, Result};
 use crate::launch::Operand;
@@ -230,11 +230,11 @@ impl Graph {
             Some(rule) => Some(if forward { &rule.forward } else { &rule.backward }
                 .as_ref()
                 .ok_or_else(no_rule)?(site, seed)?),
-            None if functions::is_piecewise_constant(name, site.position) => None,
+            None if elementwise::is_piecewise_constant(name, site.position) => None,
             None if function.is_some() => {
-                Some(functions::product(name, site, seed).ok_or_else(no_rule)?)
+                Some(elementwise::product(name, site, seed).ok_or_else(no_rule)?)
             }
-            None => Some(statistics::product(name, site, seed)?.ok_or_else(no_rule)?),
+            None => Some(reduce::product(name, site, seed)?.ok_or_else(no_rule)?),
         };
         let skips = site.kind == Shape::Reduction && site.options.skip_nan;
         Ok(product.map(|product| match site.kind {

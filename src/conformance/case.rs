@@ -2,9 +2,9 @@
 
 use super::{Check, data::Data};
 use crate::dtype::DType;
-use crate::fusion::Function;
 use crate::layout::MAX_RANK;
 use crate::ops::elementwise::functions;
+use crate::program::Function;
 use crate::registry::Kind;
 use fastrand::Rng;
 use std::fmt;

@@ -5,10 +5,10 @@ use super::case::{Case, Form, Leaf, Reduction};
 use crate::array::{Array, Context, Expr, Reduce, Request};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
-use crate::fusion::Estimate;
 use crate::launch::Accuracy;
 use crate::layout::Slice;
 use crate::ops::elementwise::functions;
+use crate::program::Estimate;
 use crate::registry::Kind;
 use fastrand::Rng;
 

@@ -2,8 +2,8 @@
 
 use super::capabilities::Identity;
 use super::{failed, handles::Handles};
+use crate::envelope::Format;
 use crate::error::Result;
-use crate::sealed::Format;
 use ash::vk;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};

@@ -2,7 +2,7 @@
 
 use super::Accuracy;
 use crate::dtype::DType;
-use crate::fusion::{Shader, linked_digest};
+use crate::link::{Shader, linked_digest};
 use smallvec::SmallVec;
 
 /// A shader that defines start, add, merge and finish, and includes `<vkarray/skeletons.glsl>`.

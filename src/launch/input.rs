@@ -3,8 +3,8 @@
 use super::Operand;
 use crate::dtype::DType;
 use crate::error::{Error, Result};
-use crate::fusion::{Function, MAX_ARITY, Node, Program, Term};
 use crate::layout::{Shape, broadcast};
+use crate::program::{Function, MAX_ARITY, Node, Program, Term};
 use smallvec::SmallVec;
 
 /// The elements that a call works on: a function of operands that are broadcast to one shape. The

@@ -5,7 +5,7 @@ use super::tiling::{MAX_DISPATCHES, MAX_WORK};
 use super::{Commands, Launcher, Operand};
 use crate::device::{Binding, Command, Dispatch, PUSHED_PARAMS, Params};
 use crate::error::{Error, Result};
-use crate::fusion::{Recipe, Shader};
+use crate::link::{Recipe, Shader};
 use smallvec::SmallVec;
 use std::ops::Range;
 

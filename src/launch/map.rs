@@ -5,8 +5,8 @@ use super::table::{Roles, Table, count};
 use super::tiling::{Tiling, work};
 use super::{Commands, Direction, Input, Launcher, Operand, Walk};
 use crate::error::{Error, Result};
-use crate::fusion::{Recipe, Shader, built_in, linked_digest};
 use crate::layout::{Axis, AxisSet, Layout, Space};
+use crate::link::{Recipe, Shader, built_in, linked_digest};
 use smallvec::SmallVec;
 
 static MAP: Shader = built_in!("elementwise/map");

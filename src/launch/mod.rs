@@ -31,7 +31,7 @@ pub use walk::{Direction, Walk};
 
 use crate::device::{Capabilities, Command, Device, DeviceKind, Interface, Pipeline, lock};
 use crate::error::Result;
-use crate::fusion::{Dialect, Recipe};
+use crate::link::{Dialect, Recipe};
 use recent::Recent;
 use std::sync::{Arc, Mutex};
 

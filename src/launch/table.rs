@@ -5,8 +5,8 @@ use super::{Commands, Input, Launcher, Operand, Storage};
 use crate::device::{Binding, Command, Dispatch, MAX_PARAMS, PUSHED_PARAMS, Params};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
-use crate::fusion::{Access, Output, Reading, Recipe, Source};
 use crate::layout::{Axis, Space};
+use crate::link::{Access, Output, Reading, Recipe, Source};
 use smallvec::SmallVec;
 
 /// The parts that the axes of a space play in a skeleton.

@@ -1,7 +1,8 @@
 //! How something is computed.
 
-use super::{Call, Encoder, Score, Suitability};
+use super::{Call, Score, Suitability};
 use crate::device::Device;
+use crate::dispatch::Encoder;
 use crate::error::{Error, Result};
 use crate::launch::{Accuracy, Operand, Variant};
 use crate::layout::Layout;
@@ -85,9 +86,9 @@ impl Autodiff {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct Guarantees {
-    pub(super) accuracy: Accuracy,
-    pub(super) autodiff: Autodiff,
-    pub(super) takes_expressions: bool,
+    pub(crate) accuracy: Accuracy,
+    pub(crate) autodiff: Autodiff,
+    pub(crate) takes_expressions: bool,
 }
 
 impl Guarantees {
@@ -109,8 +110,8 @@ impl Guarantees {
 
 /// A call that is being given its memory.
 pub struct Preparation<'p, 'a> {
-    pub(super) call: &'p mut Call<'a>,
-    pub(super) device: &'p Device,
+    pub(crate) call: &'p mut Call<'a>,
+    pub(crate) device: &'p Device,
 }
 
 impl<'a> Preparation<'_, 'a> {
@@ -157,12 +158,12 @@ impl<'a> Preparation<'_, 'a> {
 }
 
 /// Runs one of an algorithm's hooks, turning a panic into an error.
-pub(super) fn guarded<T>(algorithm: &dyn Algorithm, hook: impl FnOnce() -> Result<T>) -> Result<T> {
+pub(crate) fn guarded<T>(algorithm: &dyn Algorithm, hook: impl FnOnce() -> Result<T>) -> Result<T> {
     blaming(|| algorithm, hook)
 }
 
 /// The same for hooks of several algorithms, of which `culprit` names the one that was running.
-pub(super) fn blaming<'a, T>(
+pub(crate) fn blaming<'a, T>(
     culprit: impl FnOnce() -> &'a dyn Algorithm,
     hooks: impl FnOnce() -> Result<T>,
 ) -> Result<T> {

@@ -4,9 +4,9 @@ use super::{Autodiff, Kind, Operation, Reason, Validator};
 use crate::device::Capabilities;
 use crate::dtype::DType;
 use crate::error::{Error, Result};
-use crate::fusion::Estimate;
 use crate::launch::{Accumulator, Accuracy, Geometry, Input, Operand, Reduction, Variant};
 use crate::layout::AxisSet;
+use crate::program::Estimate;
 use smallvec::SmallVec;
 use std::{cell::Cell, cell::OnceCell, fmt};
 
@@ -86,13 +86,13 @@ pub(crate) type Answer = Result<(Accuracy, bool), Reason>;
 /// An operation with its input, its options and its output, on a device.
 #[derive(Clone)]
 pub struct Call<'a> {
-    pub(super) operation: &'a dyn Operation,
+    pub(crate) operation: &'a dyn Operation,
     device: &'a Capabilities,
     input: Input,
     options: &'a Options,
-    pub(super) output: Operand,
-    pub(super) scratch: SmallVec<[Operand; 1]>,
-    pub(super) variant: Variant,
+    pub(crate) output: Operand,
+    pub(crate) scratch: SmallVec<[Operand; 1]>,
+    pub(crate) variant: Variant,
     geometry: OnceCell<Geometry>,
     /// The last answer of [`Self::shared_answer`], with its key.
     answer: Cell<Answer>,
@@ -100,7 +100,7 @@ pub struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    pub(super) fn new(
+    pub(crate) fn new(
         operation: &'a dyn Operation,
         device: &'a Capabilities,
         input: Input,
@@ -182,8 +182,8 @@ impl<'a> Call<'a> {
         &self.scratch
     }
 
-    /// The variant that a profile or a pin chose. [`Encoder::map`](super::Encoder::map) and
-    /// [`Encoder::reduce`](super::Encoder::reduce) apply it.
+    /// The variant that a profile or a pin chose. [`Encoder::map`](crate::extend::Encoder::map) and
+    /// [`Encoder::reduce`](crate::extend::Encoder::reduce) apply it.
     pub fn variant(&self) -> Variant {
         self.variant
     }
@@ -210,22 +210,22 @@ impl<'a> Call<'a> {
         self.operation.reference(self, elements)
     }
 
-    pub(super) fn forget_answers(&mut self) {
+    pub(crate) fn forget_answers(&mut self) {
         self.geometry.take();
         self.answer_key.take();
     }
 
-    pub(super) fn take_input(&mut self) -> Input {
+    pub(crate) fn take_input(&mut self) -> Input {
         self.forget_answers();
         std::mem::replace(&mut self.input, Input::empty())
     }
 
-    pub(super) fn set_input(&mut self, input: Input) {
+    pub(crate) fn set_input(&mut self, input: Input) {
         self.forget_answers();
         self.input = input;
     }
 
-    pub(super) fn reduction<'s>(&'s self, accumulator: &'s Accumulator) -> Reduction<'s> {
+    pub(crate) fn reduction<'s>(&'s self, accumulator: &'s Accumulator) -> Reduction<'s> {
         let Options { axes, skip_nan, .. } = *self.options;
         let centre = self.options.mean.as_ref();
         Reduction { input: &self.input, axes, skip_nan, accumulator, output: &self.output, centre }

@@ -1,6 +1,7 @@
 //! Algorithms made of closures.
 
-use super::{Algorithm, Call, Encoder, Guarantees, Preparation, Score, Suitability};
+use super::{Algorithm, Call, Guarantees, Preparation, Score, Suitability};
+use crate::dispatch::Encoder;
 use crate::error::Result;
 use crate::launch::Variant;
 

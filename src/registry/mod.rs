@@ -2,26 +2,20 @@
 
 mod algorithm;
 mod call;
-mod choice;
 mod class;
 mod closures;
-mod dispatcher;
-mod encoder;
-mod explanation;
 mod operation;
-mod recording;
-mod staging;
 mod suitability;
 mod timings;
 
 pub use algorithm::{Algorithm, Autodiff, Guarantees, Preparation};
+pub(crate) use algorithm::{blaming, guarded};
 pub use call::{Call, Centre, Options};
 pub(crate) use class::{Class, Family, Regime};
 pub use closures::AlgorithmBuilder;
-pub use encoder::Encoder;
-pub use explanation::{Decision, Explanation};
 pub use operation::{Kind, Operation};
 pub use suitability::{Reason, Score, Suitability, Validator};
+pub(crate) use timings::Timed;
 pub use timings::Timing;
 
 use crate::error::{Error, Result};
@@ -43,7 +37,7 @@ pub(crate) const MAP: &str = "map";
 /// ```
 #[derive(Clone)]
 pub struct Registry {
-    entries: FxHashMap<String, Entry>,
+    pub(crate) entries: FxHashMap<String, Entry>,
     /// Sees each call once its algorithm is chosen.
     pub(crate) observer: Option<Observer>,
 }
@@ -68,15 +62,15 @@ impl<F: Fn(&mut Registry) -> Result<()> + Send + Sync + 'static> Extension for F
 }
 
 #[derive(Clone)]
-struct Entry {
-    operation: Arc<dyn Operation>,
+pub(crate) struct Entry {
+    pub(crate) operation: Arc<dyn Operation>,
     /// In the order of registration.
-    algorithms: Vec<Arc<dyn Algorithm>>,
+    pub(crate) algorithms: Vec<Arc<dyn Algorithm>>,
     /// That of each algorithm.
-    top_scores: Vec<Score>,
-    pinned: Option<String>,
-    disabled: Vec<String>,
-    timings: Arc<timings::Timings>,
+    pub(crate) top_scores: Vec<Score>,
+    pub(crate) pinned: Option<String>,
+    pub(crate) disabled: Vec<String>,
+    pub(crate) timings: Arc<timings::Timings>,
     /// What a later module keeps with the operation: its derivative rule.
     attachment: Option<Attachment>,
 }
@@ -230,7 +224,7 @@ impl Registry {
         algorithm::guarded(algorithm, || Ok((algorithm.variants(call), algorithm.digest(call))))
     }
 
-    fn entry(&self, name: &str) -> Result<&Entry> {
+    pub(crate) fn entry(&self, name: &str) -> Result<&Entry> {
         self.entries.get(name).ok_or_else(|| Error::UnknownOperation {
             name: name.to_owned(),
             known: self.operations().into_iter().map(str::to_owned).collect(),
@@ -245,7 +239,7 @@ impl Registry {
 }
 
 impl Entry {
-    fn position(&self, name: &str) -> Result<usize> {
+    pub(crate) fn position(&self, name: &str) -> Result<usize> {
         let found = self.algorithms.iter().position(|algorithm| algorithm.name() == name);
         found.ok_or_else(|| Error::UnknownAlgorithm {
             operation: self.operation.name().to_owned(),

@@ -3,8 +3,8 @@
 use super::{Call, Options};
 use crate::dtype::DType;
 use crate::error::Result;
-use crate::fusion::{Estimate, Function};
 use crate::launch::Input;
+use crate::program::{Estimate, Function};
 
 /// How an operation's result depends on its input, and so how a call may be fused and split.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -48,7 +48,7 @@ impl Reason {
 }
 
 impl<'a> Validator<'a> {
-    pub(super) fn new(call: &'a Call<'a>) -> Self {
+    pub(crate) fn new(call: &'a Call<'a>) -> Self {
         Self { call, verdict: Ok(()) }
     }
 
@@ -137,7 +137,7 @@ impl<'a> Validator<'a> {
         self.verdict.map(|()| score)
     }
 
-    pub(super) fn holds(self) -> bool {
+    pub(crate) fn holds(self) -> bool {
         self.verdict.is_ok()
     }
 

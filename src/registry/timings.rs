@@ -27,14 +27,14 @@ pub struct Timing {
 }
 
 #[derive(Clone)]
-pub(super) struct Timed {
-    pub(super) timing: Timing,
+pub(crate) struct Timed {
+    pub(crate) timing: Timing,
     /// The algorithm's position, unless it is unknown or its code has changed. Only a call can tell.
-    pub(super) position: OnceLock<Option<usize>>,
+    pub(crate) position: OnceLock<Option<usize>>,
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Timings(FxHashMap<Family, Vec<Sized>>);
+pub(crate) struct Timings(FxHashMap<Family, Vec<Sized>>);
 
 /// The wrong candidates first, and then the fastest.
 type Sized = ([u8; 2], Vec<Timed>);
@@ -55,18 +55,18 @@ impl Timing {
 }
 
 impl Timings {
-    pub(super) fn insert(&mut self, class: Class, mut timings: Vec<Timing>) {
+    pub(crate) fn insert(&mut self, class: Class, mut timings: Vec<Timing>) {
         timings.sort_by_key(|timing| timing.time);
         let timed = timings.into_iter().map(|timing| Timed { timing, position: OnceLock::new() });
         self.0.entry(class.family).or_default().push((class.size, timed.collect()));
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     /// Those of the nearest class that is within reach and is `alike`, and its distance in doublings.
-    pub(super) fn nearest(
+    pub(crate) fn nearest(
         &self,
         class: Class,
         alike: impl Fn(&[Timed]) -> bool,
@@ -82,7 +82,7 @@ impl Timings {
     }
 
     /// The algorithms have changed.
-    pub(super) fn forget_positions(&mut self) {
+    pub(crate) fn forget_positions(&mut self) {
         let all = self.0.values_mut().flatten().flat_map(|(_, timed)| timed);
         all.for_each(|timed| timed.position = OnceLock::new());
     }

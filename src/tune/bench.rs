@@ -4,11 +4,12 @@ use super::calls::Sample;
 use crate::array::{Context, gather, reference_at};
 use crate::conformance::POISON;
 use crate::device::Captured;
+use crate::dispatch::Encoder;
 use crate::dtype::Scalar;
 use crate::error::Result;
-use crate::fusion::Estimate;
 use crate::launch::{Input, Operand, Storage, Variant};
-use crate::registry::{Encoder, Options};
+use crate::program::Estimate;
+use crate::registry::Options;
 use fastrand::Rng;
 
 /// The reference is slow, so it gives some of a large call's outputs: as many as have this many

@@ -3,10 +3,10 @@
 use super::{Partial, Settings};
 use crate::array::Context;
 use crate::dtype::DType;
+use crate::envelope::Format;
 use crate::error::Result;
 use crate::launch::Accuracy;
 use crate::layout::{AxisSet, check_shape};
-use crate::sealed::Format;
 use std::sync::Arc;
 
 const FORMAT: Format = Format { name: "the partial statistics", tag: *b"VKAPARTL", version: 1 };

@@ -3,11 +3,11 @@
 use super::{Reduction, ReductionPlan, Shares, fold};
 use crate::device::Command;
 use crate::error::{Error, Result};
-use crate::fusion::{Recipe, States};
 use crate::launch::table::{Roles, Table, divisor, words};
 use crate::launch::tiling::{Tile, Tiling, work};
 use crate::launch::{Commands, Direction, Input, Launcher, Ledger, Operand, Walk};
 use crate::layout::Space;
+use crate::link::{Recipe, States};
 
 /// A ledger is settled by one invocation, which needs all of its loop budget.
 const SETTLING_GROUP: u32 = 64;

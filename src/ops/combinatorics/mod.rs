@@ -2,11 +2,13 @@
 
 mod arrangements;
 
+use crate::dispatch::Encoder;
 use crate::dtype::DType;
 use crate::error::Result;
-use crate::fusion::{Estimate, Shader, built_in};
 use crate::launch::{Input, Kernel, Usage};
-use crate::registry::{AlgorithmBuilder, Call, Encoder, Kind, Operation, Options, Registry, Score};
+use crate::link::{Shader, built_in};
+use crate::program::Estimate;
+use crate::registry::{AlgorithmBuilder, Call, Kind, Operation, Options, Registry, Score};
 use arrangements::Arrangements;
 use std::sync::LazyLock;
 

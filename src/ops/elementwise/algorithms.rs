@@ -3,11 +3,12 @@
 //! are read once into registers.
 
 use super::tuning;
+use crate::dispatch::Encoder;
 use crate::error::Result;
 use crate::launch::{Accuracy, Operand, Variant, Walk, map_digest};
 use crate::ops::kernel_shape::KernelShape;
 use crate::registry::{
-    Algorithm, Autodiff, Call, Encoder, Guarantees, Preparation, Registry, Score, Suitability,
+    Algorithm, Autodiff, Call, Guarantees, Preparation, Registry, Score, Suitability,
 };
 
 #[derive(Clone, Copy, PartialEq)]

@@ -1,8 +1,9 @@
 //! The built-in element functions. Each is also the operation of its name.
 
 use super::reference::{self as host, binary, compare, divmod, extreme, real, unary};
-use crate::fusion::Typing::{Arithmetic, Float, Logic, Order, Predicate, Select};
-use crate::fusion::{Function, Shader, built_in};
+use crate::link::{Shader, built_in};
+use crate::program::Function;
+use crate::program::Typing::{Arithmetic, Float, Logic, Order, Predicate, Select};
 use std::cmp::Ordering;
 use std::convert::identity;
 

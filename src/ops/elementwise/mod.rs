@@ -7,8 +7,8 @@ mod tuning;
 
 use crate::dtype::DType;
 use crate::error::Result;
-use crate::fusion::{Estimate, Function};
 use crate::launch::Input;
+use crate::program::{Estimate, Function};
 use crate::registry::{Call, Kind, MAP, Operation, Options, Registry};
 
 /// `map`, if it has no function.

@@ -3,11 +3,12 @@
 
 use super::plan::Regime;
 use super::tuning;
+use crate::dispatch::Encoder;
 use crate::error::{Error, Result};
 use crate::launch::{Accumulator, Accuracy, Direction, Operand, Variant, Walk};
 use crate::ops::kernel_shape::KernelShape;
 use crate::registry::{
-    Algorithm, Autodiff, Call, Encoder, Guarantees, Options, Preparation, Reason, Registry, Score,
+    Algorithm, Autodiff, Call, Guarantees, Options, Preparation, Reason, Registry, Score,
     Suitability,
 };
 use std::sync::Arc;

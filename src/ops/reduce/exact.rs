@@ -12,8 +12,8 @@
 
 use super::Statistic::{self, Mean, MeanVar, Std, Sum, Var};
 use crate::dtype::DType::{self, F32, F64, I64, U32, U64};
-use crate::fusion::{Shader, built_in};
 use crate::launch::{Accumulator, Accuracy, Ledger, Operand};
+use crate::link::{Shader, built_in};
 use crate::registry::{Call, Centre};
 
 static ELEMENTS: Shader = built_in!("reduce/exact/elements");

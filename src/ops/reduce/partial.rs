@@ -5,8 +5,8 @@ use super::exact::{self, Source, stored_words};
 use super::{Statistic, add_prefixed_accumulator};
 use crate::dtype::DType;
 use crate::error::Result;
-use crate::fusion::Estimate;
 use crate::launch::Input;
+use crate::program::Estimate;
 use crate::registry::{Call, Kind, Operation, Options, Registry};
 
 /// From elements to their ledgers.

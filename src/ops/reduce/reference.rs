@@ -6,9 +6,9 @@ use super::Statistic::{
 };
 use super::rational::Scaled;
 use crate::dtype::{DType, Scalar};
-use crate::fusion::Estimate;
 use crate::launch::Accuracy;
 use crate::ops::elementwise::reference::order;
+use crate::program::Estimate;
 use crate::registry::{Call, Centre};
 use std::cmp::Ordering;
 

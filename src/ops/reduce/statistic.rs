@@ -3,8 +3,9 @@
 use super::exact::{self, Source};
 use crate::dtype::DType::{self, Bool, F64, I64, U64};
 use crate::error::{Error, Result};
-use crate::fusion::{Estimate, Shader, built_in};
 use crate::launch::{Accumulator, Accuracy, Input};
+use crate::link::{Shader, built_in};
+use crate::program::Estimate;
 use crate::registry::{Call, Centre, Kind, Operation, Options, Reason};
 
 /// For f32, and for f64.

@@ -4,13 +4,12 @@
 //! both passes compensated, it meets [`Accuracy::Compensated`].
 
 use super::Statistic;
+use crate::dispatch::Encoder;
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::launch::{Accuracy, Operand};
 use crate::ops::elementwise::functions::SUB;
-use crate::registry::{
-    Algorithm, Autodiff, Call, Centre, Encoder, Guarantees, Options, Score, Suitability,
-};
+use crate::registry::{Algorithm, Autodiff, Call, Centre, Guarantees, Options, Score, Suitability};
 
 pub(super) struct TwoPass;
 

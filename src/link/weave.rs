@@ -1,9 +1,10 @@
 //! Writes the bodies of a skeleton's placeholders. Each is nothing but calls.
 
 use super::linker::{Callee, Linker, Unit, bare};
-use super::{Constants, Node, Program, Shader, built_in, cast};
+use super::{Constants, Shader, built_in, cast};
 use crate::dtype::DType;
 use crate::error::Result;
+use crate::program::{Node, Program};
 use rspirv::dr::{Instruction, Operand::IdRef, Operand::LiteralBit32};
 use rspirv::spirv::{Op, Word};
 use rustc_hash::FxHashMap;

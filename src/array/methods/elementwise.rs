@@ -1,10 +1,10 @@
 //! The operators and the elementwise methods, of both [`Array`] and [`Expr`].
 
-use super::{Array, Expr};
+use crate::array::{Array, Expr};
 use crate::dtype::DType;
 use crate::error::Error;
-use crate::fusion::Function;
 use crate::ops::elementwise::functions::*;
+use crate::program::Function;
 use std::ops;
 
 macro_rules! methods {

@@ -2,9 +2,9 @@
 
 use super::{DIALECTS, bytes_of, shader};
 use crate::error::{Error, Result};
-use crate::fusion::reflect::{Declared, MAX_BUFFERS};
-use crate::fusion::structure::{MAX_BLOCKS, MAX_BYTES, MAX_DEPTH};
-use crate::fusion::{Recipe, Shader};
+use crate::link::reflect::{Declared, MAX_BUFFERS};
+use crate::link::structure::{MAX_BLOCKS, MAX_BYTES, MAX_DEPTH};
+use crate::link::{Recipe, Shader};
 use rspirv::grammar::INSTRUCTION_TABLE;
 use rspirv::spirv::{Decoration, ExecutionMode, MAGIC_NUMBER, Op, StorageClass, Word};
 

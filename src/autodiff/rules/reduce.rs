@@ -1,11 +1,11 @@
 //! The rules of the built-in reductions.
 
-use super::Site;
 use crate::array::Expr;
+use crate::autodiff::Site;
 use crate::error::Result;
 
 /// `seed` times the derivative of a result by each element, if the reduction has a rule.
-pub(super) fn product(name: &str, site: &Site, seed: &Expr) -> Result<Option<Expr>> {
+pub(crate) fn product(name: &str, site: &Site, seed: &Expr) -> Result<Option<Expr>> {
     let result = site.result();
     Ok(Some(match (name, site.plane()) {
         ("sum", _) => seed.clone(),

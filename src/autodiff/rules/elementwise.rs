@@ -1,14 +1,14 @@
 //! The rules of the built-in element functions. A branch that is not taken is selected away, and not
 //! multiplied by zero, so that an infinite seed does not become NaN.
 
-use super::Site;
 use crate::array::Expr;
+use crate::autodiff::Site;
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LN_2, LN_10};
 
 /// The standard normal density at 0.
 const PEAK: f64 = FRAC_2_SQRT_PI * FRAC_1_SQRT_2 / 2.0;
 
-pub(super) fn is_piecewise_constant(name: &str, position: usize) -> bool {
+pub(crate) fn is_piecewise_constant(name: &str, position: usize) -> bool {
     matches!(
         (name, position),
         ("sign" | "floor" | "ceil" | "round" | "trunc" | "floor_div", _) | ("select", 0)
@@ -16,7 +16,7 @@ pub(super) fn is_piecewise_constant(name: &str, position: usize) -> bool {
 }
 
 /// `seed` times the derivative, if the function has a rule.
-pub(super) fn product(name: &str, site: &Site, seed: &Expr) -> Option<Expr> {
+pub(crate) fn product(name: &str, site: &Site, seed: &Expr) -> Option<Expr> {
     let (arguments, result, at) = (site.arguments(), site.result(), site.position());
     let (x, y) = (&arguments[0], arguments.get(1).unwrap_or(&arguments[0]));
     let (own, other) = if at == 0 { (x, y) } else { (y, x) };

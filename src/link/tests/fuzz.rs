@@ -4,8 +4,10 @@
 use super::{DIALECTS, leak, mutate::mutant, shader};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
-use crate::fusion::{Access, Node, Output, Program, Reading, Recipe, Source, States};
-use crate::fusion::{Function, Shader, Typing, built_in};
+use crate::link::{Access, Output, Reading, Recipe, Source, States};
+use crate::link::{Shader, built_in};
+use crate::program::{Function, Typing};
+use crate::program::{Node, Program};
 use std::env;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::process::Command;

@@ -3,9 +3,10 @@
 
 use super::linker::{Callee, Linker, Unit};
 use super::weave::Weaver;
-use super::{Program, Shader, built_in};
+use super::{Shader, built_in};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
+use crate::program::Program;
 use smallvec::{SmallVec, smallvec};
 
 static PARAMS: Shader = built_in!("operand/params");

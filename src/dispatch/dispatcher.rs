@@ -1,13 +1,14 @@
 //! The life of a call: check, cut, choose, prepare, record.
 
-use super::algorithm::guarded;
 use super::choice::{Choice, needs_evaluation};
 use super::staging::stage;
-use super::{Call, Decision, Encoder, Entry, Explanation, Kind, MAP, Options};
+use super::{Decision, Encoder, Explanation};
 use crate::error::{Error, Result};
-use crate::fusion::{Function, Node};
 use crate::launch::{Input, Operand};
 use crate::layout::Layout;
+use crate::program::{Function, Node};
+use crate::registry::guarded;
+use crate::registry::{Call, Entry, Kind, MAP, Options};
 use std::time::{Duration, Instant};
 
 /// Algorithms that call operations deeper than this are calling themselves.

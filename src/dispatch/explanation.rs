@@ -1,8 +1,8 @@
 //! The dispatcher's reasoning, for people.
 
-use super::{Suitability, Timing};
 use crate::error::Error;
 use crate::launch::Variant;
+use crate::registry::{Suitability, Timing};
 use std::fmt;
 
 /// What settled the choice of an algorithm.

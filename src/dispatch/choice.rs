@@ -1,10 +1,11 @@
 //! Chooses a call's algorithm.
 
-use super::algorithm::{blaming, guarded};
-use super::timings::Timed;
-use super::{Algorithm, Call, Class, Decision, Entry, Kind, Reason, Score, Suitability, Timing};
+use super::Decision;
 use crate::error::{Error, Result};
 use crate::launch::{Operand, Variant};
+use crate::registry::Timed;
+use crate::registry::{Algorithm, Call, Class, Entry, Kind, Reason, Score, Suitability, Timing};
+use crate::registry::{blaming, guarded};
 use std::{cell::Cell, sync::Arc};
 
 pub(super) struct Choice<'a> {

@@ -1,8 +1,8 @@
 //! Element functions: their dtype rules, their GLSL, and their references on the host.
 
-use super::Shader;
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
+use crate::link::Shader;
 use std::hash::{Hash, Hasher};
 
 /// The most arguments that a function takes. With an output, that fills the four bindings that
@@ -139,11 +139,11 @@ impl Function {
         self.ulps
     }
 
-    pub(super) fn cost(&self) -> (u32, u32) {
+    pub(crate) fn cost(&self) -> (u32, u32) {
         (self.cost, self.loop_passes)
     }
 
-    pub(super) fn evaluate(&self, arguments: &[Scalar], compute: DType) -> Scalar {
+    pub(crate) fn evaluate(&self, arguments: &[Scalar], compute: DType) -> Scalar {
         (self.reference)(arguments, compute.arithmetic())
     }
 
@@ -221,7 +221,7 @@ impl Function {
     }
 
     /// The shader that implements it for `compute`, and its name there.
-    pub(super) fn symbol(&self, compute: DType) -> Result<(&'static Shader, String)> {
+    pub(crate) fn symbol(&self, compute: DType) -> Result<(&'static Shader, String)> {
         let symbol = match self.typing {
             Typing::Fixed { .. } => self.name.to_owned(),
             _ => format!("{}_{}", self.name, compute.register()),

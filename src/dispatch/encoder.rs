@@ -1,9 +1,10 @@
 //! Where algorithms put their work.
 
-use super::{Call, Options, Registry, recording::Unfilled};
+use super::recording::Unfilled;
 use crate::device::{Capabilities, Command};
 use crate::error::Result;
 use crate::launch::{Accumulator, Commands, Input, Kernel, Launcher, Operand, ReductionPlan, Walk};
+use crate::registry::{Call, Options, Registry};
 use smallvec::SmallVec;
 use std::ffi::{CStr, CString};
 use std::ops::Range;

@@ -1,6 +1,6 @@
 //! The reductions, as methods of both [`Array`] and [`Expr`].
 
-use super::{Array, Expr, Partial, Reduce};
+use crate::array::{Array, Expr, Partial, Reduce};
 use crate::error::Result;
 
 macro_rules! statistics {

@@ -47,12 +47,12 @@ impl Node {
     }
 
     /// The dtype that it has inside a kernel, where arithmetic on half floats is not rounded.
-    pub(super) fn held_as(&self) -> DType {
+    pub(crate) fn held_as(&self) -> DType {
         if matches!(self, Self::Apply { .. }) { self.dtype().arithmetic() } else { self.dtype() }
     }
 
     /// Its cost and its loop passes.
-    pub(super) fn cost(&self) -> (u32, u32) {
+    pub(crate) fn cost(&self) -> (u32, u32) {
         match self {
             Self::Input { .. } => (0, 0),
             Self::Cast { .. } => (1, 0),
@@ -73,7 +73,7 @@ impl Program {
     }
 
     /// The operand that is the table of `node`'s function, if that has one.
-    pub(super) fn table_of(&self, node: &Node) -> Option<u32> {
+    pub(crate) fn table_of(&self, node: &Node) -> Option<u32> {
         let Node::Apply { function, .. } = node else { return None };
         match self.nodes[*node.arguments().get(function.element_arity())? as usize] {
             Node::Input { operand, .. } => Some(operand),

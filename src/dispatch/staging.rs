@@ -1,9 +1,9 @@
 //! Runs the parts of an expression that were cut off, and leaves what one kernel can hold.
 
 use crate::error::Result;
-use crate::fusion::{Function, Node, cut};
 use crate::launch::{Input, Operand};
 use crate::layout::broadcast;
+use crate::program::{Function, Node, cut};
 use rustc_hash::FxHashMap;
 
 /// Hands each cut-off part to `store`, in an order that they can run in, and returns the rest.
@@ -72,7 +72,7 @@ impl Stages<'_> {
                     continue;
                 }
             };
-            part.shape = broadcast(super::MAP, &part.shape, operand.shape())?;
+            part.shape = broadcast(crate::registry::MAP, &part.shape, operand.shape())?;
             part.push_input(operand);
             if self.uses[at as usize] == 0 {
                 self.temporaries.remove(&at);

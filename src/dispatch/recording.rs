@@ -1,9 +1,10 @@
 //! Runs the chosen algorithm's hooks, and keeps what pooled memory held before from showing through.
 
-use super::{Algorithm, Call, Encoder, Preparation};
+use super::Encoder;
 use crate::device::{Buffer, Command};
 use crate::error::{Error, Result};
 use crate::launch::Operand;
+use crate::registry::{Algorithm, Call, Preparation};
 
 /// A new output that no kernel has been given whole.
 #[derive(Clone, Copy, PartialEq)]

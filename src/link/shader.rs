@@ -21,7 +21,7 @@ pub struct Shader {
 /// A `Shader` from `glsl/`.
 macro_rules! built_in {
     ($name:literal) => {
-        $crate::fusion::Shader::trusted(
+        $crate::link::Shader::trusted(
             $name,
             include_bytes!(concat!(env!("OUT_DIR"), "/shaders/", $name, ".spv")),
         )
@@ -42,7 +42,7 @@ macro_rules! include_shader {
 }
 
 /// A parsed module, by id and by name.
-pub(super) struct Index {
+pub(crate) struct Index {
     pub(super) module: dr::Module,
     pub(super) globals: FxHashMap<Word, Instruction>,
     /// Positions in `module.functions`.
@@ -89,7 +89,7 @@ impl Shader {
         })
     }
 
-    pub(super) fn index(&self) -> Result<&Index> {
+    pub(crate) fn index(&self) -> Result<&Index> {
         let index = self.index.get_or_init(|| Index::parse(self.spirv));
         index.as_ref().map_err(|cause| self.invalid(cause))
     }
@@ -134,7 +134,7 @@ impl Index {
         Ok(Self { module, globals, functions, decorations, names, ids })
     }
 
-    pub(super) fn function(&self, name: &str) -> Option<Word> {
+    pub(crate) fn function(&self, name: &str) -> Option<Word> {
         self.ids.get(name).copied().filter(|id| self.functions.contains_key(id))
     }
 

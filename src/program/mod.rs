@@ -1,0 +1,12 @@
+//! Element functions, and an expression as a straight-line program. Nothing here touches a device.
+
+mod cut;
+mod estimate;
+mod function;
+mod nodes;
+
+pub(crate) use cut::cut;
+pub use estimate::Estimate;
+pub use function::{Function, Typing};
+pub(crate) use function::{MAX_ARITY, Term};
+pub(crate) use nodes::{Node, Program};
