@@ -1,7 +1,7 @@
 //! The bounds of the `Fast` level, on the data that breaks the textbook methods. The references are
 //! f64 sums of f32 data, whose own error is a millionth of the bounds.
 
-use crate::support::{floats, gpu, pinned, read, sampled};
+use crate::support::{floats, gpu, pinned, read, thinned};
 use vkarray::DType;
 
 const N: usize = 1 << 22;
@@ -38,10 +38,13 @@ fn check(name: &str, mut element: impl FnMut(usize) -> f32) {
         let x = flat.reshape([rows, columns]).unwrap();
         for (which, operation) in ["sum", "mean", "var", "std"].into_iter().enumerate() {
             let request = gpu.request(operation).operand(&x).reduce(axis as isize);
+            // `mean` and `std` differ from `sum` and `var` only in their last step.
+            let one_in = if ["sum", "var"].contains(&operation) { 2 } else { 8 };
             // `exact.rs` holds the exact ones to more than this.
-            let wanted =
-                |a: &&String| !a.starts_with("exact-") && sampled((name, operation, a, rows));
-            for algorithm in gpu.algorithms(operation).iter().filter(wanted) {
+            let wanted = |a: &&String| {
+                !a.starts_with("exact-") && thinned(one_in, (name, operation, a, rows))
+            };
+            for algorithm in gpu.distinct_algorithms(operation).iter().filter(wanted) {
                 let Some(result) = pinned(&request, algorithm) else { continue };
                 for (actual, truth) in floats(&result).into_iter().zip(&truths) {
                     let (expected, bound) = truth[which];

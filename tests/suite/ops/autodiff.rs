@@ -1,6 +1,6 @@
 //! Derivatives.
 
-use crate::support::{Gpu, assert_same, floats, gpu, sampled, seed, shader};
+use crate::support::{Gpu, assert_same, floats, gpu, is_thorough, sampled, seed, shader, thinned};
 use fastrand::Rng;
 use vkarray::autodiff::{Rule, add_rule, grad, jvp, value_and_grad, vjp};
 use vkarray::conformance::RuleCheck;
@@ -21,7 +21,7 @@ fn every_rule_agrees_with_finite_differences() {
         ["sum", "prod", "mean", "var", "std", "mean_var", "min", "max"].map(|name| (name, 6));
     for (name, cases) in functions.chain(reductions).filter(|&(name, _)| sampled(("rule", name))) {
         RuleCheck::new(name)
-            .cases(cases)
+            .cases(if is_thorough() { cases } else { cases / 2 })
             .seed(seed(name))
             .run(&gpu)
             .unwrap_or_else(|failure| panic!("{failure}"));
@@ -66,7 +66,7 @@ fn random(gpu: &Gpu, rng: &mut Rng, shape: &[usize]) -> Array {
 #[test]
 fn the_modes_agree_with_each_other_and_with_differences_on_random_graphs() {
     let (gpu, mut rng) = (gpu(), Rng::with_seed(seed("graphs")));
-    for case in (0..12).filter(|&case| case == 0 || sampled(("graph", case))) {
+    for case in (0..12).filter(|&case| case == 0 || thinned(3, ("graph", case))) {
         let [inputs, tangents] =
             [(); 2].map(|()| [&[3, 3][..], &[3], &[]].map(|shape| random(&gpu, &mut rng, shape)));
         let function = |inputs: Vec<Array>| random_graph(seed(case), &inputs);

@@ -43,25 +43,27 @@ fn moments(values: &[i64], shape: &[usize], subset: usize) -> Vec<[i64; 3]> {
     totals
 }
 
+/// An algorithm gets one in this many of the shapes, or none. The shapes tell walks apart, and all
+/// accumulators share those, so plain `sum` gets every shape and the rest get a few.
+fn spacing(operation: &str, algorithm: &str) -> Option<usize> {
+    let is_plain = !algorithm.starts_with("exact-") && !algorithm.starts_with("compensated-");
+    match (operation, is_plain) {
+        _ if is_thorough() => Some(1),
+        ("sum", true) => Some(1),
+        ("var", true) => Some(4),
+        // `mean` and `std` differ from `sum` and `var` only in their last step.
+        ("sum", false) | (_, true) => Some(10),
+        (_, false) => None,
+    }
+}
+
 fn check(operation: &str, is_right: impl Fn(f64, [i64; 3]) -> bool) {
     let (gpu, mut rng) = (gpu(), fastrand::Rng::with_seed(4));
-    // The exact algorithms of all four share their skeletons, and are slow to compile.
-    let is_repeat = |name: &str| name.starts_with("exact-") && operation != "sum" && !is_thorough();
-    for algorithm in gpu
-        .algorithms(operation)
-        .iter()
-        .filter(|name| !is_repeat(name) && sampled((operation, name)))
-    {
+    // Twins cost little here, as they get the same calls and so the same pipelines.
+    for algorithm in gpu.algorithms(operation).iter().filter(|name| sampled((operation, name))) {
+        let Some(every) = spacing(operation, algorithm) else { continue };
         let mut taken = 0;
-        // `mean` and `std` differ from `sum` and `var` only in their last step.
-        let every = if is_thorough()
-            || (["sum", "var"].contains(&operation) && !algorithm.starts_with("exact-"))
-        {
-            1
-        } else {
-            4
-        };
-        for &shape in SHAPES.iter().rev().step_by(every) {
+        for &shape in SHAPES.iter().skip(every / 2).step_by(every) {
             let len = shape.iter().product();
             let (values, x): (Vec<i64>, _) = if algorithm.ends_with("virtual") {
                 (vec![3; len], gpu.splat(3, shape, vkarray::DType::F32))

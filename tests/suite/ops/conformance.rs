@@ -1,25 +1,40 @@
-//! Every algorithm of every operation goes through the conformance kit.
+//! Every distinct algorithm of every operation goes through the conformance kit.
 
-use crate::support::{Gpu, gpu, is_thorough, restricted, sampled, seed};
+use crate::support::{Gpu, gpu, is_thorough, restricted, seed, thinned};
 use vkarray::conformance::Check;
 use vkarray::extend::Kind;
 
-/// Runs `cases` calls through each sampled algorithm of the operations that `select` takes.
-fn check_all(gpu: &Gpu, salt: &str, cases: usize, select: impl Fn(&str, Kind) -> bool) {
+/// How much of the kit each algorithm gets.
+#[derive(Clone, Copy)]
+struct Effort {
+    /// The calls in a thorough run. Other runs make a third as many.
+    cases: usize,
+    /// Unless the run is thorough, it takes one in this many algorithms.
+    one_in: u64,
+}
+
+/// Checks the algorithms of the operations that `select` takes.
+fn check(gpu: &Gpu, salt: &str, effort: Effort, select: impl Fn(&str, Kind) -> bool) {
     let registry = gpu.registry();
     let operations = registry
         .operations()
         .into_iter()
         .filter(|&name| select(name, registry.operation(name).unwrap().kind()));
+    // A twin's conditions are its own, and the same for all operations, so two of those test them.
+    let algorithms = |operation| match operation {
+        "add" | "sum" => gpu.algorithms(operation),
+        _ => gpu.distinct_algorithms(operation),
+    };
     let all: Vec<_> = operations
-        .flat_map(|operation| gpu.algorithms(operation).into_iter().map(move |a| (operation, a)))
+        .flat_map(|operation| algorithms(operation).into_iter().map(move |a| (operation, a)))
         .collect();
     assert!(!all.is_empty());
     let mut failures = Vec::new();
-    for (operation, algorithm) in all.iter().filter(|key| sampled((key, salt))) {
+    for (operation, algorithm) in all.iter().filter(|key| thinned(effort.one_in, (key, salt))) {
         // These take five times as long to compile.
-        let cases = if algorithm.starts_with("exact-") { cases.div_ceil(3) } else { cases };
-        let cases = if is_thorough() { cases } else { cases.div_ceil(2) };
+        let cases =
+            if algorithm.starts_with("exact-") { effort.cases.div_ceil(3) } else { effort.cases };
+        let cases = if is_thorough() { cases } else { cases.div_ceil(3) };
         let check = Check::new(operation)
             .algorithm(algorithm)
             .cases(cases)
@@ -27,6 +42,10 @@ fn check_all(gpu: &Gpu, salt: &str, cases: usize, select: impl Fn(&str, Kind) ->
         failures.extend(check.run(gpu).err().map(|failure| failure.to_string()));
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+fn check_all(gpu: &Gpu, salt: &str, cases: usize, select: impl Fn(&str, Kind) -> bool) {
+    check(gpu, salt, Effort { cases, one_in: 1 }, select);
 }
 
 #[test]
@@ -72,7 +91,10 @@ fn tiny_device() -> Gpu {
 
 #[test]
 fn split_reductions() {
-    check_all(&tiny_device(), "split", 2, |_, kind| kind == Kind::Reduction);
+    // All algorithms share one splitter.
+    check(&tiny_device(), "split", Effort { cases: 2, one_in: 3 }, |_, kind| {
+        kind == Kind::Reduction
+    });
 }
 
 #[test]

@@ -139,7 +139,7 @@ fn check_every_algorithm(format: Format, operation: &str) {
 
     rows.iter_mut().for_each(|row| rng.shuffle(row));
     let x = format.upload(&gpu, &rows);
-    let algorithms = gpu.algorithms(operation);
+    let algorithms = gpu.distinct_algorithms(operation);
     for algorithm in algorithms.iter().filter(|name| {
         name.starts_with("exact-") && !name.ends_with("virtual") && sampled((operation, name))
     }) {

@@ -1,7 +1,7 @@
 //! Validated contexts, and the settings that `scripts/test` varies:
 //!
 //! - `VKARRAY_TEST_SAMPLE=N` runs a seeded one in N of the cases of each long test.
-//! - `VKARRAY_TEST_THOROUGH=1` gives each algorithm more calls.
+//! - `VKARRAY_TEST_THOROUGH=1` also runs twins, and gives each algorithm more calls.
 //! - `VKARRAY_TEST_AS_GPU=1` stages all transfers and chooses algorithms as for a discrete GPU.
 //! - `VKARRAY_TEST_BOUNDS=1` says that the layer checks the kernels' accesses.
 
@@ -10,6 +10,7 @@ pub(crate) mod engine;
 mod events;
 pub(crate) mod faulty_driver;
 mod listener;
+mod twins;
 
 use engine::Engine;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -161,6 +162,11 @@ pub(crate) fn seed(key: impl Hash) -> u64 {
 pub(crate) fn sampled(key: impl Hash) -> bool {
     let one_in = std::env::var("VKARRAY_TEST_SAMPLE").map_or(1, |n| n.parse().unwrap());
     seeded_hash((key, "sample")).is_multiple_of(one_in)
+}
+
+/// As [`sampled`], but unless the run is thorough only one in `one_in` of those cases is left.
+pub(crate) fn thinned(one_in: u64, key: impl Hash) -> bool {
+    (is_thorough() || seeded_hash((&key, "thin")).is_multiple_of(one_in)) && sampled(key)
 }
 
 /// Nearly every call builds a pipeline, so that more of them would take too long for every run.
