@@ -1,7 +1,7 @@
 //! One submission: what it runs, and the command buffer of our own that carries it.
 
 use super::{failed, fence::Fence, handles::Handles, pool::Pool};
-use super::{receipts::Receipt, recorder::Recorder, script::Script};
+use super::{list::CommandList, receipts::Receipt, recorder::Recorder};
 use crate::error::Result;
 use ash::vk;
 use std::sync::Arc;
@@ -17,7 +17,7 @@ pub(super) type Signal = (vk::Semaphore, u64);
 pub(super) struct Batch {
     /// Its place in the order of submission, from 1 on.
     pub(super) number: u64,
-    pub(super) script: Script,
+    pub(super) list: CommandList,
     /// A timeline semaphore to wait for first, and its value.
     pub(super) wait: Option<Signal>,
 }
@@ -33,7 +33,7 @@ pub(super) struct Carrier {
 
 impl Batch {
     pub(super) fn is_full(&self) -> bool {
-        self.script.steps().len() >= MAX_COMMANDS || self.script.work() >= MAX_WORK
+        self.list.entries().len() >= MAX_COMMANDS || self.list.work() >= MAX_WORK
     }
 }
 
@@ -96,7 +96,7 @@ impl Carrier {
             device
                 .begin_command_buffer(self.buffer, &once)
                 .map_err(failed("vkBeginCommandBuffer"))?;
-            self.recorder.record(self.buffer, &batch.script, Some(receipt))?;
+            self.recorder.record(self.buffer, &batch.list, Some(receipt))?;
             device.end_command_buffer(self.buffer).map_err(failed("vkEndCommandBuffer"))?;
             self.handles.submit(submit, self.fence.raw)
         }

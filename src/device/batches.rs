@@ -3,7 +3,7 @@
 
 use super::batch::{Batch, Carrier, Signal};
 use super::receipts::{self, Receipts};
-use super::{Tally, fence::Fence, handles::Handles, pool::Pool, script::Script};
+use super::{Tally, fence::Fence, handles::Handles, list::CommandList, pool::Pool};
 use crate::error::{Error, Result};
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -23,7 +23,7 @@ pub(super) struct Batches {
     /// Oldest first. There is more than one only after a failure.
     queued: VecDeque<Batch>,
     in_flight: VecDeque<(Batch, Carrier)>,
-    spare_scripts: Vec<Script>,
+    spare_scripts: Vec<CommandList>,
     spare_carriers: Vec<Carrier>,
     begun: u64,
 }
@@ -59,8 +59,8 @@ impl Batches {
     pub(super) fn open(&mut self) -> &mut Batch {
         if self.queued.back().is_none_or(Batch::is_full) {
             self.begun += 1;
-            let script = self.spare_scripts.pop().unwrap_or_default();
-            self.queued.push_back(Batch { number: self.begun, script, wait: None });
+            let list = self.spare_scripts.pop().unwrap_or_default();
+            self.queued.push_back(Batch { number: self.begun, list, wait: None });
         }
         let last = self.queued.len() - 1;
         &mut self.queued[last]
@@ -102,8 +102,8 @@ impl Batches {
             }
             // SAFETY: its fence is signalled.
             unsafe { carrier.recorder.release() };
-            batch.script.clear();
-            self.spare_scripts.push(batch.script);
+            batch.list.clear();
+            self.spare_scripts.push(batch.list);
             self.spare_carriers.push(carrier);
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! All of Vulkan, and the `unsafe` that it takes.
 //!
-//! The layers above describe work as [`Command`]s, which are plain data. A [`script`] places
+//! The layers above describe work as [`Command`]s, which are plain data. A [`list`] places
 //! their barriers, a [`recorder`] writes it into any command buffer, and the [`stream`] submits ours.
 
 mod batch;
@@ -16,6 +16,7 @@ mod handles;
 mod hazards;
 mod host;
 mod instance;
+mod list;
 mod memory;
 mod physical;
 mod pipeline;
@@ -23,7 +24,6 @@ mod pool;
 mod receipts;
 mod recorder;
 mod recording;
-mod script;
 mod stopwatch;
 mod stream;
 mod submission;

@@ -1,9 +1,9 @@
-//! Writes a script into a command buffer, whoever owns that.
+//! Writes a command list into a command buffer, whoever owns that.
 
 use super::command::Held;
 use super::memory::{Block, Heap};
 use super::{Buffer, Dispatch, MAX_PARAMS, PUSHED_PARAMS, Pipeline};
-use super::{failed, handles::Handles, pool::Pool, receipts::Receipt, script::Script};
+use super::{failed, handles::Handles, list::CommandList, pool::Pool, receipts::Receipt};
 use crate::error::Result;
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
 use smallvec::SmallVec;
@@ -59,16 +59,16 @@ impl Recorder {
         }
     }
 
-    /// Records `script` and then `receipt`, after all that a host has put before them, and before
+    /// Records `list` and then `receipt`, after all that a host has put before them, and before
     /// later commands and reads by the host. After a failure, `target` is untouched.
     ///
     /// # Safety
     /// `target` is being recorded, by this thread alone, outside a render pass. What was recorded
-    /// before has finished. This and the script are kept as they are until `target` has finished or is discarded.
+    /// before has finished. This and the command list are kept as they are until `target` has finished or is discarded.
     pub(super) unsafe fn record(
         &mut self,
         target: vk::CommandBuffer,
-        script: &Script,
+        list: &CommandList,
         receipt: Option<Receipt>,
     ) -> Result<()> {
         // SAFETY: the caller's promise.
@@ -77,7 +77,7 @@ impl Recorder {
             Held::Dispatch(dispatch) => self.prepare(dispatch),
             _ => Ok(Prepared::default()),
         };
-        let prepared = script.steps().iter().map(prepare).collect::<Result<Vec<_>>>()?;
+        let prepared = list.entries().iter().map(prepare).collect::<Result<Vec<_>>>()?;
         let adopted = self.handles.is_adopted();
         let later = if adopted { Stage::ALL_COMMANDS } else { OUR_STAGES };
         // SAFETY: the caller's promise. A receipt is a word of a buffer that outlives all batches.
@@ -85,7 +85,7 @@ impl Recorder {
             if adopted {
                 self.barrier(target, (Stage::ALL_COMMANDS, Access::MEMORY_WRITE), OUR_USES);
             }
-            for ((after_barrier, command), prepared) in script.steps().iter().zip(prepared) {
+            for ((after_barrier, command), prepared) in list.entries().iter().zip(prepared) {
                 if *after_barrier {
                     self.barrier(target, OUR_WRITES, OUR_USES);
                 }
@@ -120,7 +120,7 @@ impl Recorder {
 
     unsafe fn command(&self, target: vk::CommandBuffer, command: &Held, prepared: Prepared) {
         let device = &self.handles.device;
-        // SAFETY: `target` is being recorded, and the script holds all that the command uses. A clear
+        // SAFETY: `target` is being recorded, and the command list holds all that the command uses. A clear
         // is of whole words, and a copy is between two different buffers.
         unsafe {
             match command {
@@ -189,7 +189,7 @@ impl Recorder {
         let (device, point, layout) =
             (&self.handles.device, vk::PipelineBindPoint::COMPUTE, pipeline.layout);
         // SAFETY: the launcher made the bindings and the parameters for this pipeline, within the
-        // device's limits, and the script holds the pipeline and the buffers.
+        // device's limits, and the command list holds the pipeline and the buffers.
         unsafe {
             device.cmd_bind_pipeline(target, point, pipeline.raw);
             match &self.handles.push_descriptors {

@@ -1,7 +1,8 @@
 //! Captured commands in the host's command buffer.
 
 use super::{
-    Buffer, Captured, Command, Device, HostCommandBuffer, lock, recorder::Recorder, script::Script,
+    Buffer, Captured, Command, Device, HostCommandBuffer, list::CommandList, lock,
+    recorder::Recorder,
 };
 use crate::error::{Error, Result};
 use ash::vk::Handle;
@@ -20,7 +21,7 @@ pub struct Recording {
     /// The buffers that it writes, until it has been submitted.
     promised: Mutex<Vec<Buffer>>,
     recorder: Option<Recorder>,
-    _script: Script,
+    _list: CommandList,
     spare: Weak<SpareRecorders>,
 }
 
@@ -44,10 +45,10 @@ impl Device {
         let recorder = lock(&self.spare_recorders).pop();
         let mut recorder =
             recorder.unwrap_or_else(|| Recorder::new(self.handles.clone(), self.pool.clone()));
-        let mut script = Script::default();
-        commands.iter().for_each(|command| script.push(command, &self.tally));
+        let mut list = CommandList::default();
+        commands.iter().for_each(|command| list.push(command, &self.tally));
         // SAFETY: the promises made to `HostCommandBuffer::new`.
-        self.attempt(|| unsafe { recorder.record(Handle::from_raw(target.raw), &script, None) })?;
+        self.attempt(|| unsafe { recorder.record(Handle::from_raw(target.raw), &list, None) })?;
         let promised: Vec<_> = commands.iter().flat_map(Command::written).cloned().collect();
         for buffer in &promised {
             buffer.share();
@@ -57,7 +58,7 @@ impl Device {
             captured: captured.clone(),
             promised: Mutex::new(promised),
             recorder: Some(recorder),
-            _script: script,
+            _list: list,
             spare: Arc::downgrade(&self.spare_recorders),
         })
     }

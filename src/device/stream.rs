@@ -63,7 +63,7 @@ impl Stream {
                 .collect();
             let full = self.with_batches(|batches| {
                 let batch = batches.open();
-                batch.script.push(command, &self.tally);
+                batch.list.push(command, &self.tally);
                 for buffer in &written {
                     buffer.count_write();
                     buffer.block().set_written_by(batch.number);
@@ -125,7 +125,7 @@ impl Stream {
     /// Makes the next command go without its barrier.
     #[cfg(test)]
     pub(super) fn forget_hazards(&self) {
-        self.batches.iter().for_each(|batches| lock(batches).open().script.forget_hazards());
+        self.batches.iter().for_each(|batches| lock(batches).open().list.forget_hazards());
     }
 
     fn submit(&self, number: u64) -> Result<()> {

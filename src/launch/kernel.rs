@@ -1,11 +1,11 @@
 //! Whole kernels, which bring their own `main` or take that of `<vkarray/for_each_index.glsl>`.
 
-use super::table::{is_aliased, words};
+use super::builder::{is_aliased, words};
 use super::tiling::{MAX_DISPATCHES, MAX_WORK};
 use super::{Commands, Launcher, Operand};
 use crate::device::{Binding, Command, Dispatch, PUSHED_PARAMS, Params};
 use crate::error::{Error, Result};
-use crate::link::{Recipe, Shader};
+use crate::link::{KernelSpec, Shader};
 use smallvec::SmallVec;
 use std::ops::Range;
 
@@ -143,11 +143,11 @@ impl Launcher {
             device.max_binding_range(),
         )?;
 
-        let recipe = Recipe {
+        let spec = KernelSpec {
             aliased: is_aliased(&bindings),
-            ..Recipe::new(kernel.shader, "main", kernel.group)
+            ..KernelSpec::new(kernel.shader, "main", kernel.group)
         };
-        let pipeline = self.pipeline(&recipe, operands.len())?;
+        let pipeline = self.pipeline(&spec, operands.len())?;
         if groups == 0 {
             return Ok(());
         }
@@ -182,9 +182,9 @@ impl Launcher {
                 .invalid("it must be a `for_each_index` kernel, with at most 21 parameters"));
         }
         let device = self.capabilities();
-        let mut table = [0; PUSHED_PARAMS];
-        table[INDEXED_HEADER..][..params.len()].copy_from_slice(params);
-        for (offset, operand) in table[3..].iter_mut().zip(operands) {
+        let mut pushed = [0; PUSHED_PARAMS];
+        pushed[INDEXED_HEADER..][..params.len()].copy_from_slice(params);
+        for (offset, operand) in pushed[3..].iter_mut().zip(operands) {
             *offset = operand.binding_offset(device) as u32;
         }
         let most = (MAX_WORK / u64::from(kernel.cost))
@@ -194,8 +194,8 @@ impl Launcher {
         for first in indices.clone().step_by(most as usize) {
             let count = most.min(indices.end - first) as u32;
             let [low, high] = words(first);
-            table[..3].copy_from_slice(&[low, high, count]);
-            self.kernel(kernel, operands, &table, count.div_ceil(kernel.group), commands)?;
+            pushed[..3].copy_from_slice(&[low, high, count]);
+            self.kernel(kernel, operands, &pushed, count.div_ceil(kernel.group), commands)?;
         }
         Ok(())
     }

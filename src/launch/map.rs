@@ -1,12 +1,12 @@
 //! Launches the elementwise skeleton.
 
+use super::builder::{DispatchBuilder, Roles, count};
 use super::strips::in_strips;
-use super::table::{Roles, Table, count};
 use super::tiling::{Tiling, work};
 use super::{Commands, Direction, Input, Launcher, Operand, Walk};
 use crate::error::{Error, Result};
 use crate::layout::{Axis, AxisSet, Layout, Space};
-use crate::link::{Recipe, Shader, built_in, linked_digest};
+use crate::link::{KernelSpec, Shader, built_in, linked_digest};
 use smallvec::SmallVec;
 
 static MAP: Shader = built_in!("elementwise/map");
@@ -52,15 +52,15 @@ impl Launcher {
             for tile in tiling.tiles()? {
                 let (column, lines) = split_column(&tile.space.axes);
                 let roles = Roles { space: &tile.space, outer: &[], lines, column };
-                let mut recipe = Recipe::new(&MAP, "vka_map", walk.group);
-                recipe.constants.push(("VKA_BLOCK", walk.block));
-                let mut table = Table::new(self, recipe, roles, &[]);
-                table.scalar_loads = walk.scalar_loads;
-                table.read(input, output.dtype)?;
-                table.write((output, position), lines, output.dtype, (1, 0))?;
+                let mut spec = KernelSpec::new(&MAP, "vka_map", walk.group);
+                spec.constants.push(("VKA_BLOCK", walk.block));
+                let mut builder = DispatchBuilder::new(self, spec, roles, &[]);
+                builder.scalar_loads = walk.scalar_loads;
+                builder.read(input, output.dtype)?;
+                builder.write((output, position), lines, output.dtype, (1, 0))?;
                 let tasks =
                     (count(lines) * roles.quads(), (walk.group * walk.block) as usize, rounds);
-                table.dispatch(tasks, work(&tile.space, cost), commands)?;
+                builder.dispatch(tasks, work(&tile.space, cost), commands)?;
             }
         }
         Ok(())

@@ -4,14 +4,18 @@
 //! part leaves its state in a slot of scratch, and a second dispatch merges the slots. Where an
 //! output's elements span several tiles, slot 0 carries the total from one tile to the next.
 
+mod accumulator;
 mod fold;
 mod record;
 
+pub use accumulator::Accumulator;
+pub(crate) use accumulator::Ledger;
+
+use super::builder::{Roles, count};
 use super::map::{drop_repeats, split_column};
 use super::strips::in_strips;
-use super::table::{Roles, count};
 use super::tiling::Tiling;
-use super::{Accumulator, Direction, Input, Operand, Walk};
+use super::{Direction, Input, Operand, Walk};
 use crate::device::Capabilities;
 use crate::error::{Error, Result};
 use crate::layout::{Axis, AxisSet, Layout, Shape, Space};

@@ -3,11 +3,11 @@
 use super::{Reduction, ReductionPlan, Shares, fold};
 use crate::device::Command;
 use crate::error::{Error, Result};
-use crate::launch::table::{Roles, Table, divisor, words};
+use crate::launch::builder::{DispatchBuilder, Roles, divisor, words};
 use crate::launch::tiling::{Tile, Tiling, work};
 use crate::launch::{Commands, Direction, Input, Launcher, Ledger, Operand, Walk};
 use crate::layout::Space;
-use crate::link::{Recipe, States};
+use crate::link::{KernelSpec, States};
 
 /// A ledger is settled by one invocation, which needs all of its loop budget.
 const SETTLING_GROUP: u32 = 64;
@@ -94,7 +94,7 @@ impl ReductionPlan<'_> {
             Direction::Repeat => (words(self.repeats as u64), "vka_repeat"),
         };
         let roles = self.roles(space);
-        let mut table = self.table(
+        let mut builder = self.builder(
             launcher,
             entry,
             self.walk,
@@ -106,20 +106,20 @@ impl ReductionPlan<'_> {
         let one_block = self.walk.team == 1
             && shares.steps <= self.walk.block as usize
             && accumulator.ledger.is_none();
-        table.recipe.constants.extend([
+        builder.spec.constants.extend([
             ("VKA_ONE_PART", (shares.parts == 1).into()),
             ("VKA_ONE_BLOCK", one_block.into()),
             ("VKA_LOCKSTEP", self.walk.lockstep.into()),
         ]);
-        table.scalar_loads = self.walk.scalar_loads;
-        table.reads_all_lines = one_block && self.walk.direction == Direction::Across;
+        builder.scalar_loads = self.walk.scalar_loads;
+        builder.reads_all_lines = one_block && self.walk.direction == Direction::Across;
         if self.repeats > 0 {
-            table.read(input, accumulator.input)?;
+            builder.read(input, accumulator.input)?;
         }
         if let Some(positions) = &self.positions {
-            table.recipe.position = Some(table.input(positions, input.operands.len() + 1)?);
+            builder.spec.position = Some(builder.input(positions, input.operands.len() + 1)?);
         }
-        self.deliver(&mut table, roles, target)?;
+        self.deliver(&mut builder, roles, target)?;
 
         let (cost, passes) = self.reduction.cost();
         let team = self.walk.team as usize;
@@ -128,7 +128,7 @@ impl ReductionPlan<'_> {
             _ => self.walk.rounds_of(shares.run / team, passes, true),
         };
         let tasks = (shares.units * shares.parts, self.walk.group as usize / team, rounds);
-        table.dispatch(tasks, work(space, cost), commands)
+        builder.dispatch(tasks, work(space, cost), commands)
     }
 
     fn merge_slots(
@@ -145,7 +145,7 @@ impl ReductionPlan<'_> {
             Roles { space: &tile.space, outer: tile.space.parts().0, lines: &[], column: None };
         let target =
             if tile.last { Target::Output } else { Target::Scratch { scratch, first_state: 0 } };
-        let mut table = self.table(
+        let mut builder = self.builder(
             launcher,
             "vka_merge",
             walk,
@@ -154,11 +154,11 @@ impl ReductionPlan<'_> {
             target,
         )?;
         if tile.last {
-            self.bind_scratch(&mut table, scratch, States::Read)?;
+            self.bind_scratch(&mut builder, scratch, States::Read)?;
         }
-        self.deliver(&mut table, roles, target)?;
+        self.deliver(&mut builder, roles, target)?;
         let tasks = (outputs, (walk.group / walk.team) as usize, walk.rounds_of(slots, 0, true));
-        table.dispatch(tasks, (outputs * slots) as u64, commands)
+        builder.dispatch(tasks, (outputs * slots) as u64, commands)
     }
 
     fn settle(
@@ -173,19 +173,19 @@ impl ReductionPlan<'_> {
         let roles =
             Roles { space: &tile.space, outer: tile.space.parts().0, lines: &[], column: None };
         let (walk, counts) = (Walk::new(SETTLING_GROUP), [outputs as u32, 0, 0]);
-        let mut table =
-            self.table(launcher, "vka_settle", walk, roles, counts, Target::Ledgers(scratch))?;
-        table.recipe.shader = ledger.settle;
+        let mut builder =
+            self.builder(launcher, "vka_settle", walk, roles, counts, Target::Ledgers(scratch))?;
+        builder.spec.shader = ledger.settle;
         if let Some(centre) = self.reduction.centre {
             let centre = Input::from(centre.clone());
-            table.read_from(tile.space.offsets.len() - 1, &centre, centre.dtype().exact())?;
+            builder.read_from(tile.space.offsets.len() - 1, &centre, centre.dtype().exact())?;
         }
-        self.deliver(&mut table, roles, Target::Output)?;
+        self.deliver(&mut builder, roles, Target::Output)?;
         let work = outputs as u64 * u64::from(ledger.words) * SETTLING_WORK;
-        table.dispatch((outputs, SETTLING_GROUP as usize, 1), work, commands)
+        builder.dispatch((outputs, SETTLING_GROUP as usize, 1), work, commands)
     }
 
-    fn table<'t>(
+    fn builder<'t>(
         &self,
         launcher: &'t Launcher,
         entry: &'static str,
@@ -193,11 +193,11 @@ impl ReductionPlan<'_> {
         roles: Roles<'t>,
         [units, steps, run]: [u32; 3],
         target: Target<'_>,
-    ) -> Result<Table<'t>> {
+    ) -> Result<DispatchBuilder<'t>> {
         let accumulator = self.reduction.accumulator;
-        let mut recipe = Recipe::new(accumulator.shader, entry, walk.group);
-        recipe.merges_teams = walk.team > 1;
-        recipe.constants.extend([
+        let mut spec = KernelSpec::new(accumulator.shader, entry, walk.group);
+        spec.merges_teams = walk.team > 1;
+        spec.constants.extend([
             ("VKA_BLOCK", walk.block),
             ("VKA_TEAM", walk.team),
             ("VKA_INTERLEAVED", walk.interleaved.into()),
@@ -206,8 +206,7 @@ impl ReductionPlan<'_> {
             ("VKA_SKIP_NAN", self.reduction.skip_nan.into()),
         ]);
         // The skeleton's own constants must not be overridden.
-        recipe
-            .constants
+        spec.constants
             .extend(accumulator.constants.iter().copied().filter(|c| !c.0.starts_with("VKA_")));
         let (first_state, scratch) = match target {
             Target::Output => (0, None),
@@ -219,23 +218,33 @@ impl ReductionPlan<'_> {
         };
         let ([units, magic], outputs) = (divisor(units as usize), roles.space.counts().0 as u32);
         let own = [units, magic, steps, run, outputs, first_state as u32, accumulator.argument];
-        let mut table = Table::new(launcher, recipe, roles, &own);
+        let mut builder = DispatchBuilder::new(launcher, spec, roles, &own);
         if let Some((scratch, states)) = scratch {
-            self.bind_scratch(&mut table, scratch, states)?;
+            self.bind_scratch(&mut builder, scratch, states)?;
         }
-        Ok(table)
+        Ok(builder)
     }
 
-    fn bind_scratch(&self, table: &mut Table<'_>, scratch: &Operand, states: States) -> Result<()> {
-        table.bindings.push(scratch.bind(scratch.layout.span(), 1, states != States::Read)?.0);
-        table.recipe.states = states;
+    fn bind_scratch(
+        &self,
+        builder: &mut DispatchBuilder<'_>,
+        scratch: &Operand,
+        states: States,
+    ) -> Result<()> {
+        builder.bindings.push(scratch.bind(scratch.layout.span(), 1, states != States::Read)?.0);
+        builder.spec.states = states;
         Ok(())
     }
 
-    fn deliver(&self, table: &mut Table<'_>, roles: Roles<'_>, target: Target<'_>) -> Result<()> {
+    fn deliver(
+        &self,
+        builder: &mut DispatchBuilder<'_>,
+        roles: Roles<'_>,
+        target: Target<'_>,
+    ) -> Result<()> {
         let Reduction { input, accumulator, output, .. } = self.reduction;
         match target {
-            Target::Output => table.write(
+            Target::Output => builder.write(
                 (output, input.operands.len()),
                 roles.outer,
                 accumulator.result,

@@ -4,7 +4,7 @@
 use super::{DIALECTS, leak, mutate::mutant, shader};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
-use crate::link::{Access, Output, Reading, Recipe, Source, States};
+use crate::link::{Access, KernelSpec, OperandKind, Output, Reading, States};
 use crate::link::{Shader, built_in};
 use crate::program::{Function, Typing};
 use crate::program::{Node, Program};
@@ -81,13 +81,13 @@ fn run_batch(batch: usize) {
     assert!((MUTANTS_PER_BATCH / 4..MUTANTS_PER_BATCH).contains(&parsed), "{parsed} parsed");
 }
 
-fn link(recipe: &Recipe) -> [Result<()>; 2] {
-    DIALECTS.map(|dialect| recipe.link(dialect).map(drop))
+fn link(spec: &KernelSpec) -> [Result<()>; 2] {
+    DIALECTS.map(|dialect| spec.link(dialect).map(drop))
 }
 
 fn as_kernel(shader: &'static Shader) -> Vec<Result<()>> {
-    let recipe = Recipe { aliased: true, ..Recipe::new(shader, "main", 64) };
-    link(&recipe).into_iter().chain([shader.declared().map(drop)]).collect()
+    let spec = KernelSpec { aliased: true, ..KernelSpec::new(shader, "main", 64) };
+    link(&spec).into_iter().chain([shader.declared().map(drop)]).collect()
 }
 
 fn as_accumulator(shader: &'static Shader) -> Vec<Result<()>> {
@@ -96,12 +96,12 @@ fn as_accumulator(shader: &'static Shader) -> Vec<Result<()>> {
         ("vka_across", States::Unbound),
         ("vka_merge", States::Read),
     ];
-    let recipes = walks.map(|(entry, states)| Recipe {
+    let specs = walks.map(|(entry, states)| KernelSpec {
         states,
         merges_teams: true,
-        ..with_operands(Recipe::new(shader, entry, 64), &[], DType::F32)
+        ..with_operands(KernelSpec::new(shader, entry, 64), &[], DType::F32)
     });
-    recipes.iter().flat_map(link).chain([shader.state_bytes().map(drop)]).collect()
+    specs.iter().flat_map(link).chain([shader.state_bytes().map(drop)]).collect()
 }
 
 fn as_functions(
@@ -115,12 +115,16 @@ fn as_functions(
     // The cost makes SwiftShader keep its loops, and the table opens the shader a second time.
     let functions = [function(unary, 1).costing(20), function(binary, 2).with_table(dtype)];
     let functions = functions.map(leak);
-    let recipe = with_operands(Recipe::new(&MAP, "vka_map", 64), &functions, dtype);
-    link(&recipe).into_iter().chain(functions.map(Function::check)).collect()
+    let spec = with_operands(KernelSpec::new(&MAP, "vka_map", 64), &functions, dtype);
+    link(&spec).into_iter().chain(functions.map(Function::check)).collect()
 }
 
 /// Reads one input, applies each of `functions` to the result so far, and stores that.
-fn with_operands(mut recipe: Recipe, functions: &[&'static Function], dtype: DType) -> Recipe {
+fn with_operands(
+    mut spec: KernelSpec,
+    functions: &[&'static Function],
+    dtype: DType,
+) -> KernelSpec {
     let mut program = Program::default();
     let table = program.push(Node::Input { operand: 0, dtype });
     let mut last = program.push(Node::Input { operand: 1, dtype });
@@ -128,8 +132,8 @@ fn with_operands(mut recipe: Recipe, functions: &[&'static Function], dtype: DTy
         let arguments = [last, last, table];
         last = program.push(Node::Apply { function, arguments, compute: dtype });
     }
-    let sources = [Source::Table, Source::Buffer(Access::Vector)];
-    recipe.inputs.extend(sources.map(|source| Reading { source, dtype, record: 0 }));
-    recipe.output = Some(Output { result: dtype, dtype, vector: true, record: 0, rank: 1 });
-    Recipe { program: Some((program, dtype)), outer_rank: 1, line_rank: 1, ..recipe }
+    let kinds = [OperandKind::Table, OperandKind::Buffer(Access::Vector)];
+    spec.inputs.extend(kinds.map(|kind| Reading { kind, dtype, record: 0 }));
+    spec.output = Some(Output { result: dtype, dtype, vector: true, record: 0, rank: 1 });
+    KernelSpec { program: Some((program, dtype)), outer_rank: 1, line_rank: 1, ..spec }
 }

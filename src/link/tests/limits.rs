@@ -4,7 +4,7 @@ use super::{DIALECTS, bytes_of, shader};
 use crate::error::{Error, Result};
 use crate::link::reflect::{Declared, MAX_BUFFERS};
 use crate::link::structure::{MAX_BLOCKS, MAX_BYTES, MAX_DEPTH};
-use crate::link::{Recipe, Shader};
+use crate::link::{KernelSpec, Shader};
 use rspirv::grammar::INSTRUCTION_TABLE;
 use rspirv::spirv::{Decoration, ExecutionMode, MAGIC_NUMBER, Op, StorageClass, Word};
 
@@ -139,9 +139,9 @@ fn the_longest_chain_of_calls_links_on_a_small_stack() {
         for id in (FREE..).take(depth - 3).chain([MAIN]) {
             draft.function(id, 2, callee.replace(id));
         }
-        let recipe = Recipe::new(draft.shader(), "main", 1);
+        let spec = KernelSpec::new(draft.shader(), "main", 1);
         let thread = std::thread::Builder::new().stack_size(512 << 10);
-        thread.spawn(move || recipe.link(DIALECTS[0])).unwrap().join().unwrap()
+        thread.spawn(move || spec.link(DIALECTS[0])).unwrap().join().unwrap()
     };
     link(MAX_DEPTH).unwrap();
     assert_refused(link(MAX_DEPTH + 1), "deep");

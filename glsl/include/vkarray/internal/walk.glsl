@@ -15,7 +15,7 @@ layout(constant_id = 105) const bool VKA_RAGGED = true;
 layout(constant_id = 106) const uint VKA_OUTER_AT = 0;
 layout(constant_id = 107) const uint VKA_LINE_AT = 0;
 
-// The first parameters, as src/launch/table.rs writes them.
+// The first parameters, as src/launch/builder.rs writes them.
 const uint VKA_FIRST_GROUP = 0, VKA_TASKS = 1, VKA_REPEAT = 2, VKA_COLUMNS = 3, VKA_QUADS = 4;
 // Those that follow in a reduction.
 const uint VKA_UNITS = 6, VKA_STEPS = 8, VKA_RUN = 9, VKA_OUTPUTS = 10, VKA_FIRST_STATE = 11, VKA_ARGUMENT = 12;

@@ -1,7 +1,7 @@
 //! What a reduction computes, apart from how it walks memory.
 
-use super::Accuracy;
 use crate::dtype::DType;
+use crate::launch::Accuracy;
 use crate::link::{Shader, linked_digest};
 use smallvec::SmallVec;
 

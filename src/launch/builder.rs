@@ -1,4 +1,4 @@
-//! Builds one dispatch of a skeleton: its recipe, its bindings and its table of parameters, in the
+//! Builds one dispatch of a skeleton: its spec, its bindings and its parameters, in the
 //! format that `walk.glsl` and `cursor.glsl` read.
 
 use super::{Commands, Input, Launcher, Operand, Storage};
@@ -6,7 +6,7 @@ use crate::device::{Binding, Command, Dispatch, MAX_PARAMS, PUSHED_PARAMS, Param
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::layout::{Axis, Space};
-use crate::link::{Access, Output, Reading, Recipe, Source};
+use crate::link::{Access, KernelSpec, OperandKind, Output, Reading};
 use smallvec::SmallVec;
 
 /// The parts that the axes of a space play in a skeleton.
@@ -18,10 +18,10 @@ pub(super) struct Roles<'a> {
     pub(super) column: Option<&'a Axis>,
 }
 
-pub(super) struct Table<'a> {
+pub(super) struct DispatchBuilder<'a> {
     launcher: &'a Launcher,
     roles: Roles<'a>,
-    pub(super) recipe: Recipe,
+    pub(super) spec: KernelSpec,
     pub(super) bindings: SmallVec<[Binding; 3]>,
     params: Params,
     pub(super) scalar_loads: bool,
@@ -74,11 +74,11 @@ pub(super) fn divisor(value: usize) -> [u32; 2] {
     [value as u32, (((value.next_power_of_two() - value) << 32) / value + 1) as u32]
 }
 
-impl<'a> Table<'a> {
+impl<'a> DispatchBuilder<'a> {
     /// `own` are the skeleton's own parameters, after those that all skeletons share.
     pub(super) fn new(
         launcher: &'a Launcher,
-        mut recipe: Recipe,
+        mut spec: KernelSpec,
         roles: Roles<'a>,
         own: &[u32],
     ) -> Self {
@@ -87,19 +87,18 @@ impl<'a> Table<'a> {
         params.extend_from_slice(&divisor(roles.quads()));
         params.extend_from_slice(own);
         for (name, axes) in [("VKA_OUTER_AT", roles.outer), ("VKA_LINE_AT", roles.lines)] {
-            recipe.constants.push((name, params.len() as u32));
+            spec.constants.push((name, params.len() as u32));
             // The slowest axis takes what is left, so it needs no divisor.
             params.extend(
                 axes[..axes.len().saturating_sub(1)].iter().flat_map(|axis| divisor(axis.extent)),
             );
         }
-        recipe.constants.push(("VKA_RAGGED", u32::from(!roles.columns().is_multiple_of(4))));
-        (recipe.outer_rank, recipe.line_rank) =
-            (roles.outer.len() as u32, roles.lines.len() as u32);
+        spec.constants.push(("VKA_RAGGED", u32::from(!roles.columns().is_multiple_of(4))));
+        (spec.outer_rank, spec.line_rank) = (roles.outer.len() as u32, roles.lines.len() as u32);
         Self {
             launcher,
             roles,
-            recipe,
+            spec,
             bindings: SmallVec::new(),
             params,
             scalar_loads: false,
@@ -116,9 +115,9 @@ impl<'a> Table<'a> {
     pub(super) fn read_from(&mut self, first: usize, input: &Input, dtype: DType) -> Result<()> {
         for (position, operand) in (first..).zip(&input.operands) {
             let input = self.input(operand, position)?;
-            self.recipe.inputs.push(input);
+            self.spec.inputs.push(input);
         }
-        self.recipe.program = Some((input.program.clone(), dtype));
+        self.spec.program = Some((input.program.clone(), dtype));
         Ok(())
     }
 
@@ -132,11 +131,11 @@ impl<'a> Table<'a> {
             0 => Access::Fixed,
             _ => Access::Gather,
         };
-        let source = match operand.storage {
+        let kind = match operand.storage {
             Storage::Number(value) => {
                 let bits = value.to_bits(dtype);
                 self.params.extend(words(bits).into_iter().take(dtype.size().div_ceil(4)));
-                Source::Number
+                OperandKind::Number
             }
             Storage::Table(_, ref entries) => {
                 let offset = entries.offset() - self.bind(operand, entries.span(), false)?;
@@ -150,12 +149,12 @@ impl<'a> Table<'a> {
                     entries.strides()[0] as u32,
                     entries.len().min(u32::MAX as usize) as u32,
                 ]);
-                Source::Table
+                OperandKind::Table
             }
             Storage::Index => {
                 self.cursor(position, offset - span.start, &[roles.outer, roles.lines]);
                 self.params.extend(words(span.start as u64));
-                Source::Index(access)
+                OperandKind::Index(access)
             }
             _ => {
                 let whole_quads =
@@ -163,10 +162,10 @@ impl<'a> Table<'a> {
                 let offset = offset - self.bind(operand, span, false)?;
                 self.cursor(position, offset, &[roles.outer, roles.lines]);
                 let wider = whole_quads.then(|| self.wider_access(position, offset, dtype));
-                Source::Buffer(wider.flatten().unwrap_or(access))
+                OperandKind::Buffer(wider.flatten().unwrap_or(access))
             }
         };
-        Ok(Reading { source, dtype, record })
+        Ok(Reading { kind, dtype, record })
     }
 
     /// A way to read a quad with fewer loads than one for each element.
@@ -197,7 +196,7 @@ impl<'a> Table<'a> {
         self.cursor(position, offset, &[axes]);
         self.params.push(plane as u32);
         let vector = results == 1 && self.roles.is_vector(position, offset);
-        self.recipe.output =
+        self.spec.output =
             Some(Output { result, dtype: output.dtype, vector, record, rank: axes.len() as u32 });
         Ok(())
     }
@@ -216,9 +215,9 @@ impl<'a> Table<'a> {
             self.bindings.len() as u128,
             device.max_bindings().into(),
         )?;
-        self.recipe.aliased = is_aliased(&self.bindings);
-        self.recipe.spills_params = self.params.len() > PUSHED_PARAMS;
-        let pipeline = self.launcher.pipeline(&self.recipe, self.bindings.len())?;
+        self.spec.aliased = is_aliased(&self.bindings);
+        self.spec.spills_params = self.params.len() > PUSHED_PARAMS;
+        let pipeline = self.launcher.pipeline(&self.spec, self.bindings.len())?;
         let rounds = rounds.min(tasks.div_ceil(per_round));
         (self.params[1], self.params[2]) = (tasks as u32, rounds as u32);
 

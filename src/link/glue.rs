@@ -18,7 +18,7 @@ struct Value {
     kind: Word,
 }
 
-pub(super) struct Weaver<'a> {
+pub(super) struct GlueWriter<'a> {
     linker: &'a mut Linker,
     casts: Unit,
     libraries: FxHashMap<&'static Shader, Unit>,
@@ -27,7 +27,7 @@ pub(super) struct Weaver<'a> {
     body: Vec<Instruction>,
 }
 
-impl<'a> Weaver<'a> {
+impl<'a> GlueWriter<'a> {
     pub(super) fn new(linker: &'a mut Linker) -> Result<Self> {
         let casts = linker.open(&CASTS, Constants::new(), 0)?;
         let uint = linker.type_id(Op::TypeInt, vec![LiteralBit32(32), LiteralBit32(0)]);

@@ -3,14 +3,14 @@
 use rustc_hash::FxHashMap;
 use std::hash::Hash;
 
-pub(super) struct Recent<K, V> {
+pub(super) struct LruCache<K, V> {
     /// With the time of the last use.
     entries: FxHashMap<K, (V, u64)>,
     clock: u64,
     capacity: usize,
 }
 
-impl<K: Eq + Hash, V: Clone> Recent<K, V> {
+impl<K: Eq + Hash, V: Clone> LruCache<K, V> {
     pub(super) fn new(capacity: usize) -> Self {
         Self { entries: FxHashMap::default(), clock: 0, capacity }
     }
@@ -34,16 +34,16 @@ impl<K: Eq + Hash, V: Clone> Recent<K, V> {
 
 #[cfg(test)]
 mod tests {
-    use super::Recent;
+    use super::LruCache;
 
     #[test]
     fn what_is_in_use_outlasts_any_number_of_newcomers() {
-        let mut recent = Recent::new(3);
-        recent.insert(0, 0);
+        let mut cache = LruCache::new(3);
+        cache.insert(0, 0);
         for key in 1..100 {
-            recent.insert(key, key);
-            assert_eq!(recent.get(&0), Some(0));
+            cache.insert(key, key);
+            assert_eq!(cache.get(&0), Some(0));
         }
-        assert!((0..100).filter_map(|key| recent.get(&key)).eq([0, 98, 99]));
+        assert!((0..100).filter_map(|key| cache.get(&key)).eq([0, 98, 99]));
     }
 }

@@ -1,8 +1,8 @@
 //! Everything that decides a kernel's code, and so the key of its pipeline. Numbers, extents and
 //! strides are not part of it: they are parameters.
 
+use super::glue::GlueWriter;
 use super::linker::{Callee, Linker, Unit};
-use super::weave::Weaver;
 use super::{Shader, built_in};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
@@ -49,7 +49,7 @@ pub(crate) enum Access {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Source {
+pub(crate) enum OperandKind {
     Buffer(Access),
     Index(Access),
     Table,
@@ -58,7 +58,7 @@ pub(crate) enum Source {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Reading {
-    pub(crate) source: Source,
+    pub(crate) kind: OperandKind,
     pub(crate) dtype: DType,
     /// Where its parameters start.
     pub(crate) record: u32,
@@ -86,7 +86,7 @@ pub(crate) enum States {
 
 /// Buffers are bound in the order: states, inputs, output.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Recipe {
+pub(crate) struct KernelSpec {
     pub(crate) shader: &'static Shader,
     pub(crate) entry: &'static str,
     pub(crate) group: u32,
@@ -115,11 +115,11 @@ struct Hooks {
 
 impl Reading {
     fn is_bound(&self) -> bool {
-        matches!(self.source, Source::Buffer(_) | Source::Table)
+        matches!(self.kind, OperandKind::Buffer(_) | OperandKind::Table)
     }
 }
 
-impl Recipe {
+impl KernelSpec {
     /// A kernel with no operands yet.
     pub(crate) fn new(shader: &'static Shader, entry: &'static str, group: u32) -> Self {
         Self {
@@ -205,14 +205,14 @@ impl Recipe {
             linker.define("vka_store", &store);
         }
 
-        let mut weaver = Weaver::new(linker)?;
-        weaver.call_each("vka_begin", &hooks.begin);
-        weaver.call_each("vka_seek", &hooks.seek);
-        weaver.call_each("vka_load", &hooks.load);
+        let mut glue = GlueWriter::new(linker)?;
+        glue.call_each("vka_begin", &hooks.begin);
+        glue.call_each("vka_seek", &hooks.seek);
+        glue.call_each("vka_load", &hooks.load);
         if let Some((program, dtype)) = &self.program {
-            weaver.element(program, &values, *dtype)?;
+            glue.element(program, &values, *dtype)?;
         }
-        self.output.map_or(Ok(()), |output| weaver.encode(output.result, output.dtype))
+        self.output.map_or(Ok(()), |output| glue.encode(output.result, output.dtype))
     }
 
     /// Returns the function that gives the input's value at a lane, or a table's at an index.
@@ -224,10 +224,10 @@ impl Recipe {
         hooks: &mut Hooks,
     ) -> Result<Callee> {
         let shader = &INPUT[usize::from(linker.dialect().moves_doubles)];
-        let (access, size) = match input.source {
-            Source::Buffer(access) => (access, (8 * input.dtype.size()).to_string()),
-            Source::Index(access) => (access, "index".to_owned()),
-            Source::Table => {
+        let (access, size) = match input.kind {
+            OperandKind::Buffer(access) => (access, (8 * input.dtype.size()).to_string()),
+            OperandKind::Index(access) => (access, "index".to_owned()),
+            OperandKind::Table => {
                 let unit = open_operand(
                     linker,
                     shader,
@@ -238,7 +238,7 @@ impl Recipe {
                 hooks.begin.push(linker.import(unit, "begin")?);
                 return linker.import(unit, &format!("table_{}", 8 * input.dtype.size()));
             }
-            Source::Number => {
+            OperandKind::Number => {
                 let unit = open_operand(linker, &NUMBER, input.record, self.ranks(), 0)?;
                 let begin = if input.dtype.size() == 8 { "begin_wide" } else { "begin_narrow" };
                 hooks.begin.push(linker.import(unit, begin)?);

@@ -3,25 +3,25 @@
 use super::{Command, Tally, command::Held, hazards::Hazards};
 
 #[derive(Default)]
-pub(super) struct Script {
+pub(super) struct CommandList {
     /// Each with whether a barrier precedes it.
-    steps: Vec<(bool, Held)>,
+    entries: Vec<(bool, Held)>,
     hazards: Hazards,
     work: u64,
 }
 
-impl Script {
+impl CommandList {
     pub(super) fn push(&mut self, command: &Command, tally: &Tally) {
         let accesses = command.bindings().iter().map(|b| (b.buffer.handle(), b.written));
         let barrier = self.hazards.admit(accesses);
         tally.barriers.add(barrier.into());
         tally.dispatches.add(matches!(command, Command::Dispatch(_)).into());
-        self.steps.push((barrier, command.hold()));
+        self.entries.push((barrier, command.hold()));
         self.work += command.work();
     }
 
-    pub(super) fn steps(&self) -> &[(bool, Held)] {
-        &self.steps
+    pub(super) fn entries(&self) -> &[(bool, Held)] {
+        &self.entries
     }
 
     pub(super) fn work(&self) -> u64 {
@@ -29,7 +29,7 @@ impl Script {
     }
 
     pub(super) fn clear(&mut self) {
-        self.steps.clear();
+        self.entries.clear();
         self.hazards.clear();
         self.work = 0;
     }
