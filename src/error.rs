@@ -137,6 +137,9 @@ pub enum Error {
     /// SPIR-V that is malformed, or does not offer what was declared.
     #[error("shader `{name}`: {cause}")]
     InvalidShader { name: &'static str, cause: String },
+    /// A kernel that needs subgroup operations, or more shared memory, than the device has.
+    #[error("shader `{name}` cannot run here: {cause}")]
+    UnsupportedKernel { name: &'static str, cause: String },
 }
 
 impl Error {

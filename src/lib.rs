@@ -146,12 +146,14 @@ pub mod embed {
 /// # Ok::<(), vkarray::Error>(())
 /// ```
 pub mod extend {
+    pub use crate::device::Feature;
     pub use crate::dispatch::Encoder;
     pub use crate::launch::{
-        Accumulator, Direction, Geometry, Input, Kernel, MergedAxis, Operand, Usage, Variant, Walk,
+        Accumulator, Direction, Geometry, Input, Kernel, Launch, Ledger, MergedAxis, Operand,
+        Usage, Variant, Walk, map_digest,
     };
     pub use crate::layout::AxisSet;
-    pub use crate::link::Shader;
+    pub use crate::link::{Needs, Shader, Shortfall};
     pub use crate::ops::elementwise::{add_function, functions};
     pub use crate::ops::reduce::{Statistic, add_accumulator, add_prefixed_accumulator};
     pub use crate::program::{Estimate, Function, Typing};

@@ -1,5 +1,6 @@
 // Writes the output: a whole aligned quad (`vector`), or an element at a time (`scatter`).
-// Its one line stride leads from one result of a reduction to the next.
+// For those, its one line stride leads from one result of a reduction to the next. A linked kernel
+// writes single elements (`put`), and may read them back (`get`).
 
 #include "cursor.glsl"
 #include "units.glsl"
@@ -36,6 +37,15 @@ void write_quad_64(const uint at, const uvec4 low, const uvec4 high) {
     quads[(at >> 1) + 1u] = stored(uvec4(low.z, high.z, low.w, high.w));
 }
 
+Bits read_8(const uint at) { return Bits(words[at >> 2] >> (at % 4u * 8u) & 0xffu, 0); }
+Bits read_16(const uint at) { return Bits(words[at >> 1] >> (at % 2u * 16u) & 0xffffu, 0); }
+Bits read_32(const uint at) { return Bits(words[at], 0); }
+Bits read_64(const uint at) { return Bits(words[2u * at], words[2u * at + 1u]); }
+
+uint address(const VkaPlace outer, const VkaPlace line) {
+    return offset + distance_to(outer, outer_strides) + distance_to(line, line_strides);
+}
+
 uint line_start(const VkaPlace place, const uint plane) {
     return offset + distance_to(place, outer_strides) + plane * line_strides.near.x;
 }
@@ -51,6 +61,12 @@ uint line_start(const VkaPlace place, const uint plane) {
         if (lanes > 1u) write_##size(at + column_stride, Bits(low.y, high.y));                \
         if (lanes > 2u) write_##size(at + 2u * column_stride, Bits(low.z, high.z));           \
         if (lanes > 3u) write_##size(at + 3u * column_stride, Bits(low.w, high.w));           \
+    }                                                                                         \
+    vka_export void put_##size(const VkaPlace outer, const VkaPlace line, const Bits bits) {  \
+        write_##size(address(outer, line), bits);                                             \
+    }                                                                                         \
+    vka_export Bits get_##size(const VkaPlace outer, const VkaPlace line) {                   \
+        return read_##size(address(outer, line));                                             \
     }                                                                                         \
     STORE(vector_##size) {                                                                    \
         if (lanes == 4u) {                                                                    \

@@ -1,5 +1,5 @@
 #version 450
-// The two homes of the parameter table.
+// The two homes of the parameters.
 
 const uint PUSHED = 32;
 
@@ -8,5 +8,5 @@ layout(binding = 0, std140) uniform Spilled { uvec4 spilled[1024]; };
 
 vka_export uint pushed_param(const uint index) { return pushed[index]; }
 
-// For a table that is too long for push constants.
+// For more parameters than push constants hold.
 vka_export uint spilled_param(const uint index) { return spilled[index / 4u][index % 4u]; }

@@ -1,5 +1,6 @@
 //! What a device can do, and how to pretend that it can do less.
 
+use super::{Feature, FeatureSet, Quirks};
 use std::fmt;
 
 /// The sort of a device. It decides which device is opened, and which kernel shapes score well.
@@ -34,11 +35,13 @@ pub struct Capabilities {
     pub(super) name: String,
     pub(super) driver: String,
     pub(super) kind: DeviceKind,
-    pub(super) float64: bool,
+    pub(super) features: FeatureSet,
+    pub(super) quirks: Quirks,
     pub(super) preserves_specials: [bool; 2],
     pub(super) direct_transfers: bool,
     pub(super) subgroup_size: u32,
     pub(super) max_group_size: u32,
+    pub(super) max_shared_memory: u32,
     pub(super) max_groups: u32,
     pub(super) max_bindings: u32,
     pub(super) max_binding_range: u64,
@@ -81,7 +84,22 @@ impl Capabilities {
 
     /// Whether kernels can do f64 arithmetic.
     pub fn has_float64(&self) -> bool {
-        self.float64
+        self.has(Feature::Float64)
+    }
+
+    /// Whether kernels can use `feature`.
+    pub fn has(&self, feature: Feature) -> bool {
+        self.features.contains(feature)
+    }
+
+    /// The optional features that kernels can use.
+    pub fn features(&self) -> impl Iterator<Item = Feature> + use<> {
+        self.features.iter()
+    }
+
+    /// The most bytes of shared memory in a workgroup.
+    pub fn max_shared_memory(&self) -> u32 {
+        self.max_shared_memory
     }
 
     /// The subgroup size that the driver reports. It may run smaller ones.
@@ -119,6 +137,14 @@ impl Capabilities {
         self.memory
     }
 
+    pub(crate) fn feature_set(&self) -> FeatureSet {
+        self.features
+    }
+
+    pub(crate) fn quirks(&self) -> Quirks {
+        self.quirks
+    }
+
     /// A binding starts at a multiple of this, which is also one of the largest quad, 32 bytes.
     pub(crate) fn binding_alignment(&self) -> u64 {
         self.binding_alignment
@@ -136,10 +162,11 @@ impl Capabilities {
 #[must_use]
 pub struct Restrictions {
     kind: Option<DeviceKind>,
-    no_float64: bool,
+    masked: FeatureSet,
     staged: bool,
     pub(super) no_push_descriptors: bool,
     max_group_size: Option<u32>,
+    max_shared_memory: Option<u32>,
     max_groups: Option<u32>,
     max_bindings: Option<u32>,
     max_binding_range: Option<u64>,
@@ -159,7 +186,20 @@ impl Restrictions {
 
     /// Does without f64 arithmetic.
     pub fn without_float64(self) -> Self {
-        Self { no_float64: true, ..self }
+        self.without(Feature::Float64)
+    }
+
+    /// Does without `feature`. Without [`Feature::SubgroupBasic`], all subgroup operations go.
+    pub fn without(self, feature: Feature) -> Self {
+        match feature {
+            Feature::SubgroupBasic => self.without_subgroups(),
+            _ => Self { masked: self.masked.with(feature), ..self },
+        }
+    }
+
+    /// Does without subgroup operations of any kind.
+    pub fn without_subgroups(self) -> Self {
+        Self { masked: self.masked.with(FeatureSet::subgroups()), ..self }
     }
 
     /// Allocates descriptor sets, even where they could be pushed.
@@ -175,6 +215,11 @@ impl Restrictions {
     /// Lowers the invocations per workgroup, to no fewer than 128.
     pub fn max_group_size(self, invocations: u32) -> Self {
         Self { max_group_size: Some(invocations.max(128)), ..self }
+    }
+
+    /// Lowers the shared memory of a workgroup, to no less than the 16 KiB that every device has.
+    pub fn max_shared_memory(self, bytes: u32) -> Self {
+        Self { max_shared_memory: Some(bytes.max(16 << 10)), ..self }
     }
 
     /// Lowers the workgroups per dispatch.
@@ -202,9 +247,10 @@ impl Restrictions {
             *limit = to.map_or(*limit, |to| to.min(*limit));
         }
         device.kind = self.kind.unwrap_or(device.kind);
-        device.float64 &= !self.no_float64;
+        device.features = device.features.without(self.masked);
         device.direct_transfers &= !self.staged;
         lower(&mut device.max_group_size, self.max_group_size);
+        lower(&mut device.max_shared_memory, self.max_shared_memory);
         lower(&mut device.max_groups, self.max_groups);
         lower(&mut device.max_bindings, self.max_bindings);
         lower(&mut device.max_binding_range, self.max_binding_range);

@@ -20,12 +20,21 @@ pub(crate) struct Binding<B = Buffer> {
     pub(crate) written: bool,
 }
 
+/// The workgroups of a dispatch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Groups {
+    Count(u32),
+    /// The last binding is not the kernel's. It is memory of our own that holds the counts along x, y
+    /// and z, within the device's limits.
+    Indirect,
+}
+
 #[derive(Clone)]
 pub(crate) struct Dispatch<B = Buffer> {
     pub(crate) pipeline: Arc<Pipeline>,
     pub(crate) bindings: SmallVec<[Binding<B>; 3]>,
     pub(crate) params: Params,
-    pub(crate) groups: u32,
+    pub(crate) groups: Groups,
     /// Roughly, the simple element operations that it makes.
     pub(crate) work: u64,
     /// For debuggers, if the device takes labels.
@@ -49,6 +58,13 @@ pub(crate) enum Command<B = Buffer> {
 
 /// A command that keeps its memory from being freed, but not from being reused by later work.
 pub(super) type Held = Command<Arc<Block>>;
+
+impl<B> Dispatch<B> {
+    /// The bindings that the kernel has.
+    pub(super) fn descriptors(&self) -> &[Binding<B>] {
+        &self.bindings[..self.bindings.len() - usize::from(self.groups == Groups::Indirect)]
+    }
+}
 
 impl Command {
     pub(crate) fn bindings(&self) -> &[Binding] {

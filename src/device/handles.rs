@@ -32,8 +32,8 @@ impl Handles {
         let queues = [vk::DeviceQueueCreateInfo::default()
             .queue_family_index(queue_family)
             .queue_priorities(&[1.0])];
-        let features =
-            vk::PhysicalDeviceFeatures::default().shader_float64(physical.capabilities.float64);
+        let features = vk::PhysicalDeviceFeatures::default()
+            .shader_float64(physical.capabilities.has_float64());
         // Nobody else has this device, so nobody could make a semaphore for it.
         let needed =
             physical.extensions.iter().filter(|&&name| name != khr::timeline_semaphore::NAME);

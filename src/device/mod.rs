@@ -11,6 +11,7 @@ mod capabilities;
 mod capture;
 mod command;
 mod counters;
+mod feature;
 mod fence;
 mod handles;
 mod hazards;
@@ -21,6 +22,7 @@ mod memory;
 mod physical;
 mod pipeline;
 mod pool;
+mod quirks;
 mod receipts;
 mod recorder;
 mod recording;
@@ -35,14 +37,17 @@ mod validation;
 pub(crate) use buffer::Buffer;
 pub use capabilities::{Capabilities, DeviceKind, Restrictions};
 pub(crate) use capture::Captured;
-pub(crate) use command::{Binding, Command, Dispatch, MAX_PARAMS, PUSHED_PARAMS, Params};
+pub(crate) use command::{Binding, Command, Dispatch, Groups, MAX_PARAMS, PUSHED_PARAMS, Params};
 pub use counters::Counters;
 pub(crate) use counters::Tally;
+pub use feature::Feature;
+pub(crate) use feature::FeatureSet;
 pub use host::{
     Features, HostBuffer, HostCommandBuffer, HostDevice, HostGpu, HostMemory, HostSemaphore,
     MemoryRequest,
 };
 pub(crate) use pipeline::{Interface, Pipeline};
+pub(crate) use quirks::Quirks;
 pub use recording::Recording;
 pub(crate) use transfer::Download;
 pub(crate) use validation::Reporter;

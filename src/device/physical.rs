@@ -1,7 +1,7 @@
 //! What a physical device reports of itself.
 
 use super::capabilities::{Capabilities, DeviceKind, Identity};
-use super::failed;
+use super::{Feature, FeatureSet, Quirks, failed};
 use crate::error::Result;
 use ash::{khr, vk};
 use std::ffi::CStr;
@@ -71,12 +71,14 @@ impl Physical {
             vk::PhysicalDeviceType::CPU => DeviceKind::Cpu,
             _ => DeviceKind::OtherGpu,
         };
+        let quirks = Quirks::of(driver.driver_id);
         let driver = [driver.driver_name_as_c_str().ok(), driver.driver_info_as_c_str().ok()];
         let capabilities = Capabilities {
             name: text(properties.device_name_as_c_str().ok()),
             driver: driver.map(text).join(" ").trim().to_owned(),
             kind,
-            float64: features.shader_float64 == vk::TRUE,
+            features: optional_features(&features, &subgroup),
+            quirks,
             preserves_specials: [
                 floats.shader_signed_zero_inf_nan_preserve_float32 == vk::TRUE,
                 floats.shader_signed_zero_inf_nan_preserve_float64 == vk::TRUE,
@@ -85,6 +87,7 @@ impl Physical {
             subgroup_size: subgroup.subgroup_size,
             max_group_size: (limits.max_compute_work_group_invocations)
                 .min(limits.max_compute_work_group_size[0]),
+            max_shared_memory: limits.max_compute_shared_memory_size,
             max_groups: limits.max_compute_work_group_count[0],
             max_bindings: limits.max_per_stage_descriptor_storage_buffers.min(MAX_BINDINGS),
             max_binding_range: u64::from(limits.max_storage_buffer_range).min(MAX_BINDING_RANGE),
@@ -127,6 +130,28 @@ impl Physical {
             .filter(|(_, family)| family.queue_flags.contains(vk::QueueFlags::COMPUTE))
             .map(|(index, _)| index)
     }
+}
+
+/// Subgroup operations are properties, so unlike f64 they need no enabling.
+fn optional_features(
+    features: &vk::PhysicalDeviceFeatures,
+    subgroup: &vk::PhysicalDeviceSubgroupProperties<'_>,
+) -> FeatureSet {
+    use vk::SubgroupFeatureFlags as Flags;
+    let computes = subgroup.supported_stages.contains(vk::ShaderStageFlags::COMPUTE);
+    let has = |flag| computes && subgroup.supported_operations.contains(flag);
+    let reported = [
+        (Feature::Float64, features.shader_float64 == vk::TRUE),
+        (Feature::SubgroupBasic, has(Flags::BASIC)),
+        (Feature::SubgroupVote, has(Flags::VOTE)),
+        (Feature::SubgroupArithmetic, has(Flags::ARITHMETIC)),
+        (Feature::SubgroupBallot, has(Flags::BALLOT)),
+        (Feature::SubgroupShuffle, has(Flags::SHUFFLE)),
+        (Feature::SubgroupShuffleRelative, has(Flags::SHUFFLE_RELATIVE)),
+        (Feature::SubgroupClustered, has(Flags::CLUSTERED)),
+        (Feature::SubgroupQuad, has(Flags::QUAD)),
+    ];
+    reported.into_iter().filter_map(|(feature, present)| present.then_some(feature)).collect()
 }
 
 pub(super) fn offers(available: &[vk::ExtensionProperties], name: &CStr) -> bool {

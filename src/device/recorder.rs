@@ -2,7 +2,7 @@
 
 use super::command::Held;
 use super::memory::{Block, Heap};
-use super::{Buffer, Dispatch, MAX_PARAMS, PUSHED_PARAMS, Pipeline};
+use super::{Buffer, Dispatch, Groups, MAX_PARAMS, PUSHED_PARAMS, Pipeline};
 use super::{failed, handles::Handles, list::CommandList, pool::Pool, receipts::Receipt};
 use crate::error::Result;
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
@@ -14,7 +14,7 @@ const SETS_PER_POOL: u32 = 64;
 const MAX_KEPT_POOLS: usize = 16;
 /// Enough for every set to have the most bindings that a kernel is given.
 const BUFFERS_PER_POOL: u32 = 32 * SETS_PER_POOL;
-/// A kernel declares the largest table, so that much is bound, and tables overlap.
+/// A kernel declares the most parameters, so that much is bound, and the ranges overlap.
 const PARAMS_RANGE: u64 = 4 * MAX_PARAMS as u64;
 const RING_BYTES: u64 = 4 * PARAMS_RANGE;
 /// The coarsest alignment that a device may ask of a uniform buffer.
@@ -28,6 +28,8 @@ const OUR_STAGES: Stage =
 const OUR_WRITES: Scope = (OUR_STAGES, Access::MEMORY_WRITE);
 const OUR_USES: Scope =
     (OUR_STAGES, Access::from_raw(Access::MEMORY_READ.as_raw() | Access::MEMORY_WRITE.as_raw()));
+/// As a source, our stages already include this earlier one.
+const INDIRECT_READS: Scope = (Stage::DRAW_INDIRECT, Access::INDIRECT_COMMAND_READ);
 
 /// The descriptors and the uniform memory of one command buffer.
 pub(super) struct Recorder {
@@ -35,7 +37,7 @@ pub(super) struct Recorder {
     pool: Arc<Pool>,
     descriptor_pools: Vec<vk::DescriptorPool>,
     sets: u32,
-    /// Uniform memory for long parameter tables, and how much of the last buffer is used.
+    /// Uniform memory for parameters that are too many to push, and how much of the last buffer is used.
     ring: Vec<Buffer>,
     ring_used: u64,
 }
@@ -165,7 +167,7 @@ impl Recorder {
         Prepared { spilled, set }: Prepared,
     ) {
         let pipeline = &dispatch.pipeline;
-        let mut ranges: SmallVec<[_; 4]> = (dispatch.bindings.iter())
+        let mut ranges: SmallVec<[_; 4]> = (dispatch.descriptors().iter())
             .map(|b| vk::DescriptorBufferInfo {
                 buffer: b.buffer.raw,
                 offset: b.offset,
@@ -189,7 +191,8 @@ impl Recorder {
         let (device, point, layout) =
             (&self.handles.device, vk::PipelineBindPoint::COMPUTE, pipeline.layout);
         // SAFETY: the launcher made the bindings and the parameters for this pipeline, within the
-        // device's limits, and the command list holds the pipeline and the buffers.
+        // device's limits, and the command list holds the pipeline and the buffers. Indirect counts
+        // are within the limits too, and in our own memory, which has the usage for them.
         unsafe {
             device.cmd_bind_pipeline(target, point, pipeline.raw);
             match &self.handles.push_descriptors {
@@ -210,7 +213,15 @@ impl Recorder {
                     &vk::DebugUtilsLabelEXT::default().label_name(name),
                 );
             }
-            device.cmd_dispatch(target, dispatch.groups, 1, 1);
+            match dispatch.groups {
+                Groups::Count(groups) => device.cmd_dispatch(target, groups, 1, 1),
+                Groups::Indirect => {
+                    let counts = &dispatch.bindings[dispatch.descriptors().len()];
+                    // Other barriers leave this stage out, as waiting in it is slower.
+                    self.barrier(target, OUR_WRITES, INDIRECT_READS);
+                    device.cmd_dispatch_indirect(target, counts.buffer.raw, counts.offset);
+                }
+            }
             if let Some((labels, _)) = label {
                 labels.cmd_end_debug_utils_label(target);
             }
@@ -223,7 +234,7 @@ impl Recorder {
             self.ring_used = 0;
         }
         let (block, offset) = (self.ring[self.ring.len() - 1].block(), self.ring_used);
-        // SAFETY: the block was idle when taken, and no earlier table reaches this far.
+        // SAFETY: the block was idle when taken, and no earlier parameters reach this far.
         unsafe { block.write(offset, bytemuck::cast_slice(params))? };
         self.ring_used += (4 * params.len() as u64).next_multiple_of(RING_ALIGNMENT);
         Ok(vk::DescriptorBufferInfo { buffer: block.raw, offset, range: PARAMS_RANGE })

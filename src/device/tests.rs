@@ -37,7 +37,7 @@ fn copy_word(device: &Device, from: &Buffer, to: &Buffer) -> Command {
         pipeline,
         bindings,
         params: Params::new(),
-        groups: 1,
+        groups: Groups::Count(1),
         work: 1,
         label: None,
     })

@@ -4,6 +4,7 @@ mod choice;
 mod dispatcher;
 mod encoder;
 mod explanation;
+mod kernels;
 mod recording;
 mod staging;
 

@@ -1,12 +1,14 @@
-//! Builds one dispatch of a skeleton: its spec, its bindings and its parameters, in the
+//! Builds one dispatch of a skeleton or a linked kernel: its spec, its bindings and its parameters, in the
 //! format that `walk.glsl` and `cursor.glsl` read.
 
 use super::{Commands, Input, Launcher, Operand, Storage};
-use crate::device::{Binding, Command, Dispatch, MAX_PARAMS, PUSHED_PARAMS, Params};
+use crate::device::{Binding, Command, Dispatch, Groups, MAX_PARAMS, PUSHED_PARAMS, Params};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::layout::{Axis, Space};
-use crate::link::{Access, KernelSpec, OperandKind, Output, Reading};
+use crate::link::{
+    Access, Elements, KernelSpec, OperandKind, Output, Reading, Root, SlotSpec, Store,
+};
 use smallvec::SmallVec;
 
 /// The parts that the axes of a space play in a skeleton.
@@ -75,49 +77,104 @@ pub(super) fn divisor(value: usize) -> [u32; 2] {
 }
 
 impl<'a> DispatchBuilder<'a> {
-    /// `own` are the skeleton's own parameters, after those that all skeletons share.
+    /// For a skeleton. `own` are its own parameters, after those that all skeletons share.
     pub(super) fn new(
         launcher: &'a Launcher,
-        mut spec: KernelSpec,
+        spec: KernelSpec,
         roles: Roles<'a>,
-        own: &[u32],
+        own: &[&[u32]],
     ) -> Self {
+        let mut builder = Self::bare(launcher, spec, roles);
         // `dispatch` fills in the first three.
-        let mut params = Params::from_slice(&[0, 0, 0, roles.columns() as u32]);
-        params.extend_from_slice(&divisor(roles.quads()));
-        params.extend_from_slice(own);
-        for (name, axes) in [("VKA_OUTER_AT", roles.outer), ("VKA_LINE_AT", roles.lines)] {
-            spec.constants.push((name, params.len() as u32));
-            // The slowest axis takes what is left, so it needs no divisor.
-            params.extend(
-                axes[..axes.len().saturating_sub(1)].iter().flat_map(|axis| divisor(axis.extent)),
-            );
-        }
-        spec.constants.push(("VKA_RAGGED", u32::from(!roles.columns().is_multiple_of(4))));
-        (spec.outer_rank, spec.line_rank) = (roles.outer.len() as u32, roles.lines.len() as u32);
+        builder.push_params(&[0, 0, 0, roles.columns() as u32]);
+        builder.push_params(&divisor(roles.quads()));
+        own.iter().for_each(|params| builder.push_params(params));
+        let (outer_at, line_at) =
+            (builder.push_divisors(roles.outer), builder.push_divisors(roles.lines));
+        builder.spec.constants.extend_from_slice(&[
+            ("VKA_OUTER_AT", outer_at),
+            ("VKA_LINE_AT", line_at),
+            ("VKA_RAGGED", u32::from(!roles.columns().is_multiple_of(4))),
+        ]);
+        builder.take_roles(roles);
+        builder
+    }
+
+    /// With no parameters yet.
+    pub(super) fn bare(launcher: &'a Launcher, spec: KernelSpec, roles: Roles<'a>) -> Self {
+        let (bindings, params) = Default::default();
         Self {
             launcher,
             roles,
             spec,
-            bindings: SmallVec::new(),
+            bindings,
             params,
             scalar_loads: false,
             reads_all_lines: false,
         }
     }
 
-    /// Gives the skeleton the elements of `input` as `dtype`. Its operands are the space's first.
+    pub(super) fn push_params(&mut self, params: &[u32]) {
+        self.params.extend_from_slice(params);
+    }
+
+    /// Adds what takes an index apart into coordinates on `axes`, and says where that starts.
+    pub(super) fn push_divisors(&mut self, axes: &[Axis]) -> u32 {
+        let start = self.params.len() as u32;
+        // The slowest axis takes what is left, so it needs no divisor.
+        for axis in &axes[..axes.len().saturating_sub(1)] {
+            self.push_params(&divisor(axis.extent));
+        }
+        start
+    }
+
+    fn take_roles(&mut self, roles: Roles<'a>) {
+        self.roles = roles;
+        self.spec.operands.outer_rank = roles.outer.len() as u32;
+        self.spec.operands.line_rank = roles.lines.len() as u32;
+    }
+
+    /// Makes the operands that `fill` reads or writes a slot of a linked kernel. The kept axes of
+    /// `space` number its lines, and the reduced ones are those of its index.
+    pub(super) fn add_slot(
+        &mut self,
+        number: u32,
+        space: &'a Space,
+        outer_divisors: u32,
+        fill: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let (record, (outer, lines)) = (self.params.len() as u32, space.parts());
+        self.take_roles(Roles { space, outer, lines, column: None });
+        self.params.push(count(lines) as u32);
+        self.push_divisors(lines);
+        fill(self)?;
+        let operands = std::mem::take(&mut self.spec.operands);
+        self.spec.slots.push(SlotSpec { number, record, outer_divisors, operands });
+        Ok(())
+    }
+
+    /// Gives the kernel the elements of `input` as `dtype`. Its operands are the space's first.
     pub(super) fn read(&mut self, input: &Input, dtype: DType) -> Result<()> {
         self.read_from(0, input, dtype)
     }
 
     /// The same for operands that start at `first` in the space.
     pub(super) fn read_from(&mut self, first: usize, input: &Input, dtype: DType) -> Result<()> {
+        self.read_roots(first, input, [Root::last_of(&input.program, dtype)].into_iter().collect())
+    }
+
+    /// The same for any nodes of its program.
+    pub(super) fn read_roots(
+        &mut self,
+        first: usize,
+        input: &Input,
+        roots: SmallVec<[Root; 2]>,
+    ) -> Result<()> {
         for (position, operand) in (first..).zip(&input.operands) {
             let input = self.input(operand, position)?;
-            self.spec.inputs.push(input);
+            self.spec.operands.inputs.push(input);
         }
-        self.spec.program = Some((input.program.clone(), dtype));
+        self.spec.operands.elements = Elements { program: input.program.clone(), roots };
         Ok(())
     }
 
@@ -195,52 +252,70 @@ impl<'a> DispatchBuilder<'a> {
         let offset = space.offsets[position] - self.bind(output, span, true)?;
         self.cursor(position, offset, &[axes]);
         self.params.push(plane as u32);
-        let vector = results == 1 && self.roles.is_vector(position, offset);
-        self.spec.output =
-            Some(Output { result, dtype: output.dtype, vector, record, rank: axes.len() as u32 });
+        let (vector, rank) =
+            (results == 1 && self.roles.is_vector(position, offset), axes.len() as u32);
+        let store = if vector { Store::Vector(rank) } else { Store::Scatter(rank) };
+        self.spec.operands.output = Some(Output { result, dtype: output.dtype, store, record });
         Ok(())
     }
 
-    /// Runs `tasks` tasks, of which a workgroup takes `per_round` in each of `rounds` rounds.
+    /// Stores values of dtype `result` in the space's first operand, an element at a time.
+    pub(super) fn write_elements(
+        &mut self,
+        output: &Operand,
+        result: DType,
+        store: Store,
+    ) -> Result<()> {
+        let (record, roles) = (self.params.len() as u32, self.roles);
+        let offset = roles.space.offsets[0] - self.bind(output, roles.space.span(0), true)?;
+        self.cursor(0, offset, &[roles.outer, roles.lines]);
+        self.spec.operands.output = Some(Output { result, dtype: output.dtype, store, record });
+        self.spec.aliased |= store == Store::PutAndGet;
+        Ok(())
+    }
+
+    /// Runs `tasks` tasks of a skeleton, of which a workgroup takes `per_round` in each of `rounds`
+    /// rounds.
     pub(super) fn dispatch(
         mut self,
         (tasks, per_round, rounds): (usize, usize, usize),
         work: u64,
         commands: &mut Commands,
     ) -> Result<()> {
-        let device = self.launcher.capabilities();
+        let rounds = rounds.min(tasks.div_ceil(per_round));
+        (self.params[1], self.params[2]) = (tasks as u32, rounds as u32);
+        let max_groups = self.launcher.capabilities().max_groups();
+        let mut groups = tasks.div_ceil(per_round * rounds) as u32;
+        let mut dispatch = self.finish(Groups::Count(max_groups), 0)?;
+        while groups > max_groups {
+            commands.push(Command::Dispatch(dispatch.clone()));
+            dispatch.params[0] += max_groups;
+            groups -= max_groups;
+        }
+        (dispatch.groups, dispatch.work) = (Groups::Count(groups), work);
+        commands.push(Command::Dispatch(dispatch));
+        Ok(())
+    }
+
+    pub(super) fn finish(mut self, groups: Groups, work: u64) -> Result<Dispatch> {
+        let max_bindings = self.launcher.capabilities().max_bindings();
         Error::check_limit("a number of parameters", self.params.len() as u128, MAX_PARAMS as u64)?;
         Error::check_limit(
             "a number of bindings",
             self.bindings.len() as u128,
-            device.max_bindings().into(),
+            max_bindings.into(),
         )?;
-        self.spec.aliased = is_aliased(&self.bindings);
+        self.spec.aliased |= is_aliased(&self.bindings);
         self.spec.spills_params = self.params.len() > PUSHED_PARAMS;
         let pipeline = self.launcher.pipeline(&self.spec, self.bindings.len())?;
-        let rounds = rounds.min(tasks.div_ceil(per_round));
-        (self.params[1], self.params[2]) = (tasks as u32, rounds as u32);
-
-        let groups = tasks.div_ceil(per_round * rounds) as u32;
-        let mut dispatch = Dispatch {
+        Ok(Dispatch {
             pipeline,
             bindings: self.bindings,
             params: self.params,
             groups,
             work,
             label: None,
-        };
-        while dispatch.groups > device.max_groups() {
-            commands.push(Command::Dispatch(Dispatch {
-                groups: device.max_groups(),
-                work: 0,
-                ..dispatch.clone()
-            }));
-            dispatch.params[0] += device.max_groups();
-            dispatch.groups -= device.max_groups();
-        }
-        commands.push(Command::Dispatch(dispatch));
-        Ok(())
+        })
     }
 
     fn bind(

@@ -1,18 +1,14 @@
-//! Whole kernels, which bring their own `main` or take that of `<vkarray/for_each_index.glsl>`.
+//! Kernels that bring their own `main`, or take that of `<vkarray/for_each_index.glsl>`.
 
-use super::builder::{is_aliased, words};
-use super::tiling::{MAX_DISPATCHES, MAX_WORK};
-use super::{Commands, Launcher, Operand};
-use crate::device::{Binding, Command, Dispatch, PUSHED_PARAMS, Params};
+use super::for_each_index::MAX_INDEXED_BUFFERS;
+use crate::device::{Capabilities, Feature, PUSHED_PARAMS};
 use crate::error::{Error, Result};
-use crate::link::{KernelSpec, Shader};
-use smallvec::SmallVec;
-use std::ops::Range;
+use crate::link::{KernelForm, KernelSpec, Needs, Shader};
 
-/// The push constants of `for_each_index.glsl` are the first index, the count, this many offsets,
-/// and then the caller's parameters.
-const INDEXED_BUFFERS: usize = 8;
-const INDEXED_HEADER: usize = 3 + INDEXED_BUFFERS;
+/// The cost of an invocation of a standalone kernel, unless its author states one.
+const INVOCATION_COST: u32 = 100;
+/// The cost of an element of a linked kernel, likewise.
+const ELEMENT_COST: u32 = 10;
 
 /// What a kernel does with a buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,45 +20,46 @@ pub enum Usage {
     Write,
 }
 
-/// A whole compute shader, checked against what its author says of it.
+/// A compute shader with a `main`, checked against what its author says of it.
 ///
-/// It binds storage buffers from binding 0 of set 0 on, and takes its parameters as push constants.
-/// A binding covers its operand, whose first element is at [`Operand::binding_offset`].
+/// A standalone kernel binds storage buffers from binding 0 of set 0 on, and takes its parameters as
+/// push constants. A binding covers its operand, whose first element is at
+/// [`Operand::binding_offset`](super::Operand::binding_offset). A [linked](Self::linked) kernel leaves
+/// all that to the library.
 #[derive(Clone, Debug)]
 pub struct Kernel {
-    shader: &'static Shader,
-    group: u32,
-    buffers: Vec<Usage>,
-    params: usize,
-    indexed: bool,
-    float64: bool,
-    cost: u32,
+    pub(super) shader: &'static Shader,
+    pub(super) form: KernelForm,
+    pub(super) group: u32,
+    pub(super) buffers: Vec<Usage>,
+    pub(super) params: usize,
+    pub(super) cost: u32,
+    constants: Vec<(&'static str, u32)>,
+    needs: Needs,
 }
 
 impl Kernel {
-    /// A kernel with its own `main`, that uses its `buffers` so and has `params` 32-bit words of
-    /// push constants.
+    /// A standalone kernel, that uses its `buffers` so and has `params` 32-bit words of push
+    /// constants.
     ///
     /// # Errors
-    /// [`Error::InvalidShader`] if the SPIR-V is malformed, declares anything else, or needs an
-    /// optional feature other than f64.
+    /// [`Error::InvalidShader`] if the SPIR-V is malformed, declares anything else, or needs a
+    /// capability that is not a [`Feature`].
     pub fn new(shader: &'static Shader, buffers: &[Usage], params: usize) -> Result<Self> {
-        let declared = shader.declared()?;
-        let usage = |&written: &bool| if written { Usage::Write } else { Usage::Read };
-        let found: Vec<_> = declared.written.iter().map(usage).collect();
-        if found != buffers {
-            return Err(shader.invalid(format!("its buffers are {found:?}, not {buffers:?}")));
-        }
-        let words = declared.param_bytes.div_ceil(4) as usize;
-        if words > PUSHED_PARAMS {
-            return Err(shader
-                .invalid(format!("its {words} words of parameters are above {PUSHED_PARAMS}")));
-        }
-        if words != params {
-            return Err(shader.invalid(format!("it has {words} words of parameters, not {params}")));
-        }
-        let (group, indexed, float64) = (declared.group, declared.indexed, declared.float64);
-        Ok(Self { shader, group, buffers: found, params, indexed, float64, cost: 100 })
+        let kernel = Self::as_declared(shader)?;
+        let (found, words) = (&kernel.buffers, kernel.params);
+        let cause = if kernel.form == KernelForm::Linked {
+            "it includes <vkarray/lines.glsl>, so make it with `Kernel::linked`".to_owned()
+        } else if found != buffers {
+            format!("its buffers are {found:?}, not {buffers:?}")
+        } else if words > PUSHED_PARAMS {
+            format!("its {words} words of parameters are above {PUSHED_PARAMS}")
+        } else if words != params {
+            format!("it has {words} words of parameters, not {params}")
+        } else {
+            return Ok(kernel);
+        };
+        Err(shader.invalid(cause))
     }
 
     /// A kernel that includes `<vkarray/for_each_index.glsl>`, and uses up to 8 `buffers` so.
@@ -70,7 +67,9 @@ impl Kernel {
     /// # Errors
     /// As for [`Self::new`].
     pub fn for_each_index(shader: &'static Shader, buffers: &[Usage]) -> Result<Self> {
-        if !shader.declared()?.indexed || buffers.len() > INDEXED_BUFFERS {
+        if shader.declared()?.form != KernelForm::ForEachIndex
+            || buffers.len() > MAX_INDEXED_BUFFERS
+        {
             return Err(shader.invalid(
                 "it must include <vkarray/for_each_index.glsl>, and bind at most 8 buffers",
             ));
@@ -78,8 +77,57 @@ impl Kernel {
         Self::new(shader, buffers, PUSHED_PARAMS)
     }
 
-    /// States the time of one invocation, where an addition is 1; the default is 100. It bounds the
-    /// indices per dispatch and the dispatches per submission.
+    /// A kernel that includes `<vkarray/lines.glsl>`, and reads and writes through that alone. Run it
+    /// with [`Encoder::launch`](crate::extend::Encoder::launch).
+    ///
+    /// # Errors
+    /// [`Error::InvalidShader`] if it lacks that include, declares a buffer or push constants, or
+    /// fails as for [`Self::new`].
+    pub fn linked(shader: &'static Shader) -> Result<Self> {
+        let kernel = Self::as_declared(shader)?;
+        if kernel.form != KernelForm::Linked || !kernel.buffers.is_empty() || kernel.params > 0 {
+            return Err(shader.invalid(
+                "it must include <vkarray/lines.glsl>, and declare no buffer or push constant",
+            ));
+        }
+        Ok(kernel.costing(ELEMENT_COST))
+    }
+
+    fn as_declared(shader: &'static Shader) -> Result<Self> {
+        let declared = shader.declared()?;
+        let usage = |&written: &bool| if written { Usage::Write } else { Usage::Read };
+        Ok(Self {
+            shader,
+            form: declared.form,
+            group: declared.group,
+            buffers: declared.written.iter().map(usage).collect(),
+            params: declared.param_bytes.div_ceil(4) as usize,
+            cost: INVOCATION_COST,
+            constants: Vec::new(),
+            needs: shader.needs(&[])?,
+        })
+    }
+
+    /// Sets a specialization constant, by its GLSL name. A `float` takes its bits. Each setting
+    /// builds a pipeline of its own.
+    ///
+    /// # Errors
+    /// [`Error::InvalidShader`] if the shader has no such constant of 32 bits.
+    pub fn constant(mut self, name: &'static str, value: impl Into<u32>) -> Result<Self> {
+        let known = self.shader.constant_names()?;
+        if !known.contains(&name) {
+            let cause = format!("it has no constant `{name}`; its constants are {known:?}");
+            return Err(self.shader.invalid(cause));
+        }
+        self.constants.retain(|&(earlier, _)| earlier != name);
+        self.constants.push((name, value.into()));
+        self.needs = self.shader.needs(&self.constants)?;
+        Ok(self)
+    }
+
+    /// States the time of one invocation, where an addition is 1; the default is 100. For a linked
+    /// kernel it is the time of one element, and the default is 10. It bounds the work per dispatch
+    /// and the dispatches per submission.
     #[must_use]
     pub fn costing(self, cost: u32) -> Self {
         Self { cost: cost.max(1), ..self }
@@ -90,113 +138,26 @@ impl Kernel {
         self.group
     }
 
-    pub(crate) fn usage(&self, binding: usize) -> Option<Usage> {
-        self.buffers.get(binding).copied()
+    /// What it needs of a device, with its constants as they are set.
+    pub fn needs(&self) -> Needs {
+        self.needs
     }
 
     /// Whether it needs a device with f64.
     pub fn needs_float64(&self) -> bool {
-        self.float64
-    }
-}
-
-impl Launcher {
-    pub(crate) fn kernel(
-        &self,
-        kernel: &Kernel,
-        operands: &[&Operand],
-        params: &[u32],
-        groups: u32,
-        commands: &mut Commands,
-    ) -> Result<()> {
-        if (operands.len(), params.len()) != (kernel.buffers.len(), kernel.params) {
-            let cause = format!(
-                "it takes {} buffers and {} parameters",
-                kernel.buffers.len(),
-                kernel.params
-            );
-            return Err(kernel.shader.invalid(cause));
-        }
-        let device = self.capabilities();
-        let bind = |(operand, &usage): (&&Operand, &Usage)| {
-            Ok(operand
-                .bind(operand.layout.span(), device.binding_alignment(), usage == Usage::Write)?
-                .0)
-        };
-        let bindings: SmallVec<[Binding; 3]> =
-            operands.iter().zip(&kernel.buffers).map(bind).collect::<Result<_>>()?;
-        let largest = bindings.iter().map(|binding| binding.size).max().unwrap_or(0);
-        Error::check_limit(
-            "a workgroup size",
-            kernel.group.into(),
-            device.max_group_size().into(),
-        )?;
-        Error::check_limit("a number of workgroups", groups.into(), device.max_groups().into())?;
-        Error::check_limit(
-            "a number of bindings",
-            operands.len() as u128,
-            device.max_bindings().into(),
-        )?;
-        Error::check_limit(
-            "a binding's size in bytes",
-            largest.into(),
-            device.max_binding_range(),
-        )?;
-
-        let spec = KernelSpec {
-            aliased: is_aliased(&bindings),
-            ..KernelSpec::new(kernel.shader, "main", kernel.group)
-        };
-        let pipeline = self.pipeline(&spec, operands.len())?;
-        if groups == 0 {
-            return Ok(());
-        }
-        let work = (u64::from(groups) * u64::from(kernel.group))
-            .saturating_mul(kernel.cost.into())
-            .min(MAX_WORK);
-        commands.push(Command::Dispatch(Dispatch {
-            pipeline,
-            bindings,
-            params: Params::from_slice(params),
-            groups,
-            work,
-            label: None,
-        }));
-        Ok(())
+        self.needs.includes(Feature::Float64)
     }
 
-    pub(crate) fn for_each_index(
-        &self,
-        kernel: &Kernel,
-        indices: Range<u64>,
-        operands: &[&Operand],
-        params: &[u32],
-        commands: &mut Commands,
-    ) -> Result<()> {
-        if !kernel.indexed
-            || operands.len() > INDEXED_BUFFERS
-            || INDEXED_HEADER + params.len() > PUSHED_PARAMS
-        {
-            return Err(kernel
-                .shader
-                .invalid("it must be a `for_each_index` kernel, with at most 21 parameters"));
-        }
-        let device = self.capabilities();
-        let mut pushed = [0; PUSHED_PARAMS];
-        pushed[INDEXED_HEADER..][..params.len()].copy_from_slice(params);
-        for (offset, operand) in pushed[3..].iter_mut().zip(operands) {
-            *offset = operand.binding_offset(device) as u32;
-        }
-        let most = (MAX_WORK / u64::from(kernel.cost))
-            .clamp(1, u64::from(device.max_groups()) * u64::from(kernel.group));
-        let dispatches = indices.end.saturating_sub(indices.start).div_ceil(most);
-        Error::check_limit("a number of dispatches", dispatches.into(), MAX_DISPATCHES)?;
-        for first in indices.clone().step_by(most as usize) {
-            let count = most.min(indices.end - first) as u32;
-            let [low, high] = words(first);
-            pushed[..3].copy_from_slice(&[low, high, count]);
-            self.kernel(kernel, operands, &pushed, count.div_ceil(kernel.group), commands)?;
-        }
-        Ok(())
+    pub(crate) fn usage(&self, binding: usize) -> Option<Usage> {
+        self.buffers.get(binding).copied()
+    }
+
+    /// Its code with no operands yet, if `device` can run it.
+    pub(super) fn spec_for(&self, device: &Capabilities) -> Result<KernelSpec> {
+        Error::check_limit("a workgroup size", self.group.into(), device.max_group_size().into())?;
+        self.needs.check(device).map_err(|shortfall| shortfall.into_error(self.shader.name()))?;
+        let mut spec = KernelSpec::new(self.shader, "main", self.group);
+        spec.constants.extend_from_slice(&self.constants);
+        Ok(spec)
     }
 }

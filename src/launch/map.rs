@@ -11,8 +11,9 @@ use smallvec::SmallVec;
 
 static MAP: Shader = built_in!("elementwise/map");
 
-/// A hash of the elementwise skeleton's code.
-pub(crate) fn map_digest() -> u64 {
+/// A hash of the code that [`Encoder::map`](crate::extend::Encoder::map) runs, for an algorithm's
+/// digest.
+pub fn map_digest() -> u64 {
     linked_digest([&MAP])
 }
 

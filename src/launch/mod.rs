@@ -3,13 +3,17 @@
 
 mod accuracy;
 mod builder;
+mod for_each_index;
 mod geometry;
+mod indirect;
 mod input;
 mod kernel;
+mod lines;
 mod lru;
 mod map;
 mod operand;
 mod reduce;
+mod standalone;
 mod strips;
 mod tiling;
 mod variant;
@@ -19,17 +23,18 @@ pub use accuracy::Accuracy;
 pub use geometry::{Geometry, MergedAxis};
 pub use input::Input;
 pub use kernel::{Kernel, Usage};
-pub(crate) use map::map_digest;
+pub use lines::Launch;
+pub use map::map_digest;
 pub use operand::Operand;
 pub(crate) use operand::Storage;
-pub use reduce::Accumulator;
-pub(crate) use reduce::{Ledger, Reduction, ReductionPlan};
+pub use reduce::{Accumulator, Ledger};
+pub(crate) use reduce::{Reduction, ReductionPlan};
 pub use variant::Variant;
 pub use walk::{Direction, Walk};
 
-use crate::device::{Capabilities, Command, Device, DeviceKind, Interface, Pipeline, lock};
+use crate::device::{Capabilities, Command, Device, Interface, Pipeline, lock};
 use crate::error::Result;
-use crate::link::{Dialect, KernelSpec};
+use crate::link::{Dialect, KernelSpec, Linked};
 use lru::LruCache;
 use std::sync::{Arc, Mutex};
 
@@ -63,13 +68,8 @@ impl Launcher {
             return Ok(pipeline);
         }
         let device = self.capabilities();
-        let spirv = spec.link(Dialect {
-            float64: device.has_float64(),
-            exact_division: device.kind() == DeviceKind::Cpu,
-            swiftshader: device.name().contains("SwiftShader"),
-            moves_doubles: device.has_float64() && device.name().starts_with("llvmpipe"),
-            preserves_specials: device.preserves_specials(),
-        })?;
+        let Linked { spirv, needs } = spec.link(Dialect::of(device))?;
+        needs.check(device).map_err(|shortfall| shortfall.into_error(spec.shader.name()))?;
         tracing::debug!(shader = ?spec.shader, entry = spec.entry, words = spirv.len(), "building a pipeline");
         tracing::trace!(spirv = bytemuck::cast_slice::<u32, u8>(&spirv), "linked");
         let interface = Interface { buffers: buffers as u32, spills_params: spec.spills_params };

@@ -5,7 +5,7 @@ use crate::device::Capabilities;
 /// The size of the skeletons' shared array.
 const MAX_GROUP: u32 = 256;
 /// Mesa 22's lavapipe silently ends all loops after 65535 passes of an invocation.
-const LOOP_BUDGET: usize = 28_000;
+pub(super) const LOOP_BUDGET: usize = 28_000;
 /// Passes that a task may spend outside its steps: on its team's tree and on finishing four outputs.
 const PASSES_PER_TASK: usize = 320;
 /// A costlier expression hides the latency of its loads by itself, and unrolling it would only

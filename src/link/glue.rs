@@ -1,12 +1,12 @@
-//! Writes the bodies of a skeleton's placeholders. Each is nothing but calls.
+//! Writes the bodies of a kernel's placeholders. Each is nothing but calls, or a choice among calls.
 
 use super::linker::{Callee, Linker, Unit, bare};
-use super::{Constants, Shader, built_in, cast};
+use super::{Constants, Elements, Root, Shader, built_in, cast};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::program::{Node, Program};
-use rspirv::dr::{Instruction, Operand::IdRef, Operand::LiteralBit32};
-use rspirv::spirv::{Op, Word};
+use rspirv::dr::{Block, Instruction, Operand, Operand::IdRef, Operand::LiteralBit32};
+use rspirv::spirv::{Op, SelectionControl, Word};
 use rustc_hash::FxHashMap;
 
 static CASTS: Shader = built_in!("operand/casts");
@@ -16,6 +16,12 @@ static CASTS: Shader = built_in!("operand/casts");
 struct Value {
     id: Word,
     kind: Word,
+}
+
+/// The function to call where a switch meets `value`.
+pub(super) struct Case {
+    pub(super) value: u32,
+    pub(super) callee: Callee,
 }
 
 pub(super) struct GlueWriter<'a> {
@@ -37,43 +43,81 @@ impl<'a> GlueWriter<'a> {
 
     /// Makes `placeholder` pass its arguments to each of `callees` in turn.
     pub(super) fn call_each(&mut self, placeholder: &'static str, callees: &[Callee]) {
-        let Some(first) = callees.first() else { return };
-        let params: Vec<_> = first.params.iter().map(|&kind| self.parameter(kind)).collect();
+        let Some(first) = callees.first() else { return self.linker.undefine(placeholder) };
+        let sequence = self.sequence(first, callees);
+        self.linker.define(placeholder, &sequence);
+    }
+
+    /// A function like `model`, which returns nothing, that calls each of `callees` in turn.
+    pub(super) fn sequence(&mut self, model: &Callee, callees: &[Callee]) -> Callee {
+        let params = self.parameters_of(model);
         for callee in callees {
             self.emit_call(callee, &params);
         }
         self.body.push(bare(Op::Return, vec![]));
-        self.define(placeholder, first.result, &params);
+        self.end_function(model.result, &params, Vec::new())
     }
 
-    /// Defines `vka_element`: one call per node of `program`, whose operands `inputs` give.
-    pub(super) fn element(
-        &mut self,
-        program: &Program,
-        inputs: &[Callee],
-        dtype: DType,
-    ) -> Result<()> {
+    /// Makes `placeholder` choose a case by its first argument, and pass the others on. For any other
+    /// value it does nothing, and gives zero.
+    pub(super) fn switch(&mut self, placeholder: &'static str, cases: &[Case]) {
+        let Some(Case { callee: model, .. }) = cases.first() else { return };
+        let (selector, passed) = (self.parameter(self.uint), self.parameters_of(model));
+        let is_void = model.result == self.linker.type_id(Op::TypeVoid, vec![]);
+        let no_case = self.linker.fresh_id();
+        let (mut targets, mut blocks) = (vec![IdRef(selector.id), IdRef(no_case)], Vec::new());
+        for case in cases {
+            let label = self.linker.fresh_id();
+            targets.extend([LiteralBit32(case.value), IdRef(label)]);
+            let result = self.emit_call(&case.callee, &passed);
+            self.emit_return((!is_void).then_some(result.id));
+            blocks.push(self.end_block(label));
+        }
+        let zero = (!is_void).then(|| self.linker.zero(model.result));
+        self.emit_return(zero);
+        blocks.push(self.end_block(no_case));
+
+        let merge = vec![IdRef(no_case), Operand::SelectionControl(SelectionControl::NONE)];
+        self.body.extend([bare(Op::SelectionMerge, merge), bare(Op::Switch, targets)]);
+        let switch = self.end_function(model.result, &[&[selector], &passed[..]].concat(), blocks);
+        self.linker.define(placeholder, &switch);
+    }
+
+    /// Defines `vka_element` as the first root, and `vka_later_element` as the others. `inputs` give the
+    /// program's operands.
+    pub(super) fn elements(&mut self, elements: &Elements, inputs: &[Callee]) -> Result<()> {
+        let mut cases = Vec::new();
+        for (value, &root) in (0..).zip(&elements.roots) {
+            cases.push(Case { value, callee: self.root(&elements.program, root, inputs)? });
+        }
+        if let Some(first) = cases.first() {
+            self.linker.define("vka_element", &first.callee);
+        }
+        if cases.len() > 1 {
+            self.switch("vka_later_element", &cases[1..]);
+        }
+        Ok(())
+    }
+
+    /// A function of a lane, with one call for each node that `root` depends on.
+    fn root(&mut self, program: &Program, root: Root, inputs: &[Callee]) -> Result<Callee> {
         let lane = self.parameter(self.uint);
-        let mut values = Vec::<(Value, DType)>::with_capacity(program.nodes.len());
-        for node in &program.nodes {
+        let mut values = FxHashMap::<u32, (Value, DType)>::default();
+        for position in program.reached_from(root.node) {
+            let node = &program.nodes[position as usize];
             let value = match *node {
                 Node::Input { operand, dtype } => {
                     let raw = self.emit_call(&inputs[operand as usize], &[lane]);
-                    // Loads fill the upper bits with zeros.
-                    if dtype.is_signed_integer() {
-                        self.chain(raw, cast::wrapping(dtype))?
-                    } else {
-                        raw
-                    }
+                    self.extend_sign(raw, dtype)?
                 }
-                Node::Cast { argument, dtype } => self.convert(values[argument as usize], dtype)?,
+                Node::Cast { argument, dtype } => self.convert(values[&argument], dtype)?,
                 Node::Apply { function, compute, .. } => {
                     let mut arguments = Vec::new();
                     for (position, &at) in
                         node.arguments()[..function.element_arity()].iter().enumerate()
                     {
                         let wanted = function.argument_dtype(position, compute);
-                        arguments.push(self.convert(values[at as usize], wanted)?);
+                        arguments.push(self.convert(values[&at], wanted)?);
                     }
                     let (shader, symbol) = function.symbol(compute)?;
                     if let Some(table) = program.table_of(node) {
@@ -85,31 +129,54 @@ impl<'a> GlueWriter<'a> {
                     self.chain(result, cast::wrapping(node.dtype()))?
                 }
             };
-            values.push((value, node.held_as()));
+            values.insert(position, (value, node.held_as()));
         }
-        values
-            .last()
-            .map_or(Ok(()), |&result| self.define_conversion("vka_element", lane, result, dtype))
+        self.return_converted(lane, values[&root.node], root.dtype)
     }
 
-    /// Defines `vka_encode`.
-    pub(super) fn encode(&mut self, from: DType, to: DType) -> Result<()> {
-        let result = self.parameter(self.bits);
-        self.define_conversion("vka_encode", result, (result, from), to)
-    }
-
-    fn define_conversion(
+    /// Makes `placeholder` convert its argument.
+    pub(super) fn conversion(
         &mut self,
         placeholder: &'static str,
+        from: DType,
+        to: DType,
+    ) -> Result<()> {
+        let argument = self.parameter(self.bits);
+        let conversion = self.return_converted(argument, (argument, from), to)?;
+        self.linker.define(placeholder, &conversion);
+        Ok(())
+    }
+
+    /// The same for an argument that comes straight from memory.
+    pub(super) fn conversion_of_loaded(
+        &mut self,
+        placeholder: &'static str,
+        from: DType,
+        to: DType,
+    ) -> Result<()> {
+        let raw = self.parameter(self.bits);
+        let value = self.extend_sign(raw, from)?;
+        let conversion = self.return_converted(raw, (value, from), to)?;
+        self.linker.define(placeholder, &conversion);
+        Ok(())
+    }
+
+    /// Loads fill the upper bits with zeros.
+    fn extend_sign(&mut self, raw: Value, dtype: DType) -> Result<Value> {
+        if dtype.is_signed_integer() { self.chain(raw, cast::wrapping(dtype)) } else { Ok(raw) }
+    }
+
+    /// Ends a function of `param`, which gives `value` as the bits of a `to`.
+    fn return_converted(
+        &mut self,
         param: Value,
         value: (Value, DType),
         to: DType,
-    ) -> Result<()> {
+    ) -> Result<Callee> {
         let converted = self.convert(value, to)?;
         let bits = self.retype(converted, self.bits, &CASTS)?;
-        self.body.push(bare(Op::ReturnValue, vec![IdRef(bits.id)]));
-        self.define(placeholder, self.bits, &[param]);
-        Ok(())
+        self.emit_return(Some(bits.id));
+        Ok(self.end_function(self.bits, &[param], Vec::new()))
     }
 
     fn convert(&mut self, (value, from): (Value, DType), to: DType) -> Result<Value> {
@@ -185,9 +252,27 @@ impl<'a> GlueWriter<'a> {
         result
     }
 
-    fn define(&mut self, placeholder: &'static str, result: Word, params: &[Value]) {
+    fn parameters_of(&mut self, model: &Callee) -> Vec<Value> {
+        model.params.iter().map(|&kind| self.parameter(kind)).collect()
+    }
+
+    fn emit_return(&mut self, value: Option<Word>) {
+        self.body.push(match value {
+            Some(value) => bare(Op::ReturnValue, vec![IdRef(value)]),
+            None => bare(Op::Return, vec![]),
+        });
+    }
+
+    fn end_block(&mut self, label: Word) -> Block {
+        let label = Some(Instruction::new(Op::Label, None, Some(label), vec![]));
+        Block { label, instructions: std::mem::take(&mut self.body) }
+    }
+
+    /// What has been emitted becomes the function's first block, which `later_blocks` follow.
+    fn end_function(&mut self, result: Word, params: &[Value], later_blocks: Vec<Block>) -> Callee {
+        let label = self.linker.fresh_id();
+        let blocks = [self.end_block(label)].into_iter().chain(later_blocks).collect();
         let params: Vec<_> = params.iter().map(|param| (param.kind, param.id)).collect();
-        let callee = self.linker.add_function(result, &params, std::mem::take(&mut self.body));
-        self.linker.define(placeholder, &callee);
+        self.linker.add_function(result, &params, blocks)
     }
 }

@@ -4,9 +4,9 @@
 //! and calls to a placeholder go to its definition. A shader can be opened as several units, each
 //! with its own variables, constants and binding: that is how one `input.glsl` serves every input.
 
+use super::constants::Values;
 use super::shader::{Index, Shader};
-use super::swiftshader;
-use super::{Constants, Dialect};
+use super::{Constants, Dialect, Needs, dead_code, math, survey, swiftshader};
 use crate::error::Result;
 use rspirv::binary::Assemble;
 use rspirv::dr::{self, Instruction, Operand, Operand::IdRef, Operand::LiteralBit32};
@@ -21,6 +21,7 @@ struct Opened {
     shader: &'static Shader,
     index: &'static Index,
     constants: Constants,
+    values: Values,
     first_binding: u32,
     ids: FxHashMap<Word, Word>,
 }
@@ -33,6 +34,13 @@ pub(super) struct Callee {
     pub(super) params: Vec<Word>,
 }
 
+/// A finished module.
+#[derive(Debug)]
+pub(crate) struct Linked {
+    pub(crate) spirv: Vec<u32>,
+    pub(crate) needs: Needs,
+}
+
 pub(super) struct Linker {
     dialect: Dialect,
     module: dr::Module,
@@ -42,13 +50,15 @@ pub(super) struct Linker {
     merged: FxHashMap<(Instruction, Vec<Instruction>), Word>,
     callees: FxHashMap<Word, Callee>,
     placeholders: FxHashMap<&'static str, Word>,
+    /// The shaders that have been opened for `<vkarray/math.glsl>`.
+    math: FxHashMap<&'static Shader, Unit>,
     built_ins: Vec<Word>,
     float_widths: FxHashSet<u32>,
 }
 
 impl Linker {
     pub(super) fn new(dialect: Dialect) -> Self {
-        let (module, units, merged, callees, placeholders, built_ins, float_widths) =
+        let (module, units, merged, callees, placeholders, math, built_ins, float_widths) =
             Default::default();
         Self {
             dialect,
@@ -58,6 +68,7 @@ impl Linker {
             merged,
             callees,
             placeholders,
+            math,
             built_ins,
             float_widths,
         }
@@ -70,9 +81,15 @@ impl Linker {
         mut constants: Constants,
         first_binding: u32,
     ) -> Result<Unit> {
-        constants.push(("VKA_EXACT_DIVISION", self.dialect.exact_division.into()));
         let (index, ids) = (shader.index()?, FxHashMap::default());
-        self.units.push(Opened { shader, index, constants, first_binding, ids });
+        // A shader's needs are read before a launch or a device has set the library's constants, so
+        // their defaults rule nothing out.
+        let values = Values::of(&index.module.types_global_values, |id, default| {
+            let name = index.names.get(&id)?;
+            given(&constants, name).or((!name.starts_with("VKA_")).then_some(default))
+        });
+        constants.push(("VKA_EXACT_DIVISION", self.dialect.exact_division.into()));
+        self.units.push(Opened { shader, index, constants, values, first_binding, ids });
         Ok(Unit(self.units.len() - 1))
     }
 
@@ -88,6 +105,11 @@ impl Linker {
         self.placeholders.insert(placeholder, callee.id);
     }
 
+    /// Leaves `placeholder` its own body again.
+    pub(super) fn undefine(&mut self, placeholder: &str) {
+        self.placeholders.remove(placeholder);
+    }
+
     pub(super) fn fresh_id(&mut self) -> Word {
         self.last_id += 1;
         self.last_id
@@ -98,37 +120,42 @@ impl Linker {
         self.merge(Instruction::new(opcode, None, None, operands), Vec::new())
     }
 
+    /// The id of the constant of this type whose bits are all zero.
+    pub(super) fn zero(&mut self, kind: Word) -> Word {
+        self.merge(Instruction::new(Op::ConstantNull, Some(kind), None, vec![]), Vec::new())
+    }
+
     /// The type, constant or variable with this id.
     pub(super) fn definition(&self, id: Word) -> Option<&Instruction> {
         self.module.types_global_values.iter().find(|global| global.result_id == Some(id))
     }
 
-    /// Adds a function of one block. `params` are (type, id).
+    /// Adds a function. `params` are (type, id).
     pub(super) fn add_function(
         &mut self,
         result: Word,
         params: &[(Word, Word)],
-        body: Vec<Instruction>,
+        blocks: Vec<dr::Block>,
     ) -> Callee {
         let types: Vec<_> = params.iter().map(|&(kind, _)| kind).collect();
         let signature = [result].iter().chain(&types).map(|&kind| IdRef(kind)).collect();
         let signature = self.type_id(Op::TypeFunction, signature);
-        let (id, label) = (self.fresh_id(), self.fresh_id());
+        let id = self.fresh_id();
         let head = vec![Operand::FunctionControl(spirv::FunctionControl::NONE), IdRef(signature)];
         let parameter =
             |&(kind, id)| Instruction::new(Op::FunctionParameter, Some(kind), Some(id), vec![]);
-        let label = Some(Instruction::new(Op::Label, None, Some(label), vec![]));
         self.module.functions.push(dr::Function {
             def: Some(Instruction::new(Op::Function, Some(result), Some(id), head)),
             end: Some(bare(Op::FunctionEnd, vec![])),
             parameters: params.iter().map(parameter).collect(),
-            blocks: vec![dr::Block { label, instructions: body }],
+            blocks,
         });
         Callee { id, result, params: types }
     }
 
     /// The finished module, with `entry` as its `main`.
-    pub(super) fn finish(mut self, entry: &Callee, group: u32) -> Vec<u32> {
+    pub(super) fn finish(mut self, entry: &Callee, group: u32) -> Linked {
+        let needs = self.needs();
         let mode = |mode, values: &[u32]| {
             let head = [IdRef(entry.id), Operand::ExecutionMode(mode)];
             bare(
@@ -148,8 +175,10 @@ impl Linker {
             }
         }
         self.require(Capability::Shader);
-        if self.float_widths.contains(&64) {
-            self.require(Capability::Float64);
+        for (capability, feature) in survey::CAPABILITIES {
+            if needs.includes(feature) {
+                self.require(capability);
+            }
         }
 
         let model = Operand::ExecutionModel(spirv::ExecutionModel::GLCompute);
@@ -162,7 +191,7 @@ impl Linker {
         let mut header = dr::ModuleHeader::new(self.last_id + 1);
         header.set_version(1, 3);
         self.module.header = Some(header);
-        self.module.assemble()
+        Linked { spirv: self.module.assemble(), needs }
     }
 
     /// Without this, a driver may move a load past a store to the same memory, and NVIDIA's does.
@@ -185,8 +214,22 @@ impl Linker {
         self.dialect
     }
 
-    pub(super) fn uses_float64(&self) -> bool {
-        self.float_widths.contains(&64)
+    /// Those of all that has been imported.
+    pub(super) fn needs(&self) -> Needs {
+        survey::needs_of(&self.module)
+    }
+
+    pub(super) fn uses_math(&self) -> bool {
+        !self.math.is_empty()
+    }
+
+    fn import_math(&mut self, shader: &'static Shader, name: &str) -> Result<Callee> {
+        let unit = match self.math.get(shader) {
+            Some(&unit) => unit,
+            None => self.open(shader, Constants::new(), 0)?,
+        };
+        self.math.insert(shader, unit);
+        self.import(unit, name)
     }
 
     fn require(&mut self, capability: Capability) {
@@ -206,9 +249,12 @@ impl Linker {
         let linked = if let Some(global) = index.globals.get(&id) {
             self.copy_global(unit, id, name, global)?
         } else if let Some(&position) = index.functions.get(&id) {
-            match self.placeholders.get(name) {
-                Some(&definition) => definition,
-                None => return self.copy_function(unit, id, &index.module.functions[position]),
+            if let Some(&definition) = self.placeholders.get(name) {
+                definition
+            } else if let Some((library, function)) = math::definition_of(name) {
+                self.import_math(library, function)?.id
+            } else {
+                return self.copy_function(unit, id, &index.module.functions[position]);
             }
         } else if let Some(set) =
             index.module.ext_inst_imports.iter().find(|i| i.result_id == Some(id))
@@ -258,7 +304,7 @@ impl Linker {
             }
         }
 
-        let given = opened.constants.iter().find(|constant| constant.0 == name).map(|c| c.1);
+        let given = given(&opened.constants, name);
         let fixed = |opcode, operands| Instruction::new(opcode, global.result_type, None, operands);
         match (global.class.opcode, global.operands.first()) {
             (Op::SpecConstant, _) => {
@@ -284,11 +330,12 @@ impl Linker {
         let linked = self.fresh_id();
         self.units[unit.0].ids.insert(id, linked);
         let mut function = original.clone();
+        dead_code::empty_dead_blocks(&mut function, &self.units[unit.0].values);
         for instruction in function.all_inst_iter_mut() {
             *instruction = self.copy_instruction(unit, instruction, true)?;
             self.forbid_rewriting(instruction);
         }
-        if self.dialect.swiftshader {
+        if self.dialect.quirks.slow_to_compile_branches {
             swiftshader::split_two_armed(&mut function, || self.fresh_id());
         }
         let result = function.def.as_ref().and_then(|def| def.result_type).unwrap_or_default();
@@ -300,7 +347,7 @@ impl Linker {
 
     /// Drivers delete the correction of a compensated sum unless it is `precise`, and that does not
     /// reach into called functions. Marking all float arithmetic also makes a fused expression give
-    /// the same bits as its steps run one by one.
+    /// the same bits as its functions run one by one.
     fn forbid_rewriting(&mut self, instruction: &Instruction) {
         let rewritable =
             [Op::FAdd, Op::FSub, Op::FMul, Op::FDiv, Op::FNegate, Op::VectorTimesScalar];
@@ -346,6 +393,10 @@ impl Linker {
         }
         self.module.annotations.append(&mut decorations);
     }
+}
+
+fn given(constants: &Constants, wanted: &str) -> Option<u32> {
+    constants.iter().find(|&&(name, _)| name == wanted).map(|&(_, value)| value)
 }
 
 /// An instruction with no result.

@@ -1,18 +1,30 @@
 //! Shaders, what their code declares, and their linking into a kernel. Nothing here touches a device.
 
 mod cast;
+mod constants;
+mod dead_code;
+mod dialect;
 mod glue;
 mod linker;
+mod math;
+mod needs;
+mod operands;
 mod reflect;
 mod shader;
+mod slots;
 mod spec;
 mod structure;
+mod survey;
 mod swiftshader;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use dialect::Dialect;
+pub(crate) use linker::Linked;
+pub use needs::{Needs, Shortfall};
+pub(crate) use operands::{Access, Elements, OperandKind, Output, Reading, Root, Store};
+pub(crate) use reflect::KernelForm;
 pub use shader::Shader;
 pub(crate) use shader::built_in;
-pub(crate) use spec::{
-    Access, Constants, Dialect, KernelSpec, OperandKind, Output, Reading, States, linked_digest,
-};
+pub(crate) use slots::SlotSpec;
+pub(crate) use spec::{Constants, KernelSpec, States, linked_digest};

@@ -8,19 +8,28 @@ use rustc_hash::FxHashMap;
 
 /// A team's states lie in shared memory, of which every device has 256 times this.
 const MAX_STATE_BYTES: u32 = 64;
-/// Of a whole kernel. Each view of a binding counts.
+/// Of a standalone kernel. Each view of a binding counts.
 pub(super) const MAX_BUFFERS: usize = 256;
 
-/// What a whole kernel declares.
+/// How a kernel with a `main` gets its operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum KernelForm {
+    /// It declares its buffers.
+    Standalone,
+    /// The same, with the `main` of `for_each_index.glsl`.
+    ForEachIndex,
+    /// It includes `lines.glsl`.
+    Linked,
+}
+
+/// What a kernel with a `main` declares.
 #[derive(Debug)]
 pub(crate) struct Declared {
     pub(crate) group: u32,
     /// For each binding of set 0, from 0 on, whether the kernel may write it.
     pub(crate) written: Vec<bool>,
     pub(crate) param_bytes: u32,
-    /// Whether it includes `for_each_index.glsl`.
-    pub(crate) indexed: bool,
-    pub(crate) float64: bool,
+    pub(crate) form: KernelForm,
 }
 
 impl Shader {
@@ -43,6 +52,27 @@ impl Shader {
             }
             None => Err(self.invalid("it does not include <vkarray/skeletons.glsl>")),
         }
+    }
+
+    /// Whether it includes `ledger.glsl`.
+    pub(crate) fn has_ledgers(&self) -> Result<bool> {
+        Ok(self.index()?.ids.contains_key("VkaLedgers"))
+    }
+
+    /// The names of the specialization constants that are its author's to set, in the order of their
+    /// declaration.
+    pub(crate) fn constant_names(&self) -> Result<Vec<&str>> {
+        let index = self.index()?;
+        let is_settable = |global: &&Instruction| {
+            matches!(
+                (global.class.opcode, &global.operands[..]),
+                (Op::SpecConstant, [Operand::LiteralBit32(_)])
+                    | (Op::SpecConstantTrue | Op::SpecConstantFalse, _)
+            )
+        };
+        let settable = index.module.types_global_values.iter().filter(is_settable);
+        let names = settable.filter_map(|global| index.names.get(&global.result_id?));
+        Ok(names.map(String::as_str).filter(|name| !name.starts_with("VKA_")).collect())
     }
 
     pub(crate) fn declared(&self) -> Result<Declared> {
@@ -100,17 +130,14 @@ impl Shader {
                 .reduce(|a, b| a || b)
                 .ok_or_else(|| self.invalid(format!("it skips binding {binding}")))
         });
-        let is_float64 = |g: &Instruction| {
-            g.class.opcode == Op::TypeFloat
-                && g.operands.first() == Some(&Operand::LiteralBit32(64))
+        let form = if index.ids.contains_key("VKA_PARAMETERS") {
+            KernelForm::Linked
+        } else if index.ids.contains_key("VkaIndices") {
+            KernelForm::ForEachIndex
+        } else {
+            KernelForm::Standalone
         };
-        Ok(Declared {
-            group,
-            written: written.collect::<Result<_>>()?,
-            param_bytes,
-            indexed: index.ids.contains_key("VkaIndices"),
-            float64: index.globals.values().any(is_float64),
-        })
+        Ok(Declared { group, written: written.collect::<Result<_>>()?, param_bytes, form })
     }
 }
 

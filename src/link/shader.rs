@@ -1,6 +1,7 @@
 //! SPIR-V that was compiled at build time, indexed for the linker on first use.
 
 use super::structure;
+use super::survey::{CAPABILITIES, RememberedNeeds};
 use crate::error::{Error, Result};
 use rspirv::dr::{self, Instruction, Operand};
 use rspirv::spirv::{Capability, Word};
@@ -8,7 +9,8 @@ use rustc_hash::FxHashMap;
 use std::hash::{Hash, Hasher};
 use std::sync::OnceLock;
 
-/// A module compiled by `vkarray-build`: element functions, an accumulator, or a whole kernel.
+/// A module compiled by `vkarray-build`: element functions, an accumulator, or a kernel with its own
+/// `main`.
 /// Keep it in a `static`.
 pub struct Shader {
     name: &'static str,
@@ -16,6 +18,7 @@ pub struct Shader {
     index: OnceLock<Result<Index, String>>,
     digest: OnceLock<u64>,
     pub(super) state_bytes: OnceLock<Result<u32>>,
+    pub(super) needs: OnceLock<RememberedNeeds>,
 }
 
 /// A `Shader` from `glsl/`.
@@ -64,10 +67,10 @@ impl Shader {
     /// - stay inside its arrays, and inside the operands bound to it;
     /// - end, and reach each barrier with its whole workgroup;
     /// - never write a word that another invocation uses, except atomically or across a barrier;
-    /// - if it is a whole kernel, write every element of a new output before anything reads it.
+    /// - if it has its own `main`, write every element of a new output before anything reads it.
     ///
     /// Element functions and accumulators declare no buffer of their own. So only the first point's
-    /// arrays and the need to end concern them.
+    /// arrays and the need to end concern them, and one with a ledger must stay inside that.
     pub const unsafe fn new(name: &'static str, spirv: &'static [u8]) -> Self {
         Self::trusted(name, spirv)
     }
@@ -79,6 +82,7 @@ impl Shader {
             index: OnceLock::new(),
             digest: OnceLock::new(),
             state_bytes: OnceLock::new(),
+            needs: OnceLock::new(),
         }
     }
 
@@ -87,6 +91,10 @@ impl Shader {
         *self.digest.get_or_init(|| {
             (self.spirv.len() as u64) << 32 | u64::from(crc32fast::hash(self.spirv))
         })
+    }
+
+    pub(crate) fn name(&self) -> &'static str {
+        self.name
     }
 
     pub(crate) fn index(&self) -> Result<&Index> {
@@ -102,10 +110,14 @@ impl Shader {
 impl Index {
     fn parse(spirv: &[u8]) -> Result<Self, String> {
         let module = structure::load(spirv)?;
-        let optional = module.capabilities.iter().flat_map(|c| &c.operands).find(|capability| {
-            !matches!(capability, Operand::Capability(Capability::Shader | Capability::Float64))
-        });
-        if let Some(capability) = optional {
+        let is_known = |declared: &Operand| {
+            let optional = CAPABILITIES.iter().map(|&(capability, _)| capability);
+            optional
+                .chain([Capability::Shader])
+                .any(|known| *declared == Operand::Capability(known))
+        };
+        let mut declared = module.capabilities.iter().flat_map(|declared| &declared.operands);
+        if let Some(capability) = declared.find(|declared| !is_known(declared)) {
             return Err(format!("it needs the capability {capability}, which is never enabled"));
         }
         let globals = module.types_global_values.iter();

@@ -4,7 +4,7 @@ use super::{Function, MAX_ARITY};
 use crate::dtype::DType;
 use smallvec::SmallVec;
 
-/// A step of a program. Its arguments are positions of earlier nodes.
+/// One value of a program. Its arguments are positions of earlier nodes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Node {
     Input { operand: u32, dtype: DType },
@@ -12,7 +12,7 @@ pub(crate) enum Node {
     Apply { function: &'static Function, arguments: [u32; MAX_ARITY], compute: DType },
 }
 
-/// Nodes in an order that they can run in. The last is the result.
+/// Nodes in an order that they can run in. The last is the result, unless a kernel names its roots.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Program {
     pub(crate) nodes: SmallVec<[Node; 3]>,
@@ -70,6 +70,24 @@ impl Program {
 
     pub(crate) fn result(&self) -> Option<&Node> {
         self.nodes.last()
+    }
+
+    /// Like [`Self::push`], unless there is an equal node already.
+    pub(crate) fn find_or_push(&mut self, node: Node) -> u32 {
+        let found = self.nodes.iter().position(|other| *other == node);
+        found.map_or_else(|| self.push(node), |position| position as u32)
+    }
+
+    /// The positions of `root` and of the nodes that it depends on, in rising order.
+    pub(crate) fn reached_from(&self, root: u32) -> impl Iterator<Item = u32> + use<> {
+        let mut reached = vec![false; root as usize + 1];
+        reached[root as usize] = true;
+        for (position, node) in self.nodes[..=root as usize].iter().enumerate().rev() {
+            if reached[position] {
+                node.arguments().iter().for_each(|&argument| reached[argument as usize] = true);
+            }
+        }
+        (0..=root).filter(move |&position| reached[position as usize])
     }
 
     /// The operand that is the table of `node`'s function, if that has one.

@@ -228,7 +228,8 @@ impl<'a> Call<'a> {
     pub(crate) fn reduction<'s>(&'s self, accumulator: &'s Accumulator) -> Reduction<'s> {
         let Options { axes, skip_nan, .. } = *self.options;
         let centre = self.options.mean.as_ref();
-        Reduction { input: &self.input, axes, skip_nan, accumulator, output: &self.output, centre }
+        let inputs = std::slice::from_ref(&self.input);
+        Reduction { inputs, axes, skip_nan, accumulator, output: &self.output, centre }
     }
 }
 

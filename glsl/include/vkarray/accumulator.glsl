@@ -18,6 +18,9 @@
 //
 // A block has 1 to 16 valid elements, of which the first is one. `Bits vka_element(const uint lane)`
 // gives an element. `add` may also be called on values that are not elements, and its effect dropped.
+//
+// `x` and `vka_element` are the first input. With more inputs, the simple `add` reads the others with
+// `vka_input`, and that of a block with `vka_element_of`.
 
 #include <vkarray/internal/walk.glsl>
 
@@ -26,6 +29,26 @@ layout(constant_id = 108) const bool VKA_SKIP_NAN = false;
 
 // The call's one run-time number, such as the degrees of freedom to subtract.
 uint vka_argument() { return vka_param(VKA_ARGUMENT); }
+
+layout(constant_id = 116) const uint VKA_ARGUMENTS = 0;
+
+// One of the words given to `Accumulator::arguments`, or 0 past the last. The index must be the same
+// in all invocations.
+uint vka_argument_at(const uint index) {
+    return index < VKA_ARGUMENTS ? vka_param(VKA_ARGUMENT + 1u + index) : 0u;
+}
+
+// A placeholder, for the inputs after the first.
+Bits vka_later_element(const uint which, const uint lane) { return Bits(0); }
+
+// The lane's element of an input, or 0 if there is no such input. The first is number 0.
+Bits vka_element_of(const uint which, const uint lane) {
+    return which == 0u ? vka_element(lane) : vka_later_element(which, lane);
+}
+
+// In the simple `add`: the lane that `x` is from, and the element of another input that goes with it.
+uint vka_lane;
+Bits vka_input(const uint which) { return vka_element_of(which, vka_lane); }
 
 // A placeholder: the row-major index of the lane's element among those reduced with it.
 uvec2 vka_position(const uint lane) { return uvec2(0); }

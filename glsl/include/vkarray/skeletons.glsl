@@ -6,6 +6,7 @@ Block open_block(const State state) { return start(); }
 void add(inout Block block, const uint lane, const bool valid) {
     // An invalid lane holds some value too, and dropping its effect is cheaper than a branch.
     Block added = block;
+    vka_lane = lane;
     add(added, vka_element(lane));
     if (valid) block = added;
 }

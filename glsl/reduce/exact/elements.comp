@@ -5,7 +5,7 @@
 #include "ledger.glsl"
 
 layout(constant_id = 3) const uint KIND = 0;
-const bool NARROW = KIND == KIND_F32;
+const bool SINGLE = KIND == KIND_F32;
 
 // The sum is in two's complement. There is room for 2^31 elements, which no dispatch reaches.
 struct Window {
@@ -60,16 +60,16 @@ Window joined(const Window a, const Window b) {
 // digits * 2^by, for `by` below 32.
 Window placed(const bool negative, const uvec2 digits, const uint by) {
     Window window = EMPTY;
-    if (NARROW) {
+    if (SINGLE) {
         int value = negative ? -int(digits.x) : int(digits.x);
         window.sum = uvec4(value << by, value >> 1 >> (31u - by), value >> 31, value >> 31);
     }
-    if (!NARROW) {
+    if (!SINGLE) {
         uint carry = uint(negative);
         window.sum = add_carrying(shl128(uvec4(digits, 0, 0), by) ^ (0u - carry), uvec4(0), carry);
     }
     if (SQUARES) {
-        uvec4 square = NARROW ? uvec4(vka_mul32(digits.x, digits.x), 0, 0) : mul128(digits, digits);
+        uvec4 square = SINGLE ? uvec4(vka_mul32(digits.x, digits.x), 0, 0) : mul128(digits, digits);
         uvec4 low = shl128(square, 2u * by % 32u);
         uint top = overflow(square, 2u * by % 32u).w;
         window.low_squares = by < 16u ? low : uvec4(0, low.xyz);
@@ -80,7 +80,7 @@ Window placed(const bool negative, const uvec2 digits, const uint by) {
 
 // Adds the window times 2^doublings to the ledger.
 void spill(const State state, const uint doublings) {
-    if (state.ledger == NOWHERE) return;
+    if (state.ledger == VKA_NO_LEDGER) return;
     Window window = state.window;
     uint negative = window.sum.w >> 31, side = state.ledger + POSITIVE + negative * WORDS;
     uvec4 size = add_carrying(window.sum ^ (0u - negative), uvec4(0), negative);
@@ -91,21 +91,21 @@ void spill(const State state, const uint doublings) {
 
 void add_missed(inout State state, const Term term) {
     bool finite = term.bit != UNBOUNDED;
-    if (!finite && state.ledger != NOWHERE) {
-        atomicOr(ledgers[state.ledger + (is_nan(term) ? NANS : INFINITIES + uint(term.negative))], 1u);
+    if (!finite && state.ledger != VKA_NO_LEDGER) {
+        atomicOr(vka_ledgers[state.ledger + (is_nan(term) ? NANS : INFINITIES + uint(term.negative))], 1u);
     }
     if (finite && term.digits != uvec2(0) && term.bit - state.base >= 32u) {
         spill(state, 0u);
         state.window = EMPTY;
         // On a coarse grid, so that a team's windows mostly end up in the same place.
         state.base = max(term.bit | 7u, 31u) - 31u;
-        if (NARROW) state.base = clamp(state.base, SMALLEST_NORMAL, SMALLEST_NORMAL + 254u - 32u);
+        if (SINGLE) state.base = clamp(state.base, SMALLEST_NORMAL, SMALLEST_NORMAL + 254u - 32u);
     }
     uvec2 digits = finite ? term.digits : uvec2(0);
     state.window = joined(state.window, placed(term.negative, digits, (term.bit - state.base) % 32u));
 }
 
-State vka_start(const uint index) { return State(EMPTY, UNPLACED, 0u, ledger_of(index)); }
+State start(const uint ledger) { return State(EMPTY, UNPLACED, 0u, ledger); }
 
 Block open_block(const State state) { return Block(EMPTY, state.base, 0u, 0u, false, NONE, NONE); }
 
@@ -113,14 +113,14 @@ void add(inout Block block, const uint lane, const bool valid) {
     Bits bits = vka_element(lane);
     Term term = to_term(bits, KIND);
     bool kept = all(bvec2(valid, !VKA_SKIP_NAN || !is_nan(term)));
-    bool zero = NARROW ? bits.x << 1 == 0u : term.digits == uvec2(0);
+    bool zero = SINGLE ? bits.x << 1 == 0u : term.digits == uvec2(0);
     // Any f32 is read as if it were normal. One that is not then lies outside every window.
-    if (NARROW) term = Term(term.negative, (bits.x >> 23 & 0xffu) + SMALLEST_NORMAL - 1u, uvec2(bits.x & 0x7fffffu | 0x800000u, 0));
+    if (SINGLE) term = Term(term.negative, (bits.x >> 23 & 0xffu) + SMALLEST_NORMAL - 1u, uvec2(bits.x & 0x7fffffu | 0x800000u, 0));
     uint by = term.bit - block.base;
     bool fits = all(bvec2(kept, by < 32u)), missed = all(bvec3(kept, by >= 32u, !zero));
     block.window = joined(block.window, placed(term.negative, fits ? term.digits : uvec2(0), by % 32u));
     block.low = pushed(block.low, missed ? bits.x : 0u);
-    if (!NARROW) block.high = pushed(block.high, missed ? bits.y : 0u);
+    if (!SINGLE) block.high = pushed(block.high, missed ? bits.y : 0u);
     block.missed = any(bvec2(block.missed, missed));
     block.count += uint(kept);
     block.offered++;
@@ -129,13 +129,13 @@ void add(inout Block block, const uint lane, const bool valid) {
 void close_block(inout State state, const Block block, const uint count) {
     Window window = block.window;
     // A block of f32 does not fill the upper words, so the compiler need not work them out.
-    if (NARROW) window = Window(uvec4(window.sum.xy, ivec2(int(window.sum.y) >> 31)), window.low_squares, uvec4(0));
+    if (SINGLE) window = Window(uvec4(window.sum.xy, ivec2(int(window.sum.y) >> 31)), window.low_squares, uvec4(0));
     state.window = joined(state.window, window);
     state.count += VKA_SKIP_NAN ? block.count : count;
     if (block.missed) {
         Misses low = block.low, high = block.high;
         [[dont_unroll]] for (uint i = 0u; i < block.offered; i++) {
-            add_missed(state, to_term(Bits(low.a.x, NARROW ? 0u : high.a.x), KIND));
+            add_missed(state, to_term(Bits(low.a.x, SINGLE ? 0u : high.a.x), KIND));
             low = popped(low);
             high = popped(high);
         }
@@ -151,24 +151,7 @@ void merge(inout State state, const State other) {
 
 void hand_in(const State state, const uint doublings) {
     spill(state, doublings);
-    if (state.ledger != NOWHERE) deposit(state.ledger + COUNT, 3u, doublings, uvec4(state.count, 0, 0, 0), uvec4(0));
+    if (state.ledger != VKA_NO_LEDGER) deposit(state.ledger + COUNT, 3u, doublings, uvec4(state.count, 0, 0, 0), uvec4(0));
 }
 
-#include "walks.glsl"
-
-// Any number of copies of one element: it is handed in once for each bit of that number.
-vka_export void vka_repeat() {
-    vka_begin();
-    uint index = vka_first_round() * VKA_GROUP + gl_LocalInvocationIndex;
-    uvec2 count = uvec2(vka_param(VKA_STEPS), vka_param(VKA_RUN));
-    if (index >= vka_param(VKA_TASKS) || count == uvec2(0)) return;
-    vka_seek(vka_outer(index));
-    vka_load(VKA_ORIGIN, 0u, 0u);
-    State state = vka_start(index);
-    Block block = open_block(state);
-    add(block, 0u, true);
-    close_block(state, block, 1u);
-    for (uint bit = 0u; count != uvec2(0); count = vka_shr64(count, 1u), bit++) {
-        if ((count.x & 1u) != 0u) hand_in(state, bit);
-    }
-}
+#include <vkarray/ledger_skeletons.glsl>

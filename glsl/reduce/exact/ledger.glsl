@@ -1,7 +1,8 @@
 // A ledger holds one output's count, sum and sum of squares as long integers in scratch. Additions
 // to it are atomic and exact, so their order cannot matter. src/ops/reduce/exact.rs has the layout.
 
-#include <vkarray/accumulator.glsl>
+#define VKA_BLOCKS
+#include <vkarray/ledger.glsl>
 #include "wide.glsl"
 
 // The words of a sum. Its bit 0 is worth 2^-POINT.
@@ -14,26 +15,13 @@ const uint COUNT = 0, NANS = 3, INFINITIES = 4, POSITIVE = 6;
 const uint NEGATIVE = POSITIVE + WORDS, SQUARED = NEGATIVE + WORDS;
 const uint LEDGER = SQUARED + (SQUARES ? 2u * WORDS : 0u);
 
-// Each output has this many ledgers, so that workgroups do not all queue for the same words.
-const uint COPIES = VKA_FIRST_STATE;
-
-layout(binding = 0, std430) buffer Ledgers { uint ledgers[]; };
-
-const uint NOWHERE = ~0u;
-
-// Where this workgroup's ledger for an output starts.
-uint ledger_of(const uint index) {
-    uint copy = gl_WorkGroupID.x & (vka_param(COPIES) - 1u);
-    return index == NOWHERE ? NOWHERE : (index * vka_param(COPIES) + copy) * LEDGER;
-}
-
 // Adds a 256-bit number, shifted left by `bit`, to the `words` words at `number`. Whoever makes a
 // word wrap passes the carry on.
 void deposit(const uint number, const uint words, const uint bit, uvec4 low, uvec4 high) {
     uint by = bit % 32u, rest = 0u, carry = 0u;
     for (uint at = bit / 32u; at < words && (low | high | rest | carry) != uvec4(0); at++) {
         uint word = add_word(low.x << by, rest, carry);
-        if (word != 0u) carry += uint(atomicAdd(ledgers[number + at], word) > ~word);
+        if (word != 0u) carry += uint(atomicAdd(vka_ledgers[number + at], word) > ~word);
         rest = overflow(low, by).x;
         low = uvec4(low.yzw, high.x);
         high = uvec4(high.yzw, 0);
@@ -63,10 +51,10 @@ Term to_term(const Bits x, const uint kind) {
     Term single = float_term(x.x, 23u, 149u), wide = float_term(x.y, 20u, 1074u);
     wide.digits = uvec2(x.x, wide.digits.x);
     bool negative = kind == KIND_I64 && vka_is_negative64(x);
-    Term whole = Term(negative, POINT, negative ? vka_neg64(x) : x);
-    if (kind == KIND_F32) whole = single;
-    if (kind == KIND_F64) whole = wide;
-    return whole;
+    Term term = Term(negative, POINT, negative ? vka_neg64(x) : x);
+    if (kind == KIND_F32) term = single;
+    if (kind == KIND_F64) term = wide;
+    return term;
 }
 
 bool is_nan(const Term term) {

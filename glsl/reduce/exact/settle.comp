@@ -3,6 +3,7 @@
 // integers, or the root of one, and is rounded once.
 
 #include "ledger.glsl"
+#include <vkarray/settle.glsl>
 #include <vkarray/internal/soft_float.glsl>
 
 const uint SUM = 0, MEAN = 1, VAR = 2, STD = 3, MEAN_VAR = 4, WRAPPED_SUM = 5, STORED = 6;
@@ -16,14 +17,14 @@ layout(constant_id = 7) const uint CENTRE_KIND = 0;
 // Where this invocation's first ledger starts.
 uint own;
 
-uint word(const uint at) { return ledgers[own + at]; }
+uint word(const uint at) { return vka_ledgers[own + at]; }
 
 // One carry serves all the numbers, as none comes near filling its words.
 void fold_copies() {
-    for (uint copy = 1u; copy < vka_param(COPIES); copy++) {
+    for (uint copy = 1u; copy < vka_ledger_copies(); copy++) {
         uint carry = 0u;
         for (uint at = 0u; at < LEDGER; at++) {
-            ledgers[own + at] = add_word(word(at), word(copy * LEDGER + at), carry);
+            vka_ledgers[own + at] = add_word(word(at), word(copy * LEDGER + at), carry);
         }
     }
 }
@@ -35,8 +36,8 @@ uint net_sum() {
     bool negative = word(POSITIVE + top) < word(NEGATIVE + top);
     uint greater = negative ? NEGATIVE : POSITIVE, lesser = negative ? POSITIVE : NEGATIVE;
     for (uint at = 0u; at < WORDS; at++) {
-        ledgers[own + greater + at] = add_word(word(greater + at), ~word(lesser + at), carry);
-        ledgers[own + lesser + at] = 0u;
+        vka_ledgers[own + greater + at] = add_word(word(greater + at), ~word(lesser + at), carry);
+        vka_ledgers[own + lesser + at] = 0u;
     }
     return greater;
 }
@@ -54,7 +55,7 @@ void scale_squares(const uvec2 factor) {
     uvec4 total = uvec4(0);
     for (uint at = SQUARED; at < LEDGER; at++) {
         total = add128(uvec4(total.yzw, 0), mul128(uvec2(word(at), 0), factor));
-        ledgers[own + at] = total.x;
+        vka_ledgers[own + at] = total.x;
     }
 }
 
@@ -64,7 +65,7 @@ void add_multiple(const uint sum, const uvec2 range, const uint factor, const ui
     for (uint at = range.x; at + shift < 2u * WORDS && (at < range.y || carry != 0u); at++) {
         uvec2 product = vka_mul32(at < range.y ? word(sum + min(at, WORDS - 1u)) : 0u, factor);
         uvec2 total = vka_add64(vka_add64(product, uvec2(carry, 0)), uvec2(word(SQUARED + at + shift) ^ flip, 0));
-        ledgers[own + SQUARED + at + shift] = total.x ^ flip;
+        vka_ledgers[own + SQUARED + at + shift] = total.x ^ flip;
         carry = total.y;
     }
 }
@@ -165,34 +166,24 @@ VkaSoft spread(const uint sum, const uvec2 count) {
     return quotient(SQUARED, 2u * WORDS, -2 * int(POINT), divisor, RESULT == STD);
 }
 
-void store(const uint index, const uint result, const Bits value) {
-    Bits bits = vka_encode(value);
-    vka_store(vka_outer(index), result, 0u, 1u, uvec4(bits.x), uvec4(bits.y));
-}
-
-vka_export void vka_settle() {
-    vka_begin();
-    uint index = vka_first_round() * VKA_GROUP + gl_LocalInvocationIndex;
-    if (index >= vka_param(VKA_TASKS)) return;
-    vka_seek(vka_outer(index));
-    vka_load(VKA_ORIGIN, 0u, 0u);
-    own = index * vka_param(COPIES) * LEDGER;
+void settle(const uint ledger) {
+    own = ledger;
     fold_copies();
     uint sum = net_sum();
     uvec2 count = uvec2(word(COUNT), word(COUNT + 1u)), format = uvec2(EXPONENT_BITS, FRACTION_BITS);
     if (RESULT == SUM || RESULT == MEAN || RESULT == MEAN_VAR) {
-        store(index, 0u, vka_pack(total(sum, RESULT == SUM ? uvec2(1, 0) : count), format));
+        vka_store_result(0u, vka_pack(total(sum, RESULT == SUM ? uvec2(1, 0) : count), format));
     }
     if (RESULT == VAR || RESULT == STD || RESULT == MEAN_VAR) {
-        store(index, uint(RESULT == MEAN_VAR), vka_pack(spread(sum, count), format));
+        vka_store_result(uint(RESULT == MEAN_VAR), vka_pack(spread(sum, count), format));
     }
     if (RESULT == WRAPPED_SUM) {
         uvec2 size = uvec2(word(sum), word(sum + 1u));
-        store(index, 0u, sum == NEGATIVE ? vka_neg64(size) : size);
+        vka_store_result(0u, sum == NEGATIVE ? vka_neg64(size) : size);
     }
     if (RESULT == STORED) {
         [[dont_unroll]] for (uint at = 0u; at < LEDGER; at++) {
-            store(index, at, Bits(at >= NANS && at < POSITIVE ? min(word(at), 1u) : word(at), 0));
+            vka_store_result(at, Bits(at >= NANS && at < POSITIVE ? min(word(at), 1u) : word(at), 0));
         }
     }
 }

@@ -14,7 +14,7 @@ struct State {
 
 #define Block State
 
-State vka_start(const uint index) { return State(ledger_of(index)); }
+State start(const uint ledger) { return State(ledger); }
 
 Block open_block(const State state) { return state; }
 
@@ -29,7 +29,7 @@ void add(inout Block block, const uint lane, const bool valid) {
         words = max(position + 1u, NANS);
         bit = 32u * position;
     }
-    if (valid && block.ledger != NOWHERE && number + words <= LEDGER) {
+    if (valid && block.ledger != VKA_NO_LEDGER && number + words <= LEDGER) {
         deposit(block.ledger + number, words, bit, uvec4(vka_element(lane), 0, 0), uvec4(0));
     }
 }
@@ -40,4 +40,4 @@ void merge(inout State state, const State other) {}
 
 void hand_in(const State state, const uint doublings) {}
 
-#include "walks.glsl"
+#include <vkarray/ledger_skeletons.glsl>

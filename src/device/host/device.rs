@@ -1,8 +1,8 @@
 //! The host's logical device.
 
 use super::{Features, HostAllocator, HostGpu, HostMemory, MemoryRequest, Owner, QueueAccess};
-use crate::device::Capabilities;
 use crate::device::handles::{Handles, Origin};
+use crate::device::{Capabilities, Feature};
 use crate::error::{Error, Result};
 use ash::vk::Handle;
 use ash::{ext, khr, vk};
@@ -82,7 +82,9 @@ impl HostDevice {
         let (instance, enabled) = (self.gpu.instance.clone(), &self.enabled);
         let has = |name| enabled.extension_names().any(|enabled| enabled == name);
         let mut capabilities = self.gpu.physical.capabilities.clone();
-        capabilities.float64 &= enabled.has_float64();
+        if !enabled.has_float64() {
+            capabilities.features = capabilities.features.without(Feature::Float64);
+        }
         if self.gpu.api_version < vk::API_VERSION_1_2 && !has(khr::shader_float_controls::NAME) {
             capabilities.preserves_specials = [false; 2];
         }

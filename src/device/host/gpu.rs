@@ -64,7 +64,7 @@ impl HostGpu {
     pub fn worth_enabling(&self) -> Features {
         let extensions = &self.physical.extensions;
         Features::none()
-            .float64(self.physical.capabilities.float64)
+            .float64(self.physical.capabilities.has_float64())
             .timeline_semaphores(extensions.contains(&khr::timeline_semaphore::NAME))
             .extensions(extensions.iter().copied())
     }

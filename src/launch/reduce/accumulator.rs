@@ -1,34 +1,29 @@
 //! What a reduction computes, apart from how it walks memory.
 
+use super::Ledger;
+use crate::device::Feature;
 use crate::dtype::DType;
 use crate::launch::Accuracy;
-use crate::link::{Shader, linked_digest};
-use smallvec::SmallVec;
+use crate::link::{Needs, Shader, linked_digest};
+use smallvec::{SmallVec, smallvec};
 
 /// A shader that defines start, add, merge and finish, and includes `<vkarray/skeletons.glsl>`.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Accumulator {
     pub(super) shader: &'static Shader,
-    pub(super) input: DType,
+    pub(super) inputs: SmallVec<[DType; 4]>,
     pub(super) result: DType,
     pub(super) constants: SmallVec<[(&'static str, u32); 10]>,
     pub(super) results: u32,
     pub(super) positions: bool,
     pub(super) argument: u32,
+    pub(super) arguments: SmallVec<[u32; 4]>,
+    pub(super) cost: u32,
+    honoured: &'static [&'static str],
     pub(super) ledger: Option<Ledger>,
     accuracy: Accuracy,
     float64: bool,
-}
-
-/// For a total that is too large for registers. The walks add to a ledger per output, in scratch that
-/// starts as zeros, and another kernel settles each ledger into its results.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Ledger {
-    pub(crate) words: u32,
-    /// The most loop passes that adding one element takes.
-    pub(crate) passes: u32,
-    pub(crate) settle: &'static Shader,
 }
 
 impl Accumulator {
@@ -37,21 +32,34 @@ impl Accumulator {
         let (constants, accuracy) = Default::default();
         Self {
             shader,
-            input,
+            inputs: smallvec![input],
             result,
             constants,
             results: 1,
             positions: false,
             argument: 0,
+            arguments: SmallVec::new(),
+            cost: 0,
+            honoured: &[],
             ledger: None,
             accuracy,
             float64: false,
         }
     }
 
+    /// Adds an input, which is broadcast with the first and converted to `dtype`. The GLSL reads it
+    /// with `vka_input` or `vka_element_of`, where the first input is number 0.
+    pub fn and_input(mut self, dtype: DType) -> Self {
+        self.inputs.push(dtype);
+        self
+    }
+
     /// Sets a specialization constant, by its GLSL name.
     pub fn constant(mut self, name: &'static str, value: impl Into<u32>) -> Self {
-        self.constants.push((name, value.into()));
+        // The skeleton's own constants must not be overridden.
+        if !name.starts_with("VKA_") {
+            self.constants.push((name, value.into()));
+        }
         self
     }
 
@@ -70,6 +78,23 @@ impl Accumulator {
         Self { argument, ..self }
     }
 
+    /// Sets what `vka_argument_at` gives. New values build no pipeline.
+    pub fn arguments(self, arguments: &[u32]) -> Self {
+        Self { arguments: SmallVec::from_slice(arguments), ..self }
+    }
+
+    /// States which of its operation's parameters and optional inputs it honours. It is not given a
+    /// call that sets any other.
+    pub fn honouring(self, names: &'static [&'static str]) -> Self {
+        Self { honoured: names, ..self }
+    }
+
+    /// States the size and time of its `add`, where `exp` is 12 and `pow` 60. A costly one is unrolled
+    /// less, and takes fewer elements in a dispatch.
+    pub fn costing(self, cost: u32) -> Self {
+        Self { cost, ..self }
+    }
+
     /// States the level that it meets.
     pub fn meeting(self, accuracy: Accuracy) -> Self {
         Self { accuracy, ..self }
@@ -80,8 +105,29 @@ impl Accumulator {
         Self { float64, ..self }
     }
 
-    pub(crate) fn on_ledger(self, ledger: Ledger, results: u32) -> Self {
-        Self { ledger: Some(ledger), results, ..self }
+    /// Keeps its totals on `ledger`, which is settled into `results` values per output. If those are
+    /// more than one, they lie along an extra last axis. Its shader includes `<vkarray/ledger.glsl>`,
+    /// and its constants and arguments reach the settling shader too.
+    pub fn on_ledger(self, ledger: Ledger, results: u32) -> Self {
+        Self { ledger: Some(ledger), results: results.max(1), ..self }
+    }
+
+    /// The inputs that it takes.
+    pub fn input_count(&self) -> usize {
+        self.inputs.len()
+    }
+
+    /// The names that [`Self::honouring`] set.
+    pub fn honoured(&self) -> &'static [&'static str] {
+        self.honoured
+    }
+
+    /// What it needs of a device, with its constants as they are set. Its code is read once for each
+    /// such setting. A malformed shader needs nothing, and fails when it is run.
+    pub fn needs(&self) -> Needs {
+        let read = self.shaders().filter_map(|shader| shader.needs(&self.constants).ok());
+        let needs = read.fold(Needs::default(), Needs::and);
+        if self.float64 { needs.with(Feature::Float64) } else { needs }
     }
 
     /// The values that it finishes per output.
@@ -91,7 +137,7 @@ impl Accumulator {
 
     /// A hash of the code that [`Encoder::reduce`](crate::extend::Encoder::reduce) runs for it.
     pub fn digest(&self) -> u64 {
-        linked_digest([self.shader].into_iter().chain(self.ledger.map(|ledger| ledger.settle)))
+        linked_digest(self.shaders())
     }
 
     /// The level that it meets.
@@ -102,5 +148,9 @@ impl Accumulator {
     /// Whether it needs a device with f64.
     pub fn needs_float64(&self) -> bool {
         self.float64
+    }
+
+    fn shaders(&self) -> impl Iterator<Item = &'static Shader> {
+        [self.shader].into_iter().chain(self.ledger.map(|ledger| ledger.settle))
     }
 }

@@ -1,4 +1,4 @@
-//! Reads several lines of a narrow matrix as one, so that its quads are full and aligned.
+//! Reads several lines of a matrix with few columns as one, so that its quads are full and aligned.
 //!
 //! The states of a folded line lie in scratch exactly as those of that many slots would, so the
 //! dispatch that merges the slots unfolds them.
@@ -25,7 +25,7 @@ impl ReductionPlan<'_> {
             && self.positions.is_none()
             && !columns.extent.is_multiple_of(4)
             && !tiling.splits_outputs()
-            && (0..self.reduction.input.operands.len()).all(gapless)
+            && (0..self.inputs.joined().operands.len()).all(gapless)
             && self.shares(&tiling.tile).parts >= LINES
     }
 }

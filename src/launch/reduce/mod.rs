@@ -1,36 +1,30 @@
-//! Plans the launch of the reduction skeletons.
-//!
-//! If one team can take all of an output's elements, one dispatch finishes the job. Otherwise each
-//! part leaves its state in a slot of scratch, and a second dispatch merges the slots. Where an
-//! output's elements span several tiles, slot 0 carries the total from one tile to the next.
+//! Plans the launch of the reduction skeletons: how the work is tiled and shared out. The totals are
+//! gathered by one of two plans, in [`parts`] or on a [`ledger`].
 
 mod accumulator;
+mod dispatch;
 mod fold;
-mod record;
+mod inputs;
+mod ledger;
+mod parts;
+#[cfg(test)]
+mod tests;
 
 pub use accumulator::Accumulator;
-pub(crate) use accumulator::Ledger;
+pub use ledger::Ledger;
 
 use super::builder::{Roles, count};
 use super::map::{drop_repeats, split_column};
 use super::strips::in_strips;
-use super::tiling::Tiling;
-use super::{Direction, Input, Operand, Walk};
+use super::tiling::{Tiling, scratch_room};
+use super::{Commands, Direction, Input, Launcher, Operand, Walk};
 use crate::device::Capabilities;
 use crate::error::{Error, Result};
 use crate::layout::{Axis, AxisSet, Layout, Shape, Space};
+use inputs::Inputs;
+use ledger::{LEDGER_COST, Ledgers};
+use parts::MAX_PARTS;
 use smallvec::SmallVec;
-
-/// More outputs than have room for their states in this are reduced in several tiles.
-const MAX_SCRATCH_BYTES: u64 = 32 << 20;
-/// One invocation may have to merge this many slots, within its budget of loop passes.
-const MAX_PARTS: usize = 16_384;
-
-/// Workgroups spread their atomics over up to this many ledgers per output, while those stay under a
-/// hundredth of the input.
-const MAX_COPIES: usize = 16;
-/// An element that misses its window costs several atomics, and the data may be all such elements.
-const LEDGER_COST: u32 = 60;
 
 /// With no more elements than this to an output, storing costs more than loading.
 const STORE_BOUND_ELEMENTS: usize = 8;
@@ -38,7 +32,8 @@ const STORE_BOUND_ELEMENTS: usize = 8;
 /// What to reduce.
 #[derive(Clone, Copy)]
 pub(crate) struct Reduction<'a> {
-    pub(crate) input: &'a Input,
+    /// One for each of the accumulator's, all of one shape.
+    pub(crate) inputs: &'a [Input],
     pub(crate) axes: AxisSet,
     pub(crate) skip_nan: bool,
     pub(crate) accumulator: &'a Accumulator,
@@ -47,17 +42,16 @@ pub(crate) struct Reduction<'a> {
     pub(crate) centre: Option<&'a Operand>,
 }
 
-impl Reduction<'_> {
-    /// The cost and the loop passes of one element.
-    fn cost(&self) -> (u32, u32) {
-        let (cost, passes) = self.input.program.cost();
-        let more = self.accumulator.ledger.map_or((0, 0), |ledger| (LEDGER_COST, ledger.passes));
-        (cost.saturating_add(more.0), passes.saturating_add(more.1))
-    }
+/// What an output keeps in scratch.
+#[derive(Clone, Copy)]
+enum Totals {
+    States { bytes: u32 },
+    Ledgers(Ledgers),
 }
 
 pub(crate) struct ReductionPlan<'a> {
     reduction: Reduction<'a>,
+    inputs: Inputs<'a>,
     walk: Walk,
     /// The row-major index of each element among those reduced with it, if that is wanted.
     positions: Option<Operand>,
@@ -65,10 +59,7 @@ pub(crate) struct ReductionPlan<'a> {
     planes: (usize, isize),
     /// With [`Direction::Repeat`]: the elements of an output.
     repeats: usize,
-    /// Of a state or of a ledger.
-    state_bytes: u64,
-    /// The ledgers of an output: a power of two.
-    copies: usize,
+    totals: Totals,
     /// Of disjoint outputs. They use the same scratch in turn.
     tilings: SmallVec<[Tiling; 1]>,
 }
@@ -84,33 +75,42 @@ struct Shares {
 
 impl<'a> ReductionPlan<'a> {
     pub(crate) fn new(reduction: Reduction<'a>, walk: Walk, device: &Capabilities) -> Result<Self> {
-        let Reduction { input, axes, accumulator, .. } = reduction;
-        let repeats = axes.count(input.shape());
+        let Reduction { axes, accumulator, .. } = reduction;
+        let inputs = Inputs::new(reduction.inputs, accumulator)?;
+        let shape = reduction.inputs[0].shape();
+        let repeats = axes.count(shape);
         let walk = if repeats == 0 { walk.direction(Direction::Repeat) } else { walk };
         let walk = if walk.direction == Direction::Repeat { walk.team(1) } else { walk };
-        let (state_bytes, copies) = match accumulator.ledger {
-            Some(ledger) => {
-                (4 * ledger.words, (repeats / (100 * ledger.words as usize)).clamp(1, MAX_COPIES))
+        let totals = match accumulator.ledger {
+            Some(_)
+                if accumulator.positions && walk.direction == Direction::Repeat && repeats > 1 =>
+            {
+                return Err(Error::invalid(
+                    "reduce",
+                    "a ledger that reads positions cannot take repeats",
+                ));
             }
-            None => (accumulator.shader.state_bytes()?, 1),
+            Some(ledger) => Totals::Ledgers(Ledgers::new(accumulator, ledger, repeats, device)?),
+            None => Totals::States { bytes: accumulator.shader.state_bytes()? },
         };
-        let copies = copies.min(device.max_binding_range() as usize / state_bytes as usize).max(1);
+        let (cost, passes) = inputs.joined().program.cost();
         let mut plan = Self {
             reduction,
-            walk: walk.bounded(device, input.program.cost()).within_loop_budget(reduction.cost().1),
+            inputs,
+            walk: walk.bounded(device, (cost.saturating_add(accumulator.cost), passes)),
             positions: None,
             planes: (1, 0),
             repeats,
-            state_bytes: state_bytes.into(),
-            copies: 1 << copies.ilog2(),
+            totals,
             tilings: SmallVec::new(),
         };
+        plan.walk = plan.walk.within_loop_budget(plan.cost().1);
         let layout = plan.output_layout()?;
         if layout.is_empty() {
             return Ok(plan);
         }
         if accumulator.positions && walk.direction != Direction::Repeat {
-            let extents = input.shape().iter().enumerate();
+            let extents = shape.iter().enumerate();
             let shape: Shape =
                 extents.map(|(axis, &n)| if axes.contains(axis) { n } else { 1 }).collect();
             plan.positions = Some(Operand::indices(Layout::dense(&shape)?));
@@ -122,6 +122,7 @@ impl<'a> ReductionPlan<'a> {
         }
         let more: SmallVec<[_; 2]> =
             [&layout].into_iter().chain(plan.extras().map(Operand::layout)).collect();
+        let input = plan.inputs.joined();
         let (mut space, _) = input.space(axes, &more);
         if walk.direction == Direction::Repeat {
             plan.drop_reduced_axes(&mut space)?;
@@ -136,8 +137,32 @@ impl<'a> ReductionPlan<'a> {
         Ok(plan)
     }
 
-    fn scratch_bytes(&self) -> u64 {
-        self.tilings.iter().map(|tiling| self.scratch_for(tiling)).max().unwrap_or(0)
+    pub(crate) fn record(&self, launcher: &Launcher, commands: &mut Commands) -> Result<()> {
+        let bytes = self.tilings.iter().map(|tiling| self.scratch_for(tiling)).max().unwrap_or(0);
+        let scratch =
+            (bytes > 0).then(|| Operand::scratch(launcher.device(), bytes)).transpose()?;
+        for tiling in &self.tilings {
+            match (self.totals, &scratch) {
+                (Totals::Ledgers(ledgers), Some(scratch)) => {
+                    self.record_on_ledgers(launcher, tiling, ledgers, scratch, commands)?;
+                }
+                _ => self.record_in_parts(launcher, tiling, scratch.as_ref(), commands)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// The cost and the loop passes of one element.
+    fn cost(&self) -> (u32, u32) {
+        let accumulator = self.reduction.accumulator;
+        let (cost, passes) = self.inputs.joined().program.cost();
+        let cost = cost.saturating_add(accumulator.cost);
+        match accumulator.ledger {
+            Some(ledger) => {
+                (cost.saturating_add(LEDGER_COST), passes.saturating_add(ledger.passes))
+            }
+            None => (cost, passes),
+        }
     }
 
     /// The operands that follow the input's and the output in a space.
@@ -147,7 +172,7 @@ impl<'a> ReductionPlan<'a> {
 
     /// Where the output is large and is transposed to the input, takes the columns in its order.
     fn put_stores_first(&self, space: &mut Space) -> bool {
-        let output = self.reduction.input.operands.len();
+        let output = self.inputs.joined().operands.len();
         let dense = |axis: &Axis| axis.strides[output].unsigned_abs() == 1 && axis.extent >= 4;
         let worth_it =
             self.walk.direction == Direction::Across && self.repeats <= STORE_BOUND_ELEMENTS;
@@ -156,19 +181,18 @@ impl<'a> ReductionPlan<'a> {
     }
 
     fn add_tiling(&mut self, space: Space, device: &Capabilities) -> Result<()> {
-        let Reduction { input, accumulator, output, .. } = self.reduction;
+        let Reduction { accumulator, output, .. } = self.reduction;
+        let input = self.inputs.joined();
         let beyond = (self.planes.0 - 1) * self.planes.1.unsigned_abs();
         let operands = input.operands.iter().map(|operand| (operand, 0)).chain([(output, beyond)]);
         let operands = operands.chain(self.extras().map(|extra| (extra, 0)));
-        let mut tiling = Tiling::new(space, operands, self.reduction.cost().0, device)?;
+        let mut tiling = Tiling::new(space, operands, self.cost().0, device)?;
 
         while accumulator.ledger.is_none()
             && self.shares(&tiling.tile).parts > MAX_PARTS
             && tiling.halve_largest(|reduced| reduced)
         {}
-        let range = device.max_binding_range();
-        Error::check_limit("a state's size in bytes", self.state_bytes.into(), range)?;
-        let room = MAX_SCRATCH_BYTES.min(range).min(device.max_allocation());
+        let room = scratch_room(device);
         while self.scratch_for(&tiling) > room
             && (tiling.halve_largest(|reduced| !reduced) || tiling.halve_largest(|reduced| reduced))
         {
@@ -179,9 +203,9 @@ impl<'a> ReductionPlan<'a> {
 
     /// The output's layout with the input's rank, and without the axis of its results.
     fn output_layout(&mut self) -> Result<Layout> {
-        let Reduction { input, axes, accumulator, output, .. } = self.reduction;
+        let Reduction { inputs, axes, accumulator, output, .. } = self.reduction;
         let results = (accumulator.results > 1).then_some(accumulator.results as usize);
-        let shape = |keepdims| axes.reduced_extents(input.shape(), keepdims).chain(results);
+        let shape = |keepdims| axes.reduced_extents(inputs[0].shape(), keepdims).chain(results);
         let fits = |keepdims| shape(keepdims).eq(output.shape().iter().copied());
         if !fits(true) && !fits(false) {
             let (expected, actual) = (shape(false).collect(), output.shape().to_vec());
@@ -196,7 +220,7 @@ impl<'a> ReductionPlan<'a> {
     }
 
     fn drop_reduced_axes(&self, space: &mut Space) -> Result<()> {
-        let inputs = self.reduction.input.operands.len();
+        let inputs = self.inputs.joined().operands.len();
         if self.repeats == 0 {
             // Nothing is read, and the strides of an empty input lead nowhere.
             space.axes.iter_mut().for_each(|axis| axis.strides[..inputs].fill(0));
@@ -230,14 +254,11 @@ impl<'a> ReductionPlan<'a> {
     }
 
     fn scratch_for(&self, tiling: &Tiling) -> u64 {
-        if self.reduction.accumulator.ledger.is_some() {
-            return (tiling.tile.counts().0 * self.copies) as u64 * self.state_bytes;
+        match self.totals {
+            Totals::States { bytes } => self.states_in_scratch(tiling) as u64 * u64::from(bytes),
+            Totals::Ledgers(ledgers) => {
+                (ledgers.words_for(tiling.tile.counts().0) as u64).saturating_mul(4)
+            }
         }
-        // A smaller tile at an edge can round to more parts than a full one, but never above this.
-        let steps = self.shares(&tiling.tile).steps;
-        let parts = steps.div_ceil(self.walk.team as usize * self.walk.run);
-        let spare = if self.folds(tiling) { fold::LINES } else { 0 };
-        let slots = parts + spare + usize::from(tiling.splits_reduction());
-        if slots == 1 { 0 } else { (slots * tiling.tile.counts().0) as u64 * self.state_bytes }
     }
 }

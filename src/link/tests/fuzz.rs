@@ -4,7 +4,7 @@
 use super::{DIALECTS, leak, mutate::mutant, shader};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
-use crate::link::{Access, KernelSpec, OperandKind, Output, Reading, States};
+use crate::link::{Access, KernelSpec, OperandKind, Output, Reading, Root, States, Store};
 use crate::link::{Shader, built_in};
 use crate::program::{Function, Typing};
 use crate::program::{Node, Program};
@@ -68,12 +68,9 @@ fn run_batch(batch: usize) {
         let shader = shader(mutant(&original, &mut rng));
         parsed += usize::from(shader.index().is_ok());
         for error in role(shader).into_iter().filter_map(Result::err) {
-            let expected = match &error {
-                Error::InvalidShader { .. } => true,
-                // A well-formed shader may lack a function, or need f64.
-                Error::UnsupportedDType { .. } => true,
-                other => *other == Error::no_float64("a kernel"),
-            };
+            // A well-formed shader may lack a function.
+            let expected =
+                matches!(error, Error::InvalidShader { .. } | Error::UnsupportedDType { .. });
             assert!(expected, "{error}");
         }
     }
@@ -133,7 +130,11 @@ fn with_operands(
         last = program.push(Node::Apply { function, arguments, compute: dtype });
     }
     let kinds = [OperandKind::Table, OperandKind::Buffer(Access::Vector)];
-    spec.inputs.extend(kinds.map(|kind| Reading { kind, dtype, record: 0 }));
-    spec.output = Some(Output { result: dtype, dtype, vector: true, record: 0, rank: 1 });
-    KernelSpec { program: Some((program, dtype)), outer_rank: 1, line_rank: 1, ..spec }
+    let operands = &mut spec.operands;
+    operands.inputs.extend(kinds.map(|kind| Reading { kind, dtype, record: 0 }));
+    operands.output = Some(Output { result: dtype, dtype, store: Store::Vector(1), record: 0 });
+    operands.elements.program = program;
+    operands.elements.roots.push(Root { node: last, dtype });
+    (operands.outer_rank, operands.line_rank) = (1, 1);
+    spec
 }

@@ -5,17 +5,21 @@ mod limits;
 mod mutate;
 
 use super::{Dialect, Shader};
+use crate::device::Quirks;
 
 /// Between them, they take each branch of the linker.
 const DIALECTS: [Dialect; 2] = [dialect(false), dialect(true)];
 
 const fn dialect(swiftshader: bool) -> Dialect {
     Dialect {
-        float64: !swiftshader,
         exact_division: swiftshader,
-        swiftshader,
         moves_doubles: !swiftshader,
         preserves_specials: [!swiftshader; 2],
+        quirks: Quirks {
+            slow_to_compile_branches: swiftshader,
+            slow_to_compile_long_kernels: swiftshader,
+            moves_one_component: !swiftshader,
+        },
     }
 }
 

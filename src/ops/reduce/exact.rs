@@ -100,7 +100,7 @@ pub(super) fn accumulator(
     };
     // A pass for a missed element, and one for each word that it spills and each carry.
     let passes = if squares { 16 } else { 7 };
-    walk.on_ledger(Ledger { words, passes, settle: &SETTLE }, results)
+    walk.on_ledger(Ledger::new(words, &SETTLE).looping(passes), results)
         .constant("WORDS", span.words)
         .constant("POINT", span.point)
         .constant("SQUARES", squares)

@@ -1,6 +1,7 @@
 //! Memory, limits, queues and faults of the device.
 
 mod faults;
+mod kernels;
 mod limits;
 mod sequences;
 mod sizes;

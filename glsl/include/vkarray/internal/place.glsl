@@ -1,4 +1,4 @@
-// What skeletons and operands share: coordinates, and the table of run-time parameters.
+// What skeletons and operands share: coordinates, and the run-time parameters.
 #ifndef VKA_PLACE_GLSL
 #define VKA_PLACE_GLSL
 

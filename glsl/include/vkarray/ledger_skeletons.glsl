@@ -1,0 +1,58 @@
+// Every way of walking a reduction, around the accumulator that <vkarray/ledger.glsl> describes.
+
+#ifndef VKA_BLOCKS
+struct State {
+    uint ledger;
+};
+#define Block State
+State start(const uint ledger) { return State(ledger); }
+Block open_block(const State state) { return state; }
+void add(inout Block block, const uint lane, const bool valid) {
+    vka_lane = lane;
+    if (valid && block.ledger != VKA_NO_LEDGER) add(block.ledger, vka_element(lane), 0u);
+}
+void close_block(inout State state, const Block block, const uint count) {}
+void merge(inout State state, const State other) {}
+void hand_in(const State state, const uint doublings) {}
+#endif
+
+#include <vkarray/internal/team.glsl>
+
+// A state for this workgroup's copy of the ledger of the output at `index`, which is all ones for a
+// lane past the last column.
+State vka_start(const uint index) {
+    uint copies = vka_ledger_copies(), copy = gl_WorkGroupID.x & (copies - 1u);
+    return start(index == ~0u ? VKA_NO_LEDGER : (index * copies + copy) * VKA_LEDGER_WORDS);
+}
+
+void vka_deliver(const State state, const uint part, const uint index) { hand_in(state, 0u); }
+
+void vka_deliver_quad(const State states[4], const uint part, const uvec2 at, const uint columns) {
+    VKA_FOUR_LANES(hand_in(states[lane], 0u))
+}
+
+#include <vkarray/internal/along.glsl>
+#include <vkarray/internal/across.glsl>
+
+// Any number of copies of one element: it is handed in once for each bit of that number.
+vka_export void vka_repeat() {
+    vka_begin();
+    uint index = vka_first_round() * VKA_GROUP + gl_LocalInvocationIndex;
+    uvec2 count = uvec2(vka_param(VKA_STEPS), vka_param(VKA_RUN));
+    if (index >= vka_param(VKA_TASKS) || count == uvec2(0)) return;
+    vka_seek(vka_outer(index));
+    vka_load(VKA_ORIGIN, 0u, 0u);
+    State state = vka_start(index);
+#ifdef VKA_BLOCKS
+    Block block = open_block(state);
+    add(block, 0u, true);
+    close_block(state, block, 1u);
+#define VKA_HAND_IN(doublings) hand_in(state, doublings)
+#else
+    vka_lane = 0u;
+#define VKA_HAND_IN(doublings) add(state.ledger, vka_element(0u), doublings)
+#endif
+    for (uint bit = 0u; count != uvec2(0); count = vka_shr64(count, 1u), bit++) {
+        if ((count.x & 1u) != 0u) VKA_HAND_IN(bit);
+    }
+}

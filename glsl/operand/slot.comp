@@ -1,0 +1,41 @@
+#version 450
+// A slot of a linked kernel: turns a line and an index into coordinates, and keeps both in range. The
+// linker makes a copy of it for each slot, with placeholders that reach that slot's operands.
+
+#include <vkarray/internal/walk.glsl>
+#include <vkarray/internal/lines_header.glsl>
+
+// Where its length is among the parameters. It is never 0.
+layout(constant_id = 0) const uint RECORD = 0;
+
+// Placeholders: an element of the output as it is stored, and that in the slot's dtype.
+void vka_put(const VkaPlace outer, const VkaPlace line, const Bits bits) {}
+Bits vka_get(const VkaPlace outer, const VkaPlace line) { return Bits(0); }
+Bits vka_decode(const Bits stored) { return stored; }
+
+uint lines, indices;
+
+vka_export void begin() {
+    vka_begin();
+    lines = vka_param(VKA_LINE_COUNT);
+    indices = vka_param(RECORD);
+}
+
+vka_export uint slot_length() { return indices; }
+
+VkaPlace nearest_line(const uint line) { return vka_outer(min(line, lines - 1u)); }
+VkaPlace nearest_index(const uint index) { return vka_line(min(index, indices - 1u)); }
+
+vka_export Bits read_input(const uint line, const uint index) {
+    vka_seek(nearest_line(line));
+    vka_load(nearest_index(index), 0u, 0u);
+    return vka_element(0u);
+}
+
+vka_export Bits read_output(const uint line, const uint index) {
+    return vka_decode(vka_get(nearest_line(line), nearest_index(index)));
+}
+
+vka_export void write_output(const uint line, const uint index, const Bits value) {
+    if (all(bvec2(line < lines, index < indices))) vka_put(vka_outer(line), vka_line(index), vka_encode(value));
+}

@@ -1,0 +1,51 @@
+//! Launches the `main` of `<vkarray/for_each_index.glsl>`, in dispatches of bounded length.
+
+use super::builder::words;
+use super::tiling::{MAX_DISPATCHES, MAX_WORK};
+use super::{Commands, Kernel, Launcher, Operand};
+use crate::device::PUSHED_PARAMS;
+use crate::error::{Error, Result};
+use crate::link::KernelForm;
+use std::ops::Range;
+
+/// Its push constants are the first index, the count, this many offsets, and then the caller's
+/// parameters.
+pub(super) const MAX_INDEXED_BUFFERS: usize = 8;
+const HEADER: usize = 3 + MAX_INDEXED_BUFFERS;
+
+impl Launcher {
+    pub(crate) fn for_each_index(
+        &self,
+        kernel: &Kernel,
+        indices: Range<u64>,
+        operands: &[&Operand],
+        params: &[u32],
+        commands: &mut Commands,
+    ) -> Result<()> {
+        if kernel.form != KernelForm::ForEachIndex
+            || operands.len() > MAX_INDEXED_BUFFERS
+            || HEADER + params.len() > PUSHED_PARAMS
+        {
+            return Err(kernel
+                .shader
+                .invalid("it must be a `for_each_index` kernel, with at most 21 parameters"));
+        }
+        let device = self.capabilities();
+        let mut pushed = [0; PUSHED_PARAMS];
+        pushed[HEADER..][..params.len()].copy_from_slice(params);
+        for (offset, operand) in pushed[3..].iter_mut().zip(operands) {
+            *offset = operand.binding_offset(device) as u32;
+        }
+        let most = (MAX_WORK / u64::from(kernel.cost))
+            .clamp(1, u64::from(device.max_groups()) * u64::from(kernel.group));
+        let dispatches = indices.end.saturating_sub(indices.start).div_ceil(most);
+        Error::check_limit("a number of dispatches", dispatches.into(), MAX_DISPATCHES)?;
+        for first in indices.clone().step_by(most as usize) {
+            let count = most.min(indices.end - first) as u32;
+            let [low, high] = words(first);
+            pushed[..3].copy_from_slice(&[low, high, count]);
+            self.kernel(kernel, operands, &pushed, count.div_ceil(kernel.group), commands)?;
+        }
+        Ok(())
+    }
+}

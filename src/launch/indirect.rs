@@ -1,0 +1,59 @@
+//! Launches a standalone kernel with counts of workgroups that only the device knows.
+//!
+//! A small kernel first copies the counts into scratch, and brings them within the device's limits.
+//! So they may be any view, in a host's buffer without the usage for indirect commands, and of any
+//! value.
+
+use super::tiling::MAX_WORK;
+use super::{Commands, Kernel, Launcher, Operand, Usage};
+use crate::device::{Command, Groups};
+use crate::dtype::DType;
+use crate::error::{Error, Result};
+use crate::link::{Shader, built_in};
+
+static GROUP_COUNTS: Shader = built_in!("operand/group_counts");
+
+/// The workgroups along y and along z that every device allows.
+const MAX_HIGHER_GROUPS: u32 = 65535;
+
+impl Launcher {
+    pub(crate) fn indirect_kernel(
+        &self,
+        kernel: &Kernel,
+        operands: &[&Operand],
+        params: &[u32],
+        groups: &Operand,
+        commands: &mut Commands,
+    ) -> Result<()> {
+        if groups.dtype != DType::U32 {
+            let what = "the count of workgroups";
+            return Err(Error::DTypeMismatch { what, expected: DType::U32, actual: groups.dtype });
+        }
+        if groups.buffer().is_none() || !matches!(groups.shape(), [] | [1..=3]) {
+            let cause = "the counts of workgroups must be an array on the device, of shape [], [1], [2] or [3]";
+            return Err(Error::invalid("dispatch_indirect", cause));
+        }
+        let mut dispatch = self.standalone_dispatch(kernel, operands, params, 0)?;
+
+        let device = self.capabilities();
+        let clamped = Operand::scratch(self.device(), 12)?;
+        let clamping = [
+            groups.binding_offset(device) as u32,
+            groups.layout.broadcast_stride(0, 1) as u32,
+            groups.layout.len() as u32,
+            device.max_groups(),
+            device.max_groups().min(MAX_HIGHER_GROUPS),
+        ];
+        let clamp = Kernel::new(&GROUP_COUNTS, &[Usage::Read, Usage::Write], clamping.len())?;
+        self.kernel(&clamp, &[groups, &clamped], &clamping, 1, commands)?;
+
+        // As if each element of the largest operand had an invocation.
+        let elements = operands.iter().map(|operand| operand.layout.len() as u64).max();
+        dispatch.work = elements.unwrap_or(0).saturating_mul(kernel.cost.into()).min(MAX_WORK);
+        let (counts, _) = clamped.bind(clamped.layout.span(), 1, false)?;
+        dispatch.bindings.push(counts);
+        dispatch.groups = Groups::Indirect;
+        commands.push(Command::Dispatch(dispatch));
+        Ok(())
+    }
+}

@@ -1,0 +1,233 @@
+//! Links the loads, the element function and the store that stand behind a kernel's placeholders.
+
+use super::glue::GlueWriter;
+use super::linker::{Callee, Linker, Unit};
+use super::{Shader, built_in};
+use crate::dtype::DType;
+use crate::error::Result;
+use crate::program::Program;
+use smallvec::{SmallVec, smallvec};
+
+/// For any driver, and for one that moves doubles.
+static INPUT: [Shader; 2] = [built_in!("operand/input"), built_in!("operand/input_doubles")];
+static OUTPUT: [Shader; 2] = [built_in!("operand/output"), built_in!("operand/output_doubles")];
+static NUMBER: Shader = built_in!("operand/number");
+
+pub(super) fn shaders() -> impl Iterator<Item = &'static Shader> {
+    [&NUMBER].into_iter().chain(&INPUT).chain(&OUTPUT)
+}
+
+/// How a quad is read; `glsl/operand/input.glsl` explains each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Access {
+    Vector,
+    Shifted,
+    /// With the number of lines.
+    Interleaved(u8),
+    Gather,
+    Splat,
+    Fixed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum OperandKind {
+    Buffer(Access),
+    Index(Access),
+    Table,
+    Number,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Reading {
+    pub(crate) kind: OperandKind,
+    pub(crate) dtype: DType,
+    /// Where its parameters start.
+    pub(crate) record: u32,
+}
+
+/// How results are written; `glsl/operand/output.glsl` explains each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Store {
+    /// With the number of axes that the output moves along, apart from its columns.
+    Vector(u32),
+    Scatter(u32),
+    /// An element at a time, along the outer axes and the line axes.
+    Put,
+    /// The same, and it can be read too.
+    PutAndGet,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Output {
+    /// The dtype of what the kernel hands over, and the one that is stored.
+    pub(crate) result: DType,
+    pub(crate) dtype: DType,
+    pub(crate) store: Store,
+    pub(crate) record: u32,
+}
+
+/// A node of a program that the kernel reads, and the dtype that it takes it in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Root {
+    pub(crate) node: u32,
+    pub(crate) dtype: DType,
+}
+
+impl Root {
+    pub(crate) fn last_of(program: &Program, dtype: DType) -> Self {
+        Self { node: program.nodes.len().saturating_sub(1) as u32, dtype }
+    }
+}
+
+/// What a kernel reads: a root for each of its inputs.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Elements {
+    pub(crate) program: Program,
+    pub(crate) roots: SmallVec<[Root; 2]>,
+}
+
+/// Operands that share their axes. Their buffers are bound in the order: inputs, output.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Operands {
+    pub(crate) outer_rank: u32,
+    pub(crate) line_rank: u32,
+    pub(crate) elements: Elements,
+    pub(crate) inputs: SmallVec<[Reading; 3]>,
+    pub(crate) position: Option<Reading>,
+    pub(crate) output: Option<Output>,
+}
+
+/// The functions that the placeholders of the same names call, one after another.
+#[derive(Default)]
+struct Hooks {
+    begin: Vec<Callee>,
+    seek: Vec<Callee>,
+    load: Vec<Callee>,
+}
+
+impl Reading {
+    fn is_bound(&self) -> bool {
+        matches!(self.kind, OperandKind::Buffer(_) | OperandKind::Table)
+    }
+}
+
+impl Operands {
+    pub(super) fn buffers(&self) -> u32 {
+        let inputs = self.inputs.iter().filter(|input| input.is_bound());
+        inputs.count() as u32 + u32::from(self.output.is_some())
+    }
+
+    pub(super) fn cost(&self) -> u32 {
+        self.elements.program.cost().0
+    }
+
+    pub(super) fn ranks(&self) -> [(&'static str, u32); 2] {
+        ranks(self.outer_rank, self.line_rank)
+    }
+
+    /// Defines the placeholders of `walk.glsl`, for whatever is imported next.
+    pub(super) fn link(&self, linker: &mut Linker, first_binding: u32) -> Result<()> {
+        let (mut hooks, mut binding, mut values) = (Hooks::default(), first_binding, Vec::new());
+        for input in &self.inputs {
+            values.push(self.link_input(linker, input, binding, &mut hooks)?);
+            binding += u32::from(input.is_bound());
+        }
+        if let Some(position) = &self.position {
+            let value = self.link_input(linker, position, 0, &mut hooks)?;
+            linker.define("vka_position", &value);
+        }
+        if let Some(output) = &self.output {
+            self.link_output(linker, output, binding, &mut hooks)?;
+        }
+
+        let mut glue = GlueWriter::new(linker)?;
+        glue.call_each("vka_begin", &hooks.begin);
+        glue.call_each("vka_seek", &hooks.seek);
+        glue.call_each("vka_load", &hooks.load);
+        glue.elements(&self.elements, &values)?;
+        if let Some(output) = self.output {
+            glue.conversion("vka_encode", output.result, output.dtype)?;
+            if output.store == Store::PutAndGet {
+                glue.conversion_of_loaded("vka_decode", output.dtype, output.result)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the function that gives the input's value at a lane, or a table's at an index.
+    fn link_input(
+        &self,
+        linker: &mut Linker,
+        input: &Reading,
+        binding: u32,
+        hooks: &mut Hooks,
+    ) -> Result<Callee> {
+        let shader = &INPUT[usize::from(linker.dialect().moves_doubles)];
+        let (access, size) = match input.kind {
+            OperandKind::Buffer(access) => (access, (8 * input.dtype.size()).to_string()),
+            OperandKind::Index(access) => (access, "index".to_owned()),
+            OperandKind::Table => {
+                let unit = open_operand(linker, shader, input.record, ranks(0, 0), binding)?;
+                hooks.begin.push(linker.import(unit, "begin")?);
+                return linker.import(unit, &format!("table_{}", 8 * input.dtype.size()));
+            }
+            OperandKind::Number => {
+                let unit = open_operand(linker, &NUMBER, input.record, self.ranks(), 0)?;
+                let begin = if input.dtype.size() == 8 { "begin_64" } else { "begin_32" };
+                hooks.begin.push(linker.import(unit, begin)?);
+                return linker.import(unit, "value");
+            }
+        };
+        let unit = open_operand(linker, shader, input.record, self.ranks(), binding)?;
+        hooks.begin.push(linker.import(unit, "begin")?);
+        let name = match access {
+            Access::Interleaved(lines) => format!("interleaved_{lines}"),
+            _ => format!("{access:?}_{size}").to_lowercase(),
+        };
+        let read = linker.import(unit, &name)?;
+        if access == Access::Fixed {
+            hooks.seek.push(read);
+        } else {
+            hooks.seek.push(linker.import(unit, "seek")?);
+            hooks.load.push(read);
+        }
+        linker.import(unit, "value")
+    }
+
+    fn link_output(
+        &self,
+        linker: &mut Linker,
+        output: &Output,
+        binding: u32,
+        hooks: &mut Hooks,
+    ) -> Result<()> {
+        let (ranks, definitions): (_, &[_]) = match output.store {
+            Store::Vector(rank) => (ranks(rank, 1), &[("vka_store", "vector")]),
+            Store::Scatter(rank) => (ranks(rank, 1), &[("vka_store", "scatter")]),
+            Store::Put => (self.ranks(), &[("vka_put", "put")]),
+            Store::PutAndGet => (self.ranks(), &[("vka_put", "put"), ("vka_get", "get")]),
+        };
+        let shader = &OUTPUT[usize::from(linker.dialect().moves_doubles)];
+        let unit = open_operand(linker, shader, output.record, ranks, binding)?;
+        hooks.begin.push(linker.import(unit, "begin")?);
+        for (placeholder, name) in definitions {
+            let callee = linker.import(unit, &format!("{name}_{}", 8 * output.dtype.size()))?;
+            linker.define(placeholder, &callee);
+        }
+        Ok(())
+    }
+}
+
+fn ranks(outer: u32, line: u32) -> [(&'static str, u32); 2] {
+    [("VKA_OUTER_RANK", outer), ("VKA_LINE_RANK", line)]
+}
+
+fn open_operand(
+    linker: &mut Linker,
+    shader: &'static Shader,
+    record: u32,
+    [outer, line]: [(&'static str, u32); 2],
+    binding: u32,
+) -> Result<Unit> {
+    linker.open(shader, smallvec![("RECORD", record), outer, line], binding)
+}

@@ -1,0 +1,65 @@
+//! Links the slots of a kernel that includes `<vkarray/lines.glsl>`.
+
+use super::glue::{Case, GlueWriter};
+use super::linker::{Callee, Linker, Unit};
+use super::operands::Operands;
+use super::{Constants, Shader, Store, built_in};
+use crate::error::Result;
+
+static SLOT: Shader = built_in!("operand/slot");
+
+/// An input or an output of a linked kernel. One with no elements is left out.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct SlotSpec {
+    /// What the kernel calls it.
+    pub(crate) number: u32,
+    /// Among the parameters: its length, which the divisors of its line axes follow.
+    pub(crate) record: u32,
+    /// Where the divisors of the outer axes start.
+    pub(crate) outer_divisors: u32,
+    pub(crate) operands: Operands,
+}
+
+/// Returns a function that has each slot read its parameters, and then calls the kernel's `entry`.
+pub(super) fn link(
+    linker: &mut Linker,
+    slots: &[SlotSpec],
+    kernel: Unit,
+    entry: &str,
+) -> Result<Callee> {
+    let (mut calls, mut lengths, mut reads, mut writes) = (vec![], vec![], vec![], vec![]);
+    let mut binding = 0;
+    for slot in slots {
+        slot.operands.link(linker, binding)?;
+        binding += slot.operands.buffers();
+
+        let mut constants = Constants::from_slice(&slot.operands.ranks());
+        constants.extend([
+            ("RECORD", slot.record),
+            ("VKA_OUTER_AT", slot.outer_divisors),
+            ("VKA_LINE_AT", slot.record + 1),
+        ]);
+        let unit = linker.open(&SLOT, constants, 0)?;
+        calls.push(linker.import(unit, "begin")?);
+        let mut case =
+            |name| linker.import(unit, name).map(|callee| Case { value: slot.number, callee });
+        lengths.push(case("slot_length")?);
+        match slot.operands.output {
+            None => reads.push(case("read_input")?),
+            Some(output) => {
+                writes.push(case("write_output")?);
+                if output.store == Store::PutAndGet {
+                    reads.push(case("read_output")?);
+                }
+            }
+        }
+    }
+    let mut glue = GlueWriter::new(linker)?;
+    glue.switch("vka_length", &lengths);
+    glue.switch("vka_read", &reads);
+    glue.switch("vka_write", &writes);
+
+    let main = linker.import(kernel, entry)?;
+    calls.push(main.clone());
+    Ok(GlueWriter::new(linker)?.sequence(&main, &calls))
+}

@@ -1,0 +1,166 @@
+//! Reads a kernel's [`Needs`] off its linked module, which holds only the code that it reaches.
+
+use super::constants::Values;
+use super::linker::Linker;
+use super::{Constants, Dialect, Needs, Shader};
+use crate::device::{Feature, FeatureSet};
+use crate::error::Result;
+use rspirv::dr::{Instruction, Module, Operand};
+use rspirv::spirv::{BuiltIn, Capability, GroupOperation, Op, Scope, StorageClass, Word};
+use rustc_hash::FxHashMap;
+use std::sync::{PoisonError, RwLock};
+
+/// A shader that is given more settings than this has its needs read afresh.
+const MAX_REMEMBERED: usize = 256;
+
+/// Each optional capability that a shader may declare, with the feature that it takes.
+pub(super) const CAPABILITIES: [(Capability, Feature); 9] = [
+    (Capability::Float64, Feature::Float64),
+    (Capability::GroupNonUniform, Feature::SubgroupBasic),
+    (Capability::GroupNonUniformVote, Feature::SubgroupVote),
+    (Capability::GroupNonUniformArithmetic, Feature::SubgroupArithmetic),
+    (Capability::GroupNonUniformBallot, Feature::SubgroupBallot),
+    (Capability::GroupNonUniformShuffle, Feature::SubgroupShuffle),
+    (Capability::GroupNonUniformShuffleRelative, Feature::SubgroupShuffleRelative),
+    (Capability::GroupNonUniformClustered, Feature::SubgroupClustered),
+    (Capability::GroupNonUniformQuad, Feature::SubgroupQuad),
+];
+
+/// A shader's needs, for each setting of its constants that has been asked about.
+pub(super) type RememberedNeeds = RwLock<FxHashMap<Vec<(&'static str, u32)>, Needs>>;
+
+impl Shader {
+    /// The needs of `main`, which in an accumulator calls every skeleton.
+    pub(crate) fn needs(&'static self, constants: &[(&'static str, u32)]) -> Result<Needs> {
+        let remembered = self.needs.get_or_init(RememberedNeeds::default);
+        if let Some(&needs) =
+            remembered.read().unwrap_or_else(PoisonError::into_inner).get(constants)
+        {
+            return Ok(needs);
+        }
+        let mut linker = Linker::new(Dialect::default());
+        let unit = linker.open(self, Constants::from_slice(constants), 0)?;
+        linker.import(unit, "main")?;
+        let needs = linker.needs();
+        let mut remembered = remembered.write().unwrap_or_else(PoisonError::into_inner);
+        if remembered.len() == MAX_REMEMBERED {
+            remembered.clear();
+        }
+        remembered.insert(constants.to_vec(), needs);
+        Ok(needs)
+    }
+}
+
+pub(super) fn needs_of(module: &Module) -> Needs {
+    let values = Values::of(&module.types_global_values, |_, default| Some(default));
+    let instructions = module.all_inst_iter();
+    let mut features: FeatureSet = instructions.filter_map(|i| feature_of(i, &values)).collect();
+    if !features.without(Feature::Float64).is_empty() {
+        features = features.with(Feature::SubgroupBasic);
+    }
+    Needs { features, shared_memory: shared_memory(&module.types_global_values, &values) }
+}
+
+fn feature_of(instruction: &Instruction, values: &Values) -> Option<Feature> {
+    let operands = &instruction.operands[..];
+    let has_subgroup_scope = |operand: &Operand| {
+        matches!(operand, Operand::IdScope(_))
+            && values.get(operand) == Some(Scope::Subgroup as u32)
+    };
+    match (instruction.class.opcode, operands) {
+        (Op::TypeFloat, [Operand::LiteralBit32(64), ..]) => Some(Feature::Float64),
+        (Op::Decorate, [_, _, Operand::BuiltIn(built_in)]) => feature_of_built_in(*built_in),
+        (_, [_, Operand::GroupOperation(GroupOperation::ClusteredReduce), ..]) => {
+            Some(Feature::SubgroupClustered)
+        }
+        // The grammar lists an instruction's usual capability first.
+        _ => instruction
+            .class
+            .capabilities
+            .iter()
+            .find_map(|&needed| {
+                CAPABILITIES.iter().find(|(known, _)| *known == needed).map(|&(_, feature)| feature)
+            })
+            .or(operands.iter().any(has_subgroup_scope).then_some(Feature::SubgroupBasic)),
+    }
+}
+
+fn feature_of_built_in(built_in: BuiltIn) -> Option<Feature> {
+    match built_in {
+        BuiltIn::SubgroupSize
+        | BuiltIn::SubgroupLocalInvocationId
+        | BuiltIn::SubgroupId
+        | BuiltIn::NumSubgroups => Some(Feature::SubgroupBasic),
+        BuiltIn::SubgroupEqMask
+        | BuiltIn::SubgroupGeMask
+        | BuiltIn::SubgroupGtMask
+        | BuiltIn::SubgroupLeMask
+        | BuiltIn::SubgroupLtMask => Some(Feature::SubgroupBallot),
+        _ => None,
+    }
+}
+
+/// The bytes of a type, or of a run of members. Vulkan counts shared memory as `std430` lays it out.
+#[derive(Clone, Copy)]
+struct Size {
+    bytes: u64,
+    alignment: u64,
+}
+
+impl Size {
+    const NOTHING: Self = Self { bytes: 0, alignment: 1 };
+
+    fn scalar(bytes: u64) -> Self {
+        Self { bytes, alignment: bytes }
+    }
+
+    fn padded_to(self, alignment: u64) -> u64 {
+        self.bytes.checked_next_multiple_of(alignment).unwrap_or(u64::MAX)
+    }
+
+    fn then(self, member: Self) -> Self {
+        let bytes = self.padded_to(member.alignment).saturating_add(member.bytes);
+        Self { bytes, alignment: self.alignment.max(member.alignment) }
+    }
+
+    fn times(self, count: u32) -> Self {
+        Self { bytes: self.padded_to(self.alignment).saturating_mul(count.into()), ..self }
+    }
+}
+
+fn shared_memory(globals: &[Instruction], values: &Values) -> u64 {
+    let (mut sizes, mut total) = (FxHashMap::<Word, Size>::default(), Size::NOTHING);
+    for global in globals {
+        if global.class.opcode == Op::Variable
+            && global.operands.first() == Some(&Operand::StorageClass(StorageClass::Workgroup))
+            && let Some(&size) = global.result_type.and_then(|pointer| sizes.get(&pointer))
+        {
+            total = total.then(size);
+        } else if let Some((id, size)) = global.result_id.zip(size_of(global, &sizes, values)) {
+            sizes.insert(id, size);
+        }
+    }
+    total.bytes
+}
+
+/// A pointer has the size of what it points to.
+fn size_of(kind: &Instruction, earlier: &FxHashMap<Word, Size>, values: &Values) -> Option<Size> {
+    let size = |part: &Operand| earlier.get(&part.id_ref_any()?).copied();
+    Some(match (kind.class.opcode, &kind.operands[..]) {
+        (Op::TypeFloat, [Operand::LiteralBit32(64), ..]) => Size::scalar(8),
+        (Op::TypeBool | Op::TypeInt | Op::TypeFloat, _) => Size::scalar(4),
+        (Op::TypeVector, [component, Operand::LiteralBit32(count)]) => {
+            let component = size(component)?;
+            let alignment = component.alignment.saturating_mul(if *count == 2 { 2 } else { 4 });
+            Size { alignment, ..component.times(*count) }
+        }
+        (Op::TypeMatrix, [column, Operand::LiteralBit32(count)]) => size(column)?.times(*count),
+        (Op::TypeArray, [element, length]) => size(element)?.times(values.get(length).unwrap_or(1)),
+        (Op::TypeStruct, members) => {
+            let add = |so_far: Size, member| Some(so_far.then(size(member)?));
+            members.iter().try_fold(Size::NOTHING, add)?.times(1)
+        }
+        (Op::TypePointer, [_, pointee]) => size(pointee)?,
+        _ => return None,
+    })
+}
