@@ -1,8 +1,9 @@
-//! Adds to vkarray an algorithm for `sum`, the statistic `skewness` and the function `smoothstep`.
+//! Adds to vkarray two algorithms for `sum`, the statistic `skewness` and the function `smoothstep`.
 
 mod rgba_sum;
 mod skewness;
 mod smoothstep;
+mod subgroup_sum;
 
 pub use smoothstep::SMOOTHSTEP;
 
@@ -14,6 +15,7 @@ use vkarray::{Registry, Result, extend::add_function};
 /// One of its names is taken.
 pub fn extension(registry: &mut Registry) -> Result<()> {
     rgba_sum::register(registry)?;
+    subgroup_sum::register(registry)?;
     skewness::register(registry)?;
     add_function(registry, &SMOOTHSTEP)
 }
