@@ -1,68 +1,49 @@
 //! All of Vulkan, and the `unsafe` that it takes.
 //!
-//! The layers above describe work as [`Command`]s, which are plain data. A [`list`] places
-//! their barriers, a [`recorder`] writes it into any command buffer, and the [`stream`] submits ours.
+//! The layers above describe work as [`Command`]s, which are plain data. [`commands`] places their
+//! barriers and writes them into any command buffer, and [`queue`] submits ours.
 
-mod batch;
-mod batches;
-mod buffer;
-mod cache;
-mod capabilities;
-mod capture;
-mod command;
+mod commands;
 mod counters;
-mod feature;
-mod fence;
-mod handles;
-mod hazards;
 mod host;
-mod instance;
-mod list;
 mod memory;
-mod physical;
-mod pipeline;
-mod pool;
+mod queue;
 mod quirks;
-mod receipts;
-mod recorder;
-mod recording;
-mod stopwatch;
-mod stream;
-mod submission;
+mod setup;
 #[cfg(test)]
 mod tests;
-mod transfer;
-mod validation;
 
-pub(crate) use buffer::Buffer;
-pub use capabilities::{Capabilities, DeviceKind, Restrictions};
-pub(crate) use capture::Captured;
-pub(crate) use command::{Binding, Command, Dispatch, Groups, MAX_PARAMS, PUSHED_PARAMS, Params};
+pub(crate) use commands::capture::Captured;
+pub(crate) use commands::command::{
+    Binding, Command, Dispatch, Groups, MAX_PARAMS, PUSHED_PARAMS, Params,
+};
+pub(crate) use commands::pipeline::{Interface, Pipeline};
+pub use commands::recording::Recording;
 pub use counters::Counters;
 pub(crate) use counters::Tally;
-pub use feature::Feature;
-pub(crate) use feature::FeatureSet;
 pub use host::{
     Features, HostBuffer, HostCommandBuffer, HostDevice, HostGpu, HostMemory, HostSemaphore,
     MemoryRequest,
 };
-pub(crate) use pipeline::{Interface, Pipeline};
+pub(crate) use memory::buffer::Buffer;
+pub(crate) use memory::transfer::Download;
 pub(crate) use quirks::Quirks;
-pub use recording::Recording;
-pub(crate) use transfer::Download;
-pub(crate) use validation::Reporter;
+pub use setup::capabilities::{Capabilities, DeviceKind, Restrictions};
+pub use setup::feature::Feature;
+pub(crate) use setup::feature::FeatureSet;
+pub(crate) use setup::validation::Reporter;
 
 use crate::error::{Error, Result};
 use ash::vk;
-use cache::Cache;
-use capture::Captures;
-use handles::Handles;
-use instance::Instance;
-use memory::{Heap, Memory};
-use pool::Pool;
-use recording::SpareRecorders;
+use commands::cache::Cache;
+use commands::capture::Captures;
+use commands::recording::SpareRecorders;
+use memory::block::{Heap, Memory};
+use memory::pool::Pool;
+use queue::stream::Stream;
+use setup::handles::Handles;
+use setup::instance::Instance;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
-use stream::Stream;
 
 /// How to open a device.
 #[derive(Clone, Default)]

@@ -1,7 +1,7 @@
 //! The host's logical device.
 
 use super::{Features, HostAllocator, HostGpu, HostMemory, MemoryRequest, Owner, QueueAccess};
-use crate::device::handles::{Handles, Origin};
+use crate::device::setup::handles::{Handles, Origin};
 use crate::device::{Capabilities, Feature};
 use crate::error::{Error, Result};
 use ash::vk::Handle;

@@ -1,7 +1,7 @@
 //! The host's instance and physical device.
 
 use super::Features;
-use crate::device::physical::Physical;
+use crate::device::setup::physical::Physical;
 use crate::error::{Error, Result};
 use ash::vk::Handle;
 use ash::{khr, vk};

@@ -1,9 +1,7 @@
 //! Captured commands in the host's command buffer.
 
-use super::{
-    Buffer, Captured, Command, Device, HostCommandBuffer, list::CommandList, lock,
-    recorder::Recorder,
-};
+use super::{list::CommandList, recorder::Recorder};
+use crate::device::{Buffer, Captured, Command, Device, HostCommandBuffer, lock};
 use crate::error::{Error, Result};
 use ash::vk::Handle;
 use std::sync::{Arc, Mutex, Weak};
@@ -11,7 +9,7 @@ use std::sync::{Arc, Mutex, Weak};
 /// Recorders are kept for their descriptor pools. A host has only a few frames in flight.
 const MAX_SPARE_RECORDERS: usize = 16;
 
-pub(super) type SpareRecorders = Mutex<Vec<Recorder>>;
+pub(in crate::device) type SpareRecorders = Mutex<Vec<Recorder>>;
 
 /// Keeps alive what recorded calls use: buffers, pipelines and descriptor sets. Drop it once its
 /// command buffer has finished for the last time.

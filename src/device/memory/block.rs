@@ -1,7 +1,11 @@
 //! Vulkan buffers and their memory.
 
-use super::host::{HostAllocator, HostBuffer, HostMemory, MemoryRequest, Owner};
-use super::{Capabilities, failed, handles::Handles, lock};
+use crate::device::setup::handles::Handles;
+use crate::device::{
+    Capabilities, failed,
+    host::{HostAllocator, HostBuffer, HostMemory, MemoryRequest, Owner},
+    lock,
+};
 use crate::error::{Error, Result};
 use ash::vk::{self, Handle};
 use gpu_allocator::vulkan::{
@@ -16,7 +20,7 @@ use std::sync::{Arc, Mutex};
 const MEMORY_OBJECT_BYTES: [u64; 2] = [4 << 20, 64 << 20];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Heap {
+pub(in crate::device) enum Heap {
     Device,
     /// Written by the host.
     Upload,
@@ -34,7 +38,7 @@ impl Heap {
     }
 }
 
-pub(super) struct Memory {
+pub(in crate::device) struct Memory {
     // Declared first, because it must drop before the device.
     allocator: Mutex<Allocator>,
     host_allocator: Option<HostAllocator>,
@@ -47,10 +51,10 @@ pub(super) struct Memory {
 
 /// A buffer with its memory. Queued work holds it, so it is idle when it has one owner.
 pub(crate) struct Block {
-    pub(super) raw: vk::Buffer,
+    pub(in crate::device) raw: vk::Buffer,
     /// Of a wrapped buffer, the end of its range.
-    pub(super) size: u64,
-    pub(super) heap: Heap,
+    pub(in crate::device) size: u64,
+    pub(in crate::device) heap: Heap,
     /// The last batch that writes it.
     written_by: AtomicU64,
     backing: Backing,
@@ -71,7 +75,7 @@ enum Backing {
 type Placed = (Backing, vk::DeviceMemory, u64);
 
 impl Memory {
-    pub(super) fn new(
+    pub(in crate::device) fn new(
         handles: Arc<Handles>,
         capabilities: &Capabilities,
         host_allocator: Option<HostAllocator>,
@@ -100,11 +104,11 @@ impl Memory {
         }))
     }
 
-    pub(super) fn used(&self) -> u64 {
+    pub(in crate::device) fn used(&self) -> u64 {
         self.used.load(Ordering::Relaxed)
     }
 
-    pub(super) fn create(self: &Arc<Self>, heap: Heap, size: u64) -> Result<Block> {
+    pub(in crate::device) fn create(self: &Arc<Self>, heap: Heap, size: u64) -> Result<Block> {
         use vk::BufferUsageFlags as Usage;
         let usage = match heap {
             // A host may draw from an array.
@@ -144,7 +148,7 @@ impl Memory {
         Ok(block)
     }
 
-    pub(super) fn wrap(self: &Arc<Self>, buffer: &HostBuffer) -> Block {
+    pub(in crate::device) fn wrap(self: &Arc<Self>, buffer: &HostBuffer) -> Block {
         let backing = Backing::Wrapped { _owner: buffer.owner.clone() };
         self.block(Handle::from_raw(buffer.raw), buffer.bytes.end, Heap::Device, backing)
     }
@@ -185,11 +189,11 @@ impl Memory {
 }
 
 impl Block {
-    pub(super) fn written_by(&self) -> u64 {
+    pub(in crate::device) fn written_by(&self) -> u64 {
         self.written_by.load(Ordering::Acquire)
     }
 
-    pub(super) fn set_written_by(&self, batch: u64) {
+    pub(in crate::device) fn set_written_by(&self, batch: u64) {
         self.written_by.store(batch, Ordering::Release);
     }
 
@@ -216,7 +220,7 @@ impl Block {
     ///
     /// # Safety
     /// Neither the device nor another thread is using that range.
-    pub(super) unsafe fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+    pub(in crate::device) unsafe fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
         let start = self.mapped(offset, bytes.len())?;
         // SAFETY: the range is mapped, and the caller has it to itself.
         unsafe { start.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
@@ -227,7 +231,7 @@ impl Block {
     ///
     /// # Safety
     /// Nothing writes that range while the slice lives.
-    pub(super) unsafe fn read(&self, offset: u64, len: usize) -> Result<&[u8]> {
+    pub(in crate::device) unsafe fn read(&self, offset: u64, len: usize) -> Result<&[u8]> {
         let start = self.mapped(offset, len)?;
         // SAFETY: the range is mapped, and the caller keeps writers away.
         Ok(unsafe { std::slice::from_raw_parts(start, len) })

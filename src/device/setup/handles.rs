@@ -1,33 +1,36 @@
 //! The logical device and its queue: all that the rest of this module knows of their origin.
 
-use super::host::{Owner, QueueAccess};
-use super::{failed, instance::Instance, physical::Physical};
+use super::{instance::Instance, physical::Physical};
+use crate::device::{
+    failed,
+    host::{Owner, QueueAccess},
+};
 use crate::error::{Error, Result};
 use ash::vk::Handle;
 use ash::{ext, khr, vk};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-pub(super) struct Handles {
-    pub(super) instance: ash::Instance,
-    pub(super) device: ash::Device,
-    pub(super) physical: vk::PhysicalDevice,
-    pub(super) queue_family: u32,
+pub(in crate::device) struct Handles {
+    pub(in crate::device) instance: ash::Instance,
+    pub(in crate::device) device: ash::Device,
+    pub(in crate::device) physical: vk::PhysicalDevice,
+    pub(in crate::device) queue_family: u32,
     /// Where the device has them, they spare allocating a descriptor set per dispatch.
-    pub(super) push_descriptors: Option<khr::push_descriptor::Device>,
-    pub(super) labels: Option<ext::debug_utils::Device>,
-    pub(super) timeline_semaphores: bool,
+    pub(in crate::device) push_descriptors: Option<khr::push_descriptor::Device>,
+    pub(in crate::device) labels: Option<ext::debug_utils::Device>,
+    pub(in crate::device) timeline_semaphores: bool,
     /// If the queue has timestamps: their bits, and the nanoseconds of a tick.
-    pub(super) timestamps: Option<(u32, f32)>,
-    pub(super) origin: Origin,
+    pub(in crate::device) timestamps: Option<(u32, f32)>,
+    pub(in crate::device) origin: Origin,
 }
 
-pub(super) enum Origin {
+pub(in crate::device) enum Origin {
     Own { queue: vk::Queue, _instance: Box<Instance> },
     Host { queue: Option<QueueAccess>, _owner: Option<Owner> },
 }
 
 impl Handles {
-    pub(super) fn create(instance: Instance, physical: &Physical) -> Result<Self> {
+    pub(in crate::device) fn create(instance: Instance, physical: &Physical) -> Result<Self> {
         let queue_family = physical.compute_families().next().unwrap_or_default();
         let queues = [vk::DeviceQueueCreateInfo::default()
             .queue_family_index(queue_family)
@@ -63,11 +66,11 @@ impl Handles {
     }
 
     /// Whether a host puts work of its own on the queue.
-    pub(super) fn is_adopted(&self) -> bool {
+    pub(in crate::device) fn is_adopted(&self) -> bool {
         matches!(self.origin, Origin::Host { .. })
     }
 
-    pub(super) fn check_queue(&self) -> Result<()> {
+    pub(in crate::device) fn check_queue(&self) -> Result<()> {
         match self.origin {
             Origin::Host { queue: None, .. } => Err(Error::MissingFeature {
                 needed_by: "running a call".to_owned(),
@@ -82,7 +85,11 @@ impl Handles {
     ///
     /// # Safety
     /// No other thread of ours is submitting, `submit` is valid, and `fence` is unsignalled and unused.
-    pub(super) unsafe fn submit(&self, submit: vk::SubmitInfo<'_>, fence: vk::Fence) -> Result<()> {
+    pub(in crate::device) unsafe fn submit(
+        &self,
+        submit: vk::SubmitInfo<'_>,
+        fence: vk::Fence,
+    ) -> Result<()> {
         // SAFETY: the caller's promise, and for a host's queue that of `HostDevice::queue`.
         let to = |queue| unsafe { self.device.queue_submit(queue, &[submit], fence) };
         let mut outcome = None;

@@ -3,13 +3,16 @@
 //! A call is queued whole or not at all. Once it is queued it will run, unless the device is lost: a
 //! failure to submit it is reported to the next caller, who tries again.
 
-use super::{Command, Tally, batch::Signal, batches::Batches, handles::Handles, lock, pool::Pool};
+use super::{batch::Signal, batches::Batches};
+use crate::device::memory::pool::Pool;
+use crate::device::setup::handles::Handles;
+use crate::device::{Command, Tally, lock};
 use crate::error::{Error, Result};
 use smallvec::SmallVec;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-pub(super) struct Stream {
+pub(in crate::device) struct Stream {
     handles: Arc<Handles>,
     pool: Arc<Pool>,
     tally: Arc<Tally>,
@@ -26,7 +29,7 @@ pub(super) struct Stream {
 }
 
 impl Stream {
-    pub(super) fn new(
+    pub(in crate::device) fn new(
         handles: Arc<Handles>,
         pool: Arc<Pool>,
         tally: Arc<Tally>,
@@ -38,19 +41,19 @@ impl Stream {
         Ok(Self { handles, pool, tally, polls, batches, submitted, behind, lost })
     }
 
-    pub(super) fn check_alive(&self) -> Result<()> {
+    pub(in crate::device) fn check_alive(&self) -> Result<()> {
         if self.lost.load(Ordering::Acquire) { Err(Error::DeviceLost) } else { Ok(()) }
     }
 
     /// Remembers the loss of the device, if that is what `outcome` reports.
-    pub(super) fn noting_loss<T>(&self, outcome: Result<T>) -> Result<T> {
+    pub(in crate::device) fn noting_loss<T>(&self, outcome: Result<T>) -> Result<T> {
         if let Err(Error::DeviceLost) = outcome {
             self.lost.store(true, Ordering::Release);
         }
         outcome
     }
 
-    pub(super) fn enqueue(&self, commands: &[Command]) -> Result<()> {
+    pub(in crate::device) fn enqueue(&self, commands: &[Command]) -> Result<()> {
         self.catch_up()?;
         for command in commands {
             self.handles.check_queue()?;
@@ -79,7 +82,7 @@ impl Stream {
     }
 
     /// Submits all that is queued, and returns the number of the last batch.
-    pub(super) fn flush(&self, signal: Option<Signal>) -> Result<u64> {
+    pub(in crate::device) fn flush(&self, signal: Option<Signal>) -> Result<u64> {
         self.catch_up()?;
         let last = self.with_batches(|batches| {
             if signal.is_some() {
@@ -99,7 +102,7 @@ impl Stream {
         self.defer(self.keep_pace())
     }
 
-    pub(super) fn has_submitted(&self, number: u64) -> bool {
+    pub(in crate::device) fn has_submitted(&self, number: u64) -> bool {
         number <= self.submitted.load(Ordering::Acquire)
     }
 
@@ -112,7 +115,7 @@ impl Stream {
     }
 
     /// Waits for the batches up to `number`, without holding up other threads.
-    pub(super) fn wait(&self, number: u64) -> Result<()> {
+    pub(in crate::device) fn wait(&self, number: u64) -> Result<()> {
         let fence = self
             .with_batches(|batches| batches.submit(number, None).map(|()| batches.fence(number)))?;
         let Some((awaited, fence)) = fence else { return Ok(()) };
@@ -124,7 +127,7 @@ impl Stream {
 
     /// Makes the next command go without its barrier.
     #[cfg(test)]
-    pub(super) fn forget_hazards(&self) {
+    pub(in crate::device) fn forget_hazards(&self) {
         self.batches.iter().for_each(|batches| lock(batches).open().list.forget_hazards());
     }
 

@@ -1,6 +1,6 @@
 //! What a device can do, and how to pretend that it can do less.
 
-use super::{Feature, FeatureSet, Quirks};
+use crate::device::{Feature, FeatureSet, Quirks};
 use std::fmt;
 
 /// The sort of a device. It decides which device is opened, and which kernel shapes score well.
@@ -32,13 +32,13 @@ impl fmt::Display for DeviceKind {
 /// A device's identity, features and limits, as far as this crate uses them.
 #[derive(Clone, Debug)]
 pub struct Capabilities {
-    pub(super) name: String,
-    pub(super) driver: String,
-    pub(super) kind: DeviceKind,
-    pub(super) features: FeatureSet,
-    pub(super) quirks: Quirks,
-    pub(super) preserves_specials: [bool; 2],
-    pub(super) direct_transfers: bool,
+    pub(in crate::device) name: String,
+    pub(in crate::device) driver: String,
+    pub(in crate::device) kind: DeviceKind,
+    pub(in crate::device) features: FeatureSet,
+    pub(in crate::device) quirks: Quirks,
+    pub(in crate::device) preserves_specials: [bool; 2],
+    pub(in crate::device) direct_transfers: bool,
     pub(super) subgroup_size: u32,
     pub(super) max_group_size: u32,
     pub(super) max_shared_memory: u32,
@@ -46,19 +46,19 @@ pub struct Capabilities {
     pub(super) max_bindings: u32,
     pub(super) max_binding_range: u64,
     pub(super) binding_alignment: u64,
-    pub(super) max_allocation: u64,
-    pub(super) memory: u64,
-    pub(super) api_version: u32,
-    pub(super) identity: Identity,
+    pub(in crate::device) max_allocation: u64,
+    pub(in crate::device) memory: u64,
+    pub(in crate::device) api_version: u32,
+    pub(in crate::device) identity: Identity,
 }
 
 /// What tells one device and driver from another, in data that is only good for one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Identity {
-    pub(super) vendor: u32,
-    pub(super) device: u32,
-    pub(super) driver_version: u32,
-    pub(super) cache_uuid: [u8; 16],
+pub(in crate::device) struct Identity {
+    pub(in crate::device) vendor: u32,
+    pub(in crate::device) device: u32,
+    pub(in crate::device) driver_version: u32,
+    pub(in crate::device) cache_uuid: [u8; 16],
 }
 
 impl Capabilities {
@@ -164,7 +164,7 @@ pub struct Restrictions {
     kind: Option<DeviceKind>,
     masked: FeatureSet,
     staged: bool,
-    pub(super) no_push_descriptors: bool,
+    pub(in crate::device) no_push_descriptors: bool,
     max_group_size: Option<u32>,
     max_shared_memory: Option<u32>,
     max_groups: Option<u32>,
@@ -242,7 +242,7 @@ impl Restrictions {
         Self { max_allocation: Some(bytes.max(1 << 20) / 256 * 256), ..self }
     }
 
-    pub(super) fn apply(&self, device: &mut Capabilities) {
+    pub(in crate::device) fn apply(&self, device: &mut Capabilities) {
         fn lower<T: Ord + Copy>(limit: &mut T, to: Option<T>) {
             *limit = to.map_or(*limit, |to| to.min(*limit));
         }

@@ -1,9 +1,15 @@
 //! Batches on their way: queued, then in flight, then retired. Nothing in flight is freed, and a batch
 //! that fails to be submitted stays queued.
 
-use super::batch::{Batch, Carrier, Signal};
-use super::receipts::{self, Receipts};
-use super::{Tally, fence::Fence, handles::Handles, list::CommandList, pool::Pool};
+use super::{
+    batch::{Batch, Carrier, Signal},
+    fence::Fence,
+    receipts::{self, Receipts},
+};
+use crate::device::Tally;
+use crate::device::commands::list::CommandList;
+use crate::device::memory::pool::Pool;
+use crate::device::setup::handles::Handles;
 use crate::error::{Error, Result};
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -29,7 +35,11 @@ pub(super) struct Batches {
 }
 
 impl Batches {
-    pub(super) fn new(handles: Arc<Handles>, pool: Arc<Pool>, tally: Arc<Tally>) -> Result<Self> {
+    pub(in crate::device) fn new(
+        handles: Arc<Handles>,
+        pool: Arc<Pool>,
+        tally: Arc<Tally>,
+    ) -> Result<Self> {
         let receipts = Arc::new(Receipts::new(&pool)?);
         let (queued, in_flight, spare_scripts, spare_carriers, begun) = Default::default();
         Ok(Self {
@@ -56,7 +66,7 @@ impl Batches {
     }
 
     /// The batch that takes the next command.
-    pub(super) fn open(&mut self) -> &mut Batch {
+    pub(in crate::device) fn open(&mut self) -> &mut Batch {
         if self.queued.back().is_none_or(Batch::is_full) {
             self.begun += 1;
             let list = self.spare_scripts.pop().unwrap_or_default();
@@ -67,7 +77,7 @@ impl Batches {
     }
 
     /// Submits the batches up to `number`. The newest batch of all gives `signal`.
-    pub(super) fn submit(&mut self, number: u64, signal: Option<Signal>) -> Result<()> {
+    pub(in crate::device) fn submit(&mut self, number: u64, signal: Option<Signal>) -> Result<()> {
         while self.queued.front().is_some_and(|batch| batch.number <= number) {
             let (signal, pool) = (signal.filter(|_| self.queued.len() == 1), self.pool.clone());
             pool.making_room(|| self.submit_oldest(signal))?;
@@ -76,7 +86,7 @@ impl Batches {
     }
 
     /// The last batch up to `number` that is in flight, and its fence.
-    pub(super) fn fence(&self, number: u64) -> Option<(u64, Arc<Fence>)> {
+    pub(in crate::device) fn fence(&self, number: u64) -> Option<(u64, Arc<Fence>)> {
         let last = self.in_flight.iter().rfind(|(batch, _)| batch.number <= number);
         last.map(|(batch, carrier)| (batch.number, carrier.fence.clone()))
     }

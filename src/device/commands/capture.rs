@@ -1,6 +1,6 @@
 //! Commands that a thread sets aside instead of queuing them, to run later and more than once.
 
-use super::{Buffer, Command, Device, lock};
+use crate::device::{Buffer, Command, Device, lock};
 use crate::error::{Error, Result};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -8,7 +8,7 @@ use std::thread::{self, ThreadId};
 
 /// The captures that are under way, by thread.
 #[derive(Default)]
-pub(super) struct Captures {
+pub(in crate::device) struct Captures {
     open: Mutex<Vec<(ThreadId, Captured)>>,
     /// Spares ordinary calls the lock.
     count: AtomicUsize,
@@ -16,7 +16,7 @@ pub(super) struct Captures {
 
 #[derive(Default)]
 pub(crate) struct Captured {
-    pub(super) commands: Vec<Command>,
+    pub(in crate::device) commands: Vec<Command>,
     /// The buffers that were allocated for the commands, until these first run.
     unwritten: Mutex<Vec<Buffer>>,
 }
@@ -31,12 +31,12 @@ impl Captures {
         lock(&self.open).iter_mut().find(|(id, _)| *id == own).map(|(_, capture)| change(capture))
     }
 
-    pub(super) fn is_active(&self) -> bool {
+    pub(in crate::device) fn is_active(&self) -> bool {
         self.with_own(|_| ()).is_some()
     }
 
     /// Takes the commands, if this thread is capturing.
-    pub(super) fn intercept(&self, commands: &[Command]) -> bool {
+    pub(in crate::device) fn intercept(&self, commands: &[Command]) -> bool {
         let keep = |capture: &mut Captured| {
             commands.iter().flat_map(Command::written).for_each(Buffer::count_write);
             capture.commands.extend_from_slice(commands);
@@ -44,7 +44,7 @@ impl Captures {
         self.with_own(keep).is_some()
     }
 
-    pub(super) fn note_allocation(&self, buffer: &Buffer) {
+    pub(in crate::device) fn note_allocation(&self, buffer: &Buffer) {
         self.with_own(|capture| {
             buffer.promise();
             lock(&capture.unwritten).push(buffer.clone());

@@ -1,6 +1,8 @@
 //! Work for the device, as plain data that can be dropped without a trace.
 
-use super::{Buffer, Pipeline, memory::Block, stopwatch::Stopwatch};
+use super::stopwatch::Stopwatch;
+use crate::device::memory::block::Block;
+use crate::device::{Buffer, Pipeline};
 use smallvec::SmallVec;
 use std::{ffi::CStr, sync::Arc};
 
@@ -76,7 +78,7 @@ impl Command {
         }
     }
 
-    pub(super) fn written(&self) -> impl Iterator<Item = &Buffer> {
+    pub(in crate::device) fn written(&self) -> impl Iterator<Item = &Buffer> {
         self.bindings().iter().filter(|binding| binding.written).map(|binding| &binding.buffer)
     }
 
@@ -102,7 +104,7 @@ impl Command {
         }
     }
 
-    pub(super) fn work(&self) -> u64 {
+    pub(in crate::device) fn work(&self) -> u64 {
         match self {
             Self::Dispatch(dispatch) => dispatch.work,
             // Weighted so that each full staging buffer is submitted, and soon free again.

@@ -1,6 +1,7 @@
 //! The Khronos validation layer, with its synchronization checks.
 
-use super::{failed, physical::offers};
+use super::physical::offers;
+use crate::device::failed;
 use crate::error::{Error, Result};
 use ash::{ext, vk};
 use std::ffi::{CStr, c_char, c_void};
@@ -56,7 +57,7 @@ pub(super) fn create_with_layer(
 }
 
 /// Forwards the layer's messages. It must be dropped before its instance.
-pub(super) struct Messenger {
+pub(in crate::device) struct Messenger {
     functions: ext::debug_utils::Instance,
     raw: vk::DebugUtilsMessengerEXT,
     /// Boxed, because the layer holds its address.
@@ -64,7 +65,7 @@ pub(super) struct Messenger {
 }
 
 impl Messenger {
-    pub(super) fn new(
+    pub(in crate::device) fn new(
         entry: &ash::Entry,
         instance: &ash::Instance,
         reporter: Reporter,

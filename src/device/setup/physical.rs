@@ -1,7 +1,7 @@
 //! What a physical device reports of itself.
 
 use super::capabilities::{Capabilities, DeviceKind, Identity};
-use super::{Feature, FeatureSet, Quirks, failed};
+use crate::device::{Feature, FeatureSet, Quirks, failed};
 use crate::error::Result;
 use ash::{khr, vk};
 use std::ffi::CStr;
@@ -12,12 +12,12 @@ const MAX_BINDING_RANGE: u64 = 1 << 31;
 const MAX_BINDINGS: u32 = 32;
 
 #[derive(Clone)]
-pub(super) struct Physical {
-    pub(super) raw: vk::PhysicalDevice,
+pub(in crate::device) struct Physical {
+    pub(in crate::device) raw: vk::PhysicalDevice,
     pub(super) families: Vec<vk::QueueFamilyProperties>,
     /// Those that it has of the extensions worth enabling.
-    pub(super) extensions: Vec<&'static CStr>,
-    pub(super) capabilities: Capabilities,
+    pub(in crate::device) extensions: Vec<&'static CStr>,
+    pub(in crate::device) capabilities: Capabilities,
     timestamp_period: f32,
 }
 
@@ -26,7 +26,7 @@ impl Physical {
     ///
     /// # Safety
     /// `instance` has Vulkan 1.1, and lists `physical`.
-    pub(super) unsafe fn inspect(
+    pub(in crate::device) unsafe fn inspect(
         instance: &ash::Instance,
         physical: vk::PhysicalDevice,
     ) -> Result<Option<Self>> {
@@ -118,13 +118,13 @@ impl Physical {
         }))
     }
 
-    pub(super) fn timestamps(&self, family: u32) -> Option<(u32, f32)> {
+    pub(in crate::device) fn timestamps(&self, family: u32) -> Option<(u32, f32)> {
         let bits = self.families.get(family as usize)?.timestamp_valid_bits;
         (bits > 0).then_some((bits.min(64), self.timestamp_period))
     }
 
     /// The queue families that can compute.
-    pub(super) fn compute_families(&self) -> impl Iterator<Item = u32> + '_ {
+    pub(in crate::device) fn compute_families(&self) -> impl Iterator<Item = u32> + '_ {
         let families = (0..).zip(&self.families);
         families
             .filter(|(_, family)| family.queue_flags.contains(vk::QueueFlags::COMPUTE))

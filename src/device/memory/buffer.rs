@@ -1,6 +1,6 @@
 //! Shared ownership of device memory, with what is known of its contents.
 
-use super::{memory::Block, pool::Pool};
+use super::{block::Block, pool::Pool};
 use ash::vk::Handle;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, RwLock, Weak};
@@ -21,17 +21,17 @@ struct Lease {
 
 impl Buffer {
     /// The block goes back to `pool`, if there is one.
-    pub(super) fn new(block: Arc<Block>, pool: Weak<Pool>) -> Self {
+    pub(in crate::device) fn new(block: Arc<Block>, pool: Weak<Pool>) -> Self {
         let (version, host_readers, promises, shared) = Default::default();
         Self(Arc::new(Lease { block, pool, version, host_readers, promises, shared }))
     }
 
-    pub(super) fn block(&self) -> &Arc<Block> {
+    pub(in crate::device) fn block(&self) -> &Arc<Block> {
         &self.0.block
     }
 
     /// Held shared while the host reads the memory, and exclusively while a write to it is queued.
-    pub(super) fn host_readers(&self) -> &RwLock<()> {
+    pub(in crate::device) fn host_readers(&self) -> &RwLock<()> {
         &self.0.host_readers
     }
 
@@ -60,19 +60,19 @@ impl Buffer {
         self.0.version.load(Ordering::Acquire)
     }
 
-    pub(super) fn count_write(&self) {
+    pub(in crate::device) fn count_write(&self) {
         self.0.version.fetch_add(1, Ordering::Release);
     }
 
-    pub(super) fn promise(&self) {
+    pub(in crate::device) fn promise(&self) {
         self.0.promises.fetch_add(1, Ordering::AcqRel);
     }
 
-    pub(super) fn settle_promise(&self) {
+    pub(in crate::device) fn settle_promise(&self) {
         self.0.promises.fetch_sub(1, Ordering::AcqRel);
     }
 
-    pub(super) fn promises(&self) -> u32 {
+    pub(in crate::device) fn promises(&self) -> u32 {
         self.0.promises.load(Ordering::Acquire)
     }
 

@@ -1,7 +1,10 @@
 //! One submission: what it runs, and the command buffer of our own that carries it.
 
-use super::{failed, fence::Fence, handles::Handles, pool::Pool};
-use super::{list::CommandList, receipts::Receipt, recorder::Recorder};
+use super::{fence::Fence, receipts::Receipt};
+use crate::device::commands::{list::CommandList, recorder::Recorder};
+use crate::device::failed;
+use crate::device::memory::pool::Pool;
+use crate::device::setup::handles::Handles;
 use crate::error::Result;
 use ash::vk;
 use std::sync::Arc;
@@ -16,16 +19,16 @@ pub(super) type Signal = (vk::Semaphore, u64);
 
 pub(super) struct Batch {
     /// Its place in the order of submission, from 1 on.
-    pub(super) number: u64,
-    pub(super) list: CommandList,
+    pub(in crate::device) number: u64,
+    pub(in crate::device) list: CommandList,
     /// A timeline semaphore to wait for first, and its value.
-    pub(super) wait: Option<Signal>,
+    pub(in crate::device) wait: Option<Signal>,
 }
 
 pub(super) struct Carrier {
     /// Shared with threads that wait, so that they need hold no lock.
-    pub(super) fence: Arc<Fence>,
-    pub(super) recorder: Recorder,
+    pub(in crate::device) fence: Arc<Fence>,
+    pub(in crate::device) recorder: Recorder,
     pool: vk::CommandPool,
     buffer: vk::CommandBuffer,
     handles: Arc<Handles>,
@@ -38,7 +41,7 @@ impl Batch {
 }
 
 impl Carrier {
-    pub(super) fn new(handles: &Arc<Handles>, memory: &Arc<Pool>) -> Result<Self> {
+    pub(in crate::device) fn new(handles: &Arc<Handles>, memory: &Arc<Pool>) -> Result<Self> {
         let (fence, recorder) =
             (Fence::new(handles)?, Recorder::new(handles.clone(), memory.clone()));
         let info = vk::CommandPoolCreateInfo::default()
@@ -63,7 +66,7 @@ impl Carrier {
     /// The carrier is new, or has finished. No other thread is
     /// submitting. If anything is submitted, the carrier and the batch are kept as they are until
     /// the fence has been waited for.
-    pub(super) unsafe fn submit(
+    pub(in crate::device) unsafe fn submit(
         &mut self,
         batch: &Batch,
         receipt: Receipt,

@@ -1,23 +1,25 @@
 //! Loading Vulkan, and finding the device to open.
 
-use super::capabilities::DeviceKind;
-use super::physical::{Physical, offers};
-use super::validation::{self, Messenger};
-use super::{Settings, failed};
+use super::{
+    capabilities::DeviceKind,
+    physical::{Physical, offers},
+    validation::{self, Messenger},
+};
+use crate::device::{Settings, failed};
 use crate::error::{Error, Result};
 use ash::{ext, khr, vk};
 
-pub(super) struct Instance {
-    pub(super) raw: ash::Instance,
+pub(in crate::device) struct Instance {
+    pub(in crate::device) raw: ash::Instance,
     /// Whether it has `VK_EXT_debug_utils`.
-    pub(super) labels: bool,
+    pub(in crate::device) labels: bool,
     messenger: Option<Messenger>,
     /// Keeps the library loaded.
     _entry: ash::Entry,
 }
 
 impl Instance {
-    pub(super) fn new(settings: &Settings) -> Result<Self> {
+    pub(in crate::device) fn new(settings: &Settings) -> Result<Self> {
         let (reporter, labels) = (settings.validation.clone(), settings.labels);
         // SAFETY: this loads the system's Vulkan loader, whose initialisers are sound to run.
         let entry = settings.loader.clone().map_or_else(|| unsafe { ash::Entry::load() }, Ok);
@@ -55,7 +57,7 @@ impl Instance {
         Ok(instance)
     }
 
-    pub(super) fn candidates(&self) -> Result<Vec<Physical>> {
+    pub(in crate::device) fn candidates(&self) -> Result<Vec<Physical>> {
         // SAFETY: the instance is alive.
         let devices = unsafe { self.raw.enumerate_physical_devices() };
         let devices = devices.map_err(|code| match failed("vkEnumeratePhysicalDevices")(code) {
@@ -70,7 +72,7 @@ impl Instance {
     }
 
     /// The device at the index `wanted` or with it in its name, or else the best.
-    pub(super) fn choose(&self, wanted: Option<&str>) -> Result<Physical> {
+    pub(in crate::device) fn choose(&self, wanted: Option<&str>) -> Result<Physical> {
         let mut candidates = self.candidates()?;
         if candidates.is_empty() {
             return Err(no_device("the drivers list none"));

@@ -1,6 +1,7 @@
 //! Moving bytes between the host and the device: directly where memory is unified, else staged.
 
-use super::{Binding, Buffer, Command, Device, memory::Heap};
+use super::block::Heap;
+use crate::device::{Binding, Buffer, Command, Device};
 use crate::error::{Error, Result};
 use std::sync::PoisonError;
 

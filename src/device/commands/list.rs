@@ -1,9 +1,10 @@
 //! Commands in order, with their barriers. Adding to one cannot fail, and one can be recorded again.
 
-use super::{Command, Tally, command::Held, hazards::Hazards};
+use super::{command::Held, hazards::Hazards};
+use crate::device::{Command, Tally};
 
 #[derive(Default)]
-pub(super) struct CommandList {
+pub(in crate::device) struct CommandList {
     /// Each with whether a barrier precedes it.
     entries: Vec<(bool, Held)>,
     hazards: Hazards,
@@ -11,7 +12,7 @@ pub(super) struct CommandList {
 }
 
 impl CommandList {
-    pub(super) fn push(&mut self, command: &Command, tally: &Tally) {
+    pub(in crate::device) fn push(&mut self, command: &Command, tally: &Tally) {
         let accesses = command.bindings().iter().map(|b| (b.buffer.handle(), b.written));
         let barrier = self.hazards.admit(accesses);
         tally.barriers.add(barrier.into());
@@ -20,22 +21,22 @@ impl CommandList {
         self.work += command.work();
     }
 
-    pub(super) fn entries(&self) -> &[(bool, Held)] {
+    pub(in crate::device) fn entries(&self) -> &[(bool, Held)] {
         &self.entries
     }
 
-    pub(super) fn work(&self) -> u64 {
+    pub(in crate::device) fn work(&self) -> u64 {
         self.work
     }
 
-    pub(super) fn clear(&mut self) {
+    pub(in crate::device) fn clear(&mut self) {
         self.entries.clear();
         self.hazards.clear();
         self.work = 0;
     }
 
     #[cfg(test)]
-    pub(super) fn forget_hazards(&mut self) {
+    pub(in crate::device) fn forget_hazards(&mut self) {
         self.hazards.clear();
     }
 }

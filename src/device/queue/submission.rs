@@ -1,6 +1,6 @@
 //! Handing work to the stream, or to the thread's capture, and following it.
 
-use super::{Command, Device, HostSemaphore};
+use crate::device::{Command, Device, HostSemaphore};
 use crate::error::{Error, Result};
 use ash::vk::{self, Handle};
 

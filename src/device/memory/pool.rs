@@ -3,8 +3,8 @@
 //! A block returns to the pool as soon as its last [`Buffer`] drops, even if queued work still
 //! uses it: later work is ordered after that by the same barriers as any other.
 
-use super::memory::{Block, Heap, Memory};
-use super::{Buffer, Capabilities, Tally, lock};
+use super::block::{Block, Heap, Memory};
+use crate::device::{Buffer, Capabilities, Tally, lock};
 use crate::error::{Error, Result};
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
@@ -17,8 +17,8 @@ const MAX_SPARE_BLOCKS: usize = 256;
 /// Spare blocks hold at most this fraction of the device's memory.
 const SPARE_SHARE: u64 = 4;
 
-pub(super) struct Pool {
-    pub(super) memory: Arc<Memory>,
+pub(in crate::device) struct Pool {
+    pub(in crate::device) memory: Arc<Memory>,
     tally: Arc<Tally>,
     max_allocation: u64,
     max_spare_bytes: u64,
@@ -33,14 +33,23 @@ struct Spare {
 }
 
 impl Pool {
-    pub(super) fn new(memory: Arc<Memory>, device: &Capabilities, tally: Arc<Tally>) -> Self {
+    pub(in crate::device) fn new(
+        memory: Arc<Memory>,
+        device: &Capabilities,
+        tally: Arc<Tally>,
+    ) -> Self {
         let (max_allocation, max_spare_bytes) =
             (device.max_allocation, device.memory / SPARE_SHARE);
         Self { memory, tally, max_allocation, max_spare_bytes, spare: Mutex::default() }
     }
 
     /// At least `bytes`. With `idle`, memory that no queued work uses.
-    pub(super) fn take(self: &Arc<Self>, heap: Heap, bytes: u64, idle: bool) -> Result<Buffer> {
+    pub(in crate::device) fn take(
+        self: &Arc<Self>,
+        heap: Heap,
+        bytes: u64,
+        idle: bool,
+    ) -> Result<Buffer> {
         let step = (bytes.next_power_of_two() / 2 / STEPS_PER_DOUBLING).max(GRANULE);
         let size = bytes.max(1).next_multiple_of(step).min(self.max_allocation);
         let block = match self.reuse(heap, size, idle) {
@@ -54,7 +63,10 @@ impl Pool {
     }
 
     /// If `attempt` runs out of memory, frees the spare blocks and makes it once more.
-    pub(super) fn making_room<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    pub(in crate::device) fn making_room<T>(
+        &self,
+        mut attempt: impl FnMut() -> Result<T>,
+    ) -> Result<T> {
         match attempt() {
             Err(Error::OutOfMemory { .. }) => {
                 self.release_all();
@@ -64,7 +76,7 @@ impl Pool {
         }
     }
 
-    pub(super) fn release_all(&self) {
+    pub(in crate::device) fn release_all(&self) {
         *lock(&self.spare) = Spare::default();
     }
 

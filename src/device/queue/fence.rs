@@ -1,6 +1,7 @@
 //! Waiting for a submission.
 
-use super::{failed, handles::Handles};
+use crate::device::failed;
+use crate::device::setup::handles::Handles;
 use crate::error::Result;
 use ash::vk;
 use std::sync::Arc;
@@ -10,13 +11,13 @@ use std::time::{Duration, Instant};
 /// calls run. So a wait polls for this long first.
 const POLLING: Duration = Duration::from_micros(1000);
 
-pub(super) struct Fence {
-    pub(super) raw: vk::Fence,
+pub(in crate::device) struct Fence {
+    pub(in crate::device) raw: vk::Fence,
     handles: Arc<Handles>,
 }
 
 impl Fence {
-    pub(super) fn new(handles: &Arc<Handles>) -> Result<Arc<Self>> {
+    pub(in crate::device) fn new(handles: &Arc<Handles>) -> Result<Arc<Self>> {
         // SAFETY: an unsignalled fence.
         let raw = unsafe { handles.device.create_fence(&Default::default(), None) };
         Ok(Arc::new(Self { raw: raw.map_err(failed("vkCreateFence"))?, handles: handles.clone() }))
@@ -41,7 +42,7 @@ impl Fence {
             .map_err(failed("vkGetFenceStatus"))
     }
 
-    pub(super) fn wait(&self, poll_first: bool) -> Result<()> {
+    pub(in crate::device) fn wait(&self, poll_first: bool) -> Result<()> {
         let start = Instant::now();
         while poll_first && start.elapsed() < POLLING {
             if self.is_signalled()? {

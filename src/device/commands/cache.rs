@@ -1,7 +1,7 @@
 //! The driver's pipeline cache. A driver trusts the bytes that it is given, so they are sealed.
 
-use super::capabilities::Identity;
-use super::{failed, handles::Handles};
+use crate::device::failed;
+use crate::device::setup::{capabilities::Identity, handles::Handles};
 use crate::envelope::Format;
 use crate::error::Result;
 use ash::vk;
@@ -13,7 +13,7 @@ const FORMAT: Format = Format { name: "the pipeline cache", tag: *b"VKACACHE", v
 /// A driver may never drop what it has cached, so after this many pipelines the cache starts afresh.
 const MAX_PIPELINES: u32 = 2048;
 
-pub(super) struct Cache {
+pub(in crate::device) struct Cache {
     pipelines: AtomicU32,
     /// Locked exclusively only to merge into it, or to replace it.
     raw: RwLock<vk::PipelineCache>,
@@ -21,7 +21,7 @@ pub(super) struct Cache {
 }
 
 impl Cache {
-    pub(super) fn new(handles: Arc<Handles>) -> Result<Self> {
+    pub(in crate::device) fn new(handles: Arc<Handles>) -> Result<Self> {
         // SAFETY: there is no data.
         unsafe { Self::with_data(handles, &[]) }
     }
@@ -39,12 +39,12 @@ impl Cache {
         })
     }
 
-    pub(super) fn raw(&self) -> RwLockReadGuard<'_, vk::PipelineCache> {
+    pub(in crate::device) fn raw(&self) -> RwLockReadGuard<'_, vk::PipelineCache> {
         self.raw.read().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Counts a pipeline that is about to be built.
-    pub(super) fn admit(&self) -> Result<()> {
+    pub(in crate::device) fn admit(&self) -> Result<()> {
         if self.pipelines.fetch_add(1, Ordering::Relaxed) >= MAX_PIPELINES {
             let mut fresh = Self::new(self.handles.clone())?;
             let raw = &mut *self.raw.write().unwrap_or_else(PoisonError::into_inner);
@@ -54,13 +54,13 @@ impl Cache {
         Ok(())
     }
 
-    pub(super) fn export(&self, identity: Identity) -> Result<Vec<u8>> {
+    pub(in crate::device) fn export(&self, identity: Identity) -> Result<Vec<u8>> {
         // SAFETY: the cache is alive, and nothing is merging into it.
         let data = unsafe { self.handles.device.get_pipeline_cache_data(*self.raw()) };
         Ok(FORMAT.seal(&[&stamp(identity), &data.map_err(failed("vkGetPipelineCacheData"))?]))
     }
 
-    pub(super) fn import(&self, identity: Identity, bytes: &[u8]) -> Result<()> {
+    pub(in crate::device) fn import(&self, identity: Identity, bytes: &[u8]) -> Result<()> {
         let data = FORMAT.open(bytes)?.strip_prefix(&stamp(identity)[..]);
         let data = data.ok_or_else(|| FORMAT.invalid("it is from another device or driver"))?;
         // SAFETY: the checksum and the stamp show that `export` made it on such a device.

@@ -1,9 +1,13 @@
 //! Writes a command list into a command buffer, whoever owns that.
 
-use super::command::Held;
-use super::memory::{Block, Heap};
-use super::{Buffer, Dispatch, Groups, MAX_PARAMS, PUSHED_PARAMS, Pipeline};
-use super::{failed, handles::Handles, list::CommandList, pool::Pool, receipts::Receipt};
+use super::{command::Held, list::CommandList};
+use crate::device::memory::{
+    block::{Block, Heap},
+    pool::Pool,
+};
+use crate::device::queue::receipts::Receipt;
+use crate::device::setup::handles::Handles;
+use crate::device::{Buffer, Dispatch, Groups, MAX_PARAMS, PUSHED_PARAMS, Pipeline, failed};
 use crate::error::Result;
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
 use smallvec::SmallVec;
@@ -32,7 +36,7 @@ const OUR_USES: Scope =
 const INDIRECT_READS: Scope = (Stage::DRAW_INDIRECT, Access::INDIRECT_COMMAND_READ);
 
 /// The descriptors and the uniform memory of one command buffer.
-pub(super) struct Recorder {
+pub(in crate::device) struct Recorder {
     handles: Arc<Handles>,
     pool: Arc<Pool>,
     descriptor_pools: Vec<vk::DescriptorPool>,
@@ -50,7 +54,7 @@ struct Prepared {
 }
 
 impl Recorder {
-    pub(super) fn new(handles: Arc<Handles>, pool: Arc<Pool>) -> Self {
+    pub(in crate::device) fn new(handles: Arc<Handles>, pool: Arc<Pool>) -> Self {
         Self {
             handles,
             pool,
@@ -67,7 +71,7 @@ impl Recorder {
     /// # Safety
     /// `target` is being recorded, by this thread alone, outside a render pass. What was recorded
     /// before has finished. This and the command list are kept as they are until `target` has finished or is discarded.
-    pub(super) unsafe fn record(
+    pub(in crate::device) unsafe fn record(
         &mut self,
         target: vk::CommandBuffer,
         list: &CommandList,
@@ -106,7 +110,7 @@ impl Recorder {
     ///
     /// # Safety
     /// The command buffer has finished, and will not be submitted again.
-    pub(super) unsafe fn release(&mut self) {
+    pub(in crate::device) unsafe fn release(&mut self) {
         self.ring.clear();
         self.sets = 0;
         // SAFETY: the caller's promise.

@@ -1,6 +1,7 @@
 //! Timing commands on the device.
 
-use super::{Captured, Command, Device, failed, handles::Handles};
+use crate::device::setup::handles::Handles;
+use crate::device::{Captured, Command, Device, failed};
 use crate::error::Result;
 use ash::vk;
 use std::sync::Arc;
@@ -47,7 +48,7 @@ impl Device {
 impl Stopwatch {
     /// # Safety
     /// `target` is being recorded, outside a render pass, and this outlives its work.
-    pub(super) unsafe fn record(&self, target: vk::CommandBuffer, index: u32) {
+    pub(in crate::device) unsafe fn record(&self, target: vk::CommandBuffer, index: u32) {
         let device = &self.handles.device;
         // SAFETY: the caller's promise.
         unsafe {

@@ -1,6 +1,8 @@
 //! Compute pipelines.
 
-use super::{PUSHED_PARAMS, cache::Cache, failed, handles::Handles};
+use super::cache::Cache;
+use crate::device::setup::handles::Handles;
+use crate::device::{PUSHED_PARAMS, failed};
 use crate::error::Result;
 use ash::vk;
 use std::sync::Arc;
@@ -17,16 +19,16 @@ pub(crate) struct Interface {
 }
 
 pub(crate) struct Pipeline {
-    pub(super) raw: vk::Pipeline,
-    pub(super) layout: vk::PipelineLayout,
+    pub(in crate::device) raw: vk::Pipeline,
+    pub(in crate::device) layout: vk::PipelineLayout,
     pub(super) set_layout: vk::DescriptorSetLayout,
-    pub(super) interface: Interface,
+    pub(in crate::device) interface: Interface,
     pub(super) pushes_descriptors: bool,
     handles: Arc<Handles>,
 }
 
 impl Pipeline {
-    pub(super) fn compile(
+    pub(in crate::device) fn compile(
         handles: &Arc<Handles>,
         cache: &Cache,
         spirv: &[u32],

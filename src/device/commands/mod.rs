@@ -1,0 +1,11 @@
+//! Work as plain data, the pipelines that it runs, and its writing into a command buffer.
+
+pub(super) mod cache;
+pub(super) mod capture;
+pub(super) mod command;
+mod hazards;
+pub(super) mod list;
+pub(super) mod pipeline;
+pub(super) mod recorder;
+pub(super) mod recording;
+mod stopwatch;

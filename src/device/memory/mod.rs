@@ -1,0 +1,6 @@
+//! Device memory: its blocks, their reuse and shared ownership, and moving bytes in and out.
+
+pub(super) mod block;
+pub(super) mod buffer;
+pub(super) mod pool;
+pub(super) mod transfer;

@@ -1,0 +1,8 @@
+//! Submitting commands in batches, and learning that they have run.
+
+mod batch;
+mod batches;
+mod fence;
+pub(super) mod receipts;
+pub(super) mod stream;
+mod submission;

@@ -1,0 +1,8 @@
+//! Finding and opening a device, and what it can do.
+
+pub(super) mod capabilities;
+pub(super) mod feature;
+pub(super) mod handles;
+pub(super) mod instance;
+pub(super) mod physical;
+pub(super) mod validation;
