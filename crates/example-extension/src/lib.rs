@@ -23,3 +23,7 @@ pub fn extension(registry: &mut Registry) -> Result<()> {
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/extending.md")]
 struct Tutorial;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/kernels.md")]
+struct Kernels;
