@@ -1,5 +1,5 @@
 #version 450
-// The element functions of integers and bools. Narrow types are computed in 32 bits, and 64-bit
+// The element functions of integers and bools. Small types are computed in 32 bits, and 64-bit
 // ones in pairs of words, so none needs a device feature. Everything wraps.
 
 #include <vkarray/bits.glsl>

@@ -1,6 +1,6 @@
 #version 450
 // The elementwise skeleton. A task is one quad; neighbouring invocations take neighbouring quads,
-// and each loads a whole block before it stores any, to keep several loads in flight.
+// and each loads all of a block before it stores any, to keep several loads in flight.
 
 #include <vkarray/internal/walk.glsl>
 

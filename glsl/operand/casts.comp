@@ -1,5 +1,5 @@
 #version 450
-// The steps of conversions between dtypes, which src/link/cast.rs chains. None needs a 64-bit or
+// The conversions between dtypes, which src/link/cast.rs chains. None needs a 64-bit or
 // 16-bit type on the device. Floats round to nearest, ties to even, once. A float that is out of an
 // integer's range saturates, and NaN becomes zero.
 
@@ -49,14 +49,14 @@ vka_export int i32_from_f32(const uint bits) {
     uint size = bits & ~VKA_SIGN;
     bool fits = size < 0x4f000000u;
     int limit = size > 0x7f800000u ? 0 : int(bits) < 0 ? int(VKA_SIGN) : 0x7fffffff;
-    int whole = int(uintBitsToFloat(fits ? bits : 0u));
-    return fits ? whole : limit;
+    int truncated = int(uintBitsToFloat(fits ? bits : 0u));
+    return fits ? truncated : limit;
 }
 
 vka_export uint u32_from_f32(const uint bits) {
     bool fits = bits < 0x4f800000u;
-    uint whole = uint(uintBitsToFloat(fits ? bits : 0u));
-    return fits ? whole : bits <= 0x7f800000u ? ~0u : 0u;
+    uint truncated = uint(uintBitsToFloat(fits ? bits : 0u));
+    return fits ? truncated : bits <= 0x7f800000u ? ~0u : 0u;
 }
 
 vka_export uint f32_from_bf16(const uint x) { return x << 16; }

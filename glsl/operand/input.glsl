@@ -1,4 +1,4 @@
-// Reads an input. Everything is read as whole words, so narrow types need no device feature.
+// Reads an input. Everything is read as words, so small types need no device feature.
 // Each element size has five kinds of load:
 //   vector: the quad is contiguous and aligned
 //   shifted: it is contiguous, and is cut out of the aligned units around it
@@ -60,17 +60,17 @@ SCALAR_LOADS(32)
 SCALAR_LOADS(64)
 SCALAR_LOADS(index)
 
-void hold_narrow(const uvec4 quad) {
+void hold_words(const uvec4 quad) {
     low = quad;
     high = uvec4(0);
 }
 
-void hold_bytes(const uint word) { hold_narrow(uvec4(word) >> uvec4(0, 8, 16, 24) & 0xffu); }
-void hold_halves(const uvec2 pair) { hold_narrow(pair.xxyy >> uvec4(0, 16, 0, 16) & 0xffffu); }
+void hold_bytes(const uint word) { hold_words(uvec4(word) >> uvec4(0, 8, 16, 24) & 0xffu); }
+void hold_halves(const uvec2 pair) { hold_words(pair.xxyy >> uvec4(0, 16, 0, 16) & 0xffffu); }
 
 LOAD(vector_8) { hold_bytes(words[(line_start(line) + column) >> 2]); }
 LOAD(vector_16) { hold_halves(read_64((line_start(line) + column) >> 2)); }
-LOAD(vector_32) { hold_narrow(words_of(quads[(line_start(line) + column) >> 2])); }
+LOAD(vector_32) { hold_words(words_of(quads[(line_start(line) + column) >> 2])); }
 
 LOAD(vector_64) {
     uint at = (line_start(line) + column) >> 1;
@@ -99,7 +99,7 @@ LOAD(shifted_16) {
 LOAD(shifted_32) {
     uvec2 at = ends(line, column, last), pair = at >> 1;
     uvec4 near = uvec4(read_64(pair.x), read_64(min(pair.x + 1u, pair.y)));
-    hold_narrow(mix(near, uvec4(near.yzw, words[at.y]), bvec4((at.x & 1u) != 0u)));
+    hold_words(mix(near, uvec4(near.yzw, words[at.y]), bvec4((at.x & 1u) != 0u)));
 }
 
 // A quad of columns takes `lines` aligned quads of memory. Every line asks for the same ones, so
@@ -115,13 +115,13 @@ uvec4 on_line(const VkaPlace line, const uint index, const uvec4 chosen, const u
 
 LOAD(interleaved_2) {
     uvec4 a = around(column, last, 2u, 0u), b = around(column, last, 2u, 1u);
-    hold_narrow(on_line(line, 0u, uvec4(a.xz, b.xz), uvec4(a.yw, b.yw)));
+    hold_words(on_line(line, 0u, uvec4(a.xz, b.xz), uvec4(a.yw, b.yw)));
 }
 
 LOAD(interleaved_3) {
     uvec4 a = around(column, last, 3u, 0u), b = around(column, last, 3u, 1u), c = around(column, last, 3u, 2u);
     uvec4 later = on_line(line, 1u, uvec4(a.y, b.xw, c.z), uvec4(a.z, b.y, c.xw));
-    hold_narrow(on_line(line, 0u, uvec4(a.xw, b.z, c.y), later));
+    hold_words(on_line(line, 0u, uvec4(a.xw, b.z, c.y), later));
 }
 
 LOAD(interleaved_4) {
@@ -129,5 +129,5 @@ LOAD(interleaved_4) {
     uvec4 c = around(column, last, 4u, 2u), d = around(column, last, 4u, 3u);
     uvec4 later = on_line(line, 2u, uvec4(a.z, b.z, c.z, d.z), uvec4(a.w, b.w, c.w, d.w));
     later = on_line(line, 1u, uvec4(a.y, b.y, c.y, d.y), later);
-    hold_narrow(on_line(line, 0u, uvec4(a.x, b.x, c.x, d.x), later));
+    hold_words(on_line(line, 0u, uvec4(a.x, b.x, c.x, d.x), later));
 }

@@ -1,4 +1,4 @@
-// Writes the output: a whole aligned quad (`vector`), or an element at a time (`scatter`).
+// Writes the output: a full aligned quad (`vector`), or an element at a time (`scatter`).
 // For those, its one line stride leads from one result of a reduction to the next. A linked kernel
 // writes single elements (`put`), and may read them back (`get`).
 
@@ -9,7 +9,7 @@ layout(binding = 0, std430) buffer Words { uint words[]; };
 layout(binding = 0, std430) writeonly buffer Pairs { StoredPair pairs[]; };
 layout(binding = 0, std430) writeonly buffer Quads { StoredQuad quads[]; };
 
-// The rest of the word may be another invocation's to write, or nobody's. Each step uses the new
+// The rest of the word may be another invocation's to write, or nobody's. Each atomic uses the new
 // bits, so that neither can be moved before the load that they come from.
 void write_field(const uint word, const uint shift, const uint mask, const uint bits) {
     atomicAnd(words[word], ~((~bits & mask) << shift));

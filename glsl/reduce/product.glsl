@@ -1,5 +1,5 @@
 // Product of floats. The exponent is kept apart, so that the order of the factors cannot make a
-// part overflow or vanish when the whole does not.
+// part overflow or vanish when the product does not.
 
 #include <vkarray/accumulator.glsl>
 #include <vkarray/real.glsl>

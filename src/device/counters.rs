@@ -61,7 +61,7 @@ counters! {
     device_allocations,
     /// Pipelines built.
     pipelines,
-    /// Bytes read back to the host.
+    /// Bytes read back to the CPU.
     downloaded_bytes,
     /// Bytes that went through a staging buffer, either way.
     staged_bytes,

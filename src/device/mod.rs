@@ -122,7 +122,7 @@ impl Device {
         self.allocate_in(Heap::Device, bytes, false)
     }
 
-    /// With `idle`, no queued work uses the memory, so the host may write it at once.
+    /// With `idle`, no queued work uses the memory, so the CPU may write it at once.
     fn allocate_in(&self, heap: Heap, bytes: u128, idle: bool) -> Result<Buffer> {
         Error::check_limit("a size in bytes", bytes, self.capabilities.max_allocation)?;
         self.check_alive()?;
@@ -189,7 +189,7 @@ impl Device {
     }
 }
 
-/// Every critical section here leaves its data whole, so a poisoned lock is still good.
+/// Every critical section here leaves its data consistent, so a poisoned lock is still good.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

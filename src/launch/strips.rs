@@ -7,7 +7,7 @@ use crate::layout::{Axis, MAX_RANK, Space};
 const STRIP: usize = 16;
 
 /// Where an operand is transposed, walks a strip of columns down all its lines before the next strip,
-/// so that both sides use whole cache lines. The columns that are left over are a second space.
+/// so that both sides use full cache lines. The columns that are left over are a second space.
 pub(super) fn in_strips(mut space: Space) -> impl Iterator<Item = Space> {
     let crosses = |axis: &Axis| {
         let mut strides = axis.strides.iter().zip(&space.axes[0].strides);

@@ -1,11 +1,11 @@
-//! Conversions between dtypes, as chains of the steps in `glsl/operand/casts.comp`.
+//! Conversions between dtypes, as chains of the functions in `glsl/operand/casts.comp`.
 
 use crate::dtype::DType::{self, Bool, F32, F64, I32, I64, U32, U64};
 
-/// The names of the steps that take a value held as `from` to `to`.
-pub(super) fn steps(from: DType, to: DType) -> Vec<String> {
+/// The names of the functions that take a value held as `from` to `to`.
+pub(super) fn functions(from: DType, to: DType) -> Vec<String> {
     let direct = |from: DType, to: DType| vec![format!("{to}_from_{from}")];
-    let through = |middle: DType| [steps(from, middle), steps(middle, to)].concat();
+    let through = |middle: DType| [functions(from, middle), functions(middle, to)].concat();
     let wide = |dtype: DType| dtype.size() == 8;
     match (from.is_float(), to.is_float()) {
         _ if from == to => Vec::new(),
@@ -13,10 +13,10 @@ pub(super) fn steps(from: DType, to: DType) -> Vec<String> {
         (true, true) => direct(from, to),
         (true, false) if to == Bool => direct(from, to),
         (true, false) if from == F32 && wide(to) => through(F64),
-        (true, false) => [direct(from, to.register()), narrowing("saturate", to)].concat(),
+        (true, false) => [direct(from, to.register()), into_small("saturate", to)].concat(),
         (false, true) if wide(from) => direct(from, to),
         (false, true) if to == F32 => direct(if from == U32 { U32 } else { I32 }, F32),
-        // f32 holds every narrow integer. The others would be rounded twice on the way through it.
+        // f32 holds every small integer. The others would be rounded twice on the way through it.
         (false, true) if from.size() < 4 && to != F64 => through(F32),
         (false, true) => through(if from.is_signed_integer() { I64 } else { U64 }),
         (false, false) if to == Bool => {
@@ -30,12 +30,12 @@ pub(super) fn steps(from: DType, to: DType) -> Vec<String> {
     }
 }
 
-/// The step, if any, that brings a 32-bit value back into the range of `dtype`.
+/// The function, if any, that brings a 32-bit value back into the range of `dtype`.
 pub(super) fn wrapping(dtype: DType) -> Vec<String> {
-    narrowing("wrap", dtype)
+    into_small("wrap", dtype)
 }
 
-fn narrowing(how: &str, dtype: DType) -> Vec<String> {
-    let narrow = dtype.size() < 4 && !dtype.is_float() && dtype != Bool;
-    narrow.then(|| format!("{how}_{dtype}")).into_iter().collect()
+fn into_small(how: &str, dtype: DType) -> Vec<String> {
+    let small = dtype.size() < 4 && !dtype.is_float() && dtype != Bool;
+    small.then(|| format!("{how}_{dtype}")).into_iter().collect()
 }

@@ -180,11 +180,11 @@ impl<'a> GlueWriter<'a> {
     }
 
     fn convert(&mut self, (value, from): (Value, DType), to: DType) -> Result<Value> {
-        self.chain(value, cast::steps(from, to))
+        self.chain(value, cast::functions(from, to))
     }
 
-    fn chain(&mut self, value: Value, steps: Vec<String>) -> Result<Value> {
-        steps.iter().try_fold(value, |value, step| self.call(&CASTS, step, &[value]))
+    fn chain(&mut self, value: Value, casts: Vec<String>) -> Result<Value> {
+        casts.iter().try_fold(value, |value, cast| self.call(&CASTS, cast, &[value]))
     }
 
     /// Calls a library function, reinterpreting each argument as the type that it declares.

@@ -65,7 +65,7 @@ impl Shader {
     /// that it is given, the code must:
     ///
     /// - stay inside its arrays, and inside the operands bound to it;
-    /// - end, and reach each barrier with its whole workgroup;
+    /// - end, and reach each barrier with all of its workgroup;
     /// - never write a word that another invocation uses, except atomically or across a barrier;
     /// - if it has its own `main`, write every element of a new output before anything reads it.
     ///

@@ -1,4 +1,4 @@
-//! Running a program on the host, to check the device against. Never for results.
+//! Running a program on the CPU, to check the device against. Never for results.
 
 use super::{Node, Program};
 use crate::dtype::{DType, Scalar};

@@ -1,4 +1,4 @@
-//! Element functions: their dtype rules, their GLSL, and their references on the host.
+//! Element functions: their dtype rules, their GLSL, and their references on the CPU.
 
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
@@ -34,7 +34,7 @@ pub enum Typing {
     },
 }
 
-/// An argument, as far as dtypes go. A host number adapts to the arrays that it meets.
+/// An argument, as far as dtypes go. A number adapts to the arrays that it meets.
 #[derive(Clone, Copy)]
 pub(crate) enum Term {
     Array(DType),
@@ -57,7 +57,7 @@ pub struct Function {
 
 impl Function {
     /// `shaders` export `NAME_f32`, and likewise `_f64`, `_i32`, `_u32`, `_i64` and `_u64` for each
-    /// such type that the function is used on. `reference` computes it on the host, from arguments
+    /// such type that the function is used on. `reference` computes it on the CPU, from arguments
     /// that are already of the given dtype; its result is rounded or wrapped afterwards.
     pub const fn new(
         name: &'static str,
@@ -203,7 +203,7 @@ impl Function {
         }
     }
 
-    /// A host number as the argument at `position`.
+    /// A number as the argument at `position`.
     pub(crate) fn adapt(
         &self,
         number: Scalar,

@@ -7,13 +7,13 @@
 #define BINARY(name) vka_export Real VKA_TYPED(name)(const Real a, const Real b)
 #define CALL(name) VKA_TYPED(name)
 
-// One step of Horner's rule.
+// One term of Horner's rule.
 #define TERM(coefficient) p = fma(p, t, Real(coefficient));
 
 #if VKA_REAL == 64
-#define BY_WIDTH(narrow, wide) (wide)
+#define BY_WIDTH(for_f32, for_f64) (for_f64)
 #else
-#define BY_WIDTH(narrow, wide) (narrow)
+#define BY_WIDTH(for_f32, for_f64) (for_f32)
 #endif
 
 const Real ZERO = Real(0), HALF = Real(0.5), ONE = Real(1), TWO = Real(2);

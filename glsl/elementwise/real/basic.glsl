@@ -43,11 +43,11 @@ vka_export Bits VKA_TYPED(select)(const bool condition, const Bits a, const Bits
 // infinities and NaN lose no digits, and a zero keeps the sign of x.
 UNARY(trunc) {
     uint dropped = uint(clamp(VKA_FRACTION_BITS - vka_exponent(x), 0, VKA_FRACTION_BITS));
-    Real whole = vka_real(vka_bits(x) & vka_shl64(Bits(~0u), dropped));
-    return mix(whole, vka_copysign(ZERO, x), vka_exponent(x) < 0);
+    Real integer = vka_real(vka_bits(x) & vka_shl64(Bits(~0u), dropped));
+    return mix(integer, vka_copysign(ZERO, x), vka_exponent(x) < 0);
 }
 
-bool is_odd(const Real whole) { return CALL(trunc)(whole * HALF) != whole * HALF; }
+bool is_odd(const Real integer) { return CALL(trunc)(integer * HALF) != integer * HALF; }
 
 // The integer part of x, or the next integer away from zero.
 Real rounded(const Real x, const bool away) {
@@ -58,6 +58,6 @@ UNARY(floor) { return rounded(x, x < CALL(trunc)(x)); }
 UNARY(ceil) { return rounded(x, x > CALL(trunc)(x)); }
 
 UNARY(round) {
-    Real whole = CALL(trunc)(x), fraction = vka_abs(x - whole);
-    return rounded(x, fraction == HALF ? is_odd(whole) : fraction > HALF);
+    Real integer = CALL(trunc)(x), fraction = vka_abs(x - integer);
+    return rounded(x, fraction == HALF ? is_odd(integer) : fraction > HALF);
 }

@@ -1,4 +1,4 @@
-// Sine and cosine over the whole range. The mantissa is multiplied, in integers, by just those
+// Sine and cosine over the full range. The mantissa is multiplied, in integers, by just those
 // digits of 2 / pi that decide the quadrant and the place within it (Payne and Hanek's method).
 
 const Pair HALF_PI = BY_WIDTH(vec2(1.5707963705062866, -4.3711390001862426e-8),

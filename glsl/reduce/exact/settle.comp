@@ -91,7 +91,7 @@ void centre_on(const Term centre, const uint sum, const uvec2 count) {
     }
 }
 
-// One step of long division: brings `digits` down, and takes `amount` away if it fits.
+// One digit of long division: brings `digits` down, and takes `amount` away if it fits.
 bool take(inout uvec4 rest, const uint places, const uint digits, const uvec4 amount) {
     uint carry = 1u, beyond = overflow(rest, places).w;
     uvec4 longer = shl128(rest, places) | uvec4(digits, 0, 0, 0);

@@ -52,7 +52,7 @@ pub(crate) enum Command<B = Buffer> {
     Dispatch(Dispatch<B>),
     /// From the first range to the second, of the same size.
     Copy([Binding<B>; 2]),
-    /// Zeroes a range of whole words.
+    /// Zeroes a range that is aligned to words.
     Clear(Binding<B>),
     /// Notes when all earlier work has finished, as the first or the second time.
     Timestamp(Arc<Stopwatch>, u32),

@@ -37,7 +37,7 @@ impl Pipeline {
         cache.admit()?;
         let device = &handles.device;
         let descriptors = interface.buffers + u32::from(interface.spills_params);
-        // Filled in step by step, so that dropping it undoes whatever succeeded.
+        // Filled in a field at a time, so that dropping it undoes whatever succeeded.
         let mut pipeline = Self {
             raw: vk::Pipeline::null(),
             layout: vk::PipelineLayout::null(),

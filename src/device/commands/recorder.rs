@@ -66,7 +66,7 @@ impl Recorder {
     }
 
     /// Records `list` and then `receipt`, after all that a host has put before them, and before
-    /// later commands and reads by the host. After a failure, `target` is untouched.
+    /// later commands and reads by the CPU. After a failure, `target` is untouched.
     ///
     /// # Safety
     /// `target` is being recorded, by this thread alone, outside a render pass. What was recorded
@@ -127,7 +127,7 @@ impl Recorder {
     unsafe fn command(&self, target: vk::CommandBuffer, command: &Held, prepared: Prepared) {
         let device = &self.handles.device;
         // SAFETY: `target` is being recorded, and the command list holds all that the command uses. A clear
-        // is of whole words, and a copy is between two different buffers.
+        // is aligned to words, and a copy is between two different buffers.
         unsafe {
             match command {
                 Held::Dispatch(dispatch) => self.dispatch(target, dispatch, prepared),

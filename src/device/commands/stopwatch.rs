@@ -14,7 +14,7 @@ pub(crate) struct Stopwatch {
 }
 
 impl Device {
-    /// The time of `repeats` runs, by the device's clock if it has one and else by the host's.
+    /// The time of `repeats` runs, by the device's clock if it has one and else by the CPU's.
     pub(crate) fn time(&self, captured: &Captured, repeats: u32) -> Result<Duration> {
         let run = || (0..repeats).try_for_each(|_| self.replay(captured));
         self.sync()?;

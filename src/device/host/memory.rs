@@ -17,7 +17,7 @@ pub struct MemoryRequest {
     pub memory_type_bits: u32,
     /// Whether it must be host-visible, coherent and mapped. Otherwise device-local is best.
     pub mapped: bool,
-    /// Whether the host reads it, so that cached memory is best.
+    /// Whether the CPU reads it, so that cached memory is best.
     pub read_back: bool,
 }
 

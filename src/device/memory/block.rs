@@ -22,11 +22,11 @@ const MEMORY_OBJECT_BYTES: [u64; 2] = [4 << 20, 64 << 20];
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::device) enum Heap {
     Device,
-    /// Written by the host.
+    /// Written by the CPU.
     Upload,
-    /// Read by the host.
+    /// Read by the CPU.
     Download,
-    /// Written by the host when a batch is submitted. No limit may refuse it then, or calls that
+    /// Written by the CPU when a batch is submitted. No limit may refuse it then, or calls that
     /// were accepted could never run.
     Params,
 }
@@ -126,7 +126,7 @@ impl Memory {
         self.used
             .fetch_update(Ordering::Relaxed, Ordering::Relaxed, within_limit)
             .map_err(|_| Error::OutOfMemory { during: "the context's memory limit" })?;
-        // Filled in step by step, so that dropping it undoes whatever succeeded.
+        // Filled in a field at a time, so that dropping it undoes whatever succeeded.
         let mut block = self.block(vk::Buffer::null(), size, heap, Backing::None);
         let device = &self.handles.device;
         let info = vk::BufferCreateInfo::default()
@@ -176,7 +176,7 @@ impl Memory {
         };
         let allocate =
             |description| lock(&self.allocator).allocate(description).map_err(allocation_error);
-        // There may be room for the buffer, though not for a whole new memory object to share.
+        // There may be room for the buffer, though not for a new memory object to share.
         let alone = AllocationCreateDesc {
             allocation_scheme: AllocationScheme::DedicatedBuffer(buffer),
             ..description.clone()
@@ -284,7 +284,7 @@ fn allocation_error(error: AllocationError) -> Error {
     let call = "vkAllocateMemory";
     match error {
         AllocationError::OutOfMemory => Error::OutOfMemory { during: call },
-        // gpu-allocator has no variant for the host running out.
+        // gpu-allocator has no variant for system memory running out.
         AllocationError::Internal(text) if text.contains("OUT_OF_HOST_MEMORY") => {
             Error::OutOfMemory { during: call }
         }

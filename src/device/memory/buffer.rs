@@ -30,7 +30,7 @@ impl Buffer {
         &self.0.block
     }
 
-    /// Held shared while the host reads the memory, and exclusively while a write to it is queued.
+    /// Held shared while the CPU reads the memory, and exclusively while a write to it is queued.
     pub(in crate::device) fn host_readers(&self) -> &RwLock<()> {
         &self.0.host_readers
     }

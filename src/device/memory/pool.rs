@@ -9,10 +9,10 @@ use crate::error::{Error, Result};
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
-/// Every size is a multiple of this, so a kernel may read whole quads at the end of an array.
+/// Every size is a multiple of this, so a kernel may read full quads at the end of an array.
 const GRANULE: u64 = 256;
-/// Sizes are rounded up to this many steps per doubling, which wastes an eighth at most.
-const STEPS_PER_DOUBLING: u64 = 8;
+/// A size is rounded up to one of this many per doubling, which wastes an eighth at most.
+const SIZES_PER_DOUBLING: u64 = 8;
 const MAX_SPARE_BLOCKS: usize = 256;
 /// Spare blocks hold at most this fraction of the device's memory.
 const SPARE_SHARE: u64 = 4;
@@ -50,8 +50,8 @@ impl Pool {
         bytes: u64,
         idle: bool,
     ) -> Result<Buffer> {
-        let step = (bytes.next_power_of_two() / 2 / STEPS_PER_DOUBLING).max(GRANULE);
-        let size = bytes.max(1).next_multiple_of(step).min(self.max_allocation);
+        let spacing = (bytes.next_power_of_two() / 2 / SIZES_PER_DOUBLING).max(GRANULE);
+        let size = bytes.max(1).next_multiple_of(spacing).min(self.max_allocation);
         let block = match self.reuse(heap, size, idle) {
             Some(block) => block,
             None => {

@@ -1,4 +1,4 @@
-//! Moving bytes between the host and the device: directly where memory is unified, else staged.
+//! Moving bytes between the CPU and the device: directly where memory is unified, else staged.
 
 use super::block::Heap;
 use crate::device::{Binding, Buffer, Command, Device};
@@ -37,8 +37,8 @@ impl Device {
 
     /// Overwrites a range of `buffer`, in order with the queued work.
     pub(crate) fn write(&self, buffer: &Buffer, offset: u64, bytes: &[u8]) -> Result<()> {
-        let step = self.staging_bytes();
-        for (piece, at) in bytes.chunks(step).zip((offset..).step_by(step)) {
+        let piece_bytes = self.staging_bytes();
+        for (piece, at) in bytes.chunks(piece_bytes).zip((offset..).step_by(piece_bytes)) {
             let staging = self.allocate_in(Heap::Upload, piece.len() as u128, true)?;
             // SAFETY: the block is idle, and nobody else has the buffer.
             unsafe { staging.block().write(0, piece)? };
@@ -47,7 +47,7 @@ impl Device {
         Ok(())
     }
 
-    /// Waits for a range of `buffer`, and hands it to `sink` in pieces of whole elements.
+    /// Waits for a range of `buffer`, and hands it to `sink` in pieces that split no element.
     pub(crate) fn read(
         &self,
         buffer: &Buffer,
@@ -102,9 +102,9 @@ impl Device {
         offset: u64,
         len: usize,
     ) -> impl Iterator<Item = Result<(Buffer, usize)>> {
-        let step = self.staging_bytes();
-        (0..len).step_by(step).map(move |start| {
-            let size = step.min(len - start);
+        let piece_bytes = self.staging_bytes();
+        (0..len).step_by(piece_bytes).map(move |start| {
+            let size = piece_bytes.min(len - start);
             let staging = self.allocate_in(Heap::Download, size as u128, false)?;
             self.copy((buffer, offset + start as u64), (&staging, 0), size)?;
             Ok((staging, size))

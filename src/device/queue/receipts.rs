@@ -9,7 +9,7 @@ use std::sync::Arc;
 /// The most batches that can be in flight.
 pub(super) const SLOTS: u64 = 256;
 
-/// Words that the host can read. The last thing that a batch does is to write its number in one.
+/// Words that the CPU can read. The last thing that a batch does is to write its number in one.
 pub(super) struct Receipts(Buffer);
 
 /// A word, and what to write there.

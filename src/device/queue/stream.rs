@@ -1,6 +1,6 @@
 //! The order of all work that the library submits, as threads share it.
 //!
-//! A call is queued whole or not at all. Once it is queued it will run, unless the device is lost: a
+//! A call is queued entirely or not at all. Once it is queued it will run, unless the device is lost: a
 //! failure to submit it is reported to the next caller, who tries again.
 
 use super::{batch::Signal, batches::Batches};

@@ -10,7 +10,7 @@ pub enum DeviceKind {
     // In the order of preference.
     /// A GPU with memory of its own.
     DiscreteGpu,
-    /// A GPU that shares the host's memory.
+    /// A GPU that shares the CPU's memory.
     IntegratedGpu,
     /// A virtual GPU, or one that does not say.
     OtherGpu,

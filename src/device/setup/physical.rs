@@ -6,7 +6,7 @@ use crate::error::Result;
 use ash::{khr, vk};
 use std::ffi::CStr;
 
-/// Kernels count elements in 31 bits, and narrow ones are a byte each.
+/// Kernels count elements in 31 bits, and the smallest are a byte each.
 const MAX_BINDING_RANGE: u64 = 1 << 31;
 /// More inputs than this in one kernel only lengthen its compilation.
 const MAX_BINDINGS: u32 = 32;

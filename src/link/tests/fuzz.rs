@@ -22,7 +22,7 @@ macro_rules! spirv {
     };
 }
 
-/// Reflects and links a shader, and gives the outcome of each step.
+/// Reflects and links a shader, and gives the outcome of each attempt.
 type Role = fn(&'static Shader) -> Vec<Result<()>>;
 
 const ORIGINALS: [(&[u8], Role); 6] = [

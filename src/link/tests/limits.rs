@@ -1,4 +1,4 @@
-//! A module for each way in which one could crash or stall the host.
+//! A module for each way in which one could crash or stall the process.
 
 use super::{DIALECTS, bytes_of, shader};
 use crate::error::{Error, Result};

@@ -1,7 +1,7 @@
 // Reduces across the columns: a unit is a quad of neighbouring outputs, and a step is one line.
 
 // A CPU driver runs a workgroup one vector after another, each to its end, and so would visit every
-// line once for each vector. A barrier makes the whole group read a line together.
+// line once for each vector. A barrier makes all of the group read a line together.
 layout(constant_id = 115) const bool VKA_LOCKSTEP = false;
 
 vka_export void vka_across() {

@@ -26,9 +26,9 @@ float vka_divide_mantissas(const float a, const float b) {
     int divisor = vka_digits(b);
     int quotient = vka_digits((small ? a + a : a) * inverse);
     int remainder = (vka_digits(a) << (small ? 24 : 23)) - quotient * divisor;
-    int step = vka_nearest(float(remainder) * inverse * (1.0 / 8388608.0));
-    int twice = 2 * (remainder - step * divisor);
-    quotient += step + int(twice > divisor) - int(twice < -divisor);
+    int adjustment = vka_nearest(float(remainder) * inverse * (1.0 / 8388608.0));
+    int twice = 2 * (remainder - adjustment * divisor);
+    quotient += adjustment + int(twice > divisor) - int(twice < -divisor);
     return vka_from_digits(quotient) * (small ? 0.5 : 1.0);
 }
 
@@ -37,15 +37,15 @@ float vka_root_mantissa(const float m, const bool doubled) {
     float rough = VKA_ROUGH_SQRT(doubled ? m + m : m);
     int root = vka_digits(rough);
     int remainder = (vka_digits(m) << (doubled ? 24 : 23)) - root * root;
-    int step = vka_nearest(float(remainder) / rough * (1.0 / 16777216.0));
-    remainder -= step * (2 * root + step);
-    root += step;
+    int adjustment = vka_nearest(float(remainder) / rough * (1.0 / 16777216.0));
+    remainder -= adjustment * (2 * root + adjustment);
+    root += adjustment;
     return vka_from_digits(root + int(remainder > root) - int(remainder <= -root));
 }
 
 #else
 
-// A Newton step on the exact remainder comes within one ulp, and the same integer test settles that.
+// A Newton iteration on the exact remainder comes within one ulp, and the same integer test settles that.
 const uvec2 VKA_HALF_BITS = uvec2(0, 0x3fe00000u);
 
 uvec2 vka_digits(const double x) { return vka_bits(x) - VKA_HALF_BITS; }
