@@ -1,5 +1,8 @@
 //! Runs the parts of an expression that were cut off, and leaves what one kernel can hold.
 
+#[cfg(test)]
+mod properties;
+
 use crate::error::Result;
 use crate::launch::{Input, Operand};
 use crate::layout::broadcast;

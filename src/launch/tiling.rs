@@ -1,5 +1,8 @@
 //! The one place where a call that is too large for a dispatch is split.
 
+#[cfg(test)]
+mod properties;
+
 use super::operand::QUAD_BYTES;
 use super::{Operand, Storage};
 use crate::device::Capabilities;

@@ -1,5 +1,7 @@
 //! Shapes, strides and views. Nothing here touches a device.
 
+#[cfg(test)]
+pub(crate) mod arbitrary;
 mod axes;
 mod slice;
 mod space;

@@ -1,5 +1,8 @@
 //! Chooses where to cut a program that one kernel cannot hold.
 
+#[cfg(test)]
+mod properties;
+
 use super::{Function, Node, Program};
 use smallvec::SmallVec;
 

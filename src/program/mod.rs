@@ -1,5 +1,7 @@
 //! Element functions, and an expression as a straight-line program. Nothing here touches a device.
 
+#[cfg(test)]
+pub(crate) mod arbitrary;
 mod cut;
 mod estimate;
 mod function;

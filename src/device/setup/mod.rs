@@ -3,6 +3,8 @@
 pub(super) mod capabilities;
 pub(super) mod feature;
 pub(super) mod handles;
+#[cfg(test)]
+mod imagined;
 pub(super) mod instance;
 pub(super) mod physical;
 pub(super) mod validation;

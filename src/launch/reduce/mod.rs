@@ -8,6 +8,8 @@ mod inputs;
 mod ledger;
 mod parts;
 #[cfg(test)]
+mod properties;
+#[cfg(test)]
 mod tests;
 
 pub use accumulator::Accumulator;

@@ -1,5 +1,8 @@
 //! Names the regime of a reduction, and shapes a walk for it. Pure functions of the geometry.
 
+#[cfg(test)]
+mod properties;
+
 use super::tuning::{self, Tuning};
 use crate::launch::{Direction, Geometry, Walk};
 use crate::ops::kernel_shape::KernelShape;

@@ -1,0 +1,32 @@
+//! Limits with no device behind them, for testing planners.
+
+use super::capabilities::Identity;
+use crate::device::{Capabilities, DeviceKind, Restrictions};
+
+impl Capabilities {
+    /// A usual GPU with no optional feature, under `restrictions`.
+    pub(crate) fn imagined(restrictions: &Restrictions) -> Self {
+        let mut device = Self {
+            name: "imagined".to_owned(),
+            driver: "none".to_owned(),
+            kind: DeviceKind::DiscreteGpu,
+            features: Default::default(),
+            quirks: Default::default(),
+            preserves_specials: [true; 2],
+            direct_transfers: false,
+            subgroup_size: 32,
+            max_group_size: 1024,
+            max_shared_memory: 32 << 10,
+            max_groups: 65_535,
+            max_bindings: 32,
+            max_binding_range: 1 << 30,
+            binding_alignment: 256,
+            max_allocation: 1 << 32,
+            memory: 1 << 33,
+            api_version: ash::vk::API_VERSION_1_1,
+            identity: Identity { vendor: 0, device: 0, driver_version: 0, cache_uuid: [0; 16] },
+        };
+        restrictions.apply(&mut device);
+        device
+    }
+}
