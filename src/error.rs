@@ -119,6 +119,12 @@ pub enum Error {
     /// A name that is not in the registry.
     #[error("unknown operation `{name}`; the operations are: {}", known.join(", "))]
     UnknownOperation { name: String, known: Vec<String> },
+    /// A name that is not among the operation's parameters.
+    #[error("{operation} has no parameter `{name}`; it has: {}", if known.is_empty() { "none".to_owned() } else { known.join(", ") })]
+    UnknownParameter { operation: String, name: String, known: Vec<String> },
+    /// A parameter's value is missing, of the wrong type or out of range.
+    #[error("{operation}: the parameter `{name}` takes {allowed}, and was given {given}")]
+    InvalidParameter { operation: String, name: &'static str, allowed: String, given: String },
     /// A name that is not among the operation's algorithms.
     #[error("{operation} has no algorithm `{name}`; it has: {}", known.join(", "))]
     UnknownAlgorithm { operation: String, name: String, known: Vec<String> },

@@ -68,7 +68,7 @@ pub use error::{Error, Result};
 pub use half::{bf16, f16};
 pub use launch::Accuracy;
 pub use layout::{Axes, Layout, MAX_RANK, Slice};
-pub use registry::{Extension, Registry, Timing};
+pub use registry::{Extension, Registry, Timing, Value};
 
 /// Working inside an engine that already owns a Vulkan device.
 ///
@@ -158,8 +158,9 @@ pub mod extend {
     pub use crate::ops::reduce::{Statistic, add_accumulator, add_prefixed_accumulator};
     pub use crate::program::{Estimate, Function, Typing};
     pub use crate::registry::{
-        Algorithm, AlgorithmBuilder, Autodiff, Call, Centre, Guarantees, Kind, Operation, Options,
-        Preparation, Reason, Score, Suitability, Validator,
+        Algorithm, AlgorithmBuilder, Autodiff, Call, Centre, Class, FromValue, Guarantees, Kind,
+        Operation, Options, Parameter, Preparation, Reason, Score, Signature, Suitability,
+        TestCall, Validator,
     };
 }
 

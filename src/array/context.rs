@@ -215,7 +215,9 @@ impl ContextBuilder {
             self.settings.wanted = std::env::var("VKARRAY_DEVICE").ok();
         }
         let launcher = Launcher::new(Device::open(&self.settings)?);
-        let mut registry = crate::ops::built_in()?;
+        let mut registry = Registry::empty();
+        crate::ops::register(&mut registry)?;
+        crate::autodiff::add_built_in_rules(&mut registry)?;
         self.extensions.iter().try_for_each(|extension| extension.register(&mut registry))?;
         let registry = Mutex::new(Arc::new(registry));
         Ok(Context(Arc::new(Shared { launcher, registry, accuracy: self.accuracy })))

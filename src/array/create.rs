@@ -116,7 +116,8 @@ impl Context {
     /// A new row-major array with the elements of `source`, broadcast to `shape`.
     pub(super) fn dense_copy(&self, source: Operand, shape: &[usize]) -> Result<Array> {
         let output = Operand::allocate(self.raw_device(), Layout::dense(shape)?, source.dtype)?;
-        self.encode(|encoder| encoder.filling(&output, |encoder| encoder.copy(source, &output)))?;
+        let outputs = std::slice::from_ref(&output);
+        self.encode(|encoder| encoder.filling(outputs, |e| e.map_into(source.into(), &output)))?;
         Ok(Array::new(self, output))
     }
 }

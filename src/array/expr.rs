@@ -128,7 +128,7 @@ impl Expr {
         }))
     }
 
-    pub(super) fn as_number(&self) -> Option<Scalar> {
+    pub(crate) fn as_number(&self) -> Option<Scalar> {
         match self.0.as_deref().ok()?.term() {
             Term::Number(number) => Some(number),
             Term::Array(_) => None,

@@ -102,7 +102,7 @@ impl Context {
     /// # Errors
     /// A rank is past the last, there are 2^64 combinations or more, or not `k <= n <= 4096`.
     pub fn combinations(&self, n: u32, k: u32, ranks: Range<u64>) -> Result<Array> {
-        self.request("combinations")
+        self.request("vkarray::combinations")
             .operand(n)
             .operand(k)
             .operand(ranks.start)
@@ -116,6 +116,10 @@ impl Context {
     /// # Errors
     /// A rank is past the last, or `n` is above 20, which has more than 2^64 permutations.
     pub fn permutations(&self, n: u32, ranks: Range<u64>) -> Result<Array> {
-        self.request("permutations").operand(n).operand(ranks.start).operand(ranks.end).run()
+        self.request("vkarray::permutations")
+            .operand(n)
+            .operand(ranks.start)
+            .operand(ranks.end)
+            .run()
     }
 }

@@ -30,10 +30,10 @@ pub use partial::Partial;
 pub use progress::{Completion, Readback};
 pub use reduce::Reduce;
 #[cfg(feature = "tune")]
-pub(crate) use reference::{gather, reference_at};
+pub(crate) use reference::{expect_all, expect_outputs, gather};
 pub use request::Request;
 pub use sequence::Sequence;
-pub(crate) use trace::{Origin, Watcher};
+pub(crate) use trace::{Called, Origin, Watcher};
 
 use crate::dtype::DType;
 use crate::launch::Operand;

@@ -3,9 +3,9 @@
 use super::{Array, Context, Expr};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
-use crate::launch::{Accuracy, Input};
+use crate::launch::Accuracy;
 use crate::layout::{Axes, AxisSet};
-use crate::registry::{Centre, Operation, Options};
+use crate::registry::{AxisUse, Centre, Entry, Inputs, Options};
 
 /// The axes and options of a reduction. Where the axes are all that is needed, pass them alone: `0`,
 /// `-1`, `[0, 2]`, or `..` for all.
@@ -22,7 +22,7 @@ use crate::registry::{Centre, Operation, Options};
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Reduce {
-    axes: Axes,
+    pub(super) axes: Axes,
     keepdims: bool,
     skip_nan: bool,
     ddof: Option<u32>,
@@ -87,52 +87,86 @@ impl Reduce {
         })
     }
 
-    /// The options for a whole operation, to which the dtype is only the result's.
-    pub(super) fn whole_options(&self, context: &Context, rank: usize) -> Result<Options> {
-        if self.mean.is_some() {
-            return Err(Error::invalid("mean", "only var and std take a mean"));
+    /// Puts itself into the options of an operation whose first input has `rank` axes. What only a
+    /// reduction does with the dtype and the mean is left to [`Self::lower`].
+    pub(super) fn fill_in(
+        &self,
+        options: &mut Options,
+        context: &Context,
+        entry: &Entry,
+        rank: usize,
+    ) -> Result<()> {
+        let signature = &entry.signature;
+        // A `Kind::Whole` declares none of these, and is given them all.
+        let is_open = signature.stores_inputs();
+        let has_axes = self.axes != Axes::default();
+        let unused = [
+            ("axes", has_axes && *signature.axis_use() == AxisUse::None && !is_open),
+            ("`keepdims`", self.keepdims && !signature.takes_keepdims() && !is_open),
+            ("`skip_nan`", self.skip_nan && !signature.takes_skip_nan() && !is_open),
+            ("mean; var and std do", self.mean.is_some() && !signature.reduces()),
+        ];
+        if let Some((option, _)) = unused.into_iter().find(|&(_, is_unused)| is_unused) {
+            return Err(Error::invalid(entry.name(), format!("it takes no {option}")));
         }
-        Ok(Options { dtype: self.dtype, ..self.options(context, rank)? })
+        options.axes = match *signature.axis_use() {
+            AxisUse::None if !is_open => AxisSet::default(),
+            AxisUse::One(default) if !has_axes => Axes::from(default).resolve(rank)?,
+            _ => self.axes.resolve(rank)?,
+        };
+        (options.keepdims, options.skip_nan) = (self.keepdims, self.skip_nan);
+        options.ddof = self.ddof.unwrap_or(options.ddof);
+        options.accuracy = self.accuracy.unwrap_or(context.accuracy());
+        options.dtype = self.dtype.filter(|_| !signature.reduces());
+        Ok(())
+    }
+
+    /// `elements`, converted to the dtype if there is one.
+    pub(super) fn converted(&self, elements: &Expr) -> Expr {
+        self.dtype.map_or_else(|| elements.clone(), |dtype| elements.cast(dtype))
     }
 
     /// What the result is a function of: the converted elements, and any given mean.
     pub(super) fn arguments(&self, elements: &Expr, axes: AxisSet) -> Result<Vec<Expr>> {
-        let elements = self.dtype.map_or_else(|| elements.clone(), |dtype| elements.cast(dtype));
+        let elements = self.converted(elements);
         let mean =
             self.mean.as_ref().map(|mean| aligned(mean, elements.shape()?, axes, self.keepdims));
         Ok([elements].into_iter().chain(mean.transpose()?.map(Expr::from)).collect())
     }
 
-    /// The input and the options of `operation` on `elements`.
+    /// Applies the dtype and the mean to a reduction, whose first input is `elements` converted.
     pub(super) fn lower(
         &self,
         context: &Context,
-        operation: &dyn Operation,
+        entry: &Entry,
         elements: &Expr,
-    ) -> Result<(Input, Options)> {
-        let elements = self.dtype.map_or_else(|| elements.clone(), |dtype| elements.cast(dtype));
-        let mut input = elements.lower_on(context)?;
-        let mut options = self.options(context, input.shape().len())?;
-        // A result is a value of the elements' kind, and not a position or a count, if it is a float
-        // when they are.
-        if self.dtype.is_some()
-            && operation.result(&input.clone().cast(DType::F32), &options)?.1.is_float()
-        {
-            let (own, dtype) = (operation.result(&input, &options)?.1, input.dtype());
-            if dtype.is_float() && own.size() < dtype.size() {
-                let cause = format!("it would give only the precision of {own}");
-                return Err(Error::UnsupportedDType {
-                    operation: operation.name().to_owned(),
-                    dtype,
-                    cause,
-                });
+        inputs: &mut Inputs,
+        options: &mut Options,
+    ) -> Result<()> {
+        let result_dtype = |inputs: &Inputs, options: &Options| {
+            let results = entry.operation.results(inputs, options)?;
+            Ok::<_, Error>(results.first().map_or(DType::Bool, |&(_, dtype)| dtype))
+        };
+        if let Some(dtype) = self.dtype {
+            let mut of_floats = inputs.clone();
+            of_floats[0] = inputs[0].clone().cast(DType::F32);
+            // A result is a value of the elements' kind, and not a position or a count, if it is a
+            // float when they are.
+            if result_dtype(&of_floats, options)?.is_float() {
+                let own = result_dtype(inputs, options)?;
+                if dtype.is_float() && own.size() < dtype.size() {
+                    let operation = entry.name().to_owned();
+                    let cause = format!("it would give only the precision of {own}");
+                    return Err(Error::UnsupportedDType { operation, dtype, cause });
+                }
+                options.dtype = Some(dtype);
             }
-            options.dtype = self.dtype;
         }
         if let Some(mean) = &self.mean {
-            let natural = operation.result(&input, &options)?.1;
-            let mean = aligned(mean, input.shape(), options.axes, self.keepdims)?;
-            let centred = deviations(&elements, &mean, natural.arithmetic())?.lower_on(context)?;
+            let natural = result_dtype(inputs, options)?;
+            let mean = aligned(mean, inputs[0].shape(), options.axes, self.keepdims)?;
+            let centred = deviations(&self.converted(elements), &mean, natural.arithmetic())?
+                .lower_on(context)?;
             // Only the exact algorithms can do without f64 arithmetic.
             if options.accuracy == Accuracy::Exact
                 || (centred.needs_float64() && !context.device().has_float64())
@@ -140,10 +174,10 @@ impl Reduce {
                 (options.accuracy, options.mean) = (Accuracy::Exact, Some(mean.operand));
             } else {
                 options.dtype = options.dtype.or(Some(natural));
-                (input, options.centre) = (centred, Centre::Given);
+                (inputs[0], options.centre) = (centred, Centre::Given);
             }
         }
-        Ok((input, options))
+        Ok(())
     }
 }
 

@@ -1,79 +1,112 @@
 //! What the host expects of a request. It is for checking the device, and is slow.
 
+use super::request::Storing;
 use super::{Array, Context, Request};
 use crate::dtype::Scalar;
 use crate::error::{Error, Result};
-use crate::launch::{Operand, Storage};
-use crate::layout::Layout;
+use crate::launch::{Input, Operand, Storage};
+use crate::layout::{AxisSet, Layout};
 use crate::program::Estimate;
-use crate::registry::{Call, Kind};
+use crate::registry::Call;
 
 /// The host holds about a hundred bytes for each element.
 const MAX_ELEMENTS: u64 = 1 << 26;
 
 impl Request<'_> {
     /// Reads the operands back and computes the operation's reference from them: one estimate for
-    /// each element of the result, in row-major order. Call it before anything overwrites them.
+    /// each element of the first result, in row-major order. Call it before anything overwrites them.
     ///
     /// # Errors
     /// The operation is unknown or refuses its operands, or reading fails.
     pub fn reference(&self) -> Result<Vec<Estimate>> {
-        let (input, options) = self.lower(true)?;
-        self.context.encode(|encoder| {
-            let call = encoder.describe(self.operation, input, &options)?;
-            if let Kind::Whole { .. } = self.context.registry().operation(self.operation)?.kind() {
-                let read = |operand| all_elements(self.context, operand);
-                let values = call.operands().iter().map(read).collect::<Result<Vec<_>>>()?;
-                return Ok(call.reference(
-                    &values.into_iter().flatten().map(Estimate::exact).collect::<Vec<_>>(),
-                ));
-            }
-            let outputs: usize = options.axes.reduce(call.input().shape(), false).iter().product();
-            Error::check_limit("a reference's number of outputs", outputs as u128, MAX_ELEMENTS)?;
-            reference_at(self.context, &call, &(0..outputs).collect::<Vec<_>>())
-        })
+        Ok(self.references()?.swap_remove(0))
+    }
+
+    /// [`Self::reference`] for each result.
+    ///
+    /// # Errors
+    /// As for [`Self::reference`].
+    pub fn references(&self) -> Result<Vec<Vec<Estimate>>> {
+        self.described(Storing::Real, |call| expect_all(self.context, &call))
     }
 }
 
-/// The results of the `outputs` of a reduction or of an elementwise call, by their row-major indices.
-pub(crate) fn reference_at(
+/// Every element of each result.
+pub(crate) fn expect_all(context: &Context, call: &Call<'_>) -> Result<Vec<Vec<Estimate>>> {
+    if call.signature().has_separate_outputs() {
+        let outputs = call.options().axes.reduce(call.input().shape(), false).iter().product();
+        Error::check_limit("a reference's number of outputs", outputs as u128, MAX_ELEMENTS)?;
+        return expect_outputs(context, call, &(0..outputs).collect::<Vec<_>>());
+    }
+    let all = |input: &Input| {
+        let lines = Lines::read(context, input, AxisSet::all(input.shape().len()), &[0])?;
+        Ok(lines.line(0).collect())
+    };
+    let inputs = call.inputs().iter().map(all).collect::<Result<Vec<_>>>()?;
+    let mut results = call.entry.operation.references(call, &inputs);
+    results.resize(call.outputs().len(), Vec::new());
+    Ok(results)
+}
+
+/// For each result of a reduction or of an elementwise call, the values of some `outputs`, which are
+/// given by their row-major indices.
+pub(crate) fn expect_outputs(
     context: &Context,
     call: &Call<'_>,
     outputs: &[usize],
-) -> Result<Vec<Estimate>> {
-    let (input, axes) = (call.input(), call.options().axes);
-    let count = axes.count(input.shape());
-    Error::check_limit(
-        "a reference's number of elements",
-        outputs.len() as u128 * count as u128,
-        MAX_ELEMENTS,
-    )?;
-    // With the reduced axes last, the elements of each output follow each other.
-    let kept = (0..input.shape().len()).filter(|&axis| !axes.contains(axis));
-    let order: Vec<_> = kept.chain(axes.iter()).map(|axis| axis as isize).collect();
-    let read = |operand: &Operand| {
-        if let Storage::Table(..) = operand.storage {
-            return all_elements(context, operand);
+) -> Result<Vec<Vec<Estimate>>> {
+    let axes = call.options().axes;
+    let inputs = if call.signature().reduces() { call.inputs() } else { &call.inputs };
+    let read = |input| Lines::read(context, input, axes, outputs);
+    let inputs = inputs.iter().map(read).collect::<Result<Vec<_>>>()?;
+    let all: usize = axes.reduce(call.input().shape(), false).iter().product();
+    let mut results = vec![Vec::new(); call.outputs().len()];
+    for line in 0..outputs.len() {
+        let elements: Vec<_> = inputs.iter().flat_map(|input| input.line(line)).collect();
+        let mut values = call.entry.operation.reference(call, &elements).into_iter();
+        for (result, output) in results.iter_mut().zip(call.outputs()) {
+            result.extend(values.by_ref().take(output.layout.len() / all));
         }
-        let layout = operand.layout.broadcast_to(input.shape())?.permute(&order)?;
-        let indices = outputs.iter().flat_map(|output| output * count..(output + 1) * count);
-        gather(context, operand, indices.map(|index| layout.place(index)))
-    };
-    let values = input.operands().iter().map(read).collect::<Result<Vec<_>>>()?;
-    let mean = call
-        .options()
-        .mean
-        .as_ref()
-        .map(|mean| gather(context, mean, outputs.iter().map(|&at| mean.layout.place(at))));
-    let mean = mean.transpose()?.unwrap_or_default();
-    let output = |at: usize| {
-        let elements =
-            (at * count..(at + 1) * count).map(|index| input.program.estimate(&values, index));
-        call.reference(
-            &elements.chain(mean.get(at).copied().map(Estimate::exact)).collect::<Vec<_>>(),
-        )
-    };
-    Ok((0..outputs.len()).flat_map(output).collect())
+        // Values that belong to no result must not pass unnoticed.
+        results[0].extend(values);
+    }
+    Ok(results)
+}
+
+/// Some lines of an input, with its operands read back.
+struct Lines<'a> {
+    input: &'a Input,
+    length: usize,
+    /// For each operand, its elements on those lines; a table has all of its own.
+    operands: Vec<Vec<Scalar>>,
+}
+
+impl<'a> Lines<'a> {
+    /// The lines along `axes` that have these row-major indices.
+    fn read(context: &Context, input: &'a Input, axes: AxisSet, lines: &[usize]) -> Result<Self> {
+        let length = axes.count(input.shape());
+        let elements = lines.len() as u128 * length as u128;
+        Error::check_limit("a reference's number of elements", elements, MAX_ELEMENTS)?;
+        // With those axes last, the elements of each line follow each other.
+        let kept = (0..input.shape().len()).filter(|&axis| !axes.contains(axis));
+        let order: Vec<_> = kept.chain(axes.iter()).map(|axis| axis as isize).collect();
+        let read = |operand: &Operand| {
+            if let Storage::Table(..) = operand.storage {
+                return all_elements(context, operand);
+            }
+            let layout = operand.layout.broadcast_to(input.shape())?.permute(&order)?;
+            let indices = lines.iter().flat_map(|line| line * length..(line + 1) * length);
+            gather(context, operand, indices.map(|index| layout.place(index)))
+        };
+        let operands = input.operands().iter().map(read).collect::<Result<_>>()?;
+        Ok(Self { input, length, operands })
+    }
+
+    /// The elements of the line at this position among those that were read.
+    fn line(&self, position: usize) -> impl Iterator<Item = Estimate> + '_ {
+        let indices = position * self.length..(position + 1) * self.length;
+        indices.map(|index| self.input.program.estimate(&self.operands, index))
+    }
 }
 
 fn all_elements(context: &Context, operand: &Operand) -> Result<Vec<Scalar>> {

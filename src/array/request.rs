@@ -1,13 +1,14 @@
 //! Calling an operation by its name.
 
+use super::trace::Called;
 use super::{Array, Context, Expr, Origin, Reduce};
-use crate::dispatch::Explanation;
+use crate::dispatch::{Explanation, is_neither_number_nor_array, time_to_choose};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
 use crate::launch::{Input, Operand, Variant};
-use crate::registry::{Autodiff, Kind, Options};
-use smallvec::SmallVec;
-use std::time::Duration;
+use crate::registry::{Autodiff, Call, Entry, Inputs, Kind, Options, Outputs, Value};
+use smallvec::{SmallVec, smallvec};
+use std::{borrow::Cow, time::Duration};
 
 /// A call of any registered operation, which can be run or explained.
 ///
@@ -20,6 +21,9 @@ use std::time::Duration;
 /// println!("{}", request.explain()?);
 /// let sums = request.algorithm("strided-narrow").run()?;
 /// assert_eq!(sums.to_vec::<f32>()?, [100.0; 64]);
+///
+/// let y = gpu.array(&[1.0f32, 3.0], [2])?;
+/// assert_eq!(gpu.request("var").operand(&y).parameter("ddof", 0).run()?.item::<f32>()?, 1.0);
 /// # Ok(()) }
 /// ```
 #[derive(Clone, Debug)]
@@ -29,8 +33,16 @@ pub struct Request<'a> {
     pub(super) operation: &'a str,
     operands: SmallVec<[Expr; 3]>,
     reduce: Option<Reduce>,
+    parameters: Vec<(String, Value)>,
     algorithm: Option<String>,
     variant: Variant,
+}
+
+/// Whether what must be stored before the operation sees it is computed, or only imagined.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Storing {
+    Real,
+    Imagined,
 }
 
 impl Context {
@@ -41,6 +53,7 @@ impl Context {
             operation,
             operands: SmallVec::new(),
             reduce: None,
+            parameters: Vec::new(),
             algorithm: None,
             variant: Variant::default(),
         }
@@ -48,15 +61,30 @@ impl Context {
 }
 
 impl Request<'_> {
-    /// Adds the next operand: an array, an expression or a number.
+    /// Adds the next input: an array, an expression or a number.
     pub fn operand(mut self, operand: impl Into<Expr>) -> Self {
         self.operands.push(operand.into());
         self
     }
 
-    /// Sets the axes and options of a reduction. The default is all axes.
+    /// Sets the axes and the options that go with them. The default is the operation's: all axes,
+    /// for a reduction.
     pub fn reduce(self, reduce: impl Into<Reduce>) -> Self {
         Self { reduce: Some(reduce.into()), ..self }
+    }
+
+    /// Sets the one axis to work along, and keeps the other options.
+    pub fn axis(mut self, axis: isize) -> Self {
+        self.reduce.get_or_insert_default().axes = axis.into();
+        self
+    }
+
+    /// Sets one of the parameters that the operation's [`Signature`](crate::extend::Signature) has.
+    pub fn parameter(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        let name = name.into();
+        self.parameters.retain(|(other, _)| *other != name);
+        self.parameters.push((name, value.into()));
+        self
     }
 
     /// Pins the algorithm for this call.
@@ -74,34 +102,24 @@ impl Request<'_> {
     /// # Errors
     /// As for [`Self::run`].
     pub fn time_to_choose(&self) -> Result<Duration> {
-        let (input, options) = self.lower(false)?;
-        self.context.encode(|encoder| encoder.time_to_choose(self.operation, input, &options))
+        self.described(Storing::Imagined, time_to_choose)
     }
 
-    /// Runs the call into a new array.
+    /// Runs the call of an operation with one result, into a new array.
     ///
     /// # Errors
-    /// The operation or the algorithm is unknown, no algorithm suits the call, or the operation
-    /// refuses its operands.
+    /// The operation or the algorithm is unknown, no algorithm suits the call, the operation has
+    /// several results, or it refuses its operands or parameters.
     pub fn run(&self) -> Result<Array> {
-        let (output, options) = self.dispatch(None)?;
-        let result = Array::new(self.context, output);
-        if options.autodiff == Autodiff::None {
-            return Ok(result);
-        }
-        let sources =
-            match (self.context.registry().operation(self.operation)?.kind(), &self.reduce) {
-                (Kind::Function(function), _) => {
-                    return Ok(result
-                        .traced(&[Expr::apply(function, self.operands.clone())], || Origin::Copy));
-                }
-                (Kind::Map, _) => return Ok(result.traced(&self.operands, || Origin::Copy)),
-                (Kind::Reduction, Some(reduce)) => {
-                    reduce.arguments(&self.operands[0], options.axes)?
-                }
-                _ => self.operands.to_vec(),
-            };
-        Ok(result.traced(&sources, || Origin::Call(self.operation.to_owned(), Box::new(options))))
+        Ok(self.run_for(Some(1))?.swap_remove(0))
+    }
+
+    /// Runs the call, into a new array for each result.
+    ///
+    /// # Errors
+    /// As for [`Self::run`].
+    pub fn run_all(&self) -> Result<Vec<Array>> {
+        Ok(self.run_for(None)?.into_vec())
     }
 
     /// Runs the call into `output`, which has exactly the result's shape and dtype.
@@ -109,15 +127,28 @@ impl Request<'_> {
     /// # Errors
     /// The output differs or cannot be written, or as for [`Self::run`].
     pub fn run_into(&self, output: &Array) -> Result<()> {
-        self.sources().try_for_each(|source| source.refuse_watched(self.operation))?;
-        self.dispatch(Some(output.as_output(self.context)?)).map(drop)
+        self.run_all_into(&[output])
+    }
+
+    /// [`Self::run_into`] with an output for each result. If they overlap, the later is written last.
+    ///
+    /// # Errors
+    /// Also if there are more or fewer outputs than results.
+    pub fn run_all_into(&self, outputs: &[&Array]) -> Result<()> {
+        let registry = self.context.registry();
+        let entry = registry.entry(self.operation)?;
+        self.sources().try_for_each(|source| source.refuse_watched(entry.name()))?;
+        let given = self.outputs(entry, outputs)?;
+        let (inputs, options) = self.lower(entry, Storing::Real)?;
+        let run = self.context.encode_with(&registry, |e| e.run(entry, inputs, &options, &given));
+        run.map(drop)
     }
 
     /// Lists every candidate with its score or its reason to refuse, and names the one that would
     /// run. Nothing runs.
     ///
     /// # Errors
-    /// The operation is unknown, or refuses its operands.
+    /// The operation is unknown, or refuses its operands or parameters.
     pub fn explain(&self) -> Result<Explanation> {
         self.explanation(None)
     }
@@ -127,32 +158,106 @@ impl Request<'_> {
     /// # Errors
     /// Also if the output differs or cannot be written.
     pub fn explain_into(&self, output: &Array) -> Result<Explanation> {
-        self.explanation(Some(output.as_output(self.context)?))
+        self.explain_all_into(&[output])
     }
 
-    /// The shape and the dtype of the result. Nothing runs.
+    /// [`Self::explain`] for [`Self::run_all_into`].
     ///
     /// # Errors
-    /// The operation is unknown, or refuses its operands.
+    /// Also if the outputs differ or cannot be written.
+    pub fn explain_all_into(&self, outputs: &[&Array]) -> Result<Explanation> {
+        self.explanation(Some(outputs))
+    }
+
+    /// The shape and the dtype of the first result. Nothing runs.
+    ///
+    /// # Errors
+    /// The operation is unknown, or refuses its operands or parameters.
     pub fn shape_and_dtype(&self) -> Result<(Vec<usize>, DType)> {
-        let (input, options) = self.lower(false)?;
-        self.context.encode(|encoder| {
-            let call = encoder.describe(self.operation, input, &options)?;
-            Ok((call.output().shape().to_vec(), call.output().dtype()))
+        Ok(self.shapes_and_dtypes()?.swap_remove(0))
+    }
+
+    /// The shape and the dtype of each result. Nothing runs.
+    ///
+    /// # Errors
+    /// As for [`Self::shape_and_dtype`].
+    pub fn shapes_and_dtypes(&self) -> Result<Vec<(Vec<usize>, DType)>> {
+        self.described(Storing::Imagined, |call| {
+            Ok(call.outputs().iter().map(|out| (out.shape().to_vec(), out.dtype())).collect())
         })
     }
 
-    fn explanation(&self, output: Option<&Operand>) -> Result<Explanation> {
-        let (input, options) = self.lower(false)?;
-        self.context.encode(|encoder| encoder.explain(self.operation, input, &options, output))
+    /// Gives `look` the call as the operation would see it.
+    pub(crate) fn described<T>(
+        &self,
+        storing: Storing,
+        look: impl FnOnce(Call<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let registry = self.context.registry();
+        let entry = registry.entry(self.operation)?;
+        let (inputs, options) = self.lower(entry, storing)?;
+        look(Call::new(entry, self.context.device(), inputs, &options, &[])?)
     }
 
-    fn dispatch(&self, output: Option<&Operand>) -> Result<(Operand, Options)> {
-        let (input, options) =
-            self.lower(true).map_err(|error| self.mode().blame(self.operation, error))?;
-        let output =
-            self.context.encode(|encoder| encoder.call(self.operation, input, &options, output))?;
-        Ok((output, options))
+    fn explanation(&self, outputs: Option<&[&Array]>) -> Result<Explanation> {
+        let registry = self.context.registry();
+        let entry = registry.entry(self.operation)?;
+        let given = outputs.map(|outputs| self.outputs(entry, outputs)).transpose()?;
+        let (inputs, options) = self.lower(entry, Storing::Imagined)?;
+        let given = given.unwrap_or_default();
+        self.context.encode_with(&registry, |e| e.explain(entry, inputs, &options, &given))
+    }
+
+    fn outputs(&self, entry: &Entry, outputs: &[&Array]) -> Result<Outputs> {
+        entry.signature.check_output_count(entry.name(), outputs.len())?;
+        outputs.iter().map(|output| output.as_output(self.context).cloned()).collect()
+    }
+
+    /// Runs the call into new arrays, if it has as many results as are `wanted`.
+    fn run_for(&self, wanted: Option<usize>) -> Result<SmallVec<[Array; 1]>> {
+        let registry = self.context.registry();
+        let entry = registry.entry(self.operation)?;
+        if let Some(wanted) = wanted {
+            entry.signature.check_output_count(entry.name(), wanted)?;
+        }
+        let lowered = self.lower(entry, Storing::Real);
+        let (inputs, options) = lowered.map_err(|error| self.mode().blame(entry.name(), error))?;
+        let outputs =
+            self.context.encode_with(&registry, |e| e.run(entry, inputs, &options, &[]))?;
+        let results = outputs.into_iter().map(|output| Array::new(self.context, output));
+        if options.autodiff == Autodiff::None {
+            return Ok(results.collect());
+        }
+        let sources = self.arguments(entry, &options)?;
+        if entry.signature.is_elementwise() {
+            return Ok(results.map(|result| result.traced(&sources, || Origin::Copy)).collect());
+        }
+        Ok(Called::trace(entry.name(), options, results.collect(), &sources).into())
+    }
+
+    /// What a derivative rule sees as the call's arguments.
+    fn arguments(&self, entry: &Entry, options: &Options) -> Result<Vec<Expr>> {
+        if let Kind::Function(function) = entry.signature.kind() {
+            return Ok(vec![Expr::apply(function, self.operands.clone())]);
+        }
+        let (operands, reduce) = self.parts(entry, Storing::Real)?;
+        let mut arguments = operands.to_vec();
+        if entry.signature.broadcasts() {
+            let widen = |shape: crate::layout::Shape, operand: &Expr| {
+                crate::layout::broadcast(entry.name(), &shape, operand.shape()?)
+            };
+            let shape = operands.iter().try_fold(Default::default(), widen)?;
+            for (position, argument) in arguments.iter_mut().enumerate() {
+                if position == 0 || argument.as_number().is_none() {
+                    *argument = argument.stretched(&shape);
+                }
+            }
+        }
+        if entry.signature.reduces() {
+            let first = reduce.arguments(&arguments[0], options.axes)?;
+            arguments.splice(..1, first);
+        }
+        Ok(arguments)
     }
 
     fn sources(&self) -> impl Iterator<Item = Expr> {
@@ -165,80 +270,95 @@ impl Request<'_> {
         self.sources().fold(Autodiff::None, |mode, source| mode.with(source.mode()))
     }
 
-    /// Without `for_real`, the computed operands of a whole operation are imagined and not run.
-    pub(super) fn lower(&self, for_real: bool) -> Result<(Input, Options)> {
-        let registry = self.context.registry();
-        let operation = registry.operation(self.operation)?;
-        let refuse = |cause: String| Err(Error::invalid(self.operation, cause));
-        let elementwise =
-            |expr: &Expr| Ok::<_, Error>((expr.lower_on(self.context)?, Options::default()));
-        let (input, options) = match (operation.kind(), &self.operands[..], &self.reduce) {
-            (Kind::Reduction, [elements], Some(reduce)) => {
-                reduce.lower(self.context, operation, elements)?
-            }
-            (Kind::Reduction, [elements], None) => {
-                Reduce::all().lower(self.context, operation, elements)?
-            }
-            (Kind::Function(function), operands, None) => {
-                elementwise(&Expr::apply(function, operands.iter().cloned()))?
-            }
-            (Kind::Map, [elements], None) => elementwise(elements)?,
-            (Kind::Function(_) | Kind::Map, _, Some(_)) => {
-                return refuse(
-                    "it is not a reduction, and takes no axes or options of one".to_owned(),
-                );
-            }
-            (Kind::Whole { arity }, operands, reduce) if operands.len() == arity => {
-                let mut input = Input::empty();
-                for operand in operands {
-                    input.push_input(self.stored(operand, for_real)?);
-                }
-                input.shape =
-                    input.operands.first().map(|first| first.shape().into()).unwrap_or_default();
-                let reduce = reduce.clone().unwrap_or_default();
-                let options = reduce.whole_options(self.context, input.shape.len())?;
-                (input, options)
-            }
-            (kind, operands, _) => {
-                let arity = if let Kind::Whole { arity } = kind { arity } else { 1 };
-                return refuse(format!(
-                    "it takes {arity} operand(s), and was given {}",
-                    operands.len()
-                ));
+    /// The operands and the options, with a mean that was given as an operand moved to the options.
+    fn parts(&self, entry: &Entry, storing: Storing) -> Result<(&[Expr], Cow<'_, Reduce>)> {
+        let default = || Reduce::over(entry.signature.default_axes().unwrap_or_default());
+        let reduce = self.reduce.as_ref().map_or_else(|| Cow::Owned(default()), Cow::Borrowed);
+        let [_, mean] = &self.operands[..] else { return Ok((&self.operands, reduce)) };
+        if !entry.signature.mirrors_input() {
+            return Ok((&self.operands, reduce));
+        }
+        if reduce.mean.is_some() || mean.as_number().is_some() {
+            return Err(Error::invalid(entry.name(), "its mean must be one array or expression"));
+        }
+        let mean = match storing {
+            Storing::Real => mean.stored()?,
+            Storing::Imagined => {
+                Array::new(self.context, Operand::pending(mean.shape()?, mean.dtype()?)?)
             }
         };
-        Ok((
-            input,
-            Options {
-                algorithm: self.algorithm.clone(),
-                variant: self.variant,
-                autodiff: self.mode(),
-                ..options
-            },
-        ))
+        Ok((&self.operands[..1], Cow::Owned(reduce.into_owned().mean(&mean))))
     }
 
-    fn stored(&self, operand: &Expr, for_real: bool) -> Result<Operand> {
-        if let Some(number) = operand.as_number() {
-            let dtype = match number {
-                Scalar::Bool(_) => DType::Bool,
-                Scalar::Integer(whole) if whole <= i64::MAX.into() => DType::I64,
-                Scalar::Integer(_) => DType::U64,
-                Scalar::Float(_) => DType::F64,
+    /// The inputs and the options, as the dispatcher takes them.
+    fn lower(&self, entry: &Entry, storing: Storing) -> Result<(Inputs, Options)> {
+        let (name, signature) = (entry.name(), &entry.signature);
+        signature.check_input_count(name, self.operands.len())?;
+        let mut options = Options {
+            algorithm: self.algorithm.clone(),
+            variant: self.variant,
+            autodiff: self.mode(),
+            parameters: self.parameters.clone(),
+            ..Options::default()
+        };
+        if signature.is_elementwise() {
+            if self.reduce.is_some() {
+                let cause = "it is not a reduction, and takes no axes or options of one";
+                return Err(Error::invalid(name, cause));
+            }
+            let input = match signature.kind() {
+                Kind::Function(function) => {
+                    Expr::apply(function, self.operands.iter().cloned()).lower_on(self.context)?
+                }
+                _ => self.operands[0].lower_on(self.context)?,
             };
-            return Ok(Operand::number(number.fit(dtype)?, dtype));
+            return Ok((smallvec![input], options.settled(name, signature)?));
         }
-        let mut expression = operand.lower_on(self.context)?;
-        match (expression.is_computed(), for_real) {
-            (false, _) => Ok(expression.operands.swap_remove(0)),
-            (true, false) => Operand::pending(expression.shape(), expression.dtype()),
-            (true, true) => self.context.encode(|encoder| {
-                encoder.evaluate(
-                    expression,
-                    &Options { autodiff: operand.mode(), ..Options::default() },
-                    None,
-                )
-            }),
+
+        let (operands, reduce) = self.parts(entry, storing)?;
+        let mut inputs = Inputs::new();
+        for (position, operand) in operands.iter().enumerate() {
+            inputs.push(match operand.as_number() {
+                _ if position == 0 && signature.reduces() => {
+                    reduce.converted(operand).lower_on(self.context)?
+                }
+                Some(number) => typed(number)?.into(),
+                None => operand.lower_on(self.context)?,
+            });
+        }
+        entry.align(&mut inputs)?;
+        let rank = inputs.first().map_or(0, |input| input.shape().len());
+        reduce.fill_in(&mut options, self.context, entry, rank)?;
+        let mut options = options.settled(name, signature)?;
+        entry.check_axes(&inputs, &options)?;
+        if signature.reduces() {
+            reduce.lower(self.context, entry, &operands[0], &mut inputs, &mut options)?;
+        } else if signature.stores_inputs() {
+            for (input, operand) in inputs.iter_mut().zip(operands) {
+                if is_neither_number_nor_array(input) {
+                    *input = self.store(input.clone(), operand.mode(), storing)?.into();
+                }
+            }
+        }
+        Ok((inputs, options))
+    }
+
+    fn store(&self, input: Input, mode: Autodiff, storing: Storing) -> Result<Operand> {
+        let dtype = input.dtype();
+        match storing {
+            Storing::Real => self.context.encode(|encoder| encoder.store(input, dtype, mode)),
+            Storing::Imagined => Operand::pending(input.shape(), dtype),
         }
     }
+}
+
+/// A number that meets no array to take its dtype from, in one that loses nothing.
+fn typed(number: Scalar) -> Result<Operand> {
+    let dtype = match number {
+        Scalar::Bool(_) => DType::Bool,
+        Scalar::Integer(integer) if integer <= i64::MAX.into() => DType::I64,
+        Scalar::Integer(_) => DType::U64,
+        Scalar::Float(_) => DType::F64,
+    };
+    Ok(Operand::number(number.fit(dtype)?, dtype))
 }

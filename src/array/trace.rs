@@ -31,8 +31,43 @@ pub(crate) enum Origin {
     Part(isize, Slice),
     /// The argument is that part of it, and the rest is zero.
     Pad(isize, Slice),
-    /// A reduction of the argument, about a second if there is one; or a whole operation.
-    Call(String, Box<Options>),
+    /// It is the result, at this position, of a call that is not elementwise.
+    Call(Arc<Called>, usize),
+}
+
+/// What the results of one call share.
+pub(crate) struct Called {
+    pub(crate) operation: String,
+    pub(crate) options: Options,
+    /// With no history, as each result's own history holds this.
+    results: Vec<Expr>,
+}
+
+impl Called {
+    /// `results`, remembering that they came from `arguments`.
+    pub(super) fn trace(
+        operation: &str,
+        options: Options,
+        results: Vec<Array>,
+        arguments: &[Expr],
+    ) -> Vec<Array> {
+        let plain = results.iter().map(Expr::from).collect();
+        let called = Arc::new(Self { operation: operation.to_owned(), options, results: plain });
+        let traced = |(position, result): (usize, Array)| {
+            result.traced(arguments, || Origin::Call(called.clone(), position))
+        };
+        results.into_iter().enumerate().map(traced).collect()
+    }
+
+    /// Every result, with a history that an outer differentiation can follow.
+    pub(crate) fn results(self: &Arc<Self>, arguments: &[Expr]) -> Vec<Expr> {
+        let traced = |(position, result): (usize, &Expr)| match result.stored() {
+            Ok(result) => result.traced(arguments, || Origin::Call(self.clone(), position)).into(),
+            // It is only a mistake if the rule uses this result.
+            Err(error) => Expr::failed(error),
+        };
+        self.results.iter().enumerate().map(traced).collect()
+    }
 }
 
 impl Watcher {

@@ -80,7 +80,7 @@ impl Array {
             }
             None => {
                 let source = self.context.array(data, self.shape())?.operand;
-                self.context.encode(|encoder| encoder.copy(source, output))
+                self.context.encode(|encoder| encoder.map_into(source.into(), output))
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Carries a cotangent from the result to the inputs.
 
 use super::graph::{Derivative, Graph, arithmetic, padded, reshaped};
-use super::rule::{Shape, planes};
+use super::site::{Form, planes};
 use crate::array::{Array, Expr, Origin, Reduce, Step, Tree};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
@@ -67,10 +67,10 @@ impl Graph {
     ) -> Result<Vec<Derivative>> {
         let (argument, sites) = (&node.arguments[at], self.sites(node, at)?);
         let Some(first) = sites.first() else { return Ok(Vec::new()) };
-        let (seeds, steps, shape): (Vec<Expr>, usize, _) = match first.kind() {
-            Shape::Elementwise => (vec![total.value.clone()], total.steps, &node.shape),
-            Shape::Whole => (vec![total.to_array(node)?.into()], 0, &argument.shape),
-            Shape::Reduction => {
+        let (seeds, steps, shape): (Vec<Expr>, usize, _) = match first.form() {
+            Form::Elementwise => (vec![total.value.clone()], total.steps, &node.shape),
+            Form::General => (vec![total.to_array(node)?.into()], 0, &argument.shape),
+            Form::Reduction => {
                 let seeds = planes(&total.to_array(node)?, node, first.options())?;
                 (seeds.into_iter().map(Expr::from).collect(), 0, &node.arguments[0].shape)
             }

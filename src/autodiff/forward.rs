@@ -2,7 +2,7 @@
 
 use super::backward::fitting;
 use super::graph::{Derivative, Graph, arithmetic, padded, reshaped};
-use super::rule::Shape;
+use super::site::Form;
 use crate::array::{Array, Expr, Origin, Step, Tree};
 use crate::error::{Error, Result};
 use crate::layout::Slice;
@@ -68,23 +68,23 @@ impl Graph {
     ) -> Result<Vec<Derivative>> {
         let (sites, mut shares) = (self.sites(node, at)?, Vec::new());
         for site in &sites {
-            let seed = match site.kind() {
-                Shape::Whole => tangent.to_array(&node.arguments[at])?.into(),
+            let seed = match site.form() {
+                Form::General => tangent.to_array(&node.arguments[at])?.into(),
                 _ => tangent.value.clone(),
             };
             let Some(product) = self.apply_rule(node, site, &seed)? else { continue };
-            let (value, steps): (Expr, _) = if site.kind() == Shape::Reduction {
+            let (value, steps): (Expr, _) = if site.form() == Form::Reduction {
                 let shape = &node.arguments[0].shape;
                 let sum = fitting(product, shape)?
                     .stretched(shape)
                     .sum(site.plain_reduce().accuracy(site.options().accuracy))?;
                 let (planes, plane) = (sites.len() as isize, site.plane() as isize);
-                let whole = if planes == 1 {
+                let tangent_of_node = if planes == 1 {
                     reshaped(&sum, &node.shape)?
                 } else {
                     padded(&sum, &node.shape, -1, Slice::from(plane..plane + 1))?
                 };
-                (whole.into(), 0)
+                (tangent_of_node.into(), 0)
             } else {
                 (fitting(product, &node.shape)?, tangent.steps.saturating_add(1))
             };

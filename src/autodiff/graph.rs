@@ -88,7 +88,7 @@ impl Graph {
                 pending.push(argument.clone());
             } else {
                 self.positions.insert(key(&tree), self.nodes.len());
-                self.skips_nan |= matches!(tree.origin.as_deref(), Some(Origin::Call(_, options)) if options.skip_nan);
+                self.skips_nan |= matches!(tree.origin.as_deref(), Some(Origin::Call(call, _)) if call.options.skip_nan);
                 self.nodes.push(tree);
             }
         }
@@ -187,7 +187,7 @@ pub(super) fn operation(tree: &Tree) -> &str {
     match (&tree.step, tree.origin.as_deref()) {
         (Step::Apply(function, _), _) => function.name(),
         (Step::Cast, _) => "cast",
-        (_, Some(Origin::Call(name, _))) => name,
+        (_, Some(Origin::Call(call, _))) => &call.operation,
         (_, Some(Origin::Copy)) => "eval",
         (_, Some(_)) => "a view",
         (_, None) => "an array",

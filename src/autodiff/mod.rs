@@ -20,9 +20,12 @@ mod graph;
 mod inputs;
 mod rule;
 mod rules;
+mod site;
 
 pub use inputs::Inputs;
-pub use rule::{Rule, Site, add_rule};
+pub use rule::{Rule, add_rule};
+pub(crate) use rules::add_built_in_rules;
+pub use site::Site;
 
 use crate::array::{Array, Expr};
 use crate::error::{Error, Result};

@@ -5,7 +5,7 @@ use crate::dtype::DType;
 use crate::layout::MAX_RANK;
 use crate::ops::elementwise::functions;
 use crate::program::Function;
-use crate::registry::Kind;
+use crate::registry::{AxisUse, Signature, Value};
 use fastrand::Rng;
 use std::fmt;
 
@@ -16,11 +16,15 @@ const EDGES: [usize; 8] = [4, 8, 16, 32, 64, 256, 1024, 8192];
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Case {
     pub(super) shape: Vec<usize>,
+    /// Those of the first input, and then one for each further input.
     pub(super) operands: Vec<Leaf>,
-    /// Each takes the value so far, and then earlier values and operands by their positions.
+    /// How many belong to the first input.
+    fused: usize,
+    /// Those of the first input. Each takes the value so far, and then earlier values and operands by their positions.
     pub(super) steps: Vec<(&'static Function, [usize; 2])>,
-    pub(super) reduction: Option<Reduction>,
-    /// The form of the output that the caller gives, if any.
+    pub(super) settings: Option<Settings>,
+    pub(super) parameters: Vec<(String, Value)>,
+    /// The form of the outputs that the caller gives, if any.
     pub(super) output: Option<Form>,
     pub(super) seed: u64,
 }
@@ -30,6 +34,17 @@ pub(super) struct Leaf {
     pub(super) dtype: DType,
     pub(super) form: Form,
     pub(super) data: Data,
+    /// Whether it comes as an expression that changes no element.
+    pub(super) computed: bool,
+}
+
+impl Leaf {
+    /// In a form that has the shape and the dtype which it is asked for.
+    pub(super) fn shaped(self) -> Self {
+        let form =
+            if matches!(self.form, Form::Number | Form::Single) { Form::Dense } else { self.form };
+        Self { form, ..self }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,8 +62,8 @@ pub(super) enum Form {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Reduction {
-    pub(super) axes: Vec<isize>,
+pub(super) struct Settings {
+    pub(super) axes: Option<Vec<isize>>,
     pub(super) keepdims: bool,
     pub(super) skip_nan: bool,
     pub(super) given_mean: bool,
@@ -57,15 +72,19 @@ pub(super) struct Reduction {
 }
 
 impl Case {
-    pub(super) fn generate(rng: &mut Rng, kind: Kind, check: &Check) -> Option<Self> {
+    pub(super) fn generate(rng: &mut Rng, signature: &Signature, check: &Check) -> Option<Self> {
         let shape = rng.choice(&check.shapes).cloned().unwrap_or_else(|| random_shape(rng));
-        let (operands, steps) = match kind {
-            Kind::Function(function) => (function.arity(), 0),
-            Kind::Whole { arity } => (arity, 0),
-            Kind::Map => (rng.usize(1..5), rng.usize(0..9)),
-            Kind::Reduction if rng.u8(..3) == 0 => (rng.usize(1..4), rng.usize(1..4)),
-            Kind::Reduction => (1, 0),
+        let inputs = input_count(rng, signature);
+        let (fused, steps) = if inputs == 0 || !signature.fuses_inputs() {
+            (inputs.min(1), 0)
+        } else if signature.is_elementwise() {
+            (rng.usize(1..5), rng.usize(0..9))
+        } else if rng.u8(..3) == 0 {
+            (rng.usize(1..4), rng.usize(1..4))
+        } else {
+            (1, 0)
         };
+        let operands = fused + inputs.saturating_sub(1);
         use Form::{Broadcast, Dense, Number, Shifted, Single, Strided, Virtual};
         let forms: &[Form] = match rng.u8(..8) {
             0 => &[Virtual, Virtual, Number],
@@ -84,31 +103,36 @@ impl Case {
                 dtype,
                 form: if operands == 1 && form == Number { Dense } else { form },
                 data: *rng.choice(&Data::ALL)?,
+                computed: position >= fused && signature.fuses_inputs() && rng.u8(..4) == 0,
             })
         };
         let mut operands: Vec<_> = (0..operands).map(&mut leaf).collect::<Option<_>>()?;
 
-        // A reduction's reference takes its elements as exact.
-        let usable = |function: &&&Function| kind != Kind::Reduction || function.ulps() == 0.0;
+        // Only an elementwise operation's reference knows how far off its elements may be.
+        let usable = |function: &&&Function| signature.is_elementwise() || function.ulps() == 0.0;
         let usable: Vec<_> = functions::ALL.iter().filter(usable).copied().collect();
-        let mut step = |done| {
-            Some((*rng.choice(&usable)?, [(); 2].map(|()| rng.usize(..operands.len() + done))))
-        };
+        let mut step =
+            |done| Some((*rng.choice(&usable)?, [(); 2].map(|()| rng.usize(..fused + done))));
         let steps = (0..steps).map(&mut step).collect::<Option<_>>()?;
 
-        let reduction = (kind == Kind::Reduction).then(|| Reduction {
-            axes: (0..shape.len() as isize).filter(|_| rng.u8(..5) < 3).collect(),
-            keepdims: rng.bool(),
-            skip_nan: rng.u8(..4) == 0,
-            given_mean: rng.u8(..5) == 0,
-            ddof: rng.u32(..3),
-            dtype: rng.choice(&check.dtypes).copied().filter(|_| rng.u8(..6) == 0),
-        });
-        if reduction.as_ref().is_some_and(|reduction| reduction.skip_nan) {
-            operands[0].data = Data::Gaps;
+        let takes_settings = signature.fuses_inputs() && !signature.is_elementwise();
+        let settings =
+            takes_settings.then(|| Settings::generate(rng, signature, shape.len(), check));
+        if let Some(first) = operands.first_mut()
+            && settings.as_ref().is_some_and(|settings| settings.skip_nan)
+        {
+            first.data = Data::Gaps;
         }
+        let parameters = trial_parameters(rng, signature);
         let output = rng.choice([None, Some(Dense), Some(Shifted), Some(Strided)])?;
-        Some(Self { shape, operands, steps, reduction, output, seed: rng.u64(..) })
+        let seed = rng.u64(..);
+        Some(Self { shape, operands, fused, steps, settings, parameters, output, seed })
+    }
+
+    /// The operands of each input.
+    pub(super) fn inputs(&self) -> impl Iterator<Item = &[Leaf]> {
+        let (first, further) = self.operands.split_at(self.fused);
+        (!first.is_empty()).then_some(first).into_iter().chain(further.chunks(1))
     }
 
     /// Cases that differ from this in one way, and are smaller or plainer.
@@ -130,11 +154,54 @@ impl Case {
         }
         add(&|case| case.output = case.output.and(Some(Form::Dense)));
         add(&|case| {
-            case.reduction =
-                case.reduction.take().map(|r| Reduction { axes: r.axes, ..Reduction::default() })
+            let plain = |Settings { axes, .. }| Settings { axes, ..Settings::default() };
+            case.settings = case.settings.take().map(plain);
         });
+        for position in 0..self.parameters.len() {
+            add(&|case| drop(case.parameters.remove(position)));
+        }
         simpler
     }
+}
+
+impl Settings {
+    fn generate(rng: &mut Rng, signature: &Signature, rank: usize, check: &Check) -> Self {
+        let axes = match signature.axis_use() {
+            AxisUse::None => None,
+            AxisUse::One(_) => Some(vec![rng.isize(0..rank.max(1) as isize)]),
+            AxisUse::Any(_) => Some((0..rank as isize).filter(|_| rng.u8(..5) < 3).collect()),
+        };
+        Self {
+            axes,
+            keepdims: rng.bool() && signature.takes_keepdims(),
+            skip_nan: rng.u8(..4) == 0 && signature.takes_skip_nan(),
+            given_mean: rng.u8(..5) == 0 && signature.reduces(),
+            ddof: rng.u32(..3),
+            dtype: (rng.choice(&check.dtypes).copied())
+                .filter(|_| rng.u8(..6) == 0 && signature.reduces()),
+        }
+    }
+}
+
+/// With any of the optional inputs, and up to three more of a repeated one. [`Settings`] has the mean.
+fn input_count(rng: &mut Rng, signature: &Signature) -> usize {
+    let named = signature.input_names().len() - usize::from(signature.mirrors_input());
+    match (signature.required_inputs(), named + 3 * usize::from(signature.is_variadic())) {
+        (least, most) if least < most => rng.usize(least..=most),
+        (only, _) => only,
+    }
+}
+
+/// For each parameter, one of the values to try, or nothing if it can do without.
+pub(super) fn trial_parameters(rng: &mut Rng, signature: &Signature) -> Vec<(String, Value)> {
+    let mut parameters = Vec::new();
+    for parameter in signature.parameters().iter().filter(|own| !own.trials().is_empty()) {
+        let choices = parameter.trials().len() + usize::from(!parameter.is_required());
+        if let Some(value) = parameter.trials().get(rng.usize(..choices)) {
+            parameters.push((parameter.name().to_owned(), value.clone()));
+        }
+    }
+    parameters
 }
 
 fn random_shape(rng: &mut Rng) -> Vec<usize> {
@@ -158,13 +225,18 @@ fn random_shape(rng: &mut Rng) -> Vec<usize> {
 impl fmt::Display for Case {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "shape {:?}", self.shape)?;
-        for Leaf { dtype, form, data } in &self.operands {
+        for Leaf { dtype, form, data, .. } in &self.operands {
             write!(f, ", a {form:?} {dtype} operand of {data:?} data")?;
         }
         if !self.steps.is_empty() {
             write!(f, ", fused with {:?}", self.steps)?;
         }
-        self.reduction.iter().try_for_each(|reduction| write!(f, ", {reduction:?}"))?;
+        if let Some(settings) = &self.settings {
+            write!(f, ", {settings:?}")?;
+        }
+        for (name, value) in &self.parameters {
+            write!(f, ", {name}={value}")?;
+        }
         self.output.iter().try_for_each(|form| write!(f, ", into a {form:?} output"))
     }
 }

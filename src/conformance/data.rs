@@ -2,6 +2,7 @@
 
 use crate::dtype::{DType, Scalar};
 use fastrand::Rng;
+use std::ops::RangeInclusive;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Data {
@@ -20,6 +21,33 @@ pub(super) enum Data {
     Special,
     /// The same with many more NaNs, for calls that skip them.
     Gaps,
+}
+
+/// `value` if it is `valid`, and else another element of `dtype` that is.
+pub(crate) fn within(
+    valid: &RangeInclusive<f64>,
+    value: Scalar,
+    dtype: DType,
+    rng: &mut Rng,
+) -> Scalar {
+    if valid.contains(&value.to_f64()) { value } else { any_within(valid, dtype, rng) }
+}
+
+/// An element of `dtype`, drawn evenly from `valid`. A side without an end gets one near the other.
+pub(crate) fn any_within(valid: &RangeInclusive<f64>, dtype: DType, rng: &mut Rng) -> Scalar {
+    const OPEN_WIDTH: f64 = 8.0;
+    let (low, high) = match (valid.start().is_finite(), valid.end().is_finite()) {
+        (true, true) => (*valid.start(), *valid.end()),
+        (true, false) => (*valid.start(), valid.start() + OPEN_WIDTH),
+        (false, true) => (valid.end() - OPEN_WIDTH, *valid.end()),
+        (false, false) => (-OPEN_WIDTH, OPEN_WIDTH),
+    };
+    if dtype.is_float() {
+        return Scalar::Float(low + (high - low) * rng.f64()).cast(dtype);
+    }
+    let (lowest, highest) = dtype.integer_range().into_inner();
+    let low = (low.ceil() as i128).clamp(lowest, highest);
+    Scalar::Integer(rng.i128(low..=(high.floor() as i128).clamp(low, highest))).cast(dtype)
 }
 
 impl Data {

@@ -1,12 +1,15 @@
 //! Checks a derivative rule against finite differences of its operation's host reference.
 
-use super::Failure;
-use crate::array::{Array, Context, Reduce, Request};
+use super::case::trial_parameters;
+use super::{Failure, any_within};
+use crate::array::{Array, Context, Expr, Reduce, Request};
 use crate::autodiff::{jvp, vjp};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
-use crate::registry::Kind;
+use crate::layout::Axes;
+use crate::registry::{Options, Signature, TestCall, TestInput, Value};
 use fastrand::Rng;
+use std::ops::{Range, RangeInclusive};
 
 const SHAPE: [usize; 2] = [4, 6];
 /// Data and directions lie on a grid of this many steps per unit, so each displaced point is exact.
@@ -22,14 +25,23 @@ pub struct RuleCheck {
     seed: u64,
 }
 
-/// Operands as values, and a direction for each.
+/// One call, in the dtype that it is differentiated in.
 struct Trial<'a> {
     gpu: &'a Context,
     operation: &'a str,
     dtype: DType,
-    operands: Vec<(Vec<usize>, Vec<f64>, Vec<f64>)>,
-    /// With whether the second operand is a given mean.
-    reduce: Option<(Reduce, bool)>,
+    /// For each input, its value if it has no derivative; the others are the next of `variables`.
+    constants: Vec<Option<Expr>>,
+    variables: Vec<Variable>,
+    reduce: Option<Reduce>,
+    parameters: Vec<(String, Value)>,
+}
+
+/// An input's elements, and the direction that they are moved in.
+struct Variable {
+    shape: Vec<usize>,
+    values: Vec<f64>,
+    direction: Vec<f64>,
 }
 
 impl RuleCheck {
@@ -63,7 +75,7 @@ impl RuleCheck {
         for case in 0..self.cases {
             let trial = Trial::new(gpu, &self.operation, case, &mut rng)
                 .map_err(|error| failure("any call".to_owned(), error.to_string()))?;
-            let verdict = trial.judge(&mut rng).unwrap_or_else(|error| Err(error.to_string()));
+            let verdict = trial.judge_all(&mut rng).unwrap_or_else(|error| Err(error.to_string()));
             compared += verdict
                 .map_err(|problem| failure(format!("case {case}, in {}", trial.dtype), problem))?;
         }
@@ -77,57 +89,65 @@ impl RuleCheck {
 
 impl<'a> Trial<'a> {
     fn new(gpu: &'a Context, operation: &'a str, case: usize, rng: &mut Rng) -> Result<Self> {
-        let (mut shapes, mut reduce) = (vec![SHAPE.to_vec()], None);
-        match gpu.registry().operation(operation)?.kind() {
-            Kind::Function(function) => shapes.extend(
-                [vec![SHAPE[1]], vec![SHAPE[0], 1]]
-                    .into_iter()
-                    .take(function.arity().saturating_sub(1)),
-            ),
-            Kind::Whole { arity } => shapes.resize(arity, SHAPE.to_vec()),
-            Kind::Map => {}
-            Kind::Reduction => {
-                let (axis, about_mean) =
-                    (case % 2, case % 6 >= 4 && matches!(operation, "var" | "std"));
-                let options = Reduce::over(axis as isize).ddof(rng.u32(..3));
-                let options = if rng.bool() { options.keepdims() } else { options };
-                shapes.extend(about_mean.then(|| vec![SHAPE[1 - axis]]));
-                reduce =
-                    Some((if case % 3 == 2 { options.skip_nan() } else { options }, about_mean));
+        let registry = gpu.registry();
+        let entry = registry.entry(operation)?;
+        let (signature, axis) = (&entry.signature, case % 2);
+        let skips_nan = case % 3 == 2 && signature.takes_skip_nan();
+        let reduce = signature.default_axes().map(|_| {
+            let reduce = Reduce::over(axis as isize).ddof(rng.u32(..3));
+            let keepdims = rng.bool() && signature.takes_keepdims();
+            let reduce = if keepdims { reduce.keepdims() } else { reduce };
+            if skips_nan { reduce.skip_nan() } else { reduce }
+        });
+        let options = Options {
+            axes: Axes::from(axis as isize).resolve(SHAPE.len())?,
+            parameters: trial_parameters(rng, signature),
+            signature: Some(signature.clone()),
+            ..Options::default()
+        };
+        let mut call = TestCall::new(drafts(signature, case), options, rng.get_seed());
+        entry.operation.test_call(&mut call);
+
+        let (mut constants, mut variables) = (Vec::new(), Vec::new());
+        for (position, TestInput { shape, dtype, number }) in call.inputs.iter().enumerate() {
+            let (valid, len) =
+                (entry.operation.valid_values(&call, position), shape.iter().product());
+            if number.is_some() {
+                constants.push(number.map(Expr::from));
+            } else if !dtype.is_float() {
+                let valid = valid.unwrap_or(0.0..=8.0);
+                let element = |_| any_within(&valid, *dtype, rng).to_bytes(*dtype);
+                let bytes: Vec<_> = (0..len).flat_map(element).collect();
+                constants.push(Some(gpu.array_from_bytes(&bytes, shape, *dtype)?.into()));
+            } else {
+                let mut values = on_grid(rng, len, grid_range(case, valid.as_ref()));
+                if position == 0 && signature.reduces() && valid.is_none() && len > 8 {
+                    values[7] = if skips_nan { f64::NAN } else { 0.0 };
+                    values[8] = if case % 4 == 1 { 0.0 } else { values[8] };
+                }
+                let direction = on_grid(rng, len, -GRID..GRID);
+                constants.push(None);
+                variables.push(Variable { shape: shape.clone(), values, direction });
             }
         }
-        // Half of the cases are positive, for the functions that need it.
-        let lowest = if case.is_multiple_of(2) { GRID / 2 } else { -2 * GRID };
-        let mut draw = |len, range: std::ops::Range<i32>| {
-            (0..len)
-                .map(|_| f64::from(rng.i32(range.clone())) / f64::from(GRID))
-                .collect::<Vec<_>>()
-        };
-        let operand = |shape: Vec<usize>| {
-            let len = shape.iter().product();
-            (shape, draw(len, lowest..2 * GRID), draw(len, -GRID..GRID))
-        };
-        let mut operands: Vec<_> = shapes.into_iter().map(operand).collect();
-        if let (Some(_), Some((_, values, _))) = (&reduce, operands.first_mut()) {
-            values[7] = if case % 3 == 2 { f64::NAN } else { 0.0 };
-            values[8] = if case % 4 == 1 { 0.0 } else { values[8] };
-        }
-        let mut trial = Self { gpu, operation, dtype: DType::F64, operands, reduce };
-        let wide = trial.arrays(|value, _| value).and_then(|arrays| trial.request(&arrays).run());
-        if !gpu.device().has_float64() || !wide.is_ok_and(|result| result.dtype() == DType::F64) {
+        let (dtype, parameters) = (DType::F64, call.options.parameters);
+        let mut trial = Self { gpu, operation, dtype, constants, variables, reduce, parameters };
+        let wide = trial.arrays(|value, _| value).and_then(|x| trial.request(&x).run_all());
+        let stays_wide = wide.is_ok_and(|results| results.iter().any(|y| y.dtype() == DType::F64));
+        if !gpu.device().has_float64() || !stays_wide {
             trial.dtype = DType::F32;
         }
         Ok(trial)
     }
 
     fn arrays(&self, element: impl Fn(f64, f64) -> f64) -> Result<Vec<Array>> {
-        let array = |(shape, values, direction): &(Vec<usize>, Vec<f64>, Vec<f64>)| {
+        let array = |Variable { shape, values, direction }: &Variable| {
             self.upload(
                 values.iter().zip(direction).map(|(&value, &step)| element(value, step)),
                 shape,
             )
         };
-        self.operands.iter().map(array).collect()
+        self.variables.iter().map(array).collect()
     }
 
     fn upload(&self, values: impl Iterator<Item = f64>, shape: &[usize]) -> Result<Array> {
@@ -137,24 +157,40 @@ impl<'a> Trial<'a> {
     }
 
     fn request(&self, arrays: &[Array]) -> Request<'a> {
-        let request = self.gpu.request(self.operation);
-        match (&self.reduce, arrays) {
-            (Some((reduce, true)), [x, mean]) => {
-                request.operand(x).reduce(reduce.clone().mean(mean))
-            }
-            (Some((reduce, _)), [x]) => request.operand(x).reduce(reduce.clone()),
-            _ => arrays.iter().fold(request, Request::operand),
+        let (mut request, mut variables) = (self.gpu.request(self.operation), arrays.iter());
+        for constant in &self.constants {
+            let input = constant.clone().or_else(|| variables.next().map(Expr::from));
+            request = input.into_iter().fold(request, Request::operand);
         }
+        for (name, value) in &self.parameters {
+            request = request.parameter(name, value.clone());
+        }
+        self.reduce.clone().into_iter().fold(request, Request::reduce)
     }
 
     /// The number of derivatives compared, or what is wrong.
-    fn judge(&self, rng: &mut Rng) -> Result<Result<usize, String>> {
+    fn judge_all(&self, rng: &mut Rng) -> Result<Result<usize, String>> {
+        let results = self.request(&self.arrays(|value, _| value)?).shapes_and_dtypes()?;
+        let mut compared = 0;
+        for (position, _) in results.iter().enumerate().filter(|(_, (_, dtype))| dtype.is_float()) {
+            match self.judge(position, rng)? {
+                Ok(count) => compared += count,
+                Err(problem) => return Ok(Err(problem)),
+            }
+        }
+        Ok(Ok(compared))
+    }
+
+    /// The same for the result at `position`.
+    fn judge(&self, position: usize, rng: &mut Rng) -> Result<Result<usize, String>> {
+        let run = |inputs: Vec<Array>| Ok(self.request(&inputs).run_all()?.swap_remove(position));
         let (step, tolerance) =
             if self.dtype == DType::F64 { (2f64.powi(-20), 1e-7) } else { (2f64.powi(-9), 2e-3) };
         let at = |distance: f64| {
             let estimates = self
                 .request(&self.arrays(|value, direction| value + distance * direction)?)
-                .reference()?;
+                .references()?
+                .swap_remove(position);
             Ok::<Vec<_>, Error>(
                 estimates.iter().map(|estimate| estimate.value().to_f64()).collect(),
             )
@@ -166,8 +202,7 @@ impl<'a> Trial<'a> {
         let floats = |array: &Array| {
             Ok::<Vec<_>, Error>(array.to_scalars()?.into_iter().map(Scalar::to_f64).collect())
         };
-        let (result, tangent) =
-            jvp(&inputs[..], &tangents[..], |inputs| self.request(&inputs).run())?;
+        let (result, tangent) = jvp(&inputs[..], &tangents[..], run)?;
         let tangent = floats(&tangent)?;
 
         // Only the smooth results get a weight in the backward check.
@@ -196,10 +231,9 @@ impl<'a> Trial<'a> {
                 .upload(weights.iter().copied(), result.shape())?
                 .cast(result.dtype())
                 .eval()?;
-            let gradients =
-                vjp(&inputs[..], |inputs| self.request(&inputs).run())?.1.apply(&cotangent)?;
+            let gradients = vjp(&inputs[..], run)?.1.apply(&cotangent)?;
             let mut terms = Vec::new();
-            for (gradient, (_, _, direction)) in gradients.iter().zip(&self.operands) {
+            for (gradient, Variable { direction, .. }) in gradients.iter().zip(&self.variables) {
                 terms.extend(
                     floats(gradient)?.into_iter().zip(direction).map(|(slope, step)| slope * step),
                 );
@@ -219,6 +253,41 @@ impl<'a> Trial<'a> {
         }
         Ok(Ok(compared))
     }
+}
+
+/// The inputs of a call, before its operation has had its say. Those that broadcast are made to.
+fn drafts(signature: &Signature, case: usize) -> Vec<TestInput> {
+    let with_optional = case % 6 >= 4;
+    let count =
+        if with_optional { signature.input_names().len() } else { signature.required_inputs() };
+    let draft = |position| {
+        let shape: &[usize] = match position {
+            1 if signature.mirrors_input() => &[SHAPE[1 - case % 2]],
+            1 if signature.is_elementwise() || (signature.broadcasts() && case % 4 >= 2) => {
+                &[SHAPE[1]]
+            }
+            2 if signature.is_elementwise() => &[SHAPE[0], 1],
+            _ => &SHAPE,
+        };
+        TestInput::array(shape, DType::F32)
+    };
+    (0..count).map(draft).collect()
+}
+
+/// The points of the grid to draw values from: near zero, and well inside those that are `valid`.
+fn grid_range(case: usize, valid: Option<&RangeInclusive<f64>>) -> Range<i32> {
+    let Some(valid) = valid else {
+        // Half of the cases are positive, for the functions that need it.
+        return if case.is_multiple_of(2) { GRID / 2 } else { -2 * GRID }..2 * GRID;
+    };
+    let point = |value: f64| (value.clamp(-1e4, 1e4) * f64::from(GRID)) as i32;
+    let (least, most) = (point(*valid.start()) + GRID / 16, point(*valid.end()) - GRID / 16);
+    let low = least.max(most.min(2 * GRID) - 4 * GRID);
+    low..most.clamp(low + 1, low + 4 * GRID)
+}
+
+fn on_grid(rng: &mut Rng, len: usize, points: Range<i32>) -> Vec<f64> {
+    (0..len).map(|_| f64::from(rng.i32(points.clone())) / f64::from(GRID)).collect()
 }
 
 /// False for NaN.

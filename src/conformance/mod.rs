@@ -12,9 +12,11 @@ mod case;
 mod data;
 mod derivatives;
 mod limit;
+mod placing;
 mod trial;
 mod verify;
 
+pub(crate) use data::any_within;
 pub use derivatives::RuleCheck;
 pub(crate) use limit::Limit;
 pub use limit::Progress;
@@ -29,12 +31,15 @@ use trial::Outcome;
 
 /// An algorithm may suit as few as one generated call in this many.
 const TRIES_PER_CASE: usize = 400;
+/// A reference may allow any result on all but one call in this many.
+const VACUOUS_PER_CASE: usize = 20;
 
 /// A run of generated calls through each algorithm of an operation, or through one.
 ///
-/// The calls vary in rank, extents, dtypes, views, broadcasting, options, fused functions and data,
+/// The calls vary in rank, extents, dtypes, views, broadcasting, options, parameters, fused functions and data,
 /// special values included. Most write into a poisoned view of a larger array, of which no other
-/// byte may change. Calls that the algorithm refuses do not count.
+/// byte may change. Calls that the algorithm refuses do not count, nor do those for which the reference
+/// allows any result.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Check {
@@ -124,27 +129,29 @@ impl Check {
 
     fn run_one(&self, gpu: &Context) -> Result<usize, Failure> {
         let registry = gpu.registry();
-        let operation =
-            registry.operation(&self.operation).map_err(|error| self.failure("any call", error))?;
+        let signature =
+            registry.signature(&self.operation).map_err(|error| self.failure("any call", error))?;
         let mut rng = fastrand::Rng::with_seed(self.seed);
-        let (mut passed, mut refusal) = (0, String::new());
+        let (mut passed, mut vacuous, mut refusal) = (0, 0, String::new());
         for _ in 0..self.cases.saturating_mul(TRIES_PER_CASE) {
-            let Some(case) = Case::generate(&mut rng, operation.kind(), self) else { break };
+            let Some(case) = Case::generate(&mut rng, signature, self) else { break };
             match trial::run(gpu, self, &case) {
                 Outcome::Passed if passed + 1 == self.cases => return Ok(self.cases),
                 Outcome::Passed => passed += 1,
                 Outcome::Refused(reason) => refusal = reason,
+                Outcome::Vacuous if vacuous / VACUOUS_PER_CASE >= self.cases => break,
+                Outcome::Vacuous => vacuous += 1,
                 Outcome::Failed(problem) => return Err(self.shrink(gpu, case, problem)),
             }
         }
         if passed > 0 {
-            Ok(passed)
-        } else {
-            Err(Failure {
-                refused: true,
-                ..self.failure("every call", format!("it was refused: {refusal}"))
-            })
+            return Ok(passed);
         }
+        let problem = match vacuous {
+            0 => format!("it was refused: {refusal}"),
+            _ => "the reference allows any result, so nothing was checked".to_owned(),
+        };
+        Err(Failure { refused: true, ..self.failure("every call", problem) })
     }
 
     fn shrink(&self, gpu: &Context, mut case: Case, mut problem: String) -> Failure {

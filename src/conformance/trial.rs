@@ -1,19 +1,20 @@
 //! Runs one case on the device, and judges what comes back.
 
 use super::Check;
-use super::case::{Case, Form, Leaf, Reduction};
-use crate::array::{Array, Context, Expr, Reduce, Request};
+use super::case::{Case, Form, Leaf, Settings};
+use super::data::within;
+use super::placing::Placed;
+use crate::array::{Context, Expr, Reduce, Request};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
 use crate::launch::Accuracy;
-use crate::layout::Slice;
+use crate::layout::Axes;
 use crate::ops::elementwise::functions;
 use crate::program::Estimate;
-use crate::registry::Kind;
+use crate::registry::{Entry, Options, TestCall, TestInput};
 use fastrand::Rng;
+use std::ops::RangeInclusive;
 
-/// Elements after a view, and before a shifted one, that nothing may touch.
-const GUARD: usize = 37;
 /// As a float of any width it is finite and improbable, so it is not mistaken for a NaN result.
 pub(crate) const POISON: u8 = 0x5b;
 
@@ -21,14 +22,9 @@ pub(super) enum Outcome {
     Passed,
     /// The call is invalid, or the algorithm does not take it.
     Refused(String),
+    /// The reference allows any result, so there is nothing to check.
+    Vacuous,
     Failed(String),
-}
-
-/// A view, and all of the array behind it with the bytes that it started with.
-struct Placed {
-    view: Array,
-    backing: Array,
-    bytes: Vec<u8>,
 }
 
 struct Trial<'a> {
@@ -42,11 +38,12 @@ pub(super) fn run(gpu: &Context, check: &Check, case: &Case) -> Outcome {
     let mut trial = Trial { gpu, case, rng: Rng::with_seed(case.seed), inputs: Vec::new() };
     match trial.set_up(check) {
         Err(error) => Outcome::Refused(error.to_string()),
-        Ok((request, output)) => match trial.judge(&request, output) {
-            Ok(None) => Outcome::Passed,
-            Ok(Some(problem)) => Outcome::Failed(problem),
+        Ok((request, outputs)) => match trial.judge(&request, &outputs) {
+            Ok(outcome) => outcome,
             // An extension's function need not have a form for every dtype.
-            Err(Error::UnsupportedDType { operation, cause, .. }) if !is_built_in(&operation) => {
+            Err(Error::UnsupportedDType { operation, cause, .. })
+                if !is_built_in(gpu, &operation) =>
+            {
                 Outcome::Refused(cause)
             }
             Err(error) => Outcome::Failed(error.to_string()),
@@ -54,174 +51,182 @@ pub(super) fn run(gpu: &Context, check: &Check, case: &Case) -> Outcome {
     }
 }
 
-fn is_built_in(function: &str) -> bool {
-    functions::ALL.iter().any(|built_in| built_in.name() == function)
+/// Whether `name` is that of a built-in function, and no extension has taken it.
+fn is_built_in(gpu: &Context, name: &str) -> bool {
+    let registry = gpu.registry();
+    let mut entries = functions::ALL.iter().filter_map(|function| registry.entry_of(function));
+    entries.any(|entry| entry.name() == name)
 }
 
 impl<'a> Trial<'a> {
-    /// The request at the highest level that the algorithm takes it at, and its output.
-    fn set_up(&mut self, check: &'a Check) -> Result<(Request<'a>, Option<Placed>)> {
-        let mut values =
-            self.case.operands.iter().map(|leaf| self.operand(leaf)).collect::<Result<Vec<_>>>()?;
+    /// The request at the highest level that the algorithm takes it at, and any outputs.
+    fn set_up(&mut self, check: &'a Check) -> Result<(Request<'a>, Vec<Placed>)> {
+        let registry = self.gpu.registry();
+        let entry = registry.entry(&check.operation)?;
+        let mut call = self.draft(entry)?;
+        let drafts = call.inputs.clone();
+        entry.operation.test_call(&mut call);
+
+        let mut inputs = Vec::new();
+        for (position, leaves) in self.case.inputs().enumerate() {
+            let (wanted, valid) =
+                (&call.inputs[position], entry.operation.valid_values(&call, position));
+            // The steps of an expression would change the dtype and the values.
+            let is_free = valid.is_none() && wanted.dtype == drafts[position].dtype;
+            inputs.push(match wanted.number {
+                Some(number) => number.into(),
+                None if is_free && position == 0 => self.expression(leaves, &wanted.shape)?,
+                None if is_free && *wanted == drafts[position] => {
+                    self.operand(leaves[0], &wanted.shape, None)?
+                }
+                None => {
+                    let leaf = Leaf { dtype: wanted.dtype, ..leaves[0].shaped() };
+                    self.operand(leaf, &wanted.shape, valid.as_ref())?
+                }
+            });
+        }
         let mut request = self.gpu.request(&check.operation).algorithm(check.algorithm_name());
-        if let Kind::Function(_) | Kind::Whole { .. } =
-            self.gpu.registry().operation(&check.operation)?.kind()
-        {
-            request = values.into_iter().fold(request, Request::operand);
-        } else {
-            let mut current = values[0].clone();
-            for (function, others) in &self.case.steps {
-                let arguments = [current].into_iter().chain(others.map(|at| values[at].clone()));
-                current = Expr::apply(function, arguments.take(function.arity()));
-                values.push(current.clone());
-            }
-            request = request.operand(&current);
-            if let Some(reduction) = &self.case.reduction {
-                let reduce = self.reduce(reduction, &current)?;
-                let at = |level| request.clone().reduce(reduce.clone().accuracy(level));
-                let taken = |request: &Request<'_>| {
-                    request.explain().is_ok_and(|found| found.chosen().is_some())
-                };
-                request = [Accuracy::Exact, Accuracy::Compensated]
-                    .map(at)
-                    .into_iter()
-                    .find(taken)
-                    .unwrap_or_else(|| at(Accuracy::Fast));
-            }
+        request = inputs.iter().fold(request, Request::operand);
+        for (name, value) in call.options.parameters() {
+            request = request.parameter(name, value.clone());
+        }
+        if let Some(settings) = &self.case.settings {
+            let reduce = self.reduce(settings, inputs.first())?;
+            let at = |level| request.clone().reduce(reduce.clone().accuracy(level));
+            let is_taken = |request: &Request<'_>| {
+                request.explain().is_ok_and(|found| found.chosen().is_some())
+            };
+            let stricter = [Accuracy::Exact, Accuracy::Compensated].map(at);
+            request = stricter.into_iter().find(is_taken).unwrap_or_else(|| at(Accuracy::Fast));
         }
         request.explain()?.into_choice()?;
 
-        let (shape, dtype) = request.shape_and_dtype()?;
-        let poison = |_: &mut Rng, _, _| Scalar::from_bytes(&[POISON; 8][..dtype.size()], dtype);
-        let output =
-            self.case.output.map(|form| self.place(&shape, dtype, form, poison)).transpose()?;
-        if let Some(output) = &output {
-            request.explain_into(&output.view)?.into_choice()?;
+        let Some(form) = self.case.output else { return Ok((request, Vec::new())) };
+        let mut outputs = Vec::new();
+        for (shape, dtype) in request.shapes_and_dtypes()? {
+            let poison = Scalar::from_bytes(&[POISON; 8][..dtype.size()], dtype);
+            outputs
+                .push(Placed::new(self.gpu, &mut self.rng, &shape, dtype, form, |_, _, _| poison)?);
         }
-        Ok((request, output))
+        let views: Vec<_> = outputs.iter().map(|output| &output.view).collect();
+        request.explain_all_into(&views)?.into_choice()?;
+        Ok((request, outputs))
     }
 
-    fn reduce(&mut self, reduction: &Reduction, elements: &Expr) -> Result<Reduce> {
-        let mut reduce = Reduce::over(&reduction.axes[..]).ddof(reduction.ddof);
-        reduce = reduction.dtype.into_iter().fold(reduce, Reduce::dtype);
-        reduce = if reduction.keepdims { reduce.keepdims() } else { reduce };
-        reduce = if reduction.skip_nan { reduce.skip_nan() } else { reduce };
-        if reduction.given_mean {
-            let kept = elements
-                .shape()?
-                .iter()
-                .zip(0..)
-                .filter(|(_, axis)| !reduction.axes.contains(axis));
+    /// The call as it was generated, for the operation to make valid.
+    fn draft(&self, entry: &Entry) -> Result<TestCall> {
+        let Case { shape, settings, parameters, seed, .. } = self.case;
+        let axes = settings.as_ref().and_then(|settings| settings.axes.as_deref());
+        let options = Options {
+            axes: Axes::from(axes.unwrap_or_default()).resolve(shape.len())?,
+            parameters: parameters.clone(),
+            signature: Some(entry.signature.clone()),
+            ..Options::default()
+        };
+        let inputs = self.case.inputs().map(|leaves| TestInput::array(shape, leaves[0].dtype));
+        Ok(TestCall::new(inputs.collect(), options, *seed))
+    }
+
+    fn reduce(&mut self, settings: &Settings, elements: Option<&Expr>) -> Result<Reduce> {
+        let mut reduce = settings.axes.as_deref().map_or_else(Reduce::all, Reduce::over);
+        reduce = settings.dtype.into_iter().fold(reduce.ddof(settings.ddof), Reduce::dtype);
+        reduce = if settings.keepdims { reduce.keepdims() } else { reduce };
+        reduce = if settings.skip_nan { reduce.skip_nan() } else { reduce };
+        if let (true, Some(axes), Some(elements)) = (settings.given_mean, &settings.axes, elements)
+        {
+            let kept = elements.shape()?.iter().zip(0..).filter(|(_, axis)| !axes.contains(axis));
             let shape: Vec<_> = kept.map(|(&extent, _)| extent).collect();
-            let mean = match self.case.operands[0].form {
-                Form::Virtual => self.gpu.splat(self.rng.f32(), shape, DType::F32)?,
-                _ => {
-                    self.place(&shape, DType::F32, Form::Strided, |rng, _, _| rng.f32().into())?
-                        .view
-                }
+            let (gpu, rng) = (self.gpu, &mut self.rng);
+            let mean = if self.case.operands[0].form == Form::Virtual {
+                gpu.splat(rng.f32(), shape, DType::F32)?
+            } else {
+                let element = |rng: &mut Rng, _, _| rng.f32().into();
+                Placed::new(gpu, rng, &shape, DType::F32, Form::Strided, element)?.view
             };
             reduce = reduce.mean(&mean);
         }
         Ok(reduce)
     }
 
-    fn operand(&mut self, &Leaf { dtype, form, data }: &Leaf) -> Result<Expr> {
-        let element = |rng: &mut Rng, index, count| data.element(rng, dtype, index, count);
-        let shape = match form {
-            Form::Number => return Ok(element(&mut self.rng, 1, 1).into()),
-            Form::Virtual => {
-                return Ok(self
-                    .gpu
-                    .splat(element(&mut self.rng, 1, 1), &self.case.shape, dtype)?
-                    .into());
-            }
-            Form::Single => Vec::new(),
-            Form::Broadcast => self
-                .case
-                .shape
-                .iter()
-                .map(|&extent| if self.rng.bool() { extent } else { 1 })
-                .collect(),
-            _ => self.case.shape.clone(),
+    /// The first input: the case's steps, on these operands.
+    fn expression(&mut self, leaves: &[Leaf], shape: &[usize]) -> Result<Expr> {
+        let operand = |&leaf| self.operand(leaf, shape, None);
+        let mut values = leaves.iter().map(operand).collect::<Result<Vec<_>>>()?;
+        let mut current = values[0].clone();
+        for (function, others) in &self.case.steps {
+            let arguments = [current].into_iter().chain(others.map(|at| values[at].clone()));
+            current = Expr::apply(function, arguments.take(function.arity()));
+            values.push(current.clone());
+        }
+        Ok(current)
+    }
+
+    fn operand(
+        &mut self,
+        Leaf { dtype, form, data, computed }: Leaf,
+        shape: &[usize],
+        valid: Option<&RangeInclusive<f64>>,
+    ) -> Result<Expr> {
+        let element = |rng: &mut Rng, index, count| {
+            let value = data.element(rng, dtype, index, count);
+            valid.map_or(value, |valid| within(valid, value, dtype, rng))
         };
-        let placed = self.place(&shape, dtype, form, element)?;
-        let view = if form == Form::Broadcast {
-            placed.view.broadcast_to(&self.case.shape)?
-        } else {
-            placed.view.clone()
+        let (gpu, rng) = (self.gpu, &mut self.rng);
+        let stored_shape = match form {
+            Form::Number => return Ok(element(rng, 1, 1).into()),
+            Form::Virtual => return Ok(gpu.splat(element(rng, 1, 1), shape, dtype)?.into()),
+            Form::Single => Vec::new(),
+            Form::Broadcast => {
+                shape.iter().map(|&extent| if rng.bool() { extent } else { 1 }).collect()
+            }
+            _ => shape.to_vec(),
+        };
+        let placed = Placed::new(gpu, rng, &stored_shape, dtype, form, element)?;
+        let view = match form {
+            Form::Broadcast => placed.view.broadcast_to(shape)?,
+            _ => placed.view.clone(),
         };
         self.inputs.push(placed);
-        Ok(view.into())
+        Ok(if computed { view.cast(dtype) } else { view.into() })
     }
 
-    /// A view of this form, in an array that `element(rng, index, count)` fills, gaps included.
-    fn place(
-        &mut self,
-        shape: &[usize],
-        dtype: DType,
-        form: Form,
-        element: impl Fn(&mut Rng, usize, usize) -> Scalar,
-    ) -> Result<Placed> {
-        let rng = &mut self.rng;
-        let (mut order, mut steps) =
-            ((0..shape.len()).collect::<Vec<_>>(), vec![1isize; shape.len()]);
-        if form == Form::Strided {
-            rng.shuffle(&mut order);
-            steps.iter_mut().take(3).for_each(|step| *step = [1, 1, -1, 2, -2, 3][rng.usize(..6)]);
-            rng.shuffle(&mut steps);
+    fn judge(&self, request: &Request<'_>, outputs: &[Placed]) -> Result<Outcome> {
+        let expected = request.references()?;
+        let mut tolerances = expected.iter().flatten().map(Estimate::tolerance).peekable();
+        if tolerances.peek().is_some() && tolerances.all(|tolerance| tolerance == f64::INFINITY) {
+            return Ok(Outcome::Vacuous);
         }
-        let stored: Vec<_> =
-            order.iter().map(|&axis| shape[axis] * steps[axis].unsigned_abs()).collect();
-        let before = if form == Form::Dense { 0 } else { GUARD + rng.usize(..4) };
-        let len: usize = stored.iter().product();
-        let count = before + len + GUARD;
-        let bytes: Vec<_> = (0..count)
-            .flat_map(|at| element(rng, at.wrapping_sub(before), len).to_bytes(dtype))
-            .collect();
-
-        let backing = self.gpu.array_from_bytes(&bytes, [count], dtype)?;
-        let undo: Vec<_> = (0..shape.len())
-            .filter_map(|axis| Some(order.iter().position(|&a| a == axis)? as isize))
-            .collect();
-        let view = backing
-            .slice(0, before as isize..(before + len) as isize)?
-            .reshape(stored)?
-            .permute(undo)?;
-        let view = (0..)
-            .zip(steps)
-            .try_fold(view, |view, (axis, step)| view.slice(axis, Slice::from(..).step(step)))?;
-        Ok(Placed { view, backing, bytes })
-    }
-
-    /// What is wrong, if anything.
-    fn judge(&self, request: &Request<'_>, output: Option<Placed>) -> Result<Option<String>> {
-        let expected = request.reference()?;
-        let (dtype, actual) = match output {
-            None => request.run().and_then(|result| Ok((result.dtype(), result.to_scalars()?)))?,
-            Some(Placed { view, backing, bytes }) => {
-                request.run_into(&view)?;
-                let (mut after, size) = (backing.to_bytes()?, view.dtype().size());
-                let mut actual = Vec::new();
-                for place in view.layout().places() {
-                    let element = place * size..(place + 1) * size;
-                    actual.push(Scalar::from_bytes(&after[element.clone()], view.dtype()));
-                    after[element.clone()].copy_from_slice(&bytes[element]);
-                }
-                if let Some(byte) = after.iter().zip(&bytes).position(|(a, b)| a != b) {
-                    return Ok(Some(format!(
-                        "it wrote outside its output, at element {} of the buffer",
-                        byte / size
-                    )));
-                }
-                (view.dtype(), actual)
+        let mut results = Vec::new();
+        if outputs.is_empty() {
+            for result in request.run_all()? {
+                results.push((result.to_scalars()?, result.dtype()));
             }
-        };
+        } else {
+            request.run_all_into(&outputs.iter().map(|output| &output.view).collect::<Vec<_>>())?;
+            for output in outputs {
+                match output.read_back()? {
+                    Ok(elements) => results.push((elements, output.view.dtype())),
+                    Err(place) => {
+                        let problem = format!(
+                            "it wrote outside its output, at element {place} of the buffer"
+                        );
+                        return Ok(Outcome::Failed(problem));
+                    }
+                }
+            }
+        }
         for input in &self.inputs {
-            if input.backing.to_bytes()? != input.bytes {
-                return Ok(Some("it changed an input".to_owned()));
+            if !input.is_unchanged()? {
+                return Ok(Outcome::Failed("it changed an input".to_owned()));
             }
         }
-        Ok(compare(&actual, &expected, dtype))
+        for (position, ((actual, dtype), expected)) in results.iter().zip(&expected).enumerate() {
+            if let Some(problem) = compare(actual, expected, *dtype) {
+                let place = (results.len() > 1).then(|| format!("in result {position}, "));
+                return Ok(Outcome::Failed(place.unwrap_or_default() + &problem));
+            }
+        }
+        Ok(Outcome::Passed)
     }
 }
 

@@ -1,35 +1,34 @@
 //! Chooses a call's algorithm.
 
 use super::Decision;
+use super::storing::{must_store, stored_dtype};
 use crate::error::{Error, Result};
-use crate::launch::{Operand, Variant};
-use crate::registry::Timed;
-use crate::registry::{Algorithm, Call, Class, Entry, Kind, Reason, Score, Suitability, Timing};
+use crate::launch::{Input, Operand, Variant};
+use crate::registry::{Algorithm, Call, Entry, Reason, Score, Slot, Suitability, Timed, Timing};
 use crate::registry::{blaming, guarded};
-use std::{cell::Cell, sync::Arc};
+use std::cell::Cell;
 
 pub(super) struct Choice<'a> {
-    pub(super) algorithm: &'a dyn Algorithm,
+    pub(super) slot: &'a Slot,
     pub(super) variant: Variant,
     pub(super) decision: Decision,
 }
 
 impl Entry {
-    /// The algorithm named `pin`, or else the fastest in the profile, or else the best scored.
-    pub(super) fn choose(&self, call: &Call<'_>, pin: Option<&str>) -> Result<Choice<'_>> {
+    /// The algorithm at `pin`, or else the fastest in the profile, or else the best scored.
+    pub(super) fn choose(&self, call: &Call<'_>, pin: Option<usize>) -> Result<Choice<'_>> {
         let choice = |position: usize, variant, decision| Choice {
-            algorithm: &*self.algorithms[position],
+            slot: &self.slots[position],
             variant,
             decision,
         };
-        if let Some(name) = pin {
-            let position = self.position(name)?;
-            return match guarded(&*self.algorithms[position], || self.judge(position, call))? {
+        if let Some(position) = pin {
+            return match self.slots[position].verdict(call)? {
                 Ok(_) => Ok(choice(position, call.options().variant, Decision::Pin)),
                 Err(Reason::NO_FLOAT64) => Err(Error::no_float64(call.operation())),
                 Err(reason) => Err(Error::UnsuitableAlgorithm {
                     operation: call.operation().to_owned(),
-                    name: name.to_owned(),
+                    name: self.slots[position].name().to_owned(),
                     reason: reason.to_string(),
                 }),
             };
@@ -64,7 +63,7 @@ impl Entry {
         };
         for (position, timing) in right().take_while(|(_, timing)| timing.beats(default, distance))
         {
-            let suits = || guarded(&*self.algorithms[position], || self.judge(position, call));
+            let suits = || self.slots[position].verdict(call);
             if position == best || (!barred.contains(&position) && suits()?.is_ok()) {
                 return Ok(choice(position, timing.variant, Decision::Profile));
             }
@@ -86,37 +85,33 @@ impl Entry {
     /// Of equal scores, the last registered.
     fn best_scored(&self, call: &Call<'_>, barred: &[usize]) -> Result<Option<usize>> {
         let current = Cell::new(0);
-        // Most calls have nothing to evaluate first, which spares asking each algorithm about that.
-        let plain = self.disabled.is_empty() && !is_fused_reduction(call);
+        // Most calls ask for nothing special, which spares asking each algorithm what it promises.
+        let is_plain = !has_raw_input(call) && !asks_for_promises(call);
         let find = || {
             let (mut best, mut leading) = (None, None::<Score>);
-            for (position, &top) in self.top_scores.iter().enumerate().rev() {
-                if Some(top) > leading && !barred.contains(&position) {
+            for (position, slot) in self.slots.iter().enumerate().rev() {
+                if Some(slot.top_score) > leading && slot.enabled && !barred.contains(&position) {
                     current.set(position);
-                    let score = if plain {
-                        ask(&*self.algorithms[position], call)
-                    } else {
-                        self.judge(position, call)?
-                    }
-                    .ok();
-                    if score > leading {
-                        (best, leading) = (Some(position), score);
+                    let answer =
+                        if is_plain { slot.algorithm.suitability(call) } else { slot.judge(call)? };
+                    if answer.ok() > leading {
+                        (best, leading) = (Some(position), answer.ok());
                     }
                 }
             }
             Ok(best)
         };
-        blaming(|| &*self.algorithms[current.get()], find)
+        blaming(|| &*self.slots[current.get()].algorithm, find)
     }
 
     /// A class of another size speaks for the call only if the scores choose the same for both.
     fn nearest_timings(&self, call: &Call<'_>, best: usize) -> (&[Timed], u8) {
         let nearest = || {
-            let best = self.algorithms[best].name();
+            let best = self.slots[best].name();
             let alike = |timed: &[Timed]| {
                 timed.iter().any(|timed| timed.timing.is_default && timed.timing.algorithm == best)
             };
-            self.timings.nearest(Class::of(call)?, alike)
+            self.timings.nearest(&call.class()?, alike)
         };
         if self.timings.is_empty() { (&[], 0) } else { nearest().unwrap_or_default() }
     }
@@ -128,8 +123,8 @@ impl Entry {
         call: &Call<'_>,
     ) -> Option<(usize, &'t Timing)> {
         let find = || {
-            let position = self.algorithms.iter().position(|a| a.name() == timing.algorithm)?;
-            let algorithm = &*self.algorithms[position];
+            let position = self.find(&timing.algorithm)?;
+            let algorithm = &*self.slots[position].algorithm;
             let offered = || {
                 timing.variant == Variant::default()
                     || algorithm.variants(call).contains(&timing.variant)
@@ -142,10 +137,7 @@ impl Entry {
     }
 
     pub(super) fn verdicts(&self, call: &Call<'_>) -> Result<Vec<(String, Suitability)>> {
-        let verdict = |(position, algorithm): (usize, &Arc<dyn Algorithm>)| {
-            Ok((algorithm.name().to_owned(), guarded(&**algorithm, || self.judge(position, call))?))
-        };
-        self.algorithms.iter().enumerate().map(verdict).collect()
+        self.slots.iter().map(|slot| Ok((slot.name().to_owned(), slot.verdict(call)?))).collect()
     }
 
     fn no_algorithm(&self, call: &Call<'_>) -> Result<Error> {
@@ -169,47 +161,65 @@ impl Entry {
             reasons: reasons.collect(),
         })
     }
+}
 
-    /// What an algorithm says of the call as it would receive it.
-    fn judge(&self, position: usize, call: &Call<'_>) -> Result<Suitability> {
-        let algorithm = &*self.algorithms[position];
-        if self.disabled.iter().any(|name| name == algorithm.name()) {
+impl Slot {
+    /// [`Self::judge`], with a panic turned into an error.
+    fn verdict(&self, call: &Call<'_>) -> Result<Suitability> {
+        guarded(&*self.algorithm, || self.judge(call))
+    }
+
+    /// What the algorithm says of the call as it would receive it.
+    fn judge(&self, call: &Call<'_>) -> Result<Suitability> {
+        if !self.enabled {
             return Ok(Err(Reason::new("it is disabled")));
         }
-        if !needs_evaluation(algorithm, call) {
+        let (algorithm, signature) = (&*self.algorithm, call.signature());
+        if !has_raw_input(call) {
             return Ok(ask(algorithm, call));
         }
-        let mut evaluated = call.clone();
-        evaluated.set_input(
-            Operand::pending(call.input().shape(), call.input().dtype().arithmetic())?.into(),
-        );
-        Ok(ask(algorithm, &evaluated))
+        if !call.device().has_float64() && call.inputs.iter().any(Input::needs_float64) {
+            return Ok(Err(Reason::NO_FLOAT64));
+        }
+        if algorithm.guarantees(call).takes_expressions {
+            return Ok(ask(algorithm, call));
+        }
+        let mut stored = call.clone();
+        for input in stored.inputs_mut().iter_mut().filter(|input| must_store(signature, input)) {
+            *input = Operand::pending(input.shape(), stored_dtype(signature, input))?.into();
+        }
+        Ok(ask(algorithm, &stored))
     }
 }
 
-fn is_fused_reduction(call: &Call<'_>) -> bool {
-    call.operation.kind() == Kind::Reduction && call.input().is_computed()
+/// Whether an input would be stored for an algorithm that takes no expressions.
+fn has_raw_input(call: &Call<'_>) -> bool {
+    call.inputs.iter().any(|input| must_store(call.signature(), input))
 }
 
-/// Whether the call's input has to be stored before `algorithm` can reduce it.
-pub(super) fn needs_evaluation(algorithm: &dyn Algorithm, call: &Call<'_>) -> bool {
-    is_fused_reduction(call) && !algorithm.guarantees(call).takes_expressions
+/// Whether the call needs more than the default guarantees.
+fn asks_for_promises(call: &Call<'_>) -> bool {
+    let asked = call.options();
+    asked.accuracy != Default::default()
+        || asked.autodiff != Default::default()
+        || call.extras().next().is_some()
 }
 
 /// The algorithm's answer, held to what the call asks.
-#[inline]
 fn ask(algorithm: &dyn Algorithm, call: &Call<'_>) -> Suitability {
     let (score, asked) = (algorithm.suitability(call)?, call.options());
-    if asked.accuracy == Default::default() && asked.autodiff == Default::default() {
+    if !asks_for_promises(call) {
         return Ok(score);
     }
-    match algorithm.guarantees(call) {
-        promised if promised.accuracy < asked.accuracy => {
-            Err(Reason::new("it is less accurate than the call asks"))
-        }
-        promised if promised.autodiff.with(asked.autodiff) != promised.autodiff => {
-            Err(Reason::new("it does not support this mode of differentiation"))
-        }
-        _ => Ok(score),
+    let promised = algorithm.guarantees(call);
+    if let Some(name) = call.extras().find(|name| !promised.honoured.contains(name)) {
+        return Err(Reason::undeclared(name, promised.honoured));
     }
+    if promised.accuracy < asked.accuracy {
+        return Err(Reason::new("it is less accurate than the call asks"));
+    }
+    if promised.autodiff.with(asked.autodiff) != promised.autodiff {
+        return Err(Reason::new("it does not support this mode of differentiation"));
+    }
+    Ok(score)
 }

@@ -1,10 +1,12 @@
 //! Where algorithms put their work.
 
-use super::recording::Unfilled;
+use super::recording::{Temporary, Unfilled};
 use crate::device::{Capabilities, Command};
+use crate::dtype::DType;
 use crate::error::Result;
-use crate::launch::{Accumulator, Commands, Input, Kernel, Launcher, Operand, ReductionPlan, Walk};
-use crate::registry::{Call, Options, Registry};
+use crate::launch::{Commands, Input, Kernel, Launcher, Operand};
+use crate::layout::Layout;
+use crate::registry::{Autodiff, Registry};
 use smallvec::SmallVec;
 use std::ffi::{CStr, CString};
 use std::ops::Range;
@@ -19,46 +21,50 @@ pub struct Encoder<'a> {
     /// How many algorithms are recording, one inside another.
     pub(super) depth: u32,
     pub(super) unfilled: SmallVec<[Unfilled; 2]>,
+    pub(super) temporaries: Vec<Temporary>,
 }
 
 impl<'a> Encoder<'a> {
     pub(crate) fn new(registry: &'a Registry, launcher: &'a Launcher) -> Self {
-        Self { registry, launcher, commands: Commands::new(), depth: 0, unfilled: SmallVec::new() }
+        let (commands, unfilled, temporaries) = Default::default();
+        Self { registry, launcher, commands, depth: 0, unfilled, temporaries }
     }
 
-    /// Computes the call's input into its output, with the elementwise skeleton. This takes any
-    /// layout, dtype and size.
+    /// A row-major array for the length of the call. Write all of it before reading any: then it is
+    /// never zeroed.
     ///
     /// # Errors
-    /// The call is not elementwise, or its kernel cannot be built.
-    pub fn map(&mut self, call: &Call<'_>, walk: Walk) -> Result<()> {
-        self.launcher.map(
-            call.input(),
-            call.output(),
-            call.variant.apply(walk),
-            &mut self.commands,
-        )?;
-        self.note_filled(call.output());
-        Ok(())
+    /// There is no room for it.
+    pub fn temporary(&mut self, shape: impl AsRef<[usize]>, dtype: DType) -> Result<Operand> {
+        let operand = self.allocate(shape.as_ref(), dtype)?;
+        self.note_temporary(operand.clone());
+        Ok(operand)
     }
 
-    /// Reduces the call's input into its output, with a reduction skeleton. This takes any layout,
-    /// dtype and size, and finds its own scratch.
+    /// A [`temporary`](Self::temporary) that starts as zeros.
     ///
     /// # Errors
-    /// There is no room for that, or the kernel cannot be built.
-    pub fn reduce(&mut self, call: &Call<'_>, accumulator: &Accumulator, walk: Walk) -> Result<()> {
-        let plan = ReductionPlan::new(
-            call.reduction(accumulator),
-            call.variant.apply(walk),
-            self.device(),
-        )?;
-        plan.record(self.launcher, &mut self.commands)?;
-        self.note_filled(call.output());
-        Ok(())
+    /// There is no room for it.
+    pub fn zeros(&mut self, shape: impl AsRef<[usize]>, dtype: DType) -> Result<Operand> {
+        let operand = self.allocate(shape.as_ref(), dtype)?;
+        self.commands.push(operand.clearing()?);
+        Ok(operand)
     }
 
-    /// Runs `groups` workgroups of a whole kernel.
+    /// A [`temporary`](Self::temporary) with the elements of `input`.
+    ///
+    /// # Errors
+    /// There is no room for it.
+    pub fn dense_copy(&mut self, input: Input) -> Result<Operand> {
+        let dtype = input.dtype();
+        self.store(input.unpacked_first(), dtype, Autodiff::None)
+    }
+
+    fn allocate(&self, shape: &[usize], dtype: DType) -> Result<Operand> {
+        Operand::allocate(self.launcher.device(), Layout::dense(shape)?, dtype)
+    }
+
+    /// Runs `groups` workgroups of a standalone kernel.
     ///
     /// # Errors
     /// The buffers or the parameters are not the kernel's, or a limit of the device is passed.
@@ -93,28 +99,13 @@ impl<'a> Encoder<'a> {
         Ok(())
     }
 
-    /// Calls an operation through the dispatcher, and returns its output. For an elementwise one,
-    /// `input` already has the function applied, by [`Input::apply`].
-    ///
-    /// # Errors
-    /// Those of the operation.
-    pub fn call(
-        &mut self,
-        operation: &str,
-        input: Input,
-        options: &Options,
-        output: Option<&Operand>,
-    ) -> Result<Operand> {
-        let entry = self.registry.entry(operation)?;
-        self.run(entry, input, options, output)
-    }
-
     pub(super) fn device(&self) -> &'a Capabilities {
         self.launcher.device().capabilities()
     }
 
     /// Hands what has been gathered to the device.
     pub(crate) fn commit(&mut self) -> Result<()> {
+        self.zero_temporaries()?;
         self.launcher.device().enqueue(&std::mem::take(&mut self.commands))
     }
 

@@ -6,15 +6,20 @@ use crate::launch::{Kernel, Launch, Operand};
 
 impl Encoder<'_> {
     /// Runs a [linked kernel](Kernel::linked) on every line of `launch`. This takes any layout and
-    /// dtype, and any number of lines.
+    /// dtype, and any number of lines. Parts of expressions that it cannot bind are stored first.
     ///
     /// # Errors
     /// The kernel is not a linked one, or [needs](Kernel::needs) what the device lacks. The shapes do
     /// not go together, or an output is broadcast. There are more arrays than the device can bind, or
     /// a line that may not be [cut](Launch::pieces) spans more than a binding.
-    pub fn launch(&mut self, kernel: &Kernel, launch: Launch) -> Result<()> {
+    pub fn launch(&mut self, kernel: &Kernel, mut launch: Launch) -> Result<()> {
+        let others = launch.other_bindings();
+        self.fit(&mut launch.inputs, others)?;
+        let first = self.commands.len();
         self.launcher.launch(kernel, &launch, &mut self.commands)?;
+        self.note_reads(first);
         launch.filled_outputs().for_each(|output| self.note_filled(output));
+        self.note_uses(first);
         Ok(())
     }
 
@@ -34,6 +39,9 @@ impl Encoder<'_> {
         params: &[u32],
         groups: &Operand,
     ) -> Result<()> {
-        self.launcher.indirect_kernel(kernel, buffers, params, groups, &mut self.commands)
+        let first = self.commands.len();
+        self.launcher.indirect_kernel(kernel, buffers, params, groups, &mut self.commands)?;
+        self.note_uses(first);
+        Ok(())
     }
 }

@@ -1,12 +1,17 @@
 //! Takes a call from its inputs to its commands. It knows no particular operation.
 
+mod calling;
 mod choice;
 mod dispatcher;
 mod encoder;
 mod explanation;
 mod kernels;
 mod recording;
+mod skeletons;
 mod staging;
+mod storing;
 
+pub(crate) use dispatcher::time_to_choose;
 pub use encoder::Encoder;
 pub use explanation::{Decision, Explanation};
+pub(crate) use storing::is_neither_number_nor_array;

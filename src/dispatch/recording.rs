@@ -1,16 +1,23 @@
 //! Runs the chosen algorithm's hooks, and keeps what pooled memory held before from showing through.
 
 use super::Encoder;
-use crate::device::{Buffer, Command};
+use crate::device::{Binding, Buffer, Command};
 use crate::error::{Error, Result};
 use crate::launch::Operand;
 use crate::registry::{Algorithm, Call, Preparation};
 
-/// A new output that no kernel has been given whole.
+/// A new output or a temporary, all of which no kernel has been given to write.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Unfilled {
     buffer: usize,
     elements: usize,
+}
+
+/// An algorithm's temporary.
+pub(super) struct Temporary {
+    operand: Operand,
+    /// Whether something may read an element before it is written.
+    needs_zeros: bool,
 }
 
 impl Unfilled {
@@ -30,34 +37,61 @@ impl Encoder<'_> {
         for scratch in call.scratch() {
             self.commands.push(scratch.clearing()?);
         }
-        if call.output.layout.is_empty() {
+        if call.outputs().iter().all(|output| output.layout.is_empty()) {
             return Ok(());
         }
-        let record = |encoder: &mut Self| algorithm.record(call, encoder);
-        if is_new { self.filling(&call.output, record) } else { record(self) }
+        let new = if is_new { call.outputs() } else { &[] };
+        self.filling(new, |encoder| algorithm.record(call, encoder))
     }
 
-    /// Runs `work`, and has the new `output` zeroed first unless that writes all of it and reads none.
+    /// Runs `work`, and has each of the new `outputs` zeroed first unless that writes all of it and
+    /// reads none.
     pub(crate) fn filling<T>(
         &mut self,
-        output: &Operand,
+        outputs: &[Operand],
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        let (first, whole) = (self.commands.len(), Unfilled::of(output));
-        self.unfilled.push(whole);
+        let first = self.commands.len();
+        self.unfilled.extend(outputs.iter().map(Unfilled::of));
         let outcome = work(self);
-        let (unfilled, first) = (self.unfilled.contains(&whole), first.min(self.commands.len()));
-        self.note_filled(output);
-        let bindings = self.commands[first..].iter().flat_map(Command::bindings);
-        let only_written = bindings
-            .filter(|b| b.buffer.id() == whole.buffer)
-            .map(|b| b.written)
-            .reduce(|a, b| a && b);
-        if outcome.is_ok() && !output.layout.is_empty() && (unfilled || only_written != Some(true))
-        {
-            self.commands.insert(first, output.clearing()?);
+        let first = first.min(self.commands.len());
+        for output in outputs {
+            let all = Unfilled::of(output);
+            let has_gaps = self.unfilled.contains(&all);
+            self.note_filled(output);
+            let bindings = self.commands[first..].iter().flat_map(Command::bindings);
+            let mut uses = bindings.filter(|binding| binding.buffer.id() == all.buffer).peekable();
+            let only_written = uses.peek().is_some() && uses.all(|binding| binding.written);
+            if outcome.is_ok() && !output.layout.is_empty() && (has_gaps || !only_written) {
+                self.commands.insert(first, output.clearing()?);
+            }
         }
         outcome
+    }
+
+    /// Has `operand` zeroed, if it turns out to be read before all of it is written.
+    pub(super) fn note_temporary(&mut self, operand: Operand) {
+        self.unfilled.push(Unfilled::of(&operand));
+        self.temporaries.push(Temporary { operand, needs_zeros: false });
+    }
+
+    /// Looks for unfilled temporaries among what the commands from `first` on read.
+    pub(super) fn note_reads(&mut self, first: usize) {
+        self.note_bindings(first, |binding| !binding.written);
+    }
+
+    /// The same for commands that may also read what they write.
+    pub(super) fn note_uses(&mut self, first: usize) {
+        self.note_bindings(first, |_| true);
+    }
+
+    fn note_bindings(&mut self, first: usize, may_read: impl Fn(&Binding) -> bool) {
+        for temporary in &mut self.temporaries {
+            let all = Unfilled::of(&temporary.operand);
+            let mut bindings = self.commands[first..].iter().flat_map(Command::bindings);
+            temporary.needs_zeros |= self.unfilled.contains(&all)
+                && bindings.any(|binding| may_read(binding) && binding.buffer.id() == all.buffer);
+        }
     }
 
     /// A skeleton writes all of `output`.
@@ -66,15 +100,25 @@ impl Encoder<'_> {
         self.unfilled.retain(|unfilled| *unfilled != filled);
     }
 
-    /// The commands from `first` on are those of a whole kernel, whose author has promised to leave
-    /// no gaps in what it writes.
+    /// The commands from `first` on are those of a standalone kernel, whose author has promised to
+    /// leave no gaps in what it writes.
     pub(super) fn note_written(&mut self, first: usize) {
-        for binding in self.commands[first..]
-            .iter()
-            .flat_map(Command::bindings)
-            .filter(|binding| binding.written)
-        {
+        self.note_reads(first);
+        let bindings = self.commands[first..].iter().flat_map(Command::bindings);
+        for binding in bindings.filter(|binding| binding.written) {
             self.unfilled.retain(|unfilled| unfilled.buffer != binding.buffer.id());
         }
+    }
+
+    /// Puts the zeroing that temporaries need before all commands. No command can be using their
+    /// memory for anything else, since commands keep their buffers out of the pool.
+    pub(super) fn zero_temporaries(&mut self) -> Result<()> {
+        for Temporary { operand, needs_zeros } in std::mem::take(&mut self.temporaries) {
+            self.note_filled(&operand);
+            if needs_zeros {
+                self.commands.insert(0, operand.clearing()?);
+            }
+        }
+        Ok(())
     }
 }

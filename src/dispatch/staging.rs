@@ -12,32 +12,32 @@ use rustc_hash::FxHashMap;
 /// Hands each cut-off part to `store`, in an order that they can run in, and returns the rest.
 /// With `stores_result`, the caller stores the last node, so that is never a part.
 pub(super) fn stage(
-    whole: Input,
+    uncut: Input,
     max_bindings: usize,
     stores_result: bool,
     runs_alone: impl Fn(&'static Function) -> bool,
     mut store: impl FnMut(Input) -> Result<Operand>,
 ) -> Result<Input> {
-    let in_buffer = |operand: u32| whole.operands[operand as usize].is_stored();
-    let Some(mut stored) = cut(&whole.program, max_bindings, in_buffer, runs_alone) else {
-        return Ok(whole);
+    let in_buffer = |operand: u32| uncut.operands[operand as usize].is_stored();
+    let Some(mut stored) = cut(&uncut.program, max_bindings, in_buffer, runs_alone) else {
+        return Ok(uncut);
     };
-    let nodes = &whole.program.nodes;
+    let nodes = &uncut.program.nodes;
     let last = nodes.len() - 1;
     stored[last] &= !stores_result;
 
     let mut uses = vec![0; nodes.len()];
     nodes.iter().flat_map(Node::arguments).for_each(|&at| uses[at as usize] += 1);
-    let mut stages = Stages { whole: &whole, uses, temporaries: FxHashMap::default() };
+    let mut stages = Stages { uncut: &uncut, uses, temporaries: FxHashMap::default() };
     for position in (0..nodes.len()).filter(|&position| stored[position]) {
         let temporary = store(stages.part(position as u32)?)?;
         stages.temporaries.insert(position as u32, temporary);
     }
-    Ok(Input { shape: whole.shape.clone(), ..stages.part(last as u32)? })
+    Ok(Input { shape: uncut.shape.clone(), ..stages.part(last as u32)? })
 }
 
 struct Stages<'a> {
-    whole: &'a Input,
+    uncut: &'a Input,
     /// For each node, its uses by parts that are still to come.
     uses: Vec<u32>,
     /// By node. Each is dropped after its last use, so that its memory serves a later one.
@@ -47,7 +47,7 @@ struct Stages<'a> {
 impl Stages<'_> {
     /// The expression that ends in `root`, and starts from operands and temporaries.
     fn part(&mut self, root: u32) -> Result<Input> {
-        let nodes = &self.whole.program.nodes;
+        let nodes = &self.uncut.program.nodes;
         let (mut members, mut next) = (vec![root], 0);
         while let Some(&at) = members.get(next) {
             if !self.temporaries.contains_key(&at) {
@@ -67,7 +67,7 @@ impl Stages<'_> {
             let operand = match (self.temporaries.get(&at), nodes[at as usize]) {
                 (Some(temporary), _) => temporary.clone(),
                 (None, Node::Input { operand, .. }) => {
-                    self.whole.operands[operand as usize].clone()
+                    self.uncut.operands[operand as usize].clone()
                 }
                 (None, node) => {
                     part.program
@@ -75,7 +75,7 @@ impl Stages<'_> {
                     continue;
                 }
             };
-            part.shape = broadcast(crate::registry::MAP, &part.shape, operand.shape())?;
+            part.shape = broadcast("map", &part.shape, operand.shape())?;
             part.push_input(operand);
             if self.uses[at as usize] == 0 {
                 self.temporaries.remove(&at);

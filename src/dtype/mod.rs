@@ -92,7 +92,7 @@ impl DType {
     }
 
     /// The one of f32, f64, i64 and u64 that holds all its values.
-    pub(crate) fn exact(self) -> Self {
+    pub fn holder(self) -> Self {
         match self {
             _ if self.is_float() => self.arithmetic(),
             _ if self.is_signed_integer() => I64,
@@ -119,8 +119,9 @@ impl DType {
         }
     }
 
-    /// The significant bits of a float type, and the exponent of its smallest normal value.
-    pub(crate) fn float_format(self) -> (i32, i32) {
+    /// The significant bits of a float type, and the exponent of its smallest normal value. Any
+    /// other type gives those of f64.
+    pub fn float_format(self) -> (i32, i32) {
         match self {
             F16 => (11, -14),
             BF16 => (8, -126),

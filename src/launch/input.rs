@@ -1,7 +1,7 @@
 //! A program with its operands.
 
-use super::Operand;
-use crate::dtype::DType;
+use super::{Operand, Storage};
+use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
 use crate::layout::{Shape, broadcast};
 use crate::program::{Function, MAX_ARITY, Node, Program, Term};
@@ -21,8 +21,8 @@ impl Input {
         Self { operands: SmallVec::new(), program: Program::default(), shape: Shape::new() }
     }
 
-    /// The operands, in the order of their first use. Those of a single function are its arguments,
-    /// except that an array given twice is listed once.
+    /// The operands. Those of a single function are its arguments, in their order, except that an
+    /// array given twice is listed once.
     pub fn operands(&self) -> &[Operand] {
         &self.operands
     }
@@ -42,6 +42,16 @@ impl Input {
         self.program.steps() > 0 || !self.operands.iter().all(Operand::is_stored)
     }
 
+    /// The operand, if it is just that, in its own shape.
+    pub fn as_operand(&self) -> Option<&Operand> {
+        self.only_operand().filter(|operand| operand.shape() == self.shape())
+    }
+
+    /// The value, if it is just a host number.
+    pub fn as_number(&self) -> Option<Scalar> {
+        self.only_operand()?.as_number()
+    }
+
     /// Whether computing the elements needs a device with f64.
     pub fn needs_float64(&self) -> bool {
         self.program.computes_in_f64()
@@ -49,32 +59,186 @@ impl Input {
 
     /// The elements converted to `dtype`.
     #[must_use]
-    pub fn cast(mut self, dtype: DType) -> Self {
-        let argument = self.last_node();
-        self.program.push(Node::Cast { argument, dtype });
-        self
+    pub fn cast(self, dtype: DType) -> Self {
+        let mut input = self.unpacked_first();
+        let argument = input.last_node();
+        input.program.push(Node::Cast { argument, dtype });
+        input
+    }
+
+    /// The elements repeated to fill `shape`, by NumPy's rules.
+    ///
+    /// # Errors
+    /// They do not broadcast to it.
+    pub fn broadcast_to(self, shape: &[usize]) -> Result<Self> {
+        if *broadcast("broadcast_to", &self.shape, shape)? != *shape {
+            let (left, right) = (self.shape.to_vec(), shape.to_vec());
+            return Err(Error::Broadcast { operation: "broadcast_to".to_owned(), left, right });
+        }
+        Ok(Self { shape: shape.into(), ..self.unpacked_first() })
     }
 
     /// `function` of these elements and then those of `others`.
     ///
     /// # Errors
     /// The wrong number of arguments, or shapes or dtypes that do not go together.
-    pub fn apply(mut self, function: &'static Function, others: &[Operand]) -> Result<Self> {
+    pub fn apply(self, function: &'static Function, others: &[Operand]) -> Result<Self> {
+        Self::combined(function, [self].into_iter().chain(others.iter().cloned().map(Self::from)))
+    }
+
+    /// `function` of `arguments`.
+    pub(crate) fn combined(
+        function: &'static Function,
+        arguments: impl IntoIterator<Item = Self>,
+    ) -> Result<Self> {
         if function.table_dtype().is_some() {
-            return Err(Error::invalid(
-                function.name(),
-                "a function with a table is applied to an `Expr`",
-            ));
+            let cause = "a function with a table is applied to an `Expr`";
+            return Err(Error::invalid(function.name(), cause));
         }
-        let dtypes = [self.dtype()].into_iter().chain(others.iter().map(Operand::dtype));
-        let compute = function.compute_dtype(&dtypes.map(Term::Array).collect::<Vec<_>>())?;
-        let mut arguments = [self.last_node(); MAX_ARITY];
-        for (argument, other) in arguments[1..].iter_mut().zip(others) {
-            self.shape = broadcast(function.name(), &self.shape, other.shape())?;
-            *argument = self.push_input(other.clone());
+        let arguments: Vec<_> = arguments.into_iter().map(Self::unpacked_first).collect();
+        let terms: Vec<_> = arguments.iter().map(|input| Term::Array(input.dtype())).collect();
+        let compute = function.compute_dtype(&terms)?;
+        let (mut all, mut roots) = (Self::empty(), [0; MAX_ARITY]);
+        for (root, argument) in roots.iter_mut().zip(&arguments) {
+            all.shape = broadcast(function.name(), &all.shape, argument.shape())?;
+            *root = all.append(argument, argument.last_node());
         }
-        self.program.push(Node::Apply { function, arguments, compute });
-        Ok(self)
+        all.program.push(Node::Apply { function, arguments: roots, compute });
+        Ok(all)
+    }
+
+    /// The arguments of its last step, each with the shape of its own operands.
+    pub(crate) fn arguments(&self) -> Vec<Self> {
+        let argument = |&root: &u32| {
+            let mut part = Self::empty();
+            part.append(self, root);
+            // Operands that broadcast together do so in any smaller company too.
+            let widen = |shape: Shape, operand: &Operand| {
+                broadcast("map", &shape, operand.shape()).unwrap_or(shape)
+            };
+            Self { shape: part.operands.iter().fold(Shape::new(), widen), ..part }
+        };
+        self.program.result().map_or(&[][..], Node::arguments).iter().map(argument).collect()
+    }
+
+    /// Copies in the nodes of `other` that `root` depends on, and returns where that lands.
+    fn append(&mut self, other: &Self, root: u32) -> u32 {
+        let nodes = other.program.nodes.get(..=root as usize).unwrap_or_default();
+        let mut needed: Vec<_> = (0..nodes.len()).map(|at| at == root as usize).collect();
+        for (at, node) in nodes.iter().enumerate().rev() {
+            for &argument in node.arguments() {
+                needed[argument as usize] |= needed[at];
+            }
+        }
+        let mut landed = vec![0; nodes.len()];
+        for (at, &node) in nodes.iter().enumerate().filter(|&(at, _)| needed[at]) {
+            landed[at] = match node {
+                Node::Input { operand, .. } => self.read(&other.operands[operand as usize]),
+                step => self.program.push(step.renumbered(|old| landed[old as usize])),
+            };
+        }
+        landed.pop().unwrap_or(0)
+    }
+
+    /// The node that reads `operand`, which is added unless it is a view that is read already.
+    fn read(&mut self, operand: &Operand) -> u32 {
+        let is_same = |other: &Operand| match (&operand.storage, &other.storage) {
+            (Storage::Buffer(a), Storage::Buffer(b)) => {
+                a.id() == b.id() && operand.layout == other.layout && operand.dtype == other.dtype
+            }
+            _ => false,
+        };
+        let reads_it = |node: &Node| matches!(*node, Node::Input { operand, .. } if is_same(&self.operands[operand as usize]));
+        match self.program.nodes.iter().position(reads_it) {
+            Some(node) => node as u32,
+            None => self.push_input(operand.clone()),
+        }
+    }
+
+    /// The first of `inputs`, which are plain operands, with the others packed behind its operand.
+    pub(crate) fn packed(inputs: &[Self]) -> Self {
+        let mut packed = inputs.first().cloned().unwrap_or_else(Self::empty);
+        packed.operands.extend(inputs.iter().skip(1).flat_map(Self::operands).cloned());
+        packed
+    }
+
+    /// The inputs that are packed in it, or else just itself.
+    pub(crate) fn unpacked(mut self) -> impl Iterator<Item = Self> {
+        let others: Vec<_> =
+            if self.is_packed() { self.operands.drain(1..).collect() } else { vec![] };
+        let first = (!self.operands.is_empty()).then_some(self);
+        first.into_iter().chain(others.into_iter().map(Self::from))
+    }
+
+    /// Without the operands that are only packed with it, which need not broadcast to its shape.
+    pub(crate) fn unpacked_first(mut self) -> Self {
+        if self.is_packed() {
+            self.operands.truncate(1);
+        }
+        self
+    }
+
+    fn is_packed(&self) -> bool {
+        self.program.nodes.len() == 1 && self.operands.len() > 1
+    }
+
+    fn only_operand(&self) -> Option<&Operand> {
+        self.operands.first().filter(|_| self.program.nodes.len() == 1 && self.operands.len() == 1)
+    }
+
+    /// The buffers that a kernel binds to read it.
+    pub(crate) fn bindings(&self) -> usize {
+        self.operands.iter().filter(|operand| operand.is_stored()).count()
+    }
+
+    /// The function of its one step, if that is all that it computes.
+    pub(crate) fn only_function(&self) -> Option<&'static Function> {
+        match self.program.result()? {
+            Node::Apply { function, .. } if self.program.steps() == 1 => Some(function),
+            _ => None,
+        }
+    }
+
+    /// The function that it ends in, but for any casts.
+    pub(crate) fn last_function(&self) -> Option<&'static Function> {
+        let mut node = self.program.result()?;
+        while let Node::Cast { argument, .. } = node {
+            node = &self.program.nodes[*argument as usize];
+        }
+        if let Node::Apply { function, .. } = node { Some(function) } else { None }
+    }
+
+    /// Half floats are computed in f32, and otherwise rounded only when they are stored.
+    pub(crate) fn round_to_its_dtype(&mut self) {
+        let (argument, dtype) = (self.last_node(), self.dtype());
+        if self.program.result().is_some_and(|node| node.held_as() != dtype) {
+            self.program.push(Node::Cast { argument, dtype });
+        }
+    }
+
+    /// Lowering meets an array before a number that stands to its left.
+    pub(crate) fn put_operands_in_argument_order(&mut self) {
+        if self.operands.len() < 2 || self.only_function().is_none() {
+            return;
+        }
+        let Some((step, reads)) = self.program.nodes.split_last_mut() else { return };
+        let (mut order, arguments) = (SmallVec::<[u32; MAX_ARITY]>::new(), step.arguments());
+        for &argument in arguments {
+            if let Node::Input { operand, .. } = reads[argument as usize]
+                && !order.contains(&operand)
+            {
+                order.push(operand);
+            }
+        }
+        if order.is_sorted() {
+            return;
+        }
+        for read in reads {
+            if let Node::Input { operand, .. } = read {
+                *operand = order.iter().position(|old| old == operand).unwrap_or(0) as u32;
+            }
+        }
+        self.operands = order.iter().map(|&old| self.operands[old as usize].clone()).collect();
     }
 
     fn last_node(&self) -> u32 {

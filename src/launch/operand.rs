@@ -124,13 +124,13 @@ impl Operand {
         matches!(self.storage, Storage::Buffer(_) | Storage::Table(..) | Storage::Pending)
     }
 
-    /// Whether a whole [`Kernel`](super::Kernel) can reach all of it.
+    /// Whether a standalone [`Kernel`](super::Kernel) can reach all of it.
     pub fn fits_one_binding(&self, device: &Capabilities) -> bool {
         let bytes = || self.bytes(self.layout.span(), device.binding_alignment());
         self.is_stored() && bytes().end - bytes().start <= device.max_binding_range()
     }
 
-    /// In a whole kernel's binding, the place of the element whose indices are all zero. Bindings
+    /// In a standalone kernel's binding, the place of the element whose indices are all zero. Bindings
     /// are aligned, so it need not be 0.
     pub fn binding_offset(&self, device: &Capabilities) -> usize {
         let per_alignment = device.binding_alignment() as usize / self.dtype.size();
@@ -143,6 +143,60 @@ impl Operand {
     /// There is no such axis, or the step is zero.
     pub fn slice(&self, axis: isize, slice: impl Into<Slice>) -> Result<Self> {
         Ok(self.with_layout(self.layout.slice(axis, slice.into())?))
+    }
+
+    /// The elements at one index of `axis`, without that axis.
+    ///
+    /// # Errors
+    /// There is no such axis, or no such index.
+    pub fn index(&self, axis: isize, index: isize) -> Result<Self> {
+        Ok(self.with_layout(self.layout.index(axis, index)?))
+    }
+
+    /// The axes in reverse order.
+    #[must_use]
+    pub fn transpose(&self) -> Self {
+        self.with_layout(self.layout.transpose())
+    }
+
+    /// The axes in the given order.
+    ///
+    /// # Errors
+    /// `order` does not name each axis once.
+    pub fn permute(&self, order: impl AsRef<[isize]>) -> Result<Self> {
+        Ok(self.with_layout(self.layout.permute(order.as_ref())?))
+    }
+
+    /// The same elements, in the same row-major order, with another shape.
+    ///
+    /// # Errors
+    /// The number of elements differs, or no strides can express the shape.
+    pub fn reshape(&self, shape: impl AsRef<[usize]>) -> Result<Self> {
+        Ok(self.with_layout(self.layout.reshape(shape.as_ref())?))
+    }
+
+    /// Without `axis`, whose extent is 1.
+    ///
+    /// # Errors
+    /// There is no such axis, or its extent is not 1.
+    pub fn squeeze(&self, axis: isize) -> Result<Self> {
+        Ok(self.with_layout(self.layout.squeeze(axis)?))
+    }
+
+    /// With a new axis of extent 1, which is `axis` of the result.
+    ///
+    /// # Errors
+    /// There is no such place, or the rank would be too high.
+    pub fn unsqueeze(&self, axis: isize) -> Result<Self> {
+        Ok(self.with_layout(self.layout.unsqueeze(axis)?))
+    }
+
+    /// Repeated to fill `shape`, by NumPy's rules, to be read.
+    ///
+    /// # Errors
+    /// It does not broadcast to `shape`.
+    pub fn broadcast_to(&self, shape: impl AsRef<[usize]>) -> Result<Self> {
+        Ok(self.with_layout(self.layout.broadcast_to(shape.as_ref())?))
     }
 
     pub(crate) fn with_layout(&self, layout: Layout) -> Self {

@@ -28,6 +28,15 @@ impl Axes {
     }
 }
 
+impl std::fmt::Display for Axes {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.0 {
+            None => f.write_str("all"),
+            Some(list) => write!(f, "{list:?}"),
+        }
+    }
+}
+
 impl From<RangeFull> for Axes {
     fn from(_: RangeFull) -> Self {
         Self(None)
@@ -63,7 +72,7 @@ impl From<Vec<isize>> for Axes {
 pub struct AxisSet(u8);
 
 impl AxisSet {
-    fn all(rank: usize) -> Self {
+    pub(crate) fn all(rank: usize) -> Self {
         Self(((1u32 << rank) - 1) as u8)
     }
 
@@ -101,6 +110,28 @@ impl AxisSet {
             false => Some(extent),
         };
         shape.iter().enumerate().filter_map(reduced)
+    }
+
+    /// The row-major indices of the elements of `shape`, in lines along these axes. The lines, and
+    /// the elements of each, come in row-major order. It is for references on the host.
+    ///
+    /// ```
+    /// let columns = vkarray::Axes::from(0).resolve(2)?.lines(&[2, 3]);
+    /// assert_eq!(columns, [[0, 3], [1, 4], [2, 5]]);
+    /// # Ok::<(), vkarray::Error>(())
+    /// ```
+    pub fn lines(self, shape: &[usize]) -> Vec<Vec<usize>> {
+        let offsets = |along: bool| {
+            let mut offsets = vec![0];
+            for axis in (0..shape.len()).filter(|&axis| self.contains(axis) == along) {
+                let stride: usize = shape[axis + 1..].iter().product();
+                let spread = |offset| (0..shape[axis]).map(move |index| offset + index * stride);
+                offsets = offsets.into_iter().flat_map(spread).collect();
+            }
+            offsets
+        };
+        let line = offsets(true);
+        offsets(false).into_iter().map(|start| line.iter().map(|at| start + at).collect()).collect()
     }
 
     /// The number of elements that these axes of `shape` span.

@@ -142,6 +142,11 @@ impl Layout {
         self.rank() > 0 && self.strides.iter().all(|&stride| stride == 0)
     }
 
+    /// Whether it is broadcast: an axis of several elements does not move.
+    pub(crate) fn has_repeats(&self) -> bool {
+        !self.is_empty() && self.axes().any(|(extent, stride)| extent > 1 && stride == 0)
+    }
+
     /// The place of each element, in row-major order.
     pub(crate) fn places(&self) -> impl Iterator<Item = usize> + '_ {
         (0..self.len()).map(|index| self.place(index))

@@ -1,8 +1,7 @@
 //! The two shapes that every kernel comes in. Both run anywhere; the scores choose.
 
-use crate::device::DeviceKind;
-use crate::launch::Variant;
-use crate::registry::{Call, Score};
+use crate::DeviceKind;
+use crate::extend::{Call, Score, Variant};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum KernelShape {

@@ -1,19 +1,20 @@
-//! The built-in operations. They are written against the registry's public API, but for the
-//! ledgers of the exact level and two shortcuts that only save time.
+//! The built-in operations. They use the public interface alone, which `crates/ops-from-outside` checks.
 
 mod combinatorics;
 pub(crate) mod elementwise;
 mod kernel_shape;
 pub(crate) mod reduce;
 
-use crate::error::Result;
-use crate::registry::Registry;
+use crate::{Registry, Result};
 
-/// A registry with every built-in operation and algorithm.
-pub(crate) fn built_in() -> Result<Registry> {
-    let mut registry = Registry::empty();
-    elementwise::register(&mut registry)?;
-    reduce::register(&mut registry)?;
-    combinatorics::register(&mut registry)?;
-    Ok(registry)
+/// What the names of built-in operations and algorithms stand in.
+const NAMESPACE: &str = "vkarray";
+
+/// Adds every built-in operation and algorithm.
+pub(crate) fn register(registry: &mut Registry) -> Result<()> {
+    registry.in_namespace(NAMESPACE, |registry| {
+        elementwise::register(registry)?;
+        reduce::register(registry)?;
+        combinatorics::register(registry)
+    })
 }

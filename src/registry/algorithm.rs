@@ -9,8 +9,8 @@ use crate::layout::Layout;
 
 /// One way to compute an [`Operation`](super::Operation).
 ///
-/// The output may be the very same view as an operand of an elementwise call. It overlaps no
-/// operand in any other way.
+/// The output may be the very same view as an operand of an elementwise call. No output overlaps an
+/// operand, or another output, in any other way.
 pub trait Algorithm: Send + Sync + 'static {
     /// Its name, unique within the operation.
     fn name(&self) -> &str;
@@ -46,7 +46,7 @@ pub trait Algorithm: Send + Sync + 'static {
         0
     }
 
-    /// Gives the call its output and its scratch.
+    /// Gives the call its outputs and its scratch.
     ///
     /// # Errors
     /// Any error ends the call, with nothing recorded.
@@ -54,7 +54,7 @@ pub trait Algorithm: Send + Sync + 'static {
         preparation.dense_output()
     }
 
-    /// Puts its work on the encoder. This is skipped if the output is empty.
+    /// Puts its work on the encoder. This is skipped if every output is empty.
     ///
     /// # Errors
     /// Any error ends the call, with nothing recorded.
@@ -81,14 +81,15 @@ impl Autodiff {
     }
 }
 
-/// What an algorithm promises. The default is [`Accuracy::Fast`], on stored operands only, in code that
-/// is not being differentiated.
+/// What an algorithm promises. The default is [`Accuracy::Fast`], on stored operands only, with no
+/// parameter set, in code that is not being differentiated.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct Guarantees {
     pub(crate) accuracy: Accuracy,
     pub(crate) autodiff: Autodiff,
     pub(crate) takes_expressions: bool,
+    pub(crate) honoured: &'static [&'static str],
 }
 
 impl Guarantees {
@@ -102,7 +103,19 @@ impl Guarantees {
         Self { autodiff, ..self }
     }
 
-    /// It reduces an unevaluated expression. Otherwise the dispatcher evaluates that first.
+    /// It honours these parameters and optional inputs. It is unsuitable for a call that has any other
+    /// optional input, or sets any other parameter to something but its default.
+    pub fn honours(self, names: &'static [&'static str]) -> Self {
+        Self { honoured: names, ..self }
+    }
+
+    /// The level that it meets.
+    pub fn level(self) -> Accuracy {
+        self.accuracy
+    }
+
+    /// It takes inputs that are unevaluated expressions. Otherwise the dispatcher stores those first,
+    /// and for a [general](super::Kind::General) operation also numbers and broadcast views.
     pub fn takes_expressions(self) -> Self {
         Self { takes_expressions: true, ..self }
     }
@@ -120,29 +133,25 @@ impl<'a> Preparation<'_, 'a> {
         self.call
     }
 
-    /// Allocates a row-major output, unless the caller gave one.
+    /// Allocates row-major outputs, unless the caller gave them.
     ///
     /// # Errors
-    /// There is no room for it.
+    /// There is no room for them.
     pub fn dense_output(&mut self) -> Result<()> {
-        if !self.call.has_output() {
-            self.call.output = Operand::allocate(
-                self.device,
-                self.call.output.layout.clone(),
-                self.call.output.dtype,
-            )?;
-        }
-        Ok(())
+        self.allocate(|dense| Ok(dense.clone()))
     }
 
-    /// Allocates an output that stores one value for all its elements, unless the caller gave one.
+    /// Allocates outputs that each store one value for all their elements, unless the caller gave them.
     ///
     /// # Errors
-    /// There is no room for it.
+    /// There is no room for them.
     pub fn virtual_output(&mut self) -> Result<()> {
-        if !self.call.has_output() {
-            let layout = Layout::single().broadcast_to(self.call.output.shape())?;
-            self.call.output = Operand::allocate(self.device, layout, self.call.output.dtype)?;
+        self.allocate(|dense| Layout::single().broadcast_to(dense.shape()))
+    }
+
+    fn allocate(&mut self, layout: impl Fn(&Layout) -> Result<Layout>) -> Result<()> {
+        for output in self.call.outputs.iter_mut().filter(|output| output.buffer().is_none()) {
+            *output = Operand::allocate(self.device, layout(&output.layout)?, output.dtype)?;
         }
         Ok(())
     }

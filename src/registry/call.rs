@@ -1,150 +1,90 @@
 //! One request to compute something, as operations and algorithms see it.
 
-use super::{Autodiff, Kind, Operation, Reason, Validator};
+use super::{Class, Entry, Guarantees, Kind, Options, Reason, Signature, Validator};
 use crate::device::Capabilities;
-use crate::dtype::DType;
 use crate::error::{Error, Result};
-use crate::launch::{Accumulator, Accuracy, Geometry, Input, Operand, Reduction, Variant};
-use crate::layout::AxisSet;
-use crate::program::Estimate;
+use crate::launch::{Geometry, Input, Operand, Variant};
 use smallvec::SmallVec;
 use std::{cell::Cell, cell::OnceCell, fmt};
 
-/// What a variance is taken about.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Centre {
-    /// The mean of the elements.
-    #[default]
-    Computed,
-    /// Zero: the elements are deviations from a mean that the caller gave.
-    Given,
-    /// The mean of the elements, which is known to be small beside their spread. It is right to
-    /// treat this as `Computed`.
-    NearZero,
-}
+/// The inputs of a call as the dispatcher holds them. Those of an element function are one
+/// expression, with the function applied.
+pub(crate) type Inputs = SmallVec<[Input; 1]>;
+pub(crate) type Outputs = SmallVec<[Operand; 1]>;
 
-/// The settings of a call. An operation reads those that apply to it.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Options {
-    /// The axes to reduce.
-    pub axes: AxisSet,
-    /// Whether reduced axes stay, with extent 1.
-    pub keepdims: bool,
-    /// What a variance subtracts from the count; by default, 1.
-    pub ddof: u32,
-    /// What a variance is taken about.
-    pub centre: Centre,
-    /// At [`Accuracy::Exact`], a given mean, with the reduced axes kept. Subtracting it would round,
-    /// so it comes apart from the elements.
-    pub mean: Option<Operand>,
-    /// Whether NaNs are left out.
-    pub skip_nan: bool,
-    /// The least that the algorithm must promise.
-    pub accuracy: Accuracy,
-    /// The modes of differentiation that the algorithm must support.
-    pub autodiff: Autodiff,
-    /// The dtype to store, in place of the operation's own.
-    pub dtype: Option<DType>,
-    /// The algorithm to use, in place of the dispatcher's choice.
-    pub algorithm: Option<String>,
-    /// The variant of that algorithm.
-    pub variant: Variant,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        let (axes, centre, accuracy, autodiff, variant) = Default::default();
-        Self {
-            axes,
-            keepdims: false,
-            ddof: 1,
-            centre,
-            mean: None,
-            skip_nan: false,
-            accuracy,
-            autodiff,
-            dtype: None,
-            algorithm: None,
-            variant,
-        }
-    }
-}
-
-impl Options {
-    /// The same without a pin, for a call that an algorithm makes for its own ends.
-    #[must_use]
-    pub fn unpinned(&self) -> Self {
-        Self { algorithm: None, variant: Variant::default(), ..self.clone() }
-    }
-}
-
-/// An accumulator's level and whether it needs f64, or why there is none.
-pub(crate) type Answer = Result<(Accuracy, bool), Reason>;
-
-/// An operation with its input, its options and its output, on a device.
+/// An operation with its inputs, its options and its outputs, on a device.
 #[derive(Clone)]
 pub struct Call<'a> {
-    pub(crate) operation: &'a dyn Operation,
+    pub(crate) entry: &'a Entry,
     device: &'a Capabilities,
-    input: Input,
+    pub(crate) inputs: Inputs,
     options: &'a Options,
-    pub(crate) output: Operand,
-    pub(crate) scratch: SmallVec<[Operand; 1]>,
+    pub(crate) outputs: Outputs,
+    pub(crate) scratch: Vec<Operand>,
     pub(crate) variant: Variant,
+    derived: Derived,
+}
+
+/// What is worked out from the inputs when it is first asked for.
+#[derive(Clone, Default)]
+struct Derived {
     geometry: OnceCell<Geometry>,
-    /// The last answer of [`Self::shared_answer`], with its key.
-    answer: Cell<Answer>,
-    answer_key: Cell<usize>,
+    /// [`Call::input`], where that is not the first input.
+    packed: OnceCell<Box<Input>>,
+    /// [`Call::inputs`], where those are not as the dispatcher holds them.
+    unpacked: OnceCell<Vec<Input>>,
+    /// The last answer of [`Call::shared_guarantees`], and its key.
+    guarantees: Cell<Option<(usize, Result<Guarantees, Reason>)>>,
 }
 
 impl<'a> Call<'a> {
+    /// `given` has an output for each result, or none at all. The options are settled.
     pub(crate) fn new(
-        operation: &'a dyn Operation,
+        entry: &'a Entry,
         device: &'a Capabilities,
-        input: Input,
+        inputs: Inputs,
         options: &'a Options,
-        output: Option<&Operand>,
+        given: &[Operand],
     ) -> Result<Self> {
-        if (options.centre != Centre::Computed || options.mean.is_some()) && !operation.takes_mean()
-        {
-            return Err(Error::invalid(operation.name(), "it takes no mean; var and std do"));
-        }
-        let (shape, dtype) = operation.result(&input, options)?;
-        let expected = options.dtype.unwrap_or(dtype);
-        let what = "the output";
-        let output = match output {
-            None => Operand::pending(&shape, expected)?,
-            Some(given) if given.shape() != shape => {
-                return Err(Error::ShapeMismatch {
-                    what,
-                    expected: shape,
-                    actual: given.shape().to_vec(),
-                });
-            }
-            Some(given) if given.dtype != expected => {
-                return Err(Error::DTypeMismatch { what, expected, actual: given.dtype });
-            }
-            Some(given) => given.clone(),
+        let (operation, signature) = (&*entry.operation, &entry.signature);
+        options.check_mirrored_input(operation)?;
+        let results = if signature.stores_inputs() {
+            operation.results(&[Input::packed(&inputs)], options)?
+        } else {
+            operation.results(&inputs, options)?
         };
-        Ok(Self {
-            operation,
-            device,
-            input,
-            options,
-            output,
-            scratch: SmallVec::new(),
-            variant: Variant::default(),
-            geometry: OnceCell::new(),
-            answer: Cell::new(Ok(Default::default())),
-            answer_key: Cell::new(0),
-        })
+        if results.len() != signature.result_names().len() {
+            let cause =
+                format!("it gave {} results, and not those of its signature", results.len());
+            return Err(Error::invalid(entry.name(), cause));
+        }
+        if !given.is_empty() {
+            signature.check_output_count(entry.name(), given.len())?;
+        }
+        let mut outputs = Outputs::new();
+        for (position, (shape, dtype)) in results.into_iter().enumerate() {
+            let expected = options.dtype.filter(|_| position == 0).unwrap_or(dtype);
+            let what =
+                if given.len() > 1 { signature.result_names()[position] } else { "the output" };
+            outputs.push(match given.get(position) {
+                None => Operand::pending(&shape, expected)?,
+                Some(given) if given.shape() != shape => {
+                    let actual = given.shape().to_vec();
+                    return Err(Error::ShapeMismatch { what, expected: shape, actual });
+                }
+                Some(given) if given.dtype != expected => {
+                    return Err(Error::DTypeMismatch { what, expected, actual: given.dtype });
+                }
+                Some(given) => given.clone(),
+            });
+        }
+        let (scratch, variant, derived) = Default::default();
+        Ok(Self { entry, device, inputs, options, outputs, scratch, variant, derived })
     }
 
-    /// The operation's name.
+    /// The operation's name: the shortest that reaches it.
     pub fn operation(&self) -> &str {
-        self.operation.name()
+        self.entry.name()
     }
 
     /// The device that it runs on.
@@ -152,29 +92,53 @@ impl<'a> Call<'a> {
         self.device
     }
 
-    /// The elements to store, or to reduce.
+    /// The inputs in the caller's order, repeats included. Those of an element function are its
+    /// arguments, each with its own shape.
+    pub fn inputs(&self) -> &[Input] {
+        match (self.signature().kind(), self.options.mirrored_input()) {
+            (Kind::Function(_), _) => {
+                self.derived.unpacked.get_or_init(|| self.input().arguments())
+            }
+            (_, Some(mirrored)) => self.derived.unpacked.get_or_init(|| {
+                self.inputs.iter().cloned().chain([mirrored.clone().into()]).collect()
+            }),
+            _ => &self.inputs,
+        }
+    }
+
+    /// The first input. For an element function, it is the elements to store: the function applied
+    /// to all inputs. For a [`Kind::Whole`], it has all inputs as its operands.
+    #[inline]
     pub fn input(&self) -> &Input {
-        &self.input
+        match self.inputs.first() {
+            Some(first) if !self.signature().stores_inputs() => first,
+            _ => self.derived.packed.get_or_init(|| Box::new(Input::packed(&self.inputs))),
+        }
     }
 
-    /// The operands of the input.
+    /// The operands of [`Self::input`].
     pub fn operands(&self) -> &[Operand] {
-        self.input.operands()
+        self.input().operands()
     }
 
-    /// The settings.
+    /// The settings and the parameters.
     pub fn options(&self) -> &Options {
         self.options
     }
 
-    /// Where the result goes. Until preparation allocates it, this is a dense layout with no buffer.
-    pub fn output(&self) -> &Operand {
-        &self.output
+    /// Where each result goes. Until preparation allocates one, it is a dense layout with no buffer.
+    pub fn outputs(&self) -> &[Operand] {
+        &self.outputs
     }
 
-    /// Whether the output has its buffer: before preparation, whether the caller gave one.
+    /// The first of [`Self::outputs`].
+    pub fn output(&self) -> &Operand {
+        &self.outputs[0]
+    }
+
+    /// Whether the outputs have their buffers: before preparation, whether the caller gave them.
     pub fn has_output(&self) -> bool {
-        self.output.buffer().is_some()
+        self.outputs.iter().all(|output| output.buffer().is_some())
     }
 
     /// The scratch that preparation asked for, in that order, as u32.
@@ -182,23 +146,35 @@ impl<'a> Call<'a> {
         &self.scratch
     }
 
-    /// The variant that a profile or a pin chose. [`Encoder::map`](crate::extend::Encoder::map) and
-    /// [`Encoder::reduce`](crate::extend::Encoder::reduce) apply it.
+    /// The variant that a profile or a pin chose. The encoder applies it to the walk of
+    /// [`map`](crate::extend::Encoder::map) and [`reduce`](crate::extend::Encoder::reduce).
     pub fn variant(&self) -> Variant {
         self.variant
     }
 
-    /// Lets a run of algorithms with the same `key`, which is not 0, work an answer out once.
-    pub(crate) fn shared_answer(&self, key: usize, work_out: impl FnOnce() -> Answer) -> Answer {
-        if self.answer_key.replace(key) != key {
-            self.answer.set(work_out());
+    /// Lets a run of algorithms that give the same answer, and the same `key`, work it out once.
+    /// The address of something that they share makes a key that no other algorithm has.
+    ///
+    /// # Errors
+    /// That of `work_out`.
+    pub fn shared_guarantees(
+        &self,
+        key: usize,
+        work_out: impl FnOnce() -> Result<Guarantees, Reason>,
+    ) -> Result<Guarantees, Reason> {
+        match self.derived.guarantees.get() {
+            Some((known, answer)) if known == key => answer,
+            _ => {
+                let answer = work_out();
+                self.derived.guarantees.set(Some((key, answer)));
+                answer
+            }
         }
-        self.answer.get()
     }
 
-    /// How the input lies in memory, relative to the reduced axes.
+    /// How the first input lies in memory, relative to the call's axes.
     pub fn geometry(&self) -> Geometry {
-        *self.geometry.get_or_init(|| Geometry::new(&self.input, self.options.axes))
+        *self.derived.geometry.get_or_init(|| Geometry::new(self.elements(), self.options.axes))
     }
 
     /// Starts a chain of checks that ends in a [`Suitability`](super::Suitability).
@@ -206,39 +182,59 @@ impl<'a> Call<'a> {
         Validator::new(self)
     }
 
-    pub(crate) fn reference(&self, elements: &[Estimate]) -> Vec<Estimate> {
-        self.operation.reference(self, elements)
+    /// What a skeleton walks: [`Self::input`], without the operands that are only packed with it.
+    pub(crate) fn elements(&self) -> &Input {
+        self.inputs.first().unwrap_or_else(|| self.input())
     }
 
-    pub(crate) fn forget_answers(&mut self) {
-        self.geometry.take();
-        self.answer_key.take();
+    pub(crate) fn signature(&self) -> &'a Signature {
+        &self.entry.signature
     }
 
-    pub(crate) fn take_input(&mut self) -> Input {
-        self.forget_answers();
-        std::mem::replace(&mut self.input, Input::empty())
+    pub(crate) fn class(&self) -> Option<Class> {
+        self.entry.operation.class(self)
     }
 
-    pub(crate) fn set_input(&mut self, input: Input) {
-        self.forget_answers();
-        self.input = input;
+    /// The operands of every input.
+    pub(crate) fn all_operands(&self) -> impl Iterator<Item = &Operand> {
+        self.inputs.iter().flat_map(Input::operands)
     }
 
-    pub(crate) fn reduction<'s>(&'s self, accumulator: &'s Accumulator) -> Reduction<'s> {
-        let Options { axes, skip_nan, .. } = *self.options;
-        let centre = self.options.mean.as_ref();
-        let inputs = std::slice::from_ref(&self.input);
-        Reduction { inputs, axes, skip_nan, accumulator, output: &self.output, centre }
+    /// The names of the optional inputs that it has.
+    pub(crate) fn optional_inputs(&self) -> &'a [&'static str] {
+        self.signature().optional_inputs_among(self.inputs.len())
+    }
+
+    /// What an algorithm must have declared: the optional inputs and the parameters that are set.
+    pub(crate) fn extras(&self) -> impl Iterator<Item = &'static str> {
+        let declared = |(name, _)| Some(self.signature().find_parameter(name)?.name());
+        self.optional_inputs().iter().copied().chain(self.options.parameters().filter_map(declared))
+    }
+
+    /// The inputs, to be changed.
+    pub(crate) fn inputs_mut(&mut self) -> &mut Inputs {
+        self.derived = Derived::default();
+        &mut self.inputs
     }
 }
 
 impl fmt::Display for Call<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} of {} {:?}", self.operation(), self.input.dtype(), self.input.shape())?;
-        if self.operation.kind() == Kind::Reduction {
+        f.write_str(self.operation())?;
+        for (position, input) in self.inputs.iter().enumerate() {
+            let before = if position == 0 { " of" } else { "," };
+            write!(f, "{before} {} {:?}", input.dtype(), input.shape())?;
+        }
+        if self.signature().default_axes().is_some() {
             write!(f, " over axes {:?}", self.options.axes.iter().collect::<Vec<_>>())?;
         }
-        write!(f, " -> {} {:?}", self.output.dtype, self.output.shape())
+        for (name, value) in self.options.parameters() {
+            write!(f, " {name}={value}")?;
+        }
+        for (position, output) in self.outputs.iter().enumerate() {
+            let before = if position == 0 { " ->" } else { "," };
+            write!(f, "{before} {} {:?}", output.dtype, output.shape())?;
+        }
+        Ok(())
     }
 }

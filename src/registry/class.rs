@@ -1,59 +1,57 @@
 //! Calls that are alike enough to share their timings.
 
-use super::{Call, Centre, Kind};
+use super::{Call, MIRRORED_INPUT, Value};
 use crate::dtype::DType;
-use crate::launch::{Accuracy, Operand};
+use crate::launch::{Accuracy, Input, Operand};
 
-/// How the elements lie in memory.
+/// How the elements of a call's first input lie in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Regime {
     /// Elementwise, with every operand dense.
     Dense,
     /// The same, but for some scalars.
     Scalar,
-    /// Neighbours in memory belong to one output.
+    /// Neighbours in memory lie along the call's axes.
     Along,
-    /// Neighbours in memory belong to neighbouring outputs.
+    /// Neighbours in memory lie across them.
     Across,
     /// Anything else.
     Strided,
 }
 
-/// All of a call's class but its operation and its size.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Family {
+/// All of a class but its size.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Traits {
     pub(crate) input: DType,
     pub(crate) output: DType,
     pub(crate) regime: Regime,
     pub(crate) accuracy: Accuracy,
-    /// Whether a reduction computes its elements.
+    /// Whether an input is an expression.
     pub(crate) fused: bool,
-    pub(crate) given_mean: bool,
+    /// What else tells calls apart, such as `weights` or `reverse=true`, sorted.
+    pub(crate) tags: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Class {
-    pub(crate) family: Family,
-    /// The rounded logarithms to base 2 of the outputs, and of the elements of each.
-    pub(crate) size: [u8; 2],
+/// The calls of one operation that share their timings in a profile.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[must_use]
+pub struct Class {
+    pub(crate) traits: Traits,
+    /// The rounded logarithms to base 2 of its sizes; 0 for those that it does not have.
+    pub(crate) size: [u8; 3],
 }
 
 impl Class {
-    /// None for a call that cannot be tuned: a whole operation, or one with next to no work.
-    pub(crate) fn of(call: &Call<'_>) -> Option<Self> {
-        let (input, options, kind) = (call.input(), call.options(), call.operation.kind());
-        if matches!(kind, Kind::Whole { .. }) || call.operands().iter().all(Operand::is_virtual) {
+    /// By the dtypes of the first input and result, the level, the optional inputs, the flags and
+    /// words that are set, and the first input's layout and sizes across and along the call's axes.
+    /// None for a call with next to no work.
+    pub fn of(call: &Call<'_>) -> Option<Self> {
+        let mut operands = call.all_operands().peekable();
+        if operands.peek().is_some() && operands.all(Operand::is_virtual) {
             return None;
         }
-        let (regime, counts) = if kind == Kind::Reduction {
-            let geometry = call.geometry();
-            let regime = match (geometry.reduced_axis.stride, geometry.kept_axis.stride) {
-                (1, _) => Regime::Along,
-                (_, 1) => Regime::Across,
-                _ => Regime::Strided,
-            };
-            (regime, [geometry.outputs, geometry.reduced])
-        } else {
+        let (options, elementwise) = (call.options(), call.signature().is_elementwise());
+        let (regime, sizes) = if elementwise || call.inputs.is_empty() {
             let dense = call.validate().contiguous_except(Operand::is_scalar).holds();
             let regime = match call.operands().iter().any(Operand::is_scalar) {
                 _ if !dense => Regime::Strided,
@@ -61,16 +59,45 @@ impl Class {
                 false => Regime::Dense,
             };
             (regime, [call.output().layout().len(), 1])
+        } else {
+            let geometry = call.geometry();
+            let regime = match (geometry.reduced_axis.stride, geometry.kept_axis.stride) {
+                (1, _) => Regime::Along,
+                (_, 1) => Regime::Across,
+                _ => Regime::Strided,
+            };
+            (regime, [geometry.outputs, geometry.reduced])
         };
-        let family = Family {
-            input: input.dtype(),
+        let mirrored = options.has_mirrored_input().then_some(MIRRORED_INPUT);
+        let inputs = mirrored.iter().chain(call.optional_inputs()).map(|&name| name.to_owned());
+        let modes = options
+            .parameters()
+            .filter(|(_, value)| matches!(value, Value::Flag(_) | Value::Word(_)))
+            .map(|(name, value)| format!("{name}={value}"));
+        let mut tags: Vec<_> = inputs.chain(modes).collect();
+        tags.sort_unstable();
+        let traits = Traits {
+            input: call.input().dtype(),
             output: call.output().dtype(),
             regime,
             accuracy: options.accuracy,
-            fused: kind == Kind::Reduction && input.is_computed(),
-            given_mean: options.centre != Centre::Computed || options.mean.is_some(),
+            fused: !elementwise && call.inputs.iter().any(Input::is_computed),
+            tags,
         };
-        let bucket = |count: usize| Some((count + count / 5 * 2).checked_ilog2()? as u8);
-        Some(Self { family, size: [bucket(counts[0])?, bucket(counts[1])?] })
+        (!sizes.contains(&0)).then(|| Self { traits, size: [0; 3] }.sized(sizes[0], sizes[1], 1))
+    }
+
+    /// With the sizes that its time depends on, in place of those of the first input. They count by
+    /// their nearest power of two, so give 1 for one that it does not have.
+    pub fn sized(self, outputs: usize, elements: usize, third: usize) -> Self {
+        let bucket = |count: usize| count.saturating_add(count / 5 * 2).max(1).ilog2() as u8;
+        Self { size: [outputs, elements, third].map(bucket), ..self }
+    }
+
+    /// Apart from the classes that do not have `tag`.
+    pub fn tagged(mut self, tag: impl Into<String>) -> Self {
+        self.traits.tags.push(tag.into());
+        self.traits.tags.sort_unstable();
+        self
     }
 }

@@ -1,32 +1,55 @@
-//! Operations, their algorithms, and the choice among them. It knows no particular operation.
+//! Operations and their algorithms, by name. It knows no particular operation.
 
 mod algorithm;
 mod call;
 mod class;
 mod closures;
+mod entry;
+mod name;
 mod operation;
+mod options;
+mod parameter;
+mod signature;
 mod suitability;
+mod test_call;
 mod timings;
+mod value;
 
 pub use algorithm::{Algorithm, Autodiff, Guarantees, Preparation};
 pub(crate) use algorithm::{blaming, guarded};
-pub use call::{Call, Centre, Options};
-pub(crate) use class::{Class, Family, Regime};
+pub use call::Call;
+pub(crate) use call::{Inputs, Outputs};
+pub use class::Class;
+pub(crate) use class::{Regime, Traits};
 pub use closures::AlgorithmBuilder;
+pub(crate) use entry::{Entry, Slot};
 pub use operation::{Kind, Operation};
+pub use options::*;
+pub use parameter::Parameter;
+pub(crate) use signature::AxisUse;
+pub use signature::Signature;
 pub use suitability::{Reason, Score, Suitability, Validator};
+pub use test_call::TestCall;
+pub(crate) use test_call::TestInput;
 pub(crate) use timings::Timed;
 pub use timings::Timing;
+pub use value::{FromValue, Value};
 
 use crate::error::{Error, Result};
 use crate::launch::Variant;
+use crate::program::Function;
+use name::Name;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
 /// The operation that runs an expression of several steps, or of none that is an operation.
-pub(crate) const MAP: &str = "map";
+pub(crate) const MAP: &str = "vkarray::map";
 
 /// Operations by name, each with its algorithms. A context owns one.
+///
+/// Built-in names yield. If an extension registers `sum`, that name reaches the extension's operation
+/// from then on, while `vkarray::sum` and [`Array::sum`](crate::Array::sum) still reach ours. The same
+/// holds for the names of algorithms.
 ///
 /// ```
 /// let gpu = vkarray::Context::new()?;
@@ -37,12 +60,17 @@ pub(crate) const MAP: &str = "map";
 /// ```
 #[derive(Clone)]
 pub struct Registry {
-    pub(crate) entries: FxHashMap<String, Entry>,
+    entries: Vec<Entry>,
+    /// Positions among those, by every name that reaches one.
+    names: FxHashMap<String, usize>,
+    /// The same, by the function whose name and kind it has.
+    functions: FxHashMap<&'static Function, usize>,
+    /// That of what is being added.
+    namespace: Option<&'static str>,
     /// Sees each call once its algorithm is chosen.
     pub(crate) observer: Option<Observer>,
 }
 
-type Attachment = Arc<dyn std::any::Any + Send + Sync>;
 type Observer = Arc<dyn Fn(&Call<'_>) + Send + Sync>;
 
 /// A bundle of operations and algorithms that a context is built with. A function or a closure that
@@ -61,46 +89,47 @@ impl<F: Fn(&mut Registry) -> Result<()> + Send + Sync + 'static> Extension for F
     }
 }
 
-#[derive(Clone)]
-pub(crate) struct Entry {
-    pub(crate) operation: Arc<dyn Operation>,
-    /// In the order of registration.
-    pub(crate) algorithms: Vec<Arc<dyn Algorithm>>,
-    /// That of each algorithm.
-    pub(crate) top_scores: Vec<Score>,
-    pub(crate) pinned: Option<String>,
-    pub(crate) disabled: Vec<String>,
-    pub(crate) timings: Arc<timings::Timings>,
-    /// What a later module keeps with the operation: its derivative rule.
-    attachment: Option<Attachment>,
-}
-
 impl Registry {
     pub(crate) fn empty() -> Self {
-        Self { entries: FxHashMap::default(), observer: None }
+        let (entries, names, functions, namespace, observer) = Default::default();
+        Self { entries, names, functions, namespace, observer }
+    }
+
+    /// Names each operation and algorithm that `add` adds `namespace::NAME`. It answers to its plain
+    /// name too, unless something outside a namespace has that, or takes it later.
+    ///
+    /// # Errors
+    /// Those of `add`.
+    pub fn in_namespace(
+        &mut self,
+        namespace: &'static str,
+        add: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let outer = self.namespace.replace(namespace);
+        let outcome = add(self);
+        self.namespace = outer;
+        outcome
     }
 
     /// Adds an operation, with no algorithms yet.
     ///
     /// # Errors
-    /// [`Error::DuplicateName`].
+    /// [`Error::DuplicateName`], or its signature contradicts itself.
     pub fn add_operation(&mut self, operation: impl Operation) -> Result<()> {
-        let name = operation.name().to_owned();
-        if self.entries.contains_key(&name) {
-            return Err(Error::DuplicateName { name });
+        self.add_entry(Arc::new(operation))
+    }
+
+    fn add_entry(&mut self, operation: Arc<dyn Operation>) -> Result<()> {
+        let (signature, position) = (Signature::of(&*operation)?, self.entries.len());
+        let others = self.entries.iter_mut().map(|entry| &mut entry.name);
+        let name = Name::claim(self.namespace, operation.name(), others)?;
+        self.names.extend([name.full(), name.shortest()].map(|name| (name.to_owned(), position)));
+        if let Kind::Function(function) = signature.kind()
+            && function.name() == operation.name()
+        {
+            self.functions.entry(function).or_insert(position);
         }
-        self.entries.insert(
-            name,
-            Entry {
-                operation: Arc::new(operation),
-                algorithms: Vec::new(),
-                top_scores: Vec::new(),
-                pinned: None,
-                disabled: Vec::new(),
-                timings: Arc::default(),
-                attachment: None,
-            },
-        );
+        self.entries.push(Entry::new(name, operation, signature));
         Ok(())
     }
 
@@ -109,14 +138,8 @@ impl Registry {
     /// # Errors
     /// [`Error::UnknownOperation`] or [`Error::DuplicateName`].
     pub fn add_algorithm(&mut self, operation: &str, algorithm: impl Algorithm) -> Result<()> {
-        let entry = self.entry_mut(operation)?;
-        if entry.algorithms.iter().any(|other| other.name() == algorithm.name()) {
-            return Err(Error::DuplicateName { name: format!("{operation}/{}", algorithm.name()) });
-        }
-        entry.top_scores.push(algorithm.top_score());
-        entry.algorithms.push(Arc::new(algorithm));
-        Arc::make_mut(&mut entry.timings).forget_positions();
-        Ok(())
+        let namespace = self.namespace;
+        self.entry_mut(operation)?.add(namespace, Arc::new(algorithm))
     }
 
     /// Puts `algorithm` in the place of the one of the same name.
@@ -124,12 +147,7 @@ impl Registry {
     /// # Errors
     /// [`Error::UnknownOperation`] or [`Error::UnknownAlgorithm`].
     pub fn replace_algorithm(&mut self, operation: &str, algorithm: impl Algorithm) -> Result<()> {
-        let entry = self.entry_mut(operation)?;
-        let position = entry.position(algorithm.name())?;
-        entry.top_scores[position] = algorithm.top_score();
-        entry.algorithms[position] = Arc::new(algorithm);
-        Arc::make_mut(&mut entry.timings).forget_positions();
-        Ok(())
+        self.entry_mut(operation)?.replace(Arc::new(algorithm))
     }
 
     /// Makes an algorithm refuse every call, or lets it take calls again.
@@ -138,9 +156,8 @@ impl Registry {
     /// [`Error::UnknownOperation`] or [`Error::UnknownAlgorithm`].
     pub fn set_enabled(&mut self, operation: &str, algorithm: &str, enabled: bool) -> Result<()> {
         let entry = self.entry_mut(operation)?;
-        entry.position(algorithm)?;
-        entry.disabled.retain(|name| name != algorithm);
-        entry.disabled.extend((!enabled).then(|| algorithm.to_owned()));
+        let position = entry.position(algorithm)?;
+        entry.slots[position].enabled = enabled;
         Ok(())
     }
 
@@ -152,8 +169,7 @@ impl Registry {
     /// [`Error::UnknownOperation`] or [`Error::UnknownAlgorithm`].
     pub fn pin(&mut self, operation: &str, algorithm: &str) -> Result<()> {
         let entry = self.entry_mut(operation)?;
-        entry.position(algorithm)?;
-        entry.pinned = Some(algorithm.to_owned());
+        entry.pinned = Some(entry.position(algorithm)?);
         Ok(())
     }
 
@@ -165,9 +181,9 @@ impl Registry {
         self.entry_mut(operation).map(|entry| entry.pinned = None)
     }
 
-    /// The names of all operations, sorted.
+    /// The shortest name of each operation, sorted.
     pub fn operations(&self) -> Vec<&str> {
-        let mut names: Vec<_> = self.entries.keys().map(String::as_str).collect();
+        let mut names: Vec<_> = self.entries.iter().map(Entry::name).collect();
         names.sort_unstable();
         names
     }
@@ -180,12 +196,20 @@ impl Registry {
         Ok(&*self.entry(name)?.operation)
     }
 
+    /// What the operation of this name takes and gives, with all that follows from its kind.
+    ///
+    /// # Errors
+    /// [`Error::UnknownOperation`].
+    pub fn signature(&self, name: &str) -> Result<&Signature> {
+        Ok(&self.entry(name)?.signature)
+    }
+
     /// The names of an operation's algorithms, in the order of their registration.
     ///
     /// # Errors
     /// [`Error::UnknownOperation`].
     pub fn algorithms(&self, operation: &str) -> Result<Vec<&str>> {
-        Ok(self.entry(operation)?.algorithms.iter().map(|algorithm| algorithm.name()).collect())
+        Ok(self.entry(operation)?.slots.iter().map(Slot::name).collect())
     }
 
     /// One of an operation's algorithms, for another to build on.
@@ -194,15 +218,7 @@ impl Registry {
     /// [`Error::UnknownOperation`] or [`Error::UnknownAlgorithm`].
     pub fn algorithm(&self, operation: &str, name: &str) -> Result<Arc<dyn Algorithm>> {
         let entry = self.entry(operation)?;
-        Ok(entry.algorithms[entry.position(name)?].clone())
-    }
-
-    pub(crate) fn attach(&mut self, operation: &str, attachment: Attachment) -> Result<()> {
-        self.entry_mut(operation).map(|entry| entry.attachment = Some(attachment))
-    }
-
-    pub(crate) fn attachment<T: 'static>(&self, operation: &str) -> Option<&T> {
-        self.entries.get(operation)?.attachment.as_ref()?.downcast_ref()
+        Ok(entry.slots[entry.position(name)?].algorithm.clone())
     }
 
     /// Replaces all timings. Those of unknown operations are skipped.
@@ -210,9 +226,11 @@ impl Registry {
         &mut self,
         classes: impl Iterator<Item = (&'a str, Class, Vec<Timing>)>,
     ) {
-        self.entries.values_mut().for_each(|entry| entry.timings = Arc::default());
+        for entry in &mut self.entries {
+            entry.timings = Arc::default();
+        }
         for (operation, class, timings) in classes {
-            if let Some(entry) = self.entries.get_mut(operation) {
+            if let Ok(entry) = self.entry_mut(operation) {
                 Arc::make_mut(&mut entry.timings).insert(class, timings);
             }
         }
@@ -225,26 +243,22 @@ impl Registry {
     }
 
     pub(crate) fn entry(&self, name: &str) -> Result<&Entry> {
-        self.entries.get(name).ok_or_else(|| Error::UnknownOperation {
+        Ok(&self.entries[self.position(name)?])
+    }
+
+    pub(crate) fn entry_mut(&mut self, name: &str) -> Result<&mut Entry> {
+        self.position(name).map(|position| &mut self.entries[position])
+    }
+
+    /// The operation that `function` was registered as, if it was.
+    pub(crate) fn entry_of(&self, function: &'static Function) -> Option<&Entry> {
+        Some(&self.entries[*self.functions.get(function)?])
+    }
+
+    fn position(&self, name: &str) -> Result<usize> {
+        self.names.get(name).copied().ok_or_else(|| Error::UnknownOperation {
             name: name.to_owned(),
             known: self.operations().into_iter().map(str::to_owned).collect(),
-        })
-    }
-
-    fn entry_mut(&mut self, name: &str) -> Result<&mut Entry> {
-        // Two look-ups, since the error lists the names that the first would keep borrowed.
-        self.entry(name)?;
-        self.entries.get_mut(name).ok_or_else(|| Error::invalid(name, "it is not registered"))
-    }
-}
-
-impl Entry {
-    pub(crate) fn position(&self, name: &str) -> Result<usize> {
-        let found = self.algorithms.iter().position(|algorithm| algorithm.name() == name);
-        found.ok_or_else(|| Error::UnknownAlgorithm {
-            operation: self.operation.name().to_owned(),
-            name: name.to_owned(),
-            known: self.algorithms.iter().map(|algorithm| algorithm.name().to_owned()).collect(),
         })
     }
 }

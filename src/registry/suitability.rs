@@ -2,7 +2,8 @@
 
 use super::Call;
 use crate::dtype::DType;
-use crate::launch::Operand;
+use crate::launch::{Input, Operand};
+use crate::link::{Needs, Shortfall};
 use std::fmt;
 
 /// How well an algorithm expects to do, from worst to best. Built-in ones stop at `Excellent`.
@@ -22,8 +23,19 @@ pub enum Score {
 /// Why an algorithm does not take a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Reason {
-    text: &'static str,
-    operand: Option<usize>,
+    cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Cause {
+    Stated(&'static str),
+    /// What is the case with the operand at this position.
+    Operand(usize, &'static str),
+    Lacks(Shortfall),
+    Undeclared {
+        name: &'static str,
+        honoured: &'static [&'static str],
+    },
 }
 
 /// A score, or a refusal.
@@ -43,7 +55,25 @@ impl Reason {
 
     /// A reason that states what is the case, such as "the rows are too short".
     pub const fn new(text: &'static str) -> Self {
-        Self { text, operand: None }
+        Self { cause: Cause::Stated(text) }
+    }
+
+    pub(crate) fn undeclared(name: &'static str, honoured: &'static [&'static str]) -> Self {
+        Self { cause: Cause::Undeclared { name, honoured } }
+    }
+
+    fn of_operand(position: usize, text: &'static str) -> Self {
+        Self { cause: Cause::Operand(position, text) }
+    }
+}
+
+impl From<Shortfall> for Reason {
+    fn from(shortfall: Shortfall) -> Self {
+        if shortfall.is_float64() {
+            Self::NO_FLOAT64
+        } else {
+            Self { cause: Cause::Lacks(shortfall) }
+        }
     }
 }
 
@@ -57,12 +87,12 @@ impl<'a> Validator<'a> {
         self.check(condition, Reason::new(otherwise))
     }
 
-    /// The input has this many operands.
+    /// The first input has this many operands.
     pub fn arity(self, operands: usize) -> Self {
         self.require(self.call.operands().len() == operands, "the number of operands differs")
     }
 
-    /// The input's elements have one of these dtypes.
+    /// The first input's elements have one of these dtypes.
     pub fn dtype(self, dtypes: &[DType]) -> Self {
         self.require(dtypes.contains(&self.call.input().dtype()), "it does not take this dtype")
     }
@@ -72,7 +102,7 @@ impl<'a> Validator<'a> {
         self.each_operand(|operand| operand.dtype() != DType::Bool, "is not numeric")
     }
 
-    /// The input has this many axes.
+    /// The first input has this many axes.
     pub fn rank(self, rank: usize) -> Self {
         self.require(self.call.input().shape().len() == rank, "it does not take this rank")
     }
@@ -80,37 +110,36 @@ impl<'a> Validator<'a> {
     /// The operand at `position` is a host number, has one element, or is virtual.
     pub fn scalar(self, position: usize) -> Self {
         let holds = self.call.operands().get(position).is_some_and(Operand::is_scalar);
-        self.check(
-            holds,
-            Reason { text: "is neither a scalar nor virtual", operand: Some(position) },
-        )
+        self.check(holds, Reason::of_operand(position, "is neither a scalar nor virtual"))
     }
 
-    /// The operands and the output are row-major with no gaps, and no operand is broadcast.
+    /// The operands and the outputs are row-major with no gaps, and no operand is broadcast.
     pub fn contiguous(self) -> Self {
         self.contiguous_except(|_| false)
     }
 
     /// As [`Self::contiguous`], but passing over the operands for which `exempt` holds.
     pub fn contiguous_except(self, exempt: impl Fn(&Operand) -> bool) -> Self {
-        let len: usize = self.call.input().shape().iter().product();
-        let fills =
-            |operand: &Operand| operand.layout().len() == len && operand.layout().is_contiguous();
-        self.each_operand(
-            |operand| exempt(operand) || fills(operand),
+        let fills = |input: &Input, operand: &Operand| {
+            let len: usize = input.shape().iter().product();
+            operand.layout().len() == len && operand.layout().is_contiguous()
+        };
+        let is_dense = |output: &Operand| output.layout().is_contiguous();
+        self.each_operand_of(
+            |input, operand| exempt(operand) || fills(input, operand),
             "is broadcast or not contiguous",
         )
-        .require(self.call.output().layout().is_contiguous(), "the output is not contiguous")
+        .require(self.call.outputs().iter().all(is_dense), "the output is not contiguous")
     }
 
-    /// A whole [`Kernel`](crate::launch::Kernel), which is never split, can bind the operands and
-    /// the output.
+    /// A [`Kernel`](crate::launch::Kernel) that binds its own buffers, and so is never split, can
+    /// bind the operands and the outputs.
     pub fn unsplit(self) -> Self {
         let fits = |operand: &Operand| {
             !operand.is_stored() || operand.fits_one_binding(self.call.device())
         };
         self.each_operand(fits, "is larger than a binding, and the call cannot be split").require(
-            fits(self.call.output()),
+            self.call.outputs().iter().all(fits),
             "the output is larger than a binding, and the call cannot be split",
         )
     }
@@ -120,13 +149,35 @@ impl<'a> Validator<'a> {
         self.check(!needed || self.call.device().has_float64(), Reason::NO_FLOAT64)
     }
 
-    /// `holds` for every operand. The reason reads "operand N `otherwise`".
+    /// The device has the features and the shared memory that a kernel `needs`.
+    pub fn can_run(self, needs: Needs) -> Self {
+        let check = |()| needs.check(self.call.device()).map_err(Reason::from);
+        Self { verdict: self.verdict.and_then(check), ..self }
+    }
+
+    /// `holds` for every operand of every input. The reason reads "operand N `otherwise`".
     pub fn each_operand(self, holds: impl Fn(&Operand) -> bool, otherwise: &'static str) -> Self {
+        self.each_operand_of(|_, operand| holds(operand), otherwise)
+    }
+
+    fn each_operand_of(
+        self,
+        holds: impl Fn(&Input, &Operand) -> bool,
+        otherwise: &'static str,
+    ) -> Self {
         if self.verdict.is_err() {
             return self;
         }
-        let operand = self.call.operands().iter().position(|operand| !holds(operand));
-        self.check(operand.is_none(), Reason { text: otherwise, operand })
+        let mut position = 0;
+        for input in &self.call.inputs {
+            for operand in input.operands() {
+                if !holds(input, operand) {
+                    return self.check(false, Reason::of_operand(position, otherwise));
+                }
+                position += 1;
+            }
+        }
+        self
     }
 
     /// Ends the chain.
@@ -156,9 +207,16 @@ impl fmt::Display for Score {
 
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.operand {
-            Some(position) => write!(f, "operand {position} {}", self.text),
-            None => f.write_str(self.text),
+        match self.cause {
+            Cause::Lacks(shortfall) => write!(f, "{shortfall}"),
+            Cause::Stated(text) => f.write_str(text),
+            Cause::Operand(position, text) => write!(f, "operand {position} {text}"),
+            Cause::Undeclared { name, honoured: [] } => {
+                write!(f, "it does not take `{name}`, nor any parameter")
+            }
+            Cause::Undeclared { name, honoured } => {
+                write!(f, "it does not take `{name}`, only: {}", honoured.join(", "))
+            }
         }
     }
 }

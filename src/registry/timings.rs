@@ -1,12 +1,12 @@
 //! An operation's share of the loaded profile.
 
-use super::class::{Class, Family};
+use super::class::{Class, Traits};
 use crate::launch::Variant;
 use rustc_hash::FxHashMap;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-/// Timings say little about calls that are more doublings away than this, in outputs or in elements.
+/// Timings say little about calls that are more doublings away than this, in any size.
 const REACH: u8 = 3;
 
 /// One candidate's time for a class of calls.
@@ -34,10 +34,10 @@ pub(crate) struct Timed {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Timings(FxHashMap<Family, Vec<Sized>>);
+pub(crate) struct Timings(FxHashMap<Traits, Vec<Sized>>);
 
 /// The wrong candidates first, and then the fastest.
-type Sized = ([u8; 2], Vec<Timed>);
+type Sized = ([u8; 3], Vec<Timed>);
 
 impl Timing {
     /// Whether it is faster than `other` by more than the noise, and by enough to hold for a call that is
@@ -58,7 +58,7 @@ impl Timings {
     pub(crate) fn insert(&mut self, class: Class, mut timings: Vec<Timing>) {
         timings.sort_by_key(|timing| timing.time);
         let timed = timings.into_iter().map(|timing| Timed { timing, position: OnceLock::new() });
-        self.0.entry(class.family).or_default().push((class.size, timed.collect()));
+        self.0.entry(class.traits).or_default().push((class.size, timed.collect()));
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -68,14 +68,18 @@ impl Timings {
     /// Those of the nearest class that is within reach and is `alike`, and its distance in doublings.
     pub(crate) fn nearest(
         &self,
-        class: Class,
+        class: &Class,
         alike: impl Fn(&[Timed]) -> bool,
     ) -> Option<(&[Timed], u8)> {
         let (mut found, mut least) = (None, u8::MAX);
-        for (size, timed) in self.0.get(&class.family)? {
-            let [a, b] = [size[0].abs_diff(class.size[0]), size[1].abs_diff(class.size[1])];
-            if a.max(b) <= REACH && a * a + b * b < least && (a + b == 0 || alike(timed)) {
-                (found, least) = (Some((&timed[..], a + b)), a * a + b * b);
+        for (size, timed) in self.0.get(&class.traits)? {
+            let gaps = [0, 1, 2].map(|at| size[at].abs_diff(class.size[at]));
+            if gaps.iter().any(|&gap| gap > REACH) {
+                continue;
+            }
+            let squares: u8 = gaps.iter().map(|gap| gap * gap).sum();
+            if squares < least && (squares == 0 || alike(timed)) {
+                (found, least) = (Some((&timed[..], gaps.iter().sum())), squares);
             }
         }
         found

@@ -1,39 +1,43 @@
-//! A sample on private buffers, with what its result should be.
+//! A sample on private buffers, with what its results should be.
 
 use super::calls::Sample;
-use crate::array::{Context, gather, reference_at};
-use crate::conformance::POISON;
+use crate::array::{Context, expect_all, expect_outputs, gather};
+use crate::conformance::{POISON, any_within};
 use crate::device::Captured;
-use crate::dispatch::Encoder;
 use crate::dtype::Scalar;
 use crate::error::Result;
 use crate::launch::{Input, Operand, Storage, Variant};
 use crate::program::Estimate;
-use crate::registry::Options;
+use crate::registry::{Call, Inputs, Options, Outputs};
 use fastrand::Rng;
+use std::ops::RangeInclusive;
 
-/// The reference is slow, so it gives some of a large call's outputs: as many as have this many
-/// elements, and the first and the last.
+/// The reference is slow, so where it can it gives only some of a large call's outputs: as many as
+/// have this many elements, and the first and the last.
 const REFERENCE_ELEMENTS: usize = 1 << 16;
 const MAX_REFERENCE_OUTPUTS: usize = 2048;
 /// Data repeats after this many elements. It is prime, so no stride is likely to hide behind it.
 const PERIOD: usize = 65_521;
 
+/// Some elements of a result, each with its row-major index.
+type Expected = Vec<(usize, Estimate)>;
+
 pub(super) struct Bench<'a> {
     gpu: &'a Context,
     sample: &'a Sample,
-    input: Input,
+    inputs: Inputs,
     options: Options,
-    output: Operand,
-    /// With the row-major index of each in the output.
-    expected: Vec<(usize, Estimate)>,
+    outputs: Outputs,
+    /// For each result.
+    expected: Vec<Expected>,
 }
 
 impl Sample {
     /// The device memory that its buffers take.
     pub(super) fn bytes(&self) -> u128 {
-        let all = self.input.operands().iter().chain([&self.output]).chain(&self.options.mean);
-        all.filter(|operand| operand.is_stored())
+        let operands = self.inputs.iter().flat_map(Input::operands);
+        (operands.chain(&self.outputs).chain(self.options.mirrored_input()))
+            .filter(|operand| operand.is_stored())
             .map(|operand| operand.layout.span().end as u128 * operand.dtype.size() as u128)
             .sum()
     }
@@ -42,83 +46,114 @@ impl Sample {
 impl<'a> Bench<'a> {
     pub(super) fn new(gpu: &'a Context, sample: &'a Sample) -> Result<Self> {
         let mut rng = Rng::with_seed(1);
-        let mut fill = |operand: &mut Operand| {
-            let (dtype, len) = (operand.dtype, operand.layout.span().end);
-            if operand.is_stored() {
-                let value = |_| {
-                    if dtype.is_float() {
-                        Scalar::Float(0.5 + rng.f64())
-                    } else {
-                        Scalar::Integer(rng.i128(0..9))
-                    }
-                };
-                let period: Vec<_> = (0..len.min(PERIOD))
-                    .map(value)
-                    .flat_map(|value| value.to_bytes(dtype))
-                    .collect();
-                let bytes = period.repeat(len.div_ceil(PERIOD));
-                operand.storage =
-                    Storage::Buffer(gpu.raw_device().upload(&bytes[..len * dtype.size()])?);
+        let (mut inputs, mut options, mut outputs) =
+            (sample.inputs.clone(), sample.options.clone(), sample.outputs.clone());
+        for (input, valid) in inputs.iter_mut().zip(&sample.valid_values) {
+            for operand in &mut input.operands {
+                fill(gpu, operand, valid.clone(), &mut rng)?;
             }
-            Ok(())
-        };
-        let (mut input, mut options, mut output) =
-            (sample.input.clone(), sample.options.clone(), sample.output.clone());
-        input
-            .operands
-            .iter_mut()
-            .chain(&mut options.mean)
-            .chain([&mut output])
-            .try_for_each::<_, Result<()>>(&mut fill)?;
-
-        let outputs: usize = options.axes.reduce(input.shape(), false).iter().product();
-        let some =
-            (REFERENCE_ELEMENTS / options.axes.count(input.shape())).min(MAX_REFERENCE_OUTPUTS);
-        let mut chosen: Vec<_> =
-            (0..some).map(|_| rng.usize(..outputs)).chain([0, outputs - 1]).collect();
-        chosen.sort_unstable();
-        chosen.dedup();
-        let estimates = gpu.encode(|encoder| {
-            reference_at(
-                gpu,
-                &encoder.describe(&sample.operation, input.clone(), &options)?,
-                &chosen,
-            )
-        })?;
-        let results = output.layout.len() / outputs;
-        let expected =
-            chosen.iter().flat_map(|at| at * results..(at + 1) * results).zip(estimates).collect();
-        Ok(Self { gpu, sample, input, options, output, expected })
+        }
+        for operand in outputs.iter_mut().chain(options.mirrored_input_mut()) {
+            fill(gpu, operand, None, &mut rng)?;
+        }
+        let registry = gpu.registry();
+        let entry = registry.entry(&sample.operation)?;
+        let call = Call::new(entry, gpu.device(), inputs.clone(), &options, &outputs)?;
+        let expected = expect(gpu, &call, &mut rng)?;
+        drop(call);
+        Ok(Self { gpu, sample, inputs, options, outputs, expected })
     }
 
     /// Builds the candidate's commands.
     pub(super) fn capture(&self, algorithm: &str, variant: Variant) -> Result<Captured> {
         let options =
             Options { algorithm: Some(algorithm.to_owned()), variant, ..self.options.clone() };
-        let call = |encoder: &mut Encoder<'_>| {
-            encoder.call(&self.sample.operation, self.input.clone(), &options, Some(&self.output))
+        let registry = self.gpu.registry();
+        let (entry, inputs) = (registry.entry(&self.sample.operation)?, self.inputs.clone());
+        let call = || {
+            self.gpu.encode_with(&registry, |encoder| {
+                encoder.run(entry, inputs, &options, &self.outputs)
+            })
         };
-        Ok(self.gpu.raw_device().capture(|| self.gpu.encode(call))?.1)
+        Ok(self.gpu.raw_device().capture(call)?.1)
     }
 
-    /// Runs the commands into a poisoned output, and says what is wrong with that, if anything.
+    /// Runs the commands into poisoned outputs, and says what is wrong with those, if anything.
     pub(super) fn check(&self, commands: &Captured) -> Result<Option<String>> {
-        let (device, Operand { layout, dtype, .. }) = (self.gpu.raw_device(), &self.output);
-        let poison = vec![POISON; layout.span().end * dtype.size()];
-        self.output.buffer().map_or(Ok(()), |buffer| device.write(buffer, 0, &poison))?;
-        device.replay(commands)?;
-        let actual = gather(self.gpu, &self.output, layout.places())?;
-        if let Some((at, expected)) =
-            self.expected.iter().find(|(at, expected)| !expected.admits(actual[*at], *dtype))
-        {
-            return Ok(Some(format!(
-                "element {at} is {}, and should be {}",
-                actual[*at],
-                expected.value()
-            )));
+        let device = self.gpu.raw_device();
+        for output in &self.outputs {
+            if let Some(buffer) = output.buffer() {
+                device.write(
+                    buffer,
+                    0,
+                    &vec![POISON; output.layout.span().end * output.dtype.size()],
+                )?;
+            }
         }
-        let poison = Scalar::from_bytes(&poison[..dtype.size()], *dtype);
+        device.replay(commands)?;
+        for (output, expected) in self.outputs.iter().zip(&self.expected) {
+            if let Some(problem) = self.compare(output, expected)? {
+                return Ok(Some(problem));
+            }
+        }
+        Ok(None)
+    }
+
+    fn compare(&self, output: &Operand, expected: &Expected) -> Result<Option<String>> {
+        let (actual, dtype) = (gather(self.gpu, output, output.layout.places())?, output.dtype);
+        if expected.is_empty() && !actual.is_empty() {
+            return Ok(Some("the reference gives no element".to_owned()));
+        }
+        for (at, expected) in expected {
+            match actual.get(*at) {
+                Some(&value) if expected.admits(value, dtype) => {}
+                Some(value) => {
+                    let right = expected.value();
+                    return Ok(Some(format!("element {at} is {value}, and should be {right}")));
+                }
+                None => return Ok(Some("the reference has more elements".to_owned())),
+            }
+        }
+        let poison = Scalar::from_bytes(&[POISON; 8][..dtype.size()], dtype);
         let unwritten = actual.iter().position(|&value| value == poison && dtype.size() >= 4);
         Ok(unwritten.map(|at| format!("element {at} was never written")))
     }
+}
+
+/// Gives a stored operand a buffer of made-up data.
+fn fill(
+    gpu: &Context,
+    operand: &mut Operand,
+    valid: Option<RangeInclusive<f64>>,
+    rng: &mut Rng,
+) -> Result<()> {
+    if !operand.is_stored() {
+        return Ok(());
+    }
+    let (dtype, len) = (operand.dtype, operand.layout.span().end);
+    let valid = valid.unwrap_or(if dtype.is_float() { 0.5..=1.5 } else { 0.0..=8.0 });
+    let element = |_| any_within(&valid, dtype, rng).to_bytes(dtype);
+    let period: Vec<_> = (0..len.min(PERIOD)).flat_map(element).collect();
+    let bytes = period.repeat(len.div_ceil(PERIOD));
+    operand.storage = Storage::Buffer(gpu.raw_device().upload(&bytes[..len * dtype.size()])?);
+    Ok(())
+}
+
+fn expect(gpu: &Context, call: &Call<'_>, rng: &mut Rng) -> Result<Vec<Expected>> {
+    let (axes, shape) = (call.options().axes, call.input().shape());
+    let outputs: usize = axes.reduce(shape, false).iter().product();
+    if !call.signature().has_separate_outputs() || outputs == 0 {
+        let numbered = |result: Vec<Estimate>| result.into_iter().enumerate().collect();
+        return Ok(expect_all(gpu, call)?.into_iter().map(numbered).collect());
+    }
+    let some = (REFERENCE_ELEMENTS / axes.count(shape).max(1)).min(MAX_REFERENCE_OUTPUTS);
+    let mut chosen: Vec<_> =
+        (0..some).map(|_| rng.usize(..outputs)).chain([0, outputs - 1]).collect();
+    chosen.sort_unstable();
+    chosen.dedup();
+    let numbered = |(estimates, output): (Vec<Estimate>, &Operand)| {
+        let each = output.layout.len() / outputs;
+        chosen.iter().flat_map(|at| at * each..(at + 1) * each).zip(estimates).collect()
+    };
+    Ok(expect_outputs(gpu, call, &chosen)?.into_iter().zip(call.outputs()).map(numbered).collect())
 }

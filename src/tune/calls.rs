@@ -4,7 +4,8 @@ use crate::array::Context;
 use crate::device::lock;
 use crate::error::Result;
 use crate::launch::{Input, Operand, Storage};
-use crate::registry::{Call, Class, Options};
+use crate::registry::{Call, Class, Inputs, Options, Outputs, TestCall, TestInput};
+use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
 
 /// An application with more classes of call than this has outgrown any budget.
@@ -18,14 +19,16 @@ pub struct Calls(pub(super) Vec<Sample>);
 pub(super) struct Sample {
     pub(super) operation: String,
     pub(super) class: Class,
-    pub(super) input: Input,
+    pub(super) inputs: Inputs,
+    /// For each input, the values that may be made up for it, if not all will do.
+    pub(super) valid_values: Vec<Option<RangeInclusive<f64>>>,
     pub(super) options: Options,
-    pub(super) output: Operand,
+    pub(super) outputs: Outputs,
 }
 
 impl Calls {
-    /// Runs `work`, and notes the calls that any thread makes on `gpu` meanwhile. Those of whole
-    /// operations, and of functions with tables, are left out: made-up data may not be valid for them.
+    /// Runs `work`, and notes the calls that any thread makes on `gpu` meanwhile. Those to which
+    /// their operation gives no [`Class`], and those of functions with tables, are left out.
     ///
     /// # Errors
     /// Those of `work`.
@@ -34,8 +37,12 @@ impl Calls {
         let (noted, earlier) = (Arc::downgrade(&calls), gpu.registry().observer.clone());
         let also = earlier.clone();
         let observer = Arc::new(move |call: &Call<'_>| {
-            noted.upgrade().inspect(|calls| lock(calls).note(call));
-            also.iter().for_each(|observe| observe(call));
+            if let Some(calls) = noted.upgrade() {
+                lock(&calls).note(call);
+            }
+            if let Some(observe) = &also {
+                observe(call);
+            }
         });
         gpu.adjust(|registry| registry.observer = Some(observer));
         let result = work();
@@ -54,26 +61,51 @@ impl Calls {
     }
 
     pub(super) fn note(&mut self, call: &Call<'_>) {
-        let has_table =
-            call.operands().iter().any(|operand| matches!(operand.storage, Storage::Table(..)));
-        let Some(class) = Class::of(call).filter(|_| !has_table && self.len() < MAX_SAMPLES) else {
-            return;
-        };
-        if self.0.iter().any(|known| known.class == class && known.operation == call.operation()) {
+        let is_table = |operand: &Operand| matches!(operand.storage, Storage::Table(..));
+        if self.len() == MAX_SAMPLES || call.all_operands().any(is_table) {
             return;
         }
-        let mut input = call.input().clone();
-        input.operands.iter_mut().for_each(|operand| *operand = without_data(operand));
-        let (mean, output) =
-            (call.options().mean.as_ref().map(without_data), without_data(call.output()));
-        let options = Options { autodiff: Default::default(), mean, ..call.options().unpinned() };
-        self.0.push(Sample {
+        let Some(class) = call.class() else { return };
+        if !self.0.iter().any(|known| known.class == class && known.operation == call.operation()) {
+            self.0.push(Sample::of(call, class));
+        }
+    }
+}
+
+impl Sample {
+    fn of(call: &Call<'_>, class: Class) -> Self {
+        let describe = |input: &Input| TestInput {
+            number: input.as_number(),
+            ..TestInput::array(input.shape(), input.dtype())
+        };
+        let mut options = Options { autodiff: Default::default(), ..call.options().unpinned() };
+        if let Some(mirrored) = options.mirrored_input_mut() {
+            *mirrored = without_data(mirrored);
+        }
+        let described =
+            TestCall::new(call.inputs.iter().map(describe).collect(), options.clone(), 0);
+        let (mut inputs, mut valid_values) = (call.inputs.clone(), Vec::new());
+        for (position, input) in inputs.iter_mut().enumerate() {
+            let valid = call.entry.operation.valid_values(&described, position);
+            // What an expression would make of made-up data may not be valid.
+            if valid.is_some()
+                && input.program.steps() > 0
+                && let Ok(stored) = Operand::pending(input.shape(), input.dtype())
+            {
+                *input = stored.into();
+            }
+            input.operands = input.operands.iter().map(without_data).collect();
+            valid_values.push(valid);
+        }
+        let outputs = call.outputs().iter().map(without_data).collect();
+        Self {
             operation: call.operation().to_owned(),
             class,
-            input,
+            inputs,
+            valid_values,
             options,
-            output,
-        });
+            outputs,
+        }
     }
 }
 

@@ -4,13 +4,13 @@ use crate::array::Context;
 use crate::device::Capabilities;
 use crate::error::{Error, Result};
 use crate::launch::Variant;
-use crate::registry::{Class, Family, Regime, Timing};
+use crate::registry::{Class, MIRRORED_INPUT, Regime, Timing, Traits};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 const FORMAT: &str = "vkarray-profile";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const WHAT: &str = "the profile";
 const REGIMES: [(Regime, &str); 5] = [
     (Regime::Dense, "dense"),
@@ -43,6 +43,11 @@ struct ClassKey {
     given_mean: bool,
     log2_outputs: u8,
     log2_elements: u8,
+    /// This and the tags came with version 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    log2_third: Option<u8>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    tags: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -122,7 +127,8 @@ impl Profile {
         Ok(profile)
     }
 
-    /// With a line for each timing, in a fixed order, so that it reads and compares well.
+    /// With a line for each timing, in a fixed order, so that it reads and compares well. It has the
+    /// lowest version that holds it, so that earlier releases open what they can.
     pub fn to_json(&self) -> String {
         fn line(value: &impl Serialize) -> String {
             serde_json::to_string(value).unwrap_or_default()
@@ -142,8 +148,11 @@ impl Profile {
                 list(classes.iter().map(entry), 2)
             )
         };
+        let mut keys = self.0.values().flat_map(BTreeMap::keys);
+        let is_newer = keys.any(|key| key.log2_third.is_some() || !key.tags.is_empty());
+        let version = if is_newer { VERSION } else { 1 };
         format!(
-            r#"{{"format":"{FORMAT}","version":{VERSION},"devices":{}}}"#,
+            r#"{{"format":"{FORMAT}","version":{version},"devices":{}}}"#,
             list(self.0.iter().map(section), 1)
         ) + "\n"
     }
@@ -190,7 +199,7 @@ impl Profile {
         &mut self,
         device: &Capabilities,
         operation: &str,
-        class: Class,
+        class: &Class,
         timings: &[Timing],
     ) {
         let mut rows: Vec<_> = timings.iter().map(Row::of).collect();
@@ -213,34 +222,42 @@ impl DeviceKey {
 }
 
 impl ClassKey {
-    fn of(operation: &str, Class { family, size }: Class) -> Self {
+    fn of(operation: &str, Class { traits, size }: &Class) -> Self {
         Self {
             operation: operation.to_owned(),
-            input: family.input.to_string(),
-            output: family.output.to_string(),
+            input: traits.input.to_string(),
+            output: traits.output.to_string(),
             regime: REGIMES
                 .iter()
-                .filter(|named| named.0 == family.regime)
+                .filter(|named| named.0 == traits.regime)
                 .map(|named| named.1)
                 .collect(),
-            accuracy: family.accuracy.to_string(),
-            fused: family.fused,
-            given_mean: family.given_mean,
+            accuracy: traits.accuracy.to_string(),
+            fused: traits.fused,
+            given_mean: traits.tags.iter().any(|tag| tag == MIRRORED_INPUT),
             log2_outputs: size[0],
             log2_elements: size[1],
+            log2_third: Some(size[2]).filter(|&size| size != 0),
+            tags: traits.tags.iter().filter(|&tag| tag != MIRRORED_INPUT).cloned().collect(),
         }
     }
 
     fn class(&self) -> Option<Class> {
-        let family = Family {
+        let mirrored = self.given_mean.then(|| MIRRORED_INPUT.to_owned());
+        let mut tags: Vec<_> = mirrored.into_iter().chain(self.tags.iter().cloned()).collect();
+        tags.sort_unstable();
+        let traits = Traits {
             input: self.input.parse().ok()?,
             output: self.output.parse().ok()?,
             regime: REGIMES.iter().find(|named| named.1 == self.regime)?.0,
             accuracy: self.accuracy.parse().ok()?,
             fused: self.fused,
-            given_mean: self.given_mean,
+            tags,
         };
-        Some(Class { family, size: [self.log2_outputs, self.log2_elements] })
+        Some(Class {
+            traits,
+            size: [self.log2_outputs, self.log2_elements, self.log2_third.unwrap_or(0)],
+        })
     }
 }
 

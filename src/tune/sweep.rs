@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::launch::{Input, Operand};
 use crate::layout::Axes;
 use crate::ops::elementwise::functions::{ADD, MUL};
-use crate::registry::{MAP, Options};
+use crate::registry::{Call, MAP, Options};
 
 /// Logarithms to base 2 of the elements. The last is for GPUs only. A short budget is best spent
 /// on the first two, as smaller calls are mostly overhead.
@@ -23,23 +23,19 @@ impl Calls {
     /// # Errors
     /// A built-in operation is missing from the registry.
     pub fn standard(gpu: &Context) -> Result<Self> {
-        let mut calls = Self::default();
+        let (mut calls, registry) = (Self::default(), gpu.registry());
         let mut add = |operation: &str, input: Input, axes: &[isize]| {
-            let options = Options {
-                axes: Axes::from(axes).resolve(input.shape().len())?,
-                ddof: 1,
-                ..Options::default()
-            };
-            gpu.encode(|encoder| {
-                encoder.describe(operation, input, &options).map(|call| calls.note(&call))
-            })
+            let axes = Axes::from(axes).resolve(input.shape().len())?;
+            let (options, inputs) = (Options { axes, ..Options::default() }, [input].into());
+            Call::new(registry.entry(operation)?, gpu.device(), inputs, &options, &[])
+                .map(|call| calls.note(&call))
         };
         let matrix = |rows: u32, columns: u32| Operand::pending(&[1 << rows, 1 << columns], F32);
         for &size in &SIZES[..if gpu.device().kind() == DeviceKind::Cpu { 3 } else { 4 }] {
             let sides = SIDES.into_iter().filter(|side| 2 * side <= size);
             let shapes: Vec<_> =
                 sides.flat_map(|side| [(side, size - side), (size - side, side)]).collect();
-            for operation in ["sum", "mean", "var"] {
+            for operation in ["vkarray::sum", "vkarray::mean", "vkarray::var"] {
                 add(operation, matrix(0, size)?.into(), &[1])?;
                 for (&(rows, columns), axis) in
                     shapes.iter().flat_map(|shape| [(shape, 0), (shape, 1)])
@@ -51,8 +47,8 @@ impl Calls {
             for other in [matrix(size / 2, size / 2)?, matrix(0, size / 2)?, two[0].clone()]
                 .map(|other| [other])
             {
-                add("add", x.clone().apply(&ADD, &other)?, &[])?;
-                add("mul", x.clone().apply(&MUL, &other)?, &[])?;
+                add("vkarray::add", x.clone().apply(&ADD, &other)?, &[])?;
+                add("vkarray::mul", x.clone().apply(&MUL, &other)?, &[])?;
                 add(MAP, x.clone().apply(&MUL, &two)?.apply(&ADD, &other)?, &[])?;
             }
         }

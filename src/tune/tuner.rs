@@ -9,7 +9,7 @@ use crate::conformance::{Limit, Progress};
 use crate::device::Captured;
 use crate::error::{Error, Result};
 use crate::launch::Variant;
-use crate::registry::Timing;
+use crate::registry::{Call, Timing};
 use std::ops::ControlFlow;
 use std::time::Duration;
 
@@ -114,7 +114,7 @@ impl<'a> Tuner<'a> {
             }
             match self.tune(sample) {
                 Ok(Some(timings)) => {
-                    profile.insert(self.gpu.device(), &sample.operation, sample.class, &timings);
+                    profile.insert(self.gpu.device(), &sample.operation, &sample.class, &timings);
                     skipped -= 1;
                 }
                 Ok(None) | Err(Error::OutOfMemory { .. } | Error::TooLarge { .. }) => {}
@@ -177,16 +177,17 @@ impl<'a> Tuner<'a> {
 
     /// The algorithms to time, with the one that the scores choose first.
     fn suitable(&self, sample: &Sample) -> Result<Vec<Entrant>> {
-        let Sample { operation, input, options, output, .. } = sample;
-        self.gpu.encode(|encoder| {
-            let explanation = encoder.explain(operation, input.clone(), options, Some(output))?;
+        let Sample { operation, inputs, options, outputs, .. } = sample;
+        let registry = self.gpu.registry();
+        let entry = registry.entry(operation)?;
+        self.gpu.encode_with(&registry, |encoder| {
+            let explanation = encoder.explain(entry, inputs.clone(), options, outputs)?;
             let mut scored: Vec<_> = explanation
                 .candidates()
                 .filter_map(|(name, score)| Some((score.ok()?, name)))
                 .collect();
             scored.sort_by_key(|&(score, _)| score);
-            let (call, registry) =
-                (encoder.describe(operation, input.clone(), options)?, self.gpu.registry());
+            let call = Call::new(entry, self.gpu.device(), inputs.clone(), options, &[])?;
             let mut entrants = Vec::new();
             for (_, name) in scored.into_iter().rev() {
                 let (variants, digest) = registry.tunable(&call, name)?;
@@ -224,8 +225,8 @@ impl<'a> Tuner<'a> {
             Ok(verdict) => verdict,
         };
         if let Err(problem) = &verdict {
-            let problem =
-                format!("on {} {:?}: {problem}", sample.input.dtype(), sample.input.shape());
+            let inputs = sample.inputs.iter().map(|x| format!("{} {:?}", x.dtype(), x.shape()));
+            let problem = format!("on {}: {problem}", inputs.collect::<Vec<_>>().join(", "));
             tracing::warn!(?candidate, problem, "a candidate is wrong");
             self.rejected.push(Rejection { candidate: candidate.clone(), problem });
         }

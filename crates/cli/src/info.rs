@@ -3,10 +3,13 @@
 use crate::failure::Failure;
 use serde_json::{Map, Value, json};
 use std::io::Write;
-use vkarray::{Capabilities, Context};
+use vkarray::{Capabilities, Context, extend::Parameter};
 
 #[derive(clap::Args)]
 pub(crate) struct Info {
+    /// Show this operation alone: its inputs, parameters, results and algorithms
+    #[arg(value_name = "OP")]
+    operation: Option<String>,
     /// Print JSON, with every operation's algorithms
     #[arg(long)]
     json: bool,
@@ -14,6 +17,9 @@ pub(crate) struct Info {
 
 impl Info {
     pub(crate) fn execute(&self, gpu: &Context, out: &mut impl Write) -> Result<(), Failure> {
+        if let Some(operation) = &self.operation {
+            return self.show_operation(gpu, operation, out);
+        }
         let (devices, registry, chosen) =
             (Context::devices()?, gpu.registry(), describe(gpu.device()));
         if self.json {
@@ -46,6 +52,40 @@ impl Info {
             .operations()
             .chunks(10)
             .try_for_each(|line| writeln!(out, "  {}", line.join(" ")))?)
+    }
+
+    fn show_operation(
+        &self,
+        gpu: &Context,
+        name: &str,
+        out: &mut impl Write,
+    ) -> Result<(), Failure> {
+        let registry = gpu.registry();
+        let (signature, algorithms) = (registry.signature(name)?, registry.algorithms(name)?);
+        if self.json {
+            let parameter = |parameter: &Parameter| {
+                json!({
+                    "name": parameter.name(),
+                    "required": parameter.is_required(),
+                    "default": parameter.default_value().map(ToString::to_string),
+                    "description": parameter.to_string(),
+                })
+            };
+            let description = json!({
+                "operation": name,
+                "inputs": signature.input_names(),
+                "required_inputs": signature.required_inputs(),
+                "parameters": signature.parameters().iter().map(parameter).collect::<Vec<_>>(),
+                "results": signature.result_names(),
+                "algorithms": algorithms,
+            });
+            return Ok(writeln!(out, "{description}")?);
+        }
+        writeln!(out, "{name}\n{signature}")?;
+        for (line, names) in algorithms.chunks(3).enumerate() {
+            writeln!(out, "{:10} {}", if line == 0 { "algorithms" } else { "" }, names.join(" "))?;
+        }
+        Ok(())
     }
 }
 

@@ -28,6 +28,22 @@ pub fn write(array: &Array, path: &Path) -> Result<(), FileError> {
     file::replace(path, |out| encode(array, out))
 }
 
+/// Refuses an array that [`write()`] would refuse for its dtype.
+///
+/// # Errors
+/// NumPy does not have it.
+pub fn check(array: &Array, path: &Path) -> Result<(), FileError> {
+    if array.dtype() == DType::BF16 {
+        Err(FileError::new(path, missing(DType::BF16)))
+    } else {
+        Ok(())
+    }
+}
+
+fn missing(dtype: DType) -> String {
+    format!("NumPy has no {dtype}; use --dtype f32, or print the result")
+}
+
 /// A file whose header has been read.
 pub struct Source {
     path: PathBuf,
@@ -231,7 +247,7 @@ fn encode(array: &Array, out: &mut dyn Write) -> Result<(), Cause> {
         DType::F16 => serialize::<f16>(array, out),
         DType::F32 => serialize::<f32>(array, out),
         DType::F64 => serialize::<f64>(array, out),
-        other => Err(format!("NumPy has no {other}; use --dtype f32, or print the result").into()),
+        other => Err(missing(other).into()),
     }
 }
 

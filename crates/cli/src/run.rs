@@ -5,8 +5,8 @@ use crate::failure::{Failure, note};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use vkarray::extend::{Function, Kind};
-use vkarray::{Array, Context, DType, Expr, Reduce, Scalar};
+use vkarray::extend::{FromValue, Function, Kind, Signature};
+use vkarray::{Array, Context, DType, Expr, Reduce, Request, Scalar, Value};
 use vkarray_cli::npy::{self, Source};
 use vkarray_cli::stream::{self, Stream};
 
@@ -19,9 +19,12 @@ pub(crate) struct Run {
     #[arg(value_name = "OP")]
     operation: String,
     /// A .npy file, or a number
-    #[arg(value_name = "OPERAND", required = true, allow_negative_numbers = true)]
+    #[arg(value_name = "OPERAND", allow_negative_numbers = true)]
     operands: Vec<PathBuf>,
-    /// An axis to reduce, counted from the end if negative; repeat it for more [default: all]
+    /// Set a parameter, such as p=3, reverse=true or q=0.25,0.5; `vkarray info OP` lists them
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = parameter)]
+    parameters: Vec<(String, Value)>,
+    /// An axis, counted from the end if negative; repeat it for more [default: the operation's]
     #[arg(long = "axis", value_name = "N", allow_negative_numbers = true)]
     axes: Vec<isize>,
     /// Keep the reduced axes, with extent 1
@@ -53,28 +56,44 @@ pub(crate) struct Run {
     /// Show on standard error which algorithm runs, and why
     #[arg(long)]
     explain: bool,
-    /// Write the result to this file instead of printing it
-    #[arg(short, long, value_name = "OUT.npy")]
-    output: Option<PathBuf>,
+    /// Write the next result to this file instead of printing; later results are not saved
+    #[arg(short, long = "output", value_name = "OUT.npy")]
+    outputs: Vec<PathBuf>,
 }
 
 impl Run {
     pub(crate) fn execute(&self, gpu: &Context, out: &mut impl Write) -> Result<(), Failure> {
-        let reduces = gpu.registry().operation(&self.operation)?.kind() == Kind::Reduction;
-        self.refuse_unused_options(reduces)?;
+        let registry = gpu.registry();
+        let signature = registry.signature(&self.operation)?;
+        let reduces = registry.operation(&self.operation)?.kind() == Kind::Reduction;
+        self.refuse_unused_options(signature)?;
         self.profile.load(gpu)?;
-        let result = self.compute(gpu, reduces)?;
-        match &self.output {
-            Some(path) => Ok(npy::write(&result, path)?),
-            None => {
-                // Printing cannot report a failure of the device.
-                gpu.sync()?;
-                Ok(writeln!(out, "{result}")?)
-            }
+        let results = self.compute(gpu, signature, reduces)?;
+        if !self.outputs.is_empty() {
+            // All are checked first, so that a refusal leaves every file as it was.
+            results.iter().zip(&self.outputs).try_for_each(|(x, path)| npy::check(x, path))?;
+            return Ok(results
+                .iter()
+                .zip(&self.outputs)
+                .try_for_each(|(x, path)| npy::write(x, path))?);
         }
+        // Printing cannot report a failure of the device.
+        gpu.sync()?;
+        if let [only] = &results[..] {
+            return Ok(writeln!(out, "{only}")?);
+        }
+        for (name, result) in signature.result_names().iter().zip(&results) {
+            writeln!(out, "{name}:\n{result}")?;
+        }
+        Ok(())
     }
 
-    fn compute(&self, gpu: &Context, reduces: bool) -> Result<Array, Failure> {
+    fn compute(
+        &self,
+        gpu: &Context,
+        signature: &Signature,
+        reduces: bool,
+    ) -> Result<Vec<Array>, Failure> {
         let functions =
             self.map.iter().map(|name| unary_function(gpu, name)).collect::<Result<Vec<_>, _>>()?;
         let map = |x: Expr| functions.iter().fold(x, |x, function| x.map(function));
@@ -85,7 +104,7 @@ impl Run {
                 Some(number) => (Expr::from(number), false),
                 None => match Source::open(gpu, text)? {
                     source if self.streams(gpu, &source) => {
-                        return self.stream(gpu, source, &map, mean.as_ref());
+                        return Ok(vec![self.stream(gpu, source, &map, mean.as_ref())?]);
                     }
                     source => (source.upload(gpu)?.into(), true),
                 },
@@ -95,11 +114,17 @@ impl Run {
             let dtype = self.dtype.filter(|_| is_file && !reduces);
             request = request.operand(dtype.into_iter().fold(operand, |x, dtype| x.cast(dtype)));
         }
-        if reduces {
-            let over =
-                if self.axes.is_empty() { Reduce::all() } else { Reduce::over(&self.axes[..]) };
+        request = self.with_parameters(request);
+        let is_general = gpu.registry().operation(&self.operation)?.kind() == Kind::General;
+        if reduces || is_general {
+            let default = || signature.default_axes().unwrap_or_default();
+            let axes = if self.axes.is_empty() { default() } else { self.axes.clone().into() };
+            let over = self.options(Reduce::over(axes));
             let over = if self.keepdims { over.keepdims() } else { over };
-            request = request.reduce(mean.iter().fold(self.options(over), Reduce::mean));
+            // The files of a general operation have been converted already.
+            let dtype = self.dtype.filter(|_| reduces || self.operands.is_empty());
+            let over = dtype.into_iter().fold(over, Reduce::dtype);
+            request = request.reduce(mean.iter().fold(over, Reduce::mean));
         }
         if let Some(name) = &self.algorithm {
             request = request.algorithm(name);
@@ -107,16 +132,25 @@ impl Run {
         if self.explain {
             note(format_args!("device: {}\n{}", gpu.device().name(), request.explain()?));
         }
-        Ok(request.run()?)
+        Ok(request.run_all()?)
+    }
+
+    fn with_parameters<'a>(&self, mut request: Request<'a>) -> Request<'a> {
+        for (name, value) in &self.parameters {
+            request = request.parameter(name, value.clone());
+        }
+        request
     }
 
     fn streams(&self, gpu: &Context, source: &Source) -> bool {
         let room =
             gpu.device().max_allocation().min(gpu.device().memory() / 4).min(MAX_UPLOAD_BYTES);
         let possible = self.operands.len() == 1 && self.algorithm.is_none() && source.can_seek();
-        possible
-            && stream::OPERATIONS.contains(&self.operation.as_str())
-            && source.bytes() > room.into()
+        possible && stream::OPERATIONS.contains(&self.plain_name()) && source.bytes() > room.into()
+    }
+
+    fn plain_name(&self) -> &str {
+        self.operation.trim_start_matches("vkarray::")
     }
 
     fn stream(
@@ -134,7 +168,15 @@ impl Run {
         let bar = style
             .into_iter()
             .fold(ProgressBar::new(source.bytes() as u64), ProgressBar::with_style);
-        let (operation, options) = (&self.operation, &|reduce| self.options(reduce));
+        // The library checks the parameters. Of those, a streamed operation has only `ddof`.
+        let stand_in = gpu.request(&self.operation).operand(gpu.splat(0, [], DType::F32)?);
+        self.with_parameters(stand_in).shape_and_dtype()?;
+        let ddof = self.parameters.last().and_then(|(_, value)| u32::from_value(value));
+        let options = &|reduce| {
+            let reduce = ddof.into_iter().fold(self.options(reduce), Reduce::ddof);
+            self.dtype.into_iter().fold(reduce, Reduce::dtype)
+        };
+        let operation = self.plain_name();
         let stream = Stream {
             operation,
             axes: &self.axes,
@@ -147,14 +189,23 @@ impl Run {
         stream.run(gpu, source, |bytes| bar.inc(bytes))
     }
 
-    fn refuse_unused_options(&self, reduces: bool) -> Result<(), Failure> {
-        let spreads = matches!(self.operation.as_str(), "var" | "std" | "mean_var");
+    fn refuse_unused_options(&self, signature: &Signature) -> Result<(), Failure> {
+        let results = signature.result_names();
+        if self.outputs.len() > results.len() {
+            return Err(Failure::Usage(format!(
+                "-o is given {} times, but the results of {} are only: {}",
+                self.outputs.len(),
+                self.operation,
+                results.join(", ")
+            )));
+        }
+        let takes_ddof = signature.parameters().iter().any(|parameter| parameter.name() == "ddof");
         let unused = [
-            ("--axis", !self.axes.is_empty() && !reduces),
-            ("--keepdims", self.keepdims && !reduces),
-            ("--skip-nan", self.skip_nan && !reduces),
-            ("--ddof", self.ddof.is_some() && !spreads),
-            ("--mean", self.mean.is_some() && !spreads),
+            ("--axis", !self.axes.is_empty() && signature.default_axes().is_none()),
+            ("--keepdims", self.keepdims && !signature.takes_keepdims()),
+            ("--skip-nan", self.skip_nan && !signature.takes_skip_nan()),
+            ("--ddof", self.ddof.is_some() && !takes_ddof),
+            ("--mean", self.mean.is_some() && !signature.input_names().contains(&"mean")),
         ];
         let found = unused.into_iter().find(|option| option.1);
         found.map_or(Ok(()), |(option, _)| {
@@ -164,9 +215,14 @@ impl Run {
 
     fn options(&self, mut reduce: Reduce) -> Reduce {
         reduce = self.ddof.into_iter().fold(reduce.accuracy(self.accuracy.into()), Reduce::ddof);
-        reduce = self.dtype.into_iter().fold(reduce, Reduce::dtype);
         if self.skip_nan { reduce.skip_nan() } else { reduce }
     }
+}
+
+fn parameter(text: &str) -> Result<(String, Value), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
+    let Ok(value) = value.parse();
+    Ok((name.trim().to_owned(), value))
 }
 
 fn number(text: &Path) -> Result<Option<Scalar>, Failure> {

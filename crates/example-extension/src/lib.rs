@@ -1,6 +1,10 @@
-//! Adds to vkarray two algorithms for `sum`, the statistic `skewness` and the function `smoothstep`.
+//! Adds to vkarray algorithms for `sum` and `sub`, the reductions `skewness` and `p_norm`, the general
+//! operation `running_max` and the function `smoothstep`.
 
+mod p_norm;
 mod rgba_sum;
+mod running_max;
+mod scalar_sub;
 mod skewness;
 mod smoothstep;
 mod subgroup_sum;
@@ -16,7 +20,10 @@ use vkarray::{Registry, Result, extend::add_function};
 pub fn extension(registry: &mut Registry) -> Result<()> {
     rgba_sum::register(registry)?;
     subgroup_sum::register(registry)?;
+    scalar_sub::register(registry)?;
     skewness::register(registry)?;
+    p_norm::register(registry)?;
+    running_max::register(registry)?;
     add_function(registry, &SMOOTHSTEP)
 }
 

@@ -18,14 +18,10 @@ pub(crate) fn register(registry: &mut Registry) -> Result<()> {
         .suitability(move |call| {
             let elements: usize = call.input().shape().iter().product();
             call.validate()
-                .require(
-                    needs.check(call.device()).is_ok(),
-                    "the device lacks its subgroup operations",
-                )
+                .can_run(needs)
                 .dtype(&[DType::F32])
                 .require(call.output().dtype() == DType::F32, "the result is not f32")
                 .require(elements <= MAX_ELEMENTS, "there are too many elements")
-                .float64_if(call.input().needs_float64())
                 .score(Score::NotGood)
         })
         .top_score(Score::NotGood)

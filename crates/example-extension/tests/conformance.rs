@@ -1,23 +1,16 @@
 //! The extension's algorithms go through the same kit as the built-in ones.
 
-use std::sync::{Arc, Mutex};
+mod support;
+
 use vkarray::DType::{F16, F32, U8};
 use vkarray::{Context, Error, Reduce, Restrictions, conformance::Check, conformance::RuleCheck};
 
 fn check(restrictions: Restrictions, checks: impl FnOnce(&Context) -> Vec<Check>) {
-    let messages = Arc::new(Mutex::new(String::new()));
-    let log = messages.clone();
-    let builder =
-        Context::builder().extension(vkarray_example_extension::extension).restrict(restrictions);
-    let gpu = builder
-        .validation_layer(move |message| log.lock().unwrap().push_str(message))
-        .build()
-        .unwrap();
-    for check in checks(&gpu) {
-        check.run(&gpu).unwrap_or_else(|failure| panic!("{failure}"));
-    }
-    drop(gpu);
-    assert_eq!(*messages.lock().unwrap(), "");
+    support::validated(restrictions, |gpu| {
+        for check in checks(gpu) {
+            check.run(gpu).unwrap_or_else(|failure| panic!("{failure}"));
+        }
+    });
 }
 
 #[test]

@@ -1,25 +1,12 @@
 //! The sum with subgroup operations. On lavapipe, `LP_NATIVE_VECTOR_WIDTH` of 128, 256 and 512 gives
 //! it subgroups of 4, 8 and 16.
 
-use std::sync::{Arc, Mutex};
+mod support;
+
+use support::validated;
 use vkarray::DType::F32;
 use vkarray::extend::Feature;
-use vkarray::{Context, Error, Reduce, Restrictions, conformance::Check};
-
-/// Runs `test`, and fails if the validation layer says anything.
-fn validated(restrictions: Restrictions, test: impl FnOnce(&Context)) {
-    let messages = Arc::new(Mutex::new(String::new()));
-    let log = messages.clone();
-    let gpu = Context::builder()
-        .extension(vkarray_example_extension::extension)
-        .restrict(restrictions)
-        .validation_layer(move |message| log.lock().unwrap().push_str(message))
-        .build()
-        .unwrap();
-    test(&gpu);
-    drop(gpu);
-    assert_eq!(*messages.lock().unwrap(), "");
-}
+use vkarray::{Error, Reduce, Restrictions, conformance::Check};
 
 #[test]
 fn subgroup_sum_conforms() {
@@ -66,6 +53,10 @@ fn subgroup_sum_is_unsuitable_where_its_operations_are_masked() {
             let x = gpu.array(&[1.0f32, 2.0], [2]).unwrap();
             let error = gpu.request("sum").operand(&x).algorithm("subgroup").run().unwrap_err();
             assert!(matches!(error, Error::UnsuitableAlgorithm { .. }), "{error}");
+            let explanation = gpu.request("sum").operand(&x).explain().unwrap();
+            let (_, answer) =
+                explanation.candidates().find(|(name, _)| *name == "subgroup").unwrap();
+            assert!(answer.unwrap_err().to_string().contains("subgroup"), "{explanation}");
             assert_eq!(x.sum(..).unwrap().item::<f32>().unwrap(), 3.0);
         });
     }

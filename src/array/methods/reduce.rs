@@ -18,7 +18,7 @@ macro_rules! statistics {
                 /// # Errors
                 /// A bad axis or option, or as for [`Expr::eval`].
                 pub fn $name(&self, reduce: impl Into<Reduce>) -> Result<Array> {
-                    self.reduce(stringify!($name), reduce)
+                    self.reduce(concat!("vkarray::", stringify!($name)), reduce)
                 }
 
                 #[doc = concat!("[`Self::", stringify!($name), "`] into `output`, which has exactly the result's shape and dtype.")]
@@ -26,7 +26,8 @@ macro_rules! statistics {
                 /// # Errors
                 /// Also if the output differs or cannot be written.
                 pub fn $into(&self, reduce: impl Into<Reduce>, output: &Array) -> Result<()> {
-                    output.context().request(stringify!($name)).operand(self).reduce(reduce).run_into(output)
+                    let request = output.context().request(concat!("vkarray::", stringify!($name)));
+                    request.operand(self).reduce(reduce).run_into(output)
                 }
             )*
 
@@ -52,7 +53,7 @@ macro_rules! statistics {
             /// # Errors
             /// As for [`Self::var`]. That array has one more axis than the results, so they can have 7.
             pub fn mean_var(&self, reduce: impl Into<Reduce>) -> Result<(Array, Array)> {
-                let both = self.reduce("mean_var", reduce)?;
+                let both = self.reduce("vkarray::mean_var", reduce)?;
                 Ok((both.index(-1, 0)?, both.index(-1, 1)?))
             }
         }

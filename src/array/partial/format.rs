@@ -35,7 +35,7 @@ impl Partial {
         let (settings, words) =
             parsed.ok_or_else(|| FORMAT.invalid("its contents do not fit together"))?;
         let ledgers = gpu.array_from_bytes(words, settings.ledger_shape(), DType::U32)?;
-        let registry = Arc::new(crate::ops::reduce::partial::registry(settings.dtype)?);
+        let registry = Arc::new(super::ledger_registry(settings.dtype)?);
         Ok(Self { settings, ledgers, registry })
     }
 }

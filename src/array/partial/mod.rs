@@ -70,7 +70,7 @@ impl Partial {
             ddof,
             accuracy,
         };
-        let registry = Arc::new(partial::registry(dtype)?);
+        let registry = Arc::new(ledger_registry(dtype)?);
         Ok(Self { ledgers: settings.open(context, &registry, chunk)?, settings, registry })
     }
 
@@ -218,6 +218,12 @@ impl Settings {
     fn ledger_shape(&self) -> [usize; 2] {
         [self.shape.iter().product(), crate::ops::reduce::stored_words(self.dtype)]
     }
+}
+
+fn ledger_registry(dtype: DType) -> Result<Registry> {
+    let mut registry = Registry::empty();
+    partial::register(&mut registry, dtype)?;
+    Ok(registry)
 }
 
 fn run(

@@ -2,62 +2,95 @@
 //! multiplied by zero, so that an infinite seed does not become NaN.
 
 use crate::array::Expr;
-use crate::autodiff::Site;
+use crate::autodiff::{Rule, Site, add_rule};
+use crate::error::Result;
+use crate::registry::Registry;
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LN_2, LN_10};
 
 /// The standard normal density at 0.
 const PEAK: f64 = FRAC_2_SQRT_PI * FRAC_1_SQRT_2 / 2.0;
 
-pub(crate) fn is_piecewise_constant(name: &str, position: usize) -> bool {
-    matches!(
-        (name, position),
-        ("sign" | "floor" | "ceil" | "round" | "trunc" | "floor_div", _) | ("select", 0)
-    )
+/// The seed times the derivative, from the seed, the argument and the result.
+type Unary = fn(&Expr, &Expr, &Expr) -> Expr;
+/// The same from the seed, both arguments and the result.
+type Binary = fn(&Expr, &Expr, &Expr, &Expr) -> Expr;
+
+const UNARY: &[(&str, Unary)] = &[
+    ("neg", |seed, _, _| -seed),
+    ("abs", |seed, x, _| seed * x.sign()),
+    ("relu", |seed, x, _| x.less_equal(0).select(0, seed)),
+    ("square", |seed, x, _| seed * x * 2),
+    ("recip", |seed, _, result| -seed * result * result),
+    ("sqrt", |seed, _, result| seed / (result * 2)),
+    ("rsqrt", |seed, x, result| seed * result / x * -0.5),
+    ("cbrt", |seed, _, result| seed / (result.square() * 3)),
+    ("exp", |seed, _, result| seed * result),
+    ("expm1", |seed, x, _| seed * x.exp()),
+    ("log", |seed, x, _| seed / x),
+    ("log1p", |seed, x, _| seed / (x + 1)),
+    ("log2", |seed, x, _| seed / (x * LN_2)),
+    ("log10", |seed, x, _| seed / (x * LN_10)),
+    ("sin", |seed, x, _| seed * x.cos()),
+    ("cos", |seed, x, _| -seed * x.sin()),
+    // 1 - tanh² would cancel in the tails.
+    ("tanh", |seed, x, _| seed * bell(&(x * 2)) * 4),
+    ("sigmoid", |seed, x, _| seed * bell(x)),
+    ("softplus", |seed, x, _| seed * x.sigmoid()),
+    ("silu", |seed, x, _| seed * (x.sigmoid() + x.clamp(-1e3, 1e3) * bell(x))),
+    ("gelu", |seed, x, _| seed * gelu_slope(&x.clamp(-40, 40))),
+];
+
+/// By the first argument, and by the second.
+const BINARY: &[(&str, [Binary; 2])] = &[
+    ("add", [|seed, _, _, _| seed.clone(), |seed, _, _, _| seed.clone()]),
+    ("sub", [|seed, _, _, _| seed.clone(), |seed, _, _, _| -seed]),
+    ("mul", [|seed, _, y, _| seed * y, |seed, x, _, _| seed * x]),
+    ("div", [|seed, _, y, _| seed / y, |seed, _, y, result| -seed * result / y]),
+    ("rem", [|seed, _, _, _| seed.clone(), |seed, x, y, _| -seed * x.floor_div(y)]),
+    (
+        "pow",
+        [
+            |seed, x, y, _| seed * y * x.pow(y.equal(0).and(x.equal(0)).select(0, y - 1)),
+            |seed, x, _, result| seed * result * x.equal(0).select(1, x).log(),
+        ],
+    ),
+    ("minimum", [|seed, x, y, _| of_greater(y, x, seed), |seed, x, y, _| of_greater(x, y, seed)]),
+    ("maximum", [|seed, x, y, _| of_greater(x, y, seed), |seed, x, y, _| of_greater(y, x, seed)]),
+];
+
+pub(super) fn register(registry: &mut Registry) -> Result<()> {
+    for &(name, product) in UNARY {
+        let product =
+            move |site: &Site, seed: &Expr| Ok(product(seed, &site.arguments()[0], site.result()));
+        add_rule(registry, name, Rule::pointwise(product))?;
+    }
+    for &(name, products) in BINARY {
+        let product = move |site: &Site, seed: &Expr| {
+            let (x, y) = (&site.arguments()[0], &site.arguments()[1]);
+            Ok(products[site.position()](seed, x, y, site.result()))
+        };
+        add_rule(registry, name, Rule::pointwise(product))?;
+    }
+    for name in ["sign", "floor", "ceil", "round", "trunc", "floor_div"] {
+        add_rule(registry, name, Rule::new().constant_in(0).constant_in(1))?;
+    }
+    add_rule(registry, "clamp", Rule::pointwise(of_clamp))?;
+    add_rule(registry, "select", Rule::pointwise(of_select).constant_in(0))
 }
 
-/// `seed` times the derivative, if the function has a rule.
-pub(crate) fn product(name: &str, site: &Site, seed: &Expr) -> Option<Expr> {
-    let (arguments, result, at) = (site.arguments(), site.result(), site.position());
-    let (x, y) = (&arguments[0], arguments.get(1).unwrap_or(&arguments[0]));
-    let (own, other) = if at == 0 { (x, y) } else { (y, x) };
-    Some(match (name, at) {
-        ("add", _) | ("sub" | "rem", 0) => seed.clone(),
-        ("sub" | "neg", _) => -seed,
-        ("mul", _) => seed * other,
-        ("div", 0) => seed / y,
-        ("div", _) => -seed * result / y,
-        ("rem", _) => -seed * x.floor_div(y),
-        ("pow", 0) => seed * y * x.pow(y.equal(0).and(x.equal(0)).select(0, y - 1)),
-        ("pow", _) => seed * result * x.equal(0).select(1, x).log(),
-        ("minimum", _) => of_greater(other, own, seed),
-        ("maximum", _) => of_greater(own, other, seed),
-        ("clamp", 2) => of_greater(&x.maximum(y), &arguments[2], seed),
-        ("clamp", _) => of_greater(own, other, &of_greater(&arguments[2], &x.maximum(y), seed)),
-        ("select", 1) => x.select(seed, 0),
-        ("select", _) => x.select(0, seed),
-        ("abs", _) => seed * x.sign(),
-        ("relu", _) => x.less_equal(0).select(0, seed),
-        ("square", _) => seed * x * 2,
-        ("recip", _) => -seed * result * result,
-        ("sqrt", _) => seed / (result * 2),
-        ("rsqrt", _) => seed * result / x * -0.5,
-        ("cbrt", _) => seed / (result.square() * 3),
-        ("exp", _) => seed * result,
-        ("expm1", _) => seed * x.exp(),
-        ("log", _) => seed / x,
-        ("log1p", _) => seed / (x + 1),
-        ("log2", _) => seed / (x * LN_2),
-        ("log10", _) => seed / (x * LN_10),
-        ("sin", _) => seed * x.cos(),
-        ("cos", _) => -seed * x.sin(),
-        // 1 - tanh² would cancel in the tails.
-        ("tanh", _) => seed * bell(&(x * 2)) * 4,
-        ("sigmoid", _) => seed * bell(x),
-        ("softplus", _) => seed * x.sigmoid(),
-        ("silu", _) => seed * (x.sigmoid() + x.clamp(-1e3, 1e3) * bell(x)),
-        ("gelu", _) => seed * gelu_slope(&x.clamp(-40, 40)),
-        _ => return None,
+fn of_clamp(site: &Site, seed: &Expr) -> Result<Expr> {
+    let [x, low, high] = [0, 1, 2].map(|position| &site.arguments()[position]);
+    let raised = x.maximum(low);
+    Ok(match site.position() {
+        0 => of_greater(x, low, &of_greater(high, &raised, seed)),
+        1 => of_greater(low, x, &of_greater(high, &raised, seed)),
+        _ => of_greater(&raised, high, seed),
     })
+}
+
+fn of_select(site: &Site, seed: &Expr) -> Result<Expr> {
+    let condition = &site.arguments()[0];
+    Ok(if site.position() == 1 { condition.select(seed, 0) } else { condition.select(0, seed) })
 }
 
 /// `seed` where `own` is the greater, and half of it at a tie.

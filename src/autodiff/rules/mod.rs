@@ -1,4 +1,13 @@
 //! The rules of the built-in operations: a file for each family.
 
-pub(super) mod elementwise;
-pub(super) mod reduce;
+mod elementwise;
+mod reduce;
+
+use crate::error::Result;
+use crate::registry::Registry;
+
+/// It comes before any extension, so the plain names are still the built-in ones.
+pub(crate) fn add_built_in_rules(registry: &mut Registry) -> Result<()> {
+    elementwise::register(registry)?;
+    reduce::register(registry)
+}

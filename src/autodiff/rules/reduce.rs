@@ -1,35 +1,54 @@
 //! The rules of the built-in reductions.
 
-use crate::array::Expr;
-use crate::autodiff::Site;
+use crate::array::{Array, Expr, Reduce};
+use crate::autodiff::{Rule, Site, add_rule};
 use crate::error::Result;
+use crate::registry::Registry;
 
-/// `seed` times the derivative of a result by each element, if the reduction has a rule.
-pub(crate) fn product(name: &str, site: &Site, seed: &Expr) -> Result<Option<Expr>> {
+/// The seed times the derivative of a result by each element.
+type Product = fn(&Site, &Expr) -> Result<Expr>;
+
+const RULES: &[(&str, Product)] = &[
+    ("sum", |_, seed| Ok(seed.clone())),
+    ("prod", |site, seed| Ok(seed * product_of_others(site)?)),
+    ("mean", of_mean),
+    ("var", of_variance),
+    ("std", of_deviation),
+    ("mean_var", |site, seed| [of_mean, of_variance][site.plane()](site, seed)),
+    ("min", |site, seed| of_extreme(site, seed, |x, over| x.min(over))),
+    ("max", |site, seed| of_extreme(site, seed, |x, over| x.max(over))),
+];
+
+pub(super) fn register(registry: &mut Registry) -> Result<()> {
+    RULES.iter().try_for_each(|&(name, product)| add_rule(registry, name, Rule::pointwise(product)))
+}
+
+fn of_mean(site: &Site, seed: &Expr) -> Result<Expr> {
+    Ok(seed / site.count()?)
+}
+
+fn of_variance(site: &Site, seed: &Expr) -> Result<Expr> {
+    Ok(seed * half_slope_of_variance(site)? * 2)
+}
+
+/// Constant data is a kink, as zero is for `abs`.
+fn of_deviation(site: &Site, seed: &Expr) -> Result<Expr> {
     let result = site.result();
-    Ok(Some(match (name, site.plane()) {
-        ("sum", _) => seed.clone(),
-        ("mean", _) | ("mean_var", 0) => seed / site.count()?,
-        ("var" | "mean_var", _) => seed * half_slope_of_variance(site)? * 2,
-        // Constant data is a kink, as zero is for `abs`.
-        ("std", _) => {
-            seed * half_slope_of_variance(site)? / result.equal(0).select(f64::INFINITY, result)
-        }
-        ("min" | "max", _) => {
-            let x = &site.arguments()[0];
-            // A result that was rounded to a half float may equal no element.
-            let result = &if site.is_rounded() {
-                x.reduce(name, site.reduce())?.into()
-            } else {
-                result.clone()
-            };
-            let extreme = x.equal(result).or(x.is_nan().and(result.is_nan()));
-            let ties = extreme.count_nonzero(site.plain_reduce())?.cast(result.dtype()?);
-            extreme.select(seed / ties, 0)
-        }
-        ("prod", _) => seed * product_of_others(site)?,
-        _ => return Ok(None),
-    }))
+    Ok(seed * half_slope_of_variance(site)? / result.equal(0).select(f64::INFINITY, result))
+}
+
+fn of_extreme(
+    site: &Site,
+    seed: &Expr,
+    reduce: fn(&Expr, Reduce) -> Result<Array>,
+) -> Result<Expr> {
+    let x = &site.arguments()[0];
+    // A result that was rounded to a half float may equal no element.
+    let result =
+        &if site.is_rounded() { reduce(x, site.reduce())?.into() } else { site.result().clone() };
+    let extreme = x.equal(result).or(x.is_nan().and(result.is_nan()));
+    let ties = extreme.count_nonzero(site.plain_reduce())?.cast(result.dtype()?);
+    Ok(extreme.select(seed / ties, 0))
 }
 
 fn half_slope_of_variance(site: &Site) -> Result<Expr> {
@@ -53,6 +72,6 @@ fn product_of_others(site: &Site) -> Result<Expr> {
     let other_zero = zero.select(&x, 0).sum(over.clone())? - &x;
     let rest = nonzero.prod(over.clone())?;
     let at_zero = &rest * zeros.equal(1).select(1, zeros.equal(2).select(other_zero, 0));
-    let whole = if site.is_rounded() { x.prod(over)?.into() } else { site.result().clone() };
-    Ok(zero.select(at_zero, whole / nonzero))
+    let product = if site.is_rounded() { x.prod(over)?.into() } else { site.result().clone() };
+    Ok(zero.select(at_zero, product / nonzero))
 }

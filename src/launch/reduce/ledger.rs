@@ -126,9 +126,13 @@ impl ReductionPlan<'_> {
         let target = Target::Ledgers { scratch, ledgers };
         let mut builder = self.builder(launcher, "vka_settle", walk, roles, counts, target)?;
         builder.spec.shader = ledgers.ledger.settle;
-        if let Some(centre) = self.reduction.centre {
-            let centre = Input::from(centre.clone());
-            builder.read_from(tile.space.offsets.len() - 1, &centre, centre.dtype().exact())?;
+        if let Some(per_output) = self.reduction.per_output {
+            let per_output = Input::from(per_output.clone());
+            builder.read_from(
+                tile.space.offsets.len() - 1,
+                &per_output,
+                per_output.dtype().holder(),
+            )?;
         }
         self.deliver(&mut builder, roles, Target::Output)?;
         let work = outputs as u64 * u64::from(ledgers.ledger.words) * SETTLING_WORK;

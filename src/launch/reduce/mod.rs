@@ -41,7 +41,7 @@ pub(crate) struct Reduction<'a> {
     pub(crate) accumulator: &'a Accumulator,
     pub(crate) output: &'a Operand,
     /// A value for each output, with the reduced axes kept, that settling a ledger reads.
-    pub(crate) centre: Option<&'a Operand>,
+    pub(crate) per_output: Option<&'a Operand>,
 }
 
 /// What an output keeps in scratch.
@@ -118,8 +118,10 @@ impl<'a> ReductionPlan<'a> {
             plan.positions = Some(Operand::indices(Layout::dense(&shape)?));
         }
 
-        if let Some(centre) = reduction.centre.filter(|centre| centre.shape() != layout.shape()) {
-            let (expected, actual) = (layout.shape().to_vec(), centre.shape().to_vec());
+        if let Some(per_output) =
+            reduction.per_output.filter(|per_output| per_output.shape() != layout.shape())
+        {
+            let (expected, actual) = (layout.shape().to_vec(), per_output.shape().to_vec());
             return Err(Error::ShapeMismatch { what: "the given mean", expected, actual });
         }
         let more: SmallVec<[_; 2]> =
@@ -169,7 +171,7 @@ impl<'a> ReductionPlan<'a> {
 
     /// The operands that follow the input's and the output in a space.
     fn extras(&self) -> impl Iterator<Item = &Operand> {
-        self.positions.iter().chain(self.reduction.centre)
+        self.positions.iter().chain(self.reduction.per_output)
     }
 
     /// Where the output is large and is transposed to the input, takes the columns in its order.

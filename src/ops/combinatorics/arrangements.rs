@@ -1,10 +1,8 @@
 //! Counting arrangements, checking a range of their ranks, and listing one on the host.
 
-use super::Family;
-use crate::dtype::Scalar;
-use crate::error::{Error, Result};
-use crate::launch::Operand;
-use crate::registry::Operation;
+use super::Listing;
+use crate::extend::{Operand, Operation};
+use crate::{Error, Result, Scalar};
 use std::ops::Range;
 
 /// Keeps a row within the drivers' limit on loop passes.
@@ -12,23 +10,23 @@ const MAX_ELEMENTS: u64 = 4096;
 
 /// Ways to take `length` of `n` elements, with a range of ranks that all exist.
 pub(super) struct Arrangements {
-    family: Family,
+    listing: Listing,
     pub(super) n: u32,
     pub(super) length: u32,
     pub(super) ranks: Range<u64>,
 }
 
 impl Arrangements {
-    pub(super) fn new(family: Family, operands: &[Operand]) -> Result<Self> {
-        let invalid = |cause: String| Error::invalid(family.name(), cause);
+    pub(super) fn new(listing: Listing, operands: &[Operand]) -> Result<Self> {
+        let invalid = |cause: String| Error::invalid(listing.name(), cause);
         let natural = |operand: &Operand| match operand.as_number()? {
             Scalar::Integer(value) => u64::try_from(value).ok(),
             _ => None,
         };
         let numbers: Option<Vec<_>> = operands.iter().map(natural).collect();
-        let (n, length, ranks) = match (family, numbers.as_deref()) {
-            (Family::Combinations, Some(&[n, k, start, end])) => (n, k, start..end),
-            (Family::Permutations, Some(&[n, start, end])) => (n, n, start..end),
+        let (n, length, ranks) = match (listing, numbers.as_deref()) {
+            (Listing::Combinations, Some(&[n, k, start, end])) => (n, k, start..end),
+            (Listing::Permutations, Some(&[n, start, end])) => (n, n, start..end),
             _ => {
                 return Err(invalid(
                     "its operands must be whole numbers, none negative".to_owned(),
@@ -40,12 +38,12 @@ impl Arrangements {
                 "it needs k <= n <= {MAX_ELEMENTS}, and ranks that do not fall"
             )));
         }
-        let total = count(family, n, length)
-            .ok_or_else(|| Error::CountOverflow { operation: family.name().to_owned(), n })?;
+        let total = count(listing, n, length)
+            .ok_or_else(|| Error::CountOverflow { operation: listing.name().to_owned(), n })?;
         if ranks.end > total {
             return Err(Error::ArrangementOutOfRange { rank: ranks.end - 1, count: total });
         }
-        Ok(Self { family, n: n as u32, length: length as u32, ranks })
+        Ok(Self { listing, n: n as u32, length: length as u32, ranks })
     }
 
     /// The arrangement of this rank: each place skips the candidates whose arrangements all come
@@ -55,10 +53,10 @@ impl Arrangements {
         let mut place = |still_wanted: u32| {
             let mut position = 0;
             loop {
-                let skipped = if self.family == Family::Combinations { position } else { 0 };
+                let skipped = if self.listing == Listing::Combinations { position } else { 0 };
                 let others = (candidates.len() - 1 - skipped) as u64;
                 match rank.checked_sub(
-                    count(self.family, others, still_wanted.into()).unwrap_or(u64::MAX),
+                    count(self.listing, others, still_wanted.into()).unwrap_or(u64::MAX),
                 ) {
                     Some(rest) => (rank, position) = (rest, position + 1),
                     None => {
@@ -74,8 +72,8 @@ impl Arrangements {
 }
 
 /// None if it does not fit in 64 bits.
-fn count(family: Family, n: u64, length: u64) -> Option<u64> {
-    if family == Family::Permutations {
+pub(super) fn count(listing: Listing, n: u64, length: u64) -> Option<u64> {
+    if listing == Listing::Permutations {
         return (1..=n).try_fold(1, u64::checked_mul);
     }
     let fewer = length.min(n - length);

@@ -2,14 +2,13 @@
 
 mod arrangements;
 
-use crate::dispatch::Encoder;
-use crate::dtype::DType;
-use crate::error::Result;
-use crate::launch::{Input, Kernel, Usage};
-use crate::link::{Shader, built_in};
-use crate::program::Estimate;
-use crate::registry::{AlgorithmBuilder, Call, Kind, Operation, Options, Registry, Score};
-use arrangements::Arrangements;
+use crate::extend::{
+    AlgorithmBuilder, Call, Encoder, Estimate, Input, Kernel, Kind, Operation, Options, Score,
+    Shader, Signature, TestCall, Usage,
+};
+use crate::link::built_in;
+use crate::{DType, Registry, Result};
+use arrangements::{Arrangements, count};
 use std::sync::LazyLock;
 
 static FILL: Shader = built_in!("combinatorics/fill");
@@ -18,7 +17,7 @@ static FILL: Shader = built_in!("combinatorics/fill");
 const COST_PER_ELEMENT: u32 = 40;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Family {
+enum Listing {
     /// Its operands are the numbers n, k, the first rank and the end rank.
     Combinations,
     /// The same, without k.
@@ -26,7 +25,7 @@ enum Family {
 }
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
-    for family in [Family::Combinations, Family::Permutations] {
+    for listing in [Listing::Combinations, Listing::Permutations] {
         let by_rank = AlgorithmBuilder::new("by-rank")
             .suitability(|call| {
                 let row = 4 * call.output().shape()[1] as u64;
@@ -38,16 +37,16 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
                     )
                     .score(Score::Good)
             })
-            .record(move |call, encoder| fill(family, call, encoder));
-        registry.add_operation(family)?;
-        registry.add_algorithm(family.name(), by_rank)?;
+            .record(move |call, encoder| fill(listing, call, encoder));
+        registry.add_operation(listing)?;
+        registry.add_algorithm(listing.name(), by_rank)?;
     }
     Ok(())
 }
 
 /// Half a binding at a time, which leaves room for its alignment.
-fn fill(family: Family, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
-    let Arrangements { n, length, ranks, .. } = Arrangements::new(family, call.operands())?;
+fn fill(listing: Listing, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
+    let Arrangements { n, length, ranks, .. } = Arrangements::new(listing, call.operands())?;
     static KERNEL: LazyLock<Result<Kernel>> =
         LazyLock::new(|| Kernel::for_each_index(&FILL, &[Usage::Write]));
     let kernel = KERNEL.clone()?.costing(COST_PER_ELEMENT * n);
@@ -56,19 +55,38 @@ fn fill(family: Family, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()
         let end = ranks.end.min(first.saturating_add(rows));
         let output =
             call.output().slice(0, (first - ranks.start) as isize..(end - ranks.start) as isize)?;
-        let params = [n, length, (family == Family::Permutations).into(), first as u32];
+        let params = [n, length, (listing == Listing::Permutations).into(), first as u32];
         encoder.for_each_index(&kernel, first..end, &[&output], &params)?;
     }
     Ok(())
 }
 
-impl Operation for Family {
+impl Operation for Listing {
     fn name(&self) -> &str {
         if *self == Self::Combinations { "combinations" } else { "permutations" }
     }
 
     fn kind(&self) -> Kind {
         Kind::Whole { arity: if *self == Self::Combinations { 4 } else { 3 } }
+    }
+
+    fn signature(&self) -> Signature {
+        match self {
+            Self::Combinations => Signature::new(["n", "k", "start", "end"]),
+            Self::Permutations => Signature::new(["n", "start", "end"]),
+        }
+    }
+
+    fn test_call(&self, call: &mut TestCall) {
+        let n = call.pick(0..if *self == Self::Combinations { 61 } else { 21 });
+        let length = if *self == Self::Combinations { call.pick(0..n + 1) } else { n };
+        let total = count(*self, n as u64, length as u64).unwrap_or(0);
+        let start = call.pick(0..usize::try_from(total).unwrap_or(usize::MAX)) as u64;
+        let end = total.min(start + call.pick(0..300) as u64);
+        let k = (*self == Self::Combinations).then_some(length as u64);
+        for (input, number) in [n as u64].into_iter().chain(k).chain([start, end]).enumerate() {
+            call.set_number(input, number);
+        }
     }
 
     fn result(&self, input: &Input, _: &Options) -> Result<(Vec<usize>, DType)> {

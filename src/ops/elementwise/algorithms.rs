@@ -3,16 +3,15 @@
 //! are read once into registers.
 
 use super::tuning;
-use crate::dispatch::Encoder;
-use crate::error::Result;
-use crate::launch::{Accuracy, Operand, Variant, Walk, map_digest};
-use crate::ops::kernel_shape::KernelShape;
-use crate::registry::{
-    Algorithm, Autodiff, Call, Guarantees, Preparation, Registry, Score, Suitability,
+use crate::extend::{
+    Algorithm, Autodiff, Call, Encoder, Guarantees, Operand, Preparation, Score, Suitability,
+    Variant, Walk, map_digest,
 };
+use crate::ops::kernel_shape::KernelShape;
+use crate::{Accuracy, Registry, Result};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Strategy {
+enum Accepts {
     /// Any layouts.
     Broadcast,
     /// Dense operands of the output's shape.
@@ -25,23 +24,23 @@ enum Strategy {
 
 struct Map {
     name: String,
-    strategy: Strategy,
+    accepts: Accepts,
     shape: KernelShape,
 }
 
 pub(super) fn register(registry: &mut Registry, operation: &str) -> Result<()> {
-    let strategies = [
-        ("broadcast", Strategy::Broadcast),
-        ("contiguous", Strategy::Contiguous),
-        ("scalar-broadcast", Strategy::ScalarBroadcast),
+    let kinds = [
+        ("broadcast", Accepts::Broadcast),
+        ("contiguous", Accepts::Contiguous),
+        ("scalar-broadcast", Accepts::ScalarBroadcast),
     ];
-    for (name, strategy) in strategies {
+    for (name, accepts) in kinds {
         for shape in KernelShape::BOTH {
-            registry.add_algorithm(operation, Map { name: shape.name(name), strategy, shape })?;
+            registry.add_algorithm(operation, Map { name: shape.name(name), accepts, shape })?;
         }
     }
     let (name, shape) = ("virtual".to_owned(), KernelShape::Narrow);
-    registry.add_algorithm(operation, Map { name, strategy: Strategy::Virtual, shape })
+    registry.add_algorithm(operation, Map { name, accepts: Accepts::Virtual, shape })
 }
 
 impl Algorithm for Map {
@@ -54,17 +53,17 @@ impl Algorithm for Map {
             .validate()
             .float64_if(!call.device().has_float64() && call.input().needs_float64());
         let graded = |score| self.shape.grade(call, score);
-        match self.strategy {
-            Strategy::Broadcast => checks.score(graded(Score::Okay)),
-            Strategy::Contiguous => checks.contiguous().score(graded(Score::VeryGood)),
-            Strategy::ScalarBroadcast => checks
+        match self.accepts {
+            Accepts::Broadcast => checks.score(graded(Score::Okay)),
+            Accepts::Contiguous => checks.contiguous().score(graded(Score::VeryGood)),
+            Accepts::ScalarBroadcast => checks
                 .require(
                     call.operands().iter().any(Operand::is_scalar),
                     "no operand is a scalar or virtual",
                 )
                 .contiguous_except(Operand::is_scalar)
                 .score(graded(Score::VeryGood)),
-            Strategy::Virtual => checks
+            Accepts::Virtual => checks
                 .each_operand(Operand::is_virtual, "is not virtual")
                 .require(!call.has_output(), "the caller's output is dense")
                 .score(Score::Excellent),
@@ -72,7 +71,7 @@ impl Algorithm for Map {
     }
 
     fn top_score(&self) -> Score {
-        if self.strategy == Strategy::Virtual { Score::Excellent } else { Score::VeryGood }
+        if self.accepts == Accepts::Virtual { Score::Excellent } else { Score::VeryGood }
     }
 
     /// The levels are about accumulating, and there is none here.
@@ -89,15 +88,15 @@ impl Algorithm for Map {
     }
 
     fn prepare(&self, preparation: &mut Preparation<'_, '_>) -> Result<()> {
-        match self.strategy {
-            Strategy::Virtual => preparation.virtual_output(),
+        match self.accepts {
+            Accepts::Virtual => preparation.virtual_output(),
             _ => preparation.dense_output(),
         }
     }
 
     fn record(&self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
-        let walk = match self.strategy {
-            Strategy::Virtual => Walk::new(1),
+        let walk = match self.accepts {
+            Accepts::Virtual => Walk::new(1),
             _ => tuning::walk(self.shape, call.output().layout().len()),
         };
         encoder.map(call, walk)

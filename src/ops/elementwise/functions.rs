@@ -1,9 +1,9 @@
 //! The built-in element functions. Each is also the operation of its name.
 
 use super::reference::{self as host, binary, compare, divmod, extreme, real, unary};
-use crate::link::{Shader, built_in};
-use crate::program::Function;
-use crate::program::Typing::{Arithmetic, Float, Logic, Order, Predicate, Select};
+use crate::extend::Typing::{Arithmetic, Float, Logic, Order, Predicate, Select};
+use crate::extend::{Function, Shader};
+use crate::link::built_in;
 use std::cmp::Ordering;
 use std::convert::identity;
 

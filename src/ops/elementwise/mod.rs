@@ -5,11 +5,9 @@ pub mod functions;
 pub(super) mod reference;
 mod tuning;
 
-use crate::dtype::DType;
-use crate::error::Result;
-use crate::launch::Input;
-use crate::program::{Estimate, Function};
-use crate::registry::{Call, Kind, MAP, Operation, Options, Registry};
+use super::NAMESPACE;
+use crate::extend::{Call, Estimate, Function, Input, Kind, Operation, Options};
+use crate::{DType, Registry, Result};
 
 /// `map`, if it has no function.
 #[derive(Clone, Copy)]
@@ -36,12 +34,12 @@ pub fn add_function(registry: &mut Registry, function: &'static Function) -> Res
 
 fn add(registry: &mut Registry, operation: Elementwise) -> Result<()> {
     registry.add_operation(operation)?;
-    algorithms::register(registry, operation.name())
+    registry.in_namespace(NAMESPACE, |registry| algorithms::register(registry, operation.name()))
 }
 
 impl Operation for Elementwise {
     fn name(&self) -> &str {
-        self.0.map_or(MAP, Function::name)
+        self.0.map_or("map", Function::name)
     }
 
     fn kind(&self) -> Kind {

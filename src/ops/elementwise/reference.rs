@@ -1,7 +1,7 @@
 //! The functions on the host, where Rust's own operators do not already say it. Floats are computed
 //! in f64 and integers in i128; the caller rounds or wraps.
 
-use crate::dtype::{DType, Scalar};
+use crate::{DType, Scalar};
 use std::cmp::Ordering;
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 

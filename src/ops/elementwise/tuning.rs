@@ -1,6 +1,6 @@
 //! The tuned values of the elementwise kernels.
 
-use crate::launch::Walk;
+use crate::extend::Walk;
 use crate::ops::kernel_shape::KernelShape;
 
 const WIDE_GROUP: u32 = 256;

@@ -1,16 +1,14 @@
-//! The algorithms that every accumulator gets: each regime's strategy in both kernel shapes, and
+//! The algorithms that every accumulator gets: each strategy's strategy in both kernel shapes, and
 //! one for virtual input.
 
-use super::plan::Regime;
+use super::plan::Strategy;
 use super::tuning;
-use crate::dispatch::Encoder;
-use crate::error::{Error, Result};
-use crate::launch::{Accumulator, Accuracy, Direction, Operand, Variant, Walk};
-use crate::ops::kernel_shape::KernelShape;
-use crate::registry::{
-    Algorithm, Autodiff, Call, Guarantees, Options, Preparation, Reason, Registry, Score,
-    Suitability,
+use crate::extend::{
+    Accumulator, Algorithm, Autodiff, Call, Direction, Encoder, Guarantees, Operand, Preparation,
+    Reason, Score, Suitability, Variant, Walk,
 };
+use crate::ops::{NAMESPACE, kernel_shape::KernelShape};
+use crate::{Error, Registry, Result};
 use std::sync::Arc;
 
 /// Rows much longer than [`tuning::SHORT_ROW`] are still right, but hopelessly uncoalesced.
@@ -23,7 +21,7 @@ type Select = dyn Fn(&Call<'_>) -> Result<Accumulator, Reason> + Send + Sync;
 struct Skeleton {
     name: String,
     /// None for virtual input.
-    strategy: Option<(Regime, KernelShape)>,
+    strategy: Option<(Strategy, KernelShape)>,
     select: Arc<Select>,
     /// Whether it is one of several families, each for its own accuracy.
     prefixed: bool,
@@ -55,27 +53,22 @@ pub fn add_prefixed_accumulator(
 ) -> Result<()> {
     let select: Arc<Select> = Arc::new(select);
     let mut add = |name: &str, strategy| {
-        registry.add_algorithm(
-            operation,
-            Skeleton {
-                name: format!("{prefix}{name}"),
-                strategy,
-                select: select.clone(),
-                prefixed: !prefix.is_empty(),
-            },
-        )
+        let (name, select) = (format!("{prefix}{name}"), select.clone());
+        let skeleton = Skeleton { name, strategy, select, prefixed: !prefix.is_empty() };
+        // So that a walk which a later release adds yields to the operation's own algorithms.
+        registry.in_namespace(NAMESPACE, |registry| registry.add_algorithm(operation, skeleton))
     };
-    let regimes = [
-        ("strided", Regime::Strided),
-        ("whole", Regime::Whole),
-        ("long-rows", Regime::LongRows),
-        ("short-rows", Regime::ShortRows),
-        ("columns", Regime::Columns),
-        ("tall", Regime::Tall),
+    let strategies = [
+        ("strided", Strategy::Strided),
+        ("whole", Strategy::Whole),
+        ("long-rows", Strategy::LongRows),
+        ("short-rows", Strategy::ShortRows),
+        ("columns", Strategy::Columns),
+        ("tall", Strategy::Tall),
     ];
-    for (name, regime) in regimes {
+    for (name, strategy) in strategies {
         for shape in KernelShape::BOTH {
-            add(&shape.name(name), Some((regime, shape)))?;
+            add(&shape.name(name), Some((strategy, shape)))?;
         }
     }
     add("virtual", None)
@@ -88,21 +81,26 @@ impl Skeleton {
             cause: reason.to_string(),
         };
         let walk = match self.strategy {
-            Some((regime, shape)) => regime.walk(shape, call.geometry()),
+            Some((strategy, shape)) => strategy.walk(shape, call.geometry()),
             None => Walk::new(VIRTUAL_GROUP).direction(Direction::Repeat),
         };
         Ok(((self.select)(call).map_err(refused)?, walk))
     }
 
-    /// The accumulator's level, and whether it needs f64. All walks of one accumulator agree on them.
-    fn promise(&self, call: &Call<'_>) -> Result<(Accuracy, bool), Reason> {
-        let work_out =
-            || (self.select)(call).map(|found| (found.accuracy(), found.needs_float64()));
-        call.shared_answer(Arc::as_ptr(&self.select).addr(), work_out)
+    /// What the call's accumulator promises, if the device can run it. All its walks agree on that.
+    fn promise(&self, call: &Call<'_>) -> Result<Guarantees, Reason> {
+        call.shared_guarantees(Arc::as_ptr(&self.select).addr(), || {
+            let accumulator = (self.select)(call)?;
+            if accumulator.needs_float64() && !call.device().has_float64() {
+                return Err(Reason::NO_FLOAT64);
+            }
+            accumulator.needs().check(call.device())?;
+            Ok(of_any_walk().accuracy(accumulator.accuracy()).honours(accumulator.honoured()))
+        })
     }
 
     fn fit(&self, call: &Call<'_>) -> Suitability {
-        let Some((regime, shape)) = self.strategy else {
+        let Some((strategy, shape)) = self.strategy else {
             return call
                 .validate()
                 .each_operand(Operand::is_virtual, "is not virtual")
@@ -110,27 +108,27 @@ impl Skeleton {
         };
         let geometry = call.geometry();
         let refuse = |reason| Err(Reason::new(reason));
-        match regime {
-            Regime::Whole if geometry.outputs != 1 => {
+        match strategy {
+            Strategy::Whole if geometry.outputs != 1 => {
                 return refuse("there is not exactly one output");
             }
-            Regime::LongRows if geometry.reduced <= 1 => {
+            Strategy::LongRows if geometry.reduced <= 1 => {
                 return refuse("there are no rows to reduce");
             }
-            Regime::ShortRows if geometry.reduced > LONGEST_SHORT_ROW => {
+            Strategy::ShortRows if geometry.reduced > LONGEST_SHORT_ROW => {
                 return refuse("the rows are too long");
             }
-            Regime::Columns if geometry.outputs <= 1 => {
+            Strategy::Columns if geometry.outputs <= 1 => {
                 return refuse("there is at most one output");
             }
-            Regime::Tall if geometry.outputs > tuning::FEW_OUTPUTS => {
+            Strategy::Tall if geometry.outputs > tuning::FEW_OUTPUTS => {
                 return refuse("there are too many outputs");
             }
             _ => {}
         }
-        let score = match regime {
-            _ if regime == Regime::of(geometry) => Score::VeryGood,
-            Regime::Strided => Score::Okay,
+        let score = match strategy {
+            _ if strategy == Strategy::of(geometry) => Score::VeryGood,
+            Strategy::Strided => Score::Okay,
             _ => Score::Bad,
         };
         Ok(shape.grade(call, score))
@@ -144,10 +142,7 @@ impl Algorithm for Skeleton {
 
     fn suitability(&self, call: &Call<'_>) -> Suitability {
         let score = self.fit(call)?;
-        let (_, needs_float64) = self.promise(call)?;
-        let lacking =
-            !call.device().has_float64() && (needs_float64 || call.input().needs_float64());
-        if lacking { Err(Reason::NO_FLOAT64) } else { Ok(score) }
+        self.promise(call).map(|_| score)
     }
 
     fn top_score(&self) -> Score {
@@ -155,17 +150,13 @@ impl Algorithm for Skeleton {
     }
 
     fn guarantees(&self, call: &Call<'_>) -> Guarantees {
-        let accuracy = self.promise(call).map(|(accuracy, _)| accuracy);
-        Guarantees::default()
-            .accuracy(accuracy.unwrap_or_default())
-            .autodiff(Autodiff::Both)
-            .takes_expressions()
+        self.fit(call).and_then(|_| self.promise(call)).unwrap_or_else(|_| of_any_walk())
     }
 
     /// The same walk with more accuracy than was asked is never faster.
     fn variants(&self, call: &Call<'_>) -> Vec<Variant> {
         let excessive = self.prefixed
-            && self.promise(call).is_ok_and(|(level, _)| level > call.options().accuracy);
+            && self.promise(call).is_ok_and(|promised| promised.level() > call.options().accuracy);
         self.strategy.filter(|_| !excessive).map(|(_, shape)| shape.variants()).unwrap_or_default()
     }
 
@@ -183,20 +174,10 @@ impl Algorithm for Skeleton {
 
     fn record(&self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
         let (accumulator, walk) = self.setup(call)?;
-        if results_lie_apart(call, &accumulator) {
-            let options = Options { algorithm: Some(self.name.clone()), ..call.options().clone() };
-            let dense = encoder.call(call.operation(), call.input().clone(), &options, None)?;
-            return encoder
-                .call("map", dense.into(), &Options::default(), Some(call.output()))
-                .map(drop);
-        }
         encoder.reduce(call, &accumulator, walk)
     }
 }
 
-/// Whether the results of one output are too far apart, in a caller's view, to share a binding.
-fn results_lie_apart(call: &Call<'_>, accumulator: &Accumulator) -> bool {
-    let stride = call.output().layout().strides().last().map_or(0, |stride| stride.unsigned_abs());
-    let bytes = stride as u64 * call.output().dtype().size() as u64;
-    u64::from(accumulator.result_count() - 1) * bytes > call.device().max_binding_range() / 2
+fn of_any_walk() -> Guarantees {
+    Guarantees::default().autodiff(Autodiff::Both).takes_expressions()
 }

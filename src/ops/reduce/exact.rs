@@ -11,10 +11,10 @@
 //! | 2 w | the sum of the squares, if a variance is wanted |
 
 use super::Statistic::{self, Mean, MeanVar, Std, Sum, Var};
-use crate::dtype::DType::{self, F32, F64, I64, U32, U64};
-use crate::launch::{Accumulator, Accuracy, Ledger, Operand};
-use crate::link::{Shader, built_in};
-use crate::registry::{Call, Centre};
+use crate::Accuracy;
+use crate::DType::{self, F32, F64, I64, U32, U64};
+use crate::extend::{Accumulator, Call, Centre, Ledger, Operand, Shader};
+use crate::link::built_in;
 
 static ELEMENTS: Shader = built_in!("reduce/exact/elements");
 static WORDS: Shader = built_in!("reduce/exact/words");
@@ -35,7 +35,7 @@ struct Span {
 
 /// What is added to the ledgers.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Source {
+pub(super) enum Addends {
     Elements,
     /// The words of stored ledgers for this dtype, along the reduced axis.
     Stored(DType),
@@ -44,7 +44,7 @@ pub(super) enum Source {
 impl Span {
     /// Each of these holds the values of those before it.
     fn of(dtype: DType) -> Self {
-        match dtype.exact() {
+        match dtype.holder() {
             F64 => Self { words: 68, point: 1074 },
             F32 => Self { words: 11, point: 149 },
             _ => Self { words: 4, point: 0 },
@@ -64,10 +64,10 @@ pub(crate) fn stored_words(dtype: DType) -> usize {
 /// Gives `statistic`, or with `None` the ledger itself, in its one canonical form.
 pub(super) fn accumulator(
     call: &Call<'_>,
-    source: Source,
+    addends: Addends,
     statistic: Option<Statistic>,
 ) -> Accumulator {
-    let dtype = if let Source::Stored(dtype) = source { dtype } else { call.input().dtype() };
+    let dtype = if let Addends::Stored(dtype) = addends { dtype } else { call.input().dtype() };
     let (options, stored) = (call.options(), Span::of(dtype));
     let centre = options.mean.as_ref().map(Operand::dtype);
     let span = centre.map_or(stored, |centre| stored.max(Span::of(centre)));
@@ -87,13 +87,13 @@ pub(super) fn accumulator(
     };
     let fraction_bits = real.float_format().0 as u32 - 1;
     let kind = |dtype: DType| {
-        [F32, F64, I64].into_iter().take_while(|&kind| kind != dtype.exact()).count() as u32
+        [F32, F64, I64].into_iter().take_while(|&kind| kind != dtype.holder()).count() as u32
     };
-    let walk = match source {
-        Source::Elements => {
-            Accumulator::new(&ELEMENTS, dtype.exact(), result_dtype).constant("KIND", kind(dtype))
+    let walk = match addends {
+        Addends::Elements => {
+            Accumulator::new(&ELEMENTS, dtype.holder(), result_dtype).constant("KIND", kind(dtype))
         }
-        Source::Stored(_) => Accumulator::new(&WORDS, U64, result_dtype)
+        Addends::Stored(_) => Accumulator::new(&WORDS, U64, result_dtype)
             .constant("STORED_WORDS", stored.words)
             .constant("STORED_POINT", stored.point)
             .positions(true),

@@ -14,8 +14,7 @@ pub use algorithms::{add_accumulator, add_prefixed_accumulator};
 pub(crate) use exact::stored_words;
 pub use statistic::Statistic;
 
-use crate::error::Result;
-use crate::registry::Registry;
+use crate::{Registry, Result};
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     for statistic in Statistic::ALL {

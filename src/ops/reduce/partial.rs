@@ -1,13 +1,11 @@
 //! The operations behind partial statistics. They pass ledgers, which mean nothing to other
 //! algorithms, so they have a registry of their own.
 
-use super::exact::{self, Source, stored_words};
+use super::exact::{self, Addends, stored_words};
 use super::{Statistic, add_prefixed_accumulator};
-use crate::dtype::DType;
-use crate::error::Result;
-use crate::launch::Input;
-use crate::program::Estimate;
-use crate::registry::{Call, Kind, Operation, Options, Registry};
+use crate::extend::{Input, Kind, Operation, Options};
+use crate::ops::{NAMESPACE, elementwise::register_map};
+use crate::{DType, Registry, Result};
 
 /// From elements to their ledgers.
 pub(crate) const OPEN: &str = "partial";
@@ -21,20 +19,20 @@ struct LedgerOperation {
     statistic: Option<Statistic>,
 }
 
-/// With [`OPEN`], [`CARRY`], and `sum`, `mean`, `var` and `std` of ledgers, for elements of `dtype`.
-pub(crate) fn registry(dtype: DType) -> Result<Registry> {
-    let mut registry = Registry::empty();
-    crate::ops::elementwise::register_map(&mut registry)?;
+/// Adds [`OPEN`], [`CARRY`], and `sum`, `mean`, `var` and `std` of ledgers to an empty registry, for
+/// elements of `dtype`.
+pub(crate) fn register(registry: &mut Registry, dtype: DType) -> Result<()> {
+    registry.in_namespace(NAMESPACE, register_map)?;
     let statistics = [Statistic::Sum, Statistic::Mean, Statistic::Var, Statistic::Std];
     let finishers = statistics.map(|statistic| (statistic.name(), Some(statistic)));
     for (name, statistic) in [(OPEN, None), (CARRY, None)].into_iter().chain(finishers) {
-        let source = if name == OPEN { Source::Elements } else { Source::Stored(dtype) };
+        let addends = if name == OPEN { Addends::Elements } else { Addends::Stored(dtype) };
         registry.add_operation(LedgerOperation { name, dtype, statistic })?;
-        add_prefixed_accumulator(&mut registry, name, "exact-", move |call| {
-            Ok(exact::accumulator(call, source, statistic))
+        add_prefixed_accumulator(registry, name, "exact-", move |call| {
+            Ok(exact::accumulator(call, addends, statistic))
         })?;
     }
-    Ok(registry)
+    Ok(())
 }
 
 impl Operation for LedgerOperation {
@@ -57,10 +55,5 @@ impl Operation for LedgerOperation {
             shape,
             self.statistic.map_or(DType::U32, |statistic| statistic.result_dtype(self.dtype)),
         ))
-    }
-
-    /// No request can name these operations, so nothing asks.
-    fn reference(&self, _: &Call<'_>, _: &[Estimate]) -> Vec<Estimate> {
-        Vec::new()
     }
 }

@@ -1,15 +1,15 @@
-//! Names the regime of a reduction, and shapes a walk for it. Pure functions of the geometry.
+//! Names the strategy of a reduction, and shapes a walk for it. Pure functions of the geometry.
 
 #[cfg(test)]
 mod properties;
 
 use super::tuning::{self, Tuning};
-use crate::launch::{Direction, Geometry, Walk};
+use crate::extend::{Direction, Geometry, Walk};
 use crate::ops::kernel_shape::KernelShape;
 
 /// A way that elements lie in memory, and the strategy made for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Regime {
+pub(super) enum Strategy {
     /// Any layout. No axis need be contiguous.
     Strided,
     /// One output.
@@ -24,9 +24,9 @@ pub(super) enum Regime {
     Tall,
 }
 
-impl Regime {
+impl Strategy {
     pub(super) fn of(geometry: Geometry) -> Self {
-        let Geometry { outputs, reduced, kept_axis, reduced_axis } = geometry;
+        let Geometry { outputs, reduced, kept_axis, reduced_axis, .. } = geometry;
         match (reduced_axis.stride, kept_axis.stride) {
             (1, _) if outputs == 1 => Self::Whole,
             (1, _) if reduced <= tuning::SHORT_ROW => Self::ShortRows,
@@ -39,7 +39,7 @@ impl Regime {
 
     pub(super) fn walk(self, shape: KernelShape, geometry: Geometry) -> Walk {
         let tuning = if shape == KernelShape::Wide { &tuning::WIDE } else { &tuning::NARROW };
-        let Geometry { outputs, reduced, kept_axis, reduced_axis } = geometry;
+        let Geometry { outputs, reduced, kept_axis, reduced_axis, .. } = geometry;
         let is_short = reduced <= tuning.across_rows;
         let mostly_across =
             outputs > tuning::FEW_OUTPUTS && (kept_axis.stride < reduced_axis.stride || is_short);
@@ -89,7 +89,8 @@ fn across(tuning: &Tuning, geometry: Geometry) -> Walk {
 }
 
 /// Whether a CPU that walked down one vector of columns at a time would wait for memory at each line.
-fn outruns_prefetching(Geometry { outputs, reduced, kept_axis, reduced_axis }: Geometry) -> bool {
+fn outruns_prefetching(geometry: Geometry) -> bool {
+    let Geometry { outputs, reduced, kept_axis, reduced_axis, .. } = geometry;
     let wide = kept_axis.stride == 1 && kept_axis.extent > 2 * tuning::VECTOR_OF_QUADS;
     wide && reduced_axis.stride > tuning::LONGEST_PREFETCHED_STRIDE
         && reduced > tuning::FEW_LINES
@@ -132,24 +133,24 @@ mod tests {
     use crate::launch::Operand;
     use crate::layout::{Axes, Layout, Slice};
 
-    fn regime(layout: Layout, axes: impl Into<Axes>) -> Regime {
+    fn strategy(layout: Layout, axes: impl Into<Axes>) -> Strategy {
         let axes = axes.into().resolve(layout.rank()).unwrap();
         let operand = Operand::pending(&[], DType::F32).unwrap().with_layout(layout);
-        Regime::of(Geometry::new(&operand.into(), axes))
+        Strategy::of(Geometry::new(&operand.into(), axes))
     }
 
     #[test]
-    fn regimes_follow_memory_order_and_not_axis_numbers() {
+    fn strategies_follow_memory_order_and_not_axis_numbers() {
         let dense = |shape: &[usize]| Layout::dense(shape).unwrap();
-        assert_eq!(regime(dense(&[40, 50, 60]).transpose(), ..), Regime::Whole);
-        assert_eq!(regime(dense(&[100, 100]), 1), Regime::LongRows);
-        assert_eq!(regime(dense(&[100, 100]).transpose(), 1), Regime::Columns);
-        assert_eq!(regime(dense(&[32, 64, 56, 56]), [0, 2, 3]), Regime::LongRows);
-        assert_eq!(regime(dense(&[9999, 3]), 1), Regime::ShortRows);
-        assert_eq!(regime(dense(&[9999, 3]), 0), Regime::Tall);
+        assert_eq!(strategy(dense(&[40, 50, 60]).transpose(), ..), Strategy::Whole);
+        assert_eq!(strategy(dense(&[100, 100]), 1), Strategy::LongRows);
+        assert_eq!(strategy(dense(&[100, 100]).transpose(), 1), Strategy::Columns);
+        assert_eq!(strategy(dense(&[32, 64, 56, 56]), [0, 2, 3]), Strategy::LongRows);
+        assert_eq!(strategy(dense(&[9999, 3]), 1), Strategy::ShortRows);
+        assert_eq!(strategy(dense(&[9999, 3]), 0), Strategy::Tall);
         assert_eq!(
-            regime(dense(&[9999]).slice(0, Slice::from(..).step(2)).unwrap(), 0),
-            Regime::Strided
+            strategy(dense(&[9999]).slice(0, Slice::from(..).step(2)).unwrap(), 0),
+            Strategy::Strided
         );
     }
 }

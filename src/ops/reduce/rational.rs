@@ -1,6 +1,6 @@
 //! The true statistics on the host, rounded once: the reference of the `Exact` level.
 
-use crate::dtype::{DType, Scalar};
+use crate::{DType, Scalar};
 use num_bigint::{BigInt, BigUint, Sign};
 
 /// Finite values as integers, each worth 2^`exponent`.

@@ -5,11 +5,9 @@ use super::Statistic::{
     self, All, Any, Argmax, Argmin, CountNonzero, Max, Mean, MeanVar, Min, Prod, Std, Sum, Var,
 };
 use super::rational::Scaled;
-use crate::dtype::{DType, Scalar};
-use crate::launch::Accuracy;
+use crate::extend::{Call, Centre, Estimate};
 use crate::ops::elementwise::reference::order;
-use crate::program::Estimate;
-use crate::registry::{Call, Centre};
+use crate::{Accuracy, DType, Scalar};
 use std::cmp::Ordering;
 
 /// The bounds of the `Fast` level, in machine epsilons.

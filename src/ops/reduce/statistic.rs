@@ -1,12 +1,13 @@
 //! The built-in statistics: their results' dtypes, and their accumulators.
 
-use super::exact::{self, Source};
-use crate::dtype::DType::{self, Bool, F64, I64, U64};
-use crate::error::{Error, Result};
-use crate::launch::{Accumulator, Accuracy, Input};
-use crate::link::{Shader, built_in};
-use crate::program::Estimate;
-use crate::registry::{Call, Centre, Kind, Operation, Options, Reason};
+use super::exact::{self, Addends};
+use crate::DType::{self, Bool, F64, I64, U64};
+use crate::extend::{
+    Accumulator, Call, Centre, Estimate, Input, Kind, Operation, Options, Parameter, Reason,
+    Shader, Signature,
+};
+use crate::link::built_in;
+use crate::{Accuracy, Error, Result};
 
 /// For f32, and for f64.
 static SUM: [Shader; 2] = [built_in!("reduce/sum_f32"), built_in!("reduce/sum_f64")];
@@ -126,7 +127,7 @@ impl Statistic {
         if matches!(self, Sum | Mean) && !call.input().dtype().is_float() {
             return Err(Reason::new("integers are summed exactly without it"));
         }
-        Ok(exact::accumulator(call, Source::Elements, Some(self)))
+        Ok(exact::accumulator(call, Addends::Elements, Some(self)))
     }
 
     pub(super) fn compensated(self, call: &Call<'_>) -> Result<Accumulator, Reason> {
@@ -164,6 +165,14 @@ impl Operation for Statistic {
 
     fn kind(&self) -> Kind {
         Kind::Reduction
+    }
+
+    fn signature(&self) -> Signature {
+        let signature = Signature::new(["x"]);
+        if !matches!(self, Var | Std | MeanVar) {
+            return signature;
+        }
+        signature.parameter(Parameter::integer("ddof").within(0.0..=u32::MAX.into()).default(1))
     }
 
     fn takes_mean(&self) -> bool {

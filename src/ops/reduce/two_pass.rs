@@ -4,12 +4,11 @@
 //! both passes compensated, it meets [`Accuracy::Compensated`].
 
 use super::Statistic;
-use crate::dispatch::Encoder;
-use crate::dtype::DType;
-use crate::error::Result;
-use crate::launch::{Accuracy, Operand};
+use crate::extend::{
+    Algorithm, Autodiff, Call, Centre, Encoder, Guarantees, Operand, Score, Suitability,
+};
 use crate::ops::elementwise::functions::SUB;
-use crate::registry::{Algorithm, Autodiff, Call, Centre, Guarantees, Options, Score, Suitability};
+use crate::{Accuracy, DType, Result};
 
 pub(super) struct TwoPass;
 
@@ -45,14 +44,15 @@ impl Algorithm for TwoPass {
     }
 
     fn record(&self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
-        let options = Options { accuracy: Accuracy::Compensated, ..call.options().unpinned() };
+        let mut options = call.options().unpinned();
+        options.accuracy = Accuracy::Compensated;
+        let mut for_mean = options.clone();
         // The mean of half floats stays in f32.
-        let dtype = Statistic::Mean.result_dtype(call.input().dtype().arithmetic());
-        let for_mean = Options { keepdims: true, dtype: Some(dtype), ..options.clone() };
-        let mean = encoder.call("mean", call.input().clone(), &for_mean, None)?;
+        for_mean.dtype = Some(Statistic::Mean.result_dtype(call.input().dtype().arithmetic()));
+        for_mean.keepdims = true;
+        let mean = encoder.call("vkarray::mean", call.input().clone(), &for_mean, None)?;
         let deviations = call.input().clone().apply(&SUB, &[mean])?;
-        let options =
-            Options { centre: Centre::NearZero, dtype: Some(call.output().dtype()), ..options };
+        (options.centre, options.dtype) = (Centre::NearZero, Some(call.output().dtype()));
         encoder.call(call.operation(), deviations, &options, Some(call.output())).map(drop)
     }
 }

@@ -214,8 +214,8 @@ fn a_stored_sample_of_each_version_opens_whole_and_merges() {
 
 #[test]
 fn a_damaged_or_newer_profile_is_refused_and_any_other_is_harmless() {
-    let newer = Profile::from_json(r#"{"format":"vkarray-profile","version":2,"anything":[]}"#);
-    assert!(matches!(newer, Err(Error::NewerFormat { version: 2, .. })));
+    let newer = Profile::from_json(r#"{"format":"vkarray-profile","version":3,"anything":[]}"#);
+    assert!(matches!(newer, Err(Error::NewerFormat { version: 3, .. })));
     for damaged in
         ["", "{}", &VERSION_1[..300], &VERSION_1.replace(r#""ns":null,"#, ""), &"[".repeat(100_000)]
     {

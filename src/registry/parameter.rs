@@ -1,0 +1,162 @@
+//! The named values that an operation declares.
+
+use super::{FromValue, Value};
+use std::{fmt, ops::RangeInclusive};
+
+/// A named value that a call may set. It must be given, unless it has a default or is optional.
+///
+/// ```
+/// use vkarray::extend::Parameter;
+///
+/// let p = Parameter::float("p").within(1.0..=64.0).default(2.0).trying([1.0, 3.5]);
+/// assert_eq!(p.to_string(), "p: a float from 1 to 64 (default 2.0)");
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Parameter {
+    name: &'static str,
+    item: Item,
+    range: Option<RangeInclusive<f64>>,
+    takes_list: bool,
+    optional: bool,
+    default: Option<Value>,
+    trials: Vec<Value>,
+}
+
+/// The type of a value, or of each one in a list.
+#[derive(Clone, Copy, Debug)]
+enum Item {
+    Flag,
+    Integer,
+    Float,
+    Word(&'static [&'static str]),
+}
+
+impl Parameter {
+    fn new(name: &'static str, item: Item) -> Self {
+        let (range, default, trials) = Default::default();
+        Self { name, item, range, takes_list: false, optional: false, default, trials }
+    }
+
+    /// A flag, which is off by default.
+    pub fn flag(name: &'static str) -> Self {
+        Self::new(name, Item::Flag).default(false).trying([true])
+    }
+
+    /// An integer.
+    pub fn integer(name: &'static str) -> Self {
+        Self::new(name, Item::Integer)
+    }
+
+    /// A float.
+    pub fn float(name: &'static str) -> Self {
+        Self::new(name, Item::Float)
+    }
+
+    /// One of `words`.
+    pub fn word(name: &'static str, words: &'static [&'static str]) -> Self {
+        Self::new(name, Item::Word(words)).trying(words.iter().copied())
+    }
+
+    /// Takes a list of such values, as well as a single one.
+    pub fn list(self) -> Self {
+        Self { takes_list: true, ..self }
+    }
+
+    /// Refuses numbers outside `range`, and NaN.
+    pub fn within(self, range: RangeInclusive<f64>) -> Self {
+        Self { range: Some(range), ..self }
+    }
+
+    /// Its value in a call that does not set it.
+    pub fn default(self, value: impl Into<Value>) -> Self {
+        let value = value.into();
+        Self { default: Some(self.admit(&value).unwrap_or(value)), ..self }
+    }
+
+    /// Lets a call leave it with no value.
+    pub fn optional(self) -> Self {
+        Self { optional: true, ..self }
+    }
+
+    /// The values that the conformance kit tries, beside leaving it unset.
+    pub fn trying(self, values: impl IntoIterator<Item = impl Into<Value>>) -> Self {
+        Self { trials: values.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// Its default, if it has one.
+    pub fn default_value(&self) -> Option<&Value> {
+        self.default.as_ref()
+    }
+
+    /// Whether every call must set it.
+    pub fn is_required(&self) -> bool {
+        self.default.is_none() && !self.optional
+    }
+
+    pub(crate) fn trials(&self) -> &[Value] {
+        &self.trials
+    }
+
+    /// `value` in this parameter's own type, unless it is not allowed.
+    pub(super) fn admit(&self, value: &Value) -> Option<Value> {
+        match value {
+            Value::List(items) if self.takes_list => items
+                .iter()
+                .map(|item| self.admit_item(item))
+                .collect::<Option<_>>()
+                .map(Value::List),
+            single => self.admit_item(single),
+        }
+    }
+
+    fn admit_item(&self, value: &Value) -> Option<Value> {
+        let number = f64::from_value(value);
+        if self.range.as_ref().zip(number).is_some_and(|(range, number)| !range.contains(&number)) {
+            return None;
+        }
+        match (self.item, value) {
+            (Item::Flag, Value::Flag(_)) | (Item::Integer, Value::Integer(_)) => {
+                Some(value.clone())
+            }
+            (Item::Float, _) => number.map(Value::Float),
+            // A word may look like a number, and have been parsed as one.
+            (Item::Word(words), _) => {
+                let word = value.to_string();
+                words.contains(&word.as_str()).then_some(Value::Word(word))
+            }
+            _ => None,
+        }
+    }
+
+    /// Such as "an integer from 0 to 9, or a list of them".
+    pub(super) fn allowed(&self) -> String {
+        let item = match self.item {
+            Item::Flag => "true or false".to_owned(),
+            Item::Integer => "an integer".to_owned(),
+            Item::Float => "a float".to_owned(),
+            Item::Word(words) => format!("one of {}", words.join(", ")),
+        };
+        let range = match self.range.clone().map(RangeInclusive::into_inner) {
+            Some((low, f64::INFINITY)) => format!(" from {low} on"),
+            Some((low, high)) => format!(" from {low} to {high}"),
+            None => String::new(),
+        };
+        format!("{item}{range}{}", if self.takes_list { ", or a list of them" } else { "" })
+    }
+}
+
+impl fmt::Display for Parameter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.name, self.allowed())?;
+        match &self.default {
+            Some(default) => write!(f, " (default {default})"),
+            None => f.write_str(if self.optional { " (optional)" } else { " (required)" }),
+        }
+    }
+}

@@ -1,0 +1,351 @@
+//! What an operation takes and gives: its inputs, parameters, axes and results.
+
+use super::{Kind, MIRRORED_INPUT, Operation, Parameter, Value};
+use crate::error::{Error, Result};
+use crate::layout::Axes;
+use std::fmt;
+
+/// The names of an operation's inputs and results, its parameters, and the axes that it takes. Calls
+/// are checked against it, and it prints as a short table.
+///
+/// ```
+/// use vkarray::extend::{Parameter, Signature};
+///
+/// let top_k = Signature::new(["x"])
+///     .along_axis(-1)
+///     .parameter(Parameter::integer("k").trying([1, 5]))
+///     .parameter(Parameter::flag("smallest"))
+///     .results(["values", "positions"]);
+/// assert_eq!(top_k.result_names(), ["values", "positions"]);
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Signature {
+    inputs: Vec<&'static str>,
+    required: usize,
+    variadic: bool,
+    broadcasts: bool,
+    parameters: Vec<Parameter>,
+    results: Vec<&'static str>,
+    axes: AxisUse,
+    takes_keepdims: bool,
+    takes_skip_nan: bool,
+    kind: Kind,
+    mirrors_input: bool,
+}
+
+/// The axes that an operation takes, with those of a call that names none.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum AxisUse {
+    None,
+    One(isize),
+    Any(Axes),
+}
+
+impl Signature {
+    /// With these inputs, no parameter, no axis, and one result.
+    pub fn new(inputs: impl IntoIterator<Item = &'static str>) -> Self {
+        let inputs: Vec<_> = inputs.into_iter().collect();
+        Self {
+            required: inputs.len(),
+            inputs,
+            variadic: false,
+            broadcasts: false,
+            parameters: Vec::new(),
+            results: vec!["result"],
+            axes: AxisUse::None,
+            takes_keepdims: false,
+            takes_skip_nan: false,
+            kind: Kind::General,
+            mirrors_input: false,
+        }
+    }
+
+    /// Adds a last input that a call may leave out. When it is given, it reaches only the algorithms
+    /// that [declare](super::Guarantees::honours) it.
+    pub fn optional_input(mut self, name: &'static str) -> Self {
+        self.inputs.push(name);
+        self
+    }
+
+    /// Lets the last input be given any number of times.
+    pub fn variadic(self) -> Self {
+        Self { variadic: true, ..self }
+    }
+
+    /// Has all inputs broadcast to one shape, as those of a reduction are.
+    pub fn broadcast(self) -> Self {
+        Self { broadcasts: true, ..self }
+    }
+
+    /// Adds a parameter.
+    pub fn parameter(mut self, parameter: Parameter) -> Self {
+        self.parameters.push(parameter);
+        self
+    }
+
+    /// Names the results, of which there is at least one.
+    pub fn results(self, names: impl IntoIterator<Item = &'static str>) -> Self {
+        Self { results: names.into_iter().collect(), ..self }
+    }
+
+    /// Takes exactly one axis of the first input.
+    pub fn along_axis(self, default: isize) -> Self {
+        Self { axes: AxisUse::One(default), ..self }
+    }
+
+    /// Takes any axes of the first input.
+    pub fn over_axes(self, default: impl Into<Axes>) -> Self {
+        Self { axes: AxisUse::Any(default.into()), ..self }
+    }
+
+    /// Takes [`Options::keepdims`](super::Options::keepdims), as a reduction does.
+    pub fn with_keepdims(self) -> Self {
+        Self { takes_keepdims: true, ..self }
+    }
+
+    /// Takes [`Options::skip_nan`](super::Options::skip_nan), as a reduction does.
+    pub fn with_skip_nan(self) -> Self {
+        Self { takes_skip_nan: true, ..self }
+    }
+
+    /// The inputs in order, the optional ones last.
+    pub fn input_names(&self) -> &[&'static str] {
+        &self.inputs
+    }
+
+    /// How many inputs every call has.
+    pub fn required_inputs(&self) -> usize {
+        self.required
+    }
+
+    /// The parameters.
+    pub fn parameters(&self) -> &[Parameter] {
+        &self.parameters
+    }
+
+    /// The results in order.
+    pub fn result_names(&self) -> &[&'static str] {
+        &self.results
+    }
+
+    /// The axes of a call that names none, or `None` if it takes no axes.
+    pub fn default_axes(&self) -> Option<Axes> {
+        match &self.axes {
+            AxisUse::None => None,
+            AxisUse::One(axis) => Some((*axis).into()),
+            AxisUse::Any(axes) => Some(axes.clone()),
+        }
+    }
+
+    /// Whether it takes `keepdims`.
+    pub fn takes_keepdims(&self) -> bool {
+        self.takes_keepdims
+    }
+
+    /// Whether it takes `skip_nan`.
+    pub fn takes_skip_nan(&self) -> bool {
+        self.takes_skip_nan
+    }
+
+    /// That of an operation which declares none.
+    pub(super) fn of_kind(kind: Kind) -> Self {
+        let count = match kind {
+            Kind::Function(function) => function.arity(),
+            Kind::Whole { arity } => arity,
+            _ => 1,
+        };
+        let names = ["x", "y", "z", "w"].into_iter().chain(std::iter::repeat("operand"));
+        Self::new(names.take(count))
+    }
+
+    /// What `operation` declares, checked, and with what follows from its kind.
+    pub(super) fn of(operation: &dyn Operation) -> Result<Self> {
+        let mut signature = Self { kind: operation.kind(), ..operation.signature() };
+        if let Some(flaw) = signature.flaw() {
+            return Err(Error::invalid(operation.name(), format!("in its signature, {flaw}")));
+        }
+        if signature.reduces() {
+            if signature.axes == AxisUse::None {
+                signature = signature.over_axes(..);
+            }
+            signature = signature.broadcast().with_keepdims().with_skip_nan();
+            if operation.takes_mean() && signature.inputs.len() == 1 {
+                signature = signature.optional_input(MIRRORED_INPUT);
+                signature.mirrors_input = true;
+            }
+        }
+        Ok(signature)
+    }
+
+    fn flaw(&self) -> Option<String> {
+        for (position, parameter) in self.parameters.iter().enumerate() {
+            let name = parameter.name();
+            if self.parameters[..position].iter().any(|earlier| earlier.name() == name) {
+                return Some(format!("`{name}` is declared twice"));
+            }
+            if parameter.contradicts_its_field() {
+                return Some(format!("`{name}` must have the default of its field in `Options`"));
+            }
+            let mut own = parameter.default_value().into_iter().chain(parameter.trials());
+            if let Some(value) = own.find(|value| parameter.admit(value).is_none()) {
+                return Some(format!("`{name}` takes {}, and not {value}", parameter.allowed()));
+            }
+        }
+        let is_plain = self.parameters.is_empty()
+            && self.results.len() == 1
+            && self.inputs.len() == Self::of_kind(self.kind).inputs.len();
+        let flaw = match self.kind {
+            _ if self.results.is_empty() => "there is no result",
+            Kind::Reduction if self.required == 0 => "a reduction needs an input",
+            Kind::Function(_) | Kind::Map if !is_plain => {
+                "an elementwise operation takes no parameter, and no further input or result"
+            }
+            _ => return None,
+        };
+        Some(flaw.to_owned())
+    }
+
+    pub(crate) fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    pub(crate) fn is_elementwise(&self) -> bool {
+        matches!(self.kind, Kind::Function(_) | Kind::Map)
+    }
+
+    pub(crate) fn reduces(&self) -> bool {
+        self.kind == Kind::Reduction
+    }
+
+    /// Whether its reference can give one output without the others.
+    pub(crate) fn has_separate_outputs(&self) -> bool {
+        self.is_elementwise() || self.reduces()
+    }
+
+    /// Whether the operation itself, and not only some algorithms, sees its inputs stored.
+    pub(crate) fn stores_inputs(&self) -> bool {
+        matches!(self.kind, Kind::Whole { .. })
+    }
+
+    /// Whether its algorithms may be given the steps of an expression, beside the operation's own.
+    pub(crate) fn fuses_inputs(&self) -> bool {
+        !self.stores_inputs() && !matches!(self.kind, Kind::Function(_))
+    }
+
+    pub(crate) fn broadcasts(&self) -> bool {
+        self.broadcasts
+    }
+
+    pub(crate) fn is_variadic(&self) -> bool {
+        self.variadic
+    }
+
+    /// Whether its second input travels in [`Options`](super::Options).
+    pub(crate) fn mirrors_input(&self) -> bool {
+        self.mirrors_input
+    }
+
+    pub(crate) fn axis_use(&self) -> &AxisUse {
+        &self.axes
+    }
+
+    pub(super) fn find_parameter(&self, name: &str) -> Option<&Parameter> {
+        self.parameters.iter().find(|parameter| parameter.name() == name)
+    }
+
+    /// The optional inputs that a call with `count` inputs has.
+    pub(super) fn optional_inputs_among(&self, count: usize) -> &[&'static str] {
+        self.inputs.get(self.required..count.min(self.inputs.len())).unwrap_or_default()
+    }
+
+    pub(crate) fn check_input_count(&self, operation: &str, given: usize) -> Result<()> {
+        if given >= self.required && (given <= self.inputs.len() || self.variadic) {
+            return Ok(());
+        }
+        let count = match (self.required, self.inputs.len()) {
+            (least, _) if self.variadic => format!("{least} or more operands"),
+            (least, most) if least < most => format!("{least} to {most} operands"),
+            (only, _) => counted(only, "operand"),
+        };
+        let cause = format!("it takes {count} ({}), and was given {given}", self.usage());
+        Err(Error::invalid(operation, cause))
+    }
+
+    pub(crate) fn check_output_count(&self, operation: &str, given: usize) -> Result<()> {
+        if given == self.results.len() {
+            return Ok(());
+        }
+        let (count, names) = (counted(self.results.len(), "result"), self.results.join(", "));
+        let cause = format!("it has {count} ({names}), and was asked for {given}");
+        Err(Error::invalid(operation, cause))
+    }
+
+    /// The `given` values in their parameters' own types, and in the order of their declaration.
+    pub(super) fn admit_parameters(
+        &self,
+        operation: &str,
+        given: &[(String, Value)],
+    ) -> Result<Vec<(&Parameter, Value)>> {
+        if let Some((name, _)) = given.iter().find(|(name, _)| self.find_parameter(name).is_none())
+        {
+            return Err(Error::UnknownParameter {
+                operation: operation.to_owned(),
+                name: name.clone(),
+                known: self.parameters.iter().map(|known| known.name().to_owned()).collect(),
+            });
+        }
+        let mut admitted = Vec::new();
+        for parameter in &self.parameters {
+            let refuse = |given: String| Error::InvalidParameter {
+                operation: operation.to_owned(),
+                name: parameter.name(),
+                allowed: parameter.allowed(),
+                given,
+            };
+            match given.iter().find(|(name, _)| name == parameter.name()) {
+                Some((_, value)) => {
+                    let own = parameter.admit(value).ok_or_else(|| refuse(format!("`{value}`")))?;
+                    admitted.push((parameter, own));
+                }
+                None if parameter.is_required() => return Err(refuse("nothing".to_owned())),
+                None => {}
+            }
+        }
+        Ok(admitted)
+    }
+
+    /// The inputs, such as `x, [weights]`.
+    fn usage(&self) -> String {
+        let show = |(position, name): (usize, &&str)| {
+            if position < self.required { (*name).to_owned() } else { format!("[{name}]") }
+        };
+        let names: Vec<_> = self.inputs.iter().enumerate().map(show).collect();
+        names.join(", ") + if self.variadic { "..." } else { "" }
+    }
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+impl fmt::Display for Signature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let inputs = if self.inputs.is_empty() { "none".to_owned() } else { self.usage() };
+        writeln!(f, "inputs     {inputs}")?;
+        match &self.axes {
+            AxisUse::None => {}
+            AxisUse::One(axis) => writeln!(f, "axes       one (default {axis})")?,
+            AxisUse::Any(axes) => writeln!(f, "axes       any (default {axes})")?,
+        }
+        let options = [(self.takes_keepdims, "keepdims"), (self.takes_skip_nan, "skip_nan")];
+        let options: Vec<_> = options.iter().filter(|(taken, _)| *taken).map(|o| o.1).collect();
+        if !options.is_empty() {
+            writeln!(f, "options    {}", options.join(", "))?;
+        }
+        for parameter in &self.parameters {
+            writeln!(f, "parameter  {parameter}")?;
+        }
+        write!(f, "results    {}", self.results.join(", "))
+    }
+}

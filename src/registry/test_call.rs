@@ -1,0 +1,86 @@
+//! A made-up call, before it has any data.
+
+use super::{Options, Value};
+use crate::dtype::{DType, Scalar};
+use std::ops::Range;
+
+/// The description of a call that is about to be given made-up data. An input that it does not have
+/// reads as an f32 of rank 0, and setting one does nothing.
+#[derive(Clone, Debug)]
+pub struct TestCall {
+    pub(crate) inputs: Vec<TestInput>,
+    pub(crate) options: Options,
+    state: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct TestInput {
+    pub(crate) shape: Vec<usize>,
+    pub(crate) dtype: DType,
+    pub(crate) number: Option<Scalar>,
+}
+
+impl TestInput {
+    pub(crate) fn array(shape: &[usize], dtype: DType) -> Self {
+        Self { shape: shape.to_vec(), dtype, number: None }
+    }
+}
+
+impl TestCall {
+    pub(crate) fn new(inputs: Vec<TestInput>, options: Options, seed: u64) -> Self {
+        Self { inputs, options, state: seed }
+    }
+
+    /// The number of inputs.
+    pub fn input_count(&self) -> usize {
+        self.inputs.len()
+    }
+
+    /// The shape of an input.
+    pub fn shape(&self, input: usize) -> &[usize] {
+        self.inputs.get(input).map_or(&[], |input| &input.shape)
+    }
+
+    /// The dtype of an input.
+    pub fn dtype(&self, input: usize) -> DType {
+        self.inputs.get(input).map_or(DType::F32, |input| input.dtype)
+    }
+
+    /// Its axes and parameters.
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// Gives an input another shape. The first keeps its rank, if the operation takes axes.
+    pub fn set_shape(&mut self, input: usize, shape: impl Into<Vec<usize>>) {
+        if let Some(input) = self.inputs.get_mut(input) {
+            input.shape = shape.into();
+        }
+    }
+
+    /// Gives an input another dtype.
+    pub fn set_dtype(&mut self, input: usize, dtype: DType) {
+        if let Some(input) = self.inputs.get_mut(input) {
+            input.dtype = dtype;
+        }
+    }
+
+    /// Makes an input this host number.
+    pub fn set_number(&mut self, input: usize, number: impl Into<Scalar>) {
+        if let Some(input) = self.inputs.get_mut(input) {
+            input.number = Some(number.into());
+        }
+    }
+
+    /// Sets a parameter.
+    pub fn set_parameter(&mut self, name: &str, value: impl Into<Value>) {
+        self.options = std::mem::take(&mut self.options).with_parameter(name, value);
+    }
+
+    /// A number in `range` that follows from the check's seed, or its start if it is empty.
+    pub fn pick(&mut self, range: Range<usize>) -> usize {
+        // A linear congruential step, whose high bits are random enough to vary a test.
+        self.state = self.state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        range.start + ((u128::from(self.state) * range.len() as u128) >> 64) as usize
+    }
+}

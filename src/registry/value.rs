@@ -1,0 +1,156 @@
+//! The values of parameters.
+
+use std::{convert::Infallible, fmt, str::FromStr};
+
+/// The value of a [`Parameter`](super::Parameter). Numbers, bools, strings and lists of them convert
+/// to one.
+///
+/// It parses as the command line writes it:
+///
+/// ```
+/// use vkarray::Value;
+///
+/// assert_eq!("0.25".parse(), Ok(Value::from(0.25)));
+/// assert_eq!("0.25,".parse(), Ok(Value::from([0.25])));
+/// assert_eq!("-1,1".parse(), Ok(Value::from([-1, 1])));
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Value {
+    /// On or off.
+    Flag(bool),
+    /// An integer, which a float parameter takes too.
+    Integer(i128),
+    /// A float.
+    Float(f64),
+    /// One of a parameter's words.
+    Word(String),
+    /// Any number of the others.
+    List(Vec<Value>),
+}
+
+/// What a [`Value`] can be read as: a bool, an integer, an `f64`, a `String`, a `Vec` of one of those,
+/// or the value itself. As a `Vec`, a single value is a list of one.
+pub trait FromValue: Sized {
+    /// None if `value` is of another type, or does not fit.
+    fn from_value(value: &Value) -> Option<Self>;
+}
+
+macro_rules! conversions {
+    ($($variant:ident: $($type:ty),*;)*) => {$($(
+        impl From<$type> for Value {
+            fn from(value: $type) -> Self {
+                Self::$variant(value.into())
+            }
+        }
+    )*)*};
+}
+
+conversions! {
+    Flag: bool;
+    Integer: i32, i64, u32, u64;
+    Float: f32, f64;
+    Word: &str, String;
+}
+
+impl From<usize> for Value {
+    fn from(value: usize) -> Self {
+        Self::Integer(value as i128)
+    }
+}
+
+impl<T: Into<Self>> From<Vec<T>> for Value {
+    fn from(items: Vec<T>) -> Self {
+        Self::List(items.into_iter().map(Into::into).collect())
+    }
+}
+
+impl<T: Into<Self>, const N: usize> From<[T; N]> for Value {
+    fn from(items: [T; N]) -> Self {
+        Vec::from(items).into()
+    }
+}
+
+macro_rules! integers {
+    ($($type:ty),*) => {$(
+        impl FromValue for $type {
+            fn from_value(value: &Value) -> Option<Self> {
+                let Value::Integer(integer) = *value else { return None };
+                integer.try_into().ok()
+            }
+        }
+    )*};
+}
+
+integers!(i32, i64, u32, u64, usize);
+
+impl FromValue for bool {
+    fn from_value(value: &Value) -> Option<Self> {
+        if let Value::Flag(flag) = *value { Some(flag) } else { None }
+    }
+}
+
+impl FromValue for f64 {
+    fn from_value(value: &Value) -> Option<Self> {
+        match *value {
+            Value::Float(float) => Some(float),
+            Value::Integer(integer) => Some(integer as f64),
+            _ => None,
+        }
+    }
+}
+
+impl FromValue for String {
+    fn from_value(value: &Value) -> Option<Self> {
+        if let Value::Word(word) = value { Some(word.clone()) } else { None }
+    }
+}
+
+impl<T: FromValue> FromValue for Vec<T> {
+    fn from_value(value: &Value) -> Option<Self> {
+        match value {
+            Value::List(items) => items.iter().map(T::from_value).collect(),
+            single => Some(vec![T::from_value(single)?]),
+        }
+    }
+}
+
+impl FromValue for Value {
+    fn from_value(value: &Value) -> Option<Self> {
+        Some(value.clone())
+    }
+}
+
+/// Text that is no flag, number or list is a word.
+impl FromStr for Value {
+    type Err = Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Infallible> {
+        let single = |text: &str| {
+            let text = text.trim();
+            (text.parse().map(Self::Flag).ok())
+                .or_else(|| text.parse().map(Self::Integer).ok())
+                .or_else(|| text.parse().map(Self::Float).ok())
+                .unwrap_or_else(|| text.into())
+        };
+        if !text.contains(',') {
+            return Ok(single(text));
+        }
+        Ok(Self::List(text.trim().split_terminator(',').map(single).collect()))
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Flag(flag) => write!(f, "{flag}"),
+            Self::Integer(integer) => write!(f, "{integer}"),
+            Self::Float(float) => write!(f, "{float:?}"),
+            Self::Word(word) => f.write_str(word),
+            Self::List(items) => {
+                let items: Vec<_> = items.iter().map(Self::to_string).collect();
+                write!(f, "{}{}", items.join(","), if items.len() < 2 { "," } else { "" })
+            }
+        }
+    }
+}
