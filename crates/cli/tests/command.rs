@@ -28,6 +28,8 @@ fn run_prints_results() {
         ("run div 8 -2", "-4"),
         ("run mul -1e-1 -inf", "inf"),
         ("run pow 2 10", "1024"),
+        ("run var 3 --param ddof=0", "0"),
+        ("run vkarray::sum DIGITS", "561718"),
     ];
     for (line, expected) in table {
         let (status, out, err) = run(line);
@@ -63,6 +65,10 @@ fn a_wrong_call_exits_with_2_and_one_line() {
         ("run add DIGITS 1 --axis 0", "--axis does not apply"),
         ("run sum DIGITS --algorithm virtual", "not virtual"),
         ("run var DIGITS --axis 0 --mean DIGITS", "given mean"),
+        ("run var DIGITS --param p=2", "ddof"),
+        ("run var DIGITS --param ddof=many", "an integer"),
+        ("run sum DIGITS -o a.npy -o b.npy", "-o is given 2 times"),
+        ("info median", "unknown operation `median`"),
         ("bench fastest", "unknown workload"),
         ("info --device no-such-device", "no device matches"),
     ];
@@ -136,6 +142,20 @@ fn info_and_bench_print_json() {
     assert_eq!(
         (&line["peer"], &line["workload"], &line["correct"]),
         (&"vkarray".into(), &"sum-all-1k".into(), &true.into())
+    );
+}
+
+#[test]
+fn info_describes_an_operation() {
+    let (status, text, _) = run("info var");
+    assert!(
+        status == 0 && ["[mean]", "ddof", "two-pass"].iter().all(|x| text.contains(x)),
+        "{text}"
+    );
+    let info: serde_json::Value = serde_json::from_str(&run("info var --json").1).unwrap();
+    assert_eq!(
+        (&info["required_inputs"], &info["parameters"][0]["default"]),
+        (&1.into(), &"1".into())
     );
 }
 
