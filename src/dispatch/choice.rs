@@ -1,5 +1,8 @@
 //! Chooses a call's algorithm.
 
+#[cfg(test)]
+mod properties;
+
 use super::Decision;
 use super::storing::{must_store, stored_dtype};
 use crate::error::{Error, Result};

@@ -24,7 +24,8 @@ pub(crate) struct Run {
     /// Set a parameter, such as p=3, reverse=true or q=0.25,0.5; `vkarray info OP` lists them
     #[arg(long = "param", value_name = "NAME=VALUE", value_parser = parameter)]
     parameters: Vec<(String, Value)>,
-    /// An axis, counted from the end if negative; repeat it for more [default: the operation's]
+    /// An axis, counted from the end if negative; repeat it for more. `vkarray info OP` shows if the
+    /// operation has its own default [default: all]
     #[arg(long = "axis", value_name = "N", allow_negative_numbers = true)]
     axes: Vec<isize>,
     /// Keep the reduced axes, with extent 1

@@ -43,7 +43,7 @@ proptest! {
             skip_nan: false,
             accumulator: &accumulator,
             output: &output,
-            centre: None,
+            per_output: None,
         };
         let plan = ReductionPlan::new(reduction, walk, &device).unwrap();
 

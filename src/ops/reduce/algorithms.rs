@@ -1,4 +1,4 @@
-//! The algorithms that every accumulator gets: each strategy's strategy in both kernel shapes, and
+//! The algorithms that every accumulator gets: each strategy in both kernel shapes, and
 //! one for virtual input.
 
 use super::plan::Strategy;

@@ -61,7 +61,7 @@ fn derivative(site: &Site, seed: &Expr) -> Result<Expr> {
     Ok(match (site.position(), site.result_position()) {
         (0, _) => seed * factor(site.options())?,
         (_, 0) => seed.clone(),
-        _ => seed * 0,
+        _ => seed * 0.0,
     })
 }
 

@@ -78,7 +78,7 @@ fn the_twins_among_maps_record_no_plan_of_their_own() {
 fn the_twins_among_reductions_record_no_plan_of_their_own() {
     let gpu = gpu();
     let ones = |shape: [usize; 2]| gpu.ones(shape, DType::F32).unwrap();
-    // One for each regime: whole, long rows, short rows, columns, tall and strided.
+    // One for each strategy: whole, long rows, short rows, columns, tall and strided.
     let calls = [
         (ones([1, 70_001]), 1),
         (ones([20, 300]), 1),

@@ -1,6 +1,6 @@
-//! Regimes and walks of any view.
+//! Strategies and walks of any view.
 
-use super::{Geometry, KernelShape, Regime, tuning};
+use super::{Geometry, KernelShape, Strategy, tuning};
 use crate::dtype::DType;
 use crate::launch::Operand;
 use crate::layout::arbitrary::{reduced_view, seeded};
@@ -28,15 +28,15 @@ proptest! {
 
     /// Otherwise the algorithm that scores best would refuse the call.
     #[test]
-    fn a_regime_is_named_only_where_its_strategy_applies((layout, axes) in reduced_view(1 << 30)) {
+    fn a_strategy_is_named_only_where_it_applies((layout, axes) in reduced_view(1 << 30)) {
         let geometry = geometry(layout, axes);
-        let applies = match Regime::of(geometry) {
-            Regime::Strided => geometry.kept_axis.stride != 1 && geometry.reduced_axis.stride != 1,
-            Regime::Whole => geometry.outputs == 1,
-            Regime::LongRows => geometry.reduced > tuning::SHORT_ROW,
-            Regime::ShortRows => geometry.reduced <= tuning::SHORT_ROW,
-            Regime::Columns => geometry.outputs > 1,
-            Regime::Tall => geometry.outputs <= tuning::FEW_OUTPUTS,
+        let applies = match Strategy::of(geometry) {
+            Strategy::Strided => geometry.kept_axis.stride != 1 && geometry.reduced_axis.stride != 1,
+            Strategy::Whole => geometry.outputs == 1,
+            Strategy::LongRows => geometry.reduced > tuning::SHORT_ROW,
+            Strategy::ShortRows => geometry.reduced <= tuning::SHORT_ROW,
+            Strategy::Columns => geometry.outputs > 1,
+            Strategy::Tall => geometry.outputs <= tuning::FEW_OUTPUTS,
         };
         prop_assert!(applies, "{geometry:?}");
     }
@@ -46,9 +46,9 @@ proptest! {
     fn three_strategies_are_twins_of_two_others((layout, axes) in reduced_view(1 << 30)) {
         let geometry = geometry(layout, axes);
         for shape in KernelShape::BOTH {
-            let walk = |regime: Regime| regime.walk(shape, geometry);
-            let distinct = [Regime::LongRows, Regime::Columns].map(walk);
-            for twin in [Regime::Strided, Regime::Whole, Regime::ShortRows] {
+            let walk = |strategy: Strategy| strategy.walk(shape, geometry);
+            let distinct = [Strategy::LongRows, Strategy::Columns].map(walk);
+            for twin in [Strategy::Strided, Strategy::Whole, Strategy::ShortRows] {
                 prop_assert!(distinct.contains(&walk(twin)), "{twin:?} of {geometry:?}");
             }
         }

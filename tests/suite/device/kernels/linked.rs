@@ -164,8 +164,11 @@ fn a_launch_that_cannot_run_says_why() {
     assert_says(copy(&x, &zeros(&[1, 3]), plain), "must have shape [2, 3]");
     assert_says(copy(&x, &zeros(&[]), plain), "must have 2 axes, or the 1");
     assert!(matches!(copy(&zeros(&[2]), &zeros(&[2]), plain), Err(Error::AxisOutOfRange { .. })));
-    let repeated = zeros(&[2, 1]).broadcast_to([2, 3]).unwrap();
-    assert_eq!(copy(&x, &repeated, plain), Err(Error::NotWritable));
+    let repeated = launch(&gpu, &RUNNING_MAX, &[&x, &zeros(&[2, 1])], |operands| {
+        let output = operands[1].broadcast_to([2, 3]).unwrap();
+        along(1, 2).read(operands[0].clone(), F32).write(&output, F32)
+    });
+    assert_eq!(repeated, Err(Error::NotWritable));
     assert_says(copy(&zeros(&[2, 300]), &y, plain), "a line that is not cut");
     assert_says(copy(&zeros(&[2, 300]), &y, |launch, _| launch.pieces(8)), "cut into pieces");
     assert_says(
