@@ -120,7 +120,7 @@ pub enum Error {
     #[error("unknown operation `{name}`; the operations are: {}", known.join(", "))]
     UnknownOperation { name: String, known: Vec<String> },
     /// A name that is not among the operation's parameters.
-    #[error("{operation} has no parameter `{name}`; it has: {}", if known.is_empty() { "none".to_owned() } else { known.join(", ") })]
+    #[error("{operation} has no parameter `{name}`; it {}", if known.is_empty() { "takes none".to_owned() } else { format!("has: {}", known.join(", ")) })]
     UnknownParameter { operation: String, name: String, known: Vec<String> },
     /// A parameter's value is missing, of the wrong type or out of range.
     #[error("{operation}: the parameter `{name}` takes {allowed}, and was given {given}")]

@@ -66,7 +66,7 @@ pub use dispatch::{Decision, Explanation};
 pub use dtype::{DType, Element, Scalar};
 pub use error::{Error, Result};
 pub use half::{bf16, f16};
-pub use launch::Accuracy;
+pub use launch::{Accuracy, Plan};
 pub use layout::{Axes, Layout, MAX_RANK, Slice};
 pub use registry::{Extension, Registry, Timing, Value};
 

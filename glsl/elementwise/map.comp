@@ -1,9 +1,19 @@
 #version 450
-// The elementwise skeleton. A task is one quad; neighbouring invocations take neighbouring quads,
-// and each loads all of a block before it stores any, to keep several loads in flight.
+// The elementwise skeletons. Neighbouring invocations take neighbouring quads.
 
 #include <vkarray/internal/walk.glsl>
 
+void evaluate(const VkaPlace line, const uint column, const uint columns, out uvec4 low, out uvec4 high) {
+    vka_load(line, column, columns - 1u);
+    VKA_EACH_LANE {
+        Bits bits = vka_encode(vka_element(lane));
+        low[lane] = bits.x;
+        high[lane] = bits.y;
+    }
+}
+
+// A task is one quad. An invocation loads a whole block before it stores any, to keep several loads
+// in flight.
 vka_export void vka_map() {
     vka_begin();
     vka_seek(VKA_ORIGIN);
@@ -18,17 +28,45 @@ vka_export void vka_map() {
         [[unroll]] for (uint i = 0u; i < VKA_BLOCK; i++) {
             uint quad = first + i * VKA_GROUP;
             at[i] = vka_locate(i == 0u || quad < end ? quad : first, quads, VKA_LINE_RANK);
-            vka_load(vka_line(at[i].x), at[i].y, columns - 1u);
-            [[unroll]] for (uint lane = 0u; lane < 4u; lane++) {
-                Bits bits = vka_encode(vka_element(lane));
-                low[i][lane] = bits.x;
-                high[i][lane] = bits.y;
-            }
+            evaluate(vka_line(at[i].x), at[i].y, columns, low[i], high[i]);
         }
         [[unroll]] for (uint i = 0u; i < VKA_BLOCK; i++) {
             if (i == 0u || first + i * VKA_GROUP < end) {
                 uint lanes = vka_lanes(at[i].y, columns);
                 vka_store(vka_line(at[i].x), 0u, at[i].y, lanes, low[i], high[i]);
+            }
+        }
+    }
+}
+
+// A task is a span of quads, down a band of the first line axis. An operand that is the same on all
+// those lines is loaded once, and stays in registers.
+vka_export void vka_map_bands() {
+    vka_begin();
+    vka_seek(VKA_ORIGIN);
+    uint tasks = vka_param(VKA_TASKS), columns = vka_param(VKA_COLUMNS);
+    uint extent = vka_param(VKA_STEPS), run = vka_param(VKA_RUN);
+    VkaDivisor spans = vka_divisor(VKA_QUADS), bands = vka_divisor(VKA_UNITS);
+    uint begin = vka_first_round() * VKA_GROUP;
+    uint end = min(begin + vka_param(VKA_REPEAT) * VKA_GROUP, tasks);
+    for (uint task = begin + gl_LocalInvocationIndex; task < end; task += VKA_GROUP) {
+        uvec2 at = vka_locate(task, spans, VKA_LINE_RANK);
+        uvec2 band = VKA_LINE_RANK > 1u ? vka_split(at.x, bands) : uvec2(0, at.x);
+        VkaPlace line = vka_line(band.x * extent + band.y * run);
+        [[unroll]] for (uint quad = 0u; quad < VKA_SPAN; quad++) {
+            uint column = vka_column_in_span(at.y, quad);
+            vka_load_repeated(line, column < columns ? column : 0u, columns - 1u);
+            vka_hold(quad);
+        }
+        for (uint bottom = min(line.near.x + run, extent); line.near.x < bottom; line.near.x++) {
+            [[unroll]] for (uint quad = 0u; quad < VKA_SPAN; quad++) {
+                uint column = vka_column_in_span(at.y, quad);
+                if (VKA_SPAN == 1u || column < columns) {
+                    uvec4 low, high;
+                    vka_recall(quad);
+                    evaluate(line, column, columns, low, high);
+                    vka_store(line, 0u, column, vka_lanes(column, columns), low, high);
+                }
             }
         }
     }

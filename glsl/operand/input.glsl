@@ -19,6 +19,19 @@ uvec4 low, high;
 
 vka_export Bits value(const uint lane) { return Bits(low[lane], high[lane]); }
 
+// A row that is broadcast stays here while the lines below it go by.
+uvec4 held_low[4], held_high[4];
+
+vka_export void put_by(const uint quad) {
+    held_low[quad] = low;
+    held_high[quad] = high;
+}
+
+vka_export void recall(const uint quad) {
+    low = held_low[quad];
+    high = held_high[quad];
+}
+
 Bits read_8(const uint at) { return Bits(words[at >> 2] >> (at % 4u * 8u) & 0xffu, 0); }
 Bits read_16(const uint at) { return Bits(words[at >> 1] >> (at % 2u * 16u) & 0xffffu, 0); }
 Bits read_32(const uint at) { return Bits(words[at], 0); }

@@ -56,7 +56,7 @@ use std::fmt;
 #[derive(Clone)]
 pub struct Array {
     context: Context,
-    operand: Operand,
+    pub(crate) operand: Operand,
     /// False for a virtual array, a broadcast view, and their views.
     writable: bool,
     /// How it was made, if it is being differentiated.
@@ -64,7 +64,7 @@ pub struct Array {
 }
 
 impl Array {
-    fn new(context: &Context, operand: Operand) -> Self {
+    pub(crate) fn new(context: &Context, operand: Operand) -> Self {
         Self {
             context: context.clone(),
             writable: !operand.layout.is_virtual(),

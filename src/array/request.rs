@@ -2,7 +2,7 @@
 
 use super::trace::Called;
 use super::{Array, Context, Expr, Origin, Reduce};
-use crate::dispatch::{Explanation, is_neither_number_nor_array, time_to_choose};
+use crate::dispatch::{Encoder, Explanation, is_neither_number_nor_array, time_to_choose};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
 use crate::launch::{Input, Operand, Variant};
@@ -29,7 +29,7 @@ use std::{borrow::Cow, time::Duration};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Request<'a> {
-    pub(super) context: &'a Context,
+    pub(crate) context: &'a Context,
     pub(super) operation: &'a str,
     operands: SmallVec<[Expr; 3]>,
     reduce: Option<Reduce>,
@@ -200,12 +200,23 @@ impl Request<'_> {
     }
 
     fn explanation(&self, outputs: Option<&[&Array]>) -> Result<Explanation> {
+        self.with_last_call(outputs, |encoder, call| encoder.explain(call))
+    }
+
+    /// Gives `look` the call's last kernel, as its algorithms would see it. Nothing runs.
+    pub(crate) fn with_last_call<T>(
+        &self,
+        outputs: Option<&[&Array]>,
+        look: impl FnOnce(&Encoder<'_>, &Call<'_>) -> Result<T>,
+    ) -> Result<T> {
         let registry = self.context.registry();
         let entry = registry.entry(self.operation)?;
         let given = outputs.map(|outputs| self.outputs(entry, outputs)).transpose()?;
         let (inputs, options) = self.lower(entry, Storing::Imagined)?;
-        let given = given.unwrap_or_default();
-        self.context.encode_with(&registry, |e| e.explain(entry, inputs, &options, &given))
+        self.context.encode_with(&registry, |encoder| {
+            let call = encoder.last_call(entry, inputs, &options, &given.unwrap_or_default())?;
+            look(encoder, &call)
+        })
     }
 
     fn outputs(&self, entry: &Entry, outputs: &[&Array]) -> Result<Outputs> {

@@ -129,6 +129,14 @@ impl Case {
         Some(Self { shape, operands, fused, steps, settings, parameters, output, seed })
     }
 
+    /// Whether no operand is a number, virtual, or of one element.
+    pub(super) fn has_only_arrays(&self) -> bool {
+        !self
+            .operands
+            .iter()
+            .any(|leaf| matches!(leaf.form, Form::Number | Form::Virtual | Form::Single))
+    }
+
     /// The operands of each input.
     pub(super) fn inputs(&self) -> impl Iterator<Item = &[Leaf]> {
         let (first, further) = self.operands.split_at(self.fused);

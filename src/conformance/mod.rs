@@ -13,6 +13,7 @@ mod data;
 mod derivatives;
 mod limit;
 mod placing;
+mod report;
 mod trial;
 mod verify;
 
@@ -20,8 +21,9 @@ pub(crate) use data::any_within;
 pub use derivatives::RuleCheck;
 pub(crate) use limit::Limit;
 pub use limit::Progress;
+pub use report::{Report, Verdict};
 pub(crate) use trial::POISON;
-pub use verify::{Report, Verdict, Verification};
+pub use verify::Verification;
 
 use crate::array::Context;
 use crate::dtype::DType;
@@ -106,7 +108,7 @@ impl Check {
     /// An algorithm gave a wrong result or an error, or wrote outside its output; or none took a call.
     pub fn run(&self, gpu: &Context) -> Result<usize, Failure> {
         if self.algorithm.is_some() {
-            return self.run_one(gpu);
+            return self.run_one(gpu, |_, _| {});
         }
         let (registry, mut passed) = (gpu.registry(), 0);
         let names = registry
@@ -114,7 +116,7 @@ impl Check {
             .map_err(|error| self.failure("any call", error))?;
         let mut refusal = self.failure("any call", "it has no algorithm");
         for name in names {
-            match self.clone().algorithm(name).run_one(gpu) {
+            match self.clone().algorithm(name).run_one(gpu, |_, _| {}) {
                 Ok(cases) => passed += cases,
                 Err(failure) if failure.refused => refusal = failure,
                 Err(failure) => return Err(failure),
@@ -127,7 +129,8 @@ impl Check {
         self.algorithm.as_deref().unwrap_or("*")
     }
 
-    fn run_one(&self, gpu: &Context) -> Result<usize, Failure> {
+    /// `note` is told of each case that was judged, and whether it passed.
+    fn run_one(&self, gpu: &Context, mut note: impl FnMut(&Case, bool)) -> Result<usize, Failure> {
         let registry = gpu.registry();
         let signature =
             registry.signature(&self.operation).map_err(|error| self.failure("any call", error))?;
@@ -135,7 +138,11 @@ impl Check {
         let (mut passed, mut vacuous, mut refusal) = (0, 0, String::new());
         for _ in 0..self.cases.saturating_mul(TRIES_PER_CASE) {
             let Some(case) = Case::generate(&mut rng, signature, self) else { break };
-            match trial::run(gpu, self, &case) {
+            let outcome = trial::run(gpu, self, &case);
+            if let Outcome::Passed | Outcome::Failed(_) = outcome {
+                note(&case, matches!(outcome, Outcome::Passed));
+            }
+            match outcome {
                 Outcome::Passed if passed + 1 == self.cases => return Ok(self.cases),
                 Outcome::Passed => passed += 1,
                 Outcome::Refused(reason) => refusal = reason,

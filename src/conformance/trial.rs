@@ -4,7 +4,8 @@ use super::Check;
 use super::case::{Case, Form, Leaf, Settings};
 use super::data::within;
 use super::placing::Placed;
-use crate::array::{Context, Expr, Reduce, Request};
+use crate::array::{Array, Context, Expr, Reduce, Request};
+use crate::dispatch::Explanation;
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
 use crate::launch::Accuracy;
@@ -51,6 +52,18 @@ pub(super) fn run(gpu: &Context, check: &Check, case: &Case) -> Outcome {
     }
 }
 
+/// The candidates for the case, if it is a valid call that the check's algorithm takes.
+pub(super) fn explain(gpu: &Context, check: &Check, case: &Case) -> Option<Explanation> {
+    let mut trial = Trial { gpu, case, rng: Rng::with_seed(case.seed), inputs: Vec::new() };
+    let (request, outputs) = trial.set_up(check).ok()?;
+    let views: Vec<_> = outputs.iter().map(|output| &output.view).collect();
+    if views.is_empty() { request.explain().ok() } else { request.explain_all_into(&views).ok() }
+}
+
+fn check_taken(request: &Request<'_>, outputs: Option<&[&Array]>) -> Result<()> {
+    request.with_last_call(outputs, |encoder, call| encoder.check_taken(call))
+}
+
 /// Whether `name` is that of a built-in function, and no extension has taken it.
 fn is_built_in(gpu: &Context, name: &str) -> bool {
     let registry = gpu.registry();
@@ -85,7 +98,8 @@ impl<'a> Trial<'a> {
                 }
             });
         }
-        let mut request = self.gpu.request(&check.operation).algorithm(check.algorithm_name());
+        let mut request = self.gpu.request(&check.operation);
+        request = check.algorithm.iter().fold(request, Request::algorithm);
         request = inputs.iter().fold(request, Request::operand);
         for (name, value) in call.options.parameters() {
             request = request.parameter(name, value.clone());
@@ -93,13 +107,15 @@ impl<'a> Trial<'a> {
         if let Some(settings) = &self.case.settings {
             let reduce = self.reduce(settings, inputs.first())?;
             let at = |level| request.clone().reduce(reduce.clone().accuracy(level));
-            let is_taken = |request: &Request<'_>| {
-                request.explain().is_ok_and(|found| found.chosen().is_some())
-            };
+            let is_taken = |request: &Request<'_>| check_taken(request, None).is_ok();
             let stricter = [Accuracy::Exact, Accuracy::Compensated].map(at);
-            request = stricter.into_iter().find(is_taken).unwrap_or_else(|| at(Accuracy::Fast));
+            request = stricter
+                .into_iter()
+                .filter(|_| check.algorithm.is_some())
+                .find(is_taken)
+                .unwrap_or_else(|| at(Accuracy::Fast));
         }
-        request.explain()?.into_choice()?;
+        check_taken(&request, None)?;
 
         let Some(form) = self.case.output else { return Ok((request, Vec::new())) };
         let mut outputs = Vec::new();
@@ -109,7 +125,7 @@ impl<'a> Trial<'a> {
                 .push(Placed::new(self.gpu, &mut self.rng, &shape, dtype, form, |_, _, _| poison)?);
         }
         let views: Vec<_> = outputs.iter().map(|output| &output.view).collect();
-        request.explain_all_into(&views)?.into_choice()?;
+        check_taken(&request, Some(&views))?;
         Ok((request, outputs))
     }
 

@@ -1,11 +1,21 @@
 //! The kit, run on every algorithm of a context.
 
-use super::{Check, Failure, Limit, Progress};
+use super::case::Case;
+use super::{Check, Failure, Limit, Progress, Report, Verdict, trial};
+
 use crate::array::Context;
+use crate::device::lock;
+use crate::dispatch::Explanation;
 use crate::error::Result;
+use fastrand::Rng;
+use rustc_hash::FxHashMap;
 use std::fmt;
 use std::ops::ControlFlow;
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::time::Duration;
+
+/// The calls that are generated in search of one that shows an operation's usual algorithm.
+const TRIES_FOR_THE_USUAL: usize = 20;
 
 /// A check of every algorithm on the user's own device.
 ///
@@ -23,33 +33,12 @@ pub struct Verification<'a> {
     limit: Limit<'a>,
     operations: Vec<String>,
     cases: usize,
-}
-
-/// What became of one algorithm.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub enum Verdict {
-    /// It got this many calls right.
-    Passed(usize),
-    /// It takes none of the generated calls on this device.
-    Unchecked,
-    /// It got one wrong.
-    Failed(Failure),
-}
-
-/// The verdicts, with what a bug report needs to know of the device. It prints as Markdown.
-#[derive(Clone, Debug)]
-#[must_use = "a wrong algorithm is in the report, and is not an error"]
-pub struct Report {
-    setting: String,
-    /// With those that a stopped run did not reach.
-    algorithms: usize,
-    verdicts: Vec<(String, String, Verdict)>,
+    threads: usize,
 }
 
 impl Default for Verification<'_> {
     fn default() -> Self {
-        Self { limit: Limit::new(Duration::MAX), operations: Vec::new(), cases: 2 }
+        Self { limit: Limit::new(Duration::MAX), operations: Vec::new(), cases: 2, threads: 1 }
     }
 }
 
@@ -65,9 +54,16 @@ impl<'a> Verification<'a> {
         self
     }
 
-    /// Sets the calls for each algorithm. Nearly each one builds a pipeline.
+    /// Sets the calls for each algorithm. Nearly each one builds a pipeline, and counts also for the
+    /// algorithms that would record the same [plan](crate::Plan).
     pub fn cases(self, cases: usize) -> Self {
         Self { cases: cases.max(1), ..self }
+    }
+
+    /// Checks this many algorithms at a time, as a driver builds each pipeline on one core. With the
+    /// default of 1, all happens on the calling thread.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads: threads.max(1), ..self }
     }
 
     /// Stops after this long. The operations take turns, so each gets a share.
@@ -89,98 +85,109 @@ impl<'a> Verification<'a> {
         let (registry, mut all) = (gpu.registry(), Vec::new());
         let named = self.operations.iter().map(String::as_str).collect();
         for operation in if self.operations.is_empty() { registry.operations() } else { named } {
-            let last_first = registry.algorithms(operation)?.into_iter().rev();
-            all.extend(
-                last_first.enumerate().map(|(turn, algorithm)| (turn, operation, algorithm)),
-            );
+            let (mut algorithms, usual) = (registry.algorithms(operation)?, usual(gpu, operation));
+            algorithms.sort_by_key(|&name| Some(name) != usual.as_deref());
+            all.extend((0..).zip(algorithms).map(|(turn, name)| (turn, operation, name)));
         }
         // The operations take turns, so that a run which is stopped has seen something of each.
         all.sort_unstable();
-        let verdict = |(_, &(_, operation, algorithm)): (usize, &(usize, &str, &str))| {
-            let seed = crc32fast::hash(format!("{operation}/{algorithm}").as_bytes());
-            let verdict = match Check::new(operation)
-                .algorithm(algorithm)
-                .cases(self.cases)
-                .seed(seed.into())
-                .run(gpu)
-            {
-                Ok(cases) => Verdict::Passed(cases),
-                Err(failure) if failure.refused => Verdict::Unchecked,
-                Err(failure) => Verdict::Failed(failure),
-            };
-            (operation.to_owned(), algorithm.to_owned(), verdict)
-        };
-        let wanted = all
-            .iter()
-            .enumerate()
-            .take_while(|&(done, _)| !self.limit.check(Progress { done, total: all.len() }));
-        let setting = format!(
-            "vkarray {} on {} {}\n\n```text\n{:?}\n```",
-            env!("CARGO_PKG_VERSION"),
-            std::env::consts::OS,
-            std::env::consts::ARCH,
-            gpu.device(),
-        );
-        let verdicts = wanted.map(verdict).collect();
+        all.dedup();
+        let credits: FxHashMap<_, Mutex<Credits>> =
+            all.iter().map(|&(_, operation, _)| (operation, Mutex::default())).collect();
+        let (outcomes, cases) =
+            (all.iter().map(|_| OnceLock::new()).collect::<Vec<_>>(), self.cases);
+        let total = all.len();
+        let wanted = (0..total).take_while(|&done| !self.limit.check(Progress { done, total }));
+        share_out(wanted, self.threads.min(total), |at| {
+            let (_, operation, algorithm) = all[at];
+            let credits = &mut lock(&credits[operation]);
+            outcomes[at].get_or_init(|| verdict(gpu, (operation, algorithm), cases, credits));
+        });
+
+        let (mut verdicts, mut left) = (Vec::new(), Vec::new());
+        for ((_, operation, algorithm), outcome) in all.into_iter().zip(outcomes) {
+            // A twin may have failed after an algorithm's own turn.
+            let failure = lock(&credits[operation]).remove(algorithm).and_then(Result::err);
+            let (operation, algorithm) = (operation.to_owned(), algorithm.to_owned());
+            match failure.map(Verdict::Failed).or(outcome.into_inner()) {
+                Some(verdict) => verdicts.push((operation, algorithm, verdict)),
+                None => left.push((operation, algorithm)),
+            }
+        }
         gpu.raw_device().check_alive()?;
-        Ok(Report { setting, algorithms: all.len(), verdicts })
+        Ok(Report { device: gpu.device().clone(), verdicts, left })
     }
 }
 
-impl Report {
-    /// Each operation and algorithm, with its verdict.
-    pub fn verdicts(&self) -> impl Iterator<Item = (&str, &str, &Verdict)> {
-        self.verdicts
-            .iter()
-            .map(|(operation, algorithm, verdict)| (&**operation, &**algorithm, verdict))
+/// Hands each job to the next thread that is free. `jobs` is asked on this one, and no sooner than that.
+fn share_out(jobs: impl Iterator<Item = usize>, threads: usize, work: impl Fn(usize) + Sync) {
+    if threads <= 1 {
+        return jobs.for_each(work);
     }
+    let (sender, receiver) = mpsc::sync_channel(0);
+    // If every thread ends, the receiver goes with them, and sending fails.
+    let (receiver, work) = (Arc::new(Mutex::new(receiver)), &work);
+    std::thread::scope(move |scope| {
+        for receiver in std::iter::repeat_n(receiver, threads) {
+            scope.spawn(move || std::iter::from_fn(|| lock(&receiver).recv().ok()).for_each(work));
+        }
+        jobs.map_while(|job| sender.send(job).ok()).for_each(drop);
+    });
+}
 
-    /// The same, of those that failed.
-    pub fn failures(&self) -> impl Iterator<Item = (&str, &str, &Failure)> {
-        self.verdicts().filter_map(|(operation, algorithm, verdict)| match verdict {
-            Verdict::Failed(failure) => Some((operation, algorithm, failure)),
-            _ => None,
-        })
-    }
-
-    /// Makes each algorithm that failed refuse every call on `gpu`.
-    ///
-    /// # Errors
-    /// `gpu` does not have one of them.
-    pub fn disable_failures(&self, gpu: &Context) -> Result<()> {
-        gpu.configure(|registry| {
-            self.failures().try_for_each(|(operation, algorithm, _)| {
-                registry.set_enabled(operation, algorithm, false)
-            })
-        })
+/// Gives an algorithm those of its `cases` that its twins have not passed for it.
+fn verdict(
+    gpu: &Context,
+    (operation, algorithm): (&str, &str),
+    cases: usize,
+    credits: &mut Credits,
+) -> Verdict {
+    let credited = match credits.get(algorithm) {
+        Some(Err(failure)) => return Verdict::Failed(failure.clone()),
+        Some(&Ok(passed)) if passed >= cases => return Verdict::Passed(passed),
+        Some(&Ok(passed)) => passed,
+        None => 0,
+    };
+    let seed = crc32fast::hash(format!("{operation}/{algorithm}").as_bytes()).into();
+    let check = Check::new(operation).algorithm(algorithm).cases(cases - credited).seed(seed);
+    let mut also_wrong = Vec::new();
+    let outcome = check.run_one(gpu, |case, has_passed| {
+        // On a call with no work, all plans are equal, and passing shows nothing of the others.
+        let has_work =
+            |found: &Explanation| found.plan().is_some_and(|plan| plan.bytes_moved() > 0);
+        let Some(explanation) = trial::explain(gpu, &check, case).filter(has_work) else {
+            return;
+        };
+        let twins = explanation.distinct().find(|twins| twins.contains(&algorithm));
+        for twin in twins.into_iter().flatten().map(str::to_owned) {
+            if !has_passed {
+                also_wrong.push(twin);
+            } else if let Ok(passed) = credits.entry(twin).or_insert(Ok(0)) {
+                *passed += 1;
+            }
+        }
+    });
+    match outcome {
+        Ok(passed) => Verdict::Passed(credited + passed),
+        Err(failure) if failure.refused && credited > 0 => Verdict::Passed(credited),
+        Err(failure) if failure.refused => Verdict::Unchecked,
+        Err(failure) => {
+            credits.extend(also_wrong.into_iter().map(|twin| (twin, Err(failure.clone()))));
+            Verdict::Failed(failure)
+        }
     }
 }
 
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let unchecked =
-            self.verdicts().filter(|(.., verdict)| matches!(verdict, Verdict::Unchecked));
-        let unchecked: Vec<_> =
-            unchecked.map(|(operation, algorithm, _)| format!("{operation}/{algorithm}")).collect();
-        let failed = self.failures().count();
-        writeln!(f, "{}\n", self.setting)?;
-        write!(
-            f,
-            "{} algorithms passed, and {failed} failed.",
-            self.verdicts.len() - failed - unchecked.len()
-        )?;
-        if self.verdicts.len() < self.algorithms {
-            write!(
-                f,
-                " The run was stopped with {} to go.",
-                self.algorithms - self.verdicts.len()
-            )?;
-        }
-        if !unchecked.is_empty() {
-            write!(f, " These took no generated call: {}.", unchecked.join(", "))?;
-        }
-        self.failures().try_for_each(|(.., failure)| write!(f, "\n\n- {failure}"))
-    }
+/// For each of an operation's algorithms: the calls that it or a twin has passed, or a failure of either.
+type Credits = FxHashMap<String, Result<usize, Failure>>;
+
+/// The algorithm that the dispatcher chooses for some call with arrays, which matters most.
+fn usual(gpu: &Context, operation: &str) -> Option<String> {
+    let (registry, check, mut rng) = (gpu.registry(), Check::new(operation), Rng::with_seed(0));
+    let signature = registry.signature(operation).ok()?;
+    let cases = std::iter::from_fn(|| Case::generate(&mut rng, signature, &check));
+    let mut ordinary = cases.filter(Case::has_only_arrays).take(TRIES_FOR_THE_USUAL);
+    ordinary.find_map(|case| trial::explain(gpu, &check, &case)?.into_choice().ok())
 }
 
 impl fmt::Debug for Verification<'_> {

@@ -17,7 +17,7 @@ pub(crate) use commands::capture::Captured;
 pub(crate) use commands::command::{
     Binding, Command, Dispatch, Groups, MAX_PARAMS, PUSHED_PARAMS, Params,
 };
-pub(crate) use commands::pipeline::{Interface, Pipeline};
+pub(crate) use commands::pipeline::{Interface, Outline, Pipeline};
 pub use commands::recording::Recording;
 pub use counters::Counters;
 pub(crate) use counters::Tally;
@@ -138,6 +138,17 @@ impl Device {
         Ok(buffer)
     }
 
+    /// A buffer with no memory, for commands that will never run.
+    pub(crate) fn imagine(&self, bytes: u128) -> Result<Buffer> {
+        Error::check_limit("a size in bytes", bytes, self.capabilities.max_allocation)?;
+        Ok(Buffer::new(Arc::new(self.pool.memory.imagine(bytes as u64)), Weak::new()))
+    }
+
+    /// The same of a pipeline.
+    pub(crate) fn imagine_pipeline(&self, interface: Interface, outline: Outline) -> Arc<Pipeline> {
+        Arc::new(Pipeline::unbuilt(&self.handles, interface, outline))
+    }
+
     pub(crate) fn wrap(&self, buffer: &HostBuffer) -> Result<Buffer> {
         let refuse = |cause| Err(Error::invalid("wrap", cause));
         let bytes = &buffer.bytes;
@@ -163,9 +174,14 @@ impl Device {
         self.handles.labels.is_some()
     }
 
-    pub(crate) fn compile(&self, spirv: &[u32], interface: Interface) -> Result<Arc<Pipeline>> {
-        let pipeline =
-            self.attempt(|| Pipeline::compile(&self.handles, &self.cache, spirv, interface))?;
+    pub(crate) fn compile(
+        &self,
+        spirv: &[u32],
+        interface: Interface,
+        outline: &Outline,
+    ) -> Result<Arc<Pipeline>> {
+        let unbuilt = || Pipeline::unbuilt(&self.handles, interface, outline.clone());
+        let pipeline = self.attempt(|| Pipeline::compile(unbuilt(), &self.cache, spirv))?;
         self.tally.pipelines.add(1);
         Ok(Arc::new(pipeline))
     }

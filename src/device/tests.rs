@@ -29,7 +29,8 @@ fn copy_word(device: &Device, from: &Buffer, to: &Buffer) -> Command {
     vkarray_build::Shaders::new(folder.path()).compile_into(folder.path()).unwrap();
     let spirv =
         bytemuck::pod_collect_to_vec(&std::fs::read(folder.path().join("copy.spv")).unwrap());
-    let pipeline = device.compile(&spirv, Interface { buffers: 2, spills_params: false }).unwrap();
+    let interface = Interface { buffers: 2, spills_params: false };
+    let pipeline = device.compile(&spirv, interface, &Default::default()).unwrap();
     let bind =
         |buffer: &Buffer, written| Binding { buffer: buffer.clone(), offset: 0, size: 4, written };
     let bindings = [bind(from, false), bind(to, true)].into_iter().collect();
@@ -39,6 +40,7 @@ fn copy_word(device: &Device, from: &Buffer, to: &Buffer) -> Command {
         params: Params::new(),
         groups: Groups::Count(1),
         work: 1,
+        bytes_moved: 8,
         label: None,
     })
 }

@@ -139,18 +139,18 @@ impl Entry {
         Some(((*position.get_or_init(find))?, timing))
     }
 
-    pub(super) fn verdicts(&self, call: &Call<'_>) -> Result<Vec<(String, Suitability)>> {
-        self.slots.iter().map(|slot| Ok((slot.name().to_owned(), slot.verdict(call)?))).collect()
+    pub(crate) fn verdicts(&self, call: &Call<'_>) -> Result<Vec<Suitability>> {
+        self.slots.iter().map(|slot| slot.verdict(call)).collect()
     }
 
     fn no_algorithm(&self, call: &Call<'_>) -> Result<Error> {
         let verdicts = self.verdicts(call)?;
-        if verdicts.iter().any(|(_, verdict)| *verdict == Err(Reason::NO_FLOAT64)) {
+        if verdicts.contains(&Err(Reason::NO_FLOAT64)) {
             return Ok(Error::no_float64(call.operation()));
         }
         let wrong = Reason::new("the profile found it wrong");
         let mut groups = Vec::<(Vec<&str>, Reason)>::new();
-        for (name, verdict) in &verdicts {
+        for (name, verdict) in self.slots.iter().map(Slot::name).zip(verdicts) {
             let reason = verdict.err().unwrap_or(wrong);
             match groups.iter_mut().find(|group| group.1 == reason) {
                 Some((names, _)) => names.push(name),

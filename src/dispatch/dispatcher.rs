@@ -1,13 +1,13 @@
 //! The life of a call: check, cut, choose, store what the algorithm cannot take, prepare, record.
 
+use super::Encoder;
 use super::choice::Choice;
 use super::staging::stage;
 use super::storing::{must_store, stored_dtype};
-use super::{Decision, Encoder, Explanation};
 use crate::error::{Error, Result};
 use crate::launch::{Input, Operand};
 use crate::program::Function;
-use crate::registry::{Call, Entry, Inputs, Kind, MAP, Options, Outputs, guarded};
+use crate::registry::{Call, Entry, Inputs, Kind, MAP, Options, Outputs, Slot, guarded};
 use smallvec::smallvec;
 use std::time::{Duration, Instant};
 
@@ -50,60 +50,49 @@ impl<'a> Encoder<'a> {
         }
 
         let Choice { slot, variant, .. } = call.entry.choose(&call, self.pin(&call)?)?;
-        let algorithm = &*slot.algorithm;
         call.variant = variant;
-        if let Some(observe) = &self.registry.observer {
+        if let Some(observe) = &self.registry.observer
+            && !self.launcher.is_rehearsing()
+        {
             observe(&call);
         }
+        self.run_chosen(slot, &mut call)?;
+        Ok(call.outputs)
+    }
+
+    pub(super) fn run_chosen(&mut self, slot: &Slot, call: &mut Call<'_>) -> Result<()> {
+        let (algorithm, is_rehearsing) = (&*slot.algorithm, self.launcher.is_rehearsing());
+        if is_rehearsing && !guarded(algorithm, || Ok(algorithm.may_rehearse()))? {
+            return Err(Error::invalid(slot.name(), "it may not be rehearsed"));
+        }
         for position in 0..call.inputs.len() {
-            let signature = call.signature();
+            let (signature, mode) = (call.signature(), call.options().autodiff);
             if must_store(signature, &call.inputs[position])
-                && !guarded(algorithm, || Ok(algorithm.guarantees(&call).takes_expressions))?
+                && !guarded(algorithm, || Ok(algorithm.guarantees(call).takes_expressions))?
             {
                 let input = call.inputs[position].clone();
                 let dtype = stored_dtype(signature, &input);
-                call.inputs_mut()[position] = self.store(input, dtype, options.autodiff)?.into();
+                call.inputs_mut()[position] = self.store(input, dtype, mode)?.into();
             }
         }
-        tracing::debug!(%call, algorithm = slot.name(), "dispatching");
+        if !is_rehearsing {
+            tracing::debug!(%call, algorithm = slot.name(), "dispatching");
+        }
         let (recorded, unfilled) = (self.commands.len(), self.unfilled.clone());
         let outcome =
-            self.nested(|encoder| guarded(algorithm, || encoder.perform(algorithm, &mut call)));
+            self.nested(|encoder| guarded(algorithm, || encoder.perform(algorithm, call)));
         if let Err(error) = outcome {
             self.commands.truncate(recorded);
             self.unfilled = unfilled;
             return Err(error);
         }
         self.label(recorded, call.operation(), slot.name());
-        Ok(call.outputs)
-    }
-
-    /// Says what [`Self::run`] would choose for the call's last kernel, and runs nothing.
-    pub(crate) fn explain(
-        &mut self,
-        entry: &Entry,
-        inputs: Inputs,
-        options: &Options,
-        given: &[Operand],
-    ) -> Result<Explanation> {
-        let mut call = Call::new(entry, self.device(), inputs, options, given)?;
-        self.cut(&mut call, |_, part| Operand::pending(part.shape(), part.dtype().arithmetic()))?;
-        let (entry, pin) = (call.entry, self.pin(&call));
-        let unchosen = if pin == Ok(None) { Decision::Score } else { Decision::Pin };
-        let choice = pin.and_then(|pin| entry.choose(&call, pin));
-        Ok(Explanation {
-            call: call.to_string(),
-            candidates: entry.verdicts(&call)?,
-            timings: entry.current_timings(&call)?,
-            variant: choice.as_ref().map(|choice| choice.variant).unwrap_or_default(),
-            decision: choice.as_ref().map_or(unchosen, |choice| choice.decision),
-            chosen: choice.map(|choice| choice.slot.name().to_owned()),
-        })
+        Ok(())
     }
 
     /// Has `store` deal with the parts of each input that one kernel cannot hold. What is left of an
     /// elementwise call goes to the operation that it belongs to.
-    fn cut<'c>(
+    pub(super) fn cut<'c>(
         &mut self,
         call: &mut Call<'c>,
         store: impl Fn(&mut Self, Input) -> Result<Operand>,
@@ -136,7 +125,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// The position of the algorithm that the call or the registry pins.
-    fn pin(&self, call: &Call<'_>) -> Result<Option<usize>> {
+    pub(super) fn pin(&self, call: &Call<'_>) -> Result<Option<usize>> {
         match &call.options().algorithm {
             Some(name) => call.entry.position(name).map(Some),
             None => Ok(call.entry.pinned.filter(|_| self.depth == 0)),

@@ -3,7 +3,7 @@
 use super::recording::{Temporary, Unfilled};
 use crate::device::{Capabilities, Command};
 use crate::dtype::DType;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::launch::{Commands, Input, Kernel, Launcher, Operand};
 use crate::layout::Layout;
 use crate::registry::{Autodiff, Registry};
@@ -61,7 +61,7 @@ impl<'a> Encoder<'a> {
     }
 
     fn allocate(&self, shape: &[usize], dtype: DType) -> Result<Operand> {
-        Operand::allocate(self.launcher.device(), Layout::dense(shape)?, dtype)
+        self.launcher.allocate(Layout::dense(shape)?, dtype)
     }
 
     /// Runs `groups` workgroups of a standalone kernel.
@@ -106,6 +106,9 @@ impl<'a> Encoder<'a> {
     /// Hands what has been gathered to the device.
     pub(crate) fn commit(&mut self) -> Result<()> {
         self.zero_temporaries()?;
+        if self.commands.iter().flat_map(Command::bindings).any(|b| b.buffer.is_imagined()) {
+            return Err(Error::invalid("dispatch", "an operand was kept from a rehearsal"));
+        }
         self.launcher.device().enqueue(&std::mem::take(&mut self.commands))
     }
 

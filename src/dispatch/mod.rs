@@ -4,12 +4,14 @@ mod calling;
 mod choice;
 mod dispatcher;
 mod encoder;
+mod explaining;
 mod explanation;
 mod kernels;
 mod recording;
 mod skeletons;
 mod staging;
 mod storing;
+mod table;
 
 pub(crate) use dispatcher::time_to_choose;
 pub use encoder::Encoder;

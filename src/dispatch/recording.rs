@@ -29,7 +29,7 @@ impl Unfilled {
 impl Encoder<'_> {
     pub(super) fn perform(&mut self, algorithm: &dyn Algorithm, call: &mut Call<'_>) -> Result<()> {
         let is_new = !call.has_output();
-        algorithm.prepare(&mut Preparation { call, device: self.launcher.device() })?;
+        algorithm.prepare(&mut Preparation { call, launcher: self.launcher })?;
         if !call.has_output() {
             let cause = "its preparation gave the call no output".to_owned();
             return Err(Error::AlgorithmFailed { name: algorithm.name().to_owned(), cause });

@@ -31,8 +31,7 @@ pub(crate) fn is_neither_number_nor_array(input: &Input) -> bool {
 impl Encoder<'_> {
     /// The elements of `input` in a new row-major array of `dtype`.
     pub(crate) fn store(&mut self, input: Input, dtype: DType, mode: Autodiff) -> Result<Operand> {
-        let output =
-            Operand::allocate(self.launcher.device(), Layout::dense(input.shape())?, dtype)?;
+        let output = self.launcher.allocate(Layout::dense(input.shape())?, dtype)?;
         let options = Options { dtype: Some(dtype), autodiff: mode, ..Options::default() };
         let outputs = std::slice::from_ref(&output);
         self.filling(outputs, |encoder| encoder.evaluate(input, &options, Some(&output)))?;

@@ -1,7 +1,7 @@
 //! Builds one dispatch of a skeleton or a linked kernel: its spec, its bindings and its parameters, in the
 //! format that `walk.glsl` and `cursor.glsl` read.
 
-use super::{Commands, Input, Launcher, Operand, Storage};
+use super::{Commands, Input, Launcher, Operand, Storage, Walk};
 use crate::device::{Binding, Command, Dispatch, Groups, MAX_PARAMS, PUSHED_PARAMS, Params};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
@@ -26,9 +26,12 @@ pub(super) struct DispatchBuilder<'a> {
     pub(super) spec: KernelSpec,
     pub(super) bindings: SmallVec<[Binding; 3]>,
     params: Params,
+    pub(super) bytes_moved: u64,
     pub(super) scalar_loads: bool,
     /// Whether an invocation reads all the lines of a quad in one block.
     pub(super) reads_all_lines: bool,
+    /// Whether an operand that repeats along the first line axis is read once for many lines.
+    pub(super) holds_rows: bool,
 }
 
 impl Roles<'_> {
@@ -38,6 +41,12 @@ impl Roles<'_> {
 
     pub(super) fn quads(&self) -> usize {
         self.columns().div_ceil(4)
+    }
+
+    /// The operand's elements, without those that broadcasting repeats.
+    fn distinct(&self, operand: usize) -> usize {
+        let moving = self.space.axes.iter().filter(|axis| axis.strides[operand] != 0);
+        moving.map(|axis| axis.extent).product()
     }
 
     fn column_stride(&self, operand: usize) -> isize {
@@ -109,9 +118,17 @@ impl<'a> DispatchBuilder<'a> {
             spec,
             bindings,
             params,
+            bytes_moved: 0,
+            holds_rows: false,
             scalar_loads: false,
             reads_all_lines: false,
         }
+    }
+
+    /// Has a task take a span of quads, in place of one.
+    pub(super) fn take_spans(&mut self, walk: Walk) {
+        self.params[4..6].copy_from_slice(&divisor(walk.spans_of(self.roles.quads())));
+        self.spec.constants.push(("VKA_SPAN", walk.span_for(self.roles.quads())));
     }
 
     pub(super) fn push_params(&mut self, params: &[u32]) {
@@ -195,7 +212,8 @@ impl<'a> DispatchBuilder<'a> {
                 OperandKind::Number
             }
             Storage::Table(_, ref entries) => {
-                let offset = entries.offset() - self.bind(operand, entries.span(), false)?;
+                let offset =
+                    entries.offset() - self.bind(operand, entries.span(), entries.len(), false)?;
                 let (size, limit) = (
                     self.bindings[self.bindings.len() - 1].size,
                     self.launcher.capabilities().max_binding_range(),
@@ -216,13 +234,16 @@ impl<'a> DispatchBuilder<'a> {
             _ => {
                 let whole_quads =
                     !self.scalar_loads && operand.has_room_for(span.end.next_multiple_of(4));
-                let offset = offset - self.bind(operand, span, false)?;
+                let offset = offset - self.bind(operand, span, roles.distinct(position), false)?;
                 self.cursor(position, offset, &[roles.outer, roles.lines]);
                 let wider = whole_quads.then(|| self.wider_access(position, offset, dtype));
                 OperandKind::Buffer(wider.flatten().unwrap_or(access))
             }
         };
-        Ok(Reading { kind, dtype, record })
+        let is_held = self.holds_rows
+            && matches!(kind, OperandKind::Buffer(access) if access != Access::Fixed)
+            && roles.lines.first().is_some_and(|axis| !moves(axis));
+        Ok(Reading { kind, dtype, record, is_held })
     }
 
     /// A way to read a quad with fewer loads than one for each element.
@@ -249,7 +270,8 @@ impl<'a> DispatchBuilder<'a> {
         let (record, space) = (self.params.len() as u32, self.roles.space);
         let strides = space.axes.iter().map(|axis| (axis.extent, axis.strides[position]));
         let span = crate::layout::span(space.offsets[position], strides.chain([(results, plane)]));
-        let offset = space.offsets[position] - self.bind(output, span, true)?;
+        let elements = self.roles.distinct(position) * results;
+        let offset = space.offsets[position] - self.bind(output, span, elements, true)?;
         self.cursor(position, offset, &[axes]);
         self.params.push(plane as u32);
         let (vector, rank) =
@@ -267,7 +289,8 @@ impl<'a> DispatchBuilder<'a> {
         store: Store,
     ) -> Result<()> {
         let (record, roles) = (self.params.len() as u32, self.roles);
-        let offset = roles.space.offsets[0] - self.bind(output, roles.space.span(0), true)?;
+        let first = self.bind(output, roles.space.span(0), roles.distinct(0), true)?;
+        let offset = roles.space.offsets[0] - first;
         self.cursor(0, offset, &[roles.outer, roles.lines]);
         self.spec.operands.output = Some(Output { result, dtype: output.dtype, store, record });
         self.spec.aliased |= store == Store::PutAndGet;
@@ -286,6 +309,7 @@ impl<'a> DispatchBuilder<'a> {
         (self.params[1], self.params[2]) = (tasks as u32, rounds as u32);
         let max_groups = self.launcher.capabilities().max_groups();
         let mut groups = tasks.div_ceil(per_round * rounds) as u32;
+        let bytes_moved = std::mem::take(&mut self.bytes_moved);
         let mut dispatch = self.finish(Groups::Count(max_groups), 0)?;
         while groups > max_groups {
             commands.push(Command::Dispatch(dispatch.clone()));
@@ -293,6 +317,7 @@ impl<'a> DispatchBuilder<'a> {
             groups -= max_groups;
         }
         (dispatch.groups, dispatch.work) = (Groups::Count(groups), work);
+        dispatch.bytes_moved = bytes_moved;
         commands.push(Command::Dispatch(dispatch));
         Ok(())
     }
@@ -314,6 +339,7 @@ impl<'a> DispatchBuilder<'a> {
             params: self.params,
             groups,
             work,
+            bytes_moved: self.bytes_moved,
             label: None,
         })
     }
@@ -322,8 +348,10 @@ impl<'a> DispatchBuilder<'a> {
         &mut self,
         operand: &Operand,
         span: std::ops::Range<usize>,
+        elements: usize,
         written: bool,
     ) -> Result<usize> {
+        self.bytes_moved += (elements.min(span.len()) * operand.dtype.size()) as u64;
         let alignment = self.launcher.capabilities().binding_alignment();
         let (binding, first) = operand.bind(span, alignment, written)?;
         self.bindings.push(binding);

@@ -36,7 +36,7 @@ impl Launcher {
         let mut dispatch = self.standalone_dispatch(kernel, operands, params, 0)?;
 
         let device = self.capabilities();
-        let clamped = Operand::scratch(self.device(), 12)?;
+        let clamped = self.scratch(12)?;
         let clamping = [
             groups.binding_offset(device) as u32,
             groups.layout.broadcast_stride(0, 1) as u32,

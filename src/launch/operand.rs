@@ -65,17 +65,6 @@ impl Operand {
         Ok(Self { storage, layout, dtype })
     }
 
-    /// Words with unspecified contents, for one call.
-    pub(crate) fn scratch(device: &Device, bytes: u64) -> Result<Self> {
-        let storage = Storage::Buffer(device.allocate(bytes.into())?);
-        device.tally().scratch_bytes.add(bytes);
-        Ok(Self {
-            storage,
-            layout: Layout::dense(&[bytes.div_ceil(4) as usize])?,
-            dtype: DType::U32,
-        })
-    }
-
     /// Zeroes a buffer that holds nothing else.
     pub(crate) fn clearing(&self) -> Result<Command> {
         Ok(Command::Clear(self.bind(0..self.layout.span().end, 1, true)?.0))

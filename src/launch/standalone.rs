@@ -70,6 +70,7 @@ impl Launcher {
         let invocations = u64::from(groups) * u64::from(kernel.group);
         Ok(Dispatch {
             pipeline: self.pipeline(&spec, operands.len())?,
+            bytes_moved: bindings.iter().map(|binding| binding.size).sum(),
             bindings,
             params: Params::from_slice(params),
             groups: Groups::Count(groups),

@@ -1,6 +1,7 @@
 //! The tunable shape of a kernel.
 
-use crate::device::Capabilities;
+use crate::device::{Capabilities, Feature};
+use crate::link::Tree;
 
 /// The size of the skeletons' shared array.
 const MAX_GROUP: u32 = 256;
@@ -22,6 +23,16 @@ pub enum Direction {
     Across,
     /// Every element of an output is the same, so one is read and its state is doubled.
     Repeat,
+    /// Like [`Self::Across`], but made for a CPU: an invocation takes a [span](Walk::span) of quads, and
+    /// has no team.
+    Bands,
+}
+
+impl Direction {
+    /// Whether a quad has one element of each of four outputs.
+    pub(super) fn is_across(self) -> bool {
+        matches!(self, Self::Across | Self::Bands)
+    }
 }
 
 /// How a skeleton shares out its work. Every setting gives a right result on every device: values
@@ -34,10 +45,13 @@ pub struct Walk {
     pub(super) team: u32,
     pub(super) interleaved: bool,
     pub(super) block: u32,
+    /// With [`Direction::Bands`].
+    pub(super) span: u32,
     pub(super) run: usize,
     pub(super) rounds: usize,
     pub(super) scalar_loads: bool,
     pub(super) lockstep: bool,
+    pub(super) tree: Tree,
 }
 
 impl Walk {
@@ -50,14 +64,19 @@ impl Walk {
             team: 1,
             interleaved: false,
             block: 1,
+            span: 1,
             run: usize::MAX,
             rounds: 1,
             scalar_loads: false,
             lockstep: false,
+            tree: Tree::SharedMemory,
         }
     }
 
     /// The direction of a reduction. The default is [`Direction::Along`].
+    ///
+    /// With [`Direction::Bands`], an elementwise kernel takes its span down a band of
+    /// [`steps`](Self::steps) rows, and keeps a row that is broadcast in registers.
     pub fn direction(self, direction: Direction) -> Self {
         Self { direction, ..self }
     }
@@ -66,6 +85,17 @@ impl Walk {
     /// is rounded down to a power of two.
     pub fn team(self, team: u32) -> Self {
         Self { team, ..self }
+    }
+
+    /// Has a team merge by shuffles, where its members share a subgroup and the device has
+    /// [`Feature::SubgroupShuffle`]. The result has the same bits.
+    pub fn shuffling(self, shuffling: bool) -> Self {
+        Self { tree: if shuffling { Tree::Subgroups } else { Tree::SharedMemory }, ..self }
+    }
+
+    /// Whether it has teams of more than one, and so a tree in which they merge.
+    pub fn has_teams(self) -> bool {
+        self.team > 1
     }
 
     /// Puts neighbouring invocations in different teams, for neighbouring outputs that are
@@ -79,9 +109,14 @@ impl Walk {
         Self { lockstep, ..self }
     }
 
-    /// The quads that an invocation loads at a time: up to 8 across, else up to 4.
+    /// The quads that an invocation loads at a time: up to 8 across, and up to 4 along.
     pub fn block(self, block: u32) -> Self {
         Self { block, ..self }
+    }
+
+    /// The quads that an invocation takes from each line of [`Direction::Bands`], up to 4.
+    pub fn span(self, span: u32) -> Self {
+        Self { span, ..self }
     }
 
     /// The most steps that an invocation takes for one task. An output with more steps than its
@@ -98,18 +133,26 @@ impl Walk {
     /// Within all limits, for an expression of this (cost, loop passes).
     pub(super) fn bounded(mut self, device: &Capabilities, (cost, passes): (u32, u32)) -> Self {
         let group = self.group.clamp(1, MAX_GROUP.min(device.max_group_size()));
-        self.team = 1 << self.team.clamp(1, group).ilog2();
+        if !device.has(Feature::SubgroupShuffle) {
+            self.tree = Tree::SharedMemory;
+        }
+        let max_team = if self.direction == Direction::Bands { 1 } else { group };
+        self.team = 1 << self.team.clamp(1, max_team).ilog2();
         self.group = group / self.team * self.team;
         self.interleaved &= self.team > 1;
-        let max_block = if self.direction == Direction::Across { 8 } else { 4 };
-        self.block =
-            if cost > MAX_UNROLLED_COST || passes > 0 { 1 } else { self.block.clamp(1, max_block) };
+        let (max_block, max_span) = match self.direction {
+            _ if cost > MAX_UNROLLED_COST || passes > 0 => (1, 1),
+            Direction::Across => (8, 1),
+            Direction::Bands => (1, 4),
+            _ => (4, 1),
+        };
+        (self.block, self.span) = (self.block.clamp(1, max_block), self.span.clamp(1, max_span));
         self.within_loop_budget(passes)
     }
 
     /// With runs short enough for elements of this many loop passes.
     pub(super) fn within_loop_budget(self, passes: u32) -> Self {
-        Self { run: self.run.min(LOOP_BUDGET / passes_per_step(passes)).max(1), ..self }
+        Self { run: self.run.min(LOOP_BUDGET / self.passes_per_step(passes)).max(1), ..self }
     }
 
     /// The walk of the dispatch that merges this one's parts. It has teams only if this one has.
@@ -122,17 +165,32 @@ impl Walk {
             _ => 32,
         };
         let group = if team == 1 { self.group } else { MAX_GROUP };
-        Self::new(group).team(team).interleaved(true).rounds(self.rounds)
+        Self {
+            tree: self.tree,
+            ..Self::new(group).team(team).interleaved(true).rounds(self.rounds)
+        }
+    }
+
+    /// The span for a line of `quads`. In a short one, most invocations of a longer span would be idle.
+    pub(super) fn span_for(&self, quads: usize) -> u32 {
+        if quads > self.group as usize { self.span } else { 1 }
+    }
+
+    /// The tasks for a line of `quads`. A workgroup takes its spans from one stretch of it.
+    pub(super) fn spans_of(&self, quads: usize) -> usize {
+        let (group, span) = (self.group as usize, self.span_for(quads) as usize);
+        if span == 1 { quads } else { quads.div_ceil(group * span) * group }
     }
 
     /// The rounds to give an invocation whose tasks have `steps` steps each.
     pub(super) fn rounds_of(&self, steps: usize, passes: u32, reduces: bool) -> usize {
-        let per_task = steps * passes_per_step(passes) + if reduces { PASSES_PER_TASK } else { 0 };
+        let ending = if reduces { PASSES_PER_TASK * self.span as usize } else { 0 };
+        let per_task = steps * self.passes_per_step(passes) + ending;
         self.rounds.min(LOOP_BUDGET / per_task.max(1)).max(1)
     }
-}
 
-/// As if the driver unrolled nothing.
-fn passes_per_step(passes_per_element: u32) -> usize {
-    6 + 4 * passes_per_element as usize
+    /// As if the driver unrolled nothing.
+    fn passes_per_step(&self, passes_per_element: u32) -> usize {
+        (6 + 4 * passes_per_element as usize) * self.span as usize
+    }
 }

@@ -130,6 +130,11 @@ impl Linker {
         self.module.types_global_values.iter().find(|global| global.result_id == Some(id))
     }
 
+    /// The value of the integer constant with this id.
+    pub(super) fn constant(&self, id: Word) -> Option<u32> {
+        Values::of(&self.module.types_global_values, |_, default| Some(default)).get(&IdRef(id))
+    }
+
     /// Adds a function. `params` are (type, id).
     pub(super) fn add_function(
         &mut self,

@@ -18,6 +18,7 @@ mod survey;
 mod swiftshader;
 #[cfg(test)]
 mod tests;
+mod trees;
 
 pub(crate) use dialect::Dialect;
 pub(crate) use linker::Linked;
@@ -28,3 +29,4 @@ pub use shader::Shader;
 pub(crate) use shader::built_in;
 pub(crate) use slots::SlotSpec;
 pub(crate) use spec::{Constants, KernelSpec, States, linked_digest};
+pub(crate) use trees::Tree;

@@ -43,6 +43,8 @@ pub(crate) struct Reading {
     pub(crate) dtype: DType,
     /// Where its parameters start.
     pub(crate) record: u32,
+    /// Whether it is read once for a band of lines, and held.
+    pub(crate) is_held: bool,
 }
 
 /// How results are written; `glsl/operand/output.glsl` explains each.
@@ -103,9 +105,27 @@ struct Hooks {
     begin: Vec<Callee>,
     seek: Vec<Callee>,
     load: Vec<Callee>,
+    load_repeated: Vec<Callee>,
+    hold: Vec<Callee>,
+    recall: Vec<Callee>,
 }
 
 impl Reading {
+    /// The kind of load, for people. None if it reads no memory.
+    pub(super) fn load(&self) -> Option<&'static str> {
+        Some(match self.kind {
+            OperandKind::Index(_) | OperandKind::Number => return None,
+            OperandKind::Table => "table",
+            OperandKind::Buffer(_) if self.is_held => "held",
+            OperandKind::Buffer(Access::Vector) => "vector",
+            OperandKind::Buffer(Access::Shifted) => "shifted",
+            OperandKind::Buffer(Access::Interleaved(_)) => "interleaved",
+            OperandKind::Buffer(Access::Gather) => "gather",
+            OperandKind::Buffer(Access::Splat) => "splat",
+            OperandKind::Buffer(Access::Fixed) => "fixed",
+        })
+    }
+
     fn is_bound(&self) -> bool {
         matches!(self.kind, OperandKind::Buffer(_) | OperandKind::Table)
     }
@@ -143,6 +163,9 @@ impl Operands {
         let mut glue = GlueWriter::new(linker)?;
         glue.call_each("vka_begin", &hooks.begin);
         glue.call_each("vka_seek", &hooks.seek);
+        glue.call_each("vka_load_repeated", &hooks.load_repeated);
+        glue.call_each("vka_hold", &hooks.hold);
+        glue.call_each("vka_recall", &hooks.recall);
         glue.call_each("vka_load", &hooks.load);
         glue.elements(&self.elements, &values)?;
         if let Some(output) = self.output {
@@ -189,7 +212,11 @@ impl Operands {
             hooks.seek.push(read);
         } else {
             hooks.seek.push(linker.import(unit, "seek")?);
-            hooks.load.push(read);
+            if input.is_held { &mut hooks.load_repeated } else { &mut hooks.load }.push(read);
+        }
+        if input.is_held {
+            hooks.hold.push(linker.import(unit, "put_by")?);
+            hooks.recall.push(linker.import(unit, "recall")?);
         }
         linker.import(unit, "value")
     }

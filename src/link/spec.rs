@@ -2,8 +2,8 @@
 //! strides are not part of it: they are parameters.
 
 use super::linker::{Linked, Linker};
-use super::operands::{self, Operands};
-use super::{Dialect, Shader, SlotSpec, built_in, slots, swiftshader};
+use super::operands::{self, Operands, Reading};
+use super::{Dialect, Shader, SlotSpec, Tree, built_in, slots, swiftshader, trees};
 use crate::error::Result;
 use smallvec::SmallVec;
 
@@ -11,7 +11,7 @@ static PARAMS: Shader = built_in!("operand/params");
 
 /// A hash of `shaders`, and of those that every skeleton is linked with.
 pub(crate) fn linked_digest(shaders: impl IntoIterator<Item = &'static Shader>) -> u64 {
-    let all = [&PARAMS].into_iter().chain(operands::shaders()).chain(shaders);
+    let all = [&PARAMS, &trees::SUBGROUPS].into_iter().chain(operands::shaders()).chain(shaders);
     all.fold(0, |digest: u64, shader| digest.rotate_left(7) ^ shader.digest())
 }
 
@@ -35,7 +35,8 @@ pub(crate) struct KernelSpec {
     pub(crate) entry: &'static str,
     pub(crate) group: u32,
     pub(crate) constants: Constants,
-    pub(crate) merges_teams: bool,
+    /// None if a team is one invocation.
+    pub(crate) tree: Option<Tree>,
     pub(crate) states: States,
     /// Those of a skeleton.
     pub(crate) operands: Operands,
@@ -54,7 +55,7 @@ impl KernelSpec {
             entry,
             group,
             constants: Constants::new(),
-            merges_teams: false,
+            tree: None,
             states: States::Unbound,
             operands: Operands::default(),
             slots: Vec::new(),
@@ -80,9 +81,8 @@ impl KernelSpec {
         let kernel = linker.open(self.shader, constants, 0)?;
         let entry = if self.slots.is_empty() {
             self.operands.link(&mut linker, first_operand)?;
-            if self.merges_teams {
-                let tree = linker.import(kernel, "vka_tree")?;
-                linker.define("vka_gather", &tree);
+            if let Some(tree) = self.tree {
+                tree.link(&mut linker, kernel, self.group)?;
             }
             if self.states == States::Written {
                 let keep = linker.import(kernel, "vka_keep_state")?;
@@ -102,6 +102,15 @@ impl KernelSpec {
             linker.declare_aliasing();
         }
         Ok(linker.finish(&entry, self.group))
+    }
+
+    /// The ways in which it reads arrays, each named once.
+    pub(crate) fn loads(&self) -> Vec<&'static str> {
+        let inputs = self.all_operands().flat_map(|operands| &operands.inputs);
+        let mut names: Vec<_> = inputs.filter_map(Reading::load).collect();
+        names.sort_unstable();
+        names.dedup();
+        names
     }
 
     fn all_operands(&self) -> impl Iterator<Item = &Operands> {

@@ -1,10 +1,9 @@
 //! How something is computed.
 
 use super::{Call, Score, Suitability};
-use crate::device::Device;
 use crate::dispatch::Encoder;
 use crate::error::{Error, Result};
-use crate::launch::{Accuracy, Operand, Variant};
+use crate::launch::{Accuracy, Launcher, Variant};
 use crate::layout::Layout;
 
 /// One way to compute an [`Operation`](super::Operation).
@@ -44,6 +43,12 @@ pub trait Algorithm: Send + Sync + 'static {
     fn digest(&self, call: &Call<'_>) -> u64 {
         let _ = call;
         0
+    }
+
+    /// Whether [`prepare`](Self::prepare) and [`record`](Self::record) touch nothing but their
+    /// arguments. Then `explain` calls them on imagined memory, to show its [`Plan`](crate::Plan).
+    fn may_rehearse(&self) -> bool {
+        false
     }
 
     /// Gives the call its outputs and its scratch.
@@ -124,7 +129,7 @@ impl Guarantees {
 /// A call that is being given its memory.
 pub struct Preparation<'p, 'a> {
     pub(crate) call: &'p mut Call<'a>,
-    pub(crate) device: &'p Device,
+    pub(crate) launcher: &'p Launcher,
 }
 
 impl<'a> Preparation<'_, 'a> {
@@ -151,7 +156,7 @@ impl<'a> Preparation<'_, 'a> {
 
     fn allocate(&mut self, layout: impl Fn(&Layout) -> Result<Layout>) -> Result<()> {
         for output in self.call.outputs.iter_mut().filter(|output| output.buffer().is_none()) {
-            *output = Operand::allocate(self.device, layout(&output.layout)?, output.dtype)?;
+            *output = self.launcher.allocate(layout(&output.layout)?, output.dtype)?;
         }
         Ok(())
     }
@@ -161,7 +166,7 @@ impl<'a> Preparation<'_, 'a> {
     /// # Errors
     /// There is no room for it.
     pub fn scratch(&mut self, bytes: u64) -> Result<()> {
-        self.call.scratch.push(Operand::scratch(self.device, bytes)?);
+        self.call.scratch.push(self.launcher.scratch(bytes)?);
         Ok(())
     }
 }

@@ -17,6 +17,7 @@ pub struct AlgorithmBuilder {
     top_score: Score,
     guarantees: Guarantees,
     digest: u64,
+    may_rehearse: bool,
     variants: Vec<Variant>,
     prepare: Box<Prepare>,
 }
@@ -32,6 +33,7 @@ impl AlgorithmBuilder {
             top_score: Score::Perfect,
             guarantees: Guarantees::default(),
             digest: 0,
+            may_rehearse: false,
             variants: vec![Variant::default()],
             prepare: Box::new(|preparation| preparation.dense_output()),
         }
@@ -58,6 +60,11 @@ impl AlgorithmBuilder {
     /// Sets the hash of its code, for every call.
     pub fn digest(self, digest: u64) -> Self {
         Self { digest, ..self }
+    }
+
+    /// Lets `explain` call its hooks, which touch nothing but their arguments.
+    pub fn may_rehearse(self) -> Self {
+        Self { may_rehearse: true, ..self }
     }
 
     /// Sets what tuning should time, for every call.
@@ -108,6 +115,10 @@ where
 
     fn digest(&self, _: &Call<'_>) -> u64 {
         self.0.digest
+    }
+
+    fn may_rehearse(&self) -> bool {
+        self.0.may_rehearse
     }
 
     fn prepare(&self, preparation: &mut Preparation<'_, '_>) -> Result<()> {

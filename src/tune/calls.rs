@@ -1,8 +1,8 @@
 //! The calls to tune, without their data.
 
-use crate::array::Context;
+use crate::array::{Context, Request};
 use crate::device::lock;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::launch::{Input, Operand, Storage};
 use crate::registry::{Call, Class, Inputs, Options, Outputs, TestCall, TestInput};
 use std::ops::RangeInclusive;
@@ -13,12 +13,13 @@ const MAX_SAMPLES: usize = 4096;
 
 /// One call of each class to be tuned. It holds shapes, dtypes and options, and no array.
 #[derive(Clone, Debug, Default)]
-pub struct Calls(pub(super) Vec<Sample>);
+pub struct Calls(pub(super) Vec<(Class, Sample)>);
 
 #[derive(Clone, Debug)]
 pub(super) struct Sample {
     pub(super) operation: String,
-    pub(super) class: Class,
+    /// The call, for people.
+    pub(super) description: String,
     pub(super) inputs: Inputs,
     /// For each input, the values that may be made up for it, if not all will do.
     pub(super) valid_values: Vec<Option<RangeInclusive<f64>>>,
@@ -50,6 +51,19 @@ impl Calls {
         Ok((result?, std::mem::take(&mut lock(&calls))))
     }
 
+    /// Just this call, which is not run. Of an expression that takes several kernels, it is the last.
+    ///
+    /// # Errors
+    /// As for [`Request::run`]; or a profile has no place for the call, as its operation gives it no
+    /// [`Class`] or a function has a table.
+    pub fn of(request: &Request<'_>) -> Result<Self> {
+        request.with_last_call(None, |encoder, call| {
+            encoder.check_taken(call)?;
+            let classless = || Error::invalid(call.operation(), "this call has no class to tune");
+            Ok(Self(vec![(call.class().ok_or_else(classless)?, Sample::of(call)?)]))
+        })
+    }
+
     /// The number of classes.
     pub fn len(&self) -> usize {
         self.0.len()
@@ -61,19 +75,30 @@ impl Calls {
     }
 
     pub(super) fn note(&mut self, call: &Call<'_>) {
-        let is_table = |operand: &Operand| matches!(operand.storage, Storage::Table(..));
-        if self.len() == MAX_SAMPLES || call.all_operands().any(is_table) {
-            return;
-        }
-        let Some(class) = call.class() else { return };
-        if !self.0.iter().any(|known| known.class == class && known.operation == call.operation()) {
-            self.0.push(Sample::of(call, class));
+        let is_known = |class: &Class| {
+            self.0
+                .iter()
+                .any(|(known, sample)| known == class && sample.operation == call.operation())
+        };
+        if self.len() < MAX_SAMPLES
+            && let Some(class) = call.class().filter(|class| !is_known(class))
+            && let Ok(sample) = Sample::of(call)
+        {
+            self.0.push((class, sample));
         }
     }
 }
 
 impl Sample {
-    fn of(call: &Call<'_>, class: Class) -> Self {
+    pub(super) fn of(call: &Call<'_>) -> Result<Self> {
+        if call.all_operands().any(|operand| matches!(operand.storage, Storage::Table(..))) {
+            return Err(Error::invalid(call.operation(), "a function's table cannot be made up"));
+        }
+        // The data is made on the host, so this cannot wait for the device to refuse it.
+        for operand in call.all_operands().chain(call.outputs()).filter(|own| own.is_stored()) {
+            let bytes = operand.layout.span().len() as u128 * operand.dtype.size() as u128;
+            Error::check_limit("a size in bytes", bytes, call.device().max_allocation())?;
+        }
         let describe = |input: &Input| TestInput {
             number: input.as_number(),
             ..TestInput::array(input.shape(), input.dtype())
@@ -98,14 +123,8 @@ impl Sample {
             valid_values.push(valid);
         }
         let outputs = call.outputs().iter().map(without_data).collect();
-        Self {
-            operation: call.operation().to_owned(),
-            class,
-            inputs,
-            valid_values,
-            options,
-            outputs,
-        }
+        let (operation, description) = (call.operation().to_owned(), call.to_string());
+        Ok(Self { operation, description, inputs, valid_values, options, outputs })
     }
 }
 

@@ -16,14 +16,21 @@
 //! # Ok(()) }
 //! ```
 
-mod bench;
+mod benchmark;
 mod calls;
+mod floor;
 mod profile;
 mod race;
+mod rig;
+mod runner;
 mod sweep;
+mod tuned_class;
 mod tuner;
 
 pub use crate::conformance::Progress;
+pub use benchmark::{Benchmark, Measurement};
 pub use calls::Calls;
+pub use floor::Floor;
 pub use profile::Profile;
+pub use tuned_class::TunedClass;
 pub use tuner::{Candidate, Outcome, Rejection, Tuner};

@@ -1,5 +1,6 @@
 //! Timings as JSON. `docs/tuning.md` specifies the format.
 
+use super::TunedClass;
 use crate::array::Context;
 use crate::device::Capabilities;
 use crate::error::{Error, Result};
@@ -190,6 +191,23 @@ impl Profile {
         classes.len()
     }
 
+    /// Every class of every device, in a fixed order.
+    pub fn classes(&self) -> impl Iterator<Item = TunedClass> {
+        self.0.iter().flat_map(|(DeviceKey { device, driver, .. }, classes)| {
+            classes.iter().map(move |(key, rows)| {
+                let mut timings: Vec<_> = rows.iter().filter_map(Row::timing).collect();
+                timings.sort_by_key(|timing| timing.time);
+                TunedClass {
+                    device: format!("{device}, {driver}"),
+                    operation: key.operation.clone(),
+                    kind: key.kind(),
+                    log2_sizes: key.log2_sizes(),
+                    timings,
+                }
+            })
+        })
+    }
+
     /// Makes `gpu` choose by scores again.
     pub fn unload(gpu: &Context) {
         gpu.adjust(|registry| registry.set_timings(std::iter::empty()));
@@ -254,10 +272,23 @@ impl ClassKey {
             fused: self.fused,
             tags,
         };
-        Some(Class {
-            traits,
-            size: [self.log2_outputs, self.log2_elements, self.log2_third.unwrap_or(0)],
-        })
+        Some(Class { traits, size: self.log2_sizes() })
+    }
+
+    fn log2_sizes(&self) -> [u8; 3] {
+        [self.log2_outputs, self.log2_elements, self.log2_third.unwrap_or(0)]
+    }
+
+    fn kind(&self) -> String {
+        let Self { input, output, regime, accuracy, .. } = self;
+        let dtypes = if input == output { input.clone() } else { format!("{input}→{output}") };
+        let unusual = [
+            (accuracy != "fast").then_some(accuracy.as_str()),
+            self.fused.then_some("fused"),
+            self.given_mean.then_some(MIRRORED_INPUT),
+        ];
+        let words = [dtypes.as_str(), regime].into_iter().chain(unusual.into_iter().flatten());
+        words.chain(self.tags.iter().map(String::as_str)).collect::<Vec<_>>().join(" ")
     }
 }
 

@@ -1,15 +1,15 @@
 //! Checks and times the candidates of each call, within a budget.
 
-use super::bench::Bench;
 use super::calls::Sample;
-use super::race::{FINALS, HEATS, Runner, race};
+use super::race::{FINALS, HEATS, race};
+use super::rig::Rig;
+use super::runner::{Entrant, Runner, Twin};
 use super::{Calls, Profile};
 use crate::array::Context;
 use crate::conformance::{Limit, Progress};
-use crate::device::Captured;
 use crate::error::{Error, Result};
 use crate::launch::Variant;
-use crate::registry::{Call, Timing};
+use crate::registry::Timing;
 use std::ops::ControlFlow;
 use std::time::Duration;
 
@@ -104,7 +104,7 @@ impl<'a> Tuner<'a> {
     pub fn run(mut self, calls: &Calls) -> Result<Outcome> {
         let (mut profile, mut skipped) = (Profile::default(), calls.len());
         self.limit.start();
-        for (done, sample) in calls.0.iter().enumerate() {
+        for (done, (class, sample)) in calls.0.iter().enumerate() {
             self.progress = Progress { done, total: calls.len() };
             if self.must_stop() {
                 break;
@@ -114,7 +114,7 @@ impl<'a> Tuner<'a> {
             }
             match self.tune(sample) {
                 Ok(Some(timings)) => {
-                    profile.insert(self.gpu.device(), &sample.operation, &sample.class, &timings);
+                    profile.insert(self.gpu.device(), &sample.operation, class, &timings);
                     skipped -= 1;
                 }
                 Ok(None) | Err(Error::OutOfMemory { .. } | Error::TooLarge { .. }) => {}
@@ -132,127 +132,78 @@ impl<'a> Tuner<'a> {
 
     /// None if it was cut short.
     fn tune(&mut self, sample: &Sample) -> Result<Option<Vec<Timing>>> {
-        let (bench, algorithms) = (Bench::new(self.gpu, sample)?, self.suitable(sample)?);
-        let (mut runners, memory_before) =
-            (Vec::new(), self.gpu.memory_used().saturating_sub(sample.bytes() as u64));
-        let enter = |tuner: &mut Self, runners: &mut Vec<Runner>, algorithm: &Entrant, variant| {
+        let (rig, mut runners) = (Rig::new(self.gpu, sample)?, Vec::new());
+        let finished = self.compete(&rig, sample, &mut runners);
+        runners.iter().for_each(|runner| self.note_if_wrong(runner, sample));
+        let mut timings: Vec<_> =
+            runners.iter().flat_map(|one| &one.twins).map(Twin::timing).collect();
+        timings.iter_mut().take(1).for_each(|timing| timing.is_default = true);
+        Ok(finished?.then_some(timings))
+    }
+
+    /// Races the algorithms, and then the leader's variants with them. Says whether it finished.
+    fn compete(
+        &mut self,
+        rig: &Rig<'_>,
+        sample: &Sample,
+        runners: &mut Vec<Runner>,
+    ) -> Result<bool> {
+        let entrants = rig.entrants()?;
+        let memory_before = self.gpu.memory_used().saturating_sub(sample.bytes() as u64);
+        let enter = |tuner: &mut Self, runners: &mut Vec<Runner>, entrant: &Entrant, variant| {
             let has_room = tuner.gpu.memory_used().saturating_sub(memory_before) < tuner.memory;
-            if has_room && !tuner.must_stop() {
-                runners.push(tuner.runner(&bench, sample, algorithm, variant)?);
+            let may = has_room && !tuner.must_stop();
+            if may {
+                Runner::enter(runners, rig, entrant, variant).map(|()| true)
+            } else {
+                Ok(false)
             }
-            Ok::<_, Error>(())
         };
-        for algorithm in &algorithms {
-            enter(self, &mut runners, algorithm, Variant::default())?;
+        for (rank, entrant) in entrants.iter().enumerate() {
+            let is_worth_timing = rank == 0 || !entrant.variants.is_empty();
+            if is_worth_timing && !enter(self, runners, entrant, Variant::default())? {
+                return Ok(false);
+            }
         }
         // If all are wrong, the fault is in the call's own functions, and says nothing of its class.
-        if runners.len() < algorithms.len()
-            || runners.iter().all(|runner| runner.commands.is_none())
-        {
-            return Ok(None);
+        if runners.iter().all(|runner| runner.commands.is_err()) {
+            return Ok(false);
         }
-        self.race(&mut runners, HEATS)?;
-        let leader = runners
-            .iter()
-            .map(Runner::timing)
-            .filter(|timing| timing.time.is_some())
-            .min_by_key(|timing| timing.time);
-        for algorithm in algorithms
-            .iter()
-            .filter(|a| leader.as_ref().is_some_and(|leader| leader.algorithm == a.name))
-        {
-            for &variant in
-                algorithm.variants.iter().filter(|&&variant| variant != Variant::default())
-            {
-                enter(self, &mut runners, algorithm, variant)?;
+        self.race(runners, HEATS)?;
+        let timed = (runners.iter().flat_map(|one| &one.twins))
+            .filter_map(|twin| Some((twin.times.median()?, &twin.candidate)));
+        let leader = timed.min_by_key(|&(time, _)| time).map(|(_, own)| own.algorithm.clone());
+        for entrant in entrants.iter().filter(|entrant| Some(&entrant.name) == leader.as_ref()) {
+            for &variant in entrant.variants.iter().filter(|&&own| own != Variant::default()) {
+                enter(self, runners, entrant, variant)?;
             }
         }
-        let finished = self.race(&mut runners, FINALS)? && !self.limit.is_reached();
-        let timing = |(position, runner): (usize, &Runner)| Timing {
-            is_default: position == 0,
-            ..runner.timing()
-        };
-        Ok(finished.then(|| runners.iter().enumerate().map(timing).collect()))
+        Ok(self.race(runners, FINALS)? && !self.limit.is_reached())
     }
 
-    /// The algorithms to time, with the one that the scores choose first.
-    fn suitable(&self, sample: &Sample) -> Result<Vec<Entrant>> {
-        let Sample { operation, inputs, options, outputs, .. } = sample;
-        let registry = self.gpu.registry();
-        let entry = registry.entry(operation)?;
-        self.gpu.encode_with(&registry, |encoder| {
-            let explanation = encoder.explain(entry, inputs.clone(), options, outputs)?;
-            let mut scored: Vec<_> = explanation
-                .candidates()
-                .filter_map(|(name, score)| Some((score.ok()?, name)))
-                .collect();
-            scored.sort_by_key(|&(score, _)| score);
-            let call = Call::new(entry, self.gpu.device(), inputs.clone(), options, &[])?;
-            let mut entrants = Vec::new();
-            for (_, name) in scored.into_iter().rev() {
-                let (variants, digest) = registry.tunable(&call, name)?;
-                if entrants.is_empty() || !variants.is_empty() {
-                    entrants.push(Entrant { name: name.to_owned(), variants, digest });
-                }
-            }
-            Ok(entrants)
-        })
-    }
-
-    /// Builds a candidate and checks it, which also warms it up.
-    fn runner(
-        &mut self,
-        bench: &Bench<'_>,
-        sample: &Sample,
-        algorithm: &Entrant,
-        variant: Variant,
-    ) -> Result<Runner> {
-        let candidate = Candidate {
-            operation: sample.operation.clone(),
-            algorithm: algorithm.name.clone(),
-            variant,
-        };
-        let checked = bench
-            .capture(&algorithm.name, variant)
-            .and_then(|commands| Ok(bench.check(&commands)?.map_or(Ok(commands), Err)));
-        let verdict = match checked {
-            Err(
-                error @ (Error::OutOfMemory { .. }
-                | Error::DeviceLost
-                | Error::MissingFeature { .. }),
-            ) => return Err(error),
-            Err(error) => Err(error.to_string()),
-            Ok(verdict) => verdict,
-        };
-        if let Err(problem) = &verdict {
-            let inputs = sample.inputs.iter().map(|x| format!("{} {:?}", x.dtype(), x.shape()));
-            let problem = format!("on {}: {problem}", inputs.collect::<Vec<_>>().join(", "));
+    fn note_if_wrong(&mut self, runner: &Runner, sample: &Sample) {
+        let Err(problem) = &runner.commands else { return };
+        let inputs = sample.inputs.iter().map(|x| format!("{} {:?}", x.dtype(), x.shape()));
+        let problem = format!("on {}: {problem}", inputs.collect::<Vec<_>>().join(", "));
+        for candidate in runner.twins.iter().map(|twin| twin.candidate.clone()) {
             tracing::warn!(?candidate, problem, "a candidate is wrong");
-            self.rejected.push(Rejection { candidate: candidate.clone(), problem });
+            self.rejected.push(Rejection { candidate, problem: problem.clone() });
         }
-        Ok(Runner {
-            candidate,
-            digest: algorithm.digest,
-            commands: verdict.ok(),
-            times: Vec::new(),
-        })
     }
 
     fn race(&mut self, runners: &mut [Runner], rounds: usize) -> Result<bool> {
-        race(runners, rounds, |candidate: &Candidate, commands: &Captured, repeats| {
+        race(runners, rounds, |commands, twins| {
             if self.must_stop() {
-                return Ok(None);
+                return Ok(false);
             }
+            let repeats = twins[0].times.repeats();
             let measured = self.gpu.raw_device().time(commands, repeats)? / repeats;
-            Ok(Some((self.clock)(candidate, measured)))
+            for twin in twins {
+                twin.times.0.push((self.clock)(&twin.candidate, measured));
+            }
+            Ok(true)
         })
     }
-}
-
-struct Entrant {
-    name: String,
-    variants: Vec<Variant>,
-    digest: u64,
 }
 
 impl std::fmt::Display for Rejection {

@@ -1,10 +1,10 @@
 //! Failures, and the exit status of each.
 
+use crate::file::FileError;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 use vkarray::Error;
-use vkarray_cli::file::FileError;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {

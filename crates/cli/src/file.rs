@@ -4,6 +4,7 @@ use std::error::Error;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
+use tempfile::NamedTempFile;
 
 /// What went wrong.
 pub type Cause = Box<dyn Error + Send + Sync>;
@@ -32,20 +33,48 @@ pub fn replace(
     fill: impl FnOnce(&mut dyn Write) -> Result<(), Cause>,
 ) -> Result<(), FileError> {
     let write = || -> Result<(), Cause> {
-        // A rename would put a plain file in the place of a pipe, a device or a link.
-        if path.metadata().is_ok_and(|found| !found.is_file()) {
+        if is_special(path) {
             return write_to(&File::options().write(true).open(path)?, fill);
         }
-        let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let folder =
-            path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        // Created like any file, so that it gets the usual permissions.
-        let temporary = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+        let (temporary, path) = temporary_beside(path)?;
         write_to(temporary.as_file(), fill)?;
         temporary.as_file().sync_all()?;
         Ok(std::fs::rename(temporary.path(), path)?)
     };
     write().map_err(|cause| FileError::new(path, cause))
+}
+
+/// Refuses a path that [`replace`] would refuse, so that no long work is lost to it.
+///
+/// # Errors
+/// It names a folder, or no file can be made there.
+pub fn check_replaceable(path: &Path) -> Result<(), FileError> {
+    let check = || -> Result<(), Cause> {
+        let ends_as_a_folder = path.to_string_lossy().ends_with(std::path::is_separator);
+        if path.is_dir() || ends_as_a_folder {
+            return Err("it names a folder".into());
+        }
+        // This also finds a name that is too long.
+        if !(path.try_exists()? && is_special(path)) {
+            temporary_beside(path)?;
+        }
+        Ok(())
+    };
+    check().map_err(|cause| FileError::new(path, cause))
+}
+
+/// A rename would put a plain file in the place of a pipe or a device.
+fn is_special(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| !found.is_file())
+}
+
+/// A new file, and the path to rename it to: that of a link's target, so that the link stays.
+fn temporary_beside(path: &Path) -> Result<(NamedTempFile, PathBuf), Cause> {
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let folder =
+        path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    // Created like any file, so that it gets the usual permissions.
+    Ok((tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?, path))
 }
 
 fn write_to(

@@ -1,9 +1,33 @@
-//! What the `vkarray` command shares with its benchmarks, its tests and the demo.
-//! It is not a stable interface.
+//! The `vkarray` command, for an extension to build with its own operations and algorithms.
+//!
+//! ```no_run
+//! # fn my_extension(_: &mut vkarray::Registry) -> vkarray::Result<()> { Ok(()) }
+//! fn main() -> std::process::ExitCode {
+//!     vkarray_cli::main_with(my_extension)
+//! }
+//! ```
 
-#![doc(hidden)]
+mod bench;
+mod call;
+mod chart;
+mod command;
+mod failure;
+mod info;
+mod profile;
+mod run;
+mod shape;
+mod summary;
+mod tune;
+mod verify;
 
+// What the command shares with its benchmarks, its tests and the demo. It is not a stable interface.
+#[doc(hidden)]
 pub mod file;
+#[doc(hidden)]
 pub mod npy;
+#[doc(hidden)]
 pub mod stream;
+#[doc(hidden)]
 pub mod workloads;
+
+pub use command::main_with;

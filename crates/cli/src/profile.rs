@@ -1,17 +1,38 @@
-//! Profiles in files.
+//! Profiles in files, and `vkarray profile`.
 
 use crate::failure::{Failure, note};
+use crate::file::{self, Cause, FileError};
+use crate::{chart, summary};
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use vkarray::{Context, tune::Profile};
-use vkarray_cli::file::{Cause, FileError};
 
 #[derive(clap::Args)]
 pub(crate) struct ProfileOption {
     /// Choose algorithms by the timings that `tune` saved here [default: $VKARRAY_PROFILE]
     #[arg(long, value_name = "FILE")]
     profile: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Show {
+    /// A profile that `tune` saved, on any device
+    #[arg(value_name = "PROFILE.json")]
+    path: PathBuf,
+    /// Also draw which algorithm wins over the sizes
+    #[arg(long, value_name = "OUT.svg")]
+    svg: Option<PathBuf>,
+}
+
+impl Show {
+    pub(crate) fn execute(&self, out: &mut impl Write) -> Result<(), Failure> {
+        let classes: Vec<_> = read(&self.path)?.classes().collect();
+        if let Some(path) = &self.svg {
+            file::replace(path, |out| Ok(svg::write(out, &chart::draw(&classes))?))?;
+        }
+        Ok(summary::print_table(&classes, out)?)
+    }
 }
 
 impl ProfileOption {

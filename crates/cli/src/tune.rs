@@ -1,17 +1,26 @@
 //! `vkarray tune`.
 
-use crate::{failure::Failure, profile};
+use crate::call::CallOptions;
+use crate::failure::Failure;
+use crate::shape::Shapes;
+use crate::{file, profile, summary};
 use indicatif::ProgressBar;
 use std::io::Write;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
-use vkarray::Context;
 use vkarray::tune::{Calls, Profile, Tuner};
-use vkarray_cli::file;
+use vkarray::{Context, Request};
 
 #[derive(clap::Args)]
 pub(crate) struct Tune {
+    /// Tune one call of this operation, in place of the standard sweep
+    #[arg(value_name = "OP")]
+    operation: Option<String>,
+    #[command(flatten)]
+    shapes: Shapes,
+    #[command(flatten)]
+    call: CallOptions,
     /// The profile to write; one that exists is added to
     #[arg(short, long, value_name = "PROFILE.json")]
     output: PathBuf,
@@ -26,26 +35,47 @@ pub(crate) fn seconds(text: &str) -> Result<Duration, file::Cause> {
 
 impl Tune {
     pub(crate) fn execute(&self, gpu: &Context, out: &mut impl Write) -> Result<(), Failure> {
+        let request = self.request(gpu)?;
+        let calls = request.as_ref().map_or_else(|| Calls::standard(gpu), Calls::of)?;
+        file::check_replaceable(&self.output)?;
         // Read first, so that a file which is not a profile costs no time and is not replaced.
         let mut saved =
             if self.output.exists() { profile::read(&self.output)? } else { Profile::default() };
-        let (calls, start) = (Calls::standard(gpu)?, Instant::now());
-        let bar = ProgressBar::new(calls.len() as u64);
+        let (bar, start) = (ProgressBar::new(calls.len() as u64), Instant::now());
         let tuner = Tuner::new(gpu).budget(self.budget).progress(|progress| {
             bar.set_position(progress.done as u64);
             ControlFlow::Continue(())
         });
+        // The user has chosen the size of the one call.
+        let tuner = if request.is_some() { tuner.memory_budget(u64::MAX) } else { tuner };
         let outcome = tuner.run(&calls)?;
         bar.finish_and_clear();
+        let classes: Vec<_> = outcome.profile.classes().collect();
         saved.merge(outcome.profile);
         file::replace(&self.output, |out| Ok(out.write_all(saved.to_json().as_bytes())?))?;
         outcome.rejected.iter().try_for_each(|rejection| writeln!(out, "{rejection}"))?;
         let (tuned, device) = (calls.len() - outcome.skipped, gpu.device().name());
-        Ok(writeln!(
-            out,
-            "tuned {tuned} of {} classes of call on {device} in {:.1?}",
-            calls.len(),
-            start.elapsed()
-        )?)
+        if let Some(request) = &request {
+            saved.load(gpu);
+            self.call.show_choice(gpu, request)?;
+        }
+        let (all, time) = (calls.len(), start.elapsed());
+        writeln!(out, "tuned {tuned} of {all} classes of call on {device} in {time:.1?}")?;
+        Ok(writeln!(out, "{}", summary::gains(&classes))?)
+    }
+
+    /// None for the standard sweep.
+    fn request<'a>(&'a self, gpu: &'a Context) -> Result<Option<Request<'a>>, Failure> {
+        let refuse = |why: &str| Err(Failure::Usage(why.to_owned()));
+        match &self.operation {
+            _ if self.call.algorithm.is_some() => {
+                refuse("--algorithm does not apply to tune, which times every candidate")
+            }
+            Some(operation) => self.shapes.request(gpu, operation, &self.call).map(Some),
+            None if self.shapes.are_given() => {
+                refuse("--shape goes with the name of one operation")
+            }
+            None => self.call.refuse_all_but(&[], "the standard sweep").map(|()| None),
+        }
     }
 }

@@ -31,6 +31,8 @@ impl Verify {
                 bar.set_position(progress.done as u64);
                 ControlFlow::Continue(())
             });
+        let verification =
+            verification.threads(std::thread::available_parallelism().map_or(1, usize::from));
         let report = self.operations.iter().fold(verification, Verification::operation).run(gpu)?;
         bar.finish_and_clear();
         if self.json {
@@ -44,11 +46,16 @@ impl Verify {
             };
             let (device, algorithms): (_, Vec<_>) =
                 (crate::info::describe(gpu.device()), report.verdicts().map(entry).collect());
-            writeln!(
-                out,
-                "{}",
-                json!({ "version": env!("CARGO_PKG_VERSION"), "device": device, "algorithms": algorithms })
-            )?;
+            let left =
+                |(operation, algorithm)| json!({ "operation": operation, "algorithm": algorithm });
+            let all = json!({
+                "version": env!("CARGO_PKG_VERSION"),
+                "device": device,
+                "complete": report.is_complete(),
+                "algorithms": algorithms,
+                "left": report.left().map(left).collect::<Vec<_>>(),
+            });
+            writeln!(out, "{all}")?;
         } else {
             writeln!(out, "{report}")?;
         }

@@ -70,6 +70,20 @@ fn a_wrong_call_exits_with_2_and_one_line() {
         ("run sum DIGITS -o a.npy -o b.npy", "-o is given 2 times"),
         ("info median", "unknown operation `median`"),
         ("bench fastest", "unknown workload"),
+        ("bench sum", "give --shape once for each operand"),
+        ("bench sum --shape 20x", "such as 20000x13"),
+        ("bench sum --shape -5", "such as 20000x13"),
+        ("bench sum --shape 0x5", "positive extents"),
+        ("bench sum --shape 5:c64", "c64"),
+        ("bench sum --shape 1x1x1x1x1x1x1x1x1", "rank 9"),
+        ("bench sum --shape 4294967296x4294967296x9", "--shape 4294967296x"),
+        ("bench add --shape 5", "2 operands"),
+        ("bench add --shape 5 --shape 6", "[5]"),
+        ("bench var --shape 5 --param p=2", "ddof"),
+        ("bench sum mean --shape 5", "one operation"),
+        ("bench sum-all-1k --axis 0", "--axis does not apply"),
+        ("tune sum --shape 5 --shape 5 -o none/p.json", "1 operand"),
+        ("tune --shape 5 -o none/p.json", "one operation"),
         ("info --device no-such-device", "no device matches"),
     ];
     for (line, cause) in table {
@@ -201,7 +215,52 @@ fn verify_reports_and_bench_lists_the_candidates() {
     assert_eq!(verdicts, ["passed"; 7]);
     let (status, table, _) = run("bench copy-1000x1000");
     assert!(
-        status == 0 && table.contains(" * contiguous-") && table.contains("   broadcast-wide"),
+        status == 0 && table.contains(" * contiguous-") && table.lines().count() == 4,
         "{table}"
     );
+    assert_eq!(report["complete"], true);
+    let (status, text, _) = run("verify --budget 0");
+    assert!(status == 0 && text.contains("Incomplete") && text.contains("sum,"), "{text}");
+}
+
+#[test]
+fn bench_times_the_distinct_candidates_of_any_call() {
+    let (status, lines, err) = run("bench mul --shape 200x13:i32 --shape =2 --json");
+    let lines: Vec<serde_json::Value> = lines.lines().map(|line| line.parse().unwrap()).collect();
+    assert_eq!((status, lines.len()), (0, 2), "{err}");
+    assert_eq!(lines.iter().filter(|line| line["chosen"] == true).count(), 1);
+    for line in lines {
+        assert!(line["algorithm"].as_str().unwrap().starts_with("scalar-broadcast-"));
+        assert!(line["correct"] == true && line["median_us"].as_f64().unwrap() > 0.0);
+    }
+    let (status, table, _) = run("bench max --shape 200x13 --axis 0 --map abs --chosen");
+    assert!(status == 0 && table.contains("* columns-") && table.lines().count() == 3, "{table}");
+}
+
+#[test]
+fn an_output_that_cannot_be_written_is_refused_before_tuning() {
+    let folder = tempfile::tempdir().unwrap();
+    for line in ["tune -o none/p.json", "tune -o .", "tune -o none/"] {
+        let (status, out, err) = run_with(folder.path(), line, &[]);
+        assert_eq!((status, out.as_str(), err.lines().count()), (1, "", 1), "{err}");
+    }
+    assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn a_profile_is_shown_and_drawn_without_a_device_and_its_names_stay_text() {
+    let folder = tempfile::tempdir().unwrap();
+    let hostile = r#"<script>&\"\u001b\u0000"#;
+    let sample = include_str!("../../../tests/samples/profile-v1.json");
+    let sample = ["modest", "Sample GPU", "along"].iter().fold(sample.to_owned(), |text, name| {
+        assert!(text.contains(name));
+        text.replace(name, hostile)
+    });
+    std::fs::write(folder.path().join("p.json"), sample).unwrap();
+    let no_driver = [("VK_ICD_FILENAMES", "/none.json"), ("VK_DRIVER_FILES", "/none.json")];
+    let (status, table, err) = run_with(folder.path(), "profile p.json --svg p.svg", &no_driver);
+    assert!(status == 0 && table.contains("winner") && table.contains("<script>"), "{err}{table}");
+    let picture = std::fs::read_to_string(folder.path().join("p.svg")).unwrap();
+    assert!(picture.contains("&lt;script&gt;&amp;") && !picture.contains("<script"), "{picture}");
+    assert!(!(table + &picture).contains(['\0', '\u{1b}']));
 }

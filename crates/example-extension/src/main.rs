@@ -9,11 +9,7 @@ fn main() -> Result<()> {
     for shape in [[1000, 4], [1000, 5]] {
         let request = gpu.request("sum").operand(gpu.ones(shape, DType::F32)?).reduce(1);
         let explanation = request.explain()?;
-        let table = explanation.to_string();
-        table
-            .lines()
-            .filter(|line| !line.starts_with("  ") || line.contains("rgba"))
-            .for_each(|line| println!("{line}"));
+        println!("{explanation}\n");
         assert_eq!(explanation.chosen() == Some("rgba"), shape[1] == 4);
         assert_eq!(request.run()?.to_vec::<f32>()?, [shape[1] as f32; 1000]);
     }

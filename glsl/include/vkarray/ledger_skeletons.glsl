@@ -33,6 +33,7 @@ void vka_deliver_quad(const State states[4], const uint part, const uvec2 at, co
 
 #include <vkarray/internal/along.glsl>
 #include <vkarray/internal/across.glsl>
+#include <vkarray/internal/bands.glsl>
 
 // Any number of copies of one element: it is handed in once for each bit of that number.
 vka_export void vka_repeat() {

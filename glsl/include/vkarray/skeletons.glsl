@@ -18,5 +18,6 @@ void close_block(inout State state, const Block block, const uint count) { merge
 
 #include <vkarray/internal/along.glsl>
 #include <vkarray/internal/across.glsl>
+#include <vkarray/internal/bands.glsl>
 #include <vkarray/internal/merge.glsl>
 #include <vkarray/internal/repeat.glsl>

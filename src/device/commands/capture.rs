@@ -60,6 +60,10 @@ impl Captures {
 }
 
 impl Captured {
+    pub(crate) fn commands(&self) -> &[Command] {
+        &self.commands
+    }
+
     /// The commands have been queued, so their results can be used.
     pub(super) fn has_run(&self) {
         lock(&self.unwritten).drain(..).for_each(|buffer| buffer.settle_promise());

@@ -23,7 +23,7 @@ pub(crate) struct Binding<B = Buffer> {
 }
 
 /// The workgroups of a dispatch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Groups {
     Count(u32),
     /// The last binding is not the kernel's. It is memory of our own that holds the counts along x, y
@@ -39,6 +39,7 @@ pub(crate) struct Dispatch<B = Buffer> {
     pub(crate) groups: Groups,
     /// Roughly, the simple element operations that it makes.
     pub(crate) work: u64,
+    pub(crate) bytes_moved: u64,
     /// For debuggers, if the device takes labels.
     pub(crate) label: Option<Arc<CStr>>,
 }
@@ -69,6 +70,13 @@ impl<B> Dispatch<B> {
 }
 
 impl Command {
+    pub(crate) fn bytes_moved(&self) -> u64 {
+        match self {
+            Self::Dispatch(dispatch) => dispatch.bytes_moved,
+            _ => self.bindings().iter().map(|binding| binding.size).sum(),
+        }
+    }
+
     pub(crate) fn bindings(&self) -> &[Binding] {
         match self {
             Self::Dispatch(dispatch) => &dispatch.bindings,
@@ -96,6 +104,7 @@ impl Command {
                 params: Params::from_slice(&dispatch.params),
                 groups: dispatch.groups,
                 work: dispatch.work,
+                bytes_moved: dispatch.bytes_moved,
                 label: dispatch.label.clone(),
             }),
             Self::Copy(ranges) => Held::Copy(ranges.each_ref().map(hold)),

@@ -18,36 +18,56 @@ pub(crate) struct Interface {
     pub(crate) spills_params: bool,
 }
 
+/// What a plan tells of a pipeline.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Outline {
+    /// A hash of all that decides its code.
+    pub(crate) key: u64,
+    pub(crate) group_size: u32,
+    pub(crate) loads: Vec<&'static str>,
+}
+
 pub(crate) struct Pipeline {
     pub(in crate::device) raw: vk::Pipeline,
     pub(in crate::device) layout: vk::PipelineLayout,
     pub(super) set_layout: vk::DescriptorSetLayout,
     pub(in crate::device) interface: Interface,
     pub(super) pushes_descriptors: bool,
+    outline: Outline,
     handles: Arc<Handles>,
 }
 
 impl Pipeline {
-    pub(in crate::device) fn compile(
+    pub(in crate::device) fn unbuilt(
         handles: &Arc<Handles>,
-        cache: &Cache,
-        spirv: &[u32],
         interface: Interface,
-    ) -> Result<Self> {
-        cache.admit()?;
-        let device = &handles.device;
-        let descriptors = interface.buffers + u32::from(interface.spills_params);
-        // Filled in a field at a time, so that dropping it undoes whatever succeeded.
-        let mut pipeline = Self {
+        outline: Outline,
+    ) -> Self {
+        Self {
             raw: vk::Pipeline::null(),
             layout: vk::PipelineLayout::null(),
             set_layout: vk::DescriptorSetLayout::null(),
             interface,
             pushes_descriptors: handles.push_descriptors.is_some()
-                && descriptors <= MAX_PUSHED_DESCRIPTORS,
+                && interface.descriptors() <= MAX_PUSHED_DESCRIPTORS,
+            outline,
             handles: handles.clone(),
-        };
+        }
+    }
 
+    pub(crate) fn outline(&self) -> &Outline {
+        &self.outline
+    }
+
+    /// Fills in `pipeline` a field at a time, so that dropping it undoes whatever succeeded.
+    pub(in crate::device) fn compile(
+        mut pipeline: Self,
+        cache: &Cache,
+        spirv: &[u32],
+    ) -> Result<Self> {
+        cache.admit()?;
+        let (handles, interface) = (pipeline.handles.clone(), pipeline.interface);
+        let device = &handles.device;
         let stage = vk::ShaderStageFlags::COMPUTE;
         let describe = |binding| {
             vk::DescriptorSetLayoutBinding::default()
@@ -56,7 +76,7 @@ impl Pipeline {
                 .descriptor_count(1)
                 .stage_flags(stage)
         };
-        let bindings: Vec<_> = (0..descriptors).map(describe).collect();
+        let bindings: Vec<_> = (0..interface.descriptors()).map(describe).collect();
         let mut info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
         if pipeline.pushes_descriptors {
             info.flags = vk::DescriptorSetLayoutCreateFlags::PUSH_DESCRIPTOR_KHR;
@@ -94,6 +114,10 @@ impl Pipeline {
 }
 
 impl Interface {
+    fn descriptors(self) -> u32 {
+        self.buffers + u32::from(self.spills_params)
+    }
+
     pub(super) fn descriptor_type(self, binding: u32) -> vk::DescriptorType {
         if binding < self.buffers {
             vk::DescriptorType::STORAGE_BUFFER
@@ -105,6 +129,9 @@ impl Interface {
 
 impl Drop for Pipeline {
     fn drop(&mut self) {
+        if self.set_layout == vk::DescriptorSetLayout::null() {
+            return;
+        }
         let device = &self.handles.device;
         // SAFETY: queued work holds its pipelines, and destroying a null handle does nothing.
         unsafe {

@@ -153,6 +153,13 @@ impl Memory {
         self.block(Handle::from_raw(buffer.raw), buffer.bytes.end, Heap::Device, backing)
     }
 
+    /// Like a wrapped buffer, it has nothing to free.
+    pub(in crate::device) fn imagine(self: &Arc<Self>, bytes: u64) -> Block {
+        let (size, backing) =
+            (bytes.max(1).next_multiple_of(256), Backing::Wrapped { _owner: None });
+        self.block(vk::Buffer::null(), size, Heap::Device, backing)
+    }
+
     fn block(self: &Arc<Self>, raw: vk::Buffer, size: u64, heap: Heap, backing: Backing) -> Block {
         Block { raw, size, heap, written_by: AtomicU64::new(0), backing, memory: self.clone() }
     }

@@ -42,7 +42,12 @@ impl Buffer {
 
     /// The `VkBuffer`. Unlike the id, it is the same for two wrapped ranges of one buffer.
     pub(crate) fn handle(&self) -> u64 {
-        self.0.block.raw.as_raw()
+        if self.is_imagined() { self.id() as u64 } else { self.0.block.raw.as_raw() }
+    }
+
+    /// Whether it has no memory, so that no command with it may run.
+    pub(crate) fn is_imagined(&self) -> bool {
+        self.0.block.raw.is_null()
     }
 
     /// No binding may reach past this byte.

@@ -116,7 +116,7 @@ impl Launcher {
         let allocate = |slot: &Slot| match *slot {
             Slot::Carry { values: values @ 1.. } if plan.tiling.splits_reduction() => {
                 let layout = Layout::dense(&[values as usize, lines])?;
-                let scratch = Operand::scratch(self.device(), layout.len() as u64 * CARRIED_BYTES)?;
+                let scratch = self.scratch(layout.len() as u64 * CARRIED_BYTES)?;
                 Ok(Some(Operand { layout, dtype: DType::U64, ..scratch }))
             }
             _ => Ok(None),

@@ -30,6 +30,7 @@ impl ReductionPlan<'_> {
         let ([steps, run], entry) = match self.walk.direction {
             Direction::Along => ([shares.steps as u32, shares.run as u32], "vka_along"),
             Direction::Across => ([shares.steps as u32, shares.run as u32], "vka_across"),
+            Direction::Bands => ([shares.steps as u32, shares.run as u32], "vka_bands"),
             Direction::Repeat => (words(self.repeats as u64), "vka_repeat"),
         };
         let roles = self.roles(space);
@@ -45,12 +46,16 @@ impl ReductionPlan<'_> {
         // states. What they added to a ledger could not be dropped.
         let one_block = self.walk.team == 1
             && shares.steps <= self.walk.block as usize
+            && self.walk.direction != Direction::Bands
             && accumulator.ledger.is_none();
         builder.spec.constants.extend([
             ("VKA_ONE_PART", (shares.parts == 1).into()),
             ("VKA_ONE_BLOCK", one_block.into()),
             ("VKA_LOCKSTEP", self.walk.lockstep.into()),
         ]);
+        if self.walk.direction == Direction::Bands {
+            builder.take_spans(self.walk);
+        }
         builder.scalar_loads = self.walk.scalar_loads;
         builder.reads_all_lines = one_block && self.walk.direction == Direction::Across;
         if self.repeats > 0 {
@@ -83,7 +88,7 @@ impl ReductionPlan<'_> {
     ) -> Result<DispatchBuilder<'t>> {
         let accumulator = self.reduction.accumulator;
         let mut spec = KernelSpec::new(accumulator.shader, entry, walk.group);
-        spec.merges_teams = walk.team > 1;
+        spec.tree = (walk.team > 1).then_some(walk.tree);
         spec.constants.extend([
             ("VKA_BLOCK", walk.block),
             ("VKA_TEAM", walk.team),
@@ -123,7 +128,9 @@ impl ReductionPlan<'_> {
         scratch: &Operand,
         states: States,
     ) -> Result<()> {
-        builder.bindings.push(scratch.bind(scratch.layout.span(), 1, states != States::Read)?.0);
+        let (binding, _) = scratch.bind(scratch.layout.span(), 1, states != States::Read)?;
+        builder.bytes_moved += binding.size;
+        builder.bindings.push(binding);
         builder.spec.states = states;
         Ok(())
     }

@@ -10,23 +10,29 @@ use crate::layout::Space;
 
 /// This many lines of any length are a whole number of quads.
 pub(super) const LINES: usize = 4;
+/// From this many lines on, the loads that folding saves a CPU pay for merging the slots.
+const MIN_BAND_LINES: usize = 512;
 
 impl ReductionPlan<'_> {
-    /// Whether the tiles are gapless matrices with ragged lines, and are cut into so many parts
-    /// that folding adds little scratch.
+    /// Whether the tiles are gapless matrices with ragged lines, and are so tall that folding adds
+    /// little to their scratch and their time.
     pub(super) fn folds(&self, tiling: &Tiling) -> bool {
         let ([columns], [lines]) = tiling.tile.parts() else { return false };
         let gapless = |input: usize| {
             columns.strides[input].checked_mul(columns.extent as isize)
                 == Some(lines.strides[input])
         };
-        self.walk.direction == Direction::Across
+        let is_tall = || {
+            self.shares(&tiling.tile).parts >= LINES
+                || (self.walk.direction == Direction::Bands && lines.extent >= MIN_BAND_LINES)
+        };
+        self.walk.direction.is_across()
             && self.reduction.accumulator.ledger.is_none()
             && self.positions.is_none()
             && !columns.extent.is_multiple_of(4)
             && !tiling.splits_outputs()
             && (0..self.inputs.joined().operands.len()).all(gapless)
-            && self.shares(&tiling.tile).parts >= LINES
+            && is_tall()
     }
 }
 

@@ -143,8 +143,7 @@ impl<'a> ReductionPlan<'a> {
 
     pub(crate) fn record(&self, launcher: &Launcher, commands: &mut Commands) -> Result<()> {
         let bytes = self.tilings.iter().map(|tiling| self.scratch_for(tiling)).max().unwrap_or(0);
-        let scratch =
-            (bytes > 0).then(|| Operand::scratch(launcher.device(), bytes)).transpose()?;
+        let scratch = (bytes > 0).then(|| launcher.scratch(bytes)).transpose()?;
         for tiling in &self.tilings {
             match (self.totals, &scratch) {
                 (Totals::Ledgers(ledgers), Some(scratch)) => {
@@ -178,8 +177,7 @@ impl<'a> ReductionPlan<'a> {
     fn put_stores_first(&self, space: &mut Space) -> bool {
         let output = self.inputs.joined().operands.len();
         let dense = |axis: &Axis| axis.strides[output].unsigned_abs() == 1 && axis.extent >= 4;
-        let worth_it =
-            self.walk.direction == Direction::Across && self.repeats <= STORE_BOUND_ELEMENTS;
+        let worth_it = self.walk.direction.is_across() && self.repeats <= STORE_BOUND_ELEMENTS;
         let found = space.parts().0.iter().position(dense).filter(|&at| worth_it && at > 0);
         found.inspect(|&at| space.axes[..=at].rotate_right(1)).is_some()
     }
@@ -239,7 +237,7 @@ impl<'a> ReductionPlan<'a> {
     fn roles<'s>(&self, space: &'s Space) -> Roles<'s> {
         let (kept, reduced) = space.parts();
         let ((column, outer), lines) = match self.walk.direction {
-            Direction::Across => (split_column(kept), reduced),
+            Direction::Across | Direction::Bands => (split_column(kept), reduced),
             _ => ((reduced.first(), kept), split_column(reduced).1),
         };
         Roles { space, outer, lines, column }
@@ -248,7 +246,10 @@ impl<'a> ReductionPlan<'a> {
     fn shares(&self, space: &Space) -> Shares {
         let roles = self.roles(space);
         let (units, steps) = match self.walk.direction {
-            Direction::Across => (count(roles.outer) * roles.quads(), count(roles.lines)),
+            Direction::Across | Direction::Bands => {
+                let spans = self.walk.spans_of(roles.quads());
+                (count(roles.outer) * spans, count(roles.lines))
+            }
             _ => (count(roles.outer), count(roles.lines) * roles.quads()),
         };
         let team = self.walk.team as usize;

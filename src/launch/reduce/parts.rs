@@ -35,14 +35,15 @@ impl ReductionPlan<'_> {
     ) -> Result<()> {
         for tile in tiling.tiles()? {
             let shares = self.shares(&tile.space);
-            if tile.first && tile.last && shares.parts == 1 {
+            let folds = self.folds(tiling);
+            if tile.first && tile.last && shares.parts == 1 && !folds {
                 self.walk_space(launcher, &tile.space, &shares, Target::Output, commands)?;
                 continue;
             }
             let scratch =
                 scratch.ok_or_else(|| Error::invalid("reduce", "its plan has no scratch"))?;
             let mut slots = usize::from(!tile.first);
-            for (piece, slots_per_part) in fold::pieces(&tile.space, self.folds(tiling)) {
+            for (piece, slots_per_part) in fold::pieces(&tile.space, folds) {
                 let (shares, first_state) = (self.shares(&piece), slots * tile.space.counts().0);
                 let target = Target::Scratch { scratch, first_state };
                 self.walk_space(launcher, &piece, &shares, target, commands)?;

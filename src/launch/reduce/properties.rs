@@ -14,12 +14,12 @@ static SUM: Shader = built_in!("reduce/sum_f32");
 
 /// Settings beyond the limits too, as an extension may ask for those.
 fn walk() -> impl Strategy<Value = Walk> {
-    let direction = select(&[Direction::Along, Direction::Across][..]);
+    let direction = select(&[Direction::Along, Direction::Across, Direction::Bands][..]);
     let team = prop_oneof![Just(1), 0..600u32];
     let steps = prop_oneof![0..5usize, 0..5000usize, Just(usize::MAX)];
-    (0..600u32, direction, team, 0..10u32, steps).prop_map(
-        |(group, direction, team, block, steps)| {
-            Walk::new(group).direction(direction).team(team).block(block).steps(steps)
+    (0..600u32, direction, team, 0..20u32, 0..6u32, steps).prop_map(
+        |(group, direction, team, block, span, steps)| {
+            Walk::new(group).direction(direction).team(team).block(block).span(span).steps(steps)
         },
     )
 }
@@ -57,12 +57,12 @@ proptest! {
                     let (shares, (outputs, reduced)) = (plan.shares(&piece), piece.counts());
                     prop_assert!((shares.parts - 1) * shares.run < shares.steps, "a part is empty");
                     prop_assert!(shares.parts * shares.run >= shares.steps);
-                    prop_assert!(4 * shares.units * shares.steps >= outputs * reduced);
+                    prop_assert!(4 * plan.walk.span as usize * shares.units * shares.steps >= outputs * reduced);
                     prop_assert!(shares.parts <= MAX_PARTS);
                     slots += shares.parts * slots_per_part;
                     elements += outputs * reduced;
                 }
-                let is_direct = tile.first && tile.last && plan.shares(&tile.space).parts == 1;
+                let is_direct = tile.first && tile.last && plan.shares(&tile.space).parts == 1 && !plan.folds(tiling);
                 let states = slots * tile.space.counts().0;
                 prop_assert!(is_direct || states <= plan.states_in_scratch(tiling));
             }

@@ -95,7 +95,7 @@ fn as_accumulator(shader: &'static Shader) -> Vec<Result<()>> {
     ];
     let specs = walks.map(|(entry, states)| KernelSpec {
         states,
-        merges_teams: true,
+        tree: Some(crate::link::Tree::SharedMemory),
         ..with_operands(KernelSpec::new(shader, entry, 64), &[], DType::F32)
     });
     specs.iter().flat_map(link).chain([shader.state_bytes().map(drop)]).collect()
@@ -131,7 +131,7 @@ fn with_operands(
     }
     let kinds = [OperandKind::Table, OperandKind::Buffer(Access::Vector)];
     let operands = &mut spec.operands;
-    operands.inputs.extend(kinds.map(|kind| Reading { kind, dtype, record: 0 }));
+    operands.inputs.extend(kinds.map(|kind| Reading { kind, dtype, record: 0, is_held: false }));
     operands.output = Some(Output { result: dtype, dtype, store: Store::Vector(1), record: 0 });
     operands.elements.program = program;
     operands.elements.roots.push(Root { node: last, dtype });

@@ -1,11 +1,12 @@
-//! The elementwise algorithms. They share one skeleton, which the launcher specialises to the
-//! operands: contiguous ones collapse to a single axis that needs no index arithmetic, and scalars
-//! are read once into registers.
+//! The elementwise algorithms. All but `row-broadcast` share one skeleton, which the launcher
+//! specialises to the operands: contiguous ones collapse to a single axis that needs no index
+//! arithmetic, and scalars are read once into registers.
 
+use super::repeated_row::RepeatedRow;
 use super::tuning;
 use crate::extend::{
-    Algorithm, Autodiff, Call, Encoder, Guarantees, Operand, Preparation, Score, Suitability,
-    Variant, Walk, map_digest,
+    Algorithm, Autodiff, Call, Encoder, Guarantees, Kind, Operand, Preparation, Reason, Score,
+    Suitability, Variant, Walk, map_digest,
 };
 use crate::ops::kernel_shape::KernelShape;
 use crate::{Accuracy, Registry, Result};
@@ -14,6 +15,8 @@ use crate::{Accuracy, Registry, Result};
 enum Accepts {
     /// Any layouts.
     Broadcast,
+    /// An operand that repeats from row to row.
+    RowBroadcast,
     /// Dense operands of the output's shape.
     Contiguous,
     /// Those, and at least one scalar.
@@ -31,10 +34,16 @@ struct Map {
 pub(super) fn register(registry: &mut Registry, operation: &str) -> Result<()> {
     let kinds = [
         ("broadcast", Accepts::Broadcast),
+        ("row-broadcast", Accepts::RowBroadcast),
         ("contiguous", Accepts::Contiguous),
         ("scalar-broadcast", Accepts::ScalarBroadcast),
     ];
+    let is_unary =
+        matches!(registry.operation(operation)?.kind(), Kind::Function(f) if f.arity() == 1);
     for (name, accepts) in kinds {
+        if is_unary && accepts == Accepts::RowBroadcast {
+            continue;
+        }
         for shape in KernelShape::BOTH {
             registry.add_algorithm(operation, Map { name: shape.name(name), accepts, shape })?;
         }
@@ -55,6 +64,12 @@ impl Algorithm for Map {
         let graded = |score| self.shape.grade(call, score);
         match self.accepts {
             Accepts::Broadcast => checks.score(graded(Score::Okay)),
+            Accepts::RowBroadcast => {
+                let row = RepeatedRow::of(call)
+                    .ok_or(Reason::new("no operand repeats from row to row"))?;
+                let pays = tuning::holding_pays(self.shape, row, call.output().layout().len());
+                checks.score(graded(if pays { Score::Okay } else { Score::NotGood }))
+            }
             Accepts::Contiguous => checks.contiguous().score(graded(Score::VeryGood)),
             Accepts::ScalarBroadcast => checks
                 .require(
@@ -71,7 +86,11 @@ impl Algorithm for Map {
     }
 
     fn top_score(&self) -> Score {
-        if self.accepts == Accepts::Virtual { Score::Excellent } else { Score::VeryGood }
+        match self.accepts {
+            Accepts::Broadcast | Accepts::RowBroadcast => Score::Okay,
+            Accepts::Contiguous | Accepts::ScalarBroadcast => Score::VeryGood,
+            Accepts::Virtual => Score::Excellent,
+        }
     }
 
     /// The levels are about accumulating, and there is none here.
@@ -87,6 +106,10 @@ impl Algorithm for Map {
         map_digest()
     }
 
+    fn may_rehearse(&self) -> bool {
+        true
+    }
+
     fn prepare(&self, preparation: &mut Preparation<'_, '_>) -> Result<()> {
         match self.accepts {
             Accepts::Virtual => preparation.virtual_output(),
@@ -97,6 +120,7 @@ impl Algorithm for Map {
     fn record(&self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
         let walk = match self.accepts {
             Accepts::Virtual => Walk::new(1),
+            Accepts::RowBroadcast => tuning::bands(self.shape, call.output().layout().len()),
             _ => tuning::walk(self.shape, call.output().layout().len()),
         };
         encoder.map(call, walk)

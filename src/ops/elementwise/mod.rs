@@ -3,6 +3,7 @@
 mod algorithms;
 pub mod functions;
 pub(super) mod reference;
+mod repeated_row;
 mod tuning;
 
 use super::NAMESPACE;

@@ -1,6 +1,7 @@
 //! The tuned values of the elementwise kernels.
 
-use crate::extend::Walk;
+use super::repeated_row::RepeatedRow;
+use crate::extend::{Direction, Walk};
 use crate::ops::kernel_shape::KernelShape;
 
 const WIDE_GROUP: u32 = 256;
@@ -16,6 +17,17 @@ const NARROW_MAX_ROUNDS: usize = 2048;
 const NARROW_GROUPS: usize = 64;
 const NARROW_MIN_ROUNDS: usize = 64;
 
+/// The lines that a GPU's invocation holds a row for.
+const WIDE_BAND_LINES: usize = 8;
+/// A vector then reads and writes 512 bytes of each line at a time. With fewer lines or quads, lavapipe
+/// gains nothing by holding a row.
+const NARROW_SPAN: u32 = 4;
+const NARROW_BAND_LINES: usize = 64;
+const NARROW_BAND_ROUNDS: usize = 8;
+const MIN_HOLDING_ELEMENTS: usize = 1 << 18;
+const MIN_HOLDING_LINES: usize = 32;
+const MIN_HELD_ROW: usize = 512;
+
 pub(super) fn walk(shape: KernelShape, elements: usize) -> Walk {
     match shape {
         KernelShape::Wide => Walk::new(WIDE_GROUP).block(WIDE_BLOCK),
@@ -26,4 +38,27 @@ pub(super) fn walk(shape: KernelShape, elements: usize) -> Walk {
                 .rounds(rounds.clamp(NARROW_MIN_ROUNDS, NARROW_MAX_ROUNDS))
         }
     }
+}
+
+pub(super) fn bands(shape: KernelShape, elements: usize) -> Walk {
+    let walk = match shape {
+        KernelShape::Wide => Walk::new(WIDE_GROUP).steps(WIDE_BAND_LINES),
+        KernelShape::Narrow => {
+            let per_round = 4 * (NARROW_GROUP * NARROW_SPAN) as usize * NARROW_BAND_LINES;
+            let rounds = (elements / (per_round * NARROW_GROUPS)).clamp(1, NARROW_BAND_ROUNDS);
+            Walk::new(NARROW_GROUP).span(NARROW_SPAN).steps(NARROW_BAND_LINES).rounds(rounds)
+        }
+    };
+    walk.direction(Direction::Bands)
+}
+
+/// Whether holding a row is known to beat loading it again. That has been measured only on CPUs.
+pub(super) fn holding_pays(shape: KernelShape, held: RepeatedRow, elements: usize) -> bool {
+    // The launcher makes long rows of short ones, but only in a plain matrix.
+    let is_matrix = held.columns * held.lines == elements;
+    shape == KernelShape::Narrow
+        && elements >= MIN_HOLDING_ELEMENTS
+        && held.lines >= MIN_HOLDING_LINES
+        && held.others_are_dense
+        && (is_matrix || held.columns >= MIN_HELD_ROW)
 }

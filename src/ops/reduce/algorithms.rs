@@ -1,11 +1,11 @@
-//! The algorithms that every accumulator gets: each strategy in both kernel shapes, and
-//! one for virtual input.
+//! The algorithms that every accumulator gets: each strategy in both kernel shapes, bands of rows, a
+//! tree of subgroups, and one for virtual input.
 
-use super::plan::Strategy;
+use super::plan::{self, Strategy};
 use super::tuning;
 use crate::extend::{
-    Accumulator, Algorithm, Autodiff, Call, Direction, Encoder, Guarantees, Operand, Preparation,
-    Reason, Score, Suitability, Variant, Walk,
+    Accumulator, Algorithm, Autodiff, Call, Direction, Encoder, Feature, Geometry, Guarantees,
+    Operand, Preparation, Reason, Score, Suitability, Variant, Walk,
 };
 use crate::ops::{NAMESPACE, kernel_shape::KernelShape};
 use crate::{Error, Registry, Result};
@@ -18,10 +18,19 @@ const VIRTUAL_GROUP: u32 = 64;
 
 type Select = dyn Fn(&Call<'_>) -> Result<Accumulator, Reason> + Send + Sync;
 
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    Plain(Strategy, KernelShape),
+    /// For a CPU: a workgroup reads a band of rows from left to right.
+    Bands,
+    /// For a GPU: the best strategy's wide walk, whose teams merge by shuffles.
+    SubgroupTree,
+    Virtual,
+}
+
 struct Skeleton {
     name: String,
-    /// None for virtual input.
-    strategy: Option<(Strategy, KernelShape)>,
+    way: Way,
     select: Arc<Select>,
     /// Whether it is one of several families, each for its own accuracy.
     prefixed: bool,
@@ -52,12 +61,14 @@ pub fn add_prefixed_accumulator(
     select: impl Fn(&Call<'_>) -> Result<Accumulator, Reason> + Send + Sync + 'static,
 ) -> Result<()> {
     let select: Arc<Select> = Arc::new(select);
-    let mut add = |name: &str, strategy| {
+    let mut add = |name: &str, way| {
         let (name, select) = (format!("{prefix}{name}"), select.clone());
-        let skeleton = Skeleton { name, strategy, select, prefixed: !prefix.is_empty() };
+        let skeleton = Skeleton { name, way, select, prefixed: !prefix.is_empty() };
         // So that a walk which a later release adds yields to the operation's own algorithms.
         registry.in_namespace(NAMESPACE, |registry| registry.add_algorithm(operation, skeleton))
     };
+    // First, so that a call which a later one suits better never has to ask it.
+    add("subgroup-tree", Way::SubgroupTree)?;
     let strategies = [
         ("strided", Strategy::Strided),
         ("whole", Strategy::Whole),
@@ -68,10 +79,11 @@ pub fn add_prefixed_accumulator(
     ];
     for (name, strategy) in strategies {
         for shape in KernelShape::BOTH {
-            add(&shape.name(name), Some((strategy, shape)))?;
+            add(&shape.name(name), Way::Plain(strategy, shape))?;
         }
     }
-    add("virtual", None)
+    add("bands", Way::Bands)?;
+    add("virtual", Way::Virtual)
 }
 
 impl Skeleton {
@@ -80,11 +92,7 @@ impl Skeleton {
             name: self.name.clone(),
             cause: reason.to_string(),
         };
-        let walk = match self.strategy {
-            Some((strategy, shape)) => strategy.walk(shape, call.geometry()),
-            None => Walk::new(VIRTUAL_GROUP).direction(Direction::Repeat),
-        };
-        Ok(((self.select)(call).map_err(refused)?, walk))
+        Ok(((self.select)(call).map_err(refused)?, self.way.walk(call)))
     }
 
     /// What the call's accumulator promises, if the device can run it. All its walks agree on that.
@@ -98,14 +106,59 @@ impl Skeleton {
             Ok(of_any_walk().accuracy(accumulator.accuracy()).honours(accumulator.honoured()))
         })
     }
+}
 
-    fn fit(&self, call: &Call<'_>) -> Suitability {
-        let Some((strategy, shape)) = self.strategy else {
-            return call
+impl Way {
+    fn walk(self, call: &Call<'_>) -> Walk {
+        let geometry = || call.geometry();
+        match self {
+            Self::Plain(strategy, shape) => strategy.walk(shape, geometry()),
+            Self::Bands => plan::bands(geometry()),
+            Self::SubgroupTree => {
+                Strategy::of(geometry()).walk(KernelShape::Wide, geometry()).shuffling(true)
+            }
+            Self::Virtual => Walk::new(VIRTUAL_GROUP).direction(Direction::Repeat),
+        }
+    }
+
+    fn shape(self) -> Option<KernelShape> {
+        match self {
+            Self::Plain(_, shape) => Some(shape),
+            Self::Bands => Some(KernelShape::Narrow),
+            Self::SubgroupTree => Some(KernelShape::Wide),
+            Self::Virtual => None,
+        }
+    }
+
+    fn fit(self, call: &Call<'_>) -> Suitability {
+        match self {
+            Self::Plain(strategy, shape) => Ok(shape.grade(call, Self::fit_plain(strategy, call)?)),
+            Self::Bands => {
+                let Geometry { kept_axis, reduced, .. } = call.geometry();
+                let is_wide = kept_axis.stride == 1 && kept_axis.extent > tuning::VECTOR_OF_QUADS;
+                let pays = plan::bands_pay(call.geometry());
+                let score = if pays { Score::VeryGood } else { Score::NotGood };
+                call.validate()
+                    .require(is_wide && reduced > 1, "it takes the columns of a wide matrix")
+                    .score(KernelShape::Narrow.grade(call, score))
+            }
+            // Below the tree in shared memory, until a profile finds it faster.
+            Self::SubgroupTree => call
+                .validate()
+                .require(
+                    call.device().has(Feature::SubgroupShuffle),
+                    "the device has no subgroup-shuffle",
+                )
+                .require(self.walk(call).has_teams(), "each output has only one invocation")
+                .score(KernelShape::Wide.grade(call, Score::Good)),
+            Self::Virtual => call
                 .validate()
                 .each_operand(Operand::is_virtual, "is not virtual")
-                .score(Score::Excellent);
-        };
+                .score(Score::Excellent),
+        }
+    }
+
+    fn fit_plain(strategy: Strategy, call: &Call<'_>) -> Suitability {
         let geometry = call.geometry();
         let refuse = |reason| Err(Reason::new(reason));
         match strategy {
@@ -126,12 +179,11 @@ impl Skeleton {
             }
             _ => {}
         }
-        let score = match strategy {
+        Ok(match strategy {
             _ if strategy == Strategy::of(geometry) => Score::VeryGood,
             Strategy::Strided => Score::Okay,
             _ => Score::Bad,
-        };
-        Ok(shape.grade(call, score))
+        })
     }
 }
 
@@ -141,32 +193,40 @@ impl Algorithm for Skeleton {
     }
 
     fn suitability(&self, call: &Call<'_>) -> Suitability {
-        let score = self.fit(call)?;
+        let score = self.way.fit(call)?;
         self.promise(call).map(|_| score)
     }
 
     fn top_score(&self) -> Score {
-        if self.strategy.is_some() { Score::VeryGood } else { Score::Excellent }
+        match self.way {
+            Way::Virtual => Score::Excellent,
+            Way::SubgroupTree => Score::Good,
+            _ => Score::VeryGood,
+        }
     }
 
     fn guarantees(&self, call: &Call<'_>) -> Guarantees {
-        self.fit(call).and_then(|_| self.promise(call)).unwrap_or_else(|_| of_any_walk())
+        self.way.fit(call).and_then(|_| self.promise(call)).unwrap_or_else(|_| of_any_walk())
     }
 
     /// The same walk with more accuracy than was asked is never faster.
     fn variants(&self, call: &Call<'_>) -> Vec<Variant> {
         let excessive = self.prefixed
             && self.promise(call).is_ok_and(|promised| promised.level() > call.options().accuracy);
-        self.strategy.filter(|_| !excessive).map(|(_, shape)| shape.variants()).unwrap_or_default()
+        self.way.shape().filter(|_| !excessive).map(KernelShape::variants).unwrap_or_default()
     }
 
     fn digest(&self, call: &Call<'_>) -> u64 {
         (self.select)(call).map_or(0, |accumulator| accumulator.digest())
     }
 
+    fn may_rehearse(&self) -> bool {
+        true
+    }
+
     fn prepare(&self, preparation: &mut Preparation<'_, '_>) -> Result<()> {
         let call = preparation.call();
-        let all_alike = self.strategy.is_none()
+        let all_alike = self.way == Way::Virtual
             && call.options().mean.is_none()
             && self.setup(call)?.0.result_count() == 1;
         if all_alike { preparation.virtual_output() } else { preparation.dense_output() }

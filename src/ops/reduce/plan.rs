@@ -70,31 +70,34 @@ fn along(tuning: &Tuning, geometry: Geometry, neighbours: usize) -> Walk {
     tuning.share(walk, team, tuning.along_block, (outputs, steps, 4))
 }
 
+/// Each band is as short as its scratch allows, so that its pages stay in a CPU's tables while it is
+/// read from left to right.
+pub(super) fn bands(geometry: Geometry) -> Walk {
+    let (narrow, Geometry { outputs, reduced, .. }) = (&tuning::NARROW, geometry);
+    let (units, bands) = (outputs / (4 * tuning::BAND_SPAN), (reduced / tuning::MIN_PART).max(1));
+    let run = reduced.div_ceil(bands).max(1);
+    let tasks = units.saturating_mul(bands);
+    let rounds = (tasks / narrow.invocations).min(narrow.steps_per_invocation.div_ceil(run));
+    let walk = Walk::new(narrow.group as u32).direction(Direction::Bands);
+    walk.span(tuning::BAND_SPAN as u32).steps(run).rounds(rounds)
+}
+
 fn across(tuning: &Tuning, geometry: Geometry) -> Walk {
     let Geometry { outputs, reduced, kept_axis, .. } = geometry;
     let columns = kept_axis.extent.max(1);
-    let tuning = if tuning.max_team == 1 && outruns_prefetching(geometry) {
-        &tuning::LOCKSTEP
-    } else {
-        tuning
-    };
     let units = outputs / columns * columns.div_ceil(4);
     let team =
         tuning.team(units, reduced / tuning.across_block, tuning.max_team / tuning.across_quads);
-    let walk = Walk::new(tuning.group as u32)
-        .direction(Direction::Across)
-        .interleaved(true)
-        .lockstep(tuning.lockstep);
+    let walk = Walk::new(tuning.group as u32).direction(Direction::Across).interleaved(true);
     tuning.share(walk, team, tuning.across_block, (units, reduced, 1))
 }
 
-/// Whether a CPU that walked down one vector of columns at a time would wait for memory at each line.
-fn outruns_prefetching(geometry: Geometry) -> bool {
-    let Geometry { outputs, reduced, kept_axis, reduced_axis, .. } = geometry;
-    let wide = kept_axis.stride == 1 && kept_axis.extent > 2 * tuning::VECTOR_OF_QUADS;
-    wide && reduced_axis.stride > tuning::LONGEST_PREFETCHED_STRIDE
-        && reduced > tuning::FEW_LINES
-        && outputs * reduced > tuning::CACHED_ELEMENTS
+/// Whether bands beat a walk down one vector of columns at a time.
+pub(super) fn bands_pay(Geometry { outputs, reduced, kept_axis, .. }: Geometry) -> bool {
+    let padded = kept_axis.extent.next_multiple_of(tuning::BAND_SPAN * tuning::VECTOR_OF_QUADS);
+    padded - kept_axis.extent <= kept_axis.extent / tuning::COLUMNS_PER_IDLE_ONE
+        && reduced >= tuning::MIN_BAND_LINES
+        && outputs.saturating_mul(reduced) >= tuning::MIN_BAND_ELEMENTS
 }
 
 impl Tuning {

@@ -9,14 +9,17 @@ pub(super) const LONG_AXIS: usize = 1024;
 /// The fewest elements in a part. Its state, of up to 32 bytes, is then under 1% of its f32 input.
 pub(super) const MIN_PART: usize = 1024;
 
-/// Up to this many elements stay in a CPU's cache, where the order of reading them matters little.
-pub(super) const CACHED_ELEMENTS: usize = 1 << 21;
 /// The columns that a CPU driver reads at a time: eight quads.
 pub(super) const VECTOR_OF_QUADS: usize = 32;
-/// A CPU fetches ahead down lines that are up to this many elements apart.
-pub(super) const LONGEST_PREFETCHED_STRIDE: usize = 4096;
-/// It also fetches ahead along each of this many lines at once.
-pub(super) const FEW_LINES: usize = 16;
+/// The quads that an invocation takes from each line of a band. With one, lavapipe waits for memory,
+/// and with more, the states of a variance no longer fit in registers.
+pub(super) const BAND_SPAN: usize = 2;
+/// A workgroup at the right edge has idle lanes. More than one for this many columns undo the gain.
+pub(super) const COLUMNS_PER_IDLE_ONE: usize = 6;
+/// Fewer lines do not pay for starting a span.
+pub(super) const MIN_BAND_LINES: usize = 16;
+/// Fewer elements do not pay for the longer compilation.
+pub(super) const MIN_BAND_ELEMENTS: usize = 1 << 17;
 
 /// The values for one kernel shape.
 pub(super) struct Tuning {
@@ -39,7 +42,6 @@ pub(super) struct Tuning {
     pub(super) min_run: usize,
     /// The steps that pay for starting an invocation. Shorter tasks are taken in rounds.
     pub(super) steps_per_invocation: usize,
-    pub(super) lockstep: bool,
 }
 
 /// Measured on an NVIDIA H200. Fewer, longer invocations beat filling every slot of the GPU.
@@ -54,7 +56,6 @@ pub(super) const WIDE: Tuning = Tuning {
     across_rows: 3,
     min_run: 16,
     steps_per_invocation: 1,
-    lockstep: false,
 };
 
 /// Measured on lavapipe with AVX2. More than four lines at a time evict each other from the cache
@@ -70,10 +71,4 @@ pub(super) const NARROW: Tuning = Tuning {
     across_rows: 4,
     min_run: 256,
     steps_per_invocation: 2048,
-    lockstep: false,
 };
-
-/// For a CPU on lines that it cannot fetch ahead. A group reads a whole page of each line at a time,
-/// which takes half as long again as reading in order, and a third as long as not doing so.
-pub(super) const LOCKSTEP: Tuning =
-    Tuning { group: 256, across_block: 8, invocations: 1 << 12, lockstep: true, ..NARROW };

@@ -43,6 +43,10 @@ impl Algorithm for TwoPass {
         Statistic::Mean.accumulator(call).digest()
     }
 
+    fn may_rehearse(&self) -> bool {
+        true
+    }
+
     fn record(&self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
         let mut options = call.options().unpinned();
         options.accuracy = Accuracy::Compensated;

@@ -1,7 +1,7 @@
 //! The shortcuts that the launcher takes through memory, each on the layouts that lead to it.
 
-use crate::support::{Gpu, assert_conforms, floats, read, restricted};
-use vkarray::{Array, DType, DeviceKind, Slice};
+use crate::support::{Gpu, assert_conforms, floats, gpu, pinned, read, restricted, sampled};
+use vkarray::{Array, DType, DeviceKind, Error, Slice};
 
 fn as_cpu() -> Gpu {
     restricted(|r| r.kind(DeviceKind::Cpu))
@@ -16,9 +16,9 @@ fn pattern(gpu: &Gpu, skip: usize, shape: &[usize], dtype: DType) -> (Array, Vec
     (view, values[skip..].iter().map(|&value| value.into()).collect())
 }
 
-/// Transposed operands are walked in strips, and wide columns in lockstep.
+/// Transposed operands are walked in strips, and wide columns in bands.
 #[test]
-fn strips_and_lockstep_reach_every_element() {
+fn strips_and_bands_reach_every_element() {
     let gpu = as_cpu();
     for shape @ [rows, columns] in [[32, 16], [77, 19], [21, 100_003], [9001, 257]] {
         let x = gpu.indices(shape).cast(DType::I32).eval().unwrap();
@@ -31,6 +31,79 @@ fn strips_and_lockstep_reach_every_element() {
             (0..columns).map(|column| (0..rows).map(|row| element(row, column)).sum::<i64>());
         assert!(read::<i64>(x.sum(0)).into_iter().eq(sums), "{shape:?}");
     }
+}
+
+#[test]
+fn a_held_row_meets_every_row_of_every_band() {
+    for range in [u64::MAX, 4096] {
+        let gpu = restricted(|r| r.max_binding_range(range));
+        // The row repeats down the middle axis, and changes along the first if it has that.
+        for (shape @ [planes, rows, columns], varies) in [
+            ([1, 19, 64], false),
+            ([3, 21, 37], true),
+            ([2, 1000, 5], true),
+            ([1, 22_001, 3], false),
+            ([1, 131, 1001], false),
+        ] {
+            let (x, values) = pattern(&gpu, 0, &shape, DType::F32);
+            let (row, biases) = pattern(&gpu, 1, &[planes, 1, columns], DType::F32);
+            let bias = |at: usize| {
+                biases[at / (rows * columns) * usize::from(varies) * columns + at % columns]
+            };
+            let expected: Vec<_> = (0..values.len()).map(|at| bias(at) - values[at]).collect();
+            for algorithm in ["row-broadcast-narrow", "row-broadcast-wide"] {
+                let own = x.copy().unwrap();
+                let request = gpu.request("sub").operand(&row).operand(&own).algorithm(algorithm);
+                request.run_into(&own).unwrap();
+                assert_eq!(floats(&own), expected, "{algorithm} on {shape:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn large_columns_and_rows_on_a_cpu_go_to_the_algorithms_made_for_them() {
+    let gpu = as_cpu();
+    for shape in [[4096, 4096], [4095, 4095], [1000, 1001]] {
+        let x = gpu.zeros(shape, DType::F32).unwrap();
+        let by_columns = gpu.request("var").operand(&x).reduce(0).explain().unwrap();
+        let with_a_row = (&x + x.index(0, 0).unwrap()).explain().unwrap();
+        assert_eq!(by_columns.chosen(), Some("bands"), "{shape:?}");
+        assert_eq!(with_a_row.chosen(), Some("row-broadcast-narrow"), "{shape:?}");
+    }
+}
+
+/// Teams within one subgroup, across several, and interleaved; with states of floats, of integers, of
+/// doubles, and on a ledger.
+#[test]
+fn the_subgroup_tree_gives_the_bits_of_the_shared_one() {
+    let (gpu, mut rng) = (gpu(), fastrand::Rng::with_seed(5));
+    let calls = [
+        ("sum", "", DType::F32, [300, 70], 1, "long-rows"),
+        ("var", "", DType::F32, [1, 70_001], 1, "whole"),
+        ("mean", "", DType::F64, [700, 50], 0, "columns"),
+        ("argmax", "", DType::F32, [5000, 2], 0, "tall"),
+        ("sum", "exact-", DType::F32, [3, 5000], 1, "long-rows"),
+    ];
+    for (at, (operation, level, dtype, shape, axis, strategy)) in calls.into_iter().enumerate() {
+        if (at > 1 && !sampled(at)) || (dtype == DType::F64 && !gpu.device().has_float64()) {
+            continue;
+        }
+        let values: Vec<_> = (0..shape[0] * shape[1]).map(|_| rng.f32() - 0.3).collect();
+        let x = gpu.array(&values, shape).unwrap().cast(dtype).eval().unwrap();
+        let request = gpu.request(operation).operand(&x).reduce(axis);
+        let shuffled = request.clone().algorithm(format!("{level}subgroup-tree"));
+        assert_conforms(&shuffled);
+        let shared = pinned(&request, &format!("{level}{strategy}-wide")).unwrap();
+        assert_eq!(floats(&shuffled.run().unwrap()), floats(&shared), "{request:?}");
+    }
+
+    let masked = restricted(|r| r.without_subgroups());
+    let x = masked.ones([5000], DType::F32).unwrap();
+    let refusal = masked.request("sum").operand(&x).algorithm("subgroup-tree").run().unwrap_err();
+    assert!(
+        matches!(refusal, Error::UnsuitableAlgorithm { reason, .. } if reason.contains("subgroup"))
+    );
 }
 
 #[test]

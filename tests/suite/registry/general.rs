@@ -136,7 +136,7 @@ fn mistakes_name_what_is_allowed() {
         (request().operand(gpu.vector(&[1, 2, 3])).run_all().unwrap_err(), "do not broadcast"),
         (
             gpu.request("add").operand(&x).operand(1).parameter("p", 1).run().unwrap_err(),
-            "it has: none",
+            "it takes none",
         ),
     ];
     for (error, expected) in errors {

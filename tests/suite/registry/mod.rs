@@ -1,10 +1,13 @@
 //! Choosing, extending, checking and tuning algorithms.
 
+mod benchmarks;
 mod encoder;
 mod errors;
 mod extensions;
 mod general;
 mod kit;
 mod names;
+mod plans;
 mod selection;
 mod tuning;
+mod verifying;

@@ -20,6 +20,7 @@ fn every_reduction_candidate_is_chosen_for_some_call() {
                 (zeros(&[5000]), vec![0]),
                 (zeros(&[100, 100]), vec![1]),
                 (zeros(&[100, 100]), vec![0]),
+                (zeros(&[600, 600]), vec![0]),
                 (zeros(&[5000, 3]), vec![1]),
                 (zeros(&[5000, 3]), vec![0]),
                 (zeros(&[5000]).slice(0, Slice::from(..).step(2)).unwrap(), vec![0]),
@@ -42,7 +43,9 @@ fn every_reduction_candidate_is_chosen_for_some_call() {
                 winners.extend([Accuracy::Compensated, Accuracy::Exact].map(request).map(chosen));
             }
         }
-        assert_eq!(winners, devices[0].algorithms(operation).into_iter().collect(), "{operation}");
+        // Only a profile chooses a tree of subgroups.
+        let all = devices[0].algorithms(operation).into_iter();
+        assert_eq!(winners, all.filter(|name| !name.ends_with("subgroup-tree")).collect());
     }
 }
 
@@ -60,7 +63,7 @@ fn elementwise_candidates_follow_the_operands_and_the_device() {
         assert_eq!(choice(&x + x.copy().unwrap()), format!("contiguous-{shape}"));
         assert_eq!(choice(&x + x.transpose()), format!("broadcast-{shape}"));
         assert_eq!(choice(&splat + 1.0), "virtual");
-        assert_eq!(gpu.algorithms("add").len(), 7);
+        assert_eq!(gpu.algorithms("add").len(), 9);
     }
 }
 

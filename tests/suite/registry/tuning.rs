@@ -1,9 +1,8 @@
-//! Tuning, profiles and verification. Times come from an injected clock.
+//! Tuning and profiles. Times come from an injected clock.
 
 use crate::support::{Gpu, gpu, read, seed};
 use std::ops::ControlFlow;
 use std::time::Duration;
-use vkarray::conformance::Verification;
 use vkarray::extend::{Algorithm, AlgorithmBuilder, Score, Statistic, Variant, Walk};
 use vkarray::tune::{Calls, Candidate, Outcome, Profile, Tuner};
 use vkarray::{Accuracy, DType, Decision, Error, Reduce, Request, Result};
@@ -11,6 +10,7 @@ use vkarray::{Accuracy, DType, Decision, Error, Reduce, Request, Result};
 /// A right `sum` of even lengths, at the `Fast` level and with the worst score.
 fn modest(name: &str, digest: u64) -> impl Algorithm + use<> {
     let accumulator = |call: &vkarray::extend::Call<'_>| Statistic::Sum.accumulator(call);
+    // No built-in algorithm has groups of 4, so it is nobody's twin.
     AlgorithmBuilder::new(name)
         .suitability(|call| {
             call.validate()
@@ -22,10 +22,10 @@ fn modest(name: &str, digest: u64) -> impl Algorithm + use<> {
             Variant::default(),
             Variant::default().with_group(64).with_doublings(-2).with_width(8),
         ])
-        .record(move |call, encoder| encoder.reduce(call, &accumulator(call), Walk::new(8)))
+        .record(move |call, encoder| encoder.reduce(call, &accumulator(call), Walk::new(4)))
 }
 
-fn idle(score: Score) -> impl Algorithm {
+pub(super) fn idle(score: Score) -> impl Algorithm {
     AlgorithmBuilder::new("idle").suitability(move |_| Ok(score)).record(|_, _| Ok(()))
 }
 
@@ -263,17 +263,24 @@ fn mutate(json: &str, rng: &mut fastrand::Rng) -> String {
 }
 
 #[test]
-fn verification_reports_a_wrong_algorithm_and_can_disable_it() {
+fn a_profile_tells_each_class_its_winner_and_its_gain() {
     let gpu = gpu();
-    gpu.configure(|registry| registry.add_algorithm("abs", idle(Score::Perfect))).unwrap();
-    let report = Verification::new().operation("abs").run(&gpu).unwrap();
-    let text = report.to_string();
-    assert!(
-        text.contains("7 algorithms passed, and 1 failed")
-            && text.contains("abs/idle")
-            && text.contains(gpu.device().name()),
-        "{text}"
-    );
-    report.disable_failures(&gpu).unwrap();
-    assert_eq!(read::<i32>(gpu.vector(&[-5, 6]).abs().eval()), [5, 6]);
+    gpu.configure(|registry| registry.add_algorithm("sum", modest("modest", 1))).unwrap();
+    let (even, ragged) = (sum_of(&gpu, 128), sum_of(&gpu, 5001));
+    let default = choice(&even).0;
+    let outcome = tune(&gpu, || even.run().and(ragged.run()), |own| own.algorithm == "modest");
+    let classes: Vec<_> = outcome.profile.classes().collect();
+    let found = classes.iter().map(|class| {
+        let name = |timing: Option<&vkarray::Timing>| timing.unwrap().algorithm.clone();
+        (class.log2_sizes(), name(class.by_score()), name(class.winner()), class.gain().unwrap())
+    });
+    assert!(found.eq([
+        ([0, 7, 0], default.clone(), "modest".to_owned(), 2.0),
+        ([0, 12, 0], default.clone(), default.clone(), 1.0)
+    ]));
+    assert_eq!((classes[0].operation(), classes[0].kind()), ("sum", "f32 along"));
+
+    let unchanged = ragged.explain().unwrap();
+    assert!(even.explain().unwrap().is_changed_by_profile() && !unchanged.is_changed_by_profile());
+    assert!(unchanged.to_string().contains(&format!("chosen by score: {default}")), "{unchanged}");
 }

@@ -1,15 +1,16 @@
 //! The benchmark workloads. Inputs are f32, row-major, uniform in [0, 1) and already on the device.
 //! A run goes through the public API, allocates its result and ends with a wait.
 
-mod floors;
 mod table;
 
 pub use table::WORKLOADS;
 
-use vkarray::{Accuracy, Array, Context, Explanation, Expr, Reduce, Request, Result};
+use vkarray::{Accuracy, Array, Context, Explanation, Expr, Reduce, Request, Result, tune};
 
 /// The largest relative error of a result that counts as correct.
 const TOLERANCE: f64 = 1e-4;
+/// Those over which the floor that reads gives its sums.
+const FLOOR_AXES: &[isize] = &[1, 3];
 
 /// A named computation on an input of one shape.
 #[derive(Debug)]
@@ -64,6 +65,7 @@ pub struct Prepared {
     input: Array,
     /// The row of a map, or the given mean.
     second: Array,
+    bare: Option<tune::Floor>,
 }
 
 impl Workload {
@@ -131,15 +133,14 @@ impl Workload {
             _ if self.shape.len() == 2 => input.index(0, 0)?.copy()?,
             _ => input.clone(),
         };
-        let mut prepared =
-            Prepared { job: self.job, choices: choices.clone(), host, input, second };
-        if let Job::Floor(kind) = self.job {
-            let (algorithm, view) = floors::fastest(&prepared.input, kind)?;
-            (prepared.choices, prepared.input) =
-                (Choices { algorithm: Some(algorithm), ..Choices::default() }, view);
-        }
+        let bare = match self.job {
+            Job::Floor(Floor::Read) => Some(tune::Floor::reading(&input)?),
+            Job::Floor(Floor::Map) => Some(tune::Floor::mapping(&input)?),
+            _ => None,
+        };
+        let input = bare.as_ref().map_or(input, |bare| bare.input().clone());
         gpu.sync()?;
-        Ok(prepared)
+        Ok(Prepared { job: self.job, choices: choices.clone(), host, input, second, bare })
     }
 }
 
@@ -154,10 +155,10 @@ impl Prepared {
             self.choices.algorithm.iter().fold(request, Request::algorithm).run()
         };
         let map = |expression: Expr| pinned(gpu.request("map").operand(expression));
-        let result = match (self.job, self.request()) {
-            (_, Some(request)) => pinned(request)?,
-            (Job::Floor(kind), _) => pinned(floors::request(x, kind))?,
-            (Job::SmallCalls(count), _) => (0..count).try_fold(x.clone(), |y, _| map(y + 1.0))?,
+        let result = match (self.job, self.request(), &self.bare) {
+            (_, Some(request), _) => pinned(request)?,
+            (.., Some(bare)) => bare.run()?,
+            (Job::SmallCalls(count), ..) => (0..count).try_fold(x.clone(), |y, _| map(y + 1.0))?,
             _ => map(random_identity(x))?,
         };
         if let Job::Reduce(_, _, Variant::ReadBack) = self.job {
@@ -191,7 +192,7 @@ impl Prepared {
             Job::Floor(Floor::Map) => mapped(&|x, _| 2.0 * x),
             Job::NewPipeline => mapped(&|x, _| x),
             Job::SmallCalls(count) => mapped(&|x, _| x + count as f64),
-            Job::Floor(Floor::Read) => self.reduced("sum", floors::AXES, Variant::Plain),
+            Job::Floor(Floor::Read) => self.reduced("sum", FLOOR_AXES, Variant::Plain),
             Job::Reduce(operation, axes, variant) => self.reduced(operation, axes, variant),
         }
     }

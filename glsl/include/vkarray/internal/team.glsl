@@ -7,9 +7,10 @@ layout(constant_id = 110) const bool VKA_INTERLEAVED = false;
 
 const uint VKA_TEAMS = VKA_GROUP / VKA_TEAM;
 
-uint vka_member() {
-    return VKA_INTERLEAVED ? gl_LocalInvocationIndex / VKA_TEAMS : gl_LocalInvocationIndex % VKA_TEAM;
-}
+// A placeholder: this invocation's number in its workgroup.
+uint vka_local() { return gl_LocalInvocationIndex; }
+
+uint vka_member() { return VKA_INTERLEAVED ? vka_local() / VKA_TEAMS : vka_local() % VKA_TEAM; }
 
 struct VkaTask {
     uint unit;
@@ -39,7 +40,7 @@ VkaTasks vka_tasks() {
 
 // A team past the last task gets an empty run, as it still has to reach the barriers.
 VkaTask vka_task(const VkaTasks tasks, const uint round) {
-    uint local = gl_LocalInvocationIndex, member = vka_member();
+    uint local = vka_local(), member = vka_member();
     uint index = round * VKA_TEAMS + (VKA_INTERLEAVED ? local % VKA_TEAMS : local / VKA_TEAM);
     uint safe = min(index, tasks.count - 1u);
     uvec2 at = VKA_ONE_PART ? uvec2(0, safe) : vka_split(safe, tasks.units);
@@ -48,14 +49,14 @@ VkaTask vka_task(const VkaTasks tasks, const uint round) {
     return VkaTask(at.y, at.x, at.x * tasks.run + member, live || VKA_ONE_BLOCK ? end : 0u, live && member == 0u);
 }
 
-// A placeholder, which becomes `vka_tree` for teams of more than one.
+// A placeholder, which becomes one of the trees for teams of more than one.
 void vka_gather(inout State state) {}
 
 shared State vka_offered[256];
 
 // Leaves the team's total with its first member.
 vka_export void vka_tree(inout State state) {
-    uint local = gl_LocalInvocationIndex, member = vka_member();
+    uint local = vka_local(), member = vka_member();
     for (uint reach = VKA_TEAM / 2u; reach > 0u; reach /= 2u) {
         if (member >= reach && member < 2u * reach) vka_offered[local] = state;
         barrier();
@@ -63,4 +64,29 @@ vka_export void vka_tree(inout State state) {
         if (member < reach) merge(state, vka_offered[partner]);
     }
     barrier();
+}
+
+// Placeholders. Each aligned run of `vka_shuffle_reach` invocations is one subgroup, and
+// `vka_shuffled` gives the state of the invocation that is `distance` further on in it.
+uint vka_shuffle_reach() { return 1u; }
+State vka_shuffled(const State state, const uint distance) { return state; }
+
+// The linker learns the type of a state from this.
+vka_export State vka_same_state(const State state) { return state; }
+
+// The merges of `vka_tree`, and so its bits, with no barrier once a team's states are in one subgroup.
+vka_export void vka_subgroup_tree(inout State state) {
+    uint local = vka_local(), member = vka_member(), spacing = VKA_INTERLEAVED ? VKA_TEAMS : 1u;
+    for (uint reach = VKA_TEAM / 2u; reach > 0u; reach /= 2u) {
+        State other = state;
+        bool is_near = 2u * reach * spacing <= vka_shuffle_reach();
+        if (is_near) other = vka_shuffled(state, reach * spacing);
+        if (!is_near) {
+            if (member >= reach && member < 2u * reach) vka_offered[local] = state;
+            barrier();
+            if (member < reach) other = vka_offered[local + reach * spacing];
+        }
+        if (member < reach) merge(state, other);
+    }
+    if (VKA_TEAM * spacing > vka_shuffle_reach()) barrier();
 }

@@ -9,6 +9,8 @@
 layout(constant_id = 103) const uint VKA_GROUP = 1;
 // Quads that an invocation loads before it needs the first.
 layout(constant_id = 104) const uint VKA_BLOCK = 1;
+// In a band, the quads that an invocation takes from each line: up to four.
+layout(constant_id = 122) const uint VKA_SPAN = 1;
 // Whether the last quad of a line has fewer than four columns.
 layout(constant_id = 105) const bool VKA_RAGGED = true;
 // Where the divisors of the outer axes, and of the line axes, start among the parameters.
@@ -24,6 +26,10 @@ const uint VKA_UNITS = 6, VKA_STEPS = 8, VKA_RUN = 9, VKA_OUTPUTS = 10, VKA_FIRS
 void vka_begin() {}
 void vka_seek(const VkaPlace outer) {}
 void vka_load(const VkaPlace line, const uint column, const uint last_column) {}
+// The same for the operands that repeat from line to line, which can hold a span of quads.
+void vka_load_repeated(const VkaPlace line, const uint column, const uint last_column) {}
+void vka_hold(const uint quad) {}
+void vka_recall(const uint quad) {}
 // The expression at one lane of the loaded quad.
 Bits vka_element(const uint lane) { return Bits(0); }
 // A result in the output's dtype.
@@ -71,6 +77,13 @@ VkaPlace vka_line(const uint index) { return vka_unravel(index, VKA_LINE_RANK, V
 // The line and the first column of a quad, when `rank` axes lie above the columns.
 uvec2 vka_locate(const uint quad, const VkaDivisor quads, const uint rank) {
     return (rank > 0u ? vka_split(quad, quads) : uvec2(0, quad)) * uvec2(1, 4);
+}
+
+// Each quad of a span lies beside the same quad of the next invocation's. `located` is the column that
+// `vka_locate` gives for the span. The result may be past the last column.
+uint vka_column_in_span(const uint located, const uint quad) {
+    uint stretch = 4u * VKA_GROUP;
+    return located + (located / stretch * (VKA_SPAN - 1u) + quad) * stretch;
 }
 
 uint vka_lanes(const uint column, const uint columns) {

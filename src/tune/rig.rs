@@ -1,12 +1,13 @@
 //! A sample on private buffers, with what its results should be.
 
 use super::calls::Sample;
+use super::runner::Entrant;
 use crate::array::{Context, expect_all, expect_outputs, gather};
 use crate::conformance::{POISON, any_within};
 use crate::device::Captured;
 use crate::dtype::Scalar;
 use crate::error::Result;
-use crate::launch::{Input, Operand, Storage, Variant};
+use crate::launch::{Input, Operand, Plan, Storage, Variant};
 use crate::program::Estimate;
 use crate::registry::{Call, Inputs, Options, Outputs};
 use fastrand::Rng;
@@ -22,7 +23,7 @@ const PERIOD: usize = 65_521;
 /// Some elements of a result, each with its row-major index.
 type Expected = Vec<(usize, Estimate)>;
 
-pub(super) struct Bench<'a> {
+pub(super) struct Rig<'a> {
     gpu: &'a Context,
     sample: &'a Sample,
     inputs: Inputs,
@@ -43,7 +44,7 @@ impl Sample {
     }
 }
 
-impl<'a> Bench<'a> {
+impl<'a> Rig<'a> {
     pub(super) fn new(gpu: &'a Context, sample: &'a Sample) -> Result<Self> {
         let mut rng = Rng::with_seed(1);
         let (mut inputs, mut options, mut outputs) =
@@ -62,6 +63,34 @@ impl<'a> Bench<'a> {
         let expected = expect(gpu, &call, &mut rng)?;
         drop(call);
         Ok(Self { gpu, sample, inputs, options, outputs, expected })
+    }
+
+    pub(super) fn operation(&self) -> &str {
+        &self.sample.operation
+    }
+
+    /// The suitable algorithms, with the one that the scores choose first.
+    pub(super) fn entrants(&self) -> Result<Vec<Entrant>> {
+        let registry = self.gpu.registry();
+        let (entry, inputs) = (registry.entry(self.operation())?, self.inputs.clone());
+        self.gpu.encode_with(&registry, |encoder| {
+            let call = encoder.last_call(entry, inputs, &self.options, &self.outputs)?;
+            let verdicts = call.entry.slots.iter().zip(call.entry.verdicts(&call)?);
+            let mut scored: Vec<_> =
+                verdicts.filter_map(|(slot, score)| Some((score.ok()?, slot.name()))).collect();
+            scored.sort_by_key(|&(score, _)| score);
+            let entrant = |(_, name): (_, &str)| {
+                let (variants, digest) = registry.tunable(&call, name)?;
+                Ok(Entrant { name: name.to_owned(), variants, digest })
+            };
+            scored.into_iter().rev().map(entrant).collect()
+        })
+    }
+
+    pub(super) fn plan(&self, captured: &Captured) -> Plan {
+        let inputs = self.inputs.iter().flat_map(Input::operands);
+        let own = inputs.chain(self.options.mirrored_input()).chain(&self.outputs);
+        Plan::of(captured.commands(), own)
     }
 
     /// Builds the candidate's commands.

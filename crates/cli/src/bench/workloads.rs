@@ -1,41 +1,20 @@
-//! `vkarray bench`.
+//! Times the named workloads, each beside its floor.
 
-use crate::Level;
-use crate::failure::{Failure, note};
+use super::{Bench, note_device, rounded};
+use crate::failure::Failure;
+use crate::workloads::{Choices, Prepared, WORKLOADS, Workload};
 use serde_json::json;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::io::Write;
 use std::time::{Duration, Instant};
 use vkarray::{Context, Error};
-use vkarray_cli::workloads::{Choices, Prepared, WORKLOADS, Workload};
 
 /// A workload and its floor take this many turns, so that both meet the same noise.
 const TURNS: usize = 8;
 const TURN: Duration = Duration::from_millis(80);
 /// The other candidates get less, as there are dozens.
 const CANDIDATE_TURN: Duration = Duration::from_millis(40);
-
-#[derive(clap::Args)]
-pub(crate) struct Bench {
-    /// The workloads to run [default: all but those of 1 GiB]
-    #[arg(value_name = "WORKLOAD")]
-    workloads: Vec<String>,
-    /// Use this algorithm; without named workloads, run those that it suits
-    #[arg(long, value_name = "NAME")]
-    algorithm: Option<String>,
-    /// The level of the reductions
-    #[arg(long, default_value = "fast")]
-    accuracy: Level,
-    #[command(flatten)]
-    profile: crate::profile::ProfileOption,
-    /// Time only the chosen algorithm, and not every candidate
-    #[arg(long)]
-    chosen: bool,
-    /// Print a line of JSON per workload
-    #[arg(long)]
-    json: bool,
-}
 
 struct Measurement {
     median_us: f64,
@@ -46,10 +25,14 @@ struct Measurement {
 }
 
 impl Bench {
-    pub(crate) fn execute(&self, gpu: &Context, out: &mut impl Write) -> Result<(), Failure> {
+    pub(super) fn time_workloads(
+        &self,
+        gpu: &Context,
+        out: &mut impl Write,
+    ) -> Result<(), Failure> {
         let workloads = self.selected()?;
         self.profile.load(gpu)?;
-        note(format_args!("device: {} ({})", gpu.device().name(), gpu.device().driver()));
+        note_device(gpu);
         if !self.json {
             writeln!(
                 out,
@@ -57,14 +40,15 @@ impl Bench {
                 "workload", "median µs", "min µs", "GB/s", "× floor"
             )?;
         }
-        let choices = Choices { algorithm: self.algorithm.clone(), accuracy: self.accuracy.into() };
+        let choices =
+            Choices { algorithm: self.call.algorithm.clone(), accuracy: self.call.accuracy() };
         let (mut floors, mut wrong, mut refusal, mut measured) =
             (HashMap::new(), Vec::new(), None, 0);
         for workload in workloads {
             match measure(gpu, workload, &choices, &mut floors) {
                 Ok((mut prepared, measurement)) => {
                     self.print(workload.name(), workload, &measurement, out)?;
-                    if !(self.json || self.chosen || self.algorithm.is_some()) {
+                    if !(self.json || self.chosen || self.call.algorithm.is_some()) {
                         self.compare_candidates(workload, &mut prepared, &measurement, out)?;
                     }
                     wrong.extend((!measurement.correct).then_some(workload.name()));
@@ -74,7 +58,7 @@ impl Bench {
                     error @ (Error::UnknownAlgorithm { .. }
                     | Error::UnsuitableAlgorithm { .. }
                     | Error::NoAlgorithm { .. }),
-                ) if self.workloads.is_empty() => {
+                ) if self.names.is_empty() => {
                     refusal = Some(error);
                 }
                 Err(error) => return Err(error.into()),
@@ -97,7 +81,8 @@ impl Bench {
     ) -> Result<(), Failure> {
         let Some(explanation) = prepared.explain()? else { return Ok(()) };
         let (mut rows, expected) = (Vec::new(), prepared.expected());
-        for (name, _) in explanation.candidates().filter(|(_, suitability)| suitability.is_ok()) {
+        for twins in explanation.distinct() {
+            let name = explanation.chosen().filter(|own| twins.contains(own)).unwrap_or(twins[0]);
             prepared.pin(name);
             let (correct, mut times) = (prepared.gives(&expected)?, Vec::new());
             take_turn(prepared, CANDIDATE_TURN, &mut times)?;
@@ -117,7 +102,7 @@ impl Bench {
     }
 
     fn selected(&self) -> Result<Vec<&'static Workload>, Failure> {
-        if self.workloads.is_empty() {
+        if self.names.is_empty() {
             return Ok(WORKLOADS.iter().filter(|workload| !workload.is_large()).collect());
         }
         let unknown = |name| {
@@ -127,10 +112,7 @@ impl Bench {
                 known.join(", ")
             ))
         };
-        self.workloads
-            .iter()
-            .map(|name| Workload::named(name).ok_or_else(|| unknown(name)))
-            .collect()
+        self.names.iter().map(|name| Workload::named(name).ok_or_else(|| unknown(name))).collect()
     }
 
     fn print(
@@ -142,13 +124,12 @@ impl Bench {
     ) -> std::io::Result<()> {
         let Measurement { median_us, min_us, floor_ratio, correct } = *measurement;
         if self.json {
-            let round = |value: f64| (value * 100.0).round() / 100.0;
             let line = json!({
                 "peer": "vkarray",
                 "workload": name,
-                "median_us": round(median_us),
-                "min_us": round(min_us),
-                "floor_ratio": floor_ratio.map(round),
+                "median_us": rounded(median_us),
+                "min_us": rounded(min_us),
+                "floor_ratio": floor_ratio.map(rounded),
                 "correct": correct,
             });
             return writeln!(out, "{line}");

@@ -1,0 +1,87 @@
+//! What a profile gains, in words.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+use vkarray::Timing;
+use vkarray::tune::TunedClass;
+
+const HEADINGS: [&str; 7] =
+    ["operation", "class", "outputs", "elements", "by score", "winner", "gain"];
+
+/// For each device, a row for each class, and what they come to.
+pub(crate) fn print_table(classes: &[TunedClass], out: &mut impl Write) -> io::Result<()> {
+    if classes.is_empty() {
+        return writeln!(out, "the profile has no timings");
+    }
+    for (position, classes) in classes.chunk_by(|a, b| a.device() == b.device()).enumerate() {
+        let rows: Vec<_> =
+            [HEADINGS.map(str::to_owned)].into_iter().chain(classes.iter().map(row)).collect();
+        let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
+        let widths: [_; HEADINGS.len()] = std::array::from_fn(|at| width(at).unwrap_or(0).min(60));
+        let gap = if position > 0 { "\n" } else { "" };
+        writeln!(out, "{gap}{}", printable(classes[0].device()))?;
+        for row in &rows {
+            let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
+            writeln!(out, "{}", cells.collect::<String>().trim_end())?;
+        }
+        writeln!(out, "{}", gains(classes))?;
+    }
+    Ok(())
+}
+
+fn row(class: &TunedClass) -> [String; HEADINGS.len()] {
+    let [outputs, elements, _] = class.log2_sizes().map(|log2| format!("2^{log2}"));
+    let gain = class.gain().map(|gain| format!("{gain:.2}×")).unwrap_or_default();
+    let (operation, kind) = (printable(class.operation()).into_owned(), kind(class));
+    [operation, kind, outputs, elements, timed(class.by_score()), timed(class.winner()), gain]
+}
+
+/// With its third size, if it has one.
+pub(crate) fn kind(class: &TunedClass) -> String {
+    match (printable(class.kind()), class.log2_sizes()[2]) {
+        (kind, 0) => kind.into_owned(),
+        (kind, third) => format!("{kind} by 2^{third}"),
+    }
+}
+
+pub(crate) fn timed(timing: Option<&Timing>) -> String {
+    let Some(Timing { algorithm, variant, time, .. }) = timing else { return "none".to_owned() };
+    let time = time.map_or("wrong".to_owned(), |time| format!("{time:.1?}"));
+    format!("{}{variant} ({time})", printable(algorithm))
+}
+
+/// One line on how much faster the winners are than what the scores choose.
+pub(crate) fn gains(classes: &[TunedClass]) -> String {
+    if classes.is_empty() {
+        return "no gain: nothing was tuned, for want of time, of memory or of a right candidate"
+            .to_owned();
+    }
+    if let [only] = classes {
+        let (default, winner) = (timed(only.by_score()), timed(only.winner()));
+        return match only.gain() {
+            _ if only.winner() == only.by_score() => {
+                format!("no gain: nothing clearly beats {default}")
+            }
+            Some(gain) => format!("gain: {winner} is {gain:.2} times as fast as {default}"),
+            None => format!("gain: {winner} takes the place of {default}"),
+        };
+    }
+    let changed = classes.iter().filter(|class| class.winner() != class.by_score()).count();
+    let gains: Vec<_> = classes.iter().filter_map(TunedClass::gain).collect();
+    if changed == 0 || gains.is_empty() {
+        return format!("gain: {changed} of {} classes change their choice", classes.len());
+    }
+    let mean = (gains.iter().map(|gain| gain.ln()).sum::<f64>() / gains.len() as f64).exp();
+    let most = gains.into_iter().fold(1.0, f64::max);
+    format!(
+        "gain: {changed} of {} classes change their choice; {mean:.2} times as fast in geometric \
+         mean, and {most:.2} at most",
+        classes.len()
+    )
+}
+
+/// A name from a file, without the characters that a terminal would obey or that XML forbids.
+pub(crate) fn printable(name: &str) -> Cow<'_, str> {
+    let is_unsafe = |letter: char| letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}');
+    if name.contains(is_unsafe) { name.replace(is_unsafe, "\u{fffd}").into() } else { name.into() }
+}

@@ -1,0 +1,106 @@
+//! An explanation as a table.
+
+use super::Decision;
+use super::explanation::{Candidate, Explanation};
+use crate::launch::Variant;
+use crate::registry::Timing;
+use std::fmt;
+
+/// A row names as many of its algorithms as fit in this many letters, and counts the others.
+const ROOM_FOR_NAMES: usize = 36;
+
+/// Twins, or refusals for one reason.
+struct Row<'a> {
+    names: Vec<&'a str>,
+    verdict: String,
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let in_full = f.alternate();
+        let rows = self.rows(in_full);
+        let labels: Vec<_> = rows.iter().map(|row| label(&row.names, in_full)).collect();
+        let width = labels.iter().map(|label| label.chars().count()).max().unwrap_or(0).min(60);
+        writeln!(f, "{}", self.call)?;
+        for (Row { names, verdict }, label) in rows.iter().zip(labels) {
+            let mark = if self.chosen() == Some(names[0]) { '*' } else { ' ' };
+            let line = format!("{mark} {label:width$}  {verdict:9}  {}", self.times(names));
+            writeln!(f, "{}", line.trim_end())?;
+        }
+        self.plan.iter().try_for_each(|plan| writeln!(f, "plan: {plan}"))?;
+        let name = match &self.chosen {
+            Ok(name) => name,
+            Err(error) => return write!(f, "none chosen: {error}"),
+        };
+        let by = match self.decision {
+            Decision::Pin => "pin",
+            _ if self.is_changed_by_profile() => "profile",
+            _ => "score",
+        };
+        write!(f, "chosen by {by}: {name}{}", self.variant)?;
+        if self.decision == Decision::Profile && !self.is_changed_by_profile() {
+            write!(f, " (the profile has nothing clearly faster)")?;
+        }
+        Ok(())
+    }
+}
+
+impl Explanation {
+    /// The suitable first, from the best score down.
+    fn rows(&self, in_full: bool) -> Vec<Row<'_>> {
+        let (mut rows, mut reserves) = (Vec::<Row<'_>>::new(), Vec::new());
+        for mut twins in self.groups() {
+            twins.sort_by_key(|twin| self.chosen() != Some(&twin.name));
+            let is_idle = |twin: &&Candidate| twin.is_reserve && self.chosen() != Some(&twin.name);
+            let names = twins.iter().map(|twin| twin.name.as_str());
+            match twins[0].suitability {
+                _ if !in_full && twins.iter().all(is_idle) => reserves.extend(names),
+                Ok(score) => rows.push(Row { names: names.collect(), verdict: score.to_string() }),
+                Err(_) => {}
+            }
+        }
+        if !reserves.is_empty() {
+            let verdict = "in reserve: not worth timing for this call".to_owned();
+            rows.push(Row { names: reserves, verdict });
+        }
+        // Backwards, so that an extension's algorithms are among those that are named.
+        for Candidate { name, suitability, .. } in self.candidates.iter().rev() {
+            let Err(reason) = suitability else { continue };
+            let verdict = format!("unsuitable: {reason}");
+            match rows.iter_mut().find(|row| row.verdict == verdict) {
+                Some(row) => row.names.push(name),
+                None => rows.push(Row { names: vec![name], verdict }),
+            }
+        }
+        rows
+    }
+
+    /// The profile's time for the algorithm as it is, and for its fastest variant if that is faster.
+    fn times(&self, twins: &[&str]) -> String {
+        let own = || self.timings.iter().filter(|timing| twins.contains(&&*timing.algorithm));
+        let is_plain = |timing: &&Timing| timing.variant == Variant::default();
+        let fastest = own().find(|timing| timing.time.is_some());
+        let wrong = own().filter(|timing| timing.time.is_none());
+        let shown = own()
+            .find(is_plain)
+            .into_iter()
+            .chain(fastest.into_iter().chain(wrong).filter(|timing| !is_plain(timing)));
+        let show = |Timing { variant, time, noise, .. }: &Timing| {
+            let with = if *variant == Variant::default() { "" } else { " with" };
+            match time {
+                Some(time) => format!("{time:.1?} ± {noise:.1?}{with}{variant}"),
+                None => format!("found wrong{with}{variant}"),
+            }
+        };
+        shown.map(show).collect::<Vec<_>>().join("; ")
+    }
+}
+
+fn label(names: &[&str], in_full: bool) -> String {
+    let fits = |&count: &usize| in_full || names[..count].join(", ").len() <= ROOM_FOR_NAMES;
+    let named = (2..=names.len()).take_while(fits).last().unwrap_or(1);
+    match names.split_at(named) {
+        (named, []) => named.join(", "),
+        (named, others) => format!("{} and {} more", named.join(", "), others.len()),
+    }
+}
