@@ -51,6 +51,13 @@ fn link() -> vkarray::Result<Vec<(String, Vec<u8>)>> {
     }
     note("scalar-mul".to_owned(), &|x| (x * 2.5).eval())?;
     note("bias-add".to_owned(), &|x| (x + x.index(0, 0)?).eval())?;
+    note("row-broadcast".to_owned(), &|x| {
+        let add = x.context().request("add").operand(x).operand(x.index(0, 0)?);
+        add.algorithm("row-broadcast-wide").run()
+    })?;
+    note("subgroup-tree".to_owned(), &|x| {
+        x.context().request("var").operand(x).reduce(1).algorithm("subgroup-tree").run()
+    })?;
     Ok(kernels)
 }
 

@@ -43,10 +43,12 @@ fn a_gpu_moves_little_more_than_the_input_of_a_reduction() {
     let gpu = restricted(|r| r.kind(DeviceKind::DiscreteGpu));
     let x = gpu.zeros([4096, 4096], F32).unwrap();
     for (operation, axes) in itertools::iproduct!(["sum", "var"], [&[0][..], &[1], &[0, 1]]) {
-        let plan = plan(&gpu.request(operation).operand(&x).reduce(axes));
-        let ratio = plan.bytes_moved() as f64 / (4 * x.len()) as f64;
-        assert!((1.0..1.05).contains(&ratio), "{operation} over {axes:?}: {plan}");
-        assert_eq!((plan.loads(), plan.group_size()), (&["vector"][..], 256));
+        let request = gpu.request(operation).operand(&x).reduce(axes);
+        for plan in [plan(&request), plan(&request.algorithm("subgroup-tree"))] {
+            let ratio = plan.bytes_moved() as f64 / (4 * x.len()) as f64;
+            assert!((1.0..1.05).contains(&ratio), "{operation} over {axes:?}: {plan}");
+            assert_eq!((plan.loads(), plan.group_size()), (&["vector"][..], 256));
+        }
     }
 }
 

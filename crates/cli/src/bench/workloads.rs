@@ -13,7 +13,7 @@ use vkarray::{Context, Error};
 /// A workload and its floor take this many turns, so that both meet the same noise.
 const TURNS: usize = 8;
 const TURN: Duration = Duration::from_millis(80);
-/// The other candidates get less, as there are dozens.
+/// The other candidates get less, as there are many.
 const CANDIDATE_TURN: Duration = Duration::from_millis(40);
 
 struct Measurement {
