@@ -4,7 +4,16 @@ use std::error::Error;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 use tempfile::NamedTempFile;
+
+/// Linux follows no more than this.
+const MAX_LINKS: usize = 41;
+/// The status of a process that Ctrl-C has ended.
+const INTERRUPTED: i32 = 130;
+
+/// The latest temporary file, which is gone if its write has ended.
+static UNFINISHED: Mutex<Option<PathBuf>> = Mutex::new(None);
 
 /// What went wrong.
 pub type Cause = Box<dyn Error + Send + Sync>;
@@ -37,6 +46,9 @@ pub fn replace(
             return write_to(&File::options().write(true).open(path)?, fill);
         }
         let (temporary, path) = temporary_beside(path)?;
+        if let Ok(replaced) = path.metadata() {
+            temporary.as_file().set_permissions(replaced.permissions())?;
+        }
         write_to(temporary.as_file(), fill)?;
         temporary.as_file().sync_all()?;
         Ok(std::fs::rename(temporary.path(), path)?)
@@ -70,11 +82,32 @@ fn is_special(path: &Path) -> bool {
 
 /// A new file, and the path to rename it to: that of a link's target, so that the link stays.
 fn temporary_beside(path: &Path) -> Result<(NamedTempFile, PathBuf), Cause> {
-    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let path = target_of(path)?;
     let folder =
         path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    // This fails if there is a handler already: ours, or that of a program which then decides.
+    drop(ctrlc::set_handler(remove_unfinished_and_exit));
+    // Held while the file is made, so that Ctrl-C cannot come between that and its being noted.
+    let mut unfinished = UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner);
     // Created like any file, so that it gets the usual permissions.
-    Ok((tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?, path))
+    let temporary = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+    *unfinished = Some(temporary.path().to_owned());
+    Ok((temporary, path))
+}
+
+fn remove_unfinished_and_exit() {
+    let unfinished = UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner);
+    drop(unfinished.as_ref().map(std::fs::remove_file));
+    std::process::exit(INTERRUPTED);
+}
+
+/// Where `path` leads. Unlike with `canonicalize`, nothing need be there.
+fn target_of(path: &Path) -> Result<PathBuf, Cause> {
+    let next = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
+    let chain: Vec<_> =
+        std::iter::successors(Some(path.to_owned()), next).take(MAX_LINKS).collect();
+    let target = chain.last().filter(|last| !last.is_symlink());
+    Ok(target.ok_or("it is a loop of links")?.clone())
 }
 
 fn write_to(

@@ -1,5 +1,6 @@
 //! NumPy's `.npy` files.
 
+use crate::failure::note;
 use crate::file::{self, Cause, FileError};
 use npyz::{Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
 use std::fs::File;
@@ -25,7 +26,14 @@ pub fn read(gpu: &Context, path: &Path) -> Result<Array, FileError> {
 /// # Errors
 /// The file cannot be written, or NumPy does not have the dtype.
 pub fn write(array: &Array, path: &Path) -> Result<(), FileError> {
-    file::replace(path, |out| encode(array, out))
+    file::replace(path, |out| encode(array, out))?;
+    if path.extension().is_some_and(|extension| !extension.eq_ignore_ascii_case("npy")) {
+        note(format_args!(
+            "vkarray: warning: {} holds .npy data, whatever its name",
+            path.display()
+        ));
+    }
+    Ok(())
 }
 
 /// Refuses an array that [`write()`] would refuse for its dtype.
@@ -109,10 +117,20 @@ impl Source {
         let start = metadata.is_file().then(|| file.stream_position()).transpose()?;
         let source =
             Self { path: path.to_owned(), file, dtype, swapped, stored_shape, transposed, start };
-        start.map_or(Ok(()), |start| {
-            check_length(metadata.len().saturating_sub(start), source.bytes())
-        })?;
+        if let Some(present) = start.map(|start| metadata.len().saturating_sub(start)) {
+            check_length(present, source.bytes())?;
+            source.warn_of_excess(u128::from(present) > source.bytes());
+        }
         Ok(source)
+    }
+
+    fn warn_of_excess(&self, has_excess: bool) {
+        if has_excess {
+            let (path, bytes) = (self.path.display(), self.bytes());
+            note(format_args!(
+                "vkarray: warning: {path} goes on after the {bytes} bytes of data that its header declares"
+            ));
+        }
     }
 
     fn read_all(&mut self, gpu: &Context) -> Result<Array, Cause> {
@@ -125,6 +143,10 @@ impl Source {
         }
         let mut bytes = Vec::new();
         self.append(needed as u64, &mut bytes)?;
+        if !self.can_seek() {
+            // Only what has arrived is looked at, as the writer of a pipe need not close it.
+            self.warn_of_excess(!self.file.buffer().is_empty());
+        }
         let array = gpu.array_from_bytes(&bytes, &self.stored_shape, self.dtype)?;
         Ok(if self.transposed { array.transpose() } else { array })
     }
@@ -166,29 +188,60 @@ impl Source {
 fn read_header(file: &mut impl Read) -> Result<NpyHeader, Cause> {
     let mut take = |len: u32| -> Result<Vec<u8>, Cause> {
         let mut bytes = Vec::new();
-        let whole = file.take(len.into()).read_to_end(&mut bytes)? == len as usize;
-        whole.then_some(bytes).ok_or_else(|| unreadable("it is cut short in its header"))
+        let is_complete = file.take(len.into()).read_to_end(&mut bytes)? == len as usize;
+        is_complete.then_some(bytes).ok_or_else(|| unreadable("it is cut short in its header"))
     };
     let start = take(8)?;
     let length = match start.strip_prefix(MAGIC) {
         Some([1, 0]) => take(2)?,
         Some([2 | 3, 0]) => take(4)?,
         Some(_) => return Err(unreadable("its version is not 1.0, 2.0 or 3.0")),
-        None => return Err(unreadable("it does not begin as one")),
+        None => return Err(unreadable(&other_format(&start))),
     };
     let len = length.iter().rfold(0, |len, &byte| len << 8 | u32::from(byte));
     if len > MAX_HEADER_BYTES {
         return Err(unreadable(&format!("its header of {len} bytes is above {MAX_HEADER_BYTES}")));
     }
-    let text = take(len)?;
+    let mut text = take(len)?;
+    // Python 2 wrote an extent as `2L`.
+    for at in 1..text.len() {
+        if text[at] == b'L' && text[at - 1].is_ascii_digit() {
+            text[at] = b' ';
+        }
+    }
     check_header(&String::from_utf8_lossy(&text))?;
     // After its first line, a syntax error quotes the whole header.
     NpyHeader::from_reader(&[start, length, text].concat()[..])
         .map_err(|error| unreadable(error.to_string().lines().next().unwrap_or_default()))
 }
 
+/// What a file is that starts with these bytes, and not as a `.npy` file does.
+fn other_format(start: &[u8]) -> String {
+    let is_text = |byte: &u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
+    let without_mark = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(start);
+    match infer::get(start).map(|format| format.extension()) {
+        Some("zip") => "it is a zip archive, as an .npz file is; unpack it first".to_owned(),
+        Some(format) => format!("it is a {} file", format.to_uppercase()),
+        None if without_mark.iter().all(is_text) => {
+            "it is text, such as CSV; convert it with numpy.loadtxt and numpy.save".to_owned()
+        }
+        None => "it does not begin as one".to_owned(),
+    }
+}
+
 /// Refuses what npyz would stall or overflow on.
 fn check_header(text: &str) -> Result<(), Cause> {
+    let descr = text.split_once("descr").and_then(|(_, rest)| rest.split(['\'', '"']).nth(2));
+    for (code, kind) in [("M8", "dates"), ("m8", "durations")] {
+        if let Some(descr) =
+            descr.filter(|descr| descr.trim_start_matches(['<', '>']).starts_with(code))
+        {
+            return Err(format!(
+                "its dtype '{descr}' is one of {kind}; save them as int64 instead"
+            )
+            .into());
+        }
+    }
     // The parser's time doubles with each level. A plain array has only its dict and its shape.
     if text.matches(['{', '[', '(']).count() > 2 {
         let cause = "its header is nested, so its dtype is structured or the file is damaged";

@@ -103,7 +103,10 @@ fn a_bad_file_exits_with_1_and_leaves_the_output_alone() {
     let header =
         |descr, shape| format!("{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}}}");
     let table = [
-        (b"1,2,3\n4,5,6\n".to_vec(), "not a readable .npy"),
+        (b"1,2,3\n4,5,6\n".to_vec(), "not a readable .npy file: it is text, such as CSV"),
+        (b"PK\x03\x04\x14\0\0\0\0\0".to_vec(), "a zip archive"),
+        (b"\x89PNG\r\n\x1a\n\0\0".to_vec(), "a PNG file"),
+        (npy(&header("'<M8[ns]'", "(1,)"), &[0; 8]), "'<M8[ns]' is one of dates"),
         (npy(&header("'<f4'", "(3,)"), &[0; 11]), "cut short"),
         (npy(&header("'<c8'", "(1,)"), &[0; 8]), "complex"),
         (npy(&header("[('a', '<i4')]", "(1,)"), &[0; 4]), "structured"),
@@ -125,6 +128,57 @@ fn a_bad_file_exits_with_1_and_leaves_the_output_alone() {
     assert_eq!(run_with(folder.path(), "run sum DIGITS --dtype bf16 -o out.npy", &[]).0, 1);
     assert_eq!(std::fs::read_to_string(folder.path().join("out.npy")).unwrap(), "precious");
     assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 2);
+}
+
+#[test]
+fn an_old_header_is_read_and_what_is_odd_about_a_file_gets_a_warning() {
+    let folder = tempfile::tempdir().unwrap();
+    let header = "{'descr': '|u1', 'fortran_order': False, 'shape': (2L, 3L), }";
+    std::fs::write(folder.path().join("old.npy"), npy(header, &[1, 2, 3, 4, 5, 6])).unwrap();
+    std::fs::write(folder.path().join("long.npy"), npy(header, &[1; 7])).unwrap();
+    let run = |line| run_with(folder.path(), line, &[]);
+    assert_eq!(run("run sum old.npy --axis 1"), (0, "[6, 15]\n".to_owned(), String::new()));
+    let (status, out, err) = run("run sum long.npy");
+    assert!(status == 0 && out == "6\n" && err.contains("goes on after the 6 bytes"), "{err}");
+    let (status, _, err) = run("run sum old.npy -o x.csv");
+    assert!(status == 0 && err.contains("x.csv holds .npy data"), "{err}");
+}
+
+#[test]
+#[cfg(unix)]
+fn an_output_keeps_its_mode_and_its_link() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let folder = tempfile::tempdir().unwrap();
+    let (link, target) = (folder.path().join("link.npy"), folder.path().join("target.npy"));
+    let run = |line| run_with(folder.path(), line, &[]);
+    symlink("target.npy", &link).unwrap();
+    assert_eq!(run("run add 1 2 -o link.npy").0, 0);
+    std::fs::set_permissions(&target, std::fs::Permissions::from_mode(0o600)).unwrap();
+    assert_eq!(run("run add 3 4 -o link.npy").0, 0);
+    assert_eq!(
+        (link.is_symlink(), target.metadata().unwrap().permissions().mode() & 0o777),
+        (true, 0o600)
+    );
+    assert_eq!(run("run map target.npy").1, "7\n");
+
+    symlink("loop.npy", folder.path().join("loop.npy")).unwrap();
+    assert!(run("run add 1 2 -o loop.npy").2.contains("a loop of links"));
+}
+
+#[test]
+#[cfg(unix)]
+fn ctrl_c_leaves_no_temporary() {
+    let folder = tempfile::tempdir().unwrap();
+    let files = || std::fs::read_dir(folder.path()).unwrap().count();
+    // The result is computed while it is written, which leaves time to interrupt it.
+    let mut command = Command::new(env!("CARGO_BIN_EXE_vkarray"));
+    let arguments = "run permutations 11 0 3000000 -o out.npy".split(' ');
+    let mut child = command.args(arguments).current_dir(folder.path()).spawn().unwrap();
+    while files() == 0 && child.try_wait().unwrap().is_none() {
+        std::thread::yield_now();
+    }
+    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+    assert_eq!((child.wait().unwrap().code(), files()), (Some(130), 0));
 }
 
 #[test]
