@@ -1,5 +1,6 @@
 //! Unevaluated elementwise expressions.
 
+use super::comparing::{comparable, is_comparison};
 use super::trace::{Origin, Watchers};
 use super::{Array, Context};
 use crate::device::Buffer;
@@ -57,6 +58,12 @@ pub(crate) enum Step {
 impl Expr {
     /// `function` of `arguments`, for a function that has no method of its own.
     pub fn apply(function: &'static Function, arguments: impl IntoIterator<Item = Self>) -> Self {
+        let mut arguments: SmallVec<[Self; MAX_ARITY]> = arguments.into_iter().collect();
+        if let [left, right] = &mut arguments[..]
+            && is_comparison(function)
+        {
+            [*left, *right] = comparable(left.clone(), right.clone());
+        }
         let arguments: Result<SmallVec<_>, _> =
             arguments.into_iter().map(|argument| argument.0).collect();
         Self(arguments.and_then(|arguments| Ok(Arc::new(Tree::apply(function, arguments)?))))

@@ -53,6 +53,7 @@ pub struct Function {
     cost: u32,
     loop_passes: u32,
     table: Option<DType>,
+    is_on_bits: bool,
 }
 
 impl Function {
@@ -76,6 +77,7 @@ impl Function {
             cost: 1,
             loop_passes: 0,
             table: None,
+            is_on_bits: false,
         }
     }
 
@@ -96,6 +98,12 @@ impl Function {
     #[must_use]
     pub const fn looping(self, loop_passes: u32) -> Self {
         Self { loop_passes, ..self }
+    }
+
+    /// States that its f64 form takes `Bits` and has no `double` in it, and so runs on any device.
+    #[must_use]
+    pub const fn on_bits(self, is_on_bits: bool) -> Self {
+        Self { is_on_bits, ..self }
     }
 
     /// Adds a last argument: a one-dimensional array of `dtype`, which is not broadcast and which the
@@ -137,6 +145,10 @@ impl Function {
     /// The largest error of a float result, in units in the last place; 0 if correctly rounded.
     pub fn ulps(&self) -> f64 {
         self.ulps
+    }
+
+    pub(crate) fn needs_float64(&self, compute: DType) -> bool {
+        compute == DType::F64 && !self.is_on_bits
     }
 
     pub(crate) fn cost(&self) -> (u32, u32) {

@@ -111,6 +111,8 @@ impl Program {
     }
 
     pub(crate) fn computes_in_f64(&self) -> bool {
-        self.nodes.iter().any(|node| matches!(node, Node::Apply { compute: DType::F64, .. }))
+        self.nodes.iter().any(
+            |node| matches!(*node, Node::Apply { function, compute, .. } if function.needs_float64(compute)),
+        )
     }
 }

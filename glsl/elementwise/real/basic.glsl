@@ -1,7 +1,7 @@
 // Functions whose results are exact, or rounded once.
 
 #define TEST(name) vka_export bool VKA_TYPED(name)(const Real x)
-#define COMPARISON(name) vka_export bool VKA_TYPED(name)(const Real a, const Real b)
+#define COMPARISON(name) vka_export bool VKA_TYPED(name)(const Bits a, const Bits b)
 
 BINARY(add) { return a + b; }
 BINARY(sub) { return a - b; }
@@ -14,22 +14,41 @@ UNARY(square) { return x * x; }
 UNARY(recip) { return vka_divide(ONE, x); }
 UNARY(sqrt) { return vka_sqrt(x); }
 UNARY(rsqrt) { return vka_divide(ONE, vka_sqrt(x)); }
-UNARY(sign) { return mix(Real(x > ZERO) - Real(x < ZERO), x, vka_is_nan(x)); }
 
 TEST(is_nan) { return vka_is_nan(x); }
 TEST(is_finite) { return vka_is_finite(x); }
 
 bool ordered(const Real a, const Real b) { return !any(bvec2(vka_is_nan(a), vka_is_nan(b))); }
 
-COMPARISON(equal) { return ordered(a, b) && a == b; }
-COMPARISON(not_equal) { return !CALL(equal)(a, b); }
-COMPARISON(less) { return ordered(a, b) && a < b; }
-COMPARISON(less_equal) { return ordered(a, b) && a <= b; }
-COMPARISON(greater) { return ordered(a, b) && a > b; }
-COMPARISON(greater_equal) { return ordered(a, b) && a >= b; }
+// Order is read off the bits, as a driver may take subnormals for zero, and may have no f64 at all.
+#if VKA_REAL == 64
+#define Rank uvec2
+uvec2 size_of(const Bits x) { return x & uvec2(~0u, ~VKA_SIGN); }
+bool has_rank(const Bits x) { return !vka_less64(uvec2(0, VKA_EXPONENT_MASK), size_of(x)); }
+Rank rank_of(const Bits x) { return (int(x.y) < 0 ? vka_neg64(size_of(x)) : x) ^ uvec2(0, VKA_SIGN); }
+bool is_below(const Bits a, const Bits b) { return vka_less64(rank_of(a), rank_of(b)); }
+#else
+#define Rank int
+bool has_rank(const Bits x) { return (x.x & ~VKA_SIGN) <= VKA_EXPONENT_MASK; }
+Rank rank_of(const Bits x) { return int(x.x) < 0 ? int(VKA_SIGN - x.x) : int(x.x); }
+bool is_below(const Bits a, const Bits b) { return rank_of(a) < rank_of(b); }
+#endif
 
-BINARY(minimum) { return mix(vka_nan(), a < b ? a : b, ordered(a, b)); }
-BINARY(maximum) { return mix(vka_nan(), a > b ? a : b, ordered(a, b)); }
+// Neither is NaN, and `holds`.
+bool ranked(const Bits a, const Bits b, const bool holds) { return all(bvec3(has_rank(a), has_rank(b), holds)); }
+bool below(const Real a, const Real b) { return is_below(vka_bits(a), vka_bits(b)); }
+
+COMPARISON(equal) { return ranked(a, b, rank_of(a) == rank_of(b)); }
+COMPARISON(not_equal) { return !CALL(equal)(a, b); }
+COMPARISON(less) { return ranked(a, b, is_below(a, b)); }
+COMPARISON(less_equal) { return ranked(a, b, !is_below(b, a)); }
+COMPARISON(greater) { return CALL(less)(b, a); }
+COMPARISON(greater_equal) { return CALL(less_equal)(b, a); }
+
+UNARY(sign) { return mix(Real(below(ZERO, x)) - Real(below(x, ZERO)), x, vka_is_nan(x)); }
+
+BINARY(minimum) { return mix(vka_nan(), mix(b, a, below(a, b)), ordered(a, b)); }
+BINARY(maximum) { return mix(vka_nan(), mix(b, a, below(b, a)), ordered(a, b)); }
 
 vka_export Real VKA_TYPED(clamp)(const Real x, const Real low, const Real high) {
     return CALL(minimum)(CALL(maximum)(x, low), high);
@@ -54,8 +73,8 @@ Real rounded(const Real x, const bool away) {
     return mix(CALL(trunc)(x), CALL(trunc)(x) + vka_copysign(ONE, x), away);
 }
 
-UNARY(floor) { return rounded(x, x < CALL(trunc)(x)); }
-UNARY(ceil) { return rounded(x, x > CALL(trunc)(x)); }
+UNARY(floor) { return rounded(x, below(x, CALL(trunc)(x))); }
+UNARY(ceil) { return rounded(x, below(CALL(trunc)(x), x)); }
 
 UNARY(round) {
     Real integer = CALL(trunc)(x), fraction = vka_abs(x - integer);

@@ -40,12 +40,12 @@ functions! {
     MAXIMUM "maximum" 2 Order, |x, _| extreme(x[0], x[1], Ordering::Greater), costing 2;
     CLAMP "clamp" 3 Order, |x, _| extreme(extreme(x[0], x[1], Ordering::Greater), x[2], Ordering::Less), costing 4;
 
-    EQUAL "equal" 2 Predicate, |x, _| compare(x, Ordering::is_eq);
-    NOT_EQUAL "not_equal" 2 Predicate, |x, _| (!compare(x, Ordering::is_eq).to_bool()).into();
-    LESS "less" 2 Predicate, |x, _| compare(x, Ordering::is_lt);
-    LESS_EQUAL "less_equal" 2 Predicate, |x, _| compare(x, Ordering::is_le);
-    GREATER "greater" 2 Predicate, |x, _| compare(x, Ordering::is_gt);
-    GREATER_EQUAL "greater_equal" 2 Predicate, |x, _| compare(x, Ordering::is_ge);
+    EQUAL "equal" 2 Predicate, |x, _| compare(x, Ordering::is_eq), on_bits true;
+    NOT_EQUAL "not_equal" 2 Predicate, |x, _| (!compare(x, Ordering::is_eq).to_bool()).into(), on_bits true;
+    LESS "less" 2 Predicate, |x, _| compare(x, Ordering::is_lt), on_bits true;
+    LESS_EQUAL "less_equal" 2 Predicate, |x, _| compare(x, Ordering::is_le), on_bits true;
+    GREATER "greater" 2 Predicate, |x, _| compare(x, Ordering::is_gt), on_bits true;
+    GREATER_EQUAL "greater_equal" 2 Predicate, |x, _| compare(x, Ordering::is_ge), on_bits true;
     IS_NAN "is_nan" 1 Predicate, |x, _| x[0].to_f64().is_nan().into();
     IS_FINITE "is_finite" 1 Predicate, |x, _| x[0].to_f64().is_finite().into();
 

@@ -2,6 +2,7 @@
 
 mod algorithms;
 pub mod functions;
+pub(crate) mod order;
 pub(super) mod reference;
 mod repeated_row;
 mod tuning;

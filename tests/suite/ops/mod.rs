@@ -5,6 +5,7 @@ mod autodiff;
 mod axes;
 mod casts;
 mod combinatorics;
+mod comparisons;
 mod conformance;
 mod division;
 mod dtypes;
