@@ -151,7 +151,7 @@ impl Array {
         if source.live_trace().is_some() { self.traced(&[source.into()], origin) } else { self }
     }
 
-    pub(super) fn live_trace(&self) -> Option<&Arc<Tree>> {
+    pub(crate) fn live_trace(&self) -> Option<&Arc<Tree>> {
         self.trace.as_ref().filter(|trace| trace.watchers.mode() != Autodiff::None)
     }
 

@@ -1,7 +1,8 @@
 //! Carries a cotangent from the result to the inputs.
 
-use super::graph::{Derivative, Graph, arithmetic, padded, reshaped};
+use super::graph::{Derivative, Graph, arithmetic, reshaped};
 use super::site::{Form, planes};
+use super::total::Total;
 use crate::array::{Array, Expr, Origin, Reduce, Step, Tree};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
@@ -10,21 +11,25 @@ use std::sync::Arc;
 impl Graph {
     pub(super) fn backward(&self, cotangent: &Array) -> Result<Vec<Array>> {
         self.check_fresh()?;
-        let (seed, mut totals) = (
-            Derivative::seed("the cotangent", cotangent, &self.result)?,
-            vec![None; self.nodes.len()],
-        );
-        self.position(&self.result)
-            .into_iter()
-            .for_each(|position| seed.clone().add_to(&mut totals[position]));
+        let seed = Derivative::seed("the cotangent", cotangent, &self.result)?;
+        let mut totals = vec![Total::default(); self.nodes.len()];
+        if let Some(position) = self.position(&self.result) {
+            totals[position].add(seed);
+        }
         for (position, node) in self.nodes.iter().enumerate().skip(self.inputs).rev() {
             let Some(total) = totals[position].take() else { continue };
             let total = total.shortened(node)?;
             for (at, argument) in node.arguments.iter().enumerate() {
-                if let Some(target) = self.position(argument) {
-                    self.pull(node, at, &total)?
-                        .into_iter()
-                        .for_each(|share| share.add_to(&mut totals[target]));
+                let Some(target) = self.position(argument).map(|at| &mut totals[at]) else {
+                    continue;
+                };
+                match node.origin.as_deref() {
+                    Some(&Origin::Part(axis, slice)) => {
+                        target.add_part(&total.to_array(node)?, &argument.shape, axis, slice)?;
+                    }
+                    _ => {
+                        self.pull(node, at, &total)?.into_iter().for_each(|share| target.add(share))
+                    }
                 }
             }
         }
@@ -48,9 +53,6 @@ impl Graph {
                 let mut undo: Vec<_> = (0..order.len() as isize).collect();
                 undo.sort_by_key(|&axis| order[axis as usize].rem_euclid(order.len() as isize));
                 stored(total.to_array(node)?.permute(undo)?)
-            }
-            (_, Some(&Origin::Part(axis, slice))) => {
-                stored(padded(&total.to_array(node)?, &argument.shape, axis, slice)?)
             }
             (_, Some(&Origin::Pad(axis, slice))) => {
                 stored(total.to_array(node)?.slice(axis, slice)?)

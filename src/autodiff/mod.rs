@@ -21,6 +21,7 @@ mod inputs;
 mod rule;
 mod rules;
 mod site;
+mod total;
 
 pub use inputs::Inputs;
 pub use rule::{Rule, add_rule};

@@ -16,6 +16,9 @@ const SIZES_PER_DOUBLING: u64 = 8;
 const MAX_SPARE_BLOCKS: usize = 256;
 /// Spare blocks hold at most this fraction of the device's memory.
 const SPARE_SHARE: u64 = 4;
+/// They hold no more than was ever live at once, or this if it is more. A frame of small calls, each
+/// of another size, then allocates nothing.
+const ALWAYS_SPARED_BYTES: u64 = 64 << 20;
 
 pub(in crate::device) struct Pool {
     pub(in crate::device) memory: Arc<Memory>,
@@ -30,6 +33,10 @@ struct Spare {
     /// Oldest first.
     blocks: VecDeque<Arc<Block>>,
     bytes: u64,
+    /// Of the blocks that are in use now.
+    live_bytes: u64,
+    /// The most that has been, since all spare blocks were last released.
+    peak_bytes: u64,
 }
 
 impl Pool {
@@ -59,6 +66,9 @@ impl Pool {
                 Arc::new(self.making_room(|| self.memory.create(heap, size))?)
             }
         };
+        let mut spare = lock(&self.spare);
+        spare.live_bytes += block.size;
+        spare.peak_bytes = spare.peak_bytes.max(spare.live_bytes);
         Ok(Buffer::new(block, Arc::downgrade(self)))
     }
 
@@ -77,7 +87,9 @@ impl Pool {
     }
 
     pub(in crate::device) fn release_all(&self) {
-        *lock(&self.spare) = Spare::default();
+        let mut spare = lock(&self.spare);
+        let live_bytes = spare.live_bytes;
+        *spare = Spare { live_bytes, peak_bytes: live_bytes, ..Spare::default() };
     }
 
     fn reuse(&self, heap: Heap, size: u64, idle: bool) -> Option<Arc<Block>> {
@@ -92,8 +104,10 @@ impl Pool {
     pub(super) fn give_back(&self, block: Arc<Block>) {
         let mut spare = lock(&self.spare);
         spare.bytes += block.size;
+        spare.live_bytes -= block.size;
         spare.blocks.push_back(block);
-        while spare.bytes > self.max_spare_bytes || spare.blocks.len() > MAX_SPARE_BLOCKS {
+        let most = spare.peak_bytes.max(ALWAYS_SPARED_BYTES).min(self.max_spare_bytes);
+        while spare.bytes > most || spare.blocks.len() > MAX_SPARE_BLOCKS {
             spare.bytes -= spare.blocks.pop_front().map_or(0, |oldest| oldest.size);
         }
     }

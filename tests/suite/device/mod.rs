@@ -3,6 +3,7 @@
 mod faults;
 mod kernels;
 mod limits;
+mod memory;
 mod sequences;
 mod sizes;
 mod threads;
