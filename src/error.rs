@@ -72,7 +72,7 @@ pub enum Error {
     #[error("unknown dtype `{name}`; the dtypes are: {}", DType::all().map(DType::name).collect::<Vec<_>>().join(", "))]
     UnknownDType { name: String },
     /// An array does not have the one dtype that would do.
-    #[error("{what} is {actual}, but must be {expected}; convert with `cast`")]
+    #[error("{}", mismatch(what, *expected, *actual))]
     DTypeMismatch { what: &'static str, expected: DType, actual: DType },
     /// An operation that has no form for this dtype.
     #[error("{operation} does not take {dtype}: {cause}")]
@@ -169,4 +169,22 @@ impl Error {
             remedy: "cast to f32 first, or give a reduction the dtype f32",
         }
     }
+}
+
+/// The `what` of a mismatch that is the result's fault, and not the array's.
+pub(crate) const UPDATED_IN_PLACE: &str = "the array that is updated in place";
+
+fn mismatch(what: &str, expected: DType, actual: DType) -> String {
+    if what != UPDATED_IN_PLACE {
+        return format!("{what} is {actual}, but must be {expected}; convert with `cast`");
+    }
+    let division = if expected.is_float() && !actual.is_float() {
+        "; `floor_div` divides integers"
+    } else {
+        ""
+    };
+    format!(
+        "the result is {expected}, and cannot replace {actual} elements in place; `cast` it to {actual} and \
+         `assign` that{division}"
+    )
 }

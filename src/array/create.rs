@@ -101,10 +101,18 @@ impl Context {
             Scalar::Integer(start.fit(dtype)?.to_integer() + stride * (count as i128 - 1))
                 .fit(dtype)?;
         }
-        let [start, step] =
-            [start, step].map(|value| Expr::operand(self, Operand::number(value, compute)));
-        let indices = self.indices([count]);
-        (indices.cast(compute) * step + start).cast(dtype).eval()
+        let number = |value| Expr::operand(self, Operand::number(value, compute));
+        let (indices, step) =
+            (self.indices([count]).cast(compute), if count > 1 { step } else { 0.into() });
+        let span = Scalar::Float(step.to_f64() * count as f64).cast(compute);
+        // The values may fit where their distance does not. Halving such large ones is exact.
+        let values = if span.to_f64().is_finite() {
+            indices * number(step) + number(start)
+        } else {
+            let half = |value: Scalar| number((value.to_f64() / 2.0).into());
+            (indices * half(step) + half(start)) * 2
+        };
+        values.cast(dtype).eval()
     }
 
     fn upload(&self, bytes: &[u8], layout: Layout, dtype: DType) -> Result<Array> {
@@ -135,8 +143,10 @@ pub(super) fn check_length(
 }
 
 fn steps_between(start: Scalar, end: Scalar, step: Scalar) -> Option<usize> {
-    if let Scalar::Float(step) = step {
-        let count = ((end.to_f64() - start.to_f64()) / step).ceil();
+    if [start, end, step].iter().any(|value| matches!(value, Scalar::Float(_))) {
+        let [start, end, step] = [start, end, step].map(Scalar::to_f64);
+        let scale = if (end - start).is_finite() { 1.0 } else { 0.5 };
+        let count = ((end * scale - start * scale) / (step * scale)).ceil();
         return (count.is_finite() && step.is_finite()).then_some(count as usize);
     }
     let step = step.to_integer();

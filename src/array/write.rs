@@ -4,7 +4,7 @@
 use super::create::check_length;
 use super::{Array, Context, Expr};
 use crate::dtype::Element;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, UPDATED_IN_PLACE};
 use crate::launch::Operand;
 use crate::registry::Options;
 
@@ -15,7 +15,7 @@ macro_rules! in_place {
         /// # Errors
         /// As for [`Self::assign`].
         pub fn $name(&self, other: impl Into<Expr>) -> Result<()> {
-            self.assign(self $symbol other)
+            self.update(self $symbol other)
         }
     )*};
 }
@@ -54,6 +54,15 @@ impl Array {
         sub_in_place -;
         mul_in_place *;
         div_in_place /;
+    }
+
+    fn update(&self, result: Expr) -> Result<()> {
+        self.assign(result).map_err(|error| match error {
+            Error::DTypeMismatch { expected, actual, .. } => {
+                Error::DTypeMismatch { what: UPDATED_IN_PLACE, expected, actual }
+            }
+            other => other,
+        })
     }
 
     /// Replaces the elements by host data in row-major order. Calls made earlier see the old ones.

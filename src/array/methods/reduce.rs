@@ -1,7 +1,8 @@
 //! The reductions, as methods of both [`Array`] and [`Expr`].
 
 use crate::array::{Array, Expr, Partial, Reduce};
-use crate::error::Result;
+use crate::dtype::DType;
+use crate::error::{Error, Result};
 
 macro_rules! statistics {
     ($($(#[$doc:meta])* $name:ident $into:ident;)*) => {
@@ -21,13 +22,12 @@ macro_rules! statistics {
                     self.reduce(concat!("vkarray::", stringify!($name)), reduce)
                 }
 
-                #[doc = concat!("[`Self::", stringify!($name), "`] into `output`, which has exactly the result's shape and dtype.")]
+                #[doc = concat!("[`Self::", stringify!($name), "`] into `output`, which has exactly the result's shape and dtype. Positions and counts can also go into u32.")]
                 ///
                 /// # Errors
                 /// Also if the output differs or cannot be written.
                 pub fn $into(&self, reduce: impl Into<Reduce>, output: &Array) -> Result<()> {
-                    let request = output.context().request(concat!("vkarray::", stringify!($name)));
-                    request.operand(self).reduce(reduce).run_into(output)
+                    reduce_into(concat!("vkarray::", stringify!($name)), self.into(), reduce.into(), output)
                 }
             )*
 
@@ -58,6 +58,24 @@ macro_rules! statistics {
             }
         }
     };
+}
+
+fn reduce_into(operation: &str, elements: Expr, reduce: Reduce, output: &Array) -> Result<()> {
+    let is_count =
+        ["vkarray::argmin", "vkarray::argmax", "vkarray::count_nonzero"].contains(&operation);
+    let is_narrowed = is_count && output.dtype() == DType::U32;
+    if is_narrowed {
+        let shape = elements.shape()?;
+        let count = reduce.axes.resolve(shape.len())?.count(shape);
+        Error::check_limit("a count for a u32", count as u128, u32::MAX.into())?;
+    }
+    let request = output.context().request(operation).operand(elements).reduce(reduce);
+    // The algorithms of these operations have been promised an i64 output.
+    if is_narrowed {
+        request.run()?.cast(DType::U32).eval_into(output)
+    } else {
+        request.run_into(output)
+    }
 }
 
 statistics! {

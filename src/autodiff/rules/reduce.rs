@@ -58,7 +58,11 @@ fn half_slope_of_variance(site: &Site) -> Result<Expr> {
     let deviation = match site.arguments().get(1) {
         Some(mean) if site.position() == 1 => mean - clean,
         Some(mean) => clean - mean,
-        None => clean - x.mean(site.reduce())?,
+        None => {
+            // The mean was rounded, and what that dropped is the mean of the deviations from it.
+            let mean = x.mean(site.reduce())?;
+            clean - &mean - (x - &mean).mean(site.reduce())?
+        }
     };
     Ok(deviation / (site.count()? - site.options().ddof).maximum(0))
 }

@@ -212,3 +212,25 @@ fn dependent_dispatches_are_ordered() {
     assert_eq!(gpu.counters().submissions, 0);
     assert_same(Ok(x), &[5.0, 15.0]);
 }
+
+#[test]
+fn a_gradient_does_not_use_the_rounded_mean() {
+    let gpu = gpu();
+    let x = gpu.vector(&[1e6f32, 1e6 + 0.0625, 1e6 + 0.0625]);
+    let slopes = read::<f32>(vkarray::autodiff::grad(&x, |x| x.var(..)));
+    for (slope, right) in
+        slopes.into_iter().zip([-2.0, 1.0, 1.0].map(|thirds| thirds * 0.0625 / 3.0))
+    {
+        assert!((slope / right - 1.0f32).abs() < 1e-6, "{slope} is not {right}");
+    }
+}
+
+#[test]
+fn arange_takes_mixed_bounds_and_a_span_that_overflows() {
+    let gpu = gpu();
+    let [start, end, step]: [vkarray::Scalar; 3] = [0.into(), 2.5.into(), 1.into()];
+    assert_same(gpu.arange(start, end, step, DType::I32), &[0.0, 1.0, 2.0]);
+    let big = 2f64.powi(126);
+    assert_same(gpu.arange(-3.0 * big, 3.0 * big, 2.0 * big, DType::F32), &[-3.0 * big, -big, big]);
+    assert_same(gpu.arange(1.0, 2.0, 1e300, DType::F32), &[1.0]);
+}

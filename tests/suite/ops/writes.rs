@@ -1,7 +1,7 @@
 //! Writing into existing arrays and views.
 
 use crate::support::{floats, gpu, read};
-use vkarray::{DType, Reduce, Slice};
+use vkarray::{DType, Error, Reduce, Slice};
 
 #[test]
 fn writing_every_other_narrow_element_leaves_its_neighbours() {
@@ -70,4 +70,26 @@ fn threads_share_a_context() {
         }
     };
     std::thread::scope(|scope| (0..8).for_each(|thread| drop(scope.spawn(move || work(thread)))));
+}
+
+#[test]
+fn positions_and_counts_can_go_into_u32() {
+    let gpu = gpu();
+    let (x, out) = (gpu.array(&[0, 9, 4, 7, 0, 0], [2, 3]).unwrap(), gpu.vector(&[5u32, 5]));
+    x.argmax_into(1, &out).unwrap();
+    assert_eq!(out.to_vec::<u32>().unwrap(), [1, 0]);
+    x.count_nonzero_into(1, &out).unwrap();
+    assert_eq!(out.to_vec::<u32>().unwrap(), [2, 1]);
+    let too_many = gpu.splat(1, [2, 1 << 32], DType::U8).unwrap().count_nonzero_into(1, &out);
+    assert!(matches!(too_many, Err(Error::TooLarge { .. })));
+    assert!(matches!(x.argmax_into(0, &out), Err(Error::ShapeMismatch { .. })));
+}
+
+#[test]
+fn a_result_that_cannot_go_back_in_place_says_what_to_do() {
+    let gpu = gpu();
+    let (halves, integers) = (gpu.ones([2], DType::F16).unwrap(), gpu.vector(&[4, 6]));
+    let wider = halves.mul_in_place(gpu.vector(&[1.0f32, 2.0])).unwrap_err().to_string();
+    assert!(wider.contains("the result is f32") && wider.contains("`cast` it to f16"), "{wider}");
+    assert!(integers.div_in_place(2).unwrap_err().to_string().contains("`floor_div`"));
 }
