@@ -145,6 +145,11 @@ impl Accumulator {
         self.accuracy
     }
 
+    /// Whether it keeps its totals on a ledger.
+    pub fn has_ledger(&self) -> bool {
+        self.ledger.is_some()
+    }
+
     /// Whether it needs a device with f64.
     pub fn needs_float64(&self) -> bool {
         self.float64

@@ -136,7 +136,9 @@ impl Way {
             Self::Bands => {
                 let Geometry { kept_axis, reduced, .. } = call.geometry();
                 let is_wide = kept_axis.stride == 1 && kept_axis.extent > tuning::VECTOR_OF_QUADS;
-                let pays = plan::bands_pay(call.geometry());
+                let stored = call.operands().iter().filter(|operand| !operand.is_scalar());
+                let widest = stored.map(|operand| operand.dtype().size()).max();
+                let pays = plan::bands_pay(call.geometry(), widest.unwrap_or(0));
                 let score = if pays { Score::VeryGood } else { Score::NotGood };
                 call.validate()
                     .require(is_wide && reduced > 1, "it takes the columns of a wide matrix")
@@ -193,8 +195,10 @@ impl Algorithm for Skeleton {
     }
 
     fn suitability(&self, call: &Call<'_>) -> Suitability {
-        let score = self.way.fit(call)?;
-        self.promise(call).map(|_| score)
+        let score = self.way.fit(call).and_then(|score| self.promise(call).map(|_| score))?;
+        // Such states are too large for an invocation to hold a span of them.
+        let is_crowded = self.way == Way::Bands && (self.select)(call)?.has_ledger();
+        Ok(if is_crowded { score.min(Score::NotGood) } else { score })
     }
 
     fn top_score(&self) -> Score {

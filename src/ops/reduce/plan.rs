@@ -92,10 +92,15 @@ fn across(tuning: &Tuning, geometry: Geometry) -> Walk {
     tuning.share(walk, team, tuning.across_block, (units, reduced, 1))
 }
 
-/// Whether bands beat a walk down one vector of columns at a time.
-pub(super) fn bands_pay(Geometry { outputs, reduced, kept_axis, .. }: Geometry) -> bool {
+/// Whether bands beat a walk down one vector of columns at a time, for elements of this many bytes.
+pub(super) fn bands_pay(geometry: Geometry, element_bytes: usize) -> bool {
+    let Geometry { outputs, reduced, kept_axis, reduced_axis, .. } = geometry;
+    // Smaller elements take longer to unpack than to fetch, unless the CPU cannot fetch ahead.
+    let waits_for_memory =
+        element_bytes >= 4 || reduced_axis.stride > tuning::LONGEST_PREFETCHED_STRIDE;
     let padded = kept_axis.extent.next_multiple_of(tuning::BAND_SPAN * tuning::VECTOR_OF_QUADS);
-    padded - kept_axis.extent <= kept_axis.extent / tuning::COLUMNS_PER_IDLE_ONE
+    waits_for_memory
+        && padded - kept_axis.extent <= kept_axis.extent / tuning::COLUMNS_PER_IDLE_ONE
         && reduced >= tuning::MIN_BAND_LINES
         && outputs.saturating_mul(reduced) >= tuning::MIN_BAND_ELEMENTS
 }

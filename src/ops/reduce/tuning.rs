@@ -11,6 +11,8 @@ pub(super) const MIN_PART: usize = 1024;
 
 /// The columns that a CPU driver reads at a time: eight quads.
 pub(super) const VECTOR_OF_QUADS: usize = 32;
+/// A CPU fetches ahead down lines that are up to this many elements apart.
+pub(super) const LONGEST_PREFETCHED_STRIDE: usize = 4096;
 /// The quads that an invocation takes from each line of a band. With one, lavapipe waits for memory,
 /// and with more, the states of a variance no longer fit in registers.
 pub(super) const BAND_SPAN: usize = 2;

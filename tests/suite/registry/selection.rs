@@ -43,9 +43,10 @@ fn every_reduction_candidate_is_chosen_for_some_call() {
                 winners.extend([Accuracy::Compensated, Accuracy::Exact].map(request).map(chosen));
             }
         }
-        // Only a profile chooses a tree of subgroups.
+        // Only a profile chooses these.
+        let is_untried = |name: &String| name.ends_with("subgroup-tree") || name == "exact-bands";
         let all = devices[0].algorithms(operation).into_iter();
-        assert_eq!(winners, all.filter(|name| !name.ends_with("subgroup-tree")).collect());
+        assert_eq!(winners, all.filter(|name| !is_untried(name)).collect());
     }
 }
 
