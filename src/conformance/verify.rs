@@ -2,7 +2,6 @@
 
 use super::case::Case;
 use super::{Check, Failure, Limit, Progress, Report, Verdict, trial};
-
 use crate::array::Context;
 use crate::device::lock;
 use crate::dispatch::Explanation;
