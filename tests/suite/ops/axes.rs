@@ -29,6 +29,21 @@ const SHAPES: &[&[usize]] = &[
     &[3, 4, 5, 17],
 ];
 
+/// `bands` takes only wide matrices. These lie around its spans (32, 64), its blocks (16), its folding
+/// (512) and its parts (2048).
+const WIDE_SHAPES: &[&[usize]] = &[
+    &[2, 33],
+    &[15, 64],
+    &[16, 65],
+    &[17, 96],
+    &[511, 37],
+    &[513, 37],
+    &[2047, 36],
+    &[2049, 130],
+    &[3, 20_001],
+    &[5, 16, 33],
+];
+
 /// For each output: the count, the sum and the sum of squares.
 fn moments(values: &[i64], shape: &[usize], subset: usize) -> Vec<[i64; 3]> {
     let kept = |axis: &usize| subset >> axis & 1 == 0;
@@ -62,8 +77,9 @@ fn check(operation: &str, is_right: impl Fn(f64, [i64; 3]) -> bool) {
     // Twins cost little here, as they get the same calls and so the same pipelines.
     for algorithm in gpu.algorithms(operation).iter().filter(|name| sampled((operation, name))) {
         let Some(every) = spacing(operation, algorithm) else { continue };
-        let mut taken = 0;
-        for &shape in SHAPES.iter().skip(every / 2).step_by(every) {
+        let (shapes, mut taken) =
+            (if algorithm.ends_with("bands") { WIDE_SHAPES } else { SHAPES }, 0);
+        for &shape in shapes.iter().skip(every / 2).step_by(every) {
             let len = shape.iter().product();
             let (values, x): (Vec<i64>, _) = if algorithm.ends_with("virtual") {
                 (vec![3; len], gpu.splat(3, shape, vkarray::DType::F32))
@@ -106,7 +122,7 @@ fn check(operation: &str, is_right: impl Fn(f64, [i64; 3]) -> bool) {
             }
         }
         assert!(
-            taken >= SHAPES.len() / every / 2,
+            taken >= (shapes.len() / every).div_ceil(2),
             "{operation}/{algorithm} took only {taken} calls"
         );
     }

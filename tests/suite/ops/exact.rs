@@ -139,7 +139,10 @@ fn check_every_algorithm(format: Format, operation: &str) {
 
     rows.iter_mut().for_each(|row| rng.shuffle(row));
     let x = format.upload(&gpu, &rows);
-    let algorithms = gpu.distinct_algorithms(operation);
+    let by_columns = x.transpose().copy().unwrap().transpose();
+    let mut algorithms = gpu.distinct_algorithms(operation);
+    // These rows are too short for a team. `walks.rs` holds that tree to the bits of the other.
+    algorithms.retain(|name| name != "exact-subgroup-tree");
     for algorithm in algorithms.iter().filter(|name| {
         name.starts_with("exact-") && !name.ends_with("virtual") && sampled((operation, name))
     }) {
@@ -151,10 +154,11 @@ fn check_every_algorithm(format: Format, operation: &str) {
         } else {
             rows.len()
         };
+        let x = if algorithm == "exact-bands" { &by_columns } else { &x };
         let results = gpu.zeros([rows.len()], format.0).unwrap();
         for start in (0..rows.len() as isize).step_by(batch) {
             let [part, output] =
-                [&x, &results].map(|all| all.slice(0, start..start + batch as isize).unwrap());
+                [x, &results].map(|all| all.slice(0, start..start + batch as isize).unwrap());
             gpu.request(operation)
                 .operand(part)
                 .reduce(exact(1))
