@@ -20,6 +20,28 @@ void merge_totals(inout Pair total, const Pair other) {
     total.y += other.y;
 }
 
+void add_in_block(inout Pair sum, const Real x, const bool compensated) {
+    if (compensated) vka_accumulate(sum, x);
+    if (!compensated) sum.x += x;
+}
+
+void add_block(inout Pair total, const Pair block, const bool compensated) {
+    vka_accumulate(total, block.x);
+    if (compensated) total.y += block.y;
+}
+
+// A mean times a power of two. Rounding alone must not take that of finite elements to infinity.
+Real scaled_mean(const Real mean, const Real factor) {
+    Real product = mean * factor;
+    bool overflows = all(bvec2(vka_is_finite(mean), !vka_is_finite(product)));
+    return overflows ? vka_real(vka_sub64(vka_bits(product), Bits(1, 0))) : product;
+}
+
+// Squares that have overflowed may have turned into NaN on the way.
+Pair infinite_unless_finite(const Pair squares) {
+    return vka_is_finite(vka_total(squares)) ? squares : Pair(vka_infinity(), 0);
+}
+
 // The correctly rounded quotient of the rounded total and count, and what is left of the true one.
 Pair share(const Pair total, const uvec2 n) {
     Pair count = vka_pair(n);

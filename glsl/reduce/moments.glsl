@@ -2,7 +2,12 @@
 // pair, so neither an offset nor an outlier cancels: the first block starts from its own first
 // element, and later ones can move the mean only part of the way.
 
+//
+// Elements are scaled down first. The mean of finite ones then stays finite, and a block's squares, which
+// can be 16 times the variance's, overflow no sooner.
 #include "floats.glsl"
+
+const Real SCALE = Real(4), BLOCK_LENGTH = Real(16);
 
 layout(constant_id = 0) const bool ROOT = false;
 // Deliver the mean before the variance.
@@ -21,6 +26,7 @@ struct State {
 struct Block {
     Real centre;
     bool needs_centre;
+    // Over BLOCK_LENGTH, so that it cannot overflow.
     Real sum;
     Real squares;
     uint count;
@@ -50,13 +56,13 @@ Block open_block(const State state) {
 }
 
 void add(inout Block block, const uint lane, const bool valid) {
-    Pair x = element(lane);
+    Pair x = element(lane) * (Real(1) / SCALE);
     bool kept = counts(x.x, valid);
     block.centre = block.needs_centre && kept ? x.x : block.centre;
     block.needs_centre = VKA_SKIP_NAN && block.needs_centre && !kept;
     Real deviation = INTEGERS ? (x.x - block.centre) + x.y : x.x - block.centre;
     deviation = kept ? deviation : Real(0);
-    block.sum += deviation;
+    block.sum += deviation * (Real(1) / BLOCK_LENGTH);
     block.squares = fma(deviation, deviation, block.squares);
     block.count += uint(kept);
     if (WITH_MEAN) block.unbounded += mix(x.x, Real(0), any(bvec2(!kept, vka_is_finite(x.x))));
@@ -66,11 +72,10 @@ void close_block(inout State state, const Block block, const uint count) {
     uint before = state.count.x;
     state.count = grown(state.count, block.count, count);
     // From the centre to the running mean, which is `rest` further on.
-    Real rest = state.mean.y, carried = Real(int(state.count.x - before)) * rest;
-    Real sum = block.sum - carried;
-    Real squares = block.squares - rest * (block.sum + sum);
-    Real move = sum / Real(int(max(state.count.x, 1u)));
-    vka_accumulate(state.squares, squares - sum * move);
+    Real rest = state.mean.y;
+    Real sum = block.sum - Real(int(state.count.x - before)) * (rest * (Real(1) / BLOCK_LENGTH));
+    Real move = sum / Real(int(max(state.count.x, 1u))) * BLOCK_LENGTH;
+    vka_accumulate(state.squares, block.squares - (rest * (block.sum + sum) + sum * move) * BLOCK_LENGTH);
     state.mean = vka_two_sum(block.centre, rest + move);
     state.unbounded += block.unbounded;
 }
@@ -95,12 +100,12 @@ void merge(inout State state, const State other) {
 
 Bits finish(const State state, const uint result) {
     if (WITH_MEAN && result == 0u) {
-        Real mean = vka_is_finite(state.unbounded) ? state.mean.x : state.unbounded;
+        Real mean = vka_is_finite(state.unbounded) ? scaled_mean(state.mean.x, SCALE) : state.unbounded;
         return vka_bits(state.count == uvec2(0) ? vka_nan() : mean);
     }
     // An infinite element has no finite deviation.
-    Pair squares = vka_is_finite(state.mean.x) ? state.squares : Pair(vka_nan());
-    return vka_bits(spread(squares, state.count, ROOT, false));
+    Pair squares = vka_is_finite(state.mean.x) ? infinite_unless_finite(state.squares) : Pair(vka_nan());
+    return vka_bits(spread(squares, state.count, ROOT, false) * (ROOT ? SCALE : SCALE * SCALE));
 }
 
 #include <vkarray/skeletons.glsl>

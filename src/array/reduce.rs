@@ -121,14 +121,27 @@ impl Reduce {
         Ok(())
     }
 
-    /// `elements`, converted to the dtype if there is one.
-    pub(super) fn converted(&self, elements: &Expr) -> Expr {
-        self.dtype.map_or_else(|| elements.clone(), |dtype| elements.cast(dtype))
+    /// `elements`, converted to the dtype if there is one, and with no NaN to skip lost by that.
+    pub(super) fn converted(&self, entry: &Entry, elements: &Expr) -> Expr {
+        let Some(dtype) = self.dtype else { return elements.clone() };
+        if !self.skip_nan || dtype.is_float() || !elements.dtype().is_ok_and(DType::is_float) {
+            return elements.cast(dtype);
+        }
+        let is_kept = elements.equal(elements);
+        match entry.operation.neutral_element() {
+            Some(neutral) => is_kept.select(elements, neutral).cast(dtype),
+            None => is_kept.select(elements.cast(dtype).cast(DType::F64), f64::NAN),
+        }
     }
 
     /// What the result is a function of: the converted elements, and any given mean.
-    pub(super) fn arguments(&self, elements: &Expr, axes: AxisSet) -> Result<Vec<Expr>> {
-        let elements = self.converted(elements);
+    pub(super) fn arguments(
+        &self,
+        entry: &Entry,
+        elements: &Expr,
+        axes: AxisSet,
+    ) -> Result<Vec<Expr>> {
+        let elements = self.converted(entry, elements);
         let mean =
             self.mean.as_ref().map(|mean| aligned(mean, elements.shape()?, axes, self.keepdims));
         Ok([elements].into_iter().chain(mean.transpose()?.map(Expr::from)).collect())
@@ -165,8 +178,9 @@ impl Reduce {
         if let Some(mean) = &self.mean {
             let natural = result_dtype(inputs, options)?;
             let mean = aligned(mean, inputs[0].shape(), options.axes, self.keepdims)?;
-            let centred = deviations(&self.converted(elements), &mean, natural.arithmetic())?
-                .lower_on(context)?;
+            let centred =
+                deviations(&self.converted(entry, elements), &mean, natural.arithmetic())?
+                    .lower_on(context)?;
             // Only the exact algorithms can do without f64 arithmetic.
             if options.accuracy == Accuracy::Exact
                 || (centred.needs_float64() && !context.device().has_float64())

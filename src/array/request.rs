@@ -265,7 +265,7 @@ impl Request<'_> {
             }
         }
         if entry.signature.reduces() {
-            let first = reduce.arguments(&arguments[0], options.axes)?;
+            let first = reduce.arguments(entry, &arguments[0], options.axes)?;
             arguments.splice(..1, first);
         }
         Ok(arguments)
@@ -331,7 +331,7 @@ impl Request<'_> {
         for (position, operand) in operands.iter().enumerate() {
             inputs.push(match operand.as_number() {
                 _ if position == 0 && signature.reduces() => {
-                    reduce.converted(operand).lower_on(self.context)?
+                    reduce.converted(entry, operand).lower_on(self.context)?
                 }
                 Some(number) => typed(number)?.into(),
                 None => operand.lower_on(self.context)?,

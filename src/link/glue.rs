@@ -112,14 +112,16 @@ impl<'a> GlueWriter<'a> {
                 }
                 Node::Cast { argument, dtype } => self.convert(values[&argument], dtype)?,
                 Node::Apply { function, compute, .. } => {
-                    let mut arguments = Vec::new();
+                    let (mut arguments, mut any_kept) = (Vec::new(), None);
                     for (position, &at) in
                         node.arguments()[..function.element_arity()].iter().enumerate()
                     {
-                        let wanted = function.argument_dtype(position, compute);
+                        let kept = function.kept_integer(position, values[&at].1, compute);
+                        any_kept = any_kept.or(kept);
+                        let wanted = kept.unwrap_or(function.argument_dtype(position, compute));
                         arguments.push(self.convert(values[&at], wanted)?);
                     }
-                    let (shader, symbol) = function.symbol(compute)?;
+                    let (shader, symbol) = function.symbol(compute, any_kept)?;
                     if let Some(table) = program.table_of(node) {
                         // A copy of the library of its own, whose placeholder reads this table.
                         self.linker.define("vka_table", &inputs[table as usize]);

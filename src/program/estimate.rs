@@ -122,8 +122,11 @@ impl Program {
                 }
                 Node::Apply { function, compute, .. } => Estimate::spread(&arguments, |given| {
                     let table = self.table_of(node).map_or(&[][..], |at| &operands[at as usize]);
-                    let convert =
-                        |(i, x): (usize, &Scalar)| x.cast(function.argument_dtype(i, compute));
+                    let convert = |(i, x): (usize, &Scalar)| {
+                        let own = self.nodes[node.arguments()[i] as usize].dtype();
+                        let kept = function.kept_integer(i, own, compute);
+                        x.cast(kept.unwrap_or(function.argument_dtype(i, compute)))
+                    };
                     let converted: SmallVec<[_; 3]> = given[..function.element_arity()]
                         .iter()
                         .enumerate()

@@ -54,6 +54,7 @@ pub struct Function {
     loop_passes: u32,
     table: Option<DType>,
     is_on_bits: bool,
+    integer_argument: Option<usize>,
 }
 
 impl Function {
@@ -78,6 +79,7 @@ impl Function {
             loop_passes: 0,
             table: None,
             is_on_bits: false,
+            integer_argument: None,
         }
     }
 
@@ -106,6 +108,14 @@ impl Function {
         Self { is_on_bits, ..self }
     }
 
+    /// Where it computes in a float that would round an integer at `position`, passes that as an i64 or
+    /// a u64 instead. The shaders also export `NAME_i64_f32` and `NAME_u64_f32` for that, and likewise
+    /// for f64.
+    #[must_use]
+    pub const fn keeping_integer(self, position: usize) -> Self {
+        Self { integer_argument: Some(position), ..self }
+    }
+
     /// Adds a last argument: a one-dimensional array of `dtype`, which is not broadcast and which the
     /// GLSL reads through `vka_table`. The reference gets its elements after the other arguments.
     #[must_use]
@@ -119,8 +129,8 @@ impl Function {
     /// [`Error::InvalidShader`] or [`Error::InvalidArgument`].
     pub fn check(&self) -> Result<()> {
         self.shaders.iter().try_for_each(|shader| shader.index().map(drop))?;
-        let exported = DType::all().find(|&dtype| self.symbol(dtype).is_ok());
-        self.symbol(exported.unwrap_or(DType::F32)).map(drop)
+        let exported = DType::all().find(|&dtype| self.symbol(dtype, None).is_ok());
+        self.symbol(exported.unwrap_or(DType::F32), None).map(drop)
     }
 
     /// The name, which is also that of its operation.
@@ -215,6 +225,18 @@ impl Function {
         }
     }
 
+    /// The dtype that an argument of `own` dtype is passed in instead, if it stays an integer.
+    pub(crate) fn kept_integer(
+        &self,
+        position: usize,
+        own: DType,
+        compute: DType,
+    ) -> Option<DType> {
+        let is_rounded =
+            compute.is_float() && !own.is_float() && own.size() >= compute.arithmetic().size();
+        (self.integer_argument == Some(position) && is_rounded).then(|| own.holder())
+    }
+
     /// A number as the argument at `position`.
     pub(crate) fn adapt(
         &self,
@@ -224,7 +246,15 @@ impl Function {
     ) -> Result<(Scalar, DType)> {
         match self.argument_dtype(position, compute) {
             DType::Bool => Ok((number.cast(DType::Bool), DType::Bool)),
-            dtype => Ok((number.fit(dtype)?, dtype)),
+            dtype => {
+                let fitted = number.fit(dtype)?;
+                let is_rounded =
+                    matches!(number, Scalar::Integer(own) if fitted.to_integer() != own);
+                let keeps = is_rounded && self.integer_argument == Some(position);
+                let holds = |wide: &DType| keeps && number.fit(*wide).is_ok();
+                let wide = [DType::I64, DType::U64].into_iter().find(holds);
+                Ok(wide.map_or((fitted, dtype), |wide| (number, wide)))
+            }
         }
     }
 
@@ -232,10 +262,15 @@ impl Function {
         if self.typing == Typing::Predicate { DType::Bool } else { compute }
     }
 
-    /// The shader that implements it for `compute`, and its name there.
-    pub(crate) fn symbol(&self, compute: DType) -> Result<(&'static Shader, String)> {
-        let symbol = match self.typing {
-            Typing::Fixed { .. } => self.name.to_owned(),
+    /// The shader that implements it for `compute` and any integer that is kept, and its name there.
+    pub(crate) fn symbol(
+        &self,
+        compute: DType,
+        kept: Option<DType>,
+    ) -> Result<(&'static Shader, String)> {
+        let symbol = match (self.typing, kept) {
+            (Typing::Fixed { .. }, _) => self.name.to_owned(),
+            (_, Some(integer)) => format!("{}_{integer}_{}", self.name, compute.register()),
             _ => format!("{}_{}", self.name, compute.register()),
         };
         for &shader in self.shaders {

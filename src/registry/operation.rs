@@ -1,7 +1,7 @@
 //! What is computed.
 
 use super::{Call, Class, Options, Signature, TestCall};
-use crate::dtype::DType;
+use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
 use crate::launch::Input;
 use crate::program::{Estimate, Function};
@@ -55,6 +55,13 @@ pub trait Operation: Send + Sync + 'static {
     /// Whether it has the optional second input that [`Options::mean`] mirrors.
     fn takes_mean(&self) -> bool {
         false
+    }
+
+    /// For a reduction, an element that changes no result, if there is one. It stands in for a NaN
+    /// that is to be skipped where floats are [converted](crate::Reduce::dtype) to integers. With none,
+    /// the reduction gets those integers as f64, among which the NaNs stay.
+    fn neutral_element(&self) -> Option<Scalar> {
+        None
     }
 
     /// The shape and the dtype of each result. They must not depend on the device. The inputs and

@@ -194,15 +194,27 @@ impl Settings {
     /// The ledgers of one chunk.
     fn open(&self, context: &Context, registry: &Registry, chunk: &Expr) -> Result<Array> {
         chunk.refuse_watched(OPEN)?;
-        let chunk = if self.converts { chunk.cast(self.dtype) } else { chunk.clone() };
+        // An integer cannot be NaN, so a zero is added for each, and left out of the count afterwards.
+        let loses_nan =
+            self.skip_nan && self.converts && !self.dtype.is_float() && chunk.dtype()?.is_float();
+        let is_kept = loses_nan.then(|| chunk.equal(chunk));
+        let chunk = is_kept.as_ref().map_or_else(|| chunk.clone(), |kept| kept.select(chunk, 0));
+        let chunk = if self.converts { chunk.cast(self.dtype) } else { chunk };
         self.check(
             "the chunk, once reduced,",
             self.axes.reduce(chunk.shape()?, true),
             chunk.dtype()?,
         )?;
         let options = Options { axes: self.axes, skip_nan: self.skip_nan, ..Options::default() };
-        run(context, registry, OPEN, chunk.lower_on(context)?, &options)?
-            .reshape(self.ledger_shape())
+        let ledgers = run(context, registry, OPEN, chunk.lower_on(context)?, &options)?
+            .reshape(self.ledger_shape())?;
+        if let Some(is_kept) = is_kept {
+            let axes: Vec<_> = self.axes.iter().map(|axis| axis as isize).collect();
+            let counts = is_kept.count_nonzero(axes)?.reshape([ledgers.shape()[0]])?;
+            ledgers.index(1, 0)?.assign(counts.cast(DType::U32))?;
+            ledgers.index(1, 1)?.assign(counts.floor_div(1i64 << 32).cast(DType::U32))?;
+        }
+        Ok(ledgers)
     }
 
     fn check(&self, what: &'static str, shape: Vec<usize>, dtype: DType) -> Result<()> {

@@ -33,7 +33,7 @@ functions! {
     SUB "sub" 2 Arithmetic, |x, _| binary(x, |a, b| a - b, i128::wrapping_sub);
     MUL "mul" 2 Arithmetic, |x, _| binary(x, |a, b| a * b, i128::wrapping_mul);
     DIV "div" 2 Float, |x, _| (x[0].to_f64() / x[1].to_f64()).into(), costing 6;
-    POW "pow" 2 Arithmetic, |x, _| binary(x, f64::powf, host::integer_pow), within_ulps 2.0, costing 60, looping 64;
+    POW "pow" 2 Arithmetic, |x, _| host::pow(x), within_ulps 2.0, costing 60, looping 64, keeping_integer 1;
     FLOOR_DIV "floor_div" 2 Arithmetic, |x, t| divmod(x, t).0, costing 40, looping DIVISION_PASSES;
     REM "rem" 2 Arithmetic, |x, t| divmod(x, t).1, costing 30, looping DIVISION_PASSES;
     MINIMUM "minimum" 2 Order, |x, _| extreme(x[0], x[1], Ordering::Less), costing 2;
@@ -53,7 +53,7 @@ functions! {
     OR "or" 2 Logic, |x, _| (x[0].to_bool() || x[1].to_bool()).into();
     XOR "xor" 2 Logic, |x, _| (x[0].to_bool() != x[1].to_bool()).into();
     NOT "not" 1 Logic, |x, _| (!x[0].to_bool()).into();
-    SELECT "select" 3 Select, |x, _| if x[0].to_bool() { x[1] } else { x[2] };
+    SELECT "select" 3 Select, |x, _| if x[0].to_bool() { x[1] } else { x[2] }, on_bits true;
 
     NEG "neg" 1 Arithmetic, |x, _| unary(x, |x| -x, |x| -x);
     ABS "abs" 1 Arithmetic, |x, _| unary(x, f64::abs, i128::abs);

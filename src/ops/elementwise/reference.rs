@@ -43,7 +43,16 @@ pub(super) fn extreme(a: Scalar, b: Scalar, wanted: Ordering) -> Scalar {
     order(a, b).map_or(f64::NAN.into(), |side| if side == wanted { a } else { b })
 }
 
-pub(super) fn integer_pow(base: i128, exponent: i128) -> i128 {
+pub(super) fn pow(x: &[Scalar]) -> Scalar {
+    let [Scalar::Float(base), Scalar::Integer(exponent)] = *x else {
+        return binary(x, f64::powf, integer_pow);
+    };
+    // In two parts that f64 holds exactly. The second has the parity.
+    let rest = if exponent.unsigned_abs() > 1 << 53 { exponent % 4096 } else { 0 };
+    (base.powf((exponent - rest) as f64) * base.powf(rest as f64)).into()
+}
+
+fn integer_pow(base: i128, exponent: i128) -> i128 {
     if exponent < 0 && base.abs() != 1 {
         return 0;
     }

@@ -7,10 +7,11 @@ use crate::extend::{
     Shader, Signature,
 };
 use crate::link::built_in;
-use crate::{Accuracy, Error, Result};
+use crate::{Accuracy, Error, Result, Scalar};
 
 /// For f32, and for f64.
 static SUM: [Shader; 2] = [built_in!("reduce/sum_f32"), built_in!("reduce/sum_f64")];
+static MEAN: [Shader; 2] = [built_in!("reduce/mean_f32"), built_in!("reduce/mean_f64")];
 static MOMENTS: [Shader; 2] = [built_in!("reduce/moments_f32"), built_in!("reduce/moments_f64")];
 static DEVIATIONS: [Shader; 2] =
     [built_in!("reduce/deviations_f32"), built_in!("reduce/deviations_f64")];
@@ -78,9 +79,8 @@ impl Statistic {
             Accumulator::new(shader, input, result).meeting(Accuracy::Exact)
         };
         match self {
-            Sum | Mean if dtype.is_float() => {
-                of_floats(&SUM, real, real).constant("MEAN", self == Mean)
-            }
+            Sum if dtype.is_float() => of_floats(&SUM, real, real),
+            Mean if dtype.is_float() => of_floats(&MEAN, real, real),
             // The levels say nothing of products, so this refuses none of them.
             Prod if dtype.is_float() => of_floats(&PRODUCT, real, real).meeting(Accuracy::Exact),
             Sum | Prod => exact(&WRAPPING, wide, wide).constant("PRODUCT", self == Prod),
@@ -177,6 +177,14 @@ impl Operation for Statistic {
 
     fn takes_mean(&self) -> bool {
         matches!(self, Var | Std)
+    }
+
+    fn neutral_element(&self) -> Option<Scalar> {
+        match self {
+            Sum => Some(0.into()),
+            Prod => Some(1.into()),
+            _ => None,
+        }
     }
 
     fn result(&self, input: &Input, options: &Options) -> Result<(Vec<usize>, DType)> {

@@ -13,6 +13,7 @@ mod exact;
 mod functions;
 mod fusion;
 mod known_faults;
+mod magnitudes;
 mod partials;
 mod programs;
 mod views;
