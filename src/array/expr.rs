@@ -39,14 +39,14 @@ pub(crate) struct Tree {
     pub(crate) shape: Shape,
     pub(crate) dtype: DType,
     /// None if there is no array in it.
-    pub(super) context: Option<Context>,
+    pub(crate) context: Option<Context>,
     pub(crate) watchers: Watchers,
     pub(crate) origin: Option<Arc<Origin>>,
 }
 
 #[derive(Clone)]
 pub(crate) enum Step {
-    /// With the version of its buffer when the expression was built.
+    /// With the version of its buffer when the expression was built, unless any version will do.
     Operand(Operand, Option<u64>),
     /// It takes its dtype from where it is used.
     Number(Scalar),
@@ -124,6 +124,15 @@ impl Expr {
         Self(Ok(Arc::new(Tree::operand(context, operand))))
     }
 
+    /// The elements of `array` as they are when the call is queued, so that it is never stale.
+    pub(super) fn current(array: &Array) -> Self {
+        let mut tree = Tree::operand(&array.context, array.operand.clone());
+        if let Step::Operand(_, version) = &mut tree.step {
+            *version = None;
+        }
+        Self(Ok(Arc::new(tree)))
+    }
+
     pub(super) fn failed(error: Error) -> Self {
         Self(Err(Arc::new(error)))
     }
@@ -140,6 +149,11 @@ impl Expr {
             Term::Number(number) => Some(number),
             Term::Array(_) => None,
         }
+    }
+
+    /// Whether the two are clones of one expression.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        matches!((&self.0, &other.0), (Ok(ours), Ok(theirs)) if Arc::ptr_eq(ours, theirs))
     }
 
     pub(crate) fn tree(&self) -> Result<&Tree> {

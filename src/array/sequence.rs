@@ -1,7 +1,7 @@
 //! Doing the host's share of calls ahead of time: capturing them, and building their pipelines.
 
 use super::Context;
-use crate::device::{Captured, HostCommandBuffer, Recording};
+use crate::device::{Captured, HostCommandBuffer, Purpose, Recording};
 use crate::error::Result;
 use std::sync::Arc;
 
@@ -30,7 +30,7 @@ impl Context {
     /// # Errors
     /// Those of `calls`, in which reading, waiting, replaying and capturing are errors.
     pub fn capture<T>(&self, calls: impl FnOnce() -> Result<T>) -> Result<(T, Sequence)> {
-        let (result, captured) = self.raw_device().capture(calls)?;
+        let (result, captured) = self.raw_device().capture(Purpose::Running, calls)?;
         Ok((result, Sequence { context: self.clone(), captured: Arc::new(captured) }))
     }
 
@@ -48,12 +48,12 @@ impl Context {
     }
 
     /// Builds the pipelines of `calls` and leaves their memory in the pool, so that the same calls
-    /// cause no hitch later. Nothing runs.
+    /// cause no hitch later. Nothing runs, and no expression becomes stale.
     ///
     /// # Errors
     /// As for [`Self::capture`].
     pub fn warm_up<T>(&self, calls: impl FnOnce() -> Result<T>) -> Result<()> {
-        self.capture(calls).map(drop)
+        self.raw_device().capture(Purpose::WarmingUp, calls).map(drop)
     }
 
     /// The driver's compiled pipelines, for a later process to import.
@@ -86,12 +86,12 @@ impl Sequence {
     }
 
     /// Writes the calls into the host's command buffer, between two barriers that order them with all
-    /// else on its queue. It submits nothing and waits for nothing. The command buffer can be
-    /// submitted any number of times.
+    /// else on its queue. It waits for nothing. It submits only earlier calls that write one of
+    /// the arrays and have not been [flushed](Context::flush). The command buffer can be submitted any
+    /// number of times.
     ///
     /// # Errors
-    /// The device is not adopted, or a call that writes one of the arrays has not been
-    /// [flushed](Context::flush). The command buffer is then untouched.
+    /// The device is not adopted, or it failed. The command buffer is then untouched.
     pub fn record(&self, target: &HostCommandBuffer) -> Result<Recording> {
         self.context.raw_device().record(&self.captured, target)
     }

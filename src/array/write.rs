@@ -15,7 +15,7 @@ macro_rules! in_place {
         /// # Errors
         /// As for [`Self::assign`].
         pub fn $name(&self, other: impl Into<Expr>) -> Result<()> {
-            self.update(self $symbol other)
+            self.update(Expr::current(self) $symbol other)
         }
     )*};
 }

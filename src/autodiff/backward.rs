@@ -1,11 +1,13 @@
 //! Carries a cotangent from the result to the inputs.
 
+use super::checkpoints::Checkpoints;
 use super::graph::{Derivative, Graph, arithmetic, reshaped};
 use super::site::{Form, planes};
 use super::total::Total;
 use crate::array::{Array, Expr, Origin, Reduce, Step, Tree};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
+use crate::ops::elementwise::functions::SELECT;
 use std::sync::Arc;
 
 impl Graph {
@@ -16,19 +18,28 @@ impl Graph {
         if let Some(position) = self.position(&self.result) {
             totals[position].add(seed);
         }
+        let mut checkpoints = Checkpoints::choose(&self.nodes[self.inputs..]);
         for (position, node) in self.nodes.iter().enumerate().skip(self.inputs).rev() {
+            let is_masked = totals[position].is_masked;
             let Some(total) = totals[position].take() else { continue };
-            let total = total.shortened(node)?;
+            let total = total.shortened(node.origin.is_some() || checkpoints.contains(node))?;
             for (at, argument) in node.arguments.iter().enumerate() {
                 let Some(target) = self.position(argument).map(|at| &mut totals[at]) else {
                     continue;
                 };
+                target.is_masked |= is_masked || masks(node);
                 match node.origin.as_deref() {
                     Some(&Origin::Part(axis, slice)) => {
                         target.add_part(&total.to_array(node)?, &argument.shape, axis, slice)?;
                     }
                     _ => {
-                        self.pull(node, at, &total)?.into_iter().for_each(|share| target.add(share))
+                        let guard = |seed: &Expr, product| {
+                            let product = checkpoints.shorten(product)?;
+                            Ok(if is_masked { unless_masked(seed, product) } else { product })
+                        };
+                        for share in self.pull(node, at, &total, guard)? {
+                            target.add(share);
+                        }
                     }
                 }
             }
@@ -38,8 +49,15 @@ impl Graph {
             .collect()
     }
 
-    /// The shares of the argument at `at` in the cotangent of `node`.
-    fn pull(&self, node: &Arc<Tree>, at: usize, total: &Derivative) -> Result<Vec<Derivative>> {
+    /// The shares of the argument at `at` in the cotangent of `node`. The product of a pointwise rule
+    /// goes through `finish`, with its seed.
+    fn pull(
+        &self,
+        node: &Arc<Tree>,
+        at: usize,
+        total: &Derivative,
+        finish: impl FnMut(&Expr, Expr) -> Result<Expr>,
+    ) -> Result<Vec<Derivative>> {
         let argument = &node.arguments[at];
         let stored = |array: Array| Ok(vec![Derivative { value: array.into(), steps: 0 }]);
         match (&node.step, node.origin.as_deref()) {
@@ -57,7 +75,7 @@ impl Graph {
             (_, Some(&Origin::Pad(axis, slice))) => {
                 stored(total.to_array(node)?.slice(axis, slice)?)
             }
-            _ => self.pull_by_rule(node, at, total),
+            _ => self.pull_by_rule(node, at, total, finish),
         }
     }
 
@@ -66,6 +84,7 @@ impl Graph {
         node: &Arc<Tree>,
         at: usize,
         total: &Derivative,
+        mut finish: impl FnMut(&Expr, Expr) -> Result<Expr>,
     ) -> Result<Vec<Derivative>> {
         let (argument, sites) = (&node.arguments[at], self.sites(node, at)?);
         let Some(first) = sites.first() else { return Ok(Vec::new()) };
@@ -77,16 +96,35 @@ impl Graph {
                 (seeds.into_iter().map(Expr::from).collect(), 0, &node.arguments[0].shape)
             }
         };
-        let share = |(site, seed)| {
-            let product = self.apply_rule(node, site, seed)?;
-            product
-                .map(|product| {
-                    summed(fitting(product, shape)?, steps.saturating_add(1), shape, argument)
-                })
-                .transpose()
-        };
-        sites.iter().zip(&seeds).map(share).filter_map(Result::transpose).collect()
+        let mut shares = Vec::new();
+        for (site, seed) in sites.iter().zip(&seeds) {
+            let Some(mut product) = self.apply_rule(node, site, seed)? else { continue };
+            if site.form() != Form::General && !product.is(seed) {
+                product = finish(seed, product)?;
+            }
+            shares.push(summed(
+                fitting(product, shape)?,
+                steps.saturating_add(1),
+                shape,
+                argument,
+            )?);
+        }
+        Ok(shares)
     }
+}
+
+/// Whether `node` leaves some elements of its arguments out, and gives them a cotangent of zero.
+fn masks(node: &Tree) -> bool {
+    match (&node.step, node.origin.as_deref()) {
+        (Step::Apply(function, _), _) => **function == SELECT,
+        (_, Some(Origin::Call(call, _))) => call.options.skip_nan,
+        _ => false,
+    }
+}
+
+/// Zero times the infinite or NaN slope at an element that was left out is still zero.
+fn unless_masked(seed: &Expr, product: Expr) -> Expr {
+    seed.equal(0).and(product.is_nan()).select(0, product)
 }
 
 /// A rule's product, if it broadcasts to `shape`.

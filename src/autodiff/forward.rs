@@ -32,7 +32,7 @@ impl Graph {
                         .for_each(|share| share.add_to(&mut total));
                 }
             }
-            totals.push(total.map(|total| total.shortened(node)).transpose()?);
+            totals.push(total.map(|total| total.shortened(node.origin.is_some())).transpose()?);
         }
         self.deliver(
             self.position(&self.result).and_then(|last| totals[last].as_ref()),

@@ -18,8 +18,6 @@ pub(super) struct Graph {
     pub(super) nodes: Vec<Arc<Tree>>,
     pub(super) inputs: usize,
     pub(super) result: Arc<Tree>,
-    /// Whether any reduction in it leaves NaNs out.
-    pub(super) skips_nan: bool,
     positions: FxHashMap<usize, usize>,
 }
 
@@ -62,8 +60,7 @@ impl Graph {
         let (context, result) = (stored.context().clone(), root(&Expr::from(&stored))?);
         let positions =
             nodes.iter().enumerate().map(|(position, node)| (key(node), position)).collect();
-        let mut graph =
-            Self { context, mode, inputs: nodes.len(), nodes, result, skips_nan: false, positions };
+        let mut graph = Self { context, mode, inputs: nodes.len(), nodes, result, positions };
         if !stored.dtype().is_float() {
             return Err(Error::not_differentiable(
                 "the result",
@@ -88,7 +85,6 @@ impl Graph {
                 pending.push(argument.clone());
             } else {
                 self.positions.insert(key(&tree), self.nodes.len());
-                self.skips_nan |= matches!(tree.origin.as_deref(), Some(Origin::Call(call, _)) if call.options.skip_nan);
                 self.nodes.push(tree);
             }
         }
@@ -164,9 +160,9 @@ impl Derivative {
         });
     }
 
-    /// Stored, if `node` was and it has grown long.
-    pub(super) fn shortened(self, node: &Tree) -> Result<Self> {
-        let long = node.origin.is_some() && self.steps > MAX_LAZY_STEPS;
+    /// Stored, if its node is and it has grown long.
+    pub(super) fn shortened(self, is_node_stored: bool) -> Result<Self> {
+        let long = is_node_stored && self.steps > MAX_LAZY_STEPS;
         Ok(if long { Self { value: self.value.eval()?.into(), steps: 0 } } else { self })
     }
 
@@ -217,6 +213,6 @@ fn root(expr: &Expr) -> Result<Arc<Tree>> {
     expr.0.clone().map_err(Arc::unwrap_or_clone)
 }
 
-fn key(tree: &Arc<Tree>) -> usize {
+pub(super) fn key(tree: &Arc<Tree>) -> usize {
     Arc::as_ptr(tree).addr()
 }

@@ -15,6 +15,7 @@
 //! ```
 
 mod backward;
+mod checkpoints;
 mod forward;
 mod graph;
 mod inputs;

@@ -107,10 +107,6 @@ impl Graph {
             Form::Reduction if site.options().skip_nan => {
                 site.arguments()[0].is_nan().select(0, product)
             }
-            // A skipped element comes back with a seed of zero, to the steps that made it NaN.
-            Form::Elementwise if self.skips_nan && !forward => {
-                seed.equal(0).and(product.is_nan()).select(0, product)
-            }
             _ => product,
         }))
     }

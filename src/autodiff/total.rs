@@ -10,6 +10,8 @@ pub(super) struct Total {
     shares: Option<Derivative>,
     /// Those of its slices, added into one array, so that each costs only its own size.
     parts: Option<Array>,
+    /// Whether a later step leaves some of the node's elements out.
+    pub(super) is_masked: bool,
 }
 
 impl Total {

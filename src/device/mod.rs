@@ -13,7 +13,7 @@ mod setup;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use commands::capture::Captured;
+pub(crate) use commands::capture::{Captured, Purpose};
 pub(crate) use commands::command::{
     Binding, Command, Dispatch, Groups, MAX_PARAMS, PUSHED_PARAMS, Params,
 };
@@ -31,6 +31,7 @@ pub(crate) use quirks::Quirks;
 pub use setup::capabilities::{Capabilities, DeviceKind, Restrictions};
 pub use setup::feature::Feature;
 pub(crate) use setup::feature::FeatureSet;
+pub(crate) use setup::float_controls::FloatControls;
 pub(crate) use setup::validation::Reporter;
 
 use crate::error::{Error, Result};
@@ -126,6 +127,11 @@ impl Device {
     fn allocate_in(&self, heap: Heap, bytes: u128, idle: bool) -> Result<Buffer> {
         Error::check_limit("a size in bytes", bytes, self.capabilities.max_allocation)?;
         self.check_alive()?;
+        if heap == Heap::Device
+            && let Some(buffer) = self.captures.reuse(self.pool.block_size(bytes as u64))
+        {
+            return Ok(buffer);
+        }
         // Captured commands may run before work that is queued now.
         let capturing = self.captures.is_active();
         let take = || self.pool.take(heap, bytes as u64, idle || capturing);

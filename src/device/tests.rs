@@ -31,8 +31,13 @@ fn copy_word(device: &Device, from: &Buffer, to: &Buffer) -> Command {
         bytemuck::pod_collect_to_vec(&std::fs::read(folder.path().join("copy.spv")).unwrap());
     let interface = Interface { buffers: 2, spills_params: false };
     let pipeline = device.compile(&spirv, interface, &Default::default()).unwrap();
-    let bind =
-        |buffer: &Buffer, written| Binding { buffer: buffer.clone(), offset: 0, size: 4, written };
+    let bind = |buffer: &Buffer, written| Binding {
+        buffer: buffer.clone(),
+        offset: 0,
+        size: 4,
+        written,
+        changed: Default::default(),
+    };
     let bindings = [bind(from, false), bind(to, true)].into_iter().collect();
     Command::Dispatch(Dispatch {
         pipeline,

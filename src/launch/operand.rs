@@ -3,7 +3,7 @@
 use crate::device::{Binding, Buffer, Capabilities, Command, Device};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
-use crate::layout::{Layout, Slice};
+use crate::layout::{Layout, Region, Slice};
 use std::ops::Range;
 
 /// The bytes of the largest quad. A binding ends on a multiple of it, so quads can be read whole.
@@ -199,21 +199,21 @@ impl Operand {
         }
     }
 
-    /// Whether its buffer has been written since it had `version`.
+    /// Whether its elements may have been written since its buffer had `version`.
     pub(crate) fn is_stale(&self, version: Option<u64>) -> bool {
-        self.buffer().map(Buffer::version) != version
+        let built_on = self.buffer().zip(version);
+        built_on.is_some_and(|(buffer, version)| buffer.has_changed(|| self.region(), version))
     }
 
     /// Whether the two may share an element.
     pub(crate) fn may_overlap(&self, other: &Self) -> bool {
-        let reach = |operand: &Self| {
-            let (span, size) = (operand.footprint().span(), operand.dtype.size());
-            Some((operand.buffer()?.handle(), span.start * size..span.end * size))
-        };
-        let both = reach(self).zip(reach(other));
-        both.is_some_and(|((ours, a), (theirs, b))| {
-            ours == theirs && a.start < b.end && b.start < a.end
-        })
+        let both = self.buffer().zip(other.buffer());
+        both.is_some_and(|(ours, theirs)| ours.handle() == theirs.handle())
+            && self.region().may_overlap(other.region())
+    }
+
+    fn region(&self) -> Region {
+        Region::of(self.footprint(), self.dtype.size())
     }
 
     /// Whether its buffer has this many elements. Only a host's may end within a quad.
@@ -232,7 +232,8 @@ impl Operand {
         let buffer = self.buffer().ok_or_else(unbound)?.clone();
         let bytes = self.bytes(elements, alignment);
         let size = bytes.end.min(buffer.end()) - bytes.start;
-        let binding = Binding { buffer, offset: bytes.start, size, written };
+        let changed = if written { self.region() } else { Region::default() };
+        let binding = Binding { buffer, offset: bytes.start, size, written, changed };
         Ok((binding, bytes.start as usize / self.dtype.size()))
     }
 

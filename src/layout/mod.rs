@@ -3,11 +3,13 @@
 #[cfg(test)]
 pub(crate) mod arbitrary;
 mod axes;
+mod region;
 mod slice;
 mod space;
 mod views;
 
 pub use axes::{Axes, AxisSet};
+pub(crate) use region::Region;
 pub use slice::Slice;
 pub(crate) use space::{Axis, Space};
 

@@ -169,14 +169,14 @@ impl Linker {
             )
         };
         self.module.execution_modes.push(mode(ExecutionMode::LocalSize, &[group, 1, 1]));
-        for (width, possible) in [32, 64].into_iter().zip(self.dialect.preserves_specials) {
-            if possible && self.float_widths.contains(&width) {
-                self.module
-                    .execution_modes
-                    .push(mode(ExecutionMode::SignedZeroInfNanPreserve, &[width]));
-                self.require(Capability::SignedZeroInfNanPreserve);
-                let extension = Operand::LiteralString("SPV_KHR_float_controls".to_owned());
-                self.module.extensions = vec![bare(Op::Extension, vec![extension])];
+        for (control, capability, offered) in self.dialect.float_modes() {
+            for (width, is_offered) in [32, 64].into_iter().zip(offered) {
+                if is_offered && self.float_widths.contains(&width) {
+                    self.module.execution_modes.push(mode(control, &[width]));
+                    self.require(capability);
+                    let extension = Operand::LiteralString("SPV_KHR_float_controls".to_owned());
+                    self.module.extensions = vec![bare(Op::Extension, vec![extension])];
+                }
             }
         }
         self.require(Capability::Shader);

@@ -5,7 +5,7 @@ use super::calls::Sample;
 use super::rig::Rig;
 use super::runner::{Runner, Times};
 use crate::array::{Context, Request};
-use crate::device::Captured;
+use crate::device::{Captured, Purpose};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::launch::{Input, Operand, Plan, Variant};
@@ -149,7 +149,7 @@ impl Traffic {
         let captured = gpu.ones([bytes as usize / 4], DType::F32).and_then(|input| {
             let floor =
                 if self.is_mostly_read { Floor::reading(&input)? } else { Floor::mapping(&input)? };
-            gpu.raw_device().capture(|| floor.run())
+            gpu.raw_device().capture(Purpose::Running, || floor.run())
         });
         match captured {
             Ok((_, commands)) => Ok(Some((commands, wanted as f64 / f64::from(bytes)))),

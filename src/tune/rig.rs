@@ -4,7 +4,7 @@ use super::calls::Sample;
 use super::runner::Entrant;
 use crate::array::{Context, expect_all, expect_outputs, gather};
 use crate::conformance::{POISON, any_within};
-use crate::device::Captured;
+use crate::device::{Captured, Purpose};
 use crate::dtype::Scalar;
 use crate::error::Result;
 use crate::launch::{Input, Operand, Plan, Storage, Variant};
@@ -104,7 +104,7 @@ impl<'a> Rig<'a> {
                 encoder.run(entry, inputs, &options, &self.outputs)
             })
         };
-        Ok(self.gpu.raw_device().capture(call)?.1)
+        Ok(self.gpu.raw_device().capture(Purpose::Running, call)?.1)
     }
 
     /// Runs the commands into poisoned outputs, and says what is wrong with those, if anything.

@@ -3,7 +3,7 @@
 use crate::failure::Failure;
 use serde_json::{Map, Value, json};
 use std::io::Write;
-use vkarray::{Capabilities, Context, extend::Parameter};
+use vkarray::{Capabilities, Context, DType, extend::Parameter};
 
 #[derive(clap::Args)]
 pub(crate) struct Info {
@@ -95,6 +95,8 @@ pub(crate) fn describe(device: &Capabilities) -> Value {
         "kind": device.kind().to_string(),
         "driver": device.driver(),
         "float64": device.has_float64(),
+        "keeps_f32_subnormals": device.keeps_subnormals(DType::F32),
+        "keeps_f64_subnormals": device.keeps_subnormals(DType::F64),
         "subgroup_size": device.subgroup_size(),
         "max_group_size": device.max_group_size(),
         "max_bindings": device.max_bindings(),

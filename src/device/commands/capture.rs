@@ -1,5 +1,6 @@
 //! Commands that a thread sets aside instead of queuing them, to run later and more than once.
 
+use super::reuse::OwnBuffers;
 use crate::device::{Buffer, Command, Device, lock};
 use crate::error::{Error, Result};
 use std::sync::Mutex;
@@ -9,9 +10,22 @@ use std::thread::{self, ThreadId};
 /// The captures that are under way, by thread.
 #[derive(Default)]
 pub(in crate::device) struct Captures {
-    open: Mutex<Vec<(ThreadId, Captured)>>,
+    open: Mutex<Vec<(ThreadId, Open)>>,
     /// Spares ordinary calls the lock.
     count: AtomicUsize,
+}
+
+/// Whether the commands of a capture are meant to run.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    Running,
+    WarmingUp,
+}
+
+struct Open {
+    purpose: Purpose,
+    commands: Vec<Command>,
+    buffers: OwnBuffers,
 }
 
 #[derive(Default)]
@@ -23,7 +37,7 @@ pub(crate) struct Captured {
 
 impl Captures {
     /// Applies `change` to this thread's capture, if it has one.
-    fn with_own<T>(&self, change: impl FnOnce(&mut Captured) -> T) -> Option<T> {
+    fn with_own<T>(&self, change: impl FnOnce(&mut Open) -> T) -> Option<T> {
         if self.count.load(Ordering::Relaxed) == 0 {
             return None;
         }
@@ -37,8 +51,13 @@ impl Captures {
 
     /// Takes the commands, if this thread is capturing.
     pub(in crate::device) fn intercept(&self, commands: &[Command]) -> bool {
-        let keep = |capture: &mut Captured| {
-            commands.iter().flat_map(Command::written).for_each(Buffer::count_write);
+        let keep = |capture: &mut Open| {
+            if capture.purpose == Purpose::Running {
+                commands.iter().for_each(Command::count_writes);
+            }
+            for binding in commands.iter().flat_map(Command::bindings) {
+                capture.buffers.count_clone(&binding.buffer);
+            }
             capture.commands.extend_from_slice(commands);
         };
         self.with_own(keep).is_some()
@@ -47,15 +66,21 @@ impl Captures {
     pub(in crate::device) fn note_allocation(&self, buffer: &Buffer) {
         self.with_own(|capture| {
             buffer.promise();
-            lock(&capture.unwritten).push(buffer.clone());
+            capture.buffers.add(buffer.clone());
         });
+    }
+
+    /// Device memory of `size` bytes that this thread's capture has finished with.
+    pub(in crate::device) fn reuse(&self, size: u64) -> Option<Buffer> {
+        self.with_own(|capture| capture.buffers.take(size))?
     }
 
     fn end(&self) -> Option<Captured> {
         let (own, mut open) = (thread::current().id(), lock(&self.open));
         let position = open.iter().position(|(id, _)| *id == own)?;
         self.count.fetch_sub(1, Ordering::Relaxed);
-        Some(open.swap_remove(position).1)
+        let Open { commands, buffers, .. } = open.swap_remove(position).1;
+        Some(Captured { commands, unwritten: Mutex::new(buffers.into_buffers()) })
     }
 }
 
@@ -80,7 +105,11 @@ impl Captured {
 
 impl Device {
     /// Runs `work`, and keeps the commands that it makes on this thread.
-    pub(crate) fn capture<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<(T, Captured)> {
+    pub(crate) fn capture<T>(
+        &self,
+        purpose: Purpose,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<(T, Captured)> {
         /// Ends the capture if `work` fails or panics.
         struct Ending<'a>(&'a Captures);
         impl Drop for Ending<'_> {
@@ -89,7 +118,8 @@ impl Device {
             }
         }
         self.refuse_in_capture("another capture")?;
-        lock(&self.captures.open).push((thread::current().id(), Captured::default()));
+        let open = Open { purpose, commands: Vec::new(), buffers: OwnBuffers::default() };
+        lock(&self.captures.open).push((thread::current().id(), open));
         self.captures.count.fetch_add(1, Ordering::Relaxed);
         let ending = Ending(&self.captures);
         Ok((work()?, ending.0.end().unwrap_or_default()))

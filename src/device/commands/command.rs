@@ -3,6 +3,7 @@
 use super::stopwatch::Stopwatch;
 use crate::device::memory::block::Block;
 use crate::device::{Buffer, Pipeline};
+use crate::layout::Region;
 use smallvec::SmallVec;
 use std::{ffi::CStr, sync::Arc};
 
@@ -20,6 +21,8 @@ pub(crate) struct Binding<B = Buffer> {
     pub(crate) offset: u64,
     pub(crate) size: u64,
     pub(crate) written: bool,
+    /// The bytes that may change, if it is written. The range is aligned, and so may have more.
+    pub(crate) changed: Region,
 }
 
 /// The workgroups of a dispatch.
@@ -90,12 +93,20 @@ impl Command {
         self.bindings().iter().filter(|binding| binding.written).map(|binding| &binding.buffer)
     }
 
+    /// Makes the expressions that read what it writes stale.
+    pub(in crate::device) fn count_writes(&self) {
+        for binding in self.bindings().iter().filter(|binding| binding.written) {
+            binding.buffer.count_write(binding.changed);
+        }
+    }
+
     pub(super) fn hold(&self) -> Held {
-        let hold = |&Binding { ref buffer, offset, size, written }: &Binding| Binding {
+        let hold = |&Binding { ref buffer, offset, size, written, changed }: &Binding| Binding {
             buffer: buffer.block().clone(),
             offset,
             size,
             written,
+            changed,
         };
         match self {
             Self::Dispatch(dispatch) => Held::Dispatch(Dispatch {

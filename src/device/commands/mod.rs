@@ -8,4 +8,5 @@ pub(super) mod list;
 pub(super) mod pipeline;
 pub(super) mod recorder;
 pub(super) mod recording;
+mod reuse;
 mod stopwatch;

@@ -34,12 +34,10 @@ impl Device {
             return refuse("it needs an adopted device, and a command buffer of that device");
         }
         let commands = &captured.commands;
-        let mut bindings = commands.iter().flat_map(Command::bindings);
-        if bindings.any(|binding| !self.stream.has_submitted(binding.buffer.block().written_by())) {
-            return refuse(
-                "an array is written by a call that is still queued; call `flush` first",
-            );
-        }
+        // The host submits its command buffer later, so whatever makes its inputs must go first.
+        let bindings = commands.iter().flat_map(Command::bindings);
+        let last_write = bindings.map(|binding| binding.buffer.block().written_by()).max();
+        self.stream.ensure_submitted(last_write.unwrap_or(0))?;
         let recorder = lock(&self.spare_recorders).pop();
         let mut recorder =
             recorder.unwrap_or_else(|| Recorder::new(self.handles.clone(), self.pool.clone()));
@@ -66,7 +64,7 @@ impl Recording {
     /// Says that the command buffer has been submitted, so that other calls may use and read its
     /// results. They see those of the latest submission.
     pub fn mark_submitted(&self) {
-        self.captured.commands.iter().flat_map(Command::written).for_each(Buffer::count_write);
+        self.captured.commands.iter().for_each(Command::count_writes);
         self.captured.has_run();
         self.settle();
     }

@@ -86,7 +86,7 @@ impl HostDevice {
             capabilities.features = capabilities.features.without(Feature::Float64);
         }
         if self.gpu.api_version < vk::API_VERSION_1_2 && !has(khr::shader_float_controls::NAME) {
-            capabilities.preserves_specials = [false; 2];
+            capabilities.float_controls = Default::default();
         }
         // SAFETY: the promise made to `new`.
         let device =

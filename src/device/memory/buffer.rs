@@ -1,9 +1,12 @@
 //! Shared ownership of device memory, with what is known of its contents.
 
-use super::{block::Block, pool::Pool};
+use super::block::{Block, Heap};
+use super::{pool::Pool, writes::Writes};
+use crate::device::lock;
+use crate::layout::Region;
 use ash::vk::Handle;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
-use std::sync::{Arc, RwLock, Weak};
+use std::sync::{Arc, Mutex, RwLock, Weak};
 
 #[derive(Clone)]
 pub(crate) struct Buffer(Arc<Lease>);
@@ -12,6 +15,7 @@ struct Lease {
     block: Arc<Block>,
     pool: Weak<Pool>,
     version: AtomicU64,
+    writes: Mutex<Writes>,
     host_readers: RwLock<()>,
     /// The captures and recordings that write it and have not run.
     promises: AtomicU32,
@@ -22,8 +26,8 @@ struct Lease {
 impl Buffer {
     /// The block goes back to `pool`, if there is one.
     pub(in crate::device) fn new(block: Arc<Block>, pool: Weak<Pool>) -> Self {
-        let (version, host_readers, promises, shared) = Default::default();
-        Self(Arc::new(Lease { block, pool, version, host_readers, promises, shared }))
+        let (version, writes, host_readers, promises, shared) = Default::default();
+        Self(Arc::new(Lease { block, pool, version, writes, host_readers, promises, shared }))
     }
 
     pub(in crate::device) fn block(&self) -> &Arc<Block> {
@@ -65,8 +69,24 @@ impl Buffer {
         self.0.version.load(Ordering::Acquire)
     }
 
-    pub(in crate::device) fn count_write(&self) {
-        self.0.version.fetch_add(1, Ordering::Release);
+    /// Whether `region` may have been written since the buffer had `version`.
+    pub(crate) fn has_changed(&self, region: impl FnOnce() -> Region, version: u64) -> bool {
+        self.version() != version && lock(&self.0.writes).reach(region(), version)
+    }
+
+    pub(in crate::device) fn count_write(&self, region: Region) {
+        let mut writes = lock(&self.0.writes);
+        writes.note(region, self.0.version.fetch_add(1, Ordering::Release) + 1);
+    }
+
+    /// How many there are of it, this one included.
+    pub(in crate::device) fn clones(&self) -> usize {
+        Arc::strong_count(&self.0)
+    }
+
+    /// Whether only our own commands write it.
+    pub(in crate::device) fn is_private_to_device(&self) -> bool {
+        self.0.block.heap == Heap::Device && !self.is_shared()
     }
 
     pub(in crate::device) fn promise(&self) {

@@ -4,3 +4,4 @@ pub(super) mod block;
 pub(super) mod buffer;
 pub(super) mod pool;
 pub(super) mod transfer;
+mod writes;

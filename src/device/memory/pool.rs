@@ -57,8 +57,7 @@ impl Pool {
         bytes: u64,
         idle: bool,
     ) -> Result<Buffer> {
-        let spacing = (bytes.next_power_of_two() / 2 / SIZES_PER_DOUBLING).max(GRANULE);
-        let size = bytes.max(1).next_multiple_of(spacing).min(self.max_allocation);
+        let size = self.block_size(bytes);
         let block = match self.reuse(heap, size, idle) {
             Some(block) => block,
             None => {
@@ -70,6 +69,12 @@ impl Pool {
         spare.live_bytes += block.size;
         spare.peak_bytes = spare.peak_bytes.max(spare.live_bytes);
         Ok(Buffer::new(block, Arc::downgrade(self)))
+    }
+
+    /// That of the blocks that serve a request for `bytes`.
+    pub(in crate::device) fn block_size(&self, bytes: u64) -> u64 {
+        let spacing = (bytes.next_power_of_two() / 2 / SIZES_PER_DOUBLING).max(GRANULE);
+        bytes.max(1).next_multiple_of(spacing).min(self.max_allocation)
     }
 
     /// If `attempt` runs out of memory, frees the spare blocks and makes it once more.

@@ -3,6 +3,7 @@
 use super::block::Heap;
 use crate::device::{Binding, Buffer, Command, Device};
 use crate::error::{Error, Result};
+use crate::layout::Region;
 use std::sync::PoisonError;
 
 /// Long transfers go in pieces of this size, which bounds their staging memory.
@@ -141,6 +142,7 @@ impl Device {
             offset,
             size,
             written,
+            changed: Region::solid(offset..offset + size),
         };
         self.tally.staged_bytes.add(size);
         self.enqueue(&[Command::Copy([range(from, false), range(to, true)])])

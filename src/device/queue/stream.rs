@@ -67,8 +67,8 @@ impl Stream {
             let full = self.with_batches(|batches| {
                 let batch = batches.open();
                 batch.list.push(command, &self.tally);
+                command.count_writes();
                 for buffer in &written {
-                    buffer.count_write();
                     buffer.block().set_written_by(batch.number);
                 }
                 Ok(batch.is_full().then_some(batch.number))
@@ -102,8 +102,9 @@ impl Stream {
         self.defer(self.keep_pace())
     }
 
-    pub(in crate::device) fn has_submitted(&self, number: u64) -> bool {
-        number <= self.submitted.load(Ordering::Acquire)
+    /// Submits the batches up to `number`, and takes no lock if they have been.
+    pub(in crate::device) fn ensure_submitted(&self, number: u64) -> Result<()> {
+        if number <= self.submitted.load(Ordering::Acquire) { Ok(()) } else { self.submit(number) }
     }
 
     /// Whether the batches up to `number` have finished. It submits them if need be.

@@ -1,6 +1,7 @@
 //! What a device can do, and how to pretend that it can do less.
 
-use crate::device::{Feature, FeatureSet, Quirks};
+use crate::device::{Feature, FeatureSet, FloatControls, Quirks};
+use crate::dtype::DType;
 use std::fmt;
 
 /// The sort of a device. It decides which device is opened, and which kernel shapes score well.
@@ -37,7 +38,7 @@ pub struct Capabilities {
     pub(in crate::device) kind: DeviceKind,
     pub(in crate::device) features: FeatureSet,
     pub(in crate::device) quirks: Quirks,
-    pub(in crate::device) preserves_specials: [bool; 2],
+    pub(in crate::device) float_controls: FloatControls,
     pub(in crate::device) direct_transfers: bool,
     pub(super) subgroup_size: u32,
     pub(super) max_group_size: u32,
@@ -85,6 +86,17 @@ impl Capabilities {
     /// Whether kernels can do f64 arithmetic.
     pub fn has_float64(&self) -> bool {
         self.has(Feature::Float64)
+    }
+
+    /// Whether the driver has promised to keep subnormals in arithmetic on `dtype`. If not, it may take
+    /// such an argument or result for zero.
+    pub fn keeps_subnormals(&self, dtype: DType) -> bool {
+        match dtype {
+            DType::F32 | DType::BF16 => self.float_controls.keeps_subnormals[0],
+            DType::F64 => self.float_controls.keeps_subnormals[1] && self.has_float64(),
+            // An f16 is computed as an f32, among which its subnormals are normal.
+            _ => true,
+        }
     }
 
     /// Whether kernels can use `feature`.
@@ -150,9 +162,8 @@ impl Capabilities {
         self.binding_alignment
     }
 
-    /// Whether the driver can be told to keep NaN, infinity and -0 in f32, and in f64.
-    pub(crate) fn preserves_specials(&self) -> [bool; 2] {
-        self.preserves_specials
+    pub(crate) fn float_controls(&self) -> FloatControls {
+        self.float_controls
     }
 }
 

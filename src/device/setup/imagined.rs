@@ -12,7 +12,7 @@ impl Capabilities {
             kind: DeviceKind::DiscreteGpu,
             features: Default::default(),
             quirks: Default::default(),
-            preserves_specials: [true; 2],
+            float_controls: Default::default(),
             direct_transfers: false,
             subgroup_size: 32,
             max_group_size: 1024,

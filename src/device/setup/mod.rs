@@ -2,6 +2,7 @@
 
 pub(super) mod capabilities;
 pub(super) mod feature;
+pub(super) mod float_controls;
 pub(super) mod handles;
 #[cfg(test)]
 mod imagined;

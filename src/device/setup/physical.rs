@@ -1,7 +1,7 @@
 //! What a physical device reports of itself.
 
 use super::capabilities::{Capabilities, DeviceKind, Identity};
-use crate::device::{Feature, FeatureSet, Quirks, failed};
+use crate::device::{Feature, FeatureSet, FloatControls, Quirks, failed};
 use crate::error::Result;
 use ash::{khr, vk};
 use std::ffi::CStr;
@@ -79,10 +79,7 @@ impl Physical {
             kind,
             features: optional_features(&features, &subgroup),
             quirks,
-            preserves_specials: [
-                floats.shader_signed_zero_inf_nan_preserve_float32 == vk::TRUE,
-                floats.shader_signed_zero_inf_nan_preserve_float64 == vk::TRUE,
-            ],
+            float_controls: FloatControls::of(&floats, features.shader_float64 == vk::TRUE),
             direct_transfers: kind != DeviceKind::DiscreteGpu,
             subgroup_size: subgroup.subgroup_size,
             max_group_size: (limits.max_compute_work_group_invocations)

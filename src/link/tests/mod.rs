@@ -14,7 +14,11 @@ const fn dialect(swiftshader: bool) -> Dialect {
     Dialect {
         exact_division: swiftshader,
         moves_doubles: !swiftshader,
-        preserves_specials: [!swiftshader; 2],
+        float_controls: crate::device::FloatControls {
+            keeps_specials: [!swiftshader; 2],
+            keeps_subnormals: [!swiftshader; 2],
+            rounds_to_nearest: [!swiftshader; 2],
+        },
         quirks: Quirks {
             slow_to_compile_branches: swiftshader,
             slow_to_compile_long_kernels: swiftshader,

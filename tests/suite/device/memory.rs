@@ -1,14 +1,10 @@
 //! Memory grows no faster than the job. `VKARRAY_TEST_SCALE` makes the jobs longer.
 
-use crate::support::{Gpu, gpu, read};
+use crate::support::{Gpu, gpu, read, scale};
 use vkarray::DType::F32;
 use vkarray::{Array, Expr, Result, autodiff::grad};
 
 const MIB: u64 = 1 << 20;
-
-fn scale() -> usize {
-    std::env::var("VKARRAY_TEST_SCALE").map_or(1, |scale| scale.parse().unwrap())
-}
 
 /// The result's first element, and the MiB that the context then holds.
 fn measured(gpu: &Gpu, result: Result<Array>) -> (f32, u64) {
@@ -59,4 +55,60 @@ fn spare_memory_stays_within_the_most_that_was_live() {
     }
     println!("{largest} MiB live, {} MiB held", gpu.memory_used() / MIB);
     assert!(gpu.memory_used() <= 2 * largest * MIB, "{}", gpu.memory_used());
+}
+
+#[test]
+fn the_gradient_of_an_unevaluated_chain_takes_few_pipelines_and_linear_work() {
+    let gpu = gpu();
+    let (x, p) = (gpu.ones([1024], F32).unwrap(), gpu.ones([], F32).unwrap());
+    let run = |links: usize| {
+        let (before, start) = (gpu.counters(), std::time::Instant::now());
+        let chain = |p: Array| (0..links).fold(Expr::from(&x), |x, _| x * &p + 2.0).mean(..);
+        // At p = 1, the slope is the sum of the values before each link.
+        assert_eq!(read::<f32>(grad(&p, chain)), [(links * links) as f32]);
+        let since = gpu.counters() - before;
+        println!("{links} links: {:?}, {since:?}", start.elapsed());
+        since
+    };
+    let (short, long) = (run(100), run(1000));
+    assert!(short.pipelines + long.pipelines <= 30);
+    assert!(long.dispatches <= 11 * short.dispatches);
+    assert!(long.allocated_bytes <= 11 * short.allocated_bytes);
+}
+
+#[test]
+fn a_capture_reuses_memory_as_ordinary_calls_do() {
+    let steps = 200 * scale();
+    let held_by = |run: &dyn Fn(&Gpu, &dyn Fn() -> Result<Array>) -> Result<Array>| {
+        let gpu = gpu();
+        let x = gpu.ones([1_000_000], F32).unwrap();
+        let calls = || (0..steps).try_fold(x.clone(), |h, _| (h + &x).eval());
+        measured(&gpu, run(&gpu, &calls))
+    };
+    let plain = held_by(&|_, calls| calls());
+    let warmed = held_by(&|gpu, calls| gpu.warm_up(calls).and_then(|()| calls()));
+    let captured = held_by(&|gpu, calls| {
+        let (result, mut sequence) = gpu.capture(calls)?;
+        sequence.replay().and_then(|()| sequence.replay()).map(|()| result)
+    });
+    println!("{plain:?}, warmed up {warmed:?}, captured {captured:?}");
+    assert_eq!([plain.0, warmed.0, captured.0], [steps as f32 + 1.0; 3]);
+    assert!(warmed.1.max(captured.1) <= 2 * plain.1);
+}
+
+#[test]
+fn a_capture_never_reuses_what_is_held_or_was_handed_out() {
+    let gpu = gpu();
+    let x = gpu.ones([64], F32).unwrap();
+    let calls = || {
+        let (handed_out, kept) = ((&x * 2.0).eval()?.raw().buffer, (&x * 3.0).eval()? * 1.0);
+        for _ in 0..50 {
+            let later = gpu.array(&[7.0f32; 64], [64])?;
+            assert_ne!((later + 1.0).eval()?.raw().buffer, handed_out);
+        }
+        kept.sum(..)
+    };
+    let (sum, mut sequence) = gpu.capture(calls).unwrap();
+    sequence.replay().unwrap();
+    assert_eq!(sum.item(), Ok(192.0f32));
 }

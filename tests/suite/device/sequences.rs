@@ -63,7 +63,9 @@ fn warming_up_runs_nothing_and_leaves_nothing_to_build() {
     let gpu = gpu();
     let x = gpu.vector(&[1.0f32, 9.0]);
     let calls = || x.assign(x.sqrt()).and_then(|()| x.var(..));
+    let earlier = x.sqrt();
     gpu.warm_up(calls).unwrap();
+    assert!(earlier.explain().is_ok(), "it made an expression stale");
     let warm = gpu.counters();
     assert_eq!((warm.dispatches, warm.pipelines), (0, 2));
     let variance = calls();

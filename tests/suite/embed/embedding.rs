@@ -1,12 +1,12 @@
 //! A context on a host's device.
 
 use crate::support::engine::API_VERSION;
-use crate::support::{Host, assert_same, read};
+use crate::support::{Host, assert_same, builder, read};
 use ash::vk::{self, Handle};
 use std::ffi::{CStr, c_char};
 use std::sync::{Arc, Mutex, OnceLock};
 use vkarray::embed::{Features, HostDevice, HostGpu, HostMemory, HostSemaphore};
-use vkarray::{Context, DType, Error, Reduce};
+use vkarray::{Context, DType, Error, Reduce, Restrictions};
 
 fn inspect(host: &Host, api_version: u32) -> vkarray::Result<HostGpu> {
     let engine = &host.engine;
@@ -110,14 +110,9 @@ fn a_recorded_result_is_readable_only_once_submitted() {
     let host = Host::new(|all| all);
     let (gpu, frame) = (host.adopt(), host.engine.frame().unwrap());
     let (x, total) = (gpu.ones([10], DType::F32).unwrap(), gpu.zeros([], DType::F32).unwrap());
-    let record = || {
-        frame
-            .record(|target| gpu.record(target, || x.sum_into(.., &total).and(x.mean(..))))
-            .unwrap()
-    };
-    assert!(record().unwrap_err().to_string().contains("call `flush` first"));
-    gpu.flush().unwrap();
-    let (mean, recording) = record().unwrap();
+    // The calls that make the inputs have not been flushed.
+    let calls = || x.sum_into(.., &total).and(x.mean(..));
+    let (mean, recording) = frame.record(|target| gpu.record(target, calls)).unwrap().unwrap();
     for result in [&mean, &total] {
         assert_eq!(result.item::<f32>(), Err(Error::OnlyRecorded));
         assert_eq!(result.sqrt().eval().unwrap_err(), Error::OnlyRecorded);
@@ -126,6 +121,22 @@ fn a_recorded_result_is_readable_only_once_submitted() {
     recording.mark_submitted();
     assert_eq!((mean.item(), total.item()), (Ok(1.0f32), Ok(10.0f32)));
     frame.wait().unwrap();
+}
+
+#[test]
+fn an_upload_needs_no_flush_before_it_is_recorded_wherever_memory_lies() {
+    let host = Host::new(|all| all);
+    for staged in [false, true] {
+        let restrict = |r: Restrictions| if staged { r.staged_transfers() } else { r };
+        let gpu = builder(restrict).adopt(host.engine.lend().unwrap()).build().unwrap();
+        let (buffer, frame) = (host.engine.buffer(4).unwrap(), host.engine.frame().unwrap());
+        let (x, sum) = (gpu.array(&[1.0f32, 2.0], [2]), gpu.wrap(&buffer.lend(), [], DType::F32));
+        let _recording =
+            frame.record(|target| gpu.record(target, || x?.sum_into(.., &sum?))).unwrap().unwrap();
+        frame.submit().unwrap();
+        frame.wait().unwrap();
+        assert_eq!((buffer.read::<f32>(), gpu.counters().waits), (vec![3.0], 0));
+    }
 }
 
 #[test]

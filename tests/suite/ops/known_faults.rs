@@ -6,6 +6,7 @@ use crate::support::{Gpu, assert_same, gpu, pinned, read, restricted};
 use vkarray::{Accuracy, Array, DType, Error, Reduce, f16};
 
 const NAN: f64 = f64::NAN;
+const INF: f64 = f64::INFINITY;
 
 fn matrix(gpu: &Gpu, values: &[f32], rows: usize) -> Array {
     gpu.array(values, [rows, values.len() / rows]).unwrap()
@@ -76,7 +77,7 @@ fn nan_is_not_dropped() {
 fn no_start_value_leaks() {
     let gpu = gpu();
     assert_same(gpu.vector(&[-7.0f32, -2.5, -4.0]).max(..), &[-2.5]);
-    assert_same(gpu.vector(&[f32::NEG_INFINITY; 3]).max(..), &[f64::NEG_INFINITY]);
+    assert_same(gpu.vector(&[f32::NEG_INFINITY; 3]).max(..), &[-INF]);
     assert_same(gpu.vector(&[f32::NAN; 3]).max(..), &[NAN]);
 }
 
@@ -233,4 +234,66 @@ fn arange_takes_mixed_bounds_and_a_span_that_overflows() {
     let big = 2f64.powi(126);
     assert_same(gpu.arange(-3.0 * big, 3.0 * big, 2.0 * big, DType::F32), &[-3.0 * big, -big, big]);
     assert_same(gpu.arange(1.0, 2.0, 1e300, DType::F32), &[1.0]);
+}
+
+#[test]
+fn an_integer_exponent_keeps_its_parity_and_all_its_digits() {
+    let gpu = gpu();
+    let x = gpu.vector(&[-1.0f32, -0.0, -2.0]);
+    let right = [-1.0, -0.0, -INF];
+    assert_same(x.pow(gpu.vector(&[16_777_217])).eval(), &right);
+    assert_same(x.pow(16_777_217).eval(), &right);
+    assert_same(x.pow(gpu.vector(&[u64::MAX])).eval(), &right);
+    assert_same(x.pow(-16_777_217).eval(), &[-1.0, -INF, -0.0]);
+    // Rounding the exponent would move this by 17 ulp.
+    let (base, exponent) = (1.0 + f32::EPSILON, (1 << 29) + 31);
+    let power = read::<f32>(gpu.vector(&[base]).pow(exponent).eval())[0];
+    let right = f64::from(base).powf(exponent.into()) as f32;
+    assert!(power.to_bits().abs_diff(right.to_bits()) <= 2, "{power} is not {right}");
+    if gpu.device().has_float64() {
+        assert_same(x.cast(DType::F64).pow(gpu.vector(&[i64::MAX])).eval(), &[-1.0, -0.0, -INF]);
+    }
+}
+
+#[test]
+fn nan_is_skipped_before_it_is_converted() {
+    let gpu = gpu();
+    let x = gpu.vector(&[2.5f32, f32::NAN, 4.5]);
+    let over = Reduce::all().skip_nan().dtype(DType::I32);
+    for (name, right) in [("min", 2), ("sum", 6), ("prod", 8), ("mean", 3), ("var", 2)] {
+        assert_eq!(read::<i32>(x.reduce(name, over.clone())), [right], "{name}");
+    }
+    assert_eq!(read::<i64>(x.argmin(over.clone())), [0]);
+    assert_eq!(read::<bool>(x.all(over.clone())), [true]);
+    assert_eq!(read::<i64>(x.count_nonzero(over.clone().dtype(DType::Bool))), [2]);
+    let mut partial = x.partial(over).unwrap();
+    partial.add(&x).unwrap();
+    assert_eq!(read::<i32>(partial.mean()), [3]);
+}
+
+#[test]
+fn what_select_leaves_out_never_reaches_a_gradient() {
+    use vkarray::autodiff::grad;
+    let gpu = gpu();
+    let x = gpu.vector(&[4.0f32, 0.0, -1.0]);
+    let root = |x: Array| x.greater(0).select(x.sqrt().eval()? * 8.0, 0).sum(..);
+    assert_same(grad(&x, root), &[2.0, 0.0, 0.0]);
+    assert_same(grad(&x, |x| grad(&x, root)?.sum(..)), &[-0.25, 0.0, 0.0]);
+
+    let (data, weight) = (gpu.vector(&[3.0, f32::NAN, f32::INFINITY]), gpu.vector(&[2.0f32]));
+    let loss = |weight: Array| data.is_finite().select((weight * &data).square(), 0).sum(..);
+    assert_same(grad(&weight, loss), &[36.0]);
+
+    let rows = matrix(&gpu, &[1.0, 3.0, 1.0, f32::NAN], 2);
+    let spread = |rows: Array| gpu.vector(&[true, false]).select(rows.var(1)?, 0).sum(..);
+    assert_same(grad(&rows, spread), &[-2.0, 2.0, 0.0, 0.0]);
+}
+
+#[test]
+fn arithmetic_keeps_subnormals_where_the_device_says_so() {
+    let gpu = gpu();
+    let doubled = read::<f32>((gpu.vector(&[3e-41f32]) * 2.0).eval())[0];
+    assert!(
+        doubled == 2.0 * 3e-41 || (doubled == 0.0 && !gpu.device().keeps_subnormals(DType::F32))
+    );
 }

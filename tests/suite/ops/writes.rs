@@ -93,3 +93,47 @@ fn a_result_that_cannot_go_back_in_place_says_what_to_do() {
     assert!(wider.contains("the result is f32") && wider.contains("`cast` it to f16"), "{wider}");
     assert!(integers.div_in_place(2).unwrap_err().to_string().contains("`floor_div`"));
 }
+
+#[test]
+fn one_field_is_updated_from_another_in_one_dispatch_and_leaves_it_fresh() {
+    let gpu = gpu();
+    let particles = gpu.array(&[1.0f32, 2.0, 3.0, 10.0, 20.0, 30.0].repeat(999), [999, 6]).unwrap();
+    let (position, velocity) = (particles.slice(1, ..3).unwrap(), particles.slice(1, 3..).unwrap());
+    let (step, doubled, all) = (&velocity * 0.5, &position * 2.0, &particles * 2.0);
+    let before = gpu.counters();
+    position.add_in_place(&step).unwrap();
+    let since = gpu.counters() - before;
+    assert_eq!((since.dispatches, since.allocations), (1, 0));
+    position.add_in_place(&step).unwrap();
+    assert_eq!(read::<f32>(Ok(particles)), [11.0, 22.0, 33.0, 10.0, 20.0, 30.0].repeat(999));
+    for stale in [doubled, all] {
+        assert_eq!(stale.eval().unwrap_err(), Error::StaleExpr);
+    }
+}
+
+#[test]
+fn a_write_is_never_forgotten_however_many_others_follow() {
+    let gpu = gpu();
+    let x = gpu.zeros([1000, 2], DType::I32).unwrap();
+    let row = |index| x.index(0, index).unwrap();
+    let (first, last) = (row(0) + 1, row(-1) + 1);
+    (0..999).for_each(|index| row(index).write(&[1, 1]).unwrap());
+    assert_eq!(first.eval().unwrap_err(), Error::StaleExpr);
+    assert_eq!(read::<i32>(last.eval()), [1, 1]);
+}
+
+#[test]
+fn threads_that_write_their_own_rows_make_nothing_of_the_others_stale() {
+    let (gpu, rounds) = (gpu(), 2000 * crate::support::scale() as i32);
+    let x = gpu.zeros([4, 3], DType::I32).unwrap();
+    let work = |thread| {
+        let row = x.index(0, thread).unwrap();
+        (0..rounds).try_for_each(|_| row.add_in_place(1).and_then(|()| row.assign(&row + 1)))
+    };
+    std::thread::scope(|scope| {
+        for thread in [0, 1, 2, 3].map(|thread| scope.spawn(move || work(thread))) {
+            thread.join().unwrap().unwrap();
+        }
+    });
+    assert_eq!(read::<i32>(Ok(x)), [2 * rounds; 12]);
+}

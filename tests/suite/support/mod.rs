@@ -174,6 +174,11 @@ pub(crate) fn is_thorough() -> bool {
     std::env::var_os("VKARRAY_TEST_THOROUGH").is_some()
 }
 
+/// How many times as long the jobs of the memory tests are.
+pub(crate) fn scale() -> usize {
+    std::env::var("VKARRAY_TEST_SCALE").map_or(1, |scale| scale.parse().unwrap())
+}
+
 /// The result with `algorithm` pinned, unless that refuses the call.
 pub(crate) fn pinned(request: &Request<'_>, algorithm: &str) -> Option<Array> {
     match request.clone().algorithm(algorithm).run() {
