@@ -21,15 +21,20 @@ def loading_loop(assembly: str) -> str:
     return min(loops, key=len)
 
 
-def main() -> None:
+def compile_kernels(command: list[str]) -> list[str]:
+    """For each kernel, the line that names it and then what RADV prints."""
     settings = {"RADV_FORCE_FAMILY": "navi21", "RADV_DEBUG": "shaders,shaderstats,nocache"}
     printed = subprocess.check_output(
-        sys.argv[1:], env=os.environ | settings, stderr=subprocess.STDOUT, text=True
+        command, env=os.environ | settings, stderr=subprocess.STDOUT, text=True
     )
+    return printed.split("KERNEL ")[1:]
+
+
+def main() -> None:
     print("| kernel | VGPRs | spilled | 128-bit loads | other loads | divisions | reciprocals |")
     print("|---|" + "---:|" * 6)
     good = []
-    for kernel in printed.split("KERNEL ")[1:]:
+    for kernel in compile_kernels(sys.argv[1:]):
         figures = dict(re.findall(r"^([A-Z][\w ]+): (\d+)", kernel, re.MULTILINE))
         spilled = sum(
             int(figures[key]) for key in ["Spilled SGPRs", "Spilled VGPRs", "Scratch size"]

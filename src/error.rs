@@ -12,7 +12,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[allow(missing_docs, reason = "each variant's message says what its fields are")]
 pub enum Error {
     /// The system has no Vulkan library.
-    #[error("cannot load Vulkan ({cause}); install the loader, such as Debian's libvulkan1")]
+    #[error("cannot load Vulkan; {cause}")]
     NoLoader { cause: String },
     /// No driver offers a usable device.
     #[error("no Vulkan 1.1 device can compute ({cause}); install a GPU driver, or lavapipe")]

@@ -95,7 +95,7 @@ pub mod embed {
     pub use crate::array::RawArray;
     pub use crate::device::{
         Features, HostBuffer, HostCommandBuffer, HostDevice, HostGpu, HostMemory, HostSemaphore,
-        MemoryRequest, Recording,
+        Loader, MemoryRequest, Recording,
     };
 }
 

@@ -38,15 +38,29 @@ PAIR_PRIMITIVES(u64, 0)
 // Unsigned division by a divisor that is not zero.
 int quotient(const int a, const int b) { return int(uint(a) / uint(b)); }
 uint quotient(const uint a, const uint b) { return a / b; }
+
+// Long division in base 2^16, by a divisor whose top bit is set: brings `next` down, and gives a digit.
+// A guess from the divisor's upper half is too high by 2 at most.
+uint next_digit(inout uint rest, const uint next, const uint divisor) {
+    uint guess = rest / (divisor >> 16);
+    uint left = (rest - guess * (divisor >> 16)) << 16 | next, owed = guess * (divisor & 0xffffu);
+    uint digit = guess - uint(owed > left) - uint(all(bvec2(owed > left, owed - left > divisor)));
+    rest = (rest << 16 | next) - digit * divisor;
+    return digit;
+}
+
+// Only the divisor's leading 32 bits are divided by. If it has more, that gives an estimate to correct.
 uvec2 quotient(const uvec2 a, const uvec2 b) {
-    uvec2 rest = a, result = uvec2(0);
-    for (int shift = vka_msb64(a) - vka_msb64(b); shift >= 0; shift--) {
-        uvec2 part = vka_shl64(b, uint(shift));
-        bool fits = !vka_less64(rest, part);
-        if (fits) rest = vka_sub64(rest, part);
-        result = vka_shl64(result, 1u) | uvec2(fits, 0);
-    }
-    return result;
+    bool is_long = b.y != 0u;
+    uint zeros = uint(63 - vka_msb64(b)), leading = vka_shl64(b, zeros).y;
+    uint high = a.y / max(b.x, 1u) * uint(!is_long);
+    uvec2 rest = mix(vka_shl64(a - uvec2(0, high * b.x), zeros % 32u), vka_shr64(a, 1u), bvec2(is_long));
+    uint low = next_digit(rest.y, rest.x >> 16, leading) << 16;
+    low |= next_digit(rest.y, rest.x & 0xffffu, leading);
+
+    uint estimate = max(low >> (31u - zeros % 32u), 1u) - 1u;
+    estimate += uint(!vka_less64(vka_sub64(a, vka_mul64(b, uvec2(estimate, 0))), b));
+    return uvec2(is_long ? estimate : low, high);
 }
 
 #define FUNCTIONS(T, type)                                                                    \

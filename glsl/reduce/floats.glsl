@@ -30,6 +30,11 @@ void add_block(inout Pair total, const Pair block, const bool compensated) {
     if (compensated) total.y += block.y;
 }
 
+// x * power + y, for a power of two. `fma` is faster on a CPU, and only there is it sure to keep NaN.
+Real scaled_sum(const Real x, const Real power, const Real y) {
+    return VKA_EXACT_DIVISION ? fma(x, power, y) : x * power + y;
+}
+
 // A mean times a power of two. Rounding alone must not take that of finite elements to infinity.
 Real scaled_mean(const Real mean, const Real factor) {
     Real product = mean * factor;

@@ -56,26 +56,29 @@ Block open_block(const State state) {
 }
 
 void add(inout Block block, const uint lane, const bool valid) {
-    Pair x = element(lane) * (Real(1) / SCALE);
+    Pair x = element(lane);
     bool kept = counts(x.x, valid);
-    block.centre = block.needs_centre && kept ? x.x : block.centre;
+    block.centre = block.needs_centre && kept ? x.x * (Real(1) / SCALE) : block.centre;
     block.needs_centre = VKA_SKIP_NAN && block.needs_centre && !kept;
-    Real deviation = INTEGERS ? (x.x - block.centre) + x.y : x.x - block.centre;
+    Real deviation = scaled_sum(x.x, Real(1) / SCALE, -block.centre);
+    if (INTEGERS) deviation += x.y * (Real(1) / SCALE);
     deviation = kept ? deviation : Real(0);
-    block.sum += deviation * (Real(1) / BLOCK_LENGTH);
+    block.sum = scaled_sum(deviation, Real(1) / BLOCK_LENGTH, block.sum);
     block.squares = fma(deviation, deviation, block.squares);
     block.count += uint(kept);
     if (WITH_MEAN) block.unbounded += mix(x.x, Real(0), any(bvec2(!kept, vka_is_finite(x.x))));
 }
+
+Real in_blocks(const uint count) { return Real(int(count)) * (Real(1) / BLOCK_LENGTH); }
 
 void close_block(inout State state, const Block block, const uint count) {
     uint before = state.count.x;
     state.count = grown(state.count, block.count, count);
     // From the centre to the running mean, which is `rest` further on.
     Real rest = state.mean.y;
-    Real sum = block.sum - Real(int(state.count.x - before)) * (rest * (Real(1) / BLOCK_LENGTH));
-    Real move = sum / Real(int(max(state.count.x, 1u))) * BLOCK_LENGTH;
-    vka_accumulate(state.squares, block.squares - (rest * (block.sum + sum) + sum * move) * BLOCK_LENGTH);
+    Real sum = block.sum - in_blocks(state.count.x - before) * rest;
+    Real move = vka_near_quotient(sum, in_blocks(max(state.count.x, 1u)));
+    vka_accumulate(state.squares, fma(fma(sum, move, rest * (block.sum + sum)), -BLOCK_LENGTH, block.squares));
     state.mean = vka_two_sum(block.centre, rest + move);
     state.unbounded += block.unbounded;
 }
@@ -89,7 +92,7 @@ void merge(inout State state, const State other) {
         // Moving from the larger side keeps the error of the move small.
         bool larger = vka_less64(state.count, other.count);
         Pair from = larger ? other.mean : state.mean;
-        Real move = gap * (real_count(larger ? state.count : other.count) / real_count(count));
+        Real move = gap * vka_near_quotient(real_count(larger ? state.count : other.count), real_count(count));
         merge_totals(state.squares, other.squares);
         vka_accumulate(state.squares, gap * move * real_count(larger ? other.count : state.count));
         state.mean = vka_two_sum(from.x, larger ? from.y - move : from.y + move);

@@ -1,6 +1,8 @@
 //! A device with its registry.
 
-use crate::device::{Capabilities, Counters, Device, HostDevice, Restrictions, Settings, lock};
+use crate::device::{
+    Capabilities, Counters, Device, HostDevice, Loader, Restrictions, Settings, lock,
+};
 use crate::dispatch::Encoder;
 use crate::error::Result;
 use crate::launch::{Accuracy, Launcher};
@@ -158,6 +160,12 @@ impl ContextBuilder {
     /// Opens the device with this index, or with this in its name, whatever `VKARRAY_DEVICE` says.
     pub fn device(mut self, index_or_name: impl Into<String>) -> Self {
         self.settings.wanted = Some(index_or_name.into());
+        self
+    }
+
+    /// Opens the device through this library, and does not search for the system's.
+    pub fn loader(mut self, loader: Loader) -> Self {
+        self.settings.loader = Some(loader);
         self
     }
 

@@ -61,9 +61,13 @@ pub(crate) fn expect_outputs(
     let inputs = inputs.iter().map(read).collect::<Result<Vec<_>>>()?;
     let all: usize = axes.reduce(call.input().shape(), false).iter().product();
     let mut results = vec![Vec::new(); call.outputs().len()];
+    let is_signed = call.signature().is_elementwise()
+        && call.input().only_function().is_some_and(|function| function.has_signed_zeros());
     for line in 0..outputs.len() {
         let elements: Vec<_> = inputs.iter().flat_map(|input| input.line(line)).collect();
-        let mut values = call.entry.operation.reference(call, &elements).into_iter();
+        let values = call.entry.operation.reference(call, &elements).into_iter();
+        let mut values =
+            values.map(|value| if is_signed { value.with_sign_of_zero() } else { value });
         for (result, output) in results.iter_mut().zip(call.outputs()) {
             result.extend(values.by_ref().take(output.layout.len() / all));
         }

@@ -32,6 +32,7 @@ pub use setup::capabilities::{Capabilities, DeviceKind, Restrictions};
 pub use setup::feature::Feature;
 pub(crate) use setup::feature::FeatureSet;
 pub(crate) use setup::float_controls::FloatControls;
+pub use setup::loader::Loader;
 pub(crate) use setup::validation::Reporter;
 
 use crate::error::{Error, Result};
@@ -58,7 +59,7 @@ pub(crate) struct Settings {
     pub(crate) host: Option<HostDevice>,
     pub(crate) memory_limit: Option<u64>,
     /// In place of the system's loader.
-    pub(crate) loader: Option<ash::Entry>,
+    pub(crate) loader: Option<Loader>,
 }
 
 /// An open device. Each Vulkan object keeps its parents alive, so the fields drop in any order.
@@ -76,8 +77,15 @@ pub(crate) struct Device {
 impl Device {
     pub(crate) fn open(settings: &Settings) -> Result<Self> {
         let (mut handles, mut capabilities) = match &settings.host {
-            Some(_) if settings.validation.is_some() || settings.wanted.is_some() => {
-                return Err(Error::invalid("adopt", "the host chooses the device and its layers"));
+            Some(_)
+                if settings.validation.is_some()
+                    || settings.wanted.is_some()
+                    || settings.loader.is_some() =>
+            {
+                return Err(Error::invalid(
+                    "adopt",
+                    "the host chooses the loader, its layers and the device",
+                ));
             }
             Some(host) => host.open(),
             None => {

@@ -1,6 +1,16 @@
-//! Where one driver needs other code than the rest.
+//! Where one driver needs other treatment than the rest.
 
-use ash::vk::DriverId;
+use ash::vk::{self, DriverId};
+
+/// MoltenVK's `driverVersion` for 1.4.0, from which it honours a shader's float modes unasked.
+const MOLTENVK_WITH_SAFE_MATH: u32 = 10_400;
+
+/// For drivers that are too old to give their id.
+const VENDORS: [(u32, DriverId); 3] = [
+    (0x1010, DriverId::IMAGINATION_PROPRIETARY),
+    (0x13b5, DriverId::ARM_PROPRIETARY),
+    (0x5143, DriverId::QUALCOMM_PROPRIETARY),
+];
 
 /// The remedies that a driver needs. Remedies that cost nothing are applied to all drivers instead.
 #[derive(Clone, Copy, Debug, Default)]
@@ -12,17 +22,86 @@ pub(crate) struct Quirks {
     /// It moves one component of one invocation at a time, so moving words in pairs, as f64, halves
     /// its work.
     pub(crate) moves_one_component: bool,
+    /// Each `precise` operation becomes an unoptimised call, and such a product loses the sign of zero.
+    /// As it reorders no arithmetic anyway, only the steps that find rounding errors are marked.
+    pub(crate) slow_when_precise: bool,
+    /// `umulExtended` becomes such a call too, so the full product is built from halves.
+    pub(crate) slow_wide_products: bool,
+    /// Its compiler has crashed on structures that pass through functions, so it is given one function,
+    /// with its constants worked out.
+    pub(crate) fragile_compiler: bool,
+    /// The storage buffers that a kernel can really bind, if it reports more.
+    pub(crate) max_bindings: Option<u32>,
+    /// Its system kills a process that takes much memory, and never refuses it any. So little is kept spare,
+    /// and the heap's size is enforced by us.
+    pub(crate) never_refuses_memory: bool,
 }
 
 impl Quirks {
-    pub(super) fn of(driver: DriverId) -> Self {
+    /// `has_settings` says whether the instance was created with [`instance_settings`].
+    pub(super) fn of(
+        driver: DriverId,
+        device: &vk::PhysicalDeviceProperties,
+        has_settings: bool,
+    ) -> Self {
+        let by_vendor = VENDORS.into_iter().find(|&(vendor, _)| vendor == device.vendor_id);
+        let driver = by_vendor.filter(|_| driver.as_raw() == 0).map_or(driver, |(_, id)| id);
         let none = Self::default();
+        let on_a_phone = Self { never_refuses_memory: true, ..none };
         match driver {
             DriverId::GOOGLE_SWIFTSHADER => {
                 Self { slow_to_compile_branches: true, slow_to_compile_long_kernels: true, ..none }
             }
             DriverId::MESA_LLVMPIPE => Self { moves_one_component: true, ..none },
+            DriverId::MOLTENVK => Self {
+                slow_when_precise: has_settings || device.driver_version >= MOLTENVK_WITH_SAFE_MATH,
+                slow_wide_products: true,
+                // It reports all 31 of Metal's slots, but needs some for the parameters and for itself.
+                max_bindings: Some(28),
+                never_refuses_memory: true,
+                ..none
+            },
+            DriverId::QUALCOMM_PROPRIETARY => Self { fragile_compiler: true, ..on_a_phone },
+            DriverId::ARM_PROPRIETARY
+            | DriverId::IMAGINATION_PROPRIETARY
+            | DriverId::SAMSUNG_PROPRIETARY => on_a_phone,
             _ => none,
         }
+    }
+}
+
+/// For `VK_EXT_layer_settings`. Each names its driver, and the others ignore it.
+pub(super) fn instance_settings() -> [vk::LayerSettingEXT<'static>; 1] {
+    // Up to 1.3, MoltenVK promises to keep NaN and infinity, and yet compiles with fast math. This value
+    // makes it keep the promise.
+    static ON_DEMAND: i32 = 2;
+    [vk::LayerSettingEXT {
+        ty: vk::LayerSettingTypeEXT::INT32,
+        value_count: 1,
+        p_values: std::ptr::from_ref(&ON_DEMAND).cast(),
+        ..vk::LayerSettingEXT::default()
+            .layer_name(c"MoltenVK")
+            .setting_name(c"MVK_CONFIG_FAST_MATH_ENABLED")
+    }]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn marks_are_dropped_only_where_moltenvk_is_known_to_use_safe_math() {
+        let drops = |version, has_settings| {
+            let device = vk::PhysicalDeviceProperties::default().driver_version(version);
+            Quirks::of(DriverId::MOLTENVK, &device, has_settings).slow_when_precise
+        };
+        assert!(drops(10_300, true) && drops(10_400, false) && !drops(10_300, false));
+    }
+
+    #[test]
+    fn the_vendor_decides_only_if_the_driver_has_no_id() {
+        let adreno = vk::PhysicalDeviceProperties::default().vendor_id(0x5143);
+        assert!(Quirks::of(DriverId::default(), &adreno, false).fragile_compiler);
+        assert!(!Quirks::of(DriverId::MESA_TURNIP, &adreno, false).fragile_compiler);
     }
 }

@@ -2,6 +2,8 @@ use super::*;
 
 #[path = "../../tests/suite/support/faulty_driver.rs"]
 mod faulty_driver;
+#[path = "../../tests/suite/support/interposer.rs"]
+mod interposer;
 
 type Messages = Arc<Mutex<Vec<String>>>;
 
@@ -80,14 +82,28 @@ fn buffers_dropped_while_in_flight_are_reused_and_not_destroyed() {
 }
 
 #[test]
+fn a_staged_read_has_the_next_piece_submitted_while_it_hands_one_over() {
+    let (device, _) = validated_device();
+    let len = (16 << 20) + 8;
+    let buffer = device.upload(&vec![7; len]).unwrap();
+    device.sync().unwrap();
+    let (before, mut submitted) = (device.tally().read(), Vec::new());
+    let mut sink = |_: &[u8]| submitted.push((device.tally().read() - before).submissions);
+    device.read(&buffer, 0, len, &mut sink).unwrap();
+    assert_eq!(submitted, [2, 3, 3]);
+}
+
+#[test]
 #[cfg(feature = "tune")]
 fn opening_and_timing_survive_the_failure_of_each_of_their_own_calls() {
     use faulty_driver::{Fault, PASSING_FAULTS};
     let (settings, messages) = validated();
     let run = |planned| {
         faulty_driver::plan(planned);
-        let device =
-            Device::open(&Settings { loader: Some(faulty_driver::entry()), ..settings.clone() })?;
+        let device = Device::open(&Settings {
+            loader: Some(Loader(faulty_driver::entry())),
+            ..settings.clone()
+        })?;
         let outcome = device.time(&Captured::default(), 1);
         faulty_driver::recover();
         assert_eq!(device.sync().is_err(), outcome == Err(Error::DeviceLost));

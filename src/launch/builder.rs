@@ -309,8 +309,10 @@ impl<'a> DispatchBuilder<'a> {
         (self.params[1], self.params[2]) = (tasks as u32, rounds as u32);
         let max_groups = self.launcher.capabilities().max_groups();
         let mut groups = tasks.div_ceil(per_round * rounds) as u32;
+        let invocations = u64::from(groups) * u64::from(self.spec.group);
         let bytes_moved = std::mem::take(&mut self.bytes_moved);
         let mut dispatch = self.finish(Groups::Count(max_groups), 0)?;
+        tracing::trace!(work, invocations, "planned a dispatch");
         while groups > max_groups {
             commands.push(Command::Dispatch(dispatch.clone()));
             dispatch.params[0] += max_groups;

@@ -1,7 +1,7 @@
 //! Launches the `main` of `<vkarray/for_each_index.glsl>`, in dispatches of bounded length.
 
 use super::builder::words;
-use super::tiling::{MAX_DISPATCHES, MAX_WORK};
+use super::tiling::MAX_DISPATCHES;
 use super::{Commands, Kernel, Launcher, Operand};
 use crate::device::PUSHED_PARAMS;
 use crate::error::{Error, Result};
@@ -11,6 +11,8 @@ use std::ops::Range;
 /// Its push constants are the first index, the count, this many offsets, and then the caller's
 /// parameters.
 pub(super) const MAX_INDEXED_BUFFERS: usize = 8;
+/// Nothing checks the cost that a body states, so it is given this fraction of a dispatch.
+const CAUTION: u64 = 8;
 const HEADER: usize = 3 + MAX_INDEXED_BUFFERS;
 
 impl Launcher {
@@ -36,7 +38,7 @@ impl Launcher {
         for (offset, operand) in pushed[3..].iter_mut().zip(operands) {
             *offset = operand.binding_offset(device) as u32;
         }
-        let most = (MAX_WORK / u64::from(kernel.cost))
+        let most = (device.max_work() / CAUTION / u64::from(kernel.cost))
             .clamp(1, u64::from(device.max_groups()) * u64::from(kernel.group));
         let dispatches = indices.end.saturating_sub(indices.start).div_ceil(most);
         Error::check_limit("a number of dispatches", dispatches.into(), MAX_DISPATCHES)?;

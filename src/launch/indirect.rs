@@ -4,7 +4,6 @@
 //! So they may be any view, in a host's buffer without the usage for indirect commands, and of any
 //! value.
 
-use super::tiling::MAX_WORK;
 use super::{Commands, Kernel, Launcher, Operand, Usage};
 use crate::device::{Command, Groups};
 use crate::dtype::DType;
@@ -49,7 +48,8 @@ impl Launcher {
 
         // As if each element of the largest operand had an invocation.
         let elements = operands.iter().map(|operand| operand.layout.len() as u64).max();
-        dispatch.work = elements.unwrap_or(0).saturating_mul(kernel.cost.into()).min(MAX_WORK);
+        dispatch.work =
+            elements.unwrap_or(0).saturating_mul(kernel.cost.into()).min(device.max_work());
         let (counts, _) = clamped.bind(clamped.layout.span(), 1, false)?;
         dispatch.bindings.push(counts);
         dispatch.groups = Groups::Indirect;

@@ -1,7 +1,6 @@
 //! Launches a kernel that declares its own buffers. It is never split.
 
 use super::builder::is_aliased;
-use super::tiling::MAX_WORK;
 use super::{Commands, Kernel, Launcher, Operand, Usage};
 use crate::device::{Binding, Command, Dispatch, Groups, Params};
 use crate::error::{Error, Result};
@@ -74,7 +73,7 @@ impl Launcher {
             bindings,
             params: Params::from_slice(params),
             groups: Groups::Count(groups),
-            work: invocations.saturating_mul(kernel.cost.into()).min(MAX_WORK),
+            work: invocations.saturating_mul(kernel.cost.into()).min(device.max_work()),
             label: None,
         })
     }

@@ -10,11 +10,10 @@ use crate::error::{Error, Result};
 use crate::layout::{Shape, Space};
 use smallvec::SmallVec;
 
-/// Elements times cost, in one dispatch: well under a second on a slow GPU. It also keeps the
-/// skeletons' counters within 31 bits.
-pub(super) const MAX_WORK: u64 = 1 << 30;
-/// Moving an element counts as this much cost.
-const MOVE_COST: u64 = 4;
+/// In one dispatch, which keeps the skeletons' counters within 31 bits.
+const MAX_ELEMENTS: u64 = 1 << 30;
+/// The time of moving an element.
+const MOVE_TIME: u64 = 4;
 /// A call of more pieces than this would run for hours.
 pub(super) const MAX_DISPATCHES: u64 = 1 << 20;
 /// More outputs than have room for their states in this are taken in several tiles.
@@ -39,10 +38,10 @@ pub(super) struct Tile {
     pub(super) last: bool,
 }
 
-/// The work of a dispatch over `space`.
-pub(super) fn work(space: &Space, cost: u32) -> u64 {
+/// The simple operations of a dispatch over `space`, whose elements each take this `time` to compute.
+pub(super) fn work(space: &Space, time: u32) -> u64 {
     let (outputs, reduced) = space.counts();
-    ((outputs * reduced) as u64).saturating_mul(MOVE_COST + u64::from(cost)) / MOVE_COST
+    ((outputs * reduced) as u64).saturating_mul(MOVE_TIME + u64::from(time))
 }
 
 /// The elements of `operand` that one dispatch can span, wherever they start.
@@ -69,10 +68,10 @@ impl Tiling {
     pub(super) fn new<'a>(
         space: Space,
         operands: impl Iterator<Item = (&'a Operand, usize)>,
-        cost: u32,
+        time: u32,
         device: &Capabilities,
     ) -> Result<Self> {
-        Self::unsplit(space, false).fit(operands, cost, device)
+        Self::unsplit(space, false).fit(operands, time, device)
     }
 
     /// The same for a space whose reduced axes come slowest first. The tiles of an output are then
@@ -80,10 +79,10 @@ impl Tiling {
     pub(super) fn in_order<'a>(
         space: Space,
         operands: impl Iterator<Item = (&'a Operand, usize)>,
-        cost: u32,
+        time: u32,
         device: &Capabilities,
     ) -> Result<Self> {
-        Self::unsplit(space, true).fit(operands, cost, device)
+        Self::unsplit(space, true).fit(operands, time, device)
     }
 
     fn unsplit(space: Space, in_order: bool) -> Self {
@@ -93,7 +92,7 @@ impl Tiling {
     fn fit<'a>(
         mut self,
         operands: impl Iterator<Item = (&'a Operand, usize)>,
-        cost: u32,
+        time: u32,
         device: &Capabilities,
     ) -> Result<Self> {
         for (position, (operand, beyond)) in operands.enumerate() {
@@ -108,7 +107,9 @@ impl Tiling {
                 self.halve(self.tile.longest_reach(position).ok_or(too_far)?);
             }
         }
-        while work(&self.tile, cost) > MAX_WORK && self.halve_largest(|_| true) {}
+        let max_work =
+            device.max_work().min(MAX_ELEMENTS.saturating_mul(MOVE_TIME + u64::from(time)));
+        while work(&self.tile, time) > max_work && self.halve_largest(|_| true) {}
         Ok(self)
     }
 

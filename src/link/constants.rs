@@ -2,7 +2,7 @@
 
 use rspirv::dr::{Instruction, Operand};
 use rspirv::spirv::{Op, Word};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The scalar constants of 32 bits whose values are known. A bool is 0 or 1.
 pub(super) struct Values(FxHashMap<Word, u32>);
@@ -59,6 +59,35 @@ impl Values {
 
     pub(super) fn get(&self, operand: &Operand) -> Option<u32> {
         self.0.get(&operand.id_ref_any()?).copied()
+    }
+}
+
+/// Turns the operations on constants whose values are known into plain constants.
+pub(super) fn fold(globals: &mut [Instruction]) {
+    let values = Values::of(globals, |_, default| Some(default));
+    let (mut bool_type, mut unknown) = (None, FxHashSet::default());
+    for global in globals {
+        let (kind, id) = (global.result_type, global.result_id);
+        let value = id.and_then(|id| values.get(&Operand::IdRef(id)));
+        let is_known = |part: &Operand| part.id_ref_any().is_none_or(|id| !unknown.contains(&id));
+        let plain = |opcode, operands| Instruction::new(opcode, kind, id, operands);
+        match (global.class.opcode, value) {
+            (Op::TypeBool, _) => bool_type = id,
+            (Op::SpecConstantOp, Some(0)) if kind == bool_type => {
+                *global = plain(Op::ConstantFalse, vec![])
+            }
+            (Op::SpecConstantOp, Some(_)) if kind == bool_type => {
+                *global = plain(Op::ConstantTrue, vec![])
+            }
+            (Op::SpecConstantOp, Some(value)) => {
+                *global = plain(Op::Constant, vec![Operand::LiteralBit32(value)])
+            }
+            (Op::SpecConstantComposite, _) if global.operands.iter().all(is_known) => {
+                *global = plain(Op::ConstantComposite, global.operands.clone());
+            }
+            (Op::SpecConstantOp | Op::SpecConstantComposite, _) => unknown.extend(id),
+            _ => {}
+        }
     }
 }
 

@@ -4,9 +4,9 @@
 //! and calls to a placeholder go to its definition. A shader can be opened as several units, each
 //! with its own variables, constants and binding: that is how one `input.glsl` serves every input.
 
-use super::constants::Values;
+use super::constants::{self, Values};
 use super::shader::{Index, Shader};
-use super::{Constants, Dialect, Needs, dead_code, math, survey, swiftshader};
+use super::{Constants, Dialect, Needs, dead_code, inline, math, survey, swiftshader};
 use crate::error::Result;
 use rspirv::binary::Assemble;
 use rspirv::dr::{self, Instruction, Operand, Operand::IdRef, Operand::LiteralBit32};
@@ -161,6 +161,10 @@ impl Linker {
     /// The finished module, with `entry` as its `main`.
     pub(super) fn finish(mut self, entry: &Callee, group: u32) -> Linked {
         let needs = self.needs();
+        if self.dialect.quirks.fragile_compiler {
+            constants::fold(&mut self.module.types_global_values);
+            inline::inline_calls(&mut self.module, entry.id, &mut self.last_id);
+        }
         let mode = |mode, values: &[u32]| {
             let head = [IdRef(entry.id), Operand::ExecutionMode(mode)];
             bare(
@@ -338,7 +342,9 @@ impl Linker {
         dead_code::empty_dead_blocks(&mut function, &self.units[unit.0].values);
         for instruction in function.all_inst_iter_mut() {
             *instruction = self.copy_instruction(unit, instruction, true)?;
-            self.forbid_rewriting(instruction);
+            if !self.dialect.quirks.slow_when_precise {
+                self.forbid_rewriting(instruction);
+            }
         }
         if self.dialect.quirks.slow_to_compile_branches {
             swiftshader::split_two_armed(&mut function, || self.fresh_id());

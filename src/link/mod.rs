@@ -5,6 +5,7 @@ mod constants;
 mod dead_code;
 mod dialect;
 mod glue;
+mod inline;
 mod linker;
 mod math;
 mod needs;

@@ -8,10 +8,14 @@ use crate::error::Result;
 use smallvec::SmallVec;
 
 static PARAMS: Shader = built_in!("operand/params");
+static WIDE_PRODUCT: Shader = built_in!("operand/wide_product");
 
 /// A hash of `shaders`, and of those that every skeleton is linked with.
 pub(crate) fn linked_digest(shaders: impl IntoIterator<Item = &'static Shader>) -> u64 {
-    let all = [&PARAMS, &trees::SUBGROUPS].into_iter().chain(operands::shaders()).chain(shaders);
+    let all = [&PARAMS, &WIDE_PRODUCT, &trees::SUBGROUPS]
+        .into_iter()
+        .chain(operands::shaders())
+        .chain(shaders);
     all.fold(0, |digest: u64, shader| digest.rotate_left(7) ^ shader.digest())
 }
 
@@ -66,6 +70,11 @@ impl KernelSpec {
 
     pub(crate) fn link(&self, dialect: Dialect) -> Result<Linked> {
         let mut linker = Linker::new(dialect);
+        if dialect.quirks.slow_wide_products {
+            let unit = linker.open(&WIDE_PRODUCT, Constants::new(), 0)?;
+            let product = linker.import(unit, "product_by_halves")?;
+            linker.define("vka_mul32", &product);
+        }
         let first_operand = u32::from(self.states != States::Unbound);
         let buffers = first_operand + self.all_operands().map(Operands::buffers).sum::<u32>();
         if buffers > 0 {

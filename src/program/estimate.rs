@@ -9,12 +9,14 @@ use smallvec::SmallVec;
 pub struct Estimate {
     value: Scalar,
     tolerance: f64,
+    /// Whether a zero must have the sign of `value`.
+    is_signed: bool,
 }
 
 impl Estimate {
     /// Exactly `value`, once cast to the result's dtype.
     pub fn exact(value: impl Into<Scalar>) -> Self {
-        Self { value: value.into(), tolerance: 0.0 }
+        Self { value: value.into(), tolerance: 0.0, is_signed: false }
     }
 
     /// Within `tolerance` of `value`, before rounding to the result's dtype. An infinite tolerance
@@ -23,6 +25,7 @@ impl Estimate {
         Self {
             value: value.into(),
             tolerance: if tolerance.is_nan() { f64::INFINITY } else { tolerance },
+            is_signed: false,
         }
     }
 
@@ -40,12 +43,20 @@ impl Estimate {
     pub fn admits(&self, actual: Scalar, dtype: DType) -> bool {
         let expected = self.value.cast(dtype);
         let both_nan = expected.to_f64().is_nan() && actual.to_f64().is_nan();
+        if self.is_signed && expected == actual {
+            return expected.to_f64().is_sign_negative() == actual.to_f64().is_sign_negative();
+        }
         if expected == actual || both_nan || self.tolerance == f64::INFINITY {
             return true;
         }
         let [low, _, high] = self.range().map(|bound| bound.cast(dtype).to_f64());
         let inside = (low.min(high)..=low.max(high)).contains(&actual.to_f64());
         self.tolerance > 0.0 && (inside || dtype == DType::Bool)
+    }
+
+    /// For the result of a call that is one function, which says what sign its zeros have.
+    pub(crate) fn with_sign_of_zero(self) -> Self {
+        Self { is_signed: self.tolerance == 0.0, ..self }
     }
 
     fn range(&self) -> [Scalar; 3] {
@@ -80,7 +91,11 @@ impl Estimate {
         };
         let widest =
             (0..3usize.pow(arguments.len() as u32)).map(at).map(distance).fold(0.0, f64::max);
-        Self { value: centre.value, tolerance: if vague { f64::INFINITY } else { widest } }
+        Self {
+            value: centre.value,
+            tolerance: if vague { f64::INFINITY } else { widest },
+            is_signed: false,
+        }
     }
 
     /// A function's result, rounded as the device holds it, and allowed `ulps` of error.

@@ -52,6 +52,8 @@ pub struct Function {
     ulps: f64,
     cost: u32,
     loop_passes: u32,
+    loop_passes_in: fn(DType) -> u32,
+    has_signed_zeros: bool,
     table: Option<DType>,
     is_on_bits: bool,
     integer_argument: Option<usize>,
@@ -77,6 +79,8 @@ impl Function {
             ulps: 0.0,
             cost: 1,
             loop_passes: 0,
+            loop_passes_in: |_| 0,
+            has_signed_zeros: false,
             table: None,
             is_on_bits: false,
             integer_argument: None,
@@ -100,6 +104,18 @@ impl Function {
     #[must_use]
     pub const fn looping(self, loop_passes: u32) -> Self {
         Self { loop_passes, ..self }
+    }
+
+    /// The same, for loops that depend on the dtype that it computes in.
+    #[must_use]
+    pub const fn looping_in(self, loop_passes_in: fn(DType) -> u32) -> Self {
+        Self { loop_passes_in, ..self }
+    }
+
+    /// States whether a zero result has the sign that its reference gives. The conformance kit then checks that.
+    #[must_use]
+    pub const fn signed_zeros(self, has_signed_zeros: bool) -> Self {
+        Self { has_signed_zeros, ..self }
     }
 
     /// States that its f64 form takes `Bits` and has no `double` in it, and so runs on any device.
@@ -161,8 +177,12 @@ impl Function {
         compute == DType::F64 && !self.is_on_bits
     }
 
-    pub(crate) fn cost(&self) -> (u32, u32) {
-        (self.cost, self.loop_passes)
+    pub(crate) fn has_signed_zeros(&self) -> bool {
+        self.has_signed_zeros
+    }
+
+    pub(crate) fn cost(&self, compute: DType) -> (u32, u32) {
+        (self.cost, self.loop_passes.max((self.loop_passes_in)(compute)))
     }
 
     pub(crate) fn evaluate(&self, arguments: &[Scalar], compute: DType) -> Scalar {

@@ -6,9 +6,11 @@ mod cut;
 mod estimate;
 mod function;
 mod nodes;
+mod time;
 
 pub(crate) use cut::cut;
 pub use estimate::Estimate;
 pub use function::{Function, Typing};
 pub(crate) use function::{MAX_ARITY, Term};
 pub(crate) use nodes::{Node, Program};
+pub(crate) use time::time_of;

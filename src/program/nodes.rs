@@ -56,7 +56,7 @@ impl Node {
         match self {
             Self::Input { .. } => (0, 0),
             Self::Cast { .. } => (1, 0),
-            Self::Apply { function, .. } => function.cost(),
+            Self::Apply { function, compute, .. } => function.cost(*compute),
         }
     }
 }

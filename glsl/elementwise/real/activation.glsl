@@ -13,7 +13,7 @@ UNARY(softplus) { return CALL(relu)(x) + CALL(log1p)(CALL(exp)(vka_neg(vka_abs(x
 UNARY(silu) {
     Exponential e = exponential(Pair(vka_neg(vka_abs(x)), 0));
     Real divisor = ONE + vka_scale(growth(e), e.k);
-    Real below = vka_scale(vka_divide(max(x, -EXP_LIMIT) * growth(e), divisor), e.k);
+    Real below = vka_scale(vka_divide(vka_neg(size_up_to(x, EXP_LIMIT)) * growth(e), divisor), e.k);
     return mix(mix(vka_divide(x, divisor), below, vka_has_sign(x)), x, vka_is_nan(x));
 }
 
@@ -41,7 +41,7 @@ Real scaled_tail(const Real t) {
 
 // x P(Z <= x): the exact form, not the tanh approximation.
 UNARY(gelu) {
-    Real a = min(vka_abs(x), BY_WIDTH(15.0, 39.0LF)), shifted = a + Real(4);
+    Real a = size_up_to(x, BY_WIDTH(15.0, 39.0LF)), shifted = a + Real(4);
     Exponential e = exponential(-HALF * vka_two_product(a, a));
     Real fit = scaled_tail(vka_divide(a - Real(4), shifted));
     Real tail = vka_scale(a * vka_divide(fit * growth(e), shifted), e.k);

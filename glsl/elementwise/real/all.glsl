@@ -26,6 +26,9 @@ uvec2 digits_of(const Real x, out int exponent) {
     return vka_is_normal(x) ? fraction | one : fraction;
 }
 
+// |x|, or `limit` if that is less. GLSL's `min` need not know of infinity.
+Real size_up_to(const Real x, const Real limit) { return mix(limit, vka_abs(x), vka_abs(x) < limit); }
+
 #include "basic.glsl"
 #include "remainder.glsl"
 #include "exponential.glsl"

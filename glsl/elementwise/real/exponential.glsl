@@ -59,6 +59,6 @@ UNARY(expm1) {
 }
 
 UNARY(tanh) {
-    Real grown = CALL(expm1)(TWO * min(vka_abs(x), Real(20)));
+    Real grown = CALL(expm1)(TWO * size_up_to(x, Real(20)));
     return mix(vka_copysign(vka_divide(grown, grown + TWO), x), x, vka_is_nan(x));
 }

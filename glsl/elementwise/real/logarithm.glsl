@@ -34,7 +34,7 @@ Real atanh_tail(const Real t) {
 Real corrected_log(const Real x, const Real correction) {
     Pair reduced = reduce_logarithm(x);
     Real k = reduced.x, f = reduced.y;
-    Real s = f / (TWO + f), t = s * s, half_square = HALF * f * f;
+    Real s = vka_near_quotient(f, TWO + f), t = s * s, half_square = HALF * f * f;
     Real series = t * (TWO * THIRD.x + t * atanh_tail(t));
     Real small = s * (half_square + series) + (k * LN2_LOW + correction);
     return k * LN2_HIGH + (f - (half_square - small));
@@ -45,7 +45,7 @@ Pair log_pair(const Real x) {
     Pair reduced = reduce_logarithm(x);
     Real k = reduced.x, f = reduced.y;
     Pair divisor = vka_ordered_sum(TWO, f);
-    Real rough = f / divisor.x;
+    Real rough = vka_near_quotient(f, divisor.x);
     Pair product = vka_two_product(rough, divisor.x);
     Pair s = vka_ordered_sum(rough, ((f - product.x) - product.y - rough * divisor.y) / divisor.x);
     Pair square = vka_multiply(s, s), cube = vka_multiply(square, s);
@@ -70,6 +70,6 @@ UNARY(log10) { return log_specials(x, vka_multiply(log_pair(x), LOG10_E).x); }
 
 UNARY(log1p) {
     Pair sum = vka_two_sum(ONE, x);
-    Real ordinary = corrected_log(sum.x, vka_exponent(x) < 60 ? sum.y / sum.x : ZERO);
+    Real ordinary = corrected_log(sum.x, vka_exponent(x) < 60 ? vka_near_quotient(sum.y, sum.x) : ZERO);
     return mix(log_specials(sum.x, ordinary), x, vka_exponent(x) < -VKA_FRACTION_BITS - 1);
 }

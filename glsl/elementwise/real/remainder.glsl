@@ -21,7 +21,7 @@ Real truncated_remainder(const Real a, const Real b) {
     // A subnormal divisor is scaled up, so that the first quotient is small as well.
     int spare = VKA_FRACTION_BITS - vka_msb64(divisor);
     divisor = vka_shl64(divisor, uint(spare));
-    Real inverse = ONE / from_digits(divisor);
+    Real inverse = vka_near_quotient(ONE, from_digits(divisor));
     int left = a_exponent - b_exponent + spare;
     do {
         int count = min(left, DIGITS_PER_PASS);

@@ -75,17 +75,20 @@ Real vka_scale(const Real x, const int e) {
     return x * vka_pow2(bounded >> 1) * vka_pow2(bounded - (bounded >> 1));
 }
 
-// a + b, exactly.
+// a + b, exactly. On some drivers, the steps that are `precise` here and below are the only ones that
+// are kept from fusing with their neighbours.
 Pair vka_two_sum(const Real a, const Real b) {
-    Real sum = a + b;
-    Real b_share = sum - a;
-    return Pair(sum, (a - (sum - b_share)) + (b - b_share));
+    precise Real sum = a + b;
+    precise Real b_share = sum - a;
+    precise Real error = (a - (sum - b_share)) + (b - b_share);
+    return Pair(sum, error);
 }
 
 // a + b, exactly, when |a| >= |b|.
 Pair vka_ordered_sum(const Real a, const Real b) {
-    Real sum = a + b;
-    return Pair(sum, b - (sum - a));
+    precise Real sum = a + b;
+    precise Real error = b - (sum - a);
+    return Pair(sum, error);
 }
 
 // Two halves whose products are exact. Rounding on the bits cannot overflow below the top binade.
@@ -98,7 +101,7 @@ Pair vka_halves(const Real x) {
 // a * b, exactly. It does without `fma`, which need not fuse.
 Pair vka_two_product(const Real a, const Real b) {
     Pair s = vka_halves(a), t = vka_halves(b);
-    Real product = a * b;
+    precise Real product = a * b;
     return Pair(product, ((s.x * t.x - product) + s.x * t.y + s.y * t.x) + s.y * t.y);
 }
 

@@ -29,7 +29,9 @@ impl Cache {
     /// # Safety
     /// `data` is empty, or is what this driver exported for this device.
     unsafe fn with_data(handles: Arc<Handles>, data: &[u8]) -> Result<Self> {
-        let info = vk::PipelineCacheCreateInfo::default().initial_data(data);
+        let none = vk::PipelineCacheCreateInfo::default();
+        // Old Android drivers follow the pointer of an empty slice.
+        let info = if data.is_empty() { none } else { none.initial_data(data) };
         // SAFETY: the caller's promise.
         let raw = unsafe { handles.device.create_pipeline_cache(&info, None) };
         Ok(Self {

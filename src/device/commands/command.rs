@@ -128,8 +128,8 @@ impl Command {
         match self {
             Self::Dispatch(dispatch) => dispatch.work,
             // Weighted so that each full staging buffer is submitted, and soon free again.
-            Self::Copy([from, _]) => 16 * from.size,
-            Self::Clear(range) => range.size / 4,
+            Self::Copy([from, _]) => 64 * from.size,
+            Self::Clear(range) => range.size,
             Self::Timestamp(..) => 0,
         }
     }

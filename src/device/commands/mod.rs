@@ -3,6 +3,7 @@
 pub(super) mod cache;
 pub(super) mod capture;
 pub(super) mod command;
+mod copy;
 mod hazards;
 pub(super) mod list;
 pub(super) mod pipeline;

@@ -1,6 +1,6 @@
 //! Writes a command list into a command buffer, whoever owns that.
 
-use super::{command::Held, list::CommandList};
+use super::{command::Held, copy, list::CommandList};
 use crate::device::memory::{
     block::{Block, Heap},
     pool::Pool,
@@ -136,12 +136,8 @@ impl Recorder {
                     device.cmd_fill_buffer(target, range.buffer.raw, range.offset, range.size, 0);
                 }
                 Held::Copy([from, to]) => {
-                    let region = vk::BufferCopy {
-                        src_offset: from.offset,
-                        dst_offset: to.offset,
-                        size: from.size,
-                    };
-                    device.cmd_copy_buffer(target, from.buffer.raw, to.buffer.raw, &[region]);
+                    let regions = copy::regions(from.offset, to.offset, from.size);
+                    device.cmd_copy_buffer(target, from.buffer.raw, to.buffer.raw, &regions);
                 }
             }
         }

@@ -93,6 +93,7 @@ impl HostDevice {
             unsafe { ash::Device::load(instance.fp_v1_0(), Handle::from_raw(self.device)) };
         let handles = Handles {
             physical: self.gpu.physical.raw,
+            memory_types: self.gpu.physical.memory_types,
             queue_family: self.queue_family,
             push_descriptors: has(khr::push_descriptor::NAME)
                 .then(|| khr::push_descriptor::Device::new(&instance, &device)),

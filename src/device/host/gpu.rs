@@ -1,7 +1,7 @@
 //! The host's instance and physical device.
 
 use super::Features;
-use crate::device::setup::physical::Physical;
+use crate::device::setup::{loader::static_functions, physical::Physical};
 use crate::error::{Error, Result};
 use ash::vk::Handle;
 use ash::{khr, vk};
@@ -45,15 +45,9 @@ impl HostGpu {
         }
         // SAFETY: the caller's promise.
         let (instance, physical) = unsafe {
-            let get_instance_proc_addr = std::mem::transmute::<
-                *const c_void,
-                vk::PFN_vkGetInstanceProcAddr,
-            >(get_instance_proc_addr);
-            let instance = ash::Instance::load(
-                &ash::StaticFn { get_instance_proc_addr },
-                Handle::from_raw(instance),
-            );
-            let physical = Physical::inspect(&instance, Handle::from_raw(physical_device))?;
+            let functions = static_functions(get_instance_proc_addr);
+            let instance = ash::Instance::load(&functions, Handle::from_raw(instance));
+            let physical = Physical::inspect(&instance, Handle::from_raw(physical_device), false)?;
             (instance, physical.ok_or_else(too_old)?)
         };
         let api_version = api_version.min(physical.capabilities.api_version);

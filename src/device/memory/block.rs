@@ -1,5 +1,6 @@
 //! Vulkan buffers and their memory.
 
+use super::mapping::ATOM_BYTES;
 use crate::device::setup::handles::Handles;
 use crate::device::{
     Capabilities, failed,
@@ -26,6 +27,8 @@ pub(in crate::device) enum Heap {
     Upload,
     /// Read by the CPU.
     Download,
+    /// The same, and coherent, so that reading it cannot fail.
+    Receipts,
     /// Written by the CPU when a batch is submitted. No limit may refuse it then, or calls that
     /// were accepted could never run.
     Params,
@@ -42,8 +45,8 @@ pub(in crate::device) struct Memory {
     // Declared first, because it must drop before the device.
     allocator: Mutex<Allocator>,
     host_allocator: Option<HostAllocator>,
-    handles: Arc<Handles>,
-    direct_transfers: bool,
+    pub(super) handles: Arc<Handles>,
+    pub(super) direct_transfers: bool,
     /// The bytes of all blocks but wrapped ones and parameters, and the most that they may be.
     used: AtomicU64,
     limit: u64,
@@ -57,11 +60,11 @@ pub(crate) struct Block {
     pub(in crate::device) heap: Heap,
     /// The last batch that writes it.
     written_by: AtomicU64,
-    backing: Backing,
-    memory: Arc<Memory>,
+    pub(super) backing: Backing,
+    pub(super) memory: Arc<Memory>,
 }
 
-enum Backing {
+pub(super) enum Backing {
     None,
     Own(Allocation),
     Host(HostMemory),
@@ -69,6 +72,13 @@ enum Backing {
     Wrapped {
         _owner: Option<Owner>,
     },
+}
+
+/// Which of the memory types that suit a block it may have.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Types {
+    Best,
+    Any,
 }
 
 /// A backing, with its memory object and its offset there.
@@ -84,6 +94,7 @@ impl Memory {
         // Under a limit they stay small, so that little is reserved beyond it.
         let [first, largest] = MEMORY_OBJECT_BYTES;
         let largest = if limit.is_some() { first } else { largest };
+        let heap_limit = capabilities.quirks.never_refuses_memory.then_some(capabilities.memory);
         let allocator = Allocator::new(&AllocatorCreateDesc {
             instance: handles.instance.clone(),
             device: handles.device.clone(),
@@ -100,7 +111,7 @@ impl Memory {
             handles,
             direct_transfers: capabilities.direct_transfers,
             used: AtomicU64::new(0),
-            limit: limit.unwrap_or(u64::MAX),
+            limit: limit.or(heap_limit).unwrap_or(u64::MAX),
         }))
     }
 
@@ -108,7 +119,7 @@ impl Memory {
         self.used.load(Ordering::Relaxed)
     }
 
-    pub(in crate::device) fn create(self: &Arc<Self>, heap: Heap, size: u64) -> Result<Block> {
+    pub(super) fn create(self: &Arc<Self>, heap: Heap, size: u64, types: Types) -> Result<Block> {
         use vk::BufferUsageFlags as Usage;
         let usage = match heap {
             // A host may draw from an array.
@@ -119,7 +130,7 @@ impl Memory {
                     | Usage::INDIRECT_BUFFER
             }
             Heap::Params => Usage::UNIFORM_BUFFER,
-            Heap::Upload | Heap::Download => Usage::empty(),
+            Heap::Upload | Heap::Download | Heap::Receipts => Usage::empty(),
         };
         let within_limit =
             |used: u64| used.checked_add(heap.counted(size)).filter(|&total| total <= self.limit);
@@ -140,7 +151,7 @@ impl Memory {
         let (memory, offset);
         (block.backing, memory, offset) = match &self.host_allocator {
             Some(allocator) => allocate_from_host(allocator, heap, requirements)?,
-            None => self.allocate(block.raw, heap, requirements)?,
+            None => self.allocate(&block, requirements, types)?,
         };
         // SAFETY: the memory meets the buffer's requirements, and is the buffer's alone.
         unsafe { device.bind_buffer_memory(block.raw, memory, offset) }
@@ -164,20 +175,39 @@ impl Memory {
         Block { raw, size, heap, written_by: AtomicU64::new(0), backing, memory: self.clone() }
     }
 
+    /// Goes down the ranking until a type has room.
     fn allocate(
         &self,
+        block: &Block,
+        needs: vk::MemoryRequirements,
+        types: Types,
+    ) -> Result<Placed> {
+        let ranked = self.handles.memory_types.ranked(block.heap, block.size).into_iter();
+        let allowed = ranked.filter(|index| needs.memory_type_bits >> index & 1 == 1);
+        let mut outcome = Err(Error::OutOfMemory { during: "every memory type" });
+        for index in allowed.take(if types == Types::Best { 1 } else { usize::MAX }) {
+            let narrowed = vk::MemoryRequirements {
+                size: needs.size.next_multiple_of(ATOM_BYTES),
+                alignment: needs.alignment.max(ATOM_BYTES),
+                memory_type_bits: 1 << index,
+            };
+            outcome = self.allocate_exactly(block.raw, narrowed);
+            if !matches!(outcome, Err(Error::OutOfMemory { .. })) {
+                break;
+            }
+        }
+        outcome
+    }
+
+    fn allocate_exactly(
+        &self,
         buffer: vk::Buffer,
-        heap: Heap,
         requirements: vk::MemoryRequirements,
     ) -> Result<Placed> {
         let description = AllocationCreateDesc {
             name: "vkarray",
             requirements,
-            location: match heap {
-                Heap::Device => MemoryLocation::GpuOnly,
-                Heap::Upload | Heap::Params => MemoryLocation::CpuToGpu,
-                Heap::Download => MemoryLocation::GpuToCpu,
-            },
+            location: MemoryLocation::Unknown,
             linear: true,
             allocation_scheme: AllocationScheme::GpuAllocatorManaged,
         };
@@ -207,53 +237,6 @@ impl Block {
     pub(super) fn is_wrapped(&self) -> bool {
         matches!(self.backing, Backing::Wrapped { .. })
     }
-
-    pub(super) fn is_host_writable(&self) -> bool {
-        self.heap != Heap::Device || self.is_direct(vk::MemoryPropertyFlags::empty())
-    }
-
-    /// Reading uncached memory is slower than copying it to cached memory first.
-    pub(super) fn is_host_readable(&self) -> bool {
-        self.heap == Heap::Download || self.is_direct(vk::MemoryPropertyFlags::HOST_CACHED)
-    }
-
-    fn is_direct(&self, also: vk::MemoryPropertyFlags) -> bool {
-        let needed = vk::MemoryPropertyFlags::HOST_COHERENT | also;
-        self.memory.direct_transfers
-            && matches!(&self.backing, Backing::Own(own) if own.memory_properties().contains(needed))
-    }
-
-    /// Copies `bytes` to `offset`.
-    ///
-    /// # Safety
-    /// Neither the device nor another thread is using that range.
-    pub(in crate::device) unsafe fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
-        let start = self.mapped(offset, bytes.len())?;
-        // SAFETY: the range is mapped, and the caller has it to itself.
-        unsafe { start.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
-        Ok(())
-    }
-
-    /// The bytes at `offset`.
-    ///
-    /// # Safety
-    /// Nothing writes that range while the slice lives.
-    pub(in crate::device) unsafe fn read(&self, offset: u64, len: usize) -> Result<&[u8]> {
-        let start = self.mapped(offset, len)?;
-        // SAFETY: the range is mapped, and the caller keeps writers away.
-        Ok(unsafe { std::slice::from_raw_parts(start, len) })
-    }
-
-    fn mapped(&self, offset: u64, len: usize) -> Result<*mut u8> {
-        let base = match &self.backing {
-            Backing::Own(allocation) => allocation.mapped_ptr(),
-            Backing::Host(given) => std::ptr::NonNull::new(given.mapping.load(Ordering::Relaxed)),
-            Backing::None | Backing::Wrapped { .. } => None,
-        };
-        let base = base.filter(|_| offset + len as u64 <= self.size);
-        let unmapped = || Error::Vulkan { call: "vkMapMemory", cause: "not mapped".to_owned() };
-        Ok(base.ok_or_else(unmapped)?.as_ptr().cast::<u8>().wrapping_add(offset as usize))
-    }
 }
 
 impl Drop for Block {
@@ -278,7 +261,8 @@ fn allocate_from_host(
     requirements: vk::MemoryRequirements,
 ) -> Result<Placed> {
     let vk::MemoryRequirements { size, alignment, memory_type_bits } = requirements;
-    let (mapped, read_back) = (heap != Heap::Device, heap == Heap::Download);
+    let (mapped, read_back) =
+        (heap != Heap::Device, matches!(heap, Heap::Download | Heap::Receipts));
     let request = MemoryRequest { size, alignment, memory_type_bits, mapped, read_back };
     let given = catch_unwind(AssertUnwindSafe(|| allocate(&request)))
         .map_err(|_| Error::invalid("allocate", "the host's allocator panicked"))?

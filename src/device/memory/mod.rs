@@ -2,6 +2,8 @@
 
 pub(super) mod block;
 pub(super) mod buffer;
+mod mapping;
 pub(super) mod pool;
+pub(super) mod ranking;
 pub(super) mod transfer;
 mod writes;

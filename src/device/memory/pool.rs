@@ -3,7 +3,7 @@
 //! A block returns to the pool as soon as its last [`Buffer`] drops, even if queued work still
 //! uses it: later work is ordered after that by the same barriers as any other.
 
-use super::block::{Block, Heap, Memory};
+use super::block::{Block, Heap, Memory, Types};
 use crate::device::{Buffer, Capabilities, Tally, lock};
 use crate::error::{Error, Result};
 use std::collections::VecDeque;
@@ -16,6 +16,8 @@ const SIZES_PER_DOUBLING: u64 = 8;
 const MAX_SPARE_BLOCKS: usize = 256;
 /// Spare blocks hold at most this fraction of the device's memory.
 const SPARE_SHARE: u64 = 4;
+/// The same where the system kills a process that holds too much.
+const FRUGAL_SPARE_SHARE: u64 = 32;
 /// They hold no more than was ever live at once, or this if it is more. A frame of small calls, each
 /// of another size, then allocates nothing.
 const ALWAYS_SPARED_BYTES: u64 = 64 << 20;
@@ -45,8 +47,9 @@ impl Pool {
         device: &Capabilities,
         tally: Arc<Tally>,
     ) -> Self {
-        let (max_allocation, max_spare_bytes) =
-            (device.max_allocation, device.memory / SPARE_SHARE);
+        let share =
+            if device.quirks.never_refuses_memory { FRUGAL_SPARE_SHARE } else { SPARE_SHARE };
+        let (max_allocation, max_spare_bytes) = (device.max_allocation, device.memory / share);
         Self { memory, tally, max_allocation, max_spare_bytes, spare: Mutex::default() }
     }
 
@@ -62,7 +65,11 @@ impl Pool {
             Some(block) => block,
             None => {
                 self.tally.device_allocations.add(1);
-                Arc::new(self.making_room(|| self.memory.create(heap, size))?)
+                // Spare blocks give way before a new one settles for worse memory.
+                let mut types = Types::Best;
+                let create =
+                    || self.memory.create(heap, size, std::mem::replace(&mut types, Types::Any));
+                Arc::new(self.making_room(create)?)
             }
         };
         let mut spare = lock(&self.spare);

@@ -1,18 +1,19 @@
 //! Moving bytes between the CPU and the device: directly where memory is unified, else staged.
 
-use super::block::Heap;
+use super::{block::Heap, ranking::SMALL_BYTES};
 use crate::device::{Binding, Buffer, Command, Device};
 use crate::error::{Error, Result};
 use crate::layout::Region;
+use std::ops::Range;
 use std::sync::PoisonError;
 
 /// Long transfers go in pieces of this size, which bounds their staging memory.
 const STAGING_BYTES: u64 = 8 << 20;
 
-/// Staging buffers that a range is being copied to, each with its length, and the batch that ends it.
+/// Staging buffers that a range is being copied to, each with the bytes that it gets, and the batch that ends it.
 #[derive(Debug, Default)]
 pub(crate) struct Download {
-    pieces: Vec<(Buffer, usize)>,
+    pieces: Vec<(Buffer, Range<u64>)>,
     pub(crate) batch: u64,
 }
 
@@ -21,7 +22,8 @@ impl Device {
     pub(crate) fn upload(&self, bytes: &[u8]) -> Result<Buffer> {
         // A captured upload is repeated with the rest, since that may change the buffer.
         let capturing = self.captures.is_active();
-        let direct = self.capabilities.direct_transfers && !capturing;
+        let is_reachable = self.capabilities.is_unified || bytes.len() as u64 <= SMALL_BYTES;
+        let direct = self.capabilities.direct_transfers && is_reachable && !capturing;
         // Asked of every device alike, or a program would work only where memory is unified.
         if !capturing {
             self.handles.check_queue()?;
@@ -29,7 +31,7 @@ impl Device {
         let buffer = self.allocate_in(Heap::Device, bytes.len() as u128, direct)?;
         if direct && buffer.block().is_host_writable() {
             // SAFETY: the block is idle, and nobody else has the buffer yet.
-            unsafe { buffer.block().write(0, bytes)? };
+            self.attempt(|| unsafe { buffer.block().write(0, bytes) })?;
         } else {
             self.write(&buffer, 0, bytes)?;
         }
@@ -38,12 +40,12 @@ impl Device {
 
     /// Overwrites a range of `buffer`, in order with the queued work.
     pub(crate) fn write(&self, buffer: &Buffer, offset: u64, bytes: &[u8]) -> Result<()> {
-        let piece_bytes = self.staging_bytes();
-        for (piece, at) in bytes.chunks(piece_bytes).zip((offset..).step_by(piece_bytes)) {
-            let staging = self.allocate_in(Heap::Upload, piece.len() as u128, true)?;
+        for piece in self.pieces(offset, bytes.len()) {
+            let (staging, staged) = self.staging_for(&piece, Heap::Upload)?;
+            let bytes = &bytes[(piece.start - offset) as usize..(piece.end - offset) as usize];
             // SAFETY: the block is idle, and nobody else has the buffer.
-            unsafe { staging.block().write(0, piece)? };
-            self.copy((&staging, 0), (buffer, at), piece.len())?;
+            unsafe { staging.block().write(staged.start, bytes)? };
+            self.copy((&staging, staged.start), (buffer, piece.start), bytes.len() as u64)?;
         }
         Ok(())
     }
@@ -57,14 +59,25 @@ impl Device {
         sink: &mut dyn FnMut(&[u8]),
     ) -> Result<()> {
         self.check_readable(buffer, len)?;
-        if buffer.block().is_host_readable() && self.read_mapped(buffer, offset, len, sink)? {
+        if buffer.block().is_host_readable()
+            && self.read_mapped(buffer, offset..offset + len as u64, sink)?
+        {
             return Ok(());
         }
-        for piece in self.stage_out(buffer, offset, len) {
-            let (staging, size) = piece?;
-            self.read_mapped(&staging, 0, size, sink)?;
+        // The device copies each piece while the CPU reads the one before.
+        let mut earlier = None;
+        for piece in self.pieces(offset, len) {
+            let mut staged = self.stage_out(buffer, &piece);
+            if let Some((staging, bytes)) = earlier.take() {
+                self.flush()?;
+                self.read_mapped(&staging, bytes, sink)?;
+                drop(staging);
+                // There may be room for only one piece at a time.
+                staged = staged.or_else(|_| self.stage_out(buffer, &piece));
+            }
+            earlier = Some(staged?);
         }
-        Ok(())
+        earlier.map_or(Ok(()), |(staging, bytes)| self.read_mapped(&staging, bytes, sink).map(drop))
     }
 
     /// Submits a copy of a range of `buffer`, and does not wait for it.
@@ -75,7 +88,8 @@ impl Device {
         len: usize,
     ) -> Result<Download> {
         self.check_readable(buffer, len)?;
-        let pieces = self.stage_out(buffer, offset, len).collect::<Result<_>>()?;
+        let pieces = self.pieces(offset, len).map(|piece| self.stage_out(buffer, &piece));
+        let pieces = pieces.collect::<Result<_>>()?;
         Ok(Download { pieces, batch: self.flush()? })
     }
 
@@ -85,7 +99,9 @@ impl Device {
         sink: &mut dyn FnMut(&[u8]),
     ) -> Result<()> {
         let mut pieces = download.pieces.iter();
-        pieces.try_for_each(|(staging, size)| self.read_mapped(staging, 0, *size, sink).map(drop))
+        pieces.try_for_each(|(staging, bytes)| {
+            self.read_mapped(staging, bytes.clone(), sink).map(drop)
+        })
     }
 
     fn check_readable(&self, buffer: &Buffer, len: usize) -> Result<()> {
@@ -96,30 +112,37 @@ impl Device {
         Ok(())
     }
 
-    /// Queues the copy of each piece when that is asked for.
-    fn stage_out(
-        &self,
-        buffer: &Buffer,
-        offset: u64,
-        len: usize,
-    ) -> impl Iterator<Item = Result<(Buffer, usize)>> {
-        let piece_bytes = self.staging_bytes();
-        (0..len).step_by(piece_bytes).map(move |start| {
-            let size = piece_bytes.min(len - start);
-            let staging = self.allocate_in(Heap::Download, size as u128, false)?;
-            self.copy((buffer, offset + start as u64), (&staging, 0), size)?;
-            Ok((staging, size))
-        })
+    /// The bytes of a transfer that go together. All but the first start on a word.
+    fn pieces(&self, offset: u64, len: usize) -> impl Iterator<Item = Range<u64>> + use<> {
+        let (step, end) =
+            (STAGING_BYTES.min(self.capabilities.max_allocation), offset + len as u64);
+        let starts = (offset / 4 * 4..end).step_by(step as usize);
+        starts
+            .map(move |start| start.max(offset)..end.min(start + step))
+            .filter(|piece| !piece.is_empty())
+    }
+
+    /// A buffer, and bytes of it that lie to its words as those of `piece` do.
+    fn staging_for(&self, piece: &Range<u64>, heap: Heap) -> Result<(Buffer, Range<u64>)> {
+        let bytes = piece.start % 4..piece.start % 4 + (piece.end - piece.start);
+        Ok((self.allocate_in(heap, bytes.end.into(), heap == Heap::Upload)?, bytes))
+    }
+
+    /// Queues the copy of a piece to staging memory.
+    fn stage_out(&self, buffer: &Buffer, piece: &Range<u64>) -> Result<(Buffer, Range<u64>)> {
+        let (staging, bytes) = self.staging_for(piece, Heap::Download)?;
+        self.copy((buffer, piece.start), (&staging, bytes.start), bytes.end - bytes.start)?;
+        Ok((staging, bytes))
     }
 
     /// Returns false, having read nothing, if the buffer is shared with a host.
     fn read_mapped(
         &self,
         buffer: &Buffer,
-        offset: u64,
-        len: usize,
+        bytes: Range<u64>,
         sink: &mut dyn FnMut(&[u8]),
     ) -> Result<bool> {
+        let (offset, len) = (bytes.start, (bytes.end - bytes.start) as usize);
         while !buffer.is_shared() {
             let batch = buffer.block().written_by();
             self.stream.wait(batch)?;
@@ -128,15 +151,14 @@ impl Device {
             // Another thread may have queued a write during the wait.
             if buffer.block().written_by() == batch && !buffer.is_shared() {
                 // SAFETY: every queued write has finished, and the lock holds back new ones.
-                sink(unsafe { buffer.block().read(offset, len)? });
+                sink(self.attempt(|| unsafe { buffer.block().read(offset, len) })?);
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    fn copy(&self, from: (&Buffer, u64), to: (&Buffer, u64), size: usize) -> Result<()> {
-        let size = size as u64;
+    fn copy(&self, from: (&Buffer, u64), to: (&Buffer, u64), size: u64) -> Result<()> {
         let range = |(buffer, offset): (&Buffer, u64), written| Binding {
             buffer: buffer.clone(),
             offset,
@@ -146,9 +168,5 @@ impl Device {
         };
         self.tally.staged_bytes.add(size);
         self.enqueue(&[Command::Copy([range(from, false), range(to, true)])])
-    }
-
-    fn staging_bytes(&self) -> usize {
-        STAGING_BYTES.min(self.capabilities.max_allocation) as usize
     }
 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 /// A batch is submitted when it has this many commands, or this much work. The second keeps a
 /// submission far below the two seconds after which Windows resets a device.
 const MAX_COMMANDS: usize = 64;
-const MAX_WORK: u64 = 1 << 27;
+const MAX_WORK: u64 = 1 << 29;
 
 /// A value of a timeline semaphore.
 pub(super) type Signal = (vk::Semaphore, u64);

@@ -22,7 +22,7 @@ pub(in crate::device) struct Receipt {
 
 impl Receipts {
     pub(in crate::device) fn new(pool: &Arc<Pool>) -> Result<Self> {
-        let buffer = pool.take(Heap::Download, 4 * SLOTS, true)?;
+        let buffer = pool.take(Heap::Receipts, 4 * SLOTS, true)?;
         // SAFETY: the block is idle, and nobody else has the buffer.
         unsafe { buffer.block().write(0, &[0; 4 * SLOTS as usize])? };
         Ok(Self(buffer))

@@ -39,7 +39,10 @@ pub struct Capabilities {
     pub(in crate::device) features: FeatureSet,
     pub(in crate::device) quirks: Quirks,
     pub(in crate::device) float_controls: FloatControls,
+    /// Whether the CPU may read and write the arrays that it can reach.
     pub(in crate::device) direct_transfers: bool,
+    /// Whether it can reach all of them.
+    pub(in crate::device) is_unified: bool,
     pub(super) subgroup_size: u32,
     pub(super) max_group_size: u32,
     pub(super) max_shared_memory: u32,
@@ -144,9 +147,18 @@ impl Capabilities {
         self.max_allocation
     }
 
-    /// The bytes in the device's largest heap.
+    /// The bytes in the heap that arrays go to first.
     pub fn memory(&self) -> u64 {
         self.memory
+    }
+
+    /// The most simple operations in one dispatch. The slowest GPU of each sort does four times as many
+    /// in a fifth of a second. With fewer, the fastest would spend its time between dispatches.
+    pub(crate) fn max_work(&self) -> u64 {
+        match self.kind {
+            DeviceKind::DiscreteGpu | DeviceKind::Cpu => 1 << 33,
+            DeviceKind::IntegratedGpu | DeviceKind::OtherGpu => 1 << 30,
+        }
     }
 
     pub(crate) fn feature_set(&self) -> FeatureSet {

@@ -1,6 +1,7 @@
 //! The logical device and its queue: all that the rest of this module knows of their origin.
 
-use super::{instance::Instance, physical::Physical};
+use super::{instance::Instance, loader::take_turn, physical::Physical};
+use crate::device::memory::ranking::MemoryTypes;
 use crate::device::{
     failed,
     host::{Owner, QueueAccess},
@@ -14,6 +15,7 @@ pub(in crate::device) struct Handles {
     pub(in crate::device) instance: ash::Instance,
     pub(in crate::device) device: ash::Device,
     pub(in crate::device) physical: vk::PhysicalDevice,
+    pub(in crate::device) memory_types: MemoryTypes,
     pub(in crate::device) queue_family: u32,
     /// Where the device has them, they spare allocating a descriptor set per dispatch.
     pub(in crate::device) push_descriptors: Option<khr::push_descriptor::Device>,
@@ -31,7 +33,7 @@ pub(in crate::device) enum Origin {
 
 impl Handles {
     pub(in crate::device) fn create(instance: Instance, physical: &Physical) -> Result<Self> {
-        let queue_family = physical.compute_families().next().unwrap_or_default();
+        let queue_family = physical.best_family();
         let queues = [vk::DeviceQueueCreateInfo::default()
             .queue_family_index(queue_family)
             .queue_priorities(&[1.0])];
@@ -45,15 +47,18 @@ impl Handles {
             .queue_create_infos(&queues)
             .enabled_features(&features)
             .enabled_extension_names(&extensions);
+        let turn = take_turn();
         // SAFETY: the family, the feature and the extensions are among those that it reported.
-        let device = unsafe { instance.raw.create_device(physical.raw, &info, None) }
-            .map_err(failed("vkCreateDevice"))?;
+        let device = unsafe { instance.raw.create_device(physical.raw, &info, None) };
+        drop(turn);
+        let device = device.map_err(failed("vkCreateDevice"))?;
         // SAFETY: the device was created with this queue.
         let queue = unsafe { device.get_device_queue(queue_family, 0) };
         let pushes = physical.extensions.contains(&khr::push_descriptor::NAME);
         Ok(Self {
             instance: instance.raw.clone(),
             physical: physical.raw,
+            memory_types: physical.memory_types,
             queue_family,
             push_descriptors: pushes
                 .then(|| khr::push_descriptor::Device::new(&instance.raw, &device)),
@@ -112,6 +117,7 @@ impl Handles {
 impl Drop for Handles {
     fn drop(&mut self) {
         if !self.is_adopted() {
+            let _turn = take_turn();
             // SAFETY: every object of the device holds these handles, so none is left.
             unsafe { self.device.destroy_device(None) };
         }

@@ -2,10 +2,11 @@
 
 use super::{
     capabilities::DeviceKind,
+    loader::{Loader, take_turn},
     physical::{Physical, offers},
     validation::{self, Messenger},
 };
-use crate::device::{Settings, failed};
+use crate::device::{Settings, failed, quirks};
 use crate::error::{Error, Result};
 use ash::{ext, khr, vk};
 
@@ -13,6 +14,8 @@ pub(in crate::device) struct Instance {
     pub(in crate::device) raw: ash::Instance,
     /// Whether it has `VK_EXT_debug_utils`.
     pub(in crate::device) labels: bool,
+    /// Whether it was given [`quirks::instance_settings`].
+    has_settings: bool,
     messenger: Option<Messenger>,
     /// Keeps the library loaded.
     _entry: ash::Entry,
@@ -21,9 +24,8 @@ pub(in crate::device) struct Instance {
 impl Instance {
     pub(in crate::device) fn new(settings: &Settings) -> Result<Self> {
         let (reporter, labels) = (settings.validation.clone(), settings.labels);
-        // SAFETY: this loads the system's Vulkan loader, whose initialisers are sound to run.
-        let entry = settings.loader.clone().map_or_else(|| unsafe { ash::Entry::load() }, Ok);
-        let entry = entry.map_err(|error| Error::NoLoader { cause: error.to_string() })?;
+        let Loader(entry) = settings.loader.clone().map_or_else(Loader::of_system, Ok)?;
+        let turn = take_turn();
         // SAFETY: a query without arguments.
         let available = unsafe { entry.enumerate_instance_extension_properties(None) }
             .map_err(failed("vkEnumerateInstanceExtensionProperties"))?;
@@ -39,33 +41,57 @@ impl Instance {
         }
         let labels = reporter.is_none() && labels && offers(&available, ext::debug_utils::NAME);
         extensions.extend(labels.then_some(ext::debug_utils::NAME.as_ptr()));
-        let create = |info: vk::InstanceCreateInfo<'_>| {
-            // SAFETY: `info` and all that it points to outlive the call.
-            unsafe { entry.create_instance(&info, None) }.map_err(|code| match code {
-                vk::Result::ERROR_INCOMPATIBLE_DRIVER => no_device("the loader found no driver"),
-                _ => failed("vkCreateInstance")(code),
-            })
-        };
-        let raw = match reporter {
-            Some(_) => validation::create_with_layer(&entry, info, extensions, create)?,
-            None => create(info.enabled_extension_names(&extensions))?,
-        };
+        let (has_settings, mut layer_settings) =
+            (offers(&available, ext::layer_settings::NAME), Vec::new());
+        if has_settings {
+            extensions.push(ext::layer_settings::NAME.as_ptr());
+            layer_settings.extend(quirks::instance_settings());
+        }
+        let (layers, mut checks) = ([validation::LAYER.as_ptr()], validation::older_checks());
+        if reporter.is_some() {
+            info = info.enabled_layer_names(&layers);
+            extensions.push(ext::debug_utils::NAME.as_ptr());
+            match validation::settings(&entry)? {
+                // The layer reads these without the extension being enabled, which older loaders refuse.
+                Some(settings) => layer_settings.extend(settings),
+                None => {
+                    extensions.push(ext::validation_features::NAME.as_ptr());
+                    info = info.push_next(&mut checks);
+                }
+            }
+        }
+        let mut chained = vk::LayerSettingsCreateInfoEXT::default().settings(&layer_settings);
+        if !layer_settings.is_empty() {
+            info = info.push_next(&mut chained);
+        }
+        // SAFETY: `info` and all that it points to outlive the call.
+        let raw =
+            unsafe { entry.create_instance(&info.enabled_extension_names(&extensions), None) };
+        drop(turn);
+        let raw = raw.map_err(|code| match code {
+            vk::Result::ERROR_INCOMPATIBLE_DRIVER => no_device("the loader found no driver"),
+            _ => failed("vkCreateInstance")(code),
+        })?;
         let labels = labels || reporter.is_some();
-        let mut instance = Self { raw, labels, messenger: None, _entry: entry.clone() };
+        let mut instance =
+            Self { raw, labels, has_settings, messenger: None, _entry: entry.clone() };
         instance.messenger =
             reporter.map(|r| Messenger::new(&entry, &instance.raw, r)).transpose()?;
         Ok(instance)
     }
 
     pub(in crate::device) fn candidates(&self) -> Result<Vec<Physical>> {
+        let _turn = take_turn();
         // SAFETY: the instance is alive.
         let devices = unsafe { self.raw.enumerate_physical_devices() };
         let devices = devices.map_err(|code| match failed("vkEnumeratePhysicalDevices")(code) {
             Error::Vulkan { cause, .. } => no_device(&format!("listing them gave {cause}")),
             other => other,
         })?;
-        // SAFETY: the instance asked for Vulkan 1.1, and has just listed each.
-        let inspect = |physical| unsafe { Physical::inspect(&self.raw, physical) }.transpose();
+        let inspect = |physical| {
+            // SAFETY: the instance asked for Vulkan 1.1, and has just listed each.
+            unsafe { Physical::inspect(&self.raw, physical, self.has_settings) }.transpose()
+        };
         let mut found = devices.into_iter().filter_map(inspect).collect::<Result<Vec<_>>>()?;
         found.retain(|physical| physical.compute_families().next().is_some());
         Ok(found)
@@ -87,6 +113,7 @@ impl Instance {
 impl Drop for Instance {
     fn drop(&mut self) {
         self.messenger = None;
+        let _turn = take_turn();
         // SAFETY: the device owns this value, so it is gone, and the messenger has just gone.
         unsafe { self.raw.destroy_instance(None) };
     }

@@ -7,5 +7,6 @@ pub(super) mod handles;
 #[cfg(test)]
 mod imagined;
 pub(super) mod instance;
+pub(super) mod loader;
 pub(super) mod physical;
 pub(super) mod validation;

@@ -1,6 +1,7 @@
 //! What a physical device reports of itself.
 
 use super::capabilities::{Capabilities, DeviceKind, Identity};
+use crate::device::memory::ranking::MemoryTypes;
 use crate::device::{Feature, FeatureSet, FloatControls, Quirks, failed};
 use crate::error::Result;
 use ash::{khr, vk};
@@ -18,17 +19,19 @@ pub(in crate::device) struct Physical {
     /// Those that it has of the extensions worth enabling.
     pub(in crate::device) extensions: Vec<&'static CStr>,
     pub(in crate::device) capabilities: Capabilities,
+    pub(in crate::device) memory_types: MemoryTypes,
     timestamp_period: f32,
 }
 
 impl Physical {
-    /// None if the device is older than Vulkan 1.1.
+    /// None if the device is older than Vulkan 1.1. `has_settings` is as for [`Quirks::of`].
     ///
     /// # Safety
     /// `instance` has Vulkan 1.1, and lists `physical`.
     pub(in crate::device) unsafe fn inspect(
         instance: &ash::Instance,
         physical: vk::PhysicalDevice,
+        has_settings: bool,
     ) -> Result<Option<Self>> {
         // SAFETY: the caller's promise.
         let (properties, features, memory, families, available) = unsafe {
@@ -47,6 +50,8 @@ impl Physical {
 
         let mut subgroup = vk::PhysicalDeviceSubgroupProperties::default();
         let mut maintenance = vk::PhysicalDeviceMaintenance3Properties::default();
+        let mut buffers =
+            vk::PhysicalDeviceMaintenance4Properties::default().max_buffer_size(u64::MAX);
         let mut floats = vk::PhysicalDeviceFloatControlsProperties::default();
         let mut driver = vk::PhysicalDeviceDriverProperties::default();
         let mut chain = vk::PhysicalDeviceProperties2::default()
@@ -55,6 +60,9 @@ impl Physical {
         if offers(&available, khr::shader_float_controls::NAME) {
             chain = chain.push_next(&mut floats);
         }
+        if offers(&available, khr::maintenance4::NAME) {
+            chain = chain.push_next(&mut buffers);
+        }
         if offers(&available, khr::driver_properties::NAME) {
             chain = chain.push_next(&mut driver);
         }
@@ -62,16 +70,21 @@ impl Physical {
         unsafe { instance.get_physical_device_properties2(physical, &mut chain) };
 
         let limits = properties.limits;
-        let heaps = memory.memory_heaps_as_slice().iter();
-        let local = heaps.filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
-        let memory = local.map(|heap| heap.size).max().unwrap_or_default();
         let kind = match properties.device_type {
             vk::PhysicalDeviceType::DISCRETE_GPU => DeviceKind::DiscreteGpu,
             vk::PhysicalDeviceType::INTEGRATED_GPU => DeviceKind::IntegratedGpu,
             vk::PhysicalDeviceType::CPU => DeviceKind::Cpu,
             _ => DeviceKind::OtherGpu,
         };
-        let quirks = Quirks::of(driver.driver_id);
+        let is_unified = matches!(kind, DeviceKind::IntegratedGpu | DeviceKind::Cpu);
+        let memory_types = MemoryTypes::new(memory, is_unified);
+        let quirks = Quirks::of(driver.driver_id, &properties, has_settings);
+        let max_bindings = (limits.max_per_stage_descriptor_storage_buffers)
+            .min(limits.max_descriptor_set_storage_buffers)
+            .min(quirks.max_bindings.unwrap_or(MAX_BINDINGS));
+        let max_allocation = (maintenance.max_memory_allocation_size)
+            .min(buffers.max_buffer_size)
+            .min(memory_types.largest_array());
         let driver = [driver.driver_name_as_c_str().ok(), driver.driver_info_as_c_str().ok()];
         let capabilities = Capabilities {
             name: text(properties.device_name_as_c_str().ok()),
@@ -80,17 +93,18 @@ impl Physical {
             features: optional_features(&features, &subgroup),
             quirks,
             float_controls: FloatControls::of(&floats, features.shader_float64 == vk::TRUE),
-            direct_transfers: kind != DeviceKind::DiscreteGpu,
+            direct_transfers: true,
+            is_unified,
             subgroup_size: subgroup.subgroup_size,
             max_group_size: (limits.max_compute_work_group_invocations)
                 .min(limits.max_compute_work_group_size[0]),
             max_shared_memory: limits.max_compute_shared_memory_size,
             max_groups: limits.max_compute_work_group_count[0],
-            max_bindings: limits.max_per_stage_descriptor_storage_buffers.min(MAX_BINDINGS),
+            max_bindings,
             max_binding_range: u64::from(limits.max_storage_buffer_range).min(MAX_BINDING_RANGE),
             binding_alignment: limits.min_storage_buffer_offset_alignment.max(32),
-            max_allocation: maintenance.max_memory_allocation_size.min(memory) / 256 * 256,
-            memory,
+            max_allocation: max_allocation / 256 * 256,
+            memory: memory_types.first_heap(),
             api_version: properties.api_version,
             identity: Identity {
                 vendor: properties.vendor_id,
@@ -111,6 +125,7 @@ impl Physical {
             families,
             extensions,
             capabilities,
+            memory_types,
             timestamp_period: limits.timestamp_period,
         }))
     }
@@ -118,6 +133,14 @@ impl Physical {
     pub(in crate::device) fn timestamps(&self, family: u32) -> Option<(u32, f32)> {
         let bits = self.families.get(family as usize)?.timestamp_valid_bits;
         (bits > 0).then_some((bits.min(64), self.timestamp_period))
+    }
+
+    /// One that does not draw, if there is one: a long dispatch among the drawing would stall the desktop.
+    pub(super) fn best_family(&self) -> u32 {
+        let draws = |&family: &u32| {
+            self.families[family as usize].queue_flags.contains(vk::QueueFlags::GRAPHICS)
+        };
+        self.compute_families().min_by_key(draws).unwrap_or_default()
     }
 
     /// The queue families that can compute.

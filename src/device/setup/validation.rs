@@ -4,22 +4,24 @@ use super::physical::offers;
 use crate::device::failed;
 use crate::error::{Error, Result};
 use ash::{ext, vk};
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-const LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
+pub(super) const LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
 
 /// Receives each warning and error of the layer.
 pub(crate) type Reporter = Arc<dyn Fn(&str) + Send + Sync>;
 
-/// Calls `create` with `info` extended by the layer.
-pub(super) fn create_with_layer(
-    entry: &ash::Entry,
-    info: vk::InstanceCreateInfo<'_>,
-    mut extensions: Vec<*const c_char>,
-    create: impl FnOnce(vk::InstanceCreateInfo<'_>) -> Result<ash::Instance>,
-) -> Result<ash::Instance> {
+/// What turns the checks on in a layer that takes no settings.
+pub(super) fn older_checks() -> vk::ValidationFeaturesEXT<'static> {
+    const CHECKS: &[vk::ValidationFeatureEnableEXT] =
+        &[vk::ValidationFeatureEnableEXT::SYNCHRONIZATION_VALIDATION];
+    vk::ValidationFeaturesEXT::default().enabled_validation_features(CHECKS)
+}
+
+/// What turns them on in the installed layer, if that takes settings.
+pub(super) fn settings(entry: &ash::Entry) -> Result<Option<[vk::LayerSettingEXT<'static>; 2]>> {
     // SAFETY: a query by name.
     let available = unsafe { entry.enumerate_instance_extension_properties(Some(LAYER)) };
     let available = available.map_err(|code| match code {
@@ -30,10 +32,6 @@ pub(super) fn create_with_layer(
         },
         _ => failed("vkEnumerateInstanceExtensionProperties")(code),
     })?;
-    extensions.push(ext::debug_utils::NAME.as_ptr());
-
-    let checks = [vk::ValidationFeatureEnableEXT::SYNCHRONIZATION_VALIDATION];
-    let mut features = vk::ValidationFeaturesEXT::default().enabled_validation_features(&checks);
     // Newer layers see no access by a shader without the second.
     let settings = [c"validate_sync", c"syncval_shader_accesses_heuristic"].map(|name| {
         let setting = vk::LayerSettingEXT::default().layer_name(LAYER).setting_name(name);
@@ -45,15 +43,7 @@ pub(super) fn create_with_layer(
             ..setting
         }
     });
-    let mut settings = vk::LayerSettingsCreateInfoEXT::default().settings(&settings);
-    let info = if offers(&available, ext::layer_settings::NAME) {
-        // The layer reads these without the extension being enabled, which older loaders refuse.
-        info.push_next(&mut settings)
-    } else {
-        extensions.push(ext::validation_features::NAME.as_ptr());
-        info.push_next(&mut features)
-    };
-    create(info.enabled_layer_names(&[LAYER.as_ptr()]).enabled_extension_names(&extensions))
+    Ok(offers(&available, ext::layer_settings::NAME).then_some(settings))
 }
 
 /// Forwards the layer's messages. It must be dropped before its instance.

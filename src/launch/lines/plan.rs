@@ -12,6 +12,7 @@ use crate::launch::tiling::{Tiling, room, scratch_room};
 use crate::launch::walk::LOOP_BUDGET;
 use crate::launch::{Kernel, Operand};
 use crate::layout::{Axis, AxisSet, Layout, Shape, Space};
+use crate::program::time_of;
 use std::ops::Range;
 
 /// The kernels count lines, invocations and indices in 31 bits.
@@ -211,8 +212,9 @@ impl Launch {
 
     /// Of an element of a line that is cut, or else of all of the longest line.
     fn cost(&self, kernel: &Kernel, frame: &Frame<'_>, cut_length: usize) -> u32 {
-        let expressions = self.inputs.iter().map(|input| input.program.cost().0);
-        let per_element = expressions.fold(kernel.cost, u32::saturating_add);
+        let expressions = self.inputs.iter().map(|input| input.program.time());
+        let own = time_of((kernel.cost, 0), kernel.needs_float64());
+        let per_element = expressions.fold(own, u32::saturating_add);
         let lined =
             frame.views.iter().flatten().filter(|view| view.addressing == Addressing::Lines);
         let longest = lined.map(|view| self.axes.count(&view.shape)).max().unwrap_or(0);

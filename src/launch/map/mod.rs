@@ -56,7 +56,7 @@ impl Launcher {
         commands: &mut Commands,
     ) -> Result<()> {
         let (operands, position) = (|| input.operands.iter().chain([output]), input.operands.len());
-        let (cost, passes) = input.program.cost();
+        let ((cost, passes), time) = (input.program.cost(), input.program.time());
         let in_bands = walk.direction == Direction::Bands && space.axes.len() > 1;
         let direction = if in_bands { Direction::Bands } else { Direction::Along };
         let walk = walk.direction(direction).team(1).bounded(self.capabilities(), (cost, passes));
@@ -64,7 +64,7 @@ impl Launcher {
             let tiling = Tiling::new(
                 space,
                 operands().map(|operand| (operand, 0)),
-                cost,
+                time,
                 self.capabilities(),
             )?;
             for tile in tiling.tiles()? {
@@ -92,7 +92,7 @@ impl Launcher {
                         (quads, group * block, walk.rounds_of(block, passes, false))
                     }
                 };
-                builder.dispatch(tasks, work(&tile.space, cost), commands)?;
+                builder.dispatch(tasks, work(&tile.space, time), commands)?;
             }
         }
         Ok(())

@@ -20,6 +20,7 @@ pub struct Accumulator {
     pub(super) argument: u32,
     pub(super) arguments: SmallVec<[u32; 4]>,
     pub(super) cost: u32,
+    pub(super) finishing_cost: u32,
     honoured: &'static [&'static str],
     pub(super) ledger: Option<Ledger>,
     accuracy: Accuracy,
@@ -40,6 +41,7 @@ impl Accumulator {
             argument: 0,
             arguments: SmallVec::new(),
             cost: 0,
+            finishing_cost: 0,
             honoured: &[],
             ledger: None,
             accuracy,
@@ -93,6 +95,12 @@ impl Accumulator {
     /// less, and takes fewer elements in a dispatch.
     pub fn costing(self, cost: u32) -> Self {
         Self { cost, ..self }
+    }
+
+    /// States the time of finishing one output, or of settling its ledger, if that has long loops. It
+    /// bounds the outputs of a dispatch.
+    pub fn finishing(self, finishing_cost: u32) -> Self {
+        Self { finishing_cost, ..self }
     }
 
     /// States the level that it meets.

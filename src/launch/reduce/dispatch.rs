@@ -4,7 +4,6 @@ use super::ledger::Ledgers;
 use super::{Reduction, ReductionPlan, Shares};
 use crate::error::Result;
 use crate::launch::builder::{DispatchBuilder, Roles, divisor, words};
-use crate::launch::tiling::work;
 use crate::launch::{Commands, Direction, Launcher, Operand, Walk};
 use crate::layout::Space;
 use crate::link::{KernelSpec, States};
@@ -67,14 +66,18 @@ impl ReductionPlan<'_> {
         }
         self.deliver(&mut builder, roles, target)?;
 
-        let (cost, passes) = self.cost();
+        let passes = self.loop_passes();
         let team = self.walk.team as usize;
         let rounds = match self.walk.direction {
             Direction::Repeat => 1,
             _ => self.walk.rounds_of(shares.run / team, passes, true),
         };
         let tasks = (shares.units * shares.parts, self.walk.group as usize / team, rounds);
-        builder.dispatch(tasks, work(space, cost), commands)
+        let work = match target {
+            Target::Output => self.walking_work(space) + self.finishing_work(space),
+            _ => self.walking_work(space),
+        };
+        builder.dispatch(tasks, work, commands)
     }
 
     pub(super) fn builder<'t>(

@@ -14,6 +14,8 @@ use crate::link::Shader;
 
 /// An element may cost several atomics.
 pub(super) const LEDGER_COST: u32 = 60;
+/// An invocation ends by adding what it has gathered to its ledger.
+pub(super) const HANDING_IN_TIME: u64 = 512;
 /// Workgroups spread their atomics over up to this many ledgers per output, while those stay under a
 /// hundredth of the input.
 const MAX_COPIES: usize = 16;
@@ -21,8 +23,8 @@ const MAX_COPIES: usize = 16;
 const MAX_COPIED_WORDS: usize = 8192;
 /// A ledger is settled by one invocation, which needs all of its loop budget.
 const SETTLING_GROUP: u32 = 64;
-/// The work of settling a word of a ledger.
-const SETTLING_WORK: u64 = 64;
+/// The cost of settling a word of a ledger, unless its accumulator states more.
+pub(super) const SETTLING_COST: u32 = 64;
 
 /// Where an [`Accumulator`] keeps a total that is too large for registers, such as a long integer or
 /// the bins of a histogram: 32-bit words for each output, which start as zeros and are added to with
@@ -135,7 +137,7 @@ impl ReductionPlan<'_> {
             )?;
         }
         self.deliver(&mut builder, roles, Target::Output)?;
-        let work = outputs as u64 * u64::from(ledgers.ledger.words) * SETTLING_WORK;
+        let work = self.finishing_work(&tile.space);
         builder.dispatch((outputs, SETTLING_GROUP as usize, 1), work, commands)
     }
 }

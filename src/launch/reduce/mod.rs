@@ -18,18 +18,23 @@ pub use ledger::Ledger;
 use super::builder::{Roles, count};
 use super::map::{drop_repeats, split_column};
 use super::strips::in_strips;
-use super::tiling::{Tiling, scratch_room};
+use super::tiling::{Tiling, scratch_room, work};
 use super::{Commands, Direction, Input, Launcher, Operand, Walk};
 use crate::device::Capabilities;
 use crate::error::{Error, Result};
 use crate::layout::{Axis, AxisSet, Layout, Shape, Space};
+use crate::program::time_of;
 use inputs::Inputs;
-use ledger::{LEDGER_COST, Ledgers};
+use ledger::{HANDING_IN_TIME, LEDGER_COST, Ledgers, SETTLING_COST};
 use parts::MAX_PARTS;
 use smallvec::SmallVec;
 
 /// With no more elements than this to an output, storing costs more than loading.
 const STORE_BOUND_ELEMENTS: usize = 8;
+
+/// What any accumulator is taken to cost for an element, and for an output, beyond what it states.
+const ADDING_COST: u32 = 6;
+const FINISHING_COST: u32 = 32;
 
 /// What to reduce.
 #[derive(Clone, Copy)]
@@ -106,7 +111,7 @@ impl<'a> ReductionPlan<'a> {
             totals,
             tilings: SmallVec::new(),
         };
-        plan.walk = plan.walk.within_loop_budget(plan.cost().1);
+        plan.walk = plan.walk.within_loop_budget(plan.loop_passes());
         let layout = plan.output_layout()?;
         if layout.is_empty() {
             return Ok(plan);
@@ -155,17 +160,39 @@ impl<'a> ReductionPlan<'a> {
         Ok(())
     }
 
-    /// The cost and the loop passes of one element.
-    fn cost(&self) -> (u32, u32) {
+    /// Of one element.
+    fn loop_passes(&self) -> u32 {
+        let on_ledger = self.reduction.accumulator.ledger.map_or(0, |ledger| ledger.passes);
+        self.inputs.joined().program.cost().1.saturating_add(on_ledger)
+    }
+
+    /// Of one element.
+    fn time(&self) -> u32 {
         let accumulator = self.reduction.accumulator;
-        let (cost, passes) = self.inputs.joined().program.cost();
-        let cost = cost.saturating_add(accumulator.cost);
-        match accumulator.ledger {
-            Some(ledger) => {
-                (cost.saturating_add(LEDGER_COST), passes.saturating_add(ledger.passes))
-            }
-            None => (cost, passes),
-        }
+        let (cost, passes) =
+            accumulator.ledger.map_or((ADDING_COST, 0), |ledger| (LEDGER_COST, ledger.passes));
+        let adding = (cost.saturating_add(accumulator.cost), passes);
+        let computing = self.inputs.joined().program.time();
+        time_of(adding, accumulator.needs_float64()).saturating_add(computing)
+    }
+
+    /// Of the dispatch that walks `space`, without finishing its outputs.
+    fn walking_work(&self, space: &Space) -> u64 {
+        let handing_in = self.reduction.accumulator.ledger.map_or(0, |_| HANDING_IN_TIME);
+        let invocations = (space.counts().0 as u64).saturating_mul(self.walk.team.into());
+        work(space, self.time()).saturating_add(invocations.saturating_mul(handing_in))
+    }
+
+    /// Of all the outputs of `space`.
+    fn finishing_work(&self, space: &Space) -> u64 {
+        let accumulator = self.reduction.accumulator;
+        let (least, invocations) = match self.totals {
+            // A team waits while its leader finishes.
+            Totals::States { .. } => (FINISHING_COST, self.walk.team),
+            Totals::Ledgers(ledgers) => (ledgers.words_of_one().saturating_mul(SETTLING_COST), 1),
+        };
+        let time = time_of((accumulator.finishing_cost.max(least), 0), accumulator.needs_float64());
+        (space.counts().0 as u64).saturating_mul(u64::from(time) * u64::from(invocations))
     }
 
     /// The operands that follow the input's and the output in a space.
@@ -188,14 +215,15 @@ impl<'a> ReductionPlan<'a> {
         let beyond = (self.planes.0 - 1) * self.planes.1.unsigned_abs();
         let operands = input.operands.iter().map(|operand| (operand, 0)).chain([(output, beyond)]);
         let operands = operands.chain(self.extras().map(|extra| (extra, 0)));
-        let mut tiling = Tiling::new(space, operands, self.cost().0, device)?;
+        let mut tiling = Tiling::new(space, operands, self.time(), device)?;
 
         while accumulator.ledger.is_none()
             && self.shares(&tiling.tile).parts > MAX_PARTS
             && tiling.halve_largest(|reduced| reduced)
         {}
         let room = scratch_room(device);
-        while self.scratch_for(&tiling) > room
+        let work = |tile: &Space| self.walking_work(tile).saturating_add(self.finishing_work(tile));
+        while (self.scratch_for(&tiling) > room || work(&tiling.tile) > device.max_work())
             && (tiling.halve_largest(|reduced| !reduced) || tiling.halve_largest(|reduced| reduced))
         {
         }

@@ -83,6 +83,8 @@ impl ReductionPlan<'_> {
         }
         self.deliver(&mut builder, roles, target)?;
         let tasks = (outputs, (walk.group / walk.team) as usize, walk.rounds_of(slots, 0, true));
-        builder.dispatch(tasks, (outputs * slots) as u64, commands)
+        let work =
+            (outputs * slots) as u64 * u64::from(self.time()) + self.finishing_work(&tile.space);
+        builder.dispatch(tasks, work, commands)
     }
 }

@@ -1,6 +1,6 @@
 //! Tiles fit the device, and together they are the whole call.
 
-use super::{MAX_WORK, QUAD_BYTES, Tiling, work};
+use super::{QUAD_BYTES, Tiling, work};
 use crate::device::{Capabilities, Restrictions};
 use crate::dtype::DType;
 use crate::launch::Operand;
@@ -47,7 +47,7 @@ proptest! {
 
         let (mut covered, mut finished, mut open) = (Vec::new(), BTreeSet::new(), None);
         for tile in tiling.tiles().unwrap() {
-            prop_assert!(work(&tile.space, cost) <= MAX_WORK);
+            prop_assert!(work(&tile.space, cost) <= device.max_work());
             for operand in 0..2 {
                 // A binding may start an alignment early, and end a quad late.
                 let bytes = (tile.space.span(operand).len() * dtype.size()) as u64;

@@ -23,6 +23,11 @@ const fn dialect(swiftshader: bool) -> Dialect {
             slow_to_compile_branches: swiftshader,
             slow_to_compile_long_kernels: swiftshader,
             moves_one_component: !swiftshader,
+            slow_when_precise: swiftshader,
+            slow_wide_products: swiftshader,
+            fragile_compiler: swiftshader,
+            max_bindings: None,
+            never_refuses_memory: false,
         },
     }
 }

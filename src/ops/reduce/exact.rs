@@ -21,6 +21,9 @@ static WORDS: Shader = built_in!("reduce/exact/words");
 static SETTLE: Shader = built_in!("reduce/exact/settle");
 
 const HEADER_WORDS: u32 = 6;
+const DIVISION_COST: u32 = 4096;
+const WORD_COST: u32 = 256;
+const WORD_PRODUCT_COST: u32 = 32;
 /// The `RESULT`s of `settle.comp` that follow the five statistics.
 const WRAPPED_SUM: u32 = 5;
 const STORED: u32 = 6;
@@ -49,6 +52,12 @@ impl Span {
             F32 => Self { words: 11, point: 149 },
             _ => Self { words: 4, point: 0 },
         }
+    }
+
+    /// A long division, after squaring the sum word by word if a variance is wanted.
+    fn settling_cost(self, squares: bool) -> u32 {
+        let products = if squares { self.words * self.words } else { 0 };
+        DIVISION_COST + WORD_COST * self.words + WORD_PRODUCT_COST * products
     }
 
     fn ledger_words(self, squares: bool) -> u32 {
@@ -109,6 +118,7 @@ pub(super) fn accumulator(
         .constant("FRACTION_BITS", fraction_bits)
         .constant("CENTRED", centre.is_some() || options.centre == Centre::Given)
         .constant("CENTRE_KIND", kind(centre.unwrap_or(U64)))
+        .finishing(span.settling_cost(squares))
         .argument(options.ddof)
         .meeting(Accuracy::Exact)
 }

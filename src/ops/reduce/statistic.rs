@@ -21,6 +21,9 @@ static INTEGER_MEAN: Shader = built_in!("reduce/integer_mean");
 static COUNT: Shader = built_in!("reduce/count");
 static EXTREME: Shader = built_in!("reduce/extreme");
 
+/// That of an integer mean, which finds its 55 digits one at a time.
+const LONG_DIVISION_COST: u32 = 512;
+
 /// A built-in reduction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -84,7 +87,9 @@ impl Statistic {
             // The levels say nothing of products, so this refuses none of them.
             Prod if dtype.is_float() => of_floats(&PRODUCT, real, real).meeting(Accuracy::Exact),
             Sum | Prod => exact(&WRAPPING, wide, wide).constant("PRODUCT", self == Prod),
-            Mean => exact(&INTEGER_MEAN, wide, F64).constant("SIGNED", wide == I64),
+            Mean => exact(&INTEGER_MEAN, wide, F64)
+                .constant("SIGNED", wide == I64)
+                .finishing(LONG_DIVISION_COST),
             Var | Std if options.centre != Centre::Computed => of_floats(&DEVIATIONS, real, real)
                 .constant("ROOT", self == Std)
                 .constant("RECENTRE", options.centre == Centre::NearZero)

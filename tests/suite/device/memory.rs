@@ -70,8 +70,8 @@ fn the_gradient_of_an_unevaluated_chain_takes_few_pipelines_and_linear_work() {
         println!("{links} links: {:?}, {since:?}", start.elapsed());
         since
     };
-    let (short, long) = (run(100), run(1000));
-    assert!(short.pipelines + long.pipelines <= 30);
+    let (short, long) = (run(100 * scale()), run(1000 * scale()));
+    assert!(short.pipelines.max(long.pipelines) <= 20);
     assert!(long.dispatches <= 11 * short.dispatches);
     assert!(long.allocated_bytes <= 11 * short.allocated_bytes);
 }

@@ -6,4 +6,5 @@ mod limits;
 mod memory;
 mod sequences;
 mod sizes;
+mod stand_ins;
 mod threads;

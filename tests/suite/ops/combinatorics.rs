@@ -75,12 +75,13 @@ fn a_body_runs_once_per_index_and_can_write_anywhere() {
         }";
     let kernel = Kernel::for_each_index(shader(source), &[Usage::Write]).unwrap().costing(1 << 20);
     let gpu = gpu();
+    let most = if gpu.device().kind() == vkarray::DeviceKind::IntegratedGpu { 128 } else { 1024 };
     let ranges = [0..6000, (1 << 32) - 2500..(1 << 32) + 2501, u64::MAX - 3000..u64::MAX];
     for (range, extent) in ranges.into_iter().cartesian_product([1000, 1_000_003]) {
         let (counts, before) = (gpu.zeros([5], DType::U32).unwrap(), gpu.counters());
         gpu.for_each_index(&kernel, range.clone(), &[&counts.slice(0, 1..4).unwrap()], &[extent])
             .unwrap();
-        assert_eq!((gpu.counters() - before).dispatches, (range.end - range.start).div_ceil(1024));
+        assert_eq!((gpu.counters() - before).dispatches, (range.end - range.start).div_ceil(most));
         let mut expected = [0; 5];
         range.for_each(|i| {
             expected[1 + (i % u64::from(extent) % 3) as usize] +=

@@ -63,3 +63,16 @@ fn f64_results_next_to_a_tie_are_correctly_rounded() {
             .eq(near.iter().flat_map(|a| near.iter().map(move |b| a / b)))
     );
 }
+
+#[test]
+fn integers_of_64_bits_are_divided_exactly_whatever_their_lengths() {
+    let (gpu, mut rng) = (crate::support::gpu(), fastrand::Rng::with_seed(9));
+    // Runs of ones and of zeros make the guessed digits too high.
+    let mut digit = || [0, 0xffff, 0x8000, rng.u64(..1 << 16), rng.u64(..1 << 16)][rng.usize(..5)];
+    let mut number = |_| (0..4).fold(0, |high, _| high << 16 | digit()) >> (digit() % 65 % 64);
+    let [a, b] = [(); 2].map(|()| (0..200_000).map(&mut number).collect::<Vec<u64>>());
+    let quotients = read::<u64>(gpu.vector(&a).floor_div(gpu.vector(&b)).eval());
+    assert!(
+        quotients.into_iter().eq(a.iter().zip(&b).map(|(a, &b)| a.checked_div(b).unwrap_or(0)))
+    );
+}

@@ -58,7 +58,7 @@ fn sweep(function: &Function, position: usize, dtype: DType) -> Vec<f64> {
     values
 }
 
-fn check(gpu: &Context, dtype: DType) {
+pub(crate) fn check(gpu: &Context, dtype: DType) {
     let mut failures = Vec::new();
     for function in functions::ALL {
         let arguments: Vec<_> = (0..function.arity())

@@ -10,7 +10,7 @@ mod conformance;
 mod division;
 mod dtypes;
 mod exact;
-mod functions;
+pub(crate) mod functions;
 mod fusion;
 mod known_faults;
 mod magnitudes;

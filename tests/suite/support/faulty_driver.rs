@@ -3,12 +3,10 @@
 #![allow(dead_code, reason = "the unit tests and the suite each use a part")]
 #![allow(non_snake_case, reason = "each stand-in has its function's name")]
 
+use super::interposer::{self, Address, Interposer, real};
 use ash::vk;
 use std::cell::RefCell;
-use std::collections::HashMap;
-use std::ffi::{CStr, c_char, c_void};
-use std::mem::transmute;
-use std::sync::LazyLock;
+use std::ffi::c_void;
 
 /// What happens from some call on.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,18 +30,11 @@ pub(crate) const PASSING_FAULTS: [Fault; 3] = [
 
 #[derive(Default)]
 struct Driver {
-    functions: HashMap<String, Address>,
     /// Those that could have failed.
     calls: Vec<&'static str>,
     planned: Option<(usize, Fault)>,
     struck: bool,
 }
-
-type Address = *const c_void;
-
-static LOADER: LazyLock<ash::Entry> =
-    // SAFETY: it is the system's loader.
-    LazyLock::new(|| unsafe { ash::Entry::load() }.unwrap());
 
 thread_local! {
     static DRIVER: RefCell<Driver> = RefCell::default();
@@ -51,12 +42,7 @@ thread_local! {
 
 /// The loader, with the stand-ins in front of it.
 pub(crate) fn entry() -> ash::Entry {
-    // SAFETY: the function has that signature, and the loader stays loaded.
-    unsafe {
-        let get_instance_proc_addr =
-            transmute::<Address, vk::PFN_vkGetInstanceProcAddr>(of_instance as _);
-        ash::Entry::from_static_fn(ash::StaticFn { get_instance_proc_addr })
-    }
+    interposer::entry::<Driver>()
 }
 
 /// Counts calls from zero again, and plans a fault at one of them.
@@ -86,8 +72,8 @@ pub(crate) fn reports_loss(call: &str) -> bool {
         .contains(&call)
 }
 
-/// The real function, and the fault of this call of it.
-fn meet(call: &'static str) -> (Address, Option<Fault>) {
+/// The fault of this call.
+fn meet(call: &'static str) -> Option<Fault> {
     DRIVER.with_borrow_mut(|driver| {
         let position = driver.calls.len();
         driver.calls.push(call);
@@ -99,7 +85,7 @@ fn meet(call: &'static str) -> (Address, Option<Fault>) {
         };
         let fault = driver.planned.filter(strikes).map(|(_, fault)| fault);
         driver.struck |= fault.is_some();
-        (driver.functions[call], fault)
+        fault
     })
 }
 
@@ -107,25 +93,22 @@ fn meet(call: &'static str) -> (Address, Option<Fault>) {
 macro_rules! stand_ins {
     ($($name:ident($($argument:ident: $type:ty),*);)*) => {
         $(unsafe extern "system" fn $name($($argument: $type),*) -> vk::Result {
-            let (real, fault) = meet(stringify!($name));
+            let fault = meet(stringify!($name));
             if let Some(Fault::Once(code) | Fault::Lasting(code)) = fault {
                 return code;
             }
             // SAFETY: the arguments are those of the real function.
-            let code = unsafe { transmute::<Address, unsafe extern "system" fn($($type),*) -> vk::Result>(real)($($argument),*) };
+            let code = unsafe { real::<unsafe extern "system" fn($($type),*) -> vk::Result>(stringify!($name))($($argument),*) };
             // The real wait has happened, so the layer agrees that nothing is in use any more.
             if fault.is_some() { vk::Result::ERROR_DEVICE_LOST } else { code }
         })*
 
-        /// Every function that the library calls and that can fail.
+        /// Every function that the library calls and that can fail, but for those of memory that is not coherent.
         pub(crate) const FALLIBLE: &[&str] = &["vkQueueSubmit", $(stringify!($name)),*];
 
-        fn stand_in(name: &str) -> Option<Address> {
-            match name {
-                "vkGetDeviceProcAddr" => Some(of_device as _),
-                "vkQueueSubmit" => Some(submit as _),
-                $(stringify!($name) => Some($name as _),)*
-                _ => None,
+        impl Interposer for Driver {
+            fn functions() -> Vec<(&'static str, Address)> {
+                vec![("vkQueueSubmit", submit as _), $((stringify!($name), $name as _)),*]
             }
         }
     };
@@ -173,10 +156,10 @@ unsafe extern "system" fn submit(
     work: *const vk::SubmitInfo<'_>,
     fence: vk::Fence,
 ) -> vk::Result {
-    let (real, fault) = meet("vkQueueSubmit");
+    let fault = meet("vkQueueSubmit");
     // SAFETY: the arguments are those of the real function, perhaps without the work.
     let submit = |count| unsafe {
-        transmute::<Address, vk::PFN_vkQueueSubmit>(real)(queue, count, work, fence)
+        real::<vk::PFN_vkQueueSubmit>("vkQueueSubmit")(queue, count, work, fence)
     };
     match fault {
         None => submit(count),
@@ -186,23 +169,4 @@ unsafe extern "system" fn submit(
             submit(0).result().map_or_else(|code| code, |()| vk::Result::ERROR_DEVICE_LOST)
         }
     }
-}
-
-unsafe fn replace(name: *const c_char, real: vk::PFN_vkVoidFunction) -> Address {
-    let Some(real) = real else { return std::ptr::null() };
-    // SAFETY: it is the name that was asked for.
-    let name = unsafe { CStr::from_ptr(name) }.to_str().unwrap();
-    DRIVER.with_borrow_mut(|driver| driver.functions.insert(name.to_owned(), real as _));
-    stand_in(name).unwrap_or(real as _)
-}
-
-unsafe extern "system" fn of_instance(instance: vk::Instance, name: *const c_char) -> Address {
-    // SAFETY: the arguments are those of the real function.
-    unsafe { replace(name, LOADER.get_instance_proc_addr(instance, name)) }
-}
-
-unsafe extern "system" fn of_device(device: vk::Device, name: *const c_char) -> Address {
-    let real = DRIVER.with_borrow(|driver| driver.functions["vkGetDeviceProcAddr"]);
-    // SAFETY: the arguments are those of the real function.
-    unsafe { replace(name, transmute::<Address, vk::PFN_vkGetDeviceProcAddr>(real)(device, name)) }
 }

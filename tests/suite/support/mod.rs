@@ -3,16 +3,20 @@
 //! - `VKARRAY_TEST_SAMPLE=N` runs a seeded one in N of the cases of each long test.
 //! - `VKARRAY_TEST_THOROUGH=1` also runs twins, and gives each algorithm more calls.
 //! - `VKARRAY_TEST_AS_GPU=1` stages all transfers and chooses algorithms as for a discrete GPU.
+//! - `VKARRAY_TEST_MODEL=NAME` makes the device pass for that one of `stand_in/models.rs`.
 //! - `VKARRAY_TEST_BOUNDS=1` says that the layer checks the kernels' accesses.
 
 #[path = "../../../examples/engine/mod.rs"]
 pub(crate) mod engine;
 mod events;
 pub(crate) mod faulty_driver;
+mod interposer;
 mod listener;
+pub(crate) mod stand_in;
 mod twins;
 
 use engine::Engine;
+use stand_in::{StandIn, models, models::Model};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Deref;
 use std::sync::{Arc, Mutex};
@@ -69,11 +73,29 @@ pub(crate) fn gpu() -> Gpu {
 }
 
 pub(crate) fn restricted(restrict: impl FnOnce(Restrictions) -> Restrictions) -> Gpu {
+    let (builder, silence) = validated(builder(restrict));
+    let context = match std::env::var("VKARRAY_TEST_MODEL") {
+        Ok(name) => {
+            let model = models::ALL.into_iter().find(|model| model.name == name);
+            StandIn::open(model.expect("no model has that name"), builder).unwrap().0
+        }
+        Err(_) => builder.build().unwrap(),
+    };
+    Gpu { context, _silence: silence }
+}
+
+/// On a stand-in for `model`, whatever the settings.
+pub(crate) fn modelled(model: Model) -> (Gpu, Arc<StandIn>) {
+    let (builder, silence) = validated(builder(|_| Restrictions::new()));
+    let (context, stand_in) = StandIn::open(model, builder).unwrap();
+    (Gpu { context, _silence: silence }, stand_in)
+}
+
+fn validated(builder: ContextBuilder) -> (ContextBuilder, Silence) {
     let messages = Arc::new(Mutex::new(Vec::new()));
     let log = messages.clone();
     let report = move |message: &str| log.lock().unwrap().push(message.to_owned());
-    let context = builder(restrict).validation_layer(report).build().unwrap();
-    Gpu { context, _silence: Silence(messages) }
+    (builder.validation_layer(report), Silence(messages))
 }
 
 /// As a CPU driver, and as a GPU.

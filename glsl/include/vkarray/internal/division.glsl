@@ -10,6 +10,14 @@ layout(constant_id = 100) const bool VKA_EXACT_DIVISION = false;
 #define VKA_ROUGH_SQRT(x) sqrt(x)
 #endif
 
+// a / b within a few ulp, for finite a and normal b. Of f64, a driver need give only the precision of f32.
+Real vka_near_quotient(const Real a, const Real b) {
+    if (VKA_REAL == 32 || VKA_EXACT_DIVISION) return a / b;
+    Real inverse = VKA_ROUGH_DIVIDE(Real(1), b), quotient = a * inverse;
+    quotient += (a - quotient * b) * inverse;
+    return quotient + (a - quotient * b) * inverse;
+}
+
 #if VKA_REAL == 32
 
 // The mantissa of x as an integer, for x in or near [1, 2).
@@ -59,7 +67,7 @@ double vka_settle(const uvec2 digits, const uvec2 remainder, const uvec2 lower, 
 
 double vka_divide_mantissas(const double a, const double b) {
     bool small = a < b;
-    double x = small ? a + a : a, rough = VKA_ROUGH_DIVIDE(x, b);
+    double x = small ? a + a : a, rough = vka_near_quotient(x, b);
     dvec2 product = vka_two_product(rough, b);
     uvec2 quotient = vka_digits(rough + ((x - product.x) - product.y) / b), divisor = vka_digits(b);
     uvec2 remainder = vka_sub64(vka_shl64(vka_digits(a), small ? 53u : 52u), vka_mul64(quotient, divisor));
@@ -68,6 +76,7 @@ double vka_divide_mantissas(const double a, const double b) {
 
 double vka_root_mantissa(const double m, const bool doubled) {
     double x = doubled ? m + m : m, rough = VKA_ROUGH_SQRT(x);
+    rough += (x - rough * rough) / (rough + rough);
     dvec2 square = vka_two_product(rough, rough);
     uvec2 root = vka_digits(rough + ((x - square.x) - square.y) / (rough + rough));
     uvec2 remainder = vka_sub64(vka_shl64(vka_digits(m), doubled ? 53u : 52u), vka_mul64(root, root));

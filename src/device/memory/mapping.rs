@@ -1,0 +1,87 @@
+//! The CPU's access to a block.
+
+use super::block::{Backing, Block, Heap};
+use super::ranking::SMALL_BYTES;
+use crate::device::failed;
+use crate::error::{Error, Result};
+use ash::vk::{self, MemoryPropertyFlags as Flags};
+use std::sync::atomic::Ordering;
+
+/// The coarsest unit in which a device may flush and invalidate. Blocks of our own consist of whole ones.
+pub(super) const ATOM_BYTES: u64 = 256;
+
+impl Block {
+    pub(super) fn is_host_writable(&self) -> bool {
+        self.heap != Heap::Device || self.is_direct(Flags::HOST_VISIBLE)
+    }
+
+    /// Reading much uncached memory is slower than copying it to cached memory first.
+    pub(super) fn is_host_readable(&self) -> bool {
+        let needed =
+            if self.size <= SMALL_BYTES { Flags::HOST_VISIBLE } else { Flags::HOST_CACHED };
+        self.heap == Heap::Download || self.is_direct(needed)
+    }
+
+    fn is_direct(&self, needed: Flags) -> bool {
+        self.memory.direct_transfers
+            && matches!(&self.backing, Backing::Own(own) if own.memory_properties().contains(needed))
+    }
+
+    /// Copies `bytes` to `offset`.
+    ///
+    /// # Safety
+    /// Neither the device nor another thread is using the atoms of that range.
+    pub(in crate::device) unsafe fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        let start = self.mapped(offset, bytes.len())?;
+        // SAFETY: the range is mapped, and the caller has it to itself.
+        unsafe { start.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        let Some(atoms) = self.incoherent_atoms(offset, bytes.len()) else { return Ok(()) };
+        // SAFETY: they are mapped, and are this block's alone.
+        unsafe { self.memory.handles.device.flush_mapped_memory_ranges(&[atoms]) }
+            .map_err(failed("vkFlushMappedMemoryRanges"))
+    }
+
+    /// The bytes at `offset`.
+    ///
+    /// # Safety
+    /// Nothing writes that range while the slice lives.
+    pub(in crate::device) unsafe fn read(&self, offset: u64, len: usize) -> Result<&[u8]> {
+        let start = self.mapped(offset, len)?;
+        if let Some(atoms) = self.incoherent_atoms(offset, len) {
+            // SAFETY: they are mapped, and every write to them has been flushed.
+            unsafe { self.memory.handles.device.invalidate_mapped_memory_ranges(&[atoms]) }
+                .map_err(failed("vkInvalidateMappedMemoryRanges"))?;
+        }
+        // SAFETY: the range is mapped, and the caller keeps writers away.
+        Ok(unsafe { std::slice::from_raw_parts(start, len) })
+    }
+
+    /// Those of a range, unless the CPU's caches need no telling.
+    fn incoherent_atoms(&self, offset: u64, len: usize) -> Option<vk::MappedMemoryRange<'static>> {
+        let Backing::Own(own) = &self.backing else { return None };
+        if len == 0 || own.memory_properties().contains(Flags::HOST_COHERENT) {
+            return None;
+        }
+        let start = offset / ATOM_BYTES * ATOM_BYTES;
+        let end = (offset + len as u64).next_multiple_of(ATOM_BYTES);
+        // SAFETY: the memory object is never freed or mapped through this handle.
+        let memory = unsafe { own.memory() };
+        Some(
+            vk::MappedMemoryRange::default()
+                .memory(memory)
+                .offset(own.offset() + start)
+                .size(end - start),
+        )
+    }
+
+    fn mapped(&self, offset: u64, len: usize) -> Result<*mut u8> {
+        let base = match &self.backing {
+            Backing::Own(allocation) => allocation.mapped_ptr(),
+            Backing::Host(given) => std::ptr::NonNull::new(given.mapping.load(Ordering::Relaxed)),
+            Backing::None | Backing::Wrapped { .. } => None,
+        };
+        let base = base.filter(|_| offset + len as u64 <= self.size);
+        let unmapped = || Error::Vulkan { call: "vkMapMemory", cause: "not mapped".to_owned() };
+        Ok(base.ok_or_else(unmapped)?.as_ptr().cast::<u8>().wrapping_add(offset as usize))
+    }
+}

@@ -1,0 +1,212 @@
+//! Puts the body of each function in place of its calls, for a compiler that cannot be trusted with them.
+
+use super::linker::bare;
+use rspirv::dr::{Block, Function, Instruction, Module, Operand, Operand::IdRef};
+use rspirv::spirv::{LoopControl, Op, StorageClass, Word};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// Calls can multiply code without bound. Once this many ids are in use, the remaining ones stay.
+const MAX_IDS: Word = 1 << 21;
+
+struct Inliner<'a> {
+    last_id: &'a mut Word,
+    /// Those that have been flattened, and can be inlined.
+    flat: FxHashMap<Word, Function>,
+    decorations: FxHashMap<Word, Vec<Instruction>>,
+    void: Option<Word>,
+}
+
+/// Each function of `module` must come after those that it calls.
+pub(super) fn inline_calls(module: &mut Module, entry: Word, last_id: &mut Word) {
+    let mut decorations = FxHashMap::<Word, Vec<Instruction>>::default();
+    for decoration in module.annotations.drain(..) {
+        decorations.entry(target(&decoration, 0).unwrap_or(0)).or_default().push(decoration);
+    }
+    let void = module.types_global_values.iter().find(|global| is(global, Op::TypeVoid));
+    let void = void.and_then(|void| void.result_id);
+    let mut inliner = Inliner { last_id, flat: FxHashMap::default(), decorations, void };
+    for function in &mut module.functions {
+        inliner.flatten(function);
+        if !returns_from_a_loop(function) {
+            inliner.flat.insert(function.def_id().unwrap_or(0), function.clone());
+        }
+    }
+
+    let mut needed = FxHashSet::from_iter([entry]);
+    for function in module.functions.iter().rev() {
+        if function.def_id().is_some_and(|id| needed.contains(&id)) {
+            let calls = function.all_inst_iter().filter(|call| is(call, Op::FunctionCall));
+            needed.extend(calls.filter_map(|call| target(call, 0)));
+        }
+    }
+    module.functions.retain(|function| function.def_id().is_some_and(|id| needed.contains(&id)));
+    let defined = module.all_inst_iter().filter_map(|instruction| instruction.result_id);
+    module.annotations =
+        defined.filter_map(|id| inliner.decorations.remove(&id)).flatten().collect();
+}
+
+impl Inliner<'_> {
+    fn flatten(&mut self, function: &mut Function) {
+        let (mut variables, mut last_parts) = (Vec::new(), FxHashMap::default());
+        let mut old_phis = FxHashSet::default();
+        for block in std::mem::take(&mut function.blocks) {
+            // A loop's header has to stay one block.
+            let is_header = block.instructions.iter().any(|merge| is(merge, Op::LoopMerge));
+            let label = block.label_id().unwrap_or(0);
+            function.blocks.push(labelled(label, Vec::new()));
+            for instruction in block.instructions {
+                let callee = target(&instruction, 0)
+                    .filter(|_| is(&instruction, Op::FunctionCall) && !is_header)
+                    .filter(|_| *self.last_id < MAX_IDS)
+                    .and_then(|id| self.flat.get(&id).cloned());
+                match callee {
+                    Some(callee) => self.splice(callee, &instruction, function, &mut variables),
+                    None => {
+                        old_phis
+                            .extend(instruction.result_id.filter(|_| is(&instruction, Op::Phi)));
+                        append(function, [instruction]);
+                    }
+                }
+            }
+            last_parts
+                .insert(label, function.blocks.last().and_then(Block::label_id).unwrap_or(label));
+        }
+        // Control now leaves a block from the last of the parts that it was split into.
+        for phi in function.all_inst_iter_mut() {
+            if phi.result_id.is_some_and(|id| old_phis.contains(&id)) {
+                rename(phi, &last_parts);
+            }
+        }
+        if let Some(first) = function.blocks.first_mut() {
+            first.instructions.splice(..0, variables);
+        }
+    }
+
+    /// Appends to `caller` what `call` would run.
+    fn splice(
+        &mut self,
+        callee: Function,
+        call: &Instruction,
+        caller: &mut Function,
+        variables: &mut Vec<Instruction>,
+    ) {
+        let mut body = self.renamed_body(callee, call);
+        for local in body[0].instructions.iter_mut().filter(|local| is(local, Op::Variable)) {
+            let storage = vec![Operand::StorageClass(StorageClass::Function)];
+            variables.push(Instruction { operands: storage, ..local.clone() });
+            *local = match (local.result_id, target(local, 1)) {
+                (Some(variable), Some(value)) => {
+                    bare(Op::Store, vec![IdRef(variable), IdRef(value)])
+                }
+                _ => bare(Op::Nop, vec![]),
+            };
+        }
+        body[0].instructions.retain(|instruction| !is(instruction, Op::Nop));
+
+        let (after, mut results, mut returns) = (self.fresh_id(), Vec::new(), 0);
+        let ends_with_return =
+            body.last().and_then(|last| last.instructions.last()).is_some_and(is_return);
+        for block in &mut body {
+            let label = block.label_id().unwrap_or(0);
+            if let Some(last) = block.instructions.last_mut().filter(|last| is_return(last)) {
+                results.extend(last.operands.drain(..).flat_map(|value| [value, IdRef(label)]));
+                (*last, returns) = (branch(after), returns + 1);
+            }
+        }
+        let has_value = call.result_type != self.void;
+        let result = |opcode, operands| {
+            has_value.then(|| Instruction::new(opcode, call.result_type, call.result_id, operands))
+        };
+        if let [only] = &mut body[..]
+            && ends_with_return
+        {
+            only.instructions.pop();
+            let value = result(Op::CopyObject, results.into_iter().take(1).collect());
+            return append(caller, only.instructions.drain(..).chain(value));
+        }
+        let start = body[0].label_id().unwrap_or(0);
+        if ends_with_return && returns == 1 {
+            append(caller, [branch(start)]);
+        } else {
+            // An early return becomes a break, from a loop that runs once.
+            let (header, never) = (self.fresh_id(), self.fresh_id());
+            let merge = vec![IdRef(after), IdRef(never), Operand::LoopControl(LoopControl::NONE)];
+            append(caller, [branch(header)]);
+            caller.blocks.push(labelled(header, vec![bare(Op::LoopMerge, merge), branch(start)]));
+            body.push(labelled(never, vec![branch(header)]));
+        }
+        let value = result(if returns == 0 { Op::Undef } else { Op::Phi }, results);
+        caller.blocks.append(&mut body);
+        caller.blocks.push(labelled(after, value.into_iter().collect()));
+    }
+
+    /// With ids of its own, and with the arguments of `call` for its parameters.
+    fn renamed_body(&mut self, mut callee: Function, call: &Instruction) -> Vec<Block> {
+        let parameters = callee.parameters.iter().filter_map(|parameter| parameter.result_id);
+        let arguments = call.operands[1..].iter().filter_map(Operand::id_ref_any);
+        let mut ids: FxHashMap<_, _> = parameters.zip(arguments).collect();
+        (callee.def, callee.parameters) = (None, Vec::new());
+        for id in callee.all_inst_iter_mut().filter_map(|defined| defined.result_id.as_mut()) {
+            let fresh = self.fresh_id();
+            ids.insert(*id, fresh);
+            if let Some(mut decorations) = self.decorations.get(id).cloned() {
+                decorations.iter_mut().for_each(|decoration| decoration.operands[0] = IdRef(fresh));
+                self.decorations.insert(fresh, decorations);
+            }
+            *id = fresh;
+        }
+        callee.all_inst_iter_mut().for_each(|instruction| rename(instruction, &ids));
+        callee.blocks
+    }
+
+    fn fresh_id(&mut self) -> Word {
+        *self.last_id += 1;
+        *self.last_id
+    }
+}
+
+/// A break leaves only one loop, so such a function stays a call. A loop's blocks lie between its header
+/// and its merge.
+fn returns_from_a_loop(function: &Function) -> bool {
+    let mut open_loops = Vec::new();
+    function.blocks.is_empty()
+        || function.blocks.iter().any(|block| {
+            open_loops.retain(|&merge| Some(merge) != block.label_id());
+            let merges = block.instructions.iter().filter(|merge| is(merge, Op::LoopMerge));
+            open_loops.extend(merges.filter_map(|merge| target(merge, 0)));
+            !open_loops.is_empty() && block.instructions.last().is_some_and(is_return)
+        })
+}
+
+fn is(instruction: &Instruction, opcode: Op) -> bool {
+    instruction.class.opcode == opcode
+}
+
+fn is_return(instruction: &Instruction) -> bool {
+    is(instruction, Op::Return) || is(instruction, Op::ReturnValue)
+}
+
+/// The id that is its operand at `position`.
+fn target(instruction: &Instruction, position: usize) -> Option<Word> {
+    instruction.operands.get(position)?.id_ref_any()
+}
+
+fn rename(instruction: &mut Instruction, ids: &FxHashMap<Word, Word>) {
+    for id in instruction.operands.iter_mut().filter_map(Operand::id_ref_any_mut) {
+        *id = ids.get(id).copied().unwrap_or(*id);
+    }
+}
+
+fn append(function: &mut Function, instructions: impl IntoIterator<Item = Instruction>) {
+    if let Some(last) = function.blocks.last_mut() {
+        last.instructions.extend(instructions);
+    }
+}
+
+fn branch(label: Word) -> Instruction {
+    bare(Op::Branch, vec![IdRef(label)])
+}
+
+fn labelled(label: Word, instructions: Vec<Instruction>) -> Block {
+    Block { label: Some(Instruction::new(Op::Label, None, Some(label), vec![])), instructions }
+}
