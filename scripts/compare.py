@@ -1,6 +1,6 @@
-"""Times vkarray, Burn and NumPy on the same workloads, taking turns, and prints their ratios.
+"""Times vkarray, a peer and NumPy on the same workloads, taking turns, and prints their ratios.
 
-Usage: compare.py VKARRAY PEER_BURN [ROUNDS]
+Usage: compare.py VKARRAY PEER [ROUNDS]
 """
 
 import json
@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,7 +31,7 @@ def add_100(x: Any) -> Any:
     return x
 
 
-WORKLOADS = [
+WITH_BURN = [
     Workload("copy-16m", FLAT, np.copy, 1.1),
     Workload("sum-all-16m", FLAT, np.sum, 1.15),
     Workload("mean-all-16m", FLAT, np.mean, 1.15),
@@ -52,6 +53,13 @@ WORKLOADS = [
     Workload("chain-100-tiny", (1024,), add_100, None),
 ]
 
+WITH_LAMPSHADE = [
+    Workload("cumsum-16m", FLAT, np.cumsum, 2.2),
+    Workload("compress-16m", FLAT, lambda x: x[x < 0.5], 4),
+]
+
+PEERS = {"peer-burn": ("Burn", WITH_BURN), "peer-lampshade": ("lampshade", WITH_LAMPSHADE)}
+
 
 def measured(command: list[str]) -> Any:
     line = json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))
@@ -71,16 +79,17 @@ def numpy_us(workload: Workload) -> float:
 
 
 def main() -> None:
-    vkarray, burn, rounds = *sys.argv[1:3], int(sys.argv[3]) if sys.argv[3:] else 3
-    print("| workload | ms | × floor | target | Burn ÷ vkarray | NumPy ÷ vkarray |")
+    vkarray, peer, rounds = *sys.argv[1:3], int(sys.argv[3]) if sys.argv[3:] else 3
+    name, workloads = PEERS[Path(peer).name]
+    print(f"| workload | ms | × floor | target | {name} ÷ vkarray | NumPy ÷ vkarray |")
     print("|---|" + "---:|" * 5)
     gains = []
-    for workload in WORKLOADS:
+    for workload in workloads:
         turns = []
         for _ in range(rounds):
             ours = measured([vkarray, "bench", "--json", workload.name])
             us, floor = ours["median_us"], ours["floor_ratio"] or 0
-            theirs = measured([burn, "time", workload.name])["median_us"]
+            theirs = measured([peer, "time", workload.name])["median_us"]
             turns.append((us / 1000, floor, theirs / us, numpy_us(workload) / us))
         ms, floor, gain, over_numpy = (statistics.median(column) for column in zip(*turns))
         gains.append(gain)

@@ -158,7 +158,11 @@ impl Error {
         Self::NotDifferentiable { operation: operation.to_owned(), cause: cause.into() }
     }
 
-    pub(crate) fn check_limit(what: &'static str, size: u128, limit: u64) -> Result<()> {
+    /// Refuses a `size` beyond `limit`.
+    ///
+    /// # Errors
+    /// [`Self::TooLarge`], which names `what` it is the size of.
+    pub fn check_limit(what: &'static str, size: u128, limit: u64) -> Result<()> {
         if size > limit.into() { Err(Self::TooLarge { what, size, limit }) } else { Ok(()) }
     }
 

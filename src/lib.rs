@@ -58,8 +58,8 @@ pub mod conformance;
 pub mod tune;
 
 pub use array::{
-    Array, Completion, Context, ContextBuilder, Expr, Indices, Partial, Readback, Reduce, Request,
-    Sequence,
+    Array, Completion, Context, ContextBuilder, Counted, Expr, Indices, Partial, Readback, Reduce,
+    Request, Scan, Sequence,
 };
 pub use device::{Capabilities, Counters, DeviceKind, Restrictions};
 pub use dispatch::{Decision, Explanation};
@@ -68,6 +68,7 @@ pub use error::{Error, Result};
 pub use half::{bf16, f16};
 pub use launch::{Accuracy, Plan};
 pub use layout::{Axes, Layout, MAX_RANK, Slice};
+pub use ops::indexing::{Combine, Padding};
 pub use registry::{Extension, Registry, Timing, Value};
 
 /// Working inside an engine that already owns a Vulkan device.
@@ -149,13 +150,14 @@ pub mod extend {
     pub use crate::device::Feature;
     pub use crate::dispatch::Encoder;
     pub use crate::launch::{
-        Accumulator, Direction, Geometry, Input, Kernel, Launch, Ledger, MergedAxis, Operand,
-        Usage, Variant, Walk, map_digest,
+        Accumulator, Direction, Geometry, Indexing, Input, Kernel, Launch, Ledger, MergedAxis,
+        Operand, Usage, Variant, Walk, compact_digest, map_digest,
     };
     pub use crate::layout::AxisSet;
     pub use crate::link::{Needs, Shader, Shortfall};
     pub use crate::ops::elementwise::{add_function, functions};
     pub use crate::ops::reduce::{Statistic, add_accumulator, add_prefixed_accumulator};
+    pub use crate::ops::scan::{add_one_pass_scan, add_prefixed_scan, add_scan};
     pub use crate::program::{Estimate, Function, Typing};
     pub use crate::registry::{
         Algorithm, AlgorithmBuilder, Autodiff, Call, Centre, Class, FromValue, Guarantees, Kind,

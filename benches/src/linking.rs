@@ -7,7 +7,7 @@ mod listener;
 
 use std::sync::{Mutex, Once};
 use tracing::field::{Field, Visit};
-use vkarray::{Accuracy, Array, Context, DType, Reduce, Result};
+use vkarray::{Accuracy, Array, Context, DType, Reduce, Result, Scan};
 
 /// The first dispatch of a kernel.
 #[derive(Clone, Default)]
@@ -80,5 +80,27 @@ pub(crate) fn main_kernels(open: impl Fn() -> Result<Context>) -> Result<Vec<(St
     note("subgroup-tree", &|x| {
         x.context().request("var").operand(x).reduce(1).algorithm("subgroup-tree").run()
     })?;
+    Ok(kernels)
+}
+
+/// Every kernel of some calls of the other operations on a matrix, each with a name and a number.
+pub(crate) fn general_kernels(open: impl Fn() -> Result<Context>) -> Result<Vec<(String, Linked)>> {
+    type Call = fn(&Array, &Array) -> Result<Array>;
+    let calls: &[(&str, Call)] = &[
+        ("cumsum", |_, flat| flat.cumsum(0)),
+        ("cumsum-cols", |x, _| x.cumsum(0)),
+        ("exact-cumsum", |_, flat| flat.cumsum(Scan::along(0).accuracy(Accuracy::Exact))),
+        ("cumsum-one-pass", |_, flat| flat.cumsum(Scan::along(0).dtype(DType::U32))),
+        ("compress", |_, flat| Ok(flat.compress(0, flat.less(0.5))?.values().clone())),
+        ("take", |_, flat| flat.take(0, flat.cast(DType::U32)).eval()),
+    ];
+    let mut kernels = Vec::new();
+    for (name, call) in calls {
+        let x = open()?.zeros([4096, 4096], DType::F32)?;
+        let linked = kernels_of(x.context(), || call(&x, &x.reshape([x.len()])?))?;
+        kernels.extend(
+            linked.into_iter().enumerate().map(|(at, kernel)| (format!("{name}-{at}"), kernel)),
+        );
+    }
     Ok(kernels)
 }

@@ -80,3 +80,11 @@ STORES(8)
 STORES(16)
 STORES(32)
 STORES(64)
+
+vka_export uint add_32(const VkaPlace outer, const VkaPlace line, const uint x) {
+    return atomicAdd(words[address(outer, line)], x);
+}
+
+vka_export uint max_32(const VkaPlace outer, const VkaPlace line, const uint x) {
+    return atomicMax(words[address(outer, line)], x);
+}

@@ -39,3 +39,17 @@ vka_export Bits read_output(const uint line, const uint index) {
 vka_export void write_output(const uint line, const uint index, const Bits value) {
     if (all(bvec2(line < lines, index < indices))) vka_put(vka_outer(line), vka_line(index), vka_encode(value));
 }
+
+// A placeholder, and the function of the slot that calls it.
+#define ATOMIC(name)                                                                                     \
+    uint vka_##name##_at(const VkaPlace outer, const VkaPlace line, const uint value) { return 0u; }     \
+    vka_export uint atomic_##name(const uint line, const uint index, const uint value) {                 \
+        uint before = 0u;                                                                                \
+        if (all(bvec2(line < lines, index < indices))) {                                                 \
+            before = vka_##name##_at(vka_outer(line), vka_line(index), value);                           \
+        }                                                                                                \
+        return before;                                                                                   \
+    }
+
+ATOMIC(add)
+ATOMIC(max)

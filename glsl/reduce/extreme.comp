@@ -11,6 +11,8 @@ layout(constant_id = 1) const bool POSITION = false;
 layout(constant_id = 2) const bool WIDE = false;
 layout(constant_id = 3) const bool SIGNED = false;
 layout(constant_id = 4) const bool FLOAT = false;
+// The high word of the result of no elements, where the worst key does not turn into it. Otherwise 0.
+layout(constant_id = 5) const uint FAR_END = 0;
 
 // No float has these keys but NaN, which is given the best one, or the worst if it is skipped.
 const uvec2 WORST = uvec2(0), BEST = uvec2(~0u), NOWHERE = uvec2(~0u);
@@ -60,7 +62,10 @@ void close_block(inout State state, const Block block, const uint count) { state
 Bits finish(const State state, const uint result) {
     if (POSITION) return state.position;
     uvec2 x = state.key ^ flips(FLOAT && vka_is_negative64(state.key) == LEAST);
+    bool is_empty = WIDE ? state.key == WORST : state.key.y == WORST.y;
+    if (FAR_END != 0u && is_empty) x = uvec2(0, FAR_END);
     return WIDE ? x : Bits(x.y, 0);
 }
 
 #include <vkarray/skeletons.glsl>
+#include <vkarray/scans.glsl>

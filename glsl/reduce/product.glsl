@@ -36,3 +36,4 @@ Bits finish(const State state, const uint result) {
 }
 
 #include <vkarray/skeletons.glsl>
+#include <vkarray/scans.glsl>

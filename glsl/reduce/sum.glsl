@@ -29,3 +29,4 @@ void merge(inout State state, const State other) { merge_totals(state.sum, other
 Bits finish(const State state, const uint result) { return vka_bits(vka_total(state.sum)); }
 
 #include <vkarray/skeletons.glsl>
+#include <vkarray/scans.glsl>

@@ -19,4 +19,8 @@ void merge(inout State state, const State other) { add(state, other.total); }
 
 Bits finish(const State state, const uint result) { return state.total; }
 
+#define VKA_RESTORES
+State restore(const Bits result) { return State(result); }
+
 #include <vkarray/skeletons.glsl>
+#include <vkarray/scans.glsl>

@@ -7,7 +7,7 @@ use crate::device::Buffer;
 use crate::dispatch::Explanation;
 use crate::dtype::{DType, Element, Scalar};
 use crate::error::{Error, Result};
-use crate::launch::Operand;
+use crate::launch::{Input, Operand};
 use crate::layout::{Shape, broadcast};
 use crate::program::{Function, MAX_ARITY, Term};
 use crate::registry::{Autodiff, MAP, Options};
@@ -53,6 +53,15 @@ pub(crate) enum Step {
     Cast,
     /// With the dtype that it computes in.
     Apply(&'static Function, DType),
+    /// Steps whose operands do not simply broadcast, such as those of a `take`.
+    Lowered(Arc<Lowered>),
+}
+
+/// An expression that was lowered when it was built.
+pub(crate) struct Lowered {
+    pub(super) input: Input,
+    /// What it reads, each with the version of its buffer at that time.
+    pub(super) sources: Vec<(Operand, Option<u64>)>,
 }
 
 impl Expr {
@@ -131,6 +140,37 @@ impl Expr {
             *version = None;
         }
         Self(Ok(Arc::new(tree)))
+    }
+
+    /// What `build` makes of `sources`, none of which is being differentiated.
+    pub(super) fn lowered<const N: usize>(
+        sources: [&Self; N],
+        build: impl FnOnce([Input; N], &Context) -> Result<Input>,
+    ) -> Result<Self> {
+        let context = Self::context_of(sources)?;
+        let mut inputs = sources.map(|_| Input::empty());
+        for (input, source) in inputs.iter_mut().zip(sources) {
+            *input = source.lower_on(context)?;
+        }
+        let versioned =
+            |operand: &Operand| (operand.clone(), operand.buffer().map(Buffer::version));
+        let sources = inputs.iter().flat_map(Input::operands).map(versioned).collect();
+        let input = build(inputs, context)?;
+        let (shape, dtype) = (input.shape.clone(), input.dtype());
+        let step = Step::Lowered(Arc::new(Lowered { input, sources }));
+        Ok(Self(Ok(Arc::new(Tree::new(
+            step,
+            SmallVec::new(),
+            shape,
+            dtype,
+            Some(context.clone()),
+        )))))
+    }
+
+    /// That of the first of `sources` that is more than a number.
+    pub(super) fn context_of<const N: usize>(sources: [&Self; N]) -> Result<&Context> {
+        let has_array = |source: &&Self| source.tree().map_or(true, |tree| tree.context.is_some());
+        sources.into_iter().find(has_array).unwrap_or(sources[0]).context()
     }
 
     pub(super) fn failed(error: Error) -> Self {
@@ -228,6 +268,17 @@ impl Tree {
         }
         let (dtype, context) = (function.result_dtype(compute), context.cloned());
         Ok(Self::new(Step::Apply(function, compute), arguments, shape, dtype, context))
+    }
+
+    /// Whether an array that its own step reads has been written since it was built.
+    pub(crate) fn is_stale(&self) -> bool {
+        match &self.step {
+            Step::Operand(operand, version) => operand.is_stale(*version),
+            Step::Lowered(lowered) => {
+                lowered.sources.iter().any(|(operand, version)| operand.is_stale(*version))
+            }
+            _ => false,
+        }
     }
 
     fn to_table(&self) -> Option<Self> {

@@ -68,6 +68,10 @@ impl<'a> Lowering<'a> {
             Step::Number(number) => {
                 return Ok(self.number(Operand::number(number.fit(tree.dtype)?, tree.dtype)));
             }
+            Step::Lowered(_) if tree.is_stale() => return Err(Error::StaleExpr),
+            Step::Lowered(lowered) => {
+                return Ok(self.expression.append(&lowered.input, lowered.input.last_node()));
+            }
             Step::Cast => Node::Cast {
                 argument: self
                     .argument(&tree.arguments[0], |n| Ok(Operand::number(n, tree.dtype)))?,

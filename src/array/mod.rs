@@ -2,6 +2,7 @@
 
 mod comparing;
 mod context;
+mod counted;
 mod create;
 mod display;
 mod exchange;
@@ -17,12 +18,14 @@ mod progress;
 mod reduce;
 mod reference;
 mod request;
+mod scan;
 mod sequence;
 mod trace;
 mod views;
 mod write;
 
 pub use context::{Context, ContextBuilder};
+pub use counted::Counted;
 pub use exchange::RawArray;
 pub use expr::Expr;
 pub(crate) use expr::{Step, Tree};
@@ -33,6 +36,7 @@ pub use reduce::Reduce;
 #[cfg(feature = "tune")]
 pub(crate) use reference::{expect_all, expect_outputs, gather};
 pub use request::Request;
+pub use scan::Scan;
 pub use sequence::Sequence;
 pub(crate) use trace::{Called, Origin, Watcher};
 

@@ -117,7 +117,7 @@ impl Reduce {
         (options.keepdims, options.skip_nan) = (self.keepdims, self.skip_nan);
         options.ddof = self.ddof.unwrap_or(options.ddof);
         options.accuracy = self.accuracy.unwrap_or(context.accuracy());
-        options.dtype = self.dtype.filter(|_| !signature.reduces());
+        options.dtype = self.dtype.filter(|_| !signature.converts_elements());
         Ok(())
     }
 

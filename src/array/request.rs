@@ -6,7 +6,7 @@ use crate::dispatch::{Encoder, Explanation, is_neither_number_nor_array, time_to
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
 use crate::launch::{Input, Operand, Variant};
-use crate::registry::{Autodiff, Call, Entry, Inputs, Kind, Options, Outputs, Value};
+use crate::registry::{Autodiff, Call, Entry, INDEX, Inputs, Kind, Options, Outputs, Value};
 use smallvec::{SmallVec, smallvec};
 use std::{borrow::Cow, time::Duration};
 
@@ -139,7 +139,7 @@ impl Request<'_> {
         let entry = registry.entry(self.operation)?;
         self.sources().try_for_each(|source| source.refuse_watched(entry.name()))?;
         let given = self.outputs(entry, outputs)?;
-        let (inputs, options) = self.lower(entry, Storing::Real)?;
+        let (inputs, options) = self.for_outputs(entry, &given).lower(entry, Storing::Real)?;
         let run = self.context.encode_with(&registry, |e| e.run(entry, inputs, &options, &given));
         run.map(drop)
     }
@@ -212,9 +212,10 @@ impl Request<'_> {
         let registry = self.context.registry();
         let entry = registry.entry(self.operation)?;
         let given = outputs.map(|outputs| self.outputs(entry, outputs)).transpose()?;
-        let (inputs, options) = self.lower(entry, Storing::Imagined)?;
+        let given = given.unwrap_or_default();
+        let (inputs, options) = self.for_outputs(entry, &given).lower(entry, Storing::Imagined)?;
         self.context.encode_with(&registry, |encoder| {
-            let call = encoder.last_call(entry, inputs, &options, &given.unwrap_or_default())?;
+            let call = encoder.last_call(entry, inputs, &options, &given)?;
             look(encoder, &call)
         })
     }
@@ -222,6 +223,18 @@ impl Request<'_> {
     fn outputs(&self, entry: &Entry, outputs: &[&Array]) -> Result<Outputs> {
         entry.signature.check_output_count(entry.name(), outputs.len())?;
         outputs.iter().map(|output| output.as_output(self.context).cloned()).collect()
+    }
+
+    /// With `index` set, if the outputs ask for u32 positions or counts.
+    fn for_outputs(&self, entry: &Entry, given: &[Operand]) -> Cow<'_, Self> {
+        let is_narrow = given.last().is_some_and(|last| last.dtype == DType::U32)
+            && entry.signature.takes_index()
+            && self.parameters.iter().all(|(name, _)| name != INDEX);
+        if is_narrow {
+            Cow::Owned(self.clone().parameter(INDEX, "u32"))
+        } else {
+            Cow::Borrowed(self)
+        }
     }
 
     /// Runs the call into new arrays, if it has as many results as are `wanted`.
@@ -264,7 +277,7 @@ impl Request<'_> {
                 }
             }
         }
-        if entry.signature.reduces() {
+        if entry.signature.converts_elements() {
             let first = reduce.arguments(entry, &arguments[0], options.axes)?;
             arguments.splice(..1, first);
         }
@@ -330,7 +343,7 @@ impl Request<'_> {
         let mut inputs = Inputs::new();
         for (position, operand) in operands.iter().enumerate() {
             inputs.push(match operand.as_number() {
-                _ if position == 0 && signature.reduces() => {
+                _ if position == 0 && signature.converts_elements() => {
                     reduce.converted(entry, operand).lower_on(self.context)?
                 }
                 Some(number) => typed(number)?.into(),
@@ -338,11 +351,11 @@ impl Request<'_> {
             });
         }
         entry.align(&mut inputs)?;
-        let rank = inputs.first().map_or(0, |input| input.shape().len());
+        let rank = signature.axis_count(inputs.first().map_or(0, |input| input.shape().len()));
         reduce.fill_in(&mut options, self.context, entry, rank)?;
         let mut options = options.settled(name, signature)?;
         entry.check_axes(&inputs, &options)?;
-        if signature.reduces() {
+        if signature.converts_elements() {
             reduce.lower(self.context, entry, &operands[0], &mut inputs, &mut options)?;
         } else if signature.stores_inputs() {
             for (input, operand) in inputs.iter_mut().zip(operands) {

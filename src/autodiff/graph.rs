@@ -105,14 +105,13 @@ impl Graph {
 
     /// Refuses if any array that went into the result has been written since, naming what used it.
     pub(super) fn check_fresh(&self) -> Result<()> {
-        let is_stale = |tree: &Tree| matches!(&tree.step, Step::Operand(operand, version) if operand.is_stale(*version));
         let mut seen = rustc_hash::FxHashSet::default();
         for node in &self.nodes[self.inputs..] {
             // Its constant arguments may be whole expressions.
             let mut pending: Vec<_> = node.arguments.iter().collect();
-            let mut stale = is_stale(node);
+            let mut stale = node.is_stale();
             while let Some(tree) = pending.pop() {
-                stale |= is_stale(tree);
+                stale |= tree.is_stale();
                 if tree.origin.is_none() && self.position(tree).is_none() && seen.insert(key(tree))
                 {
                     pending.extend(&tree.arguments);

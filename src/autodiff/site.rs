@@ -94,6 +94,11 @@ impl Site {
         ))
     }
 
+    /// The first of the call's axes.
+    pub(crate) fn axis(&self) -> usize {
+        self.options.axes.iter().next().unwrap_or(0)
+    }
+
     pub(crate) fn plain_reduce(&self) -> Reduce {
         Reduce::over(self.options.axes.iter().map(|axis| axis as isize).collect::<Vec<_>>())
             .keepdims()

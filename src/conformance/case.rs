@@ -186,7 +186,7 @@ impl Settings {
             given_mean: rng.u8(..5) == 0 && signature.reduces(),
             ddof: rng.u32(..3),
             dtype: (rng.choice(&check.dtypes).copied())
-                .filter(|_| rng.u8(..6) == 0 && signature.reduces()),
+                .filter(|_| rng.u8(..6) == 0 && signature.converts_elements()),
         }
     }
 }

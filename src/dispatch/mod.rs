@@ -8,6 +8,7 @@ mod explaining;
 mod explanation;
 mod kernels;
 mod recording;
+mod scans;
 mod skeletons;
 mod staging;
 mod storing;

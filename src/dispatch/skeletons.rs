@@ -33,6 +33,29 @@ impl Encoder<'_> {
         self.nested(|encoder| encoder.evaluate(input, &options, Some(output))).map(drop)
     }
 
+    /// Computes `parts` into `output`, one after another along `axis`.
+    ///
+    /// # Errors
+    /// Together they do not have the output's shape, or as for [`Self::map_into`].
+    pub fn join(
+        &mut self,
+        parts: impl IntoIterator<Item = Input>,
+        axis: usize,
+        output: &Operand,
+    ) -> Result<()> {
+        let mut rest = output.slice(axis as isize, ..)?;
+        for part in parts {
+            let extent = part.shape().get(axis).map_or(0, |&extent| extent as isize);
+            self.map_into(part, &rest.slice(axis as isize, ..extent)?)?;
+            rest = rest.slice(axis as isize, extent..)?;
+        }
+        if rest.shape()[axis] > 0 {
+            return Err(Error::invalid("join", "the parts do not fill the output"));
+        }
+        self.note_filled(output);
+        Ok(())
+    }
+
     /// Reduces the call's inputs into its output, with a reduction skeleton. This takes any layout,
     /// dtype and size, and finds its own scratch.
     ///

@@ -55,7 +55,10 @@ impl Scalar {
     }
 
     /// Converts, but refuses to wrap or truncate into an integer type.
-    pub(crate) fn fit(self, dtype: DType) -> Result<Self> {
+    ///
+    /// # Errors
+    /// [`Error::ScalarRange`].
+    pub fn fit(self, dtype: DType) -> Result<Self> {
         let whole = self.to_integer();
         let exact = whole as f64 == self.to_f64();
         if dtype.is_float() || (exact && dtype.integer_range().contains(&whole)) {

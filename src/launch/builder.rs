@@ -7,7 +7,7 @@ use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::layout::{Axis, Space};
 use crate::link::{
-    Access, Elements, KernelSpec, OperandKind, Output, Reading, Root, SlotSpec, Store,
+    Access, Elements, KernelSpec, OperandKind, Output, Reading, Root, SlotSpec, States, Store,
 };
 use smallvec::SmallVec;
 
@@ -293,7 +293,27 @@ impl<'a> DispatchBuilder<'a> {
         let offset = roles.space.offsets[0] - first;
         self.cursor(0, offset, &[roles.outer, roles.lines]);
         self.spec.operands.output = Some(Output { result, dtype: output.dtype, store, record });
-        self.spec.aliased |= store == Store::PutAndGet;
+        self.spec.aliased |= store.is_readable();
+        Ok(())
+    }
+
+    /// Stores values of dtype `result` in a vector, or in one element, that is no part of the space. The
+    /// kernel gives each its column.
+    pub(super) fn write_anywhere(&mut self, output: &Operand, result: DType) -> Result<()> {
+        let (record, layout) = (self.params.len() as u32, output.layout());
+        let offset = layout.offset() - self.bind(output, layout.span(), layout.len(), true)?;
+        self.push_params(&[offset as u32, layout.broadcast_stride(0, 1) as u32, 0]);
+        self.spec.operands.output =
+            Some(Output { result, dtype: output.dtype, store: Store::Scatter(0), record });
+        Ok(())
+    }
+
+    /// Binds a skeleton's scratch, which comes before its operands.
+    pub(super) fn bind_states(&mut self, scratch: &Operand, states: States) -> Result<()> {
+        let (binding, _) = scratch.bind(scratch.layout.span(), 1, states != States::Read)?;
+        self.bytes_moved += binding.size;
+        self.bindings.push(binding);
+        self.spec.states = states;
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 use super::{Operand, Storage};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
-use crate::layout::{Shape, broadcast};
+use crate::layout::{Layout, Shape, broadcast};
 use crate::program::{Function, MAX_ARITY, Node, Program, Term};
 use smallvec::SmallVec;
 
@@ -78,6 +78,31 @@ impl Input {
         Ok(Self { shape: shape.into(), ..self.unpacked_first() })
     }
 
+    /// With a new axis of extent 1, which is `axis` of the result.
+    ///
+    /// # Errors
+    /// There is no such place, or the rank would be too high.
+    pub fn unsqueeze(self, axis: isize) -> Result<Self> {
+        self.viewed(|layout| layout.unsqueeze(axis))
+    }
+
+    /// Every `step`-th run of `size` elements along `axis`, as a new last axis.
+    ///
+    /// # Errors
+    /// As for [`Array::windows`](crate::Array::windows).
+    pub fn windows(self, axis: isize, size: usize, step: usize) -> Result<Self> {
+        self.viewed(|layout| layout.windows(axis, size, step))
+    }
+
+    /// The same steps, on a view of each operand.
+    fn viewed(self, view: impl Fn(&Layout) -> Result<Layout>) -> Result<Self> {
+        let mut input = self.unpacked_first();
+        for operand in input.operands.iter_mut().filter(|operand| operand.layout.rank() > 0) {
+            operand.layout = view(&operand.layout.broadcast_to(&input.shape)?)?;
+        }
+        Ok(Self { shape: view(&Layout::dense(&input.shape)?)?.shape().into(), ..input })
+    }
+
     /// `function` of these elements and then those of `others`.
     ///
     /// # Errors
@@ -87,7 +112,10 @@ impl Input {
     }
 
     /// `function` of `arguments`.
-    pub(crate) fn combined(
+    ///
+    /// # Errors
+    /// As for [`Self::apply`].
+    pub fn combined(
         function: &'static Function,
         arguments: impl IntoIterator<Item = Self>,
     ) -> Result<Self> {
@@ -122,7 +150,7 @@ impl Input {
     }
 
     /// Copies in the nodes of `other` that `root` depends on, and returns where that lands.
-    fn append(&mut self, other: &Self, root: u32) -> u32 {
+    pub(crate) fn append(&mut self, other: &Self, root: u32) -> u32 {
         let nodes = other.program.nodes.get(..=root as usize).unwrap_or_default();
         let mut needed: Vec<_> = (0..nodes.len()).map(|at| at == root as usize).collect();
         for (at, node) in nodes.iter().enumerate().rev() {
@@ -241,7 +269,7 @@ impl Input {
         self.operands = order.iter().map(|&old| self.operands[old as usize].clone()).collect();
     }
 
-    fn last_node(&self) -> u32 {
+    pub(crate) fn last_node(&self) -> u32 {
         self.program.nodes.len().saturating_sub(1) as u32
     }
 

@@ -4,6 +4,7 @@
 mod accuracy;
 mod builder;
 mod for_each_index;
+mod gather;
 mod geometry;
 mod indirect;
 mod input;
@@ -15,6 +16,7 @@ mod map;
 mod operand;
 mod plan;
 mod reduce;
+mod scan;
 mod standalone;
 mod strips;
 mod tiling;
@@ -22,6 +24,7 @@ mod variant;
 mod walk;
 
 pub use accuracy::Accuracy;
+pub use gather::Indexing;
 pub use geometry::{Geometry, MergedAxis};
 pub use input::Input;
 pub use kernel::{Kernel, Usage};
@@ -33,6 +36,8 @@ pub(crate) use operand::Storage;
 pub use plan::Plan;
 pub use reduce::{Accumulator, Ledger};
 pub(crate) use reduce::{Reduction, ReductionPlan};
+pub use scan::compact_digest;
+pub(crate) use scan::{Scan, ScanPlan};
 pub use variant::Variant;
 pub use walk::{Direction, Walk};
 

@@ -35,6 +35,14 @@ impl Operand {
         Self { storage: Storage::Number(value.into().cast(dtype)), layout: Layout::single(), dtype }
     }
 
+    /// The row-major index of each element of `shape`, as u64, with nothing stored.
+    ///
+    /// # Errors
+    /// The shape has too many axes or elements.
+    pub fn counting(shape: impl AsRef<[usize]>) -> Result<Self> {
+        Layout::dense(shape.as_ref()).map(Self::indices)
+    }
+
     /// The place that `layout` gives each element, as u64, with nothing stored.
     pub(crate) fn indices(layout: Layout) -> Self {
         Self { storage: Storage::Index, layout, dtype: DType::U64 }

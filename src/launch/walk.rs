@@ -51,6 +51,7 @@ pub struct Walk {
     pub(super) rounds: usize,
     pub(super) scalar_loads: bool,
     pub(super) lockstep: bool,
+    pub(super) one_pass: bool,
     pub(super) tree: Tree,
 }
 
@@ -69,6 +70,7 @@ impl Walk {
             rounds: 1,
             scalar_loads: false,
             lockstep: false,
+            one_pass: false,
             tree: Tree::SharedMemory,
         }
     }
@@ -107,6 +109,15 @@ impl Walk {
     /// Makes a workgroup that walks [`Direction::Across`] finish each block of lines before the next.
     pub fn lockstep(self, lockstep: bool) -> Self {
         Self { lockstep, ..self }
+    }
+
+    /// Has a scan in parts read its elements once. Across, the parts are then dispatched in turn.
+    ///
+    /// Along, they learn each other's totals within one dispatch. That takes a team of the whole workgroup, one
+    /// block for each member, an accumulator that [is restorable](super::Accumulator::is_restorable), and lines
+    /// that fit a binding. Otherwise this changes nothing.
+    pub fn in_one_pass(self, one_pass: bool) -> Self {
+        Self { one_pass, ..self }
     }
 
     /// The quads that an invocation loads at a time: up to 8 across, and up to 4 along.

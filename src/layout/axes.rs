@@ -140,7 +140,7 @@ impl AxisSet {
     }
 }
 
-pub(super) fn resolve_axis(axis: isize, rank: usize) -> Result<usize> {
+pub(crate) fn resolve_axis(axis: isize, rank: usize) -> Result<usize> {
     let from_start = if axis < 0 { axis + rank as isize } else { axis };
     let inside = usize::try_from(from_start).ok().filter(|&axis| axis < rank);
     inside.ok_or(Error::AxisOutOfRange { axis, rank })

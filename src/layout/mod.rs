@@ -8,6 +8,7 @@ mod slice;
 mod space;
 mod views;
 
+pub(crate) use axes::resolve_axis;
 pub use axes::{Axes, AxisSet};
 pub(crate) use region::Region;
 pub use slice::Slice;

@@ -13,6 +13,16 @@ pub(crate) struct Axis {
     pub(crate) strides: Strides,
 }
 
+impl Axis {
+    /// Walks it from its end, for operands that start at `offsets`.
+    pub(crate) fn flip(&mut self, offsets: &mut [usize]) {
+        for (offset, stride) in offsets.iter_mut().zip(&mut self.strides) {
+            *offset = offset.wrapping_add_signed(*stride * (self.extent - 1) as isize);
+            *stride = -*stride;
+        }
+    }
+}
+
 /// Kept axes, then reduced ones, each fastest first in the leading operand, which is walked
 /// forwards. Axes of extent 1 are gone, and neighbours that every operand steps through evenly are
 /// one.
@@ -34,15 +44,13 @@ impl Space {
         let mut offsets: SmallVec<[usize; 4]> = layouts.iter().map(|l| l.offset()).collect();
         let mut axes = SmallVec::<[Axis; 2]>::new();
         for (index, &extent) in shape.iter().enumerate().rev().filter(|&(_, &extent)| extent != 1) {
-            let mut strides: Strides =
+            let strides: Strides =
                 layouts.iter().map(|l| l.broadcast_stride(index, shape.len())).collect();
-            if strides[leader] < 0 && extent > 0 {
-                for (offset, stride) in offsets.iter_mut().zip(&mut strides) {
-                    *offset = offset.wrapping_add_signed(*stride * (extent - 1) as isize);
-                    *stride = -*stride;
-                }
+            let mut axis = Axis { extent, reduced: reduced.contains(index), strides };
+            if axis.strides[leader] < 0 && extent > 0 {
+                axis.flip(&mut offsets);
             }
-            axes.push(Axis { extent, reduced: reduced.contains(index), strides });
+            axes.push(axis);
         }
         // A stride of zero sorts last: it reads nothing new, so it should change least often.
         axes.sort_by_key(|axis| (axis.reduced, (axis.strides[leader] - 1) as usize));

@@ -62,6 +62,22 @@ impl Layout {
         Ok(view)
     }
 
+    pub(crate) fn windows(&self, axis: isize, size: usize, step: usize) -> Result<Self> {
+        let at = resolve_axis(axis, self.rank())?;
+        let extent = self.shape[at];
+        if size == 0 || size > extent || step == 0 {
+            let cause = format!(
+                "it takes a size from 1 to the axis's {extent} and a step of 1 or more, and was given {size} and {step}"
+            );
+            return Err(Error::invalid("windows", cause));
+        }
+        let starts = Slice::from(..(extent - size + 1) as isize).step(step.min(extent) as isize);
+        let mut view = self.slice(axis, starts)?;
+        view.shape.push(size);
+        view.strides.push(self.strides[at]);
+        check_shape(&view.shape).map(|()| view)
+    }
+
     /// Puts back, with extent 1, the axes that a reduction dropped.
     pub(crate) fn with_axes(&self, axes: AxisSet) -> Self {
         axes.iter().fold(self.clone(), |view, axis| view.with_axis(axis))

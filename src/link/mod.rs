@@ -25,7 +25,7 @@ pub(crate) use dialect::Dialect;
 pub(crate) use linker::Linked;
 pub use needs::{Needs, Shortfall};
 pub(crate) use operands::{Access, Elements, OperandKind, Output, Reading, Root, Store};
-pub(crate) use reflect::KernelForm;
+pub(crate) use reflect::{KernelForm, MAX_STATE_BYTES};
 pub use shader::Shader;
 pub(crate) use shader::built_in;
 pub(crate) use slots::SlotSpec;

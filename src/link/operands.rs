@@ -57,6 +57,14 @@ pub(crate) enum Store {
     Put,
     /// The same, and it can be read too.
     PutAndGet,
+    /// Words that can be read, and changed by atomics.
+    Atomic,
+}
+
+impl Store {
+    pub(crate) fn is_readable(self) -> bool {
+        matches!(self, Self::PutAndGet | Self::Atomic)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -170,7 +178,7 @@ impl Operands {
         glue.elements(&self.elements, &values)?;
         if let Some(output) = self.output {
             glue.conversion("vka_encode", output.result, output.dtype)?;
-            if output.store == Store::PutAndGet {
+            if output.store.is_readable() {
                 glue.conversion_of_loaded("vka_decode", output.dtype, output.result)?;
             }
         }
@@ -233,6 +241,9 @@ impl Operands {
             Store::Scatter(rank) => (ranks(rank, 1), &[("vka_store", "scatter")]),
             Store::Put => (self.ranks(), &[("vka_put", "put")]),
             Store::PutAndGet => (self.ranks(), &[("vka_put", "put"), ("vka_get", "get")]),
+            Store::Atomic => {
+                (self.ranks(), &[("vka_get", "get"), ("vka_add_at", "add"), ("vka_max_at", "max")])
+            }
         };
         let shader = &OUTPUT[usize::from(linker.dialect().moves_doubles)];
         let unit = open_operand(linker, shader, output.record, ranks, binding)?;

@@ -7,7 +7,9 @@ use rspirv::spirv::{Decoration, ExecutionMode, Op, StorageClass, Word};
 use rustc_hash::FxHashMap;
 
 /// A team's states lie in shared memory, of which every device has 256 times this.
-const MAX_STATE_BYTES: u32 = 64;
+pub(crate) const MAX_STATE_BYTES: u32 = 64;
+/// The same for a scan, which then does without teams.
+const MAX_LARGE_STATE_BYTES: u32 = 512;
 /// Of a standalone kernel. Each view of a binding counts.
 pub(super) const MAX_BUFFERS: usize = 256;
 
@@ -35,7 +37,19 @@ pub(crate) struct Declared {
 impl Shader {
     /// The bytes that an accumulator's state takes in scratch.
     pub(crate) fn state_bytes(&self) -> Result<u32> {
-        self.state_bytes.get_or_init(|| self.reflect_state_bytes()).clone()
+        self.state_bytes_within(MAX_STATE_BYTES)
+    }
+
+    /// The same, where it need not fit in shared memory.
+    pub(crate) fn large_state_bytes(&self) -> Result<u32> {
+        self.state_bytes_within(MAX_LARGE_STATE_BYTES)
+    }
+
+    fn state_bytes_within(&self, limit: u32) -> Result<u32> {
+        match self.state_bytes.get_or_init(|| self.reflect_state_bytes()).clone()? {
+            bytes if bytes <= limit => Ok(bytes),
+            bytes => Err(self.invalid(format!("its state of {bytes} bytes is above {limit}"))),
+        }
     }
 
     fn reflect_state_bytes(&self) -> Result<u32> {
@@ -46,10 +60,7 @@ impl Shader {
             Some(bytes) if bytes == 0 || bytes % 4 != 0 => {
                 Err(self.invalid(format!("its state of {bytes} bytes is not one or more words")))
             }
-            Some(bytes) if bytes <= MAX_STATE_BYTES => Ok(bytes),
-            Some(bytes) => {
-                Err(self.invalid(format!("its state of {bytes} bytes is above {MAX_STATE_BYTES}")))
-            }
+            Some(bytes) => Ok(bytes),
             None => Err(self.invalid("it does not include <vkarray/skeletons.glsl>")),
         }
     }

@@ -28,7 +28,7 @@ pub(super) fn link(
     entry: &str,
 ) -> Result<Callee> {
     let (mut calls, mut lengths, mut reads, mut writes) = (vec![], vec![], vec![], vec![]);
-    let mut binding = 0;
+    let (mut adds, mut maxes, mut binding) = (vec![], vec![], 0);
     for slot in slots {
         slot.operands.link(linker, binding)?;
         binding += slot.operands.buffers();
@@ -46,6 +46,11 @@ pub(super) fn link(
         lengths.push(case("slot_length")?);
         match slot.operands.output {
             None => reads.push(case("read_input")?),
+            Some(output) if output.store == Store::Atomic => {
+                reads.push(case("read_output")?);
+                adds.push(case("atomic_add")?);
+                maxes.push(case("atomic_max")?);
+            }
             Some(output) => {
                 writes.push(case("write_output")?);
                 if output.store == Store::PutAndGet {
@@ -58,6 +63,8 @@ pub(super) fn link(
     glue.switch("vka_length", &lengths);
     glue.switch("vka_read", &reads);
     glue.switch("vka_write", &writes);
+    glue.switch("vka_atomic_add", &adds);
+    glue.switch("vka_atomic_max", &maxes);
 
     let main = linker.import(kernel, entry)?;
     calls.push(main.clone());

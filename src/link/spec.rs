@@ -28,6 +28,8 @@ pub(crate) enum States {
     Unbound,
     Read,
     Written,
+    /// A scan reads and writes them by itself.
+    Updated,
     /// There are none: the kernel adds to ledgers there, or settles them.
     Ledgers,
 }

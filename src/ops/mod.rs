@@ -2,8 +2,10 @@
 
 mod combinatorics;
 pub(crate) mod elementwise;
+pub(crate) mod indexing;
 mod kernel_shape;
 pub(crate) mod reduce;
+pub(crate) mod scan;
 
 use crate::{Registry, Result};
 
@@ -15,6 +17,8 @@ pub(crate) fn register(registry: &mut Registry) -> Result<()> {
     registry.in_namespace(NAMESPACE, |registry| {
         elementwise::register(registry)?;
         reduce::register(registry)?;
+        scan::register(registry)?;
+        indexing::register(registry)?;
         combinatorics::register(registry)
     })
 }

@@ -13,6 +13,8 @@ use std::sync::Arc;
 
 /// The parameter that [`Options::ddof`] mirrors.
 const DDOF: &str = "ddof";
+/// The parameter that [`Options::index_dtype`] reads.
+pub(crate) const INDEX: &str = "index";
 /// The optional input that [`Options::centre`] and [`Options::mean`] mirror.
 pub(crate) const MIRRORED_INPUT: &str = "mean";
 
@@ -123,6 +125,17 @@ impl Options {
             let wanted = std::any::type_name::<T>();
             Error::invalid(name, format!("its value {value} cannot be read as {wanted}"))
         })
+    }
+
+    /// The dtype of positions and counts up to `most`, for an operation [with](Signature::with_index) `index`.
+    ///
+    /// # Errors
+    /// It is u32, and they do not fit.
+    pub fn index_dtype(&self, most: usize) -> Result<DType> {
+        if !self.parameter(INDEX).is_ok_and(|word: String| word == "u32") {
+            return Ok(DType::I64);
+        }
+        Error::check_limit("a count for a u32", most as u128, u32::MAX.into()).map(|()| DType::U32)
     }
 
     /// The parameters that are set to something other than their defaults.

@@ -29,6 +29,7 @@ enum Item {
     Flag,
     Integer,
     Float,
+    Number,
     Word(&'static [&'static str]),
 }
 
@@ -51,6 +52,11 @@ impl Parameter {
     /// A float.
     pub fn float(name: &'static str) -> Self {
         Self::new(name, Item::Float)
+    }
+
+    /// A bool, an integer or a float, kept as it is given: an element of any dtype.
+    pub fn number(name: &'static str) -> Self {
+        Self::new(name, Item::Number)
     }
 
     /// One of `words`.
@@ -124,6 +130,9 @@ impl Parameter {
             (Item::Flag, Value::Flag(_)) | (Item::Integer, Value::Integer(_)) => {
                 Some(value.clone())
             }
+            (Item::Number, Value::Flag(_) | Value::Integer(_) | Value::Float(_)) => {
+                Some(value.clone())
+            }
             (Item::Float, _) => number.map(Value::Float),
             // A word may look like a number, and have been parsed as one.
             (Item::Word(words), _) => {
@@ -140,6 +149,7 @@ impl Parameter {
             Item::Flag => "true or false".to_owned(),
             Item::Integer => "an integer".to_owned(),
             Item::Float => "a float".to_owned(),
+            Item::Number => "a number".to_owned(),
             Item::Word(words) => format!("one of {}", words.join(", ")),
         };
         let range = match self.range.clone().map(RangeInclusive::into_inner) {

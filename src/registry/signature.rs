@@ -1,6 +1,6 @@
 //! What an operation takes and gives: its inputs, parameters, axes and results.
 
-use super::{Kind, MIRRORED_INPUT, Operation, Parameter, Value};
+use super::{INDEX, Kind, MIRRORED_INPUT, Operation, Parameter, Value};
 use crate::error::{Error, Result};
 use crate::layout::Axes;
 use std::fmt;
@@ -28,6 +28,11 @@ pub struct Signature {
     parameters: Vec<Parameter>,
     results: Vec<&'static str>,
     axes: AxisUse,
+    /// Whether its axis is one that the result adds to the first input.
+    adds_axis: bool,
+    scans: bool,
+    takes_index: bool,
+    counted: bool,
     takes_keepdims: bool,
     takes_skip_nan: bool,
     kind: Kind,
@@ -54,6 +59,10 @@ impl Signature {
             parameters: Vec::new(),
             results: vec!["result"],
             axes: AxisUse::None,
+            adds_axis: false,
+            scans: false,
+            takes_index: false,
+            counted: false,
             takes_keepdims: false,
             takes_skip_nan: false,
             kind: Kind::General,
@@ -92,6 +101,33 @@ impl Signature {
     /// Takes exactly one axis of the first input.
     pub fn along_axis(self, default: isize) -> Self {
         Self { axes: AxisUse::One(default), ..self }
+    }
+
+    /// Takes exactly one axis of the result, which has one more than the first input.
+    pub fn along_new_axis(self, default: isize) -> Self {
+        Self { adds_axis: true, ..self.along_axis(default) }
+    }
+
+    /// Makes it that of a scan. It takes one axis, by default the last, and the flags `exclusive` and
+    /// `reverse`. A dtype that the call asks for converts the first input, as it does for a reduction.
+    pub fn scanning(self) -> Self {
+        let flagged =
+            self.parameter(Parameter::flag("exclusive")).parameter(Parameter::flag("reverse"));
+        Self { scans: true, ..flagged.along_axis(-1) }
+    }
+
+    /// Adds the parameter `index`, which [`Options::index_dtype`](super::Options::index_dtype) reads. It is
+    /// u32 by itself in a call whose last output is.
+    pub fn with_index(self) -> Self {
+        let index = Parameter::word(INDEX, &["i64", "u32"]).default("i64");
+        Self { takes_index: true, ..self.parameter(index) }
+    }
+
+    /// Adds a last result, `count`, [with](Self::with_index) its `index`. It says how much of the other results
+    /// is filled, along the call's axis or else their first.
+    pub fn counted(mut self) -> Self {
+        self.results.push("count");
+        Self { counted: true, ..self.with_index() }
     }
 
     /// Takes any axes of the first input.
@@ -146,6 +182,25 @@ impl Signature {
     /// Whether it takes `skip_nan`.
     pub fn takes_skip_nan(&self) -> bool {
         self.takes_skip_nan
+    }
+
+    /// Whether its last result is a [count](Self::counted).
+    pub fn is_counted(&self) -> bool {
+        self.counted
+    }
+
+    /// Whether a dtype that a call asks for converts its first input.
+    pub fn converts_elements(&self) -> bool {
+        self.reduces() || self.scans
+    }
+
+    pub(crate) fn takes_index(&self) -> bool {
+        self.takes_index
+    }
+
+    /// How many axes a call may name, if its first input has `rank`.
+    pub(crate) fn axis_count(&self, rank: usize) -> usize {
+        rank + usize::from(self.adds_axis)
     }
 
     /// That of an operation which declares none.

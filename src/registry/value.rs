@@ -1,5 +1,6 @@
 //! The values of parameters.
 
+use crate::dtype::Scalar;
 use std::{convert::Infallible, fmt, str::FromStr};
 
 /// The value of a [`Parameter`](super::Parameter). Numbers, bools, strings and lists of them convert
@@ -29,7 +30,7 @@ pub enum Value {
     List(Vec<Value>),
 }
 
-/// What a [`Value`] can be read as: a bool, an integer, an `f64`, a `String`, a `Vec` of one of those,
+/// What a [`Value`] can be read as: a bool, an integer, an `f64`, a [`Scalar`], a `String`, a `Vec` of one of those,
 /// or the value itself. As a `Vec`, a single value is a list of one.
 pub trait FromValue: Sized {
     /// None if `value` is of another type, or does not fit.
@@ -51,6 +52,16 @@ conversions! {
     Integer: i32, i64, u32, u64;
     Float: f32, f64;
     Word: &str, String;
+}
+
+impl From<Scalar> for Value {
+    fn from(number: Scalar) -> Self {
+        match number {
+            Scalar::Bool(flag) => Self::Flag(flag),
+            Scalar::Integer(integer) => Self::Integer(integer),
+            Scalar::Float(float) => Self::Float(float),
+        }
+    }
 }
 
 impl From<usize> for Value {
@@ -95,6 +106,17 @@ impl FromValue for f64 {
         match *value {
             Value::Float(float) => Some(float),
             Value::Integer(integer) => Some(integer as f64),
+            _ => None,
+        }
+    }
+}
+
+impl FromValue for Scalar {
+    fn from_value(value: &Value) -> Option<Self> {
+        match *value {
+            Value::Flag(flag) => Some(Self::Bool(flag)),
+            Value::Integer(integer) => Some(Self::Integer(integer)),
+            Value::Float(float) => Some(Self::Float(float)),
             _ => None,
         }
     }

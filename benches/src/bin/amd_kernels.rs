@@ -1,6 +1,7 @@
 //! Links the main GPU-shaped kernels on lavapipe, and has AMD's compiler build them. RADV needs no GPU
 //! for that, but it then has no memory, so no context can run on it. `scripts/amd_check.py` runs this,
 //! and reads what RADV prints. `scripts/amd_budget.py` adds `--every`, for all functions and reductions.
+//! `--general` gives those of the other operations.
 
 #[path = "../linking.rs"]
 mod linking;
@@ -104,9 +105,10 @@ fn words_of_a_sum(dtype: DType) -> usize {
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let kernels = match std::env::args().any(|argument| argument == "--every") {
-        true => [maps()?, reductions()?].concat(),
-        false => linking::main_kernels(open)?,
+    let kernels = match std::env::args().nth(1).as_deref() {
+        Some("--every") => [maps()?, reductions()?].concat(),
+        Some("--general") => linking::general_kernels(open)?,
+        _ => linking::main_kernels(open)?,
     };
     let stage = vk::ShaderStageFlags::COMPUTE;
     let storage = vk::DescriptorSetLayoutBinding::default()

@@ -7,6 +7,9 @@ use std::path::PathBuf;
 use vkarray::extend::{Function, Kind, Signature};
 use vkarray::{Accuracy, Array, Context, DType, Expr, Reduce, Request, Scalar, Value};
 
+/// The inputs that choose among elements, which `--dtype` leaves as they are.
+const SELECTORS: [&str; 2] = ["indices", "mask"];
+
 #[derive(clap::Args)]
 pub(crate) struct CallOptions {
     /// Set a parameter, such as p=3, reverse=true or q=0.25,0.5; `vkarray info OP` lists them
@@ -141,24 +144,30 @@ impl<'a> Call<'a> {
     pub(crate) fn request(&self, operands: Vec<Given>) -> Result<Request<'a>, Failure> {
         let (options, registry) = (self.options, self.gpu.registry());
         let kind = registry.operation(self.operation)?.kind();
-        let (reduces, has_operands) = (kind == Kind::Reduction, !operands.is_empty());
+        let signature = registry.signature(self.operation)?;
+        let (converts, has_operands) = (signature.converts_elements(), !operands.is_empty());
         let mut request = options.with_parameters(self.gpu.request(self.operation));
         for (position, given) in operands.into_iter().enumerate() {
-            // A number takes the dtype of the array that it meets, and a reduction converts for itself.
+            // A number takes the dtype of the array that it meets, and a reduction or a scan converts for itself.
+            let is_converted = !converts
+                && signature
+                    .input_names()
+                    .get(position)
+                    .is_none_or(|name| !SELECTORS.contains(name));
             let (operand, dtype) = match given {
-                Given::Array(array) => (array.into(), options.dtype.filter(|_| !reduces)),
+                Given::Array(array) => (array.into(), options.dtype.filter(|_| is_converted)),
                 Given::Number(number) => (Expr::from(number), None),
             };
             let operand = if position == 0 { self.mapped(operand) } else { operand };
             request = request.operand(dtype.into_iter().fold(operand, |x, dtype| x.cast(dtype)));
         }
-        if reduces || kind == Kind::General {
-            let default = registry.signature(self.operation)?.default_axes().unwrap_or_default();
+        if matches!(kind, Kind::Reduction | Kind::General) {
+            let default = signature.default_axes().unwrap_or_default();
             let axes = if options.axes.is_empty() { default } else { options.axes.clone().into() };
             let over = options.statistical(Reduce::over(axes));
             let over = if options.keepdims { over.keepdims() } else { over };
             // The arrays of a general operation have been converted already.
-            let dtype = options.dtype.filter(|_| reduces || !has_operands);
+            let dtype = options.dtype.filter(|_| converts || !has_operands);
             let over = dtype.into_iter().fold(over, Reduce::dtype);
             request = request.reduce(self.mean.iter().fold(over, Reduce::mean));
         }

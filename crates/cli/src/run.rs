@@ -72,7 +72,25 @@ impl Run {
         }
         let request = call.request(operands)?;
         self.call.show_choice(gpu, &request)?;
-        Ok(request.run_all()?)
+        let mut results = request.run_all()?;
+        let registry = gpu.registry();
+        let signature = registry.signature(&self.operation)?;
+        if let Some(count) = results.pop_if(|_| signature.is_counted()) {
+            let length = count.to_scalars()?.first().map_or(0, |count| count.to_integer()) as isize;
+            let axis = self.counted_axis(signature, results[0].rank())?;
+            return Ok(results
+                .iter()
+                .map(|all| all.slice(axis, ..length))
+                .collect::<Result<_, _>>()?);
+        }
+        Ok(results)
+    }
+
+    /// That of the call, or else the first.
+    fn counted_axis(&self, signature: &Signature, rank: usize) -> Result<isize, Failure> {
+        let default = signature.default_axes().map(|axes| axes.resolve(rank)).transpose()?;
+        let default = default.and_then(|axes| axes.iter().next()).unwrap_or(0);
+        Ok(self.call.axes.first().copied().unwrap_or(default as isize))
     }
 
     fn streams(&self, gpu: &Context, source: &Source) -> bool {
@@ -119,6 +137,7 @@ impl Run {
 
     fn refuse_spare_outputs(&self, signature: &Signature) -> Result<(), Failure> {
         let results = signature.result_names();
+        let results = &results[..results.len() - usize::from(signature.is_counted())];
         if self.outputs.len() > results.len() {
             return Err(Failure::Usage(format!(
                 "-o is given {} times, but the results of {} are only: {}",

@@ -1,6 +1,6 @@
 // Activation functions, in forms that neither overflow nor cancel in their tails.
 
-UNARY(relu) { return CALL(maximum)(x, ZERO); }
+UNARY(relu) { return vka_real(CALL(maximum)(vka_bits(x), Bits(0))); }
 
 UNARY(sigmoid) {
     Real decay = CALL(exp)(vka_neg(vka_abs(x)));

@@ -47,10 +47,15 @@ COMPARISON(greater_equal) { return CALL(less_equal)(b, a); }
 
 UNARY(sign) { return mix(Real(below(ZERO, x)) - Real(below(x, ZERO)), x, vka_is_nan(x)); }
 
-BINARY(minimum) { return mix(vka_nan(), mix(b, a, below(a, b)), ordered(a, b)); }
-BINARY(maximum) { return mix(vka_nan(), mix(b, a, below(b, a)), ordered(a, b)); }
+Bits either(const Bits a, const Bits b, const bool takes_first) {
+    const uint QUIET_NAN = VKA_EXPONENT_MASK | 1u << (VKA_EXPONENT_AT - 1);
+    return mix(BY_WIDTH(Bits(QUIET_NAN, 0), Bits(0, QUIET_NAN)), mix(b, a, bvec2(takes_first)), bvec2(ranked(a, b, true)));
+}
 
-vka_export Real VKA_TYPED(clamp)(const Real x, const Real low, const Real high) {
+vka_export Bits VKA_TYPED(minimum)(const Bits a, const Bits b) { return either(a, b, is_below(a, b)); }
+vka_export Bits VKA_TYPED(maximum)(const Bits a, const Bits b) { return either(a, b, is_below(b, a)); }
+
+vka_export Bits VKA_TYPED(clamp)(const Bits x, const Bits low, const Bits high) {
     return CALL(minimum)(CALL(maximum)(x, low), high);
 }
 

@@ -14,7 +14,7 @@
 layout(constant_id = 118) const uint VKA_PARAMETERS = 0;
 layout(constant_id = 119) const uint VKA_LINE_NUMBERS = 0;
 
-// These three are placeholders, which the linker defines.
+// These five are placeholders, which the linker defines.
 
 // The elements of each of the slot's lines, or of this piece of them.
 uint vka_length(const uint slot) { return 0u; }
@@ -24,6 +24,10 @@ Bits vka_read(const uint slot, const uint line, const uint index) { return Bits(
 // Stores a value of the slot's dtype. Past the last line or index it does nothing. No other
 // invocation of the dispatch may write that element, or read it afterwards.
 void vka_write(const uint slot, const uint line, const uint index, const Bits value) {}
+
+// Each changes a word of an atomic slot, and gives what it was. Past the last line or index, it does nothing.
+uint vka_atomic_add(const uint slot, const uint line, const uint index, const uint value) { return 0u; }
+uint vka_atomic_max(const uint slot, const uint line, const uint index, const uint value) { return 0u; }
 
 // The lines of this dispatch.
 uint vka_line_count() { return vka_param(VKA_LINE_COUNT); }

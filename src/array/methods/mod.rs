@@ -1,4 +1,20 @@
 //! The methods that call the built-in operations: a file for each family.
 
+/// Gives both [`Array`](super::Array) and [`Expr`](super::Expr) the same methods.
+macro_rules! on_both {
+    ($(#[$doc:meta])* { $($method:tt)* }) => {
+        $(#[$doc])*
+        impl $crate::array::Array { $($method)* }
+        $(#[$doc])*
+        impl $crate::array::Expr { $($method)* }
+    };
+}
+
+mod compress;
 mod elementwise;
+mod join;
 mod reduce;
+mod scan;
+mod scatter;
+mod take;
+mod windows;

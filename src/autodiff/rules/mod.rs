@@ -1,7 +1,10 @@
 //! The rules of the built-in operations: a file for each family.
 
 mod elementwise;
+mod indexing;
+mod joining;
 mod reduce;
+mod scan;
 
 use crate::error::Result;
 use crate::registry::Registry;
@@ -9,5 +12,8 @@ use crate::registry::Registry;
 /// It comes before any extension, so the plain names are still the built-in ones.
 pub(crate) fn add_built_in_rules(registry: &mut Registry) -> Result<()> {
     elementwise::register(registry)?;
-    reduce::register(registry)
+    reduce::register(registry)?;
+    scan::register(registry)?;
+    indexing::register(registry)?;
+    joining::register(registry)
 }

@@ -1,6 +1,7 @@
 //! Checks the shapes of a launch's slots against each other, and brings them to one rank.
 
 use super::{Addressing, Launch, Slot};
+use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::launch::Operand;
 use crate::layout::{AxisSet, Layout, Shape, broadcast};
@@ -38,7 +39,9 @@ impl<'a> Frame<'a> {
             lines = broadcast("launch", &lines, &axes.reduce(&view.shape, true))?;
         }
         for (slot, view) in launch.slots.iter().zip(&views) {
-            if let (Slot::Write { .. } | Slot::Update { .. }, Some(view)) = (slot, view) {
+            if let (Slot::Write { .. } | Slot::Update { .. } | Slot::Atomic { .. }, Some(view)) =
+                (slot, view)
+            {
                 view.check_writable(axes, &lines)?;
             }
         }
@@ -56,6 +59,13 @@ impl<'a> View<'a> {
                 (std::slice::from_ref(operand), operand.shape(), addressing)
             }
             Slot::Update { ref operand, .. } => {
+                (std::slice::from_ref(operand), operand.shape(), Addressing::Lines)
+            }
+            Slot::Atomic { ref operand } if operand.dtype != DType::U32 => {
+                let (expected, actual) = (DType::U32, operand.dtype);
+                return Err(Error::DTypeMismatch { what: "an atomic slot", expected, actual });
+            }
+            Slot::Atomic { ref operand } => {
                 (std::slice::from_ref(operand), operand.shape(), Addressing::Lines)
             }
             Slot::Carry { .. } => return Ok(None),

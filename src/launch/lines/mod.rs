@@ -46,6 +46,9 @@ enum Slot {
         operand: Operand,
         dtype: DType,
     },
+    Atomic {
+        operand: Operand,
+    },
     Carry {
         values: u32,
     },
@@ -98,6 +101,12 @@ impl Launch {
     /// [pieces](Self::pieces). A new output starts as zeros.
     pub fn update(self, operand: &Operand, dtype: DType) -> Self {
         self.with(Slot::Update { operand: operand.clone(), dtype })
+    }
+
+    /// Adds a slot of u32, which `vka_atomic_add` and `vka_atomic_max` change and `vka_read` reads. Its lines
+    /// are never cut. A new output starts as zeros.
+    pub fn atomic(self, operand: &Operand) -> Self {
+        self.with(Slot::Atomic { operand: operand.clone() })
     }
 
     /// Adds a slot of this many `Bits` for each line, in which a [piece](Self::pieces) leaves its

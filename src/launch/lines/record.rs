@@ -142,6 +142,7 @@ fn bound_slots<'a>(
             Some(Slot::Update { operand, dtype }) => {
                 Content::Output(operand, *dtype, Store::PutAndGet)
             }
+            Some(Slot::Atomic { operand }) => Content::Output(operand, DType::U32, Store::Atomic),
             Some(Slot::Carry { .. }) => {
                 let carry = carries[number].as_ref()?;
                 let content = Content::Output(carry, DType::U64, Store::PutAndGet);

@@ -11,18 +11,19 @@ use smallvec::{SmallVec, smallvec};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Accumulator {
-    pub(super) shader: &'static Shader,
-    pub(super) inputs: SmallVec<[DType; 4]>,
-    pub(super) result: DType,
-    pub(super) constants: SmallVec<[(&'static str, u32); 10]>,
-    pub(super) results: u32,
-    pub(super) positions: bool,
-    pub(super) argument: u32,
-    pub(super) arguments: SmallVec<[u32; 4]>,
-    pub(super) cost: u32,
-    pub(super) finishing_cost: u32,
+    pub(in crate::launch) shader: &'static Shader,
+    pub(in crate::launch) inputs: SmallVec<[DType; 4]>,
+    pub(in crate::launch) result: DType,
+    pub(in crate::launch) constants: SmallVec<[(&'static str, u32); 10]>,
+    pub(in crate::launch) results: u32,
+    pub(in crate::launch) positions: bool,
+    pub(in crate::launch) argument: u32,
+    pub(in crate::launch) arguments: SmallVec<[u32; 4]>,
+    pub(in crate::launch) cost: u32,
+    pub(in crate::launch) finishing_cost: u32,
+    pub(in crate::launch) passes: u32,
     honoured: &'static [&'static str],
-    pub(super) ledger: Option<Ledger>,
+    pub(in crate::launch) ledger: Option<Ledger>,
     accuracy: Accuracy,
     float64: bool,
 }
@@ -42,6 +43,7 @@ impl Accumulator {
             arguments: SmallVec::new(),
             cost: 0,
             finishing_cost: 0,
+            passes: 0,
             honoured: &[],
             ledger: None,
             accuracy,
@@ -103,6 +105,17 @@ impl Accumulator {
         Self { finishing_cost, ..self }
     }
 
+    /// States the most loop passes that an element takes: in `add`, and for a scan also in `merge` and
+    /// `finish`. Some drivers end all loops after a fixed total.
+    pub fn looping(self, loop_passes: u32) -> Self {
+        Self { passes: loop_passes, ..self }
+    }
+
+    /// Whether it defines `VKA_RESTORES`, and so can be scanned in [one pass](super::Walk::in_one_pass).
+    pub fn is_restorable(&self) -> bool {
+        self.shader.index().is_ok_and(|index| index.function("vka_scan_in_one_pass").is_some())
+    }
+
     /// States the level that it meets.
     pub fn meeting(self, accuracy: Accuracy) -> Self {
         Self { accuracy, ..self }
@@ -117,7 +130,8 @@ impl Accumulator {
     /// more than one, they lie along an extra last axis. Its shader includes `<vkarray/ledger.glsl>`,
     /// and its constants and arguments reach the settling shader too.
     pub fn on_ledger(self, ledger: Ledger, results: u32) -> Self {
-        Self { ledger: Some(ledger), results: results.max(1), ..self }
+        let passes = self.passes.max(ledger.passes);
+        Self { ledger: Some(ledger), passes, results: results.max(1), ..self }
     }
 
     /// The inputs that it takes.

@@ -120,22 +120,9 @@ impl ReductionPlan<'_> {
         let mut builder =
             DispatchBuilder::new(launcher, spec, roles, &[&own, &accumulator.arguments]);
         if let Some((scratch, states)) = scratch {
-            self.bind_scratch(&mut builder, scratch, states)?;
+            builder.bind_states(scratch, states)?;
         }
         Ok(builder)
-    }
-
-    pub(super) fn bind_scratch(
-        &self,
-        builder: &mut DispatchBuilder<'_>,
-        scratch: &Operand,
-        states: States,
-    ) -> Result<()> {
-        let (binding, _) = scratch.bind(scratch.layout.span(), 1, states != States::Read)?;
-        builder.bytes_moved += binding.size;
-        builder.bindings.push(binding);
-        builder.spec.states = states;
-        Ok(())
     }
 
     pub(super) fn deliver(

@@ -6,15 +6,15 @@ use crate::link::Root;
 use crate::program::Node;
 use smallvec::SmallVec;
 
-pub(super) struct Inputs<'a> {
+pub(in crate::launch) struct Inputs<'a> {
     first: &'a Input,
     /// All of them, if there are several.
     joined: Option<Box<Input>>,
-    pub(super) roots: SmallVec<[Root; 2]>,
+    pub(in crate::launch) roots: SmallVec<[Root; 2]>,
 }
 
 impl<'a> Inputs<'a> {
-    pub(super) fn new(inputs: &'a [Input], accumulator: &Accumulator) -> Result<Self> {
+    pub(in crate::launch) fn new(inputs: &'a [Input], accumulator: &Accumulator) -> Result<Self> {
         let dtypes = &accumulator.inputs;
         if inputs.len() != dtypes.len() {
             let cause = format!(
@@ -45,8 +45,16 @@ impl<'a> Inputs<'a> {
         Ok(Self { first, joined: Some(joined), roots })
     }
 
+    /// What the first input is of [`Self::joined`], whose first operands it has.
+    pub(in crate::launch) fn only_first(&self) -> Input {
+        let mut first = self.joined().clone();
+        first.program.nodes.truncate(self.roots[0].node as usize + 1);
+        first.operands.truncate(first.program.nodes.len() - first.program.steps());
+        first
+    }
+
     /// The operands, the program and the shape of them all.
-    pub(super) fn joined(&self) -> &Input {
+    pub(in crate::launch) fn joined(&self) -> &Input {
         self.joined.as_deref().unwrap_or(self.first)
     }
 }

@@ -13,6 +13,7 @@ mod properties;
 mod tests;
 
 pub use accumulator::Accumulator;
+pub(super) use inputs::Inputs;
 pub use ledger::Ledger;
 
 use super::builder::{Roles, count};
@@ -24,7 +25,6 @@ use crate::device::Capabilities;
 use crate::error::{Error, Result};
 use crate::layout::{Axis, AxisSet, Layout, Shape, Space};
 use crate::program::time_of;
-use inputs::Inputs;
 use ledger::{HANDING_IN_TIME, LEDGER_COST, Ledgers, SETTLING_COST};
 use parts::MAX_PARTS;
 use smallvec::SmallVec;
@@ -162,16 +162,14 @@ impl<'a> ReductionPlan<'a> {
 
     /// Of one element.
     fn loop_passes(&self) -> u32 {
-        let on_ledger = self.reduction.accumulator.ledger.map_or(0, |ledger| ledger.passes);
-        self.inputs.joined().program.cost().1.saturating_add(on_ledger)
+        self.inputs.joined().program.cost().1.saturating_add(self.reduction.accumulator.passes)
     }
 
     /// Of one element.
     fn time(&self) -> u32 {
         let accumulator = self.reduction.accumulator;
-        let (cost, passes) =
-            accumulator.ledger.map_or((ADDING_COST, 0), |ledger| (LEDGER_COST, ledger.passes));
-        let adding = (cost.saturating_add(accumulator.cost), passes);
+        let least = if accumulator.ledger.is_some() { LEDGER_COST } else { ADDING_COST };
+        let adding = (least.saturating_add(accumulator.cost), accumulator.passes);
         let computing = self.inputs.joined().program.time();
         time_of(adding, accumulator.needs_float64()).saturating_add(computing)
     }

@@ -79,7 +79,7 @@ impl ReductionPlan<'_> {
             target,
         )?;
         if tile.last {
-            self.bind_scratch(&mut builder, scratch, States::Read)?;
+            builder.bind_states(scratch, States::Read)?;
         }
         self.deliver(&mut builder, roles, target)?;
         let tasks = (outputs, (walk.group / walk.team) as usize, walk.rounds_of(slots, 0, true));

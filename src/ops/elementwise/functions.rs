@@ -48,9 +48,9 @@ functions! {
     POW "pow" 2 Arithmetic, |x, _| host::pow(x), within_ulps 2.0, costing 60, looping_in power_passes, keeping_integer 1;
     FLOOR_DIV "floor_div" 2 Arithmetic, |x, t| divmod(x, t).0, costing 40, looping_in division_passes;
     REM "rem" 2 Arithmetic, |x, t| divmod(x, t).1, costing 30, looping_in division_passes;
-    MINIMUM "minimum" 2 Order, |x, _| extreme(x[0], x[1], Ordering::Less), costing 2;
-    MAXIMUM "maximum" 2 Order, |x, _| extreme(x[0], x[1], Ordering::Greater), costing 2;
-    CLAMP "clamp" 3 Order, |x, _| extreme(extreme(x[0], x[1], Ordering::Greater), x[2], Ordering::Less), costing 4;
+    MINIMUM "minimum" 2 Order, |x, _| extreme(x[0], x[1], Ordering::Less), costing 2, on_bits true;
+    MAXIMUM "maximum" 2 Order, |x, _| extreme(x[0], x[1], Ordering::Greater), costing 2, on_bits true;
+    CLAMP "clamp" 3 Order, |x, _| extreme(extreme(x[0], x[1], Ordering::Greater), x[2], Ordering::Less), costing 4, on_bits true;
 
     EQUAL "equal" 2 Predicate, |x, _| compare(x, Ordering::is_eq), on_bits true;
     NOT_EQUAL "not_equal" 2 Predicate, |x, _| (!compare(x, Ordering::is_eq).to_bool()).into(), on_bits true;

@@ -39,7 +39,7 @@ pub(crate) fn order(a: Scalar, b: Scalar) -> Option<Ordering> {
 }
 
 /// `a` if it is on the `wanted` side of `b`, else `b`; NaN if either is.
-pub(super) fn extreme(a: Scalar, b: Scalar, wanted: Ordering) -> Scalar {
+pub(in crate::ops) fn extreme(a: Scalar, b: Scalar, wanted: Ordering) -> Scalar {
     order(a, b).map_or(f64::NAN.into(), |side| if side == wanted { a } else { b })
 }
 

@@ -12,6 +12,8 @@ mod two_pass;
 
 pub use algorithms::{add_accumulator, add_prefixed_accumulator};
 pub(crate) use exact::stored_words;
+pub(super) use rational::Scaled;
+pub(super) use reference::{epsilon, sum_tolerance};
 pub use statistic::Statistic;
 
 use crate::{Registry, Result};

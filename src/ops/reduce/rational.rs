@@ -4,7 +4,7 @@ use crate::{DType, Scalar};
 use num_bigint::{BigInt, BigUint, Sign};
 
 /// Finite values as integers, each worth 2^`exponent`.
-pub(super) struct Scaled {
+pub(in crate::ops) struct Scaled {
     values: Vec<BigInt>,
     centre: Option<BigInt>,
     exponent: i64,
@@ -12,7 +12,7 @@ pub(super) struct Scaled {
 
 impl Scaled {
     /// None if a value is infinite or NaN.
-    pub(super) fn new(values: &[Scalar], centre: Option<Scalar>) -> Option<Self> {
+    pub(in crate::ops) fn new(values: &[Scalar], centre: Option<Scalar>) -> Option<Self> {
         let parts = |value: &Scalar| match *value {
             Scalar::Float(value) if !value.is_finite() => None,
             Scalar::Float(value) => {
@@ -29,7 +29,18 @@ impl Scaled {
     }
 
     pub(super) fn sum_over(&self, divisor: usize, dtype: DType) -> f64 {
-        let (sign, size) = self.values.iter().sum::<BigInt>().into_parts();
+        self.quotient(self.values.iter().sum(), divisor, dtype)
+    }
+
+    /// The sum of no values, and then that up to each one.
+    pub(in crate::ops) fn running_sums(&self, dtype: DType) -> Vec<f64> {
+        let mut values = self.values.iter();
+        let sums = std::iter::successors(Some(BigInt::ZERO), |sum| Some(sum + values.next()?));
+        sums.map(|sum| self.quotient(sum, 1, dtype)).collect()
+    }
+
+    fn quotient(&self, sum: BigInt, divisor: usize, dtype: DType) -> f64 {
+        let (sign, size) = sum.into_parts();
         let size = rounded(size, divisor.into(), self.exponent, false, dtype);
         if sign == Sign::Minus { -size } else { size }
     }

@@ -34,8 +34,7 @@ pub(super) fn expect(
     {
         return results.into_iter().map(Estimate::exact).collect();
     }
-    let epsilon = if dtype == DType::F32 { f32::EPSILON.into() } else { f64::EPSILON };
-    let data = Data { values: &values, dtype, epsilon, accuracy: options.accuracy };
+    let data = Data { values: &values, dtype, epsilon: epsilon(dtype), accuracy: options.accuracy };
     let variance = || data.variance(options.ddof, options.centre == Centre::Given);
     let nonzero = || values.iter().filter(|x| x.to_bool()).count();
 
@@ -54,7 +53,7 @@ pub(super) fn expect(
         Std => vec![data.spread(variance().sqrt())],
         MeanVar => {
             let mean = data.mean().value().to_f64();
-            let slack = FAST_SUM * epsilon * data.magnitude() / values.len() as f64;
+            let slack = FAST_SUM * data.epsilon * data.magnitude() / values.len() as f64;
             vec![Estimate::within(mean, slack), data.spread(variance())]
         }
         Min | Max => vec![Estimate::exact(best().map_or(f64::NAN.into(), |at| values[at]))],
@@ -67,6 +66,23 @@ pub(super) fn expect(
     let tighten =
         |e: Estimate| if e.value().to_f64().is_finite() { e } else { Estimate::exact(e.value()) };
     results.into_iter().map(tighten).collect()
+}
+
+/// That of the arithmetic on elements of `real`, which is not a half float.
+pub(in crate::ops) fn epsilon(real: DType) -> f64 {
+    if real == DType::F32 { f32::EPSILON.into() } else { f64::EPSILON }
+}
+
+/// For a `sum` of `count` floats, whose sizes add up to `magnitude`.
+pub(in crate::ops) fn sum_tolerance(
+    accuracy: Accuracy,
+    epsilon: f64,
+    (sum, count, magnitude): (f64, usize, f64),
+) -> f64 {
+    match accuracy {
+        Accuracy::Fast => FAST_SUM * epsilon * magnitude,
+        _ => epsilon * sum.abs() + count as f64 * epsilon * epsilon * magnitude,
+    }
 }
 
 /// None for the statistics that never round.
@@ -129,12 +145,9 @@ impl Data<'_> {
         if !self.dtype.is_float() {
             return self.wrapped(self.integers().sum());
         }
-        let (sum, n, epsilon) = (exact_sum(self.floats()), self.values.len() as f64, self.epsilon);
-        let tolerance = match self.accuracy {
-            Accuracy::Fast => FAST_SUM * epsilon * self.magnitude(),
-            _ => epsilon * sum.abs() + n * epsilon * epsilon * self.magnitude(),
-        };
-        Estimate::within(sum, tolerance)
+        let sum = exact_sum(self.floats());
+        let terms = (sum, self.values.len(), self.magnitude());
+        Estimate::within(sum, sum_tolerance(self.accuracy, self.epsilon, terms))
     }
 
     fn mean(&self) -> Estimate {

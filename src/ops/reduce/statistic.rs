@@ -135,7 +135,7 @@ impl Statistic {
         Ok(exact::accumulator(call, Addends::Elements, Some(self)))
     }
 
-    pub(super) fn compensated(self, call: &Call<'_>) -> Result<Accumulator, Reason> {
+    pub(in crate::ops) fn compensated(self, call: &Call<'_>) -> Result<Accumulator, Reason> {
         if matches!(self, Var | Std) && call.options().centre == Centre::Computed {
             return Err(Reason::new("no mean is given"));
         }

@@ -79,7 +79,8 @@ fn the_gradient_of_an_unevaluated_chain_takes_few_pipelines_and_linear_work() {
 #[test]
 fn a_capture_reuses_memory_as_ordinary_calls_do() {
     let steps = 200 * scale();
-    let held_by = |run: &dyn Fn(&Gpu, &dyn Fn() -> Result<Array>) -> Result<Array>| {
+    type Calls<'a> = &'a dyn Fn() -> Result<Array>;
+    let held_by = |run: &dyn Fn(&Gpu, Calls<'_>) -> Result<Array>| {
         let gpu = gpu();
         let x = gpu.ones([1_000_000], F32).unwrap();
         let calls = || (0..steps).try_fold(x.clone(), |h, _| (h + &x).eval());

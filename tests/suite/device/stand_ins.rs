@@ -49,7 +49,7 @@ fn a_discrete_gpu_stages_only_what_is_large_and_keeps_off_the_graphics_queue() {
         assert_eq!(read::<u64>(x.sum(..)), [2 * (9 * MIB as u64 + 3)]);
         assert_eq!((gpu.counters() - uploaded).staged_bytes, 0);
 
-        let ragged = x.slice(0, 1..-1).unwrap();
+        let ragged = x.slice(0, 1..x.len() as isize - 1).unwrap();
         let values: Vec<_> = (0..ragged.len()).map(|index| (index % 251) as u8).collect();
         ragged.write(&values).unwrap();
         assert!(read::<u8>(Ok(ragged)) == values && !has_split_a_word());

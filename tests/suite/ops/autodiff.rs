@@ -19,7 +19,12 @@ fn every_rule_agrees_with_finite_differences() {
     let functions = functions::ALL.iter().filter(gives_floats).map(|function| (function.name(), 2));
     let reductions =
         ["sum", "prod", "mean", "var", "std", "mean_var", "min", "max"].map(|name| (name, 6));
-    for (name, cases) in functions.chain(reductions).filter(|&(name, _)| sampled(("rule", name))) {
+    let scans = ["cumsum", "cumprod", "cummax", "cummin", "recurrence"];
+    let moves = ["scatter", "scatter_along_axis", "concat", "stack", "pad", "windows", "compress"];
+    let general = scans.into_iter().chain(moves).map(|name| (name, 10));
+    for (name, cases) in
+        functions.chain(reductions).chain(general).filter(|&(name, _)| sampled(("rule", name)))
+    {
         RuleCheck::new(name)
             .cases(if is_thorough() { cases } else { cases / 2 })
             .seed(seed(name))

@@ -65,6 +65,22 @@ fn other_reductions() {
     });
 }
 
+const SCANS: [&str; 5] = ["cumsum", "cumprod", "cummax", "cummin", "recurrence"];
+
+fn moves_elements(name: &str, kind: Kind) -> bool {
+    kind == Kind::General && !SCANS.contains(&name)
+}
+
+#[test]
+fn scans() {
+    check_all(&gpu(), "plain", 6, |name, _| SCANS.contains(&name));
+}
+
+#[test]
+fn indexing_and_joining() {
+    check_all(&gpu(), "plain", 24, moves_elements);
+}
+
 #[test]
 fn single_functions() {
     check_all(&gpu(), "plain", 2, |_, kind| matches!(kind, Kind::Function(_)));
@@ -95,6 +111,16 @@ fn split_reductions() {
     check(&tiny_device(), "split", Effort { cases: 2, one_in: 3 }, |_, kind| {
         kind == Kind::Reduction
     });
+}
+
+#[test]
+fn split_scans() {
+    check(&tiny_device(), "split", Effort { cases: 6, one_in: 3 }, |name, _| SCANS.contains(&name));
+}
+
+#[test]
+fn split_indexing_and_joining() {
+    check_all(&tiny_device(), "split", 6, moves_elements);
 }
 
 #[test]

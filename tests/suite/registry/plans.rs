@@ -1,14 +1,10 @@
 //! What `explain` says that a call would record.
 
-use crate::support::{both_kinds, gpu, restricted};
+use crate::support::{both_kinds, gpu, plan, restricted};
 use std::sync::{Arc, Mutex};
 use vkarray::DType::F32;
 use vkarray::extend::{AlgorithmBuilder, Operand, Score};
-use vkarray::{Accuracy, DeviceKind, Plan, Reduce, Request};
-
-fn plan(request: &Request<'_>) -> Plan {
-    request.explain().unwrap().plan().unwrap().clone()
-}
+use vkarray::{Accuracy, DeviceKind, Reduce};
 
 #[test]
 fn a_plan_costs_nothing_and_is_what_then_runs() {

@@ -23,7 +23,7 @@ use std::sync::{Arc, Mutex};
 use vkarray::embed::Features;
 use vkarray::extend::Shader;
 use vkarray::{
-    Array, Context, ContextBuilder, DeviceKind, Element, Error, Request, Restrictions, Result,
+    Array, Context, ContextBuilder, DeviceKind, Element, Error, Plan, Request, Restrictions, Result,
 };
 
 /// A context that fails the test if the layer has said anything by the time it is closed.
@@ -201,11 +201,11 @@ pub(crate) fn scale() -> usize {
     std::env::var("VKARRAY_TEST_SCALE").map_or(1, |scale| scale.parse().unwrap())
 }
 
-/// The result with `algorithm` pinned, unless that refuses the call.
+/// The first result with `algorithm` pinned, unless that refuses the call.
 pub(crate) fn pinned(request: &Request<'_>, algorithm: &str) -> Option<Array> {
-    match request.clone().algorithm(algorithm).run() {
+    match request.clone().algorithm(algorithm).run_all() {
         Err(Error::UnsuitableAlgorithm { .. }) => None,
-        result => Some(result.unwrap()),
+        result => Some(result.unwrap().swap_remove(0)),
     }
 }
 
@@ -238,4 +238,14 @@ pub(crate) fn assert_conforms(request: &Request<'_>) {
             "{request:?}: element {index} is {actual}, not {expected:?}"
         );
     }
+}
+
+/// What `request` would record.
+pub(crate) fn plan(request: &Request<'_>) -> Plan {
+    request.explain().unwrap().plan().unwrap().clone()
+}
+
+/// The bytes that it would move, as a multiple of those of `input`.
+pub(crate) fn traffic(request: &Request<'_>, input: &Array) -> f64 {
+    plan(request).bytes_moved() as f64 / (input.len() * input.dtype().size()) as f64
 }

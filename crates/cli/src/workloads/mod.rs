@@ -1,11 +1,13 @@
 //! The benchmark workloads. Inputs are f32, row-major, uniform in [0, 1) and already on the device.
 //! A run goes through the public API, allocates its result and ends with a wait.
 
+mod general;
 mod table;
 
 pub use table::WORKLOADS;
 
-use vkarray::{Accuracy, Array, Context, Explanation, Expr, Reduce, Request, Result, tune};
+use general::General;
+use vkarray::{Accuracy, Array, Context, DType, Explanation, Expr, Reduce, Request, Result, tune};
 
 /// The largest relative error of a result that counts as correct.
 const TOLERANCE: f64 = 1e-4;
@@ -25,6 +27,7 @@ enum Job {
     /// Of the input, and of a row that broadcasts against it; then the same on the host.
     Map(fn(&Array, &Array) -> Expr, fn(f64, f64) -> f64),
     Reduce(&'static str, &'static [isize], Variant),
+    General(&'static General),
     Floor(Floor),
     /// A different expression of ten steps each time, so that each run builds a pipeline.
     NewPipeline,
@@ -53,7 +56,7 @@ enum Floor {
 pub struct Choices {
     /// The algorithm to pin.
     pub algorithm: Option<String>,
-    /// The level of reductions.
+    /// The level of reductions and scans.
     pub accuracy: Accuracy,
 }
 
@@ -62,8 +65,9 @@ pub struct Prepared {
     job: Job,
     choices: Choices,
     host: Vec<f32>,
+    words: Vec<u32>,
     input: Array,
-    /// The row of a map, or the given mean.
+    /// The row of a map, the given mean, or the words.
     second: Array,
     bare: Option<tune::Floor>,
 }
@@ -110,6 +114,7 @@ impl Workload {
             _ if self.elements() <= table::TINY => None,
             Job::Floor(kind) => Some(kind),
             Job::Reduce(..) => Some(Floor::Read),
+            Job::General(general) => Some(general.floor),
             _ => Some(Floor::Map),
         }
     }
@@ -128,7 +133,14 @@ impl Workload {
         };
         let host: Vec<f32> = std::iter::repeat_with(element).take(self.elements()).collect();
         let input = gpu.array(&host, self.shape)?;
+        let words = match self.job {
+            Job::General(&General { greatest_word: Some(greatest), .. }) => {
+                host.iter().map(|_| rng.u32(..=greatest)).collect()
+            }
+            _ => Vec::new(),
+        };
         let second = match self.job {
+            _ if !words.is_empty() => gpu.array(&words, self.shape)?,
             Job::Reduce(_, axes, Variant::AboutGivenMean) => input.mean(axes)?,
             _ if self.shape.len() == 2 => input.index(0, 0)?.copy()?,
             _ => input.clone(),
@@ -140,7 +152,7 @@ impl Workload {
         };
         let input = bare.as_ref().map_or(input, |bare| bare.input().clone());
         gpu.sync()?;
-        Ok(Prepared { job: self.job, choices: choices.clone(), host, input, second, bare })
+        Ok(Prepared { job: self.job, choices: choices.clone(), host, words, input, second, bare })
     }
 }
 
@@ -151,12 +163,13 @@ impl Prepared {
     /// The pinned algorithm is unknown or unsuitable, or the device fails.
     pub fn run(&self) -> Result<Array> {
         let (gpu, x) = (self.input.context(), &self.input);
-        let pinned = |request: Request<'_>| {
-            self.choices.algorithm.iter().fold(request, Request::algorithm).run()
-        };
-        let map = |expression: Expr| pinned(gpu.request("map").operand(expression));
+        let pinned = |request| self.choices.algorithm.iter().fold(request, Request::algorithm);
+        let map = |expression: Expr| pinned(gpu.request("map").operand(expression)).run();
         let result = match (self.job, self.request(), &self.bare) {
-            (_, Some(request), _) => pinned(request)?,
+            (Job::General(general), Some(request), _) => {
+                pinned(request).run_all()?.swap_remove(general.checked)
+            }
+            (_, Some(request), _) => pinned(request).run()?,
             (.., Some(bare)) => bare.run()?,
             (Job::SmallCalls(count), ..) => (0..count).try_fold(x.clone(), |y, _| map(y + 1.0))?,
             _ => map(random_identity(x))?,
@@ -194,6 +207,11 @@ impl Prepared {
             Job::SmallCalls(count) => mapped(&|x, _| x + count as f64),
             Job::Floor(Floor::Read) => self.reduced("sum", FLOOR_AXES, Variant::Plain),
             Job::Reduce(operation, axes, variant) => self.reduced(operation, axes, variant),
+            Job::General(general) => (general.on_host)(
+                &self.host,
+                &self.words,
+                self.input.shape()[self.input.rank() - 1],
+            ),
         }
     }
 
@@ -202,10 +220,18 @@ impl Prepared {
     /// # Errors
     /// As for [`Self::run`].
     pub fn gives(&self, expected: &[f64]) -> Result<bool> {
-        let actual = self.run()?.to_vec::<f32>()?;
-        // The steps of a new pipeline pass through values near 1, so their error is not relative.
-        let scale = |e: f64| if let Job::NewPipeline = self.job { 1.0 } else { e.abs() };
-        let close = |(&a, &e): (&f32, &f64)| (f64::from(a) - e).abs() <= TOLERANCE * scale(e);
+        let result = self.run()?;
+        let actual: Vec<f64> = match result.dtype() {
+            DType::U32 => result.to_vec::<u32>()?.into_iter().map(f64::from).collect(),
+            _ => result.to_vec::<f32>()?.into_iter().map(f64::from).collect(),
+        };
+        let scale = |e: f64| match self.job {
+            // The steps of a new pipeline pass through values near 1, so their error is not relative.
+            Job::NewPipeline => 1.0,
+            Job::General(general) if !general.rounds => 0.0,
+            _ => e.abs(),
+        };
+        let close = |(&a, &e): (&f64, &f64)| (a - e).abs() <= TOLERANCE * scale(e);
         Ok(actual.len() == expected.len() && actual.iter().zip(expected).all(close))
     }
 
@@ -222,6 +248,12 @@ impl Prepared {
                     reduce
                 };
                 Some(gpu.request(operation).operand(elements).reduce(reduce))
+            }
+            Job::General(general) => {
+                let request = gpu
+                    .request(general.operation)
+                    .reduce(Reduce::over(0).accuracy(self.choices.accuracy));
+                Some((general.complete)(request, x, &self.second))
             }
             _ => None,
         }

@@ -1,11 +1,11 @@
 //! The list of workloads.
 
-use super::Job::{self, Map, NewPipeline, Reduce, SmallCalls};
+use super::Job::{self, General, Map, NewPipeline, Reduce, SmallCalls};
 use super::Variant::{AboutGivenMean, OfSqrt, Plain, ReadBack, WideRange};
-use super::{Floor, Workload};
+use super::{Floor, Workload, general};
 
 pub(super) const TINY: usize = 1024;
-const FLAT: usize = 1 << 24;
+pub(super) const FLAT: usize = 1 << 24;
 /// The f32 elements of 1 GiB.
 pub(super) const GIB: usize = 1 << 28;
 
@@ -42,6 +42,10 @@ pub static WORKLOADS: &[Workload] = &[
     workload("bias-add-4096x4096", &[4096, 4096], Map(|x, row| x + row, |x, row| x + row)),
     workload("fused-chain-16m", &[FLAT],
         Map(|x, _| (x * 2.0 + 1.0).abs().sqrt() - x, |x, _| (x * 2.0 + 1.0).abs().sqrt() - x)),
+    workload("cumsum-16m", &[FLAT], General(&general::CUMSUM)),
+    workload("cumsum-cols-4096x4096", &[4096, 4096], General(&general::CUMSUM_OF_COLUMNS)),
+    workload("compress-16m", &[FLAT], General(&general::COMPRESS)),
+    workload("take-16m", &[FLAT], General(&general::TAKE)),
     workload("sum-all-1k", &[TINY], Reduce("sum", &[0], ReadBack)),
     workload("chain-100-tiny", &[TINY],
         Map(|x, _| (0..100).fold(x.into(), |y, _| y + 1.0), |x, _| x + 100.0)),
@@ -55,4 +59,5 @@ pub static WORKLOADS: &[Workload] = &[
     workload("var-all-1g", &[GIB], Reduce("var", &[0], Plain)),
     workload("var-rows-1g", &[1 << 14, 1 << 14], Reduce("var", &[1], Plain)),
     workload("var-cols-1g", &[1 << 14, 1 << 14], Reduce("var", &[0], Plain)),
+    workload("cumsum-1g", &[GIB], General(&general::CUMSUM)),
 ];

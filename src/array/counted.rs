@@ -1,0 +1,39 @@
+//! A result whose length only the device knows.
+
+use super::{Array, Request};
+use crate::error::Result;
+
+/// An array with room for the most that a call could give, and a count of how much it gave. The rest
+/// is zeros. Both are on the device, so nothing has waited.
+#[derive(Clone, Debug)]
+pub struct Counted {
+    values: Array,
+    count: Array,
+    axis: isize,
+}
+
+impl Counted {
+    /// Runs the call of an operation whose results are those two.
+    pub(super) fn of(request: &Request<'_>, axis: isize) -> Result<Self> {
+        let mut results = request.run_all()?;
+        Ok(Self { count: results.swap_remove(1), values: results.swap_remove(0), axis })
+    }
+
+    /// The whole array.
+    pub fn values(&self) -> &Array {
+        &self.values
+    }
+
+    /// An i64 of rank 0.
+    pub fn count(&self) -> &Array {
+        &self.count
+    }
+
+    /// Waits for the count, and gives a view of that much.
+    ///
+    /// # Errors
+    /// As for [`Array::item`].
+    pub fn cut(&self) -> Result<Array> {
+        self.values.slice(self.axis, ..self.count.item::<i64>()? as isize)
+    }
+}

@@ -1,0 +1,87 @@
+//! Taking elements by index, as methods of both [`Array`](crate::Array) and [`Expr`].
+
+use crate::array::Expr;
+use crate::dtype::Scalar;
+use crate::error::Result;
+use crate::launch::Indexing;
+use crate::layout::resolve_axis;
+use crate::registry::Autodiff;
+
+on_both! {
+    /// Taking by index. Indices are of any integer dtype, and a negative one counts from the end. One that is
+    /// out of range reads nothing, and gives NaN, or 0 if the elements are not floats.
+    {
+        /// The slices at `indices` along `axis`, whose place the indices' axes take. It fuses, as a function does.
+        ///
+        /// ```
+        /// let gpu = vkarray::Context::new()?;
+        /// let (x, at) = (gpu.array(&[10, 20, 30], [3])?, gpu.array(&[2, -3, 7], [3])?);
+        /// assert_eq!(x.take(0, &at).eval()?.to_vec::<i32>()?, [30, 10, 0]);
+        /// assert_eq!(x.take_or(0, &at, -1).sum(..)?.item::<i64>()?, 39);
+        /// # Ok::<(), vkarray::Error>(())
+        /// ```
+        pub fn take(&self, axis: isize, indices: impl Into<Expr>) -> Expr {
+            Expr::from(self).taken(Indexing::Slices, axis, &indices.into(), None)
+        }
+
+        /// [`Self::take`], with `fill` where an index is out of range.
+        pub fn take_or(&self, axis: isize, indices: impl Into<Expr>, fill: impl Into<Scalar>) -> Expr {
+            Expr::from(self).taken(Indexing::Slices, axis, &indices.into(), Some(fill.into()))
+        }
+
+        /// For each index, the element there on its own line along `axis`. The other axes broadcast.
+        ///
+        /// ```
+        /// # use vkarray::{Context, Reduce};
+        /// let x = Context::new()?.array(&[1, 9, 8, 2], [2, 2])?;
+        /// let best = x.argmax(Reduce::over(1).keepdims())?;
+        /// assert_eq!(x.take_along_axis(1, &best).eval()?.to_vec::<i32>()?, [9, 8]);
+        /// # Ok::<(), vkarray::Error>(())
+        /// ```
+        pub fn take_along_axis(&self, axis: isize, indices: impl Into<Expr>) -> Expr {
+            Expr::from(self).taken(Indexing::Elements, axis, &indices.into(), None)
+        }
+
+        /// [`Self::take_along_axis`], with `fill` where an index is out of range.
+        pub fn take_along_axis_or(&self, axis: isize, indices: impl Into<Expr>, fill: impl Into<Scalar>) -> Expr {
+            Expr::from(self).taken(Indexing::Elements, axis, &indices.into(), Some(fill.into()))
+        }
+    }
+}
+
+impl Expr {
+    pub(crate) fn taken(
+        &self,
+        indexing: Indexing,
+        axis: isize,
+        indices: &Self,
+        fill: Option<Scalar>,
+    ) -> Self {
+        let taken = if self.mode() == Autodiff::None {
+            Self::lowered([self, indices], |[source, indices], context| {
+                let axis = resolve_axis(axis, source.shape().len())?;
+                source.take(indices, (indexing, axis), fill, context.device())
+            })
+        } else {
+            self.taken_by_call(indexing, axis, indices, fill)
+        };
+        taken.unwrap_or_else(Self::failed)
+    }
+
+    /// A derivative rule belongs to a call.
+    fn taken_by_call(
+        &self,
+        indexing: Indexing,
+        axis: isize,
+        indices: &Self,
+        fill: Option<Scalar>,
+    ) -> Result<Self> {
+        let name = format!("vkarray::{}", indexing.name());
+        let request = self.context()?.request(&name).operand(self).operand(indices).axis(axis);
+        Ok(fill
+            .into_iter()
+            .fold(request, |request, fill| request.parameter("fill", fill))
+            .run()?
+            .into())
+    }
+}

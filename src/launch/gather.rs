@@ -1,0 +1,250 @@
+//! Takes elements by index, as steps of an expression.
+//!
+//! An index becomes a position on its axis, and then for each array a place in its buffer. The buffer is
+//! read as tables that each fit a binding. The source's own steps then run on what was read.
+
+use super::tiling::room;
+use super::{Input, Operand, Storage};
+use crate::device::Capabilities;
+use crate::dtype::DType::{self, *};
+use crate::dtype::Scalar;
+use crate::error::{Error, Result};
+use crate::layout::{Layout, Shape, broadcast, check_shape, resolve_axis};
+use crate::link::{Shader, built_in};
+use crate::program::{Function, MAX_ARITY, Node, Typing};
+
+static GATHER: Shader = built_in!("operand/gather");
+static SHADERS: [&Shader; 1] = [&GATHER];
+
+/// The position, and the place, of an index that is out of range.
+const NOWHERE: i128 = u64::MAX as i128;
+
+const fn step(
+    name: &'static str,
+    arguments: &'static [DType],
+    result: DType,
+    reference: fn(&[Scalar], DType) -> Scalar,
+) -> Function {
+    Function::new(name, arguments.len(), Typing::Fixed { arguments, result }, &SHADERS, reference)
+}
+
+static POSITION_OF_SIGNED: Function = step("position_of_signed", &[I64, U64], U64, position);
+static POSITION_OF_UNSIGNED: Function = step("position_of_unsigned", &[U64, U64], U64, position);
+static IS_IN_RANGE: Function =
+    step("is_in_range", &[U64], Bool, |x, _| (x[0].to_integer() != NOWHERE).into());
+static PLACE_OF: Function = step("place_of", &[U64, I64, U64], U64, |x, _| {
+    let [position, stride, first] = [0, 1, 2].map(|at| x[at].to_integer());
+    Scalar::Integer(if position == NOWHERE { NOWHERE } else { first + position * stride })
+})
+.costing(2);
+static PLACE_IN_PIECE: Function = step("place_in_piece", &[U64, U64, U32], U32, |x, _| {
+    let within = x[0].to_integer() - x[1].to_integer();
+    Scalar::Integer(if (0..x[2].to_integer()).contains(&within) { within } else { -1 })
+});
+static OR_FILL: Function = Function::new("or_fill", 3, Typing::Select, &SHADERS, |x, _| {
+    x[if x[0].to_bool() { 1 } else { 2 }]
+})
+.on_bits(true);
+
+macro_rules! takes {
+    ($($name:literal $dtype:ident)*) => {
+        [$(step($name, &[U32, $dtype], $dtype, take).with_table($dtype).on_bits(true).costing(4)),*]
+    };
+}
+
+/// The element at a place of a table, or else the second argument.
+static TAKES: [Function; 13] = takes! {
+    "take" Bool "take" I8 "take" I16 "take" I32 "take" I64 "take" U8 "take" U16 "take" U32 "take" U64
+    "take_f16" F16 "take_bf16" BF16 "take" F32 "take" F64
+};
+
+fn position(x: &[Scalar], _: DType) -> Scalar {
+    let (index, extent) = (x[0].to_integer(), x[1].to_integer());
+    Scalar::Integer(if (-extent..extent).contains(&index) {
+        index.rem_euclid(extent)
+    } else {
+        NOWHERE
+    })
+}
+
+fn take(x: &[Scalar], _: DType) -> Scalar {
+    x[2..].get(x[0].to_integer() as usize).copied().unwrap_or(x[1])
+}
+
+/// How the indices lie to the source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Indexing {
+    /// Each picks a whole slice, and their axes replace the indexed one, as in NumPy's `take`.
+    Slices,
+    /// Each picks one element of its line, and the other axes broadcast, as in NumPy's `take_along_axis`.
+    Elements,
+}
+
+impl Indexing {
+    /// The name of its operation.
+    pub fn name(self) -> &'static str {
+        if self == Self::Slices { "take" } else { "take_along_axis" }
+    }
+
+    /// The shape of what `indices` take from `source`.
+    ///
+    /// # Errors
+    /// The indices are not integers, or do not go with the source; or there is no such axis.
+    pub fn shape(self, source: &[usize], indices: &Input, axis: usize) -> Result<Vec<usize>> {
+        let (dtype, own) = (indices.dtype(), indices.shape());
+        if dtype.is_float() || dtype == Bool {
+            let cause = "indices must be integers; `cast` them, or `compress` by a mask".to_owned();
+            return Err(Error::UnsupportedDType {
+                operation: self.name().to_owned(),
+                dtype,
+                cause,
+            });
+        }
+        resolve_axis(axis as isize, source.len())?;
+        let mut shape = source.to_vec();
+        if self == Self::Slices {
+            shape.splice(axis..=axis, own.iter().copied());
+            return check_shape(&shape).map(|()| shape);
+        }
+        shape[axis] = 1;
+        let joined = broadcast(self.name(), &shape, own).ok().filter(|_| own.len() == source.len());
+        joined.map(Shape::into_vec).ok_or_else(|| {
+            let cause = format!(
+                "indices of shape {own:?} must match shape {source:?} on every axis but {axis}"
+            );
+            Error::invalid(self.name(), cause)
+        })
+    }
+}
+
+/// An expression under way.
+struct Gathering<'a> {
+    result: Input,
+    device: &'a Capabilities,
+}
+
+impl Input {
+    /// The elements at `indices` along `axis`, still as an expression. A negative index counts from the
+    /// end. One that is out of range reads nothing, and gives `fill`: by default NaN, or 0 if that is no
+    /// float.
+    ///
+    /// # Errors
+    /// As for [`Indexing::shape`], or `fill` does not fit the dtype.
+    pub fn take(
+        self,
+        indices: Self,
+        (indexing, axis): (Indexing, usize),
+        fill: Option<Scalar>,
+        device: &Capabilities,
+    ) -> Result<Self> {
+        let shape = indexing.shape(self.shape(), &indices, axis)?;
+        let (mut source, dtype) = (self.unpacked_first(), indices.dtype());
+        source.round_to_its_dtype();
+        let default = if source.dtype().is_float() { f64::NAN } else { 0.0 };
+        let fill =
+            Operand::number(fill.unwrap_or(default.into()).fit(source.dtype())?, source.dtype());
+        if source.shape().contains(&0) {
+            return Self::from(fill).broadcast_to(&shape);
+        }
+        // The axes that the result has in place of the indexed one.
+        let own_axes = axis..shape.len() - (source.shape().len() - axis - 1);
+        let mut indices = indices.unpacked_first();
+        if indexing == Indexing::Slices {
+            indices = (own_axes.end..shape.len())
+                .try_fold(indices, |indices, _| indices.unsqueeze(-1))?;
+        }
+
+        let mut gathering = Gathering { result: Self { shape: shape.into(), ..indices }, device };
+        let (index, extent) = (gathering.result.last_node(), source.shape()[axis] as u64);
+        let of_index =
+            if dtype.is_signed_integer() { &POSITION_OF_SIGNED } else { &POSITION_OF_UNSIGNED };
+        let arguments = [index, gathering.number(extent, U64)];
+        let position = gathering.apply(of_index, &arguments, U64);
+        // What an array holds where the index is out of range is the result, if no step follows.
+        let is_plain = extent > 1
+            && source
+                .as_operand()
+                .is_some_and(|only| only.buffer().is_some() && only.layout.strides()[axis] != 0);
+        let mut landed = Vec::new();
+        for &node in &source.program.nodes {
+            landed.push(match node {
+                Node::Input { operand, .. } => {
+                    let operand = &source.operands[operand as usize];
+                    let layout = operand.layout.broadcast_to(source.shape())?;
+                    let firsts = layout.index(axis as isize, 0)?;
+                    let firsts = own_axes
+                        .clone()
+                        .try_fold(firsts, |firsts, at| firsts.unsqueeze(at as isize))?;
+                    let outside =
+                        if is_plain { fill.clone() } else { Operand::number(0, operand.dtype) };
+                    gathering.read(operand, (firsts, layout.strides()[axis]), position, outside)?
+                }
+                step => gathering.result.program.push(step.renumbered(|old| landed[old as usize])),
+            });
+        }
+        if !is_plain {
+            let is_in_range = gathering.apply(&IS_IN_RANGE, &[position], Bool);
+            let arguments =
+                [is_in_range, landed[landed.len() - 1], gathering.result.push_input(fill)];
+            gathering.apply(&OR_FILL, &arguments, source.dtype());
+        }
+        Ok(gathering.result)
+    }
+}
+
+impl Gathering<'_> {
+    /// The node with the element of `operand` that is `position` strides on from `firsts`.
+    fn read(
+        &mut self,
+        operand: &Operand,
+        (firsts, stride): (Layout, isize),
+        position: u32,
+        outside: Operand,
+    ) -> Result<u32> {
+        if stride == 0 {
+            let is_repeated = operand.layout.rank() > 0;
+            return Ok(self.result.push_input(if is_repeated {
+                operand.with_layout(firsts)
+            } else {
+                operand.clone()
+            }));
+        }
+        let first = if firsts.len() == 1 {
+            Operand::number(firsts.offset() as u64, U64)
+        } else {
+            Operand::indices(firsts)
+        };
+        let arguments = [position, self.number(stride as i64, I64), self.result.push_input(first)];
+        let place = self.apply(&PLACE_OF, &arguments, U64);
+        if let Storage::Index = operand.storage {
+            return Ok(place);
+        }
+        let (span, dtype) = (operand.layout.span(), operand.dtype);
+        let has_dtype = |take: &&Function| take.table_dtype() == Some(dtype);
+        let unstored = || Error::invalid("take", "its source has no buffer yet");
+        let take = TAKES.iter().find(has_dtype).ok_or_else(unstored)?;
+        let (mut value, most) =
+            (self.result.push_input(outside), room(operand, self.device) as usize);
+        for start in span.clone().step_by(most) {
+            let piece = Layout::dense(&[most.min(span.end - start)])?.starting_at(start);
+            let arguments =
+                [place, self.number(start as u64, U64), self.number(piece.len() as u64, U32)];
+            let within = self.apply(&PLACE_IN_PIECE, &arguments, U32);
+            let table =
+                self.result.push_input(operand.with_layout(piece).to_table().ok_or_else(unstored)?);
+            value = self.apply(take, &[within, value, table], dtype);
+        }
+        Ok(value)
+    }
+
+    fn number(&mut self, value: impl Into<Scalar>, dtype: DType) -> u32 {
+        self.result.push_input(Operand::number(value, dtype))
+    }
+
+    fn apply(&mut self, function: &'static Function, given: &[u32], compute: DType) -> u32 {
+        let mut arguments = [0; MAX_ARITY];
+        arguments[..given.len()].copy_from_slice(given);
+        self.result.program.push(Node::Apply { function, arguments, compute })
+    }
+}

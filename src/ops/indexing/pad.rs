@@ -1,0 +1,159 @@
+//! `pad`.
+
+use super::{axis, each_index, moving, number, position, resized};
+use crate::DType::{self, U64};
+use crate::extend::functions::{ADD, MINIMUM, REM, SUB};
+use crate::extend::{
+    Call, Class, Encoder, Estimate, Indexing, Input, Operand, Operation, Options, Parameter,
+    Signature,
+};
+use crate::{Element, Error, Registry, Result, Scalar};
+
+const PARAMETERS: &[&str] = &["before", "after", "mode", "value"];
+
+/// What [`pad`](crate::Array::pad) puts beside `1 2 3`. A number converts to a constant.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Padding {
+    /// `0 0 1 2 3 0 0`, for 0.
+    Constant(Scalar),
+    /// `1 1 1 2 3 3 3`
+    Edge,
+    /// `3 2 1 2 3 2 1`
+    Reflect,
+    /// `2 3 1 2 3 1 2`
+    Wrap,
+}
+
+impl<T: Element> From<T> for Padding {
+    fn from(value: T) -> Self {
+        Self::Constant(value.into())
+    }
+}
+
+impl Padding {
+    /// Its value of the parameter `mode`.
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Constant(_) => "constant",
+            Self::Edge => "edge",
+            Self::Reflect => "reflect",
+            Self::Wrap => "wrap",
+        }
+    }
+
+    /// That of a call, with the lengths before and after.
+    pub(crate) fn of(options: &Options) -> Result<(Self, usize, usize)> {
+        let word: String = options.parameter("mode")?;
+        let named =
+            [Self::Edge, Self::Reflect, Self::Wrap].into_iter().find(|own| own.word() == word);
+        let padding = named.unwrap_or(Self::Constant(options.parameter("value")?));
+        Ok((padding, options.parameter("before")?, options.parameter("after")?))
+    }
+
+    /// After how many elements an axis of `extent`, wrapped or reflected, repeats.
+    pub(crate) fn period(self, extent: usize) -> usize {
+        if self == Self::Reflect { 2 * extent.saturating_sub(1) } else { extent }.max(1)
+    }
+}
+
+struct Pad;
+
+pub(super) fn register(registry: &mut Registry) -> Result<()> {
+    registry.add_operation(Pad)?;
+    registry.add_algorithm("pad", moving("by-parts", PARAMETERS).record(pad))
+}
+
+fn pad(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
+    let (x, axis, (padding, before, after)) =
+        (call.input(), axis(call.options()), Padding::of(call.options())?);
+    let extent = x.shape()[axis];
+    let period = padding.period(extent);
+    // It repeats `edge`, or starts at `phase` of the period.
+    let side = |length: usize, edge: usize, phase: usize| {
+        let index = |value: usize| number(value as u64, U64);
+        let indices = match padding {
+            Padding::Constant(value) => {
+                return number(value, x.dtype()).broadcast_to(&resized(x.shape(), axis, length));
+            }
+            Padding::Edge => index(edge).broadcast_to(&[length])?,
+            _ => {
+                let onward =
+                    Input::combined(&ADD, [Operand::counting([length])?.into(), index(phase)])?;
+                let wrapped = Input::combined(&REM, [onward, index(period)])?;
+                let back = Input::combined(&SUB, [index(period), wrapped.clone()])?;
+                if padding == Padding::Wrap {
+                    wrapped
+                } else {
+                    Input::combined(&MINIMUM, [wrapped, back])?
+                }
+            }
+        };
+        x.clone().take(indices, (Indexing::Slices, axis), None, call.device())
+    };
+    let parts = [
+        side(before, 0, period - before % period)?,
+        x.clone(),
+        side(after, extent.saturating_sub(1), extent)?,
+    ];
+    encoder.join(parts, axis, call.output())
+}
+
+impl Operation for Pad {
+    fn name(&self) -> &str {
+        "pad"
+    }
+
+    fn signature(&self) -> Signature {
+        let length = |name| Parameter::integer(name).within(0.0..=f64::INFINITY).default(0);
+        Signature::new(["x"])
+            .along_axis(0)
+            .parameter(length("before").trying([1, 2, 11]))
+            .parameter(length("after").trying([1, 3, 9]))
+            .parameter(
+                Parameter::word("mode", &["constant", "edge", "reflect", "wrap"])
+                    .default("constant"),
+            )
+            .parameter(Parameter::number("value").default(0).trying([1]))
+    }
+
+    fn result(&self, x: &Input, options: &Options) -> Result<(Vec<usize>, DType)> {
+        let (axis, (padding, before, after)) = (axis(options), Padding::of(options)?);
+        let (extent, added) = (x.shape()[axis], before.saturating_add(after));
+        if let Padding::Constant(value) = padding {
+            value.fit(x.dtype())?;
+        } else if extent == 0 && added > 0 {
+            return Err(Error::invalid(
+                "pad",
+                format!("an empty axis has nothing for `{}`", padding.word()),
+            ));
+        }
+        Ok((resized(x.shape(), axis, extent.saturating_add(added)), x.dtype()))
+    }
+
+    /// Its maps have classes of their own.
+    fn class(&self, _: &Call<'_>) -> Option<Class> {
+        None
+    }
+
+    fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
+        let Ok((padding, before, _)) = Padding::of(call.options()) else { return Vec::new() };
+        let (shape, axis) = (call.input().shape(), axis(call.options()));
+        let last = shape[axis] as isize - 1;
+        let element = |mut index: Vec<usize>| {
+            let mut at = index[axis] as isize - before as isize;
+            while !(0..=last).contains(&at) {
+                at = match padding {
+                    Padding::Constant(value) => return Estimate::exact(value),
+                    Padding::Wrap => at.rem_euclid(last + 1),
+                    Padding::Reflect if last > 0 && at < 0 => -at,
+                    Padding::Reflect if last > 0 => 2 * last - at,
+                    _ => at.clamp(0, last),
+                };
+            }
+            index[axis] = at as usize;
+            inputs[0][position(&index, shape)]
+        };
+        vec![each_index(call.output().shape()).map(element).collect()]
+    }
+}

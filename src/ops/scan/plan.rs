@@ -1,0 +1,99 @@
+//! Names the strategy of a scan, and shapes a walk for it. Pure functions of the geometry.
+
+use super::tuning::{
+    self, BAND_ELEMENTS, BLOCK, MIN_BAND, MIN_BANDED_COLUMNS, MIN_COLUMNS, MIN_PART, Tuning,
+};
+use crate::extend::{Direction, Geometry, Walk};
+use crate::ops::kernel_shape::KernelShape;
+
+/// A way to share out the lines of a scan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Strategy {
+    /// An invocation or a team takes a whole line, as far as the drivers' limit on loops allows.
+    Rows,
+    /// An invocation takes neighbouring lines side by side.
+    Columns,
+    /// A line is cut into parts, whose totals are found and scanned first.
+    Parts,
+}
+
+impl Strategy {
+    pub(super) fn of(shape: KernelShape, geometry: Geometry) -> Self {
+        let (tuning, Geometry { outputs, reduced, kept_axis, reduced_axis, .. }) =
+            (of(shape), geometry);
+        let quads = reduced.div_ceil(4);
+        let is_idle = outputs.saturating_mul(tuning.team(quads)) < tuning.invocations;
+        if kept_axis.stride < reduced_axis.stride && kept_axis.extent >= MIN_COLUMNS {
+            Self::Columns
+        } else if is_idle && quads > 2 * tuning.max_team * tuning.part_run {
+            Self::Parts
+        } else {
+            Self::Rows
+        }
+    }
+
+    pub(super) fn walk(self, shape: KernelShape, geometry: Geometry) -> Walk {
+        let (tuning, Geometry { outputs, reduced, .. }) = (of(shape), geometry);
+        let (walk, quads) = (Walk::new(tuning.group as u32), reduced.div_ceil(4).max(1));
+        match self {
+            Self::Rows => {
+                let walk = walk.team(tuning.team(quads) as u32).block(block(quads));
+                walk.rounds(tuning.rounds(outputs, quads))
+            }
+            Self::Columns => {
+                let units = outputs.div_ceil(4 * tuning.span as usize).max(1);
+                let parts = (tuning.invocations / units).min(reduced / MIN_PART).max(1);
+                let walk = walk.direction(Direction::Bands).span(tuning.span);
+                if shape == KernelShape::Narrow
+                    && parts == 1
+                    && geometry.kept_axis.extent >= MIN_BANDED_COLUMNS
+                {
+                    return walk
+                        .steps((BAND_ELEMENTS / outputs.max(1)).max(MIN_BAND))
+                        .in_one_pass(true);
+                }
+                let run = reduced.div_ceil(parts).max(1);
+                walk.steps(run).rounds(tuning.rounds(units, run))
+            }
+            Self::Parts => long_line(shape, reduced),
+        }
+    }
+}
+
+/// The walk in parts of a line of `length` elements.
+pub(in crate::ops) fn long_line(shape: KernelShape, length: usize) -> Walk {
+    let (tuning, quads) = (of(shape), length.div_ceil(4).max(1));
+    let team = tuning.team(quads);
+    // A short line has short parts, so that they still fill the device.
+    let run = (quads / tuning.invocations)
+        .clamp(MIN_PART.div_ceil(team), tuning.part_run.max(MIN_PART / team));
+    Walk::new(tuning.group as u32).team(team as u32).block(block(quads)).steps(run)
+}
+
+/// Each member of a workgroup takes one block.
+pub(super) fn one_pass() -> Walk {
+    let group = tuning::WIDE.group as u32;
+    Walk::new(group).team(group).block(BLOCK as u32).steps(BLOCK).in_one_pass(true)
+}
+
+/// The elements of each part of [`one_pass`].
+pub(super) const ONE_PASS_PART: usize = 4 * BLOCK * tuning::WIDE.group;
+
+fn of(shape: KernelShape) -> &'static Tuning {
+    if shape == KernelShape::Wide { &tuning::WIDE } else { &tuning::NARROW }
+}
+
+fn block(quads: usize) -> u32 {
+    quads.min(BLOCK) as u32
+}
+
+impl Tuning {
+    /// No more members than have a block each.
+    fn team(&self, quads: usize) -> usize {
+        1 << (quads / BLOCK).clamp(1, self.max_team).ilog2()
+    }
+
+    fn rounds(&self, units: usize, steps: usize) -> usize {
+        (self.steps_per_invocation / steps).min(units / (32 * self.invocations))
+    }
+}

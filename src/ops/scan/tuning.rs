@@ -1,0 +1,49 @@
+//! The thresholds and tuned values of the scans.
+
+/// The fewest quads in a part of a line, and the fewest rows in a part of a column. Their states then add
+/// under 5% to the bytes moved.
+pub(super) const MIN_PART: usize = 256;
+/// Fewer neighbouring lines do not fill a quad.
+pub(super) const MIN_COLUMNS: usize = 4;
+/// A CPU takes rows as long as this a band at a time, whose pages it then keeps at hand.
+pub(super) const MIN_BANDED_COLUMNS: usize = 256;
+/// The fewest rows of a band, and the elements that pay for its dispatch.
+pub(super) const MIN_BAND: usize = 32;
+pub(super) const BAND_ELEMENTS: usize = 1 << 17;
+/// Quads that an invocation loads at a time.
+pub(super) const BLOCK: usize = 4;
+
+/// The values for one kernel shape.
+pub(super) struct Tuning {
+    /// Invocations in a workgroup.
+    pub(super) group: usize,
+    pub(super) max_team: usize,
+    /// How many invocations keep the device so busy that reading twice for more of them does not pay.
+    pub(super) invocations: usize,
+    /// The quads that an invocation takes of a part.
+    pub(super) part_run: usize,
+    /// The quads that an invocation takes from each row, across.
+    pub(super) span: u32,
+    /// The steps that pay for starting an invocation. Shorter tasks are taken in rounds.
+    pub(super) steps_per_invocation: usize,
+}
+
+/// Chosen by the counts of bytes and registers, and not yet timed on a GPU.
+pub(super) const WIDE: Tuning = Tuning {
+    group: 256,
+    max_team: 256,
+    invocations: 1 << 15,
+    part_run: 4 * BLOCK,
+    span: 1,
+    steps_per_invocation: 1,
+};
+
+/// Measured on lavapipe with AVX2. Parts that lie a power of two apart evict each other from the cache.
+pub(super) const NARROW: Tuning = Tuning {
+    group: 8,
+    max_team: 1,
+    invocations: 32,
+    part_run: 2452,
+    span: 2,
+    steps_per_invocation: 1024,
+};
