@@ -56,6 +56,8 @@ WITH_BURN = [
 WITH_LAMPSHADE = [
     Workload("cumsum-16m", FLAT, np.cumsum, 2.2),
     Workload("compress-16m", FLAT, lambda x: x[x < 0.5], 4),
+    Workload("sort-4m", (1 << 22,), np.sort, 50),
+    Workload("sort-pairs-4m", (1 << 22,), lambda x: np.argsort(x, kind="stable"), 65),
 ]
 
 PEERS = {"peer-burn": ("Burn", WITH_BURN), "peer-lampshade": ("lampshade", WITH_LAMPSHADE)}

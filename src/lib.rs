@@ -58,8 +58,8 @@ pub mod conformance;
 pub mod tune;
 
 pub use array::{
-    Array, Completion, Context, ContextBuilder, Counted, Expr, Indices, Partial, Readback, Reduce,
-    Request, Scan, Sequence,
+    Array, Completion, Context, ContextBuilder, Counted, Expr, Indices, Partial, Quantile,
+    Readback, Reduce, Request, Scan, Sequence, Sort, TopK, Unique,
 };
 pub use device::{Capabilities, Counters, DeviceKind, Restrictions};
 pub use dispatch::{Decision, Explanation};
@@ -69,6 +69,7 @@ pub use half::{bf16, f16};
 pub use launch::{Accuracy, Plan};
 pub use layout::{Axes, Layout, MAX_RANK, Slice};
 pub use ops::indexing::{Combine, Padding};
+pub use ops::order::{Method, Side};
 pub use registry::{Extension, Registry, Timing, Value};
 
 /// Working inside an engine that already owns a Vulkan device.

@@ -93,6 +93,15 @@ pub(crate) fn general_kernels(open: impl Fn() -> Result<Context>) -> Result<Vec<
         ("cumsum-one-pass", |_, flat| flat.cumsum(Scan::along(0).dtype(DType::U32))),
         ("compress", |_, flat| Ok(flat.compress(0, flat.less(0.5))?.values().clone())),
         ("take", |_, flat| flat.take(0, flat.cast(DType::U32)).eval()),
+        ("sort-pairs", |_, flat| Ok(flat.sort_by_key(flat, 0)?.1)),
+        ("argsort-f64", |_, flat| flat.cast(DType::F64).argsort(0)),
+        ("sort-by-masks", |_, flat| {
+            flat.context().request("sort").operand(flat).algorithm("radix-wide").run()
+        }),
+        ("sort-rows-16", |x, _| x.reshape([1 << 20, 16])?.sort(1)),
+        ("sort-rows-64", |x, _| x.reshape([1 << 18, 64])?.sort(1)),
+        ("top-k", |_, flat| Ok(flat.top_k(100, 0)?.0)),
+        ("median", |_, flat| flat.median(0)),
     ];
     let mut kernels = Vec::new();
     for (name, call) in calls {

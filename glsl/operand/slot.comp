@@ -8,6 +8,9 @@
 // Where its length is among the parameters. It is never 0.
 layout(constant_id = 0) const uint RECORD = 0;
 
+// Whether its index runs along columns, which are loaded a quad at a time.
+layout(constant_id = 1) const bool IN_QUADS = false;
+
 // Placeholders: an element of the output as it is stored, and that in the slot's dtype.
 void vka_put(const VkaPlace outer, const VkaPlace line, const Bits bits) {}
 Bits vka_get(const VkaPlace outer, const VkaPlace line) { return Bits(0); }
@@ -26,10 +29,24 @@ vka_export uint slot_length() { return indices; }
 VkaPlace nearest_line(const uint line) { return vka_outer(min(line, lines - 1u)); }
 VkaPlace nearest_index(const uint index) { return vka_line(min(index, indices - 1u)); }
 
-vka_export Bits read_input(const uint line, const uint index) {
+uint first_fetched;
+
+vka_export void fetch(const uint line, const uint quad) {
     vka_seek(nearest_line(line));
-    vka_load(nearest_index(index), 0u, 0u);
-    return vka_element(0u);
+    first_fetched = 4u * min(quad, (indices - 1u) / 4u);
+    if (IN_QUADS) vka_load(VKA_ORIGIN, first_fetched, indices - 1u);
+}
+
+vka_export Bits fetched(const uint lane) {
+    if (!IN_QUADS) vka_load(nearest_index(first_fetched + lane), 0u, 0u);
+    return vka_element(IN_QUADS ? lane % 4u : 0u);
+}
+
+vka_export Bits read_input(const uint line, const uint index) {
+    uint at = min(index, indices - 1u);
+    vka_seek(nearest_line(line));
+    vka_load(IN_QUADS ? VKA_ORIGIN : vka_line(at), IN_QUADS ? at & ~3u : 0u, IN_QUADS ? indices - 1u : 0u);
+    return vka_element(IN_QUADS ? at % 4u : 0u);
 }
 
 vka_export Bits read_output(const uint line, const uint index) {

@@ -37,3 +37,43 @@ impl Counted {
         self.values.slice(self.axis, ..self.count.item::<i64>()? as isize)
     }
 }
+
+/// The distinct values of an array in rising order, and how often each occurs.
+#[derive(Clone, Debug)]
+pub struct Unique {
+    values: Counted,
+    counts: Array,
+}
+
+impl Unique {
+    pub(super) fn of(request: &Request<'_>) -> Result<Self> {
+        let mut results = request.run_all()?;
+        let (count, counts) = (results.swap_remove(2), results.swap_remove(1));
+        Ok(Self { values: Counted { values: results.swap_remove(0), count, axis: 0 }, counts })
+    }
+
+    /// The values, with room for every element.
+    pub fn values(&self) -> &Array {
+        self.values.values()
+    }
+
+    /// How often each occurs, as i64.
+    pub fn counts(&self) -> &Array {
+        &self.counts
+    }
+
+    /// How many there are: an i64 of rank 0.
+    pub fn count(&self) -> &Array {
+        self.values.count()
+    }
+
+    /// Waits for the count, and gives views of that many values and counts.
+    ///
+    /// # Errors
+    /// As for [`Array::item`].
+    pub fn cut(&self) -> Result<(Array, Array)> {
+        let values = self.values.cut()?;
+        let counts = self.counts.slice(0, ..values.len() as isize)?;
+        Ok((values, counts))
+    }
+}

@@ -246,12 +246,7 @@ impl Tree {
                     "a table has no derivative; use `stop_gradient`",
                 ));
             }
-            let refusal = || {
-                Error::invalid(
-                    function.name(),
-                    format!("its table must be a one-dimensional {dtype} array with elements"),
-                )
-            };
+            let refusal = || function.refusal_of_table(dtype);
             *table = Arc::new(
                 table.to_table().filter(|table| table.dtype == dtype).ok_or_else(refusal)?,
             );

@@ -13,6 +13,7 @@ mod lower;
 mod methods;
 #[cfg(feature = "ndarray-017")]
 mod ndarray;
+mod order;
 mod partial;
 mod progress;
 mod reduce;
@@ -25,11 +26,12 @@ mod views;
 mod write;
 
 pub use context::{Context, ContextBuilder};
-pub use counted::Counted;
+pub use counted::{Counted, Unique};
 pub use exchange::RawArray;
 pub use expr::Expr;
 pub(crate) use expr::{Step, Tree};
 pub use indices::Indices;
+pub use order::{Quantile, Sort, TopK};
 pub use partial::Partial;
 pub use progress::{Completion, Readback};
 pub use reduce::Reduce;

@@ -122,6 +122,13 @@ impl Request<'_> {
         Ok(self.run_for(None)?.into_vec())
     }
 
+    /// Runs the call of an operation with two results.
+    pub(super) fn run_pair(&self) -> Result<(Array, Array)> {
+        let mut results = self.run_for(Some(2))?;
+        let second = results.swap_remove(1);
+        Ok((results.swap_remove(0), second))
+    }
+
     /// Runs the call into `output`, which has exactly the result's shape and dtype.
     ///
     /// # Errors
@@ -377,7 +384,7 @@ impl Request<'_> {
 }
 
 /// A number that meets no array to take its dtype from, in one that loses nothing.
-fn typed(number: Scalar) -> Result<Operand> {
+pub(super) fn typed(number: Scalar) -> Result<Operand> {
     let dtype = match number {
         Scalar::Bool(_) => DType::Bool,
         Scalar::Integer(integer) if integer <= i64::MAX.into() => DType::I64,

@@ -109,7 +109,7 @@ impl<'a> Trial<'a> {
         entry.operation.test_call(&mut call);
 
         let (mut constants, mut variables) = (Vec::new(), Vec::new());
-        for (position, TestInput { shape, dtype, number }) in call.inputs.iter().enumerate() {
+        for (position, TestInput { shape, dtype, number, .. }) in call.inputs.iter().enumerate() {
             let (valid, len) =
                 (entry.operation.valid_values(&call, position), shape.iter().product());
             if number.is_some() {

@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::launch::Accuracy;
 use crate::layout::Axes;
 use crate::ops::elementwise::functions;
+use crate::ops::order::in_order;
 use crate::program::Estimate;
 use crate::registry::{Entry, Options, TestCall, TestInput};
 use fastrand::Rng;
@@ -81,13 +82,14 @@ impl<'a> Trial<'a> {
         entry.operation.test_call(&mut call);
 
         let mut inputs = Vec::new();
-        for (position, leaves) in self.case.inputs().enumerate() {
+        for (position, leaves) in self.case.inputs().take(call.inputs.len()).enumerate() {
             let (wanted, valid) =
                 (&call.inputs[position], entry.operation.valid_values(&call, position));
             // The steps of an expression would change the dtype and the values.
             let is_free = valid.is_none() && wanted.dtype == drafts[position].dtype;
             inputs.push(match wanted.number {
                 Some(number) => number.into(),
+                None if wanted.is_sorted => self.sorted(leaves[0], wanted)?,
                 None if is_free && position == 0 => self.expression(leaves, &wanted.shape)?,
                 None if is_free && *wanted == drafts[position] => {
                     self.operand(leaves[0], &wanted.shape, None)?
@@ -204,6 +206,19 @@ impl<'a> Trial<'a> {
         };
         self.inputs.push(placed);
         Ok(if computed { view.cast(dtype) } else { view.into() })
+    }
+
+    fn sorted(&mut self, leaf: Leaf, TestInput { shape, dtype, .. }: &TestInput) -> Result<Expr> {
+        let len = shape.iter().product();
+        let mut elements: Vec<_> =
+            (0..len).map(|at| leaf.data.element(&mut self.rng, *dtype, at, len)).collect();
+        elements.sort_by(|&a, &b| in_order(a, b));
+        let element = |_: &mut Rng, at: usize, _| elements.get(at).copied().unwrap_or(0.into());
+        let form = if leaf.form == Form::Dense { Form::Dense } else { Form::Shifted };
+        let placed = Placed::new(self.gpu, &mut self.rng, shape, *dtype, form, element)?;
+        let view = placed.view.clone();
+        self.inputs.push(placed);
+        Ok(if leaf.computed { view.cast(*dtype) } else { view.into() })
     }
 
     fn judge(&self, request: &Request<'_>, outputs: &[Placed]) -> Result<Outcome> {

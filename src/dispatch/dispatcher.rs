@@ -40,7 +40,7 @@ impl<'a> Encoder<'a> {
         }
         let mut call = Call::new(entry, self.device(), inputs, options, given)?;
         self.cut(&mut call, |encoder, part| encoder.store_part(part, options.autodiff))?;
-        if !given.is_empty() && outputs_interfere(&call) {
+        if !given.is_empty() && outputs_interfere(&call) && !self.runs_in_place(&call) {
             let options = Options { dtype: Some(given[0].dtype), ..options.clone() };
             let results = self.run(call.entry, call.inputs, &options, &[])?;
             for (result, output) in results.into_iter().zip(given) {
@@ -58,6 +58,24 @@ impl<'a> Encoder<'a> {
         }
         self.run_chosen(slot, &mut call)?;
         Ok(call.outputs)
+    }
+
+    /// Whether outputs meet only the inputs that they replace, and the call's algorithm takes that.
+    fn runs_in_place(&self, call: &Call<'_>) -> bool {
+        let is_replaced = |(position, output): (usize, &Operand)| {
+            let is_harmless = |(at, input): (usize, &Input)| {
+                !input.operands().iter().any(|operand| operand.may_overlap(output))
+                    || (at == position
+                        && input.as_operand().is_some_and(|only| only.is_same_view(output)))
+            };
+            call.inputs().iter().enumerate().all(is_harmless)
+                && !call.outputs()[..position].iter().any(|other| other.may_overlap(output))
+        };
+        let is_taken = || {
+            let algorithm = &*call.entry.choose(call, self.pin(call)?)?.slot.algorithm;
+            guarded(algorithm, || Ok(algorithm.guarantees(call).works_in_place))
+        };
+        call.outputs().iter().enumerate().all(is_replaced) && is_taken() == Ok(true)
     }
 
     pub(super) fn run_chosen(&mut self, slot: &Slot, call: &mut Call<'_>) -> Result<()> {

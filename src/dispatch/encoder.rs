@@ -1,6 +1,6 @@
 //! Where algorithms put their work.
 
-use super::recording::{Temporary, Unfilled};
+use super::recording::Unfilled;
 use crate::device::{Capabilities, Command};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
@@ -21,13 +21,15 @@ pub struct Encoder<'a> {
     /// How many algorithms are recording, one inside another.
     pub(super) depth: u32,
     pub(super) unfilled: SmallVec<[Unfilled; 2]>,
-    pub(super) temporaries: Vec<Temporary>,
+    /// The buffers of those that something may have read.
+    pub(super) read_early: Vec<usize>,
+    pub(super) temporaries: Vec<Operand>,
 }
 
 impl<'a> Encoder<'a> {
     pub(crate) fn new(registry: &'a Registry, launcher: &'a Launcher) -> Self {
-        let (commands, unfilled, temporaries) = Default::default();
-        Self { registry, launcher, commands, depth: 0, unfilled, temporaries }
+        let (commands, unfilled, read_early, temporaries) = Default::default();
+        Self { registry, launcher, commands, depth: 0, unfilled, read_early, temporaries }
     }
 
     /// A row-major array for the length of the call. Write all of it before reading any: then it is

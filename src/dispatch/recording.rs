@@ -13,13 +13,6 @@ pub(super) struct Unfilled {
     elements: usize,
 }
 
-/// An algorithm's temporary.
-pub(super) struct Temporary {
-    operand: Operand,
-    /// Whether something may read an element before it is written.
-    needs_zeros: bool,
-}
-
 impl Unfilled {
     fn of(output: &Operand) -> Self {
         Self { buffer: output.buffer().map_or(0, Buffer::id), elements: output.layout.len() }
@@ -44,8 +37,8 @@ impl Encoder<'_> {
         self.filling(new, |encoder| algorithm.record(call, encoder))
     }
 
-    /// Runs `work`, and has each of the new `outputs` zeroed first unless that writes all of it and
-    /// reads none.
+    /// Runs `work`, and has each of the new `outputs` zeroed first unless that writes all of it
+    /// before it reads any.
     pub(crate) fn filling<T>(
         &mut self,
         outputs: &[Operand],
@@ -57,12 +50,11 @@ impl Encoder<'_> {
         let first = first.min(self.commands.len());
         for output in outputs {
             let all = Unfilled::of(output);
-            let has_gaps = self.unfilled.contains(&all);
+            let has_gaps = self.unfilled.contains(&all) | self.was_read_early(output);
             self.note_filled(output);
-            let bindings = self.commands[first..].iter().flat_map(Command::bindings);
-            let mut uses = bindings.filter(|binding| binding.buffer.id() == all.buffer).peekable();
-            let only_written = uses.peek().is_some() && uses.all(|binding| binding.written);
-            if outcome.is_ok() && !output.layout.is_empty() && (has_gaps || !only_written) {
+            let mut bindings = self.commands[first..].iter().flat_map(Command::bindings);
+            let is_used = bindings.any(|binding| binding.buffer.id() == all.buffer);
+            if outcome.is_ok() && !output.layout.is_empty() && (has_gaps || !is_used) {
                 self.commands.insert(first, output.clearing()?);
             }
         }
@@ -72,10 +64,10 @@ impl Encoder<'_> {
     /// Has `operand` zeroed, if it turns out to be read before all of it is written.
     pub(super) fn note_temporary(&mut self, operand: Operand) {
         self.unfilled.push(Unfilled::of(&operand));
-        self.temporaries.push(Temporary { operand, needs_zeros: false });
+        self.temporaries.push(operand);
     }
 
-    /// Looks for unfilled temporaries among what the commands from `first` on read.
+    /// Looks for unfilled buffers among what the commands from `first` on read.
     pub(super) fn note_reads(&mut self, first: usize) {
         self.note_bindings(first, |binding| !binding.written);
     }
@@ -86,12 +78,21 @@ impl Encoder<'_> {
     }
 
     fn note_bindings(&mut self, first: usize, may_read: impl Fn(&Binding) -> bool) {
-        for temporary in &mut self.temporaries {
-            let all = Unfilled::of(&temporary.operand);
+        for &Unfilled { buffer, .. } in &self.unfilled {
             let mut bindings = self.commands[first..].iter().flat_map(Command::bindings);
-            temporary.needs_zeros |= self.unfilled.contains(&all)
-                && bindings.any(|binding| may_read(binding) && binding.buffer.id() == all.buffer);
+            if !self.read_early.contains(&buffer)
+                && bindings.any(|binding| may_read(binding) && binding.buffer.id() == buffer)
+            {
+                self.read_early.push(buffer);
+            }
         }
+    }
+
+    /// It answers once, since the buffer may then go back to the pool.
+    fn was_read_early(&mut self, operand: &Operand) -> bool {
+        let found =
+            self.read_early.iter().position(|&buffer| buffer == Unfilled::of(operand).buffer);
+        found.map(|at| self.read_early.swap_remove(at)).is_some()
     }
 
     /// A skeleton writes all of `output`.
@@ -113,9 +114,9 @@ impl Encoder<'_> {
     /// Puts the zeroing that temporaries need before all commands. No command can be using their
     /// memory for anything else, since commands keep their buffers out of the pool.
     pub(super) fn zero_temporaries(&mut self) -> Result<()> {
-        for Temporary { operand, needs_zeros } in std::mem::take(&mut self.temporaries) {
+        for operand in std::mem::take(&mut self.temporaries) {
             self.note_filled(&operand);
-            if needs_zeros {
+            if self.was_read_early(&operand) {
                 self.commands.insert(0, operand.clearing()?);
             }
         }

@@ -157,16 +157,26 @@ impl<'a> DispatchBuilder<'a> {
         &mut self,
         number: u32,
         space: &'a Space,
-        outer_divisors: u32,
+        (outer_divisors, wants_quads): (u32, bool),
         fill: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<()> {
         let (record, (outer, lines)) = (self.params.len() as u32, space.parts());
-        self.take_roles(Roles { space, outer, lines, column: None });
         self.params.push(count(lines) as u32);
+        let (lines, column) = match lines {
+            [only] if wants_quads => (&[][..], Some(only)),
+            _ => (lines, None),
+        };
+        self.take_roles(Roles { space, outer, lines, column });
         self.push_divisors(lines);
         fill(self)?;
         let operands = std::mem::take(&mut self.spec.operands);
-        self.spec.slots.push(SlotSpec { number, record, outer_divisors, operands });
+        self.spec.slots.push(SlotSpec {
+            number,
+            record,
+            outer_divisors,
+            in_quads: column.is_some(),
+            operands,
+        });
         Ok(())
     }
 

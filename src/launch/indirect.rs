@@ -1,11 +1,11 @@
-//! Launches a standalone kernel with counts of workgroups that only the device knows.
+//! Launches a kernel with counts of workgroups that only the device knows.
 //!
 //! A small kernel first copies the counts into scratch, and brings them within the device's limits.
 //! So they may be any view, in a host's buffer without the usage for indirect commands, and of any
 //! value.
 
 use super::{Commands, Kernel, Launcher, Operand, Usage};
-use crate::device::{Command, Groups};
+use crate::device::{Command, Dispatch, Groups};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::link::{Shader, built_in};
@@ -24,6 +24,26 @@ impl Launcher {
         groups: &Operand,
         commands: &mut Commands,
     ) -> Result<()> {
+        let mut dispatch = self.standalone_dispatch(kernel, operands, params, 0)?;
+        let device = self.capabilities();
+        let limits = [device.max_groups(), device.max_groups().min(MAX_HIGHER_GROUPS)];
+        self.count_on_device(&mut dispatch, groups, limits, commands)?;
+        // As if each element of the largest operand had an invocation.
+        let elements = operands.iter().map(|operand| operand.layout.len() as u64).max();
+        dispatch.work =
+            elements.unwrap_or(0).saturating_mul(kernel.cost.into()).min(device.max_work());
+        commands.push(Command::Dispatch(dispatch));
+        Ok(())
+    }
+
+    /// Has `dispatch` take its workgroups from `groups`, up to `limits` along x and along the others.
+    pub(super) fn count_on_device(
+        &self,
+        dispatch: &mut Dispatch,
+        groups: &Operand,
+        limits: [u32; 2],
+        commands: &mut Commands,
+    ) -> Result<()> {
         if groups.dtype != DType::U32 {
             let what = "the count of workgroups";
             return Err(Error::DTypeMismatch { what, expected: DType::U32, actual: groups.dtype });
@@ -32,28 +52,19 @@ impl Launcher {
             let cause = "the counts of workgroups must be an array on the device, of shape [], [1], [2] or [3]";
             return Err(Error::invalid("dispatch_indirect", cause));
         }
-        let mut dispatch = self.standalone_dispatch(kernel, operands, params, 0)?;
-
-        let device = self.capabilities();
         let clamped = self.scratch(12)?;
         let clamping = [
-            groups.binding_offset(device) as u32,
+            groups.binding_offset(self.capabilities()) as u32,
             groups.layout.broadcast_stride(0, 1) as u32,
             groups.layout.len() as u32,
-            device.max_groups(),
-            device.max_groups().min(MAX_HIGHER_GROUPS),
+            limits[0],
+            limits[1],
         ];
         let clamp = Kernel::new(&GROUP_COUNTS, &[Usage::Read, Usage::Write], clamping.len())?;
         self.kernel(&clamp, &[groups, &clamped], &clamping, 1, commands)?;
-
-        // As if each element of the largest operand had an invocation.
-        let elements = operands.iter().map(|operand| operand.layout.len() as u64).max();
-        dispatch.work =
-            elements.unwrap_or(0).saturating_mul(kernel.cost.into()).min(device.max_work());
         let (counts, _) = clamped.bind(clamped.layout.span(), 1, false)?;
         dispatch.bindings.push(counts);
         dispatch.groups = Groups::Indirect;
-        commands.push(Command::Dispatch(dispatch));
         Ok(())
     }
 }

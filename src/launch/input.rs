@@ -1,9 +1,9 @@
 //! A program with its operands.
 
-use super::{Operand, Storage};
+use super::Operand;
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
-use crate::layout::{Layout, Shape, broadcast};
+use crate::layout::{Layout, Shape, Slice, broadcast};
 use crate::program::{Function, MAX_ARITY, Node, Program, Term};
 use smallvec::SmallVec;
 
@@ -57,6 +57,11 @@ impl Input {
         self.program.computes_in_f64()
     }
 
+    /// The most loop passes that computing one element takes.
+    pub fn loop_passes(&self) -> u32 {
+        self.program.cost().1
+    }
+
     /// The elements converted to `dtype`.
     #[must_use]
     pub fn cast(self, dtype: DType) -> Self {
@@ -86,6 +91,15 @@ impl Input {
         self.viewed(|layout| layout.unsqueeze(axis))
     }
 
+    /// Part of `axis`.
+    ///
+    /// # Errors
+    /// There is no such axis, or the step is zero.
+    pub fn slice(self, axis: isize, slice: impl Into<Slice>) -> Result<Self> {
+        let slice = slice.into();
+        self.viewed(|layout| layout.slice(axis, slice))
+    }
+
     /// Every `step`-th run of `size` elements along `axis`, as a new last axis.
     ///
     /// # Errors
@@ -111,7 +125,7 @@ impl Input {
         Self::combined(function, [self].into_iter().chain(others.iter().cloned().map(Self::from)))
     }
 
-    /// `function` of `arguments`.
+    /// `function` of `arguments`. If it has a table, that is the last: a stored vector which fits a binding.
     ///
     /// # Errors
     /// As for [`Self::apply`].
@@ -119,13 +133,15 @@ impl Input {
         function: &'static Function,
         arguments: impl IntoIterator<Item = Self>,
     ) -> Result<Self> {
-        if function.table_dtype().is_some() {
-            let cause = "a function with a table is applied to an `Expr`";
-            return Err(Error::invalid(function.name(), cause));
-        }
-        let arguments: Vec<_> = arguments.into_iter().map(Self::unpacked_first).collect();
+        let mut arguments: Vec<_> = arguments.into_iter().map(Self::unpacked_first).collect();
         let terms: Vec<_> = arguments.iter().map(|input| Term::Array(input.dtype())).collect();
         let compute = function.compute_dtype(&terms)?;
+        if let Some(dtype) = function.table_dtype() {
+            let last = &mut arguments[function.element_arity()];
+            let table =
+                last.as_operand().and_then(Operand::to_table).filter(|table| table.dtype == dtype);
+            *last = table.ok_or_else(|| function.refusal_of_table(dtype))?.into();
+        }
         let (mut all, mut roots) = (Self::empty(), [0; MAX_ARITY]);
         for (root, argument) in roots.iter_mut().zip(&arguments) {
             all.shape = broadcast(function.name(), &all.shape, argument.shape())?;
@@ -168,18 +184,12 @@ impl Input {
         landed.pop().unwrap_or(0)
     }
 
-    /// The node that reads `operand`, which is added unless it is a view that is read already.
-    fn read(&mut self, operand: &Operand) -> u32 {
-        let is_same = |other: &Operand| match (&operand.storage, &other.storage) {
-            (Storage::Buffer(a), Storage::Buffer(b)) => {
-                a.id() == b.id() && operand.layout == other.layout && operand.dtype == other.dtype
-            }
-            _ => false,
-        };
-        let reads_it = |node: &Node| matches!(*node, Node::Input { operand, .. } if is_same(&self.operands[operand as usize]));
+    /// The node that reads a view, which is added unless it is a view that is read already.
+    fn read(&mut self, read: &Operand) -> u32 {
+        let reads_it = |node: &Node| matches!(*node, Node::Input { operand, .. } if self.operands[operand as usize].is_same_view(read));
         match self.program.nodes.iter().position(reads_it) {
             Some(node) => node as u32,
-            None => self.push_input(operand.clone()),
+            None => self.push_input(read.clone()),
         }
     }
 

@@ -121,6 +121,12 @@ impl Operand {
         matches!(self.storage, Storage::Buffer(_) | Storage::Table(..) | Storage::Pending)
     }
 
+    /// Whether the two are the same elements of one buffer, in the same order.
+    pub fn is_same_view(&self, other: &Self) -> bool {
+        matches!((&self.storage, &other.storage), (Storage::Buffer(a), Storage::Buffer(b)) if a.id() == b.id())
+            && (&self.layout, self.dtype) == (&other.layout, other.dtype)
+    }
+
     /// Whether a standalone [`Kernel`](super::Kernel) can reach all of it.
     pub fn fits_one_binding(&self, device: &Capabilities) -> bool {
         let bytes = || self.bytes(self.layout.span(), device.binding_alignment());

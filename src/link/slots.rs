@@ -17,6 +17,8 @@ pub(crate) struct SlotSpec {
     pub(crate) record: u32,
     /// Where the divisors of the outer axes start.
     pub(crate) outer_divisors: u32,
+    /// Whether its index is that of the operands' columns.
+    pub(crate) in_quads: bool,
     pub(crate) operands: Operands,
 }
 
@@ -29,6 +31,7 @@ pub(super) fn link(
 ) -> Result<Callee> {
     let (mut calls, mut lengths, mut reads, mut writes) = (vec![], vec![], vec![], vec![]);
     let (mut adds, mut maxes, mut binding) = (vec![], vec![], 0);
+    let (mut fetches, mut lanes) = (vec![], vec![]);
     for slot in slots {
         slot.operands.link(linker, binding)?;
         binding += slot.operands.buffers();
@@ -36,6 +39,7 @@ pub(super) fn link(
         let mut constants = Constants::from_slice(&slot.operands.ranks());
         constants.extend([
             ("RECORD", slot.record),
+            ("IN_QUADS", slot.in_quads.into()),
             ("VKA_OUTER_AT", slot.outer_divisors),
             ("VKA_LINE_AT", slot.record + 1),
         ]);
@@ -45,7 +49,11 @@ pub(super) fn link(
             |name| linker.import(unit, name).map(|callee| Case { value: slot.number, callee });
         lengths.push(case("slot_length")?);
         match slot.operands.output {
-            None => reads.push(case("read_input")?),
+            None => {
+                reads.push(case("read_input")?);
+                fetches.push(case("fetch")?);
+                lanes.push(case("fetched")?);
+            }
             Some(output) if output.store == Store::Atomic => {
                 reads.push(case("read_output")?);
                 adds.push(case("atomic_add")?);
@@ -62,6 +70,8 @@ pub(super) fn link(
     let mut glue = GlueWriter::new(linker)?;
     glue.switch("vka_length", &lengths);
     glue.switch("vka_read", &reads);
+    glue.switch("vka_fetch", &fetches);
+    glue.switch("vka_fetched", &lanes);
     glue.switch("vka_write", &writes);
     glue.switch("vka_atomic_add", &adds);
     glue.switch("vka_atomic_max", &maxes);

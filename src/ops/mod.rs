@@ -1,9 +1,11 @@
 //! The built-in operations. They use the public interface alone, which `crates/ops-from-outside` checks.
 
 mod combinatorics;
+mod common;
 pub(crate) mod elementwise;
 pub(crate) mod indexing;
 mod kernel_shape;
+pub(crate) mod order;
 pub(crate) mod reduce;
 pub(crate) mod scan;
 
@@ -19,6 +21,7 @@ pub(crate) fn register(registry: &mut Registry) -> Result<()> {
         reduce::register(registry)?;
         scan::register(registry)?;
         indexing::register(registry)?;
+        order::register(registry)?;
         combinatorics::register(registry)
     })
 }

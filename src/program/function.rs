@@ -168,6 +168,13 @@ impl Function {
         self.table
     }
 
+    pub(crate) fn refusal_of_table(&self, dtype: DType) -> Error {
+        Error::invalid(
+            self.name,
+            format!("its table must be a one-dimensional {dtype} array with elements"),
+        )
+    }
+
     /// The largest error of a float result, in units in the last place; 0 if correctly rounded.
     pub fn ulps(&self) -> f64 {
         self.ulps

@@ -94,6 +94,7 @@ pub struct Guarantees {
     pub(crate) accuracy: Accuracy,
     pub(crate) autodiff: Autodiff,
     pub(crate) takes_expressions: bool,
+    pub(crate) works_in_place: bool,
     pub(crate) honoured: &'static [&'static str],
 }
 
@@ -123,6 +124,12 @@ impl Guarantees {
     /// and for a [general](super::Kind::General) operation also numbers and broadcast views.
     pub fn takes_expressions(self) -> Self {
         Self { takes_expressions: true, ..self }
+    }
+
+    /// It takes an output that is [the same view](crate::extend::Operand::is_same_view) as the input at its
+    /// position. Otherwise the dispatcher has it write elsewhere, and copies that.
+    pub fn works_in_place(self) -> Self {
+        Self { works_in_place: true, ..self }
     }
 }
 

@@ -18,11 +18,12 @@ pub(crate) struct TestInput {
     pub(crate) shape: Vec<usize>,
     pub(crate) dtype: DType,
     pub(crate) number: Option<Scalar>,
+    pub(crate) is_sorted: bool,
 }
 
 impl TestInput {
     pub(crate) fn array(shape: &[usize], dtype: DType) -> Self {
-        Self { shape: shape.to_vec(), dtype, number: None }
+        Self { shape: shape.to_vec(), dtype, number: None, is_sorted: false }
     }
 }
 
@@ -72,9 +73,26 @@ impl TestCall {
         }
     }
 
+    /// Has the conformance kit give an input its elements in rising order, with NaNs last.
+    pub fn set_sorted(&mut self, input: usize) {
+        if let Some(input) = self.inputs.get_mut(input) {
+            input.is_sorted = true;
+        }
+    }
+
     /// Sets a parameter.
     pub fn set_parameter(&mut self, name: &str, value: impl Into<Value>) {
         self.options = std::mem::take(&mut self.options).with_parameter(name, value);
+    }
+
+    /// Leaves a parameter at its default.
+    pub fn unset_parameter(&mut self, name: &str) {
+        self.options.parameters.retain(|(own, _)| own != name);
+    }
+
+    /// Leaves out the inputs after the first `count`, which must be optional.
+    pub fn keep_inputs(&mut self, count: usize) {
+        self.inputs.truncate(count);
     }
 
     /// A number in `range` that follows from the check's seed, or its start if it is empty.

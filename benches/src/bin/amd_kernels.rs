@@ -114,7 +114,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let storage = vk::DescriptorSetLayoutBinding::default()
         .descriptor_type(vk::DescriptorType::STORAGE_BUFFER)
         .descriptor_count(1);
-    let bindings = [0, 1, 2, 3, 4].map(|binding| storage.binding(binding).stage_flags(stage));
+    let bindings = [0, 1, 2, 3, 4, 5].map(|binding| storage.binding(binding).stage_flags(stage));
     let pushed = [vk::PushConstantRange::default().stage_flags(stage).size(128)];
     let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
     let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_2);

@@ -8,7 +8,7 @@ use vkarray::extend::{Function, Kind, Signature};
 use vkarray::{Accuracy, Array, Context, DType, Expr, Reduce, Request, Scalar, Value};
 
 /// The inputs that choose among elements, which `--dtype` leaves as they are.
-const SELECTORS: [&str; 2] = ["indices", "mask"];
+const SELECTORS: [&str; 3] = ["indices", "mask", "count"];
 
 #[derive(clap::Args)]
 pub(crate) struct CallOptions {

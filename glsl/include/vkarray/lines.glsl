@@ -14,13 +14,17 @@
 layout(constant_id = 118) const uint VKA_PARAMETERS = 0;
 layout(constant_id = 119) const uint VKA_LINE_NUMBERS = 0;
 
-// These five are placeholders, which the linker defines.
+// These seven are placeholders, which the linker defines.
 
 // The elements of each of the slot's lines, or of this piece of them.
 uint vka_length(const uint slot) { return 0u; }
 // An element, in the slot's dtype. Past the last line or index it gives the last. A slot that is
 // empty, or cannot be read, gives 0.
 Bits vka_read(const uint slot, const uint line, const uint index) { return Bits(0); }
+// The same for four neighbours: the first fetches those from index 4 * quad on, and the second gives one. That
+// takes one load where a slot of `Launch::read_quads` is contiguous. Past the last index, a lane has any value.
+void vka_fetch(const uint slot, const uint line, const uint quad) {}
+Bits vka_fetched(const uint slot, const uint lane) { return Bits(0); }
 // Stores a value of the slot's dtype. Past the last line or index it does nothing. No other
 // invocation of the dispatch may write that element, or read it afterwards.
 void vka_write(const uint slot, const uint line, const uint index, const Bits value) {}

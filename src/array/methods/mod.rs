@@ -13,8 +13,11 @@ macro_rules! on_both {
 mod compress;
 mod elementwise;
 mod join;
+mod quantile;
 mod reduce;
 mod scan;
 mod scatter;
+mod search;
+mod sort;
 mod take;
 mod windows;

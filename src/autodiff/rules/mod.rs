@@ -3,6 +3,7 @@
 mod elementwise;
 mod indexing;
 mod joining;
+mod order;
 mod reduce;
 mod scan;
 
@@ -15,5 +16,6 @@ pub(crate) fn add_built_in_rules(registry: &mut Registry) -> Result<()> {
     reduce::register(registry)?;
     scan::register(registry)?;
     indexing::register(registry)?;
+    order::register(registry)?;
     joining::register(registry)
 }

@@ -27,6 +27,8 @@ pub struct Launch {
     params: Vec<u32>,
     crew: Crew,
     max_piece: Option<usize>,
+    /// The workgroups to run, if only the device knows them.
+    groups: Option<Operand>,
 }
 
 #[derive(Clone, Debug)]
@@ -36,6 +38,7 @@ enum Slot {
         input: usize,
         dtype: DType,
         addressing: Addressing,
+        in_quads: bool,
     },
     Write {
         operand: Operand,
@@ -71,12 +74,25 @@ impl Launch {
     /// No operands yet, and one invocation for each line along `axes`.
     pub fn along(axes: AxisSet) -> Self {
         let (inputs, slots, params) = Default::default();
-        Self { axes, inputs, slots, params, crew: Crew::Invocations(1), max_piece: None }
+        Self {
+            axes,
+            inputs,
+            slots,
+            params,
+            crew: Crew::Invocations(1),
+            max_piece: None,
+            groups: None,
+        }
     }
 
     /// Adds a slot that gives the elements of `input`, converted to `dtype`.
     pub fn read(self, input: impl Into<Input>, dtype: DType) -> Self {
-        self.with_input(input.into(), dtype, Addressing::Lines)
+        self.with_input(input.into(), dtype, Addressing::Lines, false)
+    }
+
+    /// Like [`read`](Self::read), for a kernel that takes four neighbours at a time with `vka_fetch`.
+    pub fn read_quads(self, input: impl Into<Input>, dtype: DType) -> Self {
+        self.with_input(input.into(), dtype, Addressing::Lines, true)
     }
 
     /// Adds a slot that takes values of `dtype`, and stores them in `operand`. The kernel must write
@@ -88,7 +104,7 @@ impl Launch {
     /// Like [`read`](Self::read), but every line sees all of `input`, by row-major index. It has any
     /// shape, and is never split, so each of its arrays must fit a binding.
     pub fn read_flat(self, input: impl Into<Input>, dtype: DType) -> Self {
-        self.with_input(input.into(), dtype, Addressing::Flat)
+        self.with_input(input.into(), dtype, Addressing::Flat, false)
     }
 
     /// The same for an output. Elements that the kernel leaves out keep their values, which in a
@@ -131,6 +147,12 @@ impl Launch {
         Self { crew: Crew::Workgroups(workgroups.max(1)), ..self }
     }
 
+    /// Runs only the first workgroups of each dispatch: as many as `groups`, a u32 of rank 0, holds when the
+    /// kernel runs. Nothing may read what the others would have written, unless that was written before.
+    pub fn workgroups_up_to(self, groups: &Operand) -> Self {
+        Self { groups: Some(groups.clone()), ..self }
+    }
+
     /// Lets lines be cut into pieces, which run in order, so that a line may be of any length.
     ///
     /// A piece has at most `max_length` elements. It has fewer if that is needed to fit a binding, or
@@ -154,8 +176,14 @@ impl Launch {
         })
     }
 
-    fn with_input(mut self, input: Input, dtype: DType, addressing: Addressing) -> Self {
-        let slot = Slot::Read { input: self.inputs.len(), dtype, addressing };
+    fn with_input(
+        mut self,
+        input: Input,
+        dtype: DType,
+        addressing: Addressing,
+        in_quads: bool,
+    ) -> Self {
+        let slot = Slot::Read { input: self.inputs.len(), dtype, addressing, in_quads };
         self.inputs.push(input);
         self.with(slot)
     }

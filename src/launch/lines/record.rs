@@ -92,7 +92,13 @@ impl Launcher {
                 builder.add_slot(
                     *number as u32,
                     space,
-                    outer_divisors,
+                    (
+                        outer_divisors,
+                        matches!(
+                            launch.slots.get(*number),
+                            Some(Slot::Read { in_quads: true, .. })
+                        ),
+                    ),
                     |builder| match *content {
                         Content::Input(input, dtype) => builder.read(input, dtype),
                         Content::Output(operand, dtype, store) => {
@@ -102,8 +108,11 @@ impl Launcher {
                 )?;
             }
             let groups = (lines * plan.invocations_per_line).div_ceil(kernel.group as usize);
-            let dispatch =
+            let mut dispatch =
                 builder.finish(Groups::Count(groups as u32), work(&tile.space, plan.cost))?;
+            if let Some(wanted) = &launch.groups {
+                self.count_on_device(&mut dispatch, wanted, [groups as u32, 1], &mut recorded)?;
+            }
             recorded.push(Command::Dispatch(dispatch));
         }
         commands.append(&mut recorded);

@@ -1,12 +1,12 @@
 //! `compress` and `nonzero`.
 
-use super::{around, axis, moving, number};
 use crate::DType::{self, U32, U64};
 use crate::extend::functions::{ADD, SUB};
 use crate::extend::{
     Call, Encoder, Estimate, Indexing, Input, Operand, Operation, Options, Score, Signature,
     TestCall, compact_digest,
 };
+use crate::ops::common::{around, axis, moving, number};
 use crate::ops::{kernel_shape::KernelShape, scan::long_line};
 use crate::{Error, Registry, Result};
 

@@ -1,7 +1,7 @@
 //! `concat` and `stack`.
 
-use super::{around, axis, moving, resized};
 use crate::extend::{Call, Class, Estimate, Input, Operation, Options, Signature, TestCall};
+use crate::ops::common::{around, axis, moving, resized};
 use crate::{DType, Error, Registry, Result};
 
 #[derive(Clone, Copy, PartialEq)]

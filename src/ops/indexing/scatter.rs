@@ -2,13 +2,14 @@
 
 use super::take::{draw_indices, likely_indices, picked};
 use super::tally::{self, Tally};
-use super::{axis, each_index, moving, number, position, resized};
+use super::{each_index, position};
 use crate::DType::{self, I64};
 use crate::extend::functions::{ADD, MAXIMUM, MINIMUM, SELECT, SUB};
 use crate::extend::{
     Call, Encoder, Estimate, Indexing, Input, Kernel, Operation, Options, Parameter, Signature,
     TestCall,
 };
+use crate::ops::common::{axis, moving, number, resized};
 use crate::ops::elementwise::reference::extreme;
 use crate::{Error, Registry, Result, Scalar};
 use std::cmp::Ordering;

@@ -1,11 +1,11 @@
 //! Launches `glsl/indexing/scatter.comp`, which finds for each place what the values that arrive there come to.
 
 use super::scatter::Combine;
-use super::{along, number, resized};
 use crate::DType::{I64, U32, U64};
 use crate::extend::functions::{ADD, MUL};
 use crate::extend::{Encoder, Input, Kernel, Launch, Operand, Shader};
 use crate::link::built_in;
+use crate::ops::common::{along, number, resized};
 use crate::{Axes, Capabilities, DeviceKind, Result, Slice};
 
 pub(super) static SHADER: Shader = built_in!("indexing/scatter");

@@ -1,7 +1,8 @@
 //! `windows` as a call, which stores them. The methods of that name store nothing.
 
-use super::{axis, each_index, moving, position};
+use super::{each_index, position};
 use crate::extend::{Call, Class, Estimate, Input, Operation, Options, Parameter, Signature};
+use crate::ops::common::{axis, moving};
 use crate::{DType, Registry, Result};
 
 struct Windows;

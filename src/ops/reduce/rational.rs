@@ -36,10 +36,16 @@ impl Scaled {
     pub(in crate::ops) fn running_sums(&self, dtype: DType) -> Vec<f64> {
         let mut values = self.values.iter();
         let sums = std::iter::successors(Some(BigInt::ZERO), |sum| Some(sum + values.next()?));
-        sums.map(|sum| self.quotient(sum, 1, dtype)).collect()
+        sums.map(|sum| self.quotient(sum, 1u32, dtype)).collect()
     }
 
-    fn quotient(&self, sum: BigInt, divisor: usize, dtype: DType) -> f64 {
+    /// The point that lies a fraction of the way from the first value to the second.
+    pub(in crate::ops) fn between(&self, [part, whole]: &[BigInt; 2], dtype: DType) -> f64 {
+        let sum = &self.values[0] * (whole - part) + &self.values[1] * part;
+        self.quotient(sum, whole.magnitude().clone(), dtype)
+    }
+
+    fn quotient(&self, sum: BigInt, divisor: impl Into<BigUint>, dtype: DType) -> f64 {
         let (sign, size) = sum.into_parts();
         let size = rounded(size, divisor.into(), self.exponent, false, dtype);
         if sign == Sign::Minus { -size } else { size }

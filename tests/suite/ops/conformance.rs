@@ -67,8 +67,29 @@ fn other_reductions() {
 
 const SCANS: [&str; 5] = ["cumsum", "cumprod", "cummax", "cummin", "recurrence"];
 
+const SORTS: [&str; 3] = ["sort", "argsort", "sort_by_key"];
+const SELECTIONS: [&str; 6] =
+    ["top_k", "median", "quantile", "quantile_neighbours", "searchsorted", "unique"];
+
+/// Any other general operation, so that none is left out.
 fn moves_elements(name: &str, kind: Kind) -> bool {
-    kind == Kind::General && !SCANS.contains(&name)
+    kind == Kind::General && ![&SCANS[..], &SORTS, &SELECTIONS].concat().contains(&name)
+}
+
+#[test]
+fn sorts() {
+    check_all(&gpu(), "plain", 6, |name, _| SORTS.contains(&name));
+}
+
+#[test]
+fn selections() {
+    check_all(&gpu(), "plain", 9, |name, _| SELECTIONS.contains(&name));
+}
+
+#[test]
+fn split_sorts_and_selections() {
+    let is_ordering = |name: &str, _| SORTS.contains(&name) || SELECTIONS.contains(&name);
+    check(&tiny_device(), "split", Effort { cases: 3, one_in: 3 }, is_ordering);
 }
 
 #[test]

@@ -51,6 +51,61 @@ pub(super) const TAKE: General = General {
     ..COMPRESS
 };
 
+pub(super) const SORT: General = General {
+    operation: "sort",
+    greatest_word: Some(u32::MAX),
+    complete: |request, _, keys| request.operand(keys),
+    on_host: |_, keys, _| sorted(keys, keys.len()),
+    ..COMPRESS
+};
+
+/// Its values are the input's, which move as u32 would.
+pub(super) const SORT_PAIRS: General = General {
+    operation: "sort_by_key",
+    complete: |request, x, keys| request.operand(keys).operand(x),
+    checked: 1,
+    on_host: |x, keys, _| {
+        let mut order: Vec<_> = (0..keys.len()).collect();
+        order.sort_by_key(|&at| keys[at]);
+        order.into_iter().map(|at| x[at].into()).collect()
+    },
+    ..SORT
+};
+
+pub(super) const SORT_ROWS: General = General {
+    operation: "sort",
+    complete: |request, x, _| request.operand(x).axis(1),
+    on_host: |x, _, columns| sorted(x, columns),
+    ..COMPRESS
+};
+
+const BEST: usize = 100;
+
+pub(super) const TOP_K: General = General {
+    operation: "top_k",
+    floor: Floor::Read,
+    complete: |request, x, _| request.operand(x).parameter("k", BEST),
+    on_host: |x, _, len| sorted(x, len).into_iter().rev().take(BEST).collect(),
+    ..COMPRESS
+};
+
+pub(super) const MEDIAN: General = General {
+    operation: "median",
+    complete: |request, x, _| request.operand(x),
+    on_host: |x, _, len| {
+        let middle =
+            sorted(x, len)[(len - 1) / 2..=len / 2].iter().sum::<f64>() / (2 - len % 2) as f64;
+        vec![(middle as f32).into()]
+    },
+    ..TOP_K
+};
+
+fn sorted<T: Copy + Into<f64>>(x: &[T], columns: usize) -> Vec<f64> {
+    let mut all: Vec<f64> = x.iter().map(|&x| x.into()).collect();
+    all.chunks_mut(columns).for_each(|row| row.sort_unstable_by(f64::total_cmp));
+    all
+}
+
 fn running_sums(x: &[f32], columns: usize) -> Vec<f64> {
     let mut sums: Vec<f64> = x.iter().map(|&x| x.into()).collect();
     for at in columns..sums.len() {

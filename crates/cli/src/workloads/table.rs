@@ -46,6 +46,11 @@ pub static WORKLOADS: &[Workload] = &[
     workload("cumsum-cols-4096x4096", &[4096, 4096], General(&general::CUMSUM_OF_COLUMNS)),
     workload("compress-16m", &[FLAT], General(&general::COMPRESS)),
     workload("take-16m", &[FLAT], General(&general::TAKE)),
+    workload("sort-4m", &[1 << 22], General(&general::SORT)),
+    workload("sort-pairs-4m", &[1 << 22], General(&general::SORT_PAIRS)),
+    workload("sort-rows-65536x64", &[65536, 64], General(&general::SORT_ROWS)),
+    workload("top-k-16m", &[FLAT], General(&general::TOP_K)),
+    workload("median-16m", &[FLAT], General(&general::MEDIAN)),
     workload("sum-all-1k", &[TINY], Reduce("sum", &[0], ReadBack)),
     workload("chain-100-tiny", &[TINY],
         Map(|x, _| (0..100).fold(x.into(), |y, _| y + 1.0), |x, _| x + 100.0)),
@@ -60,4 +65,6 @@ pub static WORKLOADS: &[Workload] = &[
     workload("var-rows-1g", &[1 << 14, 1 << 14], Reduce("var", &[1], Plain)),
     workload("var-cols-1g", &[1 << 14, 1 << 14], Reduce("var", &[0], Plain)),
     workload("cumsum-1g", &[GIB], General(&general::CUMSUM)),
+    workload("sort-1g", &[GIB], General(&general::SORT)),
+    workload("median-1g", &[GIB], General(&general::MEDIAN)),
 ];

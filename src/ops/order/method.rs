@@ -1,0 +1,179 @@
+//! Where a quantile lies among n sorted elements.
+
+use crate::extend::Options;
+use num_bigint::BigInt;
+
+/// How a quantile is estimated. The names and the meanings are NumPy's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Method {
+    /// Interpolates at position q (n − 1), counted from 0.
+    #[default]
+    Linear,
+    /// The element at or below that position.
+    Lower,
+    /// The element at or above it.
+    Higher,
+    /// Halfway between those two.
+    Midpoint,
+    /// The nearer of the two, or the even one.
+    Nearest,
+    /// Hyndman and Fan's first: the least element that has a share q at or below it.
+    InvertedCdf,
+    /// Their second: the same, but halfway to the next where the share is exactly q.
+    AveragedInvertedCdf,
+    /// Their third: the element nearest to q n, counted from 1, or the even one.
+    ClosestObservation,
+    /// Their fourth: interpolates at q n, counted from 1.
+    InterpolatedInvertedCdf,
+    /// Their fifth: at q n + ½.
+    Hazen,
+    /// Their sixth: at q (n + 1).
+    Weibull,
+    /// Their eighth: at q (n + ⅓) + ⅓.
+    MedianUnbiased,
+    /// Their ninth: at q (n + ¼) + ⅜.
+    NormalUnbiased,
+}
+
+/// What becomes of a position between two elements, as in `glsl/order/quantile/position.glsl`.
+#[derive(Clone, Copy, PartialEq)]
+enum Rule {
+    Interpolate,
+    Down,
+    Up,
+    Halfway,
+    NearestEven,
+    NearestOdd,
+    UpOrHalfway,
+}
+
+/// The position is q (n + `extra`) + (`slope` q + `shift`) / [`PARTS`], counted from 0.
+#[derive(Clone, Copy)]
+pub(super) struct Formula {
+    rule: Rule,
+    extra: i32,
+    slope: i32,
+    shift: i32,
+}
+
+/// It has whole thirds and eighths.
+const PARTS: i32 = 24;
+/// Of the kernels' positions.
+const FRACTION_BITS: i32 = 96;
+
+/// The indices of a quantile's two neighbours, and the weight of the second as a fraction.
+pub(super) struct Position {
+    pub(super) below: usize,
+    pub(super) above: usize,
+    pub(super) weight: [BigInt; 2],
+}
+
+const fn formula(rule: Rule, extra: i32, slope: i32, shift: i32) -> Formula {
+    Formula { rule, extra, slope, shift }
+}
+
+impl Method {
+    pub(super) const WORDS: [&str; 13] = [
+        "linear",
+        "lower",
+        "higher",
+        "midpoint",
+        "nearest",
+        "inverted_cdf",
+        "averaged_inverted_cdf",
+        "closest_observation",
+        "interpolated_inverted_cdf",
+        "hazen",
+        "weibull",
+        "median_unbiased",
+        "normal_unbiased",
+    ];
+
+    const FORMULAS: [Formula; 13] = [
+        formula(Rule::Interpolate, -1, 0, 0),
+        formula(Rule::Down, -1, 0, 0),
+        formula(Rule::Up, -1, 0, 0),
+        formula(Rule::Halfway, -1, 0, 0),
+        formula(Rule::NearestEven, -1, 0, 0),
+        formula(Rule::Up, 0, 0, -24),
+        formula(Rule::UpOrHalfway, 0, 0, -24),
+        formula(Rule::NearestOdd, 0, 0, -24),
+        formula(Rule::Interpolate, 0, 0, -24),
+        formula(Rule::Interpolate, 0, 0, -12),
+        formula(Rule::Interpolate, 1, 0, -24),
+        formula(Rule::Interpolate, 0, 8, -16),
+        formula(Rule::Interpolate, 0, 6, -15),
+    ];
+
+    pub(crate) fn word(self) -> &'static str {
+        Self::WORDS[self as usize]
+    }
+}
+
+impl Formula {
+    pub(super) fn of(options: &Options) -> Self {
+        let word: String = options.parameter("method").unwrap_or_default();
+        Method::FORMULAS[Method::WORDS.iter().position(|&own| own == word).unwrap_or(0)]
+    }
+
+    /// The kernels' parameters from `RULE` on.
+    pub(super) fn params(self, qs: &[f64]) -> Vec<u32> {
+        let mut params = vec![self.rule as u32, self.extra as u32, qs.len() as u32];
+        for &q in qs {
+            let fixed = libm::scalbn(q, FRACTION_BITS).ceil() as i128;
+            let offset = (fixed * i128::from(self.slope)
+                + (i128::from(self.shift) << FRACTION_BITS))
+                / i128::from(PARTS);
+            params.extend(
+                [fixed, offset]
+                    .iter()
+                    .flat_map(|wide| [0, 32, 64, 96].map(|by| (wide >> by) as u32)),
+            );
+        }
+        params
+    }
+
+    /// For the reference, in exact arithmetic. `n` is not 0.
+    pub(super) fn position(self, q: f64, n: usize) -> Position {
+        let (fraction, exponent) = libm::frexp(q);
+        let (digits, unit) =
+            (BigInt::from(libm::scalbn(fraction, 53) as u64), BigInt::from(1) << (54 - exponent));
+        let count = n as i64 + i64::from(self.extra);
+        let halves = 2.0 * (q * count as f64);
+        let product =
+            if halves.fract() == 0.0 { &unit / 2 * halves as u64 } else { &digits * 2 * count };
+        let at: BigInt = product * PARTS + digits * 2 * self.slope + &unit * self.shift;
+        let one: BigInt = unit * PARTS;
+        if at < BigInt::ZERO {
+            return Position::at(0);
+        }
+        let (whole, rest) = (usize::try_from(&at / &one).unwrap_or(n), at % &one);
+        let (is_whole, to_half) = (rest == BigInt::ZERO, (&rest * 2u32).cmp(&one));
+        let weight = match self.rule {
+            Rule::Interpolate if !is_whole => [rest, one],
+            Rule::Halfway if !is_whole => [1.into(), 2.into()],
+            Rule::UpOrHalfway if is_whole => [1.into(), 2.into()],
+            rule => {
+                let goes_up = match rule {
+                    Rule::Up | Rule::UpOrHalfway => !is_whole,
+                    Rule::NearestEven => to_half.is_gt() || (to_half.is_eq() && whole % 2 == 1),
+                    Rule::NearestOdd => to_half.is_gt() || (to_half.is_eq() && whole % 2 == 0),
+                    _ => false,
+                };
+                return Position::at((whole + usize::from(goes_up)).min(n - 1));
+            }
+        };
+        if whole + 1 < n {
+            Position { below: whole, above: whole + 1, weight }
+        } else {
+            Position::at(n - 1)
+        }
+    }
+}
+
+impl Position {
+    fn at(index: usize) -> Self {
+        Self { below: index, above: index, weight: [0.into(), 1.into()] }
+    }
+}

@@ -1,0 +1,30 @@
+//! Sorts, and what follows from an order. They compare the bits of elements, so every device gives the same result.
+
+mod keys;
+mod method;
+mod moves;
+mod quantile;
+mod radix;
+mod reference;
+mod rows;
+mod search;
+mod selection;
+mod sort;
+mod top_k;
+mod tuning;
+mod unique;
+
+pub use method::Method;
+pub(crate) use reference::in_order;
+pub use search::Side;
+pub(crate) use search::positions_in;
+
+use crate::{Registry, Result};
+
+pub(super) fn register(registry: &mut Registry) -> Result<()> {
+    sort::register(registry)?;
+    top_k::register(registry)?;
+    quantile::register(registry)?;
+    search::register(registry)?;
+    unique::register(registry)
+}

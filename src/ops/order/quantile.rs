@@ -1,0 +1,132 @@
+//! `median` and `quantile`, and `quantile_neighbours`, which their derivatives are made of.
+
+use super::method::Formula;
+use super::reference::in_order;
+use super::selection;
+use crate::extend::{Call, Class, Estimate, Input, Operation, Options, Parameter, Signature};
+use crate::ops::order::Method;
+use crate::ops::reduce::Scaled;
+use crate::{DType, Error, Registry, Result, Scalar, Value};
+
+/// The kernels count in 32 bits, and keep the last few values for positions before the first.
+const MAX_LENGTH: u64 = u32::MAX as u64 - 3;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Quantiles {
+    Median,
+    Any,
+    Neighbours,
+}
+
+pub(super) fn register(registry: &mut Registry) -> Result<()> {
+    for quantiles in [Quantiles::Median, Quantiles::Any, Quantiles::Neighbours] {
+        registry.add_operation(quantiles)?;
+        selection::register(registry, quantiles.name())?;
+    }
+    Ok(())
+}
+
+pub(super) fn qs(options: &Options) -> Vec<f64> {
+    options.parameter("q").unwrap_or(vec![0.5])
+}
+
+impl Operation for Quantiles {
+    fn name(&self) -> &str {
+        match self {
+            Self::Median => "median",
+            Self::Any => "quantile",
+            Self::Neighbours => "quantile_neighbours",
+        }
+    }
+
+    fn signature(&self) -> Signature {
+        let plain = Signature::new(["x"]).over_axes(..).with_keepdims().with_skip_nan();
+        let trials =
+            [0.3.into(), 1.0.into(), Value::from([0.0, 0.1, 0.5, 0.75]), Value::from([0.999; 9])];
+        let at_q = (plain.clone())
+            .parameter(Parameter::float("q").within(0.0..=1.0).list().trying(trials))
+            .parameter(Parameter::word("method", &Method::WORDS).default("linear"));
+        match self {
+            Self::Median => plain,
+            Self::Any => at_q,
+            Self::Neighbours => at_q.results(["below", "above", "weight"]),
+        }
+    }
+
+    fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
+        let (x, axes) = (&inputs[0], options.axes);
+        Error::check_limit(
+            "the elements of one quantile",
+            axes.count(x.shape()) as u128,
+            MAX_LENGTH,
+        )?;
+        let mut shape = axes.reduce(x.shape(), options.keepdims);
+        if let Ok(Value::List(qs)) = options.parameter("q") {
+            shape.insert(0, qs.len());
+        }
+        let dtype = if x.dtype().is_float() { x.dtype() } else { DType::F64 };
+        Ok(if *self == Self::Neighbours {
+            vec![(shape, dtype.arithmetic()); 3]
+        } else {
+            vec![(shape, dtype)]
+        })
+    }
+
+    fn class(&self, call: &Call<'_>) -> Option<Class> {
+        let geometry = call.geometry();
+        Some(Class::of(call)?.sized(geometry.outputs, geometry.reduced, qs(call.options()).len()))
+    }
+
+    fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
+        let (options, dtype) = (call.options(), call.output().dtype());
+        let is_nan = |value: &Scalar| value.to_f64().is_nan();
+        let counted = |line: Vec<usize>| {
+            let mut values: Vec<_> = line.into_iter().map(|at| inputs[0][at].value()).collect();
+            let is_spoilt = !options.skip_nan && values.iter().any(is_nan);
+            values.retain(|value| !is_spoilt && !is_nan(value));
+            values.sort_by(|&a, &b| in_order(a, b));
+            values
+        };
+        let lines: Vec<_> =
+            options.axes.lines(call.input().shape()).into_iter().map(counted).collect();
+        let mut results = vec![Vec::new(); call.outputs().len()];
+        for (q, line) in
+            qs(options).into_iter().flat_map(|q| lines.iter().map(move |line| (q, line)))
+        {
+            let position = Formula::of(options).position(q, line.len().max(1));
+            let neighbours = [position.below, position.above]
+                .map(|at| line.get(at).copied().unwrap_or(f64::NAN.into()));
+            if *self == Self::Neighbours {
+                results[0].push(Estimate::exact(neighbours[0]));
+                results[1].push(Estimate::exact(neighbours[1]));
+                results[2].push(between([0.into(), 1.into()], &position.weight, dtype, true));
+            } else {
+                results[0].push(between(
+                    neighbours,
+                    &position.weight,
+                    dtype,
+                    position.below != position.above,
+                ));
+            }
+        }
+        results
+    }
+}
+
+fn between(
+    ends: [Scalar; 2],
+    weight: &[num_bigint::BigInt; 2],
+    dtype: DType,
+    rounds: bool,
+) -> Estimate {
+    let [a, b] = ends.map(Scalar::to_f64);
+    match Scaled::new(&ends, None) {
+        _ if !rounds || ends[0] == ends[1] => Estimate::exact(ends[0]),
+        None => Estimate::exact(a + b),
+        Some(exact) => {
+            let (digits, lowest) = dtype.float_format();
+            let ulp = libm::scalbn(1.0, libm::ilogb(a.abs().max(b.abs())).max(lowest) + 1 - digits);
+            Estimate::within(exact.between(weight, DType::F64), 2.0 * ulp)
+        }
+    }
+}

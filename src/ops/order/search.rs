@@ -1,0 +1,187 @@
+//! `searchsorted`, as element functions that search a table.
+
+use super::keys::format;
+use super::reference::in_order;
+use crate::DType::{self, *};
+use crate::extend::functions::ADD;
+use crate::extend::{
+    Call, Class, Estimate, Function, Input, Operand, Operation, Options, Parameter, Shader,
+    Signature, TestCall, Typing,
+};
+use crate::link::built_in;
+use crate::ops::common::{moving, number, room_along, span};
+use crate::{Capabilities, Error, Registry, Result, Scalar};
+
+static SEARCH: Shader = built_in!("order/search");
+static SHADERS: [&Shader; 1] = [&SEARCH];
+
+/// Where a value goes among the elements that equal it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Side {
+    /// Before them.
+    #[default]
+    Left,
+    /// After them.
+    Right,
+}
+
+/// In the settings, as `glsl/order/search.comp` reads them.
+const COUNTS_EQUALS: u64 = 1 << 63;
+/// The longest table, whose search takes a pass for each bit.
+const MAX_PIECE: usize = 1 << 30;
+const PASSES: u32 = 32;
+
+const fn search(name: &'static str, arguments: &'static [DType], table: DType) -> Function {
+    let reference = |x: &[Scalar], _| {
+        let side = if x[1].to_integer() as u64 >= COUNTS_EQUALS { Side::Right } else { Side::Left };
+        (side.position(x[0], &x[2..]) as u64).into()
+    };
+    Function::new(name, 2, Typing::Fixed { arguments, result: U32 }, &SHADERS, reference)
+        .with_table(table)
+        .costing(60)
+        .looping(PASSES)
+}
+
+macro_rules! searches {
+    ($($table:ident)*) => {
+        [$(($table, [
+            search("count_before_f64", &[F64, U64], $table),
+            search("count_before_i64", &[I64, U64], $table),
+            search("count_before_u64", &[U64, U64], $table),
+        ])),*]
+    };
+}
+
+/// For each dtype of table: for floats, for signed integers, and for the others.
+static SEARCHES: [(DType, [Function; 3]); 13] =
+    searches!(Bool I8 I16 I32 I64 U8 U16 U32 U64 F16 BF16 F32 F64);
+
+impl Side {
+    fn of(options: &Options) -> Self {
+        if options.parameter("side") == Ok("right".to_owned()) { Self::Right } else { Self::Left }
+    }
+
+    pub(crate) fn word(self) -> &'static str {
+        if self == Self::Right { "right" } else { "left" }
+    }
+
+    fn position(self, value: Scalar, sorted: &[Scalar]) -> usize {
+        sorted.partition_point(|&own| {
+            in_order(own, value).is_lt() || (self == Self::Right && in_order(own, value).is_eq())
+        })
+    }
+}
+
+/// Where each of `values` would go in the stored array `sorted`, as i64.
+pub(crate) fn positions_in(
+    sorted: &Operand,
+    values: Input,
+    side: Side,
+    device: &Capabilities,
+) -> Result<Input> {
+    let (len, dtype) = (length(sorted.shape())?, sorted.dtype());
+    let values = match values.as_number().map(|value| as_element(value, dtype)) {
+        Some(Scalar::Float(value)) => number(value, F64).broadcast_to(values.shape())?,
+        _ => values,
+    };
+    let own = values.dtype();
+    let kind = if own.is_float() { 0 } else { 2 - usize::from(own.is_signed_integer()) };
+    let unknown = || Error::invalid("searchsorted", format!("it has no search for {dtype}"));
+    let search = &SEARCHES.iter().find(|(table, _)| *table == dtype).ok_or_else(unknown)?.1[kind];
+    let most = room_along(device, sorted, &[len], 0).min(MAX_PIECE);
+    let mut positions = number(0, I64).broadcast_to(values.shape())?;
+    for start in (0..len).step_by(most) {
+        let piece = sorted.slice(0, span(start..len.min(start + most)))?;
+        let settings = piece.layout().len() as u64
+            | u64::from(format(dtype)) << 32
+            | if side == Side::Right { COUNTS_EQUALS } else { 0 };
+        let within = Input::combined(
+            search,
+            [values.clone().cast(own), number(settings, U64), piece.into()],
+        )?;
+        positions = Input::combined(&ADD, [positions, within])?;
+    }
+    Ok(positions)
+}
+
+/// As in a comparison, a number within the range of a float dtype stands for the nearest element.
+fn as_element(number: Scalar, dtype: DType) -> Scalar {
+    let nearest = number.cast(dtype);
+    if dtype.is_float() && nearest.to_f64().is_finite() { nearest } else { number }
+}
+
+fn length(shape: &[usize]) -> Result<usize> {
+    match shape {
+        &[len] => Ok(len),
+        _ => Err(Error::invalid(
+            "searchsorted",
+            format!("the sorted array must be a vector, and has shape {shape:?}"),
+        )),
+    }
+}
+
+struct Search;
+
+pub(super) fn register(registry: &mut Registry) -> Result<()> {
+    registry.add_operation(Search)?;
+    let binary =
+        moving("binary", &["side", "index"]).digest(SEARCH.digest()).record(|call, encoder| {
+            let sorted = match call.input().as_operand().filter(|operand| operand.is_stored()) {
+                Some(stored) => stored.clone(),
+                None => encoder.dense_copy(call.input().clone())?,
+            };
+            let positions = positions_in(
+                &sorted,
+                call.inputs()[1].clone(),
+                Side::of(call.options()),
+                call.device(),
+            )?;
+            encoder.map_into(positions, call.output())
+        });
+    registry.add_algorithm("searchsorted", binary)
+}
+
+impl Operation for Search {
+    fn name(&self) -> &str {
+        "searchsorted"
+    }
+
+    fn signature(&self) -> Signature {
+        let side = Parameter::word("side", &["left", "right"]).default("left");
+        Signature::new(["sorted", "values"]).parameter(side).with_index().results(["positions"])
+    }
+
+    fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
+        Ok(vec![(inputs[1].shape().to_vec(), options.index_dtype(length(inputs[0].shape())?)?)])
+    }
+
+    fn test_call(&self, call: &mut TestCall) {
+        call.set_shape(0, [call.shape(0).iter().copied().max().unwrap_or(1)]);
+        call.set_sorted(0);
+    }
+
+    fn class(&self, call: &Call<'_>) -> Option<Class> {
+        Some(Class::of(call)?.sized(call.output().layout().len(), call.input().shape()[0], 1))
+    }
+
+    fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
+        let sorted: Vec<_> = inputs[0].iter().map(Estimate::value).collect();
+        let is_sorted = sorted.is_sorted_by(|&a, &b| in_order(a, b).is_le());
+        let (is_number, middle) =
+            (call.inputs()[1].as_number().is_some(), sorted.len() as f64 / 2.0);
+        let position = |value: &Estimate| {
+            let value = if is_number {
+                as_element(value.value(), call.input().dtype())
+            } else {
+                value.value()
+            };
+            if is_sorted {
+                Estimate::exact(Side::of(call.options()).position(value, &sorted) as u64)
+            } else {
+                Estimate::within(middle, middle)
+            }
+        };
+        vec![inputs[1].iter().map(position).collect()]
+    }
+}

@@ -1,0 +1,78 @@
+//! `unique`: a sort, and a compaction of the first element of each run.
+
+use super::keys::Keys;
+use super::reference::{in_order, stable_order};
+use crate::DType::{self, U32, U64};
+use crate::extend::functions::{AND, EQUAL, NOT_EQUAL, OR, SUB};
+use crate::extend::{Call, Encoder, Estimate, Input, Operand, Operation, Options, Signature};
+use crate::ops::common::{along_axis, is_cpu, moving, number};
+use crate::ops::{kernel_shape::KernelShape, scan::long_line};
+use crate::{Registry, Result};
+
+struct Unique;
+
+pub(super) fn register(registry: &mut Registry) -> Result<()> {
+    registry.add_operation(Unique)?;
+    registry.add_algorithm("unique", moving("sorting", &["index"]).record(by_sorting))
+}
+
+fn by_sorting(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
+    let (mut x, len) = (call.input().clone(), call.output().layout().len());
+    let [values, counts, count] = [0, 1, 2].map(|at| &call.outputs()[at]);
+    if len == 0 {
+        return encoder.map_into(number(0, U32), count);
+    }
+    if x.shape().len() != 1 {
+        let flat = x.as_operand().and_then(|only| only.reshape([len]).ok());
+        x = flat.map_or_else(|| encoder.dense_copy(x)?.reshape([len]), Ok)?.into();
+    }
+    // One more element, so that the first has one before it.
+    let padded = encoder.zeros([len + 1], x.dtype())?;
+    let (sorted, before) = (padded.slice(0, 1..)?, Input::from(padded.slice(0, ..-1)?));
+    encoder.apply("vkarray::sort", [x], &along_axis(0, 1)?, std::slice::from_ref(&sorted))?;
+
+    let (sorted, index) = (Input::from(sorted), Input::from(Operand::counting([len])?));
+    let differs = Input::combined(&NOT_EQUAL, [sorted.clone(), before.clone()])?;
+    let is_new =
+        Input::combined(&AND, [differs, Input::combined(&EQUAL, [before.clone(), before])?])?;
+    let starts =
+        Input::combined(&OR, [is_new, Input::combined(&EQUAL, [index.clone(), number(0, U64)])?])?;
+    let starts = Input::from(encoder.dense_copy(starts)?);
+    let walk = long_line(if is_cpu(call) { KernelShape::Narrow } else { KernelShape::Wide }, len);
+    encoder.compact(sorted, starts.clone(), values, count, walk)?;
+
+    // The elements from each run's start on. Past the last run there are none, as the zeros say.
+    let left = encoder.zeros([len + 1], U32)?;
+    let from_here = Input::combined(&SUB, [number(len as u64, U32), index.cast(U32)])?;
+    encoder.compact(from_here, starts, &left.slice(0, ..-1)?, count, walk)?;
+    encoder.map_into(Input::from(left.slice(0, ..-1)?).apply(&SUB, &[left.slice(0, 1..)?])?, counts)
+}
+
+impl Operation for Unique {
+    fn name(&self) -> &str {
+        "unique"
+    }
+
+    fn signature(&self) -> Signature {
+        Signature::new(["x"]).results(["values", "counts"]).counted()
+    }
+
+    fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
+        let len = inputs[0].shape().iter().product();
+        super::sort::check_length(len)?;
+        let index = options.index_dtype(len)?;
+        Ok(vec![(vec![len], inputs[0].dtype()), (vec![len], index), (vec![], index)])
+    }
+
+    fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
+        let (x, all) = (&inputs[0], (0..inputs[0].len()).collect::<Vec<_>>());
+        let order = stable_order(Keys::rising(call.input().dtype()), x, &all);
+        let runs = order.chunk_by(|&a, &b| in_order(x[a].value(), x[b].value()).is_eq());
+        let (mut values, mut counts): (Vec<_>, Vec<_>) =
+            runs.map(|run| (x[run[0]], Estimate::exact(run.len() as u64))).unzip();
+        let count = vec![Estimate::exact(values.len() as u64)];
+        values.resize(x.len(), Estimate::exact(0));
+        counts.resize(x.len(), Estimate::exact(0));
+        vec![values, counts, count]
+    }
+}
