@@ -58,6 +58,7 @@ WITH_LAMPSHADE = [
     Workload("compress-16m", FLAT, lambda x: x[x < 0.5], 4),
     Workload("sort-4m", (1 << 22,), np.sort, 50),
     Workload("sort-pairs-4m", (1 << 22,), lambda x: np.argsort(x, kind="stable"), 65),
+    Workload("histogram-16m", FLAT, lambda x: np.histogram(x, 256, (0, 1)), 6),
 ]
 
 PEERS = {"peer-burn": ("Burn", WITH_BURN), "peer-lampshade": ("lampshade", WITH_LAMPSHADE)}

@@ -58,8 +58,8 @@ pub mod conformance;
 pub mod tune;
 
 pub use array::{
-    Array, Completion, Context, ContextBuilder, Counted, Expr, Indices, Partial, Quantile,
-    Readback, Reduce, Request, Scan, Sequence, Sort, TopK, Unique,
+    Array, Bins, Completion, Context, ContextBuilder, Counted, Expr, Indices, Partial,
+    PartialHistogram, Quantile, Readback, Reduce, Request, Scan, Sequence, Sort, TopK, Unique,
 };
 pub use device::{Capabilities, Counters, DeviceKind, Restrictions};
 pub use dispatch::{Decision, Explanation};
@@ -162,8 +162,8 @@ pub mod extend {
     pub use crate::program::{Estimate, Function, Typing};
     pub use crate::registry::{
         Algorithm, AlgorithmBuilder, Autodiff, Call, Centre, Class, FromValue, Guarantees, Kind,
-        Operation, Options, Parameter, Preparation, Reason, Score, Signature, Suitability,
-        TestCall, Validator,
+        Operation, Options, Parameter, Preparation, Reason, Score, Selection, Signature,
+        Suitability, TestCall, Validator,
     };
 }
 

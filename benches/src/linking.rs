@@ -7,7 +7,7 @@ mod listener;
 
 use std::sync::{Mutex, Once};
 use tracing::field::{Field, Visit};
-use vkarray::{Accuracy, Array, Context, DType, Reduce, Result, Scan};
+use vkarray::{Accuracy, Array, Bins, Context, DType, Reduce, Result, Scan};
 
 /// The first dispatch of a kernel.
 #[derive(Clone, Default)]
@@ -102,6 +102,9 @@ pub(crate) fn general_kernels(open: impl Fn() -> Result<Context>) -> Result<Vec<
         ("sort-rows-64", |x, _| x.reshape([1 << 18, 64])?.sort(1)),
         ("top-k", |_, flat| Ok(flat.top_k(100, 0)?.0)),
         ("median", |_, flat| flat.median(0)),
+        ("histogram", |_, flat| Ok(flat.histogram(Bins::even(256).range(0.0, 1.0))?.0)),
+        ("group-mean", |_, flat| flat.mean(Reduce::over(0).by(flat.cast(DType::U32), 100))),
+        ("many-groups", |_, flat| flat.mean(Reduce::over(0).by(flat.cast(DType::U32), 1 << 20))),
     ];
     let mut kernels = Vec::new();
     for (name, call) in calls {

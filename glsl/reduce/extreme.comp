@@ -5,6 +5,7 @@
 #include <vkarray/accumulator.glsl>
 
 #define VKA_BLOCKS
+#define VKA_MASKS
 
 layout(constant_id = 0) const bool LEAST = false;
 layout(constant_id = 1) const bool POSITION = false;

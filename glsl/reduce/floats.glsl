@@ -4,13 +4,17 @@
 #include <vkarray/real.glsl>
 
 #define VKA_BLOCKS
+#define VKA_MASKS
+
+// Whether elements may be left out of a block.
+const bool SKIPS = VKA_SKIP_NAN || VKA_MASKED;
 
 bool counts(const Real x, const bool valid) { return valid && !(VKA_SKIP_NAN && vka_is_nan(x)); }
 
-// The skeleton knows the size of a block, unless NaNs were left out of it.
+// The skeleton knows the size of a block, unless elements were left out of it.
 uvec2 grown(const uvec2 count, const uint kept, const uint offered) {
     // One invocation adds far fewer than 2^32 elements, so there is no carry.
-    return uvec2(count.x + (VKA_SKIP_NAN ? kept : offered), count.y);
+    return uvec2(count.x + (SKIPS ? kept : offered), count.y);
 }
 
 Real real_count(const uvec2 n) { return vka_pair(n).x; }

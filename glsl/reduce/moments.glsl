@@ -59,7 +59,7 @@ void add(inout Block block, const uint lane, const bool valid) {
     Pair x = element(lane);
     bool kept = counts(x.x, valid);
     block.centre = block.needs_centre && kept ? x.x * (Real(1) / SCALE) : block.centre;
-    block.needs_centre = VKA_SKIP_NAN && block.needs_centre && !kept;
+    block.needs_centre = SKIPS && block.needs_centre && !kept;
     Real deviation = scaled_sum(x.x, Real(1) / SCALE, -block.centre);
     if (INTEGERS) deviation += x.y * (Real(1) / SCALE);
     deviation = kept ? deviation : Real(0);

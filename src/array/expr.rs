@@ -173,7 +173,7 @@ impl Expr {
         sources.into_iter().find(has_array).unwrap_or(sources[0]).context()
     }
 
-    pub(super) fn failed(error: Error) -> Self {
+    pub(crate) fn failed(error: Error) -> Self {
         Self(Err(Arc::new(error)))
     }
 

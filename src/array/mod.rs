@@ -1,5 +1,6 @@
 //! What users hold: a [`Context`], its [`Array`]s, and the [`Expr`]s that operators build.
 
+mod bins;
 mod comparing;
 mod context;
 mod counted;
@@ -25,6 +26,7 @@ mod trace;
 mod views;
 mod write;
 
+pub use bins::Bins;
 pub use context::{Context, ContextBuilder};
 pub use counted::{Counted, Unique};
 pub use exchange::RawArray;
@@ -32,7 +34,7 @@ pub use expr::Expr;
 pub(crate) use expr::{Step, Tree};
 pub use indices::Indices;
 pub use order::{Quantile, Sort, TopK};
-pub use partial::Partial;
+pub use partial::{Partial, PartialHistogram};
 pub use progress::{Completion, Readback};
 pub use reduce::Reduce;
 #[cfg(feature = "tune")]

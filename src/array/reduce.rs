@@ -5,7 +5,7 @@ use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::launch::Accuracy;
 use crate::layout::{Axes, AxisSet};
-use crate::registry::{AxisUse, Centre, Entry, Inputs, Options};
+use crate::registry::{AxisUse, Centre, Entry, Inputs, Options, Selection};
 
 /// The axes and options of a reduction. Where the axes are all that is needed, pass them alone: `0`,
 /// `-1`, `[0, 2]`, or `..` for all.
@@ -29,6 +29,11 @@ pub struct Reduce {
     pub(super) mean: Option<Array>,
     pub(super) dtype: Option<DType>,
     accuracy: Option<Accuracy>,
+    pub(super) weights: Option<Expr>,
+    pub(super) mask: Option<Expr>,
+    pub(super) by: Option<(Expr, usize)>,
+    /// Whether each element then gets its group's result, so that derivative rules need not know of groups.
+    pub(crate) spreads_groups: bool,
 }
 
 impl Reduce {
@@ -75,11 +80,68 @@ impl Reduce {
         Self { accuracy: Some(accuracy), ..self }
     }
 
+    /// Reduces the one axis by groups, so that it becomes an axis of `groups` results. `keys` is a vector of
+    /// integers, with the group of each index. An element whose key is not from 0 to `groups - 1` is left out.
+    ///
+    /// ```
+    /// # use vkarray::{Context, Reduce};
+    /// let gpu = Context::new()?;
+    /// let (x, labels) = (gpu.array(&[1.0f32, 10.0, 3.0, 99.0], [4])?, gpu.array(&[0, 1, 0, -1], [4])?);
+    /// assert_eq!(x.mean(Reduce::over(0).by(&labels, 2))?.to_vec::<f32>()?, [2.0, 10.0]);
+    /// # Ok::<(), vkarray::Error>(())
+    /// ```
+    pub fn by(self, keys: impl Into<Expr>, groups: usize) -> Self {
+        Self { by: Some((keys.into(), groups)), ..self }
+    }
+
+    /// Counts only the elements at which `mask`, which broadcasts to them, is not zero. The others' values never
+    /// matter, and get no gradient.
+    ///
+    /// ```
+    /// # use vkarray::{Context, Reduce};
+    /// let x = Context::new()?.array(&[1.0f32, -7.0, 3.0], [3])?;
+    /// assert_eq!(x.mean(Reduce::all().mask(x.greater(0)))?.item::<f32>()?, 2.0);
+    /// # Ok::<(), vkarray::Error>(())
+    /// ```
+    pub fn mask(self, mask: impl Into<Expr>) -> Self {
+        Self { mask: Some(mask.into()), ..self }
+    }
+
+    /// Counts each element as often as its weight says, in `sum`, `mean`, `var` and `std`. The weights broadcast to
+    /// the elements, and their sum takes the place of the count.
+    ///
+    /// ```
+    /// # use vkarray::{Context, Reduce};
+    /// let gpu = Context::new()?;
+    /// let (x, often) = (gpu.array(&[1.0f32, 5.0], [2])?, gpu.array(&[3, 1], [2])?);
+    /// assert_eq!(x.var(Reduce::all().weights(&often))?.item::<f32>()?, 4.0);
+    /// # Ok::<(), vkarray::Error>(())
+    /// ```
+    pub fn weights(self, weights: impl Into<Expr>) -> Self {
+        Self { weights: Some(weights.into()), ..self }
+    }
+
+    /// The weights, the mask and the keys that it has, in that order. Only the first has a derivative.
+    pub(super) fn selectors(&self) -> impl Iterator<Item = Expr> {
+        let constants = self.mask.iter().chain(self.by.iter().map(|(keys, _)| keys));
+        self.weights.iter().cloned().chain(constants.map(Expr::stop_gradient))
+    }
+
+    pub(super) fn selection(&self) -> Result<Selection> {
+        let weights = self.weights.as_ref().map(Expr::dtype).transpose()?;
+        Ok(Selection {
+            weights,
+            mask: self.mask.is_some(),
+            groups: self.by.as_ref().map(|&(_, groups)| groups),
+        })
+    }
+
     /// The options for an input of `rank` axes, but for the dtype and the mean.
     pub(super) fn options(&self, context: &Context, rank: usize) -> Result<Options> {
         Ok(Options {
             axes: self.axes.resolve(rank)?,
-            keepdims: self.keepdims,
+            keepdims: self.keepdims || self.by.is_some(),
+            selection: self.selection()?,
             skip_nan: self.skip_nan,
             ddof: self.ddof.unwrap_or(1),
             accuracy: self.accuracy.unwrap_or(context.accuracy()),
@@ -114,7 +176,8 @@ impl Reduce {
             AxisUse::One(default) if !has_axes => Axes::from(default).resolve(rank)?,
             _ => self.axes.resolve(rank)?,
         };
-        (options.keepdims, options.skip_nan) = (self.keepdims, self.skip_nan);
+        (options.keepdims, options.skip_nan) = (self.keepdims || self.by.is_some(), self.skip_nan);
+        options.selection = self.selection()?;
         options.ddof = self.ddof.unwrap_or(options.ddof);
         options.accuracy = self.accuracy.unwrap_or(context.accuracy());
         options.dtype = self.dtype.filter(|_| !signature.converts_elements());

@@ -33,18 +33,72 @@ impl Request<'_> {
 
 /// Every element of each result.
 pub(crate) fn expect_all(context: &Context, call: &Call<'_>) -> Result<Vec<Vec<Estimate>>> {
+    if call.signature().reduces() && call.options().selection.input_count() > 0 {
+        return expect_selected(context, call);
+    }
     if call.signature().has_separate_outputs() {
         let outputs = call.options().axes.reduce(call.input().shape(), false).iter().product();
         Error::check_limit("a reference's number of outputs", outputs as u128, MAX_ELEMENTS)?;
         return expect_outputs(context, call, &(0..outputs).collect::<Vec<_>>());
     }
-    let all = |input: &Input| {
-        let lines = Lines::read(context, input, AxisSet::all(input.shape().len()), &[0])?;
-        Ok(lines.line(0).collect())
-    };
-    let inputs = call.inputs().iter().map(all).collect::<Result<Vec<_>>>()?;
+    let inputs = call.inputs().iter().chain(call.mask());
+    let inputs = inputs.map(|input| estimates(context, input)).collect::<Result<Vec<_>>>()?;
     let mut results = call.entry.operation.references(call, &inputs);
     results.resize(call.outputs().len(), Vec::new());
+    Ok(results)
+}
+
+fn estimates(context: &Context, input: &Input) -> Result<Vec<Estimate>> {
+    Ok(Lines::read(context, input, AxisSet::all(input.shape().len()), &[0])?.line(0).collect())
+}
+
+/// Every element of each result of a reduction that has weights, a mask or groups.
+fn expect_selected(context: &Context, call: &Call<'_>) -> Result<Vec<Vec<Estimate>>> {
+    let (options, shape) = (call.options(), call.input().shape());
+    let read = |input: &Input| estimates(context, input);
+    let inputs = call
+        .declared_inputs()
+        .iter()
+        .chain(call.weights())
+        .map(read)
+        .collect::<Result<Vec<_>>>()?;
+    let (mask, keys) = (call.mask().map(read).transpose()?, call.keys().map(read).transpose()?);
+    let mirrored =
+        options.mirrored_input().map(|mirrored| read(&mirrored.clone().into())).transpose()?;
+    let groups = options.selection.groups.unwrap_or(1);
+    let mut kept = options.axes.reduce(shape, true);
+    options.axes.iter().take(1).for_each(|axis| kept[axis] = groups);
+    let outputs: usize = kept.iter().product();
+    Error::check_limit("a reference's number of outputs", outputs as u128, MAX_ELEMENTS)?;
+
+    let mut values = vec![Vec::new(); outputs];
+    for (number, (line, places)) in
+        options.axes.lines(shape).iter().zip(options.axes.lines(&kept)).enumerate()
+    {
+        let mut members = vec![Vec::new(); groups];
+        for (position, &at) in line.iter().enumerate() {
+            let key = keys.as_ref().map_or(0, |keys| keys[position].value().to_integer());
+            if (0..groups as i128).contains(&key)
+                && mask.as_ref().is_none_or(|mask| mask[at].value().to_bool())
+            {
+                members[key as usize].push(position);
+            }
+        }
+        for (positions, place) in members.iter().zip(places) {
+            let elements = inputs
+                .iter()
+                .flat_map(|input| positions.iter().map(|&position| input[line[position]]));
+            let elements: Vec<_> =
+                elements.chain(mirrored.as_ref().map(|all| all[number])).collect();
+            values[place] = call.entry.operation.reference_among(call, &elements, positions);
+        }
+    }
+    let mut results = vec![Vec::new(); call.outputs().len()];
+    for mut values in values.into_iter().map(Vec::into_iter) {
+        for (result, output) in results.iter_mut().zip(call.outputs()) {
+            result.extend(values.by_ref().take(output.layout.len() / outputs));
+        }
+    }
     Ok(results)
 }
 

@@ -79,6 +79,18 @@ impl Request<'_> {
         self
     }
 
+    /// Sets the [groups](Reduce::by), and keeps the other options.
+    pub fn by(mut self, keys: impl Into<Expr>, groups: usize) -> Self {
+        self.reduce.get_or_insert_default().by = Some((keys.into(), groups));
+        self
+    }
+
+    /// Sets the [mask](Reduce::mask), and keeps the other options.
+    pub fn mask(mut self, mask: impl Into<Expr>) -> Self {
+        self.reduce.get_or_insert_default().mask = Some(mask.into());
+        self
+    }
+
     /// Sets one of the parameters that the operation's [`Signature`](crate::extend::Signature) has.
     pub fn parameter(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
         let name = name.into();
@@ -111,7 +123,14 @@ impl Request<'_> {
     /// The operation or the algorithm is unknown, no algorithm suits the call, the operation has
     /// several results, or it refuses its operands or parameters.
     pub fn run(&self) -> Result<Array> {
-        Ok(self.run_for(Some(1))?.swap_remove(0))
+        let result = self.run_for(Some(1))?.swap_remove(0);
+        match &self.reduce {
+            Some(Reduce { spreads_groups: true, by: Some((keys, _)), axes, .. }) => {
+                let axis = axes.resolve(result.rank())?.iter().next().unwrap_or(0);
+                result.take(axis as isize, keys.cast(DType::I64)).eval()
+            }
+            _ => Ok(result),
+        }
     }
 
     /// Runs the call, into a new array for each result.
@@ -234,7 +253,10 @@ impl Request<'_> {
 
     /// With `index` set, if the outputs ask for u32 positions or counts.
     fn for_outputs(&self, entry: &Entry, given: &[Operand]) -> Cow<'_, Self> {
-        let is_narrow = given.last().is_some_and(|last| last.dtype == DType::U32)
+        let counts = entry.signature.result_names().iter().position(|&name| name == "counts");
+        let is_narrow = counts
+            .map_or(given.last(), |counts| given.get(counts))
+            .is_some_and(|output| output.dtype == DType::U32)
             && entry.signature.takes_index()
             && self.parameters.iter().all(|(name, _)| name != INDEX);
         if is_narrow {
@@ -288,13 +310,15 @@ impl Request<'_> {
             let first = reduce.arguments(entry, &arguments[0], options.axes)?;
             arguments.splice(..1, first);
         }
+        arguments.extend(reduce.selectors());
         Ok(arguments)
     }
 
     fn sources(&self) -> impl Iterator<Item = Expr> {
         let mean =
             self.reduce.iter().flat_map(|reduce| &reduce.mean).filter(|mean| mean.trace.is_some());
-        self.operands.iter().cloned().chain(mean.map(Expr::from))
+        let weights = self.reduce.iter().flat_map(|reduce| &reduce.weights);
+        self.operands.iter().chain(weights).cloned().chain(mean.map(Expr::from))
     }
 
     fn mode(&self) -> Autodiff {
@@ -370,6 +394,12 @@ impl Request<'_> {
                     *input = self.store(input.clone(), operand.mode(), storing)?.into();
                 }
             }
+        }
+        if options.selection.input_count() > 0 {
+            for selector in reduce.selectors() {
+                inputs.push(selector.lower_on(self.context)?);
+            }
+            options.align_selection(name, signature, &mut inputs)?;
         }
         Ok((inputs, options))
     }

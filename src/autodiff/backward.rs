@@ -93,7 +93,11 @@ impl Graph {
             Form::General => (vec![total.to_array(node)?.into()], 0, &argument.shape),
             Form::Reduction => {
                 let seeds = planes(&total.to_array(node)?, node, first.options())?;
-                (seeds.into_iter().map(Expr::from).collect(), 0, &node.arguments[0].shape)
+                (
+                    seeds.into_iter().map(|seed| first.spread(seed.into())).collect(),
+                    0,
+                    &node.arguments[0].shape,
+                )
             }
         };
         let mut shares = Vec::new();
@@ -117,7 +121,9 @@ impl Graph {
 fn masks(node: &Tree) -> bool {
     match (&node.step, node.origin.as_deref()) {
         (Step::Apply(function, _), _) => **function == SELECT,
-        (_, Some(Origin::Call(call, _))) => call.options.skip_nan,
+        (_, Some(Origin::Call(call, _))) => {
+            call.options.skip_nan || call.options.selection != Default::default()
+        }
         _ => false,
     }
 }

@@ -75,9 +75,9 @@ impl Graph {
             let Some(product) = self.apply_rule(node, site, &seed)? else { continue };
             let (value, steps): (Expr, _) = if site.form() == Form::Reduction {
                 let shape = &node.arguments[0].shape;
-                let sum = fitting(product, shape)?
-                    .stretched(shape)
-                    .sum(site.plain_reduce().accuracy(site.options().accuracy))?;
+                let mut reduce = site.plain_reduce().accuracy(site.options().accuracy);
+                reduce.spreads_groups = false;
+                let sum = fitting(product, shape)?.stretched(shape).sum(reduce)?;
                 let (planes, plane) = (sites.len() as isize, site.plane() as isize);
                 let tangent_of_node = if planes == 1 {
                     reshaped(&sum, &node.shape)?

@@ -35,7 +35,7 @@ pub struct Rule {
 impl Rule {
     /// For an element function or a reduction, in both modes. `product` gives its seed times the
     /// derivative of a result by an element of the argument, element by element. The broadcasting, the
-    /// sums and `skip_nan` are seen to.
+    /// sums, `skip_nan`, masks and groups are seen to.
     pub fn pointwise(
         product: impl Fn(&Site, &Expr) -> Result<Expr> + Send + Sync + 'static,
     ) -> Self {
@@ -103,11 +103,17 @@ impl Graph {
             let mode = if forward { "forward" } else { "backward" };
             Error::not_differentiable(name, format!("it has no {mode} rule"))
         })?(site, seed)?;
-        Ok(Some(match site.form() {
-            Form::Reduction if site.options().skip_nan => {
-                site.arguments()[0].is_nan().select(0, product)
-            }
-            _ => product,
+        if site.form() != Form::Reduction {
+            return Ok(Some(product));
+        }
+        let product = site
+            .is_selected()
+            .into_iter()
+            .fold(product, |product, is_selected| is_selected.select(product, 0));
+        Ok(Some(if site.options().skip_nan {
+            site.arguments()[0].is_nan().select(0, product)
+        } else {
+            product
         }))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::graph::{Graph, reshaped};
 use crate::array::{Array, Called, Expr, Origin, Reduce, Step, Tree};
-use crate::dtype::Scalar;
+use crate::dtype::{DType, Scalar};
 use crate::error::Result;
 use crate::launch::Operand;
 use crate::registry::Options;
@@ -12,7 +12,8 @@ use std::sync::Arc;
 #[derive(Clone, Debug)]
 pub struct Site {
     arguments: Vec<Expr>,
-    numbers: Vec<Option<Scalar>>,
+    /// The same in the caller's dtypes.
+    given: Vec<Expr>,
     result: Expr,
     results: Vec<Expr>,
     result_position: usize,
@@ -21,6 +22,9 @@ pub struct Site {
     options: Options,
     form: Form,
     rounded: bool,
+    weights: Option<Expr>,
+    mask: Option<Expr>,
+    keys: Option<Expr>,
 }
 
 /// How the result's shape follows from the arguments'.
@@ -43,9 +47,19 @@ impl Site {
         self.position
     }
 
+    /// The call's weights, which are not among the arguments.
+    pub fn weights(&self) -> Option<&Expr> {
+        self.weights.as_ref()
+    }
+
+    /// Whether the derivative is by those.
+    pub fn is_by_weights(&self) -> bool {
+        self.position == self.arguments.len()
+    }
+
     /// The value of the argument at `position`, if the caller gave a host number there.
     pub fn number(&self, position: usize) -> Option<Scalar> {
-        self.numbers.get(position).copied().flatten()
+        self.given.get(position)?.as_number()
     }
 
     /// All results of the call, in the shapes that the caller got them in.
@@ -58,7 +72,7 @@ impl Site {
         self.result_position
     }
 
-    /// That result. For a reduction, it has the reduced axes kept.
+    /// That result. For a reduction, it has the reduced axes kept; with groups, each element has its own group's.
     pub fn result(&self) -> &Expr {
         &self.result
     }
@@ -73,25 +87,66 @@ impl Site {
         &self.options
     }
 
-    /// The same axes, level and `skip_nan`, with the reduced axes kept: for a rule's own reductions.
+    /// The same axes, level, `skip_nan`, mask, groups and weights, for a rule's own reductions. Their results are
+    /// shaped as [`Self::result`] is.
     pub fn reduce(&self) -> Reduce {
         let reduce = self.plain_reduce().accuracy(self.options.accuracy);
+        let reduce = self.weights.iter().fold(reduce, Reduce::weights);
         if self.options.skip_nan { reduce.skip_nan() } else { reduce }
     }
 
-    /// The number of elements that went into each result of a reduction.
+    /// The number of elements that went into each result of a reduction, or the sum of their weights.
     ///
     /// # Errors
-    /// There is no room to count those that are not NaN.
+    /// There is no room to count them.
     pub fn count(&self) -> Result<Expr> {
         let (x, dtype) = (&self.arguments[0], self.result.dtype()?);
-        if self.options.skip_nan {
-            return Ok((!x.is_nan()).count_nonzero(self.plain_reduce())?.cast(dtype));
+        let constant =
+            |value: u64| Ok(Expr::operand(self.result.context()?, Operand::number(value, dtype)));
+        if !self.options.skip_nan && self.options.selection.input_count() == 0 {
+            return constant(self.options.axes.count(x.shape()?) as u64);
         }
-        Ok(Expr::operand(
-            self.result.context()?,
-            Operand::number(self.options.axes.count(x.shape()?) as u64, dtype),
-        ))
+        let counts =
+            if self.options.skip_nan { !x.is_nan() } else { constant(1)?.stretched(x.shape()?) };
+        Ok(match &self.weights {
+            Some(weights) => counts
+                .select(weights, 0)
+                .sum(self.plain_reduce().accuracy(self.options.accuracy))?
+                .into(),
+            None => counts.count_nonzero(self.plain_reduce())?.cast(dtype),
+        })
+    }
+
+    /// Whether each element is in the mask and in a group, if there is either.
+    pub(crate) fn is_selected(&self) -> Option<Expr> {
+        let in_group =
+            self.keys.as_ref().zip(self.options.selection.groups).map(|(keys, groups)| {
+                let rank = self.arguments[0].shape().map_or(0, <[_]>::len);
+                let later = (self.axis() + 1..rank).map(|_| 1);
+                let shape: Vec<_> =
+                    keys.shape().unwrap_or_default().iter().copied().chain(later).collect();
+                let in_group = keys.cast(DType::U64).less(groups as u64).eval();
+                in_group
+                    .and_then(|in_group| reshaped(&in_group, &shape))
+                    .map_or_else(Expr::failed, Expr::from)
+            });
+        self.mask.iter().cloned().chain(in_group).reduce(|mask, in_group| mask.and(in_group))
+    }
+
+    /// Gives each element the value of its group, if there are groups.
+    pub(super) fn spread(&self, of_groups: Expr) -> Expr {
+        self.keys.iter().fold(of_groups, |all, keys| {
+            all.take_or(self.axis() as isize, keys.cast(DType::I64), 0)
+        })
+    }
+
+    /// The argument at `position`, in the dtype that the caller gave it in.
+    pub(crate) fn given(&self, position: usize) -> &Expr {
+        &self.given[position]
+    }
+
+    pub(crate) fn axes(&self) -> Vec<isize> {
+        self.options.axes.iter().map(|axis| axis as isize).collect()
     }
 
     /// The first of the call's axes.
@@ -99,9 +154,14 @@ impl Site {
         self.options.axes.iter().next().unwrap_or(0)
     }
 
+    /// [`Self::reduce`] with no level, no `skip_nan` and no weights.
     pub(crate) fn plain_reduce(&self) -> Reduce {
-        Reduce::over(self.options.axes.iter().map(|axis| axis as isize).collect::<Vec<_>>())
-            .keepdims()
+        let mut reduce = self.mask.iter().fold(Reduce::over(self.axes()).keepdims(), Reduce::mask);
+        if let Some((keys, groups)) = self.keys.as_ref().zip(self.options.selection.groups) {
+            reduce = reduce.by(keys, groups);
+            reduce.spreads_groups = true;
+        }
+        reduce
     }
 
     /// Whether the result was stored in a narrower dtype than it was computed in.
@@ -151,7 +211,17 @@ impl Graph {
                 _ => expr.cast(dtype),
             }
         };
-        let arguments: Vec<_> = node.arguments.iter().enumerate().map(argument).collect();
+        let (selection, all) = (options.selection, node.arguments.len());
+        let declared = all - selection.input_count();
+        let mut arguments = node.arguments.iter().enumerate().map(argument);
+        let (arguments, weights) = (
+            arguments.by_ref().take(declared).collect::<Vec<_>>(),
+            selection.weights.and_then(|_| arguments.next()),
+        );
+        let selector = |wanted| {
+            let position = selection.names().position(|name| name == wanted)?;
+            Some(Expr(Ok(node.arguments[declared + position].clone())))
+        };
         let sources: Vec<_> = node.arguments.iter().map(|tree| Expr(Ok(tree.clone()))).collect();
         let result = Expr(Ok(node.clone()));
         let results =
@@ -164,7 +234,7 @@ impl Graph {
         };
         let site = |(plane, result)| Site {
             arguments: arguments.clone(),
-            numbers: sources.iter().map(Expr::as_number).collect(),
+            given: sources.clone(),
             result: widened(result),
             results: results.clone(),
             result_position,
@@ -173,15 +243,22 @@ impl Graph {
             options: options.clone(),
             form,
             rounded: real != node.dtype,
+            weights: weights.clone(),
+            mask: selector("mask"),
+            keys: selector("by"),
         };
-        Ok(planes.into_iter().enumerate().map(site).collect())
+        let spread = |site: Site| Site { result: site.spread(site.result.clone()), ..site };
+        Ok(planes.into_iter().enumerate().map(site).map(spread).collect())
     }
 }
 
 /// A reduction's result, or its cotangent, as arrays with the reduced axes kept: one for each plane.
 pub(super) fn planes(array: &Array, node: &Tree, options: &Options) -> Result<Vec<Array>> {
     let input = &node.arguments[0].shape;
-    let kept = options.axes.reduce(input, true);
+    let mut kept = options.axes.reduce(input, true);
+    if let Some((groups, axis)) = options.selection.groups.zip(options.axes.iter().next()) {
+        kept[axis] = groups;
+    }
     if array.rank() == options.axes.reduce(input, options.keepdims).len() {
         return Ok(vec![reshaped(array, &kept)?]);
     }

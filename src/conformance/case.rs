@@ -5,7 +5,7 @@ use crate::dtype::DType;
 use crate::layout::MAX_RANK;
 use crate::ops::elementwise::functions;
 use crate::program::Function;
-use crate::registry::{AxisUse, Signature, Value};
+use crate::registry::{AxisUse, Selection, Signature, Value};
 use fastrand::Rng;
 use std::fmt;
 
@@ -69,6 +69,7 @@ pub(super) struct Settings {
     pub(super) given_mean: bool,
     pub(super) ddof: u32,
     pub(super) dtype: Option<DType>,
+    pub(super) selection: Selection,
 }
 
 impl Case {
@@ -123,6 +124,21 @@ impl Case {
         {
             first.data = Data::Gaps;
         }
+        // A reference has an estimate for each group of each line.
+        let groups = settings.as_ref().and_then(|settings| settings.selection.groups);
+        let (mut shape, mut settings) = (shape, settings);
+        if let Some((groups, axes)) =
+            groups.zip(settings.as_mut().and_then(|settings| settings.axes.as_mut()))
+            && let Some(longest) = (0..shape.len()).max_by_key(|&axis| shape[axis])
+        {
+            *axes = vec![longest as isize];
+            let mut room = MAX_ELEMENTS / groups;
+            for axis in (0..shape.len()).filter(|&axis| axis != longest && check.shapes.is_empty())
+            {
+                shape[axis] = shape[axis].min(room);
+                room /= shape[axis].max(1);
+            }
+        }
         let parameters = trial_parameters(rng, signature);
         let output = rng.choice([None, Some(Dense), Some(Shifted), Some(Strided)])?;
         let seed = rng.u64(..);
@@ -162,7 +178,11 @@ impl Case {
         }
         add(&|case| case.output = case.output.and(Some(Form::Dense)));
         add(&|case| {
-            let plain = |Settings { axes, .. }| Settings { axes, ..Settings::default() };
+            let plain = |Settings { axes, selection, .. }| Settings {
+                axes,
+                selection,
+                ..Settings::default()
+            };
             case.settings = case.settings.take().map(plain);
         });
         for position in 0..self.parameters.len() {
@@ -187,8 +207,23 @@ impl Settings {
             ddof: rng.u32(..3),
             dtype: (rng.choice(&check.dtypes).copied())
                 .filter(|_| rng.u8(..6) == 0 && signature.converts_elements()),
+            selection: selection(&mut Rng::with_seed(rng.get_seed()), signature, check),
         }
     }
+}
+
+/// An operation that does not know of selections gets one group of all elements, if the check asks for groups.
+fn selection(rng: &mut Rng, signature: &Signature, check: &Check) -> Selection {
+    if !signature.knows_selection() {
+        return Selection { groups: check.is_grouped.then_some(1), ..Selection::default() };
+    }
+    let groups =
+        rng.choice([1, 3, 20, 300, 3000]).filter(|_| signature.takes_groups() && rng.u8(..4) == 0);
+    let weights = rng
+        .choice(&check.dtypes)
+        .copied()
+        .filter(|_| signature.takes_weights() && rng.u8(..5) == 0);
+    Selection { weights, mask: rng.u8(..4) == 0, groups }
 }
 
 /// With any of the optional inputs, and up to three more of a repeated one. [`Settings`] has the mean.

@@ -33,6 +33,8 @@ use trial::Outcome;
 
 /// An algorithm may suit as few as one generated call in this many.
 const TRIES_PER_CASE: usize = 400;
+/// A check of fewer cases tries as long as one of this many, since some algorithms take very few calls.
+const FEWEST_CASES_TRIED: usize = 8;
 /// A reference may allow any result on all but one call in this many.
 const VACUOUS_PER_CASE: usize = 20;
 
@@ -51,6 +53,8 @@ pub struct Check {
     seed: u64,
     dtypes: Vec<DType>,
     shapes: Vec<Vec<usize>>,
+    /// Whether every call has groups, as the algorithm takes no other.
+    is_grouped: bool,
 }
 
 /// A call that an algorithm got wrong, made as small as it could be.
@@ -73,6 +77,7 @@ impl Check {
             seed: 0,
             dtypes: DType::all().collect(),
             shapes: Vec::new(),
+            is_grouped: false,
         }
     }
 
@@ -108,7 +113,7 @@ impl Check {
     /// An algorithm gave a wrong result or an error, or wrote outside its output; or none took a call.
     pub fn run(&self, gpu: &Context) -> Result<usize, Failure> {
         if self.algorithm.is_some() {
-            return self.run_one(gpu, |_, _| {});
+            return self.run_one(gpu, &mut |_, _| {});
         }
         let (registry, mut passed) = (gpu.registry(), 0);
         let names = registry
@@ -116,7 +121,7 @@ impl Check {
             .map_err(|error| self.failure("any call", error))?;
         let mut refusal = self.failure("any call", "it has no algorithm");
         for name in names {
-            match self.clone().algorithm(name).run_one(gpu, |_, _| {}) {
+            match self.clone().algorithm(name).run_one(gpu, &mut |_, _| {}) {
                 Ok(cases) => passed += cases,
                 Err(failure) if failure.refused => refusal = failure,
                 Err(failure) => return Err(failure),
@@ -130,13 +135,13 @@ impl Check {
     }
 
     /// `note` is told of each case that was judged, and whether it passed.
-    fn run_one(&self, gpu: &Context, mut note: impl FnMut(&Case, bool)) -> Result<usize, Failure> {
+    fn run_one(&self, gpu: &Context, note: &mut dyn FnMut(&Case, bool)) -> Result<usize, Failure> {
         let registry = gpu.registry();
         let signature =
             registry.signature(&self.operation).map_err(|error| self.failure("any call", error))?;
         let mut rng = fastrand::Rng::with_seed(self.seed);
         let (mut passed, mut vacuous, mut refusal) = (0, 0, String::new());
-        for _ in 0..self.cases.saturating_mul(TRIES_PER_CASE) {
+        for _ in 0..self.cases.max(FEWEST_CASES_TRIED).saturating_mul(TRIES_PER_CASE) {
             let Some(case) = Case::generate(&mut rng, signature, self) else { break };
             let outcome = trial::run(gpu, self, &case);
             if let Outcome::Passed | Outcome::Failed(_) = outcome {
@@ -153,6 +158,16 @@ impl Check {
         }
         if passed > 0 {
             return Ok(passed);
+        }
+        if vacuous == 0
+            && signature.takes_groups()
+            && !signature.knows_selection()
+            && !self.is_grouped
+        {
+            let grouped = Self { is_grouped: true, ..self.clone() }.run_one(gpu, note);
+            if !grouped.as_ref().is_err_and(|failure| failure.refused) {
+                return grouped;
+            }
         }
         let problem = match vacuous {
             0 => format!("it was refused: {refusal}"),

@@ -2,7 +2,7 @@
 
 use super::Check;
 use super::case::{Case, Form, Leaf, Settings};
-use super::data::within;
+use super::data::{Data, within};
 use super::placing::Placed;
 use crate::array::{Array, Context, Expr, Reduce, Request};
 use crate::dispatch::Explanation;
@@ -107,7 +107,15 @@ impl<'a> Trial<'a> {
             request = request.parameter(name, value.clone());
         }
         if let Some(settings) = &self.case.settings {
-            let reduce = self.reduce(settings, inputs.first())?;
+            let mut reduce = self.reduce(settings, inputs.first())?;
+            if let Some(first) = inputs.first() {
+                reduce = self.selecting(
+                    reduce,
+                    settings,
+                    first.shape()?,
+                    entry.signature.knows_selection(),
+                )?;
+            }
             let at = |level| request.clone().reduce(reduce.clone().accuracy(level));
             let is_taken = |request: &Request<'_>| check_taken(request, None).is_ok();
             let stricter = [Accuracy::Exact, Accuracy::Compensated].map(at);
@@ -162,6 +170,38 @@ impl<'a> Trial<'a> {
                 Placed::new(gpu, rng, &shape, DType::F32, Form::Strided, element)?.view
             };
             reduce = reduce.mean(&mean);
+        }
+        Ok(reduce)
+    }
+
+    /// Unless `has_gaps`, no element is left out.
+    fn selecting(
+        &mut self,
+        mut reduce: Reduce,
+        settings: &Settings,
+        shape: &[usize],
+        has_gaps: bool,
+    ) -> Result<Reduce> {
+        let leaf = |rng: &mut Rng, dtype| {
+            let form = [Form::Dense, Form::Shifted, Form::Strided, Form::Broadcast][rng.usize(..4)];
+            Leaf { dtype, form, data: Data::Uniform, computed: rng.bool() }
+        };
+        if let Some(dtype) = settings.selection.weights {
+            let leaf = leaf(&mut self.rng, dtype);
+            reduce = reduce.weights(self.operand(leaf, shape, Some(&(0.0..=4.0)))?);
+        }
+        if settings.selection.mask {
+            let leaf = leaf(&mut self.rng, DType::Bool);
+            reduce = reduce.mask(self.operand(leaf, shape, None)?);
+        }
+        if let Some(groups) = settings.selection.groups {
+            let axis =
+                settings.axes.iter().flatten().next().and_then(|&axis| shape.get(axis as usize));
+            let (dtype, spare) =
+                ([DType::I32, DType::U32, DType::I64][self.rng.usize(..3)], f64::from(has_gaps));
+            let (leaf, valid) = (leaf(&mut self.rng, dtype), -spare..=groups as f64 - 1.0 + spare);
+            reduce =
+                reduce.by(self.operand(leaf, &[axis.copied().unwrap_or(0)], Some(&valid))?, groups);
         }
         Ok(reduce)
     }

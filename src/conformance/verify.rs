@@ -150,7 +150,7 @@ fn verdict(
     let seed = crc32fast::hash(format!("{operation}/{algorithm}").as_bytes()).into();
     let check = Check::new(operation).algorithm(algorithm).cases(cases - credited).seed(seed);
     let mut also_wrong = Vec::new();
-    let outcome = check.run_one(gpu, |case, has_passed| {
+    let outcome = check.run_one(gpu, &mut |case, has_passed| {
         // On a call with no work, all plans are equal, and passing shows nothing of the others.
         let has_work =
             |found: &Explanation| found.plan().is_some_and(|plan| plan.bytes_moved() > 0);

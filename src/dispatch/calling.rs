@@ -11,7 +11,7 @@ use std::borrow::Cow;
 
 impl Encoder<'_> {
     /// Calls any operation through the dispatcher, and returns an output for each result. They go
-    /// into `outputs`, unless that is empty.
+    /// into `outputs`, unless that is empty. The inputs of the options' [selection](Options::selection) come last.
     ///
     /// # Errors
     /// The inputs, parameters or outputs are not those of its signature, or the operation's own.
@@ -24,7 +24,11 @@ impl Encoder<'_> {
     ) -> Result<Vec<Operand>> {
         let entry = self.registry.entry(operation)?;
         let mut inputs: Inputs = inputs.into_iter().map(Into::into).collect();
-        entry.signature.check_input_count(entry.name(), inputs.len())?;
+        let declared = inputs.len().checked_sub(options.selection.input_count());
+        let declared = declared.ok_or_else(|| {
+            Error::invalid(entry.name(), "the inputs of its selection are missing")
+        })?;
+        entry.signature.check_input_count(entry.name(), declared)?;
         if let Kind::Function(function) = entry.signature.kind() {
             inputs = smallvec![Input::combined(function, inputs)?];
         }
@@ -48,6 +52,12 @@ impl Encoder<'_> {
         let entry = self.registry.entry(operation)?;
         let (name, signature) = (entry.name(), &entry.signature);
         signature.check_output_count(name, 1)?;
+        if options.selection.input_count() > 0 {
+            return Err(Error::invalid(
+                name,
+                "a call with a selection goes through `Encoder::apply`",
+            ));
+        }
         let inputs = if let Kind::Function(function) = signature.kind() {
             if input.last_function() != Some(function) {
                 let found = input.last_function().map_or("no function", |last| last.name());
@@ -80,6 +90,11 @@ impl Encoder<'_> {
         if !options.is_settled_for(signature) {
             options = Cow::Owned(options.into_owned().settled(entry.name(), signature)?);
         }
+        let selectors: Inputs =
+            inputs.drain(inputs.len() - options.selection.input_count()..).collect();
+        if options.selection.groups.is_some() {
+            options.to_mut().keepdims = true;
+        }
         if signature.mirrors_input() && inputs.len() == 2 {
             let second = inputs.swap_remove(1);
             let (dtype, shape) = (second.dtype(), options.axes.reduce(inputs[0].shape(), true));
@@ -90,6 +105,8 @@ impl Encoder<'_> {
         }
         entry.align(&mut inputs)?;
         entry.check_axes(&inputs, &options)?;
+        inputs.extend(selectors);
+        options.align_selection(entry.name(), signature, &mut inputs)?;
         if signature.stores_inputs() {
             for input in inputs.iter_mut().filter(|input| is_neither_number_nor_array(input)) {
                 *input = self.store(input.clone(), input.dtype(), options.autodiff)?.into();

@@ -205,6 +205,7 @@ fn asks_for_promises(call: &Call<'_>) -> bool {
     let asked = call.options();
     asked.accuracy != Default::default()
         || asked.autodiff != Default::default()
+        || asked.selection != Default::default()
         || call.extras().next().is_some()
 }
 
@@ -218,6 +219,7 @@ fn ask(algorithm: &dyn Algorithm, call: &Call<'_>) -> Suitability {
     if let Some(name) = call.extras().find(|name| !promised.honoured.contains(name)) {
         return Err(Reason::undeclared(name, promised.honoured));
     }
+    asked.selection.check_taken(promised)?;
     if promised.accuracy < asked.accuracy {
         return Err(Reason::new("it is less accurate than the call asks"));
     }

@@ -6,6 +6,7 @@ mod dispatcher;
 mod encoder;
 mod explaining;
 mod explanation;
+mod groups;
 mod kernels;
 mod recording;
 mod scans;

@@ -57,7 +57,7 @@ impl Encoder<'_> {
     }
 
     /// Reduces the call's inputs into its output, with a reduction skeleton. This takes any layout,
-    /// dtype and size, and finds its own scratch.
+    /// dtype and size, honours the call's mask, and finds its own scratch.
     ///
     /// # Errors
     /// There is no room for that, or the kernel cannot be built.
@@ -66,7 +66,10 @@ impl Encoder<'_> {
         match &call.inputs[..] {
             // The dispatcher has cut it, and has kept the output off it.
             only @ [_] => self.reduce_fitted(only, options, accumulator, walk, output),
-            several => self.reduce_into(several, options, accumulator, walk, output),
+            _ => {
+                let (inputs, accumulator) = call.to_reduce(accumulator);
+                self.reduce_into(&inputs, options, &accumulator, walk, output)
+            }
         }
     }
 

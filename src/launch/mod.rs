@@ -35,7 +35,7 @@ pub use operand::Operand;
 pub(crate) use operand::Storage;
 pub use plan::Plan;
 pub use reduce::{Accumulator, Ledger};
-pub(crate) use reduce::{Reduction, ReductionPlan};
+pub(crate) use reduce::{Groups, Reduction, ReductionPlan};
 pub use scan::compact_digest;
 pub(crate) use scan::{Scan, ScanPlan};
 pub use variant::Variant;

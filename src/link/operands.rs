@@ -96,7 +96,7 @@ pub(crate) struct Elements {
     pub(crate) roots: SmallVec<[Root; 2]>,
 }
 
-/// Operands that share their axes. Their buffers are bound in the order: inputs, output.
+/// Operands that share their axes. Their buffers are bound in the order: inputs, position, output.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Operands {
     pub(crate) outer_rank: u32,
@@ -141,7 +141,7 @@ impl Reading {
 
 impl Operands {
     pub(super) fn buffers(&self) -> u32 {
-        let inputs = self.inputs.iter().filter(|input| input.is_bound());
+        let inputs = self.inputs.iter().chain(&self.position).filter(|input| input.is_bound());
         inputs.count() as u32 + u32::from(self.output.is_some())
     }
 
@@ -161,7 +161,8 @@ impl Operands {
             binding += u32::from(input.is_bound());
         }
         if let Some(position) = &self.position {
-            let value = self.link_input(linker, position, 0, &mut hooks)?;
+            let value = self.link_input(linker, position, binding, &mut hooks)?;
+            binding += u32::from(position.is_bound());
             linker.define("vka_position", &value);
         }
         if let Some(output) = &self.output {

@@ -128,7 +128,32 @@ pub(super) fn in_lines(
 
 /// The options of a call along one `axis` of `rank`.
 pub(super) fn along_axis(axis: usize, rank: usize) -> Result<Options> {
-    let mut options = Options::default();
-    options.axes = crate::Axes::from(axis as isize).resolve(rank)?;
-    Ok(options)
+    crate::Axes::from(axis as isize).resolve(rank).map(Options::over)
+}
+
+/// The elements in row-major order, as a vector. They are stored unless they are one already, or a view is.
+pub(super) fn flattened(encoder: &mut Encoder<'_>, x: Input) -> Result<Input> {
+    let len = x.shape().iter().product::<usize>();
+    match x.as_operand().map(|only| only.reshape([len])) {
+        _ if x.shape().len() == 1 => Ok(x),
+        Some(Ok(flat)) => Ok(flat.into()),
+        _ => Ok(encoder.dense_copy(x)?.reshape([len])?.into()),
+    }
+}
+
+/// For the references: the indices of each element of `shape`, in row-major order.
+pub(super) fn each_index(shape: &[usize]) -> impl Iterator<Item = Vec<usize>> + '_ {
+    (0..shape.iter().product()).map(|mut rest: usize| {
+        let mut index = shape.to_vec();
+        for own in index.iter_mut().rev() {
+            (*own, rest) = (rest % *own, rest / *own);
+        }
+        index
+    })
+}
+
+/// For the references: the row-major position of `index` in `shape`, which may be broadcast to it.
+pub(super) fn position(index: &[usize], shape: &[usize]) -> usize {
+    let own = index[index.len() - shape.len()..].iter().zip(shape);
+    own.fold(0, |position, (&at, &extent)| position * extent + if extent == 1 { 0 } else { at })
 }

@@ -2,6 +2,7 @@
 
 mod combinatorics;
 mod common;
+mod counting;
 pub(crate) mod elementwise;
 pub(crate) mod indexing;
 mod kernel_shape;
@@ -22,6 +23,7 @@ pub(crate) fn register(registry: &mut Registry) -> Result<()> {
         scan::register(registry)?;
         indexing::register(registry)?;
         order::register(registry)?;
+        counting::register(registry)?;
         combinatorics::register(registry)
     })
 }

@@ -95,6 +95,9 @@ pub struct Guarantees {
     pub(crate) autodiff: Autodiff,
     pub(crate) takes_expressions: bool,
     pub(crate) works_in_place: bool,
+    pub(crate) takes_weights: bool,
+    pub(crate) takes_mask: bool,
+    pub(crate) takes_groups: bool,
     pub(crate) honoured: &'static [&'static str],
 }
 
@@ -124,6 +127,21 @@ impl Guarantees {
     /// and for a [general](super::Kind::General) operation also numbers and broadcast views.
     pub fn takes_expressions(self) -> Self {
         Self { takes_expressions: true, ..self }
+    }
+
+    /// It honours a call's [weights](super::Call::weights).
+    pub fn takes_weights(self) -> Self {
+        Self { takes_weights: true, ..self }
+    }
+
+    /// It honours a call's [mask](super::Call::mask), as [`Encoder::reduce`] does.
+    pub fn takes_mask(self) -> Self {
+        Self { takes_mask: true, ..self }
+    }
+
+    /// It honours a call's [keys](super::Call::keys).
+    pub fn takes_groups(self) -> Self {
+        Self { takes_groups: true, ..self }
     }
 
     /// It takes an output that is [the same view](crate::extend::Operand::is_same_view) as the input at its

@@ -48,11 +48,17 @@ impl<'a> Call<'a> {
     ) -> Result<Self> {
         let (operation, signature) = (&*entry.operation, &entry.signature);
         options.check_mirrored_input(operation)?;
-        let results = if signature.stores_inputs() {
+        let mut results = if signature.stores_inputs() {
             operation.results(&[Input::packed(&inputs)], options)?
         } else {
-            operation.results(&inputs, options)?
+            operation.results(&inputs[..inputs.len() - options.selection.input_count()], options)?
         };
+        if let Some((groups, axis)) = options.selection.groups.zip(options.axes.iter().next()) {
+            results
+                .iter_mut()
+                .filter_map(|(shape, _)| shape.get_mut(axis))
+                .for_each(|extent| *extent = groups);
+        }
         if results.len() != signature.result_names().len() {
             let cause =
                 format!("it gave {} results, and not those of its signature", results.len());
@@ -100,10 +106,15 @@ impl<'a> Call<'a> {
                 self.derived.unpacked.get_or_init(|| self.input().arguments())
             }
             (_, Some(mirrored)) => self.derived.unpacked.get_or_init(|| {
-                self.inputs.iter().cloned().chain([mirrored.clone().into()]).collect()
+                self.declared_inputs().iter().cloned().chain([mirrored.clone().into()]).collect()
             }),
-            _ => &self.inputs,
+            _ => self.declared_inputs(),
         }
+    }
+
+    /// Those that the dispatcher holds, but for the selection's.
+    pub(crate) fn declared_inputs(&self) -> &[Input] {
+        &self.inputs[..self.inputs.len() - self.options.selection.input_count()]
     }
 
     /// The first input. For an element function, it is the elements to store: the function applied
@@ -202,7 +213,7 @@ impl<'a> Call<'a> {
 
     /// The names of the optional inputs that it has.
     pub(crate) fn optional_inputs(&self) -> &'a [&'static str] {
-        self.signature().optional_inputs_among(self.inputs.len())
+        self.signature().optional_inputs_among(self.declared_inputs().len())
     }
 
     /// What an algorithm must have declared: the optional inputs and the parameters that are set.
@@ -221,13 +232,14 @@ impl<'a> Call<'a> {
 impl fmt::Display for Call<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.operation())?;
-        for (position, input) in self.inputs.iter().enumerate() {
+        for (position, input) in self.declared_inputs().iter().enumerate() {
             let before = if position == 0 { " of" } else { "," };
             write!(f, "{before} {} {:?}", input.dtype(), input.shape())?;
         }
         if self.signature().default_axes().is_some() {
             write!(f, " over axes {:?}", self.options.axes.iter().collect::<Vec<_>>())?;
         }
+        self.options.selection.names().try_for_each(|name| write!(f, " with `{name}`"))?;
         for (name, value) in self.options.parameters() {
             write!(f, " {name}={value}")?;
         }

@@ -69,7 +69,12 @@ impl Class {
             (regime, [geometry.outputs, geometry.reduced])
         };
         let mirrored = options.has_mirrored_input().then_some(MIRRORED_INPUT);
-        let inputs = mirrored.iter().chain(call.optional_inputs()).map(|&name| name.to_owned());
+        let inputs = mirrored
+            .iter()
+            .chain(call.optional_inputs())
+            .copied()
+            .chain(options.selection.names())
+            .map(str::to_owned);
         let modes = options
             .parameters()
             .filter(|(_, value)| matches!(value, Value::Flag(_) | Value::Word(_)))
@@ -84,7 +89,13 @@ impl Class {
             fused: !elementwise && call.inputs.iter().any(Input::is_computed),
             tags,
         };
-        (!sizes.contains(&0)).then(|| Self { traits, size: [0; 3] }.sized(sizes[0], sizes[1], 1))
+        (!sizes.contains(&0)).then(|| {
+            Self { traits, size: [0; 3] }.sized(
+                sizes[0],
+                sizes[1],
+                options.selection.groups.unwrap_or(1),
+            )
+        })
     }
 
     /// With the sizes that its time depends on, in place of those of the first input. They count by

@@ -83,7 +83,7 @@ pub trait Operation: Send + Sync + 'static {
     }
 
     /// What the host expects for each element of each result, from the elements of each input. All
-    /// are in row-major order. A reduction gives [`Self::reference`] instead.
+    /// are in row-major order, and any mask comes last. A reduction gives [`Self::reference`] instead.
     ///
     /// This is for checking algorithms, and never gives a caller a result.
     fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
@@ -99,6 +99,18 @@ pub trait Operation: Send + Sync + 'static {
     fn reference(&self, call: &Call<'_>, elements: &[Estimate]) -> Vec<Estimate> {
         let _ = (call, elements);
         Vec::new()
+    }
+
+    /// [`Self::reference`] for a call with a [selection](Options::selection). It gets the elements that count for the
+    /// output, followed by their weights if there are any, and the position of each in its line.
+    fn reference_among(
+        &self,
+        call: &Call<'_>,
+        elements: &[Estimate],
+        positions: &[usize],
+    ) -> Vec<Estimate> {
+        let _ = positions;
+        self.reference(call, elements)
     }
 
     /// Makes a call that the conformance kit has generated valid. It starts with all its inputs of

@@ -4,7 +4,7 @@
 //! has public fields for both, so this file keeps those in step. No other file of the registry or
 //! of the dispatcher knows of them.
 
-use super::{Autodiff, FromValue, Operation, Parameter, Signature, Value};
+use super::{Autodiff, FromValue, Operation, Parameter, Selection, Signature, Value};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::launch::{Accuracy, Operand, Variant};
@@ -34,8 +34,8 @@ pub enum Centre {
 
 /// The settings of a call. An operation reads those that apply to it.
 ///
-/// Every algorithm must honour the public fields, or refuse the call. The parameters reach only
-/// those that [declare](super::Guarantees::honours) them.
+/// Every algorithm must honour the public fields, or refuse the call. The parameters and the
+/// selection reach only those that [declare](super::Guarantees::honours) them.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
@@ -52,6 +52,8 @@ pub struct Options {
     pub mean: Option<Operand>,
     /// Whether NaNs are left out.
     pub skip_nan: bool,
+    /// The weights, the mask and the groups that the call has.
+    pub selection: Selection,
     /// The least that the algorithm must promise.
     pub accuracy: Accuracy,
     /// The modes of differentiation that the algorithm must support.
@@ -78,6 +80,7 @@ impl Default for Options {
             centre: Centre::Computed,
             mean: None,
             skip_nan: false,
+            selection: Selection::default(),
             accuracy: Accuracy::Fast,
             autodiff: Autodiff::None,
             dtype: None,
@@ -90,6 +93,11 @@ impl Default for Options {
 }
 
 impl Options {
+    /// The defaults, with these axes.
+    pub fn over(axes: AxisSet) -> Self {
+        Self { axes, ..Self::default() }
+    }
+
     /// The same without a pin, for a call that an algorithm makes for its own ends.
     #[must_use]
     pub fn unpinned(&self) -> Self {

@@ -35,6 +35,9 @@ pub struct Signature {
     counted: bool,
     takes_keepdims: bool,
     takes_skip_nan: bool,
+    /// Whether the operation itself knows of masks and groups. Any reduction takes them.
+    knows_selection: bool,
+    takes_weights: bool,
     kind: Kind,
     mirrors_input: bool,
 }
@@ -65,6 +68,8 @@ impl Signature {
             counted: false,
             takes_keepdims: false,
             takes_skip_nan: false,
+            knows_selection: false,
+            takes_weights: false,
             kind: Kind::General,
             mirrors_input: false,
         }
@@ -117,7 +122,7 @@ impl Signature {
     }
 
     /// Adds the parameter `index`, which [`Options::index_dtype`](super::Options::index_dtype) reads. It is
-    /// u32 by itself in a call whose last output is.
+    /// u32 by itself in a call whose output for `counts`, or else whose last, is.
     pub fn with_index(self) -> Self {
         let index = Parameter::word(INDEX, &["i64", "u32"]).default("i64");
         Self { takes_index: true, ..self.parameter(index) }
@@ -143,6 +148,36 @@ impl Signature {
     /// Takes [`Options::skip_nan`](super::Options::skip_nan), as a reduction does.
     pub fn with_skip_nan(self) -> Self {
         Self { takes_skip_nan: true, ..self }
+    }
+
+    /// Takes a [mask](super::Call::mask). A reduction takes a mask and groups anyway, and by this has the conformance
+    /// kit try them: its [reference](Operation::reference_among) is then ready for no elements, and for gaps.
+    pub fn with_mask(self) -> Self {
+        Self { knows_selection: true, ..self }
+    }
+
+    /// Takes [weights](super::Call::weights), and a [mask](Self::with_mask).
+    pub fn with_weights(self) -> Self {
+        Self { takes_weights: true, ..self.with_mask() }
+    }
+
+    /// Whether it takes a mask.
+    pub fn takes_mask(&self) -> bool {
+        self.knows_selection || self.reduces()
+    }
+
+    /// Whether it takes groups.
+    pub fn takes_groups(&self) -> bool {
+        self.reduces()
+    }
+
+    /// Whether it takes weights.
+    pub fn takes_weights(&self) -> bool {
+        self.takes_weights
+    }
+
+    pub(crate) fn knows_selection(&self) -> bool {
+        self.knows_selection
     }
 
     /// The inputs in order, the optional ones last.
@@ -393,7 +428,13 @@ impl fmt::Display for Signature {
             AxisUse::One(axis) => writeln!(f, "axes       one (default {axis})")?,
             AxisUse::Any(axes) => writeln!(f, "axes       any (default {axes})")?,
         }
-        let options = [(self.takes_keepdims, "keepdims"), (self.takes_skip_nan, "skip_nan")];
+        let options = [
+            (self.takes_keepdims, "keepdims"),
+            (self.takes_skip_nan, "skip_nan"),
+            (self.takes_mask(), "mask"),
+            (self.takes_groups(), "by"),
+            (self.takes_weights, "weights"),
+        ];
         let options: Vec<_> = options.iter().filter(|(taken, _)| *taken).map(|o| o.1).collect();
         if !options.is_empty() {
             writeln!(f, "options    {}", options.join(", "))?;

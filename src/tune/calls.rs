@@ -107,11 +107,23 @@ impl Sample {
         if let Some(mirrored) = options.mirrored_input_mut() {
             *mirrored = without_data(mirrored);
         }
-        let described =
-            TestCall::new(call.inputs.iter().map(describe).collect(), options.clone(), 0);
+        let described = TestCall::new(
+            call.declared_inputs().iter().map(describe).collect(),
+            options.clone(),
+            0,
+        );
         let (mut inputs, mut valid_values) = (call.inputs.clone(), Vec::new());
         for (position, input) in inputs.iter_mut().enumerate() {
-            let valid = call.entry.operation.valid_values(&described, position);
+            let valid = match (
+                position.checked_sub(call.declared_inputs().len()),
+                options.selection.groups,
+            ) {
+                (None, _) => call.entry.operation.valid_values(&described, position),
+                (_, Some(groups)) if position + 1 == call.inputs.len() => {
+                    Some(0.0..=groups as f64 - 1.0)
+                }
+                _ => None,
+            };
             // What an expression would make of made-up data may not be valid.
             if valid.is_some()
                 && input.program.steps() > 0

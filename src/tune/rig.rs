@@ -171,7 +171,10 @@ fn fill(
 fn expect(gpu: &Context, call: &Call<'_>, rng: &mut Rng) -> Result<Vec<Expected>> {
     let (axes, shape) = (call.options().axes, call.input().shape());
     let outputs: usize = axes.reduce(shape, false).iter().product();
-    if !call.signature().has_separate_outputs() || outputs == 0 {
+    if !call.signature().has_separate_outputs()
+        || outputs == 0
+        || call.options().selection.input_count() > 0
+    {
         let numbered = |result: Vec<Estimate>| result.into_iter().enumerate().collect();
         return Ok(expect_all(gpu, call)?.into_iter().map(numbered).collect());
     }

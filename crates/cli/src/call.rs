@@ -28,6 +28,18 @@ pub(crate) struct CallOptions {
     /// Take var or std about the mean in this file
     #[arg(long, value_name = "FILE")]
     mean: Option<PathBuf>,
+    /// Reduce the axis by groups; this file has the group of each index
+    #[arg(long, value_name = "KEYS", requires = "groups")]
+    by: Option<PathBuf>,
+    /// The number of groups
+    #[arg(long, value_name = "N", requires = "by")]
+    groups: Option<usize>,
+    /// Count only the elements at which this file, which broadcasts, is not zero
+    #[arg(long = "where", value_name = "MASK")]
+    mask: Option<PathBuf>,
+    /// Count each element as often as this file, which broadcasts, says
+    #[arg(long, value_name = "FILE")]
+    weights: Option<PathBuf>,
     /// Functions to apply to the first operand, in this order, without storing it
     #[arg(long, value_name = "F[,G...]", value_delimiter = ',')]
     map: Vec<String>,
@@ -55,13 +67,16 @@ enum Level {
     Exact,
 }
 
-/// A call whose options have been checked, and whose given mean has been read.
+/// A call whose options have been checked, and whose options' files have been read.
 pub(crate) struct Call<'a> {
     gpu: &'a Context,
     operation: &'a str,
     options: &'a CallOptions,
     functions: Vec<&'static Function>,
     pub(crate) mean: Option<Array>,
+    by: Option<(Array, usize)>,
+    mask: Option<Array>,
+    weights: Option<Array>,
 }
 
 impl CallOptions {
@@ -73,8 +88,20 @@ impl CallOptions {
         self.refuse_all_but(&taken_by(gpu.registry().signature(operation)?), operation)?;
         let functions =
             self.map.iter().map(|name| unary_function(gpu, name)).collect::<Result<_, _>>()?;
-        let mean = self.mean.as_ref().map(|path| npy::read(gpu, path)).transpose()?;
-        Ok(Call { gpu, operation, options: self, functions, mean })
+        let read =
+            |path: &Option<PathBuf>| path.as_ref().map(|path| npy::read(gpu, path)).transpose();
+        let (mean, by, mask, weights) = (
+            read(&self.mean)?,
+            read(&self.by)?.zip(self.groups),
+            read(&self.mask)?,
+            read(&self.weights)?,
+        );
+        Ok(Call { gpu, operation, options: self, functions, mean, by, mask, weights })
+    }
+
+    /// Whether there are groups, a mask or weights.
+    pub(crate) fn selects(&self) -> bool {
+        self.by.is_some() || self.mask.is_some() || self.weights.is_some()
     }
 
     /// Refuses the first option that is given, and is not among those that `subject` takes.
@@ -86,6 +113,9 @@ impl CallOptions {
             ("--skip-nan", self.skip_nan),
             ("--ddof", self.ddof.is_some()),
             ("--mean", self.mean.is_some()),
+            ("--by", self.by.is_some()),
+            ("--where", self.mask.is_some()),
+            ("--weights", self.weights.is_some()),
             ("--map", !self.map.is_empty()),
             ("--dtype", self.dtype.is_some()),
             ("--accuracy", self.accuracy != Level::Fast),
@@ -169,6 +199,14 @@ impl<'a> Call<'a> {
             // The arrays of a general operation have been converted already.
             let dtype = options.dtype.filter(|_| converts || !has_operands);
             let over = dtype.into_iter().fold(over, Reduce::dtype);
+            let over = self.by.iter().fold(over, |over, (keys, groups)| over.by(keys, *groups));
+            let mut over = self.mask.iter().fold(over, Reduce::mask);
+            // Those of a histogram are its second operand.
+            if signature.takes_weights() {
+                over = self.weights.iter().fold(over, Reduce::weights);
+            } else {
+                request = self.weights.iter().fold(request, Request::operand);
+            }
             request = request.reduce(self.mean.iter().fold(over, Reduce::mean));
         }
         Ok(options.algorithm.iter().fold(request, Request::algorithm))
@@ -183,6 +221,14 @@ fn taken_by(signature: &Signature) -> Vec<&'static str> {
         ("--skip-nan", signature.takes_skip_nan()),
         ("--ddof", signature.parameters().iter().any(|parameter| parameter.name() == "ddof")),
         ("--mean", signature.input_names().contains(&"mean")),
+        ("--by", signature.takes_groups()),
+        ("--where", signature.takes_mask()),
+        (
+            "--weights",
+            signature.takes_weights()
+                || (signature.required_inputs() == 1
+                    && signature.input_names().get(1) == Some(&"weights")),
+        ),
     ];
     let always = ["--param", "--map", "--dtype", "--accuracy", "--algorithm", "--explain"];
     let optional = optional.into_iter().filter_map(|(option, is_taken)| is_taken.then_some(option));

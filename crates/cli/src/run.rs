@@ -96,8 +96,10 @@ impl Run {
     fn streams(&self, gpu: &Context, source: &Source) -> bool {
         let room =
             gpu.device().max_allocation().min(gpu.device().memory() / 4).min(MAX_UPLOAD_BYTES);
-        let possible =
-            self.operands.len() == 1 && self.call.algorithm.is_none() && source.can_seek();
+        let possible = self.operands.len() == 1
+            && self.call.algorithm.is_none()
+            && !self.call.selects()
+            && source.can_seek();
         possible && stream::OPERATIONS.contains(&self.plain_name()) && source.bytes() > room.into()
     }
 

@@ -55,7 +55,7 @@ fn a_mean_saved_by_one_run_serves_the_next() {
 #[test]
 fn a_wrong_call_exits_with_2_and_one_line() {
     let table = [
-        ("run median DIGITS", "unknown operation `median`"),
+        ("run mode DIGITS", "unknown operation `mode`"),
         ("run sum DIGITS --axis 2", "axis 2"),
         ("run sum DIGITS --map sqrt,erf", "unknown function `erf`"),
         ("run add DIGITS", "2 operands"),
@@ -68,7 +68,7 @@ fn a_wrong_call_exits_with_2_and_one_line() {
         ("run var DIGITS --param p=2", "ddof"),
         ("run var DIGITS --param ddof=many", "an integer"),
         ("run sum DIGITS -o a.npy -o b.npy", "-o is given 2 times"),
-        ("info median", "unknown operation `median`"),
+        ("info mode", "unknown operation `mode`"),
         ("bench fastest", "unknown workload"),
         ("bench sum", "give --shape once for each operand"),
         ("bench sum --shape 20x", "such as 20000x13"),

@@ -161,7 +161,7 @@ fn a_closed_standard_error_changes_neither_the_result_nor_the_status() {
         ("run sum good.npy --profile p.json", (Some(0), "6\n")),
         ("run sum good.npy --explain", (Some(0), "6\n")),
         ("run sum missing.npy", (Some(1), "")),
-        ("run median good.npy", (Some(2), "")),
+        ("run mode good.npy", (Some(2), "")),
     ] {
         let (status, out, _) = outcome(folder.command(line).stderr(closed_pipe()));
         assert_eq!((status, out.as_str()), expected, "{line}");

@@ -19,6 +19,9 @@
 // A block has 1 to 16 valid elements, of which the first is one. `Bits vka_element(const uint lane)`
 // gives an element. `add` may also be called on values that are not elements, and its effect dropped.
 //
+// A mask and groups need nothing of an accumulator: under them, a block has one element. To keep longer blocks
+// under a mask, define VKA_MASKS. Any element may then be invalid, and `close_block` cannot go by its count.
+//
 // `x` and `vka_element` are the first input. With more inputs, the simple `add` reads the others with
 // `vka_input`, and that of a block with `vka_element_of`.
 
@@ -26,6 +29,10 @@
 
 // Whether the call asks to leave NaNs out. An accumulator of floats must honour it.
 layout(constant_id = 108) const bool VKA_SKIP_NAN = false;
+
+// Which input is the call's mask, or 0 if it has none.
+layout(constant_id = 125) const uint VKA_MASK_INPUT = 0;
+const bool VKA_MASKED = VKA_MASK_INPUT != 0u;
 
 // The call's one run-time number, such as the degrees of freedom to subtract.
 uint vka_argument() { return vka_param(VKA_ARGUMENT); }
@@ -45,6 +52,8 @@ Bits vka_later_element(const uint which, const uint lane) { return Bits(0); }
 Bits vka_element_of(const uint which, const uint lane) {
     return which == 0u ? vka_element(lane) : vka_later_element(which, lane);
 }
+
+bool vka_is_selected(const uint lane) { return !VKA_MASKED || vka_later_element(VKA_MASK_INPUT, lane).x != 0u; }
 
 // In the simple `add`: the lane that `x` is from, and the element of another input that goes with it.
 uint vka_lane;

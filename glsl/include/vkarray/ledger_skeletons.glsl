@@ -16,6 +16,7 @@ void merge(inout State state, const State other) {}
 void hand_in(const State state, const uint doublings) {}
 #endif
 
+#include <vkarray/internal/masking.glsl>
 #include <vkarray/internal/team.glsl>
 
 // A state for this workgroup's copy of the ledger of the output at `index`, which is all ones for a
@@ -34,6 +35,25 @@ void vka_deliver_quad(const State states[4], const uint part, const uvec2 at, co
 #include <vkarray/internal/along.glsl>
 #include <vkarray/internal/across.glsl>
 #include <vkarray/internal/bands.glsl>
+#include <vkarray/internal/groups.glsl>
+
+// Each group has a ledger. Neighbours of one group reach it together.
+vka_export void vka_group_ledgers() {
+    VkaTask task = vka_open_groups();
+    uint last = vka_groups;
+    State state = vka_start(~0u);
+    // One more pass hands in the last state.
+    for (uint quad = task.begin; quad < task.end + VKA_TEAM; quad += VKA_TEAM) {
+        vka_load_quad(min(quad, max(task.end, 1u) - 1u));
+        [[dont_unroll]] for (uint lane = 0u; lane < 4u; lane++) {
+            uint group = quad < task.end && vka_is_selected(lane) ? vka_group_at(quad, lane) : vka_groups;
+            if (group != last && last < vka_groups) hand_in(state, 0u);
+            if (group != last) state = vka_start(task.unit * vka_groups + group);
+            if (group < vka_groups) vka_add_one(state, lane);
+            last = group;
+        }
+    }
+}
 
 // Any number of copies of one element: it is handed in once for each bit of that number.
 vka_export void vka_repeat() {
@@ -43,6 +63,7 @@ vka_export void vka_repeat() {
     if (index >= vka_param(VKA_TASKS) || count == uvec2(0)) return;
     vka_seek(vka_outer(index));
     vka_load(VKA_ORIGIN, 0u, 0u);
+    if (!vka_is_selected(0u)) return;
     State state = vka_start(index);
 #ifdef VKA_BLOCKS
     Block block = open_block(state);

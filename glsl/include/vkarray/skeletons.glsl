@@ -13,6 +13,7 @@ void add(inout Block block, const uint lane, const bool valid) {
 void close_block(inout State state, const Block block, const uint count) { merge(state, block); }
 #endif
 
+#include <vkarray/internal/masking.glsl>
 #include <vkarray/internal/team.glsl>
 #include <vkarray/internal/deliver.glsl>
 
@@ -21,3 +22,4 @@ void close_block(inout State state, const Block block, const uint count) { merge
 #include <vkarray/internal/bands.glsl>
 #include <vkarray/internal/merge.glsl>
 #include <vkarray/internal/repeat.glsl>
+#include <vkarray/internal/group_states.glsl>

@@ -5,13 +5,13 @@
 
 layout(local_size_x = 32) in;
 
-const uint NEXT = 0, COUNTS = 1, TARGETS = 2;
+const uint NEXT = 0, COUNTS = 1, TARGETS = 2, KEEPS = 3;
 
 // The first round has counted every element but the NaNs, which settles the ranks.
 uvec2 first_rank(const uint line, const uint target) {
     uint n = 0u;
     for (uint digit = 0u; digit < DIGITS; digit++) n += vka_read(COUNTS, line, digit).x;
-    if (n != own_parameter(LENGTH) && own_parameter(SKIPS_NAN) == 0u) n = 0u;
+    n = counted(n, vka_read(KEEPS, line, 0u).x);
     Position position = position_of(target / 2u, max(n, 1u));
     return uvec2(target % 2u == 0u ? position.below : position.above, n);
 }

@@ -7,7 +7,7 @@
 
 layout(local_size_x = 32) in;
 
-const uint RESULTS = 0, SOURCE = 1;
+const uint RESULTS = 0, SOURCE = 1, KEEPS = 2;
 
 layout(constant_id = 2) const bool IS_SORTED = false;
 // That of the elements, as `value_of` takes it.
@@ -23,7 +23,7 @@ uint count_of_sorted(const uint line) {
     for (uint step = 1u << findMSB(max(len, 1u)); step > 0u; step /= 2u) {
         if (n + step <= len && !is_nan(vka_read(SOURCE, line, n + step - 1u))) n += step;
     }
-    return n == len || own_parameter(SKIPS_NAN) != 0u ? n : 0u;
+    return counted(n, vka_read(KEEPS, line, 0u).x);
 }
 
 // As a signed multiple of 2^exponent.

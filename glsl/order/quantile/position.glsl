@@ -2,7 +2,7 @@
 #include "../keys.glsl"
 
 // The kernel's own parameters. Those of a round of selection come first. Each q is followed by its method's offset.
-const uint SHIFT = 0, KNOWN = 1, LENGTH = 3, SKIPS_NAN = 4, RULE = 5, EXTRA = 6, QS = 7, FIRST_Q = 8, Q_WORDS = 8;
+const uint SHIFT = 0, KNOWN = 1, SKIPS_NAN = 3, RULE = 4, EXTRA = 5, QS = 6, FIRST_Q = 7, Q_WORDS = 8;
 const uint MAX_QS = 8;
 
 // What becomes of a position between two elements, as in src/ops/order/method.rs.
@@ -43,6 +43,12 @@ uvec4 words_of_q(const uint which, const uint first) {
         words = mix(words, those, bvec4(q == which));
     }
     return words;
+}
+
+// The elements that count, of a line with so many `numbers`, of which a mask `keeps` so many. What the mask leaves
+// out has become NaN, or the greatest integer.
+uint counted(const uint numbers, const uint keeps) {
+    return numbers >= keeps || own_parameter(SKIPS_NAN) != 0u ? min(numbers, keeps) : 0u;
 }
 
 // n is 1 to 2^32 - 4, so a position below zero has a top word above it.

@@ -2,6 +2,8 @@
 // Adds elements to ledgers. An invocation keeps a window of 32 binades in registers, which takes
 // nearly all the elements of real data. One that misses the window empties it and moves it.
 
+#define VKA_BLOCKS
+#define VKA_MASKS
 #include "ledger.glsl"
 
 layout(constant_id = 3) const uint KIND = 0;
@@ -131,7 +133,7 @@ void close_block(inout State state, const Block block, const uint count) {
     // A block of f32 does not fill the upper words, so the compiler need not work them out.
     if (SINGLE) window = Window(uvec4(window.sum.xy, ivec2(int(window.sum.y) >> 31)), window.low_squares, uvec4(0));
     state.window = joined(state.window, window);
-    state.count += VKA_SKIP_NAN ? block.count : count;
+    state.count += VKA_SKIP_NAN || VKA_MASKED ? block.count : count;
     if (block.missed) {
         Misses low = block.low, high = block.high;
         [[dont_unroll]] for (uint i = 0u; i < block.offered; i++) {

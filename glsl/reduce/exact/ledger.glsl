@@ -1,7 +1,6 @@
 // A ledger holds one output's count, sum and sum of squares as long integers in scratch. Additions
 // to it are atomic and exact, so their order cannot matter. src/ops/reduce/exact.rs has the layout.
 
-#define VKA_BLOCKS
 #include <vkarray/ledger.glsl>
 #include "wide.glsl"
 

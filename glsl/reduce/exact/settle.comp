@@ -2,32 +2,11 @@
 // Turns each output's ledgers into its result, working in place. A statistic is a quotient of long
 // integers, or the root of one, and is rounded once.
 
-#include "ledger.glsl"
-#include <vkarray/settle.glsl>
-#include <vkarray/internal/soft_float.glsl>
+#include "settling.glsl"
 
-const uint SUM = 0, MEAN = 1, VAR = 2, STD = 3, MEAN_VAR = 4, WRAPPED_SUM = 5, STORED = 6;
-layout(constant_id = 3) const uint RESULT = SUM;
-layout(constant_id = 4) const uint EXPONENT_BITS = 8;
-layout(constant_id = 5) const uint FRACTION_BITS = 23;
 // Whether a variance is about a given mean, which is the element, and that mean's kind.
 layout(constant_id = 6) const bool CENTRED = false;
 layout(constant_id = 7) const uint CENTRE_KIND = 0;
-
-// Where this invocation's first ledger starts.
-uint own;
-
-uint word(const uint at) { return vka_ledgers[own + at]; }
-
-// One carry serves all the numbers, as none comes near filling its words.
-void fold_copies() {
-    for (uint copy = 1u; copy < vka_ledger_copies(); copy++) {
-        uint carry = 0u;
-        for (uint at = 0u; at < LEDGER; at++) {
-            vka_ledgers[own + at] = add_word(word(at), word(copy * LEDGER + at), carry);
-        }
-    }
-}
 
 // Takes the lesser sum from the greater, and returns where that is.
 uint net_sum() {
@@ -40,15 +19,6 @@ uint net_sum() {
         vka_ledgers[own + lesser + at] = 0u;
     }
     return greater;
-}
-
-// The words of a number from its first that is not zero to its last, or an empty range.
-uvec2 occupied(const uint number, const uint words) {
-    uvec2 range = uvec2(words, 0);
-    for (uint at = 0u; at < words; at++) {
-        if (word(number + at) != 0u) range = uvec2(min(range.x, at), at + 1u);
-    }
-    return range;
 }
 
 void scale_squares(const uvec2 factor) {
@@ -91,16 +61,6 @@ void centre_on(const Term centre, const uint sum, const uvec2 count) {
     }
 }
 
-// One digit of long division: brings `digits` down, and takes `amount` away if it fits.
-bool take(inout uvec4 rest, const uint places, const uint digits, const uvec4 amount) {
-    uint carry = 1u, beyond = overflow(rest, places).w;
-    uvec4 longer = shl128(rest, places) | uvec4(digits, 0, 0, 0);
-    uvec4 less = add_carrying(longer, ~amount, carry);
-    bool fits = (carry | beyond) != 0u;
-    rest = fits ? less : longer;
-    return fits;
-}
-
 // number * 2^exponent / divisor, or its root, with enough digits to round; the last is set if any
 // more would be. The divisor is not zero.
 VkaSoft quotient(const uint number, const uint words, const int exponent, const uvec4 divisor, const bool root) {
@@ -108,8 +68,7 @@ VkaSoft quotient(const uint number, const uint words, const int exponent, const 
     if (range.y == 0u) return VkaSoft(false, false, 0, uvec2(0));
     int bit = int(32u * (range.y - 1u)) + findMSB(word(number + range.y - 1u)) + 1;
     int last = int(32u * range.x) + findLSB(word(number + range.x));
-    // An even number of digits for a root, after which the exponent may call for one more.
-    uint wanted = (FRACTION_BITS + 3u) * (root ? 2u : 1u), found = 0u, held = 0u;
+    uint wanted = wanted_digits(root), found = 0u, held = 0u;
     uvec4 digits = uvec4(0), rest = uvec4(0);
     for (bool first = true; found < wanted || (root && ((bit + exponent) & 1) != 0); first = false) {
         bit--;
@@ -118,23 +77,8 @@ VkaSoft quotient(const uint number, const uint words, const int exponent, const 
         digits = shl128(digits, 1u) | uvec4(fits, 0, 0, 0);
         found += uint(fits || found > 0u);
     }
-    bool inexact = rest != uvec4(0) || last < bit;
-    int power = bit + exponent;
-    if (root) {
-        uvec4 square = digits;
-        digits = rest = uvec4(0);
-        for (int pair = int(wanted); pair >= 0; pair -= 2) {
-            uint pick = pair < 64 ? (pair < 32 ? square.x : square.y) : (pair < 96 ? square.z : square.w);
-            bool fits = take(rest, 2u, pick >> (pair & 31) & 3u, shl128(digits, 2u) | uvec4(1, 0, 0, 0));
-            digits = shl128(digits, 1u) | uvec4(fits, 0, 0, 0);
-        }
-        inexact = inexact || rest != uvec4(0);
-        power >>= 1;
-    }
-    return VkaSoft(false, false, power - 1, vka_shl64(digits.xy, 1u) | uvec2(inexact, 0));
+    return to_round(digits, bit + exponent, rest != uvec4(0) || last < bit, root);
 }
-
-VkaSoft unbounded(const bool nan, const bool negative) { return VkaSoft(negative && !nan, true, 0, uvec2(nan, 0)); }
 
 // The sum over `divisor`.
 VkaSoft total(const uint sum, const uvec2 divisor) {

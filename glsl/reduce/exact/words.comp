@@ -2,6 +2,8 @@
 // Adds the words of stored ledgers to ledgers. An element is a word, or the sum of several, and its
 // position says which.
 
+#define VKA_BLOCKS
+#define VKA_MASKS
 #include "ledger.glsl"
 
 // The format of the stored ones, whose range may be smaller.

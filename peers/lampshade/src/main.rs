@@ -2,7 +2,7 @@
 //!
 //! `peer-lampshade time WORKLOAD` prints a line of JSON, as `vkarray bench --json` does.
 
-use lampshade::{Compactor, Context, KeyValueSorter, Scanner, Sorter};
+use lampshade::{Compactor, Context, Histogram, KeyValueSorter, Scanner, Sorter};
 use std::error::Error;
 use std::time::Instant;
 use wgpu::util::{BufferInitDescriptor, DeviceExt, DownloadBuffer};
@@ -94,6 +94,15 @@ impl Bench {
                 let mut compactor = Compactor::from_context(&self.gpu);
                 self.time(&x, &kept, |from, to| {
                     Ok(compactor.compact_gpu_to_gpu(from, &mask, to, &count, FLAT)?)
+                })
+            }
+            // Its elements are their own bins.
+            "histogram-16m" => {
+                let (bins, histogram) = (random(FLAT, 255), Histogram::from_context(&self.gpu));
+                let mut counts = [0; 256];
+                bins.iter().for_each(|&bin| counts[bin as usize] += 1);
+                self.time(&bins, &counts, |from, to| {
+                    Ok(histogram.histogram_gpu_to_gpu(from, to, FLAT, 256)?)
                 })
             }
             "sort-4m" => {

@@ -11,6 +11,7 @@ macro_rules! on_both {
 }
 
 mod compress;
+mod count;
 mod elementwise;
 mod join;
 mod quantile;

@@ -22,7 +22,7 @@ on_both! {
         /// ```
         ///
         /// # Errors
-        /// The indices are not a vector of integers, the values do not go with them, floats are to be added, or
+        /// The indices are not a vector of integers, the values do not go with them, or
         /// as for [`Expr::eval`].
         pub fn scatter(&self, axis: isize, indices: impl Into<Expr>, values: impl Into<Expr>, combine: Combine) -> Result<Array> {
             Expr::from(self).scattered(Slices, axis, [indices.into(), values.into()], combine)

@@ -1,7 +1,7 @@
 //! Partial statistics as bytes. `docs/accuracy.md` specifies the format.
 
 use super::{Partial, Settings};
-use crate::array::Context;
+use crate::array::{Array, Context};
 use crate::dtype::DType;
 use crate::envelope::Format;
 use crate::error::Result;
@@ -9,7 +9,13 @@ use crate::launch::Accuracy;
 use crate::layout::{AxisSet, check_shape};
 use std::sync::Arc;
 
-const FORMAT: Format = Format { name: "the partial statistics", tag: *b"VKAPARTL", version: 1 };
+const FORMAT: Format = Format { name: "the partial statistics", tag: *b"VKAPARTL", version: 2 };
+// The bits of the flags.
+const CONVERTS: u8 = 1;
+const KEEPDIMS: u8 = 2;
+const SKIP_NAN: u8 = 4;
+const GROUPS: u8 = 8;
+const WEIGHTS: u8 = 16;
 const LEVELS: [Accuracy; 3] = [Accuracy::Fast, Accuracy::Compensated, Accuracy::Exact];
 
 impl Partial {
@@ -19,7 +25,8 @@ impl Partial {
     /// # Errors
     /// There is no room on the host, or the device failed.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        Ok(FORMAT.seal(&[&self.settings.to_bytes(), &self.ledgers.to_bytes()?]))
+        let extremes = self.extremes.as_ref().map(Array::to_bytes).transpose()?.unwrap_or_default();
+        Ok(FORMAT.seal(&[&self.settings.to_bytes(), &self.ledgers.to_bytes()?, &extremes]))
     }
 
     /// Opens what [`Self::to_bytes`] gave.
@@ -28,48 +35,93 @@ impl Partial {
     /// [`Error::InvalidData`](crate::Error::InvalidData),
     /// [`Error::NewerFormat`](crate::Error::NewerFormat), or there is no room on the device.
     pub fn from_bytes(gpu: &Context, bytes: &[u8]) -> Result<Self> {
-        let whole = |(settings, words): &(Settings, &[u8])| {
-            settings.ledger_shape().into_iter().try_fold(4, usize::checked_mul) == Some(words.len())
+        let misfit = || FORMAT.invalid("its contents do not fit together");
+        let (settings, rest) = Settings::parse(FORMAT.open(bytes)?).ok_or_else(misfit)?;
+        let shape @ [outputs, _] = settings.ledger_shape();
+        let length = shape.into_iter().try_fold(4, usize::checked_mul);
+        let (words, extremes) =
+            length.and_then(|length| rest.split_at_checked(length)).ok_or_else(misfit)?;
+        let extremes = match extremes.len() {
+            length if length == 2 * outputs * settings.dtype.size() => {
+                Some(gpu.array_from_bytes(extremes, [2, outputs], settings.dtype)?)
+            }
+            0 => None,
+            _ => return Err(misfit()),
         };
-        let parsed = Settings::parse(FORMAT.open(bytes)?).filter(whole);
-        let (settings, words) =
-            parsed.ok_or_else(|| FORMAT.invalid("its contents do not fit together"))?;
-        let ledgers = gpu.array_from_bytes(words, settings.ledger_shape(), DType::U32)?;
-        let registry = Arc::new(super::ledger_registry(settings.dtype)?);
-        Ok(Self { settings, ledgers, registry })
+        let ledgers = gpu.array_from_bytes(words, shape, DType::U32)?;
+        let registry = Arc::new(super::ledger_registry(settings.addends())?);
+        Ok(Self { settings, ledgers, extremes, registry })
     }
+}
+
+/// Padded with spaces.
+pub(super) fn name_of(dtype: DType) -> Vec<u8> {
+    format!("{dtype:4}").into_bytes()
+}
+
+/// With the bytes that follow.
+pub(super) fn parse_dtype(bytes: &[u8]) -> Option<(DType, &[u8])> {
+    let (name, bytes) = bytes.split_first_chunk::<4>()?;
+    Some((str::from_utf8(name).ok()?.trim_end().parse().ok()?, bytes))
+}
+
+pub(super) fn bytes_of_shape(shape: &[usize]) -> Vec<u8> {
+    shape.iter().flat_map(|&extent| (extent as u64).to_le_bytes()).collect()
+}
+
+/// With the bytes that follow.
+pub(super) fn parse_shape(bytes: &[u8], rank: u8) -> Option<(Vec<usize>, &[u8])> {
+    let (extents, bytes) = bytes.split_at_checked(8 * usize::from(rank))?;
+    let extent = |&bytes| usize::try_from(u64::from_le_bytes(bytes)).ok();
+    let shape: Vec<_> = extents.as_chunks().0.iter().map(extent).collect::<Option<_>>()?;
+    check_shape(&shape).ok().map(|()| (shape, bytes))
 }
 
 impl Settings {
     fn to_bytes(&self) -> Vec<u8> {
-        let flags =
-            u8::from(self.converts) | u8::from(self.keepdims) << 1 | u8::from(self.skip_nan) << 2;
+        let flags = [
+            (self.converts, CONVERTS),
+            (self.keepdims, KEEPDIMS),
+            (self.skip_nan, SKIP_NAN),
+            (self.is_grouped, GROUPS),
+            (self.weights.is_some(), WEIGHTS),
+        ];
+        let flags = flags.into_iter().map(|(is_set, bit)| u8::from(is_set) * bit).sum();
         let level = LEVELS.iter().take_while(|&&level| level != self.accuracy).count();
-        let mut bytes = format!("{:4}", self.dtype).into_bytes();
+        let mut bytes = name_of(self.dtype);
         bytes.extend([level as u8, flags, self.shape.len() as u8, self.axes.bits()]);
         bytes.extend(self.ddof.to_le_bytes());
-        bytes.extend(self.shape.iter().flat_map(|&extent| (extent as u64).to_le_bytes()));
+        bytes.extend(bytes_of_shape(&self.shape));
+        bytes.extend(self.weights.into_iter().flat_map(name_of));
         bytes
     }
 
     /// With the bytes that follow.
     fn parse(bytes: &[u8]) -> Option<(Self, &[u8])> {
-        let (name, bytes) = bytes.split_first_chunk::<4>()?;
+        let (dtype, bytes) = parse_dtype(bytes)?;
         let (&[level, flags, rank, axes], bytes) = bytes.split_first_chunk()?;
         let (&ddof, bytes) = bytes.split_first_chunk()?;
-        let (extents, bytes) = bytes.split_at_checked(8 * usize::from(rank))?;
-        let extent = |&bytes| usize::try_from(u64::from_le_bytes(bytes)).ok();
-        let shape: Vec<_> = extents.as_chunks().0.iter().map(extent).collect::<Option<_>>()?;
-        check_shape(&shape).ok()?;
-        let axes = AxisSet::from_bits(axes);
-        let sound = flags < 8 && axes.iter().all(|axis| shape.get(axis) == Some(&1));
+        let ((shape, bytes), axes, has) =
+            (parse_shape(bytes, rank)?, AxisSet::from_bits(axes), |bit: u8| flags & bit != 0);
+        let (weights, bytes) = if has(WEIGHTS) {
+            parse_dtype(bytes).map(|(dtype, rest)| (Some(dtype), rest))?
+        } else {
+            (None, bytes)
+        };
+        let is_reduced =
+            |axis: usize| shape.get(axis).is_some_and(|&extent| extent == 1 || has(GROUPS));
+        let sound = flags < 2 * WEIGHTS
+            && axes.iter().all(is_reduced)
+            && (!has(GROUPS) || axes.iter().count() == 1);
         let settings = Self {
             shape,
             axes,
-            dtype: str::from_utf8(name).ok()?.trim_end().parse().ok()?,
-            converts: flags & 1 != 0,
-            keepdims: flags & 2 != 0,
-            skip_nan: flags & 4 != 0,
+            dtype,
+            converts: has(CONVERTS),
+            weights,
+            is_grouped: has(GROUPS),
+            keepdims: has(KEEPDIMS),
+            skip_nan: has(SKIP_NAN),
             ddof: u32::from_le_bytes(ddof),
             accuracy: *LEVELS.get(usize::from(level))?,
         };

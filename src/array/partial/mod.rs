@@ -1,6 +1,10 @@
 //! Statistics that are gathered in pieces.
 
+mod chunk;
 mod format;
+mod histogram;
+
+pub use histogram::PartialHistogram;
 
 use super::reduce::aligned;
 use super::{Array, Context, Expr, Reduce};
@@ -8,11 +12,15 @@ use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::launch::{Accuracy, Input};
 use crate::layout::{Axes, AxisSet};
+use crate::ops::reduce::Addends;
 use crate::ops::reduce::partial::{self, CARRY, OPEN};
 use crate::registry::{Options, Registry};
 use std::sync::Arc;
 
-/// The count, the sum and the sum of squares of the chunks so far, for each output, with nothing
+/// The word of a ledger that says whether there was a NaN.
+const NAN_FLAG: isize = 3;
+
+/// The count, the sum, the sum of squares and the extremes of the chunks so far, for each output, with nothing
 /// rounded. Any split of the data, merged in any order on any devices, gives the same bits.
 ///
 /// ```
@@ -30,18 +38,22 @@ pub struct Partial {
     settings: Settings,
     /// A row of u32 for each output. It is replaced and never written, so clones can share it.
     ledgers: Array,
+    /// A row with the least number of each output, and one with the greatest. The first format had none.
+    extremes: Option<Array>,
     registry: Arc<Registry>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 struct Settings {
-    /// That of a chunk, with extent 1 on the reduced axes.
+    /// That of a chunk, with extent 1 on the reduced axes, or else that of the groups.
     shape: Vec<usize>,
     axes: AxisSet,
     /// That of the elements, once converted.
     dtype: DType,
     /// Whether chunks are converted to that dtype, and results have it.
     converts: bool,
+    weights: Option<DType>,
+    is_grouped: bool,
     keepdims: bool,
     skip_nan: bool,
     ddof: u32,
@@ -56,30 +68,33 @@ impl Partial {
                 "give the mean at the end, to `var_about` or `std_about`",
             ));
         }
-        let (context, shape) = (chunk.context()?, chunk.shape()?);
-        let Options { axes, keepdims, skip_nan, ddof, accuracy, .. } =
-            reduce.options(context, shape.len())?;
-        let (dtype, converts) = (reduce.dtype.unwrap_or(chunk.dtype()?), reduce.dtype.is_some());
-        let settings = Settings {
-            shape: axes.reduce(shape, true),
-            axes,
-            dtype,
-            converts,
-            keepdims,
-            skip_nan,
-            ddof,
-            accuracy,
-        };
-        let registry = Arc::new(ledger_registry(dtype)?);
-        Ok(Self { ledgers: settings.open(context, &registry, chunk)?, settings, registry })
+        let settings = Settings::of(chunk, reduce)?;
+        let registry = Arc::new(ledger_registry(settings.addends())?);
+        settings.open(chunk.context()?, registry, chunk, reduce)
     }
 
     /// Takes in a chunk. Only its extents along the reduced axes may differ from the first chunk's.
     ///
     /// # Errors
-    /// Its shape or its dtype differs, this is in a capture, or as for [`Expr::sum`]. Nothing changes then.
+    /// Its shape or its dtype differs, these statistics have groups or weights, this is in a capture, or as for
+    /// [`Expr::sum`]. Nothing changes then.
     pub fn add(&mut self, chunk: impl Into<Expr>) -> Result<()> {
-        self.take_in(&self.settings.open(self.ledgers.context(), &self.registry, &chunk.into())?)
+        self.add_with(chunk, Reduce::all())
+    }
+
+    /// [`Self::add`] with the chunk's own keys, mask and weights, which `selection` has. Its other options are
+    /// ignored.
+    ///
+    /// # Errors
+    /// Also if the number of groups or the weights' dtype differs from the first chunk's.
+    pub fn add_with(&mut self, chunk: impl Into<Expr>, selection: Reduce) -> Result<()> {
+        let gpu = self.ledgers.context();
+        self.take_in(&self.settings.clone().open(
+            gpu,
+            self.registry.clone(),
+            &chunk.into(),
+            &selection,
+        )?)
     }
 
     /// Takes in all that `other` has. One of another context goes through [`Self::to_bytes`] first.
@@ -101,7 +116,7 @@ impl Partial {
                 "the axes or the options of the reductions differ",
             ));
         }
-        self.take_in(&other.ledgers)
+        self.take_in(other)
     }
 
     /// The sum so far. Like the other results, it is as [`Array::sum`] would give for all the chunks
@@ -153,16 +168,58 @@ impl Partial {
         self.finish("std", Some(mean))
     }
 
-    fn take_in(&mut self, ledgers: &Array) -> Result<()> {
+    /// The least element so far. With none, it is NaN or the dtype's greatest value. Weights play no part in it.
+    ///
+    /// # Errors
+    /// Some of the chunks came from bytes of version 1, which keep no extremes; or there is no room.
+    pub fn min(&self) -> Result<Array> {
+        self.extreme(0)
+    }
+
+    /// The greatest element so far.
+    ///
+    /// # Errors
+    /// As for [`Self::min`].
+    pub fn max(&self) -> Result<Array> {
+        self.extreme(1)
+    }
+
+    fn extreme(&self, row: isize) -> Result<Array> {
+        let missing =
+            || Error::invalid(OPEN, "statistics that were stored in version 1 have no min or max");
+        let numbers = self.extremes.as_ref().ok_or_else(missing)?.index(0, row)?;
+        let extremes = match self.settings.dtype.is_float() && !self.settings.skip_nan {
+            true => self.ledgers.index(1, NAN_FLAG)?.select(f64::NAN, numbers).eval()?,
+            false => numbers.copy()?,
+        };
+        extremes.reshape(self.settings.result_shape())
+    }
+
+    fn take_in(&mut self, other: &Self) -> Result<()> {
+        let gpu = self.ledgers.context();
         // A replay would add to the ledgers as they are now, and not to the latest.
-        self.ledgers.context().raw_device().refuse_in_capture("adding to partial statistics")?;
-        self.ledgers =
-            self.over_words(CARRY, &(self.ledgers.cast(DType::U64) + ledgers), Options::default())?;
+        gpu.raw_device().refuse_in_capture("adding to partial statistics")?;
+        let ledgers = self.over_words(
+            CARRY,
+            &(self.ledgers.cast(DType::U64) + &other.ledgers),
+            Options::default(),
+        )?;
+        let extremes = self.extremes.as_ref().zip(other.extremes.as_ref()).map(|(ours, theirs)| {
+            let (both, over) = (gpu.stack(0, [ours, theirs])?, Reduce::over(0).skip_nan());
+            gpu.stack(0, [both.index(1, 0)?.min(over.clone())?, both.index(1, 1)?.max(over)?])
+        });
+        (self.extremes, self.ledgers) = (extremes.transpose()?, ledgers);
         Ok(())
     }
 
     fn finish(&self, statistic: &str, mean: Option<&Array>) -> Result<Array> {
         let Settings { shape, axes, keepdims, .. } = &self.settings;
+        if mean.is_some() && (self.settings.weights.is_some() || self.settings.is_grouped) {
+            return Err(Error::invalid(
+                statistic,
+                "it takes no given mean beside groups or weights",
+            ));
+        }
         let as_column = |mean: &Array| {
             Expr::from(mean).refuse_watched(OPEN)?;
             mean.context().eq(self.ledgers.context()).then_some(()).ok_or(Error::MixedContexts)?;
@@ -180,41 +237,27 @@ impl Partial {
             ..Options::default()
         };
         self.over_words(statistic, &Expr::from(&self.ledgers), options)?
-            .reshape(axes.reduce(shape, *keepdims))
+            .reshape(self.settings.result_shape())
     }
 
     fn over_words(&self, operation: &str, words: &Expr, options: Options) -> Result<Array> {
         let (context, options) =
             (self.ledgers.context(), Options { axes: Axes::from(1).resolve(2)?, ..options });
-        run(context, &self.registry, operation, words.lower_on(context)?, &options)
+        run(context, &self.registry, operation, vec![words.lower_on(context)?], &options)
     }
 }
 
 impl Settings {
-    /// The ledgers of one chunk.
-    fn open(&self, context: &Context, registry: &Registry, chunk: &Expr) -> Result<Array> {
-        chunk.refuse_watched(OPEN)?;
-        // An integer cannot be NaN, so a zero is added for each, and left out of the count afterwards.
-        let loses_nan =
-            self.skip_nan && self.converts && !self.dtype.is_float() && chunk.dtype()?.is_float();
-        let is_kept = loses_nan.then(|| chunk.equal(chunk));
-        let chunk = is_kept.as_ref().map_or_else(|| chunk.clone(), |kept| kept.select(chunk, 0));
-        let chunk = if self.converts { chunk.cast(self.dtype) } else { chunk };
-        self.check(
-            "the chunk, once reduced,",
-            self.axes.reduce(chunk.shape()?, true),
-            chunk.dtype()?,
-        )?;
-        let options = Options { axes: self.axes, skip_nan: self.skip_nan, ..Options::default() };
-        let ledgers = run(context, registry, OPEN, chunk.lower_on(context)?, &options)?
-            .reshape(self.ledger_shape())?;
-        if let Some(is_kept) = is_kept {
-            let axes: Vec<_> = self.axes.iter().map(|axis| axis as isize).collect();
-            let counts = is_kept.count_nonzero(axes)?.reshape([ledgers.shape()[0]])?;
-            ledgers.index(1, 0)?.assign(counts.cast(DType::U32))?;
-            ledgers.index(1, 1)?.assign(counts.floor_div(1i64 << 32).cast(DType::U32))?;
+    fn addends(&self) -> Addends {
+        Addends::new(self.dtype, self.weights)
+    }
+
+    fn result_shape(&self) -> Vec<usize> {
+        if self.is_grouped {
+            self.shape.clone()
+        } else {
+            self.axes.reduce(&self.shape, self.keepdims)
         }
-        Ok(ledgers)
     }
 
     fn check(&self, what: &'static str, shape: Vec<usize>, dtype: DType) -> Result<()> {
@@ -228,13 +271,13 @@ impl Settings {
     }
 
     fn ledger_shape(&self) -> [usize; 2] {
-        [self.shape.iter().product(), crate::ops::reduce::stored_words(self.dtype)]
+        [self.shape.iter().product(), self.addends().stored_words()]
     }
 }
 
-fn ledger_registry(dtype: DType) -> Result<Registry> {
+fn ledger_registry(addends: Addends) -> Result<Registry> {
     let mut registry = Registry::empty();
-    partial::register(&mut registry, dtype)?;
+    partial::register(&mut registry, addends)?;
     Ok(registry)
 }
 
@@ -242,12 +285,12 @@ fn run(
     context: &Context,
     registry: &Registry,
     operation: &str,
-    input: Input,
+    inputs: Vec<Input>,
     options: &Options,
 ) -> Result<Array> {
-    let output =
-        context.encode_with(registry, |encoder| encoder.call(operation, input, options, None))?;
-    Ok(Array::new(context, output))
+    let mut outputs =
+        context.encode_with(registry, |encoder| encoder.apply(operation, inputs, options, &[]))?;
+    Ok(Array::new(context, outputs.swap_remove(0)))
 }
 
 impl std::fmt::Debug for Partial {

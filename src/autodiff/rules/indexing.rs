@@ -13,7 +13,9 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     for (indexing, scatter) in
         [(Indexing::Slices, "scatter"), (Indexing::Elements, "scatter_along_axis")]
     {
-        let of_take = Rule::new().forward(move |site, seed| Ok(taken(site, indexing, seed, 0)));
+        let of_take = Rule::new()
+            .forward(move |site, seed| Ok(taken(site, indexing, seed, 0)))
+            .backward(move |site, seed| pull_take(site, indexing, seed));
         add_rule(registry, indexing.name(), of_take)?;
         let of_scatter = Rule::new()
             .forward(move |site, seed| push_scatter(site, indexing, seed))
@@ -37,7 +39,40 @@ fn taken(site: &Site, indexing: Indexing, source: &Expr, fill: i32) -> Expr {
     source.taken(indexing, site.axis() as isize, &site.arguments()[1], Some(fill.into()))
 }
 
+/// `values` added to zeros of `shape`, at `indices`.
+fn added(
+    site: &Site,
+    indexing: Indexing,
+    shape: &[usize],
+    [indices, values]: [Expr; 2],
+) -> Result<Expr> {
+    let zeros = Expr::from(values.context()?.splat(0, shape, values.dtype()?)?);
+    Ok(zeros.scattered(indexing, site.axis() as isize, [indices, values], Combine::Add)?.into())
+}
+
+fn pull_take(site: &Site, indexing: Indexing, seed: &Expr) -> Result<Expr> {
+    let (own, indices, axis) = (site.arguments()[0].shape()?, &site.arguments()[1], site.axis());
+    let mut shape = if indexing == Indexing::Slices { own } else { seed.shape()? }.to_vec();
+    if indexing == Indexing::Elements {
+        // The source may have been broadcast along the other axes.
+        shape[axis] = own[axis];
+        return summed_to(added(site, indexing, &shape, [indices.clone(), seed.clone()])?, own);
+    }
+    shape[axis] = indices.shape()?.iter().product();
+    let [indices, values] =
+        [reshaped(&indices.stored()?, &shape[axis..=axis])?, reshaped(&seed.stored()?, &shape)?];
+    added(site, indexing, own, [indices.into(), values.into()])
+}
+
 fn push_scatter(site: &Site, indexing: Indexing, seed: &Expr) -> Result<Expr> {
+    if Combine::of(site.options()) == Combine::Add {
+        let terms = [site.arguments()[1].clone(), seed.clone()];
+        return if site.position() == 0 {
+            Ok(seed.clone())
+        } else {
+            added(site, indexing, site.result().shape()?, terms)
+        };
+    }
     let (winners, ranks) = winners(site, indexing)?;
     if site.position() == 0 {
         return Ok(winners.less(0).select(seed, 0));
@@ -47,13 +82,26 @@ fn push_scatter(site: &Site, indexing: Indexing, seed: &Expr) -> Result<Expr> {
 }
 
 fn pull_scatter(site: &Site, indexing: Indexing, seed: &Expr) -> Result<Expr> {
+    let own = site.arguments()[2].shape()?;
+    if Combine::of(site.options()) == Combine::Add {
+        return if site.position() == 0 {
+            Ok(seed.clone())
+        } else {
+            summed_to(taken(site, indexing, seed, 0), own)
+        };
+    }
     let (winners, ranks) = winners(site, indexing)?;
     if site.position() == 0 {
         return Ok(winners.less(0).select(seed, 0));
     }
     let shares =
         taken(site, indexing, &winners, -1).equal(ranks).select(taken(site, indexing, seed, 0), 0);
-    let (full, own) = (shares.shape()?, site.arguments()[2].shape()?);
+    summed_to(shares, own)
+}
+
+/// Along the axes on which an argument of shape `own` was broadcast.
+pub(super) fn summed_to(shares: Expr, own: &[usize]) -> Result<Expr> {
+    let full = shares.shape()?;
     let extra = full.len() - own.len();
     let repeated: Vec<_> = (0..full.len())
         .filter(|&axis| axis < extra || own[axis - extra] != full[axis])

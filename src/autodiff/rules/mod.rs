@@ -1,5 +1,6 @@
 //! The rules of the built-in operations: a file for each family.
 
+mod counting;
 mod elementwise;
 mod indexing;
 mod joining;
@@ -17,5 +18,6 @@ pub(crate) fn add_built_in_rules(registry: &mut Registry) -> Result<()> {
     scan::register(registry)?;
     indexing::register(registry)?;
     order::register(registry)?;
+    counting::register(registry)?;
     joining::register(registry)
 }

@@ -74,8 +74,12 @@ fn shares(site: &Site) -> Result<(Expr, Reduce)> {
             .keepdims();
     let (x, dtype) = (site.arguments()[0].stop_gradient(), neighbours[2].dtype());
     let share = |neighbour: &Array, weight: Expr| -> Result<Expr> {
-        let ties = x.equal(neighbour).count_nonzero(over.clone())?;
-        Ok(x.equal(neighbour).select(weight / ties.cast(dtype), 0))
+        let is_it = site
+            .is_selected()
+            .into_iter()
+            .fold(x.equal(neighbour), |is_it, is_selected| is_it.and(is_selected));
+        let ties = is_it.count_nonzero(over.clone())?;
+        Ok(is_it.select(weight / ties.cast(dtype), 0))
     };
     Ok((
         share(&neighbours[0], 1 - &neighbours[2])?

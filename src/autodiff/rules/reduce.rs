@@ -9,7 +9,9 @@ use crate::registry::Registry;
 type Product = fn(&Site, &Expr) -> Result<Expr>;
 
 const RULES: &[(&str, Product)] = &[
-    ("sum", |_, seed| Ok(seed.clone())),
+    ("sum", |site, seed| {
+        Ok(if site.is_by_weights() { seed * &site.arguments()[0] } else { weighted(site, seed) })
+    }),
     ("prod", |site, seed| Ok(seed * product_of_others(site)?)),
     ("mean", of_mean),
     ("var", of_variance),
@@ -23,8 +25,13 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     RULES.iter().try_for_each(|&(name, product)| add_rule(registry, name, Rule::pointwise(product)))
 }
 
+fn weighted(site: &Site, x: &Expr) -> Expr {
+    site.weights().map_or_else(|| x.clone(), |weights| x * weights)
+}
+
 fn of_mean(site: &Site, seed: &Expr) -> Result<Expr> {
-    Ok(seed / site.count()?)
+    Ok(if site.is_by_weights() { seed * deviation(site)? } else { weighted(site, seed) }
+        / site.count()?)
 }
 
 fn of_variance(site: &Site, seed: &Expr) -> Result<Expr> {
@@ -52,10 +59,23 @@ fn of_extreme(
 }
 
 fn half_slope_of_variance(site: &Site) -> Result<Expr> {
+    let (deviation, freedom) = (deviation(site)?, (site.count()? - site.options().ddof).maximum(0));
+    if !site.is_by_weights() {
+        return Ok(weighted(site, &deviation) / freedom);
+    }
+    let variance = site.arguments()[0].var(site.reduce().ddof(site.options().ddof))?;
+    Ok((deviation.square() - variance) / (freedom * 2))
+}
+
+fn deviation(site: &Site) -> Result<Expr> {
     let x = &site.arguments()[0];
     // Zeros in place of NaNs, which would otherwise come back through a second derivative.
     let clean = if site.options().skip_nan { x.is_nan().select(0, x) } else { x.clone() };
-    let deviation = match site.arguments().get(1) {
+    let clean = site
+        .is_selected()
+        .into_iter()
+        .fold(clean, |clean, is_selected| is_selected.select(clean, 0));
+    Ok(match site.arguments().get(1) {
         Some(mean) if site.position() == 1 => mean - clean,
         Some(mean) => clean - mean,
         None => {
@@ -63,8 +83,7 @@ fn half_slope_of_variance(site: &Site) -> Result<Expr> {
             let mean = x.mean(site.reduce())?;
             clean - &mean - (x - &mean).mean(site.reduce())?
         }
-    };
-    Ok(deviation / (site.count()? - site.options().ddof).maximum(0))
+    })
 }
 
 fn product_of_others(site: &Site) -> Result<Expr> {

@@ -26,6 +26,7 @@ pub struct Accumulator {
     pub(in crate::launch) ledger: Option<Ledger>,
     accuracy: Accuracy,
     float64: bool,
+    is_weighted: bool,
 }
 
 impl Accumulator {
@@ -48,6 +49,7 @@ impl Accumulator {
             ledger: None,
             accuracy,
             float64: false,
+            is_weighted: false,
         }
     }
 
@@ -58,10 +60,32 @@ impl Accumulator {
         self
     }
 
+    /// Adds the call's [weights](crate::extend::Call::weights) as an input, converted to `dtype`. It then takes only
+    /// calls that have them.
+    pub fn and_weights(self, dtype: DType) -> Self {
+        Self { is_weighted: true, ..self.and_input(dtype) }
+    }
+
+    /// Adds a last input, and leaves out the elements at which that is zero. The encoder does this for a call's own mask.
+    pub fn masked(mut self) -> Self {
+        self.constants.push(("VKA_MASK_INPUT", self.inputs.len() as u32));
+        self.and_input(DType::Bool)
+    }
+
+    /// Adds a last input, whose values are the elements' groups.
+    pub(crate) fn keyed(mut self) -> Self {
+        self.constants.push(("VKA_KEY_INPUT", self.inputs.len() as u32));
+        // An element may end a run, whose state is then handed in.
+        self.passes =
+            self.passes.saturating_mul(2).saturating_add(if self.has_ledger() { 4 } else { 0 });
+        self.and_input(DType::U64)
+    }
+
     /// Sets a specialization constant, by its GLSL name.
     pub fn constant(mut self, name: &'static str, value: impl Into<u32>) -> Self {
         // The skeleton's own constants must not be overridden.
         if !name.starts_with("VKA_") {
+            self.constants.retain(|&mut (earlier, _)| earlier != name);
             self.constants.push((name, value.into()));
         }
         self
@@ -137,6 +161,16 @@ impl Accumulator {
     /// The inputs that it takes.
     pub fn input_count(&self) -> usize {
         self.inputs.len()
+    }
+
+    /// Whether it takes [weights](Self::and_weights).
+    pub fn is_weighted(&self) -> bool {
+        self.is_weighted
+    }
+
+    /// Whether it reads [positions](Self::positions).
+    pub fn reads_positions(&self) -> bool {
+        self.positions
     }
 
     /// The names that [`Self::honouring`] set.

@@ -117,8 +117,9 @@ impl ReductionPlan<'_> {
         };
         let ([units, magic], outputs) = (divisor(units as usize), roles.space.counts().0 as u32);
         let own = [units, magic, steps, run, outputs, first_state as u32, accumulator.argument];
-        let mut builder =
-            DispatchBuilder::new(launcher, spec, roles, &[&own, &accumulator.arguments]);
+        let groups = self.groups.as_ref().map(|groups| [groups.count as u32, groups.first as u32]);
+        let own = [&own[..], &accumulator.arguments, groups.as_ref().map_or(&[], |groups| groups)];
+        let mut builder = DispatchBuilder::new(launcher, spec, roles, &own);
         if let Some((scratch, states)) = scratch {
             builder.bind_states(scratch, states)?;
         }

@@ -32,7 +32,7 @@ pub(super) const SETTLING_COST: u32 = 64;
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Ledger {
-    words: u32,
+    pub(super) words: u32,
     pub(super) passes: u32,
     pub(super) settle: &'static Shader,
 }
@@ -113,7 +113,7 @@ impl ReductionPlan<'_> {
         Ok(())
     }
 
-    fn settle(
+    pub(super) fn settle(
         &self,
         launcher: &Launcher,
         tile: &Tile,

@@ -4,6 +4,7 @@
 mod accumulator;
 mod dispatch;
 mod fold;
+mod groups;
 mod inputs;
 mod ledger;
 mod parts;
@@ -13,6 +14,7 @@ mod properties;
 mod tests;
 
 pub use accumulator::Accumulator;
+pub(crate) use groups::Groups;
 pub(super) use inputs::Inputs;
 pub use ledger::Ledger;
 
@@ -62,6 +64,7 @@ pub(crate) struct ReductionPlan<'a> {
     walk: Walk,
     /// The row-major index of each element among those reduced with it, if that is wanted.
     positions: Option<Operand>,
+    groups: Option<Groups>,
     /// The results of an output, and their distance.
     planes: (usize, isize),
     /// With [`Direction::Repeat`]: the elements of an output.
@@ -82,6 +85,16 @@ struct Shares {
 
 impl<'a> ReductionPlan<'a> {
     pub(crate) fn new(reduction: Reduction<'a>, walk: Walk, device: &Capabilities) -> Result<Self> {
+        Self::of_groups(reduction, None, walk, device)
+    }
+
+    /// With `groups`, the output is that of the first of them, and the axis has elements.
+    pub(crate) fn of_groups(
+        reduction: Reduction<'a>,
+        groups: Option<Groups>,
+        walk: Walk,
+        device: &Capabilities,
+    ) -> Result<Self> {
         let Reduction { axes, accumulator, .. } = reduction;
         let inputs = Inputs::new(reduction.inputs, accumulator)?;
         let shape = reduction.inputs[0].shape();
@@ -97,7 +110,10 @@ impl<'a> ReductionPlan<'a> {
                     "a ledger that reads positions cannot take repeats",
                 ));
             }
-            Some(ledger) => Totals::Ledgers(Ledgers::new(accumulator, ledger, repeats, device)?),
+            Some(ledger) => {
+                let each = repeats / groups.as_ref().map_or(1, |groups| groups.of_all);
+                Totals::Ledgers(Ledgers::new(accumulator, ledger, each, device)?)
+            }
             None => Totals::States { bytes: accumulator.shader.state_bytes()? },
         };
         let (cost, passes) = inputs.joined().program.cost();
@@ -105,7 +121,8 @@ impl<'a> ReductionPlan<'a> {
             reduction,
             inputs,
             walk: walk.bounded(device, (cost.saturating_add(accumulator.cost), passes)),
-            positions: None,
+            positions: groups.as_ref().and_then(|groups| groups.positions.clone()),
+            groups,
             planes: (1, 0),
             repeats,
             totals,
@@ -116,7 +133,8 @@ impl<'a> ReductionPlan<'a> {
         if layout.is_empty() {
             return Ok(plan);
         }
-        if accumulator.positions && walk.direction != Direction::Repeat {
+        if accumulator.positions && walk.direction != Direction::Repeat && plan.positions.is_none()
+        {
             let extents = shape.iter().enumerate();
             let shape: Shape =
                 extents.map(|(axis, &n)| if axes.contains(axis) { n } else { 1 }).collect();
@@ -151,6 +169,9 @@ impl<'a> ReductionPlan<'a> {
         let scratch = (bytes > 0).then(|| launcher.scratch(bytes)).transpose()?;
         for tiling in &self.tilings {
             match (self.totals, &scratch) {
+                (_, Some(scratch)) if self.groups.is_some() => {
+                    self.record_groups(launcher, tiling, scratch, commands)?
+                }
                 (Totals::Ledgers(ledgers), Some(scratch)) => {
                     self.record_on_ledgers(launcher, tiling, ledgers, scratch, commands)?;
                 }
@@ -183,14 +204,15 @@ impl<'a> ReductionPlan<'a> {
 
     /// Of all the outputs of `space`.
     fn finishing_work(&self, space: &Space) -> u64 {
-        let accumulator = self.reduction.accumulator;
-        let (least, invocations) = match self.totals {
-            // A team waits while its leader finishes.
-            Totals::States { .. } => (FINISHING_COST, self.walk.team),
-            Totals::Ledgers(ledgers) => (ledgers.words_of_one().saturating_mul(SETTLING_COST), 1),
-        };
-        let time = time_of((accumulator.finishing_cost.max(least), 0), accumulator.needs_float64());
-        (space.counts().0 as u64).saturating_mul(u64::from(time) * u64::from(invocations))
+        // A team waits while its leader finishes a state.
+        let invocations = if let Totals::States { .. } = self.totals { self.walk.team } else { 1 };
+        let time = finishing_time(self.reduction.accumulator);
+        (space.counts().0 as u64).saturating_mul(time * u64::from(invocations))
+    }
+
+    /// The outputs of each line.
+    fn group_count(&self) -> usize {
+        self.groups.as_ref().map_or(1, |groups| groups.count)
     }
 
     /// The operands that follow the input's and the output in a space.
@@ -210,7 +232,8 @@ impl<'a> ReductionPlan<'a> {
     fn add_tiling(&mut self, space: Space, device: &Capabilities) -> Result<()> {
         let Reduction { accumulator, output, .. } = self.reduction;
         let input = self.inputs.joined();
-        let beyond = (self.planes.0 - 1) * self.planes.1.unsigned_abs();
+        let beyond = (self.planes.0 - 1) * self.planes.1.unsigned_abs()
+            + self.groups.as_ref().map_or(0, Groups::reach);
         let operands = input.operands.iter().map(|operand| (operand, 0)).chain([(output, beyond)]);
         let operands = operands.chain(self.extras().map(|extra| (extra, 0)));
         let mut tiling = Tiling::new(space, operands, self.time(), device)?;
@@ -219,8 +242,11 @@ impl<'a> ReductionPlan<'a> {
             && self.shares(&tiling.tile).parts > MAX_PARTS
             && tiling.halve_largest(|reduced| reduced)
         {}
-        let room = scratch_room(device);
-        let work = |tile: &Space| self.walking_work(tile).saturating_add(self.finishing_work(tile));
+        let room = if self.groups.is_some() { groups::room(device) } else { scratch_room(device) };
+        let work = |tile: &Space| {
+            self.walking_work(tile)
+                .saturating_add(self.finishing_work(tile).saturating_mul(self.group_count() as u64))
+        };
         while (self.scratch_for(&tiling) > room || work(&tiling.tile) > device.max_work())
             && (tiling.halve_largest(|reduced| !reduced) || tiling.halve_largest(|reduced| reduced))
         {
@@ -286,10 +312,22 @@ impl<'a> ReductionPlan<'a> {
 
     fn scratch_for(&self, tiling: &Tiling) -> u64 {
         match self.totals {
+            Totals::States { bytes } if self.groups.is_some() => {
+                self.states_of_groups(tiling) as u64 * u64::from(bytes)
+            }
             Totals::States { bytes } => self.states_in_scratch(tiling) as u64 * u64::from(bytes),
             Totals::Ledgers(ledgers) => {
-                (ledgers.words_for(tiling.tile.counts().0) as u64).saturating_mul(4)
+                (ledgers.words_for(tiling.tile.counts().0 * self.group_count()) as u64)
+                    .saturating_mul(4)
             }
         }
     }
+}
+
+/// Of one output.
+fn finishing_time(accumulator: &Accumulator) -> u64 {
+    let least = accumulator
+        .ledger
+        .map_or(FINISHING_COST, |ledger| ledger.words.saturating_mul(SETTLING_COST));
+    time_of((accumulator.finishing_cost.max(least), 0), accumulator.needs_float64()).into()
 }

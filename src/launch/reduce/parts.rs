@@ -56,7 +56,7 @@ impl ReductionPlan<'_> {
         Ok(())
     }
 
-    fn merge_slots(
+    pub(super) fn merge_slots(
         &self,
         launcher: &Launcher,
         tile: &Tile,

@@ -1,13 +1,12 @@
 //! `pad`.
 
-use super::{each_index, position};
 use crate::DType::{self, U64};
 use crate::extend::functions::{ADD, MINIMUM, REM, SUB};
 use crate::extend::{
     Call, Class, Encoder, Estimate, Indexing, Input, Operand, Operation, Options, Parameter,
     Signature,
 };
-use crate::ops::common::{axis, moving, number, resized};
+use crate::ops::common::{axis, each_index, moving, number, position, resized};
 use crate::{Element, Error, Registry, Result, Scalar};
 
 const PARAMETERS: &[&str] = &["before", "after", "mode", "value"];

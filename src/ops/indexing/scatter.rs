@@ -1,18 +1,20 @@
 //! `scatter` and `scatter_along_axis`. The values are tallied first, and one map then joins them to the base.
 
+use super::summing::add_floats;
 use super::take::{draw_indices, likely_indices, picked};
 use super::tally::{self, Tally};
-use super::{each_index, position};
 use crate::DType::{self, I64};
 use crate::extend::functions::{ADD, MAXIMUM, MINIMUM, SELECT, SUB};
 use crate::extend::{
     Call, Encoder, Estimate, Indexing, Input, Kernel, Operation, Options, Parameter, Signature,
     TestCall,
 };
-use crate::ops::common::{axis, moving, number, resized};
+use crate::ops::common::{axis, each_index, moving, number, position, resized};
 use crate::ops::elementwise::reference::extreme;
+use crate::ops::reduce::sum_of;
 use crate::{Error, Registry, Result, Scalar};
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 /// What a scatter makes of an element and the values that arrive at it.
@@ -22,7 +24,7 @@ pub enum Combine {
     /// The last of the values.
     #[default]
     Replace,
-    /// The sum of them all, which wraps. It takes integers and bool.
+    /// The sum of them all. That of integers wraps, and that of floats meets the context's [level](crate::Accuracy).
     Add,
     /// The least of them all, or NaN if there is one.
     Min,
@@ -69,6 +71,9 @@ fn scatter(indexing: Indexing, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Re
     }
     let values =
         values.as_number().map_or(values, |value| number(value, dtype)).broadcast_to(&shape)?;
+    if combine == Combine::Add && dtype.is_float() {
+        return add_floats(indexing, call, values, encoder);
+    }
     for other in (0..shape.len()).filter(|&other| indexing == Indexing::Slices && other != axis) {
         indices = indices.unsqueeze(other as isize)?;
     }
@@ -152,10 +157,6 @@ impl Operation for Scatter {
                 });
             }
         }
-        if dtype.is_float() && Combine::of(options) == Combine::Add {
-            let cause = "`add` takes integers and bool".to_owned();
-            return Err(Error::UnsupportedDType { operation: name.to_owned(), dtype, cause });
-        }
         Ok(vec![(base.shape().to_vec(), dtype)])
     }
 
@@ -168,9 +169,6 @@ impl Operation for Scatter {
             call.set_shape(2, call.shape(1).to_vec());
         }
         call.set_dtype(2, call.dtype(0));
-        if call.dtype(0).is_float() && Combine::of(call.options()) == Combine::Add {
-            call.set_parameter("combine", Combine::Max.word());
-        }
     }
 
     fn valid_values(&self, call: &TestCall, input: usize) -> Option<RangeInclusive<f64>> {
@@ -182,6 +180,7 @@ impl Operation for Scatter {
         let shape =
             self.0.shape(base.shape(), &call.inputs()[1], axis(call.options())).unwrap_or(vec![0]);
         let mut result = inputs[0].clone();
+        let mut terms = BTreeMap::<usize, Vec<Scalar>>::new();
         for index in each_index(&shape) {
             let value =
                 inputs[2][position(&index, call.inputs()[2].shape())].value().cast(base.dtype());
@@ -189,12 +188,19 @@ impl Operation for Scatter {
             let old = result[at].value();
             result[at] = Estimate::exact(match combine {
                 Combine::Replace => value,
+                Combine::Add if base.dtype().is_float() => {
+                    terms.entry(at).or_insert_with(|| vec![old]).push(value);
+                    old
+                }
                 Combine::Add => {
                     Scalar::Integer(old.to_integer() + value.to_integer()).cast(base.dtype())
                 }
                 Combine::Min => extreme(old, value, Ordering::Less),
                 Combine::Max => extreme(old, value, Ordering::Greater),
             });
+        }
+        for (at, terms) in terms {
+            result[at] = sum_of(&terms, base.dtype(), call);
         }
         vec![result]
     }

@@ -1,11 +1,10 @@
 //! `take` and `take_along_axis` as calls. In an expression they are steps, with no call of their own.
 
-use super::{each_index, position};
 use crate::extend::{
     Call, Class, Encoder, Estimate, Indexing, Input, Operation, Options, Parameter, Signature,
     TestCall,
 };
-use crate::ops::common::{axis, moving, resized};
+use crate::ops::common::{axis, each_index, moving, position, resized};
 use crate::{DType, Registry, Result, Scalar};
 use std::ops::RangeInclusive;
 

@@ -1,8 +1,7 @@
 //! `windows` as a call, which stores them. The methods of that name store nothing.
 
-use super::{each_index, position};
 use crate::extend::{Call, Class, Estimate, Input, Operation, Options, Parameter, Signature};
-use crate::ops::common::{axis, moving};
+use crate::ops::common::{axis, each_index, moving, position};
 use crate::{DType, Registry, Result};
 
 struct Windows;

@@ -40,7 +40,7 @@ impl Operation for Quantiles {
     }
 
     fn signature(&self) -> Signature {
-        let plain = Signature::new(["x"]).over_axes(..).with_keepdims().with_skip_nan();
+        let plain = Signature::new(["x"]).over_axes(..).with_keepdims().with_skip_nan().with_mask();
         let trials =
             [0.3.into(), 1.0.into(), Value::from([0.0, 0.1, 0.5, 0.75]), Value::from([0.999; 9])];
         let at_q = (plain.clone())
@@ -81,7 +81,9 @@ impl Operation for Quantiles {
         let (options, dtype) = (call.options(), call.output().dtype());
         let is_nan = |value: &Scalar| value.to_f64().is_nan();
         let counted = |line: Vec<usize>| {
-            let mut values: Vec<_> = line.into_iter().map(|at| inputs[0][at].value()).collect();
+            let is_kept = |&at: &usize| inputs.get(1).is_none_or(|mask| mask[at].value().to_bool());
+            let mut values: Vec<_> =
+                line.into_iter().filter(is_kept).map(|at| inputs[0][at].value()).collect();
             let is_spoilt = !options.skip_nan && values.iter().any(is_nan);
             values.retain(|value| !is_spoilt && !is_nan(value));
             values.sort_by(|&a, &b| in_order(a, b));

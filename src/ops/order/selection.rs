@@ -6,10 +6,12 @@ use super::method::Formula;
 use super::quantile::qs;
 use super::tuning::{MAX_PIECE, MAX_SELECTED_QS, MIN_SELECTED, NARROW_STRETCH, WIDE_STRETCH};
 use crate::DType::{F32, F64, U32, U64};
-use crate::extend::{Call, Encoder, Kernel, Launch, Operand, Score, Shader};
+use crate::extend::functions::SELECT;
+use crate::extend::{Call, Encoder, Input, Kernel, Launch, Operand, Options, Score, Shader};
 use crate::link::built_in;
 use crate::ops::common::{
-    along_axis, as_lines, axis, beside_lines, binding_room, moving, number, span, words,
+    along_axis, as_lines, at_any_level, axis, beside_lines, binding_room, moving, number, span,
+    words,
 };
 use crate::ops::kernel_shape::KernelShape;
 use crate::{Registry, Result};
@@ -28,14 +30,16 @@ const TARGET_VALUES: usize = 2;
 const POSITION_COST: u32 = 400;
 
 pub(super) fn register(registry: &mut Registry, operation: &str) -> Result<()> {
-    let by_sorting =
-        moving("sorting", PARAMETERS).digest(INTERPOLATE.digest()).suitability(|call| {
+    let by_sorting = moving("sorting", PARAMETERS)
+        .guarantees(at_any_level(PARAMETERS).takes_mask())
+        .digest(INTERPOLATE.digest())
+        .suitability(|call| {
             let fits = Lines::of(call).len <= binding_room(call.device(), call.input().dtype());
             call.validate().require(fits, "a line is larger than a binding").score(Score::Okay)
         });
     let by_sorting = by_sorting.record(|call, encoder| {
         let (lines, mut sorted) = (Lines::of(call), None);
-        lines.deliver(true, encoder, |_, encoder| match &sorted {
+        lines.deliver(true, encoder, |_, _, encoder| match &sorted {
             Some(sorted) => Ok(Operand::clone(sorted)),
             None => Ok(sorted.insert(lines.sorted(encoder)?).clone()),
         })
@@ -44,6 +48,7 @@ pub(super) fn register(registry: &mut Registry, operation: &str) -> Result<()> {
     for (shape, counter) in [(KernelShape::Wide, &COUNT_WIDE), (KernelShape::Narrow, &COUNT_NARROW)]
     {
         let by_selection = moving(&shape.name("selection"), PARAMETERS)
+            .guarantees(at_any_level(PARAMETERS).takes_mask())
             .digest(counter.digest() ^ INTERPOLATE.digest());
         let by_selection = by_selection.suitability(move |call| {
             let (lines, qs) = (Lines::of(call), qs(call.options()).len());
@@ -59,7 +64,9 @@ pub(super) fn register(registry: &mut Registry, operation: &str) -> Result<()> {
         let stretch = if shape == KernelShape::Wide { WIDE_STRETCH } else { NARROW_STRETCH };
         let by_selection = by_selection.record(move |call, encoder| {
             let lines = Lines::of(call);
-            lines.deliver(false, encoder, |qs, encoder| lines.select(qs, counter, stretch, encoder))
+            lines.deliver(false, encoder, |qs, keeps, encoder| {
+                lines.select(qs, keeps, counter, stretch, encoder)
+            })
         });
         registry.add_algorithm(operation, by_selection)?;
     }
@@ -81,6 +88,25 @@ impl<'a> Lines<'a> {
         Self { call, keys: Keys::rising(call.input().dtype()), count, len: axes.count(shape) }
     }
 
+    /// Those that the mask leaves out sort last.
+    fn elements(&self) -> Result<Input> {
+        let (x, dtype) = (self.call.input().clone(), self.keys.dtype);
+        let last = number(if dtype.is_float() { f64::NAN } else { f64::INFINITY }, dtype);
+        self.call.mask().map_or(Ok(x.clone()), |mask| {
+            Ok(Input::combined(&SELECT, [mask.clone(), x, last])?.cast(dtype))
+        })
+    }
+
+    /// A column with the elements of each line that the mask keeps.
+    fn keeps(&self, encoder: &mut Encoder<'_>) -> Result<Input> {
+        let Some(mask) = self.call.mask() else {
+            return number(self.len as u64, U32).broadcast_to(&[self.count, 1]);
+        };
+        let options = Options::over(self.call.options().axes);
+        let counts = encoder.apply("vkarray::count_nonzero", [mask.clone()], &options, &[])?;
+        Ok(counts[0].reshape([self.count, 1])?.into())
+    }
+
     fn batch(&self) -> usize {
         MAX_BATCH.min(binding_room(self.call.device(), U32) / (2 * DIGITS))
     }
@@ -93,7 +119,7 @@ impl<'a> Lines<'a> {
     /// As `glsl/order/quantile/position.glsl` reads them.
     fn params(&self, qs: &[f64], shift: u32) -> Vec<u32> {
         let known = words(self.keys.mask() >> shift >> DIGIT_BITS << DIGIT_BITS << shift);
-        let own = [shift, known[0], known[1], self.len as u32, self.call.options().skip_nan.into()];
+        let own = [shift, known[0], known[1], self.call.options().skip_nan.into()];
         self.keys.params(&[&own[..], &Formula::of(self.call.options()).params(qs)].concat())
     }
 
@@ -102,7 +128,7 @@ impl<'a> Lines<'a> {
         &self,
         is_sorted: bool,
         encoder: &mut Encoder<'_>,
-        mut source: impl FnMut(&[f64], &mut Encoder<'_>) -> Result<Operand>,
+        mut source: impl FnMut(&[f64], &Input, &mut Encoder<'_>) -> Result<Operand>,
     ) -> Result<()> {
         let (outputs, dtype, qs) = (self.call.outputs(), self.keys.dtype, qs(self.call.options()));
         let real = if dtype.is_float() && dtype != F64 { F32 } else { F64 };
@@ -116,13 +142,14 @@ impl<'a> Lines<'a> {
             .constant("FORMAT", format(dtype))?
             .constant("NEIGHBOURS", outputs.len() > 1)?;
         let results = encoder.temporary([self.count, qs.len(), outputs.len()], real)?;
-        let batch = self.batch().max(1);
+        let (batch, keeps) = (self.batch().max(1), self.keeps(encoder)?);
         for (first, qs) in (0..).step_by(batch).zip(qs.chunks(batch)) {
             let (source, own) =
-                (source(qs, encoder)?, results.slice(1, span(first..first + qs.len()))?);
+                (source(qs, &keeps, encoder)?, results.slice(1, span(first..first + qs.len()))?);
             let launch = Launch::along(along_axis(1, 2)?.axes)
                 .write(&own.reshape([self.count, qs.len() * outputs.len()])?, real)
                 .read(source.clone(), source.dtype())
+                .read(keeps.clone(), U32)
                 .invocations_per_line(qs.len() as u32);
             encoder.launch(&kernel, launch.params(&self.params(qs, 0)))?;
         }
@@ -136,7 +163,7 @@ impl<'a> Lines<'a> {
     }
 
     fn sorted(&self, encoder: &mut Encoder<'_>) -> Result<Operand> {
-        let (x, options) = (self.call.input().clone(), self.call.options());
+        let (x, options) = (self.elements()?, self.call.options());
         let (shape, axes) = (self.call.input().shape(), options.axes);
         let rows = encoder.temporary([self.count, self.len], x.dtype())?;
         let in_shape = as_lines(&rows, shape, axes)?;
@@ -157,12 +184,13 @@ impl<'a> Lines<'a> {
     fn select(
         &self,
         qs: &[f64],
+        keeps: &Input,
         counter: &'static Shader,
         stretch: usize,
         encoder: &mut Encoder<'_>,
     ) -> Result<Operand> {
         let (x, axes, device, targets) =
-            (self.call.input(), self.call.options().axes, self.call.device(), 2 * qs.len());
+            (self.elements()?, self.call.options().axes, self.call.device(), 2 * qs.len());
         let shape = [self.count, targets * TARGET_VALUES];
         let (mut found, mut next) = (encoder.zeros(shape, U64)?, encoder.temporary(shape, U64)?);
         let counts = encoder.temporary([self.count, targets * DIGITS], U32)?;
@@ -186,6 +214,7 @@ impl<'a> Lines<'a> {
                 .write(&next, U64)
                 .read(counts.clone(), U32)
                 .read(found.clone(), U64)
+                .read(keeps.clone(), U32)
                 .invocations_per_line(targets as u32);
             encoder.launch(&Kernel::linked(&DESCEND)?, descending.params(&params))?;
             (found, next) = (next, found);

@@ -5,7 +5,7 @@ use super::reference::{in_order, stable_order};
 use crate::DType::{self, U32, U64};
 use crate::extend::functions::{AND, EQUAL, NOT_EQUAL, OR, SUB};
 use crate::extend::{Call, Encoder, Estimate, Input, Operand, Operation, Options, Signature};
-use crate::ops::common::{along_axis, is_cpu, moving, number};
+use crate::ops::common::{along_axis, flattened, is_cpu, moving, number};
 use crate::ops::{kernel_shape::KernelShape, scan::long_line};
 use crate::{Registry, Result};
 
@@ -17,15 +17,12 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
 }
 
 fn by_sorting(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
-    let (mut x, len) = (call.input().clone(), call.output().layout().len());
+    let (x, len) = (call.input().clone(), call.output().layout().len());
     let [values, counts, count] = [0, 1, 2].map(|at| &call.outputs()[at]);
     if len == 0 {
         return encoder.map_into(number(0, U32), count);
     }
-    if x.shape().len() != 1 {
-        let flat = x.as_operand().and_then(|only| only.reshape([len]).ok());
-        x = flat.map_or_else(|| encoder.dense_copy(x)?.reshape([len]), Ok)?.into();
-    }
+    let x = flattened(encoder, x)?;
     // One more element, so that the first has one before it.
     let padded = encoder.zeros([len + 1], x.dtype())?;
     let (sorted, before) = (padded.slice(0, 1..)?, Input::from(padded.slice(0, ..-1)?));

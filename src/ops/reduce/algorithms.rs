@@ -16,7 +16,7 @@ const LONGEST_SHORT_ROW: usize = 4 * tuning::SHORT_ROW;
 /// A dense output of a virtual input is computed an element per invocation.
 const VIRTUAL_GROUP: u32 = 64;
 
-type Select = dyn Fn(&Call<'_>) -> Result<Accumulator, Reason> + Send + Sync;
+pub(super) type Select = dyn Fn(&Call<'_>) -> Result<Accumulator, Reason> + Send + Sync;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Way {
@@ -37,7 +37,7 @@ struct Skeleton {
 }
 
 /// Registers every built-in way of walking a reduction for `operation`, around the accumulator that
-/// `select` gives for a call.
+/// `select` gives for a call. They take masks and groups too.
 ///
 /// # Errors
 /// [`Error::UnknownOperation`] or [`Error::DuplicateName`].
@@ -61,6 +61,17 @@ pub fn add_prefixed_accumulator(
     select: impl Fn(&Call<'_>) -> Result<Accumulator, Reason> + Send + Sync + 'static,
 ) -> Result<()> {
     let select: Arc<Select> = Arc::new(select);
+    super::grouped::register(registry, operation, prefix, &select)?;
+    add_walks(registry, operation, prefix, &select)
+}
+
+/// Those that take no groups.
+pub(super) fn add_walks(
+    registry: &mut Registry,
+    operation: &str,
+    prefix: &str,
+    select: &Arc<Select>,
+) -> Result<()> {
     let mut add = |name: &str, way| {
         let (name, select) = (format!("{prefix}{name}"), select.clone());
         let skeleton = Skeleton { name, way, select, prefixed: !prefix.is_empty() };
@@ -95,17 +106,23 @@ impl Skeleton {
         Ok(((self.select)(call).map_err(refused)?, self.way.walk(call)))
     }
 
-    /// What the call's accumulator promises, if the device can run it. All its walks agree on that.
     fn promise(&self, call: &Call<'_>) -> Result<Guarantees, Reason> {
-        call.shared_guarantees(Arc::as_ptr(&self.select).addr(), || {
-            let accumulator = (self.select)(call)?;
-            if accumulator.needs_float64() && !call.device().has_float64() {
-                return Err(Reason::NO_FLOAT64);
-            }
-            accumulator.needs().check(call.device())?;
-            Ok(of_any_walk().accuracy(accumulator.accuracy()).honours(accumulator.honoured()))
-        })
+        promise(&self.select, call)
     }
+}
+
+/// What the call's accumulator promises, if the device can run it. All its walks agree on that.
+pub(super) fn promise(select: &Arc<Select>, call: &Call<'_>) -> Result<Guarantees, Reason> {
+    call.shared_guarantees(Arc::as_ptr(select).addr(), || {
+        let accumulator = select(call)?;
+        if accumulator.needs_float64() && !call.device().has_float64() {
+            return Err(Reason::NO_FLOAT64);
+        }
+        accumulator.needs().check(call.device())?;
+        let promised =
+            of_any_walk().accuracy(accumulator.accuracy()).honours(accumulator.honoured());
+        Ok(if accumulator.is_weighted() { promised.takes_weights() } else { promised })
+    })
 }
 
 impl Way {
@@ -242,6 +259,6 @@ impl Algorithm for Skeleton {
     }
 }
 
-fn of_any_walk() -> Guarantees {
-    Guarantees::default().autodiff(Autodiff::Both).takes_expressions()
+pub(super) fn of_any_walk() -> Guarantees {
+    Guarantees::default().autodiff(Autodiff::Both).takes_expressions().takes_mask()
 }

@@ -9,6 +9,8 @@
 //! | 3 | whether there was a NaN, +infinity, -infinity |
 //! | w, w | the sum of the positive elements, and the size of that of the negative ones |
 //! | 2 w | the sum of the squares, if a variance is wanted |
+//!
+//! With weights, `glsl/reduce/exact/weighted.glsl` has the layout.
 
 use super::Statistic::{self, Mean, MeanVar, Std, Sum, Var};
 use crate::Accuracy;
@@ -19,6 +21,8 @@ use crate::link::built_in;
 static ELEMENTS: Shader = built_in!("reduce/exact/elements");
 static WORDS: Shader = built_in!("reduce/exact/words");
 static SETTLE: Shader = built_in!("reduce/exact/settle");
+static WEIGHTED: Shader = built_in!("reduce/exact/weighted");
+static SETTLE_WEIGHTED: Shader = built_in!("reduce/exact/settle_weighted");
 
 const HEADER_WORDS: u32 = 6;
 const DIVISION_COST: u32 = 4096;
@@ -36,12 +40,11 @@ struct Span {
     point: u32,
 }
 
-/// What is added to the ledgers.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Addends {
-    Elements,
-    /// The words of stored ledgers for this dtype, along the reduced axis.
-    Stored(DType),
+/// The dtypes of what is added to ledgers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Addends {
+    pub(crate) elements: DType,
+    pub(crate) weights: Option<DType>,
 }
 
 impl Span {
@@ -65,23 +68,49 @@ impl Span {
     }
 }
 
-/// The words of a stored ledger for elements of `dtype`.
-pub(crate) fn stored_words(dtype: DType) -> usize {
-    Span::of(dtype).ledger_words(true) as usize
+impl Addends {
+    pub(crate) fn new(elements: DType, weights: Option<DType>) -> Self {
+        Self { elements, weights }
+    }
+
+    /// The one that results follow. A sum of u64 and signed integers wraps as an i64.
+    pub(super) fn common_dtype(self) -> DType {
+        self.weights.map_or(self.elements, |weights| self.elements.promote(weights).unwrap_or(I64))
+    }
+
+    /// The words of a stored ledger.
+    pub(crate) fn stored_words(self) -> usize {
+        let span = self.span();
+        (if self.weights.is_some() {
+            HEADER_WORDS + 12 * span.words
+        } else {
+            span.ledger_words(true)
+        }) as usize
+    }
+
+    fn span(self) -> Span {
+        Span::of(self.elements).max(Span::of(self.weights.unwrap_or(self.elements)))
+    }
 }
 
-/// Gives `statistic`, or with `None` the ledger itself, in its one canonical form.
+/// Gives `statistic`, or with `None` the ledger itself, in its one canonical form. The call's elements are the
+/// addends, or with `of_words` the words of their stored ledgers, along the reduced axis.
 pub(super) fn accumulator(
     call: &Call<'_>,
     addends: Addends,
+    of_words: bool,
     statistic: Option<Statistic>,
 ) -> Accumulator {
-    let dtype = if let Addends::Stored(dtype) = addends { dtype } else { call.input().dtype() };
-    let (options, stored) = (call.options(), Span::of(dtype));
+    let dtype = addends.common_dtype();
+    let (options, stored) = (call.options(), addends.span());
     let centre = options.mean.as_ref().map(Operand::dtype);
     let span = centre.map_or(stored, |centre| stored.max(Span::of(centre)));
     let squares = !matches!(statistic, Some(Sum | Mean));
-    let words = span.ledger_words(squares);
+    let words = if addends.weights.is_some() {
+        addends.stored_words() as u32
+    } else {
+        span.ledger_words(squares)
+    };
 
     // The one rounding goes straight to the output's dtype.
     let real = Some(call.output().dtype()).filter(|dtype| dtype.is_float()).unwrap_or(F64);
@@ -98,18 +127,28 @@ pub(super) fn accumulator(
     let kind = |dtype: DType| {
         [F32, F64, I64].into_iter().take_while(|&kind| kind != dtype.holder()).count() as u32
     };
-    let walk = match addends {
-        Addends::Elements => {
-            Accumulator::new(&ELEMENTS, dtype.holder(), result_dtype).constant("KIND", kind(dtype))
-        }
-        Addends::Stored(_) => Accumulator::new(&WORDS, U64, result_dtype)
+    let elements = addends.elements;
+    let walk = match (of_words, addends.weights) {
+        (false, None) => Accumulator::new(&ELEMENTS, elements.holder(), result_dtype)
+            .constant("KIND", kind(elements)),
+        (true, None) => Accumulator::new(&WORDS, U64, result_dtype)
             .constant("STORED_WORDS", stored.words)
-            .constant("STORED_POINT", stored.point)
-            .positions(true),
+            .constant("STORED_POINT", stored.point),
+        (false, Some(weights)) => Accumulator::new(&WEIGHTED, elements.holder(), result_dtype)
+            .and_weights(weights.holder())
+            .constant("KIND", kind(elements))
+            .constant("WEIGHT_KIND", kind(weights)),
+        (true, Some(_)) => {
+            Accumulator::new(&WEIGHTED, U64, result_dtype).constant("OF_WORDS", true)
+        }
     };
-    // A pass for a missed element, and one for each word that it spills and each carry.
-    let passes = if squares { 16 } else { 7 };
-    walk.on_ledger(Ledger::new(words, &SETTLE).looping(passes), results)
+    // A pass for a missed element, and one for each word that it spills and each carry. With weights, the numbers
+    // are three times as long.
+    let (settle, scale) =
+        if addends.weights.is_some() { (&SETTLE_WEIGHTED, 3) } else { (&SETTLE, 1) };
+    let passes = if squares { 16 } else { 7 } * scale.min(2);
+    walk.positions(of_words)
+        .on_ledger(Ledger::new(words, settle).looping(passes), results)
         .constant("WORDS", span.words)
         .constant("POINT", span.point)
         .constant("SQUARES", squares)
@@ -118,7 +157,7 @@ pub(super) fn accumulator(
         .constant("FRACTION_BITS", fraction_bits)
         .constant("CENTRED", centre.is_some() || options.centre == Centre::Given)
         .constant("CENTRE_KIND", kind(centre.unwrap_or(U64)))
-        .finishing(span.settling_cost(squares))
+        .finishing(span.settling_cost(squares) * scale * scale)
         .argument(options.ddof)
         .meeting(Accuracy::Exact)
 }

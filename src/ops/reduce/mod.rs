@@ -2,6 +2,7 @@
 
 mod algorithms;
 mod exact;
+mod grouped;
 pub(crate) mod partial;
 mod plan;
 mod rational;
@@ -9,14 +10,17 @@ mod reference;
 mod statistic;
 mod tuning;
 mod two_pass;
+mod weighted;
 
 pub use algorithms::{add_accumulator, add_prefixed_accumulator};
-pub(crate) use exact::stored_words;
+pub(crate) use exact::Addends;
 pub(super) use rational::Scaled;
-pub(super) use reference::{epsilon, sum_tolerance};
+pub(super) use reference::{epsilon, sum_of, sum_tolerance};
 pub use statistic::Statistic;
 
+use crate::extend::Call;
 use crate::{Registry, Result};
+use std::sync::Arc;
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     for statistic in Statistic::ALL {
@@ -26,14 +30,28 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         if statistic.has_levels() {
             add_prefixed_accumulator(registry, name, "exact-", move |call| statistic.exact(call))?;
         }
-        if matches!(statistic, Statistic::Sum | Statistic::Mean | Statistic::Var | Statistic::Std) {
-            add_prefixed_accumulator(registry, name, "compensated-", move |call| {
-                statistic.compensated(call)
-            })?;
+        let compensated = move |call: &Call<'_>| statistic.compensated(call);
+        match statistic {
+            Statistic::Sum | Statistic::Mean => {
+                add_prefixed_accumulator(registry, name, "compensated-", compensated)?
+            }
+            // These need a given mean, which does not go with groups.
+            Statistic::Var | Statistic::Std => {
+                algorithms::add_walks(
+                    registry,
+                    name,
+                    "compensated-",
+                    &(Arc::new(compensated) as Arc<_>),
+                )?;
+            }
+            _ => {}
         }
         add_accumulator(registry, name, move |call| Ok(statistic.accumulator(call)))?;
         if matches!(statistic, Statistic::Var | Statistic::Std) {
             registry.add_algorithm(name, two_pass::TwoPass)?;
+        }
+        if statistic.takes_weights() {
+            registry.add_algorithm(name, weighted::by_sums(statistic))?;
         }
     }
     Ok(())

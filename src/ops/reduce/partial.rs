@@ -1,9 +1,9 @@
 //! The operations behind partial statistics. They pass ledgers, which mean nothing to other
 //! algorithms, so they have a registry of their own.
 
-use super::exact::{self, Addends, stored_words};
+use super::exact::{self, Addends};
 use super::{Statistic, add_prefixed_accumulator};
-use crate::extend::{Input, Kind, Operation, Options};
+use crate::extend::{Input, Kind, Operation, Options, Signature};
 use crate::ops::{NAMESPACE, elementwise::register_map};
 use crate::{DType, Registry, Result};
 
@@ -14,22 +14,20 @@ pub(crate) const CARRY: &str = "carry";
 
 struct LedgerOperation {
     name: &'static str,
-    /// That of the elements.
-    dtype: DType,
+    addends: Addends,
     statistic: Option<Statistic>,
 }
 
-/// Adds [`OPEN`], [`CARRY`], and `sum`, `mean`, `var` and `std` of ledgers to an empty registry, for
-/// elements of `dtype`.
-pub(crate) fn register(registry: &mut Registry, dtype: DType) -> Result<()> {
+/// Adds [`OPEN`], [`CARRY`], and `sum`, `mean`, `var` and `std` of ledgers to an empty registry, for these
+/// addends.
+pub(crate) fn register(registry: &mut Registry, addends: Addends) -> Result<()> {
     registry.in_namespace(NAMESPACE, register_map)?;
     let statistics = [Statistic::Sum, Statistic::Mean, Statistic::Var, Statistic::Std];
     let finishers = statistics.map(|statistic| (statistic.name(), Some(statistic)));
     for (name, statistic) in [(OPEN, None), (CARRY, None)].into_iter().chain(finishers) {
-        let addends = if name == OPEN { Addends::Elements } else { Addends::Stored(dtype) };
-        registry.add_operation(LedgerOperation { name, dtype, statistic })?;
+        registry.add_operation(LedgerOperation { name, addends, statistic })?;
         add_prefixed_accumulator(registry, name, "exact-", move |call| {
-            Ok(exact::accumulator(call, addends, statistic))
+            Ok(exact::accumulator(call, addends, name != OPEN, statistic))
         })?;
     }
     Ok(())
@@ -44,16 +42,22 @@ impl Operation for LedgerOperation {
         Kind::Reduction
     }
 
+    fn signature(&self) -> Signature {
+        Signature::new(["x"]).with_weights()
+    }
+
     fn takes_mean(&self) -> bool {
         self.statistic.is_some_and(|statistic| statistic.takes_mean())
     }
 
     fn result(&self, input: &Input, options: &Options) -> Result<(Vec<usize>, DType)> {
-        let mut shape = options.axes.reduce(input.shape(), false);
-        shape.extend(self.statistic.is_none().then(|| stored_words(self.dtype)));
+        let mut shape = options.axes.reduce(input.shape(), options.keepdims);
+        shape.extend(self.statistic.is_none().then(|| self.addends.stored_words()));
         Ok((
             shape,
-            self.statistic.map_or(DType::U32, |statistic| statistic.result_dtype(self.dtype)),
+            self.statistic.map_or(DType::U32, |statistic| {
+                statistic.result_dtype(self.addends.common_dtype())
+            }),
         ))
     }
 }

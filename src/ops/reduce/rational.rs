@@ -39,6 +39,48 @@ impl Scaled {
         sums.map(|sum| self.quotient(sum, 1u32, dtype)).collect()
     }
 
+    /// The sum of the first two values, each times its factor, over `divisor`.
+    pub(in crate::ops) fn combination(&self, factors: [i64; 2], divisor: u64, dtype: DType) -> f64 {
+        self.quotient(&self.values[0] * factors[0] + &self.values[1] * factors[1], divisor, dtype)
+    }
+
+    /// The sum, the mean, the variance and its root under `weights`.
+    pub(super) fn weighted(&self, weights: &Self, ddof: u32, dtype: DType) -> [f64; 4] {
+        let moment = |power| {
+            weights.values.iter().zip(&self.values).map(|(w, x)| w * x.pow(power)).sum::<BigInt>()
+        };
+        let (total, sum, squares) = (moment(0), moment(1), moment(2));
+        let signed = |dividend: &BigInt, divisor: &BigInt, exponent, root| {
+            let size = rounded(
+                dividend.magnitude().clone(),
+                divisor.magnitude().clone(),
+                exponent,
+                root,
+                dtype,
+            );
+            if dividend.sign() * divisor.sign() == Sign::Minus { -size } else { size }
+        };
+        let deviations = &total * squares - &sum * &sum;
+        // In units of the weights, or of 1 if that is less.
+        let (up, down) = (weights.exponent.max(0), (-weights.exponent).max(0));
+        let freedom = ((&total << up) - (BigInt::from(ddof) << down)).max(BigInt::ZERO);
+        let spread = |root| match total > BigInt::ZERO && deviations >= BigInt::ZERO {
+            true => signed(&(&deviations << up), &(&total * &freedom), 2 * self.exponent, root),
+            false => f64::NAN,
+        };
+        let mean = if total == BigInt::ZERO {
+            f64::NAN
+        } else {
+            signed(&sum, &total, self.exponent, false)
+        };
+        [
+            signed(&sum, &1.into(), self.exponent + weights.exponent, false),
+            mean,
+            spread(false),
+            spread(true),
+        ]
+    }
+
     /// The point that lies a fraction of the way from the first value to the second.
     pub(in crate::ops) fn between(&self, [part, whole]: &[BigInt; 2], dtype: DType) -> f64 {
         let sum = &self.values[0] * (whole - part) + &self.values[1] * part;

@@ -12,7 +12,7 @@ use std::cmp::Ordering;
 
 /// The bounds of the `Fast` level, in machine epsilons.
 const FAST_SUM: f64 = 32.0;
-const FAST_VARIANCE: f64 = 256.0;
+pub(super) const FAST_VARIANCE: f64 = 256.0;
 /// In units in the last place.
 const COMPENSATED_VARIANCE: f64 = 4.0;
 
@@ -20,6 +20,7 @@ pub(super) fn expect(
     statistic: Statistic,
     call: &Call<'_>,
     elements: &[Estimate],
+    position_of: impl Fn(usize) -> usize,
 ) -> Vec<Estimate> {
     let (dtype, options) = (call.input().dtype().arithmetic(), call.options());
     let (elements, mean) =
@@ -56,16 +57,41 @@ pub(super) fn expect(
             let slack = FAST_SUM * data.epsilon * data.magnitude() / values.len() as f64;
             vec![Estimate::within(mean, slack), data.spread(variance())]
         }
-        Min | Max => vec![Estimate::exact(best().map_or(f64::NAN.into(), |at| values[at]))],
-        Argmin | Argmax => vec![Estimate::exact(best().map_or(-1, |at| positions[at] as i64))],
+        Min | Max => {
+            vec![Estimate::exact(best().map_or(of_none(statistic, dtype), |at| values[at]))]
+        }
+        Argmin | Argmax => {
+            vec![Estimate::exact(best().map_or(-1, |at| position_of(positions[at]) as i64))]
+        }
         Any => vec![Estimate::exact(nonzero() > 0)],
         All => vec![Estimate::exact(nonzero() == values.len())],
         CountNonzero => vec![Estimate::exact(nonzero() as i64)],
     };
-    // NaN and the infinities have no neighbourhood.
-    let tighten =
-        |e: Estimate| if e.value().to_f64().is_finite() { e } else { Estimate::exact(e.value()) };
     results.into_iter().map(tighten).collect()
+}
+
+/// What `sum` gives for `values` of `dtype`, at the level of `call` and in its first output.
+pub(in crate::ops) fn sum_of(values: &[Scalar], dtype: DType, call: &Call<'_>) -> Estimate {
+    let (accuracy, dtype) = (call.options().accuracy, dtype.arithmetic());
+    match Scaled::new(values, None).filter(|_| accuracy == Accuracy::Exact && dtype.is_float()) {
+        Some(scaled) => Estimate::exact(scaled.sum_over(1, call.output().dtype())),
+        None => tighten(Data { values, dtype, epsilon: epsilon(dtype), accuracy }.sum()),
+    }
+}
+
+/// NaN and the infinities have no neighbourhood.
+fn tighten(estimate: Estimate) -> Estimate {
+    if estimate.value().to_f64().is_finite() { estimate } else { Estimate::exact(estimate.value()) }
+}
+
+/// The extreme of no elements.
+fn of_none(statistic: Statistic, dtype: DType) -> Scalar {
+    match statistic {
+        _ if dtype.is_float() => f64::NAN.into(),
+        _ if dtype == DType::Bool => (statistic == Min).into(),
+        Min => Scalar::Float(f64::INFINITY).cast(dtype),
+        _ => Scalar::Float(f64::NEG_INFINITY).cast(dtype),
+    }
 }
 
 /// That of the arithmetic on elements of `real`, which is not a half float.

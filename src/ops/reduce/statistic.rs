@@ -111,6 +111,7 @@ impl Statistic {
                     .constant("WIDE", dtype.size() == 8)
                     .constant("SIGNED", dtype.is_signed_integer())
                     .constant("FLOAT", dtype.is_float())
+                    .constant("FAR_END", self.far_end(call))
                     .positions(position)
             }
             Any | All | CountNonzero => {
@@ -123,16 +124,31 @@ impl Statistic {
         }
     }
 
+    /// As `FAR_END` in `glsl/reduce/extreme.comp`, which takes small dtypes widened to 32 bits.
+    fn far_end(self, call: &Call<'_>) -> u32 {
+        let (greatest, least) = match call.input().dtype() {
+            DType::I8 => (i8::MAX as u32, i8::MIN as u32),
+            DType::I16 => (i16::MAX as u32, i16::MIN as u32),
+            _ => (0, 0),
+        };
+        if self == Min { greatest } else { least }
+    }
+
+    pub(super) fn takes_weights(self) -> bool {
+        matches!(self, Sum | Mean | Var | Std)
+    }
+
     /// Whether the accuracy levels tell its algorithms apart.
     pub(super) fn has_levels(self) -> bool {
         matches!(self, Sum | Mean | Var | Std | MeanVar)
     }
 
     pub(super) fn exact(self, call: &Call<'_>) -> Result<Accumulator, Reason> {
-        if matches!(self, Sum | Mean) && !call.input().dtype().is_float() {
+        let (dtype, weights) = (call.input().dtype(), call.options().selection.weights);
+        if matches!(self, Sum | Mean) && !dtype.is_float() && weights.is_none() {
             return Err(Reason::new("integers are summed exactly without it"));
         }
-        Ok(exact::accumulator(call, Addends::Elements, Some(self)))
+        Ok(exact::accumulator(call, Addends::new(dtype, weights), false, Some(self)))
     }
 
     pub(in crate::ops) fn compensated(self, call: &Call<'_>) -> Result<Accumulator, Reason> {
@@ -173,7 +189,8 @@ impl Operation for Statistic {
     }
 
     fn signature(&self) -> Signature {
-        let signature = Signature::new(["x"]);
+        let signature = Signature::new(["x"]).with_mask();
+        let signature = if self.takes_weights() { signature.with_weights() } else { signature };
         if !matches!(self, Var | Std | MeanVar) {
             return signature;
         }
@@ -193,7 +210,9 @@ impl Operation for Statistic {
     }
 
     fn result(&self, input: &Input, options: &Options) -> Result<(Vec<usize>, DType)> {
-        if matches!(self, Min | Max | Argmin | Argmax) && options.axes.count(input.shape()) == 0 {
+        let is_empty =
+            options.axes.count(input.shape()) == 0 && options.selection == Default::default();
+        if matches!(self, Min | Max | Argmin | Argmax) && is_empty {
             return Err(Error::EmptyReduction {
                 operation: Self::name(*self).to_owned(),
                 shape: input.shape().to_vec(),
@@ -207,10 +226,27 @@ impl Operation for Statistic {
         }
         let mut shape = options.axes.reduce(input.shape(), options.keepdims);
         shape.extend((*self == MeanVar).then_some(2));
-        Ok((shape, self.result_dtype(input.dtype())))
+        Ok((
+            shape,
+            self.result_dtype(
+                Addends::new(input.dtype(), options.selection.weights).common_dtype(),
+            ),
+        ))
     }
 
     fn reference(&self, call: &Call<'_>, elements: &[Estimate]) -> Vec<Estimate> {
-        super::reference::expect(*self, call, elements)
+        super::reference::expect(*self, call, elements, |position| position)
+    }
+
+    fn reference_among(
+        &self,
+        call: &Call<'_>,
+        elements: &[Estimate],
+        positions: &[usize],
+    ) -> Vec<Estimate> {
+        match call.weights() {
+            Some(_) => vec![super::weighted::expect(*self, call, elements)],
+            None => super::reference::expect(*self, call, elements, |at| positions[at]),
+        }
     }
 }

@@ -74,3 +74,14 @@ pub(super) const NARROW: Tuning = Tuning {
     min_run: 256,
     steps_per_invocation: 2048,
 };
+
+/// Up to this many groups, each is reduced under a mask: a GPU broadcasts an element to all of them at once.
+pub(super) const MASKED_GROUPS_ON_GPU: usize = 128;
+pub(super) const MASKED_GROUPS_ON_CPU: usize = 2;
+/// An invocation holds the states of this many groups. Up to the second figure, reading again beats sorting.
+pub(super) const HELD_GROUPS: usize = 256;
+pub(super) const UNSORTED_GROUPS: usize = 1024;
+/// The elements that an invocation takes for each state that it holds, which keeps its scratch small.
+pub(super) const ELEMENTS_PER_HELD_STATE: usize = 64;
+/// The quads of a part, where the keys are sorted or go to ledgers.
+pub(super) const GROUPED_RUN: usize = 257;

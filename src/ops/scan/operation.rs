@@ -35,26 +35,17 @@ impl Running {
     pub(super) fn accumulator(self, call: &Call<'_>) -> Accumulator {
         let accumulator = self.statistic.accumulator(call);
         let is_exclusive = call.options().parameter("exclusive") == Ok(true);
-        match self.statistic {
-            Statistic::Min | Statistic::Max if is_exclusive => accumulator.constant(
-                "FAR_END",
-                far_end(call.input().dtype(), self.statistic == Statistic::Min),
-            ),
-            _ => accumulator,
+        let dtype = call.input().dtype();
+        if !matches!(self.statistic, Statistic::Min | Statistic::Max)
+            || !is_exclusive
+            || !dtype.is_float()
+        {
+            return accumulator;
         }
+        // The high word of an infinity.
+        let size: u32 = if dtype == F64 { 0x7ff0_0000 } else { f32::INFINITY.to_bits() };
+        accumulator.constant("FAR_END", size | u32::from(self.statistic == Statistic::Max) << 31)
     }
-}
-
-/// As `FAR_END` in `glsl/reduce/extreme.comp`, which takes small dtypes widened to 32 bits.
-fn far_end(dtype: DType, is_greatest: bool) -> u32 {
-    let (greatest, least) = match dtype {
-        F64 => (0x7ff0_0000, 0xfff0_0000),
-        _ if dtype.is_float() => (f32::INFINITY.to_bits(), f32::NEG_INFINITY.to_bits()),
-        DType::I8 => (i8::MAX as u32, i8::MIN as u32),
-        DType::I16 => (i16::MAX as u32, i16::MIN as u32),
-        _ => (0, 0),
-    };
-    if is_greatest { greatest } else { least }
 }
 
 pub(super) fn exact_sum(call: &Call<'_>) -> Result<Accumulator, Reason> {

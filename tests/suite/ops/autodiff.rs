@@ -21,9 +21,9 @@ fn every_rule_agrees_with_finite_differences() {
         ["sum", "prod", "mean", "var", "std", "mean_var", "min", "max"].map(|name| (name, 6));
     let scans = ["cumsum", "cumprod", "cummax", "cummin", "recurrence"];
     let moves = ["scatter", "scatter_along_axis", "concat", "stack", "pad", "windows", "compress"];
-    let orders = ["sort", "sort_by_key", "top_k", "median", "quantile"];
+    let others = ["sort", "sort_by_key", "top_k", "median", "quantile", "take", "take_along_axis"];
     let general =
-        scans.into_iter().chain(moves).map(|name| (name, 10)).chain(orders.map(|name| (name, 6)));
+        scans.into_iter().chain(moves).map(|name| (name, 10)).chain(others.map(|name| (name, 6)));
     for (name, cases) in
         functions.chain(reductions).chain(general).filter(|&(name, _)| sampled(("rule", name)))
     {

@@ -63,6 +63,8 @@ fn moments(values: &[i64], shape: &[usize], subset: usize) -> Vec<[i64; 3]> {
 fn spacing(operation: &str, algorithm: &str) -> Option<usize> {
     let is_plain = !algorithm.starts_with("exact-") && !algorithm.starts_with("compensated-");
     match (operation, is_plain) {
+        // `groups.rs` has these.
+        _ if algorithm.contains("groups-") || algorithm == "weighted-sums" => None,
         _ if is_thorough() => Some(1),
         ("sum", true) => Some(1),
         ("var", true) => Some(4),

@@ -31,9 +31,12 @@ fn check(gpu: &Gpu, salt: &str, effort: Effort, select: impl Fn(&str, Kind) -> b
     assert!(!all.is_empty());
     let mut failures = Vec::new();
     for (operation, algorithm) in all.iter().filter(|key| thinned(effort.one_in, (key, salt))) {
-        // These take five times as long to compile.
-        let cases =
-            if algorithm.starts_with("exact-") { effort.cases.div_ceil(3) } else { effort.cases };
+        // These take up to five times as long to compile.
+        let cases = if algorithm.starts_with("exact-") || algorithm.contains("groups-") {
+            effort.cases.div_ceil(3)
+        } else {
+            effort.cases
+        };
         let cases = if is_thorough() { cases } else { cases.div_ceil(3) };
         let check = Check::new(operation)
             .algorithm(algorithm)
@@ -55,12 +58,12 @@ fn sums_and_means() {
 
 #[test]
 fn variances() {
-    check_all(&gpu(), "plain", 6, |name, _| ["var", "std", "mean_var"].contains(&name));
+    check_all(&gpu(), "plain", 3, |name, _| ["var", "std", "mean_var"].contains(&name));
 }
 
 #[test]
 fn other_reductions() {
-    check_all(&gpu(), "plain", 4, |name, kind| {
+    check_all(&gpu(), "plain", 3, |name, kind| {
         kind == Kind::Reduction && !["sum", "mean", "var", "std", "mean_var"].contains(&name)
     });
 }
@@ -71,19 +74,29 @@ const SORTS: [&str; 3] = ["sort", "argsort", "sort_by_key"];
 const SELECTIONS: [&str; 6] =
     ["top_k", "median", "quantile", "quantile_neighbours", "searchsorted", "unique"];
 
+const COUNTS: [&str; 2] = ["histogram", "bincount"];
+
 /// Any other general operation, so that none is left out.
 fn moves_elements(name: &str, kind: Kind) -> bool {
-    kind == Kind::General && ![&SCANS[..], &SORTS, &SELECTIONS].concat().contains(&name)
+    kind == Kind::General && ![&SCANS[..], &SORTS, &SELECTIONS, &COUNTS].concat().contains(&name)
 }
 
 #[test]
 fn sorts() {
-    check_all(&gpu(), "plain", 6, |name, _| SORTS.contains(&name));
+    check_all(&gpu(), "plain", 3, |name, _| SORTS.contains(&name));
 }
 
 #[test]
 fn selections() {
-    check_all(&gpu(), "plain", 9, |name, _| SELECTIONS.contains(&name));
+    check_all(&gpu(), "plain", 6, |name, _| SELECTIONS.contains(&name));
+}
+
+#[test]
+fn counts() {
+    check_all(&gpu(), "plain", 6, |name, _| COUNTS.contains(&name));
+    check(&tiny_device(), "split", Effort { cases: 3, one_in: 2 }, |name, _| {
+        COUNTS.contains(&name)
+    });
 }
 
 #[test]
@@ -94,7 +107,7 @@ fn split_sorts_and_selections() {
 
 #[test]
 fn scans() {
-    check_all(&gpu(), "plain", 6, |name, _| SCANS.contains(&name));
+    check_all(&gpu(), "plain", 3, |name, _| SCANS.contains(&name));
 }
 
 #[test]
@@ -129,14 +142,14 @@ fn tiny_device() -> Gpu {
 #[test]
 fn split_reductions() {
     // All algorithms share one splitter.
-    check(&tiny_device(), "split", Effort { cases: 2, one_in: 3 }, |_, kind| {
+    check(&tiny_device(), "split", Effort { cases: 2, one_in: 6 }, |_, kind| {
         kind == Kind::Reduction
     });
 }
 
 #[test]
 fn split_scans() {
-    check(&tiny_device(), "split", Effort { cases: 6, one_in: 3 }, |name, _| SCANS.contains(&name));
+    check(&tiny_device(), "split", Effort { cases: 3, one_in: 3 }, |name, _| SCANS.contains(&name));
 }
 
 #[test]

@@ -142,7 +142,7 @@ fn check_every_algorithm(format: Format, operation: &str) {
     let by_columns = x.transpose().copy().unwrap().transpose();
     let mut algorithms = gpu.distinct_algorithms(operation);
     // These rows are too short for a team. `walks.rs` holds that tree to the bits of the other.
-    algorithms.retain(|name| name != "exact-subgroup-tree");
+    algorithms.retain(|name| name != "exact-subgroup-tree" && !name.contains("groups-"));
     for algorithm in algorithms.iter().filter(|name| {
         name.starts_with("exact-") && !name.ends_with("virtual") && sampled((operation, name))
     }) {

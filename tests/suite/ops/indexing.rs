@@ -47,7 +47,7 @@ fn what_is_taken_is_never_stored() {
     gpu.release_spare_memory();
     let before = gpu.memory_used();
     assert_same((&x * 2.0).take(0, &at).mean(..), &[50_000.0]);
-    assert!(gpu.memory_used() - before < 400_000);
+    assert!(gpu.memory_used() < before + 400_000);
 }
 
 #[test]

@@ -90,6 +90,7 @@ fn a_stored_sample_of_each_version_opens() {
     let partial = Partial::from_bytes(&gpu, VERSION_1).unwrap();
     assert_same(partial.mean(), &[3.0, 1.0]);
     assert_same(partial.var(), &[7.0, 3.25]);
+    assert!(matches!(partial.min(), Err(Error::InvalidArgument { .. })));
 }
 
 #[test]

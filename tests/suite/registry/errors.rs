@@ -73,9 +73,9 @@ fn unknown_and_unsuitable_names() {
     let x = gpu.ones([2, 3], DType::F32).unwrap();
     let sum = gpu.request("sum").operand(&x).reduce(0);
     assert_fails!(
-        gpu.request("median").operand(&x).run(),
+        gpu.request("mode").operand(&x).run(),
         Error::UnknownOperation { .. },
-        "median",
+        "mode",
         "mean"
     );
     assert_fails!(

@@ -89,9 +89,8 @@ fn an_extension_that_fails_stops_the_build_and_a_failed_change_changes_nothing()
     assert_eq!(twice.unwrap_err(), Error::DuplicateName { name: "running_sum".to_owned() });
     let gpu = gpu();
     let orphan = || AlgorithmBuilder::new("orphan").record(|_, _| Ok(()));
-    let change = gpu.configure(|registry| {
-        running_sum(registry).and(registry.add_algorithm("median", orphan()))
-    });
+    let change = gpu
+        .configure(|registry| running_sum(registry).and(registry.add_algorithm("mode", orphan())));
     assert!(matches!(change, Err(Error::UnknownOperation { .. })));
     assert!(!gpu.registry().operations().contains(&"running_sum"));
 }

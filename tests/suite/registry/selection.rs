@@ -42,9 +42,29 @@ fn every_reduction_candidate_is_chosen_for_some_call() {
                 winners.insert(chosen(request(Accuracy::Fast)));
                 winners.extend([Accuracy::Compensated, Accuracy::Exact].map(request).map(chosen));
             }
+            let (x, keys) = (zeros(&[5000]), gpu.zeros([5000], DType::U32).unwrap());
+            let mut choose = |reduce| {
+                winners.extend(
+                    gpu.request(operation)
+                        .operand(&x)
+                        .reduce(reduce)
+                        .explain()
+                        .and_then(|found| found.into_choice()),
+                )
+            };
+            choose(Reduce::all().weights(&x));
+            for (groups, level) in itertools::iproduct!(
+                [2, 200, 2000],
+                [Accuracy::Fast, Accuracy::Compensated, Accuracy::Exact]
+            ) {
+                choose(Reduce::over(0).by(&keys, groups).accuracy(level));
+            }
         }
         // Only a profile chooses these.
-        let is_untried = |name: &String| name.ends_with("subgroup-tree") || name == "exact-bands";
+        let is_untried = |name: &String| {
+            name.ends_with("subgroup-tree")
+                || ["exact-bands", "exact-groups-masks", "exact-groups-sorted"].contains(&&**name)
+        };
         let all = devices[0].algorithms(operation).into_iter();
         assert_eq!(winners, all.filter(|name| !is_untried(name)).collect());
     }

@@ -1,7 +1,7 @@
-//! The workloads that are one call of an operation which is neither a map nor a reduction.
+//! The workloads that are one call of an operation which is neither a map nor a plain reduction.
 
 use super::Floor;
-use vkarray::{Array, Request};
+use vkarray::{Array, DType, Request};
 
 /// A call, and the same on the host.
 #[derive(Debug)]
@@ -10,6 +10,10 @@ pub(super) struct General {
     pub(super) floor: Floor,
     /// If it takes random u32 words too, of the input's shape: the greatest that one may be.
     pub(super) greatest_word: Option<u32>,
+    /// That in which the device has those.
+    pub(super) word_dtype: DType,
+    /// Makes an element of the input from one that is uniform.
+    pub(super) element: fn(f32) -> f32,
     /// Gives a request its operands, of the input and the words, and any axis but the first.
     pub(super) complete: for<'a> fn(Request<'a>, &Array, &Array) -> Request<'a>,
     /// The result that is checked, and whether it may differ by rounding.
@@ -23,6 +27,8 @@ pub(super) const CUMSUM: General = General {
     operation: "cumsum",
     floor: Floor::Map,
     greatest_word: None,
+    word_dtype: DType::U32,
+    element: |x| x,
     complete: |request, x, _| request.operand(x),
     checked: 0,
     rounds: true,
@@ -99,6 +105,52 @@ pub(super) const MEDIAN: General = General {
     },
     ..TOP_K
 };
+
+const BINS: usize = 256;
+
+pub(super) const HISTOGRAM: General = General {
+    operation: "histogram",
+    complete: |request, x, _| request.operand(x).parameter("bins", BINS).parameter("range", [0, 1]),
+    on_host: |x, _, _| {
+        let mut counts = vec![0.0; BINS];
+        x.iter().for_each(|&x| counts[(x * BINS as f32) as usize] += 1.0);
+        counts
+    },
+    ..TOP_K
+};
+
+/// Nine in ten fall in one bin.
+pub(super) const SKEWED_HISTOGRAM: General =
+    General { element: |x| if x < 0.9 { 0.5 + x / 300.0 } else { (x - 0.9) * 9.9 }, ..HISTOGRAM };
+
+const GROUPS: usize = 100;
+
+pub(super) const GROUP_MEAN: General = General {
+    operation: "mean",
+    greatest_word: Some(GROUPS as u32 - 1),
+    complete: |request, x, keys| request.operand(x).by(keys, GROUPS),
+    rounds: true,
+    on_host: |x, keys, _| means(x, keys, GROUPS),
+    ..TOP_K
+};
+
+/// It has its mask as bool.
+pub(super) const MASKED_MEAN: General = General {
+    greatest_word: Some(1),
+    word_dtype: DType::Bool,
+    complete: |request, x, mask| request.operand(x).mask(mask),
+    on_host: |x, mask, _| means(x, mask, 2).split_off(1),
+    ..GROUP_MEAN
+};
+
+fn means(x: &[f32], keys: &[u32], groups: usize) -> Vec<f64> {
+    let mut totals = vec![(0.0, 0.0); groups];
+    for (&x, &key) in x.iter().zip(keys) {
+        let (sum, count) = &mut totals[key as usize];
+        (*sum, *count) = (*sum + f64::from(x), *count + 1.0);
+    }
+    totals.into_iter().map(|(sum, count)| sum / count).collect()
+}
 
 fn sorted<T: Copy + Into<f64>>(x: &[T], columns: usize) -> Vec<f64> {
     let mut all: Vec<f64> = x.iter().map(|&x| x.into()).collect();

@@ -7,7 +7,9 @@ mod table;
 pub use table::WORKLOADS;
 
 use general::General;
-use vkarray::{Accuracy, Array, Context, DType, Explanation, Expr, Reduce, Request, Result, tune};
+use vkarray::{
+    Accuracy, Array, Context, DType, Explanation, Expr, Reduce, Request, Result, Scalar, tune,
+};
 
 /// The largest relative error of a result that counts as correct.
 const TOLERANCE: f64 = 1e-4;
@@ -129,6 +131,7 @@ impl Workload {
             Job::Reduce(operation, _, Variant::WideRange) => {
                 f32::from_bits(rng.u32(..if operation == "sum" { 230 << 23 } else { 178 << 23 }))
             }
+            Job::General(general) => (general.element)(rng.f32()),
             _ => rng.f32(),
         };
         let host: Vec<f32> = std::iter::repeat_with(element).take(self.elements()).collect();
@@ -140,7 +143,9 @@ impl Workload {
             _ => Vec::new(),
         };
         let second = match self.job {
-            _ if !words.is_empty() => gpu.array(&words, self.shape)?,
+            Job::General(general) if !words.is_empty() => {
+                gpu.array(&words, self.shape)?.cast(general.word_dtype).eval()?
+            }
             Job::Reduce(_, axes, Variant::AboutGivenMean) => input.mean(axes)?,
             _ if self.shape.len() == 2 => input.index(0, 0)?.copy()?,
             _ => input.clone(),
@@ -222,8 +227,8 @@ impl Prepared {
     pub fn gives(&self, expected: &[f64]) -> Result<bool> {
         let result = self.run()?;
         let actual: Vec<f64> = match result.dtype() {
-            DType::U32 => result.to_vec::<u32>()?.into_iter().map(f64::from).collect(),
-            _ => result.to_vec::<f32>()?.into_iter().map(f64::from).collect(),
+            DType::F32 => result.to_vec::<f32>()?.into_iter().map(f64::from).collect(),
+            _ => result.to_scalars()?.into_iter().map(Scalar::to_f64).collect(),
         };
         let scale = |e: f64| match self.job {
             // The steps of a new pipeline pass through values near 1, so their error is not relative.

@@ -20,17 +20,17 @@ vka_export void vka_across() {
         uint end = VKA_LOCKSTEP ? task.begin + min(tasks.run, tasks.steps) : task.end;
         for (uint step = task.begin; VKA_ONE_BLOCK || step < end; step += VKA_TEAM * VKA_BLOCK) {
             if (!VKA_LOCKSTEP || step < task.end) {
-                Block blocks[4];
-                VKA_EACH_LANE blocks[lane] = open_block(states[lane]);
+                VkaBlock blocks[4];
+                VKA_EACH_LANE blocks[lane] = vka_open_block(states[lane]);
                 uint count = 0u;
                 [[unroll]] for (uint i = 0u; i < VKA_BLOCK; i++) {
                     uint line = step + i * VKA_TEAM;
                     bool inside = i == 0u || line < task.end;
                     vka_load(vka_line(inside ? line : step), at.y, columns - 1u);
-                    VKA_EACH_LANE add(blocks[lane], lane, inside);
+                    VKA_EACH_LANE vka_add(blocks[lane], lane, inside);
                     count += uint(inside);
                 }
-                VKA_FOUR_LANES(close_block(states[lane], blocks[lane], count))
+                VKA_FOUR_LANES(vka_close_block(states[lane], blocks[lane], count))
             }
             if (VKA_LOCKSTEP) barrier();
             if (VKA_ONE_BLOCK) break;

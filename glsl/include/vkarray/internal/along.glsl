@@ -11,7 +11,7 @@ vka_export void vka_along() {
         vka_seek(vka_outer(task.unit));
         State state = vka_start(task.unit);
         for (uint step = task.begin; VKA_ONE_BLOCK || step < task.end; step += VKA_TEAM * VKA_BLOCK) {
-            Block block = open_block(state);
+            VkaBlock block = vka_open_block(state);
             uint count = 0u;
             [[unroll]] for (uint i = 0u; i < VKA_BLOCK; i++) {
                 uint quad = step + i * VKA_TEAM;
@@ -20,11 +20,11 @@ vka_export void vka_along() {
                 uint lanes = vka_lanes(at.y, columns);
                 vka_load(vka_line(at.x), at.y, columns - 1u);
                 [[unroll]] for (uint lane = 0u; lane < 4u; lane++) {
-                    add(block, lane, inside && (lane == 0u || lane < lanes));
+                    vka_add(block, lane, inside && (lane == 0u || lane < lanes));
                 }
                 count += inside ? lanes : 0u;
             }
-            close_block(state, block, count);
+            vka_close_block(state, block, count);
             if (VKA_ONE_BLOCK) break;
         }
         vka_gather(state);

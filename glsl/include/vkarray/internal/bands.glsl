@@ -10,7 +10,7 @@
     VkaPlace line = vka_line(index);                             \
     [[unroll]] for (uint quad = 0u; quad < VKA_SPAN; quad++) {   \
         vka_load(line, column[quad], columns - 1u);              \
-        VKA_EACH_LANE add(blocks[quad][lane], lane, true);       \
+        VKA_EACH_LANE vka_add(blocks[quad][lane], lane, true);   \
     }                                                            \
 }
 
@@ -35,12 +35,12 @@ vka_export void vka_bands() {
         }
         for (uint step = task.begin; step < task.end;) {
             uint top = step, bottom = min(top + 16u, task.end);
-            Block blocks[4][4];
-            VKA_EACH_QUAD(VKA_EACH_LANE blocks[quad][lane] = open_block(states[quad][lane]))
+            VkaBlock blocks[4][4];
+            VKA_EACH_QUAD(VKA_EACH_LANE blocks[quad][lane] = vka_open_block(states[quad][lane]))
             // With the first line apart, the loop carries nothing that only a first element needs.
             VKA_ADD_LINE(step)
             for (step++; step < bottom; step++) VKA_ADD_LINE(step)
-            VKA_EACH_QUAD(VKA_FOUR_LANES(close_block(states[quad][lane], blocks[quad][lane], step - top)))
+            VKA_EACH_QUAD(VKA_FOUR_LANES(vka_close_block(states[quad][lane], blocks[quad][lane], step - top)))
         }
         VKA_EACH_QUAD(if (task.leads && lanes[quad] > 0u) {
             vka_deliver_quad(states[quad], task.part, uvec2(at.x, column[quad]), columns);

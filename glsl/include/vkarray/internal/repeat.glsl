@@ -10,9 +10,9 @@ vka_export void vka_repeat() {
         vka_seek(vka_outer(index));
         vka_load(VKA_ORIGIN, 0u, 0u);
         State power = start();
-        Block block = open_block(power);
-        add(block, 0u, true);
-        close_block(power, block, 1u);
+        VkaBlock block = vka_open_block(power);
+        vka_add(block, 0u, true);
+        vka_close_block(power, block, 1u);
         for (; count != uvec2(0); count = vka_shr64(count, 1u)) {
             if ((count.x & 1u) != 0u) merge(state, power);
             State same = power;

@@ -1,0 +1,46 @@
+#version 450
+// From an element to its bin, by what guide.comp has made.
+#include <vkarray/table.glsl>
+#include "keys.glsl"
+
+// The floors, from 0 to 2^30. A CPU driver would convert one invocation's float at a time.
+uvec2 floors(const vec2 x) {
+    uvec2 bits = uvec2(clamp(floatBitsToInt(x), 0x3f000000, 0x4e800000));
+    return (bits << 8 | VKA_SIGN) >> 1 >> (157u - (bits >> 23));
+}
+
+// The fewest and the most edges that can lie at or below an element which the line takes to `at`.
+vka_export Bits edges_below(const uint at, const uint margin, const uint bins) {
+    float m = uintBitsToFloat(margin);
+    uvec2 near = floors(uintBitsToFloat(at) + vec2(1.0 - m, 1.0 + m));
+    bool is_bounded = max(at & ~VKA_SIGN, margin) < 0x7e000000u;
+    return min(mix(uvec2(0, ~0u), near, bvec2(is_bounded)), bins + 1u);
+}
+
+// Halves a range of counts of edges, unless it is down to one.
+uvec2 halved(const uvec2 below, const uvec2 key) {
+    uint middle = (below.x + below.y) / 2u;
+    uvec2 lesser = vka_less64(key, vka_table(middle)) ? uvec2(below.x, middle) : uvec2(middle + 1u, below.y);
+    return mix(below, lesser, bvec2(below.x < below.y));
+}
+
+#define TWICE(statement) statement statement
+
+// All ones below the first edge, and the number of bins above the last. Most elements are left no choice, and
+// nearly all others one. Among few bins it has no loop, whose passes would count against the kernel's.
+uint bin_among(const Bits x, const bool is_wide, uvec2 below, const bool are_few) {
+    if (below.x < below.y) {
+        uvec2 key = key_of(x, is_wide);
+        below = halved(below, key);
+        if (are_few && below.x < below.y) {
+            TWICE(TWICE(TWICE(below = halved(below, key);)))
+        }
+        while (!are_few && below.x < below.y) below = halved(below, key);
+    }
+    return below.x - 1u;
+}
+
+vka_export uint bin_of_f32(const Bits x, const Bits below) { return bin_among(x, false, below, false); }
+vka_export uint bin_of_f64(const Bits x, const Bits below) { return bin_among(x, true, below, false); }
+vka_export uint bin_of_f32_among_few(const Bits x, const Bits below) { return bin_among(x, false, below, true); }
+vka_export uint bin_of_f64_among_few(const Bits x, const Bits below) { return bin_among(x, true, below, true); }

@@ -1,0 +1,126 @@
+//! A histogram that is gathered in pieces. `docs/accuracy.md` specifies its format.
+
+use super::format::{bytes_of_shape, name_of, parse_dtype, parse_shape};
+use crate::array::{Array, Bins, Context, Expr};
+use crate::dtype::DType;
+use crate::envelope::Format;
+use crate::error::{Error, Result};
+use crate::layout::AxisSet;
+
+const NAME: &str = "partial_histogram";
+const FORMAT: Format = Format { name: "the partial histogram", tag: *b"VKAPHIST", version: 1 };
+
+/// The counts of the chunks so far. The first chunk settles the edges, so give its [`Bins`] a range or edges.
+///
+/// ```
+/// # use vkarray::{Bins, Context};
+/// let gpu = Context::new()?;
+/// let mut both = gpu.array(&[0.5f32, 1.5], [2])?.partial_histogram(Bins::even(2).range(0.0, 2.0))?;
+/// both.add(gpu.array(&[0.1f32, 7.0], [2])?)?;
+/// assert_eq!(both.counts().to_vec::<i64>()?, [2, 1]);
+/// # Ok::<(), vkarray::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct PartialHistogram {
+    axes: AxisSet,
+    /// They are replaced and never written, so clones can share them.
+    counts: Array,
+    edges: Array,
+}
+
+impl PartialHistogram {
+    pub(in crate::array) fn new(chunk: &Expr, bins: Bins) -> Result<Self> {
+        if bins.weights.is_some() {
+            return Err(Error::invalid(
+                NAME,
+                "it takes no weights; a `Partial` of those can have the bins as groups",
+            ));
+        }
+        let axes = bins.reduce.axes.resolve(chunk.shape()?.len())?;
+        let (counts, edges) = chunk.stop_gradient().histogram(bins)?;
+        Ok(Self { axes, counts, edges })
+    }
+
+    /// Takes in a chunk. Only its extents along the counted axes may differ from the first chunk's.
+    ///
+    /// # Errors
+    /// Its shape or its edges' dtype differs, this is in a capture, or as for [`Expr::histogram`]. Nothing changes then.
+    pub fn add(&mut self, chunk: impl Into<Expr>) -> Result<()> {
+        let axes: Vec<_> = self.axes.iter().map(|axis| axis as isize).collect();
+        self.take_in(&Self::new(&chunk.into(), Bins::between(&self.edges).over(axes))?)
+    }
+
+    /// Takes in all that `other` has. It waits for the device, to compare the edges.
+    ///
+    /// # Errors
+    /// Its axes, shape, edges or context differ. Nothing changes then.
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
+        if self.axes != other.axes || self.edges.to_bytes()? != other.edges.to_bytes()? {
+            return Err(Error::invalid("merge", "the axes or the edges of the histograms differ"));
+        }
+        self.take_in(other)
+    }
+
+    /// The counts so far, as i64, to be read.
+    pub fn counts(&self) -> Array {
+        Array { writable: false, ..self.counts.clone() }
+    }
+
+    /// The edges, to be read.
+    pub fn edges(&self) -> Array {
+        Array { writable: false, ..self.edges.clone() }
+    }
+
+    /// Waits for the device, and gives bytes that any later release can open, on any device.
+    ///
+    /// # Errors
+    /// There is no room on the host, or the device failed.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let (dtype, shape) = (name_of(self.edges.dtype()), self.counts.shape());
+        let header =
+            [&dtype[..], &[shape.len() as u8, self.axes.bits()], &bytes_of_shape(shape)].concat();
+        Ok(FORMAT.seal(&[&header, &self.counts.to_bytes()?, &self.edges.to_bytes()?]))
+    }
+
+    /// Opens what [`Self::to_bytes`] gave.
+    ///
+    /// # Errors
+    /// As for [`Partial::from_bytes`](super::Partial::from_bytes).
+    pub fn from_bytes(gpu: &Context, bytes: &[u8]) -> Result<Self> {
+        let contents = FORMAT.open(bytes)?;
+        let parse = || {
+            let (dtype, rest) = parse_dtype(contents)?;
+            let (&[rank, axes], rest) = rest.split_first_chunk()?;
+            let (shape, rest) = parse_shape(rest, rank)?;
+            let (counts, edges) =
+                rest.split_at_checked(shape.iter().product::<usize>().checked_mul(8)?)?;
+            let bins = shape.last().copied().filter(|&bins| bins > 0)?;
+            let is_sound =
+                dtype.is_float() && Some(edges.len()) == (bins + 1).checked_mul(dtype.size());
+            is_sound.then(|| {
+                let counts = gpu.array_from_bytes(counts, &shape, DType::I64)?;
+                Ok(Self {
+                    axes: AxisSet::from_bits(axes),
+                    counts,
+                    edges: gpu.array_from_bytes(edges, [bins + 1], dtype)?,
+                })
+            })
+        };
+        parse().ok_or_else(|| FORMAT.invalid("its contents do not fit together"))?
+    }
+
+    fn take_in(&mut self, other: &Self) -> Result<()> {
+        if other.counts.shape() != self.counts.shape() {
+            let (expected, actual) = (self.counts.shape().to_vec(), other.counts.shape().to_vec());
+            return Err(Error::ShapeMismatch { what: "the counts to add", expected, actual });
+        }
+        if other.edges.dtype() != self.edges.dtype() {
+            let (expected, actual) = (self.edges.dtype(), other.edges.dtype());
+            return Err(Error::DTypeMismatch { what: "the edges", expected, actual });
+        }
+        // A replay would add to the counts as they are now, and not to the latest.
+        self.counts.context().raw_device().refuse_in_capture("adding to a partial histogram")?;
+        self.counts = (&self.counts + &other.counts).eval()?;
+        Ok(())
+    }
+}

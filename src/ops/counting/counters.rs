@@ -1,0 +1,204 @@
+//! The algorithms that `histogram` and `bincount` share.
+
+use super::tuning::{MAX_PIECE, NARROW_BINS, NARROW_STRETCH, SHARED_BINS, WIDE_STRETCH};
+use crate::DType::{self, U32, U64};
+use crate::extend::functions::{ADD, LESS, MUL, SELECT};
+use crate::extend::{
+    AxisSet, Call, Encoder, Estimate, Input, Kernel, Launch, Operand, Options, Score, Shader,
+};
+use crate::link::built_in;
+use crate::ops::common::{
+    along_axis, beside_lines, binding_room, each_index, flattened, is_cpu, moving, number,
+    position, span,
+};
+use crate::ops::reduce::{Statistic, sum_of};
+use crate::{Axes, Error, Registry, Result, Scalar, Slice};
+
+static NARROW: Shader = built_in!("counting/narrow");
+static WIDE: Shader = built_in!("counting/wide");
+
+const PARAMETERS: &[&str] = &["weights", "edges", "bins", "range", "length", "index"];
+/// Of counting a key.
+const COST: u32 = 40;
+
+/// Gives the key of each element of a call, and stores any results but the first.
+pub(super) type Keys = fn(&Call<'_>, &mut Encoder<'_>) -> Result<Input>;
+
+/// Who has the counters.
+#[derive(Clone, Copy, PartialEq)]
+enum Counters {
+    Invocation,
+    Workgroup,
+    Device,
+}
+
+pub(super) fn register(registry: &mut Registry, operation: &str, keys: Keys) -> Result<()> {
+    let all = [
+        ("atomics", Counters::Device),
+        ("counters-wide", Counters::Workgroup),
+        ("counters-narrow", Counters::Invocation),
+    ];
+    for (name, counters) in all {
+        let counting = moving(name, PARAMETERS)
+            .digest(NARROW.digest() ^ WIDE.digest())
+            .suitability(move |call| {
+                // Each line clears its counters, and adds them up.
+                let is_long = axes(call).count(call.input().shape()) >= 8 * bins(call);
+                let (most, pays) = match counters {
+                    Counters::Invocation => (NARROW_BINS, is_long && is_cpu(call)),
+                    Counters::Workgroup => (SHARED_BINS, is_long && !is_cpu(call)),
+                    Counters::Device => (usize::MAX, false),
+                };
+                let checks =
+                    call.validate().require(weights(call.inputs()).is_none(), "there are weights");
+                let checks = checks.require(bins(call) <= most, "there are too many bins");
+                let score = if pays {
+                    Score::Good
+                } else if counters == Counters::Device {
+                    Score::Okay
+                } else {
+                    Score::NotGood
+                };
+                counters
+                    .kernel()
+                    .map_or(checks, |kernel| checks.can_run(kernel.needs()))
+                    .score(score)
+            });
+        registry.add_algorithm(
+            operation,
+            counting
+                .record(move |call, encoder| counters.count(call, keys(call, encoder)?, encoder)),
+        )?;
+    }
+    let summing = moving("group-sums", PARAMETERS)
+        .suitability(|call| {
+            call.validate()
+                .require(weights(call.inputs()).is_some(), "there are no weights")
+                .score(Score::Good)
+        })
+        .record(move |call, encoder| sum_weights(call, keys(call, encoder)?, encoder));
+    registry.add_algorithm(operation, summing)
+}
+
+/// The second input, unless it is `true`, which stands for none before a third.
+pub(super) fn weights(inputs: &[Input]) -> Option<&Input> {
+    inputs.get(1).filter(|weights| weights.as_number() != Some(Scalar::Bool(true)))
+}
+
+/// That of the counts of lines of `len` elements, or of the sums of their weights.
+pub(super) fn total_dtype(inputs: &[Input], options: &Options, len: usize) -> Result<DType> {
+    let Some(weights) = weights(inputs) else { return options.index_dtype(len) };
+    if weights.clone().broadcast_to(inputs[0].shape()).is_err() {
+        let (expected, actual) = (inputs[0].shape().to_vec(), weights.shape().to_vec());
+        return Err(Error::ShapeMismatch { what: "the weights", expected, actual });
+    }
+    Ok(Statistic::Sum.result_dtype(weights.dtype()))
+}
+
+fn bins(call: &Call<'_>) -> usize {
+    call.output().shape().last().copied().unwrap_or(0)
+}
+
+/// All of them, if the result has no others.
+fn axes(call: &Call<'_>) -> AxisSet {
+    let all = Axes::from(..).resolve(call.input().shape().len()).unwrap_or_default();
+    if call.output().shape().len() == 1 { all } else { call.options().axes }
+}
+
+impl Counters {
+    fn kernel(self) -> Result<Kernel> {
+        match self {
+            Self::Invocation => Kernel::linked(&NARROW),
+            _ => Kernel::linked(&WIDE)?.constant("IS_SHARED", self == Self::Workgroup),
+        }
+    }
+
+    fn count(self, call: &Call<'_>, mut keys: Input, encoder: &mut Encoder<'_>) -> Result<()> {
+        let (bins, device, mut axes) = (bins(call), call.device(), axes(call));
+        let (lines, len) = (call.output().layout().len() / bins, axes.count(keys.shape()));
+        if len == 0 || lines == 0 {
+            return encoder.map_into(number(0, U32), call.output());
+        }
+        if axes.iter().next().is_none() {
+            (keys, axes) = (
+                keys.unsqueeze(-1)?,
+                along_axis(call.input().shape().len(), call.input().shape().len() + 1)?.axes,
+            );
+        }
+        let words = encoder.zeros([lines, 2 * bins], U32)?;
+        let stretch = if self == Self::Invocation { NARROW_STRETCH } else { WIDE_STRETCH };
+        let longest = len.min(MAX_PIECE).min(binding_room(device, call.input().dtype()));
+        let groups = longest.div_ceil(stretch).min(device.max_groups() as usize);
+        let at_once = binding_room(device, U64);
+        for first in (0..bins).step_by(at_once) {
+            let own = words.slice(1, span(2 * first..2 * bins.min(first + at_once)))?;
+            let launch = Launch::along(axes)
+                .read_quads(keys.clone(), U64)
+                .atomic(&beside_lines(&own, keys.shape(), axes)?)
+                .workgroups_per_line(groups as u32)
+                .pieces(MAX_PIECE);
+            encoder.launch(&self.kernel()?.costing(COST), launch.params(&[first as u32]))?;
+        }
+        let word = |at: isize| {
+            words
+                .slice(1, Slice::from(at..).step(2))?
+                .reshape(call.output().shape())
+                .map(Input::from)
+        };
+        let high = Input::combined(&MUL, [word(1)?, number(1u64 << 32, U64)])?;
+        encoder.map_into(Input::combined(&ADD, [word(0)?, high])?, call.output())
+    }
+}
+
+/// Each bin of each line is a group of one vector.
+fn sum_weights(call: &Call<'_>, keys: Input, encoder: &mut Encoder<'_>) -> Result<()> {
+    let (shape, bins, output) = (call.input().shape(), bins(call) as u64, call.output());
+    let (mut keys, groups) = (keys.cast(U64), output.layout().len());
+    if groups as u64 > bins {
+        let firsts = Input::combined(
+            &MUL,
+            [Operand::counting(axes(call).reduce(shape, true))?.into(), number(bins, U64)],
+        )?;
+        let is_counted = Input::combined(&LESS, [keys.clone(), number(bins, U64)])?;
+        keys = Input::combined(
+            &SELECT,
+            [is_counted, Input::combined(&ADD, [firsts, keys])?, number(u64::MAX, U64)],
+        )?;
+    }
+    let inputs = [
+        flattened(encoder, call.inputs()[1].clone().broadcast_to(shape)?)?,
+        flattened(encoder, keys)?,
+    ];
+    let mut options = along_axis(0, 1)?;
+    (options.accuracy, options.selection.groups, options.dtype) =
+        (call.options().accuracy, Some(groups), Some(output.dtype()));
+    let sums = encoder.apply("vkarray::sum", inputs, &options, &[])?;
+    encoder.map_into(sums[0].reshape(output.shape())?.into(), output)
+}
+
+/// For the references: the first result, from the key of each element.
+pub(super) fn expect(
+    call: &Call<'_>,
+    inputs: &[Vec<Estimate>],
+    key: impl Fn(Scalar) -> i128,
+) -> Vec<Estimate> {
+    let (shape, bins, mut totals) = (call.input().shape(), bins(call), Vec::new());
+    let weight_at: Option<Vec<_>> = weights(call.inputs()).map(|weights| {
+        let at = |index: Vec<usize>| inputs[1][position(&index, weights.shape())].value();
+        each_index(shape).map(at).collect()
+    });
+    for line in axes(call).lines(shape) {
+        let mut members = vec![Vec::new(); bins];
+        for at in line {
+            if let Some(bin) = usize::try_from(key(inputs[0][at].value()))
+                .ok()
+                .and_then(|key| members.get_mut(key))
+            {
+                bin.push(weight_at.as_ref().map_or(1.into(), |weights| weights[at]));
+            }
+        }
+        let dtype = weights(call.inputs()).map_or(U64, Input::dtype);
+        totals.extend(members.iter().map(|weights| sum_of(weights, dtype, call)));
+    }
+    totals
+}

@@ -1,0 +1,148 @@
+//! `histogram`.
+
+use super::counters;
+use super::edges::{bins_of, edge_dtype};
+use crate::extend::{
+    Call, Class, Estimate, Input, Operation, Options, Parameter, Signature, TestCall,
+};
+use crate::ops::reduce::Scaled;
+use crate::{DType, Error, Registry, Result, Scalar, Value};
+
+/// Twice as many still fit the kernels' signed words.
+const MAX_BINS: u32 = 1 << 29;
+
+struct Histogram;
+
+pub(super) fn register(registry: &mut Registry) -> Result<()> {
+    registry.add_operation(Histogram)?;
+    counters::register(registry, "histogram", bins_of)
+}
+
+fn invalid(cause: String) -> Error {
+    Error::invalid("histogram", cause)
+}
+
+fn bin_count(inputs: &[Input], options: &Options) -> Result<usize> {
+    let range = options.parameter::<Vec<f64>>("range").ok();
+    match (inputs.get(2).map(Input::shape), range.as_deref()) {
+        (None, Some(&[low, high])) if low <= high && low.is_finite() && high.is_finite() => {
+            options.parameter("bins")
+        }
+        (None, Some(range)) => Err(invalid(format!(
+            "its range must be two finite numbers, the lesser first, and is {range:?}"
+        ))),
+        (Some(_), Some(_)) => {
+            Err(invalid("it takes a range or edges, and was given both".to_owned()))
+        }
+        (None | Some([2]), None) => options.parameter("bins"),
+        (Some(&[edges]), None) if edges > 2 => Ok(edges - 1),
+        (Some(shape), None) => Err(invalid(format!(
+            "its edges must be a vector of two or more, and have shape {shape:?}"
+        ))),
+    }
+}
+
+impl Operation for Histogram {
+    fn name(&self) -> &str {
+        "histogram"
+    }
+
+    fn signature(&self) -> Signature {
+        let ranges =
+            [Value::from([-2.0, 3.0]), Value::from([0.1, 0.1]), Value::from([-1e-3, 1e4 + 0.5])];
+        Signature::new(["x"])
+            .optional_input("weights")
+            .optional_input("edges")
+            .over_axes(..)
+            .parameter(
+                Parameter::integer("bins")
+                    .within(1.0..=MAX_BINS.into())
+                    .default(10)
+                    .trying([1, 5, 300]),
+            )
+            .parameter(Parameter::float("range").list().optional().trying(ranges))
+            .with_index()
+            .results(["counts", "edges"])
+    }
+
+    fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
+        let (x, bins) = (&inputs[0], bin_count(inputs, options)?);
+        let total = counters::total_dtype(inputs, options, options.axes.count(x.shape()))?;
+        let shape = [options.axes.reduce(x.shape(), false), vec![bins]].concat();
+        Ok(vec![(shape, total), (vec![bins + 1], edge_dtype(x.dtype()))])
+    }
+
+    fn test_call(&self, call: &mut TestCall) {
+        let mut shape = call.shape(0).to_vec();
+        // Each line has all the bins.
+        let mut lines = 100;
+        for axis in (0..shape.len()).filter(|&axis| !call.options().axes.contains(axis)) {
+            shape[axis] = shape[axis].min(lines);
+            lines /= shape[axis].max(1);
+        }
+        call.set_shape(0, shape.clone());
+        call.set_shape(1, shape);
+        if call.pick(0..2) == 0 {
+            call.set_number(1, true);
+        }
+        if call.input_count() > 2 {
+            let edges = [2, 3, 40][call.pick(0..3)];
+            call.set_shape(2, [edges]);
+            call.set_sorted(2);
+            call.unset_parameter("range");
+        }
+    }
+
+    fn class(&self, call: &Call<'_>) -> Option<Class> {
+        let geometry = call.geometry();
+        Some(Class::of(call)?.sized(
+            geometry.outputs,
+            geometry.reduced,
+            call.outputs()[1].layout().len(),
+        ))
+    }
+
+    fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
+        let edges = expect_edges(call, inputs);
+        let key = |x: Scalar| {
+            let (x, bins) = (x.to_f64(), edges.len() - 1);
+            let is_last = x == edges[bins];
+            if is_last {
+                bins as i128 - 1
+            } else {
+                edges.partition_point(|&edge| edge <= x) as i128 - 1
+            }
+        };
+        vec![
+            counters::expect(call, inputs, key),
+            edges.iter().copied().map(Estimate::exact).collect(),
+        ]
+    }
+}
+
+fn expect_edges(call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<f64> {
+    let (dtype, bins) =
+        (edge_dtype(call.input().dtype()), call.outputs()[1].layout().len() as i64 - 1);
+    let finite = || inputs[0].iter().map(|x| x.value().to_f64()).filter(|x| x.is_finite());
+    let [low, high] =
+        match (inputs.get(2).map(Vec::as_slice), call.options().parameter::<Vec<f64>>("range")) {
+            (Some([low, high]), _) => [low, high].map(|end| end.value().to_f64()),
+            (Some(edges), _) => {
+                return edges.iter().map(|edge| edge.value().cast(dtype).to_f64()).collect();
+            }
+            (None, Ok(range)) => [range[0], range[1]],
+            _ => {
+                [finite().reduce(f64::min).unwrap_or(0.0), finite().reduce(f64::max).unwrap_or(1.0)]
+            }
+        };
+    let ends = Scaled::new(&[low.into(), if low == high { 1.0 } else { high }.into()], None)
+        .filter(|_| low <= high);
+    let edge = |at| match &ends {
+        Some(ends) if low == high => {
+            ends.combination([2 * bins, 2 * at - bins], 2 * bins as u64, dtype)
+        }
+        Some(ends) => ends.combination([bins - at, at], bins as u64, dtype),
+        None => f64::NAN,
+    };
+    (0..=bins).map(|at| Scalar::Float(edge(at)).cast(dtype).to_f64()).collect()
+}

@@ -1,0 +1,203 @@
+//! The algorithms that every accumulator gets for groups.
+
+use super::algorithms::{Select, of_any_walk, promise};
+use super::plan::Strategy;
+use super::tuning::{
+    ELEMENTS_PER_HELD_STATE, GROUPED_RUN, HELD_GROUPS, MASKED_GROUPS_ON_CPU, MASKED_GROUPS_ON_GPU,
+    UNSORTED_GROUPS,
+};
+use crate::DType::{U32, U64};
+use crate::extend::functions::{AND, EQUAL, MINIMUM};
+use crate::extend::{
+    Accumulator, Algorithm, Call, Encoder, Guarantees, Input, Reason, Score, Suitability, Variant,
+    Walk,
+};
+use crate::ops::common::{along, along_axis, axis, is_cpu, number, resized};
+use crate::ops::{NAMESPACE, kernel_shape::KernelShape};
+use crate::{Error, MAX_RANK, Registry, Result};
+use std::sync::Arc;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    /// Each group is a plain output, masked to its own elements.
+    Masks,
+    /// Each element goes straight to its group's state or ledger.
+    Direct,
+    /// The keys are sorted first, so that a group's elements are neighbours.
+    Sorted,
+}
+
+struct Grouped {
+    name: String,
+    way: Way,
+    select: Arc<Select>,
+    /// Whether it is one of several families, each for its own accuracy.
+    prefixed: bool,
+}
+
+pub(super) fn register(
+    registry: &mut Registry,
+    operation: &str,
+    prefix: &str,
+    select: &Arc<Select>,
+) -> Result<()> {
+    for (name, way) in [("masks", Way::Masks), ("direct", Way::Direct), ("sorted", Way::Sorted)] {
+        let grouped = Grouped {
+            name: format!("{prefix}groups-{name}"),
+            way,
+            select: select.clone(),
+            prefixed: !prefix.is_empty(),
+        };
+        registry.in_namespace(NAMESPACE, |registry| registry.add_algorithm(operation, grouped))?;
+    }
+    Ok(())
+}
+
+impl Algorithm for Grouped {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn suitability(&self, call: &Call<'_>) -> Suitability {
+        let groups = call.options().selection.groups.ok_or(Reason::new("there are no groups"))?;
+        let accumulator = promise(&self.select, call).and_then(|_| (self.select)(call))?;
+        let (has_ledger, checks) = (accumulator.has_ledger(), call.validate());
+        // Beside the inputs are the scratch, and the keys or a mask of them.
+        let has_room = |more: usize| {
+            accumulator.input_count() + 2 + more <= call.device().max_bindings() as usize
+        };
+        let masks = usize::from(call.mask().is_some());
+        let can_sort = has_room(masks + usize::from(accumulator.reads_positions()));
+        let pays_if = |pays| if pays { Score::VeryGood } else { Score::NotGood };
+        let masked = if is_cpu(call) { MASKED_GROUPS_ON_CPU } else { MASKED_GROUPS_ON_GPU };
+        let has_masks = groups <= masked && !has_ledger && call.output().shape().len() < MAX_RANK;
+        let is_held = is_cpu(call) && groups <= UNSORTED_GROUPS;
+        let checks = checks.require(
+            match self.way {
+                Way::Masks => has_room(0),
+                Way::Direct => has_room(masks),
+                Way::Sorted => can_sort,
+            },
+            "the device binds too few arrays",
+        );
+        match self.way {
+            Way::Masks => checks
+                .require(groups <= MASKED_GROUPS_ON_GPU, "there are too many groups")
+                .require(
+                    call.output().shape().len() < MAX_RANK,
+                    "the groups would need one axis too many",
+                )
+                .score(pays_if(has_masks)),
+            Way::Direct if has_ledger => checks.score(Score::Good),
+            Way::Direct => checks
+                .require(groups <= UNSORTED_GROUPS || !can_sort, "there are too many groups")
+                .score(pays_if(is_held && !has_masks)),
+            Way::Sorted => checks
+                .require(
+                    call.options().axes.count(call.input().shape()) <= i32::MAX as usize,
+                    "there are too many keys to sort",
+                )
+                .score(pays_if(!is_held && !has_masks && !has_ledger)),
+        }
+    }
+
+    fn top_score(&self) -> Score {
+        Score::VeryGood
+    }
+
+    fn guarantees(&self, call: &Call<'_>) -> Guarantees {
+        promise(&self.select, call).unwrap_or_else(|_| of_any_walk()).takes_groups()
+    }
+
+    /// The same walk with more accuracy than was asked is never faster, unless it is by ledgers.
+    fn variants(&self, call: &Call<'_>) -> Vec<Variant> {
+        let has_ledger = (self.select)(call).is_ok_and(|accumulator| accumulator.has_ledger());
+        let is_excessive =
+            self.prefixed && !has_ledger && self.guarantees(call).level() > call.options().accuracy;
+        if is_excessive { Vec::new() } else { vec![Variant::default()] }
+    }
+
+    fn digest(&self, call: &Call<'_>) -> u64 {
+        (self.select)(call).map_or(0, |accumulator| accumulator.digest())
+    }
+
+    fn may_rehearse(&self) -> bool {
+        true
+    }
+
+    fn record(&self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
+        let failed = |cause: String| Error::AlgorithmFailed { name: self.name.clone(), cause };
+        let accumulator = (self.select)(call).map_err(|reason| failed(reason.to_string()))?;
+        let (keys, groups) = call
+            .keys()
+            .zip(call.options().selection.groups)
+            .ok_or_else(|| failed("there are no groups".to_owned()))?;
+        let (keys, walk) = (
+            keys.clone().cast(U64),
+            Walk::new(if is_cpu(call) { 8 } else { 64 }).steps(GROUPED_RUN),
+        );
+        match self.way {
+            Way::Masks => under_masks(call, accumulator, keys, groups, encoder),
+            Way::Direct if accumulator.has_ledger() => encoder.reduce_groups(
+                call,
+                &accumulator,
+                walk.team(if is_cpu(call) { 1 } else { 32 }),
+                None,
+            ),
+            Way::Direct => {
+                let quads = groups.min(HELD_GROUPS) * ELEMENTS_PER_HELD_STATE / 4;
+                encoder.reduce_groups(call, &accumulator, walk.steps(quads.max(GROUPED_RUN)), None)
+            }
+            Way::Sorted => {
+                // Those of no group become one more, so that few bits tell all apart.
+                let keys = Input::combined(&MINIMUM, [keys, number(groups as u64, U64)])?.cast(U32);
+                let positions = along(0, keys.shape()[0], 1)?.cast(U32);
+                let options =
+                    along_axis(0, 1)?.with_parameter("bits", usize::BITS - groups.leading_zeros());
+                let sorted =
+                    encoder.apply("vkarray::sort_by_key", [keys, positions], &options, &[])?;
+                encoder.reduce_groups(call, &accumulator, walk, Some([&sorted[0], &sorted[1]]))
+            }
+        }
+    }
+}
+
+/// The groups become an axis before the reduced one, along which every input repeats.
+fn under_masks(
+    call: &Call<'_>,
+    accumulator: Accumulator,
+    keys: Input,
+    groups: usize,
+    encoder: &mut Encoder<'_>,
+) -> Result<()> {
+    let (axis, mut shape) = (axis(call.options()), call.input().shape().to_vec());
+    shape.insert(axis, groups);
+    let repeated = |input: &Input| input.clone().unsqueeze(axis as isize)?.broadcast_to(&shape);
+    let keys = (axis + 2..shape.len()).try_fold(keys, |keys, _| keys.unsqueeze(-1))?;
+    let mut mask = Input::combined(&EQUAL, [keys, along(axis, groups, shape.len())?])?;
+    if let Some(own) = call.mask() {
+        mask = Input::combined(&AND, [mask, repeated(own)?])?;
+    }
+    let mut inputs =
+        call.inputs().iter().chain(call.weights()).map(repeated).collect::<Result<Vec<_>>>()?;
+    inputs.push(mask.broadcast_to(&shape)?);
+
+    let mut options = along_axis(axis + 1, shape.len())?;
+    options.skip_nan = call.options().skip_nan;
+    let mut geometry = call.geometry();
+    geometry.outputs = resized(&shape, axis + 1, 1).iter().product();
+    let kernel_shape = if is_cpu(call) { KernelShape::Narrow } else { KernelShape::Wide };
+    // A GPU takes the groups side by side, so that they share each load.
+    if kernel_shape == KernelShape::Wide && geometry.kept_axis.extent < groups {
+        geometry.kept_axis.extent = groups;
+    }
+    let strategy =
+        if kernel_shape == KernelShape::Wide { Strategy::Columns } else { Strategy::of(geometry) };
+    encoder.reduce_into(
+        &inputs,
+        &options,
+        &accumulator.masked(),
+        strategy.walk(kernel_shape, geometry),
+        call.output(),
+    )
+}
