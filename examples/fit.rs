@@ -1,45 +1,42 @@
-//! Fits a logistic classifier that tells the digit 3 from the others, by gradient descent.
+//! Fits a softmax classifier of the ten digits, by gradient descent.
 
+mod digits;
+
+use digits::{DIGITS, PIXELS};
 use vkarray::autodiff::value_and_grad;
-use vkarray::{Array, Context, DType, Expr, Result};
+use vkarray::{Array, Context, DType, Expr, Reduce, Result};
 
-const IMAGES: usize = 1797;
-const PIXELS: usize = 64;
 /// The rest are held out.
 const TRAINING_ROWS: isize = 1400;
-const DIGIT: u8 = 3;
-const STEPS: usize = 300;
-const RATE: f64 = 0.5;
-
-/// The data of a `.npy` file of u8 is its last bytes.
-fn last(bytes: &[u8], count: usize) -> &[u8] {
-    &bytes[bytes.len() - count..]
-}
+const STEPS: usize = 200;
+const RATE: f64 = 1.0;
 
 fn logits(x: &Array, weights: &Array, bias: &Array) -> Result<Expr> {
-    Ok((x * weights).sum(1)? + bias)
+    Ok(x.matmul(weights)? + bias)
+}
+
+/// The mean of -log p, where p is the probability that the logits give to the right digit.
+fn cross_entropy(logits: Expr, labels: &Array) -> Result<Array> {
+    let shifted = &logits - logits.stop_gradient().max(Reduce::over(1).keepdims())?;
+    let of_right = shifted.take_along_axis(1, labels.unsqueeze(1)?);
+    (shifted.exp().sum(Reduce::over(1).keepdims())?.log() - of_right).mean(..)
 }
 
 fn main() -> Result<()> {
     let gpu = Context::new()?;
-    let pixels =
-        gpu.array(last(include_bytes!("../data/digits.npy"), IMAGES * PIXELS), [IMAGES, PIXELS])?;
-    let wanted = gpu
-        .array(last(include_bytes!("../data/digit_labels.npy"), IMAGES), [IMAGES])?
-        .equal(DIGIT)
-        .eval()?;
+    let (pixels, all_labels) = (digits::pixels(&gpu)?, digits::labels(&gpu)?);
 
     // Some pixels are always blank, so their deviation is zero.
     let (mean, var) = pixels.slice(0, ..TRAINING_ROWS)?.cast(DType::F32).mean_var(0)?;
     let x = ((&pixels - mean) / var.sqrt().maximum(1.0)).eval()?;
-    let (training, labels) = (x.slice(0, ..TRAINING_ROWS)?, wanted.slice(0, ..TRAINING_ROWS)?);
+    let (training, labels) = (x.slice(0, ..TRAINING_ROWS)?, all_labels.slice(0, ..TRAINING_ROWS)?);
 
-    let (weights, bias) = (gpu.zeros([PIXELS], DType::F32)?, gpu.zeros([], DType::F32)?);
+    let (weights, bias) =
+        (gpu.zeros([PIXELS, DIGITS], DType::F32)?, gpu.zeros([DIGITS], DType::F32)?);
     let mut last_loss = f32::INFINITY;
     for step in 0..=STEPS {
         let (loss, [d_weights, d_bias]) = value_and_grad([&weights, &bias], |[weights, bias]| {
-            let z = logits(&training, &weights, &bias)?;
-            (z.softplus() - &labels * z).mean(..)
+            cross_entropy(logits(&training, &weights, &bias)?, &labels)
         })?;
         weights.sub_in_place(d_weights * RATE)?;
         bias.sub_in_place(d_bias * RATE)?;
@@ -51,15 +48,10 @@ fn main() -> Result<()> {
         }
     }
 
-    let (held_out, truth) = (x.slice(0, TRAINING_ROWS..)?, wanted.slice(0, TRAINING_ROWS..)?);
+    let (held_out, truth) = (x.slice(0, TRAINING_ROWS..)?, all_labels.slice(0, TRAINING_ROWS..)?);
     let accuracy =
-        logits(&held_out, &weights, &bias)?.greater(0).equal(&truth).mean(..)?.item::<f64>()?;
-    let always_no = (!truth).mean(..)?.item::<f64>()?;
-    println!(
-        "held out: {:.1}% right; always saying no gets {:.1}%",
-        100.0 * accuracy,
-        100.0 * always_no
-    );
-    assert!(accuracy > 0.95 && accuracy > always_no);
+        logits(&held_out, &weights, &bias)?.argmax(1)?.equal(&truth).mean(..)?.item::<f64>()?;
+    println!("held out: {:.1}% right", 100.0 * accuracy);
+    assert!(accuracy > 0.88);
     Ok(())
 }

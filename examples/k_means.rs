@@ -1,22 +1,15 @@
 //! Clusters the digits by k-means. A step is captured once, and each replay goes on from the last.
 
+mod digits;
+
 use vkarray::{Context, DType, Reduce, Result};
 
-const IMAGES: usize = 1797;
-const PIXELS: usize = 64;
 const CLUSTERS: usize = 10;
 const STEPS: usize = 20;
 
-/// The data of a `.npy` file of u8 is its last bytes.
-fn last(bytes: &[u8], count: usize) -> &[u8] {
-    &bytes[bytes.len() - count..]
-}
-
 fn main() -> Result<()> {
     let gpu = Context::new()?;
-    let pixels =
-        gpu.array(last(include_bytes!("../data/digits.npy"), IMAGES * PIXELS), [IMAGES, PIXELS])?;
-    let digits = gpu.array(last(include_bytes!("../data/digit_labels.npy"), IMAGES), [IMAGES])?;
+    let (pixels, digits) = (digits::pixels(&gpu)?, digits::labels(&gpu)?);
     let x = pixels.cast(DType::F32).eval()?;
 
     let centres = x.slice(0, ..CLUSTERS as isize)?.copy()?;
@@ -41,7 +34,7 @@ fn main() -> Result<()> {
     }
 
     let table = (&clusters * 10 + &digits).bincount(CLUSTERS * 10)?.reshape([CLUSTERS, 10])?;
-    let purity = table.max(1)?.sum(..)?.item::<i64>()? as f64 / IMAGES as f64;
+    let purity = table.max(1)?.sum(..)?.item::<i64>()? as f64 / pixels.shape()[0] as f64;
     println!(
         "digits in each cluster:\n{table}\n{:.1}% show their cluster's commonest digit",
         100.0 * purity

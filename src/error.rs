@@ -48,6 +48,9 @@ pub enum Error {
     /// Two shapes cannot be broadcast together.
     #[error("{operation}: shapes {left:?} and {right:?} do not broadcast")]
     Broadcast { operation: String, left: Vec<usize>, right: Vec<usize> },
+    /// Two shapes do not go together, for another reason than that.
+    #[error("{operation}: shapes {left:?} and {right:?} do not go together: {cause}")]
+    Incompatible { operation: String, left: Vec<usize>, right: Vec<usize>, cause: &'static str },
     /// An array does not have the one shape that would do.
     #[error("{what} has shape {actual:?}, but must have shape {expected:?}")]
     ShapeMismatch { what: &'static str, expected: Vec<usize>, actual: Vec<usize> },

@@ -59,7 +59,8 @@ pub mod tune;
 
 pub use array::{
     Array, Bins, Completion, Context, ContextBuilder, Counted, Expr, Indices, Partial,
-    PartialHistogram, Quantile, Readback, Reduce, Request, Scan, Sequence, Sort, TopK, Unique,
+    PartialCovariance, PartialHistogram, Quantile, Readback, Reduce, Request, Scan, Sequence, Sort,
+    TopK, Unique,
 };
 pub use device::{Capabilities, Counters, DeviceKind, Restrictions};
 pub use dispatch::{Decision, Explanation};

@@ -104,6 +104,12 @@ pub(crate) fn general_kernels(open: impl Fn() -> Result<Context>) -> Result<Vec<
         ("median", |_, flat| flat.median(0)),
         ("histogram", |_, flat| Ok(flat.histogram(Bins::even(256).range(0.0, 1.0))?.0)),
         ("group-mean", |_, flat| flat.mean(Reduce::over(0).by(flat.cast(DType::U32), 100))),
+        ("matmul", |x, _| x.matmul(x)),
+        ("matmul-transposed", |x, _| x.transpose().matmul(x.transpose())),
+        ("matmul-f64", |x, _| x.cast(DType::F64).eval()?.matmul(x)),
+        ("matmul-small", |x, _| x.reshape([1 << 22, 4])?.matmul(x.slice(0, ..4)?.slice(1, ..4)?)),
+        ("cov", |x, _| x.reshape([1 << 17, 128])?.cov(0)),
+        ("cov-long", |x, _| x.reshape([1 << 21, 8])?.cov(0)),
         ("many-groups", |_, flat| flat.mean(Reduce::over(0).by(flat.cast(DType::U32), 1 << 20))),
     ];
     let mut kernels = Vec::new();

@@ -10,18 +10,21 @@ layout(constant_id = 0) const uint RECORD = 0;
 
 // Whether its index runs along columns, which are loaded a quad at a time.
 layout(constant_id = 1) const bool IN_QUADS = false;
+// Whether it has rows of those too, whose number comes before its length.
+layout(constant_id = 2) const bool IN_ROWS = false;
 
 // Placeholders: an element of the output as it is stored, and that in the slot's dtype.
 void vka_put(const VkaPlace outer, const VkaPlace line, const Bits bits) {}
 Bits vka_get(const VkaPlace outer, const VkaPlace line) { return Bits(0); }
 Bits vka_decode(const Bits stored) { return stored; }
 
-uint lines, indices;
+uint lines, rows, indices;
 
 vka_export void begin() {
     vka_begin();
     lines = vka_param(VKA_LINE_COUNT);
     indices = vka_param(RECORD);
+    rows = IN_ROWS ? vka_param(RECORD - uint(IN_ROWS)) : 1u;
 }
 
 vka_export uint slot_length() { return indices; }
@@ -31,10 +34,10 @@ VkaPlace nearest_index(const uint index) { return vka_line(min(index, indices - 
 
 uint first_fetched;
 
-vka_export void fetch(const uint line, const uint quad) {
+vka_export void fetch(const uint line, const uint row, const uint quad) {
     vka_seek(nearest_line(line));
     first_fetched = 4u * min(quad, (indices - 1u) / 4u);
-    if (IN_QUADS) vka_load(VKA_ORIGIN, first_fetched, indices - 1u);
+    if (IN_QUADS) vka_load(IN_ROWS ? vka_line(min(row, rows - 1u)) : VKA_ORIGIN, first_fetched, indices - 1u);
 }
 
 vka_export Bits fetched(const uint lane) {

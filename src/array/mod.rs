@@ -34,7 +34,7 @@ pub use expr::Expr;
 pub(crate) use expr::{Step, Tree};
 pub use indices::Indices;
 pub use order::{Quantile, Sort, TopK};
-pub use partial::{Partial, PartialHistogram};
+pub use partial::{Partial, PartialCovariance, PartialHistogram};
 pub use progress::{Completion, Readback};
 pub use reduce::Reduce;
 #[cfg(feature = "tune")]

@@ -41,7 +41,7 @@ pub(crate) fn expect_all(context: &Context, call: &Call<'_>) -> Result<Vec<Vec<E
         Error::check_limit("a reference's number of outputs", outputs as u128, MAX_ELEMENTS)?;
         return expect_outputs(context, call, &(0..outputs).collect::<Vec<_>>());
     }
-    let inputs = call.inputs().iter().chain(call.mask());
+    let inputs = call.inputs().iter().chain(call.weights()).chain(call.mask());
     let inputs = inputs.map(|input| estimates(context, input)).collect::<Result<Vec<_>>>()?;
     let mut results = call.entry.operation.references(call, &inputs);
     results.resize(call.outputs().len(), Vec::new());

@@ -5,8 +5,10 @@ use super::{Array, Context, Expr, Origin, Reduce};
 use crate::dispatch::{Encoder, Explanation, is_neither_number_nor_array, time_to_choose};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
-use crate::launch::{Input, Operand, Variant};
-use crate::registry::{Autodiff, Call, Entry, INDEX, Inputs, Kind, Options, Outputs, Value};
+use crate::launch::{Accuracy, Input, Operand, Variant};
+use crate::registry::{
+    Autodiff, Call, Entry, INDEX, Inputs, Kind, Options, Outputs, Signature, Value,
+};
 use smallvec::{SmallVec, smallvec};
 use std::{borrow::Cow, time::Duration};
 
@@ -77,6 +79,20 @@ impl Request<'_> {
     pub fn axis(mut self, axis: isize) -> Self {
         self.reduce.get_or_insert_default().axes = axis.into();
         self
+    }
+
+    /// Asks for this level, in place of the context's, and keeps the other options.
+    pub fn accuracy(mut self, accuracy: Accuracy) -> Self {
+        let reduce = self.reduce.take().unwrap_or_else(|| {
+            let axes = self
+                .context
+                .registry()
+                .signature(self.operation)
+                .ok()
+                .and_then(Signature::default_axes);
+            Reduce::over(axes.unwrap_or_default())
+        });
+        self.reduce(reduce.accuracy(accuracy))
     }
 
     /// Sets the [groups](Reduce::by), and keeps the other options.

@@ -137,8 +137,10 @@ impl Check {
     /// `note` is told of each case that was judged, and whether it passed.
     fn run_one(&self, gpu: &Context, note: &mut dyn FnMut(&Case, bool)) -> Result<usize, Failure> {
         let registry = gpu.registry();
-        let signature =
-            registry.signature(&self.operation).map_err(|error| self.failure("any call", error))?;
+        let unknown = |error| self.failure("any call", error);
+        let entry = registry.entry(&self.operation).map_err(unknown)?;
+        entry.position(self.algorithm_name()).map_err(unknown)?;
+        let signature = &entry.signature;
         let mut rng = fastrand::Rng::with_seed(self.seed);
         let (mut passed, mut vacuous, mut refusal) = (0, 0, String::new());
         for _ in 0..self.cases.max(FEWEST_CASES_TRIED).saturating_mul(TRIES_PER_CASE) {

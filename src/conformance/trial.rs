@@ -13,7 +13,7 @@ use crate::layout::Axes;
 use crate::ops::elementwise::functions;
 use crate::ops::order::in_order;
 use crate::program::Estimate;
-use crate::registry::{Entry, Options, TestCall, TestInput};
+use crate::registry::{Entry, Options, Signature, TestCall, TestInput};
 use fastrand::Rng;
 use std::ops::RangeInclusive;
 
@@ -109,12 +109,7 @@ impl<'a> Trial<'a> {
         if let Some(settings) = &self.case.settings {
             let mut reduce = self.reduce(settings, inputs.first())?;
             if let Some(first) = inputs.first() {
-                reduce = self.selecting(
-                    reduce,
-                    settings,
-                    first.shape()?,
-                    entry.signature.knows_selection(),
-                )?;
+                reduce = self.selecting(reduce, settings, first.shape()?, &entry.signature)?;
             }
             let at = |level| request.clone().reduce(reduce.clone().accuracy(level));
             let is_taken = |request: &Request<'_>| check_taken(request, None).is_ok();
@@ -174,25 +169,28 @@ impl<'a> Trial<'a> {
         Ok(reduce)
     }
 
-    /// Unless `has_gaps`, no element is left out.
+    /// No element is left out, unless the operation knows of selections.
     fn selecting(
         &mut self,
         mut reduce: Reduce,
         settings: &Settings,
         shape: &[usize],
-        has_gaps: bool,
+        signature: &Signature,
     ) -> Result<Reduce> {
+        let axes = Axes::from(settings.axes.as_deref().unwrap_or_default()).resolve(shape.len())?;
+        let (selected, has_gaps) =
+            (&signature.selector_shape(shape, axes), signature.knows_selection());
         let leaf = |rng: &mut Rng, dtype| {
             let form = [Form::Dense, Form::Shifted, Form::Strided, Form::Broadcast][rng.usize(..4)];
             Leaf { dtype, form, data: Data::Uniform, computed: rng.bool() }
         };
         if let Some(dtype) = settings.selection.weights {
             let leaf = leaf(&mut self.rng, dtype);
-            reduce = reduce.weights(self.operand(leaf, shape, Some(&(0.0..=4.0)))?);
+            reduce = reduce.weights(self.operand(leaf, selected, Some(&(0.0..=4.0)))?);
         }
         if settings.selection.mask {
             let leaf = leaf(&mut self.rng, DType::Bool);
-            reduce = reduce.mask(self.operand(leaf, shape, None)?);
+            reduce = reduce.mask(self.operand(leaf, selected, None)?);
         }
         if let Some(groups) = settings.selection.groups {
             let axis =

@@ -7,7 +7,8 @@ use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::layout::{Axis, Space};
 use crate::link::{
-    Access, Elements, KernelSpec, OperandKind, Output, Reading, Root, SlotSpec, States, Store,
+    Access, Elements, KernelSpec, Loads, OperandKind, Output, Reading, Root, SlotSpec, States,
+    Store,
 };
 use smallvec::SmallVec;
 
@@ -157,26 +158,23 @@ impl<'a> DispatchBuilder<'a> {
         &mut self,
         number: u32,
         space: &'a Space,
-        (outer_divisors, wants_quads): (u32, bool),
+        (outer_divisors, wanted): (u32, Loads),
         fill: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<()> {
-        let (record, (outer, lines)) = (self.params.len() as u32, space.parts());
-        self.params.push(count(lines) as u32);
-        let (lines, column) = match lines {
-            [only] if wants_quads => (&[][..], Some(only)),
-            _ => (lines, None),
+        let (outer, axes) = space.parts();
+        let (loads, column, lines) = match (wanted, axes) {
+            (Loads::Quads, [column]) => (wanted, Some(column), &[][..]),
+            (Loads::Rows, [column, rows @ ..]) => (wanted, Some(column), rows),
+            _ => (Loads::Elements, None, axes),
         };
+        self.params.extend((loads == Loads::Rows).then(|| count(lines) as u32));
+        let record = self.params.len() as u32;
+        self.params.push(column.map_or(count(lines), |column| column.extent) as u32);
         self.take_roles(Roles { space, outer, lines, column });
         self.push_divisors(lines);
         fill(self)?;
         let operands = std::mem::take(&mut self.spec.operands);
-        self.spec.slots.push(SlotSpec {
-            number,
-            record,
-            outer_divisors,
-            in_quads: column.is_some(),
-            operands,
-        });
+        self.spec.slots.push(SlotSpec { number, record, outer_divisors, loads, operands });
         Ok(())
     }
 

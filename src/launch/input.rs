@@ -62,6 +62,11 @@ impl Input {
         self.program.cost().1
     }
 
+    /// The simple operations that computing one element takes, as [`max_work`](crate::Capabilities::max_work) counts them.
+    pub fn work(&self) -> u32 {
+        self.program.time()
+    }
+
     /// The elements converted to `dtype`.
     #[must_use]
     pub fn cast(self, dtype: DType) -> Self {
@@ -98,6 +103,22 @@ impl Input {
     pub fn slice(self, axis: isize, slice: impl Into<Slice>) -> Result<Self> {
         let slice = slice.into();
         self.viewed(|layout| layout.slice(axis, slice))
+    }
+
+    /// The elements at one index of `axis`, without that axis.
+    ///
+    /// # Errors
+    /// There is no such axis, or no such index.
+    pub fn index(self, axis: isize, index: isize) -> Result<Self> {
+        self.viewed(|layout| layout.index(axis, index))
+    }
+
+    /// The axes in the given order.
+    ///
+    /// # Errors
+    /// `order` does not name each axis once.
+    pub fn permute(self, order: impl AsRef<[isize]>) -> Result<Self> {
+        self.viewed(|layout| layout.permute(order.as_ref()))
     }
 
     /// Every `step`-th run of `size` elements along `axis`, as a new last axis.

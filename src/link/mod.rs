@@ -28,6 +28,6 @@ pub(crate) use operands::{Access, Elements, OperandKind, Output, Reading, Root, 
 pub(crate) use reflect::{KernelForm, MAX_STATE_BYTES};
 pub use shader::Shader;
 pub(crate) use shader::built_in;
-pub(crate) use slots::SlotSpec;
+pub(crate) use slots::{Loads, SlotSpec};
 pub(crate) use spec::{Constants, KernelSpec, States, linked_digest};
 pub(crate) use trees::Tree;

@@ -17,9 +17,18 @@ pub(crate) struct SlotSpec {
     pub(crate) record: u32,
     /// Where the divisors of the outer axes start.
     pub(crate) outer_divisors: u32,
-    /// Whether its index is that of the operands' columns.
-    pub(crate) in_quads: bool,
+    pub(crate) loads: Loads,
     pub(crate) operands: Operands,
+}
+
+/// How a slot is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Loads {
+    Elements,
+    /// Its index is that of the operands' columns.
+    Quads,
+    /// The same, and it has rows too. Their number comes before its record.
+    Rows,
 }
 
 /// Returns a function that has each slot read its parameters, and then calls the kernel's `entry`.
@@ -39,7 +48,8 @@ pub(super) fn link(
         let mut constants = Constants::from_slice(&slot.operands.ranks());
         constants.extend([
             ("RECORD", slot.record),
-            ("IN_QUADS", slot.in_quads.into()),
+            ("IN_QUADS", (slot.loads != Loads::Elements).into()),
+            ("IN_ROWS", (slot.loads == Loads::Rows).into()),
             ("VKA_OUTER_AT", slot.outer_divisors),
             ("VKA_LINE_AT", slot.record + 1),
         ]);
@@ -70,7 +80,7 @@ pub(super) fn link(
     let mut glue = GlueWriter::new(linker)?;
     glue.switch("vka_length", &lengths);
     glue.switch("vka_read", &reads);
-    glue.switch("vka_fetch", &fetches);
+    glue.switch("vka_fetch_row", &fetches);
     glue.switch("vka_fetched", &lanes);
     glue.switch("vka_write", &writes);
     glue.switch("vka_atomic_add", &adds);

@@ -7,6 +7,7 @@ pub(crate) mod elementwise;
 pub(crate) mod indexing;
 mod kernel_shape;
 pub(crate) mod order;
+pub(crate) mod products;
 pub(crate) mod reduce;
 pub(crate) mod scan;
 
@@ -24,6 +25,7 @@ pub(crate) fn register(registry: &mut Registry) -> Result<()> {
         indexing::register(registry)?;
         order::register(registry)?;
         counting::register(registry)?;
+        products::register(registry)?;
         combinatorics::register(registry)
     })
 }

@@ -83,7 +83,7 @@ pub trait Operation: Send + Sync + 'static {
     }
 
     /// What the host expects for each element of each result, from the elements of each input. All
-    /// are in row-major order, and any mask comes last. A reduction gives [`Self::reference`] instead.
+    /// are in row-major order, and any weights and mask come last. A reduction gives [`Self::reference`] instead.
     ///
     /// This is for checking algorithms, and never gives a caller a result.
     fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {

@@ -73,7 +73,10 @@ impl Options {
             }
             match self.selection.groups.filter(|_| name == "by") {
                 Some(groups) => self.check_keys(operation, input, shape, groups)?,
-                None => *input = input.clone().broadcast_to(shape)?,
+                None => {
+                    *input =
+                        input.clone().broadcast_to(&signature.selector_shape(shape, self.axes))?
+                }
             }
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use super::{INDEX, Kind, MIRRORED_INPUT, Operation, Parameter, Value};
 use crate::error::{Error, Result};
-use crate::layout::Axes;
+use crate::layout::{Axes, AxisSet};
 use std::fmt;
 
 /// The names of an operation's inputs and results, its parameters, and the axes that it takes. Calls
@@ -38,6 +38,7 @@ pub struct Signature {
     /// Whether the operation itself knows of masks and groups. Any reduction takes them.
     knows_selection: bool,
     takes_weights: bool,
+    selects_along_axis: bool,
     kind: Kind,
     mirrors_input: bool,
 }
@@ -70,6 +71,7 @@ impl Signature {
             takes_skip_nan: false,
             knows_selection: false,
             takes_weights: false,
+            selects_along_axis: false,
             kind: Kind::General,
             mirrors_input: false,
         }
@@ -159,6 +161,16 @@ impl Signature {
     /// Takes [weights](super::Call::weights), and a [mask](Self::with_mask).
     pub fn with_weights(self) -> Self {
         Self { takes_weights: true, ..self.with_mask() }
+    }
+
+    /// Has its mask and its weights be vectors along the call's one axis, in place of the first input's shape.
+    pub fn selecting_along_axis(self) -> Self {
+        Self { selects_along_axis: true, ..self }
+    }
+
+    /// What the mask and the weights are broadcast to, for a first input of `shape`.
+    pub(crate) fn selector_shape(&self, shape: &[usize], axes: AxisSet) -> Vec<usize> {
+        if self.selects_along_axis { vec![axes.count(shape)] } else { shape.to_vec() }
     }
 
     /// Whether it takes a mask.

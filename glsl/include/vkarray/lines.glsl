@@ -14,7 +14,7 @@
 layout(constant_id = 118) const uint VKA_PARAMETERS = 0;
 layout(constant_id = 119) const uint VKA_LINE_NUMBERS = 0;
 
-// These seven are placeholders, which the linker defines.
+// These are placeholders, which the linker defines.
 
 // The elements of each of the slot's lines, or of this piece of them.
 uint vka_length(const uint slot) { return 0u; }
@@ -22,8 +22,9 @@ uint vka_length(const uint slot) { return 0u; }
 // empty, or cannot be read, gives 0.
 Bits vka_read(const uint slot, const uint line, const uint index) { return Bits(0); }
 // The same for four neighbours: the first fetches those from index 4 * quad on, and the second gives one. That
-// takes one load where a slot of `Launch::read_quads` is contiguous. Past the last index, a lane has any value.
-void vka_fetch(const uint slot, const uint line, const uint quad) {}
+// takes one load where a slot of `Launch::read_quads` or `read_rows` is contiguous. Only the latter has rows
+// other than 0. Past the last row it gives the last, and past the last index a lane has any value.
+void vka_fetch_row(const uint slot, const uint line, const uint row, const uint quad) {}
 Bits vka_fetched(const uint slot, const uint lane) { return Bits(0); }
 // Stores a value of the slot's dtype. Past the last line or index it does nothing. No other
 // invocation of the dispatch may write that element, or read it afterwards.
@@ -32,6 +33,8 @@ void vka_write(const uint slot, const uint line, const uint index, const Bits va
 // Each changes a word of an atomic slot, and gives what it was. Past the last line or index, it does nothing.
 uint vka_atomic_add(const uint slot, const uint line, const uint index, const uint value) { return 0u; }
 uint vka_atomic_max(const uint slot, const uint line, const uint index, const uint value) { return 0u; }
+
+void vka_fetch(const uint slot, const uint line, const uint quad) { vka_fetch_row(slot, line, 0u, quad); }
 
 // The lines of this dispatch.
 uint vka_line_count() { return vka_param(VKA_LINE_COUNT); }

@@ -4,6 +4,8 @@
 #include "ledger.glsl"
 #include "weighted.glsl"
 
+const uint SUM = 0;
+layout(constant_id = 3) const uint RESULT = SUM;
 layout(constant_id = 8) const uint KIND = 0;
 layout(constant_id = 9) const uint WEIGHT_KIND = 0;
 layout(constant_id = 10) const bool OF_WORDS = false;
@@ -27,11 +29,10 @@ void add(const uint ledger, const Bits bits, const uint doublings) {
     uint number = ledger + WEIGHTS, powers = x.bit == UNBOUNDED ? 1u : SQUARES ? 3u : 2u;
     [[dont_unroll]] for (uint power = 0u; power < powers; power++) {
         bool negative = w.negative != (x.negative && power == 1u);
-        deposit(number + uint(negative) * SIDE, (power + 1u) * WORDS, w.bit + power * x.bit + doublings, low, high);
+        // A sum has no use for that of the weights.
+        if (power > 0u || RESULT != SUM) deposit(number + uint(negative) * SIDE, (power + 1u) * WORDS, w.bit + power * x.bit + doublings, low, high);
         number += (power + 1u) * WORDS;
-        uvec4 lower = mul128(low.xy, x.digits), upper = add128(mul128(low.zw, x.digits), uvec4(lower.zw, 0, 0));
-        low = uvec4(lower.xy, upper.xy);
-        high = uvec4(upper.zw, 0, 0);
+        multiply(low, high, x.digits);
     }
 }
 

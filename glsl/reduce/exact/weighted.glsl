@@ -4,4 +4,9 @@
 // The first flags are as in a plain ledger, and are about the products w x.
 const uint BAD_WEIGHTS = 0;
 const uint WEIGHTS = POSITIVE, PRODUCTS = WEIGHTS + WORDS, WEIGHTED_SQUARES = PRODUCTS + 2u * WORDS;
+#ifdef PAIRED
+// That of a pair has w x y in place of w x^2, and then w y.
+const uint SECOND_PRODUCTS = WEIGHTED_SQUARES + 3u * WORDS, SIDE = 8u * WORDS;
+#else
 const uint SIDE = 6u * WORDS;
+#endif

@@ -30,3 +30,10 @@ uvec4 mul128(const uvec2 a, const uvec2 b) {
     uvec4 ends = uvec4(vka_mul32(a.x, b.x), vka_mul32(a.y, b.y));
     return add128(add128(ends, uvec4(0, vka_mul32(a.x, b.y), 0)), uvec4(0, vka_mul32(a.y, b.x), 0));
 }
+
+// Multiplies `low` by `factor`, and leaves what does not fit in `high`.
+void multiply(inout uvec4 low, out uvec4 high, const uvec2 factor) {
+    uvec4 lower = mul128(low.xy, factor), upper = add128(mul128(low.zw, factor), uvec4(lower.zw, 0, 0));
+    low = uvec4(lower.xy, upper.xy);
+    high = uvec4(upper.zw, 0, 0);
+}

@@ -14,6 +14,7 @@ mod compress;
 mod count;
 mod elementwise;
 mod join;
+mod products;
 mod quantile;
 mod reduce;
 mod scan;

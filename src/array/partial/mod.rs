@@ -1,9 +1,11 @@
 //! Statistics that are gathered in pieces.
 
 mod chunk;
+mod covariance;
 mod format;
 mod histogram;
 
+pub use covariance::PartialCovariance;
 pub use histogram::PartialHistogram;
 
 use super::reduce::aligned;

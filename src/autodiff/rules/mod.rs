@@ -1,10 +1,12 @@
 //! The rules of the built-in operations: a file for each family.
 
 mod counting;
+mod covariance;
 mod elementwise;
 mod indexing;
 mod joining;
 mod order;
+mod products;
 mod reduce;
 mod scan;
 
@@ -19,5 +21,7 @@ pub(crate) fn add_built_in_rules(registry: &mut Registry) -> Result<()> {
     indexing::register(registry)?;
     order::register(registry)?;
     counting::register(registry)?;
+    products::register(registry)?;
+    covariance::register(registry)?;
     joining::register(registry)
 }

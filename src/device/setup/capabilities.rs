@@ -154,7 +154,7 @@ impl Capabilities {
 
     /// The most simple operations in one dispatch. The slowest GPU of each sort does four times as many
     /// in a fifth of a second. With fewer, the fastest would spend its time between dispatches.
-    pub(crate) fn max_work(&self) -> u64 {
+    pub fn max_work(&self) -> u64 {
         match self.kind {
             DeviceKind::DiscreteGpu | DeviceKind::Cpu => 1 << 33,
             DeviceKind::IntegratedGpu | DeviceKind::OtherGpu => 1 << 30,

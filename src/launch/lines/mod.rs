@@ -7,6 +7,7 @@ mod record;
 use super::{Input, Operand};
 use crate::dtype::DType;
 use crate::layout::AxisSet;
+use crate::link::Loads;
 
 /// The operands of a [linked kernel](super::Kernel::linked), and how its work is shared out.
 ///
@@ -38,7 +39,7 @@ enum Slot {
         input: usize,
         dtype: DType,
         addressing: Addressing,
-        in_quads: bool,
+        loads: Loads,
     },
     Write {
         operand: Operand,
@@ -87,12 +88,18 @@ impl Launch {
 
     /// Adds a slot that gives the elements of `input`, converted to `dtype`.
     pub fn read(self, input: impl Into<Input>, dtype: DType) -> Self {
-        self.with_input(input.into(), dtype, Addressing::Lines, false)
+        self.with_input(input.into(), dtype, Addressing::Lines, Loads::Elements)
     }
 
     /// Like [`read`](Self::read), for a kernel that takes four neighbours at a time with `vka_fetch`.
     pub fn read_quads(self, input: impl Into<Input>, dtype: DType) -> Self {
-        self.with_input(input.into(), dtype, Addressing::Lines, true)
+        self.with_input(input.into(), dtype, Addressing::Lines, Loads::Quads)
+    }
+
+    /// Like [`read_quads`](Self::read_quads), for a kernel that sees each line as a matrix, through `vka_fetch_row`. The
+    /// last of the launch's axes is that of the columns, and the others number the rows. It is never cut into pieces.
+    pub fn read_rows(self, input: impl Into<Input>, dtype: DType) -> Self {
+        self.with_input(input.into(), dtype, Addressing::Lines, Loads::Rows)
     }
 
     /// Adds a slot that takes values of `dtype`, and stores them in `operand`. The kernel must write
@@ -104,7 +111,7 @@ impl Launch {
     /// Like [`read`](Self::read), but every line sees all of `input`, by row-major index. It has any
     /// shape, and is never split, so each of its arrays must fit a binding.
     pub fn read_flat(self, input: impl Into<Input>, dtype: DType) -> Self {
-        self.with_input(input.into(), dtype, Addressing::Flat, false)
+        self.with_input(input.into(), dtype, Addressing::Flat, Loads::Elements)
     }
 
     /// The same for an output. Elements that the kernel leaves out keep their values, which in a
@@ -176,14 +183,22 @@ impl Launch {
         })
     }
 
+    fn loads(&self, slot: usize) -> Loads {
+        if let Some(&Slot::Read { loads, .. }) = self.slots.get(slot) {
+            loads
+        } else {
+            Loads::Elements
+        }
+    }
+
     fn with_input(
         mut self,
         input: Input,
         dtype: DType,
         addressing: Addressing,
-        in_quads: bool,
+        loads: Loads,
     ) -> Self {
-        let slot = Slot::Read { input: self.inputs.len(), dtype, addressing, in_quads };
+        let slot = Slot::Read { input: self.inputs.len(), dtype, addressing, loads };
         self.inputs.push(input);
         self.with(slot)
     }

@@ -12,6 +12,7 @@ use crate::launch::tiling::{Tiling, room, scratch_room};
 use crate::launch::walk::LOOP_BUDGET;
 use crate::launch::{Kernel, Operand};
 use crate::layout::{Axis, AxisSet, Layout, Shape, Space};
+use crate::link::Loads;
 use crate::program::time_of;
 use std::ops::Range;
 
@@ -54,7 +55,7 @@ impl LinePlan {
         let mut placements = Vec::new();
         for (number, view) in frame.views.iter().enumerate() {
             let view = view.as_ref().filter(|view| !view.shape.contains(&0));
-            let place = |view| leaves.place(view, launch.axes, launch.cuts(number, view), device);
+            let place = |view| leaves.place(view, launch, number, device);
             placements.push(view.map(place).transpose()?);
         }
         let index = Operand::indices(Layout::dense(&piece_extents)?);
@@ -127,13 +128,16 @@ impl<'a> Leaves<'a> {
     fn place(
         &mut self,
         view: &View<'a>,
-        axes: AxisSet,
-        is_cut: bool,
+        launch: &Launch,
+        slot: usize,
         device: &Capabilities,
     ) -> Result<Placement> {
-        let first = self.operands.len();
+        let (first, axes, is_cut) = (self.operands.len(), launch.axes, launch.cuts(slot, view));
         let index = Layout::dense(&view.indexed_extents(axes))?;
-        let own_axes = (!is_cut).then(|| row_major_axes(&view.layouts, &index));
+        let own_axes = (!is_cut).then(|| match launch.loads(slot) {
+            Loads::Rows => separate_axes(view, axes),
+            _ => row_major_axes(&view.layouts, &index),
+        });
         if !is_cut {
             Error::check_limit(
                 "the length of a line that is not cut",
@@ -179,6 +183,16 @@ fn row_major_axes(layouts: &[Layout], index: &Layout) -> Vec<Axis> {
     space.axes.into_iter().map(|axis| Axis { reduced: true, ..axis }).collect()
 }
 
+/// The axes of a view's lines, fastest first, with none merged or left out.
+fn separate_axes(view: &View<'_>, axes: AxisSet) -> Vec<Axis> {
+    let one = |axis: usize| {
+        let extent = view.shape[axis];
+        let stride = |layout: &Layout| if extent == 1 { 0 } else { layout.strides()[axis] };
+        Axis { extent, reduced: true, strides: view.layouts.iter().map(stride).collect() }
+    };
+    (0..view.shape.len()).rev().filter(|&axis| axes.contains(axis)).map(one).collect()
+}
+
 /// The extents along the lines of the slots that are cut, which must agree.
 fn piece_extents(launch: &Launch, frame: &Frame<'_>) -> Result<Shape> {
     let views =
@@ -207,6 +221,7 @@ impl Launch {
         self.max_piece.is_some()
             && matches!(self.slots.get(number), Some(Slot::Read { .. } | Slot::Write { .. }))
             && view.addressing == Addressing::Lines
+            && self.loads(number) != Loads::Rows
             && self.axes.count(&view.shape) > 1
     }
 

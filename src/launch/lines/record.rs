@@ -92,13 +92,7 @@ impl Launcher {
                 builder.add_slot(
                     *number as u32,
                     space,
-                    (
-                        outer_divisors,
-                        matches!(
-                            launch.slots.get(*number),
-                            Some(Slot::Read { in_quads: true, .. })
-                        ),
-                    ),
+                    (outer_divisors, launch.loads(*number)),
                     |builder| match *content {
                         Content::Input(input, dtype) => builder.read(input, dtype),
                         Content::Output(operand, dtype, store) => {

@@ -24,18 +24,18 @@ static SETTLE: Shader = built_in!("reduce/exact/settle");
 static WEIGHTED: Shader = built_in!("reduce/exact/weighted");
 static SETTLE_WEIGHTED: Shader = built_in!("reduce/exact/settle_weighted");
 
-const HEADER_WORDS: u32 = 6;
+pub(in crate::ops) const HEADER_WORDS: u32 = 6;
 const DIVISION_COST: u32 = 4096;
 const WORD_COST: u32 = 256;
 const WORD_PRODUCT_COST: u32 = 32;
 /// The `RESULT`s of `settle.comp` that follow the five statistics.
 const WRAPPED_SUM: u32 = 5;
-const STORED: u32 = 6;
+pub(in crate::ops) const STORED: u32 = 6;
 
 /// The span of a ledger's sums: every value of a dtype, added up to 2^64 times.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Span {
-    words: u32,
+pub(in crate::ops) struct Span {
+    pub(in crate::ops) words: u32,
     /// The bits below the units.
     point: u32,
 }
@@ -49,7 +49,7 @@ pub(crate) struct Addends {
 
 impl Span {
     /// Each of these holds the values of those before it.
-    fn of(dtype: DType) -> Self {
+    pub(in crate::ops) fn of(dtype: DType) -> Self {
         match dtype.holder() {
             F64 => Self { words: 68, point: 1074 },
             F32 => Self { words: 11, point: 149 },
@@ -58,9 +58,20 @@ impl Span {
     }
 
     /// A long division, after squaring the sum word by word if a variance is wanted.
-    fn settling_cost(self, squares: bool) -> u32 {
+    pub(in crate::ops) fn settling_cost(self, squares: bool) -> u32 {
         let products = if squares { self.words * self.words } else { 0 };
         DIVISION_COST + WORD_COST * self.words + WORD_PRODUCT_COST * products
+    }
+
+    /// With the constants of ledgers of this span, whose results are rounded to `output`, or to f64 if that is no float.
+    pub(in crate::ops) fn set_for(self, accumulator: Accumulator, output: DType) -> Accumulator {
+        let real = if output.is_float() { output } else { F64 };
+        let fraction_bits = real.float_format().0 as u32 - 1;
+        accumulator
+            .constant("WORDS", self.words)
+            .constant("POINT", self.point)
+            .constant("EXPONENT_BITS", 8 * real.size() as u32 - 1 - fraction_bits)
+            .constant("FRACTION_BITS", fraction_bits)
     }
 
     fn ledger_words(self, squares: bool) -> u32 {
@@ -74,7 +85,7 @@ impl Addends {
     }
 
     /// The one that results follow. A sum of u64 and signed integers wraps as an i64.
-    pub(super) fn common_dtype(self) -> DType {
+    pub(in crate::ops) fn common_dtype(self) -> DType {
         self.weights.map_or(self.elements, |weights| self.elements.promote(weights).unwrap_or(I64))
     }
 
@@ -91,6 +102,11 @@ impl Addends {
     fn span(self) -> Span {
         Span::of(self.elements).max(Span::of(self.weights.unwrap_or(self.elements)))
     }
+}
+
+/// The `KIND` of the shaders for elements of `dtype`.
+pub(in crate::ops) fn kind(dtype: DType) -> u32 {
+    [F32, F64, I64].into_iter().take_while(|&kind| kind != dtype.holder()).count() as u32
 }
 
 /// Gives `statistic`, or with `None` the ledger itself, in its one canonical form. The call's elements are the
@@ -123,10 +139,6 @@ pub(super) fn accumulator(
         Some(MeanVar) => (4, real, 2),
         _ => (STORED, U32, words),
     };
-    let fraction_bits = real.float_format().0 as u32 - 1;
-    let kind = |dtype: DType| {
-        [F32, F64, I64].into_iter().take_while(|&kind| kind != dtype.holder()).count() as u32
-    };
     let elements = addends.elements;
     let walk = match (of_words, addends.weights) {
         (false, None) => Accumulator::new(&ELEMENTS, elements.holder(), result_dtype)
@@ -147,14 +159,11 @@ pub(super) fn accumulator(
     let (settle, scale) =
         if addends.weights.is_some() { (&SETTLE_WEIGHTED, 3) } else { (&SETTLE, 1) };
     let passes = if squares { 16 } else { 7 } * scale.min(2);
-    walk.positions(of_words)
+    span.set_for(walk, real)
+        .positions(of_words)
         .on_ledger(Ledger::new(words, settle).looping(passes), results)
-        .constant("WORDS", span.words)
-        .constant("POINT", span.point)
         .constant("SQUARES", squares)
         .constant("RESULT", result)
-        .constant("EXPONENT_BITS", 8 * real.size() as u32 - 1 - fraction_bits)
-        .constant("FRACTION_BITS", fraction_bits)
         .constant("CENTRED", centre.is_some() || options.centre == Centre::Given)
         .constant("CENTRE_KIND", kind(centre.unwrap_or(U64)))
         .finishing(span.settling_cost(squares) * scale * scale)

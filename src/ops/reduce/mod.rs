@@ -1,7 +1,7 @@
 //! Reductions. A statistic is an accumulator; the strategies for walking memory are shared by all.
 
 mod algorithms;
-mod exact;
+pub(super) mod exact;
 mod grouped;
 pub(crate) mod partial;
 mod plan;
@@ -15,7 +15,7 @@ mod weighted;
 pub use algorithms::{add_accumulator, add_prefixed_accumulator};
 pub(crate) use exact::Addends;
 pub(super) use rational::Scaled;
-pub(super) use reference::{epsilon, sum_of, sum_tolerance};
+pub(super) use reference::{FAST_VARIANCE, epsilon, sum_of, sum_tolerance};
 pub use statistic::Statistic;
 
 use crate::extend::Call;

@@ -51,19 +51,10 @@ impl Scaled {
         };
         let (total, sum, squares) = (moment(0), moment(1), moment(2));
         let signed = |dividend: &BigInt, divisor: &BigInt, exponent, root| {
-            let size = rounded(
-                dividend.magnitude().clone(),
-                divisor.magnitude().clone(),
-                exponent,
-                root,
-                dtype,
-            );
-            if dividend.sign() * divisor.sign() == Sign::Minus { -size } else { size }
+            signed_ratio(dividend, divisor, exponent, root, dtype)
         };
         let deviations = &total * squares - &sum * &sum;
-        // In units of the weights, or of 1 if that is less.
-        let (up, down) = (weights.exponent.max(0), (-weights.exponent).max(0));
-        let freedom = ((&total << up) - (BigInt::from(ddof) << down)).max(BigInt::ZERO);
+        let (freedom, up) = weights.freedom(&total, ddof);
         let spread = |root| match total > BigInt::ZERO && deviations >= BigInt::ZERO {
             true => signed(&(&deviations << up), &(&total * &freedom), 2 * self.exponent, root),
             false => f64::NAN,
@@ -79,6 +70,43 @@ impl Scaled {
             spread(false),
             spread(true),
         ]
+    }
+
+    /// The sum of the products with the values of `other`.
+    pub(in crate::ops) fn dot(&self, other: &Self, dtype: DType) -> f64 {
+        let sum = self.values.iter().zip(&other.values).map(|(a, b)| a * b).sum();
+        signed_ratio(&sum, &1.into(), self.exponent + other.exponent, false, dtype)
+    }
+
+    /// The covariance with `other` under `weights`, or NaN unless those add up to more than `ddof`.
+    pub(in crate::ops) fn covariance(
+        &self,
+        other: &Self,
+        weights: &Self,
+        ddof: u32,
+        dtype: DType,
+    ) -> f64 {
+        let [mut total, mut first, mut second, mut products] = [BigInt::ZERO; 4];
+        for ((x, y), w) in self.values.iter().zip(&other.values).zip(&weights.values) {
+            let weighted = w * x;
+            products += &weighted * y;
+            first += weighted;
+            second += w * y;
+            total += w;
+        }
+        let (freedom, up) = weights.freedom(&total, ddof);
+        if freedom == BigInt::ZERO {
+            return f64::NAN;
+        }
+        let deviations = (&total * products - first * second) << up;
+        signed_ratio(&deviations, &(total * freedom), self.exponent + other.exponent, false, dtype)
+    }
+
+    /// For these weights, whose values add up to `total`: their sum less `ddof`, or 0. It is in their unit, or in
+    /// units of 1 if that is less, and comes with the bits by which theirs is then larger.
+    fn freedom(&self, total: &BigInt, ddof: u32) -> (BigInt, i64) {
+        let (up, down) = (self.exponent.max(0), (-self.exponent).max(0));
+        (((total << up) - (BigInt::from(ddof) << down)).max(BigInt::ZERO), up)
     }
 
     /// The point that lies a fraction of the way from the first value to the second.
@@ -104,6 +132,18 @@ impl Scaled {
         let divisor = BigUint::from(scale).pow(2) * count.saturating_sub(ddof as usize);
         rounded(squares, divisor, 2 * self.exponent, root, dtype)
     }
+}
+
+fn signed_ratio(
+    dividend: &BigInt,
+    divisor: &BigInt,
+    exponent: i64,
+    root: bool,
+    dtype: DType,
+) -> f64 {
+    let size =
+        rounded(dividend.magnitude().clone(), divisor.magnitude().clone(), exponent, root, dtype);
+    if dividend.sign() * divisor.sign() == Sign::Minus { -size } else { size }
 }
 
 /// `dividend / divisor * 2^exponent`, or its root if the exponent is even.

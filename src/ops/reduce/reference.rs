@@ -12,7 +12,7 @@ use std::cmp::Ordering;
 
 /// The bounds of the `Fast` level, in machine epsilons.
 const FAST_SUM: f64 = 32.0;
-pub(super) const FAST_VARIANCE: f64 = 256.0;
+pub(in crate::ops) const FAST_VARIANCE: f64 = 256.0;
 /// In units in the last place.
 const COMPENSATED_VARIANCE: f64 = 4.0;
 

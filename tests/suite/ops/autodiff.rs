@@ -22,8 +22,13 @@ fn every_rule_agrees_with_finite_differences() {
     let scans = ["cumsum", "cumprod", "cummax", "cummin", "recurrence"];
     let moves = ["scatter", "scatter_along_axis", "concat", "stack", "pad", "windows", "compress"];
     let others = ["sort", "sort_by_key", "top_k", "median", "quantile", "take", "take_along_axis"];
-    let general =
-        scans.into_iter().chain(moves).map(|name| (name, 10)).chain(others.map(|name| (name, 6)));
+    let products = ["matmul", "dot", "cov", "cor"];
+    let general = scans
+        .into_iter()
+        .chain(moves)
+        .chain(products)
+        .map(|name| (name, 10))
+        .chain(others.map(|name| (name, 6)));
     for (name, cases) in
         functions.chain(reductions).chain(general).filter(|&(name, _)| sampled(("rule", name)))
     {

@@ -76,9 +76,12 @@ const SELECTIONS: [&str; 6] =
 
 const COUNTS: [&str; 2] = ["histogram", "bincount"];
 
+const PRODUCTS: [&str; 4] = ["matmul", "dot", "cov", "cor"];
+
 /// Any other general operation, so that none is left out.
 fn moves_elements(name: &str, kind: Kind) -> bool {
-    kind == Kind::General && ![&SCANS[..], &SORTS, &SELECTIONS, &COUNTS].concat().contains(&name)
+    kind == Kind::General
+        && ![&SCANS[..], &SORTS, &SELECTIONS, &COUNTS, &PRODUCTS].concat().contains(&name)
 }
 
 #[test]
@@ -96,6 +99,18 @@ fn counts() {
     check_all(&gpu(), "plain", 6, |name, _| COUNTS.contains(&name));
     check(&tiny_device(), "split", Effort { cases: 3, one_in: 2 }, |name, _| {
         COUNTS.contains(&name)
+    });
+}
+
+#[test]
+fn products() {
+    check_all(&gpu(), "plain", 3, |name, _| PRODUCTS.contains(&name));
+}
+
+#[test]
+fn split_products() {
+    check(&tiny_device(), "split", Effort { cases: 3, one_in: 3 }, |name, _| {
+        PRODUCTS.contains(&name)
     });
 }
 

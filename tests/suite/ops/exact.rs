@@ -26,7 +26,7 @@ impl Format {
     }
 
     /// In units of the smallest subnormal. Infinity counts as the next power of two.
-    fn units(self, bits: u64) -> BigInt {
+    pub(crate) fn units(self, bits: u64) -> BigInt {
         let (field, fraction) = ((bits & !self.sign()) >> self.2, bits % (1 << self.2));
         let size =
             BigInt::from(fraction | u64::from(field > 0) << self.2) << field.saturating_sub(1);
@@ -34,12 +34,12 @@ impl Format {
     }
 
     /// The number of those units in 1.
-    fn one(self) -> BigInt {
+    pub(crate) fn one(self) -> BigInt {
         self.units(self.infinity() >> 1 >> self.2 << self.2)
     }
 
     /// Whether `bits` is nearest to the number whose `power`th power, in units, is `truth`.
-    fn is_nearest(self, bits: u64, truth: &BigRational, power: u32) -> bool {
+    pub(crate) fn is_nearest(self, bits: u64, truth: &BigRational, power: u32) -> bool {
         let (size, negative) = (bits & !self.sign(), truth.numer() < &BigInt::ZERO);
         let twice = BigInt::from(truth.numer().magnitude().clone()) << power;
         let versus = |low: u64| {
@@ -95,6 +95,12 @@ impl Format {
         gpu.array_from_bytes(&bytes, [rows.len(), rows[0].len()], self.0).unwrap()
     }
 
+    pub(crate) fn download(self, array: &Array) -> Vec<u64> {
+        let number =
+            |bytes: &[u8]| bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        array.to_bytes().unwrap().chunks(self.0.size()).map(number).collect()
+    }
+
     /// The statistic in units, or for `std` its square, about the first element if `centred`.
     fn truth(self, operation: &str, row: &[u64], centred: bool) -> BigRational {
         let values: Vec<_> = row.iter().map(|&bits| self.units(bits)).collect();
@@ -111,10 +117,8 @@ impl Format {
 
     #[track_caller]
     fn assert_true(self, operation: &str, rows: &[Vec<u64>], centred: bool, result: &Array) {
-        let bytes = result.to_bytes().unwrap();
-        assert_eq!(bytes.len(), rows.len() * self.0.size());
-        for (row, bytes) in rows.iter().zip(bytes.chunks(self.0.size())) {
-            let bits = bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        assert_eq!((result.len(), result.dtype()), (rows.len(), self.0));
+        for (row, bits) in rows.iter().zip(self.download(result)) {
             let right = self.is_nearest(
                 bits,
                 &self.truth(operation, row, centred),

@@ -7,7 +7,9 @@ use vkarray::{Array, DType, Request};
 #[derive(Debug)]
 pub(super) struct General {
     pub(super) operation: &'static str,
-    pub(super) floor: Floor,
+    pub(super) takes_axis: bool,
+    /// Unless arithmetic takes the time.
+    pub(super) floor: Option<Floor>,
     /// If it takes random u32 words too, of the input's shape: the greatest that one may be.
     pub(super) greatest_word: Option<u32>,
     /// That in which the device has those.
@@ -19,19 +21,23 @@ pub(super) struct General {
     /// The result that is checked, and whether it may differ by rounding.
     pub(super) checked: usize,
     pub(super) rounds: bool,
+    /// An error is relative to the result, or to this if that is more.
+    pub(super) least_scale: f64,
     /// Of the input, the words, and the extent of the last axis.
     pub(super) on_host: fn(&[f32], &[u32], usize) -> Vec<f64>,
 }
 
 pub(super) const CUMSUM: General = General {
     operation: "cumsum",
-    floor: Floor::Map,
+    takes_axis: true,
+    floor: Some(Floor::Map),
     greatest_word: None,
     word_dtype: DType::U32,
     element: |x| x,
     complete: |request, x, _| request.operand(x),
     checked: 0,
     rounds: true,
+    least_scale: 0.0,
     on_host: |x, _, _| running_sums(x, 1),
 };
 
@@ -89,7 +95,7 @@ const BEST: usize = 100;
 
 pub(super) const TOP_K: General = General {
     operation: "top_k",
-    floor: Floor::Read,
+    floor: Some(Floor::Read),
     complete: |request, x, _| request.operand(x).parameter("k", BEST),
     on_host: |x, _, len| sorted(x, len).into_iter().rev().take(BEST).collect(),
     ..COMPRESS
@@ -142,6 +148,69 @@ pub(super) const MASKED_MEAN: General = General {
     on_host: |x, mask, _| means(x, mask, 2).split_off(1),
     ..GROUP_MEAN
 };
+
+/// Of the input with itself.
+pub(super) const MATMUL: General = General {
+    operation: "matmul",
+    takes_axis: false,
+    floor: None,
+    complete: |request, x, _| request.operand(x).operand(x),
+    on_host: |x, _, side| x.chunks(side).flat_map(|row| combination(row, x)).collect(),
+    ..CUMSUM
+};
+
+/// The vector is the input's first row.
+pub(super) const MATRIX_VECTOR: General = General {
+    floor: Some(Floor::Read),
+    complete: |request, x, row| request.operand(x).operand(row),
+    on_host: |x, _, side| {
+        let dot = |row: &[f32]| row.iter().zip(x).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum();
+        x.chunks(side).map(dot).collect()
+    },
+    ..MATMUL
+};
+
+pub(super) const VECTOR_MATRIX: General = General {
+    complete: |request, x, row| request.operand(row).operand(x),
+    on_host: |x, _, side| combination(&x[..side], x),
+    ..MATRIX_VECTOR
+};
+
+pub(super) const COV: General = General {
+    operation: "cov",
+    floor: Some(Floor::Read),
+    // Most are near zero, and their errors follow the variances.
+    least_scale: 1.0 / 12.0,
+    on_host: |x, _, columns| {
+        let count = (x.len() / columns) as f64;
+        let (sums, mut products) =
+            (combination(&vec![1.0; x.len() / columns], x), vec![0.0; columns * columns]);
+        for row in x.chunks(columns) {
+            for (totals, &a) in products.chunks_mut(columns).zip(row) {
+                totals
+                    .iter_mut()
+                    .zip(row)
+                    .for_each(|(total, &b)| *total += f64::from(a) * f64::from(b));
+            }
+        }
+        let centred =
+            |(at, product): (usize, f64)| product - sums[at / columns] * sums[at % columns] / count;
+        products.into_iter().enumerate().map(|pair| centred(pair) / (count - 1.0)).collect()
+    },
+    ..CUMSUM
+};
+
+/// The sum of the rows of `matrix`, each times its factor.
+fn combination(factors: &[f32], matrix: &[f32]) -> Vec<f64> {
+    let mut totals = vec![0.0; matrix.len() / factors.len()];
+    for (&factor, row) in factors.iter().zip(matrix.chunks(totals.len())) {
+        totals
+            .iter_mut()
+            .zip(row)
+            .for_each(|(total, &x)| *total += f64::from(factor) * f64::from(x));
+    }
+    totals
+}
 
 fn means(x: &[f32], keys: &[u32], groups: usize) -> Vec<f64> {
     let mut totals = vec![(0.0, 0.0); groups];

@@ -116,7 +116,7 @@ impl Workload {
             _ if self.elements() <= table::TINY => None,
             Job::Floor(kind) => Some(kind),
             Job::Reduce(..) => Some(Floor::Read),
-            Job::General(general) => Some(general.floor),
+            Job::General(general) => general.floor,
             _ => Some(Floor::Map),
         }
     }
@@ -234,6 +234,7 @@ impl Prepared {
             // The steps of a new pipeline pass through values near 1, so their error is not relative.
             Job::NewPipeline => 1.0,
             Job::General(general) if !general.rounds => 0.0,
+            Job::General(general) => e.abs().max(general.least_scale),
             _ => e.abs(),
         };
         let close = |(&a, &e): (&f64, &f64)| (a - e).abs() <= TOLERANCE * scale(e);
@@ -255,9 +256,8 @@ impl Prepared {
                 Some(gpu.request(operation).operand(elements).reduce(reduce))
             }
             Job::General(general) => {
-                let request = gpu
-                    .request(general.operation)
-                    .reduce(Reduce::over(0).accuracy(self.choices.accuracy));
+                let request = gpu.request(general.operation).accuracy(self.choices.accuracy);
+                let request = if general.takes_axis { request.axis(0) } else { request };
                 Some((general.complete)(request, x, &self.second))
             }
             _ => None,

@@ -1,0 +1,70 @@
+// What the kernels of products share. A line is one product. Each factor is seen as a matrix whose rows belong to the
+// result's rows or columns, and is read in blocks of four of those by one step: four places of the inner axis.
+
+#extension GL_EXT_control_flow_attributes : require
+#include <vkarray/lines.glsl>
+
+#ifdef INTEGERS
+#define Value Bits
+Value value_of(const Bits bits) { return bits; }
+Bits bits_of(const Value value) { return value; }
+Value plus(const Value a, const Value b) { return vka_add64(a, b); }
+Value multiply_add(const Value a, const Value b, const Value c) { return vka_add64(vka_mul64(a, b), c); }
+#else
+#include <vkarray/real.glsl>
+#define Value Real
+Value value_of(const Bits bits) { return vka_real(bits); }
+Bits bits_of(const Value value) { return vka_bits(value); }
+Value plus(const Value a, const Value b) { return a + b; }
+Value multiply_add(const Value a, const Value b, const Value c) { return fma(a, b, c); }
+#endif
+
+// The slots.
+const uint LEFT = 0, RIGHT = 1, RESULT = 2;
+
+// The quads of rows and of columns that an invocation has.
+layout(constant_id = 0) const uint ROW_QUADS = 1;
+layout(constant_id = 1) const uint COLUMN_QUADS = 1;
+// Whether each factor's quads lie along the inner axis. If not, its slot has it transposed.
+layout(constant_id = 2) const bool LEFT_ALONG = false;
+layout(constant_id = 3) const bool RIGHT_ALONG = false;
+// Whether the inner axis may end within a step that is read.
+layout(constant_id = 4) const bool RAGGED = true;
+
+uint rows() { return vka_parameter(0u); }
+uint columns() { return vka_parameter(1u); }
+uint inner() { return vka_parameter(2u); }
+uint column_tiles() { return vka_parameter(3u); }
+// Sums start afresh after this many steps, and are added to totals. That keeps the error near the root of the length.
+uint steps_per_sum() { return vka_parameter(4u); }
+
+// Of a symmetric result, only what lies on or above the diagonal is needed. Its other tiles are zeros.
+bool is_needed(const uint first_row, const uint column_end) { return first_row < column_end + vka_parameter(5u); }
+
+bool lies_along(const uint slot) { return slot == LEFT ? LEFT_ALONG : RIGHT_ALONG; }
+
+// By the place on the inner axis, and then by the row or column of the result.
+struct Block {
+    Value at[4][4];
+};
+
+// Past the end of the inner axis it has zeros.
+Block load(const uint slot, const uint line, const uint quad, const uint step) {
+    bool along = lies_along(slot);
+    Block stored, block;
+    [[unroll]] for (uint row = 0u; row < 4u; row++) {
+        vka_fetch_row(slot, line, 4u * (along ? quad : step) + row, along ? step : quad);
+        [[unroll]] for (uint lane = 0u; lane < 4u; lane++) stored.at[row][lane] = value_of(vka_fetched(slot, lane));
+    }
+    [[unroll]] for (uint at = 0u; at < 16u; at++) {
+        Value value = along ? stored.at[at % 4u][at / 4u] : stored.at[at / 4u][at % 4u];
+        block.at[at / 4u][at % 4u] = RAGGED && 4u * step + at / 4u >= inner() ? Value(0) : value;
+    }
+    return block;
+}
+
+// A line of the result's slot has a matrix for each share.
+void store(const uint line, const uint share, const uint row, const uint column, const Value value) {
+    bool is_inside = all(bvec2(row < rows(), column < columns()));
+    vka_write(RESULT, line, is_inside ? (share * rows() + row) * columns() + column : ~0u, bits_of(value));
+}

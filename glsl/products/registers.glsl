@@ -1,0 +1,48 @@
+// An invocation keeps a tile of the result in registers, and reads both factors for itself.
+
+#include "factors.glsl"
+
+layout(local_size_x = GROUP) in;
+
+// Whether a workgroup's invocations have the same rows, and neighbouring columns. A CPU driver then loads each
+// element of the left factor once for all of them.
+layout(constant_id = 5) const bool SAME_ROWS = false;
+// Otherwise this many neighbours have each tile, and take its steps in turn.
+uint shares() { return SAME_ROWS ? 1u : vka_parameter(6u); }
+
+const uint MAX_ROWS = 64, MAX_COLUMN_QUADS = 4;
+Value sums[MAX_ROWS][4u * MAX_COLUMN_QUADS], totals[MAX_ROWS][4u * MAX_COLUMN_QUADS];
+
+#define EACH(index, count) [[unroll]] for (uint index = 0u; index < (count); index++)
+#define EACH_OF_TILE EACH(row, 4u * ROW_QUADS) EACH(column, 4u * COLUMN_QUADS)
+
+void add_step(const uint line, const uvec2 first_quad, const uint step) {
+    Block right[MAX_COLUMN_QUADS];
+    EACH(quad, COLUMN_QUADS) right[quad] = load(RIGHT, line, first_quad.y + quad, step);
+    EACH(quad, ROW_QUADS) {
+        Block left = load(LEFT, line, first_quad.x + quad, step);
+        EACH(row, 4u) EACH(column, 4u * COLUMN_QUADS) {
+            Value sum = sums[4u * quad + row][column];
+            EACH(place, 4u) sum = multiply_add(left.at[place][row], right[column / 4u].at[place][column % 4u], sum);
+            sums[4u * quad + row][column] = sum;
+        }
+    }
+}
+
+void main() {
+    uint members = SAME_ROWS ? GROUP : 1u, crew = vka_crew_size() / members;
+    uint own = SAME_ROWS ? gl_WorkGroupID.x : gl_GlobalInvocationID.x;
+    uint line = own / crew, share = own % crew % shares(), tile = own % crew / shares();
+    uvec2 first_quad = uvec2(tile / column_tiles() * ROW_QUADS, tile % column_tiles() * members * COLUMN_QUADS);
+    uint steps = is_needed(4u * first_quad.x, 4u * (first_quad.y + members * COLUMN_QUADS)) ? (inner() + 3u) / 4u : 0u;
+    if (SAME_ROWS) first_quad.y += gl_LocalInvocationIndex * COLUMN_QUADS;
+
+    EACH_OF_TILE totals[row][column] = Value(0);
+    for (uint step = share; step < steps;) {
+        EACH_OF_TILE sums[row][column] = Value(0);
+        uint end = min(step + steps_per_sum() * shares(), steps);
+        for (; step < end; step += shares()) add_step(line, first_quad, step);
+        EACH_OF_TILE totals[row][column] = plus(totals[row][column], sums[row][column]);
+    }
+    EACH_OF_TILE store(line, share, 4u * first_quad.x + row, 4u * first_quad.y + column, totals[row][column]);
+}

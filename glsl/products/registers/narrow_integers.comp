@@ -1,0 +1,4 @@
+#version 450
+#define INTEGERS
+#define GROUP 8
+#include "../registers.glsl"

@@ -1,0 +1,23 @@
+//! `matmul`, `dot`, `cov` and `cor`. All but `dot` can multiply in tiles; a covariance does so on centred expressions.
+
+mod covariance;
+mod dot;
+mod matmul;
+mod multiply;
+pub(crate) mod observations;
+pub(crate) mod pairs;
+mod plan;
+mod reference;
+mod strategy;
+mod sums;
+mod tuning;
+
+pub(crate) use covariance::correlation;
+
+use crate::{Registry, Result};
+
+pub(super) fn register(registry: &mut Registry) -> Result<()> {
+    dot::register(registry)?;
+    matmul::register(registry)?;
+    covariance::register(registry)
+}

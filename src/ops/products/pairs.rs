@@ -1,0 +1,128 @@
+//! Exact covariances. Each pair of variables has a ledger, which `glsl/reduce/exact/weighted.glsl` lays out.
+
+use super::observations::Observations;
+use crate::extend::{Accumulator, Encoder, Input, Ledger, Operand, Shader, Walk};
+use crate::link::built_in;
+use crate::ops::common::{along_axis, number};
+use crate::ops::reduce::exact::{HEADER_WORDS, STORED, Span, kind};
+use crate::{Accuracy, DType, Result};
+
+pub(super) static PAIRS: Shader = built_in!("products/exact/pairs");
+pub(super) static SETTLE: Shader = built_in!("products/exact/settle");
+
+/// The `RESULT` of a covariance.
+const COVARIANCE: u32 = 2;
+/// Of adding a pair, which takes a pass for each word and each carry of four sums.
+const COST: u32 = 120;
+const PASSES: u32 = 32;
+/// The numbers are three times as long as a plain variance's, and are multiplied word by word.
+const SETTLING_SCALE: u32 = 9;
+/// Atomics take all the time, so any walk will do that has enough invocations.
+const GROUP: u32 = 64;
+const STEPS: usize = 32;
+
+/// The ledgers of pairs of certain dtypes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Pairs(Span);
+
+/// What ledgers are settled into.
+#[derive(Clone, Copy)]
+pub(crate) enum Wanted {
+    /// With this ddof.
+    Covariances(u32),
+    /// Their words, in their one canonical form, along a new last axis.
+    Ledgers,
+}
+
+impl Pairs {
+    /// For elements and weights of these dtypes.
+    pub(crate) fn new(dtypes: impl IntoIterator<Item = DType>) -> Self {
+        Self(dtypes.into_iter().map(Span::of).fold(Span::of(DType::U64), Span::max))
+    }
+
+    pub(crate) fn words(self) -> usize {
+        (HEADER_WORDS + 16 * self.0.words) as usize
+    }
+
+    /// `output` has a row for each variable of x, and a column for each of y.
+    pub(crate) fn of(
+        self,
+        data: &Observations,
+        wanted: Wanted,
+        output: &Operand,
+        encoder: &mut Encoder<'_>,
+    ) -> Result<()> {
+        let (x, y) = (data.x.clone().unsqueeze(1)?, data.second().clone().unsqueeze(0)?);
+        let shape = [x.shape()[0], y.shape()[1], y.shape()[2]];
+        let w = data.weights.clone().unwrap_or(number(1, DType::U32));
+        let mut accumulator = Accumulator::new(&PAIRS, x.dtype().holder(), result(wanted, output))
+            .and_input(y.dtype().holder())
+            .and_input(w.dtype().holder());
+        let mut inputs = Vec::new();
+        for (input, constant) in [(x, "KIND"), (y, "SECOND_KIND"), (w, "WEIGHT_KIND")] {
+            accumulator = accumulator.constant(constant, kind(input.dtype()));
+            inputs.push(data.masked(input)?.broadcast_to(&shape)?);
+        }
+        self.reduce(&inputs, accumulator, wanted, output, encoder)
+    }
+
+    /// The same from the words of stored ledgers, or from their word-by-word sums.
+    pub(crate) fn of_words(
+        self,
+        words: Input,
+        wanted: Wanted,
+        output: &Operand,
+        encoder: &mut Encoder<'_>,
+    ) -> Result<()> {
+        let accumulator = Accumulator::new(&PAIRS, DType::U64, result(wanted, output));
+        self.reduce(
+            &[words],
+            accumulator.constant("OF_WORDS", true).positions(true),
+            wanted,
+            output,
+            encoder,
+        )
+    }
+
+    fn reduce(
+        self,
+        inputs: &[Input],
+        adding: Accumulator,
+        wanted: Wanted,
+        output: &Operand,
+        encoder: &mut Encoder<'_>,
+    ) -> Result<()> {
+        let words = self.words() as u32;
+        let (code, results, ddof) = match wanted {
+            Wanted::Covariances(ddof) => (COVARIANCE, 1, ddof),
+            Wanted::Ledgers => (STORED, words, 0),
+        };
+        let accumulator = self
+            .0
+            .set_for(
+                adding.on_ledger(Ledger::new(words, &SETTLE).looping(PASSES), results),
+                output.dtype(),
+            )
+            .constant("RESULT", code)
+            .costing(COST)
+            .finishing(self.0.settling_cost(true) * SETTLING_SCALE)
+            .argument(ddof)
+            .meeting(Accuracy::Exact);
+        encoder.reduce_into(
+            inputs,
+            &along_axis(2, 3)?,
+            &accumulator,
+            Walk::new(GROUP).steps(STEPS),
+            output,
+        )
+    }
+}
+
+/// The one rounding goes straight to the output's dtype.
+fn result(wanted: Wanted, output: &Operand) -> DType {
+    match wanted {
+        Wanted::Ledgers => DType::U32,
+        Wanted::Covariances(_) if output.dtype().is_float() => output.dtype(),
+        Wanted::Covariances(_) => DType::F64,
+    }
+}

@@ -1,0 +1,137 @@
+//! The ways to multiply in tiles: their kernels, the sizes of their tiles, and the calls that each is for.
+
+use super::multiply::{Product, lies_along};
+use super::plan::{Sizes, Tile};
+use super::tuning::*;
+use crate::extend::{Call, Kernel, Score, Shader, Suitability, Variant};
+use crate::link::built_in;
+use crate::ops::common::is_cpu;
+use crate::ops::kernel_shape::KernelShape;
+use crate::{DType, Result};
+
+/// For f32, for f64 and for integers.
+static NARROW: [Shader; 3] = [
+    built_in!("products/registers/narrow_f32"),
+    built_in!("products/registers/narrow_f64"),
+    built_in!("products/registers/narrow_integers"),
+];
+static WIDE: [Shader; 3] = [
+    built_in!("products/registers/wide_f32"),
+    built_in!("products/registers/wide_f64"),
+    built_in!("products/registers/wide_integers"),
+];
+static SHARED: [Shader; 2] = [built_in!("products/shared_f32"), built_in!("products/shared_f64")];
+
+/// The invocations down and across a workgroup's tile, as the shaders have them.
+const NARROW_MEMBERS: [usize; 2] = [1, 8];
+const SHARED_MEMBERS: [usize; 2] = [8, 16];
+/// The most quads of rows that an invocation of each has room for.
+const MAX_NARROW_QUADS: usize = 16;
+const MAX_SHARED_QUADS: usize = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Strategy {
+    /// An invocation has 4 × 4 elements of any product.
+    Small,
+    /// The same, but many take turns along the inner axis.
+    LongInner,
+    /// A workgroup has a large tile.
+    Tiles(KernelShape),
+}
+
+impl Strategy {
+    pub(super) const ALL: [Self; 4] = [
+        Self::Small,
+        Self::LongInner,
+        Self::Tiles(KernelShape::Wide),
+        Self::Tiles(KernelShape::Narrow),
+    ];
+
+    pub(super) fn name(self) -> String {
+        match self {
+            Self::Small => "small".to_owned(),
+            Self::LongInner => "long-inner".to_owned(),
+            Self::Tiles(shape) => shape.name("tiles"),
+        }
+    }
+
+    pub(super) fn digest(self) -> u64 {
+        NARROW.iter().chain(&WIDE).chain(&SHARED).fold(0, |all, shader| all ^ shader.digest())
+    }
+
+    /// Other sizes of tile.
+    pub(super) fn variants(self) -> Vec<Variant> {
+        let doublings: &[i8] = match self {
+            Self::Tiles(KernelShape::Wide) => &[0, -1, -2],
+            Self::Tiles(KernelShape::Narrow) => &[0, -1, 1],
+            _ => &[0],
+        };
+        doublings.iter().map(|&by| Variant::default().with_doublings(by)).collect()
+    }
+
+    /// For a product of these sizes, in the arithmetic of `dtype`.
+    pub(super) fn suitability(self, call: &Call<'_>, sizes: Sizes, dtype: DType) -> Suitability {
+        let Sizes { batch, rows, columns, inner } = sizes;
+        let (side, busy) = if is_cpu(call) {
+            (CPU_SMALL_SIDE, CPU_INVOCATIONS)
+        } else {
+            (GPU_SMALL_SIDE, GPU_INVOCATIONS)
+        };
+        let is_small = rows.max(columns) <= side;
+        let score = match self {
+            Self::Small if is_small || (rows.min(columns) <= side && inner <= SHORT_INNER) => {
+                Score::VeryGood
+            }
+            Self::LongInner if is_small && inner >= LONG_INNER && batch < busy => Score::VeryGood,
+            Self::Small => Score::Okay,
+            Self::LongInner => Score::Bad,
+            Self::Tiles(shape) => shape.grade(call, Score::Good),
+        };
+        let checks = call.validate().float64_if(dtype == DType::F64);
+        if self != Self::Tiles(KernelShape::Wide) {
+            return checks.score(score);
+        }
+        let checks = checks.require(dtype.is_float(), "it takes no integers");
+        self.kernel(call, dtype)
+            .map_or(checks, |kernel| checks.can_run(kernel.needs()))
+            .score(score)
+    }
+
+    pub(super) fn kernel(self, call: &Call<'_>, dtype: DType) -> Result<Kernel> {
+        let kind = [DType::F32, DType::F64].into_iter().take_while(|&real| real != dtype).count();
+        match self {
+            Self::Tiles(KernelShape::Wide) => Kernel::linked(&SHARED[kind.min(1)]),
+            Self::Tiles(KernelShape::Narrow) => {
+                Kernel::linked(&NARROW[kind])?.constant("SAME_ROWS", true)
+            }
+            _ => Kernel::linked(if is_cpu(call) { &NARROW[kind] } else { &WIDE[kind] }),
+        }
+    }
+
+    /// No larger than the result needs. Values of 64 bits take twice the registers.
+    pub(super) fn tile(self, call: &Call<'_>, product: &Product, group: usize) -> Tile {
+        let (sizes, is_f32) = (product.sizes(), product.dtype == DType::F32);
+        let doublings = call.variant().doublings.clamp(-3, 3);
+        let (members, wanted) = match self {
+            Self::Small | Self::LongInner => ([1, 1], [1, 1]),
+            Self::Tiles(KernelShape::Narrow) => {
+                let usual = if is_f32 { NARROW_ROW_QUADS } else { NARROW_ROW_QUADS / 2 };
+                let rows =
+                    (usual << doublings.max(0) >> (-doublings).max(0)).clamp(1, MAX_NARROW_QUADS);
+                let waits_for_memory = sizes.rows <= 4 && !lies_along(&product.right);
+                (NARROW_MEMBERS, [rows, if waits_for_memory { BAND_QUADS } else { 1 }])
+            }
+            Self::Tiles(KernelShape::Wide) => {
+                let quads =
+                    |least: i8| if is_f32 && doublings >= least { MAX_SHARED_QUADS } else { 1 };
+                (SHARED_MEMBERS, [quads(-1), quads(0)])
+            }
+        };
+        let needed = |side: usize, members: usize| side.div_ceil(4 * members).next_power_of_two();
+        let quads = [
+            wanted[0].min(needed(sizes.rows, members[0])),
+            wanted[1].min(needed(sizes.columns, members[1])),
+        ];
+        Tile { members, quads, shares: if self == Self::LongInner { group } else { 1 } }
+    }
+}
