@@ -49,6 +49,8 @@ WITH_BURN = [
     Workload("scalar-mul-16m", FLAT, lambda x: x * 2.5, 1.1),
     Workload("bias-add-4096x4096", SQUARE, lambda x: x + x[0], 1.3),
     Workload("fused-chain-16m", FLAT, lambda x: np.sqrt(np.abs(2 * x + 1)) - x, 1.2),
+    Workload("exp-16m", FLAT, np.exp, 2.5),
+    Workload("sin-16m", FLAT, np.sin, 3),
     Workload("matmul-1024", (1024, 1024), lambda x: x @ x, None),
     Workload("sum-all-1k", (1024,), lambda x: float(x.sum()), None),
     Workload("chain-100-tiny", (1024,), add_100, None),

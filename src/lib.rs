@@ -58,9 +58,9 @@ pub mod conformance;
 pub mod tune;
 
 pub use array::{
-    Array, Bins, Completion, Context, ContextBuilder, Counted, Expr, Indices, Partial,
-    PartialCovariance, PartialHistogram, Quantile, Readback, Reduce, Request, Scan, Sequence, Sort,
-    TopK, Unique,
+    Array, Bins, Completion, Context, ContextBuilder, Counted, Expr, Indices, OPEN, Partial,
+    PartialCovariance, PartialHistogram, Quantile, Random, Readback, Reduce, Request, Scan,
+    Sequence, Sort, TopK, Unique, number,
 };
 pub use device::{Capabilities, Counters, DeviceKind, Restrictions};
 pub use dispatch::{Decision, Explanation};

@@ -88,6 +88,7 @@ uvec2 quotient(const uvec2 a, const uvec2 b) {
     UNARY(T, round_##type) { return x; }                                                      \
     UNARY(T, trunc_##type) { return x; }                                                      \
     vka_export bool is_nan_##type(const T x) { return false; }                                \
+    vka_export bool is_inf_##type(const T x) { return false; }                                \
     vka_export bool is_finite_##type(const T x) { return true; }                              \
     /* On magnitudes, since signed division is undefined for zero and for MIN / -1. */        \
     BINARY(T, floor_div_##type) {                                                             \

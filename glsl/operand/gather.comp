@@ -20,6 +20,8 @@ vka_export Bits place_of(const Bits position, const Bits stride, const Bits firs
     return vka_add64(first, vka_mul64(position, stride)) | uint(int(position.y) >> 31);
 }
 
+vka_export Bits quad_of(const Bits place) { return vka_shr64(place, 2u); }
+
 // The place within a piece of the buffer, or all ones.
 vka_export uint place_in_piece(const Bits place, const Bits start, const uint length) {
     Bits within = vka_sub64(place, start);

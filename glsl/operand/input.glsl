@@ -42,6 +42,8 @@ Bits read_index(const uint at) {
     return vka_add64(Bits(vka_param(RECORD_END), vka_param(RECORD_END + 1u)), Bits(at, 0));
 }
 
+Bits read_quad_index(const uint at) { return vka_shr64(read_index(at), 2u); }
+
 void hold(const Bits a, const Bits b, const Bits c, const Bits d) {
     low = uvec4(a.x, b.x, c.x, d.x);
     high = uvec4(a.y, b.y, c.y, d.y);
@@ -72,6 +74,10 @@ SCALAR_LOADS(16)
 SCALAR_LOADS(32)
 SCALAR_LOADS(64)
 SCALAR_LOADS(index)
+SCALAR_LOADS(quad_index)
+
+// All lanes have the very same value, so a compiler computes what follows from it once.
+LOAD(vector_quad_index) { hold_all(read_quad_index(line_start(line) + column)); }
 
 void hold_words(const uvec4 quad) {
     low = quad;

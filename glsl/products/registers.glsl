@@ -10,20 +10,26 @@ layout(constant_id = 5) const bool SAME_ROWS = false;
 // Otherwise this many neighbours have each tile, and take its steps in turn.
 uint shares() { return SAME_ROWS ? 1u : vka_parameter(6u); }
 
-const uint MAX_ROWS = 64, MAX_COLUMN_QUADS = 4;
+// The steps of one pass of the loop, if there is only one share. A CPU driver loads and stores every sum in each pass.
+layout(constant_id = 6) const uint STEPS = 1;
+
+const uint MAX_ROWS = 32, MAX_COLUMN_QUADS = 4, MAX_STEPS = 2;
 Value sums[MAX_ROWS][4u * MAX_COLUMN_QUADS], totals[MAX_ROWS][4u * MAX_COLUMN_QUADS];
 
 #define EACH(index, count) [[unroll]] for (uint index = 0u; index < (count); index++)
 #define EACH_OF_TILE EACH(row, 4u * ROW_QUADS) EACH(column, 4u * COLUMN_QUADS)
 
-void add_step(const uint line, const uvec2 first_quad, const uint step) {
-    Block right[MAX_COLUMN_QUADS];
-    EACH(quad, COLUMN_QUADS) right[quad] = load(RIGHT, line, first_quad.y + quad, step);
+void add_steps(const uint line, const uvec2 first_quad, const uint first) {
+    Block right[MAX_STEPS][MAX_COLUMN_QUADS], left[MAX_STEPS];
+    EACH(step, STEPS) EACH(quad, COLUMN_QUADS) right[step][quad] = load(RIGHT, line, first_quad.y + quad, first + step);
     EACH(quad, ROW_QUADS) {
-        Block left = load(LEFT, line, first_quad.x + quad, step);
+        EACH(step, STEPS) left[step] = load(LEFT, line, first_quad.x + quad, first + step);
         EACH(row, 4u) EACH(column, 4u * COLUMN_QUADS) {
             Value sum = sums[4u * quad + row][column];
-            EACH(place, 4u) sum = multiply_add(left.at[place][row], right[column / 4u].at[place][column % 4u], sum);
+            EACH(place, 4u * STEPS) {
+                Value factor = right[place / 4u][column / 4u].at[place % 4u][column % 4u];
+                sum = multiply_add(left[place / 4u].at[place % 4u][row], factor, sum);
+            }
             sums[4u * quad + row][column] = sum;
         }
     }
@@ -41,7 +47,7 @@ void main() {
     for (uint step = share; step < steps;) {
         EACH_OF_TILE sums[row][column] = Value(0);
         uint end = min(step + steps_per_sum() * shares(), steps);
-        for (; step < end; step += shares()) add_step(line, first_quad, step);
+        for (; step < end; step += STEPS * shares()) add_steps(line, first_quad, step);
         EACH_OF_TILE totals[row][column] = plus(totals[row][column], sums[row][column]);
     }
     EACH_OF_TILE store(line, share, 4u * first_quad.x + row, 4u * first_quad.y + column, totals[row][column]);

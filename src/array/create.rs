@@ -115,6 +115,48 @@ impl Context {
         values.cast(dtype).eval()
     }
 
+    /// `count` evenly spaced values, of which the first is `start` and the last `end`. For an integer dtype they are
+    /// computed in f64, and rounded down.
+    ///
+    /// ```
+    /// let x = vkarray::Context::new()?.linspace(0.0, 1.0, 5, vkarray::DType::F32)?;
+    /// assert_eq!(x.to_vec::<f32>()?, [0.0, 0.25, 0.5, 0.75, 1.0]);
+    /// # Ok::<(), vkarray::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// An end is not finite or does not fit the dtype, the array is too large, or as for [`Expr::eval`].
+    pub fn linspace(&self, start: f64, end: f64, count: usize, dtype: DType) -> Result<Array> {
+        for value in [start, end] {
+            if !Scalar::Float(value.floor()).fit(dtype)?.to_f64().is_finite() {
+                return Err(Error::ScalarRange { value: value.to_string(), dtype });
+            }
+        }
+        let (compute, last) = (
+            if dtype.is_float() { dtype.arithmetic() } else { DType::F64 },
+            count.saturating_sub(1),
+        );
+        // Each half is measured from its own end. Then both ends are exact, and no distance overflows.
+        let step = if count > 2 { (end / 2.0 - start / 2.0) / last as f64 * 2.0 } else { 0.0 };
+        let indices = self.indices([count]);
+        let (rising, falling) = (
+            indices.cast(compute) * step + start,
+            end - (Expr::from(last) - &indices).cast(compute) * step,
+        );
+        let values = indices.less_equal(last / 2).select(rising, falling);
+        if dtype.is_float() { values } else { values.floor() }.cast(dtype).eval()
+    }
+
+    /// The identity matrix with `size` rows.
+    ///
+    /// # Errors
+    /// The array is too large.
+    pub fn eye(&self, size: usize, dtype: DType) -> Result<Array> {
+        let matrix = self.zeros([size, size], dtype)?;
+        matrix.diagonal()?.assign(1)?;
+        Ok(matrix)
+    }
+
     fn upload(&self, bytes: &[u8], layout: Layout, dtype: DType) -> Result<Array> {
         let storage = Storage::Buffer(self.raw_device().upload(bytes)?);
         self.raw_device().tally().count_array(bytes.len() as u64);

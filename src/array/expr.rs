@@ -9,6 +9,7 @@ use crate::dtype::{DType, Element, Scalar};
 use crate::error::{Error, Result};
 use crate::launch::{Input, Operand};
 use crate::layout::{Shape, broadcast};
+use crate::ops::elementwise::functions::{SHL, SHR};
 use crate::program::{Function, MAX_ARITY, Term};
 use crate::registry::{Autodiff, MAP, Options};
 use smallvec::SmallVec;
@@ -73,6 +74,13 @@ impl Expr {
         {
             [*left, *right] = comparable(left.clone(), right.clone());
         }
+        // An amount that shifts all bits out need not fit the dtype.
+        if let [_, amount] = &mut arguments[..]
+            && [&SHL, &SHR].contains(&function)
+            && matches!(amount.as_number(), Some(Scalar::Integer(..0 | 65..)))
+        {
+            *amount = 64.into();
+        }
         let arguments: Result<SmallVec<_>, _> =
             arguments.into_iter().map(|argument| argument.0).collect();
         Self(arguments.and_then(|arguments| Ok(Arc::new(Tree::apply(function, arguments)?))))
@@ -119,6 +127,22 @@ impl Expr {
         context
             .encode(|encoder| encoder.evaluate(input, &Options::default(), Some(output)))
             .map(drop)
+    }
+
+    /// Evaluates it, and reads the elements back as [`Array::to_vec`] does.
+    ///
+    /// # Errors
+    /// Those of both.
+    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+        self.eval()?.to_vec()
+    }
+
+    /// The same for [`Array::item`].
+    ///
+    /// # Errors
+    /// Those of both.
+    pub fn item<T: Element>(&self) -> Result<T> {
+        self.eval()?.item()
     }
 
     /// Says which algorithm [`Self::eval`] would use, and why. Nothing runs.
@@ -324,6 +348,17 @@ impl<T: Element> From<T> for Expr {
     fn from(number: T) -> Self {
         Into::<Scalar>::into(number).into()
     }
+}
+
+impl From<usize> for Expr {
+    fn from(number: usize) -> Self {
+        (number as u64).into()
+    }
+}
+
+/// A number of any type, to stand on the left of an operator: `number(dt) - &x`. An f64 or an i64 can stand there as it is.
+pub fn number(value: impl Into<Expr>) -> Expr {
+    value.into()
 }
 
 impl From<&Array> for Expr {

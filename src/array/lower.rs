@@ -34,34 +34,73 @@ impl Expr {
         if let Step::Operand(operand, version) = &root.step {
             return check_fresh(operand, *version).map(|()| operand.clone().into());
         }
+        let mut lowering = Lowering::new(root);
+        lowering.add(root)?;
+        Ok(lowering.expression)
+    }
+
+    /// Several of one shape as one program, with the node of each.
+    pub(super) fn lower_together(
+        first: &Self,
+        all: &[Self],
+        context: &Context,
+    ) -> Result<(Input, Vec<u32>)> {
+        let (mut lowering, mut roots) = (Lowering::new(first.tree()?), Vec::new());
+        for expr in all {
+            let tree = expr.tree()?;
+            if tree.context.as_ref().is_some_and(|own| own != context) {
+                return Err(Error::MixedContexts);
+            }
+            let node = lowering
+                .trees
+                .get(&(&raw const *tree))
+                .copied()
+                .map_or_else(|| lowering.add(tree), Ok)?;
+            lowering.trees.insert(tree, node);
+            roots.push(node);
+        }
+        Ok((lowering.expression, roots))
+    }
+}
+
+impl<'a> Lowering<'a> {
+    /// Of the shape of `root`, with no node yet.
+    fn new(root: &Tree) -> Self {
         let (trees, views, steps) = Default::default();
-        let expression = Input { shape: root.shape.clone(), ..Input::empty() };
-        let mut lowering = Lowering { expression, trees, views, steps };
+        Self {
+            expression: Input { shape: root.shape.clone(), ..Input::empty() },
+            trees,
+            views,
+            steps,
+        }
+    }
+
+    /// Returns the node of `root`.
+    fn add(&mut self, root: &'a Tree) -> Result<u32> {
+        let mut node = 0;
         let mut pending: SmallVec<[&Tree; 8]> = smallvec![root];
         while let Some(&tree) = pending.last() {
-            let met = lowering.trees.len() + pending.len();
+            let met = self.trees.len() + pending.len();
             Error::check_limit("an expression's number of steps", met as u128, MAX_STEPS)?;
             // A number is lowered by each node that uses it, in that node's dtype.
             let waiting = |argument: &&Tree| {
                 !matches!(argument.step, Step::Number(_))
-                    && !lowering.trees.contains_key(&(&raw const **argument))
+                    && !self.trees.contains_key(&(&raw const **argument))
             };
             let needed = if tree.origin.is_some() { &[] } else { &tree.arguments[..] };
             if let Some(argument) = needed.iter().map(AsRef::as_ref).find(waiting) {
                 pending.push(argument);
                 continue;
             }
-            let node = lowering.lower(tree)?;
+            node = self.lower(tree)?;
             pending.pop();
             if !pending.is_empty() {
-                lowering.trees.insert(tree, node);
+                self.trees.insert(tree, node);
             }
         }
-        Ok(lowering.expression)
+        Ok(node)
     }
-}
 
-impl<'a> Lowering<'a> {
     fn lower(&mut self, tree: &'a Tree) -> Result<u32> {
         let node = match &tree.step {
             Step::Operand(operand, version) => return self.view(operand, *version),

@@ -32,7 +32,7 @@ impl Request<'_> {
 }
 
 /// Every element of each result.
-pub(crate) fn expect_all(context: &Context, call: &Call<'_>) -> Result<Vec<Vec<Estimate>>> {
+fn expect_all(context: &Context, call: &Call<'_>) -> Result<Vec<Vec<Estimate>>> {
     if call.signature().reduces() && call.options().selection.input_count() > 0 {
         return expect_selected(context, call);
     }
@@ -41,11 +41,40 @@ pub(crate) fn expect_all(context: &Context, call: &Call<'_>) -> Result<Vec<Vec<E
         Error::check_limit("a reference's number of outputs", outputs as u128, MAX_ELEMENTS)?;
         return expect_outputs(context, call, &(0..outputs).collect::<Vec<_>>());
     }
-    let inputs = call.inputs().iter().chain(call.weights()).chain(call.mask());
-    let inputs = inputs.map(|input| estimates(context, input)).collect::<Result<Vec<_>>>()?;
-    let mut results = call.entry.operation.references(call, &inputs);
+    Ok(of_general(call, &general_inputs(context, call)?))
+}
+
+/// Enough elements of each result to check a large call by, with their row-major indices.
+#[cfg(feature = "tune")]
+pub(crate) fn expect_enough(
+    context: &Context,
+    call: &Call<'_>,
+) -> Result<Vec<Vec<(usize, Estimate)>>> {
+    let all = if call.signature().has_separate_outputs() {
+        expect_all(context, call)?
+    } else {
+        let inputs = general_inputs(context, call)?;
+        if let Some(some) = call.entry.operation.some_references(call, &inputs) {
+            return Ok(vec![some]);
+        }
+        of_general(call, &inputs)
+    };
+    Ok(all.into_iter().map(|result| result.into_iter().enumerate().collect()).collect())
+}
+
+fn general_inputs(context: &Context, call: &Call<'_>) -> Result<Vec<Vec<Estimate>>> {
+    call.inputs()
+        .iter()
+        .chain(call.weights())
+        .chain(call.mask())
+        .map(|input| estimates(context, input))
+        .collect()
+}
+
+fn of_general(call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
+    let mut results = call.entry.operation.references(call, inputs);
     results.resize(call.outputs().len(), Vec::new());
-    Ok(results)
+    results
 }
 
 fn estimates(context: &Context, input: &Input) -> Result<Vec<Estimate>> {
@@ -187,6 +216,7 @@ pub(crate) fn gather(
     Ok(match operand.storage {
         Storage::Number(number) => places.map(|_| number).collect(),
         Storage::Index => places.map(|place| Scalar::Integer(place as i128)).collect(),
+        Storage::QuadIndex => places.map(|place| Scalar::Integer(place as i128 / 4)).collect(),
         _ => {
             let all = Layout::dense(&[span.len()])?.starting_at(span.start);
             let bytes = Array::new(context, operand.with_layout(all)).to_bytes()?;

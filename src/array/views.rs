@@ -1,8 +1,11 @@
 //! Views, which share an array's storage and copy nothing.
 
 use super::{Array, Origin};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::layout::{Layout, Slice};
+
+/// In the shape given to [`Array::reshape`], the extent that is whatever the others leave.
+pub const OPEN: usize = usize::MAX;
 
 impl Array {
     /// The part of `axis` that `slice` selects.
@@ -51,13 +54,62 @@ impl Array {
         }))
     }
 
-    /// The same elements, in the same row-major order, with another shape.
+    /// The same elements, in the same row-major order, with another shape. One extent may be [`OPEN`].
+    ///
+    /// ```
+    /// let x = vkarray::Context::new()?.zeros([12], vkarray::DType::F32)?;
+    /// assert_eq!(x.reshape([vkarray::OPEN, 3])?.shape(), [4, 3]);
+    /// # Ok::<(), vkarray::Error>(())
+    /// ```
     ///
     /// # Errors
     /// The number of elements differs, or no strides can express the shape. In that case, reshape
     /// the result of [`Self::contiguous`].
     pub fn reshape(&self, shape: impl AsRef<[usize]>) -> Result<Self> {
-        Ok(self.view(self.layout().reshape(shape.as_ref())?, || Origin::Reshape))
+        let layout = match shape.as_ref() {
+            shape if shape.contains(&OPEN) => self.layout().reshape(&closed(shape, self.len())?),
+            shape => self.layout().reshape(shape),
+        };
+        Ok(self.view(layout?, || Origin::Reshape))
+    }
+
+    /// The elements in row-major order, as a vector.
+    ///
+    /// # Errors
+    /// As for [`Self::reshape`].
+    pub fn flatten(&self) -> Result<Self> {
+        self.reshape([self.len()])
+    }
+
+    /// With `axis` reversed.
+    ///
+    /// # Errors
+    /// There is no such axis.
+    pub fn flip(&self, axis: isize) -> Result<Self> {
+        self.slice(axis, Slice::from(..).step(-1))
+    }
+
+    /// The elements whose last two indices are equal, along one axis in place of those two.
+    ///
+    /// ```
+    /// let x = vkarray::Context::new()?.array(&[1, 2, 3, 4, 5, 6], [2, 3])?;
+    /// assert_eq!(x.diagonal()?.to_vec::<i32>()?, [1, 5]);
+    /// assert_eq!(x.flip(1)?.diagonal()?.to_vec::<i32>()?, [3, 5]);
+    /// # Ok::<(), vkarray::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// It has fewer than two axes.
+    pub fn diagonal(&self) -> Result<Self> {
+        let layout = self.layout().diagonal()?;
+        if self.live_trace().is_none() {
+            return Ok(self.view(layout, || Origin::Copy));
+        }
+        // Nothing writes to what is being differentiated, so a copy serves, and gathering has a derivative.
+        let (mut column, side) = (vec![1; self.rank()], layout.shape()[layout.rank() - 1]);
+        column[self.rank() - 2] = side;
+        let square = self.slice(-2, Slice::of(..side))?;
+        square.take_along_axis(-1, self.context.indices(&column)).eval()?.squeeze(-1)
     }
 
     /// Without `axis`, whose extent is 1.
@@ -110,4 +162,15 @@ impl Array {
         let (context, operand) = (self.context.clone(), self.operand.with_layout(layout));
         Self { context, operand, writable: self.writable, trace: None }.made_from(self, origin)
     }
+}
+
+/// `shape` with its open extent filled in, for `len` elements.
+fn closed(shape: &[usize], len: usize) -> Result<Vec<usize>> {
+    let known: Vec<_> = shape.iter().copied().filter(|&extent| extent != OPEN).collect();
+    let others = Layout::dense(&known)?.len();
+    if known.len() + 1 < shape.len() || others == 0 || !len.is_multiple_of(others) {
+        let cause = format!("{len} elements do not settle one open extent beside {known:?}");
+        return Err(Error::invalid("reshape", cause));
+    }
+    Ok(shape.iter().map(|&extent| if extent == OPEN { len / others } else { extent }).collect())
 }

@@ -110,7 +110,7 @@ impl Case {
         let mut operands: Vec<_> = (0..operands).map(&mut leaf).collect::<Option<_>>()?;
 
         // Only an elementwise operation's reference knows how far off its elements may be.
-        let usable = |function: &&&Function| signature.is_elementwise() || function.ulps() == 0.0;
+        let usable = |function: &&&Function| signature.is_elementwise() || function.is_exact();
         let usable: Vec<_> = functions::ALL.iter().filter(usable).copied().collect();
         let mut step =
             |done| Some((*rng.choice(&usable)?, [(); 2].map(|()| rng.usize(..fused + done))));

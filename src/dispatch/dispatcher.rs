@@ -173,15 +173,23 @@ pub(crate) fn time_to_choose(mut call: Call<'_>) -> Result<Duration> {
 
 /// Whether writing an output could change an element that is still to be read, or another output.
 fn outputs_interfere(call: &Call<'_>) -> bool {
-    let harmless = |operand: &Operand, output: &Operand| {
-        call.signature().is_elementwise()
-            && *operand.footprint() == operand.layout
-            && operand.layout == output.layout
-            && operand.dtype.size() == output.dtype.size()
+    let meets = |output: &Operand, operand: &Operand| {
+        if call.signature().is_elementwise() {
+            disturbs(output, operand)
+        } else {
+            operand.may_overlap(output)
+        }
     };
     call.outputs().iter().enumerate().any(|(position, output)| {
         let others = call.options().mirrored_input().into_iter().chain(&call.outputs()[..position]);
-        (call.all_operands().chain(others))
-            .any(|operand| operand.may_overlap(output) && !harmless(operand, output))
+        (call.all_operands().chain(others)).any(|operand| meets(output, operand))
     })
+}
+
+/// Whether a map that writes `output` could change an element of `operand` that it has yet to read.
+pub(super) fn disturbs(output: &Operand, operand: &Operand) -> bool {
+    let is_replaced = *operand.footprint() == operand.layout
+        && operand.layout == output.layout
+        && operand.dtype.size() == output.dtype.size();
+    operand.may_overlap(output) && !is_replaced
 }

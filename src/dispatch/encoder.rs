@@ -62,7 +62,7 @@ impl<'a> Encoder<'a> {
         self.store(input.unpacked_first(), dtype, Autodiff::None)
     }
 
-    fn allocate(&self, shape: &[usize], dtype: DType) -> Result<Operand> {
+    pub(super) fn allocate(&self, shape: &[usize], dtype: DType) -> Result<Operand> {
         self.launcher.allocate(Layout::dense(shape)?, dtype)
     }
 

@@ -10,6 +10,7 @@ mod groups;
 mod kernels;
 mod recording;
 mod scans;
+mod several;
 mod skeletons;
 mod staging;
 mod storing;

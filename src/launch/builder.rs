@@ -234,10 +234,16 @@ impl<'a> DispatchBuilder<'a> {
                 ]);
                 OperandKind::Table
             }
-            Storage::Index => {
+            Storage::Index | Storage::QuadIndex => {
                 self.cursor(position, offset - span.start, &[roles.outer, roles.lines]);
                 self.params.extend(words(span.start as u64));
-                OperandKind::Index(access)
+                match operand.storage {
+                    Storage::Index => OperandKind::Index(access),
+                    _ if roles.is_vector(position, offset) => {
+                        OperandKind::QuadIndex(Access::Vector)
+                    }
+                    _ => OperandKind::QuadIndex(access),
+                }
             }
             _ => {
                 let whole_quads =
@@ -285,7 +291,13 @@ impl<'a> DispatchBuilder<'a> {
         let (vector, rank) =
             (results == 1 && self.roles.is_vector(position, offset), axes.len() as u32);
         let store = if vector { Store::Vector(rank) } else { Store::Scatter(rank) };
-        self.spec.operands.output = Some(Output { result, dtype: output.dtype, store, record });
+        let (operands, output) =
+            (&mut self.spec.operands, Output { result, dtype: output.dtype, store, record });
+        if operands.output.is_none() {
+            operands.output = Some(output)
+        } else {
+            operands.later_outputs.push(output)
+        }
         Ok(())
     }
 

@@ -37,6 +37,8 @@ static PLACE_OF: Function = step("place_of", &[U64, I64, U64], U64, |x, _| {
     Scalar::Integer(if position == NOWHERE { NOWHERE } else { first + position * stride })
 })
 .costing(2);
+static QUAD_OF: Function =
+    step("quad_of", &[U64], U64, |x, _| Scalar::Integer(x[0].to_integer() / 4));
 static PLACE_IN_PIECE: Function = step("place_in_piece", &[U64, U64, U32], U32, |x, _| {
     let within = x[0].to_integer() - x[1].to_integer();
     Scalar::Integer(if (0..x[2].to_integer()).contains(&within) { within } else { -1 })
@@ -217,8 +219,10 @@ impl Gathering<'_> {
         };
         let arguments = [position, self.number(stride as i64, I64), self.result.push_input(first)];
         let place = self.apply(&PLACE_OF, &arguments, U64);
-        if let Storage::Index = operand.storage {
-            return Ok(place);
+        match operand.storage {
+            Storage::Index => return Ok(place),
+            Storage::QuadIndex => return Ok(self.apply(&QUAD_OF, &[place], U64)),
+            _ => {}
         }
         let (span, dtype) = (operand.layout.span(), operand.dtype);
         let has_dtype = |take: &&Function| take.table_dtype() == Some(dtype);

@@ -76,6 +76,31 @@ impl Input {
         input
     }
 
+    /// The same bits, read as `dtype`. Any byte but 0 is true.
+    ///
+    /// # Errors
+    /// The sizes of the dtypes differ.
+    pub fn bitcast(self, dtype: DType) -> Result<Self> {
+        let own = self.dtype();
+        if own.size() != dtype.size() {
+            let cause =
+                format!("it has {} bits, and {dtype} has {}", 8 * own.size(), 8 * dtype.size());
+            return Err(Error::UnsupportedDType {
+                operation: "bitcast".to_owned(),
+                dtype: own,
+                cause,
+            });
+        }
+        if own == dtype || !(own.is_float() || dtype.is_float()) {
+            return Ok(self.cast(dtype));
+        }
+        let mut input = self.unpacked_first();
+        input.round_to_its_dtype();
+        let argument = input.last_node();
+        input.program.push(Node::Bitcast { argument, dtype });
+        Ok(input)
+    }
+
     /// The elements repeated to fill `shape`, by NumPy's rules.
     ///
     /// # Errors
@@ -130,7 +155,7 @@ impl Input {
     }
 
     /// The same steps, on a view of each operand.
-    fn viewed(self, view: impl Fn(&Layout) -> Result<Layout>) -> Result<Self> {
+    pub(crate) fn viewed(self, view: impl Fn(&Layout) -> Result<Layout>) -> Result<Self> {
         let mut input = self.unpacked_first();
         for operand in input.operands.iter_mut().filter(|operand| operand.layout.rank() > 0) {
             operand.layout = view(&operand.layout.broadcast_to(&input.shape)?)?;

@@ -23,6 +23,8 @@ pub(crate) enum Storage {
     Number(Scalar),
     /// No memory: each element is the u64 place that the layout gives it.
     Index,
+    /// The same, divided by 4.
+    QuadIndex,
     /// A one-dimensional array that a function looks values up in. To the call it has rank 0.
     Table(Buffer, Box<Layout>),
     /// A buffer that is yet to be allocated.
@@ -41,6 +43,14 @@ impl Operand {
     /// The shape has too many axes or elements.
     pub fn counting(shape: impl AsRef<[usize]>) -> Result<Self> {
         Layout::dense(shape.as_ref()).map(Self::indices)
+    }
+
+    /// Those indices divided by 4. A kernel that takes four elements at a time then computes a function of this once.
+    ///
+    /// # Errors
+    /// As for [`Self::counting`].
+    pub fn counting_quads(shape: impl AsRef<[usize]>) -> Result<Self> {
+        Ok(Self { storage: Storage::QuadIndex, ..Self::counting(shape)? })
     }
 
     /// The place that `layout` gives each element, as u64, with nothing stored.

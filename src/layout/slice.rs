@@ -1,8 +1,10 @@
 //! A run of indices along one axis.
 
-use std::ops::{Range, RangeFrom, RangeFull, RangeTo};
+use std::ops::{
+    Bound, Range, RangeBounds, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive,
+};
 
-/// A range of indices with a step: `2..5`, `-3..`, or `Slice::from(..).step(-1)`.
+/// A range of indices with a step: `2..5`, `1..=2`, `-3..`, `Slice::of(..len)` or `Slice::from(..).step(-1)`.
 ///
 /// Negative ends count from the end of the axis, and ends beyond the axis are cut back to it. As in
 /// ndarray, the range is taken first; a negative step then walks it from its end.
@@ -14,6 +16,23 @@ pub struct Slice {
 }
 
 impl Slice {
+    /// From a range of usize, such as `..len`.
+    pub fn of(range: impl RangeBounds<usize>) -> Self {
+        let place = |index: usize, beyond: bool| {
+            isize::try_from(index).unwrap_or(isize::MAX).saturating_add(beyond.into())
+        };
+        let start = match range.start_bound() {
+            Bound::Included(&first) => place(first, false),
+            Bound::Excluded(&before) => place(before, true),
+            Bound::Unbounded => 0,
+        };
+        match range.end_bound() {
+            Bound::Included(&last) => (start..place(last, true)).into(),
+            Bound::Excluded(&end) => (start..place(end, false)).into(),
+            Bound::Unbounded => (start..).into(),
+        }
+    }
+
     /// Takes every `step`-th index.
     #[must_use]
     pub fn step(self, step: isize) -> Self {
@@ -59,5 +78,18 @@ impl From<RangeTo<isize>> for Slice {
 impl From<RangeFull> for Slice {
     fn from(_: RangeFull) -> Self {
         (0..).into()
+    }
+}
+
+impl From<RangeInclusive<isize>> for Slice {
+    fn from(range: RangeInclusive<isize>) -> Self {
+        let (first, last) = range.into_inner();
+        if last == -1 { (first..).into() } else { (first..last.saturating_add(1)).into() }
+    }
+}
+
+impl From<RangeToInclusive<isize>> for Slice {
+    fn from(range: RangeToInclusive<isize>) -> Self {
+        (0..=range.end).into()
     }
 }

@@ -78,6 +78,16 @@ impl Layout {
         check_shape(&view.shape).map(|()| view)
     }
 
+    /// The elements whose last two indices are equal.
+    pub(crate) fn diagonal(&self) -> Result<Self> {
+        let rows = resolve_axis(-2, self.rank())?;
+        let mut view = self.clone();
+        let (columns, stride) = (view.shape.remove(rows + 1), view.strides.remove(rows + 1));
+        view.shape[rows] = view.shape[rows].min(columns);
+        view.strides[rows] += stride;
+        Ok(view)
+    }
+
     /// Puts back, with extent 1, the axes that a reduction dropped.
     pub(crate) fn with_axes(&self, axes: AxisSet) -> Self {
         axes.iter().fold(self.clone(), |view, axis| view.with_axis(axis))

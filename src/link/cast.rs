@@ -35,6 +35,11 @@ pub(super) fn wrapping(dtype: DType) -> Vec<String> {
     into_small("wrap", dtype)
 }
 
+/// The function, if any, that clears what lies above the bits of a `dtype`.
+pub(super) fn zero_extending(dtype: DType) -> Vec<String> {
+    (dtype.size() < 4).then(|| format!("wrap_u{}", 8 * dtype.size())).into_iter().collect()
+}
+
 fn into_small(how: &str, dtype: DType) -> Vec<String> {
     let small = dtype.size() < 4 && !dtype.is_float() && dtype != Bool;
     small.then(|| format!("{how}_{dtype}")).into_iter().collect()

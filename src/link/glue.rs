@@ -111,6 +111,10 @@ impl<'a> GlueWriter<'a> {
                     self.extend_sign(raw, dtype)?
                 }
                 Node::Cast { argument, dtype } => self.convert(values[&argument], dtype)?,
+                Node::Bitcast { argument, dtype } => {
+                    let raw = self.chain(values[&argument].0, cast::zero_extending(dtype))?;
+                    self.extend_sign(raw, dtype)?
+                }
                 Node::Apply { function, compute, .. } => {
                     let (mut arguments, mut any_kept) = (Vec::new(), None);
                     for (position, &at) in

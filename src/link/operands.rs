@@ -1,6 +1,6 @@
 //! Links the loads, the element function and the store that stand behind a kernel's placeholders.
 
-use super::glue::GlueWriter;
+use super::glue::{Case, GlueWriter};
 use super::linker::{Callee, Linker, Unit};
 use super::{Shader, built_in};
 use crate::dtype::DType;
@@ -33,6 +33,7 @@ pub(crate) enum Access {
 pub(crate) enum OperandKind {
     Buffer(Access),
     Index(Access),
+    QuadIndex(Access),
     Table,
     Number,
 }
@@ -96,7 +97,7 @@ pub(crate) struct Elements {
     pub(crate) roots: SmallVec<[Root; 2]>,
 }
 
-/// Operands that share their axes. Their buffers are bound in the order: inputs, position, output.
+/// Operands that share their axes. Their buffers are bound in the order: inputs, position, outputs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Operands {
     pub(crate) outer_rank: u32,
@@ -105,6 +106,8 @@ pub(crate) struct Operands {
     pub(crate) inputs: SmallVec<[Reading; 3]>,
     pub(crate) position: Option<Reading>,
     pub(crate) output: Option<Output>,
+    /// Those of a map's roots after the first, each in its root's dtype.
+    pub(crate) later_outputs: Vec<Output>,
 }
 
 /// The functions that the placeholders of the same names call, one after another.
@@ -122,7 +125,7 @@ impl Reading {
     /// The kind of load, for people. None if it reads no memory.
     pub(super) fn load(&self) -> Option<&'static str> {
         Some(match self.kind {
-            OperandKind::Index(_) | OperandKind::Number => return None,
+            OperandKind::Index(_) | OperandKind::QuadIndex(_) | OperandKind::Number => return None,
             OperandKind::Table => "table",
             OperandKind::Buffer(_) if self.is_held => "held",
             OperandKind::Buffer(Access::Vector) => "vector",
@@ -142,7 +145,7 @@ impl Reading {
 impl Operands {
     pub(super) fn buffers(&self) -> u32 {
         let inputs = self.inputs.iter().chain(&self.position).filter(|input| input.is_bound());
-        inputs.count() as u32 + u32::from(self.output.is_some())
+        inputs.count() as u32 + u32::from(self.output.is_some()) + self.later_outputs.len() as u32
     }
 
     pub(super) fn cost(&self) -> u32 {
@@ -165,11 +168,21 @@ impl Operands {
             binding += u32::from(position.is_bound());
             linker.define("vka_position", &value);
         }
-        if let Some(output) = &self.output {
-            self.link_output(linker, output, binding, &mut hooks)?;
+        let mut later_stores = Vec::new();
+        for (value, output) in (0..).zip(self.output.iter().chain(&self.later_outputs)) {
+            for (placeholder, callee) in
+                self.link_output(linker, output, binding + value, &mut hooks)?
+            {
+                if value == 0 {
+                    linker.define(placeholder, &callee)
+                } else {
+                    later_stores.push(Case { value, callee })
+                }
+            }
         }
 
         let mut glue = GlueWriter::new(linker)?;
+        glue.switch("vka_store_later", &later_stores);
         glue.call_each("vka_begin", &hooks.begin);
         glue.call_each("vka_seek", &hooks.seek);
         glue.call_each("vka_load_repeated", &hooks.load_repeated);
@@ -198,6 +211,7 @@ impl Operands {
         let (access, size) = match input.kind {
             OperandKind::Buffer(access) => (access, (8 * input.dtype.size()).to_string()),
             OperandKind::Index(access) => (access, "index".to_owned()),
+            OperandKind::QuadIndex(access) => (access, "quad_index".to_owned()),
             OperandKind::Table => {
                 let unit = open_operand(linker, shader, input.record, ranks(0, 0), binding)?;
                 hooks.begin.push(linker.import(unit, "begin")?);
@@ -230,13 +244,14 @@ impl Operands {
         linker.import(unit, "value")
     }
 
+    /// Returns the functions that the placeholders of these names stand for.
     fn link_output(
         &self,
         linker: &mut Linker,
         output: &Output,
         binding: u32,
         hooks: &mut Hooks,
-    ) -> Result<()> {
+    ) -> Result<Vec<(&'static str, Callee)>> {
         let (ranks, definitions): (_, &[_]) = match output.store {
             Store::Vector(rank) => (ranks(rank, 1), &[("vka_store", "vector")]),
             Store::Scatter(rank) => (ranks(rank, 1), &[("vka_store", "scatter")]),
@@ -249,11 +264,10 @@ impl Operands {
         let shader = &OUTPUT[usize::from(linker.dialect().moves_doubles)];
         let unit = open_operand(linker, shader, output.record, ranks, binding)?;
         hooks.begin.push(linker.import(unit, "begin")?);
-        for (placeholder, name) in definitions {
-            let callee = linker.import(unit, &format!("{name}_{}", 8 * output.dtype.size()))?;
-            linker.define(placeholder, &callee);
-        }
-        Ok(())
+        let import = |&(placeholder, name)| {
+            Ok((placeholder, linker.import(unit, &format!("{name}_{}", 8 * output.dtype.size()))?))
+        };
+        definitions.iter().map(import).collect()
     }
 }
 

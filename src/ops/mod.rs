@@ -8,6 +8,7 @@ pub(crate) mod indexing;
 mod kernel_shape;
 pub(crate) mod order;
 pub(crate) mod products;
+pub(crate) mod random;
 pub(crate) mod reduce;
 pub(crate) mod scan;
 
@@ -26,6 +27,7 @@ pub(crate) fn register(registry: &mut Registry) -> Result<()> {
         order::register(registry)?;
         counting::register(registry)?;
         products::register(registry)?;
+        random::register(registry)?;
         combinatorics::register(registry)
     })
 }

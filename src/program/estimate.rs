@@ -54,9 +54,26 @@ impl Estimate {
         self.tolerance > 0.0 && (inside || dtype == DType::Bool)
     }
 
+    /// Of the same bits, read as another dtype. The host does not know those of a NaN, or of a value that is not exact.
+    #[must_use]
+    pub fn bitcast(&self, from: DType, to: DType) -> Self {
+        if self.tolerance > 0.0 || self.value.to_f64().is_nan() {
+            return Self::within(0.0, f64::INFINITY);
+        }
+        Self::exact(Scalar::from_bits(self.value.to_bits(from), to))
+    }
+
     /// For the result of a call that is one function, which says what sign its zeros have.
     pub(crate) fn with_sign_of_zero(self) -> Self {
         Self { is_signed: self.tolerance == 0.0, ..self }
+    }
+
+    fn widened(self, allowance: f64) -> Self {
+        if allowance == 0.0 {
+            self
+        } else {
+            Self::within(self.value.to_f64(), self.tolerance + allowance)
+        }
     }
 
     fn range(&self) -> [Scalar; 3] {
@@ -135,6 +152,9 @@ impl Program {
                 Node::Cast { dtype, .. } => {
                     Estimate::spread(&arguments, |x| Estimate::exact(x[0].cast(dtype)))
                 }
+                Node::Bitcast { argument, dtype } => {
+                    arguments[0].bitcast(self.nodes[argument as usize].dtype(), dtype)
+                }
                 Node::Apply { function, compute, .. } => Estimate::spread(&arguments, |given| {
                     let table = self.table_of(node).map_or(&[][..], |at| &operands[at as usize]);
                     let convert = |(i, x): (usize, &Scalar)| {
@@ -153,6 +173,7 @@ impl Program {
                         node.held_as(),
                         function.ulps(),
                     )
+                    .widened(function.allowance(&converted, compute))
                 }),
             });
         }

@@ -5,9 +5,9 @@ use crate::error::{Error, Result};
 use crate::link::Shader;
 use std::hash::{Hash, Hasher};
 
-/// The most arguments that a function takes. With an output, that fills the four bindings that
-/// every device has.
-pub(crate) const MAX_ARITY: usize = 3;
+/// The most arguments that a function takes. Three arrays and an output fill the four bindings that every device has, so
+/// one of four should be a number or an index.
+pub(crate) const MAX_ARITY: usize = 4;
 
 /// How a function's dtypes follow from the promoted dtype of its arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +32,10 @@ pub enum Typing {
         /// The result's.
         result: DType,
     },
+    /// As [`Typing::Arithmetic`], but floats are refused. A small dtype may have a form of its own, such as `NAME_i8`.
+    Integer,
+    /// The same, but bool stays bool.
+    Bitwise,
 }
 
 /// An argument, as far as dtypes go. A number adapts to the arrays that it meets.
@@ -50,6 +54,7 @@ pub struct Function {
     shaders: &'static [&'static Shader],
     reference: fn(&[Scalar], DType) -> Scalar,
     ulps: f64,
+    allowance: Option<fn(&[Scalar], DType) -> f64>,
     cost: u32,
     loop_passes: u32,
     loop_passes_in: fn(DType) -> u32,
@@ -77,6 +82,7 @@ impl Function {
             shaders,
             reference,
             ulps: 0.0,
+            allowance: None,
             cost: 1,
             loop_passes: 0,
             loop_passes_in: |_| 0,
@@ -91,6 +97,13 @@ impl Function {
     #[must_use]
     pub const fn within_ulps(self, ulps: f64) -> Self {
         Self { ulps, ..self }
+    }
+
+    /// States a further, absolute error that depends on the arguments, as its reference gets them. It is infinite
+    /// where the result is not defined.
+    #[must_use]
+    pub const fn allowing(self, allowance: fn(&[Scalar], DType) -> f64) -> Self {
+        Self { allowance: Some(allowance), ..self }
     }
 
     /// States its size and time, where an addition is 1 and `exp` is 12. Large expressions are
@@ -180,6 +193,15 @@ impl Function {
         self.ulps
     }
 
+    pub(crate) fn allowance(&self, arguments: &[Scalar], compute: DType) -> f64 {
+        self.allowance.map_or(0.0, |allowance| allowance(arguments, compute.arithmetic()))
+    }
+
+    #[cfg(feature = "conformance")]
+    pub(crate) fn is_exact(&self) -> bool {
+        self.ulps == 0.0 && self.allowance.is_none()
+    }
+
     pub(crate) fn needs_float64(&self, compute: DType) -> bool {
         compute == DType::F64 && !self.is_on_bits
     }
@@ -235,7 +257,15 @@ impl Function {
             other => other.unwrap_or(DType::Bool),
         };
         Ok(match self.typing {
-            Typing::Arithmetic if promoted == DType::Bool => DType::U8,
+            Typing::Integer | Typing::Bitwise if promoted.is_float() => {
+                let cause = "it takes integers; `bitcast` gives a float's bits".to_owned();
+                return Err(Error::UnsupportedDType {
+                    operation: self.name.to_owned(),
+                    dtype: promoted,
+                    cause,
+                });
+            }
+            Typing::Arithmetic | Typing::Integer if promoted == DType::Bool => DType::U8,
             Typing::Float if !promoted.is_float() => DType::F32,
             _ => promoted,
         })
@@ -300,9 +330,13 @@ impl Function {
             (_, Some(integer)) => format!("{}_{integer}_{}", self.name, compute.register()),
             _ => format!("{}_{}", self.name, compute.register()),
         };
-        for &shader in self.shaders {
-            if shader.index()?.function(&symbol).is_some() {
-                return Ok((shader, symbol));
+        let is_of_bits = matches!(self.typing, Typing::Integer | Typing::Bitwise);
+        let own = is_of_bits.then(|| format!("{}_{compute}", self.name));
+        for symbol in own.iter().chain([&symbol]) {
+            for &shader in self.shaders {
+                if shader.index()?.function(symbol).is_some() {
+                    return Ok((shader, symbol.clone()));
+                }
             }
         }
         let cause = format!(

@@ -7,9 +7,24 @@ use smallvec::SmallVec;
 /// One value of a program. Its arguments are positions of earlier nodes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Node {
-    Input { operand: u32, dtype: DType },
-    Cast { argument: u32, dtype: DType },
-    Apply { function: &'static Function, arguments: [u32; MAX_ARITY], compute: DType },
+    Input {
+        operand: u32,
+        dtype: DType,
+    },
+    Cast {
+        argument: u32,
+        dtype: DType,
+    },
+    /// Its argument has the same size, and is held in its own dtype. Neither is bool.
+    Bitcast {
+        argument: u32,
+        dtype: DType,
+    },
+    Apply {
+        function: &'static Function,
+        arguments: [u32; MAX_ARITY],
+        compute: DType,
+    },
 }
 
 /// Nodes in an order that they can run in. The last is the result, unless a kernel names its roots.
@@ -22,7 +37,9 @@ impl Node {
     pub(crate) fn arguments(&self) -> &[u32] {
         match self {
             Self::Input { .. } => &[],
-            Self::Cast { argument, .. } => std::slice::from_ref(argument),
+            Self::Cast { argument, .. } | Self::Bitcast { argument, .. } => {
+                std::slice::from_ref(argument)
+            }
             Self::Apply { function, arguments, .. } => &arguments[..function.arity()],
         }
     }
@@ -31,7 +48,9 @@ impl Node {
     pub(crate) fn renumbered(mut self, position: impl Fn(u32) -> u32) -> Self {
         let arguments = match &mut self {
             Self::Input { .. } => &mut [],
-            Self::Cast { argument, .. } => std::slice::from_mut(argument),
+            Self::Cast { argument, .. } | Self::Bitcast { argument, .. } => {
+                std::slice::from_mut(argument)
+            }
             Self::Apply { function, arguments, .. } => &mut arguments[..function.arity()],
         };
         arguments.iter_mut().for_each(|argument| *argument = position(*argument));
@@ -41,7 +60,9 @@ impl Node {
     /// The dtype that the node has when it is stored.
     pub(crate) fn dtype(&self) -> DType {
         match *self {
-            Self::Input { dtype, .. } | Self::Cast { dtype, .. } => dtype,
+            Self::Input { dtype, .. } | Self::Cast { dtype, .. } | Self::Bitcast { dtype, .. } => {
+                dtype
+            }
             Self::Apply { function, compute, .. } => function.result_dtype(compute),
         }
     }
@@ -55,7 +76,7 @@ impl Node {
     pub(crate) fn cost(&self) -> (u32, u32) {
         match self {
             Self::Input { .. } => (0, 0),
-            Self::Cast { .. } => (1, 0),
+            Self::Cast { .. } | Self::Bitcast { .. } => (1, 0),
             Self::Apply { function, compute, .. } => function.cost(*compute),
         }
     }

@@ -25,7 +25,7 @@ impl Program {
 
     fn time_of(&self, node: &Node) -> u32 {
         let (own, wanted) = match *node {
-            Node::Input { .. } => return 0,
+            Node::Input { .. } | Node::Bitcast { .. } => return 0,
             Node::Cast { dtype, .. } => (1, dtype),
             Node::Apply { function, compute, .. } => {
                 let is_float64 = function.needs_float64(compute);

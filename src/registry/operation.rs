@@ -90,6 +90,17 @@ pub trait Operation: Send + Sync + 'static {
         vec![self.reference(call, &inputs.concat())]
     }
 
+    /// For an operation of one result whose [`Self::references`] take far longer than reading its inputs: some elements,
+    /// each with its row-major index. Tuning and benchmarks then check only those.
+    fn some_references(
+        &self,
+        call: &Call<'_>,
+        inputs: &[Vec<Estimate>],
+    ) -> Option<Vec<(usize, Estimate)>> {
+        let _ = (call, inputs);
+        None
+    }
+
     /// What the host expects for one output of a reduction or of an elementwise operation, from the
     /// elements that go into it: those of each input in turn, in row-major order. It gives a value for
     /// each result, or several for a result with an extra last axis.

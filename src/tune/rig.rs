@@ -2,7 +2,7 @@
 
 use super::calls::Sample;
 use super::runner::Entrant;
-use crate::array::{Context, expect_all, expect_outputs, gather};
+use crate::array::{Context, expect_enough, expect_outputs, gather};
 use crate::conformance::{POISON, any_within};
 use crate::device::{Captured, Purpose};
 use crate::dtype::Scalar;
@@ -175,8 +175,7 @@ fn expect(gpu: &Context, call: &Call<'_>, rng: &mut Rng) -> Result<Vec<Expected>
         || outputs == 0
         || call.options().selection.input_count() > 0
     {
-        let numbered = |result: Vec<Estimate>| result.into_iter().enumerate().collect();
-        return Ok(expect_all(gpu, call)?.into_iter().map(numbered).collect());
+        return expect_enough(gpu, call);
     }
     let some = (REFERENCE_ELEMENTS / axes.count(shape).max(1)).min(MAX_REFERENCE_OUTPUTS);
     let mut chosen: Vec<_> =

@@ -39,6 +39,9 @@ fn maps() -> vkarray::Result<Kernels> {
                 operands.iter().fold(gpu.request(function.name()), |request, x| request.operand(x));
             let request =
                 request.algorithm("contiguous-wide").variant(Variant::default().with_width(4));
+            if request.shape_and_dtype().is_err() {
+                continue;
+            }
             // From the GLSL: a pass for each bit of an exponent, or for each run of a quotient's digits.
             let passes = match dtype {
                 F32 => (254 + 2 * 23usize).div_ceil(16),

@@ -1,6 +1,7 @@
-// The element functions of floats. They rest on +, -, * and the corrected division and square root,
-// never on GLSL's own exp, log, pow or sin, whose accuracy and special values vary by driver.
+// The element functions of floats. But for the approximate ones, they rest on +, -, * and the corrected division
+// and square root, never on GLSL's own exp, log, pow or sin, whose accuracy and special values vary by driver.
 
+#extension GL_EXT_control_flow_attributes : require
 #include <vkarray/real.glsl>
 
 #define UNARY(name) vka_export Real VKA_TYPED(name)(const Real x)
@@ -35,4 +36,8 @@ Real size_up_to(const Real x, const Real limit) { return mix(limit, vka_abs(x), 
 #include "logarithm.glsl"
 #include "power.glsl"
 #include "trigonometry.glsl"
+#include "angles.glsl"
+#include "hyperbolic.glsl"
+#include "gaussian.glsl"
 #include "activation.glsl"
+#include "approximate.glsl"

@@ -10,12 +10,14 @@ BINARY(div) { return vka_divide(a, b); }
 
 UNARY(neg) { return vka_neg(x); }
 UNARY(abs) { return vka_abs(x); }
+BINARY(copysign) { return vka_copysign(a, b); }
 UNARY(square) { return x * x; }
 UNARY(recip) { return vka_divide(ONE, x); }
 UNARY(sqrt) { return vka_sqrt(x); }
 UNARY(rsqrt) { return vka_divide(ONE, vka_sqrt(x)); }
 
 TEST(is_nan) { return vka_is_nan(x); }
+TEST(is_inf) { return !any(bvec2(vka_is_finite(x), vka_is_nan(x))); }
 TEST(is_finite) { return vka_is_finite(x); }
 
 bool ordered(const Real a, const Real b) { return !any(bvec2(vka_is_nan(a), vka_is_nan(b))); }

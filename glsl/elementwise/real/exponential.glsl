@@ -3,6 +3,7 @@
 // ln 2 in two parts, the first short enough that its product with any k is exact.
 const Real LN2_HIGH = BY_WIDTH(0.693145751953125, 0.6931471805592082091607153415679931640625LF);
 const Real LN2_LOW = BY_WIDTH(1.4286068203094173e-6, 7.371002565167799e-13LF);
+const Pair LN2 = BY_WIDTH(vec2(0.6931471824645996, -1.904654299957768e-9), dvec2(0.6931471805599453LF, 2.3190468138462996e-17LF));
 const Pair LOG2_E = BY_WIDTH(vec2(1.4426950216293335, 1.9259629911266175e-8),
                              dvec2(1.4426950408889634LF, 2.0355273740931033e-17LF));
 
@@ -46,7 +47,20 @@ Real exp_of_pair(const Pair x) {
     return vka_scale(growth(e), e.k);
 }
 
+#if VKA_REAL == 64
 UNARY(exp) { return mix(exp_of_pair(Pair(x, 0)), x, vka_is_nan(x)); }
+#else
+// With no pair to carry, r may round, and a Chebyshev fit (error 8e-9) is shorter than the series.
+UNARY(exp) {
+    Real bounded = vka_copysign(size_up_to(x, EXP_LIMIT), x), k = floor(bounded * LOG2_E.x + HALF);
+    Real t = (bounded - k * LN2_HIGH) - k * LN2_LOW, p = 0.001392622492;
+    TERM(0.00836321214) TERM(0.04166655437) TERM(0.1666657679) TERM(0.5)
+    int part = int(k) >> 1;
+    return mix((ONE + (t + t * t * p)) * vka_pow2(part) * vka_pow2(int(k) - part), x, vka_is_nan(x));
+}
+#endif
+
+UNARY(exp2) { return mix(exp_of_pair(vka_multiply(Pair(vka_copysign(size_up_to(x, TWO * EXP_LIMIT), x), 0), LN2)), x, vka_is_nan(x)); }
 
 UNARY(expm1) {
     Exponential e = exponential(Pair(x, 0));
@@ -56,9 +70,4 @@ UNARY(expm1) {
     Real near = ((power - ONE) + power * e.r) + power * e.rest;
     Real result = mix(near, vka_scale(growth(e), e.k), e.k > REACH);
     return mix(result, x, any(bvec2(vka_is_nan(x), x == ZERO)));
-}
-
-UNARY(tanh) {
-    Real grown = CALL(expm1)(TWO * size_up_to(x, Real(20)));
-    return mix(vka_copysign(vka_divide(grown, grown + TWO), x), x, vka_is_nan(x));
 }

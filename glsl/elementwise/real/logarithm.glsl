@@ -44,16 +44,17 @@ Real corrected_log(const Real x, const Real correction) {
 Pair log_pair(const Real x) {
     Pair reduced = reduce_logarithm(x);
     Real k = reduced.x, f = reduced.y;
-    Pair divisor = vka_ordered_sum(TWO, f);
-    Real rough = vka_near_quotient(f, divisor.x);
-    Pair product = vka_two_product(rough, divisor.x);
-    Pair s = vka_ordered_sum(rough, ((f - product.x) - product.y - rough * divisor.y) / divisor.x);
-    Pair square = vka_multiply(s, s), cube = vka_multiply(square, s);
-    Pair cubic = vka_multiply(cube, TWO * THIRD);
-    Pair total = vka_two_sum(k * LN2_HIGH, TWO * s.x);
-    vka_accumulate(total, cubic.x);
+    // The heads of s and of 2 s^2 / 3 have half the digits, so that their products are exact.
+    Real inverse = vka_near_quotient(ONE, TWO + f), s = vka_halves(f * inverse).x, square = s * s;
+    Pair halves = vka_halves(f);
+    Real s_rest = (((f - TWO * s) - s * halves.x) - s * halves.y) * inverse;
+    Real factor = vka_halves(square * (TWO * THIRD.x)).x, factor_rest = (TWO * square - Real(3) * factor) * THIRD.x;
+    Pair total = vka_two_sum(k * LN2_HIGH, TWO * s);
+    vka_accumulate(total, factor * s);
     vka_accumulate(total, k * LN2_LOW);
-    Real small = TWO * s.y + cubic.y + cube.x * square.x * atanh_tail(square.x);
+    Real whole = s + s_rest, t = whole * whole;
+    Real cubic_rest = factor_rest * s + TWO * s_rest * (s * whole + s_rest * s_rest * THIRD.x);
+    Real small = TWO * s_rest + (cubic_rest + whole * t * t * atanh_tail(t));
     return vka_ordered_sum(total.x, total.y + small);
 }
 
@@ -72,4 +73,10 @@ UNARY(log1p) {
     Pair sum = vka_two_sum(ONE, x);
     Real ordinary = corrected_log(sum.x, vka_exponent(x) < 60 ? vka_near_quotient(sum.y, sum.x) : ZERO);
     return mix(log_specials(sum.x, ordinary), x, vka_exponent(x) < -VKA_FRACTION_BITS - 1);
+}
+
+// The difference is kept whole, as exp magnifies its rounding.
+BINARY(logaddexp) {
+    Real greater = vka_real(CALL(maximum)(vka_bits(a), vka_bits(b))), lesser = mix(a, b, below(b, a));
+    return greater + CALL(log1p)(exp_of_pair(vka_two_sum(lesser, vka_neg(greater))));
 }

@@ -30,3 +30,11 @@ UNARY(cbrt) {
     Real root = vka_copysign(exp_of_pair(vka_multiply(log_pair(vka_abs(x)), THIRD)), x);
     return mix(root, x, any(bvec2(is_zero(x), !vka_is_finite(x))));
 }
+
+// The larger side is brought near 1, where no square overflows.
+BINARY(hypot) {
+    int e = clamp(max(vka_exponent(a), vka_exponent(b)), 2 - VKA_BIAS, VKA_BIAS - 2);
+    Pair sides = Pair(a, b) * vka_pow2(-e);
+    Real size = vka_sqrt(sides.x * sides.x + sides.y * sides.y) * vka_pow2(e);
+    return mix(size, vka_infinity(), any(bvec2(CALL(is_inf)(a), CALL(is_inf)(b))));
+}

@@ -1,8 +1,14 @@
-// Sine and cosine over the full range. The mantissa is multiplied, in integers, by just those
-// digits of 2 / pi that decide the quadrant and the place within it (Payne and Hanek's method).
+// Sine, cosine and tangent over the full range. From an ordinary angle, a multiple of pi / 2 is taken in pieces (Cody and
+// Waite's method). A huge one's mantissa is multiplied, in integers, by just those digits of 2 / pi that decide the
+// quadrant and the place within it (Payne and Hanek's).
 
 const Pair HALF_PI = BY_WIDTH(vec2(1.5707963705062866, -4.3711390001862426e-8),
                               dvec2(1.5707963267948966LF, 6.123233995736766e-17LF));
+
+// Below this, the products of a quadrant with the first three pieces of pi / 2 are exact.
+const Real ORDINARY_ANGLE = BY_WIDTH(4096.0, 1048576.0LF);
+const Real PIECES[] = BY_WIDTH(float[](1.5703125, 4.837512969970703e-4, 7.549533620476723e-8, 2.563344151594519e-12),
+    double[](1.5707963109016418LF, 1.5893254712295857e-8LF, 6.123233601181349e-17LF, 3.9455541665632055e-24LF));
 
 // The digits of 2 / pi, after two words of zeros for small arguments.
 const uint TWO_OVER_PI[] = uint[](
@@ -44,11 +50,9 @@ uvec4 quarter_turns(const Real x) {
     return turns;
 }
 
-// |x| = quadrant * pi / 2 + r, with |r| <= pi / 4.
-Pair reduce_angle(const Real x, out uint quadrant) {
+Pair reduce_huge_angle(const Real x, out uint quadrant) {
     uvec4 turns = quarter_turns(x);
-    bool small = vka_abs(x) < Real(0.78);
-    quadrant = small ? 0u : (turns.x + 0x20000000u) >> 30;
+    quadrant = (turns.x + 0x20000000u) >> 30;
     bool before = (turns.x & 0x20000000u) != 0u;
     uvec4 words = (before ? ~turns : turns) & uvec4(0x1fffffffu, ~0u, ~0u, ~0u);
 #if VKA_REAL == 64
@@ -63,7 +67,17 @@ Pair reduce_angle(const Real x, out uint quadrant) {
     vka_accumulate(fraction, third * vka_pow2(-40));
 #endif
     Pair r = vka_multiply(fraction, HALF_PI) * (before ? -vka_pow2(-30) : vka_pow2(-30));
-    return small ? Pair(vka_abs(x), 0) : r;
+    return vka_is_finite(x) ? r : Pair(vka_nan(), 0);
+}
+
+// |x| = quadrant * pi / 2 + r, where |r| is at most a little over pi / 4.
+Pair reduce_angle(const Real x, out uint quadrant) {
+    Real size = vka_abs(x), k = floor(size * Real(0.6366197723675814LF) + HALF);
+    Pair r = vka_ordered_sum((size - k * PIECES[0]) - k * PIECES[1], vka_neg(k * PIECES[2]));
+    r.y -= k * PIECES[3];
+    quadrant = uint(int(k));
+    [[dont_flatten]] if (vka_top(size) >= vka_top(ORDINARY_ANGLE)) r = reduce_huge_angle(x, quadrant);
+    return r;
 }
 
 Real sine_series(const Pair r) {
@@ -71,11 +85,12 @@ Real sine_series(const Pair r) {
 #if VKA_REAL == 64
     Real p = 1.0LF / 355687428096000.0LF;
     TERM(-1.0LF / 1307674368000.0LF) TERM(1.0LF / 6227020800.0LF) TERM(-1.0LF / 39916800.0LF)
-    TERM(1.0LF / 362880.0LF)
+    TERM(1.0LF / 362880.0LF) TERM(-1.0LF / 5040.0LF) TERM(1.0LF / 120.0LF) TERM(-1.0LF / 6.0LF)
 #else
-    Real p = 1.0 / 362880.0;
+    // A Chebyshev fit, with an error of 1.3e-8.
+    Real p = -1.958718394e-4;
+    TERM(8.332744994e-3) TERM(-0.1666666465)
 #endif
-    TERM(-1.0LF / 5040.0LF) TERM(1.0LF / 120.0LF) TERM(-1.0LF / 6.0LF)
     return r.x + (r.x * t * p + r.y);
 }
 
@@ -84,25 +99,32 @@ Real cosine_series(const Pair r) {
 #if VKA_REAL == 64
     Real p = 1.0LF / 20922789888000.0LF;
     TERM(-1.0LF / 87178291200.0LF) TERM(1.0LF / 479001600.0LF) TERM(-1.0LF / 3628800.0LF)
+    TERM(1.0LF / 40320.0LF) TERM(-1.0LF / 720.0LF) TERM(1.0LF / 24.0LF)
 #else
-    Real p = -1.0 / 3628800.0;
+    // Likewise, of 8e-10.
+    Real p = 2.454723366e-5;
+    TERM(-1.388829975e-3) TERM(0.04166666464)
 #endif
-    TERM(1.0LF / 40320.0LF) TERM(-1.0LF / 720.0LF) TERM(1.0LF / 24.0LF) TERM(-0.5LF)
+    TERM(-0.5LF)
     return ONE + (t * p - r.x * r.y);
 }
+
+Real with_sign_flipped(const Real x, const uint top_bit) { return vka_with_top(x, vka_top(x) ^ top_bit & VKA_SIGN); }
 
 // sin(|x| + ahead * pi / 2).
 Real sine(const Real x, const uint ahead) {
     uint quadrant;
     Pair r = reduce_angle(x, quadrant);
     quadrant += ahead;
-    Real size = mix(sine_series(r), cosine_series(r), (quadrant & 1u) != 0u);
-    return mix(vka_nan(), mix(size, vka_neg(size), (quadrant & 2u) != 0u), vka_is_finite(x));
+    return with_sign_flipped(mix(sine_series(r), cosine_series(r), (quadrant & 1u) != 0u), quadrant << 30);
 }
 
-UNARY(sin) {
-    Real size = sine(x, 0u);
-    return mix(size, vka_neg(size), vka_has_sign(x));
-}
-
+UNARY(sin) { return with_sign_flipped(sine(x, 0u), vka_top(x)); }
 UNARY(cos) { return sine(x, 1u); }
+
+UNARY(tan) {
+    uint quadrant;
+    Pair r = reduce_angle(x, quadrant), sides = Pair(sine_series(r), cosine_series(r));
+    sides = (quadrant & 1u) != 0u ? sides.yx : sides;
+    return with_sign_flipped(vka_divide(sides.x, sides.y), quadrant << 31 ^ vka_top(x));
+}

@@ -100,6 +100,8 @@ impl Bench {
             "fused-chain-16m" => {
                 self.time([FLAT], 0.8987, |x| (x.clone() * 2.0 + 1.0).abs().sqrt() - x)
             }
+            "exp-16m" => self.time([FLAT], 1.7183, |x| x.exp()),
+            "sin-16m" => self.time([FLAT], 0.4597, |x| x.sin()),
             "matmul-1024" => self.time([1024, 1024], 256.0, |x| x.clone().matmul(x)),
             "sum-all-1k" => self.time([1024], 512.0, |x| x.sum()),
             "chain-100-tiny" => self.time([1024], 100.5, |x| (0..100).fold(x, |y, _| y + 1.0)),

@@ -22,6 +22,18 @@ macro_rules! methods {
                 Expr::from(self).converted(dtype)
             }
 
+            /// The same bits, read as another dtype of the same size. It has no derivative.
+            ///
+            /// ```
+            /// let x = vkarray::Context::new()?.array(&[1.0f32], [])?;
+            /// assert_eq!(x.bitcast(vkarray::DType::U32).item::<u32>()?, 0x3f80_0000);
+            /// # Ok::<(), vkarray::Error>(())
+            /// ```
+            pub fn bitcast(&self, dtype: DType) -> Expr {
+                let constant = Expr::from(self).stop_gradient();
+                Expr::lowered([&constant], |[x], _| x.bitcast(dtype)).unwrap_or_else(Expr::failed)
+            }
+
             /// `function` of each element, for a function of one argument that has no method.
             pub fn map(&self, function: &'static Function) -> Expr {
                 Expr::apply(function, [self.into()])
@@ -60,18 +72,44 @@ methods! {
     greater(other) GREATER;
     /// `self >= other`, as bool.
     greater_equal(other) GREATER_EQUAL;
-    /// Whether both are non-zero.
+    /// Whether both are non-zero. For their bits, see [`Self::bit_and`].
     and(other) AND;
-    /// Whether either is non-zero.
+    /// Whether either is non-zero. For their bits, see [`Self::bit_or`].
     or(other) OR;
-    /// Whether exactly one is non-zero.
+    /// Whether exactly one is non-zero. For their bits, see [`Self::bit_xor`].
     xor(other) XOR;
+    /// The bits that both integers have, as the operator `&`. Two bools give a bool.
+    ///
+    /// ```
+    /// let x = vkarray::Context::new()?.array(&[0x1234u16, 0xff00], [2])?;
+    /// assert_eq!((&x >> 8).bit_and(0xf).to_vec::<u16>()?, [0x2, 0xf]);
+    /// # Ok::<(), vkarray::Error>(())
+    /// ```
+    bit_and(other) BIT_AND;
+    /// The bits that either has, as the operator `|`.
+    bit_or(other) BIT_OR;
+    /// The bits that exactly one has, as the operator `^`.
+    bit_xor(other) BIT_XOR;
+    /// Each bit flipped.
+    bit_not() BIT_NOT;
+    /// Shifted left, as by the operator `<<`. A negative amount, or one of the width or more, gives 0.
+    shl(amount) SHL;
+    /// Shifted right, as by the operator `>>`, with the sign kept. Such an amount gives 0, or -1 for a negative integer.
+    shr(amount) SHR;
+    /// The bits that are set, in the integer's own dtype.
+    count_ones() COUNT_ONES;
+    /// The bits above the highest that is set, in the integer's own dtype.
+    leading_zeros() LEADING_ZEROS;
     /// `if_true` where this is non-zero, and `if_false` elsewhere.
     select(if_true, if_false) SELECT;
     /// Whether it is NaN.
     is_nan() IS_NAN;
     /// Whether it is neither infinite nor NaN.
     is_finite() IS_FINITE;
+    /// Whether it is either infinity.
+    is_inf() IS_INF;
+    /// The magnitude, with the sign of `sign`.
+    copysign(sign) COPYSIGN;
     /// The magnitude.
     abs() ABS;
     /// -1, 0 or 1, or NaN.
@@ -88,6 +126,8 @@ methods! {
     cbrt() CBRT;
     /// `e^x`.
     exp() EXP;
+    /// `2^x`.
+    exp2() EXP2;
     /// `e^x - 1`, accurate near zero.
     expm1() EXPM1;
     /// The natural logarithm.
@@ -98,10 +138,50 @@ methods! {
     log2() LOG2;
     /// The logarithm to base 10.
     log10() LOG10;
+    /// `log(e^x + e^other)`, with no overflow.
+    logaddexp(other) LOGADDEXP;
+    /// `sqrt(x² + other²)`, with no overflow.
+    hypot(other) HYPOT;
     /// The sine, of radians.
     sin() SIN;
     /// The cosine, of radians.
     cos() COS;
+    /// The tangent, of radians.
+    tan() TAN;
+    /// The inverse sine, from -π/2 to π/2.
+    asin() ASIN;
+    /// The inverse cosine, from 0 to π.
+    acos() ACOS;
+    /// The inverse tangent, from -π/2 to π/2.
+    atan() ATAN;
+    /// The angle of the point (`x`, `self`), from -π to π.
+    atan2(x) ATAN2;
+    /// The hyperbolic sine.
+    sinh() SINH;
+    /// The hyperbolic cosine.
+    cosh() COSH;
+    /// The inverse hyperbolic sine.
+    asinh() ASINH;
+    /// The inverse hyperbolic cosine.
+    acosh() ACOSH;
+    /// The inverse hyperbolic tangent.
+    atanh() ATANH;
+    /// The error function.
+    erf() ERF;
+    /// `1 - erf(x)`, accurate where that is small.
+    erfc() ERFC;
+    /// The hardware's own [`Self::exp`]: within 3 + 2|x| ulp, for |x| up to 87.
+    approx_exp() APPROX_EXP;
+    /// The hardware's own [`Self::log`] of a positive, normal number: within 3 ulp, or 2⁻²¹ from 0.5 to 2.
+    approx_log() APPROX_LOG;
+    /// The hardware's own [`Self::pow`] of a positive, normal number, by way of its logarithm.
+    approx_pow(exponent) APPROX_POW;
+    /// The hardware's own [`Self::sin`]: within 2⁻¹¹, from -π to π.
+    approx_sin() APPROX_SIN;
+    /// The hardware's own [`Self::cos`], likewise.
+    approx_cos() APPROX_COS;
+    /// The hardware's own [`Self::tanh`]: within 2⁻¹⁹, for anything but NaN.
+    approx_tanh() APPROX_TANH;
     /// The hyperbolic tangent.
     tanh() TANH;
     /// `1 / (1 + e^-x)`.
@@ -129,6 +209,7 @@ methods! {
 macro_rules! operators {
     ($($type:ty),*) => {$(
         operators!(@binary $type: Add add ADD, Sub sub SUB, Mul mul MUL, Div div DIV, Rem rem REM);
+        operators!(@binary $type: BitAnd bitand BIT_AND, BitOr bitor BIT_OR, BitXor bitxor BIT_XOR, Shl shl SHL, Shr shr SHR);
 
         impl ops::Neg for $type {
             type Output = Expr;
@@ -138,7 +219,7 @@ macro_rules! operators {
             }
         }
 
-        /// For bools only, since in Rust it would mean the bitwise complement of an integer.
+        /// For bools only, since in Rust it would mean the bitwise complement of an integer, which is `bit_not`.
         impl ops::Not for $type {
             type Output = Expr;
 

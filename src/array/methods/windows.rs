@@ -3,7 +3,7 @@
 use crate::array::{Array, Called, Expr};
 use crate::error::Result;
 use crate::layout::Axes;
-use crate::registry::{Autodiff, Options};
+use crate::registry::Options;
 
 impl Array {
     /// A view of every `step`-th run of `size` elements along `axis`. The runs lie along that axis, and their
@@ -35,11 +35,9 @@ impl Array {
 impl Expr {
     /// [`Array::windows`] of its elements, each of which is computed again for every window that has it.
     pub fn windows(&self, axis: isize, size: usize, step: usize) -> Self {
-        let windows = if self.mode() == Autodiff::None {
-            Self::lowered([self], |[input], _| input.windows(axis, size, step))
-        } else {
-            self.stored().and_then(|stored| stored.windows(axis, size, step)).map(Self::from)
-        };
-        windows.unwrap_or_else(Self::failed)
+        self.viewed(
+            |layout| layout.windows(axis, size, step),
+            |array| array.windows(axis, size, step),
+        )
     }
 }

@@ -32,6 +32,23 @@ const UNARY: &[(&str, Unary)] = &[
     ("log10", |seed, x, _| seed / (x * LN_10)),
     ("sin", |seed, x, _| seed * x.cos()),
     ("cos", |seed, x, _| -seed * x.sin()),
+    ("exp2", |seed, _, result| seed * result * LN_2),
+    ("tan", |seed, _, result| seed * (result.square() + 1)),
+    ("asin", |seed, x, _| seed / ((1 - x) * (1 + x)).sqrt()),
+    ("acos", |seed, x, _| -seed / ((1 - x) * (1 + x)).sqrt()),
+    ("atan", |seed, x, _| seed / (x.square() + 1)),
+    ("sinh", |seed, x, _| seed * x.cosh()),
+    ("cosh", |seed, x, _| seed * x.sinh()),
+    ("asinh", |seed, x, _| seed / x.hypot(1)),
+    ("acosh", |seed, x, _| seed / ((x - 1).sqrt() * (x + 1).sqrt())),
+    ("atanh", |seed, x, _| seed / ((1 - x) * (1 + x))),
+    ("erf", |seed, x, _| seed * (-x.square()).exp() * FRAC_2_SQRT_PI),
+    ("erfc", |seed, x, _| -seed * (-x.square()).exp() * FRAC_2_SQRT_PI),
+    ("approx_exp", |seed, _, result| seed * result),
+    ("approx_log", |seed, x, _| seed / x),
+    ("approx_sin", |seed, x, _| seed * x.approx_cos()),
+    ("approx_cos", |seed, x, _| -seed * x.approx_sin()),
+    ("approx_tanh", |seed, _, result| seed * (1 - result.square())),
     // 1 - tanh² would cancel in the tails.
     ("tanh", |seed, x, _| seed * bell(&(x * 2)) * 4),
     ("sigmoid", |seed, x, _| seed * bell(x)),
@@ -54,6 +71,29 @@ const BINARY: &[(&str, [Binary; 2])] = &[
             |seed, x, _, result| seed * result * x.equal(0).select(1, x).log(),
         ],
     ),
+    (
+        "approx_pow",
+        [
+            |seed, x, y, _| seed * y * x.approx_pow(y - 1),
+            |seed, x, _, result| seed * result * x.approx_log(),
+        ],
+    ),
+    (
+        "atan2",
+        [
+            |seed, y, x, _| seed * over_square(x, &y.hypot(x)),
+            |seed, y, x, _| -seed * over_square(y, &y.hypot(x)),
+        ],
+    ),
+    // The origin is a kink, as zero is for `abs`.
+    (
+        "hypot",
+        [
+            |seed, x, _, size| seed * x / size.equal(0).select(1, size),
+            |seed, _, y, size| seed * y / size.equal(0).select(1, size),
+        ],
+    ),
+    ("logaddexp", [|seed, x, y, _| seed * share(x, y), |seed, x, y, _| seed * share(y, x)]),
     ("minimum", [|seed, x, y, _| of_greater(y, x, seed), |seed, x, y, _| of_greater(x, y, seed)]),
     ("maximum", [|seed, x, y, _| of_greater(x, y, seed), |seed, x, y, _| of_greater(y, x, seed)]),
 ];
@@ -74,6 +114,10 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     for name in ["sign", "floor", "ceil", "round", "trunc", "floor_div"] {
         add_rule(registry, name, Rule::new().constant_in(0).constant_in(1))?;
     }
+    let of_copysign =
+        |site: &Site, seed: &Expr| Ok(seed * site.arguments()[0].sign() * site.result().sign());
+    add_rule(registry, "copysign", Rule::pointwise(of_copysign).constant_in(1))?;
+    add_rule(registry, "bitcast", Rule::new().constant_in(0))?;
     add_rule(registry, "clamp", Rule::pointwise(of_clamp))?;
     add_rule(registry, "select", Rule::pointwise(of_select).constant_in(0))
 }
@@ -96,6 +140,15 @@ fn of_select(site: &Site, seed: &Expr) -> Result<Expr> {
 /// `seed` where `own` is the greater, and half of it at a tie.
 fn of_greater(own: &Expr, other: &Expr, seed: &Expr) -> Expr {
     own.less(other).select(0, own.equal(other).select(seed * 0.5, seed))
+}
+
+fn over_square(x: &Expr, size: &Expr) -> Expr {
+    x / size / size
+}
+
+/// That of e^own in its sum with e^other. Equal infinities have half each.
+fn share(own: &Expr, other: &Expr) -> Expr {
+    own.equal(other).and(own.is_inf()).select(0, own - other).sigmoid()
 }
 
 fn bell(x: &Expr) -> Expr {

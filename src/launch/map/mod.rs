@@ -1,6 +1,7 @@
 //! Launches the elementwise skeleton.
 
 mod fold;
+mod several;
 
 use super::builder::{DispatchBuilder, Roles, count, divisor};
 use super::strips::in_strips;

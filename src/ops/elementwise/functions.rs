@@ -1,8 +1,11 @@
 //! The built-in element functions. Each is also the operation of its name.
 
-use super::reference::{self as host, binary, compare, divmod, extreme, real, unary};
+use super::allowances as allowed;
+use super::reference::{
+    self as host, binary, bitwise, compare, divmod, extreme, real, reals, unary,
+};
 use crate::DType;
-use crate::extend::Typing::{Arithmetic, Float, Logic, Order, Predicate, Select};
+use crate::extend::Typing::{Arithmetic, Bitwise, Float, Integer, Logic, Order, Predicate, Select};
 use crate::extend::{Function, Shader};
 use crate::link::built_in;
 use std::cmp::Ordering;
@@ -11,7 +14,8 @@ use std::convert::identity;
 static F32: Shader = built_in!("elementwise/f32");
 static F64: Shader = built_in!("elementwise/f64");
 static INTEGER: Shader = built_in!("elementwise/integer");
-static SHADERS: [&Shader; 3] = [&F32, &INTEGER, &F64];
+static BITS: Shader = built_in!("elementwise/bits");
+static SHADERS: [&Shader; 4] = [&F32, &INTEGER, &BITS, &F64];
 
 /// The long division of mantissas across the whole exponent range.
 fn division_passes(dtype: DType) -> u32 {
@@ -60,6 +64,7 @@ functions! {
     GREATER_EQUAL "greater_equal" 2 Predicate, |x, _| compare(x, Ordering::is_ge), on_bits true;
     IS_NAN "is_nan" 1 Predicate, |x, _| x[0].to_f64().is_nan().into();
     IS_FINITE "is_finite" 1 Predicate, |x, _| x[0].to_f64().is_finite().into();
+    IS_INF "is_inf" 1 Predicate, |x, _| x[0].to_f64().is_infinite().into();
 
     AND "and" 2 Logic, |x, _| (x[0].to_bool() && x[1].to_bool()).into();
     OR "or" 2 Logic, |x, _| (x[0].to_bool() || x[1].to_bool()).into();
@@ -67,8 +72,18 @@ functions! {
     NOT "not" 1 Logic, |x, _| (!x[0].to_bool()).into();
     SELECT "select" 3 Select, |x, _| if x[0].to_bool() { x[1] } else { x[2] }, on_bits true, signed_zeros true;
 
+    BIT_AND "bit_and" 2 Bitwise, |x, _| bitwise(x, |a, b| a & b);
+    BIT_OR "bit_or" 2 Bitwise, |x, _| bitwise(x, |a, b| a | b);
+    BIT_XOR "bit_xor" 2 Bitwise, |x, _| bitwise(x, |a, b| a ^ b);
+    BIT_NOT "bit_not" 1 Bitwise, |x, _| host::complement(x[0]);
+    SHL "shl" 2 Integer, |x, _| bitwise(x, |a, by| a << host::shift(by)), costing 3;
+    SHR "shr" 2 Integer, |x, _| bitwise(x, |a, by| a >> host::shift(by)), costing 3;
+    COUNT_ONES "count_ones" 1 Integer, |x, t| host::at_the_top(x[0], t).count_ones().into(), costing 2;
+    LEADING_ZEROS "leading_zeros" 1 Integer, |x, t| host::at_the_top(x[0], t).leading_zeros().min(8 * t.size() as u32).into(), costing 3;
+
     NEG "neg" 1 Arithmetic, |x, _| unary(x, |x| -x, |x| -x), signed_zeros true;
     ABS "abs" 1 Arithmetic, |x, _| unary(x, f64::abs, i128::abs), signed_zeros true;
+    COPYSIGN "copysign" 2 Float, |x, _| reals(x, f64::copysign), allowing allowed::copysign, signed_zeros true;
     SIGN "sign" 1 Arithmetic, |x, _| unary(x, host::sign, i128::signum), costing 2;
     SQUARE "square" 1 Arithmetic, |x, _| unary(x, |x| x * x, |x| x.wrapping_mul(x)), signed_zeros true;
     RELU "relu" 1 Arithmetic, |x, _| unary(x, |x| if x <= 0.0 { 0.0 } else { x }, |x| x.max(0));
@@ -82,16 +97,38 @@ functions! {
     RSQRT "rsqrt" 1 Float, |x, _| real(x, |x| x.sqrt().recip()), within_ulps 2.0, costing 20;
     CBRT "cbrt" 1 Float, |x, _| real(x, libm::cbrt), within_ulps 2.0, costing 50;
     EXP "exp" 1 Float, |x, _| real(x, f64::exp), within_ulps 2.0, costing 12;
+    EXP2 "exp2" 1 Float, |x, _| real(x, f64::exp2), within_ulps 2.0, costing 24;
     EXPM1 "expm1" 1 Float, |x, _| real(x, f64::exp_m1), within_ulps 4.0, costing 16;
     LOG "log" 1 Float, |x, _| real(x, f64::ln), within_ulps 2.0, costing 16;
     LOG1P "log1p" 1 Float, |x, _| real(x, f64::ln_1p), within_ulps 2.0, costing 20;
     LOG2 "log2" 1 Float, |x, _| real(x, f64::log2), within_ulps 2.0, costing 44;
     LOG10 "log10" 1 Float, |x, _| real(x, f64::log10), within_ulps 2.0, costing 44;
+    LOGADDEXP "logaddexp" 2 Float, |x, _| reals(x, host::logaddexp), within_ulps 4.0, allowing allowed::logaddexp, costing 40;
+    HYPOT "hypot" 2 Float, |x, _| reals(x, f64::hypot), within_ulps 2.0, costing 16;
     SIN "sin" 1 Float, |x, _| real(x, f64::sin), within_ulps 2.0, costing 44;
     COS "cos" 1 Float, |x, _| real(x, f64::cos), within_ulps 2.0, costing 44;
+    TAN "tan" 1 Float, |x, _| real(x, f64::tan), within_ulps 4.0, costing 54;
+    ASIN "asin" 1 Float, |x, _| real(x, f64::asin), within_ulps 4.0, costing 36;
+    ACOS "acos" 1 Float, |x, _| real(x, f64::acos), within_ulps 4.0, costing 36;
+    ATAN "atan" 1 Float, |x, _| real(x, f64::atan), within_ulps 4.0, costing 26;
+    ATAN2 "atan2" 2 Float, |x, _| reals(x, f64::atan2), within_ulps 4.0, costing 28;
+    SINH "sinh" 1 Float, |x, _| real(x, f64::sinh), within_ulps 4.0, costing 30;
+    COSH "cosh" 1 Float, |x, _| real(x, f64::cosh), within_ulps 4.0, costing 24;
+    ASINH "asinh" 1 Float, |x, _| real(x, libm::asinh), within_ulps 4.0, costing 44;
+    ACOSH "acosh" 1 Float, |x, _| real(x, host::acosh), within_ulps 4.0, costing 36;
+    ATANH "atanh" 1 Float, |x, _| real(x, libm::atanh), within_ulps 4.0, costing 36;
+    ERF "erf" 1 Float, |x, _| real(x, libm::erf), within_ulps 4.0, costing 44;
+    ERFC "erfc" 1 Float, |x, _| real(x, libm::erfc), within_ulps 8.0, costing 44;
     TANH "tanh" 1 Float, |x, _| real(x, f64::tanh), within_ulps 4.0, costing 24;
     SIGMOID "sigmoid" 1 Float, |x, _| real(x, host::sigmoid), within_ulps 4.0, costing 20;
     SOFTPLUS "softplus" 1 Float, |x, _| real(x, host::softplus), within_ulps 4.0, costing 34;
     SILU "silu" 1 Float, |x, _| real(x, host::silu), within_ulps 6.0, costing 28;
     GELU "gelu" 1 Float, |x, _| real(x, host::gelu), within_ulps 10.0, costing 36;
+
+    APPROX_EXP "approx_exp" 1 Float, |x, _| real(x, f64::exp), within_ulps 3.0, allowing allowed::exp, costing 12;
+    APPROX_LOG "approx_log" 1 Float, |x, _| real(x, f64::ln), within_ulps 3.0, allowing allowed::log, costing 16;
+    APPROX_POW "approx_pow" 2 Float, |x, _| reals(x, f64::powf), within_ulps 3.0, allowing allowed::pow, costing 24;
+    APPROX_SIN "approx_sin" 1 Float, |x, _| real(x, f64::sin), within_ulps 2.0, allowing allowed::sine, costing 24;
+    APPROX_COS "approx_cos" 1 Float, |x, _| real(x, f64::cos), within_ulps 2.0, allowing allowed::sine, costing 24;
+    APPROX_TANH "approx_tanh" 1 Float, |x, _| real(x, f64::tanh), within_ulps 4.0, allowing allowed::tanh, costing 24;
 }

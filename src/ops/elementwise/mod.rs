@@ -1,11 +1,15 @@
 //! Elementwise operations: one for each function, and `map` for whole expressions.
 
 mod algorithms;
+mod allowances;
+mod bitcast;
 pub mod functions;
 pub(crate) mod order;
 pub(super) mod reference;
 mod repeated_row;
 mod tuning;
+
+pub(crate) use tuning::usual_walk;
 
 use super::NAMESPACE;
 use crate::extend::{Call, Estimate, Function, Input, Kind, Operation, Options};
@@ -18,6 +22,7 @@ struct Elementwise(Option<&'static Function>);
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     // Checking the built-in functions would parse shaders that most programs never use.
     functions::ALL.iter().try_for_each(|function| add(registry, Elementwise(Some(function))))?;
+    bitcast::register(registry)?;
     register_map(registry)
 }
 

@@ -9,6 +9,28 @@ pub(super) fn real(x: &[Scalar], function: fn(f64) -> f64) -> Scalar {
     function(x[0].to_f64()).into()
 }
 
+pub(super) fn reals(x: &[Scalar], function: fn(f64, f64) -> f64) -> Scalar {
+    function(x[0].to_f64(), x[1].to_f64()).into()
+}
+
+pub(super) fn bitwise(x: &[Scalar], function: fn(i128, i128) -> i128) -> Scalar {
+    Scalar::Integer(function(x[0].to_integer(), x[1].to_integer()))
+}
+
+pub(super) fn complement(x: Scalar) -> Scalar {
+    if let Scalar::Bool(truth) = x { (!truth).into() } else { Scalar::Integer(!x.to_integer()) }
+}
+
+/// An amount outside any dtype's width shifts all its bits out.
+pub(super) fn shift(amount: i128) -> i128 {
+    if (0..64).contains(&amount) { amount } else { 64 }
+}
+
+/// The bits of an element of `dtype`, followed by zeros.
+pub(super) fn at_the_top(x: Scalar, dtype: DType) -> u64 {
+    (x.to_integer() as u64) << (64 - 8 * dtype.size())
+}
+
 pub(super) fn unary(x: &[Scalar], float: fn(f64) -> f64, integer: fn(i128) -> i128) -> Scalar {
     match x[0] {
         Scalar::Float(x) => float(x).into(),
@@ -88,6 +110,22 @@ pub(super) fn divmod(x: &[Scalar], dtype: DType) -> (Scalar, Scalar) {
 
 pub(super) fn sign(x: f64) -> f64 {
     if x == 0.0 { 0.0 } else { x.signum() }
+}
+
+pub(super) fn acosh(x: f64) -> f64 {
+    if x < 1.0 { f64::NAN } else { libm::acosh(x) }
+}
+
+pub(super) fn logaddexp(a: f64, b: f64) -> f64 {
+    let (greater, lesser) = if a < b { (b, a) } else { (a, b) };
+    let difference = lesser - greater;
+    if !difference.is_finite() {
+        return if lesser.is_nan() { lesser } else { greater + 0.0 };
+    }
+    // exp magnifies the rounding of the difference, so that is put back to first order.
+    let share = difference - lesser;
+    let dropped = (lesser - (difference - share)) - (greater + share);
+    greater + (difference.exp() + difference.exp() * dropped).ln_1p()
 }
 
 pub(super) fn sigmoid(x: f64) -> f64 {

@@ -3,6 +3,7 @@
 use super::repeated_row::RepeatedRow;
 use crate::extend::{Direction, Walk};
 use crate::ops::kernel_shape::KernelShape;
+use crate::{Capabilities, DeviceKind};
 
 const WIDE_GROUP: u32 = 256;
 /// Quads in flight per invocation.
@@ -38,6 +39,14 @@ pub(super) fn walk(shape: KernelShape, elements: usize) -> Walk {
                 .rounds(rounds.clamp(NARROW_MIN_ROUNDS, NARROW_MAX_ROUNDS))
         }
     }
+}
+
+/// That of the shape which is made for `device`.
+pub(crate) fn usual_walk(device: &Capabilities, elements: usize) -> Walk {
+    walk(
+        if device.kind() == DeviceKind::Cpu { KernelShape::Narrow } else { KernelShape::Wide },
+        elements,
+    )
 }
 
 pub(super) fn bands(shape: KernelShape, elements: usize) -> Walk {

@@ -6,6 +6,7 @@ use super::pairs::{PAIRS, Pairs, SETTLE, Wanted};
 use super::plan::Sizes;
 use super::reference;
 use super::strategy::Strategy;
+use super::sums::NEEDLESS;
 use super::tuning::SAMPLE;
 use crate::extend::functions::{
     ADD, DIV, GREATER, LESS_EQUAL, MINIMUM, MUL, SELECT, SIGN, SQRT, SUB,
@@ -44,6 +45,12 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
                         pairs(call).words() <= binding_room(call.device(), DType::U32),
                         "a ledger is larger than a binding",
                     )
+                    .require(
+                        sizes(call).is_small()
+                            || call.options().accuracy > Accuracy::Fast
+                            || !fits_arithmetic(call),
+                        NEEDLESS,
+                    )
                     .float64_if(operation.normalises && arithmetic(call) == DType::F64)
                     .score(Score::Terrible)
             })
@@ -58,14 +65,8 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
                 .guarantees(guarantees)
                 .suitability(move |call| {
                     let score = strategy.suitability(call, sizes(call), arithmetic(call))?;
-                    let is_held = |input: &Input| {
-                        input.dtype().is_float() || input.dtype().size() < arithmetic(call).size()
-                    };
                     call.validate()
-                        .require(
-                            call.inputs().iter().all(is_held),
-                            "converting its integers would round them",
-                        )
+                        .require(fits_arithmetic(call), "converting its integers would round them")
                         .score(score)
                 })
                 .variants(strategy.variants())
@@ -87,6 +88,13 @@ fn own_dtype(inputs: &[Input], options: &Options) -> DType {
 
 fn arithmetic(call: &Call<'_>) -> DType {
     own_dtype(call.inputs(), call.options()).arithmetic()
+}
+
+/// Whether the device has the arithmetic, and that holds every element.
+fn fits_arithmetic(call: &Call<'_>) -> bool {
+    let real = arithmetic(call);
+    let is_held = |input: &Input| input.dtype().is_float() || input.dtype().size() < real.size();
+    call.inputs().iter().all(is_held) && (real != DType::F64 || call.device().has_float64())
 }
 
 fn pairs(call: &Call<'_>) -> Pairs {
@@ -291,6 +299,29 @@ impl Operation for Covariance {
     }
 
     fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
+        vec![self.expect(call, inputs, 0..call.output().layout().len())]
+    }
+
+    fn some_references(
+        &self,
+        call: &Call<'_>,
+        inputs: &[Vec<Estimate>],
+    ) -> Option<Vec<(usize, Estimate)>> {
+        let places = reference::sample(call, sizes(call).inner);
+        Some(
+            places.iter().copied().zip(self.expect(call, inputs, places.iter().copied())).collect(),
+        )
+    }
+}
+
+impl Covariance {
+    /// The elements of the result at these row-major places.
+    fn expect(
+        self,
+        call: &Call<'_>,
+        inputs: &[Vec<Estimate>],
+        places: impl Iterator<Item = usize>,
+    ) -> Vec<Estimate> {
         let (count, options, declared) = (sizes(call).inner, call.options(), call.inputs().len());
         let variables = [0, declared - 1].map(|input| {
             let variables = if input == 0 { sizes(call).rows } else { sizes(call).columns };
@@ -319,6 +350,12 @@ impl Operation for Covariance {
         let variables = variables.map(|all| {
             all.iter().map(|values| kept.iter().map(|&at| values[at]).collect()).collect()
         });
-        vec![reference::covariances(call, variables, &weights, (arithmetic(call), self.normalises))]
+        reference::covariances(
+            call,
+            variables,
+            &weights,
+            (arithmetic(call), self.normalises),
+            places,
+        )
     }
 }

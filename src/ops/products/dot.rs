@@ -1,5 +1,6 @@
 //! `dot`.
 
+use super::plan::Sizes;
 use super::reference::sum_of_products;
 use super::sums::{self, Terms};
 use crate::extend::{Call, Estimate, Input, Operation, Options, Score, Signature};
@@ -13,7 +14,13 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         let factors = [0, 1].map(|input| call.inputs()[input].clone());
         Ok(vec![Terms { factors, axes: call.options().axes, output: call.output().clone() }])
     };
-    sums::register(registry, "dot", terms, |_| Score::Good)
+    let sizes = |call: &Call<'_>| Sizes {
+        batch: call.output().layout().len(),
+        rows: 1,
+        columns: 1,
+        inner: call.options().axes.count(call.input().shape()),
+    };
+    sums::register(registry, "dot", terms, sizes, |_| Score::Good)
 }
 
 impl Operation for Dot {

@@ -2,7 +2,7 @@
 
 use super::multiply::{Product, cheap_to_read, lies_along, transposing};
 use super::plan::Sizes;
-use super::reference::sum_of_products;
+use super::reference::{sample, sum_of_products};
 use super::strategy::Strategy;
 use super::sums::{self, Terms, arithmetic};
 use super::tuning::MIN_TILED_MATRIX;
@@ -30,7 +30,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
             && rows.max(columns).min(inner) >= MIN_TILED_MATRIX;
         if rows.min(columns) == 1 && !tiles_pay { Score::Excellent } else { Score::NotGood }
     };
-    sums::register(registry, "matmul", terms, score)?;
+    sums::register(registry, "matmul", terms, sizes, score)?;
     Strategy::ALL.into_iter().try_for_each(|strategy| {
         registry.add_algorithm("matmul", InTiles(strategy, strategy.name()))
     })
@@ -212,21 +212,41 @@ impl Operation for Matmul {
     }
 
     fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
-        let (a, b) = (call.inputs()[0].shape(), call.inputs()[1].shape());
-        let (Ok((batches, sizes)), Some([left, right])) = (shapes(call.inputs()), sides(a, b))
-        else {
-            return Vec::new();
-        };
-        let (Sizes { rows, columns, inner, .. }, mut results) = (sizes, Vec::new());
-        for batch in each_index(&batches) {
-            let a = &inputs[0][position(&batch, left.batches) * rows * inner..];
-            let b = &inputs[1][position(&batch, right.batches) * inner * columns..];
-            for at in 0..rows * columns {
-                let row = (0..inner).map(|place| a[at / columns * inner + place].value());
-                let column = (0..inner).map(|place| b[place * columns + at % columns].value());
-                results.push(sum_of_products(call, [row.collect(), column.collect()]));
-            }
-        }
-        vec![results]
+        vec![expect(call, inputs, 0..call.output().layout().len())]
     }
+
+    fn some_references(
+        &self,
+        call: &Call<'_>,
+        inputs: &[Vec<Estimate>],
+    ) -> Option<Vec<(usize, Estimate)>> {
+        let places = sample(call, sizes(call).inner);
+        Some(places.iter().copied().zip(expect(call, inputs, places.iter().copied())).collect())
+    }
+}
+
+/// The elements of the result at these row-major places.
+fn expect(
+    call: &Call<'_>,
+    inputs: &[Vec<Estimate>],
+    places: impl Iterator<Item = usize>,
+) -> Vec<Estimate> {
+    let (a, b) = (call.inputs()[0].shape(), call.inputs()[1].shape());
+    let (Ok((batches, Sizes { rows, columns, inner, .. })), Some([left, right])) =
+        (shapes(call.inputs()), sides(a, b))
+    else {
+        return Vec::new();
+    };
+    let batches: Vec<_> = each_index(&batches)
+        .map(|batch| [left.batches, right.batches].map(|own| position(&batch, own)))
+        .collect();
+    let element = |at: usize| {
+        let ([first, second], row, column) =
+            (batches[at / columns / rows], at / columns % rows, at % columns);
+        let row = (0..inner).map(|place| inputs[0][(first * rows + row) * inner + place].value());
+        let column =
+            (0..inner).map(|place| inputs[1][(second * inner + place) * columns + column].value());
+        sum_of_products(call, [row.collect(), column.collect()])
+    };
+    places.map(element).collect()
 }

@@ -35,8 +35,6 @@ struct Launches {
     dtype: DType,
     /// The simple operations of a multiplication, with its share of loading.
     work: usize,
-    /// Whether the kernel reads steps past the end of the inner axis.
-    reads_ahead: bool,
 }
 
 impl Product {
@@ -94,8 +92,12 @@ impl Product {
         let own = if self.dtype == DType::F32 { 0 } else { 16 };
         let work =
             own + loading(&self.left, tile.extents()[1]) + loading(&self.right, tile.extents()[0]);
-        let reads_ahead = strategy == Strategy::Tiles(KernelShape::Wide);
-        let launches = Launches { kernel, tile, dtype: self.dtype, work, reads_ahead };
+        let kernel = if strategy == Strategy::Tiles(KernelShape::Wide) {
+            kernel
+        } else {
+            kernel.constant("STEPS", tile.depth as u32 / 4)?
+        };
+        let launches = Launches { kernel, tile, dtype: self.dtype, work };
         self.with_spare_axis()?
             .iter()
             .try_for_each(|product| product.in_blocks(&launches, call, encoder))
@@ -205,10 +207,8 @@ impl Product {
         let (Sizes { rows, columns, inner, .. }, &Launches { tile, dtype, .. }) =
             (self.sizes(), launches);
         let rank = target.shape().len();
-        let mut kernel = launches
-            .kernel
-            .clone()
-            .constant("RAGGED", launches.reads_ahead || !inner.is_multiple_of(4))?;
+        let mut kernel =
+            launches.kernel.clone().constant("RAGGED", !inner.is_multiple_of(tile.depth))?;
         let mut launch = Launch::along(Axes::from([-2, -1]).resolve(rank)?);
         for (factor, constant) in [(&self.left, "LEFT_ALONG"), (&self.right, "RIGHT_ALONG")] {
             let along = lies_along(factor);

@@ -3,12 +3,12 @@
 //! The result is taken in blocks, one after another. The inner axis is cut into parts, whose products go to scratch
 //! and are then summed.
 
-use super::tuning::{ELEMENTS_PER_SCRATCH, MAX_RUN, MAX_SCRATCH, MIN_RUN};
+use super::tuning::{ELEMENTS_PER_SCRATCH, MAX_NEEDLESSLY_EXACT, MAX_RUN, MAX_SCRATCH, MIN_RUN};
 
 /// The kernels count a line's elements in 31 bits.
 const MAX_LINE: usize = 1 << 30;
-/// The steps of a sum are whole slabs, each of this much of the inner axis.
-const SLAB: usize = 16;
+/// Parts and sums are whole multiples of this, as of the depth of every tile.
+pub(super) const SLAB: usize = 16;
 
 /// Of `batch` products of `rows` × `inner` and `inner` × `columns`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,6 +25,8 @@ pub(super) struct Tile {
     pub(super) members: [usize; 2],
     pub(super) quads: [usize; 2],
     pub(super) shares: usize,
+    /// The places of the inner axis that the kernel reads at a time.
+    pub(super) depth: usize,
 }
 
 /// The strides of an array along the rows, the columns and the inner axis, and the elements that a binding holds.
@@ -43,6 +45,14 @@ pub(super) struct Limits {
     pub(super) scratch: usize,
     /// The invocations that would keep the device busy.
     pub(super) wanted_invocations: usize,
+}
+
+impl Sizes {
+    /// Whether even ledgers take it in a moment.
+    pub(super) fn is_small(self) -> bool {
+        [self.rows, self.columns, self.inner].into_iter().fold(self.batch, usize::saturating_mul)
+            <= MAX_NEEDLESSLY_EXACT
+    }
 }
 
 impl Tile {
@@ -68,7 +78,7 @@ impl Tile {
 
     /// How much of a part of this length goes into one sum: about its root, which makes the error least.
     pub(super) fn sum_length(self, part: usize) -> usize {
-        part.div_ceil(self.shares).isqrt().max(2 * SLAB).next_multiple_of(SLAB)
+        part.div_ceil(self.shares).isqrt().max(4 * SLAB).next_multiple_of(SLAB)
     }
 }
 
@@ -155,7 +165,7 @@ mod tests {
             };
             let tile =
                 [([1, 1], [1, 1], 64), ([1, 8], [8, 1], 1), ([8, 16], [2, 2], 1)][rng.usize(..3)];
-            let tile = Tile { members: tile.0, quads: tile.1, shares: tile.2 };
+            let tile = Tile { members: tile.0, quads: tile.1, shares: tile.2, depth: 4 };
             let piece @ [rows, columns, part] = piece(sizes, tile, &arrays, limits);
             assert!(
                 rows <= sizes.rows
@@ -169,10 +179,15 @@ mod tests {
                 (part == sizes.inner && tile.shares == 1)
                     || rows * columns * tile.shares <= limits.scratch
             );
-            // Each addition may add half an epsilon, and `sum` takes in any other parts.
-            let roundings =
-                tile.sum_length(part) + part.div_ceil(tile.shares).div_ceil(tile.sum_length(part));
-            assert!(roundings as f64 / 2.0 <= 18.0 + (part as f64).sqrt());
+            // Each addition may add half an epsilon. `sum` adds the parts and shares plainly, in blocks of up to 16.
+            let (run, terms) = (
+                part.div_ceil(tile.shares),
+                (sizes.inner.div_ceil(part) * tile.shares).min(sizes.inner.div_ceil(4)),
+            );
+            let roundings = run.min(tile.sum_length(part))
+                + run.div_ceil(tile.sum_length(part))
+                + terms.min(18);
+            assert!(roundings as f64 / 2.0 <= 32.0 + (sizes.inner as f64).sqrt());
         }
     }
 }

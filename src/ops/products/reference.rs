@@ -4,10 +4,27 @@ use super::sums::arithmetic;
 use crate::extend::{Call, Estimate};
 use crate::ops::reduce::{FAST_VARIANCE, Scaled, epsilon, sum_tolerance};
 use crate::{Accuracy, DType, Scalar};
+use std::cell::OnceCell;
 
 /// The bounds of a correlation, in machine epsilons: at `Fast`, and from exact covariances.
 const FAST_CORRELATION: f64 = 2.0 * FAST_VARIANCE;
 const EXACT_CORRELATION: f64 = 2.0;
+
+/// The multiplications that a sample of a result may take, and the fewest places that it has.
+const SAMPLED_MULTIPLICATIONS: usize = 1 << 18;
+const FEWEST_SAMPLED: usize = 3;
+
+/// Places all over a result each of whose elements takes `inner` multiplications, the first and the last among them.
+pub(super) fn sample(call: &Call<'_>, inner: usize) -> Vec<usize> {
+    // A large prime, which no extent is likely to share a factor with.
+    const STRIDE: u64 = 2_654_435_761;
+    let len = call.output().layout().len();
+    let count = (SAMPLED_MULTIPLICATIONS / inner.max(1)).max(FEWEST_SAMPLED).min(len);
+    (0..count as u64)
+        .map(|at| (at * STRIDE % len as u64) as usize)
+        .chain(len.checked_sub(1))
+        .collect()
+}
 
 /// An exact result is rounded straight to the output's dtype.
 fn rounding(call: &Call<'_>) -> DType {
@@ -36,12 +53,13 @@ pub(super) fn sum_of_products(call: &Call<'_>, [a, b]: [Vec<Scalar>; 2]) -> Esti
     }
 }
 
-/// For each variable of x and each of y, which hold the observations that count. `real` is the dtype of the arithmetic.
+/// At these places of the result, from the variables of x and of y, which hold the observations that count. `real` is the dtype of the arithmetic.
 pub(super) fn covariances(
     call: &Call<'_>,
     variables: [Vec<Vec<Scalar>>; 2],
     weights: &[Scalar],
     (real, normalises): (DType, bool),
+    places: impl Iterator<Item = usize>,
 ) -> Vec<Estimate> {
     let (ddof, is_exact) = (call.options().ddof, call.options().accuracy == Accuracy::Exact);
     let total: f64 = weights.iter().map(|weight| weight.to_f64()).sum();
@@ -55,7 +73,11 @@ pub(super) fn covariances(
         let scaled = Scaled::new(values, None);
         (covariance(&scaled, &scaled, DType::F64).sqrt(), scaled)
     };
-    let [first, second] = variables.map(|all| all.iter().map(with_deviation).collect::<Vec<_>>());
+    let known =
+        variables.each_ref().map(|all| all.iter().map(|_| OnceCell::new()).collect::<Vec<_>>());
+    let variable = |side: usize, at: usize| {
+        known[side][at].get_or_init(|| with_deviation(&variables[side][at]))
+    };
     // The sum of the weights is rounded before ddof is taken from it.
     let unit = epsilon(real) * (total / (2.0 * (total - f64::from(ddof)))).abs().max(1.0);
     let of_pair = |(x_deviation, x): &(f64, _), (y_deviation, y): &(f64, _)| {
@@ -76,5 +98,7 @@ pub(super) fn covariances(
             () => Estimate::exact(value),
         }
     };
-    first.iter().flat_map(|x| second.iter().map(|y| of_pair(x, y))).collect()
+    places
+        .map(|at| of_pair(variable(0, at / known[1].len()), variable(1, at % known[1].len())))
+        .collect()
 }

@@ -1,7 +1,7 @@
 //! The ways to multiply in tiles: their kernels, the sizes of their tiles, and the calls that each is for.
 
 use super::multiply::{Product, lies_along};
-use super::plan::{Sizes, Tile};
+use super::plan::{SLAB, Sizes, Tile};
 use super::tuning::*;
 use crate::extend::{Call, Kernel, Score, Shader, Suitability, Variant};
 use crate::link::built_in;
@@ -25,8 +25,7 @@ static SHARED: [Shader; 2] = [built_in!("products/shared_f32"), built_in!("produ
 /// The invocations down and across a workgroup's tile, as the shaders have them.
 const NARROW_MEMBERS: [usize; 2] = [1, 8];
 const SHARED_MEMBERS: [usize; 2] = [8, 16];
-/// The most quads of rows that an invocation of each has room for.
-const MAX_NARROW_QUADS: usize = 16;
+/// The most quads of rows, and of columns, that an invocation of the second has room for.
 const MAX_SHARED_QUADS: usize = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,11 +58,11 @@ impl Strategy {
         NARROW.iter().chain(&WIDE).chain(&SHARED).fold(0, |all, shader| all ^ shader.digest())
     }
 
-    /// Other sizes of tile.
+    /// The usual tile, and smaller ones.
     pub(super) fn variants(self) -> Vec<Variant> {
         let doublings: &[i8] = match self {
             Self::Tiles(KernelShape::Wide) => &[0, -1, -2],
-            Self::Tiles(KernelShape::Narrow) => &[0, -1, 1],
+            Self::Tiles(KernelShape::Narrow) => &[0, -1, -2],
             _ => &[0],
         };
         doublings.iter().map(|&by| Variant::default().with_doublings(by)).collect()
@@ -111,15 +110,18 @@ impl Strategy {
     /// No larger than the result needs. Values of 64 bits take twice the registers.
     pub(super) fn tile(self, call: &Call<'_>, product: &Product, group: usize) -> Tile {
         let (sizes, is_f32) = (product.sizes(), product.dtype == DType::F32);
-        let doublings = call.variant().doublings.clamp(-3, 3);
+        let doublings = call.variant().doublings.clamp(-3, 0);
+        let is_large = is_f32 && sizes.rows.min(sizes.columns).min(sizes.inner) >= MIN_LARGE_SIDE;
         let (members, wanted) = match self {
             Self::Small | Self::LongInner => ([1, 1], [1, 1]),
             Self::Tiles(KernelShape::Narrow) => {
                 let usual = if is_f32 { NARROW_ROW_QUADS } else { NARROW_ROW_QUADS / 2 };
-                let rows =
-                    (usual << doublings.max(0) >> (-doublings).max(0)).clamp(1, MAX_NARROW_QUADS);
+                let rows = (usual >> -doublings).max(1);
                 let waits_for_memory = sizes.rows <= 4 && !lies_along(&product.right);
-                (NARROW_MEMBERS, [rows, if waits_for_memory { BAND_QUADS } else { 1 }])
+                (
+                    NARROW_MEMBERS,
+                    [rows, if waits_for_memory || is_large { NARROW_COLUMN_QUADS } else { 1 }],
+                )
             }
             Self::Tiles(KernelShape::Wide) => {
                 let quads =
@@ -132,6 +134,11 @@ impl Strategy {
             wanted[0].min(needed(sizes.rows, members[0])),
             wanted[1].min(needed(sizes.columns, members[1])),
         ];
-        Tile { members, quads, shares: if self == Self::LongInner { group } else { 1 } }
+        let depth = match self {
+            Self::Tiles(KernelShape::Wide) => SLAB,
+            Self::Tiles(KernelShape::Narrow) if is_large => LARGE_DEPTH,
+            _ => 4,
+        };
+        Tile { members, quads, shares: if self == Self::LongInner { group } else { 1 }, depth }
     }
 }

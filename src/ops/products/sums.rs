@@ -1,5 +1,6 @@
 //! Products as sums of an expression: all of `dot`, and of `matmul` those with a vector or at the higher levels.
 
+use super::plan::Sizes;
 use crate::extend::functions::{ADD, MUL};
 use crate::extend::{
     Algorithm, Autodiff, AxisSet, Call, Encoder, Function, Guarantees, Input, Operand, Options,
@@ -15,6 +16,9 @@ static ERROR_SHADERS: [&Shader; 2] = [&ERROR_F32, &ERROR_F64];
 static PRODUCT_ERROR: Function =
     Function::new("product_error", 2, Typing::Float, &ERROR_SHADERS, product_error).costing(12);
 
+pub(super) const NEEDLESS: &str =
+    "it is far too slow for a large call that does not need its level";
+
 /// Factors of one shape, whose products are summed over `axes` into `output`.
 pub(super) struct Terms {
     pub(super) factors: [Input; 2],
@@ -25,6 +29,7 @@ pub(super) struct Terms {
 struct Sums {
     level: Accuracy,
     terms: fn(&Call<'_>) -> Result<Vec<Terms>>,
+    sizes: fn(&Call<'_>) -> Sizes,
     /// At `Fast`.
     score: fn(&Call<'_>) -> Score,
 }
@@ -33,11 +38,12 @@ pub(super) fn register(
     registry: &mut Registry,
     operation: &str,
     terms: fn(&Call<'_>) -> Result<Vec<Terms>>,
+    sizes: fn(&Call<'_>) -> Sizes,
     score: fn(&Call<'_>) -> Score,
 ) -> Result<()> {
-    [Accuracy::Exact, Accuracy::Compensated, Accuracy::Fast]
-        .into_iter()
-        .try_for_each(|level| registry.add_algorithm(operation, Sums { level, terms, score }))
+    [Accuracy::Exact, Accuracy::Compensated, Accuracy::Fast].into_iter().try_for_each(|level| {
+        registry.add_algorithm(operation, Sums { level, terms, sizes, score })
+    })
 }
 
 /// That of the sum of the products of the first two inputs.
@@ -54,6 +60,12 @@ pub(super) fn arithmetic(call: &Call<'_>) -> DType {
 pub(super) fn meeting(level: Accuracy, call: &Call<'_>) -> Guarantees {
     let level = if arithmetic(call).is_float() { level } else { Accuracy::Exact };
     Guarantees::default().accuracy(level).autodiff(Autodiff::Both).takes_expressions()
+}
+
+/// Whether only the exact algorithm can serve the call.
+fn is_needed(call: &Call<'_>) -> bool {
+    call.options().accuracy > Accuracy::Fast
+        || (arithmetic(call) == DType::F64 && !call.device().has_float64())
 }
 
 impl Algorithm for Sums {
@@ -79,6 +91,7 @@ impl Algorithm for Sums {
                 .score(Score::Bad),
             _ => checks
                 .require(arithmetic(call).is_float(), "integers are exact without it")
+                .require(is_needed(call) || (self.sizes)(call).is_small(), NEEDLESS)
                 .score(Score::Terrible),
         }
     }

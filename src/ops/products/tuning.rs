@@ -13,11 +13,14 @@ pub(super) const MAX_SCRATCH: usize = 1 << 22;
 pub(super) const CPU_INVOCATIONS: usize = 1 << 12;
 pub(super) const GPU_INVOCATIONS: usize = 1 << 16;
 
-/// The quads of rows that an invocation has on a CPU. Each load of the right factor serves that many.
+/// The quads of rows that an invocation has on a CPU, all of which share each load of the right factor; and at most, of
+/// columns. The shader has room for no more. With few rows, fewer columns would leave it waiting for memory.
 pub(super) const NARROW_ROW_QUADS: usize = 8;
-/// Those of columns, where there are few rows. A workgroup then reads 512 bytes of f32 from a row at a time; with fewer it
-/// waits for memory. The shader has room for no more.
-pub(super) const BAND_QUADS: usize = 4;
+pub(super) const NARROW_COLUMN_QUADS: usize = 4;
+/// From this size on each side, an f32 product has them all, and reads this much of the inner axis at a time. That is a
+/// third faster, and takes seconds to compile.
+pub(super) const MIN_LARGE_SIDE: usize = 384;
+pub(super) const LARGE_DEPTH: usize = 8;
 /// With a vector, tiles beat a sum on a CPU from this many rows and columns of the matrix on: they load the vector once for eight lanes.
 pub(super) const MIN_TILED_MATRIX: usize = 128;
 
@@ -34,3 +37,6 @@ pub(super) const MAX_RECOMPUTING_SIDE: usize = 256;
 
 /// The observations that give a rough mean. Of n, theirs is within √(n / 1024) standard deviations of the true one.
 pub(super) const SAMPLE: isize = 1024;
+
+/// Ledgers are hundreds of times as slow as tiles. Above this many multiplications, they take only calls that need them.
+pub(super) const MAX_NEEDLESSLY_EXACT: usize = 1 << 24;

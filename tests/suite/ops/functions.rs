@@ -2,7 +2,7 @@
 
 use crate::support::{assert_same, floats, gpu};
 use vkarray::extend::{Function, functions};
-use vkarray::{Array, Context, DType, Scalar};
+use vkarray::{Array, Context, DType, Expr, Scalar};
 
 const SPECIAL: [f64; 14] = [
     0.0,
@@ -60,7 +60,11 @@ fn sweep(function: &Function, position: usize, dtype: DType) -> Vec<f64> {
 
 pub(crate) fn check(gpu: &Context, dtype: DType) {
     let mut failures = Vec::new();
-    for function in functions::ALL {
+    let x = Expr::from(upload(gpu, &[1.0], dtype));
+    let takes_floats = |function: &&&'static Function| {
+        Expr::apply(function, vec![x.clone(); function.arity()]).dtype().is_ok()
+    };
+    for function in functions::ALL.iter().filter(takes_floats) {
         let arguments: Vec<_> = (0..function.arity())
             .map(|at| upload(gpu, &sweep(function, at, dtype), dtype))
             .collect();
@@ -72,8 +76,12 @@ pub(crate) fn check(gpu: &Context, dtype: DType) {
             result.to_scalars().unwrap().into_iter().zip(expected).enumerate()
         {
             // Which of two equal zeros is the extreme is not defined, in NumPy either.
-            let unsigned = ["minimum", "maximum", "clamp"].contains(&function.name());
-            let zeros = actual == Scalar::Float(0.0) && expected.value() == actual && !unsigned;
+            let unsigned = ["minimum", "maximum", "clamp"].contains(&function.name())
+                || function.name().starts_with("approx_");
+            let zeros = actual == Scalar::Float(0.0)
+                && expected.value() == actual
+                && !unsigned
+                && expected.tolerance().is_finite();
             let wrong_sign = zeros
                 && actual.to_f64().is_sign_negative()
                     != expected.value().to_f64().is_sign_negative();
@@ -107,11 +115,16 @@ fn f64_functions_meet_their_bounds_or_are_refused() {
 }
 
 #[test]
-fn the_stated_bounds_are_within_four_ulp() {
-    for function in
-        [&functions::EXP, &functions::LOG, &functions::TANH, &functions::SIN, &functions::COS]
-    {
-        assert!(function.ulps() <= 4.0);
+fn the_stated_bounds_are_those_of_the_manual() {
+    for function in functions::ALL {
+        let most = match function.name() {
+            "exp" | "log" | "pow" | "sin" | "cos" => 2.0,
+            "silu" => 6.0,
+            "erfc" => 8.0,
+            "gelu" => 10.0,
+            _ => 4.0,
+        };
+        assert!(function.ulps() <= most, "{function:?}");
     }
 }
 
@@ -129,6 +142,11 @@ fn results_that_can_be_exact_are() {
         );
         assert_same(of(&[27.0, -1000.0, 0.125]).cbrt().eval(), &[3.0, -10.0, 0.5]);
         assert_same(of(&[1.0, 1000.0, 1e10]).log10().eval(), &[0.0, 3.0, 10.0]);
+        assert_same(of(&[3.0, -20.0, 100.0]).exp2().eval(), &[8.0, 2f64.powi(-20), 2f64.powi(100)]);
+        assert_same(
+            of(&[3.0, 5.0 * 2f64.powi(100)]).hypot(of(&[-4.0, 12.0 * 2f64.powi(100)])).eval(),
+            &[5.0, 13.0 * 2f64.powi(100)],
+        );
         assert_same(of(&[8.0, 0.25]).log2().eval(), &[3.0, -2.0]);
         assert_same(of(&[0.5, 1.5, 2.5, -0.5]).round().eval(), &[0.0, 2.0, 2.0, -0.0]);
         assert_same(

@@ -67,6 +67,17 @@ fn matrix(
     )
 }
 
+fn product(left: &[i64], right: &[i64], inner: usize) -> Vec<f64> {
+    let columns = right.len() / inner;
+    let element = |row: &[i64], column| {
+        row.iter().zip(right.iter().skip(column).step_by(columns)).map(|(a, b)| a * b).sum::<i64>()
+            as f64
+    };
+    left.chunks(inner)
+        .flat_map(|row| (0..columns).map(move |column| element(row, column)))
+        .collect()
+}
+
 fn matmul<'a>(gpu: &'a Gpu, a: &Array, b: &Array) -> Request<'a> {
     gpu.request("matmul").operand(a).operand(b)
 }
@@ -87,16 +98,8 @@ fn whole_numbers(gpu: &Gpu, salt: &str, one_in: u64) {
                 assert!(dtype != DType::F32, "{algorithm} refuses {forms:?}");
                 continue;
             };
-            let element = |at: usize| {
-                (0..inner)
-                    .map(|place| {
-                        left[at / columns * inner + place] * right[place * columns + at % columns]
-                    })
-                    .sum::<i64>() as f64
-            };
-            let expected: Vec<_> = (0..rows * columns).map(element).collect();
             assert!(
-                floats(&result) == expected,
+                floats(&result) == product(&left, &right, inner),
                 "{algorithm}, {forms:?}, {dtype}, {rows} × {inner} × {columns}"
             );
         }
@@ -122,26 +125,27 @@ fn a_large_matrix_takes_a_vector_on_either_side() {
     let (gpu, mut rng, side) = (gpu(), Rng::with_seed(seed("vectors")), 531);
     let (a, elements) = matrix(&gpu, &mut rng, [side, side], Form::Dense, DType::F32);
     let (row, factors) = (a.index(0, 0).unwrap(), &elements[..side]);
-    for (result, [across, along]) in [(a.matmul(&row), [side, 1]), (row.matmul(&a), [1, side])] {
-        let element = |at: usize| {
-            (0..side)
-                .map(|place| factors[place] * elements[at * across + place * along])
-                .sum::<i64>() as f64
-        };
-        assert_same(result, &(0..side).map(element).collect::<Vec<_>>());
-    }
+    assert_same(a.matmul(&row), &product(&elements, factors, side));
+    assert_same(row.matmul(&a), &product(factors, &elements, side));
+}
+
+#[test]
+fn a_large_product_equals_integer_arithmetic() {
+    let (gpu, mut rng, [rows, inner, columns]) =
+        (gpu(), Rng::with_seed(seed("large")), [385, 389, 391]);
+    let [(a, left), (b, right)] = [[rows, inner], [inner, columns]]
+        .map(|shape| matrix(&gpu, &mut rng, shape, Form::Dense, DType::F32));
+    assert!(floats(&a.matmul(&b).unwrap()) == product(&left, &right, inner));
 }
 
 #[test]
 fn every_size_of_tile_gives_the_same_whole_numbers() {
     let (gpu, mut rng) = (gpu(), Rng::with_seed(seed("variants")));
-    let [(a, _), (b, _)] =
+    let [(a, left), (b, right)] =
         [[67, 20], [20, 131]].map(|shape| matrix(&gpu, &mut rng, shape, Form::Dense, DType::F32));
-    let request = matmul(&gpu, &a, &b);
-    let expected: Vec<_> =
-        request.reference().unwrap().iter().map(|estimate| estimate.value().to_f64()).collect();
+    let (request, expected) = (matmul(&gpu, &a, &b), product(&left, &right, 20));
     let variants =
-        [("tiles-wide", -1), ("tiles-wide", -2), ("tiles-narrow", -1), ("tiles-narrow", 1)];
+        [("tiles-wide", -1), ("tiles-wide", -2), ("tiles-narrow", -1), ("tiles-narrow", -2)];
     for (algorithm, doublings) in variants.into_iter().filter(|key| thinned(2, key)) {
         let variant = vkarray::extend::Variant::default().with_doublings(doublings);
         assert_same(request.clone().algorithm(algorithm).variant(variant).run(), &expected);
@@ -300,4 +304,14 @@ fn an_expression_is_stored_only_if_many_tiles_read_it() {
     let scratch =
         |b: &Array| plan(&gpu.request("matmul").operand(x.exp()).operand(b)).scratch_bytes();
     assert_eq!((scratch(&x.slice(1, ..64).unwrap()), scratch(&x)), (0, 4 * 512 * 512));
+}
+
+#[test]
+fn a_benchmark_checks_a_sample_of_a_large_result() {
+    let gpu = gpu();
+    let x = gpu.zeros([130, 130], DType::F32).unwrap();
+    for request in [matmul(&gpu, &x, &x), gpu.request("cov").operand(&x)] {
+        let benchmark = request.algorithm("small").benchmark().unwrap();
+        assert!(benchmark.measurements().iter().all(|candidate| candidate.problem.is_none()));
+    }
 }

@@ -200,6 +200,33 @@ pub(super) const COV: General = General {
     ..CUMSUM
 };
 
+pub(super) const UNIFORM: General = General {
+    operation: "uniform",
+    takes_axis: false,
+    complete: |request, x, _| request.parameter("shape", x.len()),
+    on_host: |x, _, _| {
+        (0..x.len() as u32 / 4)
+            .flat_map(philox)
+            .map(|word| f64::from(word >> 8) / f64::from(1 << 24))
+            .collect()
+    },
+    ..COMPRESS
+};
+
+/// A block of stream 0 under seed 0.
+fn philox(number: u32) -> [u32; 4] {
+    (0..10u32).fold([number, 0, 0, 0], |[a, b, c, d], round| {
+        let (first, second) = (0xd251_1f53 * u64::from(a), 0xcd9e_8d57 * u64::from(c));
+        let key = [0x9e37_79b9, 0xbb67_ae85].map(|step| round.wrapping_mul(step));
+        [
+            (second >> 32) as u32 ^ b ^ key[0],
+            second as u32,
+            (first >> 32) as u32 ^ d ^ key[1],
+            first as u32,
+        ]
+    })
+}
+
 /// The sum of the rows of `matrix`, each times its factor.
 fn combination(factors: &[f32], matrix: &[f32]) -> Vec<f64> {
     let mut totals = vec![0.0; matrix.len() / factors.len()];

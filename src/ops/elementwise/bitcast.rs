@@ -1,0 +1,58 @@
+//! `bitcast` as a call, which stores its result. The methods of that name store nothing.
+
+use crate::extend::{
+    Call, Class, Estimate, Input, Operation, Options, Parameter, Signature, TestCall,
+};
+use crate::ops::common::moving;
+use crate::{DType, Registry, Result};
+
+const DTYPES: &[&str] =
+    &["bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "bf16", "f32", "f64"];
+
+struct Bitcast;
+
+pub(super) fn register(registry: &mut Registry) -> Result<()> {
+    let copy = moving("copy", &["to"]).record(|call, encoder| {
+        encoder.map_into(read_as(call.input(), call.options())?, call.output())
+    });
+    registry.add_operation(Bitcast)?;
+    registry.add_algorithm("bitcast", copy)
+}
+
+fn read_as(x: &Input, options: &Options) -> Result<Input> {
+    x.clone().bitcast(options.parameter::<String>("to")?.parse()?)
+}
+
+impl Operation for Bitcast {
+    fn name(&self) -> &str {
+        "bitcast"
+    }
+
+    fn signature(&self) -> Signature {
+        Signature::new(["x"]).parameter(Parameter::word("to", DTYPES))
+    }
+
+    fn result(&self, x: &Input, options: &Options) -> Result<(Vec<usize>, DType)> {
+        Ok((x.shape().to_vec(), read_as(x, options)?.dtype()))
+    }
+
+    fn test_call(&self, call: &mut TestCall) {
+        let alike: Vec<_> =
+            DType::all().filter(|dtype| dtype.size() == call.dtype(0).size()).collect();
+        let to = alike[call.pick(0..alike.len())];
+        call.set_parameter("to", to.name());
+    }
+
+    /// Its map has a class of its own.
+    fn class(&self, _: &Call<'_>) -> Option<Class> {
+        None
+    }
+
+    fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
+        let (from, to) = (
+            call.input().dtype(),
+            read_as(call.input(), call.options()).map_or(DType::Bool, |x| x.dtype()),
+        );
+        vec![inputs[0].iter().map(|x| x.bitcast(from, to)).collect()]
+    }
+}

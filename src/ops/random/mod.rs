@@ -1,0 +1,8 @@
+//! Random numbers. Each element is a function of its index, a seed and a stream, so an array of them is an expression.
+
+mod draw;
+mod operation;
+mod philox;
+
+pub(crate) use draw::{Distribution, Draw};
+pub(super) use operation::register;

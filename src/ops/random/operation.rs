@@ -1,0 +1,165 @@
+//! The random arrays as calls, which store them.
+
+use super::{Distribution, Draw};
+use crate::DType::{self, F32, F64, I64, U32, U64};
+use crate::extend::functions::ADD;
+use crate::extend::{
+    Call, Class, Encoder, Estimate, Input, Operation, Options, Parameter, Score, Signature,
+    TestCall,
+};
+use crate::ops::common::{along_axis, moving, number};
+use crate::{Error, Registry, Result, Scalar};
+
+const PARAMETERS: &[&str] = &["device_seed", "shape", "seed", "stream", "low", "high", "index"];
+/// A permutation is the order of these.
+const KEYS: Distribution = Distribution::Integers(0, 1 << 64);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Random {
+    Of(Distribution),
+    /// Its range is among the parameters.
+    Integers,
+    Permutation,
+}
+
+pub(in crate::ops) fn register(registry: &mut Registry) -> Result<()> {
+    let plain = [Distribution::Bits, Distribution::Uniform, Distribution::Normal].map(Random::Of);
+    for random in plain.into_iter().chain([Random::Integers, Random::Permutation]) {
+        let algorithm =
+            moving(if random == Random::Permutation { "sorting" } else { "philox" }, PARAMETERS)
+                .suitability(move |call| {
+                    let is_wide =
+                        random == Random::Of(Distribution::Normal) && call.output().dtype() == F64;
+                    call.validate().float64_if(is_wide).score(Score::Good)
+                });
+        registry.add_operation(random)?;
+        registry.add_algorithm(
+            random.name(),
+            algorithm.record(move |call, encoder| random.record(call, encoder)),
+        )?;
+    }
+    Ok(())
+}
+
+impl Random {
+    /// What is drawn, and in which dtype.
+    fn drawn(self, options: &Options) -> Result<(Distribution, DType)> {
+        let end = |name| options.parameter(name).map(Scalar::to_integer);
+        let (distribution, usual) = match self {
+            Self::Permutation => return Ok((KEYS, U64)),
+            Self::Of(Distribution::Bits) => (Distribution::Bits, U32),
+            Self::Of(distribution) => (distribution, F32),
+            Self::Integers => (Distribution::Integers(end("low")?, end("high")?), I64),
+        };
+        Ok((distribution, options.dtype.unwrap_or(usual)))
+    }
+
+    fn elements(self, inputs: &[Input], options: &Options) -> Result<Input> {
+        let (shape, (distribution, dtype)) =
+            (options.parameter::<Vec<usize>>("shape")?, self.drawn(options)?);
+        let own = number(options.parameter::<u64>("seed")?, U64);
+        let seed = match inputs.first() {
+            Some(given) if given.dtype().is_float() => given.clone(),
+            Some(given) => Input::combined(&ADD, [given.clone().cast(U64), own])?,
+            None => own,
+        };
+        Draw { shape: &shape, seed, stream: options.parameter("stream")? }
+            .elements(distribution, dtype)
+    }
+
+    fn record(self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
+        let (elements, output) = (self.elements(call.inputs(), call.options())?, call.output());
+        if self != Self::Permutation {
+            return encoder.map_into(elements, output);
+        }
+        let options = along_axis(output.shape().len() - 1, output.shape().len())?
+            .with_parameter("index", "u32");
+        let order = encoder.call("vkarray::argsort", elements, &options, None)?;
+        encoder.map_into(order.into(), output)
+    }
+}
+
+impl Operation for Random {
+    fn name(&self) -> &str {
+        match self {
+            Self::Of(distribution) => distribution.name(),
+            Self::Integers => "integers",
+            Self::Permutation => "permutation",
+        }
+    }
+
+    fn signature(&self) -> Signature {
+        let word = |name| {
+            Parameter::integer(name).within(0.0..=u64::MAX as f64).default(0).trying([7, u64::MAX])
+        };
+        let shape = Parameter::integer("shape").list().within(0.0..=f64::INFINITY).trying([
+            vec![1],
+            vec![1030],
+            vec![5, 7],
+            vec![3, 0],
+            vec![2, 8, 12],
+        ]);
+        let signature = Signature::new([])
+            .optional_input("device_seed")
+            .parameter(shape)
+            .parameter(word("seed"))
+            .parameter(word("stream"));
+        match self {
+            Self::Integers => signature
+                .parameter(Parameter::integer("low").default(0).trying([-3, i64::MIN]))
+                .parameter(Parameter::integer("high").trying([1, 192, 1 << 32, i64::MAX])),
+            Self::Permutation => signature.with_index(),
+            Self::Of(_) => signature,
+        }
+    }
+
+    fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
+        let elements = self.elements(inputs, options)?;
+        if *self != Self::Permutation {
+            return Ok(vec![(elements.shape().to_vec(), elements.dtype())]);
+        }
+        let length = *elements
+            .shape()
+            .last()
+            .ok_or_else(|| Error::invalid(self.name(), "its shape needs an axis"))?;
+        let dtype = options.dtype.map_or_else(|| options.index_dtype(length), Ok)?;
+        Scalar::Integer(length.saturating_sub(1) as i128).fit(dtype)?;
+        Ok(vec![(elements.shape().to_vec(), dtype)])
+    }
+
+    fn test_call(&self, call: &mut TestCall) {
+        call.set_shape(0, []);
+        call.set_dtype(0, U64);
+    }
+
+    /// Its map or its sort has a class of its own.
+    fn class(&self, _: &Call<'_>) -> Option<Class> {
+        None
+    }
+
+    fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
+        let (options, output) = (call.options(), call.output().layout());
+        let Ok((distribution, dtype)) = self.drawn(options) else { return Vec::new() };
+        let given = inputs.first().map_or(0, |seed| seed[0].value().to_integer() as u64);
+        let key = (
+            given.wrapping_add(options.parameter("seed").unwrap_or(0)),
+            options.parameter("stream").unwrap_or(0),
+        );
+        let elements: Vec<_> =
+            (0..output.len() as u64).map(|index| distribution.element(index, key, dtype)).collect();
+        if *self != Self::Permutation {
+            return vec![elements];
+        }
+        let order = |keys: &[Estimate]| {
+            let mut order: Vec<_> = (0..keys.len()).collect();
+            order.sort_by_key(|&at| keys[at].value().to_integer());
+            order.into_iter().map(|at| Estimate::exact(at as u64))
+        };
+        vec![
+            elements
+                .chunks(output.shape()[output.shape().len() - 1].max(1))
+                .flat_map(order)
+                .collect(),
+        ]
+    }
+}
