@@ -39,8 +39,8 @@ impl Context {
 }
 
 impl Random {
-    /// One whose seed is the one integer of `seed`, as it is when a draw is computed. A frame that changes it draws
-    /// afresh each time that it is replayed.
+    /// One whose seed is the one integer of `seed`, which the device reads. A frame that changes it and then draws gets
+    /// new values at each replay. As with any expression, evaluate a draw before the seed is next written.
     pub fn seeded_by(seed: &Array) -> Self {
         Self { context: seed.context().clone(), seed: Seed::OnDevice(seed.clone()), stream: 0 }
     }

@@ -398,7 +398,7 @@ impl Request<'_> {
             });
         }
         entry.align(&mut inputs)?;
-        let rank = signature.axis_count(inputs.first().map_or(0, |input| input.shape().len()));
+        let rank = signature.axis_count(&inputs);
         reduce.fill_in(&mut options, self.context, entry, rank)?;
         let mut options = options.settled(name, signature)?;
         entry.check_axes(&inputs, &options)?;

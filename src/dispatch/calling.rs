@@ -135,7 +135,7 @@ impl Entry {
 
     /// Refuses axes that the first input does not have, and more or fewer than the operation takes.
     pub(crate) fn check_axes(&self, inputs: &[Input], options: &Options) -> Result<()> {
-        let rank = self.signature.axis_count(inputs.first().map_or(0, |input| input.shape().len()));
+        let rank = self.signature.axis_count(inputs);
         match (self.signature.axis_use(), options.axes.iter().count()) {
             (AxisUse::None, _) => return Ok(()),
             (AxisUse::One(_), count) if count != 1 => {

@@ -1,6 +1,6 @@
 //! Generated programs, for property tests.
 
-use super::{Function, Node, Program, Typing};
+use super::{Function, MAX_ARITY, Node, Program, Typing};
 use crate::dtype::DType;
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -33,7 +33,7 @@ pub(crate) fn program() -> impl Strategy<Value = Program> {
     prop::collection::vec(step, 1..25).prop_map(|steps| {
         let (mut program, mut unused, mut operands) = (Program::default(), Vec::new(), 0..);
         for (function, choices) in steps {
-            let (function, mut arguments) = (&FUNCTIONS[function], [0; 3]);
+            let (function, mut arguments) = (&FUNCTIONS[function], [0; MAX_ARITY]);
             for (argument, (shared, is_new)) in
                 arguments.iter_mut().zip(choices).take(function.arity())
             {
@@ -49,7 +49,7 @@ pub(crate) fn program() -> impl Strategy<Value = Program> {
             unused.push(program.push(Node::Apply { function, arguments, compute: DType::F32 }));
         }
         while let [.., left, right] = unused[..] {
-            let (function, arguments) = (&FUNCTIONS[1], [left, right, 0]);
+            let (function, arguments) = (&FUNCTIONS[1], [left, right, 0, 0]);
             unused.truncate(unused.len() - 2);
             unused.push(program.push(Node::Apply { function, arguments, compute: DType::F32 }));
         }

@@ -60,7 +60,7 @@ impl Options {
     ) -> Result<()> {
         let (declared, selectors) =
             inputs.split_at_mut(inputs.len() - self.selection.input_count());
-        let shape = declared.first().map_or(&[][..], Input::shape);
+        let shape = signature.leading_shape(declared);
         for (name, input) in self.selection.names().zip(selectors) {
             let is_taken = match name {
                 "weights" => signature.takes_weights(),

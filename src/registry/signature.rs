@@ -2,6 +2,7 @@
 
 use super::{INDEX, Kind, MIRRORED_INPUT, Operation, Parameter, Value};
 use crate::error::{Error, Result};
+use crate::launch::Input;
 use crate::layout::{Axes, AxisSet};
 use std::fmt;
 
@@ -163,7 +164,8 @@ impl Signature {
         Self { takes_weights: true, ..self.with_mask() }
     }
 
-    /// Has its mask and its weights be vectors along the call's one axis, in place of the first input's shape.
+    /// Has its mask and its weights be vectors along the call's one axis, in place of the first input's shape. That
+    /// axis is then one of the input that has the most, so a vector can come before a matrix.
     pub fn selecting_along_axis(self) -> Self {
         Self { selects_along_axis: true, ..self }
     }
@@ -245,9 +247,15 @@ impl Signature {
         self.takes_index
     }
 
-    /// How many axes a call may name, if its first input has `rank`.
-    pub(crate) fn axis_count(&self, rank: usize) -> usize {
-        rank + usize::from(self.adds_axis)
+    /// The shape that a call's axes belong to.
+    pub(crate) fn leading_shape<'a>(&self, inputs: &'a [Input]) -> &'a [usize] {
+        let candidates = inputs.iter().take(if self.selects_along_axis { usize::MAX } else { 1 });
+        candidates.rev().map(Input::shape).max_by_key(|shape| shape.len()).unwrap_or_default()
+    }
+
+    /// How many axes a call of these inputs may name.
+    pub(crate) fn axis_count(&self, inputs: &[Input]) -> usize {
+        self.leading_shape(inputs).len() + usize::from(self.adds_axis)
     }
 
     /// That of an operation which declares none.

@@ -126,7 +126,7 @@ fn with_operands(
     let table = program.push(Node::Input { operand: 0, dtype });
     let mut last = program.push(Node::Input { operand: 1, dtype });
     for &function in functions {
-        let arguments = [last, last, table];
+        let arguments = [last, last, table, 0];
         last = program.push(Node::Apply { function, arguments, compute: dtype });
     }
     let kinds = [OperandKind::Table, OperandKind::Buffer(Access::Vector)];

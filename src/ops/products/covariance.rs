@@ -9,7 +9,7 @@ use super::strategy::Strategy;
 use super::sums::NEEDLESS;
 use super::tuning::SAMPLE;
 use crate::extend::functions::{
-    ADD, DIV, GREATER, LESS_EQUAL, MINIMUM, MUL, SELECT, SIGN, SQRT, SUB,
+    ADD, DIV, GREATER, IS_FINITE, LESS_EQUAL, MINIMUM, MUL, SELECT, SIGN, SQRT, SUB,
 };
 use crate::extend::{
     AlgorithmBuilder, Autodiff, Call, Class, Encoder, Estimate, Function, Guarantees, Input,
@@ -125,12 +125,16 @@ pub(crate) fn correlation(covariances: &Operand, variances: Option<[Input; 2]>) 
             [diagonal.clone().into(), diagonal.into()]
         }
     };
-    let covariances = &Input::from(covariances.clone());
-    let square = of(
-        &MUL,
-        &of(&DIV, covariances, &down)?,
-        &of(&DIV, covariances, &across.permute([1, 0])?)?,
-    )?;
+    let (covariances, across) = (&Input::from(covariances.clone()), across.permute([1, 0])?);
+    // A variance that has overflowed would give 0.
+    let over = |variances: &Input| {
+        let is_finite = Input::combined(&IS_FINITE, [variances.clone()])?;
+        Input::combined(
+            &SELECT,
+            [is_finite, of(&DIV, covariances, variances)?, number(f64::NAN, dtype)],
+        )
+    };
+    let square = of(&MUL, &over(&down)?, &over(&across)?)?;
     let size = Input::combined(&SQRT, [of(&MINIMUM, &square, &number(1, dtype))?])?;
     of(&MUL, &size, &Input::combined(&SIGN, [covariances.clone()])?)
 }

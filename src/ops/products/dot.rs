@@ -35,7 +35,7 @@ impl Operation for Dot {
     fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
         Ok(vec![(
             options.axes.reduce(inputs[0].shape(), options.keepdims),
-            sums::result_dtype(inputs),
+            sums::result_dtype(self.name(), inputs)?,
         )])
     }
 

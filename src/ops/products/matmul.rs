@@ -181,7 +181,7 @@ impl Operation for Matmul {
                 .flatten()
                 .filter_map(|side| side.across),
         );
-        Ok(vec![(shape, sums::result_dtype(inputs))])
+        Ok(vec![(shape, sums::result_dtype(self.name(), inputs)?)])
     }
 
     fn test_call(&self, call: &mut TestCall) {

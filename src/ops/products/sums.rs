@@ -7,8 +7,8 @@ use crate::extend::{
     Score, Shader, Suitability, Typing,
 };
 use crate::link::built_in;
-use crate::ops::reduce::{Addends, Statistic};
-use crate::{Accuracy, DType, Registry, Result, Scalar};
+use crate::ops::reduce::Statistic;
+use crate::{Accuracy, DType, Error, Registry, Result, Scalar};
 
 static ERROR_F32: Shader = built_in!("products/error_f32");
 static ERROR_F64: Shader = built_in!("products/error_f64");
@@ -46,14 +46,19 @@ pub(super) fn register(
     })
 }
 
-/// That of the sum of the products of the first two inputs.
-pub(super) fn result_dtype(inputs: &[Input]) -> DType {
-    Statistic::Sum
-        .result_dtype(Addends::new(inputs[0].dtype(), Some(inputs[1].dtype())).common_dtype())
+/// That of the sum of the products of the two inputs.
+pub(super) fn result_dtype(operation: &str, inputs: &[Input]) -> Result<DType> {
+    let (left, right) = (inputs[0].dtype(), inputs[1].dtype());
+    let promoted = left.promote(right).ok_or_else(|| Error::Promotion {
+        operation: operation.to_owned(),
+        left,
+        right,
+    })?;
+    Ok(Statistic::Sum.result_dtype(promoted))
 }
 
 pub(super) fn arithmetic(call: &Call<'_>) -> DType {
-    result_dtype(call.inputs()).arithmetic()
+    result_dtype(call.operation(), call.inputs()).map_or(DType::I64, DType::arithmetic)
 }
 
 /// What an algorithm promises that meets `level` on floats. Integers never round.

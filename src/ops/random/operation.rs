@@ -123,6 +123,14 @@ impl Operation for Random {
             .last()
             .ok_or_else(|| Error::invalid(self.name(), "its shape needs an axis"))?;
         let dtype = options.dtype.map_or_else(|| options.index_dtype(length), Ok)?;
+        if dtype.is_float() {
+            let cause = "it gives integers".to_owned();
+            return Err(Error::UnsupportedDType {
+                operation: self.name().to_owned(),
+                dtype,
+                cause,
+            });
+        }
         Scalar::Integer(length.saturating_sub(1) as i128).fit(dtype)?;
         Ok(vec![(elements.shape().to_vec(), dtype)])
     }

@@ -97,6 +97,15 @@ fn observations_are_weighted_masked_or_skipped() {
 }
 
 #[test]
+fn a_vector_goes_with_either_axis_of_a_matrix_and_an_overflow_is_no_zero() {
+    let gpu = gpu();
+    let (x, y) =
+        (gpu.vector(&[1.0f32, 3.0]), gpu.array(&[0.0f32, 4.0, 9.0, 3e19], [2, 2]).unwrap());
+    assert_same(x.cov_with(&y, 0).and_then(|both| both.slice(0, ..1)), &[9.0]);
+    assert_same(x.cor_with(&y, Reduce::over(-1).weights(gpu.vector(&[2, 2]))), &[1.0, NAN]);
+}
+
+#[test]
 fn bad_shapes_are_typed_errors() {
     let gpu = gpu();
     let zeros = |shape: &[usize]| gpu.zeros(shape, DType::F32).unwrap();

@@ -260,6 +260,10 @@ fn shapes_that_do_not_go_together_are_both_named() {
             matches!(x.matmul(&y), Err(Error::Incompatible { left, right, .. }) if left == a && right == b)
         );
     }
+    assert!(matches!(
+        gpu.vector(&[1u64]).matmul(gpu.vector(&[-1i8])),
+        Err(Error::Promotion { .. })
+    ));
     let huge = gpu.splat(1.0, [2, 1 << 60], DType::F32).unwrap();
     assert!(matches!(huge.matmul(huge.transpose()), Err(Error::TooLarge { .. })));
 }

@@ -257,6 +257,11 @@ fn bad_ranges_dtypes_and_seeds_are_typed_errors() {
             Err(Error::InvalidArgument { .. })
         ));
     }
+    let halves = gpu
+        .request("permutation")
+        .parameter("shape", 3000)
+        .reduce(vkarray::Reduce::all().dtype(F16));
+    assert!(matches!(halves.run(), Err(Error::UnsupportedDType { .. })));
     assert!(matches!(random.integers(0..257, [4], U8).eval(), Err(Error::ScalarRange { .. })));
     assert!(matches!(random.uniform([4], DType::I32).eval(), Err(Error::UnsupportedDType { .. })));
     assert!(matches!(
