@@ -1,15 +1,12 @@
 //! Batch normalisation of an NCHW array: one pass for the statistics, and one to apply them.
 
-use vkarray::{Array, Context, Reduce, Result};
+use vkarray::{Array, Context, Norm, Reduce, Result};
 
 const EPSILON: f64 = 1e-5;
 
 /// `scale` and `shift` have the shape [channels, 1, 1].
 fn batch_norm(x: &Array, scale: &Array, shift: &Array) -> Result<Array> {
-    let (mean, variance) = x.mean_var(Reduce::over([0, 2, 3]).ddof(0).keepdims())?;
-    // Evaluated on its own, this is computed once per channel and not once per element.
-    let gain = (scale * (variance + EPSILON).rsqrt()).eval()?;
-    ((x - mean) * gain + shift).eval()
+    x.standardize(Norm::over([0, 2, 3]).eps(EPSILON).scale(scale).shift(shift))
 }
 
 fn main() -> Result<()> {

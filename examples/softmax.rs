@@ -1,19 +1,14 @@
-//! A softmax that cannot overflow, with no temporary the size of its input.
+//! A softmax with a temperature: one kernel, which cannot overflow.
 
-use vkarray::{Array, Context, Reduce, Result};
+use vkarray::{Context, Result};
 
-fn softmax(logits: &Array, axis: isize) -> Result<Array> {
-    let along = || Reduce::over(axis).keepdims();
-    // With the largest subtracted, every power is at most 1.
-    let powers = (logits - logits.max(along())?).exp();
-    (&powers / powers.sum(along())?).eval()
-}
+const TEMPERATURE: f64 = 0.5;
 
 fn main() -> Result<()> {
     let gpu = Context::new()?;
     let logits =
-        gpu.array(&[1.0, 2.0, 3.0, 1001.0, 1002.0, 1003.0, 0.0, f32::NEG_INFINITY, 0.0], [3, 3])?;
-    let probabilities = softmax(&logits, -1)?;
+        gpu.array(&[0.5, 1.0, 1.5, 500.5, 501.0, 501.5, 0.0, f32::NEG_INFINITY, 0.0], [3, 3])?;
+    let probabilities = (&logits / TEMPERATURE).softmax(-1)?;
     println!("{probabilities:.4}");
 
     let expected = [0.090_030_57, 0.244_728_47, 0.665_240_96];

@@ -31,6 +31,11 @@ def add_100(x: Any) -> Any:
     return x
 
 
+def softmax(x: Any) -> Any:
+    powers = np.exp(x - x.max(1, keepdims=True))
+    return powers / powers.sum(1, keepdims=True)
+
+
 WITH_BURN = [
     Workload("copy-16m", FLAT, np.copy, 1.1),
     Workload("sum-all-16m", FLAT, np.sum, 1.15),
@@ -51,6 +56,7 @@ WITH_BURN = [
     Workload("fused-chain-16m", FLAT, lambda x: np.sqrt(np.abs(2 * x + 1)) - x, 1.2),
     Workload("exp-16m", FLAT, np.exp, 2.5),
     Workload("sin-16m", FLAT, np.sin, 3),
+    Workload("softmax-rows-4096x4096", SQUARE, softmax, 4),
     Workload("matmul-1024", (1024, 1024), lambda x: x @ x, None),
     Workload("sum-all-1k", (1024,), lambda x: float(x.sum()), None),
     Workload("chain-100-tiny", (1024,), add_100, None),

@@ -58,9 +58,9 @@ pub mod conformance;
 pub mod tune;
 
 pub use array::{
-    Array, Bins, Completion, Context, ContextBuilder, Counted, Expr, Indices, OPEN, Partial,
+    Array, Bins, Completion, Context, ContextBuilder, Counted, Expr, Indices, Norm, OPEN, Partial,
     PartialCovariance, PartialHistogram, Quantile, Random, Readback, Reduce, Request, Scan,
-    Sequence, Sort, TopK, Unique, number,
+    Sequence, Sort, Summary, TopK, Unique, number,
 };
 pub use device::{Capabilities, Counters, DeviceKind, Restrictions};
 pub use dispatch::{Decision, Explanation};
@@ -153,12 +153,13 @@ pub mod extend {
     pub use crate::dispatch::Encoder;
     pub use crate::launch::{
         Accumulator, Direction, Geometry, Indexing, Input, Kernel, Launch, Ledger, MergedAxis,
-        Operand, Usage, Variant, Walk, compact_digest, map_digest,
+        Operand, RowMap, Usage, Variant, Walk, compact_digest, map_digest,
     };
     pub use crate::layout::AxisSet;
     pub use crate::link::{Needs, Shader, Shortfall};
     pub use crate::ops::elementwise::{add_function, functions};
     pub use crate::ops::reduce::{Statistic, add_accumulator, add_prefixed_accumulator};
+    pub use crate::ops::rows::add_row_map;
     pub use crate::ops::scan::{add_one_pass_scan, add_prefixed_scan, add_scan};
     pub use crate::program::{Estimate, Function, Typing};
     pub use crate::registry::{

@@ -7,7 +7,7 @@ mod listener;
 
 use std::sync::{Mutex, Once};
 use tracing::field::{Field, Visit};
-use vkarray::{Accuracy, Array, Bins, Context, DType, Reduce, Result, Scan};
+use vkarray::{Accuracy, Array, Bins, Context, DType, Norm, Reduce, Result, Scan};
 
 /// The first dispatch of a kernel.
 #[derive(Clone, Default)]
@@ -110,6 +110,13 @@ pub(crate) fn general_kernels(open: impl Fn() -> Result<Context>) -> Result<Vec<
         ("matmul-small", |x, _| x.reshape([1 << 22, 4])?.matmul(x.slice(0, ..4)?.slice(1, ..4)?)),
         ("cov", |x, _| x.reshape([1 << 17, 128])?.cov(0)),
         ("cov-long", |x, _| x.reshape([1 << 21, 8])?.cov(0)),
+        ("softmax", |x, _| x.softmax(1)),
+        ("softmax-long", |x, _| x.reshape([512, 1 << 15])?.softmax(1)),
+        ("layer-norm", |x, _| {
+            x.standardize(Norm::over(1).scale(x.index(0, 0)?).shift(x.index(0, 1)?))
+        }),
+        ("summary", |_, flat| Ok(flat.summary(0)?.mean().clone())),
+        ("normal", |x, _| x.context().random(0).normal(x.shape(), DType::F32).eval()),
         ("many-groups", |_, flat| flat.mean(Reduce::over(0).by(flat.cast(DType::U32), 1 << 20))),
     ];
     let mut kernels = Vec::new();

@@ -63,6 +63,8 @@ Pair share(const Pair total, const uvec2 n) {
 
 // A total over a count. `carefully` takes in what rounding the two dropped, if they dropped anything.
 Real average(const Pair total, const uvec2 n, const bool carefully) {
+    // A driver that can tell the total to be 0 may take the quotient for 0 too.
+    if (n == uvec2(0)) return vka_total(total) > Real(0) ? vka_infinity() : vka_nan();
     Pair quotient = share(total, n);
     bool inexact = total.y != Real(0) || vka_pair(n).y != Real(0);
     return carefully && inexact ? quotient.x + quotient.y : quotient.x;

@@ -269,7 +269,11 @@ impl Request<'_> {
 
     /// With `index` set, if the outputs ask for u32 positions or counts.
     fn for_outputs(&self, entry: &Entry, given: &[Operand]) -> Cow<'_, Self> {
-        let counts = entry.signature.result_names().iter().position(|&name| name == "counts");
+        let counts = entry
+            .signature
+            .result_names()
+            .iter()
+            .position(|name| ["counts", "count"].contains(name));
         let is_narrow = counts
             .map_or(given.last(), |counts| given.get(counts))
             .is_some_and(|output| output.dtype == DType::U32)

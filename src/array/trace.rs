@@ -195,7 +195,7 @@ impl Expr {
         }
     }
 
-    pub(super) fn mode(&self) -> Autodiff {
+    pub(crate) fn mode(&self) -> Autodiff {
         self.0.as_ref().map_or(Autodiff::None, |tree| tree.watchers.mode())
     }
 

@@ -1,7 +1,7 @@
 //! Carries a cotangent from the result to the inputs.
 
 use super::checkpoints::Checkpoints;
-use super::graph::{Derivative, Graph, arithmetic, reshaped};
+use super::graph::{Derivative, Graph, arithmetic, buffers, reshaped};
 use super::site::{Form, planes};
 use super::total::Total;
 use crate::array::{Array, Expr, Origin, Reduce, Step, Tree};
@@ -44,8 +44,11 @@ impl Graph {
                 }
             }
         }
+        let mut theirs = buffers(&[cotangent]);
         (0..self.inputs)
-            .map(|input| self.deliver(totals[input].take().as_ref(), &self.nodes[input]))
+            .map(|input| {
+                self.deliver(totals[input].take().as_ref(), &self.nodes[input], &mut theirs)
+            })
             .collect()
     }
 

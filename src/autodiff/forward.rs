@@ -1,7 +1,7 @@
 //! Carries tangents from the inputs to the result.
 
 use super::backward::fitting;
-use super::graph::{Derivative, Graph, arithmetic, padded, reshaped};
+use super::graph::{Derivative, Graph, arithmetic, buffers, padded, reshaped};
 use super::site::Form;
 use crate::array::{Array, Expr, Origin, Step, Tree};
 use crate::error::{Error, Result};
@@ -37,6 +37,7 @@ impl Graph {
         self.deliver(
             self.position(&self.result).and_then(|last| totals[last].as_ref()),
             &self.result,
+            &mut buffers(tangents),
         )
     }
 

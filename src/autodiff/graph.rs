@@ -3,8 +3,9 @@
 use super::Inputs;
 use crate::array::{Array, Context, Expr, Origin, Step, Tree, Watcher};
 use crate::error::{Error, Result};
+use crate::launch::Operand;
 use crate::registry::Autodiff;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
 /// At an array that the function stored, a derivative of more steps than this is stored too. A shorter
@@ -125,10 +126,22 @@ impl Graph {
     }
 
     /// A derivative as the user gets it: dense, new, and with its node's shape and dtype.
-    pub(super) fn deliver(&self, derivative: Option<&Derivative>, node: &Tree) -> Result<Array> {
+    /// `theirs` has the buffers of the seeds, and of what the user has got already.
+    pub(super) fn deliver(
+        &self,
+        derivative: Option<&Derivative>,
+        node: &Tree,
+        theirs: &mut FxHashSet<usize>,
+    ) -> Result<Array> {
         let Some(Derivative { value, .. }) = derivative else {
             return self.context.zeros(&node.shape, node.dtype);
         };
+        // It is linear in the seeds, so an array that is no view of one was made by this pass.
+        let is_new =
+            |made: &&Operand| made.buffer().is_some_and(|buffer| theirs.insert(buffer.id()));
+        if let Some(made) = as_result(value, node).filter(is_new) {
+            return Ok(Array::new(&self.context, made.clone()));
+        }
         let result = value.stretched(&node.shape).cast(node.dtype).eval()?;
         if result.layout().is_virtual() { result.copy() } else { Ok(result) }
     }
@@ -169,6 +182,19 @@ impl Derivative {
     pub(super) fn to_array(&self, node: &Tree) -> Result<Array> {
         self.value.stored()?.broadcast_to(&node.shape)
     }
+}
+
+pub(super) fn buffers(arrays: &[&Array]) -> FxHashSet<usize> {
+    arrays.iter().filter_map(|array| Some(array.operand.buffer()?.id())).collect()
+}
+
+/// The array that `value` is, if evaluating it for `node` would only copy it.
+fn as_result<'a>(value: &'a Expr, node: &Tree) -> Option<&'a Operand> {
+    let Step::Operand(operand, _) = &value.tree().ok()?.step else { return None };
+    let is_plain = value.mode() == Autodiff::None;
+    let is_dense = operand.layout.is_contiguous() && operand.layout.offset() == 0;
+    (is_plain && is_dense && operand.shape() == &node.shape[..] && operand.dtype == node.dtype)
+        .then_some(operand)
 }
 
 /// `value` in the dtype that the derivatives of `node` have.

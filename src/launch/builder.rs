@@ -219,6 +219,7 @@ impl<'a> DispatchBuilder<'a> {
                 self.params.extend(words(bits).into_iter().take(dtype.size().div_ceil(4)));
                 OperandKind::Number
             }
+            Storage::RowResult(result) => OperandKind::RowResult(result),
             Storage::Table(_, ref entries) => {
                 let offset =
                     entries.offset() - self.bind(operand, entries.span(), entries.len(), false)?;

@@ -25,6 +25,8 @@ pub(crate) enum Storage {
     Index,
     /// The same, divided by 4.
     QuadIndex,
+    /// No memory: the result of this number, in a kernel that maps the row which it has reduced.
+    RowResult(u32),
     /// A one-dimensional array that a function looks values up in. To the call it has rank 0.
     Table(Buffer, Box<Layout>),
     /// A buffer that is yet to be allocated.

@@ -52,6 +52,7 @@ pub struct Walk {
     pub(super) scalar_loads: bool,
     pub(super) lockstep: bool,
     pub(super) one_pass: bool,
+    pub(super) holds: bool,
     pub(super) tree: Tree,
 }
 
@@ -71,6 +72,7 @@ impl Walk {
             scalar_loads: false,
             lockstep: false,
             one_pass: false,
+            holds: false,
             tree: Tree::SharedMemory,
         }
     }
@@ -118,6 +120,12 @@ impl Walk {
     /// that fit a binding. Otherwise this changes nothing.
     pub fn in_one_pass(self, one_pass: bool) -> Self {
         Self { one_pass, ..self }
+    }
+
+    /// Has a [row map](super::RowMap) keep its row in registers, if each member has at most one block of it. Otherwise
+    /// it reads the row again.
+    pub fn holding(self, holds: bool) -> Self {
+        Self { holds, ..self }
     }
 
     /// The quads that an invocation loads at a time: up to 8 across, and up to 4 along.

@@ -12,9 +12,10 @@ use smallvec::{SmallVec, smallvec};
 static INPUT: [Shader; 2] = [built_in!("operand/input"), built_in!("operand/input_doubles")];
 static OUTPUT: [Shader; 2] = [built_in!("operand/output"), built_in!("operand/output_doubles")];
 static NUMBER: Shader = built_in!("operand/number");
+static ROW_RESULT: Shader = built_in!("operand/row_result");
 
 pub(super) fn shaders() -> impl Iterator<Item = &'static Shader> {
-    [&NUMBER].into_iter().chain(&INPUT).chain(&OUTPUT)
+    [&NUMBER, &ROW_RESULT].into_iter().chain(&INPUT).chain(&OUTPUT)
 }
 
 /// How a quad is read; `glsl/operand/input.glsl` explains each.
@@ -36,6 +37,8 @@ pub(crate) enum OperandKind {
     QuadIndex(Access),
     Table,
     Number,
+    /// The result of this number, in a kernel that maps the row which it has reduced.
+    RowResult(u32),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -119,13 +122,17 @@ struct Hooks {
     load_repeated: Vec<Callee>,
     hold: Vec<Callee>,
     recall: Vec<Callee>,
+    share: Vec<Callee>,
 }
 
 impl Reading {
     /// The kind of load, for people. None if it reads no memory.
     pub(super) fn load(&self) -> Option<&'static str> {
         Some(match self.kind {
-            OperandKind::Index(_) | OperandKind::QuadIndex(_) | OperandKind::Number => return None,
+            OperandKind::Index(_)
+            | OperandKind::QuadIndex(_)
+            | OperandKind::Number
+            | OperandKind::RowResult(_) => return None,
             OperandKind::Table => "table",
             OperandKind::Buffer(_) if self.is_held => "held",
             OperandKind::Buffer(Access::Vector) => "vector",
@@ -188,6 +195,7 @@ impl Operands {
         glue.call_each("vka_load_repeated", &hooks.load_repeated);
         glue.call_each("vka_hold", &hooks.hold);
         glue.call_each("vka_recall", &hooks.recall);
+        glue.call_each("vka_share", &hooks.share);
         glue.call_each("vka_load", &hooks.load);
         glue.elements(&self.elements, &values)?;
         if let Some(output) = self.output {
@@ -216,6 +224,11 @@ impl Operands {
                 let unit = open_operand(linker, shader, input.record, ranks(0, 0), binding)?;
                 hooks.begin.push(linker.import(unit, "begin")?);
                 return linker.import(unit, &format!("table_{}", 8 * input.dtype.size()));
+            }
+            OperandKind::RowResult(result) => {
+                let unit = linker.open(&ROW_RESULT, smallvec![("RECORD", result)], 0)?;
+                hooks.share.push(linker.import(unit, "share")?);
+                return linker.import(unit, "value");
             }
             OperandKind::Number => {
                 let unit = open_operand(linker, &NUMBER, input.record, self.ranks(), 0)?;

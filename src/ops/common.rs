@@ -1,8 +1,8 @@
 //! What the families of general operations share.
 
 use crate::extend::{
-    AlgorithmBuilder, Autodiff, AxisSet, Call, Encoder, Guarantees, Input, Operand, Options, Score,
-    map_digest,
+    AlgorithmBuilder, Autodiff, AxisSet, Call, Encoder, Function, Guarantees, Input, Operand,
+    Options, Score, map_digest,
 };
 use crate::{Accuracy, Capabilities, DType, DeviceKind, Result, Scalar};
 use std::ops::Range;
@@ -32,6 +32,19 @@ pub(super) fn axis(options: &Options) -> usize {
 
 pub(super) fn number(value: impl Into<Scalar>, dtype: DType) -> Input {
     Operand::number(value, dtype).into()
+}
+
+/// That of a float function of elements of `dtype`.
+pub(super) fn float_dtype(dtype: DType) -> DType {
+    if dtype.is_float() { dtype } else { DType::F32 }
+}
+
+/// `function` of `arguments`.
+pub(super) fn of<const N: usize>(
+    function: &'static Function,
+    arguments: [&Input; N],
+) -> Result<Input> {
+    Input::combined(function, arguments.map(Input::clone))
 }
 
 /// `shape` with another extent on `axis`.

@@ -10,6 +10,7 @@ pub(crate) mod order;
 pub(crate) mod products;
 pub(crate) mod random;
 pub(crate) mod reduce;
+pub(crate) mod rows;
 pub(crate) mod scan;
 
 use crate::{Registry, Result};
@@ -23,6 +24,7 @@ pub(crate) fn register(registry: &mut Registry) -> Result<()> {
         elementwise::register(registry)?;
         reduce::register(registry)?;
         scan::register(registry)?;
+        rows::register(registry)?;
         indexing::register(registry)?;
         order::register(registry)?;
         counting::register(registry)?;

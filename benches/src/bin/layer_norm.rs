@@ -2,14 +2,12 @@
 
 use std::time::Instant;
 use vkarray::autodiff::vjp;
-use vkarray::{Array, Context, DType, Reduce, Result};
+use vkarray::{Array, Context, DType, Norm, Result};
 
 const SIDE: usize = 4096;
 
 fn layer_norm([x, gain, bias]: [Array; 3]) -> Result<Array> {
-    let (mean, var) = x.mean_var(Reduce::over(1).ddof(0).keepdims())?;
-    let scale = (var + 1e-5).rsqrt().eval()?;
-    ((x - mean) * scale * gain + bias).eval()
+    x.standardize(Norm::over(1).eps(1e-5).scale(gain).shift(bias))
 }
 
 fn main() -> Result<()> {

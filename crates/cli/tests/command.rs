@@ -57,7 +57,7 @@ fn a_wrong_call_exits_with_2_and_one_line() {
     let table = [
         ("run mode DIGITS", "unknown operation `mode`"),
         ("run sum DIGITS --axis 2", "axis 2"),
-        ("run sum DIGITS --map sqrt,erf", "unknown function `erf`"),
+        ("run sum DIGITS --map sqrt,bogus", "unknown function `bogus`"),
         ("run add DIGITS", "2 operands"),
         ("run add DIGITS 300", "300 does not fit in u8"),
         ("run add DIGITS 200 --dtype i8", "200 does not fit in i8"),

@@ -18,6 +18,7 @@ void close_block(inout State state, const Block block, const uint count) { merge
 #include <vkarray/internal/deliver.glsl>
 
 #include <vkarray/internal/along.glsl>
+#include <vkarray/internal/rows.glsl>
 #include <vkarray/internal/across.glsl>
 #include <vkarray/internal/bands.glsl>
 #include <vkarray/internal/merge.glsl>

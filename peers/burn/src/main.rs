@@ -102,6 +102,9 @@ impl Bench {
             }
             "exp-16m" => self.time([FLAT], 1.7183, |x| x.exp()),
             "sin-16m" => self.time([FLAT], 0.4597, |x| x.sin()),
+            "softmax-rows-4096x4096" => {
+                self.time(SQUARE, 1.0 / 4096.0, |x| burn::tensor::activation::softmax(x, 1))
+            }
             "matmul-1024" => self.time([1024, 1024], 256.0, |x| x.clone().matmul(x)),
             "sum-all-1k" => self.time([1024], 512.0, |x| x.sum()),
             "chain-100-tiny" => self.time([1024], 100.5, |x| (0..100).fold(x, |y, _| y + 1.0)),

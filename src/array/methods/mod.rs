@@ -17,6 +17,7 @@ mod join;
 mod products;
 mod quantile;
 mod reduce;
+mod rows;
 mod scan;
 mod scatter;
 mod search;

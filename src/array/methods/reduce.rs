@@ -89,6 +89,14 @@ statistics! {
     var var_into;
     /// The standard deviation: the root of [`Self::var`].
     std std_into;
+    /// The logarithm of the sum of the exponentials, with no overflow. That of no elements is -∞.
+    ///
+    /// ```
+    /// let x = vkarray::Context::new()?.array(&[1000.0f32, 1000.0], [2])?;
+    /// assert!((x.logsumexp(0)?.item::<f32>()? - 1000.6931).abs() < 1e-4);
+    /// # Ok::<(), vkarray::Error>(())
+    /// ```
+    logsumexp logsumexp_into;
     /// The least element, or NaN if there is one. That of no elements is an error.
     min min_into;
     /// The greatest element, or NaN if there is one. That of no elements is an error.

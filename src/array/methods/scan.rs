@@ -13,7 +13,8 @@ macro_rules! scans {
                     ///
                     /// ```
                     /// let x = vkarray::Context::new()?.array(&[2.0f32, 1.0, 4.0], [3])?;
-                    #[doc = concat!("assert_eq!(x.", stringify!($name), $call, "?.to_vec::<f32>()?, ", $result, ");")]
+                    #[doc = concat!("let found = x.", stringify!($name), $call, "?.to_vec::<f32>()?;")]
+                    #[doc = concat!("assert!(found.iter().zip(", $result, ").all(|(found, right)| (found - right).abs() < 1e-5));")]
                     /// # Ok::<(), vkarray::Error>(())
                     /// ```
                     ///
@@ -48,6 +49,8 @@ scans! {
     cummax() cummax_into, "(0)" gives "[2.0, 2.0, 4.0]";
     /// The least element so far, or NaN from the first NaN on.
     cummin() cummin_into, "(0)" gives "[2.0, 1.0, 1.0]";
+    /// The running [`Self::logsumexp`].
+    logcumsumexp() logcumsumexp_into, "(0)" gives "[2.0, 2.3132617, 4.169846]";
     /// `y = factor * y + x` for each element in turn, from `y = 0`: an exponential average, or a discounted
     /// sum. A factor of 0 starts afresh.
     recurrence(factors) recurrence_into, "(0.5, 0)" gives "[2.0, 2.0, 5.0]";

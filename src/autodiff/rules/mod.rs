@@ -8,6 +8,7 @@ mod joining;
 mod order;
 mod products;
 mod reduce;
+mod rows;
 mod scan;
 
 use crate::error::Result;
@@ -17,6 +18,7 @@ use crate::registry::Registry;
 pub(crate) fn add_built_in_rules(registry: &mut Registry) -> Result<()> {
     elementwise::register(registry)?;
     reduce::register(registry)?;
+    rows::register(registry)?;
     scan::register(registry)?;
     indexing::register(registry)?;
     order::register(registry)?;

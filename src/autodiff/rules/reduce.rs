@@ -17,8 +17,14 @@ const RULES: &[(&str, Product)] = &[
     ("var", of_variance),
     ("std", of_deviation),
     ("mean_var", |site, seed| [of_mean, of_variance][site.plane()](site, seed)),
-    ("min", |site, seed| of_extreme(site, seed, |x, over| x.min(over))),
-    ("max", |site, seed| of_extreme(site, seed, |x, over| x.max(over))),
+    ("min", of_min),
+    ("max", of_max),
+    ("min_max", |site, seed| [of_min, of_max][site.result_position()](site, seed)),
+    // The count, which comes first, is no float.
+    ("summary", |site, seed| {
+        [of_mean, of_deviation, of_min, of_max][site.result_position() - 1](site, seed)
+    }),
+    ("logsumexp", of_logsumexp),
 ];
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
@@ -42,6 +48,20 @@ fn of_variance(site: &Site, seed: &Expr) -> Result<Expr> {
 fn of_deviation(site: &Site, seed: &Expr) -> Result<Expr> {
     let result = site.result();
     Ok(seed * half_slope_of_variance(site)? / result.equal(0).select(f64::INFINITY, result))
+}
+
+/// A large result was rounded coarsely, and the sum of the shares takes that out again.
+fn of_logsumexp(site: &Site, seed: &Expr) -> Result<Expr> {
+    let shares = (&site.arguments()[0] - site.result()).exp();
+    Ok(seed * &shares / shares.sum(site.reduce())?)
+}
+
+fn of_min(site: &Site, seed: &Expr) -> Result<Expr> {
+    of_extreme(site, seed, |x, over| x.min(over))
+}
+
+fn of_max(site: &Site, seed: &Expr) -> Result<Expr> {
+    of_extreme(site, seed, |x, over| x.max(over))
 }
 
 fn of_extreme(

@@ -12,6 +12,7 @@ const RULES: &[(&str, Linearise)] = &[
     ("cumprod", of_product),
     ("cummax", |site| of_extreme(site, |x, scan| x.cummax(scan), |x, best| x.greater_equal(best))),
     ("cummin", |site| of_extreme(site, |x, scan| x.cummin(scan), |x, best| x.less_equal(best))),
+    ("logcumsumexp", of_logarithm),
     ("recurrence", of_recurrence),
 ];
 
@@ -59,6 +60,15 @@ fn of_extreme(
         is_as_good(&x, &scan(&x, before)?).or(x.is_nan())
     };
     Ok(((!&leads).cast(x.dtype()?), leads.cast(x.dtype()?)))
+}
+
+/// Each element takes its share of the sum from those before it.
+fn of_logarithm(site: &Site) -> Result<(Expr, Expr)> {
+    let (x, nothing) = (&site.arguments()[0], f64::NEG_INFINITY);
+    let x = if site.options().skip_nan { x.is_nan().select(nothing, x) } else { x.clone() };
+    let lead =
+        x.equal(nothing).select(nothing, &x - x.logcumsumexp(in_order(site, false).exclusive())?);
+    Ok(((-&lead).sigmoid(), lead.sigmoid()))
 }
 
 fn of_recurrence(site: &Site) -> Result<(Expr, Expr)> {

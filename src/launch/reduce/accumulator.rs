@@ -13,7 +13,9 @@ use smallvec::{SmallVec, smallvec};
 pub struct Accumulator {
     pub(in crate::launch) shader: &'static Shader,
     pub(in crate::launch) inputs: SmallVec<[DType; 4]>,
-    pub(in crate::launch) result: DType,
+    pub(crate) result: DType,
+    /// Of each result, if they are bits of different dtypes.
+    pub(crate) result_dtypes: Vec<DType>,
     pub(in crate::launch) constants: SmallVec<[(&'static str, u32); 10]>,
     pub(in crate::launch) results: u32,
     pub(in crate::launch) positions: bool,
@@ -37,6 +39,7 @@ impl Accumulator {
             shader,
             inputs: smallvec![input],
             result,
+            result_dtypes: Vec::new(),
             constants,
             results: 1,
             positions: false,
@@ -94,6 +97,15 @@ impl Accumulator {
     /// Finishes this many values per output, from 1 to 8, along an extra last axis.
     pub fn results(self, results: u32) -> Self {
         Self { results: results.clamp(1, 8), ..self }
+    }
+
+    /// Finishes a value of each of these dtypes, for an operation with as many results.
+    pub fn giving(self, dtypes: &[DType]) -> Self {
+        Self {
+            result: DType::U64,
+            result_dtypes: dtypes.to_vec(),
+            ..self.results(dtypes.len() as u32)
+        }
     }
 
     /// Makes `vka_position` give each element's index.

@@ -7,7 +7,7 @@ use crate::extend::{
     Accumulator, Algorithm, Autodiff, Call, Direction, Encoder, Feature, Geometry, Guarantees,
     Operand, Preparation, Reason, Score, Suitability, Variant, Walk,
 };
-use crate::ops::{NAMESPACE, kernel_shape::KernelShape};
+use crate::ops::{NAMESPACE, common::is_cpu, kernel_shape::KernelShape};
 use crate::{Error, Registry, Result};
 use std::sync::Arc;
 
@@ -255,8 +255,17 @@ impl Algorithm for Skeleton {
 
     fn record(&self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
         let (accumulator, walk) = self.setup(call)?;
-        encoder.reduce(call, &accumulator, walk)
+        encoder.share_out_results(call, &accumulator, |encoder, call| {
+            encoder.reduce(call, &accumulator, walk)
+        })
     }
+}
+
+/// The walk that the scores would choose for a reduction of the call's first input.
+pub(in crate::ops) fn usual_walk(call: &Call<'_>) -> Walk {
+    let shape = if is_cpu(call) { KernelShape::Narrow } else { KernelShape::Wide };
+    let in_bands = Way::Bands.fit(call) == Ok(Score::VeryGood);
+    if in_bands { Way::Bands } else { Way::Plain(Strategy::of(call.geometry()), shape) }.walk(call)
 }
 
 pub(super) fn of_any_walk() -> Guarantees {

@@ -70,7 +70,9 @@ impl Algorithm for Grouped {
         let can_sort = has_room(masks + usize::from(accumulator.reads_positions()));
         let pays_if = |pays| if pays { Score::VeryGood } else { Score::NotGood };
         let masked = if is_cpu(call) { MASKED_GROUPS_ON_CPU } else { MASKED_GROUPS_ON_GPU };
-        let has_masks = groups <= masked && !has_ledger && call.output().shape().len() < MAX_RANK;
+        let has_spare_axis =
+            call.output().shape().len() + usize::from(call.outputs().len() > 1) < MAX_RANK;
+        let has_masks = groups <= masked && !has_ledger && has_spare_axis;
         let is_held = is_cpu(call) && groups <= UNSORTED_GROUPS;
         let checks = checks.require(
             match self.way {
@@ -83,10 +85,7 @@ impl Algorithm for Grouped {
         match self.way {
             Way::Masks => checks
                 .require(groups <= MASKED_GROUPS_ON_GPU, "there are too many groups")
-                .require(
-                    call.output().shape().len() < MAX_RANK,
-                    "the groups would need one axis too many",
-                )
+                .require(has_spare_axis, "the groups would need one axis too many")
                 .score(pays_if(has_masks)),
             Way::Direct if has_ledger => checks.score(Score::Good),
             Way::Direct => checks
@@ -128,6 +127,20 @@ impl Algorithm for Grouped {
     fn record(&self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
         let failed = |cause: String| Error::AlgorithmFailed { name: self.name.clone(), cause };
         let accumulator = (self.select)(call).map_err(|reason| failed(reason.to_string()))?;
+        encoder.share_out_results(call, &accumulator, |encoder, call| {
+            self.reduce(call, accumulator.clone(), encoder)
+        })
+    }
+}
+
+impl Grouped {
+    fn reduce(
+        &self,
+        call: &Call<'_>,
+        accumulator: Accumulator,
+        encoder: &mut Encoder<'_>,
+    ) -> Result<()> {
+        let failed = |cause: String| Error::AlgorithmFailed { name: self.name.clone(), cause };
         let (keys, groups) = call
             .keys()
             .zip(call.options().selection.groups)

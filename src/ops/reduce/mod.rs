@@ -2,21 +2,25 @@
 
 mod algorithms;
 pub(super) mod exact;
+pub(super) mod exponentials;
 mod grouped;
 pub(crate) mod partial;
 mod plan;
 mod rational;
 mod reference;
 mod statistic;
+mod summary;
 mod tuning;
 mod two_pass;
 mod weighted;
 
+pub(super) use algorithms::usual_walk;
 pub use algorithms::{add_accumulator, add_prefixed_accumulator};
 pub(crate) use exact::Addends;
 pub(super) use rational::Scaled;
-pub(super) use reference::{FAST_VARIANCE, epsilon, sum_of, sum_tolerance};
+pub(super) use reference::{FAST_VARIANCE, epsilon, exact_sum, sum_of, sum_tolerance};
 pub use statistic::Statistic;
+pub(super) use statistic::{SUM, of_floats};
 
 use crate::extend::Call;
 use crate::{Registry, Result};
@@ -54,5 +58,6 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
             registry.add_algorithm(name, weighted::by_sums(statistic))?;
         }
     }
-    Ok(())
+    summary::register(registry)?;
+    exponentials::register(registry)
 }

@@ -5,7 +5,7 @@ use super::Statistic::{
     self, All, Any, Argmax, Argmin, CountNonzero, Max, Mean, MeanVar, Min, Prod, Std, Sum, Var,
 };
 use super::rational::Scaled;
-use crate::extend::{Call, Centre, Estimate};
+use crate::extend::{Call, Centre, Estimate, Operand};
 use crate::ops::elementwise::reference::order;
 use crate::{Accuracy, DType, Scalar};
 use std::cmp::Ordering;
@@ -118,7 +118,12 @@ fn exactly(
     values: &[Scalar],
     centre: Option<Scalar>,
 ) -> Option<Vec<f64>> {
-    let dtype = Some(call.output().dtype()).filter(|dtype| dtype.is_float()).unwrap_or(DType::F64);
+    let dtype = call
+        .outputs()
+        .iter()
+        .map(Operand::dtype)
+        .find(|dtype| dtype.is_float())
+        .unwrap_or(DType::F64);
     let scaled = Scaled::new(values, centre);
     let unbounded = || values.iter().map(|x| x.to_f64()).filter(|x| !x.is_finite()).sum();
     let total =
@@ -245,7 +250,7 @@ impl Data<'_> {
 }
 
 /// Keeps the running total as a list of floats that do not overlap (Shewchuk's expansions).
-fn exact_sum(values: impl Iterator<Item = f64> + Clone) -> f64 {
+pub(in crate::ops) fn exact_sum(values: impl Iterator<Item = f64> + Clone) -> f64 {
     let plain: f64 = values.clone().sum();
     if !plain.is_finite() {
         return plain;

@@ -10,7 +10,8 @@ use crate::link::built_in;
 use crate::{Accuracy, Error, Result, Scalar};
 
 /// For f32, and for f64.
-static SUM: [Shader; 2] = [built_in!("reduce/sum_f32"), built_in!("reduce/sum_f64")];
+pub(in crate::ops) static SUM: [Shader; 2] =
+    [built_in!("reduce/sum_f32"), built_in!("reduce/sum_f64")];
 static MEAN: [Shader; 2] = [built_in!("reduce/mean_f32"), built_in!("reduce/mean_f64")];
 static MOMENTS: [Shader; 2] = [built_in!("reduce/moments_f32"), built_in!("reduce/moments_f64")];
 static DEVIATIONS: [Shader; 2] =
@@ -175,7 +176,11 @@ impl Statistic {
     }
 }
 
-fn of_floats(shaders: &'static [Shader; 2], input: DType, real: DType) -> Accumulator {
+pub(in crate::ops) fn of_floats(
+    shaders: &'static [Shader; 2],
+    input: DType,
+    real: DType,
+) -> Accumulator {
     Accumulator::new(&shaders[usize::from(real == F64)], input, real).float64(real == F64)
 }
 

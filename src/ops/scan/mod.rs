@@ -11,7 +11,7 @@ pub(super) use plan::long_line;
 
 use crate::ops::reduce::Statistic::{Max, Min, Prod, Sum};
 use crate::{Registry, Result};
-use operation::{Recurrence, Running};
+use operation::{Logcumsumexp, Recurrence, Running};
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     for (name, statistic) in [("cumsum", Sum), ("cumprod", Prod), ("cummax", Max), ("cummin", Min)]
@@ -28,6 +28,8 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
             add_one_pass_scan(registry, name, move |call| Ok(running.accumulator(call)))?;
         }
     }
+    registry.add_operation(Logcumsumexp)?;
+    add_scan(registry, "logcumsumexp", |call| Ok(Logcumsumexp::accumulator(call)))?;
     registry.add_operation(Recurrence)?;
     add_scan(registry, "recurrence", |call| Ok(Recurrence::accumulator(call)))
 }

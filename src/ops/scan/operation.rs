@@ -6,7 +6,9 @@ use crate::extend::{
     Accumulator, Call, Estimate, Input, Operation, Options, Reason, Shader, Signature, TestCall,
 };
 use crate::link::built_in;
+use crate::ops::common::float_dtype;
 use crate::ops::reduce::Statistic;
+use crate::ops::reduce::exponentials::{self, Wanted};
 use crate::{Accuracy, Error, Result, Scalar};
 use std::ops::RangeInclusive;
 
@@ -19,6 +21,8 @@ static RECURRENCE: [Shader; 2] =
 const EXACT_COST: u32 = 256;
 /// An exact sum of f64 has 68 words, and each element takes three loops over them.
 const EXACT_F64_PASSES: u32 = 210;
+/// Each element takes a merge and a finish.
+const LOGCUMSUMEXP_COST: u32 = 80;
 const RECURRENCE_COST: u32 = 32;
 
 /// A statistic of every prefix.
@@ -30,6 +34,8 @@ pub(super) struct Running {
 
 /// `y = factor * y + x`, which the derivatives of the other scans are made of.
 pub(super) struct Recurrence;
+
+pub(super) struct Logcumsumexp;
 
 impl Running {
     pub(super) fn accumulator(self, call: &Call<'_>) -> Accumulator {
@@ -134,5 +140,29 @@ impl Operation for Recurrence {
     fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
         let real = Self::dtype(call.inputs()).unwrap_or(F32).arithmetic();
         vec![reference::scan(call, inputs, |line| reference::recurrence(&line[0], &line[1], real))]
+    }
+}
+
+impl Logcumsumexp {
+    pub(super) fn accumulator(call: &Call<'_>) -> Accumulator {
+        exponentials::accumulator(call, Wanted::Logarithm).costing(LOGCUMSUMEXP_COST)
+    }
+}
+
+impl Operation for Logcumsumexp {
+    fn name(&self) -> &str {
+        "logcumsumexp"
+    }
+
+    fn signature(&self) -> Signature {
+        Signature::new(["x"]).scanning().with_skip_nan()
+    }
+
+    fn result(&self, input: &Input, _: &Options) -> Result<(Vec<usize>, DType)> {
+        Ok((input.shape().to_vec(), float_dtype(input.dtype())))
+    }
+
+    fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
+        vec![reference::scan(call, inputs, |line| reference::logarithms(call, &line[0]))]
     }
 }

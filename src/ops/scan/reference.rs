@@ -2,6 +2,7 @@
 
 use crate::extend::{Call, Estimate};
 use crate::ops::elementwise::reference::extreme;
+use crate::ops::reduce::exponentials::{self, Exponentials};
 use crate::ops::reduce::{Scaled, Statistic, epsilon, sum_tolerance};
 use crate::{Accuracy, DType, Scalar};
 use std::cmp::Ordering;
@@ -82,6 +83,15 @@ pub(super) fn recurrence(x: &[Scalar], factors: &[Scalar], real: DType) -> Vec<E
         (carry(y) + x, size, carry(error).abs() + 2.0 * epsilon(real) * size + least_normal(real))
     };
     running((0.0, 0.0, 0.0), &pairs, step).map(|(y, _, error)| within(y, error)).collect()
+}
+
+pub(super) fn logarithms(call: &Call<'_>, line: &[Scalar]) -> Vec<Estimate> {
+    let real = exponentials::real(call);
+    let step = |all: Exponentials, x: Scalar| match x.cast(real).to_f64() {
+        x if x.is_nan() && call.options().skip_nan => all,
+        x => all.and(x),
+    };
+    running(Exponentials::NONE, line, step).map(|all| all.logarithm(real)).collect()
 }
 
 fn sums(call: &Call<'_>, line: &[f64]) -> Vec<Estimate> {

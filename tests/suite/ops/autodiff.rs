@@ -23,12 +23,14 @@ fn every_rule_agrees_with_finite_differences() {
     let moves = ["scatter", "scatter_along_axis", "concat", "stack", "pad", "windows", "compress"];
     let others = ["sort", "sort_by_key", "top_k", "median", "quantile", "take", "take_along_axis"];
     let products = ["matmul", "dot", "cov", "cor"];
+    let rows = ["softmax", "log_softmax", "standardize", "rms_norm"];
+    let one_pass = ["logsumexp", "logcumsumexp", "min_max", "summary"];
     let general = scans
         .into_iter()
         .chain(moves)
         .chain(products)
         .map(|name| (name, 10))
-        .chain(others.map(|name| (name, 6)));
+        .chain([&others[..], &rows, &one_pass].concat().into_iter().map(|name| (name, 6)));
     for (name, cases) in
         functions.chain(reductions).chain(general).filter(|&(name, _)| sampled(("rule", name)))
     {
@@ -176,6 +178,16 @@ fn gradients_allocate_no_more_than_they_must() {
     assert!(bytes(&|| grad(&s, |s| (&x * s).sum(..))) <= 32);
     assert!((400_000..400_032).contains(&bytes(&|| grad(&x, |x| x.var(..)))));
     assert!((400_000..402_000).contains(&bytes(&|| grad(&x, |x| x.var(1)?.sum(..)))));
+}
+
+#[test]
+fn each_derivative_is_an_array_of_its_own() {
+    let gpu = gpu();
+    let [a, b, seed] = [(); 3].map(|()| gpu.vector(&[1.0f32, 2.0]));
+    let sums = vjp([&a, &b], |[a, b]| (a + b).eval()?.cumsum(0)).unwrap().1.apply(&seed).unwrap();
+    let passed_on = [vjp(&a, Ok).unwrap().1.apply(&seed).unwrap(), jvp(&a, &seed, Ok).unwrap().1];
+    passed_on.iter().chain(&sums[..1]).for_each(|derivative| derivative.assign(0).unwrap());
+    assert_eq!([floats(&sums[1]), floats(&seed)], [[3.0, 2.0], [1.0, 2.0]]);
 }
 
 #[test]

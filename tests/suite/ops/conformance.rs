@@ -68,7 +68,9 @@ fn other_reductions() {
     });
 }
 
-const SCANS: [&str; 5] = ["cumsum", "cumprod", "cummax", "cummin", "recurrence"];
+const SCANS: [&str; 6] = ["cumsum", "cumprod", "cummax", "cummin", "logcumsumexp", "recurrence"];
+
+const ROW_MAPS: [&str; 5] = ["softmax", "log_softmax", "standardize", "rms_norm", "row_slope"];
 
 const SORTS: [&str; 3] = ["sort", "argsort", "sort_by_key"];
 const SELECTIONS: [&str; 6] =
@@ -81,7 +83,9 @@ const PRODUCTS: [&str; 4] = ["matmul", "dot", "cov", "cor"];
 /// Any other general operation, so that none is left out.
 fn moves_elements(name: &str, kind: Kind) -> bool {
     kind == Kind::General
-        && ![&SCANS[..], &SORTS, &SELECTIONS, &COUNTS, &PRODUCTS].concat().contains(&name)
+        && ![&SCANS[..], &SORTS, &SELECTIONS, &COUNTS, &PRODUCTS, &ROW_MAPS]
+            .concat()
+            .contains(&name)
 }
 
 #[test]
@@ -118,6 +122,13 @@ fn split_products() {
 fn split_sorts_and_selections() {
     let is_ordering = |name: &str, _| SORTS.contains(&name) || SELECTIONS.contains(&name);
     check(&tiny_device(), "split", Effort { cases: 3, one_in: 3 }, is_ordering);
+}
+
+#[test]
+fn row_maps() {
+    let is_row_map = |name: &str, _| ROW_MAPS.contains(&name);
+    check_all(&gpu(), "plain", 6, is_row_map);
+    check(&tiny_device(), "split", Effort { cases: 3, one_in: 3 }, is_row_map);
 }
 
 #[test]

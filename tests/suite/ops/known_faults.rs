@@ -297,3 +297,9 @@ fn arithmetic_keeps_subnormals_where_the_device_says_so() {
         doubled == 2.0 * 3e-41 || (doubled == 0.0 && !gpu.device().keeps_subnormals(DType::F32))
     );
 }
+
+#[test]
+fn a_variance_with_no_freedom_is_nan_where_the_compiler_can_tell_that_all_is_zero() {
+    let x = gpu().vector(&[1u64, 2]);
+    assert_same(x.not_equal(&x).var(Reduce::over([0; 0]).ddof(2)), &[f64::NAN; 2]);
+}

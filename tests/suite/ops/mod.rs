@@ -24,6 +24,7 @@ mod products;
 mod programs;
 mod quantiles;
 mod random;
+mod rows;
 mod scans;
 mod several;
 mod sorts;

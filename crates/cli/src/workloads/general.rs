@@ -213,6 +213,49 @@ pub(super) const UNIFORM: General = General {
     ..COMPRESS
 };
 
+pub(super) const SOFTMAX: General = General {
+    operation: "softmax",
+    complete: |request, x, _| request.operand(x).axis(1),
+    on_host: |x, _, columns| {
+        let of_row = |row: &[f32]| {
+            let powers: Vec<_> = row.iter().map(|&x| f64::from(x).exp()).collect();
+            let total: f64 = powers.iter().sum();
+            powers.into_iter().map(move |power| power / total)
+        };
+        x.chunks(columns).flat_map(of_row).collect()
+    },
+    ..CUMSUM
+};
+
+pub(super) const STANDARDIZE: General = General {
+    operation: "standardize",
+    least_scale: 1.0,
+    on_host: |x, _, columns| {
+        let of_row = |row: &[f32]| {
+            let (mean, deviation) = moments(row, 0.0);
+            row.iter().map(|&x| (f64::from(x) - mean) / deviation).collect::<Vec<_>>()
+        };
+        x.chunks(columns).flat_map(of_row).collect()
+    },
+    ..SOFTMAX
+};
+
+/// The standard deviation is checked.
+pub(super) const SUMMARY: General = General {
+    operation: "summary",
+    floor: Some(Floor::Read),
+    checked: 2,
+    on_host: |x, _, _| vec![moments(x, 1.0).1],
+    ..CUMSUM
+};
+
+/// The mean and the standard deviation.
+fn moments(x: &[f32], ddof: f64) -> (f64, f64) {
+    let (values, count) = (|| x.iter().map(|&x| f64::from(x)), x.len() as f64);
+    let mean = values().sum::<f64>() / count;
+    (mean, (values().map(|x| (x - mean).powi(2)).sum::<f64>() / (count - ddof)).sqrt())
+}
+
 /// A block of stream 0 under seed 0.
 fn philox(number: u32) -> [u32; 4] {
     (0..10u32).fold([number, 0, 0, 0], |[a, b, c, d], round| {

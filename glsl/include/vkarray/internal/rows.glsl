@@ -1,0 +1,67 @@
+// Reduces a row, shares its results among the team, and maps the row. A unit is a row, and a step is a quad of it.
+
+// Which input is the expression to store.
+layout(constant_id = 128) const uint VKA_MAPPED_INPUT = 1;
+// Whether a member has one block, whose operands stay in registers. Otherwise it reads them again.
+layout(constant_id = 127) const bool VKA_HOLDS = false;
+
+// A placeholder, which gives a result to the expression's operands that stand for it.
+void vka_share(const uint result, const Bits value) {}
+
+// The output's axes are the line axes and then the outer ones.
+VkaPlace vka_joined(const VkaPlace line, const VkaPlace outer) {
+    uint at[8];
+    [[unroll]] for (uint axis = 0u; axis < 8u; axis++) {
+        bool is_outer = axis >= VKA_LINE_RANK;
+        VkaPlace place = is_outer ? outer : line;
+        uint own = is_outer ? axis - VKA_LINE_RANK : axis;
+        at[axis] = own < 4u ? place.near[own % 4u] : place.far[own % 4u];
+    }
+    return VkaPlace(uvec4(at[0], at[1], at[2], at[3]), uvec4(at[4], at[5], at[6], at[7]));
+}
+
+void vka_map_quad(const VkaPlace outer, const uint quad, const VkaDivisor quads, const uint columns) {
+    uvec2 at = vka_locate(quad, quads, VKA_LINE_RANK);
+    VkaPlace line = vka_line(at.x);
+    vka_load(line, at.y, columns - 1u);
+    uvec4 low, high;
+    VKA_EACH_LANE {
+        Bits bits = vka_later_element(VKA_MAPPED_INPUT, lane);
+        low[lane] = bits.x;
+        high[lane] = bits.y;
+    }
+    vka_store(vka_joined(line, outer), 0u, at.y, vka_lanes(at.y, columns), low, high);
+}
+
+vka_export void vka_rows() {
+    vka_begin();
+    uint columns = vka_param(VKA_COLUMNS), first = vka_first_round();
+    VkaDivisor quads = vka_divisor(VKA_QUADS);
+    VkaTasks tasks = vka_tasks();
+    for (uint round = first, last = first + vka_param(VKA_REPEAT); round < last; round++) {
+        VkaTask task = vka_task(tasks, round);
+        VkaPlace outer = vka_outer(task.unit);
+        vka_seek(outer);
+        State state = start();
+        for (uint step = task.begin; step < task.end; step += VKA_TEAM * VKA_BLOCK) {
+            vka_add_quads(state, step, task.end, quads, columns);
+            if (VKA_HOLDS) break;
+        }
+        vka_gather(state);
+        if (VKA_TEAM > 1u) {
+            if (vka_member() == 0u) vka_offered[vka_local()] = state;
+            barrier();
+            state = vka_offered[vka_local() - vka_member()];
+            barrier();
+        }
+        [[unroll]] for (uint result = 0u; result < VKA_RESULTS; result++) vka_share(result, finish(state, result));
+        if (VKA_HOLDS) {
+            [[unroll]] for (uint i = 0u; i < VKA_BLOCK; i++) {
+                vka_recall(i);
+                if (task.begin + i * VKA_TEAM < task.end) vka_map_quad(outer, task.begin + i * VKA_TEAM, quads, columns);
+            }
+        } else {
+            for (uint quad = task.begin; quad < task.end; quad += VKA_TEAM) vka_map_quad(outer, quad, quads, columns);
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! `row_slope`: the product of a row operation's Jacobian with a seed, in one pass. Their derivative rules call it.
+
+use super::norms::{
+    self, check_shapes, common_dtype, constants, eps, eps_parameter, inverse_root, normalised, real,
+};
+use super::{add_row_map, by_rows};
+use crate::extend::functions::{DIV, EXP, MUL, SQUARE, SUB};
+use crate::extend::{
+    Call, Estimate, Input, Operation, Options, Parameter, Reason, RowMap, Shader, Signature,
+    TestCall,
+};
+use crate::link::built_in;
+use crate::ops::common::of;
+use crate::ops::reduce::{FAST_VARIANCE, SUM, epsilon, exact_sum, of_floats};
+use crate::{Accuracy, DType, Registry, Result};
+use std::ops::RangeInclusive;
+
+static TWO_SUMS: [Shader; 2] = [built_in!("rows/two_sums_f32"), built_in!("rows/two_sums_f64")];
+
+const WORDS: &[&str] =
+    &["softmax", "log_softmax", "log_softmax_forward", "standardize", "rms_norm"];
+
+/// Which Jacobian. Those of the softmaxes are taken at their results, and the others at their inputs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Slope {
+    Softmax,
+    /// The only one that is not symmetric: this is for the backward mode.
+    LogSoftmax,
+    LogSoftmaxForward,
+    Standardize,
+    RmsNorm,
+}
+
+struct RowSlope;
+
+pub(super) fn register(registry: &mut Registry) -> Result<()> {
+    registry.add_operation(RowSlope)?;
+    add_row_map(registry, "row_slope", |call| {
+        Slope::of(call.options())
+            .row_map(call)
+            .map_err(|_| Reason::new("its inputs do not go together"))
+    })
+}
+
+impl Slope {
+    const ALL: [Self; 5] = [
+        Self::Softmax,
+        Self::LogSoftmax,
+        Self::LogSoftmaxForward,
+        Self::Standardize,
+        Self::RmsNorm,
+    ];
+
+    /// As the parameter `of`.
+    pub(crate) fn word(self) -> &'static str {
+        WORDS[self as usize]
+    }
+
+    fn of(options: &Options) -> Self {
+        let word: String = options.parameter("of").unwrap_or_default();
+        Self::ALL.into_iter().find(|slope| slope.word() == word).unwrap_or(Self::Softmax)
+    }
+
+    fn row_map(self, call: &Call<'_>) -> Result<RowMap> {
+        let (real, constants) = (real(call), constants(call));
+        let (x, seed) = (
+            call.input().clone().cast(real),
+            call.inputs()[1].clone().cast(real).broadcast_to(call.input().shape())?,
+        );
+        let x = if matches!(self, Self::LogSoftmax | Self::LogSoftmaxForward) {
+            of(&EXP, [&x])?
+        } else {
+            x
+        };
+        let (sum, products) = (of_floats(&SUM, real, real), of(&MUL, [&x, &seed])?);
+        let (accumulator, inputs) = match self {
+            Self::Softmax | Self::LogSoftmaxForward => (sum, vec![products]),
+            Self::LogSoftmax => (sum, vec![seed.clone()]),
+            Self::Standardize => (
+                norms::moments(call).constant("WITH_SEED", true).and_input(real).results(5),
+                vec![x.clone(), seed.clone()],
+            ),
+            Self::RmsNorm => (
+                of_floats(&TWO_SUMS, real, real).and_input(real).results(2),
+                vec![of(&SQUARE, [&x])?, products],
+            ),
+        };
+        let less =
+            |a: &Input, factor: &Input, other: &Input| of(&SUB, [a, &of(&MUL, [factor, other])?]);
+        Ok(RowMap::new(
+            accumulator.meeting(Accuracy::Exact).honouring(&["of", "eps"]),
+            inputs,
+            move |results| match self {
+                Self::Softmax => of(&MUL, [&x, &of(&SUB, [&seed, &results[0]])?]),
+                Self::LogSoftmax => less(&seed, &x, &results[0]),
+                Self::LogSoftmaxForward => of(&SUB, [&seed, &results[0]]),
+                Self::Standardize => {
+                    let centred = of(&SUB, [&seed, &results[3]])?;
+                    of(
+                        &MUL,
+                        [
+                            &less(&centred, &norms::standardized(&x, results)?, &results[4])?,
+                            &results[2],
+                        ],
+                    )
+                }
+                Self::RmsNorm => {
+                    let inverse = inverse_root(&results[0], &constants)?;
+                    let along = of(&MUL, [&of(&DIV, [&results[1], &constants[0]])?, &inverse])?;
+                    of(&MUL, [&less(&seed, &of(&MUL, [&x, &inverse])?, &along)?, &inverse])
+                }
+            },
+        ))
+    }
+
+    /// Each is `outer * (seed - Σ_k u_k (v_k · seed))`, and its error follows the sizes of those terms.
+    fn on_host(self, x: &[f64], seed: &[f64], eps: f64) -> Vec<(f64, f64)> {
+        let (ones, powers) = (vec![1.0; x.len()], x.iter().map(|x| x.exp()).collect::<Vec<_>>());
+        let (unit, factor) = normalised(x, self == Self::Standardize, eps);
+        let means =
+            |values: &[f64]| values.iter().map(|value| value / x.len() as f64).collect::<Vec<_>>();
+        let (outer, terms) = match self {
+            Self::Softmax => (x.to_vec(), vec![(&ones, x.to_vec())]),
+            Self::LogSoftmax => (ones.clone(), vec![(&powers, ones.clone())]),
+            Self::LogSoftmaxForward => (ones.clone(), vec![(&ones, powers.clone())]),
+            Self::Standardize => {
+                (vec![factor; x.len()], vec![(&ones, means(&ones)), (&unit, means(&unit))])
+            }
+            Self::RmsNorm => (vec![factor; x.len()], vec![(&unit, means(&unit))]),
+        };
+        // A standardized element has an error that does not vanish with it.
+        let slack = f64::from(self == Self::Standardize);
+        let dots = terms.iter().map(|(_, v)| {
+            let sizes =
+                v.iter().zip(seed).map(|(v, seed)| (v.abs() + slack / x.len() as f64) * seed.abs());
+            (exact_sum(v.iter().zip(seed).map(|(v, seed)| v * seed)), sizes.sum::<f64>())
+        });
+        let dots: Vec<_> = dots.collect();
+        let one = |at: usize| {
+            let (value, size) = terms.iter().zip(&dots).fold(
+                (seed[at], seed[at].abs()),
+                |(value, size), ((u, _), (dot, sizes))| {
+                    (value - u[at] * dot, size + (u[at].abs() + slack) * sizes)
+                },
+            );
+            (outer[at] * value, outer[at].abs() * size)
+        };
+        (0..x.len()).map(one).collect()
+    }
+}
+
+impl Operation for RowSlope {
+    fn name(&self) -> &str {
+        "row_slope"
+    }
+
+    fn signature(&self) -> Signature {
+        Signature::new(["x", "seed"])
+            .over_axes(-1)
+            .parameter(Parameter::word("of", WORDS))
+            .parameter(eps_parameter())
+    }
+
+    fn results(&self, inputs: &[Input], _: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
+        check_shapes(self.name(), inputs)?;
+        Ok(vec![(inputs[0].shape().to_vec(), common_dtype(inputs))])
+    }
+
+    /// Which infinities cancel depends on the order of the sums.
+    fn valid_values(&self, call: &TestCall, input: usize) -> Option<RangeInclusive<f64>> {
+        let is_logarithm = input == 0
+            && matches!(Slope::of(call.options()), Slope::LogSoftmax | Slope::LogSoftmaxForward);
+        Some(if is_logarithm { -30.0..=0.0 } else { -6e4..=6e4 })
+    }
+
+    fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
+        by_rows(call, inputs, real(call), |rows| {
+            let results = Slope::of(call.options()).on_host(&rows[0], &rows[1], eps(call));
+            results
+                .into_iter()
+                .map(|(value, size)| (value, FAST_VARIANCE * epsilon(real(call)) * size))
+                .collect()
+        })
+    }
+}

@@ -1,0 +1,20 @@
+//! The thresholds and tuned values of row maps.
+
+/// The quads that an invocation holds, or loads at a time.
+pub(super) const BLOCK: usize = 4;
+pub(super) const WIDE_GROUP: usize = 256;
+pub(super) const NARROW_GROUP: usize = 8;
+
+/// Up to here, a row is read again from a cache: by a GPU's workgroup, and by one invocation on a CPU.
+pub(super) const MAX_WIDE_ROW: usize = 1 << 16;
+pub(super) const MAX_NARROW_ROW: usize = 8192;
+/// Longer rows than this keep a device busy only if there are this many.
+pub(super) const MAX_LONE_ROW: usize = 4096;
+pub(super) const BUSY_ROWS: usize = 64;
+
+/// Up to here, a row need not be contiguous: its cache lines stay at hand for the next rows.
+pub(super) const MAX_SCATTERED_ROW: usize = 16;
+
+/// The quads that pay for starting an invocation on a CPU, and the workgroups that keep its cores evenly busy.
+pub(super) const NARROW_STEPS: usize = 2048;
+pub(super) const NARROW_GROUPS: usize = 64;
