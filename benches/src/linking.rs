@@ -115,6 +115,10 @@ pub(crate) fn general_kernels(open: impl Fn() -> Result<Context>) -> Result<Vec<
         ("layer-norm", |x, _| {
             x.standardize(Norm::over(1).scale(x.index(0, 0)?).shift(x.index(0, 1)?))
         }),
+        ("norm-slopes", |x, _| {
+            let request = x.context().request("norm_slopes").operand(x).operand(x.copy()?);
+            Ok(request.operand(x.index(0, 0)?).parameter("of", "standardize").run_all()?.remove(0))
+        }),
         ("summary", |_, flat| Ok(flat.summary(0)?.mean().clone())),
         ("normal", |x, _| x.context().random(0).normal(x.shape(), DType::F32).eval()),
         ("many-groups", |_, flat| flat.mean(Reduce::over(0).by(flat.cast(DType::U32), 1 << 20))),

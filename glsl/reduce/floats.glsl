@@ -1,6 +1,9 @@
 // What the accumulators of floats share.
 
+// A linked kernel that borrows an accumulator supplies what this would.
+#ifndef VKA_LINES_GLSL
 #include <vkarray/accumulator.glsl>
+#endif
 #include <vkarray/real.glsl>
 
 #define VKA_BLOCKS

@@ -51,5 +51,3 @@ Bits finish(const State state, const uint result) {
     if (result == 2u) return vka_bits(inverse);
     return vka_bits(vka_divide(result == 3u ? state.seeds.x : state.seeds.y * SCALE * inverse, count));
 }
-
-#include <vkarray/skeletons.glsl>

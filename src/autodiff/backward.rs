@@ -23,12 +23,18 @@ impl Graph {
             let is_masked = totals[position].is_masked;
             let Some(total) = totals[position].take() else { continue };
             let total = total.shortened(node.origin.is_some() || checkpoints.contains(node))?;
+            let together = self.pull_together(node, &total)?;
             for (at, argument) in node.arguments.iter().enumerate() {
                 let Some(target) = self.position(argument).map(|at| &mut totals[at]) else {
                     continue;
                 };
                 target.is_masked |= is_masked || masks(node);
                 match node.origin.as_deref() {
+                    _ if at < together.len() => {
+                        let value =
+                            arithmetic(fitting(together[at].clone(), &argument.shape)?, argument);
+                        target.add(Derivative { value, steps: 1 });
+                    }
                     Some(&Origin::Part(axis, slice)) => {
                         target.add_part(&total.to_array(node)?, &argument.shape, axis, slice)?;
                     }
@@ -50,6 +56,22 @@ impl Graph {
                 self.deliver(totals[input].take().as_ref(), &self.nodes[input], &mut theirs)
             })
             .collect()
+    }
+
+    /// The shares of all the arguments of `node`, or none if they are to be found one by one.
+    fn pull_together(&self, node: &Arc<Tree>, total: &Derivative) -> Result<Vec<Expr>> {
+        let mut wanted =
+            (0..node.arguments.len()).filter(|&at| self.position(&node.arguments[at]).is_some());
+        let (Some(products), Some(first), Some(_)) =
+            (self.joint_rule(node), wanted.next(), wanted.next())
+        else {
+            return Ok(Vec::new());
+        };
+        let Some(site) = self.sites(node, first)?.pop().filter(|site| site.form() == Form::General)
+        else {
+            return Ok(Vec::new());
+        };
+        Ok(products(&site, &total.value.stretched(&node.shape))?.unwrap_or_default())
     }
 
     /// The shares of the argument at `at` in the cotangent of `node`. The product of a pointwise rule

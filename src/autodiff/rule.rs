@@ -3,12 +3,13 @@
 use super::Site;
 use super::graph::{Graph, operation};
 use super::site::Form;
-use crate::array::{Expr, Step, Tree};
+use crate::array::{Expr, Origin, Step, Tree};
 use crate::error::{Error, Result};
 use crate::registry::{Autodiff, Registry};
 use std::sync::Arc;
 
 type Product = Arc<dyn Fn(&Site, &Expr) -> Result<Expr> + Send + Sync>;
+pub(super) type Products = Arc<dyn Fn(&Site, &Expr) -> Result<Option<Vec<Expr>>> + Send + Sync>;
 
 /// How an operation is differentiated. A rule is ordinary array code, so it fuses, and it can be
 /// differentiated in turn.
@@ -28,6 +29,7 @@ type Product = Arc<dyn Fn(&Site, &Expr) -> Result<Expr> + Send + Sync>;
 pub struct Rule {
     forward: Option<Product>,
     backward: Option<Product>,
+    together: Option<Products>,
     /// The positions of the arguments by which the derivative is zero.
     constant_in: Vec<usize>,
 }
@@ -66,6 +68,15 @@ impl Rule {
         Self { backward: Some(Arc::new(product)), ..self }
     }
 
+    /// For a general operation whose arguments' cotangents are cheaper together. `products` is asked first, if more than
+    /// one is wanted. It gives one for each argument, or `None` to leave them to [`Self::backward`].
+    pub fn backward_together(
+        self,
+        products: impl Fn(&Site, &Expr) -> Result<Option<Vec<Expr>>> + Send + Sync + 'static,
+    ) -> Self {
+        Self { together: Some(Arc::new(products)), ..self }
+    }
+
     /// Makes the derivative by the argument at `position` zero in both modes, with no product to
     /// compute: the results are piecewise constant in it.
     pub fn constant_in(mut self, position: usize) -> Self {
@@ -84,6 +95,20 @@ pub fn add_rule(registry: &mut Registry, operation: &str, rule: Rule) -> Result<
 }
 
 impl Graph {
+    /// What gives the cotangents of all the arguments of `node` at once, if it is a call whose rule has that.
+    pub(super) fn joint_rule(&self, node: &Tree) -> Option<Products> {
+        let Some(Origin::Call(call, _)) = node.origin.as_deref() else { return None };
+        let registry = self.context.registry();
+        registry
+            .entry(&call.operation)
+            .ok()?
+            .attachment
+            .as_ref()?
+            .downcast_ref::<Rule>()?
+            .together
+            .clone()
+    }
+
     /// The rule's product at `site`, or `None` where the operation is piecewise constant.
     pub(super) fn apply_rule(&self, node: &Tree, site: &Site, seed: &Expr) -> Result<Option<Expr>> {
         let (name, registry) = (operation(node), self.context.registry());

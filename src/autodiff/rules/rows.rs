@@ -2,7 +2,8 @@
 //! rule of its own, so a derivative that is being differentiated in turn is spelt out in reductions instead.
 
 use super::indexing::summed_to;
-use crate::array::{Expr, Norm, Reduce};
+use crate::array::{Array, Expr, Norm, Reduce};
+use crate::autodiff::graph::reshaped;
 use crate::autodiff::{Rule, Site, add_rule};
 use crate::error::Result;
 use crate::ops::rows::Slope;
@@ -26,7 +27,8 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     for slope in [Slope::Standardize, Slope::RmsNorm] {
         let rule = Rule::new()
             .forward(move |site, seed| push(slope, site, seed))
-            .backward(move |site, seed| pull(slope, site, seed));
+            .backward(move |site, seed| pull(slope, site, seed))
+            .backward_together(move |site, seed| pull_together(slope, site, seed));
         add_rule(registry, slope.word(), rule)?;
     }
     Ok(())
@@ -68,6 +70,34 @@ fn pull(slope: Slope, site: &Site, seed: &Expr) -> Result<Expr> {
         1 => summed_to(seed * unit(slope, site)?, site.arguments()[1].shape()?),
         _ => summed_to(seed.clone(), site.arguments()[2].shape()?),
     }
+}
+
+/// For a layer: its rows are the last axes, and its scale and any shift have one value for each place in a row.
+fn pull_together(slope: Slope, site: &Site, seed: &Expr) -> Result<Option<Vec<Expr>>> {
+    let (arguments, shape) = (site.arguments(), site.result().shape()?);
+    let (outer, row) = shape.split_at(shape.len() - site.options().axes.iter().count());
+    let is_like_a_row = |argument: &Expr| {
+        argument.shape().is_ok_and(|own| {
+            own.ends_with(row) && own[..own.len() - row.len()].iter().all(|&extent| extent == 1)
+        })
+    };
+    let is_layer = site.options().axes.iter().all(|axis| axis >= outer.len())
+        && arguments[1..].iter().all(is_like_a_row);
+    if !is_layer
+        || row.is_empty()
+        || arguments.iter().chain([seed]).any(|argument| argument.mode() != Autodiff::None)
+    {
+        return Ok(None);
+    }
+    let matrix = [outer, row].map(|extents| extents.iter().product());
+    let request = site.result().context()?.request("vkarray::norm_slopes");
+    let request = request
+        .operand(reshaped(&arguments[0].stored()?, &matrix)?)
+        .operand(reshaped(&seed.stored()?, &matrix)?);
+    let request = request.operand(reshaped(&arguments[1].stored()?, &matrix[1..])?);
+    let slopes = request.parameter("of", slope.word()).parameter("eps", eps(site)).run_all()?;
+    let shaped = |(slope, argument): (&Array, &Expr)| Ok(slope.reshape(argument.shape()?)?.into());
+    slopes.iter().zip(arguments).map(shaped).collect::<Result<_>>().map(Some)
 }
 
 fn times_jacobian(slope: Slope, site: &Site, at: &Expr, seed: &Expr) -> Result<Expr> {

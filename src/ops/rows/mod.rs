@@ -1,6 +1,7 @@
 //! Operations that reduce each row, and then map it with the results.
 
 mod algorithms;
+mod norm_slopes;
 mod norms;
 mod slopes;
 mod softmax;
@@ -16,7 +17,8 @@ use crate::{DType, Registry, Result};
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     softmax::register(registry)?;
     norms::register(registry)?;
-    slopes::register(registry)
+    slopes::register(registry)?;
+    norm_slopes::register(registry)
 }
 
 /// For the references: `of_row` gets a row of each input, broadcast to the first and converted to `real`.
@@ -33,18 +35,22 @@ fn by_rows(
             .collect()
     };
     let inputs: Vec<Vec<_>> = inputs.iter().zip(call.inputs()).map(broadcast).collect();
-    // Below this, a driver may flush a value.
-    let least = libm::scalbn(4.0, real.float_format().1);
     for row in call.options().axes.lines(shape) {
         let rows: Vec<_> =
             inputs.iter().map(|elements| row.iter().map(|&at| elements[at]).collect()).collect();
         for (&at, (value, tolerance)) in row.iter().zip(of_row(&rows)) {
-            results[at] = if value.is_finite() {
-                Estimate::within(value, tolerance + least)
-            } else {
-                Estimate::exact(value)
-            };
+            results[at] = estimate(value, tolerance, real);
         }
     }
     vec![results]
+}
+
+fn estimate(value: f64, tolerance: f64, real: DType) -> Estimate {
+    // Below this, a driver may flush a value.
+    let least = libm::scalbn(4.0, real.float_format().1);
+    if value.is_finite() {
+        Estimate::within(value, tolerance + least)
+    } else {
+        Estimate::exact(value)
+    }
 }

@@ -9,7 +9,7 @@ use crate::extend::{
 use crate::link::built_in;
 use crate::ops::common::{float_dtype, number, of, words};
 use crate::ops::reduce::{FAST_VARIANCE, SUM, epsilon, exact_sum, of_floats};
-use crate::{Accuracy, DType, Error, Registry, Result};
+use crate::{Accuracy, DType, Error, Registry, Result, Scalar};
 
 static STANDARDIZE: [Shader; 2] =
     [built_in!("rows/standardize_f32"), built_in!("rows/standardize_f64")];
@@ -165,6 +165,10 @@ impl Operation for Norm {
 
     fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
         by_rows(call, inputs, real(call), |rows| {
+            let squares = rows[0].iter().map(|x| x * x).sum::<f64>()
+                * (1.0 + RMS_ERROR * epsilon(real(call)));
+            let overflows =
+                !self.centres && Scalar::from(squares).cast(real(call)).to_f64().is_infinite();
             let one = |(at, unit): (usize, f64)| {
                 let [scale, shift] = [(1, 1.0), (2, 0.0)]
                     .map(|(input, none)| rows.get(input).map_or(none, |row: &Vec<f64>| row[at]));
@@ -173,7 +177,8 @@ impl Operation for Norm {
                 } else {
                     RMS_ERROR * unit.abs()
                 };
-                (unit * scale + shift, (error * scale.abs() + shift.abs()) * epsilon(real(call)))
+                let error = (error * scale.abs() + shift.abs()) * epsilon(real(call));
+                (unit * scale + shift, if overflows { f64::INFINITY } else { error })
             };
             normalised(&rows[0], self.centres, eps(call))
                 .0

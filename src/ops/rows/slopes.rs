@@ -56,7 +56,7 @@ impl Slope {
         WORDS[self as usize]
     }
 
-    fn of(options: &Options) -> Self {
+    pub(super) fn of(options: &Options) -> Self {
         let word: String = options.parameter("of").unwrap_or_default();
         Self::ALL.into_iter().find(|slope| slope.word() == word).unwrap_or(Self::Softmax)
     }
@@ -114,7 +114,7 @@ impl Slope {
     }
 
     /// Each is `outer * (seed - Σ_k u_k (v_k · seed))`, and its error follows the sizes of those terms.
-    fn on_host(self, x: &[f64], seed: &[f64], eps: f64) -> Vec<(f64, f64)> {
+    pub(super) fn on_host(self, x: &[f64], seed: &[f64], eps: f64) -> Vec<(f64, f64)> {
         let (ones, powers) = (vec![1.0; x.len()], x.iter().map(|x| x.exp()).collect::<Vec<_>>());
         let (unit, factor) = normalised(x, self == Self::Standardize, eps);
         let means =
@@ -128,8 +128,8 @@ impl Slope {
             }
             Self::RmsNorm => (vec![factor; x.len()], vec![(&unit, means(&unit))]),
         };
-        // A standardized element has an error that does not vanish with it.
-        let slack = f64::from(self == Self::Standardize);
+        // A norm's sums are taken about the mean, which gives each element an error that does not vanish with it.
+        let slack = f64::from(matches!(self, Self::Standardize | Self::RmsNorm));
         let dots = terms.iter().map(|(_, v)| {
             let sizes =
                 v.iter().zip(seed).map(|(v, seed)| (v.abs() + slack / x.len() as f64) * seed.abs());

@@ -18,3 +18,8 @@ pub(super) const MAX_SCATTERED_ROW: usize = 16;
 /// The quads that pay for starting an invocation on a CPU, and the workgroups that keep its cores evenly busy.
 pub(super) const NARROW_STEPS: usize = 2048;
 pub(super) const NARROW_GROUPS: usize = 64;
+
+/// The rows whose gradients one workgroup adds up. It is also in the kernel.
+pub(super) const BAND: usize = 8;
+/// Up to here, a band stays in a cache, and its loops within what lavapipe allows.
+pub(super) const MAX_BANDED_ROW: usize = 1 << 14;

@@ -70,7 +70,8 @@ fn other_reductions() {
 
 const SCANS: [&str; 6] = ["cumsum", "cumprod", "cummax", "cummin", "logcumsumexp", "recurrence"];
 
-const ROW_MAPS: [&str; 5] = ["softmax", "log_softmax", "standardize", "rms_norm", "row_slope"];
+const ROW_MAPS: [&str; 6] =
+    ["softmax", "log_softmax", "standardize", "rms_norm", "row_slope", "norm_slopes"];
 
 const SORTS: [&str; 3] = ["sort", "argsort", "sort_by_key"];
 const SELECTIONS: [&str; 6] =
@@ -126,9 +127,13 @@ fn split_sorts_and_selections() {
 
 #[test]
 fn row_maps() {
-    let is_row_map = |name: &str, _| ROW_MAPS.contains(&name);
-    check_all(&gpu(), "plain", 6, is_row_map);
-    check(&tiny_device(), "split", Effort { cases: 3, one_in: 3 }, is_row_map);
+    check_all(&gpu(), "plain", 6, |name, _| ROW_MAPS.contains(&name));
+    // The kernel of the last needs five bindings.
+    check(&tiny_device(), "split", Effort { cases: 3, one_in: 3 }, |name, _| {
+        ROW_MAPS[..5].contains(&name)
+    });
+    let small_bindings = restricted(|r| r.max_binding_range(1 << 16).max_groups(2));
+    check_all(&small_bindings, "split", 3, |name, _| name == "norm_slopes");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use crate::support::{
     Gpu, assert_conforms, assert_same, both_kinds, floats, gpu, sampled, seed, shader, traffic,
 };
 use vkarray::DType::{F32, U32};
-use vkarray::autodiff::{grad, jvp};
+use vkarray::autodiff::{grad, jvp, vjp};
 use vkarray::extend::{
     Accumulator, Input, Operation, Options, RowMap, Signature, add_row_map, functions,
 };
@@ -24,7 +24,7 @@ fn assert_close(actual: Result<Array>, expected: &[f64]) {
 }
 
 fn noise(gpu: &Gpu, shape: [usize; 2], offset: f32) -> Array {
-    let mut rng = fastrand::Rng::with_seed(seed(shape));
+    let mut rng = fastrand::Rng::with_seed(seed((shape, offset.to_bits())));
     let values: Vec<_> = (0..shape[0] * shape[1]).map(|_| offset + 20.0 * rng.f32()).collect();
     gpu.array(&values, shape).unwrap()
 }
@@ -162,6 +162,43 @@ fn a_derivative_is_one_more_dispatch_and_can_be_differentiated_in_turn() {
     // The second derivative of ln p0 by x0 is -p0 p1.
     let gradient = |x: Array| grad(&x, |x| x.log_softmax(0)?.index(0, 0));
     assert_close(jvp(&x, &direction, gradient).map(|both| both.1), &[-0.1875, 0.1875]);
+}
+
+#[test]
+fn the_gradients_of_a_layer_come_from_one_pass_and_agree_with_the_forward_mode() {
+    for (gpu, name) in
+        both_kinds().iter().flat_map(|gpu| ["standardize", "rms_norm"].map(|name| (gpu, name)))
+    {
+        let shaped = |shape: &[usize], offset| {
+            noise(gpu, [1, shape.iter().product()], offset).reshape(shape).unwrap()
+        };
+        let shapes = [&[3, 23, 2, 301][..], &[2, 301], &[1, 2, 301]];
+        let [inputs, tangents] =
+            [1000.0, -10.0].map(|offset| shapes.map(|shape| shaped(shape, offset)));
+        let layer = |inputs: Vec<Array>| {
+            inputs
+                .iter()
+                .fold(gpu.request(name).reduce([2, 3]), |request, input| request.operand(input))
+                .run()
+        };
+        let (seed, pullback) = (shaped(shapes[0], -5.0), vjp(&inputs[..], layer).unwrap().1);
+        let before = gpu.counters();
+        let gradients = pullback.apply(&seed).unwrap();
+        assert!((gpu.counters() - before).allocated_bytes < 6 * seed.len() as u64);
+        for (at, gradient) in gradients.iter().enumerate() {
+            let alone = |input| layer([&inputs[..at], &[input], &inputs[at + 1..]].concat());
+            let pushed = jvp(&inputs[at], &tangents[at], alone).unwrap().1;
+            let dot = |a: &Array, b: &Array| {
+                floats(a).iter().zip(floats(b)).map(|(a, b)| a * b).sum::<f64>()
+            };
+            let (forward, backward) = (dot(&pushed, &seed), dot(gradient, &tangents[at]));
+            assert_eq!(gradient.shape(), shapes[at]);
+            assert!(
+                (forward - backward).abs() < 1e-4 * forward.abs(),
+                "{name} {at}: {forward} {backward}"
+            );
+        }
+    }
 }
 
 /// Keeps the bits of each element that no other in its row cancels.

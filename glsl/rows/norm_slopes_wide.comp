@@ -1,0 +1,3 @@
+#version 450
+#define GROUP 128u
+#include "norm_slopes.glsl"
