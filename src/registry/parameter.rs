@@ -154,6 +154,7 @@ impl Parameter {
         };
         let range = match self.range.clone().map(RangeInclusive::into_inner) {
             Some((low, f64::INFINITY)) => format!(" from {low} on"),
+            Some((low, f64::MAX)) => format!(" from {low} on, and finite"),
             Some((low, high)) => format!(" from {low} to {high}"),
             None => String::new(),
         };

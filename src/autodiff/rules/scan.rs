@@ -2,6 +2,7 @@
 
 use crate::array::{Array, Expr, Scan};
 use crate::autodiff::{Rule, Site, add_rule};
+use crate::dtype::DType;
 use crate::error::Result;
 use crate::registry::Registry;
 
@@ -62,13 +63,21 @@ fn of_extreme(
     Ok(((!&leads).cast(x.dtype()?), leads.cast(x.dtype()?)))
 }
 
-/// Each element takes its share of the sum from those before it.
+/// Each element takes its share of the sum from those before it. The results are rounded too coarsely to give that, so
+/// the sums are formed again, each relative to the greatest element so far.
 fn of_logarithm(site: &Site) -> Result<(Expr, Expr)> {
     let (x, nothing) = (&site.arguments()[0], f64::NEG_INFINITY);
     let x = if site.options().skip_nan { x.is_nan().select(nothing, x) } else { x.clone() };
-    let lead =
-        x.equal(nothing).select(nothing, &x - x.logcumsumexp(in_order(site, false).exclusive())?);
-    Ok(((-&lead).sigmoid(), lead.sigmoid()))
+    let far = if x.dtype()? == DType::F64 { f64::MAX } else { f32::MAX.into() };
+    let (x, before) = (x.minimum(far), || in_order(site, false).exclusive());
+    let top_before = x.stop_gradient().cummax(before())?;
+    let top = x.stop_gradient().maximum(&top_before).maximum(-far);
+    let (own, factors) = ((&x - &top).exp(), (top_before - top).exp());
+    let earlier = own.recurrence(&factors, before())? * factors;
+    // The greatest element adds 1, unless all are -∞.
+    let sum = &earlier + &own;
+    let sum = sum.equal(0).select(1, &sum);
+    Ok((earlier / &sum, own / sum))
 }
 
 fn of_recurrence(site: &Site) -> Result<(Expr, Expr)> {

@@ -1,7 +1,7 @@
 //! `norm_slopes`: the gradients of a norm of a matrix's rows by the elements, the scale and the shift, in one pass.
 
 use super::norms::{common_dtype, eps, eps_parameter, normalised, real};
-use super::tuning::{BAND, BLOCK, MAX_BANDED_ROW};
+use super::tuning::{BAND, BLOCK, MAX_BANDED_ROW, MIN_BANDED_ROW};
 use super::{Slope, estimate};
 use crate::extend::functions::MUL;
 use crate::extend::{
@@ -105,10 +105,11 @@ fn fit(shape: KernelShape, call: &Call<'_>) -> Suitability {
             .map(|(stride, extent)| stride.unsigned_abs().saturating_mul(extent));
         reach.fold(0, usize::saturating_add) <= binding_room(device, operand.dtype())
     });
-    // A workgroup's members each need a quad, and the sums should be much smaller than the matrix.
+    // Too few columns leave most of a workgroup idle, and the sums should be much smaller than the matrix.
     let group =
         Kernel::linked(shader(shape)).map_or(usize::MAX, |kernel| kernel.group_size() as usize);
-    let score = if columns / 4 >= group && rows >= BAND { Score::Good } else { Score::Bad };
+    let score =
+        if columns >= group.max(MIN_BANDED_ROW) && rows >= BAND { Score::Good } else { Score::Bad };
     call.validate()
         .require(real(call) == DType::F32, "it computes in f32")
         .require(call.inputs().iter().all(is_plain), "an input is a long expression")

@@ -99,16 +99,17 @@ pub(super) fn normalised(row: &[f64], centres: bool, eps: f64) -> (Vec<f64>, f64
 
 /// Refuses a later input that does not broadcast to the first.
 pub(super) fn check_shapes(operation: &str, inputs: &[Input]) -> Result<()> {
-    let misfit =
-        inputs[1..].iter().find(|&input| input.clone().broadcast_to(inputs[0].shape()).is_err());
-    misfit.map_or(Ok(()), |input| {
+    let causes = [
+        "the second does not broadcast to the first",
+        "the shift does not broadcast to the elements",
+    ];
+    let misfit = inputs[1..]
+        .iter()
+        .zip(causes)
+        .find(|&(input, _)| input.clone().broadcast_to(inputs[0].shape()).is_err());
+    misfit.map_or(Ok(()), |(input, cause)| {
         let (left, right) = (inputs[0].shape().to_vec(), input.shape().to_vec());
-        Err(Error::Incompatible {
-            operation: operation.to_owned(),
-            left,
-            right,
-            cause: "the second does not broadcast to the first",
-        })
+        Err(Error::Incompatible { operation: operation.to_owned(), left, right, cause })
     })
 }
 

@@ -23,3 +23,5 @@ pub(super) const NARROW_GROUPS: usize = 64;
 pub(super) const BAND: usize = 8;
 /// Up to here, a band stays in a cache, and its loops within what lavapipe allows.
 pub(super) const MAX_BANDED_ROW: usize = 1 << 14;
+/// Shorter rows do not repay the merging of each one's moments.
+pub(super) const MIN_BANDED_ROW: usize = 32;

@@ -165,6 +165,16 @@ fn a_derivative_is_one_more_dispatch_and_can_be_differentiated_in_turn() {
 }
 
 #[test]
+fn the_shares_of_a_running_logarithm_survive_an_offset() {
+    let x = gpu().vector(&[-INF, 0.0, 1e8, 1e8, -INF, 1e8]);
+    let third = 1.0 / 3.0;
+    assert_close(
+        grad(&x, |x| x.logcumsumexp(0)?.index(0, -1)),
+        &[0.0, 0.0, third, third, 0.0, third],
+    );
+}
+
+#[test]
 fn the_gradients_of_a_layer_come_from_one_pass_and_agree_with_the_forward_mode() {
     for (gpu, name) in
         both_kinds().iter().flat_map(|gpu| ["standardize", "rms_norm"].map(|name| (gpu, name)))
