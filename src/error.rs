@@ -104,6 +104,23 @@ pub enum Error {
     /// A layout that reaches bytes which its buffer does not have.
     #[error("the layout reaches bytes {reached:?}, outside the range {range:?}")]
     OutsideBuffer { reached: std::ops::Range<i128>, range: std::ops::Range<u64> },
+    /// An image whose format cannot be an array.
+    #[error(
+        "an image of format {format} cannot be an array; convert it to 8-bit unorm or sRGB, 16- or 32-bit float, R32 uint, B10G11R11, A2B10G10R10 or depth"
+    )]
+    UnsupportedFormat { format: String },
+    /// An image with several samples for each pixel.
+    #[error("the image has {samples} samples for each pixel; resolve it to one first")]
+    Multisampled { samples: u32 },
+    /// A buffer or an image that was not created for this use.
+    #[error("{needed_by} needs the usage {usage}; create the resource with it")]
+    MissingUsage { needed_by: &'static str, usage: &'static str },
+    /// A mip level or an array layer that the image does not have.
+    #[error("{what} {index} is out of range, as the image has {count}; the first is 0")]
+    SubresourceOutOfRange { what: &'static str, index: u32, count: u32 },
+    /// A resource that another device made.
+    #[error("the {what} belongs to another device; use those of the context's own")]
+    ForeignResource { what: &'static str },
     /// Stored bytes that are damaged, or are not for this use.
     #[error("{what} cannot be used: {cause}")]
     InvalidData { what: String, cause: String },

@@ -59,8 +59,8 @@ pub mod tune;
 
 pub use array::{
     Array, Bins, Completion, Context, ContextBuilder, Counted, Expr, Indices, Norm, OPEN, Partial,
-    PartialCovariance, PartialHistogram, Quantile, Random, Readback, Reduce, Request, Scan,
-    Sequence, Sort, Summary, TopK, Unique, number,
+    PartialCovariance, PartialHistogram, Quantile, Random, Readback, RecordedRead, Reduce, Request,
+    Scan, Sequence, Sort, Summary, TopK, Unique, number,
 };
 pub use device::{Capabilities, Counters, DeviceKind, Restrictions};
 pub use dispatch::{Decision, Explanation};
@@ -95,10 +95,10 @@ pub use registry::{Extension, Registry, Timing, Value};
 /// }
 /// ```
 pub mod embed {
-    pub use crate::array::RawArray;
+    pub use crate::array::{KeptMemory, RawArray};
     pub use crate::device::{
-        Features, HostBuffer, HostCommandBuffer, HostDevice, HostGpu, HostMemory, HostSemaphore,
-        Loader, MemoryRequest, Recording,
+        Features, HostBuffer, HostCommandBuffer, HostDevice, HostGpu, HostImage, HostMemory,
+        HostSemaphore, HostSubmission, HostSubmitter, ImageInfo, Loader, MemoryRequest, Recording,
     };
 }
 

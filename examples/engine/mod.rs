@@ -1,7 +1,9 @@
 //! The part of a headless engine that has nothing to do with arrays: a validated device on plain ash,
-//! mapped buffers, and frames.
+//! mapped buffers, images and frames.
 
 #![allow(dead_code, reason = "the example and the tests each use a part")]
+
+pub(crate) mod image;
 
 use ash::vk::{self, Handle};
 use ash::{Device, Entry, Instance, ext};
@@ -122,8 +124,11 @@ impl Engine {
 
     /// A mapped storage buffer.
     pub(crate) fn buffer(self: &Arc<Self>, size: u64) -> Result<Arc<Buffer>> {
-        let info =
-            vk::BufferCreateInfo::default().size(size).usage(vk::BufferUsageFlags::STORAGE_BUFFER);
+        self.buffer_for(size, vk::BufferUsageFlags::STORAGE_BUFFER)
+    }
+
+    fn buffer_for(self: &Arc<Self>, size: u64, usage: vk::BufferUsageFlags) -> Result<Arc<Buffer>> {
+        let info = vk::BufferCreateInfo::default().size(size).usage(usage);
         // SAFETY: the memory meets the new buffer's requirements.
         unsafe {
             let raw = self.device.create_buffer(&info, None)?;

@@ -4,10 +4,10 @@
 layout(local_size_x = 64) in;
 
 layout(binding = 0, std430) readonly buffer Time { uint frame; };
-layout(binding = 1, std430) writeonly buffer Image { vec4 pixels[]; };
+layout(binding = 1, rgba32f) writeonly uniform image2D image;
 
 void main() {
     uint pixel = gl_GlobalInvocationID.x;
     vec3 colour = vec3(1u + pixel % 7u, 1u + pixel % 50u, 1u + pixel % 300u);
-    pixels[pixel] = vec4(colour * float(1u + frame % 90u), 1.0);
+    imageStore(image, ivec2(gl_LocalInvocationID.x, gl_WorkGroupID.x), vec4(colour * float(1u + frame % 90u), 1.0));
 }

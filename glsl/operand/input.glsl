@@ -8,29 +8,12 @@
 // Words have a sixth, interleaved, for lines of two to four that lie inside the columns.
 // A table is read at an index that the function computes; its length follows its record.
 
-#include "cursor.glsl"
+#include "quad.glsl"
 #include "units.glsl"
 
 layout(binding = 0, std430) readonly buffer Words { uint words[]; };
 layout(binding = 0, std430) readonly buffer Pairs { StoredPair pairs[]; };
 layout(binding = 0, std430) readonly buffer Quads { StoredQuad quads[]; };
-
-uvec4 low, high;
-
-vka_export Bits value(const uint lane) { return Bits(low[lane], high[lane]); }
-
-// A row that is broadcast stays here while the lines below it go by.
-uvec4 held_low[4], held_high[4];
-
-vka_export void put_by(const uint quad) {
-    held_low[quad] = low;
-    held_high[quad] = high;
-}
-
-vka_export void recall(const uint quad) {
-    low = held_low[quad];
-    high = held_high[quad];
-}
 
 Bits read_8(const uint at) { return Bits(words[at >> 2] >> (at % 4u * 8u) & 0xffu, 0); }
 Bits read_16(const uint at) { return Bits(words[at >> 1] >> (at % 2u * 16u) & 0xffffu, 0); }
@@ -44,31 +27,6 @@ Bits read_index(const uint at) {
 
 Bits read_quad_index(const uint at) { return vka_shr64(read_index(at), 2u); }
 
-void hold(const Bits a, const Bits b, const Bits c, const Bits d) {
-    low = uvec4(a.x, b.x, c.x, d.x);
-    high = uvec4(a.y, b.y, c.y, d.y);
-}
-
-void hold_all(const Bits bits) { hold(bits, bits, bits, bits); }
-
-uint line_start(const VkaPlace line) { return cursor + distance_to(line, line_strides); }
-
-#define LOAD(name) vka_export void name(const VkaPlace line, const uint column, const uint last)
-
-#define SCALAR_LOADS(size)                                                                    \
-    LOAD(gather_##size) {                                                                     \
-        uvec4 at = line_start(line) + min(column + uvec4(0, 1, 2, 3), last) * column_stride;  \
-        hold(read_##size(at.x), read_##size(at.y), read_##size(at.z), read_##size(at.w));     \
-    }                                                                                         \
-    LOAD(splat_##size) { hold_all(read_##size(line_start(line))); }                           \
-    vka_export void fixed_##size(const VkaPlace outer) {                                      \
-        seek(outer);                                                                          \
-        hold_all(read_##size(cursor));                                                        \
-    }                                                                                         \
-    vka_export Bits table_##size(const uint index) {                                          \
-        return read_##size(offset + min(index, vka_param(RECORD_END) - 1u) * column_stride);  \
-    }
-
 SCALAR_LOADS(8)
 SCALAR_LOADS(16)
 SCALAR_LOADS(32)
@@ -78,11 +36,6 @@ SCALAR_LOADS(quad_index)
 
 // All lanes have the very same value, so a compiler computes what follows from it once.
 LOAD(vector_quad_index) { hold_all(read_quad_index(line_start(line) + column)); }
-
-void hold_words(const uvec4 quad) {
-    low = quad;
-    high = uvec4(0);
-}
 
 void hold_bytes(const uint word) { hold_words(uvec4(word) >> uvec4(0, 8, 16, 24) & 0xffu); }
 void hold_halves(const uvec2 pair) { hold_words(pair.xxyy >> uvec4(0, 16, 0, 16) & 0xffffu); }

@@ -1,7 +1,7 @@
-//! Buffers that pass between the host and the library, with no copy.
+//! Buffers and images that pass between the host and the library, with no copy.
 
 use super::{Array, Context};
-use crate::device::HostBuffer;
+use crate::device::{Buffer, HostBuffer, HostImage};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::launch::{Operand, Storage};
@@ -12,7 +12,7 @@ use crate::layout::Layout;
 #[non_exhaustive]
 pub struct RawArray {
     /// The `VkBuffer`. One of the library's has storage, transfer, vertex, index and indirect usage,
-    /// and belongs to the context's queue family.
+    /// and belongs to the context's queue family. It is 0 for an image.
     pub buffer: u64,
     /// The byte of the element whose indices are all zero, from the start of the buffer.
     pub offset: u64,
@@ -20,6 +20,12 @@ pub struct RawArray {
     pub bytes: std::ops::Range<u64>,
     /// The distance in bytes between neighbours on each axis.
     pub strides: Vec<isize>,
+}
+
+/// Keeps an array's buffer valid. Unlike the array, it does not keep the context, so the host's own objects may hold it.
+#[derive(Clone, Debug)]
+pub struct KeptMemory {
+    _buffer: Buffer,
 }
 
 impl Context {
@@ -80,13 +86,33 @@ impl Context {
             operand: Operand { storage, layout, dtype },
         })
     }
+
+    /// A mip level and layer of the host's image, as an array of shape [height, width, channels] that kernels read in place.
+    ///
+    /// Its elements are what a shader would read: f32, with sRGB made linear and red first, or u32 for `R32_UINT`. Of a
+    /// format with stencil, it has the depth. What is written to it is rounded to the nearest value of the format.
+    ///
+    /// # Errors
+    /// The device is not adopted; the image is multisampled or not 2-D, or has no such level or layer; its format is
+    /// not supported; or it can be neither sampled nor copied to.
+    pub fn wrap_image(&self, image: &HostImage, level: u32, layer: u32) -> Result<Array> {
+        let buffer = self.raw_device().wrap_image(image, level, layer)?;
+        let image = buffer.image().ok_or_else(|| Error::invalid("wrap_image", "it is no image"))?;
+        let (layout, dtype) = (Layout::dense(&image.shape())?, image.texel().dtype());
+        let operand = Operand { storage: Storage::Buffer(buffer), layout, dtype };
+        Ok(Array { context: self.clone(), writable: true, trace: None, operand })
+    }
 }
 
 impl Array {
     /// Hands out the array's buffer, for the host's own work. That work must come after a
     /// [`flush`](Context::flush) on the same queue, and end before the array is dropped.
     pub fn raw(&self) -> RawArray {
-        let buffer = self.operand.buffer().inspect(|buffer| buffer.share());
+        let buffer = self
+            .operand
+            .buffer()
+            .filter(|_| !self.operand.is_image())
+            .inspect(|buffer| buffer.share());
         let (layout, size) = (self.layout(), self.dtype().size());
         let bytes = |elements: usize| (elements * size) as u64;
         RawArray {
@@ -99,5 +125,11 @@ impl Array {
                 .map(|stride| stride.saturating_mul(size as isize))
                 .collect(),
         }
+    }
+
+    /// What keeps the buffer of [`raw`](Self::raw) valid once the array has gone. None if the library did not allocate it.
+    pub fn keep_memory(&self) -> Option<KeptMemory> {
+        let own = self.operand.buffer().filter(|buffer| !buffer.is_wrapped());
+        own.map(|buffer| KeptMemory { _buffer: buffer.clone() })
     }
 }

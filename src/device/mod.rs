@@ -22,10 +22,12 @@ pub use commands::recording::Recording;
 pub use counters::Counters;
 pub(crate) use counters::Tally;
 pub use host::{
-    Features, HostBuffer, HostCommandBuffer, HostDevice, HostGpu, HostMemory, HostSemaphore,
-    MemoryRequest,
+    Features, HostBuffer, HostCommandBuffer, HostDevice, HostGpu, HostImage, HostMemory,
+    HostSemaphore, HostSubmission, HostSubmitter, ImageInfo, MemoryRequest,
 };
 pub(crate) use memory::buffer::Buffer;
+pub(crate) use memory::image::{Image, Rectangle};
+pub(crate) use memory::mailbox::Mailbox;
 pub(crate) use memory::transfer::Download;
 pub(crate) use quirks::Quirks;
 pub use setup::capabilities::{Capabilities, DeviceKind, Restrictions};
@@ -104,7 +106,8 @@ impl Device {
         let pool = Arc::new(Pool::new(memory, &capabilities, tally.clone()));
         let cache = Cache::new(handles.clone())?;
         let polls = capabilities.kind != DeviceKind::Cpu;
-        let stream = Stream::new(handles.clone(), pool.clone(), tally.clone(), polls)?;
+        let submitter = settings.host.as_ref().and_then(|host| host.submitter.clone());
+        let stream = Stream::new(handles.clone(), pool.clone(), tally.clone(), submitter, polls)?;
         let (captures, spare_recorders) = Default::default();
         Ok(Self { capabilities, tally, pool, cache, stream, captures, spare_recorders, handles })
     }
@@ -173,6 +176,11 @@ impl Device {
             return refuse("the range must have bytes, and start and end on multiples of 4");
         }
         Ok(Buffer::new(Arc::new(self.pool.memory.wrap(buffer)), Weak::new()))
+    }
+
+    pub(crate) fn wrap_image(&self, image: &HostImage, level: u32, layer: u32) -> Result<Buffer> {
+        let image = self.attempt(|| Image::new(&self.handles, image, level, layer))?;
+        Ok(Buffer::new(Arc::new(self.pool.memory.wrap_image(image)), Weak::new()))
     }
 
     /// The bytes of the buffers that the device holds, spare ones included.

@@ -40,7 +40,14 @@ impl<'a> Encoder<'a> {
         }
         let mut call = Call::new(entry, self.device(), inputs, options, given)?;
         self.cut(&mut call, |encoder, part| encoder.store_part(part, options.autodiff))?;
-        if !given.is_empty() && outputs_interfere(&call) && !self.runs_in_place(&call) {
+        let writes_image = given.iter().any(Operand::is_image);
+        if writes_image && call.signature().is_elementwise() && self.pin(&call)?.is_none() {
+            self.write_image(call.elements().clone(), &given[0])?;
+            return Ok(given.into());
+        }
+        if writes_image
+            || (!given.is_empty() && outputs_interfere(&call) && !self.runs_in_place(&call))
+        {
             let options = Options { dtype: Some(given[0].dtype), ..options.clone() };
             let results = self.run(call.entry, call.inputs, &options, &[])?;
             for (result, output) in results.into_iter().zip(given) {

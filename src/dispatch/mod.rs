@@ -7,6 +7,7 @@ mod encoder;
 mod explaining;
 mod explanation;
 mod groups;
+mod images;
 mod kernels;
 mod planes;
 mod recording;

@@ -17,7 +17,8 @@ impl Encoder<'_> {
         mode: Autodiff,
     ) -> Result<Vec<Operand>> {
         let is_clear = |(position, output): (usize, &Operand)| {
-            !input.operands().iter().any(|operand| disturbs(output, operand))
+            !output.is_image()
+                && !input.operands().iter().any(|operand| disturbs(output, operand))
                 && !given[..position].iter().any(|other| other.may_overlap(output))
         };
         let part = |&root: &u32| {

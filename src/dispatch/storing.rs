@@ -13,7 +13,7 @@ pub(super) fn must_store(signature: &Signature, input: &Input) -> bool {
     if signature.is_elementwise() || signature.stores_inputs() {
         return false;
     }
-    let stored = input.as_operand().filter(|operand| operand.is_stored());
+    let stored = input.as_operand().filter(|_| !input.is_computed());
     stored.is_none_or(|operand| !signature.reduces() && operand.layout.has_repeats())
 }
 
@@ -24,7 +24,7 @@ pub(super) fn stored_dtype(signature: &Signature, input: &Input) -> DType {
 
 /// Whether `input` is stored for an operation that sees its inputs so.
 pub(crate) fn is_neither_number_nor_array(input: &Input) -> bool {
-    let is_array = |operand: &Operand| operand.is_stored() && !operand.layout.has_repeats();
+    let is_array = |operand: &Operand| !input.is_computed() && !operand.layout.has_repeats();
     input.as_number().is_none() && !input.as_operand().is_some_and(is_array)
 }
 

@@ -2,9 +2,11 @@
 
 mod element;
 mod scalar;
+mod texel;
 
 pub use element::Element;
 pub use scalar::Scalar;
+pub(crate) use texel::{Encoding, Texel};
 
 use crate::error::{Error, Result};
 use std::{fmt, ops::RangeInclusive, str::FromStr};

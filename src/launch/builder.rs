@@ -2,7 +2,7 @@
 //! format that `walk.glsl` and `cursor.glsl` read.
 
 use super::{Commands, Input, Launcher, Operand, Storage, Walk};
-use crate::device::{Binding, Command, Dispatch, Groups, MAX_PARAMS, PUSHED_PARAMS, Params};
+use crate::device::{Binding, Command, Dispatch, Groups, Image, MAX_PARAMS, PUSHED_PARAMS, Params};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::layout::{Axis, Space};
@@ -84,6 +84,12 @@ pub(super) fn count(axes: &[Axis]) -> usize {
 pub(super) fn divisor(value: usize) -> [u32; 2] {
     let value = value as u64;
     [value as u32, (((value.next_power_of_two() - value) << 32) / value + 1) as u32]
+}
+
+/// What comes before an image's record: its width, and the multiplier and the shift that divide by it.
+fn image_width(width: usize) -> [u32; 3] {
+    let [width, multiplier] = divisor(width);
+    [width, multiplier, width.next_power_of_two().ilog2()]
 }
 
 impl<'a> DispatchBuilder<'a> {
@@ -205,6 +211,8 @@ impl<'a> DispatchBuilder<'a> {
 
     /// Writes the record of the operand at `position` in the space.
     pub(super) fn input(&mut self, operand: &Operand, position: usize) -> Result<Reading> {
+        let image = operand.image();
+        self.params.extend(image.into_iter().flat_map(|image| image_width(image.shape()[1])));
         let (record, dtype, roles) = (self.params.len() as u32, operand.dtype, self.roles);
         let (span, offset) = (roles.space.span(position), roles.space.offsets[position]);
         let moves = |axis: &Axis| axis.strides[position] != 0;
@@ -252,13 +260,17 @@ impl<'a> DispatchBuilder<'a> {
                 let offset = offset - self.bind(operand, span, roles.distinct(position), false)?;
                 self.cursor(position, offset, &[roles.outer, roles.lines]);
                 let wider = whole_quads.then(|| self.wider_access(position, offset, dtype));
-                OperandKind::Buffer(wider.flatten().unwrap_or(access))
+                // One fetch gives a quad only if that is a pixel.
+                let suits = |&wider: &Access| {
+                    image.is_none_or(|image| wider == Access::Vector && image.texel().channels == 4)
+                };
+                OperandKind::Buffer(wider.flatten().filter(suits).unwrap_or(access))
             }
         };
         let is_held = self.holds_rows
             && matches!(kind, OperandKind::Buffer(access) if access != Access::Fixed)
             && roles.lines.first().is_some_and(|axis| !moves(axis));
-        Ok(Reading { kind, dtype, record, is_held })
+        Ok(Reading { kind, dtype, record, is_held, texel: image.map(Image::texel) })
     }
 
     /// A way to read a quad with fewer loads than one for each element.
@@ -375,7 +387,7 @@ impl<'a> DispatchBuilder<'a> {
         )?;
         self.spec.aliased |= is_aliased(&self.bindings);
         self.spec.spills_params = self.params.len() > PUSHED_PARAMS;
-        let pipeline = self.launcher.pipeline(&self.spec, self.bindings.len())?;
+        let pipeline = self.launcher.pipeline(&self.spec, &self.bindings)?;
         Ok(Dispatch {
             pipeline,
             bindings: self.bindings,

@@ -37,9 +37,10 @@ impl Input {
         self.program.result().map_or(DType::Bool, Node::dtype)
     }
 
-    /// Whether anything has to be computed to get the elements.
+    /// Whether anything has to be computed, or decoded from an image, to get the elements.
     pub fn is_computed(&self) -> bool {
-        self.program.steps() > 0 || !self.operands.iter().all(Operand::is_stored)
+        let is_plain = |operand: &Operand| operand.is_stored() && !operand.is_image();
+        self.program.steps() > 0 || !self.operands.iter().all(is_plain)
     }
 
     /// The operand, if it is just that, in its own shape.

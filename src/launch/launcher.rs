@@ -2,7 +2,7 @@
 
 use super::lru::LruCache;
 use super::{Operand, Storage};
-use crate::device::{Capabilities, Device, Interface, Outline, Pipeline, lock};
+use crate::device::{Binding, Capabilities, Device, Interface, Outline, Pipeline, lock};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::layout::Layout;
@@ -73,8 +73,15 @@ impl Launcher {
     }
 
     /// No lock is held while linking and compiling, so other threads go on recording.
-    pub(super) fn pipeline(&self, spec: &KernelSpec, buffers: usize) -> Result<Arc<Pipeline>> {
-        let interface = Interface { buffers: buffers as u32, spills_params: spec.spills_params };
+    pub(super) fn pipeline(
+        &self,
+        spec: &KernelSpec,
+        bindings: &[Binding],
+    ) -> Result<Arc<Pipeline>> {
+        let is_image = |binding: &Binding| u32::from(binding.buffer.image().is_some());
+        let images = bindings.iter().rfold(0, |later, binding| later << 1 | is_image(binding));
+        let interface =
+            Interface { buffers: bindings.len() as u32, images, spills_params: spec.spills_params };
         let pipelines = match &self.mode {
             Mode::Real { pipelines } => pipelines,
             Mode::Rehearsal { dispatches } => {

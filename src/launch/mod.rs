@@ -20,6 +20,7 @@ mod rows;
 mod scan;
 mod standalone;
 mod strips;
+mod texels;
 mod tiling;
 mod variant;
 mod walk;
@@ -41,6 +42,7 @@ pub use rows::RowMap;
 pub(crate) use rows::RowPlan;
 pub use scan::compact_digest;
 pub(crate) use scan::{Scan, ScanPlan};
+pub(crate) use texels::rectangle_of;
 pub use variant::Variant;
 pub use walk::{Direction, Walk};
 

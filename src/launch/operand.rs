@@ -1,6 +1,6 @@
 //! An array as algorithms see it.
 
-use crate::device::{Binding, Buffer, Capabilities, Command, Device};
+use crate::device::{Binding, Buffer, Capabilities, Command, Device, Image};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
 use crate::layout::{Layout, Region, Slice};
@@ -133,6 +133,15 @@ impl Operand {
         matches!(self.storage, Storage::Buffer(_) | Storage::Table(..) | Storage::Pending)
     }
 
+    /// Whether they are in a host's image, which skeletons and linked kernels read, and standalone kernels cannot.
+    pub fn is_image(&self) -> bool {
+        self.image().is_some()
+    }
+
+    pub(crate) fn image(&self) -> Option<&Image> {
+        self.buffer()?.image()
+    }
+
     /// Whether the two are the same elements of one buffer, in the same order.
     pub fn is_same_view(&self, other: &Self) -> bool {
         matches!((&self.storage, &other.storage), (Storage::Buffer(a), Storage::Buffer(b)) if a.id() == b.id())
@@ -141,8 +150,12 @@ impl Operand {
 
     /// Whether a standalone [`Kernel`](super::Kernel) can reach all of it.
     pub fn fits_one_binding(&self, device: &Capabilities) -> bool {
-        let bytes = || self.bytes(self.layout.span(), device.binding_alignment());
-        self.is_stored() && bytes().end - bytes().start <= device.max_binding_range()
+        self.is_stored() && !self.is_image() && self.is_within_binding_range(device)
+    }
+
+    pub(crate) fn is_within_binding_range(&self, device: &Capabilities) -> bool {
+        let bytes = self.bytes(self.layout.span(), device.binding_alignment());
+        bytes.end - bytes.start <= device.max_binding_range()
     }
 
     /// In a standalone kernel's binding, the place of the element whose indices are all zero. Bindings
@@ -238,7 +251,7 @@ impl Operand {
             && self.region().may_overlap(other.region())
     }
 
-    fn region(&self) -> Region {
+    pub(super) fn region(&self) -> Region {
         Region::of(self.footprint(), self.dtype.size())
     }
 
@@ -256,6 +269,19 @@ impl Operand {
     ) -> Result<(Binding, usize)> {
         let unbound = || Error::invalid("dispatch", "an operand has no buffer");
         let buffer = self.buffer().ok_or_else(unbound)?.clone();
+        if let Some(image) = buffer.image() {
+            if written {
+                return Err(Error::invalid(
+                    "dispatch",
+                    "no kernel writes an image; use `map_into`",
+                ));
+            }
+            image.check_readable()?;
+            return Ok((
+                Binding { buffer, offset: 0, size: 0, written, changed: Region::default() },
+                0,
+            ));
+        }
         let bytes = self.bytes(elements, alignment);
         let size = bytes.end.min(buffer.end()) - bytes.start;
         let changed = if written { self.region() } else { Region::default() };

@@ -41,6 +41,11 @@ impl Launcher {
             );
             return Err(kernel.shader.invalid(cause));
         }
+        if operands.iter().any(|operand| operand.is_image()) {
+            return Err(kernel
+                .shader
+                .invalid("it binds buffers, and was given an image; take a `dense_copy` of that"));
+        }
         let device = self.capabilities();
         let bind = |(operand, &usage): (&&Operand, &Usage)| {
             let (binding, _) = operand.bind(
@@ -68,7 +73,7 @@ impl Launcher {
 
         let invocations = u64::from(groups) * u64::from(kernel.group);
         Ok(Dispatch {
-            pipeline: self.pipeline(&spec, operands.len())?,
+            pipeline: self.pipeline(&spec, &bindings)?,
             bytes_moved: bindings.iter().map(|binding| binding.size).sum(),
             bindings,
             params: Params::from_slice(params),

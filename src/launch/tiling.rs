@@ -49,6 +49,7 @@ pub(super) fn room(operand: &Operand, device: &Capabilities) -> u64 {
     match operand.storage {
         Storage::Number(_) => u64::MAX,
         Storage::Index | Storage::QuadIndex => i32::MAX as u64,
+        _ if operand.is_image() => i32::MAX as u64,
         _ => {
             let bytes = device.max_binding_range() - device.binding_alignment() - QUAD_BYTES;
             bytes / operand.dtype.size() as u64

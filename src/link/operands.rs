@@ -3,7 +3,7 @@
 use super::glue::{Case, GlueWriter};
 use super::linker::{Callee, Linker, Unit};
 use super::{Shader, built_in};
-use crate::dtype::DType;
+use crate::dtype::{DType, Texel};
 use crate::error::Result;
 use crate::program::Program;
 use smallvec::{SmallVec, smallvec};
@@ -11,6 +11,9 @@ use smallvec::{SmallVec, smallvec};
 /// For any driver, and for one that moves doubles.
 static INPUT: [Shader; 2] = [built_in!("operand/input"), built_in!("operand/input_doubles")];
 static OUTPUT: [Shader; 2] = [built_in!("operand/output"), built_in!("operand/output_doubles")];
+/// For floats, and for integers.
+static IMAGE: [Shader; 2] =
+    [built_in!("operand/image_floats"), built_in!("operand/image_integers")];
 static NUMBER: Shader = built_in!("operand/number");
 static ROW_RESULT: Shader = built_in!("operand/row_result");
 
@@ -49,6 +52,8 @@ pub(crate) struct Reading {
     pub(crate) record: u32,
     /// Whether it is read once for a band of lines, and held.
     pub(crate) is_held: bool,
+    /// If it is in an image.
+    pub(crate) texel: Option<Texel>,
 }
 
 /// How results are written; `glsl/operand/output.glsl` explains each.
@@ -133,6 +138,7 @@ impl Reading {
             | OperandKind::QuadIndex(_)
             | OperandKind::Number
             | OperandKind::RowResult(_) => return None,
+            _ if self.texel.is_some() => "image",
             OperandKind::Table => "table",
             OperandKind::Buffer(_) if self.is_held => "held",
             OperandKind::Buffer(Access::Vector) => "vector",
@@ -142,6 +148,20 @@ impl Reading {
             OperandKind::Buffer(Access::Splat) => "splat",
             OperandKind::Buffer(Access::Fixed) => "fixed",
         })
+    }
+
+    /// Opens the shader that reads it, and imports the function that must run first.
+    fn open(&self, linker: &mut Linker, ranks: Ranks, binding: u32) -> Result<(Unit, Callee)> {
+        let Some(Texel { encoding, channels, .. }) = self.texel else {
+            let shader = &INPUT[usize::from(linker.dialect().moves_doubles)];
+            let unit = open_operand(linker, shader, self.record, ranks, binding)?;
+            return Ok((unit, linker.import(unit, "begin")?));
+        };
+        let own =
+            [("RECORD", self.record), ("ENCODING", encoding as u32), ("CHANNELS", channels.into())];
+        let shader = &IMAGE[usize::from(!self.dtype.is_float())];
+        let unit = linker.open(shader, own.into_iter().chain(ranks).collect(), binding)?;
+        Ok((unit, linker.import(unit, "begin_image")?))
     }
 
     fn is_bound(&self) -> bool {
@@ -159,7 +179,7 @@ impl Operands {
         self.elements.program.cost().0
     }
 
-    pub(super) fn ranks(&self) -> [(&'static str, u32); 2] {
+    pub(super) fn ranks(&self) -> Ranks {
         ranks(self.outer_rank, self.line_rank)
     }
 
@@ -215,14 +235,13 @@ impl Operands {
         binding: u32,
         hooks: &mut Hooks,
     ) -> Result<Callee> {
-        let shader = &INPUT[usize::from(linker.dialect().moves_doubles)];
         let (access, size) = match input.kind {
             OperandKind::Buffer(access) => (access, (8 * input.dtype.size()).to_string()),
             OperandKind::Index(access) => (access, "index".to_owned()),
             OperandKind::QuadIndex(access) => (access, "quad_index".to_owned()),
             OperandKind::Table => {
-                let unit = open_operand(linker, shader, input.record, ranks(0, 0), binding)?;
-                hooks.begin.push(linker.import(unit, "begin")?);
+                let (unit, begin) = input.open(linker, ranks(0, 0), binding)?;
+                hooks.begin.push(begin);
                 return linker.import(unit, &format!("table_{}", 8 * input.dtype.size()));
             }
             OperandKind::RowResult(result) => {
@@ -237,8 +256,8 @@ impl Operands {
                 return linker.import(unit, "value");
             }
         };
-        let unit = open_operand(linker, shader, input.record, self.ranks(), binding)?;
-        hooks.begin.push(linker.import(unit, "begin")?);
+        let (unit, begin) = input.open(linker, self.ranks(), binding)?;
+        hooks.begin.push(begin);
         let name = match access {
             Access::Interleaved(lines) => format!("interleaved_{lines}"),
             _ => format!("{access:?}_{size}").to_lowercase(),
@@ -284,7 +303,9 @@ impl Operands {
     }
 }
 
-fn ranks(outer: u32, line: u32) -> [(&'static str, u32); 2] {
+type Ranks = [(&'static str, u32); 2];
+
+fn ranks(outer: u32, line: u32) -> Ranks {
     [("VKA_OUTER_RANK", outer), ("VKA_LINE_RANK", line)]
 }
 
@@ -292,7 +313,7 @@ fn open_operand(
     linker: &mut Linker,
     shader: &'static Shader,
     record: u32,
-    [outer, line]: [(&'static str, u32); 2],
+    [outer, line]: Ranks,
     binding: u32,
 ) -> Result<Unit> {
     linker.open(shader, smallvec![("RECORD", record), outer, line], binding)

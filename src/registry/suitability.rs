@@ -136,12 +136,16 @@ impl<'a> Validator<'a> {
     /// bind the operands and the outputs.
     pub fn unsplit(self) -> Self {
         let fits = |operand: &Operand| {
-            !operand.is_stored() || operand.fits_one_binding(self.call.device())
+            !operand.is_stored() || operand.is_within_binding_range(self.call.device())
         };
-        self.each_operand(fits, "is larger than a binding, and the call cannot be split").require(
-            self.call.outputs().iter().all(fits),
-            "the output is larger than a binding, and the call cannot be split",
-        )
+        // The dispatcher copies the images of other calls.
+        let is_elementwise = self.call.signature().is_elementwise();
+        self.each_operand(|operand| !(is_elementwise && operand.is_image()), "is an image")
+            .each_operand(fits, "is larger than a binding, and the call cannot be split")
+            .require(
+                self.call.outputs().iter().all(fits),
+                "the output is larger than a binding, and the call cannot be split",
+            )
     }
 
     /// The device has f64 arithmetic, if `needed`.

@@ -1,10 +1,11 @@
 //! Commands that a thread sets aside instead of queuing them, to run later and more than once.
 
 use super::reuse::OwnBuffers;
-use crate::device::{Buffer, Command, Device, lock};
+use crate::device::memory::mailbox::Delivery;
+use crate::device::{Buffer, Command, Device, Mailbox, lock};
 use crate::error::{Error, Result};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
 
 /// The captures that are under way, by thread.
@@ -25,12 +26,15 @@ pub(crate) enum Purpose {
 struct Open {
     purpose: Purpose,
     commands: Vec<Command>,
+    reads: Vec<Arc<Mailbox>>,
     buffers: OwnBuffers,
 }
 
 #[derive(Default)]
 pub(crate) struct Captured {
     pub(in crate::device) commands: Vec<Command>,
+    /// They follow the commands.
+    pub(super) reads: Vec<Arc<Mailbox>>,
     /// The buffers that were allocated for the commands, until these first run.
     unwritten: Mutex<Vec<Buffer>>,
 }
@@ -63,6 +67,16 @@ impl Captures {
         self.with_own(keep).is_some()
     }
 
+    pub(in crate::device) fn add_read(&self, read: Arc<Mailbox>) -> Result<()> {
+        let outside = || {
+            Error::invalid(
+                "read_recorded",
+                "it belongs inside `capture` or `record`; outside them, use `read_back`",
+            )
+        };
+        self.with_own(|capture| capture.reads.push(read)).ok_or_else(outside)
+    }
+
     pub(in crate::device) fn note_allocation(&self, buffer: &Buffer) {
         self.with_own(|capture| {
             buffer.promise();
@@ -79,8 +93,8 @@ impl Captures {
         let (own, mut open) = (thread::current().id(), lock(&self.open));
         let position = open.iter().position(|(id, _)| *id == own)?;
         self.count.fetch_sub(1, Ordering::Relaxed);
-        let Open { commands, buffers, .. } = open.swap_remove(position).1;
-        Some(Captured { commands, unwritten: Mutex::new(buffers.into_buffers()) })
+        let Open { commands, reads, buffers, .. } = open.swap_remove(position).1;
+        Some(Captured { commands, reads, unwritten: Mutex::new(buffers.into_buffers()) })
     }
 }
 
@@ -118,7 +132,12 @@ impl Device {
             }
         }
         self.refuse_in_capture("another capture")?;
-        let open = Open { purpose, commands: Vec::new(), buffers: OwnBuffers::default() };
+        let open = Open {
+            purpose,
+            commands: Vec::new(),
+            reads: Vec::new(),
+            buffers: OwnBuffers::default(),
+        };
         lock(&self.captures.open).push((thread::current().id(), open));
         self.captures.count.fetch_add(1, Ordering::Relaxed);
         let ending = Ending(&self.captures);
@@ -130,7 +149,10 @@ impl Device {
         if captured.lacks_inputs() {
             return Err(Error::OnlyRecorded);
         }
-        self.stream.enqueue(&captured.commands)?;
+        let deliveries = self.deliveries(&captured.reads)?;
+        let reads: Vec<_> = deliveries.iter().map(Delivery::command).collect();
+        self.stream.enqueue_with_reads(&captured.commands, &reads)?;
+        deliveries.into_iter().for_each(Delivery::post);
         captured.has_run();
         Ok(())
     }

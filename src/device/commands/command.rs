@@ -2,7 +2,7 @@
 
 use super::stopwatch::Stopwatch;
 use crate::device::memory::block::Block;
-use crate::device::{Buffer, Pipeline};
+use crate::device::{Buffer, Pipeline, Rectangle};
 use crate::layout::Region;
 use smallvec::SmallVec;
 use std::{ffi::CStr, sync::Arc};
@@ -14,7 +14,7 @@ pub(crate) const MAX_PARAMS: usize = 4096;
 
 pub(crate) type Params = SmallVec<[u32; PUSHED_PARAMS]>;
 
-/// A range of bytes in a buffer.
+/// A range of bytes in a buffer. An image is bound whole.
 #[derive(Clone)]
 pub(crate) struct Binding<B = Buffer> {
     pub(crate) buffer: B,
@@ -23,6 +23,14 @@ pub(crate) struct Binding<B = Buffer> {
     pub(crate) written: bool,
     /// The bytes that may change, if it is written. The range is aligned, and so may have more.
     pub(crate) changed: Region,
+}
+
+impl Binding {
+    /// For a copy, which uses every byte of its range.
+    pub(in crate::device) fn of(buffer: &Buffer, offset: u64, size: u64, written: bool) -> Self {
+        let changed = Region::solid(offset..offset + size);
+        Self { buffer: buffer.clone(), offset, size, written, changed }
+    }
 }
 
 /// The workgroups of a dispatch.
@@ -56,6 +64,8 @@ pub(crate) enum Command<B = Buffer> {
     Dispatch(Dispatch<B>),
     /// From the first range to the second, of the same size.
     Copy([Binding<B>; 2]),
+    /// From rows of texels with no gaps, to an image.
+    CopyToImage([Binding<B>; 2], Rectangle),
     /// Zeroes a range that is aligned to words.
     Clear(Binding<B>),
     /// Notes when all earlier work has finished, as the first or the second time.
@@ -72,20 +82,22 @@ impl<B> Dispatch<B> {
     }
 }
 
+impl<B> Command<B> {
+    pub(crate) fn bindings(&self) -> &[Binding<B>] {
+        match self {
+            Self::Dispatch(dispatch) => &dispatch.bindings,
+            Self::Copy(ranges) | Self::CopyToImage(ranges, _) => ranges,
+            Self::Clear(range) => std::slice::from_ref(range),
+            Self::Timestamp(..) => &[],
+        }
+    }
+}
+
 impl Command {
     pub(crate) fn bytes_moved(&self) -> u64 {
         match self {
             Self::Dispatch(dispatch) => dispatch.bytes_moved,
             _ => self.bindings().iter().map(|binding| binding.size).sum(),
-        }
-    }
-
-    pub(crate) fn bindings(&self) -> &[Binding] {
-        match self {
-            Self::Dispatch(dispatch) => &dispatch.bindings,
-            Self::Copy(ranges) => ranges,
-            Self::Clear(range) => std::slice::from_ref(range),
-            Self::Timestamp(..) => &[],
         }
     }
 
@@ -119,6 +131,7 @@ impl Command {
                 label: dispatch.label.clone(),
             }),
             Self::Copy(ranges) => Held::Copy(ranges.each_ref().map(hold)),
+            Self::CopyToImage(ranges, to) => Held::CopyToImage(ranges.each_ref().map(hold), *to),
             Self::Clear(range) => Held::Clear(hold(range)),
             Self::Timestamp(stopwatch, index) => Held::Timestamp(stopwatch.clone(), *index),
         }
@@ -129,7 +142,7 @@ impl Command {
             Self::Dispatch(dispatch) => dispatch.work,
             // Weighted so that each full staging buffer is submitted, and soon free again.
             Self::Copy([from, _]) => 64 * from.size,
-            Self::Clear(range) => range.size,
+            Self::Clear(range) | Self::CopyToImage([range, _], _) => range.size,
             Self::Timestamp(..) => 0,
         }
     }

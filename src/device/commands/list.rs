@@ -1,7 +1,7 @@
 //! Commands in order, with their barriers. Adding to one cannot fail, and one can be recorded again.
 
 use super::{command::Held, hazards::Hazards};
-use crate::device::{Command, Tally};
+use crate::device::{Command, Tally, host::Owner};
 
 #[derive(Default)]
 pub(in crate::device) struct CommandList {
@@ -23,6 +23,12 @@ impl CommandList {
 
     pub(in crate::device) fn entries(&self) -> &[(bool, Held)] {
         &self.entries
+    }
+
+    /// Those of the wrapped buffers and images, once for each use.
+    pub(in crate::device) fn owners(&self) -> impl Iterator<Item = &Owner> {
+        let bindings = self.entries.iter().flat_map(|(_, command)| command.bindings());
+        bindings.filter_map(|binding| binding.buffer.owner())
     }
 
     pub(in crate::device) fn work(&self) -> u64 {

@@ -5,6 +5,7 @@ pub(super) mod capture;
 pub(super) mod command;
 mod copy;
 mod hazards;
+mod layouts;
 pub(super) mod list;
 pub(super) mod pipeline;
 pub(super) mod recorder;

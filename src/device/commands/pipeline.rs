@@ -10,11 +10,13 @@ use std::sync::Arc;
 /// The fewest descriptors that a device with push descriptors can push.
 const MAX_PUSHED_DESCRIPTORS: u32 = 32;
 
-/// What a kernel binds in set 0: storage buffers from binding 0 on, and after them, if its
+/// What a kernel binds in set 0: storage buffers and images from binding 0 on, and after them, if its
 /// parameters do not fit in push constants, a uniform buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Interface {
     pub(crate) buffers: u32,
+    /// A bit for each of those that is an image.
+    pub(crate) images: u32,
     pub(crate) spills_params: bool,
 }
 
@@ -119,10 +121,12 @@ impl Interface {
     }
 
     pub(super) fn descriptor_type(self, binding: u32) -> vk::DescriptorType {
-        if binding < self.buffers {
-            vk::DescriptorType::STORAGE_BUFFER
-        } else {
+        if binding >= self.buffers {
             vk::DescriptorType::UNIFORM_BUFFER
+        } else if self.images >> binding & 1 == 1 {
+            vk::DescriptorType::SAMPLED_IMAGE
+        } else {
+            vk::DescriptorType::STORAGE_BUFFER
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Writes a command list into a command buffer, whoever owns that.
 
+use super::layouts::{Changes, Layouts};
 use super::{command::Held, copy, list::CommandList};
 use crate::device::memory::{
     block::{Block, Heap},
@@ -7,7 +8,9 @@ use crate::device::memory::{
 };
 use crate::device::queue::receipts::Receipt;
 use crate::device::setup::handles::Handles;
-use crate::device::{Buffer, Dispatch, Groups, MAX_PARAMS, PUSHED_PARAMS, Pipeline, failed};
+use crate::device::{
+    Binding, Buffer, Dispatch, Groups, MAX_PARAMS, PUSHED_PARAMS, Pipeline, failed,
+};
 use crate::error::Result;
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
 use smallvec::SmallVec;
@@ -17,7 +20,7 @@ const SETS_PER_POOL: u32 = 64;
 /// A long recording takes more pools than this, but does not keep them.
 const MAX_KEPT_POOLS: usize = 16;
 /// Enough for every set to have the most bindings that a kernel is given.
-const BUFFERS_PER_POOL: u32 = 32 * SETS_PER_POOL;
+const BINDINGS_PER_POOL: u32 = 32 * SETS_PER_POOL;
 /// A kernel declares the most parameters, so that much is bound, and the ranges overlap.
 const PARAMS_RANGE: u64 = 4 * MAX_PARAMS as u64;
 const RING_BYTES: u64 = 4 * PARAMS_RANGE;
@@ -53,6 +56,20 @@ struct Prepared {
     set: vk::DescriptorSet,
 }
 
+enum Descriptor {
+    Buffer(vk::DescriptorBufferInfo),
+    Image(vk::DescriptorImageInfo),
+}
+
+impl Descriptor {
+    fn added_to<'a>(&'a self, write: vk::WriteDescriptorSet<'a>) -> vk::WriteDescriptorSet<'a> {
+        match self {
+            Self::Buffer(info) => write.buffer_info(std::slice::from_ref(info)),
+            Self::Image(info) => write.image_info(std::slice::from_ref(info)),
+        }
+    }
+}
+
 impl Recorder {
     pub(in crate::device) fn new(handles: Arc<Handles>, pool: Arc<Pool>) -> Self {
         Self {
@@ -86,6 +103,7 @@ impl Recorder {
         let prepared = list.entries().iter().map(prepare).collect::<Result<Vec<_>>>()?;
         let adopted = self.handles.is_adopted();
         let later = if adopted { Stage::ALL_COMMANDS } else { OUR_STAGES };
+        let mut layouts = Layouts::default();
         // SAFETY: the caller's promise. A receipt is a word of a buffer that outlives all batches.
         unsafe {
             if adopted {
@@ -95,8 +113,10 @@ impl Recorder {
                 if *after_barrier {
                     self.barrier(target, OUR_WRITES, OUR_USES);
                 }
-                self.command(target, command, prepared);
+                self.change_layouts(target, layouts.changes_before(command));
+                self.command(target, command, prepared, &layouts);
             }
+            self.change_layouts(target, layouts.changes_back());
             if let Some(Receipt { buffer, offset, value }) = receipt {
                 self.barrier(target, OUR_WRITES, OUR_USES);
                 self.handles.device.cmd_fill_buffer(target, buffer, offset, 4, value);
@@ -124,13 +144,19 @@ impl Recorder {
         }
     }
 
-    unsafe fn command(&self, target: vk::CommandBuffer, command: &Held, prepared: Prepared) {
+    unsafe fn command(
+        &self,
+        target: vk::CommandBuffer,
+        command: &Held,
+        prepared: Prepared,
+        layouts: &Layouts<'_>,
+    ) {
         let device = &self.handles.device;
         // SAFETY: `target` is being recorded, and the command list holds all that the command uses. A clear
-        // is aligned to words, and a copy is between two different buffers.
+        // is aligned to words, a copy is between two different buffers, and one to an image fills a rectangle inside it.
         unsafe {
             match command {
-                Held::Dispatch(dispatch) => self.dispatch(target, dispatch, prepared),
+                Held::Dispatch(dispatch) => self.dispatch(target, dispatch, prepared, layouts),
                 Held::Timestamp(stopwatch, index) => stopwatch.record(target, *index),
                 Held::Clear(range) => {
                     device.cmd_fill_buffer(target, range.buffer.raw, range.offset, range.size, 0);
@@ -138,6 +164,18 @@ impl Recorder {
                 Held::Copy([from, to]) => {
                     let regions = copy::regions(from.offset, to.offset, from.size);
                     device.cmd_copy_buffer(target, from.buffer.raw, to.buffer.raw, &regions);
+                }
+                Held::CopyToImage([from, to], rectangle) => {
+                    let Some(image) = to.buffer.image() else { return };
+                    let (layout, region) =
+                        (layouts.of(image), image.copy_region(from.offset, *rectangle));
+                    device.cmd_copy_buffer_to_image(
+                        target,
+                        from.buffer.raw,
+                        image.raw,
+                        layout,
+                        &[region],
+                    );
                 }
             }
         }
@@ -148,6 +186,24 @@ impl Recorder {
         let (device, flags) = (&self.handles.device, vk::DependencyFlags::empty());
         // SAFETY: `target` is being recorded.
         unsafe { device.cmd_pipeline_barrier(target, from.0, to.0, flags, &barrier, &[], &[]) };
+    }
+
+    unsafe fn change_layouts(&self, target: vk::CommandBuffer, changes: Changes) {
+        let (device, flags) = (&self.handles.device, vk::DependencyFlags::empty());
+        if !changes.is_empty() {
+            // SAFETY: `target` is being recorded, and the host has said which layout each image starts in.
+            unsafe {
+                device.cmd_pipeline_barrier(
+                    target,
+                    OUR_STAGES,
+                    OUR_STAGES,
+                    flags,
+                    &[],
+                    &[],
+                    &changes,
+                )
+            };
+        }
     }
 
     fn prepare(
@@ -165,28 +221,37 @@ impl Recorder {
         target: vk::CommandBuffer,
         dispatch: &Dispatch<Arc<Block>>,
         Prepared { spilled, set }: Prepared,
+        layouts: &Layouts<'_>,
     ) {
         let pipeline = &dispatch.pipeline;
-        let mut ranges: SmallVec<[_; 4]> = (dispatch.descriptors().iter())
-            .map(|b| vk::DescriptorBufferInfo {
-                buffer: b.buffer.raw,
-                offset: b.offset,
-                range: b.size,
-            })
-            .collect();
+        let describe =
+            |Binding { buffer, offset, size, .. }: &Binding<Arc<Block>>| match buffer.image() {
+                Some(image) => Descriptor::Image(
+                    vk::DescriptorImageInfo::default()
+                        .image_view(image.view)
+                        .image_layout(layouts.of(image)),
+                ),
+                None => Descriptor::Buffer(vk::DescriptorBufferInfo {
+                    buffer: buffer.raw,
+                    offset: *offset,
+                    range: *size,
+                }),
+            };
+        let mut descriptors: SmallVec<[_; 4]> =
+            dispatch.descriptors().iter().map(describe).collect();
         let mut pushed = [0; PUSHED_PARAMS];
         match spilled {
-            Some(params) => ranges.push(params),
+            Some(params) => descriptors.push(Descriptor::Buffer(params)),
             None => pushed[..dispatch.params.len()].copy_from_slice(&dispatch.params),
         }
-        let write = |(binding, range)| {
-            vk::WriteDescriptorSet::default()
+        let write = |(binding, descriptor): (u32, _)| {
+            let write = vk::WriteDescriptorSet::default()
                 .dst_set(set)
                 .dst_binding(binding)
-                .descriptor_type(pipeline.interface.descriptor_type(binding))
-                .buffer_info(std::slice::from_ref(range))
+                .descriptor_type(pipeline.interface.descriptor_type(binding));
+            Descriptor::added_to(descriptor, write)
         };
-        let writes: SmallVec<[_; 4]> = (0..).zip(&ranges).map(write).collect();
+        let writes: SmallVec<[_; 4]> = (0..).zip(&descriptors).map(write).collect();
 
         let (device, point, layout) =
             (&self.handles.device, vk::PipelineBindPoint::COMPUTE, pipeline.layout);
@@ -245,7 +310,8 @@ impl Recorder {
         let index = (self.sets / SETS_PER_POOL) as usize;
         if index == self.descriptor_pools.len() {
             let sizes = [
-                (vk::DescriptorType::STORAGE_BUFFER, BUFFERS_PER_POOL),
+                (vk::DescriptorType::STORAGE_BUFFER, BINDINGS_PER_POOL),
+                (vk::DescriptorType::SAMPLED_IMAGE, BINDINGS_PER_POOL),
                 (vk::DescriptorType::UNIFORM_BUFFER, SETS_PER_POOL),
             ]
             .map(|(ty, descriptor_count)| vk::DescriptorPoolSize { ty, descriptor_count });

@@ -1,7 +1,8 @@
 //! Captured commands in the host's command buffer.
 
 use super::{list::CommandList, recorder::Recorder};
-use crate::device::{Buffer, Captured, Command, Device, HostCommandBuffer, lock};
+use crate::device::memory::mailbox::Delivery;
+use crate::device::{Buffer, Captured, Command, Device, HostCommandBuffer, Tally, lock};
 use crate::error::{Error, Result};
 use ash::vk::Handle;
 use std::sync::{Arc, Mutex, Weak};
@@ -18,6 +19,8 @@ pub struct Recording {
     captured: Arc<Captured>,
     /// The buffers that it writes, until it has been submitted.
     promised: Mutex<Vec<Buffer>>,
+    deliveries: Vec<Delivery>,
+    tally: Arc<Tally>,
     recorder: Option<Recorder>,
     _list: CommandList,
     spare: Weak<SpareRecorders>,
@@ -38,11 +41,13 @@ impl Device {
         let bindings = commands.iter().flat_map(Command::bindings);
         let last_write = bindings.map(|binding| binding.buffer.block().written_by()).max();
         self.stream.ensure_submitted(last_write.unwrap_or(0))?;
+        let deliveries = self.deliveries(&captured.reads)?;
         let recorder = lock(&self.spare_recorders).pop();
         let mut recorder =
             recorder.unwrap_or_else(|| Recorder::new(self.handles.clone(), self.pool.clone()));
         let mut list = CommandList::default();
         commands.iter().for_each(|command| list.push(command, &self.tally));
+        deliveries.iter().for_each(|delivery| list.push(&delivery.command(), &self.tally));
         // SAFETY: the promises made to `HostCommandBuffer::new`.
         self.attempt(|| unsafe { recorder.record(Handle::from_raw(target.raw), &list, None) })?;
         let promised: Vec<_> = commands.iter().flat_map(Command::written).cloned().collect();
@@ -53,6 +58,8 @@ impl Device {
         Ok(Recording {
             captured: captured.clone(),
             promised: Mutex::new(promised),
+            deliveries,
+            tally: self.tally.clone(),
             recorder: Some(recorder),
             _list: list,
             spare: Arc::downgrade(&self.spare_recorders),
@@ -67,6 +74,18 @@ impl Recording {
         self.captured.commands.iter().for_each(Command::count_writes);
         self.captured.has_run();
         self.settle();
+    }
+
+    /// Says that the command buffer has finished, which hands each [`RecordedRead`](crate::RecordedRead) its elements.
+    ///
+    /// # Safety
+    /// It has been submitted, that submission has finished, and no other is under way.
+    ///
+    /// # Errors
+    /// There is no room on the host, or the device failed.
+    pub unsafe fn mark_finished(&self) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.deliveries.iter().try_for_each(|delivery| unsafe { delivery.arrive(&self.tally) })
     }
 
     fn settle(&self) {

@@ -1,6 +1,6 @@
 //! Constructors from the types of ash 0.38.
 
-use super::HostGpu;
+use super::{HostGpu, ImageInfo};
 use crate::error::Result;
 use ash::vk::{self, Handle};
 
@@ -22,6 +22,20 @@ impl HostGpu {
         // SAFETY: the caller's promise.
         unsafe {
             Self::new(load, instance.handle().as_raw(), physical_device.as_raw(), api_version)
+        }
+    }
+}
+
+impl From<&vk::ImageCreateInfo<'_>> for ImageInfo {
+    fn from(info: &vk::ImageCreateInfo<'_>) -> Self {
+        Self {
+            format: info.format.as_raw(),
+            extent: [info.extent.width, info.extent.height],
+            usage: info.usage.as_raw(),
+            levels: info.mip_levels,
+            layers: info.array_layers,
+            samples: info.samples.as_raw(),
+            is_2d: info.image_type == vk::ImageType::TYPE_2D,
         }
     }
 }

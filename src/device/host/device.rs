@@ -1,6 +1,8 @@
 //! The host's logical device.
 
-use super::{Features, HostAllocator, HostGpu, HostMemory, MemoryRequest, Owner, QueueAccess};
+use super::{
+    Features, HostAllocator, HostGpu, HostMemory, HostSubmitter, MemoryRequest, Owner, QueueAccess,
+};
 use crate::device::setup::handles::{Handles, Origin};
 use crate::device::{Capabilities, Feature};
 use crate::error::{Error, Result};
@@ -18,6 +20,7 @@ pub struct HostDevice {
     queue_family: u32,
     enabled: Features,
     queue: Option<QueueAccess>,
+    pub(in crate::device) submitter: Option<Arc<dyn HostSubmitter>>,
     pub(in crate::device) allocator: Option<HostAllocator>,
     owner: Option<Owner>,
 }
@@ -48,8 +51,17 @@ impl HostDevice {
                 remedy: "choose a family that can compute",
             });
         }
-        let (queue, allocator, owner) = (None, None, None);
-        Ok(Self { gpu: gpu.clone(), device, queue_family, enabled, queue, allocator, owner })
+        let (queue, submitter, allocator, owner) = Default::default();
+        Ok(Self {
+            gpu: gpu.clone(),
+            device,
+            queue_family,
+            enabled,
+            queue,
+            submitter,
+            allocator,
+            owner,
+        })
     }
 
     /// Lets the context submit work. For each submission it calls `lend`, which locks the host's queue
@@ -60,7 +72,12 @@ impl HostDevice {
     /// call. `lend` does not call this library. Nor does a thread that holds the lock, or it may
     /// deadlock.
     pub unsafe fn queue(self, lend: impl Fn(&mut dyn FnMut(u64)) + Send + Sync + 'static) -> Self {
-        Self { queue: Some(Arc::new(lend)), ..self }
+        Self { queue: Some(Arc::new(lend)), submitter: None, ..self }
+    }
+
+    /// Lets the context run work where the host cannot lend its [`queue`](Self::queue). There are then no semaphores.
+    pub fn submitter(self, submitter: impl HostSubmitter) -> Self {
+        Self { submitter: Some(Arc::new(submitter)), queue: None, ..self }
     }
 
     /// Takes all memory from `allocate`, which gives `None` if it has no room, and which must not
@@ -95,14 +112,19 @@ impl HostDevice {
             physical: self.gpu.physical.raw,
             memory_types: self.gpu.physical.memory_types,
             queue_family: self.queue_family,
+            draws: self.gpu.physical.draws(self.queue_family),
             push_descriptors: has(khr::push_descriptor::NAME)
                 .then(|| khr::push_descriptor::Device::new(&instance, &device)),
             labels: enabled
                 .has_debug_utils()
                 .then(|| ext::debug_utils::Device::new(&instance, &device)),
-            timeline_semaphores: enabled.has_timeline_semaphores(),
+            timeline_semaphores: enabled.has_timeline_semaphores() && self.submitter.is_none(),
             timestamps: self.gpu.physical.timestamps(self.queue_family),
-            origin: Origin::Host { queue: self.queue.clone(), _owner: self.owner.clone() },
+            origin: Origin::Host {
+                queue: self.queue.clone(),
+                has_submitter: self.submitter.is_some(),
+                _owner: self.owner.clone(),
+            },
             instance,
             device,
         };

@@ -5,19 +5,24 @@ mod ash_038;
 mod device;
 mod features;
 mod gpu;
+mod image;
 mod memory;
 mod objects;
+mod submitter;
 
 pub use device::HostDevice;
 pub use features::Features;
 pub use gpu::HostGpu;
+pub use image::{HostImage, ImageInfo};
 pub use memory::{HostMemory, MemoryRequest};
 pub use objects::{HostBuffer, HostCommandBuffer, HostSemaphore};
+pub(super) use submitter::without_unwinding;
+pub use submitter::{HostSubmission, HostSubmitter};
 
-use std::sync::Arc;
+use std::{any::Any, sync::Arc};
 
 /// Something of the host's that is dropped only when we are done with its handles.
-pub(super) type Owner = Arc<dyn Send + Sync>;
+pub(super) type Owner = Arc<dyn Any + Send + Sync>;
 
 /// Calls its argument with the host's queue, which it has locked.
 pub(super) type QueueAccess = Arc<dyn Fn(&mut dyn FnMut(u64)) + Send + Sync>;

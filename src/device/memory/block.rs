@@ -1,6 +1,6 @@
 //! Vulkan buffers and their memory.
 
-use super::mapping::ATOM_BYTES;
+use super::{image::Image, mapping::ATOM_BYTES};
 use crate::device::setup::handles::Handles;
 use crate::device::{
     Capabilities, failed,
@@ -69,9 +69,9 @@ pub(super) enum Backing {
     Own(Allocation),
     Host(HostMemory),
     /// The buffer is the host's too.
-    Wrapped {
-        _owner: Option<Owner>,
-    },
+    Wrapped(Option<Owner>),
+    /// There is no buffer.
+    Image(Box<Image>),
 }
 
 /// Which of the memory types that suit a block it may have.
@@ -160,14 +160,19 @@ impl Memory {
     }
 
     pub(in crate::device) fn wrap(self: &Arc<Self>, buffer: &HostBuffer) -> Block {
-        let backing = Backing::Wrapped { _owner: buffer.owner.clone() };
+        let backing = Backing::Wrapped(buffer.owner.clone());
         self.block(Handle::from_raw(buffer.raw), buffer.bytes.end, Heap::Device, backing)
+    }
+
+    pub(in crate::device) fn wrap_image(self: &Arc<Self>, image: Image) -> Block {
+        let size =
+            image.shape().iter().product::<usize>() as u64 * image.texel().dtype().size() as u64;
+        self.block(vk::Buffer::null(), size, Heap::Device, Backing::Image(Box::new(image)))
     }
 
     /// Like a wrapped buffer, it has nothing to free.
     pub(in crate::device) fn imagine(self: &Arc<Self>, bytes: u64) -> Block {
-        let (size, backing) =
-            (bytes.max(1).next_multiple_of(256), Backing::Wrapped { _owner: None });
+        let (size, backing) = (bytes.max(1).next_multiple_of(256), Backing::Wrapped(None));
         self.block(vk::Buffer::null(), size, Heap::Device, backing)
     }
 
@@ -235,7 +240,20 @@ impl Block {
     }
 
     pub(super) fn is_wrapped(&self) -> bool {
-        matches!(self.backing, Backing::Wrapped { .. })
+        matches!(self.backing, Backing::Wrapped(_) | Backing::Image(_))
+    }
+
+    pub(in crate::device) fn image(&self) -> Option<&Image> {
+        if let Backing::Image(image) = &self.backing { Some(image) } else { None }
+    }
+
+    /// What the host gave to keep its buffer or image alive.
+    pub(in crate::device) fn owner(&self) -> Option<&Owner> {
+        match &self.backing {
+            Backing::Wrapped(owner) => owner.as_ref(),
+            Backing::Image(image) => image.owner.as_ref(),
+            _ => None,
+        }
     }
 }
 

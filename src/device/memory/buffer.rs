@@ -1,7 +1,7 @@
 //! Shared ownership of device memory, with what is known of its contents.
 
 use super::block::{Block, Heap};
-use super::{pool::Pool, writes::Writes};
+use super::{image::Image, pool::Pool, writes::Writes};
 use crate::device::lock;
 use crate::layout::Region;
 use ash::vk::Handle;
@@ -44,14 +44,22 @@ impl Buffer {
         Arc::as_ptr(&self.0).addr()
     }
 
-    /// The `VkBuffer`. Unlike the id, it is the same for two wrapped ranges of one buffer.
+    /// The `VkBuffer` or `VkImage`. Unlike the id, it is the same for two wraps of one.
     pub(crate) fn handle(&self) -> u64 {
-        if self.is_imagined() { self.id() as u64 } else { self.0.block.raw.as_raw() }
+        match self.image() {
+            Some(image) => image.raw.as_raw(),
+            None if self.is_imagined() => self.id() as u64,
+            None => self.0.block.raw.as_raw(),
+        }
+    }
+
+    pub(crate) fn image(&self) -> Option<&Image> {
+        self.0.block.image()
     }
 
     /// Whether it has no memory, so that no command with it may run.
     pub(crate) fn is_imagined(&self) -> bool {
-        self.0.block.raw.is_null()
+        self.0.block.raw.is_null() && self.image().is_none()
     }
 
     /// No binding may reach past this byte.
@@ -107,7 +115,7 @@ impl Buffer {
         self.0.shared.store(true, Ordering::Release);
     }
 
-    pub(super) fn is_shared(&self) -> bool {
+    pub(in crate::device) fn is_shared(&self) -> bool {
         self.0.shared.load(Ordering::Acquire)
     }
 }

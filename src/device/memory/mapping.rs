@@ -78,7 +78,7 @@ impl Block {
         let base = match &self.backing {
             Backing::Own(allocation) => allocation.mapped_ptr(),
             Backing::Host(given) => std::ptr::NonNull::new(given.mapping.load(Ordering::Relaxed)),
-            Backing::None | Backing::Wrapped { .. } => None,
+            Backing::None | Backing::Wrapped(_) | Backing::Image(_) => None,
         };
         let base = base.filter(|_| offset + len as u64 <= self.size);
         let unmapped = || Error::Vulkan { call: "vkMapMemory", cause: "not mapped".to_owned() };

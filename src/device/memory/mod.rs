@@ -2,6 +2,9 @@
 
 pub(super) mod block;
 pub(super) mod buffer;
+mod formats;
+pub(super) mod image;
+pub(super) mod mailbox;
 mod mapping;
 pub(super) mod pool;
 pub(super) mod ranking;

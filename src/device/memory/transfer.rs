@@ -3,7 +3,6 @@
 use super::{block::Heap, ranking::SMALL_BYTES};
 use crate::device::{Binding, Buffer, Command, Device};
 use crate::error::{Error, Result};
-use crate::layout::Region;
 use std::ops::Range;
 use std::sync::PoisonError;
 
@@ -159,13 +158,7 @@ impl Device {
     }
 
     fn copy(&self, from: (&Buffer, u64), to: (&Buffer, u64), size: u64) -> Result<()> {
-        let range = |(buffer, offset): (&Buffer, u64), written| Binding {
-            buffer: buffer.clone(),
-            offset,
-            size,
-            written,
-            changed: Region::solid(offset..offset + size),
-        };
+        let range = |(buffer, offset), written| Binding::of(buffer, offset, size, written);
         self.tally.staged_bytes.add(size);
         self.enqueue(&[Command::Copy([range(from, false), range(to, true)])])
     }

@@ -2,14 +2,14 @@
 //! that fails to be submitted stays queued.
 
 use super::{
-    batch::{Batch, Carrier, Signal},
-    fence::Fence,
+    batch::{Batch, Signal},
+    carrier::{Carrier, Ending},
     receipts::{self, Receipts},
 };
-use crate::device::Tally;
 use crate::device::commands::list::CommandList;
 use crate::device::memory::pool::Pool;
 use crate::device::setup::handles::Handles;
+use crate::device::{HostSubmitter, Tally};
 use crate::error::{Error, Result};
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -25,6 +25,7 @@ pub(super) struct Batches {
     handles: Arc<Handles>,
     pool: Arc<Pool>,
     tally: Arc<Tally>,
+    submitter: Option<Arc<dyn HostSubmitter>>,
     receipts: Arc<Receipts>,
     /// Oldest first. There is more than one only after a failure.
     queued: VecDeque<Batch>,
@@ -39,6 +40,7 @@ impl Batches {
         handles: Arc<Handles>,
         pool: Arc<Pool>,
         tally: Arc<Tally>,
+        submitter: Option<Arc<dyn HostSubmitter>>,
     ) -> Result<Self> {
         let receipts = Arc::new(Receipts::new(&pool)?);
         let (queued, in_flight, spare_scripts, spare_carriers, begun) = Default::default();
@@ -46,6 +48,7 @@ impl Batches {
             handles,
             pool,
             tally,
+            submitter,
             receipts,
             queued,
             in_flight,
@@ -85,10 +88,10 @@ impl Batches {
         Ok(())
     }
 
-    /// The last batch up to `number` that is in flight, and its fence.
-    pub(in crate::device) fn fence(&self, number: u64) -> Option<(u64, Arc<Fence>)> {
+    /// The last batch up to `number` that is in flight, and its ending.
+    pub(super) fn ending(&self, number: u64) -> Option<(u64, Ending)> {
         let last = self.in_flight.iter().rfind(|(batch, _)| batch.number <= number);
-        last.map(|(batch, carrier)| (batch.number, carrier.fence.clone()))
+        last.map(|(batch, carrier)| (batch.number, carrier.ending()))
     }
 
     /// The batch that a caller who is too far ahead has to wait for.
@@ -101,16 +104,16 @@ impl Batches {
     /// Lets go of the batches that have finished, as those up to `awaited` are known to have.
     pub(super) fn retire(&mut self, awaited: u64) -> Result<()> {
         let has_ended = |(batch, carrier): &(Batch, Carrier)| {
-            Ok::<_, Error>(batch.number <= awaited || carrier.fence.is_signalled()?)
+            Ok::<_, Error>(batch.number <= awaited || carrier.ending().has_come()?)
         };
         while self.in_flight.front().map_or(Ok(false), has_ended)?
             && let Some((mut batch, mut carrier)) = self.in_flight.pop_front()
         {
-            // SAFETY: its fence is signalled, and fewer batches are in flight than there are receipts.
+            // SAFETY: it has ended, and fewer batches are in flight than there are receipts.
             if !unsafe { self.receipts.has(batch.number) } {
                 return Err(Error::DeviceLost);
             }
-            // SAFETY: its fence is signalled.
+            // SAFETY: it has ended.
             unsafe { carrier.recorder.release() };
             batch.list.clear();
             self.spare_scripts.push(batch.list);
@@ -123,13 +126,13 @@ impl Batches {
         self.retire(0)?;
         // Only hundreds of threads, each one batch past the limit, get this far ahead.
         if self.in_flight.len() as u64 >= receipts::SLOTS {
-            self.in_flight[0].1.fence.wait(false)?;
+            self.in_flight[0].1.ending().wait(false)?;
             self.retire(self.in_flight[0].0.number)?;
         }
         let mut carrier = self
             .spare_carriers
             .pop()
-            .map_or_else(|| Carrier::new(&self.handles, &self.pool), Ok)?;
+            .map_or_else(|| Carrier::new(&self.handles, &self.pool, self.submitter.as_ref()), Ok)?;
         let Some(batch) = self.queued.pop_front() else { return Ok(()) };
         // SAFETY: a spare carrier has finished, `&mut self` keeps other threads out, and only
         // finished batches leave `in_flight`.
@@ -149,7 +152,7 @@ impl Drop for Batches {
         // The objects of a lost device may be destroyed regardless.
         let has_ended = |(_, carrier): &(Batch, Carrier)| {
             (0..LAST_WAITS)
-                .any(|_| matches!(carrier.fence.wait(false), Ok(()) | Err(Error::DeviceLost)))
+                .any(|_| matches!(carrier.ending().wait(false), Ok(()) | Err(Error::DeviceLost)))
         };
         if !self.in_flight.iter().all(has_ended) {
             tracing::warn!("leaking work that cannot be waited for");

@@ -2,6 +2,7 @@
 
 mod batch;
 mod batches;
+mod carrier;
 mod fence;
 pub(super) mod receipts;
 pub(super) mod stream;

@@ -6,7 +6,7 @@
 use super::{batch::Signal, batches::Batches};
 use crate::device::memory::pool::Pool;
 use crate::device::setup::handles::Handles;
-use crate::device::{Command, Tally, lock};
+use crate::device::{Command, HostSubmitter, Tally, host::without_unwinding, lock};
 use crate::error::{Error, Result};
 use smallvec::SmallVec;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -16,6 +16,7 @@ pub(in crate::device) struct Stream {
     handles: Arc<Handles>,
     pool: Arc<Pool>,
     tally: Arc<Tally>,
+    submitter: Option<Arc<dyn HostSubmitter>>,
     /// A CPU driver needs the core that polling would take.
     polls: bool,
     /// None without a queue.
@@ -33,12 +34,16 @@ impl Stream {
         handles: Arc<Handles>,
         pool: Arc<Pool>,
         tally: Arc<Tally>,
+        submitter: Option<Arc<dyn HostSubmitter>>,
         polls: bool,
     ) -> Result<Self> {
-        let new = |()| Batches::new(handles.clone(), pool.clone(), tally.clone()).map(Mutex::new);
+        let new = |()| {
+            Batches::new(handles.clone(), pool.clone(), tally.clone(), submitter.clone())
+                .map(Mutex::new)
+        };
         let batches = handles.check_queue().ok().map(new).transpose()?;
         let (submitted, behind, lost) = Default::default();
-        Ok(Self { handles, pool, tally, polls, batches, submitted, behind, lost })
+        Ok(Self { handles, pool, tally, submitter, polls, batches, submitted, behind, lost })
     }
 
     pub(in crate::device) fn check_alive(&self) -> Result<()> {
@@ -54,8 +59,18 @@ impl Stream {
     }
 
     pub(in crate::device) fn enqueue(&self, commands: &[Command]) -> Result<()> {
+        self.enqueue_with_reads(commands, &[])
+    }
+
+    /// Someone is waiting for `reads`, so if there are any, all is submitted at once.
+    pub(in crate::device) fn enqueue_with_reads(
+        &self,
+        commands: &[Command],
+        reads: &[Command],
+    ) -> Result<()> {
         self.catch_up()?;
-        for command in commands {
+        let is_urgent = self.meets_submitter(commands)? || !reads.is_empty();
+        for command in commands.iter().chain(reads) {
             self.handles.check_queue()?;
             let mut written: SmallVec<[_; 2]> = command.written().collect();
             // Locked once each and in one order, so that threads cannot block each other for good.
@@ -78,7 +93,20 @@ impl Stream {
                 self.defer(self.submit(number).and_then(|()| self.keep_pace()))?;
             }
         }
+        if is_urgent {
+            self.defer(self.submit(u64::MAX).and_then(|()| self.keep_pace()))?;
+        }
         Ok(())
+    }
+
+    /// Whether the host submits for us and can see a buffer of `commands`. Fails if it has withdrawn one.
+    fn meets_submitter(&self, commands: &[Command]) -> Result<bool> {
+        let Some(submitter) = &self.submitter else { return Ok(false) };
+        let buffers = || commands.iter().flat_map(Command::bindings).map(|binding| &binding.buffer);
+        for owner in buffers().filter_map(|buffer| buffer.block().owner()) {
+            self.noting_loss(without_unwinding(|| submitter.check(&**owner)))?;
+        }
+        Ok(buffers().any(|buffer| buffer.is_wrapped() || buffer.is_shared()))
     }
 
     /// Submits all that is queued, and returns the number of the last batch.
@@ -108,21 +136,22 @@ impl Stream {
     }
 
     /// Whether the batches up to `number` have finished. It submits them if need be.
-    pub(super) fn poll(&self, number: u64) -> Result<bool> {
+    pub(in crate::device) fn poll(&self, number: u64) -> Result<bool> {
         self.submit(number)?;
         self.with_batches(|batches| {
-            self.pool.making_room(|| batches.retire(0)).map(|()| batches.fence(number).is_none())
+            self.pool.making_room(|| batches.retire(0)).map(|()| batches.ending(number).is_none())
         })
     }
 
     /// Waits for the batches up to `number`, without holding up other threads.
     pub(in crate::device) fn wait(&self, number: u64) -> Result<()> {
-        let fence = self
-            .with_batches(|batches| batches.submit(number, None).map(|()| batches.fence(number)))?;
-        let Some((awaited, fence)) = fence else { return Ok(()) };
+        let ending = self.with_batches(|batches| {
+            batches.submit(number, None).map(|()| batches.ending(number))
+        })?;
+        let Some((awaited, ending)) = ending else { return Ok(()) };
         self.tally.waits.add(1);
-        self.noting_loss(self.pool.making_room(|| fence.wait(self.polls)))?;
-        drop(fence);
+        self.noting_loss(self.pool.making_room(|| ending.wait(self.polls)))?;
+        drop(ending);
         self.with_batches(|batches| self.pool.making_room(|| batches.retire(awaited)))
     }
 

@@ -53,7 +53,7 @@ impl Device {
             _ if !self.handles.timeline_semaphores => Err(Error::MissingFeature {
                 needed_by: "a semaphore".to_owned(),
                 feature: "timelineSemaphore",
-                remedy: "adopt a device that has it enabled, and say so in its `Features`",
+                remedy: "adopt a device that has it enabled, say so in its `Features`, and lend its queue",
             }),
             0 => Err(Error::invalid("semaphore", "its handle is null")),
             raw => self.handles.check_queue().map(|()| Handle::from_raw(raw)),

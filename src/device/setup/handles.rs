@@ -17,6 +17,8 @@ pub(in crate::device) struct Handles {
     pub(in crate::device) physical: vk::PhysicalDevice,
     pub(in crate::device) memory_types: MemoryTypes,
     pub(in crate::device) queue_family: u32,
+    /// Whether the family can draw too.
+    pub(in crate::device) draws: bool,
     /// Where the device has them, they spare allocating a descriptor set per dispatch.
     pub(in crate::device) push_descriptors: Option<khr::push_descriptor::Device>,
     pub(in crate::device) labels: Option<ext::debug_utils::Device>,
@@ -28,7 +30,7 @@ pub(in crate::device) struct Handles {
 
 pub(in crate::device) enum Origin {
     Own { queue: vk::Queue, _instance: Box<Instance> },
-    Host { queue: Option<QueueAccess>, _owner: Option<Owner> },
+    Host { queue: Option<QueueAccess>, has_submitter: bool, _owner: Option<Owner> },
 }
 
 impl Handles {
@@ -60,6 +62,7 @@ impl Handles {
             physical: physical.raw,
             memory_types: physical.memory_types,
             queue_family,
+            draws: physical.draws(queue_family),
             push_descriptors: pushes
                 .then(|| khr::push_descriptor::Device::new(&instance.raw, &device)),
             labels: instance.labels.then(|| ext::debug_utils::Device::new(&instance.raw, &device)),
@@ -77,7 +80,7 @@ impl Handles {
 
     pub(in crate::device) fn check_queue(&self) -> Result<()> {
         match self.origin {
-            Origin::Host { queue: None, .. } => Err(Error::MissingFeature {
+            Origin::Host { queue: None, has_submitter: false, .. } => Err(Error::MissingFeature {
                 needed_by: "running a call".to_owned(),
                 feature: "a queue",
                 remedy: "record the call and read results from a wrapped buffer, or lend a queue with `HostDevice::queue`",

@@ -81,6 +81,8 @@ impl Physical {
         let quirks = Quirks::of(driver.driver_id, &properties, has_settings);
         let max_bindings = (limits.max_per_stage_descriptor_storage_buffers)
             .min(limits.max_descriptor_set_storage_buffers)
+            .min(limits.max_per_stage_descriptor_sampled_images)
+            .min(limits.max_descriptor_set_sampled_images)
             .min(quirks.max_bindings.unwrap_or(MAX_BINDINGS));
         let max_allocation = (maintenance.max_memory_allocation_size)
             .min(buffers.max_buffer_size)
@@ -137,10 +139,11 @@ impl Physical {
 
     /// One that does not draw, if there is one: a long dispatch among the drawing would stall the desktop.
     pub(super) fn best_family(&self) -> u32 {
-        let draws = |&family: &u32| {
-            self.families[family as usize].queue_flags.contains(vk::QueueFlags::GRAPHICS)
-        };
-        self.compute_families().min_by_key(draws).unwrap_or_default()
+        self.compute_families().min_by_key(|&family| self.draws(family)).unwrap_or_default()
+    }
+
+    pub(in crate::device) fn draws(&self, family: u32) -> bool {
+        self.families[family as usize].queue_flags.contains(vk::QueueFlags::GRAPHICS)
     }
 
     /// The queue families that can compute.

@@ -131,7 +131,13 @@ fn with_operands(
     }
     let kinds = [OperandKind::Table, OperandKind::Buffer(Access::Vector)];
     let operands = &mut spec.operands;
-    operands.inputs.extend(kinds.map(|kind| Reading { kind, dtype, record: 0, is_held: false }));
+    operands.inputs.extend(kinds.map(|kind| Reading {
+        kind,
+        dtype,
+        record: 0,
+        is_held: false,
+        texel: None,
+    }));
     operands.output = Some(Output { result: dtype, dtype, store: Store::Vector(1), record: 0 });
     operands.elements.program = program;
     operands.elements.roots.push(Root { node: last, dtype });

@@ -1,4 +1,7 @@
 //! The library on a host's device.
 
 mod embedding;
+mod formats;
+mod images;
+mod recorded_reads;
 mod wrapping;

@@ -1,0 +1,96 @@
+use crate::support::{Rig, STORED, described};
+use vkarray::{DType::U32, Error};
+use vkarray_wgpu::WgpuContext;
+use wgpu::{BufferUsages, TextureFormat::*, TextureUsages as Usage};
+
+#[test]
+fn a_texture_that_will_not_do_says_what_to_change() {
+    let rig = Rig::new();
+    let plain = described(Rgba8Unorm, Usage::RENDER_ATTACHMENT);
+    let wrap = |wanted, level, layer| {
+        rig.gpu.wrap_texture(&rig.device.create_texture(&wanted), level, layer)
+    };
+    let refusal = |wanted| wrap(wanted, 0, 0).unwrap_err();
+    let out_of_range = |what, index, count| Error::SubresourceOutOfRange { what, index, count };
+
+    let format = "Rgba8Snorm".to_owned();
+    assert_eq!(refusal(described(Rgba8Snorm, Usage::empty())), Error::UnsupportedFormat { format });
+    let multisampled = wgpu::TextureDescriptor { sample_count: 4, mip_level_count: 1, ..plain };
+    assert_eq!(refusal(multisampled), Error::Multisampled { samples: 4 });
+    let unsampled = wgpu::TextureDescriptor { usage: Usage::COPY_DST, ..plain };
+    assert!(matches!(refusal(unsampled), Error::MissingUsage { usage: "TEXTURE_BINDING", .. }));
+    let solid = wgpu::TextureDescriptor {
+        dimension: wgpu::TextureDimension::D3,
+        ..described(R8Unorm, Usage::empty())
+    };
+    assert!(refusal(solid).to_string().contains("must be 2-D"));
+    assert_eq!(wrap(plain.clone(), 2, 0).unwrap_err(), out_of_range("level", 2, 2));
+    assert_eq!(wrap(plain.clone(), 0, 1).unwrap_err(), out_of_range("layer", 1, 1));
+    let unwritten = wrap(plain, 0, 0).unwrap().assign(1.0).unwrap_err();
+    assert!(matches!(unwritten, Error::MissingUsage { usage, .. } if usage.contains("COPY_DST")));
+}
+
+#[test]
+fn so_does_a_buffer_and_an_array() {
+    let rig = Rig::new();
+    let refusal = |buffer| rig.gpu.wrap_buffer(&buffer, [4], U32).unwrap_err();
+    assert!(matches!(
+        refusal(rig.buffer(16, BufferUsages::VERTEX)),
+        Error::MissingUsage { usage: "STORAGE", .. }
+    ));
+    assert!(matches!(refusal(rig.buffer(14, STORED)), Error::OutsideBuffer { .. }));
+    assert!(refusal(rig.buffer(0, STORED)).to_string().contains("must have bytes"));
+    let mapped =
+        wgpu::BufferDescriptor { label: None, size: 16, usage: STORED, mapped_at_creation: true };
+    assert!(refusal(rig.device.create_buffer(&mapped)).to_string().contains("mapped"));
+
+    let ours = rig.gpu.array(&[1u32, 2, 3, 4], [2, 2]).unwrap();
+    let wrapped = rig.gpu.wrap_buffer(&rig.buffer(16, STORED), [4], U32).unwrap();
+    for array in [
+        ours.transpose(),
+        ours.index(0, 1).unwrap(),
+        wrapped,
+        ours.index(0, 0).unwrap().broadcast_to([2, 2]).unwrap(),
+    ] {
+        assert!(rig.gpu.buffer_of(&array).unwrap_err().to_string().contains("`copy` it first"));
+    }
+    assert!(
+        rig.gpu.buffer_of(&ours.slice(0, ..0).unwrap()).unwrap_err().to_string().contains("empty")
+    );
+}
+
+#[test]
+fn what_belongs_to_another_device_or_backend_is_refused() {
+    let (rig, other) = (Rig::new(), Rig::new());
+    let (unreal, unreal_queue) = wgpu::Device::noop(&Default::default());
+    let error = WgpuContext::new(&unreal, &unreal_queue).unwrap_err();
+    assert!(
+        matches!(error, Error::MissingFeature { remedy, .. } if remedy.contains("Backends::VULKAN"))
+    );
+
+    let foreign = |what| Error::ForeignResource { what };
+    for (device, queue) in [(&other.device, &other.queue), (&unreal, &unreal_queue)] {
+        assert_eq!(WgpuContext::new(&rig.device, queue).unwrap_err(), foreign("queue"));
+        let texture = device.create_texture(&described(R8Unorm, Usage::empty()));
+        assert_eq!(rig.gpu.wrap_texture(&texture, 0, 0).unwrap_err(), foreign("texture"));
+    }
+    assert_eq!(
+        rig.gpu.wrap_buffer(&other.buffer(4, STORED), [1], U32).unwrap_err(),
+        foreign("buffer")
+    );
+    assert_eq!(
+        rig.gpu.buffer_of(&other.gpu.array(&[1], [1]).unwrap()).unwrap_err(),
+        Error::MixedContexts
+    );
+}
+
+#[test]
+fn a_destroyed_device_gives_errors() {
+    let rig = Rig::new();
+    let x = rig.gpu.wrap_buffer(&rig.buffer(16, STORED), [4], U32).unwrap();
+    let ours = rig.gpu.array(&[1u32, 2], [2]).unwrap();
+    x.assign(1).unwrap();
+    rig.device.destroy();
+    assert!(x.sum(..).and_then(|sum| sum.item::<u64>()).is_err());
+    assert!(ours.sum(..).and_then(|sum| sum.item::<u64>()).is_err());
+}

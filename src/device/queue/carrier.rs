@@ -1,0 +1,181 @@
+//! What takes a batch to the queue: a command buffer of our own, or one of the host's.
+
+use super::{
+    batch::{Batch, Signal},
+    fence::Fence,
+    receipts::Receipt,
+};
+use crate::device::commands::recorder::Recorder;
+use crate::device::host::without_unwinding;
+use crate::device::memory::pool::Pool;
+use crate::device::setup::handles::Handles;
+use crate::device::{HostSubmission, HostSubmitter, failed};
+use crate::error::{Error, Result};
+use ash::vk::{self, Handle};
+use std::{any::Any, sync::Arc};
+
+pub(super) struct Carrier {
+    pub(super) recorder: Recorder,
+    route: Route,
+}
+
+enum Route {
+    Own(OwnCommands),
+    /// With what it last submitted.
+    Host(Arc<dyn HostSubmitter>, Option<Arc<dyn HostSubmission>>),
+}
+
+struct OwnCommands {
+    fence: Arc<Fence>,
+    pool: vk::CommandPool,
+    buffer: vk::CommandBuffer,
+    handles: Arc<Handles>,
+}
+
+/// The end of a submission. It is shared with threads that wait, so that they need hold no lock.
+pub(super) enum Ending {
+    Fence(Arc<Fence>),
+    /// None if the device was lost while submitting.
+    Host(Option<Arc<dyn HostSubmission>>),
+}
+
+impl Carrier {
+    pub(super) fn new(
+        handles: &Arc<Handles>,
+        memory: &Arc<Pool>,
+        submitter: Option<&Arc<dyn HostSubmitter>>,
+    ) -> Result<Self> {
+        let route = match submitter {
+            Some(submitter) => Route::Host(submitter.clone(), None),
+            None => Route::Own(OwnCommands::new(handles)?),
+        };
+        Ok(Self { recorder: Recorder::new(handles.clone(), memory.clone()), route })
+    }
+
+    pub(super) fn ending(&self) -> Ending {
+        match &self.route {
+            Route::Own(own) => Ending::Fence(own.fence.clone()),
+            Route::Host(_, submission) => Ending::Host(submission.clone()),
+        }
+    }
+
+    /// After any failure but the loss of the device, nothing has been submitted.
+    ///
+    /// # Safety
+    /// The carrier is new, or has finished. No other thread is submitting. If anything is submitted, the carrier and
+    /// the batch are kept as they are until its ending has been waited for.
+    pub(super) unsafe fn submit(
+        &mut self,
+        batch: &Batch,
+        receipt: Receipt,
+        signal: Option<Signal>,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise, and both routes give a command buffer that is being recorded.
+        let mut record =
+            |target| unsafe { self.recorder.record(target, &batch.list, Some(receipt)) };
+        match &mut self.route {
+            // SAFETY: the caller's promise.
+            Route::Own(own) => unsafe { own.submit(record, batch.wait, signal) },
+            Route::Host(submitter, submission) => {
+                let mut owners: Vec<&dyn Any> =
+                    batch.list.owners().map(|owner| &**owner as _).collect();
+                owners.sort_unstable_by_key(|&owner| std::ptr::from_ref(owner).addr());
+                owners.dedup_by_key(|owner| std::ptr::from_ref(*owner).addr());
+                *submission = None;
+                let submit = || {
+                    submitter.submit(&owners, &mut |target| record(Handle::from_raw(target.raw)))
+                };
+                *submission = Some(without_unwinding(submit)?.into());
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Ending {
+    pub(super) fn has_come(&self) -> Result<bool> {
+        match self {
+            Self::Fence(fence) => fence.is_signalled(),
+            Self::Host(host) => {
+                without_unwinding(|| host.as_ref().ok_or(Error::DeviceLost)?.is_done())
+            }
+        }
+    }
+
+    pub(super) fn wait(&self, poll_first: bool) -> Result<()> {
+        match self {
+            Self::Fence(fence) => fence.wait(poll_first),
+            Self::Host(host) => {
+                without_unwinding(|| host.as_ref().ok_or(Error::DeviceLost)?.wait())
+            }
+        }
+    }
+}
+
+impl OwnCommands {
+    fn new(handles: &Arc<Handles>) -> Result<Self> {
+        let fence = Fence::new(handles)?;
+        let info = vk::CommandPoolCreateInfo::default()
+            .flags(vk::CommandPoolCreateFlags::TRANSIENT)
+            .queue_family_index(handles.queue_family);
+        // SAFETY: the device has a queue of this family.
+        let pool = unsafe { handles.device.create_command_pool(&info, None) }
+            .map_err(failed("vkCreateCommandPool"))?;
+        let buffer = vk::CommandBuffer::null();
+        let mut own = Self { fence, pool, buffer, handles: handles.clone() };
+        let info =
+            vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1);
+        // SAFETY: the pool is used by nothing else.
+        own.buffer = unsafe { handles.device.allocate_command_buffers(&info) }
+            .map_err(failed("vkAllocateCommandBuffers"))?[0];
+        Ok(own)
+    }
+
+    /// # Safety
+    /// As for [`Carrier::submit`].
+    unsafe fn submit(
+        &mut self,
+        record: impl FnOnce(vk::CommandBuffer) -> Result<()>,
+        wait: Option<Signal>,
+        signal: Option<Signal>,
+    ) -> Result<()> {
+        let (waits, wait_values) = wait.unzip();
+        let (signals, signal_values) = signal.unzip();
+        let mut values = vk::TimelineSemaphoreSubmitInfo::default()
+            .wait_semaphore_values(wait_values.as_slice())
+            .signal_semaphore_values(signal_values.as_slice());
+        let (commands, stages) =
+            ([self.buffer], waits.map(|_| vk::PipelineStageFlags::ALL_COMMANDS));
+        let mut submit = vk::SubmitInfo::default()
+            .command_buffers(&commands)
+            .wait_semaphores(waits.as_slice())
+            .wait_dst_stage_mask(stages.as_slice())
+            .signal_semaphores(signals.as_slice());
+        if waits.or(signals).is_some() {
+            submit = submit.push_next(&mut values);
+        }
+        let device = &self.handles.device;
+        let once = vk::CommandBufferBeginInfo::default()
+            .flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.fence.renew()?;
+            device
+                .reset_command_pool(self.pool, Default::default())
+                .map_err(failed("vkResetCommandPool"))?;
+            device
+                .begin_command_buffer(self.buffer, &once)
+                .map_err(failed("vkBeginCommandBuffer"))?;
+            record(self.buffer)?;
+            device.end_command_buffer(self.buffer).map_err(failed("vkEndCommandBuffer"))?;
+            self.handles.submit(submit, self.fence.raw)
+        }
+    }
+}
+
+impl Drop for OwnCommands {
+    fn drop(&mut self) {
+        // SAFETY: the caller of `submit` promised to wait first.
+        unsafe { self.handles.device.destroy_command_pool(self.pool, None) };
+    }
+}

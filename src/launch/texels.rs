@@ -1,0 +1,113 @@
+//! Packs channels into an image's texels, as steps of an expression.
+
+use super::{Input, Operand};
+use crate::device::{Binding, Command, Rectangle};
+use crate::dtype::DType::{self, F16, F32, U8, U16, U32};
+use crate::dtype::{Encoding, Scalar, Texel};
+use crate::error::{Error, Result};
+use crate::layout::Layout;
+use crate::link::{Shader, built_in};
+use crate::program::{Function, Typing};
+
+static TEXELS: Shader = built_in!("operand/texels");
+static SHADERS: [&Shader; 1] = [&TEXELS];
+
+/// A function of a word, a value, a number of bits and a shift, which gives the word with the value's code put there.
+const fn field(name: &'static str, reference: fn(&[Scalar], DType) -> Scalar) -> Function {
+    let typing = Typing::Fixed { arguments: &[U32, F32, U32, U32], result: U32 };
+    Function::new(name, 4, typing, &SHADERS, reference).costing(8)
+}
+
+static WITH_UNORM: Function = field("with_unorm", |x, _| with_code(x, unorm));
+static WITH_SRGB: Function = field("with_srgb", |x, _| with_code(x, srgb)).costing(70);
+static WITH_SMALL_FLOAT: Function = field("with_small_float", |x, _| with_code(x, small_float));
+static WITH_DEPTH: Function =
+    field("with_depth", |x, _| with_code(x, |x, _| (saturated(x) as f32).to_bits()));
+
+fn with_code(x: &[Scalar], code: fn(f64, i32) -> u32) -> Scalar {
+    let code = i128::from(code(x[1].to_f64(), x[2].to_integer() as i32));
+    Scalar::Integer(x[0].to_integer() | code << x[3].to_integer())
+}
+
+fn saturated(x: f64) -> f64 {
+    if x > 0.0 { x.min(1.0) } else { 0.0 }
+}
+
+fn unorm(x: f64, bits: i32) -> u32 {
+    (saturated(x) * (2f64.powi(bits) - 1.0)).round() as u32
+}
+
+fn srgb(x: f64, bits: i32) -> u32 {
+    unorm(if x > 0.003_130_8 { 1.055 * x.powf(1.0 / 2.4) - 0.055 } else { 12.92 * x }, bits)
+}
+
+fn small_float(x: f64, bits: i32) -> u32 {
+    let (digits, exponent) = (bits - 5, libm::ilogb(x).clamp(-14, 16));
+    let (infinity, scaled) = (31 << digits, x * 2f64.powi(digits - exponent));
+    let code = f64::from((exponent + 14) << digits) + scaled.round_ties_even();
+    match x {
+        f64::INFINITY => infinity,
+        _ if x.is_nan() => infinity | 1 << (digits - 1),
+        _ if x <= 0.0 => 0,
+        _ => (code as u32).min(infinity - 1),
+    }
+}
+
+impl Input {
+    /// Pixels of shape [height, width, channels], as the elements whose bytes are their texels.
+    pub(crate) fn packed_as(self, texel: Texel) -> Result<Self> {
+        let number = |value: u32| Self::from(Operand::number(value, U32));
+        let with = |word, function, value, bits, shift| {
+            Self::combined(function, [word, value, number(bits), number(shift)])
+        };
+        let each = |function, bits| with(number(0), function, self.clone(), bits, 0);
+        let (unorm, srgb, float) = (&WITH_UNORM, &WITH_SRGB, &WITH_SMALL_FLOAT);
+        let fields: &[_] = match (texel.encoding, texel.channels) {
+            (Encoding::Unorm8, 4) => &[(unorm, 8); 4],
+            (Encoding::Srgb8, 4) => &[(srgb, 8), (srgb, 8), (srgb, 8), (unorm, 8)],
+            (Encoding::Unorm10, _) => &[(unorm, 10), (unorm, 10), (unorm, 10), (unorm, 2)],
+            (Encoding::SmallFloats, _) => &[(float, 11), (float, 11), (float, 10)],
+            (Encoding::Unorm8, _) => return Ok(each(unorm, 8)?.cast(U8)),
+            (Encoding::Srgb8, _) => return Ok(each(srgb, 8)?.cast(U8)),
+            (Encoding::Depth16, _) => return Ok(each(unorm, 16)?.cast(U16)),
+            (Encoding::Depth24, _) => return each(unorm, 24),
+            (Encoding::Depth32, _) => return each(&WITH_DEPTH, 32),
+            (Encoding::Half, _) => return Ok(self.cast(F16)),
+            (Encoding::Float | Encoding::Uint, _) => return Ok(self),
+        };
+        let channels = if texel.is_bgra { [2, 1, 0, 3] } else { [0, 1, 2, 3] };
+        let (mut word, mut shift) = (number(0), 0);
+        for (&(function, bits), channel) in fields.iter().zip(channels) {
+            word = with(word, function, self.clone().index(2, channel)?, bits, shift)?;
+            shift += bits;
+        }
+        Ok(word)
+    }
+}
+
+impl Operand {
+    /// Copies these texels, which fill a buffer of their own, to the `rectangle` that is `view` of an image.
+    pub(crate) fn copying_to_image(&self, view: &Self, rectangle: Rectangle) -> Result<Command> {
+        let (from, _) = self.bind(self.layout.span(), 1, false)?;
+        let buffer = view.buffer().ok_or(Error::NotWritable)?.clone();
+        let to = Binding { buffer, written: true, changed: view.region(), ..from };
+        Ok(Command::CopyToImage([from, to], rectangle))
+    }
+}
+
+/// The pixels of `view`, if it has whole ones in the order of an image of this shape. One channel needs no axis.
+pub(crate) fn rectangle_of(view: &Layout, [_, width, channels]: [usize; 3]) -> Option<Rectangle> {
+    let (rows, columns) = match *view.shape() {
+        [rows, columns] if channels == 1 => (rows, columns),
+        [rows, columns, taken] if taken == channels => (rows, columns),
+        _ => return None,
+    };
+    let mut axes = view.shape().iter().zip(view.strides()).zip([width * channels, channels, 1]);
+    let is_in_order = axes.all(|((&extent, &stride), own)| extent == 1 || stride == own as isize);
+    let (pixel, channel) = (view.offset() / channels, view.offset() % channels);
+    let (start, extent) = ([pixel % width, pixel / width], [columns, rows]);
+    (is_in_order && channel == 0 && start[0] + columns <= width).then(|| Rectangle {
+        start: start.map(|at| at as u32),
+        extent: extent.map(|pixels| pixels as u32),
+    })
+}
