@@ -23,7 +23,7 @@ ROOT = Path(__file__).resolve().parent.parent
 LISTING = ROOT / "docs" / "api.txt"
 HEADER = "The released interface. Only `python3 scripts/public_api.py --release` may change this."
 INCLUDES = ROOT / "glsl" / "include"
-LIBRARIES = ["vkarray", "vkarray_build"]
+LIBRARIES = ["vkarray", "vkarray_build", "vkarray_wgpu"]
 # The public includes promise these, though an internal file defines them.
 LENT = {"accumulator.glsl": ["vka_element"], "real.glsl": ["vka_divide", "vka_sqrt"]}
 
@@ -66,7 +66,7 @@ def write_rustdoc_json(target: Path) -> None:
 def rust_items(target: Path) -> Interface:
     write_rustdoc_json(target)
     # With the whole workspace selected, it shares its dependencies with the other builds.
-    cargo("build", "--workspace", "--exclude=vkarray-example-wgpu", "--bin=vkarray-interface")
+    cargo("build", "--workspace", "--bin=vkarray-interface")
     lister = target / "debug" / "vkarray-interface"
     return {x: set(run(lister, target / "doc" / f"{x}.json").splitlines()) for x in LIBRARIES}
 

@@ -9,3 +9,7 @@ mod submitter;
 
 pub use context::WgpuContext;
 pub use {vkarray, wgpu};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/embedding.md")]
+struct Embedding;

@@ -88,7 +88,8 @@ fn every_algorithm_of_a_map_and_a_sum_reads_an_image_or_says_why_not() {
 #[test]
 fn a_write_to_any_view_changes_only_that() {
     type View = fn(&Array) -> Result<Array>;
-    let views: [(View, fn([usize; 3]) -> bool); 5] = [
+    type Has = fn([usize; 3]) -> bool;
+    let views: [(View, Has); 5] = [
         (|x| x.slice(0, 2..5)?.slice(1, 3..), |[y, x, _]| (2..5).contains(&y) && x >= 3),
         (|x| x.slice(2, ..3), |[_, _, channel]| channel < 3),
         (|x| x.index(0, 8)?.flip(0), |[y, ..]| y == 8),
@@ -127,6 +128,19 @@ fn the_results_of_any_operation_go_into_an_image_that_they_also_read() {
     assert_eq!(contents(&gpu, &image), expected);
     assert_eq!(stale.eval().unwrap_err(), Error::StaleExpr);
     assert!(matches!(x.assign(x.cast(DType::U8)), Err(Error::DTypeMismatch { .. })));
+}
+
+#[test]
+fn a_call_into_an_image_is_explained_and_timed_without_a_write() {
+    let host = Host::new(|all| all);
+    let (gpu, image) = (host.adopt(), filled(&host));
+    let x = gpu.wrap_image(&image.lend(), 0, 0).unwrap();
+    for request in [gpu.request("neg").operand(&x), gpu.request("cumsum").operand(&x).reduce(1)] {
+        assert!(request.explain_into(&x).unwrap().chosen().is_some());
+    }
+    let timed = gpu.request("neg").operand(&x).benchmark().unwrap();
+    assert!(!timed.measurements().is_empty());
+    assert_eq!(contents(&gpu, &image), numbers());
 }
 
 #[test]
