@@ -23,7 +23,7 @@ ROOT = Path(__file__).resolve().parent.parent
 LISTING = ROOT / "docs" / "api.txt"
 HEADER = "The released interface. Only `python3 scripts/public_api.py --release` may change this."
 INCLUDES = ROOT / "glsl" / "include"
-LIBRARIES = ["vkarray", "vkarray_build", "vkarray_wgpu"]
+LIBRARIES = ["vkarray", "vkarray_build", "vkarray_mpi", "vkarray_wgpu"]
 # The public includes promise these, though an internal file defines them.
 LENT = {"accumulator.glsl": ["vka_element"], "real.glsl": ["vka_divide", "vka_sqrt"]}
 

@@ -129,6 +129,12 @@ pub enum Error {
         "{what} has format version {version}, and this release reads up to {supported}; upgrade vkarray"
     )]
     NewerFormat { what: String, version: u64, supported: u32 },
+    /// A file cannot be read or written, or is damaged.
+    #[error("{file}: {cause}")]
+    File { file: String, cause: String },
+    /// A file has no array of that name, or has several and no name was given.
+    #[error("{file} has {}", lacking(wanted.as_deref(), known))]
+    UnknownArray { file: String, wanted: Option<String>, known: Vec<String> },
     /// A derivative that cannot be taken.
     #[error("cannot differentiate {operation}: {cause}")]
     NotDifferentiable { operation: String, cause: String },
@@ -192,6 +198,16 @@ impl Error {
             feature: "shaderFloat64",
             remedy: "cast to f32 first, or give a reduction the dtype f32",
         }
+    }
+}
+
+fn lacking(wanted: Option<&str>, known: &[String]) -> String {
+    let names =
+        known.iter().map(|name| name.escape_debug().to_string()).collect::<Vec<_>>().join(", ");
+    match wanted {
+        _ if known.is_empty() => "no array".to_owned(),
+        Some(wanted) => format!("no array {wanted:?}; it has: {names}"),
+        None => format!("{} arrays, so name one of: {names}", known.len()),
     }
 }
 

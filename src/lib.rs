@@ -54,13 +54,15 @@ pub mod autodiff;
 
 #[cfg(feature = "conformance")]
 pub mod conformance;
+#[cfg(feature = "files")]
+pub mod files;
 #[cfg(feature = "tune")]
 pub mod tune;
 
 pub use array::{
-    Array, Bins, Completion, Context, ContextBuilder, Counted, Expr, Indices, Norm, OPEN, Partial,
-    PartialCovariance, PartialHistogram, Quantile, Random, Readback, RecordedRead, Reduce, Request,
-    Scan, Sequence, Sort, Summary, TopK, Unique, number,
+    Array, Bins, Completion, Context, ContextBuilder, Counted, Expr, Indices, Mergeable, Norm,
+    OPEN, Partial, PartialCovariance, PartialHistogram, Quantile, QuantileSearch, Random, Readback,
+    RecordedRead, Reduce, Request, Scan, Sequence, Sort, Summary, TopK, Unique, number,
 };
 pub use device::{Capabilities, Counters, DeviceKind, Restrictions};
 pub use dispatch::{Decision, Explanation};

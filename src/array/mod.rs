@@ -41,7 +41,7 @@ pub(crate) use expr::{Step, Tree};
 pub use indices::Indices;
 pub use norm::Norm;
 pub use order::{Quantile, Sort, TopK};
-pub use partial::{Partial, PartialCovariance, PartialHistogram};
+pub use partial::{Mergeable, Partial, PartialCovariance, PartialHistogram, QuantileSearch};
 pub use progress::{Completion, Readback};
 pub use random::Random;
 pub use recorded_read::RecordedRead;

@@ -2,6 +2,7 @@
 
 mod device;
 mod embed;
+mod files;
 mod ops;
 mod registry;
 mod support;

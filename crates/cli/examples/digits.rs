@@ -8,7 +8,7 @@ const SHADES: [char; 5] = [' ', '░', '▒', '▓', '█'];
 fn main() -> Result<(), Box<dyn Error>> {
     let path: PathBuf = std::env::args_os().nth(1).ok_or("usage: digits IMAGES.npy")?.into();
     let gpu = Context::new()?;
-    let images = vkarray_cli::npy::read(&gpu, &path)?;
+    let images = vkarray::files::load(&gpu, &path)?;
     println!("Device: {} ({})", gpu.device().name(), gpu.device().kind());
     println!("Data:   {} {:?}", images.dtype(), images.shape());
 

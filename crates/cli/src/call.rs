@@ -1,16 +1,16 @@
 //! The options that describe a call, which `run`, `bench` and `tune` share.
 
 use crate::failure::{Failure, note};
-use crate::npy;
+use crate::operand::Source;
 use clap::ValueEnum;
 use std::path::PathBuf;
-use vkarray::extend::{Function, Kind, Signature};
+use vkarray::extend::{FromValue, Function, Kind, Signature};
 use vkarray::{Accuracy, Array, Context, DType, Expr, Reduce, Request, Scalar, Value};
 
 /// The inputs that choose among elements, which `--dtype` leaves as they are.
 const SELECTORS: [&str; 3] = ["indices", "mask", "count"];
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Debug)]
 pub(crate) struct CallOptions {
     /// Set a parameter, such as p=3, reverse=true or q=0.25,0.5; `vkarray info OP` lists them
     #[arg(long = "param", value_name = "NAME=VALUE", value_parser = parameter)]
@@ -33,7 +33,7 @@ pub(crate) struct CallOptions {
     by: Option<PathBuf>,
     /// The number of groups
     #[arg(long, value_name = "N", requires = "by")]
-    groups: Option<usize>,
+    pub(crate) groups: Option<usize>,
     /// Count only the elements at which this file, which broadcasts, is not zero
     #[arg(long = "where", value_name = "MASK")]
     mask: Option<PathBuf>,
@@ -48,7 +48,7 @@ pub(crate) struct CallOptions {
     pub(crate) dtype: Option<DType>,
     /// Leave NaNs out of a reduction
     #[arg(long)]
-    skip_nan: bool,
+    pub(crate) skip_nan: bool,
     /// How close a reduction comes to the true value
     #[arg(long, default_value = "fast")]
     accuracy: Level,
@@ -60,23 +60,55 @@ pub(crate) struct CallOptions {
     pub(crate) explain: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 enum Level {
     Fast,
     Compensated,
     Exact,
 }
 
-/// A call whose options have been checked, and whose options' files have been read.
+/// A call whose options have been checked.
 pub(crate) struct Call<'a> {
-    gpu: &'a Context,
-    operation: &'a str,
-    options: &'a CallOptions,
+    pub(crate) gpu: &'a Context,
+    pub(crate) operation: &'a str,
+    pub(crate) options: &'a CallOptions,
     functions: Vec<&'static Function>,
-    pub(crate) mean: Option<Array>,
-    by: Option<(Array, usize)>,
-    mask: Option<Array>,
-    weights: Option<Array>,
+    kind: Kind,
+    signature: Signature,
+}
+
+/// The arrays that options name.
+#[derive(Clone)]
+pub(crate) struct Companions<T> {
+    pub(crate) mean: Option<T>,
+    pub(crate) keys: Option<T>,
+    pub(crate) mask: Option<T>,
+    pub(crate) weights: Option<T>,
+}
+
+impl<T> Default for Companions<T> {
+    fn default() -> Self {
+        Self { mean: None, keys: None, mask: None, weights: None }
+    }
+}
+
+impl<T> Companions<T> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
+        [&self.mean, &self.keys, &self.mask, &self.weights].into_iter().flatten()
+    }
+
+    pub(crate) fn try_map<U>(
+        &mut self,
+        mut change: impl FnMut(&mut T) -> vkarray::Result<U>,
+    ) -> vkarray::Result<Companions<U>> {
+        let mut each = |own: &mut Option<T>| own.as_mut().map(&mut change).transpose();
+        Ok(Companions {
+            mean: each(&mut self.mean)?,
+            keys: each(&mut self.keys)?,
+            mask: each(&mut self.mask)?,
+            weights: each(&mut self.weights)?,
+        })
+    }
 }
 
 impl CallOptions {
@@ -85,23 +117,35 @@ impl CallOptions {
         gpu: &'a Context,
         operation: &'a str,
     ) -> Result<Call<'a>, Failure> {
-        self.refuse_all_but(&taken_by(gpu.registry().signature(operation)?), operation)?;
+        let registry = gpu.registry();
+        let (kind, signature) =
+            (registry.operation(operation)?.kind(), registry.signature(operation)?.clone());
+        self.refuse_all_but(&taken_by(&signature), operation)?;
         let functions =
             self.map.iter().map(|name| unary_function(gpu, name)).collect::<Result<_, _>>()?;
-        let read =
-            |path: &Option<PathBuf>| path.as_ref().map(|path| npy::read(gpu, path)).transpose();
-        let (mean, by, mask, weights) = (
-            read(&self.mean)?,
-            read(&self.by)?.zip(self.groups),
-            read(&self.mask)?,
-            read(&self.weights)?,
-        );
-        Ok(Call { gpu, operation, options: self, functions, mean, by, mask, weights })
+        Ok(Call { gpu, operation, options: self, functions, kind, signature })
     }
 
-    /// Whether there are groups, a mask or weights.
-    pub(crate) fn selects(&self) -> bool {
-        self.by.is_some() || self.mask.is_some() || self.weights.is_some()
+    pub(crate) fn open_companions(&self) -> vkarray::Result<Companions<Source>> {
+        let mut paths = Companions {
+            mean: self.mean.as_ref(),
+            keys: self.by.as_ref(),
+            mask: self.mask.as_ref(),
+            weights: self.weights.as_ref(),
+        };
+        paths.try_map(|path| Source::open(path))
+    }
+
+    /// The last value of that `--param`.
+    pub(crate) fn parameter<T: FromValue>(&self, name: &str) -> Option<T> {
+        self.parameters
+            .iter()
+            .rfind(|(own, _)| own == name)
+            .and_then(|(_, value)| T::from_value(value))
+    }
+
+    pub(crate) fn ddof(&self) -> Option<u32> {
+        self.parameter("ddof").or(self.ddof)
     }
 
     /// Refuses the first option that is given, and is not among those that `subject` takes.
@@ -138,19 +182,6 @@ impl CallOptions {
         }
     }
 
-    /// `reduce` with the level, `ddof` and the skipping of NaN.
-    pub(crate) fn statistical(&self, mut reduce: Reduce) -> Reduce {
-        reduce = self.ddof.into_iter().fold(reduce.accuracy(self.accuracy()), Reduce::ddof);
-        if self.skip_nan { reduce.skip_nan() } else { reduce }
-    }
-
-    pub(crate) fn with_parameters<'a>(&self, request: Request<'a>) -> Request<'a> {
-        let set = |request: Request<'a>, (name, value): &(String, Value)| {
-            request.parameter(name, value.clone())
-        };
-        self.parameters.iter().fold(request, set)
-    }
-
     /// Explains the request, if that was asked for.
     pub(crate) fn show_choice(&self, gpu: &Context, request: &Request<'_>) -> Result<(), Failure> {
         if self.explain {
@@ -167,49 +198,84 @@ pub(crate) enum Given {
 }
 
 impl<'a> Call<'a> {
-    pub(crate) fn mapped(&self, first: Expr) -> Expr {
-        self.functions.iter().fold(first, |x, function| x.map(function))
+    /// The operand at `position`, mapped and converted as the options say.
+    pub(crate) fn operand(&self, position: usize, given: Given) -> Expr {
+        // A number takes the dtype of the array that it meets, and a reduction or a scan converts for itself.
+        let is_selector =
+            self.signature.input_names().get(position).is_some_and(|name| SELECTORS.contains(name));
+        let is_converted = !self.signature.converts_elements() && !is_selector;
+        let (mut operand, dtype) = match given {
+            Given::Array(array) => (array.into(), self.options.dtype.filter(|_| is_converted)),
+            Given::Number(number) => (Expr::from(number), None),
+        };
+        if position == 0 {
+            operand = self.functions.iter().fold(operand, |x, function| x.map(function));
+        }
+        dtype.into_iter().fold(operand, |x, dtype| x.cast(dtype))
     }
 
-    pub(crate) fn request(&self, operands: Vec<Given>) -> Result<Request<'a>, Failure> {
-        let (options, registry) = (self.options, self.gpu.registry());
-        let kind = registry.operation(self.operation)?.kind();
-        let signature = registry.signature(self.operation)?;
-        let (converts, has_operands) = (signature.converts_elements(), !operands.is_empty());
-        let mut request = options.with_parameters(self.gpu.request(self.operation));
+    /// The axes and the options, but for a mean. The weights of a histogram are none of those.
+    pub(crate) fn reduce(&self, companions: &Companions<Array>) -> Reduce {
+        let (options, default) = (self.options, self.signature.default_axes().unwrap_or_default());
+        let mut over = Reduce::over(if options.axes.is_empty() {
+            default
+        } else {
+            options.axes.clone().into()
+        })
+        .accuracy(options.accuracy());
+        over = options.ddof().into_iter().fold(over, Reduce::ddof);
+        over = if options.skip_nan { over.skip_nan() } else { over };
+        over = if options.keepdims { over.keepdims() } else { over };
+        // The arrays of a general operation have been converted already.
+        over = options
+            .dtype
+            .filter(|_| self.signature.converts_elements())
+            .into_iter()
+            .fold(over, Reduce::dtype);
+        over = companions
+            .keys
+            .iter()
+            .zip(options.groups)
+            .fold(over, |over, (keys, groups)| over.by(keys, groups));
+        over = companions.mask.iter().fold(over, Reduce::mask);
+        companions
+            .weights
+            .iter()
+            .filter(|_| self.signature.takes_weights())
+            .fold(over, Reduce::weights)
+    }
+
+    pub(crate) fn request(
+        &self,
+        operands: Vec<Given>,
+        companions: &Companions<Array>,
+    ) -> Request<'a> {
+        let (options, has_operands) = (self.options, !operands.is_empty());
+        let mut request = self.gpu.request(self.operation);
+        for (name, value) in &options.parameters {
+            request = request.parameter(name, value.clone());
+        }
         for (position, given) in operands.into_iter().enumerate() {
-            // A number takes the dtype of the array that it meets, and a reduction or a scan converts for itself.
-            let is_converted = !converts
-                && signature
-                    .input_names()
-                    .get(position)
-                    .is_none_or(|name| !SELECTORS.contains(name));
-            let (operand, dtype) = match given {
-                Given::Array(array) => (array.into(), options.dtype.filter(|_| is_converted)),
-                Given::Number(number) => (Expr::from(number), None),
-            };
-            let operand = if position == 0 { self.mapped(operand) } else { operand };
-            request = request.operand(dtype.into_iter().fold(operand, |x, dtype| x.cast(dtype)));
+            request = request.operand(self.operand(position, given));
         }
-        if matches!(kind, Kind::Reduction | Kind::General) {
-            let default = signature.default_axes().unwrap_or_default();
-            let axes = if options.axes.is_empty() { default } else { options.axes.clone().into() };
-            let over = options.statistical(Reduce::over(axes));
-            let over = if options.keepdims { over.keepdims() } else { over };
-            // The arrays of a general operation have been converted already.
-            let dtype = options.dtype.filter(|_| converts || !has_operands);
-            let over = dtype.into_iter().fold(over, Reduce::dtype);
-            let over = self.by.iter().fold(over, |over, (keys, groups)| over.by(keys, *groups));
-            let mut over = self.mask.iter().fold(over, Reduce::mask);
-            // Those of a histogram are its second operand.
-            if signature.takes_weights() {
-                over = self.weights.iter().fold(over, Reduce::weights);
-            } else {
-                request = self.weights.iter().fold(request, Request::operand);
-            }
-            request = request.reduce(self.mean.iter().fold(over, Reduce::mean));
+        if matches!(self.kind, Kind::Reduction | Kind::General) {
+            let over = options
+                .dtype
+                .filter(|_| !has_operands)
+                .into_iter()
+                .fold(self.reduce(companions), Reduce::dtype);
+            request = companions
+                .weights
+                .iter()
+                .filter(|_| !self.signature.takes_weights())
+                .fold(request, Request::operand);
+            request = request.reduce(companions.mean.iter().fold(over, Reduce::mean));
         }
-        Ok(options.algorithm.iter().fold(request, Request::algorithm))
+        options.algorithm.iter().fold(request, Request::algorithm)
+    }
+
+    pub(crate) fn signature(&self) -> &Signature {
+        &self.signature
     }
 }
 

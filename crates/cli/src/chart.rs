@@ -1,6 +1,7 @@
 //! Draws which algorithm wins over the sizes: a panel for each kind of call, with a cell for each class.
 
-use crate::summary::{self, printable};
+use crate::summary;
+use crate::text::printable;
 use std::collections::{BTreeMap, BTreeSet};
 use svg::node::element::{Group, Rectangle, Text, Title};
 use svg::{Document, Node};

@@ -1,9 +1,11 @@
 //! Reads the command line, and hands over to a subcommand.
 
 use crate::failure::Failure;
-use crate::{bench, info, profile, run, tune, verify};
+use crate::team::{self, Team};
+use crate::{bench, describe, info, profile, run, tune, verify};
 use clap::{Parser, Subcommand};
 use std::ffi::OsString;
+use std::io::Write;
 use std::process::ExitCode;
 use vkarray::{Context, Extension};
 
@@ -22,7 +24,9 @@ struct Arguments {
 enum Command {
     /// Show the devices, the limits of the chosen one, and the operations
     Info(info::Info),
-    /// Run one operation on .npy files and numbers
+    /// Show the statistics of each array in a file
+    Describe(describe::Describe),
+    /// Run one operation on files and numbers
     Run(run::Run),
     /// Time workloads, or one call's candidates, beside the device's limit
     Bench(bench::Bench),
@@ -38,20 +42,56 @@ enum Command {
 #[must_use]
 pub fn main_with(extension: impl Extension) -> ExitCode {
     let arguments = Arguments::parse_from(std::env::args_os().map(shield_negative_number));
-    execute(arguments, extension).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    let Arguments { device, command } = arguments;
+    team::run_and_report(command.shares_work(), |team| {
+        let open = || {
+            let builder = Context::builder().extension(extension);
+            let device = device.map_or_else(|| team.device(), |named| Ok(Some(named)))?;
+            Ok(device.into_iter().fold(builder, |builder, name| builder.device(name)).build()?)
+        };
+        command.execute(open, team, &mut std::io::stdout().lock())
+    })
 }
 
-fn execute(arguments: Arguments, extension: impl Extension) -> Result<(), Failure> {
-    let builder = Context::builder().extension(extension);
-    let gpu = || arguments.device.into_iter().fold(builder, |own, name| own.device(name)).build();
-    let out = &mut std::io::stdout().lock();
-    match arguments.command {
-        Command::Info(info) => info.execute(&gpu()?, out),
-        Command::Run(run) => run.execute(&gpu()?, out),
-        Command::Bench(bench) => bench.execute(&gpu()?, out),
-        Command::Tune(tune) => tune.execute(&gpu()?, out),
-        Command::Profile(show) => show.execute(out),
-        Command::Verify(verify) => verify.execute(&gpu()?, out),
+/// Runs the words that follow `vkarray` on a context of the caller's, and gives what they print or their failure.
+pub fn execute_on<'a>(
+    gpu: &Context,
+    words: impl IntoIterator<Item = &'a str>,
+) -> Result<String, String> {
+    let arguments = Arguments::try_parse_from(["vkarray"].into_iter().chain(words))
+        .map_err(|error| error.to_string())?;
+    let mut out = Vec::new();
+    arguments
+        .command
+        .execute(|| Ok(gpu.clone()), &Team::Alone, &mut out)
+        .map_err(|failure| failure.to_string())?;
+    Ok(String::from_utf8_lossy(&out).into_owned())
+}
+
+impl Command {
+    fn shares_work(&self) -> bool {
+        match self {
+            Self::Describe(describe) => describe.streaming.mpi,
+            Self::Run(run) => run.streaming.mpi,
+            _ => false,
+        }
+    }
+
+    fn execute(
+        &self,
+        gpu: impl FnOnce() -> Result<Context, Failure>,
+        team: &Team,
+        out: &mut impl Write,
+    ) -> Result<(), Failure> {
+        match self {
+            Self::Info(info) => info.execute(&gpu()?, out),
+            Self::Describe(describe) => describe.execute(&gpu()?, team, out),
+            Self::Run(run) => run.execute(&gpu()?, team, out),
+            Self::Bench(bench) => bench.execute(&gpu()?, out),
+            Self::Tune(tune) => tune.execute(&gpu()?, out),
+            Self::Profile(show) => show.execute(out),
+            Self::Verify(verify) => verify.execute(&gpu()?, out),
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Failures, and the exit status of each.
 
 use crate::file::FileError;
+use crate::text::printable;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -18,6 +19,9 @@ pub(crate) enum Failure {
     Printing(#[from] io::Error),
     #[error("wrong results from: {0}")]
     WrongResults(String),
+    #[cfg(feature = "mpi")]
+    #[error("{0}")]
+    Rank(String),
 }
 
 impl Failure {
@@ -34,6 +38,7 @@ impl Failure {
                 | Error::MissingFeature { .. }
                 | Error::OutOfMemory { .. }
                 | Error::TooLarge { .. }
+                | Error::File { .. }
                 | Error::DeviceLost
                 | Error::Vulkan { .. }
                 | Error::AlgorithmFailed { .. }
@@ -41,14 +46,21 @@ impl Failure {
             ) => 1,
             Self::Library(_) | Self::Usage(_) => 2,
             Self::File(_) | Self::Printing(_) | Self::WrongResults(_) => 1,
+            #[cfg(feature = "mpi")]
+            Self::Rank(_) => 1,
         };
-        let message = self.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
-        note(format_args!("vkarray: {message}"));
+        self.print();
         ExitCode::from(status)
+    }
+
+    pub(crate) fn print(&self) {
+        let message = self.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
+        note(format_args!("vkarray: {}", printable(&message)));
     }
 }
 
 /// Prints a line on standard error. If nobody reads that, the work goes on and keeps its status.
 pub(crate) fn note(line: impl Display) {
-    drop(writeln!(io::stderr(), "{line}"));
+    // In one write, so that the lines of several processes do not mix.
+    drop(io::stderr().write_all(format!("{line}\n").as_bytes()));
 }

@@ -98,7 +98,8 @@ fn temporary_beside(path: &Path) -> Result<(NamedTempFile, PathBuf), Cause> {
 fn remove_unfinished_and_exit() {
     let unfinished = UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner);
     drop(unfinished.as_ref().map(std::fs::remove_file));
-    std::process::exit(INTERRUPTED);
+    // `std::process::exit` would run the driver's destructors while its threads are still at work.
+    signal_hook::low_level::exit(INTERRUPTED);
 }
 
 /// Where `path` leads. Unlike with `canonicalize`, nothing need be there.

@@ -11,12 +11,18 @@ mod bench;
 mod call;
 mod chart;
 mod command;
+mod describe;
 mod failure;
 mod info;
+mod operand;
+mod output;
 mod profile;
 mod run;
 mod shape;
+mod stream;
 mod summary;
+mod team;
+mod text;
 mod tune;
 mod verify;
 
@@ -24,10 +30,13 @@ mod verify;
 #[doc(hidden)]
 pub mod file;
 #[doc(hidden)]
-pub mod npy;
-#[doc(hidden)]
-pub mod stream;
+pub mod npy {
+    //! The first release's demo reads its data by this name.
+    pub use vkarray::files::load as read;
+}
 #[doc(hidden)]
 pub mod workloads;
 
+#[doc(hidden)]
+pub use command::execute_on;
 pub use command::main_with;

@@ -29,7 +29,11 @@ impl Shapes {
                 "give --shape once for each operand of {operation}"
             )));
         }
-        call.request(self.shapes.iter().map(|text| operand(gpu, text)).collect::<Result<_, _>>()?)
+        let companions = options.open_companions()?.try_map(|source| source.upload(gpu))?;
+        Ok(call.request(
+            self.shapes.iter().map(|text| operand(gpu, text)).collect::<Result<_, _>>()?,
+            &companions,
+        ))
     }
 }
 

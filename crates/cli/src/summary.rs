@@ -1,6 +1,6 @@
 //! What a profile gains, in words.
 
-use std::borrow::Cow;
+use crate::text::printable;
 use std::io::{self, Write};
 use vkarray::Timing;
 use vkarray::tune::TunedClass;
@@ -78,10 +78,4 @@ pub(crate) fn gains(classes: &[TunedClass]) -> String {
          mean, and {most:.2} at most",
         classes.len()
     )
-}
-
-/// A name from a file, without the characters that a terminal would obey or that XML forbids.
-pub(crate) fn printable(name: &str) -> Cow<'_, str> {
-    let is_unsafe = |letter: char| letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}');
-    if name.contains(is_unsafe) { name.replace(is_unsafe, "\u{fffd}").into() } else { name.into() }
 }

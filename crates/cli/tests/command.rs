@@ -104,7 +104,7 @@ fn a_bad_file_exits_with_1_and_leaves_the_output_alone() {
         |descr, shape| format!("{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}}}");
     let table = [
         (b"1,2,3\n4,5,6\n".to_vec(), "not a readable .npy file: it is text, such as CSV"),
-        (b"PK\x03\x04\x14\0\0\0\0\0".to_vec(), "a zip archive"),
+        (b"PK\x03\x04\x14\0\0\0\0\0".to_vec(), "zip archive is cut short"),
         (b"\x89PNG\r\n\x1a\n\0\0".to_vec(), "a PNG file"),
         (npy(&header("'<M8[ns]'", "(1,)"), &[0; 8]), "'<M8[ns]' is one of dates"),
         (npy(&header("'<f4'", "(3,)"), &[0; 11]), "cut short"),

@@ -125,6 +125,69 @@ fn a_nested_or_garbled_header_is_refused() {
     folder.assert_refuses("bad.npy", "syntax error");
 }
 
+/// An archive of one stored or deflated entry, with no checksum. It claims to be `size` bytes when unpacked.
+fn zip(method: u8, packed: &[u8], size: u32) -> Vec<u8> {
+    let sizes = [packed.len() as u32, size].map(u32::to_le_bytes).concat();
+    let shared =
+        [&[20, 0, 0, 0, method, 0, 0, 0, 33, 0, 0, 0, 0, 0], &sizes[..], &[5, 0, 0, 0]].concat();
+    let entry = [b"PK\x03\x04", &shared[..], b"x.npy", packed].concat();
+    let directory = [b"PK\x01\x02\x14\0", &shared[..], &[0; 14], b"x.npy"].concat();
+    let end = [directory.len() as u32, entry.len() as u32].map(u32::to_le_bytes).concat();
+    [&entry[..], &directory, b"PK\x05\x06\0\0\0\0\x01\0\x01\0", &end, &[0, 0]].concat()
+}
+
+#[test]
+fn an_archive_whose_sizes_lie_is_refused() {
+    let (folder, small) = (Folder::new(), [npy(&header("|u1", "(3,)")), vec![1, 2, 3]].concat());
+    let huge = npy(&header("|u1", &format!("({GIB},)")));
+    let claim = huge.len() as u32 + GIB as u32;
+    // One block that is not compressed, in deflate's framing.
+    let deflated = |bytes: &[u8]| {
+        [
+            &[1],
+            &(bytes.len() as u16).to_le_bytes()[..],
+            &(!(bytes.len() as u16)).to_le_bytes(),
+            bytes,
+        ]
+        .concat()
+    };
+    for (bytes, cause) in [
+        (zip(0, &small, small.len() as u32), "checksum"),
+        (zip(0, &huge, huge.len() as u32), "its shape takes 1073741824"),
+        (zip(0, &huge, claim), "cannot hold"),
+        (zip(8, &deflated(&huge), claim), "cannot hold"),
+        (zip(8, &deflated(&[&small[..], &[0; 9]].concat()), small.len() as u32), "bad.npz:x"),
+    ] {
+        folder.write("bad.npz", bytes);
+        folder.assert_refuses("bad.npz", cause);
+    }
+    folder.extend("bad.npz", 64 * GIB);
+    folder.assert_refuses("bad.npz", "cut short");
+}
+
+#[test]
+fn a_safetensors_file_whose_sizes_lie_is_refused() {
+    let folder = Folder::new();
+    let file = |dtype, extent: u64, end: u64| {
+        let header =
+            format!(r#"{{"x":{{"dtype":"{dtype}","shape":[{extent}],"data_offsets":[0,{end}]}}}}"#);
+        [&(header.len() as u64).to_le_bytes()[..], header.as_bytes(), &[0; 4]].concat()
+    };
+    for (bytes, cause) in [
+        (file("U8", GIB, GIB), "declares 1073741824"),
+        (file("U8", GIB, 4), "not a readable"),
+        (file("F64", u64::MAX, 4), "overflow"),
+        (file("F8_E5M2", 4, 4), "no dtype F8_E5M2"),
+        (vec![0xff; 9], "header claims"),
+    ] {
+        folder.write("bad.safetensors", bytes);
+        folder.assert_refuses("bad.safetensors", cause);
+    }
+    folder.write("bad.safetensors", [&(GIB - 8).to_le_bytes()[..], b"{"].concat());
+    folder.extend("bad.safetensors", GIB);
+    folder.assert_refuses("bad.safetensors", "header claims");
+}
+
 #[test]
 fn a_profile_of_1_gib_is_refused() {
     let folder = Folder::new();

@@ -1,34 +1,111 @@
-"""The command reads what NumPy writes, in every form, and NumPy reads what the command writes.
+"""The command reads what NumPy and `safetensors` write, in every form, and they read what it writes.
 
 Usage: numpy_round_trip.py VKARRAY
 """
 
 import itertools
+import json
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
+import safetensors
+import safetensors.numpy
 
 KINDS = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
 SHAPES = [(2, 3, 5), (), (0,), (3, 0), (7,), (1, 2, 1, 2, 1, 2, 1, 2)]
 FORMS = itertools.cycle(itertools.product("<>", "CF", [(1, 0), (2, 0), (3, 0)]))
 
-passed = 0
-with tempfile.TemporaryDirectory() as folder:
-    source, target = Path(folder, "in.npy"), Path(folder, "out.npy")
+
+def vkarray(*words, status=0):
+    done = subprocess.run([sys.argv[1], *words], capture_output=True, text=True, check=False)
+    assert done.returncode == status, (words, done.stderr)
+    return done.stdout if status == 0 else done.stderr
+
+
+def sample(kind, shape, byte_order="<", order="C"):
+    values = np.random.default_rng(1).integers(0, 100, shape)
+    return np.array(values, dtype=np.dtype(kind).newbyteorder(byte_order), order=order)
+
+
+def assert_same(x, y):
+    assert (y.dtype, y.shape) == (x.dtype.newbyteorder("="), x.shape) and np.array_equal(x, y), (x, y)
+
+
+def npy_files(folder):
+    source, target = folder / "in.npy", folder / "out.npy"
     for kind in KINDS:
         next(FORMS)  # So that each shape meets each form.
         for shape in SHAPES:
             byte_order, order, version = next(FORMS)
-            values = np.random.default_rng(1).integers(0, 100, shape)
-            x = np.array(values, dtype=np.dtype(kind).newbyteorder(byte_order), order=order)
+            x = sample(kind, shape, byte_order, order)
             with source.open("wb") as file:
                 np.lib.format.write_array(file, x, version=version)
-            subprocess.run([sys.argv[1], "run", "map", source, "-o", target], check=True)
-            y = np.load(target)
-            assert y.dtype == np.dtype(kind) and y.shape == shape, (kind, shape, y)
-            assert np.array_equal(x, y), (kind, shape, byte_order, order, version)
-            passed += 1
-print(f"numpy: {passed} passed, 0 failed")
+            vkarray("run", "map", source, "-o", target)
+            assert_same(x, np.load(target))
+
+
+def archives(folder):
+    forms = zip(KINDS, itertools.cycle(SHAPES[:5]), itertools.cycle("<>"), itertools.cycle("CFF"))
+    arrays = {f"a/{form[0]}:x": sample(*form) for form in forms}
+    np.savez(folder / "stored.npz", **arrays)
+    np.savez_compressed(folder / "deflated.npz", **arrays)
+    plain = {name: x.astype(x.dtype.newbyteorder("<"), order="C") for name, x in arrays.items()}
+    safetensors.numpy.save_file(plain, folder / "in.safetensors", metadata={"by": "a test"})
+    targets = [folder / "out.npz", folder / "out.safetensors"]
+    for source in ["stored.npz", "deflated.npz", "in.safetensors"]:
+        listed = vkarray("run", "map", folder / source, status=2)
+        assert all(name in listed for name in arrays), listed
+        for name, x in arrays.items():
+            vkarray("run", "map", f"{folder / source}:{name}", "-o", targets[0], "-o", targets[1])
+            for loaded in [np.load(targets[0]), safetensors.numpy.load_file(targets[1])]:
+                (y,) = loaded.values()
+                assert_same(x, y)
+
+    x = sample(">f8", (300, 7), ">", "F")
+    for save in [np.savez, np.savez_compressed]:
+        save(folder / "one.npz", x)
+        vkarray("run", "min_max", folder / "one.npz", "--axis=0", "--chunk-bytes=500", "-o", targets[0])
+        assert {name: list(y) for name, y in np.load(targets[0]).items()} == {"min": list(x.min(0)), "max": list(x.max(0))}
+
+
+def bf16(folder):
+    bits = (np.array([1.5, -2, 3e38], "<f4").view("<u4") >> 16).astype("<u2")
+    spec = safetensors.TensorSpec(dtype="bfloat16", shape=[3], data_ptr=bits.ctypes.data, data_len=6)
+    source, target = folder / "in.safetensors", folder / "out.safetensors"
+    source.write_bytes(safetensors.serialize({"x": spec}))
+    vkarray("run", "neg", source, "-o", target)
+    ((_, negated),) = safetensors.deserialize(target.read_bytes())
+    assert (negated["dtype"], bytes(negated["data"])) == ("BF16", (bits ^ 0x8000).astype("<u2").tobytes())
+
+
+def descriptions(folder):
+    rng = np.random.default_rng(2)
+    floats = rng.lognormal(size=(999, 3)).astype("f4")
+    floats[5, 0], floats[6:9, 0], floats[:, 2] = np.nan, -np.inf, 7
+    arrays = {"floats": floats, "\x1b[2J\x9b": rng.integers(-50, 51, (500, 2), "i2"), "wide": rng.normal(size=(50, 1)) * 1e150}
+    np.savez_compressed(folder / "d.npz", **arrays)
+    text = vkarray("describe", folder / "d.npz") + (printed := vkarray("describe", folder / "d.npz", "--axis=0", "--json"))
+    assert text.replace("\n", "").isprintable() and text.count("\n") == 5, text
+    for described, (name, x) in zip(json.loads(printed), arrays.items(), strict=True):
+        assert (described["name"], described["shape"]) == (name, list(x.shape))
+        for row, column in zip(described["rows"], x.T, strict=True):
+            finite = column[np.isfinite(column)].astype("f8")
+            assert [row["count"], row["nan"], row["inf"]] == [len(finite), np.isnan(column).sum(), np.isinf(column).sum()]
+            expected = [finite.mean(), finite.std(ddof=1), *np.quantile(finite, [0, 0.25, 0.5, 0.75, 1])]
+            found = [row[key] for key in ["mean", "std", "min", "q25", "median", "q75", "max"]]
+            np.testing.assert_allclose(found, expected, rtol=2.0**-22 if x.dtype == "f4" else 1e-13)
+            counts, edges = np.histogram(finite)
+            assert row["histogram"]["counts"] == list(counts), (row, counts)
+            np.testing.assert_allclose(row["histogram"]["edges"], edges, rtol=1e-6)
+
+    np.savez(folder / "p.npz", objects=np.array([{}]), numbers=np.ones(2))
+    assert "p.npz:objects: it holds pickled objects" in vkarray("describe", folder / "p.npz", status=1)
+
+
+for check in [npy_files, archives, bf16, descriptions]:
+    with tempfile.TemporaryDirectory() as temporary:
+        check(Path(temporary))
+    print(f"numpy: {check.__name__} passed")

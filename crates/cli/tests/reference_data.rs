@@ -5,8 +5,8 @@ mod validated;
 
 use serde_json::Value;
 use std::path::{Path, PathBuf};
+use vkarray::files;
 use vkarray::{Array, Context, DType, Error, Reduce, Result};
-use vkarray_cli::npy;
 
 /// Runs `test` on a validated context and a subfolder of the reference data.
 fn with_data(name: &str, test: impl FnOnce(&Context, &Path)) {
@@ -52,7 +52,7 @@ fn assert_close(what: &str, actual: &[f64], expected: &[f64], relative: f64) {
 fn digits() {
     with_data("digits", |gpu, folder| {
         let (x, expected) = (
-            npy::read(gpu, &folder.join("digits.npy")).unwrap(),
+            files::load(gpu, folder.join("digits.npy")).unwrap(),
             json(folder.join("expected.json")),
         );
         let check = |key: &str, result: Result<Array>, relative| {
@@ -86,10 +86,10 @@ fn digits() {
 #[test]
 fn npy_files() {
     with_data("npy", |gpu, folder| {
-        let files = json(folder.join("expected.json"));
-        assert!(files.as_object().unwrap().len() > 40);
-        for (name, expected) in files.as_object().unwrap() {
-            let read = npy::read(gpu, &folder.join(name));
+        let listed = json(folder.join("expected.json"));
+        assert!(listed.as_object().unwrap().len() > 40);
+        for (name, expected) in listed.as_object().unwrap() {
+            let read = files::load(gpu, folder.join(name));
             if expected["real_numeric"] == false {
                 let message = read.unwrap_err().to_string();
                 assert!(
@@ -156,7 +156,7 @@ fn onnx_nodes() {
         for case in cases {
             let (name, attributes) =
                 (case.file_name().unwrap().to_str().unwrap(), json(case.join("attrs.json")));
-            let read = |file: String| npy::read(gpu, &case.join(file)).unwrap();
+            let read = |file: String| files::load(gpu, case.join(file)).unwrap();
             let inputs: Vec<_> = (0..attributes["data_inputs"].as_u64().unwrap())
                 .map(|i| read(format!("input_{i}.npy")))
                 .collect();
@@ -190,7 +190,7 @@ fn onnx_nodes() {
 fn the_nist_sets_are_right_to_the_last_bit() {
     with_data("nist", |gpu, folder| {
         for (name, set) in json(folder.join("certified.json")).as_object().unwrap() {
-            let data = npy::read(gpu, &folder.join(format!("{name}.npy"))).unwrap();
+            let data = files::load(gpu, folder.join(format!("{name}.npy"))).unwrap();
             for dtype in [DType::F64, DType::F32] {
                 let exact = || Reduce::all().dtype(dtype).accuracy(vkarray::Accuracy::Exact);
                 for (key, result) in

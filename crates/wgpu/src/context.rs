@@ -100,7 +100,8 @@ impl WgpuContext {
     /// Ask once for an array, and clone the buffer: wgpu would not know that two of them are the same memory.
     ///
     /// # Errors
-    /// The array is empty, is not row-major from the start of its memory, wraps a wgpu resource, or is another context's.
+    /// The array is empty, is not row-major from the start of its memory, wraps a wgpu resource, or is another context's; or
+    /// this is in a capture.
     pub fn buffer_of(&self, array: &Array) -> Result<wgpu::Buffer> {
         if *array.context() != self.context {
             return Err(Error::MixedContexts);

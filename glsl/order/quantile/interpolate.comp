@@ -15,6 +15,9 @@ layout(constant_id = 3) const uint FORMAT = 0;
 // Whether to give the two neighbours and the weight, in place of the quantile.
 layout(constant_id = 4) const bool NEIGHBOURS = false;
 
+// Whether the host has found the positions. The second target of each q then has the weight in place of its rank.
+layout(constant_id = 5) const bool IS_PLACED = false;
+
 uvec2 result_format() { return FLOAT && !WIDE ? VKA_F32 : VKA_F64; }
 
 // NaNs come last.
@@ -54,6 +57,7 @@ void main() {
     uint line = vka_own_line(), q = vka_crew_member();
     uint n = IS_SORTED ? count_of_sorted(line) : vka_read(SOURCE, line, 1u).y;
     Position position = position_of(q, max(n, 1u));
+    if (IS_PLACED) position.weight = vka_read(SOURCE, line, (2u * q + 1u) * TARGET_VALUES + 1u);
     uvec2 below = IS_SORTED ? key_of(vka_read(SOURCE, line, position.below)) : vka_read(SOURCE, line, 2u * q * TARGET_VALUES);
     uvec2 above = IS_SORTED ? key_of(vka_read(SOURCE, line, position.above)) : vka_read(SOURCE, line, (2u * q + 1u) * TARGET_VALUES);
     VkaSoft a = value_of(element_of(below), FORMAT), b = value_of(element_of(above), FORMAT);

@@ -1,6 +1,7 @@
 //! A covariance that is gathered in pieces. `docs/accuracy.md` specifies its format.
 
 use super::format::{bytes_of_shape, name_of, parse_dtype, parse_shape};
+use super::merging::add_ledgers;
 use crate::array::request::Storing;
 use crate::array::{Array, Context, Expr, Reduce};
 use crate::dispatch::Encoder;
@@ -103,24 +104,8 @@ impl PartialCovariance {
     /// # Errors
     /// Its variables, dtypes, options or context differ. Nothing changes then.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
-        let (gpu, ours, theirs) = (self.ledgers.context(), &self.settings, &other.settings);
-        if ours.shape != theirs.shape {
-            let (expected, actual) = (ours.shape.clone(), theirs.shape.clone());
-            return Err(Error::ShapeMismatch { what: "the covariance to add", expected, actual });
-        }
-        if ours.dtype != theirs.dtype {
-            return Err(Error::DTypeMismatch {
-                what: "the observations to add",
-                expected: ours.dtype,
-                actual: theirs.dtype,
-            });
-        }
-        if ours != theirs {
-            return Err(Error::invalid(
-                NAME,
-                "the axis, the options or the weights' dtypes differ",
-            ));
-        }
+        let (gpu, ours) = (self.ledgers.context(), &self.settings);
+        ours.check_merge(&other.settings)?;
         // A replay would add to the ledgers as they are now, and not to the latest.
         gpu.raw_device().refuse_in_capture("adding to a partial covariance")?;
         let words = (self.ledgers.cast(DType::U64) + &other.ledgers).lower_on(gpu)?;
@@ -168,16 +153,25 @@ impl PartialCovariance {
     /// # Errors
     /// As for [`Partial::from_bytes`](super::Partial::from_bytes).
     pub fn from_bytes(gpu: &Context, bytes: &[u8]) -> Result<Self> {
-        let fits = |(settings, words): &(Settings, &[u8])| {
-            settings.ledger_shape().into_iter().try_fold(4, usize::checked_mul) == Some(words.len())
-        };
-        let parsed = Settings::parse(FORMAT.open(bytes)?).filter(fits);
-        let (settings, words) =
-            parsed.ok_or_else(|| FORMAT.invalid("its contents do not fit together"))?;
+        let (settings, words) = open(bytes)?;
         Ok(Self {
             ledgers: gpu.array_from_bytes(words, settings.ledger_shape(), DType::U32)?,
             settings,
         })
+    }
+
+    /// As [`Partial::merge_bytes`](super::Partial::merge_bytes).
+    ///
+    /// # Errors
+    /// As for [`Self::from_bytes`] and [`Self::merge`].
+    pub fn merge_bytes(ours: &[u8], theirs: &[u8]) -> Result<Vec<u8>> {
+        let ((settings, ours), (their_settings, theirs)) = (open(ours)?, open(theirs)?);
+        settings.check_merge(&their_settings)?;
+        let pairs = settings.pairs();
+        Ok(FORMAT.seal(&[
+            &settings.to_bytes(),
+            &add_ledgers(ours, theirs, pairs.words(), &pairs.parts()),
+        ]))
     }
 
     fn covariances(&self, dtype: DType) -> Result<Array> {
@@ -191,6 +185,15 @@ impl PartialCovariance {
             )
         })
     }
+}
+
+/// The settings and the ledgers.
+fn open(bytes: &[u8]) -> Result<(Settings, &[u8])> {
+    let fits = |(settings, words): &(Settings, &[u8])| {
+        settings.ledger_shape().into_iter().try_fold(4, usize::checked_mul) == Some(words.len())
+    };
+    let parsed = Settings::parse(FORMAT.open(bytes)?).filter(fits);
+    parsed.ok_or_else(|| FORMAT.invalid("its contents do not fit together"))
 }
 
 /// A new array, which `work` writes if it has any element.
@@ -208,6 +211,24 @@ fn filled(
 }
 
 impl Settings {
+    fn check_merge(&self, theirs: &Self) -> Result<()> {
+        if self.shape != theirs.shape {
+            let (expected, actual) = (self.shape.clone(), theirs.shape.clone());
+            return Err(Error::ShapeMismatch { what: "the covariance to add", expected, actual });
+        }
+        if self.dtype != theirs.dtype {
+            let (expected, actual) = (self.dtype, theirs.dtype);
+            return Err(Error::DTypeMismatch { what: "the observations to add", expected, actual });
+        }
+        if self != theirs {
+            return Err(Error::invalid(
+                NAME,
+                "the axis, the options or the weights' dtypes differ",
+            ));
+        }
+        Ok(())
+    }
+
     fn pairs(&self) -> Pairs {
         Pairs::new([self.dtype].into_iter().chain(self.weights))
     }

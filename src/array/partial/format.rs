@@ -1,5 +1,6 @@
 //! Partial statistics as bytes. `docs/accuracy.md` specifies the format.
 
+use super::merging::{add_ledgers, join_extremes};
 use super::{Partial, Settings};
 use crate::array::{Array, Context};
 use crate::dtype::DType;
@@ -35,22 +36,56 @@ impl Partial {
     /// [`Error::InvalidData`](crate::Error::InvalidData),
     /// [`Error::NewerFormat`](crate::Error::NewerFormat), or there is no room on the device.
     pub fn from_bytes(gpu: &Context, bytes: &[u8]) -> Result<Self> {
+        let Stored { settings, ledgers, extremes } = Stored::parse(bytes)?;
+        let shape @ [outputs, _] = settings.ledger_shape();
+        let extremes = extremes
+            .map(|bytes| gpu.array_from_bytes(bytes, [2, outputs], settings.dtype))
+            .transpose()?;
+        let ledgers = gpu.array_from_bytes(ledgers, shape, DType::U32)?;
+        let registry = Arc::new(super::ledger_registry(settings.addends())?);
+        Ok(Self { settings, ledgers, extremes, registry })
+    }
+
+    /// [`Self::merge`] on the host, with no device. It takes and gives the bytes of [`Self::to_bytes`].
+    ///
+    /// # Errors
+    /// As for [`Self::from_bytes`] and [`Self::merge`].
+    pub fn merge_bytes(ours: &[u8], theirs: &[u8]) -> Result<Vec<u8>> {
+        let (ours, theirs) = (Stored::parse(ours)?, Stored::parse(theirs)?);
+        let (settings, addends) = (&ours.settings, ours.settings.addends());
+        settings.check_merge(&theirs.settings)?;
+        let ledgers = add_ledgers(
+            ours.ledgers,
+            theirs.ledgers,
+            addends.stored_words(),
+            &addends.stored_parts(),
+        );
+        let extremes =
+            ours.extremes.zip(theirs.extremes).map(|(a, b)| join_extremes(a, b, settings.dtype));
+        Ok(FORMAT.seal(&[&settings.to_bytes(), &ledgers, &extremes.unwrap_or_default()]))
+    }
+}
+
+struct Stored<'a> {
+    settings: Settings,
+    ledgers: &'a [u8],
+    extremes: Option<&'a [u8]>,
+}
+
+impl<'a> Stored<'a> {
+    fn parse(bytes: &'a [u8]) -> Result<Self> {
         let misfit = || FORMAT.invalid("its contents do not fit together");
         let (settings, rest) = Settings::parse(FORMAT.open(bytes)?).ok_or_else(misfit)?;
         let shape @ [outputs, _] = settings.ledger_shape();
         let length = shape.into_iter().try_fold(4, usize::checked_mul);
-        let (words, extremes) =
+        let (ledgers, extremes) =
             length.and_then(|length| rest.split_at_checked(length)).ok_or_else(misfit)?;
         let extremes = match extremes.len() {
-            length if length == 2 * outputs * settings.dtype.size() => {
-                Some(gpu.array_from_bytes(extremes, [2, outputs], settings.dtype)?)
-            }
+            length if length == 2 * outputs * settings.dtype.size() => Some(extremes),
             0 => None,
             _ => return Err(misfit()),
         };
-        let ledgers = gpu.array_from_bytes(words, shape, DType::U32)?;
-        let registry = Arc::new(super::ledger_registry(settings.addends())?);
-        Ok(Self { settings, ledgers, extremes, registry })
+        Ok(Self { settings, ledgers, extremes })
     }
 }
 

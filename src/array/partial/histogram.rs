@@ -1,11 +1,12 @@
 //! A histogram that is gathered in pieces. `docs/accuracy.md` specifies its format.
 
 use super::format::{bytes_of_shape, name_of, parse_dtype, parse_shape};
-use crate::array::{Array, Bins, Context, Expr};
+use crate::array::{Array, Bins, Context, Expr, Reduce};
 use crate::dtype::DType;
 use crate::envelope::Format;
 use crate::error::{Error, Result};
 use crate::layout::AxisSet;
+use crate::ops::indexing::Padding;
 
 const NAME: &str = "partial_histogram";
 const FORMAT: Format = Format { name: "the partial histogram", tag: *b"VKAPHIST", version: 1 };
@@ -47,7 +48,13 @@ impl PartialHistogram {
     /// Its shape or its edges' dtype differs, this is in a capture, or as for [`Expr::histogram`]. Nothing changes then.
     pub fn add(&mut self, chunk: impl Into<Expr>) -> Result<()> {
         let axes: Vec<_> = self.axes.iter().map(|axis| axis as isize).collect();
-        self.take_in(&Self::new(&chunk.into(), Bins::between(&self.edges).over(axes))?)
+        if self.edges.len() > 2 {
+            return self.take_in(&Self::new(&chunk.into(), Bins::between(&self.edges).over(axes))?);
+        }
+        // Two edges would be taken for a range, whose ends are moved apart if they are equal.
+        let three = self.edges.pad(0, [0, 1], Padding::Edge)?;
+        let halves = Self::new(&chunk.into(), Bins::between(&three).over(axes))?;
+        self.take_in(&Self { counts: halves.counts.sum(Reduce::over(-1).keepdims())?, ..halves })
     }
 
     /// Takes in all that `other` has. It waits for the device, to compare the edges.
@@ -56,7 +63,7 @@ impl PartialHistogram {
     /// Its axes, shape, edges or context differ. Nothing changes then.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         if self.axes != other.axes || self.edges.to_bytes()? != other.edges.to_bytes()? {
-            return Err(Error::invalid("merge", "the axes or the edges of the histograms differ"));
+            return Err(differing());
         }
         self.take_in(other)
     }
@@ -87,26 +94,29 @@ impl PartialHistogram {
     /// # Errors
     /// As for [`Partial::from_bytes`](super::Partial::from_bytes).
     pub fn from_bytes(gpu: &Context, bytes: &[u8]) -> Result<Self> {
-        let contents = FORMAT.open(bytes)?;
-        let parse = || {
-            let (dtype, rest) = parse_dtype(contents)?;
-            let (&[rank, axes], rest) = rest.split_first_chunk()?;
-            let (shape, rest) = parse_shape(rest, rank)?;
-            let (counts, edges) =
-                rest.split_at_checked(shape.iter().product::<usize>().checked_mul(8)?)?;
-            let bins = shape.last().copied().filter(|&bins| bins > 0)?;
-            let is_sound =
-                dtype.is_float() && Some(edges.len()) == (bins + 1).checked_mul(dtype.size());
-            is_sound.then(|| {
-                let counts = gpu.array_from_bytes(counts, &shape, DType::I64)?;
-                Ok(Self {
-                    axes: AxisSet::from_bits(axes),
-                    counts,
-                    edges: gpu.array_from_bytes(edges, [bins + 1], dtype)?,
-                })
-            })
-        };
-        parse().ok_or_else(|| FORMAT.invalid("its contents do not fit together"))?
+        let Stored { dtype, axes, shape, counts, edges, .. } = Stored::parse(bytes)?;
+        let counts = gpu.array_from_bytes(counts, shape, DType::I64)?;
+        Ok(Self {
+            axes,
+            counts,
+            edges: gpu.array_from_bytes(edges, [edges.len() / dtype.size()], dtype)?,
+        })
+    }
+
+    /// As [`Partial::merge_bytes`](super::Partial::merge_bytes).
+    ///
+    /// # Errors
+    /// As for [`Self::from_bytes`] and [`Self::merge`].
+    pub fn merge_bytes(ours: &[u8], theirs: &[u8]) -> Result<Vec<u8>> {
+        let (ours, theirs) = (Stored::parse(ours)?, Stored::parse(theirs)?);
+        if (ours.header, ours.edges) != (theirs.header, theirs.edges) {
+            return Err(differing());
+        }
+        let pairs = ours.counts.as_chunks().0.iter().zip(theirs.counts.as_chunks().0);
+        let sums = pairs.flat_map(|(&a, &b)| {
+            i64::from_le_bytes(a).wrapping_add(i64::from_le_bytes(b)).to_le_bytes()
+        });
+        Ok(FORMAT.seal(&[ours.header, &sums.collect::<Vec<_>>(), ours.edges]))
     }
 
     fn take_in(&mut self, other: &Self) -> Result<()> {
@@ -122,5 +132,39 @@ impl PartialHistogram {
         self.counts.context().raw_device().refuse_in_capture("adding to a partial histogram")?;
         self.counts = (&self.counts + &other.counts).eval()?;
         Ok(())
+    }
+}
+
+fn differing() -> Error {
+    Error::invalid("merge", "the axes, the shapes or the edges of the histograms differ")
+}
+
+struct Stored<'a> {
+    /// The bytes of the next three.
+    header: &'a [u8],
+    dtype: DType,
+    axes: AxisSet,
+    shape: Vec<usize>,
+    counts: &'a [u8],
+    edges: &'a [u8],
+}
+
+impl<'a> Stored<'a> {
+    fn parse(bytes: &'a [u8]) -> Result<Self> {
+        let contents = FORMAT.open(bytes)?;
+        let parse = || {
+            let (dtype, rest) = parse_dtype(contents)?;
+            let (&[rank, axes], rest) = rest.split_first_chunk()?;
+            let (shape, rest) = parse_shape(rest, rank)?;
+            let (counts, edges) =
+                rest.split_at_checked(shape.iter().product::<usize>().checked_mul(8)?)?;
+            let bins = shape.last().copied().filter(|&bins| bins > 0)?;
+            let is_sound =
+                dtype.is_float() && Some(edges.len()) == (bins + 1).checked_mul(dtype.size());
+            let (header, axes) =
+                (&contents[..contents.len() - rest.len()], AxisSet::from_bits(axes));
+            is_sound.then_some(Self { header, dtype, axes, shape, counts, edges })
+        };
+        parse().ok_or_else(|| FORMAT.invalid("its contents do not fit together"))
     }
 }

@@ -4,9 +4,13 @@ mod chunk;
 mod covariance;
 mod format;
 mod histogram;
+mod merging;
+mod quantiles;
 
 pub use covariance::PartialCovariance;
 pub use histogram::PartialHistogram;
+pub use merging::Mergeable;
+pub use quantiles::QuantileSearch;
 
 use super::reduce::aligned;
 use super::{Array, Context, Expr, Reduce};
@@ -104,21 +108,20 @@ impl Partial {
     /// # Errors
     /// Its shape, dtype, level, options or context differ. Nothing changes then.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
-        let (ours, theirs) = (&self.settings, &other.settings);
-        ours.check("the partial statistics to merge", theirs.shape.clone(), theirs.dtype)?;
-        if ours.accuracy != theirs.accuracy {
-            return Err(Error::invalid(
-                "merge",
-                format!("the levels are {} and {}", ours.accuracy, theirs.accuracy),
-            ));
-        }
-        if ours != theirs {
-            return Err(Error::invalid(
-                "merge",
-                "the axes or the options of the reductions differ",
-            ));
-        }
+        self.settings.check_merge(&other.settings)?;
         self.take_in(other)
+    }
+
+    /// The number of elements that count so far, as i64.
+    ///
+    /// # Errors
+    /// These statistics have weights, whose sum takes its place; or there is no room.
+    pub fn count(&self) -> Result<Array> {
+        if self.settings.weights.is_some() {
+            return Err(Error::invalid(OPEN, "statistics with weights keep no count"));
+        }
+        let word = |at| self.ledgers.index(1, at).map(|word| word.cast(DType::I64));
+        (word(0)? + word(1)? * (1i64 << 32)).eval()?.reshape(self.settings.result_shape())
     }
 
     /// The sum so far. Like the other results, it is as [`Array::sum`] would give for all the chunks
@@ -268,6 +271,23 @@ impl Settings {
         }
         if dtype != self.dtype {
             return Err(Error::DTypeMismatch { what, expected: self.dtype, actual: dtype });
+        }
+        Ok(())
+    }
+
+    fn check_merge(&self, theirs: &Self) -> Result<()> {
+        self.check("the partial statistics to merge", theirs.shape.clone(), theirs.dtype)?;
+        if self.accuracy != theirs.accuracy {
+            return Err(Error::invalid(
+                "merge",
+                format!("the levels are {} and {}", self.accuracy, theirs.accuracy),
+            ));
+        }
+        if self != theirs {
+            return Err(Error::invalid(
+                "merge",
+                "the axes or the options of the reductions differ",
+            ));
         }
         Ok(())
     }

@@ -295,7 +295,7 @@ impl Recorder {
 
     fn spill(&mut self, params: &[u32]) -> Result<vk::DescriptorBufferInfo> {
         if self.ring.is_empty() || self.ring_used + PARAMS_RANGE > RING_BYTES {
-            self.ring.push(self.pool.take(Heap::Params, RING_BYTES, true)?);
+            self.ring.push(self.pool.take_for_batch(Heap::Params, RING_BYTES)?);
             self.ring_used = 0;
         }
         let (block, offset) = (self.ring[self.ring.len() - 1].block(), self.ring_used);

@@ -17,7 +17,8 @@ pub unsafe trait HostSubmitter: Send + Sync + 'static {
     /// Says whether work may still use the buffer or the image that was wrapped `keeping` this `owner`.
     ///
     /// # Errors
-    /// It may not. The call that would use it then fails with this error, and changes nothing.
+    /// It may not. The call that would use it then fails with this error, and changes nothing. If it is withdrawn during a call
+    /// that uses it, the context is lost.
     fn check(&self, owner: &dyn Any) -> Result<()>;
 
     /// Has `record` fill a new command buffer, and submits that once. `owners` are those of the wrapped buffers and images

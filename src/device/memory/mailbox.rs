@@ -44,7 +44,7 @@ impl Device {
     pub(in crate::device) fn deliveries(&self, reads: &[Arc<Mailbox>]) -> Result<Vec<Delivery>> {
         let prepare = |mailbox: &Arc<Mailbox>| {
             self.collect(mailbox)?;
-            let staging = self.allocate_in(Heap::Download, mailbox.len.into(), true)?;
+            let staging = self.pool.take_for_batch(Heap::Download, mailbox.len)?;
             Ok(Delivery { mailbox: mailbox.clone(), staging })
         };
         reads.iter().map(prepare).collect()

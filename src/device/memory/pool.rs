@@ -21,6 +21,9 @@ const FRUGAL_SPARE_SHARE: u64 = 32;
 /// They hold no more than was ever live at once, or this if it is more. A frame of small calls, each
 /// of another size, then allocates nothing.
 const ALWAYS_SPARED_BYTES: u64 = 64 << 20;
+/// Enough for three frames in flight, of two batches each.
+const BLOCKS_AHEAD: usize = 5;
+const MAX_BYTES_AHEAD: u64 = 64 << 10;
 
 pub(in crate::device) struct Pool {
     pub(in crate::device) memory: Arc<Memory>,
@@ -78,6 +81,21 @@ impl Pool {
         Ok(Buffer::new(block, Arc::downgrade(self)))
     }
 
+    /// Idle memory of a size that each batch in flight needs. A small block comes with spares, since how many batches are in
+    /// flight depends on timing, and a frame that is warm should not allocate when the device falls behind.
+    pub(in crate::device) fn take_for_batch(
+        self: &Arc<Self>,
+        heap: Heap,
+        bytes: u64,
+    ) -> Result<Buffer> {
+        let size = self.block_size(bytes);
+        let is_new = !lock(&self.spare).blocks.iter().any(|block| serves(block, heap, size, true));
+        let count = if is_new && size <= MAX_BYTES_AHEAD { BLOCKS_AHEAD } else { 0 };
+        let taken = self.take(heap, bytes, true)?;
+        drop((0..count).map(|_| self.take(heap, bytes, true)).collect::<Result<Vec<_>>>()?);
+        Ok(taken)
+    }
+
     /// That of the blocks that serve a request for `bytes`.
     pub(in crate::device) fn block_size(&self, bytes: u64) -> u64 {
         let spacing = (bytes.next_power_of_two() / 2 / SIZES_PER_DOUBLING).max(GRANULE);
@@ -106,9 +124,7 @@ impl Pool {
 
     fn reuse(&self, heap: Heap, size: u64, idle: bool) -> Option<Arc<Block>> {
         let mut spare = lock(&self.spare);
-        let index = spare.blocks.iter().rposition(|block| {
-            block.heap == heap && block.size == size && (!idle || Arc::strong_count(block) == 1)
-        })?;
+        let index = spare.blocks.iter().rposition(|block| serves(block, heap, size, idle))?;
         spare.bytes -= size;
         spare.blocks.remove(index)
     }
@@ -123,4 +139,8 @@ impl Pool {
             spare.bytes -= spare.blocks.pop_front().map_or(0, |oldest| oldest.size);
         }
     }
+}
+
+fn serves(block: &Arc<Block>, heap: Heap, size: u64, idle: bool) -> bool {
+    block.heap == heap && block.size == size && (!idle || Arc::strong_count(block) == 1)
 }

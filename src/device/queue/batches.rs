@@ -7,6 +7,7 @@ use super::{
     receipts::{self, Receipts},
 };
 use crate::device::commands::list::CommandList;
+use crate::device::host::without_unwinding;
 use crate::device::memory::pool::Pool;
 use crate::device::setup::handles::Handles;
 use crate::device::{HostSubmitter, Tally};
@@ -123,7 +124,11 @@ impl Batches {
     }
 
     fn submit_oldest(&mut self, signal: Option<Signal>) -> Result<()> {
-        self.retire(0)?;
+        // A host may run its own callbacks when it is polled, and withdraw what the batch has just been checked for.
+        let retires_first = self.submitter.is_none();
+        if retires_first {
+            self.retire(0)?;
+        }
         // Only hundreds of threads, each one batch past the limit, get this far ahead.
         if self.in_flight.len() as u64 >= receipts::SLOTS {
             self.in_flight[0].1.ending().wait(false)?;
@@ -140,20 +145,23 @@ impl Batches {
         if let Ok(()) | Err(Error::DeviceLost) = outcome {
             self.tally.submissions.add(1);
             self.in_flight.push_back((batch, carrier));
-        } else {
-            self.queued.push_front(batch);
+            return outcome.and_then(|()| if retires_first { Ok(()) } else { self.retire(0) });
         }
-        outcome
+        let can_never_run = self.submitter.as_ref().is_some_and(|submitter| {
+            batch
+                .list
+                .owners()
+                .any(|owner| without_unwinding(|| submitter.check(&**owner)).is_err())
+        });
+        self.queued.push_front(batch);
+        if can_never_run { Err(Error::DeviceLost) } else { outcome }
     }
 }
 
 impl Drop for Batches {
     fn drop(&mut self) {
-        // The objects of a lost device may be destroyed regardless.
-        let has_ended = |(_, carrier): &(Batch, Carrier)| {
-            (0..LAST_WAITS)
-                .any(|_| matches!(carrier.ending().wait(false), Ok(()) | Err(Error::DeviceLost)))
-        };
+        let has_ended =
+            |(_, carrier): &(Batch, Carrier)| (0..LAST_WAITS).any(|_| carrier.ending().outlast());
         if !self.in_flight.iter().all(has_ended) {
             tracing::warn!("leaking work that cannot be waited for");
             std::mem::forget((std::mem::take(&mut self.in_flight), self.receipts.clone()));

@@ -35,7 +35,7 @@ struct OwnCommands {
 /// The end of a submission. It is shared with threads that wait, so that they need hold no lock.
 pub(super) enum Ending {
     Fence(Arc<Fence>),
-    /// None if the device was lost while submitting.
+    /// None if the host panicked or lost its device while submitting.
     Host(Option<Arc<dyn HostSubmission>>),
 }
 
@@ -100,6 +100,18 @@ impl Ending {
                 without_unwinding(|| host.as_ref().ok_or(Error::DeviceLost)?.is_done())
             }
         }
+    }
+
+    /// Waits, and tells whether the work is known to be over, as that of a lost device is. After a panic of the host's, it
+    /// may still be running.
+    pub(super) fn outlast(&self) -> bool {
+        let outcome = match self {
+            Self::Fence(fence) => Ok(fence.wait(false)),
+            Self::Host(host) => {
+                without_unwinding(|| Ok(host.as_ref().ok_or(Error::DeviceLost)?.wait()))
+            }
+        };
+        matches!(outcome, Ok(Ok(()) | Err(Error::DeviceLost)))
     }
 
     pub(super) fn wait(&self, poll_first: bool) -> Result<()> {

@@ -4,11 +4,11 @@ use crate::device::{Feature, FeatureSet, FloatControls, Quirks};
 use crate::dtype::DType;
 use std::fmt;
 
-/// The sort of a device. It decides which device is opened, and which kernel shapes score well.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// The sort of a device. It decides which device is opened, and which kernel shapes score well. The kinds are in
+/// the order of preference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum DeviceKind {
-    // In the order of preference.
     /// A GPU with memory of its own.
     DiscreteGpu,
     /// A GPU that shares the CPU's memory.

@@ -1,5 +1,6 @@
 //! Where a quantile lies among n sorted elements.
 
+use crate::Error;
 use crate::extend::Options;
 use num_bigint::BigInt;
 
@@ -64,8 +65,8 @@ const FRACTION_BITS: i32 = 96;
 
 /// The indices of a quantile's two neighbours, and the weight of the second as a fraction.
 pub(super) struct Position {
-    pub(super) below: usize,
-    pub(super) above: usize,
+    pub(super) below: u64,
+    pub(super) above: u64,
     pub(super) weight: [BigInt; 2],
 }
 
@@ -90,6 +91,25 @@ impl Method {
         "normal_unbiased",
     ];
 
+    const ALL: [Self; 13] = {
+        use Method::*;
+        [
+            Linear,
+            Lower,
+            Higher,
+            Midpoint,
+            Nearest,
+            InvertedCdf,
+            AveragedInvertedCdf,
+            ClosestObservation,
+            InterpolatedInvertedCdf,
+            Hazen,
+            Weibull,
+            MedianUnbiased,
+            NormalUnbiased,
+        ]
+    };
+
     const FORMULAS: [Formula; 13] = [
         formula(Rule::Interpolate, -1, 0, 0),
         formula(Rule::Down, -1, 0, 0),
@@ -106,36 +126,73 @@ impl Method {
         formula(Rule::Interpolate, 0, 6, -15),
     ];
 
+    pub(super) fn formula(self) -> Formula {
+        Self::FORMULAS[self as usize]
+    }
+
     pub(crate) fn word(self) -> &'static str {
         Self::WORDS[self as usize]
+    }
+}
+
+/// From NumPy's name, such as `inverted_cdf`.
+impl std::str::FromStr for Method {
+    type Err = Error;
+
+    fn from_str(word: &str) -> Result<Self, Error> {
+        let unknown = || {
+            Error::invalid(
+                "quantile",
+                format!("no method is `{word}`; they are: {}", Self::WORDS.join(", ")),
+            )
+        };
+        Self::ALL.into_iter().find(|method| method.word() == word).ok_or_else(unknown)
     }
 }
 
 impl Formula {
     pub(super) fn of(options: &Options) -> Self {
         let word: String = options.parameter("method").unwrap_or_default();
-        Method::FORMULAS[Method::WORDS.iter().position(|&own| own == word).unwrap_or(0)]
+        word.parse::<Method>().unwrap_or_default().formula()
     }
 
     /// The kernels' parameters from `RULE` on.
     pub(super) fn params(self, qs: &[f64]) -> Vec<u32> {
         let mut params = vec![self.rule as u32, self.extra as u32, qs.len() as u32];
         for &q in qs {
-            let fixed = libm::scalbn(q, FRACTION_BITS).ceil() as i128;
-            let offset = (fixed * i128::from(self.slope)
-                + (i128::from(self.shift) << FRACTION_BITS))
-                / i128::from(PARTS);
             params.extend(
-                [fixed, offset]
-                    .iter()
-                    .flat_map(|wide| [0, 32, 64, 96].map(|by| (wide >> by) as u32)),
+                self.fixed(q).iter().flat_map(|wide| [0, 32, 64, 96].map(|by| (wide >> by) as u32)),
             );
         }
         params
     }
 
+    /// q and the offset of its position, with [`FRACTION_BITS`].
+    fn fixed(self, q: f64) -> [i128; 2] {
+        let fixed = libm::scalbn(q, FRACTION_BITS).ceil() as i128;
+        let offset = fixed * i128::from(self.slope) + (i128::from(self.shift) << FRACTION_BITS);
+        [fixed, offset / i128::from(PARTS)]
+    }
+
+    /// As the kernels find it, to the last bit, but for any `n` above 0: the neighbours' indices, and the second's weight
+    /// over 2⁶⁴.
+    pub(super) fn position_in_kernels(self, q: f64, n: u64) -> ([u64; 2], u64) {
+        let [fixed, offset] = self.fixed(q);
+        let (product, one) = (
+            BigInt::from(fixed) * (i128::from(n) + i128::from(self.extra)),
+            BigInt::from(1) << FRACTION_BITS,
+        );
+        let halves: BigInt = (&product + &one / 4) >> (FRACTION_BITS - 1) << (FRACTION_BITS - 1);
+        let distance: BigInt = (&product - &halves).max(&halves - &product) - 1;
+        let is_near = distance.bits() + u64::from(f64::MANTISSA_DIGITS) < product.bits();
+        let Position { below, above, weight: [share, whole] } =
+            self.place(if is_near { halves } else { product } + offset, one, n);
+        let weight = u64::try_from((share << u64::BITS) / whole).unwrap_or(0);
+        ([below, if weight == 0 { below } else { above }], weight)
+    }
+
     /// For the reference, in exact arithmetic. `n` is not 0.
-    pub(super) fn position(self, q: f64, n: usize) -> Position {
+    pub(super) fn position(self, q: f64, n: u64) -> Position {
         let (fraction, exponent) = libm::frexp(q);
         let (digits, unit) =
             (BigInt::from(libm::scalbn(fraction, 53) as u64), BigInt::from(1) << (54 - exponent));
@@ -144,11 +201,15 @@ impl Formula {
         let product =
             if halves.fract() == 0.0 { &unit / 2 * halves as u64 } else { &digits * 2 * count };
         let at: BigInt = product * PARTS + digits * 2 * self.slope + &unit * self.shift;
-        let one: BigInt = unit * PARTS;
+        self.place(at, unit * PARTS, n)
+    }
+
+    /// Applies the rule to the position `at / one`.
+    fn place(self, at: BigInt, one: BigInt, n: u64) -> Position {
         if at < BigInt::ZERO {
             return Position::at(0);
         }
-        let (whole, rest) = (usize::try_from(&at / &one).unwrap_or(n), at % &one);
+        let (whole, rest) = (u64::try_from(&at / &one).unwrap_or(n), at % &one);
         let (is_whole, to_half) = (rest == BigInt::ZERO, (&rest * 2u32).cmp(&one));
         let weight = match self.rule {
             Rule::Interpolate if !is_whole => [rest, one],
@@ -161,7 +222,7 @@ impl Formula {
                     Rule::NearestOdd => to_half.is_gt() || (to_half.is_eq() && whole % 2 == 0),
                     _ => false,
                 };
-                return Position::at((whole + usize::from(goes_up)).min(n - 1));
+                return Position::at((whole + u64::from(goes_up)).min(n - 1));
             }
         };
         if whole + 1 < n {
@@ -173,7 +234,7 @@ impl Formula {
 }
 
 impl Position {
-    fn at(index: usize) -> Self {
+    fn at(index: u64) -> Self {
         Self { below: index, above: index, weight: [0.into(), 1.into()] }
     }
 }

@@ -1,5 +1,7 @@
 //! Sorts, and what follows from an order. They compare the bits of elements, so every device gives the same result.
 
+mod counting;
+mod descent;
 mod keys;
 mod method;
 mod moves;
@@ -14,6 +16,7 @@ mod top_k;
 mod tuning;
 mod unique;
 
+pub(crate) use descent::Descent;
 pub use method::Method;
 pub(crate) use reference::in_order;
 pub use search::Side;

@@ -6,10 +6,7 @@ use super::selection;
 use crate::extend::{Call, Class, Estimate, Input, Operation, Options, Parameter, Signature};
 use crate::ops::order::Method;
 use crate::ops::reduce::Scaled;
-use crate::{DType, Error, Registry, Result, Scalar, Value};
-
-/// The kernels count in 32 bits, and keep the last few values for positions before the first.
-const MAX_LENGTH: u64 = u32::MAX as u64 - 3;
+use crate::{DType, Registry, Result, Scalar, Value};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Quantiles {
@@ -55,11 +52,6 @@ impl Operation for Quantiles {
 
     fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
         let (x, axes) = (&inputs[0], options.axes);
-        Error::check_limit(
-            "the elements of one quantile",
-            axes.count(x.shape()) as u128,
-            MAX_LENGTH,
-        )?;
         let mut shape = axes.reduce(x.shape(), options.keepdims);
         if let Ok(Value::List(qs)) = options.parameter("q") {
             shape.insert(0, qs.len());
@@ -95,9 +87,9 @@ impl Operation for Quantiles {
         for (q, line) in
             qs(options).into_iter().flat_map(|q| lines.iter().map(move |line| (q, line)))
         {
-            let position = Formula::of(options).position(q, line.len().max(1));
+            let position = Formula::of(options).position(q, line.len().max(1) as u64);
             let neighbours = [position.below, position.above]
-                .map(|at| line.get(at).copied().unwrap_or(f64::NAN.into()));
+                .map(|at| line.get(at as usize).copied().unwrap_or(f64::NAN.into()));
             if *self == Self::Neighbours {
                 results[0].push(Estimate::exact(neighbours[0]));
                 results[1].push(Estimate::exact(neighbours[1]));

@@ -4,7 +4,7 @@ use super::observations::Observations;
 use crate::extend::{Accumulator, Encoder, Input, Ledger, Operand, Shader, Walk};
 use crate::link::built_in;
 use crate::ops::common::{along_axis, number};
-use crate::ops::reduce::exact::{HEADER_WORDS, STORED, Span, kind};
+use crate::ops::reduce::exact::{HEADER_WORDS, LedgerParts, STORED, Span, kind};
 use crate::{Accuracy, DType, Result};
 
 pub(super) static PAIRS: Shader = built_in!("products/exact/pairs");
@@ -42,6 +42,10 @@ impl Pairs {
 
     pub(crate) fn words(self) -> usize {
         (HEADER_WORDS + 16 * self.0.words) as usize
+    }
+
+    pub(crate) fn parts(self) -> LedgerParts {
+        self.0.weighted_parts(&[1, 2, 3, 2])
     }
 
     /// `output` has a row for each variable of x, and a column for each of y.

@@ -17,6 +17,7 @@ use crate::Accuracy;
 use crate::DType::{self, F32, F64, I64, U32, U64};
 use crate::extend::{Accumulator, Call, Centre, Ledger, Operand, Shader};
 use crate::link::built_in;
+use std::ops::Range;
 
 static ELEMENTS: Shader = built_in!("reduce/exact/elements");
 static WORDS: Shader = built_in!("reduce/exact/words");
@@ -25,6 +26,7 @@ static WEIGHTED: Shader = built_in!("reduce/exact/weighted");
 static SETTLE_WEIGHTED: Shader = built_in!("reduce/exact/settle_weighted");
 
 pub(in crate::ops) const HEADER_WORDS: u32 = 6;
+const COUNT_WORDS: usize = 3;
 const DIVISION_COST: u32 = 4096;
 const WORD_COST: u32 = 256;
 const WORD_PRODUCT_COST: u32 = 32;
@@ -38,6 +40,15 @@ pub(in crate::ops) struct Span {
     pub(in crate::ops) words: u32,
     /// The bits below the units.
     point: u32,
+}
+
+/// Which words of a stored ledger hold what.
+pub(crate) struct LedgerParts {
+    /// Each is 0 or 1.
+    pub(crate) flags: Range<usize>,
+    pub(crate) unsigned: Vec<Range<usize>>,
+    /// A sum if it is positive, and its size if it is negative.
+    pub(crate) signed: Vec<[Range<usize>; 2]>,
 }
 
 /// The dtypes of what is added to ledgers.
@@ -74,6 +85,22 @@ impl Span {
             .constant("FRACTION_BITS", fraction_bits)
     }
 
+    /// Of a ledger with weights, whose sums are each a multiple of the span long.
+    pub(in crate::ops) fn weighted_parts(self, multiples: &[usize]) -> LedgerParts {
+        let (header, words) = (HEADER_WORDS as usize, self.words as usize);
+        let (side, mut end) = (words * multiples.iter().sum::<usize>(), header);
+        let sum = |multiple: &usize| {
+            let start = end;
+            end += multiple * words;
+            [start..end, start + side..end + side]
+        };
+        LedgerParts {
+            flags: 0..header,
+            unsigned: Vec::new(),
+            signed: multiples.iter().map(sum).collect(),
+        }
+    }
+
     fn ledger_words(self, squares: bool) -> u32 {
         HEADER_WORDS + self.words * if squares { 4 } else { 2 }
     }
@@ -97,6 +124,18 @@ impl Addends {
         } else {
             span.ledger_words(true)
         }) as usize
+    }
+
+    pub(crate) fn stored_parts(self) -> LedgerParts {
+        if self.weights.is_some() {
+            return self.span().weighted_parts(&[1, 2, 3]);
+        }
+        let at = |spans: u32| (HEADER_WORDS + spans * self.span().words) as usize;
+        LedgerParts {
+            flags: COUNT_WORDS..at(0),
+            unsigned: vec![0..COUNT_WORDS, at(2)..at(4)],
+            signed: vec![[at(0)..at(1), at(1)..at(2)]],
+        }
     }
 
     fn span(self) -> Span {

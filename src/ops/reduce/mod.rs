@@ -16,7 +16,7 @@ mod weighted;
 
 pub(super) use algorithms::usual_walk;
 pub use algorithms::{add_accumulator, add_prefixed_accumulator};
-pub(crate) use exact::Addends;
+pub(crate) use exact::{Addends, LedgerParts};
 pub(super) use rational::Scaled;
 pub(super) use reference::{FAST_VARIANCE, epsilon, exact_sum, sum_of, sum_tolerance};
 pub use statistic::Statistic;

@@ -19,6 +19,7 @@ mod groups;
 mod indexing;
 mod known_faults;
 mod magnitudes;
+mod merging;
 mod partials;
 mod products;
 mod programs;

@@ -1,5 +1,6 @@
 use crate::support::{Rig, STORED, described};
-use vkarray::{DType::U32, Error};
+use vkarray::DType::{F32, U32};
+use vkarray::Error;
 use vkarray_wgpu::WgpuContext;
 use wgpu::{BufferUsages, TextureFormat::*, TextureUsages as Usage};
 
@@ -93,4 +94,30 @@ fn a_destroyed_device_gives_errors() {
     rig.device.destroy();
     assert!(x.sum(..).and_then(|sum| sum.item::<u64>()).is_err());
     assert!(ours.sum(..).and_then(|sum| sum.item::<u64>()).is_err());
+}
+
+#[test]
+fn a_callback_that_destroys_a_buffer_leaves_the_context_working() {
+    let rig = Rig::new();
+    let buffer = rig.buffer(16, STORED);
+    let x = rig.gpu.wrap_buffer(&buffer, [4], U32).unwrap();
+    x.add_in_place(1).unwrap();
+    rig.queue.on_submitted_work_done(move || buffer.destroy());
+    // Each call runs the callbacks that are due.
+    let refusal = (0..).find_map(|_| x.add_in_place(1).err()).unwrap();
+    assert!(refusal.to_string().contains("destroyed"), "{refusal}");
+    assert_eq!(rig.gpu.array(&[2, 3], [2]).unwrap().sum(..).unwrap().item::<i64>(), Ok(5));
+}
+
+#[test]
+fn a_callback_that_panics_frees_no_work_that_is_running() {
+    let rig = Rig::new();
+    let sum = rig.gpu.wrap_buffer(&rig.buffer(4, STORED), [], F32).unwrap();
+    let long = rig.gpu.ones([1 << 22], F32).unwrap();
+    let staging = rig.buffer(4, BufferUsages::MAP_READ);
+    staging.map_async(wgpu::MapMode::Read, .., |_| std::panic::resume_unwind(Box::new(())));
+    let refusal = (0..).find_map(|_| long.exp().sum_into(.., &sum).err()).unwrap();
+    assert_eq!(refusal, Error::DeviceLost);
+    drop((rig.gpu, sum, long));
+    rig.device.poll(wgpu::PollType::wait_indefinitely()).unwrap();
 }

@@ -1,0 +1,175 @@
+//! Descriptions as tables, and as JSON.
+
+use super::Description;
+use super::gather::{BINS, Row, edge, held_as};
+use crate::text::{printable, printable_json};
+use serde_json::{Map, Value, json};
+use std::io::{self, Write};
+use vkarray::{DType, Scalar};
+
+const HEADINGS: [&str; 11] =
+    ["count", "NaN", "inf", "mean", "std", "min", "25%", "50%", "75%", "max", "histogram"];
+const KEYS: [&str; 7] = ["mean", "std", "min", "q25", "median", "q75", "max"];
+const BARS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+const DIGITS: usize = 4;
+/// A longer name pushes its own row along, and no other.
+const MAX_WIDTH: usize = 64;
+
+/// One with a row for each array; or `by_rows`, one for each array.
+pub(super) fn tables(
+    descriptions: &[Description],
+    by_rows: bool,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let labels = |array: &Description| {
+        [printable(&array.name).into_owned(), array.dtype.to_string(), format!("{:?}", array.shape)]
+    };
+    if !by_rows {
+        let rows = descriptions
+            .iter()
+            .flat_map(|array| array.rows.iter().map(move |row| (labels(array).to_vec(), row)));
+        return table(&["name", "dtype", "shape"], rows, out);
+    }
+    for (position, array) in descriptions.iter().enumerate() {
+        writeln!(out, "{}{}", if position > 0 { "\n" } else { "" }, labels(array).join("  "))?;
+        let label = |line| {
+            index_of(line, &array.remaining)
+                .iter()
+                .map(usize::to_string)
+                .collect::<Vec<_>>()
+                .join(",")
+        };
+        table(
+            &["index"],
+            array.rows.iter().enumerate().map(|(line, row)| (vec![label(line)], row)),
+            out,
+        )?;
+    }
+    out.flush()
+}
+
+fn table<'a>(
+    labels: &[&str],
+    rows: impl Iterator<Item = (Vec<String>, &'a Row)> + Clone,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let headings = labels.iter().chain(&HEADINGS).map(|&heading| heading.to_owned()).collect();
+    let lines = std::iter::once(headings)
+        .chain(rows.map(|(labels, row)| labels.into_iter().chain(cells(row)).collect::<Vec<_>>()));
+    let mut widths = vec![0; labels.len() + HEADINGS.len()];
+    for line in lines.clone() {
+        for (width, cell) in widths.iter_mut().zip(line) {
+            *width = cell.chars().count().clamp(*width, MAX_WIDTH);
+        }
+    }
+    for line in lines {
+        let padded = |(column, (cell, &width)): (usize, (&String, &usize))| {
+            let is_number = (labels.len()..widths.len() - 1).contains(&column);
+            if is_number { format!("{cell:>width$}  ") } else { format!("{cell:width$}  ") }
+        };
+        writeln!(
+            out,
+            "{}",
+            line.iter().zip(&widths).enumerate().map(padded).collect::<String>().trim_end()
+        )?;
+    }
+    out.flush()
+}
+
+fn cells(row: &Row) -> impl Iterator<Item = String> {
+    let tallest = row.bins.into_iter().max().unwrap_or(0).max(1);
+    let bar = |count: u64| {
+        BARS[(u128::from(count) * (BARS.len() as u128 - 1)).div_ceil(tallest.into()) as usize]
+    };
+    let [.., low, _, _, _, high] = row.statistics.map(Scalar::to_f64);
+    // Far from zero, a narrow range takes more digits to show.
+    let extra = (low.abs().max(high.abs()) / (high - low)).log10();
+    let digits = DIGITS + if extra.is_finite() { (extra as usize).min(12) } else { 0 };
+    let statistics = row
+        .statistics
+        .into_iter()
+        .enumerate()
+        .map(move |(at, value)| brief(value, if KEYS[at] == "std" { DIGITS } else { digits }));
+    [row.count, row.nans, row.infinities]
+        .into_iter()
+        .map(|count| count.to_string())
+        .chain(statistics)
+        .chain([row.bins.map(bar).iter().collect()])
+}
+
+/// An integer in full, and a float with that many digits.
+fn brief(value: Scalar, digits: usize) -> String {
+    let Scalar::Float(float) = value else { return value.to_integer().to_string() };
+    let rounded: f64 = format!("{float:.*e}", digits - 1)
+        .parse()
+        .ok()
+        .filter(|rounded: &f64| rounded.is_finite())
+        .unwrap_or(float);
+    match rounded.abs() {
+        size if size.is_nan() => "-".to_owned(),
+        size if size == 0.0 || (1e-3..10f64.powi(digits as i32 + 1)).contains(&size) => {
+            rounded.to_string()
+        }
+        _ => format!("{rounded:e}"),
+    }
+}
+
+fn index_of(mut line: usize, shape: &[usize]) -> Vec<usize> {
+    let mut index = vec![0; shape.len()];
+    for (index, extent) in index.iter_mut().zip(shape).rev() {
+        (*index, line) = (line % extent, line / extent);
+    }
+    index
+}
+
+/// A list with an object for each array, which has the statistics itself, or `by_rows` a list of them.
+pub(super) fn json(
+    descriptions: &[Description],
+    by_rows: bool,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let object = |array: &Description| {
+        let mut object = Map::new();
+        object.insert("name".into(), json!(array.name));
+        object.insert("shape".into(), json!(array.shape));
+        object.insert("dtype".into(), json!(array.dtype.name()));
+        let rows = array.rows.iter().map(|row| fields(row, array.dtype));
+        if by_rows {
+            let indexed = |(line, fields)| {
+                Value::Object(
+                    [("index".into(), json!(index_of(line, &array.remaining)))]
+                        .into_iter()
+                        .chain(fields)
+                        .collect(),
+                )
+            };
+            object.insert("rows".into(), rows.enumerate().map(indexed).collect());
+        } else {
+            object.extend(rows.flatten());
+        }
+        Value::Object(object)
+    };
+    writeln!(out, "{}", printable_json(&descriptions.iter().map(object).collect()))?;
+    out.flush()
+}
+
+fn fields(row: &Row, dtype: DType) -> Vec<(String, Value)> {
+    let number = |value: Scalar| match value {
+        Scalar::Float(float) => json!(float),
+        _ => json!(value.to_integer()),
+    };
+    let [.., low, _, _, _, high] = row.statistics.map(Scalar::to_f64);
+    let margin = if low == high { 0.5 } else { 0.0 };
+    let rounded =
+        |edge: f64| if held_as(dtype) == DType::F32 { f64::from(edge as f32) } else { edge };
+    let edges: Vec<_> =
+        (0..=BINS).map(|at| rounded(edge(low - margin, high + margin, at))).collect();
+    let counts = [("count", row.count), ("nan", row.nans), ("inf", row.infinities)]
+        .map(|(key, count)| (key, json!(count)));
+    let histogram = ("histogram", json!({ "edges": edges, "counts": row.bins }));
+    let all = counts
+        .into_iter()
+        .chain(KEYS.into_iter().zip(row.statistics.map(number)))
+        .chain([histogram]);
+    all.map(|(key, value)| (key.to_owned(), value)).collect()
+}

@@ -1,0 +1,59 @@
+//! Prints the results of `vkarray run`, or saves them.
+
+use crate::failure::{Failure, note};
+use crate::file::{self, FileError};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use vkarray::Array;
+use vkarray::files::Format;
+
+/// Any other extension gets `.npy` bytes.
+fn format_of(path: &Path) -> Format {
+    Format::of_path(path).unwrap_or(Format::Npy)
+}
+
+/// An archive takes all the results, and any other file the one at its position.
+pub(crate) fn save(results: &[(&str, &Array)], paths: &[PathBuf]) -> Result<(), Failure> {
+    let contents = |position: usize, path| {
+        if format_of(path) == Format::Npy { &results[position..=position] } else { results }
+    };
+    // All are checked first, so that a refusal leaves every file as it was.
+    for (position, path) in paths.iter().enumerate() {
+        format_of(path)
+            .check(contents(position, path))
+            .map_err(|error| FileError::new(path, error))?;
+    }
+    for (position, path) in paths.iter().enumerate() {
+        file::replace(path, |out| Ok(format_of(path).write(contents(position, path), out)?))?;
+        if path.extension().is_some() && Format::of_path(path).is_none() {
+            note(format_args!(
+                "vkarray: warning: {} holds .npy data, whatever its name",
+                path.display()
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Refuses what [`save`] could not do with results of these names.
+pub(crate) fn check(operation: &str, results: &[&str], paths: &[PathBuf]) -> Result<(), Failure> {
+    if paths.iter().skip(results.len()).any(|path| format_of(path) == Format::Npy) {
+        let (count, names) = (paths.len(), results.join(", "));
+        return Err(Failure::Usage(format!(
+            "-o is given {count} times, but the results of {operation} are only: {names}"
+        )));
+    }
+    Ok(())
+}
+
+pub(crate) fn print(results: &[(&str, &Array)], out: &mut impl Write) -> Result<(), Failure> {
+    for (name, result) in results {
+        // Printing cannot report a failure of the device.
+        result.context().sync()?;
+        if results.len() > 1 {
+            writeln!(out, "{name}:")?;
+        }
+        writeln!(out, "{result}")?;
+    }
+    Ok(())
+}

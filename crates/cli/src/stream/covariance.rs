@@ -1,0 +1,159 @@
+//! Streams `cov` and `cor`.
+
+use super::blocks::Chunk;
+use super::{Stream, name_of};
+use crate::call::{Call, Given};
+use crate::failure::Failure;
+use vkarray::{Accuracy, Array, DType, Expr, PartialCovariance, Reduce, Scalar};
+
+pub(super) fn run(
+    call: &Call<'_>,
+    stream: &mut Stream<'_>,
+    (shape, dtype): &(Vec<usize>, DType),
+) -> Result<Array, Failure> {
+    let (gpu, options, axis) = (call.gpu, call.options, stream.reduced_axes()[0]);
+    let elements = |x: &Array| call.operand(0, Given::Array(x.clone()));
+    let own_dtype = elements(&gpu.zeros([0], stream.dtype())?).dtype()?;
+    let fits_floats = dtype.is_float() && (own_dtype.is_float() || own_dtype.size() < 8);
+    let in_floats = options.accuracy() == Accuracy::Fast && fits_floats && !stream.has_weights();
+    let mut block = stream.one_block()?;
+    let has_arithmetic = dtype.arithmetic() != DType::F64 || gpu.device().has_float64();
+    // Ledgers take far longer than products in tiles. All ranks must choose alike.
+    if block.team.merge_bytes(
+        "its choice",
+        vec![(in_floats && has_arithmetic).into()],
+        |a, b| a.min(b).to_vec(),
+    )? == [0]
+    {
+        let own = block.fold(|partial: Option<PartialCovariance>, chunk| {
+            let (x, reduce) = (elements(&chunk.x), call.reduce(&chunk.companions));
+            match partial {
+                Some(mut partial) => partial.add_with(x, reduce).map(|()| partial),
+                None => x.partial_cov(reduce),
+            }
+        })?;
+        let all = block.team.all_reduce(gpu, own)?;
+        return Ok(if name_of(call) == "cov" { all.cov()? } else { all.cor()? });
+    }
+    let own = block.fold(|before: Option<Moments>, chunk| {
+        let x = options
+            .dtype
+            .into_iter()
+            .fold(elements(&chunk.x), |x, dtype| x.cast(dtype))
+            .cast(dtype.arithmetic());
+        let moments = Moments::of(x, axis, chunk, options.skip_nan)?;
+        Ok(if let Some(before) = before { before.merged(moments) } else { moments })
+    })?;
+    let merge =
+        |a: &[u8], b: &[u8]| Moments::from_bytes(a).merged(Moments::from_bytes(b)).to_bytes();
+    let all = Moments::from_bytes(&block.team.merge_bytes("its moments", own.to_bytes(), merge)?);
+    let ddof = options.ddof().unwrap_or(1).into();
+    let values =
+        if name_of(call) == "cov" { all.covariances(ddof) } else { all.correlations(ddof) };
+    Ok(gpu.array(&values, shape)?.cast(*dtype).eval()?)
+}
+
+/// Those of some observations. Each mean is the sum of two numbers, so that the difference of two means keeps its digits
+/// at any offset.
+struct Moments {
+    count: f64,
+    centres: Vec<f64>,
+    residues: Vec<f64>,
+    /// The sums of the products of deviations, row-major.
+    products: Vec<f64>,
+}
+
+impl Moments {
+    fn of(x: Expr, axis: isize, chunk: &Chunk, skips_nan: bool) -> vkarray::Result<Self> {
+        let x = x.eval()?;
+        let x = if x.rank() == 1 {
+            x.unsqueeze(1)?
+        } else if axis == 1 {
+            x.transpose()
+        } else {
+            x
+        };
+        let mut mask = chunk.companions.mask.as_ref().map(|mask| mask.cast(DType::Bool));
+        if skips_nan {
+            let is_complete = x.equal(&x).all(1)?;
+            mask =
+                Some(mask.into_iter().fold(is_complete.into(), |complete, mask| complete & mask));
+        }
+        let mask = mask.map(|mask| mask.eval()?.broadcast_to([x.shape()[0]])).transpose()?;
+        let columns = mask.iter().try_fold(Reduce::over(0), |over, mask| {
+            mask.unsqueeze(1).map(|mask| over.mask(mask))
+        })?;
+        let summary = x.summary(columns.clone())?;
+        // Within the extremes, so that the centre of a constant is exact.
+        let centres = summary.mean().clamp(summary.min(), summary.max()).eval()?;
+        let residues = (&x - &centres).mean(columns)?;
+        let covariances = x.cov(mask.iter().fold(Reduce::over(0).ddof(0), Reduce::mask))?;
+        let floats = |array: &Array| {
+            array.to_scalars().map(|all| all.into_iter().map(Scalar::to_f64).collect::<Vec<_>>())
+        };
+        let count = floats(summary.count())?.first().copied().unwrap_or(0.0);
+        let products =
+            floats(&covariances)?.into_iter().map(|covariance| covariance * count).collect();
+        Ok(Self { count, centres: floats(&centres)?, residues: floats(&residues)?, products })
+    }
+
+    fn merged(mut self, other: Self) -> Self {
+        if self.count == 0.0 || other.count == 0.0 {
+            return if self.count == 0.0 { other } else { self };
+        }
+        let (side, share) = (self.centres.len(), other.count / (self.count + other.count));
+        let gaps: Vec<_> = (0..side)
+            .map(|at| {
+                (other.centres[at] - self.centres[at]) + (other.residues[at] - self.residues[at])
+            })
+            .collect();
+        for (at, product) in self.products.iter_mut().enumerate() {
+            *product +=
+                other.products[at] + gaps[at / side] * gaps[at % side] * (self.count * share);
+        }
+        for (residue, gap) in self.residues.iter_mut().zip(gaps) {
+            *residue += gap * share;
+        }
+        Self { count: self.count + other.count, ..self }
+    }
+
+    fn covariances(&self, ddof: f64) -> Vec<f64> {
+        let divisor = if self.count > ddof { self.count - ddof } else { f64::NAN };
+        self.products.iter().map(|product| product / divisor).collect()
+    }
+
+    fn correlations(&self, ddof: f64) -> Vec<f64> {
+        let (covariances, side) = (self.covariances(ddof), self.centres.len());
+        let spread = |variable: usize| covariances[variable * (side + 1)].sqrt();
+        let correlation = |(at, covariance): (usize, &f64)| match covariance
+            / spread(at / side)
+            / spread(at % side)
+        {
+            ratio if at % (side + 1) == 0 && !ratio.is_nan() => 1.0,
+            ratio => ratio.clamp(-1.0, 1.0),
+        };
+        let mut all: Vec<_> = covariances.iter().enumerate().map(correlation).collect();
+        // The two divisions may round otherwise in the other order.
+        for at in (0..all.len()).filter(|at| at / side > at % side) {
+            all[at] = all[at % side * side + at / side];
+        }
+        all
+    }
+
+    fn to_bytes(&self) -> Vec<u8> {
+        let header = [self.count, self.centres.len() as f64];
+        [&header[..], &self.centres, &self.residues, &self.products]
+            .concat()
+            .into_iter()
+            .flat_map(f64::to_le_bytes)
+            .collect()
+    }
+
+    /// Of what [`Self::to_bytes`] gave.
+    fn from_bytes(bytes: &[u8]) -> Self {
+        let mut numbers = bytes.as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes));
+        let [count, side] = [(); 2].map(|()| numbers.next().unwrap_or(0.0));
+        let [centres, residues] = [(); 2].map(|()| numbers.by_ref().take(side as usize).collect());
+        Self { count, centres, residues, products: numbers.collect() }
+    }
+}

@@ -1,0 +1,164 @@
+//! Finds the arrays of a file.
+
+use super::stored::{Data, StoredArray};
+use super::{Cause, blame, npy, npz, shared::SharedFile, tensors};
+use crate::array::{Array, Context};
+use crate::error::{Error, Result};
+use safetensors::tensor::Metadata;
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::io::{BufReader, Read};
+use std::path::Path;
+
+/// The only array of a file of any of the three formats.
+///
+/// # Errors
+/// [`Error::File`]; [`Error::UnknownArray`] if it has several; or there is no room on the device.
+pub fn load(gpu: &Context, path: impl AsRef<Path>) -> Result<Array> {
+    ArrayFile::open(path)?.only_array()?.read(gpu)
+}
+
+/// All the arrays of a file, by name.
+///
+/// # Errors
+/// [`Error::File`], or there is no room on the device.
+pub fn load_all(gpu: &Context, path: impl AsRef<Path>) -> Result<BTreeMap<String, Array>> {
+    let mut file = ArrayFile::open(path)?;
+    file.names()
+        .to_vec()
+        .into_iter()
+        .map(|name| Ok((name.clone(), file.array(&name)?.read(gpu)?)))
+        .collect()
+}
+
+/// An open file, whose arrays have not been read. Its format is told from its contents.
+pub struct ArrayFile {
+    label: String,
+    names: Vec<String>,
+    contents: Contents,
+}
+
+enum Contents {
+    Npy(SharedFile),
+    /// A pipe gives its array once.
+    Pipe(Option<BufReader<File>>),
+    /// With the index of each name.
+    Npz(npz::Archive, HashMap<String, usize>),
+    /// With where the data starts.
+    Safetensors(SharedFile, Metadata, u64),
+}
+
+impl ArrayFile {
+    /// Reads the list of arrays. A pipe must hold a `.npy` file.
+    ///
+    /// # Errors
+    /// [`Error::File`].
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let (path, label) = (path.as_ref(), path.as_ref().display().to_string());
+        let (contents, names) = Contents::open(path).map_err(|cause| blame(&label, cause))?;
+        Ok(Self { label, names, contents })
+    }
+
+    /// Those of its arrays, in the order in which they are stored. That of a `.npy` file is the file's, less the extension.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// Reads the header of one array.
+    ///
+    /// # Errors
+    /// [`Error::UnknownArray`]; or [`Error::File`] if it is damaged or has no real or bool dtype.
+    pub fn array(&mut self, name: &str) -> Result<StoredArray> {
+        let is_archive = matches!(self.contents, Contents::Npz(..) | Contents::Safetensors(..));
+        let label = if is_archive {
+            format!("{}:{}", self.label, name.escape_debug())
+        } else {
+            self.label.clone()
+        };
+        let opened = match &mut self.contents {
+            Contents::Npz(archive, indices) => indices.get(name).map(|&index| {
+                archive.clone().entry(index).map(|(header, entry)| (header, Data::Zipped(entry)))
+            }),
+            Contents::Safetensors(file, metadata, start) => metadata.info(name).map(|info| {
+                let data = Data::Plain {
+                    file: file.clone(),
+                    start: *start + info.data_offsets.0 as u64,
+                    has_excess: false,
+                };
+                tensors::header(info).map(|header| (header, data))
+            }),
+            _ if self.names != [name] => None,
+            Contents::Npy(file) => {
+                Some(npy::read_header(&mut file.at(0)).and_then(|(header, start)| {
+                    let present = file.len().saturating_sub(start);
+                    super::check_length(present, header.bytes())?;
+                    let has_excess = u128::from(present) > header.bytes();
+                    Ok((header, Data::Plain { file: file.clone(), start, has_excess }))
+                }))
+            }
+            Contents::Pipe(pipe) => Some(
+                pipe.take().ok_or("a pipe can be read only once".into()).and_then(|mut pipe| {
+                    npy::read_header(&mut pipe).map(|(header, _)| (header, Data::Pipe(pipe)))
+                }),
+            ),
+        };
+        let (header, data) =
+            opened.ok_or_else(|| self.lacks(Some(name)))?.map_err(|cause| blame(&label, cause))?;
+        Ok(StoredArray::new(label, header, data))
+    }
+
+    /// [`Self::array`] for a file that has just one.
+    ///
+    /// # Errors
+    /// As for that.
+    pub fn only_array(&mut self) -> Result<StoredArray> {
+        let [name] = &self.names[..] else { return Err(self.lacks(None)) };
+        self.array(&name.clone())
+    }
+
+    fn lacks(&self, wanted: Option<&str>) -> Error {
+        Error::UnknownArray {
+            file: self.label.clone(),
+            wanted: wanted.map(str::to_owned),
+            known: self.names.clone(),
+        }
+    }
+}
+
+impl Contents {
+    /// With the names of the arrays.
+    fn open(path: &Path) -> Result<(Self, Vec<String>), Cause> {
+        let (file, stem) = (
+            File::open(path)?,
+            path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+        );
+        if !file.metadata()?.is_file() {
+            return Ok((Self::Pipe(Some(BufReader::new(file))), vec![stem]));
+        }
+        let (file, mut start) = (SharedFile::new(file)?, Vec::new());
+        file.at(0).take(9).read_to_end(&mut start)?;
+        // The format has no signature, so a damaged file is known by its name.
+        let is_named_so = super::Format::of_path(path) == Some(super::Format::Safetensors);
+        match start[..] {
+            [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => {
+                let (archive, indices) = npz::Archive::open(file)?;
+                let names = indices.iter().map(|(name, _)| name.clone()).collect();
+                Ok((Self::Npz(archive, indices.into_iter().collect()), names))
+            }
+            _ if matches!(start[..], [_, _, _, _, 0, 0, 0, 0, b'{'])
+                || (is_named_so && !start.starts_with(npy::MAGIC)) =>
+            {
+                let (metadata, start) = tensors::read_metadata(file.clone())?;
+                let names = metadata.offset_keys();
+                Ok((Self::Safetensors(file, metadata, start), names))
+            }
+            _ => Ok((Self::Npy(file), vec![stem])),
+        }
+    }
+}
+
+impl std::fmt::Debug for ArrayFile {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("ArrayFile").field(&self.label).field(&self.names).finish()
+    }
+}

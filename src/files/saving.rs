@@ -1,0 +1,113 @@
+//! Writes arrays.
+
+use super::{Cause, blame, npy, npz, tensors};
+use crate::array::Array;
+use crate::dtype::DType;
+use crate::error::{Error, Result};
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+/// A format of files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// NumPy's, for one array.
+    Npy,
+    /// NumPy's, for arrays by name. They are written without compression.
+    Npz,
+    /// Arrays by name. Only this has bf16.
+    Safetensors,
+}
+
+/// Saves one array in the format that the extension names. In an archive, it has the name `arr_0`, as in NumPy.
+///
+/// # Errors
+/// As for [`save_all`].
+pub fn save(path: impl AsRef<Path>, array: &Array) -> Result<()> {
+    save_all(path, &[("arr_0", array)])
+}
+
+/// Saves arrays by name, in the format that the extension names. The file is replaced in one step, so a failure leaves the
+/// old one whole.
+///
+/// # Errors
+/// [`Error::File`], or as for [`Format::check`].
+pub fn save_all(path: impl AsRef<Path>, arrays: &[(&str, &Array)]) -> Result<()> {
+    let path = path.as_ref();
+    let replace = || -> Result<(), Cause> {
+        let format =
+            Format::of_path(path).ok_or("its extension must be .npy, .npz or .safetensors")?;
+        format.check(arrays)?;
+        // A link stays, and leads to the new file.
+        let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let temporary = tempfile::Builder::new()
+            .make_in(target.parent().unwrap_or(&target), |path| File::create_new(path))?;
+        if let Ok(replaced) = target.metadata() {
+            temporary.as_file().set_permissions(replaced.permissions())?;
+        }
+        format.encode(arrays, temporary.as_file())?;
+        temporary.as_file().sync_all()?;
+        Ok(std::fs::rename(temporary.path(), target)?)
+    };
+    replace().map_err(|cause| blame(path.display(), cause))
+}
+
+impl Format {
+    /// That of the path's extension, in either case.
+    pub fn of_path(path: impl AsRef<Path>) -> Option<Self> {
+        let extension = path.as_ref().extension()?;
+        [Self::Npy, Self::Npz, Self::Safetensors]
+            .into_iter()
+            .find(|format| extension.eq_ignore_ascii_case(format.extension()))
+    }
+
+    /// Refuses what this format cannot hold.
+    ///
+    /// # Errors
+    /// NumPy has no bf16, two arrays have one name, or it is `.npy` and there is not just one.
+    pub fn check(self, arrays: &[(&str, &Array)]) -> Result<()> {
+        let mut names = HashSet::new();
+        let cause = if let Some((name, _)) = arrays.iter().find(|(name, _)| !names.insert(name)) {
+            format!("two arrays have the name {name:?}")
+        } else if self == Self::Npy && arrays.len() != 1 {
+            format!("a .npy file holds one array, not {}", arrays.len())
+        } else if self != Self::Safetensors
+            && arrays.iter().any(|(_, array)| array.dtype() == DType::BF16)
+        {
+            "NumPy has no bf16; convert it to f32, or save it as .safetensors".to_owned()
+        } else {
+            return Ok(());
+        };
+        Err(Error::invalid("save", cause))
+    }
+
+    /// Writes the bytes of a file to any stream. `.npy` leaves the name out.
+    ///
+    /// # Errors
+    /// As for [`save_all`].
+    pub fn write(self, arrays: &[(&str, &Array)], out: impl Write) -> Result<()> {
+        self.check(arrays)?;
+        self.encode(arrays, out)
+            .map_err(|cause| blame(format_args!("cannot write .{}", self.extension()), cause))
+    }
+
+    fn encode(self, arrays: &[(&str, &Array)], out: impl Write) -> Result<(), Cause> {
+        let out = &mut BufWriter::new(out);
+        match self {
+            Self::Npy => arrays.iter().try_for_each(|(_, array)| npy::write(array, out))?,
+            Self::Npz => npz::write(arrays, out)?,
+            Self::Safetensors => tensors::write(arrays, out)?,
+        }
+        Ok(out.flush()?)
+    }
+
+    fn extension(self) -> &'static str {
+        match self {
+            Self::Npy => "npy",
+            Self::Npz => "npz",
+            Self::Safetensors => "safetensors",
+        }
+    }
+}

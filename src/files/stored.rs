@@ -1,0 +1,172 @@
+//! Reads one array of a file, whole or in parts.
+
+use super::{Cause, Header, blame, check_length, npz, shared::SharedFile};
+use crate::array::{Array, Context};
+use crate::dtype::DType;
+use crate::error::{Error, Result};
+use std::fs::File;
+use std::io::{BufReader, Read};
+use std::ops::Range;
+
+/// An array in a file, whose header has been read.
+pub struct StoredArray {
+    label: String,
+    header: Header,
+    data: Data,
+}
+
+pub(super) enum Data {
+    Plain { file: SharedFile, start: u64, has_excess: bool },
+    Pipe(BufReader<File>),
+    Zipped(npz::Entry),
+}
+
+impl StoredArray {
+    pub(super) fn new(label: String, header: Header, data: Data) -> Self {
+        Self { label, header, data }
+    }
+
+    /// The extent of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.header.shape
+    }
+
+    /// That of its elements.
+    pub fn dtype(&self) -> DType {
+        self.header.dtype
+    }
+
+    /// Whether it is in Fortran's order, where neighbours along the first axis are neighbours in the file.
+    pub fn is_column_major(&self) -> bool {
+        self.header.is_column_major
+    }
+
+    /// Whether it can be read in parts, and more than once. A pipe cannot.
+    pub fn can_seek(&self) -> bool {
+        !matches!(self.data, Data::Pipe(_))
+    }
+
+    /// Whether a `.npy` file goes on after the array, which is no error. Of a pipe, this is known once it has been read, and
+    /// only as far as it had arrived.
+    pub fn has_excess(&self) -> bool {
+        match &self.data {
+            Data::Plain { has_excess, .. } => *has_excess,
+            Data::Pipe(pipe) => !pipe.buffer().is_empty(),
+            Data::Zipped(_) => false,
+        }
+    }
+
+    /// Uploads all of it.
+    ///
+    /// # Errors
+    /// [`Error::File`], or there is no room on the device.
+    pub fn read(&mut self, gpu: &Context) -> Result<Array> {
+        self.read_part(gpu, &self.shape().iter().map(|&extent| 0..extent).collect::<Vec<_>>())
+    }
+
+    /// Uploads the elements within a range of each axis.
+    ///
+    /// For the first part of an array in an `.npz` file, all of it is read, to compare its checksum. If it is deflated, it
+    /// is then kept in a temporary file.
+    ///
+    /// # Errors
+    /// Also if the ranges are not within the shape, or it cannot seek.
+    pub fn read_part(&mut self, gpu: &Context, ranges: &[Range<usize>]) -> Result<Array> {
+        let (mut shape, mut ranges, dtype) = (self.shape().to_vec(), ranges.to_vec(), self.dtype());
+        let is_within =
+            |(range, &extent): (&Range<usize>, _)| range.start <= range.end && range.end <= extent;
+        if ranges.len() != shape.len() || !ranges.iter().zip(&shape).all(is_within) {
+            return Err(Error::invalid(
+                "read_part",
+                format!("the ranges {ranges:?} are not within shape {shape:?}"),
+            ));
+        }
+        if self.is_column_major() {
+            shape.reverse();
+            ranges.reverse();
+        }
+        let read = self.bytes_of(&shape, &ranges, gpu.device().max_allocation());
+        let mut bytes = read.map_err(|cause| blame(&self.label, cause))?;
+        if self.header.is_big_endian {
+            bytes.chunks_exact_mut(dtype.size()).for_each(<[u8]>::reverse);
+        }
+        let array =
+            gpu.array_from_bytes(&bytes, ranges.iter().map(Range::len).collect::<Vec<_>>(), dtype)?;
+        Ok(if self.is_column_major() { array.transpose() } else { array })
+    }
+
+    /// `shape` and `ranges` have the slowest axis first.
+    fn bytes_of(
+        &mut self,
+        shape: &[usize],
+        ranges: &[Range<usize>],
+        limit: u64,
+    ) -> Result<Vec<u8>, Cause> {
+        let (size, all) = (self.dtype().size(), self.header.bytes());
+        let len = ranges.iter().map(Range::len).product::<usize>() as u128 * size as u128;
+        if len > limit.into() {
+            return Err(format!(
+                "its {len} bytes are above this device's largest allocation of {limit}"
+            )
+            .into());
+        }
+        let mut bytes = Vec::new();
+        // Only a pipe's header can claim more than there could be.
+        if self.can_seek() {
+            bytes
+                .try_reserve_exact(len as usize)
+                .map_err(|_| format!("there is no room for its {len} bytes"))?;
+        }
+        match &mut self.data {
+            Data::Plain { file, start, .. } => {
+                bytes.resize(len as usize, 0);
+                read_runs(
+                    &mut |at, run| file.at(*start + at as u64 * size as u64).read_exact(run),
+                    shape,
+                    ranges,
+                    0,
+                    &mut bytes,
+                )?;
+            }
+            Data::Pipe(pipe) if len == all => {
+                check_length(pipe.take(len as u64).read_to_end(&mut bytes)? as u64, len)?
+            }
+            Data::Pipe(_) => return Err("a pipe cannot be read in parts".into()),
+            Data::Zipped(entry) if len == all => entry.copy(len as u64, &mut bytes)?,
+            Data::Zipped(entry) => {
+                let (file, start) = entry.unpack(all as u64)?;
+                self.data = Data::Plain { file, start, has_excess: false };
+                return self.bytes_of(shape, ranges, limit);
+            }
+        }
+        Ok(bytes)
+    }
+}
+
+/// Fills `bytes` with a box, by a `read` for each run of it, which gets the run's first element. `shape` and `ranges` are those
+/// of the last axes, and `before` counts the elements before their block.
+fn read_runs(
+    read: &mut impl FnMut(usize, &mut [u8]) -> std::io::Result<()>,
+    shape: &[usize],
+    ranges: &[Range<usize>],
+    before: usize,
+    bytes: &mut [u8],
+) -> std::io::Result<()> {
+    let Some((range, inner)) = ranges.split_first().filter(|_| !bytes.is_empty()) else {
+        return read(before, bytes);
+    };
+    let stride: usize = shape[1..].iter().product();
+    if inner.iter().map(Range::len).product::<usize>() == stride {
+        return read(before + range.start * stride, bytes);
+    }
+    let mut slices = range.clone().zip(bytes.chunks_mut(bytes.len() / range.len()));
+    slices.try_for_each(|(index, bytes)| {
+        read_runs(read, &shape[1..], inner, before + index * stride, bytes)
+    })
+}
+
+impl std::fmt::Debug for StoredArray {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("StoredArray").field(&self.label).field(&self.header).finish()
+    }
+}

@@ -1,0 +1,79 @@
+//! The `.safetensors` format.
+
+use super::{Cause, Header, shared::SharedFile};
+use crate::array::Array;
+use crate::dtype::DType;
+use safetensors::Dtype;
+use safetensors::tensor::{Metadata, TensorInfo, TensorView};
+use std::io::{Read, Write};
+
+/// It has room for over 100000 arrays, and is parsed within a second.
+const MAX_HEADER_BYTES: u64 = 16 << 20;
+/// The format keeps this name for itself.
+const RESERVED_NAME: &str = "__metadata__";
+
+const DTYPES: [(DType, Dtype); 13] = [
+    (DType::Bool, Dtype::BOOL),
+    (DType::I8, Dtype::I8),
+    (DType::I16, Dtype::I16),
+    (DType::I32, Dtype::I32),
+    (DType::I64, Dtype::I64),
+    (DType::U8, Dtype::U8),
+    (DType::U16, Dtype::U16),
+    (DType::U32, Dtype::U32),
+    (DType::U64, Dtype::U64),
+    (DType::F16, Dtype::F16),
+    (DType::BF16, Dtype::BF16),
+    (DType::F32, Dtype::F32),
+    (DType::F64, Dtype::F64),
+];
+
+/// With where the data starts. The crate's own reader needs the whole file in memory.
+pub(super) fn read_metadata(mut file: SharedFile) -> Result<(Metadata, u64), Cause> {
+    let unreadable = |cause: String| format!("not a readable .safetensors file: {cause}");
+    let mut length = [0; 8];
+    file.read_exact(&mut length)
+        .map_err(|_| unreadable("it is cut short in its header".to_owned()))?;
+    let (length, most) = (u64::from_le_bytes(length), MAX_HEADER_BYTES.min(file.len() - 8));
+    if length > most {
+        return Err(
+            unreadable(format!("its header claims {length} bytes, and can have {most}")).into()
+        );
+    }
+    let mut text = vec![0; length as usize];
+    file.read_exact(&mut text)?;
+    let metadata: Metadata =
+        serde_json::from_slice(&text).map_err(|error| unreadable(error.to_string()))?;
+    let (present, needed) = (file.len() - 8 - length, metadata.data_len());
+    if present != needed as u64 {
+        return Err(unreadable(format!(
+            "it has {present} bytes of data, and its header declares {needed}"
+        ))
+        .into());
+    }
+    Ok((metadata, 8 + length))
+}
+
+pub(super) fn header(info: &TensorInfo) -> Result<Header, Cause> {
+    let own = DTYPES.into_iter().find(|&(_, theirs)| theirs == info.dtype);
+    let (dtype, _) =
+        own.ok_or_else(|| format!("vkarray has no dtype {}; save it as BF16 or F32", info.dtype))?;
+    Header::new(info.shape.clone(), dtype)
+}
+
+pub(super) fn write(arrays: &[(&str, &Array)], out: &mut dyn Write) -> Result<(), Cause> {
+    let contents =
+        arrays.iter().map(|(_, array)| array.to_bytes()).collect::<Result<Vec<_>, _>>()?;
+    let mut views = Vec::new();
+    for (&(name, array), bytes) in arrays.iter().zip(&contents) {
+        if name == RESERVED_NAME {
+            return Err(format!("the format keeps the name {name} for itself").into());
+        }
+        let (_, dtype) = DTYPES
+            .into_iter()
+            .find(|&(ours, _)| ours == array.dtype())
+            .ok_or("the format lacks its dtype")?;
+        views.push((name, TensorView::new(dtype, array.shape().to_vec(), bytes)?));
+    }
+    Ok(out.write_all(&safetensors::serialize(views, None)?)?)
+}
