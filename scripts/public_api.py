@@ -57,7 +57,8 @@ def write_rustdoc_json(target: Path) -> None:
     rustdoc.write_text('#!/bin/sh\nRUSTC_BOOTSTRAP=1 exec rustdoc "$@"\n', encoding="utf-8")
     rustdoc.chmod(0o755)
     cargo(
-        *("doc", "--lib", "--no-deps", "--all-features"),
+        *("doc", "--lib", "--no-deps", "--all-features", "--workspace"),
+        *("--exclude=vkarray-benches", "--exclude=vkarray-ops-from-outside"),
         RUSTDOC=str(rustdoc),
         RUSTDOCFLAGS="-D warnings -Z unstable-options --output-format json",
     )

@@ -174,3 +174,11 @@ pub mod extend {
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/files.md")]
+struct Files;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/accuracy.md")]
+struct Levels;

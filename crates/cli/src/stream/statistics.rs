@@ -89,7 +89,9 @@ fn finish(partial: &Partial, statistic: &str, mean: Option<&Array>) -> vkarray::
         ("std", None) => partial.std(),
         ("var", Some(mean)) => partial.var_about(mean),
         ("std", Some(mean)) => partial.std_about(mean),
-        ("mean_var", _) => partial.mean().and_then(|mean| mean.context().stack(-1, [&mean, &partial.var()?])),
+        ("mean_var", _) => {
+            partial.mean().and_then(|mean| mean.context().stack(-1, [&mean, &partial.var()?]))
+        }
         ("min", _) => partial.min(),
         ("max", _) => partial.max(),
         (other, _) => Err(vkarray::Error::invalid(other, "it cannot be streamed")),
