@@ -31,7 +31,8 @@ def sample(kind, shape, byte_order="<", order="C"):
 
 
 def assert_same(x, y):
-    assert (y.dtype, y.shape) == (x.dtype.newbyteorder("="), x.shape) and np.array_equal(x, y), (x, y)
+    assert (y.dtype, y.shape) == (x.dtype.newbyteorder("="), x.shape)
+    assert np.array_equal(x, y), (x, y)
 
 
 def npy_files(folder):
@@ -67,34 +68,57 @@ def archives(folder):
     x = sample(">f8", (300, 7), ">", "F")
     for save in [np.savez, np.savez_compressed]:
         save(folder / "one.npz", x)
-        vkarray("run", "min_max", folder / "one.npz", "--axis=0", "--chunk-bytes=500", "-o", targets[0])
-        assert {name: list(y) for name, y in np.load(targets[0]).items()} == {"min": list(x.min(0)), "max": list(x.max(0))}
+        vkarray(
+            "run", "min_max", folder / "one.npz", "--axis=0", "--chunk-bytes=500", "-o", targets[0]
+        )
+        assert {name: list(y) for name, y in np.load(targets[0]).items()} == {
+            "min": list(x.min(0)),
+            "max": list(x.max(0)),
+        }
 
 
 def bf16(folder):
     bits = (np.array([1.5, -2, 3e38], "<f4").view("<u4") >> 16).astype("<u2")
-    spec = safetensors.TensorSpec(dtype="bfloat16", shape=[3], data_ptr=bits.ctypes.data, data_len=6)
+    spec = safetensors.TensorSpec(
+        dtype="bfloat16", shape=[3], data_ptr=bits.ctypes.data, data_len=6
+    )
     source, target = folder / "in.safetensors", folder / "out.safetensors"
     source.write_bytes(safetensors.serialize({"x": spec}))
     vkarray("run", "neg", source, "-o", target)
     ((_, negated),) = safetensors.deserialize(target.read_bytes())
-    assert (negated["dtype"], bytes(negated["data"])) == ("BF16", (bits ^ 0x8000).astype("<u2").tobytes())
+    assert (negated["dtype"], bytes(negated["data"])) == (
+        "BF16",
+        (bits ^ 0x8000).astype("<u2").tobytes(),
+    )
 
 
 def descriptions(folder):
     rng = np.random.default_rng(2)
     floats = rng.lognormal(size=(999, 3)).astype("f4")
     floats[5, 0], floats[6:9, 0], floats[:, 2] = np.nan, -np.inf, 7
-    arrays = {"floats": floats, "\x1b[2J\x9b": rng.integers(-50, 51, (500, 2), "i2"), "wide": rng.normal(size=(50, 1)) * 1e150}
+    arrays = {
+        "floats": floats,
+        "\x1b[2J\x9b": rng.integers(-50, 51, (500, 2), "i2"),
+        "wide": rng.normal(size=(50, 1)) * 1e150,
+    }
     np.savez_compressed(folder / "d.npz", **arrays)
-    text = vkarray("describe", folder / "d.npz") + (printed := vkarray("describe", folder / "d.npz", "--axis=0", "--json"))
+    printed = vkarray("describe", folder / "d.npz", "--axis=0", "--json")
+    text = vkarray("describe", folder / "d.npz") + printed
     assert text.replace("\n", "").isprintable() and text.count("\n") == 5, text
     for described, (name, x) in zip(json.loads(printed), arrays.items(), strict=True):
         assert (described["name"], described["shape"]) == (name, list(x.shape))
         for row, column in zip(described["rows"], x.T, strict=True):
             finite = column[np.isfinite(column)].astype("f8")
-            assert [row["count"], row["nan"], row["inf"]] == [len(finite), np.isnan(column).sum(), np.isinf(column).sum()]
-            expected = [finite.mean(), finite.std(ddof=1), *np.quantile(finite, [0, 0.25, 0.5, 0.75, 1])]
+            assert [row["count"], row["nan"], row["inf"]] == [
+                len(finite),
+                np.isnan(column).sum(),
+                np.isinf(column).sum(),
+            ]
+            expected = [
+                finite.mean(),
+                finite.std(ddof=1),
+                *np.quantile(finite, [0, 0.25, 0.5, 0.75, 1]),
+            ]
             found = [row[key] for key in ["mean", "std", "min", "q25", "median", "q75", "max"]]
             np.testing.assert_allclose(found, expected, rtol=2.0**-22 if x.dtype == "f4" else 1e-13)
             counts, edges = np.histogram(finite)
@@ -102,7 +126,9 @@ def descriptions(folder):
             np.testing.assert_allclose(row["histogram"]["edges"], edges, rtol=1e-6)
 
     np.savez(folder / "p.npz", objects=np.array([{}]), numbers=np.ones(2))
-    assert "p.npz:objects: it holds pickled objects" in vkarray("describe", folder / "p.npz", status=1)
+    assert "p.npz:objects: it holds pickled objects" in vkarray(
+        "describe", folder / "p.npz", status=1
+    )
 
 
 for check in [npy_files, archives, bf16, descriptions]:
