@@ -171,14 +171,22 @@ pub mod extend {
     };
 }
 
+/// The manual's pages, so that their code is tested. Other crates test those on extending and embedding.
 #[cfg(doctest)]
-#[doc = include_str!("../README.md")]
-struct Readme;
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/files.md")]
-struct Files;
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/accuracy.md")]
-struct Levels;
+mod manual {
+    macro_rules! pages {
+        ($($name:ident: $path:literal),*) => {$(
+            #[doc = include_str!($path)]
+            struct $name;
+        )*};
+    }
+    pages!(
+        Readme: "../README.md",
+        Accuracy: "../docs/accuracy.md",
+        Autodiff: "../docs/autodiff.md",
+        Files: "../docs/files.md",
+        Guide: "../docs/guide.md",
+        Operations: "../docs/operations.md",
+        Tuning: "../docs/tuning.md"
+    );
+}

@@ -6,6 +6,7 @@ mod errors;
 mod extensions;
 mod general;
 mod kit;
+mod manual;
 mod names;
 mod plans;
 mod selection;
