@@ -24,7 +24,7 @@ def panel(dtype: str, rows: list[dict[str, str]], top: int) -> list[str]:
     def up(ratio: float) -> float:
         return HEIGHT - MARGIN - ratio * (HEIGHT - MARGIN - 25) / top
 
-    parts = [text(MARGIN, 15, f"sum of {dtype}: time over floor")]
+    parts = [text(MARGIN, 15, f"{rows[0]['operation']} of {dtype}: time over floor")]
     for ratio in range(top + 1):
         colour = "#c00" if ratio == TARGET else "#ddd"
         parts.append(f'<path d="M{MARGIN} {up(ratio):.0f}H{WIDTH - 10}" stroke="{colour}"/>')

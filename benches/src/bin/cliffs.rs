@@ -1,7 +1,8 @@
-//! Looks for shapes, views and dtypes that fall behind. It sums 2^24 elements in every proportion, and
+//! Looks for shapes, views and dtypes that fall behind. It runs an operation on 2^24 elements in every proportion, and
 //! prints each time over its floor.
 //!
-//! Usage: `cliffs [STEP [DTYPE...]] > cliffs.csv`, where STEP thins out the proportions.
+//! Usage: `cliffs [OPERATION [STEP [DTYPE...]]] > cliffs.csv`. The operation is `sum` by default, and may be any with one
+//! operand and an axis, such as `var`, `max`, `cumsum` or `softmax`. STEP thins out the proportions.
 
 use std::error::Error;
 use std::time::Instant;
@@ -42,6 +43,7 @@ fn arrange(flat: &Array, view: &str, axis: &str, log: usize) -> Result<(Array, i
 
 fn main() -> Result<()> {
     let mut arguments = std::env::args().skip(1);
+    let operation = arguments.next().unwrap_or_else(|| "sum".to_owned());
     let step = arguments.next().map_or(Ok(1), |step| step.parse())?;
     let mut dtypes = arguments.map(|name| name.parse()).collect::<vkarray::Result<Vec<DType>>>()?;
     if dtypes.is_empty() {
@@ -54,20 +56,21 @@ fn main() -> Result<()> {
         )
     };
     let (read, map) = (prepare("floor-read")?, prepare("floor-map")?);
-    println!("dtype,view,axis,log2_reduced,ratio");
+    println!("operation,dtype,view,axis,log2_reduced,ratio");
     for dtype in dtypes {
         let flat = (gpu.indices([(1 << LOG_ELEMENTS) + 1]) % 3).cast(dtype).eval()?;
         for (view, axis) in VIEWS.iter().flat_map(|view| AXES.map(|axis| (view, axis))) {
             for log in (0..=LOG_ELEMENTS).step_by(step) {
                 let (x, reduced) = arrange(&flat, view, axis, log)?;
-                // The first sum warms up. A result of an eighth of the elements or more is large.
-                let floor = if 8 * x.sum(reduced)?.len() >= x.len() { &map } else { &read };
+                let request = gpu.request(&operation).operand(&x).reduce(reduced);
+                // The first run warms up. A result of an eighth of the elements or more is large.
+                let floor = if 8 * request.run()?.len() >= x.len() { &map } else { &read };
                 gpu.sync()?;
                 let scale = x.len() as f64 / (1 << LOG_ELEMENTS) as f64;
-                let turn = |_| Ok(seconds(|| x.sum(reduced))? / seconds(|| floor.run())? / scale);
+                let turn = |_| Ok(seconds(|| request.run())? / seconds(|| floor.run())? / scale);
                 let mut ratios = (0..TURNS).map(turn).collect::<Result<Vec<_>>>()?;
                 ratios.sort_by(f64::total_cmp);
-                println!("{dtype},{view},{axis},{log},{:.2}", ratios[TURNS / 2]);
+                println!("{operation},{dtype},{view},{axis},{log},{:.2}", ratios[TURNS / 2]);
             }
         }
     }

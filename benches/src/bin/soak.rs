@@ -21,7 +21,7 @@ fn resident_bytes() -> Result<u64> {
 fn call(gpu: &Context, rng: &mut fastrand::Rng, x: &Array) -> Result<Option<Array>> {
     let axis = rng.isize(0..2);
     let fresh = |rng: &mut fastrand::Rng| [rng.usize(8..64), 4 * rng.usize(5..40)];
-    match rng.u8(..13) {
+    match rng.u8(..22) {
         0 => return Ok(Some(gpu.ones(fresh(rng), DType::F32)?)),
         1 => {
             let shape = fresh(rng);
@@ -37,6 +37,15 @@ fn call(gpu: &Context, rng: &mut fastrand::Rng, x: &Array) -> Result<Option<Arra
         9 => gpu.capture(|| x.mean(axis))?.1.replay()?,
         10 => drop(x.mean(axis)?.read_back::<f32>()?),
         11 => x.sum(7).err().map(drop).ok_or("axis 7 was taken")?,
+        12 => drop(x.cumsum(axis)?),
+        13 => x.sort_in_place(axis)?,
+        14 => drop(x.median(axis)?),
+        15 => drop(x.greater(0).nonzero()?),
+        16 => drop(x.histogram(16)?),
+        17 => drop(x.mean(Reduce::over(0).by(x.index(1, 0)?.cast(DType::U8), 3))?),
+        18 => drop(x.matmul(x.transpose())?),
+        19 => drop((x + gpu.random(rng.u64(..)).uniform(x.shape(), DType::F32)).softmax(axis)?),
+        20 => return Ok(Some(x.take(axis, gpu.indices([x.shape()[axis as usize]])).eval()?)),
         _ if x.sum(..)?.item::<f32>()? == x.len() as f32 => {}
         _ => return Err("a sum is wrong".into()),
     }

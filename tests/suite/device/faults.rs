@@ -7,7 +7,7 @@ use crate::support::{Host, is_thorough, sampled};
 use ash::vk;
 use std::sync::Arc;
 use vkarray::embed::{Features, HostGpu};
-use vkarray::{Array, Context, DType, Error, Restrictions, Result};
+use vkarray::{Array, Context, ContextBuilder, DType, Error, Restrictions, Result};
 
 /// With the smallest binding range, a call on this many words is split over two batches.
 const LEN: i32 = 17_000;
@@ -29,12 +29,15 @@ thread_local! {
     static REFUSALS: std::cell::Cell<u32> = const { std::cell::Cell::new(0) };
 }
 
-fn adopt(host: &Host, restrictions: &Restrictions) -> Result<Context> {
+fn faulty(host: &Host) -> Result<ContextBuilder> {
     let (engine, entry) = (&host.engine, driver::entry());
     // SAFETY: the handles are the engine's, and the entry passes calls on to its loader.
     let gpu = unsafe { HostGpu::from_ash(&entry, &engine.instance, engine.physical, API_VERSION)? };
-    let restrictions = restrictions.clone().max_binding_range(1024);
-    Context::builder().adopt(engine.lend_from(&gpu).unwrap()).restrict(restrictions).build()
+    Ok(Context::builder().adopt(engine.lend_from(&gpu).unwrap()))
+}
+
+fn adopt(host: &Host, restrictions: &Restrictions) -> Result<Context> {
+    faulty(host)?.restrict(restrictions.clone().max_binding_range(1024)).build()
 }
 
 /// Each value that is read shows that every call before it ran exactly once.
@@ -178,6 +181,44 @@ fn the_device_is_lost_openly_or_in_silence() {
         }
     }
     println!("the device was lost at {struck} calls");
+}
+
+/// Each takes scratch, or several dispatches, on the numbers from 999 down to 0.
+#[test]
+fn a_call_of_each_family_can_be_made_again_whatever_fails_in_it() {
+    type Call = fn(&Array) -> Result<Array>;
+    let calls: [(Call, f64); 10] = [
+        (|x| x.cumsum(0)?.index(0, -1), 499_500.0),
+        (|x| x.compress(0, x.less(10))?.cut()?.index(0, 0), 9.0),
+        (|x| x.scatter(0, x, x, vkarray::Combine::Add)?.index(0, 0), 999.0),
+        (|x| x.argsort(0)?.index(0, 1), 998.0),
+        (|x| x.median(..), 499.5),
+        (|x| x.histogram(4)?.0.index(0, 0), 250.0),
+        (|x| x.sum(vkarray::Reduce::over(0).by(x * 0 + 1, 2))?.index(0, 1), 499_500.0),
+        (|x| x.matmul(x), 332_833_500.0),
+        (|x| (-x).softmax(0)?.argmax(0), 999.0),
+        (|x| x.context().random(1).permutation(1000)?.sum(..), 499_500.0),
+    ];
+    let host = Host::new(|all| all);
+    for (which, (call, expected)) in
+        calls.into_iter().enumerate().filter(|(which, _)| sampled(which))
+    {
+        driver::plan(None);
+        let gpu = faulty(&host).unwrap().build().unwrap();
+        let x = gpu.array(&(0..1000).rev().collect::<Vec<i32>>(), [1000]).unwrap();
+        for at in 0.. {
+            gpu.release_spare_memory();
+            driver::plan(Some((at, PASSING_FAULTS[(which + at) % PASSING_FAULTS.len()])));
+            let result = persist(|| call(&x)?.to_scalars()).unwrap();
+            assert_eq!(result[0].to_f64(), expected, "call {which}, with a fault at {at}");
+            if !driver::has_struck() {
+                assert!(at > 3);
+                break;
+            }
+            driver::recover();
+        }
+        driver::plan(None);
+    }
 }
 
 #[test]

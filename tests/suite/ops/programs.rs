@@ -6,7 +6,7 @@ use fastrand::Rng;
 use ndarray::{ArrayD, Axis};
 use std::cell::RefCell;
 use std::rc::Rc;
-use vkarray::{Array, DType, Reduce, Slice};
+use vkarray::{Array, DType, Reduce, Scan, Slice};
 
 /// An array, and the same view of storage on the host.
 #[derive(Clone)]
@@ -54,6 +54,43 @@ fn wild(rng: &mut Rng) -> isize {
     [-1, 0, 0, 1, 1, 2, -3, 40, isize::MIN, isize::MAX][rng.usize(..10)]
 }
 
+/// A sort, a scan, a gather, a join or a compaction, which must fail exactly if `axis` was not `found`.
+fn along_lines(rng: &mut Rng, a: &Twin, axis: isize, found: Option<Axis>) -> Option<Twin> {
+    let (x, gpu, mut values) = (&a.array, a.array.context(), a.values());
+    let len = found.map_or(0, |axis| values.len_of(axis));
+    let picks: Vec<_> = (0..len).filter(|_| rng.bool()).collect();
+    let mask: Vec<_> = (0..len).map(|at| picks.contains(&at)).collect();
+    let backwards: Vec<_> = picks.iter().rev().map(|&at| at as i32 - len as i32).collect();
+    let kind = rng.u8(..5);
+    let result = match kind {
+        0 => x.sort_in_place(axis).map(|()| x.clone()),
+        1 => x.cumsum(Scan::along(axis).dtype(DType::I16)),
+        2 => x.take(axis, gpu.array(&backwards, [backwards.len()]).unwrap()).eval(),
+        3 => x.compress(axis, gpu.array(&mask, [len]).unwrap()).and_then(|kept| kept.cut()),
+        _ => gpu
+            .concat(axis, [x, x])
+            .and_then(|both| both.slice(axis, len as isize / 2..len as isize / 2 + len as isize)),
+    };
+    assert_eq!(result.is_ok(), found.is_some(), "{kind}: {result:?}");
+    let along = found?;
+    match kind {
+        0 => {
+            for mut line in values.lanes_mut(along) {
+                let mut sorted = line.to_vec();
+                sorted.sort_unstable();
+                line.assign(&ndarray::aview1(&sorted));
+            }
+            a.store(&values);
+            return None;
+        }
+        1 => values.accumulate_axis_inplace(along, |before, x| *x = x.wrapping_add(*before)),
+        2 => values = values.select(along, &picks.into_iter().rev().collect::<Vec<_>>()),
+        3 => values = values.select(along, &picks),
+        _ => values = values.select(along, &(len / 2..len).chain(0..len / 2).collect::<Vec<_>>()),
+    }
+    Some(Twin::new(result.unwrap(), &values))
+}
+
 /// Makes one call, which must fail exactly if the model has no result for it.
 fn step(gpu: &Gpu, rng: &mut Rng, a: &Twin, b: &Twin) -> Option<Twin> {
     let (axis, rank) = (wild(rng), a.places.ndim() as isize);
@@ -61,7 +98,7 @@ fn step(gpu: &Gpu, rng: &mut Rng, a: &Twin, b: &Twin) -> Option<Twin> {
     let added = || {
         a.meeting(b).map(|b| (a.values().mapv(i32::from) + b.mapv(i32::from)).mapv(|x| x as i16))
     };
-    match rng.u8(..12) {
+    match rng.u8(..15) {
         0 => return Some(Twin::random(gpu, rng)),
         1 => {
             return Some(Twin {
@@ -131,6 +168,7 @@ fn step(gpu: &Gpu, rng: &mut Rng, a: &Twin, b: &Twin) -> Option<Twin> {
         }
         10 if rng.bool() => drop(gpu.flush().unwrap()),
         10 => gpu.release_spare_memory(),
+        11..=13 => return along_lines(rng, a, axis, found),
         _ => a.check(),
     }
     None
