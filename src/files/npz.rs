@@ -5,9 +5,8 @@ use crate::array::Array;
 use std::io::{self, Read, Seek, Write};
 use zip::{CompressionMethod, ZipArchive, ZipWriter, write::SimpleFileOptions};
 
-/// The record that ends an archive, with the longest comment.
-const MAX_END_BYTES: u64 = 22 + u16::MAX as u64;
-const END_SIGNATURE: &[u8] = b"PK\x05\x06";
+/// What may be read to find and list the entries. It is enough for 65536 of them.
+const MAX_DIRECTORY_BYTES: u64 = 32 << 20;
 /// No deflated data is more times smaller than its original.
 const MAX_DEFLATION: u64 = 1032;
 
@@ -27,13 +26,10 @@ pub(super) struct Entry {
 impl Archive {
     /// With the names of its arrays, and the index of each. As in NumPy, other files in it are passed over.
     pub(super) fn open(file: SharedFile) -> Result<(Self, Vec<(String, usize)>), Cause> {
-        // The crate would search all of a file that has been cut short.
-        let mut tail = Vec::new();
-        file.at(file.len().saturating_sub(MAX_END_BYTES)).read_to_end(&mut tail)?;
-        if !tail.windows(END_SIGNATURE.len()).any(|bytes| bytes == END_SIGNATURE) {
-            return Err("the zip archive is cut short: it has no directory at its end".into());
-        }
-        let zip = ZipArchive::new(file.clone())?;
+        // The crate would search all of a damaged file, and again for each thing that looks like a directory.
+        let zip = file.within_budget(MAX_DIRECTORY_BYTES, || ZipArchive::new(file.clone()));
+        let zip =
+            zip.map_err(|error| format!("the zip archive is cut short or damaged: {error}"))?;
         let name =
             |index| Some((zip.name_for_index(index)?.strip_suffix(".npy")?.to_owned(), index));
         let names = (0..zip.len()).filter_map(name).collect();

@@ -2,19 +2,34 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
+
+/// What a budget counts a shorter read as, since the system call takes the time.
+const MIN_READ_COST: u64 = 128;
 
 /// A regular file. Each clone has its own position, which the handles of `File::try_clone` do not.
 #[derive(Clone, Debug)]
 pub(super) struct SharedFile {
     file: Arc<Mutex<File>>,
+    /// The bytes that all clones may still read.
+    budget: Arc<AtomicU64>,
     position: u64,
     len: u64,
 }
 
 impl SharedFile {
     pub(super) fn new(file: File) -> io::Result<Self> {
-        Ok(Self { len: file.metadata()?.len(), file: Arc::new(Mutex::new(file)), position: 0 })
+        let (len, budget) = (file.metadata()?.len(), Arc::new(u64::MAX.into()));
+        Ok(Self { file: Arc::new(Mutex::new(file)), budget, position: 0, len })
+    }
+
+    /// While `work` runs, reads fail once they have come to `bytes`.
+    pub(super) fn within_budget<T>(&self, bytes: u64, work: impl FnOnce() -> T) -> T {
+        self.budget.store(bytes, Relaxed);
+        let outcome = work();
+        self.budget.store(u64::MAX, Relaxed);
+        outcome
     }
 
     pub(super) fn len(&self) -> u64 {
@@ -28,6 +43,10 @@ impl SharedFile {
 
 impl Read for SharedFile {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        let spend = |left: u64| left.checked_sub(MIN_READ_COST.max(into.len() as u64));
+        self.budget
+            .fetch_update(Relaxed, Relaxed, spend)
+            .map_err(|_| io::Error::other("it takes too long to search"))?;
         let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
         file.seek(SeekFrom::Start(self.position))?;
         let count = file.read(into)?;

@@ -120,13 +120,15 @@ impl StoredArray {
         match &mut self.data {
             Data::Plain { file, start, .. } => {
                 bytes.resize(len as usize, 0);
-                read_runs(
-                    &mut |at, run| file.at(*start + at as u64 * size as u64).read_exact(run),
-                    shape,
-                    ranges,
-                    0,
-                    &mut bytes,
-                )?;
+                // Short runs that lie close together share a read.
+                let (mut file, mut position) = (BufReader::new(file.at(*start)), 0);
+                let mut read = |first: usize, run: &mut [u8]| {
+                    let at = first as i64 * size as i64;
+                    file.seek_relative(at - position)?;
+                    position = at + run.len() as i64;
+                    file.read_exact(run)
+                };
+                read_runs(&mut read, shape, ranges, 0, &mut bytes)?;
             }
             Data::Pipe(pipe) if len == all => {
                 check_length(pipe.take(len as u64).read_to_end(&mut bytes)? as u64, len)?

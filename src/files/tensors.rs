@@ -9,6 +9,8 @@ use std::io::{Read, Write};
 
 /// It has room for over 100000 arrays, and is parsed within a second.
 const MAX_HEADER_BYTES: u64 = 16 << 20;
+/// An error may quote any length of the header.
+const MAX_CAUSE_LETTERS: usize = 120;
 /// The format keeps this name for itself.
 const RESERVED_NAME: &str = "__metadata__";
 
@@ -42,8 +44,8 @@ pub(super) fn read_metadata(mut file: SharedFile) -> Result<(Metadata, u64), Cau
     }
     let mut text = vec![0; length as usize];
     file.read_exact(&mut text)?;
-    let metadata: Metadata =
-        serde_json::from_slice(&text).map_err(|error| unreadable(error.to_string()))?;
+    let metadata: Metadata = serde_json::from_slice(&text)
+        .map_err(|error| unreadable(error.to_string().chars().take(MAX_CAUSE_LETTERS).collect()))?;
     let (present, needed) = (file.len() - 8 - length, metadata.data_len());
     if present != needed as u64 {
         return Err(unreadable(format!(

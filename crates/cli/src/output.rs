@@ -23,6 +23,7 @@ pub(crate) fn save(results: &[(&str, &Array)], paths: &[PathBuf]) -> Result<(), 
             .check(contents(position, path))
             .map_err(|error| FileError::new(path, error))?;
     }
+    paths.iter().skip(1).try_for_each(|path| file::check_replaceable(path))?;
     for (position, path) in paths.iter().enumerate() {
         file::replace(path, |out| Ok(format_of(path).write(contents(position, path), out)?))?;
         if path.extension().is_some() && Format::of_path(path).is_none() {

@@ -163,6 +163,10 @@ fn an_archive_whose_sizes_lie_is_refused() {
     }
     folder.extend("bad.npz", 64 * GIB);
     folder.assert_refuses("bad.npz", "cut short");
+    // Each of these ends an archive whose directory is nowhere.
+    let end = b"PK\x05\x06\0\0\0\0\x01\0\x01\0\x2e\0\0\0\0\0\0\0\0\0";
+    folder.write("bad.npz", end.repeat(200_000));
+    folder.assert_refuses("bad.npz", "too long to search");
 }
 
 #[test]
@@ -186,6 +190,13 @@ fn a_safetensors_file_whose_sizes_lie_is_refused() {
     folder.write("bad.safetensors", [&(GIB - 8).to_le_bytes()[..], b"{"].concat());
     folder.extend("bad.safetensors", GIB);
     folder.assert_refuses("bad.safetensors", "header claims");
+}
+
+#[test]
+fn no_output_changes_if_a_later_one_cannot_be_written() {
+    let folder = Folder::new();
+    assert_eq!(folder.run("run min_max good.npy -o out.npy -o missing/max.npy").0, Some(1));
+    assert_eq!(fs::read(folder.path("out.npy")).unwrap(), b"precious");
 }
 
 #[test]

@@ -30,6 +30,11 @@ fn with_files(test: impl FnOnce(&Context, &Path)) {
     validated::with_context(|gpu| test(gpu, folder.path()));
 }
 
+/// It tells any two values apart, the zeros too, but no NaNs.
+fn exactly(x: &Array) -> String {
+    format!("{:?}", x.to_scalars().unwrap())
+}
+
 fn assert_streams(calls: &[&str]) {
     with_files(|gpu, folder| {
         execute(gpu, folder, "run min @x.npy --axis 0 -o @mean.npy").unwrap();
@@ -37,7 +42,7 @@ fn assert_streams(calls: &[&str]) {
             let described = |options: &str| {
                 let all =
                     results(gpu, folder, &format!("{call} --accuracy exact{options}")).into_iter();
-                all.map(|(name, x)| (name, x.dtype(), x.shape().to_vec(), x.to_bytes().unwrap()))
+                all.map(|(name, x)| (name, x.dtype(), x.shape().to_vec(), exactly(&x)))
                     .collect::<Vec<_>>()
             };
             let whole = described("");
@@ -156,6 +161,16 @@ fn memory_follows_the_chunks_and_not_the_file() {
             gpu.memory_used()
         });
         assert!(used[1] < used[0] + (1 << 18), "{used:?}");
+    });
+}
+
+#[test]
+fn empty_lines_are_taken_together() {
+    with_files(|gpu, folder| {
+        data::write(&folder.join("wide.npy"), "<f4", false, &[0, 20_000], []);
+        let before = gpu.counters();
+        execute(gpu, folder, "run sum @wide.npy --axis 0 --chunk-bytes 1000000").unwrap();
+        assert!((gpu.counters() - before).submissions < 10);
     });
 }
 

@@ -8,8 +8,6 @@ use vkarray::{Array, Expr, Reduce, Scalar};
 /// As in NumPy's histograms.
 pub(super) const BINS: usize = 10;
 const QUARTILES: [f64; 3] = [0.25, 0.5, 0.75];
-/// Each has a line of text, and 300 bytes meanwhile.
-const MAX_ROWS: u64 = 1 << 20;
 
 /// The statistics of the finite elements of one line, and the numbers of the others.
 pub(super) struct Row {
@@ -27,7 +25,6 @@ pub(super) fn rows(
     shape: &[usize],
     lines: usize,
 ) -> Result<Vec<Row>, Failure> {
-    vkarray::Error::check_limit("a number of rows", lines as u128, MAX_ROWS)?;
     let (held, axes) = (held_as(stream.dtype()), stream.reduced_axes());
     let real = if held == F32 { F32 } else { F64 };
     let list = |len, dtype| (vec![len, lines], dtype);

@@ -10,8 +10,11 @@ use crate::team::Team;
 use gather::Row;
 use std::io::Write;
 use std::path::PathBuf;
-use vkarray::files::ArrayFile;
+use vkarray::files::{ArrayFile, StoredArray};
 use vkarray::{Axes, Context, DType};
+
+/// They are all held until they are shown.
+const MAX_ROWS: u64 = 1 << 20;
 
 #[derive(clap::Args)]
 pub(crate) struct Describe {
@@ -50,27 +53,22 @@ impl Describe {
         let axes = if self.axes.is_empty() { Axes::from(..) } else { self.axes.clone().into() };
         let (mut descriptions, mut refusals) = (Vec::new(), Vec::new());
         for name in names {
-            // One array that cannot be described is no reason to leave out the others.
-            let opened = file.array(&name).map_err(Failure::from).and_then(|stored| {
-                match axes.resolve(stored.shape().len()) {
-                    Ok(reduced) => Ok((reduced.reduce(stored.shape(), false), stored)),
-                    Err(error) => Err(Failure::Usage(format!("{name}: {error}"))),
-                }
+            team.agree(&format!("the array {name:?}"))?;
+            // One array that cannot be described is no reason to leave out the others, unless ranks are out of step.
+            let opened = open(&mut file, &name, &axes);
+            let is_in_step = opened.is_err() || team.size() == 1;
+            let described = opened.and_then(|(stored, remaining)| {
+                let (shape, dtype, source) =
+                    (stored.shape().to_vec(), stored.dtype(), Source::new(path, stored));
+                let mut stream =
+                    Stream::new(gpu, team, source, &axes, self.streaming.chunk_bytes())?;
+                let rows = gather::rows(&mut stream, &shape, remaining.iter().product())?;
+                Ok(Description { name, shape, dtype, remaining, rows })
             });
-            match opened {
-                Ok((remaining, stored)) => {
-                    let (shape, dtype) = (stored.shape().to_vec(), stored.dtype());
-                    let mut stream = Stream::new(
-                        gpu,
-                        team,
-                        Source::new(path, stored),
-                        &axes,
-                        self.streaming.chunk_bytes(),
-                    )?;
-                    let rows = gather::rows(&mut stream, &shape, remaining.iter().product())?;
-                    descriptions.push(Description { name, shape, dtype, remaining, rows });
-                }
-                Err(refusal) => refusals.push(refusal),
+            match described {
+                Ok(description) => descriptions.push(description),
+                Err(refusal) if is_in_step => refusals.push(refusal),
+                Err(failure) => return Err(failure),
             }
         }
         if team.leads() && (refusals.is_empty() || !descriptions.is_empty()) {
@@ -81,4 +79,18 @@ impl Describe {
         refusals.iter().filter(|_| team.leads()).for_each(Failure::print);
         last.map_or(Ok(()), Err)
     }
+}
+
+/// With the extents of the axes that remain.
+fn open(
+    file: &mut ArrayFile,
+    name: &str,
+    axes: &Axes,
+) -> Result<(StoredArray, Vec<usize>), Failure> {
+    let (stored, refuse) = (file.array(name)?, |error| Failure::Usage(format!("{name}: {error}")));
+    let remaining =
+        axes.resolve(stored.shape().len()).map_err(refuse)?.reduce(stored.shape(), false);
+    let rows = remaining.iter().product::<usize>() as u128;
+    vkarray::Error::check_limit("a number of rows", rows, MAX_ROWS).map_err(refuse)?;
+    Ok((stored, remaining))
 }

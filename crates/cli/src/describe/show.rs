@@ -3,7 +3,7 @@
 use super::Description;
 use super::gather::{BINS, Row, edge, held_as};
 use crate::text::{printable, printable_json};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use std::io::{self, Write};
 use vkarray::{DType, Scalar};
 
@@ -128,32 +128,46 @@ pub(super) fn json(
     by_rows: bool,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let object = |array: &Description| {
-        let mut object = Map::new();
-        object.insert("name".into(), json!(array.name));
-        object.insert("shape".into(), json!(array.shape));
-        object.insert("dtype".into(), json!(array.dtype.name()));
-        let rows = array.rows.iter().map(|row| fields(row, array.dtype));
-        if by_rows {
-            let indexed = |(line, fields)| {
-                Value::Object(
-                    [("index".into(), json!(index_of(line, &array.remaining)))]
-                        .into_iter()
-                        .chain(fields)
-                        .collect(),
-                )
-            };
-            object.insert("rows".into(), rows.enumerate().map(indexed).collect());
-        } else {
-            object.extend(rows.flatten());
+    write!(out, "[")?;
+    for (position, array) in descriptions.iter().enumerate() {
+        let labels = [
+            ("name", json!(array.name)),
+            ("shape", json!(array.shape)),
+            ("dtype", json!(array.dtype.name())),
+        ];
+        write!(out, "{}{{{}", comma(position), members(labels))?;
+        // Row by row, since there may be a million.
+        write!(out, "{}", if by_rows { r#","rows":["# } else { "," })?;
+        for (line, row) in array.rows.iter().enumerate() {
+            let fields = members(fields(row, array.dtype));
+            if by_rows {
+                write!(
+                    out,
+                    r#"{}{{"index":{},{fields}}}"#,
+                    comma(line),
+                    json!(index_of(line, &array.remaining))
+                )?;
+            } else {
+                write!(out, "{fields}")?;
+            }
         }
-        Value::Object(object)
-    };
-    writeln!(out, "{}", printable_json(&descriptions.iter().map(object).collect()))?;
+        write!(out, "{}}}", if by_rows { "]" } else { "" })?;
+    }
+    writeln!(out, "]")?;
     out.flush()
 }
 
-fn fields(row: &Row, dtype: DType) -> Vec<(String, Value)> {
+fn comma(position: usize) -> &'static str {
+    if position > 0 { "," } else { "" }
+}
+
+/// Those of an object, without its braces.
+fn members(fields: impl IntoIterator<Item = (&'static str, Value)>) -> String {
+    let member = |(key, value)| format!(r#""{key}":{}"#, printable_json(&value));
+    fields.into_iter().map(member).collect::<Vec<_>>().join(",")
+}
+
+fn fields(row: &Row, dtype: DType) -> impl Iterator<Item = (&'static str, Value)> {
     let number = |value: Scalar| match value {
         Scalar::Float(float) => json!(float),
         _ => json!(value.to_integer()),
@@ -167,9 +181,5 @@ fn fields(row: &Row, dtype: DType) -> Vec<(String, Value)> {
     let counts = [("count", row.count), ("nan", row.nans), ("inf", row.infinities)]
         .map(|(key, count)| (key, json!(count)));
     let histogram = ("histogram", json!({ "edges": edges, "counts": row.bins }));
-    let all = counts
-        .into_iter()
-        .chain(KEYS.into_iter().zip(row.statistics.map(number)))
-        .chain([histogram]);
-    all.map(|(key, value)| (key.to_owned(), value)).collect()
+    counts.into_iter().chain(KEYS.into_iter().zip(row.statistics.map(number))).chain([histogram])
 }

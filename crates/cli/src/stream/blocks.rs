@@ -32,6 +32,8 @@ pub(crate) struct Stream<'a> {
     gpu: &'a Context,
     team: &'a Team,
     x: Source,
+    /// All of it, if it can be read only once.
+    piped: Option<Array>,
     companions: Companions<Source>,
     /// With the reduced axes in place.
     mean: Option<Array>,
@@ -64,7 +66,7 @@ impl<'a> Stream<'a> {
     pub(crate) fn new(
         gpu: &'a Context,
         team: &'a Team,
-        x: Source,
+        mut x: Source,
         axes: &Axes,
         chunk_bytes: usize,
     ) -> Result<Self, Failure> {
@@ -86,12 +88,13 @@ impl<'a> Stream<'a> {
         let bar = ProgressStyle::with_template("{wide_bar} {percent}% {eta}")
             .into_iter()
             .fold(bar, ProgressBar::with_style);
-        let chunk_bytes = if x.stored.can_seek() { chunk_bytes } else { usize::MAX };
+        let piped = (!x.stored.can_seek()).then(|| x.upload(gpu)).transpose()?;
         let (companions, mean, groups, selects_along_axis, in_flight) = Default::default();
         Ok(Self {
             gpu,
             team,
             x,
+            piped,
             companions,
             mean,
             groups,
@@ -209,15 +212,15 @@ impl<'a> Stream<'a> {
     fn choose_cover(&mut self, plan: Plan) -> bool {
         let (lines, length, size) =
             (self.cover.lines(), self.cover.line_length(), self.team.size());
-        let elements = self.chunk_elements().min((lines.div_ceil(size) * length).max(1));
-        let whole = self.cover.within(elements, plan.whole_lines);
+        let own_lines = lines.div_ceil(size);
+        let whole = self.cover.within(self.chunk_elements(), plan.whole_lines.min(own_lines));
         // Sharing lines takes messages for each of them.
         let is_dealt = whole.holds_whole_lines() && (size == 1 || lines >= length);
         let gathered = self
             .cover
             .within(self.chunk_elements(), plan.gathered_lines / self.groups.unwrap_or(1).max(1));
         let is_dealt_anyway = gathered.holds_whole_lines() && gathered.blocks().len() >= size;
-        self.cover = if is_dealt || !self.x.stored.can_seek() { whole } else { gathered };
+        self.cover = if is_dealt { whole } else { gathered };
         is_dealt || is_dealt_anyway
     }
 
@@ -287,7 +290,11 @@ impl<'a> Stream<'a> {
             mask: part(&mut self.companions.mask, self.selects_along_axis)?,
             weights: part(&mut self.companions.weights, self.selects_along_axis)?,
         };
-        Ok(Chunk { x: self.x.stored.read_part(gpu, ranges)?, companions })
+        let x = match &self.piped {
+            Some(all) => within(all, ranges)?,
+            None => self.x.stored.read_part(gpu, ranges)?,
+        };
+        Ok(Chunk { x, companions })
     }
 
     fn keep_pace(&mut self) -> vkarray::Result<()> {

@@ -4,7 +4,7 @@ use super::blocks::Chunk;
 use super::{Stream, name_of};
 use crate::call::{Call, Given};
 use crate::failure::Failure;
-use vkarray::{Accuracy, Array, DType, Expr, PartialCovariance, Reduce, Scalar};
+use vkarray::{Accuracy, Array, DType, Expr, PartialCovariance, Reduce};
 
 pub(super) fn run(
     call: &Call<'_>,
@@ -46,7 +46,10 @@ pub(super) fn run(
     })?;
     let merge =
         |a: &[u8], b: &[u8]| Moments::from_bytes(a).merged(Moments::from_bytes(b)).to_bytes();
-    let all = Moments::from_bytes(&block.team.merge_bytes("its moments", own.to_bytes(), merge)?);
+    let all = match block.team.size() {
+        1 => own,
+        _ => Moments::from_bytes(&block.team.merge_bytes("its moments", own.to_bytes(), merge)?),
+    };
     let ddof = options.ddof().unwrap_or(1).into();
     let values =
         if name_of(call) == "cov" { all.covariances(ddof) } else { all.correlations(ddof) };
@@ -88,8 +91,11 @@ impl Moments {
         let centres = summary.mean().clamp(summary.min(), summary.max()).eval()?;
         let residues = (&x - &centres).mean(columns)?;
         let covariances = x.cov(mask.iter().fold(Reduce::over(0).ddof(0), Reduce::mask))?;
-        let floats = |array: &Array| {
-            array.to_scalars().map(|all| all.into_iter().map(Scalar::to_f64).collect::<Vec<_>>())
+        let floats = |array: &Array| -> vkarray::Result<Vec<f64>> {
+            match array.dtype() {
+                DType::F32 => Ok(array.to_vec::<f32>()?.into_iter().map(f64::from).collect()),
+                _ => array.cast(DType::F64).eval()?.to_vec(),
+            }
         };
         let count = floats(summary.count())?.first().copied().unwrap_or(0.0);
         let products =

@@ -77,7 +77,9 @@ fn finite_range(
 
 /// NaN stands for no element.
 fn widened(ours: [f64; 2], theirs: [f64; 2]) -> [f64; 2] {
-    [ours[0].min(theirs[0]), ours[1].max(theirs[1])]
+    let numbers = |at: usize| [ours[at], theirs[at]].into_iter().filter(|end| !end.is_nan());
+    [numbers(0).min_by(f64::total_cmp), numbers(1).max_by(f64::total_cmp)]
+        .map(|end| end.unwrap_or(f64::NAN))
 }
 
 fn to_bytes(ends: [f64; 2]) -> Vec<u8> {
