@@ -13,13 +13,16 @@
 //! With weights, `glsl/reduce/exact/weighted.glsl` has the layout.
 
 use super::Statistic::{self, Mean, MeanVar, Std, Sum, Var};
+use super::tuning::LONGEST_IN_LIMBS_ON_GPU;
 use crate::Accuracy;
 use crate::DType::{self, F32, F64, I64, U32, U64};
 use crate::extend::{Accumulator, Call, Centre, Ledger, Operand, Shader};
 use crate::link::built_in;
+use crate::ops::common::is_cpu;
 use std::ops::Range;
 
 static ELEMENTS: Shader = built_in!("reduce/exact/elements");
+static LIMBS: Shader = built_in!("reduce/exact/limbs");
 static WORDS: Shader = built_in!("reduce/exact/words");
 static SETTLE: Shader = built_in!("reduce/exact/settle");
 static WEIGHTED: Shader = built_in!("reduce/exact/weighted");
@@ -27,6 +30,8 @@ static SETTLE_WEIGHTED: Shader = built_in!("reduce/exact/settle_weighted");
 
 pub(in crate::ops) const HEADER_WORDS: u32 = 6;
 const COUNT_WORDS: usize = 3;
+/// Of adding an element to limbs, and of rounding them.
+const LIMB_COSTS: [u32; 2] = [70, 600];
 const DIVISION_COST: u32 = 4096;
 const WORD_COST: u32 = 256;
 const WORD_PRODUCT_COST: u32 = 32;
@@ -146,6 +151,28 @@ impl Addends {
 /// The `KIND` of the shaders for elements of `dtype`.
 pub(in crate::ops) fn kind(dtype: DType) -> u32 {
     [F32, F64, I64].into_iter().take_while(|&kind| kind != dtype.holder()).count() as u32
+}
+
+/// A sum or a mean of floats of up to 32 bits that needs no ledger, if that is the faster way.
+pub(super) fn in_limbs(call: &Call<'_>, statistic: Statistic) -> Option<Accumulator> {
+    let (selection, output, len) =
+        (call.options().selection, call.output().dtype(), call.geometry().reduced);
+    let is_plain = matches!(statistic, Sum | Mean)
+        && selection.weights.is_none()
+        && selection.groups.is_none();
+    let fits = [call.input().dtype(), output].iter().all(|dtype| dtype.holder() == F32)
+        && u32::try_from(len).is_ok();
+    let pays = is_cpu(call) || len <= LONGEST_IN_LIMBS_ON_GPU;
+    (is_plain && fits && pays).then(|| {
+        let fraction_bits = output.float_format().0 as u32 - 1;
+        Accumulator::new(&LIMBS, F32, output)
+            .constant("IS_MEAN", statistic == Mean)
+            .constant("EXPONENT_BITS", 8 * output.size() as u32 - 1 - fraction_bits)
+            .constant("FRACTION_BITS", fraction_bits)
+            .costing(LIMB_COSTS[0])
+            .finishing(LIMB_COSTS[1])
+            .meeting(Accuracy::Exact)
+    })
 }
 
 /// Gives `statistic`, or with `None` the ledger itself, in its one canonical form. The call's elements are the

@@ -149,7 +149,9 @@ impl Statistic {
         if matches!(self, Sum | Mean) && !dtype.is_float() && weights.is_none() {
             return Err(Reason::new("integers are summed exactly without it"));
         }
-        Ok(exact::accumulator(call, Addends::new(dtype, weights), false, Some(self)))
+        let on_ledgers =
+            || exact::accumulator(call, Addends::new(dtype, weights), false, Some(self));
+        Ok(exact::in_limbs(call, self).unwrap_or_else(on_ledgers))
     }
 
     pub(in crate::ops) fn compensated(self, call: &Call<'_>) -> Result<Accumulator, Reason> {

@@ -85,3 +85,7 @@ pub(super) const UNSORTED_GROUPS: usize = 1024;
 pub(super) const ELEMENTS_PER_HELD_STATE: usize = 64;
 /// The quads of a part, where the keys are sorted or go to ledgers.
 pub(super) const GROUPED_RUN: usize = 257;
+
+/// An exact sum in limbs takes about 40 more operations for each element than one on a ledger, whose settling takes
+/// some 7000. Not measured on a GPU.
+pub(super) const LONGEST_IN_LIMBS_ON_GPU: usize = 128;

@@ -1,7 +1,9 @@
 //! The `Exact` level against big rationals. The check shares no method with the kernels or with the
 //! library's reference: a result is right if the true value lies between the midpoints beside it.
 
-use crate::support::{Gpu, assert_same, floats, gpu, pinned, read, restricted, sampled, seed};
+use crate::support::{
+    Gpu, assert_same, both_kinds, floats, gpu, pinned, read, restricted, sampled, seed,
+};
 use fastrand::Rng;
 use num_bigint::BigInt;
 use num_rational::BigRational;
@@ -179,6 +181,21 @@ fn sums_are_true() {
     check_every_algorithm(F32, "sum");
 }
 
+/// A CPU keeps these in registers, and a GPU on ledgers.
+#[test]
+fn long_sums_are_true_on_each_kind_of_device() {
+    let mut rng = Rng::with_seed(seed("long"));
+    let rows: Vec<_> = (0..300).map(|_| F32.row(&mut rng, 200)).collect();
+    let scratch = both_kinds().map(|gpu| {
+        let x = F32.upload(&gpu, &rows);
+        for operation in ["sum", "mean"] {
+            F32.assert_true(operation, &rows, false, &x.reduce(operation, exact(1)).unwrap());
+        }
+        gpu.counters().scratch_bytes > 0
+    });
+    assert_eq!(scratch, [false, true]);
+}
+
 #[test]
 fn standard_deviations_are_true() {
     check_every_algorithm(F64, "std");
@@ -258,7 +275,7 @@ fn intermediate_values_do_not_overflow() {
 fn scratch_stays_bounded_with_millions_of_outputs() {
     let gpu = gpu();
     let x = gpu.ones([2, 1 << 21], DType::F32).unwrap();
-    let sums = x.sum(exact(0)).unwrap();
+    let (sums, variances) = (x.sum(exact(0)).unwrap(), x.var(exact(0)).unwrap());
     assert!((1..=32 << 20).contains(&gpu.counters().scratch_bytes));
-    assert_eq!(read::<bool>(sums.equal(2).all(..)), [true]);
+    assert_eq!(read::<bool>((sums.equal(2) & variances.equal(0)).all(..)), [true]);
 }

@@ -63,7 +63,8 @@ fn every_reduction_candidate_is_chosen_for_some_call() {
         // Only a profile chooses these.
         let is_untried = |name: &String| {
             name.ends_with("subgroup-tree")
-                || ["exact-bands", "exact-groups-masks", "exact-groups-sorted"].contains(&&**name)
+                || ["exact-groups-masks", "exact-groups-sorted"].contains(&&**name)
+                || (name == "exact-bands" && ["var", "std"].contains(&operation))
         };
         let all = devices[0].algorithms(operation).into_iter();
         assert_eq!(winners, all.filter(|name| !is_untried(name)).collect());
