@@ -3,10 +3,10 @@
 use crate::device::{
     Capabilities, Counters, Device, HostDevice, Loader, Restrictions, Settings, lock,
 };
-use crate::dispatch::Encoder;
+use crate::dispatch::{Encoder, Repeats};
 use crate::error::Result;
-use crate::launch::{Accuracy, Launcher};
-use crate::registry::{Extension, Registry};
+use crate::launch::{Accuracy, Input, Launcher, Operand};
+use crate::registry::{Entry, Extension, Inputs, MAP, Options, Outputs, Registry};
 use std::sync::{Arc, Mutex};
 
 /// An open Vulkan device, with the operations and algorithms that run on it. Clones share it, and
@@ -18,6 +18,7 @@ struct Shared {
     launcher: Launcher,
     /// Replaced whole when it changes, so that a call keeps the one that it started with.
     registry: Mutex<Arc<Registry>>,
+    repeats: Repeats,
     accuracy: Accuracy,
 }
 
@@ -116,6 +117,31 @@ impl Context {
     /// A change that cannot fail, and that runs no code from outside.
     pub(crate) fn adjust(&self, change: impl FnOnce(&mut Registry)) {
         change(Arc::make_mut(&mut lock(&self.0.registry)));
+    }
+
+    /// Queues a call of `entry`, which is one of `registry`'s.
+    pub(super) fn call(
+        &self,
+        (registry, entry): (&Arc<Registry>, &Entry),
+        inputs: Inputs,
+        options: &Options,
+        given: &[Operand],
+    ) -> Result<Outputs> {
+        self.0.repeats.run((registry, &self.0.launcher), entry, inputs, options, given)
+    }
+
+    /// Queues the storing of an expression's elements.
+    pub(super) fn evaluate(
+        &self,
+        input: Input,
+        options: &Options,
+        output: Option<&Operand>,
+    ) -> Result<Operand> {
+        let (registry, given) =
+            (self.registry(), output.map(std::slice::from_ref).unwrap_or_default());
+        Ok(self
+            .call((&registry, registry.entry(MAP)?), [input].into(), options, given)?
+            .swap_remove(0))
     }
 
     /// Runs `work` on a new encoder, and queues what it recorded if it succeeds.
@@ -228,7 +254,12 @@ impl ContextBuilder {
         crate::autodiff::add_built_in_rules(&mut registry)?;
         self.extensions.iter().try_for_each(|extension| extension.register(&mut registry))?;
         let registry = Mutex::new(Arc::new(registry));
-        Ok(Context(Arc::new(Shared { launcher, registry, accuracy: self.accuracy })))
+        Ok(Context(Arc::new(Shared {
+            launcher,
+            registry,
+            repeats: Repeats::default(),
+            accuracy: self.accuracy,
+        })))
     }
 }
 

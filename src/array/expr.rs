@@ -111,7 +111,7 @@ impl Expr {
         let (context, options) =
             (self.context()?, Options { autodiff: self.mode(), ..Options::default() });
         let output =
-            context.encode(|encoder| encoder.evaluate(self.lower_on(context)?, &options, None));
+            self.lower_on(context).and_then(|input| context.evaluate(input, &options, None));
         let output = output.map_err(|error| options.autodiff.blame("eval", error))?;
         Ok(Array::new(context, output).traced(std::slice::from_ref(self), || Origin::Copy))
     }
@@ -124,9 +124,7 @@ impl Expr {
         let context = output.context();
         self.refuse_watched("eval_into")?;
         let (input, output) = (self.lower_on(context)?, output.as_output(context)?);
-        context
-            .encode(|encoder| encoder.evaluate(input, &Options::default(), Some(output)))
-            .map(drop)
+        context.evaluate(input, &Options::default(), Some(output)).map(drop)
     }
 
     /// Evaluates it, and reads the elements back as [`Array::to_vec`] does.

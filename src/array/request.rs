@@ -182,8 +182,7 @@ impl Request<'_> {
         self.sources().try_for_each(|source| source.refuse_watched(entry.name()))?;
         let given = self.outputs(entry, outputs)?;
         let (inputs, options) = self.for_outputs(entry, &given).lower(entry, Storing::Real)?;
-        let run = self.context.encode_with(&registry, |e| e.run(entry, inputs, &options, &given));
-        run.map(drop)
+        self.context.call((&registry, entry), inputs, &options, &given).map(drop)
     }
 
     /// Lists every candidate with its score or its reason to refuse, and names the one that would
@@ -295,8 +294,7 @@ impl Request<'_> {
         }
         let lowered = self.lower(entry, Storing::Real);
         let (inputs, options) = lowered.map_err(|error| self.mode().blame(entry.name(), error))?;
-        let outputs =
-            self.context.encode_with(&registry, |e| e.run(entry, inputs, &options, &[]))?;
+        let outputs = self.context.call((&registry, entry), inputs, &options, &[])?;
         let results = outputs.into_iter().map(|output| Array::new(self.context, output));
         if options.autodiff == Autodiff::None {
             return Ok(results.collect());

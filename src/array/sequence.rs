@@ -77,7 +77,7 @@ impl Context {
 }
 
 impl Sequence {
-    /// Queues the calls, like any others.
+    /// Queues the calls, like any others. From the second time on, a long sequence reuses its command buffer.
     ///
     /// # Errors
     /// An input is only recorded, the context has no queue, or the device failed.

@@ -44,9 +44,7 @@ impl Array {
         crate::layout::Layout::dense(input.shape())?.broadcast_to(self.shape())?;
         input.shape = self.shape().into();
         let output = self.as_output(&self.context)?;
-        self.context
-            .encode(|encoder| encoder.evaluate(input, &Options::default(), Some(output)))
-            .map(drop)
+        self.context.evaluate(input, &Options::default(), Some(output)).map(drop)
     }
 
     in_place! {

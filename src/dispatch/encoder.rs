@@ -1,6 +1,6 @@
 //! Where algorithms put their work.
 
-use super::recording::Unfilled;
+use super::{recording::Unfilled, repeats::Dispatched};
 use crate::device::{Capabilities, Command};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
@@ -24,12 +24,23 @@ pub struct Encoder<'a> {
     /// The buffers of those that something may have read.
     pub(super) read_early: Vec<usize>,
     pub(super) temporaries: Vec<Operand>,
+    /// The calls so far, while their plan is to be kept. An algorithm that is not pure ends that.
+    pub(super) dispatched: Option<Vec<Dispatched>>,
 }
 
 impl<'a> Encoder<'a> {
     pub(crate) fn new(registry: &'a Registry, launcher: &'a Launcher) -> Self {
-        let (commands, unfilled, read_early, temporaries) = Default::default();
-        Self { registry, launcher, commands, depth: 0, unfilled, read_early, temporaries }
+        let (commands, unfilled, read_early, temporaries, dispatched) = Default::default();
+        Self {
+            registry,
+            launcher,
+            commands,
+            depth: 0,
+            unfilled,
+            read_early,
+            temporaries,
+            dispatched,
+        }
     }
 
     /// A row-major array for the length of the call. Write all of it before reading any: then it is
@@ -107,11 +118,15 @@ impl<'a> Encoder<'a> {
 
     /// Hands what has been gathered to the device.
     pub(crate) fn commit(&mut self) -> Result<()> {
+        self.launcher.device().enqueue(&self.take_commands()?)
+    }
+
+    pub(super) fn take_commands(&mut self) -> Result<Commands> {
         self.zero_temporaries()?;
         if self.commands.iter().flat_map(Command::bindings).any(|b| b.buffer.is_imagined()) {
             return Err(Error::invalid("dispatch", "an operand was kept from a rehearsal"));
         }
-        self.launcher.device().enqueue(&std::mem::take(&mut self.commands))
+        Ok(std::mem::take(&mut self.commands))
     }
 
     /// Names the dispatches from `first` on for debuggers, unless an inner call has.

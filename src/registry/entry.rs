@@ -2,7 +2,7 @@
 
 use super::name::Name;
 use super::timings::Timings;
-use super::{Algorithm, Operation, Score, Signature};
+use super::{Algorithm, Operation, Score, Signature, guarded};
 use crate::error::{Error, Result};
 use std::{any::Any, sync::Arc};
 
@@ -32,6 +32,10 @@ pub(crate) struct Slot {
 impl Slot {
     pub(crate) fn name(&self) -> &str {
         self.name.shortest()
+    }
+
+    pub(crate) fn is_pure(&self) -> bool {
+        guarded(&*self.algorithm, || Ok(self.algorithm.is_pure())) == Ok(true)
     }
 }
 

@@ -9,6 +9,7 @@ use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::launch::{Accuracy, Operand, Variant};
 use crate::layout::AxisSet;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 /// The parameter that [`Options::ddof`] mirrors.
@@ -149,6 +150,41 @@ impl Options {
     /// The parameters that are set to something other than their defaults.
     pub fn parameters(&self) -> impl Iterator<Item = (&str, &Value)> {
         self.parameters.iter().map(|(name, value)| (name.as_str(), value))
+    }
+
+    /// Hashes every field. None if there is a pin, a parameter or a mirrored input.
+    pub(crate) fn hash_if_plain(&self, state: &mut impl Hasher) -> Option<()> {
+        // The signature follows from the operation.
+        let Self {
+            axes,
+            keepdims,
+            ddof,
+            centre,
+            mean,
+            skip_nan,
+            selection,
+            accuracy,
+            autodiff,
+            dtype,
+            algorithm,
+            variant,
+            parameters,
+            signature: _,
+        } = self;
+        let is_pinned = algorithm.is_some() || *variant != Variant::default();
+        let Selection { weights, mask, groups } = selection;
+        let small = [
+            *keepdims as u8,
+            *centre as u8,
+            *skip_nan as u8,
+            *accuracy as u8,
+            *autodiff as u8,
+            *mask as u8,
+            axes.bits(),
+            0,
+        ];
+        (u64::from_le_bytes(small), ddof, dtype, weights, groups).hash(state);
+        (!is_pinned && mean.is_none() && parameters.is_empty()).then_some(())
     }
 
     /// Whether [`Self::settled`] would change nothing that an algorithm can see.

@@ -1,6 +1,7 @@
 //! A benchmark of what is not kernel time: the first result, the host's share of a small call, and how
 //! time and scratch grow with size.
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 use vkarray::tune::{Calls, Tuner};
 use vkarray::{Array, Context, DType, Result};
@@ -13,6 +14,27 @@ fn median(runs: usize, mut time: impl FnMut() -> Result<Duration>) -> Result<Dur
     Ok(*times.select_nth_unstable(runs / 2).1)
 }
 
+fn time_small_calls(
+    gpu: &Context,
+    name: &str,
+    mut calls: impl FnMut() -> Result<()>,
+) -> Result<()> {
+    let (mut queuing, mut all) = (Vec::new(), Vec::new());
+    for _ in 0..2001 {
+        gpu.sync()?;
+        let start = Instant::now();
+        calls()?;
+        queuing.push(start.elapsed() / CALLS);
+        gpu.flush()?;
+        all.push(start.elapsed() / CALLS);
+    }
+    let [queuing, all] = [queuing, all].map(|mut times| *times.select_nth_unstable(1000).1);
+    println!(
+        "{name}: {queuing:.2?} to plan and queue, and {all:.2?} with its share of recording and submitting"
+    );
+    Ok(())
+}
+
 fn main() -> Result<()> {
     let start = Instant::now();
     let gpu = Context::new()?;
@@ -20,23 +42,18 @@ fn main() -> Result<()> {
     x.sum(..)?.item::<f32>()?;
     println!("first result: {:.0?}", start.elapsed());
 
-    let calls: [(&str, &dyn Fn() -> Result<Array>); 2] =
-        [("x + 1", &|| (&x + 1.0).eval()), ("sum", &|| x.sum(..))];
+    // A number that is new each time makes the call a new one.
+    let step = Cell::new(0.0);
+    let calls: [(&str, &dyn Fn() -> Result<Array>); 3] = [
+        ("x + 1", &|| (&x + 1.0).eval()),
+        ("sum", &|| x.sum(..)),
+        ("x + a new number", &|| (&x + step.replace(step.get() + 1.0)).eval()),
+    ];
     for (name, call) in calls {
-        let (mut queuing, mut all) = (Vec::new(), Vec::new());
-        for _ in 0..2001 {
-            gpu.sync()?;
-            let start = Instant::now();
-            (0..CALLS).try_for_each(|_| call().map(drop))?;
-            queuing.push(start.elapsed() / CALLS);
-            gpu.flush()?;
-            all.push(start.elapsed() / CALLS);
-        }
-        let [queuing, all] = [queuing, all].map(|mut times| *times.select_nth_unstable(1000).1);
-        println!(
-            "{name}: {queuing:.2?} to plan and queue, and {all:.2?} with its share of recording and submitting"
-        );
+        time_small_calls(&gpu, name, || (0..CALLS).try_for_each(|_| call().map(drop)))?;
     }
+    let ((), mut sequence) = gpu.capture(|| (0..CALLS).try_for_each(|_| x.sum(..).map(drop)))?;
+    time_small_calls(&gpu, "a replayed sum", || sequence.replay())?;
 
     let square = gpu.ones([300, 200], DType::F32)?;
     let requests = [

@@ -2,6 +2,7 @@
 
 use super::reuse::OwnBuffers;
 use crate::device::memory::mailbox::Delivery;
+use crate::device::queue::prerecorded::Prerecorded;
 use crate::device::{Buffer, Command, Device, Mailbox, lock};
 use crate::error::{Error, Result};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -37,6 +38,16 @@ pub(crate) struct Captured {
     pub(super) reads: Vec<Arc<Mailbox>>,
     /// The buffers that were allocated for the commands, until these first run.
     unwritten: Mutex<Vec<Buffer>>,
+    replays: Mutex<Replays>,
+}
+
+/// One replay would not repay a command buffer, so the second makes it.
+#[derive(Default)]
+enum Replays {
+    #[default]
+    None,
+    One,
+    More(Option<Arc<Prerecorded>>),
 }
 
 impl Captures {
@@ -94,7 +105,8 @@ impl Captures {
         let position = open.iter().position(|(id, _)| *id == own)?;
         self.count.fetch_sub(1, Ordering::Relaxed);
         let Open { commands, reads, buffers, .. } = open.swap_remove(position).1;
-        Some(Captured { commands, reads, unwritten: Mutex::new(buffers.into_buffers()) })
+        let unwritten = Mutex::new(buffers.into_buffers());
+        Some(Captured { commands, reads, unwritten, replays: Mutex::default() })
     }
 }
 
@@ -151,10 +163,25 @@ impl Device {
         }
         let deliveries = self.deliveries(&captured.reads)?;
         let reads: Vec<_> = deliveries.iter().map(Delivery::command).collect();
-        self.stream.enqueue_with_reads(&captured.commands, &reads)?;
+        match self.prerecorded(captured)? {
+            Some(ready) => self.stream.enqueue_prerecorded((&captured.commands, &ready), &reads)?,
+            None => self.stream.enqueue_with_reads(&captured.commands, &reads)?,
+        }
         deliveries.into_iter().for_each(Delivery::post);
         captured.has_run();
         Ok(())
+    }
+
+    fn prerecorded(&self, captured: &Captured) -> Result<Option<Arc<Prerecorded>>> {
+        let mut replays = lock(&captured.replays);
+        match *replays {
+            Replays::None => *replays = Replays::One,
+            Replays::One => {
+                *replays = Replays::More(Prerecorded::new(self, &captured.commands)?.map(Arc::new));
+            }
+            Replays::More(_) => {}
+        }
+        Ok(if let Replays::More(ready) = &*replays { ready.clone() } else { None })
     }
 
     pub(crate) fn refuse_in_capture(&self, what: &str) -> Result<()> {

@@ -91,6 +91,32 @@ impl<B> Command<B> {
             Self::Timestamp(..) => &[],
         }
     }
+
+    /// The same work, on what `other` gives for each buffer.
+    pub(crate) fn rebound<C>(&self, other: impl Fn(&B) -> C) -> Command<C> {
+        let bind = |&Binding { ref buffer, offset, size, written, changed }: &Binding<B>| Binding {
+            buffer: other(buffer),
+            offset,
+            size,
+            written,
+            changed,
+        };
+        match self {
+            Self::Dispatch(dispatch) => Command::Dispatch(Dispatch {
+                pipeline: dispatch.pipeline.clone(),
+                bindings: dispatch.bindings.iter().map(bind).collect(),
+                params: Params::from_slice(&dispatch.params),
+                groups: dispatch.groups,
+                work: dispatch.work,
+                bytes_moved: dispatch.bytes_moved,
+                label: dispatch.label.clone(),
+            }),
+            Self::Copy(ranges) => Command::Copy(ranges.each_ref().map(bind)),
+            Self::CopyToImage(ranges, to) => Command::CopyToImage(ranges.each_ref().map(bind), *to),
+            Self::Clear(range) => Command::Clear(bind(range)),
+            Self::Timestamp(stopwatch, index) => Command::Timestamp(stopwatch.clone(), *index),
+        }
+    }
 }
 
 impl Command {
@@ -113,28 +139,7 @@ impl Command {
     }
 
     pub(super) fn hold(&self) -> Held {
-        let hold = |&Binding { ref buffer, offset, size, written, changed }: &Binding| Binding {
-            buffer: buffer.block().clone(),
-            offset,
-            size,
-            written,
-            changed,
-        };
-        match self {
-            Self::Dispatch(dispatch) => Held::Dispatch(Dispatch {
-                pipeline: dispatch.pipeline.clone(),
-                bindings: dispatch.bindings.iter().map(hold).collect(),
-                params: Params::from_slice(&dispatch.params),
-                groups: dispatch.groups,
-                work: dispatch.work,
-                bytes_moved: dispatch.bytes_moved,
-                label: dispatch.label.clone(),
-            }),
-            Self::Copy(ranges) => Held::Copy(ranges.each_ref().map(hold)),
-            Self::CopyToImage(ranges, to) => Held::CopyToImage(ranges.each_ref().map(hold), *to),
-            Self::Clear(range) => Held::Clear(hold(range)),
-            Self::Timestamp(stopwatch, index) => Held::Timestamp(stopwatch.clone(), *index),
-        }
+        self.rebound(|buffer| buffer.block().clone())
     }
 
     pub(in crate::device) fn work(&self) -> u64 {

@@ -28,7 +28,7 @@ pub(super) struct Batches {
     tally: Arc<Tally>,
     submitter: Option<Arc<dyn HostSubmitter>>,
     receipts: Arc<Receipts>,
-    /// Oldest first. There is more than one only after a failure.
+    /// Oldest first. There is more than one only after a failure, or before a prerecorded opening.
     queued: VecDeque<Batch>,
     in_flight: VecDeque<(Batch, Carrier)>,
     spare_scripts: Vec<CommandList>,
@@ -72,11 +72,17 @@ impl Batches {
     /// The batch that takes the next command.
     pub(in crate::device) fn open(&mut self) -> &mut Batch {
         if self.queued.back().is_none_or(Batch::is_full) {
-            self.begun += 1;
-            let list = self.spare_scripts.pop().unwrap_or_default();
-            self.queued.push_back(Batch { number: self.begun, list, wait: None });
+            return self.begin();
         }
         let last = self.queued.len() - 1;
+        &mut self.queued[last]
+    }
+
+    /// A new batch, after any that are queued.
+    pub(super) fn begin(&mut self) -> &mut Batch {
+        self.begun += 1;
+        let (list, last) = (self.spare_scripts.pop().unwrap_or_default(), self.queued.len());
+        self.queued.push_back(Batch { number: self.begun, opening: None, list, wait: None });
         &mut self.queued[last]
     }
 

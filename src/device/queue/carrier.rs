@@ -2,6 +2,7 @@
 
 use super::{
     batch::{Batch, Signal},
+    command_buffer::CommandBuffer,
     fence::Fence,
     receipts::Receipt,
 };
@@ -9,9 +10,10 @@ use crate::device::commands::recorder::Recorder;
 use crate::device::host::without_unwinding;
 use crate::device::memory::pool::Pool;
 use crate::device::setup::handles::Handles;
-use crate::device::{HostSubmission, HostSubmitter, failed};
+use crate::device::{HostSubmission, HostSubmitter};
 use crate::error::{Error, Result};
 use ash::vk::{self, Handle};
+use smallvec::SmallVec;
 use std::{any::Any, sync::Arc};
 
 pub(super) struct Carrier {
@@ -27,8 +29,7 @@ enum Route {
 
 struct OwnCommands {
     fence: Arc<Fence>,
-    pool: vk::CommandPool,
-    buffer: vk::CommandBuffer,
+    buffer: CommandBuffer,
     handles: Arc<Handles>,
 }
 
@@ -75,7 +76,7 @@ impl Carrier {
             |target| unsafe { self.recorder.record(target, &batch.list, Some(receipt)) };
         match &mut self.route {
             // SAFETY: the caller's promise.
-            Route::Own(own) => unsafe { own.submit(record, batch.wait, signal) },
+            Route::Own(own) => unsafe { own.submit(record, batch, signal) },
             Route::Host(submitter, submission) => {
                 let mut owners: Vec<&dyn Any> =
                     batch.list.owners().map(|owner| &**owner as _).collect();
@@ -127,20 +128,8 @@ impl Ending {
 impl OwnCommands {
     fn new(handles: &Arc<Handles>) -> Result<Self> {
         let fence = Fence::new(handles)?;
-        let info = vk::CommandPoolCreateInfo::default()
-            .flags(vk::CommandPoolCreateFlags::TRANSIENT)
-            .queue_family_index(handles.queue_family);
-        // SAFETY: the device has a queue of this family.
-        let pool = unsafe { handles.device.create_command_pool(&info, None) }
-            .map_err(failed("vkCreateCommandPool"))?;
-        let buffer = vk::CommandBuffer::null();
-        let mut own = Self { fence, pool, buffer, handles: handles.clone() };
-        let info =
-            vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1);
-        // SAFETY: the pool is used by nothing else.
-        own.buffer = unsafe { handles.device.allocate_command_buffers(&info) }
-            .map_err(failed("vkAllocateCommandBuffers"))?[0];
-        Ok(own)
+        let buffer = CommandBuffer::new(handles, vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT)?;
+        Ok(Self { fence, buffer, handles: handles.clone() })
     }
 
     /// # Safety
@@ -148,16 +137,17 @@ impl OwnCommands {
     unsafe fn submit(
         &mut self,
         record: impl FnOnce(vk::CommandBuffer) -> Result<()>,
-        wait: Option<Signal>,
+        batch: &Batch,
         signal: Option<Signal>,
     ) -> Result<()> {
-        let (waits, wait_values) = wait.unzip();
+        let (waits, wait_values) = batch.wait.unzip();
         let (signals, signal_values) = signal.unzip();
         let mut values = vk::TimelineSemaphoreSubmitInfo::default()
             .wait_semaphore_values(wait_values.as_slice())
             .signal_semaphore_values(signal_values.as_slice());
-        let (commands, stages) =
-            ([self.buffer], waits.map(|_| vk::PipelineStageFlags::ALL_COMMANDS));
+        let opening = batch.opening.as_ref().map(|opening| opening.raw());
+        let commands: SmallVec<[_; 2]> = opening.into_iter().chain([self.buffer.raw]).collect();
+        let stages = waits.map(|_| vk::PipelineStageFlags::ALL_COMMANDS);
         let mut submit = vk::SubmitInfo::default()
             .command_buffers(&commands)
             .wait_semaphores(waits.as_slice())
@@ -166,28 +156,11 @@ impl OwnCommands {
         if waits.or(signals).is_some() {
             submit = submit.push_next(&mut values);
         }
-        let device = &self.handles.device;
-        let once = vk::CommandBufferBeginInfo::default()
-            .flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
         // SAFETY: the caller's promise.
         unsafe {
             self.fence.renew()?;
-            device
-                .reset_command_pool(self.pool, Default::default())
-                .map_err(failed("vkResetCommandPool"))?;
-            device
-                .begin_command_buffer(self.buffer, &once)
-                .map_err(failed("vkBeginCommandBuffer"))?;
-            record(self.buffer)?;
-            device.end_command_buffer(self.buffer).map_err(failed("vkEndCommandBuffer"))?;
+            self.buffer.fill(record)?;
             self.handles.submit(submit, self.fence.raw)
         }
-    }
-}
-
-impl Drop for OwnCommands {
-    fn drop(&mut self) {
-        // SAFETY: the caller of `submit` promised to wait first.
-        unsafe { self.handles.device.destroy_command_pool(self.pool, None) };
     }
 }

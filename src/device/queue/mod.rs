@@ -3,7 +3,9 @@
 mod batch;
 mod batches;
 mod carrier;
+mod command_buffer;
 mod fence;
+pub(super) mod prerecorded;
 pub(super) mod receipts;
 pub(super) mod stream;
 mod submission;

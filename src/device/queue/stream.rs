@@ -3,14 +3,14 @@
 //! A call is queued entirely or not at all. Once it is queued it will run, unless the device is lost: a
 //! failure to submit it is reported to the next caller, who tries again.
 
-use super::{batch::Signal, batches::Batches};
+use super::{batch::Signal, batches::Batches, prerecorded::Prerecorded};
 use crate::device::memory::pool::Pool;
 use crate::device::setup::handles::Handles;
-use crate::device::{Command, HostSubmitter, Tally, host::without_unwinding, lock};
+use crate::device::{Buffer, Command, HostSubmitter, Tally, host::without_unwinding, lock};
 use crate::error::{Error, Result};
 use smallvec::SmallVec;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, RwLockWriteGuard};
 
 pub(in crate::device) struct Stream {
     handles: Arc<Handles>,
@@ -72,13 +72,8 @@ impl Stream {
         let is_urgent = self.meets_submitter(commands)? || !reads.is_empty();
         for command in commands.iter().chain(reads) {
             self.handles.check_queue()?;
-            let mut written: SmallVec<[_; 2]> = command.written().collect();
-            // Locked once each and in one order, so that threads cannot block each other for good.
-            written.sort_unstable_by_key(|buffer| buffer.id());
-            written.dedup_by_key(|buffer| buffer.id());
-            let no_host_reads: SmallVec<[_; 2]> = (written.iter())
-                .map(|buffer| buffer.host_readers().write().unwrap_or_else(PoisonError::into_inner))
-                .collect();
+            let written = distinct(command.written());
+            let no_host_reads = keep_readers_out(&written);
             let full = self.with_batches(|batches| {
                 let batch = batches.open();
                 batch.list.push(command, &self.tally);
@@ -97,6 +92,34 @@ impl Stream {
             self.defer(self.submit(u64::MAX).and_then(|()| self.keep_pace()))?;
         }
         Ok(())
+    }
+
+    /// Queues `commands` as `prerecorded`, which has them, and then `reads`.
+    pub(in crate::device) fn enqueue_prerecorded(
+        &self,
+        (commands, prerecorded): (&[Command], &Arc<Prerecorded>),
+        reads: &[Command],
+    ) -> Result<()> {
+        self.catch_up()?;
+        let written = distinct(commands.iter().chain(reads).flat_map(Command::written));
+        let no_host_reads = keep_readers_out(&written);
+        let last_due = self.with_batches(|batches| {
+            let batch = batches.begin();
+            batch.opening = Some(prerecorded.clone());
+            self.tally.dispatches.add(prerecorded.counts.dispatches);
+            self.tally.barriers.add(prerecorded.counts.barriers);
+            reads.iter().for_each(|read| batch.list.push(read, &self.tally));
+            commands.iter().chain(reads).for_each(Command::count_writes);
+            written.iter().for_each(|buffer| buffer.block().set_written_by(batch.number));
+            Ok(batch.number - u64::from(!batch.is_full() && reads.is_empty()))
+        })?;
+        drop(no_host_reads);
+        self.defer(self.submit(last_due).and_then(|()| self.keep_pace()))
+    }
+
+    /// Whether it submits command buffers of its own.
+    pub(super) fn has_own_queue(&self) -> bool {
+        self.batches.is_some() && self.submitter.is_none()
     }
 
     /// Whether the host submits for us and can see a buffer of `commands`. Fails if it has withdrawn one.
@@ -193,4 +216,18 @@ impl Stream {
         self.submitted.store(batches.submitted(), Ordering::Release);
         outcome
     }
+}
+
+/// Each once and in one order, so that threads which lock them cannot block each other for good.
+fn distinct<'a>(buffers: impl Iterator<Item = &'a Buffer>) -> SmallVec<[&'a Buffer; 2]> {
+    let mut buffers: SmallVec<[_; 2]> = buffers.collect();
+    buffers.sort_unstable_by_key(|buffer| buffer.id());
+    buffers.dedup_by_key(|buffer| buffer.id());
+    buffers
+}
+
+fn keep_readers_out<'a>(buffers: &[&'a Buffer]) -> SmallVec<[RwLockWriteGuard<'a, ()>; 2]> {
+    let lock =
+        |buffer: &&'a Buffer| buffer.host_readers().write().unwrap_or_else(PoisonError::into_inner);
+    buffers.iter().map(lock).collect()
 }

@@ -27,7 +27,7 @@ enum Listing {
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     for listing in [Listing::Combinations, Listing::Permutations] {
         let by_rank = AlgorithmBuilder::new("by-rank")
-            .may_rehearse()
+            .pure()
             .suitability(|call| {
                 let row = 4 * call.output().shape()[1] as u64;
                 call.validate()

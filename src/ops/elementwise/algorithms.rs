@@ -106,7 +106,7 @@ impl Algorithm for Map {
         map_digest()
     }
 
-    fn may_rehearse(&self) -> bool {
+    fn is_pure(&self) -> bool {
         true
     }
 

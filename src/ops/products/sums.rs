@@ -109,7 +109,7 @@ impl Algorithm for Sums {
         ERROR_F32.digest()
     }
 
-    fn may_rehearse(&self) -> bool {
+    fn is_pure(&self) -> bool {
         true
     }
 

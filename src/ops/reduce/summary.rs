@@ -32,7 +32,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     let separately = AlgorithmBuilder::new("separately")
         .guarantees(of_any_walk().accuracy(Accuracy::Exact).takes_groups().honours(&["index"]))
         .suitability(|_| Ok(Score::Terrible))
-        .may_rehearse();
+        .pure();
     registry.add_algorithm("summary", separately.record(one_by_one))?;
     add_accumulator(registry, "summary", |call| {
         let dtype = call.input().dtype();

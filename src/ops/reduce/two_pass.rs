@@ -43,7 +43,7 @@ impl Algorithm for TwoPass {
         Statistic::Mean.accumulator(call).digest()
     }
 
-    fn may_rehearse(&self) -> bool {
+    fn is_pure(&self) -> bool {
         true
     }
 

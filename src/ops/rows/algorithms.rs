@@ -130,7 +130,7 @@ impl Algorithm for Skeleton {
         (self.select)(call).map_or(0, |rows| rows.accumulator().digest())
     }
 
-    fn may_rehearse(&self) -> bool {
+    fn is_pure(&self) -> bool {
         true
     }
 

@@ -154,7 +154,7 @@ impl Algorithm for Skeleton {
         (self.select)(call).map_or(0, |accumulator| accumulator.digest())
     }
 
-    fn may_rehearse(&self) -> bool {
+    fn is_pure(&self) -> bool {
         true
     }
 

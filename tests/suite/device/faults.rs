@@ -54,6 +54,12 @@ fn program(host: &Host, gpu: &Context, x: &Array) -> Result<()> {
     let readback = persist(|| sum.read_back::<i32>())?;
     persist(|| head.write(&[0, 0, 0, 0]))?;
     assert_eq!(persist(|| readback.wait())?, [31, 32, 33, 34]);
+
+    // Long enough to get a command buffer of its own.
+    let ((), mut steps) =
+        persist(|| gpu.capture(|| (0..16).try_for_each(|_| head.add_in_place(1))))?;
+    (0..2).try_for_each(|_| persist(|| steps.replay()))?;
+    assert_eq!(persist(|| head.to_vec::<i32>())?, [32; 4]);
     persist(|| head.write(&[1, 2, 3, 4]))?;
 
     let cache = persist(|| gpu.export_pipeline_cache())?;
@@ -257,4 +263,19 @@ fn the_layer_reports_an_object_that_is_left() {
     let messages = engine.messages.clone();
     drop(engine);
     assert!(messages.lock().unwrap().concat().contains("VkFence"));
+}
+
+#[test]
+fn a_long_sequence_is_recorded_no_more_after_its_second_replay() {
+    let host = Host::new(|_| Features::none());
+    driver::plan(None);
+    let gpu = faulty(&host).unwrap().build().unwrap();
+    let x = gpu.array(&[0], [1]).unwrap();
+    let ((), mut steps) = gpu.capture(|| (0..20).try_for_each(|_| x.add_in_place(1))).unwrap();
+    let sets = [(); 4].map(|()| {
+        driver::plan(None);
+        steps.replay().and_then(|()| gpu.sync()).unwrap();
+        driver::calls().iter().filter(|&&call| call == "vkAllocateDescriptorSets").count()
+    });
+    assert_eq!((sets, x.item()), ([20, 20, 0, 0], Ok(80)));
 }

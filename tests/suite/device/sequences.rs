@@ -28,6 +28,29 @@ fn a_replay_plans_builds_and_allocates_nothing() {
 }
 
 #[test]
+fn a_long_sequence_keeps_its_place_among_other_calls_and_outlives_its_handle() {
+    let gpu = gpu();
+    let x = gpu.vector(&[1u32]);
+    let calls =
+        || (0..20).try_for_each(|_| x.assign(&x * 3 + 1)).and_then(|()| x.read_recorded::<u32>());
+    let (recorded, mut sequence) = gpu.capture(calls).unwrap();
+    let (mut dispatches, mut expected) = (Vec::new(), 1u32);
+    for round in 0..10 {
+        x.add_in_place(round).unwrap();
+        let (earlier, before) = (&x + 1, gpu.counters());
+        sequence.replay().unwrap();
+        dispatches.push((gpu.counters() - before).dispatches);
+        assert_eq!(earlier.eval().unwrap_err(), Error::StaleExpr);
+        expected = (0..20).fold(expected + round, |x, _| x.wrapping_mul(3).wrapping_add(1));
+    }
+    assert!(dispatches[0] >= 20 && dispatches == [dispatches[0]; 10], "{dispatches:?}");
+    drop(sequence);
+    assert_eq!(x.item(), Ok(expected));
+    gpu.sync().unwrap();
+    assert_eq!(recorded.latest().unwrap().as_deref(), Some(&[expected][..]));
+}
+
+#[test]
 fn a_sequence_waits_for_the_one_that_makes_its_input() {
     let gpu = gpu();
     let (x, mut first) = gpu.capture(|| gpu.ones([5], DType::I32)).unwrap();

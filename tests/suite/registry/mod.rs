@@ -9,6 +9,7 @@ mod kit;
 mod manual;
 mod names;
 mod plans;
+mod repeats;
 mod selection;
 mod tuning;
 mod verifying;

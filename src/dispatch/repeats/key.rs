@@ -1,0 +1,92 @@
+//! All that the plan of a call can depend on, as words.
+
+use crate::device::Buffer;
+use crate::launch::{Input, Operand, Storage};
+use crate::registry::{Entry, Options};
+use smallvec::SmallVec;
+use std::hash::{BuildHasher, Hash, Hasher};
+
+/// Bounds the memory that a key takes.
+const MAX_NODES: usize = 64;
+
+/// Two calls on one registry have equal keys only if they differ in nothing but which buffers they use.
+#[derive(Default, PartialEq)]
+pub(super) struct Key(SmallVec<[u64; 64]>);
+
+/// The buffers of a call, in the order in which its key mentions them.
+pub(super) type Buffers = SmallVec<[Buffer; 4]>;
+
+impl Key {
+    /// None for the calls that are always planned afresh.
+    pub(super) fn of(
+        entry: &Entry,
+        inputs: &[Input],
+        options: &Options,
+        given: &[Operand],
+    ) -> Option<(Self, Buffers)> {
+        let (mut key, mut buffers) = (Self::default(), Buffers::new());
+        (std::ptr::from_ref(entry), inputs.len(), given.len()).hash(&mut key);
+        options.hash_if_plain(&mut key)?;
+        for Input { operands, program, shape } in inputs {
+            if program.nodes.len() > MAX_NODES {
+                return None;
+            }
+            (program, operands.len()).hash(&mut key);
+            key.add_all(shape.iter().copied());
+            operands.iter().try_for_each(|operand| key.add_operand(operand, &mut buffers))?;
+        }
+        given.iter().try_for_each(|output| key.add_operand(output, &mut buffers))?;
+        Some((key, buffers))
+    }
+
+    fn add_operand(&mut self, operand: &Operand, buffers: &mut Buffers) -> Option<()> {
+        let Operand { storage, layout, dtype } = operand;
+        (std::mem::discriminant(storage), dtype, layout.offset()).hash(self);
+        self.add_all(layout.shape().iter().copied());
+        self.add_all(layout.strides().iter().map(|&stride| stride as usize));
+        match storage {
+            Storage::Number(value) => value.to_bits(*dtype).hash(self),
+            Storage::Buffer(buffer) if buffer.image().is_none() => {
+                // Which of the earlier operands it shares a buffer with, as one array or as two wraps.
+                let same = buffers.iter().position(|other| other.id() == buffer.id());
+                let alias = buffers.iter().position(|other| other.handle() == buffer.handle());
+                let earlier = [same, alias].map(|at| at.unwrap_or(buffers.len()));
+                (buffer.end(), earlier[0], earlier[1]).hash(self);
+                buffers.push(buffer.clone());
+            }
+            Storage::Index | Storage::QuadIndex => {}
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn add_all(&mut self, values: impl ExactSizeIterator<Item = usize>) {
+        self.write_usize(values.len());
+        values.for_each(|value| self.write_usize(value));
+    }
+}
+
+/// It keeps what it is given, so unlike hashes, two keys are never equal by chance.
+impl Hasher for Key {
+    fn write(&mut self, bytes: &[u8]) {
+        for chunk in bytes.chunks(8) {
+            self.0.push(chunk.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)));
+        }
+    }
+
+    fn write_u32(&mut self, value: u32) {
+        self.0.push(value.into());
+    }
+
+    fn write_u64(&mut self, value: u64) {
+        self.0.push(value);
+    }
+
+    fn write_usize(&mut self, value: usize) {
+        self.0.push(value as u64);
+    }
+
+    fn finish(&self) -> u64 {
+        rustc_hash::FxBuildHasher.hash_one(&self.0)
+    }
+}

@@ -1,0 +1,144 @@
+//! Keeps the plan of a call that comes again, so that it is not chosen for and planned a third time.
+
+mod key;
+
+use super::Encoder;
+use crate::device::{Buffer, Command, lock};
+use crate::dtype::DType;
+use crate::error::Result;
+use crate::launch::{Launcher, Operand};
+use crate::layout::Layout;
+use crate::registry::{Entry, Inputs, Options, Outputs, Registry};
+use key::{Buffers, Key};
+use std::hash::Hasher;
+use std::sync::{Arc, Mutex, Weak};
+
+/// Each key has one place. A call that finds its place in steady use by another is planned afresh.
+const PLACES: usize = 256;
+/// A call of more commands spends its time on the device.
+const MAX_COMMANDS: usize = 8;
+
+pub(crate) struct Repeats(Mutex<Vec<Place>>);
+
+#[derive(Clone, Default)]
+struct Place {
+    /// The hash of the last key that came here.
+    last: u64,
+    kept: Option<Arc<Kept>>,
+}
+
+struct Kept {
+    /// No other registry can have its address while this lives.
+    registry: Weak<Registry>,
+    key: Key,
+    /// None if it cannot be kept, so that this is not tried again.
+    plan: Option<KeptPlan>,
+}
+
+struct KeptPlan {
+    /// Those that the call allocates.
+    outputs: Vec<(Layout, DType)>,
+    /// A buffer is a position among the key's, and then those outputs'.
+    commands: Vec<Command<usize>>,
+    dispatched: Vec<Dispatched>,
+}
+
+/// A call and its algorithm, for the log.
+pub(super) type Dispatched = (String, String);
+
+impl Default for Repeats {
+    fn default() -> Self {
+        Self(Mutex::new(vec![Place::default(); PLACES]))
+    }
+}
+
+impl Repeats {
+    /// Runs a call as [`Encoder::run`] does, and queues it.
+    pub(crate) fn run(
+        &self,
+        (registry, launcher): (&Arc<Registry>, &Launcher),
+        entry: &Entry,
+        inputs: Inputs,
+        options: &Options,
+        given: &[Operand],
+    ) -> Result<Outputs> {
+        let described = Key::of(entry, &inputs, options, given);
+        let mut to_keep = None;
+        if let Some((key, buffers)) = described.filter(|_| registry.observer.is_none()) {
+            let (kept, is_repeated) = self.look_up(&key, registry);
+            match kept.as_deref() {
+                Some(Kept { plan: Some(plan), .. }) => return plan.run(launcher, buffers, given),
+                None if is_repeated => to_keep = Some((key, buffers)),
+                _ => {}
+            }
+        }
+
+        let mut encoder = Encoder::new(registry, launcher);
+        encoder.dispatched = to_keep.is_some().then(Vec::new);
+        let outputs = encoder.run(entry, inputs, options, given)?;
+        let commands = encoder.take_commands()?;
+        launcher.device().enqueue(&commands)?;
+        if let Some((key, buffers)) = to_keep {
+            let new = if given.is_empty() { &outputs[..] } else { &[] };
+            let plan =
+                encoder.dispatched.and_then(|log| KeptPlan::of(&commands, buffers, new, log));
+            let place = key.finish() as usize % PLACES;
+            let kept = Kept { registry: Arc::downgrade(registry), key, plan };
+            lock(&self.0)[place].kept = Some(Arc::new(kept));
+        }
+        Ok(outputs)
+    }
+
+    /// What is kept for the call, and whether it was also the last to come to its place.
+    fn look_up(&self, key: &Key, registry: &Arc<Registry>) -> (Option<Arc<Kept>>, bool) {
+        let (hash, mut places) = (key.finish(), lock(&self.0));
+        let place = &mut places[hash as usize % PLACES];
+        let fits =
+            |kept: &&Arc<Kept>| kept.registry.as_ptr() == Arc::as_ptr(registry) && kept.key == *key;
+        (
+            place.kept.as_ref().filter(fits).cloned(),
+            std::mem::replace(&mut place.last, hash) == hash,
+        )
+    }
+}
+
+impl KeptPlan {
+    /// None if the commands use other memory, such as scratch.
+    fn of(
+        commands: &[Command],
+        mut buffers: Buffers,
+        new: &[Operand],
+        dispatched: Vec<Dispatched>,
+    ) -> Option<Self> {
+        buffers.extend(new.iter().filter_map(Operand::buffer).cloned());
+        let position = |buffer: &Buffer| buffers.iter().position(|known| known.id() == buffer.id());
+        let is_known = |command: &Command| {
+            command.bindings().iter().all(|binding| position(&binding.buffer).is_some())
+        };
+        let rebound = |command: &Command| command.rebound(|buffer| position(buffer).unwrap_or(0));
+        (commands.len() <= MAX_COMMANDS && commands.iter().all(is_known)).then(|| Self {
+            outputs: new.iter().map(|output| (output.layout.clone(), output.dtype)).collect(),
+            commands: commands.iter().map(rebound).collect(),
+            dispatched,
+        })
+    }
+
+    fn run(&self, launcher: &Launcher, mut buffers: Buffers, given: &[Operand]) -> Result<Outputs> {
+        for (call, algorithm) in &self.dispatched {
+            tracing::debug!(%call, algorithm, "dispatching");
+        }
+        let mut outputs = Outputs::from(given);
+        for (layout, dtype) in &self.outputs {
+            let output = launcher.allocate(layout.clone(), *dtype)?;
+            buffers.extend(output.buffer().cloned());
+            outputs.push(output);
+        }
+        let rebound = |command: &Command<usize>| command.rebound(|&at| buffers[at].clone());
+        match &self.commands[..] {
+            // The commonest plan needs no list.
+            [only] => launcher.device().enqueue(&[rebound(only)])?,
+            all => launcher.device().enqueue(&all.iter().map(rebound).collect::<Vec<_>>())?,
+        }
+        Ok(outputs)
+    }
+}
