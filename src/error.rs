@@ -98,7 +98,7 @@ pub enum Error {
     StaleExpr,
     /// A read, or a call that runs now, of an array that only captured or recorded calls write.
     #[error(
-        "the array is only recorded; read it outside the capture, after a replay, or after its command buffer is submitted and `mark_submitted`"
+        "the array is only recorded, or is read inside a capture; there, use `read_recorded`, or else read it after a replay, or after its command buffer is submitted and `mark_submitted`"
     )]
     OnlyRecorded,
     /// A layout that reaches bytes which its buffer does not have.

@@ -72,7 +72,7 @@ pub use half::{bf16, f16};
 pub use launch::{Accuracy, Plan};
 pub use layout::{Axes, Layout, MAX_RANK, Slice};
 pub use ops::indexing::{Combine, Padding};
-pub use ops::order::{Method, Side};
+pub use ops::order::{QuantileMethod, SearchSide};
 pub use registry::{Extension, Registry, Timing, Value};
 
 /// Working inside an engine that already owns a Vulkan device.

@@ -1,7 +1,7 @@
 //! The options of sorts and of quantiles.
 
 use super::{Array, Reduce, Request};
-use crate::ops::order::Method;
+use crate::ops::order::QuantileMethod;
 use crate::registry::Value;
 
 /// The axis and options of a sort. Where the axis is all that is needed, pass it alone.
@@ -95,25 +95,30 @@ impl From<isize> for TopK {
 #[must_use]
 pub struct Quantile {
     pub(super) q: Value,
-    pub(super) method: Method,
+    pub(super) method: QuantileMethod,
 }
 
 impl Quantile {
-    /// At `q`, by this method.
-    pub fn by(method: Method, q: impl Into<Self>) -> Self {
-        Self { method, ..q.into() }
+    /// At a number from 0 to 1, or at each of a list.
+    pub fn at(q: impl Into<Self>) -> Self {
+        q.into()
+    }
+
+    /// By this method, in place of [`QuantileMethod::Linear`].
+    pub fn method(self, method: QuantileMethod) -> Self {
+        Self { method, ..self }
     }
 }
 
 impl From<f64> for Quantile {
     fn from(q: f64) -> Self {
-        Self { q: q.into(), method: Method::Linear }
+        Self { q: q.into(), method: QuantileMethod::Linear }
     }
 }
 
 impl From<&[f64]> for Quantile {
     fn from(qs: &[f64]) -> Self {
-        Self { q: qs.to_vec().into(), method: Method::Linear }
+        Self { q: qs.to_vec().into(), method: QuantileMethod::Linear }
     }
 }
 

@@ -87,7 +87,7 @@ impl<'a> Encoder<'a> {
 
     pub(super) fn run_chosen(&mut self, slot: &Slot, call: &mut Call<'_>) -> Result<()> {
         let (algorithm, is_rehearsing) = (&*slot.algorithm, self.launcher.is_rehearsing());
-        if is_rehearsing && !slot.is_pure() {
+        if is_rehearsing && !guarded(algorithm, || Ok(algorithm.may_rehearse()))? {
             return Err(Error::invalid(slot.name(), "it may not be rehearsed"));
         }
         for position in 0..call.inputs.len() {
@@ -104,7 +104,7 @@ impl<'a> Encoder<'a> {
             tracing::debug!(%call, algorithm = slot.name(), "dispatching");
         }
         // Any of the algorithms might have answered otherwise, and so been chosen.
-        self.dispatched.take_if(|_| !call.entry.slots.iter().all(Slot::is_pure));
+        self.dispatched.take_if(|_| !call.entry.slots.iter().all(|slot| slot.is_pure));
         if let Some(dispatched) = &mut self.dispatched {
             dispatched.push((call.to_string(), slot.name().to_owned()));
         }

@@ -51,7 +51,7 @@ impl Explanation {
         self.groups().into_iter().map(|twins| twins.iter().map(|twin| &*twin.name).collect())
     }
 
-    /// What the chosen algorithm would record, if it [is pure](crate::extend::Algorithm::is_pure)
+    /// What the chosen algorithm would record, if it [may be rehearsed](crate::extend::Algorithm::may_rehearse)
     /// and takes no more than a thousand dispatches.
     pub fn plan(&self) -> Option<&Plan> {
         self.plan.as_ref()

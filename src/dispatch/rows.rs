@@ -13,7 +13,7 @@ impl Encoder<'_> {
     ///
     /// # Errors
     /// The shapes do not go together, or the kernel cannot be built.
-    pub fn map_rows(&mut self, call: &Call<'_>, rows: &RowMap, walk: Walk) -> Result<bool> {
+    pub fn try_map_rows(&mut self, call: &Call<'_>, rows: &RowMap, walk: Walk) -> Result<bool> {
         let (first, output) = (self.commands.len(), call.output());
         if output.layout.is_empty() {
             return Ok(true);

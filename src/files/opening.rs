@@ -83,7 +83,7 @@ impl ArrayFile {
                 let data = Data::Plain {
                     file: file.clone(),
                     start: *start + info.data_offsets.0 as u64,
-                    has_excess: false,
+                    has_trailing_bytes: false,
                 };
                 tensors::header(info).map(|header| (header, data))
             }),
@@ -92,8 +92,8 @@ impl ArrayFile {
                 Some(npy::read_header(&mut file.at(0)).and_then(|(header, start)| {
                     let present = file.len().saturating_sub(start);
                     super::check_length(present, header.bytes())?;
-                    let has_excess = u128::from(present) > header.bytes();
-                    Ok((header, Data::Plain { file: file.clone(), start, has_excess }))
+                    let has_trailing_bytes = u128::from(present) > header.bytes();
+                    Ok((header, Data::Plain { file: file.clone(), start, has_trailing_bytes }))
                 }))
             }
             Contents::Pipe(pipe) => Some(

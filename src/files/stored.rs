@@ -16,7 +16,7 @@ pub struct StoredArray {
 }
 
 pub(super) enum Data {
-    Plain { file: SharedFile, start: u64, has_excess: bool },
+    Plain { file: SharedFile, start: u64, has_trailing_bytes: bool },
     Pipe(BufReader<File>),
     Zipped(npz::Entry),
 }
@@ -48,9 +48,9 @@ impl StoredArray {
 
     /// Whether a `.npy` file goes on after the array, which is no error. Of a pipe, this is known once it has been read, and
     /// only as far as it had arrived.
-    pub fn has_excess(&self) -> bool {
+    pub fn has_trailing_bytes(&self) -> bool {
         match &self.data {
-            Data::Plain { has_excess, .. } => *has_excess,
+            Data::Plain { has_trailing_bytes, .. } => *has_trailing_bytes,
             Data::Pipe(pipe) => !pipe.buffer().is_empty(),
             Data::Zipped(_) => false,
         }
@@ -137,7 +137,7 @@ impl StoredArray {
             Data::Zipped(entry) if len == all => entry.copy(len as u64, &mut bytes)?,
             Data::Zipped(entry) => {
                 let (file, start) = entry.unpack(all as u64)?;
-                self.data = Data::Plain { file, start, has_excess: false };
+                self.data = Data::Plain { file, start, has_trailing_bytes: false };
                 return self.bytes_of(shape, ranges, limit);
             }
         }

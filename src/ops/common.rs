@@ -22,7 +22,7 @@ pub(super) fn moving(name: &str, parameters: &'static [&'static str]) -> Algorit
         .suitability(|_| Ok(Score::Good))
         .guarantees(at_any_level(parameters))
         .digest(map_digest())
-        .pure()
+        .may_rehearse()
 }
 
 /// The one axis of a call.

@@ -20,7 +20,7 @@ const NAMESPACE: &str = "vkarray";
 
 /// Adds every built-in operation and algorithm.
 pub(crate) fn register(registry: &mut Registry) -> Result<()> {
-    registry.in_namespace(NAMESPACE, |registry| {
+    let add = |registry: &mut Registry| {
         elementwise::register(registry)?;
         reduce::register(registry)?;
         scan::register(registry)?;
@@ -31,5 +31,6 @@ pub(crate) fn register(registry: &mut Registry) -> Result<()> {
         products::register(registry)?;
         random::register(registry)?;
         combinatorics::register(registry)
-    })
+    };
+    registry.add_pure(|registry| registry.in_namespace(NAMESPACE, add))
 }

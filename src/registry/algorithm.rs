@@ -15,7 +15,7 @@ pub trait Algorithm: Send + Sync + 'static {
     fn name(&self) -> &str;
 
     /// Whether it takes the call, and how well it expects to do. No answer is kept for a later call,
-    /// unless it [is pure](Self::is_pure).
+    /// unless it was added [as pure](super::Registry::add_pure).
     ///
     /// # Errors
     /// Why it does not take the call.
@@ -46,10 +46,9 @@ pub trait Algorithm: Send + Sync + 'static {
         0
     }
 
-    /// Whether its hooks depend on nothing but their arguments, and touch nothing else. Then `explain` calls
-    /// them on imagined memory, to show its [`Plan`](crate::Plan). If all of an operation's algorithms are pure, a
-    /// repeated call may reuse its commands, and call no hook.
-    fn is_pure(&self) -> bool {
+    /// Whether [`prepare`](Self::prepare) and [`record`](Self::record) touch nothing but their
+    /// arguments. Then `explain` calls them on imagined memory, to show its [`Plan`](crate::Plan).
+    fn may_rehearse(&self) -> bool {
         false
     }
 

@@ -17,7 +17,7 @@ pub struct AlgorithmBuilder {
     top_score: Score,
     guarantees: Guarantees,
     digest: u64,
-    is_pure: bool,
+    may_rehearse: bool,
     variants: Vec<Variant>,
     prepare: Box<Prepare>,
 }
@@ -33,7 +33,7 @@ impl AlgorithmBuilder {
             top_score: Score::Perfect,
             guarantees: Guarantees::default(),
             digest: 0,
-            is_pure: false,
+            may_rehearse: false,
             variants: vec![Variant::default()],
             prepare: Box::new(|preparation| preparation.dense_output()),
         }
@@ -62,9 +62,9 @@ impl AlgorithmBuilder {
         Self { digest, ..self }
     }
 
-    /// Says that it [is pure](Algorithm::is_pure).
-    pub fn pure(self) -> Self {
-        Self { is_pure: true, ..self }
+    /// Lets `explain` call its hooks, which touch nothing but their arguments.
+    pub fn may_rehearse(self) -> Self {
+        Self { may_rehearse: true, ..self }
     }
 
     /// Sets what tuning should time, for every call.
@@ -117,8 +117,8 @@ where
         self.0.digest
     }
 
-    fn is_pure(&self) -> bool {
-        self.0.is_pure
+    fn may_rehearse(&self) -> bool {
+        self.0.may_rehearse
     }
 
     fn prepare(&self, preparation: &mut Preparation<'_, '_>) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use super::name::Name;
 use super::timings::Timings;
-use super::{Algorithm, Operation, Score, Signature, guarded};
+use super::{Algorithm, Operation, Score, Signature};
 use crate::error::{Error, Result};
 use std::{any::Any, sync::Arc};
 
@@ -27,15 +27,12 @@ pub(crate) struct Slot {
     pub(crate) algorithm: Arc<dyn Algorithm>,
     pub(crate) top_score: Score,
     pub(crate) enabled: bool,
+    pub(crate) is_pure: bool,
 }
 
 impl Slot {
     pub(crate) fn name(&self) -> &str {
         self.name.shortest()
-    }
-
-    pub(crate) fn is_pure(&self) -> bool {
-        guarded(&*self.algorithm, || Ok(self.algorithm.is_pure())) == Ok(true)
     }
 }
 
@@ -62,20 +59,32 @@ impl Entry {
         })
     }
 
-    pub(super) fn add(&mut self, space: Option<&str>, algorithm: Arc<dyn Algorithm>) -> Result<()> {
+    pub(super) fn add(
+        &mut self,
+        space: Option<&str>,
+        algorithm: Arc<dyn Algorithm>,
+        is_pure: bool,
+    ) -> Result<()> {
         let others = self.slots.iter_mut().map(|slot| &mut slot.name);
         let name = Name::claim(space, algorithm.name(), others).map_err(|_| {
             Error::DuplicateName { name: format!("{}/{}", self.name(), algorithm.name()) }
         })?;
-        self.slots.push(Slot { name, top_score: algorithm.top_score(), algorithm, enabled: true });
+        self.slots.push(Slot {
+            name,
+            top_score: algorithm.top_score(),
+            algorithm,
+            enabled: true,
+            is_pure,
+        });
         Arc::make_mut(&mut self.timings).forget_positions();
         Ok(())
     }
 
-    pub(super) fn replace(&mut self, algorithm: Arc<dyn Algorithm>) -> Result<()> {
+    pub(super) fn replace(&mut self, algorithm: Arc<dyn Algorithm>, is_pure: bool) -> Result<()> {
         let position = self.position(algorithm.name())?;
         let slot = &mut self.slots[position];
-        (slot.top_score, slot.algorithm) = (algorithm.top_score(), algorithm);
+        (slot.top_score, slot.algorithm, slot.is_pure) =
+            (algorithm.top_score(), algorithm, is_pure);
         Arc::make_mut(&mut self.timings).forget_positions();
         Ok(())
     }

@@ -69,6 +69,8 @@ pub struct Registry {
     functions: FxHashMap<&'static Function, usize>,
     /// That of what is being added.
     namespace: Option<&'static str>,
+    /// Whether that is pure.
+    is_pure: bool,
     /// Sees each call once its algorithm is chosen.
     pub(crate) observer: Option<Observer>,
 }
@@ -93,8 +95,8 @@ impl<F: Fn(&mut Registry) -> Result<()> + Send + Sync + 'static> Extension for F
 
 impl Registry {
     pub(crate) fn empty() -> Self {
-        let (entries, names, functions, namespace, observer) = Default::default();
-        Self { entries, names, functions, namespace, observer }
+        let (entries, names, functions, namespace, is_pure, observer) = Default::default();
+        Self { entries, names, functions, namespace, is_pure, observer }
     }
 
     /// Names each operation and algorithm that `add` adds `namespace::NAME`. It answers to its plain
@@ -110,6 +112,19 @@ impl Registry {
         let outer = self.namespace.replace(namespace);
         let outcome = add(self);
         self.namespace = outer;
+        outcome
+    }
+
+    /// Promises that the algorithms which `add` adds are pure: they and their operations answer and record
+    /// the same whenever the call is the same. If all of an operation's algorithms are, a repeated call may
+    /// reuse its commands, and run none of their code on the host.
+    ///
+    /// # Errors
+    /// Those of `add`.
+    pub fn add_pure(&mut self, add: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let outer = std::mem::replace(&mut self.is_pure, true);
+        let outcome = add(self);
+        self.is_pure = outer;
         outcome
     }
 
@@ -140,8 +155,8 @@ impl Registry {
     /// # Errors
     /// [`Error::UnknownOperation`] or [`Error::DuplicateName`].
     pub fn add_algorithm(&mut self, operation: &str, algorithm: impl Algorithm) -> Result<()> {
-        let namespace = self.namespace;
-        self.entry_mut(operation)?.add(namespace, Arc::new(algorithm))
+        let (namespace, is_pure) = (self.namespace, self.is_pure);
+        self.entry_mut(operation)?.add(namespace, Arc::new(algorithm), is_pure)
     }
 
     /// Puts `algorithm` in the place of the one of the same name.
@@ -149,7 +164,8 @@ impl Registry {
     /// # Errors
     /// [`Error::UnknownOperation`] or [`Error::UnknownAlgorithm`].
     pub fn replace_algorithm(&mut self, operation: &str, algorithm: impl Algorithm) -> Result<()> {
-        self.entry_mut(operation)?.replace(Arc::new(algorithm))
+        let is_pure = self.is_pure;
+        self.entry_mut(operation)?.replace(Arc::new(algorithm), is_pure)
     }
 
     /// Makes an algorithm refuse every call, or lets it take calls again.

@@ -136,7 +136,7 @@ impl Options {
         })
     }
 
-    /// The dtype of positions and counts up to `most`, for an operation [with](Signature::with_index) `index`.
+    /// The dtype of positions and counts up to `most`, for an operation [with](Signature::with_index_dtype) `index`.
     ///
     /// # Errors
     /// It is u32, and they do not fit.

@@ -126,16 +126,16 @@ impl Signature {
 
     /// Adds the parameter `index`, which [`Options::index_dtype`](super::Options::index_dtype) reads. It is
     /// u32 by itself in a call whose output for `counts`, or else whose last, is.
-    pub fn with_index(self) -> Self {
+    pub fn with_index_dtype(self) -> Self {
         let index = Parameter::word(INDEX, &["i64", "u32"]).default("i64");
         Self { takes_index: true, ..self.parameter(index) }
     }
 
-    /// Adds a last result, `count`, [with](Self::with_index) its `index`. It says how much of the other results
+    /// Adds a last result, `count`, [with](Self::with_index_dtype) its `index`. It says how much of the other results
     /// is filled, along the call's axis or else their first.
     pub fn counted(mut self) -> Self {
         self.results.push("count");
-        Self { counted: true, ..self.with_index() }
+        Self { counted: true, ..self.with_index_dtype() }
     }
 
     /// Takes any axes of the first input.

@@ -60,7 +60,7 @@ impl Source {
     }
 
     fn warn_of_excess(&self) {
-        if self.stored.has_excess() {
+        if self.stored.has_trailing_bytes() {
             let (path, bytes) = (self.path.to_string_lossy(), self.bytes());
             note(format_args!(
                 "vkarray: warning: {} goes on after the {bytes} bytes of data that its header declares",

@@ -33,7 +33,7 @@ pub(crate) fn register(registry: &mut Registry) -> Result<()> {
                 .score(Score::Excellent)
         })
         .digest(SHADER.digest())
-        .pure()
+        .may_rehearse()
         .record(move |call, encoder| {
             let Sides { array, number, number_comes_first } =
                 sides(call).ok_or_else(|| Error::invalid("sub", "it has no number"))?;

@@ -32,10 +32,10 @@ on_both! {
         /// The value that has a share `q` of the elements below it. A list of q adds a first axis.
         ///
         /// ```
-        /// # use vkarray::{Context, Method, Quantile};
+        /// # use vkarray::{Context, QuantileMethod, Quantile};
         /// let x = Context::new()?.array(&[40.0f32, 10.0, 30.0, 20.0], [4])?;
         /// assert_eq!(x.quantile([0.25, 0.75], ..)?.to_vec::<f32>()?, [17.5, 32.5]);
-        /// assert_eq!(x.quantile(Quantile::by(Method::Higher, 0.25), ..)?.item::<f32>()?, 20.0);
+        /// assert_eq!(x.quantile(Quantile::at(0.25).method(QuantileMethod::Higher), ..)?.item::<f32>()?, 20.0);
         /// # Ok::<(), vkarray::Error>(())
         /// ```
         ///

@@ -2,7 +2,7 @@
 
 use crate::array::{Array, Expr, Unique, request::typed};
 use crate::error::{Error, Result};
-use crate::ops::order::{Side, positions_in};
+use crate::ops::order::{SearchSide, positions_in};
 
 on_both! {
     /// Searching, and distinct values. The order is that of [`Self::sort`].
@@ -11,13 +11,13 @@ on_both! {
         /// as a function does. If the vector is not sorted, a position is still from 0 to its length.
         ///
         /// ```
-        /// # use vkarray::{Context, Side};
+        /// # use vkarray::{Context, SearchSide};
         /// let gpu = Context::new()?;
         /// let (edges, x) = (gpu.array(&[0, 10, 20], [3])?, gpu.array(&[-1.5f32, 10.0, 25.0], [3])?);
-        /// assert_eq!(edges.searchsorted(&x, Side::Right).eval()?.to_vec::<i64>()?, [0, 2, 3]);
+        /// assert_eq!(edges.searchsorted(&x, SearchSide::Right).eval()?.to_vec::<i64>()?, [0, 2, 3]);
         /// # Ok::<(), vkarray::Error>(())
         /// ```
-        pub fn searchsorted(&self, values: impl Into<Expr>, side: Side) -> Expr {
+        pub fn searchsorted(&self, values: impl Into<Expr>, side: SearchSide) -> Expr {
             search(&self.into(), &values.into(), side).unwrap_or_else(Expr::failed)
         }
 
@@ -25,7 +25,7 @@ on_both! {
         ///
         /// # Errors
         /// Also if an output differs or cannot be written.
-        pub fn searchsorted_into(&self, values: impl Into<Expr>, side: Side, positions: &Array) -> Result<()> {
+        pub fn searchsorted_into(&self, values: impl Into<Expr>, side: SearchSide, positions: &Array) -> Result<()> {
             let request = positions.context().request("vkarray::searchsorted");
             request.operand(self).operand(values).parameter("side", side.word()).run_into(positions)
         }
@@ -56,7 +56,7 @@ on_both! {
     }
 }
 
-fn search(sorted: &Expr, values: &Expr, side: Side) -> Result<Expr> {
+fn search(sorted: &Expr, values: &Expr, side: SearchSide) -> Result<Expr> {
     let sorted = sorted.stop_gradient().stored()?;
     let values = match values.as_number() {
         Some(number) => Expr::operand(sorted.context(), typed(number)?),

@@ -6,7 +6,7 @@ use crate::autodiff::graph::reshaped;
 use crate::autodiff::{Rule, Site, add_rule};
 use crate::dtype::DType::{I64, U64};
 use crate::error::Result;
-use crate::ops::order::Side;
+use crate::ops::order::SearchSide;
 use crate::registry::Registry;
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
@@ -47,7 +47,7 @@ fn pull(site: &Site, seed: &Expr) -> Result<Expr> {
     if let Some(edges) = site.results().get(1) {
         let (edges, x) = (edges.stop_gradient().stored()?, x.cast(edges.dtype()?));
         let is_within = x.less_equal(edges.index(0, -1)?);
-        keys = is_within.select(edges.slice(0, ..-1)?.searchsorted(&x, Side::Right) - 1, -1);
+        keys = is_within.select(edges.slice(0, ..-1)?.searchsorted(&x, SearchSide::Right) - 1, -1);
         lines = site.options().axes.reduce(x.shape()?, true);
     }
     let places = gpu.indices(&lines).cast(I64) * bins + keys.cast(I64);

@@ -176,9 +176,11 @@ impl Device {
         let mut replays = lock(&captured.replays);
         match *replays {
             Replays::None => *replays = Replays::One,
-            Replays::One => {
-                *replays = Replays::More(Prerecorded::new(self, &captured.commands)?.map(Arc::new));
-            }
+            Replays::One => match Prerecorded::new(self, &captured.commands) {
+                // Batch by batch, it needs less memory at a time.
+                Err(Error::OutOfMemory { .. }) => *replays = Replays::More(None),
+                ready => *replays = Replays::More(ready?.map(Arc::new)),
+            },
             Replays::More(_) => {}
         }
         Ok(if let Replays::More(ready) = &*replays { ready.clone() } else { None })

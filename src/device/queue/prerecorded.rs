@@ -5,9 +5,10 @@ use crate::device::commands::{list::CommandList, recorder::Recorder};
 use crate::device::{Command, Counters, Device, Tally};
 use crate::error::Result;
 use ash::vk;
+use std::ops::RangeInclusive;
 
-/// Each run takes a submission, which costs more than recording fewer commands than this.
-const MIN_COMMANDS: usize = 16;
+/// Each run takes a submission. That costs more than recording a few commands, and must not last long.
+const COMMANDS: RangeInclusive<usize> = 16..=4096;
 
 pub(in crate::device) struct Prerecorded {
     buffer: CommandBuffer,
@@ -21,7 +22,7 @@ impl Prerecorded {
     /// None if the commands are better queued one by one.
     pub(in crate::device) fn new(device: &Device, commands: &[Command]) -> Result<Option<Self>> {
         let fits = commands.iter().map(Command::work).sum::<u64>() <= MAX_WORK;
-        if commands.len() < MIN_COMMANDS || !fits || !device.stream.has_own_queue() {
+        if !COMMANDS.contains(&commands.len()) || !fits || !device.stream.has_own_queue() {
             return Ok(None);
         }
         let (mut list, tally) = (CommandList::default(), Tally::default());

@@ -27,7 +27,7 @@ enum Listing {
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     for listing in [Listing::Combinations, Listing::Permutations] {
         let by_rank = AlgorithmBuilder::new("by-rank")
-            .pure()
+            .may_rehearse()
             .suitability(|call| {
                 let row = 4 * call.output().shape()[1] as u64;
                 call.validate()

@@ -26,7 +26,7 @@ impl Operation for Bincount {
         Signature::new(["keys"])
             .optional_input("weights")
             .parameter(length)
-            .with_index()
+            .with_index_dtype()
             .results(["counts"])
     }
 

@@ -61,7 +61,7 @@ impl Operation for Histogram {
                     .trying([1, 5, 300]),
             )
             .parameter(Parameter::float("range").list().optional().trying(ranges))
-            .with_index()
+            .with_index_dtype()
             .results(["counts", "edges"])
     }
 

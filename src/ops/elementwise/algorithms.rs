@@ -106,7 +106,7 @@ impl Algorithm for Map {
         map_digest()
     }
 
-    fn is_pure(&self) -> bool {
+    fn may_rehearse(&self) -> bool {
         true
     }
 

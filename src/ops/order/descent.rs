@@ -3,7 +3,7 @@
 
 use super::counting::{Selector, TARGET_VALUES, batch, check_length, counting, masked};
 use super::keys::{DIGIT_BITS, DIGITS, Keys};
-use super::method::Method;
+use super::method::QuantileMethod;
 use crate::DType::{self, Bool, U32, U64};
 use crate::extend::{AxisSet, Encoder, Input, Operand, Options};
 use crate::ops::common::{along_axis, number, span};
@@ -41,7 +41,7 @@ impl Descent {
         dtype: DType,
         lines: usize,
         qs: Vec<f64>,
-        method: Method,
+        method: QuantileMethod,
         skip_nan: bool,
     ) -> Self {
         let selector = Selector { keys: Keys::rising(dtype), formula: method.formula(), skip_nan };

@@ -7,7 +7,7 @@ use num_bigint::BigInt;
 /// How a quantile is estimated. The names and the meanings are NumPy's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Method {
+pub enum QuantileMethod {
     /// Interpolates at position q (n − 1), counted from 0.
     #[default]
     Linear,
@@ -74,7 +74,7 @@ const fn formula(rule: Rule, extra: i32, slope: i32, shift: i32) -> Formula {
     Formula { rule, extra, slope, shift }
 }
 
-impl Method {
+impl QuantileMethod {
     pub(super) const WORDS: [&str; 13] = [
         "linear",
         "lower",
@@ -92,7 +92,7 @@ impl Method {
     ];
 
     const ALL: [Self; 13] = {
-        use Method::*;
+        use QuantileMethod::*;
         [
             Linear,
             Lower,
@@ -136,7 +136,7 @@ impl Method {
 }
 
 /// From NumPy's name, such as `inverted_cdf`.
-impl std::str::FromStr for Method {
+impl std::str::FromStr for QuantileMethod {
     type Err = Error;
 
     fn from_str(word: &str) -> Result<Self, Error> {
@@ -153,7 +153,7 @@ impl std::str::FromStr for Method {
 impl Formula {
     pub(super) fn of(options: &Options) -> Self {
         let word: String = options.parameter("method").unwrap_or_default();
-        word.parse::<Method>().unwrap_or_default().formula()
+        word.parse::<QuantileMethod>().unwrap_or_default().formula()
     }
 
     /// The kernels' parameters from `RULE` on.

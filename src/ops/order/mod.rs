@@ -17,9 +17,9 @@ mod tuning;
 mod unique;
 
 pub(crate) use descent::Descent;
-pub use method::Method;
+pub use method::QuantileMethod;
 pub(crate) use reference::in_order;
-pub use search::Side;
+pub use search::SearchSide;
 pub(crate) use search::positions_in;
 
 use crate::{Registry, Result};

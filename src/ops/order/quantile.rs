@@ -4,7 +4,7 @@ use super::method::Formula;
 use super::reference::in_order;
 use super::selection;
 use crate::extend::{Call, Class, Estimate, Input, Operation, Options, Parameter, Signature};
-use crate::ops::order::Method;
+use crate::ops::order::QuantileMethod;
 use crate::ops::reduce::Scaled;
 use crate::{DType, Registry, Result, Scalar, Value};
 
@@ -42,7 +42,7 @@ impl Operation for Quantiles {
             [0.3.into(), 1.0.into(), Value::from([0.0, 0.1, 0.5, 0.75]), Value::from([0.999; 9])];
         let at_q = (plain.clone())
             .parameter(Parameter::float("q").within(0.0..=1.0).list().trying(trials))
-            .parameter(Parameter::word("method", &Method::WORDS).default("linear"));
+            .parameter(Parameter::word("method", &QuantileMethod::WORDS).default("linear"));
         match self {
             Self::Median => plain,
             Self::Any => at_q,

@@ -49,7 +49,7 @@ pub(super) fn register(registry: &mut Registry, sorting: Sorting) -> Result<()> 
             .suitability(move |call| ranker.suitability(call))
             .guarantees(at_any_level(PARAMETERS).works_in_place())
             .digest(ranker.shader().digest() ^ COUNT.digest())
-            .pure()
+            .may_rehearse()
             .record(move |call, encoder| {
                 staged(sorting, call, encoder, |moves, encoder| sort(ranker, call, moves, encoder))
             });

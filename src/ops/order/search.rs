@@ -18,7 +18,7 @@ static SHADERS: [&Shader; 1] = [&SEARCH];
 /// Where a value goes among the elements that equal it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Side {
+pub enum SearchSide {
     /// Before them.
     #[default]
     Left,
@@ -34,7 +34,11 @@ const PASSES: u32 = 32;
 
 const fn search(name: &'static str, arguments: &'static [DType], table: DType) -> Function {
     let reference = |x: &[Scalar], _| {
-        let side = if x[1].to_integer() as u64 >= COUNTS_EQUALS { Side::Right } else { Side::Left };
+        let side = if x[1].to_integer() as u64 >= COUNTS_EQUALS {
+            SearchSide::Right
+        } else {
+            SearchSide::Left
+        };
         (side.position(x[0], &x[2..]) as u64).into()
     };
     Function::new(name, 2, Typing::Fixed { arguments, result: U32 }, &SHADERS, reference)
@@ -57,7 +61,7 @@ macro_rules! searches {
 static SEARCHES: [(DType, [Function; 3]); 13] =
     searches!(Bool I8 I16 I32 I64 U8 U16 U32 U64 F16 BF16 F32 F64);
 
-impl Side {
+impl SearchSide {
     fn of(options: &Options) -> Self {
         if options.parameter("side") == Ok("right".to_owned()) { Self::Right } else { Self::Left }
     }
@@ -77,7 +81,7 @@ impl Side {
 pub(crate) fn positions_in(
     sorted: &Operand,
     values: Input,
-    side: Side,
+    side: SearchSide,
     device: &Capabilities,
 ) -> Result<Input> {
     let (len, dtype) = (length(sorted.shape())?, sorted.dtype());
@@ -95,7 +99,7 @@ pub(crate) fn positions_in(
         let piece = sorted.slice(0, span(start..len.min(start + most)))?;
         let settings = piece.layout().len() as u64
             | u64::from(format(dtype)) << 32
-            | if side == Side::Right { COUNTS_EQUALS } else { 0 };
+            | if side == SearchSide::Right { COUNTS_EQUALS } else { 0 };
         let within = Input::combined(
             search,
             [values.clone().cast(own), number(settings, U64), piece.into()],
@@ -134,7 +138,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
             let positions = positions_in(
                 &sorted,
                 call.inputs()[1].clone(),
-                Side::of(call.options()),
+                SearchSide::of(call.options()),
                 call.device(),
             )?;
             encoder.map_into(positions, call.output())
@@ -149,7 +153,10 @@ impl Operation for Search {
 
     fn signature(&self) -> Signature {
         let side = Parameter::word("side", &["left", "right"]).default("left");
-        Signature::new(["sorted", "values"]).parameter(side).with_index().results(["positions"])
+        Signature::new(["sorted", "values"])
+            .parameter(side)
+            .with_index_dtype()
+            .results(["positions"])
     }
 
     fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
@@ -177,7 +184,7 @@ impl Operation for Search {
                 value.value()
             };
             if is_sorted {
-                Estimate::exact(Side::of(call.options()).position(value, &sorted) as u64)
+                Estimate::exact(SearchSide::of(call.options()).position(value, &sorted) as u64)
             } else {
                 Estimate::within(middle, middle)
             }

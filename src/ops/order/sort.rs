@@ -49,7 +49,7 @@ impl Operation for Sorting {
     fn signature(&self) -> Signature {
         let signature = match self {
             Self::Elements => Signature::new(["x"]).results(["values"]),
-            Self::Positions => Signature::new(["x"]).results(["positions"]).with_index(),
+            Self::Positions => Signature::new(["x"]).results(["positions"]).with_index_dtype(),
             Self::Pairs => Signature::new(["keys", "values"]).results(["keys", "values"]),
         };
         signature

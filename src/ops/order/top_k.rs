@@ -141,7 +141,7 @@ impl Operation for TopK {
             .with_skip_nan()
             .parameter(Parameter::integer("k").within(0.0..=f64::INFINITY).trying([1, 2, 7, 60]))
             .parameter(Parameter::flag("smallest"))
-            .with_index()
+            .with_index_dtype()
             .results(["values", "positions"])
     }
 

@@ -55,7 +55,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
                     .score(Score::Terrible)
             })
             .digest(PAIRS.digest() ^ SETTLE.digest())
-            .pure();
+            .may_rehearse();
         registry.add_algorithm(
             operation.name(),
             exact.record(move |call, encoder| operation.record(None, call, encoder)),
@@ -71,7 +71,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
                 })
                 .variants(strategy.variants())
                 .digest(strategy.digest())
-                .pure();
+                .may_rehearse();
             registry.add_algorithm(
                 operation.name(),
                 in_tiles

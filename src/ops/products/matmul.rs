@@ -150,7 +150,7 @@ impl Algorithm for InTiles {
         self.0.digest()
     }
 
-    fn is_pure(&self) -> bool {
+    fn may_rehearse(&self) -> bool {
         true
     }
 

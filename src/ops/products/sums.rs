@@ -109,7 +109,7 @@ impl Algorithm for Sums {
         ERROR_F32.digest()
     }
 
-    fn is_pure(&self) -> bool {
+    fn may_rehearse(&self) -> bool {
         true
     }
 

@@ -108,7 +108,7 @@ impl Operation for Random {
             Self::Integers => signature
                 .parameter(Parameter::integer("low").default(0).trying([-3, i64::MIN]))
                 .parameter(Parameter::integer("high").trying([1, 192, 1 << 32, i64::MAX])),
-            Self::Permutation => signature.with_index(),
+            Self::Permutation => signature.with_index_dtype(),
             Self::Of(_) => signature,
         }
     }

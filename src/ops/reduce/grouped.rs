@@ -120,7 +120,7 @@ impl Algorithm for Grouped {
         (self.select)(call).map_or(0, |accumulator| accumulator.digest())
     }
 
-    fn is_pure(&self) -> bool {
+    fn may_rehearse(&self) -> bool {
         true
     }
 

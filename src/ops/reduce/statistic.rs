@@ -3,10 +3,11 @@
 use super::exact::{self, Addends};
 use crate::DType::{self, Bool, F64, I64, U64};
 use crate::extend::{
-    Accumulator, Call, Centre, Estimate, Input, Kind, Operation, Options, Parameter, Reason,
+    Accumulator, Call, Centre, Class, Estimate, Input, Kind, Operation, Options, Parameter, Reason,
     Shader, Signature,
 };
 use crate::link::built_in;
+use crate::ops::common::is_cpu;
 use crate::{Accuracy, Error, Result, Scalar};
 
 /// For f32, and for f64.
@@ -193,6 +194,17 @@ impl Operation for Statistic {
 
     fn kind(&self) -> Kind {
         Kind::Reduction
+    }
+
+    /// On a GPU, the length decides between two kernels, whose timings say nothing of each other.
+    fn class(&self, call: &Call<'_>) -> Option<Class> {
+        let class = Class::of(call)?;
+        let has_two = call.options().accuracy == Accuracy::Exact && !is_cpu(call);
+        Some(if has_two && exact::in_limbs(call, *self).is_some() {
+            class.tagged("limbs")
+        } else {
+            class
+        })
     }
 
     fn signature(&self) -> Signature {

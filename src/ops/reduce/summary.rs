@@ -32,7 +32,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     let separately = AlgorithmBuilder::new("separately")
         .guarantees(of_any_walk().accuracy(Accuracy::Exact).takes_groups().honours(&["index"]))
         .suitability(|_| Ok(Score::Terrible))
-        .pure();
+        .may_rehearse();
     registry.add_algorithm("summary", separately.record(one_by_one))?;
     add_accumulator(registry, "summary", |call| {
         let dtype = call.input().dtype();
@@ -127,7 +127,7 @@ impl Operation for Summary {
     }
 
     fn signature(&self) -> Signature {
-        MeanVar.signature().with_index().results(["count", "mean", "std", "min", "max"])
+        MeanVar.signature().with_index_dtype().results(["count", "mean", "std", "min", "max"])
     }
 
     fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {

@@ -43,7 +43,7 @@ impl Algorithm for TwoPass {
         Statistic::Mean.accumulator(call).digest()
     }
 
-    fn is_pure(&self) -> bool {
+    fn may_rehearse(&self) -> bool {
         true
     }
 

@@ -29,7 +29,7 @@ pub(super) fn by_sums(statistic: Statistic) -> impl Algorithm {
                 .score(Score::Excellent)
         })
         .top_score(Score::Excellent)
-        .pure()
+        .may_rehearse()
         .record(move |call, encoder| record(statistic, call, encoder))
 }
 

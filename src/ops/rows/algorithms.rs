@@ -130,7 +130,7 @@ impl Algorithm for Skeleton {
         (self.select)(call).map_or(0, |rows| rows.accumulator().digest())
     }
 
-    fn is_pure(&self) -> bool {
+    fn may_rehearse(&self) -> bool {
         true
     }
 
@@ -141,7 +141,7 @@ impl Algorithm for Skeleton {
         };
         let rows = (self.select)(call).map_err(refused)?;
         match self.way.walk(call.geometry()) {
-            Some(walk) if encoder.map_rows(call, &rows, walk)? => Ok(()),
+            Some(walk) if encoder.try_map_rows(call, &rows, walk)? => Ok(()),
             _ => encoder.map_rows_separately(call, &rows, usual_walk(call)),
         }
     }

@@ -42,7 +42,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
             .guarantees(at_any_level(PARAMETERS))
             .suitability(move |call| fit(shape, call))
             .digest(shader(shape).digest())
-            .pure();
+            .may_rehearse();
         registry.add_algorithm(
             "norm_slopes",
             algorithm.record(move |call, encoder| in_bands(shape, call, encoder)),

@@ -154,7 +154,7 @@ impl Algorithm for Skeleton {
         (self.select)(call).map_or(0, |accumulator| accumulator.digest())
     }
 
-    fn is_pure(&self) -> bool {
+    fn may_rehearse(&self) -> bool {
         true
     }
 

@@ -45,7 +45,13 @@ fn every_sort_of_call_takes_an_image_as_it_takes_a_buffer() {
         |x| x.less(9).nonzero()?.cut(),
         |x| x.index(2, 0)?.transpose().matmul(x.index(2, 2)?),
         |x| x.windows(1, 3, 2)?.min(-1),
-        |x| x.index(0, 0)?.index(1, 0)?.slice(0, ..4)?.searchsorted(x, vkarray::Side::Left).eval(),
+        |x| {
+            x.index(0, 0)?
+                .index(1, 0)?
+                .slice(0, ..4)?
+                .searchsorted(x, vkarray::SearchSide::Left)
+                .eval()
+        },
         |x| Ok(x.context().eval_all([x + 1, x * 2])?[1].clone()),
     ];
     let host = Host::new(|all| all);

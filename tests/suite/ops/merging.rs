@@ -3,8 +3,8 @@
 use crate::ops::exact::{F32, F64};
 use crate::support::{assert_same, both_kinds, floats, gpu, read, restricted, sampled, seed};
 use vkarray::{
-    Array, Bins, Context, DType, Error, Mergeable, Method, Partial, Quantile, QuantileSearch,
-    Reduce, Result,
+    Array, Bins, Context, DType, Error, Mergeable, Partial, Quantile, QuantileMethod,
+    QuantileSearch, Reduce, Result,
 };
 
 /// The other tests hold the whole's bytes to exact arithmetic.
@@ -101,7 +101,10 @@ fn a_search_finds_the_elements_at_their_ranks_in_every_dtype() {
         let expected: Vec<_> = (0..=10)
             .flat_map(|tenth| columns.iter().map(move |column| column[200 * tenth]))
             .collect();
-        assert_same(search(&x, None, Quantile::by(Method::Nearest, &qs[..]), 0.into()), &expected);
+        assert_same(
+            search(&x, None, Quantile::at(&qs[..]).method(QuantileMethod::Nearest), 0.into()),
+            &expected,
+        );
     }
 }
 
@@ -119,10 +122,8 @@ fn a_search_has_the_bits_of_one_call_by_every_method() {
         gpu.array(&(0..41 * 50).map(|at| at / 50 < at % 50).collect::<Vec<_>>(), [41, 50]).unwrap();
     for (at, method) in methods.split_whitespace().enumerate().filter(|(_, method)| sampled(method))
     {
-        let q = Quantile::by(
-            method.parse().unwrap(),
-            [0.0, 0.1, 1.0 / 3.0, 0.5, 0.7, rng.f64(), 1e-300, 1.0],
-        );
+        let q = Quantile::at([0.0, 0.1, 1.0 / 3.0, 0.5, 0.7, rng.f64(), 1e-300, 1.0])
+            .method(method.parse().unwrap());
         let reduce =
             if at % 2 == 0 { Reduce::over(0).keepdims() } else { Reduce::over(0).skip_nan() };
         let [found, whole] =

@@ -3,7 +3,7 @@
 use crate::support::{assert_same, both_kinds, gpu, pinned, plan, read, restricted, traffic};
 use vkarray::DType::{F32, U32};
 use vkarray::autodiff::grad;
-use vkarray::{Array, Error, Method, Quantile, Reduce, Result};
+use vkarray::{Array, Error, Quantile, QuantileMethod, Reduce, Result};
 
 const NAN: f64 = f64::NAN;
 
@@ -43,24 +43,24 @@ fn known_faults_a_median_needs_no_wide_hardware() {
 fn every_method_gives_what_numpy_does() {
     const QS: [f64; 7] = [0.0, 0.1, 0.25, 0.35, 0.5, 0.97, 1.0];
     #[rustfmt::skip]
-    let table: [(Method, [f64; 7]); 13] = [
-        (Method::Linear, [1.0, 3.7, 10.75, 17.35, 30.5, 94.87, 100.0]),
-        (Method::Lower, [1.0, 1.0, 9.0, 16.0, 25.0, 81.0, 100.0]),
-        (Method::Higher, [1.0, 4.0, 16.0, 25.0, 36.0, 100.0, 100.0]),
-        (Method::Midpoint, [1.0, 2.5, 12.5, 20.5, 30.5, 90.5, 100.0]),
-        (Method::Nearest, [1.0, 4.0, 9.0, 16.0, 25.0, 100.0, 100.0]),
-        (Method::InvertedCdf, [1.0, 1.0, 9.0, 16.0, 25.0, 100.0, 100.0]),
-        (Method::AveragedInvertedCdf, [1.0, 2.5, 9.0, 16.0, 30.5, 100.0, 100.0]),
-        (Method::ClosestObservation, [1.0, 1.0, 4.0, 16.0, 25.0, 100.0, 100.0]),
-        (Method::InterpolatedInvertedCdf, [1.0, 1.0, 6.5, 12.5, 25.0, 94.29999999999998, 100.0]),
-        (Method::Hazen, [1.0, 2.5, 9.0, 16.0, 30.5, 100.0, 100.0]),
-        (Method::Weibull, [1.0, 1.3, 7.75, 14.95, 30.5, 100.0, 100.0]),
-        (Method::MedianUnbiased, [1.0, 2.1, 8.583333333333332, 15.65, 30.5, 100.0, 100.0]),
-        (Method::NormalUnbiased, [1.0, 2.2, 8.6875, 15.7375, 30.5, 100.0, 100.0]),
+    let table: [(QuantileMethod, [f64; 7]); 13] = [
+        (QuantileMethod::Linear, [1.0, 3.7, 10.75, 17.35, 30.5, 94.87, 100.0]),
+        (QuantileMethod::Lower, [1.0, 1.0, 9.0, 16.0, 25.0, 81.0, 100.0]),
+        (QuantileMethod::Higher, [1.0, 4.0, 16.0, 25.0, 36.0, 100.0, 100.0]),
+        (QuantileMethod::Midpoint, [1.0, 2.5, 12.5, 20.5, 30.5, 90.5, 100.0]),
+        (QuantileMethod::Nearest, [1.0, 4.0, 9.0, 16.0, 25.0, 100.0, 100.0]),
+        (QuantileMethod::InvertedCdf, [1.0, 1.0, 9.0, 16.0, 25.0, 100.0, 100.0]),
+        (QuantileMethod::AveragedInvertedCdf, [1.0, 2.5, 9.0, 16.0, 30.5, 100.0, 100.0]),
+        (QuantileMethod::ClosestObservation, [1.0, 1.0, 4.0, 16.0, 25.0, 100.0, 100.0]),
+        (QuantileMethod::InterpolatedInvertedCdf, [1.0, 1.0, 6.5, 12.5, 25.0, 94.29999999999998, 100.0]),
+        (QuantileMethod::Hazen, [1.0, 2.5, 9.0, 16.0, 30.5, 100.0, 100.0]),
+        (QuantileMethod::Weibull, [1.0, 1.3, 7.75, 14.95, 30.5, 100.0, 100.0]),
+        (QuantileMethod::MedianUnbiased, [1.0, 2.1, 8.583333333333332, 15.65, 30.5, 100.0, 100.0]),
+        (QuantileMethod::NormalUnbiased, [1.0, 2.2, 8.6875, 15.7375, 30.5, 100.0, 100.0]),
     ];
     let x = gpu().vector(&[49, 1, 100, 16, 4, 81, 9, 64, 36, 25]);
     for (method, expected) in table {
-        let actual = read::<f64>(x.quantile(Quantile::by(method, QS), ..));
+        let actual = read::<f64>(x.quantile(Quantile::at(QS).method(method), ..));
         assert!(
             actual.iter().zip(expected).all(|(a, e)| (a - e).abs() <= 1e-14 * e),
             "{method:?} gives {actual:?}"
@@ -73,8 +73,10 @@ fn a_rank_past_2_to_the_24_is_exact() {
     // The elements are their own ranks, and are never stored.
     let (gpu, last) = (restricted(|r| r.kind(vkarray::DeviceKind::Cpu)), (1 << 24) + 6);
     let q = f64::from(last - 3) / f64::from(last);
-    let found =
-        gpu.indices([last as usize + 1]).cast(U32).quantile(Quantile::by(Method::Nearest, q), ..);
+    let found = gpu
+        .indices([last as usize + 1])
+        .cast(U32)
+        .quantile(Quantile::at(q).method(QuantileMethod::Nearest), ..);
     assert_same(found, &[f64::from(last - 3)]);
 }
 

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use itertools::iproduct;
 use std::cmp::Ordering;
 use vkarray::DType::{self, Bool, F32, U8, U32};
-use vkarray::{Array, DeviceKind, Error, Scalar, Side, Sort, TopK};
+use vkarray::{Array, DeviceKind, Error, Scalar, SearchSide, Sort, TopK};
 
 const NAN: f64 = f64::NAN;
 
@@ -237,13 +237,16 @@ fn a_search_is_exact_between_dtypes_and_stays_in_bounds() {
         gpu.vector(&[-1i64, (1 << 53) + 1, i64::MAX]),
         gpu.vector(&[-1.0, 2f64.powi(53), 2f64.powi(63), NAN]),
     );
-    assert_eq!(read::<i64>(sorted.searchsorted(&values, Side::Left).eval()), [0, 1, 3, 3]);
-    assert_eq!(read::<i64>(sorted.searchsorted(&values, Side::Right).eval()), [1, 1, 3, 3]);
-    assert_eq!(read::<i64>(gpu.vector(&[0.1f32, 0.2]).searchsorted(0.1, Side::Right).eval()), [1]);
+    assert_eq!(read::<i64>(sorted.searchsorted(&values, SearchSide::Left).eval()), [0, 1, 3, 3]);
+    assert_eq!(read::<i64>(sorted.searchsorted(&values, SearchSide::Right).eval()), [1, 1, 3, 3]);
+    assert_eq!(
+        read::<i64>(gpu.vector(&[0.1f32, 0.2]).searchsorted(0.1, SearchSide::Right).eval()),
+        [1]
+    );
 
     let mut rng = Rng::with_seed(seed("unsorted"));
     let [unsorted, values] = [(); 2].map(|()| generated(&gpu, F32, Random, 1001, &mut rng));
-    let positions = unsorted.searchsorted(&values, Side::Left);
+    let positions = unsorted.searchsorted(&values, SearchSide::Left);
     assert!(read::<i64>(positions.eval()).iter().all(|at| (0..=1001).contains(at)));
     assert!(plan(&gpu.request("max").operand(positions)).scratch_bytes() < 1001);
 }
@@ -257,7 +260,10 @@ fn bad_input_gets_a_typed_error() {
     assert!(matches!(x.sort_by_key(x.transpose(), 0), Err(Error::ShapeMismatch { .. })));
     assert!(matches!(x.sort(Sort::along(0).bits(4)), Err(Error::UnsupportedDType { .. })));
     assert!(matches!(x.sort(Sort::along(0).count(&count)), Err(Error::InvalidArgument { .. })));
-    assert!(matches!(x.searchsorted(1, Side::Left).eval(), Err(Error::InvalidArgument { .. })));
+    assert!(matches!(
+        x.searchsorted(1, SearchSide::Left).eval(),
+        Err(Error::InvalidArgument { .. })
+    ));
     assert!(matches!(gpu.indices([1 << 31]).sort(0), Err(Error::TooLarge { .. })));
 }
 

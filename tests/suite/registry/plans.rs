@@ -97,7 +97,7 @@ fn only_an_algorithm_that_allows_it_is_rehearsed_and_nothing_imagined_can_run() 
         .unwrap();
     assert!(request.explain().unwrap().plan().is_none() && kept.lock().unwrap().is_empty());
 
-    let careless = || hoarder(AlgorithmBuilder::new("b").pure());
+    let careless = || hoarder(AlgorithmBuilder::new("b").may_rehearse());
     gpu.configure(|registry| registry.add_algorithm("neg", careless())).unwrap();
     assert_eq!(plan(&request).dispatches(), 1);
     assert!(request.run().unwrap_err().to_string().contains("kept from a rehearsal"));

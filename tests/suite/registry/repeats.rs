@@ -4,21 +4,21 @@ use crate::support::{Gpu, gpu, read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use vkarray::extend::{AlgorithmBuilder, Score, Walk};
-use vkarray::{Array, Reduce, Result};
+use vkarray::{Array, Reduce, Registry, Result};
 
 /// Adds an algorithm for `neg`, and counts how often it is asked.
-fn counted(gpu: &Gpu, builder: fn() -> AlgorithmBuilder) -> Arc<AtomicU32> {
+fn counted(gpu: &Gpu, is_pure: bool) -> Arc<AtomicU32> {
     let asked = Arc::new(AtomicU32::new(0));
-    gpu.configure(|registry| {
+    let add = |registry: &mut Registry| {
         let asked = asked.clone();
-        let algorithm = builder().suitability(move |_| {
+        let algorithm = AlgorithmBuilder::new(is_pure.to_string()).suitability(move |_| {
             asked.fetch_add(1, Relaxed);
             Ok(Score::Perfect)
         });
         registry
             .add_algorithm("neg", algorithm.record(|call, encoder| encoder.map(call, Walk::new(8))))
-    })
-    .unwrap();
+    };
+    gpu.configure(|registry| if is_pure { registry.add_pure(add) } else { add(registry) }).unwrap();
     asked
 }
 
@@ -30,10 +30,10 @@ fn only_pure_algorithms_are_spared_and_only_while_the_registry_stays() {
             assert_eq!(read::<i32>((-gpu.vector(&[value, 7])).eval()), [-value, -7]);
         }
     };
-    let pure = counted(&gpu, || AlgorithmBuilder::new("pure").pure());
+    let pure = counted(&gpu, true);
     negate_ten();
     assert_eq!(pure.load(Relaxed), 2);
-    let moody = counted(&gpu, || AlgorithmBuilder::new("moody"));
+    let moody = counted(&gpu, false);
     negate_ten();
     assert_eq!(moody.load(Relaxed), 10);
 }

@@ -54,7 +54,7 @@ fn a_call_counts_for_every_twin_of_the_algorithm_that_ran_it() {
                 registry.set_enabled("abs", &name, false)?;
             }
             (0..twins).try_for_each(|number| {
-                let twin = AlgorithmBuilder::new(number.to_string()).pure();
+                let twin = AlgorithmBuilder::new(number.to_string()).may_rehearse();
                 let record = move |call: &Call<'_>, encoder: &mut Encoder<'_>| {
                     if is_right { encoder.map(call, Walk::new(8)) } else { Ok(()) }
                 };

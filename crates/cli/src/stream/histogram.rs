@@ -3,7 +3,7 @@
 use super::{Plan, Results, Stream, add_to_partial};
 use crate::call::{Call, Given};
 use crate::failure::Failure;
-use vkarray::{Array, Bins, DType, Expr, PartialHistogram, Reduce, Side};
+use vkarray::{Array, Bins, DType, Expr, PartialHistogram, Reduce, SearchSide};
 
 /// The counts and the edges. `weights_dtype` is what any weights are converted to.
 pub(super) fn run(
@@ -98,7 +98,7 @@ fn bins_as_groups(x: &Expr, edges: &Array, axes: &[isize]) -> vkarray::Result<(A
     let shape: Vec<_> = (0..).zip(x.shape()?).map(extent).collect();
     let groups = shape.iter().product::<usize>() * bins;
     let firsts = gpu.arange(0, groups as i64, bins as i64, DType::I64)?.reshape(shape)?;
-    let bin = (edges.searchsorted(&x, Side::Right) - 1).minimum(bins as i64 - 1);
+    let bin = (edges.searchsorted(&x, SearchSide::Right) - 1).minimum(bins as i64 - 1);
     let is_inside = x.greater_equal(edges.index(0, 0)?) & x.less_equal(edges.index(0, -1)?);
     Ok((is_inside.select(firsts + bin, -1).eval()?.flatten()?, groups))
 }

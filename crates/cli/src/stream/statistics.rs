@@ -50,7 +50,7 @@ pub(super) fn run(
         if is_quantile {
             let search = Quantiles::new(
                 block,
-                Quantile::by(method, &qs[..]),
+                Quantile::at(&qs[..]).method(method),
                 call.reduce(&Companions::default()),
             );
             return Ok(vec![search.finish(block, |chunk| {
