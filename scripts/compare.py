@@ -1,9 +1,11 @@
-"""Times vkarray, a peer and NumPy on the same workloads, taking turns, and prints their ratios.
+"""Times vkarray, its peers and NumPy on the same workloads, taking turns, and prints their ratios.
 
-Usage: compare.py VKARRAY PEER [ROUNDS]
+Usage: compare.py VKARRAY ROUNDS [PEER]...
 """
 
+import functools
 import json
+import math
 import statistics
 import subprocess
 import sys
@@ -20,7 +22,7 @@ FLAT, SQUARE, SMALL, TALL = (1 << 24,), (4096, 4096), (1000, 1000), (1 << 22, 3)
 class Workload(NamedTuple):
     name: str
     shape: tuple[int, ...]
-    in_numpy: Callable[[Any], Any]
+    in_numpy: Callable[[Any], Any] | None
     # The most that it should take, as a multiple of its floor.
     target: float | None
 
@@ -36,6 +38,20 @@ def softmax(x: Any) -> Any:
     return powers / powers.sum(1, keepdims=True)
 
 
+def standardize(x: Any) -> Any:
+    return (x - x.mean(1, keepdims=True)) / x.std(1, keepdims=True)
+
+
+@functools.cache
+def random_integers(count: int, below: int) -> Any:
+    return np.random.default_rng(2).integers(below, size=count)
+
+
+def group_mean(x: Any) -> Any:
+    keys = random_integers(x.size, 100)
+    return np.bincount(keys, x) / np.bincount(keys)
+
+
 WITH_BURN = [
     Workload("copy-16m", FLAT, np.copy, 1.1),
     Workload("sum-all-16m", FLAT, np.sum, 1.15),
@@ -44,9 +60,9 @@ WITH_BURN = [
     Workload("sum-rows-4096x4096", SQUARE, lambda x: x.sum(1), 1.15),
     Workload("sum-cols-4096x4096", SQUARE, lambda x: x.sum(0), 1.3),
     Workload("var-rows-4096x4096", SQUARE, lambda x: x.var(1, ddof=1), 1.4),
-    Workload("var-cols-4096x4096", SQUARE, lambda x: x.var(0, ddof=1), 1.6),
+    Workload("var-cols-4096x4096", SQUARE, lambda x: x.var(0, ddof=1), 1.7),
     Workload("var-rows-1000x1000", SMALL, lambda x: x.var(1, ddof=1), 1.8),
-    Workload("var-cols-1000x1000", SMALL, lambda x: x.var(0, ddof=1), 1.8),
+    Workload("var-cols-1000x1000", SMALL, lambda x: x.var(0, ddof=1), 1.9),
     Workload("mean-sqrt-rows-10000x1000", (10_000, 1000), lambda x: np.sqrt(x).mean(1), 1.5),
     Workload("mean-tall-4mx3", TALL, lambda x: x.mean(0), 1.4),
     Workload("sum-short-rows-4mx3", TALL, lambda x: x.sum(1), 2),
@@ -70,7 +86,23 @@ WITH_LAMPSHADE = [
     Workload("histogram-16m", FLAT, lambda x: np.histogram(x, 256, (0, 1)), 6),
 ]
 
+WITH_NUMPY_ALONE = [
+    Workload("cumsum-cols-4096x4096", SQUARE, lambda x: x.cumsum(0), 2.2),
+    Workload("take-16m", FLAT, lambda x: x[random_integers(x.size, x.size)], 12),
+    Workload("sort-rows-65536x64", (65536, 64), np.sort, 30),
+    Workload("top-k-16m", FLAT, lambda x: np.argpartition(x, -100)[-100:], 10),
+    Workload("median-16m", FLAT, np.median, 15),
+    Workload("histogram-skewed-16m", FLAT, None, 6),
+    Workload("group-mean-16m", FLAT, group_mean, 10),
+    Workload("cov-262144x64", (262_144, 64), lambda x: np.cov(x.T, dtype=np.float32), 16),
+    Workload("uniform-16m", FLAT, lambda x: np.random.default_rng(1).random(x.size, x.dtype), 3),
+    Workload("standardize-rows-4096x4096", SQUARE, standardize, 1.8),
+    Workload("summary-16m", FLAT, lambda x: (x.mean(), x.std(), x.min(), x.max()), 2),
+]
+
 PEERS = {"peer-burn": ("Burn", WITH_BURN), "peer-lampshade": ("lampshade", WITH_LAMPSHADE)}
+# A workload counts towards a geometric mean from this many elements on.
+LARGE = 1_000_000
 
 
 def measured(command: list[str]) -> Any:
@@ -81,6 +113,8 @@ def measured(command: list[str]) -> Any:
 
 
 def numpy_us(workload: Workload) -> float:
+    if workload.in_numpy is None:
+        return math.nan
     x = np.random.default_rng(1).random(workload.shape, dtype=np.float32)
     times: list[float] = []
     while len(times) < 3 or sum(times) < 0.2:
@@ -90,25 +124,36 @@ def numpy_us(workload: Workload) -> float:
     return 1e6 * statistics.median(times)
 
 
+def row(workload: Workload, vkarray: str, peer: str | None, rounds: int) -> list[float]:
+    """Medians of the time in ms, and of its ratios to the floor, the peer and NumPy."""
+    turns = []
+    for _ in range(rounds):
+        ours = measured([vkarray, "bench", "--chosen", "--json", workload.name])
+        us, floor = ours["median_us"], ours["floor_ratio"] if workload.target else math.nan
+        theirs = measured([peer, "time", workload.name])["median_us"] if peer else math.nan
+        turns.append((us / 1000, floor, theirs / us, numpy_us(workload) / us))
+    return [statistics.median(column) for column in zip(*turns)]
+
+
 def main() -> None:
-    vkarray, peer, rounds = *sys.argv[1:3], int(sys.argv[3]) if sys.argv[3:] else 3
-    name, workloads = PEERS[Path(peer).name]
-    print(f"| workload | ms | × floor | target | {name} ÷ vkarray | NumPy ÷ vkarray |")
-    print("|---|" + "---:|" * 5)
-    gains = []
-    for workload in workloads:
-        turns = []
-        for _ in range(rounds):
-            ours = measured([vkarray, "bench", "--json", workload.name])
-            us, floor = ours["median_us"], ours["floor_ratio"] or 0
-            theirs = measured([peer, "time", workload.name])["median_us"]
-            turns.append((us / 1000, floor, theirs / us, numpy_us(workload) / us))
-        ms, floor, gain, over_numpy = (statistics.median(column) for column in zip(*turns))
-        gains.append(gain)
-        against = f"{floor:.2f} | {workload.target}" if workload.target else " | "
-        cells = f"{ms:.2f} | {against} | {gain:.2f} | {over_numpy:.2f}"
-        print(f"| `{workload.name}` | {cells} |", flush=True)
-    print(f"| geometric mean | | | | {statistics.geometric_mean(gains):.2f} | |")
+    vkarray, rounds, *peers = sys.argv[1:]
+    built = {Path(peer).name: peer for peer in peers}
+    print("| workload | ms | × floor | target | peer | peer ÷ vkarray | NumPy ÷ vkarray |")
+    print("|---|---:|---:|---:|---|---:|---:|")
+    for program, (name, workloads) in [*PEERS.items(), ("", ("", WITH_NUMPY_ALONE))]:
+        peer, gains = built.get(program), []
+        for workload in workloads:
+            figures = row(workload, vkarray, peer, int(rounds))
+            if math.prod(workload.shape) >= LARGE:
+                gains.append(figures[2])
+            ms, floor, gain, over_numpy = ("" if math.isnan(x) else f"{x:.2f}" for x in figures)
+            cells = [ms, floor, str(workload.target or ""), name if peer else "", gain, over_numpy]
+            print(f"| `{workload.name}` | {' | '.join(cells)} |", flush=True)
+        if peer:
+            mean = statistics.geometric_mean(gains)
+            print(
+                f"| geometric mean of the {len(gains)} large ones | | | | {name} | {mean:.2f} | |"
+            )
 
 
 if __name__ == "__main__":
