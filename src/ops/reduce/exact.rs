@@ -30,8 +30,8 @@ static SETTLE_WEIGHTED: Shader = built_in!("reduce/exact/settle_weighted");
 
 pub(in crate::ops) const HEADER_WORDS: u32 = 6;
 const COUNT_WORDS: usize = 3;
-/// Of adding an element to limbs, and of rounding them.
-const LIMB_COSTS: [u32; 2] = [70, 600];
+const LIMB_ADDING_COST: u32 = 70;
+const LIMB_ROUNDING_COST: u32 = 600;
 const DIVISION_COST: u32 = 4096;
 const WORD_COST: u32 = 256;
 const WORD_PRODUCT_COST: u32 = 32;
@@ -82,12 +82,7 @@ impl Span {
     /// With the constants of ledgers of this span, whose results are rounded to `output`, or to f64 if that is no float.
     pub(in crate::ops) fn set_for(self, accumulator: Accumulator, output: DType) -> Accumulator {
         let real = if output.is_float() { output } else { F64 };
-        let fraction_bits = real.float_format().0 as u32 - 1;
-        accumulator
-            .constant("WORDS", self.words)
-            .constant("POINT", self.point)
-            .constant("EXPONENT_BITS", 8 * real.size() as u32 - 1 - fraction_bits)
-            .constant("FRACTION_BITS", fraction_bits)
+        rounding_to(real, accumulator.constant("WORDS", self.words).constant("POINT", self.point))
     }
 
     /// Of a ledger with weights, whose sums are each a multiple of the span long.
@@ -153,6 +148,14 @@ pub(in crate::ops) fn kind(dtype: DType) -> u32 {
     [F32, F64, I64].into_iter().take_while(|&kind| kind != dtype.holder()).count() as u32
 }
 
+/// With the constants that describe the float dtype `real`.
+fn rounding_to(real: DType, accumulator: Accumulator) -> Accumulator {
+    let fraction_bits = real.float_format().0 as u32 - 1;
+    accumulator
+        .constant("EXPONENT_BITS", 8 * real.size() as u32 - 1 - fraction_bits)
+        .constant("FRACTION_BITS", fraction_bits)
+}
+
 /// A sum or a mean of floats of up to 32 bits that needs no ledger, if that is the faster way.
 pub(super) fn in_limbs(call: &Call<'_>, statistic: Statistic) -> Option<Accumulator> {
     let (selection, output, len) =
@@ -164,14 +167,13 @@ pub(super) fn in_limbs(call: &Call<'_>, statistic: Statistic) -> Option<Accumula
         && u32::try_from(len).is_ok();
     let pays = is_cpu(call) || len <= LONGEST_IN_LIMBS_ON_GPU;
     (is_plain && fits && pays).then(|| {
-        let fraction_bits = output.float_format().0 as u32 - 1;
-        Accumulator::new(&LIMBS, F32, output)
-            .constant("IS_MEAN", statistic == Mean)
-            .constant("EXPONENT_BITS", 8 * output.size() as u32 - 1 - fraction_bits)
-            .constant("FRACTION_BITS", fraction_bits)
-            .costing(LIMB_COSTS[0])
-            .finishing(LIMB_COSTS[1])
-            .meeting(Accuracy::Exact)
+        rounding_to(
+            output,
+            Accumulator::new(&LIMBS, F32, output).constant("IS_MEAN", statistic == Mean),
+        )
+        .costing(LIMB_ADDING_COST)
+        .finishing(LIMB_ROUNDING_COST)
+        .meeting(Accuracy::Exact)
     })
 }
 
