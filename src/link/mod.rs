@@ -10,6 +10,7 @@ mod linker;
 mod math;
 mod needs;
 mod operands;
+mod pack;
 mod reflect;
 mod shader;
 mod slots;

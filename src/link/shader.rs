@@ -1,12 +1,13 @@
 //! SPIR-V that was compiled at build time, indexed for the linker on first use.
 
-use super::structure;
 use super::survey::{CAPABILITIES, RememberedNeeds};
+use super::{pack, structure};
 use crate::error::{Error, Result};
 use rspirv::dr::{self, Instruction, Operand};
 use rspirv::spirv::{Capability, Word};
 use rustc_hash::FxHashMap;
 use std::hash::{Hash, Hasher};
+use std::ops::Range;
 use std::sync::OnceLock;
 
 /// A module compiled by `vkarray-build`: element functions, an accumulator, or a kernel with its own
@@ -14,19 +15,25 @@ use std::sync::OnceLock;
 /// Keep it in a `static`.
 pub struct Shader {
     name: &'static str,
-    spirv: &'static [u8],
+    code: Code,
     index: OnceLock<Result<Index, String>>,
     digest: OnceLock<u64>,
     pub(super) state_bytes: OnceLock<Result<u32>>,
     pub(super) needs: OnceLock<RememberedNeeds>,
 }
 
+enum Code {
+    Spirv(&'static [u8]),
+    /// Its bytes among the unpacked built-in modules.
+    Packed(Range<usize>),
+}
+
 /// A `Shader` from `glsl/`.
 macro_rules! built_in {
     ($name:literal) => {
-        $crate::link::Shader::trusted(
+        $crate::link::Shader::packed(
             $name,
-            include_bytes!(concat!(env!("OUT_DIR"), "/shaders/", $name, ".spv")),
+            include!(concat!(env!("OUT_DIR"), "/shaders/", $name, ".range")),
         )
     };
 }
@@ -76,9 +83,17 @@ impl Shader {
     }
 
     pub(crate) const fn trusted(name: &'static str, spirv: &'static [u8]) -> Self {
+        Self::of(name, Code::Spirv(spirv))
+    }
+
+    pub(crate) const fn packed(name: &'static str, place: Range<usize>) -> Self {
+        Self::of(name, Code::Packed(place))
+    }
+
+    const fn of(name: &'static str, code: Code) -> Self {
         Self {
             name,
-            spirv,
+            code,
             index: OnceLock::new(),
             digest: OnceLock::new(),
             state_bytes: OnceLock::new(),
@@ -89,8 +104,16 @@ impl Shader {
     /// A hash of the code, which is the same in every process.
     pub fn digest(&self) -> u64 {
         *self.digest.get_or_init(|| {
-            (self.spirv.len() as u64) << 32 | u64::from(crc32fast::hash(self.spirv))
+            let spirv = self.spirv();
+            (spirv.len() as u64) << 32 | u64::from(crc32fast::hash(spirv))
         })
+    }
+
+    pub(super) fn spirv(&self) -> &'static [u8] {
+        match &self.code {
+            Code::Spirv(spirv) => spirv,
+            Code::Packed(place) => pack::spirv(place.clone()),
+        }
     }
 
     pub(crate) fn name(&self) -> &'static str {
@@ -98,7 +121,7 @@ impl Shader {
     }
 
     pub(crate) fn index(&self) -> Result<&Index> {
-        let index = self.index.get_or_init(|| Index::parse(self.spirv));
+        let index = self.index.get_or_init(|| Index::parse(self.spirv()));
         index.as_ref().map_err(|cause| self.invalid(cause))
     }
 

@@ -5,7 +5,7 @@ use rspirv::dr::{self, Instruction, Module, Operand};
 use rspirv::spirv::{Op, Word};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// The largest built-in shader has 60 KiB.
+/// The largest built-in shader has about 170 KiB.
 pub(super) const MAX_BYTES: usize = 4 << 20;
 /// Of one function. The rewrites for SwiftShader take time with the square of this.
 pub(super) const MAX_BLOCKS: usize = 4096;
