@@ -109,6 +109,7 @@ impl<'a> RowPlan<'a> {
         let is_bound = |operand: u32| input.operands[operand as usize].is_stored();
         if accumulator.ledger.is_some()
             || accumulator.positions
+            || accumulator.shader.has_large_state()?
             || cut(&input.program, device.max_bindings() as usize - 1, is_bound, |_| false)
                 .is_some()
         {

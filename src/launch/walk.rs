@@ -169,6 +169,11 @@ impl Walk {
         self.within_loop_budget(passes)
     }
 
+    /// With one invocation in place of each team, which takes all its steps.
+    pub(super) fn without_teams(self) -> Self {
+        Self { team: 1, run: self.run.saturating_mul(self.team as usize), ..self }
+    }
+
     /// With runs short enough for elements of this many loop passes.
     pub(super) fn within_loop_budget(self, passes: u32) -> Self {
         Self { run: self.run.min(LOOP_BUDGET / self.passes_per_step(passes)).max(1), ..self }

@@ -65,6 +65,11 @@ impl Shader {
         }
     }
 
+    /// Whether it defines `VKA_LARGE_STATE`, and so has no room for a team's states.
+    pub(crate) fn has_large_state(&self) -> Result<bool> {
+        Ok(self.index()?.function("vka_large_state").is_some())
+    }
+
     /// Whether it includes `ledger.glsl`.
     pub(crate) fn has_ledgers(&self) -> Result<bool> {
         Ok(self.index()?.ids.contains_key("VkaLedgers"))

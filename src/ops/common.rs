@@ -1,8 +1,8 @@
 //! What the families of general operations share.
 
 use crate::extend::{
-    AlgorithmBuilder, Autodiff, AxisSet, Call, Encoder, Function, Guarantees, Input, Operand,
-    Options, Score, map_digest,
+    Accumulator, AlgorithmBuilder, Autodiff, AxisSet, Call, Encoder, Function, Guarantees, Input,
+    Operand, Options, Score, map_digest,
 };
 use crate::{Accuracy, Capabilities, DType, DeviceKind, Result, Scalar};
 use std::ops::Range;
@@ -45,6 +45,20 @@ pub(super) fn of<const N: usize>(
     arguments: [&Input; N],
 ) -> Result<Input> {
     Input::combined(function, arguments.map(Input::clone))
+}
+
+/// The constants by which a shader rounds to the float dtype `real`.
+pub(super) fn rounding_constants(real: DType) -> [(&'static str, u32); 2] {
+    let fraction_bits = real.float_format().0 as u32 - 1;
+    [
+        ("EXPONENT_BITS", 8 * real.size() as u32 - 1 - fraction_bits),
+        ("FRACTION_BITS", fraction_bits),
+    ]
+}
+
+pub(super) fn rounding_to(real: DType, accumulator: Accumulator) -> Accumulator {
+    let constants = rounding_constants(real).into_iter();
+    constants.fold(accumulator, |accumulator, (name, value)| accumulator.constant(name, value))
 }
 
 /// `shape` with another extent on `axis`.

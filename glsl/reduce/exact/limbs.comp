@@ -1,28 +1,19 @@
 #version 450
-// The exact sum or mean of fewer than 2^32 f32, in registers. It needs no ledger, and its time does not depend on the data.
-// The sum is a long integer in limbs of 24 bits, whose spare bits take the carries of a whole block.
+// The exact sum or mean of fewer than 2^32 f32, in registers. It needs no ledger.
 
 #define VKA_BLOCKS
 #define VKA_MASKS
 #include <vkarray/accumulator.glsl>
 #include <vkarray/internal/soft_float.glsl>
+#include "limbs.glsl"
 
 layout(constant_id = 0) const bool IS_MEAN = false;
 // The result's format.
 layout(constant_id = 1) const uint EXPONENT_BITS = 8;
 layout(constant_id = 2) const uint FRACTION_BITS = 23;
 
-const uint LIMBS = 13, LIMB_BITS = 24, LIMB_MASK = (1u << LIMB_BITS) - 1u;
-// Bit 0 is worth 2^-POINT.
-const int POINT = 149;
-const uint HAS_ABOVE = 1, HAS_BELOW = 2, HAS_NAN = HAS_ABOVE | HAS_BELOW;
-
-#define EACH_LIMB [[unroll]] for (uint limb = 0u; limb < LIMBS; limb++)
-
 struct State {
-    // Lowest first. Between blocks, only the last may be negative or have more than its 24 bits.
     int limbs[LIMBS];
-    // The infinities that it has met. Both together are NaN.
     uint unbounded;
     uint count;
 };
@@ -36,51 +27,30 @@ State start() {
     return state;
 }
 
-void pass_carries_on(inout State state) {
-    [[unroll]] for (uint limb = 1u; limb < LIMBS; limb++) {
-        state.limbs[limb] += state.limbs[limb - 1u] >> LIMB_BITS;
-        state.limbs[limb - 1u] &= int(LIMB_MASK);
-    }
-}
-
 Block open_block(const State state) { return state; }
 
 void add(inout Block block, const uint lane, const bool valid) {
-    uint x = vka_element(lane).x, size = x & ~VKA_SIGN;
-    bool is_kept = all(bvec2(valid, !VKA_SKIP_NAN || size <= 0x7f800000u));
-    size = is_kept ? size : 0u;
-    block.unbounded |= (size == 0x7f800000u ? HAS_ABOVE + (x >> 31) : 0u) | (size > 0x7f800000u ? HAS_NAN : 0u);
-    block.count += uint(is_kept);
-
-    // The product divides by 24. Shifts of the signed digits leave a low part that is never negative.
-    uint bit = max(size >> 23, 1u) - 1u, first = bit * 171u >> 12, by = bit - first * LIMB_BITS;
-    int digits = int(size - (bit << 23));
-    digits = int(x) < 0 ? -digits : digits;
-    int low = digits << by & int(LIMB_MASK), high = digits >> (LIMB_BITS - by);
-    [[unroll]] for (uint limb = 0u; limb < LIMBS - 2u; limb++) {
-        int is_here = -int(first == limb);
-        block.limbs[limb] += low & is_here;
-        block.limbs[limb + 1u] += high & is_here;
-    }
+    Addend x = addend(vka_element(lane).x, valid);
+    block.unbounded |= x.unbounded;
+    block.count += uint(x.is_kept);
+    AT_FIRST_LIMB(x, block.limbs[limb] += x.low & is_here; block.limbs[limb + 1u] += x.high & is_here)
 }
 
 void close_block(inout State state, const Block block, const uint count) {
     state = block;
-    pass_carries_on(state);
+    PASS_CARRIES_ON(state.limbs)
 }
 
 void merge(inout State state, const State other) {
     EACH_LIMB state.limbs[limb] += other.limbs[limb];
-    pass_carries_on(state);
+    PASS_CARRIES_ON(state.limbs)
     state.unbounded |= other.unbounded;
     state.count += other.count;
 }
 
 // Its top 64 bits, of which the last is also set if any later one is.
 VkaSoft leading_digits(State state) {
-    bool negative = state.limbs[LIMBS - 1u] < 0;
-    EACH_LIMB state.limbs[limb] = negative ? -state.limbs[limb] : state.limbs[limb];
-    pass_carries_on(state);
+    bool negative = take_sign(state.limbs);
     // The last four limbs, and all below them joined: as they go by, and at the highest that is not zero.
     uvec4 recent = uvec4(0), leading = uvec4(0);
     uint recent_rest = 0u, rest = 0u, top = 0u;
@@ -94,7 +64,7 @@ VkaSoft leading_digits(State state) {
     uvec3 words = uvec3(leading.x | leading.y << 24, leading.y >> 8 | leading.z << 16, leading.z >> 16 | leading.w << 8);
     uint spare = uint(31 - findMSB(words.z | 1u));
     words = words << spare | uvec3(0, words.xy >> 1 >> (31u - spare));
-    int exponent = int(LIMB_BITS) * (int(top) - 3) + 32 - int(spare) - POINT;
+    int exponent = int(LIMB_BITS) * (int(top) - 3) + 32 - int(spare) - int(LIMB_POINT);
     return VkaSoft(negative, false, exponent, words.yz | uvec2((words.x | rest) != 0u, 0));
 }
 
@@ -120,7 +90,7 @@ Bits finish(const State state, const uint result) {
     VkaSoft value = leading_digits(state);
     if (IS_MEAN) value = divided(value, state.count);
     uint unbounded = IS_MEAN && state.count == 0u ? HAS_NAN : state.unbounded;
-    if (unbounded != 0u) value = VkaSoft(unbounded == HAS_BELOW, true, 0, uvec2(unbounded == HAS_NAN, 0));
+    if (unbounded != 0u) value = VkaSoft(unbounded == HAS_BELOW, true, 0, uvec2(unbounded > HAS_BELOW, 0));
     return vka_pack(value, uvec2(EXPONENT_BITS, FRACTION_BITS));
 }
 

@@ -80,7 +80,7 @@ impl<'a> ScanPlan<'a> {
             ));
         }
         let state_bytes = accumulator.shader.large_state_bytes()?;
-        let has_teams = state_bytes <= MAX_STATE_BYTES;
+        let has_teams = state_bytes <= MAX_STATE_BYTES && !accumulator.shader.has_large_state()?;
         let direction =
             if walk.direction.is_across() { Direction::Bands } else { Direction::Along };
         let (cost, passes) = input.program.cost();

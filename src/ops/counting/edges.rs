@@ -6,7 +6,7 @@ use crate::extend::{
     Call, Encoder, Function, Input, Kernel, Launch, Operand, Options, Shader, Typing,
 };
 use crate::link::built_in;
-use crate::ops::common::{along_axis, binding_room, number};
+use crate::ops::common::{along_axis, binding_room, number, rounding_constants};
 use crate::{Axes, Error, Result, Scalar};
 
 static EDGES: Shader = built_in!("counting/edges");
@@ -76,11 +76,11 @@ pub(super) fn bins_of(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<Inpu
         Some(given) => encoder.map_into(given.clone(), &edges)?,
         None => {
             let (ends, is_found) = ends(call, &x, encoder)?;
-            let fraction_bits = dtype.float_format().0 as u32 - 1;
-            let kernel = (Kernel::linked(&EDGES)?.costing(EDGE_COST))
-                .constant("EXPONENT_BITS", 8 * dtype.size() as u32 - 1 - fraction_bits)?
-                .constant("FRACTION_BITS", fraction_bits)?
-                .constant("FOUND", is_found)?;
+            let mut kernel =
+                Kernel::linked(&EDGES)?.costing(EDGE_COST).constant("FOUND", is_found)?;
+            for (name, value) in rounding_constants(dtype) {
+                kernel = kernel.constant(name, value)?;
+            }
             encoder.launch(
                 &kernel,
                 along_edges(Launch::along(axes).read(ends, F64).write(&edges, dtype), &kernel),

@@ -13,16 +13,17 @@
 //! With weights, `glsl/reduce/exact/weighted.glsl` has the layout.
 
 use super::Statistic::{self, Mean, MeanVar, Std, Sum, Var};
-use super::tuning::LONGEST_IN_LIMBS_ON_GPU;
+use super::tuning::{LONGEST_IN_LIMBS_ON_GPU, SHORTEST_IN_LIMB_MOMENTS};
 use crate::Accuracy;
 use crate::DType::{self, F32, F64, I64, U32, U64};
 use crate::extend::{Accumulator, Call, Centre, Ledger, Operand, Shader};
 use crate::link::built_in;
-use crate::ops::common::is_cpu;
+use crate::ops::common::{is_cpu, rounding_to};
 use std::ops::Range;
 
 static ELEMENTS: Shader = built_in!("reduce/exact/elements");
 static LIMBS: Shader = built_in!("reduce/exact/limbs");
+static LIMB_MOMENTS: Shader = built_in!("reduce/exact/limb_moments");
 static WORDS: Shader = built_in!("reduce/exact/words");
 static SETTLE: Shader = built_in!("reduce/exact/settle");
 static WEIGHTED: Shader = built_in!("reduce/exact/weighted");
@@ -148,14 +149,6 @@ pub(in crate::ops) fn kind(dtype: DType) -> u32 {
     [F32, F64, I64].into_iter().take_while(|&kind| kind != dtype.holder()).count() as u32
 }
 
-/// With the constants that describe the float dtype `real`.
-fn rounding_to(real: DType, accumulator: Accumulator) -> Accumulator {
-    let fraction_bits = real.float_format().0 as u32 - 1;
-    accumulator
-        .constant("EXPONENT_BITS", 8 * real.size() as u32 - 1 - fraction_bits)
-        .constant("FRACTION_BITS", fraction_bits)
-}
-
 /// A sum or a mean of floats of up to 32 bits that needs no ledger, if that is the faster way.
 pub(super) fn in_limbs(call: &Call<'_>, statistic: Statistic) -> Option<Accumulator> {
     let (selection, output, len) =
@@ -208,7 +201,13 @@ pub(super) fn accumulator(
         _ => (STORED, U32, words),
     };
     let elements = addends.elements;
+    let in_limbs = squares
+        && elements.holder() == F32
+        && is_cpu(call)
+        && options.selection.groups.is_none()
+        && call.geometry().reduced >= SHORTEST_IN_LIMB_MOMENTS;
     let walk = match (of_words, addends.weights) {
+        (false, None) if in_limbs => Accumulator::new(&LIMB_MOMENTS, F32, result_dtype),
         (false, None) => Accumulator::new(&ELEMENTS, elements.holder(), result_dtype)
             .constant("KIND", kind(elements)),
         (true, None) => Accumulator::new(&WORDS, U64, result_dtype)

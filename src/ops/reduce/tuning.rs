@@ -89,3 +89,6 @@ pub(super) const GROUPED_RUN: usize = 257;
 /// An exact sum in limbs takes about 40 more operations for each element than one on a ledger, whose settling takes
 /// some 7000. Not measured on a GPU.
 pub(super) const LONGEST_IN_LIMBS_ON_GPU: usize = 128;
+/// From this length on, a CPU keeps the squares in limbs too, and that repays handing in 38 of them. On a GPU,
+/// so large a state would have no teams.
+pub(super) const SHORTEST_IN_LIMB_MOMENTS: usize = 256;

@@ -6,7 +6,7 @@ use crate::extend::{
     Accumulator, Call, Estimate, Input, Operation, Options, Reason, Shader, Signature, TestCall,
 };
 use crate::link::built_in;
-use crate::ops::common::float_dtype;
+use crate::ops::common::{float_dtype, rounding_to};
 use crate::ops::reduce::Statistic;
 use crate::ops::reduce::exponentials::{self, Wanted};
 use crate::{Accuracy, Error, Result, Scalar};
@@ -61,10 +61,7 @@ pub(super) fn exact_sum(call: &Call<'_>) -> Result<Accumulator, Reason> {
     }
     // The one rounding goes straight to the output's dtype.
     let result = Some(call.output().dtype()).filter(|dtype| dtype.is_float()).unwrap_or(F64);
-    let fraction_bits = result.float_format().0 as u32 - 1;
-    Ok(Accumulator::new(&EXACT[usize::from(real == F64)], real, result)
-        .constant("EXPONENT_BITS", 8 * result.size() as u32 - 1 - fraction_bits)
-        .constant("FRACTION_BITS", fraction_bits)
+    Ok(rounding_to(result, Accumulator::new(&EXACT[usize::from(real == F64)], real, result))
         .costing(EXACT_COST)
         .looping(if real == F64 { EXACT_F64_PASSES } else { 0 })
         .meeting(Accuracy::Exact))

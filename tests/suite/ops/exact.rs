@@ -196,6 +196,27 @@ fn long_sums_are_true_on_each_kind_of_device() {
     assert_eq!(scratch, [false, true]);
 }
 
+/// A CPU keeps these in registers too, even in a walk that asks for teams.
+#[test]
+fn long_variances_are_true_in_each_direction() {
+    let (gpu, mut rng) = (gpu(), Rng::with_seed(seed("squares")));
+    let rows: Vec<_> = (0..100).map(|_| F32.row(&mut rng, 300)).collect();
+    let x = F32.upload(&gpu, &rows);
+    let by_columns = x.transpose().copy().unwrap().transpose();
+    for (x, algorithm) in [(&x, "exact-long-rows-wide"), (&by_columns, "exact-columns-narrow")] {
+        let variances = pinned(&gpu.request("var").operand(x).reduce(exact(1)), algorithm);
+        F32.assert_true("var", &rows, false, &variances.unwrap());
+    }
+
+    let mut values = [1.0; 900];
+    (values[7], values[307], values[607]) = (f32::INFINITY, f32::NEG_INFINITY, f32::NAN);
+    let (x, inf) = (gpu.array(&values, [3, 300]).unwrap(), f64::INFINITY);
+    assert_same(x.var(exact(1).mean(&gpu.vector(&[inf; 3]))), &[f64::NAN, inf, f64::NAN]);
+    assert_same(x.var(exact(1).skip_nan().mean(&gpu.vector(&[3.0; 3])).ddof(0)), &[inf, inf, 4.0]);
+    let many = gpu.splat(-f32::MAX, [(1 << 62) + 1], DType::F32).unwrap();
+    assert_same(many.var(exact(..)), &[0.0]);
+}
+
 #[test]
 fn standard_deviations_are_true() {
     check_every_algorithm(F64, "std");
