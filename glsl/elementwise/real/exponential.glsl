@@ -33,7 +33,7 @@ Exponential exponential(const Pair x) {
 #endif
     TERM(1.0LF / 5040.0LF) TERM(1.0LF / 720.0LF) TERM(1.0LF / 120.0LF) TERM(1.0LF / 24.0LF)
     TERM(1.0LF / 6.0LF) TERM(0.5LF)
-    return Exponential(int(k), t, t * t * p + (r.y + r.y * t));
+    return Exponential(small_integer(k), t, t * t * p + (r.y + r.y * t));
 }
 
 // 1 + r + rest, with the first sum kept exact.
@@ -52,11 +52,11 @@ UNARY(exp) { return mix(exp_of_pair(Pair(x, 0)), x, vka_is_nan(x)); }
 #else
 // With no pair to carry, r may round, and a Chebyshev fit (error 8e-9) is shorter than the series.
 UNARY(exp) {
-    Real bounded = vka_copysign(size_up_to(x, EXP_LIMIT), x), k = floor(bounded * LOG2_E.x + HALF);
-    Real t = (bounded - k * LN2_HIGH) - k * LN2_LOW, p = 0.001392622492;
+    Real bounded = vka_copysign(size_up_to(x, EXP_LIMIT), x), k = floor(fma(bounded, LOG2_E.x, HALF));
+    Real t = fma(k, -LN2_LOW, fma(k, -LN2_HIGH, bounded)), p = 0.001392622492;
     TERM(0.00836321214) TERM(0.04166655437) TERM(0.1666657679) TERM(0.5)
-    int part = int(k) >> 1;
-    return mix((ONE + (t + t * t * p)) * vka_pow2(part) * vka_pow2(int(k) - part), x, vka_is_nan(x));
+    int power = small_integer(k), part = power >> 1;
+    return mix((ONE + fma(t * t, p, t)) * vka_pow2(part) * vka_pow2(power - part), x, vka_is_nan(x));
 }
 #endif
 

@@ -75,7 +75,7 @@ Pair reduce_angle(const Real x, out uint quadrant) {
     Real size = vka_abs(x), k = floor(size * Real(0.6366197723675814LF) + HALF);
     Pair r = vka_ordered_sum((size - k * PIECES[0]) - k * PIECES[1], vka_neg(k * PIECES[2]));
     r.y -= k * PIECES[3];
-    quadrant = uint(int(k));
+    quadrant = uint(small_integer(k));
     [[dont_flatten]] if (vka_top(size) >= vka_top(ORDINARY_ANGLE)) r = reduce_huge_angle(x, quadrant);
     return r;
 }

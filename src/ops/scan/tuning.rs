@@ -9,7 +9,7 @@ pub(super) const MIN_COLUMNS: usize = 4;
 pub(super) const MIN_BANDED_COLUMNS: usize = 256;
 /// The fewest rows of a band, and the elements that pay for its dispatch.
 pub(super) const MIN_BAND: usize = 32;
-pub(super) const BAND_ELEMENTS: usize = 1 << 17;
+pub(super) const BAND_ELEMENTS: usize = 1 << 19;
 /// Quads that an invocation loads at a time.
 pub(super) const BLOCK: usize = 4;
 

@@ -60,6 +60,13 @@ vka_export void vka_rows() {
                 vka_recall(i);
                 if (task.begin + i * VKA_TEAM < task.end) vka_map_quad(outer, task.begin + i * VKA_TEAM, quads, columns);
             }
+        } else if (VKA_TEAM == 1u) {
+            // Rows that lie a power of two apart share a cache set, so each invocation starts five cache lines further on.
+            uint quad = 20u * vka_local();
+            for (uint done = task.begin; done < task.end; done++, quad++) {
+                quad = quad < task.end ? quad : 0u;
+                vka_map_quad(outer, quad, quads, columns);
+            }
         } else {
             for (uint quad = task.begin; quad < task.end; quad += VKA_TEAM) vka_map_quad(outer, quad, quads, columns);
         }
