@@ -150,8 +150,16 @@ def algorithms(program: Path) -> Iterator[str]:
 def interface_today() -> Interface:
     metadata = json.loads(cargo("metadata", "--no-deps", "--format-version=1"))
     target = Path(metadata["target_directory"])
-    # With an example, the library has the features that the tests give it, so they share the build.
-    cargo("build", "--bin=vkarray", "--example=digits")
+    # With an example and the packages of scripts/test, the library has the tests' features, so they share the build.
+    left_out = (f"--exclude=vkarray-{x}" for x in ("benches", "interface", "ops-from-outside"))
+    cargo(
+        "build",
+        "--workspace",
+        *left_out,
+        "--features=vkarray-cli/mpi",
+        "--bin=vkarray",
+        "--example=digits",
+    )
     program = target / "debug" / "vkarray"
     return {
         "Cargo features": set(features(metadata["packages"])),

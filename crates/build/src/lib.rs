@@ -17,7 +17,7 @@ mod compiler;
 mod exports;
 
 use std::path::{Path, PathBuf};
-use std::{env, fs, io, process};
+use std::{env, fs, io, panic, process, thread};
 
 /// Why shaders could not be built.
 #[derive(Debug, thiserror::Error)]
@@ -75,27 +75,27 @@ impl Shaders {
         }
     }
 
-    /// Compiles into `out`, keeping the names of the subfolders.
+    /// Compiles into `out`, keeping the names of the subfolders. In a build script, it uses as many threads as Cargo has jobs.
     ///
     /// # Errors
     /// A mistake in the GLSL, no compiler, or a file that cannot be read or written.
     pub fn compile_into(&self, out: &Path) -> Result<(), Error> {
-        self.compile_folder(&self.folder, out)
-    }
-
-    fn compile_folder(&self, folder: &Path, out: &Path) -> Result<(), Error> {
-        for entry in fs::read_dir(folder).map_err(at(folder))? {
-            let entry = entry.map_err(at(folder))?;
-            let (path, target) = (entry.path(), out.join(entry.file_name()));
-            if path.is_dir() {
-                self.compile_folder(&path, &target)?;
-            } else if path.extension().is_some_and(|extension| extension == "comp") {
-                let spirv = self.compile_file(&path)?;
-                fs::create_dir_all(out).map_err(at(out))?;
-                fs::write(target.with_extension("spv"), spirv).map_err(at(&target))?;
-            }
-        }
-        Ok(())
+        let mut files = Vec::new();
+        list_shaders(&self.folder, out, &mut files)?;
+        let jobs = env::var("NUM_JOBS").ok().and_then(|jobs| jobs.parse().ok()).unwrap_or(1usize);
+        let (files, jobs) = (&files, jobs.clamp(1, files.len().max(1)));
+        let every_nth = |first| {
+            files.iter().skip(first).step_by(jobs).try_for_each(|(path, target)| {
+                fs::write(target, self.compile_file(path)?).map_err(at(target))
+            })
+        };
+        thread::scope(|scope| {
+            let workers: Vec<_> =
+                (0..jobs).map(|job| scope.spawn(move || every_nth(job))).collect();
+            let mut outcomes = workers.into_iter().map(thread::ScopedJoinHandle::join);
+            outcomes
+                .try_for_each(|outcome| outcome.unwrap_or_else(|cause| panic::resume_unwind(cause)))
+        })
     }
 
     fn compile_file(&self, path: &Path) -> Result<Vec<u8>, Error> {
@@ -108,6 +108,25 @@ impl Shaders {
         let source = compiler::preprocess(path, &self.includes)?;
         compiler::compile(&exports::keep_alive(&source), path)
     }
+}
+
+/// Adds each shader's source and target to `files`, and makes the targets' folders.
+fn list_shaders(
+    folder: &Path,
+    out: &Path,
+    files: &mut Vec<(PathBuf, PathBuf)>,
+) -> Result<(), Error> {
+    for entry in fs::read_dir(folder).map_err(at(folder))? {
+        let entry = entry.map_err(at(folder))?;
+        let (path, target) = (entry.path(), out.join(entry.file_name()));
+        if path.is_dir() {
+            list_shaders(&path, &target, files)?;
+        } else if path.extension().is_some_and(|extension| extension == "comp") {
+            fs::create_dir_all(out).map_err(at(out))?;
+            files.push((path, target.with_extension("spv")));
+        }
+    }
+    Ok(())
 }
 
 fn at(path: &Path) -> impl FnOnce(io::Error) -> Error + '_ {
