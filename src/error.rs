@@ -211,10 +211,16 @@ fn lacking(wanted: Option<&str>, known: &[String]) -> String {
     }
 }
 
-/// The `what` of a mismatch that is the result's fault, and not the array's.
+/// The `what`s of mismatches that are the value's fault, and not the array's.
+pub(crate) const ASSIGNED_TO: &str = "the array that it is assigned to";
 pub(crate) const UPDATED_IN_PLACE: &str = "the array that is updated in place";
 
 fn mismatch(what: &str, expected: DType, actual: DType) -> String {
+    if what == ASSIGNED_TO {
+        return format!(
+            "the value is {expected}, but {what} is {actual}; `cast` the value to {actual}"
+        );
+    }
     if what != UPDATED_IN_PLACE {
         return format!("{what} is {actual}, but must be {expected}; convert with `cast`");
     }

@@ -34,7 +34,7 @@ impl Bins {
 
     /// Over a range that is on the device, as a vector of its two ends. If those are reversed or not finite, the
     /// edges are NaN and nothing is counted.
-    pub fn range_in(self, ends: &Array) -> Self {
+    pub fn range_from(self, ends: &Array) -> Self {
         Self { edges: Some(ends.clone()), ..self }
     }
 

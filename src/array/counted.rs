@@ -12,6 +12,11 @@ pub struct Counted {
     axis: isize,
 }
 
+/// A caller's count as the rank 0 that operations give. One element of any rank will do.
+pub(super) fn as_count(count: &Array) -> Result<Array> {
+    if count.len() == 1 { count.reshape([]) } else { Ok(count.clone()) }
+}
+
 impl Counted {
     /// Runs the call of an operation whose results are those two.
     pub(super) fn of(request: &Request<'_>, axis: isize) -> Result<Self> {

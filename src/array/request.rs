@@ -107,6 +107,19 @@ impl Request<'_> {
         self
     }
 
+    /// Sets the [weights](Reduce::weights), and keeps the other options.
+    ///
+    /// ```
+    /// # let gpu = vkarray::Context::new()?;
+    /// let (x, often) = (gpu.array(&[1.0f32, 10.0], [2])?, gpu.array(&[3u8, 2], [2])?);
+    /// assert_eq!(gpu.request("sum").operand(&x).weights(&often).run()?.item::<f32>()?, 23.0);
+    /// # Ok::<(), vkarray::Error>(())
+    /// ```
+    pub fn weights(mut self, weights: impl Into<Expr>) -> Self {
+        self.reduce.get_or_insert_default().weights = Some(weights.into());
+        self
+    }
+
     /// Sets one of the parameters that the operation's [`Signature`](crate::extend::Signature) has.
     pub fn parameter(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
         let name = name.into();

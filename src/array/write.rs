@@ -4,8 +4,9 @@
 use super::create::check_length;
 use super::{Array, Context, Expr};
 use crate::dtype::Element;
-use crate::error::{Error, Result, UPDATED_IN_PLACE};
+use crate::error::{ASSIGNED_TO, Error, Result, UPDATED_IN_PLACE};
 use crate::launch::Operand;
+use crate::layout::Layout;
 use crate::registry::Options;
 
 macro_rules! in_place {
@@ -41,9 +42,16 @@ impl Array {
             Some(number) => Operand::number(number.fit(self.dtype())?, self.dtype()).into(),
             None => value.lower_on(&self.context)?,
         };
-        crate::layout::Layout::dense(input.shape())?.broadcast_to(self.shape())?;
+        if Layout::dense(input.shape())?.broadcast_to(self.shape()).is_err() {
+            let (left, right) = (input.shape().to_vec(), self.shape().to_vec());
+            return Err(Error::Broadcast { operation: "assign".to_owned(), left, right });
+        }
         input.shape = self.shape().into();
         let output = self.as_output(&self.context)?;
+        if input.dtype() != self.dtype() {
+            let (expected, actual) = (input.dtype(), self.dtype());
+            return Err(Error::DTypeMismatch { what: ASSIGNED_TO, expected, actual });
+        }
         self.context.evaluate(input, &Options::default(), Some(output)).map(drop)
     }
 

@@ -42,20 +42,20 @@ impl TunedClass {
     }
 
     /// That of the algorithm which the scores chose.
-    pub fn by_score(&self) -> Option<&Timing> {
+    pub fn chosen_by_score(&self) -> Option<&Timing> {
         self.timings.iter().find(|timing| timing.is_default)
     }
 
-    /// The fastest, unless it is not clearly faster than [`Self::by_score`]: then that.
+    /// The fastest, unless it is not clearly faster than [`Self::chosen_by_score`]: then that.
     pub fn winner(&self) -> Option<&Timing> {
         let fastest = self.timings.iter().find(|timing| timing.time.is_some())?;
         let holds = |default: &&Timing| default.time.is_some() && !fastest.beats(default, 0);
-        self.by_score().filter(holds).or(Some(fastest))
+        self.chosen_by_score().filter(holds).or(Some(fastest))
     }
 
-    /// How many times as fast the winner is as [`Self::by_score`], if that was right.
+    /// How many times as fast the winner is as [`Self::chosen_by_score`], if that was right.
     pub fn gain(&self) -> Option<f64> {
-        let gain = self.by_score()?.time?.div_duration_f64(self.winner()?.time?);
+        let gain = self.chosen_by_score()?.time?.div_duration_f64(self.winner()?.time?);
         gain.is_finite().then_some(gain)
     }
 }

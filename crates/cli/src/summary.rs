@@ -33,7 +33,15 @@ fn row(class: &TunedClass) -> [String; HEADINGS.len()] {
     let [outputs, elements, _] = class.log2_sizes().map(|log2| format!("2^{log2}"));
     let gain = class.gain().map(|gain| format!("{gain:.2}×")).unwrap_or_default();
     let (operation, kind) = (printable(class.operation()).into_owned(), kind(class));
-    [operation, kind, outputs, elements, timed(class.by_score()), timed(class.winner()), gain]
+    [
+        operation,
+        kind,
+        outputs,
+        elements,
+        timed(class.chosen_by_score()),
+        timed(class.winner()),
+        gain,
+    ]
 }
 
 /// With its third size, if it has one.
@@ -57,16 +65,16 @@ pub(crate) fn gains(classes: &[TunedClass]) -> String {
             .to_owned();
     }
     if let [only] = classes {
-        let (default, winner) = (timed(only.by_score()), timed(only.winner()));
+        let (default, winner) = (timed(only.chosen_by_score()), timed(only.winner()));
         return match only.gain() {
-            _ if only.winner() == only.by_score() => {
+            _ if only.winner() == only.chosen_by_score() => {
                 format!("no gain: nothing clearly beats {default}")
             }
             Some(gain) => format!("gain: {winner} is {gain:.2} times as fast as {default}"),
             None => format!("gain: {winner} takes the place of {default}"),
         };
     }
-    let changed = classes.iter().filter(|class| class.winner() != class.by_score()).count();
+    let changed = classes.iter().filter(|class| class.winner() != class.chosen_by_score()).count();
     let gains: Vec<_> = classes.iter().filter_map(TunedClass::gain).collect();
     if changed == 0 || gains.is_empty() {
         return format!("gain: {changed} of {} classes change their choice", classes.len());

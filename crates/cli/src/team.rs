@@ -73,8 +73,8 @@ impl Team {
         either!(self, true, ranks => ranks.rank() == 0)
     }
 
-    pub(crate) fn share(&self, len: usize) -> Range<usize> {
-        either!(self, 0..len, ranks => ranks.share(len))
+    pub(crate) fn own_range(&self, len: usize) -> Range<usize> {
+        either!(self, 0..len, ranks => ranks.own_range(len))
     }
 
     /// None leaves the choice to the library.
@@ -110,12 +110,12 @@ impl Team {
         }))
     }
 
-    pub(crate) fn merge_bytes(
+    pub(crate) fn all_reduce_bytes(
         &self,
         what: &str,
         own: Vec<u8>,
         merge: fn(&[u8], &[u8]) -> Vec<u8>,
     ) -> Result<Vec<u8>, Failure> {
-        Ok(either!(self, own, ranks => ranks.merge_bytes(what, own, |a, b| Ok(merge(a, b)))?))
+        Ok(either!(self, own, ranks => ranks.all_reduce_bytes(what, own, |a, b| Ok(merge(a, b)))?))
     }
 }

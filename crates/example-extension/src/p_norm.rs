@@ -48,7 +48,7 @@ impl Operation for PNorm {
 fn accumulator(call: &Call<'_>) -> Result<Accumulator, Reason> {
     let p: f64 = call.options().parameter("p").map_err(|_| Reason::new("it has no p"))?;
     let two_inputs = Accumulator::new(&SHADER, F32, F32).and_input(F32);
-    Ok(two_inputs.arguments(&[(p as f32).to_bits()]).honouring(&["p"]))
+    Ok(two_inputs.arguments(&[(p as f32).to_bits()]).honours(&["p"]))
 }
 
 fn derivative(site: &Site, seed: &Expr) -> Result<Expr> {

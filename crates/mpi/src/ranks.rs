@@ -35,7 +35,7 @@ impl Ranks {
     }
 
     /// This rank's part of `len` rows. It may be empty.
-    pub fn share(&self, len: usize) -> Range<usize> {
+    pub fn own_range(&self, len: usize) -> Range<usize> {
         let start = |rank: usize| (len as u128 * rank as u128 / self.size() as u128) as usize;
         start(self.rank())..start(self.rank() + 1)
     }
@@ -62,7 +62,8 @@ impl Ranks {
     /// Any rank fails, or their statistics cannot be merged.
     pub fn all_reduce<P: Mergeable>(&self, gpu: &Context, own: &P) -> Result<P> {
         self.together(|| {
-            let merged = self.merge_bytes("partial statistics", own.to_bytes()?, P::merge_bytes)?;
+            let merged =
+                self.all_reduce_bytes("partial statistics", own.to_bytes()?, P::merge_bytes)?;
             Ok(P::from_bytes(gpu, &merged)?)
         })
     }
@@ -108,7 +109,8 @@ impl Ranks {
                 .collect())
         };
         let own = counts.iter().flat_map(|count| count.to_le_bytes()).collect();
-        let totals = self.merge_bytes(&format!("{} counts for {what}", counts.len()), own, add)?;
+        let totals =
+            self.all_reduce_bytes(&format!("{} counts for {what}", counts.len()), own, add)?;
         for (count, total) in counts.iter_mut().zip(numbers(&totals)) {
             *count = total;
         }
@@ -119,7 +121,7 @@ impl Ranks {
     ///
     /// # Errors
     /// Any rank has failed, they differ in that, or `merge` fails.
-    pub fn merge_bytes(
+    pub fn all_reduce_bytes(
         &self,
         what: &str,
         own: Vec<u8>,
@@ -133,7 +135,7 @@ impl Ranks {
     /// # Errors
     /// They differ, or any rank has failed.
     pub fn agree(&self, description: &str) -> Result<()> {
-        self.merge_bytes(description, Vec::new(), |_, _| Ok(Vec::new())).map(drop)
+        self.all_reduce_bytes(description, Vec::new(), |_, _| Ok(Vec::new())).map(drop)
     }
 
     /// Runs `work`, and succeeds only if that does on every rank. A rank whose work fails or panics tells the others in the

@@ -64,7 +64,7 @@ fn compare(gpu: &Context, ranks: &Ranks, rows: usize) -> Result<u64, Error> {
         gpu.array(&values, [rows, 3])?,
         gpu.array(&(0..rows as u32).map(|row| row % 3).collect::<Vec<_>>(), [rows])?,
     );
-    let (share, before) = (ranks.share(rows), ranks.bytes_sent());
+    let (share, before) = (ranks.own_range(rows), ranks.bytes_sent());
     let part = |all: &Array| all.slice(0, share.start as isize..share.end as isize);
     let (own, bins) = (part(&x)?, || Bins::even(5).range(-100.0, 100.0));
 

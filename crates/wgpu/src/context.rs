@@ -110,16 +110,19 @@ impl WgpuContext {
         if array.is_empty() {
             return Err(refuse("is empty, and wgpu takes no empty buffer"));
         }
-        let memory = array
-            .keep_memory()
-            .ok_or_else(|| refuse("has no buffer of its own; `copy` it first"))?;
+        let memory = array.keep_memory().ok_or_else(|| {
+            refuse("has no buffer of its own; use the one that it wraps, or `copy` it first")
+        })?;
         if !array.layout().is_contiguous() || array.layout().offset() > 0 {
             return Err(refuse(
                 "is a view that is not row-major from the start of its buffer; `copy` it first",
             ));
         }
         let raw = array.raw();
-        self.context.flush()?;
+        self.context.flush().map_err(|error| match error {
+            Error::InvalidArgument { .. } => refuse("is asked for inside a capture; ask after it"),
+            other => other,
+        })?;
         // SAFETY: the library allocated it on this device, and rounds sizes up to whole words.
         unsafe {
             handles::borrow_buffer(

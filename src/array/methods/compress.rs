@@ -1,5 +1,6 @@
 //! Keeping what a mask selects, as methods of both [`Array`] and [`Expr`].
 
+use crate::array::counted::as_count;
 use crate::array::{Array, Context, Counted, Expr, Request};
 use crate::error::Result;
 
@@ -23,12 +24,12 @@ on_both! {
             Counted::of(&compressing(x.context()?, &x, axis, mask.into()), axis)
         }
 
-        /// [`Self::compress`] into `output`, which has this shape and dtype, and `count`, an i64 or a u32 of rank 0.
+        /// [`Self::compress`] into `output`, which has this shape and dtype, and `count`, an i64 or a u32 with one element.
         ///
         /// # Errors
         /// Also if an output differs or cannot be written.
         pub fn compress_into(&self, axis: isize, mask: impl Into<Expr>, output: &Array, count: &Array) -> Result<()> {
-            compressing(output.context(), &self.into(), axis, mask.into()).run_all_into(&[output, count])
+            compressing(output.context(), &self.into(), axis, mask.into()).run_all_into(&[output, &as_count(count)?])
         }
 
         /// The row-major positions of the elements that are not zero, in their order, as i64.
@@ -47,12 +48,12 @@ on_both! {
         }
 
         /// [`Self::nonzero`] into the vector `positions`, which has as many elements as this, and `count`, which
-        /// has rank 0. Both are i64, or both u32.
+        /// has one. Both are i64, or both u32.
         ///
         /// # Errors
         /// Also if an output differs or cannot be written.
         pub fn nonzero_into(&self, positions: &Array, count: &Array) -> Result<()> {
-            positions.context().request("vkarray::nonzero").operand(self).run_all_into(&[positions, count])
+            positions.context().request("vkarray::nonzero").operand(self).run_all_into(&[positions, &as_count(count)?])
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Searching and distinct values, as methods of both [`Array`] and [`Expr`].
 
+use crate::array::counted::as_count;
 use crate::array::{Array, Expr, Unique, request::typed};
 use crate::error::{Error, Result};
 use crate::ops::order::{SearchSide, positions_in};
@@ -45,13 +46,13 @@ on_both! {
             Unique::of(&x.context()?.request("vkarray::unique").operand(&x))
         }
 
-        /// [`Self::unique`] into two vectors with as many elements as this, and `count`, which has rank 0. The last two
+        /// [`Self::unique`] into two vectors with as many elements as this, and `count`, which has one. The last two
         /// are both i64, or both u32.
         ///
         /// # Errors
         /// Also if an output differs or cannot be written.
         pub fn unique_into(&self, values: &Array, counts: &Array, count: &Array) -> Result<()> {
-            values.context().request("vkarray::unique").operand(self).run_all_into(&[values, counts, count])
+            values.context().request("vkarray::unique").operand(self).run_all_into(&[values, counts, &as_count(count)?])
         }
     }
 }

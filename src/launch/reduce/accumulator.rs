@@ -125,7 +125,7 @@ impl Accumulator {
 
     /// States which of its operation's parameters and optional inputs it honours. It is not given a
     /// call that sets any other.
-    pub fn honouring(self, names: &'static [&'static str]) -> Self {
+    pub fn honours(self, names: &'static [&'static str]) -> Self {
         Self { honoured: names, ..self }
     }
 
@@ -185,7 +185,7 @@ impl Accumulator {
         self.positions
     }
 
-    /// The names that [`Self::honouring`] set.
+    /// The names that [`Self::honours`] set.
     pub fn honoured(&self) -> &'static [&'static str] {
         self.honoured
     }

@@ -140,7 +140,7 @@ impl Operation for Scatter {
         )?;
         if values.clone().broadcast_to(&shape).is_err() {
             return Err(Error::ShapeMismatch {
-                what: "the values",
+                what: "the array of values",
                 expected: shape,
                 actual: values.shape().to_vec(),
             });
@@ -151,7 +151,7 @@ impl Operation for Scatter {
             None if values.dtype() == dtype => {}
             None => {
                 return Err(Error::DTypeMismatch {
-                    what: "the values",
+                    what: "the array of values",
                     expected: dtype,
                     actual: values.dtype(),
                 });

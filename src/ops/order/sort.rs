@@ -92,7 +92,7 @@ impl Operation for Sorting {
             }
             Self::Pairs => {
                 return Err(Error::ShapeMismatch {
-                    what: "the values",
+                    what: "the array of values",
                     expected: shape,
                     actual: inputs[1].shape().to_vec(),
                 });

@@ -12,10 +12,10 @@ use crate::extend::functions::{
     ADD, DIV, GREATER, IS_FINITE, LESS_EQUAL, MINIMUM, MUL, SELECT, SIGN, SQRT, SUB,
 };
 use crate::extend::{
-    AlgorithmBuilder, Autodiff, Call, Class, Encoder, Estimate, Function, Guarantees, Input,
-    Operand, Operation, Options, Parameter, Score, Signature, TestCall,
+    AlgorithmBuilder, Autodiff, Call, Class, Encoder, Estimate, Guarantees, Input, Operand,
+    Operation, Options, Parameter, Score, Signature, TestCall,
 };
-use crate::ops::common::{along, along_axis, axis, binding_room, number};
+use crate::ops::common::{along, along_axis, axis, binding_room, number, of};
 use crate::{Accuracy, DType, Registry, Result, Scalar, Slice};
 
 /// The variables, and the multiplications, of a call that the kit makes up.
@@ -107,10 +107,6 @@ fn sizes(call: &Call<'_>) -> Sizes {
     Sizes { batch: 1, rows: rows.unwrap_or(1), columns: columns.unwrap_or(1), inner }
 }
 
-fn of(function: &'static Function, a: &Input, b: &Input) -> Result<Input> {
-    Input::combined(function, [a.clone(), b.clone()])
-}
-
 /// From a matrix of covariances, and a column of variances for each of its sides; with none, they are its diagonal.
 ///
 /// Dividing by each variance in turn cannot overflow, and gives exactly 1 for a variable with itself.
@@ -131,12 +127,12 @@ pub(crate) fn correlation(covariances: &Operand, variances: Option<[Input; 2]>) 
         let is_finite = Input::combined(&IS_FINITE, [variances.clone()])?;
         Input::combined(
             &SELECT,
-            [is_finite, of(&DIV, covariances, variances)?, number(f64::NAN, dtype)],
+            [is_finite, of(&DIV, [covariances, variances])?, number(f64::NAN, dtype)],
         )
     };
-    let square = of(&MUL, &over(&down)?, &over(&across)?)?;
-    let size = Input::combined(&SQRT, [of(&MINIMUM, &square, &number(1, dtype))?])?;
-    of(&MUL, &size, &Input::combined(&SIGN, [covariances.clone()])?)
+    let square = of(&MUL, [&over(&down)?, &over(&across)?])?;
+    let size = Input::combined(&SQRT, [of(&MINIMUM, [&square, &number(1, dtype)])?])?;
+    of(&MUL, [&size, &Input::combined(&SIGN, [covariances.clone()])?])
 }
 
 impl Covariance {
@@ -220,8 +216,8 @@ fn centred(
         if counts_all { values.clone().slice(1, ..SAMPLE)? } else { values.clone() },
         encoder,
     )?;
-    let rest = mean(of(&SUB, values, &rough)?, encoder)?;
-    let deviations = of(&SUB, values, &encoder.dense_copy(of(&ADD, &rough, &rest)?)?.into())?;
+    let rest = mean(of(&SUB, [values, &rough])?, encoder)?;
+    let deviations = of(&SUB, [values, &encoder.dense_copy(of(&ADD, [&rough, &rest])?)?.into()])?;
     let left_over = mean(deviations.clone(), encoder)?;
     Ok((data.masked(deviations)?, left_over))
 }
@@ -238,14 +234,14 @@ fn in_tiles(
     let (y, y_rest) =
         data.y.as_ref().map_or(Ok((x.clone(), x_rest.clone())), |y| centred(data, y, encoder))?;
     let weights = data.masked(data.weights.clone().unwrap_or(number(1, real)))?;
-    let left = if data.weights.is_some() { of(&MUL, &x, &weights)? } else { x };
+    let left = if data.weights.is_some() { of(&MUL, [&x, &weights])? } else { x };
     let output = encoder.temporary([rows, columns], real)?;
     Product { left, right: y, output: output.clone(), dtype: real, is_symmetric: data.y.is_none() }
         .record(strategy, call, encoder)?;
 
     let mut products = Input::from(output.clone());
     if data.y.is_none() {
-        let is_upper = of(&LESS_EQUAL, &along(0, rows, 2)?, &along(1, rows, 2)?)?;
+        let is_upper = of(&LESS_EQUAL, [&along(0, rows, 2)?, &along(1, rows, 2)?])?;
         products = Input::combined(&SELECT, [is_upper, products, output.transpose().into()])?;
     }
     let total = match weights.as_number() {
@@ -254,12 +250,16 @@ fn in_tiles(
             .call("vkarray::sum", weights.broadcast_to(&[inner])?, &along_axis(0, 1)?, None)?
             .into(),
     };
-    let excess = of(&MUL, &of(&MUL, &x_rest, &y_rest.permute([1, 0])?)?, &total)?;
-    let freedom = of(&SUB, &total, &number(call.options().ddof, real))?;
-    let is_enough = of(&GREATER, &freedom, &number(0, real))?;
+    let excess = of(&MUL, [&of(&MUL, [&x_rest, &y_rest.permute([1, 0])?])?, &total])?;
+    let freedom = of(&SUB, [&total, &number(call.options().ddof, real)])?;
+    let is_enough = of(&GREATER, [&freedom, &number(0, real)])?;
     Input::combined(
         &SELECT,
-        [is_enough, of(&DIV, &of(&SUB, &products, &excess)?, &freedom)?, number(f64::NAN, real)],
+        [
+            is_enough,
+            of(&DIV, [&of(&SUB, [&products, &excess])?, &freedom])?,
+            number(f64::NAN, real),
+        ],
     )
 }
 

@@ -5,7 +5,7 @@
 use super::philox::{self, AT_MOST, DOUBLE_FRACTION, JOINED, PHILOX, SINGLE_FRACTION};
 use crate::DType::{self, F32, F64, U32, U64};
 use crate::extend::functions::{ADD, COS, LOG, MUL, SQRT};
-use crate::extend::{Estimate, Function, Input, Operand};
+use crate::extend::{Estimate, Input, Operand};
 use crate::ops::common::number;
 use crate::ops::reduce::epsilon;
 use crate::{Error, Result, Scalar};
@@ -31,10 +31,6 @@ pub(crate) struct Draw<'a> {
     /// An integer of one element.
     pub(crate) seed: Input,
     pub(crate) stream: u64,
-}
-
-fn of<const N: usize>(function: &'static Function, arguments: [Input; N]) -> Result<Input> {
-    Input::combined(function, arguments)
 }
 
 impl Distribution {
@@ -129,10 +125,10 @@ impl Draw<'_> {
             Distribution::Integers(low, high) => {
                 let most = (high - 1 - low) as u64;
                 let rest = if needs_third_word(most) { self.word(2)? } else { number(0, U32) };
-                of(
+                Input::combined(
                     &ADD,
                     [
-                        of(&AT_MOST, [self.pair(0)?, rest, number(most, U64)])?,
+                        Input::combined(&AT_MOST, [self.pair(0)?, rest, number(most, U64)])?,
                         number(Scalar::Integer(low), U64),
                     ],
                 )?
@@ -143,8 +139,12 @@ impl Draw<'_> {
 
     fn word(&self, nth: u64) -> Result<Input> {
         let block = Input::from(Operand::counting_quads(self.shape)?);
-        let block = if nth == 0 { block } else { of(&ADD, [block, number(nth * FURTHER, U64)])? };
-        of(
+        let block = if nth == 0 {
+            block
+        } else {
+            Input::combined(&ADD, [block, number(nth * FURTHER, U64)])?
+        };
+        Input::combined(
             &PHILOX,
             [
                 block,
@@ -157,14 +157,17 @@ impl Draw<'_> {
 
     /// That word above the next.
     fn pair(&self, first: u64) -> Result<Input> {
-        of(&JOINED, [self.word(first)?, self.word(first + 1)?])
+        Input::combined(&JOINED, [self.word(first)?, self.word(first + 1)?])
     }
 
     /// With no more digits than `dtype` has, so that none rounds up to 1.
     fn fraction(&self, first: u64, dtype: DType) -> Result<Input> {
         match dtype {
-            F64 => of(&DOUBLE_FRACTION, [self.pair(first)?]),
-            _ => of(&SINGLE_FRACTION, [self.word(first)?, number(dtype.float_format().0, U32)]),
+            F64 => Input::combined(&DOUBLE_FRACTION, [self.pair(first)?]),
+            _ => Input::combined(
+                &SINGLE_FRACTION,
+                [self.word(first)?, number(dtype.float_format().0, U32)],
+            ),
         }
     }
 
@@ -175,9 +178,13 @@ impl Draw<'_> {
         } else {
             (self.pair(0)?, 2f64.powi(-64))
         };
-        let times = |x: Input, factor: f64| of(&MUL, [x, number(factor, real)]);
-        let size = of(&ADD, [times(size.cast(real), step)?, number(step / 2.0, real)])?;
-        let radius = of(&SQRT, [times(of(&LOG, [size])?, -2.0)?])?;
-        of(&MUL, [radius, of(&COS, [times(self.fraction(2, real)?, TAU)?])?])
+        let times = |x: Input, factor: f64| Input::combined(&MUL, [x, number(factor, real)]);
+        let size =
+            Input::combined(&ADD, [times(size.cast(real), step)?, number(step / 2.0, real)])?;
+        let radius = Input::combined(&SQRT, [times(Input::combined(&LOG, [size])?, -2.0)?])?;
+        Input::combined(
+            &MUL,
+            [radius, Input::combined(&COS, [times(self.fraction(2, real)?, TAU)?])?],
+        )
     }
 }

@@ -43,7 +43,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         Ok(with_keys(moments, dtype, held)
             .giving(&[I64, real, real, held, held])
             .argument(call.options().ddof)
-            .honouring(&["index"]))
+            .honours(&["index"]))
     })
 }
 

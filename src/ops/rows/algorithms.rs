@@ -30,7 +30,7 @@ struct Skeleton {
 
 /// Registers every built-in way of reducing and mapping rows for `operation`, around what `select` gives for a call.
 /// The rows lie along the call's axes, and the result has the shape of its first input. The accumulator says
-/// which parameters and optional inputs are [honoured](crate::extend::Accumulator::honouring).
+/// which parameters and optional inputs are [honoured](crate::extend::Accumulator::honours).
 ///
 /// # Errors
 /// [`Error::UnknownOperation`] or [`Error::DuplicateName`].

@@ -125,8 +125,7 @@ impl Norm {
             ),
         };
         // It has one bound, and so refuses no level.
-        let accumulator =
-            accumulator.meeting(Accuracy::Exact).honouring(&["scale", "shift", "eps"]);
+        let accumulator = accumulator.meeting(Accuracy::Exact).honours(&["scale", "shift", "eps"]);
         RowMap::new(accumulator, [reduced], move |results| {
             let unit = if self.centres {
                 standardized(&x, results)?

@@ -88,7 +88,7 @@ impl Slope {
         let less =
             |a: &Input, factor: &Input, other: &Input| of(&SUB, [a, &of(&MUL, [factor, other])?]);
         Ok(RowMap::new(
-            accumulator.meeting(Accuracy::Exact).honouring(&["of", "eps"]),
+            accumulator.meeting(Accuracy::Exact).honours(&["of", "eps"]),
             inputs,
             move |results| match self {
                 Self::Softmax => of(&MUL, [&x, &of(&SUB, [&seed, &results[0]])?]),

@@ -31,7 +31,7 @@ struct Skeleton {
 /// Registers every built-in way of walking a scan for `operation`, whose signature is
 /// [`scanning`](crate::extend::Signature::scanning), around the accumulator that `select` gives for a call.
 ///
-/// They honour `exclusive` and `reverse`. An accumulator that [honours](Accumulator::honouring) more
+/// They honour `exclusive` and `reverse`. An accumulator that [honours](Accumulator::honours) more
 /// names those two as well.
 ///
 /// # Errors

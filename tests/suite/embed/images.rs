@@ -133,7 +133,9 @@ fn the_results_of_any_operation_go_into_an_image_that_they_also_read() {
     }
     assert_eq!(contents(&gpu, &image), expected);
     assert_eq!(stale.eval().unwrap_err(), Error::StaleExpr);
-    assert!(matches!(x.assign(x.cast(DType::U8)), Err(Error::DTypeMismatch { .. })));
+    let refusal = x.assign(x.cast(DType::U8)).unwrap_err();
+    assert!(matches!(refusal, Error::DTypeMismatch { .. }));
+    assert!(refusal.to_string().starts_with("the value is u8"), "{refusal}");
 }
 
 #[test]

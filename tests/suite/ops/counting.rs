@@ -64,10 +64,10 @@ fn a_range_is_found_or_read_on_the_device() {
     assert_same(edges(&[f32::INFINITY, -1.0, nan, 2.0], 3.into()), &[-1.0, 0.0, 1.0, 2.0]);
     assert_same(edges(&[5.0; 4], 2.into()), &[4.5, 5.0, 5.5]);
     assert_same(edges(&[nan; 4], 2.into()), &[0.0, 0.5, 1.0]);
-    assert_same(edges(&[1.0; 4], Bins::even(1).range_in(&gpu.vector(&[3, 2]))), &[f64::NAN; 2]);
+    assert_same(edges(&[1.0; 4], Bins::even(1).range_from(&gpu.vector(&[3, 2]))), &[f64::NAN; 2]);
     let pixels = gpu.array(&[0u8, 10, 255, 20, 128, 30], [3, 2]).unwrap();
     let (counts, edges) =
-        pixels.histogram(Bins::even(2).range_in(&gpu.vector(&[0, 256])).over(0)).unwrap();
+        pixels.histogram(Bins::even(2).range_from(&gpu.vector(&[0, 256])).over(0)).unwrap();
     assert_eq!(
         (counts.to_vec::<i64>().unwrap(), edges.to_vec::<f64>().unwrap()),
         (vec![1, 2, 3, 0], vec![0.0, 128.0, 256.0])

@@ -119,7 +119,7 @@ fn a_frame_culls_spheres_into_a_list_in_three_dispatches() {
         let is_in_front = (spheres.index(1, 2)? + spheres.index(1, 3)?).greater(0);
         is_in_front.nonzero_into(
             &gpu.wrap(&list.lend(), [SPHERES], U32)?,
-            &gpu.wrap(&count.lend(), [], U32)?,
+            &gpu.wrap(&count.lend(), [1], U32)?,
         )
     };
     let ((), _recording) = frame.record(|target| gpu.record(target, cull)).unwrap().unwrap();
@@ -155,7 +155,7 @@ fn bad_input_names_its_cause() {
     says(x.take(0, at.cast(F32)).eval(), "indices must be integers");
     says(x.scatter(0, at.cast(F32), 1, Combine::Min), "indices must be integers");
     says(x.take_along_axis(0, &at).eval(), "must match shape [2, 3]");
-    says(x.scatter(0, &at, &at, Combine::Min), "the values");
+    says(x.scatter(0, &at, &at, Combine::Min), "the array of values");
     says(gpu.concat(0, [&x, &x.transpose()]), "[3, 2]");
     says(gpu.stack(0, [&x, &at]), "[2]");
     says(gpu.concat(0, Vec::<Array>::new()), "concat");

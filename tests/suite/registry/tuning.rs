@@ -272,7 +272,12 @@ fn a_profile_tells_each_class_its_winner_and_its_gain() {
     let classes: Vec<_> = outcome.profile.classes().collect();
     let found = classes.iter().map(|class| {
         let name = |timing: Option<&vkarray::Timing>| timing.unwrap().algorithm.clone();
-        (class.log2_sizes(), name(class.by_score()), name(class.winner()), class.gain().unwrap())
+        (
+            class.log2_sizes(),
+            name(class.chosen_by_score()),
+            name(class.winner()),
+            class.gain().unwrap(),
+        )
     });
     assert!(found.eq([
         ([0, 7, 0], default.clone(), "modest".to_owned(), 2.0),

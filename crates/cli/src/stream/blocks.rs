@@ -179,7 +179,7 @@ impl<'a> Stream<'a> {
             .map(|(shape, dtype)| self.gpu.zeros(shape, *dtype))
             .collect::<Result<Vec<_>, _>>()?;
         let (blocks, team) = (self.cover.blocks(), self.team);
-        let own = if is_dealt { team.share(blocks.len()) } else { 0..blocks.len() };
+        let own = if is_dealt { team.own_range(blocks.len()) } else { 0..blocks.len() };
         let work =
             self.cover.lines().saturating_mul(self.cover.line_length()).saturating_mul(plan.passes)
                 / team.size();
@@ -200,9 +200,10 @@ impl<'a> Stream<'a> {
         }
         // Each process has left the others' places zero.
         let join = |whole: Array| {
-            let bytes = team.merge_bytes("its lines' results", whole.to_bytes()?, |a, b| {
-                a.iter().zip(b).map(|(a, b)| a | b).collect()
-            })?;
+            let bytes =
+                team.all_reduce_bytes("its lines' results", whole.to_bytes()?, |a, b| {
+                    a.iter().zip(b).map(|(a, b)| a | b).collect()
+                })?;
             Ok(self.gpu.array_from_bytes(&bytes, whole.shape(), whole.dtype())?)
         };
         wholes.into_iter().map(join).collect()

@@ -19,7 +19,7 @@ pub(super) fn run(
     let mut block = stream.one_block()?;
     let has_arithmetic = dtype.arithmetic() != DType::F64 || gpu.device().has_float64();
     // Ledgers take far longer than products in tiles. All ranks must choose alike.
-    if block.team.merge_bytes(
+    if block.team.all_reduce_bytes(
         "its choice",
         vec![(in_floats && has_arithmetic).into()],
         |a, b| a.min(b).to_vec(),
@@ -48,7 +48,11 @@ pub(super) fn run(
         |a: &[u8], b: &[u8]| Moments::from_bytes(a).merged(Moments::from_bytes(b)).to_bytes();
     let all = match block.team.size() {
         1 => own,
-        _ => Moments::from_bytes(&block.team.merge_bytes("its moments", own.to_bytes(), merge)?),
+        _ => Moments::from_bytes(&block.team.all_reduce_bytes(
+            "its moments",
+            own.to_bytes(),
+            merge,
+        )?),
     };
     let ddof = options.ddof().unwrap_or(1).into();
     let values =

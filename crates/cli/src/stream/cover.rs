@@ -81,7 +81,7 @@ impl Cover {
     /// This process's part of each line of `block`: along the slowest axis that has enough for all, or else the longest.
     pub(super) fn share(&self, mut block: Ranges, team: &Team) -> Ranges {
         if let Some(axis) = self.axes(false).max_by_key(|&axis| self.shape[axis].min(team.size())) {
-            block[axis] = team.share(self.shape[axis]);
+            block[axis] = team.own_range(self.shape[axis]);
         }
         block
     }

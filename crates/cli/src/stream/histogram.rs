@@ -16,7 +16,7 @@ pub(super) fn run(
     let (gpu, axes, count) = (call.gpu, stream.reduced_axes(), results[1].0[0] - 1);
     let elements = |x: &Array| call.operand(0, Given::Array(x.clone()));
     let bins = match (edges, call.options.parameter::<Vec<f64>>("range").as_deref()) {
-        (Some(edges), _) => Bins::even(count).range_in(&edges),
+        (Some(edges), _) => Bins::even(count).range_from(&edges),
         (_, Some(&[low, high])) => Bins::even(count).range(low, high),
         _ => {
             finite_range(stream, elements).map(|[low, high]| Bins::even(count).range(low, high))?
@@ -68,7 +68,7 @@ fn finite_range(
             )?;
             Ok(widened(before.unwrap_or([f64::NAN; 2]), [low.item()?, high.item()?]))
         })?;
-        block.team.merge_bytes("its range", to_bytes(own), |a, b| {
+        block.team.all_reduce_bytes("its range", to_bytes(own), |a, b| {
             to_bytes(widened(from_bytes(a), from_bytes(b)))
         })
     })?;

@@ -55,6 +55,8 @@ fn so_does_a_buffer_and_an_array() {
     ] {
         assert!(rig.gpu.buffer_of(&array).unwrap_err().to_string().contains("`copy` it first"));
     }
+    let captured = rig.gpu.capture(|| rig.gpu.buffer_of(&ours));
+    assert!(captured.is_err_and(|error| error.to_string().starts_with("buffer_of")));
     assert!(
         rig.gpu.buffer_of(&ours.slice(0, ..0).unwrap()).unwrap_err().to_string().contains("empty")
     );
