@@ -169,9 +169,11 @@ impl Walk {
         self.within_loop_budget(passes)
     }
 
-    /// With one invocation in place of each team, which takes all its steps.
-    pub(super) fn without_teams(self) -> Self {
-        Self { team: 1, run: self.run.saturating_mul(self.team as usize), ..self }
+    /// With one invocation in place of each team, which takes all its steps. Adding to such a state is so much code that
+    /// longer blocks are slower.
+    pub(super) fn for_large_state(self) -> Self {
+        let run = self.run.saturating_mul(self.team as usize);
+        Self { team: 1, run, block: self.block.min(2), span: 1, ..self }
     }
 
     /// With runs short enough for elements of this many loop passes.

@@ -101,7 +101,8 @@ impl<'a> ReductionPlan<'a> {
         let repeats = axes.count(shape);
         let walk = if repeats == 0 { walk.direction(Direction::Repeat) } else { walk };
         let walk = if walk.direction == Direction::Repeat { walk.team(1) } else { walk };
-        let walk = if accumulator.shader.has_large_state()? { walk.without_teams() } else { walk };
+        let walk =
+            if accumulator.shader.has_large_state()? { walk.for_large_state() } else { walk };
         let totals = match accumulator.ledger {
             Some(_)
                 if accumulator.positions && walk.direction == Direction::Repeat && repeats > 1 =>
