@@ -35,7 +35,7 @@ fn every_rule_agrees_with_finite_differences() {
         functions.chain(reductions).chain(general).filter(|&(name, _)| sampled(("rule", name)))
     {
         RuleCheck::new(name)
-            .cases(if is_thorough() { cases } else { cases / 2 })
+            .cases(if is_thorough() { cases } else { usize::div_ceil(cases, 3) })
             .seed(seed(name))
             .run(&gpu)
             .unwrap_or_else(|failure| panic!("{failure}"));

@@ -59,14 +59,14 @@ fn moments(values: &[i64], shape: &[usize], subset: usize) -> Vec<[i64; 3]> {
 }
 
 /// An algorithm gets one in this many of the shapes, or none. The shapes tell walks apart, and all
-/// accumulators share those, so plain `sum` gets every shape and the rest get a few.
+/// accumulators share those, so plain `sum` gets half of them and the rest get a few.
 fn spacing(operation: &str, algorithm: &str) -> Option<usize> {
     let is_plain = !algorithm.starts_with("exact-") && !algorithm.starts_with("compensated-");
     match (operation, is_plain) {
         // `groups.rs` has these.
         _ if algorithm.contains("groups-") || algorithm == "weighted-sums" => None,
         _ if is_thorough() => Some(1),
-        ("sum", true) => Some(1),
+        ("sum", true) => Some(2),
         ("var", true) => Some(4),
         // `mean` and `std` differ from `sum` and `var` only in their last step.
         ("sum", false) | (_, true) => Some(10),

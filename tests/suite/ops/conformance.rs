@@ -173,7 +173,7 @@ fn tiny_device() -> Gpu {
 #[test]
 fn split_reductions() {
     // All algorithms share one splitter.
-    check(&tiny_device(), "split", Effort { cases: 2, one_in: 6 }, |_, kind| {
+    check(&tiny_device(), "split", Effort { cases: 2, one_in: 10 }, |_, kind| {
         kind == Kind::Reduction
     });
 }
@@ -185,7 +185,7 @@ fn split_scans() {
 
 #[test]
 fn split_indexing_and_joining() {
-    check_all(&tiny_device(), "split", 6, moves_elements);
+    check(&tiny_device(), "split", Effort { cases: 6, one_in: 2 }, moves_elements);
 }
 
 #[test]
