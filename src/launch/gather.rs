@@ -146,9 +146,6 @@ impl Input {
         let default = if source.dtype().is_float() { f64::NAN } else { 0.0 };
         let fill =
             Operand::number(fill.unwrap_or(default.into()).fit(source.dtype())?, source.dtype());
-        if source.shape().contains(&0) {
-            return Self::from(fill).broadcast_to(&shape);
-        }
         // The axes that the result has in place of the indexed one.
         let own_axes = axis..shape.len() - (source.shape().len() - axis - 1);
         let mut indices = indices.unpacked_first();
@@ -163,6 +160,12 @@ impl Input {
             if dtype.is_signed_integer() { &POSITION_OF_SIGNED } else { &POSITION_OF_UNSIGNED };
         let arguments = [index, gathering.number(extent, U64)];
         let position = gathering.apply(of_index, &arguments, U64);
+        if source.shape().contains(&0) {
+            // Nothing is read, but without the indices the result would be virtual.
+            let unread = gathering.result.push_input(fill.clone());
+            gathering.fill_outside(position, unread, fill);
+            return Ok(gathering.result);
+        }
         // What an array holds where the index is out of range is the result, if no step follows.
         let is_plain = extent > 1
             && source
@@ -186,16 +189,20 @@ impl Input {
             });
         }
         if !is_plain {
-            let is_in_range = gathering.apply(&IS_IN_RANGE, &[position], Bool);
-            let arguments =
-                [is_in_range, landed[landed.len() - 1], gathering.result.push_input(fill)];
-            gathering.apply(&OR_FILL, &arguments, source.dtype());
+            gathering.fill_outside(position, landed[landed.len() - 1], fill);
         }
         Ok(gathering.result)
     }
 }
 
 impl Gathering<'_> {
+    /// Ends the expression with the node `value`, or with `fill` where `position` is out of range.
+    fn fill_outside(&mut self, position: u32, value: u32, fill: Operand) {
+        let (is_in_range, dtype) = (self.apply(&IS_IN_RANGE, &[position], Bool), fill.dtype);
+        let arguments = [is_in_range, value, self.result.push_input(fill)];
+        self.apply(&OR_FILL, &arguments, dtype);
+    }
+
     /// The node with the element of `operand` that is `position` strides on from `firsts`.
     fn read(
         &mut self,

@@ -64,6 +64,16 @@ fn a_take_goes_stale_with_its_source_and_may_overwrite_it() {
 }
 
 #[test]
+fn what_is_taken_from_nothing_is_the_fill_and_can_be_written() {
+    let gpu = gpu();
+    let (nothing, at) = (gpu.zeros([0, 2], I32).unwrap(), gpu.vector(&[0, -1]));
+    let filled = nothing.take_or(0, &at, 7).eval().unwrap();
+    filled.index(0, 0).unwrap().add_in_place(1).unwrap();
+    assert_eq!(read::<i32>(Ok(filled)), [8, 8, 7, 7]);
+    nothing.take(1, &at).eval().unwrap().add_in_place(1).unwrap();
+}
+
+#[test]
 fn a_source_may_span_many_bindings() {
     let gpu = restricted(|r| r.max_binding_range(4096).max_bindings(4));
     let mut rng = fastrand::Rng::with_seed(seed("source"));
