@@ -9,6 +9,7 @@ use crate::extend::{Call, Centre, Estimate, Operand};
 use crate::ops::elementwise::reference::order;
 use crate::{Accuracy, DType, Scalar};
 use std::cmp::Ordering;
+use std::convert::identity;
 
 /// The bounds of the `Fast` level, in machine epsilons.
 const FAST_SUM: f64 = 32.0;
@@ -50,12 +51,12 @@ pub(super) fn expect(
         Sum => vec![data.sum()],
         Prod => vec![data.product()],
         Mean => vec![data.mean()],
-        Var => vec![data.spread(variance())],
-        Std => vec![data.spread(variance().sqrt())],
+        Var => vec![data.spread(variance(), identity)],
+        Std => vec![data.spread(variance(), f64::sqrt)],
         MeanVar => {
             let mean = data.mean().value().to_f64();
             let slack = FAST_SUM * data.epsilon * data.magnitude() / values.len() as f64;
-            vec![Estimate::within(mean, slack), data.spread(variance())]
+            vec![Estimate::within(mean, slack), data.spread(variance(), identity)]
         }
         Min | Max => {
             vec![Estimate::exact(best().map_or(of_none(statistic, dtype), |at| values[at]))]
@@ -213,13 +214,22 @@ impl Data<'_> {
     }
 
     /// A variance or its root, with the error that the level allows.
-    fn spread(&self, value: f64) -> Estimate {
+    fn spread(&self, variance: f64, finish: fn(f64) -> f64) -> Estimate {
+        let value = finish(variance);
         let binade = if value > 0.0 { libm::scalbn(1.0, libm::ilogb(value)) } else { 0.0 };
         let bound = match self.accuracy {
             Accuracy::Fast => FAST_VARIANCE * value * self.epsilon,
             _ => COMPENSATED_VARIANCE * binade * self.epsilon,
         };
-        Estimate::within(value, bound)
+        let flushed = self.lost_to_flushing(variance);
+        let (least, most) = (finish((variance - flushed).max(0.0)), finish(variance + flushed));
+        Estimate::within(value, bound + (value - least).max(most - value))
+    }
+
+    /// What subnormal squares may take from a tiny variance: "Magnitudes" in docs/accuracy.md.
+    fn lost_to_flushing(&self, variance: f64) -> f64 {
+        let (tiny, each) = if self.dtype == DType::F32 { (1e-23, 2e-37) } else { (1e-275, 4e-307) };
+        if 0.0 < variance && variance <= tiny { each * self.values.len() as f64 } else { 0.0 }
     }
 
     fn product(&self) -> Estimate {
