@@ -42,17 +42,24 @@ fn any_mutant_is_linked_or_refused() {
         return run_batch(batch.parse().unwrap());
     }
     let rounds = if env::var_os("VKARRAY_TEST_THOROUGH").is_some() { 40 } else { 1 };
+    std::thread::scope(|scope| {
+        for original in 0..ORIGINALS.len() {
+            let batches = (0..rounds).map(move |round| round * ORIGINALS.len() + original);
+            scope.spawn(|| batches.for_each(run_in_process));
+        }
+    });
+}
+
+fn run_in_process(batch: usize) {
     let (_, module) = module_path!().split_once("::").unwrap();
-    for batch in 0..rounds * ORIGINALS.len() {
-        let output = Command::new(env::current_exe().unwrap())
-            .args(["--exact", &format!("{module}::any_mutant_is_linked_or_refused"), "--nocapture"])
-            .env(BATCH, batch.to_string())
-            .output()
-            .unwrap();
-        let [out, err] = [&output.stdout, &output.stderr].map(|b| String::from_utf8_lossy(b));
-        let last = out.lines().rfind(|line| line.contains("mutant ")).expect("no mutant ran");
-        assert!(output.status.success(), "with {BATCH}={batch}, after {last}:\n{err}");
-    }
+    let output = Command::new(env::current_exe().unwrap())
+        .args(["--exact", &format!("{module}::any_mutant_is_linked_or_refused"), "--nocapture"])
+        .env(BATCH, batch.to_string())
+        .output()
+        .unwrap();
+    let [out, err] = [&output.stdout, &output.stderr].map(|b| String::from_utf8_lossy(b));
+    let last = out.lines().rfind(|line| line.contains("mutant ")).expect("no mutant ran");
+    assert!(output.status.success(), "with {BATCH}={batch}, after {last}:\n{err}");
 }
 
 fn run_batch(batch: usize) {

@@ -76,6 +76,16 @@ fn the_twins_among_maps_record_no_plan_of_their_own() {
 /// records. So `sum` goes through the kit, and through `ops::axes`, under all its names.
 #[test]
 fn the_twins_among_reductions_record_no_plan_of_their_own() {
+    let operations = operations(&gpu(), "sum", |kind| kind == Kind::Reduction);
+    // This test starts last, and would keep all other cores waiting.
+    std::thread::scope(|scope| {
+        for some in operations.chunks(operations.len().div_ceil(4)) {
+            scope.spawn(|| compare_reductions(some));
+        }
+    });
+}
+
+fn compare_reductions(operations: &[String]) {
     let gpu = gpu();
     let ones = |shape: [usize; 2]| gpu.ones(shape, DType::F32).unwrap();
     // One for each strategy: whole, long rows, short rows, columns, tall and strided.
@@ -87,10 +97,10 @@ fn the_twins_among_reductions_record_no_plan_of_their_own() {
         (ones([5000, 3]), 0),
         (ones([40, 90]).slice(1, Slice::from(..).step(3)).unwrap(), 1),
     ];
-    for operation in operations(&gpu, "sum", |kind| kind == Kind::Reduction) {
+    for operation in operations {
         for (x, axis) in &calls {
-            let request = gpu.request(&operation).operand(x).reduce(*axis);
-            assert!(compare(&gpu, &operation, &request) >= 2, "{request:?}");
+            let request = gpu.request(operation).operand(x).reduce(*axis);
+            assert!(compare(&gpu, operation, &request) >= 2, "{request:?}");
         }
     }
 }
