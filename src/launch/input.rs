@@ -159,7 +159,11 @@ impl Input {
     pub(crate) fn viewed(self, view: impl Fn(&Layout) -> Result<Layout>) -> Result<Self> {
         let mut input = self.unpacked_first();
         for operand in input.operands.iter_mut().filter(|operand| operand.layout.rank() > 0) {
-            operand.layout = view(&operand.layout.broadcast_to(&input.shape)?)?;
+            // Broadcasting clears the strides of a single element, which would then pass for virtual.
+            if operand.layout.len() != 1 || *operand.shape() != *input.shape {
+                operand.layout = operand.layout.broadcast_to(&input.shape)?;
+            }
+            operand.layout = view(&operand.layout)?;
         }
         Ok(Self { shape: view(&Layout::dense(&input.shape)?)?.shape().into(), ..input })
     }

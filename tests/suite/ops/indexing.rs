@@ -74,6 +74,14 @@ fn what_is_taken_from_nothing_is_the_fill_and_can_be_written() {
 }
 
 #[test]
+fn a_single_element_that_is_taken_can_be_written() {
+    let gpu = gpu();
+    let taken = gpu.array(&[5], [1, 1]).unwrap().take(0, gpu.vector(&[-1])).eval().unwrap();
+    taken.add_in_place(1).unwrap();
+    assert_eq!(read::<i32>(Ok(taken)), [6]);
+}
+
+#[test]
 fn a_source_may_span_many_bindings() {
     let gpu = restricted(|r| r.max_binding_range(4096).max_bindings(4));
     let mut rng = fastrand::Rng::with_seed(seed("source"));
