@@ -242,8 +242,9 @@ fn a_replayed_frame_with_its_seed_on_the_device_draws_afresh() {
 #[test]
 fn a_draw_fuses_into_a_reduction() {
     let gpu = gpu();
-    let request = gpu.request("mean").operand(gpu.random(7).normal([1 << 30], F32));
-    assert!(crate::support::plan(&request).scratch_bytes() < 1 << 22);
+    // More would take an integrated GPU too many dispatches for a plan to be given.
+    let request = gpu.request("mean").operand(gpu.random(7).normal([1 << 28], F32));
+    assert!(crate::support::plan(&request).scratch_bytes() < 1 << 20);
 }
 
 #[test]
