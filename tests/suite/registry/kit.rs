@@ -107,3 +107,17 @@ fn a_check_that_ran_nothing_fails() {
             .contains("no algorithm `absent`")
     );
 }
+
+#[test]
+fn a_tiny_variance_may_lose_only_what_flushing_explains() {
+    let gpu = gpu();
+    // The variance of 0 and x is x² / 2.
+    let admits_zero = |x: f32, accuracy| {
+        let request = gpu.request("var").operand(gpu.vector(&[0.0, x])).accuracy(accuracy);
+        request.reference().unwrap()[0].admits(0.0.into(), DType::F32)
+    };
+    for accuracy in [Accuracy::Fast, Accuracy::Compensated] {
+        assert!(admits_zero(8e-19, accuracy) && !admits_zero(1e-18, accuracy), "{accuracy}");
+    }
+    assert!(!admits_zero(8e-19, Accuracy::Exact));
+}
