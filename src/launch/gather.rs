@@ -146,21 +146,27 @@ impl Input {
         let default = if source.dtype().is_float() { f64::NAN } else { 0.0 };
         let fill =
             Operand::number(fill.unwrap_or(default.into()).fit(source.dtype())?, source.dtype());
+        let rank = shape.len();
         // The axes that the result has in place of the indexed one.
-        let own_axes = axis..shape.len() - (source.shape().len() - axis - 1);
+        let own_axes = axis..rank - (source.shape().len() - axis - 1);
         let mut indices = indices.unpacked_first();
         if indexing == Indexing::Slices {
-            indices = (own_axes.end..shape.len())
-                .try_fold(indices, |indices, _| indices.unsqueeze(-1))?;
+            indices = (own_axes.end..rank).try_fold(indices, |indices, _| indices.unsqueeze(-1))?;
         }
 
         let mut gathering = Gathering { result: Self { shape: shape.into(), ..indices }, device };
         let (index, extent) = (gathering.result.last_node(), source.shape()[axis] as u64);
         let of_index =
             if dtype.is_signed_integer() { &POSITION_OF_SIGNED } else { &POSITION_OF_UNSIGNED };
-        let arguments = [index, gathering.number(extent, U64)];
+        let is_empty = source.shape().contains(&0);
+        let mut bound = Operand::number(extent, U64);
+        if is_empty && rank > 0 && !source.operands.iter().all(Operand::is_virtual) {
+            // No operand of the source remains, and with only numbers the result would be virtual.
+            bound = Operand::indices(Layout::dense(&[1])?.starting_at(extent as usize));
+        }
+        let arguments = [index, gathering.result.push_input(bound)];
         let position = gathering.apply(of_index, &arguments, U64);
-        if source.shape().contains(&0) {
+        if is_empty {
             // Nothing is read, but without the indices the result would be virtual.
             let unread = gathering.result.push_input(fill.clone());
             gathering.fill_outside(position, unread, fill);
@@ -214,7 +220,7 @@ impl Gathering<'_> {
         if stride == 0 {
             let is_repeated = operand.layout.rank() > 0;
             return Ok(self.result.push_input(if is_repeated {
-                operand.with_layout(firsts)
+                operand.with_layout(operand.layout.lone_element(firsts.rank()).unwrap_or(firsts))
             } else {
                 operand.clone()
             }));

@@ -158,14 +158,14 @@ impl Input {
     /// The same steps, on a view of each operand.
     pub(crate) fn viewed(self, view: impl Fn(&Layout) -> Result<Layout>) -> Result<Self> {
         let mut input = self.unpacked_first();
+        let shape: Shape = view(&Layout::dense(&input.shape)?)?.shape().into();
         for operand in input.operands.iter_mut().filter(|operand| operand.layout.rank() > 0) {
-            // Broadcasting clears the strides of a single element, which would then pass for virtual.
-            if operand.layout.len() != 1 || *operand.shape() != *input.shape {
-                operand.layout = operand.layout.broadcast_to(&input.shape)?;
-            }
-            operand.layout = view(&operand.layout)?;
+            operand.layout = match operand.layout.lone_element(shape.len()) {
+                Some(element) => element,
+                None => view(&operand.layout.broadcast_to(&input.shape)?)?,
+            };
         }
-        Ok(Self { shape: view(&Layout::dense(&input.shape)?)?.shape().into(), ..input })
+        Ok(Self { shape, ..input })
     }
 
     /// `function` of these elements and then those of `others`.

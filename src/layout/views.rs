@@ -3,6 +3,7 @@
 use super::axes::resolve_axis;
 use super::{Axes, AxisSet, Layout, Slice, broadcast, check_shape};
 use crate::error::{Error, Result};
+use smallvec::smallvec;
 
 impl Layout {
     pub(crate) fn slice(&self, axis: isize, slice: Slice) -> Result<Self> {
@@ -107,6 +108,16 @@ impl Layout {
         }
         let strides = (0..shape.len()).map(|axis| self.broadcast_stride(axis, shape.len()));
         Ok(Self { shape: shape.into(), strides: strides.collect(), offset: self.offset })
+    }
+
+    /// If it is one element and not virtual, that element with `rank` axes. This broadcasts to any shape
+    /// of that rank, but its strides do not make it pass for virtual, as those of [`Self::broadcast_to`] would.
+    pub(crate) fn lone_element(&self, rank: usize) -> Option<Self> {
+        (self.len() == 1 && !self.is_virtual()).then(|| Self {
+            shape: smallvec![1; rank],
+            strides: smallvec![1; rank],
+            offset: self.offset,
+        })
     }
 
     /// The same elements in the same row-major order, if strides can express that.

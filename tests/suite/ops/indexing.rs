@@ -82,6 +82,28 @@ fn a_single_element_that_is_taken_can_be_written() {
 }
 
 #[test]
+fn what_a_number_takes_is_virtual_only_if_the_source_is() {
+    let gpu = gpu();
+    for shape in [[1, 1], [1, 3], [3, 1], [0, 1], [0, 3], [3, 0]] {
+        let stored = gpu.full(5, shape, I32).unwrap();
+        let taken = stored.take_or(0, -1, 7).eval().unwrap();
+        taken.add_in_place(1).unwrap();
+        assert_eq!(read::<i32>(Ok(taken)), vec![if shape[0] == 0 { 8 } else { 6 }; shape[1]]);
+        let repeated = gpu.splat(5, shape, I32).unwrap();
+        assert!(repeated.take(0, -1).eval().unwrap().layout().is_virtual(), "{shape:?}");
+    }
+}
+
+#[test]
+fn a_view_of_one_stored_element_plus_a_virtual_array_can_be_written() {
+    let gpu = gpu();
+    let sum = gpu.vector(&[9, 5]).slice(0, 1..).unwrap() + gpu.splat(1, [3, 2], I32).unwrap();
+    let viewed = sum.slice(0, 1..).transpose().eval().unwrap();
+    viewed.index(0, 0).unwrap().add_in_place(1).unwrap();
+    assert_eq!(read::<i32>(Ok(viewed)), [7, 7, 6, 6]);
+}
+
+#[test]
 fn a_source_may_span_many_bindings() {
     let gpu = restricted(|r| r.max_binding_range(4096).max_bindings(4));
     let mut rng = fastrand::Rng::with_seed(seed("source"));
