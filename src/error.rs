@@ -194,9 +194,9 @@ impl Error {
 
     pub(crate) fn no_float64(needed_by: &str) -> Self {
         Self::MissingFeature {
-            needed_by: format!("f64 arithmetic in {needed_by}"),
+            needed_by: needed_by.to_owned(),
             feature: "shaderFloat64",
-            remedy: "cast to f32 first, or give a reduction the dtype f32",
+            remedy: "f64 in software has arithmetic, comparisons, rounding and conversions, of numbers and vectors",
         }
     }
 }

@@ -244,11 +244,8 @@ impl Reduce {
             let centred =
                 deviations(&self.converted(entry, elements), &mean, natural.arithmetic())?
                     .lower_on(context)?;
-            // Only the exact algorithms can do without f64 arithmetic.
-            if options.accuracy == Accuracy::Exact
-                || (centred.needs_float64() && !context.device().has_float64())
-            {
-                (options.accuracy, options.mean) = (Accuracy::Exact, Some(mean.operand));
+            if options.accuracy == Accuracy::Exact {
+                options.mean = Some(mean.operand);
             } else {
                 options.dtype = options.dtype.or(Some(natural));
                 (inputs[0], options.centre) = (centred, Centre::Given);

@@ -30,6 +30,7 @@ pub(crate) use memory::image::{Image, Rectangle};
 pub(crate) use memory::mailbox::Mailbox;
 pub(crate) use memory::transfer::Download;
 pub(crate) use quirks::Quirks;
+pub(crate) use setup::capabilities::SOFTWARE_FLOAT64_SLOWNESS;
 pub use setup::capabilities::{Capabilities, DeviceKind, Restrictions};
 pub use setup::feature::Feature;
 pub(crate) use setup::feature::FeatureSet;

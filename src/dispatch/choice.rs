@@ -6,7 +6,7 @@ mod properties;
 use super::Decision;
 use super::storing::{must_store, stored_dtype};
 use crate::error::{Error, Result};
-use crate::launch::{Input, Operand, Variant};
+use crate::launch::{Operand, Variant};
 use crate::registry::{Algorithm, Call, Entry, Reason, Score, Slot, Suitability, Timed, Timing};
 use crate::registry::{blaming, guarded};
 use std::cell::Cell;
@@ -28,7 +28,7 @@ impl Entry {
         if let Some(position) = pin {
             return match self.slots[position].verdict(call)? {
                 Ok(_) => Ok(choice(position, call.options().variant, Decision::Pin)),
-                Err(Reason::NO_FLOAT64) => Err(Error::no_float64(call.operation())),
+                Err(Reason::NO_FLOAT64) => Err(Error::no_float64(self.slots[position].name())),
                 Err(reason) => Err(Error::UnsuitableAlgorithm {
                     operation: call.operation().to_owned(),
                     name: self.slots[position].name().to_owned(),
@@ -181,9 +181,7 @@ impl Slot {
         if !has_raw_input(call) {
             return Ok(ask(algorithm, call));
         }
-        if !call.device().has_float64() && call.inputs.iter().any(Input::needs_float64) {
-            return Ok(Err(Reason::NO_FLOAT64));
-        }
+
         if algorithm.guarantees(call).takes_expressions {
             return Ok(ask(algorithm, call));
         }

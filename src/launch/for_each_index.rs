@@ -38,7 +38,10 @@ impl Launcher {
         for (offset, operand) in pushed[3..].iter_mut().zip(operands) {
             *offset = operand.binding_offset(device) as u32;
         }
-        let most = (device.max_work() / CAUTION / u64::from(kernel.cost))
+        // A kernel's stated cost is for f64 in hardware.
+        let is_soft = kernel.needs_float64() && !device.has_float64();
+        let slowness = if is_soft { device.float64_slowness() } else { 1 };
+        let most = (device.max_work() / CAUTION / u64::from(kernel.cost) / u64::from(slowness))
             .clamp(1, u64::from(device.max_groups()) * u64::from(kernel.group));
         let dispatches = indices.end.saturating_sub(indices.start).div_ceil(most);
         Error::check_limit("a number of dispatches", dispatches.into(), MAX_DISPATCHES)?;

@@ -4,7 +4,7 @@ use super::Operand;
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
 use crate::layout::{Layout, Shape, Slice, broadcast};
-use crate::program::{Function, MAX_ARITY, Node, Program, Term};
+use crate::program::{Float64Slowness, Function, MAX_ARITY, Node, Program, Term};
 use smallvec::SmallVec;
 
 /// The elements that a call works on: a function of operands that are broadcast to one shape. The
@@ -53,7 +53,7 @@ impl Input {
         self.only_operand()?.as_number()
     }
 
-    /// Whether computing the elements needs a device with f64.
+    /// Whether computing the elements takes f64 arithmetic.
     pub fn needs_float64(&self) -> bool {
         self.program.computes_in_f64()
     }
@@ -63,9 +63,10 @@ impl Input {
         self.program.cost().1
     }
 
-    /// The simple operations that computing one element takes, as [`max_work`](crate::Capabilities::max_work) counts them.
+    /// The simple operations that computing one element takes, as [`max_work`](crate::Capabilities::max_work) counts them
+    /// on any device. So f64 counts as if it were done in software.
     pub fn work(&self) -> u32 {
-        self.program.time()
+        self.program.time(Float64Slowness::WORST)
     }
 
     /// The elements converted to `dtype`.

@@ -87,7 +87,7 @@ impl Launcher {
             Mode::Rehearsal { dispatches } => {
                 let count = dispatches.fetch_add(1, Ordering::Relaxed) + 1;
                 Error::check_limit("a rehearsal", count.into(), MAX_REHEARSED_DISPATCHES)?;
-                return Ok(self.device.imagine_pipeline(interface, outline(spec)));
+                return Ok(self.device.imagine_pipeline(interface, self.outline(spec)));
             }
         };
         if let Some(pipeline) = lock(pipelines).get(spec) {
@@ -98,13 +98,17 @@ impl Launcher {
         needs.check(device).map_err(|shortfall| shortfall.into_error(spec.shader.name()))?;
         tracing::debug!(shader = ?spec.shader, entry = spec.entry, words = spirv.len(), "building a pipeline");
         tracing::trace!(spirv = bytemuck::cast_slice::<u32, u8>(&spirv), "linked");
-        let pipeline = self.device.compile(&spirv, interface, &outline(spec))?;
+        let pipeline = self.device.compile(&spirv, interface, &self.outline(spec))?;
         lock(pipelines).insert(spec.clone(), pipeline.clone());
         Ok(pipeline)
     }
-}
 
-fn outline(spec: &KernelSpec) -> Outline {
-    let key = BuildHasherDefault::<DefaultHasher>::new().hash_one(spec);
-    Outline { key, group_size: spec.group, loads: spec.loads() }
+    fn outline(&self, spec: &KernelSpec) -> Outline {
+        Outline {
+            key: BuildHasherDefault::<DefaultHasher>::new().hash_one(spec),
+            group_size: spec.group,
+            loads: spec.loads(),
+            has_soft_float64: !self.capabilities().has_float64() && spec.computes_in_float64(),
+        }
+    }
 }

@@ -14,6 +14,7 @@ pub struct Plan {
     dispatches: usize,
     scratch_bytes: u64,
     bytes_moved: u64,
+    has_soft_float64: bool,
     fingerprint: u64,
 }
 
@@ -63,6 +64,9 @@ impl Plan {
             dispatches: dispatches.len(),
             scratch_bytes: scratch.iter().map(|scratch| scratch.bytes).sum(),
             bytes_moved,
+            has_soft_float64: dispatches
+                .iter()
+                .any(|each| each.pipeline.outline().has_soft_float64),
             fingerprint: hasher.finish(),
         }
     }
@@ -109,7 +113,8 @@ impl fmt::Display for Plan {
             0 => write!(f, ", no scratch")?,
             bytes => write!(f, ", {} of scratch", Bytes(bytes))?,
         }
-        write!(f, ", {} moved", Bytes(self.bytes_moved))
+        write!(f, ", {} moved", Bytes(self.bytes_moved))?;
+        if self.has_soft_float64 { write!(f, ", f64 in software") } else { Ok(()) }
     }
 }
 

@@ -9,7 +9,7 @@ use crate::device::Capabilities;
 use crate::error::Result;
 use crate::layout::{Axis, AxisSet, Layout, Space};
 use crate::link::{Access, KernelSpec, OperandKind, Root};
-use crate::program::{Function, Node, cut, time_of};
+use crate::program::{Float64Slowness, Function, Node, cut};
 use smallvec::SmallVec;
 use std::sync::Arc;
 
@@ -137,10 +137,12 @@ impl<'a> RowPlan<'a> {
             walk.bounded(device, (accumulator.cost, passes - 1)).within_loop_budget(passes)
         };
 
-        let own =
-            |cost: u32, passes| u64::from(time_of((cost, passes), accumulator.needs_float64()));
+        let slowness = Float64Slowness::of(device);
+        let own = |cost: u32, passes| {
+            u64::from(slowness.time_of((cost, passes), accumulator.needs_float64()))
+        };
         let each = own(ADDING_COST.saturating_add(accumulator.cost), accumulator.passes)
-            + 2 * u64::from(input.program.time());
+            + 2 * u64::from(input.program.time(slowness));
         let finishing =
             own(accumulator.finishing_cost.max(FINISHING_COST), 0) * u64::from(walk.team);
         let time = each.saturating_mul(count(along) as u64).saturating_add(finishing);

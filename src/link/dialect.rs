@@ -6,6 +6,8 @@ use rspirv::spirv::{Capability, ExecutionMode};
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Dialect {
     pub(super) exact_division: bool,
+    /// Whether doubles are computed by `soft_float64`, as the device has none.
+    pub(super) soft_float64: bool,
     /// Whether memory is best moved as f64; `glsl/operand/units.glsl` says why.
     pub(super) moves_doubles: bool,
     pub(super) float_controls: FloatControls,
@@ -16,6 +18,7 @@ impl Dialect {
     pub(crate) fn of(device: &Capabilities) -> Self {
         Self {
             exact_division: device.kind() == DeviceKind::Cpu,
+            soft_float64: !device.has_float64(),
             moves_doubles: device.has_float64() && device.quirks().moves_one_component,
             float_controls: device.float_controls(),
             quirks: device.quirks(),

@@ -36,8 +36,7 @@ pub(super) struct GlueWriter<'a> {
 impl<'a> GlueWriter<'a> {
     pub(super) fn new(linker: &'a mut Linker) -> Result<Self> {
         let casts = linker.open(&CASTS, Constants::new(), 0)?;
-        let uint = linker.type_id(Op::TypeInt, vec![LiteralBit32(32), LiteralBit32(0)]);
-        let bits = linker.type_id(Op::TypeVector, vec![IdRef(uint), LiteralBit32(2)]);
+        let (uint, bits) = (linker.uint_type(), linker.bits_type());
         Ok(Self { linker, casts, libraries: FxHashMap::default(), uint, bits, body: Vec::new() })
     }
 

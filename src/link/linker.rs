@@ -6,7 +6,9 @@
 
 use super::constants::{self, Values};
 use super::shader::{Index, Shader};
-use super::{Constants, Dialect, Needs, dead_code, inline, math, survey, swiftshader};
+use super::{
+    Constants, Dialect, Needs, dead_code, inline, math, soft_float64, survey, swiftshader,
+};
 use crate::error::Result;
 use rspirv::binary::Assemble;
 use rspirv::dr::{self, Instruction, Operand, Operand::IdRef, Operand::LiteralBit32};
@@ -50,15 +52,15 @@ pub(super) struct Linker {
     merged: FxHashMap<(Instruction, Vec<Instruction>), Word>,
     callees: FxHashMap<Word, Callee>,
     placeholders: FxHashMap<&'static str, Word>,
-    /// The shaders that have been opened for `<vkarray/math.glsl>`.
-    math: FxHashMap<&'static Shader, Unit>,
+    /// The shaders that the linker has opened by itself: for `<vkarray/math.glsl>`, and for f64 in software.
+    libraries: FxHashMap<&'static Shader, Unit>,
     built_ins: Vec<Word>,
     float_widths: FxHashSet<u32>,
 }
 
 impl Linker {
     pub(super) fn new(dialect: Dialect) -> Self {
-        let (module, units, merged, callees, placeholders, math, built_ins, float_widths) =
+        let (module, units, merged, callees, placeholders, libraries, built_ins, float_widths) =
             Default::default();
         Self {
             dialect,
@@ -68,7 +70,7 @@ impl Linker {
             merged,
             callees,
             placeholders,
-            math,
+            libraries,
             built_ins,
             float_widths,
         }
@@ -82,13 +84,16 @@ impl Linker {
         first_binding: u32,
     ) -> Result<Unit> {
         let (index, ids) = (shader.index()?, FxHashMap::default());
+        let Dialect { exact_division, soft_float64, .. } = self.dialect;
+        constants.push(("VKA_EXACT_DIVISION_F32", exact_division.into()));
+        constants.push(("VKA_EXACT_DIVISION_F64", (exact_division || soft_float64).into()));
         // A shader's needs are read before a launch or a device has set the library's constants, so
         // their defaults rule nothing out.
         let values = Values::of(&index.module.types_global_values, |id, default| {
             let name = index.names.get(&id)?;
             given(&constants, name).or((!name.starts_with("VKA_")).then_some(default))
         });
-        constants.push(("VKA_EXACT_DIVISION", self.dialect.exact_division.into()));
+
         self.units.push(Opened { shader, index, constants, values, first_binding, ids });
         Ok(Unit(self.units.len() - 1))
     }
@@ -118,6 +123,22 @@ impl Linker {
     /// The id of an undecorated type.
     pub(super) fn type_id(&mut self, opcode: Op, operands: Vec<Operand>) -> Word {
         self.merge(Instruction::new(opcode, None, None, operands), Vec::new())
+    }
+
+    pub(super) fn uint_type(&mut self) -> Word {
+        self.type_id(Op::TypeInt, vec![LiteralBit32(32), LiteralBit32(0)])
+    }
+
+    /// The id of GLSL's `Bits`.
+    pub(super) fn bits_type(&mut self) -> Word {
+        let uint = self.uint_type();
+        self.type_id(Op::TypeVector, vec![IdRef(uint), LiteralBit32(2)])
+    }
+
+    /// The id of the `uint` constant of this value.
+    pub(super) fn uint(&mut self, value: u32) -> Word {
+        let kind = Some(self.uint_type());
+        self.merge(Instruction::new(Op::Constant, kind, None, vec![LiteralBit32(value)]), vec![])
     }
 
     /// The id of the constant of this type whose bits are all zero.
@@ -228,16 +249,24 @@ impl Linker {
         survey::needs_of(&self.module)
     }
 
-    pub(super) fn uses_math(&self) -> bool {
-        !self.math.is_empty()
+    pub(super) fn uses_libraries(&self) -> bool {
+        !self.libraries.is_empty()
     }
 
-    fn import_math(&mut self, shader: &'static Shader, name: &str) -> Result<Callee> {
-        let unit = match self.math.get(shader) {
+    pub(super) fn uses_soft_float64(&self) -> bool {
+        self.libraries.contains_key(&soft_float64::ARITHMETIC)
+    }
+
+    pub(super) fn index(&self, unit: Unit) -> &'static Index {
+        self.units[unit.0].index
+    }
+
+    pub(super) fn import_library(&mut self, shader: &'static Shader, name: &str) -> Result<Callee> {
+        let unit = match self.libraries.get(shader) {
             Some(&unit) => unit,
             None => self.open(shader, Constants::new(), 0)?,
         };
-        self.math.insert(shader, unit);
+        self.libraries.insert(shader, unit);
         self.import(unit, name)
     }
 
@@ -249,7 +278,7 @@ impl Linker {
     }
 
     /// The linked id of `id`, copying its definition first if it is a global or a function.
-    fn translate(&mut self, unit: Unit, id: Word) -> Result<Word> {
+    pub(super) fn translate(&mut self, unit: Unit, id: Word) -> Result<Word> {
         let Opened { index, ref ids, .. } = self.units[unit.0];
         if let Some(&known) = ids.get(&id) {
             return Ok(known);
@@ -261,7 +290,7 @@ impl Linker {
             if let Some(&definition) = self.placeholders.get(name) {
                 definition
             } else if let Some((library, function)) = math::definition_of(name) {
-                self.import_math(library, function)?.id
+                self.import_library(library, function)?.id
             } else {
                 return self.copy_function(unit, id, &index.module.functions[position]);
             }
@@ -278,7 +307,22 @@ impl Linker {
         Ok(linked)
     }
 
-    fn copy_instruction(
+    /// The linked id of a value that other instructions now compute, to which its decorations would not apply.
+    pub(super) fn translate_undecorated(&mut self, unit: Unit, id: Word) -> Word {
+        let fresh = self.fresh_id();
+        *self.units[unit.0].ids.entry(id).or_insert(fresh)
+    }
+
+    /// Copies an instruction of a function's body.
+    pub(super) fn copy_local(&mut self, unit: Unit, original: &Instruction) -> Result<Instruction> {
+        let copy = self.copy_instruction(unit, original, true)?;
+        if !self.dialect.quirks.slow_when_precise {
+            self.forbid_rewriting(&copy);
+        }
+        Ok(copy)
+    }
+
+    pub(super) fn copy_instruction(
         &mut self,
         unit: Unit,
         original: &Instruction,
@@ -326,11 +370,19 @@ impl Linker {
                 let value = given.map_or(opcode == Op::SpecConstantTrue, |value| value != 0);
                 global = fixed(if value { Op::ConstantTrue } else { Op::ConstantFalse }, vec![]);
             }
-            (Op::TypeFloat, Some(&LiteralBit32(width))) => drop(self.float_widths.insert(width)),
+
             (Op::Variable, Some(Operand::StorageClass(class))) if *class != StorageClass::Input => {
                 return Ok(self.add_global(global, decorations));
             }
             _ => {}
+        }
+        if self.dialect.soft_float64 {
+            soft_float64::lower_global(self, (unit, id), &mut global)?;
+        }
+        if let (Op::TypeFloat, &[LiteralBit32(width), ..]) =
+            (global.class.opcode, &global.operands[..])
+        {
+            self.float_widths.insert(width);
         }
         Ok(self.merge(global, decorations))
     }
@@ -340,10 +392,11 @@ impl Linker {
         self.units[unit.0].ids.insert(id, linked);
         let mut function = original.clone();
         dead_code::empty_dead_blocks(&mut function, &self.units[unit.0].values);
-        for instruction in function.all_inst_iter_mut() {
-            *instruction = self.copy_instruction(unit, instruction, true)?;
-            if !self.dialect.quirks.slow_when_precise {
-                self.forbid_rewriting(instruction);
+        if self.dialect.soft_float64 {
+            soft_float64::lower_function(self, unit, &mut function)?;
+        } else {
+            for instruction in function.all_inst_iter_mut() {
+                *instruction = self.copy_local(unit, instruction)?;
             }
         }
         if self.dialect.quirks.slow_to_compile_branches {
@@ -374,7 +427,7 @@ impl Linker {
         }
     }
 
-    fn merge(&mut self, global: Instruction, decorations: Vec<Instruction>) -> Word {
+    pub(super) fn merge(&mut self, global: Instruction, decorations: Vec<Instruction>) -> Word {
         let key = (global, decorations);
         if let Some(&id) = self.merged.get(&key) {
             return id;

@@ -14,6 +14,7 @@ mod pack;
 mod reflect;
 mod shader;
 mod slots;
+mod soft_float64;
 mod spec;
 mod structure;
 mod survey;

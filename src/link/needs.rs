@@ -10,6 +10,8 @@ use std::fmt;
 pub struct Needs {
     pub(super) features: FeatureSet,
     pub(super) shared_memory: u64,
+    /// Whether it does something with doubles that the linker cannot do in software.
+    pub(super) float64_in_hardware: bool,
 }
 
 /// Why a device cannot run a kernel. It displays as a sentence that says what the device does offer.
@@ -33,13 +35,15 @@ impl Needs {
         self.shared_memory
     }
 
-    /// Checks that `device` meets them.
+    /// Checks that `device` meets them. Most f64 arithmetic needs nothing of it, as the linker can supply that.
     ///
     /// # Errors
     /// The features that it lacks; or else, that it has too little shared memory.
     pub fn check(self, device: &Capabilities) -> Result<(), Shortfall> {
         let (present, allowed) = (device.feature_set(), device.max_shared_memory());
-        let missing = self.features.without(present);
+        let supplied = (!self.float64_in_hardware).then_some(Feature::Float64);
+        let missing =
+            self.features.without(present).without(supplied.into_iter().collect::<FeatureSet>());
         if !missing.is_empty() {
             Err(Shortfall(Lack::Features { missing, present }))
         } else if self.shared_memory > allowed.into() {
@@ -54,6 +58,7 @@ impl Needs {
         Self {
             features: self.features.with(other.features),
             shared_memory: self.shared_memory.max(other.shared_memory),
+            float64_in_hardware: self.float64_in_hardware || other.float64_in_hardware,
         }
     }
 
@@ -63,7 +68,7 @@ impl Needs {
 }
 
 impl Shortfall {
-    /// Whether the kernel needs f64 arithmetic, and the device has none.
+    /// Whether the kernel needs f64 in hardware, and the device has none.
     pub fn is_float64(self) -> bool {
         matches!(self.0, Lack::Features { missing, .. } if missing.contains(Feature::Float64))
     }

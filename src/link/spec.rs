@@ -4,6 +4,7 @@
 use super::linker::{Linked, Linker};
 use super::operands::{self, Operands, Reading};
 use super::{Dialect, Shader, SlotSpec, Tree, built_in, slots, swiftshader, trees};
+use crate::device::Feature;
 use crate::error::Result;
 use smallvec::SmallVec;
 
@@ -104,15 +105,23 @@ impl KernelSpec {
             slots::link(&mut linker, &self.slots, kernel, self.entry)?
         };
 
-        let is_long = linker.uses_math()
+        let is_long = linker.uses_libraries()
             || self.all_operands().any(|operands| operands.cost() > swiftshader::MAX_UNROLLED_COST);
-        if is_long && dialect.quirks.slow_to_compile_long_kernels {
+        // Each operation of f64 in software is a hundred instructions, which no driver should multiply.
+        if linker.uses_soft_float64() || (is_long && dialect.quirks.slow_to_compile_long_kernels) {
             linker.keep_loops();
         }
         if self.aliased {
             linker.declare_aliasing();
         }
         Ok(linker.finish(&entry, self.group))
+    }
+
+    pub(crate) fn computes_in_float64(&self) -> bool {
+        let own = self.constants.iter().filter(|(name, _)| !name.starts_with("VKA_"));
+        let needs = || self.shader.needs(&own.copied().collect::<Constants>());
+        self.all_operands().any(|operands| operands.elements.program.computes_in_f64())
+            || needs().is_ok_and(|needs| needs.includes(Feature::Float64))
     }
 
     /// The ways in which it reads arrays, each named once.

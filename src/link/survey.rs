@@ -38,10 +38,14 @@ impl Shader {
         {
             return Ok(needs);
         }
-        let mut linker = Linker::new(Dialect::default());
-        let unit = linker.open(self, Constants::from_slice(constants), 0)?;
-        linker.import(unit, "main")?;
-        let needs = linker.needs();
+        let link = |dialect| {
+            let mut linker = Linker::new(dialect);
+            let unit = linker.open(self, Constants::from_slice(constants), 0)?;
+            linker.import(unit, "main").map(|_| linker.needs())
+        };
+        let mut needs = link(Dialect::default())?;
+        needs.float64_in_hardware = needs.includes(Feature::Float64)
+            && link(Dialect { soft_float64: true, ..Dialect::default() }).is_err();
         let mut remembered = remembered.write().unwrap_or_else(PoisonError::into_inner);
         if remembered.len() == MAX_REMEMBERED {
             remembered.clear();
@@ -58,7 +62,8 @@ pub(super) fn needs_of(module: &Module) -> Needs {
     if !features.without(Feature::Float64).is_empty() {
         features = features.with(Feature::SubgroupBasic);
     }
-    Needs { features, shared_memory: shared_memory(&module.types_global_values, &values) }
+    let shared_memory = shared_memory(&module.types_global_values, &values);
+    Needs { features, shared_memory, float64_in_hardware: false }
 }
 
 fn feature_of(instruction: &Instruction, values: &Values) -> Option<Feature> {

@@ -41,7 +41,7 @@ fn define_subgroup_placeholders(linker: &mut Linker, kernel: Unit, group: u32) -
     }
 
     let state = linker.import(kernel, "vka_same_state")?.result;
-    let uint = linker.type_id(Op::TypeInt, vec![LiteralBit32(32), LiteralBit32(0)]);
+    let uint = linker.uint_type();
     let (own, distance) = (linker.fresh_id(), linker.fresh_id());
     let mut writer = ShuffleWriter { linker, subgroups, distance, body: Vec::new() };
     let shuffled = writer.shuffle(own, state)?;

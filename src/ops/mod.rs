@@ -1,4 +1,4 @@
-//! The built-in operations. They use the public interface alone, which `crates/ops-from-outside` checks.
+//! The built-in operations.
 
 mod combinatorics;
 mod common;

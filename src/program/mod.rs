@@ -13,4 +13,4 @@ pub use estimate::Estimate;
 pub use function::{Function, Typing};
 pub(crate) use function::{MAX_ARITY, Term};
 pub(crate) use nodes::{Node, Program};
-pub(crate) use time::time_of;
+pub(crate) use time::Float64Slowness;

@@ -2,35 +2,47 @@
 //! `scripts/amd_budget.py` holds it to what a real compiler makes.
 
 use super::{Node, Program};
+use crate::device::{Capabilities, SOFTWARE_FLOAT64_SLOWNESS};
 
-/// Most GPUs do f64 arithmetic at a sixteenth of the rate of f32, or less.
-const FLOAT64_SLOWNESS: u32 = 16;
 /// A unit of the cost that a function or a kernel states, and a pass of one of its loops.
 const COST_TIME: u32 = 2;
 const PASS_TIME: u32 = 16;
 /// Converting from or to a dtype of 64 bits, which is done on its bits.
 const WIDE_CAST_TIME: u32 = 32;
 
-/// Of code with this cost and these loop passes.
-pub(crate) fn time_of((cost, passes): (u32, u32), is_float64: bool) -> u32 {
-    let time = cost.saturating_mul(COST_TIME).saturating_add(passes.saturating_mul(PASS_TIME));
-    time.saturating_mul(if is_float64 { FLOAT64_SLOWNESS } else { 1 })
+/// How many times as long f64 arithmetic takes as that of f32.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Float64Slowness(u32);
+
+impl Float64Slowness {
+    /// The slowness on any device, for where none is known.
+    pub(crate) const WORST: Self = Self(SOFTWARE_FLOAT64_SLOWNESS);
+
+    pub(crate) fn of(device: &Capabilities) -> Self {
+        Self(device.float64_slowness())
+    }
+
+    /// The time of code with this cost and these loop passes.
+    pub(crate) fn time_of(self, (cost, passes): (u32, u32), is_float64: bool) -> u32 {
+        let time = cost.saturating_mul(COST_TIME).saturating_add(passes.saturating_mul(PASS_TIME));
+        time.saturating_mul(if is_float64 { self.0 } else { 1 })
+    }
 }
 
 impl Program {
-    /// Of one element.
-    pub(crate) fn time(&self) -> u32 {
-        self.nodes.iter().map(|node| self.time_of(node)).fold(0, u32::saturating_add)
+    /// The time of one element.
+    pub(crate) fn time(&self, slowness: Float64Slowness) -> u32 {
+        self.nodes.iter().map(|node| self.time_of(node, slowness)).fold(0, u32::saturating_add)
     }
 
-    fn time_of(&self, node: &Node) -> u32 {
+    fn time_of(&self, node: &Node, slowness: Float64Slowness) -> u32 {
         let (own, wanted) = match *node {
             Node::Input { .. } | Node::Bitcast { .. } => return 0,
             Node::Cast { dtype, .. } => (1, dtype),
             Node::Apply { function, compute, .. } => {
                 let is_float64 = function.needs_float64(compute);
                 let words = if is_float64 { 1 } else { compute.size().div_ceil(4) as u32 };
-                (time_of(node.cost(), is_float64).saturating_mul(words), compute)
+                (slowness.time_of(node.cost(), is_float64).saturating_mul(words), compute)
             }
         };
         let dtypes = node.arguments().iter().map(|&at| self.nodes[at as usize].dtype());

@@ -51,7 +51,7 @@ pub struct Validator<'a> {
 
 impl Reason {
     /// The refusal that the dispatcher reports as a missing feature.
-    pub const NO_FLOAT64: Self = Self::new("the device has no f64 arithmetic");
+    pub const NO_FLOAT64: Self = Self::new("the device has no f64 in hardware");
 
     /// A reason that states what is the case, such as "the rows are too short".
     pub const fn new(text: &'static str) -> Self {
@@ -148,7 +148,7 @@ impl<'a> Validator<'a> {
             )
     }
 
-    /// The device has f64 arithmetic, if `needed`.
+    /// The device has f64 in hardware, if `needed`. Without this check, f64 may be done in software.
     pub fn float64_if(self, needed: bool) -> Self {
         self.check(!needed || self.call.device().has_float64(), Reason::NO_FLOAT64)
     }

@@ -27,6 +27,7 @@ pub(crate) struct Outline {
     pub(crate) key: u64,
     pub(crate) group_size: u32,
     pub(crate) loads: Vec<&'static str>,
+    pub(crate) has_soft_float64: bool,
 }
 
 pub(crate) struct Pipeline {

@@ -4,6 +4,11 @@ use crate::device::{Feature, FeatureSet, FloatControls, Quirks};
 use crate::dtype::DType;
 use std::fmt;
 
+/// Most GPUs do f64 arithmetic at a sixteenth of the rate of f32, or less.
+const HARDWARE_FLOAT64_SLOWNESS: u32 = 16;
+/// In software, an operation of f64 takes about a hundred instructions.
+pub(crate) const SOFTWARE_FLOAT64_SLOWNESS: u32 = 128;
+
 /// The sort of a device. It decides which device is opened, and which kernel shapes score well. The kinds are in
 /// the order of preference.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -86,9 +91,14 @@ impl Capabilities {
         self.kind
     }
 
-    /// Whether kernels can do f64 arithmetic.
+    /// Whether the device does f64 arithmetic itself. If not, kernels do it in software, with the same results.
     pub fn has_float64(&self) -> bool {
         self.has(Feature::Float64)
+    }
+
+    /// How many operations of f32 [`Self::max_work`] counts for one of f64.
+    pub fn float64_slowness(&self) -> u32 {
+        if self.has_float64() { HARDWARE_FLOAT64_SLOWNESS } else { SOFTWARE_FLOAT64_SLOWNESS }
     }
 
     /// Whether the driver has promised to keep subnormals in arithmetic on `dtype`. If not, it may take
@@ -96,7 +106,7 @@ impl Capabilities {
     pub fn keeps_subnormals(&self, dtype: DType) -> bool {
         match dtype {
             DType::F32 | DType::BF16 => self.float_controls.keeps_subnormals[0],
-            DType::F64 => self.float_controls.keeps_subnormals[1] && self.has_float64(),
+            DType::F64 => self.float_controls.keeps_subnormals[1] || !self.has_float64(),
             // An f16 is computed as an f32, among which its subnormals are normal.
             _ => true,
         }
@@ -207,7 +217,7 @@ impl Restrictions {
         Self { kind: Some(kind), ..self }
     }
 
-    /// Does without f64 arithmetic.
+    /// Does f64 arithmetic in software, as a device without `shaderFloat64` does.
     pub fn without_float64(self) -> Self {
         self.without(Feature::Float64)
     }

@@ -13,7 +13,7 @@ use crate::launch::walk::LOOP_BUDGET;
 use crate::launch::{Kernel, Operand};
 use crate::layout::{Axis, AxisSet, Layout, Shape, Space};
 use crate::link::Loads;
-use crate::program::time_of;
+use crate::program::Float64Slowness;
 use std::ops::Range;
 
 /// The kernels count lines, invocations and indices in 31 bits.
@@ -73,7 +73,8 @@ impl LinePlan {
             max_invocations,
         )?;
 
-        let cost = launch.cost(kernel, frame, piece_extents.iter().product());
+        let cost =
+            launch.cost(kernel, frame, piece_extents.iter().product(), Float64Slowness::of(device));
         let reaches = leaves.operands.iter().copied().zip(leaves.beyond).chain([(&index, 0)]);
         let mut tiling = Tiling::in_order(space, reaches, cost, device)?;
         if let Some(max_length) = launch.max_piece {
@@ -226,9 +227,15 @@ impl Launch {
     }
 
     /// Of an element of a line that is cut, or else of all of the longest line.
-    fn cost(&self, kernel: &Kernel, frame: &Frame<'_>, cut_length: usize) -> u32 {
-        let expressions = self.inputs.iter().map(|input| input.program.time());
-        let own = time_of((kernel.cost, 0), kernel.needs_float64());
+    fn cost(
+        &self,
+        kernel: &Kernel,
+        frame: &Frame<'_>,
+        cut_length: usize,
+        slowness: Float64Slowness,
+    ) -> u32 {
+        let expressions = self.inputs.iter().map(|input| input.program.time(slowness));
+        let own = slowness.time_of((kernel.cost, 0), kernel.needs_float64());
         let per_element = expressions.fold(own, u32::saturating_add);
         let lined =
             frame.views.iter().flatten().filter(|view| view.addressing == Addressing::Lines);

@@ -10,6 +10,7 @@ use super::{Commands, Direction, Input, Launcher, Operand, Walk};
 use crate::error::{Error, Result};
 use crate::layout::{Axis, AxisSet, Layout, Space};
 use crate::link::{KernelSpec, Shader, built_in, linked_digest};
+use crate::program::Float64Slowness;
 use smallvec::SmallVec;
 
 static MAP: Shader = built_in!("elementwise/map");
@@ -57,7 +58,8 @@ impl Launcher {
         commands: &mut Commands,
     ) -> Result<()> {
         let (operands, position) = (|| input.operands.iter().chain([output]), input.operands.len());
-        let ((cost, passes), time) = (input.program.cost(), input.program.time());
+        let (cost, passes) = input.program.cost();
+        let time = input.program.time(Float64Slowness::of(self.capabilities()));
         let in_bands = walk.direction == Direction::Bands && space.axes.len() > 1;
         let direction = if in_bands { Direction::Bands } else { Direction::Along };
         let walk = walk.direction(direction).team(1).bounded(self.capabilities(), (cost, passes));

@@ -8,7 +8,7 @@ use crate::launch::tiling::{Tiling, work};
 use crate::launch::{Commands, Input, Launcher, Operand, Walk};
 use crate::layout::{AxisSet, Space};
 use crate::link::{KernelSpec, Root};
-use crate::program::cut;
+use crate::program::{Float64Slowness, cut};
 
 /// As in `glsl/elementwise/map.comp`.
 const MAX_OUTPUTS: usize = 8;
@@ -33,8 +33,9 @@ impl Launcher {
         let (operands, first) = (|| input.operands.iter().chain(outputs), input.operands.len());
         let layouts: Vec<_> = operands().map(Operand::layout).collect();
         // A compiler may or may not compute once what several outputs share.
+        let time = input.program.time(Float64Slowness::of(self.capabilities()));
         let ((cost, passes), time) =
-            (input.program.cost(), input.program.time().saturating_mul(outputs.len() as u32));
+            (input.program.cost(), time.saturating_mul(outputs.len() as u32));
         let passes = passes * outputs.len() as u32;
         let walk = walk.block(1).bounded(self.capabilities(), (cost, passes));
         for space in in_strips(Space::new(input.shape(), AxisSet::default(), &layouts, first)) {

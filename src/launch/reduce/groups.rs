@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::launch::tiling::{Tile, Tiling, room as binding_room};
 use crate::launch::{Accumulator, Commands, Launcher, Operand};
 use crate::layout::{Axis, Space};
+use crate::program::Float64Slowness;
 
 /// The states that an invocation holds, as in `group_states.glsl`.
 const FEW_GROUPS: usize = 256;
@@ -57,7 +58,7 @@ impl Groups {
         };
         let limits = [
             room(device) / bytes,
-            device.max_work() / 2 / finishing_time(accumulator),
+            device.max_work() / 2 / finishing_time(accumulator, Float64Slowness::of(device)),
             binding_room(output, device) / 2 / self.stride.unsigned_abs().max(1) as u64,
         ];
         Ok(limits.into_iter().fold(held as u64, u64::min).max(1) as usize)

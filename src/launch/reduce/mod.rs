@@ -26,7 +26,7 @@ use super::{Commands, Direction, Input, Launcher, Operand, Walk};
 use crate::device::Capabilities;
 use crate::error::{Error, Result};
 use crate::layout::{Axis, AxisSet, Layout, Shape, Space};
-use crate::program::time_of;
+use crate::program::Float64Slowness;
 use ledger::{HANDING_IN_TIME, LEDGER_COST, Ledgers, SETTLING_COST};
 use parts::MAX_PARTS;
 use smallvec::SmallVec;
@@ -70,6 +70,7 @@ pub(crate) struct ReductionPlan<'a> {
     /// With [`Direction::Repeat`]: the elements of an output.
     repeats: usize,
     totals: Totals,
+    slowness: Float64Slowness,
     /// Of disjoint outputs. They use the same scratch in turn.
     tilings: SmallVec<[Tiling; 1]>,
 }
@@ -120,6 +121,7 @@ impl<'a> ReductionPlan<'a> {
         };
         let (cost, passes) = inputs.joined().program.cost();
         let mut plan = Self {
+            slowness: Float64Slowness::of(device),
             reduction,
             inputs,
             walk: walk.bounded(device, (cost.saturating_add(accumulator.cost), passes)),
@@ -193,8 +195,8 @@ impl<'a> ReductionPlan<'a> {
         let accumulator = self.reduction.accumulator;
         let least = if accumulator.ledger.is_some() { LEDGER_COST } else { ADDING_COST };
         let adding = (least.saturating_add(accumulator.cost), accumulator.passes);
-        let computing = self.inputs.joined().program.time();
-        time_of(adding, accumulator.needs_float64()).saturating_add(computing)
+        let computing = self.inputs.joined().program.time(self.slowness);
+        self.slowness.time_of(adding, accumulator.needs_float64()).saturating_add(computing)
     }
 
     /// Of the dispatch that walks `space`, without finishing its outputs.
@@ -208,7 +210,7 @@ impl<'a> ReductionPlan<'a> {
     fn finishing_work(&self, space: &Space) -> u64 {
         // A team waits while its leader finishes a state.
         let invocations = if let Totals::States { .. } = self.totals { self.walk.team } else { 1 };
-        let time = finishing_time(self.reduction.accumulator);
+        let time = finishing_time(self.reduction.accumulator, self.slowness);
         (space.counts().0 as u64).saturating_mul(time * u64::from(invocations))
     }
 
@@ -327,9 +329,9 @@ impl<'a> ReductionPlan<'a> {
 }
 
 /// Of one output.
-fn finishing_time(accumulator: &Accumulator) -> u64 {
+fn finishing_time(accumulator: &Accumulator, slowness: Float64Slowness) -> u64 {
     let least = accumulator
         .ledger
         .map_or(FINISHING_COST, |ledger| ledger.words.saturating_mul(SETTLING_COST));
-    time_of((accumulator.finishing_cost.max(least), 0), accumulator.needs_float64()).into()
+    slowness.time_of((accumulator.finishing_cost.max(least), 0), accumulator.needs_float64()).into()
 }

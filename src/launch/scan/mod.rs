@@ -16,7 +16,7 @@ use crate::device::Capabilities;
 use crate::error::{Error, Result};
 use crate::layout::{Axis, AxisSet, Layout, Space};
 use crate::link::MAX_STATE_BYTES;
-use crate::program::time_of;
+use crate::program::Float64Slowness;
 
 /// What any accumulator is taken to cost for an element, which is added twice and finished.
 const SCANNING_COST: u32 = 32;
@@ -48,6 +48,8 @@ pub(crate) struct ScanPlan<'a> {
     /// That of the dispatch which scans the totals of the parts.
     totals_team: u32,
     state_bytes: u32,
+    /// The time that one element takes.
+    time: u32,
     /// Its reduced axes are the scan's, slowest first.
     tiling: Tiling,
 }
@@ -94,18 +96,14 @@ impl<'a> ScanPlan<'a> {
         let walk = walk.within_loop_budget(Self::passes_of(input, accumulator));
 
         let operands = input.operands.iter().chain(output).map(|operand| (operand, 0));
-        let tiling = Tiling::in_order(
-            ordered_space(&scan, input)?,
-            operands,
-            Self::time_of(input, accumulator),
-            device,
-        )?;
+        let time = Self::time_of(input, accumulator, Float64Slowness::of(device));
+        let tiling = Tiling::in_order(ordered_space(&scan, input)?, operands, time, device)?;
         let totals_team = if has_teams && walk.group >= MIN_GROUP_FOR_TEAMS {
             1 << walk.group.ilog2()
         } else {
             1
         };
-        let mut plan = Self { scan, inputs, walk, totals_team, state_bytes, tiling };
+        let mut plan = Self { scan, inputs, walk, totals_team, state_bytes, time, tiling };
         // Each band is then a dispatch, which starts from the states that the one before it left.
         while plan.walk.one_pass
             && plan.is_across()
@@ -130,10 +128,11 @@ impl<'a> ScanPlan<'a> {
         own.saturating_add(PASSES_PER_ELEMENT)
     }
 
-    fn time_of(input: &Input, accumulator: &Accumulator) -> u32 {
+    fn time_of(input: &Input, accumulator: &Accumulator, slowness: Float64Slowness) -> u32 {
         let own = (SCANNING_COST.saturating_add(accumulator.cost), accumulator.passes);
-        time_of(own, accumulator.needs_float64())
-            .saturating_add(input.program.time().saturating_mul(2))
+        slowness
+            .time_of(own, accumulator.needs_float64())
+            .saturating_add(input.program.time(slowness).saturating_mul(2))
     }
 
     fn is_across(&self) -> bool {

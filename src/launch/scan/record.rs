@@ -157,7 +157,7 @@ impl TileRecorder<'_> {
     }
 
     fn time(&self) -> u32 {
-        ScanPlan::time_of(self.plan.inputs.joined(), self.plan.scan.accumulator)
+        self.plan.time
     }
 
     fn builder<'b>(

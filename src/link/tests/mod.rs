@@ -13,6 +13,7 @@ const DIALECTS: [Dialect; 2] = [dialect(false), dialect(true)];
 const fn dialect(swiftshader: bool) -> Dialect {
     Dialect {
         exact_division: swiftshader,
+        soft_float64: swiftshader,
         moves_doubles: !swiftshader,
         float_controls: crate::device::FloatControls {
             keeps_specials: [!swiftshader; 2],

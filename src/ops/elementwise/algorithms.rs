@@ -58,9 +58,7 @@ impl Algorithm for Map {
     }
 
     fn suitability(&self, call: &Call<'_>) -> Suitability {
-        let checks = call
-            .validate()
-            .float64_if(!call.device().has_float64() && call.input().needs_float64());
+        let checks = call.validate();
         let graded = |score| self.shape.grade(call, score);
         match self.accepts {
             Accepts::Broadcast => checks.score(graded(Score::Okay)),

@@ -1,6 +1,6 @@
 //! The scatters' `add` of floats: a grouped sum, in which each place is a group.
 
-use crate::DType::{F64, I64, U64};
+use crate::DType::{I64, U64};
 use crate::extend::functions::{ADD, EQUAL, LESS, MUL, SELECT};
 use crate::extend::{Call, Encoder, Indexing, Input, Operand};
 use crate::ops::common::{along_axis, axis, flattened, number, resized};
@@ -40,9 +40,8 @@ pub(super) fn add_floats(
         (starts.shape()[grouped], along_axis(grouped, starts.shape().len())?);
     (options.accuracy, options.selection.groups, options.dtype) =
         (call.options().accuracy, Some(groups), Some(real));
-    // Adding the base afterwards would round again, and take the device's own f64.
-    let sums_base =
-        options.accuracy > Accuracy::Fast || (real == F64 && !call.device().has_float64());
+    // Adding the base afterwards would round again.
+    let sums_base = options.accuracy > Accuracy::Fast;
     if sums_base {
         let len = groups + keys.shape()[0];
         let all_terms = encoder.temporary(resized(starts.shape(), grouped, len), base.dtype())?;

@@ -39,7 +39,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         registry.add_operation(operation)?;
         let exact = AlgorithmBuilder::new("exact-pairs")
             .guarantees(guarantees.accuracy(Accuracy::Exact))
-            .suitability(move |call| {
+            .suitability(|call| {
                 call.validate()
                     .require(
                         pairs(call).words() <= binding_room(call.device(), DType::U32),
@@ -51,7 +51,6 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
                             || !fits_arithmetic(call),
                         NEEDLESS,
                     )
-                    .float64_if(operation.normalises && arithmetic(call) == DType::F64)
                     .score(Score::Terrible)
             })
             .digest(PAIRS.digest() ^ SETTLE.digest())
@@ -90,11 +89,11 @@ fn arithmetic(call: &Call<'_>) -> DType {
     own_dtype(call.inputs(), call.options()).arithmetic()
 }
 
-/// Whether the device has the arithmetic, and that holds every element.
+/// Whether the dtype of the arithmetic holds every element.
 fn fits_arithmetic(call: &Call<'_>) -> bool {
     let real = arithmetic(call);
     let is_held = |input: &Input| input.dtype().is_float() || input.dtype().size() < real.size();
-    call.inputs().iter().all(is_held) && (real != DType::F64 || call.device().has_float64())
+    call.inputs().iter().all(is_held)
 }
 
 fn pairs(call: &Call<'_>) -> Pairs {

@@ -13,6 +13,8 @@ use std::ops::Range;
 const MAX_PIECES: u64 = 1 << 20;
 /// The simple operations of loading an element.
 const LOAD_WORK: usize = 6;
+/// The simple operations of multiplying and adding 64-bit integers.
+const INTEGER_WORK: usize = 16;
 
 /// Products whose operands all have the same axes of batches, before their last two.
 #[derive(Clone)]
@@ -35,6 +37,8 @@ struct Launches {
     dtype: DType,
     /// The simple operations of a multiplication, with its share of loading.
     work: usize,
+    /// How many operations of f32 one of `dtype` counts for.
+    slowness: usize,
 }
 
 impl Product {
@@ -89,7 +93,13 @@ impl Product {
             .constant("COLUMN_QUADS", tile.quads[1] as u32)?;
         let loading =
             |factor: &Input, uses: usize| (LOAD_WORK + factor.work() as usize).div_ceil(uses);
-        let own = if self.dtype == DType::F32 { 0 } else { 16 };
+        let slowness =
+            if self.dtype == DType::F64 { call.device().float64_slowness() as usize } else { 1 };
+        let own = match self.dtype {
+            DType::F32 => 0,
+            DType::F64 => slowness,
+            _ => INTEGER_WORK,
+        };
         let work =
             own + loading(&self.left, tile.extents()[1]) + loading(&self.right, tile.extents()[0]);
         let kernel = if strategy == Strategy::Tiles(KernelShape::Wide) {
@@ -97,7 +107,7 @@ impl Product {
         } else {
             kernel.constant("STEPS", tile.depth as u32 / 4)?
         };
-        let launches = Launches { kernel, tile, dtype: self.dtype, work };
+        let launches = Launches { kernel, tile, dtype: self.dtype, work, slowness };
         self.with_spare_axis()?
             .iter()
             .try_for_each(|product| product.in_blocks(&launches, call, encoder))
@@ -218,9 +228,9 @@ impl Product {
                 dtype,
             );
         }
-        // The launcher counts by the elements of the longest line, and in units of two operations or of 32 for f64.
+        // The launcher counts by the elements of the longest line, and in units of two operations of the dtype.
         let longest = (rows.max(columns) * inner).max(tile.shares * rows * columns);
-        let unit = if dtype == DType::F64 { 32 } else { 2 };
+        let unit = 2 * launches.slowness;
         let cost = tile
             .multiplications([rows, columns, inner])
             .saturating_mul(launches.work)

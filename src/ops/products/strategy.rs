@@ -86,7 +86,7 @@ impl Strategy {
             Self::LongInner => Score::Bad,
             Self::Tiles(shape) => shape.grade(call, Score::Good),
         };
-        let checks = call.validate().float64_if(dtype == DType::F64);
+        let checks = call.validate();
         if self != Self::Tiles(KernelShape::Wide) {
             return checks.score(score);
         }

@@ -67,12 +67,6 @@ pub(super) fn meeting(level: Accuracy, call: &Call<'_>) -> Guarantees {
     Guarantees::default().accuracy(level).autodiff(Autodiff::Both).takes_expressions()
 }
 
-/// Whether only the exact algorithm can serve the call.
-fn is_needed(call: &Call<'_>) -> bool {
-    call.options().accuracy > Accuracy::Fast
-        || (arithmetic(call) == DType::F64 && !call.device().has_float64())
-}
-
 impl Algorithm for Sums {
     fn name(&self) -> &str {
         match self.level {
@@ -83,9 +77,7 @@ impl Algorithm for Sums {
     }
 
     fn suitability(&self, call: &Call<'_>) -> Suitability {
-        let checks = call
-            .validate()
-            .float64_if(self.level != Accuracy::Exact && arithmetic(call) == DType::F64);
+        let checks = call.validate();
         match self.level {
             Accuracy::Fast => checks.score((self.score)(call)),
             Accuracy::Compensated => checks
@@ -96,7 +88,10 @@ impl Algorithm for Sums {
                 .score(Score::Bad),
             _ => checks
                 .require(arithmetic(call).is_float(), "integers are exact without it")
-                .require(is_needed(call) || (self.sizes)(call).is_small(), NEEDLESS)
+                .require(
+                    call.options().accuracy > Accuracy::Fast || (self.sizes)(call).is_small(),
+                    NEEDLESS,
+                )
                 .score(Score::Terrible),
         }
     }

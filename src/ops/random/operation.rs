@@ -1,11 +1,10 @@
 //! The random arrays as calls, which store them.
 
 use super::{Distribution, Draw};
-use crate::DType::{self, F32, F64, I64, U32, U64};
+use crate::DType::{self, F32, I64, U32, U64};
 use crate::extend::functions::ADD;
 use crate::extend::{
-    Call, Class, Encoder, Estimate, Input, Operation, Options, Parameter, Score, Signature,
-    TestCall,
+    Call, Class, Encoder, Estimate, Input, Operation, Options, Parameter, Signature, TestCall,
 };
 use crate::ops::common::{along_axis, moving, number};
 use crate::{Error, Registry, Result, Scalar};
@@ -26,12 +25,7 @@ pub(in crate::ops) fn register(registry: &mut Registry) -> Result<()> {
     let plain = [Distribution::Bits, Distribution::Uniform, Distribution::Normal].map(Random::Of);
     for random in plain.into_iter().chain([Random::Integers, Random::Permutation]) {
         let algorithm =
-            moving(if random == Random::Permutation { "sorting" } else { "philox" }, PARAMETERS)
-                .suitability(move |call| {
-                    let is_wide =
-                        random == Random::Of(Distribution::Normal) && call.output().dtype() == F64;
-                    call.validate().float64_if(is_wide).score(Score::Good)
-                });
+            moving(if random == Random::Permutation { "sorting" } else { "philox" }, PARAMETERS);
         registry.add_operation(random)?;
         registry.add_algorithm(
             random.name(),

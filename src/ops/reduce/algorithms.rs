@@ -115,9 +115,7 @@ impl Skeleton {
 pub(super) fn promise(select: &Arc<Select>, call: &Call<'_>) -> Result<Guarantees, Reason> {
     call.shared_guarantees(Arc::as_ptr(select).addr(), || {
         let accumulator = select(call)?;
-        if accumulator.needs_float64() && !call.device().has_float64() {
-            return Err(Reason::NO_FLOAT64);
-        }
+
         accumulator.needs().check(call.device())?;
         let promised =
             of_any_walk().accuracy(accumulator.accuracy()).honours(accumulator.honoured());

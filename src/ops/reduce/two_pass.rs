@@ -8,7 +8,7 @@ use crate::extend::{
     Algorithm, Autodiff, Call, Centre, Encoder, Guarantees, Operand, Score, Suitability,
 };
 use crate::ops::elementwise::functions::SUB;
-use crate::{Accuracy, DType, Result};
+use crate::{Accuracy, Result};
 
 pub(super) struct TwoPass;
 
@@ -28,7 +28,6 @@ impl Algorithm for TwoPass {
                 dtype.is_float() || dtype.size() < 8,
                 "subtracting a mean would round 64-bit integers",
             )
-            .float64_if(dtype.arithmetic() != DType::F32 || call.input().needs_float64())
             .score(if asked { Score::Excellent } else { Score::NotGood })
     }
 

@@ -25,7 +25,6 @@ pub(super) fn by_sums(statistic: Statistic) -> impl Algorithm {
                     call.input().dtype().is_float() || statistic == Sum,
                     "converting integers would round them",
                 )
-                .float64_if(arithmetic(statistic, call) == DType::F64)
                 .score(Score::Excellent)
         })
         .top_score(Score::Excellent)

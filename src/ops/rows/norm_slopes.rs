@@ -29,13 +29,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     registry.add_operation(NormSlopes)?;
     registry.add_algorithm(
         "norm_slopes",
-        moving("separate", PARAMETERS)
-            .suitability(|call| {
-                call.validate()
-                    .float64_if(real(call) == DType::F64 && !call.device().has_float64())
-                    .score(Score::Okay)
-            })
-            .record(separately),
+        moving("separate", PARAMETERS).suitability(|_| Ok(Score::Okay)).record(separately),
     )?;
     KernelShape::BOTH.into_iter().try_for_each(|shape| {
         let algorithm = AlgorithmBuilder::new(shape.name("bands"))

@@ -53,9 +53,7 @@ fn f64_results_next_to_a_tie_are_correctly_rounded() {
         .collect();
     let x = gpu.vector(&near);
     let (roots, quotients) = (x.sqrt().eval(), (x.unsqueeze(1).unwrap() / &x).eval());
-    if !gpu.device().has_float64() {
-        return assert!(roots.is_err() && quotients.is_err());
-    }
+
     assert!(read::<f64>(roots).into_iter().eq(near.iter().map(|x| x.sqrt())));
     assert!(
         read::<f64>(quotients)

@@ -102,16 +102,8 @@ fn f32_functions_meet_their_bounds() {
 }
 
 #[test]
-fn f64_functions_meet_their_bounds_or_are_refused() {
-    let gpu = gpu();
-    if gpu.device().has_float64() {
-        check(&gpu, DType::F64);
-    } else {
-        assert!(matches!(
-            gpu.vector(&[1.0f64]).exp().eval(),
-            Err(vkarray::Error::MissingFeature { .. })
-        ));
-    }
+fn f64_functions_meet_their_bounds() {
+    check(&gpu(), DType::F64);
 }
 
 #[test]
@@ -131,10 +123,7 @@ fn the_stated_bounds_are_those_of_the_manual() {
 #[test]
 fn results_that_can_be_exact_are() {
     let gpu = gpu();
-    for dtype in [DType::F32, DType::F64]
-        .into_iter()
-        .filter(|&d| d == DType::F32 || gpu.device().has_float64())
-    {
+    for dtype in [DType::F32, DType::F64] {
         let of = |values: &[f64]| upload(&gpu, values, dtype);
         assert_same(
             of(&[10.0, 2.0, 7.0, 81.0]).pow(of(&[7.0, -20.0, 8.0, 0.25])).eval(),

@@ -1,7 +1,12 @@
 // Correctly rounded division and square root. Vulkan allows an error of 2.5 ulp, and GPUs use it,
 // so that 49 / 7 need not be 7. The driver's result is corrected by its exact remainder.
 
-// Set for CPU drivers, whose own instructions round correctly.
+// Set where the instructions themselves round correctly: on CPU drivers, and for f64 in software.
+#if VKA_REAL == 64
+#define VKA_EXACT_DIVISION VKA_EXACT_DIVISION_F64
+#else
+#define VKA_EXACT_DIVISION VKA_EXACT_DIVISION_F32
+#endif
 layout(constant_id = 100) const bool VKA_EXACT_DIVISION = false;
 
 // A test replaces these by worse ones.
