@@ -101,6 +101,11 @@ pub enum Error {
         "the array is only recorded, or is read inside a capture; there, use `read_recorded`, or else read it after a replay, or after its command buffer is submitted and `mark_submitted`"
     )]
     OnlyRecorded,
+    /// A draw in a capture or a recording, which would give the same numbers at each run although nothing asked for that.
+    #[error(
+        "the generator or its draw was made outside this capture, so each replay would repeat the same random numbers; for fresh ones, draw inside from a `random_on_device` generator, and for fixed ones, make the generator inside or `eval` the draw outside"
+    )]
+    RepeatedDraw,
     /// A layout that reaches bytes which its buffer does not have.
     #[error("the layout reaches bytes {reached:?}, outside the range {range:?}")]
     OutsideBuffer { reached: std::ops::Range<i128>, range: std::ops::Range<u64> },

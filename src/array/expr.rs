@@ -1,6 +1,7 @@
 //! Unevaluated elementwise expressions.
 
 use super::comparing::{comparable, is_comparison};
+use super::random::Drawn;
 use super::trace::{Origin, Watchers};
 use super::{Array, Context};
 use crate::device::Buffer;
@@ -43,6 +44,8 @@ pub(crate) struct Tree {
     pub(crate) context: Option<Context>,
     pub(crate) watchers: Watchers,
     pub(crate) origin: Option<Arc<Origin>>,
+    /// Where the random numbers in it were fixed, if it has any.
+    pub(super) drawn: Option<Drawn>,
 }
 
 #[derive(Clone)]
@@ -170,6 +173,8 @@ impl Expr {
         build: impl FnOnce([Input; N], &Context) -> Result<Input>,
     ) -> Result<Self> {
         let context = Self::context_of(sources)?;
+        let trees = sources.iter().filter_map(|source| source.0.as_ref().ok());
+        let drawn = Drawn::among(trees);
         let mut inputs = sources.map(|_| Input::empty());
         for (input, source) in inputs.iter_mut().zip(sources) {
             *input = source.lower_on(context)?;
@@ -180,13 +185,9 @@ impl Expr {
         let input = build(inputs, context)?;
         let (shape, dtype) = (input.shape.clone(), input.dtype());
         let step = Step::Lowered(Arc::new(Lowered { input, sources }));
-        Ok(Self(Ok(Arc::new(Tree::new(
-            step,
-            SmallVec::new(),
-            shape,
-            dtype,
-            Some(context.clone()),
-        )))))
+        let mut tree = Tree::new(step, SmallVec::new(), shape, dtype, Some(context.clone()));
+        tree.drawn = drawn;
+        Ok(Self(Ok(Arc::new(tree))))
     }
 
     /// That of the first of `sources` that is more than a number.
@@ -238,7 +239,8 @@ impl Tree {
         context: Option<Context>,
     ) -> Self {
         let watchers = Watchers::inherited(&arguments, dtype);
-        Self { step, arguments, shape, dtype, context, watchers, origin: None }
+        let drawn = Drawn::among(&arguments);
+        Self { step, arguments, shape, dtype, context, watchers, origin: None, drawn }
     }
 
     pub(super) fn operand(context: &Context, operand: Operand) -> Self {

@@ -26,10 +26,7 @@ struct Lowering<'a> {
 impl Expr {
     /// The expression for a call on `context`.
     pub(super) fn lower_on(&self, context: &Context) -> Result<Input> {
-        let root = self.tree()?;
-        if root.context.as_ref().is_some_and(|own| own != context) {
-            return Err(Error::MixedContexts);
-        }
+        let root = self.read_on(context)?;
         // The commonest call is on one array, which needs none of the tables below.
         if let Step::Operand(operand, version) = &root.step {
             return check_fresh(operand, *version).map(|()| operand.clone().into());
@@ -47,10 +44,7 @@ impl Expr {
     ) -> Result<(Input, Vec<u32>)> {
         let (mut lowering, mut roots) = (Lowering::new(first.tree()?), Vec::new());
         for expr in all {
-            let tree = expr.tree()?;
-            if tree.context.as_ref().is_some_and(|own| own != context) {
-                return Err(Error::MixedContexts);
-            }
+            let tree = expr.read_on(context)?;
             let node = lowering
                 .trees
                 .get(&(&raw const *tree))
@@ -60,6 +54,18 @@ impl Expr {
             roots.push(node);
         }
         Ok((lowering.expression, roots))
+    }
+
+    /// Its tree, if a call on `context` may read it now.
+    fn read_on(&self, context: &Context) -> Result<&Tree> {
+        let tree = self.tree()?;
+        if tree.context.as_ref().is_some_and(|own| own != context) {
+            return Err(Error::MixedContexts);
+        }
+        if tree.drawn.is_some_and(|drawn| drawn.would_repeat(context)) {
+            return Err(Error::RepeatedDraw);
+        }
+        Ok(tree)
     }
 }
 

@@ -28,7 +28,8 @@ impl Context {
     /// Their results cannot be read until the sequence has run.
     ///
     /// # Errors
-    /// Those of `calls`, in which reading, waiting, replaying and capturing are errors.
+    /// Those of `calls`, in which reading, waiting, replaying and capturing are errors. So is a draw from
+    /// a [`Self::random`] generator that was made outside, as each replay would repeat it.
     pub fn capture<T>(&self, calls: impl FnOnce() -> Result<T>) -> Result<(T, Sequence)> {
         let (result, captured) = self.raw_device().capture(Purpose::Running, calls)?;
         Ok((result, Sequence { context: self.clone(), captured: Arc::new(captured) }))
@@ -51,7 +52,7 @@ impl Context {
     /// cause no hitch later. Nothing runs, and no expression becomes stale.
     ///
     /// # Errors
-    /// As for [`Self::capture`].
+    /// As for [`Self::capture`], but any generator may draw.
     pub fn warm_up<T>(&self, calls: impl FnOnce() -> Result<T>) -> Result<()> {
         self.raw_device().capture(Purpose::WarmingUp, calls).map(drop)
     }

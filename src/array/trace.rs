@@ -210,7 +210,7 @@ impl Expr {
         }
     }
 
-    fn altered(&self, change: impl FnOnce(&mut Tree)) -> Self {
+    pub(super) fn altered(&self, change: impl FnOnce(&mut Tree)) -> Self {
         Self(self.0.clone().map(|mut tree| {
             change(Arc::make_mut(&mut tree));
             tree

@@ -13,7 +13,7 @@ mod setup;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use commands::capture::{Captured, Purpose};
+pub(crate) use commands::capture::{CaptureId, Captured, Purpose};
 pub(crate) use commands::command::{
     Binding, Command, Dispatch, Groups, MAX_PARAMS, PUSHED_PARAMS, Params,
 };

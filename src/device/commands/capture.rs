@@ -5,7 +5,7 @@ use crate::device::memory::mailbox::Delivery;
 use crate::device::queue::prerecorded::Prerecorded;
 use crate::device::{Buffer, Command, Device, Mailbox, lock};
 use crate::error::{Error, Result};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
 
@@ -15,7 +15,12 @@ pub(in crate::device) struct Captures {
     open: Mutex<Vec<(ThreadId, Open)>>,
     /// Spares ordinary calls the lock.
     count: AtomicUsize,
+    begun: AtomicU64,
 }
+
+/// Tells a capture from every other of its device.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct CaptureId(u64);
 
 /// Whether the commands of a capture are meant to run.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,6 +30,7 @@ pub(crate) enum Purpose {
 }
 
 struct Open {
+    id: CaptureId,
     purpose: Purpose,
     commands: Vec<Command>,
     reads: Vec<Arc<Mailbox>>,
@@ -145,6 +151,7 @@ impl Device {
         }
         self.refuse_in_capture("another capture")?;
         let open = Open {
+            id: CaptureId(self.captures.begun.fetch_add(1, Ordering::Relaxed)),
             purpose,
             commands: Vec::new(),
             reads: Vec::new(),
@@ -154,6 +161,11 @@ impl Device {
         self.captures.count.fetch_add(1, Ordering::Relaxed);
         let ending = Ending(&self.captures);
         Ok((work()?, ending.0.end().unwrap_or_default()))
+    }
+
+    /// This thread's capture, if it has one whose commands are meant to run.
+    pub(crate) fn running_capture(&self) -> Option<CaptureId> {
+        self.captures.with_own(|open| (open.purpose == Purpose::Running).then_some(open.id))?
     }
 
     pub(crate) fn replay(&self, captured: &Captured) -> Result<()> {

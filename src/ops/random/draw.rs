@@ -30,7 +30,8 @@ pub(crate) struct Draw<'a> {
     pub(crate) shape: &'a [usize],
     /// An integer of one element.
     pub(crate) seed: Input,
-    pub(crate) stream: u64,
+    /// An integer of one element.
+    pub(crate) stream: Input,
 }
 
 impl Distribution {
@@ -109,15 +110,16 @@ fn needs_third_word(most: u64) -> bool {
 impl Draw<'_> {
     pub(crate) fn elements(mut self, distribution: Distribution, dtype: DType) -> Result<Input> {
         distribution.check(dtype)?;
-        if self.seed.dtype().is_float() || self.seed.shape().iter().any(|&extent| extent != 1) {
-            let cause = format!(
-                "a seed is one integer, and not {} {:?}",
-                self.seed.dtype(),
-                self.seed.shape()
-            );
-            return Err(Error::invalid(distribution.name(), cause));
-        }
-        self.seed = (0..self.seed.shape().len()).try_fold(self.seed, |seed, _| seed.index(0, 0))?;
+        let one_integer = |what: &str, given: Input| {
+            let (dtype, shape) = (given.dtype(), given.shape());
+            if dtype.is_float() || shape.iter().any(|&extent| extent != 1) {
+                let cause = format!("a {what} is one integer, and not {dtype} {shape:?}");
+                return Err(Error::invalid(distribution.name(), cause));
+            }
+            (0..shape.len()).try_fold(given, |given, _| given.index(0, 0))
+        };
+        self.seed = one_integer("seed", self.seed)?;
+        self.stream = one_integer("stream", self.stream)?;
         let elements = match distribution {
             Distribution::Bits => self.word(0)?,
             Distribution::Uniform => self.fraction(0, dtype)?,
@@ -146,12 +148,7 @@ impl Draw<'_> {
         };
         Input::combined(
             &PHILOX,
-            [
-                block,
-                number(self.stream, U64),
-                self.seed.clone(),
-                Operand::counting(self.shape)?.into(),
-            ],
+            [block, self.stream.clone(), self.seed.clone(), Operand::counting(self.shape)?.into()],
         )
     }
 

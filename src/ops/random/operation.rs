@@ -10,7 +10,8 @@ use crate::extend::{
 use crate::ops::common::{along_axis, moving, number};
 use crate::{Error, Registry, Result, Scalar};
 
-const PARAMETERS: &[&str] = &["device_seed", "shape", "seed", "stream", "low", "high", "index"];
+const PARAMETERS: &[&str] =
+    &["device_seed", "device_stream", "shape", "seed", "stream", "low", "high", "index"];
 /// A permutation is the order of these.
 const KEYS: Distribution = Distribution::Integers(0, 1 << 64);
 
@@ -57,13 +58,15 @@ impl Random {
     fn elements(self, inputs: &[Input], options: &Options) -> Result<Input> {
         let (shape, (distribution, dtype)) =
             (options.parameter::<Vec<usize>>("shape")?, self.drawn(options)?);
-        let own = number(options.parameter::<u64>("seed")?, U64);
-        let seed = match inputs.first() {
-            Some(given) if given.dtype().is_float() => given.clone(),
-            Some(given) => Input::combined(&ADD, [given.clone().cast(U64), own])?,
-            None => own,
+        let with_input = |name, position: usize| {
+            let own = number(options.parameter::<u64>(name)?, U64);
+            match inputs.get(position) {
+                Some(given) if given.dtype().is_float() => Ok(given.clone()),
+                Some(given) => Input::combined(&ADD, [given.clone().cast(U64), own]),
+                None => Ok(own),
+            }
         };
-        Draw { shape: &shape, seed, stream: options.parameter("stream")? }
+        Draw { shape: &shape, seed: with_input("seed", 0)?, stream: with_input("stream", 1)? }
             .elements(distribution, dtype)
     }
 
@@ -101,6 +104,7 @@ impl Operation for Random {
         ]);
         let signature = Signature::new([])
             .optional_input("device_seed")
+            .optional_input("device_stream")
             .parameter(shape)
             .parameter(word("seed"))
             .parameter(word("stream"));
@@ -136,8 +140,10 @@ impl Operation for Random {
     }
 
     fn test_call(&self, call: &mut TestCall) {
-        call.set_shape(0, []);
-        call.set_dtype(0, U64);
+        for input in 0..2 {
+            call.set_shape(input, []);
+            call.set_dtype(input, U64);
+        }
     }
 
     /// Its map or its sort has a class of its own.
@@ -148,11 +154,11 @@ impl Operation for Random {
     fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
         let (options, output) = (call.options(), call.output().layout());
         let Ok((distribution, dtype)) = self.drawn(options) else { return Vec::new() };
-        let given = inputs.first().map_or(0, |seed| seed[0].value().to_integer() as u64);
-        let key = (
-            given.wrapping_add(options.parameter("seed").unwrap_or(0)),
-            options.parameter("stream").unwrap_or(0),
-        );
+        let with_input = |name, position: usize| {
+            let given = inputs.get(position).map_or(0, |given| given[0].value().to_integer());
+            (given as u64).wrapping_add(options.parameter(name).unwrap_or(0))
+        };
+        let key = (with_input("seed", 0), with_input("stream", 1));
         let elements: Vec<_> =
             (0..output.len() as u64).map(|index| distribution.element(index, key, dtype)).collect();
         if *self != Self::Permutation {

@@ -10,6 +10,7 @@ mod comparisons;
 mod conformance;
 mod counting;
 mod covariances;
+mod defaults;
 mod division;
 mod dtypes;
 mod exact;

@@ -76,3 +76,18 @@ fn nothing_holds_the_device_once_all_is_dropped() {
     drop((rig, lent, ours, theirs));
     assert!(device.upgrade().is_none());
 }
+
+#[test]
+fn a_replay_draws_afresh_into_a_buffer_or_is_refused() {
+    let rig = Rig::new();
+    let (gpu, buffer) = (&rig.gpu, rig.buffer(16, STORED));
+    let noise = gpu.wrap_buffer(&buffer, [4], U32).unwrap();
+    let (mut random, mut ordinary) = (gpu.random_on_device(1).unwrap(), gpu.random(1));
+    let refused = gpu.capture(|| noise.assign(ordinary.clone().random_bits([4])));
+    assert_eq!(refused.err(), Some(vkarray::Error::RepeatedDraw));
+    let ((), mut frame) = gpu.capture(|| noise.assign(random.random_bits([4]))).unwrap();
+    for _ in 0..2 {
+        frame.replay().unwrap();
+        assert_eq!(rig.read(&buffer), ordinary.random_bits([4]).to_vec::<u32>().unwrap());
+    }
+}
