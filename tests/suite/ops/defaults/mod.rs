@@ -1,3 +1,4 @@
-//! Inputs on which a library's defaults commonly give a wrong value, lose data or hide a mistake. Every driver runs these.
+//! Calls that must be right, or be refused, with no option set. Every driver runs these.
 
+mod replays;
 mod soft_float64;
