@@ -10,11 +10,11 @@ uvec2 floors(const vec2 x) {
 }
 
 // The fewest and the most edges that can lie at or below an element which the line takes to `at`.
-vka_export Bits edges_below(const uint at, const uint margin, const uint bins) {
+vka_export Bits edges_below(const uint at, const uint margin, const uint edges) {
     float m = uintBitsToFloat(margin);
     uvec2 near = floors(uintBitsToFloat(at) + vec2(1.0 - m, 1.0 + m));
     bool is_bounded = max(at & ~VKA_SIGN, margin) < 0x7e000000u;
-    return min(mix(uvec2(0, ~0u), near, bvec2(is_bounded)), bins + 1u);
+    return min(mix(uvec2(0, ~0u), near, bvec2(is_bounded)), edges);
 }
 
 // Halves a range of counts of edges, unless it is down to one.
@@ -24,13 +24,16 @@ uvec2 halved(const uvec2 below, const uvec2 key) {
     return mix(below, lesser, bvec2(below.x < below.y));
 }
 
+// What an element is.
+const uint F32 = 0, F64 = 1, KEY = 2;
+
 #define TWICE(statement) statement statement
 
 // All ones below the first edge, and the number of bins above the last. Most elements are left no choice, and
 // nearly all others one. Among few bins it has no loop, whose passes would count against the kernel's.
-uint bin_among(const Bits x, const bool is_wide, uvec2 below, const bool are_few) {
+uint bin_among(const Bits x, const uint kind, uvec2 below, const bool are_few) {
     if (below.x < below.y) {
-        uvec2 key = key_of(x, is_wide);
+        uvec2 key = kind == KEY ? x : key_of(x, kind == F64);
         below = halved(below, key);
         if (are_few && below.x < below.y) {
             TWICE(TWICE(TWICE(below = halved(below, key);)))
@@ -40,7 +43,9 @@ uint bin_among(const Bits x, const bool is_wide, uvec2 below, const bool are_few
     return below.x - 1u;
 }
 
-vka_export uint bin_of_f32(const Bits x, const Bits below) { return bin_among(x, false, below, false); }
-vka_export uint bin_of_f64(const Bits x, const Bits below) { return bin_among(x, true, below, false); }
-vka_export uint bin_of_f32_among_few(const Bits x, const Bits below) { return bin_among(x, false, below, true); }
-vka_export uint bin_of_f64_among_few(const Bits x, const Bits below) { return bin_among(x, true, below, true); }
+vka_export uint bin_of_f32(const Bits x, const Bits below) { return bin_among(x, F32, below, false); }
+vka_export uint bin_of_f64(const Bits x, const Bits below) { return bin_among(x, F64, below, false); }
+vka_export uint bin_of_key(const Bits x, const Bits below) { return bin_among(x, KEY, below, false); }
+vka_export uint bin_of_f32_among_few(const Bits x, const Bits below) { return bin_among(x, F32, below, true); }
+vka_export uint bin_of_f64_among_few(const Bits x, const Bits below) { return bin_among(x, F64, below, true); }
+vka_export uint bin_of_key_among_few(const Bits x, const Bits below) { return bin_among(x, KEY, below, true); }

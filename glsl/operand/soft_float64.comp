@@ -1,9 +1,18 @@
 #version 450
 // f64 arithmetic for a device that has none. src/link/soft_float64 calls these functions in place of the instructions of
 // the same names. A number is its two words. Every result is IEEE's, rounded to nearest, with subnormals.
-//
-// The arithmetic has no branch or loop: a kernel has hundreds of copies of it, and SwiftShader's compile time grows with their blocks.
+// The arithmetic has no branch, as the invocations of a GPU would take different ones.
 #include <vkarray/internal/soft_float.glsl>
+
+// Set for SwiftShader, whose compile time grows with the square of a basic block's length.
+layout(constant_id = 100) const bool VKA_WANTS_SHORT_BLOCKS = false;
+
+// Returns `result`. A loop ends the basic block. It runs once, as no sum or product is a NaN with these digits.
+#define RETURN_IN_OWN_BLOCK(result)                      \
+    if (!VKA_WANTS_SHORT_BLOCKS) return result;          \
+    Bits value;                                          \
+    do value = result; while (value == Bits(1, NAN.y));  \
+    return value;
 
 const uint INFINITE = 0x7ff00000u;
 const Bits NAN = Bits(0, 0x7ff80000u), ONE = Bits(0, 0x3ff00000u);
@@ -72,7 +81,7 @@ vka_export Bits negate(const Bits x) { return Bits(x.x, x.y ^ VKA_SIGN); }
 vka_export Bits absolute(const Bits x) { return SIZE(x); }
 vka_export Bits select(const bool condition, const Bits a, const Bits b) { return PICK(condition, a, b); }
 
-vka_export Bits add(const Bits a, const Bits b) {
+Bits sum_of(const Bits a, const Bits b) {
     bool swaps = below(SIZE(a), SIZE(b)), subtracts = int(a.y ^ b.y) < 0;
     Bits large = PICK(swaps, b, a), small = PICK(swaps, a, b);
     int field = max(FIELD(large), 1);
@@ -88,9 +97,10 @@ vka_export Bits add(const Bits a, const Bits b) {
     return PICK(IS_SPECIAL(large), PICK(is_nan, NAN, large), result);
 }
 
+vka_export Bits add(const Bits a, const Bits b) { RETURN_IN_OWN_BLOCK(sum_of(a, b)) }
 vka_export Bits subtract(const Bits a, const Bits b) { return add(a, negate(b)); }
 
-vka_export Bits multiply(const Bits a, const Bits b) {
+Bits product_of(const Bits a, const Bits b) {
     // If both are subnormal, the product is zero. So only the smaller has to be normalised.
     bool swaps = (a.y & INFINITE) < (b.y & INFINITE);
     Bits large = PICK(swaps, b, a), small = PICK(swaps, a, b);
@@ -103,6 +113,8 @@ vka_export Bits multiply(const Bits a, const Bits b) {
     Bits size = rounded_anywhere(uvec2(high.x | min(low.x | middle.x, 1u), high.y), FIELD(large) + int(second.z) - 1022);
     return settled(size, a.y ^ b.y, IS_ZERO(small), IS_SPECIAL(large), EITHER(IS_NAN(a), IS_NAN(b)));
 }
+
+vka_export Bits multiply(const Bits a, const Bits b) { RETURN_IN_OWN_BLOCK(product_of(a, b)) }
 
 // Vulkan lets `fma` round twice, and the built-in functions allow for that.
 vka_export Bits multiply_add(const Bits a, const Bits b, const Bits c) { return add(multiply(a, b), c); }

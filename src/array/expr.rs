@@ -14,6 +14,7 @@ use crate::ops::elementwise::functions::{SHL, SHR};
 use crate::program::{Function, MAX_ARITY, Term};
 use crate::registry::{Autodiff, MAP, Options};
 use smallvec::SmallVec;
+use std::borrow::Cow;
 use std::sync::Arc;
 
 /// An elementwise computation that has not run yet. Operators and functions build it, and
@@ -40,6 +41,9 @@ pub(crate) struct Tree {
     pub(crate) arguments: SmallVec<[Arc<Tree>; MAX_ARITY]>,
     pub(crate) shape: Shape,
     pub(crate) dtype: DType,
+    /// Whether it is a float that is made of integers and numbers alone. It is then computed in f64 for a use
+    /// that wants f64, and otherwise in f32, which is its `dtype`.
+    pub(super) can_widen: bool,
     /// None if there is no array in it.
     pub(crate) context: Option<Context>,
     pub(crate) watchers: Watchers,
@@ -64,6 +68,8 @@ pub(crate) enum Step {
 /// An expression that was lowered when it was built.
 pub(crate) struct Lowered {
     pub(super) input: Input,
+    /// The same steps in f64, if the expression can widen.
+    pub(super) widened: Option<Input>,
     /// What it reads, each with the version of its buffer at that time.
     pub(super) sources: Vec<(Operand, Option<u64>)>,
 }
@@ -108,8 +114,7 @@ impl Expr {
     /// Computes the elements into a new array, which is virtual if every input is.
     ///
     /// # Errors
-    /// The first mistake in the expression; an input that was written since it was built; f64
-    /// arithmetic on a device without it; or no room for the result.
+    /// The first mistake in the expression; an input that was written since it was built; or no room for the result.
     pub fn eval(&self) -> Result<Array> {
         let (context, options) =
             (self.context()?, Options { autodiff: self.mode(), ..Options::default() });
@@ -126,7 +131,8 @@ impl Expr {
     pub fn eval_into(&self, output: &Array) -> Result<()> {
         let context = output.context();
         self.refuse_watched("eval_into")?;
-        let (input, output) = (self.lower_on(context)?, output.as_output(context)?);
+        let input = self.meeting(output.dtype()).lower_on(context)?;
+        let output = output.as_output(context)?;
         context.evaluate(input, &Options::default(), Some(output)).map(drop)
     }
 
@@ -167,10 +173,10 @@ impl Expr {
         Self(Ok(Arc::new(tree)))
     }
 
-    /// What `build` makes of `sources`, none of which is being differentiated.
+    /// What `build` makes of `sources`, none of which is being differentiated. A float result has the elements of the first.
     pub(super) fn lowered<const N: usize>(
         sources: [&Self; N],
-        build: impl FnOnce([Input; N], &Context) -> Result<Input>,
+        build: impl Fn([Input; N], &Context) -> Result<Input>,
     ) -> Result<Self> {
         let context = Self::context_of(sources)?;
         let trees = sources.iter().filter_map(|source| source.0.as_ref().ok());
@@ -181,10 +187,16 @@ impl Expr {
         }
         let versioned =
             |operand: &Operand| (operand.clone(), operand.buffer().map(Buffer::version));
-        let sources = inputs.iter().flat_map(Input::operands).map(versioned).collect();
+        let read = inputs.iter().flat_map(Input::operands).map(versioned).collect();
+        let mut widened = None;
+        if sources[0].can_widen() {
+            let mut inputs = inputs.clone();
+            inputs[0] = sources[0].cast(DType::F64).lower_on(context)?;
+            widened = build(inputs, context).ok().filter(|input| input.dtype() == DType::F64);
+        }
         let input = build(inputs, context)?;
         let (shape, dtype) = (input.shape.clone(), input.dtype());
-        let step = Step::Lowered(Arc::new(Lowered { input, sources }));
+        let step = Step::Lowered(Arc::new(Lowered { input, widened, sources: read }));
         let mut tree = Tree::new(step, SmallVec::new(), shape, dtype, Some(context.clone()));
         tree.drawn = drawn;
         Ok(Self(Ok(Arc::new(tree))))
@@ -205,6 +217,16 @@ impl Expr {
             let (shape, context) = (tree.shape.clone(), tree.context.clone());
             Arc::new(Tree::new(Step::Cast, [tree].into_iter().collect(), shape, dtype, context))
         }))
+    }
+
+    pub(super) fn can_widen(&self) -> bool {
+        self.0.as_ref().is_ok_and(|tree| tree.can_widen)
+    }
+
+    /// The expression as it is used beside an array of `dtype`, or written to one.
+    pub(super) fn meeting(&self, dtype: DType) -> Cow<'_, Self> {
+        let widens = dtype == DType::F64 && self.can_widen();
+        if widens { Cow::Owned(self.cast(dtype)) } else { Cow::Borrowed(self) }
     }
 
     pub(crate) fn as_number(&self) -> Option<Scalar> {
@@ -240,7 +262,8 @@ impl Tree {
     ) -> Self {
         let watchers = Watchers::inherited(&arguments, dtype);
         let drawn = Drawn::among(&arguments);
-        Self { step, arguments, shape, dtype, context, watchers, origin: None, drawn }
+        let can_widen = dtype == DType::F32 && step.can_widen(&arguments);
+        Self { step, arguments, shape, dtype, can_widen, context, watchers, origin: None, drawn }
     }
 
     pub(super) fn operand(context: &Context, operand: Operand) -> Self {
@@ -278,7 +301,7 @@ impl Tree {
         let (mut shape, mut context) = (Shape::new(), None);
         for (position, argument) in arguments.iter().enumerate() {
             if let Step::Number(number) = argument.step {
-                function.adapt(number, position, compute)?;
+                function.adapt(number, position, &terms, compute)?;
             }
             shape = broadcast(function.name(), &shape, &argument.shape)?;
             if argument.context.as_ref().is_some_and(|own| context.get_or_insert(own) != &own) {
@@ -306,11 +329,31 @@ impl Tree {
         Some(Self::new(step, SmallVec::new(), Shape::new(), self.dtype, context))
     }
 
-    fn term(&self) -> Term {
+    pub(super) fn term(&self) -> Term {
         if let Step::Number(number) = self.step {
             Term::Number(number)
         } else {
             Term::Array(self.dtype)
+        }
+    }
+}
+
+impl Step {
+    /// Whether its f32 result comes from no array of floats.
+    fn can_widen(&self, arguments: &[Arc<Tree>]) -> bool {
+        match self {
+            Self::Operand(..) | Self::Cast => false,
+            Self::Number(_) => true,
+            Self::Lowered(lowered) => lowered.widened.is_some(),
+            Self::Apply(function, _) => {
+                let has_no_floats = |(position, argument): (usize, &Arc<Tree>)| {
+                    !argument.dtype.is_float()
+                        || argument.can_widen
+                        || function.argument_dtype(position, DType::F32) == DType::Bool
+                };
+                function.can_widen()
+                    && arguments[..function.element_arity()].iter().enumerate().all(has_no_floats)
+            }
         }
     }
 }

@@ -49,7 +49,7 @@ impl Expr {
         of_array: impl FnOnce(Array) -> Result<Array>,
     ) -> Self {
         let view = if self.mode() == Autodiff::None {
-            Self::lowered([self], |[input], _| input.viewed(of_layout))
+            Self::lowered([self], |[input], _| input.viewed(&of_layout))
         } else {
             self.stored().and_then(of_array).map(Self::from)
         };

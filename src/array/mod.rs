@@ -1,5 +1,6 @@
 //! What users hold: a [`Context`], its [`Array`]s, and the [`Expr`]s that operators build.
 
+mod adapting;
 mod bins;
 mod comparing;
 mod context;

@@ -264,18 +264,19 @@ impl<A: Into<Axes>> From<A> for Reduce {
 /// `elements - mean`, in floats at least as wide as `real`.
 fn deviations(elements: &Expr, mean: &Array, real: DType) -> Result<Expr> {
     let is_wide = |dtype: DType| dtype.size() == 8 && !dtype.is_float();
-    if !is_wide(elements.dtype()?) {
-        return Ok(elements.cast(real) - mean);
-    }
-    // One f64 cannot hold a 64-bit integer, but it holds each of its words.
-    let words =
-        |x: Expr| ((&x - x.cast(DType::U32)).cast(DType::F64), x.cast(DType::U32).cast(DType::F64));
-    let (high, low) = words(elements.clone());
-    if !is_wide(mean.dtype()) {
-        return Ok(high - mean + low);
-    }
-    let (mean_high, mean_low) = words(mean.into());
-    Ok((high - mean_high) + (low - mean_low))
+    Ok(match (is_wide(elements.dtype()?), is_wide(mean.dtype())) {
+        (false, _) => elements.cast(real) - mean,
+        (true, false) => elements - mean.cast(DType::F64),
+        // The difference of two such integers may not fit one. One f64 holds that of their upper words, or of their lower.
+        (true, true) => {
+            let words = |x: Expr| {
+                ((&x - x.cast(DType::U32)).cast(DType::F64), x.cast(DType::U32).cast(DType::F64))
+            };
+            let ((high, low), (mean_high, mean_low)) =
+                (words(elements.clone()), words(mean.into()));
+            (high - mean_high) + (low - mean_low)
+        }
+    })
 }
 
 /// A given mean with the reduced axes in place, so that it broadcasts against `shape`.

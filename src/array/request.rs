@@ -33,11 +33,13 @@ use std::{borrow::Cow, time::Duration};
 pub struct Request<'a> {
     pub(crate) context: &'a Context,
     pub(super) operation: &'a str,
-    operands: SmallVec<[Expr; 3]>,
-    reduce: Option<Reduce>,
-    parameters: Vec<(String, Value)>,
+    pub(super) operands: SmallVec<[Expr; 3]>,
+    pub(super) reduce: Option<Reduce>,
+    pub(super) parameters: Vec<(String, Value)>,
     algorithm: Option<String>,
     variant: Variant,
+    /// Whether an elementwise result goes to an f64 output.
+    pub(super) writes_f64: bool,
 }
 
 /// Whether what must be stored before the operation sees it is computed, or only imagined.
@@ -58,6 +60,7 @@ impl Context {
             parameters: Vec::new(),
             algorithm: None,
             variant: Variant::default(),
+            writes_f64: false,
         }
     }
 }
@@ -194,7 +197,7 @@ impl Request<'_> {
         let entry = registry.entry(self.operation)?;
         self.sources().try_for_each(|source| source.refuse_watched(entry.name()))?;
         let given = self.outputs(entry, outputs)?;
-        let (inputs, options) = self.for_outputs(entry, &given).lower(entry, Storing::Real)?;
+        let (inputs, options) = self.adapted(entry, &given).lower(entry, Storing::Real)?;
         self.context.call((&registry, entry), inputs, &options, &given).map(drop)
     }
 
@@ -249,7 +252,7 @@ impl Request<'_> {
     ) -> Result<T> {
         let registry = self.context.registry();
         let entry = registry.entry(self.operation)?;
-        let (inputs, options) = self.lower(entry, storing)?;
+        let (inputs, options) = self.adapted(entry, &[]).lower(entry, storing)?;
         look(Call::new(entry, self.context.device(), inputs, &options, &[])?)
     }
 
@@ -267,7 +270,7 @@ impl Request<'_> {
         let entry = registry.entry(self.operation)?;
         let given = outputs.map(|outputs| self.outputs(entry, outputs)).transpose()?;
         let given = given.unwrap_or_default();
-        let (inputs, options) = self.for_outputs(entry, &given).lower(entry, Storing::Imagined)?;
+        let (inputs, options) = self.adapted(entry, &given).lower(entry, Storing::Imagined)?;
         self.context.encode_with(&registry, |encoder| {
             let call = encoder.last_call(entry, inputs, &options, &given)?;
             look(encoder, &call)
@@ -279,25 +282,6 @@ impl Request<'_> {
         outputs.iter().map(|output| output.as_output(self.context).cloned()).collect()
     }
 
-    /// With `index` set, if the outputs ask for u32 positions or counts.
-    fn for_outputs(&self, entry: &Entry, given: &[Operand]) -> Cow<'_, Self> {
-        let counts = entry
-            .signature
-            .result_names()
-            .iter()
-            .position(|name| ["counts", "count"].contains(name));
-        let is_narrow = counts
-            .map_or(given.last(), |counts| given.get(counts))
-            .is_some_and(|output| output.dtype == DType::U32)
-            && entry.signature.takes_index()
-            && self.parameters.iter().all(|(name, _)| name != INDEX);
-        if is_narrow {
-            Cow::Owned(self.clone().parameter(INDEX, "u32"))
-        } else {
-            Cow::Borrowed(self)
-        }
-    }
-
     /// Runs the call into new arrays, if it has as many results as are `wanted`.
     fn run_for(&self, wanted: Option<usize>) -> Result<SmallVec<[Array; 1]>> {
         let registry = self.context.registry();
@@ -305,14 +289,15 @@ impl Request<'_> {
         if let Some(wanted) = wanted {
             entry.signature.check_output_count(entry.name(), wanted)?;
         }
-        let lowered = self.lower(entry, Storing::Real);
+        let adapted = self.adapted(entry, &[]);
+        let lowered = adapted.lower(entry, Storing::Real);
         let (inputs, options) = lowered.map_err(|error| self.mode().blame(entry.name(), error))?;
         let outputs = self.context.call((&registry, entry), inputs, &options, &[])?;
         let results = outputs.into_iter().map(|output| Array::new(self.context, output));
         if options.autodiff == Autodiff::None {
             return Ok(results.collect());
         }
-        let sources = self.arguments(entry, &options)?;
+        let sources = adapted.arguments(entry, &options)?;
         if entry.signature.is_elementwise() {
             return Ok(results.map(|result| result.traced(&sources, || Origin::Copy)).collect());
         }
@@ -377,7 +362,7 @@ impl Request<'_> {
     }
 
     /// The inputs and the options, as the dispatcher takes them.
-    fn lower(&self, entry: &Entry, storing: Storing) -> Result<(Inputs, Options)> {
+    pub(super) fn lower(&self, entry: &Entry, storing: Storing) -> Result<(Inputs, Options)> {
         let (name, signature) = (entry.name(), &entry.signature);
         signature.check_input_count(name, self.operands.len())?;
         let mut options = Options {
@@ -392,12 +377,12 @@ impl Request<'_> {
                 let cause = "it is not a reduction, and takes no axes or options of one";
                 return Err(Error::invalid(name, cause));
             }
-            let input = match signature.kind() {
-                Kind::Function(function) => {
-                    Expr::apply(function, self.operands.iter().cloned()).lower_on(self.context)?
-                }
-                _ => self.operands[0].lower_on(self.context)?,
+            let elements = match signature.kind() {
+                Kind::Function(function) => Expr::apply(function, self.operands.iter().cloned()),
+                _ => self.operands[0].clone(),
             };
+            let output = if self.writes_f64 { DType::F64 } else { DType::F32 };
+            let input = elements.meeting(output).lower_on(self.context)?;
             return Ok((smallvec![input], options.settled(name, signature)?));
         }
 

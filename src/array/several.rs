@@ -46,6 +46,8 @@ impl Context {
         expressions: [Expr; N],
         outputs: [&Array; N],
     ) -> Result<()> {
+        let expressions: [Expr; N] =
+            std::array::from_fn(|at| expressions[at].meeting(outputs[at].dtype()).into_owned());
         let checked = |(expr, output): (&Expr, &Array)| {
             expr.refuse_watched("eval_all_into")?;
             check_shape("an output", expr.shape()?, output.shape())?;

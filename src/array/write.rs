@@ -40,7 +40,7 @@ impl Array {
         value.refuse_watched("assign")?;
         let mut input = match value.as_number() {
             Some(number) => Operand::number(number.fit(self.dtype())?, self.dtype()).into(),
-            None => value.lower_on(&self.context)?,
+            None => value.meeting(self.dtype()).lower_on(&self.context)?,
         };
         if Layout::dense(input.shape())?.broadcast_to(self.shape()).is_err() {
             let (left, right) = (input.shape().to_vec(), self.shape().to_vec());

@@ -6,7 +6,7 @@ use super::staging::stage;
 use super::storing::{must_store, stored_dtype};
 use crate::error::{Error, Result};
 use crate::launch::{Input, Operand};
-use crate::program::Function;
+use crate::program::{Function, Room};
 use crate::registry::{Call, Entry, Inputs, Kind, MAP, Options, Outputs, Slot, guarded};
 use smallvec::smallvec;
 use std::time::{Duration, Instant};
@@ -138,10 +138,10 @@ impl<'a> Encoder<'a> {
                 || (honours_pins && registry.entry_of(function).is_some_and(|e| e.pinned.is_some()))
         };
         // One binding is the output's, or that of a reduction's scratch.
-        let max_inputs = self.device().max_bindings() as usize - 1;
+        let room = Room::beside(1, self.device());
         for input in call.inputs_mut().iter_mut().filter(|input| input.program.steps() > 0) {
             let uncut = std::mem::replace(input, Input::empty());
-            *input = stage(uncut, max_inputs, elementwise, runs_alone, |part| store(self, part))?;
+            *input = stage(uncut, room, elementwise, runs_alone, |part| store(self, part))?;
             input.put_operands_in_argument_order();
         }
         if elementwise && pinned_kind != Some(Kind::Map) {

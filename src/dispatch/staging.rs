@@ -6,20 +6,20 @@ mod properties;
 use crate::error::Result;
 use crate::launch::{Input, Operand};
 use crate::layout::broadcast;
-use crate::program::{Function, Node, cut};
+use crate::program::{Function, Node, Room, cut};
 use rustc_hash::FxHashMap;
 
 /// Hands each cut-off part to `store`, in an order that they can run in, and returns the rest.
 /// With `stores_result`, the caller stores the last node, so that is never a part.
 pub(super) fn stage(
     uncut: Input,
-    max_bindings: usize,
+    room: Room,
     stores_result: bool,
     runs_alone: impl Fn(&'static Function) -> bool,
     mut store: impl FnMut(Input) -> Result<Operand>,
 ) -> Result<Input> {
     let in_buffer = |operand: u32| uncut.operands[operand as usize].is_stored();
-    let Some(mut stored) = cut(&uncut.program, max_bindings, in_buffer, runs_alone) else {
+    let Some(mut stored) = cut(&uncut.program, room, in_buffer, runs_alone) else {
         return Ok(uncut);
     };
     let nodes = &uncut.program.nodes;

@@ -6,6 +6,7 @@ use crate::dtype::DType;
 use crate::error::Result;
 use crate::launch::{Input, Operand};
 use crate::layout::Layout;
+use crate::program::Room;
 use crate::registry::{Autodiff, Options, Signature};
 
 /// Whether `input` is stored for an algorithm that takes no expressions.
@@ -54,8 +55,9 @@ impl Encoder<'_> {
         let limit = self.device().max_bindings() as usize;
         for input in inputs.iter_mut() {
             let uncut = std::mem::replace(input, Input::empty()).unpacked_first();
+            let room = Room::beside(1, self.device());
             let store = |part| self.store_part(part, Autodiff::None);
-            *input = stage(uncut, limit - 1, false, |_| false, store)?;
+            *input = stage(uncut, room, false, |_| false, store)?;
         }
         while inputs.iter().map(Input::bindings).sum::<usize>() + others > limit {
             let crowded = inputs.iter_mut().filter(|input| input.bindings() > 1);

@@ -74,14 +74,15 @@ impl DType {
     }
 
     /// The dtype that two arrays are converted to when they meet. There is none for u64 with a
-    /// signed integer.
+    /// signed integer. A half float holds only the integers of 8 bits, so it gives f32 with any other.
     pub fn promote(self, other: Self) -> Option<Self> {
         let wider = if self.size() >= other.size() { self } else { other };
         match (self, other) {
             (Bool, only) | (only, Bool) => Some(only),
             (F16, BF16) | (BF16, F16) => Some(F32),
             _ if self.is_float() != other.is_float() => {
-                Some(if self.is_float() { self } else { other })
+                let (float, integer) = if self.is_float() { (self, other) } else { (other, self) };
+                Some(if integer.size() > 1 { float.arithmetic() } else { float })
             }
             _ if self.is_signed_integer() == other.is_signed_integer() => Some(wider),
             _ => {

@@ -11,7 +11,7 @@ use crate::dtype::Scalar;
 use crate::error::{Error, Result};
 use crate::layout::{Layout, Shape, broadcast, check_shape, resolve_axis};
 use crate::link::{Shader, built_in};
-use crate::program::{Function, MAX_ARITY, Node, Typing};
+use crate::program::{Function, Node, Typing};
 
 static GATHER: Shader = built_in!("operand/gather");
 static SHADERS: [&Shader; 1] = [&GATHER];
@@ -260,8 +260,6 @@ impl Gathering<'_> {
     }
 
     fn apply(&mut self, function: &'static Function, given: &[u32], compute: DType) -> u32 {
-        let mut arguments = [0; MAX_ARITY];
-        arguments[..given.len()].copy_from_slice(given);
-        self.result.program.push(Node::Apply { function, arguments, compute })
+        self.result.program.apply(function, given, compute)
     }
 }

@@ -199,7 +199,7 @@ impl Input {
             all.shape = broadcast(function.name(), &all.shape, argument.shape())?;
             *root = all.append(argument, argument.last_node());
         }
-        all.program.push(Node::Apply { function, arguments: roots, compute });
+        all.program.apply(function, &roots[..arguments.len()], compute);
         Ok(all)
     }
 

@@ -9,7 +9,7 @@ use crate::device::Capabilities;
 use crate::error::Result;
 use crate::layout::{Axis, AxisSet, Layout, Space};
 use crate::link::{Access, KernelSpec, OperandKind, Root};
-use crate::program::{Float64Slowness, Function, Node, cut};
+use crate::program::{Float64Slowness, Function, Node, Room, cut};
 use smallvec::SmallVec;
 use std::sync::Arc;
 
@@ -110,8 +110,7 @@ impl<'a> RowPlan<'a> {
         if accumulator.ledger.is_some()
             || accumulator.positions
             || accumulator.shader.has_large_state()?
-            || cut(&input.program, device.max_bindings() as usize - 1, is_bound, |_| false)
-                .is_some()
+            || cut(&input.program, Room::beside(1, device), is_bound, |_| false).is_some()
         {
             return Ok(None);
         }

@@ -4,7 +4,7 @@ use super::linker::{Callee, Linker, Unit, bare};
 use super::{Constants, Elements, Root, Shader, built_in, cast};
 use crate::dtype::DType;
 use crate::error::Result;
-use crate::program::{Node, Program};
+use crate::program::{MIXED, Node, Program};
 use rspirv::dr::{Block, Instruction, Operand, Operand::IdRef, Operand::LiteralBit32};
 use rspirv::spirv::{Op, SelectionControl, Word};
 use rustc_hash::FxHashMap;
@@ -113,6 +113,17 @@ impl<'a> GlueWriter<'a> {
                 Node::Bitcast { argument, dtype } => {
                     let raw = self.chain(values[&argument].0, cast::zero_extending(dtype))?;
                     self.extend_sign(raw, dtype)?
+                }
+                Node::Apply { function, arguments, compute, mixed: Some(mixed) } => {
+                    let [first, second] =
+                        [0, 1].map(|at| self.convert(values[&arguments[at]], mixed.0[at]));
+                    let unit = self.linker.open(
+                        &MIXED,
+                        mixed.constants(compute).into_iter().collect(),
+                        0,
+                    )?;
+                    self.libraries.insert(&MIXED, unit);
+                    self.call(&MIXED, &format!("{}_mixed", function.name()), &[first?, second?])?
                 }
                 Node::Apply { function, compute, .. } => {
                     let (mut arguments, mut any_kept) = (Vec::new(), None);

@@ -84,9 +84,10 @@ impl Linker {
         first_binding: u32,
     ) -> Result<Unit> {
         let (index, ids) = (shader.index()?, FxHashMap::default());
-        let Dialect { exact_division, soft_float64, .. } = self.dialect;
+        let Dialect { exact_division, soft_float64, quirks, .. } = self.dialect;
         constants.push(("VKA_EXACT_DIVISION_F32", exact_division.into()));
         constants.push(("VKA_EXACT_DIVISION_F64", (exact_division || soft_float64).into()));
+        constants.push(("VKA_WANTS_SHORT_BLOCKS", quirks.slow_to_compile_long_kernels.into()));
         // A shader's needs are read before a launch or a device has set the library's constants, so
         // their defaults rule nothing out.
         let values = Values::of(&index.module.types_global_values, |id, default| {

@@ -46,12 +46,22 @@ pub(crate) fn program() -> impl Strategy<Value = Program> {
                         .push(Node::Input { operand: operands.next().unwrap(), dtype: DType::F32 }),
                 };
             }
-            unused.push(program.push(Node::Apply { function, arguments, compute: DType::F32 }));
+            unused.push(program.push(Node::Apply {
+                function,
+                arguments,
+                compute: DType::F32,
+                mixed: None,
+            }));
         }
         while let [.., left, right] = unused[..] {
             let (function, arguments) = (&FUNCTIONS[1], [left, right, 0, 0]);
             unused.truncate(unused.len() - 2);
-            unused.push(program.push(Node::Apply { function, arguments, compute: DType::F32 }));
+            unused.push(program.push(Node::Apply {
+                function,
+                arguments,
+                compute: DType::F32,
+                mixed: None,
+            }));
         }
         program
     })

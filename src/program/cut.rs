@@ -3,13 +3,43 @@
 #[cfg(test)]
 mod properties;
 
+use super::nodes::total_cost;
 use super::{Function, Node, Program};
+use crate::device::Capabilities;
 use smallvec::SmallVec;
 
 /// Larger kernels take drivers seconds to compile, and spill their registers.
 const MAX_COST: u32 = 400;
 /// Leaves an invocation room for several quads under the drivers' limit on loop passes.
 const MAX_LOOP_PASSES: u32 = 1000;
+
+/// What one kernel has room for, beside the limits that all devices share.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Room {
+    /// The buffers that it can read.
+    pub(crate) bindings: usize,
+    /// How many times its stated cost a step of f64 counts.
+    pub(crate) float64_size: u32,
+}
+
+impl Room {
+    /// The room on `device` of a kernel that binds `others` buffers for other ends.
+    pub(crate) fn beside(others: usize, device: &Capabilities) -> Self {
+        // f64 in software is bound by arithmetic, so storing a step costs little beside compiling it.
+        let float64_size =
+            match (device.has_float64(), device.quirks().slow_to_compile_long_kernels) {
+                (true, _) => 1,
+                (false, false) => 4,
+                (false, true) => 16,
+            };
+        Self { bindings: (device.max_bindings() as usize).saturating_sub(others), float64_size }
+    }
+
+    fn cost_of(self, node: &Node) -> (u32, u32) {
+        let (cost, passes) = node.cost();
+        (cost.saturating_mul(if node.computes_in_f64() { self.float64_size } else { 1 }), passes)
+    }
+}
 
 /// What a kernel that ends in some node has to hold.
 #[derive(Clone, Default)]
@@ -26,18 +56,20 @@ struct Load {
 /// kernel to itself.
 pub(crate) fn cut(
     program: &Program,
-    max_bindings: usize,
+    room: Room,
     in_buffer: impl Fn(u32) -> bool,
     runs_alone: impl Fn(&'static Function) -> bool,
 ) -> Option<Vec<bool>> {
-    let nodes = &program.nodes;
+    let (nodes, max_bindings) = (&program.nodes, room.bindings);
     let binds = |node: &Node| matches!(*node, Node::Input { operand, .. } if in_buffer(operand));
     let alone = |node: &Node| matches!(node, Node::Apply { function, .. } if runs_alone(function));
     let fits = |bindings, (cost, passes)| {
         bindings <= max_bindings && cost <= MAX_COST && passes <= MAX_LOOP_PASSES
     };
-    if fits(nodes.iter().filter(|node| binds(node)).count(), program.cost())
-        && !nodes.iter().any(alone)
+    if fits(
+        nodes.iter().filter(|node| binds(node)).count(),
+        total_cost(nodes.iter().map(|node| room.cost_of(node))),
+    ) && !nodes.iter().any(alone)
     {
         return None;
     }
@@ -56,7 +88,7 @@ pub(crate) fn cut(
     let mut loads = Vec::<Load>::with_capacity(nodes.len());
     for (position, node) in (0..).zip(nodes) {
         let load = loop {
-            let (cost, passes) = node.cost();
+            let (cost, passes) = room.cost_of(node);
             let mut load = Load {
                 bindings: binds(node).then_some(position).into_iter().collect(),
                 cost,

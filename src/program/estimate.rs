@@ -155,26 +155,31 @@ impl Program {
                 Node::Bitcast { argument, dtype } => {
                     arguments[0].bitcast(self.nodes[argument as usize].dtype(), dtype)
                 }
-                Node::Apply { function, compute, .. } => Estimate::spread(&arguments, |given| {
-                    let table = self.table_of(node).map_or(&[][..], |at| &operands[at as usize]);
-                    let convert = |(i, x): (usize, &Scalar)| {
-                        let own = self.nodes[node.arguments()[i] as usize].dtype();
-                        let kept = function.kept_integer(i, own, compute);
-                        x.cast(kept.unwrap_or(function.argument_dtype(i, compute)))
-                    };
-                    let converted: SmallVec<[_; 3]> = given[..function.element_arity()]
-                        .iter()
-                        .enumerate()
-                        .map(convert)
-                        .chain(table.iter().copied())
-                        .collect();
-                    Estimate::rounded(
-                        function.evaluate(&converted, compute),
-                        node.held_as(),
-                        function.ulps(),
-                    )
-                    .widened(function.allowance(&converted, compute))
-                }),
+                Node::Apply { function, compute, mixed, .. } => {
+                    Estimate::spread(&arguments, |given| {
+                        let table =
+                            self.table_of(node).map_or(&[][..], |at| &operands[at as usize]);
+                        let convert = |(i, x): (usize, &Scalar)| {
+                            let own = self.nodes[node.arguments()[i] as usize].dtype();
+                            let kept = mixed
+                                .map(|mixed| mixed.0[i])
+                                .or(function.kept_integer(i, own, compute));
+                            x.cast(kept.unwrap_or(function.argument_dtype(i, compute)))
+                        };
+                        let converted: SmallVec<[_; 3]> = given[..function.element_arity()]
+                            .iter()
+                            .enumerate()
+                            .map(convert)
+                            .chain(table.iter().copied())
+                            .collect();
+                        Estimate::rounded(
+                            function.evaluate(&converted, compute),
+                            node.held_as(),
+                            function.ulps(),
+                        )
+                        .widened(function.allowance(&converted, compute))
+                    })
+                }
             });
         }
         values.pop().unwrap_or(Estimate::exact(false))

@@ -1,5 +1,6 @@
 //! Element functions: their dtype rules, their GLSL, and their references on the CPU.
 
+use super::mixed::is_rounded_integer;
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
 use crate::link::Shader;
@@ -62,6 +63,7 @@ pub struct Function {
     table: Option<DType>,
     is_on_bits: bool,
     integer_argument: Option<usize>,
+    mixes_exactly: bool,
 }
 
 impl Function {
@@ -90,6 +92,7 @@ impl Function {
             table: None,
             is_on_bits: false,
             integer_argument: None,
+            mixes_exactly: false,
         }
     }
 
@@ -143,6 +146,11 @@ impl Function {
     #[must_use]
     pub const fn keeping_integer(self, position: usize) -> Self {
         Self { integer_argument: Some(position), ..self }
+    }
+
+    /// States that `glsl/elementwise/mixed.comp` has a form of it which rounds no integer argument.
+    pub(crate) const fn mixing_exactly(self, mixes_exactly: bool) -> Self {
+        Self { mixes_exactly, ..self }
     }
 
     /// Adds a last argument: a one-dimensional array of `dtype`, which is not broadcast and which the
@@ -204,6 +212,10 @@ impl Function {
 
     pub(crate) fn needs_float64(&self, compute: DType) -> bool {
         compute == DType::F64 && !self.is_on_bits
+    }
+
+    pub(crate) fn mixes_exactly(&self) -> bool {
+        self.mixes_exactly
     }
 
     pub(crate) fn has_signed_zeros(&self) -> bool {
@@ -289,30 +301,51 @@ impl Function {
         own: DType,
         compute: DType,
     ) -> Option<DType> {
-        let is_rounded =
-            compute.is_float() && !own.is_float() && own.size() >= compute.arithmetic().size();
-        (self.integer_argument == Some(position) && is_rounded).then(|| own.holder())
+        (self.integer_argument == Some(position) && is_rounded_integer(own, compute))
+            .then(|| own.holder())
     }
 
-    /// A number as the argument at `position`.
+    /// A number as the argument at `position`, among the arguments `terms`.
     pub(crate) fn adapt(
         &self,
         number: Scalar,
         position: usize,
+        terms: &[Term],
         compute: DType,
     ) -> Result<(Scalar, DType)> {
-        match self.argument_dtype(position, compute) {
-            DType::Bool => Ok((number.cast(DType::Bool), DType::Bool)),
-            dtype => {
-                let fitted = number.fit(dtype)?;
-                let is_rounded =
-                    matches!(number, Scalar::Integer(own) if fitted.to_integer() != own);
-                let keeps = is_rounded && self.integer_argument == Some(position);
-                let holds = |wide: &DType| keeps && number.fit(*wide).is_ok();
-                let wide = [DType::I64, DType::U64].into_iter().find(holds);
-                Ok(wide.map_or((fitted, dtype), |wide| (number, wide)))
-            }
+        let dtype = self.argument_dtype(position, compute);
+        if dtype == DType::Bool {
+            return Ok((number.cast(dtype), dtype));
         }
+        let fitted = number.fit(dtype)?;
+        let is_wide_integer =
+            |term: &Term| matches!(*term, Term::Array(own) if is_rounded_integer(own, compute));
+        // An integer that keeps its digits would gain nothing if the number that it meets lost them.
+        let wider: &[DType] = match number {
+            Scalar::Integer(own)
+                if fitted.to_integer() != own
+                    && (self.mixes_exactly || self.integer_argument == Some(position)) =>
+            {
+                &[DType::I64, DType::U64]
+            }
+            Scalar::Float(own)
+                if fitted.to_f64() != own
+                    && self.mixes_exactly
+                    && terms.iter().any(is_wide_integer) =>
+            {
+                &[DType::F64]
+            }
+            _ => &[],
+        };
+        Ok(wider
+            .iter()
+            .find(|&&wide| number.fit(wide).is_ok())
+            .map_or((fitted, dtype), |&wide| (number, wide)))
+    }
+
+    /// Whether its result is f32 only for want of a float argument, so that a use may ask for f64 instead.
+    pub(crate) fn can_widen(&self) -> bool {
+        !matches!(self.typing, Typing::Fixed { .. } | Typing::Predicate | Typing::Logic)
     }
 
     pub(crate) fn result_dtype(&self, compute: DType) -> DType {

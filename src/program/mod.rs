@@ -5,12 +5,14 @@ pub(crate) mod arbitrary;
 mod cut;
 mod estimate;
 mod function;
+mod mixed;
 mod nodes;
 mod time;
 
-pub(crate) use cut::cut;
+pub(crate) use cut::{Room, cut};
 pub use estimate::Estimate;
 pub use function::{Function, Typing};
 pub(crate) use function::{MAX_ARITY, Term};
+pub(crate) use mixed::{MIXED, Mixed};
 pub(crate) use nodes::{Node, Program};
 pub(crate) use time::Float64Slowness;

@@ -1,6 +1,6 @@
 //! A straight-line program over one element of each operand.
 
-use super::{Function, MAX_ARITY};
+use super::{Function, MAX_ARITY, Mixed};
 use crate::dtype::DType;
 use smallvec::SmallVec;
 
@@ -24,6 +24,8 @@ pub(crate) enum Node {
         function: &'static Function,
         arguments: [u32; MAX_ARITY],
         compute: DType,
+        /// Set if an argument is an integer that `compute` would round, and the function keeps such.
+        mixed: Option<Mixed>,
     },
 }
 
@@ -77,8 +79,15 @@ impl Node {
         match self {
             Self::Input { .. } => (0, 0),
             Self::Cast { .. } | Self::Bitcast { .. } => (1, 0),
-            Self::Apply { function, compute, .. } => function.cost(*compute),
+            Self::Apply { function, compute, mixed, .. } => {
+                let plain = function.cost(*compute);
+                mixed.map_or(plain, |mixed| mixed.cost(plain))
+            }
         }
+    }
+
+    pub(crate) fn computes_in_f64(&self) -> bool {
+        matches!(*self, Self::Apply { function, compute, mixed: None, .. } if function.needs_float64(compute))
     }
 }
 
@@ -87,6 +96,34 @@ impl Program {
     pub(crate) fn push(&mut self, node: Node) -> u32 {
         self.nodes.push(node);
         self.nodes.len() as u32 - 1
+    }
+
+    /// The node that would apply `function` to these nodes.
+    pub(crate) fn applying(
+        &self,
+        function: &'static Function,
+        given: &[u32],
+        compute: DType,
+    ) -> Node {
+        let mut arguments = [0; MAX_ARITY];
+        arguments[..given.len()].copy_from_slice(given);
+        let mixed = match *given {
+            [a, b] if function.mixes_exactly() => {
+                Mixed::of([a, b].map(|at| self.nodes[at as usize].dtype()), compute)
+            }
+            _ => None,
+        };
+        Node::Apply { function, arguments, compute, mixed }
+    }
+
+    /// Appends the node of [`Self::applying`], and returns its position.
+    pub(crate) fn apply(
+        &mut self,
+        function: &'static Function,
+        given: &[u32],
+        compute: DType,
+    ) -> u32 {
+        self.push(self.applying(function, given, compute))
     }
 
     pub(crate) fn result(&self) -> Option<&Node> {
@@ -122,8 +159,7 @@ impl Program {
 
     /// The cost and the loop passes of one element.
     pub(crate) fn cost(&self) -> (u32, u32) {
-        let add = |a: (u32, u32), b: (u32, u32)| (a.0.saturating_add(b.0), a.1.saturating_add(b.1));
-        self.nodes.iter().map(Node::cost).fold((0, 0), add)
+        total_cost(self.nodes.iter().map(Node::cost))
     }
 
     /// The number of nodes that compute something.
@@ -132,8 +168,11 @@ impl Program {
     }
 
     pub(crate) fn computes_in_f64(&self) -> bool {
-        self.nodes.iter().any(
-            |node| matches!(*node, Node::Apply { function, compute, .. } if function.needs_float64(compute)),
-        )
+        self.nodes.iter().any(Node::computes_in_f64)
     }
+}
+
+/// The sum of these costs, and that of these loop passes.
+pub(super) fn total_cost(each: impl Iterator<Item = (u32, u32)>) -> (u32, u32) {
+    each.fold((0, 0), |a, b| (a.0.saturating_add(b.0), a.1.saturating_add(b.1)))
 }

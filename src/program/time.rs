@@ -39,8 +39,8 @@ impl Program {
         let (own, wanted) = match *node {
             Node::Input { .. } | Node::Bitcast { .. } => return 0,
             Node::Cast { dtype, .. } => (1, dtype),
-            Node::Apply { function, compute, .. } => {
-                let is_float64 = function.needs_float64(compute);
+            Node::Apply { compute, .. } => {
+                let is_float64 = node.computes_in_f64();
                 let words = if is_float64 { 1 } else { compute.size().div_ceil(4) as u32 };
                 (slowness.time_of(node.cost(), is_float64).saturating_mul(words), compute)
             }

@@ -17,6 +17,8 @@ layout(constant_id = 4) const bool NEIGHBOURS = false;
 
 // Whether the host has found the positions. The second target of each q then has the weight in place of its rank.
 layout(constant_id = 5) const bool IS_PLACED = false;
+// Whether each quantile is an integer among the elements, which is given as it is.
+layout(constant_id = 6) const bool KEEPS_INTEGERS = false;
 
 uvec2 result_format() { return FLOAT && !WIDE ? VKA_F32 : VKA_F64; }
 
@@ -67,6 +69,6 @@ void main() {
         vka_write(RESULTS, line, 3u * q + 1u, vka_pack(b, result_format()));
         vka_write(RESULTS, line, 3u * q + 2u, vka_pack(VkaSoft(false, false, -64, position.weight), result_format()));
     } else {
-        vka_write(RESULTS, line, q, between(a, b, position.weight));
+        vka_write(RESULTS, line, q, KEEPS_INTEGERS ? element_of(below) : between(a, b, position.weight));
     }
 }

@@ -58,8 +58,10 @@ on_both! {
 }
 
 fn search(sorted: &Expr, values: &Expr, side: SearchSide) -> Result<Expr> {
+    let number = values.as_number();
+    let (sorted, values) = (sorted.meeting(values.dtype()?), values.meeting(sorted.dtype()?));
     let sorted = sorted.stop_gradient().stored()?;
-    let values = match values.as_number() {
+    let values = match number {
         Some(number) => Expr::operand(sorted.context(), typed(number)?),
         None => values.stop_gradient(),
     };

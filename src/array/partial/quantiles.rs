@@ -88,7 +88,7 @@ impl QuantileSearch {
                 opened.insert(State::open(gpu, &self.quantile, settings.clone(), chunk.shape()?)?)
             }
         };
-        state.check(&settings)?;
+        state.check(&Settings { result: state.settings.result, ..settings.clone() })?;
         let (x, mask) = (
             chunk.lower_on(state.counts.context())?,
             reduce.mask.map(|mask| mask.stop_gradient().lower_on(gpu)).transpose()?,
@@ -98,6 +98,10 @@ impl QuantileSearch {
             state.descent.count(&x, mask.as_ref(), settings.axes, table, encoder)
         })?;
         state.counts = (&state.counts + Array::new(gpu, counts)).eval()?;
+        // A mask on any chunk may leave no element, and only a float can say so.
+        if settings.result.is_float() {
+            state.settings.result = settings.result;
+        }
         self.state = opened.or(self.state.take());
         Ok(())
     }
@@ -226,7 +230,9 @@ impl State {
         let gpu = table.context();
         let by_line = Array::new(
             gpu,
-            gpu.encode(|encoder| self.descent.interpolate(&table.operand, encoder))?,
+            gpu.encode(|encoder| {
+                self.descent.interpolate(&table.operand, !self.settings.result.is_float(), encoder)
+            })?,
         );
         by_line
             .transpose()

@@ -66,7 +66,7 @@ proptest! {
             Ok(temporary)
         };
         let runs_alone = |function| pins && is_pinned(function);
-        let rest = stage(whole, max_bindings, stores_result, runs_alone, store).unwrap();
+        let rest = stage(whole, Room { bindings: max_bindings, float64_size: 1 }, stores_result, runs_alone, store).unwrap();
 
         prop_assert_eq!(fingerprint(&rest, &arrays), expected);
         prop_assert_eq!(rest.shape(), shape);

@@ -8,7 +8,7 @@ use crate::launch::tiling::{Tiling, work};
 use crate::launch::{Commands, Input, Launcher, Operand, Walk};
 use crate::layout::{AxisSet, Space};
 use crate::link::{KernelSpec, Root};
-use crate::program::{Float64Slowness, cut};
+use crate::program::{Float64Slowness, Room, cut};
 
 /// As in `glsl/elementwise/map.comp`.
 const MAX_OUTPUTS: usize = 8;
@@ -16,10 +16,10 @@ const MAX_OUTPUTS: usize = 8;
 impl Launcher {
     /// Whether one kernel can store this many nodes of `input`.
     pub(crate) fn can_map_several(&self, input: &Input, outputs: usize) -> bool {
-        let room = (self.capabilities().max_bindings() as usize).checked_sub(outputs);
+        let (device, room) = (self.capabilities(), Room::beside(outputs, self.capabilities()));
         let is_bound = |operand: u32| input.operands[operand as usize].is_stored();
-        outputs <= MAX_OUTPUTS
-            && room.is_some_and(|room| cut(&input.program, room, is_bound, |_| false).is_none())
+        outputs <= MAX_OUTPUTS.min(device.max_bindings() as usize)
+            && cut(&input.program, room, is_bound, |_| false).is_none()
     }
 
     /// Stores each of the `roots` of `input` in its output, which has the same shape and some element.

@@ -134,7 +134,7 @@ fn with_operands(
     let mut last = program.push(Node::Input { operand: 1, dtype });
     for &function in functions {
         let arguments = [last, last, table, 0];
-        last = program.push(Node::Apply { function, arguments, compute: dtype });
+        last = program.push(Node::Apply { function, arguments, compute: dtype, mixed: None });
     }
     let kinds = [OperandKind::Table, OperandKind::Buffer(Access::Vector)];
     let operands = &mut spec.operands;

@@ -1,12 +1,13 @@
 //! Makes a histogram's edges on the device, and finds each element's bin among them.
 
-use crate::DType::{self, F32, F64, U32, U64};
-use crate::extend::functions::{AND, GREATER, LESS, MUL, SELECT, SUB};
+use crate::DType::{self, F32, F64, I64, U32, U64};
+use crate::extend::functions::{AND, BIT_XOR, GREATER, LESS, MUL, SELECT, SUB};
 use crate::extend::{
     Call, Encoder, Function, Input, Kernel, Launch, Operand, Options, Shader, Typing,
 };
 use crate::link::built_in;
 use crate::ops::common::{along_axis, binding_room, number, rounding_constants};
+use crate::ops::order::format;
 use crate::{Axes, Error, Result, Scalar};
 
 static EDGES: Shader = built_in!("counting/edges");
@@ -14,8 +15,10 @@ static GUIDE: Shader = built_in!("counting/guide");
 static BINS: Shader = built_in!("counting/bins");
 static SHADERS: [&Shader; 1] = [&BINS];
 
-/// Of an edge: two long divisions.
-const EDGE_COST: u32 = 4000;
+/// Of an edge: up to four long divisions.
+const EDGE_COST: u32 = 8000;
+/// Of an edge's key and its place on the line.
+const GUIDE_COST: u32 = 100;
 
 /// These steps are inside an algorithm, where no reference reaches them.
 fn unreached(_: &[Scalar], _: DType) -> Scalar {
@@ -40,31 +43,50 @@ const fn search(name: &'static str, arguments: &'static [DType], passes: u32) ->
 
 /// The search with no loop halves this many times.
 const FEW_BITS: u32 = 9;
-/// For f32 and for f64: among few bins, and among any number.
-static SEARCHES: [[Function; 2]; 2] = [
+/// For f32, for f64 and for the keys of 64-bit integers: among few bins, and among any number.
+static SEARCHES: [[Function; 2]; 3] = [
     [search("bin_of_f32_among_few", &[F32, U64], 0), search("bin_of_f32", &[F32, U64], 32)],
     [search("bin_of_f64_among_few", &[F64, U64], 0), search("bin_of_f64", &[F64, U64], 32)],
+    [search("bin_of_key_among_few", &[U64, U64], 0), search("bin_of_key", &[U64, U64], 32)],
 ];
 
-/// That of the edges for elements of `dtype`.
-pub(super) fn edge_dtype(dtype: DType) -> DType {
-    if dtype.is_float() { dtype } else { F64 }
+/// f32 has room for this many evenly spaced edges around any range.
+const MAX_BINS_IN_F32: usize = 1 << 22;
+
+fn is_wide_integer(dtype: DType) -> bool {
+    matches!(dtype, I64 | U64)
+}
+
+/// The input with the edges, unless they are made by dividing a range. That has two ends.
+pub(super) fn given_edges(inputs: &[Input], bins: usize) -> Option<&Input> {
+    let is_exact =
+        |edges: &Input| is_wide_integer(edges.dtype()) && is_wide_integer(inputs[0].dtype());
+    inputs.get(2).filter(|edges| edges.shape() != [2] || (bins == 1 && is_exact(edges)))
+}
+
+/// The dtype of the edges. They stay integers where f64 would round both them and the elements.
+pub(super) fn edge_dtype(inputs: &[Input], bins: usize) -> DType {
+    let elements = inputs[0].dtype();
+    match given_edges(inputs, bins).map(Input::dtype) {
+        Some(given) if is_wide_integer(given) && is_wide_integer(elements) => given,
+        None if bins > MAX_BINS_IN_F32 => F64,
+        _ if elements.is_float() => elements.arithmetic(),
+        _ => F64,
+    }
 }
 
 /// Stores the call's edges, and gives the bin of each element, which is past the last if it has none.
 pub(super) fn bins_of(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<Input> {
-    let (output, dtype) = (&call.outputs()[1], edge_dtype(call.input().dtype()));
-    let (len, real) = (output.layout().len(), dtype.arithmetic());
+    let (output, elements) = (&call.outputs()[1], call.input().dtype());
+    let len = output.layout().len();
     Error::check_limit(
         "a histogram's number of edges",
         len as u128,
         binding_room(call.device(), U64) as u64,
     )?;
-    let x = if dtype == call.input().dtype() {
-        call.input().clone()
-    } else {
-        call.input().clone().cast(F64)
-    };
+    let dtype = edge_dtype(call.inputs(), len - 1);
+    let is_compared_as_is = is_wide_integer(elements) || elements.arithmetic() == dtype;
+    let x = if is_compared_as_is { call.input().clone() } else { call.input().clone().cast(F64) };
     let along_edges = |launch: Launch, kernel: &Kernel| {
         launch.workgroups_per_line(
             (len as u32).div_ceil(kernel.group_size()).min(call.device().max_groups()),
@@ -72,38 +94,49 @@ pub(super) fn bins_of(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<Inpu
     };
 
     let (edges, axes) = (encoder.temporary([len], dtype)?, along_axis(0, 1)?.axes);
-    match call.inputs().get(2).filter(|given| given.shape() != [2]) {
+    match given_edges(call.inputs(), len - 1) {
         Some(given) => encoder.map_into(given.clone(), &edges)?,
         None => {
             let (ends, is_found) = ends(call, &x, encoder)?;
-            let mut kernel =
-                Kernel::linked(&EDGES)?.costing(EDGE_COST).constant("FOUND", is_found)?;
+            let held = if is_wide_integer(ends.dtype()) { ends.dtype() } else { F64 };
+            let mut kernel = Kernel::linked(&EDGES)?
+                .costing(EDGE_COST)
+                .constant("FOUND", is_found)?
+                .constant("ENDS_FORMAT", format(held))?;
             for (name, value) in rounding_constants(dtype) {
                 kernel = kernel.constant(name, value)?;
             }
-            encoder.launch(
-                &kernel,
-                along_edges(Launch::along(axes).read(ends, F64).write(&edges, dtype), &kernel),
-            )?;
+            let launch = Launch::along(axes).read(ends, held).write(&edges, dtype);
+            encoder.launch(&kernel, along_edges(launch, &kernel))?;
         }
     }
     encoder.map_into(edges.clone().into(), output)?;
 
-    let (keys, line, margin) =
-        (encoder.temporary([len], U64)?, encoder.temporary([2], F32)?, encoder.zeros([1], U32)?);
-    let kernel = Kernel::linked(&GUIDE)?.constant("WIDE", real == F64)?;
+    let (keys, line, bounds) =
+        (encoder.temporary([len], U64)?, encoder.temporary([2], F32)?, encoder.zeros([2], U32)?);
+    let kernel = Kernel::linked(&GUIDE)?
+        .costing(GUIDE_COST)
+        .constant("FORMAT", format(dtype))?
+        .constant("OF_INTEGERS", is_wide_integer(elements))?
+        .constant("SIGNED", elements == I64)?;
     let launch =
-        Launch::along(axes).read(edges, real).write(&keys, U64).write(&line, F32).atomic(&margin);
+        Launch::along(axes).read(edges, dtype).write(&keys, U64).write(&line, F32).atomic(&bounds);
     encoder.launch(&kernel, along_edges(launch, &kernel))?;
 
     let at =
         x.clone().cast(F32).apply(&SUB, &[line.index(0, 0)?])?.apply(&MUL, &[line.index(0, 1)?])?;
-    let below =
-        at.apply(&EDGES_BELOW, &[margin.index(0, 0)?, Operand::number(len as u64 - 1, U32)])?;
-    Input::combined(
-        &SEARCHES[usize::from(real == F64)][usize::from(len >= 1 << FEW_BITS)],
-        [x, below, keys.into()],
-    )
+    // Every float has a key, but an edge may lie above all integers.
+    let (x, kind, reached) = match elements {
+        I64 => (
+            x.cast(U64).apply(&BIT_XOR, &[Operand::number(1u64 << 63, U64)])?,
+            2,
+            bounds.index(0, 1)?,
+        ),
+        U64 => (x, 2, bounds.index(0, 1)?),
+        _ => (x, usize::from(dtype == F64), Operand::number(len as u64, U32)),
+    };
+    let below = at.apply(&EDGES_BELOW, &[bounds.index(0, 0)?, reached])?;
+    Input::combined(&SEARCHES[kind][usize::from(len >= 1 << FEW_BITS)], [x, below, keys.into()])
 }
 
 /// The two ends of the range, and whether they were found among the elements `x`.
@@ -111,26 +144,27 @@ fn ends(call: &Call<'_>, x: &Input, encoder: &mut Encoder<'_>) -> Result<(Input,
     if let Some(given) = call.inputs().get(2) {
         return Ok((given.clone(), false));
     }
-    if let Ok([low, high]) = call.options().parameter::<Vec<f64>>("range").as_deref() {
-        return Ok((
-            Input::combined(
-                &SELECT,
-                [Operand::counting([2])?.into(), number(*high, F64), number(*low, F64)],
-            )?,
-            false,
-        ));
+    let (range, is_empty) =
+        (call.options().parameter::<Vec<f64>>("range").ok(), x.shape().contains(&0));
+    if let Some([low, high]) = range.as_deref().or(is_empty.then_some(&[0.0, 1.0])) {
+        let ends = [Operand::counting([2])?.into(), number(*high, F64), number(*low, F64)];
+        return Ok((Input::combined(&SELECT, ends)?, false));
     }
     let beyond =
         |function, end: f64| Input::combined(function, [x.clone(), number(end, x.dtype())]);
-    let is_finite = Input::combined(
-        &AND,
-        [beyond(&GREATER, f64::NEG_INFINITY)?, beyond(&LESS, f64::INFINITY)?],
-    )?;
-    let (ends, mut options) = (encoder.temporary([2], F64)?, Options::default());
-    (options.axes, options.dtype, options.selection.mask) =
-        (Axes::from(..).resolve(x.shape().len())?, Some(F64), true);
+    let (mut inputs, mut held) = (vec![x.clone()], x.dtype());
+    if held.is_float() {
+        inputs.push(Input::combined(
+            &AND,
+            [beyond(&GREATER, f64::NEG_INFINITY)?, beyond(&LESS, f64::INFINITY)?],
+        )?);
+        held = F64;
+    }
+    let (ends, mut options) =
+        (encoder.temporary([2], held)?, Options::over(Axes::from(..).resolve(x.shape().len())?));
+    (options.dtype, options.selection.mask) = (Some(held), inputs.len() > 1);
     for (at, extreme) in [(0, "vkarray::min"), (1, "vkarray::max")] {
-        encoder.apply(extreme, [x.clone(), is_finite.clone()], &options, &[ends.index(0, at)?])?;
+        encoder.apply(extreme, inputs.clone(), &options, &[ends.index(0, at)?])?;
     }
     Ok((ends.into(), true))
 }

@@ -2,11 +2,12 @@
 
 use super::counters;
 use super::edges::{bins_of, edge_dtype};
+use super::reference::{expect_bin, expect_edges};
 use crate::extend::{
     Call, Class, Estimate, Input, Operation, Options, Parameter, Signature, TestCall,
 };
-use crate::ops::reduce::Scaled;
-use crate::{DType, Error, Registry, Result, Scalar, Value};
+
+use crate::{DType, Error, Registry, Result, Value};
 
 /// Twice as many still fit the kernels' signed words.
 const MAX_BINS: u32 = 1 << 29;
@@ -69,7 +70,7 @@ impl Operation for Histogram {
         let (x, bins) = (&inputs[0], bin_count(inputs, options)?);
         let total = counters::total_dtype(inputs, options, options.axes.count(x.shape()))?;
         let shape = [options.axes.reduce(x.shape(), false), vec![bins]].concat();
-        Ok(vec![(shape, total), (vec![bins + 1], edge_dtype(x.dtype()))])
+        Ok(vec![(shape, total), (vec![bins + 1], edge_dtype(inputs, bins))])
     }
 
     fn test_call(&self, call: &mut TestCall) {
@@ -104,45 +105,7 @@ impl Operation for Histogram {
 
     fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
         let edges = expect_edges(call, inputs);
-        let key = |x: Scalar| {
-            let (x, bins) = (x.to_f64(), edges.len() - 1);
-            let is_last = x == edges[bins];
-            if is_last {
-                bins as i128 - 1
-            } else {
-                edges.partition_point(|&edge| edge <= x) as i128 - 1
-            }
-        };
-        vec![
-            counters::expect(call, inputs, key),
-            edges.iter().copied().map(Estimate::exact).collect(),
-        ]
+        let counts = counters::expect(call, inputs, |x| expect_bin(x, &edges));
+        vec![counts, edges.into_iter().map(Estimate::exact).collect()]
     }
-}
-
-fn expect_edges(call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<f64> {
-    let (dtype, bins) =
-        (edge_dtype(call.input().dtype()), call.outputs()[1].layout().len() as i64 - 1);
-    let finite = || inputs[0].iter().map(|x| x.value().to_f64()).filter(|x| x.is_finite());
-    let [low, high] =
-        match (inputs.get(2).map(Vec::as_slice), call.options().parameter::<Vec<f64>>("range")) {
-            (Some([low, high]), _) => [low, high].map(|end| end.value().to_f64()),
-            (Some(edges), _) => {
-                return edges.iter().map(|edge| edge.value().cast(dtype).to_f64()).collect();
-            }
-            (None, Ok(range)) => [range[0], range[1]],
-            _ => {
-                [finite().reduce(f64::min).unwrap_or(0.0), finite().reduce(f64::max).unwrap_or(1.0)]
-            }
-        };
-    let ends = Scaled::new(&[low.into(), if low == high { 1.0 } else { high }.into()], None)
-        .filter(|_| low <= high);
-    let edge = |at| match &ends {
-        Some(ends) if low == high => {
-            ends.combination([2 * bins, 2 * at - bins], 2 * bins as u64, dtype)
-        }
-        Some(ends) => ends.combination([bins - at, at], bins as u64, dtype),
-        None => f64::NAN,
-    };
-    (0..=bins).map(|at| Scalar::Float(edge(at)).cast(dtype).to_f64()).collect()
 }

@@ -4,6 +4,7 @@ mod bincount;
 mod counters;
 mod edges;
 mod histogram;
+mod reference;
 mod tuning;
 
 use crate::{Registry, Result};

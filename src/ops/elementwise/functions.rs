@@ -45,13 +45,13 @@ macro_rules! functions {
 }
 
 functions! {
-    ADD "add" 2 Arithmetic, |x, _| binary(x, |a, b| a + b, i128::wrapping_add), signed_zeros true;
-    SUB "sub" 2 Arithmetic, |x, _| binary(x, |a, b| a - b, i128::wrapping_sub), signed_zeros true;
+    ADD "add" 2 Arithmetic, |x, t| host::sum(x, false, t), mixing_exactly true, signed_zeros true;
+    SUB "sub" 2 Arithmetic, |x, t| host::sum(x, true, t), mixing_exactly true, signed_zeros true;
     MUL "mul" 2 Arithmetic, |x, _| binary(x, |a, b| a * b, i128::wrapping_mul), signed_zeros true;
     DIV "div" 2 Float, |x, _| (x[0].to_f64() / x[1].to_f64()).into(), costing 10, signed_zeros true;
     POW "pow" 2 Arithmetic, |x, _| host::pow(x), within_ulps 2.0, costing 60, looping_in power_passes, keeping_integer 1;
-    FLOOR_DIV "floor_div" 2 Arithmetic, |x, t| divmod(x, t).0, costing 40, looping_in division_passes;
-    REM "rem" 2 Arithmetic, |x, t| divmod(x, t).1, costing 30, looping_in division_passes;
+    FLOOR_DIV "floor_div" 2 Arithmetic, |x, t| divmod(x, t).0, costing 40, looping_in division_passes, mixing_exactly true;
+    REM "rem" 2 Arithmetic, |x, t| divmod(x, t).1, costing 30, looping_in division_passes, mixing_exactly true;
     MINIMUM "minimum" 2 Order, |x, _| extreme(x[0], x[1], Ordering::Less), costing 2, on_bits true;
     MAXIMUM "maximum" 2 Order, |x, _| extreme(x[0], x[1], Ordering::Greater), costing 2, on_bits true;
     CLAMP "clamp" 3 Order, |x, _| extreme(extreme(x[0], x[1], Ordering::Greater), x[2], Ordering::Less), costing 4, on_bits true;

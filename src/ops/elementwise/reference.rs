@@ -1,6 +1,7 @@
 //! The functions on the host, where Rust's own operators do not already say it. Floats are computed
 //! in f64 and integers in i128; the caller rounds or wraps.
 
+use crate::ops::reduce::Scaled;
 use crate::{DType, Scalar};
 use std::cmp::Ordering;
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
@@ -47,6 +48,24 @@ pub(super) fn binary(
         Scalar::Float(a) => float(a, x[1].to_f64()).into(),
         other => Scalar::Integer(integer(other.to_integer(), x[1].to_integer())),
     }
+}
+
+/// The arguments as exact numbers, if one is an integer and the other a finite float.
+fn mixed(x: &[Scalar]) -> Option<Scaled> {
+    let is_float = |at: usize| matches!(x[at], Scalar::Float(_));
+    if is_float(0) == is_float(1) { None } else { Scaled::new(x, None) }
+}
+
+/// The sum of two numbers, or their difference. An integer that meets a float is not rounded first.
+pub(super) fn sum(x: &[Scalar], subtracts: bool, dtype: DType) -> Scalar {
+    let sign = if subtracts { -1 } else { 1 };
+    if !dtype.is_float() {
+        return Scalar::Integer(x[0].to_integer() + x[1].to_integer() * i128::from(sign));
+    }
+    let exact = mixed(x)
+        .filter(|_| x.iter().any(|x| x.to_bool()))
+        .map(|x| x.combination([1, sign.into()], 1, dtype));
+    exact.unwrap_or(x[0].to_f64() + x[1].to_f64() * f64::from(sign)).into()
 }
 
 pub(super) fn compare(x: &[Scalar], holds: fn(Ordering) -> bool) -> Scalar {
@@ -98,6 +117,9 @@ pub(super) fn divmod(x: &[Scalar], dtype: DType) -> (Scalar, Scalar) {
     let round = |value: f64| Scalar::Float(value).cast(dtype).to_f64();
     if b == 0.0 {
         return ((a / b).into(), f64::NAN.into());
+    }
+    if let Some([quotient, rest]) = mixed(x).map(|x| x.divided_with_remainder(dtype)) {
+        return (quotient.copysign(a / b).into(), rest.copysign(b).into());
     }
     let mut rest = a % b;
     let mut quotient = round(round(a - rest) / b);

@@ -3,7 +3,7 @@
 use super::keys::{DIGIT_BITS, DIGITS, Keys, format};
 use super::method::Formula;
 use super::tuning::{MAX_PIECE, NARROW_STRETCH, WIDE_STRETCH};
-use crate::DType::{self, F32, F64, U32, U64};
+use crate::DType::{self, F64, U32, U64};
 use crate::extend::functions::SELECT;
 use crate::extend::{AxisSet, Input, Kernel, Launch, Operand, Shader};
 use crate::link::built_in;
@@ -30,6 +30,8 @@ pub(super) struct Selector {
     pub(super) keys: Keys,
     pub(super) formula: Formula,
     pub(super) skip_nan: bool,
+    /// Whether each quantile is an element, and is given in its own dtype.
+    pub(super) keeps_integers: bool,
 }
 
 pub(super) fn check_length(len: usize) -> Result<()> {
@@ -53,9 +55,10 @@ pub(super) fn masked(x: &Input, mask: Option<&Input>) -> Result<Input> {
 }
 
 impl Selector {
-    /// That of the interpolation.
-    pub(super) fn real(self) -> DType {
-        if self.keys.dtype.is_float() && self.keys.dtype != F64 { F32 } else { F64 }
+    /// The dtype that the interpolator gives its results in.
+    pub(super) fn result_dtype(self) -> DType {
+        let elements = self.keys.dtype;
+        if self.keeps_integers || elements.is_float() { elements.arithmetic() } else { F64 }
     }
 
     pub(super) fn counter(self, shape: KernelShape, targets: usize) -> Result<Kernel> {
@@ -74,7 +77,8 @@ impl Selector {
         self.keys
             .kernel(&INTERPOLATE)?
             .costing(POSITION_COST)
-            .constant("FORMAT", format(self.keys.dtype))
+            .constant("FORMAT", format(self.keys.dtype))?
+            .constant("KEEPS_INTEGERS", self.keeps_integers)
     }
 
     /// `results`, `source` and `keeps` have a row for each line.
@@ -86,7 +90,7 @@ impl Selector {
         keeps: Input,
     ) -> Result<Launch> {
         Ok(Launch::along(along_axis(1, 2)?.axes)
-            .write(results, self.real())
+            .write(results, self.result_dtype())
             .read(source.clone(), source.dtype())
             .read(keeps, U32)
             .invocations_per_line(qs.len() as u32)

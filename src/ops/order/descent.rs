@@ -4,6 +4,7 @@
 use super::counting::{Selector, TARGET_VALUES, batch, check_length, counting, masked};
 use super::keys::{DIGIT_BITS, DIGITS, Keys};
 use super::method::QuantileMethod;
+use super::quantile::of_nothing;
 use crate::DType::{self, Bool, U32, U64};
 use crate::extend::{AxisSet, Encoder, Input, Operand, Options};
 use crate::ops::common::{along_axis, number, span};
@@ -44,7 +45,12 @@ impl Descent {
         method: QuantileMethod,
         skip_nan: bool,
     ) -> Self {
-        let selector = Selector { keys: Keys::rising(dtype), formula: method.formula(), skip_nan };
+        let selector = Selector {
+            keys: Keys::rising(dtype),
+            formula: method.formula(),
+            skip_nan,
+            keeps_integers: false,
+        };
         Self { selector, device: device.clone(), qs, lines, round: 0, targets: Vec::new() }
     }
 
@@ -152,10 +158,15 @@ impl Descent {
     pub(crate) fn interpolate(
         &self,
         table: &Operand,
+        keeps_integers: bool,
         encoder: &mut Encoder<'_>,
     ) -> Result<Operand> {
-        let results = encoder.temporary([self.lines, self.qs.len()], self.selector.real())?;
-        let kernel = self.selector.interpolator()?.constant("IS_PLACED", true)?;
+        let selector = Selector { keeps_integers, ..self.selector };
+        if keeps_integers && self.targets.iter().any(|target| target.among == 0) {
+            return Err(of_nothing(&[self.lines, 0]));
+        }
+        let results = encoder.temporary([self.lines, self.qs.len()], selector.result_dtype())?;
+        let kernel = selector.interpolator()?.constant("IS_PLACED", true)?;
         let (keeps, batch) =
             (number(0, U32).broadcast_to(&[self.lines, 1])?, batch(&self.device).max(1));
         for (first, qs) in
@@ -164,8 +175,7 @@ impl Descent {
             let part =
                 |all: &Operand, each| all.slice(1, span(first * each..(first + qs.len()) * each));
             let (own, source) = (part(&results, 1)?, part(table, 2 * TARGET_VALUES)?);
-            encoder
-                .launch(&kernel, self.selector.interpolation(qs, &own, source, keeps.clone())?)?;
+            encoder.launch(&kernel, selector.interpolation(qs, &own, source, keeps.clone())?)?;
         }
         Ok(results)
     }

@@ -51,7 +51,7 @@ impl Keys {
 }
 
 /// As `glsl/order/exact_value.glsl` takes it.
-pub(super) fn format(dtype: DType) -> u32 {
+pub(in crate::ops) fn format(dtype: DType) -> u32 {
     width(dtype) | u32::from(dtype.is_signed_integer()) << 7 | exponent_bits(dtype) << 8
 }
 

@@ -151,6 +151,11 @@ impl std::str::FromStr for QuantileMethod {
 }
 
 impl Formula {
+    /// Whether every quantile is one of the elements.
+    pub(super) fn picks_an_element(self) -> bool {
+        matches!(self.rule, Rule::Down | Rule::Up | Rule::NearestEven | Rule::NearestOdd)
+    }
+
     pub(super) fn of(options: &Options) -> Self {
         let word: String = options.parameter("method").unwrap_or_default();
         word.parse::<QuantileMethod>().unwrap_or_default().formula()

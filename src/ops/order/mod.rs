@@ -22,6 +22,8 @@ pub(crate) use reference::in_order;
 pub use search::SearchSide;
 pub(crate) use search::positions_in;
 
+pub(super) use keys::format;
+
 use crate::{Registry, Result};
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {

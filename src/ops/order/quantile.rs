@@ -6,7 +6,7 @@ use super::selection;
 use crate::extend::{Call, Class, Estimate, Input, Operation, Options, Parameter, Signature};
 use crate::ops::order::QuantileMethod;
 use crate::ops::reduce::Scaled;
-use crate::{DType, Registry, Result, Scalar, Value};
+use crate::{DType, Error, Registry, Result, Scalar, Value};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Quantiles {
@@ -25,6 +25,18 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
 
 pub(super) fn qs(options: &Options) -> Vec<f64> {
     options.parameter("q").unwrap_or(vec![0.5])
+}
+
+/// Whether a quantile is given as the integer that it is, as f64 would round that. Under a mask, it may have to be NaN.
+pub(super) fn keeps_integers(elements: DType, options: &Options) -> bool {
+    matches!(elements, DType::I64 | DType::U64)
+        && Formula::of(options).picks_an_element()
+        && !options.selection.mask
+}
+
+/// The error of a quantile of no elements whose dtype has no NaN.
+pub(super) fn of_nothing(shape: &[usize]) -> Error {
+    Error::EmptyReduction { operation: "quantile".to_owned(), shape: shape.to_vec() }
 }
 
 impl Operation for Quantiles {
@@ -56,7 +68,9 @@ impl Operation for Quantiles {
         if let Ok(Value::List(qs)) = options.parameter("q") {
             shape.insert(0, qs.len());
         }
-        let dtype = if x.dtype().is_float() { x.dtype() } else { DType::F64 };
+        let is_own =
+            x.dtype().is_float() || (*self == Self::Any && keeps_integers(x.dtype(), options));
+        let dtype = if is_own { x.dtype() } else { DType::F64 };
         Ok(if *self == Self::Neighbours {
             vec![(shape, dtype.arithmetic()); 3]
         } else {

@@ -6,7 +6,7 @@ use super::counting::{
 };
 use super::keys::{DIGIT_BITS, DIGITS, Keys};
 use super::method::Formula;
-use super::quantile::qs;
+use super::quantile::{keeps_integers, of_nothing, qs};
 use super::tuning::{MAX_SELECTED_QS, MIN_SELECTED};
 use crate::DType::{U32, U64};
 use crate::extend::{Call, Encoder, Input, Kernel, Launch, Operand, Options, Score, Shader};
@@ -76,7 +76,13 @@ impl<'a> Lines<'a> {
         let (shape, axes) = (call.input().shape(), call.options().axes);
         let count = axes.reduce(shape, false).iter().product();
         let (keys, options) = (Keys::rising(call.input().dtype()), call.options());
-        let selector = Selector { keys, formula: Formula::of(options), skip_nan: options.skip_nan };
+        let keeps_integers = call.outputs().len() == 1 && keeps_integers(keys.dtype, options);
+        let selector = Selector {
+            keys,
+            formula: Formula::of(options),
+            skip_nan: options.skip_nan,
+            keeps_integers,
+        };
         Self { call, selector, count, len: axes.count(shape) }
     }
 
@@ -102,11 +108,14 @@ impl<'a> Lines<'a> {
         mut source: impl FnMut(&[f64], &Input, &mut Encoder<'_>) -> Result<Operand>,
     ) -> Result<()> {
         let (outputs, real, qs) =
-            (self.call.outputs(), self.selector.real(), qs(self.call.options()));
+            (self.call.outputs(), self.selector.result_dtype(), qs(self.call.options()));
         check_length(self.len)?;
+        if self.len == 0 && self.selector.keeps_integers {
+            return Err(of_nothing(self.call.input().shape()));
+        }
         if self.len == 0 {
-            let mut of_nothing = outputs.iter().zip([f64::NAN, f64::NAN, 0.0]);
-            return of_nothing
+            let mut values = outputs.iter().zip([f64::NAN, f64::NAN, 0.0]);
+            return values
                 .try_for_each(|(output, value)| encoder.map_into(number(value, real), output));
         }
         let kernel = self

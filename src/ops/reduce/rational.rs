@@ -44,6 +44,24 @@ impl Scaled {
         self.quotient(&self.values[0] * factors[0] + &self.values[1] * factors[1], divisor, dtype)
     }
 
+    /// Python's `divmod` of the first value by the second, which is not 0.
+    pub(in crate::ops) fn divided_with_remainder(&self, dtype: DType) -> [f64; 2] {
+        let (dividend, divisor) = (&self.values[0], &self.values[1]);
+        let rest = (dividend % divisor + divisor) % divisor;
+        [
+            signed_ratio(&(dividend - &rest), divisor, 0, false, dtype),
+            self.quotient(rest, 1u32, dtype),
+        ]
+    }
+
+    /// The floor and the ceiling of the sum of the first two values, each times its factor, in units of 2^`unit`.
+    pub(in crate::ops) fn in_units(&self, factors: [i64; 2], unit: i64) -> [i64; 2] {
+        let sum = (&self.values[0] * factors[0] + &self.values[1] * factors[1])
+            << (self.exponent - unit).max(0);
+        let dropped = (unit - self.exponent).max(0);
+        [&sum >> dropped, -(-&sum >> dropped)].map(|whole| i64::try_from(whole).unwrap_or(0))
+    }
+
     /// The sum, the mean, the variance and its root under `weights`.
     pub(super) fn weighted(&self, weights: &Self, ddof: u32, dtype: DType) -> [f64; 4] {
         let moment = |power| {

@@ -35,7 +35,7 @@ proptest! {
         pins: bool,
     ) {
         let (nodes, runs_alone) = (&program.nodes, |function| pins && is_pinned(function));
-        let stored = cut(&program, max_bindings, in_buffer, runs_alone);
+        let stored = cut(&program, Room { bindings: max_bindings, float64_size: 1 }, in_buffer, runs_alone);
         let stored = stored.unwrap_or(vec![false; nodes.len()]);
         let mut steps = 0;
         for root in (0..nodes.len()).filter(|&at| stored[at] || at == nodes.len() - 1) {
@@ -62,6 +62,6 @@ proptest! {
     fn a_program_is_cut_only_if_it_does_not_fit(program in program(), max_bindings in 3..30usize) {
         let (inputs, (cost, passes)) = (program.nodes.len() - program.steps(), program.cost());
         let fits = inputs <= max_bindings && cost <= MAX_COST && passes <= MAX_LOOP_PASSES;
-        prop_assert_eq!(cut(&program, max_bindings, |_| true, |_| false).is_none(), fits);
+        prop_assert_eq!(cut(&program, Room { bindings: max_bindings, float64_size: 1 }, |_| true, |_| false).is_none(), fits);
     }
 }

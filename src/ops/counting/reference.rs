@@ -1,0 +1,78 @@
+//! A histogram's edges and bins on the host.
+
+use super::edges::{edge_dtype, given_edges};
+use crate::extend::{Call, Estimate};
+use crate::ops::reduce::Scaled;
+use crate::{DType, Scalar};
+use std::cmp::Ordering;
+
+/// The exact order of two numbers of any kinds, or None if one is NaN.
+fn order(a: Scalar, b: Scalar) -> Option<Ordering> {
+    // Numbers that round to one f64 are equal, or else are both large integers.
+    Some(a.to_f64().partial_cmp(&b.to_f64())?.then(a.to_integer().cmp(&b.to_integer())))
+}
+
+/// The bin of `x`, which is negative or past the last if it has none.
+pub(super) fn expect_bin(x: Scalar, edges: &[Scalar]) -> i128 {
+    let is_last = edges.last().is_some_and(|&last| order(x, last) == Some(Ordering::Equal));
+    let below = edges.partition_point(|&edge| order(edge, x).is_some_and(Ordering::is_le));
+    below as i128 - 1 - i128::from(is_last)
+}
+
+pub(super) fn expect_edges(call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Scalar> {
+    let bins = call.outputs()[1].layout().len() - 1;
+    let dtype = edge_dtype(call.inputs(), bins);
+    if given_edges(call.inputs(), bins).is_some() {
+        return inputs[2].iter().map(|edge| edge.value().cast(dtype)).collect();
+    }
+    let finite = || inputs[0].iter().map(Estimate::value).filter(|x| x.to_f64().is_finite());
+    let rising = |a: &Scalar, b: &Scalar| order(*a, *b).unwrap_or(Ordering::Equal);
+    let [low, high] = match (inputs.get(2), call.options().parameter::<Vec<f64>>("range")) {
+        (Some(ends), _) => [ends[0].value(), ends[1].value()],
+        (None, Ok(range)) => [range[0].into(), range[1].into()],
+        _ => [
+            finite().min_by(rising).unwrap_or(0.into()),
+            finite().max_by(rising).unwrap_or(1.into()),
+        ],
+    };
+    let ends = [reachable(low, Ordering::Greater, dtype), reachable(high, Ordering::Less, dtype)];
+    let edges = even_edges(ends, bins as i64, dtype).unwrap_or(vec![f64::NAN; bins + 1]);
+    edges.into_iter().map(|edge| Scalar::Float(edge).cast(dtype)).collect()
+}
+
+/// An end within the range of `dtype`. An integer is never rounded to the side `inward` of itself.
+fn reachable(end: Scalar, inward: Ordering, dtype: DType) -> f64 {
+    let (nearest, largest) =
+        (end.to_f64(), if dtype == DType::F32 { f32::MAX.into() } else { f64::MAX });
+    match order(nearest.into(), end) {
+        Some(Ordering::Less) if inward.is_lt() => nearest.next_up(),
+        Some(Ordering::Greater) if inward.is_gt() => nearest.next_down(),
+        _ if nearest.is_finite() => nearest.clamp(-largest, largest),
+        _ => nearest,
+    }
+}
+
+/// None if the range is reversed or not finite.
+fn even_edges([low, high]: [f64; 2], bins: i64, dtype: DType) -> Option<Vec<f64>> {
+    let is_point = low == high;
+    let ends = Scaled::new(&[low.into(), if is_point { 1.0 } else { high }.into()], None)
+        .filter(|_| low <= high)?;
+    // Twice the edge `at` of `all`, times `all`, is this combination of the ends.
+    let factors =
+        |at, all| if is_point { [2 * all, 2 * at - all] } else { [2 * (all - at), 2 * at] };
+    let edge = |at| ends.combination(factors(at, bins), 2 * bins as u64, dtype);
+
+    let (digits, lowest) = dtype.float_format();
+    let binade = libm::ilogb(edge(0).abs().max(edge(bins).abs())).max(lowest);
+    let in_units = |end, unit: i32| ends.in_units(factors(end, 1), i64::from(unit) + 1);
+    let last_digit = binade + 1 - digits;
+    if in_units(1, last_digit)[0] - in_units(0, last_digit)[1] >= bins {
+        return Some((0..=bins).map(edge).collect());
+    }
+    let (unit, largest) = (last_digit + i32::from(binade < 1 - lowest), (1 << digits) - 1);
+    let needed = in_units(1, unit)[1] - in_units(0, unit)[0];
+    let stride = (needed + bins - 1) / bins;
+    let start = (in_units(0, unit)[0] - (stride * bins - needed) / 2)
+        .clamp(-largest, largest - stride * bins);
+    Some((0..=bins).map(|at| libm::scalbn((start + stride * at) as f64, unit)).collect())
+}
