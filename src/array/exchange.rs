@@ -79,12 +79,8 @@ impl Context {
             return Err(Error::OutsideBuffer { reached, range });
         }
         let layout = layout.starting_at(first as usize / dtype.size());
-        Ok(Array {
-            context: self.clone(),
-            writable: layout.is_nested(),
-            trace: None,
-            operand: Operand { storage, layout, dtype },
-        })
+        let writable = layout.is_nested();
+        Ok(Array { writable, ..Array::new(self, Operand { storage, layout, dtype }) })
     }
 
     /// A mip level and layer of the host's image, as an array of shape [height, width, channels] that kernels read in place.
@@ -100,7 +96,7 @@ impl Context {
         let image = buffer.image().ok_or_else(|| Error::invalid("wrap_image", "it is no image"))?;
         let (layout, dtype) = (Layout::dense(&image.shape())?, image.texel().dtype());
         let operand = Operand { storage: Storage::Buffer(buffer), layout, dtype };
-        Ok(Array { context: self.clone(), writable: true, trace: None, operand })
+        Ok(Array { writable: true, ..Array::new(self, operand) })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::comparing::{comparable, is_comparison};
 use super::random::Drawn;
+use super::reads::{Alias, Read};
 use super::trace::{Origin, Watchers};
 use super::{Array, Context};
 use crate::device::Buffer;
@@ -50,6 +51,8 @@ pub(crate) struct Tree {
     pub(crate) origin: Option<Arc<Origin>>,
     /// Where the random numbers in it were fixed, if it has any.
     pub(super) drawn: Option<Drawn>,
+    /// For an operand, its array's. Any other step has the default, unless `stop_gradient` made it.
+    pub(super) alias: Alias,
 }
 
 #[derive(Clone)]
@@ -72,6 +75,7 @@ pub(crate) struct Lowered {
     pub(super) widened: Option<Input>,
     /// What it reads, each with the version of its buffer at that time.
     pub(super) sources: Vec<(Operand, Option<u64>)>,
+    pub(super) reads: Vec<Read>,
 }
 
 impl Expr {
@@ -166,7 +170,7 @@ impl Expr {
 
     /// The elements of `array` as they are when the call is queued, so that it is never stale.
     pub(super) fn current(array: &Array) -> Self {
-        let mut tree = Tree::operand(&array.context, array.operand.clone());
+        let mut tree = Tree::of(array);
         if let Step::Operand(_, version) = &mut tree.step {
             *version = None;
         }
@@ -180,7 +184,7 @@ impl Expr {
     ) -> Result<Self> {
         let context = Self::context_of(sources)?;
         let trees = sources.iter().filter_map(|source| source.0.as_ref().ok());
-        let drawn = Drawn::among(trees);
+        let (drawn, reads) = (Drawn::among(trees.clone()), Read::all(trees.map(AsRef::as_ref)));
         let mut inputs = sources.map(|_| Input::empty());
         for (input, source) in inputs.iter_mut().zip(sources) {
             *input = source.lower_on(context)?;
@@ -196,8 +200,8 @@ impl Expr {
         }
         let input = build(inputs, context)?;
         let (shape, dtype) = (input.shape.clone(), input.dtype());
-        let step = Step::Lowered(Arc::new(Lowered { input, widened, sources: read }));
-        let mut tree = Tree::new(step, SmallVec::new(), shape, dtype, Some(context.clone()));
+        let step = Step::Lowered(Arc::new(Lowered { input, widened, sources: read, reads }));
+let mut tree = Tree::new(step, SmallVec::new(), shape, dtype, Some(context.clone()));
         tree.drawn = drawn;
         Ok(Self(Ok(Arc::new(tree))))
     }
@@ -261,12 +265,23 @@ impl Tree {
         context: Option<Context>,
     ) -> Self {
         let watchers = Watchers::inherited(&arguments, dtype);
-        let drawn = Drawn::among(&arguments);
+        let (drawn, alias) = (Drawn::among(&arguments), Alias::default());
         let can_widen = dtype == DType::F32 && step.can_widen(&arguments);
-        Self { step, arguments, shape, dtype, can_widen, context, watchers, origin: None, drawn }
+        let origin = None;
+        Self { step, arguments, shape, dtype, can_widen, context, watchers, origin, drawn, alias }
     }
 
-    pub(super) fn operand(context: &Context, operand: Operand) -> Self {
+/// The elements of `array`, with no history.
+    pub(super) fn of(array: &Array) -> Self {
+        Self::operand(&array.context, array.operand.clone()).under(array.alias)
+    }
+
+    fn under(mut self, alias: Alias) -> Self {
+        self.alias = alias;
+        self
+    }
+
+    fn operand(context: &Context, operand: Operand) -> Self {
         let (shape, dtype, version) =
             (operand.shape().into(), operand.dtype, operand.buffer().map(Buffer::version));
         Self::new(
@@ -326,7 +341,7 @@ impl Tree {
     fn to_table(&self) -> Option<Self> {
         let Step::Operand(operand, version) = &self.step else { return None };
         let (step, context) = (Step::Operand(operand.to_table()?, *version), self.context.clone());
-        Some(Self::new(step, SmallVec::new(), Shape::new(), self.dtype, context))
+        Some(Self::new(step, SmallVec::new(), Shape::new(), self.dtype, context).under(self.alias))
     }
 
     pub(super) fn term(&self) -> Term {
@@ -408,7 +423,7 @@ impl From<&Array> for Expr {
     fn from(array: &Array) -> Self {
         match array.live_trace() {
             Some(trace) => Self(Ok(trace.clone())),
-            None => Self::operand(&array.context, array.operand.clone()),
+            None => Self(Ok(Arc::new(Tree::of(array)))),
         }
     }
 }
@@ -418,7 +433,7 @@ impl From<Array> for Expr {
         if array.trace.is_some() {
             Self::from(&array)
         } else {
-            Self::operand(&array.context, array.operand)
+            Self(Ok(Arc::new(Tree::operand(&array.context, array.operand).under(array.alias))))
         }
     }
 }

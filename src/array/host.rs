@@ -72,7 +72,8 @@ impl Array {
     pub(super) fn dense_range(&self) -> Result<Option<(Buffer, u64, usize)>> {
         self.context.raw_device().check_alive()?;
         let wrapped = self.operand.buffer().is_some_and(Buffer::is_wrapped);
-        let dense = if wrapped { self.copy()? } else { self.contiguous()? };
+        let constant = self.stop_gradient();
+        let dense = if wrapped { constant.copy()? } else { constant.contiguous()? };
         let size = self.dtype().size();
         let (start, len) = ((dense.layout().offset() * size) as u64, self.len() * size);
         Ok(dense.operand.buffer().filter(|_| len > 0).map(|buffer| (buffer.clone(), start, len)))

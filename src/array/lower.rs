@@ -70,6 +70,7 @@ impl Expr {
         if tree.drawn.is_some_and(|drawn| drawn.would_repeat(context)) {
             return Err(Error::RepeatedDraw);
         }
+        self.note_read();
         Ok(tree)
     }
 }

@@ -21,6 +21,7 @@ mod order;
 mod partial;
 mod progress;
 mod random;
+mod reads;
 mod recorded_read;
 mod reduce;
 mod reference;
@@ -45,6 +46,7 @@ pub use order::{Quantile, Sort, TopK};
 pub use partial::{Mergeable, Partial, PartialCovariance, PartialHistogram, QuantileSearch};
 pub use progress::{Completion, Readback};
 pub use random::Random;
+pub(crate) use reads::Lookout;
 pub use recorded_read::RecordedRead;
 pub use reduce::Reduce;
 #[cfg(feature = "tune")]
@@ -82,6 +84,7 @@ pub struct Array {
     writable: bool,
     /// How it was made, if it is being differentiated.
     trace: Option<std::sync::Arc<Tree>>,
+    alias: reads::Alias,
 }
 
 impl Array {
@@ -91,6 +94,7 @@ impl Array {
             writable: !operand.layout.is_virtual(),
             operand,
             trace: None,
+            alias: reads::Alias::default(),
         }
     }
 

@@ -159,7 +159,7 @@ impl Request<'_> {
         match &self.reduce {
             Some(Reduce { spreads_groups: true, by: Some((keys, _)), axes, .. }) => {
                 let axis = axes.resolve(result.rank())?.iter().next().unwrap_or(0);
-                result.take(axis as isize, keys.cast(DType::I64)).eval()
+                result.take_or(axis as isize, keys.cast(DType::I64), 0).eval()
             }
             _ => Ok(result),
         }

@@ -2,6 +2,7 @@
 //! Any other array remembers nothing.
 
 use super::expr::{Step, Tree};
+use super::reads::Alias;
 use super::{Array, Expr};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
@@ -123,7 +124,7 @@ impl Array {
     /// The same elements and storage, as a constant to all differentiation.
     #[must_use]
     pub fn stop_gradient(&self) -> Self {
-        Self { trace: None, ..self.clone() }
+        Self { trace: None, alias: Alias::fresh(), ..self.clone() }
     }
 
     /// Without a history that no run needs any more.
@@ -133,9 +134,11 @@ impl Array {
 
     /// The same array, as an input of `watcher`.
     pub(crate) fn watched_by(&self, watcher: &Arc<Watcher>) -> Self {
-        let mut tree = self.tree_from(&[self.into()], Origin::Copy);
+        let (given, argument) = (Expr::from(self), self.stop_gradient());
+        given.note_read();
+        let mut tree = argument.tree_from(&[given], Origin::Copy);
         tree.watchers.0.push(watcher.clone());
-        Self { trace: Some(Arc::new(tree)), ..self.clone() }
+        Self { trace: Some(Arc::new(tree)), ..argument }
     }
 
     /// Remembers its origin, if any of `sources` is watched.
@@ -156,7 +159,7 @@ impl Array {
     }
 
     fn tree_from(&self, sources: &[Expr], origin: Origin) -> Tree {
-        let mut tree = Tree::operand(&self.context, self.operand.clone());
+        let mut tree = Tree::of(self);
         tree.arguments = sources.iter().filter_map(|source| source.0.clone().ok()).collect();
         (tree.watchers, tree.origin) =
             (Watchers::inherited(&tree.arguments, tree.dtype), Some(Arc::new(origin)));
@@ -167,7 +170,7 @@ impl Array {
 impl Expr {
     /// The same elements, as a constant to all differentiation.
     pub fn stop_gradient(&self) -> Self {
-        self.altered(|tree| tree.watchers = Watchers::default())
+        self.altered(|tree| (tree.watchers, tree.alias) = (Watchers::default(), Alias::fresh()))
     }
 
     /// Repeated to fill `shape`, which the caller knows that it broadcasts to.
@@ -190,6 +193,7 @@ impl Expr {
                 operand: operand.clone(),
                 writable: operand.layout.is_nested(),
                 trace: self.0.clone().ok(),
+                alias: tree.alias,
             }),
             None => self.eval(),
         }

@@ -1,6 +1,6 @@
 //! Views, which share an array's storage and copy nothing.
 
-use super::{Array, Origin};
+use super::{Array, Expr, Origin};
 use crate::error::{Error, Result};
 use crate::layout::{Layout, Slice};
 
@@ -152,6 +152,7 @@ impl Array {
     /// # Errors
     /// There is no room for it.
     pub fn copy(&self) -> Result<Self> {
+        Expr::from(self).note_read();
         Ok(self
             .context
             .dense_copy(self.operand.clone(), self.shape())?
@@ -160,7 +161,8 @@ impl Array {
 
     pub(super) fn view(&self, layout: Layout, origin: impl FnOnce() -> Origin) -> Self {
         let (context, operand) = (self.context.clone(), self.operand.with_layout(layout));
-        Self { context, operand, writable: self.writable, trace: None }.made_from(self, origin)
+        Self { context, operand, writable: self.writable, trace: None, alias: self.alias }
+            .made_from(self, origin)
     }
 }
 

@@ -2,12 +2,12 @@
 
 use super::checkpoints::Checkpoints;
 use super::graph::{Derivative, Graph, arithmetic, buffers, reshaped};
-use super::site::{Form, planes};
+use super::reach::{Cargo, Reach};
+use super::site::{Form, Site, planes};
 use super::total::Total;
 use crate::array::{Array, Expr, Origin, Reduce, Step, Tree};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
-use crate::ops::elementwise::functions::SELECT;
 use std::sync::Arc;
 
 impl Graph {
@@ -18,36 +18,54 @@ impl Graph {
         if let Some(position) = self.position(&self.result) {
             totals[position].add(seed);
         }
+        let (reach, mut marked) = (Reach::plan(self)?, vec![Total::default(); self.nodes.len()]);
         let mut checkpoints = Checkpoints::choose(&self.nodes[self.inputs..]);
         for (position, node) in self.nodes.iter().enumerate().skip(self.inputs).rev() {
-            let is_masked = totals[position].is_masked;
             let Some(total) = totals[position].take() else { continue };
-            let total = total.shortened(node.origin.is_some() || checkpoints.contains(node))?;
-            let together = self.pull_together(node, &total)?;
+            let is_stored = node.origin.is_some() || checkpoints.contains(node);
+            let total = total.shortened(is_stored)?;
+            let marks =
+                marked[position].take().map(|marks| marks.shortened(is_stored)).transpose()?;
+            let together = self.pull_together(node, &total, marks.as_ref())?;
             for (at, argument) in node.arguments.iter().enumerate() {
-                let Some(target) = self.position(argument).map(|at| &mut totals[at]) else {
+                let Some((link, target)) = reach.link(position, at).zip(self.position(argument))
+                else {
                     continue;
                 };
-                target.is_masked |= is_masked || masks(node);
-                match node.origin.as_deref() {
-                    _ if at < together.len() => {
-                        let value =
-                            arithmetic(fitting(together[at].clone(), &argument.shape)?, argument);
-                        target.add(Derivative { value, steps: 1 });
+                let (heeded, is_wanted) = (link.heeded(marks.as_ref()), reach.wants_marks(target));
+                let all_marks = || self.marks_or_all(marks.as_ref(), node);
+                if let Some(&Origin::Part(axis, slice)) = node.origin.as_deref() {
+                    totals[target].add_part(
+                        &total.to_array(node)?,
+                        &argument.shape,
+                        axis,
+                        slice,
+                    )?;
+                    if is_wanted {
+                        marked[target].add_part(
+                            &all_marks().to_array(node)?,
+                            &argument.shape,
+                            axis,
+                            slice,
+                        )?;
                     }
-                    Some(&Origin::Part(axis, slice)) => {
-                        target.add_part(&total.to_array(node)?, &argument.shape, axis, slice)?;
-                    }
-                    _ => {
-                        let guard = |seed: &Expr, product| {
-                            let product = checkpoints.shorten(product)?;
-                            Ok(if is_masked { unless_masked(seed, product) } else { product })
-                        };
-                        for share in self.pull(node, at, &total, guard)? {
-                            target.add(share);
-                        }
-                    }
+                    continue;
                 }
+                let shares = match together.get(at) {
+                    Some(share) => {
+                        let value = arithmetic(fitting(share.clone(), &argument.shape)?, argument);
+                        vec![Derivative { value, steps: 1 }]
+                    }
+                    None => {
+                        self.pull(node, at, &total, Cargo::Derivative(heeded), &mut checkpoints)?
+                    }
+                };
+                let (shares, new_marks) =
+                    self.with_marks(node, shares, heeded, is_wanted, || {
+                        self.pull(node, at, &all_marks(), Cargo::Marks, &mut checkpoints)
+                    })?;
+                new_marks.into_iter().for_each(|share| marked[target].mark(share));
+                shares.into_iter().for_each(|share| totals[target].add(share));
             }
         }
         let mut theirs = buffers(&[cotangent]);
@@ -59,29 +77,34 @@ impl Graph {
     }
 
     /// The shares of all the arguments of `node`, or none if they are to be found one by one.
-    fn pull_together(&self, node: &Arc<Tree>, total: &Derivative) -> Result<Vec<Expr>> {
+    fn pull_together(
+        &self,
+        node: &Arc<Tree>,
+        total: &Derivative,
+        marks: Option<&Derivative>,
+    ) -> Result<Vec<Expr>> {
         let mut wanted =
             (0..node.arguments.len()).filter(|&at| self.position(&node.arguments[at]).is_some());
-        let (Some(products), Some(first), Some(_)) =
-            (self.joint_rule(node), wanted.next(), wanted.next())
+        let (Some(first), Some(_), Form::General) =
+            (wanted.next(), wanted.next(), self.form(node)?)
         else {
             return Ok(Vec::new());
         };
-        let Some(site) = self.sites(node, first)?.pop().filter(|site| site.form() == Form::General)
-        else {
-            return Ok(Vec::new());
-        };
+        let rule = self.rule(node)?.unwrap_or_default();
+        let Some(products) = rule.joint_products() else { return Ok(Vec::new()) };
+        let Some(mut site) = self.sites(node, first)?.pop() else { return Ok(Vec::new()) };
+        site.marks = marks.map(|marks| marks.value.stretched(&node.shape));
         Ok(products(&site, &total.value.stretched(&node.shape))?.unwrap_or_default())
     }
 
-    /// The shares of the argument at `at` in the cotangent of `node`. The product of a pointwise rule
-    /// goes through `finish`, with its seed.
+    /// The shares of the argument at `at` in `total`, which is the cotangent of `node` or its marks.
     fn pull(
         &self,
         node: &Arc<Tree>,
         at: usize,
         total: &Derivative,
-        finish: impl FnMut(&Expr, Expr) -> Result<Expr>,
+        cargo: Cargo<'_>,
+        checkpoints: &mut Checkpoints,
     ) -> Result<Vec<Derivative>> {
         let argument = &node.arguments[at];
         let stored = |array: Array| Ok(vec![Derivative { value: array.into(), steps: 0 }]);
@@ -100,7 +123,7 @@ impl Graph {
             (_, Some(&Origin::Pad(axis, slice))) => {
                 stored(total.to_array(node)?.slice(axis, slice)?)
             }
-            _ => self.pull_by_rule(node, at, total, finish),
+            _ => self.pull_by_rule(node, at, total, cargo, checkpoints),
         }
     }
 
@@ -109,53 +132,48 @@ impl Graph {
         node: &Arc<Tree>,
         at: usize,
         total: &Derivative,
-        mut finish: impl FnMut(&Expr, Expr) -> Result<Expr>,
+        cargo: Cargo<'_>,
+        checkpoints: &mut Checkpoints,
     ) -> Result<Vec<Derivative>> {
-        let (argument, sites) = (&node.arguments[at], self.sites(node, at)?);
-        let Some(first) = sites.first() else { return Ok(Vec::new()) };
-        let (seeds, steps, shape): (Vec<Expr>, usize, _) = match first.form() {
-            Form::Elementwise => (vec![total.value.clone()], total.steps, &node.shape),
-            Form::General => (vec![total.to_array(node)?.into()], 0, &argument.shape),
-            Form::Reduction => {
-                let seeds = planes(&total.to_array(node)?, node, first.options())?;
-                (
-                    seeds.into_iter().map(|seed| first.spread(seed.into())).collect(),
-                    0,
-                    &node.arguments[0].shape,
-                )
-            }
+        let (argument, mut sites) = (&node.arguments[at], self.sites(node, at)?);
+        let Some(form) = sites.first().map(Site::form) else { return Ok(Vec::new()) };
+        let (steps, shape) = match form {
+            Form::Elementwise => (total.steps, &node.shape),
+            Form::General => (0, &argument.shape),
+            Form::Reduction => (0, &node.arguments[0].shape),
         };
+        if let Cargo::Derivative(Some(marks)) = cargo {
+            let marks = seeds(node, &sites, marks, Cargo::Marks)?;
+            sites.iter_mut().zip(marks).for_each(|(site, marks)| site.marks = Some(marks));
+        }
         let mut shares = Vec::new();
-        for (site, seed) in sites.iter().zip(&seeds) {
-            let Some(mut product) = self.apply_rule(node, site, seed)? else { continue };
-            if site.form() != Form::General && !product.is(seed) {
-                product = finish(seed, product)?;
+        for (site, seed) in sites.iter().zip(seeds(node, &sites, total, cargo)?) {
+            let mut product = self.apply_rule(node, site, &seed, cargo)?;
+            let steps = cargo.steps_after(steps, &seed, &product);
+            if form != Form::General && !product.is(&seed) {
+                product = checkpoints.shorten(product)?;
             }
-            shares.push(summed(
-                fitting(product, shape)?,
-                steps.saturating_add(1),
-                shape,
-                argument,
-            )?);
+            shares.push(summed(fitting(product, shape)?, steps, shape, argument)?);
         }
         Ok(shares)
     }
 }
 
-/// Whether `node` leaves some elements of its arguments out, and gives them a cotangent of zero.
-fn masks(node: &Tree) -> bool {
-    match (&node.step, node.origin.as_deref()) {
-        (Step::Apply(function, _), _) => **function == SELECT,
-        (_, Some(Origin::Call(call, _))) => {
-            call.options.skip_nan || call.options.selection != Default::default()
+/// `total` as the rule of `node` takes it, at each of the `sites`. Marks are stored only where they must be.
+fn seeds(node: &Tree, sites: &[Site], total: &Derivative, cargo: Cargo<'_>) -> Result<Vec<Expr>> {
+    let (first, value, is_marks) = (&sites[0], &total.value, matches!(cargo, Cargo::Marks));
+    Ok(match first.form() {
+        Form::Elementwise => vec![value.clone()],
+        Form::General if is_marks => vec![value.stretched(&node.shape)],
+        Form::General => vec![total.to_array(node)?.into()],
+        Form::Reduction if is_marks && value.shape()?.is_empty() => {
+            vec![value.clone(); sites.len()]
         }
-        _ => false,
-    }
-}
-
-/// Zero times the infinite or NaN slope at an element that was left out is still zero.
-fn unless_masked(seed: &Expr, product: Expr) -> Expr {
-    seed.equal(0).and(product.is_nan()).select(0, product)
+        Form::Reduction => {
+            let planes = planes(&total.to_array(node)?, node, first.options())?;
+            planes.into_iter().map(|plane| first.spread(plane.into())).collect()
+        }
+    })
 }
 
 /// A rule's product, if it broadcasts to `shape`.

@@ -2,6 +2,7 @@
 
 use super::backward::fitting;
 use super::graph::{Derivative, Graph, arithmetic, buffers, padded, reshaped};
+use super::reach::{Cargo, Reach};
 use super::site::Form;
 use crate::array::{Array, Expr, Origin, Step, Tree};
 use crate::error::{Error, Result};
@@ -21,18 +22,32 @@ impl Graph {
             Derivative::seed("a tangent", tangent, input).map(Some)
         };
         let mut totals = tangents.iter().zip(&self.nodes).map(seed).collect::<Result<Vec<_>>>()?;
-        for node in &self.nodes[self.inputs..] {
-            let mut total = None;
+        let (reach, mut marked) = (Reach::plan(self)?, vec![None; self.inputs]);
+        for (position, node) in self.nodes.iter().enumerate().skip(self.inputs) {
+            let (mut total, mut marks) = (None, None);
             for (at, argument) in node.arguments.iter().enumerate() {
-                if let Some(tangent) =
-                    self.position(argument).and_then(|source| totals[source].as_ref())
-                {
-                    self.push(node, at, tangent)?
-                        .into_iter()
-                        .for_each(|share| share.add_to(&mut total));
-                }
+                let Some((link, source)) = reach.link(position, at).zip(self.position(argument))
+                else {
+                    continue;
+                };
+                let Some(tangent) = &totals[source] else { continue };
+                let heeded = link.heeded(marked[source].as_ref());
+                let shares = self.push(node, at, tangent, Cargo::Derivative(heeded))?;
+                let (shares, new_marks) =
+                    self.with_marks(node, shares, heeded, reach.wants_marks(position), || {
+                        self.push(
+                            node,
+                            at,
+                            &self.marks_or_all(marked[source].as_ref(), argument),
+                            Cargo::Marks,
+                        )
+                    })?;
+                shares.into_iter().for_each(|share| share.add_to(&mut total));
+                new_marks.into_iter().for_each(|share| share.mark(&mut marks));
             }
-            totals.push(total.map(|total| total.shortened(node.origin.is_some())).transpose()?);
+            let shortened = |all: Derivative| all.shortened(node.origin.is_some());
+            totals.push(total.map(shortened).transpose()?);
+            marked.push(marks.map(shortened).transpose()?);
         }
         self.deliver(
             self.position(&self.result).and_then(|last| totals[last].as_ref()),
@@ -41,8 +56,14 @@ impl Graph {
         )
     }
 
-    /// The shares in the tangent of `node` that come from the argument at `at`.
-    fn push(&self, node: &Arc<Tree>, at: usize, tangent: &Derivative) -> Result<Vec<Derivative>> {
+    /// The shares in the tangent of `node`, or in its marks, that come from the argument at `at`.
+    fn push(
+        &self,
+        node: &Arc<Tree>,
+        at: usize,
+        tangent: &Derivative,
+        cargo: Cargo<'_>,
+    ) -> Result<Vec<Derivative>> {
         let array = || tangent.to_array(&node.arguments[at]);
         let stored = |array: Array| Ok(vec![Derivative { value: array.into(), steps: 0 }]);
         match (&node.step, node.origin.as_deref()) {
@@ -57,7 +78,7 @@ impl Graph {
             (_, Some(&Origin::Pad(axis, slice))) => {
                 stored(padded(&array()?, &node.shape, axis, slice)?)
             }
-            _ => self.push_by_rule(node, at, tangent),
+            _ => self.push_by_rule(node, at, tangent, cargo),
         }
     }
 
@@ -66,20 +87,30 @@ impl Graph {
         node: &Arc<Tree>,
         at: usize,
         tangent: &Derivative,
+        cargo: Cargo<'_>,
     ) -> Result<Vec<Derivative>> {
-        let (sites, mut shares) = (self.sites(node, at)?, Vec::new());
-        for site in &sites {
-            let seed = match site.form() {
-                Form::General => tangent.to_array(&node.arguments[at])?.into(),
-                _ => tangent.value.clone(),
+        let (argument, sites, mut shares) =
+            (&node.arguments[at], self.sites(node, at)?, Vec::new());
+        let planes = sites.len();
+        for mut site in sites {
+            let is_general = site.form() == Form::General;
+            let unstored = |all: &Derivative| {
+                if is_general { all.value.stretched(&argument.shape) } else { all.value.clone() }
             };
-            let Some(product) = self.apply_rule(node, site, &seed)? else { continue };
+            if let Cargo::Derivative(marks) = cargo {
+                site.marks = marks.map(unstored);
+            }
+            let seed = match cargo {
+                Cargo::Derivative(_) if is_general => tangent.to_array(argument)?.into(),
+                _ => unstored(tangent),
+            };
+            let product = self.apply_rule(node, &site, &seed, cargo)?;
             let (value, steps): (Expr, _) = if site.form() == Form::Reduction {
                 let shape = &node.arguments[0].shape;
                 let mut reduce = site.plain_reduce().accuracy(site.options().accuracy);
                 reduce.spreads_groups = false;
                 let sum = fitting(product, shape)?.stretched(shape).sum(reduce)?;
-                let (planes, plane) = (sites.len() as isize, site.plane() as isize);
+                let plane = site.plane() as isize;
                 let tangent_of_node = if planes == 1 {
                     reshaped(&sum, &node.shape)?
                 } else {
@@ -87,7 +118,8 @@ impl Graph {
                 };
                 (tangent_of_node.into(), 0)
             } else {
-                (fitting(product, &node.shape)?, tangent.steps.saturating_add(1))
+                let steps = cargo.steps_after(tangent.steps, &seed, &product);
+                (fitting(product, &node.shape)?, steps)
             };
             shares.push(Derivative { value: arithmetic(value, node), steps });
         }

@@ -1,7 +1,7 @@
 //! One run of a function, as the nodes between its inputs and its result.
 
 use super::Inputs;
-use crate::array::{Array, Context, Expr, Origin, Step, Tree, Watcher};
+use crate::array::{Array, Context, Expr, Lookout, Origin, Step, Tree, Watcher};
 use crate::error::{Error, Result};
 use crate::launch::Operand;
 use crate::registry::Autodiff;
@@ -54,10 +54,10 @@ impl Graph {
         }
         let watched: Vec<_> = inputs.iter().map(|input| input.watched_by(&run.0)).collect();
         let nodes = watched.iter().map(|input| root(&input.into())).collect::<Result<Vec<_>>>()?;
-        let stored = function(I::collect(watched))?
-            .into()
-            .stored()
-            .map_err(|error| mode.blame("the result", error))?;
+        let lookout = Lookout::over(&inputs);
+        let returned = function(I::collect(watched))?.into();
+        returned.note_read();
+        let stored = returned.stored().map_err(|error| mode.blame("the result", error))?;
         let (context, result) = (stored.context().clone(), root(&Expr::from(&stored))?);
         let positions =
             nodes.iter().enumerate().map(|(position, node)| (key(node), position)).collect();
@@ -69,6 +69,7 @@ impl Graph {
             ));
         }
         graph.gather(&run.0);
+        graph.check_used(&lookout)?;
         drop(run);
         Ok((stored.released(), graph))
     }
@@ -89,6 +90,24 @@ impl Graph {
                 self.nodes.push(tree);
             }
         }
+    }
+
+    /// Refuses an input with no path to the result, if the function read the array that was given for it.
+    fn check_used(&self, lookout: &Lookout) -> Result<()> {
+        let is_used = |input: usize| {
+            let arguments = self.nodes[self.inputs..].iter().flat_map(|node| &node.arguments);
+            arguments.chain([&self.result]).any(|tree| Arc::ptr_eq(tree, &self.nodes[input]))
+        };
+        let Some(input) =
+            (0..self.inputs).find(|&input| lookout.has_seen(input) && !is_used(input))
+        else {
+            return Ok(());
+        };
+        Err(Error::not_differentiable(
+            &format!("input {input}"),
+            "the result does not depend on it, but the function read the outer array that was given for it; \
+             use the function's own argument, or the outer array's `stop_gradient()` if a constant is meant",
+        ))
     }
 
     /// None for a constant.

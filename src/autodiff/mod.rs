@@ -19,6 +19,7 @@ mod checkpoints;
 mod forward;
 mod graph;
 mod inputs;
+mod reach;
 mod rule;
 mod rules;
 mod site;
@@ -38,8 +39,8 @@ use graph::Graph;
 ///
 /// # Errors
 /// Those of `function`; no algorithm for the mode; or [`Error::NotDifferentiable`], for an input or a
-/// result that is not a float, a result of several elements, an operation with no rule, or a write in
-/// place to a value that is needed.
+/// result that is not a float, a result of several elements, an operation with no rule, a write in
+/// place to a value that is needed, or a function that reads the outer array in place of its argument.
 pub fn grad<I: Inputs, R: Into<Expr>>(
     inputs: I,
     function: impl FnOnce(I::Arrays) -> Result<R>,

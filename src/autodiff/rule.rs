@@ -2,14 +2,16 @@
 
 use super::Site;
 use super::graph::{Graph, operation};
+use super::reach::{Cargo, Edge, Link};
 use super::site::Form;
-use crate::array::{Expr, Origin, Step, Tree};
+use crate::array::{Expr, Step, Tree};
 use crate::error::{Error, Result};
 use crate::registry::{Autodiff, Registry};
 use std::sync::Arc;
 
 type Product = Arc<dyn Fn(&Site, &Expr) -> Result<Expr> + Send + Sync>;
 pub(super) type Products = Arc<dyn Fn(&Site, &Expr) -> Result<Option<Vec<Expr>>> + Send + Sync>;
+pub(super) type Test = fn(&Edge<'_>) -> bool;
 
 /// How an operation is differentiated. A rule is ordinary array code, so it fuses, and it can be
 /// differentiated in turn.
@@ -32,6 +34,12 @@ pub struct Rule {
     together: Option<Products>,
     /// The positions of the arguments by which the derivative is zero.
     constant_in: Vec<usize>,
+    /// Whether its own products carry [marks](super::reach).
+    is_selecting: bool,
+    /// What carries marks otherwise. Without it, a pointwise rule passes them on as they are, and a general one loses them.
+    marking: Option<Arc<Self>>,
+    drops: Option<Test>,
+    is_finite: Option<Test>,
 }
 
 impl Rule {
@@ -83,6 +91,57 @@ impl Rule {
         self.constant_in.push(position);
         self
     }
+
+    /// Says that the operation only picks, moves or adds up elements: its slopes are finite and never negative, and one of 0
+    /// means that the element is left out. Such an element then has a gradient of 0, whatever slopes come before it.
+    ///
+    /// ```
+    /// use vkarray::autodiff::{Rule, add_rule, grad};
+    ///
+    /// // Let gradients pass straight through `sign`, but only from -1 to 1.
+    /// let gpu = vkarray::Context::new()?;
+    /// let rule = Rule::pointwise(|site, seed| Ok(site.arguments()[0].abs().greater(1).select(0, seed)));
+    /// gpu.configure(|registry| add_rule(registry, "sign", rule.clone().selecting()))?;
+    /// let x = gpu.array(&[0.0f32, 4.0], [2])?;
+    /// assert_eq!(grad(&x, |x| (x.sqrt() - 2).sign().sum(..))?.to_vec::<f32>()?, [0.0, 0.25]);
+    /// # Ok::<(), vkarray::Error>(())
+    /// ```
+    pub fn selecting(self) -> Self {
+        Self { is_selecting: true, ..self }.dropping_if(|_| true).finite_if(|_| true)
+    }
+
+    /// Carries marks by the products of `marking`, in which nothing may cancel.
+    pub(super) fn marking(self, marking: Self) -> Self {
+        Self { marking: Some(Arc::new(marking)), ..self }
+    }
+
+    /// Sets [`Link::drops`]. What `skip_nan`, a mask and keys leave out is seen to.
+    pub(super) fn dropping_if(self, test: Test) -> Self {
+        Self { drops: Some(test), ..self }
+    }
+
+    /// Sets [`Link::is_finite`].
+    pub(super) fn finite_if(self, test: Test) -> Self {
+        Self { is_finite: Some(test), ..self }
+    }
+
+    /// None where the operation is piecewise constant.
+    pub(super) fn link(&self, edge: &Edge<'_>, is_pointwise: bool) -> Option<Link> {
+        let holds = |test: Option<Test>| test.is_some_and(|test| test(edge));
+        let leaves_out = edge.has_options(|options| {
+            options.skip_nan || options.selection.mask || options.selection.groups.is_some()
+        });
+        (!self.constant_in.contains(&edge.at)).then(|| Link {
+            drops: leaves_out || holds(self.drops),
+            is_finite: holds(self.is_finite),
+            carries_marks: is_pointwise || self.is_selecting || self.marking.is_some(),
+        })
+    }
+
+    /// What gives the cotangents of all the arguments at once, if it has that.
+    pub(super) fn joint_products(&self) -> Option<&Products> {
+        self.together.as_ref()
+    }
 }
 
 /// Gives a registered operation its rule, in place of any that it had.
@@ -95,51 +154,55 @@ pub fn add_rule(registry: &mut Registry, operation: &str, rule: Rule) -> Result<
 }
 
 impl Graph {
-    /// What gives the cotangents of all the arguments of `node` at once, if it is a call whose rule has that.
-    pub(super) fn joint_rule(&self, node: &Tree) -> Option<Products> {
-        let Some(Origin::Call(call, _)) = node.origin.as_deref() else { return None };
+    /// The rule of a function or a call, if it has one.
+    pub(super) fn rule(&self, node: &Tree) -> Result<Option<Arc<Rule>>> {
         let registry = self.context.registry();
-        registry
-            .entry(&call.operation)
-            .ok()?
-            .attachment
-            .as_ref()?
-            .downcast_ref::<Rule>()?
-            .together
-            .clone()
-    }
-
-    /// The rule's product at `site`, or `None` where the operation is piecewise constant.
-    pub(super) fn apply_rule(&self, node: &Tree, site: &Site, seed: &Expr) -> Result<Option<Expr>> {
-        let (name, registry) = (operation(node), self.context.registry());
         // A function that is not registered may share its name with one that is.
         let entry = match node.step {
             Step::Apply(function, _) => registry.entry_of(function),
-            _ => Some(registry.entry(name)?),
+            _ => Some(registry.entry(operation(node))?),
         };
-        let rule = entry.and_then(|entry| entry.attachment.as_ref()?.downcast_ref::<Rule>());
-        if rule.is_some_and(|rule| rule.constant_in.contains(&site.position())) {
-            return Ok(None);
+        Ok(entry.and_then(|entry| entry.attachment.clone()?.downcast().ok()))
+    }
+
+    /// The rule's product at `site`. A pointwise one is zero wherever the seed is not marked.
+    pub(super) fn apply_rule(
+        &self,
+        node: &Tree,
+        site: &Site,
+        seed: &Expr,
+        cargo: Cargo<'_>,
+    ) -> Result<Expr> {
+        let (rule, is_marks) =
+            (self.rule(node)?.unwrap_or_default(), matches!(cargo, Cargo::Marks));
+        let rule = if is_marks && !rule.is_selecting { rule.marking.as_ref() } else { Some(&rule) };
+        let mut product = seed.clone();
+        if let Some(rule) = rule {
+            let (multiply, mode) = match self.mode {
+                Autodiff::Forward => (&rule.forward, "forward"),
+                _ => (&rule.backward, "backward"),
+            };
+            let lack =
+                || Error::not_differentiable(operation(node), format!("it has no {mode} rule"));
+            product = multiply.as_ref().ok_or_else(lack)?(site, seed)?;
         }
-        let forward = self.mode == Autodiff::Forward;
-        let product =
-            rule.and_then(|rule| if forward { &rule.forward } else { &rule.backward }.as_ref());
-        let product = product.ok_or_else(|| {
-            let mode = if forward { "forward" } else { "backward" };
-            Error::not_differentiable(name, format!("it has no {mode} rule"))
-        })?(site, seed)?;
-        if site.form() != Form::Reduction {
-            return Ok(Some(product));
+        if site.form() != Form::General && !product.is(seed) {
+            product = site.marked(product);
         }
-        let product = site
-            .is_selected()
-            .into_iter()
-            .fold(product, |product, is_selected| is_selected.select(product, 0));
-        Ok(Some(if site.options().skip_nan {
-            site.arguments()[0].is_nan().select(0, product)
+        if site.form() == Form::Reduction {
+            if let Some(is_selected) = site.is_selected() {
+                product = is_selected.select(product, 0);
+            }
+            if site.options().skip_nan {
+                product = site.arguments()[0].is_nan().select(0, product);
+            }
+        }
+        // Marks that were halved at each tie would vanish in the end.
+        Ok(if is_marks && !product.is(seed) {
+            product.not_equal(0).cast(seed.dtype()?)
         } else {
             product
-        }))
+        })
     }
 }
 

@@ -25,6 +25,8 @@ pub struct Site {
     weights: Option<Expr>,
     mask: Option<Expr>,
     keys: Option<Expr>,
+    /// The [marks](super::reach) of the seed, which broadcast to it, unless the rule can ignore them.
+    pub(super) marks: Option<Expr>,
 }
 
 /// How the result's shape follows from the arguments'.
@@ -133,6 +135,11 @@ impl Site {
         self.mask.iter().cloned().chain(in_group).reduce(|mask, in_group| mask.and(in_group))
     }
 
+    /// `value`, which has an element for each of the seed's, with zeros where that one takes no part in the derivative.
+    pub(super) fn marked(&self, value: Expr) -> Expr {
+        self.marks.iter().fold(value, |value, marks| marks.select(value, 0))
+    }
+
     /// Gives each element the value of its group, if there are groups.
     pub(super) fn spread(&self, of_groups: Expr) -> Expr {
         self.keys.iter().fold(of_groups, |all, keys| {
@@ -175,6 +182,14 @@ impl Site {
 }
 
 impl Graph {
+    pub(super) fn form(&self, node: &Tree) -> Result<Form> {
+        let Some(Origin::Call(call, _)) = node.origin.as_deref() else {
+            return Ok(Form::Elementwise);
+        };
+        let reduces = self.context.registry().signature(&call.operation)?.reduces();
+        Ok(if reduces { Form::Reduction } else { Form::General })
+    }
+
     /// The sites of a function or a call for one argument: one for each plane of its result.
     pub(super) fn sites(&self, node: &Arc<Tree>, position: usize) -> Result<Vec<Site>> {
         let real = node.dtype.arithmetic();
@@ -185,13 +200,7 @@ impl Graph {
             Some(Origin::Call(call, position)) => (Some(call), *position),
             _ => (None, 0),
         };
-        let form = match call {
-            None => Form::Elementwise,
-            Some(call) if self.context.registry().signature(&call.operation)?.reduces() => {
-                Form::Reduction
-            }
-            Some(_) => Form::General,
-        };
+        let form = self.form(node)?;
         let options = call.map_or_else(Options::default, |call| call.options.clone());
         let argument = |(at, tree): (usize, &Arc<Tree>)| {
             let (expr, dtype) = (
@@ -246,6 +255,7 @@ impl Graph {
             weights: weights.clone(),
             mask: selector("mask"),
             keys: selector("by"),
+            marks: None,
         };
         let spread = |site: Site| Site { result: site.spread(site.result.clone()), ..site };
         Ok(planes.into_iter().enumerate().map(site).map(spread).collect())

@@ -1,4 +1,4 @@
-//! The cotangent of one node, while its shares come in.
+//! The cotangent of one node, or its marks, while the shares come in.
 
 use super::graph::{Derivative, padded, reshaped};
 use crate::array::Array;
@@ -10,13 +10,15 @@ pub(super) struct Total {
     shares: Option<Derivative>,
     /// Those of its slices, added into one array, so that each costs only its own size.
     parts: Option<Array>,
-    /// Whether a later step leaves some of the node's elements out.
-    pub(super) is_masked: bool,
 }
 
 impl Total {
     pub(super) fn add(&mut self, share: Derivative) {
         share.add_to(&mut self.shares);
+    }
+
+    pub(super) fn mark(&mut self, marks: Derivative) {
+        marks.mark(&mut self.shares);
     }
 
     /// Adds `part` to that slice of a node of `shape`.

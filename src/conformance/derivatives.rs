@@ -14,6 +14,8 @@ use std::ops::{Range, RangeInclusive};
 const SHAPE: [usize; 2] = [4, 6];
 /// Data and directions lie on a grid of this many steps per unit, so each displaced point is exact.
 const GRID: i32 = 256;
+/// In a sparse trial, one element in this many moves, and one result in this many is read.
+const SPARSITY: usize = 3;
 
 /// Generated calls through an operation's rule, in both modes. They are in f64 where the operation and
 /// the device have it, and else in f32. Results near a kink are not judged.
@@ -35,6 +37,8 @@ struct Trial<'a> {
     variables: Vec<Variable>,
     reduce: Option<Reduce>,
     parameters: Vec<(String, Value)>,
+    /// Whether `select` leaves most elements out, so that the passes have to find which others take part.
+    is_sparse: bool,
 }
 
 /// An input's elements, and the direction that they are moved in.
@@ -108,7 +112,8 @@ impl<'a> Trial<'a> {
         let mut call = TestCall::new(drafts(signature, case), options, rng.get_seed());
         entry.operation.test_call(&mut call);
 
-        let (mut constants, mut variables) = (Vec::new(), Vec::new());
+        let (mut constants, mut variables, is_sparse) =
+            (Vec::new(), Vec::new(), case % 3 == 1 || std::env::var("SPARSE").is_ok());
         for (position, TestInput { shape, dtype, number, .. }) in call.inputs.iter().enumerate() {
             let (valid, len) =
                 (entry.operation.valid_values(&call, position), shape.iter().product());
@@ -125,13 +130,17 @@ impl<'a> Trial<'a> {
                     values[7] = if skips_nan { f64::NAN } else { 0.0 };
                     values[8] = if case % 4 == 1 { 0.0 } else { values[8] };
                 }
-                let direction = on_grid(rng, len, -GRID..GRID);
+                let mut direction = on_grid(rng, len, -GRID..GRID);
+                if is_sparse {
+                    thin(&mut direction, rng);
+                }
                 constants.push(None);
                 variables.push(Variable { shape: shape.clone(), values, direction });
             }
         }
         let (dtype, parameters) = (DType::F64, call.options.parameters);
-        let mut trial = Self { gpu, operation, dtype, constants, variables, reduce, parameters };
+        let mut trial =
+            Self { gpu, operation, dtype, constants, variables, reduce, parameters, is_sparse };
         let wide = trial.arrays(|value, _| value).and_then(|x| trial.request(&x).run_all());
         let stays_wide = wide.is_ok_and(|results| results.iter().any(|y| y.dtype() == DType::F64));
         if !gpu.device().has_float64() || !stays_wide {
@@ -168,6 +177,17 @@ impl<'a> Trial<'a> {
         self.reduce.clone().into_iter().fold(request, Request::reduce)
     }
 
+    /// In a sparse trial, `x` as a constant wherever `seed` is zero.
+    fn only_where(&self, seed: &Array, x: &Array) -> Result<Array> {
+        if self.is_sparse { seed.select(x, x.stop_gradient()).eval() } else { Ok(x.clone()) }
+    }
+
+    /// In a sparse trial, `x` times a 1 that the passes cannot know to be finite. An element that they wrongly take to be
+    /// left out then loses its derivative.
+    fn sloped(&self, x: &Array) -> Result<Array> {
+        if self.is_sparse { (x * self.gpu.splat(1, [], x.dtype())?).eval() } else { Ok(x.clone()) }
+    }
+
     /// The number of derivatives compared, or what is wrong.
     fn judge_all(&self, rng: &mut Rng) -> Result<Result<usize, String>> {
         let results = self.request(&self.arrays(|value, _| value)?).shapes_and_dtypes()?;
@@ -183,7 +203,9 @@ impl<'a> Trial<'a> {
 
     /// The same for the result at `position`.
     fn judge(&self, position: usize, rng: &mut Rng) -> Result<Result<usize, String>> {
-        let run = |inputs: Vec<Array>| Ok(self.request(&inputs).run_all()?.swap_remove(position));
+        let run = |inputs: &[Array]| {
+            Ok::<_, Error>(self.request(inputs).run_all()?.swap_remove(position))
+        };
         let (step, tolerance) =
             if self.dtype == DType::F64 { (2f64.powi(-20), 1e-7) } else { (2f64.powi(-9), 2e-3) };
         let at = |distance: f64| {
@@ -202,7 +224,11 @@ impl<'a> Trial<'a> {
         let floats = |array: &Array| {
             Ok::<Vec<_>, Error>(array.to_scalars()?.into_iter().map(Scalar::to_f64).collect())
         };
-        let (result, tangent) = jvp(&inputs[..], &tangents[..], run)?;
+        let (result, tangent) = jvp(&inputs[..], &tangents[..], |inputs| {
+            let moved =
+                inputs.iter().zip(&tangents).map(|(x, tangent)| self.only_where(tangent, x));
+            self.sloped(&run(&moved.collect::<Result<Vec<_>>>()?)?)
+        })?;
         let tangent = floats(&tangent)?;
 
         // Only the smooth results get a weight in the backward check.
@@ -226,12 +252,19 @@ impl<'a> Trial<'a> {
             }
         }
         let compared = weights.iter().filter(|&&weight| weight != 0.0).count();
+        if self.is_sparse {
+            thin(&mut weights, rng);
+        }
         if tangent.iter().all(|slope| slope.is_finite()) {
             let cotangent = self
                 .upload(weights.iter().copied(), result.shape())?
                 .cast(result.dtype())
                 .eval()?;
-            let gradients = vjp(&inputs[..], run)?.1.apply(&cotangent)?;
+            let (_, pullback) = vjp(&inputs[..], |inputs| {
+                let sloped = inputs.iter().map(|x| self.sloped(x)).collect::<Result<Vec<_>>>()?;
+                self.only_where(&cotangent, &run(&sloped)?)
+            })?;
+            let gradients = pullback.apply(&cotangent)?;
             let mut terms = Vec::new();
             for (gradient, Variable { direction, .. }) in gradients.iter().zip(&self.variables) {
                 terms.extend(
@@ -288,6 +321,10 @@ fn grid_range(case: usize, valid: Option<&RangeInclusive<f64>>) -> Range<i32> {
 
 fn on_grid(rng: &mut Rng, len: usize, points: Range<i32>) -> Vec<f64> {
     (0..len).map(|_| f64::from(rng.i32(points.clone())) / f64::from(GRID)).collect()
+}
+
+fn thin(values: &mut [f64], rng: &mut Rng) {
+    values.iter_mut().filter(|_| rng.usize(..SPARSITY) > 0).for_each(|value| *value = 0.0);
 }
 
 /// False for NaN.

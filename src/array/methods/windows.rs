@@ -21,7 +21,7 @@ impl Array {
     /// would be too high.
     pub fn windows(&self, axis: isize, size: usize, step: usize) -> Result<Self> {
         let operand = self.operand.with_layout(self.layout().windows(axis, size, step)?);
-        let view = Self { writable: false, ..Self::new(&self.context, operand) };
+        let view = Self { writable: false, alias: self.alias, ..Self::new(&self.context, operand) };
         if self.live_trace().is_none() {
             return Ok(view);
         }

@@ -12,7 +12,7 @@ use crate::registry::Registry;
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     for name in ["vkarray::histogram", "vkarray::bincount"] {
         let rule = Rule::new().forward(move |site, seed| push(name, site, seed)).backward(pull);
-        add_rule(registry, name, rule.constant_in(0).constant_in(2))?;
+        add_rule(registry, name, rule.selecting().constant_in(0).constant_in(2))?;
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! The rules of `cov` and `cor`. A correlation is the covariance of standardized variables, so its derivative has one
 //! more term, for the change in their scales.
 
+use super::indexing::summed_to;
 use super::products::matmul;
 use crate::array::{Array, Expr, Reduce};
 use crate::autodiff::graph::reshaped;
@@ -34,7 +35,8 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     for (name, normalises) in [("cov", false), ("cor", true)] {
         let rule = Rule::new()
             .forward(move |site, seed| Sample::new(site, normalises)?.push(seed))
-            .backward(move |site, seed| Sample::new(site, normalises)?.pull(seed));
+            .backward(move |site, seed| Sample::new(site, normalises)?.where_read()?.pull(seed))
+            .marking(Rule::new().forward(mark_result).backward(mark_argument));
         add_rule(registry, name, rule)?;
     }
     Ok(())
@@ -42,7 +44,11 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
 
 /// An argument or its tangent, with a row for each observation.
 fn in_rows(site: &Site, values: &Expr) -> Result<Array> {
-    let values = values.cast(site.result().dtype()?).eval()?;
+    as_rows(site, values.cast(site.result().dtype()?).eval()?)
+}
+
+/// A view of `values`, which are shaped as an argument is, with a row for each observation.
+fn as_rows(site: &Site, values: Array) -> Result<Array> {
     if values.rank() == 1 {
         values.unsqueeze(1)
     } else {
@@ -59,6 +65,81 @@ fn kept(counts: Option<&Array>, values: impl Into<Expr>) -> Expr {
     counts.into_iter().fold(values.into(), |values, counts| counts.select(values, 0))
 }
 
+/// The shape of `in_rows` of the argument at `position`, or of the only one.
+fn extents(site: &Site, position: usize) -> Result<[usize; 2]> {
+    Ok(match *site.arguments()[position.min(site.arguments().len() - 1)].shape()? {
+        [rows, columns] => {
+            if site.axis() == 0 {
+                [rows, columns]
+            } else {
+                [columns, rows]
+            }
+        }
+        ref vector => [vector.iter().product(), 1],
+    })
+}
+
+/// Undoes [`in_rows`], for the argument that the derivative is by.
+fn as_argument(site: &Site, rows: &Array) -> Result<Expr> {
+    Ok(match site.arguments()[site.position()].shape()?.len() {
+        1 => rows.squeeze(1)?,
+        _ if site.axis() == 0 => rows.clone(),
+        _ => rows.transpose(),
+    }
+    .into())
+}
+
+/// A column of whether each observation counts, unless all do.
+fn counted(site: &Site) -> Result<Option<Array>> {
+    let [count, _] = extents(site, 0)?;
+    let mut counts = site.is_selected().map(|mask| column(&mask, count)).transpose()?;
+    for values in site.arguments().iter().filter(|_| site.options().skip_nan) {
+        let rows = as_rows(site, values.stored()?)?;
+        let is_whole = rows.equal(&rows).all(Reduce::over(1).keepdims())?;
+        counts = Some(counts.map_or(Ok(is_whole.clone()), |counts| counts.and(&is_whole).eval())?);
+    }
+    Ok(counts)
+}
+
+/// The marks of the result, as a matrix.
+fn as_matrix(site: &Site, marks: &Expr) -> Result<Array> {
+    reshaped(&marks.stored()?, &[extents(site, 0)?[1], extents(site, 1)?[1]])
+}
+
+/// Marks the variables on one `side` of the result that are in any of the marked `pairs`.
+fn variables_in(site: &Site, pairs: &Array, side: usize) -> Result<Array> {
+    match site.arguments().len() {
+        1 => (pairs + pairs.transpose()).sum(0),
+        _ => pairs.sum(1 - side as isize),
+    }
+}
+
+/// An element is marked if its observation counts and its variable is in a marked pair.
+fn mark_argument(site: &Site, marks: &Expr) -> Result<Expr> {
+    let (pairs, counts) = (as_matrix(site, marks)?, counted(site)?);
+    if let Some(weights) = site.weights().filter(|_| site.is_by_weights()) {
+        let marks = kept(counts.as_ref(), pairs.sum(..)?).stretched(&[extents(site, 0)?[0], 1]);
+        return summed_to(marks.squeeze(1), weights.shape()?);
+    }
+    let variables = variables_in(site, &pairs, site.position())?.unsqueeze(0)?;
+    as_argument(site, &kept(counts.as_ref(), variables).stored()?)
+}
+
+/// A pair is marked if either variable has a marked element that counts.
+fn mark_result(site: &Site, marks: &Expr) -> Result<Expr> {
+    let (counts, shape) = (counted(site)?, [extents(site, 0)?[1], extents(site, 1)?[1]]);
+    if site.is_by_weights() {
+        return Ok(kept(counts.as_ref(), column(marks, extents(site, 0)?[0])?).sum(..)?.into());
+    }
+    let row = kept(counts.as_ref(), in_rows(site, marks)?).sum(Reduce::over(0).keepdims())?;
+    let pairs = match (site.arguments().len(), site.position()) {
+        (1, _) => row.transpose() + row,
+        (_, 0) => row.transpose().into(),
+        _ => row.into(),
+    };
+    Ok(reshaped(&pairs.stretched(&shape).stored()?, site.result().shape()?)?.into())
+}
+
 impl<'a> Sample<'a> {
     fn new(site: &'a Site, normalises: bool) -> Result<Self> {
         let inputs = site
@@ -66,13 +147,7 @@ impl<'a> Sample<'a> {
             .iter()
             .map(|values| in_rows(site, values))
             .collect::<Result<Vec<_>>>()?;
-        let (count, options) = (inputs[0].shape()[0], site.options());
-        let mut counts = site.is_selected().map(|mask| column(&mask, count)).transpose()?;
-        for values in inputs.iter().filter(|_| options.skip_nan) {
-            let is_whole = values.equal(values).all(Reduce::over(1).keepdims())?;
-            counts =
-                Some(counts.map_or(Ok(is_whole.clone()), |counts| counts.and(&is_whole).eval())?);
-        }
+        let (count, options, counts) = (inputs[0].shape()[0], site.options(), counted(site)?);
         let ones = inputs[0].context().splat(1, [count, 1], inputs[0].dtype())?;
         let weights = kept(
             counts.as_ref(),
@@ -109,6 +184,17 @@ impl<'a> Sample<'a> {
             sides: [first, second],
             result,
         })
+    }
+
+    /// With zeros for the variables and the results that nobody reads, whose NaNs would spread to the others.
+    fn where_read(mut self) -> Result<Self> {
+        let Some(marks) = &self.site.marks else { return Ok(self) };
+        let pairs = as_matrix(self.site, marks)?;
+        for (side, variables) in self.sides.iter_mut().enumerate() {
+            variables.scores =
+                variables_in(self.site, &pairs, side)?.select(&variables.scores, 0).eval()?;
+        }
+        Ok(Self { result: pairs.select(&self.result, 0).eval()?, ..self })
     }
 
     fn has_y(&self) -> bool {
@@ -154,7 +240,7 @@ impl<'a> Sample<'a> {
     fn pull(&self, seed: &Expr) -> Result<Expr> {
         let (site, seed) = (self.site, reshaped(&seed.stored()?, self.result.shape())?);
         if let Some(weights) = site.weights().filter(|_| site.is_by_weights()) {
-            return super::indexing::summed_to(
+            return summed_to(
                 self.pull_weights(&seed)?.eval()?.squeeze(1)?.into(),
                 weights.shape()?,
             );
@@ -166,13 +252,7 @@ impl<'a> Sample<'a> {
         if let Some(scales) = &own.scales {
             pulled = (pulled - &own.scores * seed.dot(self.facing(&self.result), 1)?) / scales;
         }
-        let pulled = kept(self.counts.as_ref(), pulled * &self.shares).eval()?;
-        Ok(match site.arguments()[site.position()].shape()?.len() {
-            1 => pulled.squeeze(1)?,
-            _ if site.axis() == 0 => pulled,
-            _ => pulled.transpose(),
-        }
-        .into())
+        as_argument(site, &kept(self.counts.as_ref(), pulled * &self.shares).eval()?)
     }
 
     fn pull_weights(&self, seed: &Array) -> Result<Expr> {

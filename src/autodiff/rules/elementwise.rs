@@ -1,7 +1,8 @@
 //! The rules of the built-in element functions. A branch that is not taken is selected away, and not
 //! multiplied by zero, so that an infinite seed does not become NaN.
 
-use crate::array::Expr;
+use crate::array::{Expr, Step};
+use crate::autodiff::reach::Edge;
 use crate::autodiff::{Rule, Site, add_rule};
 use crate::error::Result;
 use crate::registry::Registry;
@@ -102,14 +103,14 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     for &(name, product) in UNARY {
         let product =
             move |site: &Site, seed: &Expr| Ok(product(seed, &site.arguments()[0], site.result()));
-        add_rule(registry, name, Rule::pointwise(product))?;
+        add_rule(registry, name, described(name, Rule::pointwise(product)))?;
     }
     for &(name, products) in BINARY {
         let product = move |site: &Site, seed: &Expr| {
             let (x, y) = (&site.arguments()[0], &site.arguments()[1]);
             Ok(products[site.position()](seed, x, y, site.result()))
         };
-        add_rule(registry, name, Rule::pointwise(product))?;
+        add_rule(registry, name, described(name, Rule::pointwise(product)))?;
     }
     for name in ["sign", "floor", "ceil", "round", "trunc", "floor_div"] {
         add_rule(registry, name, Rule::new().constant_in(0).constant_in(1))?;
@@ -118,8 +119,25 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         |site: &Site, seed: &Expr| Ok(seed * site.arguments()[0].sign() * site.result().sign());
     add_rule(registry, "copysign", Rule::pointwise(of_copysign).constant_in(1))?;
     add_rule(registry, "bitcast", Rule::new().constant_in(0))?;
-    add_rule(registry, "clamp", Rule::pointwise(of_clamp))?;
-    add_rule(registry, "select", Rule::pointwise(of_select).constant_in(0))
+    add_rule(registry, "clamp", Rule::pointwise(of_clamp).selecting())?;
+    add_rule(registry, "select", Rule::pointwise(of_select).selecting().constant_in(0))
+}
+
+/// `rule`, with what is known of the slopes of the function `name`.
+fn described(name: &str, rule: Rule) -> Rule {
+    match name {
+        "relu" | "minimum" | "maximum" => rule.selecting(),
+        "neg" | "add" | "sub" => rule.finite_if(|_| true),
+        "mul" => rule.finite_if(|edge| is_plain_number(edge, 1 - edge.at)),
+        "div" => rule.finite_if(|edge| is_plain_number(edge, 1)),
+        _ => rule,
+    }
+}
+
+/// Whether the argument at `position` is a host number that is neither zero nor infinite in any arithmetic.
+fn is_plain_number(edge: &Edge<'_>, position: usize) -> bool {
+    let step = &edge.node.arguments[position].step;
+    matches!(step, Step::Number(number) if (number.to_f64() as f32).is_normal())
 }
 
 fn of_clamp(site: &Site, seed: &Expr) -> Result<Expr> {

@@ -1,9 +1,10 @@
 //! The rules of the operations that take indices or a mask.
 
+use super::reduce::is_same;
 use crate::array::{Expr, Reduce, Scan};
 use crate::autodiff::graph::reshaped;
 use crate::autodiff::{Rule, Site, add_rule};
-use crate::dtype::DType::I64;
+use crate::dtype::DType::{I64, U32};
 use crate::error::Result;
 use crate::launch::Indexing;
 use crate::ops::indexing::Combine;
@@ -13,14 +14,22 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     for (indexing, scatter) in
         [(Indexing::Slices, "scatter"), (Indexing::Elements, "scatter_along_axis")]
     {
-        let of_take = Rule::new()
-            .forward(move |site, seed| Ok(taken(site, indexing, seed, 0)))
-            .backward(move |site, seed| pull_take(site, indexing, seed));
+        let forward = Rule::new().forward(move |site, seed| Ok(taken(site, indexing, seed, 0)));
+        // Integers are scattered by atomics, where floats may have to be sorted.
+        let marking = move |site: &Site, marks: &Expr| {
+            pull_take(site, indexing, &marks.not_equal(0).cast(U32))
+        };
+        let of_take = forward
+            .clone()
+            .backward(move |site, seed| pull_take(site, indexing, seed))
+            .marking(forward.backward(marking))
+            .dropping_if(|_| true)
+            .finite_if(|_| true);
         add_rule(registry, indexing.name(), of_take)?;
         let of_scatter = Rule::new()
             .forward(move |site, seed| push_scatter(site, indexing, seed))
             .backward(move |site, seed| pull_scatter(site, indexing, seed));
-        add_rule(registry, scatter, of_scatter)?;
+        add_rule(registry, scatter, of_scatter.selecting())?;
     }
     let of_compress = Rule::new()
         .forward(|site, seed| {
@@ -31,7 +40,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
             let slots = is_kept.select(is_kept.cumsum(Scan::along(0).exclusive())?, i64::MAX);
             Ok(seed.take_or(site.axis() as isize, slots, 0))
         });
-    add_rule(registry, "compress", of_compress.constant_in(1))
+    add_rule(registry, "compress", of_compress.selecting().constant_in(1))
 }
 
 /// What the call's indices take from `source`.
@@ -125,7 +134,7 @@ fn winners(site: &Site, indexing: Indexing) -> Result<(Expr, Expr)> {
     let ranks = gpu.indices(&along).cast(I64).stretched(shape);
     let candidates = match Combine::of(site.options()) {
         Combine::Replace => ranks.clone(),
-        _ => landed.equal(site.arguments()[2].cast(result.dtype()?)).select(&ranks, -1),
+        _ => is_same(&landed, &site.arguments()[2].cast(result.dtype()?)).select(&ranks, -1),
     };
     let none = Expr::from(gpu.splat(-1, result.shape()?, I64)?);
     let winners = none.scattered(

@@ -2,6 +2,8 @@
 
 use crate::array::{Array, Expr, Reduce};
 use crate::autodiff::graph::reshaped;
+use crate::autodiff::reach::Edge;
+use crate::autodiff::rule::Test;
 use crate::autodiff::{Rule, Site, add_rule};
 use crate::error::Result;
 use crate::layout::Slice;
@@ -41,9 +43,23 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
             options.parameter("step")?,
         ))
     });
-    let rules =
-        [("concat", of_concat), ("stack", of_stack), ("pad", of_pad), ("windows", of_windows)];
-    rules.into_iter().try_for_each(|(name, rule)| add_rule(registry, name, rule))
+    let mut add = |name, rule: Rule, drops: Test| {
+        add_rule(registry, name, rule.selecting().dropping_if(drops))
+    };
+    // Each argument reaches the result whole, and moves only its own part of that.
+    for (name, rule) in [("concat", of_concat), ("stack", of_stack), ("pad", of_pad)] {
+        add(name, rule, |edge| edge.is_forward())?;
+    }
+    add("windows", of_windows, |edge| edge.is_backward() && has_gaps(edge))
+}
+
+/// Whether an element may lie between two windows, or after the last.
+fn has_gaps(edge: &Edge<'_>) -> bool {
+    edge.has_options(|options| {
+        let [size, step] = ["size", "step"].map(|name| options.parameter(name).unwrap_or(1usize));
+        let mut extents = options.axes.iter().map(|axis| edge.node.arguments[0].shape[axis]);
+        step > size || extents.any(|extent| !(extent - size).is_multiple_of(step))
+    })
 }
 
 /// Where the argument starts along the axis, and its extent there.

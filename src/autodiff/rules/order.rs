@@ -9,8 +9,10 @@ use crate::ops::indexing::Combine;
 use crate::registry::{Registry, Value};
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
-    add_rule(registry, "sort", of_moves(sort_order))?;
-    add_rule(registry, "sort_by_key", of_moves(sort_order))?;
+    for name in ["sort", "sort_by_key"] {
+        let rule = of_moves(sort_order).dropping_if(|edge| edge.at != edge.result_position());
+        add_rule(registry, name, rule)?;
+    }
     add_rule(
         registry,
         "top_k",
@@ -20,7 +22,15 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         }),
     )?;
     for name in ["median", "quantile"] {
-        add_rule(registry, name, Rule::new().forward(push_quantile).backward(pull_quantile))?;
+        add_rule(
+            registry,
+            name,
+            Rule::new()
+                .forward(push_quantile)
+                .backward(pull_quantile)
+                .selecting()
+                .dropping_if(|edge| edge.is_backward()),
+        )?;
     }
     Ok(())
 }
@@ -30,6 +40,7 @@ fn of_moves(order: fn(&Site) -> Result<Expr>) -> Rule {
     let zeros_like = |x: &Expr| x.context()?.splat(0, x.shape()?, x.dtype()?).map(Expr::from);
     let is_moved = |site: &Site| site.position() == site.result_position();
     Rule::new()
+        .selecting()
         .forward(move |site, seed| {
             if !is_moved(site) {
                 return zeros_like(site.result());

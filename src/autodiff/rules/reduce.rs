@@ -1,12 +1,21 @@
 //! The rules of the built-in reductions.
 
 use crate::array::{Array, Expr, Reduce};
+use crate::autodiff::reach::Edge;
 use crate::autodiff::{Rule, Site, add_rule};
+use crate::dtype::DType;
 use crate::error::Result;
 use crate::registry::Registry;
 
 /// The seed times the derivative of a result by each element.
 type Product = fn(&Site, &Expr) -> Result<Expr>;
+
+type Extreme = fn(&Expr, Reduce) -> Result<Array>;
+/// Which extreme the result at a position is, if any.
+type Which = fn(usize) -> Option<Extreme>;
+
+const MIN: Extreme = |x, over| x.min(over);
+const MAX: Extreme = |x, over| x.max(over);
 
 const RULES: &[(&str, Product)] = &[
     ("sum", |site, seed| {
@@ -17,18 +26,55 @@ const RULES: &[(&str, Product)] = &[
     ("var", of_variance),
     ("std", of_deviation),
     ("mean_var", |site, seed| [of_mean, of_variance][site.plane()](site, seed)),
-    ("min", of_min),
-    ("max", of_max),
-    ("min_max", |site, seed| [of_min, of_max][site.result_position()](site, seed)),
-    // The count, which comes first, is no float.
-    ("summary", |site, seed| {
-        [of_mean, of_deviation, of_min, of_max][site.result_position() - 1](site, seed)
-    }),
     ("logsumexp", of_logsumexp),
 ];
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
-    RULES.iter().try_for_each(|&(name, product)| add_rule(registry, name, Rule::pointwise(product)))
+    for &(name, product) in RULES {
+        let mut rule = Rule::pointwise(product);
+        if ["sum", "mean"].contains(&name) {
+            rule = rule
+                .finite_if(|edge| edge.has_options(|options| options.selection.weights.is_none()));
+        }
+        add_rule(registry, name, rule)?;
+    }
+    let extremes: [(_, Which); 3] = [
+        ("min", |_| Some(MIN)),
+        ("max", |_| Some(MAX)),
+        ("min_max", |position| Some([MIN, MAX][position])),
+    ];
+    for (name, which) in extremes {
+        add_rule(
+            registry,
+            name,
+            with_extremes(which).dropping_if(|edge| edge.is_backward()).finite_if(|_| true),
+        )?;
+    }
+    let drops =
+        |edge: &Edge<'_>| edge.is_backward() && in_summary(edge.result_position()).is_some();
+    add_rule(registry, "summary", with_extremes(in_summary).dropping_if(drops))
+}
+
+/// A summary has a count, which is no float, a mean, a deviation, and then the extremes.
+fn in_summary(position: usize) -> Option<Extreme> {
+    [None, None, None, Some(MIN), Some(MAX)][position]
+}
+
+/// For a reduction whose results are extremes, where `which` says so, and otherwise those of a summary.
+fn with_extremes(which: Which) -> Rule {
+    let product = move |site: &Site, seed: &Expr| match which(site.result_position()) {
+        Some(extreme) => {
+            let is_extreme = is_extreme(site, extreme)?;
+            let ties = is_extreme.count_nonzero(site.plain_reduce())?.cast(site.result().dtype()?);
+            Ok(is_extreme.select(seed / ties, 0))
+        }
+        None => [of_mean, of_deviation][site.result_position() - 1](site, seed),
+    };
+    let marking = move |site: &Site, marks: &Expr| match which(site.result_position()) {
+        Some(extreme) => Ok(is_extreme(site, extreme)?.select(marks, 0)),
+        None => Ok(marks.clone()),
+    };
+    Rule::pointwise(product).marking(Rule::pointwise(marking))
 }
 
 fn weighted(site: &Site, x: &Expr) -> Expr {
@@ -56,26 +102,17 @@ fn of_logsumexp(site: &Site, seed: &Expr) -> Result<Expr> {
     Ok(seed * &shares / shares.sum(site.reduce())?)
 }
 
-fn of_min(site: &Site, seed: &Expr) -> Result<Expr> {
-    of_extreme(site, seed, |x, over| x.min(over))
-}
-
-fn of_max(site: &Site, seed: &Expr) -> Result<Expr> {
-    of_extreme(site, seed, |x, over| x.max(over))
-}
-
-fn of_extreme(
-    site: &Site,
-    seed: &Expr,
-    reduce: fn(&Expr, Reduce) -> Result<Array>,
-) -> Result<Expr> {
+fn is_extreme(site: &Site, extreme: Extreme) -> Result<Expr> {
     let x = &site.arguments()[0];
     // A result that was rounded to a half float may equal no element.
     let result =
-        &if site.is_rounded() { reduce(x, site.reduce())?.into() } else { site.result().clone() };
-    let extreme = x.equal(result).or(x.is_nan().and(result.is_nan()));
-    let ties = extreme.count_nonzero(site.plain_reduce())?.cast(result.dtype()?);
-    Ok(extreme.select(seed / ties, 0))
+        if site.is_rounded() { extreme(x, site.reduce())?.into() } else { site.result().clone() };
+    Ok(is_same(x, &result))
+}
+
+/// Whether they are equal, or both NaN.
+pub(super) fn is_same(x: &Expr, y: &Expr) -> Expr {
+    x.equal(y).or(x.is_nan().and(y.is_nan()))
 }
 
 fn half_slope_of_variance(site: &Site) -> Result<Expr> {
@@ -106,15 +143,33 @@ fn deviation(site: &Site) -> Result<Expr> {
     })
 }
 
+/// The product over each element, but for where that quotient would be wrong: at a zero, an infinity or a NaN, and if the
+/// product has left the range of floats. So two elements of each line get a product of their own. The pivot is the one most
+/// to blame: the least in magnitude if the product is small, and else the greatest. The other is the least of the rest, which
+/// may be a zero beside an infinity, or a second zero, whose own derivative is not zero.
 fn product_of_others(site: &Site) -> Result<Expr> {
-    let x = &site.arguments()[0];
+    let (x, over) = (&site.arguments()[0], || site.plain_reduce());
     let x = if site.options().skip_nan { x.is_nan().select(1, x) } else { x.clone() };
-    let (zero, over) = (x.equal(0), site.plain_reduce());
-    let (zeros, nonzero) = (zero.count_nonzero(over.clone())?, zero.select(1, &x));
-    // The one other zero is kept as a term, so that the second derivative is right too.
-    let other_zero = zero.select(&x, 0).sum(over.clone())? - &x;
-    let rest = nonzero.prod(over.clone())?;
-    let at_zero = &rest * zeros.equal(1).select(1, zeros.equal(2).select(other_zero, 0));
-    let product = if site.is_rounded() { x.prod(over)?.into() } else { site.result().clone() };
-    Ok(zero.select(at_zero, product / nonzero))
+    let product = if site.is_rounded() { x.prod(over())?.into() } else { site.result().clone() };
+
+    let mut line = vec![1; x.shape()?.len()];
+    for axis in site.options().axes.iter() {
+        line[axis] = x.shape()?[axis];
+    }
+    let (places, size) = (x.context()?.indices(&line).cast(DType::I64), x.stop_gradient().abs());
+    let is_pivot = places.equal(product.abs().less(1).select(-&size, &size).argmax(over())?);
+    let is_second = places.equal(is_pivot.select(f64::INFINITY, size).argmin(over())?);
+    let without = |is_it: &Expr| is_it.select(1, &x).prod(over());
+    let (of_pivot, of_second) = (without(&is_pivot)?, without(&is_second)?);
+    let pivot = Expr::from(is_pivot.select(&x, 0).sum(over())?);
+
+    let least_normal =
+        if x.dtype()? == DType::F64 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() };
+    let is_ordinary = |x: &Expr| x.is_finite().and(x.not_equal(0));
+    let is_in_range = product.is_finite().and(product.abs().greater_equal(least_normal));
+    let is_lost = is_ordinary(&pivot).and(!is_in_range);
+    // Any further zero, infinity or NaN has its like among the others, and so changes at most their sign.
+    let divisor = is_ordinary(&x).select(&x, x.less(0).select(-1, 1).cast(x.dtype()?));
+    let of_rest = is_lost.select(&of_pivot * (pivot / &divisor), product / divisor);
+    Ok(is_pivot.select(of_pivot, is_second.select(of_second, of_rest)))
 }

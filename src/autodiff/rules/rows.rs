@@ -12,26 +12,42 @@ use crate::registry::{Autodiff, Registry};
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     let at_result =
         |slope| move |site: &Site, seed: &Expr| times_jacobian(slope, site, site.result(), seed);
-    add_rule(
-        registry,
-        "softmax",
-        Rule::new().forward(at_result(Slope::Softmax)).backward(at_result(Slope::Softmax)),
-    )?;
-    add_rule(
-        registry,
-        "log_softmax",
-        Rule::new()
-            .forward(at_result(Slope::LogSoftmaxForward))
-            .backward(at_result(Slope::LogSoftmax)),
-    )?;
+    let of_rows = || Rule::new().marking(Rule::new().forward(mark_result).backward(mark_argument));
+    let softmaxes = [
+        ("softmax", [Slope::Softmax, Slope::Softmax]),
+        ("log_softmax", [Slope::LogSoftmaxForward, Slope::LogSoftmax]),
+    ];
+    for (name, [forward, backward]) in softmaxes {
+        add_rule(
+            registry,
+            name,
+            of_rows().forward(at_result(forward)).backward(at_result(backward)),
+        )?;
+    }
     for slope in [Slope::Standardize, Slope::RmsNorm] {
-        let rule = Rule::new()
+        let rule = of_rows()
+            .finite_if(|edge| edge.at == 2)
             .forward(move |site, seed| push(slope, site, seed))
             .backward(move |site, seed| pull(slope, site, seed))
             .backward_together(move |site, seed| pull_together(slope, site, seed));
         add_rule(registry, slope.word(), rule)?;
     }
     Ok(())
+}
+
+/// An element moves its whole row, and a scale or a shift only the elements that it meets.
+fn mark_result(site: &Site, marks: &Expr) -> Result<Expr> {
+    if site.position() > 0 {
+        return Ok(marks.clone());
+    }
+    marks.sum(Reduce::over(site.axes()).keepdims()).map(Expr::from)
+}
+
+fn mark_argument(site: &Site, marks: &Expr) -> Result<Expr> {
+    match site.position() {
+        0 => mark_result(site, marks),
+        position => summed_to(marks.clone(), site.arguments()[position].shape()?),
+    }
 }
 
 fn eps(site: &Site) -> f64 {
@@ -66,8 +82,8 @@ fn push(slope: Slope, site: &Site, seed: &Expr) -> Result<Expr> {
 
 fn pull(slope: Slope, site: &Site, seed: &Expr) -> Result<Expr> {
     match site.position() {
-        0 => times_jacobian(slope, site, &elements(site)?, &scaled(site, seed)),
-        1 => summed_to(seed * unit(slope, site)?, site.arguments()[1].shape()?),
+        0 => times_jacobian(slope, site, &elements(site)?, &site.marked(scaled(site, seed))),
+        1 => summed_to(site.marked(seed * unit(slope, site)?), site.arguments()[1].shape()?),
         _ => summed_to(seed.clone(), site.arguments()[2].shape()?),
     }
 }
@@ -83,7 +99,9 @@ fn pull_together(slope: Slope, site: &Site, seed: &Expr) -> Result<Option<Vec<Ex
     };
     let is_layer = site.options().axes.iter().all(|axis| axis >= outer.len())
         && arguments[1..].iter().all(is_like_a_row);
+    // The kernel would add the NaNs of a row that nobody reads to the scale's gradient.
     if !is_layer
+        || site.marks.is_some()
         || row.is_empty()
         || arguments.iter().chain([seed]).any(|argument| argument.mode() != Autodiff::None)
     {

@@ -1,4 +1,5 @@
 //! Calls that must be right, or be refused, with no option set. Every driver runs these.
 
+mod gradients;
 mod replays;
 mod soft_float64;
