@@ -1,5 +1,7 @@
 //! Everything that can go wrong.
 
+mod names;
+
 use crate::dtype::DType;
 
 /// The result of anything in this crate that can fail.
@@ -137,6 +139,9 @@ pub enum Error {
     /// A file cannot be read or written, or is damaged.
     #[error("{file}: {cause}")]
     File { file: String, cause: String },
+    /// An array in a file has elements that no dtype holds, such as strings or complex numbers.
+    #[error("{file}: {cause}")]
+    UnsupportedElements { file: String, cause: String },
     /// A file has no array of that name, or has several and no name was given.
     #[error("{file} has {}", lacking(wanted.as_deref(), known))]
     UnknownArray { file: String, wanted: Option<String>, known: Vec<String> },
@@ -148,7 +153,7 @@ pub enum Error {
     InvalidArgument { operation: String, cause: String },
 
     /// A name that is not in the registry.
-    #[error("unknown operation `{name}`; the operations are: {}", known.join(", "))]
+    #[error("unknown operation `{name}`; there are {}", names::offer(name, known))]
     UnknownOperation { name: String, known: Vec<String> },
     /// A name that is not among the operation's parameters.
     #[error("{operation} has no parameter `{name}`; it {}", if known.is_empty() { "takes none".to_owned() } else { format!("has: {}", known.join(", ")) })]
@@ -157,7 +162,7 @@ pub enum Error {
     #[error("{operation}: the parameter `{name}` takes {allowed}, and was given {given}")]
     InvalidParameter { operation: String, name: &'static str, allowed: String, given: String },
     /// A name that is not among the operation's algorithms.
-    #[error("{operation} has no algorithm `{name}`; it has: {}", known.join(", "))]
+    #[error("{operation} has no algorithm `{name}`; it has {}", names::offer(name, known))]
     UnknownAlgorithm { operation: String, name: String, known: Vec<String> },
     /// The pinned algorithm refused the call.
     #[error("the pinned algorithm `{name}` does not suit this {operation}: {reason}")]
@@ -207,12 +212,10 @@ impl Error {
 }
 
 fn lacking(wanted: Option<&str>, known: &[String]) -> String {
-    let names =
-        known.iter().map(|name| name.escape_debug().to_string()).collect::<Vec<_>>().join(", ");
     match wanted {
         _ if known.is_empty() => "no array".to_owned(),
-        Some(wanted) => format!("no array {wanted:?}; it has: {names}"),
-        None => format!("{} arrays, so name one of: {names}", known.len()),
+        Some(wanted) => format!("no array {wanted:?}; it has {}", names::offer(wanted, known)),
+        None => format!("{} arrays, so name one of: {}", known.len(), names::first(known)),
     }
 }
 

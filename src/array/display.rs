@@ -1,7 +1,6 @@
 //! Prints an array as ndarray does.
 
 use super::Array;
-use crate::dtype::{DType, Scalar};
 use crate::error::Result;
 use std::fmt::{self, Display, Formatter};
 
@@ -12,7 +11,8 @@ const INNER_ENTRIES: usize = 11;
 const OUTER_ENTRIES: usize = 6;
 
 /// Waits for the device, and reads back only what it shows. `{:#}` shows every element, and a width
-/// or a precision applies to each. If reading fails, the error is printed in place of the elements.
+/// or a precision applies to each. Without a precision, a float below 1e-4 or from 1e16 on has an exponent.
+/// If reading fails, the error is printed in place of the elements.
 impl Display for Array {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         if self.is_empty() {
@@ -68,10 +68,6 @@ fn elements(view: Result<Array>, f: &mut Formatter<'_>) -> fmt::Result {
     };
     values.iter().enumerate().try_for_each(|(index, value)| {
         f.write_str(if index > 0 { ", " } else { "" })?;
-        match value {
-            // As an f32, it prints with no more digits than it has.
-            Scalar::Float(value) if dtype != DType::F64 => (*value as f32).fmt(f),
-            other => other.fmt(f),
-        }
+        value.fmt_as(dtype, f)
     })
 }

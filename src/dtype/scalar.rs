@@ -130,13 +130,35 @@ impl Scalar {
     }
 }
 
+impl Scalar {
+    /// Prints an element of `dtype`. A float gets no more digits than it has, and an exponent unless it is of a middling size
+    /// or a precision is given.
+    pub(crate) fn fmt_as(self, dtype: DType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bool(value) => fmt::Display::fmt(&value, f),
+            Self::Integer(value) => fmt::Display::fmt(&value, f),
+            Self::Float(value) if dtype == DType::F64 => fmt_float(value, f),
+            Self::Float(value) => fmt_float(value as f32, f),
+        }
+    }
+}
+
+/// `Debug` takes an exponent below 1e-4 and from 1e16 on, as Python does, but adds `.0` to a whole number.
+fn fmt_float<T>(value: T, f: &mut fmt::Formatter<'_>) -> fmt::Result
+where
+    T: Copy + Into<f64> + fmt::Debug + fmt::Display,
+{
+    if (1.0..1e16).contains(&value.into().abs()) || value.into() == 0.0 {
+        fmt::Display::fmt(&value, f)
+    } else {
+        fmt::Debug::fmt(&value, f)
+    }
+}
+
+/// A float below 1e-4 or from 1e16 on has an exponent, unless a precision is given.
 impl fmt::Display for Scalar {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Bool(value) => value.fmt(f),
-            Self::Integer(value) => value.fmt(f),
-            Self::Float(value) => value.fmt(f),
-        }
+        self.fmt_as(DType::F64, f)
     }
 }
 
@@ -152,6 +174,26 @@ mod tests {
         assert_eq!(Scalar::Integer(whole).cast(DType::F32).to_f64(), f64::from(whole as f32));
         assert_eq!(Scalar::Float(65520.0).cast(DType::F16).to_f64(), f64::INFINITY);
         assert_eq!(Scalar::Float(65519.0).cast(DType::F16).to_f64(), 65504.0);
+    }
+
+    #[test]
+    fn very_small_and_very_large_floats_print_with_an_exponent() {
+        for text in [
+            "5e-324",
+            "-9.9e-5",
+            "0.0001",
+            "0.5",
+            "-0",
+            "3",
+            "9007199254740992",
+            "1e16",
+            "-inf",
+            "NaN",
+        ] {
+            assert_eq!(Scalar::Float(text.parse().unwrap()).to_string(), text);
+        }
+        let tiny = Scalar::Float(2e-5);
+        assert_eq!(format!("{tiny:>6} {tiny:.6}"), "  2e-5 0.000020");
     }
 
     #[test]

@@ -17,9 +17,12 @@
 //! # Ok::<(), vkarray::Error>(())
 //! ```
 
+mod float8;
 mod npy;
 mod npz;
 mod opening;
+mod pipe;
+mod recognition;
 mod saving;
 mod shared;
 mod stored;
@@ -31,15 +34,23 @@ pub use stored::StoredArray;
 
 use crate::dtype::DType;
 use crate::error::Error;
+use float8::Float8;
 
 /// What is wrong with a file.
 type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+/// The [`Cause`] for an array whose elements no dtype holds, such as strings. It is no sign of damage.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Unsupported(String);
 
 /// How an array is stored.
 #[derive(Clone, Debug)]
 struct Header {
     shape: Vec<usize>,
     dtype: DType,
+    /// The format in the file, if the elements are widened to `dtype` as they are read.
+    narrow: Option<Float8>,
     is_big_endian: bool,
     is_column_major: bool,
 }
@@ -47,20 +58,30 @@ struct Header {
 impl Header {
     fn new(shape: Vec<usize>, dtype: DType) -> Result<Self, Cause> {
         crate::layout::check_shape(&shape).map_err(|error| error.to_string())?;
-        Ok(Self { shape, dtype, is_big_endian: false, is_column_major: false })
+        Ok(Self { shape, dtype, narrow: None, is_big_endian: false, is_column_major: false })
     }
 
+    /// The bytes that one element takes in the file.
+    fn stored_size(&self) -> usize {
+        if self.narrow.is_some() { 1 } else { self.dtype.size() }
+    }
+
+    /// The bytes that all the elements take in the file.
     fn bytes(&self) -> u128 {
-        self.shape.iter().product::<usize>() as u128 * self.dtype.size() as u128
+        self.shape.iter().product::<usize>() as u128 * self.stored_size() as u128
     }
 }
 
 /// A failure of the device stays what it is.
 fn blame(file: impl std::fmt::Display, cause: Cause) -> Error {
-    cause.downcast().map_or_else(
-        |cause| Error::File { file: file.to_string(), cause: cause.to_string() },
-        |own| *own,
-    )
+    let file = file.to_string();
+    match cause.downcast() {
+        Ok(own) => *own,
+        Err(cause) if cause.is::<Unsupported>() => {
+            Error::UnsupportedElements { file, cause: cause.to_string() }
+        }
+        Err(cause) => Error::File { file, cause: cause.to_string() },
+    }
 }
 
 fn check_length(present: u64, needed: u128) -> Result<(), Cause> {

@@ -1,6 +1,6 @@
 //! NumPy's `.npy` format.
 
-use super::{Cause, Header};
+use super::{Cause, Header, Unsupported, recognition};
 use crate::array::Array;
 use crate::dtype::{DType, Element};
 use half::f16;
@@ -9,6 +9,8 @@ use std::io::{Read, Write};
 
 /// A header of rank 8 takes under 300 bytes.
 const MAX_HEADER_BYTES: u32 = 1 << 16;
+/// No data starts later than this: the header follows the magic, the version and its own length.
+pub(super) const MAX_DATA_START: u64 = 12 + MAX_HEADER_BYTES as u64;
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 
 /// With its own length. It leaves `file` where the data starts.
@@ -45,7 +47,7 @@ fn header_bytes(file: &mut impl Read) -> Result<Vec<u8>, Cause> {
         Some([1, 0]) => take(2)?,
         Some([2 | 3, 0]) => take(4)?,
         Some(_) => return Err(unreadable("its version is not 1.0, 2.0 or 3.0")),
-        None => return Err(unreadable(&other_format(&start))),
+        None => return Err(recognition::not_npy(&start)),
     };
     let len = length.iter().rfold(0, |len, &byte| len << 8 | u32::from(byte));
     if len > MAX_HEADER_BYTES {
@@ -62,45 +64,30 @@ fn header_bytes(file: &mut impl Read) -> Result<Vec<u8>, Cause> {
     Ok([start, length, text].concat())
 }
 
-/// What a file is that starts with these bytes, and not as a `.npy` file does.
-fn other_format(start: &[u8]) -> String {
-    let is_text = |byte: &u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
-    let without_mark = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(start);
-    match infer::get(start).map(|format| format.extension()) {
-        Some("zip") => {
-            "it is a zip archive, which can be read only from a file of its own".to_owned()
-        }
-        Some(format) => format!("it is a {} file", format.to_uppercase()),
-        None if without_mark.iter().all(is_text) => {
-            "it is text, such as CSV; convert it with numpy.loadtxt and numpy.save".to_owned()
-        }
-        None => "it does not begin as one".to_owned(),
-    }
-}
-
 /// Refuses what npyz would stall or overflow on.
 fn check_header(text: &str) -> Result<(), Cause> {
-    let descr = text.split_once("descr").and_then(|(_, rest)| rest.split(['\'', '"']).nth(2));
+    let refuse = |cause: &str| Err(Unsupported(cause.to_owned()).into());
+    let descr = text.split_once("descr").map_or("", |(_, rest)| rest);
+    let descr = descr.trim_start_matches(['\'', '"', ':', ' ']);
+    if descr.starts_with('[') {
+        return refuse("its dtype is structured; save one real or bool array instead");
+    }
+    let descr = descr.split(['\'', '"']).next().unwrap_or_default();
     for (code, kind) in [("M8", "dates"), ("m8", "durations")] {
-        if let Some(descr) =
-            descr.filter(|descr| descr.trim_start_matches(['<', '>']).starts_with(code))
-        {
-            return Err(format!(
+        if descr.trim_start_matches(['<', '>']).starts_with(code) {
+            return refuse(&format!(
                 "its dtype '{descr}' is one of {kind}; save them as int64 instead"
-            )
-            .into());
+            ));
         }
     }
-    if descr.is_some_and(|descr| descr.starts_with("|O")) {
-        return Err(
-            "it holds pickled objects, which are never loaded; save a real or bool array instead"
-                .into(),
+    if descr.starts_with("|O") {
+        return refuse(
+            "it holds pickled objects, which are never loaded; save a real or bool array instead",
         );
     }
     // The parser's time doubles with each level. A plain array has only its dict and its shape.
     if text.matches(['{', '[', '(']).count() > 2 {
-        let cause = "its header is nested, so its dtype is structured or the file is damaged";
-        return Err(format!("{cause}; save one real or bool array instead").into());
+        return Err(unreadable("its header is nested"));
     }
     let shape = text.split(['(', '[']).nth(1).and_then(|rest| rest.split([')', ']']).next());
     let mut extents = shape.unwrap_or_default().split(',').map(str::trim).filter(|e| !e.is_empty());
@@ -110,14 +97,15 @@ fn check_header(text: &str) -> Result<(), Cause> {
         .ok_or_else(|| unreadable("its shape is not whole numbers with a product below 2^64"))
 }
 
-fn unreadable(cause: &str) -> Cause {
+pub(super) fn unreadable(cause: &str) -> Cause {
     format!("not a readable .npy file: {cause}").into()
 }
 
 /// The dtype, and whether the file is big-endian.
-fn element_type(declared: &npyz::DType) -> Result<(DType, bool), String> {
+fn element_type(declared: &npyz::DType) -> Result<(DType, bool), Unsupported> {
     let refusal = |kind| {
-        format!("its dtype {} is {kind}; save one real or bool array instead", declared.descr())
+        let descr = declared.descr();
+        Unsupported(format!("its dtype {descr} is {kind}; save one real or bool array instead"))
     };
     let npyz::DType::Plain(plain) = declared else { return Err(refusal("structured")) };
     let bits = 8 * plain.size_field().min(64);

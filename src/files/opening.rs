@@ -1,19 +1,19 @@
 //! Finds the arrays of a file.
 
 use super::stored::{Data, StoredArray};
-use super::{Cause, blame, npy, npz, shared::SharedFile, tensors};
+use super::{Cause, Format, blame, npy, npz, pipe, recognition, shared::SharedFile, tensors};
 use crate::array::{Array, Context};
 use crate::error::{Error, Result};
 use safetensors::tensor::Metadata;
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
-use std::io::{BufReader, Read};
+use std::io::{Read, Seek};
 use std::path::Path;
 
 /// The only array of a file of any of the three formats.
 ///
 /// # Errors
-/// [`Error::File`]; [`Error::UnknownArray`] if it has several; or there is no room on the device.
+/// [`Error::File`] or [`Error::UnsupportedElements`]; [`Error::UnknownArray`] if it has several; or there is no room on the device.
 pub fn load(gpu: &Context, path: impl AsRef<Path>) -> Result<Array> {
     ArrayFile::open(path)?.only_array()?.read(gpu)
 }
@@ -21,7 +21,7 @@ pub fn load(gpu: &Context, path: impl AsRef<Path>) -> Result<Array> {
 /// All the arrays of a file, by name.
 ///
 /// # Errors
-/// [`Error::File`], or there is no room on the device.
+/// [`Error::File`] or [`Error::UnsupportedElements`], or there is no room on the device.
 pub fn load_all(gpu: &Context, path: impl AsRef<Path>) -> Result<BTreeMap<String, Array>> {
     let mut file = ArrayFile::open(path)?;
     file.names()
@@ -40,8 +40,6 @@ pub struct ArrayFile {
 
 enum Contents {
     Npy(SharedFile),
-    /// A pipe gives its array once.
-    Pipe(Option<BufReader<File>>),
     /// With the index of each name.
     Npz(npz::Archive, HashMap<String, usize>),
     /// With where the data starts.
@@ -49,17 +47,31 @@ enum Contents {
 }
 
 impl ArrayFile {
-    /// Reads the list of arrays. A pipe must hold a `.npy` file.
+    /// Reads the list of arrays. A pipe is read to its end, into a temporary file if it is long.
     ///
     /// # Errors
-    /// [`Error::File`].
+    /// [`Error::File`], also for a zip archive whose entries are all something other than arrays.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let (path, label) = (path.as_ref(), path.as_ref().display().to_string());
-        let (contents, names) = Contents::open(path).map_err(|cause| blame(&label, cause))?;
+        let path = path.as_ref();
+        Self::from_file(
+            File::open(path).map_err(|error| blame(path.display(), error.into()))?,
+            path,
+        )
+    }
+
+    /// [`Self::open`] for a file that is open already, such as standard input. It is read from its current position, and
+    /// `name` stands for its path.
+    ///
+    /// # Errors
+    /// As for [`Self::open`].
+    pub fn from_file(file: File, name: impl AsRef<Path>) -> Result<Self> {
+        let (name, label) = (name.as_ref(), name.as_ref().display().to_string());
+        let (contents, names) = Contents::open(file, name).map_err(|cause| blame(&label, cause))?;
         Ok(Self { label, names, contents })
     }
 
-    /// Those of its arrays, in the order in which they are stored. That of a `.npy` file is the file's, less the extension.
+    /// The names of its arrays, in the order in which they are stored. A `.npy` file's array has the file's name, less the
+    /// extension.
     pub fn names(&self) -> &[String] {
         &self.names
     }
@@ -67,7 +79,8 @@ impl ArrayFile {
     /// Reads the header of one array.
     ///
     /// # Errors
-    /// [`Error::UnknownArray`]; or [`Error::File`] if it is damaged or has no real or bool dtype.
+    /// [`Error::UnknownArray`]; [`Error::UnsupportedElements`] if it has no real or bool dtype; or [`Error::File`] if it is
+    /// damaged.
     pub fn array(&mut self, name: &str) -> Result<StoredArray> {
         let is_archive = matches!(self.contents, Contents::Npz(..) | Contents::Safetensors(..));
         let label = if is_archive {
@@ -96,11 +109,6 @@ impl ArrayFile {
                     Ok((header, Data::Plain { file: file.clone(), start, has_trailing_bytes }))
                 }))
             }
-            Contents::Pipe(pipe) => Some(
-                pipe.take().ok_or("a pipe can be read only once".into()).and_then(|mut pipe| {
-                    npy::read_header(&mut pipe).map(|(header, _)| (header, Data::Pipe(pipe)))
-                }),
-            ),
         };
         let (header, data) =
             opened.ok_or_else(|| self.lacks(Some(name)))?.map_err(|cause| blame(&label, cause))?;
@@ -127,32 +135,31 @@ impl ArrayFile {
 
 impl Contents {
     /// With the names of the arrays.
-    fn open(path: &Path) -> Result<(Self, Vec<String>), Cause> {
-        let (file, stem) = (
-            File::open(path)?,
-            path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
-        );
-        if !file.metadata()?.is_file() {
-            return Ok((Self::Pipe(Some(BufReader::new(file))), vec![stem]));
-        }
-        let (file, mut start) = (SharedFile::new(file)?, Vec::new());
-        file.at(0).take(9).read_to_end(&mut start)?;
-        // The format has no signature, so a damaged file is known by its name.
-        let is_named_so = super::Format::of_path(path) == Some(super::Format::Safetensors);
-        match start[..] {
-            [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => {
+    fn open(mut file: File, path: &Path) -> Result<(Self, Vec<String>), Cause> {
+        let is_whole_file = file.metadata()?.is_file() && file.stream_position()? == 0;
+        let mut start = Vec::new();
+        (&file).take(recognition::START_BYTES).read_to_end(&mut start)?;
+        let format = recognition::format_of(&start, Format::of_path(path))?;
+        let file = if is_whole_file {
+            SharedFile::new(file)?
+        } else {
+            pipe::keep(start.as_slice().chain(file), format)?
+        };
+        match format {
+            Format::Npy => {
+                let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+                Ok((Self::Npy(file), vec![stem]))
+            }
+            Format::Npz => {
                 let (archive, indices) = npz::Archive::open(file)?;
                 let names = indices.iter().map(|(name, _)| name.clone()).collect();
                 Ok((Self::Npz(archive, indices.into_iter().collect()), names))
             }
-            _ if matches!(start[..], [_, _, _, _, 0, 0, 0, 0, b'{'])
-                || (is_named_so && !start.starts_with(npy::MAGIC)) =>
-            {
+            Format::Safetensors => {
                 let (metadata, start) = tensors::read_metadata(file.clone())?;
                 let names = metadata.offset_keys();
                 Ok((Self::Safetensors(file, metadata, start), names))
             }
-            _ => Ok((Self::Npy(file), vec![stem])),
         }
     }
 }

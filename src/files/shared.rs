@@ -1,6 +1,5 @@
 //! One open file with several readers.
 
-use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -8,10 +7,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 /// What a budget counts a shorter read as, since the system call takes the time.
 const MIN_READ_COST: u64 = 128;
 
-/// A regular file. Each clone has its own position, which the handles of `File::try_clone` do not.
-#[derive(Clone, Debug)]
+pub(super) trait Seekable: Read + Seek + Send + 'static {}
+
+impl<T: Read + Seek + Send + 'static> Seekable for T {}
+
+/// A regular file, or the copy of a pipe. Each clone has its own position, which the handles of `File::try_clone` do not.
+#[derive(Clone)]
 pub(super) struct SharedFile {
-    file: Arc<Mutex<File>>,
+    file: Arc<Mutex<dyn Seekable>>,
     /// The bytes that all clones may still read.
     budget: Arc<AtomicU64>,
     position: u64,
@@ -19,8 +22,8 @@ pub(super) struct SharedFile {
 }
 
 impl SharedFile {
-    pub(super) fn new(file: File) -> io::Result<Self> {
-        let (len, budget) = (file.metadata()?.len(), Arc::new(u64::MAX.into()));
+    pub(super) fn new(mut file: impl Seekable) -> io::Result<Self> {
+        let (len, budget) = (file.seek(SeekFrom::End(0))?, Arc::new(u64::MAX.into()));
         Ok(Self { file: Arc::new(Mutex::new(file)), budget, position: 0, len })
     }
 

@@ -1,10 +1,9 @@
 //! Reads one array of a file, whole or in parts.
 
-use super::{Cause, Header, blame, check_length, npz, shared::SharedFile};
+use super::{Cause, Header, blame, npz, shared::SharedFile};
 use crate::array::{Array, Context};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
-use std::fs::File;
 use std::io::{BufReader, Read};
 use std::ops::Range;
 
@@ -17,7 +16,6 @@ pub struct StoredArray {
 
 pub(super) enum Data {
     Plain { file: SharedFile, start: u64, has_trailing_bytes: bool },
-    Pipe(BufReader<File>),
     Zipped(npz::Entry),
 }
 
@@ -31,7 +29,7 @@ impl StoredArray {
         &self.header.shape
     }
 
-    /// That of its elements.
+    /// The dtype that its elements have once they are read. Floats of 8 bits become f16.
     pub fn dtype(&self) -> DType {
         self.header.dtype
     }
@@ -41,19 +39,9 @@ impl StoredArray {
         self.header.is_column_major
     }
 
-    /// Whether it can be read in parts, and more than once. A pipe cannot.
-    pub fn can_seek(&self) -> bool {
-        !matches!(self.data, Data::Pipe(_))
-    }
-
-    /// Whether a `.npy` file goes on after the array, which is no error. Of a pipe, this is known once it has been read, and
-    /// only as far as it had arrived.
+    /// Whether a `.npy` file goes on after the array, which is no error.
     pub fn has_trailing_bytes(&self) -> bool {
-        match &self.data {
-            Data::Plain { has_trailing_bytes, .. } => *has_trailing_bytes,
-            Data::Pipe(pipe) => !pipe.buffer().is_empty(),
-            Data::Zipped(_) => false,
-        }
+        matches!(self.data, Data::Plain { has_trailing_bytes: true, .. })
     }
 
     /// Uploads all of it.
@@ -70,7 +58,7 @@ impl StoredArray {
     /// is then kept in a temporary file.
     ///
     /// # Errors
-    /// Also if the ranges are not within the shape, or it cannot seek.
+    /// As for [`Self::read`], or the ranges are not within the shape.
     pub fn read_part(&mut self, gpu: &Context, ranges: &[Range<usize>]) -> Result<Array> {
         let (mut shape, mut ranges, dtype) = (self.shape().to_vec(), ranges.to_vec(), self.dtype());
         let is_within =
@@ -90,33 +78,34 @@ impl StoredArray {
         if self.header.is_big_endian {
             bytes.chunks_exact_mut(dtype.size()).for_each(<[u8]>::reverse);
         }
+        if let Some(narrow) = self.header.narrow {
+            narrow.widen(&mut bytes);
+        }
         let array =
             gpu.array_from_bytes(&bytes, ranges.iter().map(Range::len).collect::<Vec<_>>(), dtype)?;
         Ok(if self.is_column_major() { array.transpose() } else { array })
     }
 
-    /// `shape` and `ranges` have the slowest axis first.
+    /// The bytes as they are stored, with room to widen them. `shape` and `ranges` have the slowest axis first.
     fn bytes_of(
         &mut self,
         shape: &[usize],
         ranges: &[Range<usize>],
         limit: u64,
     ) -> Result<Vec<u8>, Cause> {
-        let (size, all) = (self.dtype().size(), self.header.bytes());
-        let len = ranges.iter().map(Range::len).product::<usize>() as u128 * size as u128;
-        if len > limit.into() {
+        let (size, all) = (self.header.stored_size(), self.header.bytes());
+        let count = ranges.iter().map(Range::len).product::<usize>() as u128;
+        let (len, room) = (count * size as u128, count * self.dtype().size() as u128);
+        if room > limit.into() {
             return Err(format!(
-                "its {len} bytes are above this device's largest allocation of {limit}"
+                "its {room} bytes are above this device's largest allocation of {limit}"
             )
             .into());
         }
         let mut bytes = Vec::new();
-        // Only a pipe's header can claim more than there could be.
-        if self.can_seek() {
-            bytes
-                .try_reserve_exact(len as usize)
-                .map_err(|_| format!("there is no room for its {len} bytes"))?;
-        }
+        bytes
+            .try_reserve_exact(room as usize)
+            .map_err(|_| format!("there is no room for its {room} bytes"))?;
         match &mut self.data {
             Data::Plain { file, start, .. } => {
                 bytes.resize(len as usize, 0);
@@ -130,10 +119,6 @@ impl StoredArray {
                 };
                 read_runs(&mut read, shape, ranges, 0, &mut bytes)?;
             }
-            Data::Pipe(pipe) if len == all => {
-                check_length(pipe.take(len as u64).read_to_end(&mut bytes)? as u64, len)?
-            }
-            Data::Pipe(_) => return Err("a pipe cannot be read in parts".into()),
             Data::Zipped(entry) if len == all => entry.copy(len as u64, &mut bytes)?,
             Data::Zipped(entry) => {
                 let (file, start) = entry.unpack(all as u64)?;

@@ -1,6 +1,6 @@
 //! The `.safetensors` format.
 
-use super::{Cause, Header, shared::SharedFile};
+use super::{Cause, Float8, Header, Unsupported, shared::SharedFile};
 use crate::array::Array;
 use crate::dtype::DType;
 use safetensors::Dtype;
@@ -30,36 +30,46 @@ const DTYPES: [(DType, Dtype); 13] = [
     (DType::F64, Dtype::F64),
 ];
 
+const NARROW_DTYPES: [(Float8, Dtype); 4] = [
+    (Float8::E4M3, Dtype::F8_E4M3),
+    (Float8::E5M2, Dtype::F8_E5M2),
+    (Float8::E4M3_FNUZ, Dtype::F8_E4M3FNUZ),
+    (Float8::E5M2_FNUZ, Dtype::F8_E5M2FNUZ),
+];
+
 /// With where the data starts. The crate's own reader needs the whole file in memory.
 pub(super) fn read_metadata(mut file: SharedFile) -> Result<(Metadata, u64), Cause> {
-    let unreadable = |cause: String| format!("not a readable .safetensors file: {cause}");
     let mut length = [0; 8];
-    file.read_exact(&mut length)
-        .map_err(|_| unreadable("it is cut short in its header".to_owned()))?;
+    file.read_exact(&mut length).map_err(|_| unreadable("it is cut short in its header"))?;
     let (length, most) = (u64::from_le_bytes(length), MAX_HEADER_BYTES.min(file.len() - 8));
     if length > most {
-        return Err(
-            unreadable(format!("its header claims {length} bytes, and can have {most}")).into()
-        );
+        return Err(unreadable(&format!("its header claims {length} bytes, and can have {most}")));
     }
     let mut text = vec![0; length as usize];
     file.read_exact(&mut text)?;
     let metadata: Metadata = serde_json::from_slice(&text)
-        .map_err(|error| unreadable(error.to_string().chars().take(MAX_CAUSE_LETTERS).collect()))?;
+        .map_err(|error| unreadable(&format!("{:.MAX_CAUSE_LETTERS$}", error.to_string())))?;
     let (present, needed) = (file.len() - 8 - length, metadata.data_len());
     if present != needed as u64 {
-        return Err(unreadable(format!(
+        return Err(unreadable(&format!(
             "it has {present} bytes of data, and its header declares {needed}"
-        ))
-        .into());
+        )));
     }
     Ok((metadata, 8 + length))
 }
 
+pub(super) fn unreadable(cause: &str) -> Cause {
+    format!("not a readable .safetensors file: {cause}").into()
+}
+
 pub(super) fn header(info: &TensorInfo) -> Result<Header, Cause> {
+    if let Some((narrow, _)) = NARROW_DTYPES.into_iter().find(|&(_, theirs)| theirs == info.dtype) {
+        return Ok(Header { narrow: Some(narrow), ..Header::new(info.shape.clone(), DType::F16)? });
+    }
     let own = DTYPES.into_iter().find(|&(_, theirs)| theirs == info.dtype);
-    let (dtype, _) =
-        own.ok_or_else(|| format!("vkarray has no dtype {}; save it as BF16 or F32", info.dtype))?;
+    let (dtype, _) = own.ok_or_else(|| {
+        Unsupported(format!("vkarray has no dtype {}; save it as BF16 or F32", info.dtype))
+    })?;
     Header::new(info.shape.clone(), dtype)
 }
 

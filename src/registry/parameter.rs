@@ -1,7 +1,8 @@
 //! The named values that an operation declares.
 
 use super::{FromValue, Value};
-use std::{fmt, ops::RangeInclusive};
+use crate::dtype::Scalar;
+use std::{cmp::Ordering, fmt, ops::RangeInclusive};
 
 /// A named value that a call may set. It must be given, unless it has a default or is optional.
 ///
@@ -16,7 +17,7 @@ use std::{fmt, ops::RangeInclusive};
 pub struct Parameter {
     name: &'static str,
     item: Item,
-    range: Option<RangeInclusive<f64>>,
+    range: Option<[Scalar; 2]>,
     takes_list: bool,
     optional: bool,
     default: Option<Value>,
@@ -69,9 +70,10 @@ impl Parameter {
         Self { takes_list: true, ..self }
     }
 
-    /// Refuses numbers outside `range`, and NaN.
-    pub fn within(self, range: RangeInclusive<f64>) -> Self {
-        Self { range: Some(range), ..self }
+    /// Refuses numbers outside `range`, and NaN. Give it as integers if a float would round an end, as in `0..=u64::MAX`.
+    pub fn within<T: Into<Scalar>>(self, range: RangeInclusive<T>) -> Self {
+        let (low, high) = range.into_inner();
+        Self { range: Some([low.into(), high.into()]), ..self }
     }
 
     /// Its value in a call that does not set it.
@@ -123,7 +125,7 @@ impl Parameter {
 
     fn admit_item(&self, value: &Value) -> Option<Value> {
         let number = f64::from_value(value);
-        if self.range.as_ref().zip(number).is_some_and(|(range, number)| !range.contains(&number)) {
+        if number.is_some() && !self.is_in_range(Scalar::from_value(value)?) {
             return None;
         }
         match (self.item, value) {
@@ -143,6 +145,18 @@ impl Parameter {
         }
     }
 
+    fn is_in_range(&self, number: Scalar) -> bool {
+        let is_ordered = |a, b| compare(a, b).is_some_and(Ordering::is_le);
+        self.range.is_none_or(|[low, high]| is_ordered(low, number) && is_ordered(number, high))
+    }
+
+    /// An end of the range, in a form that the parameter accepts.
+    fn shown(&self, end: Scalar) -> Scalar {
+        let whole = Scalar::Integer(end.to_integer());
+        let is_whole = compare(end, whole) == Some(Ordering::Equal);
+        if matches!(self.item, Item::Integer) && is_whole { whole } else { end }
+    }
+
     /// Such as "an integer from 0 to 9, or a list of them".
     pub(super) fn allowed(&self) -> String {
         let item = match self.item {
@@ -152,14 +166,19 @@ impl Parameter {
             Item::Number => "a number".to_owned(),
             Item::Word(words) => format!("one of {}", words.join(", ")),
         };
-        let range = match self.range.clone().map(RangeInclusive::into_inner) {
-            Some((low, f64::INFINITY)) => format!(" from {low} on"),
-            Some((low, f64::MAX)) => format!(" from {low} on, and finite"),
-            Some((low, high)) => format!(" from {low} to {high}"),
+        let range = match self.range.map(|ends| ends.map(|end| self.shown(end))) {
+            Some([low, Scalar::Float(f64::INFINITY)]) => format!(" from {low} on"),
+            Some([low, Scalar::Float(f64::MAX)]) => format!(" from {low} on, and finite"),
+            Some([low, high]) => format!(" from {low} to {high}"),
             None => String::new(),
         };
         format!("{item}{range}{}", if self.takes_list { ", or a list of them" } else { "" })
     }
+}
+
+/// Compares exactly: integers that round to the same f64 are told apart. None if either is NaN.
+fn compare(a: Scalar, b: Scalar) -> Option<Ordering> {
+    Some(a.to_f64().partial_cmp(&b.to_f64())?.then(a.to_integer().cmp(&b.to_integer())))
 }
 
 impl fmt::Display for Parameter {
@@ -168,6 +187,25 @@ impl fmt::Display for Parameter {
         match &self.default {
             Some(default) => write!(f, " (default {default})"),
             None => f.write_str(if self.optional { " (optional)" } else { " (required)" }),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_ends_of_a_range_of_integers_are_shown_and_kept_exactly() {
+        let integer = || Parameter::integer("n");
+        for (parameter, low, high) in [
+            (integer().within(0..=u64::MAX), 0, u64::MAX.into()),
+            (integer().within(i64::MIN + 1..=i64::MAX), (i64::MIN + 1).into(), i64::MAX.into()),
+            (integer().within(-3.0..=2f64.powi(60)), -3, 1i128 << 60),
+        ] {
+            assert_eq!(parameter.allowed(), format!("an integer from {low} to {high}"));
+            let admits = |number| parameter.admit(&Value::Integer(number)).is_some();
+            assert_eq!([low - 1, low, high, high + 1].map(admits), [false, true, true, false]);
         }
     }
 }

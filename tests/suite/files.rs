@@ -1,6 +1,6 @@
 //! Loading and saving. The command's tests hold the formats to NumPy and to the `safetensors` package.
 
-use crate::support::{gpu, read, seed};
+use crate::support::{assert_same, gpu, read, seed};
 use vkarray::files::{self, ArrayFile, Format};
 use vkarray::{DType, Error};
 
@@ -37,6 +37,61 @@ fn every_dtype_and_any_part_comes_back_from_every_format() {
         );
     }
     assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 3);
+}
+
+/// The value of each code of a format of 8 bits, up to the largest: the values are evenly spaced, and the step doubles with each
+/// exponent after the first two.
+fn rising_values(fraction_bits: u32, least: f64, largest: f64) -> Vec<f64> {
+    let step = |code: usize| least * 2f64.powi((code >> fraction_bits).max(1) as i32 - 1);
+    let mut values = vec![0.0];
+    while let Some(&last) = values.last().filter(|&&last| last < largest) {
+        values.push(last + step(values.len() - 1));
+    }
+    assert_eq!(values.last(), Some(&largest));
+    values
+}
+
+#[test]
+fn every_float_of_8_bits_is_read_exactly_whole_and_in_parts() {
+    let (gpu, folder) = (gpu(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("f8.safetensors");
+    for (dtype, fraction_bits, least, largest) in [
+        ("F8_E4M3", 3, -9, 448.0),
+        ("F8_E5M2", 2, -16, 57344.0),
+        ("F8_E4M3FNUZ", 3, -10, 240.0),
+        ("F8_E5M2FNUZ", 2, -17, 57344.0),
+    ] {
+        let mut expected = rising_values(fraction_bits, 2f64.powi(least), largest);
+        expected.extend((dtype == "F8_E5M2").then_some(f64::INFINITY));
+        expected.resize(128, f64::NAN);
+        expected.extend(expected.clone().into_iter().map(|value| -value));
+        if dtype.ends_with("FNUZ") {
+            expected[0x80] = f64::NAN;
+        }
+        let header =
+            format!(r#"{{"x":{{"dtype":"{dtype}","shape":[16,16],"data_offsets":[0,256]}}}}"#);
+        let (length, codes) = ((header.len() as u64).to_le_bytes(), Vec::from_iter(0..=255));
+        std::fs::write(&path, [&length[..], header.as_bytes(), &codes].concat()).unwrap();
+
+        let mut stored = ArrayFile::open(&path).unwrap().only_array().unwrap();
+        assert_eq!(stored.dtype(), DType::F16);
+        assert_same(stored.read(&gpu), &expected);
+        assert_same(stored.read_part(&gpu, &[7..16, 0..16]), &expected[112..]);
+        let part = [55, 56, 57, 71, 72, 73].map(|code| expected[code]);
+        assert_same(stored.read_part(&gpu, &[3..5, 7..10]), &part);
+    }
+}
+
+#[test]
+fn elements_that_no_dtype_holds_have_their_own_error() {
+    let (gpu, folder) = (gpu(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("x.npy");
+    files::save(&path, &gpu.vector(&[1u64])).unwrap();
+    let mut bytes = std::fs::read(&path).unwrap();
+    let at = bytes.windows(2).position(|descr| descr == b"u8").unwrap();
+    bytes[at] = b'c';
+    std::fs::write(&path, bytes).unwrap();
+    assert!(matches!(files::load(&gpu, &path), Err(Error::UnsupportedElements { .. })));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The options that describe a call, which `run`, `bench` and `tune` share.
 
 use crate::failure::{Failure, note};
-use crate::operand::Source;
+use crate::operand::{Inputs, Source};
 use clap::ValueEnum;
 use std::path::PathBuf;
 use vkarray::extend::{FromValue, Function, Kind, Signature};
@@ -97,10 +97,10 @@ impl<T> Companions<T> {
         [&self.mean, &self.keys, &self.mask, &self.weights].into_iter().flatten()
     }
 
-    pub(crate) fn try_map<U>(
+    pub(crate) fn try_map<U, E>(
         &mut self,
-        mut change: impl FnMut(&mut T) -> vkarray::Result<U>,
-    ) -> vkarray::Result<Companions<U>> {
+        mut change: impl FnMut(&mut T) -> Result<U, E>,
+    ) -> Result<Companions<U>, E> {
         let mut each = |own: &mut Option<T>| own.as_mut().map(&mut change).transpose();
         Ok(Companions {
             mean: each(&mut self.mean)?,
@@ -126,14 +126,17 @@ impl CallOptions {
         Ok(Call { gpu, operation, options: self, functions, kind, signature })
     }
 
-    pub(crate) fn open_companions(&self) -> vkarray::Result<Companions<Source>> {
+    pub(crate) fn open_companions(
+        &self,
+        inputs: &mut Inputs<'_>,
+    ) -> Result<Companions<Source>, Failure> {
         let mut paths = Companions {
             mean: self.mean.as_ref(),
             keys: self.by.as_ref(),
             mask: self.mask.as_ref(),
             weights: self.weights.as_ref(),
         };
-        paths.try_map(|path| Source::open(path))
+        paths.try_map(|path| inputs.array(path))
     }
 
     /// The last value of that `--param`.

@@ -24,7 +24,7 @@ struct Arguments {
 enum Command {
     /// Show the devices, the limits of the chosen one, and the operations
     Info(info::Info),
-    /// Show the statistics of each array in a file
+    /// Show the statistics of each array in some files
     Describe(describe::Describe),
     /// Run one operation on files and numbers
     Run(run::Run),
@@ -41,8 +41,13 @@ enum Command {
 /// Runs the command on this process's arguments, with `extension` registered, and gives its exit status.
 #[must_use]
 pub fn main_with(extension: impl Extension) -> ExitCode {
-    let arguments = Arguments::parse_from(std::env::args_os().map(shield_negative_number));
-    let Arguments { device, command } = arguments;
+    let arguments = Arguments::parse_from(std::env::args_os().map(shield_operand));
+    let Arguments { device, mut command } = arguments;
+    if let Command::Run(run::Run { profile, .. }) | Command::Bench(bench::Bench { profile, .. }) =
+        &mut command
+    {
+        profile.default_to_environment();
+    }
     team::run_and_report(command.shares_work(), |team| {
         let open = || {
             let builder = Context::builder().extension(extension);
@@ -53,7 +58,8 @@ pub fn main_with(extension: impl Extension) -> ExitCode {
     })
 }
 
-/// Runs the words that follow `vkarray` on a context of the caller's, and gives what they print or their failure.
+/// Runs the words that follow `vkarray` on a context of the caller's, and gives what they print or their failure. No
+/// variable of the environment changes that context.
 pub fn execute_on<'a>(
     gpu: &Context,
     words: impl IntoIterator<Item = &'a str>,
@@ -95,14 +101,13 @@ impl Command {
     }
 }
 
-/// clap takes `-1e-3` and `-inf` for options. A leading space, trimmed later, prevents that.
-fn shield_negative_number(argument: OsString) -> OsString {
+/// clap takes `-1e-3`, `-inf` and `-:NAME` for options. A leading space, trimmed later, prevents that.
+fn shield_operand(argument: OsString) -> OsString {
+    let is_negative_float = |text: &str| {
+        text.starts_with('-') && text.parse::<f64>().is_ok() && text.parse::<i128>().is_err()
+    };
     match argument.to_str() {
-        Some(text)
-            if text.starts_with('-')
-                && text.parse::<f64>().is_ok()
-                && text.parse::<i128>().is_err() =>
-        {
+        Some(text) if is_negative_float(text) || text.starts_with("-:") => {
             format!(" {text}").into()
         }
         _ => argument,

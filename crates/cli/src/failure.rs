@@ -39,6 +39,7 @@ impl Failure {
                 | Error::OutOfMemory { .. }
                 | Error::TooLarge { .. }
                 | Error::File { .. }
+                | Error::UnsupportedElements { .. }
                 | Error::DeviceLost
                 | Error::Vulkan { .. }
                 | Error::AlgorithmFailed { .. }
@@ -55,7 +56,12 @@ impl Failure {
 
     pub(crate) fn print(&self) {
         let message = self.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
-        note(format_args!("vkarray: {}", printable(&message)));
+        let advice = match self {
+            Self::Library(Error::UnknownOperation { .. }) => "; `vkarray info` lists them all",
+            Self::Library(Error::UnknownAlgorithm { .. }) => "; `vkarray info OP` lists them all",
+            _ => "",
+        };
+        note(format_args!("vkarray: {}{advice}", printable(&message)));
     }
 }
 

@@ -1,12 +1,14 @@
-//! Errors that name their file, and writes that are all or nothing.
+//! Errors that name their file, standard input as a file, and writes that are all or nothing.
 
 use std::error::Error;
 use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use tempfile::NamedTempFile;
 
+/// The path that stands for standard input, wherever a file is read.
+pub(crate) const STANDARD_INPUT: &str = "-";
 /// Linux follows no more than this.
 const MAX_LINKS: usize = 41;
 /// The status of a process that Ctrl-C has ended.
@@ -31,6 +33,28 @@ impl FileError {
     pub fn new(path: &Path, cause: impl Into<Cause>) -> Self {
         Self { path: path.to_owned(), cause: cause.into() }
     }
+}
+
+/// Opens a file for reading, or standard input.
+pub(crate) fn open(path: &Path) -> io::Result<File> {
+    if path != Path::new(STANDARD_INPUT) {
+        return File::open(path);
+    }
+    #[cfg(unix)]
+    let handle = std::os::fd::AsFd::as_fd(&io::stdin()).try_clone_to_owned();
+    #[cfg(windows)]
+    let handle = std::os::windows::io::AsHandle::as_handle(&io::stdin()).try_clone_to_owned();
+    handle.map(File::from)
+}
+
+/// What messages and tables call a file that is read.
+pub(crate) fn label(path: &Path) -> &Path {
+    if path == Path::new(STANDARD_INPUT) { Path::new("stdin") } else { path }
+}
+
+/// Whether opening the file again would not give its bytes again.
+pub(crate) fn is_read_once(path: &Path) -> bool {
+    path == Path::new(STANDARD_INPUT) || (is_special(path) && !path.is_dir())
 }
 
 /// Replaces the file in one step, so that a failure leaves the old one whole.
@@ -75,8 +99,8 @@ pub fn check_replaceable(path: &Path) -> Result<(), FileError> {
     check().map_err(|cause| FileError::new(path, cause))
 }
 
-/// A rename would put a plain file in the place of a pipe or a device.
-fn is_special(path: &Path) -> bool {
+/// Whether something other than a plain file is there. A rename would put a plain file in the place of a pipe or a device.
+pub(crate) fn is_special(path: &Path) -> bool {
     path.metadata().is_ok_and(|found| !found.is_file())
 }
 

@@ -2,6 +2,7 @@
 
 use crate::failure::{Failure, note};
 use crate::file::{self, FileError};
+use std::collections::HashSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use vkarray::Array;
@@ -33,6 +34,14 @@ pub(crate) fn save(results: &[(&str, &Array)], paths: &[PathBuf]) -> Result<(), 
             ));
         }
     }
+    let has_archive = paths.iter().any(|path| format_of(path) != Format::Npy);
+    let unsaved: Vec<_> = results.iter().skip(paths.len()).map(|&(name, _)| name).collect();
+    if !has_archive && !unsaved.is_empty() {
+        note(format_args!(
+            "vkarray: warning: not saved: {}; give -o once for each result, or an .npz file",
+            unsaved.join(", ")
+        ));
+    }
     Ok(())
 }
 
@@ -43,6 +52,18 @@ pub(crate) fn check(operation: &str, results: &[&str], paths: &[PathBuf]) -> Res
         return Err(Failure::Usage(format!(
             "-o is given {count} times, but the results of {operation} are only: {names}"
         )));
+    }
+    // A pipe takes one result after another, and an archive gets all of them each time.
+    let mut places = HashSet::new();
+    for path in paths.iter().filter(|path| format_of(path) == Format::Npy) {
+        if !file::is_special(path)
+            && !places.insert(std::path::absolute(path).unwrap_or_else(|_| path.clone()))
+        {
+            let path = path.display();
+            return Err(Failure::Usage(format!(
+                "-o names {path} twice, so one result would replace another"
+            )));
+        }
     }
     Ok(())
 }

@@ -3,7 +3,6 @@
 use crate::failure::{Failure, note};
 use crate::file::{self, Cause, FileError};
 use crate::{chart, summary};
-use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use vkarray::{Context, tune::Profile};
@@ -36,15 +35,16 @@ impl Show {
 }
 
 impl ProfileOption {
+    /// Takes the profile that `VKARRAY_PROFILE` names, unless the option has named one.
+    pub(crate) fn default_to_environment(&mut self) {
+        let named = std::env::var_os("VKARRAY_PROFILE").filter(|path| !path.is_empty());
+        self.profile = self.profile.take().or(named.map(PathBuf::from));
+    }
+
     pub(crate) fn load(&self, gpu: &Context) -> Result<(), Failure> {
-        let from_environment =
-            || std::env::var_os("VKARRAY_PROFILE").filter(|path| !path.is_empty());
-        let Some(path) = self.profile.clone().or_else(|| from_environment().map(PathBuf::from))
-        else {
-            return Ok(());
-        };
-        if read(&path)?.load(gpu) == 0 {
-            let path = path.display();
+        let Some(path) = &self.profile else { return Ok(()) };
+        if read(path)?.load(gpu) == 0 {
+            let path = file::label(path).display();
             note(format_args!("vkarray: ignoring {path}, which is for another device or driver"));
         }
         Ok(())
@@ -53,7 +53,7 @@ impl ProfileOption {
 
 pub(crate) fn read(path: &Path) -> Result<Profile, FileError> {
     let parse = || -> Result<Profile, Cause> {
-        let (file, limit) = (File::open(path)?, Profile::MAX_BYTES as u64);
+        let (file, limit) = (file::open(path)?, Profile::MAX_BYTES as u64);
         let mut bytes = Vec::new();
         // A pipe does not tell its length, so the read is limited too.
         if file.metadata()?.len() > limit
@@ -64,5 +64,5 @@ pub(crate) fn read(path: &Path) -> Result<Profile, FileError> {
         let json = String::from_utf8(bytes).map_err(|_| "a profile must be saved as UTF-8")?;
         Ok(Profile::from_json(&json)?)
     };
-    parse().map_err(|cause| FileError::new(path, cause))
+    parse().map_err(|cause| FileError::new(file::label(path), cause))
 }

@@ -2,7 +2,7 @@
 
 use crate::call::{Call, CallOptions, number};
 use crate::failure::Failure;
-use crate::operand::{Opened, Source};
+use crate::operand::{Inputs, Opened};
 use crate::output;
 use crate::stream::{self, Streaming};
 use crate::team::Team;
@@ -16,13 +16,13 @@ pub(crate) struct Run {
     /// The operation, such as add, sqrt, sum or var; `vkarray info` lists them
     #[arg(value_name = "OP")]
     operation: String,
-    /// FILE.npy, FILE.npz:NAME, FILE.safetensors:NAME, or a number
+    /// A .npy file, FILE:NAME for an array of an .npz or .safetensors file, or a number; the file - is standard input
     #[arg(value_name = "OPERAND", allow_negative_numbers = true)]
     operands: Vec<PathBuf>,
     #[command(flatten)]
     call: CallOptions,
     #[command(flatten)]
-    profile: crate::profile::ProfileOption,
+    pub(crate) profile: crate::profile::ProfileOption,
     #[command(flatten)]
     pub(crate) streaming: Streaming,
     /// Write the next result to this .npy file instead of printing, or all results by name to this .npz or .safetensors file
@@ -59,12 +59,12 @@ impl Run {
     }
 
     fn compute(&self, call: &Call<'_>, team: &Team) -> Result<Vec<Array>, Failure> {
-        let (gpu, mut companions, mut operands) =
-            (call.gpu, self.call.open_companions()?, Vec::new());
+        let (gpu, mut inputs) = (call.gpu, Inputs::new(team));
+        let (mut companions, mut operands) = (self.call.open_companions(&mut inputs)?, Vec::new());
         for text in &self.operands {
             operands.push(match number(text.to_str().unwrap_or_default())? {
                 Some(number) => Opened::Number(number),
-                None => Opened::File(Source::open(text)?),
+                None => Opened::File(inputs.array(text)?),
             });
         }
         if self.streaming.applies_to(call, &operands, &companions)? {

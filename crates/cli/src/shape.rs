@@ -2,6 +2,8 @@
 
 use crate::call::{CallOptions, Given, number};
 use crate::failure::Failure;
+use crate::operand::Inputs;
+use crate::team::Team;
 use vkarray::{Context, DType, Error, Request};
 
 #[derive(clap::Args)]
@@ -29,7 +31,9 @@ impl Shapes {
                 "give --shape once for each operand of {operation}"
             )));
         }
-        let companions = options.open_companions()?.try_map(|source| source.upload(gpu))?;
+        let companions = options
+            .open_companions(&mut Inputs::new(&Team::Alone))?
+            .try_map(|source| source.upload(gpu))?;
         Ok(call.request(
             self.shapes.iter().map(|text| operand(gpu, text)).collect::<Result<_, _>>()?,
             &companions,

@@ -93,6 +93,18 @@ impl Team {
         either!(self, Ok(()), ranks => Ok(ranks.agree(description)?))
     }
 
+    /// Compares an array that each rank has read whole. Ranks with different copies would merge figures that do not go together.
+    pub(crate) fn agree_on_array(&self, what: &str, own: Option<&Array>) -> Result<(), Failure> {
+        match own {
+            _ if self.size() == 1 => Ok(()),
+            None => self.agree(&format!("no {what}")),
+            Some(own) => {
+                let (dtype, checksum) = (own.dtype(), crc32fast::hash(&own.to_bytes()?));
+                self.agree(&format!("{dtype} {what} with the checksum {checksum:08x}"))
+            }
+        }
+    }
+
     pub(crate) fn all_reduce<P: Mergeable>(&self, gpu: &Context, own: P) -> Result<P, Failure> {
         Ok(either!(self, own, ranks => ranks.all_reduce(gpu, &own)?))
     }

@@ -7,7 +7,7 @@ use crate::{file, profile, summary};
 use indicatif::ProgressBar;
 use std::io::Write;
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use vkarray::tune::{Calls, Profile, Tuner};
 use vkarray::{Context, Request};
@@ -39,8 +39,13 @@ impl Tune {
         let calls = request.as_ref().map_or_else(|| Calls::standard(gpu), Calls::of)?;
         file::check_replaceable(&self.output)?;
         // Read first, so that a file which is not a profile costs no time and is not replaced.
-        let mut saved =
-            if self.output.exists() { profile::read(&self.output)? } else { Profile::default() };
+        // An output named `-` is a file, so it is read by a path that does not stand for standard input.
+        let path = if self.output == Path::new(file::STANDARD_INPUT) {
+            Path::new("./-")
+        } else {
+            &self.output
+        };
+        let mut saved = if path.exists() { profile::read(path)? } else { Profile::default() };
         let (bar, start) = (ProgressBar::new(calls.len() as u64), Instant::now());
         let tuner = Tuner::new(gpu).budget(self.budget).progress(|progress| {
             bar.set_position(progress.done as u64);

@@ -1,14 +1,15 @@
 //! The `vkarray` command, as its users meet it.
 
+mod process;
+
 use std::path::Path;
-use std::process::Command;
 
 const DIGITS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../data/digits.npy");
 
 /// The exit status, standard output and standard error of a command line run in `folder`.
 fn run_with(folder: &Path, line: &str, variables: &[(&str, &str)]) -> (i32, String, String) {
     let words = line.split(' ').map(|word| if word == "DIGITS" { DIGITS } else { word });
-    let mut command = Command::new(env!("CARGO_BIN_EXE_vkarray"));
+    let mut command = process::command(env!("CARGO_BIN_EXE_vkarray"));
     let output =
         command.args(words).current_dir(folder).envs(variables.iter().copied()).output().unwrap();
     let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
@@ -68,6 +69,7 @@ fn a_wrong_call_exits_with_2_and_one_line() {
         ("run var DIGITS --param p=2", "ddof"),
         ("run var DIGITS --param ddof=many", "an integer"),
         ("run sum DIGITS -o a.npy -o b.npy", "-o is given 2 times"),
+        ("run min_max DIGITS -o a.npy -o ./a.npy", "twice"),
         ("info mode", "unknown operation `mode`"),
         ("bench fastest", "unknown workload"),
         ("bench sum", "give --shape once for each operand"),
@@ -171,20 +173,24 @@ fn ctrl_c_leaves_no_temporary() {
     let folder = tempfile::tempdir().unwrap();
     let files = || std::fs::read_dir(folder.path()).unwrap().count();
     // The result is computed while it is written, which leaves time to interrupt it.
-    let mut command = Command::new(env!("CARGO_BIN_EXE_vkarray"));
+    let mut command = process::command(env!("CARGO_BIN_EXE_vkarray"));
     let arguments = "run permutations 11 0 3000000 -o out.npy".split(' ');
     let mut child = command.args(arguments).current_dir(folder.path()).spawn().unwrap();
     while files() == 0 && child.try_wait().unwrap().is_none() {
         std::thread::yield_now();
     }
-    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+    process::command("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
     assert_eq!((child.wait().unwrap().code(), files()), (Some(130), 0));
 }
 
 #[test]
 fn no_driver_is_a_clear_failure() {
-    let nothing =
-        [("VK_ICD_FILENAMES", "/nonexistent.json"), ("VK_DRIVER_FILES", "/nonexistent.json")];
+    // `VKARRAY_LOADER` may name a driver, which would not look at the other two.
+    let nothing = [
+        ("VK_ICD_FILENAMES", "/nonexistent.json"),
+        ("VK_DRIVER_FILES", "/nonexistent.json"),
+        ("VKARRAY_LOADER", ""),
+    ];
     let (status, _, err) = run_with(Path::new("."), "info", &nothing);
     assert_eq!(status, 1);
     assert!(err.contains("install a GPU driver"), "{err}");
@@ -194,11 +200,17 @@ fn no_driver_is_a_clear_failure() {
 #[cfg(target_os = "linux")]
 fn no_loader_is_a_clear_failure() {
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("libvulkan.so.1"), "not a library").unwrap();
-    let (status, _, err) =
-        run_with(folder.path(), "info", &[("LD_LIBRARY_PATH", folder.path().to_str().unwrap())]);
-    assert_eq!(status, 1);
-    assert!(err.contains("install the loader"), "{err}");
+    // The search ends at a file of the right name, so these hide the system's, and those of a package for developers.
+    for name in ["libvulkan.so.1", "libvulkan.so"] {
+        std::fs::write(folder.path().join(name), "not a library").unwrap();
+    }
+    let here = folder.path().to_str().unwrap();
+    for (named, tried) in [("", "tried libvulkan.so.1"), ("./missing.so", "tried ./missing.so")] {
+        let variables =
+            [("LD_LIBRARY_PATH", here), ("VULKAN_SDK", here), ("VKARRAY_LOADER", named)];
+        let (status, _, err) = run_with(folder.path(), "info", &variables);
+        assert!(status == 1 && err.contains("install the loader") && err.contains(tried), "{err}");
+    }
 }
 
 #[test]
@@ -237,7 +249,7 @@ fn a_profile_is_made_used_and_never_half_written() {
         run_with(folder.path(), "run sum DIGITS", &[("VKARRAY_PROFILE", "p.json")]);
     assert!(status == 0 && out == "561718\n" && err.contains("another device"), "{err}");
 
-    let mut tuning = Command::new(env!("CARGO_BIN_EXE_vkarray"))
+    let mut tuning = process::command(env!("CARGO_BIN_EXE_vkarray"))
         .args(["tune", "-o"])
         .arg(&path)
         .spawn()

@@ -1,5 +1,7 @@
 //! Files that claim more than they hold, files from other systems, and readers that go away.
 
+mod process;
+
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::{Command, Output};
@@ -35,9 +37,9 @@ impl Folder {
 
     /// On Linux it gets 512 MiB, which a driver can start in and no large file here fits in.
     fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(VKARRAY);
+        let mut command = process::command(VKARRAY);
         if cfg!(target_os = "linux") {
-            command = Command::new("sh");
+            command = process::command("sh");
             command.args(["-c", r#"ulimit -d 524288 && exec "$0" "$@""#, VKARRAY]);
             // The cap counts stacks, and lavapipe would start two threads for each core.
             command.env("LP_NUM_THREADS", "1");
@@ -181,7 +183,7 @@ fn a_safetensors_file_whose_sizes_lie_is_refused() {
         (file("U8", GIB, GIB), "declares 1073741824"),
         (file("U8", GIB, 4), "not a readable"),
         (file("F64", u64::MAX, 4), "overflow"),
-        (file("F8_E5M2", 4, 4), "no dtype F8_E5M2"),
+        (file("F8_E8M0", 4, 4), "no dtype F8_E8M0"),
         (vec![0xff; 9], "header claims"),
     ] {
         folder.write("bad.safetensors", bytes);
@@ -190,6 +192,21 @@ fn a_safetensors_file_whose_sizes_lie_is_refused() {
     folder.write("bad.safetensors", [&(GIB - 8).to_le_bytes()[..], b"{"].concat());
     folder.extend("bad.safetensors", GIB);
     folder.assert_refuses("bad.safetensors", "header claims");
+}
+
+#[test]
+#[cfg(unix)]
+fn an_endless_input_is_not_read_to_its_end() {
+    use std::io::Write;
+
+    let folder = Folder::new();
+    assert!(folder.run("describe /dev/zero").2.contains("it does not begin as one"));
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    let array = fs::read(folder.path("good.npy")).unwrap();
+    let feeder = std::thread::spawn(move || while writer.write_all(&array).is_ok() {});
+    let (status, out, err) = outcome(folder.command("run sum -").stdin(reader));
+    assert!(status == Some(0) && out == "6\n" && err.contains("stdin goes on after"), "{err}");
+    feeder.join().unwrap();
 }
 
 #[test]
@@ -254,7 +271,7 @@ fn an_output_that_is_a_link_or_a_pipe_is_written_through() {
     assert_eq!(folder.run("run sum out.npy").1, "6\n");
 
     let path = folder.path("pipe");
-    assert!(Command::new("mkfifo").arg(&path).status().unwrap().success());
+    assert!(process::command("mkfifo").arg(&path).status().unwrap().success());
     // Opened both ways, it does not wait for the other end.
     let mut pipe = File::options().read(true).write(true).open(&path).unwrap();
     assert_eq!(folder.run("run sum good.npy -o pipe").0, Some(0));

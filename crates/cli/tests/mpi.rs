@@ -2,9 +2,9 @@
 #![cfg(feature = "mpi")]
 
 mod data;
+mod process;
 
 use std::path::Path;
-use std::process::Command;
 
 const VKARRAY: &str = env!("CARGO_BIN_EXE_vkarray");
 const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts");
@@ -18,7 +18,7 @@ fn run(folder: &Path, line: &str) -> (bool, String, String) {
         _ => word.to_owned(),
     });
     let output =
-        Command::new(words.next().unwrap()).args(words).current_dir(folder).output().unwrap();
+        process::command(words.next().unwrap()).args(words).current_dir(folder).output().unwrap();
     let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     (output.status.success(), out, err)
 }
@@ -65,13 +65,14 @@ fn any_number_of_ranks_gives_the_bits_of_one_process() {
 fn ranks_on_different_drivers_agree_with_one_process() {
     let folder = tempfile::tempdir().unwrap();
     data::write_all(folder.path(), 41);
-    let drivers: Vec<_> = ["swiftshader", "lavapipe-26", "lavapipe"]
-        .into_iter()
-        .filter(|name| run(folder.path(), &format!("on {name} true")).0)
-        .collect();
+    let mut launchers =
+        ["swiftshader", "lavapipe-26", "lavapipe"].map(|name| format!("on {name}")).to_vec();
+    launchers.retain(|launcher| run(folder.path(), &format!("{launcher} true")).0);
+    // A machine may have none of those, and only its own driver.
+    launchers.resize(launchers.len().max(2), "env".to_owned());
     let mixed = |own: &str| {
         let ranks: Vec<_> =
-            drivers.iter().map(|driver| format!("-n 1 on {driver} {own} --mpi")).collect();
+            launchers.iter().map(|launcher| format!("-n 1 {launcher} {own} --mpi")).collect();
         format!("mpirun {}", ranks.join(" : "))
     };
     let is_thorough = std::env::var_os("VKARRAY_TEST_THOROUGH").is_some();
@@ -120,5 +121,40 @@ fn a_failure_or_a_disagreement_ends_every_rank_with_a_message() {
             err.lines().filter(|line| line.starts_with("vkarray: ") && line.contains(cause));
         assert_eq!((succeeded, messages.count()), (false, 3), "{err}");
         assert_eq!(std::fs::read(folder.path().join("out.npy")).unwrap(), b"precious");
+    }
+}
+
+#[test]
+fn ranks_compare_the_files_that_each_reads_whole() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, last) in [("a", 3), ("b", 4)] {
+        let own = folder.path().join(name);
+        std::fs::create_dir(&own).unwrap();
+        data::write_all(&own, 9);
+        data::write(&own.join("six.npy"), "|u1", false, &[6], [0, 1, 1, 2, 2, last]);
+    }
+    std::fs::copy(folder.path().join("a/x.npy"), folder.path().join("a/only.npy")).unwrap();
+    for (call, cause) in [
+        ("run histogram cells.npy cells.npy six.npy", "edges with the checksum"),
+        ("run var x.npy --axis 0 --mean six.npy", "means with the checksum"),
+        ("describe x.npy only.npy", "the failure `only.npy"),
+        ("run sum -", "cannot share a pipe"),
+    ] {
+        let own = |name| format!("-n 1 --wdir {name} vkarray {call} --mpi");
+        let (succeeded, out, err) =
+            run(folder.path(), &format!("mpirun {} : {}", own("a"), own("b")));
+        assert!(!succeeded && out.is_empty() && err.contains(cause), "{call}: {out}{err}");
+    }
+}
+
+#[test]
+fn ranks_describe_several_files_and_an_empty_one() {
+    let folder = tempfile::tempdir().unwrap();
+    data::write_all(folder.path(), 9);
+    data::write(&folder.path().join("none.npy"), "<f4", false, &[0, 1 << 40], []);
+    for call in ["describe none.npy keys.npy", "run sum none.npy"] {
+        let shared = run(folder.path(), &format!("mpirun -n 2 vkarray {call} --mpi"));
+        assert!(shared.0, "{}", shared.2);
+        assert_eq!(shared.1, run(folder.path(), &format!("vkarray {call}")).1);
     }
 }

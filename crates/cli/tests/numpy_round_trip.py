@@ -5,6 +5,7 @@ Usage: numpy_round_trip.py VKARRAY
 
 import itertools
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -125,12 +126,24 @@ def descriptions(folder):
             assert row["histogram"]["counts"] == list(counts), (row, counts)
             np.testing.assert_allclose(row["histogram"]["edges"], edges, rtol=1e-6)
 
-    np.savez(folder / "p.npz", objects=np.array([{}]), numbers=np.ones(2))
+    others = {
+        "objects": np.array([{}]),
+        "words": np.array(["a", "bc"]),
+        "bytes": np.array([b"a"]),
+        "raw": np.zeros(2, "V3"),
+        "complex": np.ones(2, "c8"),
+        "dates": np.zeros(2, "M8[s]"),
+        "records": np.zeros(2, [("a", "i4"), ("b", "f8", (2,))]),
+    }
+    np.savez(folder / "p.npz", **others, numbers=np.ones(2))
+    (described,) = json.loads(vkarray("describe", folder / "p.npz", "--json"))
+    assert (described["name"], described["count"]) == ("numbers", 2)
     assert "p.npz:objects: it holds pickled objects" in vkarray(
-        "describe", folder / "p.npz", status=1
+        "describe", f"{folder / 'p.npz'}:objects", status=1
     )
 
 
+os.environ.pop("VKARRAY_PROFILE", None)
 for check in [npy_files, archives, bf16, descriptions]:
     with tempfile.TemporaryDirectory() as temporary:
         check(Path(temporary))

@@ -7,6 +7,7 @@ use std::process::Command;
 /// Standard output and standard error of a command line that succeeds in `folder`.
 fn run(folder: &Path, line: &str) -> (String, String) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_example-vkarray"));
+    command.env_remove("VKARRAY_PROFILE");
     let output = command.args(line.split(' ')).current_dir(folder).output().unwrap();
     let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     assert!(output.status.success(), "{line}: {err}");

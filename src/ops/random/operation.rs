@@ -86,9 +86,8 @@ impl Operation for Random {
     }
 
     fn signature(&self) -> Signature {
-        let word = |name| {
-            Parameter::integer(name).within(0.0..=u64::MAX as f64).default(0).trying([7, u64::MAX])
-        };
+        let word =
+            |name| Parameter::integer(name).within(0..=u64::MAX).default(0).trying([7, u64::MAX]);
         let shape = Parameter::integer("shape").list().within(0.0..=f64::INFINITY).trying([
             vec![1],
             vec![1030],

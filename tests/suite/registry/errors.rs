@@ -73,15 +73,15 @@ fn unknown_and_unsuitable_names() {
     let x = gpu.ones([2, 3], DType::F32).unwrap();
     let sum = gpu.request("sum").operand(&x).reduce(0);
     assert_fails!(
-        gpu.request("mode").operand(&x).run(),
+        gpu.request("maen").operand(&x).run(),
         Error::UnknownOperation { .. },
-        "mode",
+        "maen",
         "mean"
     );
     assert_fails!(
-        sum.clone().algorithm("fastest").run(),
+        sum.clone().algorithm("colums-wide").run(),
         Error::UnknownAlgorithm { .. },
-        "fastest",
+        "colums-wide",
         "columns-wide"
     );
     assert_fails!(gpu.configure(|r| r.pin("sum", "fastest")), Error::UnknownAlgorithm { .. });

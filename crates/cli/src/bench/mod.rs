@@ -21,7 +21,7 @@ pub(crate) struct Bench {
     #[command(flatten)]
     call: CallOptions,
     #[command(flatten)]
-    profile: crate::profile::ProfileOption,
+    pub(crate) profile: crate::profile::ProfileOption,
     /// Time only the chosen algorithm, and not every candidate
     #[arg(long)]
     chosen: bool,

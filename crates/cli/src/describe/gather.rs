@@ -10,6 +10,7 @@ pub(super) const BINS: usize = 10;
 const QUARTILES: [f64; 3] = [0.25, 0.5, 0.75];
 
 /// The statistics of the finite elements of one line, and the numbers of the others.
+#[derive(Clone)]
 pub(super) struct Row {
     pub(super) count: u64,
     pub(super) nans: u64,
@@ -25,6 +26,13 @@ pub(super) fn rows(
     shape: &[usize],
     lines: usize,
 ) -> Result<Vec<Row>, Failure> {
+    if shape.contains(&0) {
+        let statistics = [f64::NAN.into(); 7];
+        return Ok(vec![
+            Row { count: 0, nans: 0, infinities: 0, statistics, bins: [0; BINS] };
+            lines
+        ]);
+    }
     let (held, axes) = (held_as(stream.dtype()), stream.reduced_axes());
     let real = if held == F32 { F32 } else { F64 };
     let list = |len, dtype| (vec![len, lines], dtype);
@@ -44,7 +52,7 @@ pub(super) fn rows(
     };
     let results = stream.by_blocks(plan, &results, |block| describe(block, &axes, held))?;
     let columns = results.iter().map(Array::to_scalars).collect::<Result<Vec<_>, _>>()?;
-    let length = shape.iter().product::<usize>().checked_div(lines).unwrap_or(0) as u64;
+    let length = (shape.iter().product::<usize>() / lines) as u64;
     let row = |line: usize| {
         let value = |result: usize, at: usize| columns[result][at * lines + line];
         let whole = |result, at| value(result, at).to_integer() as u64;

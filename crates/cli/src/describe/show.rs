@@ -15,20 +15,30 @@ const DIGITS: usize = 4;
 /// A longer name pushes its own row along, and no other.
 const MAX_WIDTH: usize = 64;
 
-/// One with a row for each array; or `by_rows`, one for each array.
+#[derive(Clone, Copy)]
+pub(super) struct Layout {
+    /// Whether an array has a row for each index of the axes that remain, and not just one.
+    pub(super) by_rows: bool,
+    /// Whether each array comes with its file's name.
+    pub(super) names_files: bool,
+}
+
+/// One table with a row for each array; or `by_rows`, one table for each array.
 pub(super) fn tables(
     descriptions: &[Description],
-    by_rows: bool,
+    Layout { by_rows, names_files }: Layout,
     out: &mut dyn Write,
 ) -> io::Result<()> {
+    let first = usize::from(!names_files);
     let labels = |array: &Description| {
-        [printable(&array.name).into_owned(), array.dtype.to_string(), format!("{:?}", array.shape)]
+        let [file, name] = [&array.file, &array.name].map(|text| printable(text).into_owned());
+        [file, name, array.dtype.to_string(), format!("{:?}", array.shape)][first..].to_vec()
     };
     if !by_rows {
         let rows = descriptions
             .iter()
-            .flat_map(|array| array.rows.iter().map(move |row| (labels(array).to_vec(), row)));
-        return table(&["name", "dtype", "shape"], rows, out);
+            .flat_map(|array| array.rows.iter().map(move |row| (labels(array), row)));
+        return table(&["file", "name", "dtype", "shape"][first..], rows, out);
     }
     for (position, array) in descriptions.iter().enumerate() {
         writeln!(out, "{}{}", if position > 0 { "\n" } else { "" }, labels(array).join("  "))?;
@@ -125,7 +135,7 @@ fn index_of(mut line: usize, shape: &[usize]) -> Vec<usize> {
 /// A list with an object for each array, which has the statistics itself, or `by_rows` a list of them.
 pub(super) fn json(
     descriptions: &[Description],
-    by_rows: bool,
+    Layout { by_rows, names_files }: Layout,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     write!(out, "[")?;
@@ -135,7 +145,8 @@ pub(super) fn json(
             ("shape", json!(array.shape)),
             ("dtype", json!(array.dtype.name())),
         ];
-        write!(out, "{}{{{}", comma(position), members(labels))?;
+        let file = names_files.then(|| ("file", json!(array.file)));
+        write!(out, "{}{{{}", comma(position), members(file.into_iter().chain(labels)))?;
         // Row by row, since there may be a million.
         write!(out, "{}", if by_rows { r#","rows":["# } else { "," })?;
         for (line, row) in array.rows.iter().enumerate() {

@@ -32,8 +32,6 @@ pub(crate) struct Stream<'a> {
     gpu: &'a Context,
     team: &'a Team,
     x: Source,
-    /// All of it, if it can be read only once.
-    piped: Option<Array>,
     companions: Companions<Source>,
     /// With the reduced axes in place.
     mean: Option<Array>,
@@ -66,7 +64,7 @@ impl<'a> Stream<'a> {
     pub(crate) fn new(
         gpu: &'a Context,
         team: &'a Team,
-        mut x: Source,
+        x: Source,
         axes: &Axes,
         chunk_bytes: usize,
     ) -> Result<Self, Failure> {
@@ -88,13 +86,11 @@ impl<'a> Stream<'a> {
         let bar = ProgressStyle::with_template("{wide_bar} {percent}% {eta}")
             .into_iter()
             .fold(bar, ProgressBar::with_style);
-        let piped = (!x.stored.can_seek()).then(|| x.upload(gpu)).transpose()?;
         let (companions, mean, groups, selects_along_axis, in_flight) = Default::default();
         Ok(Self {
             gpu,
             team,
             x,
-            piped,
             companions,
             mean,
             groups,
@@ -126,6 +122,7 @@ impl<'a> Stream<'a> {
                 .collect();
             self.mean = Some(mean.upload(self.gpu)?.contiguous()?.reshape(shape)?);
         }
+        self.team.agree_on_array("means", self.mean.as_ref())?;
         (self.companions, self.groups, self.selects_along_axis) =
             (companions, groups, selects_along_axis);
         Ok(())
@@ -268,7 +265,7 @@ impl<'a> Stream<'a> {
         let (gpu, Cover { shape, kept, .. }) = (self.gpu, &self.cover);
         let along: Vec<_> = (0..shape.len()).filter(|&axis| !kept[axis]).collect();
         let part = |file: &mut Option<Source>, is_vector: bool| {
-            let Some(Source { stored, .. }) = file else { return Ok(None) };
+            let Some(Source { stored }) = file else { return Ok(None) };
             let axes = if is_vector {
                 along.clone()
             } else {
@@ -291,11 +288,7 @@ impl<'a> Stream<'a> {
             mask: part(&mut self.companions.mask, self.selects_along_axis)?,
             weights: part(&mut self.companions.weights, self.selects_along_axis)?,
         };
-        let x = match &self.piped {
-            Some(all) => within(all, ranges)?,
-            None => self.x.stored.read_part(gpu, ranges)?,
-        };
-        Ok(Chunk { x, companions })
+        Ok(Chunk { x: self.x.stored.read_part(gpu, ranges)?, companions })
     }
 
     fn keep_pace(&mut self) -> vkarray::Result<()> {

@@ -43,7 +43,13 @@ impl Cover {
     /// With chunks of at most so many elements and lines. The fastest axes are filled first, so that reads are long.
     pub(super) fn within(&self, mut elements: usize, mut lines: usize) -> Self {
         let mut cover = self.clone();
+        let has_empty_lines = self.line_length() == 0;
         for &axis in &self.fastest_first {
+            // A line of no elements takes no room, however long its other axes are.
+            if has_empty_lines && !self.kept[axis] {
+                cover.extents[axis] = self.shape[axis].max(1);
+                continue;
+            }
             let room = if self.kept[axis] { lines.min(elements) } else { elements };
             let extent = self.shape[axis].min(room).max(1);
             elements /= extent;
@@ -70,12 +76,14 @@ impl Cover {
     pub(super) fn blocks(&self) -> impl ExactSizeIterator<Item = Ranges> + use<> {
         let extents = (0..self.shape.len())
             .map(|axis| if self.kept[axis] { self.extents[axis] } else { usize::MAX });
-        self.tiles(self.shape.iter().map(|&extent| 0..extent).collect(), extents.collect())
+        // With no lines there is nothing to find, however long the other axes are.
+        let all = self.shape.iter().map(|&extent| 0..extent).collect();
+        self.tiles(all, extents.collect(), self.lines() == 0)
     }
 
-    /// There is one even if `block` is empty.
+    /// An empty `block` has exactly one chunk, however long its other axes are.
     pub(super) fn chunks(&self, block: &Ranges) -> impl ExactSizeIterator<Item = Ranges> + use<> {
-        self.tiles(block.clone(), self.extents.clone())
+        self.tiles(block.clone(), self.extents.clone(), block.iter().any(Range::is_empty))
     }
 
     /// This process's part of each line of `block`: along the slowest axis that has enough for all, or else the longest.
@@ -99,15 +107,15 @@ impl Cover {
         &self,
         all: Ranges,
         extents: Vec<usize>,
+        only_first: bool,
     ) -> impl ExactSizeIterator<Item = Ranges> + use<> {
         let counts: Vec<_> = all
             .iter()
             .zip(&extents)
             .map(|(range, &extent)| range.len().div_ceil(extent).max(1))
             .collect();
-        let (order, is_empty) = (self.fastest_first.clone(), self.lines() == 0);
-        // With no lines there is nothing to find, however long the other axes are.
-        (0..if is_empty { 1 } else { counts.iter().product() }).map(move |mut index: usize| {
+        let order = self.fastest_first.clone();
+        (0..if only_first { 1 } else { counts.iter().product() }).map(move |mut index: usize| {
             let mut tile = all.clone();
             for &axis in &order {
                 let start = all[axis].start + index % counts[axis] * extents[axis];
@@ -122,6 +130,23 @@ impl Cover {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_empty_array_is_one_chunk_however_long_its_other_axes_are() {
+        for (shape, kept) in [
+            ([0, 1 << 40, 1], [false; 3]),
+            ([1 << 40, 0, 1], [false; 3]),
+            ([0, 1 << 40, 1], [true, false, false]),
+            ([0, 1 << 20, 1 << 20], [true, true, false]),
+            ([9, 0, 1 << 40], [true, false, false]),
+        ] {
+            for is_column_major in [false, true] {
+                let cover = Cover::new(&shape, kept.to_vec(), is_column_major).within(100, 10);
+                let chunks = cover.blocks().map(|block| cover.chunks(&block).len());
+                assert_eq!(chunks.take(2).collect::<Vec<_>>(), [1], "{cover:?}");
+            }
+        }
+    }
 
     #[test]
     fn chunks_keep_their_limits_and_have_each_element_once() {

@@ -86,8 +86,6 @@ impl Streaming {
             "only one file can be streamed, with what its options name".to_owned()
         } else if call.options.algorithm.is_some() {
             "--algorithm cannot be streamed".to_owned()
-        } else if !files().chain(companions.iter()).all(|file| file.stored.can_seek()) {
-            "a pipe cannot be streamed".to_owned()
         } else {
             let device = call.gpu.device();
             let room = device.max_allocation().min(device.memory() / 4).min(MAX_UPLOAD_BYTES);
@@ -134,8 +132,7 @@ pub(crate) fn run(
     if let Some(Opened::File(weights)) = operands.next() {
         (companions.weights, weights_dtype) = (Some(weights), options.dtype);
     }
-    let edges =
-        operands.next().map(|mut edges| call.operand(2, edges.upload(gpu)?).eval()).transpose()?;
+    let edges = operands.next().map(|mut edges| edges.upload(gpu)).transpose()?;
     if options.explain && team.leads() {
         note(format_args!(
             "device: {}\nstreaming {} bytes in chunks",
@@ -150,6 +147,11 @@ pub(crate) fn run(
     };
     let mut stream = Stream::new(gpu, team, x, &axes, streaming.chunk_bytes())?;
     team.agree(&format!("{} with {options:?}", name_of(call)))?;
+    team.agree_on_array(
+        "edges",
+        if let Some(Given::Array(edges)) = &edges { Some(edges) } else { None },
+    )?;
+    let edges = edges.map(|edges| call.operand(2, edges).eval()).transpose()?;
     stream.accompany(companions, options.groups, matches!(name_of(call), "cov" | "cor"))?;
     let results = match name_of(call) {
         "histogram" => histogram::run(call, &mut stream, edges, weights_dtype, &results)?,

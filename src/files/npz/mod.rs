@@ -1,9 +1,13 @@
 //! NumPy's `.npz` format: a zip archive of `.npy` files.
 
-use super::{Cause, Header, npy, shared::SharedFile};
-use crate::array::Array;
-use std::io::{self, Read, Seek, Write};
-use zip::{CompressionMethod, ZipArchive, ZipWriter, write::SimpleFileOptions};
+mod writing;
+
+pub(super) use writing::write;
+
+use super::{Cause, Header, Unsupported, npy, shared::SharedFile};
+use std::collections::HashSet;
+use std::io::{self, Read, Write};
+use zip::{CompressionMethod, ZipArchive};
 
 /// What may be read to find and list the entries. It is enough for 65536 of them.
 const MAX_DIRECTORY_BYTES: u64 = 32 << 20;
@@ -24,15 +28,16 @@ pub(super) struct Entry {
 }
 
 impl Archive {
-    /// With the names of its arrays, and the index of each. As in NumPy, other files in it are passed over.
+    /// With the names of its arrays, and the index of each. Entries that are no arrays are passed over, unless all are such.
     pub(super) fn open(file: SharedFile) -> Result<(Self, Vec<(String, usize)>), Cause> {
         // The crate would search all of a damaged file, and again for each thing that looks like a directory.
         let zip = file.within_budget(MAX_DIRECTORY_BYTES, || ZipArchive::new(file.clone()));
-        let zip =
+        let mut zip =
             zip.map_err(|error| format!("the zip archive is cut short or damaged: {error}"))?;
-        let name =
-            |index| Some((zip.name_for_index(index)?.strip_suffix(".npy")?.to_owned(), index));
-        let names = (0..zip.len()).filter_map(name).collect();
+        let names = array_names(&mut zip);
+        if names.is_empty() && !zip.is_empty() {
+            return Err("it is a zip archive that holds no array: no entry is a .npy file".into());
+        }
         Ok((Self { zip, file }, names))
     }
 
@@ -47,7 +52,14 @@ impl Archive {
             )
             .into());
         }
-        let (header, header_bytes) = npy::read_header(&mut entry)?;
+        let (header, header_bytes) = match npy::read_header(&mut entry) {
+            Err(cause) if cause.is::<Unsupported>() => {
+                // Damage can change a dtype too. Only the checksum, which is compared at the entry's end, tells that apart.
+                io::copy(&mut entry.take(size), &mut io::sink())?;
+                return Err(cause);
+            }
+            other => other?,
+        };
         let (present, needed) = (size.saturating_sub(header_bytes), header.bytes());
         if u128::from(present) != needed {
             return Err(format!(
@@ -58,6 +70,29 @@ impl Archive {
         drop(entry);
         Ok((header, Entry { archive: self, index, header_bytes }))
     }
+}
+
+/// The name and the index of each entry that ends in `.npy`, or that begins as such a file does, which NumPy reads too.
+fn array_names(zip: &mut ZipArchive<SharedFile>) -> Vec<(String, usize)> {
+    let mut entries: Vec<_> = zip.file_names().map(str::to_owned).zip(0..).collect();
+    entries.retain(|(name, index)| {
+        let mut start = [0; npy::MAGIC.len()];
+        name.ends_with(".npy")
+            || zip
+                .by_index(*index)
+                .is_ok_and(|mut entry| entry.read_exact(&mut start).is_ok() && start == npy::MAGIC)
+    });
+    // Beside the entry `x`, the entry `x.npy` keeps its suffix.
+    let bare: HashSet<_> = entries
+        .iter()
+        .map(|(name, _)| name.as_str())
+        .filter(|name| !name.ends_with(".npy"))
+        .collect();
+    let shorten = |(name, index): &(String, usize)| {
+        let stem = name.strip_suffix(".npy").filter(|stem| !bare.contains(stem));
+        (stem.unwrap_or(name).to_owned(), *index)
+    };
+    entries.iter().map(shorten).collect()
 }
 
 impl Entry {
@@ -85,21 +120,6 @@ impl Entry {
         let mut file = tempfile::tempfile()
             .map_err(|error| format!("cannot make a temporary file to inflate it into: {error}"))?;
         self.copy(len, &mut file)?;
-        file.rewind()?;
         Ok((SharedFile::new(file)?, 0))
     }
-}
-
-pub(super) fn write(arrays: &[(&str, &Array)], out: &mut dyn Write) -> Result<(), Cause> {
-    let mut zip = ZipWriter::new_stream(out);
-    let stored =
-        SimpleFileOptions::default().compression_method(CompressionMethod::Stored).large_file(true);
-    for (name, array) in arrays {
-        zip.start_file(format!("{name}.npy"), stored)?;
-        let mut entry = io::BufWriter::new(&mut zip);
-        npy::write(array, &mut entry)?;
-        entry.flush()?;
-    }
-    zip.finish()?;
-    Ok(())
 }
