@@ -6,9 +6,7 @@ use crate::dispatch::{Encoder, Explanation, is_neither_number_nor_array, time_to
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
 use crate::launch::{Accuracy, Input, Operand, Variant};
-use crate::registry::{
-    Autodiff, Call, Entry, INDEX, Inputs, Kind, Options, Outputs, Signature, Value,
-};
+use crate::registry::{Autodiff, Call, Entry, Inputs, Kind, Options, Outputs, Signature, Value};
 use smallvec::{SmallVec, smallvec};
 use std::{borrow::Cow, time::Duration};
 
