@@ -73,7 +73,7 @@ pub use launch::{Accuracy, Plan};
 pub use layout::{Axes, Layout, MAX_RANK, Slice};
 pub use ops::indexing::{Combine, Padding};
 pub use ops::order::{QuantileMethod, SearchSide};
-pub use registry::{Extension, Registry, Timing, Value};
+pub use registry::{Extension, Registry, Timing, Value, Weighting};
 
 /// Working inside an engine that already owns a Vulkan device.
 ///

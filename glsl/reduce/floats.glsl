@@ -5,6 +5,7 @@
 #include <vkarray/accumulator.glsl>
 #endif
 #include <vkarray/real.glsl>
+#include "wide.glsl"
 
 #define VKA_BLOCKS
 #define VKA_MASKS
@@ -49,11 +50,6 @@ Real scaled_mean(const Real mean, const Real factor) {
     return overflows ? vka_real(vka_sub64(vka_bits(product), Bits(1, 0))) : product;
 }
 
-// Squares that have overflowed may have turned into NaN on the way.
-Pair infinite_unless_finite(const Pair squares) {
-    return vka_is_finite(vka_total(squares)) ? squares : Pair(vka_infinity(), 0);
-}
-
 // The correctly rounded quotient of the rounded total and count, and what is left of the true one.
 Pair share(const Pair total, const uvec2 n) {
     Pair count = vka_pair(n);
@@ -71,12 +67,4 @@ Real average(const Pair total, const uvec2 n, const bool carefully) {
     Pair quotient = share(total, n);
     bool inexact = total.y != Real(0) || vka_pair(n).y != Real(0);
     return carefully && inexact ? quotient.x + quotient.y : quotient.x;
-}
-
-// The variance, or its root, from the sum of squared deviations.
-Real spread(const Pair squares, const uvec2 count, const bool root, const bool carefully) {
-    uvec2 ddof = uvec2(vka_argument(), 0);
-    uvec2 freedom = vka_less64(ddof, count) ? vka_sub64(count, ddof) : uvec2(0);
-    Real variance = average(vka_total(squares) < Real(0) ? Pair(0) : squares, freedom, carefully);
-    return root ? vka_sqrt(variance) : variance;
 }

@@ -1,54 +1,65 @@
-// The mean: a sum, as in sum.glsl, over a count. A second, plain sum is scaled down so far that
-// finite elements cannot overflow it, and stands in when the first has overflowed.
+// The mean: a sum, as in sum.glsl, over a count. Once a block's sum is large, all is scaled down so far that finite
+// elements cannot overflow it.
 #include "floats.glsl"
+
+#define VKA_RETRIES
 
 // Keep the rounding errors within blocks too.
 layout(constant_id = 1) const bool COMPENSATED = false;
 
-// The power of two that leaves room for any number of elements.
-const int ROOM = 64;
+// The exponent that leaves room for any number of elements.
+const int ROOM = 68;
 
+// The sum is that of the elements times `factor`, which is 1 or 2^-ROOM.
 struct State {
     Pair sum;
-    Real scaled;
+    Real factor;
     uvec2 count;
 };
 
 struct Block {
     Pair sum;
-    Real scaled;
+    Real factor;
     uint count;
 };
 
-State start() { return State(Pair(0), Real(0), uvec2(0)); }
+State start() { return State(Pair(0), Real(1), uvec2(0)); }
 
-Block open_block(const State state) { return Block(Pair(0), state.scaled, 0u); }
+Block open_block(const State state) { return Block(Pair(0), state.factor, 0u); }
 
 void add(inout Block block, const uint lane, const bool valid) {
     Real x = vka_real(vka_element(lane));
     bool kept = counts(x, valid);
     Real term = kept ? x : Real(0);
-    add_in_block(block.sum, term, COMPENSATED);
-    block.scaled = scaled_sum(term, vka_pow2(-ROOM), block.scaled);
+    if (COMPENSATED) vka_accumulate(block.sum, term * block.factor);
+    if (!COMPENSATED) block.sum.x = scaled_sum(term, block.factor, block.sum.x);
     block.count += uint(kept);
+}
+
+// The sum, for a factor that is no greater than the state's.
+Pair sum_at(const State state, const Real factor) { return state.sum * (factor == state.factor ? Real(1) : factor); }
+
+bool suits(inout State state, const Block block) {
+    bool fits = any(bvec2(vka_exponent(block.sum.x) < VKA_BIAS - ROOM, state.factor != Real(1)));
+    Real factor = fits ? state.factor : vka_pow2(-ROOM);
+    state = State(sum_at(state, factor), factor, state.count);
+    return fits;
 }
 
 void close_block(inout State state, const Block block, const uint count) {
     add_block(state.sum, block.sum, COMPENSATED);
-    state.scaled = block.scaled;
     state.count = grown(state.count, block.count, count);
 }
 
 void merge(inout State state, const State other) {
-    merge_totals(state.sum, other.sum);
-    state.scaled += other.scaled;
-    state.count = vka_add64(state.count, other.count);
+    Real factor = min(state.factor, other.factor);
+    state = State(sum_at(state, factor), factor, vka_add64(state.count, other.count));
+    merge_totals(state.sum, sum_at(other, factor));
 }
 
 Bits finish(const State state, const uint result) {
-    bool fits = vka_is_finite(vka_total(state.sum));
-    Real mean = average(fits ? state.sum : Pair(state.scaled, 0), state.count, COMPENSATED);
-    return vka_bits(fits ? mean : scaled_mean(mean, vka_pow2(ROOM)));
+    Real mean = average(state.sum, state.count, COMPENSATED);
+    return vka_bits(state.factor == Real(1) ? mean : scaled_mean(mean, vka_pow2(ROOM)));
 }
 
 #include <vkarray/skeletons.glsl>

@@ -9,7 +9,7 @@ layout(constant_id = 0) const bool ROOT = false;
 State start() { return no_moments(); }
 
 Bits finish(const State state, const uint result) {
-    return vka_bits(WITH_MEAN && result == 0u ? mean_of(state) : spread_of(state, ROOT));
+    return vka_bits(WITH_MEAN && result == 0u ? mean_of(state) : spread(variance_of(state), ROOT));
 }
 
 #include <vkarray/skeletons.glsl>

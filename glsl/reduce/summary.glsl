@@ -21,6 +21,8 @@ void add(inout Block block, const uint lane, const bool valid) {
     add(block.extremes, lane, valid);
 }
 
+bool suits(inout State state, const Block block) { return suits(state.moments, block.moments); }
+
 void close_block(inout State state, const Block block, const uint count) {
     close_block(state.moments, block.moments, count);
     state.extremes = block.extremes;
@@ -35,14 +37,14 @@ void merge(inout State state, const State other) {
 Real mean_of(const State state) {
     Moments moments = state.moments;
     Pair ends = Pair(vka_real(extreme_of(state.extremes, false)), vka_real(extreme_of(state.extremes, true)));
-    if (FLOAT_KEYS) moments.unbounded = (vka_is_finite(ends.x) ? Real(0) : ends.x) + (vka_is_finite(ends.y) ? Real(0) : ends.y);
+    if (FLOAT_KEYS) moments.unbounded = narrowed((vka_is_finite(ends.x) ? Real(0) : ends.x) + (vka_is_finite(ends.y) ? Real(0) : ends.y));
     return mean_of(moments);
 }
 
 Bits finish(const State state, const uint result) {
     if (result == 0u) return state.moments.count;
     if (result >= 3u) return extreme_of(state.extremes, result == 4u);
-    return vka_bits(result == 1u ? mean_of(state) : spread_of(state.moments, true));
+    return vka_bits(result == 1u ? mean_of(state) : spread(variance_of(state.moments), true));
 }
 
 #include <vkarray/skeletons.glsl>

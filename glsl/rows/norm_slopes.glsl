@@ -11,8 +11,6 @@ layout(local_size_x = GROUP) in;
 const uint X = 0, SEED = 1, SCALE_SLOT = 2, SLOPE = 3, SUMS = 4;
 const uint BAND = 8, BLOCK = 4;
 
-// Whether it is `standardize`, and not `rms_norm`.
-layout(constant_id = 4) const bool CENTRES = true;
 // Whether a row may end within a block.
 layout(constant_id = 5) const bool RAGGED = true;
 
@@ -26,13 +24,15 @@ const bool VKA_SKIP_NAN = false, VKA_MASKED = false;
 #define vka_argument_at(index) vka_parameter(index)
 #include "standardize.glsl"
 
-uint rows() { return vka_parameter(2u); }
-uint columns() { return vka_parameter(3u); }
+uint rows() { return vka_parameter(3u); }
+uint columns() { return vka_parameter(4u); }
 bool is_inside(const uint column) { return !RAGGED || column < columns(); }
 
+// The results of the accumulator.
 struct Row {
-    Pair centre;
     Real factor;
+    Pair centre;
+    Real inverse;
     // The means of the scaled seed, if it is to be taken out, and of that times the normalised elements.
     Real seed;
     Real along;
@@ -49,25 +49,26 @@ void fetch(const uint line, const uint row, const uint quad) {
 State own_share(const uint line, const uint row, const uint quads) {
     State state = start();
     for (uint first = gl_LocalInvocationIndex; first < quads; first += BLOCK * GROUP) {
-        Block block = open_block(state);
-        [[unroll]] for (uint step = 0u; step < BLOCK; step++) {
-            uint quad = first + step * GROUP;
-            fetch(line, row, quad);
-            vka_fetch(SCALE_SLOT, line, quad);
-            [[unroll]] for (uint lane = 0u; lane < 4u; lane++) add(block, lane, is_inside(4u * quad + lane));
-        }
+        Block block;
+        do {
+            block = open_block(state);
+            [[unroll]] for (uint step = 0u; step < BLOCK; step++) {
+                uint quad = first + step * GROUP;
+                fetch(line, row, quad);
+                vka_fetch(SCALE_SLOT, line, quad);
+                [[unroll]] for (uint lane = 0u; lane < 4u; lane++) add(block, lane, is_inside(4u * quad + lane));
+            }
+        } while (!suits(state, block));
         close_block(state, block, block.moments.count);
     }
     return state;
 }
 
+Real result_of(const State state, const uint result) { return vka_real(finish(state, result)); }
+
 Row row_of(const State state) {
-    Pair mean = state.moments.mean * SCALE;
-    Real seed = vka_real(finish(state, 3u));
-    if (CENTRES) return Row(mean, vka_real(finish(state, 2u)), seed, vka_real(finish(state, 4u)));
-    Real eps = uintBitsToFloat(vka_parameter(0u));
-    Real factor = vka_divide(Real(1), vka_sqrt(spread_of(state.moments, false) + mean.x * mean.x + eps));
-    return Row(Pair(0), factor, Real(0), (vka_divide(state.seeds.y * SCALE, Real(columns())) + mean.x * seed) * factor);
+    Pair centre = Pair(result_of(state, 1u), result_of(state, 2u));
+    return Row(result_of(state, 0u), centre, result_of(state, 3u), ABOUT_ZERO ? Real(0) : result_of(state, 4u), result_of(state, 5u));
 }
 
 void write(const uint slot, const uint line, const uint row, const uint column, const Real value) {
@@ -95,8 +96,8 @@ void main() {
             Row of = band[row];
             fetch(line, row, quad);
             [[unroll]] for (uint lane = 0u; lane < 4u; lane++) {
-                Real seed = fetched(SEED, lane), unit = ((fetched(X, lane) - of.centre.x) - of.centre.y) * of.factor;
-                write(SLOPE, line, row, 4u * quad + lane, (seed * fetched(SCALE_SLOT, lane) - of.seed - unit * of.along) * of.factor);
+                Real seed = fetched(SEED, lane), unit = ((fetched(X, lane) * of.factor - of.centre.x) - of.centre.y) * of.inverse;
+                write(SLOPE, line, row, 4u * quad + lane, (seed * fetched(SCALE_SLOT, lane) - of.seed - unit * of.along) * of.inverse * of.factor);
                 by_scale[lane] += seed * unit;
                 by_shift[lane] += seed;
             }

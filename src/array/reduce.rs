@@ -5,7 +5,7 @@ use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::launch::Accuracy;
 use crate::layout::{Axes, AxisSet};
-use crate::registry::{AxisUse, Centre, Entry, Inputs, Options, Selection};
+use crate::registry::{AxisUse, Centre, Entry, Inputs, Options, Selection, Weighting};
 
 /// The axes and options of a reduction. Where the axes are all that is needed, pass them alone: `0`,
 /// `-1`, `[0, 2]`, or `..` for all.
@@ -30,6 +30,7 @@ pub struct Reduce {
     pub(super) dtype: Option<DType>,
     accuracy: Option<Accuracy>,
     pub(super) weights: Option<Expr>,
+    pub(super) weighting: Option<Weighting>,
     pub(super) mask: Option<Expr>,
     pub(super) by: Option<(Expr, usize)>,
     /// Whether each element then gets its group's result, so that derivative rules need not know of groups.
@@ -107,8 +108,11 @@ impl Reduce {
         Self { mask: Some(mask.into()), ..self }
     }
 
-    /// Counts each element as often as its weight says, in `sum`, `mean`, `var` and `std`. The weights broadcast to
-    /// the elements, and their sum takes the place of the count.
+    /// Weighs each element, in `sum`, `mean`, `var`, `std`, `cov` and `cor`. Integer and bool weights are counts, whose
+    /// sum takes the place of the number of elements. A variance with float weights needs [`Self::weighting`].
+    ///
+    /// The weights broadcast to the elements, but a vector that fits the one reduced axis lies along that. If it
+    /// fits a different last axis too, `sum` refuses it: `unsqueeze` it to say which is meant.
     ///
     /// ```
     /// # use vkarray::{Context, Reduce};
@@ -119,6 +123,36 @@ impl Reduce {
     /// ```
     pub fn weights(self, weights: impl Into<Expr>) -> Self {
         Self { weights: Some(weights.into()), ..self }
+    }
+
+    /// Says what the weights stand for. With float weights, a variance or a covariance whose ddof is not 0 is refused
+    /// without it.
+    ///
+    /// ```
+    /// # use vkarray::{Context, Reduce, Weighting};
+    /// let gpu = Context::new()?;
+    /// let (x, trust) = (gpu.array(&[1.0f32, 5.0], [2])?, gpu.array(&[0.25f32, 0.25], [2])?);
+    /// assert!(x.var(Reduce::all().weights(&trust)).is_err());
+    /// assert_eq!(x.var(Reduce::all().weights(&trust).weighting(Weighting::Reliability))?.item::<f32>()?, 8.0);
+    /// # Ok::<(), vkarray::Error>(())
+    /// ```
+    pub fn weighting(self, weighting: Weighting) -> Self {
+        Self { weighting: Some(weighting), ..self }
+    }
+
+    /// With a vector of weights laid along the one reduced axis of `shape`, if it fits that and is not there already.
+    /// The flag says whether it would have fitted the last axis too.
+    pub(super) fn with_weights_in_line(&self, shape: &[usize]) -> Option<(Self, bool)> {
+        let weights = self.weights.as_ref()?;
+        let (&[len], axes) = (weights.shape().ok()?, self.axes.resolve(shape.len()).ok()?) else {
+            return None;
+        };
+        let axis = axes.iter().next().filter(|_| axes.iter().count() == 1)?;
+        (len != 1 && len == shape[axis] && axis + 1 < shape.len()).then(|| {
+            let column =
+                (axis + 1..shape.len()).fold(weights.clone(), |weights, _| weights.unsqueeze(-1));
+            (self.clone().weights(column), shape.last() == Some(&len))
+        })
     }
 
     /// The weights, the mask and the keys that it has, in that order. Only the first has a derivative.
@@ -259,6 +293,13 @@ impl<A: Into<Axes>> From<A> for Reduce {
     fn from(axes: A) -> Self {
         Self::over(axes)
     }
+}
+
+/// The refusal of weights that may be meant for either of two axes.
+pub(super) fn ambiguous_weights(operation: &str) -> Error {
+    let cause = "the vector of weights fits both the reduced axis and the last; \
+        give it the elements' rank with `unsqueeze`, to say which it lies along";
+    Error::invalid(operation, cause)
 }
 
 /// `elements - mean`, in floats at least as wide as `real`.

@@ -1,5 +1,6 @@
 //! Calling an operation by its name.
 
+use super::reduce::ambiguous_weights;
 use super::trace::Called;
 use super::{Array, Context, Expr, Origin, Reduce};
 use crate::dispatch::{Encoder, Explanation, is_neither_number_nor_array, time_to_choose};
@@ -339,10 +340,21 @@ impl Request<'_> {
         self.sources().fold(Autodiff::None, |mode, source| mode.with(source.mode()))
     }
 
-    /// The operands and the options, with a mean that was given as an operand moved to the options.
+    /// The operands and the options, with a vector of weights in its place, and a mean that was given as an operand
+    /// moved to the options.
     fn parts(&self, entry: &Entry, storing: Storing) -> Result<(&[Expr], Cow<'_, Reduce>)> {
         let default = || Reduce::over(entry.signature.default_axes().unwrap_or_default());
-        let reduce = self.reduce.as_ref().map_or_else(|| Cow::Owned(default()), Cow::Borrowed);
+        let mut reduce = self.reduce.as_ref().map_or_else(|| Cow::Owned(default()), Cow::Borrowed);
+        if entry.signature.reduces()
+            && entry.signature.takes_weights()
+            && let Some((in_line, is_ambiguous)) =
+                reduce.with_weights_in_line(self.operands[0].shape()?)
+        {
+            if is_ambiguous && !entry.signature.averages() {
+                return Err(ambiguous_weights(entry.name()));
+            }
+            reduce = Cow::Owned(in_line);
+        }
         let [_, mean] = &self.operands[..] else { return Ok((&self.operands, reduce)) };
         if !entry.signature.mirrors_input() {
             return Ok((&self.operands, reduce));
@@ -415,6 +427,7 @@ impl Request<'_> {
             }
             options.align_selection(name, signature, &mut inputs)?;
         }
+        options.settle_weighting(reduce.weighting, name, signature)?;
         Ok((inputs, options))
     }
 

@@ -93,7 +93,8 @@ impl Site {
     /// shaped as [`Self::result`] is.
     pub fn reduce(&self) -> Reduce {
         let reduce = self.plain_reduce().accuracy(self.options.accuracy);
-        let reduce = self.weights.iter().fold(reduce, Reduce::weights);
+        let reduce =
+            self.weights.iter().fold(reduce, Reduce::weights).weighting(self.options.weighting());
         if self.options.skip_nan { reduce.skip_nan() } else { reduce }
     }
 

@@ -114,7 +114,16 @@ impl Case {
         let usable: Vec<_> = functions::ALL.iter().filter(usable).copied().collect();
         let mut step =
             |done| Some((*rng.choice(&usable)?, [(); 2].map(|()| rng.usize(..fused + done))));
-        let steps = (0..steps).map(&mut step).collect::<Option<_>>()?;
+        let steps: Vec<_> = (0..steps).map(&mut step).collect::<Option<_>>()?;
+        // Steps could take such elements out of range.
+        if signature.takes_any_magnitude() && steps.is_empty() {
+            for leaf in
+                operands.iter_mut().filter(|leaf| leaf.dtype.is_float() && leaf.form != Number)
+            {
+                leaf.data =
+                    rng.choice([Data::Huge, Data::Tiny, leaf.data, leaf.data, leaf.data])?;
+            }
+        }
 
         let takes_settings = signature.fuses_inputs() && !signature.is_elementwise();
         let settings =

@@ -21,6 +21,10 @@ pub(super) enum Data {
     Special,
     /// The same with many more NaNs, for calls that skip them.
     Gaps,
+    /// Floats whose squares overflow, though their sums do not.
+    Huge,
+    /// Floats whose squares vanish, though no difference of two is subnormal.
+    Tiny,
 }
 
 /// `value` if it is `valid`, and else another element of `dtype` that is.
@@ -77,6 +81,17 @@ impl Data {
             }
             Self::Cancelling if dtype.is_float() => {
                 Scalar::Float([1e3, -1e3][index % 2] + rng.f64())
+            }
+            Self::Huge | Self::Tiny if dtype.is_float() => {
+                let [huge, tiny] = match dtype {
+                    DType::F16 => [13, -12],
+                    DType::F64 => [1000, -950],
+                    _ => [104, -80],
+                };
+                let exponent = if self == Self::Huge { huge } else { tiny };
+                // Some are far smaller than their neighbours, or are zero, so that a scale has to change on the way.
+                let whole = f64::from(rng.i32(-1 << 22..1 << 22) >> [0, 0, 10, 31][rng.usize(..4)]);
+                Scalar::Float(libm::scalbn(if whole == -1.0 { 0.0 } else { whole }, exponent - 20))
             }
             Self::Gaps if dtype.is_float() && rng.u8(..4) == 0 => Scalar::Float(f64::NAN),
             Self::Special | Self::Gaps if dtype.is_float() && rare => Scalar::Float(

@@ -13,7 +13,7 @@ use crate::layout::Axes;
 use crate::ops::elementwise::functions;
 use crate::ops::order::in_order;
 use crate::program::Estimate;
-use crate::registry::{Entry, Options, Signature, TestCall, TestInput};
+use crate::registry::{Entry, Options, Signature, TestCall, TestInput, Weighting};
 use fastrand::Rng;
 use std::ops::RangeInclusive;
 
@@ -186,7 +186,10 @@ impl<'a> Trial<'a> {
         };
         if let Some(dtype) = settings.selection.weights {
             let leaf = leaf(&mut self.rng, dtype);
-            reduce = reduce.weights(self.operand(leaf, selected, Some(&(0.0..=4.0)))?);
+            // The parameter, if the case has it, comes before this kind.
+            reduce = reduce
+                .weights(self.operand(leaf, selected, Some(&(0.0..=4.0)))?)
+                .weighting(Weighting::Frequency);
         }
         if settings.selection.mask {
             let leaf = leaf(&mut self.rng, DType::Bool);

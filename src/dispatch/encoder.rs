@@ -112,7 +112,7 @@ impl<'a> Encoder<'a> {
         Ok(())
     }
 
-    pub(super) fn device(&self) -> &'a Capabilities {
+    pub(crate) fn device(&self) -> &'a Capabilities {
         self.launcher.device().capabilities()
     }
 

@@ -4,7 +4,7 @@ use super::Encoder;
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::launch::{Accumulator, Input, Operand};
-use crate::registry::Call;
+use crate::registry::{Call, Inputs, Options};
 use smallvec::smallvec;
 
 impl Encoder<'_> {
@@ -38,6 +38,31 @@ impl Encoder<'_> {
             self.map_into(plane, output)?;
         }
         Ok(())
+    }
+
+    /// One pass of an algorithm that makes several. `reduce` gets a call of `inputs`, which are aligned and end with
+    /// those of the options' selection. Its output is `output`, or else a temporary for the accumulator's results.
+    /// Those are returned with the reduced axes kept.
+    pub(crate) fn reduce_in_pass(
+        &mut self,
+        inputs: Inputs,
+        options: &Options,
+        (accumulator, output): (&Accumulator, Option<&Operand>),
+        reduce: impl FnOnce(&mut Self, &Call<'_>) -> Result<()>,
+    ) -> Result<Vec<Input>> {
+        // Any reduction would do, as only the shapes matter.
+        let mut call =
+            Call::new(self.registry.entry("vkarray::sum")?, self.device(), inputs, options, &[])?;
+        let kept = call.output().shape().to_vec();
+        let planes =
+            output.map_or_else(|| self.planes(&kept, accumulator), |output| Ok(output.clone()))?;
+        call.outputs = smallvec![planes.clone()];
+        reduce(self, &call)?;
+        match accumulator.result_count() as isize {
+            _ if output.is_some() => Ok(Vec::new()),
+            1 => Ok(vec![planes.into()]),
+            count => (0..count).map(|at| Ok(planes.index(-1, at)?.into())).collect(),
+        }
     }
 
     /// A temporary for the results of outputs of `shape`, in which each result's are side by side.

@@ -20,7 +20,7 @@ impl Encoder<'_> {
         }
         let plan = RowPlan::new(
             rows,
-            call.options().axes,
+            (call.options().axes, call.options().skip_nan),
             call.variant.apply(walk),
             output,
             self.device(),
@@ -48,7 +48,7 @@ impl Encoder<'_> {
         let planes = self.planes(&kept, accumulator)?;
         self.reduce_into(
             &rows.inputs,
-            &Options::over(axes),
+            &Options { skip_nan: call.options().skip_nan, ..Options::over(axes) },
             accumulator,
             call.variant.apply(walk),
             &planes,

@@ -73,6 +73,7 @@ pub(crate) struct RowPlan<'a> {
     roots: SmallVec<[Root; 2]>,
     walk: Walk,
     holds: bool,
+    skip_nan: bool,
     /// Of one element.
     passes: u32,
     /// Of one row.
@@ -86,7 +87,7 @@ impl<'a> RowPlan<'a> {
     /// None if one kernel cannot take a whole row. The output has elements, and the shape of the inputs.
     pub(crate) fn new(
         rows: &'a RowMap,
-        axes: AxisSet,
+        (axes, skip_nan): (AxisSet, bool),
         walk: Walk,
         output: &'a Operand,
         device: &Capabilities,
@@ -168,6 +169,7 @@ impl<'a> RowPlan<'a> {
             roots,
             walk,
             holds,
+            skip_nan,
             passes,
             time,
             tiling,
@@ -194,6 +196,7 @@ impl<'a> RowPlan<'a> {
                 ("VKA_ONE_PART", 1),
                 ("VKA_MAPPED_INPUT", accumulator.inputs.len() as u32),
                 ("VKA_HOLDS", self.holds.into()),
+                ("VKA_SKIP_NAN", self.skip_nan.into()),
             ]);
             spec.constants.extend_from_slice(&accumulator.constants);
             let [units, magic] = divisor(rows);

@@ -28,9 +28,6 @@ pub enum Centre {
     Computed,
     /// Zero: the elements are deviations from a mean that the caller gave.
     Given,
-    /// The mean of the elements, which is known to be small beside their spread. It is right to
-    /// treat this as `Computed`.
-    NearZero,
 }
 
 /// The settings of a call. An operation reads those that apply to it.

@@ -1,6 +1,6 @@
 //! What an operation takes and gives: its inputs, parameters, axes and results.
 
-use super::{INDEX, Kind, MIRRORED_INPUT, Operation, Parameter, Value};
+use super::{INDEX, Kind, MIRRORED_INPUT, Operation, Parameter, Value, Weighting};
 use crate::error::{Error, Result};
 use crate::launch::Input;
 use crate::layout::{Axes, AxisSet};
@@ -39,6 +39,11 @@ pub struct Signature {
     /// Whether the operation itself knows of masks and groups. Any reduction takes them.
     knows_selection: bool,
     takes_weights: bool,
+    /// Whether its result stays the same if all the weights of an output are scaled alike.
+    averages: bool,
+    needs_weighting: bool,
+    #[cfg_attr(not(feature = "conformance"), allow(dead_code, reason = "only the kit reads it"))]
+    takes_any_magnitude: bool,
     selects_along_axis: bool,
     kind: Kind,
     mirrors_input: bool,
@@ -72,6 +77,9 @@ impl Signature {
             takes_skip_nan: false,
             knows_selection: false,
             takes_weights: false,
+            averages: false,
+            needs_weighting: false,
+            takes_any_magnitude: false,
             selects_along_axis: false,
             kind: Kind::General,
             mirrors_input: false,
@@ -162,6 +170,34 @@ impl Signature {
     /// Takes [weights](super::Call::weights), and a [mask](Self::with_mask).
     pub fn with_weights(self) -> Self {
         Self { takes_weights: true, ..self.with_mask() }
+    }
+
+    /// Says that it divides by its weights, so that a vector of them is meant for the reduced axis.
+    pub(crate) fn averaging(self) -> Self {
+        Self { averages: true, ..self }
+    }
+
+    pub(crate) fn averages(&self) -> bool {
+        self.averages
+    }
+
+    /// Adds the parameter `weighting`, which float weights need unless ddof is 0.
+    pub(crate) fn with_weighting(self) -> Self {
+        Self { needs_weighting: true, ..self.parameter(Weighting::parameter()) }
+    }
+
+    pub(super) fn needs_weighting(&self) -> bool {
+        self.needs_weighting
+    }
+
+    /// Has the conformance kit also try floats whose squares overflow or vanish. Their sums do not overflow.
+    pub fn at_any_magnitude(self) -> Self {
+        Self { takes_any_magnitude: true, ..self }
+    }
+
+    #[cfg(feature = "conformance")]
+    pub(crate) fn takes_any_magnitude(&self) -> bool {
+        self.takes_any_magnitude
     }
 
     /// Has its mask and its weights be vectors along the call's one axis, in place of the first input's shape. That

@@ -227,6 +227,8 @@ impl<'a> Call<'a> {
         })
         .accuracy(options.accuracy());
         over = options.ddof().into_iter().fold(over, Reduce::ddof);
+        let weighting = options.parameter("weighting").and_then(|word: String| word.parse().ok());
+        over = weighting.into_iter().fold(over, Reduce::weighting);
         over = if options.skip_nan { over.skip_nan() } else { over };
         over = if options.keepdims { over.keepdims() } else { over };
         // The arrays of a general operation have been converted already.

@@ -20,6 +20,7 @@ void add(const uint ledger, const Bits bits, const uint doublings) {
         atomicOr(vka_ledgers[ledger + NANS], 1u);
         return;
     }
+    add_squared_weight(ledger, w, doublings);
     // The sums of w, w x, w y and w x y in turn.
     [[dont_unroll]] for (uint sum = 0u; sum < 4u; sum++) {
         bool has_x = (sum & 1u) != 0u, has_y = sum >= 2u;

@@ -95,12 +95,16 @@ VkaSoft quotient(const Number divisor, const int exponent, const bool root) {
     return to_round(digits, by - int(zeros) + exponent, leading_bit(DIVIDEND) >= 0, root);
 }
 
-// Leaves W (W - ddof) as the divisor, and gives whether W was at least ddof.
-bool prepare_divisor() {
+// Leaves W (W - ddof) as the divisor, or for reliabilities W^2 less ddof times the sum of the squared weights. Gives
+// false if that is negative.
+bool prepare_divisor(const uint ddof, const bool for_reliabilities) {
+    for (uint at = 0u; at < DIVISOR.words; at++) set(DIVISOR.start + at, 0u);
     add_product(DIVISOR, W, W, false);
-    uvec2 ddof = vka_shl64(uvec2(vka_argument(), 0), POINT % 32u), range = occupied(W);
-    bool is_short = add_multiple(DIVISOR, W, range, ddof.x, POINT / 32u, true);
-    return !add_multiple(DIVISOR, W, range, ddof.y, POINT / 32u + 1u, true) && !is_short;
+    Number taken = for_reliabilities ? Number(SQUARED_WEIGHTS, 2u * WORDS) : W;
+    uint point = for_reliabilities ? 0u : POINT;
+    uvec2 factor = vka_shl64(uvec2(ddof, 0), point % 32u), range = occupied(taken);
+    bool is_short = add_multiple(DIVISOR, taken, range, factor.x, point / 32u, true);
+    return !add_multiple(DIVISOR, taken, range, factor.y, point / 32u + 1u, true) && !is_short;
 }
 
 void store_ledger() {

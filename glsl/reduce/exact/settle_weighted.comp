@@ -1,10 +1,10 @@
 #version 450
 // Turns each output's weighted ledgers into its result, working in place. With W, S and Q for the three sums, the
-// mean is S / W and the variance (W Q - S^2) / (W (W - ddof)).
+// mean is S / W and the variance W Q - S^2 over what `prepare_divisor` gives.
 
 #include "long.glsl"
 
-// Leaves W Q - S^2 and W (W - ddof), unless the result is known without dividing those.
+// Leaves W Q - S^2 and its divisor, unless the result is known without dividing those.
 bool prepare_spread(const bvec3 negative, out VkaSoft known) {
     bool is_unbounded = (word(NANS) | word(INFINITIES) | word(INFINITIES + 1u)) != 0u;
     known = unbounded(true, false);
@@ -12,7 +12,7 @@ bool prepare_spread(const bvec3 negative, out VkaSoft known) {
     // Only negative weights make it negative.
     add_product(DIVIDEND, Q, W, false);
     if (add_product(DIVIDEND, S, S, true)) return false;
-    bool has_freedom = prepare_divisor();
+    bool has_freedom = prepare_divisor(vka_argument(), HAS_SQUARED_WEIGHTS);
     known = unbounded(leading_bit(DIVIDEND) < 0, false);
     return has_freedom && leading_bit(DIVISOR) >= 0;
 }

@@ -25,6 +25,7 @@ void add(const uint ledger, const Bits bits, const uint doublings) {
     if (VKA_SKIP_NAN && is_nan(x)) return;
     if (max(x.bit, w.bit) == UNBOUNDED) add_unbounded(ledger, x, w);
     if (w.bit == UNBOUNDED) return;
+    add_squared_weight(ledger, w, doublings);
     uvec4 low = uvec4(w.digits, 0, 0), high = uvec4(0);
     uint number = ledger + WEIGHTS, powers = x.bit == UNBOUNDED ? 1u : SQUARES ? 3u : 2u;
     [[dont_unroll]] for (uint power = 0u; power < powers; power++) {

@@ -10,3 +10,12 @@ const uint SECOND_PRODUCTS = WEIGHTED_SQUARES + 3u * WORDS, SIDE = 8u * WORDS;
 #else
 const uint SIDE = 6u * WORDS;
 #endif
+
+// Where the weights may be reliabilities, a ledger ends with the sum of their squares.
+const uint SQUARED_WEIGHTS = WEIGHTS + 2u * SIDE;
+const bool HAS_SQUARED_WEIGHTS = VKA_LEDGER_WORDS > SQUARED_WEIGHTS;
+
+void add_squared_weight(const uint ledger, const Term w, const uint doublings) {
+    if (!HAS_SQUARED_WEIGHTS) return;
+    deposit(ledger + SQUARED_WEIGHTS, 2u * WORDS, 2u * w.bit + doublings, mul128(w.digits, w.digits), uvec4(0));
+}

@@ -8,7 +8,7 @@ use crate::layout::Axes;
 macro_rules! row_maps {
     ($($(#[$doc:meta])* $name:ident $into:ident ($options:ident: $type:ty) $request:expr;)*) => {
         on_both! {
-            /// Each reduces the rows along some axes, and maps them with the results. Integers are converted to f32 first.
+            /// Each reduces the rows along some axes, and maps them with the results. Integers give f32, and are centred before they are rounded.
             {
                 $(
                     $(#[$doc])*

@@ -4,7 +4,7 @@ use super::{Partial, Settings, run};
 use crate::array::{Context, Expr, Reduce};
 use crate::error::{Error, Result};
 use crate::ops::reduce::partial::OPEN;
-use crate::registry::{Options, Registry};
+use crate::registry::{Options, Registry, Weighting};
 use std::sync::Arc;
 
 impl Settings {
@@ -17,6 +17,7 @@ impl Settings {
             dtype: reduce.dtype.unwrap_or(chunk.dtype()?),
             converts: reduce.dtype.is_some(),
             weights: selection.weights,
+            weighting: Weighting::of(selection.weights, reduce.weighting),
             is_grouped: selection.groups.is_some(),
             keepdims,
             skip_nan,
@@ -42,6 +43,8 @@ impl Settings {
             Reduce::over(self.axes.iter().map(|axis| axis as isize).collect::<Vec<_>>()).keepdims();
         (reduce.mask, reduce.by, reduce.weights) =
             (selection.mask.clone(), selection.by.clone(), selection.weights.clone());
+        let (mut reduce, has_ambiguous_weights) =
+            reduce.with_weights_in_line(chunk.shape()?).unwrap_or((reduce, false));
         // An integer cannot be NaN, so those are left out before they are converted.
         if self.skip_nan && self.converts && !self.dtype.is_float() && chunk.dtype()?.is_float() {
             reduce.mask =
@@ -74,7 +77,13 @@ impl Settings {
         let (reduce, outputs) = (reduce.skip_nan(), [ledgers.shape()[0]]);
         let rows =
             [chunk.min(reduce.clone())?.reshape(outputs)?, chunk.max(reduce)?.reshape(outputs)?];
-        Ok(Partial { settings: self, ledgers, extremes: Some(gpu.stack(0, rows)?), registry })
+        Ok(Partial {
+            settings: self,
+            ledgers,
+            extremes: Some(gpu.stack(0, rows)?),
+            registry,
+            has_ambiguous_weights,
+        })
     }
 }
 

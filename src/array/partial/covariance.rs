@@ -1,6 +1,8 @@
 //! A covariance that is gathered in pieces. `docs/accuracy.md` specifies its format.
 
-use super::format::{bytes_of_shape, name_of, parse_dtype, parse_shape};
+use super::format::{
+    bytes_of_shape, name_of, number_of_kind, parse_dtype, parse_kind, parse_shape,
+};
 use super::merging::add_ledgers;
 use crate::array::request::Storing;
 use crate::array::{Array, Context, Expr, Reduce};
@@ -9,16 +11,19 @@ use crate::dtype::DType;
 use crate::envelope::Format;
 use crate::error::{Error, Result};
 use crate::launch::Operand;
-use crate::ops::products::correlation;
+use crate::ops::products::exact_correlations;
 use crate::ops::products::observations::{Observations, result_dtype};
 use crate::ops::products::pairs::{Pairs, Wanted};
+use crate::registry::Weighting;
 
 const NAME: &str = "partial_cov";
-const FORMAT: Format = Format { name: "the partial covariance", tag: *b"VKAPCOVA", version: 1 };
+const FORMAT: Format = Format { name: "the partial covariance", tag: *b"VKAPCOVA", version: 2 };
 // The bits of the flags.
 const CONVERTS: u8 = 1;
 const SKIP_NAN: u8 = 2;
 const WEIGHTS: u8 = 4;
+/// The two bits from this one on say what the weights stand for.
+const FIRST_OF_KIND: u8 = 8;
 
 /// The sums behind the covariances of the observations so far, with nothing rounded. Any split of them, merged in any
 /// order on any devices, gives the same bits.
@@ -48,6 +53,8 @@ struct Settings {
     /// Whether chunks are converted to that dtype, and results have it.
     converts: bool,
     weights: Option<DType>,
+    /// None until the caller says what float weights stand for.
+    weighting: Option<Weighting>,
     skip_nan: bool,
     ddof: u32,
 }
@@ -57,7 +64,8 @@ impl PartialCovariance {
         let gpu = chunk.context()?;
         reduce.weights.iter().chain([chunk]).try_for_each(|source| source.refuse_watched(NAME))?;
         let elements = reduce.dtype.iter().fold(chunk.clone(), |chunk, &dtype| chunk.cast(dtype));
-        let request = gpu.request("vkarray::cov").operand(elements).reduce(reduce.clone());
+        // Unlike a covariance, a correlation does not ask for the kind of the weights.
+        let request = gpu.request("vkarray::cor").operand(elements).reduce(reduce.clone());
         let (settings, data) = request.described(Storing::Real, |call| {
             let (options, axis) = (call.options(), call.options().axes.iter().next().unwrap_or(0));
             let settings = Settings {
@@ -66,6 +74,7 @@ impl PartialCovariance {
                 dtype: call.input().dtype(),
                 converts: reduce.dtype.is_some(),
                 weights: options.selection.weights,
+                weighting: Weighting::of(options.selection.weights, reduce.weighting),
                 skip_nan: options.skip_nan,
                 ddof: options.ddof,
             };
@@ -96,6 +105,7 @@ impl PartialCovariance {
         let mut reduce = Reduce::over(isize::from(axis)).ddof(ddof);
         (reduce.dtype, reduce.mask, reduce.weights) =
             (converts.then_some(dtype), selection.mask, selection.weights);
+        reduce.weighting = self.settings.weighting;
         self.merge(&Self::new(&chunk.into(), &if skip_nan { reduce.skip_nan() } else { reduce })?)
     }
 
@@ -104,37 +114,60 @@ impl PartialCovariance {
     /// # Errors
     /// Its variables, dtypes, options or context differ. Nothing changes then.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
-        let (gpu, ours) = (self.ledgers.context(), &self.settings);
-        ours.check_merge(&other.settings)?;
+        let (gpu, settings) = (self.ledgers.context(), self.settings.merged(&other.settings)?);
         // A replay would add to the ledgers as they are now, and not to the latest.
         gpu.raw_device().refuse_in_capture("adding to a partial covariance")?;
-        let words = (self.ledgers.cast(DType::U64) + &other.ledgers).lower_on(gpu)?;
-        self.ledgers = filled(gpu, self.ledgers.shape(), DType::U32, |ledgers, encoder| {
-            ours.pairs().of_words(words, Wanted::Ledgers, ledgers, encoder)
+        let words = (self.ledgers_for(&settings)?.cast(DType::U64)
+            + other.ledgers_for(&settings)?)
+        .lower_on(gpu)?;
+        let ledgers = filled(gpu, &settings.ledger_shape(), DType::U32, |ledgers, encoder| {
+            settings.pairs().of_words(words, Wanted::Ledgers, ledgers, encoder)
         })?;
+        *self = Self { settings, ledgers };
         Ok(())
+    }
+
+    /// As [`Partial::with_weighting`](super::Partial::with_weighting). Only [`Self::cov`] needs it.
+    ///
+    /// # Errors
+    /// The weights are of the other kind already. Integer weights, and any in bytes of version 1, are counts.
+    pub fn with_weighting(&self, weighting: Weighting) -> Result<Self> {
+        let said = Weighting::of(self.settings.weights, Some(weighting));
+        let settings = Settings {
+            weighting: Weighting::joined(self.settings.weighting, said)?,
+            ..self.settings.clone()
+        };
+        Ok(Self { ledgers: self.ledgers_for(&settings)?, settings })
     }
 
     /// The covariances so far, as [`Array::cov`] would give them for all chunks together at
     /// [`Accuracy::Exact`](crate::Accuracy::Exact).
     ///
     /// # Errors
-    /// There is no room for them.
+    /// They need [the kind of the weights](Self::with_weighting), or there is no room for them.
     pub fn cov(&self) -> Result<Array> {
-        self.covariances(self.settings.result_dtype())?.reshape(&self.settings.shape)
+        let Settings { weighting, ddof, .. } = self.settings;
+        Weighting::check_known(weighting, ddof, "cov")?;
+        let shape = &self.ledgers.shape()[..2];
+        self.settled(Wanted::Covariances(ddof), shape, self.settings.result_dtype())?
+            .reshape(&self.settings.shape)
     }
 
     /// The correlations so far, likewise.
     ///
     /// # Errors
-    /// There is no room for them, or they are f64 and the device has none.
+    /// There is no room for them.
     pub fn cor(&self) -> Result<Array> {
-        let covariances = self.covariances(self.settings.own_dtype().arithmetic())?;
+        let [side, ..] = self.settings.ledger_shape();
+        let covariances =
+            self.settled(Wanted::Apart, &[side, side, 2], self.settings.own_dtype().arithmetic())?;
         let correlations = filled(
             self.ledgers.context(),
-            covariances.shape(),
+            &[side, side],
             self.settings.result_dtype(),
-            |output, encoder| encoder.map_into(correlation(&covariances.operand, None)?, output),
+            |output, encoder| {
+                encoder.map_into(exact_correlations(&covariances.operand, None)?, output)
+            },
         );
         correlations?.reshape(&self.settings.shape)
     }
@@ -166,17 +199,18 @@ impl PartialCovariance {
     /// As for [`Self::from_bytes`] and [`Self::merge`].
     pub fn merge_bytes(ours: &[u8], theirs: &[u8]) -> Result<Vec<u8>> {
         let ((settings, ours), (their_settings, theirs)) = (open(ours)?, open(theirs)?);
-        settings.check_merge(&their_settings)?;
-        let pairs = settings.pairs();
-        Ok(FORMAT.seal(&[
-            &settings.to_bytes(),
-            &add_ledgers(ours, theirs, pairs.words(), &pairs.parts()),
-        ]))
+        let both = [(ours, settings.pairs().words()), (theirs, their_settings.pairs().words())];
+        let settings = settings.merged(&their_settings)?;
+        Ok(FORMAT.seal(&[&settings.to_bytes(), &add_ledgers(both, &settings.pairs().parts())]))
     }
 
-    fn covariances(&self, dtype: DType) -> Result<Array> {
-        filled(self.ledgers.context(), &self.ledgers.shape()[..2], dtype, |output, encoder| {
-            let wanted = Wanted::Covariances(self.settings.ddof);
+    /// For settings that differ at most in the kind of the weights. Counts have no use for a ledger's last sum.
+    fn ledgers_for(&self, settings: &Settings) -> Result<Array> {
+        self.ledgers.slice(2, ..settings.pairs().words() as isize)
+    }
+
+    fn settled(&self, wanted: Wanted, shape: &[usize], dtype: DType) -> Result<Array> {
+        filled(self.ledgers.context(), shape, dtype, |output, encoder| {
             self.settings.pairs().of_words(
                 self.ledgers.operand.clone().into(),
                 wanted,
@@ -211,7 +245,8 @@ fn filled(
 }
 
 impl Settings {
-    fn check_merge(&self, theirs: &Self) -> Result<()> {
+    /// The settings of both together, if they go together.
+    fn merged(&self, theirs: &Self) -> Result<Self> {
         if self.shape != theirs.shape {
             let (expected, actual) = (self.shape.clone(), theirs.shape.clone());
             return Err(Error::ShapeMismatch { what: "the covariance to add", expected, actual });
@@ -220,17 +255,20 @@ impl Settings {
             let (expected, actual) = (self.dtype, theirs.dtype);
             return Err(Error::DTypeMismatch { what: "the observations to add", expected, actual });
         }
-        if self != theirs {
+        if *self != (Self { weighting: self.weighting, ..theirs.clone() }) {
             return Err(Error::invalid(
                 NAME,
                 "the axis, the options or the weights' dtypes differ",
             ));
         }
-        Ok(())
+        Ok(Self { weighting: Weighting::joined(self.weighting, theirs.weighting)?, ..self.clone() })
     }
 
     fn pairs(&self) -> Pairs {
-        Pairs::new([self.dtype].into_iter().chain(self.weights))
+        Pairs::new(
+            [self.dtype].into_iter().chain(self.weights),
+            self.weighting != Some(Weighting::Frequency),
+        )
     }
 
     fn own_dtype(&self) -> DType {
@@ -252,9 +290,10 @@ impl Settings {
             (self.skip_nan, SKIP_NAN),
             (self.weights.is_some(), WEIGHTS),
         ];
+        let flags: u8 = flags.into_iter().map(|(is_set, bit)| u8::from(is_set) * bit).sum();
         let mut bytes = name_of(self.dtype);
         bytes.extend([
-            flags.into_iter().map(|(is_set, bit)| u8::from(is_set) * bit).sum(),
+            flags + FIRST_OF_KIND * number_of_kind(self.weighting),
             self.shape.len() as u8,
             self.axis,
         ]);
@@ -275,12 +314,11 @@ impl Settings {
         } else {
             (None, bytes)
         };
-        let is_sound = flags < 2 * WEIGHTS
-            && match shape[..] {
-                [] => axis == 0,
-                [rows, columns] => rows == columns && axis < 2,
-                _ => false,
-            };
+        let is_sound = match shape[..] {
+            [] => axis == 0,
+            [rows, columns] => rows == columns && axis < 2,
+            _ => false,
+        };
         let ddof = u32::from_le_bytes(ddof);
         is_sound.then_some((
             Self {
@@ -289,6 +327,7 @@ impl Settings {
                 dtype,
                 converts: has(CONVERTS),
                 weights,
+                weighting: parse_kind(flags / FIRST_OF_KIND, weights)?,
                 skip_nan: has(SKIP_NAN),
                 ddof,
             },

@@ -8,15 +8,22 @@ use crate::envelope::Format;
 use crate::error::Result;
 use crate::launch::Accuracy;
 use crate::layout::{AxisSet, check_shape};
+use crate::registry::Weighting;
 use std::sync::Arc;
 
-const FORMAT: Format = Format { name: "the partial statistics", tag: *b"VKAPARTL", version: 2 };
+const FORMAT: Format = Format { name: "the partial statistics", tag: *b"VKAPARTL", version: 3 };
 // The bits of the flags.
 const CONVERTS: u8 = 1;
 const KEEPDIMS: u8 = 2;
 const SKIP_NAN: u8 = 4;
 const GROUPS: u8 = 8;
 const WEIGHTS: u8 = 16;
+/// The two bits from this one on say what the weights stand for.
+const FIRST_OF_KIND: u8 = 32;
+
+/// By their numbers in the flags. Formats that had no such bits had only counts.
+const KINDS: [Option<Weighting>; 3] =
+    [Some(Weighting::Frequency), Some(Weighting::Reliability), None];
 const LEVELS: [Accuracy; 3] = [Accuracy::Fast, Accuracy::Compensated, Accuracy::Exact];
 
 impl Partial {
@@ -43,7 +50,7 @@ impl Partial {
             .transpose()?;
         let ledgers = gpu.array_from_bytes(ledgers, shape, DType::U32)?;
         let registry = Arc::new(super::ledger_registry(settings.addends())?);
-        Ok(Self { settings, ledgers, extremes, registry })
+        Ok(Self { settings, ledgers, extremes, registry, has_ambiguous_weights: false })
     }
 
     /// [`Self::merge`] on the host, with no device. It takes and gives the bytes of [`Self::to_bytes`].
@@ -52,14 +59,9 @@ impl Partial {
     /// As for [`Self::from_bytes`] and [`Self::merge`].
     pub fn merge_bytes(ours: &[u8], theirs: &[u8]) -> Result<Vec<u8>> {
         let (ours, theirs) = (Stored::parse(ours)?, Stored::parse(theirs)?);
-        let (settings, addends) = (&ours.settings, ours.settings.addends());
-        settings.check_merge(&theirs.settings)?;
-        let ledgers = add_ledgers(
-            ours.ledgers,
-            theirs.ledgers,
-            addends.stored_words(),
-            &addends.stored_parts(),
-        );
+        let settings = ours.settings.merged(&theirs.settings)?;
+        let both = [&ours, &theirs].map(|own| (own.ledgers, own.settings.addends().stored_words()));
+        let ledgers = add_ledgers(both, &settings.addends().stored_parts());
         let extremes =
             ours.extremes.zip(theirs.extremes).map(|(a, b)| join_extremes(a, b, settings.dtype));
         Ok(FORMAT.seal(&[&settings.to_bytes(), &ledgers, &extremes.unwrap_or_default()]))
@@ -87,6 +89,15 @@ impl<'a> Stored<'a> {
         };
         Ok(Self { settings, ledgers, extremes })
     }
+}
+
+pub(super) fn number_of_kind(kind: Option<Weighting>) -> u8 {
+    KINDS.iter().take_while(|&&other| other != kind).count() as u8
+}
+
+/// None unless weights of this dtype can be of the kind that has this number.
+pub(super) fn parse_kind(number: u8, weights: Option<DType>) -> Option<Option<Weighting>> {
+    KINDS.get(usize::from(number)).copied().filter(|&kind| Weighting::of(weights, kind) == kind)
 }
 
 /// Padded with spaces.
@@ -121,7 +132,8 @@ impl Settings {
             (self.is_grouped, GROUPS),
             (self.weights.is_some(), WEIGHTS),
         ];
-        let flags = flags.into_iter().map(|(is_set, bit)| u8::from(is_set) * bit).sum();
+        let flags: u8 = flags.into_iter().map(|(is_set, bit)| u8::from(is_set) * bit).sum();
+        let flags = flags + FIRST_OF_KIND * number_of_kind(self.weighting);
         let level = LEVELS.iter().take_while(|&&level| level != self.accuracy).count();
         let mut bytes = name_of(self.dtype);
         bytes.extend([level as u8, flags, self.shape.len() as u8, self.axes.bits()]);
@@ -145,15 +157,14 @@ impl Settings {
         };
         let is_reduced =
             |axis: usize| shape.get(axis).is_some_and(|&extent| extent == 1 || has(GROUPS));
-        let sound = flags < 2 * WEIGHTS
-            && axes.iter().all(is_reduced)
-            && (!has(GROUPS) || axes.iter().count() == 1);
+        let sound = axes.iter().all(is_reduced) && (!has(GROUPS) || axes.iter().count() == 1);
         let settings = Self {
             shape,
             axes,
             dtype,
             converts: has(CONVERTS),
             weights,
+            weighting: parse_kind(flags / FIRST_OF_KIND, weights)?,
             is_grouped: has(GROUPS),
             keepdims: has(KEEPDIMS),
             skip_nan: has(SKIP_NAN),

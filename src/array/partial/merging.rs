@@ -48,16 +48,21 @@ macro_rules! by_own_methods {
 
 by_own_methods!(Partial, PartialCovariance, PartialHistogram);
 
-/// Adds two rows of ledgers of `words` words each, and leaves them in the one form that the kernels store.
+/// Adds two rows of ledgers, each given with the words of one, and leaves them in the one form that the kernels store.
+/// Of longer ledgers, only as many words are kept as the shorter have.
 pub(super) fn add_ledgers(
-    ours: &[u8],
-    theirs: &[u8],
-    words: usize,
+    [(ours, our_words), (theirs, their_words)]: [(&[u8], usize); 2],
     parts: &LedgerParts,
 ) -> Vec<u8> {
     let bytes = |words: &std::ops::Range<usize>| 4 * words.start..4 * words.end;
-    let mut all = ours.to_vec();
-    for (ours, theirs) in all.chunks_exact_mut(4 * words).zip(theirs.chunks_exact(4 * words)) {
+    let words = our_words.min(their_words);
+    let mut all = ours
+        .chunks_exact(4 * our_words)
+        .map(|ledger| &ledger[..4 * words])
+        .collect::<Vec<_>>()
+        .concat();
+    for (ours, theirs) in all.chunks_exact_mut(4 * words).zip(theirs.chunks_exact(4 * their_words))
+    {
         for at in bytes(&parts.flags) {
             ours[at] |= theirs[at];
         }

@@ -12,7 +12,7 @@ pub use histogram::PartialHistogram;
 pub use merging::Mergeable;
 pub use quantiles::QuantileSearch;
 
-use super::reduce::aligned;
+use super::reduce::{aligned, ambiguous_weights};
 use super::{Array, Context, Expr, Reduce};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
@@ -20,7 +20,7 @@ use crate::launch::{Accuracy, Input};
 use crate::layout::{Axes, AxisSet};
 use crate::ops::reduce::Addends;
 use crate::ops::reduce::partial::{self, CARRY, OPEN};
-use crate::registry::{Options, Registry};
+use crate::registry::{Options, Registry, Weighting};
 use std::sync::Arc;
 
 /// The word of a ledger that says whether there was a NaN.
@@ -47,6 +47,8 @@ pub struct Partial {
     /// A row with the least number of each output, and one with the greatest. The first format had none.
     extremes: Option<Array>,
     registry: Arc<Registry>,
+    /// Whether some chunk's vector of weights fitted its last axis as well as the reduced one.
+    has_ambiguous_weights: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -59,6 +61,8 @@ struct Settings {
     /// Whether chunks are converted to that dtype, and results have it.
     converts: bool,
     weights: Option<DType>,
+    /// None until the caller says what float weights stand for.
+    weighting: Option<Weighting>,
     is_grouped: bool,
     keepdims: bool,
     skip_nan: bool,
@@ -108,8 +112,35 @@ impl Partial {
     /// # Errors
     /// Its shape, dtype, level, options or context differ. Nothing changes then.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
-        self.settings.check_merge(&other.settings)?;
         self.take_in(other)
+    }
+
+    /// The same statistics, with what their weights stand for. Float weights need that only for a variance, so it can
+    /// be said here, as well as by [`Reduce::weighting`] at the start.
+    ///
+    /// # Errors
+    /// They are of the other kind already. Integer weights, and any in bytes of version 2, are counts.
+    pub fn with_weighting(&self, weighting: Weighting) -> Result<Self> {
+        let said = Weighting::of(self.settings.weights, Some(weighting));
+        self.under(Settings {
+            weighting: Weighting::joined(self.settings.weighting, said)?,
+            ..self.settings.clone()
+        })
+    }
+
+    /// With settings that differ at most in the kind of the weights. Counts have no use for a ledger's last sum.
+    fn under(&self, settings: Settings) -> Result<Self> {
+        let addends = settings.addends();
+        if addends == self.settings.addends() {
+            return Ok(Self { settings, ..self.clone() });
+        }
+        let ledgers = self.ledgers.slice(1, ..addends.stored_words() as isize)?;
+        Ok(Self {
+            settings,
+            ledgers,
+            registry: Arc::new(ledger_registry(addends)?),
+            ..self.clone()
+        })
     }
 
     /// The number of elements that count so far, as i64.
@@ -128,8 +159,11 @@ impl Partial {
     /// together at [`Accuracy::Exact`].
     ///
     /// # Errors
-    /// There is no room for it.
+    /// A chunk's vector of weights fitted two axes, as for [`Reduce::weights`]; or there is no room for it.
     pub fn sum(&self) -> Result<Array> {
+        if self.has_ambiguous_weights {
+            return Err(ambiguous_weights("sum"));
+        }
         self.finish("sum", None)
     }
 
@@ -144,7 +178,7 @@ impl Partial {
     /// The variance so far.
     ///
     /// # Errors
-    /// There is no room for it.
+    /// It needs [the kind of the weights](Self::with_weighting), or there is no room for it.
     pub fn var(&self) -> Result<Array> {
         self.finish("var", None)
     }
@@ -152,7 +186,7 @@ impl Partial {
     /// The standard deviation so far.
     ///
     /// # Errors
-    /// There is no room for it.
+    /// As for [`Self::var`].
     pub fn std(&self) -> Result<Array> {
         self.finish("std", None)
     }
@@ -201,19 +235,23 @@ impl Partial {
     }
 
     fn take_in(&mut self, other: &Self) -> Result<()> {
+        let settings = self.settings.merged(&other.settings)?;
+        let (mut all, other) = (self.under(settings.clone())?, other.under(settings)?);
         let gpu = self.ledgers.context();
         // A replay would add to the ledgers as they are now, and not to the latest.
         gpu.raw_device().refuse_in_capture("adding to partial statistics")?;
-        let ledgers = self.over_words(
+        let ledgers = all.over_words(
             CARRY,
-            &(self.ledgers.cast(DType::U64) + &other.ledgers),
+            &(all.ledgers.cast(DType::U64) + &other.ledgers),
             Options::default(),
         )?;
         let extremes = self.extremes.as_ref().zip(other.extremes.as_ref()).map(|(ours, theirs)| {
             let (both, over) = (gpu.stack(0, [ours, theirs])?, Reduce::over(0).skip_nan());
             gpu.stack(0, [both.index(1, 0)?.min(over.clone())?, both.index(1, 1)?.max(over)?])
         });
-        (self.extremes, self.ledgers) = (extremes.transpose()?, ledgers);
+        (all.extremes, all.ledgers) = (extremes.transpose()?, ledgers);
+        all.has_ambiguous_weights |= other.has_ambiguous_weights;
+        *self = all;
         Ok(())
     }
 
@@ -224,6 +262,9 @@ impl Partial {
                 statistic,
                 "it takes no given mean beside groups or weights",
             ));
+        }
+        if matches!(statistic, "var" | "std") {
+            Weighting::check_known(self.settings.weighting, self.settings.ddof, statistic)?;
         }
         let as_column = |mean: &Array| {
             Expr::from(mean).refuse_watched(OPEN)?;
@@ -254,7 +295,8 @@ impl Partial {
 
 impl Settings {
     fn addends(&self) -> Addends {
-        Addends::new(self.dtype, self.weights)
+        let squares_weights = self.weighting != Some(Weighting::Frequency);
+        Addends { elements: self.dtype, weights: self.weights, squares_weights }
     }
 
     fn result_shape(&self) -> Vec<usize> {
@@ -275,7 +317,8 @@ impl Settings {
         Ok(())
     }
 
-    fn check_merge(&self, theirs: &Self) -> Result<()> {
+    /// The settings of both together, if they go together.
+    fn merged(&self, theirs: &Self) -> Result<Self> {
         self.check("the partial statistics to merge", theirs.shape.clone(), theirs.dtype)?;
         if self.accuracy != theirs.accuracy {
             return Err(Error::invalid(
@@ -283,13 +326,13 @@ impl Settings {
                 format!("the levels are {} and {}", self.accuracy, theirs.accuracy),
             ));
         }
-        if self != theirs {
+        if *self != (Self { weighting: self.weighting, ..theirs.clone() }) {
             return Err(Error::invalid(
                 "merge",
                 "the axes or the options of the reductions differ",
             ));
         }
-        Ok(())
+        Ok(Self { weighting: Weighting::joined(self.weighting, theirs.weighting)?, ..self.clone() })
     }
 
     fn ledger_shape(&self) -> [usize; 2] {

@@ -1,13 +1,14 @@
 //! The rules of `cov` and `cor`. A correlation is the covariance of standardized variables, so its derivative has one
 //! more term, for the change in their scales.
 
+use super::freedom::Freedom;
 use super::indexing::summed_to;
 use super::products::matmul;
 use crate::array::{Array, Expr, Reduce};
 use crate::autodiff::graph::reshaped;
 use crate::autodiff::{Rule, Site, add_rule};
 use crate::error::Result;
-use crate::registry::Registry;
+use crate::registry::{Options, Registry};
 
 /// The observations of a call, a row each.
 struct Sample<'a> {
@@ -16,7 +17,7 @@ struct Sample<'a> {
     /// Columns: whether each observation counts, and its weight over the divisor of the sums of products.
     counts: Option<Array>,
     shares: Expr,
-    divisor: Expr,
+    freedom: Freedom,
     /// Of x, and of y or of x again.
     sides: [Variables; 2],
     /// As a matrix.
@@ -155,14 +156,14 @@ impl<'a> Sample<'a> {
         );
         let over = || Reduce::over(0).keepdims().accuracy(options.accuracy);
         let total = weights.sum(over())?;
-        let mean = |values: &Expr| (values.dot(&weights, over())? / &total).eval();
+        let weighted = || over().weights(&weights);
+        let mean = |values: &Expr| values.mean(weighted());
         let variables = |values: &Array| {
             // The second mean is what rounding left of the first.
             let values = kept(counts.as_ref(), values);
             let rough = &values - mean(&values)?;
             let deviations = kept(counts.as_ref(), &rough - mean(&rough)?);
-            let scales =
-                normalises.then(|| mean(&deviations.square())?.sqrt().eval()).transpose()?;
+            let scales = normalises.then(|| deviations.std(weighted().ddof(0))).transpose()?;
             Ok(Variables {
                 scores: scales.iter().fold(deviations, |all, scales| all / scales).eval()?,
                 scales,
@@ -174,13 +175,16 @@ impl<'a> Sample<'a> {
             &site.result().stored()?,
             &[first.scores.shape()[1], second.scores.shape()[1]],
         )?;
-        let divisor = if normalises { total.into() } else { (total - options.ddof).maximum(0) };
+        let for_correlation = Options { ddof: 0, ..Options::default() };
+        let options = if normalises { &for_correlation } else { options };
+        let freedom =
+            Freedom::new(total.into(), options, || Ok([weights.clone(), mean(&weights)?.into()]))?;
         Ok(Self {
             site,
             normalises,
             counts,
-            shares: weights / &divisor,
-            divisor,
+            shares: weights / &freedom.divisor,
+            freedom,
             sides: [first, second],
             result,
         })
@@ -229,10 +233,10 @@ impl<'a> Sample<'a> {
 
     fn push_weights(&self, seed: &Expr) -> Result<Expr> {
         let [x, y] = [&self.sides[0].scores, &self.sides[1].scores];
-        let moves = kept(self.counts.as_ref(), column(seed, x.shape()[0])?) / &self.divisor;
+        let moves = kept(self.counts.as_ref(), column(seed, x.shape()[0])?) / &self.freedom.divisor;
         let growth = match self.normalises {
             true => (x.square().dot(&moves, 0)?.unsqueeze(1)? + y.square().dot(&moves, 0)?) / 2,
-            false => moves.sum(..)?.into(),
+            false => self.freedom.by_weights(&moves).sum(..)?.into(),
         };
         Ok(matmul(self.site, x.transpose(), y * &moves)? - &self.result * growth)
     }
@@ -264,11 +268,11 @@ impl<'a> Sample<'a> {
                     + y.square().dot(seed.dot(&self.result, 0)?, along_rows())?)
                     / 2
             }
-            false => seed.dot(&self.result, ..)?.into(),
+            false => self.freedom.by_weights(seed.dot(&self.result, ..)?),
         };
         Ok(kept(
             self.counts.as_ref(),
-            (matmul(self.site, x, seed)?.dot(y, along_rows())? - growth) / &self.divisor,
+            (matmul(self.site, x, seed)?.dot(y, along_rows())? - growth) / &self.freedom.divisor,
         ))
     }
 }

@@ -3,6 +3,7 @@
 mod counting;
 mod covariance;
 mod elementwise;
+mod freedom;
 mod indexing;
 mod joining;
 mod order;

@@ -1,5 +1,6 @@
 //! The rules of the built-in reductions.
 
+use super::freedom::Freedom;
 use crate::array::{Array, Expr, Reduce};
 use crate::autodiff::reach::Edge;
 use crate::autodiff::{Rule, Site, add_rule};
@@ -116,12 +117,21 @@ pub(super) fn is_same(x: &Expr, y: &Expr) -> Expr {
 }
 
 fn half_slope_of_variance(site: &Site) -> Result<Expr> {
-    let (deviation, freedom) = (deviation(site)?, (site.count()? - site.options().ddof).maximum(0));
+    let (x, deviation) = (&site.arguments()[0], deviation(site)?);
+    let freedom = Freedom::new(site.count()?, site.options(), || {
+        let weights = site.weights().map_or(1.into(), Expr::clone).stretched(x.shape()?);
+        let kept = if site.options().skip_nan { x.is_nan().select(0, &weights) } else { weights };
+        Ok([kept.clone(), kept.mean(site.plain_reduce().weights(&kept))?.into()])
+    })?;
     if !site.is_by_weights() {
-        return Ok(weighted(site, &deviation) / freedom);
+        // A weight over the divisor is small, where its product with a deviation may overflow.
+        return Ok(match site.weights() {
+            Some(weights) => deviation * (weights / freedom.divisor),
+            None => deviation / freedom.divisor,
+        });
     }
-    let variance = site.arguments()[0].var(site.reduce().ddof(site.options().ddof))?;
-    Ok((deviation.square() - variance) / (freedom * 2))
+    let variance = x.var(site.reduce().ddof(site.options().ddof))?;
+    Ok((deviation.square() - freedom.by_weights(variance)) / (freedom.divisor * 2))
 }
 
 fn deviation(site: &Site) -> Result<Expr> {

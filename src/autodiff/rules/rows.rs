@@ -68,8 +68,21 @@ fn scaled(site: &Site, values: &Expr) -> Expr {
 
 /// Before the scale and the shift.
 fn unit(slope: Slope, site: &Site) -> Result<Expr> {
-    let (x, norm) = (elements(site)?, Norm::over(site.axes()).eps(eps(site)));
-    Ok(if slope == Slope::Standardize { x.standardize(norm)? } else { x.rms_norm(norm)? }.into())
+    let norm = Norm::over(site.axes()).eps(eps(site));
+    let norm = if site.options().skip_nan { norm.skip_nan() } else { norm };
+    // Integers are centred before they are rounded.
+    let x = if has_integers(site) { site.given(0).clone() } else { elements(site)? };
+    let unit = if slope == Slope::Standardize { x.standardize(norm)? } else { x.rms_norm(norm)? };
+    Ok(kept(site, unit.into()))
+}
+
+fn has_integers(site: &Site) -> bool {
+    site.given(0).dtype().is_ok_and(|dtype| !dtype.is_float())
+}
+
+/// With zeros for the elements that `skip_nan` leaves out.
+fn kept(site: &Site, values: Expr) -> Expr {
+    if site.options().skip_nan { site.arguments()[0].is_nan().select(0, values) } else { values }
 }
 
 fn push(slope: Slope, site: &Site, seed: &Expr) -> Result<Expr> {
@@ -102,6 +115,8 @@ fn pull_together(slope: Slope, site: &Site, seed: &Expr) -> Result<Option<Vec<Ex
     // The kernel would add the NaNs of a row that nobody reads to the scale's gradient.
     if !is_layer
         || site.marks.is_some()
+        || site.options().skip_nan
+        || has_integers(site)
         || row.is_empty()
         || arguments.iter().chain([seed]).any(|argument| argument.mode() != Autodiff::None)
     {
@@ -119,7 +134,7 @@ fn pull_together(slope: Slope, site: &Site, seed: &Expr) -> Result<Option<Vec<Ex
 }
 
 fn times_jacobian(slope: Slope, site: &Site, at: &Expr, seed: &Expr) -> Result<Expr> {
-    if at.mode().with(seed.mode()) == Autodiff::None {
+    if at.mode().with(seed.mode()) == Autodiff::None && !site.options().skip_nan {
         let request = at
             .context()?
             .request("vkarray::row_slope")
@@ -129,16 +144,30 @@ fn times_jacobian(slope: Slope, site: &Site, at: &Expr, seed: &Expr) -> Result<E
         return Ok(request.parameter("of", slope.word()).parameter("eps", eps(site)).run()?.into());
     }
     let over = || Reduce::over(site.axes()).keepdims();
-    let less_along_unit = |seed: Expr, squares| {
-        let unit = unit(slope, site)?;
-        Ok((&seed - &unit * (&seed * &unit).mean(over())?)
-            * (Expr::from(squares) + eps(site)).rsqrt())
-    };
     match slope {
         Slope::Softmax => Ok(at * (seed - at.dot(seed, over())?)),
         Slope::LogSoftmax => Ok(seed - at.exp() * seed.sum(over())?),
         Slope::LogSoftmaxForward => Ok(seed - at.exp().dot(seed, over())?),
-        Slope::Standardize => less_along_unit(seed - seed.mean(over())?, at.var(over().ddof(0))?),
-        Slope::RmsNorm => less_along_unit(seed.clone(), at.square().mean(over())?),
+        Slope::Standardize | Slope::RmsNorm => spelt_out_norm(slope, site, at, seed),
     }
+}
+
+/// The Jacobian of a norm at `x` times `seed`, in reductions.
+fn spelt_out_norm(slope: Slope, site: &Site, x: &Expr, seed: &Expr) -> Result<Expr> {
+    let rows = Reduce::over(site.axes()).keepdims();
+    let over = if site.options().skip_nan { rows.clone().mask(x.equal(x)) } else { rows.clone() };
+    let (x, seed, unit) =
+        (kept(site, x.clone()), kept(site, seed.stretched(x.shape()?)), unit(slope, site)?);
+    // A power of two that brings the row near 1, where no square overflows or vanishes.
+    let (root_of_eps, limit) = (eps(site).sqrt(), -x.dtype()?.float_format().1);
+    let size = x.stop_gradient().abs().max(rows.mask(true))?.maximum(root_of_eps);
+    let factor = (-size.log2().floor()).clamp(-limit, limit).exp2().eval()?;
+    let (centred, squares) = match slope {
+        Slope::Standardize => {
+            (&seed - seed.mean(over.clone())?, (x * &factor).var(over.clone().ddof(0))?)
+        }
+        _ => (seed, (x * &factor).square().mean(over.clone())?),
+    };
+    let inverse = (squares + (&factor * root_of_eps).square()).rsqrt();
+    Ok(kept(site, (&centred - &unit * (&centred * &unit).mean(over)?) * inverse * factor))
 }

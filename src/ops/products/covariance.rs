@@ -1,22 +1,19 @@
 //! `cov` and `cor`.
 
-use super::multiply::{Product, cheap_to_read};
+use super::centred::in_tiles;
 use super::observations::{Observations, extents, result_dtype};
 use super::pairs::{PAIRS, Pairs, SETTLE, Wanted};
 use super::plan::Sizes;
 use super::reference;
 use super::strategy::Strategy;
 use super::sums::NEEDLESS;
-use super::tuning::SAMPLE;
-use crate::extend::functions::{
-    ADD, DIV, GREATER, IS_FINITE, LESS_EQUAL, MINIMUM, MUL, SELECT, SIGN, SQRT, SUB,
-};
 use crate::extend::{
-    AlgorithmBuilder, Autodiff, Call, Class, Encoder, Estimate, Guarantees, Input, Operand,
-    Operation, Options, Parameter, Score, Signature, TestCall,
+    AlgorithmBuilder, Autodiff, Call, Class, Encoder, Estimate, Guarantees, Input, Operation,
+    Options, Parameter, Score, Signature, TestCall,
 };
-use crate::ops::common::{along, along_axis, axis, binding_room, number, of};
-use crate::{Accuracy, DType, Registry, Result, Scalar, Slice};
+use crate::ops::common::{axis, binding_room};
+use crate::registry::WEIGHTING;
+use crate::{Accuracy, DType, Registry, Result, Scalar, Weighting};
 
 /// The variables, and the multiplications, of a call that the kit makes up.
 const MAX_TRIED_VARIABLES: usize = 70;
@@ -34,7 +31,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         .takes_expressions()
         .takes_mask()
         .takes_weights()
-        .honours(&["y"]);
+        .honours(&["y", WEIGHTING]);
     for operation in [false, true].map(|normalises| Covariance { normalises }) {
         registry.add_operation(operation)?;
         let exact = AlgorithmBuilder::new("exact-pairs")
@@ -97,41 +94,14 @@ fn fits_arithmetic(call: &Call<'_>) -> bool {
 }
 
 fn pairs(call: &Call<'_>) -> Pairs {
-    Pairs::new(call.inputs().iter().chain(call.weights()).map(Input::dtype))
+    let squares_weights = call.options().weighting() == Weighting::Reliability;
+    Pairs::new(call.inputs().iter().chain(call.weights()).map(Input::dtype), squares_weights)
 }
 
 fn sizes(call: &Call<'_>) -> Sizes {
     let (inner, [rows, columns]) =
         extents(call.operation(), call.inputs(), axis(call.options())).unwrap_or_default();
     Sizes { batch: 1, rows: rows.unwrap_or(1), columns: columns.unwrap_or(1), inner }
-}
-
-/// From a matrix of covariances, and a column of variances for each of its sides; with none, they are its diagonal.
-///
-/// Dividing by each variance in turn cannot overflow, and gives exactly 1 for a variable with itself.
-pub(crate) fn correlation(covariances: &Operand, variances: Option<[Input; 2]>) -> Result<Input> {
-    let (side, dtype) = (covariances.shape()[0], covariances.dtype());
-    let [down, across] = match variances {
-        Some(variances) => variances,
-        None => {
-            let diagonal = covariances
-                .reshape([side * side, 1])?
-                .slice(0, Slice::from(..).step(side as isize + 1))?;
-            [diagonal.clone().into(), diagonal.into()]
-        }
-    };
-    let (covariances, across) = (&Input::from(covariances.clone()), across.permute([1, 0])?);
-    // A variance that has overflowed would give 0.
-    let over = |variances: &Input| {
-        let is_finite = Input::combined(&IS_FINITE, [variances.clone()])?;
-        Input::combined(
-            &SELECT,
-            [is_finite, of(&DIV, [covariances, variances])?, number(f64::NAN, dtype)],
-        )
-    };
-    let square = of(&MUL, [&over(&down)?, &over(&across)?])?;
-    let size = Input::combined(&SQRT, [of(&MINIMUM, [&square, &number(1, dtype)])?])?;
-    of(&MUL, [&size, &Input::combined(&SIGN, [covariances.clone()])?])
 }
 
 impl Covariance {
@@ -150,116 +120,18 @@ impl Covariance {
             data = data.without_nans(encoder)?;
         }
         let output = call.output().reshape([rows, columns])?;
-        let covariances = if self.normalises {
-            encoder.temporary([rows, columns], real)?
-        } else {
-            output.clone()
-        };
         match strategy {
             Some(strategy) => {
-                data = prepared(data, real, encoder)?;
-                let result = in_tiles(&data, strategy, call, encoder)?;
-                encoder.map_into(result, &covariances)?;
+                let result = in_tiles(data, (real, self.normalises), strategy, call, encoder)?;
+                encoder.map_into(result, &output)
             }
-            None => {
-                pairs(call).of(&data, Wanted::Covariances(options.ddof), &covariances, encoder)?
+            None if self.normalises => {
+                let result = pairs(call).correlations(&data, real, encoder)?;
+                encoder.map_into(result, &output)
             }
+            None => pairs(call).of(&data, Wanted::Covariances(options.ddof), &output, encoder),
         }
-        if !self.normalises {
-            return Ok(());
-        }
-        let mut settings = Options::default();
-        (settings.ddof, settings.dtype) = (options.ddof, Some(real));
-        settings.accuracy = if strategy.is_some() { Accuracy::Fast } else { Accuracy::Exact };
-        let mut variances = |values: &Input| {
-            data.of_each("vkarray::var", values.clone(), settings.clone(), encoder)
-        };
-        let variances = match &data.y {
-            Some(y) => Some([variances(&data.x)?, variances(y)?]),
-            None => None,
-        };
-        encoder.map_into(correlation(&covariances, variances)?, &output)
     }
-}
-
-/// In the dtype of the arithmetic, with what is too dear to compute for each tile stored.
-fn prepared(data: Observations, real: DType, encoder: &mut Encoder<'_>) -> Result<Observations> {
-    let (rows, columns) = (data.x.shape()[0], data.second().shape()[0]);
-    let mut cheap = |input: &Input, other_side| cheap_to_read(encoder, input, other_side);
-    Ok(Observations {
-        x: cheap(&data.x, columns)?.cast(real),
-        y: data.y.map(|y| cheap(&y, rows)).transpose()?.map(|y| y.cast(real)),
-        weights: data
-            .weights
-            .map(|weights| cheap(&weights, 0))
-            .transpose()?
-            .map(|weights| weights.cast(real)),
-        mask: data.mask.map(|mask| cheap(&mask, 0)).transpose()?,
-    })
-}
-
-/// The deviations of `values` from the floats nearest their means, and the means of those deviations.
-///
-/// No element is nearer a mean than that float, so what it leaves is at most the standard deviation, and taking that out
-/// afterwards cancels little. A rough mean need only make the rounding errors of the second small.
-fn centred(
-    data: &Observations,
-    values: &Input,
-    encoder: &mut Encoder<'_>,
-) -> Result<(Input, Input)> {
-    let mean = |values, encoder: &mut Encoder<'_>| {
-        data.of_each("vkarray::mean", values, Options::default(), encoder)
-    };
-    let counts_all = data.weights.is_none() && data.mask.is_none();
-    let rough = mean(
-        if counts_all { values.clone().slice(1, ..SAMPLE)? } else { values.clone() },
-        encoder,
-    )?;
-    let rest = mean(of(&SUB, [values, &rough])?, encoder)?;
-    let deviations = of(&SUB, [values, &encoder.dense_copy(of(&ADD, [&rough, &rest])?)?.into()])?;
-    let left_over = mean(deviations.clone(), encoder)?;
-    Ok((data.masked(deviations)?, left_over))
-}
-
-/// The covariances, as an expression of stored products.
-fn in_tiles(
-    data: &Observations,
-    strategy: Strategy,
-    call: &Call<'_>,
-    encoder: &mut Encoder<'_>,
-) -> Result<Input> {
-    let (Sizes { rows, columns, inner, .. }, real) = (sizes(call), arithmetic(call));
-    let (x, x_rest) = centred(data, &data.x, encoder)?;
-    let (y, y_rest) =
-        data.y.as_ref().map_or(Ok((x.clone(), x_rest.clone())), |y| centred(data, y, encoder))?;
-    let weights = data.masked(data.weights.clone().unwrap_or(number(1, real)))?;
-    let left = if data.weights.is_some() { of(&MUL, [&x, &weights])? } else { x };
-    let output = encoder.temporary([rows, columns], real)?;
-    Product { left, right: y, output: output.clone(), dtype: real, is_symmetric: data.y.is_none() }
-        .record(strategy, call, encoder)?;
-
-    let mut products = Input::from(output.clone());
-    if data.y.is_none() {
-        let is_upper = of(&LESS_EQUAL, [&along(0, rows, 2)?, &along(1, rows, 2)?])?;
-        products = Input::combined(&SELECT, [is_upper, products, output.transpose().into()])?;
-    }
-    let total = match weights.as_number() {
-        Some(each) => number(each.to_f64() * inner as f64, real),
-        None => encoder
-            .call("vkarray::sum", weights.broadcast_to(&[inner])?, &along_axis(0, 1)?, None)?
-            .into(),
-    };
-    let excess = of(&MUL, [&of(&MUL, [&x_rest, &y_rest.permute([1, 0])?])?, &total])?;
-    let freedom = of(&SUB, [&total, &number(call.options().ddof, real)])?;
-    let is_enough = of(&GREATER, [&freedom, &number(0, real)])?;
-    Input::combined(
-        &SELECT,
-        [
-            is_enough,
-            of(&DIV, [&of(&SUB, [&products, &excess])?, &freedom])?,
-            number(f64::NAN, real),
-        ],
-    )
 }
 
 impl Operation for Covariance {
@@ -268,13 +140,20 @@ impl Operation for Covariance {
     }
 
     fn signature(&self) -> Signature {
-        Signature::new(["x"])
+        let signature = Signature::new(["x"])
             .optional_input("y")
             .along_axis(0)
             .parameter(Parameter::integer("ddof").within(0.0..=u32::MAX.into()).default(1))
             .with_skip_nan()
             .with_weights()
             .selecting_along_axis()
+            .at_any_magnitude();
+        // A correlation takes both parameters, and depends on neither.
+        if self.normalises {
+            signature.parameter(Weighting::parameter())
+        } else {
+            signature.with_weighting()
+        }
     }
 
     fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {

@@ -1,5 +1,7 @@
 //! `matmul`, `dot`, `cov` and `cor`. All but `dot` can multiply in tiles; a covariance does so on centred expressions.
 
+mod centred;
+mod correlation;
 mod covariance;
 mod dot;
 mod matmul;
@@ -12,7 +14,7 @@ mod strategy;
 mod sums;
 mod tuning;
 
-pub(crate) use covariance::correlation;
+pub(crate) use correlation::exact_correlations;
 
 use crate::{Registry, Result};
 

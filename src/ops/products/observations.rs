@@ -1,7 +1,7 @@
 //! The inputs of a covariance, as matrices with a row for each variable.
 
 use crate::extend::functions::{AND, EQUAL, SELECT};
-use crate::extend::{Encoder, Input, Options};
+use crate::extend::{Encoder, Input};
 use crate::ops::common::{along_axis, number};
 use crate::ops::reduce::{Addends, Statistic};
 use crate::{DType, Error, Result};
@@ -85,20 +85,5 @@ impl Observations {
     pub(super) fn masked(&self, values: Input) -> Result<Input> {
         let (Some(mask), zero) = (&self.mask, number(0, values.dtype())) else { return Ok(values) };
         Input::combined(&SELECT, [mask.clone(), values, zero])
-    }
-
-    /// A statistic of each row of `values`, under the weights and the mask, as a column.
-    pub(super) fn of_each(
-        &self,
-        statistic: &str,
-        values: Input,
-        mut options: Options,
-        encoder: &mut Encoder<'_>,
-    ) -> Result<Input> {
-        (options.axes, options.keepdims) = (along_axis(1, 2)?.axes, true);
-        (options.selection.weights, options.selection.mask) =
-            (self.weights.as_ref().map(Input::dtype), self.mask.is_some());
-        let inputs = [values].into_iter().chain(self.weights.clone()).chain(self.mask.clone());
-        Ok(encoder.apply(statistic, inputs, &options, &[])?.swap_remove(0).into())
     }
 }

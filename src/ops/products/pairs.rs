@@ -1,17 +1,21 @@
 //! Exact covariances. Each pair of variables has a ledger, which `glsl/reduce/exact/weighted.glsl` lays out.
 
+use super::correlation::exact_correlations;
 use super::observations::Observations;
 use crate::extend::{Accumulator, Encoder, Input, Ledger, Operand, Shader, Walk};
 use crate::link::built_in;
 use crate::ops::common::{along_axis, number};
-use crate::ops::reduce::exact::{HEADER_WORDS, LedgerParts, STORED, Span, kind};
+use crate::ops::reduce::exact::{LedgerParts, STORED, Span, kind};
 use crate::{Accuracy, DType, Result};
 
 pub(super) static PAIRS: Shader = built_in!("products/exact/pairs");
 pub(super) static SETTLE: Shader = built_in!("products/exact/settle");
 
-/// The `RESULT` of a covariance.
+/// The `RESULT`s of the settling shader.
 const COVARIANCE: u32 = 2;
+const APART: u32 = 7;
+/// The spans of the sums of w, w x, w x y and w y.
+const SUMS: &[usize] = &[1, 2, 3, 2];
 /// Of adding a pair, which takes a pass for each word and each carry of four sums.
 const COST: u32 = 120;
 const PASSES: u32 = 32;
@@ -23,29 +27,38 @@ const STEPS: usize = 32;
 
 /// The ledgers of pairs of certain dtypes.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Pairs(Span);
+pub(crate) struct Pairs {
+    span: Span,
+    /// Whether the squares of the weights are added too, as reliabilities need.
+    squares_weights: bool,
+}
 
 /// What ledgers are settled into.
 #[derive(Clone, Copy)]
 pub(crate) enum Wanted {
     /// With this ddof.
     Covariances(u32),
+    /// For correlations: each covariance as a float near 1 and its exponent, along a new last axis.
+    Apart,
     /// Their words, in their one canonical form, along a new last axis.
     Ledgers,
 }
 
 impl Pairs {
     /// For elements and weights of these dtypes.
-    pub(crate) fn new(dtypes: impl IntoIterator<Item = DType>) -> Self {
-        Self(dtypes.into_iter().map(Span::of).fold(Span::of(DType::U64), Span::max))
+    pub(crate) fn new(dtypes: impl IntoIterator<Item = DType>, squares_weights: bool) -> Self {
+        Self {
+            span: dtypes.into_iter().map(Span::of).fold(Span::of(DType::U64), Span::max),
+            squares_weights,
+        }
     }
 
     pub(crate) fn words(self) -> usize {
-        (HEADER_WORDS + 16 * self.0.words) as usize
+        self.span.weighted_words(SUMS, self.squares_weights)
     }
 
     pub(crate) fn parts(self) -> LedgerParts {
-        self.0.weighted_parts(&[1, 2, 3, 2])
+        self.span.weighted_parts(SUMS, self.squares_weights)
     }
 
     /// `output` has a row for each variable of x, and a column for each of y.
@@ -57,6 +70,41 @@ impl Pairs {
         encoder: &mut Encoder<'_>,
     ) -> Result<()> {
         let (x, y) = (data.x.clone().unsqueeze(1)?, data.second().clone().unsqueeze(0)?);
+        self.of_broadcast([x, y], data, wanted, output, encoder)
+    }
+
+    /// The correlations of the variables of x with those of y, in arithmetic of `real`.
+    pub(super) fn correlations(
+        self,
+        data: &Observations,
+        real: DType,
+        encoder: &mut Encoder<'_>,
+    ) -> Result<Input> {
+        let covariances =
+            encoder.temporary([data.x.shape()[0], data.second().shape()[0], 2], real)?;
+        self.of(data, Wanted::Apart, &covariances, encoder)?;
+        let mut variances = |values: &Input| {
+            let (each, output) =
+                (values.clone().unsqueeze(1)?, encoder.temporary([values.shape()[0], 1, 2], real)?);
+            self.of_broadcast([each.clone(), each], data, Wanted::Apart, &output, encoder)
+                .map(|()| output)
+        };
+        let variances = match &data.y {
+            Some(y) => Some([variances(&data.x)?, variances(y)?]),
+            None => None,
+        };
+        exact_correlations(&covariances, variances)
+    }
+
+    /// `x` and `y` broadcast to the rows and columns of `output`, and then the observations of `data`.
+    fn of_broadcast(
+        self,
+        [x, y]: [Input; 2],
+        data: &Observations,
+        wanted: Wanted,
+        output: &Operand,
+        encoder: &mut Encoder<'_>,
+    ) -> Result<()> {
         let shape = [x.shape()[0], y.shape()[1], y.shape()[2]];
         let w = data.weights.clone().unwrap_or(number(1, DType::U32));
         let mut accumulator = Accumulator::new(&PAIRS, x.dtype().holder(), result(wanted, output))
@@ -99,17 +147,18 @@ impl Pairs {
         let words = self.words() as u32;
         let (code, results, ddof) = match wanted {
             Wanted::Covariances(ddof) => (COVARIANCE, 1, ddof),
+            Wanted::Apart => (APART, 2, 0),
             Wanted::Ledgers => (STORED, words, 0),
         };
         let accumulator = self
-            .0
+            .span
             .set_for(
                 adding.on_ledger(Ledger::new(words, &SETTLE).looping(PASSES), results),
                 output.dtype(),
             )
             .constant("RESULT", code)
             .costing(COST)
-            .finishing(self.0.settling_cost(true) * SETTLING_SCALE)
+            .finishing(self.span.settling_cost(true) * SETTLING_SCALE)
             .argument(ddof)
             .meeting(Accuracy::Exact);
         encoder.reduce_into(
@@ -126,7 +175,7 @@ impl Pairs {
 fn result(wanted: Wanted, output: &Operand) -> DType {
     match wanted {
         Wanted::Ledgers => DType::U32,
-        Wanted::Covariances(_) if output.dtype().is_float() => output.dtype(),
-        Wanted::Covariances(_) => DType::F64,
+        _ if output.dtype().is_float() => output.dtype(),
+        _ => DType::F64,
     }
 }

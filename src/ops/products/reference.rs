@@ -2,6 +2,7 @@
 
 use super::sums::arithmetic;
 use crate::extend::{Call, Estimate};
+use crate::ops::reduce::weighted::freedom_error;
 use crate::ops::reduce::{FAST_VARIANCE, Scaled, epsilon, sum_tolerance};
 use crate::{Accuracy, DType, Scalar};
 use std::cell::OnceCell;
@@ -61,30 +62,33 @@ pub(super) fn covariances(
     (real, normalises): (DType, bool),
     places: impl Iterator<Item = usize>,
 ) -> Vec<Estimate> {
-    let (ddof, is_exact) = (call.options().ddof, call.options().accuracy == Accuracy::Exact);
-    let total: f64 = weights.iter().map(|weight| weight.to_f64()).sum();
+    let (options, is_exact) = (call.options(), call.options().accuracy == Accuracy::Exact);
+    let ddof = (if normalises { 0 } else { options.ddof }, options.weighting());
     let is_unbounded = !is_exact && weights.iter().any(|weight| weight.to_f64() < 0.0);
+    let unit = epsilon(real) * if normalises { 1.0 } else { freedom_error(weights, options) };
     let weights = Scaled::new(weights, None);
     let covariance = |x: &Option<Scaled>, y: &Option<Scaled>, dtype| match (x, y, &weights) {
         (Some(x), Some(y), Some(weights)) => x.covariance(y, weights, ddof, dtype),
         _ => f64::NAN,
     };
-    let with_deviation = |values: &Vec<Scalar>| {
-        let scaled = Scaled::new(values, None);
-        (covariance(&scaled, &scaled, DType::F64).sqrt(), scaled)
+    // Each variable is brought near 1, where f64 holds its covariances, unless those are to be rounded only once.
+    let measured = |values: &Vec<Scalar>| {
+        let mut scaled = Scaled::new(values, None);
+        let exponent =
+            scaled.as_mut().filter(|_| normalises || !is_exact).map_or(0, Scaled::normalise);
+        (covariance(&scaled, &scaled, DType::F64).sqrt(), exponent, scaled)
     };
     let known =
         variables.each_ref().map(|all| all.iter().map(|_| OnceCell::new()).collect::<Vec<_>>());
-    let variable = |side: usize, at: usize| {
-        known[side][at].get_or_init(|| with_deviation(&variables[side][at]))
-    };
-    // The sum of the weights is rounded before ddof is taken from it.
-    let unit = epsilon(real) * (total / (2.0 * (total - f64::from(ddof)))).abs().max(1.0);
-    let of_pair = |(x_deviation, x): &(f64, _), (y_deviation, y): &(f64, _)| {
+    let variable =
+        |side: usize, at: usize| known[side][at].get_or_init(|| measured(&variables[side][at]));
+
+    let of_pair = |(x_deviation, x_exponent, x): &(f64, i32, _),
+                   (y_deviation, y_exponent, y): &(f64, i32, _)| {
         let scale = x_deviation * y_deviation;
         let (value, tolerance) = match (normalises, is_exact) {
+            (false, true) => return Estimate::exact(covariance(x, y, rounding(call))),
             (false, false) => (covariance(x, y, DType::F64), FAST_VARIANCE * unit * scale),
-            (false, true) => (covariance(x, y, rounding(call)), 0.0),
             (true, false) => (covariance(x, y, DType::F64) / scale, FAST_CORRELATION * unit),
             // This division and these roots round too.
             (true, true) => (
@@ -92,10 +96,14 @@ pub(super) fn covariances(
                 EXACT_CORRELATION * (epsilon(real) + f64::EPSILON),
             ),
         };
-        match () {
-            () if is_unbounded => Estimate::within(value, f64::INFINITY),
-            () if value.is_finite() => Estimate::within(value, tolerance),
-            () => Estimate::exact(value),
+        let is_clear_of_zero = value.abs() > tolerance;
+        let exponent = if normalises { 0 } else { x_exponent + y_exponent };
+        match [value, tolerance].map(|part| libm::scalbn(part, exponent)) {
+            [value, _] if is_unbounded => Estimate::within(value, f64::INFINITY),
+            [value, _] if value.is_nan() || (value.is_infinite() && is_clear_of_zero) => {
+                Estimate::exact(value)
+            }
+            [value, tolerance] => Estimate::within(value, tolerance),
         }
     };
     places

@@ -35,8 +35,5 @@ pub(super) const LONG_INNER: usize = 1024;
 /// An expression is stored if the other factor has more rows than this, as each of its tiles computes it again.
 pub(super) const MAX_RECOMPUTING_SIDE: usize = 256;
 
-/// The observations that give a rough mean. Of n, theirs is within √(n / 1024) standard deviations of the true one.
-pub(super) const SAMPLE: isize = 1024;
-
 /// Ledgers are hundreds of times as slow as tiles. Above this many multiplications, they take only calls that need them.
 pub(super) const MAX_NEEDLESSLY_EXACT: usize = 1 << 24;

@@ -132,7 +132,7 @@ impl Way {
             Self::SubgroupTree => {
                 Strategy::of(geometry()).walk(KernelShape::Wide, geometry()).shuffling(true)
             }
-            Self::Virtual => Walk::new(VIRTUAL_GROUP).direction(Direction::Repeat),
+            Self::Virtual => virtual_walk(),
         }
     }
 
@@ -264,6 +264,10 @@ pub(in crate::ops) fn usual_walk(call: &Call<'_>) -> Walk {
     let shape = if is_cpu(call) { KernelShape::Narrow } else { KernelShape::Wide };
     let in_bands = Way::Bands.fit(call) == Ok(Score::VeryGood);
     if in_bands { Way::Bands } else { Way::Plain(Strategy::of(call.geometry()), shape) }.walk(call)
+}
+
+pub(super) fn virtual_walk() -> Walk {
+    Walk::new(VIRTUAL_GROUP).direction(Direction::Repeat)
 }
 
 pub(super) fn of_any_walk() -> Guarantees {

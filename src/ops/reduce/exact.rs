@@ -14,11 +14,12 @@
 
 use super::Statistic::{self, Mean, MeanVar, Std, Sum, Var};
 use super::tuning::{LONGEST_IN_LIMBS_ON_GPU, SHORTEST_IN_LIMB_MOMENTS};
-use crate::Accuracy;
 use crate::DType::{self, F32, F64, I64, U32, U64};
 use crate::extend::{Accumulator, Call, Centre, Ledger, Operand, Shader};
 use crate::link::built_in;
 use crate::ops::common::{is_cpu, rounding_to};
+use crate::registry::WEIGHTING;
+use crate::{Accuracy, Weighting};
 use std::ops::Range;
 
 static ELEMENTS: Shader = built_in!("reduce/exact/elements");
@@ -29,8 +30,10 @@ static SETTLE: Shader = built_in!("reduce/exact/settle");
 static WEIGHTED: Shader = built_in!("reduce/exact/weighted");
 static SETTLE_WEIGHTED: Shader = built_in!("reduce/exact/settle_weighted");
 
-pub(in crate::ops) const HEADER_WORDS: u32 = 6;
+const HEADER_WORDS: u32 = 6;
 const COUNT_WORDS: usize = 3;
+/// The spans of the sums of w, w x and w x².
+const WEIGHTED_SUMS: &[usize] = &[1, 2, 3];
 const LIMB_ADDING_COST: u32 = 70;
 const LIMB_ROUNDING_COST: u32 = 600;
 const DIVISION_COST: u32 = 4096;
@@ -62,6 +65,8 @@ pub(crate) struct LedgerParts {
 pub(crate) struct Addends {
     pub(crate) elements: DType,
     pub(crate) weights: Option<DType>,
+    /// Whether the squares of the weights are added too, as reliabilities need.
+    pub(crate) squares_weights: bool,
 }
 
 impl Span {
@@ -86,8 +91,24 @@ impl Span {
         rounding_to(real, accumulator.constant("WORDS", self.words).constant("POINT", self.point))
     }
 
-    /// Of a ledger with weights, whose sums are each a multiple of the span long.
-    pub(in crate::ops) fn weighted_parts(self, multiples: &[usize]) -> LedgerParts {
+    /// The words of a ledger with weights, whose sums are each a multiple of the span long.
+    pub(in crate::ops) fn weighted_words(
+        self,
+        multiples: &[usize],
+        squares_weights: bool,
+    ) -> usize {
+        let spans = 2 * (multiples.iter().sum::<usize>() + usize::from(squares_weights));
+        HEADER_WORDS as usize + spans * self.words as usize
+    }
+
+    /// What [`Self::weighted_words`] hold.
+    pub(in crate::ops) fn weighted_parts(
+        self,
+        multiples: &[usize],
+        squares_weights: bool,
+    ) -> LedgerParts {
+        let squared_weights =
+            self.weighted_words(multiples, false)..self.weighted_words(multiples, true);
         let (header, words) = (HEADER_WORDS as usize, self.words as usize);
         let (side, mut end) = (words * multiples.iter().sum::<usize>(), header);
         let sum = |multiple: &usize| {
@@ -97,7 +118,7 @@ impl Span {
         };
         LedgerParts {
             flags: 0..header,
-            unsigned: Vec::new(),
+            unsigned: squares_weights.then_some(squared_weights).into_iter().collect(),
             signed: multiples.iter().map(sum).collect(),
         }
     }
@@ -109,7 +130,13 @@ impl Span {
 
 impl Addends {
     pub(crate) fn new(elements: DType, weights: Option<DType>) -> Self {
-        Self { elements, weights }
+        Self { elements, weights, squares_weights: false }
+    }
+
+    pub(super) fn of(call: &Call<'_>) -> Self {
+        let (options, elements) = (call.options(), call.input().dtype());
+        let squares_weights = options.weighting() == Weighting::Reliability;
+        Self { elements, weights: options.selection.weights, squares_weights }
     }
 
     /// The one that results follow. A sum of u64 and signed integers wraps as an i64.
@@ -119,17 +146,15 @@ impl Addends {
 
     /// The words of a stored ledger.
     pub(crate) fn stored_words(self) -> usize {
-        let span = self.span();
-        (if self.weights.is_some() {
-            HEADER_WORDS + 12 * span.words
-        } else {
-            span.ledger_words(true)
-        }) as usize
+        match self.weights {
+            Some(_) => self.span().weighted_words(WEIGHTED_SUMS, self.squares_weights),
+            None => self.span().ledger_words(true) as usize,
+        }
     }
 
     pub(crate) fn stored_parts(self) -> LedgerParts {
         if self.weights.is_some() {
-            return self.span().weighted_parts(&[1, 2, 3]);
+            return self.span().weighted_parts(WEIGHTED_SUMS, self.squares_weights);
         }
         let at = |spans: u32| (HEADER_WORDS + spans * self.span().words) as usize;
         LedgerParts {
@@ -235,5 +260,6 @@ pub(super) fn accumulator(
         .constant("CENTRE_KIND", kind(centre.unwrap_or(U64)))
         .finishing(span.settling_cost(squares) * scale * scale)
         .argument(options.ddof)
+        .honours(&[WEIGHTING])
         .meeting(Accuracy::Exact)
 }

@@ -61,43 +61,7 @@ impl Algorithm for Grouped {
     fn suitability(&self, call: &Call<'_>) -> Suitability {
         let groups = call.options().selection.groups.ok_or(Reason::new("there are no groups"))?;
         let accumulator = promise(&self.select, call).and_then(|_| (self.select)(call))?;
-        let (has_ledger, checks) = (accumulator.has_ledger(), call.validate());
-        // Beside the inputs are the scratch, and the keys or a mask of them.
-        let has_room = |more: usize| {
-            accumulator.input_count() + 2 + more <= call.device().max_bindings() as usize
-        };
-        let masks = usize::from(call.mask().is_some());
-        let can_sort = has_room(masks + usize::from(accumulator.reads_positions()));
-        let pays_if = |pays| if pays { Score::VeryGood } else { Score::NotGood };
-        let masked = if is_cpu(call) { MASKED_GROUPS_ON_CPU } else { MASKED_GROUPS_ON_GPU };
-        let has_spare_axis =
-            call.output().shape().len() + usize::from(call.outputs().len() > 1) < MAX_RANK;
-        let has_masks = groups <= masked && !has_ledger && has_spare_axis;
-        let is_held = is_cpu(call) && groups <= UNSORTED_GROUPS;
-        let checks = checks.require(
-            match self.way {
-                Way::Masks => has_room(0),
-                Way::Direct => has_room(masks),
-                Way::Sorted => can_sort,
-            },
-            "the device binds too few arrays",
-        );
-        match self.way {
-            Way::Masks => checks
-                .require(groups <= MASKED_GROUPS_ON_GPU, "there are too many groups")
-                .require(has_spare_axis, "the groups would need one axis too many")
-                .score(pays_if(has_masks)),
-            Way::Direct if has_ledger => checks.score(Score::Good),
-            Way::Direct => checks
-                .require(groups <= UNSORTED_GROUPS || !can_sort, "there are too many groups")
-                .score(pays_if(is_held && !has_masks)),
-            Way::Sorted => checks
-                .require(
-                    call.options().axes.count(call.input().shape()) <= i32::MAX as usize,
-                    "there are too many keys to sort",
-                )
-                .score(pays_if(!is_held && !has_masks && !has_ledger)),
-        }
+        self.way.fit(call, &accumulator, groups)
     }
 
     fn top_score(&self) -> Score {
@@ -128,28 +92,79 @@ impl Algorithm for Grouped {
         let failed = |cause: String| Error::AlgorithmFailed { name: self.name.clone(), cause };
         let accumulator = (self.select)(call).map_err(|reason| failed(reason.to_string()))?;
         encoder.share_out_results(call, &accumulator, |encoder, call| {
-            self.reduce(call, accumulator.clone(), encoder)
+            self.way.reduce(call, accumulator.clone(), encoder)
         })
     }
 }
 
-impl Grouped {
+/// Reduces the call's groups in the way that the scores would choose for this accumulator.
+pub(super) fn reduce_usually(
+    call: &Call<'_>,
+    accumulator: &Accumulator,
+    encoder: &mut Encoder<'_>,
+) -> Result<()> {
+    let groups = call.options().selection.groups.unwrap_or(0);
+    let ways = [Way::Masks, Way::Direct, Way::Sorted].into_iter();
+    let best = ways.max_by_key(|way| way.fit(call, accumulator, groups).ok());
+    best.unwrap_or(Way::Direct).reduce(call, accumulator.clone(), encoder)
+}
+
+impl Way {
+    fn fit(self, call: &Call<'_>, accumulator: &Accumulator, groups: usize) -> Suitability {
+        let (has_ledger, checks) = (accumulator.has_ledger(), call.validate());
+        // Beside the inputs are the scratch, and the keys or a mask of them.
+        let has_room = |more: usize| {
+            accumulator.input_count() + 2 + more <= call.device().max_bindings() as usize
+        };
+        let masks = usize::from(call.mask().is_some());
+        let can_sort = has_room(masks + usize::from(accumulator.reads_positions()));
+        let pays_if = |pays| if pays { Score::VeryGood } else { Score::NotGood };
+        let masked = if is_cpu(call) { MASKED_GROUPS_ON_CPU } else { MASKED_GROUPS_ON_GPU };
+        let has_spare_axis =
+            call.output().shape().len() + usize::from(call.outputs().len() > 1) < MAX_RANK;
+        let has_masks = groups <= masked && !has_ledger && has_spare_axis;
+        let is_held = is_cpu(call) && groups <= UNSORTED_GROUPS;
+        let checks = checks.require(
+            match self {
+                Way::Masks => has_room(0),
+                Way::Direct => has_room(masks),
+                Way::Sorted => can_sort,
+            },
+            "the device binds too few arrays",
+        );
+        match self {
+            Way::Masks => checks
+                .require(groups <= MASKED_GROUPS_ON_GPU, "there are too many groups")
+                .require(has_spare_axis, "the groups would need one axis too many")
+                .score(pays_if(has_masks)),
+            Way::Direct if has_ledger => checks.score(Score::Good),
+            Way::Direct => checks
+                .require(groups <= UNSORTED_GROUPS || !can_sort, "there are too many groups")
+                .score(pays_if(is_held && !has_masks)),
+            Way::Sorted => checks
+                .require(
+                    call.options().axes.count(call.input().shape()) <= i32::MAX as usize,
+                    "there are too many keys to sort",
+                )
+                .score(pays_if(!is_held && !has_masks && !has_ledger)),
+        }
+    }
+
     fn reduce(
-        &self,
+        self,
         call: &Call<'_>,
         accumulator: Accumulator,
         encoder: &mut Encoder<'_>,
     ) -> Result<()> {
-        let failed = |cause: String| Error::AlgorithmFailed { name: self.name.clone(), cause };
         let (keys, groups) = call
             .keys()
             .zip(call.options().selection.groups)
-            .ok_or_else(|| failed("there are no groups".to_owned()))?;
+            .ok_or_else(|| Error::invalid(call.operation(), "there are no groups"))?;
         let (keys, walk) = (
             keys.clone().cast(U64),
             Walk::new(if is_cpu(call) { 8 } else { 64 }).steps(GROUPED_RUN),
         );
-        match self.way {
+        match self {
             Way::Masks => under_masks(call, accumulator, keys, groups, encoder),
             Way::Direct if accumulator.has_ledger() => encoder.reduce_groups(
                 call,

@@ -5,6 +5,7 @@ pub(super) mod exact;
 pub(super) mod exponentials;
 mod grouped;
 pub(crate) mod partial;
+mod passes;
 mod plan;
 mod rational;
 mod reference;
@@ -12,13 +13,16 @@ mod statistic;
 mod summary;
 mod tuning;
 mod two_pass;
-mod weighted;
+pub(super) mod weighted;
 
 pub(super) use algorithms::usual_walk;
 pub use algorithms::{add_accumulator, add_prefixed_accumulator};
 pub(crate) use exact::{Addends, LedgerParts};
+pub(super) use passes::Elements;
 pub(super) use rational::Scaled;
-pub(super) use reference::{FAST_VARIANCE, epsilon, exact_sum, sum_of, sum_tolerance};
+pub(super) use reference::{
+    FAST_VARIANCE, epsilon, exact_sum, exponent_of, running_products, sum_of, sum_tolerance,
+};
 pub use statistic::Statistic;
 pub(super) use statistic::{SUM, of_floats};
 
@@ -52,7 +56,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         }
         add_accumulator(registry, name, move |call| Ok(statistic.accumulator(call)))?;
         if matches!(statistic, Statistic::Var | Statistic::Std) {
-            registry.add_algorithm(name, two_pass::TwoPass)?;
+            registry.add_algorithm(name, two_pass::TwoPass(statistic))?;
         }
         if statistic.takes_weights() {
             registry.add_algorithm(name, weighted::by_sums(statistic))?;

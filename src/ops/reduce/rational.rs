@@ -1,6 +1,6 @@
 //! The true statistics on the host, rounded once: the reference of the `Exact` level.
 
-use crate::{DType, Scalar};
+use crate::{DType, Scalar, Weighting};
 use num_bigint::{BigInt, BigUint, Sign};
 
 /// Finite values as integers, each worth 2^`exponent`.
@@ -62,8 +62,19 @@ impl Scaled {
         [&sum >> dropped, -(-&sum >> dropped)].map(|whole| i64::try_from(whole).unwrap_or(0))
     }
 
+    /// Divides the values by the power of two that brings the largest near 1, and gives its exponent.
+    pub(in crate::ops) fn normalise(&mut self) -> i32 {
+        let bits = self.values.iter().map(BigInt::bits).max().unwrap_or(0) as i64;
+        (std::mem::replace(&mut self.exponent, -bits) + bits) as i32
+    }
+
     /// The sum, the mean, the variance and its root under `weights`.
-    pub(super) fn weighted(&self, weights: &Self, ddof: u32, dtype: DType) -> [f64; 4] {
+    pub(super) fn weighted(
+        &self,
+        weights: &Self,
+        ddof: (u32, Weighting),
+        dtype: DType,
+    ) -> [f64; 4] {
         let moment = |power| {
             weights.values.iter().zip(&self.values).map(|(w, x)| w * x.pow(power)).sum::<BigInt>()
         };
@@ -72,9 +83,9 @@ impl Scaled {
             signed_ratio(dividend, divisor, exponent, root, dtype)
         };
         let deviations = &total * squares - &sum * &sum;
-        let (freedom, up) = weights.freedom(&total, ddof);
+        let (divisor, up) = weights.divisor(&total, ddof);
         let spread = |root| match total > BigInt::ZERO && deviations >= BigInt::ZERO {
-            true => signed(&(&deviations << up), &(&total * &freedom), 2 * self.exponent, root),
+            true => signed(&(&deviations << up), &divisor, 2 * self.exponent, root),
             false => f64::NAN,
         };
         let mean = if total == BigInt::ZERO {
@@ -96,12 +107,12 @@ impl Scaled {
         signed_ratio(&sum, &1.into(), self.exponent + other.exponent, false, dtype)
     }
 
-    /// The covariance with `other` under `weights`, or NaN unless those add up to more than `ddof`.
+    /// The covariance with `other` under `weights`, or NaN if `ddof` leaves nothing to divide by.
     pub(in crate::ops) fn covariance(
         &self,
         other: &Self,
         weights: &Self,
-        ddof: u32,
+        ddof: (u32, Weighting),
         dtype: DType,
     ) -> f64 {
         let [mut total, mut first, mut second, mut products] = [BigInt::ZERO; 4];
@@ -112,19 +123,26 @@ impl Scaled {
             second += w * y;
             total += w;
         }
-        let (freedom, up) = weights.freedom(&total, ddof);
-        if freedom == BigInt::ZERO {
+        let (divisor, up) = weights.divisor(&total, ddof);
+        if divisor == BigInt::ZERO {
             return f64::NAN;
         }
         let deviations = (&total * products - first * second) << up;
-        signed_ratio(&deviations, &(total * freedom), self.exponent + other.exponent, false, dtype)
+        signed_ratio(&deviations, &divisor, self.exponent + other.exponent, false, dtype)
     }
 
-    /// For these weights, whose values add up to `total`: their sum less `ddof`, or 0. It is in their unit, or in
-    /// units of 1 if that is less, and comes with the bits by which theirs is then larger.
-    fn freedom(&self, total: &BigInt, ddof: u32) -> (BigInt, i64) {
+    /// For these weights, whose values add up to `total`: that times the divisor of a variance, or 0 if either is not
+    /// positive. It comes with the bits by which its unit is less than the square of theirs.
+    fn divisor(&self, total: &BigInt, (ddof, weighting): (u32, Weighting)) -> (BigInt, i64) {
+        let total = total.max(&BigInt::ZERO).clone();
         let (up, down) = (self.exponent.max(0), (-self.exponent).max(0));
-        (((total << up) - (BigInt::from(ddof) << down)).max(BigInt::ZERO), up)
+        let (divisor, up) = match weighting {
+            Weighting::Frequency => (((&total << up) - (BigInt::from(ddof) << down)) * total, up),
+            Weighting::Reliability => {
+                (total.pow(2) - self.values.iter().map(|w| w.pow(2)).sum::<BigInt>() * ddof, 0)
+            }
+        };
+        (divisor.max(BigInt::ZERO), up)
     }
 
     /// The point that lies a fraction of the way from the first value to the second.

@@ -9,10 +9,10 @@ use crate::extend::{Call, Centre, Estimate, Operand};
 use crate::ops::elementwise::reference::order;
 use crate::{Accuracy, DType, Scalar};
 use std::cmp::Ordering;
-use std::convert::identity;
 
 /// The bounds of the `Fast` level, in machine epsilons.
 const FAST_SUM: f64 = 32.0;
+const PRODUCT: f64 = 32.0;
 pub(in crate::ops) const FAST_VARIANCE: f64 = 256.0;
 /// In units in the last place.
 const COMPENSATED_VARIANCE: f64 = 4.0;
@@ -51,12 +51,12 @@ pub(super) fn expect(
         Sum => vec![data.sum()],
         Prod => vec![data.product()],
         Mean => vec![data.mean()],
-        Var => vec![data.spread(variance(), identity)],
-        Std => vec![data.spread(variance(), f64::sqrt)],
+        Var => vec![data.spread(variance(), false)],
+        Std => vec![data.spread(variance(), true)],
         MeanVar => {
             let mean = data.mean().value().to_f64();
             let slack = FAST_SUM * data.epsilon * data.magnitude() / values.len() as f64;
-            vec![Estimate::within(mean, slack), data.spread(variance(), identity)]
+            vec![Estimate::within(mean, slack), data.spread(variance(), false)]
         }
         Min | Max => {
             vec![Estimate::exact(best().map_or(of_none(statistic, dtype), |at| values[at]))]
@@ -196,7 +196,8 @@ impl Data<'_> {
         Estimate::exact(libm::scalbn(quotient, -(shift as i32)) * sum.signum() as f64)
     }
 
-    fn variance(&self, ddof: u32, about_zero: bool) -> f64 {
+    /// That of the elements over a power of two, at which no square leaves f64, and the exponent of that power.
+    fn variance(&self, ddof: u32, about_zero: bool) -> (f64, i32) {
         let n = self.values.len() as f64;
         let mut deviations: Vec<f64> = match self.values.first() {
             // Integers are brought close to zero before they are rounded.
@@ -205,49 +206,36 @@ impl Data<'_> {
             }
             _ => self.floats().collect(),
         };
+        let exponent = exponent_of(&deviations);
+        deviations.iter_mut().for_each(|x| *x = libm::scalbn(*x, -exponent));
         // The second pass takes out what rounding the first mean left.
         for _ in 0..if about_zero { 0 } else { 2 } {
             let mean = exact_sum(deviations.iter().copied()) / n;
             deviations.iter_mut().for_each(|x| *x -= mean);
         }
-        exact_sum(deviations.iter().map(|x| x * x)) / (n - f64::from(ddof)).max(0.0)
+        (exact_sum(deviations.iter().map(|x| x * x)) / (n - f64::from(ddof)).max(0.0), exponent)
     }
 
     /// A variance or its root, with the error that the level allows.
-    fn spread(&self, variance: f64, finish: fn(f64) -> f64) -> Estimate {
-        let value = finish(variance);
+    fn spread(&self, (variance, exponent): (f64, i32), root: bool) -> Estimate {
+        let value = if root {
+            libm::scalbn(variance.sqrt(), exponent)
+        } else {
+            libm::scalbn(variance, 2 * exponent)
+        };
         let binade = if value > 0.0 { libm::scalbn(1.0, libm::ilogb(value)) } else { 0.0 };
         let bound = match self.accuracy {
             Accuracy::Fast => FAST_VARIANCE * value * self.epsilon,
             _ => COMPENSATED_VARIANCE * binade * self.epsilon,
         };
-        let flushed = self.lost_to_flushing(variance);
-        let (least, most) = (finish((variance - flushed).max(0.0)), finish(variance + flushed));
-        Estimate::within(value, bound + (value - least).max(most - value))
-    }
-
-    /// What subnormal squares may take from a tiny variance: "Magnitudes" in docs/accuracy.md.
-    fn lost_to_flushing(&self, variance: f64) -> f64 {
-        let (tiny, each) = if self.dtype == DType::F32 { (1e-23, 2e-37) } else { (1e-275, 4e-307) };
-        if 0.0 < variance && variance <= tiny { each * self.values.len() as f64 } else { 0.0 }
+        Estimate::within(value, bound + flushed(value, self.dtype))
     }
 
     fn product(&self) -> Estimate {
         if !self.dtype.is_float() {
             return self.wrapped(self.integers().fold(1, i128::wrapping_mul));
         }
-        let (mantissa, exponent) = self.floats().fold((1.0, 0i32), |(mantissa, exponent), x| {
-            let (factor, power) = libm::frexp(x);
-            let (mantissa, more) = libm::frexp(mantissa * factor);
-            (mantissa, exponent.saturating_add(power + more))
-        });
-        let product = libm::scalbn(mantissa, exponent);
-        let underflow =
-            if mantissa == 0.0 { 0.0 } else { libm::scalbn(1.0, self.dtype.float_format().1) };
-        Estimate::within(
-            product,
-            self.values.len() as f64 * self.epsilon * product.abs() + underflow,
-        )
+        running_products(self.floats(), self.dtype).last().unwrap_or(Estimate::exact(1.0))
     }
 
     /// The position of the first NaN, or else of the first element that none is `beyond`.
@@ -257,6 +245,45 @@ impl Data<'_> {
         };
         self.floats().position(f64::is_nan).or_else(|| (0..self.values.len()).reduce(better))
     }
+}
+
+/// A driver may flush a result of `real` that is subnormal.
+fn flushed(value: f64, real: DType) -> f64 {
+    let least_normal = libm::scalbn(1.0, real.float_format().1);
+    if value.abs() < least_normal { value.abs() } else { 0.0 }
+}
+
+/// The exponent of the largest of the finite `values`, or 0 if all are zero.
+pub(in crate::ops) fn exponent_of(values: &[f64]) -> i32 {
+    let sizes = values.iter().filter(|x| x.is_finite()).map(|x| x.abs());
+    libm::frexp(sizes.fold(0.0, f64::max)).1
+}
+
+/// The product up to each of the `factors`, in arithmetic of `real`. The mantissa keeps its rounding error beside it.
+pub(in crate::ops) fn running_products(
+    factors: impl Iterator<Item = f64>,
+    real: DType,
+) -> impl Iterator<Item = Estimate> {
+    factors.scan((1.0f64, 0.0f64, 0i32), move |(mantissa, error, exponent), x| {
+        let (factor, power) = libm::frexp(x);
+        let rounded = *mantissa * factor;
+        let lost = if rounded.is_normal() {
+            mantissa.mul_add(factor, -rounded) + *error * factor
+        } else {
+            0.0
+        };
+        let more;
+        (*mantissa, more) = libm::frexp(rounded);
+        (*error, *exponent) = (libm::scalbn(lost, -more), exponent.saturating_add(power + more));
+        let product =
+            libm::scalbn(if rounded.is_normal() { *mantissa + *error } else { rounded }, *exponent);
+        // A subnormal product is rounded more coarsely, or is flushed.
+        let underflow = if rounded == 0.0 { 0.0 } else { libm::scalbn(1.0, real.float_format().1) };
+        Some(tighten(Estimate::within(
+            product,
+            PRODUCT * epsilon(real) * product.abs() + underflow,
+        )))
+    })
 }
 
 /// Keeps the running total as a list of floats that do not overlap (Shewchuk's expansions).

@@ -86,16 +86,13 @@ impl Statistic {
         match self {
             Sum if dtype.is_float() => of_floats(&SUM, real, real),
             Mean if dtype.is_float() => of_floats(&MEAN, real, real),
-            // The levels say nothing of products, so this refuses none of them.
+            // A product has one bound, and so refuses no level.
             Prod if dtype.is_float() => of_floats(&PRODUCT, real, real).meeting(Accuracy::Exact),
             Sum | Prod => exact(&WRAPPING, wide, wide).constant("PRODUCT", self == Prod),
             Mean => exact(&INTEGER_MEAN, wide, F64)
                 .constant("SIGNED", wide == I64)
                 .finishing(LONG_DIVISION_COST),
-            Var | Std if options.centre != Centre::Computed => of_floats(&DEVIATIONS, real, real)
-                .constant("ROOT", self == Std)
-                .constant("RECENTRE", options.centre == Centre::NearZero)
-                .argument(options.ddof),
+            Var | Std if options.centre == Centre::Given => self.deviations(call),
             Var | Std | MeanVar => {
                 of_floats(&MOMENTS, if dtype.is_float() { real } else { wide }, real)
                     .constant("ROOT", self == Std)
@@ -126,6 +123,14 @@ impl Statistic {
         }
     }
 
+    /// The accumulator of a variance, or of its root, about a mean that is known.
+    pub(super) fn deviations(self, call: &Call<'_>) -> Accumulator {
+        let real = Mean.result_dtype(call.input().dtype()).arithmetic();
+        of_floats(&DEVIATIONS, real, real)
+            .constant("ROOT", self == Std)
+            .argument(call.options().ddof)
+    }
+
     /// As `FAR_END` in `glsl/reduce/extreme.comp`, which takes small dtypes widened to 32 bits.
     fn far_end(self, call: &Call<'_>) -> u32 {
         let (greatest, least) = match call.input().dtype() {
@@ -150,8 +155,7 @@ impl Statistic {
         if matches!(self, Sum | Mean) && !dtype.is_float() && weights.is_none() {
             return Err(Reason::new("integers are summed exactly without it"));
         }
-        let on_ledgers =
-            || exact::accumulator(call, Addends::new(dtype, weights), false, Some(self));
+        let on_ledgers = || exact::accumulator(call, Addends::of(call), false, Some(self));
         Ok(exact::in_limbs(call, self).unwrap_or_else(on_ledgers))
     }
 
@@ -208,12 +212,15 @@ impl Operation for Statistic {
     }
 
     fn signature(&self) -> Signature {
-        let signature = Signature::new(["x"]).with_mask();
-        let signature = if self.takes_weights() { signature.with_weights() } else { signature };
-        if !matches!(self, Var | Std | MeanVar) {
-            return signature;
+        let signature = Signature::new(["x"]).with_mask().at_any_magnitude();
+        let ddof = Parameter::integer("ddof").within(0.0..=u32::MAX.into()).default(1);
+        match self {
+            Sum => signature.with_weights(),
+            Mean => signature.with_weights().averaging(),
+            Var | Std => signature.with_weights().averaging().parameter(ddof).with_weighting(),
+            MeanVar => signature.parameter(ddof),
+            _ => signature,
         }
-        signature.parameter(Parameter::integer("ddof").within(0.0..=u32::MAX.into()).default(1))
     }
 
     fn takes_mean(&self) -> bool {

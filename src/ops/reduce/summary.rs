@@ -65,7 +65,7 @@ fn with_keys(accumulator: Accumulator, dtype: DType, held: DType) -> Accumulator
         .constant("INTEGER_BITS", if dtype == Bool { 1 } else { 8 * dtype.size() as u32 })
 }
 
-/// For the higher levels, and for a device without the f64 that integers would need.
+/// For the higher levels.
 fn one_by_one(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
     let (x, outputs, mut options) =
         (call.input(), call.outputs(), call.options().unpinned().without_parameters());

@@ -3,14 +3,14 @@
 //! It reads the input twice, so it takes twice the time of the one-pass accumulator. In return, with
 //! both passes compensated, it meets [`Accuracy::Compensated`].
 
-use super::Statistic;
+use super::{Elements, Statistic};
 use crate::extend::{
     Algorithm, Autodiff, Call, Centre, Encoder, Guarantees, Operand, Score, Suitability,
 };
-use crate::ops::elementwise::functions::SUB;
 use crate::{Accuracy, Result};
 
-pub(super) struct TwoPass;
+/// For `var` or `std`.
+pub(super) struct TwoPass(pub(super) Statistic);
 
 impl Algorithm for TwoPass {
     fn name(&self) -> &str {
@@ -39,7 +39,7 @@ impl Algorithm for TwoPass {
     }
 
     fn digest(&self, call: &Call<'_>) -> u64 {
-        Statistic::Mean.accumulator(call).digest()
+        Statistic::Mean.accumulator(call).digest() ^ self.0.deviations(call).digest()
     }
 
     fn may_rehearse(&self) -> bool {
@@ -48,14 +48,19 @@ impl Algorithm for TwoPass {
 
     fn record(&self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
         let mut options = call.options().unpinned();
-        options.accuracy = Accuracy::Compensated;
-        let mut for_mean = options.clone();
+        (options.accuracy, options.keepdims) = (Accuracy::Compensated, true);
         // The mean of half floats stays in f32.
-        for_mean.dtype = Some(Statistic::Mean.result_dtype(call.input().dtype().arithmetic()));
-        for_mean.keepdims = true;
-        let mean = encoder.call("vkarray::mean", call.input().clone(), &for_mean, None)?;
-        let deviations = call.input().clone().apply(&SUB, &[mean])?;
-        (options.centre, options.dtype) = (Centre::NearZero, Some(call.output().dtype()));
-        encoder.call(call.operation(), deviations, &options, Some(call.output())).map(drop)
+        let real = Statistic::Mean.result_dtype(call.input().dtype().arithmetic());
+        options.dtype = Some(real);
+        let mean = encoder.call("vkarray::mean", call.input().clone(), &options, None)?;
+        let accumulator = self
+            .0
+            .deviations(call)
+            .and_input(real)
+            .constant("RECENTRE", true)
+            .constant("COMPENSATED", true);
+        Elements::of(call)
+            .reduce(&accumulator, Some(&mean.into()), Some(call.output()), encoder)
+            .map(drop)
     }
 }

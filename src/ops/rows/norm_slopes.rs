@@ -1,6 +1,6 @@
 //! `norm_slopes`: the gradients of a norm of a matrix's rows by the elements, the scale and the shift, in one pass.
 
-use super::norms::{common_dtype, eps, eps_parameter, normalised, real};
+use super::norms::{common_dtype, eps, eps_parameter, eps_words, normalised, real};
 use super::tuning::{BAND, BLOCK, MAX_BANDED_ROW, MIN_BANDED_ROW};
 use super::{Slope, estimate};
 use crate::extend::functions::MUL;
@@ -124,7 +124,7 @@ fn in_bands(shape: KernelShape, call: &Call<'_>, encoder: &mut Encoder<'_>) -> R
     let [rows, columns] = extents(call);
     let kernel = Kernel::linked(shader(shape))?
         .constant("WITH_SEED", true)?
-        .constant("CENTRES", centres(call))?
+        .constant("ABOUT_ZERO", !centres(call))?
         .costing(COST);
     let block = 4 * BLOCK * kernel.group_size() as usize;
     let kernel = kernel.constant("RAGGED", !columns.is_multiple_of(block))?;
@@ -152,7 +152,9 @@ fn in_bands(shape: KernelShape, call: &Call<'_>, encoder: &mut Encoder<'_>) -> R
             )
             .write(&sums.slice(0, span(bands))?, DType::F32)
             .workgroups_per_line(1)
-            .params(&[(eps(call) as f32).to_bits(), 0, height as u32, columns as u32]);
+            .params(
+                &[&eps_words(eps(call), DType::F32)[..], &[height as u32, columns as u32]].concat(),
+            );
         encoder.launch(&kernel, launch)?;
     }
     add_up([sums.index(1, 0)?.into(), sums.index(1, 1)?.into()], call, encoder)

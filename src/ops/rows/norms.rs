@@ -1,15 +1,15 @@
 //! `standardize` and `rms_norm`.
 
-use super::{add_row_map, by_rows};
-use crate::extend::functions::{ADD, DIV, MUL, RSQRT, SQUARE, SUB};
+use super::{add_row_map, by_rows, from_the_top, rounds_integers};
+use crate::extend::functions::{ADD, MUL, SUB};
 use crate::extend::{
     Accumulator, Call, Estimate, Input, Operation, Options, Parameter, RowMap, Shader, Signature,
     TestCall,
 };
 use crate::link::built_in;
 use crate::ops::common::{float_dtype, number, of, words};
-use crate::ops::reduce::{FAST_VARIANCE, SUM, epsilon, exact_sum, of_floats};
-use crate::{Accuracy, DType, Error, Registry, Result, Scalar};
+use crate::ops::reduce::{FAST_VARIANCE, epsilon, exact_sum, exponent_of, of_floats};
+use crate::{Accuracy, DType, Error, Registry, Result};
 
 static STANDARDIZE: [Shader; 2] =
     [built_in!("rows/standardize_f32"), built_in!("rows/standardize_f64")];
@@ -62,39 +62,45 @@ pub(super) fn converted(call: &Call<'_>, position: usize) -> Option<Input> {
     )
 }
 
-/// It finishes the mean in two parts, and 1 over the root of the variance and eps.
-pub(super) fn moments(call: &Call<'_>) -> Accumulator {
-    let (real, eps) = (real(call), eps(call));
-    let bits = if real == DType::F64 { eps.to_bits() } else { (eps as f32).to_bits().into() };
-    of_floats(&STANDARDIZE, real, real).results(3).argument(0).arguments(&words(bits))
+/// The parameters from which `glsl/rows/standardize.glsl` takes eps: its mantissa in two words, and its exponent.
+pub(super) fn eps_words(eps: f64, real: DType) -> [u32; 3] {
+    let (mantissa, exponent) = libm::frexp(eps);
+    let [low, high] = words(if real == DType::F64 {
+        mantissa.to_bits()
+    } else {
+        (mantissa as f32).to_bits().into()
+    });
+    [low, high, exponent as u32]
 }
 
-/// From the results of [`moments`].
-pub(super) fn standardized(x: &Input, results: &[Input]) -> Result<Input> {
-    of(&MUL, [&of(&SUB, [&of(&SUB, [x, &results[0]])?, &results[1]])?, &results[2]])
+/// It finishes a power of two, the mean times that in two parts, and 1 over the root of the variance and eps, over that.
+pub(in crate::ops) fn normalising(input: DType, real: DType, eps: f64) -> Accumulator {
+    of_floats(&STANDARDIZE, input, real).results(4).argument(0).arguments(&eps_words(eps, real))
 }
 
-/// The length of a row, and eps.
-pub(super) fn constants(call: &Call<'_>) -> [Input; 2] {
-    [call.options().axes.count(call.input().shape()) as f64, eps(call)]
-        .map(|value| number(value, real(call)))
-}
-
-/// 1 over the root of the mean square and eps.
-pub(super) fn inverse_root(squares: &Input, [count, eps]: &[Input; 2]) -> Result<Input> {
-    of(&RSQRT, [&of(&ADD, [&of(&DIV, [squares, count])?, eps])?])
+/// From the results of [`normalising`]. Integers are centred as they are, and their power of two is 1.
+pub(super) fn normalise(x: &Input, centres: bool, results: &[Input]) -> Result<Input> {
+    let scaled = if x.dtype().is_float() { of(&MUL, [x, &results[0]])? } else { x.clone() };
+    let parts = if centres { &results[1..3] } else { &[] };
+    let deviations = parts.iter().try_fold(scaled, |x, part| of(&SUB, [&x, part]))?;
+    of(&MUL, [&deviations, &results[3]])
 }
 
 /// On the host: the normalised row, and the factor that made it so.
 pub(super) fn normalised(row: &[f64], centres: bool, eps: f64) -> (Vec<f64>, f64) {
-    let (mut row, count) = (row.to_vec(), row.len() as f64);
+    // At this scale, no square that matters leaves f64.
+    let exponent = exponent_of(&[row, &[eps.sqrt()]].concat());
+    let (mut row, count): (Vec<_>, _) =
+        (row.iter().map(|&x| libm::scalbn(x, -exponent)).collect(), row.len() as f64);
     // The second pass takes out what rounding the first mean left.
     for _ in 0..if centres { 2 } else { 0 } {
         let mean = exact_sum(row.iter().copied()) / count;
         row.iter_mut().for_each(|x| *x -= mean);
     }
-    let factor = (exact_sum(row.iter().map(|x| x * x)) / count + eps).sqrt().recip();
-    (row.into_iter().map(|x| x * factor).collect(), factor)
+    let deviation = (exact_sum(row.iter().map(|x| x * x)) / count).sqrt();
+    let root_of_eps = libm::scalbn(eps.sqrt(), -exponent);
+    let root = if deviation.is_nan() { deviation } else { deviation.hypot(root_of_eps) };
+    (row.into_iter().map(|x| x / root).collect(), libm::scalbn(root.recip(), -exponent))
 }
 
 /// Refuses a later input that does not broadcast to the first.
@@ -115,23 +121,26 @@ pub(super) fn check_shapes(operation: &str, inputs: &[Input]) -> Result<()> {
 
 impl Norm {
     fn row_map(self, call: &Call<'_>) -> RowMap {
-        let (x, constants) = (call.input().clone().cast(real(call)), constants(call));
+        let (dtype, real) = (call.input().dtype(), real(call));
         let [scale, shift] = [1, 2].map(|position| converted(call, position));
-        let (accumulator, reduced) = match self.centres {
-            true => (moments(call), x.clone()),
-            false => (
-                of_floats(&SUM, real(call), real(call)),
-                of(&SQUARE, [&x]).unwrap_or_else(|_| x.clone()),
-            ),
+        let (x, accumulator) = if self.centres && rounds_integers(call, real) {
+            let accumulator = normalising(dtype.holder(), DType::F64, eps(call));
+            (
+                call.input().clone(),
+                accumulator
+                    .constant("INTEGERS", true)
+                    .constant("SIGNED", dtype.holder() == DType::I64),
+            )
+        } else {
+            (
+                call.input().clone().cast(real),
+                normalising(real, real, eps(call)).constant("ABOUT_ZERO", !self.centres),
+            )
         };
         // It has one bound, and so refuses no level.
         let accumulator = accumulator.meeting(Accuracy::Exact).honours(&["scale", "shift", "eps"]);
-        RowMap::new(accumulator, [reduced], move |results| {
-            let unit = if self.centres {
-                standardized(&x, results)?
-            } else {
-                of(&MUL, [&x, &inverse_root(&results[0], &constants)?])?
-            };
+        RowMap::new(accumulator, [x.clone()], move |results| {
+            let unit = normalise(&x, self.centres, results)?.cast(real);
             let scaled = scale.iter().try_fold(unit, |unit, scale| of(&MUL, [&unit, scale]))?;
             shift.iter().try_fold(scaled, |scaled, shift| of(&ADD, [&scaled, shift]))
         })
@@ -149,6 +158,8 @@ impl Operation for Norm {
             .optional_input("shift")
             .over_axes(-1)
             .parameter(eps_parameter())
+            .with_skip_nan()
+            .at_any_magnitude()
     }
 
     fn results(&self, inputs: &[Input], _: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
@@ -164,11 +175,8 @@ impl Operation for Norm {
     }
 
     fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
-        by_rows(call, inputs, real(call), |rows| {
-            let squares = rows[0].iter().map(|x| x * x).sum::<f64>()
-                * (1.0 + RMS_ERROR * epsilon(real(call)));
-            let overflows =
-                !self.centres && Scalar::from(squares).cast(real(call)).to_f64().is_infinite();
+        let inputs = if self.centres { from_the_top(call, inputs) } else { inputs.to_vec() };
+        by_rows(call, &inputs, real(call), |rows| {
             let one = |(at, unit): (usize, f64)| {
                 let [scale, shift] = [(1, 1.0), (2, 0.0)]
                     .map(|(input, none)| rows.get(input).map_or(none, |row: &Vec<f64>| row[at]));
@@ -178,11 +186,14 @@ impl Operation for Norm {
                     RMS_ERROR * unit.abs()
                 };
                 let error = (error * scale.abs() + shift.abs()) * epsilon(real(call));
-                (unit * scale + shift, if overflows { f64::INFINITY } else { error })
+                (unit * scale + shift, error)
             };
-            normalised(&rows[0], self.centres, eps(call))
-                .0
-                .into_iter()
+            let is_kept = |x: &f64| !(call.options().skip_nan && x.is_nan());
+            let kept: Vec<_> = rows[0].iter().copied().filter(is_kept).collect();
+            let mut units = normalised(&kept, self.centres, eps(call)).0.into_iter();
+            rows[0]
+                .iter()
+                .map(|x| is_kept(x).then(|| units.next()).flatten().unwrap_or(f64::NAN))
                 .enumerate()
                 .map(one)
                 .collect()

@@ -1,21 +1,17 @@
 //! `row_slope`: the product of a row operation's Jacobian with a seed, in one pass. Their derivative rules call it.
 
 use super::norms::{
-    self, check_shapes, common_dtype, constants, eps, eps_parameter, inverse_root, normalised, real,
+    check_shapes, common_dtype, eps, eps_parameter, normalise, normalised, normalising, real,
 };
 use super::{add_row_map, by_rows};
-use crate::extend::functions::{DIV, EXP, MUL, SQUARE, SUB};
+use crate::extend::functions::{EXP, MUL, SUB};
 use crate::extend::{
-    Call, Estimate, Input, Operation, Options, Parameter, Reason, RowMap, Shader, Signature,
-    TestCall,
+    Call, Estimate, Input, Operation, Options, Parameter, Reason, RowMap, Signature, TestCall,
 };
-use crate::link::built_in;
 use crate::ops::common::of;
 use crate::ops::reduce::{FAST_VARIANCE, SUM, epsilon, exact_sum, of_floats};
 use crate::{Accuracy, DType, Registry, Result};
 use std::ops::RangeInclusive;
-
-static TWO_SUMS: [Shader; 2] = [built_in!("rows/two_sums_f32"), built_in!("rows/two_sums_f64")];
 
 const WORDS: &[&str] =
     &["softmax", "log_softmax", "log_softmax_forward", "standardize", "rms_norm"];
@@ -62,7 +58,7 @@ impl Slope {
     }
 
     fn row_map(self, call: &Call<'_>) -> Result<RowMap> {
-        let (real, constants) = (real(call), constants(call));
+        let (real, centres) = (real(call), self == Self::Standardize);
         let (x, seed) = (
             call.input().clone().cast(real),
             call.inputs()[1].clone().cast(real).broadcast_to(call.input().shape())?,
@@ -76,14 +72,14 @@ impl Slope {
         let (accumulator, inputs) = match self {
             Self::Softmax | Self::LogSoftmaxForward => (sum, vec![products]),
             Self::LogSoftmax => (sum, vec![seed.clone()]),
-            Self::Standardize => (
-                norms::moments(call).constant("WITH_SEED", true).and_input(real).results(5),
-                vec![x.clone(), seed.clone()],
-            ),
-            Self::RmsNorm => (
-                of_floats(&TWO_SUMS, real, real).and_input(real).results(2),
-                vec![of(&SQUARE, [&x])?, products],
-            ),
+            Self::Standardize | Self::RmsNorm => {
+                let accumulator =
+                    normalising(real, real, eps(call)).constant("ABOUT_ZERO", !centres);
+                (
+                    accumulator.constant("WITH_SEED", true).and_input(real).results(6),
+                    vec![x.clone(), seed.clone()],
+                )
+            }
         };
         let less =
             |a: &Input, factor: &Input, other: &Input| of(&SUB, [a, &of(&MUL, [factor, other])?]);
@@ -94,20 +90,11 @@ impl Slope {
                 Self::Softmax => of(&MUL, [&x, &of(&SUB, [&seed, &results[0]])?]),
                 Self::LogSoftmax => less(&seed, &x, &results[0]),
                 Self::LogSoftmaxForward => of(&SUB, [&seed, &results[0]]),
-                Self::Standardize => {
-                    let centred = of(&SUB, [&seed, &results[3]])?;
-                    of(
-                        &MUL,
-                        [
-                            &less(&centred, &norms::standardized(&x, results)?, &results[4])?,
-                            &results[2],
-                        ],
-                    )
-                }
-                Self::RmsNorm => {
-                    let inverse = inverse_root(&results[0], &constants)?;
-                    let along = of(&MUL, [&of(&DIV, [&results[1], &constants[0]])?, &inverse])?;
-                    of(&MUL, [&less(&seed, &of(&MUL, [&x, &inverse])?, &along)?, &inverse])
+                Self::Standardize | Self::RmsNorm => {
+                    let centred =
+                        if centres { of(&SUB, [&seed, &results[4]])? } else { seed.clone() };
+                    let across = less(&centred, &normalise(&x, centres, results)?, &results[5])?;
+                    of(&MUL, [&of(&MUL, [&across, &results[3]])?, &results[0]])
                 }
             },
         ))

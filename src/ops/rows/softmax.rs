@@ -1,9 +1,11 @@
 //! `softmax` and `log_softmax`.
 
-use super::{add_row_map, by_rows};
-use crate::extend::functions::{EXP, MUL, SUB};
-use crate::extend::{Call, Estimate, Input, Operation, Options, RowMap, Signature};
-use crate::ops::common::{float_dtype, of};
+use super::{add_row_map, by_rows, from_the_top, rounds_integers};
+use crate::extend::functions::{EXP, MUL, NEG, SUB};
+use crate::extend::{
+    Call, Encoder, Estimate, Input, Operation, Options, Reason, RowMap, Score, Signature,
+};
+use crate::ops::common::{float_dtype, moving, of};
 use crate::ops::reduce::epsilon;
 use crate::ops::reduce::exponentials::{self, Exponentials, SUM_ERROR, Wanted, real};
 use crate::{DType, Registry, Result};
@@ -16,9 +18,34 @@ struct Softmax {
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     for softmax in [false, true].map(|is_logarithm| Softmax { is_logarithm }) {
         registry.add_operation(softmax)?;
-        add_row_map(registry, softmax.name(), move |call| Ok(softmax.row_map(call)))?;
+        add_row_map(registry, softmax.name(), move |call| {
+            let is_held = !rounds_integers(call, real(call));
+            is_held
+                .then(|| softmax.row_map(call))
+                .ok_or(Reason::new("converting its integers would round them"))
+        })?;
+        let of_integers = moving("from-the-top", &[]).suitability(|call| {
+            call.validate()
+                .require(rounds_integers(call, real(call)), "floats hold its elements")
+                .score(Score::Good)
+        });
+        registry.add_algorithm(softmax.name(), of_integers.record(record_integers))?;
     }
     Ok(())
+}
+
+/// Each integer's distance from the greatest of its row is rounded, and not the integer.
+fn record_integers(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
+    let (x, mut options) = (call.input(), Options::over(call.options().axes));
+    options.keepdims = true;
+    let top = Input::from(encoder.call("vkarray::max", x.clone(), &options, None)?);
+    // The distance may not fit a signed dtype, and wraps to the right unsigned value.
+    let unsigned = if x.dtype().size() == 8 { DType::U64 } else { DType::U32 };
+    let distance = of(&SUB, [&top.cast(unsigned), &x.clone().cast(unsigned)])?;
+    let shifted = of(&NEG, [&distance.cast(real(call))])?;
+    encoder
+        .call(call.operation(), shifted, &call.options().unpinned(), Some(call.output()))
+        .map(drop)
 }
 
 impl Softmax {
@@ -52,7 +79,7 @@ impl Operation for Softmax {
 
     /// An exponential magnifies the rounding of its argument.
     fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
-        by_rows(call, inputs, real(call), |rows| {
+        by_rows(call, &from_the_top(call, inputs), real(call), |rows| {
             let all = Exponentials::of(&rows[0]);
             let rest = if all.top.is_finite() { all.rest() } else { f64::NAN };
             let one = |&x: &f64| {

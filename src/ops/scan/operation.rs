@@ -73,7 +73,7 @@ impl Operation for Running {
     }
 
     fn signature(&self) -> Signature {
-        Signature::new(["x"]).scanning().with_skip_nan()
+        Signature::new(["x"]).scanning().with_skip_nan().at_any_magnitude()
     }
 
     fn neutral_element(&self) -> Option<Scalar> {

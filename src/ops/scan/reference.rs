@@ -3,7 +3,7 @@
 use crate::extend::{Call, Estimate};
 use crate::ops::elementwise::reference::extreme;
 use crate::ops::reduce::exponentials::{self, Exponentials};
-use crate::ops::reduce::{Scaled, Statistic, epsilon, sum_tolerance};
+use crate::ops::reduce::{Scaled, Statistic, epsilon, running_products, sum_tolerance};
 use crate::{Accuracy, DType, Scalar};
 use std::cmp::Ordering;
 
@@ -110,17 +110,7 @@ fn sums(call: &Call<'_>, line: &[f64]) -> Vec<Estimate> {
 }
 
 fn products(line: &[f64], real: DType) -> Vec<Estimate> {
-    let step = |(mantissa, exponent): (f64, i32), x| {
-        let (factor, power) = libm::frexp(x);
-        let (mantissa, more) = libm::frexp(mantissa * factor);
-        (mantissa, exponent.saturating_add(power + more))
-    };
-    let estimate = |(count, (mantissa, exponent))| {
-        let product = libm::scalbn(mantissa, exponent);
-        let underflow = if mantissa == 0.0 { 0.0 } else { least_normal(real) };
-        within(product, count as f64 * epsilon(real) * product.abs() + underflow)
-    };
-    running((1.0, 0), line, step).enumerate().map(estimate).collect()
+    [Estimate::exact(1.0)].into_iter().chain(running_products(line.iter().copied(), real)).collect()
 }
 
 /// `start`, and the state after each element.

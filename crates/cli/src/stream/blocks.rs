@@ -38,6 +38,8 @@ pub(crate) struct Stream<'a> {
     groups: Option<usize>,
     /// Whether the mask and the weights are vectors along the reduced axis, as keys are, and do not broadcast.
     selects_along_axis: bool,
+    /// Whether the weights of a reduction are a vector that lies along its one axis.
+    has_weights_in_line: bool,
     cover: Cover,
     chunk_bytes: usize,
     in_flight: VecDeque<Completion>,
@@ -86,7 +88,8 @@ impl<'a> Stream<'a> {
         let bar = ProgressStyle::with_template("{wide_bar} {percent}% {eta}")
             .into_iter()
             .fold(bar, ProgressBar::with_style);
-        let (companions, mean, groups, selects_along_axis, in_flight) = Default::default();
+        let (companions, mean, groups, selects_along_axis, has_weights_in_line, in_flight) =
+            Default::default();
         Ok(Self {
             gpu,
             team,
@@ -95,6 +98,7 @@ impl<'a> Stream<'a> {
             mean,
             groups,
             selects_along_axis,
+            has_weights_in_line,
             cover,
             chunk_bytes,
             in_flight,
@@ -108,6 +112,7 @@ impl<'a> Stream<'a> {
         mut companions: Companions<Source>,
         groups: Option<usize>,
         selects_along_axis: bool,
+        reduces: bool,
     ) -> Result<(), Failure> {
         let described: Vec<_> =
             companions.iter().map(|file| (file.stored.dtype(), file.stored.shape())).collect();
@@ -123,6 +128,10 @@ impl<'a> Stream<'a> {
             self.mean = Some(mean.upload(self.gpu)?.contiguous()?.reshape(shape)?);
         }
         self.team.agree_on_array("means", self.mean.as_ref())?;
+        let reduced: Vec<_> =
+            self.reduced_axes().iter().map(|&axis| self.cover.shape[axis as usize]).collect();
+        let is_in_line = |weights: &Source| reduced.len() == 1 && weights.stored.shape() == reduced;
+        self.has_weights_in_line = reduces && companions.weights.as_ref().is_some_and(is_in_line);
         (self.companions, self.groups, self.selects_along_axis) =
             (companions, groups, selects_along_axis);
         Ok(())
@@ -282,11 +291,23 @@ impl<'a> Stream<'a> {
             .zip(kept)
             .map(|(range, &kept)| if kept { range.clone() } else { 0..1 })
             .collect();
+        let mut weights = part(
+            &mut self.companions.weights,
+            self.selects_along_axis || self.has_weights_in_line,
+        )?;
+        // A chunk's extents must not decide anew which axis a vector of weights lies along.
+        if let Some(own) = weights.as_mut().filter(|_| !self.selects_along_axis) {
+            let later = if self.has_weights_in_line { shape.len() - 1 - along[0] } else { 0 };
+            let earlier = shape.len() - later - own.rank();
+            for axis in [vec![-1; later], vec![0; earlier]].concat() {
+                *own = own.unsqueeze(axis)?;
+            }
+        }
         let companions = Companions {
             mean: self.mean.as_ref().map(|mean| within(mean, &of_lines)).transpose()?,
             keys: part(&mut self.companions.keys, true)?,
             mask: part(&mut self.companions.mask, self.selects_along_axis)?,
-            weights: part(&mut self.companions.weights, self.selects_along_axis)?,
+            weights,
         };
         Ok(Chunk { x: self.x.stored.read_part(gpu, ranges)?, companions })
     }

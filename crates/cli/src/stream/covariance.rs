@@ -55,15 +55,16 @@ pub(super) fn run(
         )?),
     };
     let ddof = options.ddof().unwrap_or(1).into();
-    let values =
-        if name_of(call) == "cov" { all.covariances(ddof) } else { all.correlations(ddof) };
+    let values = if name_of(call) == "cov" { all.covariances(ddof) } else { all.correlations() };
     Ok(gpu.array(&values, shape)?.cast(*dtype).eval()?)
 }
 
 /// Those of some observations. Each mean is the sum of two numbers, so that the difference of two means keeps its digits
-/// at any offset.
+/// at any offset. Each variable is scaled by a power of two, so that no product overflows or vanishes.
 struct Moments {
     count: f64,
+    /// The exponents of the powers that the variables have been divided by.
+    exponents: Vec<f64>,
     centres: Vec<f64>,
     residues: Vec<f64>,
     /// The sums of the products of deviations, row-major.
@@ -90,27 +91,55 @@ impl Moments {
         let columns = mask.iter().try_fold(Reduce::over(0), |over, mask| {
             mask.unsqueeze(1).map(|mask| over.mask(mask))
         })?;
-        let summary = x.summary(columns.clone())?;
-        // Within the extremes, so that the centre of a constant is exact.
-        let centres = summary.mean().clamp(summary.min(), summary.max()).eval()?;
-        let residues = (&x - &centres).mean(columns)?;
-        let covariances = x.cov(mask.iter().fold(Reduce::over(0).ddof(0), Reduce::mask))?;
         let floats = |array: &Array| -> vkarray::Result<Vec<f64>> {
             match array.dtype() {
                 DType::F32 => Ok(array.to_vec::<f32>()?.into_iter().map(f64::from).collect()),
                 _ => array.cast(DType::F64).eval()?.to_vec(),
             }
         };
+        let summary = x.summary(columns.clone())?;
+        let limit =
+            f64::from(if x.dtype() == DType::F64 { f64::MAX_EXP } else { f32::MAX_EXP } - 2);
+        let sizes = summary.min().abs().maximum(summary.max().abs());
+        let exponents =
+            sizes.is_finite().select(sizes.log2().floor().clamp(-limit, limit), 0).eval()?;
+        let factors = (-&exponents).exp2().eval()?;
+        let scaled = &x * &factors;
+        // Within the extremes, so that the centre of a constant is exact.
+        let centres = (summary.mean().clamp(summary.min(), summary.max()) * &factors).eval()?;
+        let residues = (&scaled - &centres).mean(columns)?;
+        let covariances = scaled.cov(mask.iter().fold(Reduce::over(0).ddof(0), Reduce::mask))?;
+
         let count = floats(summary.count())?.first().copied().unwrap_or(0.0);
         let products =
             floats(&covariances)?.into_iter().map(|covariance| covariance * count).collect();
-        Ok(Self { count, centres: floats(&centres)?, residues: floats(&residues)?, products })
+        let (exponents, centres, residues) =
+            (floats(&exponents)?, floats(&centres)?, floats(&residues)?);
+        Ok(Self { count, exponents, centres, residues, products })
     }
 
-    fn merged(mut self, other: Self) -> Self {
+    /// Divides the variables by powers that are no less than their own.
+    fn rescale(&mut self, exponents: &[f64]) {
+        let factors: Vec<_> =
+            self.exponents.iter().zip(exponents).map(|(own, new)| (own - new).exp2()).collect();
+        for (at, product) in self.products.iter_mut().enumerate() {
+            *product *= factors[at / factors.len()] * factors[at % factors.len()];
+        }
+        for (at, factor) in factors.iter().enumerate() {
+            self.centres[at] *= factor;
+            self.residues[at] *= factor;
+        }
+        self.exponents = exponents.to_vec();
+    }
+
+    fn merged(mut self, mut other: Self) -> Self {
         if self.count == 0.0 || other.count == 0.0 {
             return if self.count == 0.0 { other } else { self };
         }
+        let exponents: Vec<_> =
+            self.exponents.iter().zip(&other.exponents).map(|(a, b)| a.max(*b)).collect();
+        self.rescale(&exponents);
+        other.rescale(&exponents);
         let (side, share) = (self.centres.len(), other.count / (self.count + other.count));
         let gaps: Vec<_> = (0..side)
             .map(|at| {
@@ -129,11 +158,18 @@ impl Moments {
 
     fn covariances(&self, ddof: f64) -> Vec<f64> {
         let divisor = if self.count > ddof { self.count - ddof } else { f64::NAN };
-        self.products.iter().map(|product| product / divisor).collect()
+        let side = self.centres.len();
+        let unscaled = |(at, product): (usize, &f64)| {
+            // In two steps, as the whole power may be out of range where the result is not.
+            let exponent = self.exponents[at / side] + self.exponents[at % side];
+            let half = (exponent / 2.0).floor();
+            product / divisor * half.exp2() * (exponent - half).exp2()
+        };
+        self.products.iter().enumerate().map(unscaled).collect()
     }
 
-    fn correlations(&self, ddof: f64) -> Vec<f64> {
-        let (covariances, side) = (self.covariances(ddof), self.centres.len());
+    fn correlations(&self) -> Vec<f64> {
+        let (covariances, side) = (&self.products, self.centres.len());
         let spread = |variable: usize| covariances[variable * (side + 1)].sqrt();
         let correlation = |(at, covariance): (usize, &f64)| match covariance
             / spread(at / side)
@@ -152,7 +188,7 @@ impl Moments {
 
     fn to_bytes(&self) -> Vec<u8> {
         let header = [self.count, self.centres.len() as f64];
-        [&header[..], &self.centres, &self.residues, &self.products]
+        [&header[..], &self.exponents, &self.centres, &self.residues, &self.products]
             .concat()
             .into_iter()
             .flat_map(f64::to_le_bytes)
@@ -163,7 +199,8 @@ impl Moments {
     fn from_bytes(bytes: &[u8]) -> Self {
         let mut numbers = bytes.as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes));
         let [count, side] = [(); 2].map(|()| numbers.next().unwrap_or(0.0));
-        let [centres, residues] = [(); 2].map(|()| numbers.by_ref().take(side as usize).collect());
-        Self { count, centres, residues, products: numbers.collect() }
+        let [exponents, centres, residues] =
+            [(); 3].map(|()| numbers.by_ref().take(side as usize).collect());
+        Self { count, exponents, centres, residues, products: numbers.collect() }
     }
 }

@@ -21,15 +21,21 @@ vka_export void vka_across() {
         for (uint step = task.begin; VKA_ONE_BLOCK || step < end; step += VKA_TEAM * VKA_BLOCK) {
             if (!VKA_LOCKSTEP || step < task.end) {
                 VkaBlock blocks[4];
-                VKA_EACH_LANE blocks[lane] = vka_open_block(states[lane]);
-                uint count = 0u;
-                [[unroll]] for (uint i = 0u; i < VKA_BLOCK; i++) {
-                    uint line = step + i * VKA_TEAM;
-                    bool inside = i == 0u || line < task.end;
-                    vka_load(vka_line(inside ? line : step), at.y, columns - 1u);
-                    VKA_EACH_LANE vka_add(blocks[lane], lane, inside);
-                    count += uint(inside);
-                }
+                uint count;
+                bool suited;
+                VKA_TRY {
+                    VKA_EACH_LANE blocks[lane] = vka_open_block(states[lane]);
+                    count = 0u;
+                    [[unroll]] for (uint i = 0u; i < VKA_BLOCK; i++) {
+                        uint line = step + i * VKA_TEAM;
+                        bool inside = i == 0u || line < task.end;
+                        vka_load(vka_line(inside ? line : step), at.y, columns - 1u);
+                        VKA_EACH_LANE vka_add(blocks[lane], lane, inside);
+                        count += uint(inside);
+                    }
+                    suited = true;
+                    VKA_FOUR_LANES(suited = vka_suits(states[lane], blocks[lane]) && suited)
+                } VKA_UNTIL(suited)
                 VKA_FOUR_LANES(vka_close_block(states[lane], blocks[lane], count))
             }
             if (VKA_LOCKSTEP) barrier();

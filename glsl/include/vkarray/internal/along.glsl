@@ -3,22 +3,26 @@
 
 // Adds this member's block of quads, from `step` on.
 void vka_add_quads(inout State state, const uint step, const uint end, const VkaDivisor quads, const uint columns) {
-    VkaBlock block = vka_open_block(state);
-    uint count = 0u;
-    [[unroll]] for (uint i = 0u; i < VKA_BLOCK; i++) {
-        uint quad = step + i * VKA_TEAM;
-        bool inside = i == 0u || quad < end;
-        uvec2 at = vka_locate(inside ? quad : step, quads, VKA_LINE_RANK);
-        uint lanes = vka_lanes(at.y, columns);
-        VkaPlace line = vka_line(at.x);
-        vka_load_repeated(line, at.y, columns - 1u);
-        vka_hold(i);
-        vka_load(line, at.y, columns - 1u);
-        [[unroll]] for (uint lane = 0u; lane < 4u; lane++) {
-            vka_add(block, lane, inside && (lane == 0u || lane < lanes));
+    VkaBlock block;
+    uint count;
+    VKA_TRY {
+        block = vka_open_block(state);
+        count = 0u;
+        [[unroll]] for (uint i = 0u; i < VKA_BLOCK; i++) {
+            uint quad = step + i * VKA_TEAM;
+            bool inside = i == 0u || quad < end;
+            uvec2 at = vka_locate(inside ? quad : step, quads, VKA_LINE_RANK);
+            uint lanes = vka_lanes(at.y, columns);
+            VkaPlace line = vka_line(at.x);
+            vka_load_repeated(line, at.y, columns - 1u);
+            vka_hold(i);
+            vka_load(line, at.y, columns - 1u);
+            [[unroll]] for (uint lane = 0u; lane < 4u; lane++) {
+                vka_add(block, lane, inside && (lane == 0u || lane < lanes));
+            }
+            count += inside ? lanes : 0u;
         }
-        count += inside ? lanes : 0u;
-    }
+    } VKA_UNTIL(vka_suits(state, block))
     vka_close_block(state, block, count);
 }
 

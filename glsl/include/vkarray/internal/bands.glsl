@@ -33,14 +33,19 @@ vka_export void vka_bands() {
             uint index = at.x * columns + wanted;
             VKA_EACH_LANE states[quad][lane] = vka_start(lane < lanes[quad] ? index + lane : ~0u);
         }
-        for (uint step = task.begin; step < task.end;) {
-            uint top = step, bottom = min(top + 16u, task.end);
+        for (uint top = task.begin; top < task.end; top += 16u) {
+            uint bottom = min(top + 16u, task.end);
             VkaBlock blocks[4][4];
-            VKA_EACH_QUAD(VKA_EACH_LANE blocks[quad][lane] = vka_open_block(states[quad][lane]))
-            // With the first line apart, the loop carries nothing that only a first element needs.
-            VKA_ADD_LINE(step)
-            for (step++; step < bottom; step++) VKA_ADD_LINE(step)
-            VKA_EACH_QUAD(VKA_FOUR_LANES(vka_close_block(states[quad][lane], blocks[quad][lane], step - top)))
+            bool suited;
+            VKA_TRY {
+                VKA_EACH_QUAD(VKA_EACH_LANE blocks[quad][lane] = vka_open_block(states[quad][lane]))
+                // With the first line apart, the loop carries nothing that only a first element needs.
+                VKA_ADD_LINE(top)
+                for (uint step = top + 1u; step < bottom; step++) VKA_ADD_LINE(step)
+                suited = true;
+                VKA_EACH_QUAD(VKA_FOUR_LANES(suited = vka_suits(states[quad][lane], blocks[quad][lane]) && suited))
+            } VKA_UNTIL(suited)
+            VKA_EACH_QUAD(VKA_FOUR_LANES(vka_close_block(states[quad][lane], blocks[quad][lane], bottom - top)))
         }
         VKA_EACH_QUAD(if (task.leads && lanes[quad] > 0u) {
             vka_deliver_quad(states[quad], task.part, uvec2(at.x, column[quad]), columns);

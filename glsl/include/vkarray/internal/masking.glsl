@@ -1,8 +1,25 @@
 // The accumulator's blocks as the skeletons use them, with the call's mask applied.
 
+// `VKA_TRY { ... } VKA_UNTIL(suited)` is a loop only for an accumulator that may need one.
+#ifdef VKA_RETRIES
+#define VKA_TRY do
+#define VKA_UNTIL(suited) while (!(suited));
+#define vka_suits suits
+#else
+#define VKA_TRY
+#define VKA_UNTIL(suited)
+#define vka_suits(state, block) true
+#endif
+
 void vka_add_one(inout State state, const uint lane) {
     Block block = open_block(state);
     add(block, lane, true);
+#ifdef VKA_RETRIES
+    // Of this first block, a compiler keeps only what `suits` reads, which costs less than a loop.
+    suits(state, block);
+    block = open_block(state);
+    add(block, lane, true);
+#endif
     close_block(state, block, 1u);
 }
 

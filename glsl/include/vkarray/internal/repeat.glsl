@@ -10,8 +10,11 @@ vka_export void vka_repeat() {
         vka_seek(vka_outer(index));
         vka_load(VKA_ORIGIN, 0u, 0u);
         State power = start();
-        VkaBlock block = vka_open_block(power);
-        vka_add(block, 0u, true);
+        VkaBlock block;
+        VKA_TRY {
+            block = vka_open_block(power);
+            vka_add(block, 0u, true);
+        } VKA_UNTIL(vka_suits(power, block))
         vka_close_block(power, block, 1u);
         for (; count != uvec2(0); count = vka_shr64(count, 1u)) {
             if ((count.x & 1u) != 0u) merge(state, power);

@@ -1,3 +1,3 @@
 #version 450
 #define VKA_REAL 32
-#include "two_sums.glsl"
+#include "weighted.glsl"

@@ -1,0 +1,76 @@
+//! Weighted statistics on the host, with the error that each level allows.
+
+use super::arithmetic;
+use crate::extend::{Call, Estimate, Options};
+use crate::ops::reduce::Statistic::{self, Mean, Std, Sum};
+use crate::ops::reduce::{FAST_VARIANCE, Scaled, epsilon, sum_tolerance};
+use crate::{Accuracy, DType, Scalar, Weighting};
+
+/// By how much a variance's bound grows where ddof takes most of the weights' sum, which has been rounded by then.
+pub(in crate::ops) fn freedom_error(weights: &[Scalar], options: &Options) -> f64 {
+    let weights = || weights.iter().map(|weight| weight.to_f64());
+    let total: f64 = weights().sum();
+    let taken = match options.weighting() {
+        Weighting::Frequency => total.recip(),
+        Weighting::Reliability if options.ddof == 1 => return 1.0,
+        Weighting::Reliability => weights().map(|weight| (weight / total).powi(2)).sum(),
+    };
+    (2.0 * (1.0 - f64::from(options.ddof) * taken)).abs().recip().max(1.0)
+}
+
+/// `elements` are followed by their weights.
+pub(in crate::ops::reduce) fn expect(
+    statistic: Statistic,
+    call: &Call<'_>,
+    elements: &[Estimate],
+) -> Estimate {
+    let (options, (x, weights)) = (call.options(), elements.split_at(elements.len() / 2));
+    let pairs = x.iter().zip(weights).map(|(x, w)| (x.value(), w.value()));
+    let (x, weights): (Vec<_>, Vec<_>) =
+        pairs.filter(|(x, _)| !(options.skip_nan && x.to_f64().is_nan())).unzip();
+    let (real, pairs) = (arithmetic(statistic, call), || x.iter().zip(&weights));
+    if !real.is_float() {
+        let products = pairs().map(|(x, w)| x.to_integer().wrapping_mul(w.to_integer()));
+        return Estimate::exact(Scalar::Integer(products.fold(0, i128::wrapping_add)).cast(real));
+    }
+    let products = || pairs().map(|(x, w)| x.to_f64() * w.to_f64());
+    let total: f64 = weights.iter().map(|w| w.to_f64()).sum();
+    let Some((scaled, by)) = Scaled::new(&x, None).zip(Scaled::new(&weights, None)) else {
+        let sum: f64 = products().filter(|product| !product.is_finite()).sum();
+        let mean = if total == 0.0 { f64::NAN } else { sum / total };
+        return Estimate::exact(if statistic == Sum {
+            sum
+        } else if statistic == Mean {
+            mean
+        } else {
+            f64::NAN
+        });
+    };
+    let is_exact = options.accuracy == Accuracy::Exact;
+    let dtype = Some(call.output().dtype())
+        .filter(|dtype| dtype.is_float() && is_exact)
+        .unwrap_or(DType::F64);
+    let [sum, mean, variance, deviation] =
+        scaled.weighted(&by, (options.ddof, options.weighting()), dtype);
+    let of_sum = sum_tolerance(
+        options.accuracy,
+        epsilon(real),
+        (sum, x.len(), products().map(f64::abs).sum()),
+    );
+    let relative = FAST_VARIANCE * epsilon(real) * freedom_error(&weights, options);
+    let (value, tolerance) = match statistic {
+        Sum => (sum, of_sum),
+        Mean => (mean, of_sum / total),
+        Std => (deviation, deviation * relative),
+        _ => (variance, variance * relative),
+    };
+    match () {
+        () if is_exact => Estimate::exact(value),
+        // They cancel, so that no bound holds.
+        () if statistic != Sum && weights.iter().any(|w| w.to_f64() < 0.0) => {
+            Estimate::within(value, f64::INFINITY)
+        }
+        () if value.is_finite() => Estimate::within(value, tolerance),
+        () => Estimate::exact(value),
+    }
+}

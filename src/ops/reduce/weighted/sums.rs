@@ -1,0 +1,72 @@
+//! The passes over weighted elements that `glsl/reduce/weighted.glsl` makes. They hold at any magnitude.
+
+use crate::extend::functions::ADD;
+use crate::extend::{Accumulator, Encoder, Input, Operand, Shader};
+use crate::link::built_in;
+use crate::ops::common::of;
+use crate::ops::reduce::{Elements, of_floats};
+use crate::{DType, Result};
+
+static SHADERS: [Shader; 2] = [built_in!("reduce/weighted_f32"), built_in!("reduce/weighted_f64")];
+
+/// Of an element: each of its terms is taken apart, and is aligned with its sum.
+const COST: u32 = 12;
+const FINISHING_COST: u32 = 96;
+
+/// What a pass gives, as `WANTED` in the shader.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::ops) enum Wanted {
+    /// Of the deviations from the centre, or with none of the elements.
+    Mean,
+    /// These two take the weights for counts.
+    Variance,
+    Deviation,
+    /// A power of two that brings the deviations near 1; their mean and variance once they are multiplied by it; a
+    /// power of two that brings the sum of the weights near 1; and that sum times it.
+    Scales,
+    /// The part of the sum of the weights that a variance divides by, if they are reliabilities.
+    FreeShare,
+}
+
+/// Weighted elements, in arithmetic of the dtype `real`.
+pub(in crate::ops) struct Sums {
+    pub(in crate::ops) elements: Elements,
+    pub(in crate::ops) real: DType,
+}
+
+impl Sums {
+    pub(super) fn accumulator(real: DType, wanted: Wanted, has_centre: bool) -> Accumulator {
+        let accumulator = of_floats(&SHADERS, real, real);
+        if has_centre { accumulator.and_input(real) } else { accumulator }
+            .and_weights(real)
+            .constant("WANTED", wanted as u32)
+            .constant("HAS_CENTRE", has_centre)
+            .results(if wanted == Wanted::Scales { 5 } else { 1 })
+            .costing(COST)
+            .finishing(FINISHING_COST)
+    }
+
+    /// As [`Elements::reduce`].
+    pub(in crate::ops) fn pass(
+        &self,
+        (wanted, ddof): (Wanted, u32),
+        centre: Option<&Input>,
+        output: Option<&Operand>,
+        encoder: &mut Encoder<'_>,
+    ) -> Result<Vec<Input>> {
+        let accumulator = Self::accumulator(self.real, wanted, centre.is_some()).argument(ddof);
+        self.elements.reduce(&accumulator, centre, output, encoder)
+    }
+
+    /// The floats nearest the means. A second mean takes out the error of the first, so that constant data has no
+    /// deviations.
+    pub(in crate::ops) fn centres(&self, encoder: &mut Encoder<'_>) -> Result<Input> {
+        let rough = self.pass((Wanted::Mean, 0), None, None, encoder)?.swap_remove(0);
+        let rest = self.pass((Wanted::Mean, 0), Some(&rough), None, encoder)?.swap_remove(0);
+        Ok(encoder.dense_copy(of(&ADD, [&rough, &rest])?)?.into())
+    }
+
+    pub(in crate::ops) fn free_share(&self, ddof: u32, encoder: &mut Encoder<'_>) -> Result<Input> {
+        Ok(self.pass((Wanted::FreeShare, ddof), None, None, encoder)?.swap_remove(0))
+    }
+}
