@@ -64,6 +64,8 @@ fn reductions_stream_along_any_axes_with_any_options() {
         "mean @x.npy --axis 1 --map neg",
         "var @x.npy --axis 0 --mean @mean.npy --param ddof=0",
         "std @x.npy --axis 0 --weights @cells.npy --by @keys.npy --groups 3",
+        "var @x.npy --axis 0 --weights @weights.npy --param weighting=reliability",
+        "mean @x.npy --axis 0 --weights @weights.npy",
         "mean_var @f.npy --axis 0 --skip-nan --ddof 2",
         "max @f.npy --axis 0",
         "min @x.npy --axis 0 --by @keys.npy --groups 5 --where @cells.npy",
@@ -94,6 +96,7 @@ fn histograms_and_covariances_stream() {
         "histogram @f.npy --weights @cells.npy --param bins=3",
         "cov @f.npy --axis 0 --skip-nan --where @mask.npy",
         "cor @x.npy --axis 0 --weights @weights.npy",
+        "cov @x.npy --axis 0 --weights @weights.npy --param weighting=reliability",
         "cov @cells.npy --axis 1 --ddof 0",
     ]);
 }

@@ -7,6 +7,7 @@ use crate::support::{
 use fastrand::Rng;
 use num_bigint::BigInt;
 use num_rational::BigRational;
+use vkarray::Weighting::Frequency;
 use vkarray::autodiff::{grad, jvp};
 use vkarray::{Accuracy, Array, DType, Error, PartialCovariance, Reduce, Request, Result};
 
@@ -87,7 +88,9 @@ fn observations_are_weighted_masked_or_skipped() {
         let rows = || Reduce::over(0).accuracy(level);
         assert_same(x.cov(rows().skip_nan()), &[8.0, -4.0, -4.0, 2.0]);
         assert_same(
-            x.transpose().cov(Reduce::over(1).accuracy(level).mask(&kept).weights(&often)),
+            x.transpose().cov(
+                Reduce::over(1).accuracy(level).mask(&kept).weights(&often).weighting(Frequency),
+            ),
             &[4.0, -2.0, -2.0, 1.0],
         );
         assert_same(x.cov(rows().skip_nan().ddof(2)), &[NAN; 4]);
@@ -97,12 +100,12 @@ fn observations_are_weighted_masked_or_skipped() {
 }
 
 #[test]
-fn a_vector_goes_with_either_axis_of_a_matrix_and_an_overflow_is_no_zero() {
+fn a_vector_goes_with_either_axis_of_a_matrix() {
     let gpu = gpu();
     let (x, y) =
         (gpu.vector(&[1.0f32, 3.0]), gpu.array(&[0.0f32, 4.0, 9.0, 3e19], [2, 2]).unwrap());
     assert_same(x.cov_with(&y, 0).and_then(|both| both.slice(0, ..1)), &[9.0]);
-    assert_same(x.cor_with(&y, Reduce::over(-1).weights(gpu.vector(&[2, 2]))), &[1.0, NAN]);
+    assert_same(x.cor_with(&y, Reduce::over(-1).weights(gpu.vector(&[2, 2]))), &[1.0, 1.0]);
 }
 
 #[test]
@@ -161,7 +164,9 @@ fn no_centred_copy_is_stored() {
         let request = call(&gpu, "cov", &[&x]);
         for request in [
             request.clone(),
-            request.reduce(Reduce::over(0).skip_nan().weights(x.index(1, 0).unwrap())),
+            request.reduce(
+                Reduce::over(0).skip_nan().weights(x.index(1, 0).unwrap()).weighting(Frequency),
+            ),
         ] {
             let scratch = plan(&request).scratch_bytes();
             assert!(scratch <= 4 * x.len() as u64 / 10, "{scratch} bytes");
@@ -177,7 +182,8 @@ fn weights_have_derivatives_and_masked_rows_get_none() {
     let kept = gpu.vector(&[true, false, true, true]);
     for operation in ["cov", "cor"] {
         let request = |x: &Array, weights: &Array| {
-            call(&gpu, operation, &[x]).reduce(Reduce::over(0).mask(&kept).weights(weights))
+            call(&gpu, operation, &[x])
+                .reduce(Reduce::over(0).mask(&kept).weights(weights).weighting(Frequency))
         };
         let at = |by: f32| {
             let moved: Vec<_> =
@@ -214,15 +220,17 @@ fn partial_covariances_merge_to_the_same_bytes_and_old_ones_open() {
         gpu.array(&[1.0, 2.0, f32::NAN, 0.0, 5.0, 0.0], [3, 2]).unwrap(),
         gpu.vector(&[3.0f32, 9.0, 1.0]),
     );
-    let options = |weights: Array| Reduce::over(0).skip_nan().weights(weights);
+    let options = |weights: Array| Reduce::over(0).skip_nan().weights(weights).weighting(Frequency);
     let whole = x.partial_cov(options(often.clone())).unwrap();
     let mut pieces =
         x.slice(0, 2..).unwrap().partial_cov(options(often.slice(0, 2..).unwrap())).unwrap();
     pieces.add_with(x.slice(0, ..2).unwrap(), options(often.slice(0, ..2).unwrap())).unwrap();
     let stored = include_bytes!("../../samples/partial-covariance-v1.bin");
-    assert!(whole.to_bytes().unwrap() == stored && pieces.to_bytes().unwrap() == stored);
 
     let mut opened = PartialCovariance::from_bytes(&gpu, stored).unwrap();
+    assert!(
+        [whole, pieces].iter().all(|own| own.to_bytes().unwrap() == opened.to_bytes().unwrap())
+    );
     assert!(matches!(opened.add(&x), Err(Error::InvalidArgument { .. })));
     assert!(matches!(
         opened.add_with(x.slice(1, ..1).unwrap(), options(often)),

@@ -7,6 +7,7 @@ use crate::support::{
 use fastrand::Rng;
 use num_rational::BigRational;
 use vkarray::DType::{F32, F64, U32};
+use vkarray::Weighting::Frequency;
 use vkarray::autodiff::{grad, jvp};
 use vkarray::{Accuracy, Array, Combine, DeviceKind, Error, Partial, Reduce, Result};
 
@@ -72,7 +73,11 @@ fn known_faults_exact_groups_equal_big_rationals_in_any_order() {
                 gpu.vector(&x),
                 Reduce::over(0).by(gpu.vector(&keys), 5).accuracy(Accuracy::Exact),
             );
-            let over = if is_weighted { over.weights(gpu.vector(&weights)) } else { over };
+            let over = if is_weighted {
+                over.weights(gpu.vector(&weights)).weighting(Frequency)
+            } else {
+                over
+            };
             results
                 .push(["sum", "mean", "var"].map(|name| read::<f32>(x.reduce(name, over.clone()))));
         }
@@ -160,7 +165,7 @@ fn constant_data_has_no_weighted_variance() {
     let gpu = gpu();
     let (x, weights) =
         (gpu.full(1e6 + 0.1, [999], F32).unwrap(), gpu.indices([999]).cast(F32) * 0.37);
-    assert_same(x.var(Reduce::all().weights(weights)), &[0.0]);
+    assert_same(x.var(Reduce::all().weights(weights).weighting(Frequency)), &[0.0]);
 }
 
 #[test]
@@ -183,7 +188,11 @@ fn derivatives_through_all_three_options_agree_with_differences() {
             let over = Reduce::over(0).by(&keys, 2).mask(&mask);
             (x.reduce(
                 name,
-                if ["max", "prod"].contains(&name) { over } else { over.weights(weights) },
+                if ["max", "prod"].contains(&name) {
+                    over
+                } else {
+                    over.weights(weights).weighting(Frequency)
+                },
             )? * &worth)
                 .sum(..)
         };

@@ -109,7 +109,7 @@ fn a_check_that_ran_nothing_fails() {
 }
 
 #[test]
-fn a_tiny_variance_may_lose_only_what_flushing_explains() {
+fn only_a_subnormal_variance_may_be_flushed() {
     let gpu = gpu();
     // The variance of 0 and x is x² / 2.
     let admits_zero = |x: f32, accuracy| {
@@ -117,7 +117,7 @@ fn a_tiny_variance_may_lose_only_what_flushing_explains() {
         request.reference().unwrap()[0].admits(0.0.into(), DType::F32)
     };
     for accuracy in [Accuracy::Fast, Accuracy::Compensated] {
-        assert!(admits_zero(8e-19, accuracy) && !admits_zero(1e-18, accuracy), "{accuracy}");
+        assert!(admits_zero(1.5e-19, accuracy) && !admits_zero(1.6e-19, accuracy), "{accuracy}");
     }
-    assert!(!admits_zero(8e-19, Accuracy::Exact));
+    assert!(!admits_zero(1.5e-19, Accuracy::Exact));
 }
