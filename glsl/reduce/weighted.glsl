@@ -6,6 +6,8 @@
 const uint MEAN = 0, VARIANCE = 1, DEVIATION = 2, SCALES = 3, FREE_SHARE = 4;
 layout(constant_id = 0) const uint WANTED = MEAN;
 layout(constant_id = 1) const bool HAS_CENTRE = false;
+// Whether the elements are halves of the deviations.
+layout(constant_id = 2) const bool HALVED = false;
 
 // For FREE_SHARE, the third sum is that of the products of all pairs of weights. Unlike the square of their sum less
 // that of their squares, it does not cancel when one weight dwarfs the rest.
@@ -32,7 +34,7 @@ Block open_block(const State state) { return Block(ZERO, ZERO, ZERO); }
 Wide deviation(const Real x, const Real centre) {
     int exponent = invertible(max(vka_exponent(x), vka_exponent(centre)));
     Real factor = vka_pow2(-exponent), value = HAS_CENTRE ? x * factor - centre * factor : x * factor;
-    return Wide(value, value == Real(0) ? NO_EXPONENT : exponent);
+    return Wide(value, value == Real(0) ? NO_EXPONENT : exponent + int(HALVED));
 }
 
 void add(inout Block block, const uint lane, const bool valid) {

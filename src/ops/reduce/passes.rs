@@ -67,7 +67,7 @@ impl Elements {
     }
 
     /// Gives each element the value of its group, if there are groups.
-    fn spread(&self, values: &Input, encoder: &Encoder<'_>) -> Result<Input> {
+    pub(super) fn spread(&self, values: &Input, encoder: &Encoder<'_>) -> Result<Input> {
         let Some(((keys, _), axis)) = self.keys.as_ref().zip(self.axes.iter().next()) else {
             return Ok(values.clone());
         };

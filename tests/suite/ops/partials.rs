@@ -98,7 +98,7 @@ fn damaged_and_newer_bytes_are_refused() {
     let gpu = gpu();
     for at in 0..VERSION_1.len() {
         let mut damaged = VERSION_1.to_vec();
-        damaged[at] ^= 2;
+        damaged[at] ^= 0x40;
         let newer =
             matches!(Partial::from_bytes(&gpu, &damaged).unwrap_err(), Error::NewerFormat { .. });
         assert_eq!(newer, (8..12).contains(&at));

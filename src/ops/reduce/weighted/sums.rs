@@ -1,9 +1,9 @@
 //! The passes over weighted elements that `glsl/reduce/weighted.glsl` makes. They hold at any magnitude.
 
-use crate::extend::functions::ADD;
+use crate::extend::functions::{ADD, MUL, SELECT, SUB};
 use crate::extend::{Accumulator, Encoder, Input, Operand, Shader};
 use crate::link::built_in;
-use crate::ops::common::of;
+use crate::ops::common::{number, of};
 use crate::ops::reduce::{Elements, of_floats};
 use crate::{DType, Result};
 
@@ -54,8 +54,39 @@ impl Sums {
         output: Option<&Operand>,
         encoder: &mut Encoder<'_>,
     ) -> Result<Vec<Input>> {
-        let accumulator = Self::accumulator(self.real, wanted, centre.is_some()).argument(ddof);
-        self.elements.reduce(&accumulator, centre, output, encoder)
+        let Elements { mask, keys, .. } = &self.elements;
+        // The elements, the weights and the output always take one each.
+        let bindings =
+            3 + u32::from(centre.is_some()) + u32::from(mask.is_some()) + u32::from(keys.is_some());
+        if bindings <= encoder.device().max_bindings() {
+            let accumulator = Self::accumulator(self.real, wanted, centre.is_some());
+            return self.elements.reduce(&accumulator.argument(ddof), centre, output, encoder);
+        }
+        let accumulator =
+            Self::accumulator(self.real, wanted, false).constant("HALVED", centre.is_some());
+        self.in_two_inputs(centre, encoder)?.reduce(
+            &accumulator.argument(ddof),
+            None,
+            output,
+            encoder,
+        )
+    }
+
+    /// For a device with few bindings: with any centre subtracted, and zeros for all that the mask leaves out. The
+    /// deviations are halved, so that none overflows.
+    fn in_two_inputs(&self, centre: Option<&Input>, encoder: &Encoder<'_>) -> Result<Elements> {
+        let mut elements = self.elements.clone();
+        if let Some(centre) = centre {
+            let half = |values: Input| of(&MUL, [&values.cast(self.real), &number(0.5, self.real)]);
+            elements.x =
+                of(&SUB, [&half(elements.x.clone())?, &half(elements.spread(centre, encoder)?)?])?;
+        }
+        if let Some(mask) = elements.mask.take() {
+            for input in [&mut elements.x].into_iter().chain(&mut elements.weights) {
+                *input = of(&SELECT, [&mask, input, &number(0, input.dtype())])?;
+            }
+        }
+        Ok(elements)
     }
 
     /// The floats nearest the means. A second mean takes out the error of the first, so that constant data has no

@@ -1,7 +1,7 @@
 //! Weights mean what the caller says, and lie along the axis that they are meant for.
 
 use super::magnitudes::assert_near;
-use crate::support::{assert_same, floats, gpu};
+use crate::support::{assert_same, floats, gpu, restricted};
 use vkarray::Weighting::{Frequency, Reliability};
 use vkarray::autodiff::{grad, jvp};
 use vkarray::{Accuracy, Array, Error, Partial, PartialCovariance, Reduce, Result};
@@ -197,4 +197,18 @@ fn derivatives_by_reliabilities_agree_with_differences() {
             assert!((floats(&found)[0] / slope - 1.0).abs() < 1e-4, "{name}: {found}, not {slope}");
         }
     }
+}
+
+#[test]
+fn four_bindings_are_enough_for_weights_with_a_mask_and_groups() {
+    let gpu = restricted(|r| r.max_bindings(4));
+    let x = gpu.vector(&[3e38, f32::NAN, -3e38, 1.0, -3e38, 5.0, -3e38]);
+    let over = Reduce::over(0)
+        .weights(gpu.vector(&[1, 1, 3, 3, 3, 1, 3]))
+        .mask(x.equal(&x).eval().unwrap());
+    for groups in [2, 2000] {
+        let over = over.clone().by(gpu.vector(&[0, 0, 0, 1, 0, 1, 0]), groups);
+        assert_near(x.std(over).and_then(|all| all.slice(0, ..2)), &[6e38 * 0.1f64.sqrt(), 2.0]);
+    }
+    assert_near(x.cor(over), &[1.0]);
 }
