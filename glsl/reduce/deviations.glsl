@@ -30,6 +30,8 @@ struct State {
     uvec2 count;
     Shared bits;
     int power;
+    // The high word of the mean, which gives its size.
+    uint mean;
 };
 
 struct Block {
@@ -38,13 +40,12 @@ struct Block {
     uint count;
     Shared bits;
     Real factor;
-    // The size of the largest element, or of the mean.
-    uint largest;
+    uint mean;
 };
 
 Shared joined(const Shared a, const Shared b) { return Shared(a.in_all & b.in_all, a.in_any | b.in_any); }
 
-State start() { return State(Pair(0), Pair(0), uvec2(0), OF_NONE, FIRST_POWER); }
+State start() { return State(Pair(0), Pair(0), uvec2(0), OF_NONE, FIRST_POWER, 0u); }
 
 Block open_block(const State state) { return Block(Pair(0), Pair(0), 0u, state.bits, vka_pow2(state.power), 0u); }
 
@@ -52,18 +53,16 @@ void add(inout Block block, const uint lane, const bool valid) {
     Bits bits = vka_element(lane);
     Real x = vka_real(bits), mean = RECENTRE ? vka_real(vka_element_of(1u, lane)) : Real(0);
     bool kept = counts(x, valid);
+    block.mean = vka_top(mean);
     Real deviation = RECENTRE ? x * block.factor - mean * block.factor : x * block.factor;
     deviation = kept ? deviation : Real(0);
     add_in_block(block.sum, deviation, COMPENSATED);
     if (COMPENSATED) merge_totals(block.squares, vka_two_product(deviation, deviation));
     if (!COMPENSATED) block.squares.x = fma(deviation, deviation, block.squares.x);
     block.count += uint(kept);
-    block.largest = max(block.largest, kept ? max(size_of(x), size_of(mean)) : 0u);
     Shared own = Shared(kept ? Pattern(bits) : OF_NONE.in_all, kept ? Pattern(bits) : OF_NONE.in_any);
     if (RECENTRE) block.bits = joined(block.bits, own);
 }
-
-bool is_blank(const State state) { return state.squares.x == Real(0); }
 
 void rescale(inout State state, const int power) {
     Real factor = rescaling(state.power, power);
@@ -72,11 +71,18 @@ void rescale(inout State state, const int power) {
     state.power = power;
 }
 
-bool suits(inout State state, const Block block) {
-    int power = power_for(block.largest, state.power, is_blank(state));
-    bool is_same = power == state.power;
-    if (!is_same) rescale(state, power);
-    return is_same;
+bool suits(const State trial, inout State state) {
+    Real centre = RECENTRE ? vka_with_top(Real(0), trial.mean) * vka_pow2(state.power) : Real(0);
+    int power = trial.count.x == 0u ? state.power : next_power(centre * centre + trial.squares.x, state.power);
+    if (power == state.power) return true;
+    rescale(state, power);
+    return false;
+}
+
+void admit(inout State state, const uint lane) {
+    Real x = vka_real(vka_element(lane));
+    Real mean = RECENTRE ? vka_real(vka_element_of(1u, lane)) : Real(0);
+    if (counts(x, true)) rescale(state, power_for(max(vka_abs(x), vka_abs(mean)), state.squares.x, state.power));
 }
 
 void close_block(inout State state, const Block block, const uint count) {
@@ -84,10 +90,12 @@ void close_block(inout State state, const Block block, const uint count) {
     merge_totals(state.squares, block.squares);
     state.count = grown(state.count, block.count, count);
     state.bits = block.bits;
+    state.mean = block.mean;
 }
 
 void merge(inout State state, State other) {
-    int power = common_power(ivec2(state.power, other.power), bvec2(is_blank(state), is_blank(other)));
+    // The power of a state with no elements says nothing.
+    int power = min(state.count == uvec2(0) ? other.power : state.power, other.count == uvec2(0) ? state.power : other.power);
     rescale(state, power);
     rescale(other, power);
     if (RECENTRE) merge_totals(state.sum, other.sum);

@@ -1,4 +1,4 @@
-// The mean: a sum, as in sum.glsl, over a count. Once a block's sum is large, all is scaled down so far that finite
+// The mean: a sum, as in sum.glsl, over a count. Once the sum is large, all is scaled down so far that finite
 // elements cannot overflow it.
 #include "floats.glsl"
 
@@ -39,11 +39,18 @@ void add(inout Block block, const uint lane, const bool valid) {
 // The sum, for a factor that is no greater than the state's.
 Pair sum_at(const State state, const Real factor) { return state.sum * (factor == state.factor ? Real(1) : factor); }
 
-bool suits(inout State state, const Block block) {
-    bool fits = any(bvec2(vka_exponent(block.sum.x) < VKA_BIAS - ROOM, state.factor != Real(1)));
-    Real factor = fits ? state.factor : vka_pow2(-ROOM);
-    state = State(sum_at(state, factor), factor, state.count);
-    return fits;
+// Scales the state down if `x` is too large for it, and gives whether it has.
+bool makes_room(inout State state, const Real x) {
+    bool is_full = all(bvec2((vka_top(x) & ~VKA_SIGN) >= vka_top(vka_pow2(VKA_BIAS - ROOM)), state.factor == Real(1)));
+    [[dont_flatten]] if (is_full) state = State(state.sum * vka_pow2(-ROOM), vka_pow2(-ROOM), state.count);
+    return is_full;
+}
+
+bool suits(const State trial, inout State state) { return !makes_room(state, trial.sum.x); }
+
+void admit(inout State state, const uint lane) {
+    Real x = vka_real(vka_element(lane));
+    makes_room(state, counts(x, true) ? x : Real(0));
 }
 
 void close_block(inout State state, const Block block, const uint count) {

@@ -27,8 +27,6 @@ struct MomentBlock {
     Real sum;
     Real squares;
     uint count;
-    // The size of the largest element.
-    uint largest;
     Real unbounded;
 };
 
@@ -61,7 +59,7 @@ Real widened(const float x) {
 Moments no_moments() { return Moments(Pair(0), Pair(0), uvec2(0), FIRST_POWER, 0.0); }
 
 MomentBlock open_block(const Moments state) {
-    return MomentBlock(vka_pow2(state.power), state.mean.x, !ABOUT_ZERO && state.count.x == 0u, Real(0), Real(0), 0u, 0u, Real(0));
+    return MomentBlock(vka_pow2(state.power), state.mean.x, !ABOUT_ZERO && state.count.x == 0u, Real(0), Real(0), 0u, Real(0));
 }
 
 Real deviation_in(const MomentBlock block, const Pair x) {
@@ -78,11 +76,8 @@ void add(inout MomentBlock block, const uint lane, const bool valid) {
     block.sum += deviation;
     block.squares = fma(deviation, deviation, block.squares);
     block.count += uint(kept);
-    block.largest = max(block.largest, kept ? size_of(x.x) : 0u);
     if (WITH_MEAN) block.unbounded += mix(x.x, Real(0), any(bvec2(!kept, vka_is_finite(x.x))));
 }
-
-bool is_blank(const Moments state) { return all(equal(Pair(state.mean.x, state.squares.x), Pair(0))); }
 
 void rescale(inout Moments state, const int power) {
     Real factor = rescaling(state.power, power);
@@ -91,11 +86,19 @@ void rescale(inout Moments state, const int power) {
     state.power = power;
 }
 
-bool suits(inout Moments state, const MomentBlock block) {
-    int power = INTEGERS ? state.power : power_for(block.largest, state.power, is_blank(state));
-    bool is_same = power == state.power;
-    if (!is_same) rescale(state, power);
-    return is_same;
+Real size_of(const Moments state) { return state.mean.x * state.mean.x + state.squares.x; }
+
+bool suits(const Moments trial, inout Moments state) {
+    int power = INTEGERS || trial.count.x == 0u ? state.power : next_power(size_of(trial), state.power);
+    if (power == state.power) return true;
+    rescale(state, power);
+    return false;
+}
+
+void admit(inout Moments state, const uint lane) {
+    Real x = element(lane).x;
+    int power = INTEGERS || !counts(x, true) ? state.power : power_for(x, size_of(state), state.power);
+    if (power != state.power) rescale(state, power);
 }
 
 void close_block(inout Moments state, const MomentBlock block, const uint count) {
@@ -118,7 +121,7 @@ void merge(inout Moments state, Moments other) {
     if (state.count == uvec2(0)) {
         state = other;
     } else if (other.count != uvec2(0)) {
-        int power = common_power(ivec2(state.power, other.power), bvec2(is_blank(state), is_blank(other)));
+        int power = min(state.power, other.power);
         rescale(state, power);
         rescale(other, power);
         uvec2 count = vka_add64(state.count, other.count);

@@ -1,34 +1,35 @@
-// Sums of squares at any magnitude. A state multiplies its elements by 2^power, which keeps the largest so far in a window
-// where squares neither overflow nor vanish. A block that leaves the window is added again with another power. That
-// moves the largest to 1, so it happens a few times at most, and a power of two changes no digit of a result.
+// Sums of squares at any magnitude. A state multiplies its elements by 2^power, which keeps its squares in a window where
+// they neither overflow nor vanish. Blocks that leave the window are added again with the next power. That happens a few
+// times at most, and a power of two changes no digit of a result.
+//
+// Zeros look like squares that have vanished, so a state that has only met zeros ends up at the highest power. Two states
+// can therefore be merged at the lower of their powers.
 #include "floats.glsl"
 
 #define VKA_RETRIES
 
-// The window, as exponents. It leaves room for 2^40 squares above, and for the square of an element's last digit below.
-const int HIGHEST = VKA_REAL == 32 ? 42 : 480, LOWEST = VKA_REAL == 32 ? -26 : -400;
+// The window, as exponents. It leaves room for 2^40 times as much above, and for the last digits of the elements below.
+// It is wider than the square of a step, so that no step leads back.
+const int HIGHEST = VKA_REAL == 32 ? 84 : 900, LOWEST = VKA_REAL == 32 ? -50 : -800;
+const int STEP = (VKA_BIAS + 1) / 2;
 // With it, the window lies evenly around 1.
 const int FIRST_POWER = VKA_REAL == 32 ? 8 : 0;
 
-// A word that orders floats by their exponents, and is 0 only for zero.
-uint size_of(const Real x) { return vka_top(x) & ~VKA_SIGN | uint(VKA_REAL == 64 && vka_bits(x).x != 0u); }
-
-// The power for a state that meets a block whose largest element has this size. Only a blank state, whose sums are all
-// zero, can go up. An infinity or a NaN decides the result at any power.
-int power_for(const uint size, const int power, const bool is_blank) {
-    int exponent = int(size >> VKA_EXPONENT_AT) - VKA_BIAS;
-    bool is_large = all(bvec2(exponent + power >= HIGHEST, size < VKA_EXPONENT_MASK));
-    bool is_small = all(bvec3(exponent + power < LOWEST, size != 0u, is_blank));
-    return any(bvec2(is_large, is_small)) ? invertible(-exponent) : power;
+// The power for a state whose `size` is its squares and the square of their centre. At either end, it stays the same.
+int next_power(const Real size, const int power) {
+    int step = vka_top(size) < vka_top(vka_pow2(LOWEST)) ? STEP : vka_top(size) < vka_top(vka_pow2(HIGHEST)) ? 0 : -STEP;
+    return invertible(power + step);
 }
 
-// The power at which two states are merged.
-int common_power(const ivec2 powers, const bvec2 are_blank) {
-    return min(are_blank.x ? powers.y : powers.x, are_blank.y ? powers.x : powers.y);
+// The power for such a state, if `x` is the one element to come.
+int power_for(const Real x, const Real size, const int power) {
+    int exponent = vka_exponent(x), squared = 2 * (exponent + power);
+    bool is_outside = any(bvec2(squared >= HIGHEST, all(bvec2(squared < LOWEST, size == Real(0)))));
+    return is_outside ? invertible(-exponent) : power;
 }
 
-// What a state's sums are multiplied by when its power changes. One that goes up has only zeros.
-Real rescaling(const int from, const int to) { return lowering(min(to - from, 0)); }
+// What a state's sums are multiplied by when its power changes. Beyond one step up, they are zeros.
+Real rescaling(const int from, const int to) { return vka_pow2(invertible(to - from)); }
 
 // The square of the factor may vanish where the result does not.
 Pair times_squared(const Pair squares, const Real factor) {

@@ -21,7 +21,9 @@ void add(inout Block block, const uint lane, const bool valid) {
     add(block.extremes, lane, valid);
 }
 
-bool suits(inout State state, const Block block) { return suits(state.moments, block.moments); }
+bool suits(const State trial, inout State state) { return suits(trial.moments, state.moments); }
+
+void admit(inout State state, const uint lane) { admit(state.moments, lane); }
 
 void close_block(inout State state, const Block block, const uint count) {
     close_block(state.moments, block.moments, count);

@@ -48,20 +48,21 @@ void fetch(const uint line, const uint row, const uint quad) {
 
 State own_share(const uint line, const uint row, const uint quads) {
     State state = start();
-    for (uint first = gl_LocalInvocationIndex; first < quads; first += BLOCK * GROUP) {
-        Block block;
-        do {
-            block = open_block(state);
+    State trial;
+    do {
+        trial = state;
+        for (uint first = gl_LocalInvocationIndex; first < quads; first += BLOCK * GROUP) {
+            Block block = open_block(trial);
             [[unroll]] for (uint step = 0u; step < BLOCK; step++) {
                 uint quad = first + step * GROUP;
                 fetch(line, row, quad);
                 vka_fetch(SCALE_SLOT, line, quad);
                 [[unroll]] for (uint lane = 0u; lane < 4u; lane++) add(block, lane, is_inside(4u * quad + lane));
             }
-        } while (!suits(state, block));
-        close_block(state, block, block.moments.count);
-    }
-    return state;
+            close_block(trial, block, block.moments.count);
+        }
+    } while (!suits(trial, state));
+    return trial;
 }
 
 Real result_of(const State state, const uint result) { return vka_real(finish(state, result)); }

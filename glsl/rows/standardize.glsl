@@ -29,11 +29,16 @@ void add(inout Block block, const uint lane, const bool valid) {
     block.seeds += valid ? Pair(seed, seed * deviation_in(block.moments, element(lane))) : Pair(0);
 }
 
-bool suits(inout State state, const Block block) {
+bool suits(const State trial, inout State state) {
+    bool is_suited = suits(trial.moments, state.moments);
+    if (WITH_SEED) state.seeds.y *= rescaling(trial.moments.power, state.moments.power);
+    return is_suited;
+}
+
+void admit(inout State state, const uint lane) {
     int before = state.moments.power;
-    bool is_same = suits(state.moments, block.moments);
+    admit(state.moments, lane);
     if (WITH_SEED) state.seeds.y *= rescaling(before, state.moments.power);
-    return is_same;
 }
 
 // Sums of seeds that were taken about `centre` at `power`, as they are about the mean of `to` at its power.

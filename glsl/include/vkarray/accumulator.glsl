@@ -22,12 +22,13 @@
 // A mask and groups need nothing of an accumulator: under them, a block has one element. To keep longer blocks
 // under a mask, define VKA_MASKS. Any element may then be invalid, and `close_block` cannot go by its count.
 //
-// If a state can prove unfit for a block, say because its scale is wrong, define VKA_RETRIES and VKA_MASKS, and
+// If a state can prove unfit for its elements, say because its scale is wrong, define VKA_RETRIES and VKA_MASKS, and
 //
-//   bool suits(inout State state, const Block block);
+//   bool suits(const State trial, inout State state);
+//   void admit(inout State state, const uint lane);
 //
-// It is called before `close_block`. If it gives false, it must have changed the state so that it gives true for the same
-// elements, which are then added to a new block. A scan never calls it.
+// `trial` is the state with a few more blocks added. To have those added again, `suits` changes the state and gives false,
+// a few times at most. Where elements come singly, `admit` prepares the state for each instead. Scans call neither.
 //
 // `x` and `vka_element` are the first input. With more inputs, the simple `add` reads the others with
 // `vka_input`, and that of a block with `vka_element_of`.

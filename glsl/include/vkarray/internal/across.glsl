@@ -4,6 +4,21 @@
 // line once for each vector. A barrier makes all of the group read a line together.
 layout(constant_id = 115) const bool VKA_LOCKSTEP = false;
 
+// Adds this member's block of lines, from `step` on.
+void vka_add_lines(inout State states[4], const uint step, const uint end, const uint column, const uint columns) {
+    VkaBlock blocks[4];
+    VKA_EACH_LANE blocks[lane] = vka_open_block(states[lane]);
+    uint count = 0u;
+    [[unroll]] for (uint i = 0u; i < VKA_BLOCK; i++) {
+        uint line = step + i * VKA_TEAM;
+        bool inside = i == 0u || line < end;
+        vka_load(vka_line(inside ? line : step), column, columns - 1u);
+        VKA_EACH_LANE vka_add(blocks[lane], lane, inside);
+        count += uint(inside);
+    }
+    VKA_FOUR_LANES(vka_close_block(states[lane], blocks[lane], count))
+}
+
 vka_export void vka_across() {
     vka_begin();
     uint columns = vka_param(VKA_COLUMNS), first = vka_first_round();
@@ -18,28 +33,23 @@ vka_export void vka_across() {
         VKA_EACH_LANE states[lane] = vka_start(lane < lanes ? index + lane : ~0u);
         // In lockstep, all make the same number of passes, as they have to meet at the barrier.
         uint end = VKA_LOCKSTEP ? task.begin + min(tasks.run, tasks.steps) : task.end;
-        for (uint step = task.begin; VKA_ONE_BLOCK || step < end; step += VKA_TEAM * VKA_BLOCK) {
-            if (!VKA_LOCKSTEP || step < task.end) {
-                VkaBlock blocks[4];
-                uint count;
-                bool suited;
-                VKA_TRY {
-                    VKA_EACH_LANE blocks[lane] = vka_open_block(states[lane]);
-                    count = 0u;
-                    [[unroll]] for (uint i = 0u; i < VKA_BLOCK; i++) {
-                        uint line = step + i * VKA_TEAM;
-                        bool inside = i == 0u || line < task.end;
-                        vka_load(vka_line(inside ? line : step), at.y, columns - 1u);
-                        VKA_EACH_LANE vka_add(blocks[lane], lane, inside);
-                        count += uint(inside);
-                    }
-                    suited = true;
-                    VKA_FOUR_LANES(suited = vka_suits(states[lane], blocks[lane]) && suited)
-                } VKA_UNTIL(suited)
-                VKA_FOUR_LANES(vka_close_block(states[lane], blocks[lane], count))
-            }
+        for (uint from = task.begin; VKA_ONE_BLOCK || from < end;) {
+            uint to = VKA_LOCKSTEP ? from + VKA_TEAM * VKA_BLOCK : vka_stretch_end(from, end, VKA_TEAM * VKA_BLOCK);
+            State trials[4];
+            bool suited;
+            VKA_DO {
+                trials = states;
+                for (uint step = from; (VKA_ONE_BLOCK && !VKA_LOCKSTEP) || step < min(to, task.end); step += VKA_TEAM * VKA_BLOCK) {
+                    vka_add_lines(trials, step, task.end, at.y, columns);
+                    if (VKA_ONE_BLOCK || VKA_LOCKSTEP) break;
+                }
+                suited = true;
+                VKA_FOUR_LANES(suited = vka_suits(trials[lane], states[lane]) && suited)
+            } VKA_WHILE(!suited)
+            states = trials;
             if (VKA_LOCKSTEP) barrier();
-            if (VKA_ONE_BLOCK) break;
+            if (VKA_ONE_BLOCK || (!VKA_RETRYING && !VKA_LOCKSTEP)) break;
+            from = to;
         }
         VKA_FOUR_LANES(vka_gather(states[lane]))
         if (task.leads) vka_deliver_quad(states, task.part, at, columns);

@@ -3,27 +3,40 @@
 
 // Adds this member's block of quads, from `step` on.
 void vka_add_quads(inout State state, const uint step, const uint end, const VkaDivisor quads, const uint columns) {
-    VkaBlock block;
-    uint count;
-    VKA_TRY {
-        block = vka_open_block(state);
-        count = 0u;
-        [[unroll]] for (uint i = 0u; i < VKA_BLOCK; i++) {
-            uint quad = step + i * VKA_TEAM;
-            bool inside = i == 0u || quad < end;
-            uvec2 at = vka_locate(inside ? quad : step, quads, VKA_LINE_RANK);
-            uint lanes = vka_lanes(at.y, columns);
-            VkaPlace line = vka_line(at.x);
-            vka_load_repeated(line, at.y, columns - 1u);
-            vka_hold(i);
-            vka_load(line, at.y, columns - 1u);
-            [[unroll]] for (uint lane = 0u; lane < 4u; lane++) {
-                vka_add(block, lane, inside && (lane == 0u || lane < lanes));
-            }
-            count += inside ? lanes : 0u;
+    VkaBlock block = vka_open_block(state);
+    uint count = 0u;
+    [[unroll]] for (uint i = 0u; i < VKA_BLOCK; i++) {
+        uint quad = step + i * VKA_TEAM;
+        bool inside = i == 0u || quad < end;
+        uvec2 at = vka_locate(inside ? quad : step, quads, VKA_LINE_RANK);
+        uint lanes = vka_lanes(at.y, columns);
+        VkaPlace line = vka_line(at.x);
+        vka_load_repeated(line, at.y, columns - 1u);
+        vka_hold(i);
+        vka_load(line, at.y, columns - 1u);
+        [[unroll]] for (uint lane = 0u; lane < 4u; lane++) {
+            vka_add(block, lane, inside && (lane == 0u || lane < lanes));
         }
-    } VKA_UNTIL(vka_suits(state, block))
+        count += inside ? lanes : 0u;
+    }
     vka_close_block(state, block, count);
+}
+
+// Adds this member's share of a task, which has at most one block if the flag says so.
+void vka_add_run(inout State state, const VkaTask task, const bool has_one_block, const VkaDivisor quads, const uint columns) {
+    uint from = task.begin;
+    VKA_DO {
+        uint to = vka_stretch_end(from, task.end, VKA_TEAM * VKA_BLOCK);
+        State trial = state;
+        for (uint step = from; VKA_ONE_BLOCK || step < to; step += VKA_TEAM * VKA_BLOCK) {
+            vka_add_quads(trial, step, task.end, quads, columns);
+            if (has_one_block) break;
+        }
+        if (vka_suits(trial, state)) {
+            state = trial;
+            from = to;
+        }
+    } VKA_WHILE(from < task.end)
 }
 
 vka_export void vka_along() {
@@ -35,10 +48,7 @@ vka_export void vka_along() {
         VkaTask task = vka_task(tasks, round);
         vka_seek(vka_outer(task.unit));
         State state = vka_start(task.unit);
-        for (uint step = task.begin; VKA_ONE_BLOCK || step < task.end; step += VKA_TEAM * VKA_BLOCK) {
-            vka_add_quads(state, step, task.end, quads, columns);
-            if (VKA_ONE_BLOCK) break;
-        }
+        vka_add_run(state, task, VKA_ONE_BLOCK, quads, columns);
         vka_gather(state);
         if (task.leads) vka_deliver(state, task.part, task.unit);
     }

@@ -33,20 +33,27 @@ vka_export void vka_bands() {
             uint index = at.x * columns + wanted;
             VKA_EACH_LANE states[quad][lane] = vka_start(lane < lanes[quad] ? index + lane : ~0u);
         }
-        for (uint top = task.begin; top < task.end; top += 16u) {
-            uint bottom = min(top + 16u, task.end);
-            VkaBlock blocks[4][4];
-            bool suited;
-            VKA_TRY {
-                VKA_EACH_QUAD(VKA_EACH_LANE blocks[quad][lane] = vka_open_block(states[quad][lane]))
+        uint from = task.begin;
+        VKA_DO {
+            uint to = vka_stretch_end(from, task.end, 16u);
+            State trials[4][4];
+            VKA_EACH_QUAD(trials[quad] = states[quad])
+            for (uint step = from; step < to;) {
+                uint top = step, bottom = min(top + 16u, to);
+                VkaBlock blocks[4][4];
+                VKA_EACH_QUAD(VKA_EACH_LANE blocks[quad][lane] = vka_open_block(trials[quad][lane]))
                 // With the first line apart, the loop carries nothing that only a first element needs.
-                VKA_ADD_LINE(top)
-                for (uint step = top + 1u; step < bottom; step++) VKA_ADD_LINE(step)
-                suited = true;
-                VKA_EACH_QUAD(VKA_FOUR_LANES(suited = vka_suits(states[quad][lane], blocks[quad][lane]) && suited))
-            } VKA_UNTIL(suited)
-            VKA_EACH_QUAD(VKA_FOUR_LANES(vka_close_block(states[quad][lane], blocks[quad][lane], bottom - top)))
-        }
+                VKA_ADD_LINE(step)
+                for (step++; step < bottom; step++) VKA_ADD_LINE(step)
+                VKA_EACH_QUAD(VKA_FOUR_LANES(vka_close_block(trials[quad][lane], blocks[quad][lane], step - top)))
+            }
+            bool suited = true;
+            VKA_EACH_QUAD(VKA_FOUR_LANES(suited = vka_suits(trials[quad][lane], states[quad][lane]) && suited))
+            if (suited) {
+                VKA_EACH_QUAD(states[quad] = trials[quad])
+                from = to;
+            }
+        } VKA_WHILE(from < task.end)
         VKA_EACH_QUAD(if (task.leads && lanes[quad] > 0u) {
             vka_deliver_quad(states[quad], task.part, uvec2(at.x, column[quad]), columns);
         })

@@ -1,25 +1,28 @@
 // The accumulator's blocks as the skeletons use them, with the call's mask applied.
 
-// `VKA_TRY { ... } VKA_UNTIL(suited)` is a loop only for an accumulator that may need one.
+// For an accumulator that may retry, a run is taken in stretches, each of which is repeated until it suits the state. That
+// keeps the test out of the loop over blocks, where it would slow a CPU by a quarter. Any other has one stretch, and no loop.
 #ifdef VKA_RETRIES
-#define VKA_TRY do
-#define VKA_UNTIL(suited) while (!(suited));
+const bool VKA_RETRYING = true;
+const uint VKA_STRETCH = 16;
+#define vka_stretch_end(from, end, stride) min(from + VKA_STRETCH * (stride), end)
+#define VKA_DO do
+#define VKA_WHILE(condition) while (condition);
 #define vka_suits suits
+#define vka_admit admit
 #else
-#define VKA_TRY
-#define VKA_UNTIL(suited)
-#define vka_suits(state, block) true
+const bool VKA_RETRYING = false;
+#define vka_stretch_end(from, end, stride) (end)
+#define VKA_DO
+#define VKA_WHILE(condition)
+bool vka_suits(const State trial, inout State state) { return true; }
+void vka_admit(inout State state, const uint lane) {}
 #endif
 
 void vka_add_one(inout State state, const uint lane) {
+    vka_admit(state, lane);
     Block block = open_block(state);
     add(block, lane, true);
-#ifdef VKA_RETRIES
-    // Of this first block, a compiler keeps only what `suits` reads, which costs less than a loop.
-    suits(state, block);
-    block = open_block(state);
-    add(block, lane, true);
-#endif
     close_block(state, block, 1u);
 }
 

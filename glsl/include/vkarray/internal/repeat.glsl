@@ -10,11 +10,9 @@ vka_export void vka_repeat() {
         vka_seek(vka_outer(index));
         vka_load(VKA_ORIGIN, 0u, 0u);
         State power = start();
-        VkaBlock block;
-        VKA_TRY {
-            block = vka_open_block(power);
-            vka_add(block, 0u, true);
-        } VKA_UNTIL(vka_suits(power, block))
+        if (vka_is_selected(0u)) vka_admit(power, 0u);
+        VkaBlock block = vka_open_block(power);
+        vka_add(block, 0u, true);
         vka_close_block(power, block, 1u);
         for (; count != uvec2(0); count = vka_shr64(count, 1u)) {
             if ((count.x & 1u) != 0u) merge(state, power);

@@ -43,10 +43,7 @@ vka_export void vka_rows() {
         VkaPlace outer = vka_outer(task.unit);
         vka_seek(outer);
         State state = start();
-        for (uint step = task.begin; step < task.end; step += VKA_TEAM * VKA_BLOCK) {
-            vka_add_quads(state, step, task.end, quads, columns);
-            if (VKA_HOLDS) break;
-        }
+        vka_add_run(state, task, VKA_HOLDS, quads, columns);
         vka_gather(state);
         if (VKA_TEAM > 1u) {
             if (vka_member() == 0u) vka_offered[vka_local()] = state;
