@@ -54,7 +54,7 @@ void add(inout Block block, const uint lane, const bool valid) {
     Real x = vka_real(bits), mean = RECENTRE ? vka_real(vka_element_of(1u, lane)) : Real(0);
     bool kept = counts(x, valid);
     block.mean = vka_top(mean);
-    Real deviation = RECENTRE ? x * block.factor - mean * block.factor : x * block.factor;
+    Real deviation = RECENTRE ? scaled_sum(x, block.factor, -(mean * block.factor)) : x * block.factor;
     deviation = kept ? deviation : Real(0);
     add_in_block(block.sum, deviation, COMPENSATED);
     if (COMPENSATED) merge_totals(block.squares, vka_two_product(deviation, deviation));
@@ -82,7 +82,8 @@ bool suits(const State trial, inout State state) {
 void admit(inout State state, const uint lane) {
     Real x = vka_real(vka_element(lane));
     Real mean = RECENTRE ? vka_real(vka_element_of(1u, lane)) : Real(0);
-    if (counts(x, true)) rescale(state, power_for(max(vka_abs(x), vka_abs(mean)), state.squares.x, state.power));
+    Real larger = max(vka_abs(x), vka_abs(mean));
+    if (counts(x, true) && !is_in_window(larger, state.power)) rescale(state, power_for(larger, state.squares.x, state.power));
 }
 
 void close_block(inout State state, const Block block, const uint count) {

@@ -14,9 +14,9 @@ struct Moments {
     // Of the deviations from the mean.
     Pair squares;
     uvec2 count;
-    int power;
-    // The sum of the elements that are not finite, which is then the mean. An f32 holds it for f64 too.
-    float unbounded;
+    // The power, above two bits for the elements that are not finite. They share a word, as a CPU's time for groups
+    // follows the size of a state.
+    int marks;
 };
 
 // Deviations of the elements times `factor` from `centre`, and their squares.
@@ -46,20 +46,17 @@ const bool INTEGERS = false;
 Pair element(const uint lane) { return Pair(vka_real(vka_element(lane)), 0); }
 #endif
 
-// Zero, an infinity or a NaN between Real and f32. It goes by the bits, as a driver may assume finite values.
-float narrowed(const Real x) {
-    return uintBitsToFloat(VKA_REAL == 32 ? vka_top(x) : vka_is_nan(x) ? 0x7fc00000u : vka_top(x) & 0xff800000u);
-}
+// The bits for the sum of the elements that are not finite, which is then the mean. Both together stand for NaN.
+const int ABOVE = 1, BELOW = 2, UNBOUNDED = ABOVE | BELOW;
 
-Real widened(const float x) {
-    uint bits = floatBitsToUint(x);
-    return vka_with_top(Real(0), (bits & ~VKA_SIGN) == 0u ? 0u : bits | VKA_EXPONENT_MASK | (bits & 0x400000u) >> 3);
-}
+int unbounded_marks(const Real x) { return vka_is_finite(x) ? 0 : vka_is_nan(x) ? UNBOUNDED : vka_has_sign(x) ? BELOW : ABOVE; }
 
-Moments no_moments() { return Moments(Pair(0), Pair(0), uvec2(0), FIRST_POWER, 0.0); }
+int power_of(const Moments moments) { return moments.marks >> 2; }
+
+Moments no_moments() { return Moments(Pair(0), Pair(0), uvec2(0), FIRST_POWER << 2); }
 
 MomentBlock open_block(const Moments state) {
-    return MomentBlock(vka_pow2(state.power), state.mean.x, !ABOUT_ZERO && state.count.x == 0u, Real(0), Real(0), 0u, Real(0));
+    return MomentBlock(vka_pow2(power_of(state)), state.mean.x, !ABOUT_ZERO && state.count.x == 0u, Real(0), Real(0), 0u, Real(0));
 }
 
 Real deviation_in(const MomentBlock block, const Pair x) {
@@ -80,31 +77,31 @@ void add(inout MomentBlock block, const uint lane, const bool valid) {
 }
 
 void rescale(inout Moments state, const int power) {
-    Real factor = rescaling(state.power, power);
-    state.mean *= factor;
+    Real factor = rescaling(power_of(state), power);
+    if (!ABOUT_ZERO) state.mean *= factor;
     state.squares = times_squared(state.squares, factor);
-    state.power = power;
+    state.marks = power << 2 | state.marks & UNBOUNDED;
 }
 
 Real size_of(const Moments state) { return state.mean.x * state.mean.x + state.squares.x; }
 
 bool suits(const Moments trial, inout Moments state) {
-    int power = INTEGERS || trial.count.x == 0u ? state.power : next_power(size_of(trial), state.power);
-    if (power == state.power) return true;
+    int power = INTEGERS || trial.count.x == 0u ? power_of(state) : next_power(size_of(trial), power_of(state));
+    if (power == power_of(state)) return true;
     rescale(state, power);
     return false;
 }
 
 void admit(inout Moments state, const uint lane) {
     Real x = element(lane).x;
-    int power = INTEGERS || !counts(x, true) ? state.power : power_for(x, size_of(state), state.power);
-    if (power != state.power) rescale(state, power);
+    bool is_outside = !INTEGERS && all(bvec2(!is_in_window(x, power_of(state)), counts(x, true)));
+    [[dont_flatten]] if (is_outside) rescale(state, power_for(x, size_of(state), power_of(state)));
 }
 
 void close_block(inout Moments state, const MomentBlock block, const uint count) {
     uint before = state.count.x;
     state.count = grown(state.count, block.count, count);
-    if (WITH_MEAN) state.unbounded += narrowed(block.unbounded);
+    if (WITH_MEAN) state.marks |= unbounded_marks(block.unbounded);
     if (ABOUT_ZERO) {
         vka_accumulate(state.squares, block.squares);
         return;
@@ -121,7 +118,7 @@ void merge(inout Moments state, Moments other) {
     if (state.count == uvec2(0)) {
         state = other;
     } else if (other.count != uvec2(0)) {
-        int power = min(state.power, other.power);
+        int power = min(power_of(state), power_of(other));
         rescale(state, power);
         rescale(other, power);
         uvec2 count = vka_add64(state.count, other.count);
@@ -136,18 +133,19 @@ void merge(inout Moments state, Moments other) {
             state.mean = vka_two_sum(from.x, larger ? from.y - move : from.y + move);
         }
         state.count = count;
-        state.unbounded += other.unbounded;
+        state.marks |= other.marks & UNBOUNDED;
     }
 }
 
 Real mean_of(const Moments moments) {
-    Real unbounded = widened(moments.unbounded);
-    Real mean = vka_is_finite(unbounded) ? scaled_mean(moments.mean.x, vka_pow2(-moments.power)) : unbounded;
-    return moments.count == uvec2(0) ? vka_nan() : mean;
+    int unbounded = moments.marks & UNBOUNDED;
+    Real infinity = unbounded == BELOW ? vka_neg(vka_infinity()) : vka_infinity();
+    Real mean = unbounded == 0 ? scaled_mean(moments.mean.x, vka_pow2(-power_of(moments))) : infinity;
+    return moments.count == uvec2(0) || unbounded == UNBOUNDED ? vka_nan() : mean;
 }
 
 Wide variance_of(const Moments moments) {
     // An infinite element has no finite deviation from the mean.
     bool is_lost = !vka_is_finite(moments.mean.x) || (ABOUT_ZERO && vka_is_nan(moments.squares.x));
-    return variance(is_lost ? Pair(vka_nan()) : infinite_unless_finite(moments.squares), moments.power, moments.count, false);
+    return variance(is_lost ? Pair(vka_nan()) : infinite_unless_finite(moments.squares), power_of(moments), moments.count, false);
 }

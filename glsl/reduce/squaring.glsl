@@ -21,11 +21,11 @@ int next_power(const Real size, const int power) {
     return invertible(power + step);
 }
 
-// The power for such a state, if `x` is the one element to come.
+bool is_in_window(const Real x, const int power) { return uint(vka_exponent(x) + power - LOWEST / 2) < uint(HIGHEST - LOWEST) / 2u; }
+
+// The power for such a state, if the one element to come is an `x` outside the window.
 int power_for(const Real x, const Real size, const int power) {
-    int exponent = vka_exponent(x), squared = 2 * (exponent + power);
-    bool is_outside = any(bvec2(squared >= HIGHEST, all(bvec2(squared < LOWEST, size == Real(0)))));
-    return is_outside ? invertible(-exponent) : power;
+    return vka_exponent(x) + power > 0 || size == Real(0) ? invertible(-vka_exponent(x)) : power;
 }
 
 // What a state's sums are multiplied by when its power changes. Beyond one step up, they are zeros.

@@ -39,7 +39,7 @@ void merge(inout State state, const State other) {
 Real mean_of(const State state) {
     Moments moments = state.moments;
     Pair ends = Pair(vka_real(extreme_of(state.extremes, false)), vka_real(extreme_of(state.extremes, true)));
-    if (FLOAT_KEYS) moments.unbounded = narrowed((vka_is_finite(ends.x) ? Real(0) : ends.x) + (vka_is_finite(ends.y) ? Real(0) : ends.y));
+    if (FLOAT_KEYS) moments.marks |= unbounded_marks(ends.x) | unbounded_marks(ends.y);
     return mean_of(moments);
 }
 

@@ -31,33 +31,33 @@ void add(inout Block block, const uint lane, const bool valid) {
 
 bool suits(const State trial, inout State state) {
     bool is_suited = suits(trial.moments, state.moments);
-    if (WITH_SEED) state.seeds.y *= rescaling(trial.moments.power, state.moments.power);
+    if (WITH_SEED) state.seeds.y *= rescaling(power_of(trial.moments), power_of(state.moments));
     return is_suited;
 }
 
 void admit(inout State state, const uint lane) {
-    int before = state.moments.power;
+    int before = power_of(state.moments);
     admit(state.moments, lane);
-    if (WITH_SEED) state.seeds.y *= rescaling(before, state.moments.power);
+    if (WITH_SEED) state.seeds.y *= rescaling(before, power_of(state.moments));
 }
 
 // Sums of seeds that were taken about `centre` at `power`, as they are about the mean of `to` at its power.
 Pair moved(const Pair seeds, const Pair centre, const int power, const Moments to) {
-    Real factor = rescaling(power, to.power);
+    Real factor = rescaling(power, power_of(to));
     return Pair(seeds.x, seeds.y * factor + seeds.x * ((centre.x * factor - to.mean.x) + (centre.y * factor - to.mean.y)));
 }
 
 void close_block(inout State state, const Block block, const uint count) {
     Pair before = state.moments.mean, centre = Pair(block.moments.centre, 0);
     close_block(state.moments, block.moments, count);
-    int power = state.moments.power;
+    int power = power_of(state.moments);
     if (WITH_SEED) state.seeds = moved(state.seeds, before, power, state.moments) + moved(block.seeds, centre, power, state.moments);
 }
 
 void merge(inout State state, const State other) {
     Moments ours = state.moments, theirs = other.moments;
     merge(state.moments, theirs);
-    if (WITH_SEED) state.seeds = moved(state.seeds, ours.mean, ours.power, state.moments) + moved(other.seeds, theirs.mean, theirs.power, state.moments);
+    if (WITH_SEED) state.seeds = moved(state.seeds, ours.mean, power_of(ours), state.moments) + moved(other.seeds, theirs.mean, power_of(theirs), state.moments);
 }
 
 Bits finish(const State state, const uint result) {
@@ -68,14 +68,14 @@ Bits finish(const State state, const uint result) {
     Wide variance = variance_of(moments);
     variance = plus(apart(variance.value, variance.exponent), apart(eps.value, eps.exponent));
     // Integers are not multiplied, which would round them.
-    int size = INTEGERS ? 0 : max(variance.exponent >> 1, apart(moments.mean.x, -moments.power).exponent - FAR);
+    int size = INTEGERS ? 0 : max(variance.exponent >> 1, apart(moments.mean.x, -power_of(moments)).exponent - FAR);
     int power = invertible(-size);
     if (result == 0u) return vka_bits(vka_pow2(power));
-    if (result < 3u) return vka_bits(vka_scale(moments.mean[(result - 1u) % 2u], power - moments.power));
+    if (result < 3u) return vka_bits(vka_scale(moments.mean[(result - 1u) % 2u], power - power_of(moments)));
     if (GIVES_VARIANCE) return vka_bits(vka_scale(variance.value, variance.exponent + 2 * power));
 
     Wide inverse = over(Wide(Real(1), 0), root_of(variance));
     if (result == 3u) return vka_bits(vka_scale(inverse.value, min(inverse.exponent - power, VKA_BIAS - 1)));
-    Real sum = result == 4u ? state.seeds.x : joined(times(apart(state.seeds.y, -moments.power), inverse));
+    Real sum = result == 4u ? state.seeds.x : joined(times(apart(state.seeds.y, -power_of(moments)), inverse));
     return vka_bits(vka_divide(sum, real_count(moments.count)));
 }

@@ -27,16 +27,17 @@ void vka_add_run(inout State state, const VkaTask task, const bool has_one_block
     uint from = task.begin;
     VKA_DO {
         uint to = vka_stretch_end(from, task.end, VKA_TEAM * VKA_BLOCK);
-        State trial = state;
-        for (uint step = from; VKA_ONE_BLOCK || step < to; step += VKA_TEAM * VKA_BLOCK) {
-            vka_add_quads(trial, step, task.end, quads, columns);
-            if (has_one_block) break;
-        }
-        if (vka_suits(trial, state)) {
-            state = trial;
-            from = to;
-        }
-    } VKA_WHILE(from < task.end)
+        State trial;
+        VKA_DO {
+            trial = state;
+            for (uint step = from; VKA_ONE_BLOCK || step < to; step += VKA_TEAM * VKA_BLOCK) {
+                vka_add_quads(trial, step, task.end, quads, columns);
+                if (has_one_block) break;
+            }
+        } VKA_WHILE(!vka_suits(trial, state))
+        state = trial;
+        from = to;
+    } VKA_WHILE(!has_one_block && from < task.end)
 }
 
 vka_export void vka_along() {
