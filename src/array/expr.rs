@@ -201,7 +201,7 @@ impl Expr {
         let input = build(inputs, context)?;
         let (shape, dtype) = (input.shape.clone(), input.dtype());
         let step = Step::Lowered(Arc::new(Lowered { input, widened, sources: read, reads }));
-let mut tree = Tree::new(step, SmallVec::new(), shape, dtype, Some(context.clone()));
+        let mut tree = Tree::new(step, SmallVec::new(), shape, dtype, Some(context.clone()));
         tree.drawn = drawn;
         Ok(Self(Ok(Arc::new(tree))))
     }
@@ -271,7 +271,7 @@ impl Tree {
         Self { step, arguments, shape, dtype, can_widen, context, watchers, origin, drawn, alias }
     }
 
-/// The elements of `array`, with no history.
+    /// The elements of `array`, with no history.
     pub(super) fn of(array: &Array) -> Self {
         Self::operand(&array.context, array.operand.clone()).under(array.alias)
     }
