@@ -143,7 +143,7 @@ impl<'a> Trial<'a> {
             Self { gpu, operation, dtype, constants, variables, reduce, parameters, is_sparse };
         let wide = trial.arrays(|value, _| value).and_then(|x| trial.request(&x).run_all());
         let stays_wide = wide.is_ok_and(|results| results.iter().any(|y| y.dtype() == DType::F64));
-        if !gpu.device().has_float64() || !stays_wide {
+        if !stays_wide {
             trial.dtype = DType::F32;
         }
         Ok(trial)

@@ -143,7 +143,7 @@ impl Kernel {
         self.needs
     }
 
-    /// Whether it needs a device with f64.
+    /// Whether the kernel computes in f64, which a device without `shaderFloat64` does in software.
     pub fn needs_float64(&self) -> bool {
         self.needs.includes(Feature::Float64)
     }

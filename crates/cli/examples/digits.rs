@@ -13,13 +13,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("Data:   {} {:?}", images.dtype(), images.shape());
 
     for statistic in ["mean", "std"] {
-        // The statistics of integers are f64, which `std` can compute only on a device that has it.
-        let reduce = if gpu.device().has_float64() {
-            Reduce::over(0)
-        } else {
-            Reduce::over(0).dtype(DType::F32)
-        };
-        let request = gpu.request(statistic).operand(&images).reduce(reduce);
+        let request = gpu.request(statistic).operand(&images).reduce(0);
         let algorithm = request.explain()?.into_choice()?;
         println!(
             "\nPer-pixel {statistic}, by the algorithm {algorithm}:\n{:7.4}",

@@ -40,12 +40,12 @@ impl Info {
         }
         writeln!(out, "\nChosen")?;
         for (key, value) in chosen.as_object().into_iter().flatten() {
-            writeln!(
-                out,
-                "  {:24} {}",
-                key.replace('_', " "),
-                value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-            )?;
+            let text = match value {
+                Value::Bool(false) if key == "float64" => "false (f64 in software)".to_owned(),
+                Value::String(text) => text.clone(),
+                other => other.to_string(),
+            };
+            writeln!(out, "  {:24} {text}", key.replace('_', " "))?;
         }
         writeln!(out, "\nOperations")?;
         Ok(registry

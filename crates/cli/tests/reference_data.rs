@@ -73,8 +73,10 @@ fn digits() {
         ] {
             check(key, gpu.request(operation).operand(&x).reduce(0).run(), 0.0);
         }
-        let mut precisions = vec![(Reduce::over(0).dtype(DType::F32), f32::EPSILON.into())];
-        precisions.extend(gpu.device().has_float64().then_some((Reduce::over(0), f64::EPSILON)));
+        let precisions = [
+            (Reduce::over(0).dtype(DType::F32), f32::EPSILON.into()),
+            (Reduce::over(0), f64::EPSILON),
+        ];
         for (reduce, epsilon) in precisions {
             check("var_ddof0", x.var(reduce.clone().ddof(0)), 256.0 * epsilon);
             check("var_ddof1", x.var(reduce.clone()), 256.0 * epsilon);
@@ -113,11 +115,7 @@ fn npy_files() {
             );
             let first = numbers(&expected["first_values_c_order"]);
             assert_close(name, &floats(&x)[..first.len()], &first, 0.0);
-            let x = if x.dtype() == DType::F64 && !gpu.device().has_float64() {
-                x.cast(DType::F32)
-            } else {
-                x.into()
-            };
+
             assert_close(name, &floats(&x.sum(..).unwrap()), &numbers(&expected["sum"]), 1e-6);
             if let Some(sums) = expected.get("sum_axis0_first_values").map(numbers) {
                 assert_close(name, &floats(&x.sum(0).unwrap())[..sums.len()], &sums, 1e-6);

@@ -19,7 +19,7 @@ impl Features {
         Self::default()
     }
 
-    /// Sets `shaderFloat64`, which f64 arithmetic needs.
+    /// Sets `shaderFloat64`, without which f64 arithmetic is done in software.
     pub fn float64(self, float64: bool) -> Self {
         Self { float64, ..self }
     }

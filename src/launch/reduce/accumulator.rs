@@ -218,7 +218,7 @@ impl Accumulator {
         self.ledger.is_some()
     }
 
-    /// Whether it needs a device with f64.
+    /// Whether the accumulator computes in f64, which a device without `shaderFloat64` does in software.
     pub fn needs_float64(&self) -> bool {
         self.float64
     }

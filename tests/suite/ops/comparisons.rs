@@ -114,9 +114,6 @@ fn a_number_is_rounded_to_a_float_dtype_only_within_its_range() {
 fn order_and_rounding_see_subnormals() {
     let gpu = gpu();
     for (dtype, tiny) in [(F32, f64::from(3e-41f32)), (F64, 3e-320)] {
-        if dtype == F64 && !gpu.device().has_float64() {
-            continue;
-        }
         let x = gpu.vector(&[0.0, tiny, -tiny]).cast(dtype).eval().unwrap();
         assert_same(x.sign().eval(), &[0.0, 1.0, -1.0]);
         assert_same(x.greater(0).eval(), &[0.0, 1.0, 0.0]);

@@ -8,9 +8,10 @@ use vkarray::{Accuracy, Expr, Reduce};
 fn elementwise_results_follow_the_promotion_rules() {
     let gpu = gpu();
     let of = |dtype| gpu.ones([1], dtype).unwrap();
-    let table: [(Expr, DType); 14] = [
+    let table: [(Expr, DType); 15] = [
         (of(U8) + of(I8), I16),
-        (of(I64) * of(F16), F16),
+        (of(I64) * of(F16), F32),
+        (of(I8) * of(F16), F16),
         (of(F16) - of(BF16), F32),
         (of(I8) + 1, I8),
         (of(I64) + 0.5, F32),
@@ -54,7 +55,7 @@ fn the_dtype_of_a_reduction_is_known_without_the_device() {
 #[test]
 fn the_mean_of_an_empty_axis_is_nan_of_the_right_dtype_and_reads_nothing_back() {
     let gpu = gpu();
-    for dtype in DType::all().filter(|&dtype| dtype != F64 || gpu.device().has_float64()) {
+    for dtype in DType::all() {
         let before = gpu.counters();
         let mean = gpu.zeros([2, 0], dtype).unwrap().mean(1).unwrap();
         assert_eq!(mean.dtype(), if dtype.is_float() { dtype } else { F64 });

@@ -166,8 +166,7 @@ fn constant_data_has_no_weighted_variance() {
 #[test]
 fn derivatives_through_all_three_options_agree_with_differences() {
     let gpu = gpu();
-    let real = if gpu.device().has_float64() { F64 } else { F32 };
-    let upload = |values: &[f64]| gpu.vector(values).cast(real).eval().unwrap();
+    let upload = |values: &[f64]| gpu.vector(values);
     let (x, weights) =
         ([1.0, 4.0, NAN, -2.0, 7.0, 3.0, 5.0, 0.5], [1.0, 2.0, 1.0, 1.5, 3.0, 2.5, 1.0, 2.0]);
     let (keys, mask) =

@@ -250,9 +250,7 @@ fn an_integer_exponent_keeps_its_parity_and_all_its_digits() {
     let power = read::<f32>(gpu.vector(&[base]).pow(exponent).eval())[0];
     let right = f64::from(base).powf(exponent.into()) as f32;
     assert!(power.to_bits().abs_diff(right.to_bits()) <= 2, "{power} is not {right}");
-    if gpu.device().has_float64() {
-        assert_same(x.cast(DType::F64).pow(gpu.vector(&[i64::MAX])).eval(), &[-1.0, -0.0, -INF]);
-    }
+    assert_same(x.cast(DType::F64).pow(gpu.vector(&[i64::MAX])).eval(), &[-1.0, -0.0, -INF]);
 }
 
 #[test]

@@ -69,7 +69,7 @@ fn infinite_data_still_has_no_variance() {
 fn a_constant_has_no_variance_at_any_count() {
     let gpu = crate::support::gpu();
     let dtypes = [(DType::F32, 1.7e37), (DType::F64, 1.3e307)];
-    for (dtype, value) in dtypes.into_iter().take(1 + usize::from(gpu.device().has_float64())) {
+    for (dtype, value) in dtypes {
         let x = gpu.splat(value, [(1 << 50) + 12_345_678_901], dtype).unwrap();
         for algorithm in ["virtual", "two-pass", "exact-virtual"] {
             let variance = gpu.request("var").operand(&x).algorithm(algorithm).run().unwrap();

@@ -88,8 +88,7 @@ fn whole_numbers(gpu: &Gpu, salt: &str, one_in: u64) {
         for forms in mixes.filter(|forms| thinned(one_in, (&algorithm, forms, salt))) {
             let mut rng = Rng::with_seed(seed((&algorithm, forms, salt)));
             let dtype = [DType::F32, DType::F32, DType::F32, DType::F64, DType::I8][rng.usize(..5)];
-            let dtype =
-                if dtype == DType::F64 && !gpu.device().has_float64() { DType::F32 } else { dtype };
+
             // Those of a tile, whose sizes are powers of two, or of the slabs and sums along the inner axis.
             let most = if algorithm == "exact-sums" { 4 } else { 7 };
             let [rows, columns, inner] =

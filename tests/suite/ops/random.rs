@@ -108,10 +108,7 @@ fn every_dtype_agrees_with_the_host() {
         ("integers", U8),
         ("permutation", U32),
     ];
-    for (name, dtype) in all
-        .into_iter()
-        .filter(|&key| sampled(key) && (key != ("normal", F64) || gpu.device().has_float64()))
-    {
+    for (name, dtype) in all.into_iter().filter(|&key| sampled(key)) {
         let request =
             gpu.request(name).parameter("shape", 9001).reduce(vkarray::Reduce::all().dtype(dtype));
         let request = if name == "integers" { request.parameter("high", 256) } else { request };

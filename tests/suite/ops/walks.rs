@@ -86,7 +86,7 @@ fn the_subgroup_tree_gives_the_bits_of_the_shared_one() {
         ("sum", "exact-", DType::F32, [3, 5000], 1, "long-rows"),
     ];
     for (at, (operation, level, dtype, shape, axis, strategy)) in calls.into_iter().enumerate() {
-        if (at > 1 && !sampled(at)) || (dtype == DType::F64 && !gpu.device().has_float64()) {
+        if at > 1 && !sampled(at) {
             continue;
         }
         let values: Vec<_> = (0..shape[0] * shape[1]).map(|_| rng.f32() - 0.3).collect();

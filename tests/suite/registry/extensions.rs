@@ -194,16 +194,15 @@ fn malformed_spirv_and_missing_functions_are_refused_at_registration() {
 }
 
 #[test]
-fn a_kernel_that_needs_f64_is_refused_on_a_device_without_it() {
+fn a_kernel_with_doubles_runs_on_a_device_without_them() {
     let source = "#version 450\n#include <vkarray/for_each_index.glsl>
         layout(binding = 0) buffer X { double x; }; void body(const uvec2 index) { x *= x; }";
     let kernel = Kernel::for_each_index(shader(source), &[Usage::Write]).unwrap();
     assert!(kernel.needs_float64());
     let gpu = restricted(|r| r.without_float64());
-    assert!(matches!(
-        gpu.for_each_index(&kernel, [1], &[&gpu.vector(&[2.0f64])], &[]),
-        Err(Error::MissingFeature { .. })
-    ));
+    let x = gpu.vector(&[0.1f64]);
+    gpu.for_each_index(&kernel, [1], &[&x], &[]).unwrap();
+    assert_eq!(x.to_vec::<f64>().unwrap(), [0.1 * 0.1]);
 }
 
 #[test]

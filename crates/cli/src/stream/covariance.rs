@@ -17,14 +17,8 @@ pub(super) fn run(
     let fits_floats = dtype.is_float() && (own_dtype.is_float() || own_dtype.size() < 8);
     let in_floats = options.accuracy() == Accuracy::Fast && fits_floats && !stream.has_weights();
     let mut block = stream.one_block()?;
-    let has_arithmetic = dtype.arithmetic() != DType::F64 || gpu.device().has_float64();
-    // Ledgers take far longer than products in tiles. All ranks must choose alike.
-    if block.team.all_reduce_bytes(
-        "its choice",
-        vec![(in_floats && has_arithmetic).into()],
-        |a, b| a.min(b).to_vec(),
-    )? == [0]
-    {
+    // Ledgers take far longer than products in tiles.
+    if !in_floats {
         let own = block.fold(|partial: Option<PartialCovariance>, chunk| {
             let (x, reduce) = (elements(&chunk.x), call.reduce(&chunk.companions));
             match partial {

@@ -154,7 +154,7 @@ fn an_accumulator_needs_what_any_call_could_make_it_reach() {
 fn the_math_include_is_accurate_and_keeps_special_values() {
     let gpu = gpu();
     let widths = [(DType::F32, 32), (DType::F64, 64)];
-    for (dtype, width) in widths.into_iter().take(if gpu.device().has_float64() { 2 } else { 1 }) {
+    for (dtype, width) in widths {
         let source = format!(
             "#version 450
             #define VKA_REAL {width}
