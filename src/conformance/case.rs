@@ -109,6 +109,7 @@ impl Case {
         };
         let mut operands: Vec<_> = (0..operands).map(&mut leaf).collect::<Option<_>>()?;
 
+        crowd_large_integers(&mut Rng::with_seed(!rng.get_seed()), &mut operands, signature, check);
         // Only an elementwise operation's reference knows how far off its elements may be.
         let usable = |function: &&&Function| signature.is_elementwise() || function.is_exact();
         let usable: Vec<_> = functions::ALL.iter().filter(usable).copied().collect();
@@ -208,6 +209,30 @@ impl Settings {
             dtype: (rng.choice(&check.dtypes).copied())
                 .filter(|_| rng.u8(..6) == 0 && signature.converts_elements()),
             selection: selection(&mut Rng::with_seed(rng.get_seed()), signature, check),
+        }
+    }
+}
+
+/// In half of the cases whose first operand has integers of 32 or 64 bits, puts all integers so close together that a float
+/// of that size would confuse them. An elementwise call gets floats among them too.
+fn crowd_large_integers(
+    rng: &mut Rng,
+    operands: &mut [Leaf],
+    signature: &Signature,
+    check: &Check,
+) {
+    let centre = match operands.first().map(|first| first.dtype) {
+        Some(DType::I32 | DType::U32) if rng.bool() => 1_700_000_000,
+        Some(DType::I64 | DType::U64) if rng.bool() => 1_700_000_000_000_000_000,
+        _ => return,
+    };
+    let floats: Vec<_> = check.dtypes.iter().copied().filter(|dtype| dtype.is_float()).collect();
+    for (position, leaf) in operands.iter_mut().enumerate() {
+        if signature.is_elementwise() && position % 2 == 1 {
+            leaf.dtype = rng.choice(&floats).copied().unwrap_or(leaf.dtype);
+        }
+        if signature.is_elementwise() || !leaf.dtype.is_float() {
+            leaf.data = Data::Near(centre);
         }
     }
 }

@@ -21,6 +21,9 @@ pub(super) enum Data {
     Special,
     /// The same with many more NaNs, for calls that skip them.
     Gaps,
+    /// Close to a large whole number, as timestamps are. Integers then have more digits than floats of their size, and
+    /// the two cancel.
+    Near(i64),
 }
 
 /// `value` if it is `valid`, and else another element of `dtype` that is.
@@ -67,6 +70,15 @@ impl Data {
         let rare = rng.usize(..count.clamp(3, 200)) == 0;
         let (lowest, highest) = dtype.integer_range().into_inner();
         let value = match self {
+            Self::Near(centre) => {
+                let whole = i128::from(centre) + rng.i128(-600..=600);
+                let fraction = if dtype.is_float() { f64::from(rng.u8(..4)) / 4.0 } else { 0.0 };
+                if fraction == 0.0 {
+                    Scalar::Integer(whole)
+                } else {
+                    Scalar::Float(whole as f64 + fraction)
+                }
+            }
             Self::Uniform if dtype.is_float() => Scalar::Float(8.0 * rng.f64() - 4.0),
             Self::Constant if dtype.is_float() => Scalar::Float(0.1),
             Self::Offset if dtype.is_float() => {

@@ -248,8 +248,13 @@ impl<'a> Trial<'a> {
 
     fn sorted(&mut self, leaf: Leaf, TestInput { shape, dtype, .. }: &TestInput) -> Result<Expr> {
         let len = shape.iter().product();
+        // Edges far from crowded elements would put them all in one bin.
+        let data = match self.case.operands[0].data {
+            near @ Data::Near(_) => near,
+            _ => leaf.data,
+        };
         let mut elements: Vec<_> =
-            (0..len).map(|at| leaf.data.element(&mut self.rng, *dtype, at, len)).collect();
+            (0..len).map(|at| data.element(&mut self.rng, *dtype, at, len)).collect();
         elements.sort_by(|&a, &b| in_order(a, b));
         let element = |_: &mut Rng, at: usize, _| elements.get(at).copied().unwrap_or(0.into());
         let form = if leaf.form == Form::Dense { Form::Dense } else { Form::Shifted };

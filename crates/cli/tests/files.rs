@@ -1,4 +1,4 @@
-//! How the command finds, reads, prints and saves arrays. Nothing here needs f64, so it runs on any driver.
+//! How the command finds, reads, prints and saves arrays. Every driver runs these.
 
 #[expect(dead_code, reason = "these tests write their own arrays")]
 mod data;
@@ -383,4 +383,41 @@ fn the_largest_seed_that_info_shows_is_accepted() {
     let draw = |seed| folder.run(&format!("run uniform --param shape=1, --param seed={seed}"));
     assert_ne!(draw(largest).text(), draw(largest - 1).text());
     draw(largest + 1).assert_says(2, &range);
+}
+
+#[test]
+fn integers_of_64_bits_are_counted_exactly_whole_and_streamed() {
+    const T: i64 = 1_700_000_000_000_000_000;
+    let folder = Folder::new();
+    for (name, steps) in [("t.npy", &[-1, 2, 3, 4][..]), ("edges.npy", &[0, 3, 6])] {
+        let bytes: Vec<_> = steps.iter().flat_map(|step| (T + step).to_le_bytes()).collect();
+        folder.write(name, folder.npy("<i8", &[steps.len()], &bytes));
+    }
+    folder.write("w.npy", folder.npy("|u1", &[4], &[1, 2, 4, 8]));
+    for (call, counts) in [
+        ("true edges.npy", "[1, 2]"),
+        ("w.npy edges.npy", "[2, 12]"),
+        ("--param bins=2", "[1, 3]"),
+        ("w.npy --param bins=2", "[1, 14]"),
+    ] {
+        let [whole, streamed] = ["", " --chunk-bytes 16"]
+            .map(|way| folder.run(&format!("run histogram t.npy {call}{way}")));
+        assert_eq!(whole.text().lines().nth(1), Some(counts), "{call}");
+        assert_eq!(streamed.text(), whole.text(), "{call}");
+    }
+    let lower =
+        folder.run("run quantile t.npy --param q=0.5 --param method=lower --chunk-bytes 16");
+    assert_eq!(lower.text(), (T + 2).to_string());
+    assert_eq!(
+        folder.run("describe t.npy --json").column("histogram")[0],
+        json!({ "edges": Vec::from_iter(T - 3..=T + 7), "counts": [0, 0, 1, 0, 0, 1, 1, 1, 0, 0] })
+    );
+}
+
+#[test]
+fn info_says_where_f64_is_done_in_software() {
+    let folder = Folder::new();
+    let info: Value = serde_json::from_str(folder.run("info --json").text()).unwrap();
+    let says_so = folder.run("info").text().contains("f64 in software");
+    assert_eq!(info["device"]["float64"], !says_so);
 }

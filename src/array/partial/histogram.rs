@@ -2,14 +2,15 @@
 
 use super::format::{bytes_of_shape, name_of, parse_dtype, parse_shape};
 use crate::array::{Array, Bins, Context, Expr, Reduce};
-use crate::dtype::DType;
+use crate::dtype::DType::{self, F64, I64, U64};
+use crate::dtype::Scalar;
 use crate::envelope::Format;
 use crate::error::{Error, Result};
 use crate::layout::AxisSet;
 use crate::ops::indexing::Padding;
 
 const NAME: &str = "partial_histogram";
-const FORMAT: Format = Format { name: "the partial histogram", tag: *b"VKAPHIST", version: 1 };
+const FORMAT: Format = Format { name: "the partial histogram", tag: *b"VKAPHIST", version: 2 };
 
 /// The counts of the chunks so far. The first chunk settles the edges, so give its [`Bins`] a range or edges.
 ///
@@ -45,15 +46,22 @@ impl PartialHistogram {
     /// Takes in a chunk. Only its extents along the counted axes may differ from the first chunk's.
     ///
     /// # Errors
-    /// Its shape or its edges' dtype differs, this is in a capture, or as for [`Expr::histogram`]. Nothing changes then.
+    /// Its shape differs, its dtype does not go with the edges, this is in a capture, or as for [`Expr::histogram`]. Nothing changes then.
     pub fn add(&mut self, chunk: impl Into<Expr>) -> Result<()> {
-        let axes: Vec<_> = self.axes.iter().map(|axis| axis as isize).collect();
+        let (chunk, axes) =
+            (chunk.into(), Vec::from_iter(self.axes.iter().map(|axis| axis as isize)));
+        // A histogram's edges follow the dtype of its elements, so a narrower chunk would round ours.
+        let chunk = match (self.edges.dtype(), chunk.dtype()?) {
+            (F64, own) if own.is_float() => chunk.cast(F64),
+            (I64 | U64, own) if !own.is_float() && own.size() < 8 => chunk.cast(I64),
+            _ => chunk,
+        };
         if self.edges.len() > 2 {
-            return self.take_in(&Self::new(&chunk.into(), Bins::between(&self.edges).over(axes))?);
+            return self.take_in(&Self::new(&chunk, Bins::between(&self.edges).over(axes))?);
         }
         // Two edges would be taken for a range, whose ends are moved apart if they are equal.
         let three = self.edges.pad(0, [0, 1], Padding::Edge)?;
-        let halves = Self::new(&chunk.into(), Bins::between(&three).over(axes))?;
+        let halves = Self::new(&chunk, Bins::between(&three).over(axes))?;
         self.take_in(&Self { counts: halves.counts.sum(Reduce::over(-1).keepdims())?, ..halves })
     }
 
@@ -83,10 +91,14 @@ impl PartialHistogram {
     /// # Errors
     /// There is no room on the host, or the device failed.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let (dtype, shape) = (name_of(self.edges.dtype()), self.counts.shape());
-        let header =
-            [&dtype[..], &[shape.len() as u8, self.axes.bits()], &bytes_of_shape(shape)].concat();
-        Ok(FORMAT.seal(&[&header, &self.counts.to_bytes()?, &self.edges.to_bytes()?]))
+        let stored = Stored {
+            dtype: self.edges.dtype(),
+            axes: self.axes,
+            shape: self.counts.shape().to_vec(),
+            counts: &self.counts.to_bytes()?,
+            edges: self.edges.to_bytes()?,
+        };
+        Ok(stored.to_bytes())
     }
 
     /// Opens what [`Self::to_bytes`] gave.
@@ -94,12 +106,12 @@ impl PartialHistogram {
     /// # Errors
     /// As for [`Partial::from_bytes`](super::Partial::from_bytes).
     pub fn from_bytes(gpu: &Context, bytes: &[u8]) -> Result<Self> {
-        let Stored { dtype, axes, shape, counts, edges, .. } = Stored::parse(bytes)?;
-        let counts = gpu.array_from_bytes(counts, shape, DType::I64)?;
+        let Stored { dtype, axes, shape, counts, edges } = Stored::parse(bytes)?;
+        let counts = gpu.array_from_bytes(counts, shape, I64)?;
         Ok(Self {
             axes,
             counts,
-            edges: gpu.array_from_bytes(edges, [edges.len() / dtype.size()], dtype)?,
+            edges: gpu.array_from_bytes(&edges, [edges.len() / dtype.size()], dtype)?,
         })
     }
 
@@ -109,14 +121,16 @@ impl PartialHistogram {
     /// As for [`Self::from_bytes`] and [`Self::merge`].
     pub fn merge_bytes(ours: &[u8], theirs: &[u8]) -> Result<Vec<u8>> {
         let (ours, theirs) = (Stored::parse(ours)?, Stored::parse(theirs)?);
-        if (ours.header, ours.edges) != (theirs.header, theirs.edges) {
+        if (ours.dtype, ours.axes, &ours.shape, &ours.edges)
+            != (theirs.dtype, theirs.axes, &theirs.shape, &theirs.edges)
+        {
             return Err(differing());
         }
         let pairs = ours.counts.as_chunks().0.iter().zip(theirs.counts.as_chunks().0);
         let sums = pairs.flat_map(|(&a, &b)| {
             i64::from_le_bytes(a).wrapping_add(i64::from_le_bytes(b)).to_le_bytes()
         });
-        Ok(FORMAT.seal(&[ours.header, &sums.collect::<Vec<_>>(), ours.edges]))
+        Ok(Stored { counts: &sums.collect::<Vec<_>>(), ..ours }.to_bytes())
     }
 
     fn take_in(&mut self, other: &Self) -> Result<()> {
@@ -139,31 +153,49 @@ fn differing() -> Error {
     Error::invalid("merge", "the axes, the shapes or the edges of the histograms differ")
 }
 
+/// What the bytes of a partial histogram hold.
 struct Stored<'a> {
-    /// The bytes of the next three.
-    header: &'a [u8],
+    /// The dtype of the edges.
     dtype: DType,
     axes: AxisSet,
+    /// The shape of the counts.
     shape: Vec<usize>,
     counts: &'a [u8],
-    edges: &'a [u8],
+    edges: Vec<u8>,
 }
 
 impl<'a> Stored<'a> {
+    fn to_bytes(&self) -> Vec<u8> {
+        let (dtype, shape) = (name_of(self.dtype), bytes_of_shape(&self.shape));
+        FORMAT.seal(&[
+            &dtype,
+            &[self.shape.len() as u8, self.axes.bits()],
+            &shape,
+            self.counts,
+            &self.edges,
+        ])
+    }
+
     fn parse(bytes: &'a [u8]) -> Result<Self> {
         let contents = FORMAT.open(bytes)?;
         let parse = || {
-            let (dtype, rest) = parse_dtype(contents)?;
+            let (written, rest) = parse_dtype(contents)?;
             let (&[rank, axes], rest) = rest.split_first_chunk()?;
             let (shape, rest) = parse_shape(rest, rank)?;
             let (counts, edges) =
                 rest.split_at_checked(shape.iter().product::<usize>().checked_mul(8)?)?;
             let bins = shape.last().copied().filter(|&bins| bins > 0)?;
-            let is_sound =
-                dtype.is_float() && Some(edges.len()) == (bins + 1).checked_mul(dtype.size());
-            let (header, axes) =
-                (&contents[..contents.len() - rest.len()], AxisSet::from_bits(axes));
-            is_sound.then_some(Self { header, dtype, axes, shape, counts, edges })
+            let is_sound = (written.is_float() || matches!(written, I64 | U64))
+                && Some(edges.len()) == (bins + 1).checked_mul(written.size());
+            // Version 1 had edges of half floats. As f32 they keep their values, and can take in new chunks.
+            let dtype = written.arithmetic();
+            let widened = |edge| Scalar::from_bytes(edge, written).to_bytes(dtype);
+            let edges = if dtype == written {
+                edges.to_vec()
+            } else {
+                edges.chunks_exact(written.size()).flat_map(widened).collect()
+            };
+            is_sound.then_some(Self { dtype, axes: AxisSet::from_bits(axes), shape, counts, edges })
         };
         parse().ok_or_else(|| FORMAT.invalid("its contents do not fit together"))
     }

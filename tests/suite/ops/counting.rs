@@ -3,7 +3,7 @@
 use crate::support::{
     assert_same, both_kinds, gpu, is_thorough, pinned, plan, read, restricted, traffic,
 };
-use vkarray::DType::{F32, U8, U32};
+use vkarray::DType::{F16, F32, U8, U32};
 use vkarray::autodiff::grad;
 use vkarray::{Bins, DeviceKind, Error, PartialHistogram};
 
@@ -140,6 +140,44 @@ fn partial_histograms_merge_and_a_stored_one_opens() {
         PartialHistogram::from_bytes(&gpu, &VERSION_1[..40]),
         Err(Error::InvalidData { .. })
     ));
+}
+
+/// Of T + [1, 2, 3, 4] between the i64 edges T + [0, 3, 6], where T is 1.7e18.
+const VERSION_2: &[u8] = include_bytes!("../../samples/partial-histogram-v2.bin");
+
+#[test]
+fn a_partial_histogram_keeps_its_integer_edges() {
+    let gpu = gpu();
+    let after = |steps: &[i64]| (gpu.vector(steps) + 1_700_000_000_000_000_000i64).eval().unwrap();
+    let edges = after(&[0, 3, 6]);
+    let mut partial = after(&[1, 4]).partial_histogram(Bins::between(&edges)).unwrap();
+    partial.add(after(&[-1, 2, 3, 7])).unwrap();
+    partial.add(gpu.vector(&[5i32])).unwrap();
+    assert_eq!(partial.to_bytes().unwrap(), VERSION_2);
+
+    partial.merge(&PartialHistogram::from_bytes(&gpu, VERSION_2).unwrap()).unwrap();
+    assert_eq!(partial.counts().to_vec::<i64>().unwrap(), [4, 4]);
+    assert_eq!(partial.edges().to_vec::<i64>(), edges.to_vec::<i64>());
+    assert_eq!(PartialHistogram::merge_bytes(VERSION_2, VERSION_2), partial.to_bytes());
+
+    let mut one_bin = after(&[0, 1]).partial_histogram(Bins::between(&after(&[1, 2]))).unwrap();
+    one_bin.add(after(&[2, 3])).unwrap();
+    assert_eq!(one_bin.counts().to_vec::<i64>().unwrap(), [2]);
+}
+
+/// Of the f16 [2048, 2050, 2052] in four bins, whose edges version 1 rounded to f16.
+const VERSION_1_OF_HALVES: &[u8] = include_bytes!("../../samples/partial-histogram-v1-f16.bin");
+
+#[test]
+fn stored_edges_of_half_floats_keep_their_values() {
+    let gpu = gpu();
+    let mut partial = PartialHistogram::from_bytes(&gpu, VERSION_1_OF_HALVES).unwrap();
+    assert_eq!(partial.counts().to_vec::<i64>().unwrap(), [0, 1, 1, 1]);
+    assert_eq!(partial.edges().to_vec::<f32>().unwrap(), [2048.0, 2048.0, 2050.0, 2052.0, 2052.0]);
+    let merged = PartialHistogram::merge_bytes(VERSION_1_OF_HALVES, &partial.to_bytes().unwrap());
+    partial.add(gpu.vector(&[2048, 2050, 2052]).cast(F16)).unwrap();
+    assert_eq!(partial.counts().to_vec::<i64>().unwrap(), [0, 2, 2, 2]);
+    assert_eq!(merged, partial.to_bytes());
 }
 
 #[test]

@@ -1,12 +1,11 @@
 //! Finds what `describe` shows, in as few passes as its quartiles take, and two at least.
 
+use super::edges::{self, BINS};
 use crate::failure::Failure;
 use crate::stream::{Block, Plan, Quantiles, Stream, add_to_partial};
 use vkarray::DType::{self, F32, F64, U64};
 use vkarray::{Array, Expr, Reduce, Scalar};
 
-/// As in NumPy's histograms.
-pub(super) const BINS: usize = 10;
 const QUARTILES: [f64; 3] = [0.25, 0.5, 0.75];
 
 /// The statistics of the finite elements of one line, and the numbers of the others.
@@ -17,7 +16,7 @@ pub(super) struct Row {
     pub(super) infinities: u64,
     /// The mean, the standard deviation, the least, the quartiles and the greatest.
     pub(super) statistics: [Scalar; 7],
-    /// Of equal width, from the least to the greatest.
+    /// The counts between the edges of [`edges::shown`].
     pub(super) bins: [u64; BINS],
 }
 
@@ -68,10 +67,11 @@ pub(super) fn rows(
                 0
             }
         };
-        let is_constant = statistics[2] == statistics[6];
+        let only_bin =
+            (statistics[2] == statistics[6]).then(|| edges::bin_of_constant(statistics[2], held));
         let bins = std::array::from_fn(|bin| {
-            if is_constant {
-                count * u64::from(bin == BINS / 2)
+            if let Some(only_bin) = only_bin {
+                count * u64::from(bin == only_bin)
             } else {
                 from(bin).saturating_sub(from(bin + 1))
             }
@@ -147,30 +147,21 @@ fn add(total: &mut Option<Array>, counts: Array) -> vkarray::Result<()> {
     Ok(())
 }
 
-/// Each has the shape and the dtype of the extremes. That of integers is the first at or above the true edge.
+/// The threshold of each inner edge, with the shape and the dtype of the extremes.
 fn inner_edges(min: &Array, max: &Array) -> vkarray::Result<Vec<Array>> {
     let (gpu, dtype, shape) = (min.context(), min.dtype(), min.shape());
-    let ends: Vec<_> = min.to_scalars()?.into_iter().zip(max.to_scalars()?).collect();
+    let ends = min.to_scalars()?.into_iter().zip(max.to_scalars()?);
+    let lines: Vec<_> = ends.map(|(low, high)| edges::thresholds(low, high, dtype)).collect();
     let upload = |at: usize| {
-        let floats = || ends.iter().map(|&(low, high)| edge(low.to_f64(), high.to_f64(), at));
-        let integer = |(low, high): &(Scalar, Scalar)| {
-            let width = (high.to_integer() - low.to_integer()).max(0) as u128;
-            (low.to_integer() + (width * at as u128).div_ceil(BINS as u128) as i128) as u64
-        };
+        let own = lines.iter().map(|line| line[at]);
         match dtype {
-            F32 => gpu.array(&floats().map(|edge| edge as f32).collect::<Vec<_>>(), shape),
-            F64 => gpu.array(&floats().collect::<Vec<_>>(), shape),
-            _ => {
-                gpu.array(&ends.iter().map(integer).collect::<Vec<_>>(), shape)?.cast(dtype).eval()
-            }
+            F32 => gpu.array(&Vec::from_iter(own.map(|edge| edge.to_f64() as f32)), shape),
+            F64 => gpu.array(&Vec::from_iter(own.map(Scalar::to_f64)), shape),
+            _ => gpu
+                .array(&Vec::from_iter(own.map(|edge| edge.to_integer() as u64)), shape)?
+                .cast(dtype)
+                .eval(),
         }
     };
     (1..BINS).map(upload).collect()
-}
-
-/// The one that has `at` bins below it.
-pub(super) fn edge(low: f64, high: f64, at: usize) -> f64 {
-    let scale = if (high - low).is_finite() { 1.0 } else { 2.0 };
-    let step = (high / scale - low / scale) / BINS as f64;
-    if at == BINS { high } else { (low / scale + step * at as f64) * scale }
 }

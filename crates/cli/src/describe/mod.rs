@@ -1,5 +1,6 @@
 //! `vkarray describe`.
 
+mod edges;
 mod gather;
 mod show;
 

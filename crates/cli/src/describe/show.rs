@@ -1,7 +1,8 @@
 //! Descriptions as tables, and as JSON.
 
 use super::Description;
-use super::gather::{BINS, Row, edge, held_as};
+use super::edges;
+use super::gather::{Row, held_as};
 use crate::text::{printable, printable_json};
 use serde_json::{Value, json};
 use std::io::{self, Write};
@@ -183,12 +184,8 @@ fn fields(row: &Row, dtype: DType) -> impl Iterator<Item = (&'static str, Value)
         Scalar::Float(float) => json!(float),
         _ => json!(value.to_integer()),
     };
-    let [.., low, _, _, _, high] = row.statistics.map(Scalar::to_f64);
-    let margin = if low == high { 0.5 } else { 0.0 };
-    let rounded =
-        |edge: f64| if held_as(dtype) == DType::F32 { f64::from(edge as f32) } else { edge };
-    let edges: Vec<_> =
-        (0..=BINS).map(|at| rounded(edge(low - margin, high + margin, at))).collect();
+    let [.., low, _, _, _, high] = row.statistics;
+    let edges = edges::shown(low, high, held_as(dtype)).map(number);
     let counts = [("count", row.count), ("nan", row.nans), ("inf", row.infinities)]
         .map(|(key, count)| (key, json!(count)));
     let histogram = ("histogram", json!({ "edges": edges, "counts": row.bins }));

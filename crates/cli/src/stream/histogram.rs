@@ -3,7 +3,7 @@
 use super::{Plan, Results, Stream, add_to_partial};
 use crate::call::{Call, Given};
 use crate::failure::Failure;
-use vkarray::{Array, Bins, DType, Expr, PartialHistogram, Reduce, SearchSide};
+use vkarray::{Array, Bins, DType, Expr, PartialHistogram, Reduce, Scalar, SearchSide};
 
 /// The counts and the edges. `weights_dtype` is what any weights are converted to.
 pub(super) fn run(
@@ -62,17 +62,38 @@ fn finite_range(
 ) -> Result<[f64; 2], Failure> {
     let ends = stream.as_one_line(|block| {
         let own = block.fold(|before: Option<[f64; 2]>, chunk| {
-            let x = elements(&chunk.x).cast(DType::F64);
+            let x = as_counted(&elements(&chunk.x))?;
             let (low, high) = x.min_max(
                 Reduce::all().mask(x.greater(f64::NEG_INFINITY) & x.less(f64::INFINITY)),
             )?;
-            Ok(widened(before.unwrap_or([f64::NAN; 2]), [low.item()?, high.item()?]))
+            let own = enclosing([low.to_scalars()?[0], high.to_scalars()?[0]]);
+            Ok(widened(before.unwrap_or([f64::NAN; 2]), own))
         })?;
         block.team.all_reduce_bytes("its range", to_bytes(own), |a, b| {
             to_bytes(widened(from_bytes(a), from_bytes(b)))
         })
     })?;
     Ok(Some(from_bytes(&ends)).filter(|[low, high]| low <= high).unwrap_or([0.0, 1.0]))
+}
+
+/// The elements in a dtype that holds them exactly, as a histogram compares them with its edges.
+fn as_counted(x: &Expr) -> vkarray::Result<Expr> {
+    Ok(x.cast(match x.dtype()? {
+        DType::Bool => DType::U8,
+        dtype => dtype.arithmetic(),
+    }))
+}
+
+/// The narrowest range of f64 around both ends. The nearest f64 of a large integer could leave that integer out.
+fn enclosing([low, high]: [Scalar; 2]) -> [f64; 2] {
+    let excess = |end: Scalar| match end {
+        Scalar::Integer(exact) => end.to_f64() as i128 - exact,
+        _ => 0,
+    };
+    [
+        if excess(low) > 0 { low.to_f64().next_down() } else { low.to_f64() },
+        if excess(high) < 0 { high.to_f64().next_up() } else { high.to_f64() },
+    ]
 }
 
 /// NaN stands for no element.
@@ -93,7 +114,7 @@ fn from_bytes(bytes: &[u8]) -> [f64; 2] {
 
 /// The group of each element, in row-major order, where each line has a group for each bin; and the number of groups.
 fn bins_as_groups(x: &Expr, edges: &Array, axes: &[isize]) -> vkarray::Result<(Array, usize)> {
-    let (gpu, bins, x) = (edges.context(), edges.len() - 1, x.cast(edges.dtype()));
+    let (gpu, bins, x) = (edges.context(), edges.len() - 1, as_counted(x)?);
     let extent = |(axis, &extent): (isize, &usize)| if axes.contains(&axis) { 1 } else { extent };
     let shape: Vec<_> = (0..).zip(x.shape()?).map(extent).collect();
     let groups = shape.iter().product::<usize>() * bins;
