@@ -1,5 +1,6 @@
 //! The context, and the resources that pass through it.
 
+use crate::failure::catching;
 use crate::handles;
 use crate::resources::Toucher;
 use crate::submitter::Submitter;
@@ -124,14 +125,28 @@ impl WgpuContext {
             other => other,
         })?;
         // SAFETY: the library allocated it on this device, and rounds sizes up to whole words.
-        unsafe {
+        let buffer = unsafe {
             handles::borrow_buffer(
                 &self.device,
                 raw.buffer,
                 raw.bytes.end.next_multiple_of(4),
                 memory,
-            )
+            )?
+        };
+        // Until its first replay, a captured result has what an earlier array left in its memory.
+        match array.flatten()?.slice(0, ..1)?.copy() {
+            Err(Error::OnlyRecorded) => self.clear(&buffer)?,
+            other => drop(other?),
         }
+        Ok(buffer)
+    }
+
+    fn clear(&self, buffer: &wgpu::Buffer) -> Result<()> {
+        catching(&self.device, "buffer_of", || {
+            let mut encoder = self.device.create_command_encoder(&Default::default());
+            encoder.clear_buffer(buffer, 0, None);
+            self.queue.submit([encoder.finish()]);
+        })
     }
 
     fn lend(&self, buffer: &wgpu::Buffer) -> Result<HostBuffer> {

@@ -218,6 +218,17 @@ impl Stream {
     }
 }
 
+impl Drop for Stream {
+    /// A host's buffers and images outlive the context, so calls that write them must still run.
+    fn drop(&mut self) {
+        if self.handles.is_adopted()
+            && let Err(error) = self.submit(u64::MAX)
+        {
+            tracing::warn!(%error, "the last calls of a context cannot be submitted");
+        }
+    }
+}
+
 /// Each once and in one order, so that threads which lock them cannot block each other for good.
 fn distinct<'a>(buffers: impl Iterator<Item = &'a Buffer>) -> SmallVec<[&'a Buffer; 2]> {
     let mut buffers: SmallVec<[_; 2]> = buffers.collect();

@@ -39,11 +39,7 @@ fn a_device_with_no_optional_feature_does_statistics() {
         assert_same(x.mean(over(1)), &[3.0; 100]);
         assert_same(x.var(over(1)), &[4.0; 100]);
     }
-    let wide = gpu.array(&[1.0f64], [1]).unwrap();
-    assert!(matches!(
-        wide.sqrt().eval(),
-        Err(Error::MissingFeature { feature: "shaderFloat64", .. })
-    ));
+    assert_same(gpu.array(&[2.0f64], [1]).unwrap().sqrt().eval(), &[std::f64::consts::SQRT_2]);
 }
 
 #[test]
@@ -137,6 +133,15 @@ fn an_upload_needs_no_flush_before_it_is_recorded_wherever_memory_lies() {
         frame.wait().unwrap();
         assert_eq!((buffer.read::<f32>(), gpu.counters().waits), (vec![3.0], 0));
     }
+}
+
+#[test]
+fn calls_that_are_still_queued_run_when_the_context_is_dropped() {
+    let host = Host::new(|all| all);
+    let buffer = host.engine.buffer(8).unwrap();
+    let wrapped = || host.adopt().wrap(&buffer.lend(), [2], DType::I32).unwrap();
+    wrapped().assign(7).unwrap();
+    assert_eq!(wrapped().to_vec::<i32>().unwrap(), [7, 7]);
 }
 
 #[test]

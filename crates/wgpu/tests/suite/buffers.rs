@@ -29,6 +29,19 @@ fn a_new_buffer_is_zeros_and_wgpu_keeps_what_we_write_to_it() {
 }
 
 #[test]
+fn a_captured_result_is_zeros_until_its_first_replay() {
+    let rig = Rig::new();
+    let x = rig.gpu.array(&[1u32, 2, 3], [3]).unwrap();
+    drop([(); 4].map(|()| rig.gpu.array(&[u32::MAX; 3], [3]).unwrap()));
+    rig.gpu.sync().unwrap();
+    let (doubled, mut calls) = rig.gpu.capture(|| (&x * 2).eval()).unwrap();
+    let buffer = rig.gpu.buffer_of(&doubled).unwrap();
+    assert_eq!(rig.read(&buffer), [0; 3]);
+    calls.replay().unwrap();
+    assert_eq!(rig.read(&buffer), [2, 4, 6]);
+}
+
+#[test]
 fn an_array_is_a_buffer_that_outlives_it_and_its_context() {
     let rig = Rig::new();
     let x = (rig.gpu.array(&[1u32, 2, 3], [3]).unwrap() * 2).eval().unwrap();
