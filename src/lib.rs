@@ -187,6 +187,7 @@ mod manual {
         Files: "../docs/files.md",
         Guide: "../docs/guide.md",
         Operations: "../docs/operations.md",
+        Semantics: "../docs/semantics.md",
         Tuning: "../docs/tuning.md"
     );
 }
