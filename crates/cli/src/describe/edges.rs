@@ -72,7 +72,7 @@ fn real(low: f64, high: f64, is_f32: bool) -> [f64; BINS + 1] {
         (size.next_up() - size, f64::MAX)
     };
     let unit = if size > largest / 2.0 { gap } else { 2.0 * gap };
-    let most = ((largest / unit) as i64).into();
+    let most = (largest / unit) as i128;
     let ends = [(low / unit).floor() as i128, (high / unit).ceil() as i128];
     spread(ends, [-most, most]).map(|edge| edge as f64 * unit)
 }
