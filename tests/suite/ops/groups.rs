@@ -6,7 +6,7 @@ use crate::support::{
 };
 use fastrand::Rng;
 use num_rational::BigRational;
-use vkarray::DType::{F32, F64, U32};
+use vkarray::DType::{F32, U32};
 use vkarray::autodiff::{grad, jvp};
 use vkarray::{Accuracy, Array, Combine, DeviceKind, Error, Partial, Reduce, Result};
 

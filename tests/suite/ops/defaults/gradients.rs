@@ -15,20 +15,13 @@ type Rest<'a> = &'a dyn Fn(Array) -> Result<Array>;
 /// Within a few roundings, with NaN and the infinities equal to themselves.
 #[track_caller]
 fn assert_close(case: &str, actual: Result<Array>, expected: &[f32]) {
-    if let Err(e) = &actual {
-        println!("SOFT {case}: {e}");
-        return;
-    } //TMP
     let actual = floats(&actual.unwrap_or_else(|error| panic!("{case}: {error}")));
     let is_close = |(&actual, &expected): (&f64, &f32)| match f64::from(expected) {
         expected if expected.is_finite() => (actual - expected).abs() <= 2e-6 * expected.abs(),
         expected => actual.to_string() == expected.to_string(),
     };
     let agree = actual.len() == expected.len() && actual.iter().zip(expected).all(is_close);
-    if !agree {
-        println!("SOFT {case}: {actual:?} not {expected:?}");
-        return;
-    } //TMP
+
     assert!(agree, "{case}: {actual:?}, and not {expected:?}");
 }
 

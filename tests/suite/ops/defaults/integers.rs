@@ -280,7 +280,7 @@ fn a_quantile_that_picks_an_element_does_not_change_it() {
     {
         assert_eq!(read::<i64>(x.quantile(half(method), ..)), [T + step], "{method:?}");
     }
-    let long = x.cast(U64).broadcast_to([1000, 4]);
+    let long = x.broadcast_to([1000, 4]).unwrap().cast(U64);
     assert_eq!(read::<u64>(long.quantile(half(Lower), ..)), [T as u64 + 2]);
 
     let mut search = QuantileSearch::new(half(Lower), ..);
