@@ -33,7 +33,7 @@ uvec4 term(const VkaSoft x, const int factor, const int exponent) {
     return negated_if(x.negative != factor < 0, product);
 }
 
-// (a * factors.x + b * factors.y) / divisor
+// (a * factors.x + b * factors.y) / divisor, with its leading digit at the top.
 VkaSoft combination(const VkaSoft a, const VkaSoft b, const ivec2 factors, const uint divisor) {
     int exponent = max(a.exponent, b.exponent) - 30, bit = 128;
     uvec4 sum = add128(term(a, factors.x, exponent), term(b, factors.y, exponent));
@@ -47,7 +47,8 @@ VkaSoft combination(const VkaSoft a, const VkaSoft b, const ivec2 factors, const
         digits = vka_shl64(digits, 1u) | uvec2(rest >= divisor, 0);
         rest -= rest >= divisor ? divisor : 0u;
     }
-    return VkaSoft(is_negative, false, exponent + bit, digits | uvec2(sum != uvec4(0) || rest != 0u, 0));
+    int unused = 63 - max(vka_msb64(digits), 0);
+    return VkaSoft(is_negative, false, exponent + bit - unused, vka_shl64(digits, unused) | uvec2(sum != uvec4(0) || rest != 0u, 0));
 }
 
 // An end that the edges' dtype can reach. An integer is rounded away from the range, which must not lose it.

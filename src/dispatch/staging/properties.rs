@@ -1,6 +1,6 @@
 //! Running an expression in stages computes the same expression.
 
-use super::stage;
+use super::{Room, stage};
 use crate::dtype::DType;
 use crate::launch::{Input, Operand};
 use crate::layout::arbitrary::seeded;

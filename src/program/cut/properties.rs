@@ -1,6 +1,6 @@
 //! Any program is cut into kernels that fit.
 
-use super::{MAX_COST, MAX_LOOP_PASSES, Node, Program, cut};
+use super::{MAX_COST, MAX_LOOP_PASSES, Node, Program, Room, cut};
 use crate::layout::arbitrary::seeded;
 use crate::program::arbitrary::{is_pinned, program};
 use proptest::prelude::*;

@@ -254,7 +254,8 @@ fn every_statistic_of_every_float_is_true_with_no_f64_hardware() {
 fn without_f64_hardware_the_lower_levels_are_served_too() {
     let gpu = restricted(|r| r.without_float64());
     let x = gpu.vector(&[1e300, 1.0, -1e300, 5e-324]);
-    assert_same(x.sum(..), &[1.0]);
+    assert_same(x.sum(Reduce::all().accuracy(Accuracy::Exact)), &[1.0]);
+    assert_same(gpu.vector(&[0.1, 0.2]).sum(..), &[0.1 + 0.2]);
     assert_same(x.min(..), &[-1e300]);
     assert_eq!(read::<i64>(x.argmax(..)), [0]);
     let wide = gpu.vector(&[i64::MAX, i64::MAX - 2, i64::MAX - 4]);

@@ -89,8 +89,7 @@ fn a_device_runs_what_it_has_the_features_for_and_names_what_it_lacks() {
     assert_eq!(plain.device().features().count(), 0);
     assert_eq!(read::<u32>(run(&plain, with("KIND", 0))), [10, 11, 12, 13]);
     assert_eq!(read::<u32>(run(&plain, with("QUADS", 512))), [13, 12, 11, 10]);
-    assert!(matches!(run(&plain, with("KIND", 1)), Err(Error::MissingFeature { .. })));
-    assert!(with("KIND", 1).unwrap().needs().check(plain.device()).unwrap_err().is_float64());
+    assert_eq!(read::<u32>(run(&plain, with("KIND", 1))), [100, 121, 144, 169]);
     assert_says(
         run(&plain, with("QUADS", 513)),
         "16416 bytes of shared memory, and the device allows 16384",

@@ -132,7 +132,7 @@ fn an_element_that_is_left_out_has_a_gradient_of_zero() {
 fn a_row_that_nobody_reads_changes_no_gradient() {
     let gpu = gpu();
     let x = rows(&gpu, &[1.0, 4.0, 25.0, 0.0, -1.0, INF], 2);
-    let (w, worth) = (gpu.vector(&[2.0f32, -1.0, 0.5]), gpu.vector(&[1.0f32, 2.0, 4.0]));
+    let (w, worth) = (gpu.vector(&[2.0f32, -1.0, 0.25]), gpu.vector(&[1.0f32, 2.0, 4.0]));
     type OfBoth = fn(&Array, &Array) -> Result<Array>;
     let cases: [(_, OfBoth); 6] = [
         ("matmul", |y, w| y.matmul(w.unsqueeze(1)?.broadcast_to([3, 3])?)),

@@ -6,9 +6,11 @@ use fastrand::Rng;
 use num_bigint::BigInt;
 use num_rational::BigRational;
 use vkarray::DType::{self, BF16, F16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64};
+use vkarray::autodiff::grad;
 use vkarray::conformance::Check;
 use vkarray::{
-    Array, Bins, Error, Expr, Quantile, QuantileMethod, QuantileSearch, Reduce, Scalar, number,
+    Array, Bins, Combine, Error, Expr, Quantile, QuantileMethod, QuantileSearch, Reduce, Scalar,
+    Scan, number,
 };
 
 /// A time in nanoseconds. The f64s around it are 256 apart.
@@ -30,6 +32,9 @@ fn a_float_made_of_integers_is_f64_beside_f64() {
     assert_eq!(read::<f64>((&zero + tenth.take(0, gpu.vector(&[0])).flip(0)).eval()), [0.1]);
     assert_eq!(read::<f64>(gpu.vector(&[1f64]).dot(&tenth, 0)), [0.1]);
     assert_eq!(read::<f64>(gpu.vector(&[1f64]).sum(Reduce::all().weights(&tenth))), [0.1]);
+    assert_eq!(read::<f64>(zero.scatter(0, gpu.vector(&[0]), &tenth, Combine::Replace)), [0.1]);
+    assert_eq!(read::<f64>(grad(&zero, |x| (x * &tenth).sum(..))), [0.1]);
+    assert_eq!(read::<f64>(gpu.vector(&[1f64]).matmul(&tenth)), [0.1]);
     assert_eq!(read::<f64>(gpu.concat(0, [Expr::from(&zero), tenth])), [0.0, 0.1]);
 }
 
@@ -39,6 +44,11 @@ fn a_float_made_of_integers_is_f64_by_a_cast_or_in_an_f64_output() {
     let tenth = gpu.vector(&[true]) * 0.1;
     assert_eq!(read::<f64>(tenth.cast(F64).eval()), [0.1]);
     assert_eq!(read::<f64>(tenth.sum(Reduce::all().dtype(F64))), [0.1]);
+    assert_eq!(read::<f64>(tenth.cumsum(Scan::along(0).dtype(F64))), [0.1]);
+    assert_eq!(
+        read::<f64>(tenth.partial(Reduce::all().dtype(F64)).and_then(|partial| partial.sum())),
+        [0.1]
+    );
     type Write<'a> = &'a dyn Fn(&Array) -> vkarray::Result<()>;
     let writes: [Write<'_>; 6] = [
         &|out| tenth.eval_into(out),
@@ -241,7 +251,7 @@ fn assert_covers(gpu: &Gpu, elements: &[Scalar], dtype: DType, bins: usize) {
 #[test]
 fn one_large_value_gets_rising_edges_around_it() {
     let gpu = gpu();
-    for value in [3e9, -3e9, 16_777_216.0, f32::MAX, f32::MIN] {
+    for value in [0.0, 0.5, 5.0, 3e9, -3e9, 16_777_216.0, f32::MAX, f32::MIN] {
         assert_covers(&gpu, &[value.into(); 3], F32, 4);
     }
     assert_covers(&gpu, &[f64::MAX.into(); 3], F64, 4);
