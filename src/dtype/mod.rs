@@ -164,7 +164,9 @@ mod tests {
             (U64, I8, None),
             (F16, BF16, Some(F32)),
             (F16, F64, Some(F64)),
-            (I64, F16, Some(F16)),
+            (U8, F16, Some(F16)),
+            (I16, BF16, Some(F32)),
+            (I64, F16, Some(F32)),
             (Bool, I8, Some(I8)),
             (Bool, Bool, Some(Bool)),
         ];

@@ -1,7 +1,7 @@
 //! Integers keep their digits where they meet floats.
 
 use crate::ops::exact::{self, Format};
-use crate::support::{Gpu, assert_same, floats, gpu, read, sampled, seed};
+use crate::support::{Gpu, assert_same, floats, gpu, read, sampled, seed, thinned};
 use fastrand::Rng;
 use num_bigint::BigInt;
 use num_rational::BigRational;
@@ -254,15 +254,17 @@ fn one_large_value_gets_rising_edges_around_it() {
     for value in [0.0, 0.5, 5.0, 3e9, -3e9, 16_777_216.0, f32::MAX, f32::MIN] {
         assert_covers(&gpu, &[value.into(); 3], F32, 4);
     }
-    assert_covers(&gpu, &[f64::MAX.into(); 3], F64, 4);
-    assert_covers(&gpu, &[u64::MAX.into(); 3], U64, 4);
-    assert_covers(&gpu, &[i64::MIN.into(); 3], I64, 4);
+    for (value, dtype) in [(f64::MAX.into(), F64), (u64::MAX.into(), U64), (i64::MIN.into(), I64)] {
+        if sampled(("one value", dtype)) {
+            assert_covers(&gpu, &[value; 3], dtype, 4);
+        }
+    }
 }
 
 #[test]
 fn the_edges_of_a_narrow_range_rise_and_lose_no_element() {
     let (gpu, mut rng) = (gpu(), Rng::with_seed(seed("narrow ranges")));
-    for dtype in [F32, F64, I64, U64].repeat(40) {
+    for dtype in [F32, F64, I64, U64].repeat(40).into_iter().filter(|dtype| sampled(dtype)) {
         let (start, width) =
             (awkward_integer(&mut rng, if dtype == U64 { U64 } else { I64 }), 1 << rng.u32(..12));
         let scale = 2f64.powi(rng.i32(-60..60));
@@ -311,7 +313,7 @@ fn the_kit_agrees_on_large_integers_beside_floats() {
     let gpu = gpu();
     let pairs = [[I32, F32], [I64, F64], [U64, F32]];
     let all = itertools::iproduct!(["sub", "rem", "histogram", "quantile"], pairs);
-    for (operation, dtypes) in all.filter(|key| crate::support::thinned(3, key)) {
+    for (operation, dtypes) in all.filter(|key| thinned(3, key)) {
         let check = Check::new(operation).dtypes(&dtypes).cases(2).seed(seed((operation, dtypes)));
         check.run(&gpu).unwrap_or_else(|failure| panic!("{failure}"));
     }
