@@ -1,6 +1,6 @@
 //! Each float function over its range and its special values, against the system's math library.
 
-use crate::support::{assert_same, floats, gpu};
+use crate::support::{assert_same, floats, gpu, restricted, thinned};
 use vkarray::extend::{Function, functions};
 use vkarray::{Array, Context, DType, Expr, Scalar};
 
@@ -59,12 +59,18 @@ fn sweep(function: &Function, position: usize, dtype: DType) -> Vec<f64> {
 }
 
 pub(crate) fn check(gpu: &Context, dtype: DType) {
+    check_some(gpu, dtype, |_| true);
+}
+
+fn check_some(gpu: &Context, dtype: DType, is_wanted: fn(&str) -> bool) {
     let mut failures = Vec::new();
     let x = Expr::from(upload(gpu, &[1.0], dtype));
     let takes_floats = |function: &&&'static Function| {
         Expr::apply(function, vec![x.clone(); function.arity()]).dtype().is_ok()
     };
-    for function in functions::ALL.iter().filter(takes_floats) {
+    for function in
+        functions::ALL.iter().filter(takes_floats).filter(|function| is_wanted(function.name()))
+    {
         let arguments: Vec<_> = (0..function.arity())
             .map(|at| upload(gpu, &sweep(function, at, dtype), dtype))
             .collect();
@@ -104,6 +110,11 @@ fn f32_functions_meet_their_bounds() {
 #[test]
 fn f64_functions_meet_their_bounds() {
     check(&gpu(), DType::F64);
+}
+
+#[test]
+fn f64_functions_meet_their_bounds_in_software() {
+    check_some(&restricted(|r| r.without_float64()), DType::F64, |name| thinned(3, name));
 }
 
 #[test]
