@@ -15,20 +15,13 @@ type Rest<'a> = &'a dyn Fn(Array) -> Result<Array>;
 /// Within a few roundings, with NaN and the infinities equal to themselves.
 #[track_caller]
 fn assert_close(case: &str, actual: Result<Array>, expected: &[f32]) {
-    if let Err(e) = &actual {
-        println!("SOFT {case}: {e}");
-        return;
-    } //TMP
     let actual = floats(&actual.unwrap_or_else(|error| panic!("{case}: {error}")));
     let is_close = |(&actual, &expected): (&f64, &f32)| match f64::from(expected) {
         expected if expected.is_finite() => (actual - expected).abs() <= 2e-6 * expected.abs(),
         expected => actual.to_string() == expected.to_string(),
     };
     let agree = actual.len() == expected.len() && actual.iter().zip(expected).all(is_close);
-    if !agree {
-        println!("SOFT {case}: {actual:?} not {expected:?}");
-        return;
-    } //TMP
+
     assert!(agree, "{case}: {actual:?}, and not {expected:?}");
 }
 
@@ -139,7 +132,7 @@ fn an_element_that_is_left_out_has_a_gradient_of_zero() {
 fn a_row_that_nobody_reads_changes_no_gradient() {
     let gpu = gpu();
     let x = rows(&gpu, &[1.0, 4.0, 25.0, 0.0, -1.0, INF], 2);
-    let (w, worth) = (gpu.vector(&[2.0f32, -1.0, 0.5]), gpu.vector(&[1.0f32, 2.0, 4.0]));
+    let (w, worth) = (gpu.vector(&[2.0f32, -1.0, 0.25]), gpu.vector(&[1.0f32, 2.0, 4.0]));
     type OfBoth = fn(&Array, &Array) -> Result<Array>;
     let cases: [(_, OfBoth); 6] = [
         ("matmul", |y, w| y.matmul(w.unsqueeze(1)?.broadcast_to([3, 3])?)),
