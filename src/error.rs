@@ -66,6 +66,23 @@ pub enum Error {
     #[error("{operation} of no elements has no value (shape {shape:?})")]
     EmptyReduction { operation: String, shape: Vec<usize> },
 
+    /// An index of `take`, `scatter` or their `_along_axis` forms was outside its axis.
+    ///
+    /// Only the device sees indices, so the call itself succeeds. The error comes once, from the next read,
+    /// [`sync`](crate::Context::sync), [`latest`](crate::RecordedRead::latest), [`replay`](crate::Sequence::replay) or
+    /// [`mark_finished`](crate::embed::Recording::mark_finished) after the work has run, and the context goes on working.
+    /// It stands for all the calls made until then, and names the first of them that had such an index or key.
+    #[error(
+        "an earlier {operation} had an index out of range; if that is meant, {}",
+        if operation.contains("take") { format!("use `{operation}_or`, or give it a `fill`") } else { "ask for `drop_out_of_range`".to_owned() }
+    )]
+    IndexOutOfRange { operation: String },
+    /// A key of [`by`](crate::Reduce::by) or `bincount` was past the last group. It comes as late as
+    /// [`Self::IndexOutOfRange`] does.
+    #[error(
+        "an earlier {operation} had a key past the last group; ask for more groups, or for `drop_out_of_range`"
+    )]
+    KeyOutOfRange { operation: String },
     /// A combination or a permutation past the last.
     #[error("rank {rank} is past the last of {count} arrangements")]
     ArrangementOutOfRange { rank: u64, count: u64 },

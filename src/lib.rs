@@ -62,7 +62,7 @@ pub mod tune;
 pub use array::{
     Array, Bins, Completion, Context, ContextBuilder, Counted, Expr, Indices, Mergeable, Norm,
     OPEN, Partial, PartialCovariance, PartialHistogram, Quantile, QuantileSearch, Random, Readback,
-    RecordedRead, Reduce, Request, Scan, Sequence, Sort, Summary, TopK, Unique, number,
+    RecordedRead, Reduce, Request, Scan, Scatter, Sequence, Sort, Summary, TopK, Unique, number,
 };
 pub use device::{Capabilities, Counters, DeviceKind, Restrictions};
 pub use dispatch::{Decision, Explanation};

@@ -18,6 +18,8 @@ layout(constant_id = 2) const bool SIGNED_INDICES = false;
 layout(constant_id = 3) const bool LEAST = false;
 layout(constant_id = 4) const bool SIGNED = false;
 layout(constant_id = 5) const bool FLOAT = false;
+// Whether the stride is 1, which spares a wide product.
+layout(constant_id = 6) const bool UNIT_STRIDE = false;
 
 const bool WIDE = VALUE_WORDS == 2u;
 const uint WORDS = VALUE_WORDS + (PASS == ADDS ? 0u : 1u);
@@ -57,7 +59,8 @@ void main() {
     for (uint i = first + gl_LocalInvocationIndex; i < end; i += gl_WorkGroupSize.x) {
         uvec2 index = vka_read(INDICES, 0u, i);
         if (SIGNED_INDICES) index = vka_add64(index, extent & uint(int(index.y) >> 31));
-        uvec2 place = vka_sub64(vka_add64(vka_read(FIRSTS, 0u, i), vka_mul64(index, stride)), first_place);
+        uvec2 along = UNIT_STRIDE ? index : vka_mul64(index, stride);
+        uvec2 place = vka_sub64(vka_add64(vka_read(FIRSTS, 0u, i), along), first_place);
         if (all(bvec3(vka_less64(index, extent), place.y == 0u, place.x < vka_parameter(PLACES)))) {
             tally(place.x * WORDS, vka_read(VALUES, 0u, i), vka_read(RANKS, 0u, i).x);
         }

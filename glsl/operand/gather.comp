@@ -28,6 +28,11 @@ vka_export uint place_in_piece(const Bits place, const Bits start, const uint le
     return all(bvec2(within.y == 0u, within.x < length)) ? within.x : ~0u;
 }
 
+// The place within an array that fits one piece, or all ones. 32 bits hold it, and `first` counts from the piece's start.
+vka_export uint place_in_whole(const Bits position, const uint stride, const uint first) {
+    return first + position.x * stride | uint(int(position.y) >> 31);
+}
+
 #define TAKE(name, decoded)                                 \
     vka_export Bits name(const uint at, const Bits other) { \
         Bits x = other;                                     \

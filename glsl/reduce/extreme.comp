@@ -14,6 +14,8 @@ layout(constant_id = 3) const bool SIGNED = false;
 layout(constant_id = 4) const bool FLOAT = false;
 // The high word of the result of no elements, where the worst key does not turn into it. Otherwise 0.
 layout(constant_id = 5) const uint FAR_END = 0;
+// Whether a line is so long that -2^31 is one of its indices. The position of no elements is then -2^63.
+layout(constant_id = 6) const bool LONG_LINES = false;
 
 // No float has these keys but NaN, which is given the best one, or the worst if it is skipped.
 const uvec2 WORST = uvec2(0), BEST = uvec2(~0u), NOWHERE = uvec2(~0u);
@@ -61,7 +63,10 @@ void close_block(inout State state, const Block block, const uint count) { state
 
 // Both the best and the worst key turn back into a NaN.
 Bits finish(const State state, const uint result) {
-    if (POSITION) return state.position;
+    if (POSITION) {
+        Bits of_nothing = LONG_LINES ? Bits(0, VKA_SIGN) : Bits(VKA_SIGN, ~0u);
+        return mix(state.position, of_nothing, bvec2(vka_is_negative64(state.position)));
+    }
     uvec2 x = state.key ^ flips(FLOAT && vka_is_negative64(state.key) == LEAST);
     bool is_empty = WIDE ? state.key == WORST : state.key.y == WORST.y;
     if (FAR_END != 0u && is_empty) x = uvec2(0, FAR_END);

@@ -76,9 +76,10 @@ impl Context {
     /// Waits until all calls made so far have finished.
     ///
     /// # Errors
-    /// The device failed.
+    /// A call had an [index out of range](crate::Error::IndexOutOfRange), or the device failed.
     pub fn sync(&self) -> Result<()> {
-        self.raw_device().sync()
+        self.raw_device().sync()?;
+        self.raw_device().take_fault()
     }
 
     /// The bytes of the context's arrays, scratch and staging buffers, spare ones included.

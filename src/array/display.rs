@@ -12,9 +12,13 @@ const OUTER_ENTRIES: usize = 6;
 
 /// Waits for the device, and reads back only what it shows. `{:#}` shows every element, and a width
 /// or a precision applies to each. Without a precision, a float below 1e-4 or from 1e16 on has an exponent.
-/// If reading fails, the error is printed in place of the elements.
+/// If reading fails, the error is printed in place of the elements. An
+/// [index out of range](crate::Error::IndexOutOfRange) is shown so too, and the next read still reports it.
 impl Display for Array {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if let Err(error) = self.context.raw_device().peek_fault(self.operand.buffer()) {
+            return write!(f, "<{error}>");
+        }
         if self.is_empty() {
             return write!(f, "{}{}", "[".repeat(self.rank()), "]".repeat(self.rank()));
         }
@@ -62,7 +66,7 @@ impl Printer {
 }
 
 fn elements(view: Result<Array>, f: &mut Formatter<'_>) -> fmt::Result {
-    let (dtype, values) = match view.and_then(|view| Ok((view.dtype(), view.to_scalars()?))) {
+    let (dtype, values) = match view.and_then(|view| Ok((view.dtype(), view.download_scalars()?))) {
         Ok(read) => read,
         Err(error) => return write!(f, "<{error}>"),
     };

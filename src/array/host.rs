@@ -9,10 +9,11 @@ impl Array {
     /// The elements in row-major order.
     ///
     /// # Errors
-    /// `T` is not the array's dtype, there is no room on the host, or the device failed.
+    /// `T` is not the array's dtype, there is no room on the host, or the device failed. Or an earlier call of the context
+    /// had an [index out of range](Error::IndexOutOfRange), which every kind of read reports.
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
         self.check_read_as::<T>()?;
-        self.download(1, T::extend_from_bytes)
+        self.unless_faulty(self.download(1, T::extend_from_bytes)?)
     }
 
     /// The only element.
@@ -31,6 +32,11 @@ impl Array {
     /// # Errors
     /// There is no room on the host, or the device failed.
     pub fn to_scalars(&self) -> Result<Vec<Scalar>> {
+        self.unless_faulty(self.download_scalars()?)
+    }
+
+    /// [`Self::to_scalars`], which leaves any index out of range for a later read to report.
+    pub(super) fn download_scalars(&self) -> Result<Vec<Scalar>> {
         let dtype = self.dtype();
         self.download(1, |values, bytes| {
             values.extend(
@@ -44,7 +50,11 @@ impl Array {
     /// # Errors
     /// There is no room on the host, or the device failed.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        self.download(self.dtype().size(), Vec::extend_from_slice)
+        self.unless_faulty(self.download(self.dtype().size(), Vec::extend_from_slice)?)
+    }
+
+    fn unless_faulty<T>(&self, values: T) -> Result<T> {
+        self.context.raw_device().take_fault().map(|()| values)
     }
 
     fn download<T>(

@@ -111,10 +111,11 @@ impl<T: Element> Readback<T> {
     /// The elements, once they have arrived.
     ///
     /// # Errors
-    /// There is no room on the host, or the device failed.
+    /// A call had an [index out of range](crate::Error::IndexOutOfRange), there is no room on the host, or the device failed.
     pub fn wait(&self) -> Result<Vec<T>> {
         self.completion.wait()?;
         let (mut values, device) = (with_room(self.len)?, self.completion.context.raw_device());
+        device.take_fault()?;
         device
             .end_download(&self.download, &mut |bytes| T::extend_from_bytes(&mut values, bytes))?;
         Ok(values)

@@ -50,13 +50,17 @@ impl<T: Element> RecordedRead<T> {
     /// A replay is followed for you. A recording counts once it is [marked](crate::embed::Recording::mark_finished).
     ///
     /// # Errors
-    /// There is no room on the host, or the device failed.
+    /// A call that has run had an [index out of range](Error::IndexOutOfRange), there is no room on the host, or the
+    /// device failed.
     pub fn latest(&self) -> Result<Option<Vec<T>>> {
         let convert = |bytes: &[u8]| {
             let mut values = with_room(bytes.len() / T::DTYPE.size())?;
             T::extend_from_bytes(&mut values, bytes);
             Ok(values)
         };
-        self.context.raw_device().latest(&self.mailbox, convert)?.transpose()
+        let device = self.context.raw_device();
+        // In this order, no run's elements are returned before its fault.
+        let latest = device.latest(&self.mailbox, convert)?;
+        device.take_fault().and(latest.transpose())
     }
 }

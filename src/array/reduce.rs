@@ -32,6 +32,7 @@ pub struct Reduce {
     pub(super) weights: Option<Expr>,
     pub(super) mask: Option<Expr>,
     pub(super) by: Option<(Expr, usize)>,
+    pub(super) drops_out_of_range: bool,
     /// Whether each element then gets its group's result, so that derivative rules need not know of groups.
     pub(crate) spreads_groups: bool,
 }
@@ -81,7 +82,8 @@ impl Reduce {
     }
 
     /// Reduces the one axis by groups, so that it becomes an axis of `groups` results. `keys` is a vector of
-    /// integers, with the group of each index. An element whose key is not from 0 to `groups - 1` is left out.
+    /// integers, with the group of each index. An element whose key is negative is left out. A key past
+    /// the last group is [reported](Error::KeyOutOfRange) by a later read, unless the mask leaves its elements out.
     ///
     /// ```
     /// # use vkarray::{Context, Reduce};
@@ -92,6 +94,20 @@ impl Reduce {
     /// ```
     pub fn by(self, keys: impl Into<Expr>, groups: usize) -> Self {
         Self { by: Some((keys.into(), groups)), ..self }
+    }
+
+    /// Leaves out the elements whose [key](Self::by) is past the last group, and reports nothing.
+    ///
+    /// ```
+    /// # use vkarray::{Context, Reduce};
+    /// let gpu = Context::new()?;
+    /// let (x, keys) = (gpu.array(&[10, 20, 30], [3])?, gpu.array(&[0, 1, 2], [3])?);
+    /// assert!(x.sum(Reduce::over(0).by(&keys, 2))?.to_vec::<i64>().is_err());
+    /// assert_eq!(x.sum(Reduce::over(0).by(&keys, 2).drop_out_of_range())?.to_vec::<i64>()?, [10, 20]);
+    /// # Ok::<(), vkarray::Error>(())
+    /// ```
+    pub fn drop_out_of_range(self) -> Self {
+        Self { drops_out_of_range: true, ..self }
     }
 
     /// Counts only the elements at which `mask`, which broadcasts to them, is not zero. The others' values never
@@ -178,6 +194,7 @@ impl Reduce {
         };
         (options.keepdims, options.skip_nan) = (self.keepdims || self.by.is_some(), self.skip_nan);
         options.selection = self.selection()?;
+        options.drops_out_of_range = self.drops_out_of_range;
         options.ddof = self.ddof.unwrap_or(options.ddof);
         options.accuracy = self.accuracy.unwrap_or(context.accuracy());
         options.dtype = self.dtype.filter(|_| !signature.converts_elements());

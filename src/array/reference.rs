@@ -29,6 +29,26 @@ impl Request<'_> {
     pub fn references(&self) -> Result<Vec<Vec<Estimate>>> {
         self.described(Storing::Real, |call| expect_all(self.context, &call))
     }
+
+    /// The error that the call's own indices or keys must raise, if any.
+    #[cfg(feature = "conformance")]
+    pub(crate) fn expected_fault(&self) -> Result<Option<Error>> {
+        self.described(Storing::Imagined, |call| {
+            let Some(bounded) = call.bounded() else { return Ok(None) };
+            let indices = estimates(self.context, &call.inputs[bounded.input])?;
+            let is_stray = |at: usize| !bounded.bound.admits(indices[at].value());
+            let has_stray = match call.mask() {
+                None => (0..indices.len()).any(is_stray),
+                Some(mask) => {
+                    let counts = estimates(self.context, mask)?;
+                    let lines = call.options().axes.lines(mask.shape());
+                    let mut elements = lines.iter().flat_map(|line| line.iter().enumerate());
+                    elements.any(|(key, &at)| is_stray(key) && counts[at].value().to_bool())
+                }
+            };
+            Ok(has_stray.then(|| bounded.bound.error(call.operation())))
+        })
+    }
 }
 
 /// Every element of each result.

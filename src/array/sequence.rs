@@ -81,9 +81,12 @@ impl Sequence {
     /// Queues the calls, like any others. From the second time on, a long sequence reuses its command buffer.
     ///
     /// # Errors
-    /// An input is only recorded, the context has no queue, or the device failed.
+    /// An input is only recorded, the context has no queue, or the device failed. Or a call that has run, as in an earlier
+    /// replay, had an [index out of range](crate::Error::IndexOutOfRange). Nothing is queued then.
     pub fn replay(&mut self) -> Result<()> {
-        self.context.raw_device().replay(&self.captured)
+        let device = self.context.raw_device();
+        device.take_fault()?;
+        device.replay(&self.captured)
     }
 
     /// Writes the calls into the host's command buffer, between two barriers that order them with all

@@ -71,7 +71,7 @@ impl Context {
         let (input, roots) = Expr::lower_together(first, expressions, self)
             .map_err(|error| mode.blame("eval_all", error))?;
         let walk = usual_walk(self.device(), input.shape().iter().product());
-        self.encode(|encoder| encoder.evaluate_all((&input, &roots), outputs, walk, mode))
+        self.encode(|encoder| encoder.evaluate_all((input, roots), outputs, walk, mode))
     }
 }
 

@@ -109,7 +109,7 @@ impl Array {
         let (mut column, side) = (vec![1; self.rank()], layout.shape()[layout.rank() - 1]);
         column[self.rank() - 2] = side;
         let square = self.slice(-2, Slice::of(..side))?;
-        square.take_along_axis(-1, self.context.indices(&column)).eval()?.squeeze(-1)
+        square.take_along_axis_or(-1, self.context.indices(&column), 0).eval()?.squeeze(-1)
     }
 
     /// Without `axis`, whose extent is 1.

@@ -31,6 +31,7 @@ pub(crate) use rules::add_built_in_rules;
 pub use site::Site;
 
 use crate::array::{Array, Expr};
+use crate::dispatch::Reporting;
 use crate::error::{Error, Result};
 use crate::registry::Autodiff;
 use graph::Graph;
@@ -106,6 +107,8 @@ pub fn jvp<I: Inputs, R: Into<Expr>>(
     function: impl FnOnce(I::Arrays) -> Result<R>,
 ) -> Result<(Array, Array)> {
     let (value, graph) = Graph::trace(inputs, Autodiff::Forward, function)?;
+    // The function itself has checked the indices that the rules use again.
+    let _silence = Reporting::Off.enter();
     Ok((value, graph.forward(&tangents.list())?))
 }
 
@@ -121,6 +124,8 @@ impl<A> Pullback<A> {
     /// # Errors
     /// The cotangent's shape or dtype is not the result's, or as for [`grad`].
     pub fn apply(&self, cotangent: &Array) -> Result<A> {
+        // The function itself has checked the indices that the rules use again.
+        let _silence = Reporting::Off.enter();
         self.graph.backward(cotangent).map(self.collect)
     }
 }

@@ -4,6 +4,7 @@ use super::case::trial_parameters;
 use super::{Failure, any_within};
 use crate::array::{Array, Context, Expr, Reduce, Request};
 use crate::autodiff::{jvp, vjp};
+use crate::dispatch::Reporting;
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
 use crate::layout::Axes;
@@ -75,6 +76,8 @@ impl RuleCheck {
             problem,
             refused: false,
         };
+        // Some of the indices that are made up are out of range, which the rules must get right too.
+        let _silence = Reporting::Off.enter();
         let (mut rng, mut compared) = (Rng::with_seed(self.seed), 0);
         for case in 0..self.cases {
             let trial = Trial::new(gpu, &self.operation, case, &mut rng)

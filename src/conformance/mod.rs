@@ -11,6 +11,7 @@
 mod case;
 mod data;
 mod derivatives;
+mod indices;
 mod limit;
 mod placing;
 mod report;
@@ -42,7 +43,7 @@ const VACUOUS_PER_CASE: usize = 20;
 ///
 /// The calls vary in rank, extents, dtypes, views, broadcasting, options, parameters, fused functions and data,
 /// special values included. Most write into a poisoned view of a larger array, of which no other
-/// byte may change. Calls that the algorithm refuses do not count, nor do those for which the reference
+/// byte may change. Some have indices or keys out of range, and exactly those must be reported. Calls that the algorithm refuses do not count, nor do those for which the reference
 /// allows any result.
 #[derive(Clone, Debug)]
 #[must_use]

@@ -3,22 +3,26 @@
 use super::Check;
 use super::case::{Case, Form, Leaf, Settings};
 use super::data::{Data, within};
+use super::indices::{self, Strays};
 use super::placing::Placed;
 use crate::array::{Array, Context, Expr, Reduce, Request};
-use crate::dispatch::Explanation;
+use crate::dispatch::{Explanation, Reporting};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
-use crate::launch::Accuracy;
+use crate::launch::{Accuracy, Bound};
 use crate::layout::Axes;
 use crate::ops::elementwise::functions;
 use crate::ops::order::in_order;
 use crate::program::Estimate;
-use crate::registry::{Entry, Options, Signature, TestCall, TestInput};
+use crate::registry::{DROP_OUT_OF_RANGE, Entry, Options, Signature, TestCall, TestInput};
 use fastrand::Rng;
 use std::ops::RangeInclusive;
 
 /// As a float of any width it is finite and improbable, so it is not mistaken for a NaN result.
 pub(crate) const POISON: u8 = 0x5b;
+
+/// One case in this many gets its first input by a `take`.
+const CASES_PER_TAKE: u8 = 8;
 
 pub(super) enum Outcome {
     Passed,
@@ -34,10 +38,12 @@ struct Trial<'a> {
     case: &'a Case,
     rng: Rng,
     inputs: Vec<Placed>,
+    /// The error of a `take` in the first input, if that has an index out of range.
+    fault_of_take: Option<Error>,
 }
 
 pub(super) fn run(gpu: &Context, check: &Check, case: &Case) -> Outcome {
-    let mut trial = Trial { gpu, case, rng: Rng::with_seed(case.seed), inputs: Vec::new() };
+    let mut trial = Trial::new(gpu, case);
     match trial.set_up(check) {
         Err(error) => Outcome::Refused(error.to_string()),
         Ok((request, outputs)) => match trial.judge(&request, &outputs) {
@@ -55,7 +61,7 @@ pub(super) fn run(gpu: &Context, check: &Check, case: &Case) -> Outcome {
 
 /// The candidates for the case, if it is a valid call that the check's algorithm takes.
 pub(super) fn explain(gpu: &Context, check: &Check, case: &Case) -> Option<Explanation> {
-    let mut trial = Trial { gpu, case, rng: Rng::with_seed(case.seed), inputs: Vec::new() };
+    let mut trial = Trial::new(gpu, case);
     let (request, outputs) = trial.set_up(check).ok()?;
     let views: Vec<_> = outputs.iter().map(|output| &output.view).collect();
     if views.is_empty() { request.explain().ok() } else { request.explain_all_into(&views).ok() }
@@ -73,6 +79,10 @@ fn is_built_in(gpu: &Context, name: &str) -> bool {
 }
 
 impl<'a> Trial<'a> {
+    fn new(gpu: &'a Context, case: &'a Case) -> Self {
+        Self { gpu, case, rng: Rng::with_seed(case.seed), inputs: Vec::new(), fault_of_take: None }
+    }
+
     /// The request at the highest level that the algorithm takes it at, and any outputs.
     fn set_up(&mut self, check: &'a Check) -> Result<(Request<'a>, Vec<Placed>)> {
         let registry = self.gpu.registry();
@@ -81,6 +91,9 @@ impl<'a> Trial<'a> {
         let drafts = call.inputs.clone();
         entry.operation.test_call(&mut call);
 
+        let first_shape = call.inputs.first().map_or(&[][..], |first| &first.shape);
+        let drops = call.options.parameter(DROP_OUT_OF_RANGE).unwrap_or(false);
+        let bounded = entry.signature.bounded(first_shape, &call.options).filter(|_| !drops);
         let mut inputs = Vec::new();
         for (position, leaves) in self.case.inputs().take(call.inputs.len()).enumerate() {
             let (wanted, valid) =
@@ -90,13 +103,23 @@ impl<'a> Trial<'a> {
             inputs.push(match wanted.number {
                 Some(number) => number.into(),
                 None if wanted.is_sorted => self.sorted(leaves[0], wanted)?,
-                None if is_free && position == 0 => self.expression(leaves, &wanted.shape)?,
+                None if is_free && position == 0 => {
+                    let elements = self.expression(leaves, &wanted.shape)?;
+                    if entry.signature.fuses_inputs() {
+                        self.perhaps_taken(elements)?
+                    } else {
+                        elements
+                    }
+                }
                 None if is_free && *wanted == drafts[position] => {
                     self.operand(leaves[0], &wanted.shape, None)?
                 }
                 None => {
                     let leaf = Leaf { dtype: wanted.dtype, ..leaves[0].shaped() };
-                    self.operand(leaf, &wanted.shape, valid.as_ref())?
+                    match bounded.filter(|bounded| bounded.input == position) {
+                        Some(bounded) => self.indices(leaf, &wanted.shape, bounded.bound)?,
+                        None => self.operand(leaf, &wanted.shape, valid.as_ref())?,
+                    }
                 }
             });
         }
@@ -195,11 +218,17 @@ impl<'a> Trial<'a> {
         if let Some(groups) = settings.selection.groups {
             let axis =
                 settings.axes.iter().flatten().next().and_then(|&axis| shape.get(axis as usize));
-            let (dtype, spare) =
-                ([DType::I32, DType::U32, DType::I64][self.rng.usize(..3)], f64::from(has_gaps));
-            let (leaf, valid) = (leaf(&mut self.rng, dtype), -spare..=groups as f64 - 1.0 + spare);
-            reduce =
-                reduce.by(self.operand(leaf, &[axis.copied().unwrap_or(0)], Some(&valid))?, groups);
+            let dtype = [DType::I32, DType::U32, DType::I64][self.rng.usize(..3)];
+            let (leaf, shape) = (leaf(&mut self.rng, dtype), [axis.copied().unwrap_or(0)]);
+            let keys = if has_gaps {
+                self.indices(leaf, &shape, Bound::Keys(groups))?
+            } else {
+                self.operand(leaf, &shape, Some(&(0.0..=groups as f64 - 1.0)))?
+            };
+            reduce = reduce.by(keys, groups);
+            if self.rng.u8(..4) == 0 {
+                reduce = reduce.drop_out_of_range();
+            }
         }
         Ok(reduce)
     }
@@ -217,16 +246,68 @@ impl<'a> Trial<'a> {
         Ok(current)
     }
 
+    /// Now and then, the same elements by way of a `take`, which may have an index out of range.
+    fn perhaps_taken(&mut self, elements: Expr) -> Result<Expr> {
+        // It has numbers of its own, so that the rest of the case does not depend on it.
+        let (mut rng, shape) = (Rng::with_seed(!self.case.seed), elements.shape()?);
+        if shape.is_empty() || shape.contains(&0) || rng.u8(..CASES_PER_TAKE) != 0 {
+            return Ok(elements);
+        }
+        let axis = rng.usize(..shape.len());
+        let bound = Bound::Indices(shape[axis]);
+        // A mask or keys might leave the stray out.
+        let selection = self.case.settings.as_ref().map(|settings| settings.selection);
+        let selects = selection.is_some_and(|own| own.mask || own.groups.is_some());
+        let stray = (rng.bool() && !selects).then(|| rng.usize(..shape[axis]));
+        let index = |rng: &mut Rng, at, count| match at {
+            _ if at >= count || Some(at) == stray => indices::outside(bound, DType::I32, rng),
+            _ => Scalar::Integer(at as i128 - if rng.bool() { count as i128 } else { 0 }),
+        };
+        let placed =
+            Placed::new(self.gpu, &mut rng, &[shape[axis]], DType::I32, Form::Dense, index)?;
+        self.fault_of_take = stray.map(|_| bound.error("take"));
+        Ok(elements.take(axis as isize, placed.view))
+    }
+
+    /// Indices or keys, of which some may be outside `bound`. All that lie around them in memory are.
+    fn indices(&mut self, leaf: Leaf, shape: &[usize], bound: Bound) -> Result<Expr> {
+        let strays = Strays::draw(&mut self.rng);
+        self.filled(leaf, shape, |rng, index, count| {
+            let is_stray = match leaf.form {
+                Form::Virtual => strays != Strays::None,
+                _ => index >= count || strays.has(index, count, rng),
+            };
+            if is_stray {
+                return indices::outside(bound, leaf.dtype, rng);
+            }
+            indices::inside(
+                bound,
+                leaf.data.element(rng, leaf.dtype, index, count),
+                leaf.dtype,
+                rng,
+            )
+        })
+    }
+
     fn operand(
         &mut self,
-        Leaf { dtype, form, data, computed }: Leaf,
+        leaf: Leaf,
         shape: &[usize],
         valid: Option<&RangeInclusive<f64>>,
     ) -> Result<Expr> {
-        let element = |rng: &mut Rng, index, count| {
-            let value = data.element(rng, dtype, index, count);
-            valid.map_or(value, |valid| within(valid, value, dtype, rng))
-        };
+        self.filled(leaf, shape, |rng, index, count| {
+            let value = leaf.data.element(rng, leaf.dtype, index, count);
+            valid.map_or(value, |valid| within(valid, value, leaf.dtype, rng))
+        })
+    }
+
+    /// An operand in the leaf's form, whose memory `element(rng, index, count)` fills.
+    fn filled(
+        &mut self,
+        Leaf { dtype, form, computed, .. }: Leaf,
+        shape: &[usize],
+        element: impl Fn(&mut Rng, usize, usize) -> Scalar,
+    ) -> Result<Expr> {
         let (gpu, rng) = (self.gpu, &mut self.rng);
         let stored_shape = match form {
             Form::Number => return Ok(element(rng, 1, 1).into()),
@@ -265,6 +346,11 @@ impl<'a> Trial<'a> {
         if tolerances.peek().is_some() && tolerances.all(|tolerance| tolerance == f64::INFINITY) {
             return Ok(Outcome::Vacuous);
         }
+        // Other threads may be using the context, so this call has a word of its own.
+        let faults = self.gpu.raw_device().own_fault_word()?;
+        let due: Vec<_> =
+            request.expected_fault()?.into_iter().chain(self.fault_of_take.clone()).collect();
+        let _reporting = Reporting::Into(faults.buffer().clone()).enter();
         let mut results = Vec::new();
         if outputs.is_empty() {
             for result in request.run_all()? {
@@ -283,6 +369,11 @@ impl<'a> Trial<'a> {
                     }
                 }
             }
+        }
+        // Reading a result with no elements waits for nothing.
+        self.gpu.flush()?.wait()?;
+        if let Some(problem) = indices::judge(faults.take().err(), &due) {
+            return Ok(Outcome::Failed(problem));
         }
         for input in &self.inputs {
             if !input.is_unchanged()? {

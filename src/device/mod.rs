@@ -5,6 +5,7 @@
 
 mod commands;
 mod counters;
+mod faults;
 mod host;
 mod memory;
 mod queue;
@@ -21,6 +22,7 @@ pub(crate) use commands::pipeline::{Interface, Outline, Pipeline};
 pub use commands::recording::Recording;
 pub use counters::Counters;
 pub(crate) use counters::Tally;
+pub(crate) use faults::FaultWord;
 pub use host::{
     Features, HostBuffer, HostCommandBuffer, HostDevice, HostGpu, HostImage, HostMemory,
     HostSemaphore, HostSubmission, HostSubmitter, ImageInfo, MemoryRequest,
@@ -43,6 +45,7 @@ use ash::vk;
 use commands::cache::Cache;
 use commands::capture::Captures;
 use commands::recording::SpareRecorders;
+use faults::Faults;
 use memory::block::{Heap, Memory};
 use memory::pool::Pool;
 use queue::stream::Stream;
@@ -73,6 +76,7 @@ pub(crate) struct Device {
     cache: Cache,
     stream: Stream,
     captures: Captures,
+    faults: Arc<Faults>,
     spare_recorders: Arc<SpareRecorders>,
     handles: Arc<Handles>,
 }
@@ -109,8 +113,18 @@ impl Device {
         let polls = capabilities.kind != DeviceKind::Cpu;
         let submitter = settings.host.as_ref().and_then(|host| host.submitter.clone());
         let stream = Stream::new(handles.clone(), pool.clone(), tally.clone(), submitter, polls)?;
-        let (captures, spare_recorders) = Default::default();
-        Ok(Self { capabilities, tally, pool, cache, stream, captures, spare_recorders, handles })
+        let (captures, faults, spare_recorders) = Default::default();
+        Ok(Self {
+            capabilities,
+            tally,
+            pool,
+            cache,
+            stream,
+            captures,
+            faults,
+            spare_recorders,
+            handles,
+        })
     }
 
     /// The usable devices, in the loader's order.

@@ -1,9 +1,9 @@
 //! The life of a call: check, cut, choose, store what the algorithm cannot take, prepare, record.
 
-use super::Encoder;
 use super::choice::Choice;
 use super::staging::stage;
 use super::storing::{must_store, stored_dtype};
+use super::{Checker, Encoder};
 use crate::error::{Error, Result};
 use crate::launch::{Input, Operand};
 use crate::program::{Function, Room};
@@ -31,13 +31,19 @@ impl<'a> Encoder<'a> {
     pub(crate) fn run(
         &mut self,
         entry: &Entry,
-        inputs: Inputs,
+        mut inputs: Inputs,
         options: &Options,
         given: &[Operand],
     ) -> Result<Outputs> {
         if self.depth > MAX_DEPTH {
             return Err(Error::invalid(entry.name(), "its algorithms call each other without end"));
         }
+
+        self.check_takes(
+            &mut inputs,
+            options,
+            Checker::of_takes(&entry.signature, options, given),
+        )?;
         let mut call = Call::new(entry, self.device(), inputs, options, given)?;
         self.cut(&mut call, |encoder, part| encoder.store_part(part, options.autodiff))?;
         let writes_image = given.iter().any(Operand::is_image);
@@ -63,6 +69,7 @@ impl<'a> Encoder<'a> {
         {
             observe(&call);
         }
+        self.check_bounds(&mut call)?;
         self.run_chosen(slot, &mut call)?;
         Ok(call.outputs)
     }

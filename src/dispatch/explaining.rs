@@ -1,7 +1,7 @@
 //! Works out what a call would do, and runs nothing.
 
 use super::explanation::{Candidate, Explanation};
-use super::{Decision, Encoder};
+use super::{Checker, Decision, Encoder};
 use crate::error::Result;
 use crate::launch::{Input, Operand, Plan, Storage, Variant};
 use crate::registry::{Call, Entry, Inputs, Options, Slot, Suitability, guarded};
@@ -11,13 +11,18 @@ impl<'a> Encoder<'a> {
     pub(crate) fn last_call<'c>(
         &mut self,
         entry: &'c Entry,
-        inputs: Inputs,
+        mut inputs: Inputs,
         options: &'c Options,
         given: &[Operand],
     ) -> Result<Call<'c>>
     where
         'a: 'c,
     {
+        self.imagine_checks(
+            &mut inputs,
+            options,
+            Checker::of_takes(&entry.signature, options, given),
+        )?;
         let mut call = Call::new(entry, self.device(), inputs, options, given)?;
         self.cut(&mut call, |_, part| Operand::pending(part.shape(), part.dtype().arithmetic()))?;
         Ok(call)

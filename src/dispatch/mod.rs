@@ -1,6 +1,7 @@
 //! Takes a call from its inputs to its commands. It knows no particular operation.
 
 mod calling;
+mod checking;
 mod choice;
 mod dispatcher;
 mod encoder;
@@ -12,6 +13,7 @@ mod kernels;
 mod planes;
 mod recording;
 mod repeats;
+mod reporting;
 mod rows;
 mod scans;
 mod several;
@@ -20,8 +22,10 @@ mod staging;
 mod storing;
 mod table;
 
+pub(crate) use checking::Checker;
 pub(crate) use dispatcher::time_to_choose;
 pub use encoder::Encoder;
 pub use explanation::{Decision, Explanation};
 pub(crate) use repeats::Repeats;
+pub(crate) use reporting::Reporting;
 pub(crate) use storing::is_neither_number_nor_array;

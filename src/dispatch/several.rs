@@ -11,11 +11,13 @@ impl Encoder<'_> {
     /// computed from the operands as they were, and of outputs that overlap, the later is written last.
     pub(crate) fn evaluate_all(
         &mut self,
-        (input, roots): (&Input, &[u32]),
+        (mut input, mut roots): (Input, Vec<u32>),
         given: &[Operand],
         walk: Walk,
         mode: Autodiff,
     ) -> Result<Vec<Operand>> {
+        self.check_roots(&mut input, &mut roots)?;
+        let (input, roots) = (&input, &roots[..]);
         let is_clear = |(position, output): (usize, &Operand)| {
             !output.is_image()
                 && !input.operands().iter().any(|operand| disturbs(output, operand))

@@ -228,6 +228,10 @@ impl<'a> DispatchBuilder<'a> {
                 OperandKind::Number
             }
             Storage::RowResult(result) => OperandKind::RowResult(result),
+            Storage::Faults(_) => {
+                self.bind(operand, 0..1, 0, true)?;
+                OperandKind::Faults { is_ragged: !roles.columns().is_multiple_of(4) }
+            }
             Storage::Table(_, ref entries) => {
                 let offset =
                     entries.offset() - self.bind(operand, entries.span(), entries.len(), false)?;

@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::layout::{Layout, Shape, broadcast, check_shape, resolve_axis};
 use crate::link::{Shader, built_in};
 use crate::program::{Function, Node, Typing};
+use std::ops::Range;
 
 static GATHER: Shader = built_in!("operand/gather");
 static SHADERS: [&Shader; 1] = [&GATHER];
@@ -43,10 +44,15 @@ static PLACE_IN_PIECE: Function = step("place_in_piece", &[U64, U64, U32], U32, 
     let within = x[0].to_integer() - x[1].to_integer();
     Scalar::Integer(if (0..x[2].to_integer()).contains(&within) { within } else { -1 })
 });
+static PLACE_IN_WHOLE: Function = step("place_in_whole", &[U64, U32, U32], U32, |x, _| {
+    let [position, stride, first] = [0, 1, 2].map(|at| x[at].to_integer());
+    Scalar::Integer(if position == NOWHERE { -1 } else { first + position * stride })
+});
 static OR_FILL: Function = Function::new("or_fill", 3, Typing::Select, &SHADERS, |x, _| {
     x[if x[0].to_bool() { 1 } else { 2 }]
 })
-.on_bits(true);
+.on_bits(true)
+.choosing(true);
 
 macro_rules! takes {
     ($($name:literal $dtype:ident)*) => {
@@ -120,6 +126,15 @@ impl Indexing {
     }
 }
 
+/// What becomes of an index that is out of range.
+#[derive(Clone, Copy)]
+pub(crate) enum Outside {
+    /// It gives this value, or else NaN or 0.
+    Filled(Option<Scalar>),
+    /// It gives NaN or 0, and the call that computes the expression reports it.
+    Reported,
+}
+
 /// An expression under way.
 struct Gathering<'a> {
     result: Input,
@@ -129,7 +144,7 @@ struct Gathering<'a> {
 impl Input {
     /// The elements at `indices` along `axis`, still as an expression. A negative index counts from the
     /// end. One that is out of range reads nothing, and gives `fill`: by default NaN, or 0 if that is no
-    /// float.
+    /// float. It is not reported.
     ///
     /// # Errors
     /// As for [`Indexing::shape`], or `fill` does not fit the dtype.
@@ -140,8 +155,34 @@ impl Input {
         fill: Option<Scalar>,
         device: &Capabilities,
     ) -> Result<Self> {
+        self.gather(indices, (indexing, axis), Outside::Filled(fill), device)
+    }
+
+    /// Each index as a u64 position on an axis of `extent`, or as the greatest u64 if it is out of range.
+    pub(crate) fn positions(self, extent: usize) -> Self {
+        let mut indices = self.unpacked_first();
+        indices.push_position(Operand::number(extent as u64, U64));
+        indices
+    }
+
+    fn push_position(&mut self, extent: Operand) -> u32 {
+        let is_signed = self.dtype().is_signed_integer();
+        let of_index = if is_signed { &POSITION_OF_SIGNED } else { &POSITION_OF_UNSIGNED };
+        let arguments = [self.last_node(), self.push_input(extent)];
+        self.program.apply(of_index, &arguments, U64)
+    }
+
+    /// [`Self::take`], which may also ask for its indices to be checked.
+    pub(crate) fn gather(
+        self,
+        indices: Self,
+        (indexing, axis): (Indexing, usize),
+        outside: Outside,
+        device: &Capabilities,
+    ) -> Result<Self> {
+        let fill = if let Outside::Filled(fill) = outside { fill } else { None };
         let shape = indexing.shape(self.shape(), &indices, axis)?;
-        let (mut source, dtype) = (self.unpacked_first(), indices.dtype());
+        let mut source = self.unpacked_first();
         source.round_to_its_dtype();
         let default = if source.dtype().is_float() { f64::NAN } else { 0.0 };
         let fill =
@@ -155,17 +196,17 @@ impl Input {
         }
 
         let mut gathering = Gathering { result: Self { shape: shape.into(), ..indices }, device };
-        let (index, extent) = (gathering.result.last_node(), source.shape()[axis] as u64);
-        let of_index =
-            if dtype.is_signed_integer() { &POSITION_OF_SIGNED } else { &POSITION_OF_UNSIGNED };
+        let extent = source.shape()[axis] as u64;
         let is_empty = source.shape().contains(&0);
         let mut bound = Operand::number(extent, U64);
         if is_empty && rank > 0 && !source.operands.iter().all(Operand::is_virtual) {
             // No operand of the source remains, and with only numbers the result would be virtual.
             bound = Operand::indices(Layout::dense(&[1])?.starting_at(extent as usize));
         }
-        let arguments = [index, gathering.result.push_input(bound)];
-        let position = gathering.apply(of_index, &arguments, U64);
+        let mut position = gathering.result.push_position(bound);
+        if let Outside::Reported = outside {
+            position = gathering.result.push_mark(position, indexing);
+        }
         if is_empty {
             // Nothing is read, but without the indices the result would be virtual.
             let unread = gathering.result.push_input(fill.clone());
@@ -225,34 +266,62 @@ impl Gathering<'_> {
                 operand.clone()
             }));
         }
-        let first = if firsts.len() == 1 {
-            Operand::number(firsts.offset() as u64, U64)
-        } else {
-            Operand::indices(firsts)
-        };
-        let arguments = [position, self.number(stride as i64, I64), self.result.push_input(first)];
-        let place = self.apply(&PLACE_OF, &arguments, U64);
         match operand.storage {
-            Storage::Index => return Ok(place),
-            Storage::QuadIndex => return Ok(self.apply(&QUAD_OF, &[place], U64)),
+            Storage::Index => return Ok(self.place(firsts, stride, position)),
+            Storage::QuadIndex => {
+                let place = self.place(firsts, stride, position);
+                return Ok(self.apply(&QUAD_OF, &[place], U64));
+            }
             _ => {}
         }
-        let (span, dtype) = (operand.layout.span(), operand.dtype);
-        let has_dtype = |take: &&Function| take.table_dtype() == Some(dtype);
-        let unstored = || Error::invalid("take", "its source has no buffer yet");
-        let take = TAKES.iter().find(has_dtype).ok_or_else(unstored)?;
-        let (mut value, most) =
-            (self.result.push_input(outside), room(operand, self.device) as usize);
+        let (span, most) = (operand.layout.span(), room(operand, self.device) as usize);
+        let mut value = self.result.push_input(outside);
+        if span.len() <= most.min(i32::MAX as usize) {
+            let offset = firsts.offset() - span.start;
+            let first = self.first_places(firsts.starting_at(offset));
+            let arguments = [position, self.number(stride as i64, U32), first];
+            let within = self.apply(&PLACE_IN_WHOLE, &arguments, U32);
+            return self.look_up(operand, span, within, value);
+        }
+        let place = self.place(firsts, stride, position);
         for start in span.clone().step_by(most) {
-            let piece = Layout::dense(&[most.min(span.end - start)])?.starting_at(start);
+            let piece = start..span.end.min(start + most);
             let arguments =
                 [place, self.number(start as u64, U64), self.number(piece.len() as u64, U32)];
             let within = self.apply(&PLACE_IN_PIECE, &arguments, U32);
-            let table =
-                self.result.push_input(operand.with_layout(piece).to_table().ok_or_else(unstored)?);
-            value = self.apply(take, &[within, value, table], dtype);
+            value = self.look_up(operand, piece, within, value)?;
         }
         Ok(value)
+    }
+
+    /// The node with the place that is `position` strides on from `firsts`.
+    fn place(&mut self, firsts: Layout, stride: isize, position: u32) -> u32 {
+        let arguments = [position, self.number(stride as i64, I64), self.first_places(firsts)];
+        self.apply(&PLACE_OF, &arguments, U64)
+    }
+
+    fn first_places(&mut self, firsts: Layout) -> u32 {
+        if firsts.len() == 1 {
+            self.number(firsts.offset() as u64, U64)
+        } else {
+            self.result.push_input(Operand::indices(firsts))
+        }
+    }
+
+    /// The node with the element at `within` a `piece` of the operand's buffer, or else with `other`.
+    fn look_up(
+        &mut self,
+        operand: &Operand,
+        piece: Range<usize>,
+        within: u32,
+        other: u32,
+    ) -> Result<u32> {
+        let unstored = || Error::invalid("take", "its source has no buffer yet");
+        let has_dtype = |take: &&Function| take.table_dtype() == Some(operand.dtype);
+        let take = TAKES.iter().find(has_dtype).ok_or_else(unstored)?;
+        let piece = operand.with_layout(Layout::dense(&[piece.len()])?.starting_at(piece.start));
+        let table = self.result.push_input(piece.to_table().ok_or_else(unstored)?);
+        Ok(self.apply(take, &[within, other, table], operand.dtype))
     }
 
     fn number(&mut self, value: impl Into<Scalar>, dtype: DType) -> u32 {

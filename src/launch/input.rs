@@ -237,7 +237,7 @@ impl Input {
     }
 
     /// The node that reads a view, which is added unless it is a view that is read already.
-    fn read(&mut self, read: &Operand) -> u32 {
+    pub(super) fn read(&mut self, read: &Operand) -> u32 {
         let reads_it = |node: &Node| matches!(*node, Node::Input { operand, .. } if self.operands[operand as usize].is_same_view(read));
         match self.program.nodes.iter().position(reads_it) {
             Some(node) => node as u32,

@@ -3,6 +3,7 @@
 
 mod accuracy;
 mod builder;
+mod checks;
 mod for_each_index;
 mod gather;
 mod geometry;
@@ -26,7 +27,9 @@ mod variant;
 mod walk;
 
 pub use accuracy::Accuracy;
+pub(crate) use checks::Bound;
 pub use gather::Indexing;
+pub(crate) use gather::Outside;
 pub use geometry::{Geometry, MergedAxis};
 pub use input::Input;
 pub use kernel::{Kernel, Usage};

@@ -29,6 +29,9 @@ pub(crate) enum Storage {
     RowResult(u32),
     /// A one-dimensional array that a function looks values up in. To the call it has rank 0.
     Table(Buffer, Box<Layout>),
+    /// The word that the expression reports faults in. To the call it is a bool of rank 0, which is false on the lanes
+    /// that a kernel computes past the end of a line.
+    Faults(Buffer),
     /// A buffer that is yet to be allocated.
     Pending,
 }
@@ -125,12 +128,12 @@ impl Operand {
 
     /// Whether this is a virtual array or a host number, so that a result may stay virtual.
     pub fn is_virtual(&self) -> bool {
-        self.layout.is_virtual() || self.as_number().is_some()
+        self.layout.is_virtual() || matches!(self.storage, Storage::Number(_) | Storage::Faults(_))
     }
 
     /// Whether its elements are in device memory.
     pub fn is_stored(&self) -> bool {
-        matches!(self.storage, Storage::Buffer(_) | Storage::Table(..) | Storage::Pending)
+        self.buffer().is_some() || matches!(self.storage, Storage::Pending)
     }
 
     /// Whether they are in a host's image, which skeletons and linked kernels read, and standalone kernels cannot.
@@ -144,7 +147,7 @@ impl Operand {
 
     /// Whether the two are the same elements of one buffer, in the same order.
     pub fn is_same_view(&self, other: &Self) -> bool {
-        matches!((&self.storage, &other.storage), (Storage::Buffer(a), Storage::Buffer(b)) if a.id() == b.id())
+        matches!((&self.storage, &other.storage), (Storage::Buffer(a), Storage::Buffer(b)) | (Storage::Faults(a), Storage::Faults(b)) if a.id() == b.id())
             && (&self.layout, self.dtype) == (&other.layout, other.dtype)
     }
 
@@ -233,7 +236,9 @@ impl Operand {
 
     pub(crate) fn buffer(&self) -> Option<&Buffer> {
         match &self.storage {
-            Storage::Buffer(buffer) | Storage::Table(buffer, _) => Some(buffer),
+            Storage::Buffer(buffer) | Storage::Table(buffer, _) | Storage::Faults(buffer) => {
+                Some(buffer)
+            }
             _ => None,
         }
     }

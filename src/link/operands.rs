@@ -14,6 +14,7 @@ static OUTPUT: [Shader; 2] = [built_in!("operand/output"), built_in!("operand/ou
 /// For floats, and for integers.
 static IMAGE: [Shader; 2] =
     [built_in!("operand/image_floats"), built_in!("operand/image_integers")];
+static FAULTS: Shader = built_in!("operand/faults");
 static NUMBER: Shader = built_in!("operand/number");
 static ROW_RESULT: Shader = built_in!("operand/row_result");
 
@@ -40,6 +41,11 @@ pub(crate) enum OperandKind {
     QuadIndex(Access),
     Table,
     Number,
+    /// The word that faults are reported in.
+    Faults {
+        /// Whether the last quad of a line has lanes with no element.
+        is_ragged: bool,
+    },
     /// The result of this number, in a kernel that maps the row which it has reduced.
     RowResult(u32),
 }
@@ -128,6 +134,25 @@ struct Hooks {
     hold: Vec<Callee>,
     recall: Vec<Callee>,
     share: Vec<Callee>,
+    around: Around,
+}
+
+/// Functions with no arguments, which each invocation calls before its kernel and after it.
+#[derive(Default)]
+pub(super) struct Around {
+    pub(super) before: Vec<Callee>,
+    pub(super) after: Vec<Callee>,
+}
+
+impl Around {
+    /// A function that calls `entry` between the two.
+    pub(super) fn enclose(self, linker: &mut Linker, entry: Callee) -> Result<Callee> {
+        if self.before.is_empty() && self.after.is_empty() {
+            return Ok(entry);
+        }
+        let calls = [self.before, vec![entry.clone()], self.after].concat();
+        Ok(GlueWriter::new(linker)?.sequence(&entry, &calls))
+    }
 }
 
 impl Reading {
@@ -137,6 +162,7 @@ impl Reading {
             OperandKind::Index(_)
             | OperandKind::QuadIndex(_)
             | OperandKind::Number
+            | OperandKind::Faults { .. }
             | OperandKind::RowResult(_) => return None,
             _ if self.texel.is_some() => "image",
             OperandKind::Table => "table",
@@ -165,7 +191,10 @@ impl Reading {
     }
 
     fn is_bound(&self) -> bool {
-        matches!(self.kind, OperandKind::Buffer(_) | OperandKind::Table)
+        matches!(
+            self.kind,
+            OperandKind::Buffer(_) | OperandKind::Table | OperandKind::Faults { .. }
+        )
     }
 }
 
@@ -184,7 +213,7 @@ impl Operands {
     }
 
     /// Defines the placeholders of `walk.glsl`, for whatever is imported next.
-    pub(super) fn link(&self, linker: &mut Linker, first_binding: u32) -> Result<()> {
+    pub(super) fn link(&self, linker: &mut Linker, first_binding: u32) -> Result<Around> {
         let (mut hooks, mut binding, mut values) = (Hooks::default(), first_binding, Vec::new());
         for input in &self.inputs {
             values.push(self.link_input(linker, input, binding, &mut hooks)?);
@@ -224,7 +253,7 @@ impl Operands {
                 glue.conversion_of_loaded("vka_decode", output.dtype, output.result)?;
             }
         }
-        Ok(())
+        Ok(hooks.around)
     }
 
     /// Returns the function that gives the input's value at a lane, or a table's at an index.
@@ -247,6 +276,16 @@ impl Operands {
             OperandKind::RowResult(result) => {
                 let unit = linker.open(&ROW_RESULT, smallvec![("RECORD", result)], 0)?;
                 hooks.share.push(linker.import(unit, "share")?);
+                return linker.import(unit, "value");
+            }
+            OperandKind::Faults { is_ragged } => {
+                let unit =
+                    linker.open(&FAULTS, smallvec![("RAGGED", is_ragged.into())], binding)?;
+                hooks.around.before.push(linker.import(unit, "before_kernel")?);
+                hooks.around.after.push(linker.import(unit, "after_kernel")?);
+                hooks.load.push(linker.import(unit, "load")?);
+                let note = linker.import(unit, "note")?;
+                linker.define("vka_note_fault", &note);
                 return linker.import(unit, "value");
             }
             OperandKind::Number => {

@@ -2,7 +2,7 @@
 
 use super::glue::{Case, GlueWriter};
 use super::linker::{Callee, Linker, Unit};
-use super::operands::Operands;
+use super::operands::{Around, Operands};
 use super::{Constants, Shader, Store, built_in};
 use crate::error::Result;
 
@@ -38,11 +38,14 @@ pub(super) fn link(
     kernel: Unit,
     entry: &str,
 ) -> Result<Callee> {
-    let (mut calls, mut lengths, mut reads, mut writes) = (vec![], vec![], vec![], vec![]);
+    let (mut around, mut lengths, mut reads, mut writes) =
+        (Around::default(), vec![], vec![], vec![]);
     let (mut adds, mut maxes, mut binding) = (vec![], vec![], 0);
     let (mut fetches, mut lanes) = (vec![], vec![]);
     for slot in slots {
-        slot.operands.link(linker, binding)?;
+        let Around { before, after } = slot.operands.link(linker, binding)?;
+        around.before.extend(before);
+        around.after.extend(after);
         binding += slot.operands.buffers();
 
         let mut constants = Constants::from_slice(&slot.operands.ranks());
@@ -54,7 +57,7 @@ pub(super) fn link(
             ("VKA_LINE_AT", slot.record + 1),
         ]);
         let unit = linker.open(&SLOT, constants, 0)?;
-        calls.push(linker.import(unit, "begin")?);
+        around.before.push(linker.import(unit, "begin")?);
         let mut case =
             |name| linker.import(unit, name).map(|callee| Case { value: slot.number, callee });
         lengths.push(case("slot_length")?);
@@ -87,6 +90,5 @@ pub(super) fn link(
     glue.switch("vka_atomic_max", &maxes);
 
     let main = linker.import(kernel, entry)?;
-    calls.push(main.clone());
-    Ok(GlueWriter::new(linker)?.sequence(&main, &calls))
+    around.enclose(linker, main)
 }

@@ -92,7 +92,7 @@ impl KernelSpec {
         constants.push(("VKA_GROUP", self.group));
         let kernel = linker.open(self.shader, constants, 0)?;
         let entry = if self.slots.is_empty() {
-            self.operands.link(&mut linker, first_operand)?;
+            let around = self.operands.link(&mut linker, first_operand)?;
             if let Some(tree) = self.tree {
                 tree.link(&mut linker, kernel, self.group)?;
             }
@@ -100,7 +100,8 @@ impl KernelSpec {
                 let keep = linker.import(kernel, "vka_keep_state")?;
                 linker.define("vka_keep", &keep);
             }
-            linker.import(kernel, self.entry)?
+            let entry = linker.import(kernel, self.entry)?;
+            around.enclose(&mut linker, entry)?
         } else {
             slots::link(&mut linker, &self.slots, kernel, self.entry)?
         };

@@ -64,6 +64,7 @@ pub struct Function {
     is_on_bits: bool,
     integer_argument: Option<usize>,
     mixes_exactly: bool,
+    is_choice: bool,
 }
 
 impl Function {
@@ -93,6 +94,7 @@ impl Function {
             is_on_bits: false,
             integer_argument: None,
             mixes_exactly: false,
+            is_choice: false,
         }
     }
 
@@ -151,6 +153,11 @@ impl Function {
     /// States that `glsl/elementwise/mixed.comp` has a form of it which rounds no integer argument.
     pub(crate) const fn mixing_exactly(self, mixes_exactly: bool) -> Self {
         Self { mixes_exactly, ..self }
+    }
+
+    /// States that it gives its second argument where its first is true, and else its third.
+    pub(crate) const fn choosing(self, is_choice: bool) -> Self {
+        Self { is_choice, ..self }
     }
 
     /// Adds a last argument: a one-dimensional array of `dtype`, which is not broadcast and which the
@@ -216,6 +223,10 @@ impl Function {
 
     pub(crate) fn mixes_exactly(&self) -> bool {
         self.mixes_exactly
+    }
+
+    pub(crate) fn is_choice(&self) -> bool {
+        self.is_choice
     }
 
     pub(crate) fn has_signed_zeros(&self) -> bool {

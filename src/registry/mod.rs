@@ -1,6 +1,7 @@
 //! Operations and their algorithms, by name. It knows no particular operation.
 
 mod algorithm;
+mod bounds;
 mod call;
 mod class;
 mod closures;
@@ -18,6 +19,7 @@ mod value;
 
 pub use algorithm::{Algorithm, Autodiff, Guarantees, Preparation};
 pub(crate) use algorithm::{blaming, guarded};
+pub(crate) use bounds::{Bounded, DROP_OUT_OF_RANGE, FindBounded};
 pub use call::Call;
 pub(crate) use call::{Inputs, Outputs};
 pub use class::Class;

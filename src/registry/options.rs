@@ -4,7 +4,9 @@
 //! has public fields for both, so this file keeps those in step. No other file of the registry or
 //! of the dispatcher knows of them.
 
-use super::{Autodiff, FromValue, Operation, Parameter, Selection, Signature, Value};
+use super::{
+    Autodiff, DROP_OUT_OF_RANGE, FromValue, Operation, Parameter, Selection, Signature, Value,
+};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::launch::{Accuracy, Operand, Variant};
@@ -65,6 +67,8 @@ pub struct Options {
     pub algorithm: Option<String>,
     /// The variant of that algorithm.
     pub variant: Variant,
+    /// The parameter `drop_out_of_range`. It concerns only the dispatcher, so no algorithm has to declare it.
+    pub(crate) drops_out_of_range: bool,
     /// Once settled, only those that differ from their defaults, in the order of their declaration.
     pub(crate) parameters: Vec<(String, Value)>,
     /// Where the defaults are. They are not copied in, so that an algorithm which knows nothing of a
@@ -87,6 +91,7 @@ impl Default for Options {
             dtype: None,
             algorithm: None,
             variant: Variant::default(),
+            drops_out_of_range: false,
             parameters: Vec::new(),
             signature: None,
         }
@@ -125,7 +130,11 @@ impl Options {
     /// # Errors
     /// It has neither, or `T` cannot hold it.
     pub fn parameter<T: FromValue>(&self, name: &str) -> Result<T> {
-        let mirrored = (name == DDOF).then(|| Value::from(self.ddof));
+        let mirrored = match name {
+            DDOF => Some(Value::from(self.ddof)),
+            DROP_OUT_OF_RANGE => self.drops_out_of_range.then(|| true.into()),
+            _ => None,
+        };
         let set = self.parameters.iter().find(|(own, _)| own == name).map(|(_, value)| value);
         let default = || self.signature.as_ref()?.find_parameter(name)?.default_value();
         let value = set.or(mirrored.as_ref()).or_else(default);
@@ -168,6 +177,7 @@ impl Options {
             dtype,
             algorithm,
             variant,
+            drops_out_of_range,
             parameters,
             signature: _,
         } = self;
@@ -181,7 +191,7 @@ impl Options {
             *autodiff as u8,
             *mask as u8,
             axes.bits(),
-            0,
+            *drops_out_of_range as u8,
         ];
         (u64::from_le_bytes(small), ddof, dtype, weights, groups).hash(state);
         (!is_pinned && mean.is_none() && parameters.is_empty()).then_some(())
@@ -197,7 +207,15 @@ impl Options {
         if self.is_settled_for(signature) {
             return Ok(self);
         }
-        let given = std::mem::take(&mut self.parameters);
+        let mut given = std::mem::take(&mut self.parameters);
+        let may_drop = self.selection.groups.is_some()
+            || signature.find_parameter(DROP_OUT_OF_RANGE).is_some();
+        for (_, value) in given.extract_if(.., |(name, _)| may_drop && name == DROP_OUT_OF_RANGE) {
+            let flag = Parameter::flag(DROP_OUT_OF_RANGE);
+            let admitted =
+                flag.admit(&value).ok_or_else(|| flag.refusal(operation, format!("`{value}`")))?;
+            self.drops_out_of_range = admitted == true.into();
+        }
         for (parameter, value) in signature.admit_parameters(operation, &given)? {
             if parameter.is_mirrored() {
                 let too_large =

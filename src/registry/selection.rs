@@ -38,6 +38,11 @@ impl Selection {
             + usize::from(self.groups.is_some())
     }
 
+    /// Where the mask is among a call's `count` inputs.
+    pub(crate) fn mask_position(self, count: usize) -> Option<usize> {
+        self.mask.then(|| count - 1 - usize::from(self.groups.is_some()))
+    }
+
     /// Refuses what the algorithm does not take, and a call without the groups that it needs.
     pub(crate) fn check_taken(self, promised: Guarantees) -> Result<(), Reason> {
         let refusal = match self {
@@ -128,7 +133,8 @@ impl Call<'_> {
         self.selector("mask")
     }
 
-    /// The group of each index of the call's axis. One that is not from 0 to the last group counts for none.
+    /// The group of each index of the call's axis. One that is not from 0 to the last group counts for none, and
+    /// the algorithm need not report it.
     pub fn keys(&self) -> Option<&Input> {
         self.selector("by")
     }

@@ -1,6 +1,6 @@
 //! What an operation takes and gives: its inputs, parameters, axes and results.
 
-use super::{INDEX, Kind, MIRRORED_INPUT, Operation, Parameter, Value};
+use super::{FindBounded, INDEX, Kind, MIRRORED_INPUT, Operation, Parameter, Value};
 use crate::error::{Error, Result};
 use crate::launch::Input;
 use crate::layout::{Axes, AxisSet};
@@ -42,6 +42,7 @@ pub struct Signature {
     selects_along_axis: bool,
     kind: Kind,
     mirrors_input: bool,
+    pub(super) find_bounded: Option<FindBounded>,
 }
 
 /// The axes that an operation takes, with those of a call that names none.
@@ -75,6 +76,7 @@ impl Signature {
             selects_along_axis: false,
             kind: Kind::General,
             mirrors_input: false,
+            find_bounded: None,
         }
     }
 
@@ -168,6 +170,11 @@ impl Signature {
     /// axis is then one of the input that has the most, so a vector can come before a matrix.
     pub fn selecting_along_axis(self) -> Self {
         Self { selects_along_axis: true, ..self }
+    }
+
+    /// Has the dispatcher report the indices or keys that `find` says are out of range.
+    pub(crate) fn checking(self, find: FindBounded) -> Self {
+        Self { find_bounded: Some(find), ..self }
     }
 
     /// What the mask and the weights are broadcast to, for a first input of `shape`.
@@ -407,12 +414,7 @@ impl Signature {
         }
         let mut admitted = Vec::new();
         for parameter in &self.parameters {
-            let refuse = |given: String| Error::InvalidParameter {
-                operation: operation.to_owned(),
-                name: parameter.name(),
-                allowed: parameter.allowed(),
-                given,
-            };
+            let refuse = |given| parameter.refusal(operation, given);
             match given.iter().find(|(name, _)| name == parameter.name()) {
                 Some((_, value)) => {
                     let own = parameter.admit(value).ok_or_else(|| refuse(format!("`{value}`")))?;
@@ -432,6 +434,14 @@ impl Signature {
         };
         let names: Vec<_> = self.inputs.iter().enumerate().map(show).collect();
         names.join(", ") + if self.variadic { "..." } else { "" }
+    }
+}
+
+impl Parameter {
+    /// The error of a call of `operation` that has `given` for this parameter.
+    pub(super) fn refusal(&self, operation: &str, given: String) -> Error {
+        let (operation, allowed) = (operation.to_owned(), self.allowed());
+        Error::InvalidParameter { operation, name: self.name(), allowed, given }
     }
 }
 

@@ -91,7 +91,10 @@ impl Calls {
 
 impl Sample {
     pub(super) fn of(call: &Call<'_>) -> Result<Self> {
-        if call.all_operands().any(|operand| matches!(operand.storage, Storage::Table(..))) {
+        if call
+            .all_operands()
+            .any(|operand| matches!(operand.storage, Storage::Table(..) | Storage::Faults(_)))
+        {
             return Err(Error::invalid(call.operation(), "a function's table cannot be made up"));
         }
         // The data is made on the host, so this cannot wait for the device to refuse it.

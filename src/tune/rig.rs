@@ -5,6 +5,7 @@ use super::runner::Entrant;
 use crate::array::{Context, expect_enough, expect_outputs, gather};
 use crate::conformance::{POISON, any_within};
 use crate::device::{Captured, Purpose};
+use crate::dispatch::Reporting;
 use crate::dtype::Scalar;
 use crate::error::Result;
 use crate::launch::{Input, Operand, Plan, Storage, Variant};
@@ -46,6 +47,8 @@ impl Sample {
 
 impl<'a> Rig<'a> {
     pub(super) fn new(gpu: &'a Context, sample: &'a Sample) -> Result<Self> {
+        // A mistake of the caller's earlier work must not be blamed on a candidate.
+        gpu.sync()?;
         let mut rng = Rng::with_seed(1);
         let (mut inputs, mut options, mut outputs) =
             (sample.inputs.clone(), sample.options.clone(), sample.outputs.clone());
@@ -99,6 +102,8 @@ impl<'a> Rig<'a> {
             Options { algorithm: Some(algorithm.to_owned()), variant, ..self.options.clone() };
         let registry = self.gpu.registry();
         let (entry, inputs) = (registry.entry(&self.sample.operation)?, self.inputs.clone());
+        // Some of the indices that are made up are out of range.
+        let _silence = Reporting::Off.enter();
         let call = || {
             self.gpu.encode_with(&registry, |encoder| {
                 encoder.run(entry, inputs, &options, &self.outputs)

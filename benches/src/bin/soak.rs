@@ -42,7 +42,9 @@ fn call(gpu: &Context, rng: &mut fastrand::Rng, x: &Array) -> Result<Option<Arra
         14 => drop(x.median(axis)?),
         15 => drop(x.greater(0).nonzero()?),
         16 => drop(x.histogram(16)?),
-        17 => drop(x.mean(Reduce::over(0).by(x.index(1, 0)?.cast(DType::U8), 3))?),
+        17 => {
+            drop(x.mean(Reduce::over(0).by(x.index(1, 0)?.cast(DType::U8), 3).drop_out_of_range())?)
+        }
         18 => drop(x.matmul(x.transpose())?),
         19 => drop((x + gpu.random(rng.u64(..)).uniform(x.shape(), DType::F32)).softmax(axis)?),
         20 => return Ok(Some(x.take(axis, gpu.indices([x.shape()[axis as usize]])).eval()?)),

@@ -10,6 +10,9 @@ use vkarray::{Accuracy, Array, Context, DType, Expr, Reduce, Request, Scalar, Va
 /// The inputs that choose among elements, which `--dtype` leaves as they are.
 const SELECTORS: [&str; 3] = ["indices", "mask", "count"];
 
+/// The parameter that `--drop-out-of-range` sets.
+const DROP_OUT_OF_RANGE: &str = "drop_out_of_range";
+
 #[derive(clap::Args, Debug)]
 pub(crate) struct CallOptions {
     /// Set a parameter, such as p=3, reverse=true or q=0.25,0.5; `vkarray info OP` lists them
@@ -34,6 +37,9 @@ pub(crate) struct CallOptions {
     /// The number of groups
     #[arg(long, value_name = "N", requires = "by")]
     pub(crate) groups: Option<usize>,
+    /// Leave out what has a key past the last group, or a scatter's index out of range, instead of failing
+    #[arg(long)]
+    drop_out_of_range: bool,
     /// Count only the elements at which this file, which broadcasts, is not zero
     #[arg(long = "where", value_name = "MASK")]
     mask: Option<PathBuf>,
@@ -161,6 +167,7 @@ impl CallOptions {
             ("--ddof", self.ddof.is_some()),
             ("--mean", self.mean.is_some()),
             ("--by", self.by.is_some()),
+            ("--drop-out-of-range", self.drop_out_of_range),
             ("--where", self.mask.is_some()),
             ("--weights", self.weights.is_some()),
             ("--map", !self.map.is_empty()),
@@ -229,6 +236,8 @@ impl<'a> Call<'a> {
         over = options.ddof().into_iter().fold(over, Reduce::ddof);
         over = if options.skip_nan { over.skip_nan() } else { over };
         over = if options.keepdims { over.keepdims() } else { over };
+        let drops = options.parameter(DROP_OUT_OF_RANGE).unwrap_or(options.drop_out_of_range);
+        over = if drops { over.drop_out_of_range() } else { over };
         // The arrays of a general operation have been converted already.
         over = options
             .dtype
@@ -284,13 +293,15 @@ impl<'a> Call<'a> {
 
 /// The library itself refuses a parameter that the operation does not have.
 fn taken_by(signature: &Signature) -> Vec<&'static str> {
+    let has_parameter = |name| signature.parameters().iter().any(|own| own.name() == name);
     let optional = [
         ("--axis", signature.default_axes().is_some()),
         ("--keepdims", signature.takes_keepdims()),
         ("--skip-nan", signature.takes_skip_nan()),
-        ("--ddof", signature.parameters().iter().any(|parameter| parameter.name() == "ddof")),
+        ("--ddof", has_parameter("ddof")),
         ("--mean", signature.input_names().contains(&"mean")),
         ("--by", signature.takes_groups()),
+        ("--drop-out-of-range", signature.takes_groups() || has_parameter(DROP_OUT_OF_RANGE)),
         ("--where", signature.takes_mask()),
         (
             "--weights",

@@ -59,6 +59,12 @@ impl Failure {
         let advice = match self {
             Self::Library(Error::UnknownOperation { .. }) => "; `vkarray info` lists them all",
             Self::Library(Error::UnknownAlgorithm { .. }) => "; `vkarray info OP` lists them all",
+            Self::Library(Error::IndexOutOfRange { operation }) if operation.contains("take") => {
+                " (--param fill=VALUE)"
+            }
+            Self::Library(Error::IndexOutOfRange { .. } | Error::KeyOutOfRange { .. }) => {
+                " (--drop-out-of-range)"
+            }
             _ => "",
         };
         note(format_args!("vkarray: {}{advice}", printable(&message)));

@@ -46,6 +46,8 @@ impl Run {
         )?;
         self.profile.load(gpu)?;
         let results = self.compute(&call, team)?;
+        // An index out of range must end the run before any file is replaced.
+        gpu.sync()?;
         let named: Vec<_> = names.iter().copied().zip(&results).collect();
         // Nothing is written unless every rank has come this far.
         team.agree("its results")?;

@@ -38,7 +38,7 @@ const CALLS: [&str; 8] = [
     "var x.npy --axis 0",
     "histogram f.npy",
     "cov x.npy --axis 0",
-    "mean x.npy --axis 0 --by keys.npy --groups 3",
+    "mean x.npy --axis 0 --by keys.npy --groups 3 --drop-out-of-range",
     "quantile x.npy --axis 0 --param q=0.25,0.5",
     "histogram x.npy --weights cells.npy",
 ];

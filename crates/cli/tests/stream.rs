@@ -63,7 +63,7 @@ fn reductions_stream_along_any_axes_with_any_options() {
         "sum @cube.npy --axis 0 --axis 2 --keepdims",
         "mean @x.npy --axis 1 --map neg",
         "var @x.npy --axis 0 --mean @mean.npy --param ddof=0",
-        "std @x.npy --axis 0 --weights @cells.npy --by @keys.npy --groups 3",
+        "std @x.npy --axis 0 --weights @cells.npy --by @keys.npy --groups 3 --drop-out-of-range",
         "mean_var @f.npy --axis 0 --skip-nan --ddof 2",
         "max @f.npy --axis 0",
         "min @x.npy --axis 0 --by @keys.npy --groups 5 --where @cells.npy",
@@ -73,6 +73,26 @@ fn reductions_stream_along_any_axes_with_any_options() {
         "sum @none.npy --axis 1",
         "mean @one.npy",
     ]);
+}
+
+#[test]
+fn a_key_or_an_index_out_of_range_fails_the_run_unless_that_is_asked_for() {
+    with_files(|gpu, folder| {
+        let grouped = "sum @x.npy --axis 0 --by @keys.npy --groups 3";
+        for (call, allowance) in [
+            (grouped, "--drop-out-of-range"),
+            (&format!("{grouped} --chunk-bytes 200"), "--drop-out-of-range"),
+            (&format!("{grouped} --chunk-bytes 200"), "--param drop_out_of_range=true"),
+            ("bincount @keys.npy --param length=3", "--drop-out-of-range"),
+            ("scatter @edges.npy @weights.npy @keys.npy", "--drop-out-of-range"),
+            ("take @edges.npy @weights.npy", "--param fill=0"),
+        ] {
+            let failure = execute(gpu, folder, &format!("run {call} -o @never.npy")).unwrap_err();
+            assert!(failure.contains("an earlier"), "{call}: {failure}");
+            assert!(!folder.join("never.npy").exists(), "{call}");
+            results(gpu, folder, &format!("{call} {allowance}"));
+        }
+    });
 }
 
 #[test]

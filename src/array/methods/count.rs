@@ -2,6 +2,7 @@
 
 use crate::array::{Array, Bins, Context, Expr, PartialHistogram, Request};
 use crate::error::Result;
+use crate::registry::DROP_OUT_OF_RANGE;
 
 on_both! {
     /// Counting. An expression is computed as it is counted.
@@ -41,7 +42,8 @@ on_both! {
             PartialHistogram::new(&self.into(), bins.into())
         }
 
-        /// How often each integer from 0 to `length - 1` occurs among these keys, as i64. Others are left out.
+        /// How often each integer from 0 to `length - 1` occurs among these keys, as i64. Negative keys are left out. One
+        /// past the end is [reported](crate::Error::KeyOutOfRange) by a later read.
         ///
         /// ```
         /// let keys = vkarray::Context::new()?.array(&[2, 0, 2, -1], [4])?;
@@ -55,6 +57,15 @@ on_both! {
         pub fn bincount(&self, length: usize) -> Result<Array> {
             let keys = Expr::from(self);
             bincount(keys.context()?, &keys, length).run()
+        }
+
+        /// [`Self::bincount`] that leaves out the keys past the end too, and reports nothing.
+        ///
+        /// # Errors
+        /// As for [`Self::bincount`].
+        pub fn bincount_dropping(&self, length: usize) -> Result<Array> {
+            let keys = Expr::from(self);
+            bincount(keys.context()?, &keys, length).parameter(DROP_OUT_OF_RANGE, true).run()
         }
 
         /// [`Self::bincount`] into the vector `counts`, which is i64 or u32 and gives the length.

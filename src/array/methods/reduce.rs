@@ -72,7 +72,8 @@ fn reduce_into(operation: &str, elements: Expr, reduce: Reduce, output: &Array) 
     let request = output.context().request(operation).operand(elements).reduce(reduce);
     // The algorithms of these operations have been promised an i64 output.
     if is_narrowed {
-        request.run()?.cast(DType::U32).eval_into(output)
+        // The position of nothing becomes the greatest u32, which is no index either.
+        request.run()?.maximum(-1).cast(DType::U32).eval_into(output)
     } else {
         request.run_into(output)
     }
@@ -101,11 +102,11 @@ statistics! {
     min min_into;
     /// The greatest element, or NaN if there is one. That of no elements is an error.
     max max_into;
-    /// The row-major position, as i64, of the first NaN or else of the first least element. It is -1
-    /// where `skip_nan` leaves no element.
+    /// The row-major position, as i64, of the first NaN or else of the first least element. Where no
+    /// element counts it is -2³¹, or -2⁶³ among 2³¹ elements or more, so that it is no valid index.
     argmin argmin_into;
-    /// The row-major position, as i64, of the first NaN or else of the first greatest element. It
-    /// is -1 where `skip_nan` leaves no element.
+    /// The row-major position, as i64, of the first NaN or else of the first greatest element. Where no
+    /// element counts, it is no valid index, as for [`Self::argmin`].
     argmax argmax_into;
     /// Whether any element is non-zero.
     any any_into;

@@ -1,13 +1,14 @@
 //! Putting values at indices, as methods of both [`Array`] and [`Expr`].
 
-use crate::array::{Array, Context, Expr, Request};
+use crate::array::{Array, Context, Expr, Request, Scatter};
 use crate::error::Result;
 use crate::launch::Indexing::{self, Elements, Slices};
-use crate::ops::indexing::Combine;
+use crate::registry::DROP_OUT_OF_RANGE;
 
 on_both! {
-    /// Scatters. Indices are as for [`Self::take`], and a value whose index is out of range is dropped. The
-    /// values broadcast to the shape that the indices would take, and have the elements' dtype, or are a number.
+    /// Scatters. Indices are as for [`Self::take`], and one that is out of range writes nothing. It is
+    /// [reported](crate::Error::IndexOutOfRange) by a later read, unless the call [drops](crate::Combine::drop_out_of_range) such
+    /// values. The values broadcast to the shape that the indices would take, and have the elements' dtype, or are a number.
     {
         /// These elements, with each slice of `values` combined at its index along `axis`.
         ///
@@ -24,7 +25,7 @@ on_both! {
         /// # Errors
         /// The indices are not a vector of integers, the values do not go with them, or
         /// as for [`Expr::eval`].
-        pub fn scatter(&self, axis: isize, indices: impl Into<Expr>, values: impl Into<Expr>, combine: Combine) -> Result<Array> {
+        pub fn scatter(&self, axis: isize, indices: impl Into<Expr>, values: impl Into<Expr>, combine: impl Into<Scatter>) -> Result<Array> {
             Expr::from(self).scattered(Slices, axis, [indices.into(), values.into()], combine)
         }
 
@@ -32,7 +33,7 @@ on_both! {
         ///
         /// # Errors
         /// Also if the output differs or cannot be written.
-        pub fn scatter_into(&self, axis: isize, indices: impl Into<Expr>, values: impl Into<Expr>, combine: Combine, output: &Array) -> Result<()> {
+        pub fn scatter_into(&self, axis: isize, indices: impl Into<Expr>, values: impl Into<Expr>, combine: impl Into<Scatter>, output: &Array) -> Result<()> {
             request(output.context(), Slices, axis, [self.into(), indices.into(), values.into()], combine).run_into(output)
         }
 
@@ -49,7 +50,7 @@ on_both! {
         ///
         /// # Errors
         /// As for [`Self::scatter`], but the indices have this shape on every other axis, or extent 1.
-        pub fn scatter_along_axis(&self, axis: isize, indices: impl Into<Expr>, values: impl Into<Expr>, combine: Combine) -> Result<Array> {
+        pub fn scatter_along_axis(&self, axis: isize, indices: impl Into<Expr>, values: impl Into<Expr>, combine: impl Into<Scatter>) -> Result<Array> {
             Expr::from(self).scattered(Elements, axis, [indices.into(), values.into()], combine)
         }
 
@@ -57,7 +58,7 @@ on_both! {
         ///
         /// # Errors
         /// Also if the output differs or cannot be written.
-        pub fn scatter_along_axis_into(&self, axis: isize, indices: impl Into<Expr>, values: impl Into<Expr>, combine: Combine, output: &Array) -> Result<()> {
+        pub fn scatter_along_axis_into(&self, axis: isize, indices: impl Into<Expr>, values: impl Into<Expr>, combine: impl Into<Scatter>, output: &Array) -> Result<()> {
             request(output.context(), Elements, axis, [self.into(), indices.into(), values.into()], combine).run_into(output)
         }
     }
@@ -73,7 +74,7 @@ impl Array {
         axis: isize,
         indices: impl Into<Expr>,
         values: impl Into<Expr>,
-        combine: Combine,
+        combine: impl Into<Scatter>,
     ) -> Result<()> {
         Expr::current(self).scatter_into(axis, indices, values, combine, self)
     }
@@ -87,7 +88,7 @@ impl Array {
         axis: isize,
         indices: impl Into<Expr>,
         values: impl Into<Expr>,
-        combine: Combine,
+        combine: impl Into<Scatter>,
     ) -> Result<()> {
         Expr::current(self).scatter_along_axis_into(axis, indices, values, combine, self)
     }
@@ -99,7 +100,7 @@ impl Expr {
         indexing: Indexing,
         axis: isize,
         [indices, values]: [Self; 2],
-        combine: Combine,
+        combine: impl Into<Scatter>,
     ) -> Result<Array> {
         request(self.context()?, indexing, axis, [self.clone(), indices, values], combine).run()
     }
@@ -110,12 +111,14 @@ fn request(
     indexing: Indexing,
     axis: isize,
     operands: [Expr; 3],
-    combine: Combine,
+    combine: impl Into<Scatter>,
 ) -> Request<'_> {
+    let Scatter { combine, drops_out_of_range } = combine.into();
     let name = if indexing == Slices { "vkarray::scatter" } else { "vkarray::scatter_along_axis" };
     operands
         .into_iter()
         .fold(context.request(name), Request::operand)
         .axis(axis)
         .parameter("combine", combine.word())
+        .parameter(DROP_OUT_OF_RANGE, drops_out_of_range)
 }

@@ -1,22 +1,25 @@
 //! Taking elements by index, as methods of both [`Array`](crate::Array) and [`Expr`].
 
 use crate::array::Expr;
-use crate::dtype::Scalar;
+use crate::dispatch::Reporting;
+use crate::dtype::{DType, Scalar};
 use crate::error::Result;
-use crate::launch::Indexing;
+use crate::launch::{Indexing, Outside};
 use crate::layout::resolve_axis;
 use crate::registry::Autodiff;
 
 on_both! {
     /// Taking by index. Indices are of any integer dtype, and a negative one counts from the end. One that is
-    /// out of range reads nothing, and gives NaN, or 0 if the elements are not floats.
+    /// out of range reads nothing, and is [reported](crate::Error::IndexOutOfRange) by a later read, unless a
+    /// [`select`](Self::select) or a reduction's mask leaves its element out. That element is NaN, or 0 if it is no float.
     {
         /// The slices at `indices` along `axis`, whose place the indices' axes take. It fuses, as a function does.
         ///
         /// ```
         /// let gpu = vkarray::Context::new()?;
         /// let (x, at) = (gpu.array(&[10, 20, 30], [3])?, gpu.array(&[2, -3, 7], [3])?);
-        /// assert_eq!(x.take(0, &at).eval()?.to_vec::<i32>()?, [30, 10, 0]);
+        /// assert_eq!(x.take(0, at.slice(0, ..2)?).to_vec::<i32>()?, [30, 10]);
+        /// assert!(matches!(x.take(0, &at).to_vec::<i32>(), Err(vkarray::Error::IndexOutOfRange { .. })));
         /// assert_eq!(x.take_or(0, &at, -1).sum(..)?.item::<i64>()?, 39);
         /// # Ok::<(), vkarray::Error>(())
         /// ```
@@ -24,7 +27,7 @@ on_both! {
             Expr::from(self).taken(Indexing::Slices, axis, &indices.into(), None)
         }
 
-        /// [`Self::take`], with `fill` where an index is out of range.
+        /// [`Self::take`], with `fill` and no error where an index is out of range.
         pub fn take_or(&self, axis: isize, indices: impl Into<Expr>, fill: impl Into<Scalar>) -> Expr {
             Expr::from(self).taken(Indexing::Slices, axis, &indices.into(), Some(fill.into()))
         }
@@ -42,7 +45,7 @@ on_both! {
             Expr::from(self).taken(Indexing::Elements, axis, &indices.into(), None)
         }
 
-        /// [`Self::take_along_axis`], with `fill` where an index is out of range.
+        /// [`Self::take_along_axis`], with `fill` and no error where an index is out of range.
         pub fn take_along_axis_or(&self, axis: isize, indices: impl Into<Expr>, fill: impl Into<Scalar>) -> Expr {
             Expr::from(self).taken(Indexing::Elements, axis, &indices.into(), Some(fill.into()))
         }
@@ -57,15 +60,32 @@ impl Expr {
         indices: &Self,
         fill: Option<Scalar>,
     ) -> Self {
+        let is_checked = fill.is_none() && !Reporting::is_off();
         let taken = if self.mode() == Autodiff::None {
+            let outside = if is_checked { Outside::Reported } else { Outside::Filled(fill) };
             Self::lowered([self, indices], |[source, indices], context| {
                 let axis = resolve_axis(axis, source.shape().len())?;
-                source.take(indices, (indexing, axis), fill, context.device())
+                source.gather(indices, (indexing, axis), outside, context.device())
             })
+        } else if is_checked {
+            self.taken_by_call_and_checked(indexing, axis, indices)
         } else {
             self.taken_by_call(indexing, axis, indices, fill)
         };
         taken.unwrap_or_else(Self::failed)
+    }
+
+    /// A call runs at once, before it is known whether a `select` will leave its elements out. So the call is
+    /// silent, and the check stays an expression.
+    fn taken_by_call_and_checked(
+        &self,
+        indexing: Indexing,
+        axis: isize,
+        indices: &Self,
+    ) -> Result<Self> {
+        let taken = self.taken_by_call(indexing, axis, indices, Some(f64::NAN.into()))?;
+        let everywhere = Self::from(self.context()?.splat(true, self.shape()?, DType::Bool)?);
+        Ok(everywhere.taken(indexing, axis, indices, None).select(taken, f64::NAN))
     }
 
     /// A derivative rule belongs to a call.

@@ -2,6 +2,7 @@
 
 use super::{Partial, Settings, run};
 use crate::array::{Context, Expr, Reduce};
+use crate::dispatch::Reporting;
 use crate::error::{Error, Result};
 use crate::ops::reduce::partial::OPEN;
 use crate::registry::{Options, Registry};
@@ -52,6 +53,7 @@ impl Settings {
             axes: self.axes,
             skip_nan: self.skip_nan,
             selection: reduce.selection()?,
+            drops_out_of_range: selection.drops_out_of_range,
             ..Options::default()
         };
         if (options.selection.weights, options.selection.groups.is_some())
@@ -68,6 +70,8 @@ impl Settings {
         let ledgers = run(gpu, &registry, OPEN, inputs.collect::<Result<_>>()?, &options)?
             .reshape(self.ledger_shape())?;
 
+        // That call has checked the indices and the keys.
+        let _silence = Reporting::Off.enter();
         // Under a mask, the extreme of no elements is no error.
         let is_empty = self.axes.count(chunk.shape()?) == 0;
         (reduce.weights, reduce.mask) = (None, reduce.mask.or(is_empty.then(|| true.into())));

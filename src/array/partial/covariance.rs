@@ -4,7 +4,7 @@ use super::format::{bytes_of_shape, name_of, parse_dtype, parse_shape};
 use super::merging::add_ledgers;
 use crate::array::request::Storing;
 use crate::array::{Array, Context, Expr, Reduce};
-use crate::dispatch::Encoder;
+use crate::dispatch::{Checker, Encoder};
 use crate::dtype::DType;
 use crate::envelope::Format;
 use crate::error::{Error, Result};
@@ -58,7 +58,9 @@ impl PartialCovariance {
         reduce.weights.iter().chain([chunk]).try_for_each(|source| source.refuse_watched(NAME))?;
         let elements = reduce.dtype.iter().fold(chunk.clone(), |chunk, &dtype| chunk.cast(dtype));
         let request = gpu.request("vkarray::cov").operand(elements).reduce(reduce.clone());
-        let (settings, data) = request.described(Storing::Real, |call| {
+        let (settings, data) = request.described(Storing::Real, |mut call| {
+            let options = call.options().clone();
+            gpu.encode(|encoder| encoder.check_takes(call.inputs_mut(), &options, Checker::Apart))?;
             let (options, axis) = (call.options(), call.options().axes.iter().next().unwrap_or(0));
             let settings = Settings {
                 shape: call.output().shape().to_vec(),

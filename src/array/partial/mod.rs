@@ -88,8 +88,8 @@ impl Partial {
         self.add_with(chunk, Reduce::all())
     }
 
-    /// [`Self::add`] with the chunk's own keys, mask and weights, which `selection` has. Its other options are
-    /// ignored.
+    /// [`Self::add`] with the chunk's own keys, mask and weights, which `selection` has. It also says whether to
+    /// [drop](Reduce::drop_out_of_range) keys past the end, and its other options are ignored.
     ///
     /// # Errors
     /// Also if the number of groups or the weights' dtype differs from the first chunk's.

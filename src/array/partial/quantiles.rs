@@ -1,11 +1,13 @@
 //! Quantiles of elements that come in pieces.
 
 use crate::array::{Array, Context, Expr, Quantile, Reduce};
+use crate::dispatch::Checker;
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::layout::AxisSet;
 use crate::ops::order::Descent;
 use crate::registry::FromValue;
+use crate::registry::Options;
 
 const NAME: &str = "quantile_search";
 
@@ -89,13 +91,14 @@ impl QuantileSearch {
             }
         };
         state.check(&Settings { result: state.settings.result, ..settings.clone() })?;
-        let (x, mask) = (
-            chunk.lower_on(state.counts.context())?,
-            reduce.mask.map(|mask| mask.stop_gradient().lower_on(gpu)).transpose()?,
-        );
+        let mut inputs = vec![chunk.lower_on(state.counts.context())?];
+        inputs.extend(reduce.mask.map(|mask| mask.stop_gradient().lower_on(gpu)).transpose()?);
         let table = state.table.as_ref().map(|table| &table.operand);
         let counts = gpu.encode(|encoder| {
-            state.descent.count(&x, mask.as_ref(), settings.axes, table, encoder)
+            let mut options = Options::default();
+            options.selection.mask = inputs.len() > 1;
+            encoder.check_takes(&mut inputs, &options, Checker::Apart)?;
+            state.descent.count(&inputs[0], inputs.get(1), settings.axes, table, encoder)
         })?;
         state.counts = (&state.counts + Array::new(gpu, counts)).eval()?;
         // A mask on any chunk may leave no element, and only a float can say so.

@@ -2,7 +2,7 @@
 
 use super::{list::CommandList, recorder::Recorder};
 use crate::device::memory::mailbox::Delivery;
-use crate::device::{Buffer, Captured, Command, Device, HostCommandBuffer, Tally, lock};
+use crate::device::{Buffer, Captured, Command, Device, FaultWord, HostCommandBuffer, Tally, lock};
 use crate::error::{Error, Result};
 use ash::vk::Handle;
 use std::sync::{Arc, Mutex, Weak};
@@ -20,6 +20,8 @@ pub struct Recording {
     /// The buffers that it writes, until it has been submitted.
     promised: Mutex<Vec<Buffer>>,
     deliveries: Vec<Delivery>,
+    /// None if its calls check nothing.
+    faults: Option<Arc<FaultWord>>,
     tally: Arc<Tally>,
     recorder: Option<Recorder>,
     _list: CommandList,
@@ -36,7 +38,8 @@ impl Device {
         if !self.handles.is_adopted() || target.raw == 0 {
             return refuse("it needs an adopted device, and a command buffer of that device");
         }
-        let commands = &captured.commands;
+        let (faults, own_commands) = self.with_recorded_faults(&captured.commands)?.unzip();
+        let commands = own_commands.as_ref().unwrap_or(&captured.commands);
         // The host submits its command buffer later, so whatever makes its inputs must go first.
         let bindings = commands.iter().flat_map(Command::bindings);
         let last_write = bindings.map(|binding| binding.buffer.block().written_by()).max();
@@ -59,6 +62,7 @@ impl Device {
             captured: captured.clone(),
             promised: Mutex::new(promised),
             deliveries,
+            faults,
             tally: self.tally.clone(),
             recorder: Some(recorder),
             _list: list,
@@ -82,10 +86,12 @@ impl Recording {
     /// It has been submitted, that submission has finished, and no other is under way.
     ///
     /// # Errors
-    /// There is no room on the host, or the device failed.
+    /// The recorded calls had an [index out of range](Error::IndexOutOfRange); the elements are handed over all the same.
+    /// Or there is no room on the host, or the device failed.
     pub unsafe fn mark_finished(&self) -> Result<()> {
         // SAFETY: the caller's promise.
-        self.deliveries.iter().try_for_each(|delivery| unsafe { delivery.arrive(&self.tally) })
+        self.deliveries.iter().try_for_each(|delivery| unsafe { delivery.arrive(&self.tally) })?;
+        self.faults.as_ref().map_or(Ok(()), |faults| faults.take())
     }
 
     fn settle(&self) {

@@ -29,6 +29,8 @@ pub(in crate::device) enum Heap {
     Download,
     /// The same, and coherent, so that reading it cannot fail.
     Receipts,
+    /// Coherent, written by kernels, and read by the CPU while they run.
+    Faults,
     /// Written by the CPU when a batch is submitted. No limit may refuse it then, or calls that
     /// were accepted could never run.
     Params,
@@ -129,6 +131,7 @@ impl Memory {
                     | Usage::INDEX_BUFFER
                     | Usage::INDIRECT_BUFFER
             }
+            Heap::Faults => Usage::STORAGE_BUFFER,
             Heap::Params => Usage::UNIFORM_BUFFER,
             Heap::Upload | Heap::Download | Heap::Receipts => Usage::empty(),
         };
@@ -280,7 +283,7 @@ fn allocate_from_host(
 ) -> Result<Placed> {
     let vk::MemoryRequirements { size, alignment, memory_type_bits } = requirements;
     let (mapped, read_back) =
-        (heap != Heap::Device, matches!(heap, Heap::Download | Heap::Receipts));
+        (heap != Heap::Device, matches!(heap, Heap::Download | Heap::Receipts | Heap::Faults));
     let request = MemoryRequest { size, alignment, memory_type_bits, mapped, read_back };
     let given = catch_unwind(AssertUnwindSafe(|| allocate(&request)))
         .map_err(|_| Error::invalid("allocate", "the host's allocator panicked"))?

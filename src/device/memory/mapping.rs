@@ -5,7 +5,7 @@ use super::ranking::SMALL_BYTES;
 use crate::device::failed;
 use crate::error::{Error, Result};
 use ash::vk::{self, MemoryPropertyFlags as Flags};
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 /// The coarsest unit in which a device may flush and invalidate. Blocks of our own consist of whole ones.
 pub(super) const ATOM_BYTES: u64 = 256;
@@ -54,6 +54,17 @@ impl Block {
         }
         // SAFETY: the range is mapped, and the caller keeps writers away.
         Ok(unsafe { std::slice::from_raw_parts(start, len) })
+    }
+
+    /// The first word of a block of [`Heap::Faults`], which the device may write at any time.
+    pub(in crate::device) fn shared_word(&self) -> Result<&AtomicU32> {
+        let word = self.mapped(0, 4)?.cast::<u32>();
+        if self.heap != Heap::Faults || !word.is_aligned() {
+            return Err(Error::Vulkan { call: "vkMapMemory", cause: "not a word".to_owned() });
+        }
+        // SAFETY: the word is aligned, and mapped while the block lives. The CPU reaches this heap only through here,
+        // so only atomically. The memory is coherent, the device stores whole words, and any bits are a u32.
+        Ok(unsafe { AtomicU32::from_ptr(word) })
     }
 
     /// Those of a range, unless the CPU's caches need no telling.

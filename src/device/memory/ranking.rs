@@ -64,7 +64,7 @@ impl MemoryTypes {
             Heap::Device => Some([local, visible == (size <= SMALL_BYTES), coherent, false]),
             Heap::Upload | Heap::Params => coherent.then_some([local, !cached, false, false]),
             Heap::Download => visible.then_some([cached, coherent, !local, false]),
-            Heap::Receipts => coherent.then_some([cached, !local, false, false]),
+            Heap::Receipts | Heap::Faults => coherent.then_some([cached, !local, false, false]),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! All that the plan of a call can depend on, as words.
 
 use crate::device::Buffer;
+use crate::dispatch::Reporting;
 use crate::launch::{Input, Operand, Storage};
 use crate::registry::{Entry, Options};
 use smallvec::SmallVec;
@@ -25,7 +26,7 @@ impl Key {
         given: &[Operand],
     ) -> Option<(Self, Buffers)> {
         let (mut key, mut buffers) = (Self::default(), Buffers::new());
-        (std::ptr::from_ref(entry), inputs.len(), given.len()).hash(&mut key);
+        (std::ptr::from_ref(entry), inputs.len(), given.len(), Reporting::is_off()).hash(&mut key);
         options.hash_if_plain(&mut key)?;
         for Input { operands, program, shape } in inputs {
             if program.nodes.len() > MAX_NODES {

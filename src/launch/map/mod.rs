@@ -2,6 +2,7 @@
 
 mod fold;
 mod several;
+mod visit;
 
 use super::builder::{DispatchBuilder, Roles, count, divisor};
 use super::strips::in_strips;

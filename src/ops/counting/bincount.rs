@@ -4,6 +4,8 @@ use super::counters;
 use crate::extend::{
     Call, Class, Estimate, Input, Operation, Options, Parameter, Signature, TestCall,
 };
+use crate::launch::Bound;
+use crate::registry::{Bounded, DROP_OUT_OF_RANGE};
 use crate::{DType, Error, Registry, Result, Scalar};
 use std::ops::RangeInclusive;
 
@@ -27,6 +29,11 @@ impl Operation for Bincount {
             .optional_input("weights")
             .parameter(length)
             .with_index_dtype()
+            .parameter(Parameter::flag(DROP_OUT_OF_RANGE))
+            .checking(|_, options| {
+                let bound = Bound::Keys(options.parameter("length").ok()?);
+                (!options.drops_out_of_range).then_some(Bounded { input: 0, bound })
+            })
             .results(["counts"])
     }
 

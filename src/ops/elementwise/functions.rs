@@ -70,7 +70,7 @@ functions! {
     OR "or" 2 Logic, |x, _| (x[0].to_bool() || x[1].to_bool()).into();
     XOR "xor" 2 Logic, |x, _| (x[0].to_bool() != x[1].to_bool()).into();
     NOT "not" 1 Logic, |x, _| (!x[0].to_bool()).into();
-    SELECT "select" 3 Select, |x, _| if x[0].to_bool() { x[1] } else { x[2] }, on_bits true, signed_zeros true;
+    SELECT "select" 3 Select, |x, _| if x[0].to_bool() { x[1] } else { x[2] }, choosing true, on_bits true, signed_zeros true;
 
     BIT_AND "bit_and" 2 Bitwise, |x, _| bitwise(x, |a, b| a & b);
     BIT_OR "bit_or" 2 Bitwise, |x, _| bitwise(x, |a, b| a | b);

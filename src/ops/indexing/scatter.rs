@@ -1,7 +1,7 @@
 //! `scatter` and `scatter_along_axis`. The values are tallied first, and one map then joins them to the base.
 
 use super::summing::add_floats;
-use super::take::{draw_indices, likely_indices, picked};
+use super::take::{bounded_indices, draw_indices, likely_indices, picked};
 use super::tally::{self, Tally};
 use crate::DType::{self, I64};
 use crate::extend::functions::{ADD, MAXIMUM, MINIMUM, SELECT, SUB};
@@ -12,6 +12,7 @@ use crate::extend::{
 use crate::ops::common::{axis, each_index, moving, number, position, resized};
 use crate::ops::elementwise::reference::extreme;
 use crate::ops::reduce::sum_of;
+use crate::registry::DROP_OUT_OF_RANGE;
 use crate::{Error, Registry, Result, Scalar};
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
@@ -114,7 +115,13 @@ impl Operation for Scatter {
 
     fn signature(&self) -> Signature {
         let combine = Parameter::word("combine", &Combine::WORDS).default("replace");
-        Signature::new(["base", "indices", "values"]).along_axis(0).parameter(combine)
+        Signature::new(["base", "indices", "values"])
+            .along_axis(0)
+            .parameter(combine)
+            .parameter(Parameter::flag(DROP_OUT_OF_RANGE))
+            .checking(|shape, options| {
+                bounded_indices(shape, options).filter(|_| !options.drops_out_of_range)
+            })
     }
 
     fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {

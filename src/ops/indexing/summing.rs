@@ -1,6 +1,6 @@
 //! The scatters' `add` of floats: a grouped sum, in which each place is a group.
 
-use crate::DType::{I64, U64};
+use crate::DType::U64;
 use crate::extend::functions::{ADD, EQUAL, LESS, MUL, SELECT};
 use crate::extend::{Call, Encoder, Indexing, Input, Operand};
 use crate::ops::common::{along_axis, axis, flattened, number, resized};
@@ -17,12 +17,7 @@ pub(super) fn add_floats(
     let (shape, extent, real) =
         (base.shape(), base.shape()[axis] as u64, base.dtype().arithmetic());
     let of = |function, a: &Input, b: &Input| Input::combined(function, [a.clone(), b.clone()]);
-    let mut keys = indices.clone().cast(U64);
-    if indices.dtype().is_signed_integer() {
-        let is_negative = of(&LESS, &indices, &number(0, I64))?;
-        keys =
-            Input::combined(&SELECT, [is_negative, of(&ADD, &keys, &number(extent, U64))?, keys])?;
-    }
+    let mut keys = indices.positions(shape[axis]);
     let (mut terms, mut starts, mut grouped) = (values, base.clone(), axis);
     if indexing == Indexing::Elements && shape.len() > 1 {
         let places = Operand::counting(shape)?;

@@ -6,6 +6,7 @@ use crate::extend::{
 };
 use crate::ops::common::{axis, each_index, moving, position, resized};
 use crate::{DType, Registry, Result, Scalar};
+use crate::{launch::Bound, registry::Bounded};
 use std::ops::RangeInclusive;
 
 /// A source is stored first if its elements would be computed this many times each.
@@ -40,7 +41,10 @@ impl Operation for Take {
 
     fn signature(&self) -> Signature {
         let fill = Parameter::number("fill").optional().trying([1]);
-        Signature::new(["x", "indices"]).along_axis(0).parameter(fill)
+        Signature::new(["x", "indices"]).along_axis(0).parameter(fill).checking(|shape, options| {
+            let has_fill = options.parameters().any(|(name, _)| name == "fill");
+            bounded_indices(shape, options).filter(|_| !has_fill)
+        })
     }
 
     fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
@@ -74,6 +78,11 @@ impl Operation for Take {
         };
         vec![each_index(call.output().shape()).map(element).collect()]
     }
+}
+
+/// The second input has indices along the call's axis of the first, which has `shape`.
+pub(super) fn bounded_indices(shape: &[usize], options: &Options) -> Option<Bounded> {
+    Some(Bounded { input: 1, bound: Bound::Indices(*shape.get(axis(options))?) })
 }
 
 /// The position in the first input that the call's `indices` pick for the taken element at `index`.

@@ -96,6 +96,10 @@ impl Tally<'_> {
         self.kernel
             .clone()
             .constant("PASS", pass as u32)?
+            .constant(
+                "UNIT_STRIDE",
+                self.places[self.axis + 1..].iter().all(|&extent| extent == 1),
+            )?
             .constant("VALUE_WORDS", self.value_words() as u32)?
             .constant("SIGNED_INDICES", self.indices.dtype().is_signed_integer())?
             .constant("LEAST", self.combine == Combine::Min)?

@@ -62,7 +62,11 @@ pub(super) fn expect(
             vec![Estimate::exact(best().map_or(of_none(statistic, dtype), |at| values[at]))]
         }
         Argmin | Argmax => {
-            vec![Estimate::exact(best().map_or(-1, |at| position_of(positions[at]) as i64))]
+            vec![Estimate::exact(
+                best().map_or(super::statistic::position_of_nothing(call), |at| {
+                    position_of(positions[at]) as i64
+                }),
+            )]
         }
         Any => vec![Estimate::exact(nonzero() > 0)],
         All => vec![Estimate::exact(nonzero() == values.len())],

@@ -114,6 +114,7 @@ impl Statistic {
                     .constant("SIGNED", dtype.is_signed_integer())
                     .constant("FLOAT", dtype.is_float())
                     .constant("FAR_END", self.far_end(call))
+                    .constant("LONG_LINES", position && position_of_nothing(call) == i64::MIN)
                     .positions(position)
             }
             Any | All | CountNonzero => {
@@ -177,6 +178,12 @@ impl Statistic {
             Mean | Var | Std | MeanVar => F64,
         }
     }
+}
+
+/// What `argmin` and `argmax` give where no element counts: a number that is no index of a line, from either end.
+pub(super) fn position_of_nothing(call: &Call<'_>) -> i64 {
+    let length = call.options().axes.count(call.input().shape());
+    if length <= i32::MAX as usize { i32::MIN.into() } else { i64::MIN }
 }
 
 pub(in crate::ops) fn of_floats(

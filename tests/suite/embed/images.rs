@@ -41,7 +41,7 @@ fn every_sort_of_call_takes_an_image_as_it_takes_a_buffer() {
         |x| x.cumsum(1),
         |x| x.sort(0),
         |x| x.median(..),
-        |x| x.take(1, x.context().array(&[12, 0, 99], [3])?).eval(),
+        |x| x.take_or(1, x.context().array(&[12, 0, 99], [3])?, 0).eval(),
         |x| x.less(9).nonzero()?.cut(),
         |x| x.index(2, 0)?.transpose().matmul(x.index(2, 2)?),
         |x| x.windows(1, 3, 2)?.min(-1),

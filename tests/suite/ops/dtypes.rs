@@ -122,7 +122,7 @@ fn skipping_nan_leaves_it_out_of_the_values_and_the_count() {
     assert_same(x.mean(skip()), &[4.0, f64::NAN]);
     assert_same(x.var(skip()), &[8.0, f64::NAN]);
     assert_same(x.min(skip()), &[2.0, f64::NAN]);
-    assert_same(x.argmax(skip()), &[3.0, -1.0]);
+    assert_same(x.argmax(skip()), &[3.0, i32::MIN.into()]);
     assert_same(x.argmax(1), &[0.0, 0.0]);
     assert_same(x.count_nonzero(skip()), &[2.0, 0.0]);
 }

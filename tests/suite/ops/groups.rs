@@ -20,7 +20,7 @@ fn known_faults_what_is_left_out_never_matters_and_nothing_is_an_empty_reduction
         let over = || Reduce::over(0).by(&keys, 3).mask(!x.is_nan());
         assert_same(x.mean(over()), &[8.0, NAN, 3.0]);
         assert_same(x.min(over()), &[8.0, NAN, 2.0]);
-        assert_same(x.argmax(over()), &[3.0, -1.0, 0.0]);
+        assert_same(x.argmax(over()), &[3.0, i32::MIN.into(), 0.0]);
         assert_same(x.cast(vkarray::DType::I8).max(over()), &[8.0, -128.0, 4.0]);
         assert_same(x.median(Reduce::all().mask(x.less(9))), &[4.0]);
     }
@@ -122,7 +122,7 @@ fn every_algorithm_is_right_where_groups_span_parts() {
     for gpu in [gpu(), restricted(|r| r.max_binding_range(8192))] {
         for groups in [9, 700] {
             let x = gpu.indices([keys.len()]).cast(U32);
-            let over = Reduce::over(0).by(gpu.vector(&keys), groups);
+            let over = Reduce::over(0).by(gpu.vector(&keys), groups).drop_out_of_range();
             let members =
                 |group| (0..keys.len() as u64).filter(|&at| keys[at as usize] == group).sum();
             let expected: Vec<u64> = (0..groups as u32).map(members).collect();

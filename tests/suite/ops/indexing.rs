@@ -22,10 +22,12 @@ fn known_faults_an_index_never_leaves_its_view() {
     let five = gpu.vector(&[1.0f32, 2.0, 3.0, 4.0, 5.0]);
     let view = five.slice(0, 1..4).unwrap();
     let outside = gpu.vector(&[3, -4, i64::MAX, i64::MIN, 1 << 32, -(1 << 32)]);
-    assert_same(view.take(0, &outside).eval(), &[NAN; 6]);
+    let taken = view.take(0, &outside).eval();
+    assert!(matches!(gpu.sync(), Err(Error::IndexOutOfRange { .. })));
+    assert_same(taken, &[NAN; 6]);
     assert_same(view.take_or(0, gpu.vector(&[u64::MAX, 2]), 9).eval(), &[9.0, 4.0]);
     for combine in [Combine::Replace, Combine::Max] {
-        view.scatter_in_place(0, &outside, 99, combine).unwrap();
+        view.scatter_in_place(0, &outside, 99, combine.drop_out_of_range()).unwrap();
     }
     assert_same(Ok(five), &[1.0, 2.0, 3.0, 4.0, 5.0]);
 }
@@ -91,6 +93,7 @@ fn what_a_number_takes_is_virtual_only_if_the_source_is() {
         assert_eq!(read::<i32>(Ok(taken)), vec![if shape[0] == 0 { 8 } else { 6 }; shape[1]]);
         let repeated = gpu.splat(5, shape, I32).unwrap();
         assert!(repeated.take(0, -1).eval().unwrap().layout().is_virtual(), "{shape:?}");
+        assert_eq!(gpu.sync().is_err(), shape[0] == 0, "{shape:?}");
     }
 }
 
@@ -120,7 +123,8 @@ fn a_tangent_is_taken_as_its_value_is() {
     let gpu = gpu();
     let (x, at) = (gpu.vector(&[1.0f32, 2.0, 3.0]), gpu.vector(&[2, 2, 7, 0]));
     let along = gpu.vector(&[10.0f32, 20.0, 30.0]);
-    let (_, tangent) = autodiff::jvp(&x, &along, |x: Array| Ok(x.square().take(0, &at))).unwrap();
+    let (_, tangent) =
+        autodiff::jvp(&x, &along, |x: Array| Ok(x.square().take_or(0, &at, NAN))).unwrap();
     assert_same(Ok(tangent), &[180.0, 180.0, 0.0, 20.0]);
 }
 

@@ -1,5 +1,6 @@
 //! Calls that must be right, or be refused, with no option set. Every driver runs these.
 
 mod gradients;
+mod indices;
 mod replays;
 mod soft_float64;
