@@ -2,5 +2,7 @@
 
 mod gradients;
 mod indices;
+mod magnitudes;
 mod replays;
 mod soft_float64;
+mod weights;
