@@ -30,6 +30,8 @@ pub(super) struct Faults {
 pub(crate) struct FaultWord {
     buffer: Buffer,
     faults: Arc<Faults>,
+    /// Whether the context reports what is left in it when it is dropped.
+    is_recorded: bool,
 }
 
 /// Whether looking at a fault uses it up.
@@ -66,8 +68,11 @@ impl FaultWord {
 
 impl Drop for FaultWord {
     fn drop(&mut self) {
-        let code = self.buffer.block().shared_word().map_or(0, |word| word.load(SeqCst));
-        self.faults.orphan.fetch_max(code, SeqCst);
+        if self.is_recorded
+            && let Ok(word) = self.buffer.block().shared_word()
+        {
+            self.faults.orphan.fetch_max(word.load(SeqCst), SeqCst);
+        }
     }
 }
 
@@ -94,7 +99,7 @@ impl Device {
     /// A word that only its owner looks at, for as long as that keeps it.
     pub(crate) fn own_fault_word(&self) -> Result<FaultWord> {
         let buffer = zeroed(self.pool.take_for_batch(Heap::Faults, WORD_BYTES)?)?;
-        Ok(FaultWord { buffer, faults: self.faults.clone() })
+        Ok(FaultWord { buffer, faults: self.faults.clone(), is_recorded: false })
     }
 
     /// If `commands` may raise a fault: a word for one recording of them, and the same commands with that word.
@@ -106,7 +111,9 @@ impl Device {
         if !commands.iter().flat_map(Command::written).any(is_word) {
             return Ok(None);
         }
-        let own = Arc::new(self.own_fault_word()?);
+        let mut own = self.own_fault_word()?;
+        own.is_recorded = true;
+        let own = Arc::new(own);
         let mut recorded = lock(&self.faults.recorded);
         recorded.retain(|word| word.strong_count() > 0);
         recorded.push(Arc::downgrade(&own));
