@@ -6,7 +6,7 @@ use super::format::{
 use super::merging::add_ledgers;
 use crate::array::request::Storing;
 use crate::array::{Array, Context, Expr, Reduce};
-use crate::dispatch::Encoder;
+use crate::dispatch::{Checker, Encoder};
 use crate::dtype::DType;
 use crate::envelope::Format;
 use crate::error::{Error, Result};
@@ -66,7 +66,9 @@ impl PartialCovariance {
         let elements = reduce.dtype.iter().fold(chunk.clone(), |chunk, &dtype| chunk.cast(dtype));
         // Unlike a covariance, a correlation does not ask for the kind of the weights.
         let request = gpu.request("vkarray::cor").operand(elements).reduce(reduce.clone());
-        let (settings, data) = request.described(Storing::Real, |call| {
+        let (settings, data) = request.described(Storing::Real, |mut call| {
+            let options = call.options().clone();
+            gpu.encode(|encoder| encoder.check_takes(call.inputs_mut(), &options, Checker::Apart))?;
             let (options, axis) = (call.options(), call.options().axes.iter().next().unwrap_or(0));
             let settings = Settings {
                 shape: call.output().shape().to_vec(),

@@ -2,6 +2,7 @@
 
 mod gradients;
 mod integers;
+mod indices;
 mod magnitudes;
 mod replays;
 mod soft_float64;
