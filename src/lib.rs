@@ -73,7 +73,8 @@ pub use launch::{Accuracy, Plan};
 pub use layout::{Axes, Layout, MAX_RANK, Slice};
 pub use ops::indexing::{Combine, Padding};
 pub use ops::order::{QuantileMethod, SearchSide};
-pub use registry::{Extension, Registry, Timing, Value, Weighting};
+pub use ops::reduce::Weighting;
+pub use registry::{Extension, Registry, Timing, Value};
 
 /// Working inside an engine that already owns a Vulkan device.
 ///

@@ -33,6 +33,7 @@ mod several;
 mod summary;
 mod trace;
 mod views;
+mod weights;
 mod write;
 
 pub use bins::Bins;

@@ -5,7 +5,8 @@ use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::launch::Accuracy;
 use crate::layout::{Axes, AxisSet};
-use crate::registry::{AxisUse, Centre, Entry, Inputs, Options, Selection, Weighting};
+use crate::ops::reduce::Weighting;
+use crate::registry::{AxisUse, Centre, Entry, Inputs, Options, Selection};
 
 /// The axes and options of a reduction. Where the axes are all that is needed, pass them alone: `0`,
 /// `-1`, `[0, 2]`, or `..` for all.
@@ -156,21 +157,6 @@ impl Reduce {
         Self { weighting: Some(weighting), ..self }
     }
 
-    /// With a vector of weights laid along the one reduced axis of `shape`, if it fits that and is not there already.
-    /// The flag says whether it would have fitted the last axis too.
-    pub(super) fn with_weights_in_line(&self, shape: &[usize]) -> Option<(Self, bool)> {
-        let weights = self.weights.as_ref()?;
-        let (&[len], axes) = (weights.shape().ok()?, self.axes.resolve(shape.len()).ok()?) else {
-            return None;
-        };
-        let axis = axes.iter().next().filter(|_| axes.iter().count() == 1)?;
-        (len != 1 && len == shape[axis] && axis + 1 < shape.len()).then(|| {
-            let column =
-                (axis + 1..shape.len()).fold(weights.clone(), |weights, _| weights.unsqueeze(-1));
-            (self.clone().weights(column), shape.last() == Some(&len))
-        })
-    }
-
     /// The weights, the mask and the keys that it has, in that order. Only the first has a derivative.
     pub(super) fn selectors(&self) -> impl Iterator<Item = Expr> {
         let constants = self.mask.iter().chain(self.by.iter().map(|(keys, _)| keys));
@@ -310,13 +296,6 @@ impl<A: Into<Axes>> From<A> for Reduce {
     fn from(axes: A) -> Self {
         Self::over(axes)
     }
-}
-
-/// The refusal of weights that may be meant for either of two axes.
-pub(super) fn ambiguous_weights(operation: &str) -> Error {
-    let cause = "the vector of weights fits both the reduced axis and the last; \
-        give it the elements' rank with `unsqueeze`, to say which it lies along";
-    Error::invalid(operation, cause)
 }
 
 /// `elements - mean`, in floats at least as wide as `real`.

@@ -1,7 +1,7 @@
 //! Calling an operation by its name.
 
-use super::reduce::ambiguous_weights;
 use super::trace::Called;
+use super::weights::ambiguous_weights;
 use super::{Array, Context, Expr, Origin, Reduce};
 use crate::dispatch::{Encoder, Explanation, is_neither_number_nor_array, time_to_choose};
 use crate::dtype::{DType, Scalar};
@@ -427,7 +427,7 @@ impl Request<'_> {
             }
             options.align_selection(name, signature, &mut inputs)?;
         }
-        options.settle_weighting(reduce.weighting, name, signature)?;
+        reduce.settle_weighting(entry, &mut options)?;
         Ok((inputs, options))
     }
 

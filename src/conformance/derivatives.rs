@@ -115,8 +115,7 @@ impl<'a> Trial<'a> {
         let mut call = TestCall::new(drafts(signature, case), options, rng.get_seed());
         entry.operation.test_call(&mut call);
 
-        let (mut constants, mut variables, is_sparse) =
-            (Vec::new(), Vec::new(), case % 3 == 1 || std::env::var("SPARSE").is_ok());
+        let (mut constants, mut variables, is_sparse) = (Vec::new(), Vec::new(), case % 3 == 1);
         for (position, TestInput { shape, dtype, number, .. }) in call.inputs.iter().enumerate() {
             let (valid, len) =
                 (entry.operation.valid_values(&call, position), shape.iter().product());

@@ -13,10 +13,9 @@ use crate::launch::{Accuracy, Bound};
 use crate::layout::Axes;
 use crate::ops::elementwise::functions;
 use crate::ops::order::in_order;
+use crate::ops::reduce::Weighting;
 use crate::program::Estimate;
-use crate::registry::{
-    DROP_OUT_OF_RANGE, Entry, Options, Signature, TestCall, TestInput, Weighting,
-};
+use crate::registry::{DROP_OUT_OF_RANGE, Entry, Options, Signature, TestCall, TestInput};
 use fastrand::Rng;
 use std::ops::RangeInclusive;
 

@@ -80,7 +80,7 @@ impl Encoder<'_> {
             guards.push((at, inputs[at].clone()));
         }
         if let Some(groups) = options.selection.groups {
-            guards.push((inputs.len() - 1, spread_keys(inputs, options)?.is_in_group(groups)));
+            guards.push((inputs.len() - 1, spread_keys(inputs, options)?.within_groups(groups)));
         }
         guards.iter_mut().for_each(|(_, guard)| guard.remove_marks());
 

@@ -177,7 +177,7 @@ impl Input {
     }
 
     /// Of keys: whether each is that of one of the `groups`.
-    pub(crate) fn is_in_group(mut self, groups: usize) -> Self {
+    pub(crate) fn within_groups(mut self, groups: usize) -> Self {
         let arguments = [self.last_node(), self.push_input(Operand::number(groups as u64, U64))];
         self.program.apply(&IS_IN_GROUP, &arguments, Bool);
         self

@@ -16,7 +16,6 @@ mod suitability;
 mod test_call;
 mod timings;
 mod value;
-mod weighting;
 
 pub use algorithm::{Algorithm, Autodiff, Guarantees, Preparation};
 pub(crate) use algorithm::{blaming, guarded};
@@ -39,8 +38,6 @@ pub(crate) use test_call::TestInput;
 pub(crate) use timings::Timed;
 pub use timings::Timing;
 pub use value::{FromValue, Value};
-pub(crate) use weighting::WEIGHTING;
-pub use weighting::Weighting;
 
 use crate::error::{Error, Result};
 use crate::launch::Variant;

@@ -1,6 +1,6 @@
 //! What an operation takes and gives: its inputs, parameters, axes and results.
 
-use super::{FindBounded, INDEX, Kind, MIRRORED_INPUT, Operation, Parameter, Value, Weighting};
+use super::{FindBounded, INDEX, Kind, MIRRORED_INPUT, Operation, Parameter, Value};
 use crate::error::{Error, Result};
 use crate::launch::Input;
 use crate::layout::{Axes, AxisSet};
@@ -41,7 +41,6 @@ pub struct Signature {
     takes_weights: bool,
     /// Whether its result stays the same if all the weights of an output are scaled alike.
     averages: bool,
-    needs_weighting: bool,
     #[cfg_attr(not(feature = "conformance"), allow(dead_code, reason = "only the kit reads it"))]
     takes_any_magnitude: bool,
     selects_along_axis: bool,
@@ -79,7 +78,7 @@ impl Signature {
             knows_selection: false,
             takes_weights: false,
             averages: false,
-            needs_weighting: false,
+
             takes_any_magnitude: false,
             selects_along_axis: false,
             kind: Kind::General,
@@ -181,15 +180,6 @@ impl Signature {
 
     pub(crate) fn averages(&self) -> bool {
         self.averages
-    }
-
-    /// Adds the parameter `weighting`, which float weights need unless ddof is 0.
-    pub(crate) fn with_weighting(self) -> Self {
-        Self { needs_weighting: true, ..self.parameter(Weighting::parameter()) }
-    }
-
-    pub(super) fn needs_weighting(&self) -> bool {
-        self.needs_weighting
     }
 
     /// Has the conformance kit also try floats whose squares overflow or vanish. Their sums do not overflow.

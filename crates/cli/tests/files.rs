@@ -365,6 +365,32 @@ fn results_that_are_not_saved_get_a_warning() {
 }
 
 #[test]
+fn standardize_can_skip_nans() {
+    let folder = Folder::new();
+    folder.write(
+        "x.npy",
+        folder.npy("<f4", &[4], &[1.0, f32::NAN, 3.0, 5.0].map(f32::to_le_bytes).concat()),
+    );
+    let printed = folder.run("run standardize x.npy --skip-nan");
+    let values: Vec<f32> =
+        printed.text().trim_matches(['[', ']']).split(", ").map(|x| x.parse().unwrap()).collect();
+    assert!(values[1].is_nan());
+    for (at, right) in [(0, -1.224_744_9), (2, 0.0), (3, 1.224_744_9)] {
+        assert!((values[at] - right).abs() <= 2.0 * f32::EPSILON, "{values:?}");
+    }
+}
+
+#[test]
+fn a_streamed_correlation_has_no_magnitude() {
+    let folder = Folder::new();
+    for scale in [1e20f32, 1e-20] {
+        let values = [1.0f32, 1.0, 2.0, 3.0, 4.0, 2.0].map(|x| (x * scale).to_le_bytes());
+        folder.write("x.npy", folder.npy("<f4", &[3, 2], &values.concat()));
+        assert!(folder.run("run cor x.npy --chunk-bytes 16").text().contains("[1, 0.327326"));
+    }
+}
+
+#[test]
 fn very_small_and_very_large_floats_are_printed_with_an_exponent() {
     let folder = Folder::new();
     let values = [4.9497477e-25f32, -3e20, 0.0001, 1234.5, 0.0].map(f32::to_le_bytes).concat();

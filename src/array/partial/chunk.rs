@@ -4,8 +4,9 @@ use super::{Partial, Settings, run};
 use crate::array::{Context, Expr, Reduce};
 use crate::dispatch::Reporting;
 use crate::error::{Error, Result};
+use crate::ops::reduce::Weighting;
 use crate::ops::reduce::partial::OPEN;
-use crate::registry::{Options, Registry, Weighting};
+use crate::registry::{Options, Registry};
 use std::sync::Arc;
 
 impl Settings {

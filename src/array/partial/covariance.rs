@@ -14,7 +14,7 @@ use crate::launch::Operand;
 use crate::ops::products::exact_correlations;
 use crate::ops::products::observations::{Observations, result_dtype};
 use crate::ops::products::pairs::{Pairs, Wanted};
-use crate::registry::Weighting;
+use crate::ops::reduce::Weighting;
 
 const NAME: &str = "partial_cov";
 const FORMAT: Format = Format { name: "the partial covariance", tag: *b"VKAPCOVA", version: 2 };

@@ -8,7 +8,7 @@ use crate::envelope::Format;
 use crate::error::Result;
 use crate::launch::Accuracy;
 use crate::layout::{AxisSet, check_shape};
-use crate::registry::Weighting;
+use crate::ops::reduce::Weighting;
 use std::sync::Arc;
 
 const FORMAT: Format = Format { name: "the partial statistics", tag: *b"VKAPARTL", version: 3 };

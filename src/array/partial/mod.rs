@@ -12,15 +12,17 @@ pub use histogram::PartialHistogram;
 pub use merging::Mergeable;
 pub use quantiles::QuantileSearch;
 
-use super::reduce::{aligned, ambiguous_weights};
+use super::reduce::aligned;
+use super::weights::ambiguous_weights;
 use super::{Array, Context, Expr, Reduce};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::launch::{Accuracy, Input};
 use crate::layout::{Axes, AxisSet};
 use crate::ops::reduce::Addends;
+use crate::ops::reduce::Weighting;
 use crate::ops::reduce::partial::{self, CARRY, OPEN};
-use crate::registry::{Options, Registry, Weighting};
+use crate::registry::{Options, Registry};
 use std::sync::Arc;
 
 /// The word of a ledger that says whether there was a NaN.

@@ -198,7 +198,9 @@ impl<'a> Sample<'a> {
             variables.scores =
                 variables_in(self.site, &pairs, side)?.select(&variables.scores, 0).eval()?;
         }
-        Ok(Self { result: pairs.select(&self.result, 0).eval()?, ..self })
+        // Among the variables of one matrix, a result serves its mirror image too.
+        let is_read = if self.has_y() { pairs.into() } else { pairs.transpose() + pairs };
+        Ok(Self { result: is_read.select(&self.result, 0).eval()?, ..self })
     }
 
     fn has_y(&self) -> bool {

@@ -2,7 +2,8 @@
 
 use crate::array::Expr;
 use crate::error::Result;
-use crate::registry::{Options, Weighting};
+use crate::ops::reduce::Weighting;
+use crate::registry::Options;
 
 pub(super) struct Freedom {
     pub(super) divisor: Expr,

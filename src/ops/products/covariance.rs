@@ -12,7 +12,7 @@ use crate::extend::{
     Options, Parameter, Score, Signature, TestCall,
 };
 use crate::ops::common::{axis, binding_room};
-use crate::registry::WEIGHTING;
+use crate::ops::reduce::WEIGHTING;
 use crate::{Accuracy, DType, Registry, Result, Scalar, Weighting};
 
 /// The variables, and the multiplications, of a call that the kit makes up.
@@ -149,11 +149,12 @@ impl Operation for Covariance {
             .selecting_along_axis()
             .at_any_magnitude();
         // A correlation takes both parameters, and depends on neither.
-        if self.normalises {
-            signature.parameter(Weighting::parameter())
+        let weighting = Weighting::parameter();
+        signature.parameter(if self.normalises {
+            weighting.default("frequency")
         } else {
-            signature.with_weighting()
-        }
+            weighting
+        })
     }
 
     fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {

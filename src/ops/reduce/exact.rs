@@ -18,7 +18,7 @@ use crate::DType::{self, F32, F64, I64, U32, U64};
 use crate::extend::{Accumulator, Call, Centre, Ledger, Operand, Shader};
 use crate::link::built_in;
 use crate::ops::common::{is_cpu, rounding_to};
-use crate::registry::WEIGHTING;
+use crate::ops::reduce::WEIGHTING;
 use crate::{Accuracy, Weighting};
 use std::ops::Range;
 

@@ -25,6 +25,8 @@ pub(super) use reference::{
 };
 pub use statistic::Statistic;
 pub(super) use statistic::{SUM, of_floats};
+pub(crate) use weighted::WEIGHTING;
+pub use weighted::Weighting;
 
 use crate::extend::Call;
 use crate::{Registry, Result};

@@ -8,7 +8,7 @@ use crate::extend::{
 };
 use crate::link::built_in;
 use crate::ops::common::is_cpu;
-use crate::{Accuracy, Error, Result, Scalar};
+use crate::{Accuracy, Error, Result, Scalar, Weighting};
 
 /// For f32, and for f64.
 pub(in crate::ops) static SUM: [Shader; 2] =
@@ -224,7 +224,11 @@ impl Operation for Statistic {
         match self {
             Sum => signature.with_weights(),
             Mean => signature.with_weights().averaging(),
-            Var | Std => signature.with_weights().averaging().parameter(ddof).with_weighting(),
+            Var | Std => signature
+                .with_weights()
+                .averaging()
+                .parameter(ddof)
+                .parameter(Weighting::parameter()),
             MeanVar => signature.parameter(ddof),
             _ => signature,
         }

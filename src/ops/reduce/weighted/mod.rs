@@ -1,8 +1,11 @@
 //! Weighted statistics at the `Fast` level.
 
+mod kind;
 mod reference;
 mod sums;
 
+pub(crate) use kind::WEIGHTING;
+pub use kind::Weighting;
 pub(super) use reference::expect;
 pub(in crate::ops) use reference::freedom_error;
 pub(in crate::ops) use sums::{Sums, Wanted};
@@ -15,8 +18,7 @@ use crate::extend::{
     Algorithm, AlgorithmBuilder, Autodiff, Call, Encoder, Guarantees, Input, Options, Score,
 };
 use crate::ops::common::{number, of};
-use crate::registry::WEIGHTING;
-use crate::{DType, Result, Weighting};
+use crate::{DType, Result};
 
 pub(super) fn by_sums(statistic: Statistic) -> impl Algorithm {
     let guarantees = Guarantees::default().autodiff(Autodiff::Both).takes_expressions();

@@ -199,7 +199,8 @@ fn calls_do_not_wait_and_one_error_stands_for_all_so_far() {
     let gpu = gpu();
     let (x, at) = (gpu.vector(&[10, 20, 30]), gpu.vector(&[0, 3]));
     let scattered = x.scatter(0, &at, 1, Combine::Add).unwrap();
-    let taken = (0..200).map(|_| x.take(0, &at).eval().unwrap()).last().unwrap();
+    let all: Vec<_> = (0..200).map(|_| x.take(0, &at).eval().unwrap()).collect();
+    let taken = &all[199];
     assert_eq!(gpu.counters().waits, 0);
 
     // Printing shows it, and leaves it.

@@ -1,8 +1,8 @@
 //! Calls that must be right, or be refused, with no option set. Every driver runs these.
 
 mod gradients;
-mod integers;
 mod indices;
+mod integers;
 mod magnitudes;
 mod replays;
 mod soft_float64;

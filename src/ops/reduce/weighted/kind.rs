@@ -1,8 +1,8 @@
 //! What weights stand for, which decides the divisor of a variance.
 
-use super::{Options, Parameter, Signature};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
+use crate::extend::{Options, Parameter};
 use std::{fmt, str::FromStr};
 
 /// The name of the parameter.
@@ -20,6 +20,7 @@ pub enum Weighting {
 }
 
 impl Weighting {
+    /// For an operation whose result depends on the kind. Given a default, it is for one that only accepts it.
     pub(crate) fn parameter() -> Parameter {
         Parameter::word(WEIGHTING, WORDS).optional()
     }
@@ -73,35 +74,13 @@ impl FromStr for Weighting {
 
 impl Options {
     /// What the call's weights stand for. Reliabilities reach only the algorithms that
-    /// [honour](super::Guarantees::honours) the parameter `weighting`.
+    /// [honour](crate::extend::Guarantees::honours) the parameter `weighting`.
     pub fn weighting(&self) -> Weighting {
         self.stated_weighting().unwrap_or(Weighting::Frequency)
     }
 
-    fn stated_weighting(&self) -> Option<Weighting> {
+    pub(crate) fn stated_weighting(&self) -> Option<Weighting> {
         let (_, word) = self.parameters().find(|&(name, _)| name == WEIGHTING)?;
         word.to_string().parse().ok()
-    }
-
-    /// Takes the kind from the parameter, or else from what the caller has `said` beside the weights. The parameter
-    /// stays only for reliabilities, since any algorithm that takes weights can count.
-    pub(crate) fn settle_weighting(
-        &mut self,
-        said: Option<Weighting>,
-        operation: &str,
-        signature: &Signature,
-    ) -> Result<()> {
-        if signature.find_parameter(WEIGHTING).is_none() {
-            return Ok(());
-        }
-        let kind = Weighting::of(self.selection.weights, self.stated_weighting().or(said));
-        if signature.needs_weighting() {
-            Weighting::check_known(kind, self.ddof, operation)?;
-        }
-        self.parameters.retain(|(name, _)| name != WEIGHTING);
-        if let Some(kind @ Weighting::Reliability) = kind {
-            self.parameters.push((WEIGHTING.to_owned(), kind.to_string().as_str().into()));
-        }
-        Ok(())
     }
 }
