@@ -123,7 +123,7 @@ impl Reach {
     }
 
     pub(super) fn wants_marks(&self, position: usize) -> bool {
-        self.wanted[position] && std::env::var("NOMARKS").is_err()
+        self.wanted[position]
     }
 }
 
