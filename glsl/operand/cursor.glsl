@@ -7,9 +7,6 @@
 layout(constant_id = 0) const uint RECORD = 0;
 const uint RECORD_END = RECORD + 2u + VKA_OUTER_RANK + VKA_LINE_RANK;
 
-// Whether its line strides are known to be zero. A compiler then merges the loads of one quad from several lines.
-layout(constant_id = 3) const bool SAME_ON_ALL_LINES = false;
-
 uint offset, column_stride, cursor;
 VkaPlace outer_strides, line_strides;
 
@@ -29,7 +26,7 @@ vka_export void begin() {
     offset = vka_param(RECORD);
     column_stride = vka_param(RECORD + 1u);
     outer_strides = strides(RECORD + 2u, VKA_OUTER_RANK);
-    line_strides = SAME_ON_ALL_LINES ? VKA_ORIGIN : strides(RECORD + 2u + VKA_OUTER_RANK, VKA_LINE_RANK);
+    line_strides = strides(RECORD + 2u + VKA_OUTER_RANK, VKA_LINE_RANK);
 }
 
 uint distance_to(const VkaPlace place, const VkaPlace strides) {

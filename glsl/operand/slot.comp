@@ -37,6 +37,8 @@ uint first_fetched;
 vka_export void fetch(const uint line, const uint row, const uint quad) {
     vka_seek(nearest_line(line));
     first_fetched = 4u * min(quad, (indices - 1u) / 4u);
+    // What all rows share is read from the first, so that a compiler merges its loads for neighbouring rows.
+    if (IN_ROWS) vka_load_repeated(VKA_ORIGIN, first_fetched, indices - 1u);
     if (IN_QUADS) vka_load(IN_ROWS ? vka_line(min(row, rows - 1u)) : VKA_ORIGIN, first_fetched, indices - 1u);
 }
 
@@ -48,6 +50,7 @@ vka_export Bits fetched(const uint lane) {
 vka_export Bits read_input(const uint line, const uint index) {
     uint at = min(index, indices - 1u);
     vka_seek(nearest_line(line));
+    if (IN_ROWS) vka_load_repeated(VKA_ORIGIN, at & ~3u, indices - 1u);
     vka_load(IN_QUADS ? VKA_ORIGIN : vka_line(at), IN_QUADS ? at & ~3u : 0u, IN_QUADS ? indices - 1u : 0u);
     return vka_element(IN_QUADS ? at % 4u : 0u);
 }

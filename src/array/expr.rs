@@ -71,7 +71,7 @@ pub(crate) enum Step {
 /// An expression that was lowered when it was built.
 pub(crate) struct Lowered {
     pub(super) input: Input,
-    /// The same steps in f64, if the expression can widen.
+    /// The input with its steps in f64, if the expression can widen.
     pub(super) widened: Option<Input>,
     /// What it reads, each with the version of its buffer at that time.
     pub(super) sources: Vec<(Operand, Option<u64>)>,

@@ -28,7 +28,7 @@ impl Context {
     /// Their results cannot be read until the sequence has run.
     ///
     /// # Errors
-    /// Those of `calls`, in which reading, waiting, replaying and capturing are errors. So is a draw from
+    /// Any error of `calls`, in which reading, waiting, replaying and capturing are errors. So is a draw from
     /// a [`Self::random`] generator that was made outside, as each replay would repeat it.
     pub fn capture<T>(&self, calls: impl FnOnce() -> Result<T>) -> Result<(T, Sequence)> {
         let (result, captured) = self.raw_device().capture(Purpose::Running, calls)?;

@@ -42,7 +42,7 @@ impl Encoder<'_> {
 
     /// One pass of an algorithm that makes several. `reduce` gets a call of `inputs`, which are aligned and end with
     /// those of the options' selection. Its output is `output`, or else a temporary for the accumulator's results.
-    /// Those are returned with the reduced axes kept.
+    /// The results are returned with the reduced axes kept.
     pub(crate) fn reduce_in_pass(
         &mut self,
         inputs: Inputs,

@@ -33,7 +33,7 @@ pub(super) struct DispatchBuilder<'a> {
     pub(super) reads_all_lines: bool,
     /// Whether an operand that repeats along the first line axis is read once for many lines.
     pub(super) holds_rows: bool,
-    /// Whether the slot that is being added has rows.
+    /// Whether the slot that is being added has several rows.
     reads_rows: bool,
 }
 
@@ -181,7 +181,7 @@ impl<'a> DispatchBuilder<'a> {
         self.params.push(column.map_or(count(lines), |column| column.extent) as u32);
         self.take_roles(Roles { space, outer, lines, column });
         self.push_divisors(lines);
-        self.reads_rows = loads == Loads::Rows;
+        self.reads_rows = loads == Loads::Rows && !lines.is_empty();
         fill(self)?;
         let operands = std::mem::take(&mut self.spec.operands);
         self.spec.slots.push(SlotSpec { number, record, outer_divisors, loads, operands });
@@ -275,18 +275,11 @@ impl<'a> DispatchBuilder<'a> {
                 OperandKind::Buffer(wider.flatten().filter(suits).unwrap_or(access))
             }
         };
-        let is_held = self.holds_rows
-            && matches!(kind, OperandKind::Buffer(access) if access != Access::Fixed)
-            && roles.lines.first().is_some_and(|axis| !moves(axis));
-        let is_same_on_all_lines = self.reads_rows && !roles.lines.iter().any(moves);
-        Ok(Reading {
-            kind,
-            dtype,
-            record,
-            is_held,
-            is_same_on_all_lines,
-            texel: image.map(Image::texel),
-        })
+        let repeats = (self.holds_rows && roles.lines.first().is_some_and(|axis| !moves(axis)))
+            || (self.reads_rows && !roles.lines.iter().any(moves));
+        let is_held =
+            repeats && matches!(kind, OperandKind::Buffer(access) if access != Access::Fixed);
+        Ok(Reading { kind, dtype, record, is_held, texel: image.map(Image::texel) })
     }
 
     /// A way to read a quad with fewer loads than one for each element.

@@ -56,10 +56,8 @@ pub(crate) struct Reading {
     pub(crate) dtype: DType,
     /// Where its parameters start.
     pub(crate) record: u32,
-    /// Whether it is read once for a band of lines, and held.
+    /// Whether it is read once for a band of lines, or for all the rows of a slot, and held.
     pub(crate) is_held: bool,
-    /// Whether a slot's rows all have the same elements of it.
-    pub(crate) is_same_on_all_lines: bool,
     /// If it is in an image.
     pub(crate) texel: Option<Texel>,
 }
@@ -182,9 +180,7 @@ impl Reading {
     fn open(&self, linker: &mut Linker, ranks: Ranks, binding: u32) -> Result<(Unit, Callee)> {
         let Some(Texel { encoding, channels, .. }) = self.texel else {
             let shader = &INPUT[usize::from(linker.dialect().moves_doubles)];
-            let own =
-                [("RECORD", self.record), ("SAME_ON_ALL_LINES", self.is_same_on_all_lines.into())];
-            let unit = linker.open(shader, own.into_iter().chain(ranks).collect(), binding)?;
+            let unit = open_operand(linker, shader, self.record, ranks, binding)?;
             return Ok((unit, linker.import(unit, "begin")?));
         };
         let own =

@@ -117,7 +117,7 @@ impl Partial {
         self.take_in(other)
     }
 
-    /// The same statistics, with what their weights stand for. Float weights need that only for a variance, so it can
+    /// These statistics, with what their weights stand for. Float weights need that only for a variance, so it can
     /// be said here, as well as by [`Reduce::weighting`] at the start.
     ///
     /// # Errors

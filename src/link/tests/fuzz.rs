@@ -143,7 +143,7 @@ fn with_operands(
         dtype,
         record: 0,
         is_held: false,
-        is_same_on_all_lines: false,
+
         texel: None,
     }));
     operands.output = Some(Output { result: dtype, dtype, store: Store::Vector(1), record: 0 });

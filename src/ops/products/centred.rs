@@ -22,7 +22,7 @@ struct Centred {
     /// The means of the deviations. No element is nearer a mean than that float, so they are at most the standard
     /// deviations, and taking them out afterwards cancels little.
     rests: Input,
-    /// Those of the deviations, with ddof 0.
+    /// The variances of the deviations, with ddof 0.
     variances: Input,
     /// With weights: a power of two that brings their sum near 1, and their sum times that.
     weight_scale: Option<[Input; 2]>,

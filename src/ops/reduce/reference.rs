@@ -200,7 +200,7 @@ impl Data<'_> {
         Estimate::exact(libm::scalbn(quotient, -(shift as i32)) * sum.signum() as f64)
     }
 
-    /// That of the elements over a power of two, at which no square leaves f64, and the exponent of that power.
+    /// The variance of the elements over a power of two, at which no square leaves f64; and the exponent of that power.
     fn variance(&self, ddof: u32, about_zero: bool) -> (f64, i32) {
         let n = self.values.len() as f64;
         let mut deviations: Vec<f64> = match self.values.first() {
