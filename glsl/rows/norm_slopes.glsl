@@ -48,8 +48,9 @@ void fetch(const uint line, const uint row, const uint quad) {
 
 State own_share(const uint line, const uint row, const uint quads) {
     State state = start();
-    State trial;
-    do {
+    State trial = state;
+    // It tests at its top, for the reason in <vkarray/internal/masking.glsl>.
+    for (bool suited = false; !suited; suited = suits(trial, state)) {
         trial = state;
         for (uint first = gl_LocalInvocationIndex; first < quads; first += BLOCK * GROUP) {
             Block block = open_block(trial);
@@ -61,7 +62,7 @@ State own_share(const uint line, const uint row, const uint quads) {
             }
             close_block(trial, block, block.moments.count);
         }
-    } while (!suits(trial, state));
+    }
     return trial;
 }
 

@@ -1,6 +1,7 @@
 //! What a request leaves open, and its outputs or its other operands settle.
 
 use super::request::Storing;
+use super::weights::ambiguous_weights;
 use super::{Expr, Request};
 use crate::dtype::DType::{self, F64, U32};
 use crate::launch::Operand;
@@ -14,6 +15,9 @@ impl Request<'_> {
         if self.asks_for_narrow_indices(entry, given) {
             request = Cow::Owned(self.clone().parameter(INDEX, "u32"));
         }
+        if let Some(weights) = self.second_input_in_line(entry) {
+            request.to_mut().operands[1] = weights;
+        }
         if !entry.signature.is_elementwise() {
             return request.widened(entry, given).map_or(request, Cow::Owned);
         }
@@ -21,6 +25,14 @@ impl Request<'_> {
             request.to_mut().writes_f64 = true;
         }
         request
+    }
+
+    /// A vector of weights that is an operand, along the axis that it is summed over, as for `sum`.
+    fn second_input_in_line(&self, entry: &Entry) -> Option<Expr> {
+        let weights = self.operands.get(1).filter(|_| entry.signature.weighs_by_second_input())?;
+        let (in_line, is_ambiguous) =
+            self.reduce.as_ref()?.in_line(weights, self.operands[0].shape().ok()?)?;
+        Some(if is_ambiguous { Expr::failed(ambiguous_weights(entry.name())) } else { in_line })
     }
 
     /// Whether the outputs ask for u32 positions or counts, and the parameter `index` is not set.

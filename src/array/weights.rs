@@ -1,15 +1,20 @@
 //! What a call leaves open about its weights: the axis of a vector of them, and what they stand for.
 
-use super::Reduce;
+use super::{Expr, Reduce};
 use crate::error::{Error, Result};
 use crate::ops::reduce::{WEIGHTING, Weighting};
 use crate::registry::{Entry, Options};
 
 impl Reduce {
-    /// With a vector of weights laid along the one reduced axis of `shape`, if it fits that and is not there already.
-    /// The flag says whether it would have fitted the last axis too.
+    /// With its weights [in line](Self::in_line), if that moves them.
     pub(super) fn with_weights_in_line(&self, shape: &[usize]) -> Option<(Self, bool)> {
-        let weights = self.weights.as_ref()?;
+        let (weights, is_ambiguous) = self.in_line(self.weights.as_ref()?, shape)?;
+        Some((self.clone().weights(weights), is_ambiguous))
+    }
+
+    /// A vector of `weights` laid along the one reduced axis of `shape`, if it fits that and is not there already.
+    /// The flag says whether it would have fitted the last axis too.
+    pub(super) fn in_line(&self, weights: &Expr, shape: &[usize]) -> Option<(Expr, bool)> {
         let (&[len], axes) = (weights.shape().ok()?, self.axes.resolve(shape.len()).ok()?) else {
             return None;
         };
@@ -17,7 +22,7 @@ impl Reduce {
         (len != 1 && len == shape[axis] && axis + 1 < shape.len()).then(|| {
             let column =
                 (axis + 1..shape.len()).fold(weights.clone(), |weights, _| weights.unsqueeze(-1));
-            (self.clone().weights(column), shape.last() == Some(&len))
+            (column, shape.last() == Some(&len))
         })
     }
 

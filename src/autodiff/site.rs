@@ -141,6 +141,14 @@ impl Site {
         self.marks.iter().fold(value, |value, marks| marks.select(value, 0))
     }
 
+    /// The argument at `position` as the caller gave it, if it has integers that converting would round.
+    pub(crate) fn wide_integers(&self, position: usize) -> Option<&Expr> {
+        let is_wide = |dtype: DType| !dtype.is_float() && dtype.size() >= 4;
+        self.given
+            .get(position)
+            .filter(|given| given.as_number().is_none() && given.dtype().is_ok_and(is_wide))
+    }
+
     /// Gives each element the value of its group, if there are groups.
     pub(super) fn spread(&self, of_groups: Expr) -> Expr {
         self.keys.iter().fold(of_groups, |all, keys| {

@@ -85,17 +85,27 @@ impl Encoder<'_> {
         guards.iter_mut().for_each(|(_, guard)| guard.remove_marks());
 
         let device = self.launcher.device();
-        for (at, input) in inputs.iter_mut().enumerate().filter(|(_, input)| input.has_marks()) {
-            let (mut checked, value) = (input.clone(), input.last_node());
+        let keys_at = options.selection.groups.map(|_| inputs.len() - 1);
+        for at in 0..inputs.len() {
+            if !inputs[at].has_marks() {
+                continue;
+            }
+            // Under a mask, a key counts wherever one of its elements does.
+            let are_masked_keys = Some(at) == keys_at && options.selection.mask;
+            let mut checked =
+                if are_masked_keys { spread_keys(inputs, options)? } else { inputs[at].clone() };
+            let (input, value) = (&mut inputs[at], checked.last_node());
             let faults = checked.push_faults(|error| device.fault_code(error));
             input.remove_marks();
             let Some(mut fault) = faults[value as usize] else { continue };
-            for (own, guard) in &guards {
-                if at < *own && guard.shape() == input.shape() {
-                    fault = checked.push_fault_under(guard, fault);
+            for (_, guard) in
+                guards.iter().filter(|&&(own, _)| at < own || (are_masked_keys && at != own))
+            {
+                if let Some(guard) = laid_over(guard, checked.shape(), options) {
+                    fault = checked.push_fault_under(&guard, fault);
                 }
             }
-            if checker == Checker::Call {
+            if checker == Checker::Call && checked.shape() == input.shape() {
                 checked.push_report(value, fault, word);
                 *input = checked;
             } else {
@@ -173,7 +183,19 @@ impl Encoder<'_> {
 
 /// The key of each element of the first of `inputs`, the last of which has the keys.
 fn spread_keys(inputs: &[Input], options: &Options) -> Result<Input> {
-    let (shape, axis) = (inputs[0].shape(), options.axes.iter().next().unwrap_or(0));
-    let keys = inputs[inputs.len() - 1].clone();
-    (axis + 1..shape.len()).try_fold(keys, |keys, _| keys.unsqueeze(-1))?.broadcast_to(shape)
+    along_axis(inputs[inputs.len() - 1].clone(), inputs[0].shape(), options)
+}
+
+/// `guard` in `shape`, if it has that already or is a vector along the call's axis.
+fn laid_over(guard: &Input, shape: &[usize], options: &Options) -> Option<Input> {
+    match guard.shape() {
+        own if own == shape => Some(guard.clone()),
+        [_] => along_axis(guard.clone(), shape, options).ok(),
+        _ => None,
+    }
+}
+
+fn along_axis(vector: Input, shape: &[usize], options: &Options) -> Result<Input> {
+    let axis = options.axes.iter().next().unwrap_or(0);
+    (axis + 1..shape.len()).try_fold(vector, |vector, _| vector.unsqueeze(-1))?.broadcast_to(shape)
 }

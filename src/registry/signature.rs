@@ -41,6 +41,7 @@ pub struct Signature {
     takes_weights: bool,
     /// Whether its result stays the same if all the weights of an output are scaled alike.
     averages: bool,
+    weighs_by_second_input: bool,
     #[cfg_attr(not(feature = "conformance"), allow(dead_code, reason = "only the kit reads it"))]
     takes_any_magnitude: bool,
     selects_along_axis: bool,
@@ -78,6 +79,7 @@ impl Signature {
             knows_selection: false,
             takes_weights: false,
             averages: false,
+            weighs_by_second_input: false,
 
             takes_any_magnitude: false,
             selects_along_axis: false,
@@ -180,6 +182,15 @@ impl Signature {
 
     pub(crate) fn averages(&self) -> bool {
         self.averages
+    }
+
+    /// Says that its second input has weights, which are summed over the call's axes.
+    pub(crate) fn weighing_by_second_input(self) -> Self {
+        Self { weighs_by_second_input: true, ..self }
+    }
+
+    pub(crate) fn weighs_by_second_input(&self) -> bool {
+        self.weighs_by_second_input
     }
 
     /// Has the conformance kit also try floats whose squares overflow or vanish. Their sums do not overflow.

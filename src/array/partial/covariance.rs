@@ -98,7 +98,7 @@ impl PartialCovariance {
         self.add_with(chunk, Reduce::all())
     }
 
-    /// [`Self::add`] with the chunk's own mask and weights, which `selection` has. Its other options are ignored.
+    /// [`Self::add`] with the chunk's own mask and weights, and any kind of those, which `selection` has. Its other options are ignored.
     ///
     /// # Errors
     /// Also if the weights' dtype differs from the first chunk's.
@@ -107,8 +107,9 @@ impl PartialCovariance {
         let mut reduce = Reduce::over(isize::from(axis)).ddof(ddof);
         (reduce.dtype, reduce.mask, reduce.weights) =
             (converts.then_some(dtype), selection.mask, selection.weights);
-        reduce.weighting = self.settings.weighting;
-        self.merge(&Self::new(&chunk.into(), &if skip_nan { reduce.skip_nan() } else { reduce })?)
+        reduce.weighting = selection.weighting.or(self.settings.weighting);
+        let chunk = chunk.into().meeting(dtype).into_owned();
+        self.merge(&Self::new(&chunk, &if skip_nan { reduce.skip_nan() } else { reduce })?)
     }
 
     /// Takes in all that `other` has. One of another context goes through [`Self::to_bytes`] first.

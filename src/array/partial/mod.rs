@@ -94,17 +94,20 @@ impl Partial {
         self.add_with(chunk, Reduce::all())
     }
 
-    /// [`Self::add`] with the chunk's own keys, mask and weights, which `selection` has. It also says whether to
+    /// [`Self::add`] with the chunk's own keys, mask and weights, and any kind of those, which `selection` has. It also says whether to
     /// [drop](Reduce::drop_out_of_range) keys past the end, and its other options are ignored.
     ///
     /// # Errors
     /// Also if the number of groups or the weights' dtype differs from the first chunk's.
     pub fn add_with(&mut self, chunk: impl Into<Expr>, selection: Reduce) -> Result<()> {
-        let gpu = self.ledgers.context();
-        self.take_in(&self.settings.clone().open(
-            gpu,
-            self.registry.clone(),
-            &chunk.into(),
+        let stated =
+            selection.weighting.map(|weighting| self.with_weighting(weighting)).transpose()?;
+        let Self { settings, registry, .. } = stated.as_ref().unwrap_or(self);
+        let chunk = chunk.into().meeting(settings.dtype).into_owned();
+        self.take_in(&settings.clone().open(
+            self.ledgers.context(),
+            registry.clone(),
+            &chunk,
             &selection,
         )?)
     }

@@ -92,7 +92,13 @@ impl QuantileSearch {
         };
         state.check(&Settings { result: state.settings.result, ..settings.clone() })?;
         let mut inputs = vec![chunk.lower_on(state.counts.context())?];
-        inputs.extend(reduce.mask.map(|mask| mask.stop_gradient().lower_on(gpu)).transpose()?);
+        let shape = chunk.shape()?;
+        inputs.extend(
+            reduce
+                .mask
+                .map(|mask| mask.stop_gradient().lower_on(gpu)?.broadcast_to(shape))
+                .transpose()?,
+        );
         let table = state.table.as_ref().map(|table| &table.operand);
         let counts = gpu.encode(|encoder| {
             let mut options = Options::default();

@@ -7,6 +7,7 @@ use super::products::matmul;
 use crate::array::{Array, Expr, Reduce};
 use crate::autodiff::graph::reshaped;
 use crate::autodiff::{Rule, Site, add_rule};
+use crate::dtype::DType;
 use crate::error::Result;
 use crate::registry::{Options, Registry};
 
@@ -169,8 +170,17 @@ impl<'a> Sample<'a> {
                 scales,
             })
         };
-        let first: Variables = variables(&inputs[0])?;
-        let second = inputs.get(1).map_or_else(|| Ok(first.clone()), variables)?;
+        // Wide integers are centred before they are rounded.
+        let centred = |position: usize| match site.wide_integers(position) {
+            Some(integers) => {
+                let rows = as_rows(site, integers.stored()?)?;
+                let mean = rows.mean(over().weights(weights.stop_gradient().cast(DType::F64)))?;
+                (rows - mean).cast(inputs[position].dtype()).eval()
+            }
+            None => Ok(inputs[position].clone()),
+        };
+        let first: Variables = variables(&centred(0)?)?;
+        let second = if inputs.len() > 1 { variables(&centred(1)?)? } else { first.clone() };
         let result = reshaped(
             &site.result().stored()?,
             &[first.scores.shape()[1], second.scores.shape()[1]],

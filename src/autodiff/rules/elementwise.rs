@@ -107,7 +107,9 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     }
     for &(name, products) in BINARY {
         let product = move |site: &Site, seed: &Expr| {
-            let (x, y) = (&site.arguments()[0], &site.arguments()[1]);
+            // A remainder's quotient is that of the integers as they are.
+            let unrounded = |at| site.wide_integers(at).filter(|_| name == "rem");
+            let [x, y] = [0, 1].map(|at| unrounded(at).unwrap_or(&site.arguments()[at]));
             Ok(products[site.position()](seed, x, y, site.result()))
         };
         add_rule(registry, name, described(name, Rule::pointwise(product)))?;

@@ -5,7 +5,7 @@ use crate::array::{Array, Expr, Reduce};
 use crate::autodiff::reach::Edge;
 use crate::autodiff::{Rule, Site, add_rule};
 use crate::dtype::DType;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::registry::Registry;
 
 /// The seed times the derivative of a result by each element.
@@ -83,18 +83,36 @@ fn weighted(site: &Site, x: &Expr) -> Expr {
 }
 
 fn of_mean(site: &Site, seed: &Expr) -> Result<Expr> {
-    Ok(if site.is_by_weights() { seed * deviation(site)? } else { weighted(site, seed) }
-        / site.count()?)
+    Ok(if site.is_by_weights() {
+        seed * deviation(site, &elements(site)?)?
+    } else {
+        weighted(site, seed)
+    } / site.count()?)
 }
 
 fn of_variance(site: &Site, seed: &Expr) -> Result<Expr> {
-    Ok(seed * half_slope_of_variance(site)? * 2)
+    let (x, freedom) = (elements(site)?, freedom(site)?);
+    if !site.is_by_weights() {
+        return Ok(seed * by_elements(site, deviation(site, &x)?, &freedom) * 2);
+    }
+    let variance = x.var(site.reduce().ddof(site.options().ddof))?;
+    Ok(seed * (deviation(site, &x)?.square() - freedom.by_weights(variance)) / freedom.divisor)
 }
 
-/// Constant data is a kink, as zero is for `abs`.
+/// Deviations are divided by the result before they meet anything else, as their squares or products may be out of
+/// range. Constant data is a kink, as zero is for `abs`.
 fn of_deviation(site: &Site, seed: &Expr) -> Result<Expr> {
-    let result = site.result();
-    Ok(seed * half_slope_of_variance(site)? / result.equal(0).select(f64::INFINITY, result))
+    let (x, freedom) = (elements(site)?, freedom(site)?);
+    let scores = |result: &Expr| {
+        Ok::<_, Error>(deviation(site, &x)? / result.equal(0).select(f64::INFINITY, result))
+    };
+    if !site.is_by_weights() {
+        return Ok(seed * by_elements(site, scores(site.result())?, &freedom));
+    }
+    // The call's own result may have been rounded to a half float.
+    let result = x.std(site.reduce().ddof(site.options().ddof))?.into();
+    Ok(seed
+        * ((scores(&result)?.square() - freedom.by_weights(1)) * (result / (freedom.divisor * 2))))
 }
 
 /// A large result was rounded coarsely, and the sum of the shares takes that out again.
@@ -116,26 +134,35 @@ pub(super) fn is_same(x: &Expr, y: &Expr) -> Expr {
     x.equal(y).or(x.is_nan().and(y.is_nan()))
 }
 
-fn half_slope_of_variance(site: &Site) -> Result<Expr> {
-    let (x, deviation) = (&site.arguments()[0], deviation(site)?);
-    let freedom = Freedom::new(site.count()?, site.options(), || {
+fn freedom(site: &Site) -> Result<Freedom> {
+    Freedom::new(site.count()?, site.options(), || {
+        let x = &site.arguments()[0];
         let weights = site.weights().map_or(1.into(), Expr::clone).stretched(x.shape()?);
         let kept = if site.options().skip_nan { x.is_nan().select(0, &weights) } else { weights };
         Ok([kept.clone(), kept.mean(site.plain_reduce().weights(&kept))?.into()])
-    })?;
-    if !site.is_by_weights() {
-        // A weight over the divisor is small, where its product with a deviation may overflow.
-        return Ok(match site.weights() {
-            Some(weights) => deviation * (weights / freedom.divisor),
-            None => deviation / freedom.divisor,
-        });
-    }
-    let variance = x.var(site.reduce().ddof(site.options().ddof))?;
-    Ok((deviation.square() - freedom.by_weights(variance)) / (freedom.divisor * 2))
+    })
 }
 
-fn deviation(site: &Site) -> Result<Expr> {
-    let x = &site.arguments()[0];
+/// Each deviation times its weight over the divisor. That quotient is small, where the other product may overflow.
+fn by_elements(site: &Site, deviations: Expr, freedom: &Freedom) -> Expr {
+    match site.weights() {
+        Some(weights) => deviations * (weights / &freedom.divisor),
+        None => deviations / &freedom.divisor,
+    }
+}
+
+/// The elements, but for an offset. Wide integers are centred before they are rounded: by the given mean, which takes
+/// them as they are, or by their own in f64.
+fn elements(site: &Site) -> Result<Expr> {
+    let Some(integers) = site.wide_integers(0) else { return Ok(site.arguments()[0].clone()) };
+    let Some(weights) = site.weights() else { return Ok(integers.clone()) };
+    let mean =
+        integers.mean(site.plain_reduce().weights(weights.stop_gradient().cast(DType::F64)))?;
+    Ok((integers - mean).cast(site.result().dtype()?))
+}
+
+/// Of the [`elements`] `x`.
+fn deviation(site: &Site, x: &Expr) -> Result<Expr> {
     // Zeros in place of NaNs, which would otherwise come back through a second derivative.
     let clean = if site.options().skip_nan { x.is_nan().select(0, x) } else { x.clone() };
     let clean = site

@@ -71,13 +71,10 @@ fn unit(slope: Slope, site: &Site) -> Result<Expr> {
     let norm = Norm::over(site.axes()).eps(eps(site));
     let norm = if site.options().skip_nan { norm.skip_nan() } else { norm };
     // Integers are centred before they are rounded.
-    let x = if has_integers(site) { site.given(0).clone() } else { elements(site)? };
+    let x =
+        site.wide_integers(0).map_or_else(|| elements(site), |integers| Ok(integers.clone()))?;
     let unit = if slope == Slope::Standardize { x.standardize(norm)? } else { x.rms_norm(norm)? };
     Ok(kept(site, unit.into()))
-}
-
-fn has_integers(site: &Site) -> bool {
-    site.given(0).dtype().is_ok_and(|dtype| !dtype.is_float())
 }
 
 /// With zeros for the elements that `skip_nan` leaves out.
@@ -116,7 +113,7 @@ fn pull_together(slope: Slope, site: &Site, seed: &Expr) -> Result<Option<Vec<Ex
     if !is_layer
         || site.marks.is_some()
         || site.options().skip_nan
-        || has_integers(site)
+        || site.wide_integers(0).is_some()
         || row.is_empty()
         || arguments.iter().chain([seed]).any(|argument| argument.mode() != Autodiff::None)
     {

@@ -53,6 +53,7 @@ impl Operation for Histogram {
             [Value::from([-2.0, 3.0]), Value::from([0.1, 0.1]), Value::from([-1e-3, 1e4 + 0.5])];
         Signature::new(["x"])
             .optional_input("weights")
+            .weighing_by_second_input()
             .optional_input("edges")
             .over_axes(..)
             .parameter(

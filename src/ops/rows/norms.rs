@@ -7,7 +7,7 @@ use crate::extend::{
     TestCall,
 };
 use crate::link::built_in;
-use crate::ops::common::{float_dtype, number, of, words};
+use crate::ops::common::{number, of, words};
 use crate::ops::reduce::{FAST_VARIANCE, epsilon, exact_sum, exponent_of, of_floats};
 use crate::{Accuracy, DType, Error, Registry, Result};
 
@@ -39,13 +39,12 @@ pub(super) fn eps(call: &Call<'_>) -> f64 {
     call.options().parameter("eps").unwrap_or(0.0)
 }
 
-/// That of the floats among the arrays, or f32.
+/// The dtype that the arrays promote to, where integers alone give f32.
 pub(super) fn common_dtype(inputs: &[Input]) -> DType {
-    let floats =
-        inputs[1..].iter().filter(|input| input.as_number().is_none() && input.dtype().is_float());
-    let promoted =
-        floats.fold(inputs[0].dtype(), |all, input| all.promote(input.dtype()).unwrap_or(all));
-    float_dtype(promoted)
+    let later = inputs[1..].iter().filter(|input| input.as_number().is_none());
+    let dtypes = || [&inputs[0]].into_iter().chain(later.clone()).map(Input::dtype);
+    let first_float = dtypes().find(|dtype| dtype.is_float()).unwrap_or(DType::F32);
+    dtypes().fold(first_float, |all, dtype| all.promote(dtype).unwrap_or(all))
 }
 
 pub(super) fn real(call: &Call<'_>) -> DType {
@@ -122,7 +121,12 @@ pub(super) fn check_shapes(operation: &str, inputs: &[Input]) -> Result<()> {
 impl Norm {
     fn row_map(self, call: &Call<'_>) -> RowMap {
         let (dtype, real) = (call.input().dtype(), real(call));
-        let [scale, shift] = [1, 2].map(|position| converted(call, position));
+        // An array of integers is not rounded before it is added.
+        let integers = call
+            .inputs()
+            .get(2)
+            .filter(|shift| shift.as_number().is_none() && !shift.dtype().is_float());
+        let (scale, shift) = (converted(call, 1), integers.cloned().or_else(|| converted(call, 2)));
         let (x, accumulator) = if self.centres && rounds_integers(call, real) {
             let accumulator = normalising(dtype.holder(), DType::F64, eps(call));
             (

@@ -23,7 +23,7 @@ const EXACT_COST: u32 = 256;
 const EXACT_F64_PASSES: u32 = 210;
 /// Each element takes a merge and a finish.
 const LOGCUMSUMEXP_COST: u32 = 80;
-const RECURRENCE_COST: u32 = 32;
+const RECURRENCE_COST: u32 = 64;
 
 /// A statistic of every prefix.
 #[derive(Clone, Copy)]

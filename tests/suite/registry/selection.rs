@@ -52,7 +52,7 @@ fn every_reduction_candidate_is_chosen_for_some_call() {
                         .and_then(|found| found.into_choice()),
                 )
             };
-            choose(Reduce::all().weights(&x));
+            choose(Reduce::all().weights(&keys));
             for (groups, level) in itertools::iproduct!(
                 [2, 200, 2000],
                 [Accuracy::Fast, Accuracy::Compensated, Accuracy::Exact]

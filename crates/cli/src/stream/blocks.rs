@@ -38,7 +38,7 @@ pub(crate) struct Stream<'a> {
     groups: Option<usize>,
     /// Whether the mask and the weights are vectors along the reduced axis, as keys are, and do not broadcast.
     selects_along_axis: bool,
-    /// Whether the weights of a reduction are a vector that lies along its one axis.
+    /// Whether the weights are a vector that lies along the one reduced axis.
     has_weights_in_line: bool,
     cover: Cover,
     chunk_bytes: usize,
@@ -112,7 +112,6 @@ impl<'a> Stream<'a> {
         mut companions: Companions<Source>,
         groups: Option<usize>,
         selects_along_axis: bool,
-        reduces: bool,
     ) -> Result<(), Failure> {
         let described: Vec<_> =
             companions.iter().map(|file| (file.stored.dtype(), file.stored.shape())).collect();
@@ -131,7 +130,7 @@ impl<'a> Stream<'a> {
         let reduced: Vec<_> =
             self.reduced_axes().iter().map(|&axis| self.cover.shape[axis as usize]).collect();
         let is_in_line = |weights: &Source| reduced.len() == 1 && weights.stored.shape() == reduced;
-        self.has_weights_in_line = reduces && companions.weights.as_ref().is_some_and(is_in_line);
+        self.has_weights_in_line = companions.weights.as_ref().is_some_and(is_in_line);
         (self.companions, self.groups, self.selects_along_axis) =
             (companions, groups, selects_along_axis);
         Ok(())

@@ -152,12 +152,7 @@ pub(crate) fn run(
         if let Some(Given::Array(edges)) = &edges { Some(edges) } else { None },
     )?;
     let edges = edges.map(|edges| call.operand(2, edges).eval()).transpose()?;
-    stream.accompany(
-        companions,
-        options.groups,
-        matches!(name_of(call), "cov" | "cor"),
-        call.signature().takes_groups(),
-    )?;
+    stream.accompany(companions, options.groups, matches!(name_of(call), "cov" | "cor"))?;
     let results = match name_of(call) {
         "histogram" => histogram::run(call, &mut stream, edges, weights_dtype, &results)?,
         "cov" | "cor" => vec![covariance::run(call, &mut stream, &results[0])?],

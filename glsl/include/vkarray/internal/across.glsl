@@ -35,9 +35,9 @@ vka_export void vka_across() {
         uint end = VKA_LOCKSTEP ? task.begin + min(tasks.run, tasks.steps) : task.end;
         for (uint from = task.begin; VKA_ONE_BLOCK || from < end;) {
             uint to = VKA_LOCKSTEP ? from + VKA_TEAM * VKA_BLOCK : vka_stretch_end(from, end, VKA_TEAM * VKA_BLOCK);
-            State trials[4];
-            bool suited;
-            VKA_DO {
+            State trials[4] = states;
+            bool suited = false;
+            VKA_UNTIL(suited) {
                 trials = states;
                 for (uint step = from; (VKA_ONE_BLOCK && !VKA_LOCKSTEP) || step < min(to, task.end); step += VKA_TEAM * VKA_BLOCK) {
                     vka_add_lines(trials, step, task.end, at.y, columns);
@@ -45,7 +45,7 @@ vka_export void vka_across() {
                 }
                 suited = true;
                 VKA_FOUR_LANES(suited = vka_suits(trials[lane], states[lane]) && suited)
-            } VKA_WHILE(!suited)
+            }
             states = trials;
             if (VKA_LOCKSTEP) barrier();
             if (VKA_ONE_BLOCK || (!VKA_RETRYING && !VKA_LOCKSTEP)) break;

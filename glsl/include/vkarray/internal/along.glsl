@@ -25,19 +25,22 @@ void vka_add_quads(inout State state, const uint step, const uint end, const Vka
 // Adds this member's share of a task, which has at most one block if the flag says so.
 void vka_add_run(inout State state, const VkaTask task, const bool has_one_block, const VkaDivisor quads, const uint columns) {
     uint from = task.begin;
-    VKA_DO {
+    VKA_UNTIL(!has_one_block && from >= task.end) {
         uint to = vka_stretch_end(from, task.end, VKA_TEAM * VKA_BLOCK);
-        State trial;
-        VKA_DO {
+        State trial = state;
+        bool suited = false;
+        VKA_UNTIL(suited) {
             trial = state;
             for (uint step = from; VKA_ONE_BLOCK || step < to; step += VKA_TEAM * VKA_BLOCK) {
                 vka_add_quads(trial, step, task.end, quads, columns);
                 if (has_one_block) break;
             }
-        } VKA_WHILE(!vka_suits(trial, state))
+            suited = vka_suits(trial, state);
+        }
         state = trial;
         from = to;
-    } VKA_WHILE(!has_one_block && from < task.end)
+        VKA_LEAVE_IF(has_one_block)
+    }
 }
 
 vka_export void vka_along() {

@@ -34,7 +34,7 @@ vka_export void vka_bands() {
             VKA_EACH_LANE states[quad][lane] = vka_start(lane < lanes[quad] ? index + lane : ~0u);
         }
         uint from = task.begin;
-        VKA_DO {
+        VKA_UNTIL(from >= task.end) {
             uint to = vka_stretch_end(from, task.end, 16u);
             State trials[4][4];
             VKA_EACH_QUAD(trials[quad] = states[quad])
@@ -53,7 +53,7 @@ vka_export void vka_bands() {
                 VKA_EACH_QUAD(states[quad] = trials[quad])
                 from = to;
             }
-        } VKA_WHILE(from < task.end)
+        }
         VKA_EACH_QUAD(if (task.leads && lanes[quad] > 0u) {
             vka_deliver_quad(states[quad], task.part, uvec2(at.x, column[quad]), columns);
         })

@@ -2,19 +2,22 @@
 
 // For an accumulator that may retry, a run is taken in stretches, each of which is repeated until it suits the state. That
 // keeps the test out of the loop over blocks, where it would slow a CPU by a quarter. Any other has one stretch, and no loop.
+//
+// These loops test at their tops. After one that tests at its end, Mesa 22's lavapipe gives an invocation the values of
+// a pass that only its neighbours made.
 #ifdef VKA_RETRIES
 const bool VKA_RETRYING = true;
 const uint VKA_STRETCH = 16;
 #define vka_stretch_end(from, end, stride) min(from + VKA_STRETCH * (stride), end)
-#define VKA_DO do
-#define VKA_WHILE(condition) while (condition);
+#define VKA_UNTIL(is_done) while (!(is_done))
+#define VKA_LEAVE_IF(is_done) if (is_done) break;
 #define vka_suits suits
 #define vka_admit admit
 #else
 const bool VKA_RETRYING = false;
 #define vka_stretch_end(from, end, stride) (end)
-#define VKA_DO
-#define VKA_WHILE(condition)
+#define VKA_UNTIL(is_done)
+#define VKA_LEAVE_IF(is_done)
 bool vka_suits(const State trial, inout State state) { return true; }
 void vka_admit(inout State state, const uint lane) {}
 #endif

@@ -352,3 +352,27 @@ fn a_check_takes_no_dispatch_of_its_own_in_a_map_a_reduction_or_a_scatter() {
     assert_eq!(dispatches(&|| x.sum(by())), dispatches(&|| x.sum(by().drop_out_of_range())));
     assert_eq!(x.take(0, &at).explain().unwrap().plan().unwrap().scratch_bytes(), 0);
 }
+
+#[test]
+fn a_mask_of_another_shape_leaves_its_indices_out() {
+    let gpu = gpu();
+    let (rows, at) = (
+        gpu.array(&[1.0f32, 2.0, 3.0, 6.0, 5.0, 10.0], [3, 2]).unwrap(),
+        gpu.vector(&[0, 3, 1, 2]),
+    );
+    let is_inside = at.less(3).eval().unwrap();
+    let taken = || rows.take(0, &at);
+    assert_eq!(read::<f32>(taken().cov(Reduce::over(0).mask(&is_inside))), [4.0, 8.0, 8.0, 16.0]);
+    assert_eq!(
+        taken().cov(Reduce::over(0).mask(at.greater(0))).unwrap().to_vec::<f32>(),
+        Err(index_error("take"))
+    );
+
+    let by_taken_keys = |mask: Expr| {
+        let over =
+            Reduce::over(0).by(gpu.vector(&[0, 1, 1]).take(0, &at), 2).mask(mask.unsqueeze(1));
+        gpu.full(1, [4, 2], I32)?.sum(over)?.to_vec::<i64>()
+    };
+    assert_eq!(by_taken_keys(is_inside.into()), Ok(vec![1, 1, 2, 2]));
+    assert_eq!(by_taken_keys(at.greater(0)), Err(index_error("take")));
+}

@@ -318,3 +318,11 @@ fn the_kit_agrees_on_large_integers_beside_floats() {
         check.run(&gpu).unwrap_or_else(|failure| panic!("{failure}"));
     }
 }
+
+#[test]
+fn a_float_made_of_integers_is_added_to_partial_statistics_of_f64_as_f64() {
+    let gpu = gpu();
+    let mut partial = gpu.vector(&[0.0f64]).partial(0).unwrap();
+    partial.add(gpu.vector(&[true]) * 0.1).unwrap();
+    assert_eq!(partial.sum().unwrap().item::<f64>(), Ok(0.1));
+}

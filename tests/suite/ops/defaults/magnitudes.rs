@@ -2,7 +2,7 @@
 
 use crate::support::{Gpu, assert_conforms, assert_same, both_kinds, floats, gpu, sampled, seed};
 use fastrand::Rng;
-use vkarray::autodiff::grad;
+use vkarray::autodiff::{grad, jvp};
 use vkarray::{Accuracy, Array, DType, Norm, Reduce, Result, Weighting};
 
 const LEVELS: [Accuracy; 3] = [Accuracy::Fast, Accuracy::Compensated, Accuracy::Exact];
@@ -73,7 +73,12 @@ fn a_long_product_does_not_drift() {
             assert!((actual / right - 1.0).abs() <= 32.0 * EPSILON, "{actual}, not {right}");
         }
     }
-    let repeated = gpu().splat(1.0 + EPSILON, [1 << 29], DType::F32).unwrap().prod(..).unwrap();
+    // The derivative of the last prefix by the first factor is the product of the others.
+    let gpu = gpu();
+    let last = grad(&gpu.vector(&factors), |x| x.cumprod(0)?.index(0, -1)).unwrap();
+    assert_near(last.index(0, 0), &[prefixes[999_999] / prefixes[0]]);
+
+    let repeated = gpu.splat(1.0 + EPSILON, [1 << 29], DType::F32).unwrap().prod(..).unwrap();
     let right = (EPSILON.ln_1p() * f64::from(1 << 29)).exp();
     assert!((floats(&repeated)[0] / right - 1.0).abs() <= 32.0 * EPSILON);
 }
@@ -202,14 +207,80 @@ fn integers_are_centred_before_they_are_rounded() {
         gpu.vector(&steps.map(|step| -1_700_000_000_000_000_000 + i64::from(step))),
         gpu.vector(&steps.map(|step| u64::MAX - 50 + step as u64)),
     ];
-    for x in all {
+    // Without f64, each of these takes seconds to compile.
+    for (_, x) in all.into_iter().enumerate().filter(|&(at, _)| at < 2 || sampled(at)) {
         assert_eq!(x.standardize(0).unwrap().dtype(), DType::F32);
         assert_near(x.standardize(0), &right);
         assert_near(x.log_softmax(0).and_then(|all| all.slice(0, ..2)), &[-49.0, -30.0]);
-        let scale = gpu.ones([3], DType::F32).unwrap();
-        assert_near(
-            grad(&scale, |scale| x.standardize(Norm::over(0).scale(scale))?.sum(..)),
-            &right,
-        );
+    }
+    let (x, scale) =
+        (gpu.vector(&steps.map(|step| 1_700_000_000 + step)), gpu.ones([3], DType::F32).unwrap());
+    assert_near(grad(&scale, |scale| x.standardize(Norm::over(0).scale(scale))?.sum(..)), &right);
+}
+
+#[test]
+fn derivatives_centre_integers_before_they_round_them() {
+    let gpu = gpu();
+    let (x, ones) = (
+        gpu.vector(&[1_700_000_001, 1_700_000_020, 1_700_000_051]),
+        gpu.ones([3], DType::F32).unwrap(),
+    );
+    // The deviations are -23, -4 and 27, and the mean of their squares is 1274 / 3.
+    assert_near(grad(&ones, |w| x.mean(Reduce::all().weights(w))), &[-23.0 / 3.0, -4.0 / 3.0, 9.0]);
+    let by_weights = grad(&ones, |w| x.var(Reduce::all().weights(w).ddof(0)));
+    assert_near(by_weights, &[529.0, 16.0, 729.0].map(|square| (square - 1274.0 / 3.0) / 3.0));
+    assert_near(grad(&ones, |y| x.cov_with(y, 0)), &[-11.5, -2.0, 13.5]);
+    assert_same(
+        grad(&gpu.vector(&[1e8f32]), |by| (gpu.vector(&[1_699_999_999]) % by).sum(..)),
+        &[-16.0],
+    );
+}
+
+#[test]
+fn integers_that_scale_or_shift_a_norm_keep_their_digits() {
+    let gpu = gpu();
+    let signs = gpu.vector(&[1.0f32, -1.0]);
+    assert_same(
+        signs.cast(DType::F16).standardize(Norm::over(0).scale(gpu.vector(&[100_000; 2]))),
+        &[1e5, -1e5],
+    );
+    let norm = Norm::over(0).scale(-1.7e9).shift(gpu.vector(&[1_700_000_001, -1_700_000_020]));
+    assert_same(signs.rms_norm(norm), &[1.0, -20.0]);
+}
+
+#[test]
+fn derivatives_of_a_deviation_fit_where_their_squares_do_not() {
+    let gpu = gpu();
+    let (x, step) = (gpu.vector(&[1.0f32, 2.0, 4.0]), gpu.vector(&[1.0f32, 3.0, 2.0]));
+    let all = |scale: f64| {
+        let [x, step] = [&x, &step].map(|values| (values * scale).eval().unwrap());
+        let by_weights =
+            grad(&gpu.ones([3], DType::F32)?, |w| x.std(Reduce::all().weights(w).ddof(0)))?;
+        let slopes = [
+            jvp(&x, &step, |x| x.std(Reduce::all().keepdims()))?.1,
+            grad(&x, |x| (x.std(..)? * scale).eval())?,
+            by_weights,
+        ];
+        (gpu.concat(0, slopes)? / scale).eval()
+    };
+    for scale in [2f64.powi(70), 2f64.powi(-80)] {
+        assert_near(all(scale), &floats(&all(1.0).unwrap()));
+    }
+}
+
+/// Neighbouring invocations then make different numbers of tries.
+#[test]
+fn neighbouring_rows_may_each_need_another_scale() {
+    let scales = [1.0, 1e30, 0.0, 1e-30, 1.0, 1e15];
+    for gpu in both_kinds() {
+        for length in [3, 8, 100] {
+            let x = ((gpu.indices([6, length]) % 7).cast(DType::F32)
+                * gpu.array(&scales.map(|scale: f64| scale as f32), [6, 1]).unwrap())
+            .eval()
+            .unwrap();
+            for name in ["mean", "std", "rms_norm"] {
+                assert_conforms(&gpu.request(name).operand(&x).reduce(1));
+            }
+        }
     }
 }

@@ -4,7 +4,7 @@ use super::magnitudes::assert_near;
 use crate::support::{assert_same, floats, gpu, restricted};
 use vkarray::Weighting::{Frequency, Reliability};
 use vkarray::autodiff::{grad, jvp};
-use vkarray::{Accuracy, Array, Error, Partial, PartialCovariance, Reduce, Result};
+use vkarray::{Accuracy, Array, Bins, Error, Partial, PartialCovariance, Reduce, Result};
 
 const LEVELS: [Accuracy; 3] = [Accuracy::Fast, Accuracy::Compensated, Accuracy::Exact];
 const TRUST: [f32; 4] = [0.125, 0.125, 0.25, 0.5];
@@ -104,6 +104,10 @@ fn a_vector_of_weights_lies_along_the_reduced_axis() {
     let wide = gpu.array(&[1.0f32, 2.0, 3.0, 10.0, 20.0, 30.0], [2, 3]).unwrap();
     assert_same(wide.sum(down()), &[13.0, 26.0, 39.0]);
     assert_same(wide.transpose().sum(down()), &[18.0, 60.0]);
+
+    let bins = || Bins::even(2).range(0.0, 20.0).over(0).weights(&weights);
+    assert_same(wide.histogram(bins()).map(|both| both.0), &[3.0, 1.0, 3.0, 1.0, 3.0, 0.0]);
+    assert_names(square.histogram(bins()), &["unsqueeze"]);
 }
 
 #[test]
@@ -128,6 +132,8 @@ fn partial_statistics_ask_only_when_a_variance_is_taken() {
     assert_near(trusted.var(), &[COVARIANCES[0], COVARIANCES[3]]);
     assert_names(counted.with_weighting(Reliability), &["frequency", "reliability"]);
     assert_names(trusted.clone().merge(&counted), &["frequency", "reliability"]);
+    let as_counts = Reduce::all().weights(&weights).weighting(Frequency);
+    assert_names(trusted.clone().add_with(&x, as_counts), &["frequency", "reliability"]);
 
     // Statistics whose kind is open take that of those which they meet. Twice the weights add up to 2.
     let mut twice = all.clone();
