@@ -6,7 +6,7 @@ layout(constant_id = 0) const bool ROOT = false;
 // Whether the second input is the elements' mean. That was rounded, so the deviations' own mean is taken out. Otherwise
 // the elements are deviations already.
 layout(constant_id = 1) const bool RECENTRE = false;
-// Keep the rounding errors of the squares, and of the additions within blocks.
+// Keep the rounding errors of the squares, and of adding them within blocks.
 layout(constant_id = 2) const bool COMPENSATED = false;
 
 #if VKA_REAL == 64
@@ -30,33 +30,30 @@ struct State {
     uvec2 count;
     Shared bits;
     int power;
-    // The high word of the mean, which gives its size.
-    uint mean;
 };
 
 struct Block {
-    Pair sum;
+    Real sum;
     Pair squares;
     uint count;
     Shared bits;
     Real factor;
-    uint mean;
 };
 
 Shared joined(const Shared a, const Shared b) { return Shared(a.in_all & b.in_all, a.in_any | b.in_any); }
 
-State start() { return State(Pair(0), Pair(0), uvec2(0), OF_NONE, FIRST_POWER, 0u); }
+State start() { return State(Pair(0), Pair(0), uvec2(0), OF_NONE, FIRST_POWER); }
 
-Block open_block(const State state) { return Block(Pair(0), Pair(0), 0u, state.bits, vka_pow2(state.power), 0u); }
+Block open_block(const State state) { return Block(Real(0), Pair(0), 0u, state.bits, vka_pow2(state.power)); }
 
 void add(inout Block block, const uint lane, const bool valid) {
     Bits bits = vka_element(lane);
     Real x = vka_real(bits), mean = RECENTRE ? vka_real(vka_element_of(1u, lane)) : Real(0);
     bool kept = counts(x, valid);
-    block.mean = vka_top(mean);
     Real deviation = RECENTRE ? scaled_sum(x, block.factor, -(mean * block.factor)) : x * block.factor;
     deviation = kept ? deviation : Real(0);
-    add_in_block(block.sum, deviation, COMPENSATED);
+    // The sum matters only where deviations are a few units in the last place, and then it is exact.
+    block.sum += deviation;
     if (COMPENSATED) merge_totals(block.squares, vka_two_product(deviation, deviation));
     if (!COMPENSATED) block.squares.x = fma(deviation, deviation, block.squares.x);
     block.count += uint(kept);
@@ -72,7 +69,8 @@ void rescale(inout State state, const int power) {
 }
 
 bool suits(const State trial, inout State state) {
-    Real centre = RECENTRE ? vka_with_top(Real(0), trial.mean) * vka_pow2(state.power) : Real(0);
+    // No element is smaller than this, and constant data is just this.
+    Real centre = RECENTRE ? vka_real(Bits(trial.bits.in_all)) * vka_pow2(state.power) : Real(0);
     int power = trial.count.x == 0u ? state.power : next_power(centre * centre + trial.squares.x, state.power);
     if (power == state.power) return true;
     rescale(state, power);
@@ -87,11 +85,10 @@ void admit(inout State state, const uint lane) {
 }
 
 void close_block(inout State state, const Block block, const uint count) {
-    if (RECENTRE) merge_totals(state.sum, block.sum);
+    if (RECENTRE) vka_accumulate(state.sum, block.sum);
     merge_totals(state.squares, block.squares);
     state.count = grown(state.count, block.count, count);
     state.bits = block.bits;
-    state.mean = block.mean;
 }
 
 void merge(inout State state, State other) {
