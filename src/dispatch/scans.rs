@@ -26,6 +26,11 @@ impl Encoder<'_> {
         if output.layout.is_empty() {
             return Ok(());
         }
+        if accumulator.fills_a_kernel(self.device()) {
+            for input in inputs.iter_mut().filter(|input| input.work() > 0) {
+                *input = self.dense_copy(input.clone())?.into();
+            }
+        }
         self.fit(&mut inputs, OTHER_BINDINGS)?;
         let flag = |name| options.parameter(name).unwrap_or(false);
         let scan = Scan {

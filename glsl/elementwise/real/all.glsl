@@ -13,6 +13,18 @@
 
 #if VKA_REAL == 64
 #define BY_WIDTH(for_f32, for_f64) (for_f64)
+
+// The terms that the macro `list` applies its argument to. SwiftShader gets a loop: with f64 in software, the written-out
+// series of a few functions overflow the stack that it allows a kernel, and it then ends the process.
+layout(constant_id = 129) const bool VKA_WANTS_SHORT_BLOCKS = false;
+#define LISTED(coefficient) , coefficient
+#define TERMS(list)                                                                           \
+    if (VKA_WANTS_SHORT_BLOCKS) {                                                             \
+        const Real coefficients[] = Real[](0.0LF list(LISTED));                               \
+        [[dont_unroll]] for (int at = 1; at < coefficients.length(); at++) TERM(coefficients[at]) \
+    } else {                                                                                  \
+        list(TERM)                                                                            \
+    }
 #else
 #define BY_WIDTH(for_f32, for_f64) (for_f32)
 #endif

@@ -24,15 +24,16 @@ Exponential exponential(const Pair x) {
     Real k = floor(high * LOG2_E.x + HALF);
     Pair r = vka_two_sum(high - k * LN2_HIGH, (inside ? x.y : ZERO) - k * LN2_LOW);
     Real t = r.x;
+#define LOW_EXP_TERMS(F) F(1.0LF / 5040.0LF) F(1.0LF / 720.0LF) F(1.0LF / 120.0LF) F(1.0LF / 24.0LF) F(1.0LF / 6.0LF) F(0.5LF)
 #if VKA_REAL == 64
+#define EXP_TERMS(F) F(1.0LF / 6227020800.0LF) F(1.0LF / 479001600.0LF) F(1.0LF / 39916800.0LF) \
+    F(1.0LF / 3628800.0LF) F(1.0LF / 362880.0LF) F(1.0LF / 40320.0LF) LOW_EXP_TERMS(F)
     Real p = 1.0LF / 87178291200.0LF;
-    TERM(1.0LF / 6227020800.0LF) TERM(1.0LF / 479001600.0LF) TERM(1.0LF / 39916800.0LF)
-    TERM(1.0LF / 3628800.0LF) TERM(1.0LF / 362880.0LF) TERM(1.0LF / 40320.0LF)
+    TERMS(EXP_TERMS)
 #else
     Real p = 1.0 / 40320.0;
+    LOW_EXP_TERMS(TERM)
 #endif
-    TERM(1.0LF / 5040.0LF) TERM(1.0LF / 720.0LF) TERM(1.0LF / 120.0LF) TERM(1.0LF / 24.0LF)
-    TERM(1.0LF / 6.0LF) TERM(0.5LF)
     return Exponential(small_integer(k), t, t * t * p + (r.y + r.y * t));
 }
 

@@ -19,14 +19,16 @@ Pair reduce_logarithm(const Real x) {
 
 // (2 atanh(s) - 2 s - 2 s^3 / 3) / s^5, in t = s^2.
 Real atanh_tail(const Real t) {
+#define LOW_ATANH_TERMS(F) F(2.0LF / 11.0LF) F(2.0LF / 9.0LF) F(2.0LF / 7.0LF) F(2.0LF / 5.0LF)
 #if VKA_REAL == 64
+#define ATANH_TERMS(F) F(2.0LF / 23.0LF) F(2.0LF / 21.0LF) F(2.0LF / 19.0LF) F(2.0LF / 17.0LF) \
+    F(2.0LF / 15.0LF) F(2.0LF / 13.0LF) LOW_ATANH_TERMS(F)
     Real p = 2.0LF / 25.0LF;
-    TERM(2.0LF / 23.0LF) TERM(2.0LF / 21.0LF) TERM(2.0LF / 19.0LF) TERM(2.0LF / 17.0LF)
-    TERM(2.0LF / 15.0LF) TERM(2.0LF / 13.0LF)
+    TERMS(ATANH_TERMS)
 #else
     Real p = 2.0 / 13.0;
+    LOW_ATANH_TERMS(TERM)
 #endif
-    TERM(2.0LF / 11.0LF) TERM(2.0LF / 9.0LF) TERM(2.0LF / 7.0LF) TERM(2.0LF / 5.0LF)
     return p;
 }
 

@@ -1,7 +1,7 @@
 //! What a reduction computes, apart from how it walks memory.
 
 use super::Ledger;
-use crate::device::Feature;
+use crate::device::{Capabilities, Feature};
 use crate::dtype::DType;
 use crate::launch::Accuracy;
 use crate::link::{Needs, Shader, linked_digest};
@@ -221,6 +221,15 @@ impl Accumulator {
     /// Whether the accumulator computes in f64, which a device without `shaderFloat64` does in software.
     pub fn needs_float64(&self) -> bool {
         self.float64
+    }
+
+    /// Whether its code leaves a kernel no room for more. With f64 in software, a costly one comes near the stack that
+    /// SwiftShader allows, beyond which that driver ends the process.
+    pub(crate) fn fills_a_kernel(&self, device: &Capabilities) -> bool {
+        self.cost > 0
+            && self.float64
+            && !device.has_float64()
+            && device.quirks().slow_to_compile_long_kernels
     }
 
     fn shaders(&self) -> impl Iterator<Item = &'static Shader> {

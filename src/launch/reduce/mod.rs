@@ -104,6 +104,13 @@ impl<'a> ReductionPlan<'a> {
         let walk = if walk.direction == Direction::Repeat { walk.team(1) } else { walk };
         let walk =
             if accumulator.shader.has_large_state()? { walk.for_large_state() } else { walk };
+        // A walk across has four copies of the accumulator's code.
+        let is_too_large = accumulator.fills_a_kernel(device);
+        let walk = if is_too_large && walk.direction.is_across() {
+            walk.direction(Direction::Along)
+        } else {
+            walk
+        };
         let totals = match accumulator.ledger {
             Some(_)
                 if accumulator.positions && walk.direction == Direction::Repeat && repeats > 1 =>

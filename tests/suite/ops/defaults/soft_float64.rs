@@ -182,3 +182,11 @@ fn what_software_cannot_do_with_doubles_is_refused_by_name() {
     let result = Expr::apply(own, [gpu.vector(&[1f64]).into()]).eval();
     assert!(matches!(result, Err(Error::MissingFeature { feature: "shaderFloat64", .. })));
 }
+
+/// Four copies of its code, as a walk across the columns has, are more than SwiftShader can run.
+#[test]
+fn a_costly_accumulator_reduces_columns() {
+    let gpu = crate::support::restricted(|r| r.without_float64());
+    let x = (gpu.indices([30, 200]) % 11).cast(vkarray::DType::F64).eval().unwrap();
+    crate::support::assert_conforms(&gpu.request("logsumexp").operand(&x).reduce(0));
+}
