@@ -18,6 +18,13 @@ pub enum Scalar {
 }
 
 impl Scalar {
+    /// The exact order of two numbers of any kinds, or None if one is NaN.
+    pub(crate) fn exact_order(self, other: Self) -> Option<std::cmp::Ordering> {
+        // Numbers that round to one f64 are equal, or else are both large integers.
+        let rounded = self.to_f64().partial_cmp(&other.to_f64())?;
+        Some(rounded.then(self.to_integer().cmp(&other.to_integer())))
+    }
+
     /// The nearest f64.
     pub fn to_f64(self) -> f64 {
         match self {

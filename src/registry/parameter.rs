@@ -146,14 +146,14 @@ impl Parameter {
     }
 
     fn is_in_range(&self, number: Scalar) -> bool {
-        let is_ordered = |a, b| compare(a, b).is_some_and(Ordering::is_le);
+        let is_ordered = |a, b| Scalar::exact_order(a, b).is_some_and(Ordering::is_le);
         self.range.is_none_or(|[low, high]| is_ordered(low, number) && is_ordered(number, high))
     }
 
     /// An end of the range, in a form that the parameter accepts.
     fn shown(&self, end: Scalar) -> Scalar {
         let whole = Scalar::Integer(end.to_integer());
-        let is_whole = compare(end, whole) == Some(Ordering::Equal);
+        let is_whole = Scalar::exact_order(end, whole) == Some(Ordering::Equal);
         if matches!(self.item, Item::Integer) && is_whole { whole } else { end }
     }
 
@@ -174,11 +174,6 @@ impl Parameter {
         };
         format!("{item}{range}{}", if self.takes_list { ", or a list of them" } else { "" })
     }
-}
-
-/// Compares exactly: integers that round to the same f64 are told apart. None if either is NaN.
-fn compare(a: Scalar, b: Scalar) -> Option<Ordering> {
-    Some(a.to_f64().partial_cmp(&b.to_f64())?.then(a.to_integer().cmp(&b.to_integer())))
 }
 
 impl fmt::Display for Parameter {

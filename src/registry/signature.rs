@@ -42,7 +42,6 @@ pub struct Signature {
     /// Whether its result stays the same if all the weights of an output are scaled alike.
     averages: bool,
     weighs_by_second_input: bool,
-    #[cfg_attr(not(feature = "conformance"), allow(dead_code, reason = "only the kit reads it"))]
     takes_any_magnitude: bool,
     selects_along_axis: bool,
     kind: Kind,
@@ -80,7 +79,6 @@ impl Signature {
             takes_weights: false,
             averages: false,
             weighs_by_second_input: false,
-
             takes_any_magnitude: false,
             selects_along_axis: false,
             kind: Kind::General,
@@ -198,7 +196,6 @@ impl Signature {
         Self { takes_any_magnitude: true, ..self }
     }
 
-    #[cfg(feature = "conformance")]
     pub(crate) fn takes_any_magnitude(&self) -> bool {
         self.takes_any_magnitude
     }

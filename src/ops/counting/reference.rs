@@ -6,16 +6,12 @@ use crate::ops::reduce::Scaled;
 use crate::{DType, Scalar};
 use std::cmp::Ordering;
 
-/// The exact order of two numbers of any kinds, or None if one is NaN.
-fn order(a: Scalar, b: Scalar) -> Option<Ordering> {
-    // Numbers that round to one f64 are equal, or else are both large integers.
-    Some(a.to_f64().partial_cmp(&b.to_f64())?.then(a.to_integer().cmp(&b.to_integer())))
-}
-
 /// The bin of `x`, which is negative or past the last if it has none.
 pub(super) fn expect_bin(x: Scalar, edges: &[Scalar]) -> i128 {
-    let is_last = edges.last().is_some_and(|&last| order(x, last) == Some(Ordering::Equal));
-    let below = edges.partition_point(|&edge| order(edge, x).is_some_and(Ordering::is_le));
+    let is_last =
+        edges.last().is_some_and(|&last| Scalar::exact_order(x, last) == Some(Ordering::Equal));
+    let below =
+        edges.partition_point(|&edge| Scalar::exact_order(edge, x).is_some_and(Ordering::is_le));
     below as i128 - 1 - i128::from(is_last)
 }
 
@@ -26,7 +22,7 @@ pub(super) fn expect_edges(call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Sca
         return inputs[2].iter().map(|edge| edge.value().cast(dtype)).collect();
     }
     let finite = || inputs[0].iter().map(Estimate::value).filter(|x| x.to_f64().is_finite());
-    let rising = |a: &Scalar, b: &Scalar| order(*a, *b).unwrap_or(Ordering::Equal);
+    let rising = |a: &Scalar, b: &Scalar| Scalar::exact_order(*a, *b).unwrap_or(Ordering::Equal);
     let [low, high] = match (inputs.get(2), call.options().parameter::<Vec<f64>>("range")) {
         (Some(ends), _) => [ends[0].value(), ends[1].value()],
         (None, Ok(range)) => [range[0].into(), range[1].into()],
@@ -44,7 +40,7 @@ pub(super) fn expect_edges(call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Sca
 fn reachable(end: Scalar, inward: Ordering, dtype: DType) -> f64 {
     let (nearest, largest) =
         (end.to_f64(), if dtype == DType::F32 { f32::MAX.into() } else { f64::MAX });
-    match order(nearest.into(), end) {
+    match Scalar::exact_order(nearest.into(), end) {
         Some(Ordering::Less) if inward.is_lt() => nearest.next_up(),
         Some(Ordering::Greater) if inward.is_gt() => nearest.next_down(),
         _ if nearest.is_finite() => nearest.clamp(-largest, largest),
