@@ -46,23 +46,26 @@ mod launch;
 mod dispatch;
 mod registry;
 
-mod ops;
-
 mod array;
 
 pub mod autodiff;
+
+mod ops;
+
+mod stream;
 
 #[cfg(feature = "conformance")]
 pub mod conformance;
 #[cfg(feature = "files")]
 pub mod files;
 #[cfg(feature = "tune")]
+mod profile;
+#[cfg(feature = "tune")]
 pub mod tune;
 
 pub use array::{
-    Array, Bins, Completion, Context, ContextBuilder, Counted, Expr, Indices, Mergeable, Norm,
-    OPEN, Partial, PartialCovariance, PartialHistogram, Quantile, QuantileSearch, Random, Readback,
-    RecordedRead, Reduce, Request, Scan, Scatter, Sequence, Sort, Summary, TopK, Unique, number,
+    Array, Completion, Context, ContextBuilder, Expr, Indices, OPEN, Readback, RecordedRead,
+    Reduce, Request, Sequence, number,
 };
 pub use device::{Capabilities, Counters, DeviceKind, Restrictions};
 pub use dispatch::{Decision, Explanation};
@@ -71,10 +74,15 @@ pub use error::{Error, Result};
 pub use half::{bf16, f16};
 pub use launch::{Accuracy, Plan};
 pub use layout::{Axes, Layout, MAX_RANK, Slice};
-pub use ops::indexing::{Combine, Padding};
-pub use ops::order::{QuantileMethod, SearchSide};
-pub use ops::reduce::Weighting;
+pub use ops::counting::Bins;
+pub use ops::indexing::{Combine, Counted, Padding, Scatter, Unique};
+pub use ops::order::{Quantile, QuantileMethod, SearchSide, Sort, TopK};
+pub use ops::random::Random;
+pub use ops::reduce::{Summary, Weighting};
+pub use ops::rows::Norm;
+pub use ops::scan::Scan;
 pub use registry::{Extension, Registry, Timing, Value};
+pub use stream::{Mergeable, Partial, PartialCovariance, PartialHistogram, QuantileSearch};
 
 /// Working inside an engine that already owns a Vulkan device.
 ///

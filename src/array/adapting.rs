@@ -1,10 +1,10 @@
 //! What a request leaves open, and its outputs or its other operands settle.
 
 use super::request::Storing;
-use super::weights::ambiguous_weights;
 use super::{Expr, Request};
 use crate::dtype::DType::{self, F64, U32};
 use crate::launch::Operand;
+use crate::ops::reduce::ambiguous_weights;
 use crate::registry::{Call, Entry, INDEX};
 use std::borrow::Cow;
 

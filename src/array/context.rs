@@ -121,7 +121,7 @@ impl Context {
     }
 
     /// Queues a call of `entry`, which is one of `registry`'s.
-    pub(super) fn call(
+    pub(crate) fn call(
         &self,
         (registry, entry): (&Arc<Registry>, &Entry),
         inputs: Inputs,
@@ -132,7 +132,7 @@ impl Context {
     }
 
     /// Queues the storing of an expression's elements.
-    pub(super) fn evaluate(
+    pub(crate) fn evaluate(
         &self,
         input: Input,
         options: &Options,
@@ -165,7 +165,7 @@ impl Context {
         self.0.launcher.device()
     }
 
-    pub(super) fn accuracy(&self) -> Accuracy {
+    pub(crate) fn accuracy(&self) -> Accuracy {
         self.0.accuracy
     }
 }
@@ -252,7 +252,7 @@ impl ContextBuilder {
         let launcher = Launcher::new(Device::open(&self.settings)?);
         let mut registry = Registry::empty();
         crate::ops::register(&mut registry)?;
-        crate::autodiff::add_built_in_rules(&mut registry)?;
+
         self.extensions.iter().try_for_each(|extension| extension.register(&mut registry))?;
         let registry = Mutex::new(Arc::new(registry));
         Ok(Context(Arc::new(Shared {

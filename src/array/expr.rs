@@ -1,7 +1,5 @@
 //! Unevaluated elementwise expressions.
 
-use super::comparing::{comparable, is_comparison};
-use super::random::Drawn;
 use super::reads::{Alias, Read};
 use super::trace::{Origin, Watchers};
 use super::{Array, Context};
@@ -12,6 +10,8 @@ use crate::error::{Error, Result};
 use crate::launch::{Input, Operand};
 use crate::layout::{Shape, broadcast};
 use crate::ops::elementwise::functions::{SHL, SHR};
+use crate::ops::elementwise::{comparable, is_comparison};
+use crate::ops::random::Drawn;
 use crate::program::{Function, MAX_ARITY, Term};
 use crate::registry::{Autodiff, MAP, Options};
 use smallvec::SmallVec;
@@ -44,15 +44,15 @@ pub(crate) struct Tree {
     pub(crate) dtype: DType,
     /// Whether it is a float that is made of integers and numbers alone. It is then computed in f64 for a use
     /// that wants f64, and otherwise in f32, which is its `dtype`.
-    pub(super) can_widen: bool,
+    pub(crate) can_widen: bool,
     /// None if there is no array in it.
     pub(crate) context: Option<Context>,
     pub(crate) watchers: Watchers,
     pub(crate) origin: Option<Arc<Origin>>,
     /// Where the random numbers in it were fixed, if it has any.
-    pub(super) drawn: Option<Drawn>,
+    pub(crate) drawn: Option<Drawn>,
     /// For an operand, its array's. Any other step has the default, unless `stop_gradient` made it.
-    pub(super) alias: Alias,
+    pub(crate) alias: Alias,
 }
 
 #[derive(Clone)]
@@ -70,12 +70,12 @@ pub(crate) enum Step {
 
 /// An expression that was lowered when it was built.
 pub(crate) struct Lowered {
-    pub(super) input: Input,
+    pub(crate) input: Input,
     /// The input with its steps in f64, if the expression can widen.
-    pub(super) widened: Option<Input>,
+    pub(crate) widened: Option<Input>,
     /// What it reads, each with the version of its buffer at that time.
-    pub(super) sources: Vec<(Operand, Option<u64>)>,
-    pub(super) reads: Vec<Read>,
+    pub(crate) sources: Vec<(Operand, Option<u64>)>,
+    pub(crate) reads: Vec<Read>,
 }
 
 impl Expr {
@@ -169,7 +169,7 @@ impl Expr {
     }
 
     /// The elements of `array` as they are when the call is queued, so that it is never stale.
-    pub(super) fn current(array: &Array) -> Self {
+    pub(crate) fn current(array: &Array) -> Self {
         let mut tree = Tree::of(array);
         if let Step::Operand(_, version) = &mut tree.step {
             *version = None;
@@ -178,7 +178,7 @@ impl Expr {
     }
 
     /// What `build` makes of `sources`, none of which is being differentiated. A float result has the elements of the first.
-    pub(super) fn lowered<const N: usize>(
+    pub(crate) fn lowered<const N: usize>(
         sources: [&Self; N],
         build: impl Fn([Input; N], &Context) -> Result<Input>,
     ) -> Result<Self> {
@@ -207,7 +207,7 @@ impl Expr {
     }
 
     /// That of the first of `sources` that is more than a number.
-    pub(super) fn context_of<const N: usize>(sources: [&Self; N]) -> Result<&Context> {
+    pub(crate) fn context_of<const N: usize>(sources: [&Self; N]) -> Result<&Context> {
         let has_array = |source: &&Self| source.tree().map_or(true, |tree| tree.context.is_some());
         sources.into_iter().find(has_array).unwrap_or(sources[0]).context()
     }
@@ -216,19 +216,19 @@ impl Expr {
         Self(Err(Arc::new(error)))
     }
 
-    pub(super) fn converted(self, dtype: DType) -> Self {
+    pub(crate) fn converted(self, dtype: DType) -> Self {
         Self(self.0.map(|tree| {
             let (shape, context) = (tree.shape.clone(), tree.context.clone());
             Arc::new(Tree::new(Step::Cast, [tree].into_iter().collect(), shape, dtype, context))
         }))
     }
 
-    pub(super) fn can_widen(&self) -> bool {
+    pub(crate) fn can_widen(&self) -> bool {
         self.0.as_ref().is_ok_and(|tree| tree.can_widen)
     }
 
     /// The expression as it is used beside an array of `dtype`, or written to one.
-    pub(super) fn meeting(&self, dtype: DType) -> Cow<'_, Self> {
+    pub(crate) fn meeting(&self, dtype: DType) -> Cow<'_, Self> {
         let widens = dtype == DType::F64 && self.can_widen();
         if widens { Cow::Owned(self.cast(dtype)) } else { Cow::Borrowed(self) }
     }
@@ -272,7 +272,7 @@ impl Tree {
     }
 
     /// The elements of `array`, with no history.
-    pub(super) fn of(array: &Array) -> Self {
+    pub(crate) fn of(array: &Array) -> Self {
         Self::operand(&array.context, array.operand.clone()).under(array.alias)
     }
 
@@ -344,7 +344,7 @@ impl Tree {
         Some(Self::new(step, SmallVec::new(), Shape::new(), self.dtype, context).under(self.alias))
     }
 
-    pub(super) fn term(&self) -> Term {
+    pub(crate) fn term(&self) -> Term {
         if let Step::Number(number) = self.step {
             Term::Number(number)
         } else {

@@ -43,7 +43,7 @@ impl Expr {
         self.viewed(|layout| layout.unsqueeze(axis), |array| array.unsqueeze(axis))
     }
 
-    pub(super) fn viewed(
+    pub(crate) fn viewed(
         &self,
         of_layout: impl Fn(&Layout) -> Result<Layout>,
         of_array: impl FnOnce(Array) -> Result<Array>,

@@ -33,7 +33,7 @@ struct Lowering<'a> {
 
 impl Expr {
     /// The expression for a call on `context`.
-    pub(super) fn lower_on(&self, context: &Context) -> Result<Input> {
+    pub(crate) fn lower_on(&self, context: &Context) -> Result<Input> {
         let root = self.read_on(context)?;
         // The commonest call is on one array, which needs none of the tables below.
         if let Step::Operand(operand, version) = &root.step {
@@ -45,7 +45,7 @@ impl Expr {
     }
 
     /// Several of one shape as one program, with the node of each.
-    pub(super) fn lower_together(
+    pub(crate) fn lower_together(
         first: &Self,
         all: &[Self],
         context: &Context,

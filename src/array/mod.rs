@@ -1,10 +1,7 @@
 //! What users hold: a [`Context`], its [`Array`]s, and the [`Expr`]s that operators build.
 
 mod adapting;
-mod bins;
-mod comparing;
 mod context;
-mod counted;
 mod create;
 mod display;
 mod exchange;
@@ -13,51 +10,34 @@ mod expr_views;
 mod host;
 mod indices;
 mod lower;
-mod methods;
 #[cfg(feature = "ndarray-017")]
 mod ndarray;
-mod norm;
-mod order;
-mod partial;
 mod progress;
-mod random;
 mod reads;
 mod recorded_read;
 mod reduce;
 mod reference;
 mod request;
-mod scan;
-mod scatter;
 mod sequence;
-mod several;
-mod summary;
 mod trace;
 mod views;
-mod weights;
 mod write;
 
-pub use bins::Bins;
 pub use context::{Context, ContextBuilder};
-pub use counted::{Counted, Unique};
 pub use exchange::{KeptMemory, RawArray};
 pub use expr::{Expr, number};
 pub(crate) use expr::{Step, Tree};
 pub use indices::Indices;
-pub use norm::Norm;
-pub use order::{Quantile, Sort, TopK};
-pub use partial::{Mergeable, Partial, PartialCovariance, PartialHistogram, QuantileSearch};
 pub use progress::{Completion, Readback};
-pub use random::Random;
 pub(crate) use reads::Lookout;
 pub use recorded_read::RecordedRead;
 pub use reduce::Reduce;
+pub(crate) use reduce::aligned;
 #[cfg(feature = "tune")]
 pub(crate) use reference::{expect_enough, expect_outputs, gather};
 pub use request::Request;
-pub use scan::Scan;
-pub use scatter::Scatter;
+pub(crate) use request::{Storing, typed};
 pub use sequence::Sequence;
-pub use summary::Summary;
 pub(crate) use trace::{Called, Origin, Watcher};
 pub use views::OPEN;
 
@@ -81,13 +61,13 @@ use std::fmt;
 /// ```
 #[derive(Clone)]
 pub struct Array {
-    context: Context,
+    pub(crate) context: Context,
     pub(crate) operand: Operand,
     /// False for a virtual array, a broadcast view, and their views.
-    writable: bool,
+    pub(crate) writable: bool,
     /// How it was made, if it is being differentiated.
-    trace: Option<std::sync::Arc<Tree>>,
-    alias: reads::Alias,
+    pub(crate) trace: Option<std::sync::Arc<Tree>>,
+    pub(crate) alias: reads::Alias,
 }
 
 impl Array {

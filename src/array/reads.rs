@@ -16,11 +16,11 @@ thread_local! {
 /// Tells apart arrays that share storage but not a derivative. Clones and views keep it. A function's argument and the
 /// result of `stop_gradient` each get a new one.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(super) struct Alias(u64);
+pub(crate) struct Alias(u64);
 
 /// Elements that an expression reads, and the alias that it reads them through.
 #[derive(Clone)]
-pub(super) struct Read {
+pub(crate) struct Read {
     operand: Operand,
     alias: Alias,
 }
@@ -32,7 +32,7 @@ pub(crate) struct Lookout {
 }
 
 impl Alias {
-    pub(super) fn fresh() -> Self {
+    pub(crate) fn fresh() -> Self {
         static LAST: AtomicU64 = AtomicU64::new(0);
         Self(LAST.fetch_add(1, Relaxed) + 1)
     }
@@ -70,7 +70,7 @@ fn with_given<T>(work: impl FnOnce(&mut Vec<(Read, bool)>) -> T) -> Option<T> {
 
 impl Read {
     /// The stored floats that `trees` read, but for those under the `stop_gradient` of an expression.
-    pub(super) fn all<'a>(trees: impl IntoIterator<Item = &'a Tree>) -> Vec<Self> {
+    pub(crate) fn all<'a>(trees: impl IntoIterator<Item = &'a Tree>) -> Vec<Self> {
         let (mut reads, mut seen) = (Vec::<Self>::new(), FxHashSet::default());
         let mut add = |operand: &Operand, alias| {
             let is_same = |read: &Self| read.alias == alias && read.operand.is_same_view(operand);

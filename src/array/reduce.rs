@@ -23,18 +23,18 @@ use crate::registry::{AxisUse, Centre, Entry, Inputs, Options, Selection};
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Reduce {
-    pub(super) axes: Axes,
+    pub(crate) axes: Axes,
     keepdims: bool,
     skip_nan: bool,
     ddof: Option<u32>,
-    pub(super) mean: Option<Array>,
-    pub(super) dtype: Option<DType>,
+    pub(crate) mean: Option<Array>,
+    pub(crate) dtype: Option<DType>,
     accuracy: Option<Accuracy>,
-    pub(super) weights: Option<Expr>,
-    pub(super) weighting: Option<Weighting>,
-    pub(super) mask: Option<Expr>,
-    pub(super) by: Option<(Expr, usize)>,
-    pub(super) drops_out_of_range: bool,
+    pub(crate) weights: Option<Expr>,
+    pub(crate) weighting: Option<Weighting>,
+    pub(crate) mask: Option<Expr>,
+    pub(crate) by: Option<(Expr, usize)>,
+    pub(crate) drops_out_of_range: bool,
     /// Whether each element then gets its group's result, so that derivative rules need not know of groups.
     pub(crate) spreads_groups: bool,
 }
@@ -158,12 +158,12 @@ impl Reduce {
     }
 
     /// The weights, the mask and the keys that it has, in that order. Only the first has a derivative.
-    pub(super) fn selectors(&self) -> impl Iterator<Item = Expr> {
+    pub(crate) fn selectors(&self) -> impl Iterator<Item = Expr> {
         let constants = self.mask.iter().chain(self.by.iter().map(|(keys, _)| keys));
         self.weights.iter().cloned().chain(constants.map(Expr::stop_gradient))
     }
 
-    pub(super) fn selection(&self) -> Result<Selection> {
+    pub(crate) fn selection(&self) -> Result<Selection> {
         let weights = self.weights.as_ref().map(Expr::dtype).transpose()?;
         Ok(Selection {
             weights,
@@ -173,7 +173,7 @@ impl Reduce {
     }
 
     /// The options for an input of `rank` axes, but for the dtype and the mean.
-    pub(super) fn options(&self, context: &Context, rank: usize) -> Result<Options> {
+    pub(crate) fn options(&self, context: &Context, rank: usize) -> Result<Options> {
         Ok(Options {
             axes: self.axes.resolve(rank)?,
             keepdims: self.keepdims || self.by.is_some(),
@@ -187,7 +187,7 @@ impl Reduce {
 
     /// Puts itself into the options of an operation whose first input has `rank` axes. What only a
     /// reduction does with the dtype and the mean is left to [`Self::lower`].
-    pub(super) fn fill_in(
+    pub(crate) fn fill_in(
         &self,
         options: &mut Options,
         context: &Context,
@@ -222,7 +222,7 @@ impl Reduce {
     }
 
     /// `elements`, converted to the dtype if there is one, and with no NaN to skip lost by that.
-    pub(super) fn converted(&self, entry: &Entry, elements: &Expr) -> Expr {
+    pub(crate) fn converted(&self, entry: &Entry, elements: &Expr) -> Expr {
         let Some(dtype) = self.dtype else { return elements.clone() };
         if !self.skip_nan || dtype.is_float() || !elements.dtype().is_ok_and(DType::is_float) {
             return elements.cast(dtype);
@@ -235,7 +235,7 @@ impl Reduce {
     }
 
     /// What the result is a function of: the converted elements, and any given mean.
-    pub(super) fn arguments(
+    pub(crate) fn arguments(
         &self,
         entry: &Entry,
         elements: &Expr,
@@ -248,7 +248,7 @@ impl Reduce {
     }
 
     /// Applies the dtype and the mean to a reduction, whose first input is `elements` converted.
-    pub(super) fn lower(
+    pub(crate) fn lower(
         &self,
         context: &Context,
         entry: &Entry,
@@ -317,7 +317,7 @@ fn deviations(elements: &Expr, mean: &Array, real: DType) -> Result<Expr> {
 }
 
 /// A given mean with the reduced axes in place, so that it broadcasts against `shape`.
-pub(super) fn aligned(
+pub(crate) fn aligned(
     mean: &Array,
     shape: &[usize],
     axes: AxisSet,

@@ -1,15 +1,16 @@
 //! Calling an operation by its name.
 
 use super::trace::Called;
-use super::weights::ambiguous_weights;
 use super::{Array, Context, Expr, Origin, Reduce};
 use crate::dispatch::{Encoder, Explanation, is_neither_number_nor_array, time_to_choose};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
 use crate::launch::{Accuracy, Input, Operand, Variant};
+use crate::ops::reduce::ambiguous_weights;
 use crate::registry::{Autodiff, Call, Entry, Inputs, Kind, Options, Outputs, Signature, Value};
 use smallvec::{SmallVec, smallvec};
-use std::{borrow::Cow, time::Duration};
+use std::borrow::Cow;
+use std::time::Duration;
 
 /// A call of any registered operation, which can be run or explained.
 ///
@@ -31,14 +32,14 @@ use std::{borrow::Cow, time::Duration};
 #[must_use]
 pub struct Request<'a> {
     pub(crate) context: &'a Context,
-    pub(super) operation: &'a str,
-    pub(super) operands: SmallVec<[Expr; 3]>,
-    pub(super) reduce: Option<Reduce>,
-    pub(super) parameters: Vec<(String, Value)>,
+    pub(crate) operation: &'a str,
+    pub(crate) operands: SmallVec<[Expr; 3]>,
+    pub(crate) reduce: Option<Reduce>,
+    pub(crate) parameters: Vec<(String, Value)>,
     algorithm: Option<String>,
     variant: Variant,
     /// Whether an elementwise result goes to an f64 output.
-    pub(super) writes_f64: bool,
+    pub(crate) writes_f64: bool,
 }
 
 /// Whether what must be stored before the operation sees it is computed, or only imagined.
@@ -173,7 +174,7 @@ impl Request<'_> {
     }
 
     /// Runs the call of an operation with two results.
-    pub(super) fn run_pair(&self) -> Result<(Array, Array)> {
+    pub(crate) fn run_pair(&self) -> Result<(Array, Array)> {
         let mut results = self.run_for(Some(2))?;
         let second = results.swap_remove(1);
         Ok((results.swap_remove(0), second))
@@ -372,7 +373,7 @@ impl Request<'_> {
     }
 
     /// The inputs and the options, as the dispatcher takes them.
-    pub(super) fn lower(&self, entry: &Entry, storing: Storing) -> Result<(Inputs, Options)> {
+    pub(crate) fn lower(&self, entry: &Entry, storing: Storing) -> Result<(Inputs, Options)> {
         let (name, signature) = (entry.name(), &entry.signature);
         signature.check_input_count(name, self.operands.len())?;
         let mut options = Options {
@@ -441,7 +442,7 @@ impl Request<'_> {
 }
 
 /// A number that meets no array to take its dtype from, in one that loses nothing.
-pub(super) fn typed(number: Scalar) -> Result<Operand> {
+pub(crate) fn typed(number: Scalar) -> Result<Operand> {
     let dtype = match number {
         Scalar::Bool(_) => DType::Bool,
         Scalar::Integer(integer) if integer <= i64::MAX.into() => DType::I64,

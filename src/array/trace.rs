@@ -46,7 +46,7 @@ pub(crate) struct Called {
 
 impl Called {
     /// `results`, remembering that they came from `arguments`.
-    pub(super) fn trace(
+    pub(crate) fn trace(
         operation: &str,
         options: Options,
         results: Vec<Array>,
@@ -84,7 +84,7 @@ impl Watcher {
 
 impl Watchers {
     /// Only floats have derivatives.
-    pub(super) fn inherited(arguments: &[Arc<Tree>], dtype: DType) -> Self {
+    pub(crate) fn inherited(arguments: &[Arc<Tree>], dtype: DType) -> Self {
         let mut all = Self::default();
         for watcher in arguments.iter().flat_map(|argument| argument.watchers.running()) {
             if dtype.is_float() && !all.contains(watcher) {
@@ -98,7 +98,7 @@ impl Watchers {
         self.0.iter().any(|own| Arc::ptr_eq(own, watcher))
     }
 
-    pub(super) fn mode(&self) -> Autodiff {
+    pub(crate) fn mode(&self) -> Autodiff {
         self.running().fold(Autodiff::None, |mode, watcher| mode.with(watcher.mode))
     }
 
@@ -150,7 +150,7 @@ impl Array {
     }
 
     /// The same for one source, at no cost if that is not watched.
-    pub(super) fn made_from(self, source: &Self, origin: impl FnOnce() -> Origin) -> Self {
+    pub(crate) fn made_from(self, source: &Self, origin: impl FnOnce() -> Origin) -> Self {
         if source.live_trace().is_some() { self.traced(&[source.into()], origin) } else { self }
     }
 
@@ -204,7 +204,7 @@ impl Expr {
     }
 
     /// For a call that would lose the derivative.
-    pub(super) fn refuse_watched(&self, operation: &str) -> Result<()> {
+    pub(crate) fn refuse_watched(&self, operation: &str) -> Result<()> {
         match self.mode() {
             Autodiff::None => Ok(()),
             _ => Err(Error::not_differentiable(
@@ -214,7 +214,7 @@ impl Expr {
         }
     }
 
-    pub(super) fn altered(&self, change: impl FnOnce(&mut Tree)) -> Self {
+    pub(crate) fn altered(&self, change: impl FnOnce(&mut Tree)) -> Self {
         Self(self.0.clone().map(|mut tree| {
             change(Arc::make_mut(&mut tree));
             tree

@@ -101,7 +101,7 @@ impl Array {
     }
 
     /// Its operand, if a call on `context` may write it.
-    pub(super) fn as_output(&self, context: &Context) -> Result<&Operand> {
+    pub(crate) fn as_output(&self, context: &Context) -> Result<&Operand> {
         if self.context != *context {
             return Err(Error::MixedContexts);
         }

@@ -235,7 +235,7 @@ pub(super) fn operation(tree: &Tree) -> &str {
 }
 
 /// The array with another shape, copied if need be.
-pub(super) fn reshaped(array: &Array, shape: &[usize]) -> Result<Array> {
+pub(crate) fn reshaped(array: &Array, shape: &[usize]) -> Result<Array> {
     array.reshape(shape).or_else(|_| array.copy()?.reshape(shape))
 }
 

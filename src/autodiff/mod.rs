@@ -21,13 +21,14 @@ mod graph;
 mod inputs;
 mod reach;
 mod rule;
-mod rules;
 mod site;
 mod total;
 
+pub(crate) use graph::reshaped;
 pub use inputs::Inputs;
+pub(crate) use reach::Edge;
+pub(crate) use rule::Test;
 pub use rule::{Rule, add_rule};
-pub(crate) use rules::add_built_in_rules;
 pub use site::Site;
 
 use crate::array::{Array, Expr};

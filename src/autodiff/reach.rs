@@ -17,33 +17,33 @@ use crate::registry::{Autodiff, Options};
 
 /// What one step of a pass carries.
 #[derive(Clone, Copy)]
-pub(super) enum Cargo<'a> {
+pub(crate) enum Cargo<'a> {
     Marks,
     /// With the marks of its seed, if the step has to heed them.
     Derivative(Option<&'a Derivative>),
 }
 
 /// One argument of one node, as a pass crosses between the two.
-pub(super) struct Edge<'a> {
-    pub(super) node: &'a Tree,
+pub(crate) struct Edge<'a> {
+    pub(crate) node: &'a Tree,
     /// The argument's position.
-    pub(super) at: usize,
+    pub(crate) at: usize,
     mode: Autodiff,
 }
 
 /// What an edge does to a derivative.
 #[derive(Clone, Copy)]
-pub(super) struct Link {
+pub(crate) struct Link {
     /// Whether it may leave elements unmarked although all of its seed is marked.
-    pub(super) drops: bool,
+    pub(crate) drops: bool,
     /// Whether a zero in its seed adds zero, whatever the values.
-    pub(super) is_finite: bool,
+    pub(crate) is_finite: bool,
     /// False if nothing says which elements it joins, so that all must be taken as marked.
-    pub(super) carries_marks: bool,
+    pub(crate) carries_marks: bool,
 }
 
 /// The plan of one pass.
-pub(super) struct Reach {
+pub(crate) struct Reach {
     /// For each node and each argument: None if no derivative crosses there.
     links: Vec<Vec<Option<Link>>>,
     /// For each node, whether its marks are to be found.
@@ -52,28 +52,28 @@ pub(super) struct Reach {
 
 impl Cargo<'_> {
     /// [`Derivative::steps`] of the `product` of a seed that had `steps`. Marks that pass unchanged take no step.
-    pub(super) fn steps_after(self, steps: usize, seed: &Expr, product: &Expr) -> usize {
+    pub(crate) fn steps_after(self, steps: usize, seed: &Expr, product: &Expr) -> usize {
         let is_unchanged = matches!(self, Self::Marks) && product.is(seed);
         steps.saturating_add(usize::from(!is_unchanged))
     }
 }
 
 impl Edge<'_> {
-    pub(super) fn is_backward(&self) -> bool {
+    pub(crate) fn is_backward(&self) -> bool {
         self.mode == Autodiff::Backward
     }
 
-    pub(super) fn is_forward(&self) -> bool {
+    pub(crate) fn is_forward(&self) -> bool {
         self.mode == Autodiff::Forward
     }
 
     /// Whether the node is a call, and its options pass `test`.
-    pub(super) fn has_options(&self, test: impl FnOnce(&Options) -> bool) -> bool {
+    pub(crate) fn has_options(&self, test: impl FnOnce(&Options) -> bool) -> bool {
         matches!(self.node.origin.as_deref(), Some(Origin::Call(call, _)) if test(&call.options))
     }
 
     /// Which result of its call the node is.
-    pub(super) fn result_position(&self) -> usize {
+    pub(crate) fn result_position(&self) -> usize {
         if let Some(&Origin::Call(_, position)) = self.node.origin.as_deref() {
             position
         } else {
@@ -90,7 +90,7 @@ impl Link {
 }
 
 impl Reach {
-    pub(super) fn plan(graph: &Graph) -> Result<Self> {
+    pub(crate) fn plan(graph: &Graph) -> Result<Self> {
         let (mut links, mut crossings) = (vec![Vec::new(); graph.inputs], Vec::new());
         for (position, node) in graph.nodes.iter().enumerate().skip(graph.inputs) {
             let mut of_node = vec![None; node.arguments.len()];
@@ -118,11 +118,11 @@ impl Reach {
     }
 
     /// The link between the node at `position` and its argument `at`, unless no derivative crosses there.
-    pub(super) fn link(&self, position: usize, at: usize) -> Option<Link> {
+    pub(crate) fn link(&self, position: usize, at: usize) -> Option<Link> {
         self.links[position][at]
     }
 
-    pub(super) fn wants_marks(&self, position: usize) -> bool {
+    pub(crate) fn wants_marks(&self, position: usize) -> bool {
         self.wanted[position]
     }
 }
@@ -186,7 +186,7 @@ impl Graph {
 
     /// The `shares` that cross an edge of `node`, and their marks if those are wanted. A general rule mixes the elements of its
     /// seed, so if that had marks to heed, its one share is cleared here outside its own.
-    pub(super) fn with_marks(
+    pub(crate) fn with_marks(
         &self,
         node: &Tree,
         mut shares: Vec<Derivative>,
@@ -203,7 +203,7 @@ impl Graph {
     }
 
     /// `marks`, or else those of a `node` all of whose elements take part.
-    pub(super) fn marks_or_all(&self, marks: Option<&Derivative>, node: &Tree) -> Derivative {
+    pub(crate) fn marks_or_all(&self, marks: Option<&Derivative>, node: &Tree) -> Derivative {
         let one = || Expr::operand(&self.context, Operand::number(1, node.dtype.arithmetic()));
         marks.cloned().unwrap_or_else(|| Derivative { value: one(), steps: 0 })
     }
@@ -211,7 +211,7 @@ impl Graph {
 
 impl Derivative {
     /// Adds these marks to `all`. Along a chain of element functions they stay one expression.
-    pub(super) fn mark(self, all: &mut Option<Self>) {
+    pub(crate) fn mark(self, all: &mut Option<Self>) {
         if !all.as_ref().is_some_and(|all| all.value.is(&self.value)) {
             self.add_to(all);
         }

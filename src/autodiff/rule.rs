@@ -10,8 +10,8 @@ use crate::registry::{Autodiff, Registry};
 use std::sync::Arc;
 
 type Product = Arc<dyn Fn(&Site, &Expr) -> Result<Expr> + Send + Sync>;
-pub(super) type Products = Arc<dyn Fn(&Site, &Expr) -> Result<Option<Vec<Expr>>> + Send + Sync>;
-pub(super) type Test = fn(&Edge<'_>) -> bool;
+pub(crate) type Products = Arc<dyn Fn(&Site, &Expr) -> Result<Option<Vec<Expr>>> + Send + Sync>;
+pub(crate) type Test = fn(&Edge<'_>) -> bool;
 
 /// How an operation is differentiated. A rule is ordinary array code, so it fuses, and it can be
 /// differentiated in turn.
@@ -111,22 +111,22 @@ impl Rule {
     }
 
     /// Carries marks by the products of `marking`, in which nothing may cancel.
-    pub(super) fn marking(self, marking: Self) -> Self {
+    pub(crate) fn marking(self, marking: Self) -> Self {
         Self { marking: Some(Arc::new(marking)), ..self }
     }
 
     /// Sets [`Link::drops`]. What `skip_nan`, a mask and keys leave out is seen to.
-    pub(super) fn dropping_if(self, test: Test) -> Self {
+    pub(crate) fn dropping_if(self, test: Test) -> Self {
         Self { drops: Some(test), ..self }
     }
 
     /// Sets [`Link::is_finite`].
-    pub(super) fn finite_if(self, test: Test) -> Self {
+    pub(crate) fn finite_if(self, test: Test) -> Self {
         Self { is_finite: Some(test), ..self }
     }
 
     /// None where the operation is piecewise constant.
-    pub(super) fn link(&self, edge: &Edge<'_>, is_pointwise: bool) -> Option<Link> {
+    pub(crate) fn link(&self, edge: &Edge<'_>, is_pointwise: bool) -> Option<Link> {
         let holds = |test: Option<Test>| test.is_some_and(|test| test(edge));
         let leaves_out = edge.has_options(|options| {
             options.skip_nan || options.selection.mask || options.selection.groups.is_some()
@@ -139,7 +139,7 @@ impl Rule {
     }
 
     /// What gives the cotangents of all the arguments at once, if it has that.
-    pub(super) fn joint_products(&self) -> Option<&Products> {
+    pub(crate) fn joint_products(&self) -> Option<&Products> {
         self.together.as_ref()
     }
 }
@@ -155,7 +155,7 @@ pub fn add_rule(registry: &mut Registry, operation: &str, rule: Rule) -> Result<
 
 impl Graph {
     /// The rule of a function or a call, if it has one.
-    pub(super) fn rule(&self, node: &Tree) -> Result<Option<Arc<Rule>>> {
+    pub(crate) fn rule(&self, node: &Tree) -> Result<Option<Arc<Rule>>> {
         let registry = self.context.registry();
         // A function that is not registered may share its name with one that is.
         let entry = match node.step {
@@ -166,7 +166,7 @@ impl Graph {
     }
 
     /// The rule's product at `site`. A pointwise one is zero wherever the seed is not marked.
-    pub(super) fn apply_rule(
+    pub(crate) fn apply_rule(
         &self,
         node: &Tree,
         site: &Site,

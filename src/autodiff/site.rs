@@ -26,12 +26,12 @@ pub struct Site {
     mask: Option<Expr>,
     keys: Option<Expr>,
     /// The [marks](super::reach) of the seed, which broadcast to it, unless the rule can ignore them.
-    pub(super) marks: Option<Expr>,
+    pub(crate) marks: Option<Expr>,
 }
 
 /// How the result's shape follows from the arguments'.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Form {
+pub(crate) enum Form {
     Elementwise,
     Reduction,
     General,
@@ -137,7 +137,7 @@ impl Site {
     }
 
     /// `value`, which has an element for each of the seed's, with zeros where that one takes no part in the derivative.
-    pub(super) fn marked(&self, value: Expr) -> Expr {
+    pub(crate) fn marked(&self, value: Expr) -> Expr {
         self.marks.iter().fold(value, |value, marks| marks.select(value, 0))
     }
 
@@ -150,7 +150,7 @@ impl Site {
     }
 
     /// Gives each element the value of its group, if there are groups.
-    pub(super) fn spread(&self, of_groups: Expr) -> Expr {
+    pub(crate) fn spread(&self, of_groups: Expr) -> Expr {
         self.keys.iter().fold(of_groups, |all, keys| {
             all.take_or(self.axis() as isize, keys.cast(DType::I64), 0)
         })
@@ -185,13 +185,13 @@ impl Site {
         self.rounded
     }
 
-    pub(super) fn form(&self) -> Form {
+    pub(crate) fn form(&self) -> Form {
         self.form
     }
 }
 
 impl Graph {
-    pub(super) fn form(&self, node: &Tree) -> Result<Form> {
+    pub(crate) fn form(&self, node: &Tree) -> Result<Form> {
         let Some(Origin::Call(call, _)) = node.origin.as_deref() else {
             return Ok(Form::Elementwise);
         };
@@ -200,7 +200,7 @@ impl Graph {
     }
 
     /// The sites of a function or a call for one argument: one for each plane of its result.
-    pub(super) fn sites(&self, node: &Arc<Tree>, position: usize) -> Result<Vec<Site>> {
+    pub(crate) fn sites(&self, node: &Arc<Tree>, position: usize) -> Result<Vec<Site>> {
         let real = node.dtype.arithmetic();
         let widened = |expr: Expr| {
             if expr.dtype().is_ok_and(|own| own != real) { expr.cast(real) } else { expr }
@@ -272,7 +272,7 @@ impl Graph {
 }
 
 /// A reduction's result, or its cotangent, as arrays with the reduced axes kept: one for each plane.
-pub(super) fn planes(array: &Array, node: &Tree, options: &Options) -> Result<Vec<Array>> {
+pub(crate) fn planes(array: &Array, node: &Tree, options: &Options) -> Result<Vec<Array>> {
     let input = &node.arguments[0].shape;
     let mut kept = options.axes.reduce(input, true);
     if let Some((groups, axis)) = options.selection.groups.zip(options.axes.iter().next()) {

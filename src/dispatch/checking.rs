@@ -21,7 +21,7 @@ pub(crate) enum Checker {
 
 impl Checker {
     /// For the `take`s among the inputs of a call into the outputs `given`.
-    pub(super) fn of_takes(signature: &Signature, options: &Options, given: &[Operand]) -> Self {
+    pub(crate) fn of_takes(signature: &Signature, options: &Options, given: &[Operand]) -> Self {
         let computes_each_element = match signature.kind() {
             // A pinned function must stay the last step.
             Kind::Function(_) => options.algorithm.is_none(),
@@ -54,7 +54,7 @@ impl Encoder<'_> {
     }
 
     /// Changes `inputs` as [`Self::check_takes`] would, for a call that is only explained.
-    pub(super) fn imagine_checks(
+    pub(crate) fn imagine_checks(
         &mut self,
         inputs: &mut [Input],
         options: &Options,
@@ -116,7 +116,7 @@ impl Encoder<'_> {
     }
 
     /// Makes each of the `roots` of `input` report the faults of its `take`s.
-    pub(super) fn check_roots(&mut self, input: &mut Input, roots: &mut [u32]) -> Result<()> {
+    pub(crate) fn check_roots(&mut self, input: &mut Input, roots: &mut [u32]) -> Result<()> {
         let Some(word) = self.fault_word_if(input.has_marks())? else { return Ok(()) };
         let faults = input.push_faults(|error| self.launcher.device().fault_code(error));
         for root in roots {
@@ -128,7 +128,7 @@ impl Encoder<'_> {
     }
 
     /// Checks the call's own indices or keys. Its algorithm has been chosen, so that a check changes no choice.
-    pub(super) fn check_bounds(&mut self, call: &mut Call<'_>) -> Result<()> {
+    pub(crate) fn check_bounds(&mut self, call: &mut Call<'_>) -> Result<()> {
         let Some(Bounded { input, bound }) = call.bounded() else { return Ok(()) };
         let Some(word) = self.fault_word_if(true)? else { return Ok(()) };
         let code = self.launcher.device().fault_code(bound.error(call.operation()));

@@ -92,7 +92,7 @@ impl<'a> Encoder<'a> {
         call.outputs().iter().enumerate().all(is_replaced) && is_taken() == Ok(true)
     }
 
-    pub(super) fn run_chosen(&mut self, slot: &Slot, call: &mut Call<'_>) -> Result<()> {
+    pub(crate) fn run_chosen(&mut self, slot: &Slot, call: &mut Call<'_>) -> Result<()> {
         let (algorithm, is_rehearsing) = (&*slot.algorithm, self.launcher.is_rehearsing());
         if is_rehearsing && !guarded(algorithm, || Ok(algorithm.may_rehearse()))? {
             return Err(Error::invalid(slot.name(), "it may not be rehearsed"));
@@ -129,7 +129,7 @@ impl<'a> Encoder<'a> {
 
     /// Has `store` deal with the parts of each input that one kernel cannot hold. What is left of an
     /// elementwise call goes to the operation that it belongs to.
-    pub(super) fn cut<'c>(
+    pub(crate) fn cut<'c>(
         &mut self,
         call: &mut Call<'c>,
         store: impl Fn(&mut Self, Input) -> Result<Operand>,
@@ -162,7 +162,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// The position of the algorithm that the call or the registry pins.
-    pub(super) fn pin(&self, call: &Call<'_>) -> Result<Option<usize>> {
+    pub(crate) fn pin(&self, call: &Call<'_>) -> Result<Option<usize>> {
         match &call.options().algorithm {
             Some(name) => call.entry.position(name).map(Some),
             None => Ok(call.entry.pinned.filter(|_| self.depth == 0)),
@@ -170,7 +170,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// Runs `work` as an algorithm's own business, which pins do not reach.
-    pub(super) fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+    pub(crate) fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         let depth = self.depth;
         self.depth += 1;
         let result = work(self);
@@ -206,7 +206,7 @@ fn outputs_interfere(call: &Call<'_>) -> bool {
 }
 
 /// Whether a map that writes `output` could change an element of `operand` that it has yet to read.
-pub(super) fn disturbs(output: &Operand, operand: &Operand) -> bool {
+pub(crate) fn disturbs(output: &Operand, operand: &Operand) -> bool {
     let is_replaced = *operand.footprint() == operand.layout
         && operand.layout == output.layout
         && operand.dtype.size() == output.dtype.size();

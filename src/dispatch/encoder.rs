@@ -15,17 +15,17 @@ use std::sync::Arc;
 /// Gathers a call's dispatches, in order. They reach the device only if the whole call succeeds,
 /// and barriers between them are placed for it.
 pub struct Encoder<'a> {
-    pub(super) registry: &'a Registry,
-    pub(super) launcher: &'a Launcher,
-    pub(super) commands: Commands,
+    pub(crate) registry: &'a Registry,
+    pub(crate) launcher: &'a Launcher,
+    pub(crate) commands: Commands,
     /// How many algorithms are recording, one inside another.
-    pub(super) depth: u32,
-    pub(super) unfilled: SmallVec<[Unfilled; 2]>,
+    pub(crate) depth: u32,
+    pub(crate) unfilled: SmallVec<[Unfilled; 2]>,
     /// The buffers of those that something may have read.
-    pub(super) read_early: Vec<usize>,
-    pub(super) temporaries: Vec<Operand>,
+    pub(crate) read_early: Vec<usize>,
+    pub(crate) temporaries: Vec<Operand>,
     /// The calls so far, while their plan is to be kept. An algorithm that is not pure ends that.
-    pub(super) dispatched: Option<Vec<Dispatched>>,
+    pub(crate) dispatched: Option<Vec<Dispatched>>,
 }
 
 impl<'a> Encoder<'a> {
@@ -73,7 +73,7 @@ impl<'a> Encoder<'a> {
         self.store(input.unpacked_first(), dtype, Autodiff::None)
     }
 
-    pub(super) fn allocate(&self, shape: &[usize], dtype: DType) -> Result<Operand> {
+    pub(crate) fn allocate(&self, shape: &[usize], dtype: DType) -> Result<Operand> {
         self.launcher.allocate(Layout::dense(shape)?, dtype)
     }
 
@@ -121,7 +121,7 @@ impl<'a> Encoder<'a> {
         self.launcher.device().enqueue(&self.take_commands()?)
     }
 
-    pub(super) fn take_commands(&mut self) -> Result<Commands> {
+    pub(crate) fn take_commands(&mut self) -> Result<Commands> {
         self.zero_temporaries()?;
         if self.commands.iter().flat_map(Command::bindings).any(|b| b.buffer.is_imagined()) {
             return Err(Error::invalid("dispatch", "an operand was kept from a rehearsal"));
@@ -130,7 +130,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// Names the dispatches from `first` on for debuggers, unless an inner call has.
-    pub(super) fn label(&mut self, first: usize, operation: &str, algorithm: &str) {
+    pub(crate) fn label(&mut self, first: usize, operation: &str, algorithm: &str) {
         if !self.launcher.device().takes_labels() {
             return;
         }

@@ -8,7 +8,7 @@ use crate::registry::{Algorithm, Call, Preparation};
 
 /// A new output or a temporary, all of which no kernel has been given to write.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Unfilled {
+pub(crate) struct Unfilled {
     buffer: usize,
     elements: usize,
 }
@@ -20,7 +20,7 @@ impl Unfilled {
 }
 
 impl Encoder<'_> {
-    pub(super) fn perform(&mut self, algorithm: &dyn Algorithm, call: &mut Call<'_>) -> Result<()> {
+    pub(crate) fn perform(&mut self, algorithm: &dyn Algorithm, call: &mut Call<'_>) -> Result<()> {
         let is_new = !call.has_output();
         algorithm.prepare(&mut Preparation { call, launcher: self.launcher })?;
         if !call.has_output() {
@@ -62,18 +62,18 @@ impl Encoder<'_> {
     }
 
     /// Has `operand` zeroed, if it turns out to be read before all of it is written.
-    pub(super) fn note_temporary(&mut self, operand: Operand) {
+    pub(crate) fn note_temporary(&mut self, operand: Operand) {
         self.unfilled.push(Unfilled::of(&operand));
         self.temporaries.push(operand);
     }
 
     /// Looks for unfilled buffers among what the commands from `first` on read.
-    pub(super) fn note_reads(&mut self, first: usize) {
+    pub(crate) fn note_reads(&mut self, first: usize) {
         self.note_bindings(first, |binding| !binding.written);
     }
 
     /// The same for commands that may also read what they write.
-    pub(super) fn note_uses(&mut self, first: usize) {
+    pub(crate) fn note_uses(&mut self, first: usize) {
         self.note_bindings(first, |_| true);
     }
 
@@ -96,14 +96,14 @@ impl Encoder<'_> {
     }
 
     /// A skeleton writes all of `output`.
-    pub(super) fn note_filled(&mut self, output: &Operand) {
+    pub(crate) fn note_filled(&mut self, output: &Operand) {
         let filled = Unfilled::of(output);
         self.unfilled.retain(|unfilled| *unfilled != filled);
     }
 
     /// The commands from `first` on are those of a standalone kernel, whose author has promised to
     /// leave no gaps in what it writes.
-    pub(super) fn note_written(&mut self, first: usize) {
+    pub(crate) fn note_written(&mut self, first: usize) {
         self.note_reads(first);
         let bindings = self.commands[first..].iter().flat_map(Command::bindings);
         for binding in bindings.filter(|binding| binding.written) {
@@ -113,7 +113,7 @@ impl Encoder<'_> {
 
     /// Puts the zeroing that temporaries need before all commands. No command can be using their
     /// memory for anything else, since commands keep their buffers out of the pool.
-    pub(super) fn zero_temporaries(&mut self) -> Result<()> {
+    pub(crate) fn zero_temporaries(&mut self) -> Result<()> {
         for operand in std::mem::take(&mut self.temporaries) {
             self.note_filled(&operand);
             if self.was_read_early(&operand) {

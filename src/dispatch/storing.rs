@@ -10,7 +10,7 @@ use crate::program::Room;
 use crate::registry::{Autodiff, Options, Signature};
 
 /// Whether `input` is stored for an algorithm that takes no expressions.
-pub(super) fn must_store(signature: &Signature, input: &Input) -> bool {
+pub(crate) fn must_store(signature: &Signature, input: &Input) -> bool {
     if signature.is_elementwise() || signature.stores_inputs() {
         return false;
     }
@@ -19,7 +19,7 @@ pub(super) fn must_store(signature: &Signature, input: &Input) -> bool {
 }
 
 /// A reduction takes half floats as they were computed.
-pub(super) fn stored_dtype(signature: &Signature, input: &Input) -> DType {
+pub(crate) fn stored_dtype(signature: &Signature, input: &Input) -> DType {
     if signature.reduces() { input.dtype().arithmetic() } else { input.dtype() }
 }
 
@@ -41,7 +41,7 @@ impl Encoder<'_> {
     }
 
     /// Stores part of an expression, in the precision of its arithmetic. It may stay virtual.
-    pub(super) fn store_part(&mut self, part: Input, mode: Autodiff) -> Result<Operand> {
+    pub(crate) fn store_part(&mut self, part: Input, mode: Autodiff) -> Result<Operand> {
         let dtype = Some(part.dtype().arithmetic());
         let options = Options { dtype, autodiff: mode, ..Options::default() };
         let stored = self.evaluate(part, &options, None)?;
@@ -51,7 +51,7 @@ impl Encoder<'_> {
 
     /// Cuts and stores as much of `inputs` as it takes for one kernel to bind them beside `others`.
     /// If they are too many even as arrays, launching the kernel says so.
-    pub(super) fn fit(&mut self, inputs: &mut [Input], others: usize) -> Result<()> {
+    pub(crate) fn fit(&mut self, inputs: &mut [Input], others: usize) -> Result<()> {
         let limit = self.device().max_bindings() as usize;
         for input in inputs.iter_mut() {
             let uncut = std::mem::replace(input, Input::empty()).unpacked_first();

@@ -1,8 +1,19 @@
 //! The built-in operations.
 
+/// Gives both [`Array`](crate::Array) and [`Expr`](crate::Expr) the same methods.
+macro_rules! on_both {
+    ($(#[$doc:meta])* { $($method:tt)* }) => {
+        $(#[$doc])*
+        impl $crate::array::Array { $($method)* }
+
+        $(#[$doc])*
+        impl $crate::array::Expr { $($method)* }
+    };
+}
+
 mod combinatorics;
 mod common;
-mod counting;
+pub(crate) mod counting;
 pub(crate) mod elementwise;
 pub(crate) mod indexing;
 mod kernel_shape;

@@ -19,18 +19,15 @@
 mod benchmark;
 mod calls;
 mod floor;
-mod profile;
 mod race;
 mod rig;
 mod runner;
 mod sweep;
-mod tuned_class;
 mod tuner;
 
 pub use crate::conformance::Progress;
+pub use crate::profile::{Profile, TunedClass};
 pub use benchmark::{Benchmark, Measurement};
 pub use calls::Calls;
 pub use floor::Floor;
-pub use profile::Profile;
-pub use tuned_class::TunedClass;
 pub use tuner::{Candidate, Outcome, Rejection, Tuner};

@@ -1,15 +1,21 @@
 //! `histogram` and `bincount`. Both find a key for each element, and then count the keys or sum weights by them.
 
 mod bincount;
+mod bins;
 mod counters;
 mod edges;
 mod histogram;
+mod methods;
 mod reference;
+mod rules;
 mod tuning;
+
+pub use bins::Bins;
 
 use crate::{Registry, Result};
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     bincount::register(registry)?;
-    histogram::register(registry)
+    histogram::register(registry)?;
+    rules::register(registry)
 }

@@ -3,12 +3,18 @@
 mod algorithms;
 mod allowances;
 mod bitcast;
+mod comparing;
+mod encode;
 pub mod functions;
+mod methods;
 pub(crate) mod order;
 pub(super) mod reference;
 mod repeated_row;
+mod rules;
+mod several;
 mod tuning;
 
+pub(crate) use comparing::{comparable, is_comparison};
 pub(crate) use tuning::usual_walk;
 
 use super::NAMESPACE;
@@ -23,7 +29,8 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     // Checking the built-in functions would parse shaders that most programs never use.
     functions::ALL.iter().try_for_each(|function| add(registry, Elementwise(Some(function))))?;
     bitcast::register(registry)?;
-    register_map(registry)
+    register_map(registry)?;
+    rules::register(registry)
 }
 
 pub(super) fn register_map(registry: &mut Registry) -> Result<()> {

@@ -1,15 +1,23 @@
 //! Operations that move elements. But for adding floats, they give the same bits on every device.
 
 mod compress;
+mod counted;
 mod join;
+mod joining_rules;
+mod methods;
 mod pad;
+mod rules;
 mod scatter;
 mod summing;
 mod take;
 mod tally;
 mod windows;
 
+pub(super) use counted::as_count;
+pub use counted::{Counted, Unique};
+pub use methods::Scatter;
 pub use pad::Padding;
+pub(super) use rules::summed_to;
 pub use scatter::Combine;
 
 use crate::{Registry, Result};
@@ -20,5 +28,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     join::register(registry)?;
     pad::register(registry)?;
     windows::register(registry)?;
-    compress::register(registry)
+    compress::register(registry)?;
+    rules::register(registry)?;
+    joining_rules::register(registry)
 }

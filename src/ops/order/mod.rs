@@ -4,11 +4,13 @@ mod counting;
 mod descent;
 mod keys;
 mod method;
+mod methods;
 mod moves;
 mod quantile;
 mod radix;
 mod reference;
 mod rows;
+mod rules;
 mod search;
 mod selection;
 mod sort;
@@ -18,6 +20,7 @@ mod unique;
 
 pub(crate) use descent::Descent;
 pub use method::QuantileMethod;
+pub use methods::{Quantile, Sort, TopK};
 pub(crate) use reference::in_order;
 pub use search::SearchSide;
 pub(crate) use search::positions_in;
@@ -31,5 +34,6 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     top_k::register(registry)?;
     quantile::register(registry)?;
     search::register(registry)?;
-    unique::register(registry)
+    unique::register(registry)?;
+    rules::register(registry)
 }

@@ -3,13 +3,16 @@
 mod centred;
 mod correlation;
 mod covariance;
+mod covariance_rules;
 mod dot;
 mod matmul;
+mod methods;
 mod multiply;
 pub(crate) mod observations;
 pub(crate) mod pairs;
 mod plan;
 mod reference;
+mod rules;
 mod strategy;
 mod sums;
 mod tuning;
@@ -21,5 +24,7 @@ use crate::{Registry, Result};
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     dot::register(registry)?;
     matmul::register(registry)?;
-    covariance::register(registry)
+    covariance::register(registry)?;
+    rules::register(registry)?;
+    covariance_rules::register(registry)
 }

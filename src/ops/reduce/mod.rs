@@ -1,16 +1,20 @@
 //! Reductions. A statistic is an accumulator; the strategies for walking memory are shared by all.
 
 mod algorithms;
+mod encode;
 pub(super) mod exact;
 pub(super) mod exponentials;
 mod grouped;
+mod methods;
 pub(crate) mod partial;
 mod passes;
 mod plan;
 mod rational;
 mod reference;
+mod rules;
 mod statistic;
 mod summary;
+mod summary_results;
 mod tuning;
 mod two_pass;
 pub(super) mod weighted;
@@ -23,10 +27,13 @@ pub(super) use rational::Scaled;
 pub(super) use reference::{
     FAST_VARIANCE, epsilon, exact_sum, exponent_of, running_products, sum_of, sum_tolerance,
 };
+pub(super) use rules::is_same;
 pub use statistic::Statistic;
 pub(super) use statistic::{SUM, of_floats};
+pub use summary_results::Summary;
 pub(crate) use weighted::WEIGHTING;
 pub use weighted::Weighting;
+pub(crate) use weighted::ambiguous_weights;
 
 use crate::extend::Call;
 use crate::{Registry, Result};
@@ -65,5 +72,6 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         }
     }
     summary::register(registry)?;
-    exponentials::register(registry)
+    exponentials::register(registry)?;
+    rules::register(registry)
 }

@@ -1,14 +1,19 @@
 //! Operations that reduce each row, and then map it with the results.
 
 mod algorithms;
+mod encode;
+mod methods;
 mod norm_slopes;
 mod norms;
+mod options;
+mod rules;
 mod slopes;
 mod softmax;
 mod tuning;
 
 pub use algorithms::add_row_map;
 pub(super) use norms::normalising;
+pub use options::Norm;
 pub(crate) use slopes::Slope;
 
 use crate::extend::{Call, Estimate, Input};
@@ -19,7 +24,8 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     softmax::register(registry)?;
     norms::register(registry)?;
     slopes::register(registry)?;
-    norm_slopes::register(registry)
+    norm_slopes::register(registry)?;
+    rules::register(registry)
 }
 
 /// Whether the elements are integers that `real` may not hold.

@@ -1,12 +1,17 @@
 //! Scans. Most take the accumulator of the matching reduction, and all share the ways of walking memory.
 
 mod algorithms;
+mod encode;
+mod methods;
 mod operation;
+mod options;
 mod plan;
 mod reference;
+mod rules;
 mod tuning;
 
 pub use algorithms::{add_one_pass_scan, add_prefixed_scan, add_scan};
+pub use options::Scan;
 pub(super) use plan::long_line;
 
 use crate::ops::reduce::Statistic::{Max, Min, Prod, Sum};
@@ -31,5 +36,6 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     registry.add_operation(Logcumsumexp)?;
     add_scan(registry, "logcumsumexp", |call| Ok(Logcumsumexp::accumulator(call)))?;
     registry.add_operation(Recurrence)?;
-    add_scan(registry, "recurrence", |call| Ok(Recurrence::accumulator(call)))
+    add_scan(registry, "recurrence", |call| Ok(Recurrence::accumulator(call)))?;
+    rules::register(registry)
 }

@@ -1,9 +1,13 @@
 //! Weighted statistics at the `Fast` level.
 
+mod axis;
+mod freedom;
 mod kind;
 mod reference;
 mod sums;
 
+pub(crate) use axis::ambiguous_weights;
+pub(in crate::ops) use freedom::Freedom;
 pub(crate) use kind::WEIGHTING;
 pub use kind::Weighting;
 pub(super) use reference::expect;

@@ -1,0 +1,141 @@
+//! The options of sorts and of quantiles.
+
+use crate::array::{Array, Reduce, Request};
+use crate::ops::order::QuantileMethod;
+use crate::registry::Value;
+
+/// The axis and options of a sort. Where the axis is all that is needed, pass it alone.
+///
+/// ```
+/// # use vkarray::{Context, Sort};
+/// let gpu = Context::new()?;
+/// let (x, count) = (gpu.array(&[1, 3, 2, 9], [4])?, gpu.array(&[3u32], [])?);
+/// x.sort_in_place(Sort::along(0).descending().count(&count))?;
+/// assert_eq!(x.to_vec::<i32>()?, [3, 2, 1, 9]);
+/// # Ok::<(), vkarray::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Sort {
+    axis: isize,
+    descending: bool,
+    nan_last: bool,
+    bits: Option<u32>,
+    count: Option<Array>,
+}
+
+impl Sort {
+    /// Rising along this axis.
+    pub fn along(axis: isize) -> Self {
+        Self { axis, descending: false, nan_last: false, bits: None, count: None }
+    }
+
+    /// Puts the greatest first. Equal elements still keep their order.
+    pub fn descending(self) -> Self {
+        Self { descending: true, ..self }
+    }
+
+    /// Puts NaNs last in a descending sort too.
+    pub fn nan_last(self) -> Self {
+        Self { nan_last: true, ..self }
+    }
+
+    /// Orders integer keys by this many of their low bits alone, as an unsigned number. Each 8 fewer spare a pass.
+    pub fn bits(self, bits: u32) -> Self {
+        Self { bits: Some(bits), ..self }
+    }
+
+    /// Sorts only as many leading elements of a vector as `count`, an integer on the device, says when the sort
+    /// runs. The rest stay as they are. A count beyond the vector is taken as its length.
+    pub fn count(self, count: &Array) -> Self {
+        Self { count: Some(count.clone()), ..self }
+    }
+}
+
+impl From<isize> for Sort {
+    fn from(axis: isize) -> Self {
+        Self::along(axis)
+    }
+}
+
+/// The axis and options of [`top_k`](Array::top_k). Where the axis is all that is needed, pass it alone.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct TopK {
+    pub(crate) reduce: Reduce,
+    pub(crate) smallest: bool,
+}
+
+impl TopK {
+    /// The greatest along this axis.
+    pub fn along(axis: isize) -> Self {
+        Self { reduce: Reduce::over(axis), smallest: false }
+    }
+
+    /// The least instead, from the least on.
+    pub fn smallest(self) -> Self {
+        Self { smallest: true, ..self }
+    }
+
+    /// Leaves NaNs out. If fewer than k elements remain, the rest are NaN, at position -1.
+    pub fn skip_nan(self) -> Self {
+        Self { reduce: self.reduce.skip_nan(), ..self }
+    }
+}
+
+impl From<isize> for TopK {
+    fn from(axis: isize) -> Self {
+        Self::along(axis)
+    }
+}
+
+/// Which [quantiles](Array::quantile) to take, and how. For the usual method, pass a number from 0 to 1 alone, or
+/// a list of them.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Quantile {
+    pub(crate) q: Value,
+    pub(crate) method: QuantileMethod,
+}
+
+impl Quantile {
+    /// At a number from 0 to 1, or at each of a list.
+    pub fn at(q: impl Into<Self>) -> Self {
+        q.into()
+    }
+
+    /// By this method, in place of [`QuantileMethod::Linear`].
+    pub fn method(self, method: QuantileMethod) -> Self {
+        Self { method, ..self }
+    }
+}
+
+impl From<f64> for Quantile {
+    fn from(q: f64) -> Self {
+        Self { q: q.into(), method: QuantileMethod::Linear }
+    }
+}
+
+impl From<&[f64]> for Quantile {
+    fn from(qs: &[f64]) -> Self {
+        Self { q: qs.to_vec().into(), method: QuantileMethod::Linear }
+    }
+}
+
+impl<const N: usize> From<[f64; N]> for Quantile {
+    fn from(qs: [f64; N]) -> Self {
+        qs[..].into()
+    }
+}
+
+impl Request<'_> {
+    /// Sets the axis and the options of a sort, after its operands.
+    pub fn sort(self, sort: impl Into<Sort>) -> Self {
+        let Sort { axis, descending, nan_last, bits, count } = sort.into();
+        let request =
+            self.axis(axis).parameter("descending", descending).parameter("nan_last", nan_last);
+        let request =
+            bits.into_iter().fold(request, |request, bits| request.parameter("bits", bits));
+        count.into_iter().fold(request, Self::operand)
+    }
+}

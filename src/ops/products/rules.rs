@@ -1,0 +1,124 @@
+//! The rules of `matmul` and `dot`, which are linear in each factor.
+
+use crate::array::{Array, Expr, Reduce};
+use crate::autodiff::{Rule, Site, add_rule, reshaped};
+use crate::error::Result;
+use crate::ops::indexing::summed_to;
+use crate::registry::Registry;
+
+/// For each side of a product, the axis that it does not sum over. A vector lacks that one.
+const OUTER: [isize; 2] = [-2, -1];
+
+pub(super) fn register(registry: &mut Registry) -> Result<()> {
+    let of_matmul = Rule::new().forward(push_matmul).backward(pull_matmul);
+    let marking = Rule::new().forward(mark_product).backward(mark_factor);
+    add_rule(registry, "matmul", of_matmul.marking(marking))?;
+    let of_dot = Rule::new().forward(push_dot).backward(pull_dot);
+    let marking =
+        Rule::new().forward(|site, marks| Ok(marks.sum(over(site))?.into())).backward(spread);
+    add_rule(registry, "dot", of_dot.marking(marking))
+}
+
+/// At the level of the call that is differentiated.
+pub(super) fn matmul(site: &Site, a: impl Into<Expr>, b: impl Into<Expr>) -> Result<Array> {
+    let request = site.result().context()?.request("vkarray::matmul");
+    request.operand(a).operand(b).accuracy(site.options().accuracy).run()
+}
+
+fn is_vector(site: &Site, side: usize) -> bool {
+    site.arguments()[side].shape().is_ok_and(|shape| shape.len() == 1)
+}
+
+/// `value`, which is shaped as the factors on `sides` or as their product, with the axes that vectors among those lack.
+fn as_matrix(site: &Site, value: &Expr, sides: &[usize]) -> Expr {
+    let vectors = sides.iter().rev().filter(|&&side| is_vector(site, side));
+    vectors.fold(value.clone(), |value, &side| value.unsqueeze(OUTER[side]))
+}
+
+fn transposed(matrices: &Array) -> Result<Array> {
+    matrices.permute((0..matrices.rank() as isize - 2).chain([-1, -2]).collect::<Vec<_>>())
+}
+
+/// The `other` factor of a product whose seed stands on `side`, with zeros in the lines that meet none of the seed's `marks`.
+fn where_met(other: Expr, marks: &Expr, side: usize) -> Result<Expr> {
+    let (rank, shape) = (marks.shape()?.len() as isize, other.shape()?);
+    let is_shared =
+        |axis: &isize| shape.len().checked_add_signed(*axis).is_none_or(|axis| shape[axis] == 1);
+    let axes: Vec<_> = (-rank..-2).filter(is_shared).chain([OUTER[side]]).collect();
+    Ok(transposed(&marks.sum(Reduce::over(axes).keepdims())?)?.select(other, 0))
+}
+
+fn push_matmul(site: &Site, seed: &Expr) -> Result<Expr> {
+    let (own, side) = (site.position(), 1 - site.position());
+    let mut other = site.arguments()[side].clone();
+    if let Some(marks) = &site.marks {
+        let met =
+            where_met(as_matrix(site, &other, &[side]), &as_matrix(site, marks, &[own]), own)?;
+        other = if is_vector(site, side) {
+            reshaped(&met.stored()?, other.shape()?)?.into()
+        } else {
+            met
+        };
+    }
+    if own == 0 { matmul(site, seed, other) } else { matmul(site, other, seed) }.map(Expr::from)
+}
+
+fn pull_matmul(site: &Site, seed: &Expr) -> Result<Expr> {
+    let (own, side) = (site.position(), 1 - site.position());
+    let other = site.arguments()[side].stored()?;
+    let other = if other.rank() == 1 { other.unsqueeze(OUTER[side])? } else { other };
+    let (seed, mut other) = (as_matrix(site, seed, &[0, 1]), Expr::from(transposed(&other)?));
+    if let Some(marks) = &site.marks {
+        other = where_met(other, &as_matrix(site, marks, &[0, 1]), own)?;
+    }
+    let shares = if own == 0 { matmul(site, seed, other)? } else { matmul(site, other, seed)? };
+    summed_to(
+        if is_vector(site, own) { shares.squeeze(OUTER[own])? } else { shares }.into(),
+        site.arguments()[own].shape()?,
+    )
+}
+
+/// A line of the product is marked if any of the factor's line is.
+fn mark_product(site: &Site, marks: &Expr) -> Result<Expr> {
+    let (own, side) = (site.position(), 1 - site.position());
+    let over = match (is_vector(site, own), is_vector(site, side)) {
+        (true, _) => Reduce::all(),
+        (false, true) => Reduce::over(OUTER[side]),
+        (false, false) => Reduce::over(OUTER[side]).keepdims(),
+    };
+    marks.sum(over).map(Expr::from)
+}
+
+/// A line of the factor is marked if any of the product's line is.
+fn mark_factor(site: &Site, marks: &Expr) -> Result<Expr> {
+    let own = site.position();
+    if is_vector(site, own) {
+        return marks.sum(..).map(Expr::from);
+    }
+    let mut lines = site.arguments()[own].shape()?.to_vec();
+    let inner = lines.len() - 1 - own;
+    lines[inner] = 1;
+    summed_to(as_matrix(site, marks, &[0, 1]), &lines)
+}
+
+fn over(site: &Site) -> Reduce {
+    let over = Reduce::over(site.axes()).accuracy(site.options().accuracy);
+    if site.options().keepdims { over.keepdims() } else { over }
+}
+
+fn push_dot(site: &Site, seed: &Expr) -> Result<Expr> {
+    let seed = seed.stretched(site.arguments()[0].shape()?);
+    let other = site.marked(site.arguments()[1 - site.position()].clone());
+    seed.dot(other, over(site)).map(Expr::from)
+}
+
+/// Gives each element what its sum has.
+fn spread(site: &Site, of_sums: &Expr) -> Result<Expr> {
+    let kept = site.options().axes.reduce(site.arguments()[0].shape()?, true);
+    reshaped(&of_sums.stored()?, &kept).map(Expr::from)
+}
+
+fn pull_dot(site: &Site, seed: &Expr) -> Result<Expr> {
+    let shares = spread(site, seed)? * &site.arguments()[1 - site.position()];
+    Ok(shares.stretched(site.arguments()[0].shape()?))
+}

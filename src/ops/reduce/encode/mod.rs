@@ -1,0 +1,5 @@
+//! The methods of `Encoder` that run the reduction skeletons.
+
+mod groups;
+mod plain;
+mod planes;
