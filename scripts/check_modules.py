@@ -13,8 +13,8 @@ ROOT = Path(__file__).resolve().parent.parent
 SOURCE = ROOT / "src"
 # The one `unsafe` outside src/device/: the constructor of shaders from other crates.
 CONSTRUCTOR = (SOURCE / "link" / "shader.rs", ["unsafe", "fn", "new"])
-# The one file that keeps the public fields for a variance in step with its parameter and its input.
-MIRROR = SOURCE / "registry" / "options.rs"
+# The one use of a module that is below: a new context registers the built-in operations.
+REGISTRATION = (SOURCE / "array" / "context.rs", ["ops", "register"])
 
 TOKEN = re.compile(
     r"""(?P<skipped> //[^\n]* | /\*.*?\*/
@@ -132,7 +132,7 @@ def misplaced_uses(
         return
     for use in file.uses():
         path = absolute(use)
-        if path is None:
+        if path is None or (file.path, path) == REGISTRATION:
             continue
         written = "::".join(use.path)
         if path and path[0] in row:
@@ -152,20 +152,12 @@ def misplaced_unsafe(file: File) -> Iterator[tuple[int, str]]:
                 yield file.lines[at], "`unsafe` belongs in src/device/"
 
 
-def mentions_of_variance(file: File) -> Iterator[tuple[int, str]]:
-    """The registry and the dispatcher know no particular operation, comments included."""
-    if file.module[:1] in (["registry"], ["dispatch"]) and file.path != MIRROR:
-        for line, text in enumerate(file.path.read_text(encoding="utf-8").splitlines(), 1):
-            if re.search(r"variance|ddof|\bcentre\b", text, re.IGNORECASE):
-                yield line, f"only {MIRROR.relative_to(ROOT)} may know of variance"
-
-
 def main() -> int:
     files = [File(path) for path in sorted(SOURCE.rglob("*.rs"))]
     row, exports = rows(), root_exports(files)
     faults = []
     for file in files:
-        found = [*misplaced_unsafe(file), *mentions_of_variance(file)]
+        found = list(misplaced_unsafe(file))
         if file.module:
             found += misplaced_uses(file, row, exports)
         faults += [f"{file.path.relative_to(ROOT)}:{line}: {fault}" for line, fault in found]

@@ -207,6 +207,29 @@ impl Error {
         Self::InvalidArgument { operation: operation.to_owned(), cause: cause.into() }
     }
 
+    pub(crate) fn unsupported(operation: &str, dtype: DType, cause: impl Into<String>) -> Self {
+        Self::UnsupportedDType { operation: operation.to_owned(), dtype, cause: cause.into() }
+    }
+
+    pub(crate) fn check_shape(
+        what: &'static str,
+        expected: &[usize],
+        actual: &[usize],
+    ) -> Result<()> {
+        if expected == actual {
+            return Ok(());
+        }
+        Err(Self::ShapeMismatch { what, expected: expected.to_vec(), actual: actual.to_vec() })
+    }
+
+    pub(crate) fn check_dtype(what: &'static str, expected: DType, actual: DType) -> Result<()> {
+        if expected == actual {
+            Ok(())
+        } else {
+            Err(Self::DTypeMismatch { what, expected, actual })
+        }
+    }
+
     pub(crate) fn not_differentiable(operation: &str, cause: impl Into<String>) -> Self {
         Self::NotDifferentiable { operation: operation.to_owned(), cause: cause.into() }
     }

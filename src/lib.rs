@@ -46,6 +46,10 @@ mod launch;
 mod dispatch;
 mod registry;
 
+mod kinds;
+
+mod graph;
+
 mod array;
 
 pub mod autodiff;
@@ -163,20 +167,20 @@ pub mod extend {
     pub use crate::device::Feature;
     pub use crate::dispatch::Encoder;
     pub use crate::launch::{
-        Accumulator, Direction, Geometry, Indexing, Input, Kernel, Launch, Ledger, MergedAxis,
-        Operand, RowMap, Usage, Variant, Walk, compact_digest, map_digest,
+        Accumulator, Direction, Indexing, Input, Kernel, KernelShape, Launch, Ledger, Operand,
+        RowMap, Usage, Variant, Walk,
     };
     pub use crate::layout::AxisSet;
     pub use crate::link::{Needs, Shader, Shortfall};
     pub use crate::ops::elementwise::{add_function, functions};
-    pub use crate::ops::reduce::{Statistic, add_accumulator, add_prefixed_accumulator};
+    pub use crate::ops::reduce::{Statistic, add_accumulator};
     pub use crate::ops::rows::add_row_map;
-    pub use crate::ops::scan::{add_one_pass_scan, add_prefixed_scan, add_scan};
+    pub use crate::ops::scan::add_scan;
     pub use crate::program::{Estimate, Function, Typing};
     pub use crate::registry::{
-        Algorithm, AlgorithmBuilder, Autodiff, Call, Centre, Class, FromValue, Guarantees, Kind,
-        Operation, Options, Parameter, Preparation, Reason, Score, Selection, Signature,
-        Suitability, TestCall, Validator,
+        Algorithm, AlgorithmBuilder, Autodiff, Call, Class, FromValue, Guarantees, Kind, Operation,
+        Options, Param, Parameter, Preparation, Reason, Score, Signature, Suitability, TestCall,
+        Validator,
     };
 }
 

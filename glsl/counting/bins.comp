@@ -3,7 +3,8 @@
 #include <vkarray/table.glsl>
 #include "keys.glsl"
 
-// The floors, from 0 to 2^30. A CPU driver would convert one invocation's float at a time.
+// The floors of two floats, clamped to between 0 and 2^30. A plain conversion would be slow, as a CPU driver converts
+// one invocation's float at a time.
 uvec2 floors(const vec2 x) {
     uvec2 bits = uvec2(clamp(floatBitsToInt(x), 0x3f000000, 0x4e800000));
     return (bits << 8 | VKA_SIGN) >> 1 >> (157u - (bits >> 23));
@@ -24,13 +25,14 @@ uvec2 halved(const uvec2 below, const uvec2 key) {
     return mix(below, lesser, bvec2(below.x < below.y));
 }
 
-// What an element is.
+// The kinds of element.
 const uint F32 = 0, F64 = 1, KEY = 2;
 
 #define TWICE(statement) statement statement
 
-// All ones below the first edge, and the number of bins above the last. Most elements are left no choice, and
-// nearly all others one. Among few bins it has no loop, whose passes would count against the kernel's.
+// The bin of x: all ones below the first edge, and the number of bins above the last. For most elements the guide
+// leaves no choice of bin, and for nearly all others one. With few bins there is no loop, whose passes would count
+// against the kernel's limit.
 uint bin_among(const Bits x, const uint kind, uvec2 below, const bool are_few) {
     if (below.x < below.y) {
         uvec2 key = kind == KEY ? x : key_of(x, kind == F64);

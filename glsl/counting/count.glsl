@@ -1,13 +1,14 @@
-// Counts the keys of each line into two words for each bin, with integer atomics. It takes a range of the bins.
+// Counts the keys of each line into two words for each bin, with integer atomics. A dispatch counts only a range of the
+// bins.
 #extension GL_EXT_control_flow_attributes : require
 #include <vkarray/lines.glsl>
 
-// The keys are u64.
+// The slots. The keys are u64.
 const uint KEYS = 0, COUNTS = 1;
 
 uint line, len, bins, first_bin;
 
-// Gives the quads of the piece that this workgroup takes.
+// Reads the parameters, and gives the range of the piece's quads that this workgroup takes.
 uvec2 open_stretch(const uint group) {
     line = vka_own_line();
     len = vka_length(KEYS);
@@ -17,7 +18,7 @@ uvec2 open_stretch(const uint group) {
     return min((vka_crew_member() / group + uvec2(0, 1)) * stretch, quads);
 }
 
-// It is `bins` for a key that is not counted.
+// The bin of a lane of the fetched quad, or `bins` for a key that is not counted.
 uint bin_at(const uint quad, const uint lane) {
     Bits key = vka_fetched(KEYS, lane);
     return all(bvec2(key.y == 0u, 4u * quad + lane < len)) ? min(key.x - first_bin, bins) : bins;

@@ -6,7 +6,7 @@
 
 layout(local_size_x = 64) in;
 
-// The ends are f64, or integers of 64 bits.
+// The slots. The ends of the range are f64, or integers of 64 bits.
 const uint ENDS = 0, EDGES = 1;
 
 layout(constant_id = 0) const uint EXPONENT_BITS = 8;

@@ -8,7 +8,7 @@ const uint GROUP = 8, MAX_BINS = 1024;
 
 void main() {
     uvec2 range = open_stretch(GROUP);
-    // The last takes the keys that are not counted, which costs less than a branch.
+    // A counter for each bin. An extra one takes the keys that are not counted, which costs less than a branch.
     uint counts[MAX_BINS + 1u];
     for (uint bin = 0u; bin <= bins; bin++) counts[bin] = 0u;
     for (uint quad = range.x + gl_LocalInvocationIndex; quad < range.y; quad += GROUP) {

@@ -7,7 +7,7 @@ const uint BELOW = 0xbf800000u, SAME = 0u, ABOVE = 0x3f800000u, UNORDERED = 0x7f
 
 uint order_of_sizes(const uvec2 a, const uvec2 b) { return vka_less64(a, b) ? BELOW : a == b ? SAME : ABOVE; }
 
-// Of the integer with this sign and size, and an f64.
+// The order of the integer with this sign and size, and the f64 with these bits.
 uint order(const bool negative, const uvec2 size, const Bits bits) {
     VkaSoft x = vka_unpack(bits, VKA_F64);
     uint by = uint(min(abs(x.exponent), 63));

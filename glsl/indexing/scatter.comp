@@ -5,7 +5,7 @@
 
 layout(local_size_x = 64) in;
 
-// FIRSTS has the place at index 0 of the axis, and RANKS a value's index along it.
+// The slots. FIRSTS has the place at index 0 of the axis, and RANKS has a value's index along that axis.
 const uint INDICES = 0, VALUES = 1, FIRSTS = 2, RANKS = 3, TALLIES = 4;
 // The parameters. All but the last have two words.
 const uint EXTENT = 0, STRIDE = 2, FIRST_PLACE = 4, PLACES = 6;

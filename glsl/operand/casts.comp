@@ -7,8 +7,8 @@
 #include <vkarray/internal/soft_float.glsl>
 #include "halves.glsl"
 
-// x, but the compiler cannot know it: the first parameter is a count below 2^31. lavapipe foresees
-// that `i - i` is zero, and then takes 0 / 0 and 0 * infinity for zero too.
+// Gives x, in a way that the compiler cannot see through: the first parameter is a count below 2^31, so its top bit is
+// 0. lavapipe foresees that `i - i` is zero, and then takes 0 / 0 and 0 * infinity for zero too.
 uint unforeseen(const uint x) { return x | vka_param(0u) >> 31; }
 
 // Between raw bits and the types that element functions take and return.
@@ -41,7 +41,7 @@ vka_export bool bool_from_f32(const uint x) { return x << 1 != 0u; }
 vka_export bool bool_from_f64(const Bits x) { return (x.x | x.y << 1) != 0u; }
 
 vka_export float f32_from_i32(const int x) { return float(int(unforeseen(uint(x)))); }
-// One rounding, where some drivers make two.
+// Converts with one rounding, where some drivers' own conversion makes two.
 vka_export float f32_from_u32(const uint x) {
     return float(int(x >> 16)) * 65536.0 + float(int(unforeseen(x) & 0xffffu));
 }

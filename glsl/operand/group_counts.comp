@@ -6,7 +6,7 @@ layout(local_size_x = 3) in;
 layout(binding = 0, std430) readonly buffer Given { uint given[]; };
 layout(binding = 1, std430) writeonly buffer Counts { uint counts[3]; };
 
-// As src/launch/indirect.rs writes it.
+// The parameters, as src/launch/indirect.rs writes them.
 layout(push_constant, std430) uniform Params { uint offset, stride, axes, max_along_x, max_along_others; };
 
 void main() {

@@ -8,7 +8,8 @@ layout(binding = 0) uniform Texture image;
 
 layout(constant_id = 1) const uint CHANNELS = 1;
 layout(constant_id = 2) const uint ENCODING = 0;
-// As in src/dtype/texel.rs. The others are taken as the device gives them.
+// The encodings that are decoded here, numbered as in src/dtype/texel.rs. The others are taken as the device gives
+// them.
 const uint UNORM_8 = 0, SRGB_8 = 1, UNORM_10 = 2, DEPTH_16 = 3;
 
 // The width, and what divides by it, come before the record.
@@ -58,7 +59,7 @@ Bits read_32(const uint at) {
 
 SCALAR_LOADS(32)
 
-// Only for four channels.
+// Loads a pixel as one quad, so it is only for images of four channels.
 LOAD(vector_32) {
     uvec4 texel = fetch((line_start(line) + column) >> 2);
     hold_words(uvec4(decoded(texel.r, false), decoded(texel.g, false), decoded(texel.b, false), decoded(texel.a, true)));

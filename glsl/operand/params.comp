@@ -1,5 +1,5 @@
 #version 450
-// The two homes of the parameters.
+// The definitions of `vka_param`: the parameters lie either in push constants or in uniform memory.
 
 const uint PUSHED = 32;
 

@@ -2,7 +2,7 @@
 // An operand that stands for one of the results of reducing its row.
 #include <vkarray/bits.glsl>
 
-// Which result.
+// The index of the result among the accumulator's.
 layout(constant_id = 0) const uint RECORD = 0;
 
 Bits kept;

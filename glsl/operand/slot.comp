@@ -5,12 +5,12 @@
 #include <vkarray/internal/walk.glsl>
 #include <vkarray/internal/lines_header.glsl>
 
-// Where its length is among the parameters. It is never 0.
+// Where the slot's length is among the parameters. The length is never 0.
 layout(constant_id = 0) const uint RECORD = 0;
 
-// Whether its index runs along columns, which are loaded a quad at a time.
+// Whether the slot's index runs along columns, which are loaded a quad at a time.
 layout(constant_id = 1) const bool IN_QUADS = false;
-// Whether it has rows of those too, whose number comes before its length.
+// Whether the slot also has rows. Their number comes before its length among the parameters.
 layout(constant_id = 2) const bool IN_ROWS = false;
 
 // Placeholders: an element of the output as it is stored, and that in the slot's dtype.

@@ -7,7 +7,8 @@
 // Set for SwiftShader, whose compile time grows with the square of a basic block's length.
 layout(constant_id = 100) const bool VKA_WANTS_SHORT_BLOCKS = false;
 
-// Returns `result`. A loop ends the basic block. It runs once, as no sum or product is a NaN with these digits.
+// Returns `result`, after a loop whose only purpose is to end the basic block. The loop runs once, as no sum or product
+// is a NaN with these digits.
 #define RETURN_IN_OWN_BLOCK(result)                      \
     if (!VKA_WANTS_SHORT_BLOCKS) return result;          \
     Bits value;                                          \

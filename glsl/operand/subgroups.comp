@@ -8,7 +8,8 @@
 
 layout(constant_id = 0) const uint VKA_GROUP = 1;
 
-// The size may be overstated, and subgroups may have gaps. Neither is so if they add up to the workgroup.
+// Whether every subgroup is full. A driver may overstate their size, and may leave gaps in them. Neither is the case if
+// they add up to the workgroup.
 bool are_full() { return gl_NumSubgroups * gl_SubgroupSize == VKA_GROUP; }
 
 vka_export uint reach() { return are_full() ? gl_SubgroupSize : 1u; }

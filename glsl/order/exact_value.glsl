@@ -1,8 +1,8 @@
 // Any element as a sign, digits and an exponent, so that elements of all dtypes can meet.
 #include <vkarray/internal/soft_float.glsl>
 
-// `format` has the dtype's width in bits, 128 if it is a signed integer, and from bit 8 on a float's exponent bits.
-// The leading digit is the top bit, unless the value is zero or special.
+// Takes an element apart. `format` is the sum of the dtype's width in bits, 128 if it is a signed integer, and 256
+// times a float's exponent bits. The result's leading digit is the top bit, unless the value is zero or special.
 VkaSoft value_of(const Bits x, const uint format) {
     uint width = format % 128u, exponent_bits = format >> 8 & 0xffu;
     Bits whole = vka_shr64(vka_shl64(x, 64u - width), 64u - width);

@@ -8,7 +8,7 @@ layout(constant_id = 1) const bool FLOAT = false;
 
 const uint FIRST_OWN_PARAMETER = 6;
 
-// The first two are of an element's top word. `sign_bit` is 0 for an unsigned dtype.
+// `sign_bit` and `infinity` are bit patterns of an element's top word. `sign_bit` is 0 for an unsigned dtype.
 uint sign_bit, infinity, flip, nan_key;
 uvec2 key_mask;
 
@@ -33,7 +33,7 @@ uvec2 key_of(const Bits x) {
     return mix(key ^ flip, uvec2(nan_key), bvec2(is_nan(x))) & key_mask;
 }
 
-// The inverse, for a rising order and a key that is not that of NaN.
+// The element that has this key. The order must be rising, and the key must not be that of NaN.
 Bits element_of(const uvec2 key) {
     Bits x = key ^ (WIDE ? uvec2(0, sign_bit) : uvec2(sign_bit, 0));
     return FLOAT && ((WIDE ? x.y : x.x) & sign_bit) != 0u ? vka_neg64(key) & key_mask : x;

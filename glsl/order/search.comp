@@ -3,7 +3,7 @@
 #include <vkarray/table.glsl>
 #include "exact_value.glsl"
 
-// It orders as the value does, from its last word to its first.
+// A key that orders as the value of x does, when its words are compared from the last to the first.
 uvec3 key_of(const Bits x, const uint format) {
     const uint ZERO = 1u << 16;
     VkaSoft value = value_of(x, format);
@@ -13,7 +13,8 @@ uvec3 key_of(const Bits x, const uint format) {
     return value.negative && size.z != 0u ? uvec3(~size.xy, ZERO - size.z) : uvec3(size.xy, ZERO + size.z);
 }
 
-// `settings` has the table's length; and then its format, with the top bit set if equal elements count.
+// The number of the table's elements that go before the key `wanted`. `settings` has the table's length, and then its
+// format, whose top bit is set if equal elements count.
 uint count_before(const uvec3 wanted, const Bits settings) {
     uint count = 0u;
     for (uint step = 1u << findMSB(settings.x); step > 0u; step /= 2u) {

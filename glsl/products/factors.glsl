@@ -43,12 +43,12 @@ bool is_needed(const uint first_row, const uint column_end) { return first_row <
 
 bool lies_along(const uint slot) { return slot == LEFT ? LEFT_ALONG : RIGHT_ALONG; }
 
-// By the place on the inner axis, and then by the row or column of the result.
+// Sixteen elements of a factor, indexed by the place on the inner axis, and then by the row or column of the result.
 struct Block {
     Value at[4][4];
 };
 
-// Past the end of the inner axis it has zeros.
+// Loads a block of a factor, with zeros past the end of the inner axis.
 Block load(const uint slot, const uint line, const uint quad, const uint step) {
     bool along = lies_along(slot);
     Block stored, block;

@@ -7,7 +7,7 @@ layout(local_size_x = GROUP) in;
 // Whether a workgroup's invocations have the same rows, and neighbouring columns. A CPU driver then loads each
 // element of the left factor once for all of them.
 layout(constant_id = 5) const bool SAME_ROWS = false;
-// Otherwise this many neighbours have each tile, and take its steps in turn.
+// The number of neighbouring invocations that share a tile, and take its steps in turn.
 uint shares() { return SAME_ROWS ? 1u : vka_parameter(6u); }
 
 // The steps of one pass of the loop, if there is only one share. A CPU driver loads and stores every sum in each pass.

@@ -25,7 +25,7 @@ vka_export float single_fraction(const uint word, const uint digits) {
     return float(int(word >> (32u - digits) << (24u - digits))) * (1.0 / 16777216.0);
 }
 
-// The same for the top 53 of two words, as the bits of an f64.
+// The top 53 bits of two words, as a fraction, in the bits of an f64.
 vka_export Bits double_fraction(const Bits x) {
     Bits digits = vka_shr64(x, 11u);
     int top = vka_msb64(digits);

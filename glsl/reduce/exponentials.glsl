@@ -14,7 +14,7 @@ struct State {
     Pair rest;
 };
 
-// Its base is its top.
+// A block needs no base of its own, as it measures from its top.
 struct Block {
     Real top;
     Real rest;

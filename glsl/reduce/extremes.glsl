@@ -38,7 +38,7 @@ void add(inout Extremes extremes, const uint lane, const bool valid) {
     merge(extremes, Extremes(mix(uvec2(~0u), key, counts), mix(uvec2(0), key, counts)));
 }
 
-// Those of no floats turn back into NaNs.
+// The least or the greatest element. If there were no floats, the starting keys turn back into NaNs.
 Bits extreme_of(const Extremes extremes, const bool wants_greatest) {
     uvec2 least = extremes.least ^ flips(uint(int(~extremes.least.y) >> 31));
     uvec2 greatest = extremes.greatest ^ flips(uint(int(~extremes.greatest.y) >> 31));

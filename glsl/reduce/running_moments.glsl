@@ -11,7 +11,7 @@ layout(constant_id = 6) const bool ABOUT_ZERO = false;
 // The mean and the squares are those of the elements times 2^power.
 struct Moments {
     Pair mean;
-    // Of the deviations from the mean.
+    // The sum of the squared deviations from the mean.
     Pair squares;
     uvec2 count;
     // The power, above two bits for the elements that are not finite. They share a word, as a CPU's time for groups

@@ -12,7 +12,7 @@
 // It is wider than the square of a step, so that no step leads back.
 const int HIGHEST = VKA_REAL == 32 ? 84 : 900, LOWEST = VKA_REAL == 32 ? -50 : -800;
 const int STEP = (VKA_BIAS + 1) / 2;
-// With it, the window lies evenly around 1.
+// The power that a state starts with, which puts the window evenly around 1.
 const int FIRST_POWER = VKA_REAL == 32 ? 8 : 0;
 
 // The power for a state whose `size` is its squares and the square of their centre. At either end, it stays the same.
@@ -23,7 +23,7 @@ int next_power(const Real size, const int power) {
 
 bool is_in_window(const Real x, const int power) { return uint(vka_exponent(x) + power - LOWEST / 2) < uint(HIGHEST - LOWEST) / 2u; }
 
-// The power for such a state, if the one element to come is an `x` outside the window.
+// The power for a state of this `size` and `power`, if the one element to come is an `x` outside the window.
 int power_for(const Real x, const Real size, const int power) {
     return vka_exponent(x) + power > 0 || size == Real(0) ? invertible(-vka_exponent(x)) : power;
 }

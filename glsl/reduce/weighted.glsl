@@ -2,7 +2,7 @@
 // own, as an element may be huge where its weight is tiny. The inputs are the elements, any centre, and the weights.
 #include "floats.glsl"
 
-// As `Wanted` in src/ops/reduce/weighted/sums.rs.
+// What it finishes, numbered as `Wanted` is in src/ops/reduce/weighted/sums.rs.
 const uint MEAN = 0, VARIANCE = 1, DEVIATION = 2, SCALES = 3, FREE_SHARE = 4;
 layout(constant_id = 0) const uint WANTED = MEAN;
 layout(constant_id = 1) const bool HAS_CENTRE = false;

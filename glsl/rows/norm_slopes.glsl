@@ -49,7 +49,7 @@ void fetch(const uint line, const uint row, const uint quad) {
 State own_share(const uint line, const uint row, const uint quads) {
     State state = start();
     State trial = state;
-    // It tests at its top, for the reason in <vkarray/internal/masking.glsl>.
+    // This loop tests at its top, for the reason in <vkarray/internal/masking.glsl>.
     for (bool suited = false; !suited; suited = suits(trial, state)) {
         trial = state;
         for (uint first = gl_LocalInvocationIndex; first < quads; first += BLOCK * GROUP) {

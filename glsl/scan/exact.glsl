@@ -14,7 +14,7 @@ const uint HAS_ABOVE = 1, HAS_BELOW = 2, HAS_NAN = HAS_ABOVE | HAS_BELOW;
 struct State {
     // Lowest first. Bit 0 is worth 2^-POINT.
     uint words[WORDS];
-    // The infinities that it has met. Both together are NaN.
+    // The infinities that the sum has met. Both together are NaN.
     uint unbounded;
 };
 

@@ -6,7 +6,7 @@ use crate::device::{
 use crate::dispatch::{Encoder, Repeats};
 use crate::error::Result;
 use crate::launch::{Accuracy, Input, Launcher, Operand};
-use crate::registry::{Entry, Extension, Inputs, MAP, Options, Outputs, Registry};
+use crate::registry::{Autodiff, Call, Extension, Options, Order, Outputs, Registry};
 use std::sync::{Arc, Mutex};
 
 /// An open Vulkan device, with the operations and algorithms that run on it. Clones share it, and
@@ -101,7 +101,7 @@ impl Context {
     /// and runs again if another thread changes the registry meanwhile.
     ///
     /// # Errors
-    /// Those of `change`, in which case nothing changes.
+    /// The errors of `change`, in which case nothing changes.
     pub fn configure(&self, mut change: impl FnMut(&mut Registry) -> Result<()>) -> Result<()> {
         loop {
             let before = self.registry();
@@ -115,34 +115,39 @@ impl Context {
         }
     }
 
-    /// A change that cannot fail, and that runs no code from outside.
+    /// Changes the registry under its lock. `change` must run no code from outside, which might call back.
     pub(crate) fn adjust(&self, change: impl FnOnce(&mut Registry)) {
         change(Arc::make_mut(&mut lock(&self.0.registry)));
     }
 
-    /// Queues a call of `entry`, which is one of `registry`'s.
-    pub(crate) fn call(
-        &self,
-        (registry, entry): (&Arc<Registry>, &Entry),
-        inputs: Inputs,
-        options: &Options,
-        given: &[Operand],
-    ) -> Result<Outputs> {
-        self.0.repeats.run((registry, &self.0.launcher), entry, inputs, options, given)
+    /// Enters an order for one of `registry`'s operations, and queues its commands.
+    pub(crate) fn call(&self, registry: &Arc<Registry>, order: Order<'_>) -> Result<Outputs> {
+        self.0.repeats.run(registry, &self.0.launcher, order)
     }
 
-    /// Queues the storing of an expression's elements.
+    /// Queues the storing of an expression's elements, in a new array if there are no `outputs`.
     pub(crate) fn evaluate(
         &self,
         input: Input,
-        options: &Options,
-        output: Option<&Operand>,
+        autodiff: Autodiff,
+        outputs: &[Operand],
     ) -> Result<Operand> {
-        let (registry, given) =
-            (self.registry(), output.map(std::slice::from_ref).unwrap_or_default());
-        Ok(self
-            .call((&registry, registry.entry(MAP)?), [input].into(), options, given)?
-            .swap_remove(0))
+        let (registry, options) = (self.registry(), Options { autodiff, ..Options::default() });
+        let order = Order::new(registry.evaluator(), [input].into(), options, outputs);
+        Ok(self.call(&registry, order)?.swap_remove(0))
+    }
+
+    /// Gives `look` the call that an algorithm would be chosen for: the order's last kernel. Nothing runs.
+    pub(crate) fn inspect<T>(
+        &self,
+        registry: &Registry,
+        order: Order<'_>,
+        look: impl FnOnce(&Encoder<'_>, &Call<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let mut encoder = Encoder::new(registry, &self.0.launcher);
+        encoder.is_explaining = true;
+        let call = encoder.admit(order)?;
+        look(&encoder, &call)
     }
 
     /// Runs `work` on a new encoder, and queues what it recorded if it succeeds.

@@ -1,58 +1,77 @@
-//! Views of an expression: the same steps, on a view of each operand.
+//! Views of an expression, which are nodes of its graph.
 
-use super::{Array, Expr};
-use crate::error::Result;
+use super::Expr;
+use super::views::reshaping;
+use crate::graph::{Node, View};
 use crate::layout::{Layout, Slice};
 use crate::registry::Autodiff;
 
-/// Views. They store nothing, unless the expression is being differentiated.
+/// Under differentiation, a view or a `take` stores its source if that has more steps than this. Each use of a view
+/// computes the source again, so in a loop of them the program would otherwise double at each pass.
+const MAX_VIEWED_STEPS: u8 = 32;
+
+/// Views. They store nothing, unless a long expression is being differentiated.
 impl Expr {
-    /// As [`Array::slice`].
+    /// The part of `axis` that `slice` selects, as [`Array::slice`] gives.
     pub fn slice(&self, axis: isize, slice: impl Into<Slice>) -> Self {
-        let slice = slice.into();
-        self.viewed(|layout| layout.slice(axis, slice), |array| array.slice(axis, slice))
+        self.view(View::Slice(axis, slice.into()))
     }
 
-    /// As [`Array::index`].
+    /// The elements at one index of `axis`, as [`Array::index`] gives.
     pub fn index(&self, axis: isize, index: isize) -> Self {
-        self.viewed(|layout| layout.index(axis, index), |array| array.index(axis, index))
+        self.view(View::Index(axis, index))
     }
 
-    /// As [`Array::flip`].
+    /// The elements with `axis` reversed.
     pub fn flip(&self, axis: isize) -> Self {
         self.slice(axis, Slice::from(..).step(-1))
     }
 
-    /// As [`Array::transpose`].
+    /// The axes in reverse order.
     pub fn transpose(&self) -> Self {
-        self.viewed(|layout| Ok(layout.transpose()), |array| Ok(array.transpose()))
+        self.view(View::Transpose)
     }
 
-    /// As [`Array::permute`].
+    /// The axes in the given order.
     pub fn permute(&self, order: impl AsRef<[isize]>) -> Self {
-        self.viewed(|layout| layout.permute(order.as_ref()), |array| array.permute(&order))
+        self.view(View::Permute(order.as_ref().into()))
     }
 
-    /// As [`Array::squeeze`].
+    /// A view with another shape, whose elements are in the same row-major order. One extent may be [`OPEN`](crate::OPEN).
+    /// Unlike [`Array::reshape`], it works whatever the strides are.
+    ///
+    /// ```
+    /// let x = vkarray::Context::new()?.array(&[1, 2, 3, 4], [2, 2])?;
+    /// assert_eq!((x.transpose() * 10 + &x).reshape([4]).to_vec::<i32>()?, [11, 32, 23, 44]);
+    /// # Ok::<(), vkarray::Error>(())
+    /// ```
+    pub fn reshape(&self, shape: impl AsRef<[usize]>) -> Self {
+        let view =
+            self.shape().and_then(|own| reshaping(shape.as_ref(), Layout::dense(own)?.len()));
+        view.map_or_else(Self::failed, |view| self.view(view))
+    }
+
+    /// The elements without `axis`, whose extent is 1.
     pub fn squeeze(&self, axis: isize) -> Self {
-        self.viewed(|layout| layout.squeeze(axis), |array| array.squeeze(axis))
+        self.view(View::Squeeze(axis))
     }
 
-    /// As [`Array::unsqueeze`].
+    /// The elements with a new axis of extent 1, which is `axis` of the result.
     pub fn unsqueeze(&self, axis: isize) -> Self {
-        self.viewed(|layout| layout.unsqueeze(axis), |array| array.unsqueeze(axis))
+        self.view(View::Unsqueeze(axis))
     }
 
-    pub(crate) fn viewed(
-        &self,
-        of_layout: impl Fn(&Layout) -> Result<Layout>,
-        of_array: impl FnOnce(Array) -> Result<Array>,
-    ) -> Self {
-        let view = if self.mode() == Autodiff::None {
-            Self::lowered([self], |[input], _| input.viewed(&of_layout))
+    pub(crate) fn view(&self, view: View) -> Self {
+        Self::derived([self.as_source()], |nodes| Node::view(view, nodes))
+    }
+
+    /// The expression as the source of a view or of a `take`.
+    pub(crate) fn as_source(&self) -> Self {
+        let is_long = self.node.as_ref().is_ok_and(|node| node.size > MAX_VIEWED_STEPS);
+        if is_long && self.mode() != Autodiff::None {
+            self.eval().map_or_else(Self::failed, Self::from)
         } else {
-            self.stored().and_then(of_array).map(Self::from)
-        };
-        view.unwrap_or_else(Self::failed)
+            self.clone()
+        }
     }
 }

@@ -73,9 +73,7 @@ impl Array {
     }
 
     pub(super) fn check_read_as<T: Element>(&self) -> Result<()> {
-        let (expected, actual) = (T::DTYPE, self.dtype());
-        let mismatch = Error::DTypeMismatch { what: "the array to read", expected, actual };
-        if expected == actual { Ok(()) } else { Err(mismatch) }
+        Error::check_dtype("the array to read", T::DTYPE, self.dtype())
     }
 
     /// A buffer of ours with the elements in row-major order, their first byte and their length.

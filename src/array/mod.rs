@@ -1,19 +1,17 @@
 //! What users hold: a [`Context`], its [`Array`]s, and the [`Expr`]s that operators build.
 
-mod adapting;
 mod context;
 mod create;
 mod display;
+mod draft;
 mod exchange;
 mod expr;
 mod expr_views;
 mod host;
 mod indices;
-mod lower;
 #[cfg(feature = "ndarray-017")]
 mod ndarray;
 mod progress;
-mod reads;
 mod recorded_read;
 mod reduce;
 mod reference;
@@ -24,27 +22,25 @@ mod views;
 mod write;
 
 pub use context::{Context, ContextBuilder};
+pub(crate) use draft::{ambiguous_weights, per_output_in_line, typed, weights_in_line};
 pub use exchange::{KeptMemory, RawArray};
 pub use expr::{Expr, number};
-pub(crate) use expr::{Step, Tree};
 pub use indices::Indices;
 pub use progress::{Completion, Readback};
-pub(crate) use reads::Lookout;
 pub use recorded_read::RecordedRead;
 pub use reduce::Reduce;
-pub(crate) use reduce::aligned;
 #[cfg(feature = "tune")]
 pub(crate) use reference::{expect_enough, expect_outputs, gather};
 pub use request::Request;
-pub(crate) use request::{Storing, typed};
 pub use sequence::Sequence;
-pub(crate) use trace::{Called, Origin, Watcher};
 pub use views::OPEN;
 
 use crate::dtype::DType;
+use crate::graph::{Alias, Node};
 use crate::launch::Operand;
 use crate::layout::Layout;
 use std::fmt;
+use std::sync::Arc;
 
 /// An n-dimensional array on a device.
 ///
@@ -65,9 +61,9 @@ pub struct Array {
     pub(crate) operand: Operand,
     /// False for a virtual array, a broadcast view, and their views.
     pub(crate) writable: bool,
-    /// How it was made, if it is being differentiated.
-    pub(crate) trace: Option<std::sync::Arc<Tree>>,
-    pub(crate) alias: reads::Alias,
+    /// The node that made the array, if it is being differentiated.
+    pub(crate) trace: Option<Arc<Node>>,
+    pub(crate) alias: Alias,
 }
 
 impl Array {
@@ -77,7 +73,7 @@ impl Array {
             writable: !operand.layout.is_virtual(),
             operand,
             trace: None,
-            alias: reads::Alias::default(),
+            alias: Alias::default(),
         }
     }
 

@@ -90,7 +90,7 @@ impl Completion {
         self.context.raw_device().poll(self.batch)
     }
 
-    /// Blocks until they have.
+    /// Blocks until the calls have finished.
     ///
     /// # Errors
     /// The device failed.

@@ -1,6 +1,5 @@
 //! What the host expects of a request. It is for checking the device, and is slow.
 
-use super::request::Storing;
 use super::{Array, Context, Request};
 use crate::dtype::Scalar;
 use crate::error::{Error, Result};
@@ -27,13 +26,13 @@ impl Request<'_> {
     /// # Errors
     /// As for [`Self::reference`].
     pub fn references(&self) -> Result<Vec<Vec<Estimate>>> {
-        self.described(Storing::Real, |call| expect_all(self.context, &call))
+        self.described(|call| expect_all(self.context, &call))
     }
 
     /// The error that the call's own indices or keys must raise, if any.
     #[cfg(feature = "conformance")]
     pub(crate) fn expected_fault(&self) -> Result<Option<Error>> {
-        self.described(Storing::Imagined, |call| {
+        self.described(|call| {
             let Some(bounded) = call.bounded() else { return Ok(None) };
             let indices = estimates(self.context, &call.inputs[bounded.input])?;
             let is_stray = |at: usize| !bounded.bound.admits(indices[at].value());
@@ -51,12 +50,12 @@ impl Request<'_> {
     }
 }
 
-/// Every element of each result.
+/// The reference's estimate of every element of each result.
 fn expect_all(context: &Context, call: &Call<'_>) -> Result<Vec<Vec<Estimate>>> {
-    if call.signature().reduces() && call.options().selection.input_count() > 0 {
+    if call.signature().notes.reduces && call.options().selector_count() > 0 {
         return expect_selected(context, call);
     }
-    if call.signature().has_separate_outputs() {
+    if call.signature().streams {
         let outputs = call.options().axes.reduce(call.input().shape(), false).iter().product();
         Error::check_limit("a reference's number of outputs", outputs as u128, MAX_ELEMENTS)?;
         return expect_outputs(context, call, &(0..outputs).collect::<Vec<_>>());
@@ -70,7 +69,7 @@ pub(crate) fn expect_enough(
     context: &Context,
     call: &Call<'_>,
 ) -> Result<Vec<Vec<(usize, Estimate)>>> {
-    let all = if call.signature().has_separate_outputs() {
+    let all = if call.signature().streams {
         expect_all(context, call)?
     } else {
         let inputs = general_inputs(context, call)?;
@@ -105,16 +104,15 @@ fn estimates(context: &Context, input: &Input) -> Result<Vec<Estimate>> {
 fn expect_selected(context: &Context, call: &Call<'_>) -> Result<Vec<Vec<Estimate>>> {
     let (options, shape) = (call.options(), call.input().shape());
     let read = |input: &Input| estimates(context, input);
-    let inputs = call
-        .declared_inputs()
-        .iter()
-        .chain(call.weights())
-        .map(read)
-        .collect::<Result<Vec<_>>>()?;
+    let mut inputs =
+        call.inputs().iter().chain(call.weights()).map(read).collect::<Result<Vec<_>>>()?;
+    let per_output = call
+        .signature()
+        .per_output
+        .and_then(|name| options.position(name))
+        .map(|at| inputs.remove(at));
     let (mask, keys) = (call.mask().map(read).transpose()?, call.keys().map(read).transpose()?);
-    let mirrored =
-        options.mirrored_input().map(|mirrored| read(&mirrored.clone().into())).transpose()?;
-    let groups = options.selection.groups.unwrap_or(1);
+    let groups = options.groups().unwrap_or(1);
     let mut kept = options.axes.reduce(shape, true);
     options.axes.iter().take(1).for_each(|axis| kept[axis] = groups);
     let outputs: usize = kept.iter().product();
@@ -138,7 +136,7 @@ fn expect_selected(context: &Context, call: &Call<'_>) -> Result<Vec<Vec<Estimat
                 .iter()
                 .flat_map(|input| positions.iter().map(|&position| input[line[position]]));
             let elements: Vec<_> =
-                elements.chain(mirrored.as_ref().map(|all| all[number])).collect();
+                elements.chain(per_output.as_ref().map(|all| all[number])).collect();
             values[place] = call.entry.operation.reference_among(call, &elements, positions);
         }
     }
@@ -159,12 +157,12 @@ pub(crate) fn expect_outputs(
     outputs: &[usize],
 ) -> Result<Vec<Vec<Estimate>>> {
     let axes = call.options().axes;
-    let inputs = if call.signature().reduces() { call.inputs() } else { &call.inputs };
+    let inputs = if call.signature().notes.reduces { call.inputs() } else { &call.inputs };
     let read = |input| Lines::read(context, input, axes, outputs);
     let inputs = inputs.iter().map(read).collect::<Result<Vec<_>>>()?;
     let all: usize = axes.reduce(call.input().shape(), false).iter().product();
     let mut results = vec![Vec::new(); call.outputs().len()];
-    let is_signed = call.signature().is_elementwise()
+    let is_signed = call.signature().is_elementwise
         && call.input().only_function().is_some_and(|function| function.has_signed_zeros());
     for line in 0..outputs.len() {
         let elements: Vec<_> = inputs.iter().flat_map(|input| input.line(line)).collect();

@@ -38,7 +38,7 @@ impl Context {
     /// [`Self::capture`] and then [`Sequence::record`].
     ///
     /// # Errors
-    /// Those of either. The command buffer is then untouched.
+    /// The errors of capturing and of recording. The command buffer is then untouched.
     pub fn record<T>(
         &self,
         target: &HostCommandBuffer,

@@ -1,114 +1,14 @@
-//! The hook for differentiation: an array that depends on a watched input remembers how it was made.
-//! Any other array remembers nothing.
+//! The hook for differentiation: an array that depends on a watched input keeps the node that made it.
+//! Any other array keeps nothing.
 
-use super::expr::{Step, Tree};
-use super::reads::Alias;
 use super::{Array, Expr};
-use crate::dtype::DType;
 use crate::error::{Error, Result};
-use crate::layout::Slice;
-use crate::registry::{Autodiff, Options};
-use smallvec::SmallVec;
+use crate::graph::{Alias, Node, Step, Watcher, Watchers};
+use crate::registry::Autodiff;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-/// One run of a function that is being differentiated.
-pub(crate) struct Watcher {
-    mode: Autodiff,
-    running: AtomicBool,
-}
-
-/// The runs whose inputs a value depends on.
-#[derive(Clone, Default)]
-pub(crate) struct Watchers(SmallVec<[Arc<Watcher>; 1]>);
-
-/// How a stored array came from its arguments.
-pub(crate) enum Origin {
-    /// It has the argument's elements, perhaps broadcast.
-    Copy,
-    Reshape,
-    Permute(Vec<isize>),
-    /// It is that part of the argument. Its shape may leave the axis out, if the part is one index.
-    Part(isize, Slice),
-    /// The argument is that part of it, and the rest is zero.
-    Pad(isize, Slice),
-    /// It is the result, at this position, of a call that is not elementwise.
-    Call(Arc<Called>, usize),
-}
-
-/// What the results of one call share.
-pub(crate) struct Called {
-    pub(crate) operation: String,
-    pub(crate) options: Options,
-    /// With no history, as each result's own history holds this.
-    results: Vec<Expr>,
-}
-
-impl Called {
-    /// `results`, remembering that they came from `arguments`.
-    pub(crate) fn trace(
-        operation: &str,
-        options: Options,
-        results: Vec<Array>,
-        arguments: &[Expr],
-    ) -> Vec<Array> {
-        let plain = results.iter().map(Expr::from).collect();
-        let called = Arc::new(Self { operation: operation.to_owned(), options, results: plain });
-        let traced = |(position, result): (usize, Array)| {
-            result.traced(arguments, || Origin::Call(called.clone(), position))
-        };
-        results.into_iter().enumerate().map(traced).collect()
-    }
-
-    /// Every result, with a history that an outer differentiation can follow.
-    pub(crate) fn results(self: &Arc<Self>, arguments: &[Expr]) -> Vec<Expr> {
-        let traced = |(position, result): (usize, &Expr)| match result.stored() {
-            Ok(result) => result.traced(arguments, || Origin::Call(self.clone(), position)).into(),
-            // It is only a mistake if the rule uses this result.
-            Err(error) => Expr::failed(error),
-        };
-        self.results.iter().enumerate().map(traced).collect()
-    }
-}
-
-impl Watcher {
-    pub(crate) fn start(mode: Autodiff) -> Arc<Self> {
-        Arc::new(Self { mode, running: AtomicBool::new(true) })
-    }
-
-    /// What is made from now on does not remember it, so a training loop grows no history.
-    pub(crate) fn stop(&self) {
-        self.running.store(false, Relaxed);
-    }
-}
-
-impl Watchers {
-    /// Only floats have derivatives.
-    pub(crate) fn inherited(arguments: &[Arc<Tree>], dtype: DType) -> Self {
-        let mut all = Self::default();
-        for watcher in arguments.iter().flat_map(|argument| argument.watchers.running()) {
-            if dtype.is_float() && !all.contains(watcher) {
-                all.0.push(watcher.clone());
-            }
-        }
-        all
-    }
-
-    pub(crate) fn contains(&self, watcher: &Arc<Watcher>) -> bool {
-        self.0.iter().any(|own| Arc::ptr_eq(own, watcher))
-    }
-
-    pub(crate) fn mode(&self) -> Autodiff {
-        self.running().fold(Autodiff::None, |mode, watcher| mode.with(watcher.mode))
-    }
-
-    fn running(&self) -> impl Iterator<Item = &Arc<Watcher>> {
-        self.0.iter().filter(|watcher| watcher.running.load(Relaxed))
-    }
-}
 
 impl Autodiff {
-    /// In differentiated code, says of a stale input which operation it stops.
+    /// In differentiated code, turns the error of a stale input into one that names the operation which it stops.
     pub(crate) fn blame(self, operation: &str, error: Error) -> Error {
         match error {
             Error::StaleExpr if self != Self::None => Error::not_differentiable(
@@ -121,103 +21,98 @@ impl Autodiff {
 }
 
 impl Array {
-    /// The same elements and storage, as a constant to all differentiation.
+    /// An array with the same elements and storage, which is a constant to all differentiation.
     #[must_use]
     pub fn stop_gradient(&self) -> Self {
         Self { trace: None, alias: Alias::fresh(), ..self.clone() }
     }
 
-    /// Without a history that no run needs any more.
+    /// Drops a history that no run needs any more.
     pub(crate) fn released(self) -> Self {
         Self { trace: self.live_trace().cloned(), ..self }
     }
 
-    /// The same array, as an input of `watcher`.
+    /// An array with the same storage, which is an input of `watcher`.
     pub(crate) fn watched_by(&self, watcher: &Arc<Watcher>) -> Self {
         let (given, argument) = (Expr::from(self), self.stop_gradient());
         given.note_read();
-        let mut tree = argument.tree_from(&[given], Origin::Copy);
-        tree.watchers.0.push(watcher.clone());
-        Self { trace: Some(Arc::new(tree)), ..argument }
+        let mut node = argument.leaf().made_by(Step::Cast, given.node.into_iter().collect());
+        node.watchers.0.push(watcher.clone());
+        Self { trace: Some(Arc::new(node)), ..argument }
     }
 
-    /// Remembers its origin, if any of `sources` is watched.
-    pub(crate) fn traced(self, sources: &[Expr], origin: impl FnOnce() -> Origin) -> Self {
-        let watched =
+    /// Remembers that `step` made the array of `sources`, if any of those is watched.
+    pub(crate) fn traced(self, sources: &[Expr], step: impl FnOnce() -> Step) -> Self {
+        let is_watched =
             self.dtype().is_float() && sources.iter().any(|source| source.mode() != Autodiff::None);
-        let trace = watched.then(|| Arc::new(self.tree_from(sources, origin())));
-        Self { trace, ..self }
+        let arguments = || sources.iter().filter_map(|source| source.node.clone().ok()).collect();
+        Self {
+            trace: is_watched.then(|| Arc::new(self.leaf().made_by(step(), arguments()))),
+            ..self
+        }
     }
 
-    /// The same for one source, at no cost if that is not watched.
-    pub(crate) fn made_from(self, source: &Self, origin: impl FnOnce() -> Origin) -> Self {
-        if source.live_trace().is_some() { self.traced(&[source.into()], origin) } else { self }
+    /// [`Self::traced`] for one source, at no cost if that is not watched.
+    pub(super) fn made_from(self, source: &Self, step: impl FnOnce() -> Step) -> Self {
+        if source.live_trace().is_some() { self.traced(&[source.into()], step) } else { self }
     }
 
-    pub(crate) fn live_trace(&self) -> Option<&Arc<Tree>> {
+    /// The node that made the array, if a run of differentiation still needs it.
+    pub(crate) fn live_trace(&self) -> Option<&Arc<Node>> {
         self.trace.as_ref().filter(|trace| trace.watchers.mode() != Autodiff::None)
     }
 
-    fn tree_from(&self, sources: &[Expr], origin: Origin) -> Tree {
-        let mut tree = Tree::of(self);
-        tree.arguments = sources.iter().filter_map(|source| source.0.clone().ok()).collect();
-        (tree.watchers, tree.origin) =
-            (Watchers::inherited(&tree.arguments, tree.dtype), Some(Arc::new(origin)));
-        tree
+    /// A node for the array's elements, with no history.
+    pub(super) fn leaf(&self) -> Node {
+        Node::leaf(self.operand.clone(), self.alias)
     }
 }
 
 impl Expr {
-    /// The same elements, as a constant to all differentiation.
+    /// An expression with the same elements, which is a constant to all differentiation.
     pub fn stop_gradient(&self) -> Self {
-        self.altered(|tree| (tree.watchers, tree.alias) = (Watchers::default(), Alias::fresh()))
+        self.clone()
+            .altered(|node| (node.watchers, node.alias) = (Watchers::default(), Alias::fresh()))
     }
 
-    /// Repeated to fill `shape`, which the caller knows that it broadcasts to.
-    pub(crate) fn stretched(&self, shape: &[usize]) -> Self {
-        if self.shape().is_ok_and(|own| own == shape) {
-            return self.clone();
-        }
-        let Ok(dtype) = self.dtype() else { return self.clone() };
-        self.cast(dtype).altered(|tree| tree.shape = shape.into())
-    }
-
-    /// The array that it is, or else its elements evaluated.
+    /// The array that the expression is, or else its elements evaluated.
     pub(crate) fn stored(&self) -> Result<Array> {
-        let tree = self.tree()?;
-        let Step::Operand(operand, version) = &tree.step else { return self.eval() };
-        match operand.buffer() {
-            Some(_) if operand.is_stale(*version) => Err(Error::StaleExpr),
-            Some(_) => Ok(Array {
-                context: self.context()?.clone(),
-                operand: operand.clone(),
-                writable: operand.layout.is_nested(),
-                trace: self.0.clone().ok(),
-                alias: tree.alias,
-            }),
-            None => self.eval(),
+        let node = self.node()?;
+        let Some(operand) = node.stored.as_ref().filter(|operand| operand.buffer().is_some())
+        else {
+            return self.eval();
+        };
+        if node.is_stale() {
+            return Err(Error::StaleExpr);
         }
+        let array = Array::new(self.context()?, operand.clone());
+        Ok(Array {
+            writable: operand.layout.is_nested(),
+            trace: Some(node.clone()),
+            alias: node.alias,
+            ..array
+        })
     }
 
+    /// The modes of differentiation that the expression takes part in.
     pub(crate) fn mode(&self) -> Autodiff {
-        self.0.as_ref().map_or(Autodiff::None, |tree| tree.watchers.mode())
+        self.node.as_ref().map_or(Autodiff::None, |node| node.watchers.mode())
     }
 
-    /// For a call that would lose the derivative.
-    pub(crate) fn refuse_watched(&self, operation: &str) -> Result<()> {
-        match self.mode() {
-            Autodiff::None => Ok(()),
-            _ => Err(Error::not_differentiable(
-                operation,
-                "its result would lose the derivative; make a new array, or use `stop_gradient`",
-            )),
+    /// Tells differentiation that the elements are being used.
+    pub(crate) fn note_read(&self) {
+        if let Ok(node) = &self.node {
+            node.note_read();
         }
     }
 
-    pub(crate) fn altered(&self, change: impl FnOnce(&mut Tree)) -> Self {
-        Self(self.0.clone().map(|mut tree| {
-            change(Arc::make_mut(&mut tree));
-            tree
-        }))
+    /// Refuses an expression that is being differentiated, for a call that would lose the derivative.
+    pub(crate) fn refuse_watched(&self, operation: &str) -> Result<()> {
+        if self.mode() == Autodiff::None {
+            return Ok(());
+        }
+        let cause =
+            "its result would lose the derivative; make a new array, or use `stop_gradient`";
+        Err(Error::not_differentiable(operation, cause))
     }
 }

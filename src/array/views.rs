@@ -1,7 +1,8 @@
 //! Views, which share an array's storage and copy nothing.
 
-use super::{Array, Expr, Origin};
+use super::{Array, Expr};
 use crate::error::{Error, Result};
+use crate::graph::{Step, View};
 use crate::layout::{Layout, Slice};
 
 /// In the shape given to [`Array::reshape`], the extent that is whatever the others leave.
@@ -22,8 +23,7 @@ impl Array {
     /// # Errors
     /// There is no such axis, or the step is zero.
     pub fn slice(&self, axis: isize, slice: impl Into<Slice>) -> Result<Self> {
-        let slice = slice.into();
-        Ok(self.view(self.layout().slice(axis, slice)?, || Origin::Part(axis, slice)))
+        self.view(View::Slice(axis, slice.into()))
     }
 
     /// The elements at one index of `axis`, without that axis. A negative index counts from the end.
@@ -31,17 +31,13 @@ impl Array {
     /// # Errors
     /// There is no such axis, or no such index.
     pub fn index(&self, axis: isize, index: isize) -> Result<Self> {
-        let only =
-            || if index == -1 { Slice::from(index..) } else { Slice::from(index..index + 1) };
-        Ok(self.view(self.layout().index(axis, index)?, || Origin::Part(axis, only())))
+        self.view(View::Index(axis, index))
     }
 
     /// The axes in reverse order.
     #[must_use]
     pub fn transpose(&self) -> Self {
-        self.view(self.layout().transpose(), || {
-            Origin::Permute((0..self.rank() as isize).rev().collect())
-        })
+        self.with_layout(self.layout().transpose(), || Step::View(View::Transpose))
     }
 
     /// The axes in the given order.
@@ -49,12 +45,10 @@ impl Array {
     /// # Errors
     /// `order` does not name each axis once.
     pub fn permute(&self, order: impl AsRef<[isize]>) -> Result<Self> {
-        Ok(self.view(self.layout().permute(order.as_ref())?, || {
-            Origin::Permute(order.as_ref().to_vec())
-        }))
+        self.view(View::Permute(order.as_ref().into()))
     }
 
-    /// The same elements, in the same row-major order, with another shape. One extent may be [`OPEN`].
+    /// A view with another shape, whose elements are in the same row-major order. One extent may be [`OPEN`].
     ///
     /// ```
     /// let x = vkarray::Context::new()?.zeros([12], vkarray::DType::F32)?;
@@ -64,13 +58,9 @@ impl Array {
     ///
     /// # Errors
     /// The number of elements differs, or no strides can express the shape. In that case, reshape
-    /// the result of [`Self::contiguous`].
+    /// the result of [`Self::contiguous`], or use [`Expr::reshape`].
     pub fn reshape(&self, shape: impl AsRef<[usize]>) -> Result<Self> {
-        let layout = match shape.as_ref() {
-            shape if shape.contains(&OPEN) => self.layout().reshape(&closed(shape, self.len())?),
-            shape => self.layout().reshape(shape),
-        };
-        Ok(self.view(layout?, || Origin::Reshape))
+        self.view(reshaping(shape.as_ref(), self.len())?)
     }
 
     /// The elements in row-major order, as a vector.
@@ -101,15 +91,7 @@ impl Array {
     /// # Errors
     /// It has fewer than two axes.
     pub fn diagonal(&self) -> Result<Self> {
-        let layout = self.layout().diagonal()?;
-        if self.live_trace().is_none() {
-            return Ok(self.view(layout, || Origin::Copy));
-        }
-        // Nothing writes to what is being differentiated, so a copy serves, and gathering has a derivative.
-        let (mut column, side) = (vec![1; self.rank()], layout.shape()[layout.rank() - 1]);
-        column[self.rank() - 2] = side;
-        let square = self.slice(-2, Slice::of(..side))?;
-        square.take_along_axis_or(-1, self.context.indices(&column), 0).eval()?.squeeze(-1)
+        self.view(View::Diagonal)
     }
 
     /// Without `axis`, whose extent is 1.
@@ -117,7 +99,7 @@ impl Array {
     /// # Errors
     /// There is no such axis, or its extent is not 1.
     pub fn squeeze(&self, axis: isize) -> Result<Self> {
-        Ok(self.view(self.layout().squeeze(axis)?, || Origin::Reshape))
+        self.view(View::Squeeze(axis))
     }
 
     /// With a new axis of extent 1, which is `axis` of the result.
@@ -125,7 +107,7 @@ impl Array {
     /// # Errors
     /// There is no such place, or the rank would be too high.
     pub fn unsqueeze(&self, axis: isize) -> Result<Self> {
-        Ok(self.view(self.layout().unsqueeze(axis)?, || Origin::Reshape))
+        self.view(View::Unsqueeze(axis))
     }
 
     /// Repeated to fill `shape`, by NumPy's rules. The view cannot be written.
@@ -135,7 +117,7 @@ impl Array {
     pub fn broadcast_to(&self, shape: impl AsRef<[usize]>) -> Result<Self> {
         Ok(Self {
             writable: false,
-            ..self.view(self.layout().broadcast_to(shape.as_ref())?, || Origin::Copy)
+            ..self.with_layout(self.layout().broadcast_to(shape.as_ref())?, || Step::Cast)
         })
     }
 
@@ -156,23 +138,33 @@ impl Array {
         Ok(self
             .context
             .dense_copy(self.operand.clone(), self.shape())?
-            .made_from(self, || Origin::Copy))
+            .made_from(self, || Step::Cast))
     }
 
-    pub(super) fn view(&self, layout: Layout, origin: impl FnOnce() -> Origin) -> Self {
+    pub(crate) fn view(&self, view: View) -> Result<Self> {
+        Ok(self.with_layout(view.of(self.layout())?, || Step::View(view)))
+    }
+
+    /// An array on the same storage, which `step` has made of this one.
+    fn with_layout(&self, layout: Layout, step: impl FnOnce() -> Step) -> Self {
         let (context, operand) = (self.context.clone(), self.operand.with_layout(layout));
         Self { context, operand, writable: self.writable, trace: None, alias: self.alias }
-            .made_from(self, origin)
+            .made_from(self, step)
     }
 }
 
-/// `shape` with its open extent filled in, for `len` elements.
-fn closed(shape: &[usize], len: usize) -> Result<Vec<usize>> {
+/// The view that gives `len` elements this shape, with any open extent filled in.
+pub(super) fn reshaping(shape: &[usize], len: usize) -> Result<View> {
+    if !shape.contains(&OPEN) {
+        return Ok(View::Reshape(shape.into()));
+    }
     let known: Vec<_> = shape.iter().copied().filter(|&extent| extent != OPEN).collect();
     let others = Layout::dense(&known)?.len();
     if known.len() + 1 < shape.len() || others == 0 || !len.is_multiple_of(others) {
         let cause = format!("{len} elements do not settle one open extent beside {known:?}");
         return Err(Error::invalid("reshape", cause));
     }
-    Ok(shape.iter().map(|&extent| if extent == OPEN { len / others } else { extent }).collect())
+    Ok(View::Reshape(
+        shape.iter().map(|&extent| if extent == OPEN { len / others } else { extent }).collect(),
+    ))
 }

@@ -7,7 +7,7 @@ use crate::dtype::Element;
 use crate::error::{ASSIGNED_TO, Error, Result, UPDATED_IN_PLACE};
 use crate::launch::Operand;
 use crate::layout::Layout;
-use crate::registry::Options;
+use crate::registry::Autodiff;
 
 macro_rules! in_place {
     ($($name:ident $symbol:tt;)*) => {$(
@@ -48,11 +48,8 @@ impl Array {
         }
         input.shape = self.shape().into();
         let output = self.as_output(&self.context)?;
-        if input.dtype() != self.dtype() {
-            let (expected, actual) = (input.dtype(), self.dtype());
-            return Err(Error::DTypeMismatch { what: ASSIGNED_TO, expected, actual });
-        }
-        self.context.evaluate(input, &Options::default(), Some(output)).map(drop)
+        Error::check_dtype(ASSIGNED_TO, input.dtype(), self.dtype())?;
+        self.context.evaluate(input, Autodiff::None, std::slice::from_ref(output)).map(drop)
     }
 
     in_place! {
@@ -78,13 +75,7 @@ impl Array {
     /// in pieces, so running out of memory may leave it partly written.
     pub fn write<T: Element>(&self, data: &[T]) -> Result<()> {
         let output = self.as_output(&self.context)?;
-        if T::DTYPE != self.dtype() {
-            return Err(Error::DTypeMismatch {
-                what: "the data to write",
-                expected: self.dtype(),
-                actual: T::DTYPE,
-            });
-        }
+        Error::check_dtype("the data to write", self.dtype(), T::DTYPE)?;
         self.context.raw_device().check_alive()?;
         check_length(self.layout(), "elements", self.len(), data.len())?;
         match output.buffer().filter(|buffer| self.layout().is_contiguous() && !buffer.is_wrapped())
@@ -100,7 +91,7 @@ impl Array {
         }
     }
 
-    /// Its operand, if a call on `context` may write it.
+    /// The array's operand, if a call on `context` may write it.
     pub(crate) fn as_output(&self, context: &Context) -> Result<&Operand> {
         if self.context != *context {
             return Err(Error::MixedContexts);

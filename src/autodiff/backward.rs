@@ -1,12 +1,13 @@
 //! Carries a cotangent from the result to the inputs.
 
 use super::checkpoints::Checkpoints;
-use super::graph::{Derivative, Graph, arithmetic, buffers, reshaped};
+use super::graph::{Derivative, Graph, arithmetic, buffers, reshaped, viewed};
 use super::reach::{Cargo, Reach};
 use super::site::{Form, Site, planes};
 use super::total::Total;
-use crate::array::{Array, Expr, Origin, Reduce, Step, Tree};
+use crate::array::{Array, Expr, Reduce};
 use crate::error::{Error, Result};
+use crate::graph::{Node, Step, View};
 use crate::layout::Layout;
 use std::sync::Arc;
 
@@ -22,7 +23,7 @@ impl Graph {
         let mut checkpoints = Checkpoints::choose(&self.nodes[self.inputs..]);
         for (position, node) in self.nodes.iter().enumerate().skip(self.inputs).rev() {
             let Some(total) = totals[position].take() else { continue };
-            let is_stored = node.origin.is_some() || checkpoints.contains(node);
+            let is_stored = node.stored.is_some() || checkpoints.contains(node);
             let total = total.shortened(is_stored)?;
             let marks =
                 marked[position].take().map(|marks| marks.shortened(is_stored)).transpose()?;
@@ -34,19 +35,15 @@ impl Graph {
                 };
                 let (heeded, is_wanted) = (link.heeded(marks.as_ref()), reach.wants_marks(target));
                 let all_marks = || self.marks_or_all(marks.as_ref(), node);
-                if let Some(&Origin::Part(axis, slice)) = node.origin.as_deref() {
-                    totals[target].add_part(
-                        &total.to_array(node)?,
-                        &argument.shape,
-                        axis,
-                        slice,
-                    )?;
+                if let Step::View(part) = &node.step
+                    && part.is_part()
+                {
+                    totals[target].add_part(&total.to_array(node)?, &argument.shape, part)?;
                     if is_wanted {
                         marked[target].add_part(
                             &all_marks().to_array(node)?,
                             &argument.shape,
-                            axis,
-                            slice,
+                            part,
                         )?;
                     }
                     continue;
@@ -79,7 +76,7 @@ impl Graph {
     /// The shares of all the arguments of `node`, or none if they are to be found one by one.
     fn pull_together(
         &self,
-        node: &Arc<Tree>,
+        node: &Arc<Node>,
         total: &Derivative,
         marks: Option<&Derivative>,
     ) -> Result<Vec<Expr>> {
@@ -100,28 +97,21 @@ impl Graph {
     /// The shares of the argument at `at` in `total`, which is the cotangent of `node` or its marks.
     fn pull(
         &self,
-        node: &Arc<Tree>,
+        node: &Arc<Node>,
         at: usize,
         total: &Derivative,
         cargo: Cargo<'_>,
         checkpoints: &mut Checkpoints,
     ) -> Result<Vec<Derivative>> {
         let argument = &node.arguments[at];
-        let stored = |array: Array| Ok(vec![Derivative { value: array.into(), steps: 0 }]);
-        match (&node.step, node.origin.as_deref()) {
-            (Step::Cast, _) | (_, Some(Origin::Copy)) => {
+        let of_total = |view: View| Ok(vec![viewed(&total.to_array(node)?, view)?.into()]);
+        match &node.step {
+            Step::Cast => {
                 Ok(vec![summed(total.value.clone(), total.steps, &node.shape, argument)?])
             }
-            (_, Some(Origin::Reshape)) => {
-                stored(reshaped(&total.to_array(node)?, &argument.shape)?)
-            }
-            (_, Some(Origin::Permute(order))) => {
-                let mut undo: Vec<_> = (0..order.len() as isize).collect();
-                undo.sort_by_key(|&axis| order[axis as usize].rem_euclid(order.len() as isize));
-                stored(total.to_array(node)?.permute(undo)?)
-            }
-            (_, Some(&Origin::Pad(axis, slice))) => {
-                stored(total.to_array(node)?.slice(axis, slice)?)
+            Step::Embed(part) => of_total(part.clone()),
+            Step::View(view) if !node.has_rule() => {
+                view.inverse(&argument.shape).map_or(Ok(Vec::new()), of_total)
             }
             _ => self.pull_by_rule(node, at, total, cargo, checkpoints),
         }
@@ -129,7 +119,7 @@ impl Graph {
 
     fn pull_by_rule(
         &self,
-        node: &Arc<Tree>,
+        node: &Arc<Node>,
         at: usize,
         total: &Derivative,
         cargo: Cargo<'_>,
@@ -151,7 +141,7 @@ impl Graph {
             let mut product = self.apply_rule(node, site, &seed, cargo)?;
             let steps = cargo.steps_after(steps, &seed, &product);
             if form != Form::General && !product.is(&seed) {
-                product = checkpoints.shorten(product)?;
+                product = checkpoints.shorten(product, &self.context)?;
             }
             shares.push(summed(fitting(product, shape)?, steps, shape, argument)?);
         }
@@ -160,7 +150,7 @@ impl Graph {
 }
 
 /// `total` as the rule of `node` takes it, at each of the `sites`. Marks are stored only where they must be.
-fn seeds(node: &Tree, sites: &[Site], total: &Derivative, cargo: Cargo<'_>) -> Result<Vec<Expr>> {
+fn seeds(node: &Node, sites: &[Site], total: &Derivative, cargo: Cargo<'_>) -> Result<Vec<Expr>> {
     let (first, value, is_marks) = (&sites[0], &total.value, matches!(cargo, Cargo::Marks));
     Ok(match first.form() {
         Form::Elementwise => vec![value.clone()],
@@ -186,7 +176,7 @@ pub(super) fn fitting(product: Expr, shape: &[usize]) -> Result<Expr> {
 }
 
 /// `value`, which stands for all of `shape`, added up along the axes that `argument` was broadcast on.
-fn summed(value: Expr, steps: usize, shape: &[usize], argument: &Tree) -> Result<Derivative> {
+fn summed(value: Expr, steps: usize, shape: &[usize], argument: &Node) -> Result<Derivative> {
     let extra = shape.len() - argument.shape.len();
     let repeats = |&axis: &usize| axis < extra || argument.shape[axis - extra] != shape[axis];
     let axes: Vec<_> = (0..shape.len()).filter(repeats).map(|axis| axis as isize).collect();

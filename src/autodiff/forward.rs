@@ -1,12 +1,12 @@
 //! Carries tangents from the inputs to the result.
 
 use super::backward::fitting;
-use super::graph::{Derivative, Graph, arithmetic, buffers, padded, reshaped};
+use super::graph::{Derivative, Graph, arithmetic, buffers, embedded, reshaped, viewed};
 use super::reach::{Cargo, Reach};
 use super::site::Form;
-use crate::array::{Array, Expr, Origin, Step, Tree};
+use crate::array::{Array, Expr};
 use crate::error::{Error, Result};
-use crate::layout::Slice;
+use crate::graph::{Node, Step, View};
 use std::sync::Arc;
 
 impl Graph {
@@ -18,7 +18,7 @@ impl Graph {
             ));
         }
         self.check_fresh()?;
-        let seed = |(tangent, input): (&&Array, &Arc<Tree>)| {
+        let seed = |(tangent, input): (&&Array, &Arc<Node>)| {
             Derivative::seed("a tangent", tangent, input).map(Some)
         };
         let mut totals = tangents.iter().zip(&self.nodes).map(seed).collect::<Result<Vec<_>>>()?;
@@ -45,7 +45,7 @@ impl Graph {
                 shares.into_iter().for_each(|share| share.add_to(&mut total));
                 new_marks.into_iter().for_each(|share| share.mark(&mut marks));
             }
-            let shortened = |all: Derivative| all.shortened(node.origin.is_some());
+            let shortened = |all: Derivative| all.shortened(node.stored.is_some());
             totals.push(total.map(shortened).transpose()?);
             marked.push(marks.map(shortened).transpose()?);
         }
@@ -59,24 +59,19 @@ impl Graph {
     /// The shares in the tangent of `node`, or in its marks, that come from the argument at `at`.
     fn push(
         &self,
-        node: &Arc<Tree>,
+        node: &Arc<Node>,
         at: usize,
         tangent: &Derivative,
         cargo: Cargo<'_>,
     ) -> Result<Vec<Derivative>> {
         let array = || tangent.to_array(&node.arguments[at]);
-        let stored = |array: Array| Ok(vec![Derivative { value: array.into(), steps: 0 }]);
-        match (&node.step, node.origin.as_deref()) {
-            (Step::Cast, _) | (_, Some(Origin::Copy)) => {
+        match &node.step {
+            Step::Cast => {
                 Ok(vec![Derivative { value: arithmetic(tangent.value.clone(), node), ..*tangent }])
             }
-            (_, Some(Origin::Reshape)) => stored(reshaped(&array()?, &node.shape)?),
-            (_, Some(Origin::Permute(order))) => stored(array()?.permute(order)?),
-            (_, Some(&Origin::Part(axis, slice))) => {
-                stored(reshaped(&array()?.slice(axis, slice)?, &node.shape)?)
-            }
-            (_, Some(&Origin::Pad(axis, slice))) => {
-                stored(padded(&array()?, &node.shape, axis, slice)?)
+            Step::Embed(part) => Ok(vec![embedded(&array()?, &node.shape, part)?.into()]),
+            Step::View(view) if !node.has_rule() => {
+                Ok(vec![viewed(&array()?, view.clone())?.into()])
             }
             _ => self.push_by_rule(node, at, tangent, cargo),
         }
@@ -84,7 +79,7 @@ impl Graph {
 
     fn push_by_rule(
         &self,
-        node: &Arc<Tree>,
+        node: &Arc<Node>,
         at: usize,
         tangent: &Derivative,
         cargo: Cargo<'_>,
@@ -114,7 +109,7 @@ impl Graph {
                 let tangent_of_node = if planes == 1 {
                     reshaped(&sum, &node.shape)?
                 } else {
-                    padded(&sum, &node.shape, -1, Slice::from(plane..plane + 1))?
+                    embedded(&sum, &node.shape, &View::Index(-1, plane))?
                 };
                 (tangent_of_node.into(), 0)
             } else {

@@ -1,11 +1,14 @@
 //! One run of a function, as the nodes between its inputs and its result.
 
 use super::Inputs;
-use crate::array::{Array, Context, Expr, Lookout, Origin, Step, Tree, Watcher};
+use crate::array::{Array, Context, Expr};
 use crate::error::{Error, Result};
-use crate::launch::Operand;
-use crate::registry::Autodiff;
+use crate::graph::{Lookout, Node, Step, Take, View, Watcher};
+use crate::launch::{Indexing, Operand};
+use crate::layout::Axes;
+use crate::registry::{Autodiff, Options};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::borrow::Cow;
 use std::sync::Arc;
 
 /// At an array that the function stored, a derivative of more steps than this is stored too. A shorter
@@ -16,9 +19,9 @@ pub(super) struct Graph {
     pub(super) context: Context,
     pub(super) mode: Autodiff,
     /// The inputs, and then each node after its arguments.
-    pub(super) nodes: Vec<Arc<Tree>>,
+    pub(super) nodes: Vec<Arc<Node>>,
     pub(super) inputs: usize,
-    pub(super) result: Arc<Tree>,
+    pub(super) result: Arc<Node>,
     positions: FxHashMap<usize, usize>,
 }
 
@@ -53,12 +56,16 @@ impl Graph {
             ));
         }
         let watched: Vec<_> = inputs.iter().map(|input| input.watched_by(&run.0)).collect();
-        let nodes = watched.iter().map(|input| root(&input.into())).collect::<Result<Vec<_>>>()?;
-        let lookout = Lookout::over(&inputs);
+        let nodes = watched
+            .iter()
+            .map(|input| Expr::from(input).node().cloned())
+            .collect::<Result<Vec<_>>>()?;
+        let lookout =
+            Lookout::over(inputs.iter().map(|input| (input.operand.clone(), input.alias)));
         let returned = function(I::collect(watched))?.into();
         returned.note_read();
         let stored = returned.stored().map_err(|error| mode.blame("the result", error))?;
-        let (context, result) = (stored.context().clone(), root(&Expr::from(&stored))?);
+        let (context, result) = (stored.context().clone(), Expr::from(&stored).node()?.clone());
         let positions =
             nodes.iter().enumerate().map(|(position, node)| (key(node), position)).collect();
         let mut graph = Self { context, mode, inputs: nodes.len(), nodes, result, positions };
@@ -78,7 +85,7 @@ impl Graph {
     fn gather(&mut self, watcher: &Arc<Watcher>) {
         let mut pending = vec![self.result.clone()];
         while let Some(tree) = pending.last().cloned() {
-            let is_new = |tree: &&Arc<Tree>| {
+            let is_new = |tree: &&Arc<Node>| {
                 tree.watchers.contains(watcher) && self.position(tree).is_none()
             };
             if !is_new(&&tree) {
@@ -111,16 +118,18 @@ impl Graph {
     }
 
     /// None for a constant.
-    pub(super) fn position(&self, tree: &Arc<Tree>) -> Option<usize> {
+    pub(super) fn position(&self, tree: &Arc<Node>) -> Option<usize> {
         self.positions.get(&key(tree)).copied()
     }
 
     pub(super) fn last_operation(&self) -> &str {
         let mut tree = &*self.result;
-        while let (Some(Origin::Copy), [argument]) = (tree.origin.as_deref(), &tree.arguments[..]) {
+        while let (Step::Cast, Some(_), [argument]) =
+            (&tree.step, &tree.stored, &tree.arguments[..])
+        {
             tree = argument;
         }
-        operation(tree)
+        tree.operation()
     }
 
     /// Refuses if any array that went into the result has been written since, naming what used it.
@@ -132,13 +141,13 @@ impl Graph {
             let mut stale = node.is_stale();
             while let Some(tree) = pending.pop() {
                 stale |= tree.is_stale();
-                if tree.origin.is_none() && self.position(tree).is_none() && seen.insert(key(tree))
+                if tree.stored.is_none() && self.position(tree).is_none() && seen.insert(key(tree))
                 {
                     pending.extend(&tree.arguments);
                 }
             }
             if stale {
-                return Err(self.mode.blame(operation(node), Error::StaleExpr));
+                return Err(self.mode.blame(node.operation(), Error::StaleExpr));
             }
         }
         Ok(())
@@ -149,7 +158,7 @@ impl Graph {
     pub(super) fn deliver(
         &self,
         derivative: Option<&Derivative>,
-        node: &Tree,
+        node: &Node,
         theirs: &mut FxHashSet<usize>,
     ) -> Result<Array> {
         let Some(Derivative { value, .. }) = derivative else {
@@ -167,17 +176,9 @@ impl Graph {
 }
 
 impl Derivative {
-    pub(super) fn seed(what: &'static str, given: &Array, node: &Tree) -> Result<Self> {
-        if given.shape() != &node.shape[..] {
-            return Err(Error::ShapeMismatch {
-                what,
-                expected: node.shape.to_vec(),
-                actual: given.shape().to_vec(),
-            });
-        }
-        if given.dtype() != node.dtype {
-            return Err(Error::DTypeMismatch { what, expected: node.dtype, actual: given.dtype() });
-        }
+    pub(super) fn seed(what: &'static str, given: &Array, node: &Node) -> Result<Self> {
+        Error::check_shape(what, &node.shape, given.shape())?;
+        Error::check_dtype(what, node.dtype, given.dtype())?;
         Ok(Self { value: arithmetic(given.into(), node), steps: 0 })
     }
 
@@ -198,7 +199,7 @@ impl Derivative {
     }
 
     /// With the full shape of `node`.
-    pub(super) fn to_array(&self, node: &Tree) -> Result<Array> {
+    pub(super) fn to_array(&self, node: &Node) -> Result<Array> {
         self.value.stored()?.broadcast_to(&node.shape)
     }
 }
@@ -208,8 +209,8 @@ pub(super) fn buffers(arrays: &[&Array]) -> FxHashSet<usize> {
 }
 
 /// The array that `value` is, if evaluating it for `node` would only copy it.
-fn as_result<'a>(value: &'a Expr, node: &Tree) -> Option<&'a Operand> {
-    let Step::Operand(operand, _) = &value.tree().ok()?.step else { return None };
+fn as_result<'a>(value: &'a Expr, node: &Node) -> Option<&'a Operand> {
+    let operand = value.node().ok()?.stored.as_ref()?;
     let is_plain = value.mode() == Autodiff::None;
     let is_dense = operand.layout.is_contiguous() && operand.layout.offset() == 0;
     (is_plain && is_dense && operand.shape() == &node.shape[..] && operand.dtype == node.dtype)
@@ -217,46 +218,76 @@ fn as_result<'a>(value: &'a Expr, node: &Tree) -> Option<&'a Operand> {
 }
 
 /// `value` in the dtype that the derivatives of `node` have.
-pub(super) fn arithmetic(value: Expr, node: &Tree) -> Expr {
+pub(super) fn arithmetic(value: Expr, node: &Node) -> Expr {
     let dtype = node.dtype.arithmetic();
     if value.dtype() == Ok(dtype) { value } else { value.cast(dtype) }
 }
 
-/// What errors call a node.
-pub(super) fn operation(tree: &Tree) -> &str {
-    match (&tree.step, tree.origin.as_deref()) {
-        (Step::Apply(function, _), _) => function.name(),
-        (Step::Cast, _) => "cast",
-        (_, Some(Origin::Call(call, _))) => &call.operation,
-        (_, Some(Origin::Copy)) => "eval",
-        (_, Some(_)) => "a view",
-        (_, None) => "an array",
+impl From<Array> for Derivative {
+    fn from(stored: Array) -> Self {
+        Self { value: stored.into(), steps: 0 }
     }
+}
+
+impl Node {
+    /// The name of the operation whose rule differentiates the node, or else what errors call the node.
+    pub(super) fn operation(&self) -> &str {
+        match &self.step {
+            Step::Apply(function, _) => function.name(),
+            Step::Call(call, _) => &call.operation,
+            Step::Take(Take { indexing: Indexing::Slices, .. }) => "vkarray::take",
+            Step::Take(_) => "vkarray::take_along_axis",
+            Step::View(View::Windows { .. }) => "vkarray::windows",
+            Step::Cast if self.stored.is_some() => "eval",
+            Step::Cast => "cast",
+            Step::View(_) | Step::Embed(_) => "a view",
+            _ => "an array",
+        }
+    }
+
+    /// The options of the call that the node is, or that would give the same elements. An element function has none.
+    pub(super) fn options(&self) -> Option<Cow<'_, Options>> {
+        let along = |axis: isize| {
+            Axes::from(axis).resolve(self.arguments[0].shape.len()).ok().map(Options::over)
+        };
+        match self.step {
+            Step::Call(ref call, _) => Some(Cow::Borrowed(&call.options)),
+            Step::Take(Take { axis, .. }) => along(axis as isize).map(Cow::Owned),
+            Step::View(View::Windows { axis, size, step }) => Some(Cow::Owned(
+                along(axis)?.with_parameter("size", size).with_parameter("step", step),
+            )),
+            _ => None,
+        }
+    }
+
+    /// Whether a rule in the registry differentiates the node. The passes handle the other steps themselves.
+    pub(super) fn has_rule(&self) -> bool {
+        matches!(
+            self.step,
+            Step::Apply(..) | Step::Call(..) | Step::Take(_) | Step::View(View::Windows { .. })
+        )
+    }
+}
+
+/// That view of the array, which is copied first if its strides cannot express the view.
+pub(super) fn viewed(array: &Array, view: View) -> Result<Array> {
+    array.view(view.clone()).or_else(|_| array.copy()?.view(view))
 }
 
 /// The array with another shape, copied if need be.
 pub(crate) fn reshaped(array: &Array, shape: &[usize]) -> Result<Array> {
-    array.reshape(shape).or_else(|_| array.copy()?.reshape(shape))
+    viewed(array, View::Reshape(shape.into()))
 }
 
-/// Zeros of `shape`, with `part` in that slice of them.
-pub(super) fn padded(
-    part: &Array,
-    shape: &[usize],
-    axis: isize,
-    slice: crate::layout::Slice,
-) -> Result<Array> {
+/// Zeros of `shape`, with `part` in that view of them.
+pub(super) fn embedded(part: &Array, shape: &[usize], view: &View) -> Result<Array> {
     let whole = part.context().zeros(shape, part.dtype())?;
-    let window = whole.slice(axis, slice)?;
+    let window = whole.view(view.clone())?;
     let part = reshaped(part, window.shape())?;
     window.assign(part.stop_gradient())?;
-    Ok(whole.traced(&[part.into()], || Origin::Pad(axis, slice)))
+    Ok(whole.traced(&[part.into()], || Step::Embed(view.clone())))
 }
 
-fn root(expr: &Expr) -> Result<Arc<Tree>> {
-    expr.0.clone().map_err(Arc::unwrap_or_clone)
-}
-
-pub(super) fn key(tree: &Arc<Tree>) -> usize {
+pub(super) fn key(tree: &Arc<Node>) -> usize {
     Arc::as_ptr(tree).addr()
 }

@@ -10,8 +10,9 @@
 
 use super::graph::{Derivative, Graph};
 use super::site::Form;
-use crate::array::{Expr, Origin, Step, Tree};
+use crate::array::Expr;
 use crate::error::Result;
+use crate::graph::{Node, Step};
 use crate::launch::Operand;
 use crate::registry::{Autodiff, Options};
 
@@ -25,7 +26,7 @@ pub(crate) enum Cargo<'a> {
 
 /// One argument of one node, as a pass crosses between the two.
 pub(crate) struct Edge<'a> {
-    pub(crate) node: &'a Tree,
+    pub(crate) node: &'a Node,
     /// The argument's position.
     pub(crate) at: usize,
     mode: Autodiff,
@@ -69,16 +70,12 @@ impl Edge<'_> {
 
     /// Whether the node is a call, and its options pass `test`.
     pub(crate) fn has_options(&self, test: impl FnOnce(&Options) -> bool) -> bool {
-        matches!(self.node.origin.as_deref(), Some(Origin::Call(call, _)) if test(&call.options))
+        self.node.options().is_some_and(|options| test(&options))
     }
 
     /// Which result of its call the node is.
     pub(crate) fn result_position(&self) -> usize {
-        if let Some(&Origin::Call(_, position)) = self.node.origin.as_deref() {
-            position
-        } else {
-            0
-        }
+        if let Step::Call(_, position) = self.node.step { position } else { 0 }
     }
 }
 
@@ -171,14 +168,14 @@ impl Graph {
         if own == 0 || theirs == 0 {
             return Ok(None);
         }
-        let drops = match (&edge.node.step, edge.node.origin.as_deref()) {
-            (Step::Apply(..), _) | (_, Some(Origin::Call(..))) => {
+        let drops = match &edge.node.step {
+            _ if edge.node.has_rule() => {
                 let is_pointwise = self.form(edge.node)? != Form::General;
                 // The lack of a rule is reported if the pass comes this far.
                 return Ok(self.rule(edge.node)?.unwrap_or_default().link(edge, is_pointwise));
             }
-            (_, Some(Origin::Part(..))) => edge.is_backward() && own < theirs,
-            (_, Some(Origin::Pad(..))) => edge.is_forward() && theirs < own,
+            Step::View(_) => edge.is_backward() && own < theirs,
+            Step::Embed(_) => edge.is_forward() && theirs < own,
             _ => false,
         };
         Ok(Some(Link { drops, is_finite: true, carries_marks: true }))
@@ -188,7 +185,7 @@ impl Graph {
     /// seed, so if that had marks to heed, its one share is cleared here outside its own.
     pub(crate) fn with_marks(
         &self,
-        node: &Tree,
+        node: &Node,
         mut shares: Vec<Derivative>,
         heeded: Option<&Derivative>,
         is_wanted: bool,
@@ -203,7 +200,7 @@ impl Graph {
     }
 
     /// `marks`, or else those of a `node` all of whose elements take part.
-    pub(crate) fn marks_or_all(&self, marks: Option<&Derivative>, node: &Tree) -> Derivative {
+    pub(crate) fn marks_or_all(&self, marks: Option<&Derivative>, node: &Node) -> Derivative {
         let one = || Expr::operand(&self.context, Operand::number(1, node.dtype.arithmetic()));
         marks.cloned().unwrap_or_else(|| Derivative { value: one(), steps: 0 })
     }

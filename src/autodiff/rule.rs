@@ -1,11 +1,13 @@
 //! Derivative rules.
 
 use super::Site;
-use super::graph::{Graph, operation};
+use super::graph::Graph;
 use super::reach::{Cargo, Edge, Link};
 use super::site::Form;
-use crate::array::{Expr, Step, Tree};
+use crate::array::Expr;
 use crate::error::{Error, Result};
+use crate::graph::{Node, Step};
+use crate::kinds::{KEYS, MASK};
 use crate::registry::{Autodiff, Registry};
 use std::sync::Arc;
 
@@ -34,6 +36,8 @@ pub struct Rule {
     together: Option<Products>,
     /// The positions of the arguments by which the derivative is zero.
     constant_in: Vec<usize>,
+    /// The one optional input by which the derivative is not zero, if there is only one.
+    varies_only_with: Option<&'static str>,
     /// Whether its own products carry [marks](super::reach).
     is_selecting: bool,
     /// What carries marks otherwise. Without it, a pointwise rule passes them on as they are, and a general one loses them.
@@ -110,6 +114,11 @@ impl Rule {
         Self { is_selecting: true, ..self }.dropping_if(|_| true).finite_if(|_| true)
     }
 
+    /// Makes the derivative zero by every argument but the optional input of this name.
+    pub(crate) fn varying_only_with(self, input: &'static str) -> Self {
+        Self { varies_only_with: Some(input), ..self }
+    }
+
     /// Carries marks by the products of `marking`, in which nothing may cancel.
     pub(crate) fn marking(self, marking: Self) -> Self {
         Self { marking: Some(Arc::new(marking)), ..self }
@@ -129,13 +138,16 @@ impl Rule {
     pub(crate) fn link(&self, edge: &Edge<'_>, is_pointwise: bool) -> Option<Link> {
         let holds = |test: Option<Test>| test.is_some_and(|test| test(edge));
         let leaves_out = edge.has_options(|options| {
-            options.skip_nan || options.selection.mask || options.selection.groups.is_some()
+            options.skip_nan || options.selector(MASK).or(options.selector(KEYS)).is_some()
         });
-        (!self.constant_in.contains(&edge.at)).then(|| Link {
-            drops: leaves_out || holds(self.drops),
-            is_finite: holds(self.is_finite),
-            carries_marks: is_pointwise || self.is_selecting || self.marking.is_some(),
-        })
+        let is_other = |name| edge.has_options(|options| options.position(name) != Some(edge.at));
+        (!self.constant_in.contains(&edge.at) && !self.varies_only_with.is_some_and(is_other)).then(
+            || Link {
+                drops: leaves_out || holds(self.drops),
+                is_finite: holds(self.is_finite),
+                carries_marks: is_pointwise || self.is_selecting || self.marking.is_some(),
+            },
+        )
     }
 
     /// What gives the cotangents of all the arguments at once, if it has that.
@@ -149,26 +161,26 @@ impl Rule {
 /// # Errors
 /// [`Error::UnknownOperation`].
 pub fn add_rule(registry: &mut Registry, operation: &str, rule: Rule) -> Result<()> {
-    registry.entry_mut(operation)?.attachment = Some(Arc::new(rule));
+    registry.entry_mut(operation)?.rule = Some(Arc::new(rule));
     Ok(())
 }
 
 impl Graph {
     /// The rule of a function or a call, if it has one.
-    pub(crate) fn rule(&self, node: &Tree) -> Result<Option<Arc<Rule>>> {
+    pub(crate) fn rule(&self, node: &Node) -> Result<Option<Arc<Rule>>> {
         let registry = self.context.registry();
         // A function that is not registered may share its name with one that is.
         let entry = match node.step {
             Step::Apply(function, _) => registry.entry_of(function),
-            _ => Some(registry.entry(operation(node))?),
+            _ => Some(registry.entry(node.operation())?),
         };
-        Ok(entry.and_then(|entry| entry.attachment.clone()?.downcast().ok()))
+        Ok(entry.and_then(|entry| entry.rule.clone()?.downcast().ok()))
     }
 
     /// The rule's product at `site`. A pointwise one is zero wherever the seed is not marked.
     pub(crate) fn apply_rule(
         &self,
-        node: &Tree,
+        node: &Node,
         site: &Site,
         seed: &Expr,
         cargo: Cargo<'_>,
@@ -183,7 +195,7 @@ impl Graph {
                 _ => (&rule.backward, "backward"),
             };
             let lack =
-                || Error::not_differentiable(operation(node), format!("it has no {mode} rule"));
+                || Error::not_differentiable(node.operation(), format!("it has no {mode} rule"));
             product = multiply.as_ref().ok_or_else(lack)?(site, seed)?;
         }
         if site.form() != Form::General && !product.is(seed) {

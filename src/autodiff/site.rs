@@ -1,9 +1,11 @@
 //! What a derivative rule is told.
 
 use super::graph::{Graph, reshaped};
-use crate::array::{Array, Called, Expr, Origin, Reduce, Step, Tree};
+use crate::array::{Array, Expr, Reduce, Request};
 use crate::dtype::{DType, Scalar};
 use crate::error::Result;
+use crate::graph::{Node, Step};
+use crate::kinds::{KEYS, MASK, WEIGHTING, WEIGHTS};
 use crate::launch::Operand;
 use crate::registry::Options;
 use std::sync::Arc;
@@ -12,7 +14,7 @@ use std::sync::Arc;
 #[derive(Clone, Debug)]
 pub struct Site {
     arguments: Vec<Expr>,
-    /// The same in the caller's dtypes.
+    /// The arguments in the dtypes that the caller gave them in.
     given: Vec<Expr>,
     result: Expr,
     results: Vec<Expr>,
@@ -44,7 +46,17 @@ impl Site {
         &self.arguments
     }
 
-    /// Which of them the derivative is by.
+    /// The optional input of this name among the arguments, if the call has it.
+    pub fn named(&self, input: &str) -> Option<&Expr> {
+        self.arguments.get(self.options.position(input)?)
+    }
+
+    /// Whether the derivative is by the optional input of this name.
+    pub fn is_by(&self, input: &str) -> bool {
+        self.options.position(input) == Some(self.position)
+    }
+
+    /// The position of the argument that the derivative is by.
     pub fn position(&self) -> usize {
         self.position
     }
@@ -54,7 +66,7 @@ impl Site {
         self.weights.as_ref()
     }
 
-    /// Whether the derivative is by those.
+    /// Whether the derivative is by the weights.
     pub fn is_by_weights(&self) -> bool {
         self.position == self.arguments.len()
     }
@@ -69,12 +81,12 @@ impl Site {
         &self.results
     }
 
-    /// Which of them the derivative is of.
+    /// The position of the result that the derivative is of.
     pub fn result_position(&self) -> usize {
         self.result_position
     }
 
-    /// That result. For a reduction, it has the reduced axes kept; with groups, each element has its own group's.
+    /// The result that the derivative is of. For a reduction, it has the reduced axes kept; with groups, each element has its own group's.
     pub fn result(&self) -> &Expr {
         &self.result
     }
@@ -89,12 +101,14 @@ impl Site {
         &self.options
     }
 
-    /// The same axes, level, `skip_nan`, mask, groups and weights, for a rule's own reductions. Their results are
+    /// The call's axes, level, `skip_nan`, mask, groups and weights, for a rule's own reductions. Their results are
     /// shaped as [`Self::result`] is.
     pub fn reduce(&self) -> Reduce {
         let reduce = self.plain_reduce().accuracy(self.options.accuracy);
-        let reduce =
-            self.weights.iter().fold(reduce, Reduce::weights).weighting(self.options.weighting());
+        // A checked call has lost this parameter only if its weights are counts.
+        let kind =
+            self.options.parameters.get(WEIGHTING).cloned().unwrap_or_else(|| "frequency".into());
+        let reduce = self.weights.iter().fold(reduce, Reduce::weights).offering(WEIGHTING, kind);
         if self.options.skip_nan { reduce.skip_nan() } else { reduce }
     }
 
@@ -106,7 +120,7 @@ impl Site {
         let (x, dtype) = (&self.arguments[0], self.result.dtype()?);
         let constant =
             |value: u64| Ok(Expr::operand(self.result.context()?, Operand::number(value, dtype)));
-        if !self.options.skip_nan && self.options.selection.input_count() == 0 {
+        if !self.options.skip_nan && self.options.selector_count() == 0 {
             return constant(self.options.axes.count(x.shape()?) as u64);
         }
         let counts =
@@ -122,17 +136,16 @@ impl Site {
 
     /// Whether each element is in the mask and in a group, if there is either.
     pub(crate) fn is_selected(&self) -> Option<Expr> {
-        let in_group =
-            self.keys.as_ref().zip(self.options.selection.groups).map(|(keys, groups)| {
-                let rank = self.arguments[0].shape().map_or(0, <[_]>::len);
-                let later = (self.axis() + 1..rank).map(|_| 1);
-                let shape: Vec<_> =
-                    keys.shape().unwrap_or_default().iter().copied().chain(later).collect();
-                let in_group = keys.cast(DType::U64).less(groups as u64).eval();
-                in_group
-                    .and_then(|in_group| reshaped(&in_group, &shape))
-                    .map_or_else(Expr::failed, Expr::from)
-            });
+        let in_group = self.keys.as_ref().zip(self.options.groups()).map(|(keys, groups)| {
+            let rank = self.arguments[0].shape().map_or(0, <[_]>::len);
+            let later = (self.axis() + 1..rank).map(|_| 1);
+            let shape: Vec<_> =
+                keys.shape().unwrap_or_default().iter().copied().chain(later).collect();
+            let in_group = keys.cast(DType::U64).less(groups as u64).eval();
+            in_group
+                .and_then(|in_group| reshaped(&in_group, &shape))
+                .map_or_else(Expr::failed, Expr::from)
+        });
         self.mask.iter().cloned().chain(in_group).reduce(|mask, in_group| mask.and(in_group))
     }
 
@@ -165,6 +178,14 @@ impl Site {
         self.options.axes.iter().map(|axis| axis as isize).collect()
     }
 
+    /// Starts a call of `operation` that has this call's parameters.
+    pub(crate) fn request<'a>(&'a self, operation: &'a str) -> Result<Request<'a>> {
+        let (request, parameters) =
+            (self.result.context()?.request(operation), self.options.parameters.iter());
+        Ok(parameters
+            .fold(request, |request, (name, value)| request.parameter(name, value.clone())))
+    }
+
     /// The first of the call's axes.
     pub(crate) fn axis(&self) -> usize {
         self.options.axes.iter().next().unwrap_or(0)
@@ -173,7 +194,7 @@ impl Site {
     /// [`Self::reduce`] with no level, no `skip_nan` and no weights.
     pub(crate) fn plain_reduce(&self) -> Reduce {
         let mut reduce = self.mask.iter().fold(Reduce::over(self.axes()).keepdims(), Reduce::mask);
-        if let Some((keys, groups)) = self.keys.as_ref().zip(self.options.selection.groups) {
+        if let Some((keys, groups)) = self.keys.as_ref().zip(self.options.groups()) {
             reduce = reduce.by(keys, groups);
             reduce.spreads_groups = true;
         }
@@ -191,59 +212,55 @@ impl Site {
 }
 
 impl Graph {
-    pub(crate) fn form(&self, node: &Tree) -> Result<Form> {
-        let Some(Origin::Call(call, _)) = node.origin.as_deref() else {
+    pub(crate) fn form(&self, node: &Node) -> Result<Form> {
+        if !node.has_rule() || matches!(node.step, Step::Apply(..)) {
             return Ok(Form::Elementwise);
-        };
-        let reduces = self.context.registry().signature(&call.operation)?.reduces();
+        }
+        let reduces = self.context.registry().signature(node.operation())?.notes.reduces;
         Ok(if reduces { Form::Reduction } else { Form::General })
     }
 
     /// The sites of a function or a call for one argument: one for each plane of its result.
-    pub(crate) fn sites(&self, node: &Arc<Tree>, position: usize) -> Result<Vec<Site>> {
+    pub(crate) fn sites(&self, node: &Arc<Node>, position: usize) -> Result<Vec<Site>> {
         let real = node.dtype.arithmetic();
         let widened = |expr: Expr| {
             if expr.dtype().is_ok_and(|own| own != real) { expr.cast(real) } else { expr }
         };
-        let (call, result_position) = match node.origin.as_deref() {
-            Some(Origin::Call(call, position)) => (Some(call), *position),
-            _ => (None, 0),
-        };
-        let form = self.form(node)?;
-        let options = call.map_or_else(Options::default, |call| call.options.clone());
-        let argument = |(at, tree): (usize, &Arc<Tree>)| {
-            let (expr, dtype) = (
-                Expr(Ok(tree.clone())),
-                match node.step {
-                    Step::Apply(function, compute) => function.argument_dtype(at, compute),
-                    _ if form == Form::Reduction => real.promote(tree.dtype).unwrap_or(real),
-                    _ => tree.dtype.arithmetic(),
-                },
-            );
-            match (&tree.step, &node.step) {
-                (_, Step::Apply(function, _)) if at >= function.element_arity() => expr,
-                (&Step::Number(number), _) if form != Form::General => {
+        let (form, options) = (self.form(node)?, node.options().unwrap_or_default().into_owned());
+        let expr = |node: &Arc<Node>| Expr::new(&self.context, node.clone());
+        let argument = |(at, own): (usize, &Arc<Node>)| {
+            let dtype = match node.step {
+                Step::Apply(function, _) if at >= function.element_arity() => own.dtype,
+                Step::Apply(function, compute) => function.argument_dtype(at, compute),
+                _ if form == Form::Reduction => real.promote(own.dtype).unwrap_or(real),
+                _ => own.dtype.arithmetic(),
+            };
+            match own.step {
+                Step::Number(number) if form != Form::General => {
                     Expr::operand(&self.context, Operand::number(number, dtype))
                 }
-                _ if tree.dtype == dtype => expr,
-                _ => expr.cast(dtype),
+                _ if own.dtype == dtype => expr(own),
+                _ => expr(own).cast(dtype),
             }
         };
-        let (selection, all) = (options.selection, node.arguments.len());
-        let declared = all - selection.input_count();
-        let mut arguments = node.arguments.iter().enumerate().map(argument);
-        let (arguments, weights) = (
-            arguments.by_ref().take(declared).collect::<Vec<_>>(),
-            selection.weights.and_then(|_| arguments.next()),
-        );
-        let selector = |wanted| {
-            let position = selection.names().position(|name| name == wanted)?;
-            Some(Expr(Ok(node.arguments[declared + position].clone())))
+        let own = node.arguments.len() - options.selector_count();
+        let arguments: Vec<_> = node.arguments[..own].iter().enumerate().map(argument).collect();
+        let weights = options.selector(WEIGHTS).map(|at| argument((at, &node.arguments[at])));
+        let selector = |name| options.selector(name).map(|at| expr(&node.arguments[at]));
+        let sources: Vec<_> = node.arguments.iter().map(expr).collect();
+        let result = expr(node);
+        let (results, result_position) = match &node.step {
+            // Each result gets a history, so that an outer differentiation can follow it.
+            Step::Call(call, position) => {
+                let traced = |(at, result): (usize, &Arc<Node>)| {
+                    let traced = Node::clone(result)
+                        .made_by(Step::Call(call.clone(), at), node.arguments.clone());
+                    Expr::new(&self.context, traced)
+                };
+                (call.results.iter().enumerate().map(traced).collect(), *position)
+            }
+            _ => (vec![result.clone()], 0),
         };
-        let sources: Vec<_> = node.arguments.iter().map(|tree| Expr(Ok(tree.clone()))).collect();
-        let result = Expr(Ok(node.clone()));
-        let results =
-            call.map_or_else(|| vec![result.clone()], |call| Called::results(call, &sources));
         let planes = match form {
             Form::Reduction => {
                 planes(&result.stored()?, node, &options)?.into_iter().map(Expr::from).collect()
@@ -262,8 +279,8 @@ impl Graph {
             form,
             rounded: real != node.dtype,
             weights: weights.clone(),
-            mask: selector("mask"),
-            keys: selector("by"),
+            mask: selector(MASK),
+            keys: selector(KEYS),
             marks: None,
         };
         let spread = |site: Site| Site { result: site.spread(site.result.clone()), ..site };
@@ -272,10 +289,10 @@ impl Graph {
 }
 
 /// A reduction's result, or its cotangent, as arrays with the reduced axes kept: one for each plane.
-pub(crate) fn planes(array: &Array, node: &Tree, options: &Options) -> Result<Vec<Array>> {
+pub(crate) fn planes(array: &Array, node: &Node, options: &Options) -> Result<Vec<Array>> {
     let input = &node.arguments[0].shape;
     let mut kept = options.axes.reduce(input, true);
-    if let Some((groups, axis)) = options.selection.groups.zip(options.axes.iter().next()) {
+    if let Some((groups, axis)) = options.groups().zip(options.axes.iter().next()) {
         kept[axis] = groups;
     }
     if array.rank() == options.axes.reduce(input, options.keepdims).len() {

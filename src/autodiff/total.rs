@@ -1,14 +1,14 @@
 //! The cotangent of one node, or its marks, while the shares come in.
 
-use super::graph::{Derivative, padded, reshaped};
+use super::graph::{Derivative, embedded};
 use crate::array::Array;
 use crate::error::Result;
-use crate::layout::Slice;
+use crate::graph::View;
 
 #[derive(Clone, Default)]
 pub(super) struct Total {
     shares: Option<Derivative>,
-    /// Those of its slices, added into one array, so that each costs only its own size.
+    /// The shares that come from parts of the node, added into one array, so that each costs only its own size.
     parts: Option<Array>,
 }
 
@@ -21,24 +21,13 @@ impl Total {
         marks.mark(&mut self.shares);
     }
 
-    /// Adds `part` to that slice of a node of `shape`.
-    pub(super) fn add_part(
-        &mut self,
-        part: &Array,
-        shape: &[usize],
-        axis: isize,
-        slice: Slice,
-    ) -> Result<()> {
+    /// Adds `part` to that view of the node, which has `shape`.
+    pub(super) fn add_part(&mut self, part: &Array, shape: &[usize], view: &View) -> Result<()> {
         match &self.parts {
             // An outer differentiation cannot follow a write in place.
-            _ if part.live_trace().is_some() => {
-                self.add(Derivative { value: padded(part, shape, axis, slice)?.into(), steps: 0 });
-            }
-            Some(parts) => {
-                let window = parts.slice(axis, slice)?;
-                window.add_in_place(reshaped(part, window.shape())?)?;
-            }
-            None => self.parts = Some(padded(part, shape, axis, slice)?),
+            _ if part.live_trace().is_some() => self.add(embedded(part, shape, view)?.into()),
+            Some(parts) => parts.view(view.clone())?.add_in_place(part)?,
+            None => self.parts = Some(embedded(part, shape, view)?),
         }
         Ok(())
     }
@@ -46,7 +35,7 @@ impl Total {
     /// The sum of all its shares, if it has any.
     pub(super) fn take(&mut self) -> Option<Derivative> {
         if let Some(parts) = self.parts.take() {
-            self.add(Derivative { value: parts.into(), steps: 0 });
+            self.add(parts.into());
         }
         self.shares.take()
     }

@@ -1,11 +1,13 @@
 //! A generated call, as plain data that can be printed and simplified.
 
-use super::{Check, data::Data};
+use super::Check;
+use super::data::Data;
 use crate::dtype::DType;
+use crate::kinds::{KEYS, WEIGHTS};
 use crate::layout::MAX_RANK;
 use crate::ops::elementwise::functions;
 use crate::program::Function;
-use crate::registry::{AxisUse, Selection, Signature, Value};
+use crate::registry::{AxisUse, Named, Signature, Value};
 use fastrand::Rng;
 use std::fmt;
 
@@ -23,7 +25,7 @@ pub(super) struct Case {
     /// Those of the first input. Each takes the value so far, and then earlier values and operands by their positions.
     pub(super) steps: Vec<(&'static Function, [usize; 2])>,
     pub(super) settings: Option<Settings>,
-    pub(super) parameters: Vec<(String, Value)>,
+    pub(super) parameters: Named<Value>,
     /// The form of the outputs that the caller gives, if any.
     pub(super) output: Option<Form>,
     pub(super) seed: u64,
@@ -72,13 +74,21 @@ pub(super) struct Settings {
     pub(super) selection: Selection,
 }
 
+/// The selectors that a case has.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Selection {
+    pub(super) weights: Option<DType>,
+    pub(super) mask: bool,
+    pub(super) groups: Option<usize>,
+}
+
 impl Case {
     pub(super) fn generate(rng: &mut Rng, signature: &Signature, check: &Check) -> Option<Self> {
         let shape = rng.choice(&check.shapes).cloned().unwrap_or_else(|| random_shape(rng));
         let inputs = input_count(rng, signature);
-        let (fused, steps) = if inputs == 0 || !signature.fuses_inputs() {
+        let (fused, steps) = if inputs == 0 || signature.function.is_some() {
             (inputs.min(1), 0)
-        } else if signature.is_elementwise() {
+        } else if signature.is_elementwise {
             (rng.usize(1..5), rng.usize(0..9))
         } else if rng.u8(..3) == 0 {
             (rng.usize(1..4), rng.usize(1..4))
@@ -104,20 +114,20 @@ impl Case {
                 dtype,
                 form: if operands == 1 && form == Number { Dense } else { form },
                 data: *rng.choice(&Data::ALL)?,
-                computed: position >= fused && signature.fuses_inputs() && rng.u8(..4) == 0,
+                computed: position >= fused && signature.function.is_none() && rng.u8(..4) == 0,
             })
         };
         let mut operands: Vec<_> = (0..operands).map(&mut leaf).collect::<Option<_>>()?;
 
         crowd_large_integers(&mut Rng::with_seed(!rng.get_seed()), &mut operands, signature, check);
         // Only an elementwise operation's reference knows how far off its elements may be.
-        let usable = |function: &&&Function| signature.is_elementwise() || function.is_exact();
+        let usable = |function: &&&Function| signature.is_elementwise || function.is_exact();
         let usable: Vec<_> = functions::ALL.iter().filter(usable).copied().collect();
         let mut step =
             |done| Some((*rng.choice(&usable)?, [(); 2].map(|()| rng.usize(..fused + done))));
         let steps: Vec<_> = (0..steps).map(&mut step).collect::<Option<_>>()?;
         // Steps could take such elements out of range.
-        if signature.takes_any_magnitude() && steps.is_empty() {
+        if signature.notes.takes_any_magnitude && steps.is_empty() {
             for leaf in
                 operands.iter_mut().filter(|leaf| leaf.dtype.is_float() && leaf.form != Number)
             {
@@ -126,7 +136,7 @@ impl Case {
             }
         }
 
-        let takes_settings = signature.fuses_inputs() && !signature.is_elementwise();
+        let takes_settings = !signature.is_elementwise;
         let settings =
             takes_settings.then(|| Settings::generate(rng, signature, shape.len(), check));
         if let Some(first) = operands.first_mut()
@@ -195,8 +205,8 @@ impl Case {
             };
             case.settings = case.settings.take().map(plain);
         });
-        for position in 0..self.parameters.len() {
-            add(&|case| drop(case.parameters.remove(position)));
+        for position in 0..self.parameters.0.len() {
+            add(&|case| drop(case.parameters.0.remove(position)));
         }
         simpler
     }
@@ -204,7 +214,7 @@ impl Case {
 
 impl Settings {
     fn generate(rng: &mut Rng, signature: &Signature, rank: usize, check: &Check) -> Self {
-        let axes = match signature.axis_use() {
+        let axes = match signature.axes {
             AxisUse::None => None,
             AxisUse::One(_) => Some(vec![rng.isize(0..rank.max(1) as isize)]),
             AxisUse::Any(_) => Some((0..rank as isize).filter(|_| rng.u8(..5) < 3).collect()),
@@ -213,7 +223,7 @@ impl Settings {
             axes,
             keepdims: rng.bool() && signature.takes_keepdims(),
             skip_nan: rng.u8(..4) == 0 && signature.takes_skip_nan(),
-            given_mean: rng.u8(..5) == 0 && signature.reduces(),
+            given_mean: rng.u8(..5) == 0 && signature.per_output.is_some(),
             ddof: rng.u32(..3),
             dtype: (rng.choice(&check.dtypes).copied())
                 .filter(|_| rng.u8(..6) == 0 && signature.converts_elements()),
@@ -237,10 +247,10 @@ fn crowd_large_integers(
     };
     let floats: Vec<_> = check.dtypes.iter().copied().filter(|dtype| dtype.is_float()).collect();
     for (position, leaf) in operands.iter_mut().enumerate() {
-        if signature.is_elementwise() && position % 2 == 1 {
+        if signature.is_elementwise && position % 2 == 1 {
             leaf.dtype = rng.choice(&floats).copied().unwrap_or(leaf.dtype);
         }
-        if signature.is_elementwise() || !leaf.dtype.is_float() {
+        if signature.is_elementwise || !leaf.dtype.is_float() {
             leaf.data = Data::Near(centre);
         }
     }
@@ -248,34 +258,35 @@ fn crowd_large_integers(
 
 /// An operation that does not know of selections gets one group of all elements, if the check asks for groups.
 fn selection(rng: &mut Rng, signature: &Signature, check: &Check) -> Selection {
-    if !signature.knows_selection() {
+    if !signature.notes.knows_selection {
         return Selection { groups: check.is_grouped.then_some(1), ..Selection::default() };
     }
-    let groups =
-        rng.choice([1, 3, 20, 300, 3000]).filter(|_| signature.takes_groups() && rng.u8(..4) == 0);
+    let groups = rng
+        .choice([1, 3, 20, 300, 3000])
+        .filter(|_| signature.selectors.contains(&KEYS) && rng.u8(..4) == 0);
     let weights = rng
         .choice(&check.dtypes)
         .copied()
-        .filter(|_| signature.takes_weights() && rng.u8(..5) == 0);
+        .filter(|_| signature.selectors.contains(&WEIGHTS) && rng.u8(..5) == 0);
     Selection { weights, mask: rng.u8(..4) == 0, groups }
 }
 
 /// With any of the optional inputs, and up to three more of a repeated one. [`Settings`] has the mean.
 fn input_count(rng: &mut Rng, signature: &Signature) -> usize {
-    let named = signature.input_names().len() - usize::from(signature.mirrors_input());
-    match (signature.required_inputs(), named + 3 * usize::from(signature.is_variadic())) {
+    let named = signature.input_names().len() - usize::from(signature.per_output.is_some());
+    match (signature.required_inputs(), named + 3 * usize::from(signature.variadic)) {
         (least, most) if least < most => rng.usize(least..=most),
         (only, _) => only,
     }
 }
 
 /// For each parameter, one of the values to try, or nothing if it can do without.
-pub(super) fn trial_parameters(rng: &mut Rng, signature: &Signature) -> Vec<(String, Value)> {
-    let mut parameters = Vec::new();
-    for parameter in signature.parameters().iter().filter(|own| !own.trials().is_empty()) {
-        let choices = parameter.trials().len() + usize::from(!parameter.is_required());
-        if let Some(value) = parameter.trials().get(rng.usize(..choices)) {
-            parameters.push((parameter.name().to_owned(), value.clone()));
+pub(super) fn trial_parameters(rng: &mut Rng, signature: &Signature) -> Named<Value> {
+    let mut parameters = Named::default();
+    for parameter in signature.parameters().iter().filter(|own| !own.trials.is_empty()) {
+        let choices = parameter.trials.len() + usize::from(!parameter.is_required());
+        if let Some(value) = parameter.trials.get(rng.usize(..choices)) {
+            parameters.set(parameter.name(), value.clone());
         }
     }
     parameters
@@ -311,7 +322,7 @@ impl fmt::Display for Case {
         if let Some(settings) = &self.settings {
             write!(f, ", {settings:?}")?;
         }
-        for (name, value) in &self.parameters {
+        for (name, value) in self.parameters.iter() {
             write!(f, ", {name}={value}")?;
         }
         self.output.iter().try_for_each(|form| write!(f, ", into a {form:?} output"))

@@ -8,7 +8,7 @@ use crate::dispatch::Reporting;
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
 use crate::layout::Axes;
-use crate::registry::{Options, Signature, TestCall, TestInput, Value};
+use crate::registry::{Named, Options, Signature, TestCall, TestInput, Value};
 use fastrand::Rng;
 use std::ops::{Range, RangeInclusive};
 
@@ -37,7 +37,7 @@ struct Trial<'a> {
     constants: Vec<Option<Expr>>,
     variables: Vec<Variable>,
     reduce: Option<Reduce>,
-    parameters: Vec<(String, Value)>,
+    parameters: Named<Value>,
     /// Whether `select` leaves most elements out, so that the passes have to find which others take part.
     is_sparse: bool,
 }
@@ -128,7 +128,7 @@ impl<'a> Trial<'a> {
                 constants.push(Some(gpu.array_from_bytes(&bytes, shape, *dtype)?.into()));
             } else {
                 let mut values = on_grid(rng, len, grid_range(case, valid.as_ref()));
-                if position == 0 && signature.reduces() && valid.is_none() && len > 8 {
+                if position == 0 && signature.notes.reduces && valid.is_none() && len > 8 {
                     values[7] = if skips_nan { f64::NAN } else { 0.0 };
                     values[8] = if case % 4 == 1 { 0.0 } else { values[8] };
                 }
@@ -173,7 +173,7 @@ impl<'a> Trial<'a> {
             let input = constant.clone().or_else(|| variables.next().map(Expr::from));
             request = input.into_iter().fold(request, Request::operand);
         }
-        for (name, value) in &self.parameters {
+        for (name, value) in self.parameters.iter() {
             request = request.parameter(name, value.clone());
         }
         self.reduce.clone().into_iter().fold(request, Request::reduce)
@@ -297,11 +297,9 @@ fn drafts(signature: &Signature, case: usize) -> Vec<TestInput> {
         if with_optional { signature.input_names().len() } else { signature.required_inputs() };
     let draft = |position| {
         let shape: &[usize] = match position {
-            1 if signature.mirrors_input() => &[SHAPE[1 - case % 2]],
-            1 if signature.is_elementwise() || (signature.broadcasts() && case % 4 >= 2) => {
-                &[SHAPE[1]]
-            }
-            2 if signature.is_elementwise() => &[SHAPE[0], 1],
+            1 if signature.per_output.is_some() => &[SHAPE[1 - case % 2]],
+            1 if signature.is_elementwise || (signature.broadcasts && case % 4 >= 2) => &[SHAPE[1]],
+            2 if signature.is_elementwise => &[SHAPE[0], 1],
             _ => &SHAPE,
         };
         TestInput::array(shape, DType::F32)

@@ -28,6 +28,8 @@ pub use verify::Verification;
 
 use crate::array::Context;
 use crate::dtype::DType;
+use crate::error::Result;
+use crate::kinds::KEYS;
 use case::Case;
 use std::fmt;
 use trial::Outcome;
@@ -82,7 +84,8 @@ impl Check {
         }
     }
 
-    /// Checks only this algorithm.
+    /// Checks only the candidate of this name, such as `exact-columns-wide`. Any other name of an algorithm, such as `columns`, has
+    /// each of the candidates that it reaches checked.
     pub fn algorithm(self, name: &str) -> Self {
         Self { algorithm: Some(name.to_owned()), ..self }
     }
@@ -113,16 +116,23 @@ impl Check {
     /// # Errors
     /// An algorithm gave a wrong result or an error, or wrote outside its output; or none took a call.
     pub fn run(&self, gpu: &Context) -> Result<usize, Failure> {
-        if self.algorithm.is_some() {
-            return self.run_one(gpu, &mut |_, _| {});
-        }
         let (registry, mut passed) = (gpu.registry(), 0);
-        let names = registry
-            .algorithms(&self.operation)
-            .map_err(|error| self.failure("any call", error))?;
+        let unknown = |error| self.failure("any call", error);
+        let entry = registry.entry(&self.operation).map_err(unknown)?;
+        let mut names = registry.candidates(&self.operation).map_err(unknown)?;
+        match &self.algorithm {
+            Some(name) if names.contains(name) => names = vec![name.clone()],
+            Some(name) => {
+                names = entry
+                    .reached_by(entry.pin_for(name).map_err(unknown)?)
+                    .map(|own| entry.name_of(own))
+                    .collect()
+            }
+            None => {}
+        }
         let mut refusal = self.failure("any call", "it has no algorithm");
         for name in names {
-            match self.clone().algorithm(name).run_one(gpu, &mut |_, _| {}) {
+            match self.clone().algorithm(&name).run_one(gpu, &mut |_, _| {}) {
                 Ok(cases) => passed += cases,
                 Err(failure) if failure.refused => refusal = failure,
                 Err(failure) => return Err(failure),
@@ -140,7 +150,7 @@ impl Check {
         let registry = gpu.registry();
         let unknown = |error| self.failure("any call", error);
         let entry = registry.entry(&self.operation).map_err(unknown)?;
-        entry.position(self.algorithm_name()).map_err(unknown)?;
+
         let signature = &entry.signature;
         let mut rng = fastrand::Rng::with_seed(self.seed);
         let (mut passed, mut vacuous, mut refusal) = (0, 0, String::new());
@@ -163,8 +173,8 @@ impl Check {
             return Ok(passed);
         }
         if vacuous == 0
-            && signature.takes_groups()
-            && !signature.knows_selection()
+            && signature.selectors.contains(&KEYS)
+            && !signature.notes.knows_selection
             && !self.is_grouped
         {
             let grouped = Self { is_grouped: true, ..self.clone() }.run_one(gpu, note);

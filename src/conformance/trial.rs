@@ -9,13 +9,13 @@ use crate::array::{Array, Context, Expr, Reduce, Request};
 use crate::dispatch::{Explanation, Reporting};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
-use crate::launch::{Accuracy, Bound};
+use crate::launch::{Accuracy, Bound, Variant};
 use crate::layout::Axes;
 use crate::ops::elementwise::functions;
 use crate::ops::order::in_order;
 use crate::ops::reduce::Weighting;
 use crate::program::Estimate;
-use crate::registry::{DROP_OUT_OF_RANGE, Entry, Options, Signature, TestCall, TestInput};
+use crate::registry::{Entry, Options, Signature, TestCall, TestInput};
 use fastrand::Rng;
 use std::ops::RangeInclusive;
 
@@ -93,8 +93,8 @@ impl<'a> Trial<'a> {
         entry.operation.test_call(&mut call);
 
         let first_shape = call.inputs.first().map_or(&[][..], |first| &first.shape);
-        let drops = call.options.parameter(DROP_OUT_OF_RANGE).unwrap_or(false);
-        let bounded = entry.signature.bounded(first_shape, &call.options).filter(|_| !drops);
+        let bounded =
+            entry.signature.hooks.bounded.and_then(|find| find(first_shape, &call.options));
         let mut inputs = Vec::new();
         for (position, leaves) in self.case.inputs().take(call.inputs.len()).enumerate() {
             let (wanted, valid) =
@@ -106,7 +106,7 @@ impl<'a> Trial<'a> {
                 None if wanted.is_sorted => self.sorted(leaves[0], wanted)?,
                 None if is_free && position == 0 => {
                     let elements = self.expression(leaves, &wanted.shape)?;
-                    if entry.signature.fuses_inputs() {
+                    if entry.signature.function.is_none() {
                         self.perhaps_taken(elements)?
                     } else {
                         elements
@@ -125,9 +125,22 @@ impl<'a> Trial<'a> {
             });
         }
         let mut request = self.gpu.request(&check.operation);
-        request = check.algorithm.iter().fold(request, Request::algorithm);
-        request = inputs.iter().fold(request, Request::operand);
-        for (name, value) in call.options.parameters() {
+        if let Some(name) = &check.algorithm {
+            // A name with no level in it would otherwise reach the more accurate variants too.
+            request =
+                request.algorithm(name).variant(Variant::default().with_level(Accuracy::Fast));
+        }
+        let (signature, mut rng) =
+            (&entry.signature, Rng::with_seed(self.case.seed.rotate_left(32)));
+        for (position, input) in inputs.iter().enumerate() {
+            // Any optional input but the last may be left out, and so they go by name.
+            if position < signature.required || signature.variadic {
+                request = request.operand(input);
+            } else if position + 1 == inputs.len() || rng.bool() {
+                request = request.input(signature.inputs[position], input);
+            }
+        }
+        for (name, value) in call.options.parameters.iter() {
             request = request.parameter(name, value.clone());
         }
         if let Some(settings) = &self.case.settings {
@@ -203,7 +216,7 @@ impl<'a> Trial<'a> {
     ) -> Result<Reduce> {
         let axes = Axes::from(settings.axes.as_deref().unwrap_or_default()).resolve(shape.len())?;
         let (selected, has_gaps) =
-            (&signature.selector_shape(shape, axes), signature.knows_selection());
+            (&signature.selector_shape(shape, axes), signature.notes.knows_selection);
         let leaf = |rng: &mut Rng, dtype| {
             let form = [Form::Dense, Form::Shifted, Form::Strided, Form::Broadcast][rng.usize(..4)];
             Leaf { dtype, form, data: Data::Uniform, computed: rng.bool() }

@@ -84,8 +84,8 @@ impl<'a> Verification<'a> {
         let (registry, mut all) = (gpu.registry(), Vec::new());
         let named = self.operations.iter().map(String::as_str).collect();
         for operation in if self.operations.is_empty() { registry.operations() } else { named } {
-            let (mut algorithms, usual) = (registry.algorithms(operation)?, usual(gpu, operation));
-            algorithms.sort_by_key(|&name| Some(name) != usual.as_deref());
+            let (mut algorithms, usual) = (registry.candidates(operation)?, usual(gpu, operation));
+            algorithms.sort_by_key(|name| Some(name) != usual.as_ref());
             all.extend((0..).zip(algorithms).map(|(turn, name)| (turn, operation, name)));
         }
         // The operations take turns, so that a run which is stopped has seen something of each.
@@ -98,7 +98,7 @@ impl<'a> Verification<'a> {
         let total = all.len();
         let wanted = (0..total).take_while(|&done| !self.limit.check(Progress { done, total }));
         share_out(wanted, self.threads.min(total), |at| {
-            let (_, operation, algorithm) = all[at];
+            let (_, operation, ref algorithm) = all[at];
             let credits = &mut lock(&credits[operation]);
             outcomes[at].get_or_init(|| verdict(gpu, (operation, algorithm), cases, credits));
         });
@@ -106,8 +106,8 @@ impl<'a> Verification<'a> {
         let (mut verdicts, mut left) = (Vec::new(), Vec::new());
         for ((_, operation, algorithm), outcome) in all.into_iter().zip(outcomes) {
             // A twin may have failed after an algorithm's own turn.
-            let failure = lock(&credits[operation]).remove(algorithm).and_then(Result::err);
-            let (operation, algorithm) = (operation.to_owned(), algorithm.to_owned());
+            let failure = lock(&credits[operation]).remove(&algorithm).and_then(Result::err);
+            let operation = operation.to_owned();
             match failure.map(Verdict::Failed).or(outcome.into_inner()) {
                 Some(verdict) => verdicts.push((operation, algorithm, verdict)),
                 None => left.push((operation, algorithm)),

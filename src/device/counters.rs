@@ -3,6 +3,7 @@
 use std::ops::Sub;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+/// A counter that any thread can add to.
 #[derive(Default)]
 pub(crate) struct Count(AtomicU64);
 
@@ -12,6 +13,7 @@ impl Count {
     }
 }
 
+/// Declares the public snapshot, [`Counters`], and the live [`Tally`] from one list of fields.
 macro_rules! counters {
     ($($(#[$doc:meta])* $name:ident,)*) => {
         /// What a context has done so far. Subtract two readings to count what lies between them.
@@ -29,6 +31,7 @@ macro_rules! counters {
             }
         }
 
+        /// The live counts, of which [`Counters`] is a snapshot.
         #[derive(Default)]
         pub(crate) struct Tally {
             $(pub(crate) $name: Count,)*
@@ -53,7 +56,7 @@ counters! {
     waits,
     /// Arrays made, temporaries included, in new or in reused memory.
     allocations,
-    /// The bytes of those arrays.
+    /// The bytes of the arrays that `allocations` counts.
     allocated_bytes,
     /// The bytes of pooled scratch that algorithms asked for.
     scratch_bytes,

@@ -1,7 +1,9 @@
-//! Mistakes that only a kernel can see, such as an index out of range, on their way to the host.
+//! Faults: errors that only a kernel can see, such as an index out of range, and how they reach the
+//! caller.
 //!
-//! Each error has a code. A kernel that meets one stores its code in a word of the host's memory, unless that has one
-//! already. So correct work needs no copy and no wait, and looking for a fault is one load.
+//! Each such error has a code. A kernel that meets one stores its code in a fault word, which is a
+//! `u32` in host-visible, coherent memory, unless the word holds a code already. So correct work
+//! needs no copy and no wait, and looking for a fault is one load by the CPU.
 
 use super::memory::block::Heap;
 use super::{Binding, Buffer, Command, Device, lock};
@@ -14,27 +16,31 @@ const WORD_BYTES: u64 = 4;
 /// The faults of one device.
 #[derive(Default)]
 pub(super) struct Faults {
-    /// The word of all the work that we submit, from the first call that checks anything.
+    /// The fault word shared by all the work that we submit. It is allocated for the first call
+    /// that checks anything.
     queued: OnceLock<Buffer>,
-    /// The batch that clears that word, after its fault has been returned.
+    /// The number of the batch that zeroes `queued`, once its fault has been returned to a caller.
     clearing: Mutex<Option<u64>>,
-    /// The words of recordings. We do not know when those run, so each has its own.
+    /// The fault words of recordings. Each has its own, because we do not know when the host runs
+    /// them.
     recorded: Mutex<Vec<Weak<FaultWord>>>,
-    /// The fault of a recording that was dropped before anyone had been told.
+    /// The code left in the word of a recording that was dropped before its fault had been
+    /// returned, or 0.
     orphan: AtomicU32,
-    /// A code is a position here, plus one.
+    /// The errors that have codes. A code is an index here plus one, since 0 means no fault.
     errors: Mutex<Vec<Error>>,
 }
 
-/// A word for the faults of some work, apart from those of all other work.
+/// A fault word for one piece of work, such as a recording, which keeps its faults apart from all
+/// others.
 pub(crate) struct FaultWord {
     buffer: Buffer,
     faults: Arc<Faults>,
-    /// Whether the context reports what is left in it when it is dropped.
+    /// Whether a fault still in the word when it is dropped is reported by the context's next read.
     is_recorded: bool,
 }
 
-/// Whether looking at a fault uses it up.
+/// Whether looking at a fault leaves it for a later look, or clears it.
 #[derive(Clone, Copy, PartialEq)]
 enum Look {
     Peek,
@@ -42,6 +48,7 @@ enum Look {
 }
 
 impl Look {
+    /// The code in `word`, or 0.
     fn at(self, word: &AtomicU32) -> u32 {
         let code = word.load(SeqCst);
         if code != 0 && self == Self::Take { word.swap(0, SeqCst) } else { code }
@@ -49,6 +56,7 @@ impl Look {
 }
 
 impl Faults {
+    /// The error that `code` stands for, or `Ok` for 0.
     fn outcome(&self, code: u32) -> Result<()> {
         let error = code.checked_sub(1).and_then(|at| lock(&self.errors).get(at as usize).cloned());
         error.map_or(Ok(()), Err)
@@ -60,7 +68,7 @@ impl FaultWord {
         &self.buffer
     }
 
-    /// Returns the first fault since the last call.
+    /// Returns the first fault since the last call, and clears it.
     pub(crate) fn take(&self) -> Result<()> {
         self.faults.outcome(Look::Take.at(self.buffer.block().shared_word()?))
     }
@@ -77,7 +85,7 @@ impl Drop for FaultWord {
 }
 
 impl Device {
-    /// What a kernel stores to raise `error`. It is never 0.
+    /// The code that a kernel stores in a fault word to raise `error`. It is never 0.
     pub(crate) fn fault_code(&self, error: Error) -> u32 {
         let mut errors = lock(&self.faults.errors);
         let position = errors.iter().position(|known| *known == error).unwrap_or(errors.len());
@@ -96,13 +104,14 @@ impl Device {
         Ok(self.faults.queued.get_or_init(|| word).clone())
     }
 
-    /// A word that only its owner looks at, for as long as that keeps it.
+    /// A new fault word, whose faults only [`FaultWord::take`] returns.
     pub(crate) fn own_fault_word(&self) -> Result<FaultWord> {
         let buffer = zeroed(self.pool.take_for_batch(Heap::Faults, WORD_BYTES)?)?;
         Ok(FaultWord { buffer, faults: self.faults.clone(), is_recorded: false })
     }
 
-    /// If `commands` may raise a fault: a word for one recording of them, and the same commands with that word.
+    /// Gives a recording a fault word of its own. Returns that word, and a copy of `commands` that
+    /// binds it in place of the shared one; or `None` if no command can raise a fault.
     pub(super) fn with_recorded_faults(
         &self,
         commands: &[Command],
@@ -122,12 +131,13 @@ impl Device {
         Ok(Some((own, commands)))
     }
 
-    /// Returns a fault of the work that has run, once. It waits for nothing.
+    /// Returns a fault of the work that has run so far, and clears it. It waits for nothing.
     pub(crate) fn take_fault(&self) -> Result<()> {
         self.fault(Look::Take)
     }
 
-    /// Returns the fault that a read of `buffer` would, and leaves it for that read.
+    /// Waits for the writes to `buffer`, and returns the fault that reading it would, without
+    /// clearing that fault.
     pub(crate) fn peek_fault(&self, buffer: Option<&Buffer>) -> Result<()> {
         if let Some(buffer) = buffer.filter(|_| self.faults.queued.get().is_some()) {
             self.stream.wait(buffer.block().written_by())?;
@@ -144,8 +154,11 @@ impl Device {
         self.faults.outcome(look.at(&self.faults.orphan))
     }
 
-    /// A kernel that is still running would raise its fault again if the host cleared the word. So the queue clears it,
-    /// after all the calls so far, and until then the word means nothing.
+    /// The code in `buffer`, the shared fault word, or 0.
+    ///
+    /// If the CPU cleared the word, a kernel that is still running could store its code again, and
+    /// the user would get one error twice. So a queued command clears it, after all the calls so
+    /// far, and the word is ignored until that command has run.
     fn queued_fault(&self, buffer: &Buffer, look: Look) -> Result<u32> {
         let word = buffer.block().shared_word()?;
         if word.load(SeqCst) == 0 {
@@ -159,7 +172,8 @@ impl Device {
         }
         let code = word.load(SeqCst);
         if code != 0 && look == Look::Take {
-            self.stream.enqueue(&[Command::Clear(Binding::of(buffer, 0, WORD_BYTES, true))])?;
+            self.stream
+                .enqueue(&[Command::Clear(Binding::of(buffer, 0, WORD_BYTES, true))], &[])?;
             *clearing = Some(buffer.block().written_by());
         }
         Ok(code)

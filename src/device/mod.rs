@@ -1,13 +1,16 @@
 //! All of Vulkan, and the `unsafe` that it takes.
 //!
 //! The layers above describe work as [`Command`]s, which are plain data. [`commands`] places their
-//! barriers and writes them into any command buffer, and [`queue`] submits ours.
+//! barriers and writes them into any command buffer, and [`queue`] submits ours in numbered
+//! batches. [`memory`] allocates and transfers, and [`setup`] opens the device. A *host* is an
+//! application whose own device we adopt; [`host`] has what it hands over.
 
 mod commands;
 mod counters;
 mod faults;
 mod host;
 mod memory;
+mod owned;
 mod queue;
 mod quirks;
 mod setup;
@@ -41,13 +44,14 @@ pub use setup::loader::Loader;
 pub(crate) use setup::validation::Reporter;
 
 use crate::error::{Error, Result};
-use ash::vk;
+use ash::vk::{self, Handle};
 use commands::cache::Cache;
 use commands::capture::Captures;
 use commands::recording::SpareRecorders;
 use faults::Faults;
-use memory::block::{Heap, Memory};
+use memory::block::{Backing, Heap};
 use memory::pool::Pool;
+use owned::Owned;
 use queue::stream::Stream;
 use setup::handles::Handles;
 use setup::instance::Instance;
@@ -56,22 +60,22 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 /// How to open a device.
 #[derive(Clone, Default)]
 pub(crate) struct Settings {
-    /// An index, or part of a name.
+    /// The device to open, as an index or as part of its name. `None` takes the best.
     pub(crate) wanted: Option<String>,
     pub(crate) restrictions: Restrictions,
+    /// Turns on the validation layer, and receives its messages.
     pub(crate) validation: Option<Reporter>,
+    /// Whether to label dispatches for debuggers.
     pub(crate) labels: bool,
     /// A device to adopt, in place of opening one.
     pub(crate) host: Option<HostDevice>,
     pub(crate) memory_limit: Option<u64>,
-    /// In place of the system's loader.
+    /// The Vulkan library to use in place of the system's loader.
     pub(crate) loader: Option<Loader>,
 }
 
 /// An open device. Each Vulkan object keeps its parents alive, so the fields drop in any order.
 pub(crate) struct Device {
-    capabilities: Capabilities,
-    tally: Arc<Tally>,
     pool: Arc<Pool>,
     cache: Cache,
     stream: Stream,
@@ -83,82 +87,63 @@ pub(crate) struct Device {
 
 impl Device {
     pub(crate) fn open(settings: &Settings) -> Result<Self> {
-        let (mut handles, mut capabilities) = match &settings.host {
-            Some(_)
-                if settings.validation.is_some()
-                    || settings.wanted.is_some()
-                    || settings.loader.is_some() =>
-            {
-                return Err(Error::invalid(
-                    "adopt",
-                    "the host chooses the loader, its layers and the device",
-                ));
+        let configures_instance = settings.validation.is_some() || settings.loader.is_some();
+        let mut handles = match &settings.host {
+            Some(_) if configures_instance || settings.wanted.is_some() => {
+                let cause = "the host chooses the loader, its layers and the device";
+                return Err(Error::invalid("adopt", cause));
             }
             Some(host) => host.open(),
             None => {
                 let instance = Instance::new(settings)?;
                 let mut physical = instance.choose(settings.wanted.as_deref())?;
-                // Before the device is created too, so that a masked feature is really off.
+                // Restrict before creating the device too, so that a masked feature is really disabled.
                 settings.restrictions.apply(&mut physical.capabilities);
-                (Handles::create(instance, &physical)?, physical.capabilities)
+                Handles::create(instance, physical)?
             }
         };
-        settings.restrictions.apply(&mut capabilities);
+        settings.restrictions.apply(&mut handles.physical.capabilities);
         handles.push_descriptors.take_if(|_| settings.restrictions.no_push_descriptors);
-        let (handles, tally) = (Arc::new(handles), Arc::new(Tally::default()));
-        let allocator = settings.host.as_ref().and_then(|host| host.allocator.clone());
-        let memory = Memory::new(handles.clone(), &capabilities, allocator, settings.memory_limit)?;
-        let pool = Arc::new(Pool::new(memory, &capabilities, tally.clone()));
-        let cache = Cache::new(handles.clone())?;
-        let polls = capabilities.kind != DeviceKind::Cpu;
-        let submitter = settings.host.as_ref().and_then(|host| host.submitter.clone());
-        let stream = Stream::new(handles.clone(), pool.clone(), tally.clone(), submitter, polls)?;
+
+        let handles = Arc::new(handles);
+        let pool = Arc::new(Pool::new(&handles, settings.memory_limit)?);
+        let cache = Cache::new(&handles)?;
+        let stream = Stream::new(&pool)?;
         let (captures, faults, spare_recorders) = Default::default();
-        Ok(Self {
-            capabilities,
-            tally,
-            pool,
-            cache,
-            stream,
-            captures,
-            faults,
-            spare_recorders,
-            handles,
-        })
+        Ok(Self { pool, cache, stream, captures, faults, spare_recorders, handles })
     }
 
     /// The usable devices, in the loader's order.
     pub(crate) fn list() -> Result<Vec<Capabilities>> {
-        Ok(Instance::new(&Settings::default())?
-            .candidates()?
-            .into_iter()
-            .map(|c| c.capabilities)
-            .collect())
+        let candidates = Instance::new(&Settings::default())?.candidates()?;
+        Ok(candidates.into_iter().map(|physical| physical.capabilities).collect())
     }
 
     pub(crate) fn capabilities(&self) -> &Capabilities {
-        &self.capabilities
+        self.handles.capabilities()
     }
 
     pub(crate) fn tally(&self) -> &Tally {
-        &self.tally
+        &self.handles.tally
     }
 
-    /// Device memory with unspecified contents.
+    /// A buffer of device memory with unspecified contents.
     pub(crate) fn allocate(&self, bytes: u128) -> Result<Buffer> {
         self.allocate_in(Heap::Device, bytes, false)
     }
 
-    /// With `idle`, no queued work uses the memory, so the CPU may write it at once.
+    /// A buffer for the use `heap`. With `idle`, no queued work uses the memory, so the CPU may
+    /// write it at once.
     fn allocate_in(&self, heap: Heap, bytes: u128, idle: bool) -> Result<Buffer> {
-        Error::check_limit("a size in bytes", bytes, self.capabilities.max_allocation)?;
+        Error::check_limit("a size in bytes", bytes, self.capabilities().max_allocation)?;
         self.check_alive()?;
         if heap == Heap::Device
             && let Some(buffer) = self.captures.reuse(self.pool.block_size(bytes as u64))
         {
             return Ok(buffer);
         }
-        // Captured commands may run before work that is queued now.
+        // Captured commands may run before work that is queued now, so they need memory that no
+        // such work uses.
         let capturing = self.captures.is_active();
         let take = || self.pool.take(heap, bytes as u64, idle || capturing);
         let buffer = match take() {
@@ -170,17 +155,15 @@ impl Device {
         Ok(buffer)
     }
 
-    /// A buffer with no memory, for commands that will never run.
+    /// A buffer with no memory, for planning commands that will never run.
     pub(crate) fn imagine(&self, bytes: u128) -> Result<Buffer> {
-        Error::check_limit("a size in bytes", bytes, self.capabilities.max_allocation)?;
-        Ok(Buffer::new(Arc::new(self.pool.memory.imagine(bytes as u64)), Weak::new()))
+        Error::check_limit("a size in bytes", bytes, self.capabilities().max_allocation)?;
+        let size = (bytes as u64).max(1).next_multiple_of(256);
+        Ok(self.unpooled(vk::Buffer::null(), size, Backing::Wrapped(None)))
     }
 
-    /// The same of a pipeline.
-    pub(crate) fn imagine_pipeline(&self, interface: Interface, outline: Outline) -> Arc<Pipeline> {
-        Arc::new(Pipeline::unbuilt(&self.handles, interface, outline))
-    }
-
+    /// A buffer that stands for the host's. Offsets count from the start of the `VkBuffer`, not of
+    /// the wrapped range.
     pub(crate) fn wrap(&self, buffer: &HostBuffer) -> Result<Buffer> {
         let refuse = |cause| Err(Error::invalid("wrap", cause));
         let bytes = &buffer.bytes;
@@ -190,12 +173,22 @@ impl Device {
         if bytes.is_empty() || !(bytes.start | bytes.end).is_multiple_of(4) {
             return refuse("the range must have bytes, and start and end on multiples of 4");
         }
-        Ok(Buffer::new(Arc::new(self.pool.memory.wrap(buffer)), Weak::new()))
+        let backing = Backing::Wrapped(buffer.owner.clone());
+        Ok(self.unpooled(Handle::from_raw(buffer.raw), bytes.end, backing))
     }
 
+    /// A buffer that stands for one mip level and array layer of the host's image.
     pub(crate) fn wrap_image(&self, image: &HostImage, level: u32, layer: u32) -> Result<Buffer> {
         let image = self.attempt(|| Image::new(&self.handles, image, level, layer))?;
-        Ok(Buffer::new(Arc::new(self.pool.memory.wrap_image(image)), Weak::new()))
+        let bytes =
+            image.shape().iter().product::<usize>() as u64 * image.texel().dtype().size() as u64;
+        Ok(self.unpooled(vk::Buffer::null(), bytes, Backing::Image(Box::new(image))))
+    }
+
+    /// A buffer whose memory is not ours to free, so that it never goes to the pool.
+    fn unpooled(&self, raw: vk::Buffer, size: u64, backing: Backing) -> Buffer {
+        let block = self.pool.memory.block(raw, size, Heap::Device, backing);
+        Buffer::new(Arc::new(block), Weak::new())
     }
 
     /// The bytes of the buffers that the device holds, spare ones included.
@@ -211,43 +204,35 @@ impl Device {
         self.handles.labels.is_some()
     }
 
-    pub(crate) fn compile(
-        &self,
-        spirv: &[u32],
-        interface: Interface,
-        outline: &Outline,
-    ) -> Result<Arc<Pipeline>> {
-        let unbuilt = || Pipeline::unbuilt(&self.handles, interface, outline.clone());
-        let pipeline = self.attempt(|| Pipeline::compile(unbuilt(), &self.cache, spirv))?;
-        self.tally.pipelines.add(1);
-        Ok(Arc::new(pipeline))
-    }
-
     pub(crate) fn export_cache(&self) -> Result<Vec<u8>> {
-        self.attempt(|| self.cache.export(self.capabilities.identity))
+        self.attempt(|| self.cache.export())
     }
 
     pub(crate) fn import_cache(&self, bytes: &[u8]) -> Result<()> {
-        self.attempt(|| self.cache.import(self.capabilities.identity, bytes))
+        self.attempt(|| self.cache.import(bytes))
     }
 
+    /// Fails if the device has been lost.
     pub(crate) fn check_alive(&self) -> Result<()> {
         self.stream.check_alive()
     }
 
-    /// Work for the driver that can safely be tried twice.
+    /// Runs `work`, which calls the driver and must be safe to run twice: if it runs out of memory,
+    /// the spare blocks are freed and it is run again. A lost device is remembered, so that all
+    /// later calls fail.
     fn attempt<T>(&self, work: impl FnMut() -> Result<T>) -> Result<T> {
         self.check_alive()?;
         self.stream.noting_loss(self.pool.making_room(work))
     }
 }
 
-/// Every critical section here leaves its data consistent, so a poisoned lock is still good.
+/// Locks `mutex`, and ignores poisoning: every critical section leaves its data consistent, even if
+/// it panics.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The error for a failure of the Vulkan function `call`.
+/// Makes the error for a failure of the Vulkan function named `call`, for use with `map_err`.
 fn failed(call: &'static str) -> impl Fn(vk::Result) -> Error {
     move |code| match code {
         vk::Result::ERROR_OUT_OF_HOST_MEMORY | vk::Result::ERROR_OUT_OF_DEVICE_MEMORY => {

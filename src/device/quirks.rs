@@ -2,43 +2,49 @@
 
 use ash::vk::{self, DriverId};
 
-/// MoltenVK's `driverVersion` for 1.4.0, from which it honours a shader's float modes unasked.
+/// MoltenVK's `driverVersion` for 1.4.0. From that version on, it honours a shader's float controls
+/// without the setting in [`instance_settings`].
 const MOLTENVK_WITH_SAFE_MATH: u32 = 10_400;
 
-/// For drivers that are too old to give their id.
+/// The driver to assume for a `vendorID`, where a driver is too old to report its `driverID`.
 const VENDORS: [(u32, DriverId); 3] = [
     (0x1010, DriverId::IMAGINATION_PROPRIETARY),
     (0x13b5, DriverId::ARM_PROPRIETARY),
     (0x5143, DriverId::QUALCOMM_PROPRIETARY),
 ];
 
-/// The remedies that a driver needs. Remedies that cost nothing are applied to all drivers instead.
+/// The faults of a driver that need a workaround. Workarounds that cost nothing are applied to all
+/// drivers, and are not listed here.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Quirks {
-    /// Compile time doubles with each two-armed branch in a loop, so those are split in two.
+    /// Compile time doubles with each `if`-`else` in a loop, so such a branch is split into two
+    /// with one arm each.
     pub(crate) slow_to_compile_branches: bool,
     /// Compile time grows faster than a kernel's length, so costly loops are not unrolled.
     pub(crate) slow_to_compile_long_kernels: bool,
-    /// It moves one component of one invocation at a time, so moving words in pairs, as f64, halves
-    /// its work.
+    /// The driver loads and stores one component of one invocation at a time, so moving words in
+    /// pairs, as f64, halves its work.
     pub(crate) moves_one_component: bool,
-    /// Each `precise` operation becomes an unoptimised call, and such a product loses the sign of zero.
-    /// As it reorders no arithmetic anyway, only the steps that find rounding errors are marked.
+    /// The driver turns each `precise` operation into an unoptimised call, and a `precise` product
+    /// loses the sign of zero. Since it reorders no arithmetic anyway, only the steps that compute
+    /// rounding errors are marked `precise`.
     pub(crate) slow_when_precise: bool,
-    /// `umulExtended` becomes such a call too, so the full product is built from halves.
+    /// The driver turns `umulExtended` into an unoptimised call, so a 64-bit product is built from
+    /// 16-bit halves instead.
     pub(crate) slow_wide_products: bool,
-    /// Its compiler has crashed on structures that pass through functions, so it is given one function,
-    /// with its constants worked out.
+    /// The driver's compiler has crashed on structures that pass through functions, so kernels are
+    /// inlined into one function, with their constants folded.
     pub(crate) fragile_compiler: bool,
-    /// The storage buffers that a kernel can really bind, if it reports more.
+    /// How many storage buffers a kernel can really bind, if the driver reports more.
     pub(crate) max_bindings: Option<u32>,
-    /// Its system kills a process that takes much memory, and never refuses it any. So little is kept spare,
-    /// and the heap's size is enforced by us.
+    /// Allocations never fail: the system kills a process that takes too much instead. So the pool
+    /// keeps little spare, and we enforce the heap's size ourselves.
     pub(crate) never_refuses_memory: bool,
 }
 
 impl Quirks {
-    /// `has_settings` says whether the instance was created with [`instance_settings`].
+    /// The quirks of a driver. `has_settings` says whether the instance was created with
+    /// [`instance_settings`].
     pub(super) fn of(
         driver: DriverId,
         device: &vk::PhysicalDeviceProperties,
@@ -70,7 +76,8 @@ impl Quirks {
     }
 }
 
-/// For `VK_EXT_layer_settings`. Each names its driver, and the others ignore it.
+/// The driver settings to create an instance with, through `VK_EXT_layer_settings`. Each names its
+/// driver, and other drivers ignore it.
 pub(super) fn instance_settings() -> [vk::LayerSettingEXT<'static>; 1] {
     // Up to 1.3, MoltenVK promises to keep NaN and infinity, and yet compiles with fast math. This value
     // makes it keep the promise.

@@ -141,8 +141,8 @@ fn opening_and_timing_survive_the_failure_of_each_of_their_own_calls() {
 #[test]
 fn the_drivers_cache_starts_afresh_when_it_is_full() {
     let (device, messages) = validated_device();
-    let first = *device.cache.raw();
-    let admit = |_: &u32| device.cache.admit().is_ok() && *device.cache.raw() == first;
+    let first = device.cache.current().raw;
+    let admit = |_: &u32| device.cache.admit().is_ok() && device.cache.current().raw == first;
     assert_eq!((0..10_000).take_while(admit).count(), 2048);
     drop(device);
     assert_eq!(*lock(&messages), Vec::<String>::new());

@@ -8,108 +8,48 @@ use super::{Encoder, Reporting};
 use crate::device::Buffer;
 use crate::error::Result;
 use crate::launch::{Input, Operand};
-use crate::registry::{Bounded, Call, Kind, Options, Signature};
+use crate::registry::{Bounded, Call, Guarded};
 
 /// Which kernel runs a check.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Checker {
-    /// Any that computes the input.
+    /// Any kernel of the call that computes the input.
     Call,
-    /// One of its own.
+    /// A kernel that does nothing else, and runs first.
     Apart,
 }
 
 impl Checker {
-    /// For the `take`s among the inputs of a call into the outputs `given`.
-    pub(crate) fn of_takes(signature: &Signature, options: &Options, given: &[Operand]) -> Self {
-        let computes_each_element = match signature.kind() {
-            // A pinned function must stay the last step.
-            Kind::Function(_) => options.algorithm.is_none(),
-            Kind::Map | Kind::Reduction => true,
-            // These may skip elements, or compute the input on values that are no elements.
-            Kind::Whole { .. } | Kind::General => false,
-        };
-        let has_no_output = options.selection.groups == Some(0);
-        if computes_each_element && !has_no_output && !given.iter().any(Operand::is_image) {
-            Self::Call
-        } else {
-            Self::Apart
-        }
+    /// The kernel that checks the `take`s among a call's inputs.
+    pub(super) fn of_takes(call: &Call<'_>) -> Self {
+        let signature = call.signature();
+        // A pinned function must stay the last step, and an operation that does not stream may skip elements.
+        let can_carry = signature.streams
+            && (signature.function.is_none() || call.options().algorithm.is_none());
+        let is_computed = |output: &Operand| !output.layout.is_empty() && !output.needs_transfer();
+        if can_carry && call.outputs().iter().all(is_computed) { Self::Call } else { Self::Apart }
     }
 }
 
 impl Encoder<'_> {
-    /// Checks the `take`s in `inputs`, which end with those of the selection in `options`. An element that the mask or a key
-    /// leaves out reports nothing, as a kernel need not compute it.
-    pub(crate) fn check_takes(
-        &mut self,
-        inputs: &mut [Input],
-        options: &Options,
-        checker: Checker,
-    ) -> Result<()> {
-        match self.fault_word_if(inputs.iter().any(Input::has_marks))? {
-            Some(word) => self.add_checks(inputs, options, checker, &word),
-            None => Ok(()),
-        }
-    }
-
-    /// Changes `inputs` as [`Self::check_takes`] would, for a call that is only explained.
-    pub(crate) fn imagine_checks(
-        &mut self,
-        inputs: &mut [Input],
-        options: &Options,
-        checker: Checker,
-    ) -> Result<()> {
-        if checker == Checker::Apart || Reporting::is_off() || !inputs.iter().any(Input::has_marks)
-        {
+    /// Checks the `take`s among the call's inputs. An element that does not count reports nothing.
+    pub(crate) fn check_takes(&mut self, call: &mut Call<'_>, checker: Checker) -> Result<()> {
+        let Some(word) = self.fault_word_if(call.inputs.iter().any(Input::has_marks))? else {
             return Ok(());
-        }
-        self.add_checks(inputs, options, checker, &self.launcher.device().imagine(4)?)
-    }
-
-    fn add_checks(
-        &mut self,
-        inputs: &mut [Input],
-        options: &Options,
-        checker: Checker,
-        word: &Buffer,
-    ) -> Result<()> {
-        // Each with the position of the input that it comes from. It guards the inputs before that.
-        let mut guards = Vec::new();
-        if let Some(at) = options.selection.mask_position(inputs.len()) {
-            guards.push((at, inputs[at].clone()));
-        }
-        if let Some(groups) = options.selection.groups {
-            guards.push((inputs.len() - 1, spread_keys(inputs, options)?.within_groups(groups)));
-        }
-        guards.iter_mut().for_each(|(_, guard)| guard.remove_marks());
-
-        let device = self.launcher.device();
-        let keys_at = options.selection.groups.map(|_| inputs.len() - 1);
-        for at in 0..inputs.len() {
-            if !inputs[at].has_marks() {
-                continue;
-            }
-            // Under a mask, a key counts wherever one of its elements does.
-            let are_masked_keys = Some(at) == keys_at && options.selection.mask;
-            let mut checked =
-                if are_masked_keys { spread_keys(inputs, options)? } else { inputs[at].clone() };
-            let (input, value) = (&mut inputs[at], checked.last_node());
-            let faults = checked.push_faults(|error| device.fault_code(error));
+        };
+        let marked = (0..call.inputs.len()).filter(|&at| call.inputs[at].has_marks());
+        let guarded = marked.map(|at| Ok((at, call.guarded(at)?))).collect::<Result<Vec<_>>>()?;
+        for (at, Guarded { input: mut checked, conditions }) in guarded {
+            let (input, value) = (&mut call.inputs_mut()[at], checked.last_node());
+            let faults = checked.push_faults(|error| self.launcher.device().fault_code(error));
             input.remove_marks();
-            let Some(mut fault) = faults[value as usize] else { continue };
-            for (_, guard) in
-                guards.iter().filter(|&&(own, _)| at < own || (are_masked_keys && at != own))
-            {
-                if let Some(guard) = laid_over(guard, checked.shape(), options) {
-                    fault = checked.push_fault_under(&guard, fault);
-                }
-            }
+            let Some(fault) = faults[value as usize] else { continue };
+            let fault = checked.push_fault_under(conditions, fault);
             if checker == Checker::Call && checked.shape() == input.shape() {
-                checked.push_report(value, fault, word);
+                checked.push_report(value, fault, &word);
                 *input = checked;
             } else {
-                self.report_apart(&checked, fault, word)?;
+                self.report_apart(&checked, fault, &word)?;
             }
         }
         Ok(())
@@ -133,18 +73,12 @@ impl Encoder<'_> {
         let Some(word) = self.fault_word_if(true)? else { return Ok(()) };
         let code = self.launcher.device().fault_code(bound.error(call.operation()));
 
-        let mut checked = call.inputs[input].clone();
-        let mask = call.mask().cloned();
-        if mask.is_some() {
-            checked = spread_keys(&call.inputs, call.options())?;
-        }
+        let Guarded { input: mut checked, conditions } = call.guarded(input)?;
         let value = checked.last_node();
-        let mut fault = checked.push_fault_outside(value, bound, code);
-        if let Some(mask) = &mask {
-            fault = checked.push_fault_under(mask, fault);
-        }
+        let fault = checked.push_fault_outside(value, bound, code);
+        let fault = checked.push_fault_under(conditions, fault);
 
-        // With no elements the algorithm may not run, and under a mask of more axes a key has many faults.
+        // With no elements the algorithm may not run, and under conditions of more axes an index has many faults.
         let outputs = call.outputs().iter().map(Operand::shape);
         let is_empty =
             call.inputs.iter().map(Input::shape).chain(outputs).any(|shape| shape.contains(&0));
@@ -159,7 +93,7 @@ impl Encoder<'_> {
 
     /// Reports the node `fault` of `checked` by a kernel that does nothing else.
     fn report_apart(&mut self, checked: &Input, fault: u32, word: &Buffer) -> Result<()> {
-        if checked.shape().contains(&0) {
+        if checked.shape().contains(&0) || self.is_explaining {
             return Ok(());
         }
         let mut report = [checked.only_report(fault, word)];
@@ -173,29 +107,11 @@ impl Encoder<'_> {
             return Ok(None);
         }
         match Reporting::current() {
-            Reporting::ToContext => self.launcher.device().fault_word().map(Some),
             Reporting::Off => Ok(None),
+            _ if self.is_explaining => self.launcher.device().imagine(4).map(Some),
+            Reporting::ToContext => self.launcher.device().fault_word().map(Some),
             #[cfg(feature = "conformance")]
             Reporting::Into(word) => Ok(Some(word)),
         }
     }
-}
-
-/// The key of each element of the first of `inputs`, the last of which has the keys.
-fn spread_keys(inputs: &[Input], options: &Options) -> Result<Input> {
-    along_axis(inputs[inputs.len() - 1].clone(), inputs[0].shape(), options)
-}
-
-/// `guard` in `shape`, if it has that already or is a vector along the call's axis.
-fn laid_over(guard: &Input, shape: &[usize], options: &Options) -> Option<Input> {
-    match guard.shape() {
-        own if own == shape => Some(guard.clone()),
-        [_] => along_axis(guard.clone(), shape, options).ok(),
-        _ => None,
-    }
-}
-
-fn along_axis(vector: Input, shape: &[usize], options: &Options) -> Result<Input> {
-    let axis = options.axes.iter().next().unwrap_or(0);
-    (axis + 1..shape.len()).try_fold(vector, |vector, _| vector.unsqueeze(-1))?.broadcast_to(shape)
 }

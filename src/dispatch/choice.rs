@@ -1,4 +1,4 @@
-//! Chooses a call's algorithm.
+//! Chooses a call's candidate: the pinned one, or else the fastest in the profile, or else the best scored.
 
 #[cfg(test)]
 mod properties;
@@ -6,218 +6,241 @@ mod properties;
 use super::Decision;
 use super::storing::{must_store, stored_dtype};
 use crate::error::{Error, Result};
-use crate::launch::{Operand, Variant};
-use crate::registry::{Algorithm, Call, Entry, Reason, Score, Slot, Suitability, Timed, Timing};
-use crate::registry::{blaming, guarded};
-use std::cell::Cell;
+use crate::launch::{Input, Operand, Variant};
+use crate::registry::{
+    Algorithm, Call, Candidate, Entry, Pin, Reason, Score, Slot, Suitability, Timed, Timing,
+    guarded,
+};
 
-pub(super) struct Choice<'a> {
-    pub(super) slot: &'a Slot,
+pub(super) struct Choice {
+    pub(super) candidate: Candidate,
+    /// The candidate's own variant, with any changes to its walk.
     pub(super) variant: Variant,
     pub(super) decision: Decision,
 }
 
+impl Choice {
+    fn new(candidate: Candidate, walk: Variant, decision: Decision) -> Self {
+        Self { candidate, variant: candidate.variant.with_walk_of(walk), decision }
+    }
+}
+
 impl Entry {
-    /// The algorithm at `pin`, or else the fastest in the profile, or else the best scored.
-    pub(super) fn choose(&self, call: &Call<'_>, pin: Option<usize>) -> Result<Choice<'_>> {
-        let choice = |position: usize, variant, decision| Choice {
-            slot: &self.slots[position],
-            variant,
-            decision,
-        };
-        if let Some(position) = pin {
-            return match self.slots[position].verdict(call)? {
-                Ok(_) => Ok(choice(position, call.options().variant, Decision::Pin)),
-                Err(Reason::NO_FLOAT64) => Err(Error::no_float64(self.slots[position].name())),
-                Err(reason) => Err(Error::UnsuitableAlgorithm {
-                    operation: call.operation().to_owned(),
-                    name: self.slots[position].name().to_owned(),
-                    reason: reason.to_string(),
-                }),
+    pub(super) fn choose(&self, call: &Call<'_>, pin: Option<Pin>) -> Result<Choice> {
+        if let Some(pin) = pin {
+            let Some((candidate, _)) = self.best_reached(call, pin, &[])? else {
+                return Err(self.unsuitable(call, pin)?);
             };
+            return Ok(Choice::new(candidate, call.options().variant, Decision::Pin));
         }
-        let Some(mut best) = self.best_scored(call, &[])? else {
-            return Err(self.no_algorithm(call)?);
+        let best_scored = |barred: &[Candidate]| match self.best_scored(call, barred)? {
+            Some(best) => Ok(best),
+            None => Err(self.no_algorithm(call)?),
         };
+        let mut best = best_scored(&[])?;
         let (timed, distance) = self.nearest_timings(call, best);
         let current = |timed| self.current(timed, call);
         let is_plain = |timing: &Timing| timing.variant == Variant::default();
         let (wrong, right) =
             timed.split_at(timed.partition_point(|timed| timed.timing.time.is_none()));
-        let barred: Vec<_> = wrong
-            .iter()
-            .filter_map(current)
-            .filter(|(_, timing)| is_plain(timing))
-            .map(|(position, _)| position)
-            .collect();
-        if barred.contains(&best) {
-            let Some(next) = self.best_scored(call, &barred)? else {
-                return Err(self.no_algorithm(call)?);
-            };
-            best = next;
-        }
 
-        // A profile that never timed the best-scored algorithm cannot speak against it.
+        let wrong = wrong.iter().filter_map(current).filter(|(_, timing)| is_plain(timing));
+        let barred: Vec<_> = wrong.map(|(candidate, _)| candidate).collect();
+        if barred.contains(&best) {
+            best = best_scored(&barred)?;
+        }
+        // A profile that never timed the best-scored candidate cannot speak against it.
         let right = || right.iter().filter_map(current);
         let Some((_, default)) =
-            right().find(|&(position, timing)| position == best && is_plain(timing))
+            right().find(|&(candidate, timing)| candidate == best && is_plain(timing))
         else {
-            return Ok(choice(best, Variant::default(), Decision::Score));
+            return Ok(Choice::new(best, Variant::default(), Decision::Score));
         };
-        for (position, timing) in right().take_while(|(_, timing)| timing.beats(default, distance))
+        for (candidate, timing) in right().take_while(|(_, timing)| timing.beats(default, distance))
         {
-            let suits = || self.slots[position].verdict(call);
-            if position == best || (!barred.contains(&position) && suits()?.is_ok()) {
-                return Ok(choice(position, timing.variant, Decision::Profile));
+            if candidate == best
+                || (!barred.contains(&candidate) && call.verdict(candidate)?.is_ok())
+            {
+                return Ok(Choice::new(candidate, timing.variant, Decision::Profile));
             }
         }
-        Ok(choice(best, Variant::default(), Decision::Profile))
+        Ok(Choice::new(best, Variant::default(), Decision::Profile))
     }
 
     /// The profile's timings for the call, without those of unknown algorithms or of changed code.
     pub(super) fn current_timings(&self, call: &Call<'_>) -> Result<Vec<Timing>> {
         let timed =
             self.best_scored(call, &[])?.map_or(&[][..], |best| self.nearest_timings(call, best).0);
-        Ok(timed
-            .iter()
-            .filter_map(|timed| self.current(timed, call))
-            .map(|(_, timing)| timing.clone())
+        let current = timed.iter().filter_map(|timed| self.current(timed, call));
+        Ok(current
+            .map(|(candidate, timing)| Timing {
+                algorithm: self.name_of(candidate),
+                ..timing.clone()
+            })
             .collect())
     }
 
-    /// Of equal scores, the last registered.
-    fn best_scored(&self, call: &Call<'_>, barred: &[usize]) -> Result<Option<usize>> {
-        let current = Cell::new(0);
-        // Most calls ask for nothing special, which spares asking each algorithm what it promises.
-        let is_plain = !has_raw_input(call) && !asks_for_promises(call);
-        let find = || {
-            let (mut best, mut leading) = (None, None::<Score>);
-            for (position, slot) in self.slots.iter().enumerate().rev() {
-                if Some(slot.top_score) > leading && slot.enabled && !barred.contains(&position) {
-                    current.set(position);
-                    let answer =
-                        if is_plain { slot.algorithm.suitability(call) } else { slot.judge(call)? };
-                    if answer.ok() > leading {
-                        (best, leading) = (Some(position), answer.ok());
-                    }
-                }
+    /// The candidate with the best score, leaving out the `barred` ones. Of equal scores, the last registered algorithm wins.
+    pub(crate) fn best_scored(
+        &self,
+        call: &Call<'_>,
+        barred: &[Candidate],
+    ) -> Result<Option<Candidate>> {
+        let (mut best, mut leading) = (None, None);
+        for (slot, Slot { top_score, .. }) in self.slots.iter().enumerate().rev() {
+            if Some(*top_score) > leading
+                && let Some((candidate, score)) =
+                    self.best_reached(call, Pin { slot, wanted: Variant::default() }, barred)?
+                && Some(score) > leading
+            {
+                (best, leading) = (Some(candidate), Some(score));
             }
-            Ok(best)
-        };
-        blaming(|| &*self.slots[current.get()].algorithm, find)
+        }
+        Ok(best)
+    }
+
+    /// Among the candidates that `pin` reaches, the best-scored shape of the cheapest level that takes the call.
+    fn best_reached(
+        &self,
+        call: &Call<'_>,
+        pin: Pin,
+        barred: &[Candidate],
+    ) -> Result<Option<(Candidate, Score)>> {
+        let mut best = None::<(Candidate, Score)>;
+        for candidate in self.reached_by(pin).filter(|candidate| !barred.contains(candidate)) {
+            if best.is_some_and(|(found, _)| found.variant.level != candidate.variant.level) {
+                break;
+            }
+            if let Ok(score) = call.verdict(candidate)?
+                && best.is_none_or(|(_, leading)| score >= leading)
+            {
+                best = Some((candidate, score));
+            }
+        }
+        Ok(best)
     }
 
     /// A class of another size speaks for the call only if the scores choose the same for both.
-    fn nearest_timings(&self, call: &Call<'_>, best: usize) -> (&[Timed], u8) {
-        let nearest = || {
-            let best = self.slots[best].name();
-            let alike = |timed: &[Timed]| {
-                timed.iter().any(|timed| timed.timing.is_default && timed.timing.algorithm == best)
-            };
-            self.timings.nearest(&call.class()?, alike)
+    fn nearest_timings(&self, call: &Call<'_>, best: Candidate) -> (&[Timed], u8) {
+        let is_best = |timed: &Timed| {
+            timed.timing.is_default && self.current(timed, call).is_some_and(|(own, _)| own == best)
         };
+        let nearest = || self.timings.nearest(&call.class()?, |timed| timed.iter().any(is_best));
         if self.timings.is_empty() { (&[], 0) } else { nearest().unwrap_or_default() }
     }
 
-    /// With its algorithm's position, unless it is stale.
+    /// A timing with its candidate, unless that is unknown or its code has changed.
     fn current<'t>(
         &self,
-        Timed { timing, position }: &'t Timed,
+        Timed { timing, candidate }: &'t Timed,
         call: &Call<'_>,
-    ) -> Option<(usize, &'t Timing)> {
+    ) -> Option<(Candidate, &'t Timing)> {
         let find = || {
-            let position = self.find(&timing.algorithm)?;
-            let algorithm = &*self.slots[position].algorithm;
-            let offered = || {
-                timing.variant == Variant::default()
-                    || algorithm.variants(call).contains(&timing.variant)
-            };
-            (guarded(algorithm, || Ok(algorithm.digest(call) == timing.digest && offered()))
-                == Ok(true))
-            .then_some(position)
+            let candidate = self.reached_by(self.find(&timing.algorithm)?).next()?;
+            let is_current = call.ask(candidate, |algorithm| {
+                let is_offered = || {
+                    timing.variant == Variant::default()
+                        || algorithm.variants(call).contains(&timing.variant)
+                };
+                algorithm.digest(call) == timing.digest && is_offered()
+            });
+            (is_current == Ok(true)).then_some(candidate)
         };
-        Some(((*position.get_or_init(find))?, timing))
+        Some(((*candidate.get_or_init(find))?, timing))
     }
 
-    pub(crate) fn verdicts(&self, call: &Call<'_>) -> Result<Vec<Suitability>> {
-        self.slots.iter().map(|slot| slot.verdict(call)).collect()
+    /// The error of a pin none of whose candidates takes the call.
+    fn unsuitable(&self, call: &Call<'_>, pin: Pin) -> Result<Error> {
+        let name = self.name_of(Candidate { slot: pin.slot, variant: pin.wanted });
+        let verdict = self.reached_by(pin).next().map(|first| call.verdict(first)).transpose()?;
+        Ok(match verdict.and_then(Result::err).unwrap_or(Reason::new("it has no such variant")) {
+            Reason::NO_FLOAT64 => Error::no_float64(&name),
+            reason => Error::UnsuitableAlgorithm {
+                operation: self.name().to_owned(),
+                name,
+                reason: reason.to_string(),
+            },
+        })
     }
 
+    /// The error of a call that no algorithm takes. It gives the reason of each algorithm's first candidate.
     fn no_algorithm(&self, call: &Call<'_>) -> Result<Error> {
-        let verdicts = self.verdicts(call)?;
-        if verdicts.contains(&Err(Reason::NO_FLOAT64)) {
-            return Ok(Error::no_float64(call.operation()));
-        }
-        let wrong = Reason::new("the profile found it wrong");
-        let mut groups = Vec::<(Vec<&str>, Reason)>::new();
-        for (name, verdict) in self.slots.iter().map(Slot::name).zip(verdicts) {
-            let reason = verdict.err().unwrap_or(wrong);
-            match groups.iter_mut().find(|group| group.1 == reason) {
-                Some((names, _)) => names.push(name),
-                None => groups.push((vec![name], reason)),
+        let mut refusals = Vec::<(Vec<&str>, Reason)>::new();
+        for (slot, own) in self.slots.iter().enumerate() {
+            let Some(&variant) = own.variants.first() else { continue };
+            let verdict = call.verdict(Candidate { slot, variant })?;
+            let reason = verdict.err().unwrap_or(Reason::new("the profile found it wrong"));
+            if reason == Reason::NO_FLOAT64 {
+                return Ok(Error::no_float64(self.name()));
+            }
+            match refusals.iter_mut().find(|(_, known)| *known == reason) {
+                Some((names, _)) => names.push(own.name()),
+                None => refusals.push((vec![own.name()], reason)),
             }
         }
         let reasons =
-            groups.iter().map(|(names, reason)| format!("{}: {reason}", names.join(", ")));
-        Ok(Error::NoAlgorithm {
-            operation: call.operation().to_owned(),
-            reasons: reasons.collect(),
-        })
+            refusals.iter().map(|(names, reason)| format!("{}: {reason}", names.join(", ")));
+        Ok(Error::NoAlgorithm { operation: self.name().to_owned(), reasons: reasons.collect() })
     }
 }
 
-impl Slot {
-    /// [`Self::judge`], with a panic turned into an error.
-    fn verdict(&self, call: &Call<'_>) -> Result<Suitability> {
-        guarded(&*self.algorithm, || self.judge(call))
+impl Call<'_> {
+    /// Runs `hooks` of a candidate's algorithm, with the call set to the candidate's variant. A panic becomes an error.
+    pub(crate) fn ask<T>(
+        &self,
+        candidate: Candidate,
+        hooks: impl FnOnce(&dyn Algorithm) -> T,
+    ) -> Result<T> {
+        let algorithm = &*self.entry.slots[candidate.slot].algorithm;
+        self.variant.set(candidate.variant);
+        guarded(algorithm, || Ok(hooks(algorithm)))
     }
 
-    /// What the algorithm says of the call as it would receive it.
-    fn judge(&self, call: &Call<'_>) -> Result<Suitability> {
-        if !self.enabled {
+    /// What a candidate says of the call as it would receive it, with any expressions that it does not take stored.
+    pub(crate) fn verdict(&self, candidate: Candidate) -> Result<Suitability> {
+        if self.entry.slots[candidate.slot].disabled.contains(&candidate.variant) {
             return Ok(Err(Reason::new("it is disabled")));
         }
-        let (algorithm, signature) = (&*self.algorithm, call.signature());
-        if !has_raw_input(call) {
-            return Ok(ask(algorithm, call));
-        }
-
-        if algorithm.guarantees(call).takes_expressions {
-            return Ok(ask(algorithm, call));
-        }
-        let mut stored = call.clone();
-        for input in stored.inputs_mut().iter_mut().filter(|input| must_store(signature, input)) {
-            *input = Operand::pending(input.shape(), stored_dtype(signature, input))?.into();
-        }
-        Ok(ask(algorithm, &stored))
+        let is_raw = |input: &Input| must_store(self.signature(), input);
+        self.ask(candidate, |algorithm| {
+            if !self.inputs.iter().any(is_raw) || algorithm.guarantees(self).takes_expressions {
+                return Ok(held_to_promises(algorithm, self));
+            }
+            let mut stored = self.clone();
+            for input in stored.inputs_mut().iter_mut().filter(|input| is_raw(input)) {
+                *input =
+                    Operand::pending(input.shape(), stored_dtype(self.signature(), input))?.into();
+            }
+            Ok(held_to_promises(algorithm, &stored))
+        })?
     }
 }
 
-/// Whether an input would be stored for an algorithm that takes no expressions.
-fn has_raw_input(call: &Call<'_>) -> bool {
-    call.inputs.iter().any(|input| must_store(call.signature(), input))
-}
-
-/// Whether the call needs more than the default guarantees.
-fn asks_for_promises(call: &Call<'_>) -> bool {
-    let asked = call.options();
-    asked.accuracy != Default::default()
-        || asked.autodiff != Default::default()
-        || asked.selection != Default::default()
-        || call.extras().next().is_some()
-}
-
-/// The algorithm's answer, held to what the call asks.
-fn ask(algorithm: &dyn Algorithm, call: &Call<'_>) -> Suitability {
+/// The algorithm's score, unless the call asks for something that its guarantees do not cover.
+fn held_to_promises(algorithm: &dyn Algorithm, call: &Call<'_>) -> Suitability {
     let (score, asked) = (algorithm.suitability(call)?, call.options());
-    if !asks_for_promises(call) {
+    // Most calls ask for nothing special, which spares asking the algorithm what it promises.
+    if (asked.accuracy, asked.autodiff) == Default::default()
+        && asked.optional.is_empty()
+        && asked.parameters.0.is_empty()
+    {
         return Ok(score);
     }
     let promised = algorithm.guarantees(call);
-    if let Some(name) = call.extras().find(|name| !promised.honoured.contains(name)) {
+    let own_inputs =
+        asked.optional.iter().filter(|given| !given.is_selector).map(|given| given.name);
+    let mut own = own_inputs.chain(call.stated_parameters().map(|(name, _)| name));
+    if let Some(name) = own.find(|name| !promised.honours_all && !promised.honoured.contains(name))
+    {
         return Err(Reason::undeclared(name, promised.honoured));
     }
-    asked.selection.check_taken(promised)?;
+    if let Some(given) = asked
+        .optional
+        .iter()
+        .find(|given| given.is_selector && !promised.selectors.contains(&given.name))
+    {
+        return Err(Reason::untaken(given.name));
+    }
     if promised.accuracy < asked.accuracy {
         return Err(Reason::new("it is less accurate than the call asks"));
     }

@@ -1,77 +1,116 @@
-//! The life of a call: check, cut, choose, store what the algorithm cannot take, prepare, record.
+//! The one entrance, and the life of a call behind it: check, stage, choose, prepare and record.
 
 use super::choice::Choice;
 use super::staging::stage;
 use super::storing::{must_store, stored_dtype};
 use super::{Checker, Encoder};
 use crate::error::{Error, Result};
-use crate::launch::{Input, Operand};
-use crate::program::{Function, Room};
-use crate::registry::{Call, Entry, Inputs, Kind, MAP, Options, Outputs, Slot, guarded};
-use smallvec::smallvec;
-use std::time::{Duration, Instant};
+use crate::launch::{Input, Operand, Transfer, Variant};
+use crate::program::Function;
+use crate::program::Room;
+use crate::registry::{Call, Candidate, Options, Order, Outputs, Pin, guarded};
 
 /// Algorithms that call operations deeper than this are calling themselves.
 const MAX_DEPTH: u32 = 16;
 
 impl<'a> Encoder<'a> {
-    /// Stores an expression's elements. One step is dispatched as its own operation.
-    pub(crate) fn evaluate(
-        &mut self,
-        input: Input,
-        options: &Options,
-        output: Option<&Operand>,
-    ) -> Result<Operand> {
-        let given = output.map(std::slice::from_ref).unwrap_or_default();
-        Ok(self.run(self.registry.entry(MAP)?, smallvec![input], options, given)?.swap_remove(0))
-    }
-
-    /// Runs a call whose inputs and options fit the operation's signature. `given` has an output for
-    /// each result, or none at all.
-    pub(crate) fn run(
-        &mut self,
-        entry: &Entry,
-        mut inputs: Inputs,
-        options: &Options,
-        given: &[Operand],
-    ) -> Result<Outputs> {
-        if self.depth > MAX_DEPTH {
-            return Err(Error::invalid(entry.name(), "its algorithms call each other without end"));
+    /// Records the commands of a call, and returns its outputs. Every call of every operation comes through here.
+    pub(crate) fn enter(&mut self, order: Order<'_>) -> Result<Outputs> {
+        let mut call = self.admit(order)?;
+        if call.has_output() && self.must_write_aside(&call) {
+            return self.write_aside(call);
         }
-
-        self.check_takes(
-            &mut inputs,
-            options,
-            Checker::of_takes(&entry.signature, options, given),
-        )?;
-        let mut call = Call::new(entry, self.device(), inputs, options, given)?;
-        self.cut(&mut call, |encoder, part| encoder.store_part(part, options.autodiff))?;
-        let writes_image = given.iter().any(Operand::is_image);
-        if writes_image && call.signature().is_elementwise() && self.pin(&call)?.is_none() {
-            self.write_image(call.elements().clone(), &given[0])?;
-            return Ok(given.into());
-        }
-        if writes_image
-            || (!given.is_empty() && outputs_interfere(&call) && !self.runs_in_place(&call))
-        {
-            let options = Options { dtype: Some(given[0].dtype), ..options.clone() };
-            let results = self.run(call.entry, call.inputs, &options, &[])?;
-            for (result, output) in results.into_iter().zip(given) {
-                self.map_into(result.into(), output)?;
-            }
-            return Ok(given.into());
-        }
-
-        let Choice { slot, variant, .. } = call.entry.choose(&call, self.pin(&call)?)?;
-        call.variant = variant;
+        let Choice { candidate, variant, .. } = call.entry.choose(&call, self.pin(&call)?)?;
+        call.variant.set(variant);
         if let Some(observe) = &self.registry.observer
             && !self.launcher.is_rehearsing()
         {
             observe(&call);
         }
         self.check_bounds(&mut call)?;
-        self.run_chosen(slot, &mut call)?;
+        self.run_chosen(candidate, &mut call)?;
         Ok(call.outputs)
+    }
+
+    /// The first half of [`Self::enter`]: checks the order, and runs the parts of its expressions that one kernel cannot hold.
+    /// What is left is the call that an algorithm is chosen for.
+    pub(crate) fn admit<'c>(&mut self, order: Order<'c>) -> Result<Call<'c>>
+    where
+        'a: 'c,
+    {
+        if self.depth > MAX_DEPTH {
+            return Err(Error::invalid(
+                order.entry.name(),
+                "its algorithms call each other without end",
+            ));
+        }
+        let mut call = order.check(self.device())?;
+        let checker = Checker::of_takes(&call);
+        self.check_takes(&mut call, checker)?;
+        self.cut(&mut call)?;
+        Ok(call)
+    }
+
+    /// Stores the parts of each input that one kernel cannot hold. What is left of an elementwise call goes to the
+    /// operation that it belongs to: a function's own, if it is just that function.
+    fn cut<'c>(&mut self, call: &mut Call<'c>) -> Result<()>
+    where
+        'a: 'c,
+    {
+        let (registry, honours_pins) = (self.registry, self.depth == 0);
+        let (signature, mode) = (call.signature(), call.options().autodiff);
+        let is_pinned = call.options().algorithm.is_some();
+        let runs_alone = |function: &'static Function| {
+            (is_pinned && signature.function == Some(function))
+                || (honours_pins && registry.entry_of(function).is_some_and(|e| e.pinned.is_some()))
+        };
+        // One binding is kept for the output, or for scratch.
+        let room = Room::beside(1, self.device());
+        for input in call.inputs_mut().iter_mut().filter(|input| input.program.steps() > 0) {
+            let uncut = std::mem::replace(input, Input::empty());
+            *input = stage(uncut, room, signature.is_elementwise, runs_alone, |part| {
+                self.store_part(part, mode)
+            })?;
+            input.put_operands_in_argument_order();
+        }
+        // A pin of the operation that evaluates any expression keeps the call there.
+        if signature.is_elementwise && !(is_pinned && signature.function.is_none()) {
+            let function = call.input().only_function();
+            if function.is_none() || function != signature.function {
+                let own = function.and_then(|function| registry.entry_of(function));
+                call.entry = own.unwrap_or_else(|| registry.evaluator());
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the algorithm cannot write the outputs that the caller gave.
+    fn must_write_aside(&self, call: &Call<'_>) -> bool {
+        call.outputs().iter().any(Operand::needs_transfer)
+            || (outputs_interfere(call) && !self.runs_in_place(call))
+    }
+
+    /// Computes the results elsewhere, and moves them to the caller's outputs.
+    fn write_aside(&mut self, call: Call<'_>) -> Result<Outputs> {
+        let given = call.outputs.clone();
+        if call.signature().is_elementwise
+            && given[0].needs_transfer()
+            && self.pin(&call)?.is_none()
+        {
+            for step in self.launcher.transfers(call.input().clone(), &given[0])? {
+                match step {
+                    Transfer::Map(map) => self.map_into(map.0, &map.1)?,
+                    Transfer::Copy(command) => self.commands.push(command),
+                }
+            }
+            return Ok(given);
+        }
+        let mut order = call.into_order();
+        order.options.dtype = Some(given[0].dtype);
+        for (result, output) in self.enter(order)?.into_iter().zip(&given) {
+            self.map_into(result.into(), output)?;
+        }
+        Ok(given)
     }
 
     /// Whether outputs meet only the inputs that they replace, and the call's algorithm takes that.
@@ -86,16 +125,19 @@ impl<'a> Encoder<'a> {
                 && !call.outputs()[..position].iter().any(|other| other.may_overlap(output))
         };
         let is_taken = || {
-            let algorithm = &*call.entry.choose(call, self.pin(call)?)?.slot.algorithm;
-            guarded(algorithm, || Ok(algorithm.guarantees(call).works_in_place))
+            let Choice { candidate, .. } = call.entry.choose(call, self.pin(call)?)?;
+            call.ask(candidate, |algorithm| algorithm.guarantees(call).works_in_place)
         };
         call.outputs().iter().enumerate().all(is_replaced) && is_taken() == Ok(true)
     }
 
-    pub(crate) fn run_chosen(&mut self, slot: &Slot, call: &mut Call<'_>) -> Result<()> {
-        let (algorithm, is_rehearsing) = (&*slot.algorithm, self.launcher.is_rehearsing());
+    /// Stores the inputs that the candidate cannot take as they are, and runs its hooks. The call has its variant already.
+    pub(super) fn run_chosen(&mut self, candidate: Candidate, call: &mut Call<'_>) -> Result<()> {
+        let (entry, is_rehearsing) = (call.entry, self.launcher.is_rehearsing());
+        let (algorithm, name) =
+            (&*entry.slots[candidate.slot].algorithm, || entry.name_of(candidate));
         if is_rehearsing && !guarded(algorithm, || Ok(algorithm.may_rehearse()))? {
-            return Err(Error::invalid(slot.name(), "it may not be rehearsed"));
+            return Err(Error::invalid(algorithm.name(), "it may not be rehearsed"));
         }
         for position in 0..call.inputs.len() {
             let (signature, mode) = (call.signature(), call.options().autodiff);
@@ -107,13 +149,14 @@ impl<'a> Encoder<'a> {
                 call.inputs_mut()[position] = self.store(input, dtype, mode)?.into();
             }
         }
+
         if !is_rehearsing {
-            tracing::debug!(%call, algorithm = slot.name(), "dispatching");
+            tracing::debug!(%call, algorithm = name().as_str(), "dispatching");
         }
-        // Any of the algorithms might have answered otherwise, and so been chosen.
-        self.dispatched.take_if(|_| !call.entry.slots.iter().all(|slot| slot.is_pure));
+        // An algorithm that is not pure might win next time, even if it lost now, so the plan cannot be kept.
+        self.dispatched.take_if(|_| !entry.slots.iter().all(|slot| slot.is_pure));
         if let Some(dispatched) = &mut self.dispatched {
-            dispatched.push((call.to_string(), slot.name().to_owned()));
+            dispatched.push((call.to_string(), name()));
         }
         let (recorded, unfilled) = (self.commands.len(), self.unfilled.clone());
         let outcome =
@@ -123,54 +166,26 @@ impl<'a> Encoder<'a> {
             self.unfilled = unfilled;
             return Err(error);
         }
-        self.label(recorded, call.operation(), slot.name());
+        self.label(recorded, || format!("vkarray {}/{}", entry.name(), name()));
         Ok(())
     }
 
-    /// Has `store` deal with the parts of each input that one kernel cannot hold. What is left of an
-    /// elementwise call goes to the operation that it belongs to.
-    pub(crate) fn cut<'c>(
-        &mut self,
-        call: &mut Call<'c>,
-        store: impl Fn(&mut Self, Input) -> Result<Operand>,
-    ) -> Result<()>
-    where
-        'a: 'c,
-    {
-        let (registry, honours_pins) = (self.registry, self.depth == 0);
-        let (kind, elementwise) = (call.signature().kind(), call.signature().is_elementwise());
-        let pinned_kind = call.options().algorithm.as_ref().map(|_| kind);
-        let runs_alone = |function: &'static Function| {
-            pinned_kind == Some(Kind::Function(function))
-                || (honours_pins && registry.entry_of(function).is_some_and(|e| e.pinned.is_some()))
+    /// What the call or the registry pins.
+    pub(super) fn pin(&self, call: &Call<'_>) -> Result<Option<Pin>> {
+        let Options { algorithm: Some(name), variant, .. } = call.options() else {
+            return Ok(call.entry.pinned.filter(|_| self.depth == 0));
         };
-        // One binding is the output's, or that of a reduction's scratch.
-        let room = Room::beside(1, self.device());
-        for input in call.inputs_mut().iter_mut().filter(|input| input.program.steps() > 0) {
-            let uncut = std::mem::replace(input, Input::empty());
-            *input = stage(uncut, room, elementwise, runs_alone, |part| store(self, part))?;
-            input.put_operands_in_argument_order();
-        }
-        if elementwise && pinned_kind != Some(Kind::Map) {
-            let function = call.input().only_function();
-            if function.is_none_or(|function| kind != Kind::Function(function)) {
-                let own = function.and_then(|function| registry.entry_of(function));
-                call.entry = own.map_or_else(|| registry.entry(MAP), Ok)?;
-            }
-        }
-        Ok(())
+        let Pin { slot, wanted } = call.entry.pin_for(name)?;
+        let wanted = Variant {
+            level: wanted.level.or(variant.level),
+            shape: wanted.shape.or(variant.shape),
+            ..wanted
+        };
+        Ok(Some(Pin { slot, wanted }))
     }
 
-    /// The position of the algorithm that the call or the registry pins.
-    pub(crate) fn pin(&self, call: &Call<'_>) -> Result<Option<usize>> {
-        match &call.options().algorithm {
-            Some(name) => call.entry.position(name).map(Some),
-            None => Ok(call.entry.pinned.filter(|_| self.depth == 0)),
-        }
-    }
-
-    /// Runs `work` as an algorithm's own business, which pins do not reach.
-    pub(crate) fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+    /// Runs `work` as an algorithm's own business, which pins and checks of indices do not reach.
+    pub(super) fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         let depth = self.depth;
         self.depth += 1;
         let result = work(self);
@@ -179,29 +194,17 @@ impl<'a> Encoder<'a> {
     }
 }
 
-/// The mean time of choosing afresh for a call of one kernel.
-pub(crate) fn time_to_choose(mut call: Call<'_>) -> Result<Duration> {
-    const TIMES: u32 = 1000;
-    let start = Instant::now();
-    for _ in 0..TIMES {
-        call.inputs_mut();
-        call.entry.choose(std::hint::black_box(&call), None)?;
-    }
-    Ok(start.elapsed() / TIMES)
-}
-
 /// Whether writing an output could change an element that is still to be read, or another output.
 fn outputs_interfere(call: &Call<'_>) -> bool {
     let meets = |output: &Operand, operand: &Operand| {
-        if call.signature().is_elementwise() {
+        if call.signature().is_elementwise {
             disturbs(output, operand)
         } else {
             operand.may_overlap(output)
         }
     };
     call.outputs().iter().enumerate().any(|(position, output)| {
-        let others = call.options().mirrored_input().into_iter().chain(&call.outputs()[..position]);
-        (call.all_operands().chain(others)).any(|operand| meets(output, operand))
+        call.all_operands().chain(&call.outputs()[..position]).any(|operand| meets(output, operand))
     })
 }
 

@@ -19,13 +19,16 @@ pub struct Encoder<'a> {
     pub(crate) launcher: &'a Launcher,
     pub(crate) commands: Commands,
     /// How many algorithms are recording, one inside another.
-    pub(crate) depth: u32,
-    pub(crate) unfilled: SmallVec<[Unfilled; 2]>,
-    /// The buffers of those that something may have read.
-    pub(crate) read_early: Vec<usize>,
-    pub(crate) temporaries: Vec<Operand>,
+    pub(super) depth: u32,
+    /// Whether the call is only being looked at. Parts of expressions are then imagined, and nothing is recorded.
+    pub(crate) is_explaining: bool,
+    /// The new outputs and the temporaries that no kernel has been given to write whole.
+    pub(super) unfilled: SmallVec<[Unfilled; 2]>,
+    /// The buffers among `unfilled` that something may have read.
+    pub(super) read_early: Vec<usize>,
+    pub(super) temporaries: Vec<Operand>,
     /// The calls so far, while their plan is to be kept. An algorithm that is not pure ends that.
-    pub(crate) dispatched: Option<Vec<Dispatched>>,
+    pub(super) dispatched: Option<Vec<Dispatched>>,
 }
 
 impl<'a> Encoder<'a> {
@@ -36,6 +39,7 @@ impl<'a> Encoder<'a> {
             launcher,
             commands,
             depth: 0,
+            is_explaining: false,
             unfilled,
             read_early,
             temporaries,
@@ -70,7 +74,7 @@ impl<'a> Encoder<'a> {
     /// There is no room for it.
     pub fn dense_copy(&mut self, input: Input) -> Result<Operand> {
         let dtype = input.dtype();
-        self.store(input.unpacked_first(), dtype, Autodiff::None)
+        self.store(input, dtype, Autodiff::None)
     }
 
     pub(crate) fn allocate(&self, shape: &[usize], dtype: DType) -> Result<Operand> {
@@ -130,12 +134,11 @@ impl<'a> Encoder<'a> {
     }
 
     /// Names the dispatches from `first` on for debuggers, unless an inner call has.
-    pub(crate) fn label(&mut self, first: usize, operation: &str, algorithm: &str) {
+    pub(crate) fn label(&mut self, first: usize, text: impl FnOnce() -> String) {
         if !self.launcher.device().takes_labels() {
             return;
         }
-        let label = CString::new(format!("vkarray {operation}/{algorithm}")).unwrap_or_default();
-        let label = Arc::<CStr>::from(label);
+        let label = Arc::<CStr>::from(CString::new(text()).unwrap_or_default());
         for command in &mut self.commands[first..] {
             if let Command::Dispatch(dispatch) = command {
                 dispatch.label.get_or_insert_with(|| label.clone());

@@ -1,33 +1,13 @@
 //! Works out what a call would do, and runs nothing.
 
-use super::explanation::{Candidate, Explanation};
-use super::{Checker, Decision, Encoder};
+use super::explanation::Verdict;
+use super::{Decision, Encoder, Explanation};
 use crate::error::Result;
-use crate::launch::{Input, Operand, Plan, Storage, Variant};
-use crate::registry::{Call, Entry, Inputs, Options, Slot, Suitability, guarded};
+use crate::launch::{Input, Plan, Storage, Variant};
+use crate::registry::{Call, Candidate};
+use std::time::{Duration, Instant};
 
-impl<'a> Encoder<'a> {
-    /// The call's last kernel: what is left of it once the parts that are cut off have been stored.
-    pub(crate) fn last_call<'c>(
-        &mut self,
-        entry: &'c Entry,
-        mut inputs: Inputs,
-        options: &'c Options,
-        given: &[Operand],
-    ) -> Result<Call<'c>>
-    where
-        'a: 'c,
-    {
-        self.imagine_checks(
-            &mut inputs,
-            options,
-            Checker::of_takes(&entry.signature, options, given),
-        )?;
-        let mut call = Call::new(entry, self.device(), inputs, options, given)?;
-        self.cut(&mut call, |_, part| Operand::pending(part.shape(), part.dtype().arithmetic()))?;
-        Ok(call)
-    }
-
+impl Encoder<'_> {
     /// Fails as running the call would, if no algorithm takes it.
     pub(crate) fn check_taken(&self, call: &Call<'_>) -> Result<()> {
         call.entry.choose(call, self.pin(call)?).map(drop)
@@ -37,46 +17,61 @@ impl<'a> Encoder<'a> {
         let (entry, pin) = (call.entry, self.pin(call));
         let unchosen = if pin == Ok(None) { Decision::Score } else { Decision::Pin };
         let choice = pin.and_then(|pin| entry.choose(call, pin));
-        let describe = |(slot, suitability): (&Slot, Suitability)| {
-            let is_suitable = suitability.is_ok();
-            let has_no_variants = || Ok(slot.algorithm.variants(call).is_empty());
-            Candidate {
-                name: slot.name().to_owned(),
+        let describe = |candidate| {
+            let suitability = call.verdict(candidate)?;
+            let is_reserve =
+                || call.ask(candidate, |algorithm| algorithm.variants(call).is_empty()) == Ok(true);
+            Ok(Verdict {
+                name: entry.name_of(candidate),
                 suitability,
-                plan: is_suitable.then(|| self.rehearse(call, slot, Variant::default())).flatten(),
-                is_reserve: is_suitable && guarded(&*slot.algorithm, has_no_variants) == Ok(true),
-            }
+                plan: suitability
+                    .ok()
+                    .and_then(|_| self.rehearse(call, candidate, candidate.variant)),
+                is_reserve: suitability.is_ok() && is_reserve(),
+            })
         };
-        let chosen = choice.as_ref().ok();
+        let (chosen, best_scored) = (choice.as_ref().ok(), entry.best_scored(call, &[])?);
         Ok(Explanation {
             call: call.to_string(),
-            candidates: entry.slots.iter().zip(entry.verdicts(call)?).map(describe).collect(),
+            candidates: entry.candidates().into_iter().map(describe).collect::<Result<_>>()?,
             timings: entry.current_timings(call)?,
-            variant: chosen.map(|choice| choice.variant).unwrap_or_default(),
+            variant: chosen
+                .map(|choice| Variant::default().with_walk_of(choice.variant))
+                .unwrap_or_default(),
             decision: chosen.map_or(unchosen, |choice| choice.decision),
-            plan: chosen.and_then(|choice| self.rehearse(call, choice.slot, choice.variant)),
-            chosen: choice.map(|choice| choice.slot.name().to_owned()),
+            is_best_scored: chosen.is_none_or(|choice| Some(choice.candidate) == best_scored),
+            plan: chosen.and_then(|choice| self.rehearse(call, choice.candidate, choice.variant)),
+            chosen: choice.map(|choice| entry.name_of(choice.candidate)),
         })
     }
 
-    /// Has the algorithm record the call on memory and pipelines that are only imagined.
-    fn rehearse(&self, call: &Call<'_>, slot: &Slot, variant: Variant) -> Option<Plan> {
-        let launcher = self.launcher.for_rehearsal();
-        let (mut inputs, mut options) = (call.inputs.clone(), call.options().clone());
-        let operands = inputs.iter_mut().flat_map(|input| &mut input.operands);
-        for operand in operands.chain(options.mirrored_input_mut()) {
+    /// Has the candidate record the call on memory and pipelines that are only imagined.
+    fn rehearse(&self, call: &Call<'_>, candidate: Candidate, variant: Variant) -> Option<Plan> {
+        let (launcher, mut call) = (self.launcher.for_rehearsal(), call.clone());
+        for operand in call.inputs_mut().iter_mut().flat_map(|input| &mut input.operands) {
             if let Storage::Pending = operand.storage {
                 *operand = launcher.allocate(operand.layout.clone(), operand.dtype).ok()?;
             }
         }
-        let given = if call.has_output() { call.outputs() } else { &[] };
-        let mut call =
-            Call::new(call.entry, self.device(), inputs.clone(), &options, given).ok()?;
-        call.variant = variant;
-        let mut encoder = Encoder::new(self.registry, &launcher);
-        encoder.nested(|encoder| encoder.run_chosen(slot, &mut call)).ok()?;
+        call.variant.set(variant);
+        let (inputs, mut encoder) = (call.inputs.clone(), Encoder::new(self.registry, &launcher));
+        encoder.nested(|encoder| encoder.run_chosen(candidate, &mut call)).ok()?;
         encoder.zero_temporaries().ok()?;
-        let read = inputs.iter().flat_map(Input::operands).chain(options.mirrored_input());
-        Some(Plan::of(&encoder.commands, read.chain(call.outputs())))
+        Some(Plan::of(
+            &encoder.commands,
+            inputs.iter().flat_map(Input::operands).chain(call.outputs()),
+        ))
     }
+}
+
+/// The mean time that choosing afresh takes, for a call of one kernel.
+pub(crate) fn time_to_choose(mut call: Call<'_>) -> Result<Duration> {
+    const TIMES: u32 = 1000;
+    let start = Instant::now();
+    for _ in 0..TIMES {
+        // This forgets the geometry, which a new call would have to work out.
+        call.inputs_mut();
+        call.entry.choose(std::hint::black_box(&call), None)?;
+    }
+    Ok(start.elapsed() / TIMES)
 }

@@ -1,6 +1,6 @@
 //! The dispatcher's reasoning, for people.
 
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::launch::{Plan, Variant};
 use crate::registry::{Suitability, Timing};
 use std::cmp::Reverse;
@@ -9,11 +9,11 @@ use std::cmp::Reverse;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Decision {
-    /// It had the best score.
+    /// The candidate had the best score.
     Score,
     /// The profile timed it as the fastest, or found nothing clearly faster than the best scored.
     Profile,
-    /// It was pinned.
+    /// The call or the registry pinned the candidate.
     Pin,
 }
 
@@ -22,16 +22,19 @@ pub enum Decision {
 #[derive(Clone, Debug)]
 pub struct Explanation {
     pub(super) call: String,
-    pub(super) candidates: Vec<Candidate>,
+    pub(super) candidates: Vec<Verdict>,
     pub(super) chosen: Result<String, Error>,
     pub(super) variant: Variant,
     pub(super) timings: Vec<Timing>,
     pub(super) decision: Decision,
+    /// Whether the scores alone would have chosen the same candidate.
+    pub(super) is_best_scored: bool,
     pub(super) plan: Option<Plan>,
 }
 
+/// One candidate's answer to the call.
 #[derive(Clone, Debug)]
-pub(super) struct Candidate {
+pub(super) struct Verdict {
     pub(super) name: String,
     pub(super) suitability: Suitability,
     pub(super) plan: Option<Plan>,
@@ -40,7 +43,7 @@ pub(super) struct Candidate {
 }
 
 impl Explanation {
-    /// The candidates' names and answers, in the order of their registration.
+    /// The candidates' names and answers. Of two with equal scores, the later is preferred.
     pub fn candidates(&self) -> impl Iterator<Item = (&str, Suitability)> {
         self.candidates.iter().map(|candidate| (candidate.name.as_str(), candidate.suitability))
     }
@@ -59,20 +62,18 @@ impl Explanation {
 
     /// Whether something else would run if no profile were loaded.
     pub fn is_changed_by_profile(&self) -> bool {
-        let best_scored = self.distinct().next().map(|twins| twins[0]);
         self.decision != Decision::Pin
-            && self.chosen.is_ok()
-            && (self.chosen() != best_scored || self.variant != Variant::default())
+            && (!self.is_best_scored || self.variant != Variant::default())
     }
 
-    pub(super) fn groups(&self) -> Vec<Vec<&Candidate>> {
+    pub(super) fn groups(&self) -> Vec<Vec<&Verdict>> {
         // Of equal scores, the last registered wins.
         let mut ranked: Vec<_> = self.candidates.iter().rev().collect();
         ranked.retain(|candidate| candidate.suitability.is_ok());
         ranked.sort_by_key(|candidate| Reverse(candidate.suitability.ok()));
-        let mut groups = Vec::<Vec<&Candidate>>::new();
+        let mut groups = Vec::<Vec<&Verdict>>::new();
         for candidate in ranked {
-            let is_twin = |other: &Candidate| other.plan.is_some() && other.plan == candidate.plan;
+            let is_twin = |other: &Verdict| other.plan.is_some() && other.plan == candidate.plan;
             match groups.iter_mut().find(|twins| is_twin(twins[0])) {
                 Some(twins) => twins.push(candidate),
                 None => groups.push(vec![candidate]),
@@ -81,7 +82,7 @@ impl Explanation {
         groups
     }
 
-    /// The algorithm that would run, if any would.
+    /// The name of the candidate that would run, if any would. It is a valid pin.
     pub fn chosen(&self) -> Option<&str> {
         self.chosen.as_deref().ok()
     }
@@ -94,7 +95,7 @@ impl Explanation {
         self.chosen
     }
 
-    /// The variant of it.
+    /// The changes to the chosen candidate's walk. Its level and its shape are in its name.
     pub fn variant(&self) -> Variant {
         self.variant
     }
@@ -104,7 +105,7 @@ impl Explanation {
         &self.timings
     }
 
-    /// What settled it.
+    /// What settled the choice.
     pub fn decision(&self) -> Decision {
         self.decision
     }

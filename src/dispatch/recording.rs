@@ -3,12 +3,12 @@
 use super::Encoder;
 use crate::device::{Binding, Buffer, Command};
 use crate::error::{Error, Result};
-use crate::launch::Operand;
+use crate::launch::{Commands, Launcher, Operand};
 use crate::registry::{Algorithm, Call, Preparation};
 
 /// A new output or a temporary, all of which no kernel has been given to write.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Unfilled {
+pub(super) struct Unfilled {
     buffer: usize,
     elements: usize,
 }
@@ -72,7 +72,7 @@ impl Encoder<'_> {
         self.note_bindings(first, |binding| !binding.written);
     }
 
-    /// The same for commands that may also read what they write.
+    /// As [`Self::note_reads`], for commands that may also read what they write.
     pub(crate) fn note_uses(&mut self, first: usize) {
         self.note_bindings(first, |_| true);
     }
@@ -88,14 +88,29 @@ impl Encoder<'_> {
         }
     }
 
-    /// It answers once, since the buffer may then go back to the pool.
+    /// Whether something read `operand` before all of it was written. This answers only once, since the buffer may then go back to the pool.
     fn was_read_early(&mut self, operand: &Operand) -> bool {
         let found =
             self.read_early.iter().position(|&buffer| buffer == Unfilled::of(operand).buffer);
         found.map(|at| self.read_early.swap_remove(at)).is_some()
     }
 
-    /// A skeleton writes all of `output`.
+    /// Records the commands of a skeleton, which writes all of `outputs` and reads nothing that it writes.
+    pub(crate) fn skeleton(
+        &mut self,
+        outputs: &[&Operand],
+        record: impl FnOnce(&Launcher, &mut Commands) -> Result<()>,
+    ) -> Result<()> {
+        let first = self.commands.len();
+        record(self.launcher, &mut self.commands)?;
+        self.note_reads(first);
+        for output in outputs {
+            self.note_filled(output);
+        }
+        Ok(())
+    }
+
+    /// Notes that all of `output` has been written.
     pub(crate) fn note_filled(&mut self, output: &Operand) {
         let filled = Unfilled::of(output);
         self.unfilled.retain(|unfilled| *unfilled != filled);

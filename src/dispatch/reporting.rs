@@ -30,7 +30,7 @@ impl Reporting {
         matches!(Self::current(), Self::Off)
     }
 
-    /// Makes it this thread's setting.
+    /// Makes this the thread's setting, until the scope is dropped.
     pub(crate) fn enter(self) -> Scope {
         Scope(self.install())
     }

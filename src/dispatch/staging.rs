@@ -16,24 +16,32 @@ pub(super) fn stage(
     room: Room,
     stores_result: bool,
     runs_alone: impl Fn(&'static Function) -> bool,
-    mut store: impl FnMut(Input) -> Result<Operand>,
+    store: impl FnMut(Input) -> Result<Operand>,
 ) -> Result<Input> {
     let in_buffer = |operand: u32| uncut.operands[operand as usize].is_stored();
     let Some(mut stored) = cut(&uncut.program, room, in_buffer, runs_alone) else {
         return Ok(uncut);
     };
+    stored[uncut.last_node() as usize] &= !stores_result;
+    stage_at(&uncut, &stored, store)
+}
+
+/// [`stage`], with the cuts given: `stored` says for each node whether it ends a part.
+pub(super) fn stage_at(
+    uncut: &Input,
+    stored: &[bool],
+    mut store: impl FnMut(Input) -> Result<Operand>,
+) -> Result<Input> {
     let nodes = &uncut.program.nodes;
-    let last = nodes.len() - 1;
-    stored[last] &= !stores_result;
 
     let mut uses = vec![0; nodes.len()];
     nodes.iter().flat_map(Node::arguments).for_each(|&at| uses[at as usize] += 1);
-    let mut stages = Stages { uncut: &uncut, uses, temporaries: FxHashMap::default() };
+    let mut stages = Stages { uncut, uses, temporaries: FxHashMap::default() };
     for position in longest_first(nodes).into_iter().filter(|&position| stored[position]) {
         let temporary = store(stages.part(position as u32)?)?;
         stages.temporaries.insert(position as u32, temporary);
     }
-    Ok(Input { shape: uncut.shape.clone(), ..stages.part(last as u32)? })
+    Ok(Input { shape: uncut.shape.clone(), ..stages.part(uncut.last_node())? })
 }
 
 /// An order that the nodes can run in, which takes each node's longest argument first. The short ones

@@ -1,52 +1,49 @@
 //! Stores the inputs that an operation, an algorithm or a kernel cannot take as they are.
 
 use super::Encoder;
-use super::staging::stage;
+use super::staging::{stage, stage_at};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::launch::{Input, Operand};
-use crate::layout::Layout;
 use crate::program::Room;
-use crate::registry::{Autodiff, Options, Signature};
+use crate::registry::{Autodiff, Signature};
 
-/// Whether `input` is stored for an algorithm that takes no expressions.
-pub(crate) fn must_store(signature: &Signature, input: &Input) -> bool {
-    if signature.is_elementwise() || signature.stores_inputs() {
-        return false;
-    }
-    let stored = input.as_operand().filter(|_| !input.is_computed());
-    stored.is_none_or(|operand| !signature.reduces() && operand.layout.has_repeats())
+/// Whether `input` has to be stored for an algorithm that takes no expressions.
+pub(super) fn must_store(signature: &Signature, input: &Input) -> bool {
+    let stored = || input.as_operand().filter(|_| !input.is_computed());
+    !signature.is_elementwise
+        && stored().is_none_or(|operand| !signature.streams && operand.layout.has_repeats())
 }
 
-/// A reduction takes half floats as they were computed.
-pub(crate) fn stored_dtype(signature: &Signature, input: &Input) -> DType {
-    if signature.reduces() { input.dtype().arithmetic() } else { input.dtype() }
-}
-
-/// Whether `input` is stored for an operation that sees its inputs so.
-pub(crate) fn is_neither_number_nor_array(input: &Input) -> bool {
-    let is_array = |operand: &Operand| !input.is_computed() && !operand.layout.has_repeats();
-    input.as_number().is_none() && !input.as_operand().is_some_and(is_array)
+/// The dtype to store `input` in. An operation that streams its inputs takes half floats as they were computed, unrounded.
+pub(super) fn stored_dtype(signature: &Signature, input: &Input) -> DType {
+    if signature.streams { input.dtype().arithmetic() } else { input.dtype() }
 }
 
 impl Encoder<'_> {
-    /// The elements of `input` in a new row-major array of `dtype`.
+    /// Stores the elements of `input` in a new row-major array of `dtype`.
     pub(crate) fn store(&mut self, input: Input, dtype: DType, mode: Autodiff) -> Result<Operand> {
-        let output = self.launcher.allocate(Layout::dense(input.shape())?, dtype)?;
-        let options = Options { dtype: Some(dtype), autodiff: mode, ..Options::default() };
+        let output = self.allocate(input.shape(), dtype)?;
         let outputs = std::slice::from_ref(&output);
-        self.filling(outputs, |encoder| encoder.evaluate(input, &options, Some(&output)))?;
+        self.filling(outputs, |encoder| encoder.evaluate(input, dtype, mode, Some(&output)))?;
         self.commit_unseen()?;
         Ok(output)
     }
 
-    /// Stores part of an expression, in the precision of its arithmetic. It may stay virtual.
-    pub(crate) fn store_part(&mut self, part: Input, mode: Autodiff) -> Result<Operand> {
-        let dtype = Some(part.dtype().arithmetic());
-        let options = Options { dtype, autodiff: mode, ..Options::default() };
-        let stored = self.evaluate(part, &options, None)?;
+    /// Stores part of an expression, in the precision of its arithmetic. The result may stay virtual.
+    pub(super) fn store_part(&mut self, part: Input, mode: Autodiff) -> Result<Operand> {
+        let dtype = part.dtype().arithmetic();
+        if self.is_explaining {
+            return Operand::pending(part.shape(), dtype);
+        }
+        let stored = self.evaluate(part, dtype, mode, None)?;
         self.commit_unseen()?;
         Ok(stored)
+    }
+
+    /// Stores the nodes of `input` for which `stored` holds, and returns the expression that is left.
+    pub(crate) fn store_steps(&mut self, input: &Input, stored: &[bool]) -> Result<Input> {
+        stage_at(input, stored, |part| self.store_part(part, Autodiff::None))
     }
 
     /// Cuts and stores as much of `inputs` as it takes for one kernel to bind them beside `others`.
@@ -54,7 +51,7 @@ impl Encoder<'_> {
     pub(crate) fn fit(&mut self, inputs: &mut [Input], others: usize) -> Result<()> {
         let limit = self.device().max_bindings() as usize;
         for input in inputs.iter_mut() {
-            let uncut = std::mem::replace(input, Input::empty()).unpacked_first();
+            let uncut = std::mem::replace(input, Input::empty());
             let room = Room::beside(1, self.device());
             let store = |part| self.store_part(part, Autodiff::None);
             *input = stage(uncut, room, false, |_| false, store)?;
@@ -68,7 +65,8 @@ impl Encoder<'_> {
         Ok(())
     }
 
-    /// No caller sees a temporary, so it can go ahead, and the memory of earlier ones be reused.
+    /// Queues the commands of a user's call so far. They write only temporaries, so a later failure does no harm, and the
+    /// memory of earlier temporaries can be reused.
     fn commit_unseen(&mut self) -> Result<()> {
         if self.depth == 0 { self.commit() } else { Ok(()) }
     }

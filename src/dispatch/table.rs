@@ -1,7 +1,7 @@
 //! An explanation as a table.
 
 use super::Decision;
-use super::explanation::{Candidate, Explanation};
+use super::explanation::{Explanation, Verdict};
 use crate::launch::Variant;
 use crate::registry::Timing;
 use std::fmt;
@@ -51,7 +51,7 @@ impl Explanation {
         let (mut rows, mut reserves) = (Vec::<Row<'_>>::new(), Vec::new());
         for mut twins in self.groups() {
             twins.sort_by_key(|twin| self.chosen() != Some(&twin.name));
-            let is_idle = |twin: &&Candidate| twin.is_reserve && self.chosen() != Some(&twin.name);
+            let is_idle = |twin: &&Verdict| twin.is_reserve && self.chosen() != Some(&twin.name);
             let names = twins.iter().map(|twin| twin.name.as_str());
             match twins[0].suitability {
                 _ if !in_full && twins.iter().all(is_idle) => reserves.extend(names),
@@ -64,7 +64,7 @@ impl Explanation {
             rows.push(Row { names: reserves, verdict });
         }
         // Backwards, so that an extension's algorithms are among those that are named.
-        for Candidate { name, suitability, .. } in self.candidates.iter().rev() {
+        for Verdict { name, suitability, .. } in self.candidates.iter().rev() {
             let Err(reason) = suitability else { continue };
             let verdict = format!("unsuitable: {reason}");
             match rows.iter_mut().find(|row| row.verdict == verdict) {

@@ -10,6 +10,8 @@ pub trait Element: sealed::Bytes + Into<Scalar> + Send + Sync {
 }
 
 pub(crate) mod sealed {
+    /// Conversions between elements and their bytes. The trait is private, so that no other crate
+    /// can implement [`Element`](super::Element).
     pub trait Bytes: Copy + 'static {
         fn as_bytes(values: &[Self]) -> &[u8];
         fn extend_from_bytes(values: &mut Vec<Self>, bytes: &[u8]);

@@ -94,7 +94,7 @@ impl DType {
         }
     }
 
-    /// The one of f32, f64, i64 and u64 that holds all its values.
+    /// The dtype among f32, f64, i64 and u64 that holds every value of this one.
     pub fn holder(self) -> Self {
         match self {
             _ if self.is_float() => self.arithmetic(),
@@ -103,7 +103,7 @@ impl DType {
         }
     }
 
-    /// The 32- or 64-bit type that a kernel holds this one in.
+    /// The dtype of 32 or 64 bits in which a kernel holds a value of this one.
     pub(crate) fn register(self) -> Self {
         match self {
             Bool | U8 | U16 => U32,
@@ -112,7 +112,7 @@ impl DType {
         }
     }
 
-    /// The values of an integer type or of bool.
+    /// The range of an integer type, or of bool.
     pub(crate) fn integer_range(self) -> RangeInclusive<i128> {
         let bits = if self == Bool { 1 } else { 8 * self.size() };
         if self.is_signed_integer() {

@@ -17,6 +17,13 @@ pub enum Scalar {
     Float(f64),
 }
 
+/// The integer 0.
+impl Default for Scalar {
+    fn default() -> Self {
+        Self::Integer(0)
+    }
+}
+
 impl Scalar {
     /// The exact order of two numbers of any kinds, or None if one is NaN.
     pub(crate) fn exact_order(self, other: Self) -> Option<std::cmp::Ordering> {
@@ -110,11 +117,13 @@ impl Scalar {
         self.to_bits(dtype).to_le_bytes().into_iter().take(dtype.size())
     }
 
-    /// Rounds once. Going through a wider float first would round twice.
+    /// The nearest value of the float type `dtype`. It rounds once, where going through a wider
+    /// float would round twice.
     fn round_to(self, dtype: DType) -> f64 {
         let value = match self {
             Self::Integer(whole) if dtype != DType::F64 => {
-                // Digits that f64 would drop are folded into one that it keeps.
+                // The digits that f64 would drop are folded into a sticky bit, so that the one
+                // rounding below still sees them.
                 let size = whole.unsigned_abs();
                 let dropped = (128 - size.leading_zeros()).saturating_sub(53);
                 let sticky = u128::from(size.trailing_zeros() < dropped);
@@ -135,9 +144,7 @@ impl Scalar {
             }
         }
     }
-}
 
-impl Scalar {
     /// Prints an element of `dtype`. A float gets no more digits than it has, and an exponent unless it is of a middling size
     /// or a precision is given.
     pub(crate) fn fmt_as(self, dtype: DType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -150,7 +157,8 @@ impl Scalar {
     }
 }
 
-/// `Debug` takes an exponent below 1e-4 and from 1e16 on, as Python does, but adds `.0` to a whole number.
+/// Prints a float as Python does, with an exponent below 1e-4 and from 1e16 on. `Debug` does that
+/// too, but adds `.0` to a whole number, so `Display` prints the range in which there are such.
 fn fmt_float<T>(value: T, f: &mut fmt::Formatter<'_>) -> fmt::Result
 where
     T: Copy + Into<f64> + fmt::Debug + fmt::Display,

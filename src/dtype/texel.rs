@@ -2,13 +2,14 @@
 
 use super::DType;
 
-/// The values are those of `glsl/operand/image.glsl`.
+/// How an image stores each channel. The numbers are the values of `ENCODING` in
+/// `glsl/operand/image.glsl`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Encoding {
     Unorm8 = 0,
-    /// Alpha is linear.
+    /// Eight bits on the sRGB curve, except for alpha, which is linear.
     Srgb8 = 1,
-    /// Alpha has two bits.
+    /// Ten bits for each colour, and two for alpha.
     Unorm10 = 2,
     Depth16 = 3,
     Depth24 = 4,
@@ -30,7 +31,7 @@ pub(crate) struct Texel {
 }
 
 impl Texel {
-    /// That of an array which wraps the image.
+    /// The dtype of an array that wraps the image.
     pub(crate) fn dtype(self) -> DType {
         if self.encoding == Encoding::Uint { DType::U32 } else { DType::F32 }
     }

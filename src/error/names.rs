@@ -1,20 +1,23 @@
 //! Lists names in a message, which stays short however many there are.
 
-/// A list that takes no more bytes than this is given whole.
+/// A list of names that takes no more bytes than this is shown whole.
 const ROOM: usize = 300;
-/// The names shown of a longer list.
+/// How many names are shown of a list that is too long.
 const FEW: usize = 5;
-/// Only so much of a name is shown or compared, since a file can have names of any length.
+/// Only this many letters of a name are shown or compared, since a file can have names of any
+/// length.
 const MAX_LETTERS: usize = 120;
 
-/// The number of `known` names, and either all of them or those nearest to `wanted`.
+/// The end of a message for the unknown name `wanted`: the number of `known` names, and either all
+/// of them or the few nearest to it.
 pub(super) fn offer(wanted: &str, known: &[String]) -> String {
     if fits(known) {
         return format!("{}: {}", known.len(), joined(known));
     }
     let folded = |name: &str| format!("{name:.MAX_LETTERS$}").to_lowercase();
     let (wanted, mut ranked) = (folded(wanted), Vec::from_iter(known));
-    // What is left out of a name is most often its prefix, which may be longer than all the rest.
+    // Names that contain `wanted` come first. Users most often leave out a prefix such as
+    // `model.layers.`, which may be so long that edit distance alone would miss the name.
     ranked.sort_by_cached_key(|name| {
         let name = folded(name);
         (!name.contains(&wanted), strsim::osa_distance(&wanted, &name))
@@ -34,6 +37,8 @@ fn fits(names: &[String]) -> bool {
     names.iter().map(|name| name.len() + ", ".len()).sum::<usize>() <= ROOM
 }
 
+/// `names` with commas between them, each cut to [`MAX_LETTERS`] and with its control characters
+/// escaped.
 fn joined<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
     let shown = |name: &String| match name.char_indices().nth(MAX_LETTERS) {
         Some((end, _)) => format!("{}...", name[..end].escape_debug()),

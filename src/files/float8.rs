@@ -1,10 +1,11 @@
-//! Floats of 8 bits, which are read as f16. That holds each of their values exactly.
+//! The 8-bit floats of `.safetensors` files. They are read as f16, which holds each of their values
+//! exactly.
 
 use half::f16;
 
 const SIGN: u8 = 0x80;
 
-/// A format of 8 bits: a sign, an exponent, and a fraction.
+/// An 8-bit float format: a sign bit, then the exponent, then the fraction.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Float8 {
     fraction_bits: u8,
@@ -12,7 +13,7 @@ pub(super) struct Float8 {
     specials: Specials,
 }
 
-/// The codes of a format that are not finite numbers.
+/// Which codes of a format stand for infinity and NaN.
 #[derive(Clone, Copy, Debug)]
 enum Specials {
     /// The highest exponent has the infinities and the NaNs, as in IEEE 754.
@@ -33,7 +34,7 @@ impl Float8 {
     pub(super) const E5M2_FNUZ: Self =
         Self { fraction_bits: 2, bias: 16, specials: Specials::NegativeZero };
 
-    /// Replaces each code with the two bytes of its f16.
+    /// Replaces each 8-bit code in `bytes` with the two bytes of its f16, which doubles the length.
     pub(super) fn widen(self, bytes: &mut Vec<u8>) {
         let table: [_; 256] = std::array::from_fn(|code| self.value(code as u8).to_le_bytes());
         let count = bytes.len();

@@ -23,12 +23,15 @@ mod npz;
 mod opening;
 mod pipe;
 mod recognition;
+mod replacement;
 mod saving;
 mod shared;
 mod stored;
 mod tensors;
 
 pub use opening::{ArrayFile, load, load_all};
+#[doc(hidden)]
+pub use replacement::Replacement;
 pub use saving::{Format, save, save_all};
 pub use stored::StoredArray;
 
@@ -36,26 +39,29 @@ use crate::dtype::DType;
 use crate::error::Error;
 use float8::Float8;
 
-/// What is wrong with a file.
+/// What is wrong with a file, without its name. [`blame`] adds that, and makes it an [`Error`].
 type Cause = Box<dyn std::error::Error + Send + Sync>;
 
-/// The [`Cause`] for an array whose elements no dtype holds, such as strings. It is no sign of damage.
+/// The [`Cause`] for an array whose elements no dtype holds, such as strings. Unlike other causes,
+/// it does not mean that the file is damaged.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 struct Unsupported(String);
 
-/// How an array is stored.
+/// How an array is stored in a file, whatever the file's format.
 #[derive(Clone, Debug)]
 struct Header {
     shape: Vec<usize>,
     dtype: DType,
-    /// The format in the file, if the elements are widened to `dtype` as they are read.
+    /// The 8-bit float format of the elements in the file, if they are widened to `dtype` as they
+    /// are read.
     narrow: Option<Float8>,
     is_big_endian: bool,
     is_column_major: bool,
 }
 
 impl Header {
+    /// The header of a little-endian, row-major array. Fails if no array can have that shape.
     fn new(shape: Vec<usize>, dtype: DType) -> Result<Self, Cause> {
         crate::layout::check_shape(&shape).map_err(|error| error.to_string())?;
         Ok(Self { shape, dtype, narrow: None, is_big_endian: false, is_column_major: false })
@@ -72,7 +78,8 @@ impl Header {
     }
 }
 
-/// A failure of the device stays what it is.
+/// Turns `cause` into an error that names `file`. A cause that is already an [`Error`], such as a
+/// failure of the device, is passed on unchanged.
 fn blame(file: impl std::fmt::Display, cause: Cause) -> Error {
     let file = file.to_string();
     match cause.downcast() {
@@ -84,6 +91,7 @@ fn blame(file: impl std::fmt::Display, cause: Cause) -> Error {
     }
 }
 
+/// Fails if a file has fewer bytes of data `present` than its header makes `needed`.
 fn check_length(present: u64, needed: u128) -> Result<(), Cause> {
     if u128::from(present) < needed {
         return Err(

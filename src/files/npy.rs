@@ -2,40 +2,33 @@
 
 use super::{Cause, Header, Unsupported, recognition};
 use crate::array::Array;
-use crate::dtype::{DType, Element};
-use half::f16;
-use npyz::{Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
+use crate::dtype::DType;
+use npyz::{Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
 use std::io::{Read, Write};
 
-/// A header of rank 8 takes under 300 bytes.
+/// The longest header text that is read. A real header, even of rank 8, takes under 300 bytes.
 const MAX_HEADER_BYTES: u32 = 1 << 16;
-/// No data starts later than this: the header follows the magic, the version and its own length.
+/// The latest offset at which the data can start: the magic, the version and the header's length
+/// take up to 12 bytes, and the header follows.
 pub(super) const MAX_DATA_START: u64 = 12 + MAX_HEADER_BYTES as u64;
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 
-/// With its own length. It leaves `file` where the data starts.
+/// Reads the header at the start of `file`, and returns it with the offset of the data. It leaves
+/// `file` at that offset.
 pub(super) fn read_header(file: &mut impl Read) -> Result<(Header, u64), Cause> {
     let bytes = header_bytes(file)?;
-    // After its first line, a syntax error quotes the whole header.
+    // Keep only the first line of a syntax error, since the rest quotes the whole header.
     let header = NpyHeader::from_reader(&bytes[..])
         .map_err(|error| unreadable(error.to_string().lines().next().unwrap_or_default()))?;
     let (dtype, is_big_endian) = element_type(&header.dtype())?;
-    let shape = header
-        .shape()
-        .iter()
-        .map(|&extent| usize::try_from(extent))
-        .collect::<Result<Vec<_>, _>>()?;
-    Ok((
-        Header {
-            is_big_endian,
-            is_column_major: header.order() != Order::C,
-            ..Header::new(shape, dtype)?
-        },
-        bytes.len() as u64,
-    ))
+    let shape = header.shape().iter().map(|&extent| usize::try_from(extent));
+    let row_major = Header::new(shape.collect::<Result<_, _>>()?, dtype)?;
+    let is_column_major = header.order() != Order::C;
+    Ok((Header { is_big_endian, is_column_major, ..row_major }, bytes.len() as u64))
 }
 
-/// npyz would allocate whatever length the file claims.
+/// Reads everything before the data, and checks that it is safe to give to npyz. Given the file
+/// itself, npyz would allocate whatever header length that claims, up to 4 GiB.
 fn header_bytes(file: &mut impl Read) -> Result<Vec<u8>, Cause> {
     let mut take = |len: u32| -> Result<Vec<u8>, Cause> {
         let mut bytes = Vec::new();
@@ -54,7 +47,7 @@ fn header_bytes(file: &mut impl Read) -> Result<Vec<u8>, Cause> {
         return Err(unreadable(&format!("its header of {len} bytes is above {MAX_HEADER_BYTES}")));
     }
     let mut text = take(len)?;
-    // Python 2 wrote an extent as `2L`.
+    // Python 2 wrote an extent as `2L`, which npyz cannot parse.
     for at in 1..text.len() {
         if text[at] == b'L' && text[at - 1].is_ascii_digit() {
             text[at] = b' ';
@@ -64,7 +57,11 @@ fn header_bytes(file: &mut impl Read) -> Result<Vec<u8>, Cause> {
     Ok([start, length, text].concat())
 }
 
-/// Refuses what npyz would stall or overflow on.
+/// Refuses a header that npyz would stall or overflow on, and names the dtypes that it might call a
+/// syntax error.
+///
+/// A limit on the size is not enough: 120 bytes of nested brackets would take its parser years, and
+/// two large extents overflow its product of the shape.
 fn check_header(text: &str) -> Result<(), Cause> {
     let refuse = |cause: &str| Err(Unsupported(cause.to_owned()).into());
     let descr = text.split_once("descr").map_or("", |(_, rest)| rest);
@@ -85,13 +82,15 @@ fn check_header(text: &str) -> Result<(), Cause> {
             "it holds pickled objects, which are never loaded; save a real or bool array instead",
         );
     }
-    // The parser's time doubles with each level. A plain array has only its dict and its shape.
+    // The parser's time doubles with each level of brackets. A plain array has only two: its dict
+    // and its shape.
     if text.matches(['{', '[', '(']).count() > 2 {
         return Err(unreadable("its header is nested"));
     }
     let shape = text.split(['(', '[']).nth(1).and_then(|rest| rest.split([')', ']']).next());
     let mut extents = shape.unwrap_or_default().split(',').map(str::trim).filter(|e| !e.is_empty());
-    // A zero does not excuse the others, since the strides are their products.
+    // An extent of 0 counts as 1: the array is then empty, but its strides are still products of
+    // the other extents.
     let size = extents.try_fold(1u64, |size, e| size.checked_mul(e.parse::<u64>().ok()?.max(1)));
     size.map(drop)
         .ok_or_else(|| unreadable("its shape is not whole numbers with a product below 2^64"))
@@ -101,7 +100,7 @@ pub(super) fn unreadable(cause: &str) -> Cause {
     format!("not a readable .npy file: {cause}").into()
 }
 
-/// The dtype, and whether the file is big-endian.
+/// Our dtype for the `declared` one, and whether the file is big-endian.
 fn element_type(declared: &npyz::DType) -> Result<(DType, bool), Unsupported> {
     let refusal = |kind| {
         let descr = declared.descr();
@@ -120,31 +119,24 @@ fn element_type(declared: &npyz::DType) -> Result<(DType, bool), Unsupported> {
     Ok((name.parse().map_err(|_| refusal("too wide"))?, plain.endianness() == Endianness::Big))
 }
 
+/// Writes `array` as a little-endian, row-major `.npy` file. It never flushes `out`, because a flush
+/// tells the `.npz` writer that an entry is complete.
 pub(super) fn write(array: &Array, out: &mut dyn Write) -> Result<(), Cause> {
-    match array.dtype() {
-        DType::Bool => serialize::<bool>(array, out),
-        DType::I8 => serialize::<i8>(array, out),
-        DType::I16 => serialize::<i16>(array, out),
-        DType::I32 => serialize::<i32>(array, out),
-        DType::I64 => serialize::<i64>(array, out),
-        DType::U8 => serialize::<u8>(array, out),
-        DType::U16 => serialize::<u16>(array, out),
-        DType::U32 => serialize::<u32>(array, out),
-        DType::U64 => serialize::<u64>(array, out),
-        DType::F16 => serialize::<f16>(array, out),
-        DType::F32 => serialize::<f32>(array, out),
-        DType::F64 => serialize::<f64>(array, out),
-        other => Err(format!("NumPy has no {other}").into()),
+    let (dtype, mut data) = (array.dtype(), array.to_bytes()?);
+    let kind = match dtype {
+        DType::BF16 => return Err("NumPy has no bf16".into()),
+        DType::Bool => 'b',
+        _ if dtype.is_float() => 'f',
+        _ if dtype.is_signed_integer() => 'i',
+        _ => 'u',
+    };
+    if dtype == DType::Bool {
+        // A wrapped buffer may hold any nonzero byte for `true`, but NumPy expects 1.
+        data.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
     }
-}
-
-fn serialize<T: Element + npyz::AutoSerialize>(
-    array: &Array,
-    out: &mut dyn Write,
-) -> Result<(), Cause> {
+    let byte_order = if dtype.size() == 1 { '|' } else { '<' };
+    let descr = npyz::DType::Plain(format!("{byte_order}{kind}{}", dtype.size()).parse()?);
     let shape: Vec<_> = array.shape().iter().map(|&extent| extent as u64).collect();
-    let mut writer =
-        npyz::WriteOptions::new().default_dtype().shape(&shape).writer(out).begin_nd()?;
-    writer.extend(array.to_vec::<T>()?)?;
-    Ok(writer.finish()?)
+    let header = WriteOptions::new_header_only().dtype(descr).shape(&shape);
+    Ok(header.writer(out).write_header_only()?.write_all(&data)?)
 }

@@ -1,4 +1,4 @@
-//! Finds the arrays of a file.
+//! Opens a file of any of the formats, and finds its arrays.
 
 use super::stored::{Data, StoredArray};
 use super::{Cause, Format, blame, npy, npz, pipe, recognition, shared::SharedFile, tensors};
@@ -10,7 +10,7 @@ use std::fs::File;
 use std::io::{Read, Seek};
 use std::path::Path;
 
-/// The only array of a file of any of the three formats.
+/// Loads the only array of a `.npy`, `.npz` or `.safetensors` file.
 ///
 /// # Errors
 /// [`Error::File`] or [`Error::UnsupportedElements`]; [`Error::UnknownArray`] if it has several; or there is no room on the device.
@@ -18,21 +18,19 @@ pub fn load(gpu: &Context, path: impl AsRef<Path>) -> Result<Array> {
     ArrayFile::open(path)?.only_array()?.read(gpu)
 }
 
-/// All the arrays of a file, by name.
+/// Loads all the arrays of a file, by name.
 ///
 /// # Errors
 /// [`Error::File`] or [`Error::UnsupportedElements`], or there is no room on the device.
 pub fn load_all(gpu: &Context, path: impl AsRef<Path>) -> Result<BTreeMap<String, Array>> {
     let mut file = ArrayFile::open(path)?;
-    file.names()
-        .to_vec()
-        .into_iter()
-        .map(|name| Ok((name.clone(), file.array(&name)?.read(gpu)?)))
-        .collect()
+    let names = file.names().to_vec();
+    names.into_iter().map(|name| Ok((name.clone(), file.array(&name)?.read(gpu)?))).collect()
 }
 
 /// An open file, whose arrays have not been read. Its format is told from its contents.
 pub struct ArrayFile {
+    /// What errors call the file.
     label: String,
     names: Vec<String>,
     contents: Contents,
@@ -40,9 +38,9 @@ pub struct ArrayFile {
 
 enum Contents {
     Npy(SharedFile),
-    /// With the index of each name.
+    /// The archive, and the entry index of each array by name.
     Npz(npz::Archive, HashMap<String, usize>),
-    /// With where the data starts.
+    /// The file, its parsed header, and the offset at which its data starts.
     Safetensors(SharedFile, Metadata, u64),
 }
 
@@ -53,10 +51,8 @@ impl ArrayFile {
     /// [`Error::File`], also for a zip archive whose entries are all something other than arrays.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        Self::from_file(
-            File::open(path).map_err(|error| blame(path.display(), error.into()))?,
-            path,
-        )
+        let file = File::open(path).map_err(|error| blame(path.display(), error.into()))?;
+        Self::from_file(file, path)
     }
 
     /// [`Self::open`] for a file that is open already, such as standard input. It is read from its current position, and
@@ -82,11 +78,9 @@ impl ArrayFile {
     /// [`Error::UnknownArray`]; [`Error::UnsupportedElements`] if it has no real or bool dtype; or [`Error::File`] if it is
     /// damaged.
     pub fn array(&mut self, name: &str) -> Result<StoredArray> {
-        let is_archive = matches!(self.contents, Contents::Npz(..) | Contents::Safetensors(..));
-        let label = if is_archive {
-            format!("{}:{}", self.label, name.escape_debug())
-        } else {
-            self.label.clone()
+        let label = match self.contents {
+            Contents::Npy(_) => self.label.clone(),
+            _ => format!("{}:{}", self.label, name.escape_debug()),
         };
         let opened = match &mut self.contents {
             Contents::Npz(archive, indices) => indices.get(name).map(|&index| {
@@ -112,18 +106,20 @@ impl ArrayFile {
         };
         let (header, data) =
             opened.ok_or_else(|| self.lacks(Some(name)))?.map_err(|cause| blame(&label, cause))?;
-        Ok(StoredArray::new(label, header, data))
+        Ok(StoredArray { label, header, data })
     }
 
     /// [`Self::array`] for a file that has just one.
     ///
     /// # Errors
-    /// As for that.
+    /// As for [`Self::array`]. [`Error::UnknownArray`] also if the file has no array, or several.
     pub fn only_array(&mut self) -> Result<StoredArray> {
         let [name] = &self.names[..] else { return Err(self.lacks(None)) };
         self.array(&name.clone())
     }
 
+    /// The error for an array that is not in the file. `wanted` is `None` if the only array was
+    /// asked for.
     fn lacks(&self, wanted: Option<&str>) -> Error {
         Error::UnknownArray {
             file: self.label.clone(),
@@ -134,7 +130,7 @@ impl ArrayFile {
 }
 
 impl Contents {
-    /// With the names of the arrays.
+    /// Recognises the format of `file`, and returns its contents with the names of its arrays.
     fn open(mut file: File, path: &Path) -> Result<(Self, Vec<String>), Cause> {
         let is_whole_file = file.metadata()?.is_file() && file.stream_position()? == 0;
         let mut start = Vec::new();

@@ -1,11 +1,10 @@
 //! Writes arrays.
 
-use super::{Cause, blame, npy, npz, tensors};
+use super::{Cause, Replacement, blame, npy, npz, tensors};
 use crate::array::Array;
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use std::collections::HashSet;
-use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
@@ -13,11 +12,11 @@ use std::path::Path;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Format {
-    /// NumPy's, for one array.
+    /// NumPy's `.npy`, for one array.
     Npy,
-    /// NumPy's, for arrays by name. They are written without compression.
+    /// NumPy's `.npz`, for arrays by name. They are written without compression.
     Npz,
-    /// Arrays by name. Only this has bf16.
+    /// `.safetensors`, for arrays by name. It is the only one of these formats that has bf16.
     Safetensors,
 }
 
@@ -40,22 +39,13 @@ pub fn save_all(path: impl AsRef<Path>, arrays: &[(&str, &Array)]) -> Result<()>
         let format =
             Format::of_path(path).ok_or("its extension must be .npy, .npz or .safetensors")?;
         format.check(arrays)?;
-        // A link stays, and leads to the new file.
-        let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-        let temporary = tempfile::Builder::new()
-            .make_in(target.parent().unwrap_or(&target), |path| File::create_new(path))?;
-        if let Ok(replaced) = target.metadata() {
-            temporary.as_file().set_permissions(replaced.permissions())?;
-        }
-        format.encode(arrays, temporary.as_file())?;
-        temporary.as_file().sync_all()?;
-        Ok(std::fs::rename(temporary.path(), target)?)
+        Replacement::begin(path)?.finish(|file| format.encode(arrays, file))
     };
     replace().map_err(|cause| blame(path.display(), cause))
 }
 
 impl Format {
-    /// That of the path's extension, in either case.
+    /// The format that the extension of `path` names, in upper or lower case.
     pub fn of_path(path: impl AsRef<Path>) -> Option<Self> {
         let extension = path.as_ref().extension()?;
         [Self::Npy, Self::Npz, Self::Safetensors]
@@ -66,7 +56,8 @@ impl Format {
     /// Refuses what this format cannot hold.
     ///
     /// # Errors
-    /// NumPy has no bf16, two arrays have one name, or it is `.npy` and there is not just one.
+    /// An array is bf16 and the format is one of NumPy's; two arrays have the same name; or the
+    /// format is `.npy` and there is not exactly one array.
     pub fn check(self, arrays: &[(&str, &Array)]) -> Result<()> {
         let mut names = HashSet::new();
         let cause = if let Some((name, _)) = arrays.iter().find(|(name, _)| !names.insert(name)) {
@@ -83,7 +74,8 @@ impl Format {
         Err(Error::invalid("save", cause))
     }
 
-    /// Writes the bytes of a file to any stream. `.npy` leaves the name out.
+    /// Writes the bytes of a file of this format to any stream. For `.npy`, the array's name is
+    /// ignored.
     ///
     /// # Errors
     /// As for [`save_all`].

@@ -4,18 +4,21 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
-/// What a budget counts a shorter read as, since the system call takes the time.
+/// The least that a read is charged against a budget, in bytes. The time of a short read goes to
+/// the system call, whatever its length.
 const MIN_READ_COST: u64 = 128;
 
 pub(super) trait Seekable: Read + Seek + Send + 'static {}
 
 impl<T: Read + Seek + Send + 'static> Seekable for T {}
 
-/// A regular file, or the copy of a pipe. Each clone has its own position, which the handles of `File::try_clone` do not.
+/// A regular file, or the copy of a pipe. Each clone has its own position, unlike the handles that
+/// `File::try_clone` gives.
 #[derive(Clone)]
 pub(super) struct SharedFile {
     file: Arc<Mutex<dyn Seekable>>,
-    /// The bytes that all clones may still read.
+    /// How many more bytes all the clones together may read. It is unlimited outside
+    /// [`Self::within_budget`].
     budget: Arc<AtomicU64>,
     position: u64,
     len: u64,
@@ -27,7 +30,8 @@ impl SharedFile {
         Ok(Self { file: Arc::new(Mutex::new(file)), budget, position: 0, len })
     }
 
-    /// While `work` runs, reads fail once they have come to `bytes`.
+    /// Runs `work`, during which reads of this file and its clones fail once they total more than
+    /// `bytes`.
     pub(super) fn within_budget<T>(&self, bytes: u64, work: impl FnOnce() -> T) -> T {
         self.budget.store(bytes, Relaxed);
         let outcome = work();
@@ -39,6 +43,7 @@ impl SharedFile {
         self.len
     }
 
+    /// A clone that reads from `position`.
     pub(super) fn at(&self, position: u64) -> Self {
         Self { position, ..self.clone() }
     }

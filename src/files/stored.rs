@@ -9,32 +9,33 @@ use std::ops::Range;
 
 /// An array in a file, whose header has been read.
 pub struct StoredArray {
-    label: String,
-    header: Header,
-    data: Data,
+    /// What errors call the array: `FILE`, or `FILE:NAME` for an array in an archive.
+    pub(super) label: String,
+    pub(super) header: Header,
+    pub(super) data: Data,
 }
 
+/// Where an array's bytes are.
 pub(super) enum Data {
+    /// The bytes lie in `file` from offset `start`, and can be read in any order.
     Plain { file: SharedFile, start: u64, has_trailing_bytes: bool },
+    /// The bytes are in an entry of an `.npz` file, whose checksum has not been compared yet.
     Zipped(npz::Entry),
 }
 
 impl StoredArray {
-    pub(super) fn new(label: String, header: Header, data: Data) -> Self {
-        Self { label, header, data }
-    }
-
     /// The extent of each axis.
     pub fn shape(&self) -> &[usize] {
         &self.header.shape
     }
 
-    /// The dtype that its elements have once they are read. Floats of 8 bits become f16.
+    /// The dtype that the elements have once they are read. Floats of 8 bits become f16.
     pub fn dtype(&self) -> DType {
         self.header.dtype
     }
 
-    /// Whether it is in Fortran's order, where neighbours along the first axis are neighbours in the file.
+    /// Whether the array is in Fortran's order, where neighbours along the first axis are
+    /// neighbours in the file.
     pub fn is_column_major(&self) -> bool {
         self.header.is_column_major
     }
@@ -44,7 +45,7 @@ impl StoredArray {
         matches!(self.data, Data::Plain { has_trailing_bytes: true, .. })
     }
 
-    /// Uploads all of it.
+    /// Reads the whole array, and uploads it.
     ///
     /// # Errors
     /// [`Error::File`], or there is no room on the device.
@@ -86,7 +87,9 @@ impl StoredArray {
         Ok(if self.is_column_major() { array.transpose() } else { array })
     }
 
-    /// The bytes as they are stored, with room to widen them. `shape` and `ranges` have the slowest axis first.
+    /// Reads the elements within `ranges` as they are stored, into a vector with the capacity to
+    /// widen them. Fails if they would take more than `limit` bytes. `shape` and `ranges` have the
+    /// slowest axis first.
     fn bytes_of(
         &mut self,
         shape: &[usize],
@@ -130,8 +133,13 @@ impl StoredArray {
     }
 }
 
-/// Fills `bytes` with a box, by a `read` for each run of it, which gets the run's first element. `shape` and `ranges` are those
-/// of the last axes, and `before` counts the elements before their block.
+/// Fills `bytes` with the elements within `ranges`, by one call of `read` for each run of them that
+/// is contiguous in the file. `read` gets the index of the run's first element, and the bytes to
+/// fill.
+///
+/// Each level of recursion fixes the index along one axis. `shape` and `ranges` are those of the
+/// remaining axes, and `before` is the number of elements in the file before the slice that they
+/// span.
 fn read_runs(
     read: &mut impl FnMut(usize, &mut [u8]) -> std::io::Result<()>,
     shape: &[usize],

@@ -7,29 +7,15 @@ use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo, TensorView};
 use std::io::{Read, Write};
 
-/// It has room for over 100000 arrays, and is parsed within a second.
+/// The longest JSON header that is read. It has room for over 100000 arrays, and is parsed within a
+/// second.
 const MAX_HEADER_BYTES: u64 = 16 << 20;
-/// An error may quote any length of the header.
+/// A parser's error is cut to this length, since it may quote any amount of the header.
 const MAX_CAUSE_LETTERS: usize = 120;
-/// The format keeps this name for itself.
+/// The key of the header's free-form metadata, which no array may have as its name.
 const RESERVED_NAME: &str = "__metadata__";
 
-const DTYPES: [(DType, Dtype); 13] = [
-    (DType::Bool, Dtype::BOOL),
-    (DType::I8, Dtype::I8),
-    (DType::I16, Dtype::I16),
-    (DType::I32, Dtype::I32),
-    (DType::I64, Dtype::I64),
-    (DType::U8, Dtype::U8),
-    (DType::U16, Dtype::U16),
-    (DType::U32, Dtype::U32),
-    (DType::U64, Dtype::U64),
-    (DType::F16, Dtype::F16),
-    (DType::BF16, Dtype::BF16),
-    (DType::F32, Dtype::F32),
-    (DType::F64, Dtype::F64),
-];
-
+/// The 8-bit floats, which are read as f16 and never written.
 const NARROW_DTYPES: [(Float8, Dtype); 4] = [
     (Float8::E4M3, Dtype::F8_E4M3),
     (Float8::E5M2, Dtype::F8_E5M2),
@@ -37,7 +23,8 @@ const NARROW_DTYPES: [(Float8, Dtype); 4] = [
     (Float8::E5M2_FNUZ, Dtype::F8_E5M2FNUZ),
 ];
 
-/// With where the data starts. The crate's own reader needs the whole file in memory.
+/// Reads the JSON header, and returns it with the offset at which the data starts. The
+/// `safetensors` crate's own reader would need the whole file in memory.
 pub(super) fn read_metadata(mut file: SharedFile) -> Result<(Metadata, u64), Cause> {
     let mut length = [0; 8];
     file.read_exact(&mut length).map_err(|_| unreadable("it is cut short in its header"))?;
@@ -62,14 +49,16 @@ pub(super) fn unreadable(cause: &str) -> Cause {
     format!("not a readable .safetensors file: {cause}").into()
 }
 
+/// The header of one array. Fails if no dtype holds its elements.
 pub(super) fn header(info: &TensorInfo) -> Result<Header, Cause> {
     if let Some((narrow, _)) = NARROW_DTYPES.into_iter().find(|&(_, theirs)| theirs == info.dtype) {
         return Ok(Header { narrow: Some(narrow), ..Header::new(info.shape.clone(), DType::F16)? });
     }
-    let own = DTYPES.into_iter().find(|&(_, theirs)| theirs == info.dtype);
-    let (dtype, _) = own.ok_or_else(|| {
-        Unsupported(format!("vkarray has no dtype {}; save it as BF16 or F32", info.dtype))
-    })?;
+    // The format's names are ours in upper case.
+    let name = info.dtype.to_string();
+    let unsupported =
+        |_| Unsupported(format!("vkarray has no dtype {name}; save it as BF16 or F32"));
+    let dtype = name.to_lowercase().parse().map_err(unsupported)?;
     Header::new(info.shape.clone(), dtype)
 }
 
@@ -81,10 +70,8 @@ pub(super) fn write(arrays: &[(&str, &Array)], out: &mut dyn Write) -> Result<()
         if name == RESERVED_NAME {
             return Err(format!("the format keeps the name {name} for itself").into());
         }
-        let (_, dtype) = DTYPES
-            .into_iter()
-            .find(|&(ours, _)| ours == array.dtype())
-            .ok_or("the format lacks its dtype")?;
+        // `Dtype` can be parsed from its name only through serde.
+        let dtype = serde_json::from_value(array.dtype().name().to_uppercase().into())?;
         views.push((name, TensorView::new(dtype, array.shape().to_vec(), bytes)?));
     }
     Ok(out.write_all(&safetensors::serialize(views, None)?)?)

@@ -23,7 +23,7 @@ impl fmt::Display for Accuracy {
     }
 }
 
-/// Takes what `Display` gives, such as `exact`.
+/// Parses the name that `Display` gives, such as `exact`.
 impl FromStr for Accuracy {
     type Err = Error;
 

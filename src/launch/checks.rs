@@ -170,10 +170,14 @@ impl Input {
         self.program.apply(function, &[node, end, code], U32)
     }
 
-    /// Appends the fault that is `fault` where `mask`, which broadcasts to its shape, is not zero.
-    pub(crate) fn push_fault_under(&mut self, mask: &Self, fault: u32) -> u32 {
-        let mask = self.append(mask, mask.last_node());
-        self.program.apply(&FAULT_IF, &[mask, fault], U32)
+    /// Appends the fault that is `fault` where none of the `conditions`, which broadcast to this shape, is zero.
+    pub(crate) fn push_fault_under(&mut self, conditions: Vec<Self>, mut fault: u32) -> u32 {
+        for mut condition in conditions {
+            condition.remove_marks();
+            let condition = self.append(&condition, condition.last_node());
+            fault = self.program.apply(&FAULT_IF, &[condition, fault], U32);
+        }
+        fault
     }
 
     /// Of keys: whether each is that of one of the `groups`.

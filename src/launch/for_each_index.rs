@@ -8,14 +8,17 @@ use crate::error::{Error, Result};
 use crate::link::KernelForm;
 use std::ops::Range;
 
-/// Its push constants are the first index, the count, this many offsets, and then the caller's
-/// parameters.
+/// The most buffers of such a kernel. Its push constants are the first index (two words), the
+/// count, an offset for each of this many buffers, and then the caller's parameters.
 pub(super) const MAX_INDEXED_BUFFERS: usize = 8;
-/// Nothing checks the cost that a body states, so it is given this fraction of a dispatch.
+/// A dispatch gets the work that the device allows, divided by this, since nothing checks the cost
+/// that a kernel's author states.
 const CAUTION: u64 = 8;
+/// The words of push constants before the caller's parameters.
 const HEADER: usize = 3 + MAX_INDEXED_BUFFERS;
 
 impl Launcher {
+    /// Appends the dispatches that run the body of `kernel` once for each of `indices`.
     pub(crate) fn for_each_index(
         &self,
         kernel: &Kernel,
@@ -28,9 +31,8 @@ impl Launcher {
             || operands.len() > MAX_INDEXED_BUFFERS
             || HEADER + params.len() > PUSHED_PARAMS
         {
-            return Err(kernel
-                .shader
-                .invalid("it must be a `for_each_index` kernel, with at most 21 parameters"));
+            let cause = "it must be a `for_each_index` kernel, with at most 21 parameters";
+            return Err(kernel.shader.invalid(cause));
         }
         let device = self.capabilities();
         let mut pushed = [0; PUSHED_PARAMS];

@@ -15,7 +15,8 @@ use crate::program::{Function, Node, Typing};
 use std::ops::Range;
 
 static GATHER: Shader = built_in!("operand/gather");
-static SHADERS: [&Shader; 1] = [&GATHER];
+static COORDINATES: Shader = built_in!("operand/coordinates");
+static SHADERS: [&Shader; 2] = [&GATHER, &COORDINATES];
 
 /// The position, and the place, of an index that is out of range.
 const NOWHERE: i128 = u64::MAX as i128;
@@ -48,6 +49,10 @@ static PLACE_IN_WHOLE: Function = step("place_in_whole", &[U64, U32, U32], U32, 
     let [position, stride, first] = [0, 1, 2].map(|at| x[at].to_integer());
     Scalar::Integer(if position == NOWHERE { -1 } else { first + position * stride })
 });
+static SHORT_COORDINATE: Function =
+    step("short_coordinate", &[U64, U64, U64], U64, coordinate).costing(20);
+static LONG_COORDINATE: Function =
+    step("long_coordinate", &[U64, U64, U64], U64, coordinate).costing(20).looping(128);
 static OR_FILL: Function = Function::new("or_fill", 3, Typing::Select, &SHADERS, |x, _| {
     x[if x[0].to_bool() { 1 } else { 2 }]
 })
@@ -73,6 +78,10 @@ fn position(x: &[Scalar], _: DType) -> Scalar {
     } else {
         NOWHERE
     })
+}
+
+fn coordinate(x: &[Scalar], _: DType) -> Scalar {
+    Scalar::Integer(x[0].to_integer() / x[1].to_integer() % x[2].to_integer())
 }
 
 fn take(x: &[Scalar], _: DType) -> Scalar {
@@ -102,12 +111,8 @@ impl Indexing {
     pub fn shape(self, source: &[usize], indices: &Input, axis: usize) -> Result<Vec<usize>> {
         let (dtype, own) = (indices.dtype(), indices.shape());
         if dtype.is_float() || dtype == Bool {
-            let cause = "indices must be integers; `cast` them, or `compress` by a mask".to_owned();
-            return Err(Error::UnsupportedDType {
-                operation: self.name().to_owned(),
-                dtype,
-                cause,
-            });
+            let cause = "indices must be integers; `cast` them, or `compress` by a mask";
+            return Err(Error::unsupported(self.name(), dtype, cause));
         }
         resolve_axis(axis as isize, source.len())?;
         let mut shape = source.to_vec();
@@ -159,10 +164,9 @@ impl Input {
     }
 
     /// Each index as a u64 position on an axis of `extent`, or as the greatest u64 if it is out of range.
-    pub(crate) fn positions(self, extent: usize) -> Self {
-        let mut indices = self.unpacked_first();
-        indices.push_position(Operand::number(extent as u64, U64));
-        indices
+    pub(crate) fn positions(mut self, extent: usize) -> Self {
+        self.push_position(Operand::number(extent as u64, U64));
+        self
     }
 
     fn push_position(&mut self, extent: Operand) -> u32 {
@@ -175,14 +179,14 @@ impl Input {
     /// [`Self::take`], which may also ask for its indices to be checked.
     pub(crate) fn gather(
         self,
-        indices: Self,
+        mut indices: Self,
         (indexing, axis): (Indexing, usize),
         outside: Outside,
         device: &Capabilities,
     ) -> Result<Self> {
         let fill = if let Outside::Filled(fill) = outside { fill } else { None };
         let shape = indexing.shape(self.shape(), &indices, axis)?;
-        let mut source = self.unpacked_first();
+        let mut source = self;
         source.round_to_its_dtype();
         let default = if source.dtype().is_float() { f64::NAN } else { 0.0 };
         let fill =
@@ -190,7 +194,7 @@ impl Input {
         let rank = shape.len();
         // The axes that the result has in place of the indexed one.
         let own_axes = axis..rank - (source.shape().len() - axis - 1);
-        let mut indices = indices.unpacked_first();
+
         if indexing == Indexing::Slices {
             indices = (own_axes.end..rank).try_fold(indices, |indices, _| indices.unsqueeze(-1))?;
         }
@@ -218,31 +222,82 @@ impl Input {
             && source
                 .as_operand()
                 .is_some_and(|only| only.buffer().is_some() && only.layout.strides()[axis] != 0);
-        let mut landed = Vec::new();
-        for &node in &source.program.nodes {
-            landed.push(match node {
-                Node::Input { operand, .. } => {
-                    let operand = &source.operands[operand as usize];
-                    let layout = operand.layout.broadcast_to(source.shape())?;
-                    let firsts = layout.index(axis as isize, 0)?;
-                    let firsts = own_axes
-                        .clone()
-                        .try_fold(firsts, |firsts, at| firsts.unsqueeze(at as isize))?;
-                    let outside =
-                        if is_plain { fill.clone() } else { Operand::number(0, operand.dtype) };
-                    gathering.read(operand, (firsts, layout.strides()[axis]), position, outside)?
-                }
-                step => gathering.result.program.push(step.renumbered(|old| landed[old as usize])),
-            });
-        }
+        let value = gathering.copy(&source, |gathering, operand| {
+            let layout = operand.layout.broadcast_to(source.shape())?;
+            let firsts = layout.index(axis as isize, 0)?;
+            let firsts =
+                own_axes.clone().try_fold(firsts, |firsts, at| firsts.unsqueeze(at as isize))?;
+            let outside = if is_plain { fill.clone() } else { Operand::number(0, operand.dtype) };
+            gathering.read(operand, (firsts, layout.strides()[axis]), position, outside)
+        })?;
         if !is_plain {
-            gathering.fill_outside(position, landed[landed.len() - 1], fill);
+            gathering.fill_outside(position, value, fill);
         }
         Ok(gathering.result)
     }
 }
 
+impl Input {
+    /// The same elements in row-major order, with another `shape`. An operand whose strides cannot express that is gathered.
+    pub(crate) fn reshaped(self, shape: &[usize], device: &Capabilities) -> Result<Self> {
+        if let Ok(viewed) = self.clone().viewed(|layout| layout.reshape(shape)) {
+            return Ok(viewed);
+        }
+        let mut gathering =
+            Gathering { result: Self { shape: shape.into(), ..Self::empty() }, device };
+        gathering.copy(&self, |gathering, operand| {
+            let own = Self { shape: self.shape.clone(), ..operand.clone().into() };
+            match own.viewed(|layout| layout.reshape(shape)) {
+                Ok(viewed) => Ok(gathering.result.append(&viewed, 0)),
+                Err(_) => {
+                    let place =
+                        gathering.row_major_place(&operand.layout.broadcast_to(&self.shape)?)?;
+                    gathering.read_at(operand, place, Operand::number(0, operand.dtype))
+                }
+            }
+        })?;
+        Ok(gathering.result)
+    }
+}
+
 impl Gathering<'_> {
+    /// Copies in the steps of `source`, on the nodes that `read` makes for its operands. Returns the node of its result.
+    fn copy(
+        &mut self,
+        source: &Input,
+        read: impl Fn(&mut Self, &Operand) -> Result<u32>,
+    ) -> Result<u32> {
+        let mut landed = Vec::new();
+        for &node in &source.program.nodes {
+            landed.push(match node {
+                Node::Input { operand, .. } => read(self, &source.operands[operand as usize])?,
+                step => self.result.program.push(step.renumbered(|old| landed[old as usize])),
+            });
+        }
+        Ok(landed[landed.len() - 1])
+    }
+
+    /// The node with the place that `layout` gives the element whose row-major index is that of the result's element.
+    fn row_major_place(&mut self, layout: &Layout) -> Result<u32> {
+        let index = self.result.push_input(Operand::counting(self.result.shape())?);
+        let coordinate =
+            if u32::try_from(layout.len()).is_ok() { &SHORT_COORDINATE } else { &LONG_COORDINATE };
+        let (mut place, mut inner) = (self.number(layout.offset() as u64, U64), 1);
+        for (&extent, &stride) in layout.shape().iter().zip(layout.strides()).rev() {
+            if extent > 1 && stride != 0 {
+                let arguments = [index, self.number(inner, U64), self.number(extent as u64, U64)];
+                let arguments = [
+                    self.apply(coordinate, &arguments, U64),
+                    self.number(stride as i64, I64),
+                    place,
+                ];
+                place = self.apply(&PLACE_OF, &arguments, U64);
+            }
+            inner *= extent as u64;
+        }
+        Ok(place)
+    }
+
     /// Ends the expression with the node `value`, or with `fill` where `position` is out of range.
     fn fill_outside(&mut self, position: u32, value: u32, fill: Operand) {
         let (is_in_range, dtype) = (self.apply(&IS_IN_RANGE, &[position], Bool), fill.dtype);
@@ -266,24 +321,30 @@ impl Gathering<'_> {
                 operand.clone()
             }));
         }
-        match operand.storage {
-            Storage::Index => return Ok(self.place(firsts, stride, position)),
-            Storage::QuadIndex => {
-                let place = self.place(firsts, stride, position);
-                return Ok(self.apply(&QUAD_OF, &[place], U64));
-            }
-            _ => {}
-        }
-        let (span, most) = (operand.layout.span(), room(operand, self.device) as usize);
-        let mut value = self.result.push_input(outside);
-        if span.len() <= most.min(i32::MAX as usize) {
-            let offset = firsts.offset() - span.start;
+        let span = operand.layout.span();
+        if operand.is_stored()
+            && span.len() <= (room(operand, self.device) as usize).min(i32::MAX as usize)
+        {
+            let (value, offset) = (self.result.push_input(outside), firsts.offset() - span.start);
             let first = self.first_places(firsts.starting_at(offset));
             let arguments = [position, self.number(stride as i64, U32), first];
             let within = self.apply(&PLACE_IN_WHOLE, &arguments, U32);
             return self.look_up(operand, span, within, value);
         }
-        let place = self.place(firsts, stride, position);
+        let arguments = [position, self.number(stride as i64, I64), self.first_places(firsts)];
+        let place = self.apply(&PLACE_OF, &arguments, U64);
+        self.read_at(operand, place, outside)
+    }
+
+    /// The node with the element of `operand` at `place`, or with `outside` if that is in no piece of it.
+    fn read_at(&mut self, operand: &Operand, place: u32, outside: Operand) -> Result<u32> {
+        match operand.storage {
+            Storage::Index => return Ok(place),
+            Storage::QuadIndex => return Ok(self.apply(&QUAD_OF, &[place], U64)),
+            _ => {}
+        }
+        let (span, most) = (operand.layout.span(), room(operand, self.device) as usize);
+        let mut value = self.result.push_input(outside);
         for start in span.clone().step_by(most) {
             let piece = start..span.end.min(start + most);
             let arguments =
@@ -292,12 +353,6 @@ impl Gathering<'_> {
             value = self.look_up(operand, piece, within, value)?;
         }
         Ok(value)
-    }
-
-    /// The node with the place that is `position` strides on from `firsts`.
-    fn place(&mut self, firsts: Layout, stride: isize, position: u32) -> u32 {
-        let arguments = [position, self.number(stride as i64, I64), self.first_places(firsts)];
-        self.apply(&PLACE_OF, &arguments, U64)
     }
 
     fn first_places(&mut self, firsts: Layout) -> u32 {

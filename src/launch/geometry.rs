@@ -1,57 +1,64 @@
 //! How a call's elements lie in memory, in the few numbers that choosing a walk takes.
 
 use super::Input;
+use crate::device::Capabilities;
+use crate::dtype::DType;
 use crate::layout::{Axis, AxisSet, Layout, Space};
+use crate::link::Root;
+use crate::program::{Room, cut};
 use smallvec::SmallVec;
 
 /// A merged axis of the call's largest operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct MergedAxis {
-    /// Its elements.
-    pub extent: usize,
-    /// The distance between them; `usize::MAX` if they do not move, or there is no such axis.
-    pub stride: usize,
+pub(crate) struct MergedAxis {
+    /// The number of elements along the axis.
+    pub(crate) extent: usize,
+    /// The distance between neighbouring elements; `usize::MAX` if the axis is broadcast, or there
+    /// is no such axis.
+    pub(crate) stride: usize,
 }
 
 /// A reduction after its axes are sorted into memory order and merged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Geometry {
+pub(crate) struct Geometry {
     /// The number of outputs.
-    pub outputs: usize,
+    pub(crate) outputs: usize,
     /// The number of elements that are reduced into each.
-    pub reduced: usize,
+    pub(crate) reduced: usize,
     /// The kept axis whose elements are closest together.
-    pub kept_axis: MergedAxis,
+    pub(crate) kept_axis: MergedAxis,
     /// The reduced axis whose elements are closest together.
-    pub reduced_axis: MergedAxis,
+    pub(crate) reduced_axis: MergedAxis,
 }
 
 impl Geometry {
     pub(crate) fn new(input: &Input, axes: AxisSet) -> Self {
         let (space, leader) = input.space(axes, &[]);
-        let fastest = |axes: &[Axis]| match axes
-            .first()
-            .map(|a| (a.extent, a.strides[leader].unsigned_abs()))
-        {
-            Some((extent, 0)) => MergedAxis { extent, stride: usize::MAX },
-            Some((extent, stride)) => MergedAxis { extent, stride },
-            None => MergedAxis { extent: 1, stride: usize::MAX },
+        let fastest = |axes: &[Axis]| {
+            let stride = axes.first().map(|axis| axis.strides[leader].unsigned_abs());
+            let stride = stride.filter(|&stride| stride > 0).unwrap_or(usize::MAX);
+            MergedAxis { extent: axes.first().map_or(1, |axis| axis.extent), stride }
         };
-        let ((outputs, reduced), (kept_axes, reduced_axes)) = (space.counts(), space.parts());
-        Self {
-            outputs,
-            reduced,
-            kept_axis: fastest(kept_axes),
-            reduced_axis: fastest(reduced_axes),
-        }
+        let ((outputs, reduced), (kept, along)) = (space.counts(), space.parts());
+        Self { outputs, reduced, kept_axis: fastest(kept), reduced_axis: fastest(along) }
     }
 }
 
 impl Input {
-    /// The space of the operands and then `more`, in the order of the operand with the most
-    /// distinct elements, whose position comes with it.
+    /// The roots of a kernel that reads just the elements of this input, as `dtype`.
+    pub(super) fn root(&self, dtype: DType) -> [Root; 1] {
+        [Root { node: self.last_node(), dtype }]
+    }
+
+    /// Whether one kernel has room to compute this input, beside `others` bindings of its own.
+    pub(super) fn fits_beside(&self, others: usize, device: &Capabilities) -> bool {
+        let is_bound = |operand: u32| self.operands[operand as usize].is_stored();
+        cut(&self.program, Room::beside(others, device), is_bound, |_| false).is_none()
+    }
+
+    /// The space of this input's operands, followed by the layouts `more`, with `axes` reduced. Its
+    /// axes are in the memory order of the operand with the most distinct elements, whose position
+    /// is returned too.
     pub(super) fn space(&self, axes: AxisSet, more: &[&Layout]) -> (Space, usize) {
         let distinct = |layout: &Layout| -> usize {
             let axes = layout.shape().iter().zip(layout.strides());

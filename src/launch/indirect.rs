@@ -1,8 +1,8 @@
 //! Launches a kernel with counts of workgroups that only the device knows.
 //!
-//! A small kernel first copies the counts into scratch, and brings them within the device's limits.
-//! So they may be any view, in a host's buffer without the usage for indirect commands, and of any
-//! value.
+//! A small kernel first copies the counts into scratch, and clamps them to the device's limits. So
+//! the caller's counts may be any view, may lie in a host's buffer that lacks the usage for
+//! indirect commands, and may have any value.
 
 use super::{Commands, Kernel, Launcher, Operand, Usage};
 use crate::device::{Command, Dispatch, Groups};
@@ -16,6 +16,8 @@ static GROUP_COUNTS: Shader = built_in!("operand/group_counts");
 const MAX_HIGHER_GROUPS: u32 = 65535;
 
 impl Launcher {
+    /// Appends the dispatches that run a standalone `kernel` with the counts of workgroups that
+    /// `groups` holds.
     pub(crate) fn indirect_kernel(
         &self,
         kernel: &Kernel,
@@ -28,7 +30,8 @@ impl Launcher {
         let device = self.capabilities();
         let limits = [device.max_groups(), device.max_groups().min(MAX_HIGHER_GROUPS)];
         self.count_on_device(&mut dispatch, groups, limits, commands)?;
-        // As if each element of the largest operand had an invocation.
+        // The true work is not known here. It is estimated as if each element of the largest
+        // operand had an invocation.
         let elements = operands.iter().map(|operand| operand.layout.len() as u64).max();
         dispatch.work =
             elements.unwrap_or(0).saturating_mul(kernel.cost.into()).min(device.max_work());
@@ -36,7 +39,8 @@ impl Launcher {
         Ok(())
     }
 
-    /// Has `dispatch` take its workgroups from `groups`, up to `limits` along x and along the others.
+    /// Makes `dispatch` indirect, with the counts that `groups` holds, and appends the dispatch
+    /// that clamps them. `limits` are the most workgroups along x, and along y and z.
     pub(super) fn count_on_device(
         &self,
         dispatch: &mut Dispatch,
@@ -53,13 +57,9 @@ impl Launcher {
             return Err(Error::invalid("dispatch_indirect", cause));
         }
         let clamped = self.scratch(12)?;
-        let clamping = [
-            groups.binding_offset(self.capabilities()) as u32,
-            groups.layout.broadcast_stride(0, 1) as u32,
-            groups.layout.len() as u32,
-            limits[0],
-            limits[1],
-        ];
+        let offset = groups.binding_offset(self.capabilities()) as u32;
+        let stride = groups.layout.broadcast_stride(0, 1) as u32;
+        let clamping = [offset, stride, groups.layout.len() as u32, limits[0], limits[1]];
         let clamp = Kernel::new(&GROUP_COUNTS, &[Usage::Read, Usage::Write], clamping.len())?;
         self.kernel(&clamp, &[groups, &clamped], &clamping, 1, commands)?;
         let (counts, _) = clamped.bind(clamped.layout.span(), 1, false)?;

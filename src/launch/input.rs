@@ -38,7 +38,7 @@ impl Input {
     }
 
     /// Whether anything has to be computed, or decoded from an image, to get the elements.
-    pub fn is_computed(&self) -> bool {
+    pub(crate) fn is_computed(&self) -> bool {
         let is_plain = |operand: &Operand| operand.is_stored() && !operand.is_image();
         self.program.steps() > 0 || !self.operands.iter().all(is_plain)
     }
@@ -54,12 +54,12 @@ impl Input {
     }
 
     /// Whether computing the elements takes f64 arithmetic.
-    pub fn needs_float64(&self) -> bool {
+    pub(crate) fn needs_float64(&self) -> bool {
         self.program.computes_in_f64()
     }
 
     /// The most loop passes that computing one element takes.
-    pub fn loop_passes(&self) -> u32 {
+    pub(crate) fn loop_passes(&self) -> u32 {
         self.program.cost().1
     }
 
@@ -71,36 +71,28 @@ impl Input {
 
     /// The elements converted to `dtype`.
     #[must_use]
-    pub fn cast(self, dtype: DType) -> Self {
-        let mut input = self.unpacked_first();
-        let argument = input.last_node();
-        input.program.push(Node::Cast { argument, dtype });
-        input
+    pub fn cast(mut self, dtype: DType) -> Self {
+        self.program.push(Node::Cast { argument: self.last_node(), dtype });
+        self
     }
 
-    /// The same bits, read as `dtype`. Any byte but 0 is true.
+    /// The elements' bits, read as `dtype`. Any byte but 0 is true.
     ///
     /// # Errors
     /// The sizes of the dtypes differ.
-    pub fn bitcast(self, dtype: DType) -> Result<Self> {
+    pub fn bitcast(mut self, dtype: DType) -> Result<Self> {
         let own = self.dtype();
         if own.size() != dtype.size() {
             let cause =
                 format!("it has {} bits, and {dtype} has {}", 8 * own.size(), 8 * dtype.size());
-            return Err(Error::UnsupportedDType {
-                operation: "bitcast".to_owned(),
-                dtype: own,
-                cause,
-            });
+            return Err(Error::unsupported("bitcast", own, cause));
         }
         if own == dtype || !(own.is_float() || dtype.is_float()) {
             return Ok(self.cast(dtype));
         }
-        let mut input = self.unpacked_first();
-        input.round_to_its_dtype();
-        let argument = input.last_node();
-        input.program.push(Node::Bitcast { argument, dtype });
-        Ok(input)
+        self.round_to_its_dtype();
+        self.program.push(Node::Bitcast { argument: self.last_node(), dtype });
+        Ok(self)
     }
 
     /// The elements repeated to fill `shape`, by NumPy's rules.
@@ -112,7 +104,7 @@ impl Input {
             let (left, right) = (self.shape.to_vec(), shape.to_vec());
             return Err(Error::Broadcast { operation: "broadcast_to".to_owned(), left, right });
         }
-        Ok(Self { shape: shape.into(), ..self.unpacked_first() })
+        Ok(Self { shape: shape.into(), ..self })
     }
 
     /// With a new axis of extent 1, which is `axis` of the result.
@@ -156,17 +148,23 @@ impl Input {
         self.viewed(|layout| layout.windows(axis, size, step))
     }
 
-    /// The same steps, on a view of each operand.
-    pub(crate) fn viewed(self, view: impl Fn(&Layout) -> Result<Layout>) -> Result<Self> {
-        let mut input = self.unpacked_first();
-        let shape: Shape = view(&Layout::dense(&input.shape)?)?.shape().into();
-        for operand in input.operands.iter_mut().filter(|operand| operand.layout.rank() > 0) {
+    /// A view of the elements. It runs the same program, on that view of each operand.
+    pub(crate) fn viewed(mut self, view: impl Fn(&Layout) -> Result<Layout>) -> Result<Self> {
+        let shape: Shape = view(&Layout::dense(&self.shape)?)?.shape().into();
+        for operand in self.operands.iter_mut().filter(|operand| operand.layout.rank() > 0) {
             operand.layout = match operand.layout.lone_element(shape.len()) {
                 Some(element) => element,
-                None => view(&operand.layout.broadcast_to(&input.shape)?)?,
+                None => view(&operand.layout.broadcast_to(&self.shape)?)?,
             };
         }
-        Ok(Self { shape, ..input })
+        Ok(Self { shape, ..self })
+    }
+
+    /// This vector as an input of `shape`, lying along `axis` and repeated along the other axes.
+    pub(crate) fn laid_along(self, axis: usize, shape: &[usize]) -> Result<Self> {
+        (axis + 1..shape.len())
+            .try_fold(self, |vector, _| vector.unsqueeze(-1))?
+            .broadcast_to(shape)
     }
 
     /// `function` of these elements and then those of `others`.
@@ -181,11 +179,11 @@ impl Input {
     ///
     /// # Errors
     /// As for [`Self::apply`].
-    pub fn combined(
+    pub(crate) fn combined(
         function: &'static Function,
         arguments: impl IntoIterator<Item = Self>,
     ) -> Result<Self> {
-        let mut arguments: Vec<_> = arguments.into_iter().map(Self::unpacked_first).collect();
+        let mut arguments: Vec<_> = arguments.into_iter().collect();
         let terms: Vec<_> = arguments.iter().map(|input| Term::Array(input.dtype())).collect();
         let compute = function.compute_dtype(&terms)?;
         if let Some(dtype) = function.table_dtype() {
@@ -243,33 +241,6 @@ impl Input {
             Some(node) => node as u32,
             None => self.push_input(read.clone()),
         }
-    }
-
-    /// The first of `inputs`, which are plain operands, with the others packed behind its operand.
-    pub(crate) fn packed(inputs: &[Self]) -> Self {
-        let mut packed = inputs.first().cloned().unwrap_or_else(Self::empty);
-        packed.operands.extend(inputs.iter().skip(1).flat_map(Self::operands).cloned());
-        packed
-    }
-
-    /// The inputs that are packed in it, or else just itself.
-    pub(crate) fn unpacked(mut self) -> impl Iterator<Item = Self> {
-        let others: Vec<_> =
-            if self.is_packed() { self.operands.drain(1..).collect() } else { vec![] };
-        let first = (!self.operands.is_empty()).then_some(self);
-        first.into_iter().chain(others.into_iter().map(Self::from))
-    }
-
-    /// Without the operands that are only packed with it, which need not broadcast to its shape.
-    pub(crate) fn unpacked_first(mut self) -> Self {
-        if self.is_packed() {
-            self.operands.truncate(1);
-        }
-        self
-    }
-
-    fn is_packed(&self) -> bool {
-        self.program.nodes.len() == 1 && self.operands.len() > 1
     }
 
     fn only_operand(&self) -> Option<&Operand> {

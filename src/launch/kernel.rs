@@ -3,20 +3,20 @@
 use super::for_each_index::MAX_INDEXED_BUFFERS;
 use crate::device::{Capabilities, Feature, PUSHED_PARAMS};
 use crate::error::{Error, Result};
-use crate::link::{KernelForm, KernelSpec, Needs, Shader};
+use crate::link::{Constant, KernelForm, KernelSpec, Needs, Shader};
 
 /// The cost of an invocation of a standalone kernel, unless its author states one.
 const INVOCATION_COST: u32 = 100;
-/// The cost of an element of a linked kernel, likewise.
+/// The cost of an element of a linked kernel, unless its author states one.
 const ELEMENT_COST: u32 = 10;
 
 /// What a kernel does with a buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Usage {
-    /// It is declared `readonly`.
+    /// The buffer is declared `readonly`.
     Read,
-    /// It may be written, and read.
+    /// The kernel may write the buffer, and read it.
     Write,
 }
 
@@ -32,15 +32,16 @@ pub struct Kernel {
     pub(super) form: KernelForm,
     pub(super) group: u32,
     pub(super) buffers: Vec<Usage>,
+    /// The 32-bit words of its push constants.
     pub(super) params: usize,
     pub(super) cost: u32,
-    constants: Vec<(&'static str, u32)>,
+    constants: Vec<Constant>,
     needs: Needs,
 }
 
 impl Kernel {
-    /// A standalone kernel, that uses its `buffers` so and has `params` 32-bit words of push
-    /// constants.
+    /// A standalone kernel. `buffers` says how it uses each binding, and `params` is the number of
+    /// 32-bit words in its push constants.
     ///
     /// # Errors
     /// [`Error::InvalidShader`] if the SPIR-V is malformed, declares anything else, or needs a
@@ -62,17 +63,16 @@ impl Kernel {
         Err(shader.invalid(cause))
     }
 
-    /// A kernel that includes `<vkarray/for_each_index.glsl>`, and uses up to 8 `buffers` so.
+    /// A kernel that includes `<vkarray/for_each_index.glsl>`. `buffers` says how it uses each of
+    /// its bindings, of which there are up to 8.
     ///
     /// # Errors
     /// As for [`Self::new`].
     pub fn for_each_index(shader: &'static Shader, buffers: &[Usage]) -> Result<Self> {
-        if shader.declared()?.form != KernelForm::ForEachIndex
-            || buffers.len() > MAX_INDEXED_BUFFERS
-        {
-            return Err(shader.invalid(
-                "it must include <vkarray/for_each_index.glsl>, and bind at most 8 buffers",
-            ));
+        let form = shader.declared()?.form;
+        if form != KernelForm::ForEachIndex || buffers.len() > MAX_INDEXED_BUFFERS {
+            let cause = "it must include <vkarray/for_each_index.glsl>, and bind at most 8 buffers";
+            return Err(shader.invalid(cause));
         }
         Self::new(shader, buffers, PUSHED_PARAMS)
     }
@@ -86,13 +86,15 @@ impl Kernel {
     pub fn linked(shader: &'static Shader) -> Result<Self> {
         let kernel = Self::as_declared(shader)?;
         if kernel.form != KernelForm::Linked || !kernel.buffers.is_empty() || kernel.params > 0 {
-            return Err(shader.invalid(
-                "it must include <vkarray/lines.glsl>, and declare no buffer or push constant",
-            ));
+            let cause =
+                "it must include <vkarray/lines.glsl>, and declare no buffer or push constant";
+            return Err(shader.invalid(cause));
         }
         Ok(kernel.costing(ELEMENT_COST))
     }
 
+    /// The kernel with the interface that its SPIR-V declares, not yet compared with what its
+    /// author says.
     fn as_declared(shader: &'static Shader) -> Result<Self> {
         let declared = shader.declared()?;
         let usage = |&written: &bool| if written { Usage::Write } else { Usage::Read };
@@ -134,28 +136,30 @@ impl Kernel {
     }
 
     /// The invocations of a workgroup.
-    pub fn group_size(&self) -> u32 {
+    pub(crate) fn group_size(&self) -> u32 {
         self.group
     }
 
-    /// What it needs of a device, with its constants as they are set.
+    /// What the kernel needs of a device, with its constants as they are set.
     pub fn needs(&self) -> Needs {
         self.needs
     }
 
     /// Whether the kernel computes in f64, which a device without `shaderFloat64` does in software.
-    pub fn needs_float64(&self) -> bool {
+    pub(crate) fn needs_float64(&self) -> bool {
         self.needs.includes(Feature::Float64)
     }
 
+    /// How the kernel uses this binding, if it has it.
     pub(crate) fn usage(&self, binding: usize) -> Option<Usage> {
         self.buffers.get(binding).copied()
     }
 
-    /// Its code with no operands yet, if `device` can run it.
+    /// The spec of the kernel's code, with no operands yet. It is an error if `device` cannot run
+    /// it.
     pub(super) fn spec_for(&self, device: &Capabilities) -> Result<KernelSpec> {
         Error::check_limit("a workgroup size", self.group.into(), device.max_group_size().into())?;
-        self.needs.check(device).map_err(|shortfall| shortfall.into_error(self.shader.name()))?;
+        self.needs.require(self.shader, device)?;
         let mut spec = KernelSpec::new(self.shader, "main", self.group);
         spec.constants.extend_from_slice(&self.constants);
         Ok(spec)

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use std::hash::Hash;
 
 pub(super) struct LruCache<K, V> {
-    /// With the time of the last use.
+    /// Each value, with the time of its last use on `clock`.
     entries: FxHashMap<K, (V, u64)>,
     clock: u64,
     capacity: usize,

@@ -17,20 +17,24 @@ pub struct Operand {
     pub(crate) dtype: DType,
 }
 
+/// What lies behind an operand.
 #[derive(Clone, Debug)]
 pub(crate) enum Storage {
     Buffer(Buffer),
     Number(Scalar),
     /// No memory: each element is the u64 place that the layout gives it.
     Index,
-    /// The same, divided by 4.
+    /// No memory: each element is the place that the layout gives it, divided by 4. An aligned quad
+    /// then has one value, so a kernel computes a function of it only once.
     QuadIndex,
-    /// No memory: the result of this number, in a kernel that maps the row which it has reduced.
+    /// No memory: the accumulator's result with this index, in a kernel that maps the row which it
+    /// has just reduced.
     RowResult(u32),
-    /// A one-dimensional array that a function looks values up in. To the call it has rank 0.
+    /// A one-dimensional array, with this layout, that an element function looks values up in. The
+    /// operand itself has rank 0, so that it is not broadcast.
     Table(Buffer, Box<Layout>),
-    /// The word that the expression reports faults in. To the call it is a bool of rank 0, which is false on the lanes
-    /// that a kernel computes past the end of a line.
+    /// The word that an expression reports faults in. The operand itself is a bool of rank 0, which
+    /// is false on the lanes that a kernel computes past the end of a line.
     Faults(Buffer),
     /// A buffer that is yet to be allocated.
     Pending,
@@ -46,15 +50,16 @@ impl Operand {
     ///
     /// # Errors
     /// The shape has too many axes or elements.
-    pub fn counting(shape: impl AsRef<[usize]>) -> Result<Self> {
+    pub(crate) fn counting(shape: impl AsRef<[usize]>) -> Result<Self> {
         Layout::dense(shape.as_ref()).map(Self::indices)
     }
 
-    /// Those indices divided by 4. A kernel that takes four elements at a time then computes a function of this once.
+    /// The row-major index of each element of `shape` divided by 4, as u64, with nothing stored. A
+    /// kernel that takes four elements at a time then computes a function of it only once.
     ///
     /// # Errors
     /// As for [`Self::counting`].
-    pub fn counting_quads(shape: impl AsRef<[usize]>) -> Result<Self> {
+    pub(crate) fn counting_quads(shape: impl AsRef<[usize]>) -> Result<Self> {
         Ok(Self { storage: Storage::QuadIndex, ..Self::counting(shape)? })
     }
 
@@ -67,14 +72,12 @@ impl Operand {
     pub(crate) fn to_table(&self) -> Option<Self> {
         let Storage::Buffer(buffer) = &self.storage else { return None };
         let storage = Storage::Table(buffer.clone(), Box::new(self.layout.clone()));
-        (self.layout.rank() == 1 && !self.layout.is_empty()).then(|| Self {
-            storage,
-            layout: Layout::single(),
-            dtype: self.dtype,
-        })
+        let is_vector = self.layout.rank() == 1 && !self.layout.is_empty();
+        is_vector.then(|| Self { storage, layout: Layout::single(), dtype: self.dtype })
     }
 
-    /// The elements of its buffer that a call may touch.
+    /// The elements of the operand's buffer that a call may touch. For a table, those are its
+    /// entries.
     pub(crate) fn footprint(&self) -> &Layout {
         if let Storage::Table(_, entries) = &self.storage { entries } else { &self.layout }
     }
@@ -88,11 +91,12 @@ impl Operand {
         Ok(Self { storage, layout, dtype })
     }
 
-    /// Zeroes a buffer that holds nothing else.
+    /// The command that zeroes the operand's buffer, which must hold nothing else.
     pub(crate) fn clearing(&self) -> Result<Command> {
         Ok(Command::Clear(self.bind(0..self.layout.span().end, 1, true)?.0))
     }
 
+    /// An array whose buffer is yet to be allocated.
     pub(crate) fn pending(shape: &[usize], dtype: DType) -> Result<Self> {
         Ok(Self { storage: Storage::Pending, layout: Layout::dense(shape)?, dtype })
     }
@@ -122,22 +126,23 @@ impl Operand {
 
     /// Whether one value stands for all elements: a host number, an array of one element, or a
     /// virtual array.
-    pub fn is_scalar(&self) -> bool {
+    pub(crate) fn is_scalar(&self) -> bool {
         self.layout.len() == 1 || self.layout.is_virtual()
     }
 
     /// Whether this is a virtual array or a host number, so that a result may stay virtual.
-    pub fn is_virtual(&self) -> bool {
+    pub(crate) fn is_virtual(&self) -> bool {
         self.layout.is_virtual() || matches!(self.storage, Storage::Number(_) | Storage::Faults(_))
     }
 
-    /// Whether its elements are in device memory.
+    /// Whether the elements are in device memory.
     pub fn is_stored(&self) -> bool {
         self.buffer().is_some() || matches!(self.storage, Storage::Pending)
     }
 
-    /// Whether they are in a host's image, which skeletons and linked kernels read, and standalone kernels cannot.
-    pub fn is_image(&self) -> bool {
+    /// Whether the elements are in a host's image. Skeletons and linked kernels can read an image,
+    /// and standalone kernels cannot.
+    pub(crate) fn is_image(&self) -> bool {
         self.image().is_some()
     }
 
@@ -145,15 +150,10 @@ impl Operand {
         self.buffer()?.image()
     }
 
-    /// Whether the two are the same elements of one buffer, in the same order.
-    pub fn is_same_view(&self, other: &Self) -> bool {
+    /// Whether this operand and `other` are the same elements of one buffer, in the same order.
+    pub(crate) fn is_same_view(&self, other: &Self) -> bool {
         matches!((&self.storage, &other.storage), (Storage::Buffer(a), Storage::Buffer(b)) | (Storage::Faults(a), Storage::Faults(b)) if a.id() == b.id())
             && (&self.layout, self.dtype) == (&other.layout, other.dtype)
-    }
-
-    /// Whether a standalone [`Kernel`](super::Kernel) can reach all of it.
-    pub fn fits_one_binding(&self, device: &Capabilities) -> bool {
-        self.is_stored() && !self.is_image() && self.is_within_binding_range(device)
     }
 
     pub(crate) fn is_within_binding_range(&self, device: &Capabilities) -> bool {
@@ -184,13 +184,13 @@ impl Operand {
         Ok(self.with_layout(self.layout.index(axis, index)?))
     }
 
-    /// The axes in reverse order.
+    /// A view with the axes in reverse order.
     #[must_use]
     pub fn transpose(&self) -> Self {
         self.with_layout(self.layout.transpose())
     }
 
-    /// The axes in the given order.
+    /// A view with the axes in the given order.
     ///
     /// # Errors
     /// `order` does not name each axis once.
@@ -198,7 +198,7 @@ impl Operand {
         Ok(self.with_layout(self.layout.permute(order.as_ref())?))
     }
 
-    /// The same elements, in the same row-major order, with another shape.
+    /// A view with another shape, whose elements keep their row-major order.
     ///
     /// # Errors
     /// The number of elements differs, or no strides can express the shape.
@@ -206,7 +206,7 @@ impl Operand {
         Ok(self.with_layout(self.layout.reshape(shape.as_ref())?))
     }
 
-    /// Without `axis`, whose extent is 1.
+    /// A view without `axis`, whose extent is 1.
     ///
     /// # Errors
     /// There is no such axis, or its extent is not 1.
@@ -214,7 +214,7 @@ impl Operand {
         Ok(self.with_layout(self.layout.squeeze(axis)?))
     }
 
-    /// With a new axis of extent 1, which is `axis` of the result.
+    /// A view with a new axis of extent 1, which is `axis` of the result.
     ///
     /// # Errors
     /// There is no such place, or the rank would be too high.
@@ -222,10 +222,10 @@ impl Operand {
         Ok(self.with_layout(self.layout.unsqueeze(axis)?))
     }
 
-    /// Repeated to fill `shape`, by NumPy's rules, to be read.
+    /// A view, for reading only, that repeats the elements to fill `shape` by NumPy's rules.
     ///
     /// # Errors
-    /// It does not broadcast to `shape`.
+    /// The operand does not broadcast to `shape`.
     pub fn broadcast_to(&self, shape: impl AsRef<[usize]>) -> Result<Self> {
         Ok(self.with_layout(self.layout.broadcast_to(shape.as_ref())?))
     }
@@ -243,13 +243,13 @@ impl Operand {
         }
     }
 
-    /// Whether its elements may have been written since its buffer had `version`.
+    /// Whether the elements may have been written since the operand's buffer had `version`.
     pub(crate) fn is_stale(&self, version: Option<u64>) -> bool {
         let built_on = self.buffer().zip(version);
         built_on.is_some_and(|(buffer, version)| buffer.has_changed(|| self.region(), version))
     }
 
-    /// Whether the two may share an element.
+    /// Whether this operand and `other` may share an element.
     pub(crate) fn may_overlap(&self, other: &Self) -> bool {
         let both = self.buffer().zip(other.buffer());
         both.is_some_and(|(ours, theirs)| ours.handle() == theirs.handle())
@@ -260,12 +260,14 @@ impl Operand {
         Region::of(self.footprint(), self.dtype.size())
     }
 
-    /// Whether its buffer has this many elements. Only a host's may end within a quad.
+    /// Whether the operand's buffer holds this many elements. Only a host's buffer may end within a
+    /// quad, which must then not be loaded whole.
     pub(super) fn has_room_for(&self, elements: usize) -> bool {
         self.buffer().is_none_or(|buffer| (elements * self.dtype.size()) as u64 <= buffer.end())
     }
 
-    /// Binds the `elements` of its buffer, and says at which element the binding starts.
+    /// A binding that covers these `elements` of the operand's buffer, and the element at which it
+    /// starts, which is a multiple of `alignment` bytes.
     pub(super) fn bind(
         &self,
         elements: Range<usize>,
@@ -274,26 +276,24 @@ impl Operand {
     ) -> Result<(Binding, usize)> {
         let unbound = || Error::invalid("dispatch", "an operand has no buffer");
         let buffer = self.buffer().ok_or_else(unbound)?.clone();
+        let changed = if written { self.region() } else { Region::default() };
         if let Some(image) = buffer.image() {
             if written {
-                return Err(Error::invalid(
-                    "dispatch",
-                    "no kernel writes an image; use `map_into`",
-                ));
+                let cause = "no kernel writes an image; use `map_into`";
+                return Err(Error::invalid("dispatch", cause));
             }
             image.check_readable()?;
-            return Ok((
-                Binding { buffer, offset: 0, size: 0, written, changed: Region::default() },
-                0,
-            ));
+            return Ok((Binding { buffer, offset: 0, size: 0, written, changed }, 0));
         }
         let bytes = self.bytes(elements, alignment);
         let size = bytes.end.min(buffer.end()) - bytes.start;
-        let changed = if written { self.region() } else { Region::default() };
+
         let binding = Binding { buffer, offset: bytes.start, size, written, changed };
         Ok((binding, bytes.start as usize / self.dtype.size()))
     }
 
+    /// The bytes to bind for `elements`: from an aligned start to the end of a whole quad, and
+    /// never empty.
     fn bytes(&self, elements: Range<usize>, alignment: u64) -> Range<u64> {
         let size = self.dtype.size() as u64;
         let end = (elements.end as u64).saturating_mul(size).clamp(1, u64::MAX / 2);

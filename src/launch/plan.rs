@@ -15,70 +15,62 @@ pub struct Plan {
     scratch_bytes: u64,
     bytes_moved: u64,
     has_soft_float64: bool,
+    /// A hash of every command, by which twins are told from other plans.
     fingerprint: u64,
 }
 
-/// The memory that a plan makes for itself.
-struct Scratch {
-    buffer: usize,
-    bytes: u64,
-}
-
 impl Plan {
-    /// `own` are the call's inputs and outputs, in that order.
+    /// Sums up `commands`. `own` are the call's inputs and outputs, in that order.
     pub(crate) fn of<'a>(commands: &[Command], own: impl Iterator<Item = &'a Operand>) -> Self {
-        let own: Vec<_> = own.filter_map(Operand::buffer).map(Buffer::id).collect();
-        let (mut hasher, mut scratch) = (DefaultHasher::new(), Vec::<Scratch>::new());
-        let (mut dispatches, mut bytes_moved) = (Vec::new(), 0u64);
+        // A buffer's id differs from one rehearsal to the next, so buffers are hashed by their position here:
+        // first the call's own, and then the scratch, in the order in which it is first written.
+        let mut known: Vec<_> = own.filter_map(Operand::buffer).map(Buffer::id).collect();
+        let (first_scratch, mut sizes) = (known.len(), vec![0; known.len()]);
+        let (mut hasher, mut dispatches, mut bytes_moved) =
+            (DefaultHasher::new(), Vec::new(), 0u64);
         for command in commands {
             std::mem::discriminant(command).hash(&mut hasher);
             for binding in command.bindings() {
                 let buffer = binding.buffer.id();
-                let as_own = own.iter().position(|&known| known == buffer);
-                let mut as_scratch = scratch.iter().position(|known| known.buffer == buffer);
-                if as_own.is_none() && binding.written {
-                    let position = *as_scratch.get_or_insert_with(|| {
-                        scratch.push(Scratch { buffer, bytes: 0 });
-                        scratch.len() - 1
-                    });
-                    let bytes = &mut scratch[position].bytes;
-                    *bytes = (binding.offset + binding.size).max(*bytes);
+                if binding.written && !known.contains(&buffer) {
+                    known.push(buffer);
+                    sizes.push(0);
                 }
-                // What is neither, such as an algorithm's own table, is known only by its identity.
-                let identity = as_own.or(as_scratch).is_none().then_some(buffer);
-                (as_own, as_scratch, identity).hash(&mut hasher);
-                (binding.offset, binding.size, binding.written).hash(&mut hasher);
+                // Any other buffer, such as an algorithm's own table, is known only by its id.
+                let position = known.iter().position(|&id| id == buffer).ok_or(buffer);
+                if let (Ok(at), true) = (position, binding.written) {
+                    sizes[at] = (binding.offset + binding.size).max(sizes[at]);
+                }
+                (position, binding.offset, binding.size, binding.written).hash(&mut hasher);
             }
             bytes_moved = bytes_moved.saturating_add(command.bytes_moved());
             if let Command::Dispatch(dispatch) = command {
-                (dispatch.pipeline.outline().key, &dispatch.params, dispatch.groups)
-                    .hash(&mut hasher);
-                dispatches.push(dispatch);
+                let outline = dispatch.pipeline.outline();
+                (outline.key, &dispatch.params, dispatch.groups).hash(&mut hasher);
+                dispatches.push((outline, dispatch.bytes_moved));
             }
         }
-        let main = dispatches.iter().rev().max_by_key(|dispatch| dispatch.bytes_moved);
-        let outline = main.map(|dispatch| dispatch.pipeline.outline().clone()).unwrap_or_default();
+        let main = dispatches.iter().rev().max_by_key(|&(_, bytes_moved)| bytes_moved);
+        let main = main.map(|&(outline, _)| outline.clone()).unwrap_or_default();
         Self {
-            loads: outline.loads,
-            group_size: outline.group_size,
+            loads: main.loads,
+            group_size: main.group_size,
             dispatches: dispatches.len(),
-            scratch_bytes: scratch.iter().map(|scratch| scratch.bytes).sum(),
+            scratch_bytes: sizes[first_scratch..].iter().sum(),
             bytes_moved,
-            has_soft_float64: dispatches
-                .iter()
-                .any(|each| each.pipeline.outline().has_soft_float64),
+            has_soft_float64: dispatches.iter().any(|(outline, _)| outline.has_soft_float64),
             fingerprint: hasher.finish(),
         }
     }
 
-    /// The ways in which its main kernel, the one that moves the most, reads arrays: `vector`,
-    /// `shifted`, `interleaved`, `gather`, `splat`, `fixed`, `held` or `table`. There are none for a
-    /// kernel that binds its own buffers.
+    /// The ways in which the main kernel, the one that moves the most bytes, reads arrays:
+    /// `vector`, `shifted`, `interleaved`, `gather`, `splat`, `fixed`, `held` or `table`. There are
+    /// none for a kernel that binds its own buffers.
     pub fn loads(&self) -> &[&'static str] {
         &self.loads
     }
 
-    /// The invocations in a workgroup of that kernel.
+    /// The invocations in a workgroup of the main kernel.
     pub fn group_size(&self) -> u32 {
         self.group_size
     }
@@ -88,12 +80,13 @@ impl Plan {
         self.dispatches
     }
 
-    /// The bytes of its scratch and its temporaries.
+    /// The bytes of the call's scratch and temporaries.
     pub fn scratch_bytes(&self) -> u64 {
         self.scratch_bytes
     }
 
-    /// The bytes that it reads and writes, counting an element once for each command that touches it.
+    /// The bytes that the call reads and writes, counting an element once for each command that
+    /// touches it.
     pub fn bytes_moved(&self) -> u64 {
         self.bytes_moved
     }
@@ -111,23 +104,17 @@ impl fmt::Display for Plan {
         }
         match self.scratch_bytes {
             0 => write!(f, ", no scratch")?,
-            bytes => write!(f, ", {} of scratch", Bytes(bytes))?,
+            bytes => write!(f, ", {} of scratch", in_units(bytes))?,
         }
-        write!(f, ", {} moved", Bytes(self.bytes_moved))?;
+        write!(f, ", {} moved", in_units(self.bytes_moved))?;
         if self.has_soft_float64 { write!(f, ", f64 in software") } else { Ok(()) }
     }
 }
 
-struct Bytes(u64);
-
-impl fmt::Display for Bytes {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.0.max(1).ilog2() / 10).min(3) {
-            0 => write!(f, "{} B", self.0),
-            power => {
-                let unit = ["KiB", "MiB", "GiB"][power as usize - 1];
-                write!(f, "{:.1} {unit}", self.0 as f64 / f64::from(1 << (10 * power)))
-            }
-        }
-    }
+/// A size for people to read, such as `1.5 MiB`.
+fn in_units(bytes: u64) -> String {
+    let power = (bytes.max(1).ilog2() / 10).min(3);
+    let unit = ["B", "KiB", "MiB", "GiB"][power as usize];
+    let decimals = usize::from(power > 0);
+    format!("{:.decimals$} {unit}", bytes as f64 / f64::from(1 << (10 * power)))
 }

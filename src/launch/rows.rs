@@ -1,27 +1,32 @@
 //! Launches the skeleton that reduces each row, and then maps it with the results.
 
-use super::builder::{DispatchBuilder, Roles, count, divisor};
-use super::map::split_column;
+use super::builder::{DispatchBuilder, ONE_RESULT};
 use super::reduce::Inputs;
+use super::roles::Roles;
+use super::shares::Shares;
 use super::tiling::{Tiling, work};
 use super::{Accumulator, Commands, Direction, Input, Launcher, Operand, Storage, Walk};
 use crate::device::Capabilities;
 use crate::error::Result;
-use crate::layout::{Axis, AxisSet, Layout, Space};
-use crate::link::{Access, KernelSpec, OperandKind, Root};
-use crate::program::{Float64Slowness, Function, Node, Room, cut};
+use crate::layout::{Axis, AxisSet, Layout, count};
+use crate::link::Root;
+use crate::program::{Float64Slowness, Function, Node};
 use smallvec::SmallVec;
 use std::sync::Arc;
 
-/// What any accumulator is taken to cost for an element, and for the results of a member, beyond what it states.
+/// The cost of adding an element, beyond what the accumulator states.
 const ADDING_COST: u32 = 6;
+/// The least cost of finishing a row's results, which each member of its team does.
 const FINISHING_COST: u32 = 64;
-/// A costlier element would take too long to compile for a whole block.
+/// The highest cost of an element at which a row is held in registers. That unrolls a whole block,
+/// which would take too long to compile for a costlier one.
 const MAX_HELD_COST: u32 = 100;
 
+/// Makes the expression to store, from an input for each of the accumulator's results.
 type Map = dyn Fn(&[Input]) -> Result<Input> + Send + Sync;
 
-/// What to compute of each row: an accumulator's results, and from those an element for each of the row's.
+/// A reduction of each row, and then a map of the row's elements that uses its results, as in a
+/// softmax.
 #[derive(Clone)]
 #[must_use]
 pub struct RowMap {
@@ -48,11 +53,12 @@ impl RowMap {
         })
     }
 
-    /// Its accumulator.
+    /// The accumulator that reduces each row.
     pub fn accumulator(&self) -> &Accumulator {
         &self.accumulator
     }
 
+    /// The expression to store, given the accumulator's `results`.
     pub(crate) fn mapped(&self, results: &[Input]) -> Result<Input> {
         (self.map)(results)
     }
@@ -64,27 +70,30 @@ impl std::fmt::Debug for RowMap {
     }
 }
 
-/// A [`RowMap`] in one kernel.
+/// The plan that runs a [`RowMap`] in one kernel, where a team takes a whole row.
 pub(crate) struct RowPlan<'a> {
     accumulator: &'a Accumulator,
     output: &'a Operand,
-    /// The accumulator's inputs, and then the expression to store.
+    /// One expression, with a root for each of the accumulator's inputs and a last root for what is
+    /// stored.
     input: Input,
     roots: SmallVec<[Root; 2]>,
+    /// The walk, which [holds](Walk::holding) only if the row does stay in registers.
     walk: Walk,
-    holds: bool,
     skip_nan: bool,
-    /// Of one element.
+    /// The loop passes of one element.
     passes: u32,
-    /// Of one row.
+    /// The time of one row.
     time: u32,
-    /// It has only the axes that number the rows.
+    /// The tiles. Their space has only the axes that number the rows, as a row is never split.
     tiling: Tiling,
+    /// The axes along a row, fastest first.
     along: Vec<Axis>,
 }
 
 impl<'a> RowPlan<'a> {
-    /// None if one kernel cannot take a whole row. The output has elements, and the shape of the inputs.
+    /// Plans the row map, or gives `None` if one kernel cannot take a whole row. `output` has the
+    /// shape of the inputs, and is not empty.
     pub(crate) fn new(
         rows: &'a RowMap,
         (axes, skip_nan): (AxisSet, bool),
@@ -94,147 +103,88 @@ impl<'a> RowPlan<'a> {
     ) -> Result<Option<Self>> {
         let accumulator = &rows.accumulator;
         let result = |number| {
-            Operand {
-                storage: Storage::RowResult(number),
-                layout: Layout::single(),
-                dtype: accumulator.result,
-            }
-            .into()
+            let storage = Storage::RowResult(number);
+            Operand { storage, layout: Layout::single(), dtype: accumulator.result }.into()
         };
-        let mapped = rows
-            .mapped(&(0..accumulator.results).map(result).collect::<Vec<_>>())?
-            .broadcast_to(output.shape())?;
-        let all = [&rows.inputs[..], &[mapped]].concat();
+        let results: Vec<_> = (0..accumulator.results).map(result).collect();
+        let all =
+            [&rows.inputs[..], &[rows.mapped(&results)?.broadcast_to(output.shape())?]].concat();
         let joined = Inputs::new(&all, &accumulator.clone().and_input(output.dtype))?;
         let (input, roots) = (joined.joined().clone(), joined.roots);
-        let is_bound = |operand: u32| input.operands[operand as usize].is_stored();
-        if accumulator.ledger.is_some()
-            || accumulator.positions
-            || accumulator.shader.has_large_state()?
-            || cut(&input.program, Room::beside(1, device), is_bound, |_| false).is_some()
-        {
+        let is_plain = accumulator.ledger.is_none() && !accumulator.positions;
+        if !is_plain || accumulator.shader.has_large_state()? || !input.fits_beside(1, device) {
             return Ok(None);
         }
 
-        let (space, _) = input.space(axes, &[&output.layout]);
-        let (kept, along) = space.parts();
-        let (column, lines) = split_column(along);
-        let steps = count(lines) * column.map_or(1, |axis| axis.extent.div_ceil(4));
+        let (mut space, _) = input.space(axes, &[&output.layout]);
+        let steps = Roles::along(&space).quads_of_all_lines();
+        let along: Vec<_> = space.axes.drain(space.parts().0.len()..).collect();
         let (cost, passes) = input.program.cost();
-        let (cost, passes) = (
-            cost.saturating_add(accumulator.cost),
-            (2 * passes).saturating_add(accumulator.passes).saturating_add(1),
-        );
+        // The expression is computed twice, and the loop over a row takes one pass more.
+        let passes = (2 * passes).saturating_add(accumulator.passes).saturating_add(1);
         let walk = walk.direction(Direction::Along).interleaved(false).shuffling(false);
-        let unrolled = walk.bounded(device, (0, 0)).within_loop_budget(passes);
+        let unrolled = walk.bounded(device, (0, 0));
         let holds = walk.holds
-            && cost <= MAX_HELD_COST
+            && cost.saturating_add(accumulator.cost) <= MAX_HELD_COST
             && passes == 1
             && steps <= (unrolled.team * unrolled.block) as usize;
-        let walk = if holds {
-            unrolled
-        } else {
-            walk.bounded(device, (accumulator.cost, passes - 1)).within_loop_budget(passes)
-        };
+        let walk =
+            if holds { unrolled } else { walk.bounded(device, (accumulator.cost, passes - 1)) };
+        let walk = walk.holding(holds).within_loop_budget(passes);
 
         let slowness = Float64Slowness::of(device);
-        let own = |cost: u32, passes| {
-            u64::from(slowness.time_of((cost, passes), accumulator.needs_float64()))
-        };
-        let each = own(ADDING_COST.saturating_add(accumulator.cost), accumulator.passes)
+        let each = u64::from(accumulator.adding_time(ADDING_COST, slowness))
             + 2 * u64::from(input.program.time(slowness));
-        let finishing =
-            own(accumulator.finishing_cost.max(FINISHING_COST), 0) * u64::from(walk.team);
-        let time = each.saturating_mul(count(along) as u64).saturating_add(finishing);
-        let Some(time) = u32::try_from(time).ok().filter(|_| {
-            time <= device.max_work() && steps.div_ceil(walk.team as usize) <= walk.run
-        }) else {
+        let finishing = accumulator.finishing_time(FINISHING_COST, slowness) * u64::from(walk.team);
+        let time = each.saturating_mul(count(&along) as u64).saturating_add(finishing);
+        let fits = time <= device.max_work() && steps.div_ceil(walk.team as usize) <= walk.run;
+        let Some(time) = u32::try_from(time).ok().filter(|_| fits) else { return Ok(None) };
+        let reaches = (0..).map(|position| along.iter().map(|axis| axis.reach(position)).sum());
+        let operands = input.operands.iter().chain([output]).zip(reaches);
+        let Ok(tiling) = Tiling::whole(space, false).fit(operands, time, device) else {
             return Ok(None);
         };
-        let reach = |position: usize| {
-            along.iter().map(|axis| (axis.extent - 1) * axis.strides[position].unsigned_abs()).sum()
-        };
-        let operands = input
-            .operands
-            .iter()
-            .chain([output])
-            .enumerate()
-            .map(|(position, operand)| (operand, reach(position)));
-        let across = Space { axes: kept.iter().cloned().collect(), offsets: space.offsets.clone() };
-        let Ok(tiling) = Tiling::new(across, operands, time, device) else { return Ok(None) };
-        Ok(Some(Self {
-            accumulator,
-            output,
-            input,
-            roots,
-            walk,
-            holds,
-            skip_nan,
-            passes,
-            time,
-            tiling,
-            along: along.to_vec(),
-        }))
+        let plan =
+            Self { accumulator, output, input, roots, walk, skip_nan, passes, time, tiling, along };
+        Ok(Some(plan))
     }
 
+    /// Appends a dispatch for each tile.
     pub(crate) fn record(&self, launcher: &Launcher, commands: &mut Commands) -> Result<()> {
-        let Self { accumulator, input, walk, .. } = self;
+        let Self { accumulator, output, ref input, walk, .. } = *self;
         for tile in self.tiling.tiles()? {
             let (work, mut space) = (work(&tile.space, self.time), tile.space);
             space.axes.extend(self.along.iter().cloned());
-            let ((outer, _), (column, lines)) = (space.parts(), split_column(&self.along));
-            let roles = Roles { space: &space, outer, lines, column };
-            let (rows, steps) = (count(outer), count(lines) * roles.quads());
+            let roles = Roles::along(&space);
+            let shares = Shares::whole(count(roles.outer), roles.quads_of_all_lines());
 
-            let mut spec = KernelSpec::new(accumulator.shader, "vka_rows", walk.group);
-            spec.tree = (walk.team > 1).then_some(walk.tree);
+            let mut spec = accumulator.spec("vka_rows", walk, self.skip_nan);
+            spec.tree = walk.has_teams().then_some(walk.tree);
             spec.constants.extend([
-                ("VKA_BLOCK", walk.block),
-                ("VKA_TEAM", walk.team),
                 ("VKA_RESULTS", accumulator.results),
                 ("VKA_ARGUMENTS", accumulator.arguments.len() as u32),
                 ("VKA_ONE_PART", 1),
                 ("VKA_MAPPED_INPUT", accumulator.inputs.len() as u32),
-                ("VKA_HOLDS", self.holds.into()),
-                ("VKA_SKIP_NAN", self.skip_nan.into()),
+                ("VKA_HOLDS", walk.holds.into()),
             ]);
-            spec.constants.extend_from_slice(&accumulator.constants);
-            let [units, magic] = divisor(rows);
-            let own =
-                [units, magic, steps as u32, steps as u32, rows as u32, 0, accumulator.argument];
-            let mut builder =
-                DispatchBuilder::new(launcher, spec, roles, &[&own, &accumulator.arguments]);
-            builder.scalar_loads = walk.scalar_loads;
-            builder.read_roots(0, input, self.roots.clone())?;
-            for operand in self.reduced_operands().filter(|_| self.holds) {
-                let reading = &mut builder.spec.operands.inputs[operand];
-                reading.is_held =
-                    matches!(reading.kind, OperandKind::Buffer(access) if access != Access::Fixed);
+            let own = [&shares.params(0, accumulator.argument)[..], &accumulator.arguments];
+            let mut builder = DispatchBuilder::new(launcher, spec, roles, &own);
+            builder.load_as(walk);
+            builder.read(0, input, &self.roots)?;
+            // The operands that the accumulator reads stay in registers for the map.
+            let reduced = &self.roots[..if walk.holds { accumulator.inputs.len() } else { 0 }];
+            for node in reduced.iter().flat_map(|root| input.program.reached_from(root.node)) {
+                if let Node::Input { operand, .. } = input.program.nodes[node as usize] {
+                    let reading = &mut builder.spec.operands.inputs[operand as usize];
+                    reading.is_held = reading.kind.can_be_held();
+                }
             }
-            builder.write(
-                (self.output, input.operands.len()),
-                &[lines, outer].concat(),
-                self.output.dtype,
-                (1, 0),
-            )?;
-            let rounds = walk.rounds_of(steps.div_ceil(walk.team as usize), self.passes, true);
-            builder.dispatch((rows, (walk.group / walk.team) as usize, rounds), work, commands)?;
+            let axes = [roles.lines, roles.outer].concat();
+            builder.write((output, input.operands.len()), &axes, output.dtype, ONE_RESULT)?;
+            let rounds =
+                walk.rounds_of(shares.steps.div_ceil(walk.team as usize), self.passes, true);
+            builder.dispatch(shares.tasks(walk, rounds), work, commands)?;
         }
         Ok(())
-    }
-
-    /// The positions of those that the accumulator reads.
-    fn reduced_operands(&self) -> impl Iterator<Item = usize> {
-        let program = &self.input.program;
-        let nodes = self.roots[..self.accumulator.inputs.len()]
-            .iter()
-            .flat_map(|root| program.reached_from(root.node));
-        nodes.filter_map(|node| {
-            if let Node::Input { operand, .. } = program.nodes[node as usize] {
-                Some(operand as usize)
-            } else {
-                None
-            }
-        })
     }
 }

@@ -1,13 +1,14 @@
 //! Launches a kernel that declares its own buffers. It is never split.
 
-use super::builder::is_aliased;
+use super::launcher::Bindings;
 use super::{Commands, Kernel, Launcher, Operand, Usage};
-use crate::device::{Binding, Command, Dispatch, Groups, Params};
+use crate::device::{Command, Dispatch, Groups, Params};
 use crate::error::{Error, Result};
-use crate::link::{KernelForm, KernelSpec};
-use smallvec::SmallVec;
+use crate::link::KernelForm;
 
 impl Launcher {
+    /// Appends the dispatch of a standalone `kernel`. With no workgroups, the call is checked and
+    /// nothing is appended.
     pub(crate) fn kernel(
         &self,
         kernel: &Kernel,
@@ -23,6 +24,7 @@ impl Launcher {
         Ok(())
     }
 
+    /// Checks `operands` and `params` against what `kernel` declares, and binds the operands whole.
     pub(super) fn standalone_dispatch(
         &self,
         kernel: &Kernel,
@@ -33,53 +35,32 @@ impl Launcher {
         if kernel.form == KernelForm::Linked {
             return Err(kernel.shader.invalid("it is a linked kernel, so run it with `launch`"));
         }
-        if (operands.len(), params.len()) != (kernel.buffers.len(), kernel.params) {
-            let cause = format!(
-                "it takes {} buffers and {} parameters",
-                kernel.buffers.len(),
-                kernel.params
-            );
+        let (buffers, words) = (kernel.buffers.len(), kernel.params);
+        if (operands.len(), params.len()) != (buffers, words) {
+            let cause = format!("it takes {buffers} buffers and {words} parameters");
             return Err(kernel.shader.invalid(cause));
         }
         if operands.iter().any(|operand| operand.is_image()) {
-            return Err(kernel
-                .shader
-                .invalid("it binds buffers, and was given an image; take a `dense_copy` of that"));
+            let cause = "it binds buffers, and was given an image; take a `dense_copy` of that";
+            return Err(kernel.shader.invalid(cause));
         }
-        let device = self.capabilities();
-        let bind = |(operand, &usage): (&&Operand, &Usage)| {
-            let (binding, _) = operand.bind(
-                operand.layout.span(),
-                device.binding_alignment(),
-                usage == Usage::Write,
-            )?;
-            Ok(binding)
-        };
-        let bindings: SmallVec<[Binding; 3]> =
-            operands.iter().zip(&kernel.buffers).map(bind).collect::<Result<_>>()?;
-        let spec = KernelSpec { aliased: is_aliased(&bindings), ..kernel.spec_for(device)? };
-        let largest = bindings.iter().map(|binding| binding.size).max().unwrap_or(0);
+        let (device, mut bindings) = (self.capabilities(), Bindings::new());
+        for (operand, &usage) in operands.iter().zip(&kernel.buffers) {
+            let (span, is_written) = (operand.layout.span(), usage == Usage::Write);
+            bindings.push(operand.bind(span, device.binding_alignment(), is_written)?.0);
+        }
+        let mut spec = kernel.spec_for(device)?;
+        let sizes = bindings.iter().map(|binding| binding.size);
+        let (largest, bytes_moved) = (sizes.clone().max().unwrap_or(0), sizes.sum());
         Error::check_limit("a number of workgroups", groups.into(), device.max_groups().into())?;
-        Error::check_limit(
-            "a number of bindings",
-            operands.len() as u128,
-            device.max_bindings().into(),
-        )?;
         Error::check_limit(
             "a binding's size in bytes",
             largest.into(),
             device.max_binding_range(),
         )?;
-
+        let dispatch = self.dispatch(&mut spec, bindings, Params::from_slice(params))?;
         let invocations = u64::from(groups) * u64::from(kernel.group);
-        Ok(Dispatch {
-            pipeline: self.pipeline(&spec, &bindings)?,
-            bytes_moved: bindings.iter().map(|binding| binding.size).sum(),
-            bindings,
-            params: Params::from_slice(params),
-            groups: Groups::Count(groups),
-            work: invocations.saturating_mul(kernel.cost.into()).min(device.max_work()),
-            label: None,
-        })
+        let work = invocations.saturating_mul(kernel.cost.into()).min(device.max_work());
+        Ok(Dispatch { groups: Groups::Count(groups), work, bytes_moved, ..dispatch })
     }
 }

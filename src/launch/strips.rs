@@ -2,12 +2,13 @@
 
 use crate::layout::{Axis, MAX_RANK, Space};
 
-/// The columns of a strip: a cache line of f32. More lines than this evict each other from a CPU's cache
-/// when their stride is a power of two.
+/// The columns of a strip, which are a cache line of f32. In a wider strip, the transposed
+/// operand's lines would evict each other from a CPU's cache when their stride is a power of two.
 const STRIP: usize = 16;
 
-/// Where an operand is transposed, walks a strip of columns down all its lines before the next strip,
-/// so that both sides use full cache lines. The columns that are left over are a second space.
+/// If an operand is transposed, reorders `space` to walk a strip of columns down all its lines
+/// before the next strip, so that every operand uses full cache lines. The columns that are left
+/// over are a second space. Any other space is returned as it is.
 pub(super) fn in_strips(mut space: Space) -> impl Iterator<Item = Space> {
     let crosses = |axis: &Axis| {
         let mut strides = axis.strides.iter().zip(&space.axes[0].strides);

@@ -10,31 +10,35 @@ use crate::error::{Error, Result};
 use crate::layout::{Shape, Space};
 use smallvec::SmallVec;
 
-/// In one dispatch, which keeps the skeletons' counters within 31 bits.
+/// The most elements in one dispatch, which keeps the skeletons' counters within 31 bits.
 const MAX_ELEMENTS: u64 = 1 << 30;
-/// The time of moving an element.
+/// The time of loading and storing an element, in simple operations.
 const MOVE_TIME: u64 = 4;
-/// A call of more pieces than this would run for hours.
+/// The most dispatches of one call. A call of more would run for hours.
 pub(super) const MAX_DISPATCHES: u64 = 1 << 20;
-/// More outputs than have room for their states in this are taken in several tiles.
-const MAX_SCRATCH_BYTES: u64 = 32 << 20;
+/// The most bytes of scratch for a call's states. If its outputs need more, they are taken in
+/// several tiles.
+pub(super) const MAX_SCRATCH: u64 = 32 << 20;
 /// Tiles start on multiples of this where they can, which keeps quads aligned.
 const TILE_ALIGNMENT: usize = 32;
 
 /// A space, and the largest piece of it that one dispatch takes.
 #[derive(Clone)]
 pub(super) struct Tiling {
-    /// Of the space.
+    /// The extents of the whole space.
     extents: Shape,
+    /// The first tile, which is as large as any.
     pub(super) tile: Space,
     /// Whether a reduced axis is cut only once those before it are down to one index.
     in_order: bool,
 }
 
-/// A piece of a space. Those that share their outputs come one after another.
+/// A piece of a space, for one dispatch. Tiles that share their outputs come one after another.
 pub(super) struct Tile {
     pub(super) space: Space,
+    /// Whether this is the first tile of its outputs.
     pub(super) first: bool,
+    /// Whether this is the last tile of its outputs.
     pub(super) last: bool,
 }
 
@@ -44,7 +48,7 @@ pub(super) fn work(space: &Space, time: u32) -> u64 {
     ((outputs * reduced) as u64).saturating_mul(MOVE_TIME + u64::from(time))
 }
 
-/// The elements of `operand` that one dispatch can span, wherever they start.
+/// How many elements of `operand` one binding can span, wherever they start.
 pub(super) fn room(operand: &Operand, device: &Capabilities) -> u64 {
     match operand.storage {
         Storage::Number(_) => u64::MAX,
@@ -57,40 +61,22 @@ pub(super) fn room(operand: &Operand, device: &Capabilities) -> u64 {
     }
 }
 
-/// The bytes of scratch that the outputs of one tile may take.
-pub(super) fn scratch_room(device: &Capabilities) -> u64 {
-    let bytes = MAX_SCRATCH_BYTES.min(device.max_binding_range()).min(device.max_allocation());
-    bytes / QUAD_BYTES * QUAD_BYTES
+/// The bytes of scratch that one tile may take: `wanted`, or what the device can allocate and bind
+/// if that is less.
+pub(super) fn scratch_room(wanted: u64, device: &Capabilities) -> u64 {
+    wanted.min(device.max_binding_range()).min(device.max_allocation()) / QUAD_BYTES * QUAD_BYTES
 }
 
 impl Tiling {
-    /// Halves axes until each operand fits a binding and the work fits a dispatch. `operands` come
-    /// in the order of the space's strides, each with the elements that it reaches beyond them.
-    pub(super) fn new<'a>(
-        space: Space,
-        operands: impl Iterator<Item = (&'a Operand, usize)>,
-        time: u32,
-        device: &Capabilities,
-    ) -> Result<Self> {
-        Self::unsplit(space, false).fit(operands, time, device)
-    }
-
-    /// The same for a space whose reduced axes come slowest first. The tiles of an output are then
-    /// ranges of its elements, in order.
-    pub(super) fn in_order<'a>(
-        space: Space,
-        operands: impl Iterator<Item = (&'a Operand, usize)>,
-        time: u32,
-        device: &Capabilities,
-    ) -> Result<Self> {
-        Self::unsplit(space, true).fit(operands, time, device)
-    }
-
-    fn unsplit(space: Space, in_order: bool) -> Self {
+    /// The whole of `space` as one tile. With `in_order`, its reduced axes must come slowest first, and the tiles
+    /// of an output will be ranges of its elements, in order, as a scan needs them.
+    pub(super) fn whole(space: Space, in_order: bool) -> Self {
         Self { extents: space.axes.iter().map(|axis| axis.extent).collect(), tile: space, in_order }
     }
 
-    fn fit<'a>(
+    /// Halves axes until each operand fits a binding, and the work fits a dispatch when an element takes `time`.
+    /// `operands` come in the order of the space's strides, each with how many elements it reaches beyond the space.
+    pub(super) fn fit<'a>(
         mut self,
         operands: impl Iterator<Item = (&'a Operand, usize)>,
         time: u32,
@@ -100,11 +86,9 @@ impl Tiling {
             let room = room(operand, device);
             while (self.tile.span(position).len() + beyond) as u64 > room {
                 let size = (beyond * operand.dtype.size()) as u128;
-                let too_far = Error::TooLarge {
-                    what: "a distance in bytes between results",
-                    size,
-                    limit: device.max_binding_range(),
-                };
+                let limit = device.max_binding_range();
+                let too_far =
+                    Error::TooLarge { what: "a distance in bytes between results", size, limit };
                 self.halve(self.tile.longest_reach(position).ok_or(too_far)?);
             }
         }
@@ -114,20 +98,23 @@ impl Tiling {
         Ok(self)
     }
 
-    /// Halves the longest axis of those whose `reduced` flag is accepted, if one can be.
+    /// Halves the tile's longest axis among those whose `reduced` flag `accept` takes. Returns
+    /// false if they all have extent 1.
     pub(super) fn halve_largest(&mut self, accept: impl Fn(bool) -> bool) -> bool {
-        let axes = self
-            .tile
-            .axes
-            .iter()
-            .enumerate()
-            .filter(|(_, axis)| accept(axis.reduced) && axis.extent > 1);
-        let largest = axes.max_by_key(|(_, axis)| axis.extent).map(|(index, _)| index);
-        let Some(axis) = largest else { return false };
-        self.halve(axis);
+        let axes = self.tile.axes.iter().enumerate();
+        let allowed = axes.filter(|(_, axis)| accept(axis.reduced) && axis.extent > 1);
+        let Some((largest, _)) = allowed.max_by_key(|(_, axis)| axis.extent) else { return false };
+        self.halve(largest);
         true
     }
 
+    /// Halves the outputs of a tile, or if there is only one, its elements. Returns whether either was possible.
+    pub(super) fn halve_outputs_first(&mut self) -> bool {
+        self.halve_largest(|reduced| !reduced) || self.halve_largest(|reduced| reduced)
+    }
+
+    /// Halves the tile along `axis`. If tiles are in order and `axis` is reduced, the slowest
+    /// reduced axis that can be halved is taken instead.
     fn halve(&mut self, mut axis: usize) {
         if self.in_order && self.tile.axes[axis].reduced {
             let slowest = self.tile.axes.iter().position(|axis| axis.reduced && axis.extent > 1);
@@ -143,6 +130,7 @@ impl Tiling {
         self.splits(true)
     }
 
+    /// Whether the outputs are spread over several tiles.
     pub(super) fn splits_outputs(&self) -> bool {
         self.splits(false)
     }
@@ -152,6 +140,7 @@ impl Tiling {
         axes.any(|(axis, &total_extent)| axis.reduced == reduced && axis.extent < total_extent)
     }
 
+    /// The tiles in the order in which they must run. It is an error if there are too many.
     pub(super) fn tiles(&self) -> Result<impl Iterator<Item = Tile> + '_> {
         let axes = self.extents.iter().zip(&self.tile.axes);
         let counts: SmallVec<[usize; 4]> =
@@ -161,15 +150,11 @@ impl Tiling {
         let per_output: usize = counts[self.tile.parts().0.len()..].iter().product();
         Ok((0..total).map(move |index| {
             let (mut space, mut rest) = (self.tile.clone(), index);
-            for ((axis, total_extent), count) in
-                space.axes.iter_mut().zip(&self.extents).zip(&counts).rev()
-            {
-                let start = rest % count * axis.extent;
-                rest /= count;
-                axis.extent = axis.extent.min(total_extent - start);
-                for (offset, stride) in space.offsets.iter_mut().zip(&axis.strides) {
-                    *offset = offset.wrapping_add_signed(start as isize * stride);
-                }
+            for axis in (0..counts.len()).rev() {
+                let extent = std::mem::replace(&mut space.axes[axis].extent, self.extents[axis]);
+                space.skip(axis, rest % counts[axis] * extent);
+                space.axes[axis].extent = space.axes[axis].extent.min(extent);
+                rest /= counts[axis];
             }
             Tile { space, first: index % per_output == 0, last: (index + 1) % per_output == 0 }
         }))

@@ -3,17 +3,19 @@
 use crate::device::{Capabilities, Feature};
 use crate::link::Tree;
 
-/// The size of the skeletons' shared array.
+/// The largest workgroup of a skeleton, which is the length of its array in shared memory.
 const MAX_GROUP: u32 = 256;
-/// Mesa 22's lavapipe silently ends all loops after 65535 passes of an invocation.
+/// The loop passes that an invocation is planned to stay within. Mesa 22's lavapipe silently ends
+/// all loops after 65535 passes of an invocation.
 pub(super) const LOOP_BUDGET: usize = 28_000;
 /// Passes that a task may spend outside its steps: on its team's tree and on finishing four outputs.
 const PASSES_PER_TASK: usize = 320;
-/// A costlier expression hides the latency of its loads by itself, and unrolling it would only
-/// lengthen its compilation.
+/// The highest cost of an expression whose loads are unrolled. A costlier one hides the latency of
+/// its loads by itself, and unrolling it would only lengthen its compilation.
 const MAX_UNROLLED_COST: u32 = 24;
 
-/// How a reduction's quads, four neighbours read together, lie to the axes that it reduces.
+/// How a reduction's quads lie relative to the axes that it reduces. A quad is four neighbouring
+/// elements, which are loaded together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Direction {
@@ -45,12 +47,13 @@ pub struct Walk {
     pub(super) team: u32,
     pub(super) interleaved: bool,
     pub(super) block: u32,
-    /// With [`Direction::Bands`].
+    /// The quads that an invocation takes from each line, with [`Direction::Bands`].
     pub(super) span: u32,
+    /// The most steps that an invocation takes for one task; see [`Self::steps`].
     pub(super) run: usize,
     pub(super) rounds: usize,
+    /// Whether every element is loaded by itself. Only tuning sets this.
     pub(super) scalar_loads: bool,
-    pub(super) lockstep: bool,
     pub(super) one_pass: bool,
     pub(super) holds: bool,
     pub(super) tree: Tree,
@@ -70,7 +73,6 @@ impl Walk {
             run: usize::MAX,
             rounds: 1,
             scalar_loads: false,
-            lockstep: false,
             one_pass: false,
             holds: false,
             tree: Tree::SharedMemory,
@@ -93,12 +95,12 @@ impl Walk {
 
     /// Has a team merge by shuffles, where its members share a subgroup and the device has
     /// [`Feature::SubgroupShuffle`]. The result has the same bits.
-    pub fn shuffling(self, shuffling: bool) -> Self {
+    pub(crate) fn shuffling(self, shuffling: bool) -> Self {
         Self { tree: if shuffling { Tree::Subgroups } else { Tree::SharedMemory }, ..self }
     }
 
-    /// Whether it has teams of more than one, and so a tree in which they merge.
-    pub fn has_teams(self) -> bool {
+    /// Whether teams have more than one invocation, and so merge their states in a tree.
+    pub(crate) fn has_teams(self) -> bool {
         self.team > 1
     }
 
@@ -108,23 +110,19 @@ impl Walk {
         Self { interleaved, ..self }
     }
 
-    /// Makes a workgroup that walks [`Direction::Across`] finish each block of lines before the next.
-    pub fn lockstep(self, lockstep: bool) -> Self {
-        Self { lockstep, ..self }
-    }
-
     /// Has a scan in parts read its elements once. Across, the parts are then dispatched in turn.
     ///
-    /// Along, they learn each other's totals within one dispatch. That takes a team of the whole workgroup, one
-    /// block for each member, an accumulator that [is restorable](super::Accumulator::is_restorable), and lines
-    /// that fit a binding. Otherwise this changes nothing.
-    pub fn in_one_pass(self, one_pass: bool) -> Self {
+    /// In a walk along, the parts learn each other's totals within one dispatch. That takes a team
+    /// of the whole workgroup, one block for each member, an accumulator that is
+    /// restorable, and lines that fit a binding. Otherwise this
+    /// changes nothing.
+    pub(crate) fn in_one_pass(self, one_pass: bool) -> Self {
         Self { one_pass, ..self }
     }
 
     /// Has a [row map](super::RowMap) keep its row in registers, if each member has at most one block of it. Otherwise
     /// it reads the row again.
-    pub fn holding(self, holds: bool) -> Self {
+    pub(crate) fn holding(self, holds: bool) -> Self {
         Self { holds, ..self }
     }
 
@@ -149,7 +147,8 @@ impl Walk {
         Self { rounds, ..self }
     }
 
-    /// Within all limits, for an expression of this (cost, loop passes).
+    /// This walk, within the limits of the skeletons and of `device`, for elements with this cost
+    /// and these loop passes.
     pub(super) fn bounded(mut self, device: &Capabilities, (cost, passes): (u32, u32)) -> Self {
         let group = self.group.clamp(1, MAX_GROUP.min(device.max_group_size()));
         if !device.has(Feature::SubgroupShuffle) {
@@ -169,14 +168,16 @@ impl Walk {
         self.within_loop_budget(passes)
     }
 
-    /// With one invocation in place of each team, which takes all its steps. Adding to such a state is so much code that
-    /// longer blocks are slower.
+    /// This walk for a state that is too large for shared memory: one invocation replaces each
+    /// team, and takes all its steps. Adding to such a state is so much code that longer blocks are
+    /// slower.
     pub(super) fn for_large_state(self) -> Self {
         let run = self.run.saturating_mul(self.team as usize);
         Self { team: 1, run, block: self.block.min(2), span: 1, ..self }
     }
 
-    /// With runs short enough for elements of this many loop passes.
+    /// This walk, with runs so short that elements of this many loop passes stay within
+    /// [`LOOP_BUDGET`].
     pub(super) fn within_loop_budget(self, passes: u32) -> Self {
         Self { run: self.run.min(LOOP_BUDGET / self.passes_per_step(passes)).max(1), ..self }
     }
@@ -197,25 +198,28 @@ impl Walk {
         }
     }
 
-    /// The span for a line of `quads`. In a short one, most invocations of a longer span would be idle.
+    /// The span to use for a line of `quads`. It is 1 for a short line, where a longer span would
+    /// leave most invocations idle.
     pub(super) fn span_for(&self, quads: usize) -> u32 {
         if quads > self.group as usize { self.span } else { 1 }
     }
 
-    /// The tasks for a line of `quads`. A workgroup takes its spans from one stretch of it.
+    /// The number of tasks for a line of `quads`. With a span, that is rounded up to whole
+    /// workgroups, since a workgroup takes its spans from one stretch of the line.
     pub(super) fn spans_of(&self, quads: usize) -> usize {
         let (group, span) = (self.group as usize, self.span_for(quads) as usize);
         if span == 1 { quads } else { quads.div_ceil(group * span) * group }
     }
 
-    /// The rounds to give an invocation whose tasks have `steps` steps each.
+    /// The rounds that keep an invocation within [`LOOP_BUDGET`], when a task has `steps` steps and
+    /// an element takes `passes`. If it `reduces`, a task also ends with merging and finishing.
     pub(super) fn rounds_of(&self, steps: usize, passes: u32, reduces: bool) -> usize {
         let ending = if reduces { PASSES_PER_TASK * self.span as usize } else { 0 };
         let per_task = steps * self.passes_per_step(passes) + ending;
         self.rounds.min(LOOP_BUDGET / per_task.max(1)).max(1)
     }
 
-    /// As if the driver unrolled nothing.
+    /// The loop passes of one step, if the driver unrolls nothing.
     fn passes_per_step(&self, passes_per_element: u32) -> usize {
         (6 + 4 * passes_per_element as usize) * self.span as usize
     }

@@ -76,7 +76,7 @@ impl AxisSet {
         Self(((1u32 << rank) - 1) as u8)
     }
 
-    /// Bit `i` stands for axis `i`.
+    /// The set in which bit `i` of `bits` stands for axis `i`.
     pub(crate) fn from_bits(bits: u8) -> Self {
         Self(bits)
     }
@@ -100,6 +100,7 @@ impl AxisSet {
         self.reduced_extents(shape, keepdims).collect()
     }
 
+    /// The extents of [`Self::reduce`], with nothing allocated.
     pub(crate) fn reduced_extents(
         self,
         shape: &[usize],
@@ -110,6 +111,11 @@ impl AxisSet {
             false => Some(extent),
         };
         shape.iter().enumerate().filter_map(reduced)
+    }
+
+    /// The shape of one line along these axes: `shape` with an extent of 1 on every other axis.
+    pub(crate) fn line_shape(self, shape: &[usize]) -> super::Shape {
+        (0..shape.len()).map(|axis| if self.contains(axis) { shape[axis] } else { 1 }).collect()
     }
 
     /// The row-major indices of the elements of `shape`, in lines along these axes. The lines, and
@@ -140,6 +146,7 @@ impl AxisSet {
     }
 }
 
+/// The position of `axis` among `rank` axes. A negative axis counts from the end.
 pub(crate) fn resolve_axis(axis: isize, rank: usize) -> Result<usize> {
     let from_start = if axis < 0 { axis + rank as isize } else { axis };
     let inside = usize::try_from(from_start).ok().filter(|&axis| axis < rank);

@@ -12,7 +12,7 @@ pub(crate) use axes::resolve_axis;
 pub use axes::{Axes, AxisSet};
 pub(crate) use region::Region;
 pub use slice::Slice;
-pub(crate) use space::{Axis, Space};
+pub(crate) use space::{Axis, Space, count};
 
 use crate::error::{Error, Result};
 use smallvec::SmallVec;
@@ -34,7 +34,8 @@ pub struct Layout {
     offset: usize,
 }
 
-/// A derived clone would copy an element at a time, and a small call makes a dozen.
+/// Written out, because a derived clone would copy the vectors an element at a time, and even a
+/// small call clones a dozen layouts.
 impl Clone for Layout {
     fn clone(&self) -> Self {
         let (shape, strides) = (Shape::from_slice(&self.shape), Strides::from_slice(&self.strides));
@@ -43,7 +44,7 @@ impl Clone for Layout {
 }
 
 impl Layout {
-    /// Row-major, with no gaps.
+    /// The row-major layout of `shape`, with no gaps.
     pub(crate) fn dense(shape: &[usize]) -> Result<Self> {
         check_shape(shape)?;
         let mut strides = Strides::from_elem(0, shape.len());
@@ -55,8 +56,8 @@ impl Layout {
         Ok(Self { shape: Shape::from_slice(shape), strides, offset: 0 })
     }
 
-    /// Any strides, from offset 0, with the range of places that they reach from there. The caller
-    /// moves it to where that range is inside a buffer.
+    /// A layout with any strides and offset 0, and the range of places that it reaches from there.
+    /// The caller then moves it to where that range is inside a buffer.
     pub(crate) fn strided(shape: &[usize], strides: &[isize]) -> Result<(Self, Range<i128>)> {
         let mut layout = Self::dense(shape)?;
         if strides.len() != shape.len() {
@@ -77,24 +78,30 @@ impl Layout {
         Ok((layout, reach))
     }
 
-    /// Whether each axis steps over all that the faster ones reach, so that no two elements coincide.
+    /// Whether each axis steps over all that the faster axes reach. That proves that no two
+    /// elements share a place, so the layout is safe to write.
     pub(crate) fn is_nested(&self) -> bool {
-        let moving = self.axes().filter(|&(extent, _)| extent > 1);
-        let mut axes: Vec<_> =
-            moving.map(|(extent, stride)| (stride.unsigned_abs(), extent)).collect();
-        axes.sort_unstable();
         let step = |reach, &(stride, extent): &(usize, usize)| {
             (stride > reach).then(|| reach + stride * (extent - 1))
         };
-        axes.iter().try_fold(0, step).is_some()
+        self.axes_by_stride().iter().try_fold(0, step).is_some()
     }
 
-    /// One element, of rank 0.
+    /// The size of the stride and the extent of each axis that has several elements, smallest stride first.
+    fn axes_by_stride(&self) -> SmallVec<[(usize, usize); 4]> {
+        let long = self.axes().filter(|&(extent, _)| extent > 1);
+        let mut axes: SmallVec<_> =
+            long.map(|(extent, stride)| (stride.unsigned_abs(), extent)).collect();
+        axes.sort_unstable();
+        axes
+    }
+
+    /// The layout of one element, with rank 0.
     pub(crate) fn single() -> Self {
         Self { shape: Shape::new(), strides: Strides::new(), offset: 0 }
     }
 
-    /// The same layout at another offset. If it has a buffer, the caller keeps it inside that.
+    /// This layout at another offset. If it has a buffer, the caller must keep it inside that.
     pub(crate) fn starting_at(self, offset: usize) -> Self {
         Self { offset, ..self }
     }
@@ -145,7 +152,7 @@ impl Layout {
         self.rank() > 0 && self.strides.iter().all(|&stride| stride == 0)
     }
 
-    /// Whether it is broadcast: an axis of several elements does not move.
+    /// Whether the layout is broadcast: an axis of several elements has stride 0.
     pub(crate) fn has_repeats(&self) -> bool {
         !self.is_empty() && self.axes().any(|(extent, stride)| extent > 1 && stride == 0)
     }
@@ -201,7 +208,19 @@ pub(crate) fn check_shape(shape: &[usize]) -> Result<()> {
     size.map(drop).ok_or_else(|| Error::SizeOverflow { shape: shape.to_vec() })
 }
 
-/// The shape that both broadcast to, by NumPy's rules.
+/// Refuses an `actual` shape that is not the `expected` one. `what` names the array in the error.
+pub(crate) fn check_same_shape(
+    what: &'static str,
+    expected: &[usize],
+    actual: &[usize],
+) -> Result<()> {
+    let mismatch =
+        || Error::ShapeMismatch { what, expected: expected.into(), actual: actual.into() };
+    if expected == actual { Ok(()) } else { Err(mismatch()) }
+}
+
+/// The shape that `left` and `right` both broadcast to, by NumPy's rules. An error names
+/// `operation`.
 pub(crate) fn broadcast(operation: &str, left: &[usize], right: &[usize]) -> Result<Shape> {
     let (long, short) = if left.len() >= right.len() { (left, right) } else { (right, left) };
     let mut shape = Shape::from_slice(long);

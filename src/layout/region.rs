@@ -1,55 +1,56 @@
 //! The bytes of a view, in a few numbers that tell two fields of one buffer apart.
 
 use super::Layout;
-use smallvec::SmallVec;
 use std::ops::Range;
 
-/// Evenly spaced runs of bytes. It holds all of a view's bytes, and may hold others.
+/// Evenly spaced runs of bytes in a buffer. The region of a view holds all of the view's bytes, and
+/// may hold others.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Region {
     start: u64,
     end: u64,
+    /// The length of each run.
     run: u64,
-    /// From the start of one run to that of the next; 0 if there is only one.
+    /// The distance from the start of one run to that of the next, or 0 if there is only one.
     period: u64,
 }
 
 impl Region {
+    /// The region of one run.
     pub(crate) fn solid(Range { start, end }: Range<u64>) -> Self {
         Self { start, end, run: end - start, period: 0 }
     }
 
-    /// For elements of `size` bytes. Of the ways to split the axes into those within a run and those
-    /// between runs, it takes the one that leaves the widest gaps.
+    /// The region of `layout`, for elements of `size` bytes. Of the ways to split the axes into
+    /// those within a run and those between runs, it takes the one that leaves the widest gaps.
     pub(crate) fn of(layout: &Layout, size: usize) -> Self {
         let (span, size) = (layout.span(), size as u64);
         let mut best = Self::solid(span.start as u64 * size..span.end as u64 * size);
         if layout.is_contiguous() {
             return best;
         }
-        let moving = layout.axes().filter(|&(extent, stride)| extent > 1 && stride != 0);
-        let mut axes: SmallVec<[_; 4]> = moving
-            .map(|(extent, stride)| (stride.unsigned_abs() as u64 * size, extent as u64))
-            .collect();
-        axes.sort_unstable();
+        let axes = layout.axes_by_stride();
         let (mut run, mut least_share) = (size, 1.0);
-        for (position, &(stride, extent)) in axes.iter().enumerate() {
-            let period = axes[position..].iter().fold(0, |period, axis| gcd(period, axis.0));
+        for (position, &(stride, extent)) in axes.iter().enumerate().filter(|(_, axis)| axis.0 > 0)
+        {
+            let period =
+                size * axes[position..].iter().fold(0, |period, axis| gcd(period, axis.0 as u64));
             let share = run as f64 / period as f64;
             if share < least_share {
                 (best.run, best.period, least_share) = (run, period, share);
             }
-            run += stride * (extent - 1);
+            run += size * (stride * (extent - 1)) as u64;
         }
         best
     }
 
-    /// False only if no byte is in both.
+    /// Whether the regions may share a byte. False is certain, and true is not.
     pub(crate) fn may_overlap(self, other: Self) -> bool {
         if self.start.max(other.start) >= self.end.min(other.end) {
             return false;
         }
-        // Modulo this, each is a single run.
+        // Modulo this common period, each region is a single run, so it is enough to compare two
+        // runs.
         let period = gcd(self.period, other.period);
         if period == 0 {
             return true;
@@ -58,17 +59,18 @@ impl Region {
         distance < self.run || distance + other.run > period
     }
 
-    /// True only if every byte of `other` is in this.
+    /// Whether every byte of `other` is known to be in this region. True is certain, and false is
+    /// not.
     pub(crate) fn covers(self, other: Self) -> bool {
         self == other || (self.period == 0 && self.start <= other.start && other.end <= self.end)
     }
 
-    /// From its first byte to its end.
+    /// The distance from the region's first byte to its end, gaps included.
     pub(crate) fn span(self) -> u64 {
         self.end - self.start
     }
 
-    /// One that covers both.
+    /// A region of one run that covers this one and `other`.
     pub(crate) fn joined(self, other: Self) -> Self {
         Self::solid(self.start.min(other.start)..self.end.max(other.end))
     }

@@ -16,7 +16,7 @@ pub struct Slice {
 }
 
 impl Slice {
-    /// From a range of usize, such as `..len`.
+    /// The slice for a range of `usize`, such as `..len`.
     pub fn of(range: impl RangeBounds<usize>) -> Self {
         let place = |index: usize, beyond: bool| {
             isize::try_from(index).unwrap_or(isize::MAX).saturating_add(beyond.into())
@@ -39,7 +39,8 @@ impl Slice {
         Self { step, ..self }
     }
 
-    /// The first index, the count and the step on an axis of `extent`. None for a step of zero.
+    /// The first index, the number of indices and the step, on an axis of `extent`. It is `None`
+    /// for a step of zero.
     pub(super) fn resolve(self, extent: usize) -> Option<(usize, usize, isize)> {
         let place = |index: isize| match usize::try_from(index) {
             Ok(index) => index.min(extent),

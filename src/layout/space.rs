@@ -9,12 +9,22 @@ use std::{cmp::Reverse, ops::Range};
 pub(crate) struct Axis {
     pub(crate) extent: usize,
     pub(crate) reduced: bool,
-    /// One for each operand.
+    /// Each operand's stride along the axis.
     pub(crate) strides: Strides,
 }
 
+/// The number of points that `axes` span.
+pub(crate) fn count(axes: &[Axis]) -> usize {
+    axes.iter().map(|axis| axis.extent).product()
+}
+
 impl Axis {
-    /// Walks it from its end, for operands that start at `offsets`.
+    /// The distance in elements between an operand's first and last places along this axis.
+    pub(crate) fn reach(&self, operand: usize) -> usize {
+        self.extent.saturating_sub(1) * self.strides[operand].unsigned_abs()
+    }
+
+    /// Reverses the axis, and moves the operands' `offsets` to what was its end.
     pub(crate) fn flip(&mut self, offsets: &mut [usize]) {
         for (offset, stride) in offsets.iter_mut().zip(&mut self.strides) {
             *offset = offset.wrapping_add_signed(*stride * (self.extent - 1) as isize);
@@ -23,18 +33,21 @@ impl Axis {
     }
 }
 
-/// Kept axes, then reduced ones, each fastest first in the leading operand, which is walked
-/// forwards. Axes of extent 1 are gone, and neighbours that every operand steps through evenly are
-/// one.
+/// The indices of a call, and where each operand lies at them.
+///
+/// The kept axes come first, and then the reduced ones. Each group is sorted fastest first by the
+/// strides of one leading operand, which is walked forwards. Axes of extent 1 are dropped, and
+/// neighbouring axes that every operand steps through evenly are merged.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Space {
     pub(crate) axes: SmallVec<[Axis; 2]>,
-    /// One for each operand.
+    /// The place of each operand's first element.
     pub(crate) offsets: SmallVec<[usize; 4]>,
 }
 
 impl Space {
-    /// `layouts` broadcast to `shape`; the one at `leader` decides the order.
+    /// The space of `layouts`, each broadcast to `shape`. The layout at position `leader` decides
+    /// the order of the axes.
     pub(crate) fn new(
         shape: &[usize],
         reduced: AxisSet,
@@ -73,7 +86,6 @@ impl Space {
 
     /// The number of outputs, and of elements reduced into each.
     pub(crate) fn counts(&self) -> (usize, usize) {
-        let count = |axes: &[Axis]| axes.iter().map(|axis| axis.extent).product();
         let (kept, reduced) = self.parts();
         (count(kept), count(reduced))
     }
@@ -92,12 +104,27 @@ impl Space {
         }
     }
 
+    /// Whether an operand's rows follow each other with no gap, where axis 0 has the columns and axis 1 the rows.
+    pub(crate) fn is_gapless(&self, operand: usize) -> bool {
+        let (columns, rows) = (&self.axes[0], &self.axes[1]);
+        columns.strides[operand].checked_mul(columns.extent as isize) == Some(rows.strides[operand])
+    }
+
+    /// Takes each run of `rows` rows (axis 1) as one longer row (axis 0), which is right for the operands that are
+    /// [gapless](Self::is_gapless). Returns those long rows, and keeps the rows that are left over.
+    pub(crate) fn fold_rows(&mut self, rows: usize) -> Self {
+        let mut folded = self.clone();
+        folded.axes[0].extent *= rows;
+        folded.axes[1].extent /= rows;
+        folded.axes[1].strides.iter_mut().for_each(|stride| *stride *= rows as isize);
+        self.skip(1, folded.axes[1].extent * rows);
+        folded
+    }
+
     /// The axis along which an operand reaches furthest, if it moves at all.
     pub(crate) fn longest_reach(&self, operand: usize) -> Option<usize> {
-        let reach =
-            |axis: &Axis| axis.extent.saturating_sub(1) * axis.strides[operand].unsigned_abs();
-        let moving = self.axes.iter().enumerate().filter(|(_, axis)| reach(axis) > 0);
-        moving.min_by_key(|(_, axis)| Reverse(reach(axis))).map(|(index, _)| index)
+        let moving = self.axes.iter().enumerate().filter(|(_, axis)| axis.reach(operand) > 0);
+        moving.min_by_key(|(_, axis)| Reverse(axis.reach(operand))).map(|(index, _)| index)
     }
 }
 

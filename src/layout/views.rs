@@ -1,4 +1,4 @@
-//! Layouts that show the same elements another way.
+//! Views: layouts that show the elements of another in a different way, with nothing copied.
 
 use super::axes::resolve_axis;
 use super::{Axes, AxisSet, Layout, Slice, broadcast, check_shape};
@@ -110,8 +110,9 @@ impl Layout {
         Ok(Self { shape: shape.into(), strides: strides.collect(), offset: self.offset })
     }
 
-    /// If it is one element and not virtual, that element with `rank` axes. This broadcasts to any shape
-    /// of that rank, but its strides do not make it pass for virtual, as those of [`Self::broadcast_to`] would.
+    /// If the layout is one element and is not virtual, that element with `rank` axes. The result
+    /// broadcasts to any shape of that rank. Unlike the result of [`Self::broadcast_to`], it has no
+    /// zero strides, and so is not taken for virtual.
     pub(crate) fn lone_element(&self, rank: usize) -> Option<Self> {
         (self.len() == 1 && !self.is_virtual()).then(|| Self {
             shape: smallvec![1; rank],
@@ -120,7 +121,8 @@ impl Layout {
         })
     }
 
-    /// The same elements in the same row-major order, if strides can express that.
+    /// A view with `shape`, whose elements keep their row-major order. It is an error if no strides
+    /// can express that.
     pub(crate) fn reshape(&self, shape: &[usize]) -> Result<Self> {
         let mut view = Self { offset: self.offset, ..Self::dense(shape)? };
         let refuse = |why: &str| {

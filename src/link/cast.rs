@@ -2,7 +2,7 @@
 
 use crate::dtype::DType::{self, Bool, F32, F64, I32, I64, U32, U64};
 
-/// The names of the functions that take a value held as `from` to `to`.
+/// The names of the functions to call, in order, to convert a value of dtype `from` to `to`.
 pub(super) fn functions(from: DType, to: DType) -> Vec<String> {
     let direct = |from: DType, to: DType| vec![format!("{to}_from_{from}")];
     let through = |middle: DType| [functions(from, middle), functions(middle, to)].concat();
@@ -16,7 +16,8 @@ pub(super) fn functions(from: DType, to: DType) -> Vec<String> {
         (true, false) => [direct(from, to.register()), into_small("saturate", to)].concat(),
         (false, true) if wide(from) => direct(from, to),
         (false, true) if to == F32 => direct(if from == U32 { U32 } else { I32 }, F32),
-        // f32 holds every small integer. The others would be rounded twice on the way through it.
+        // f32 holds every small integer exactly. A larger integer would be rounded twice on its way
+        // through f32.
         (false, true) if from.size() < 4 && to != F64 => through(F32),
         (false, true) => through(if from.is_signed_integer() { I64 } else { U64 }),
         (false, false) if to == Bool => {
@@ -30,16 +31,19 @@ pub(super) fn functions(from: DType, to: DType) -> Vec<String> {
     }
 }
 
-/// The function, if any, that brings a 32-bit value back into the range of `dtype`.
+/// The name of the function, if one is needed, that wraps a 32-bit result into the range of a small
+/// `dtype`.
 pub(super) fn wrapping(dtype: DType) -> Vec<String> {
     into_small("wrap", dtype)
 }
 
-/// The function, if any, that clears what lies above the bits of a `dtype`.
+/// The name of the function, if one is needed, that zeroes the bits of a word above those of
+/// `dtype`.
 pub(super) fn zero_extending(dtype: DType) -> Vec<String> {
     (dtype.size() < 4).then(|| format!("wrap_u{}", 8 * dtype.size())).into_iter().collect()
 }
 
+/// The function `HOW_DTYPE`, such as `saturate_i8`, if `dtype` is an integer of under 32 bits.
 fn into_small(how: &str, dtype: DType) -> Vec<String> {
     let small = dtype.size() < 4 && !dtype.is_float() && dtype != Bool;
     small.then(|| format!("{how}_{dtype}")).into_iter().collect()

@@ -1,6 +1,7 @@
 //! Works out the values of a module's constants, once its specialization constants are set.
 
-use rspirv::dr::{Instruction, Operand};
+use rspirv::dr::Operand::{IdRef, LiteralBit32, LiteralSpecConstantOpInteger as Operation};
+use rspirv::dr::{Instruction, Module, Operand};
 use rspirv::spirv::{Op, Word};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -8,22 +9,19 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub(super) struct Values(FxHashMap<Word, u32>);
 
 impl Values {
-    /// `specialize` gives the value of a specialization constant from its id and its default, or
-    /// `None` to leave it unknown.
-    pub(super) fn of(
-        globals: &[Instruction],
-        specialize: impl Fn(Word, u32) -> Option<u32>,
-    ) -> Self {
+    /// Evaluates the constants of `module`. `specialize` gives the value of a specialization
+    /// constant from its id and its default, or `None` to leave it unknown.
+    pub(super) fn of(module: &Module, specialize: impl Fn(Word, u32) -> Option<u32>) -> Self {
         let mut values = Self(FxHashMap::default());
         let mut composites = FxHashMap::<Word, &[Operand]>::default();
-        // A constant comes after those that it uses.
-        for global in globals {
+        // One pass is enough, as SPIR-V defines a constant after those that it uses.
+        for global in &module.types_global_values {
             let Some(id) = global.result_id else { continue };
             let value = match (global.class.opcode, &global.operands[..]) {
-                (Op::Constant, &[Operand::LiteralBit32(value)]) => Some(value),
+                (Op::Constant, &[LiteralBit32(value)]) => Some(value),
                 (Op::ConstantTrue, _) => Some(1),
                 (Op::ConstantFalse, _) => Some(0),
-                (Op::SpecConstant, &[Operand::LiteralBit32(default)]) => specialize(id, default),
+                (Op::SpecConstant, &[LiteralBit32(default)]) => specialize(id, default),
                 (Op::SpecConstantTrue, _) => specialize(id, 1).map(|value| value.min(1)),
                 (Op::SpecConstantFalse, _) => specialize(id, 0).map(|value| value.min(1)),
                 (Op::ConstantComposite | Op::SpecConstantComposite, parts) => {
@@ -32,55 +30,48 @@ impl Values {
                 }
                 (
                     Op::SpecConstantOp,
-                    [
-                        Operand::LiteralSpecConstantOpInteger(Op::CompositeExtract),
-                        Operand::IdRef(composite),
-                        Operand::LiteralBit32(index),
-                    ],
-                ) => composites
-                    .get(composite)
-                    .and_then(|parts| values.get(parts.get(*index as usize)?)),
-                (
-                    Op::SpecConstantOp,
-                    [Operand::LiteralSpecConstantOpInteger(operation), arguments @ ..],
-                ) => {
-                    let arguments = arguments.iter().map(|argument| values.get(argument));
-                    let arguments: Option<Vec<_>> = arguments.collect();
-                    arguments.and_then(|arguments| compute(*operation, &arguments))
+                    &[Operation(Op::CompositeExtract), IdRef(of), LiteralBit32(at)],
+                ) => composites.get(&of).and_then(|parts| values.get(parts.get(at as usize)?)),
+                (Op::SpecConstantOp, [Operation(operation), arguments @ ..]) => {
+                    let known: Option<Vec<_>> = arguments.iter().map(|a| values.get(a)).collect();
+                    known.and_then(|arguments| compute(*operation, &arguments))
                 }
                 _ => None,
             };
-            if let Some(value) = value {
-                values.0.insert(id, value);
-            }
+            values.0.extend(value.map(|value| (id, value)));
         }
         values
     }
 
+    /// The values in a linked module, whose specialization constants have been fixed already.
+    pub(super) fn of_linked(module: &Module) -> Self {
+        Self::of(module, |_, default| Some(default))
+    }
+
+    /// The value of the constant that `operand` refers to, if it is known.
     pub(super) fn get(&self, operand: &Operand) -> Option<u32> {
         self.0.get(&operand.id_ref_any()?).copied()
     }
 }
 
-/// Turns the operations on constants whose values are known into plain constants.
-pub(super) fn fold(globals: &mut [Instruction]) {
-    let values = Values::of(globals, |_, default| Some(default));
+/// Replaces each `OpSpecConstantOp` whose value is known by a plain constant, for drivers whose
+/// compilers are fragile.
+pub(super) fn fold(module: &mut Module) {
+    let values = Values::of_linked(module);
     let (mut bool_type, mut unknown) = (None, FxHashSet::default());
-    for global in globals {
+    for global in &mut module.types_global_values {
         let (kind, id) = (global.result_type, global.result_id);
-        let value = id.and_then(|id| values.get(&Operand::IdRef(id)));
+        let value = id.and_then(|id| values.get(&IdRef(id)));
         let is_known = |part: &Operand| part.id_ref_any().is_none_or(|id| !unknown.contains(&id));
         let plain = |opcode, operands| Instruction::new(opcode, kind, id, operands);
         match (global.class.opcode, value) {
             (Op::TypeBool, _) => bool_type = id,
-            (Op::SpecConstantOp, Some(0)) if kind == bool_type => {
-                *global = plain(Op::ConstantFalse, vec![])
-            }
-            (Op::SpecConstantOp, Some(_)) if kind == bool_type => {
-                *global = plain(Op::ConstantTrue, vec![])
+            (Op::SpecConstantOp, Some(value)) if kind == bool_type => {
+                *global =
+                    plain(if value == 0 { Op::ConstantFalse } else { Op::ConstantTrue }, vec![]);
             }
             (Op::SpecConstantOp, Some(value)) => {
-                *global = plain(Op::Constant, vec![Operand::LiteralBit32(value)])
+                *global = plain(Op::Constant, vec![LiteralBit32(value)])
             }
             (Op::SpecConstantComposite, _) if global.operands.iter().all(is_known) => {
                 *global = plain(Op::ConstantComposite, global.operands.clone());
@@ -91,6 +82,7 @@ pub(super) fn fold(globals: &mut [Instruction]) {
     }
 }
 
+/// The result of an `OpSpecConstantOp` on these arguments, or `None` if it is undefined or not handled here.
 fn compute(operation: Op, arguments: &[u32]) -> Option<u32> {
     match (operation, arguments) {
         (Op::SNegate, &[a]) => Some(a.wrapping_neg()),
@@ -102,6 +94,7 @@ fn compute(operation: Op, arguments: &[u32]) -> Option<u32> {
     }
 }
 
+/// The result of an arithmetic or bitwise operation, or `None` where SPIR-V leaves it undefined.
 fn combine(operation: Op, a: u32, b: u32) -> Option<u32> {
     let (signed_a, signed_b) = (a.cast_signed(), b.cast_signed());
     match operation {
@@ -123,6 +116,7 @@ fn combine(operation: Op, a: u32, b: u32) -> Option<u32> {
     }
 }
 
+/// The result of a comparison, or `None` if `operation` is not one.
 fn compare(operation: Op, a: u32, b: u32) -> Option<bool> {
     let (unsigned, signed) = (a.cmp(&b), a.cast_signed().cmp(&b.cast_signed()));
     Some(match operation {

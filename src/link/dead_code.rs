@@ -1,13 +1,17 @@
-//! Empties the branches that constants rule out, so that a kernel needs nothing on their account.
+//! Empties the branches that constants rule out, so that a kernel does not need a device feature,
+//! such as f64, for code that can never run.
 //!
 //! The blocks themselves stay, with their branches and merges. So the control flow remains
 //! structured, and each `OpPhi` keeps its predecessors.
 
 use super::constants::Values;
+use super::instruction::is;
 use rspirv::dr::{Block, Function, Instruction, Operand};
 use rspirv::spirv::{Op, Word};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+/// Empties each block of `function` that cannot be reached with these constant `values`. A result
+/// of such a block that is still referred to becomes an `OpUndef`.
 pub(super) fn empty_dead_blocks(function: &mut Function, values: &Values) {
     let live = live_blocks(function, values);
     if live.iter().all(|&live| live) {
@@ -25,7 +29,7 @@ pub(super) fn empty_dead_blocks(function: &mut Function, values: &Values) {
     };
     for (block, live) in function.blocks.iter_mut().zip(live) {
         if live {
-            block.instructions.retain(|local| local.class.opcode != Op::Variable || is_used(local));
+            block.instructions.retain(|local| !is(local, Op::Variable) || is_used(local));
         } else {
             let ending = block.instructions.split_off(body_length(block));
             let body = std::mem::take(&mut block.instructions).into_iter();
@@ -34,15 +38,14 @@ pub(super) fn empty_dead_blocks(function: &mut Function, values: &Values) {
     }
 }
 
-/// The number of instructions before the block's merge, or else before its last.
+/// The number of instructions in `block` before its merge instruction, or else before its
+/// terminator.
 fn body_length(block: &Block) -> usize {
-    let merges = |instruction: &Instruction| {
-        matches!(instruction.class.opcode, Op::SelectionMerge | Op::LoopMerge)
-    };
+    let merges = |each: &Instruction| is(each, Op::SelectionMerge) || is(each, Op::LoopMerge);
     block.instructions.iter().position(merges).unwrap_or(block.instructions.len().saturating_sub(1))
 }
 
-/// For each block, whether the first can lead to it.
+/// For each block of `function`, whether it can be reached from the entry block.
 fn live_blocks(function: &Function, values: &Values) -> Vec<bool> {
     let labels = function.blocks.iter().enumerate();
     let positions: FxHashMap<_, _> =
@@ -60,7 +63,8 @@ fn live_blocks(function: &Function, values: &Values) -> Vec<bool> {
     live
 }
 
-/// The operands of `branch` that hold the labels to which it can go.
+/// The operands of `branch` that may hold a label to which it can go. If its condition is a known
+/// constant, that is only the label which it takes.
 fn targets<'a>(branch: &'a Instruction, values: &Values) -> &'a [Operand] {
     let selector = branch.operands.first().and_then(|selector| values.get(selector));
     std::slice::from_ref(match (branch.class.opcode, selector, &branch.operands[..]) {

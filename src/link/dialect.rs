@@ -1,10 +1,13 @@
 //! What the linker has to know of a device.
 
 use crate::device::{Capabilities, DeviceKind, FloatControls, Quirks};
-use rspirv::spirv::{Capability, ExecutionMode};
+use rspirv::spirv::{Capability, ExecutionMode as Mode};
 
+/// The facts about a device that change the code which the linker writes.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Dialect {
+    /// Whether the driver's division and square root are correctly rounded, so that `division.glsl`
+    /// need not correct them.
     pub(super) exact_division: bool,
     /// Whether doubles are computed by `soft_float64`, as the device has none.
     pub(super) soft_float64: bool,
@@ -25,18 +28,18 @@ impl Dialect {
         }
     }
 
-    /// The modes that make arithmetic IEEE's, each with whether it is offered for f32 and for f64.
-    pub(super) fn float_modes(self) -> [(ExecutionMode, Capability, [bool; 2]); 3] {
-        let FloatControls { keeps_specials, keeps_subnormals, rounds_to_nearest } =
-            self.float_controls;
+    /// The execution modes that make float arithmetic follow IEEE 754. Each comes with the
+    /// capability that it needs, and with whether the device offers it for f32 and for f64.
+    pub(super) fn float_modes(self) -> [(Mode, Capability, [bool; 2]); 3] {
+        let offered = self.float_controls;
         [
             (
-                ExecutionMode::SignedZeroInfNanPreserve,
+                Mode::SignedZeroInfNanPreserve,
                 Capability::SignedZeroInfNanPreserve,
-                keeps_specials,
+                offered.keeps_specials,
             ),
-            (ExecutionMode::DenormPreserve, Capability::DenormPreserve, keeps_subnormals),
-            (ExecutionMode::RoundingModeRTE, Capability::RoundingModeRTE, rounds_to_nearest),
+            (Mode::DenormPreserve, Capability::DenormPreserve, offered.keeps_subnormals),
+            (Mode::RoundingModeRTE, Capability::RoundingModeRTE, offered.rounds_to_nearest),
         ]
     }
 }

@@ -1,107 +1,107 @@
-//! Writes the bodies of a kernel's placeholders. Each is nothing but calls, or a choice among calls.
+//! Writes the SPIR-V bodies of a kernel's placeholders. Each body only calls functions that were compiled
+//! from GLSL, or switches among such calls, so no arithmetic is written here.
 
-use super::linker::{Callee, Linker, Unit, bare};
-use super::{Constants, Elements, Root, Shader, built_in, cast};
+use super::instruction::{bare, ids, labelled};
+use super::linker::{Callee, Linker, Unit};
+use super::{Elements, Output, Root, Shader, built_in, cast};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::program::{MIXED, Node, Program};
-use rspirv::dr::{Block, Instruction, Operand, Operand::IdRef, Operand::LiteralBit32};
-use rspirv::spirv::{Op, SelectionControl, Word};
+use rspirv::dr::{Block, Function, Instruction, Operand, Operand::IdRef, Operand::LiteralBit32};
+use rspirv::spirv::{FunctionControl, Op, SelectionControl, Word};
 use rustc_hash::FxHashMap;
 
 static CASTS: Shader = built_in!("operand/casts");
 
-/// A SPIR-V value.
+/// A SPIR-V value: its id, and the id of its type.
 #[derive(Clone, Copy)]
-struct Value {
-    id: Word,
-    kind: Word,
+pub(super) struct Value {
+    pub(super) id: Word,
+    pub(super) kind: Word,
 }
 
-/// The function to call where a switch meets `value`.
-pub(super) struct Case {
-    pub(super) value: u32,
-    pub(super) callee: Callee,
-}
+/// A value, and the dtype of the array element that it holds.
+type Element = (Value, DType);
 
+/// A case of a switch: a value of the selector, and the function to call for it.
+pub(super) type Case = (u32, Callee);
+
+/// Adds functions to the linker's module, one at a time.
 pub(super) struct GlueWriter<'a> {
-    linker: &'a mut Linker,
+    pub(super) linker: &'a mut Linker,
+    /// The copy of [`CASTS`] whose functions reinterpret values as `Bits` and back.
     casts: Unit,
+    /// The open copy of each shader whose element functions have been called.
     libraries: FxHashMap<&'static Shader, Unit>,
-    uint: Word,
+    /// The id of the type `uint`.
+    pub(super) uint: Word,
+    /// The id of the type `Bits`.
     bits: Word,
+    /// The instructions of the block that is being written.
     body: Vec<Instruction>,
 }
 
 impl<'a> GlueWriter<'a> {
     pub(super) fn new(linker: &'a mut Linker) -> Result<Self> {
-        let casts = linker.open(&CASTS, Constants::new(), 0)?;
+        let casts = linker.open(&CASTS, &[], 0)?;
         let (uint, bits) = (linker.uint_type(), linker.bits_type());
         Ok(Self { linker, casts, libraries: FxHashMap::default(), uint, bits, body: Vec::new() })
     }
 
-    /// Makes `placeholder` pass its arguments to each of `callees` in turn.
-    pub(super) fn call_each(&mut self, placeholder: &'static str, callees: &[Callee]) {
-        let Some(first) = callees.first() else { return self.linker.undefine(placeholder) };
-        let sequence = self.sequence(first, callees);
-        self.linker.define(placeholder, &sequence);
-    }
-
-    /// A function like `model`, which returns nothing, that calls each of `callees` in turn.
-    pub(super) fn sequence(&mut self, model: &Callee, callees: &[Callee]) -> Callee {
-        let params = self.parameters_of(model);
+    /// Writes a function that passes its arguments to each of `callees` in turn. They have one signature,
+    /// and return nothing. There must be at least one.
+    pub(super) fn sequence(&mut self, callees: &[Callee]) -> Callee {
+        let params = self.parameters_of(&callees[0]);
         for callee in callees {
             self.emit_call(callee, &params);
         }
-        self.body.push(bare(Op::Return, vec![]));
-        self.end_function(model.result, &params, Vec::new())
+        self.emit_return(None);
+        self.end_function(callees[0].result, &params, Vec::new())
     }
 
-    /// Makes `placeholder` choose a case by its first argument, and pass the others on. For any other
-    /// value it does nothing, and gives zero.
+    /// Makes `placeholder` choose a case by its first argument, and pass the other arguments on. For a
+    /// selector with no case, it does nothing and returns zero.
     pub(super) fn switch(&mut self, placeholder: &'static str, cases: &[Case]) {
-        let Some(Case { callee: model, .. }) = cases.first() else { return };
-        let (selector, passed) = (self.parameter(self.uint), self.parameters_of(model));
+        let Some((_, model)) = cases.first() else { return };
+        let (selector, passed) = (self.fresh(self.uint), self.parameters_of(model));
         let is_void = model.result == self.linker.type_id(Op::TypeVoid, vec![]);
         let no_case = self.linker.fresh_id();
-        let (mut targets, mut blocks) = (vec![IdRef(selector.id), IdRef(no_case)], Vec::new());
-        for case in cases {
+        let (mut targets, mut blocks) = (ids(&[selector.id, no_case]), Vec::new());
+        for (value, callee) in cases {
             let label = self.linker.fresh_id();
-            targets.extend([LiteralBit32(case.value), IdRef(label)]);
-            let result = self.emit_call(&case.callee, &passed);
-            self.emit_return((!is_void).then_some(result.id));
-            blocks.push(self.end_block(label));
+            targets.extend([LiteralBit32(*value), IdRef(label)]);
+            let result = self.emit_call(callee, &passed);
+            self.emit_return((!is_void).then_some(result));
+            blocks.push(labelled(label, std::mem::take(&mut self.body)));
         }
-        let zero = (!is_void).then(|| self.linker.zero(model.result));
-        self.emit_return(zero);
-        blocks.push(self.end_block(no_case));
-
+        let null = Instruction::new(Op::ConstantNull, Some(model.result), None, vec![]);
+        let zero = (!is_void).then(|| self.linker.merge(null, Vec::new()));
+        self.emit_return(zero.map(|id| Value { id, kind: model.result }));
+        blocks.push(labelled(no_case, std::mem::take(&mut self.body)));
         let merge = vec![IdRef(no_case), Operand::SelectionControl(SelectionControl::NONE)];
         self.body.extend([bare(Op::SelectionMerge, merge), bare(Op::Switch, targets)]);
         let switch = self.end_function(model.result, &[&[selector], &passed[..]].concat(), blocks);
         self.linker.define(placeholder, &switch);
     }
 
-    /// Defines `vka_element` as the first root, and `vka_later_element` as the others. `inputs` give the
-    /// program's operands.
+    /// Defines `vka_element` as the program's first root, and `vka_later_element` as a switch among the
+    /// others. `inputs` has, for each operand of the program, the function that gives its value at a lane.
     pub(super) fn elements(&mut self, elements: &Elements, inputs: &[Callee]) -> Result<()> {
         let mut cases = Vec::new();
-        for (value, &root) in (0..).zip(&elements.roots) {
-            cases.push(Case { value, callee: self.root(&elements.program, root, inputs)? });
+        for (number, &root) in (0..).zip(&elements.roots) {
+            cases.push((number, self.root(&elements.program, root, inputs)?));
         }
-        if let Some(first) = cases.first() {
-            self.linker.define("vka_element", &first.callee);
-        }
-        if cases.len() > 1 {
-            self.switch("vka_later_element", &cases[1..]);
+        if let [(_, first), later @ ..] = &cases[..] {
+            self.linker.define("vka_element", first);
+            self.switch("vka_later_element", later);
         }
         Ok(())
     }
 
-    /// A function of a lane, with one call for each node that `root` depends on.
+    /// Writes the function that computes `root` at a lane, with a call for each node that it depends on.
     fn root(&mut self, program: &Program, root: Root, inputs: &[Callee]) -> Result<Callee> {
-        let lane = self.parameter(self.uint);
-        let mut values = FxHashMap::<u32, (Value, DType)>::default();
+        let lane = self.fresh(self.uint);
+        let mut values = FxHashMap::<u32, Element>::default();
         for position in program.reached_from(root.node) {
             let node = &program.nodes[position as usize];
             let value = match *node {
@@ -115,29 +115,23 @@ impl<'a> GlueWriter<'a> {
                     self.extend_sign(raw, dtype)?
                 }
                 Node::Apply { function, arguments, compute, mixed: Some(mixed) } => {
-                    let [first, second] =
-                        [0, 1].map(|at| self.convert(values[&arguments[at]], mixed.0[at]));
-                    let unit = self.linker.open(
-                        &MIXED,
-                        mixed.constants(compute).into_iter().collect(),
-                        0,
-                    )?;
+                    let first = self.convert(values[&arguments[0]], mixed.0[0])?;
+                    let second = self.convert(values[&arguments[1]], mixed.0[1])?;
+                    let unit = self.linker.open(&MIXED, &mixed.constants(compute), 0)?;
                     self.libraries.insert(&MIXED, unit);
-                    self.call(&MIXED, &format!("{}_mixed", function.name()), &[first?, second?])?
+                    self.call(&MIXED, &format!("{}_mixed", function.name()), &[first, second])?
                 }
-                Node::Apply { function, compute, .. } => {
+                Node::Apply { function, arguments: given, compute, .. } => {
                     let (mut arguments, mut any_kept) = (Vec::new(), None);
-                    for (position, &at) in
-                        node.arguments()[..function.element_arity()].iter().enumerate()
-                    {
-                        let kept = function.kept_integer(position, values[&at].1, compute);
+                    for (position, at) in given[..function.element_arity()].iter().enumerate() {
+                        let kept = function.kept_integer(position, values[at].1, compute);
                         any_kept = any_kept.or(kept);
                         let wanted = kept.unwrap_or(function.argument_dtype(position, compute));
-                        arguments.push(self.convert(values[&at], wanted)?);
+                        arguments.push(self.convert(values[at], wanted)?);
                     }
                     let (shader, symbol) = function.symbol(compute, any_kept)?;
                     if let Some(table) = program.table_of(node) {
-                        // A copy of the library of its own, whose placeholder reads this table.
+                        // The function gets a new copy of its shader, in which `vka_table` reads this table.
                         self.linker.define("vka_table", &inputs[table as usize]);
                         self.libraries.remove(shader);
                     }
@@ -150,145 +144,156 @@ impl<'a> GlueWriter<'a> {
         self.return_converted(lane, values[&root.node], root.dtype)
     }
 
-    /// Makes `placeholder` convert its argument.
-    pub(super) fn conversion(
-        &mut self,
-        placeholder: &'static str,
-        from: DType,
-        to: DType,
-    ) -> Result<()> {
-        let argument = self.parameter(self.bits);
-        let conversion = self.return_converted(argument, (argument, from), to)?;
-        self.linker.define(placeholder, &conversion);
+    /// Defines `vka_encode`, which converts a kernel's result to the dtype that `output` stores. If the
+    /// kernel can read the output, also defines `vka_decode`, which converts back.
+    pub(super) fn conversions(&mut self, output: &Output) -> Result<()> {
+        let result = self.fresh(self.bits);
+        let encode = self.return_converted(result, (result, output.result), output.dtype)?;
+        self.linker.define("vka_encode", &encode);
+        if output.store.is_readable() {
+            let raw = self.fresh(self.bits);
+            let stored = self.extend_sign(raw, output.dtype)?;
+            let decode = self.return_converted(raw, (stored, output.dtype), output.result)?;
+            self.linker.define("vka_decode", &decode);
+        }
         Ok(())
     }
 
-    /// The same for an argument that comes straight from memory.
-    pub(super) fn conversion_of_loaded(
-        &mut self,
-        placeholder: &'static str,
-        from: DType,
-        to: DType,
-    ) -> Result<()> {
-        let raw = self.parameter(self.bits);
-        let value = self.extend_sign(raw, from)?;
-        let conversion = self.return_converted(raw, (value, from), to)?;
-        self.linker.define(placeholder, &conversion);
-        Ok(())
-    }
-
-    /// Loads fill the upper bits with zeros.
+    /// Extends the sign of a small signed integer, since a load fills the upper bits with zeros.
     fn extend_sign(&mut self, raw: Value, dtype: DType) -> Result<Value> {
         if dtype.is_signed_integer() { self.chain(raw, cast::wrapping(dtype)) } else { Ok(raw) }
     }
 
-    /// Ends a function of `param`, which gives `value` as the bits of a `to`.
-    fn return_converted(
-        &mut self,
-        param: Value,
-        value: (Value, DType),
-        to: DType,
-    ) -> Result<Callee> {
-        let converted = self.convert(value, to)?;
+    /// Ends a function of `param` that returns `element`, converted to `to`, as `Bits`.
+    fn return_converted(&mut self, param: Value, element: Element, to: DType) -> Result<Callee> {
+        let converted = self.convert(element, to)?;
         let bits = self.retype(converted, self.bits, &CASTS)?;
-        self.emit_return(Some(bits.id));
+        self.emit_return(Some(bits));
         Ok(self.end_function(self.bits, &[param], Vec::new()))
     }
 
-    fn convert(&mut self, (value, from): (Value, DType), to: DType) -> Result<Value> {
+    fn convert(&mut self, (value, from): Element, to: DType) -> Result<Value> {
         self.chain(value, cast::functions(from, to))
     }
 
+    /// Passes `value` through the functions of [`CASTS`] with these names, in order.
     fn chain(&mut self, value: Value, casts: Vec<String>) -> Result<Value> {
         casts.iter().try_fold(value, |value, cast| self.call(&CASTS, cast, &[value]))
     }
 
-    /// Calls a library function, reinterpreting each argument as the type that it declares.
+    /// Calls the function `name` of `shader`, reinterpreting each argument as the type that it declares.
     fn call(&mut self, shader: &'static Shader, name: &str, arguments: &[Value]) -> Result<Value> {
-        let unit = match self.libraries.get(shader) {
-            Some(&unit) => unit,
-            None => self.linker.open(shader, Constants::new(), 0)?,
-        };
-        self.libraries.insert(shader, unit);
-        let callee = self.linker.import(unit, name)?;
-        if callee.params.len() != arguments.len() {
-            return Err(
-                shader.invalid(format!("`{name}` must take {} parameters", arguments.len()))
-            );
+        if !self.libraries.contains_key(shader) {
+            self.libraries.insert(shader, self.linker.open(shader, &[], 0)?);
         }
-        let retyped =
-            arguments.iter().zip(&callee.params).map(|(&a, &kind)| self.retype(a, kind, shader));
-        let retyped = retyped.collect::<Result<Vec<_>>>()?;
+        let (callee, arity) = (self.linker.import(self.libraries[shader], name)?, arguments.len());
+        if callee.params.len() != arity {
+            return Err(shader.invalid(format!("`{name}` must take {arity} parameters")));
+        }
+        let mut retyped = Vec::new();
+        for (&argument, &kind) in arguments.iter().zip(&callee.params) {
+            retyped.push(self.retype(argument, kind, shader)?);
+        }
         self.type_name(callee.result, shader)?;
         Ok(self.emit_call(&callee, &retyped))
     }
 
+    /// Reinterprets `value` as the type `kind`, by way of `Bits`. An error blames `shader`.
     fn retype(&mut self, mut value: Value, kind: Word, shader: &Shader) -> Result<Value> {
         if value.kind != kind && value.kind != self.bits {
             let name = format!("bits_from_{}", self.type_name(value.kind, shader)?);
-            let pack = self.linker.import(self.casts, &name)?;
-            value = self.emit_call(&pack, &[value]);
+            value = self.call_in(self.casts, &name, &[value])?;
         }
         if value.kind != kind {
             let name = format!("{}_from_bits", self.type_name(kind, shader)?);
-            let unpack = self.linker.import(self.casts, &name)?;
-            value = self.emit_call(&unpack, &[value]);
+            value = self.call_in(self.casts, &name, &[value])?;
         }
         Ok(value)
     }
 
+    /// The name of the type `kind`, if an element function of `shader` may take or return it.
     fn type_name(&self, kind: Word, shader: &Shader) -> Result<&'static str> {
-        let definition = self.linker.definition(kind);
-        match definition.map(|found| (found.class.opcode, &found.operands[..])) {
-            _ if kind == self.bits => Ok("bits"),
-            Some((Op::TypeBool, _)) => Ok("bool"),
-            Some((Op::TypeInt, [_, LiteralBit32(0)])) => Ok("uint"),
-            Some((Op::TypeInt, _)) => Ok("int"),
-            Some((Op::TypeFloat, [LiteralBit32(32), ..])) => Ok("float"),
-            Some((Op::TypeFloat, _)) => Ok("double"),
-            _ => Err(shader
-                .invalid("an element function takes `const` scalars or `Bits`, and returns one")),
+        let name = if kind == self.bits { Some("bits") } else { self.scalar_name(kind) };
+        let rule = "an element function takes `const` scalars or `Bits`, and returns one";
+        name.ok_or_else(|| shader.invalid(rule))
+    }
+
+    /// GLSL's name for the type `kind`, if that is a scalar.
+    pub(super) fn scalar_name(&self, kind: Word) -> Option<&'static str> {
+        match self.definition(kind)? {
+            (Op::TypeBool, _) => Some("bool"),
+            (Op::TypeInt, [_, LiteralBit32(0)]) => Some("uint"),
+            (Op::TypeInt, _) => Some("int"),
+            (Op::TypeFloat, [LiteralBit32(32), ..]) => Some("float"),
+            (Op::TypeFloat, _) => Some("double"),
+            _ => None,
         }
     }
 
-    fn parameter(&mut self, kind: Word) -> Value {
+    /// The opcode and the operands that define the linked type `kind`.
+    pub(super) fn definition(&self, kind: Word) -> Option<(Op, &[Operand])> {
+        let globals = &self.linker.module.types_global_values;
+        let found = globals.iter().find(|global| global.result_id == Some(kind))?;
+        Some((found.class.opcode, &found.operands))
+    }
+
+    /// A new id for a value of the type `kind`, such as a parameter.
+    pub(super) fn fresh(&mut self, kind: Word) -> Value {
         Value { id: self.linker.fresh_id(), kind }
     }
 
-    fn emit_call(&mut self, callee: &Callee, arguments: &[Value]) -> Value {
-        let result = self.parameter(callee.result);
-        let operands = [callee.id].into_iter().chain(arguments.iter().map(|value| value.id));
-        let operands = operands.map(IdRef).collect();
-        self.body.push(Instruction::new(
-            Op::FunctionCall,
-            Some(result.kind),
-            Some(result.id),
-            operands,
-        ));
+    /// Appends an instruction to the current block, and returns its result, whose type is `kind`.
+    pub(super) fn emit(&mut self, opcode: Op, kind: Word, operands: Vec<Operand>) -> Value {
+        let result = self.fresh(kind);
+        self.body.push(Instruction::new(opcode, Some(kind), Some(result.id), operands));
         result
     }
 
-    fn parameters_of(&mut self, model: &Callee) -> Vec<Value> {
-        model.params.iter().map(|&kind| self.parameter(kind)).collect()
+    /// Imports the function `name` of `unit`, and calls it with `arguments` as they are.
+    pub(super) fn call_in(&mut self, unit: Unit, name: &str, arguments: &[Value]) -> Result<Value> {
+        let callee = self.linker.import(unit, name)?;
+        Ok(self.emit_call(&callee, arguments))
     }
 
-    fn emit_return(&mut self, value: Option<Word>) {
+    fn emit_call(&mut self, callee: &Callee, arguments: &[Value]) -> Value {
+        let operands = [callee.id].into_iter().chain(arguments.iter().map(|value| value.id));
+        self.emit(Op::FunctionCall, callee.result, operands.map(IdRef).collect())
+    }
+
+    /// New parameters, of the types that `model` takes.
+    fn parameters_of(&mut self, model: &Callee) -> Vec<Value> {
+        model.params.iter().map(|&kind| self.fresh(kind)).collect()
+    }
+
+    pub(super) fn emit_return(&mut self, value: Option<Value>) {
         self.body.push(match value {
-            Some(value) => bare(Op::ReturnValue, vec![IdRef(value)]),
+            Some(value) => bare(Op::ReturnValue, vec![IdRef(value.id)]),
             None => bare(Op::Return, vec![]),
         });
     }
 
-    fn end_block(&mut self, label: Word) -> Block {
-        let label = Some(Instruction::new(Op::Label, None, Some(label), vec![]));
-        Block { label, instructions: std::mem::take(&mut self.body) }
-    }
-
-    /// What has been emitted becomes the function's first block, which `later_blocks` follow.
-    fn end_function(&mut self, result: Word, params: &[Value], later_blocks: Vec<Block>) -> Callee {
-        let label = self.linker.fresh_id();
-        let blocks = [self.end_block(label)].into_iter().chain(later_blocks).collect();
-        let params: Vec<_> = params.iter().map(|param| (param.kind, param.id)).collect();
-        self.linker.add_function(result, &params, blocks)
+    /// Adds a function to the module. What has been emitted is its first block, and `rest` are the others.
+    pub(super) fn end_function(
+        &mut self,
+        result: Word,
+        params: &[Value],
+        rest: Vec<Block>,
+    ) -> Callee {
+        let first = labelled(self.linker.fresh_id(), std::mem::take(&mut self.body));
+        let types: Vec<_> = params.iter().map(|param| param.kind).collect();
+        let signature =
+            self.linker.type_id(Op::TypeFunction, ids(&[&[result], &types[..]].concat()));
+        let id = self.linker.fresh_id();
+        let head = vec![Operand::FunctionControl(FunctionControl::NONE), IdRef(signature)];
+        let declare = |&Value { id, kind }| {
+            Instruction::new(Op::FunctionParameter, Some(kind), Some(id), vec![])
+        };
+        self.linker.module.functions.push(Function {
+            def: Some(Instruction::new(Op::Function, Some(result), Some(id), head)),
+            end: Some(bare(Op::FunctionEnd, vec![])),
+            parameters: params.iter().map(declare).collect(),
+            blocks: [first].into_iter().chain(rest).collect(),
+        });
+        Callee { id, result, params: types }
     }
 }

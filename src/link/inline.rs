@@ -1,30 +1,33 @@
-//! Puts the body of each function in place of its calls, for a compiler that cannot be trusted with them.
+//! Inlines function calls, for drivers whose compilers are too fragile to be given them.
 
-use super::linker::bare;
+use super::instruction::{bare, by_target, ids, is, labelled, target};
 use rspirv::dr::{Block, Function, Instruction, Module, Operand, Operand::IdRef};
 use rspirv::spirv::{LoopControl, Op, StorageClass, Word};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// Calls can multiply code without bound. Once this many ids are in use, the remaining ones stay.
+/// Inlining can multiply code without bound. Once this many ids are in use, the remaining calls
+/// stay calls.
 const MAX_IDS: Word = 1 << 21;
 
 struct Inliner<'a> {
     last_id: &'a mut Word,
-    /// Those that have been flattened, and can be inlined.
+    /// The functions whose own calls have been inlined and that can be inlined in turn, by id.
     flat: FxHashMap<Word, Function>,
     decorations: FxHashMap<Word, Vec<Instruction>>,
+    /// The id of the type `void`.
     void: Option<Word>,
+    /// The local variables of the bodies spliced so far. SPIR-V wants them at the start of the caller.
+    variables: Vec<Instruction>,
 }
 
-/// Each function of `module` must come after those that it calls.
+/// Inlines the calls in `module`, and drops the functions that `entry` then no longer reaches. Each
+/// function must come after those that it calls, as the linker orders them.
 pub(super) fn inline_calls(module: &mut Module, entry: Word, last_id: &mut Word) {
-    let mut decorations = FxHashMap::<Word, Vec<Instruction>>::default();
-    for decoration in module.annotations.drain(..) {
-        decorations.entry(target(&decoration, 0).unwrap_or(0)).or_default().push(decoration);
-    }
+    let decorations = by_target(&module.annotations);
     let void = module.types_global_values.iter().find(|global| is(global, Op::TypeVoid));
     let void = void.and_then(|void| void.result_id);
-    let mut inliner = Inliner { last_id, flat: FxHashMap::default(), decorations, void };
+    let mut inliner =
+        Inliner { last_id, flat: FxHashMap::default(), decorations, void, variables: vec![] };
     for function in &mut module.functions {
         inliner.flatten(function);
         if !returns_from_a_loop(function) {
@@ -46,11 +49,13 @@ pub(super) fn inline_calls(module: &mut Module, entry: Word, last_id: &mut Word)
 }
 
 impl Inliner<'_> {
+    /// Inlines every call in `function` that can be inlined.
     fn flatten(&mut self, function: &mut Function) {
-        let (mut variables, mut last_parts) = (Vec::new(), FxHashMap::default());
-        let mut old_phis = FxHashSet::default();
+        let mut last_parts = FxHashMap::default();
+        let old_phis = function.all_inst_iter().filter(|phi| is(phi, Op::Phi));
+        let old_phis: FxHashSet<_> = old_phis.map(|phi| phi.result_id).collect();
         for block in std::mem::take(&mut function.blocks) {
-            // A loop's header has to stay one block.
+            // A call in a loop's header is not inlined, as that header has to stay one block.
             let is_header = block.instructions.iter().any(|merge| is(merge, Op::LoopMerge));
             let label = block.label_id().unwrap_or(0);
             function.blocks.push(labelled(label, Vec::new()));
@@ -60,44 +65,33 @@ impl Inliner<'_> {
                     .filter(|_| *self.last_id < MAX_IDS)
                     .and_then(|id| self.flat.get(&id).cloned());
                 match callee {
-                    Some(callee) => self.splice(callee, &instruction, function, &mut variables),
-                    None => {
-                        old_phis
-                            .extend(instruction.result_id.filter(|_| is(&instruction, Op::Phi)));
-                        append(function, [instruction]);
-                    }
+                    Some(callee) => self.splice(callee, &instruction, function),
+                    None => append(function, [instruction]),
                 }
             }
-            last_parts
-                .insert(label, function.blocks.last().and_then(Block::label_id).unwrap_or(label));
+            let last_part = function.blocks.last().and_then(Block::label_id);
+            last_parts.insert(label, last_part.unwrap_or(label));
         }
-        // Control now leaves a block from the last of the parts that it was split into.
+        // An `OpPhi` names the blocks that lead to it. Inlining has split those, so it must name
+        // the last part of each.
         for phi in function.all_inst_iter_mut() {
-            if phi.result_id.is_some_and(|id| old_phis.contains(&id)) {
+            if old_phis.contains(&phi.result_id) {
                 rename(phi, &last_parts);
             }
         }
         if let Some(first) = function.blocks.first_mut() {
-            first.instructions.splice(..0, variables);
+            first.instructions.splice(..0, self.variables.drain(..));
         }
     }
 
-    /// Appends to `caller` what `call` would run.
-    fn splice(
-        &mut self,
-        callee: Function,
-        call: &Instruction,
-        caller: &mut Function,
-        variables: &mut Vec<Instruction>,
-    ) {
+    /// Appends the body of `callee` to `caller`, in place of `call`.
+    fn splice(&mut self, callee: Function, call: &Instruction, caller: &mut Function) {
         let mut body = self.renamed_body(callee, call);
         for local in body[0].instructions.iter_mut().filter(|local| is(local, Op::Variable)) {
             let storage = vec![Operand::StorageClass(StorageClass::Function)];
-            variables.push(Instruction { operands: storage, ..local.clone() });
+            self.variables.push(Instruction { operands: storage, ..local.clone() });
             *local = match (local.result_id, target(local, 1)) {
-                (Some(variable), Some(value)) => {
-                    bare(Op::Store, vec![IdRef(variable), IdRef(value)])
-                }
+                (Some(variable), Some(value)) => bare(Op::Store, ids(&[variable, value])),
                 _ => bare(Op::Nop, vec![]),
             };
         }
@@ -128,7 +122,8 @@ impl Inliner<'_> {
         if ends_with_return && returns == 1 {
             append(caller, [branch(start)]);
         } else {
-            // An early return becomes a break, from a loop that runs once.
+            // Structured control flow has no forward jump. So the body goes in a loop that runs
+            // once, and an early return becomes a break.
             let (header, never) = (self.fresh_id(), self.fresh_id());
             let merge = vec![IdRef(after), IdRef(never), Operand::LoopControl(LoopControl::NONE)];
             append(caller, [branch(header)]);
@@ -140,7 +135,8 @@ impl Inliner<'_> {
         caller.blocks.push(labelled(after, value.into_iter().collect()));
     }
 
-    /// With ids of its own, and with the arguments of `call` for its parameters.
+    /// The blocks of `callee` with fresh ids, and with the arguments of `call` in place of its
+    /// parameters.
     fn renamed_body(&mut self, mut callee: Function, call: &Instruction) -> Vec<Block> {
         let parameters = callee.parameters.iter().filter_map(|parameter| parameter.result_id);
         let arguments = call.operands[1..].iter().filter_map(Operand::id_ref_any);
@@ -165,8 +161,9 @@ impl Inliner<'_> {
     }
 }
 
-/// A break leaves only one loop, so such a function stays a call. A loop's blocks lie between its header
-/// and its merge.
+/// Whether `function` returns from inside a loop, or has no body. Such a function is not inlined,
+/// since a break would leave only the innermost loop. A loop's blocks lie between its header and
+/// its merge block.
 fn returns_from_a_loop(function: &Function) -> bool {
     let mut open_loops = Vec::new();
     function.blocks.is_empty()
@@ -178,19 +175,11 @@ fn returns_from_a_loop(function: &Function) -> bool {
         })
 }
 
-fn is(instruction: &Instruction, opcode: Op) -> bool {
-    instruction.class.opcode == opcode
-}
-
 fn is_return(instruction: &Instruction) -> bool {
     is(instruction, Op::Return) || is(instruction, Op::ReturnValue)
 }
 
-/// The id that is its operand at `position`.
-fn target(instruction: &Instruction, position: usize) -> Option<Word> {
-    instruction.operands.get(position)?.id_ref_any()
-}
-
+/// Replaces each id among the operands of `instruction` that `ids` has a new one for.
 fn rename(instruction: &mut Instruction, ids: &FxHashMap<Word, Word>) {
     for id in instruction.operands.iter_mut().filter_map(Operand::id_ref_any_mut) {
         *id = ids.get(id).copied().unwrap_or(*id);
@@ -205,8 +194,4 @@ fn append(function: &mut Function, instructions: impl IntoIterator<Item = Instru
 
 fn branch(label: Word) -> Instruction {
     bare(Op::Branch, vec![IdRef(label)])
-}
-
-fn labelled(label: Word, instructions: Vec<Instruction>) -> Block {
-    Block { label: Some(Instruction::new(Op::Label, None, Some(label), vec![])), instructions }
 }

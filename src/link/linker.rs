@@ -5,30 +5,32 @@
 //! with its own variables, constants and binding: that is how one `input.glsl` serves every input.
 
 use super::constants::{self, Values};
+use super::instruction::{bare, is, is_variable};
 use super::shader::{Index, Shader};
-use super::{
-    Constants, Dialect, Needs, dead_code, inline, math, soft_float64, survey, swiftshader,
-};
+use super::{Constant, Dialect, Needs, dead_code, inline, math, soft_float64, survey, swiftshader};
 use crate::error::Result;
 use rspirv::binary::Assemble;
 use rspirv::dr::{self, Instruction, Operand, Operand::IdRef, Operand::LiteralBit32};
 use rspirv::spirv::{self, Capability, Decoration, ExecutionMode, Op, StorageClass, Word};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-/// One opening of a shader.
+/// A handle to one opened copy of a shader.
 #[derive(Clone, Copy)]
 pub(super) struct Unit(usize);
 
+/// The state of a [`Unit`].
 struct Opened {
     shader: &'static Shader,
     index: &'static Index,
-    constants: Constants,
+    constants: Vec<Constant>,
+    /// The constants whose values are known, by which dead branches are found.
     values: Values,
     first_binding: u32,
+    /// The linked id of each of the shader's ids that has been copied.
     ids: FxHashMap<Word, Word>,
 }
 
-/// A function of the linked module, with its types.
+/// A function of the linked module: its id, and the ids of its result type and its parameter types.
 #[derive(Clone)]
 pub(super) struct Callee {
     pub(super) id: Word,
@@ -36,61 +38,56 @@ pub(super) struct Callee {
     pub(super) params: Vec<Word>,
 }
 
-/// A finished module.
+/// A finished module, with what it needs of a device.
 #[derive(Debug)]
 pub(crate) struct Linked {
     pub(crate) spirv: Vec<u32>,
     pub(crate) needs: Needs,
 }
 
+/// One kernel's module under construction.
+#[derive(Default)]
 pub(super) struct Linker {
-    dialect: Dialect,
-    module: dr::Module,
+    pub(super) dialect: Dialect,
+    pub(super) module: dr::Module,
+    /// Functions with no arguments, which each invocation calls before the kernel's entry point.
+    pub(super) prologue: Vec<Callee>,
+    /// Functions with no arguments, which each invocation calls after the entry point.
+    pub(super) epilogue: Vec<Callee>,
+    /// The shaders that the linker has opened by itself: those behind `<vkarray/math.glsl>`, and
+    /// f64 in software.
+    pub(super) libraries: FxHashMap<&'static Shader, Unit>,
+    /// The id of the function that each placeholder now stands for, by the placeholder's name.
+    pub(super) placeholders: FxHashMap<&'static str, Word>,
     last_id: Word,
     units: Vec<Opened>,
-    /// Types, constants and built-in variables, by their definition and decorations.
+    /// The id of each type, constant and built-in variable, by its definition and decorations.
     merged: FxHashMap<(Instruction, Vec<Instruction>), Word>,
     callees: FxHashMap<Word, Callee>,
-    placeholders: FxHashMap<&'static str, Word>,
-    /// The shaders that the linker has opened by itself: for `<vkarray/math.glsl>`, and for f64 in software.
-    libraries: FxHashMap<&'static Shader, Unit>,
-    built_ins: Vec<Word>,
-    float_widths: FxHashSet<u32>,
 }
 
 impl Linker {
     pub(super) fn new(dialect: Dialect) -> Self {
-        let (module, units, merged, callees, placeholders, libraries, built_ins, float_widths) =
-            Default::default();
-        Self {
-            dialect,
-            module,
-            last_id: 0,
-            units,
-            merged,
-            callees,
-            placeholders,
-            libraries,
-            built_ins,
-            float_widths,
-        }
+        Self { dialect, ..Self::default() }
     }
 
-    /// The shader's binding 0 becomes `first_binding`.
+    /// Opens a new copy of `shader`, with these values for its specialization constants. Its
+    /// binding 0 becomes `first_binding`. Nothing is copied until it is imported.
     pub(super) fn open(
         &mut self,
         shader: &'static Shader,
-        mut constants: Constants,
+        constants: &[Constant],
         first_binding: u32,
     ) -> Result<Unit> {
         let (index, ids) = (shader.index()?, FxHashMap::default());
+        let mut constants = constants.to_vec();
         let Dialect { exact_division, soft_float64, quirks, .. } = self.dialect;
         constants.push(("VKA_EXACT_DIVISION_F32", exact_division.into()));
         constants.push(("VKA_EXACT_DIVISION_F64", (exact_division || soft_float64).into()));
         constants.push(("VKA_WANTS_SHORT_BLOCKS", quirks.slow_to_compile_long_kernels.into()));
-        // A shader's needs are read before a launch or a device has set the library's constants, so
-        // their defaults rule nothing out.
-        let values = Values::of(&index.module.types_global_values, |id, default| {
+        // The library's own constants stay unknown unless they are given. A shader's needs are read
+        // before a launch has set them, so their defaults must not rule any code out.
+        let values = Values::of(&index.module, |id, default| {
             let name = index.names.get(&id)?;
             given(&constants, name).or((!name.starts_with("VKA_")).then_some(default))
         });
@@ -99,6 +96,7 @@ impl Linker {
         Ok(Unit(self.units.len() - 1))
     }
 
+    /// Copies the function `name` of `unit` into the module, with everything that it uses.
     pub(super) fn import(&mut self, unit: Unit, name: &str) -> Result<Callee> {
         let Opened { shader, index, .. } = self.units[unit.0];
         let missing = || shader.invalid(format!("it has no function `{name}`"));
@@ -106,14 +104,22 @@ impl Linker {
         self.callees.get(&id).cloned().ok_or_else(missing)
     }
 
-    /// Sends calls to `placeholder`, from whatever is imported after this, to `callee`.
+    /// Makes `placeholder` stand for `callee`. Only functions that are imported after this are
+    /// affected.
     pub(super) fn define(&mut self, placeholder: &'static str, callee: &Callee) {
         self.placeholders.insert(placeholder, callee.id);
     }
 
-    /// Leaves `placeholder` its own body again.
-    pub(super) fn undefine(&mut self, placeholder: &str) {
-        self.placeholders.remove(placeholder);
+    /// Imports the function `name` of `unit`, and [defines](Self::define) `placeholder` as it.
+    pub(super) fn forward(
+        &mut self,
+        placeholder: &'static str,
+        unit: Unit,
+        name: &str,
+    ) -> Result<()> {
+        let callee = self.import(unit, name)?;
+        self.define(placeholder, &callee);
+        Ok(())
     }
 
     pub(super) fn fresh_id(&mut self) -> Word {
@@ -123,14 +129,14 @@ impl Linker {
 
     /// The id of an undecorated type.
     pub(super) fn type_id(&mut self, opcode: Op, operands: Vec<Operand>) -> Word {
-        self.merge(Instruction::new(opcode, None, None, operands), Vec::new())
+        self.merge(bare(opcode, operands), Vec::new())
     }
 
     pub(super) fn uint_type(&mut self) -> Word {
         self.type_id(Op::TypeInt, vec![LiteralBit32(32), LiteralBit32(0)])
     }
 
-    /// The id of GLSL's `Bits`.
+    /// The id of the type `uvec2`, which the library's GLSL calls `Bits`.
     pub(super) fn bits_type(&mut self) -> Word {
         let uint = self.uint_type();
         self.type_id(Op::TypeVector, vec![IdRef(uint), LiteralBit32(2)])
@@ -142,151 +148,88 @@ impl Linker {
         self.merge(Instruction::new(Op::Constant, kind, None, vec![LiteralBit32(value)]), vec![])
     }
 
-    /// The id of the constant of this type whose bits are all zero.
-    pub(super) fn zero(&mut self, kind: Word) -> Word {
-        self.merge(Instruction::new(Op::ConstantNull, Some(kind), None, vec![]), Vec::new())
-    }
-
-    /// The type, constant or variable with this id.
-    pub(super) fn definition(&self, id: Word) -> Option<&Instruction> {
-        self.module.types_global_values.iter().find(|global| global.result_id == Some(id))
-    }
-
-    /// The value of the integer constant with this id.
-    pub(super) fn constant(&self, id: Word) -> Option<u32> {
-        Values::of(&self.module.types_global_values, |_, default| Some(default)).get(&IdRef(id))
-    }
-
-    /// Adds a function. `params` are (type, id).
-    pub(super) fn add_function(
-        &mut self,
-        result: Word,
-        params: &[(Word, Word)],
-        blocks: Vec<dr::Block>,
-    ) -> Callee {
-        let types: Vec<_> = params.iter().map(|&(kind, _)| kind).collect();
-        let signature = [result].iter().chain(&types).map(|&kind| IdRef(kind)).collect();
-        let signature = self.type_id(Op::TypeFunction, signature);
-        let id = self.fresh_id();
-        let head = vec![Operand::FunctionControl(spirv::FunctionControl::NONE), IdRef(signature)];
-        let parameter =
-            |&(kind, id)| Instruction::new(Op::FunctionParameter, Some(kind), Some(id), vec![]);
-        self.module.functions.push(dr::Function {
-            def: Some(Instruction::new(Op::Function, Some(result), Some(id), head)),
-            end: Some(bare(Op::FunctionEnd, vec![])),
-            parameters: params.iter().map(parameter).collect(),
-            blocks,
-        });
-        Callee { id, result, params: types }
-    }
-
-    /// The finished module, with `entry` as its `main`.
+    /// Finishes the module, with `entry` as its `main` and `group` invocations in a workgroup.
     pub(super) fn finish(mut self, entry: &Callee, group: u32) -> Linked {
-        let needs = self.needs();
+        let needs = survey::needs_of(&self.module);
         if self.dialect.quirks.fragile_compiler {
-            constants::fold(&mut self.module.types_global_values);
+            constants::fold(&mut self.module);
             inline::inline_calls(&mut self.module, entry.id, &mut self.last_id);
         }
         let mode = |mode, values: &[u32]| {
-            let head = [IdRef(entry.id), Operand::ExecutionMode(mode)];
-            bare(
-                Op::ExecutionMode,
-                head.into_iter().chain(values.iter().map(|&v| LiteralBit32(v))).collect(),
-            )
+            let mut operands = vec![IdRef(entry.id), Operand::ExecutionMode(mode)];
+            operands.extend(values.iter().copied().map(LiteralBit32));
+            bare(Op::ExecutionMode, operands)
         };
         self.module.execution_modes.push(mode(ExecutionMode::LocalSize, &[group, 1, 1]));
+        let globals = &self.module.types_global_values;
+        let floats = globals.iter().filter(|global| is(global, Op::TypeFloat));
+        let widths: Vec<_> = floats.filter_map(|float| float.operands.first()).collect();
+        let mut capabilities = Vec::new();
         for (control, capability, offered) in self.dialect.float_modes() {
             for (width, is_offered) in [32, 64].into_iter().zip(offered) {
-                if is_offered && self.float_widths.contains(&width) {
+                if is_offered && widths.contains(&&LiteralBit32(width)) {
                     self.module.execution_modes.push(mode(control, &[width]));
-                    self.require(capability);
-                    let extension = Operand::LiteralString("SPV_KHR_float_controls".to_owned());
-                    self.module.extensions = vec![bare(Op::Extension, vec![extension])];
+                    capabilities.push(capability);
+                    self.module.extensions =
+                        vec![bare(Op::Extension, vec!["SPV_KHR_float_controls".into()])];
                 }
             }
         }
-        self.require(Capability::Shader);
-        for (capability, feature) in survey::CAPABILITIES {
-            if needs.includes(feature) {
-                self.require(capability);
-            }
-        }
+        capabilities.dedup();
+        capabilities.push(Capability::Shader);
+        let optional = survey::CAPABILITIES.iter().filter(|&&(_, feature)| needs.includes(feature));
+        capabilities.extend(optional.map(|&(capability, _)| capability));
+        let declare = |capability: Capability| bare(Op::Capability, vec![capability.into()]);
+        self.module.capabilities = capabilities.into_iter().map(declare).collect();
 
-        let model = Operand::ExecutionModel(spirv::ExecutionModel::GLCompute);
-        let mut entry = vec![model, IdRef(entry.id), Operand::LiteralString("main".to_owned())];
-        entry.extend(self.built_ins.iter().map(|&id| IdRef(id)));
+        let mut entry =
+            vec![spirv::ExecutionModel::GLCompute.into(), IdRef(entry.id), "main".into()];
+        let built_ins = globals.iter().filter(|global| is_variable(global, StorageClass::Input));
+        entry.extend(built_ins.filter_map(|built_in| built_in.result_id).map(IdRef));
         self.module.entry_points.push(bare(Op::EntryPoint, entry));
-        let addressing = Operand::AddressingModel(spirv::AddressingModel::Logical);
-        let memory = Operand::MemoryModel(spirv::MemoryModel::GLSL450);
-        self.module.memory_model = Some(bare(Op::MemoryModel, vec![addressing, memory]));
+        let model =
+            vec![spirv::AddressingModel::Logical.into(), spirv::MemoryModel::GLSL450.into()];
+        self.module.memory_model = Some(bare(Op::MemoryModel, model));
         let mut header = dr::ModuleHeader::new(self.last_id + 1);
         header.set_version(1, 3);
         self.module.header = Some(header);
         Linked { spirv: self.module.assemble(), needs }
     }
 
-    /// Without this, a driver may move a load past a store to the same memory, and NVIDIA's does.
+    /// Decorates every storage buffer as `Aliased`. Without that, a driver may move a load past a
+    /// store to the same memory through another binding, and NVIDIA's does.
     pub(super) fn declare_aliasing(&mut self) {
-        let buffer = [Operand::StorageClass(StorageClass::StorageBuffer)];
         let globals = self.module.types_global_values.iter();
-        let buffers = globals
-            .filter(|global| global.class.opcode == Op::Variable && global.operands == buffer);
-        let mark =
-            |id| bare(Op::Decorate, vec![IdRef(id), Operand::Decoration(Decoration::Aliased)]);
-        self.module.annotations.extend(buffers.filter_map(|buffer| buffer.result_id).map(mark));
+        let buffers = globals.filter(|global| is_variable(global, StorageClass::StorageBuffer));
+        let marks = buffers.filter_map(|buffer| mark(buffer, Decoration::Aliased));
+        self.module.annotations.extend(marks);
     }
 
-    /// Drops every request to unroll a loop.
-    pub(super) fn keep_loops(&mut self) {
-        self.module.functions.iter_mut().for_each(swiftshader::keep_loops);
-    }
-
-    pub(super) fn dialect(&self) -> Dialect {
-        self.dialect
-    }
-
-    /// Those of all that has been imported.
-    pub(super) fn needs(&self) -> Needs {
-        survey::needs_of(&self.module)
-    }
-
-    pub(super) fn uses_libraries(&self) -> bool {
-        !self.libraries.is_empty()
-    }
-
-    pub(super) fn uses_soft_float64(&self) -> bool {
-        self.libraries.contains_key(&soft_float64::ARITHMETIC)
-    }
-
+    /// The parsed module of the shader that `unit` opens.
     pub(super) fn index(&self, unit: Unit) -> &'static Index {
         self.units[unit.0].index
     }
 
+    /// Imports the function `name` of `shader`, which is opened only once for the whole module.
     pub(super) fn import_library(&mut self, shader: &'static Shader, name: &str) -> Result<Callee> {
         let unit = match self.libraries.get(shader) {
             Some(&unit) => unit,
-            None => self.open(shader, Constants::new(), 0)?,
+            None => self.open(shader, &[], 0)?,
         };
         self.libraries.insert(shader, unit);
         self.import(unit, name)
     }
 
-    fn require(&mut self, capability: Capability) {
-        let instruction = bare(Op::Capability, vec![Operand::Capability(capability)]);
-        if !self.module.capabilities.contains(&instruction) {
-            self.module.capabilities.push(instruction);
-        }
-    }
-
-    /// The linked id of `id`, copying its definition first if it is a global or a function.
+    /// The linked id for the id `id` of `unit`. If that is a global or a function, its definition
+    /// is copied first, unless it is a placeholder that has been defined.
     pub(super) fn translate(&mut self, unit: Unit, id: Word) -> Result<Word> {
         let Opened { index, ref ids, .. } = self.units[unit.0];
         if let Some(&known) = ids.get(&id) {
             return Ok(known);
         }
-        let name = index.names.get(&id).map_or("", String::as_str);
+        let name = index.name(id);
         let linked = if let Some(global) = index.globals.get(&id) {
-            self.copy_global(unit, id, name, global)?
+            self.copy_global(unit, id, global)?
         } else if let Some(&position) = index.functions.get(&id) {
             if let Some(&definition) = self.placeholders.get(name) {
                 definition
@@ -308,29 +251,25 @@ impl Linker {
         Ok(linked)
     }
 
-    /// The linked id of a value that other instructions now compute, to which its decorations would not apply.
+    /// The linked id for a local value of `unit`, without the value's decorations. They would not
+    /// apply to the instructions that now compute it.
     pub(super) fn translate_undecorated(&mut self, unit: Unit, id: Word) -> Word {
         let fresh = self.fresh_id();
         *self.units[unit.0].ids.entry(id).or_insert(fresh)
     }
 
-    /// Copies an instruction of a function's body.
+    /// Copies an instruction of a function's body, and keeps drivers from rewriting it if it is
+    /// float arithmetic.
     pub(super) fn copy_local(&mut self, unit: Unit, original: &Instruction) -> Result<Instruction> {
-        let copy = self.copy_instruction(unit, original, true)?;
+        let copy = self.renumber(unit, original.clone())?;
         if !self.dialect.quirks.slow_when_precise {
             self.forbid_rewriting(&copy);
         }
         Ok(copy)
     }
 
-    pub(super) fn copy_instruction(
-        &mut self,
-        unit: Unit,
-        original: &Instruction,
-        with_result: bool,
-    ) -> Result<Instruction> {
-        let mut copy = original.clone();
-        copy.result_id = copy.result_id.filter(|_| with_result);
+    /// Replaces each id of `unit` in `copy` by its linked id.
+    pub(super) fn renumber(&mut self, unit: Unit, mut copy: Instruction) -> Result<Instruction> {
         let operands = copy.operands.iter_mut().filter_map(Operand::id_ref_any_mut);
         for id in copy.result_type.iter_mut().chain(&mut copy.result_id).chain(operands) {
             *id = self.translate(unit, *id)?;
@@ -338,14 +277,12 @@ impl Linker {
         Ok(copy)
     }
 
-    fn copy_global(
-        &mut self,
-        unit: Unit,
-        id: Word,
-        name: &str,
-        original: &Instruction,
-    ) -> Result<Word> {
-        let mut global = self.copy_instruction(unit, original, false)?;
+    /// Copies a type, a constant or a variable of `unit`, and returns its linked id. A
+    /// specialization constant becomes a plain one. Each unit gets its own variables, except for
+    /// the built-in inputs.
+    fn copy_global(&mut self, unit: Unit, id: Word, original: &Instruction) -> Result<Word> {
+        let mut global =
+            self.renumber(unit, Instruction { result_id: None, ..original.clone() })?;
         let opened = &self.units[unit.0];
         let mut decorations = opened.index.decorations_of(id).to_vec();
         decorations.retain(|d| !d.operands.contains(&Operand::Decoration(Decoration::SpecId)));
@@ -358,14 +295,12 @@ impl Linker {
             }
         }
 
-        let given = given(&opened.constants, name);
+        let given = given(&opened.constants, opened.index.name(id));
         let fixed = |opcode, operands| Instruction::new(opcode, global.result_type, None, operands);
         match (global.class.opcode, global.operands.first()) {
             (Op::SpecConstant, _) => {
-                global = fixed(
-                    Op::Constant,
-                    given.map_or(global.operands.clone(), |v| vec![LiteralBit32(v)]),
-                );
+                let value = given.map_or(global.operands.clone(), |v| vec![LiteralBit32(v)]);
+                global = fixed(Op::Constant, value);
             }
             (opcode @ (Op::SpecConstantTrue | Op::SpecConstantFalse), _) => {
                 let value = given.map_or(opcode == Op::SpecConstantTrue, |value| value != 0);
@@ -378,16 +313,14 @@ impl Linker {
             _ => {}
         }
         if self.dialect.soft_float64 {
-            soft_float64::lower_global(self, (unit, id), &mut global)?;
+            soft_float64::lower_global(self, unit, original, &mut global)?;
         }
-        if let (Op::TypeFloat, &[LiteralBit32(width), ..]) =
-            (global.class.opcode, &global.operands[..])
-        {
-            self.float_widths.insert(width);
-        }
+
         Ok(self.merge(global, decorations))
     }
 
+    /// Copies a function of `unit` without its dead branches, in the form that the dialect needs,
+    /// and returns its linked id.
     fn copy_function(&mut self, unit: Unit, id: Word, original: &dr::Function) -> Result<Word> {
         let linked = self.fresh_id();
         self.units[unit.0].ids.insert(id, linked);
@@ -410,33 +343,31 @@ impl Linker {
         Ok(linked)
     }
 
-    /// Drivers delete the correction of a compensated sum unless it is `precise`, and that does not
-    /// reach into called functions. Marking all float arithmetic also makes a fused expression give
-    /// the same bits as its functions run one by one.
+    /// Decorates float arithmetic with `NoContraction`, which is GLSL's `precise`.
+    ///
+    /// Drivers delete the correction of a compensated sum unless it is `precise`, and `precise`
+    /// does not reach into called functions. Marking all float arithmetic also makes a fused
+    /// expression give the same bits as its functions run one by one.
     fn forbid_rewriting(&mut self, instruction: &Instruction) {
-        let rewritable =
+        let arithmetic =
             [Op::FAdd, Op::FSub, Op::FMul, Op::FDiv, Op::FNegate, Op::VectorTimesScalar];
-        if let Some(id) =
-            instruction.result_id.filter(|_| rewritable.contains(&instruction.class.opcode))
+        // If the source said `precise`, that decoration was copied just before.
+        if arithmetic.contains(&instruction.class.opcode)
+            && let Some(mark) = mark(instruction, Decoration::NoContraction)
+            && !self.module.annotations.iter().rev().take(4).any(|earlier| *earlier == mark)
         {
-            let mark =
-                bare(Op::Decorate, vec![IdRef(id), Operand::Decoration(Decoration::NoContraction)]);
-            // Its own `precise` was copied just before, if it has one.
-            if !self.module.annotations.iter().rev().take(4).any(|earlier| *earlier == mark) {
-                self.module.annotations.push(mark);
-            }
+            self.module.annotations.push(mark);
         }
     }
 
+    /// The id of the type, constant or built-in variable with this definition, which is added only once.
     pub(super) fn merge(&mut self, global: Instruction, decorations: Vec<Instruction>) -> Word {
         let key = (global, decorations);
         if let Some(&id) = self.merged.get(&key) {
             return id;
         }
         let id = self.add_global(key.0.clone(), key.1.clone());
-        if key.0.class.opcode == Op::Variable {
-            self.built_ins.push(id);
-        }
+
         self.merged.insert(key, id);
         id
     }
@@ -460,11 +391,12 @@ impl Linker {
     }
 }
 
-fn given(constants: &Constants, wanted: &str) -> Option<u32> {
+/// The value that `constants` give to the one named `wanted`.
+fn given(constants: &[Constant], wanted: &str) -> Option<u32> {
     constants.iter().find(|&&(name, _)| name == wanted).map(|&(_, value)| value)
 }
 
-/// An instruction with no result.
-pub(super) fn bare(opcode: Op, operands: Vec<Operand>) -> Instruction {
-    Instruction::new(opcode, None, None, operands)
+/// The instruction that gives the result of `instruction` a `decoration` with no arguments.
+fn mark(instruction: &Instruction, decoration: Decoration) -> Option<Instruction> {
+    Some(bare(Op::Decorate, vec![IdRef(instruction.result_id?), Operand::Decoration(decoration)]))
 }

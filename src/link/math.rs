@@ -1,4 +1,5 @@
-//! The definitions behind `<vkarray/math.glsl>`: the built-in element functions themselves.
+//! The definitions of the placeholders in `<vkarray/math.glsl>`. They are the library's own element
+//! functions, so that a user's kernel gets the same results from `exp` or `log` as an array does.
 
 use super::{Shader, built_in};
 

@@ -1,44 +1,48 @@
 //! What a kernel needs of a device, and what a device lacks of that.
 
+use super::Shader;
 use crate::device::{Capabilities, Feature, FeatureSet};
 use crate::error::Error;
-use std::fmt;
 
-/// The optional features and the shared memory that a kernel needs. They are read from the code that
-/// it reaches, so a branch that a constant rules out adds nothing.
+/// The optional features and the shared memory that a kernel needs. They are read from the code
+/// that the kernel can reach, so a branch that a constant rules out adds nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Needs {
     pub(super) features: FeatureSet,
     pub(super) shared_memory: u64,
-    /// Whether it does something with doubles that the linker cannot do in software.
+    /// Whether the kernel does something with doubles that the linker cannot do in software.
     pub(super) float64_in_hardware: bool,
 }
 
 /// Why a device cannot run a kernel. It displays as a sentence that says what the device does offer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(transparent)]
 pub struct Shortfall(Lack);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 enum Lack {
+    #[error("it needs {missing}, which the device lacks; the device has {present}")]
     Features { missing: FeatureSet, present: FeatureSet },
+    #[error("it needs {wanted} bytes of shared memory, and the device allows {allowed}")]
     SharedMemory { wanted: u64, allowed: u32 },
 }
 
 impl Needs {
-    /// Whether `feature` is among them.
+    /// Whether the kernel needs `feature`.
     pub fn includes(self, feature: Feature) -> bool {
         self.features.contains(feature)
     }
 
-    /// The bytes of shared memory in a workgroup.
+    /// The bytes of shared memory that a workgroup needs.
     pub fn shared_memory(self) -> u64 {
         self.shared_memory
     }
 
-    /// Checks that `device` meets them. Most f64 arithmetic needs nothing of it, as the linker can supply that.
+    /// Checks that `device` meets these needs. Most f64 arithmetic needs no feature, as the linker
+    /// can supply it in software.
     ///
     /// # Errors
-    /// The features that it lacks; or else, that it has too little shared memory.
+    /// The device lacks a feature, or else has too little shared memory.
     pub fn check(self, device: &Capabilities) -> Result<(), Shortfall> {
         let (present, allowed) = (device.feature_set(), device.max_shared_memory());
         let supplied = (!self.float64_in_hardware).then_some(Feature::Float64);
@@ -53,17 +57,21 @@ impl Needs {
         }
     }
 
-    /// Enough for this kernel and for `other`, run one after the other.
+    /// Like [`Self::check`], with the error that a user gets for launching `shader` on `device`.
+    pub(crate) fn require(self, shader: &Shader, device: &Capabilities) -> Result<(), Error> {
+        self.check(device).map_err(|shortfall| match shortfall.is_float64() {
+            true => Error::no_float64("a kernel"),
+            false => Error::UnsupportedKernel { name: shader.name, cause: shortfall.to_string() },
+        })
+    }
+
+    /// The needs of running this kernel and `other`, one after the other.
     pub(crate) fn and(self, other: Self) -> Self {
         Self {
             features: self.features.with(other.features),
             shared_memory: self.shared_memory.max(other.shared_memory),
             float64_in_hardware: self.float64_in_hardware || other.float64_in_hardware,
         }
-    }
-
-    pub(crate) fn with(self, feature: Feature) -> Self {
-        Self { features: self.features.with(feature), ..self }
     }
 }
 
@@ -72,31 +80,4 @@ impl Shortfall {
     pub fn is_float64(self) -> bool {
         matches!(self.0, Lack::Features { missing, .. } if missing.contains(Feature::Float64))
     }
-
-    /// The error of launching the shader `name` all the same.
-    pub(crate) fn into_error(self, name: &'static str) -> Error {
-        if self.is_float64() {
-            Error::no_float64("a kernel")
-        } else {
-            Error::UnsupportedKernel { name, cause: self.to_string() }
-        }
-    }
 }
-
-impl fmt::Display for Shortfall {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            Lack::Features { missing, present } => {
-                write!(f, "it needs {missing}, which the device lacks; the device has {present}")
-            }
-            Lack::SharedMemory { wanted, allowed } => {
-                write!(
-                    f,
-                    "it needs {wanted} bytes of shared memory, and the device allows {allowed}"
-                )
-            }
-        }
-    }
-}
-
-impl std::error::Error for Shortfall {}

@@ -2,22 +2,25 @@
 
 use super::glue::{Case, GlueWriter};
 use super::linker::{Callee, Linker, Unit};
-use super::{Shader, built_in};
+use super::{Constant, Shader, built_in};
 use crate::dtype::{DType, Texel};
 use crate::error::Result;
 use crate::program::Program;
-use smallvec::{SmallVec, smallvec};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
-/// For any driver, and for one that moves doubles.
+/// The shaders that read and write buffers: for any driver, and for one that moves memory fastest
+/// as doubles.
 static INPUT: [Shader; 2] = [built_in!("operand/input"), built_in!("operand/input_doubles")];
 static OUTPUT: [Shader; 2] = [built_in!("operand/output"), built_in!("operand/output_doubles")];
-/// For floats, and for integers.
+/// The shaders that read images: of floats, and of integers.
 static IMAGE: [Shader; 2] =
     [built_in!("operand/image_floats"), built_in!("operand/image_integers")];
 static FAULTS: Shader = built_in!("operand/faults");
 static NUMBER: Shader = built_in!("operand/number");
 static ROW_RESULT: Shader = built_in!("operand/row_result");
 
+/// The shaders that any skeleton may be linked with, for its digest.
 pub(super) fn shaders() -> impl Iterator<Item = &'static Shader> {
     [&NUMBER, &ROW_RESULT].into_iter().chain(&INPUT).chain(&OUTPUT)
 }
@@ -27,50 +30,67 @@ pub(super) fn shaders() -> impl Iterator<Item = &'static Shader> {
 pub(crate) enum Access {
     Vector,
     Shifted,
-    /// With the number of lines.
+    /// This many lines lie between neighbouring columns.
     Interleaved(u8),
     Gather,
     Splat,
     Fixed,
 }
 
+/// Where the values of an operand come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum OperandKind {
     Buffer(Access),
+    /// No memory: each value is the place that the operand's layout gives it.
     Index(Access),
+    /// No memory: each value is the place that the layout gives it, divided by 4.
     QuadIndex(Access),
+    /// A vector that an element function reads at any index.
     Table,
+    /// A host number, which is among the parameters.
     Number,
     /// The word that faults are reported in.
     Faults {
         /// Whether the last quad of a line has lanes with no element.
         is_ragged: bool,
     },
-    /// The result of this number, in a kernel that maps the row which it has reduced.
+    /// The accumulator's result with this index, in a kernel that maps the row which it has just
+    /// reduced.
     RowResult(u32),
 }
 
+impl OperandKind {
+    /// Whether keeping a loaded quad in registers would spare any loads. A fixed operand is loaded once anyway.
+    pub(crate) fn can_be_held(self) -> bool {
+        matches!(self, Self::Buffer(access) if access != Access::Fixed)
+    }
+}
+
+/// How a kernel reads one operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Reading {
     pub(crate) kind: OperandKind,
     pub(crate) dtype: DType,
-    /// Where its parameters start.
+    /// Where the operand's record starts among the parameters.
     pub(crate) record: u32,
-    /// Whether it is read once for a band of lines, or for all the rows of a slot, and held.
+    /// Whether the operand is loaded once and held in registers: for a band of lines, for all the
+    /// rows of a slot, or for both passes of a row map.
     pub(crate) is_held: bool,
-    /// If it is in an image.
+    /// The format of its texels, if the operand is an image.
     pub(crate) texel: Option<Texel>,
 }
 
 /// How results are written; `glsl/operand/output.glsl` explains each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Store {
-    /// With the number of axes that the output moves along, apart from its columns.
+    /// Whole aligned quads. The number is that of the axes which the output moves along, apart from
+    /// its columns.
     Vector(u32),
+    /// Quads, an element at a time. The number is that of the axes, as for [`Self::Vector`].
     Scatter(u32),
-    /// An element at a time, along the outer axes and the line axes.
+    /// Single elements, at a place on the outer axes and the line axes.
     Put,
-    /// The same, and it can be read too.
+    /// Single elements, which the kernel can also read back.
     PutAndGet,
     /// Words that can be read, and changed by atomics.
     Atomic,
@@ -82,12 +102,15 @@ impl Store {
     }
 }
 
+/// How a kernel writes one operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Output {
-    /// The dtype of what the kernel hands over, and the one that is stored.
+    /// The dtype of the values that the kernel hands over.
     pub(crate) result: DType,
+    /// The dtype that those values are converted to and stored in.
     pub(crate) dtype: DType,
     pub(crate) store: Store,
+    /// Where the output's record starts among the parameters.
     pub(crate) record: u32,
 }
 
@@ -98,65 +121,52 @@ pub(crate) struct Root {
     pub(crate) dtype: DType,
 }
 
-impl Root {
-    pub(crate) fn last_of(program: &Program, dtype: DType) -> Self {
-        Self { node: program.nodes.len().saturating_sub(1) as u32, dtype }
-    }
-}
-
-/// What a kernel reads: a root for each of its inputs.
+/// The expressions that a kernel computes: one program, with a root for each of the kernel's
+/// inputs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Elements {
     pub(crate) program: Program,
     pub(crate) roots: SmallVec<[Root; 2]>,
 }
 
-/// Operands that share their axes. Their buffers are bound in the order: inputs, position, outputs.
+/// The operands of a skeleton, or of one slot of a linked kernel, which share their axes. Their
+/// buffers are bound in the order: inputs, position, outputs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Operands {
     pub(crate) outer_rank: u32,
     pub(crate) line_rank: u32,
     pub(crate) elements: Elements,
     pub(crate) inputs: SmallVec<[Reading; 3]>,
+    /// The operand behind `vka_position`, if the accumulator reads the indices of its elements.
     pub(crate) position: Option<Reading>,
-    pub(crate) output: Option<Output>,
-    /// Those of a map's roots after the first, each in its root's dtype.
-    pub(crate) later_outputs: Vec<Output>,
+    /// Only a map has more than one output. It stores each of its roots in the output at the same position.
+    pub(crate) outputs: SmallVec<[Output; 1]>,
 }
 
-/// The functions that the placeholders of the same names call, one after another.
-#[derive(Default)]
-struct Hooks {
-    begin: Vec<Callee>,
-    seek: Vec<Callee>,
-    load: Vec<Callee>,
-    load_repeated: Vec<Callee>,
-    hold: Vec<Callee>,
-    recall: Vec<Callee>,
-    share: Vec<Callee>,
-    around: Around,
-}
+/// The placeholders of `walk.glsl` that pass their arguments to one function of each operand concerned.
+const HOOKS: [&str; 7] = [
+    "vka_begin",
+    "vka_seek",
+    "vka_load_repeated",
+    "vka_hold",
+    "vka_recall",
+    "vka_share",
+    "vka_load",
+];
 
-/// Functions with no arguments, which each invocation calls before its kernel and after it.
-#[derive(Default)]
-pub(super) struct Around {
-    pub(super) before: Vec<Callee>,
-    pub(super) after: Vec<Callee>,
-}
-
-impl Around {
-    /// A function that calls `entry` between the two.
-    pub(super) fn enclose(self, linker: &mut Linker, entry: Callee) -> Result<Callee> {
-        if self.before.is_empty() && self.after.is_empty() {
-            return Ok(entry);
-        }
-        let calls = [self.before, vec![entry.clone()], self.after].concat();
-        Ok(GlueWriter::new(linker)?.sequence(&entry, &calls))
-    }
+/// Opens a copy of a shader for each of a set of [`Operands`], and collects the functions for [`HOOKS`].
+struct OperandLinker<'a> {
+    linker: &'a mut Linker,
+    ranks: Ranks,
+    /// The binding of the next operand that has a buffer.
+    binding: u32,
+    hooks: FxHashMap<&'static str, Vec<Callee>>,
+    /// The store of each output after the first.
+    later_stores: Vec<Case>,
 }
 
 impl Reading {
-    /// The kind of load, for people. None if it reads no memory.
+    /// The name of the kind of load, for explanations, or `None` if the operand reads no memory.
     pub(super) fn load(&self) -> Option<&'static str> {
         Some(match self.kind {
             OperandKind::Index(_)
@@ -176,20 +186,7 @@ impl Reading {
         })
     }
 
-    /// Opens the shader that reads it, and imports the function that must run first.
-    fn open(&self, linker: &mut Linker, ranks: Ranks, binding: u32) -> Result<(Unit, Callee)> {
-        let Some(Texel { encoding, channels, .. }) = self.texel else {
-            let shader = &INPUT[usize::from(linker.dialect().moves_doubles)];
-            let unit = open_operand(linker, shader, self.record, ranks, binding)?;
-            return Ok((unit, linker.import(unit, "begin")?));
-        };
-        let own =
-            [("RECORD", self.record), ("ENCODING", encoding as u32), ("CHANNELS", channels.into())];
-        let shader = &IMAGE[usize::from(!self.dtype.is_float())];
-        let unit = linker.open(shader, own.into_iter().chain(ranks).collect(), binding)?;
-        Ok((unit, linker.import(unit, "begin_image")?))
-    }
-
+    /// Whether the operand takes a binding.
     fn is_bound(&self) -> bool {
         matches!(
             self.kind,
@@ -199,161 +196,159 @@ impl Reading {
 }
 
 impl Operands {
+    /// The number of bindings that the operands take.
     pub(super) fn buffers(&self) -> u32 {
         let inputs = self.inputs.iter().chain(&self.position).filter(|input| input.is_bound());
-        inputs.count() as u32 + u32::from(self.output.is_some()) + self.later_outputs.len() as u32
+        (inputs.count() + self.outputs.len()) as u32
     }
 
-    pub(super) fn cost(&self) -> u32 {
-        self.elements.program.cost().0
-    }
-
+    /// The constants that tell a shader how many outer axes and line axes the operands have.
     pub(super) fn ranks(&self) -> Ranks {
         ranks(self.outer_rank, self.line_rank)
     }
 
-    /// Defines the placeholders of `walk.glsl`, for whatever is imported next.
-    pub(super) fn link(&self, linker: &mut Linker, first_binding: u32) -> Result<Around> {
-        let (mut hooks, mut binding, mut values) = (Hooks::default(), first_binding, Vec::new());
-        for input in &self.inputs {
-            values.push(self.link_input(linker, input, binding, &mut hooks)?);
-            binding += u32::from(input.is_bound());
+    /// Defines the placeholders of `walk.glsl` as these operands' functions, for whatever is imported next.
+    /// Their buffers are bound from `binding` on.
+    pub(super) fn link(&self, linker: &mut Linker, binding: u32) -> Result<()> {
+        let (hooks, later_stores) = Default::default();
+        let mut each = OperandLinker { linker, ranks: self.ranks(), binding, hooks, later_stores };
+        let mut values = Vec::new();
+        for input in self.inputs.iter().chain(&self.position) {
+            values.push(each.input(input)?);
+            each.binding += u32::from(input.is_bound());
         }
-        if let Some(position) = &self.position {
-            let value = self.link_input(linker, position, binding, &mut hooks)?;
-            binding += u32::from(position.is_bound());
-            linker.define("vka_position", &value);
+        if let Some(position) = values.get(self.inputs.len()) {
+            each.linker.define("vka_position", position);
         }
-        let mut later_stores = Vec::new();
-        for (value, output) in (0..).zip(self.output.iter().chain(&self.later_outputs)) {
-            for (placeholder, callee) in
-                self.link_output(linker, output, binding + value, &mut hooks)?
-            {
-                if value == 0 {
-                    linker.define(placeholder, &callee)
-                } else {
-                    later_stores.push(Case { value, callee })
-                }
+        for (number, output) in (0..).zip(&self.outputs) {
+            each.output(number, output)?;
+            each.binding += 1;
+        }
+        let mut glue = GlueWriter::new(each.linker)?;
+        glue.switch("vka_store_later", &each.later_stores);
+        for hook in HOOKS {
+            // A hook with no function gets its empty body back, in case an earlier slot has defined it.
+            glue.linker.placeholders.remove(hook);
+            if let Some(callees) = each.hooks.get(hook) {
+                let sequence = glue.sequence(callees);
+                glue.linker.define(hook, &sequence);
             }
         }
-
-        let mut glue = GlueWriter::new(linker)?;
-        glue.switch("vka_store_later", &later_stores);
-        glue.call_each("vka_begin", &hooks.begin);
-        glue.call_each("vka_seek", &hooks.seek);
-        glue.call_each("vka_load_repeated", &hooks.load_repeated);
-        glue.call_each("vka_hold", &hooks.hold);
-        glue.call_each("vka_recall", &hooks.recall);
-        glue.call_each("vka_share", &hooks.share);
-        glue.call_each("vka_load", &hooks.load);
         glue.elements(&self.elements, &values)?;
-        if let Some(output) = self.output {
-            glue.conversion("vka_encode", output.result, output.dtype)?;
-            if output.store.is_readable() {
-                glue.conversion_of_loaded("vka_decode", output.dtype, output.result)?;
-            }
-        }
-        Ok(hooks.around)
+        self.outputs.first().map_or(Ok(()), |output| glue.conversions(output))
     }
+}
 
-    /// Returns the function that gives the input's value at a lane, or a table's at an index.
-    fn link_input(
-        &self,
-        linker: &mut Linker,
-        input: &Reading,
-        binding: u32,
-        hooks: &mut Hooks,
-    ) -> Result<Callee> {
-        let (access, size) = match input.kind {
-            OperandKind::Buffer(access) => (access, (8 * input.dtype.size()).to_string()),
-            OperandKind::Index(access) => (access, "index".to_owned()),
-            OperandKind::QuadIndex(access) => (access, "quad_index".to_owned()),
+impl OperandLinker<'_> {
+    /// Links an input, and returns the function that gives its value at a lane, or a table's at an index.
+    fn input(&mut self, input: &Reading) -> Result<Callee> {
+        let bits = 8 * input.dtype.size();
+        let unit = match input.kind {
+            OperandKind::Buffer(access) => self.loads(input, access, &bits.to_string())?,
+            OperandKind::Index(access) => self.loads(input, access, "index")?,
+            OperandKind::QuadIndex(access) => self.loads(input, access, "quad_index")?,
             OperandKind::Table => {
-                let (unit, begin) = input.open(linker, ranks(0, 0), binding)?;
-                hooks.begin.push(begin);
-                return linker.import(unit, &format!("table_{}", 8 * input.dtype.size()));
+                let unit = self.open_input(input, ranks(0, 0))?;
+                return self.linker.import(unit, &format!("table_{bits}"));
             }
             OperandKind::RowResult(result) => {
-                let unit = linker.open(&ROW_RESULT, smallvec![("RECORD", result)], 0)?;
-                hooks.share.push(linker.import(unit, "share")?);
-                return linker.import(unit, "value");
+                let unit = self.linker.open(&ROW_RESULT, &[("RECORD", result)], 0)?;
+                self.hook("vka_share", unit, "share")?
             }
             OperandKind::Faults { is_ragged } => {
                 let unit =
-                    linker.open(&FAULTS, smallvec![("RAGGED", is_ragged.into())], binding)?;
-                hooks.around.before.push(linker.import(unit, "before_kernel")?);
-                hooks.around.after.push(linker.import(unit, "after_kernel")?);
-                hooks.load.push(linker.import(unit, "load")?);
-                let note = linker.import(unit, "note")?;
-                linker.define("vka_note_fault", &note);
-                return linker.import(unit, "value");
+                    self.linker.open(&FAULTS, &[("RAGGED", is_ragged.into())], self.binding)?;
+                let before = self.linker.import(unit, "before_kernel")?;
+                let after = self.linker.import(unit, "after_kernel")?;
+                self.linker.prologue.push(before);
+                self.linker.epilogue.push(after);
+                self.hook("vka_load", unit, "load")?;
+                self.linker.forward("vka_note_fault", unit, "note")?;
+                unit
             }
             OperandKind::Number => {
-                let unit = open_operand(linker, &NUMBER, input.record, self.ranks(), 0)?;
-                let begin = if input.dtype.size() == 8 { "begin_64" } else { "begin_32" };
-                hooks.begin.push(linker.import(unit, begin)?);
-                return linker.import(unit, "value");
+                let ranks = self.ranks;
+                let unit = self.open(&NUMBER, input.record, &ranks)?;
+                self.hook("vka_begin", unit, &format!("begin_{}", bits.max(32)))?
             }
         };
-        let (unit, begin) = input.open(linker, self.ranks(), binding)?;
-        hooks.begin.push(begin);
-        let name = match access {
+        self.linker.import(unit, "value")
+    }
+
+    /// Links the loads of an input that is read a quad at a time. `size` ends the name of its load in GLSL.
+    fn loads(&mut self, input: &Reading, access: Access, size: &str) -> Result<Unit> {
+        let unit = self.open_input(input, self.ranks)?;
+        let load = match access {
             Access::Interleaved(lines) => format!("interleaved_{lines}"),
             _ => format!("{access:?}_{size}").to_lowercase(),
         };
-        let read = linker.import(unit, &name)?;
         if access == Access::Fixed {
-            hooks.seek.push(read);
+            self.hook("vka_seek", unit, &load)?;
         } else {
-            hooks.seek.push(linker.import(unit, "seek")?);
-            if input.is_held { &mut hooks.load_repeated } else { &mut hooks.load }.push(read);
+            self.hook(if input.is_held { "vka_load_repeated" } else { "vka_load" }, unit, &load)?;
+            self.hook("vka_seek", unit, "seek")?;
         }
         if input.is_held {
-            hooks.hold.push(linker.import(unit, "put_by")?);
-            hooks.recall.push(linker.import(unit, "recall")?);
+            self.hook("vka_hold", unit, "put_by")?;
+            self.hook("vka_recall", unit, "recall")?;
         }
-        linker.import(unit, "value")
+        Ok(unit)
     }
 
-    /// Returns the functions that the placeholders of these names stand for.
-    fn link_output(
-        &self,
-        linker: &mut Linker,
-        output: &Output,
-        binding: u32,
-        hooks: &mut Hooks,
-    ) -> Result<Vec<(&'static str, Callee)>> {
+    /// Opens the shader that reads `input` from its buffer or its image, and hooks up its setup.
+    fn open_input(&mut self, input: &Reading, ranks: Ranks) -> Result<Unit> {
+        let Some(Texel { encoding, channels, .. }) = input.texel else {
+            let shader = &INPUT[usize::from(self.linker.dialect.moves_doubles)];
+            let unit = self.open(shader, input.record, &ranks)?;
+            return self.hook("vka_begin", unit, "begin");
+        };
+        let format = [("ENCODING", encoding as u32), ("CHANNELS", channels.into())];
+        let shader = &IMAGE[usize::from(!input.dtype.is_float())];
+        let unit = self.open(shader, input.record, &[format, ranks].concat())?;
+        self.hook("vka_begin", unit, "begin_image")
+    }
+
+    /// Links the stores of the output with this `number`. Those of the first output define placeholders of
+    /// their own, and the others become cases of `vka_store_later`.
+    fn output(&mut self, number: u32, output: &Output) -> Result<()> {
         let (ranks, definitions): (_, &[_]) = match output.store {
             Store::Vector(rank) => (ranks(rank, 1), &[("vka_store", "vector")]),
             Store::Scatter(rank) => (ranks(rank, 1), &[("vka_store", "scatter")]),
-            Store::Put => (self.ranks(), &[("vka_put", "put")]),
-            Store::PutAndGet => (self.ranks(), &[("vka_put", "put"), ("vka_get", "get")]),
+            Store::Put => (self.ranks, &[("vka_put", "put")]),
+            Store::PutAndGet => (self.ranks, &[("vka_put", "put"), ("vka_get", "get")]),
             Store::Atomic => {
-                (self.ranks(), &[("vka_get", "get"), ("vka_add_at", "add"), ("vka_max_at", "max")])
+                (self.ranks, &[("vka_get", "get"), ("vka_add_at", "add"), ("vka_max_at", "max")])
             }
         };
-        let shader = &OUTPUT[usize::from(linker.dialect().moves_doubles)];
-        let unit = open_operand(linker, shader, output.record, ranks, binding)?;
-        hooks.begin.push(linker.import(unit, "begin")?);
-        let import = |&(placeholder, name)| {
-            Ok((placeholder, linker.import(unit, &format!("{name}_{}", 8 * output.dtype.size()))?))
-        };
-        definitions.iter().map(import).collect()
+        let shader = &OUTPUT[usize::from(self.linker.dialect.moves_doubles)];
+        let unit = self.open(shader, output.record, &ranks)?;
+        self.hook("vka_begin", unit, "begin")?;
+        for (placeholder, name) in definitions {
+            let callee =
+                self.linker.import(unit, &format!("{name}_{}", 8 * output.dtype.size()))?;
+            match number {
+                0 => self.linker.define(placeholder, &callee),
+                _ => self.later_stores.push((number, callee)),
+            }
+        }
+        Ok(())
+    }
+
+    /// Opens `shader` for the next operand, whose parameters start at `record`.
+    fn open(&mut self, shader: &'static Shader, record: u32, more: &[Constant]) -> Result<Unit> {
+        self.linker.open(shader, &[&[("RECORD", record)], more].concat(), self.binding)
+    }
+
+    /// Has the placeholder `hook` also call the function `name` of `unit`. Returns `unit`.
+    fn hook(&mut self, hook: &'static str, unit: Unit, name: &str) -> Result<Unit> {
+        self.hooks.entry(hook).or_default().push(self.linker.import(unit, name)?);
+        Ok(unit)
     }
 }
 
-type Ranks = [(&'static str, u32); 2];
+/// The values of `VKA_OUTER_RANK` and `VKA_LINE_RANK`.
+type Ranks = [Constant; 2];
 
 fn ranks(outer: u32, line: u32) -> Ranks {
     [("VKA_OUTER_RANK", outer), ("VKA_LINE_RANK", line)]
-}
-
-fn open_operand(
-    linker: &mut Linker,
-    shader: &'static Shader,
-    record: u32,
-    [outer, line]: Ranks,
-    binding: u32,
-) -> Result<Unit> {
-    linker.open(shader, smallvec![("RECORD", record), outer, line], binding)
 }

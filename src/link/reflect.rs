@@ -1,26 +1,29 @@
 //! Facts read out of a shader's SPIR-V.
 
+use super::instruction::{is, is_variable};
 use super::shader::{Index, Shader};
 use crate::error::Result;
-use rspirv::dr::{Instruction, Operand};
+use rspirv::dr::{Instruction, Operand, Operand::LiteralBit32};
 use rspirv::spirv::{Decoration, ExecutionMode, Op, StorageClass, Word};
 use rustc_hash::FxHashMap;
 
-/// A team's states lie in shared memory, of which every device has 256 times this.
+/// The largest state of an accumulator that teams can merge. They do so in shared memory, and every
+/// device has room for 256 such states.
 pub(crate) const MAX_STATE_BYTES: u32 = 64;
-/// The same for a scan, which then does without teams.
+/// The largest state of a scan. Above [`MAX_STATE_BYTES`], a scan has no teams.
 const MAX_LARGE_STATE_BYTES: u32 = 512;
-/// Of a standalone kernel. Each view of a binding counts.
+/// The most storage buffer variables that a standalone kernel may declare. Several may share a
+/// binding, and each counts.
 pub(super) const MAX_BUFFERS: usize = 256;
 
 /// How a kernel with a `main` gets its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum KernelForm {
-    /// It declares its buffers.
+    /// The kernel declares its own buffers.
     Standalone,
-    /// The same, with the `main` of `for_each_index.glsl`.
+    /// The kernel declares its own buffers, and takes its `main` from `for_each_index.glsl`.
     ForEachIndex,
-    /// It includes `lines.glsl`.
+    /// The kernel includes `lines.glsl`, and the linker supplies its loads and stores.
     Linked,
 }
 
@@ -30,6 +33,7 @@ pub(crate) struct Declared {
     pub(crate) group: u32,
     /// For each binding of set 0, from 0 on, whether the kernel may write it.
     pub(crate) written: Vec<bool>,
+    /// The size of its push constants.
     pub(crate) param_bytes: u32,
     pub(crate) form: KernelForm,
 }
@@ -40,111 +44,97 @@ impl Shader {
         self.state_bytes_within(MAX_STATE_BYTES)
     }
 
-    /// The same, where it need not fit in shared memory.
+    /// The bytes of an accumulator's state, for a scan, where it need not fit in shared memory.
     pub(crate) fn large_state_bytes(&self) -> Result<u32> {
         self.state_bytes_within(MAX_LARGE_STATE_BYTES)
     }
 
+    /// The stride of the array of states in scratch, which must be whole words and at most `limit`.
     fn state_bytes_within(&self, limit: u32) -> Result<u32> {
-        match self.state_bytes.get_or_init(|| self.reflect_state_bytes()).clone()? {
-            bytes if bytes <= limit => Ok(bytes),
-            bytes => Err(self.invalid(format!("its state of {bytes} bytes is above {limit}"))),
-        }
-    }
-
-    fn reflect_state_bytes(&self) -> Result<u32> {
         let index = self.index()?;
-        let states = index.ids.get("VkaStates").and_then(|&block| index.operand(block, 0));
-        let stride = states.and_then(|array| index.decoration(array, Decoration::ArrayStride));
-        match stride {
+        let array = || index.operand(*index.ids.get("VkaStates")?, 0);
+        let stride = || index.decoration(array()?, Decoration::ArrayStride);
+        let cause = match *self.state_bytes.get_or_init(stride) {
+            None => "it does not include <vkarray/skeletons.glsl>".to_owned(),
             Some(bytes) if bytes == 0 || bytes % 4 != 0 => {
-                Err(self.invalid(format!("its state of {bytes} bytes is not one or more words")))
+                format!("its state of {bytes} bytes is not one or more words")
             }
-            Some(bytes) => Ok(bytes),
-            None => Err(self.invalid("it does not include <vkarray/skeletons.glsl>")),
-        }
+            Some(bytes) if bytes > limit => format!("its state of {bytes} bytes is above {limit}"),
+            Some(bytes) => return Ok(bytes),
+        };
+        Err(self.invalid(cause))
     }
 
-    /// Whether it defines `VKA_LARGE_STATE`, and so has no room for a team's states.
+    /// Whether the accumulator defines `VKA_LARGE_STATE`, and so has no shared memory for a team's
+    /// states.
     pub(crate) fn has_large_state(&self) -> Result<bool> {
-        Ok(self.index()?.function("vka_large_state").is_some())
+        self.exports("vka_large_state")
     }
 
-    /// Whether it includes `ledger.glsl`.
+    /// Whether the accumulator includes `ledger.glsl`.
     pub(crate) fn has_ledgers(&self) -> Result<bool> {
         Ok(self.index()?.ids.contains_key("VkaLedgers"))
     }
 
-    /// The names of the specialization constants that are its author's to set, in the order of their
-    /// declaration.
+    /// The names of the specialization constants that the shader's author may set, in the order of
+    /// their declaration. Those that start with `VKA_` are the library's.
     pub(crate) fn constant_names(&self) -> Result<Vec<&str>> {
         let index = self.index()?;
-        let is_settable = |global: &&Instruction| {
-            matches!(
-                (global.class.opcode, &global.operands[..]),
-                (Op::SpecConstant, [Operand::LiteralBit32(_)])
-                    | (Op::SpecConstantTrue | Op::SpecConstantFalse, _)
-            )
+        let is_settable = |global: &&Instruction| match global.class.opcode {
+            Op::SpecConstant => matches!(global.operands[..], [LiteralBit32(_)]),
+            opcode => matches!(opcode, Op::SpecConstantTrue | Op::SpecConstantFalse),
         };
         let settable = index.module.types_global_values.iter().filter(is_settable);
         let names = settable.filter_map(|global| index.names.get(&global.result_id?));
         Ok(names.map(String::as_str).filter(|name| !name.starts_with("VKA_")).collect())
     }
 
+    /// Reads the workgroup size, the buffers and the push constants of a kernel with a `main`, and
+    /// refuses one that the library could not bind.
     pub(crate) fn declared(&self) -> Result<Declared> {
         let index = self.index()?;
-        let group = index.module.execution_modes.iter().find_map(|mode| match mode.operands[..] {
-            [
-                _,
-                Operand::ExecutionMode(ExecutionMode::LocalSize),
-                Operand::LiteralBit32(x @ 1..),
-                Operand::LiteralBit32(1),
-                Operand::LiteralBit32(1),
-            ] => Some(x),
+        let local_size = Operand::ExecutionMode(ExecutionMode::LocalSize);
+        let group = index.module.execution_modes.iter().find_map(|mode| match &mode.operands[..] {
+            [_, mode, LiteralBit32(x @ 1..), LiteralBit32(1), LiteralBit32(1)] => {
+                (*mode == local_size).then_some(*x)
+            }
             _ => None,
         });
         let group = group.ok_or_else(|| self.invalid("it needs a workgroup size along x only"))?;
-        index
-            .function("main")
-            .ok_or_else(|| self.invalid("it has no `main`, or its names were stripped"))?;
+        if !self.exports("main")? {
+            return Err(self.invalid("it has no `main`, or its names were stripped"));
+        }
+
         let (mut bindings, mut param_bytes) = (Vec::new(), 0);
         let (globals, sizes) = (&index.module.types_global_values, index.sizes());
-        for variable in globals.iter().filter(|global| global.class.opcode == Op::Variable) {
+        for variable in globals.iter().filter(|global| is(global, Op::Variable)) {
             let block = variable.result_type.and_then(|pointer| index.operand(pointer, 1));
             let (id, block) = (variable.result_id.unwrap_or_default(), block.unwrap_or_default());
-            let place =
-                [Decoration::DescriptorSet, Decoration::Binding].map(|d| index.decoration(id, d));
-            match (variable.operands.first(), place) {
-                (Some(Operand::StorageClass(StorageClass::PushConstant)), _) => {
-                    let size = sizes.get(&block).copied();
-                    param_bytes = size.ok_or_else(|| {
-                        self.invalid("its push constants must be numbers, vectors or arrays")
-                    })?;
+
+            let is_buffer = is_variable(variable, StorageClass::StorageBuffer)
+                && matches!(index.global(block), Some((Op::TypeStruct, _)));
+            match [Decoration::DescriptorSet, Decoration::Binding].map(|d| index.decoration(id, d))
+            {
+                _ if is_variable(variable, StorageClass::PushConstant) => {
+                    let rule = "its push constants must be numbers, vectors or arrays";
+                    param_bytes = *sizes.get(&block).ok_or_else(|| self.invalid(rule))?;
                 }
-                (
-                    Some(Operand::StorageClass(StorageClass::StorageBuffer)),
-                    [Some(0), Some(binding)],
-                ) if index
-                    .globals
-                    .get(&block)
-                    .is_some_and(|b| b.class.opcode == Op::TypeStruct) =>
-                {
+                [Some(0), Some(binding)] if is_buffer => {
                     if bindings.len() == MAX_BUFFERS {
                         return Err(self.invalid(format!("it has more than {MAX_BUFFERS} buffers")));
                     }
                     bindings.push((binding, !index.is_read_only(id, block)));
                 }
-                (_, [None, None]) => {}
+                [None, None] => {}
                 _ => return Err(self.invalid("it may bind only single storage buffers, in set 0")),
             }
         }
+
         let last = bindings.iter().map(|&(binding, _)| binding).max();
-        // This stops at the first gap, however high the last number is.
+        // Collecting stops at the first unused binding, so a huge binding number takes no time.
         let written = last.into_iter().flat_map(|last| 0..=last).map(|binding| {
             let views = bindings.iter().filter(|view| view.0 == binding).map(|view| view.1);
-            views
-                .reduce(|a, b| a || b)
-                .ok_or_else(|| self.invalid(format!("it skips binding {binding}")))
+            views.max().ok_or_else(|| self.invalid(format!("it skips binding {binding}")))
         });
         let form = if index.ids.contains_key("VKA_PARAMETERS") {
             KernelForm::Linked
@@ -158,31 +148,34 @@ impl Shader {
 }
 
 impl Index {
+    /// The operand at `position` in the definition of `global`, if that is an id or a 32-bit
+    /// literal.
     fn operand(&self, global: Word, position: usize) -> Option<Word> {
         match self.globals.get(&global)?.operands.get(position)? {
-            Operand::IdRef(word) | Operand::LiteralBit32(word) => Some(*word),
+            Operand::IdRef(word) | LiteralBit32(word) => Some(*word),
             _ => None,
         }
     }
 
+    /// The number that goes with the decoration `wanted` of `id`, such as its binding.
     fn decoration(&self, id: Word, wanted: Decoration) -> Option<u32> {
         self.decorations_of(id).iter().find_map(|decoration| match decoration.operands[..] {
-            [_, Operand::Decoration(kind), Operand::LiteralBit32(value)] if kind == wanted => {
-                Some(value)
-            }
+            [_, Operand::Decoration(kind), LiteralBit32(value)] if kind == wanted => Some(value),
             _ => None,
         })
     }
 
+    /// Whether a buffer is `readonly`: either its variable is marked so, or every member of its
+    /// block.
     fn is_read_only(&self, variable: Word, block: Word) -> bool {
         let forbids =
             |d: &&Instruction| d.operands.contains(&Operand::Decoration(Decoration::NonWritable));
         let marked = |id| self.decorations_of(id).iter().filter(forbids).count();
-        marked(variable) > 0
-            || self.globals.get(&block).is_some_and(|b| marked(block) == b.operands.len())
+        marked(variable) > 0 || self.global(block).is_some_and(|b| marked(block) == b.1.len())
     }
 
-    /// The bytes of each type that push constants can have. A type comes after its parts.
+    /// The size in bytes of each type that push constants can have. One pass is enough, as a type
+    /// is defined after its parts.
     fn sizes(&self) -> FxHashMap<Word, u32> {
         let mut sizes = FxHashMap::default();
         for kind in self.module.types_global_values.iter().filter_map(|global| global.result_id) {
@@ -192,24 +185,31 @@ impl Index {
         sizes
     }
 
+    /// The size of the type `kind` by its stated offsets and strides, given the sizes of the
+    /// `earlier` types.
     fn size_of(&self, kind: Word, earlier: &FxHashMap<Word, u32>) -> Option<u32> {
         let part = |position| self.operand(kind, position);
         match self.globals.get(&kind)?.class.opcode {
             Op::TypeInt | Op::TypeFloat => Some(self.operand(kind, 0)? / 8),
             Op::TypeVector => earlier.get(&part(0)?)?.checked_mul(self.operand(kind, 1)?),
-            Op::TypeArray => self
-                .decoration(kind, Decoration::ArrayStride)?
-                .checked_mul(self.operand(part(1)?, 0)?),
+            Op::TypeArray => {
+                let stride = self.decoration(kind, Decoration::ArrayStride)?;
+                stride.checked_mul(self.operand(part(1)?, 0)?)
+            }
             Op::TypeStruct => {
-                self.decorations_of(kind).iter().try_fold(0, |end, d| match d.operands[..] {
-                    [
+                let mut end = 0;
+                for decoration in self.decorations_of(kind) {
+                    if let [
                         _,
-                        Operand::LiteralBit32(member),
+                        LiteralBit32(member),
                         Operand::Decoration(Decoration::Offset),
-                        Operand::LiteralBit32(offset),
-                    ] => Some(offset.checked_add(*earlier.get(&part(member as usize)?)?)?.max(end)),
-                    _ => Some(end),
-                })
+                        LiteralBit32(at),
+                    ] = decoration.operands[..]
+                    {
+                        end = end.max(at.checked_add(*earlier.get(&part(member as usize)?)?)?);
+                    }
+                }
+                Some(end)
             }
             _ => None,
         }

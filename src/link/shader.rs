@@ -1,10 +1,11 @@
 //! SPIR-V that was compiled at build time, indexed for the linker on first use.
 
+use super::instruction::by_target;
 use super::survey::{CAPABILITIES, RememberedNeeds};
 use super::{pack, structure};
 use crate::error::{Error, Result};
 use rspirv::dr::{self, Instruction, Operand};
-use rspirv::spirv::{Capability, Word};
+use rspirv::spirv::{Capability, Op, Word};
 use rustc_hash::FxHashMap;
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
@@ -14,21 +15,24 @@ use std::sync::OnceLock;
 /// `main`.
 /// Keep it in a `static`.
 pub struct Shader {
-    name: &'static str,
+    pub(super) name: &'static str,
     code: Code,
     index: OnceLock<Result<Index, String>>,
+    /// The cached result of [`Self::digest`].
     digest: OnceLock<u64>,
-    pub(super) state_bytes: OnceLock<Result<u32>>,
+    /// The cached size of an accumulator's state, or `None` if the shader has no states.
+    pub(super) state_bytes: OnceLock<Option<u32>>,
     pub(super) needs: OnceLock<RememberedNeeds>,
 }
 
+/// Where a shader's SPIR-V is.
 enum Code {
     Spirv(&'static [u8]),
-    /// Its bytes among the unpacked built-in modules.
+    /// A range of the built-in modules, which are unpacked on first use.
     Packed(Range<usize>),
 }
 
-/// A `Shader` from `glsl/`.
+/// The `Shader` that the build script made of `glsl/NAME.comp`.
 macro_rules! built_in {
     ($name:literal) => {
         $crate::link::Shader::packed(
@@ -51,15 +55,17 @@ macro_rules! include_shader {
     };
 }
 
-/// A parsed module, by id and by name.
+/// A parsed module, with tables to look its parts up by id and by name.
 pub(crate) struct Index {
     pub(super) module: dr::Module,
+    /// The types, the constants and the global variables.
     pub(super) globals: FxHashMap<Word, Instruction>,
-    /// Positions in `module.functions`.
+    /// The position of each function in `module.functions`.
     pub(super) functions: FxHashMap<Word, usize>,
     pub(super) decorations: FxHashMap<Word, Vec<Instruction>>,
-    /// Of functions and globals, without the parameter types that glslang appends.
+    /// The GLSL name of each function and global, without the parameter types that glslang appends.
     pub(super) names: FxHashMap<Word, String>,
+    /// The inverse of `names`.
     pub(super) ids: FxHashMap<String, Word>,
 }
 
@@ -82,6 +88,7 @@ impl Shader {
         Self::trusted(name, spirv)
     }
 
+    /// Wraps SPIR-V for which this crate makes the promises of [`Self::new`].
     pub(crate) const fn trusted(name: &'static str, spirv: &'static [u8]) -> Self {
         Self::of(name, Code::Spirv(spirv))
     }
@@ -116,15 +123,18 @@ impl Shader {
         }
     }
 
-    pub(crate) fn name(&self) -> &'static str {
-        self.name
+    /// Whether the shader defines a function of this name.
+    pub(crate) fn exports(&self, name: &str) -> Result<bool> {
+        Ok(self.index()?.function(name).is_some())
     }
 
+    /// The parsed module. It is parsed on first use, and a failure is remembered too.
     pub(crate) fn index(&self) -> Result<&Index> {
         let index = self.index.get_or_init(|| Index::parse(self.spirv()));
         index.as_ref().map_err(|cause| self.invalid(cause))
     }
 
+    /// The error that blames this shader for `cause`.
     pub(crate) fn invalid(&self, cause: impl Into<String>) -> Error {
         Error::InvalidShader { name: self.name, cause: cause.into() }
     }
@@ -133,14 +143,11 @@ impl Shader {
 impl Index {
     fn parse(spirv: &[u8]) -> Result<Self, String> {
         let module = structure::load(spirv)?;
-        let is_known = |declared: &Operand| {
-            let optional = CAPABILITIES.iter().map(|&(capability, _)| capability);
-            optional
-                .chain([Capability::Shader])
-                .any(|known| *declared == Operand::Capability(known))
-        };
+        let known =
+            CAPABILITIES.iter().map(|&(capability, _)| capability).chain([Capability::Shader]);
+        let known: Vec<_> = known.map(Operand::Capability).collect();
         let mut declared = module.capabilities.iter().flat_map(|declared| &declared.operands);
-        if let Some(capability) = declared.find(|declared| !is_known(declared)) {
+        if let Some(capability) = declared.find(|declared| !known.contains(declared)) {
             return Err(format!("it needs the capability {capability}, which is never enabled"));
         }
         let globals = module.types_global_values.iter();
@@ -150,12 +157,7 @@ impl Index {
         let functions: FxHashMap<_, _> =
             functions.filter_map(|(at, f)| Some((f.def_id()?, at))).collect();
 
-        let mut decorations = FxHashMap::<_, Vec<_>>::default();
-        for decoration in &module.annotations {
-            if let Some(&Operand::IdRef(target)) = decoration.operands.first() {
-                decorations.entry(target).or_default().push(decoration.clone());
-            }
-        }
+        let decorations = by_target(&module.annotations);
         let (mut names, mut ids) = (FxHashMap::default(), FxHashMap::default());
         for label in &module.debug_names {
             if let [Operand::IdRef(id), Operand::LiteralString(name)] = &label.operands[..]
@@ -169,8 +171,19 @@ impl Index {
         Ok(Self { module, globals, functions, decorations, names, ids })
     }
 
+    /// The id of the function with this GLSL name.
     pub(crate) fn function(&self, name: &str) -> Option<Word> {
         self.ids.get(name).copied().filter(|id| self.functions.contains_key(id))
+    }
+
+    /// The GLSL name of a function or a global, or an empty string if it has none.
+    pub(super) fn name(&self, id: Word) -> &str {
+        self.names.get(&id).map_or("", String::as_str)
+    }
+
+    /// The opcode and the operands that define a type, a constant or a global variable.
+    pub(super) fn global(&self, id: Word) -> Option<(Op, &[Operand])> {
+        self.globals.get(&id).map(|global| (global.class.opcode, &global.operands[..]))
     }
 
     pub(super) fn decorations_of(&self, id: Word) -> &[Instruction] {

@@ -1,9 +1,10 @@
 //! Everything that decides a kernel's code, and so the key of its pipeline. Numbers, extents and
 //! strides are not part of it: they are parameters.
 
+use super::glue::GlueWriter;
 use super::linker::{Linked, Linker};
 use super::operands::{self, Operands, Reading};
-use super::{Dialect, Shader, SlotSpec, Tree, built_in, slots, swiftshader, trees};
+use super::{Dialect, Shader, SlotSpec, Tree, built_in, slots, soft_float64, swiftshader, trees};
 use crate::device::Feature;
 use crate::error::Result;
 use smallvec::SmallVec;
@@ -13,42 +14,44 @@ static WIDE_PRODUCT: Shader = built_in!("operand/wide_product");
 
 /// A hash of `shaders`, and of those that every skeleton is linked with.
 pub(crate) fn linked_digest(shaders: impl IntoIterator<Item = &'static Shader>) -> u64 {
-    let all = [&PARAMS, &WIDE_PRODUCT, &trees::SUBGROUPS]
-        .into_iter()
-        .chain(operands::shaders())
-        .chain(shaders);
-    all.fold(0, |digest: u64, shader| digest.rotate_left(7) ^ shader.digest())
+    let shared = [&PARAMS, &WIDE_PRODUCT, &trees::SUBGROUPS].into_iter().chain(operands::shaders());
+    shared.chain(shaders).fold(0, |digest: u64, shader| digest.rotate_left(7) ^ shader.digest())
 }
 
-/// Values of specialization constants, by their GLSL names.
-pub(crate) type Constants = SmallVec<[(&'static str, u32); 20]>;
+/// The GLSL name of a specialization constant, and the value to give it.
+pub(crate) type Constant = (&'static str, u32);
 
 /// What a reduction's kernel does with the states in scratch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum States {
+    /// No scratch is bound.
     Unbound,
+    /// The kernel merges states that earlier dispatches have left.
     Read,
+    /// The kernel leaves its states there, through `vka_keep`.
     Written,
-    /// A scan reads and writes them by itself.
+    /// The skeleton reads and writes scratch by itself, as a scan does, and as a kernel on ledgers does.
     Updated,
-    /// There are none: the kernel adds to ledgers there, or settles them.
-    Ledgers,
 }
 
-/// Buffers are bound in the order: states, operands, slots, spilled parameters.
+/// A kernel, described so that it can be linked. Its buffers are bound in the order: states,
+/// operands, slots, spilled parameters.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct KernelSpec {
     pub(crate) shader: &'static Shader,
+    /// The function of `shader` that each invocation runs.
     pub(crate) entry: &'static str,
+    /// The invocations in a workgroup.
     pub(crate) group: u32,
-    pub(crate) constants: Constants,
-    /// None if a team is one invocation.
+    pub(crate) constants: SmallVec<[Constant; 20]>,
+    /// How a team merges its states, or `None` if the skeleton needs no tree.
     pub(crate) tree: Option<Tree>,
     pub(crate) states: States,
-    /// Those of a skeleton.
+    /// The operands of a skeleton. A linked kernel has none here.
     pub(crate) operands: Operands,
-    /// Those of a linked kernel.
+    /// The slots of a linked kernel. A skeleton has none.
     pub(crate) slots: Vec<SlotSpec>,
+    /// Whether the parameters are too many for push constants, and lie in uniform memory.
     pub(crate) spills_params: bool,
     /// Whether memory that is written is also reached through another variable.
     pub(crate) aliased: bool,
@@ -61,7 +64,7 @@ impl KernelSpec {
             shader,
             entry,
             group,
-            constants: Constants::new(),
+            constants: SmallVec::new(),
             tree: None,
             states: States::Unbound,
             operands: Operands::default(),
@@ -71,46 +74,47 @@ impl KernelSpec {
         }
     }
 
+    /// Links the kernel for a device. A placeholder is always defined before the code that calls it
+    /// is imported.
     pub(crate) fn link(&self, dialect: Dialect) -> Result<Linked> {
         let mut linker = Linker::new(dialect);
         if dialect.quirks.slow_wide_products {
-            let unit = linker.open(&WIDE_PRODUCT, Constants::new(), 0)?;
-            let product = linker.import(unit, "product_by_halves")?;
-            linker.define("vka_mul32", &product);
+            let unit = linker.open(&WIDE_PRODUCT, &[], 0)?;
+            linker.forward("vka_mul32", unit, "product_by_halves")?;
         }
         let first_operand = u32::from(self.states != States::Unbound);
         let buffers = first_operand + self.all_operands().map(Operands::buffers).sum::<u32>();
         if buffers > 0 {
-            let params = linker.open(&PARAMS, Constants::new(), buffers)?;
+            let params = linker.open(&PARAMS, &[], buffers)?;
             let name = if self.spills_params { "spilled_param" } else { "pushed_param" };
-            let param = linker.import(params, name)?;
-            linker.define("vka_param", &param);
+            linker.forward("vka_param", params, name)?;
         }
 
-        let mut constants = self.constants.clone();
-        constants.extend(self.operands.ranks());
-        constants.push(("VKA_GROUP", self.group));
-        let kernel = linker.open(self.shader, constants, 0)?;
-        let entry = if self.slots.is_empty() {
-            let around = self.operands.link(&mut linker, first_operand)?;
-            if let Some(tree) = self.tree {
-                tree.link(&mut linker, kernel, self.group)?;
-            }
-            if self.states == States::Written {
-                let keep = linker.import(kernel, "vka_keep_state")?;
-                linker.define("vka_keep", &keep);
-            }
-            let entry = linker.import(kernel, self.entry)?;
-            around.enclose(&mut linker, entry)?
+        let constants = [&self.constants[..], &self.operands.ranks(), &[("VKA_GROUP", self.group)]];
+        let kernel = linker.open(self.shader, &constants.concat(), 0)?;
+        if self.slots.is_empty() {
+            self.operands.link(&mut linker, first_operand)?;
         } else {
-            slots::link(&mut linker, &self.slots, kernel, self.entry)?
-        };
-
-        let is_long = linker.uses_libraries()
-            || self.all_operands().any(|operands| operands.cost() > swiftshader::MAX_UNROLLED_COST);
-        // Each operation of f64 in software is a hundred instructions, which no driver should multiply.
-        if linker.uses_soft_float64() || (is_long && dialect.quirks.slow_to_compile_long_kernels) {
-            linker.keep_loops();
+            slots::link(&mut linker, &self.slots)?;
+        }
+        if let Some(tree) = self.tree {
+            tree.link(&mut linker, kernel, self.group)?;
+        }
+        if self.states == States::Written {
+            linker.forward("vka_keep", kernel, "vka_keep_state")?;
+        }
+        let mut entry = linker.import(kernel, self.entry)?;
+        let calls = [&linker.prologue[..], std::slice::from_ref(&entry), &linker.epilogue].concat();
+        if calls.len() > 1 {
+            entry = GlueWriter::new(&mut linker)?.sequence(&calls);
+        }
+        let mut costs = self.all_operands().map(|operands| operands.elements.program.cost().0);
+        let is_long =
+            !linker.libraries.is_empty() || costs.any(|cost| cost > swiftshader::MAX_UNROLLED_COST);
+        // Each operation of f64 in software is a hundred instructions, which no driver should multiply by unrolling.
+        let has_soft_float64 = linker.libraries.contains_key(&soft_float64::ARITHMETIC);
+        if has_soft_float64 || (is_long && dialect.quirks.slow_to_compile_long_kernels) {
+            linker.module.functions.iter_mut().for_each(swiftshader::keep_loops);
         }
         if self.aliased {
             linker.declare_aliasing();
@@ -118,14 +122,15 @@ impl KernelSpec {
         Ok(linker.finish(&entry, self.group))
     }
 
+    /// Whether the kernel's shader or any of its expressions does f64 arithmetic.
     pub(crate) fn computes_in_float64(&self) -> bool {
         let own = self.constants.iter().filter(|(name, _)| !name.starts_with("VKA_"));
-        let needs = || self.shader.needs(&own.copied().collect::<Constants>());
+        let needs = || self.shader.needs(&own.copied().collect::<Vec<_>>());
         self.all_operands().any(|operands| operands.elements.program.computes_in_f64())
             || needs().is_ok_and(|needs| needs.includes(Feature::Float64))
     }
 
-    /// The ways in which it reads arrays, each named once.
+    /// The ways in which the kernel reads arrays, each named once, for explanations.
     pub(crate) fn loads(&self) -> Vec<&'static str> {
         let inputs = self.all_operands().flat_map(|operands| &operands.inputs);
         let mut names: Vec<_> = inputs.filter_map(Reading::load).collect();

@@ -1,19 +1,22 @@
 //! Loads SPIR-V, and refuses what would make rspirv panic, or the linker recurse or run without
 //! bound. This is not validation: a module that passes can still be wrong for a driver.
 
-use rspirv::dr::{self, Instruction, Module, Operand};
+use rspirv::dr::{self, Function, Instruction, Module, Operand};
 use rspirv::spirv::{Op, Word};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// The largest built-in shader has about 170 KiB.
+/// The largest module that is accepted. The largest built-in shader has about 170 KiB.
 pub(super) const MAX_BYTES: usize = 4 << 20;
-/// Of one function. The rewrites for SwiftShader take time with the square of this.
+/// The most basic blocks in one function. The rewrites for SwiftShader take time with the square of
+/// this.
 pub(super) const MAX_BLOCKS: usize = 4096;
-/// Of a chain of functions, types and constants that each use the next. The linker recurses as deep.
+/// The longest chain of functions, types and constants that each use the next. The linker recurses
+/// as deep.
 pub(super) const MAX_DEPTH: usize = 128;
 
 const HEADER_WORDS: usize = 5;
 
+/// Parses `spirv`, or says why it is refused.
 pub(super) fn load(spirv: &[u8]) -> Result<Module, String> {
     if spirv.len() > MAX_BYTES {
         return Err(format!("its {} bytes are above {MAX_BYTES}", spirv.len()));
@@ -26,7 +29,9 @@ pub(super) fn load(spirv: &[u8]) -> Result<Module, String> {
     if module.functions.iter().any(|function| function.blocks.len() > MAX_BLOCKS) {
         return Err(format!("one of its functions has more than {MAX_BLOCKS} blocks"));
     }
-    if !Uses::of(&module).are_shallow() {
+    // A cycle is a chain without end, so it needs no check of its own.
+    let (uses, mut known) = (uses_in(&module), FxHashMap::default());
+    if uses.keys().any(|&id| depth(&uses, id, MAX_DEPTH, &mut known).is_none()) {
         return Err(format!(
             "its functions, types or constants are recursive, or nested more than {MAX_DEPTH} deep"
         ));
@@ -43,8 +48,8 @@ fn repeated_id(module: &Module) -> Option<Word> {
     module.all_inst_iter().filter_map(|i| i.result_id).find(|&id| !defined.insert(id))
 }
 
-/// rspirv panics on a string in an instruction that ends after the module, and on an
-/// `OpSpecConstantOp` of an opcode whose operands it decodes by their context.
+/// Refuses the two things that make rspirv panic: a string in an instruction that ends after the
+/// module, and an `OpSpecConstantOp` of an opcode whose operands rspirv decodes by their context.
 fn check_framing(spirv: &[u8]) -> Result<(), &'static str> {
     let (words, []) = spirv.as_chunks() else { return Err("it is not a whole number of words") };
     let contextual = [Op::Constant, Op::SpecConstant, Op::SpecConstantOp, Op::Switch];
@@ -65,40 +70,32 @@ fn check_framing(spirv: &[u8]) -> Result<(), &'static str> {
     Ok(())
 }
 
-/// The ids that each global and each function refers to.
-struct Uses(FxHashMap<Word, Vec<Word>>);
+/// For the id of each global and each function, the ids that it refers to.
+type Uses = FxHashMap<Word, Vec<Word>>;
 
-impl Uses {
-    fn of(module: &Module) -> Self {
-        fn used(instruction: &Instruction) -> impl Iterator<Item = Word> {
-            let operands = instruction.operands.iter().filter_map(Operand::id_ref_any);
-            instruction.result_type.into_iter().chain(operands)
-        }
-        let globals = module.types_global_values.iter();
-        let globals = globals.filter_map(|g| Some((g.result_id?, used(g).collect())));
-        let functions = module.functions.iter();
-        let functions = functions
-            .filter_map(|f| Some((f.def_id()?, f.all_inst_iter().flat_map(used).collect())));
-        Self(globals.chain(functions).collect())
+fn uses_in(module: &Module) -> Uses {
+    fn used(instruction: &Instruction) -> impl Iterator<Item = Word> {
+        let operands = instruction.operands.iter().filter_map(Operand::id_ref_any);
+        instruction.result_type.into_iter().chain(operands)
     }
+    let of_global = |g: &Instruction| Some((g.result_id?, used(g).collect()));
+    let of_function =
+        |f: &Function| Some((f.def_id()?, f.all_inst_iter().flat_map(used).collect()));
+    let globals = module.types_global_values.iter().filter_map(of_global);
+    globals.chain(module.functions.iter().filter_map(of_function)).collect()
+}
 
-    /// A cycle is a chain without end, so it needs no check of its own.
-    fn are_shallow(&self) -> bool {
-        let mut known = FxHashMap::default();
-        self.0.keys().all(|&id| self.depth(id, MAX_DEPTH, &mut known).is_some())
+/// The length of the longest chain of uses from `id`, or `None` if that is above `limit`. `known` has the lengths
+/// that have been found so far.
+fn depth(uses: &Uses, id: Word, limit: usize, known: &mut FxHashMap<Word, usize>) -> Option<usize> {
+    let Some(used) = uses.get(&id) else { return Some(0) };
+    if let Some(&depth) = known.get(&id) {
+        return (depth <= limit).then_some(depth);
     }
-
-    /// The length of the longest chain from `id`, unless that is above `limit`.
-    fn depth(&self, id: Word, limit: usize, known: &mut FxHashMap<Word, usize>) -> Option<usize> {
-        let Some(used) = self.0.get(&id) else { return Some(0) };
-        if let Some(&depth) = known.get(&id) {
-            return (depth <= limit).then_some(depth);
-        }
-        let (limit, mut below) = (limit.checked_sub(1)?, 0);
-        for &next in used {
-            below = below.max(self.depth(next, limit, known)?);
-        }
-        known.insert(id, below + 1);
-        Some(below + 1)
+    let (limit, mut below) = (limit.checked_sub(1)?, 0);
+    for &next in used {
+        below = below.max(depth(uses, next, limit, known)?);
     }
+    known.insert(id, below + 1);
+    Some(below + 1)
 }

@@ -1,8 +1,9 @@
 //! Reads a kernel's [`Needs`] off its linked module, which holds only the code that it reaches.
 
 use super::constants::Values;
+use super::instruction::is_variable;
 use super::linker::Linker;
-use super::{Constants, Dialect, Needs, Shader};
+use super::{Constant, Dialect, Needs, Shader};
 use crate::device::{Feature, FeatureSet};
 use crate::error::Result;
 use rspirv::dr::{Instruction, Module, Operand};
@@ -10,7 +11,8 @@ use rspirv::spirv::{BuiltIn, Capability, GroupOperation, Op, Scope, StorageClass
 use rustc_hash::FxHashMap;
 use std::sync::{PoisonError, RwLock};
 
-/// A shader that is given more settings than this has its needs read afresh.
+/// The most settings of its constants for which a shader's needs are cached. Beyond that, the cache
+/// starts afresh.
 const MAX_REMEMBERED: usize = 256;
 
 /// Each optional capability that a shader may declare, with the feature that it takes.
@@ -27,11 +29,12 @@ pub(super) const CAPABILITIES: [(Capability, Feature); 9] = [
 ];
 
 /// A shader's needs, for each setting of its constants that has been asked about.
-pub(super) type RememberedNeeds = RwLock<FxHashMap<Vec<(&'static str, u32)>, Needs>>;
+pub(super) type RememberedNeeds = RwLock<FxHashMap<Vec<Constant>, Needs>>;
 
 impl Shader {
-    /// The needs of `main`, which in an accumulator calls every skeleton.
-    pub(crate) fn needs(&'static self, constants: &[(&'static str, u32)]) -> Result<Needs> {
+    /// What the shader's `main` needs of a device, with these `constants`. An accumulator's `main`
+    /// calls every skeleton, so the answer holds for them all.
+    pub(crate) fn needs(&'static self, constants: &[Constant]) -> Result<Needs> {
         let remembered = self.needs.get_or_init(RememberedNeeds::default);
         if let Some(&needs) =
             remembered.read().unwrap_or_else(PoisonError::into_inner).get(constants)
@@ -40,8 +43,8 @@ impl Shader {
         }
         let link = |dialect| {
             let mut linker = Linker::new(dialect);
-            let unit = linker.open(self, Constants::from_slice(constants), 0)?;
-            linker.import(unit, "main").map(|_| linker.needs())
+            let unit = linker.open(self, constants, 0)?;
+            linker.import(unit, "main").map(|_| needs_of(&linker.module))
         };
         let mut needs = link(Dialect::default())?;
         needs.float64_in_hardware = needs.includes(Feature::Float64)
@@ -55,8 +58,9 @@ impl Shader {
     }
 }
 
+/// The features and the shared memory that a linked module needs.
 pub(super) fn needs_of(module: &Module) -> Needs {
-    let values = Values::of(&module.types_global_values, |_, default| Some(default));
+    let values = Values::of_linked(module);
     let instructions = module.all_inst_iter();
     let mut features: FeatureSet = instructions.filter_map(|i| feature_of(i, &values)).collect();
     if !features.without(Feature::Float64).is_empty() {
@@ -66,12 +70,14 @@ pub(super) fn needs_of(module: &Module) -> Needs {
     Needs { features, shared_memory, float64_in_hardware: false }
 }
 
+/// The optional feature, if any, that one instruction needs.
 fn feature_of(instruction: &Instruction, values: &Values) -> Option<Feature> {
     let operands = &instruction.operands[..];
     let has_subgroup_scope = |operand: &Operand| {
         matches!(operand, Operand::IdScope(_))
             && values.get(operand) == Some(Scope::Subgroup as u32)
     };
+    let basic = operands.iter().any(has_subgroup_scope).then_some(Feature::SubgroupBasic);
     match (instruction.class.opcode, operands) {
         (Op::TypeFloat, [Operand::LiteralBit32(64), ..]) => Some(Feature::Float64),
         (Op::Decorate, [_, _, Operand::BuiltIn(built_in)]) => feature_of_built_in(*built_in),
@@ -79,15 +85,13 @@ fn feature_of(instruction: &Instruction, values: &Values) -> Option<Feature> {
             Some(Feature::SubgroupClustered)
         }
         // The grammar lists an instruction's usual capability first.
-        _ => instruction
-            .class
-            .capabilities
-            .iter()
-            .find_map(|&needed| {
-                CAPABILITIES.iter().find(|(known, _)| *known == needed).map(|&(_, feature)| feature)
-            })
-            .or(operands.iter().any(has_subgroup_scope).then_some(Feature::SubgroupBasic)),
+        _ => instruction.class.capabilities.iter().find_map(feature_for).or(basic),
     }
+}
+
+/// The feature that an optional capability takes.
+fn feature_for(capability: &Capability) -> Option<Feature> {
+    CAPABILITIES.iter().find(|(known, _)| known == capability).map(|&(_, feature)| feature)
 }
 
 fn feature_of_built_in(built_in: BuiltIn) -> Option<Feature> {
@@ -123,21 +127,23 @@ impl Size {
         self.bytes.checked_next_multiple_of(alignment).unwrap_or(u64::MAX)
     }
 
+    /// The size of these members with `member` after them.
     fn then(self, member: Self) -> Self {
         let bytes = self.padded_to(member.alignment).saturating_add(member.bytes);
         Self { bytes, alignment: self.alignment.max(member.alignment) }
     }
 
+    /// The size of an array of `count` of these.
     fn times(self, count: u32) -> Self {
         Self { bytes: self.padded_to(self.alignment).saturating_mul(count.into()), ..self }
     }
 }
 
+/// The bytes of all the workgroup variables among `globals`.
 fn shared_memory(globals: &[Instruction], values: &Values) -> u64 {
     let (mut sizes, mut total) = (FxHashMap::<Word, Size>::default(), Size::NOTHING);
     for global in globals {
-        if global.class.opcode == Op::Variable
-            && global.operands.first() == Some(&Operand::StorageClass(StorageClass::Workgroup))
+        if is_variable(global, StorageClass::Workgroup)
             && let Some(&size) = global.result_type.and_then(|pointer| sizes.get(&pointer))
         {
             total = total.then(size);
@@ -148,7 +154,8 @@ fn shared_memory(globals: &[Instruction], values: &Values) -> u64 {
     total.bytes
 }
 
-/// A pointer has the size of what it points to.
+/// The size of the type `kind`, given those of the `earlier` types. A pointer has the size of what
+/// it points to.
 fn size_of(kind: &Instruction, earlier: &FxHashMap<Word, Size>, values: &Values) -> Option<Size> {
     let size = |part: &Operand| earlier.get(&part.id_ref_any()?).copied();
     Some(match (kind.class.opcode, &kind.operands[..]) {

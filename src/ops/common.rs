@@ -1,28 +1,42 @@
 //! What the families of general operations share.
 
+use super::skeleton::fusing;
 use crate::extend::{
-    Accumulator, AlgorithmBuilder, Autodiff, AxisSet, Call, Encoder, Function, Guarantees, Input,
-    Operand, Options, Score, map_digest,
+    Accumulator, AlgorithmBuilder, AxisSet, Call, Encoder, Function, Guarantees, Input, Operand,
+    Options, Score,
 };
+use crate::kinds::{GROUPS, KEYS};
+use crate::launch::map_digest;
 use crate::{Accuracy, Capabilities, DType, DeviceKind, Result, Scalar};
 use std::ops::Range;
 
 /// The most that a binding loses to its alignment and to its last quad.
 const BINDING_SLACK: u64 = 256 + 32;
 
-/// What an algorithm promises whose results the levels say nothing of.
-pub(super) fn at_any_level(parameters: &'static [&'static str]) -> Guarantees {
-    let guarantees = Guarantees::default().accuracy(Accuracy::Exact).autodiff(Autodiff::Both);
-    guarantees.takes_expressions().honours(parameters)
+/// What an algorithm promises whose results are the same at every level, and which honours all that its operation takes.
+pub(super) fn at_any_level() -> Guarantees {
+    Guarantees { honours_all: true, ..fusing().accuracy(Accuracy::Exact) }
 }
 
-/// An algorithm that takes every call. So far its code is that of maps, whose shapes the dispatcher chooses.
-pub(super) fn moving(name: &str, parameters: &'static [&'static str]) -> AlgorithmBuilder {
+/// Starts an algorithm that takes every call, and whose kernels are maps.
+pub(super) fn moving(name: &str) -> AlgorithmBuilder {
     AlgorithmBuilder::new(name)
         .suitability(|_| Ok(Score::Good))
-        .guarantees(at_any_level(parameters))
+        .guarantees(at_any_level())
         .digest(map_digest())
         .may_rehearse()
+}
+
+/// The sums of `terms` by groups along the one axis of `options`, with the level and the dtype of those.
+pub(super) fn sum_by_groups(
+    encoder: &mut Encoder<'_>,
+    [terms, keys]: [Input; 2],
+    groups: usize,
+    options: Options,
+) -> Result<Operand> {
+    Ok(encoder
+        .apply_named("vkarray::sum", [terms], [(KEYS, keys)], &options.with(&GROUPS, groups), &[])?
+        .swap_remove(0))
 }
 
 /// The one axis of a call.
@@ -82,10 +96,6 @@ pub(super) fn along(axis: usize, extent: usize, rank: usize) -> Result<Input> {
 
 pub(super) fn is_cpu(call: &Call<'_>) -> bool {
     call.device().kind() == DeviceKind::Cpu
-}
-
-pub(super) fn flag(options: &Options, name: &str) -> bool {
-    options.parameter(name).unwrap_or(false)
 }
 
 pub(super) fn span(range: Range<usize>) -> Range<isize> {

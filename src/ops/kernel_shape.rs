@@ -1,24 +1,26 @@
-//! The two shapes that every kernel comes in. Both run anywhere; the scores choose.
+//! How the built-in algorithms treat the two kernel shapes. Both run anywhere, and the scores choose.
 
-use crate::DeviceKind;
-use crate::extend::{Call, Score, Variant};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum KernelShape {
-    /// For GPUs: wide groups, coalesced vector loads, and trees in shared memory.
-    Wide,
-    /// For CPU drivers: groups of one vector's width, long runs, and no barriers.
-    Narrow,
-}
+use crate::device::{Capabilities, DeviceKind};
+use crate::launch::{KernelShape, Variant};
+use crate::registry::{Call, Score};
 
 impl KernelShape {
-    pub(super) const BOTH: [Self; 2] = [Self::Wide, Self::Narrow];
-
-    pub(super) fn name(self, strategy: &str) -> String {
-        format!("{strategy}-{}", if self == Self::Wide { "wide" } else { "narrow" })
+    /// The named variants of an algorithm that comes in both shapes.
+    pub(super) fn both() -> [Variant; 2] {
+        [Self::Wide, Self::Narrow].map(|shape| Variant::default().with_shape(shape))
     }
 
-    /// The walk as it is, and then with one setting changed at a time.
+    /// The shape that is made for `device`.
+    pub(super) fn usual(device: &Capabilities) -> Self {
+        if device.kind() == DeviceKind::Cpu { Self::Narrow } else { Self::Wide }
+    }
+
+    /// The shape that a call is asked about or run in.
+    pub(super) fn of(call: &Call<'_>) -> Self {
+        call.variant().shape.unwrap_or_else(|| Self::usual(call.device()))
+    }
+
+    /// What tuning tries: the walk as it is, and then with one setting changed at a time.
     pub(super) fn variants(self) -> Vec<Variant> {
         let plain = Variant::default();
         let groups = if self == Self::Wide { [64, 128] } else { [16, 128] };
@@ -30,11 +32,10 @@ impl KernelShape {
         [plain].into_iter().chain(changed.into_iter().flatten()).collect()
     }
 
-    /// `score` on the sort of device that the shape is for, and a poor one elsewhere.
+    /// `score` on the sort of device that the shape is for, and a poor score elsewhere.
     pub(super) fn grade(self, call: &Call<'_>, score: Score) -> Score {
-        let at_home = (call.device().kind() == DeviceKind::Cpu) == (self == Self::Narrow);
         match score {
-            _ if at_home => score,
+            _ if self == Self::usual(call.device()) => score,
             _ if score < Score::Good => Score::Terrible,
             _ => Score::NotGood,
         }

@@ -15,6 +15,7 @@ mod combinatorics;
 mod common;
 pub(crate) mod counting;
 pub(crate) mod elementwise;
+mod index_dtype;
 pub(crate) mod indexing;
 mod kernel_shape;
 pub(crate) mod order;
@@ -23,6 +24,7 @@ pub(crate) mod random;
 pub(crate) mod reduce;
 pub(crate) mod rows;
 pub(crate) mod scan;
+mod skeleton;
 
 use crate::{Registry, Result};
 

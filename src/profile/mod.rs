@@ -8,7 +8,8 @@ use crate::array::Context;
 use crate::device::Capabilities;
 use crate::error::{Error, Result};
 use crate::launch::Variant;
-use crate::registry::{Class, MIRRORED_INPUT, Regime, Timing, Traits};
+use crate::ops::reduce::GIVEN_MEAN;
+use crate::registry::{self, Class, Regime, Timing, Traits};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -183,13 +184,12 @@ impl Profile {
         };
         gpu.adjust(|registry| {
             let known = classes.iter().filter_map(|(key, rows)| {
-                Some((
-                    key.operation.as_str(),
-                    key.class()?,
-                    rows.iter().filter_map(Row::timing).collect(),
-                ))
+                let entry = registry.entry(&key.operation).ok()?;
+                let timings =
+                    rows.iter().filter_map(Row::timing).map(|timing| migrated(timing, entry));
+                Some((key.operation.as_str(), key.class()?, timings.collect()))
             });
-            registry.set_timings(known);
+            registry.set_timings(known.collect());
         });
         classes.len()
     }
@@ -213,7 +213,7 @@ impl Profile {
 
     /// Makes `gpu` choose by scores again.
     pub fn unload(gpu: &Context) {
-        gpu.adjust(|registry| registry.set_timings(std::iter::empty()));
+        gpu.adjust(|registry| registry.set_timings(Vec::new()));
     }
 
     pub(crate) fn insert(
@@ -230,6 +230,18 @@ impl Profile {
             .or_default()
             .insert(ClassKey::of(operation, class), rows);
     }
+}
+
+/// `timing` under the name that its candidate has today. The elementwise `contiguous` recorded the same commands as
+/// `broadcast`, which has taken its place; so did `scalar-broadcast` for a function of one argument.
+fn migrated(mut timing: Timing, entry: &registry::Entry) -> Timing {
+    if entry.signature.is_elementwise() && entry.find(&timing.algorithm).is_none() {
+        timing.algorithm = timing
+            .algorithm
+            .replace("contiguous", "broadcast")
+            .replace("scalar-broadcast", "broadcast");
+    }
+    timing
 }
 
 impl DeviceKey {
@@ -255,17 +267,17 @@ impl ClassKey {
                 .collect(),
             accuracy: traits.accuracy.to_string(),
             fused: traits.fused,
-            given_mean: traits.tags.iter().any(|tag| tag == MIRRORED_INPUT),
+            given_mean: traits.tags.iter().any(|tag| tag == GIVEN_MEAN),
             log2_outputs: size[0],
             log2_elements: size[1],
             log2_third: Some(size[2]).filter(|&size| size != 0),
-            tags: traits.tags.iter().filter(|&tag| tag != MIRRORED_INPUT).cloned().collect(),
+            tags: traits.tags.iter().filter(|&tag| tag != GIVEN_MEAN).cloned().collect(),
         }
     }
 
     fn class(&self) -> Option<Class> {
-        let mirrored = self.given_mean.then(|| MIRRORED_INPUT.to_owned());
-        let mut tags: Vec<_> = mirrored.into_iter().chain(self.tags.iter().cloned()).collect();
+        let mean = self.given_mean.then(|| GIVEN_MEAN.to_owned());
+        let mut tags: Vec<_> = mean.into_iter().chain(self.tags.iter().cloned()).collect();
         tags.sort_unstable();
         let traits = Traits {
             input: self.input.parse().ok()?,
@@ -288,7 +300,7 @@ impl ClassKey {
         let unusual = [
             (accuracy != "fast").then_some(accuracy.as_str()),
             self.fused.then_some("fused"),
-            self.given_mean.then_some(MIRRORED_INPUT),
+            self.given_mean.then_some(GIVEN_MEAN),
         ];
         let words = [dtypes.as_str(), regime].into_iter().chain(unusual.into_iter().flatten());
         words.chain(self.tags.iter().map(String::as_str)).collect::<Vec<_>>().join(" ")
@@ -297,7 +309,7 @@ impl ClassKey {
 
 impl Row {
     fn of(timing: &Timing) -> Self {
-        let (Variant { group, doublings, width }, nanoseconds) =
+        let (Variant { group, doublings, width, .. }, nanoseconds) =
             (timing.variant, |time: Duration| time.as_nanos() as u64);
         Self {
             algorithm: timing.algorithm.clone(),
@@ -318,6 +330,7 @@ impl Row {
                 group: self.group,
                 doublings: self.doublings.unwrap_or(0),
                 width: self.width,
+                ..Variant::default()
             },
             time: self.ns.map(Duration::from_nanos),
             noise: Duration::from_nanos(self.noise_ns),

@@ -1,4 +1,4 @@
-//! Running a program on the CPU, to check the device against. Never for results.
+//! Runs a program on the CPU, to check the device against. Users' results never come from here.
 
 use super::{Node, Program};
 use crate::dtype::{DType, Scalar};
@@ -22,11 +22,8 @@ impl Estimate {
     /// Within `tolerance` of `value`, before rounding to the result's dtype. An infinite tolerance
     /// admits anything.
     pub fn within(value: f64, tolerance: f64) -> Self {
-        Self {
-            value: value.into(),
-            tolerance: if tolerance.is_nan() { f64::INFINITY } else { tolerance },
-            is_signed: false,
-        }
+        let tolerance = if tolerance.is_nan() { f64::INFINITY } else { tolerance };
+        Self { tolerance, ..Self::exact(value) }
     }
 
     /// The expected value.
@@ -54,7 +51,8 @@ impl Estimate {
         self.tolerance > 0.0 && (inside || dtype == DType::Bool)
     }
 
-    /// Of the same bits, read as another dtype. The host does not know those of a NaN, or of a value that is not exact.
+    /// The estimate for this value's bits, read as `to` in place of `from`. It admits anything if
+    /// the value is NaN or not exact, as the host then does not know the bits.
     #[must_use]
     pub fn bitcast(&self, from: DType, to: DType) -> Self {
         if self.tolerance > 0.0 || self.value.to_f64().is_nan() {
@@ -63,12 +61,14 @@ impl Estimate {
         Self::exact(Scalar::from_bits(self.value.to_bits(from), to))
     }
 
-    /// For the result of a call that is one function, which says what sign its zeros have.
+    /// This estimate, which if it is exact also demands the sign of a zero. It is for a call of one
+    /// function that states what sign its zeros have.
     pub(crate) fn with_sign_of_zero(self) -> Self {
         Self { is_signed: self.tolerance == 0.0, ..self }
     }
 
-    fn widened(self, allowance: f64) -> Self {
+    /// This estimate, with `allowance` added to its tolerance.
+    pub(super) fn widened(self, allowance: f64) -> Self {
         if allowance == 0.0 {
             self
         } else {
@@ -76,13 +76,15 @@ impl Estimate {
         }
     }
 
+    /// The least admitted value, the expected one, and the greatest.
     fn range(&self) -> [Scalar; 3] {
         let shifted =
             |by: f64| if by == 0.0 { self.value } else { Scalar::Float(self.value.to_f64() + by) };
         [shifted(-self.tolerance), self.value, shifted(self.tolerance)]
     }
 
-    /// `compute` at the arguments, with a tolerance that covers it at the ends of their ranges.
+    /// What `compute` gives for the `arguments`, with a tolerance that covers what it gives at the
+    /// ends of their ranges.
     fn spread(arguments: &[Self], compute: impl Fn(&[Scalar]) -> Self) -> Self {
         let at = |corner: usize| {
             let pick = |(i, a): (u32, &Self)| a.range()[(corner / 3usize.pow(i) + 1) % 3];
@@ -108,15 +110,11 @@ impl Estimate {
         };
         let widest =
             (0..3usize.pow(arguments.len() as u32)).map(at).map(distance).fold(0.0, f64::max);
-        Self {
-            value: centre.value,
-            tolerance: if vague { f64::INFINITY } else { widest },
-            is_signed: false,
-        }
+        Self { tolerance: if vague { f64::INFINITY } else { widest }, ..Self::exact(centre.value) }
     }
 
     /// A function's result, rounded as the device holds it, and allowed `ulps` of error.
-    fn rounded(true_value: Scalar, dtype: DType, ulps: f64) -> Self {
+    pub(super) fn rounded(true_value: Scalar, dtype: DType, ulps: f64) -> Self {
         let value = true_value.cast(dtype);
         let size = true_value.to_f64().abs();
         if !dtype.is_float() || !size.is_finite() {
@@ -126,10 +124,8 @@ impl Estimate {
         let smallest_normal = libm::scalbn(1.0, lowest);
         if size < smallest_normal {
             // A driver may flush subnormals.
-            return Self::within(
-                value.to_f64(),
-                if size == 0.0 && ulps == 0.0 { 0.0 } else { smallest_normal },
-            );
+            let tolerance = if size == 0.0 && ulps == 0.0 { 0.0 } else { smallest_normal };
+            return Self::within(value.to_f64(), tolerance);
         }
         let ulp = libm::scalbn(1.0, libm::ilogb(size) + 1 - digits);
         if ulps == 0.0 { Self::exact(value) } else { Self::within(true_value.to_f64(), ulps * ulp) }
@@ -137,7 +133,8 @@ impl Estimate {
 }
 
 impl Program {
-    /// The result at `index`, from the elements of each operand; a table has all of its own.
+    /// The program's result at `index`. `operands` has the elements of each operand in the call's
+    /// shape, or for a table, its entries.
     pub(crate) fn estimate(&self, operands: &[Vec<Scalar>], index: usize) -> Estimate {
         let mut values = SmallVec::<[Estimate; 8]>::new();
         for node in &self.nodes {
@@ -156,28 +153,18 @@ impl Program {
                     arguments[0].bitcast(self.nodes[argument as usize].dtype(), dtype)
                 }
                 Node::Apply { function, compute, mixed, .. } => {
+                    let table = self.table_of(node).map_or(&[][..], |at| &operands[at as usize]);
+                    let passed_as = |at: usize| {
+                        let own = self.nodes[node.arguments()[at] as usize].dtype();
+                        let kept = function.kept_integer(at, own, compute);
+                        let plain = kept.unwrap_or(function.argument_dtype(at, compute));
+                        mixed.map_or(plain, |mixed| mixed.0[at])
+                    };
                     Estimate::spread(&arguments, |given| {
-                        let table =
-                            self.table_of(node).map_or(&[][..], |at| &operands[at as usize]);
-                        let convert = |(i, x): (usize, &Scalar)| {
-                            let own = self.nodes[node.arguments()[i] as usize].dtype();
-                            let kept = mixed
-                                .map(|mixed| mixed.0[i])
-                                .or(function.kept_integer(i, own, compute));
-                            x.cast(kept.unwrap_or(function.argument_dtype(i, compute)))
-                        };
-                        let converted: SmallVec<[_; 3]> = given[..function.element_arity()]
-                            .iter()
-                            .enumerate()
-                            .map(convert)
-                            .chain(table.iter().copied())
-                            .collect();
-                        Estimate::rounded(
-                            function.evaluate(&converted, compute),
-                            node.held_as(),
-                            function.ulps(),
-                        )
-                        .widened(function.allowance(&converted, compute))
+                        let passed =
+                            (0..function.element_arity()).map(|at| given[at].cast(passed_as(at)));
+                        let all: SmallVec<[_; 3]> = passed.chain(table.iter().copied()).collect();
+                        function.estimate(&all, compute)
                     })
                 }
             });

@@ -1,5 +1,6 @@
 //! Element functions: their dtype rules, their GLSL, and their references on the CPU.
 
+use super::Estimate;
 use super::mixed::is_rounded_integer;
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
@@ -14,13 +15,13 @@ pub(crate) const MAX_ARITY: usize = 4;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Typing {
-    /// That dtype, with bool counting as u8.
+    /// Computes in the promoted dtype, with bool counting as u8.
     Arithmetic,
-    /// That dtype if it is a float, else f32.
+    /// Computes in the promoted dtype if that is a float, and else in f32.
     Float,
-    /// That dtype, bool included.
+    /// Computes in the promoted dtype, even if that is bool.
     Order,
-    /// Takes that dtype and gives bool.
+    /// Takes the promoted dtype, and gives bool.
     Predicate,
     /// Takes and gives bool.
     Logic,
@@ -28,14 +29,14 @@ pub enum Typing {
     Select,
     /// Each argument is converted to its own dtype. The GLSL name has no suffix.
     Fixed {
-        /// One for each argument but a table.
+        /// The dtype of each argument but a table.
         arguments: &'static [DType],
-        /// The result's.
+        /// The dtype of the result.
         result: DType,
     },
     /// As [`Typing::Arithmetic`], but floats are refused. A small dtype may have a form of its own, such as `NAME_i8`.
     Integer,
-    /// The same, but bool stays bool.
+    /// As [`Typing::Integer`], but bool stays bool.
     Bitwise,
 }
 
@@ -61,16 +62,17 @@ pub struct Function {
     loop_passes_in: fn(DType) -> u32,
     has_signed_zeros: bool,
     table: Option<DType>,
-    is_on_bits: bool,
+    pub(super) is_on_bits: bool,
     integer_argument: Option<usize>,
-    mixes_exactly: bool,
+    pub(super) mixes_exactly: bool,
     is_choice: bool,
 }
 
 impl Function {
-    /// `shaders` export `NAME_f32`, and likewise `_f64`, `_i32`, `_u32`, `_i64` and `_u64` for each
-    /// such type that the function is used on. `reference` computes it on the CPU, from arguments
-    /// that are already of the given dtype; its result is rounded or wrapped afterwards.
+    /// A function of `arity` arguments. `shaders` export `NAME_f32`, and likewise `_f64`, `_i32`,
+    /// `_u32`, `_i64` and `_u64` for each such type that the function is used on. `reference`
+    /// computes it on the CPU, from arguments that are already of the given dtype; its result is
+    /// rounded or wrapped afterwards.
     pub const fn new(
         name: &'static str,
         arity: usize,
@@ -124,7 +126,8 @@ impl Function {
         Self { loop_passes, ..self }
     }
 
-    /// The same, for loops that depend on the dtype that it computes in.
+    /// States the most loop passes of one call, where that depends on the dtype that the function
+    /// computes in.
     #[must_use]
     pub const fn looping_in(self, loop_passes_in: fn(DType) -> u32) -> Self {
         Self { loop_passes_in, ..self }
@@ -138,15 +141,15 @@ impl Function {
 
     /// States that its f64 form takes `Bits` and has no `double` in it, and so runs on any device.
     #[must_use]
-    pub const fn on_bits(self, is_on_bits: bool) -> Self {
+    pub(crate) const fn on_bits(self, is_on_bits: bool) -> Self {
         Self { is_on_bits, ..self }
     }
 
-    /// Where it computes in a float that would round an integer at `position`, passes that as an i64 or
-    /// a u64 instead. The shaders also export `NAME_i64_f32` and `NAME_u64_f32` for that, and likewise
-    /// for f64.
+    /// Keeps the digits of an integer argument at `position`. Where the function computes in a
+    /// float that would round that integer, it is passed as an i64 or a u64 instead. The shaders
+    /// also export `NAME_i64_f32` and `NAME_u64_f32` for that, and likewise for f64.
     #[must_use]
-    pub const fn keeping_integer(self, position: usize) -> Self {
+    pub(crate) const fn keeping_integer(self, position: usize) -> Self {
         Self { integer_argument: Some(position), ..self }
     }
 
@@ -192,15 +195,15 @@ impl Function {
         self.arity
     }
 
+    /// The dtype of the function's table, if it has one.
     pub(crate) fn table_dtype(&self) -> Option<DType> {
         self.table
     }
 
+    /// The error for a table that is not a stored vector of `dtype`.
     pub(crate) fn refusal_of_table(&self, dtype: DType) -> Error {
-        Error::invalid(
-            self.name,
-            format!("its table must be a one-dimensional {dtype} array with elements"),
-        )
+        let cause = format!("its table must be a one-dimensional {dtype} array with elements");
+        Error::invalid(self.name, cause)
     }
 
     /// The largest error of a float result, in units in the last place; 0 if correctly rounded.
@@ -208,21 +211,9 @@ impl Function {
         self.ulps
     }
 
-    pub(crate) fn allowance(&self, arguments: &[Scalar], compute: DType) -> f64 {
-        self.allowance.map_or(0.0, |allowance| allowance(arguments, compute.arithmetic()))
-    }
-
     #[cfg(feature = "conformance")]
     pub(crate) fn is_exact(&self) -> bool {
         self.ulps == 0.0 && self.allowance.is_none()
-    }
-
-    pub(crate) fn needs_float64(&self, compute: DType) -> bool {
-        compute == DType::F64 && !self.is_on_bits
-    }
-
-    pub(crate) fn mixes_exactly(&self) -> bool {
-        self.mixes_exactly
     }
 
     pub(crate) fn is_choice(&self) -> bool {
@@ -233,15 +224,20 @@ impl Function {
         self.has_signed_zeros
     }
 
+    /// The cost and the loop passes of one call that computes in `compute`.
     pub(crate) fn cost(&self, compute: DType) -> (u32, u32) {
         (self.cost, self.loop_passes.max((self.loop_passes_in)(compute)))
     }
 
-    pub(crate) fn evaluate(&self, arguments: &[Scalar], compute: DType) -> Scalar {
-        (self.reference)(arguments, compute.arithmetic())
+    /// What the reference gives for `arguments`, rounded as a kernel holds it, with the error that is allowed.
+    pub(super) fn estimate(&self, arguments: &[Scalar], compute: DType) -> Estimate {
+        let (held_as, compute) = (self.result_dtype(compute).arithmetic(), compute.arithmetic());
+        let value = Estimate::rounded((self.reference)(arguments, compute), held_as, self.ulps);
+        value.widened(self.allowance.map_or(0.0, |allowance| allowance(arguments, compute)))
     }
 
-    /// The dtype that it computes in, for these arguments.
+    /// The dtype that the function computes in, for these arguments. It is an error if their number
+    /// or their dtypes do not suit it.
     pub(crate) fn compute_dtype(&self, terms: &[Term]) -> Result<DType> {
         if terms.len() != self.arity() {
             let cause =
@@ -249,10 +245,8 @@ impl Function {
             return Err(Error::invalid(self.name, cause));
         }
         if self.arity == 0 || self.arity() > MAX_ARITY {
-            return Err(Error::invalid(
-                self.name,
-                format!("a function takes 1 to {MAX_ARITY} arguments"),
-            ));
+            let cause = format!("a function takes 1 to {MAX_ARITY} arguments");
+            return Err(Error::invalid(self.name, cause));
         }
         let terms = &terms[..self.arity];
         let values = match self.typing {
@@ -269,24 +263,21 @@ impl Function {
                 arrays = Some(left.promote(right).ok_or_else(clash)?);
             }
         }
-        let has = |kind: fn(&Term) -> bool| values.iter().any(kind);
+        let has_float = values.iter().any(|term| matches!(term, Term::Number(Scalar::Float(_))));
+        let has_integer =
+            values.iter().any(|term| matches!(term, Term::Number(Scalar::Integer(_))));
         let promoted = match arrays {
             Some(dtype) if dtype.is_float() => dtype,
-            _ if has(|term| matches!(term, Term::Number(Scalar::Float(_)))) => DType::F32,
-            None if has(|term| matches!(term, Term::Number(Scalar::Integer(_)))) => DType::I64,
-            Some(DType::Bool) if has(|term| matches!(term, Term::Number(Scalar::Integer(_)))) => {
-                DType::U8
-            }
+            _ if has_float => DType::F32,
+            None if has_integer => DType::I64,
+            Some(DType::Bool) if has_integer => DType::U8,
             other => other.unwrap_or(DType::Bool),
         };
         Ok(match self.typing {
             Typing::Integer | Typing::Bitwise if promoted.is_float() => {
-                let cause = "it takes integers; `bitcast` gives a float's bits".to_owned();
-                return Err(Error::UnsupportedDType {
-                    operation: self.name.to_owned(),
-                    dtype: promoted,
-                    cause,
-                });
+                return Err(
+                    self.refusal(promoted, "it takes integers; `bitcast` gives a float's bits")
+                );
             }
             Typing::Arithmetic | Typing::Integer if promoted == DType::Bool => DType::U8,
             Typing::Float if !promoted.is_float() => DType::F32,
@@ -294,7 +285,7 @@ impl Function {
         })
     }
 
-    /// The dtype that an argument is converted to.
+    /// The dtype that the argument at `position` is converted to.
     pub(crate) fn argument_dtype(&self, position: usize, compute: DType) -> DType {
         match self.typing {
             Typing::Select if position == 0 => DType::Bool,
@@ -305,7 +296,8 @@ impl Function {
         }
     }
 
-    /// The dtype that an argument of `own` dtype is passed in instead, if it stays an integer.
+    /// The integer dtype in which an argument of dtype `own` is passed, if the function [keeps its
+    /// digits](Self::keeping_integer).
     pub(crate) fn kept_integer(
         &self,
         position: usize,
@@ -316,7 +308,9 @@ impl Function {
             .then(|| own.holder())
     }
 
-    /// A number as the argument at `position`, among the arguments `terms`.
+    /// Converts a host number for the argument at `position` among `terms`, and gives the dtype
+    /// that it is passed in. That is wider than usual if the function keeps digits which the usual
+    /// dtype would lose.
     pub(crate) fn adapt(
         &self,
         number: Scalar,
@@ -331,30 +325,23 @@ impl Function {
         let fitted = number.fit(dtype)?;
         let is_wide_integer =
             |term: &Term| matches!(*term, Term::Array(own) if is_rounded_integer(own, compute));
-        // An integer that keeps its digits would gain nothing if the number that it meets lost them.
+        // Keeping the digits of an integer array would gain nothing if the number that it meets
+        // lost its own.
+        let keeps_integer = self.mixes_exactly || self.integer_argument == Some(position);
+        let keeps_float = || self.mixes_exactly && terms.iter().any(is_wide_integer);
         let wider: &[DType] = match number {
-            Scalar::Integer(own)
-                if fitted.to_integer() != own
-                    && (self.mixes_exactly || self.integer_argument == Some(position)) =>
-            {
+            Scalar::Integer(own) if fitted.to_integer() != own && keeps_integer => {
                 &[DType::I64, DType::U64]
             }
-            Scalar::Float(own)
-                if fitted.to_f64() != own
-                    && self.mixes_exactly
-                    && terms.iter().any(is_wide_integer) =>
-            {
-                &[DType::F64]
-            }
+            Scalar::Float(own) if fitted.to_f64() != own && keeps_float() => &[DType::F64],
             _ => &[],
         };
-        Ok(wider
-            .iter()
-            .find(|&&wide| number.fit(wide).is_ok())
-            .map_or((fitted, dtype), |&wide| (number, wide)))
+        let wide = wider.iter().find(|&&wide| number.fit(wide).is_ok());
+        Ok(wide.map_or((fitted, dtype), |&wide| (number, wide)))
     }
 
-    /// Whether its result is f32 only for want of a float argument, so that a use may ask for f64 instead.
+    /// Whether an f32 result may be only the default for arguments with no float among them, so
+    /// that a use of it may ask for f64 instead.
     pub(crate) fn can_widen(&self) -> bool {
         !matches!(self.typing, Typing::Fixed { .. } | Typing::Predicate | Typing::Logic)
     }
@@ -363,7 +350,8 @@ impl Function {
         if self.typing == Typing::Predicate { DType::Bool } else { compute }
     }
 
-    /// The shader that implements it for `compute` and any integer that is kept, and its name there.
+    /// The shader that implements the function for `compute` and for any integer that is `kept`,
+    /// and the function's name there.
     pub(crate) fn symbol(
         &self,
         compute: DType,
@@ -378,7 +366,7 @@ impl Function {
         let own = is_of_bits.then(|| format!("{}_{compute}", self.name));
         for symbol in own.iter().chain([&symbol]) {
             for &shader in self.shaders {
-                if shader.index()?.function(symbol).is_some() {
+                if shader.exports(symbol)? {
                     return Ok((shader, symbol.clone()));
                 }
             }
@@ -386,7 +374,12 @@ impl Function {
         let cause = format!(
             "no shader exports `{symbol}`; check that name, or `cast` to a dtype that has one"
         );
-        Err(Error::UnsupportedDType { operation: self.name.to_owned(), dtype: compute, cause })
+        Err(self.refusal(compute, &cause))
+    }
+
+    /// The error for a call of the function on `dtype`.
+    fn refusal(&self, dtype: DType, cause: &str) -> Error {
+        Error::UnsupportedDType { operation: self.name.to_owned(), dtype, cause: cause.to_owned() }
     }
 }
 

@@ -6,8 +6,9 @@ use crate::link::{Shader, built_in};
 
 pub(crate) static MIXED: Shader = built_in!("elementwise/mixed");
 
-/// The cost of adding exactly: in floats of 32 bits, and in integers.
+/// The cost of an exact sum of two 32-bit arguments, which floats of 32 bits can do.
 const NARROW_COST: u32 = 6;
+/// The cost of an exact sum with a 64-bit argument, which is done in integers.
 const WIDE_COST: u32 = 40;
 
 /// The dtypes that a mixed step's two arguments are passed in.
@@ -20,13 +21,14 @@ pub(super) fn is_rounded_integer(dtype: DType, compute: DType) -> bool {
 }
 
 impl Mixed {
-    /// None if `compute` holds every integer among the arguments.
+    /// How to pass `arguments` to a step that computes in `compute`, or `None` if that rounds no
+    /// integer among them.
     pub(super) fn of(arguments: [DType; 2], compute: DType) -> Option<Self> {
         let is_mixed = arguments.iter().any(|&dtype| is_rounded_integer(dtype, compute));
         is_mixed.then(|| Self(arguments.map(DType::register)))
     }
 
-    /// The constants of the shader, for a result of `compute`.
+    /// The specialization constants of [`MIXED`], for a result of dtype `compute`.
     pub(crate) fn constants(self, compute: DType) -> [(&'static str, u32); 3] {
         let number = |dtype| {
             [F32, F64, I32, U32, I64, U64].into_iter().take_while(|&kind| kind != dtype).count()
@@ -39,8 +41,9 @@ impl Mixed {
         ]
     }
 
-    /// The cost and the loop passes of a function that has these on floats. One that loops is a long division,
-    /// which here takes a pass for each binary digit of the quotient.
+    /// The cost and the loop passes of the mixed form of a function, given those of its form for
+    /// floats. A function that loops is a long division, which here takes a pass for each binary
+    /// digit of the quotient.
     pub(super) fn cost(self, (cost, passes): (u32, u32)) -> (u32, u32) {
         let binades = if self.0.contains(&F64) { 1074 + 64 } else { 149 + 64 };
         match self.0 {

@@ -7,24 +7,20 @@ use smallvec::SmallVec;
 /// One value of a program. Its arguments are positions of earlier nodes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Node {
-    Input {
-        operand: u32,
-        dtype: DType,
-    },
-    Cast {
-        argument: u32,
-        dtype: DType,
-    },
-    /// Its argument has the same size, and is held in its own dtype. Neither is bool.
-    Bitcast {
-        argument: u32,
-        dtype: DType,
-    },
+    /// An element of the operand at this position.
+    Input { operand: u32, dtype: DType },
+    /// The argument's value, converted to `dtype`.
+    Cast { argument: u32, dtype: DType },
+    /// The argument's bits, read as `dtype`. The argument has the same size, and is held in its own
+    /// dtype. Neither dtype is bool.
+    Bitcast { argument: u32, dtype: DType },
+    /// An element function of the first few `arguments`, which computes in the dtype `compute`.
     Apply {
         function: &'static Function,
         arguments: [u32; MAX_ARITY],
         compute: DType,
-        /// Set if an argument is an integer that `compute` would round, and the function keeps such.
+        /// How the arguments are passed, if one is an integer that `compute` would round and the
+        /// function has a form that does not.
         mixed: Option<Mixed>,
     },
 }
@@ -46,7 +42,7 @@ impl Node {
         }
     }
 
-    /// The same node, with its arguments at other positions.
+    /// This node, with each argument moved to the new `position` of its old one.
     pub(crate) fn renumbered(mut self, position: impl Fn(u32) -> u32) -> Self {
         let arguments = match &mut self {
             Self::Input { .. } => &mut [],
@@ -69,12 +65,13 @@ impl Node {
         }
     }
 
-    /// The dtype that it has inside a kernel, where arithmetic on half floats is not rounded.
+    /// The dtype that the node has inside a kernel, where the results of arithmetic on half floats
+    /// stay f32.
     pub(crate) fn held_as(&self) -> DType {
         if matches!(self, Self::Apply { .. }) { self.dtype().arithmetic() } else { self.dtype() }
     }
 
-    /// Its cost and its loop passes.
+    /// The node's cost and its loop passes.
     pub(crate) fn cost(&self) -> (u32, u32) {
         match self {
             Self::Input { .. } => (0, 0),
@@ -86,8 +83,9 @@ impl Node {
         }
     }
 
+    /// Whether the node does f64 arithmetic. Casts and mixed steps work on bits, and do none.
     pub(crate) fn computes_in_f64(&self) -> bool {
-        matches!(*self, Self::Apply { function, compute, mixed: None, .. } if function.needs_float64(compute))
+        matches!(*self, Self::Apply { function, compute: DType::F64, mixed: None, .. } if !function.is_on_bits)
     }
 }
 
@@ -108,7 +106,7 @@ impl Program {
         let mut arguments = [0; MAX_ARITY];
         arguments[..given.len()].copy_from_slice(given);
         let mixed = match *given {
-            [a, b] if function.mixes_exactly() => {
+            [a, b] if function.mixes_exactly => {
                 Mixed::of([a, b].map(|at| self.nodes[at as usize].dtype()), compute)
             }
             _ => None,
@@ -130,7 +128,7 @@ impl Program {
         self.nodes.last()
     }
 
-    /// Like [`Self::push`], unless there is an equal node already.
+    /// The position of a node that equals `node`, which is appended if there is none.
     pub(crate) fn find_or_push(&mut self, node: Node) -> u32 {
         let found = self.nodes.iter().position(|other| *other == node);
         found.map_or_else(|| self.push(node), |position| position as u32)
@@ -172,7 +170,7 @@ impl Program {
     }
 }
 
-/// The sum of these costs, and that of these loop passes.
+/// Adds up pairs of a cost and loop passes, each half by itself.
 pub(super) fn total_cost(each: impl Iterator<Item = (u32, u32)>) -> (u32, u32) {
     each.fold((0, 0), |a, b| (a.0.saturating_add(b.0), a.1.saturating_add(b.1)))
 }

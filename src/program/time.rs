@@ -4,10 +4,12 @@
 use super::{Node, Program};
 use crate::device::{Capabilities, SOFTWARE_FLOAT64_SLOWNESS};
 
-/// A unit of the cost that a function or a kernel states, and a pass of one of its loops.
+/// The time of one unit of the cost that a function or a kernel states.
 const COST_TIME: u32 = 2;
+/// The time of one pass of a loop that a function or a kernel states.
 const PASS_TIME: u32 = 16;
-/// Converting from or to a dtype of 64 bits, which is done on its bits.
+/// The time of a conversion between a float and another dtype where one has 64 bits, which is done
+/// on the bits.
 const WIDE_CAST_TIME: u32 = 32;
 
 /// How many times as long f64 arithmetic takes as that of f32.
@@ -15,7 +17,8 @@ const WIDE_CAST_TIME: u32 = 32;
 pub(crate) struct Float64Slowness(u32);
 
 impl Float64Slowness {
-    /// The slowness on any device, for where none is known.
+    /// The slowness of f64 in software, which no device exceeds. It is for when the device is not
+    /// known.
     pub(crate) const WORST: Self = Self(SOFTWARE_FLOAT64_SLOWNESS);
 
     pub(crate) fn of(device: &Capabilities) -> Self {
@@ -35,6 +38,7 @@ impl Program {
         self.nodes.iter().map(|node| self.time_of(node, slowness)).fold(0, u32::saturating_add)
     }
 
+    /// The time of `node`, with that of converting its arguments.
     fn time_of(&self, node: &Node, slowness: Float64Slowness) -> u32 {
         let (own, wanted) = match *node {
             Node::Input { .. } | Node::Bitcast { .. } => return 0,

@@ -11,25 +11,31 @@ use crate::layout::Layout;
 /// The output may be the very same view as an operand of an elementwise call. No output overlaps an
 /// operand, or another output, in any other way.
 pub trait Algorithm: Send + Sync + 'static {
-    /// Its name, unique within the operation.
+    /// The algorithm's name, unique within the operation.
     fn name(&self) -> &str;
 
-    /// Whether it takes the call, and how well it expects to do. No answer is kept for a later call,
+    /// Whether the algorithm takes the call, and how well it expects to do. No answer is kept for a later call,
     /// unless it was added [as pure](super::Registry::add_pure).
     ///
     /// # Errors
     /// Why it does not take the call.
     fn suitability(&self, call: &Call<'_>) -> Suitability;
 
-    /// The best score that it ever gives. It is not asked about a call that this could not win.
+    /// The best score that the algorithm ever gives. It is not asked about a call that this could not win.
     fn top_score(&self) -> Score {
         Score::Perfect
     }
 
-    /// What it promises for the call.
+    /// What the algorithm promises for the call.
     fn guarantees(&self, call: &Call<'_>) -> Guarantees {
         let _ = call;
         Guarantees::default()
+    }
+
+    /// The kernel shapes and levels that the algorithm comes in, the cheapest level first. Each is scored by itself, and has a
+    /// name such as `exact-columns-wide`. The other hooks read from [`Call::variant`] which one is meant.
+    fn named_variants(&self) -> Vec<Variant> {
+        vec![Variant::default()]
     }
 
     /// What tuning should time for the call. The default is the algorithm as it is. With none, it is
@@ -60,7 +66,7 @@ pub trait Algorithm: Send + Sync + 'static {
         preparation.dense_output()
     }
 
-    /// Puts its work on the encoder. This is skipped if every output is empty.
+    /// Puts the algorithm's work on the encoder. This is skipped if every output is empty.
     ///
     /// # Errors
     /// Any error ends the call, with nothing recorded.
@@ -96,56 +102,46 @@ pub struct Guarantees {
     pub(crate) autodiff: Autodiff,
     pub(crate) takes_expressions: bool,
     pub(crate) works_in_place: bool,
-    pub(crate) takes_weights: bool,
-    pub(crate) takes_mask: bool,
-    pub(crate) takes_groups: bool,
     pub(crate) honoured: &'static [&'static str],
+    /// Whether it honours every parameter and input of the operation's own. Only a built-in algorithm can say so, as it
+    /// changes together with its operation.
+    pub(crate) honours_all: bool,
+    /// The [selectors](super::Signature::selectors) that it honours. Unused places are empty.
+    pub(crate) selectors: [&'static str; 3],
 }
 
 impl Guarantees {
-    /// It meets this level.
+    /// The algorithm meets this level.
     pub fn accuracy(self, accuracy: Accuracy) -> Self {
         Self { accuracy, ..self }
     }
 
-    /// Its result is what the operation's derivative rule assumes, so it may run in these modes.
+    /// The algorithm's result is what the operation's derivative rule assumes, so it may run in these modes.
     pub fn autodiff(self, autodiff: Autodiff) -> Self {
         Self { autodiff, ..self }
     }
 
-    /// It honours these parameters and optional inputs. It is unsuitable for a call that has any other
+    /// The algorithm honours these parameters and optional inputs. It is unsuitable for a call that has any other
     /// optional input, or sets any other parameter to something but its default.
     pub fn honours(self, names: &'static [&'static str]) -> Self {
         Self { honoured: names, ..self }
     }
 
-    /// The level that it meets.
-    pub fn level(self) -> Accuracy {
-        self.accuracy
-    }
-
-    /// It takes inputs that are unevaluated expressions. Otherwise the dispatcher stores those first,
+    /// The algorithm takes inputs that are unevaluated expressions. Otherwise the dispatcher stores those first,
     /// and for a [general](super::Kind::General) operation also numbers and broadcast views.
     pub fn takes_expressions(self) -> Self {
         Self { takes_expressions: true, ..self }
     }
 
-    /// It honours a call's [weights](super::Call::weights).
-    pub fn takes_weights(self) -> Self {
-        Self { takes_weights: true, ..self }
+    /// Adds `name` to the selectors that the algorithm honours.
+    pub(crate) fn taking(mut self, name: &'static str) -> Self {
+        if let Some(place) = self.selectors.iter_mut().find(|own| own.is_empty() || **own == name) {
+            *place = name;
+        }
+        self
     }
 
-    /// It honours a call's [mask](super::Call::mask), as [`Encoder::reduce`] does.
-    pub fn takes_mask(self) -> Self {
-        Self { takes_mask: true, ..self }
-    }
-
-    /// It honours a call's [keys](super::Call::keys).
-    pub fn takes_groups(self) -> Self {
-        Self { takes_groups: true, ..self }
-    }
-
-    /// It takes an output that is [the same view](crate::extend::Operand::is_same_view) as the input at its
+    /// The algorithm takes an output that is the same view as the input at its
     /// position. Otherwise the dispatcher has it write elsewhere, and copies that.
     pub fn works_in_place(self) -> Self {
         Self { works_in_place: true, ..self }
@@ -159,7 +155,7 @@ pub struct Preparation<'p, 'a> {
 }
 
 impl<'a> Preparation<'_, 'a> {
-    /// The call.
+    /// The call that is being prepared.
     pub fn call(&self) -> &Call<'a> {
         self.call
     }
@@ -199,18 +195,10 @@ impl<'a> Preparation<'_, 'a> {
 
 /// Runs one of an algorithm's hooks, turning a panic into an error.
 pub(crate) fn guarded<T>(algorithm: &dyn Algorithm, hook: impl FnOnce() -> Result<T>) -> Result<T> {
-    blaming(|| algorithm, hook)
-}
-
-/// The same for hooks of several algorithms, of which `culprit` names the one that was running.
-pub(crate) fn blaming<'a, T>(
-    culprit: impl FnOnce() -> &'a dyn Algorithm,
-    hooks: impl FnOnce() -> Result<T>,
-) -> Result<T> {
-    std::panic::catch_unwind(std::panic::AssertUnwindSafe(hooks)).unwrap_or_else(|panic| {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(hook)).unwrap_or_else(|panic| {
         let text =
             panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
         let cause = format!("it panicked: {}", text.unwrap_or("no message"));
-        Err(Error::AlgorithmFailed { name: culprit().name().to_owned(), cause })
+        Err(Error::AlgorithmFailed { name: algorithm.name().to_owned(), cause })
     })
 }

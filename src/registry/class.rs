@@ -1,6 +1,6 @@
 //! Calls that are alike enough to share their timings.
 
-use super::{Call, MIRRORED_INPUT, Value};
+use super::{Call, Value};
 use crate::dtype::DType;
 use crate::launch::{Accuracy, Input, Operand};
 
@@ -9,17 +9,17 @@ use crate::launch::{Accuracy, Input, Operand};
 pub(crate) enum Regime {
     /// Elementwise, with every operand dense.
     Dense,
-    /// The same, but for some scalars.
+    /// Elementwise, with every operand dense or a scalar, and at least one a scalar.
     Scalar,
     /// Neighbours in memory lie along the call's axes.
     Along,
-    /// Neighbours in memory lie across them.
+    /// Neighbours in memory lie across the call's axes.
     Across,
     /// Anything else.
     Strided,
 }
 
-/// All of a class but its size.
+/// Everything that tells classes apart, except their sizes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Traits {
     pub(crate) input: DType,
@@ -42,7 +42,7 @@ pub struct Class {
 }
 
 impl Class {
-    /// By the dtypes of the first input and result, the level, the optional inputs, the flags and
+    /// The usual class of a call. It goes by the dtypes of the first input and result, the level, the optional inputs, the flags and
     /// words that are set, and the first input's layout and sizes across and along the call's axes.
     /// None for a call with next to no work.
     pub fn of(call: &Call<'_>) -> Option<Self> {
@@ -50,7 +50,7 @@ impl Class {
         if operands.peek().is_some() && operands.all(Operand::is_virtual) {
             return None;
         }
-        let (options, elementwise) = (call.options(), call.signature().is_elementwise());
+        let (options, elementwise) = (call.options(), call.signature().is_elementwise);
         let (regime, sizes) = if elementwise || call.inputs.is_empty() {
             let dense = call.validate().contiguous_except(Operand::is_scalar).holds();
             let regime = match call.operands().iter().any(Operand::is_scalar) {
@@ -68,15 +68,9 @@ impl Class {
             };
             (regime, [geometry.outputs, geometry.reduced])
         };
-        let mirrored = options.has_mirrored_input().then_some(MIRRORED_INPUT);
-        let inputs = mirrored
-            .iter()
-            .chain(call.optional_inputs())
-            .copied()
-            .chain(options.selection.names())
-            .map(str::to_owned);
-        let modes = options
-            .parameters()
+        let inputs = options.optional.iter().map(|given| given.name.to_owned());
+        let modes = call
+            .stated_parameters()
             .filter(|(_, value)| matches!(value, Value::Flag(_) | Value::Word(_)))
             .map(|(name, value)| format!("{name}={value}"));
         let mut tags: Vec<_> = inputs.chain(modes).collect();
@@ -89,23 +83,19 @@ impl Class {
             fused: !elementwise && call.inputs.iter().any(Input::is_computed),
             tags,
         };
-        (!sizes.contains(&0)).then(|| {
-            Self { traits, size: [0; 3] }.sized(
-                sizes[0],
-                sizes[1],
-                options.selection.groups.unwrap_or(1),
-            )
-        })
+        let third = call.signature().hooks.third_size.map_or(1, |size| size(options));
+        (!sizes.contains(&0))
+            .then(|| Self { traits, size: [0; 3] }.sized(sizes[0], sizes[1], third))
     }
 
-    /// With the sizes that its time depends on, in place of those of the first input. They count by
+    /// Sets the sizes that the time depends on, in place of those of the first input. They count by
     /// their nearest power of two, so give 1 for one that it does not have.
     pub fn sized(self, outputs: usize, elements: usize, third: usize) -> Self {
         let bucket = |count: usize| count.saturating_add(count / 5 * 2).max(1).ilog2() as u8;
         Self { size: [outputs, elements, third].map(bucket), ..self }
     }
 
-    /// Apart from the classes that do not have `tag`.
+    /// Sets the class apart from those that do not have `tag`.
     pub fn tagged(mut self, tag: impl Into<String>) -> Self {
         self.traits.tags.push(tag.into());
         self.traits.tags.sort_unstable();

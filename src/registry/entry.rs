@@ -4,20 +4,22 @@ use super::name::Name;
 use super::timings::Timings;
 use super::{Algorithm, Operation, Score, Signature};
 use crate::error::{Error, Result};
-use std::{any::Any, sync::Arc};
+use crate::launch::Variant;
+use std::any::Any;
+use std::cmp::Reverse;
+use std::sync::Arc;
 
 #[derive(Clone)]
 pub(crate) struct Entry {
     pub(super) name: Name,
     pub(crate) operation: Arc<dyn Operation>,
     pub(crate) signature: Arc<Signature>,
-    /// In the order of registration.
+    /// The algorithms, in the order of their registration.
     pub(crate) slots: Vec<Slot>,
-    /// A position among those.
-    pub(crate) pinned: Option<usize>,
+    pub(crate) pinned: Option<Pin>,
     pub(crate) timings: Arc<Timings>,
-    /// What a later module keeps with the operation: its derivative rule.
-    pub(crate) attachment: Option<Arc<dyn Any + Send + Sync>>,
+    /// The derivative rule, whose type belongs to a later module.
+    pub(crate) rule: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 /// One registered algorithm.
@@ -26,11 +28,34 @@ pub(crate) struct Slot {
     name: Name,
     pub(crate) algorithm: Arc<dyn Algorithm>,
     pub(crate) top_score: Score,
-    pub(crate) enabled: bool,
+    /// The algorithm's [named variants](Algorithm::named_variants).
+    pub(crate) variants: Vec<Variant>,
+    /// The named variants that refuse every call.
+    pub(crate) disabled: Vec<Variant>,
     pub(crate) is_pure: bool,
 }
 
+/// One named variant of one algorithm, which is what the dispatcher scores and a profile times.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Candidate {
+    /// The algorithm's position in its entry.
+    pub(crate) slot: usize,
+    pub(crate) variant: Variant,
+}
+
+/// What an algorithm's name asks for. Where it leaves the level or the shape open, it reaches several candidates.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Pin {
+    pub(crate) slot: usize,
+    pub(crate) wanted: Variant,
+}
+
 impl Slot {
+    fn new(name: Name, algorithm: Arc<dyn Algorithm>, is_pure: bool) -> Self {
+        let (top_score, variants) = (algorithm.top_score(), algorithm.named_variants());
+        Self { name, algorithm, top_score, variants, disabled: Vec::new(), is_pure }
+    }
+
     pub(crate) fn name(&self) -> &str {
         self.name.shortest()
     }
@@ -38,25 +63,67 @@ impl Slot {
 
 impl Entry {
     pub(super) fn new(name: Name, operation: Arc<dyn Operation>, signature: Signature) -> Self {
-        let (slots, pinned, timings, attachment) = Default::default();
-        Self { name, operation, signature: Arc::new(signature), slots, pinned, timings, attachment }
+        let (slots, pinned, timings, rule) = Default::default();
+        Self { name, operation, signature: Arc::new(signature), slots, pinned, timings, rule }
     }
 
     pub(crate) fn name(&self) -> &str {
         self.name.shortest()
     }
 
-    /// The position of the algorithm of this name.
-    pub(crate) fn find(&self, name: &str) -> Option<usize> {
-        self.slots.iter().position(|slot| slot.name.answers_to(name))
+    /// The candidates that `pin` reaches, the cheapest level first.
+    pub(crate) fn reached_by(&self, Pin { slot, wanted }: Pin) -> impl Iterator<Item = Candidate> {
+        let variants = self.slots[slot].variants.iter().filter(move |own| own.answers_to(wanted));
+        variants.map(move |&variant| Candidate { slot, variant })
     }
 
-    pub(crate) fn position(&self, name: &str) -> Result<usize> {
+    /// Every candidate. Of two that have the same score for a call, the later is preferred.
+    pub(crate) fn candidates(&self) -> Vec<Candidate> {
+        let pins = (0..self.slots.len()).map(|slot| Pin { slot, wanted: Variant::default() });
+        let mut all: Vec<_> = pins.flat_map(|pin| self.reached_by(pin)).collect();
+        all.sort_by_key(|candidate| Reverse(candidate.variant.level));
+        all
+    }
+
+    /// The shortest name that reaches `candidate`, such as `exact-columns-wide`.
+    pub(crate) fn name_of(&self, Candidate { slot, variant }: Candidate) -> String {
+        let name = &self.slots[slot].name;
+        let spelt = variant.spell(name.plain());
+        let is_ours = self.find(&spelt).is_some_and(|pin| pin.slot == slot);
+        if is_ours { spelt } else { format!("{}{spelt}", name.prefix()) }
+    }
+
+    /// What `name` asks for: an algorithm, or some of its named variants.
+    pub(crate) fn find(&self, name: &str) -> Option<Pin> {
+        if let Some(slot) = self.slots.iter().position(|slot| slot.name.answers_to(name)) {
+            return Some(Pin { slot, wanted: Variant::default() });
+        }
+        let (prefix, spelt) = name.split_at(name.rfind("::").map_or(0, |at| at + 2));
+        let (wanted, plain) = Variant::split(spelt);
+        let is_it =
+            |own: &Name| own.plain() == plain && (prefix.is_empty() || own.prefix() == prefix);
+        let slots = (0..self.slots.len()).filter(|&slot| is_it(&self.slots[slot].name));
+        slots.map(|slot| Pin { slot, wanted }).find(|&pin| self.reached_by(pin).next().is_some())
+    }
+
+    pub(super) fn candidate_names(&self) -> Vec<String> {
+        self.candidates().into_iter().map(|candidate| self.name_of(candidate)).collect()
+    }
+
+    /// [`Self::find`], with an error that offers the nearest names.
+    pub(crate) fn pin_for(&self, name: &str) -> Result<Pin> {
         self.find(name).ok_or_else(|| Error::UnknownAlgorithm {
             operation: self.name().to_owned(),
             name: name.to_owned(),
-            known: self.slots.iter().map(|slot| slot.name().to_owned()).collect(),
+            known: self.candidate_names(),
         })
+    }
+
+    pub(super) fn set_enabled(&mut self, pin: Pin, enabled: bool) {
+        let reached: Vec<_> = self.reached_by(pin).map(|candidate| candidate.variant).collect();
+        let disabled = &mut self.slots[pin.slot].disabled;
+        disabled.retain(|variant| !reached.contains(variant));
+        disabled.extend(reached.into_iter().filter(|_| !enabled));
     }
 
     pub(super) fn add(
@@ -69,23 +136,24 @@ impl Entry {
         let name = Name::claim(space, algorithm.name(), others).map_err(|_| {
             Error::DuplicateName { name: format!("{}/{}", self.name(), algorithm.name()) }
         })?;
-        self.slots.push(Slot {
-            name,
-            top_score: algorithm.top_score(),
-            algorithm,
-            enabled: true,
-            is_pure,
-        });
-        Arc::make_mut(&mut self.timings).forget_positions();
+        self.slots.push(Slot::new(name, algorithm, is_pure));
+        Arc::make_mut(&mut self.timings).forget_candidates();
         Ok(())
     }
 
+    /// An algorithm that is named after some variants of another takes the place of those alone.
     pub(super) fn replace(&mut self, algorithm: Arc<dyn Algorithm>, is_pure: bool) -> Result<()> {
-        let position = self.position(algorithm.name())?;
-        let slot = &mut self.slots[position];
-        (slot.top_score, slot.algorithm, slot.is_pure) =
-            (algorithm.top_score(), algorithm, is_pure);
-        Arc::make_mut(&mut self.timings).forget_positions();
+        let pin = self.pin_for(algorithm.name())?;
+        if pin.wanted != Variant::default() {
+            self.set_enabled(pin, false);
+            return self.add(None, algorithm, is_pure);
+        }
+        let slot = &mut self.slots[pin.slot];
+        *slot = Slot {
+            disabled: slot.disabled.clone(),
+            ..Slot::new(slot.name.clone(), algorithm, is_pure)
+        };
+        Arc::make_mut(&mut self.timings).forget_candidates();
         Ok(())
     }
 }

@@ -1,37 +1,41 @@
 //! Operations and their algorithms, by name. It knows no particular operation.
 
 mod algorithm;
-mod bounds;
 mod call;
 mod class;
 mod closures;
 mod entry;
 mod name;
+mod named;
 mod operation;
 mod options;
+mod order;
+mod param;
 mod parameter;
-mod selection;
 mod signature;
 mod suitability;
 mod test_call;
 mod timings;
 mod value;
 
+pub(crate) use algorithm::guarded;
 pub use algorithm::{Algorithm, Autodiff, Guarantees, Preparation};
-pub(crate) use algorithm::{blaming, guarded};
-pub(crate) use bounds::{Bounded, DROP_OUT_OF_RANGE, FindBounded};
 pub use call::Call;
 pub(crate) use call::{Inputs, Outputs};
 pub use class::Class;
 pub(crate) use class::{Regime, Traits};
 pub use closures::AlgorithmBuilder;
-pub(crate) use entry::{Entry, Slot};
+pub(crate) use entry::{Candidate, Entry, Pin, Slot};
+pub(crate) use named::Named;
 pub use operation::{Kind, Operation};
-pub use options::*;
+pub(crate) use options::OptionalInput;
+pub use options::Options;
+pub(crate) use order::Order;
+pub use param::Param;
+pub(crate) use param::enum_words;
 pub use parameter::Parameter;
-pub use selection::Selection;
-pub(crate) use signature::AxisUse;
 pub use signature::Signature;
+pub(crate) use signature::{AxisUse, Bounded, Guarded};
 pub use suitability::{Reason, Score, Suitability, Validator};
 pub use test_call::TestCall;
 pub(crate) use test_call::TestInput;
@@ -46,14 +50,13 @@ use name::Name;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
-/// The operation that runs an expression of several steps, or of none that is an operation.
-pub(crate) const MAP: &str = "vkarray::map";
-
 /// Operations by name, each with its algorithms. A context owns one.
 ///
 /// Built-in names yield. If an extension registers `sum`, that name reaches the extension's operation
 /// from then on, while `vkarray::sum` and [`Array::sum`](crate::Array::sum) still reach ours. The same
 /// holds for the names of algorithms.
+///
+/// Wherever an algorithm is named, the name may also spell a level and a kernel shape, as `exact-columns-wide` does for `columns`.
 ///
 /// ```
 /// let gpu = vkarray::Context::new()?;
@@ -65,13 +68,15 @@ pub(crate) const MAP: &str = "vkarray::map";
 #[derive(Clone)]
 pub struct Registry {
     entries: Vec<Entry>,
-    /// Positions among those, by every name that reaches one.
+    /// The position of each entry, by every name that reaches it.
     names: FxHashMap<String, usize>,
-    /// The same, by the function whose name and kind it has.
+    /// The position of the entry that applies each element function.
     functions: FxHashMap<&'static Function, usize>,
-    /// That of what is being added.
+    /// The position of the entry that evaluates any expression.
+    evaluator: usize,
+    /// The namespace of the operations and algorithms that are being added.
     namespace: Option<&'static str>,
-    /// Whether that is pure.
+    /// Whether the algorithms that are being added are pure.
     is_pure: bool,
     /// Sees each call once its algorithm is chosen.
     pub(crate) observer: Option<Observer>,
@@ -97,16 +102,17 @@ impl<F: Fn(&mut Registry) -> Result<()> + Send + Sync + 'static> Extension for F
 
 impl Registry {
     pub(crate) fn empty() -> Self {
-        let (entries, names, functions, namespace, is_pure, observer) = Default::default();
-        Self { entries, names, functions, namespace, is_pure, observer }
+        let (entries, names, functions, evaluator, namespace, is_pure, observer) =
+            Default::default();
+        Self { entries, names, functions, evaluator, namespace, is_pure, observer }
     }
 
     /// Names each operation and algorithm that `add` adds `namespace::NAME`. It answers to its plain
     /// name too, unless something outside a namespace has that, or takes it later.
     ///
     /// # Errors
-    /// Those of `add`.
-    pub fn in_namespace(
+    /// The errors of `add`.
+    pub(crate) fn in_namespace(
         &mut self,
         namespace: &'static str,
         add: impl FnOnce(&mut Self) -> Result<()>,
@@ -122,7 +128,7 @@ impl Registry {
     /// reuse its commands, and run none of their code on the host.
     ///
     /// # Errors
-    /// Those of `add`.
+    /// The errors of `add`.
     pub fn add_pure(&mut self, add: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         let outer = std::mem::replace(&mut self.is_pure, true);
         let outcome = add(self);
@@ -135,20 +141,16 @@ impl Registry {
     /// # Errors
     /// [`Error::DuplicateName`], or its signature contradicts itself.
     pub fn add_operation(&mut self, operation: impl Operation) -> Result<()> {
-        self.add_entry(Arc::new(operation))
-    }
-
-    fn add_entry(&mut self, operation: Arc<dyn Operation>) -> Result<()> {
-        let (signature, position) = (Signature::of(&*operation)?, self.entries.len());
+        let (signature, position) = (Signature::of(&operation)?, self.entries.len());
         let others = self.entries.iter_mut().map(|entry| &mut entry.name);
         let name = Name::claim(self.namespace, operation.name(), others)?;
         self.names.extend([name.full(), name.shortest()].map(|name| (name.to_owned(), position)));
-        if let Kind::Function(function) = signature.kind()
-            && function.name() == operation.name()
-        {
-            self.functions.entry(function).or_insert(position);
+        match signature.function {
+            Some(function) => drop(self.functions.entry(function).or_insert(position)),
+            None if signature.is_elementwise => self.evaluator = position,
+            None => {}
         }
-        self.entries.push(Entry::new(name, operation, signature));
+        self.entries.push(Entry::new(name, Arc::new(operation), signature));
         Ok(())
     }
 
@@ -176,8 +178,7 @@ impl Registry {
     /// [`Error::UnknownOperation`] or [`Error::UnknownAlgorithm`].
     pub fn set_enabled(&mut self, operation: &str, algorithm: &str, enabled: bool) -> Result<()> {
         let entry = self.entry_mut(operation)?;
-        let position = entry.position(algorithm)?;
-        entry.slots[position].enabled = enabled;
+        entry.set_enabled(entry.pin_for(algorithm)?, enabled);
         Ok(())
     }
 
@@ -189,7 +190,7 @@ impl Registry {
     /// [`Error::UnknownOperation`] or [`Error::UnknownAlgorithm`].
     pub fn pin(&mut self, operation: &str, algorithm: &str) -> Result<()> {
         let entry = self.entry_mut(operation)?;
-        entry.pinned = Some(entry.position(algorithm)?);
+        entry.pinned = Some(entry.pin_for(algorithm)?);
         Ok(())
     }
 
@@ -232,20 +233,30 @@ impl Registry {
         Ok(self.entry(operation)?.slots.iter().map(Slot::name).collect())
     }
 
+    /// The names of an operation's candidates: each algorithm in each of its [named variants](Algorithm::named_variants).
+    ///
+    /// # Errors
+    /// [`Error::UnknownOperation`].
+    pub fn candidates(&self, operation: &str) -> Result<Vec<String>> {
+        Ok(self.entry(operation)?.candidate_names())
+    }
+
     /// One of an operation's algorithms, for another to build on.
     ///
     /// # Errors
     /// [`Error::UnknownOperation`] or [`Error::UnknownAlgorithm`].
     pub fn algorithm(&self, operation: &str, name: &str) -> Result<Arc<dyn Algorithm>> {
         let entry = self.entry(operation)?;
-        Ok(entry.slots[entry.position(name)?].algorithm.clone())
+        let pin = entry.pin_for(name)?;
+        let algorithm = entry.slots[pin.slot].algorithm.clone();
+        if pin.wanted == Variant::default() {
+            return Ok(algorithm);
+        }
+        Ok(Arc::new(closures::fixed(algorithm, pin.wanted, name)))
     }
 
     /// Replaces all timings. Those of unknown operations are skipped.
-    pub(crate) fn set_timings<'a>(
-        &mut self,
-        classes: impl Iterator<Item = (&'a str, Class, Vec<Timing>)>,
-    ) {
+    pub(crate) fn set_timings(&mut self, classes: Vec<(&str, Class, Vec<Timing>)>) {
         for entry in &mut self.entries {
             entry.timings = Arc::default();
         }
@@ -256,10 +267,9 @@ impl Registry {
         }
     }
 
-    /// The algorithm's variants for `call`, and its digest.
-    pub(crate) fn tunable(&self, call: &Call<'_>, algorithm: &str) -> Result<(Vec<Variant>, u64)> {
-        let algorithm = &*self.algorithm(call.operation(), algorithm)?;
-        algorithm::guarded(algorithm, || Ok((algorithm.variants(call), algorithm.digest(call))))
+    /// The operation that evaluates an expression of several steps, or of one that is no operation.
+    pub(crate) fn evaluator(&self) -> &Entry {
+        &self.entries[self.evaluator]
     }
 
     pub(crate) fn entry(&self, name: &str) -> Result<&Entry> {

@@ -5,9 +5,9 @@ use crate::error::{Error, Result};
 /// The name of an operation, or of an algorithm among those of its operation.
 #[derive(Clone, Debug)]
 pub(crate) struct Name {
-    /// With its namespace, if it has one.
+    /// The name with its namespace, if it has one.
     full: String,
-    /// Where the plain name starts in that.
+    /// Where the plain name starts in `full`.
     plain_from: usize,
     /// Whether the plain name is someone else's.
     yielded: bool,
@@ -37,14 +37,24 @@ impl Name {
         Ok(Self { plain_from: full.len() - plain.len(), full, yielded })
     }
 
-    /// The name that always reaches it.
+    /// The name with its namespace, which always reaches its owner.
     pub(crate) fn full(&self) -> &str {
         &self.full
     }
 
-    /// The shortest name that reaches it now.
+    /// The shortest name that reaches its owner now.
     pub(crate) fn shortest(&self) -> &str {
-        if self.yielded { &self.full } else { &self.full[self.plain_from..] }
+        if self.yielded { &self.full } else { self.plain() }
+    }
+
+    /// The name without its namespace.
+    pub(super) fn plain(&self) -> &str {
+        &self.full[self.plain_from..]
+    }
+
+    /// The namespace followed by `::`, or nothing.
+    pub(super) fn prefix(&self) -> &str {
+        &self.full[..self.plain_from]
     }
 
     pub(crate) fn answers_to(&self, name: &str) -> bool {

@@ -4,31 +4,28 @@ use super::{Call, Class, Options, Signature, TestCall};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
 use crate::launch::Input;
-use crate::program::{Estimate, Function};
+use crate::program::Estimate;
 use std::ops::RangeInclusive;
 
-/// How an operation's results depend on its inputs. Each kind but the last is a short way to describe
-/// a common case of the last.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Kind {
-    /// One function of each element. It can be split anywhere.
-    Function(&'static Function),
-    /// Any expression of each element. It can be split anywhere.
-    Map,
-    /// Inputs that are broadcast to one shape, and reduced over the call's axes. It can be split
-    /// along the kept axes, and along the reduced ones by merging states.
-    Reduction,
-    /// A general operation that gets its inputs stored and not broadcast, as the operands of one
-    /// [`Input`] with the shape and the dtype of the first. Host numbers arrive as bool, i64, u64 or
-    /// f64. It is tuned only if it gives a [`class`](Operation::class).
-    Whole {
-        /// The number of operands.
-        arity: usize,
-    },
+/// A short way to describe a common sort of operation. A kind adds to the operation's [`Signature`] what all
+/// operations of that sort share. There are [`Kind::General`] and [`Kind::Reduction`].
+#[derive(Clone, Copy, Debug)]
+pub struct Kind {
+    pub(crate) name: &'static str,
+    pub(crate) complete: fn(Signature) -> Signature,
+}
+
+impl Kind {
     /// Anything that a [`Signature`] can describe. Each input has its own shape and dtype, and may be
     /// an expression. Host numbers arrive as bool, i64, u64 or f64.
-    General,
+    #[allow(non_upper_case_globals, reason = "kinds read as the variants of an enum")]
+    pub const General: Self = Self { name: "general", complete: |signature| signature };
+}
+
+impl PartialEq for Kind {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
 }
 
 /// Says what is computed; its [`Algorithm`](super::Algorithm)s say how.
@@ -38,23 +35,17 @@ pub enum Kind {
 /// | general | `signature`, `results` and `references` |
 /// | a reduction | `kind`, `result` and `reference`; `signature` if it has parameters or more inputs |
 pub trait Operation: Send + Sync + 'static {
-    /// The name that it is called by.
+    /// The name that the operation is called by.
     fn name(&self) -> &str;
 
-    /// How its results depend on its inputs.
+    /// The sort of operation that this is.
     fn kind(&self) -> Kind {
         Kind::General
     }
 
-    /// Its inputs, parameters and results. The registry asks once. The default has the inputs of its
-    /// kind, and one result.
+    /// The inputs, parameters and results. The registry asks once. The default has one input and one result.
     fn signature(&self) -> Signature {
-        Signature::of_kind(self.kind())
-    }
-
-    /// Whether it has the optional second input that [`Options::mean`] mirrors.
-    fn takes_mean(&self) -> bool {
-        false
+        Signature::new(["x"])
     }
 
     /// For a reduction, an element that changes no result, if there is one. It stands in for a NaN
@@ -64,8 +55,8 @@ pub trait Operation: Send + Sync + 'static {
         None
     }
 
-    /// The shape and the dtype of each result. They must not depend on the device. The inputs and
-    /// the parameters have been checked against the signature. The default gives [`Self::result`].
+    /// The shape and the dtype of each result. They must not depend on the device. If the signature is [`with_mask`](Signature::with_mask),
+    /// any weights, mask and keys are the last of `inputs`. The inputs and the parameters have been checked against the signature. The default gives [`Self::result`].
     ///
     /// # Errors
     /// Whatever makes the call meaningless.
@@ -104,15 +95,12 @@ pub trait Operation: Send + Sync + 'static {
     /// What the host expects for one output of a reduction or of an elementwise operation, from the
     /// elements that go into it: those of each input in turn, in row-major order. It gives a value for
     /// each result, or several for a result with an extra last axis.
-    ///
-    /// A [`Kind::Whole`] gets all its operands' elements, one operand after another, and gives all
-    /// of its result.
     fn reference(&self, call: &Call<'_>, elements: &[Estimate]) -> Vec<Estimate> {
         let _ = (call, elements);
         Vec::new()
     }
 
-    /// [`Self::reference`] for a call with a [selection](Options::selection). It gets the elements that count for the
+    /// [`Self::reference`] for a call with a mask, groups or weights. It gets the elements that count for the
     /// output, followed by their weights if there are any, and the position of each in its line.
     fn reference_among(
         &self,
@@ -138,6 +126,6 @@ pub trait Operation: Send + Sync + 'static {
 
     /// The calls that share their timings with this one, or `None` if it is not to be tuned.
     fn class(&self, call: &Call<'_>) -> Option<Class> {
-        if call.signature().stores_inputs() { None } else { Class::of(call) }
+        Class::of(call)
     }
 }

@@ -15,18 +15,22 @@ use std::{cmp::Ordering, fmt, ops::RangeInclusive};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Parameter {
-    name: &'static str,
-    item: Item,
-    range: Option<[Scalar; 2]>,
-    takes_list: bool,
-    optional: bool,
-    default: Option<Value>,
-    trials: Vec<Value>,
+    pub(super) name: &'static str,
+    pub(super) item: Item,
+    pub(super) range: Option<[Scalar; 2]>,
+    pub(super) takes_list: bool,
+    pub(super) optional: bool,
+    pub(super) default: Option<Value>,
+    pub(crate) trials: Vec<Value>,
+    /// Whether the Rust type of a [`Param`](super::Param) can hold a value.
+    pub(super) is_readable: fn(&Value) -> bool,
+    /// Whether algorithms get the parameter without declaring it, because it only describes an input or concerns the dispatcher.
+    pub(super) is_implied: bool,
 }
 
 /// The type of a value, or of each one in a list.
 #[derive(Clone, Copy, Debug)]
-enum Item {
+pub(super) enum Item {
     Flag,
     Integer,
     Float,
@@ -37,7 +41,17 @@ enum Item {
 impl Parameter {
     fn new(name: &'static str, item: Item) -> Self {
         let (range, default, trials) = Default::default();
-        Self { name, item, range, takes_list: false, optional: false, default, trials }
+        Self {
+            name,
+            item,
+            range,
+            takes_list: false,
+            optional: false,
+            default,
+            trials,
+            is_readable: |_| true,
+            is_implied: false,
+        }
     }
 
     /// A flag, which is off by default.
@@ -76,7 +90,7 @@ impl Parameter {
         Self { range: Some([low.into(), high.into()]), ..self }
     }
 
-    /// Its value in a call that does not set it.
+    /// Sets the value that the parameter has in a call that does not set it.
     pub fn default(self, value: impl Into<Value>) -> Self {
         let value = value.into();
         Self { default: Some(self.admit(&value).unwrap_or(value)), ..self }
@@ -92,12 +106,12 @@ impl Parameter {
         Self { trials: values.into_iter().map(Into::into).collect(), ..self }
     }
 
-    /// Its name.
+    /// The name that callers set the parameter by.
     pub fn name(&self) -> &'static str {
         self.name
     }
 
-    /// Its default, if it has one.
+    /// The default, if the parameter has one.
     pub fn default_value(&self) -> Option<&Value> {
         self.default.as_ref()
     }
@@ -107,20 +121,22 @@ impl Parameter {
         self.default.is_none() && !self.optional
     }
 
-    pub(crate) fn trials(&self) -> &[Value] {
-        &self.trials
+    /// Lets every algorithm have the parameter, whether it declares it or not.
+    pub(crate) fn implied(self) -> Self {
+        Self { is_implied: true, ..self }
     }
 
     /// `value` in this parameter's own type, unless it is not allowed.
     pub(super) fn admit(&self, value: &Value) -> Option<Value> {
-        match value {
+        let own = match value {
             Value::List(items) if self.takes_list => items
                 .iter()
                 .map(|item| self.admit_item(item))
                 .collect::<Option<_>>()
                 .map(Value::List),
             single => self.admit_item(single),
-        }
+        };
+        own.filter(self.is_readable)
     }
 
     fn admit_item(&self, value: &Value) -> Option<Value> {
@@ -157,7 +173,7 @@ impl Parameter {
         if matches!(self.item, Item::Integer) && is_whole { whole } else { end }
     }
 
-    /// Such as "an integer from 0 to 9, or a list of them".
+    /// The values that the parameter takes, in words, such as "an integer from 0 to 9, or a list of them".
     pub(super) fn allowed(&self) -> String {
         let item = match self.item {
             Item::Flag => "true or false".to_owned(),

@@ -1,9 +1,10 @@
 //! What an operation takes and gives: its inputs, parameters, axes and results.
 
-use super::{FindBounded, INDEX, Kind, MIRRORED_INPUT, Operation, Parameter, Value};
+use super::{Call, Operation, Options, Order, Parameter};
 use crate::error::{Error, Result};
-use crate::launch::Input;
-use crate::layout::{Axes, AxisSet};
+use crate::launch::{Bound, Input};
+use crate::layout::Axes;
+use crate::program::Function;
 use std::fmt;
 
 /// The names of an operation's inputs and results, its parameters, and the axes that it takes. Calls
@@ -19,76 +20,102 @@ use std::fmt;
 ///     .results(["values", "positions"]);
 /// assert_eq!(top_k.result_names(), ["values", "positions"]);
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Signature {
-    inputs: Vec<&'static str>,
-    required: usize,
-    variadic: bool,
-    broadcasts: bool,
-    parameters: Vec<Parameter>,
-    results: Vec<&'static str>,
-    axes: AxisUse,
-    /// Whether its axis is one that the result adds to the first input.
-    adds_axis: bool,
-    scans: bool,
-    takes_index: bool,
-    counted: bool,
-    takes_keepdims: bool,
-    takes_skip_nan: bool,
-    /// Whether the operation itself knows of masks and groups. Any reduction takes them.
-    knows_selection: bool,
-    takes_weights: bool,
-    /// Whether its result stays the same if all the weights of an output are scaled alike.
-    averages: bool,
-    weighs_by_second_input: bool,
-    takes_any_magnitude: bool,
-    selects_along_axis: bool,
-    kind: Kind,
-    mirrors_input: bool,
-    pub(super) find_bounded: Option<FindBounded>,
+    /// The operation's own inputs, the required ones first. A caller can give them by position.
+    pub(crate) inputs: Vec<&'static str>,
+    pub(crate) required: usize,
+    /// Optional inputs that say which elements of the others count, and how. They are given by name, and come last in a call.
+    pub(crate) selectors: Vec<&'static str>,
+    /// An optional input that has one value for each output, and not one for each element.
+    pub(crate) per_output: Option<&'static str>,
+    pub(crate) variadic: bool,
+    pub(crate) broadcasts: bool,
+    pub(crate) parameters: Vec<Parameter>,
+    pub(crate) results: Vec<&'static str>,
+    pub(crate) axes: AxisUse,
+    pub(crate) takes_keepdims: bool,
+    pub(crate) takes_skip_nan: bool,
+    /// Whether a dtype that a call asks for converts the first input.
+    pub(crate) converts_elements: bool,
+    /// Whether each output element depends only on the input elements at its own position.
+    pub(crate) is_elementwise: bool,
+    /// The element function that the operation applies. The dispatcher holds such a call's inputs as one expression, which ends in it.
+    pub(crate) function: Option<&'static Function>,
+    /// Whether the algorithms read every element of every input through the library's loads, and each output has its own elements.
+    /// Inputs then need no rounding and no dense copy, and a reference can give one output without the others.
+    pub(crate) streams: bool,
+    pub(crate) hooks: Hooks,
+    pub(crate) notes: Notes,
 }
 
-/// The axes that an operation takes, with those of a call that names none.
-#[derive(Clone, Debug, PartialEq)]
+/// The axes that an operation takes, with the default for a call that names none.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) enum AxisUse {
+    #[default]
     None,
     One(isize),
     Any(Axes),
 }
 
+/// Code that a signature brings with it, so that the dispatcher needs to know nothing of what an input or a parameter means.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Hooks {
+    /// Each checks some of a call's arguments, and brings them into the form that algorithms see.
+    pub(crate) settle: Vec<fn(&mut Order<'_>) -> Result<()>>,
+    /// Changes the shape of each result that the operation has declared.
+    pub(crate) reshape_result: Option<fn(&Options, &mut [usize])>,
+    /// Finds the input whose integers must stay within a bound, from the first input's shape and the options.
+    pub(crate) bounded: Option<fn(&[usize], &Options) -> Option<Bounded>>,
+    /// Finds where the elements of the input at a position count. Without it, all do.
+    pub(crate) guard: Option<fn(&Call<'_>, usize) -> Result<Guarded>>,
+    /// Gives the third size of a call's [`Class`](super::Class).
+    pub(crate) third_size: Option<fn(&Options) -> usize>,
+}
+
+/// What a signature says that only requests, derivatives, the kit and the command need to know.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Notes {
+    pub(crate) reduces: bool,
+    /// Whether the call's axis is one that the result adds to the first input.
+    pub(crate) adds_axis: bool,
+    /// Whether the last result says how much of the others is filled.
+    pub(crate) is_counted: bool,
+    /// Whether the reference handles masks and groups, so that the kit can try them.
+    pub(crate) knows_selection: bool,
+    /// Whether the mask and the weights are vectors along the call's axis.
+    pub(crate) selects_along_axis: bool,
+    /// Whether the input `weights` is summed over the call's axes, so that a vector of them may be meant for the reduced axis.
+    pub(crate) sums_weights: bool,
+    /// Whether the result is divided by the sum of the weights, so that a vector of them must be meant for the reduced axis.
+    pub(crate) averages: bool,
+    pub(crate) takes_any_magnitude: bool,
+}
+
+/// An input whose integers the dispatcher checks, whatever the algorithm.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Bounded {
+    pub(crate) input: usize,
+    pub(crate) bound: Bound,
+}
+
+/// An input, with the conditions under which its elements count. An index out of range is no error in an element that does not.
+pub(crate) struct Guarded {
+    pub(crate) input: Input,
+    /// Each broadcasts to `input`, and is zero where an element is left out.
+    pub(crate) conditions: Vec<Input>,
+}
+
 impl Signature {
-    /// With these inputs, no parameter, no axis, and one result.
+    /// A signature with these inputs, no parameter, no axis, and one result.
     pub fn new(inputs: impl IntoIterator<Item = &'static str>) -> Self {
         let inputs: Vec<_> = inputs.into_iter().collect();
-        Self {
-            required: inputs.len(),
-            inputs,
-            variadic: false,
-            broadcasts: false,
-            parameters: Vec::new(),
-            results: vec!["result"],
-            axes: AxisUse::None,
-            adds_axis: false,
-            scans: false,
-            takes_index: false,
-            counted: false,
-            takes_keepdims: false,
-            takes_skip_nan: false,
-            knows_selection: false,
-            takes_weights: false,
-            averages: false,
-            weighs_by_second_input: false,
-            takes_any_magnitude: false,
-            selects_along_axis: false,
-            kind: Kind::General,
-            mirrors_input: false,
-            find_bounded: None,
-        }
+        Self { required: inputs.len(), inputs, results: vec!["result"], ..Self::default() }
     }
 
-    /// Adds a last input that a call may leave out. When it is given, it reaches only the algorithms
-    /// that [declare](super::Guarantees::honours) it.
+    /// Adds an input that a call may leave out. A caller gives it by its name, or by its position if all before it are given.
+    /// It reaches only the algorithms that [declare](super::Guarantees::honours) it.
     pub fn optional_input(mut self, name: &'static str) -> Self {
         self.inputs.push(name);
         self
@@ -99,14 +126,14 @@ impl Signature {
         Self { variadic: true, ..self }
     }
 
-    /// Has all inputs broadcast to one shape, as those of a reduction are.
+    /// Has all inputs broadcast to one shape.
     pub fn broadcast(self) -> Self {
         Self { broadcasts: true, ..self }
     }
 
-    /// Adds a parameter.
-    pub fn parameter(mut self, parameter: Parameter) -> Self {
-        self.parameters.push(parameter);
+    /// Adds a parameter: a [`Param`](super::Param), or a [`Parameter`] that is read by its name.
+    pub fn parameter(mut self, parameter: impl Into<Parameter>) -> Self {
+        self.parameters.push(parameter.into());
         self
     }
 
@@ -121,30 +148,9 @@ impl Signature {
     }
 
     /// Takes exactly one axis of the result, which has one more than the first input.
-    pub fn along_new_axis(self, default: isize) -> Self {
-        Self { adds_axis: true, ..self.along_axis(default) }
-    }
-
-    /// Makes it that of a scan. It takes one axis, by default the last, and the flags `exclusive` and
-    /// `reverse`. A dtype that the call asks for converts the first input, as it does for a reduction.
-    pub fn scanning(self) -> Self {
-        let flagged =
-            self.parameter(Parameter::flag("exclusive")).parameter(Parameter::flag("reverse"));
-        Self { scans: true, ..flagged.along_axis(-1) }
-    }
-
-    /// Adds the parameter `index`, which [`Options::index_dtype`](super::Options::index_dtype) reads. It is
-    /// u32 by itself in a call whose output for `counts`, or else whose last, is.
-    pub fn with_index_dtype(self) -> Self {
-        let index = Parameter::word(INDEX, &["i64", "u32"]).default("i64");
-        Self { takes_index: true, ..self.parameter(index) }
-    }
-
-    /// Adds a last result, `count`, [with](Self::with_index_dtype) its `index`. It says how much of the other results
-    /// is filled, along the call's axis or else their first.
-    pub fn counted(mut self) -> Self {
-        self.results.push("count");
-        Self { counted: true, ..self.with_index_dtype() }
+    pub(crate) fn along_new_axis(mut self, default: isize) -> Self {
+        self.notes.adds_axis = true;
+        self.along_axis(default)
     }
 
     /// Takes any axes of the first input.
@@ -152,92 +158,42 @@ impl Signature {
         Self { axes: AxisUse::Any(default.into()), ..self }
     }
 
-    /// Takes [`Options::keepdims`](super::Options::keepdims), as a reduction does.
+    /// Takes [`Options::keepdims`].
     pub fn with_keepdims(self) -> Self {
         Self { takes_keepdims: true, ..self }
     }
 
-    /// Takes [`Options::skip_nan`](super::Options::skip_nan), as a reduction does.
+    /// Takes [`Options::skip_nan`].
     pub fn with_skip_nan(self) -> Self {
         Self { takes_skip_nan: true, ..self }
     }
 
-    /// Takes a [mask](super::Call::mask). A reduction takes a mask and groups anyway, and by this has the conformance
-    /// kit try them: its [reference](Operation::reference_among) is then ready for no elements, and for gaps.
-    pub fn with_mask(self) -> Self {
-        Self { knows_selection: true, ..self }
-    }
-
-    /// Takes [weights](super::Call::weights), and a [mask](Self::with_mask).
-    pub fn with_weights(self) -> Self {
-        Self { takes_weights: true, ..self.with_mask() }
-    }
-
-    /// Says that it divides by its weights, so that a vector of them is meant for the reduced axis.
-    pub(crate) fn averaging(self) -> Self {
-        Self { averages: true, ..self }
-    }
-
-    pub(crate) fn averages(&self) -> bool {
-        self.averages
-    }
-
-    /// Says that its second input has weights, which are summed over the call's axes.
-    pub(crate) fn weighing_by_second_input(self) -> Self {
-        Self { weighs_by_second_input: true, ..self }
-    }
-
-    pub(crate) fn weighs_by_second_input(&self) -> bool {
-        self.weighs_by_second_input
-    }
-
     /// Has the conformance kit also try floats whose squares overflow or vanish. Their sums do not overflow.
-    pub fn at_any_magnitude(self) -> Self {
-        Self { takes_any_magnitude: true, ..self }
-    }
-
-    pub(crate) fn takes_any_magnitude(&self) -> bool {
-        self.takes_any_magnitude
-    }
-
-    /// Has its mask and its weights be vectors along the call's one axis, in place of the first input's shape. That
-    /// axis is then one of the input that has the most, so a vector can come before a matrix.
-    pub fn selecting_along_axis(self) -> Self {
-        Self { selects_along_axis: true, ..self }
+    pub fn at_any_magnitude(mut self) -> Self {
+        self.notes.takes_any_magnitude = true;
+        self
     }
 
     /// Has the dispatcher report the indices or keys that `find` says are out of range.
-    pub(crate) fn checking(self, find: FindBounded) -> Self {
-        Self { find_bounded: Some(find), ..self }
+    pub(crate) fn checking(mut self, find: fn(&[usize], &Options) -> Option<Bounded>) -> Self {
+        self.hooks.bounded = Some(find);
+        self
     }
 
-    /// What the mask and the weights are broadcast to, for a first input of `shape`.
-    pub(crate) fn selector_shape(&self, shape: &[usize], axes: AxisSet) -> Vec<usize> {
-        if self.selects_along_axis { vec![axes.count(shape)] } else { shape.to_vec() }
+    /// Adds one of [`Hooks::settle`].
+    pub(crate) fn settling(mut self, settle: fn(&mut Order<'_>) -> Result<()>) -> Self {
+        self.hooks.settle.push(settle);
+        self
     }
 
-    /// Whether it takes a mask.
-    pub fn takes_mask(&self) -> bool {
-        self.knows_selection || self.reduces()
-    }
-
-    /// Whether it takes groups.
-    pub fn takes_groups(&self) -> bool {
-        self.reduces()
-    }
-
-    /// Whether it takes weights.
-    pub fn takes_weights(&self) -> bool {
-        self.takes_weights
-    }
-
-    pub(crate) fn knows_selection(&self) -> bool {
-        self.knows_selection
-    }
-
-    /// The inputs in order, the optional ones last.
+    /// The inputs that can be given by position, the optional ones last.
     pub fn input_names(&self) -> &[&'static str] {
         &self.inputs
+    }
+
+    /// Whether a call can have an input of this name.
+    pub fn takes_input(&self, name: &str) -> bool {
+        self.inputs.contains(&name) || self.selectors.contains(&name)
     }
 
     /// How many inputs every call has.
@@ -245,7 +201,7 @@ impl Signature {
         self.required
     }
 
-    /// The parameters.
+    /// The parameters, in the order of their declaration.
     pub fn parameters(&self) -> &[Parameter] {
         &self.parameters
     }
@@ -255,7 +211,7 @@ impl Signature {
         &self.results
     }
 
-    /// The axes of a call that names none, or `None` if it takes no axes.
+    /// The axes of a call that names none, or `None` if the operation takes no axes.
     pub fn default_axes(&self) -> Option<Axes> {
         match &self.axes {
             AxisUse::None => None,
@@ -264,69 +220,49 @@ impl Signature {
         }
     }
 
-    /// Whether it takes `keepdims`.
+    /// Whether the operation takes `keepdims`.
     pub fn takes_keepdims(&self) -> bool {
         self.takes_keepdims
     }
 
-    /// Whether it takes `skip_nan`.
+    /// Whether the operation takes `skip_nan`.
     pub fn takes_skip_nan(&self) -> bool {
         self.takes_skip_nan
     }
 
-    /// Whether its last result is a [count](Self::counted).
+    /// Whether the last result is a count, which says how much of the other results is filled.
     pub fn is_counted(&self) -> bool {
-        self.counted
+        self.notes.is_counted
     }
 
-    /// Whether a dtype that a call asks for converts its first input.
+    /// Whether a dtype that a call asks for converts the first input.
     pub fn converts_elements(&self) -> bool {
-        self.reduces() || self.scans
+        self.converts_elements
     }
 
-    pub(crate) fn takes_index(&self) -> bool {
-        self.takes_index
+    /// Whether the operation is an element function, or evaluates a whole expression. It then takes no axes and no options.
+    pub fn is_elementwise(&self) -> bool {
+        self.is_elementwise
     }
 
-    /// The shape that a call's axes belong to.
-    pub(crate) fn leading_shape<'a>(&self, inputs: &'a [Input]) -> &'a [usize] {
-        let candidates = inputs.iter().take(if self.selects_along_axis { usize::MAX } else { 1 });
-        candidates.rev().map(Input::shape).max_by_key(|shape| shape.len()).unwrap_or_default()
+    /// The element function that the operation applies, if it is one.
+    pub fn function(&self) -> Option<&'static Function> {
+        self.function
     }
 
-    /// How many axes a call of these inputs may name.
-    pub(crate) fn axis_count(&self, inputs: &[Input]) -> usize {
-        self.leading_shape(inputs).len() + usize::from(self.adds_axis)
+    pub(crate) fn find_parameter(&self, name: &str) -> Option<&Parameter> {
+        self.parameters.iter().find(|parameter| parameter.name() == name)
     }
 
-    /// That of an operation which declares none.
-    pub(super) fn of_kind(kind: Kind) -> Self {
-        let count = match kind {
-            Kind::Function(function) => function.arity(),
-            Kind::Whole { arity } => arity,
-            _ => 1,
-        };
-        let names = ["x", "y", "z", "w"].into_iter().chain(std::iter::repeat("operand"));
-        Self::new(names.take(count))
-    }
-
-    /// What `operation` declares, checked, and with what follows from its kind.
+    /// The signature of `operation`, with what its kind adds.
     pub(super) fn of(operation: &dyn Operation) -> Result<Self> {
-        let mut signature = Self { kind: operation.kind(), ..operation.signature() };
-        if let Some(flaw) = signature.flaw() {
-            return Err(Error::invalid(operation.name(), format!("in its signature, {flaw}")));
-        }
-        if signature.reduces() {
-            if signature.axes == AxisUse::None {
-                signature = signature.over_axes(..);
+        let signature = (operation.kind().complete)(operation.signature());
+        match signature.flaw() {
+            Some(flaw) => {
+                Err(Error::invalid(operation.name(), format!("in its signature, {flaw}")))
             }
-            signature = signature.broadcast().with_keepdims().with_skip_nan();
-            if operation.takes_mean() && signature.inputs.len() == 1 {
-                signature = signature.optional_input(MIRRORED_INPUT);
-                signature.mirrors_input = true;
-            }
+            None => Ok(signature),
         }
-        Ok(signature)
     }
 
     fn flaw(&self) -> Option<String> {
@@ -335,134 +271,19 @@ impl Signature {
             if self.parameters[..position].iter().any(|earlier| earlier.name() == name) {
                 return Some(format!("`{name}` is declared twice"));
             }
-            if parameter.contradicts_its_field() {
-                return Some(format!("`{name}` must have the default of its field in `Options`"));
-            }
-            let mut own = parameter.default_value().into_iter().chain(parameter.trials());
+            let mut own = parameter.default.iter().chain(&parameter.trials);
             if let Some(value) = own.find(|value| parameter.admit(value).is_none()) {
                 return Some(format!("`{name}` takes {}, and not {value}", parameter.allowed()));
             }
         }
-        let is_plain = self.parameters.is_empty()
-            && self.results.len() == 1
-            && self.inputs.len() == Self::of_kind(self.kind).inputs.len();
-        let flaw = match self.kind {
-            _ if self.results.is_empty() => "there is no result",
-            Kind::Reduction if self.required == 0 => "a reduction needs an input",
-            Kind::Function(_) | Kind::Map if !is_plain => {
-                "an elementwise operation takes no parameter, and no further input or result"
-            }
-            _ => return None,
-        };
-        Some(flaw.to_owned())
-    }
-
-    pub(crate) fn kind(&self) -> Kind {
-        self.kind
-    }
-
-    pub(crate) fn is_elementwise(&self) -> bool {
-        matches!(self.kind, Kind::Function(_) | Kind::Map)
-    }
-
-    pub(crate) fn reduces(&self) -> bool {
-        self.kind == Kind::Reduction
-    }
-
-    /// Whether its reference can give one output without the others.
-    pub(crate) fn has_separate_outputs(&self) -> bool {
-        self.is_elementwise() || self.reduces()
-    }
-
-    /// Whether the operation itself, and not only some algorithms, sees its inputs stored.
-    pub(crate) fn stores_inputs(&self) -> bool {
-        matches!(self.kind, Kind::Whole { .. })
-    }
-
-    /// Whether its algorithms may be given the steps of an expression, beside the operation's own.
-    pub(crate) fn fuses_inputs(&self) -> bool {
-        !self.stores_inputs() && !matches!(self.kind, Kind::Function(_))
-    }
-
-    pub(crate) fn broadcasts(&self) -> bool {
-        self.broadcasts
-    }
-
-    pub(crate) fn is_variadic(&self) -> bool {
-        self.variadic
-    }
-
-    /// Whether its second input travels in [`Options`](super::Options).
-    pub(crate) fn mirrors_input(&self) -> bool {
-        self.mirrors_input
-    }
-
-    pub(crate) fn axis_use(&self) -> &AxisUse {
-        &self.axes
-    }
-
-    pub(super) fn find_parameter(&self, name: &str) -> Option<&Parameter> {
-        self.parameters.iter().find(|parameter| parameter.name() == name)
-    }
-
-    /// The optional inputs that a call with `count` inputs has.
-    pub(super) fn optional_inputs_among(&self, count: usize) -> &[&'static str] {
-        self.inputs.get(self.required..count.min(self.inputs.len())).unwrap_or_default()
-    }
-
-    pub(crate) fn check_input_count(&self, operation: &str, given: usize) -> Result<()> {
-        if given >= self.required && (given <= self.inputs.len() || self.variadic) {
-            return Ok(());
+        if self.streams && self.required == 0 {
+            return Some("an operation of its kind needs an input".to_owned());
         }
-        let count = match (self.required, self.inputs.len()) {
-            (least, _) if self.variadic => format!("{least} or more operands"),
-            (least, most) if least < most => format!("{least} to {most} operands"),
-            (only, _) => counted(only, "operand"),
-        };
-        let cause = format!("it takes {count} ({}), and was given {given}", self.usage());
-        Err(Error::invalid(operation, cause))
+        self.results.is_empty().then(|| "there is no result".to_owned())
     }
 
-    pub(crate) fn check_output_count(&self, operation: &str, given: usize) -> Result<()> {
-        if given == self.results.len() {
-            return Ok(());
-        }
-        let (count, names) = (counted(self.results.len(), "result"), self.results.join(", "));
-        let cause = format!("it has {count} ({names}), and was asked for {given}");
-        Err(Error::invalid(operation, cause))
-    }
-
-    /// The `given` values in their parameters' own types, and in the order of their declaration.
-    pub(super) fn admit_parameters(
-        &self,
-        operation: &str,
-        given: &[(String, Value)],
-    ) -> Result<Vec<(&Parameter, Value)>> {
-        if let Some((name, _)) = given.iter().find(|(name, _)| self.find_parameter(name).is_none())
-        {
-            return Err(Error::UnknownParameter {
-                operation: operation.to_owned(),
-                name: name.clone(),
-                known: self.parameters.iter().map(|known| known.name().to_owned()).collect(),
-            });
-        }
-        let mut admitted = Vec::new();
-        for parameter in &self.parameters {
-            let refuse = |given| parameter.refusal(operation, given);
-            match given.iter().find(|(name, _)| name == parameter.name()) {
-                Some((_, value)) => {
-                    let own = parameter.admit(value).ok_or_else(|| refuse(format!("`{value}`")))?;
-                    admitted.push((parameter, own));
-                }
-                None if parameter.is_required() => return Err(refuse("nothing".to_owned())),
-                None => {}
-            }
-        }
-        Ok(admitted)
-    }
-
-    /// The inputs, such as `x, [weights]`.
-    fn usage(&self) -> String {
+    /// The inputs that can be given by position, such as `x, [weights]`.
+    pub(super) fn usage(&self) -> String {
         let show = |(position, name): (usize, &&str)| {
             if position < self.required { (*name).to_owned() } else { format!("[{name}]") }
         };
@@ -471,35 +292,21 @@ impl Signature {
     }
 }
 
-impl Parameter {
-    /// The error of a call of `operation` that has `given` for this parameter.
-    pub(super) fn refusal(&self, operation: &str, given: String) -> Error {
-        let (operation, allowed) = (operation.to_owned(), self.allowed());
-        Error::InvalidParameter { operation, name: self.name(), allowed, given }
-    }
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let inputs = if self.inputs.is_empty() { "none".to_owned() } else { self.usage() };
         writeln!(f, "inputs     {inputs}")?;
+        if !self.selectors.is_empty() {
+            writeln!(f, "by name    {}", self.selectors.join(", "))?;
+        }
         match &self.axes {
             AxisUse::None => {}
             AxisUse::One(axis) => writeln!(f, "axes       one (default {axis})")?,
             AxisUse::Any(axes) => writeln!(f, "axes       any (default {axes})")?,
         }
-        let options = [
-            (self.takes_keepdims, "keepdims"),
-            (self.takes_skip_nan, "skip_nan"),
-            (self.takes_mask(), "mask"),
-            (self.takes_groups(), "by"),
-            (self.takes_weights, "weights"),
-        ];
-        let options: Vec<_> = options.iter().filter(|(taken, _)| *taken).map(|o| o.1).collect();
+        let options =
+            [self.takes_keepdims.then_some("keepdims"), self.takes_skip_nan.then_some("skip_nan")];
+        let options: Vec<_> = options.into_iter().flatten().collect();
         if !options.is_empty() {
             writeln!(f, "options    {}", options.join(", "))?;
         }

@@ -2,6 +2,7 @@
 
 use super::Call;
 use crate::dtype::DType;
+use crate::error::Result;
 use crate::launch::{Input, Operand};
 use crate::link::{Needs, Shortfall};
 use std::fmt;
@@ -32,6 +33,8 @@ enum Cause {
     /// What is the case with the operand at this position.
     Operand(usize, &'static str),
     Lacks(Shortfall),
+    /// The call has this selector.
+    Untaken(&'static str),
     Undeclared {
         name: &'static str,
         honoured: &'static [&'static str],
@@ -51,7 +54,7 @@ pub struct Validator<'a> {
 
 impl Reason {
     /// The refusal that the dispatcher reports as a missing feature.
-    pub const NO_FLOAT64: Self = Self::new("the device has no f64 in hardware");
+    pub(crate) const NO_FLOAT64: Self = Self::new("the device has no f64 in hardware");
 
     /// A reason that states what is the case, such as "the rows are too short".
     pub const fn new(text: &'static str) -> Self {
@@ -60,6 +63,10 @@ impl Reason {
 
     pub(crate) fn undeclared(name: &'static str, honoured: &'static [&'static str]) -> Self {
         Self { cause: Cause::Undeclared { name, honoured } }
+    }
+
+    pub(crate) fn untaken(selector: &'static str) -> Self {
+        Self { cause: Cause::Untaken(selector) }
     }
 
     fn of_operand(position: usize, text: &'static str) -> Self {
@@ -139,18 +146,13 @@ impl<'a> Validator<'a> {
             !operand.is_stored() || operand.is_within_binding_range(self.call.device())
         };
         // The dispatcher copies the images of other calls.
-        let is_elementwise = self.call.signature().is_elementwise();
+        let is_elementwise = self.call.signature().is_elementwise;
         self.each_operand(|operand| !(is_elementwise && operand.is_image()), "is an image")
             .each_operand(fits, "is larger than a binding, and the call cannot be split")
             .require(
                 self.call.outputs().iter().all(fits),
                 "the output is larger than a binding, and the call cannot be split",
             )
-    }
-
-    /// The device has f64 in hardware, if `needed`. Without this check, f64 may be done in software.
-    pub fn float64_if(self, needed: bool) -> Self {
-        self.check(!needed || self.call.device().has_float64(), Reason::NO_FLOAT64)
     }
 
     /// The device has the features and the shared memory that a kernel `needs`.
@@ -214,6 +216,7 @@ impl fmt::Display for Reason {
         match self.cause {
             Cause::Lacks(shortfall) => write!(f, "{shortfall}"),
             Cause::Stated(text) => f.write_str(text),
+            Cause::Untaken(selector) => write!(f, "it takes no `{selector}`"),
             Cause::Operand(position, text) => write!(f, "operand {position} {text}"),
             Cause::Undeclared { name, honoured: [] } => {
                 write!(f, "it does not take `{name}`, nor any parameter")

@@ -47,7 +47,7 @@ impl TestCall {
         self.inputs.get(input).map_or(DType::F32, |input| input.dtype)
     }
 
-    /// Its axes and parameters.
+    /// The call's axes and parameters.
     pub fn options(&self) -> &Options {
         &self.options
     }
@@ -87,7 +87,7 @@ impl TestCall {
 
     /// Leaves a parameter at its default.
     pub fn unset_parameter(&mut self, name: &str) {
-        self.options.parameters.retain(|(own, _)| own != name);
+        self.options.parameters.remove(name);
     }
 
     /// Leaves out the inputs after the first `count`, which must be optional.

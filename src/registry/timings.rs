@@ -1,5 +1,6 @@
 //! An operation's share of the loaded profile.
 
+use super::Candidate;
 use super::class::{Class, Traits};
 use crate::launch::Variant;
 use rustc_hash::FxHashMap;
@@ -13,13 +14,13 @@ const REACH: u8 = 3;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Timing {
-    /// The algorithm's name.
+    /// The candidate's name, such as `columns-wide`.
     pub algorithm: String,
-    /// Its variant.
+    /// The changes to its walk.
     pub variant: Variant,
     /// The median, or `None` if its result was wrong.
     pub time: Option<Duration>,
-    /// How far the runs typically were from that.
+    /// How far the runs typically were from the median.
     pub noise: Duration,
     /// Whether the scores chose it, for the call that was timed.
     pub(crate) is_default: bool,
@@ -29,14 +30,14 @@ pub struct Timing {
 #[derive(Clone)]
 pub(crate) struct Timed {
     pub(crate) timing: Timing,
-    /// The algorithm's position, unless it is unknown or its code has changed. Only a call can tell.
-    pub(crate) position: OnceLock<Option<usize>>,
+    /// The candidate that was timed, or `None` if it is unknown or its code has changed. Only a call can tell.
+    pub(crate) candidate: OnceLock<Option<Candidate>>,
 }
 
 #[derive(Clone, Default)]
 pub(crate) struct Timings(FxHashMap<Traits, Vec<Sized>>);
 
-/// The wrong candidates first, and then the fastest.
+/// A class's sizes, and its timings: the wrong candidates first, and then the others from the fastest on.
 type Sized = ([u8; 3], Vec<Timed>);
 
 impl Timing {
@@ -57,7 +58,7 @@ impl Timing {
 impl Timings {
     pub(crate) fn insert(&mut self, class: Class, mut timings: Vec<Timing>) {
         timings.sort_by_key(|timing| timing.time);
-        let timed = timings.into_iter().map(|timing| Timed { timing, position: OnceLock::new() });
+        let timed = timings.into_iter().map(|timing| Timed { timing, candidate: OnceLock::new() });
         self.0.entry(class.traits).or_default().push((class.size, timed.collect()));
     }
 
@@ -65,7 +66,7 @@ impl Timings {
         self.0.is_empty()
     }
 
-    /// Those of the nearest class that is within reach and is `alike`, and its distance in doublings.
+    /// The timings of the nearest class that is within reach and is `alike`, with that class's distance in doublings.
     pub(crate) fn nearest(
         &self,
         class: &Class,
@@ -85,9 +86,9 @@ impl Timings {
         found
     }
 
-    /// The algorithms have changed.
-    pub(crate) fn forget_positions(&mut self) {
+    /// Has each timing look for its candidate again, because the algorithms have changed.
+    pub(crate) fn forget_candidates(&mut self) {
         let all = self.0.values_mut().flatten().flat_map(|(_, timed)| timed);
-        all.for_each(|timed| timed.position = OnceLock::new());
+        all.for_each(|timed| timed.candidate = OnceLock::new());
     }
 }

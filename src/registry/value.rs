@@ -1,7 +1,11 @@
 //! The values of parameters.
 
 use crate::dtype::Scalar;
-use std::{convert::Infallible, fmt, str::FromStr};
+use crate::error::Result;
+use std::convert::Infallible;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::str::FromStr;
 
 /// The value of a [`Parameter`](super::Parameter). Numbers, bools, strings and lists of them convert
 /// to one.
@@ -30,7 +34,7 @@ pub enum Value {
     List(Vec<Value>),
 }
 
-/// What a [`Value`] can be read as: a bool, an integer, an `f64`, a [`Scalar`], a `String`, a `Vec` of one of those,
+/// What a [`Value`] can be read as: a bool, an integer, an `f64`, a [`Scalar`], a `String`, a `Vec` or an `Option` of one of those,
 /// or the value itself. As a `Vec`, a single value is a list of one.
 pub trait FromValue: Sized {
     /// None if `value` is of another type, or does not fit.
@@ -93,7 +97,7 @@ macro_rules! integers {
     )*};
 }
 
-integers!(i32, i64, u32, u64, usize);
+integers!(i32, i64, i128, u32, u64, usize);
 
 impl FromValue for bool {
     fn from_value(value: &Value) -> Option<Self> {
@@ -133,6 +137,26 @@ impl<T: FromValue> FromValue for Vec<T> {
         match value {
             Value::List(items) => items.iter().map(T::from_value).collect(),
             single => Some(vec![T::from_value(single)?]),
+        }
+    }
+}
+
+impl<T: FromValue> FromValue for Option<T> {
+    fn from_value(value: &Value) -> Option<Self> {
+        T::from_value(value).map(Some)
+    }
+}
+
+/// Floats are hashed by their bits.
+impl Hash for Value {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        std::mem::discriminant(self).hash(state);
+        match self {
+            Self::Flag(flag) => flag.hash(state),
+            Self::Integer(integer) => (*integer as u64, (integer >> 64) as u64).hash(state),
+            Self::Float(float) => float.to_bits().hash(state),
+            Self::Word(word) => word.hash(state),
+            Self::List(items) => items.hash(state),
         }
     }
 }

@@ -4,24 +4,25 @@ use super::format::{
     bytes_of_shape, name_of, number_of_kind, parse_dtype, parse_kind, parse_shape,
 };
 use super::merging::add_ledgers;
-use crate::array::Storing;
 use crate::array::{Array, Context, Expr, Reduce};
 use crate::dispatch::{Checker, Encoder};
 use crate::dtype::DType;
 use crate::envelope::Format;
 use crate::error::{Error, Result};
-use crate::launch::Operand;
+use crate::kinds::MASK;
+use crate::kinds::WEIGHTS;
+use crate::launch::{Input, Operand};
 use crate::ops::products::exact_correlations;
 use crate::ops::products::observations::{Observations, result_dtype};
 use crate::ops::products::pairs::{Pairs, Wanted};
-use crate::ops::reduce::Weighting;
+use crate::ops::reduce::{DDOF, STATED_WEIGHTING, Weighting};
 
 const NAME: &str = "partial_cov";
 const FORMAT: Format = Format { name: "the partial covariance", tag: *b"VKAPCOVA", version: 2 };
 // The bits of the flags.
 const CONVERTS: u8 = 1;
 const SKIP_NAN: u8 = 2;
-const WEIGHTS: u8 = 4;
+const HAS_WEIGHTS: u8 = 4;
 /// The two bits from this one on say what the weights stand for.
 const FIRST_OF_KIND: u8 = 8;
 
@@ -62,23 +63,28 @@ struct Settings {
 impl PartialCovariance {
     pub(crate) fn new(chunk: &Expr, reduce: &Reduce) -> Result<Self> {
         let gpu = chunk.context()?;
-        reduce.weights.iter().chain([chunk]).try_for_each(|source| source.refuse_watched(NAME))?;
+        reduce
+            .inputs
+            .get(WEIGHTS)
+            .into_iter()
+            .chain([chunk])
+            .try_for_each(|source| source.refuse_watched(NAME))?;
         let elements = reduce.dtype.iter().fold(chunk.clone(), |chunk, &dtype| chunk.cast(dtype));
         // Unlike a covariance, a correlation does not ask for the kind of the weights.
         let request = gpu.request("vkarray::cor").operand(elements).reduce(reduce.clone());
-        let (settings, data) = request.described(Storing::Real, |mut call| {
-            let options = call.options().clone();
-            gpu.encode(|encoder| encoder.check_takes(call.inputs_mut(), &options, Checker::Apart))?;
+        let (settings, data) = request.described(|mut call| {
+            gpu.encode(|encoder| encoder.check_takes(&mut call, Checker::Apart))?;
+            let weights = call.weights().map(Input::dtype);
             let (options, axis) = (call.options(), call.options().axes.iter().next().unwrap_or(0));
             let settings = Settings {
                 shape: call.output().shape().to_vec(),
                 axis: axis as u8,
                 dtype: call.input().dtype(),
                 converts: reduce.dtype.is_some(),
-                weights: options.selection.weights,
-                weighting: Weighting::of(options.selection.weights, reduce.weighting),
+                weights,
+                weighting: Weighting::of(weights, STATED_WEIGHTING.among(&reduce.parameters)),
                 skip_nan: options.skip_nan,
-                ddof: options.ddof,
+                ddof: DDOF.of(options),
             };
             Ok((settings, Observations::new(call.inputs(), axis, call.weights(), call.mask())?))
         })?;
@@ -104,10 +110,18 @@ impl PartialCovariance {
     /// Also if the weights' dtype differs from the first chunk's.
     pub fn add_with(&mut self, chunk: impl Into<Expr>, selection: Reduce) -> Result<()> {
         let Settings { axis, dtype, converts, skip_nan, ddof, .. } = self.settings;
-        let mut reduce = Reduce::over(isize::from(axis)).ddof(ddof);
-        (reduce.dtype, reduce.mask, reduce.weights) =
-            (converts.then_some(dtype), selection.mask, selection.weights);
-        reduce.weighting = selection.weighting.or(self.settings.weighting);
+        let mut reduce = Reduce {
+            dtype: converts.then_some(dtype),
+            ..Reduce::over(isize::from(axis)).ddof(ddof)
+        };
+        reduce.inputs.0.extend(
+            selection.inputs.0.into_iter().filter(|(name, _)| [MASK, WEIGHTS].contains(&&**name)),
+        );
+        if let Some(kind) =
+            STATED_WEIGHTING.among(&selection.parameters).or(self.settings.weighting)
+        {
+            reduce = reduce.weighting(kind);
+        }
         let chunk = chunk.into().meeting(dtype).into_owned();
         self.merge(&Self::new(&chunk, &if skip_nan { reduce.skip_nan() } else { reduce })?)
     }
@@ -291,7 +305,7 @@ impl Settings {
         let flags = [
             (self.converts, CONVERTS),
             (self.skip_nan, SKIP_NAN),
-            (self.weights.is_some(), WEIGHTS),
+            (self.weights.is_some(), HAS_WEIGHTS),
         ];
         let flags: u8 = flags.into_iter().map(|(is_set, bit)| u8::from(is_set) * bit).sum();
         let mut bytes = name_of(self.dtype);
@@ -312,7 +326,7 @@ impl Settings {
         let (&[flags, rank, axis], bytes) = bytes.split_first_chunk()?;
         let (&ddof, bytes) = bytes.split_first_chunk()?;
         let ((shape, bytes), has) = (parse_shape(bytes, rank)?, |bit: u8| flags & bit != 0);
-        let (weights, bytes) = if has(WEIGHTS) {
+        let (weights, bytes) = if has(HAS_WEIGHTS) {
             parse_dtype(bytes).map(|(dtype, rest)| (Some(dtype), rest))?
         } else {
             (None, bytes)

@@ -13,13 +13,13 @@ pub use merging::Mergeable;
 pub use quantiles::QuantileSearch;
 
 use super::{Array, Context, Expr, Reduce};
-use crate::array::aligned;
+use crate::array::{ambiguous_weights, per_output_in_line};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
-use crate::launch::{Accuracy, Input};
+use crate::launch::Accuracy;
 use crate::layout::{Axes, AxisSet};
 use crate::ops::reduce::partial::{self, CARRY, OPEN};
-use crate::ops::reduce::{Addends, Weighting, ambiguous_weights};
+use crate::ops::reduce::{Addends, DDOF, GIVEN_MEAN, STATED_WEIGHTING, Weighting};
 use crate::registry::{Options, Registry};
 use std::sync::Arc;
 
@@ -72,7 +72,7 @@ struct Settings {
 
 impl Partial {
     pub(crate) fn new(chunk: &Expr, reduce: &Reduce) -> Result<Self> {
-        if reduce.mean.is_some() {
+        if reduce.inputs.get(GIVEN_MEAN).is_some() {
             return Err(Error::invalid(
                 OPEN,
                 "give the mean at the end, to `var_about` or `std_about`",
@@ -98,8 +98,10 @@ impl Partial {
     /// # Errors
     /// Also if the number of groups or the weights' dtype differs from the first chunk's.
     pub fn add_with(&mut self, chunk: impl Into<Expr>, selection: Reduce) -> Result<()> {
-        let stated =
-            selection.weighting.map(|weighting| self.with_weighting(weighting)).transpose()?;
+        let stated = STATED_WEIGHTING
+            .among(&selection.parameters)
+            .map(|weighting| self.with_weighting(weighting))
+            .transpose()?;
         let Self { settings, registry, .. } = stated.as_ref().unwrap_or(self);
         let chunk = chunk.into().meeting(settings.dtype).into_owned();
         self.take_in(&settings.clone().open(
@@ -246,6 +248,7 @@ impl Partial {
         let ledgers = all.over_words(
             CARRY,
             &(all.ledgers.cast(DType::U64) + &other.ledgers),
+            None,
             Options::default(),
         )?;
         let extremes = self.extremes.as_ref().zip(other.extremes.as_ref()).map(|(ours, theirs)| {
@@ -271,28 +274,36 @@ impl Partial {
         }
         let as_column = |mean: &Array| {
             Expr::from(mean).refuse_watched(OPEN)?;
-            mean.context().eq(self.ledgers.context()).then_some(()).ok_or(Error::MixedContexts)?;
             Ok::<_, Error>(
-                aligned(mean, shape, *axes, *keepdims)?
-                    .contiguous()?
-                    .reshape([mean.len(), 1])?
-                    .operand,
+                per_output_in_line(&mean.into(), shape, *axes, *keepdims)?.reshape([mean.len(), 1]),
             )
         };
         let options = Options {
-            ddof: self.settings.ddof,
             dtype: self.settings.converts.then_some(self.settings.dtype),
-            mean: mean.map(as_column).transpose()?,
             ..Options::default()
         };
-        self.over_words(statistic, &Expr::from(&self.ledgers), options)?
+        let (words, mean) = (Expr::from(&self.ledgers), mean.map(as_column).transpose()?);
+        self.over_words(statistic, &words, mean, options.with(&DDOF, self.settings.ddof))?
             .reshape(self.settings.result_shape())
     }
 
-    fn over_words(&self, operation: &str, words: &Expr, options: Options) -> Result<Array> {
-        let (context, options) =
-            (self.ledgers.context(), Options { axes: Axes::from(1).resolve(2)?, ..options });
-        run(context, &self.registry, operation, vec![words.lower_on(context)?], &options)
+    /// Runs an operation on the words of ledgers, which has a row for each output.
+    fn over_words(
+        &self,
+        operation: &str,
+        words: &Expr,
+        mean: Option<Expr>,
+        options: Options,
+    ) -> Result<Array> {
+        let options = Options { axes: Axes::from(1).resolve(2)?, ..options };
+        run(
+            self.ledgers.context(),
+            &self.registry,
+            operation,
+            words,
+            mean.map(|mean| (GIVEN_MEAN, mean)),
+            &options,
+        )
     }
 }
 
@@ -349,15 +360,20 @@ fn ledger_registry(addends: Addends) -> Result<Registry> {
     Ok(registry)
 }
 
+/// Calls an operation of a [`ledger_registry`].
 fn run(
     context: &Context,
     registry: &Registry,
     operation: &str,
-    inputs: Vec<Input>,
+    x: &Expr,
+    named: impl IntoIterator<Item = (&'static str, Expr)>,
     options: &Options,
 ) -> Result<Array> {
-    let mut outputs =
-        context.encode_with(registry, |encoder| encoder.apply(operation, inputs, options, &[]))?;
+    let named = named.into_iter().map(|(name, input)| Ok((name, input.lower_on(context)?)));
+    let (x, named) = (x.lower_on(context)?, named.collect::<Result<Vec<_>>>()?);
+    let mut outputs = context.encode_with(registry, |encoder| {
+        encoder.apply_named(operation, [x], named, options, &[])
+    })?;
     Ok(Array::new(context, outputs.swap_remove(0)))
 }
 

@@ -4,9 +4,10 @@ use crate::array::{Array, Context, Expr, Reduce};
 use crate::dispatch::Checker;
 use crate::dtype::DType;
 use crate::error::{Error, Result};
+use crate::kinds::MASK;
 use crate::layout::AxisSet;
 use crate::ops::order::{Descent, Quantile};
-use crate::registry::{FromValue, Options};
+use crate::registry::{Call, FromValue, Options};
 
 const NAME: &str = "quantile_search";
 
@@ -79,8 +80,12 @@ impl QuantileSearch {
         let (chunk, mut reduce) = (chunk.into(), self.reduce.clone());
         chunk.refuse_watched(NAME)?;
         let chunk = reduce.dtype.take().iter().fold(chunk, |chunk, &dtype| chunk.cast(dtype));
-        reduce.mask = selection.mask.or(reduce.mask);
-        let (gpu, settings) = (chunk.context()?, self.settings(&chunk, &reduce)?);
+        if let Some(mask) = selection.inputs.get(MASK) {
+            reduce = reduce.mask(mask);
+        }
+        let gpu = chunk.context()?;
+        let request = self.quantile.clone().request(gpu, &chunk).reduce(reduce);
+        let settings = request.described(|call| Ok(Settings::of(&call)))?;
         gpu.raw_device().refuse_in_capture("adding to a search for quantiles")?;
         let mut opened = None;
         let state = match &mut self.state {
@@ -90,20 +95,13 @@ impl QuantileSearch {
             }
         };
         state.check(&Settings { result: state.settings.result, ..settings.clone() })?;
-        let mut inputs = vec![chunk.lower_on(state.counts.context())?];
-        let shape = chunk.shape()?;
-        inputs.extend(
-            reduce
-                .mask
-                .map(|mask| mask.stop_gradient().lower_on(gpu)?.broadcast_to(shape))
-                .transpose()?,
-        );
+        chunk.node_on(state.counts.context())?;
         let table = state.table.as_ref().map(|table| &table.operand);
-        let counts = gpu.encode(|encoder| {
-            let mut options = Options::default();
-            options.selection.mask = inputs.len() > 1;
-            encoder.check_takes(&mut inputs, &options, Checker::Apart)?;
-            state.descent.count(&inputs[0], inputs.get(1), settings.axes, table, encoder)
+        let counts = request.described(|mut call| {
+            gpu.encode(|encoder| {
+                encoder.check_takes(&mut call, Checker::Apart)?;
+                state.descent.count(call.input(), call.mask(), settings.axes, table, encoder)
+            })
         })?;
         state.counts = (&state.counts + Array::new(gpu, counts)).eval()?;
         // A mask on any chunk may leave no element, and only a float can say so.
@@ -153,23 +151,18 @@ impl QuantileSearch {
         *state = next;
         Ok(result)
     }
+}
 
-    fn settings(&self, chunk: &Expr, reduce: &Reduce) -> Result<Settings> {
-        let (gpu, Quantile { q, method }) = (chunk.context()?, &self.quantile);
-        let request = gpu
-            .request("vkarray::quantile")
-            .operand(chunk)
-            .parameter("q", q.clone())
-            .parameter("method", method.word());
-        let (shape, result) = request.reduce(reduce.clone()).shape_and_dtype()?;
-        let options = reduce.options(gpu, chunk.shape()?.len())?;
-        Ok(Settings {
-            shape,
-            result,
-            elements: chunk.dtype()?,
-            axes: options.axes,
-            skip_nan: options.skip_nan,
-        })
+impl Settings {
+    fn of(call: &Call<'_>) -> Self {
+        let (output, &Options { axes, skip_nan, .. }) = (call.output(), call.options());
+        Self {
+            shape: output.shape().to_vec(),
+            result: output.dtype(),
+            elements: call.input().dtype(),
+            axes,
+            skip_nan,
+        }
     }
 }
 

@@ -130,7 +130,11 @@ impl Traffic {
         let inputs = call.inputs.iter().flat_map(Input::operands).filter(|x| x.is_stored());
         let read: u64 = inputs.map(bytes).fold(0, u64::saturating_add);
         let written = call.outputs().iter().map(bytes).fold(0, u64::saturating_add);
-        Self { read, written, is_mostly_read: call.signature().reduces() || written <= read / 4 }
+        Self {
+            read,
+            written,
+            is_mostly_read: call.signature().notes.reduces || written <= read / 4,
+        }
     }
 
     fn total(self) -> u64 {

@@ -3,6 +3,7 @@
 use crate::array::{Context, Request};
 use crate::device::lock;
 use crate::error::{Error, Result};
+use crate::kinds::KEYS;
 use crate::launch::{Input, Operand, Storage};
 use crate::registry::{Call, Class, Inputs, Options, Outputs, TestCall, TestInput};
 use std::ops::RangeInclusive;
@@ -106,26 +107,20 @@ impl Sample {
             number: input.as_number(),
             ..TestInput::array(input.shape(), input.dtype())
         };
-        let mut options = Options { autodiff: Default::default(), ..call.options().unpinned() };
-        if let Some(mirrored) = options.mirrored_input_mut() {
-            *mirrored = without_data(mirrored);
-        }
-        let described = TestCall::new(
-            call.declared_inputs().iter().map(describe).collect(),
-            options.clone(),
-            0,
-        );
+        let options = Options { autodiff: Default::default(), ..call.options().unpinned() };
+
+        let own = call.inputs.len() - options.selector_count();
+        let described =
+            TestCall::new(call.inputs[..own].iter().map(describe).collect(), options.clone(), 0);
         let (mut inputs, mut valid_values) = (call.inputs.clone(), Vec::new());
         for (position, input) in inputs.iter_mut().enumerate() {
-            let valid = match (
-                position.checked_sub(call.declared_inputs().len()),
-                options.selection.groups,
-            ) {
-                (None, _) => call.entry.operation.valid_values(&described, position),
-                (_, Some(groups)) if position + 1 == call.inputs.len() => {
-                    Some(0.0..=groups as f64 - 1.0)
-                }
-                _ => None,
+            let valid = if position < own {
+                call.entry.operation.valid_values(&described, position)
+            } else {
+                options
+                    .groups()
+                    .filter(|_| options.selector(KEYS) == Some(position))
+                    .map(|groups| 0.0..=groups as f64 - 1.0)
             };
             // What an expression would make of made-up data may not be valid.
             if valid.is_some()

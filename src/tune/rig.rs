@@ -10,7 +10,7 @@ use crate::dtype::Scalar;
 use crate::error::Result;
 use crate::launch::{Input, Operand, Plan, Storage, Variant};
 use crate::program::Estimate;
-use crate::registry::{Call, Inputs, Options, Outputs};
+use crate::registry::{Call, Inputs, Order, Outputs, Registry};
 use fastrand::Rng;
 use std::ops::RangeInclusive;
 
@@ -28,7 +28,6 @@ pub(super) struct Rig<'a> {
     gpu: &'a Context,
     sample: &'a Sample,
     inputs: Inputs,
-    options: Options,
     outputs: Outputs,
     /// For each result.
     expected: Vec<Expected>,
@@ -38,7 +37,8 @@ impl Sample {
     /// The device memory that its buffers take.
     pub(super) fn bytes(&self) -> u128 {
         let operands = self.inputs.iter().flat_map(Input::operands);
-        (operands.chain(&self.outputs).chain(self.options.mirrored_input()))
+        operands
+            .chain(&self.outputs)
             .filter(|operand| operand.is_stored())
             .map(|operand| operand.layout.span().end as u128 * operand.dtype.size() as u128)
             .sum()
@@ -50,22 +50,28 @@ impl<'a> Rig<'a> {
         // A mistake of the caller's earlier work must not be blamed on a candidate.
         gpu.sync()?;
         let mut rng = Rng::with_seed(1);
-        let (mut inputs, mut options, mut outputs) =
-            (sample.inputs.clone(), sample.options.clone(), sample.outputs.clone());
+        let (mut inputs, mut outputs) = (sample.inputs.clone(), sample.outputs.clone());
         for (input, valid) in inputs.iter_mut().zip(&sample.valid_values) {
             for operand in &mut input.operands {
                 fill(gpu, operand, valid.clone(), &mut rng)?;
             }
         }
-        for operand in outputs.iter_mut().chain(options.mirrored_input_mut()) {
+        for operand in &mut outputs {
             fill(gpu, operand, None, &mut rng)?;
         }
-        let registry = gpu.registry();
-        let entry = registry.entry(&sample.operation)?;
-        let call = Call::new(entry, gpu.device(), inputs.clone(), &options, &outputs)?;
-        let expected = expect(gpu, &call, &mut rng)?;
-        drop(call);
-        Ok(Self { gpu, sample, inputs, options, outputs, expected })
+        let (registry, mut rig) =
+            (gpu.registry(), Self { gpu, sample, inputs, outputs, expected: Vec::new() });
+        rig.expected = expect(gpu, &rig.order(&registry)?.check(gpu.device())?, &mut rng)?;
+        Ok(rig)
+    }
+
+    /// The sample's call, on the rig's buffers.
+    fn order<'r>(&self, registry: &'r Registry) -> Result<Order<'r>> {
+        let (entry, options) = (registry.entry(self.operation())?, self.sample.options.clone());
+        Ok(Order {
+            is_settled: true,
+            ..Order::new(entry, self.inputs.clone(), options, &self.outputs)
+        })
     }
 
     pub(super) fn operation(&self) -> &str {
@@ -75,16 +81,19 @@ impl<'a> Rig<'a> {
     /// The suitable algorithms, with the one that the scores choose first.
     pub(super) fn entrants(&self) -> Result<Vec<Entrant>> {
         let registry = self.gpu.registry();
-        let (entry, inputs) = (registry.entry(self.operation())?, self.inputs.clone());
-        self.gpu.encode_with(&registry, |encoder| {
-            let call = encoder.last_call(entry, inputs, &self.options, &self.outputs)?;
-            let verdicts = call.entry.slots.iter().zip(call.entry.verdicts(&call)?);
-            let mut scored: Vec<_> =
-                verdicts.filter_map(|(slot, score)| Some((score.ok()?, slot.name()))).collect();
-            scored.sort_by_key(|&(score, _)| score);
-            let entrant = |(_, name): (_, &str)| {
-                let (variants, digest) = registry.tunable(&call, name)?;
-                Ok(Entrant { name: name.to_owned(), variants, digest })
+        self.gpu.inspect(&registry, self.order(&registry)?, |_, call| {
+            let (best, mut scored) = (call.entry.best_scored(call, &[])?, Vec::new());
+            for candidate in call.entry.candidates() {
+                scored.extend(call.verdict(candidate)?.ok().map(|score| (score, candidate)));
+            }
+            scored.sort_by_key(|&(score, candidate)| (Some(candidate) == best, score));
+            let entrant = |(_, candidate)| {
+                let name = call.entry.name_of(candidate);
+                call.ask(candidate, |algorithm| Entrant {
+                    name,
+                    variants: algorithm.variants(call),
+                    digest: algorithm.digest(call),
+                })
             };
             scored.into_iter().rev().map(entrant).collect()
         })
@@ -92,23 +101,17 @@ impl<'a> Rig<'a> {
 
     pub(super) fn plan(&self, captured: &Captured) -> Plan {
         let inputs = self.inputs.iter().flat_map(Input::operands);
-        let own = inputs.chain(self.options.mirrored_input()).chain(&self.outputs);
-        Plan::of(captured.commands(), own)
+        Plan::of(captured.commands(), inputs.chain(&self.outputs))
     }
 
     /// Builds the candidate's commands.
     pub(super) fn capture(&self, algorithm: &str, variant: Variant) -> Result<Captured> {
-        let options =
-            Options { algorithm: Some(algorithm.to_owned()), variant, ..self.options.clone() };
         let registry = self.gpu.registry();
-        let (entry, inputs) = (registry.entry(&self.sample.operation)?, self.inputs.clone());
+        let mut order = self.order(&registry)?;
+        (order.options.algorithm, order.options.variant) = (Some(algorithm.to_owned()), variant);
         // Some of the indices that are made up are out of range.
         let _silence = Reporting::Off.enter();
-        let call = || {
-            self.gpu.encode_with(&registry, |encoder| {
-                encoder.run(entry, inputs, &options, &self.outputs)
-            })
-        };
+        let call = || self.gpu.encode_with(&registry, |encoder| encoder.enter(order));
         Ok(self.gpu.raw_device().capture(Purpose::Running, call)?.1)
     }
 
@@ -176,10 +179,7 @@ fn fill(
 fn expect(gpu: &Context, call: &Call<'_>, rng: &mut Rng) -> Result<Vec<Expected>> {
     let (axes, shape) = (call.options().axes, call.input().shape());
     let outputs: usize = axes.reduce(shape, false).iter().product();
-    if !call.signature().has_separate_outputs()
-        || outputs == 0
-        || call.options().selection.input_count() > 0
-    {
+    if !call.signature().streams || outputs == 0 || call.options().selector_count() > 0 {
         return expect_enough(gpu, call);
     }
     let some = (REFERENCE_ELEMENTS / axes.count(shape).max(1)).min(MAX_REFERENCE_OUTPUTS);

@@ -8,12 +8,12 @@ use crate::error::Result;
 use crate::launch::{Input, Operand};
 use crate::layout::Axes;
 use crate::ops::elementwise::functions::{ADD, MUL};
-use crate::registry::{Call, MAP, Options};
+use crate::registry::{Options, Order};
 
 /// Logarithms to base 2 of the elements. The last is for GPUs only. A short budget is best spent
 /// on the first two, as smaller calls are mostly overhead.
 const SIZES: [u32; 4] = [17, 20, 14, 24];
-/// The same of the short side of a matrix. The strategies change most among the smallest.
+/// Logarithms to base 2 of the short side of a matrix. The strategies change most among the smallest.
 const SIDES: [u32; 5] = [2, 4, 6, 9, 12];
 
 impl Calls {
@@ -26,9 +26,9 @@ impl Calls {
         let (mut calls, registry) = (Self::default(), gpu.registry());
         let mut add = |operation: &str, input: Input, axes: &[isize]| {
             let axes = Axes::from(axes).resolve(input.shape().len())?;
-            let (options, inputs) = (Options { axes, ..Options::default() }, [input].into());
-            Call::new(registry.entry(operation)?, gpu.device(), inputs, &options, &[])
-                .map(|call| calls.note(&call))
+            let order =
+                Order::new(registry.entry(operation)?, [input].into(), Options::over(axes), &[]);
+            order.check(gpu.device()).map(|call| calls.note(&call))
         };
         let matrix = |rows: u32, columns: u32| Operand::pending(&[1 << rows, 1 << columns], F32);
         for &size in &SIZES[..if gpu.device().kind() == DeviceKind::Cpu { 3 } else { 4 }] {
@@ -49,7 +49,7 @@ impl Calls {
             {
                 add("vkarray::add", x.clone().apply(&ADD, &other)?, &[])?;
                 add("vkarray::mul", x.clone().apply(&MUL, &other)?, &[])?;
-                add(MAP, x.clone().apply(&MUL, &two)?.apply(&ADD, &other)?, &[])?;
+                add("vkarray::map", x.clone().apply(&MUL, &two)?.apply(&ADD, &other)?, &[])?;
             }
         }
         Ok(calls)

@@ -38,7 +38,7 @@ fn maps() -> vkarray::Result<Kernels> {
             let request =
                 operands.iter().fold(gpu.request(function.name()), |request, x| request.operand(x));
             let request =
-                request.algorithm("contiguous-wide").variant(Variant::default().with_width(4));
+                request.algorithm("broadcast-wide").variant(Variant::default().with_width(4));
             if request.shape_and_dtype().is_err() {
                 continue;
             }

@@ -3,8 +3,10 @@
 use crate::failure::{Failure, note};
 use crate::operand::{Inputs, Source};
 use clap::ValueEnum;
+use std::collections::BTreeMap;
+use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
-use vkarray::extend::{FromValue, Function, Kind, Signature};
+use vkarray::extend::{FromValue, Function, Signature};
 use vkarray::{Accuracy, Array, Context, DType, Expr, Reduce, Request, Scalar, Value};
 
 /// The inputs that choose among elements, which `--dtype` leaves as they are.
@@ -28,6 +30,10 @@ pub(crate) struct CallOptions {
     /// Divide a variance by n - N [default: 1]
     #[arg(long, value_name = "N")]
     ddof: Option<u32>,
+    /// Give an input by its name, such as shift=bias.npy; `vkarray info OP` lists them. --mean, --by, --where and
+    /// --weights are short for the inputs mean, by, mask and weights
+    #[arg(long = "input", value_name = "NAME=FILE", value_parser = named_file)]
+    inputs: Vec<(String, PathBuf)>,
     /// Take var or std about the mean in this file
     #[arg(long, value_name = "FILE")]
     mean: Option<PathBuf>,
@@ -35,8 +41,8 @@ pub(crate) struct CallOptions {
     #[arg(long, value_name = "KEYS", requires = "groups")]
     by: Option<PathBuf>,
     /// The number of groups
-    #[arg(long, value_name = "N", requires = "by")]
-    pub(crate) groups: Option<usize>,
+    #[arg(long, value_name = "N")]
+    groups: Option<usize>,
     /// Leave out what has a key past the last group, or a scatter's index out of range, instead of failing
     #[arg(long)]
     drop_out_of_range: bool,
@@ -79,41 +85,40 @@ pub(crate) struct Call<'a> {
     pub(crate) operation: &'a str,
     pub(crate) options: &'a CallOptions,
     functions: Vec<&'static Function>,
-    kind: Kind,
     signature: Signature,
 }
 
-/// The arrays that options name.
+/// The inputs that are given by name.
 #[derive(Clone)]
-pub(crate) struct Companions<T> {
-    pub(crate) mean: Option<T>,
-    pub(crate) keys: Option<T>,
-    pub(crate) mask: Option<T>,
-    pub(crate) weights: Option<T>,
-}
+pub(crate) struct Companions<T>(BTreeMap<String, T>);
 
 impl<T> Default for Companions<T> {
     fn default() -> Self {
-        Self { mean: None, keys: None, mask: None, weights: None }
+        Self(BTreeMap::new())
+    }
+}
+
+impl<T> Deref for Companions<T> {
+    type Target = BTreeMap<String, T>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl<T> DerefMut for Companions<T> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
     }
 }
 
 impl<T> Companions<T> {
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
-        [&self.mean, &self.keys, &self.mask, &self.weights].into_iter().flatten()
-    }
-
     pub(crate) fn try_map<U, E>(
         &mut self,
         mut change: impl FnMut(&mut T) -> Result<U, E>,
     ) -> Result<Companions<U>, E> {
-        let mut each = |own: &mut Option<T>| own.as_mut().map(&mut change).transpose();
-        Ok(Companions {
-            mean: each(&mut self.mean)?,
-            keys: each(&mut self.keys)?,
-            mask: each(&mut self.mask)?,
-            weights: each(&mut self.weights)?,
-        })
+        let changed = self.iter_mut().map(|(name, input)| Ok((name.clone(), change(input)?)));
+        changed.collect::<Result<_, E>>().map(Companions)
     }
 }
 
@@ -123,29 +128,41 @@ impl CallOptions {
         gpu: &'a Context,
         operation: &'a str,
     ) -> Result<Call<'a>, Failure> {
-        let registry = gpu.registry();
-        let (kind, signature) =
-            (registry.operation(operation)?.kind(), registry.signature(operation)?.clone());
+        let signature = gpu.registry().signature(operation)?.clone();
         self.refuse_all_but(&taken_by(&signature), operation)?;
         let functions =
             self.map.iter().map(|name| unary_function(gpu, name)).collect::<Result<_, _>>()?;
-        Ok(Call { gpu, operation, options: self, functions, kind, signature })
+        Ok(Call { gpu, operation, options: self, functions, signature })
     }
 
     pub(crate) fn open_companions(
         &self,
         inputs: &mut Inputs<'_>,
     ) -> Result<Companions<Source>, Failure> {
-        let mut paths = Companions {
-            mean: self.mean.as_ref(),
-            keys: self.by.as_ref(),
-            mask: self.mask.as_ref(),
-            weights: self.weights.as_ref(),
-        };
-        paths.try_map(|path| inputs.array(path))
+        let short = [
+            ("mean", &self.mean),
+            ("by", &self.by),
+            ("mask", &self.mask),
+            ("weights", &self.weights),
+        ];
+        let short = short.into_iter().filter_map(|(name, path)| Some((name, path.as_ref()?)));
+        let mut opened = Companions::default();
+        for (name, path) in short.chain(self.inputs.iter().map(|(name, path)| (&name[..], path))) {
+            if opened.insert(name.to_owned(), inputs.array(path)?).is_some() {
+                return Err(Failure::Usage(format!("the input `{name}` is given twice")));
+            }
+        }
+        if opened.contains_key("by") != self.groups().is_some() {
+            return Err(Failure::Usage("--by and --groups are given together".to_owned()));
+        }
+        Ok(opened)
     }
 
-    /// The last value of that `--param`.
+    pub(crate) fn groups(&self) -> Option<usize> {
+        self.parameter("groups").or(self.groups)
+    }
+
+    /// The value of the last `--param` of this name.
     pub(crate) fn parameter<T: FromValue>(&self, name: &str) -> Option<T> {
         self.parameters
             .iter()
@@ -165,8 +182,10 @@ impl CallOptions {
             ("--keepdims", self.keepdims),
             ("--skip-nan", self.skip_nan),
             ("--ddof", self.ddof.is_some()),
+            ("--input", !self.inputs.is_empty()),
             ("--mean", self.mean.is_some()),
             ("--by", self.by.is_some()),
+            ("--groups", self.groups.is_some()),
             ("--drop-out-of-range", self.drop_out_of_range),
             ("--where", self.mask.is_some()),
             ("--weights", self.weights.is_some()),
@@ -224,7 +243,7 @@ impl<'a> Call<'a> {
         dtype.into_iter().fold(operand, |x, dtype| x.cast(dtype))
     }
 
-    /// The axes and the options, but for a mean. The weights of a histogram are none of those.
+    /// The axes, the options that go with them, and the inputs that choose or weigh the elements.
     pub(crate) fn reduce(&self, companions: &Companions<Array>) -> Reduce {
         let (options, default) = (self.options, self.signature.default_axes().unwrap_or_default());
         let mut over = Reduce::over(if options.axes.is_empty() {
@@ -246,17 +265,11 @@ impl<'a> Call<'a> {
             .filter(|_| self.signature.converts_elements())
             .into_iter()
             .fold(over, Reduce::dtype);
-        over = companions
-            .keys
-            .iter()
-            .zip(options.groups)
-            .fold(over, |over, (keys, groups)| over.by(keys, groups));
-        over = companions.mask.iter().fold(over, Reduce::mask);
-        companions
-            .weights
-            .iter()
-            .filter(|_| self.signature.takes_weights())
-            .fold(over, Reduce::weights)
+        if let Some((keys, groups)) = companions.get("by").zip(options.groups()) {
+            over = over.by(keys, groups);
+        }
+        over = companions.get("mask").into_iter().fold(over, Reduce::mask);
+        companions.get("weights").into_iter().fold(over, Reduce::weights)
     }
 
     pub(crate) fn request(
@@ -272,18 +285,21 @@ impl<'a> Call<'a> {
         for (position, given) in operands.into_iter().enumerate() {
             request = request.operand(self.operand(position, given));
         }
-        if matches!(self.kind, Kind::Reduction | Kind::General) {
-            let over = options
-                .dtype
-                .filter(|_| !has_operands)
-                .into_iter()
-                .fold(self.reduce(companions), Reduce::dtype);
-            request = companions
-                .weights
-                .iter()
-                .filter(|_| !self.signature.takes_weights())
-                .fold(request, Request::operand);
-            request = request.reduce(companions.mean.iter().fold(over, Reduce::mean));
+        for (name, input) in companions.iter() {
+            let position = self.signature.input_names().iter().position(|own| own == name);
+            let input = match position.filter(|_| name != "weights") {
+                Some(position) => self.operand(position, Given::Array(input.clone())),
+                None => input.into(),
+            };
+            request = request.input(name.clone(), input);
+        }
+        if !self.signature.is_elementwise() {
+            let dtype = options.dtype.filter(|_| !has_operands);
+            let over = self.reduce(&Companions::default());
+            request = request.reduce(dtype.into_iter().fold(over, Reduce::dtype));
+        }
+        if let Some(groups) = options.groups() {
+            request = request.parameter("groups", groups);
         }
         options.algorithm.iter().fold(request, Request::algorithm)
     }
@@ -293,7 +309,7 @@ impl<'a> Call<'a> {
     }
 }
 
-/// The library itself refuses a parameter that the operation does not have.
+/// The options that apply to an operation. The library itself refuses a parameter or an input that it does not have.
 fn taken_by(signature: &Signature) -> Vec<&'static str> {
     let has_parameter = |name| signature.parameters().iter().any(|own| own.name() == name);
     let optional = [
@@ -301,18 +317,15 @@ fn taken_by(signature: &Signature) -> Vec<&'static str> {
         ("--keepdims", signature.takes_keepdims()),
         ("--skip-nan", signature.takes_skip_nan()),
         ("--ddof", has_parameter("ddof")),
-        ("--mean", signature.input_names().contains(&"mean")),
-        ("--by", signature.takes_groups()),
-        ("--drop-out-of-range", signature.takes_groups() || has_parameter(DROP_OUT_OF_RANGE)),
-        ("--where", signature.takes_mask()),
-        (
-            "--weights",
-            signature.takes_weights()
-                || (signature.required_inputs() == 1
-                    && signature.input_names().get(1) == Some(&"weights")),
-        ),
+        ("--mean", signature.takes_input("mean")),
+        ("--by", signature.takes_input("by")),
+        ("--groups", signature.takes_input("by")),
+        ("--drop-out-of-range", signature.takes_input("by") || has_parameter(DROP_OUT_OF_RANGE)),
+        ("--where", signature.takes_input("mask")),
+        ("--weights", signature.takes_input("weights")),
     ];
-    let always = ["--param", "--map", "--dtype", "--accuracy", "--algorithm", "--explain"];
+    let always =
+        ["--param", "--input", "--map", "--dtype", "--accuracy", "--algorithm", "--explain"];
     let optional = optional.into_iter().filter_map(|(option, is_taken)| is_taken.then_some(option));
     optional.chain(always).collect()
 }
@@ -321,6 +334,11 @@ fn parameter(text: &str) -> Result<(String, Value), &'static str> {
     let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
     let Ok(value) = value.parse();
     Ok((name.trim().to_owned(), value))
+}
+
+fn named_file(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let (name, path) = text.split_once('=').ok_or("write it as NAME=FILE")?;
+    Ok((name.trim().to_owned(), path.into()))
 }
 
 /// The number that `text` spells, if it spells one.
@@ -343,10 +361,8 @@ pub(crate) fn number(text: &str) -> Result<Option<Scalar>, Failure> {
 
 fn unary_function(gpu: &Context, name: &str) -> Result<&'static Function, Failure> {
     let registry = gpu.registry();
-    let unary = |name: &str| match registry.operation(name).map(|operation| operation.kind()) {
-        Ok(Kind::Function(function)) if function.arity() == 1 => Some(function),
-        _ => None,
-    };
+    let unary =
+        |name: &str| registry.signature(name).ok()?.function().filter(|own| own.arity() == 1);
     unary(name).ok_or_else(|| {
         let known: Vec<_> =
             registry.operations().into_iter().filter(|name| unary(name).is_some()).collect();

@@ -5,12 +5,10 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
-use tempfile::NamedTempFile;
+use vkarray::files::Replacement;
 
 /// The path that stands for standard input, wherever a file is read.
 pub(crate) const STANDARD_INPUT: &str = "-";
-/// Linux follows no more than this.
-const MAX_LINKS: usize = 41;
 /// The status of a process that Ctrl-C has ended.
 const INTERRUPTED: i32 = 130;
 
@@ -69,13 +67,7 @@ pub fn replace(
         if is_special(path) {
             return write_to(&File::options().write(true).open(path)?, fill);
         }
-        let (temporary, path) = temporary_beside(path)?;
-        if let Ok(replaced) = path.metadata() {
-            temporary.as_file().set_permissions(replaced.permissions())?;
-        }
-        write_to(temporary.as_file(), fill)?;
-        temporary.as_file().sync_all()?;
-        Ok(std::fs::rename(temporary.path(), path)?)
+        begin_replacement(path)?.finish(|file| write_to(file, fill))
     };
     write().map_err(|cause| FileError::new(path, cause))
 }
@@ -92,7 +84,7 @@ pub fn check_replaceable(path: &Path) -> Result<(), FileError> {
         }
         // This also finds a name that is too long.
         if !(path.try_exists()? && is_special(path)) {
-            temporary_beside(path)?;
+            begin_replacement(path)?;
         }
         Ok(())
     };
@@ -104,19 +96,15 @@ pub(crate) fn is_special(path: &Path) -> bool {
     path.metadata().is_ok_and(|found| !found.is_file())
 }
 
-/// A new file, and the path to rename it to: that of a link's target, so that the link stays.
-fn temporary_beside(path: &Path) -> Result<(NamedTempFile, PathBuf), Cause> {
-    let path = target_of(path)?;
-    let folder =
-        path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+/// Creates the temporary file for `path`, and sees to it that Ctrl-C deletes that file.
+fn begin_replacement(path: &Path) -> io::Result<Replacement> {
     // This fails if there is a handler already: ours, or that of a program which then decides.
     drop(ctrlc::set_handler(remove_unfinished_and_exit));
     // Held while the file is made, so that Ctrl-C cannot come between that and its being noted.
     let mut unfinished = UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner);
-    // Created like any file, so that it gets the usual permissions.
-    let temporary = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-    *unfinished = Some(temporary.path().to_owned());
-    Ok((temporary, path))
+    let replacement = Replacement::begin(path)?;
+    *unfinished = Some(replacement.temporary_path().to_owned());
+    Ok(replacement)
 }
 
 fn remove_unfinished_and_exit() {
@@ -124,15 +112,6 @@ fn remove_unfinished_and_exit() {
     drop(unfinished.as_ref().map(std::fs::remove_file));
     // `std::process::exit` would run the driver's destructors while its threads are still at work.
     signal_hook::low_level::exit(INTERRUPTED);
-}
-
-/// Where `path` leads. Unlike with `canonicalize`, nothing need be there.
-fn target_of(path: &Path) -> Result<PathBuf, Cause> {
-    let next = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
-    let chain: Vec<_> =
-        std::iter::successors(Some(path.to_owned()), next).take(MAX_LINKS).collect();
-    let target = chain.last().filter(|last| !last.is_symlink());
-    Ok(target.ok_or("it is a loop of links")?.clone())
 }
 
 fn write_to(

@@ -30,11 +30,6 @@ mod verify;
 #[doc(hidden)]
 pub mod file;
 #[doc(hidden)]
-pub mod npy {
-    //! The first release's demo reads its data by this name.
-    pub use vkarray::files::load as read;
-}
-#[doc(hidden)]
 pub mod workloads;
 
 #[doc(hidden)]

@@ -91,7 +91,7 @@ impl Run {
         Ok(results)
     }
 
-    /// That of the call, or else the first.
+    /// The axis along which results are cut to their count: the axis of the call, or else the first.
     fn counted_axis(&self, signature: &Signature, rank: usize) -> Result<isize, Failure> {
         let default = signature.default_axes().map(|axes| axes.resolve(rank)).transpose()?;
         let default = default.and_then(|axes| axes.iter().next()).unwrap_or(0);

@@ -54,6 +54,36 @@ fn a_mean_saved_by_one_run_serves_the_next() {
 }
 
 #[test]
+fn an_input_is_given_by_its_name_as_by_its_short_option() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |line: &str| run_with(folder.path(), line, &[]);
+    run("run mean DIGITS --axis 0 --dtype f32 -o m.npy");
+    run("run greater DIGITS 3 -o w.npy");
+    run("run argmax DIGITS --axis 1 -o k.npy");
+    for (call, short, name, file) in [
+        ("var DIGITS --axis 0 --dtype f32", "--mean", "mean", "m.npy"),
+        ("sum DIGITS", "--where", "mask", "w.npy"),
+        ("sum DIGITS --chunk-bytes 20000", "--weights", "weights", "w.npy"),
+        ("max DIGITS --axis 0 --groups 64", "--by", "by", "k.npy"),
+    ] {
+        let (status, out, err) = run(&format!("run {call} --input {name}={file}"));
+        assert_eq!((status, out), (0, run(&format!("run {call} {short} {file}")).1), "{err}");
+    }
+    run("run add 1000.0 0 -o shift.npy");
+    let (status, out, err) = run("run standardize m.npy --input shift=shift.npy");
+    assert!(status == 0 && out.starts_with("[998."), "{out}{err}");
+    for (line, cause) in [
+        ("run sum DIGITS --input bias=w.npy", "no `bias`"),
+        ("run sum DIGITS --input mask=w.npy --where w.npy", "given twice"),
+        ("run sum DIGITS --input by=k.npy", "--groups"),
+        ("run sum DIGITS --input w.npy", "NAME=FILE"),
+    ] {
+        let (status, _, err) = run(line);
+        assert!(status == 2 && err.contains(cause), "{line}: {err}");
+    }
+}
+
+#[test]
 fn a_wrong_call_exits_with_2_and_one_line() {
     let table = [
         ("run mode DIGITS", "unknown operation `mode`"),
@@ -278,10 +308,10 @@ fn verify_reports_and_bench_lists_the_candidates() {
     let report: serde_json::Value = serde_json::from_str(&run("verify not --json").1).unwrap();
     let verdicts: Vec<_> =
         report["algorithms"].as_array().unwrap().iter().map(|a| &a["verdict"]).collect();
-    assert_eq!(verdicts, ["passed"; 7]);
+    assert_eq!(verdicts, ["passed"; 3]);
     let (status, table, _) = run("bench copy-1000x1000");
     assert!(
-        status == 0 && table.contains(" * contiguous-") && table.lines().count() == 4,
+        status == 0 && table.contains(" * broadcast-") && table.lines().count() == 4,
         "{table}"
     );
     assert_eq!(report["complete"], true);

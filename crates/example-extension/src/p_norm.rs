@@ -2,11 +2,14 @@
 
 use vkarray::autodiff::{Rule, Site, add_rule};
 use vkarray::extend::{Accumulator, Call, Estimate, Input, Kind, Operation, Options, Parameter};
-use vkarray::extend::{Reason, Shader, Signature, TestCall, add_accumulator};
+use vkarray::extend::{Param, Reason, Shader, Signature, TestCall, add_accumulator};
 use vkarray::{DType::F32, Expr, Registry, Result, include_shader};
 
 // SAFETY: it has no loop, array or buffer of its own.
 static SHADER: Shader = unsafe { include_shader!("p_norm") };
+
+static P: Param<f64> =
+    Param::new(|| Parameter::float("p").within(1.0..=16.0).default(2).trying([1.0, 2.5]));
 
 struct PNorm;
 
@@ -20,8 +23,7 @@ impl Operation for PNorm {
     }
 
     fn signature(&self) -> Signature {
-        let p = Parameter::float("p").within(1.0..=16.0).default(2).trying([1.0, 2.5]);
-        Signature::new(["x", "weights"]).parameter(p)
+        Signature::new(["x", "weights"]).parameter(&P)
     }
 
     fn result(&self, input: &Input, options: &Options) -> Result<(Vec<usize>, vkarray::DType)> {
@@ -29,7 +31,7 @@ impl Operation for PNorm {
     }
 
     fn reference(&self, call: &Call<'_>, elements: &[Estimate]) -> Vec<Estimate> {
-        let Ok(p) = call.options().parameter::<f64>("p") else { return Vec::new() };
+        let p = P.of(call.options());
         let values: Vec<_> = elements.iter().map(|x| x.value().cast(F32).to_f64()).collect();
         let (x, weights) = values.split_at(values.len() / 2);
         let kept = x.iter().zip(weights).filter(|(x, _)| !(call.options().skip_nan && x.is_nan()));
@@ -46,14 +48,14 @@ impl Operation for PNorm {
 }
 
 fn accumulator(call: &Call<'_>) -> Result<Accumulator, Reason> {
-    let p: f64 = call.options().parameter("p").map_err(|_| Reason::new("it has no p"))?;
+    let p = P.of(call.options());
     let two_inputs = Accumulator::new(&SHADER, F32, F32).and_input(F32);
     Ok(two_inputs.arguments(&[(p as f32).to_bits()]).honours(&["p"]))
 }
 
 fn derivative(site: &Site, seed: &Expr) -> Result<Expr> {
     let (x, weights, norm) = (&site.arguments()[0], &site.arguments()[1], site.result());
-    let (p, share) = (site.options().parameter::<f64>("p")?, x.abs() / norm);
+    let (p, share) = (P.of(site.options()), x.abs() / norm);
     Ok(match site.position() {
         0 => seed * weights * x.sign() * share.pow(p - 1.0),
         _ => seed * norm * share.pow(p) / p,

@@ -54,7 +54,7 @@ fn skewness_refuses_what_it_would_not_honour() {
         let wide = x.reduce("skewness", Reduce::all().dtype(vkarray::DType::F64));
         assert!(matches!(wide, Err(Error::UnsupportedDType { .. })));
         let about = x.reduce("skewness", Reduce::all().mean(&x.mean(..).unwrap()));
-        assert!(about.unwrap_err().to_string().contains("takes no mean"));
+        assert!(about.unwrap_err().to_string().contains("takes no `mean`"));
         Vec::new()
     });
 }

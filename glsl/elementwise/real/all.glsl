@@ -42,8 +42,8 @@ uvec2 digits_of(const Real x, out int exponent) {
 // |x|, or `limit` if that is less. GLSL's `min` need not know of infinity.
 Real size_up_to(const Real x, const Real limit) { return mix(limit, vka_abs(x), vka_abs(x) < limit); }
 
-// A whole number below 2^22 in size, which this sum leaves in its last digits. lavapipe would convert one invocation's
-// float at a time.
+// Converts a whole number below 2^22 in size to an int, by a sum that leaves it in the last digits. A plain conversion
+// would be slow, as lavapipe converts one invocation's float at a time.
 int small_integer(const Real k) {
     const Real SHIFT = BY_WIDTH(12582912.0, 6755399441055744.0LF);
     precise Real shifted = k + SHIFT;

@@ -3,7 +3,7 @@
 // pi / 4 in two parts, the first short enough that its multiples are exact.
 const Pair QUARTER_PI = BY_WIDTH(vec2(0.7853975296020508, 6.337953975283657e-7), dvec2(0.7853981633974474LF, 9.18794589678809e-16LF));
 
-// For |x| up to tan(pi / 8): a Chebyshev fit, with an error of 3e-9 or 6e-18.
+// atan(x) for |x| up to tan(pi / 8): a Chebyshev fit, with an error of 3e-9 in f32 or 6e-18 in f64.
 Real small_atan(const Real x) {
     Real t = x * x;
 #if VKA_REAL == 64
@@ -18,7 +18,7 @@ Real small_atan(const Real x) {
     return x + x * t * p;
 }
 
-// Of the point (b, a).
+// The angle of the point (b, a).
 BINARY(atan2) {
     bool is_steep = below(vka_abs(b), vka_abs(a));
     Real low = vka_abs(is_steep ? b : a), high = vka_abs(is_steep ? a : b);

@@ -36,7 +36,7 @@ Rank rank_of(const Bits x) { return int(x.x) < 0 ? int(VKA_SIGN - x.x) : int(x.x
 bool is_below(const Bits a, const Bits b) { return rank_of(a) < rank_of(b); }
 #endif
 
-// Neither is NaN, and `holds`.
+// Whether a comparison of a and b is true: its result on their bits `holds`, and neither is NaN.
 bool ranked(const Bits a, const Bits b, const bool holds) { return all(bvec3(has_rank(a), has_rank(b), holds)); }
 bool below(const Real a, const Real b) { return is_below(vka_bits(a), vka_bits(b)); }
 
@@ -65,7 +65,7 @@ vka_export Bits VKA_TYPED(select)(const bool condition, const Bits a, const Bits
     return condition ? a : b;
 }
 
-// On the bits, as lavapipe's own f64 `trunc` and `roundEven` are wrong for some values. Large values,
+// Rounding is done on the bits, as lavapipe's own f64 `trunc` and `roundEven` are wrong for some values. Large values,
 // infinities and NaN lose no digits, and a zero keeps the sign of x.
 UNARY(trunc) {
     uint dropped = uint(clamp(VKA_FRACTION_BITS - vka_exponent(x), 0, VKA_FRACTION_BITS));

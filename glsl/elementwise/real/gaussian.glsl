@@ -29,7 +29,7 @@ Real error_tail(const Real x) {
     return vka_scale(vka_divide(scaled_tail(vka_divide(z - Real(4), shifted)) * growth(e), shifted), e.k + 1);
 }
 
-// For |x| up to 1: a Chebyshev fit, with an error of 1.3e-9 or 1.3e-19.
+// erf(x) for |x| up to 1: a Chebyshev fit, with an error of 1.3e-9 in f32 or 1.3e-19 in f64.
 Real small_erf(const Real x) {
     Real t = x * x;
 #if VKA_REAL == 64

@@ -18,7 +18,8 @@ BINARY(pow) {
     return power(a, Pair(b, 0), integer, all(bvec2(integer, is_odd(b))));
 }
 
-// For exponents that a Real would round, and so make even.
+// Powers with an integer exponent of 64 bits. As a Real, a large odd exponent would round to an even one, and a
+// negative base would lose its sign.
 vka_export Real VKA_TYPED(pow_u64)(const Real a, const Bits n) { return power(a, vka_pair(n), true, n.x % 2u != 0u); }
 
 vka_export Real VKA_TYPED(pow_i64)(const Real a, const Bits n) {

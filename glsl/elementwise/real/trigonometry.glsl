@@ -101,7 +101,7 @@ Real cosine_series(const Pair r) {
     TERM(-1.0LF / 87178291200.0LF) TERM(1.0LF / 479001600.0LF) TERM(-1.0LF / 3628800.0LF)
     TERM(1.0LF / 40320.0LF) TERM(-1.0LF / 720.0LF) TERM(1.0LF / 24.0LF)
 #else
-    // Likewise, of 8e-10.
+    // A Chebyshev fit, with an error of 8e-10.
     Real p = 2.454723366e-5;
     TERM(-1.388829975e-3) TERM(0.04166666464)
 #endif

@@ -7,7 +7,7 @@
 
 layout(local_size_x = 128) in;
 
-// As src/launch/for_each_index.rs writes it.
+// The push constants, as src/launch/for_each_index.rs writes them.
 layout(push_constant, std430) uniform VkaIndices {
     // These two are for `main` alone.
     uvec2 vka_first_index;

@@ -21,9 +21,9 @@ uint vka_length(const uint slot) { return 0u; }
 // An element, in the slot's dtype. Past the last line or index it gives the last. A slot that is
 // empty, or cannot be read, gives 0.
 Bits vka_read(const uint slot, const uint line, const uint index) { return Bits(0); }
-// The same for four neighbours: the first fetches those from index 4 * quad on, and the second gives one. That
-// takes one load where a slot of `Launch::read_quads` or `read_rows` is contiguous. Only the latter has rows
-// other than 0. Past the last row it gives the last, and past the last index a lane has any value.
+// Reading four neighbours at once. `vka_fetch_row` fetches the elements from index 4 * quad on, and `vka_fetched` gives
+// one of them. That takes one load where a slot of `Launch::read_quads` or `read_rows` is contiguous. Only the latter
+// has rows other than 0. Past the last row it gives the last, and past the last index a lane has any value.
 void vka_fetch_row(const uint slot, const uint line, const uint row, const uint quad) {}
 Bits vka_fetched(const uint slot, const uint lane) { return Bits(0); }
 // Stores a value of the slot's dtype. Past the last line or index it does nothing. No other

@@ -56,7 +56,7 @@ int vka_exponent(const Real x) {
     return int((vka_top(x) & VKA_EXPONENT_MASK) >> VKA_EXPONENT_AT) - VKA_BIAS;
 }
 
-// The m of the same.
+// The m of x = m * 2^e with m in [1, 2), for normal x.
 Real vka_mantissa(const Real x) {
     uint fraction = vka_top(x) & ((1u << VKA_EXPONENT_AT) - 1u);
     return vka_with_top(x, fraction | uint(VKA_BIAS) << VKA_EXPONENT_AT);

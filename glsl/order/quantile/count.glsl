@@ -4,14 +4,14 @@
 
 const uint ELEMENTS = 0, COUNTS = 1, TARGETS = 2;
 
-// The targets that may differ. There is one in the first round.
+// The rows of counts: one for each target whose key may start differently. There is one in the first round.
 layout(constant_id = 2) const uint ROWS = 1;
 const uint MAX_ROWS = 2u * MAX_QS, NO_BIN = ~0u;
 
 uvec2 starts[MAX_ROWS], known;
 uint line, len, shift;
 
-// Gives the quads of the piece that this workgroup takes.
+// Reads the parameters, and gives the range of the piece's quads that this workgroup takes.
 uvec2 open_round(const uint group) {
     open_keys();
     line = vka_own_line();
@@ -33,7 +33,7 @@ uint bin_of(const Bits element) {
     return is_nan(element) ? NO_BIN : bin;
 }
 
-// Those of a quad, unless it lies at or after `end`.
+// The bins of a quad's four elements. Lanes past the line, and all lanes of a quad at or after `end`, get NO_BIN.
 uvec4 bins_at(const uint quad, const uint end) {
     vka_fetch(ELEMENTS, line, quad);
     uvec4 bins;

@@ -8,7 +8,8 @@ const uint GROUP = 8, QUADS = 2;
 
 void main() {
     uvec2 range = open_round(GROUP);
-    // The last takes the keys of no row, which costs less than a branch that cannot be foreseen.
+    // A counter for each row and digit. An extra one takes the keys of no row, which costs less than a branch that
+    // cannot be foreseen.
     uint counts[MAX_ROWS * DIGITS + 1u];
     for (uint bin = 0u; bin <= ROWS * DIGITS; bin++) counts[bin] = 0u;
     for (uint first = range.x + gl_LocalInvocationIndex; first < range.y; first += QUADS * GROUP) {

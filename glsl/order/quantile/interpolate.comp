@@ -10,7 +10,7 @@ layout(local_size_x = 32) in;
 const uint RESULTS = 0, SOURCE = 1, KEEPS = 2;
 
 layout(constant_id = 2) const bool IS_SORTED = false;
-// That of the elements, as `value_of` takes it.
+// The format of the elements, as `value_of` takes it.
 layout(constant_id = 3) const uint FORMAT = 0;
 // Whether to give the two neighbours and the weight, in place of the quantile.
 layout(constant_id = 4) const bool NEIGHBOURS = false;
@@ -22,7 +22,7 @@ layout(constant_id = 6) const bool KEEPS_INTEGERS = false;
 
 uvec2 result_format() { return FLOAT && !WIDE ? VKA_F32 : VKA_F64; }
 
-// NaNs come last.
+// The number of elements of a sorted line that count. A binary search finds the first NaN, as NaNs are sorted last.
 uint count_of_sorted(const uint line) {
     uint len = vka_length(SOURCE), n = 0u;
     for (uint step = 1u << findMSB(max(len, 1u)); step > 0u; step /= 2u) {
@@ -31,7 +31,7 @@ uint count_of_sorted(const uint line) {
     return counted(n, vka_read(KEEPS, line, 0u).x);
 }
 
-// As a signed multiple of 2^exponent.
+// x as a signed multiple of 2^exponent.
 uvec2 in_units(const VkaSoft x, const int exponent) {
     uvec2 size = vka_shr64(vka_shr64(x.digits, 1u), min(exponent - x.exponent - 1, 63));
     return x.negative ? vka_neg64(size) : size;

@@ -10,7 +10,7 @@ const uint INTERPOLATE = 0, DOWN = 1, UP = 2, HALFWAY = 3, NEAREST_EVEN = 4, NEA
 
 struct Position {
     uint below, above;
-    // That of the element above, over 2^64.
+    // The weight of the element above, in units of 2^-64.
     uvec2 weight;
 };
 
@@ -34,7 +34,8 @@ uvec4 snapped(const uvec4 product) {
     return is_near ? halves : product;
 }
 
-// A parameter's index must be the same in all invocations.
+// Four words of the q with the number `which`, from its word `first` on. It loops over all the qs, as a parameter's
+// index must be the same in all invocations.
 uvec4 words_of_q(const uint which, const uint first) {
     uvec4 words = uvec4(0);
     for (uint q = 0u; q < own_parameter(QS); q++) {
@@ -51,7 +52,8 @@ uint counted(const uint numbers, const uint keeps) {
     return numbers >= keeps || own_parameter(SKIPS_NAN) != 0u ? min(numbers, keeps) : 0u;
 }
 
-// n is 1 to 2^32 - 4, so a position below zero has a top word above it.
+// The position of quantile number `q` among n elements. n is 1 to 2^32 - 4, so a position below zero has a top word
+// above n.
 Position position_of(const uint q, const uint n) {
     uvec4 at = add128(snapped(times(words_of_q(q, 0u), n + own_parameter(EXTRA))), words_of_q(q, 4u));
     if (at.w > n) return Position(0u, 0u, uvec2(0));

@@ -6,13 +6,14 @@ layout(local_size_x = 128) in;
 
 const uint GROUP = 128, CHUNK = 2048, PART = CHUNK / PARTS;
 
-// Each has a key's digit, then its rank among its part's keys of that digit, and then which key moves to this position.
+// An entry for each key of the chunk. It has the key's digit, then its rank among its part's keys of that digit, and
+// then which key moves to this position.
 shared uint entries[CHUNK];
 const uint RANK_SHIFT = 8, SOURCE_SHIFT = 20;
 
-// Of each part and digit: how many keys it has, and then where they start in the ordered chunk.
+// For each part and digit: first how many keys it has, and later where they start in the ordered chunk.
 shared uint counts[PARTS * DIGITS];
-// From a position in the ordered chunk to a place in the output.
+// For each digit, the distance from a position in the ordered chunk to its place in the output.
 shared uint distances[DIGITS];
 shared uint sums[GROUP];
 

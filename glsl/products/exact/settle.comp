@@ -7,7 +7,7 @@
 
 #define T Number(SECOND_PRODUCTS, 2u * WORDS)
 
-// For a correlation: a covariance of any size, as a float near 1 and an exponent.
+// The kind of result that a correlation uses: a covariance of any size, as a float near 1 and an exponent.
 const uint APART = 7;
 
 // Any divisor will do for a correlation, as it cancels. This is the sample's, or the population's if that has no freedom.

@@ -1,5 +1,6 @@
 #version 450
-// Adds f32 and their squares to ledgers, as elements.comp does. All of a task's stay in registers, whatever their range.
+// Adds f32 elements and their squares to ledgers, as elements.comp does. Here a task's sums stay in registers, whatever
+// the range of its elements.
 
 #define VKA_BLOCKS
 #define VKA_MASKS
@@ -32,7 +33,7 @@ State start(const uint ledger) {
 
 Block open_block(const State state) { return state; }
 
-// The four limbs from twice its first on.
+// The square of x, as the four limbs that start at twice x's first limb.
 ivec4 square_of(const Addend x) {
     uvec2 square = vka_mul32(x.digits, x.digits);
     bool starts_later = 2u * x.by >= LIMB_BITS;

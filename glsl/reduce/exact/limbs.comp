@@ -48,7 +48,7 @@ void merge(inout State state, const State other) {
     state.count += other.count;
 }
 
-// Its top 64 bits, of which the last is also set if any later one is.
+// The top 64 bits of the sum. The last of them is also set if any later bit is, so that rounding sees those.
 VkaSoft leading_digits(State state) {
     bool negative = take_sign(state.limbs);
     // The last four limbs, and all below them joined: as they go by, and at the highest that is not zero.

@@ -19,7 +19,7 @@ const uint HAS_ABOVE = 1, HAS_BELOW = 2, HAS_NAN = 4;
 struct Addend {
     uint digits, by, first;
     int low, high;
-    // What it is, if it is not finite. It then adds nothing.
+    // Which infinity or NaN the element is, if it is not finite. It then adds nothing to the limbs.
     uint unbounded;
     bool is_kept;
 };

@@ -5,7 +5,7 @@
 const uint BAD_WEIGHTS = 0;
 const uint WEIGHTS = POSITIVE, PRODUCTS = WEIGHTS + WORDS, WEIGHTED_SQUARES = PRODUCTS + 2u * WORDS;
 #ifdef PAIRED
-// That of a pair has w x y in place of w x^2, and then w y.
+// The ledger of pairs (x, y) has the sum of w x y in place of that of w x^2, and then the sum of w y.
 const uint SECOND_PRODUCTS = WEIGHTED_SQUARES + 3u * WORDS, SIDE = 8u * WORDS;
 #else
 const uint SIDE = 6u * WORDS;

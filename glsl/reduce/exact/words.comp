@@ -6,7 +6,7 @@
 #define VKA_MASKS
 #include "ledger.glsl"
 
-// The format of the stored ones, whose range may be smaller.
+// The format of the stored ledgers, whose range may be smaller.
 layout(constant_id = 3) const uint STORED_WORDS = 1;
 layout(constant_id = 4) const uint STORED_POINT = 0;
 

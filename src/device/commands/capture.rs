@@ -1,24 +1,31 @@
-//! Commands that a thread sets aside instead of queuing them, to run later and more than once.
+//! Captures: commands that a thread sets aside instead of queuing them, to run later and more than
+//! once.
+//!
+//! While [`Device::capture`] runs, every command that its thread would queue is kept in a list. The
+//! list can then be replayed on our queue, or recorded into a host's command buffer. Other threads
+//! go on queuing as usual.
 
 use super::reuse::OwnBuffers;
 use crate::device::memory::mailbox::Delivery;
 use crate::device::queue::prerecorded::Prerecorded;
 use crate::device::{Buffer, Command, Device, Mailbox, lock};
 use crate::error::{Error, Result};
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, ThreadId};
 
 /// The captures that are under way, by thread.
 #[derive(Default)]
 pub(in crate::device) struct Captures {
     open: Mutex<Vec<(ThreadId, Open)>>,
-    /// Spares ordinary calls the lock.
+    /// The length of `open`. Calls read it first, so that they take no lock while nobody is
+    /// capturing.
     count: AtomicUsize,
+    /// How many captures have been started, which gives the next [`CaptureId`].
     begun: AtomicU64,
 }
 
-/// Tells a capture from every other of its device.
+/// Identifies a capture among all those that its device has had.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct CaptureId(u64);
 
@@ -26,9 +33,11 @@ pub(crate) struct CaptureId(u64);
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Purpose {
     Running,
+    /// The commands will be dropped. The calls are made only so that their pipelines get built.
     WarmingUp,
 }
 
+/// A capture that is under way.
 struct Open {
     id: CaptureId,
     purpose: Purpose,
@@ -37,23 +46,19 @@ struct Open {
     buffers: OwnBuffers,
 }
 
+/// The result of a capture, ready to be replayed or recorded.
 #[derive(Default)]
 pub(crate) struct Captured {
     pub(in crate::device) commands: Vec<Command>,
-    /// They follow the commands.
+    /// The reads back to the CPU, whose copies run after the commands.
     pub(super) reads: Vec<Arc<Mailbox>>,
-    /// The buffers that were allocated for the commands, until these first run.
+    /// The buffers that were allocated during the capture. They have no contents until the commands
+    /// first run, so until then each counts a pending write, and other calls refuse to use it.
     unwritten: Mutex<Vec<Buffer>>,
-    replays: Mutex<Replays>,
-}
-
-/// One replay would not repay a command buffer, so the second makes it.
-#[derive(Default)]
-enum Replays {
-    #[default]
-    None,
-    One,
-    More(Option<Arc<Prerecorded>>),
+    was_replayed: AtomicBool,
+    /// A command buffer with the commands, or `None` if they are better queued one by one. A single replay
+    /// would not repay recording it, so the second replay sets this.
+    prerecorded: OnceLock<Option<Arc<Prerecorded>>>,
 }
 
 impl Captures {
@@ -66,11 +71,12 @@ impl Captures {
         lock(&self.open).iter_mut().find(|(id, _)| *id == own).map(|(_, capture)| change(capture))
     }
 
+    /// Whether this thread is capturing.
     pub(in crate::device) fn is_active(&self) -> bool {
         self.with_own(|_| ()).is_some()
     }
 
-    /// Takes the commands, if this thread is capturing.
+    /// If this thread is capturing, adds `commands` to its capture and returns true.
     pub(in crate::device) fn intercept(&self, commands: &[Command]) -> bool {
         let keep = |capture: &mut Open| {
             if capture.purpose == Purpose::Running {
@@ -84,35 +90,36 @@ impl Captures {
         self.with_own(keep).is_some()
     }
 
+    /// Adds `read` to this thread's capture. Fails if it has none.
     pub(in crate::device) fn add_read(&self, read: Arc<Mailbox>) -> Result<()> {
-        let outside = || {
-            Error::invalid(
-                "read_recorded",
-                "it belongs inside `capture` or `record`; outside them, use `read_back`",
-            )
-        };
-        self.with_own(|capture| capture.reads.push(read)).ok_or_else(outside)
+        let cause = "it belongs inside `capture` or `record`; outside them, use `read_back`";
+        let added = self.with_own(|capture| capture.reads.push(read));
+        added.ok_or_else(|| Error::invalid("read_recorded", cause))
     }
 
+    /// If this thread is capturing, notes that `buffer` has no contents until the capture has run,
+    /// and that the capture may reuse it.
     pub(in crate::device) fn note_allocation(&self, buffer: &Buffer) {
         self.with_own(|capture| {
-            buffer.promise();
+            buffer.add_pending_write();
             capture.buffers.add(buffer.clone());
         });
     }
 
-    /// Device memory of `size` bytes that this thread's capture has finished with.
+    /// A buffer of `size` bytes that this thread's capture allocated, and that no array uses any
+    /// more.
     pub(in crate::device) fn reuse(&self, size: u64) -> Option<Buffer> {
         self.with_own(|capture| capture.buffers.take(size))?
     }
 
+    /// Ends this thread's capture, if it has one, and returns what it has kept.
     fn end(&self) -> Option<Captured> {
         let (own, mut open) = (thread::current().id(), lock(&self.open));
         let position = open.iter().position(|(id, _)| *id == own)?;
         self.count.fetch_sub(1, Ordering::Relaxed);
         let Open { commands, reads, buffers, .. } = open.swap_remove(position).1;
         let unwritten = Mutex::new(buffers.into_buffers());
-        Some(Captured { commands, reads, unwritten, replays: Mutex::default() })
+        Some(Captured { commands, reads, unwritten, ..Captured::default() })
     }
 }
 
@@ -121,17 +128,20 @@ impl Captured {
         &self.commands
     }
 
-    /// The commands have been queued, so their results can be used.
+    /// Notes that the commands have been queued, so that other calls may use their results.
     pub(super) fn has_run(&self) {
-        lock(&self.unwritten).drain(..).for_each(|buffer| buffer.settle_promise());
+        lock(&self.unwritten).drain(..).for_each(|buffer| buffer.end_pending_write());
     }
 
-    /// Whether the commands wait for a result that is not their own.
+    /// Whether the commands use a buffer that some other capture or recording is to write, and that
+    /// has not run yet.
     fn lacks_inputs(&self) -> bool {
         let mut own: Vec<_> = lock(&self.unwritten).iter().map(Buffer::id).collect();
         own.sort_unstable();
         let mut bindings = self.commands.iter().flat_map(Command::bindings);
-        bindings.any(|b| b.buffer.promises() > u32::from(own.binary_search(&b.buffer.id()).is_ok()))
+        bindings.any(|b| {
+            b.buffer.pending_writes() > u32::from(own.binary_search(&b.buffer.id()).is_ok())
+        })
     }
 }
 
@@ -163,11 +173,12 @@ impl Device {
         Ok((work()?, ending.0.end().unwrap_or_default()))
     }
 
-    /// This thread's capture, if it has one whose commands are meant to run.
+    /// The id of this thread's capture, if it has one whose commands are meant to run.
     pub(crate) fn running_capture(&self) -> Option<CaptureId> {
         self.captures.with_own(|open| (open.purpose == Purpose::Running).then_some(open.id))?
     }
 
+    /// Queues the commands of `captured`, and then its reads.
     pub(crate) fn replay(&self, captured: &Captured) -> Result<()> {
         self.refuse_in_capture("a replay")?;
         if captured.lacks_inputs() {
@@ -176,35 +187,31 @@ impl Device {
         let deliveries = self.deliveries(&captured.reads)?;
         let reads: Vec<_> = deliveries.iter().map(Delivery::command).collect();
         match self.prerecorded(captured)? {
-            Some(ready) => self.stream.enqueue_prerecorded((&captured.commands, &ready), &reads)?,
-            None => self.stream.enqueue_with_reads(&captured.commands, &reads)?,
+            Some(ready) => self.stream.enqueue_prerecorded(&captured.commands, ready, &reads)?,
+            None => self.stream.enqueue(&captured.commands, &reads)?,
         }
         deliveries.into_iter().for_each(Delivery::post);
         captured.has_run();
         Ok(())
     }
 
-    fn prerecorded(&self, captured: &Captured) -> Result<Option<Arc<Prerecorded>>> {
-        let mut replays = lock(&captured.replays);
-        match *replays {
-            Replays::None => *replays = Replays::One,
-            Replays::One => match Prerecorded::new(self, &captured.commands) {
-                // Batch by batch, it needs less memory at a time.
-                Err(Error::OutOfMemory { .. }) => *replays = Replays::More(None),
-                ready => *replays = Replays::More(ready?.map(Arc::new)),
-            },
-            Replays::More(_) => {}
+    /// Counts a replay of `captured`, and gives the command buffer to run it with, if it is to have one.
+    fn prerecorded<'a>(&self, captured: &'a Captured) -> Result<Option<&'a Arc<Prerecorded>>> {
+        let was_replayed = captured.was_replayed.swap(true, Ordering::Relaxed);
+        if was_replayed && captured.prerecorded.get().is_none() {
+            let ready = match Prerecorded::new(self, &captured.commands) {
+                // Queued batch by batch, the commands need less memory at a time.
+                Err(Error::OutOfMemory { .. }) => None,
+                outcome => outcome?.map(Arc::new),
+            };
+            captured.prerecorded.get_or_init(|| ready);
         }
-        Ok(if let Replays::More(ready) = &*replays { ready.clone() } else { None })
+        Ok(captured.prerecorded.get().and_then(Option::as_ref))
     }
 
+    /// Fails if this thread is capturing. `what` names the action that a capture cannot hold.
     pub(crate) fn refuse_in_capture(&self, what: &str) -> Result<()> {
-        match self.captures.is_active() {
-            true => Err(Error::invalid(
-                what,
-                "it cannot happen inside `capture`, `record` or `warm_up`",
-            )),
-            false => Ok(()),
-        }
+        let cause = "it cannot happen inside `capture`, `record` or `warm_up`";
+        if self.captures.is_active() { Err(Error::invalid(what, cause)) } else { Ok(()) }
     }
 }

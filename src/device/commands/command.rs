@@ -1,15 +1,15 @@
 //! Work for the device, as plain data that can be dropped without a trace.
 
-use super::stopwatch::Stopwatch;
 use crate::device::memory::block::Block;
-use crate::device::{Buffer, Pipeline, Rectangle};
+use crate::device::{Buffer, Owned, Pipeline, Rectangle};
 use crate::layout::Region;
+use ash::vk;
 use smallvec::SmallVec;
 use std::{ffi::CStr, sync::Arc};
 
-/// The words of push constants that every device has.
+/// How many 32-bit parameters fit in push constants: the 128 bytes that every device has.
 pub(crate) const PUSHED_PARAMS: usize = 32;
-/// The words of uniform memory that every device can bind.
+/// The most 32-bit parameters of a kernel: the 16 KiB of uniform buffer that every device can bind.
 pub(crate) const MAX_PARAMS: usize = 4096;
 
 pub(crate) type Params = SmallVec<[u32; PUSHED_PARAMS]>;
@@ -21,12 +21,13 @@ pub(crate) struct Binding<B = Buffer> {
     pub(crate) offset: u64,
     pub(crate) size: u64,
     pub(crate) written: bool,
-    /// The bytes that may change, if it is written. The range is aligned, and so may have more.
+    /// The bytes that a write may change. The bound range is widened for alignment, so it may be
+    /// larger.
     pub(crate) changed: Region,
 }
 
 impl Binding {
-    /// For a copy, which uses every byte of its range.
+    /// The binding for a copy or a clear, which uses every byte of its range.
     pub(in crate::device) fn of(buffer: &Buffer, offset: u64, size: u64, written: bool) -> Self {
         let changed = Region::solid(offset..offset + size);
         Self { buffer: buffer.clone(), offset, size, written, changed }
@@ -37,21 +38,23 @@ impl Binding {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Groups {
     Count(u32),
-    /// The last binding is not the kernel's. It is memory of our own that holds the counts along x, y
-    /// and z, within the device's limits.
+    /// The counts along x, y and z are read from the dispatch's last binding, which gets no
+    /// descriptor. That is memory of our own, and the counts are within the device's limits.
     Indirect,
 }
 
+/// One launch of a kernel. `B` is how its buffers are held; see [`Held`].
 #[derive(Clone)]
 pub(crate) struct Dispatch<B = Buffer> {
     pub(crate) pipeline: Arc<Pipeline>,
     pub(crate) bindings: SmallVec<[Binding<B>; 3]>,
     pub(crate) params: Params,
     pub(crate) groups: Groups,
-    /// Roughly, the simple element operations that it makes.
+    /// An estimate of its cost in simple operations on elements, which decides when a batch is
+    /// full.
     pub(crate) work: u64,
     pub(crate) bytes_moved: u64,
-    /// For debuggers, if the device takes labels.
+    /// The name that debuggers show for it, if the device has `VK_EXT_debug_utils`.
     pub(crate) label: Option<Arc<CStr>>,
 }
 
@@ -59,24 +62,27 @@ pub(crate) struct Dispatch<B = Buffer> {
     clippy::large_enum_variant,
     reason = "nearly all are dispatches, and boxing would allocate"
 )]
+/// One step of work for the device. `B` is how its buffers are held; see [`Held`].
 #[derive(Clone)]
 pub(crate) enum Command<B = Buffer> {
     Dispatch(Dispatch<B>),
-    /// From the first range to the second, of the same size.
+    /// Copies the first range to the second, which has the same size.
     Copy([Binding<B>; 2]),
-    /// From rows of texels with no gaps, to an image.
+    /// Copies tightly packed rows of texels from the first binding to a rectangle of the second, an
+    /// image.
     CopyToImage([Binding<B>; 2], Rectangle),
     /// Zeroes a range that is aligned to words.
     Clear(Binding<B>),
-    /// Notes when all earlier work has finished, as the first or the second time.
-    Timestamp(Arc<Stopwatch>, u32),
+    /// Writes the time at which all earlier work has finished to the query with this index.
+    Timestamp(Arc<Owned<vk::QueryPool>>, u32),
 }
 
-/// A command that keeps its memory from being freed, but not from being reused by later work.
+/// A command that is waiting to run. It holds [`Block`]s and not [`Buffer`]s, so its memory cannot
+/// be freed, but can go back to the pool and be reused by later commands.
 pub(super) type Held = Command<Arc<Block>>;
 
 impl<B> Dispatch<B> {
-    /// The bindings that the kernel has.
+    /// The bindings that get a descriptor: all but the counts of an indirect dispatch.
     pub(super) fn descriptors(&self) -> &[Binding<B>] {
         &self.bindings[..self.bindings.len() - usize::from(self.groups == Groups::Indirect)]
     }
@@ -92,7 +98,7 @@ impl<B> Command<B> {
         }
     }
 
-    /// The same work, on what `other` gives for each buffer.
+    /// A copy of the command in which each buffer is replaced with what `other` gives for it.
     pub(crate) fn rebound<C>(&self, other: impl Fn(&B) -> C) -> Command<C> {
         let bind = |&Binding { ref buffer, offset, size, written, changed }: &Binding<B>| Binding {
             buffer: other(buffer),
@@ -114,7 +120,7 @@ impl<B> Command<B> {
             Self::Copy(ranges) => Command::Copy(ranges.each_ref().map(bind)),
             Self::CopyToImage(ranges, to) => Command::CopyToImage(ranges.each_ref().map(bind), *to),
             Self::Clear(range) => Command::Clear(bind(range)),
-            Self::Timestamp(stopwatch, index) => Command::Timestamp(stopwatch.clone(), *index),
+            Self::Timestamp(queries, index) => Command::Timestamp(queries.clone(), *index),
         }
     }
 }
@@ -131,21 +137,20 @@ impl Command {
         self.bindings().iter().filter(|binding| binding.written).map(|binding| &binding.buffer)
     }
 
-    /// Makes the expressions that read what it writes stale.
+    /// Tells each buffer which region the command writes, so that unevaluated expressions that read
+    /// that region can see that they are stale.
     pub(in crate::device) fn count_writes(&self) {
         for binding in self.bindings().iter().filter(|binding| binding.written) {
             binding.buffer.count_write(binding.changed);
         }
     }
 
-    pub(super) fn hold(&self) -> Held {
-        self.rebound(|buffer| buffer.block().clone())
-    }
-
+    /// An estimate of the command's cost, in the units of [`Dispatch::work`].
     pub(in crate::device) fn work(&self) -> u64 {
         match self {
             Self::Dispatch(dispatch) => dispatch.work,
-            // Weighted so that each full staging buffer is submitted, and soon free again.
+            // A copy counts for much, so that one full staging buffer fills a batch. It is then
+            // submitted at once, and is soon free again.
             Self::Copy([from, _]) => 64 * from.size,
             Self::Clear(range) | Self::CopyToImage([range, _], _) => range.size,
             Self::Timestamp(..) => 0,

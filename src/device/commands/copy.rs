@@ -1,9 +1,11 @@
-//! Splits a copy so that nearly all of it is whole words. MoltenVK on an Intel Mac runs any other on one thread.
+//! Splits a buffer copy so that nearly all of it is whole 32-bit words. MoltenVK on an Intel Mac
+//! runs an unaligned copy on a single thread.
 
 use ash::vk::BufferCopy;
 use smallvec::SmallVec;
 
-/// The bytes before the first whole word of the target, the words, and the bytes after them.
+/// Up to three regions that copy `size` bytes from offset `from` to offset `to`: the bytes before
+/// the first whole word of the target, the whole words, and the bytes after them.
 pub(super) fn regions(from: u64, to: u64, size: u64) -> SmallVec<[BufferCopy; 3]> {
     let head = (to.next_multiple_of(4) - to).min(size);
     let tail = size - (size - head) % 4;

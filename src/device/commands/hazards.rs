@@ -1,8 +1,9 @@
-//! Decides where barriers go. A barrier is global, so it settles every earlier access.
+//! Decides where barriers go: before a command that uses a buffer written since the last barrier,
+//! or that writes one used since then. A barrier is global, so it covers every earlier access.
 
 use rustc_hash::FxHashMap;
 
-/// The accesses since the last barrier: for each buffer, whether any was a write.
+/// The handles of the buffers used since the last barrier, each with whether it was written.
 #[derive(Default)]
 pub(super) struct Hazards(FxHashMap<u64, bool>);
 

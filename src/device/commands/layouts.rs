@@ -1,56 +1,53 @@
-//! Decides where images change layout: when a command needs another, and at the end back to the host's.
+//! Tracks image layouts while a command list is recorded. An image is transitioned when a command
+//! needs another layout, and at the end back to the layout that the host keeps it in.
 
 use super::command::Held;
 use crate::device::Image;
 use ash::vk::{self, AccessFlags as Access, ImageLayout};
+use std::collections::BTreeMap;
 
 /// The images that the commands so far have used, each with the layout that it is in.
 #[derive(Default)]
-pub(super) struct Layouts<'a>(Vec<(&'a Image, ImageLayout)>);
+pub(super) struct Layouts<'a>(BTreeMap<Subresource, (&'a Image, ImageLayout)>);
 
-pub(super) type Changes = Vec<vk::ImageMemoryBarrier<'static>>;
+/// A `VkImage`, a mip level and an array layer. The host may have wrapped one of these more than once,
+/// and all those wraps share a layout.
+type Subresource = (vk::Image, u32, u32);
+
+pub(super) type Transition = vk::ImageMemoryBarrier<'static>;
 
 impl<'a> Layouts<'a> {
-    pub(super) fn changes_before(&mut self, command: &'a Held) -> Changes {
-        let mut changes = Changes::new();
+    /// The barriers that put the images of `command` into the layouts that it needs.
+    pub(super) fn transitions_before(&mut self, command: &'a Held) -> Vec<Transition> {
+        let mut transitions = Vec::new();
         for binding in command.bindings() {
             let Some(image) = binding.buffer.image() else { continue };
-            let (first_wrap, layout) = self.entry(image);
+            let (first_wrap, layout) = self.0.entry(key(image)).or_insert((image, image.layout));
             let needed = first_wrap.layout_for(binding.written);
-            changes.extend(change(first_wrap, std::mem::replace(layout, needed), needed));
+            transitions.extend(transition(first_wrap, std::mem::replace(layout, needed), needed));
         }
-        changes
+        transitions
     }
 
-    /// The layout of an image that the last command uses.
+    /// The layout that `image` is in after the transitions so far.
     pub(super) fn of(&self, image: &Image) -> ImageLayout {
-        self.position(image).map_or(image.layout, |at| self.0[at].1)
+        self.0.get(&key(image)).map_or(image.layout, |&(_, layout)| layout)
     }
 
-    pub(super) fn changes_back(self) -> Changes {
-        self.0.into_iter().filter_map(|(image, now)| change(image, now, image.layout)).collect()
-    }
-
-    fn entry(&mut self, image: &'a Image) -> &mut (&'a Image, ImageLayout) {
-        let at = self.position(image).unwrap_or_else(|| {
-            self.0.push((image, image.layout));
-            self.0.len() - 1
-        });
-        &mut self.0[at]
-    }
-
-    /// A level may have been wrapped more than once.
-    fn position(&self, image: &Image) -> Option<usize> {
-        let key = |of: &Image| (of.raw, of.range.base_mip_level, of.range.base_array_layer);
-        self.0.iter().position(|(known, _)| key(known) == key(image))
+    /// The barriers that return every image to the host's layout.
+    pub(super) fn transitions_back(self) -> Vec<Transition> {
+        self.0
+            .into_values()
+            .filter_map(|(image, now)| transition(image, now, image.layout))
+            .collect()
     }
 }
 
-fn change(
-    image: &Image,
-    old: ImageLayout,
-    new: ImageLayout,
-) -> Option<vk::ImageMemoryBarrier<'static>> {
+fn key(image: &Image) -> Subresource {
+    (image.raw, image.range.base_mip_level, image.range.base_array_layer)
+}
+
+fn transition(image: &Image, old: ImageLayout, new: ImageLayout) -> Option<Transition> {
     let barrier = vk::ImageMemoryBarrier::default()
         .src_access_mask(Access::MEMORY_WRITE)
         .dst_access_mask(Access::MEMORY_READ | Access::MEMORY_WRITE)

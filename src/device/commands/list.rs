@@ -1,38 +1,34 @@
-//! Commands in order, with their barriers. Adding to one cannot fail, and one can be recorded again.
+//! A list of commands with their barriers. Adding to a list cannot fail, and a list can be recorded
+//! again if a submission fails.
 
 use super::{command::Held, hazards::Hazards};
 use crate::device::{Command, Tally, host::Owner};
 
 #[derive(Default)]
 pub(in crate::device) struct CommandList {
-    /// Each with whether a barrier precedes it.
-    entries: Vec<(bool, Held)>,
+    /// The commands in order, each with whether a barrier must precede it.
+    pub(in crate::device) entries: Vec<(bool, Held)>,
     hazards: Hazards,
-    work: u64,
+    /// The sum of [`Command::work`] over the commands.
+    pub(in crate::device) work: u64,
 }
 
 impl CommandList {
+    /// Appends `command`, after a barrier if it depends on an earlier one, and counts both in
+    /// `tally`.
     pub(in crate::device) fn push(&mut self, command: &Command, tally: &Tally) {
         let accesses = command.bindings().iter().map(|b| (b.buffer.handle(), b.written));
         let barrier = self.hazards.admit(accesses);
         tally.barriers.add(barrier.into());
         tally.dispatches.add(matches!(command, Command::Dispatch(_)).into());
-        self.entries.push((barrier, command.hold()));
+        self.entries.push((barrier, command.rebound(|buffer| buffer.block().clone())));
         self.work += command.work();
     }
 
-    pub(in crate::device) fn entries(&self) -> &[(bool, Held)] {
-        &self.entries
-    }
-
-    /// Those of the wrapped buffers and images, once for each use.
+    /// The host's owner of each wrapped buffer and image that the commands use, once for each use.
     pub(in crate::device) fn owners(&self) -> impl Iterator<Item = &Owner> {
         let bindings = self.entries.iter().flat_map(|(_, command)| command.bindings());
         bindings.filter_map(|binding| binding.buffer.owner())
-    }
-
-    pub(in crate::device) fn work(&self) -> u64 {
-        self.work
     }
 
     pub(in crate::device) fn clear(&mut self) {

@@ -1,76 +1,78 @@
 //! Compute pipelines.
 
-use super::cache::Cache;
-use crate::device::setup::handles::Handles;
-use crate::device::{PUSHED_PARAMS, failed};
+use crate::device::{Device, Owned, PUSHED_PARAMS, failed};
 use crate::error::Result;
 use ash::vk;
 use std::sync::Arc;
 
-/// The fewest descriptors that a device with push descriptors can push.
+/// The smallest `maxPushDescriptors` that Vulkan allows. A kernel with more descriptors gets a set.
 const MAX_PUSHED_DESCRIPTORS: u32 = 32;
 
 /// What a kernel binds in set 0: storage buffers and images from binding 0 on, and after them, if its
 /// parameters do not fit in push constants, a uniform buffer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Interface {
+    /// The number of storage buffers and images together.
     pub(crate) buffers: u32,
-    /// A bit for each of those that is an image.
+    /// Bit `n` is set if binding `n` is a sampled image and not a storage buffer.
     pub(crate) images: u32,
+    /// Whether the parameters are in a uniform buffer, because push constants cannot hold them all.
     pub(crate) spills_params: bool,
 }
 
-/// What a plan tells of a pipeline.
+/// The facts about a pipeline that a call's plan reports. They are known without compiling it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Outline {
-    /// A hash of all that decides its code.
+    /// A hash of everything that decides the pipeline's code.
     pub(crate) key: u64,
     pub(crate) group_size: u32,
+    /// The name of the way in which each input is loaded.
     pub(crate) loads: Vec<&'static str>,
+    /// Whether the kernel does f64 arithmetic in software.
     pub(crate) has_soft_float64: bool,
 }
 
+/// A compute pipeline with its layouts. The handles are null if it was only imagined.
+#[derive(Default)]
 pub(crate) struct Pipeline {
-    pub(in crate::device) raw: vk::Pipeline,
-    pub(in crate::device) layout: vk::PipelineLayout,
-    pub(super) set_layout: vk::DescriptorSetLayout,
-    pub(in crate::device) interface: Interface,
+    pub(super) compute: Owned<vk::Pipeline>,
+    pub(super) layout: Owned<vk::PipelineLayout>,
+    pub(super) set_layout: Owned<vk::DescriptorSetLayout>,
+    pub(super) interface: Interface,
+    /// Whether `set_layout` is for push descriptors, so that a dispatch allocates no descriptor set.
     pub(super) pushes_descriptors: bool,
     outline: Outline,
-    handles: Arc<Handles>,
 }
 
 impl Pipeline {
-    pub(in crate::device) fn unbuilt(
-        handles: &Arc<Handles>,
-        interface: Interface,
-        outline: Outline,
-    ) -> Self {
-        Self {
-            raw: vk::Pipeline::null(),
-            layout: vk::PipelineLayout::null(),
-            set_layout: vk::DescriptorSetLayout::null(),
-            interface,
-            pushes_descriptors: handles.push_descriptors.is_some()
-                && interface.descriptors() <= MAX_PUSHED_DESCRIPTORS,
-            outline,
-            handles: handles.clone(),
-        }
-    }
-
     pub(crate) fn outline(&self) -> &Outline {
         &self.outline
     }
+}
 
-    /// Fills in `pipeline` a field at a time, so that dropping it undoes whatever succeeded.
-    pub(in crate::device) fn compile(
-        mut pipeline: Self,
-        cache: &Cache,
+impl Device {
+    /// A pipeline with no Vulkan objects behind it, for planning commands that will never run.
+    pub(crate) fn imagine_pipeline(&self, interface: Interface, outline: Outline) -> Arc<Pipeline> {
+        Arc::new(Pipeline { interface, outline, ..Pipeline::default() })
+    }
+
+    /// Builds the pipeline of a linked module, whose entry point is `main`.
+    pub(crate) fn compile(
+        &self,
         spirv: &[u32],
-    ) -> Result<Self> {
-        cache.admit()?;
-        let (handles, interface) = (pipeline.handles.clone(), pipeline.interface);
-        let device = &handles.device;
+        interface: Interface,
+        outline: &Outline,
+    ) -> Result<Arc<Pipeline>> {
+        let pipeline = self.attempt(|| self.build(spirv, interface, outline.clone()))?;
+        self.tally().pipelines.add(1);
+        Ok(Arc::new(pipeline))
+    }
+
+    fn build(&self, spirv: &[u32], interface: Interface, outline: Outline) -> Result<Pipeline> {
+        self.cache.admit()?;
+        let handles = &self.handles;
+        let pushes_descriptors =
+            handles.push_descriptors.is_some() && interface.descriptors() <= MAX_PUSHED_DESCRIPTORS;
         let stage = vk::ShaderStageFlags::COMPUTE;
         let describe = |binding| {
             vk::DescriptorSetLayoutBinding::default()
@@ -81,38 +83,38 @@ impl Pipeline {
         };
         let bindings: Vec<_> = (0..interface.descriptors()).map(describe).collect();
         let mut info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
-        if pipeline.pushes_descriptors {
+        if pushes_descriptors {
             info.flags = vk::DescriptorSetLayoutCreateFlags::PUSH_DESCRIPTOR_KHR;
         }
-        // SAFETY: the bindings are distinct, and callers keep their number within the limit.
-        pipeline.set_layout = unsafe { device.create_descriptor_set_layout(&info, None) }
-            .map_err(failed("vkCreateDescriptorSetLayout"))?;
+        // SAFETY: the bindings are distinct, and callers keep their number within the limit. Queued work
+        // holds its pipelines, and so this layout.
+        let set_layout = unsafe { handles.create_descriptor_set_layout(&info)? };
 
-        let sets = [pipeline.set_layout];
+        let sets = [set_layout.raw];
         let pushed =
             [vk::PushConstantRange::default().stage_flags(stage).size(4 * PUSHED_PARAMS as u32)];
         let info = vk::PipelineLayoutCreateInfo::default()
             .set_layouts(&sets)
             .push_constant_ranges(&pushed);
-        // SAFETY: every device has this much room for push constants.
-        pipeline.layout = unsafe { device.create_pipeline_layout(&info, None) }
-            .map_err(failed("vkCreatePipelineLayout"))?;
+        // SAFETY: every device has this much room for push constants. Queued work holds this layout too.
+        let layout = unsafe { handles.create_pipeline_layout(&info)? };
 
         let info = vk::ShaderModuleCreateInfo::default().code(spirv);
-        // SAFETY: the linker turns valid shaders into a valid module, and a `Shader` is valid.
-        let module = unsafe { device.create_shader_module(&info, None) }
-            .map_err(failed("vkCreateShaderModule"))?;
-        let entry =
-            vk::PipelineShaderStageCreateInfo::default().stage(stage).module(module).name(c"main");
-        let info = vk::ComputePipelineCreateInfo::default().stage(entry).layout(pipeline.layout);
-        // SAFETY: the layout matches the module, which is not needed once the pipeline exists.
-        let built = unsafe {
-            let built = device.create_compute_pipelines(*cache.raw(), &[info], None);
-            device.destroy_shader_module(module, None);
-            built
-        };
-        pipeline.raw = built.map_err(|(_, code)| failed("vkCreateComputePipelines")(code))?[0];
-        Ok(pipeline)
+        // SAFETY: the linker turns valid shaders into a valid module, and a `Shader` is valid. The module
+        // is not needed once the pipeline exists.
+        let module = unsafe { handles.create_shader_module(&info)? };
+
+        let entry = vk::PipelineShaderStageCreateInfo::default().stage(stage).name(c"main");
+        let info = vk::ComputePipelineCreateInfo::default()
+            .stage(entry.module(module.raw))
+            .layout(layout.raw);
+        let cache = self.cache.current();
+        // SAFETY: the layout matches the module.
+        let built = unsafe { handles.device.create_compute_pipelines(cache.raw, &[info], None) };
+        let raw = built.map_err(|(_, code)| failed("vkCreateComputePipelines")(code))?[0];
+        // SAFETY: the pipeline is new, and queued work holds its pipelines.
+        let compute = unsafe { Owned::new(handles, raw, ash::Device::destroy_pipeline) };
+        Ok(Pipeline { compute, layout, set_layout, interface, pushes_descriptors, outline })
     }
 }
 
@@ -128,21 +130,6 @@ impl Interface {
             vk::DescriptorType::SAMPLED_IMAGE
         } else {
             vk::DescriptorType::STORAGE_BUFFER
-        }
-    }
-}
-
-impl Drop for Pipeline {
-    fn drop(&mut self) {
-        if self.set_layout == vk::DescriptorSetLayout::null() {
-            return;
-        }
-        let device = &self.handles.device;
-        // SAFETY: queued work holds its pipelines, and destroying a null handle does nothing.
-        unsafe {
-            device.destroy_pipeline(self.raw, None);
-            device.destroy_pipeline_layout(self.layout, None);
-            device.destroy_descriptor_set_layout(self.set_layout, None);
         }
     }
 }

@@ -1,15 +1,12 @@
-//! Writes a command list into a command buffer, whoever owns that.
+//! Writes a command list into a `VkCommandBuffer`, which may be ours or a host's.
 
-use super::layouts::{Changes, Layouts};
+use super::layouts::{Layouts, Transition};
 use super::{command::Held, copy, list::CommandList};
-use crate::device::memory::{
-    block::{Block, Heap},
-    pool::Pool,
-};
+use crate::device::memory::block::{Block, Heap};
 use crate::device::queue::receipts::Receipt;
-use crate::device::setup::handles::Handles;
 use crate::device::{
-    Binding, Buffer, Dispatch, Groups, MAX_PARAMS, PUSHED_PARAMS, Pipeline, failed,
+    Binding, Buffer, Dispatch, Groups, Handles, MAX_PARAMS, Owned, PUSHED_PARAMS, Pipeline, Pool,
+    failed,
 };
 use crate::error::Result;
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
@@ -17,17 +14,22 @@ use smallvec::SmallVec;
 use std::sync::Arc;
 
 const SETS_PER_POOL: u32 = 64;
-/// A long recording takes more pools than this, but does not keep them.
+/// The most descriptor pools that a recorder keeps for reuse. A long recording may take more for a
+/// time.
 const MAX_KEPT_POOLS: usize = 16;
-/// Enough for every set to have the most bindings that a kernel is given.
+/// The descriptors of each type in a pool: enough for every set to have 32, the most that a kernel
+/// binds.
 const BINDINGS_PER_POOL: u32 = 32 * SETS_PER_POOL;
-/// A kernel declares the most parameters, so that much is bound, and the ranges overlap.
+/// The bytes bound for parameters in uniform memory. Every kernel declares a block of the largest
+/// size, so that much is bound although less is written, and the ranges of successive dispatches
+/// overlap.
 const PARAMS_RANGE: u64 = 4 * MAX_PARAMS as u64;
+/// The size of each buffer of uniform memory, which successive dispatches fill from its start.
 const RING_BYTES: u64 = 4 * PARAMS_RANGE;
-/// The coarsest alignment that a device may ask of a uniform buffer.
+/// The largest `minUniformBufferOffsetAlignment` that Vulkan allows.
 const RING_ALIGNMENT: u64 = 256;
 
-/// One side of a barrier.
+/// The source or the destination of a barrier.
 type Scope = (Stage, Access);
 
 const OUR_STAGES: Stage =
@@ -35,59 +37,70 @@ const OUR_STAGES: Stage =
 const OUR_WRITES: Scope = (OUR_STAGES, Access::MEMORY_WRITE);
 const OUR_USES: Scope =
     (OUR_STAGES, Access::from_raw(Access::MEMORY_READ.as_raw() | Access::MEMORY_WRITE.as_raw()));
-/// As a source, our stages already include this earlier one.
+/// The read of an indirect dispatch's counts. It is needed only as a destination: as a source,
+/// `OUR_STAGES` already includes this logically earlier stage.
 const INDIRECT_READS: Scope = (Stage::DRAW_INDIRECT, Access::INDIRECT_COMMAND_READ);
 
-/// The descriptors and the uniform memory of one command buffer.
+/// Records one command buffer at a time, and owns the descriptor sets and the uniform memory that
+/// it uses.
 pub(in crate::device) struct Recorder {
-    handles: Arc<Handles>,
     pool: Arc<Pool>,
-    descriptor_pools: Vec<vk::DescriptorPool>,
+    descriptor_pools: Vec<Owned<vk::DescriptorPool>>,
+    /// How many descriptor sets the current recording has allocated.
     sets: u32,
-    /// Uniform memory for parameters that are too many to push, and how much of the last buffer is used.
+    /// Uniform memory for the parameters of kernels that have too many for push constants.
     ring: Vec<Buffer>,
+    /// The bytes used of the last buffer in `ring`.
     ring_used: u64,
 }
 
-/// All of a dispatch that can fail to be had.
+/// The resources of a dispatch whose allocation can fail. They are all obtained before anything is
+/// recorded, so that a failure leaves the command buffer untouched.
 #[derive(Default)]
 struct Prepared {
+    /// Where the parameters are, if they are not pushed.
     spilled: Option<vk::DescriptorBufferInfo>,
+    /// The descriptor set, or null if the descriptors are pushed.
     set: vk::DescriptorSet,
 }
 
+/// What one binding points to, in an array because `VkWriteDescriptorSet` takes one.
 enum Descriptor {
-    Buffer(vk::DescriptorBufferInfo),
-    Image(vk::DescriptorImageInfo),
+    Buffer([vk::DescriptorBufferInfo; 1]),
+    Image([vk::DescriptorImageInfo; 1]),
 }
 
 impl Descriptor {
-    fn added_to<'a>(&'a self, write: vk::WriteDescriptorSet<'a>) -> vk::WriteDescriptorSet<'a> {
-        match self {
-            Self::Buffer(info) => write.buffer_info(std::slice::from_ref(info)),
-            Self::Image(info) => write.image_info(std::slice::from_ref(info)),
-        }
+    fn of(binding: &Binding<Arc<Block>>, layouts: &Layouts<'_>) -> Self {
+        let Some(image) = binding.buffer.image() else {
+            let (buffer, offset, range) = (binding.buffer.raw, binding.offset, binding.size);
+            return Self::Buffer([vk::DescriptorBufferInfo { buffer, offset, range }]);
+        };
+        let info = vk::DescriptorImageInfo::default().image_view(image.view.raw);
+        Self::Image([info.image_layout(layouts.of(image))])
     }
 }
 
+/// Writes `vkCmd*` calls into `target`. It is made only by [`Recorder::record`], whose caller promises
+/// that `target` is being recorded, by this thread alone, outside a render pass.
+struct Writer<'a> {
+    handles: &'a Handles,
+    target: vk::CommandBuffer,
+}
+
 impl Recorder {
-    pub(in crate::device) fn new(handles: Arc<Handles>, pool: Arc<Pool>) -> Self {
-        Self {
-            handles,
-            pool,
-            descriptor_pools: Vec::new(),
-            sets: 0,
-            ring: Vec::new(),
-            ring_used: 0,
-        }
+    pub(in crate::device) fn new(pool: Arc<Pool>) -> Self {
+        Self { pool, descriptor_pools: Vec::new(), sets: 0, ring: Vec::new(), ring_used: 0 }
     }
 
-    /// Records `list` and then `receipt`, after all that a host has put before them, and before
-    /// later commands and reads by the CPU. After a failure, `target` is untouched.
+    /// Records `list` into `target`, and then the write of `receipt`. Barriers order them after
+    /// whatever a host has put before them, and before later commands and reads by the CPU. After a
+    /// failure, `target` is untouched.
     ///
     /// # Safety
-    /// `target` is being recorded, by this thread alone, outside a render pass. What was recorded
-    /// before has finished. This and the command list are kept as they are until `target` has finished or is discarded.
+    /// `target` is being recorded, by this thread alone, outside a render pass. What this recorder
+    /// recorded before has finished. The recorder and `list` are kept as they are until `target`
+    /// has finished or is discarded.
     pub(in crate::device) unsafe fn record(
         &mut self,
         target: vk::CommandBuffer,
@@ -100,199 +113,52 @@ impl Recorder {
             Held::Dispatch(dispatch) => self.prepare(dispatch),
             _ => Ok(Prepared::default()),
         };
-        let prepared = list.entries().iter().map(prepare).collect::<Result<Vec<_>>>()?;
-        let adopted = self.handles.is_adopted();
-        let later = if adopted { Stage::ALL_COMMANDS } else { OUR_STAGES };
-        let mut layouts = Layouts::default();
-        // SAFETY: the caller's promise. A receipt is a word of a buffer that outlives all batches.
-        unsafe {
-            if adopted {
-                self.barrier(target, (Stage::ALL_COMMANDS, Access::MEMORY_WRITE), OUR_USES);
-            }
-            for ((after_barrier, command), prepared) in list.entries().iter().zip(prepared) {
-                if *after_barrier {
-                    self.barrier(target, OUR_WRITES, OUR_USES);
-                }
-                self.change_layouts(target, layouts.changes_before(command));
-                self.command(target, command, prepared, &layouts);
-            }
-            self.change_layouts(target, layouts.changes_back());
-            if let Some(Receipt { buffer, offset, value }) = receipt {
-                self.barrier(target, OUR_WRITES, OUR_USES);
-                self.handles.device.cmd_fill_buffer(target, buffer, offset, 4, value);
-            }
-            self.barrier(target, OUR_WRITES, (later | Stage::HOST, OUR_USES.1 | Access::HOST_READ));
+        let prepared = list.entries.iter().map(prepare).collect::<Result<Vec<_>>>()?;
+
+        let handles = &*self.pool.handles;
+        let (writer, mut layouts) = (Writer { handles, target }, Layouts::default());
+        // On an adopted device, the host's commands before and after ours may use any stage.
+        let later = if handles.is_adopted() { Stage::ALL_COMMANDS } else { OUR_STAGES };
+        if handles.is_adopted() {
+            writer.barrier((Stage::ALL_COMMANDS, Access::MEMORY_WRITE), OUR_USES);
         }
+        for ((after_barrier, command), prepared) in list.entries.iter().zip(prepared) {
+            if *after_barrier {
+                writer.barrier(OUR_WRITES, OUR_USES);
+            }
+            writer.transition(&layouts.transitions_before(command));
+            // SAFETY: the caller keeps this recorder and the command list until `target` has finished.
+            unsafe { writer.command(command, prepared, &layouts) };
+        }
+        writer.transition(&layouts.transitions_back());
+        if let Some(Receipt { buffer, offset, value }) = receipt {
+            writer.barrier(OUR_WRITES, OUR_USES);
+            // SAFETY: the caller's promise. A receipt is a word of a buffer that outlives all batches.
+            unsafe { handles.device.cmd_fill_buffer(target, buffer, offset, 4, value) };
+        }
+        writer.barrier(OUR_WRITES, (later | Stage::HOST, OUR_USES.1 | Access::HOST_READ));
         Ok(())
     }
 
-    /// Lets go of what was recorded.
+    /// Gives up the descriptor sets and the uniform memory of the last recording, for reuse.
     ///
     /// # Safety
     /// The command buffer has finished, and will not be submitted again.
     pub(in crate::device) unsafe fn release(&mut self) {
         self.ring.clear();
         self.sets = 0;
-        // SAFETY: the caller's promise.
-        unsafe { self.destroy_pools_from(MAX_KEPT_POOLS) };
+        self.descriptor_pools.truncate(MAX_KEPT_POOLS);
     }
 
-    unsafe fn destroy_pools_from(&mut self, first: usize) {
-        for pool in self.descriptor_pools.drain(first.min(self.descriptor_pools.len())..) {
-            // SAFETY: no command buffer will use its sets again.
-            unsafe { self.handles.device.destroy_descriptor_pool(pool, None) };
-        }
-    }
-
-    unsafe fn command(
-        &self,
-        target: vk::CommandBuffer,
-        command: &Held,
-        prepared: Prepared,
-        layouts: &Layouts<'_>,
-    ) {
-        let device = &self.handles.device;
-        // SAFETY: `target` is being recorded, and the command list holds all that the command uses. A clear
-        // is aligned to words, a copy is between two different buffers, and one to an image fills a rectangle inside it.
-        unsafe {
-            match command {
-                Held::Dispatch(dispatch) => self.dispatch(target, dispatch, prepared, layouts),
-                Held::Timestamp(stopwatch, index) => stopwatch.record(target, *index),
-                Held::Clear(range) => {
-                    device.cmd_fill_buffer(target, range.buffer.raw, range.offset, range.size, 0);
-                }
-                Held::Copy([from, to]) => {
-                    let regions = copy::regions(from.offset, to.offset, from.size);
-                    device.cmd_copy_buffer(target, from.buffer.raw, to.buffer.raw, &regions);
-                }
-                Held::CopyToImage([from, to], rectangle) => {
-                    let Some(image) = to.buffer.image() else { return };
-                    let (layout, region) =
-                        (layouts.of(image), image.copy_region(from.offset, *rectangle));
-                    device.cmd_copy_buffer_to_image(
-                        target,
-                        from.buffer.raw,
-                        image.raw,
-                        layout,
-                        &[region],
-                    );
-                }
-            }
-        }
-    }
-
-    unsafe fn barrier(&self, target: vk::CommandBuffer, from: Scope, to: Scope) {
-        let barrier = [vk::MemoryBarrier::default().src_access_mask(from.1).dst_access_mask(to.1)];
-        let (device, flags) = (&self.handles.device, vk::DependencyFlags::empty());
-        // SAFETY: `target` is being recorded.
-        unsafe { device.cmd_pipeline_barrier(target, from.0, to.0, flags, &barrier, &[], &[]) };
-    }
-
-    unsafe fn change_layouts(&self, target: vk::CommandBuffer, changes: Changes) {
-        let (device, flags) = (&self.handles.device, vk::DependencyFlags::empty());
-        if !changes.is_empty() {
-            // SAFETY: `target` is being recorded, and the host has said which layout each image starts in.
-            unsafe {
-                device.cmd_pipeline_barrier(
-                    target,
-                    OUR_STAGES,
-                    OUR_STAGES,
-                    flags,
-                    &[],
-                    &[],
-                    &changes,
-                )
-            };
-        }
-    }
-
-    fn prepare(
-        &mut self,
-        Dispatch { pipeline, params, .. }: &Dispatch<Arc<Block>>,
-    ) -> Result<Prepared> {
+    fn prepare(&mut self, dispatch: &Dispatch<Arc<Block>>) -> Result<Prepared> {
+        let Dispatch { pipeline, params, .. } = dispatch;
         let spilled = pipeline.interface.spills_params.then(|| self.spill(params)).transpose()?;
         let set =
             if pipeline.pushes_descriptors { Default::default() } else { self.new_set(pipeline)? };
         Ok(Prepared { spilled, set })
     }
 
-    unsafe fn dispatch(
-        &self,
-        target: vk::CommandBuffer,
-        dispatch: &Dispatch<Arc<Block>>,
-        Prepared { spilled, set }: Prepared,
-        layouts: &Layouts<'_>,
-    ) {
-        let pipeline = &dispatch.pipeline;
-        let describe =
-            |Binding { buffer, offset, size, .. }: &Binding<Arc<Block>>| match buffer.image() {
-                Some(image) => Descriptor::Image(
-                    vk::DescriptorImageInfo::default()
-                        .image_view(image.view)
-                        .image_layout(layouts.of(image)),
-                ),
-                None => Descriptor::Buffer(vk::DescriptorBufferInfo {
-                    buffer: buffer.raw,
-                    offset: *offset,
-                    range: *size,
-                }),
-            };
-        let mut descriptors: SmallVec<[_; 4]> =
-            dispatch.descriptors().iter().map(describe).collect();
-        let mut pushed = [0; PUSHED_PARAMS];
-        match spilled {
-            Some(params) => descriptors.push(Descriptor::Buffer(params)),
-            None => pushed[..dispatch.params.len()].copy_from_slice(&dispatch.params),
-        }
-        let write = |(binding, descriptor): (u32, _)| {
-            let write = vk::WriteDescriptorSet::default()
-                .dst_set(set)
-                .dst_binding(binding)
-                .descriptor_type(pipeline.interface.descriptor_type(binding));
-            Descriptor::added_to(descriptor, write)
-        };
-        let writes: SmallVec<[_; 4]> = (0..).zip(&descriptors).map(write).collect();
-
-        let (device, point, layout) =
-            (&self.handles.device, vk::PipelineBindPoint::COMPUTE, pipeline.layout);
-        // SAFETY: the launcher made the bindings and the parameters for this pipeline, within the
-        // device's limits, and the command list holds the pipeline and the buffers. Indirect counts
-        // are within the limits too, and in our own memory, which has the usage for them.
-        unsafe {
-            device.cmd_bind_pipeline(target, point, pipeline.raw);
-            match &self.handles.push_descriptors {
-                Some(push) if pipeline.pushes_descriptors => {
-                    push.cmd_push_descriptor_set(target, point, layout, 0, &writes);
-                }
-                _ => {
-                    device.update_descriptor_sets(&writes, &[]);
-                    device.cmd_bind_descriptor_sets(target, point, layout, 0, &[set], &[]);
-                }
-            }
-            let bytes = bytemuck::cast_slice(&pushed);
-            device.cmd_push_constants(target, layout, vk::ShaderStageFlags::COMPUTE, 0, bytes);
-            let label = self.handles.labels.as_ref().zip(dispatch.label.as_deref());
-            if let Some((labels, name)) = label {
-                labels.cmd_begin_debug_utils_label(
-                    target,
-                    &vk::DebugUtilsLabelEXT::default().label_name(name),
-                );
-            }
-            match dispatch.groups {
-                Groups::Count(groups) => device.cmd_dispatch(target, groups, 1, 1),
-                Groups::Indirect => {
-                    let counts = &dispatch.bindings[dispatch.descriptors().len()];
-                    // Other barriers leave this stage out, as waiting in it is slower.
-                    self.barrier(target, OUR_WRITES, INDIRECT_READS);
-                    device.cmd_dispatch_indirect(target, counts.buffer.raw, counts.offset);
-                }
-            }
-            if let Some((labels, _)) = label {
-                labels.cmd_end_debug_utils_label(target);
-            }
-        }
-    }
-
+    /// Copies `params` to uniform memory, and returns the range to bind.
     fn spill(&mut self, params: &[u32]) -> Result<vk::DescriptorBufferInfo> {
         if self.ring.is_empty() || self.ring_used + PARAMS_RANGE > RING_BYTES {
             self.ring.push(self.pool.take_for_batch(Heap::Params, RING_BYTES)?);
@@ -305,8 +171,10 @@ impl Recorder {
         Ok(vk::DescriptorBufferInfo { buffer: block.raw, offset, range: PARAMS_RANGE })
     }
 
+    /// Allocates a descriptor set for `pipeline`. A kept pool is reset when its first set is
+    /// needed.
     fn new_set(&mut self, pipeline: &Pipeline) -> Result<vk::DescriptorSet> {
-        let device = &self.handles.device;
+        let device = &self.pool.handles.device;
         let index = (self.sets / SETS_PER_POOL) as usize;
         if index == self.descriptor_pools.len() {
             let sizes = [
@@ -317,19 +185,18 @@ impl Recorder {
             .map(|(ty, descriptor_count)| vk::DescriptorPoolSize { ty, descriptor_count });
             let info =
                 vk::DescriptorPoolCreateInfo::default().max_sets(SETS_PER_POOL).pool_sizes(&sizes);
-            // SAFETY: the sizes are not zero.
-            let pool = unsafe { device.create_descriptor_pool(&info, None) };
-            self.descriptor_pools.push(pool.map_err(failed("vkCreateDescriptorPool"))?);
+            // SAFETY: the sizes are not zero. The pool is dropped by `release` or with the recorder, and
+            // callers have promised that the command buffer has finished by then.
+            self.descriptor_pools.push(unsafe { self.pool.handles.create_descriptor_pool(&info)? });
         } else if self.sets.is_multiple_of(SETS_PER_POOL) {
+            let reused = self.descriptor_pools[index].raw;
             // SAFETY: its sets are those of a command buffer that has finished.
-            unsafe {
-                device.reset_descriptor_pool(self.descriptor_pools[index], Default::default())
-            }
-            .map_err(failed("vkResetDescriptorPool"))?;
+            unsafe { device.reset_descriptor_pool(reused, Default::default()) }
+                .map_err(failed("vkResetDescriptorPool"))?;
         }
-        let layouts = [pipeline.set_layout];
+        let layouts = [pipeline.set_layout.raw];
         let info = vk::DescriptorSetAllocateInfo::default()
-            .descriptor_pool(self.descriptor_pools[index])
+            .descriptor_pool(self.descriptor_pools[index].raw)
             .set_layouts(&layouts);
         // SAFETY: only this recorder uses the pool.
         let sets = unsafe { device.allocate_descriptor_sets(&info) };
@@ -338,9 +205,138 @@ impl Recorder {
     }
 }
 
-impl Drop for Recorder {
-    fn drop(&mut self) {
-        // SAFETY: callers of `record` promised that the command buffer has finished.
-        unsafe { self.destroy_pools_from(0) };
+impl Writer<'_> {
+    /// A global memory barrier.
+    fn barrier(&self, from: Scope, to: Scope) {
+        let barrier = [vk::MemoryBarrier::default().src_access_mask(from.1).dst_access_mask(to.1)];
+        let (device, target, flags) = (&self.handles.device, self.target, Default::default());
+        // SAFETY: `target` is being recorded.
+        unsafe { device.cmd_pipeline_barrier(target, from.0, to.0, flags, &barrier, &[], &[]) };
+    }
+
+    /// Changes the layouts of `images`, if there are any.
+    fn transition(&self, images: &[Transition]) {
+        let (device, target, flags) = (&self.handles.device, self.target, Default::default());
+        let stages = OUR_STAGES;
+        if !images.is_empty() {
+            // SAFETY: `target` is being recorded, and the host has said which layout each image starts in.
+            unsafe { device.cmd_pipeline_barrier(target, stages, stages, flags, &[], &[], images) };
+        }
+    }
+
+    /// Records one command, whose images are in `layouts`.
+    ///
+    /// # Safety
+    /// `prepared` was made for `command`, and all that they refer to lives until `target` has finished.
+    unsafe fn command(&self, command: &Held, prepared: Prepared, layouts: &Layouts<'_>) {
+        let (device, target) = (&self.handles.device, self.target);
+        // SAFETY: `target` is being recorded, and the command list holds all that the command uses. A clear
+        // is aligned to words, a copy is between two different buffers, and one to an image fills a rectangle
+        // inside it.
+        unsafe {
+            match command {
+                Held::Dispatch(dispatch) => {
+                    self.bind(dispatch, prepared, layouts);
+                    self.dispatch(dispatch);
+                }
+                Held::Timestamp(queries, index) => {
+                    device.cmd_reset_query_pool(target, queries.raw, *index, 1);
+                    device.cmd_write_timestamp(target, Stage::BOTTOM_OF_PIPE, queries.raw, *index);
+                }
+                Held::Clear(range) => {
+                    device.cmd_fill_buffer(target, range.buffer.raw, range.offset, range.size, 0);
+                }
+                Held::Copy([from, to]) => {
+                    let regions = copy::regions(from.offset, to.offset, from.size);
+                    device.cmd_copy_buffer(target, from.buffer.raw, to.buffer.raw, &regions);
+                }
+                Held::CopyToImage([from, to], rectangle) => {
+                    let Some(image) = to.buffer.image() else { return };
+                    let (source, layout) = (from.buffer.raw, layouts.of(image));
+                    let regions = [image.copy_region(from.offset, *rectangle)];
+                    device.cmd_copy_buffer_to_image(target, source, image.raw, layout, &regions);
+                }
+            }
+        }
+    }
+
+    /// Binds the pipeline, the descriptors and the push constants of `dispatch`.
+    ///
+    /// # Safety
+    /// As for [`Self::command`].
+    unsafe fn bind(
+        &self,
+        dispatch: &Dispatch<Arc<Block>>,
+        prepared: Prepared,
+        layouts: &Layouts<'_>,
+    ) {
+        let (pipeline, Prepared { spilled, set }) = (&dispatch.pipeline, prepared);
+        let describe = |binding| Descriptor::of(binding, layouts);
+        let mut descriptors: SmallVec<[_; 4]> =
+            dispatch.descriptors().iter().map(describe).collect();
+        let mut pushed = [0; PUSHED_PARAMS];
+        match spilled {
+            Some(params) => descriptors.push(Descriptor::Buffer([params])),
+            None => pushed[..dispatch.params.len()].copy_from_slice(&dispatch.params),
+        }
+        let mut writes = SmallVec::<[_; 4]>::new();
+        for (binding, descriptor) in (0..).zip(&descriptors) {
+            let write = vk::WriteDescriptorSet::default()
+                .dst_set(set)
+                .dst_binding(binding)
+                .descriptor_type(pipeline.interface.descriptor_type(binding));
+            writes.push(match descriptor {
+                Descriptor::Buffer(info) => write.buffer_info(info),
+                Descriptor::Image(info) => write.image_info(info),
+            });
+        }
+
+        let (device, target) = (&self.handles.device, self.target);
+        let (point, layout) = (vk::PipelineBindPoint::COMPUTE, pipeline.layout.raw);
+        // SAFETY: the launcher made the bindings and the parameters for this pipeline, within the
+        // device's limits, and the command list holds the pipeline and the buffers.
+        unsafe {
+            device.cmd_bind_pipeline(target, point, pipeline.compute.raw);
+            match &self.handles.push_descriptors {
+                Some(push) if pipeline.pushes_descriptors => {
+                    push.cmd_push_descriptor_set(target, point, layout, 0, &writes);
+                }
+                _ => {
+                    device.update_descriptor_sets(&writes, &[]);
+                    device.cmd_bind_descriptor_sets(target, point, layout, 0, &[set], &[]);
+                }
+            }
+            let bytes = bytemuck::cast_slice(&pushed);
+            device.cmd_push_constants(target, layout, vk::ShaderStageFlags::COMPUTE, 0, bytes);
+        }
+    }
+
+    /// Launches the workgroups of `dispatch`, inside its debug label if it has one.
+    ///
+    /// # Safety
+    /// [`Self::bind`] has just been called for it.
+    unsafe fn dispatch(&self, dispatch: &Dispatch<Arc<Block>>) {
+        let (device, target) = (&self.handles.device, self.target);
+        let label = self.handles.labels.as_ref().zip(dispatch.label.as_deref());
+        // SAFETY: the caller's promise, and the launcher keeps the workgroups within the device's limits.
+        // Indirect counts are within the limits too, and in our own memory, which has the usage for them.
+        unsafe {
+            if let Some((labels, name)) = label {
+                let info = vk::DebugUtilsLabelEXT::default().label_name(name);
+                labels.cmd_begin_debug_utils_label(target, &info);
+            }
+            match dispatch.groups {
+                Groups::Count(groups) => device.cmd_dispatch(target, groups, 1, 1),
+                Groups::Indirect => {
+                    let counts = &dispatch.bindings[dispatch.descriptors().len()];
+                    // The other barriers leave out the `DRAW_INDIRECT` stage, because waiting in it is slower.
+                    self.barrier(OUR_WRITES, INDIRECT_READS);
+                    device.cmd_dispatch_indirect(target, counts.buffer.raw, counts.offset);
+                }
+            }
+            if let Some((labels, _)) = label {
+                labels.cmd_end_debug_utils_label(target);
+            }
+        }
     }
 }

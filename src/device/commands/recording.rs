@@ -1,13 +1,14 @@
-//! Captured commands in the host's command buffer.
+//! Records captured commands into a host's command buffer, which the host submits when it likes.
 
 use super::{list::CommandList, recorder::Recorder};
 use crate::device::memory::mailbox::Delivery;
-use crate::device::{Buffer, Captured, Command, Device, FaultWord, HostCommandBuffer, Tally, lock};
+use crate::device::{Buffer, Captured, Command, Device, FaultWord, HostCommandBuffer, lock};
 use crate::error::{Error, Result};
 use ash::vk::Handle;
 use std::sync::{Arc, Mutex, Weak};
 
-/// Recorders are kept for their descriptor pools. A host has only a few frames in flight.
+/// The most recorders that are kept so that their descriptor pools can be reused. A host has only a
+/// few frames in flight, so more would lie idle.
 const MAX_SPARE_RECORDERS: usize = 16;
 
 pub(in crate::device) type SpareRecorders = Mutex<Vec<Recorder>>;
@@ -17,18 +18,21 @@ pub(in crate::device) type SpareRecorders = Mutex<Vec<Recorder>>;
 #[must_use = "the command buffer is only valid while this lives"]
 pub struct Recording {
     captured: Arc<Captured>,
-    /// The buffers that it writes, until it has been submitted.
-    promised: Mutex<Vec<Buffer>>,
+    /// The buffers that the commands write. Each counts a pending write until the host says that it
+    /// has submitted them, or drops the recording.
+    written: Mutex<Vec<Buffer>>,
     deliveries: Vec<Delivery>,
-    /// None if its calls check nothing.
+    /// Where the kernels report an index out of range. `None` if the calls check nothing.
     faults: Option<Arc<FaultWord>>,
-    tally: Arc<Tally>,
+    /// Owns the descriptor sets. It is `None` only while the recording is dropped.
     recorder: Option<Recorder>,
+    /// Keeps the commands' buffers and pipelines alive.
     _list: CommandList,
     spare: Weak<SpareRecorders>,
 }
 
 impl Device {
+    /// Records the commands and the reads of `captured` into the host's command buffer.
     pub(crate) fn record(
         &self,
         captured: &Arc<Captured>,
@@ -40,30 +44,30 @@ impl Device {
         }
         let (faults, own_commands) = self.with_recorded_faults(&captured.commands)?.unzip();
         let commands = own_commands.as_ref().unwrap_or(&captured.commands);
-        // The host submits its command buffer later, so whatever makes its inputs must go first.
+        // We cannot tell when the host will submit its command buffer, so the queued work that
+        // makes its inputs must be submitted now.
         let bindings = commands.iter().flat_map(Command::bindings);
         let last_write = bindings.map(|binding| binding.buffer.block().written_by()).max();
         self.stream.ensure_submitted(last_write.unwrap_or(0))?;
         let deliveries = self.deliveries(&captured.reads)?;
         let recorder = lock(&self.spare_recorders).pop();
-        let mut recorder =
-            recorder.unwrap_or_else(|| Recorder::new(self.handles.clone(), self.pool.clone()));
+        let mut recorder = recorder.unwrap_or_else(|| Recorder::new(self.pool.clone()));
         let mut list = CommandList::default();
-        commands.iter().for_each(|command| list.push(command, &self.tally));
-        deliveries.iter().for_each(|delivery| list.push(&delivery.command(), &self.tally));
+        commands.iter().for_each(|command| list.push(command, self.tally()));
+        deliveries.iter().for_each(|delivery| list.push(&delivery.command(), self.tally()));
         // SAFETY: the promises made to `HostCommandBuffer::new`.
         self.attempt(|| unsafe { recorder.record(Handle::from_raw(target.raw), &list, None) })?;
-        let promised: Vec<_> = commands.iter().flat_map(Command::written).cloned().collect();
-        for buffer in &promised {
+        let written: Vec<_> = commands.iter().flat_map(Command::written).cloned().collect();
+        for buffer in &written {
             buffer.share();
-            buffer.promise();
+            buffer.add_pending_write();
         }
         Ok(Recording {
             captured: captured.clone(),
-            promised: Mutex::new(promised),
+            written: Mutex::new(written),
             deliveries,
             faults,
-            tally: self.tally.clone(),
+
             recorder: Some(recorder),
             _list: list,
             spare: Arc::downgrade(&self.spare_recorders),
@@ -83,19 +87,21 @@ impl Recording {
     /// Says that the command buffer has finished, which hands each [`RecordedRead`](crate::RecordedRead) its elements.
     ///
     /// # Safety
-    /// It has been submitted, that submission has finished, and no other is under way.
+    /// The command buffer has been submitted, that submission has finished, and no other is under
+    /// way.
     ///
     /// # Errors
     /// The recorded calls had an [index out of range](Error::IndexOutOfRange); the elements are handed over all the same.
     /// Or there is no room on the host, or the device failed.
     pub unsafe fn mark_finished(&self) -> Result<()> {
         // SAFETY: the caller's promise.
-        self.deliveries.iter().try_for_each(|delivery| unsafe { delivery.arrive(&self.tally) })?;
+        self.deliveries.iter().try_for_each(|delivery| unsafe { delivery.arrive() })?;
         self.faults.as_ref().map_or(Ok(()), |faults| faults.take())
     }
 
+    /// Ends the pending writes, so that other calls may use the buffers again.
     fn settle(&self) {
-        lock(&self.promised).drain(..).for_each(|buffer| buffer.settle_promise());
+        lock(&self.written).drain(..).for_each(|buffer| buffer.end_pending_write());
     }
 }
 

@@ -1,26 +1,29 @@
-//! Reuse of memory within one capture. Captured commands hold their buffers, so these never return to
-//! the pool; but one that nothing else holds can serve a later command.
+//! Reuse of memory within one capture. Captured commands hold their buffers, so those never return
+//! to the pool. But a buffer that only the capture still holds is a finished temporary, and can
+//! serve a later command of the same capture.
 
 use crate::device::Buffer;
 use rustc_hash::FxHashMap;
 
-/// All buffers are searched again once one in this many is new. So searching takes constant time for
-/// each allocation, and at most that share of the buffers is made needlessly.
+/// The buffers are searched for free ones at most once in `buffers / SEARCH_SHARE` requests. So a
+/// search costs constant time per allocation on average, and at most one buffer in this many is
+/// allocated needlessly.
 const SEARCH_SHARE: usize = 8;
 
 /// The buffers that a capture has allocated.
 #[derive(Default)]
 pub(super) struct OwnBuffers {
-    /// By id.
+    /// Every buffer, by [`Buffer::id`].
     all: FxHashMap<usize, Own>,
-    /// The ids of those that were found free, by their size.
+    /// The ids of the buffers that the last search found free, by size in bytes.
     free: FxHashMap<u64, Vec<usize>>,
     requests_since_search: usize,
 }
 
 struct Own {
     buffer: Buffer,
-    /// The clones of it that the capture has, this one included.
+    /// How many clones of `buffer` the capture holds, this one included. If there are no others, it
+    /// is free.
     clones: usize,
 }
 
@@ -29,14 +32,14 @@ impl OwnBuffers {
         self.all.insert(buffer.id(), Own { buffer, clones: 1 });
     }
 
-    /// The capture has taken another clone of `buffer`.
+    /// Notes that a captured command holds another clone of `buffer`.
     pub(super) fn count_clone(&mut self, buffer: &Buffer) {
         if let Some(own) = self.all.get_mut(&buffer.id()) {
             own.clones += 1;
         }
     }
 
-    /// One of `size` bytes that only the capture holds.
+    /// A buffer of `size` bytes that only the capture holds, if one is found.
     pub(super) fn take(&mut self, size: u64) -> Option<Buffer> {
         self.requests_since_search += 1;
         let has_one = self.free.get(&size).is_some_and(|ids| !ids.is_empty());

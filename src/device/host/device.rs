@@ -1,13 +1,10 @@
 //! The host's logical device.
 
-use super::{
-    Features, HostAllocator, HostGpu, HostMemory, HostSubmitter, MemoryRequest, Owner, QueueAccess,
-};
-use crate::device::setup::handles::{Handles, Origin};
-use crate::device::{Capabilities, Feature};
+use super::{Features, Hooks, HostGpu, HostMemory, HostSubmitter, MemoryRequest};
+use crate::device::{Feature, Handles};
 use crate::error::{Error, Result};
 use ash::vk::Handle;
-use ash::{ext, khr, vk};
+use ash::{khr, vk};
 use std::sync::Arc;
 
 /// A `VkDevice` of the host's, for [`ContextBuilder::adopt`](crate::ContextBuilder::adopt). The
@@ -19,10 +16,7 @@ pub struct HostDevice {
     device: u64,
     queue_family: u32,
     enabled: Features,
-    queue: Option<QueueAccess>,
-    pub(in crate::device) submitter: Option<Arc<dyn HostSubmitter>>,
-    pub(in crate::device) allocator: Option<HostAllocator>,
-    owner: Option<Owner>,
+    hooks: Hooks,
 }
 
 impl HostDevice {
@@ -51,33 +45,25 @@ impl HostDevice {
                 remedy: "choose a family that can compute",
             });
         }
-        let (queue, submitter, allocator, owner) = Default::default();
-        Ok(Self {
-            gpu: gpu.clone(),
-            device,
-            queue_family,
-            enabled,
-            queue,
-            submitter,
-            allocator,
-            owner,
-        })
+        Ok(Self { gpu: gpu.clone(), device, queue_family, enabled, hooks: Hooks::default() })
     }
 
     /// Lets the context submit work. For each submission it calls `lend`, which locks the host's queue
     /// and calls its argument with the `VkQueue`.
     ///
     /// # Safety
-    /// It is always the same queue, of the device's family, and nothing else uses it during that
-    /// call. `lend` does not call this library. Nor does a thread that holds the lock, or it may
-    /// deadlock.
+    /// `lend` always gives the same queue, of the device's family, and nothing else uses that queue
+    /// during the call. `lend` does not call this library. Nor does a thread that holds the lock,
+    /// or it may deadlock.
     pub unsafe fn queue(self, lend: impl Fn(&mut dyn FnMut(u64)) + Send + Sync + 'static) -> Self {
-        Self { queue: Some(Arc::new(lend)), submitter: None, ..self }
+        Self { hooks: Hooks { queue: Some(Arc::new(lend)), submitter: None, ..self.hooks }, ..self }
     }
 
-    /// Lets the context run work where the host cannot lend its [`queue`](Self::queue). There are then no semaphores.
+    /// Lets the context run work through `submitter`, for a host that cannot lend its
+    /// [`queue`](Self::queue). Semaphores are then not available.
     pub fn submitter(self, submitter: impl HostSubmitter) -> Self {
-        Self { submitter: Some(Arc::new(submitter)), queue: None, ..self }
+        let hooks = Hooks { submitter: Some(Arc::new(submitter)), queue: None, ..self.hooks };
+        Self { hooks, ..self }
     }
 
     /// Takes all memory from `allocate`, which gives `None` if it has no room, and which must not
@@ -86,49 +72,30 @@ impl HostDevice {
         self,
         allocate: impl Fn(&MemoryRequest) -> Option<HostMemory> + Send + Sync + 'static,
     ) -> Self {
-        Self { allocator: Some(Arc::new(allocate)), ..self }
+        Self { hooks: Hooks { allocator: Some(Arc::new(allocate)), ..self.hooks }, ..self }
     }
 
     /// Holds `owner` until the library has destroyed its last object. If dropping that destroys the
     /// device, the order of teardown takes care of itself.
     pub fn keeping(self, owner: impl Send + Sync + 'static) -> Self {
-        Self { owner: Some(Arc::new(owner)), ..self }
+        Self { hooks: Hooks { _owner: Some(Arc::new(owner)), ..self.hooks }, ..self }
     }
 
-    pub(in crate::device) fn open(&self) -> (Handles, Capabilities) {
-        let (instance, enabled) = (self.gpu.instance.clone(), &self.enabled);
-        let has = |name| enabled.extension_names().any(|enabled| enabled == name);
-        let mut capabilities = self.gpu.physical.capabilities.clone();
+    /// Loads the device's functions, and leaves out of its capabilities what the host has not enabled.
+    pub(in crate::device) fn open(&self) -> Handles {
+        let HostGpu { instance, mut physical, api_version } = self.gpu.clone();
+        let (enabled, capabilities) = (&self.enabled, &mut physical.capabilities);
         if !enabled.has_float64() {
             capabilities.features = capabilities.features.without(Feature::Float64);
         }
-        if self.gpu.api_version < vk::API_VERSION_1_2 && !has(khr::shader_float_controls::NAME) {
+        let has_float_controls = enabled.has_extension(khr::shader_float_controls::NAME);
+        if api_version < vk::API_VERSION_1_2 && !has_float_controls {
             capabilities.float_controls = Default::default();
         }
         // SAFETY: the promise made to `new`.
         let device =
             unsafe { ash::Device::load(instance.fp_v1_0(), Handle::from_raw(self.device)) };
-        let handles = Handles {
-            physical: self.gpu.physical.raw,
-            memory_types: self.gpu.physical.memory_types,
-            queue_family: self.queue_family,
-            draws: self.gpu.physical.draws(self.queue_family),
-            push_descriptors: has(khr::push_descriptor::NAME)
-                .then(|| khr::push_descriptor::Device::new(&instance, &device)),
-            labels: enabled
-                .has_debug_utils()
-                .then(|| ext::debug_utils::Device::new(&instance, &device)),
-            timeline_semaphores: enabled.has_timeline_semaphores() && self.submitter.is_none(),
-            timestamps: self.gpu.physical.timestamps(self.queue_family),
-            origin: Origin::Host {
-                queue: self.queue.clone(),
-                has_submitter: self.submitter.is_some(),
-                _owner: self.owner.clone(),
-            },
-            instance,
-            device,
-        };
-        (handles, capabilities)
+        Handles::new(&instance, device, physical, self.queue_family, enabled, self.hooks.clone())
     }
 }
 

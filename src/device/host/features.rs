@@ -35,7 +35,7 @@ impl Features {
         Self { debug_utils, ..self }
     }
 
-    /// Adds device extensions. Those that the library has no use for are ignored.
+    /// Adds device extensions. Any that the library has no use for are ignored.
     pub fn extensions<'a>(mut self, names: impl IntoIterator<Item = &'a CStr>) -> Self {
         self.extensions.extend(names.into_iter().map(CStr::to_owned));
         self
@@ -59,5 +59,9 @@ impl Features {
     /// The device extensions.
     pub fn extension_names(&self) -> impl Iterator<Item = &CStr> {
         self.extensions.iter().map(CString::as_c_str)
+    }
+
+    pub(in crate::device) fn has_extension(&self, name: &CStr) -> bool {
+        self.extension_names().any(|enabled| enabled == name)
     }
 }

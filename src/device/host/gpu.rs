@@ -50,7 +50,7 @@ impl HostGpu {
             let physical = Physical::inspect(&instance, Handle::from_raw(physical_device), false)?;
             (instance, physical.ok_or_else(too_old)?)
         };
-        let api_version = api_version.min(physical.capabilities.api_version);
+        let api_version = api_version.min(physical.properties.api_version);
         Ok(Self { instance, physical, api_version })
     }
 

@@ -17,7 +17,7 @@ pub struct ImageInfo {
 }
 
 /// The host's `VkImage`, for [`Context::wrap_image`](crate::Context::wrap_image).
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct HostImage {
     pub(in crate::device) raw: u64,
@@ -64,11 +64,5 @@ impl HostImage {
     /// Holds `owner` until no array, queued work or recording uses the image. Dropping it must not call this library.
     pub fn keeping(self, owner: impl Send + Sync + 'static) -> Self {
         Self { owner: Some(Arc::new(owner)), ..self }
-    }
-}
-
-impl std::fmt::Debug for HostImage {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "HostImage({:#x}, {:?})", self.raw, self.info)
     }
 }

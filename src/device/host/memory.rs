@@ -9,30 +9,34 @@ use std::sync::atomic::AtomicPtr;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct MemoryRequest {
-    /// As in `VkMemoryRequirements`.
+    /// The bytes needed, as in `VkMemoryRequirements`.
     pub size: u64,
-    /// As in `VkMemoryRequirements`.
+    /// What the offset must be a multiple of, as in `VkMemoryRequirements`.
     pub alignment: u64,
-    /// As in `VkMemoryRequirements`.
+    /// A bit for each memory type that will do, as in `VkMemoryRequirements`.
     pub memory_type_bits: u32,
-    /// Whether it must be host-visible, coherent and mapped. Otherwise device-local is best.
+    /// Whether the memory must be host-visible, coherent and mapped. Otherwise device-local is
+    /// best.
     pub mapped: bool,
-    /// Whether the CPU reads it, so that cached memory is best.
+    /// Whether the CPU reads the memory, so that a cached type is best.
     pub read_back: bool,
 }
 
 /// A range of `VkDeviceMemory` that answers a [`MemoryRequest`].
+#[derive(Debug)]
 pub struct HostMemory {
     pub(in crate::device) memory: u64,
     pub(in crate::device) offset: u64,
-    /// Atomic only so that threads can share it.
+    /// The CPU's address of the range, or null. It never changes, and is atomic only to make this
+    /// type `Send` and `Sync`.
     pub(in crate::device) mapping: AtomicPtr<c_void>,
     _owner: Owner,
 }
 
 impl HostMemory {
-    /// `mapping` is the address of the byte at `offset`, or null. `owner` is dropped when the library
-    /// is done with the range, and should free it without calling this library.
+    /// The range of `memory` that starts at `offset`. `mapping` is the address of the byte at
+    /// `offset`, or null. `owner` is dropped when the library is done with the range, and should
+    /// free it without calling this library.
     ///
     /// # Safety
     /// The range meets the request that it is returned for. Nothing else uses it, and it stays
@@ -44,11 +48,5 @@ impl HostMemory {
         owner: impl Send + Sync + 'static,
     ) -> Self {
         Self { memory, offset, mapping: AtomicPtr::new(mapping), _owner: Arc::new(owner) }
-    }
-}
-
-impl std::fmt::Debug for HostMemory {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "HostMemory({:#x} at {})", self.memory, self.offset)
     }
 }

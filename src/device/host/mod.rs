@@ -1,4 +1,6 @@
-//! What an engine hands over. Handles are plain `u64`, so that any Vulkan binding can supply them.
+//! What a host hands over. A host is an engine or an application that already has a Vulkan device,
+//! and lets this library work on it. Handles are plain `u64`, so that any Vulkan binding can supply
+//! them.
 
 #[cfg(feature = "ash-038")]
 mod ash_038;
@@ -19,12 +21,37 @@ pub use objects::{HostBuffer, HostCommandBuffer, HostSemaphore};
 pub(super) use submitter::without_unwinding;
 pub use submitter::{HostSubmission, HostSubmitter};
 
+use crate::error::Result;
 use std::{any::Any, sync::Arc};
 
-/// Something of the host's that is dropped only when we are done with its handles.
+/// A value that the host gives us to keep one of its objects alive. We drop it when we are done
+/// with that object.
 pub(super) type Owner = Arc<dyn Any + Send + Sync>;
 
-/// Calls its argument with the host's queue, which it has locked.
-pub(super) type QueueAccess = Arc<dyn Fn(&mut dyn FnMut(u64)) + Send + Sync>;
+/// Locks the queue, and calls its argument with the `VkQueue`.
+type QueueAccess = Arc<dyn Fn(&mut dyn FnMut(u64)) + Send + Sync>;
 
+/// The callback of [`HostDevice::allocator`].
 pub(super) type HostAllocator = Arc<dyn Fn(&MemoryRequest) -> Option<HostMemory> + Send + Sync>;
+
+/// The callbacks and the owner that a host supplies with its device. A device that we created
+/// ourselves has only `queue`. At most one of `queue` and `submitter` is set.
+#[derive(Clone, Default)]
+pub(super) struct Hooks {
+    pub(super) queue: Option<QueueAccess>,
+    pub(super) submitter: Option<Arc<dyn HostSubmitter>>,
+    pub(super) allocator: Option<HostAllocator>,
+    /// Keeps the host's device alive. It is declared last, so that it outlives the callbacks.
+    pub(super) _owner: Option<Owner>,
+}
+
+impl Hooks {
+    /// Fails if the host's submitter has withdrawn a buffer or an image that one of `owners` stands for.
+    pub(super) fn check_owners<'a>(
+        &self,
+        mut owners: impl Iterator<Item = &'a Owner>,
+    ) -> Result<()> {
+        let Some(submitter) = &self.submitter else { return Ok(()) };
+        owners.try_for_each(|owner| without_unwinding(|| submitter.check(&**owner)))
+    }
+}

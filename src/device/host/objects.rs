@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 /// A range of the host's `VkBuffer`, for [`Context::wrap`](crate::Context::wrap).
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct HostBuffer {
     pub(in crate::device) raw: u64,
@@ -18,7 +18,8 @@ pub struct HostBuffer {
 #[derive(Debug)]
 pub struct HostCommandBuffer {
     pub(in crate::device) raw: u64,
-    /// Vulkan lets one thread at a time record.
+    /// Makes the type neither `Send` nor `Sync`, since Vulkan lets only one thread at a time
+    /// record.
     _one_thread: PhantomData<*mut ()>,
 }
 
@@ -46,15 +47,9 @@ impl HostBuffer {
     }
 }
 
-impl std::fmt::Debug for HostBuffer {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "HostBuffer({:#x}, {:?})", self.raw, self.bytes)
-    }
-}
-
 impl HostCommandBuffer {
-    /// Recording changes its bound compute pipeline, its compute descriptor sets and its push
-    /// constants.
+    /// Wraps a `VkCommandBuffer`. Recording into it changes its bound compute pipeline, its compute
+    /// descriptor sets and its push constants.
     ///
     /// # Safety
     /// While this value is in use, the command buffer is being recorded, outside a render pass, and
@@ -67,12 +62,13 @@ impl HostCommandBuffer {
 }
 
 impl HostSemaphore {
-    /// Wraps the handle.
+    /// Wraps a `VkSemaphore`.
     ///
     /// # Safety
-    /// It is a timeline semaphore of the context's device, and outlives the work that uses it. The
-    /// values that it is made to signal keep rising. Each value that is waited for gets signalled,
-    /// and that does not depend on a later call of the context returning, since any may wait.
+    /// `semaphore` is a timeline semaphore of the context's device, and outlives the work that uses
+    /// it. The values that it is made to signal keep rising. Each value that is waited for gets
+    /// signalled, and that does not depend on a later call of the context returning, since any call
+    /// may wait.
     pub unsafe fn new(semaphore: u64) -> Self {
         Self(semaphore)
     }

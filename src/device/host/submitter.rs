@@ -1,4 +1,5 @@
-//! A host that submits for the library, as one must whose lock on its queue is out of reach.
+//! Lets a host submit on the library's behalf. This is for hosts such as wgpu, which guard their
+//! queue with a lock that they cannot lend.
 
 use super::HostCommandBuffer;
 use crate::error::{Error, Result};
@@ -17,15 +18,16 @@ pub unsafe trait HostSubmitter: Send + Sync + 'static {
     /// Says whether work may still use the buffer or the image that was wrapped `keeping` this `owner`.
     ///
     /// # Errors
-    /// It may not. The call that would use it then fails with this error, and changes nothing. If it is withdrawn during a call
-    /// that uses it, the context is lost.
+    /// The host has withdrawn the buffer or the image, for example by destroying it. The call that
+    /// would use it then fails with this error, and changes nothing. If it is withdrawn during a
+    /// call that uses it, the context is lost.
     fn check(&self, owner: &dyn Any) -> Result<()>;
 
     /// Has `record` fill a new command buffer, and submits that once. `owners` are those of the wrapped buffers and images
     /// that it uses.
     ///
     /// # Errors
-    /// Those of `record`, or the host's own. Unless the device was lost, nothing has been submitted.
+    /// `record` fails, or the host does. Unless the device was lost, nothing has been submitted.
     fn submit(
         &self,
         owners: &[&dyn Any],
@@ -35,20 +37,21 @@ pub unsafe trait HostSubmitter: Send + Sync + 'static {
 
 /// What a [`HostSubmitter`] has submitted.
 pub trait HostSubmission: Send + Sync {
-    /// Whether it has finished. This does not block.
+    /// Whether the submission has finished. This does not block.
     ///
     /// # Errors
     /// The device failed.
     fn is_done(&self) -> Result<bool>;
 
-    /// Blocks until it has.
+    /// Blocks until the submission has finished.
     ///
     /// # Errors
     /// The device failed.
     fn wait(&self) -> Result<()>;
 }
 
-/// Runs the host's code. Unwinding from there would free work that may be in flight, so a panic ends the context.
+/// Runs `call`, which calls the host's code, and turns a panic into [`Error::DeviceLost`].
+/// Unwinding through us would free the resources of work that may be in flight.
 pub(in crate::device) fn without_unwinding<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(call)).unwrap_or(Err(Error::DeviceLost))
 }

@@ -1,12 +1,9 @@
-//! Vulkan buffers and their memory.
+//! Blocks: each is a `VkBuffer` with the memory bound to it. The memory comes from gpu-allocator,
+//! or from the host's allocator.
 
 use super::{image::Image, mapping::ATOM_BYTES};
-use crate::device::setup::handles::Handles;
-use crate::device::{
-    Capabilities, failed,
-    host::{HostAllocator, HostBuffer, HostMemory, MemoryRequest, Owner},
-    lock,
-};
+use crate::device::host::{HostAllocator, HostMemory, MemoryRequest, Owner};
+use crate::device::{Handles, failed, lock};
 use crate::error::{Error, Result};
 use ash::vk::{self, Handle};
 use gpu_allocator::vulkan::{
@@ -17,90 +14,98 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-/// Memory objects start small, so that a small user stays small, and grow to this.
+/// The first and the largest size of the `VkDeviceMemory` objects that blocks share. They start
+/// small, so that a program that uses little memory reserves little.
 const MEMORY_OBJECT_BYTES: [u64; 2] = [4 << 20, 64 << 20];
 
+/// What a block is for, which decides its buffer usage and its memory type. This is not a
+/// `VkMemoryHeap`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::device) enum Heap {
+    /// The elements of arrays, and scratch.
     Device,
-    /// Written by the CPU.
+    /// Staging memory that the CPU writes.
     Upload,
-    /// Read by the CPU.
+    /// Staging memory that the CPU reads.
     Download,
-    /// The same, and coherent, so that reading it cannot fail.
+    /// The words that batches write to prove that they ran. The CPU reads them, and they are
+    /// coherent, so that reading needs no invalidation, which could fail.
     Receipts,
-    /// Coherent, written by kernels, and read by the CPU while they run.
+    /// Fault words. They are coherent, since the CPU reads them while kernels may be writing them.
     Faults,
-    /// Written by the CPU when a batch is submitted. No limit may refuse it then, or calls that
-    /// were accepted could never run.
+    /// Uniform memory for parameters, which the CPU writes when a batch is submitted. It does not
+    /// count against the memory limit, or calls that were already accepted might never be able to
+    /// run.
     Params,
 }
 
 impl Heap {
-    /// What a block adds to the memory that is used.
+    /// How much of a block of `size` bytes counts against the memory limit.
     fn counted(self, size: u64) -> u64 {
         if self == Self::Params { 0 } else { size }
     }
 }
 
+/// Creates blocks, and keeps their total within a limit.
 pub(in crate::device) struct Memory {
-    // Declared first, because it must drop before the device.
+    // Declared first, because it frees memory when it is dropped, and so must go before the device.
     allocator: Mutex<Allocator>,
-    host_allocator: Option<HostAllocator>,
     pub(super) handles: Arc<Handles>,
-    pub(super) direct_transfers: bool,
-    /// The bytes of all blocks but wrapped ones and parameters, and the most that they may be.
+    /// The bytes of all blocks, except wrapped ones and those of [`Heap::Params`].
     used: AtomicU64,
+    /// The most that `used` may be.
     limit: u64,
 }
 
-/// A buffer with its memory. Queued work holds it, so it is idle when it has one owner.
+/// A buffer with its memory. Queued work holds an `Arc` of each block that it uses, so the device
+/// is not using a block whose `Arc` is unique.
 pub(crate) struct Block {
     pub(in crate::device) raw: vk::Buffer,
-    /// Of a wrapped buffer, the end of its range.
+    /// The bytes of the buffer. For a host's buffer, this is the end of the wrapped range.
     pub(in crate::device) size: u64,
     pub(in crate::device) heap: Heap,
-    /// The last batch that writes it.
+    /// The number of the last batch that writes the block, which a read by the CPU must wait for.
     written_by: AtomicU64,
     pub(super) backing: Backing,
     pub(super) memory: Arc<Memory>,
 }
 
-pub(super) enum Backing {
+/// Where a block's memory comes from.
+pub(in crate::device) enum Backing {
+    /// The buffer has no memory yet, or has none any more.
     None,
+    /// Our buffer, in memory from gpu-allocator.
     Own(Allocation),
+    /// Our buffer, in memory from the host's allocator.
     Host(HostMemory),
-    /// The buffer is the host's too.
+    /// The host's buffer and memory; or, with a null handle, an imagined buffer. We free nothing.
     Wrapped(Option<Owner>),
-    /// There is no buffer.
+    /// A host's image. The block's `VkBuffer` is null.
     Image(Box<Image>),
 }
 
-/// Which of the memory types that suit a block it may have.
+/// Whether an allocation tries only the best memory type for its block, or every suitable one in
+/// turn.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Types {
     Best,
     Any,
 }
 
-/// A backing, with its memory object and its offset there.
+/// A new backing, with the memory object and the offset to bind the buffer to.
 type Placed = (Backing, vk::DeviceMemory, u64);
 
 impl Memory {
-    pub(in crate::device) fn new(
-        handles: Arc<Handles>,
-        capabilities: &Capabilities,
-        host_allocator: Option<HostAllocator>,
-        limit: Option<u64>,
-    ) -> Result<Arc<Self>> {
-        // Under a limit they stay small, so that little is reserved beyond it.
+    pub(super) fn new(handles: Arc<Handles>, limit: Option<u64>) -> Result<Arc<Self>> {
+        let capabilities = handles.capabilities();
+        // Under a limit the memory objects stay small, so that little is reserved beyond it.
         let [first, largest] = MEMORY_OBJECT_BYTES;
         let largest = if limit.is_some() { first } else { largest };
         let heap_limit = capabilities.quirks.never_refuses_memory.then_some(capabilities.memory);
         let allocator = Allocator::new(&AllocatorCreateDesc {
             instance: handles.instance.clone(),
             device: handles.device.clone(),
-            physical_device: handles.physical,
+            physical_device: handles.physical.raw,
             debug_settings: Default::default(),
             buffer_device_address: false,
             allocation_sizes: AllocationSizes::new(first, first)
@@ -109,9 +114,7 @@ impl Memory {
         });
         Ok(Arc::new(Self {
             allocator: Mutex::new(allocator.map_err(allocation_error)?),
-            host_allocator,
             handles,
-            direct_transfers: capabilities.direct_transfers,
             used: AtomicU64::new(0),
             limit: limit.or(heap_limit).unwrap_or(u64::MAX),
         }))
@@ -121,6 +124,7 @@ impl Memory {
         self.used.load(Ordering::Relaxed)
     }
 
+    /// Creates a buffer of `size` bytes, and binds new memory to it.
     pub(super) fn create(self: &Arc<Self>, heap: Heap, size: u64, types: Types) -> Result<Block> {
         use vk::BufferUsageFlags as Usage;
         let usage = match heap {
@@ -140,7 +144,8 @@ impl Memory {
         self.used
             .fetch_update(Ordering::Relaxed, Ordering::Relaxed, within_limit)
             .map_err(|_| Error::OutOfMemory { during: "the context's memory limit" })?;
-        // Filled in a field at a time, so that dropping it undoes whatever succeeded.
+        // The block is filled in a field at a time, so that after a failure, dropping it undoes
+        // whatever succeeded.
         let mut block = self.block(vk::Buffer::null(), size, heap, Backing::None);
         let device = &self.handles.device;
         let info = vk::BufferCreateInfo::default()
@@ -152,7 +157,7 @@ impl Memory {
         // SAFETY: the buffer was just created.
         let requirements = unsafe { device.get_buffer_memory_requirements(block.raw) };
         let (memory, offset);
-        (block.backing, memory, offset) = match &self.host_allocator {
+        (block.backing, memory, offset) = match &self.handles.hooks.allocator {
             Some(allocator) => allocate_from_host(allocator, heap, requirements)?,
             None => self.allocate(&block, requirements, types)?,
         };
@@ -162,35 +167,24 @@ impl Memory {
         Ok(block)
     }
 
-    pub(in crate::device) fn wrap(self: &Arc<Self>, buffer: &HostBuffer) -> Block {
-        let backing = Backing::Wrapped(buffer.owner.clone());
-        self.block(Handle::from_raw(buffer.raw), buffer.bytes.end, Heap::Device, backing)
-    }
-
-    pub(in crate::device) fn wrap_image(self: &Arc<Self>, image: Image) -> Block {
-        let size =
-            image.shape().iter().product::<usize>() as u64 * image.texel().dtype().size() as u64;
-        self.block(vk::Buffer::null(), size, Heap::Device, Backing::Image(Box::new(image)))
-    }
-
-    /// Like a wrapped buffer, it has nothing to free.
-    pub(in crate::device) fn imagine(self: &Arc<Self>, bytes: u64) -> Block {
-        let (size, backing) = (bytes.max(1).next_multiple_of(256), Backing::Wrapped(None));
-        self.block(vk::Buffer::null(), size, Heap::Device, backing)
-    }
-
-    fn block(self: &Arc<Self>, raw: vk::Buffer, size: u64, heap: Heap, backing: Backing) -> Block {
+    pub(in crate::device) fn block(
+        self: &Arc<Self>,
+        raw: vk::Buffer,
+        size: u64,
+        heap: Heap,
+        backing: Backing,
+    ) -> Block {
         Block { raw, size, heap, written_by: AtomicU64::new(0), backing, memory: self.clone() }
     }
 
-    /// Goes down the ranking until a type has room.
+    /// Allocates memory for `block`, trying the memory types from the best down until one has room.
     fn allocate(
         &self,
         block: &Block,
         needs: vk::MemoryRequirements,
         types: Types,
     ) -> Result<Placed> {
-        let ranked = self.handles.memory_types.ranked(block.heap, block.size).into_iter();
+        let ranked = self.handles.physical.memory_types.ranked(block.heap, block.size).into_iter();
         let allowed = ranked.filter(|index| needs.memory_type_bits >> index & 1 == 1);
         let mut outcome = Err(Error::OutOfMemory { during: "every memory type" });
         for index in allowed.take(if types == Types::Best { 1 } else { usize::MAX }) {
@@ -207,6 +201,7 @@ impl Memory {
         outcome
     }
 
+    /// Allocates from the one memory type that `requirements` allows.
     fn allocate_exactly(
         &self,
         buffer: vk::Buffer,
@@ -221,7 +216,8 @@ impl Memory {
         };
         let allocate =
             |description| lock(&self.allocator).allocate(description).map_err(allocation_error);
-        // There may be room for the buffer, though not for a new memory object to share.
+        // If there is no room for another shared memory object, there may still be for one of just
+        // this size.
         let alone = AllocationCreateDesc {
             allocation_scheme: AllocationScheme::DedicatedBuffer(buffer),
             ..description.clone()
@@ -242,6 +238,7 @@ impl Block {
         self.written_by.store(batch, Ordering::Release);
     }
 
+    /// Whether the buffer or the image is not ours to destroy.
     pub(super) fn is_wrapped(&self) -> bool {
         matches!(self.backing, Backing::Wrapped(_) | Backing::Image(_))
     }

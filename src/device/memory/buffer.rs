@@ -1,4 +1,5 @@
-//! Shared ownership of device memory, with what is known of its contents.
+//! The handle to device memory that the rest of the library uses, with what is known of its
+//! contents.
 
 use super::block::{Block, Heap};
 use super::{image::Image, pool::Pool, writes::Writes};
@@ -8,43 +9,51 @@ use ash::vk::Handle;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, RwLock, Weak};
 
+/// A shared handle to a block. When the last clone is dropped, the block goes back to the pool.
 #[derive(Clone)]
 pub(crate) struct Buffer(Arc<Lease>);
 
+/// One use of a block, from when it leaves the pool until it returns.
 struct Lease {
     block: Arc<Block>,
     pool: Weak<Pool>,
+    /// How many writes have been queued.
     version: AtomicU64,
     writes: Mutex<Writes>,
     host_readers: RwLock<()>,
-    /// The captures and recordings that write it and have not run.
-    promises: AtomicU32,
-    /// Work that we cannot see may write it, so only a copy on the queue can read it safely.
+    /// How many captures and recordings are to write the buffer, and have not run. While there are
+    /// any, it cannot be read or used by other calls.
+    pending_writes: AtomicU32,
+    /// Whether the host's own work may write the buffer. We cannot tell when that runs, so the CPU
+    /// never reads the mapping, and gets a copy made on the queue instead.
     shared: AtomicBool,
 }
 
 impl Buffer {
-    /// The block goes back to `pool`, if there is one.
+    /// Starts a lease of `block`, which goes back to `pool` afterwards. With a dangling `pool`, it
+    /// is just dropped.
     pub(in crate::device) fn new(block: Arc<Block>, pool: Weak<Pool>) -> Self {
-        let (version, writes, host_readers, promises, shared) = Default::default();
-        Self(Arc::new(Lease { block, pool, version, writes, host_readers, promises, shared }))
+        let (version, writes, host_readers, pending_writes, shared) = Default::default();
+        Self(Arc::new(Lease { block, pool, version, writes, host_readers, pending_writes, shared }))
     }
 
     pub(in crate::device) fn block(&self) -> &Arc<Block> {
         &self.0.block
     }
 
-    /// Held shared while the CPU reads the memory, and exclusively while a write to it is queued.
+    /// The lock that keeps the device from overwriting what the CPU is reading. It is held shared
+    /// during a read of the mapping, and exclusively while a write to the buffer is being queued.
     pub(in crate::device) fn host_readers(&self) -> &RwLock<()> {
         &self.0.host_readers
     }
 
-    /// The same for clones, and different for any two live buffers.
+    /// An identity that clones share, and that no other live buffer has.
     pub(crate) fn id(&self) -> usize {
         Arc::as_ptr(&self.0).addr()
     }
 
-    /// The `VkBuffer` or `VkImage`. Unlike the id, it is the same for two wraps of one.
+    /// The `VkBuffer` or the `VkImage`. Unlike the id, it is equal for two wraps of one object of
+    /// the host's, so it tells whether two buffers may share memory.
     pub(crate) fn handle(&self) -> u64 {
         match self.image() {
             Some(image) => image.raw.as_raw(),
@@ -57,22 +66,24 @@ impl Buffer {
         self.0.block.image()
     }
 
-    /// Whether it has no memory, so that no command with it may run.
+    /// Whether the buffer has no memory and exists only for planning, so that no command with it
+    /// may run.
     pub(crate) fn is_imagined(&self) -> bool {
         self.0.block.raw.is_null() && self.image().is_none()
     }
 
-    /// No binding may reach past this byte.
+    /// The offset in bytes that no binding may reach past.
     pub(crate) fn end(&self) -> u64 {
         self.0.block.size
     }
 
-    /// Whether it is the host's, so that only kernels can be trusted to reach it.
+    /// Whether the buffer is the host's. It may then lack transfer usage and a mapping, so only
+    /// kernels may access it.
     pub(crate) fn is_wrapped(&self) -> bool {
         self.0.block.is_wrapped()
     }
 
-    /// Changes with every write that is queued.
+    /// A number that grows with every write that is queued.
     pub(crate) fn version(&self) -> u64 {
         self.0.version.load(Ordering::Acquire)
     }
@@ -82,34 +93,38 @@ impl Buffer {
         self.version() != version && lock(&self.0.writes).reach(region(), version)
     }
 
+    /// Notes that a write to `region` has been queued, and advances the version.
     pub(in crate::device) fn count_write(&self, region: Region) {
         let mut writes = lock(&self.0.writes);
         writes.note(region, self.0.version.fetch_add(1, Ordering::Release) + 1);
     }
 
-    /// How many there are of it, this one included.
+    /// How many clones of the buffer there are, this one included.
     pub(in crate::device) fn clones(&self) -> usize {
         Arc::strong_count(&self.0)
     }
 
-    /// Whether only our own commands write it.
+    /// Whether the buffer is array memory that only our own commands write.
     pub(in crate::device) fn is_private_to_device(&self) -> bool {
         self.0.block.heap == Heap::Device && !self.is_shared()
     }
 
-    pub(in crate::device) fn promise(&self) {
-        self.0.promises.fetch_add(1, Ordering::AcqRel);
+    /// Notes that a capture or a recording which has not run yet is to write the buffer.
+    pub(in crate::device) fn add_pending_write(&self) {
+        self.0.pending_writes.fetch_add(1, Ordering::AcqRel);
     }
 
-    pub(in crate::device) fn settle_promise(&self) {
-        self.0.promises.fetch_sub(1, Ordering::AcqRel);
+    /// Undoes one [`Self::add_pending_write`], because that work has been queued or given up.
+    pub(in crate::device) fn end_pending_write(&self) {
+        self.0.pending_writes.fetch_sub(1, Ordering::AcqRel);
     }
 
-    pub(in crate::device) fn promises(&self) -> u32 {
-        self.0.promises.load(Ordering::Acquire)
+    pub(in crate::device) fn pending_writes(&self) -> u32 {
+        self.0.pending_writes.load(Ordering::Acquire)
     }
 
-    /// Waits for readers of the mapping, and sends later ones through the queue.
+    /// Marks the buffer as one that the host's own work may write. This waits for current readers
+    /// of the mapping, and later reads go through the queue.
     pub(crate) fn share(&self) {
         let _no_host_reads = self.0.host_readers.write();
         self.0.shared.store(true, Ordering::Release);

@@ -3,6 +3,7 @@
 use crate::dtype::{Encoding, Texel};
 use ash::vk::Format;
 
+/// How a texel of `format` is encoded, or `None` if the format is not supported.
 pub(super) fn texel_of(format: Format) -> Option<Texel> {
     use Encoding::*;
     let (encoding, channels) = match format {

@@ -1,33 +1,38 @@
-//! One mip level and layer of a host's image. To the layers above it is a buffer of row-major elements.
+//! One mip level and array layer of a host's image. The rest of the library sees it as a buffer of
+//! row-major elements, whose shape is height by width by channels.
 
 use super::formats::{has_stencil, texel_of};
 use crate::device::host::{HostImage, Owner};
-use crate::device::{failed, setup::handles::Handles};
+use crate::device::{Handles, Owned};
 use crate::dtype::Texel;
 use crate::error::{Error, Result};
 use ash::vk::{self, Handle, ImageAspectFlags as Aspect, ImageLayout, ImageUsageFlags as Usage};
 use std::sync::Arc;
 
-/// Kernels count elements in 31 bits.
+/// The most elements of an image, since kernels count elements in 31 bits.
 const MAX_ELEMENTS: u64 = i32::MAX as u64;
+/// The usage that reading needs, as errors name it.
 const SAMPLED: &str = "SAMPLED (wgpu's TEXTURE_BINDING)";
 
 pub(crate) struct Image {
     pub(in crate::device) raw: vk::Image,
-    /// Null if the image cannot be read.
-    pub(in crate::device) view: vk::ImageView,
-    /// The one that the host keeps it in.
+    /// The view that kernels read through, or null if the image lacks `SAMPLED` usage. It is
+    /// declared before `owner`, so that it is destroyed while the image still exists.
+    pub(in crate::device) view: Owned<vk::ImageView>,
+    /// The layout that the host keeps the image in, and that our work must leave it in.
     pub(in crate::device) layout: ImageLayout,
-    /// What a change of layout applies to, which may include the stencil.
+    /// What a layout transition applies to. This may include the stencil aspect, which is never
+    /// read.
     pub(in crate::device) range: vk::ImageSubresourceRange,
     pub(in crate::device) owner: Option<Owner>,
     texel: Texel,
     extent: [u32; 2],
     usage: Usage,
-    handles: Arc<Handles>,
+    /// Whether our queue family can draw, without which Vulkan forbids a copy to a depth image.
+    queue_draws: bool,
 }
 
-/// Pixels of an image, as (x, y).
+/// A rectangle of an image's pixels. Each pair is x and then y.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Rectangle {
     pub(crate) start: [u32; 2],
@@ -58,9 +63,10 @@ impl Image {
             layer_count: 1,
         };
         let (raw, usage) = (vk::Image::from_raw(host.raw), Usage::from_raw(info.usage));
-        let mut view = vk::ImageView::null();
+        let mut view = Owned::default();
         if usage.contains(Usage::SAMPLED) {
-            // The image may have usages that only views of another format can have.
+            // Restrict the view to sampling: the image may have other usages that this format does
+            // not support.
             let mut only_sampled = vk::ImageViewUsageCreateInfo::default().usage(Usage::SAMPLED);
             let info = vk::ImageViewCreateInfo::default()
                 .image(raw)
@@ -69,8 +75,8 @@ impl Image {
                 .subresource_range(range)
                 .push_next(&mut only_sampled);
             // SAFETY: the promise made to `HostImage::new`, and the image has this level and layer.
-            view = unsafe { handles.device.create_image_view(&info, None) }
-                .map_err(failed("vkCreateImageView"))?;
+            // Queued work holds the images that it uses, and so their views.
+            view = unsafe { handles.create_image_view(&info)? };
         }
         let is_of_depth_alone = matches!(
             layout,
@@ -79,22 +85,23 @@ impl Image {
         if has_stencil(format) && !is_of_depth_alone {
             range.aspect_mask |= Aspect::STENCIL;
         }
-        let (owner, handles) = (host.owner.clone(), handles.clone());
-        Ok(Self { raw, view, layout, range, owner, texel, extent, usage, handles })
+        let (owner, queue_draws) =
+            (host.owner.clone(), handles.physical.draws(handles.queue_family));
+        Ok(Self { raw, view, layout, range, owner, texel, extent, usage, queue_draws })
     }
 
     pub(crate) fn texel(&self) -> Texel {
         self.texel
     }
 
-    /// Its height, width and channels.
+    /// The height, the width and the number of channels.
     pub(crate) fn shape(&self) -> [usize; 3] {
         [self.extent[1] as usize, self.extent[0] as usize, self.texel.channels.into()]
     }
 
     pub(crate) fn check_readable(&self) -> Result<()> {
         let missing = Error::MissingUsage { needed_by: "reading an image", usage: SAMPLED };
-        if self.view.is_null() { Err(missing) } else { Ok(()) }
+        if self.view.raw.is_null() { Err(missing) } else { Ok(()) }
     }
 
     pub(crate) fn check_writable(&self) -> Result<()> {
@@ -102,7 +109,7 @@ impl Image {
             let usage = "TRANSFER_DST (wgpu's COPY_DST)";
             return Err(Error::MissingUsage { needed_by: "writing an image", usage });
         }
-        if self.texel.is_depth() && !self.handles.draws {
+        if self.texel.is_depth() && !self.queue_draws {
             return Err(Error::MissingFeature {
                 needed_by: "writing a depth image".to_owned(),
                 feature: "VK_QUEUE_GRAPHICS_BIT",
@@ -112,7 +119,8 @@ impl Image {
         Ok(())
     }
 
-    /// The layout for a copy into it, or else for kernels. It is the host's, if that will do.
+    /// The layout for a copy into the image if `is_written`, and otherwise for kernels to read it.
+    /// This is the host's layout where that will do, which saves two transitions.
     pub(in crate::device) fn layout_for(&self, is_written: bool) -> ImageLayout {
         match self.layout {
             ImageLayout::GENERAL => self.layout,
@@ -125,7 +133,7 @@ impl Image {
         }
     }
 
-    /// A copy of rows with no gaps, from `offset` in a buffer.
+    /// Describes a copy of tightly packed rows, from `offset` in a buffer to the rectangle `to`.
     pub(in crate::device) fn copy_region(&self, offset: u64, to: Rectangle) -> vk::BufferImageCopy {
         let Rectangle { start: [x, y], extent: [width, height] } = to;
         vk::BufferImageCopy::default()
@@ -141,17 +149,11 @@ impl Image {
     }
 }
 
-impl Drop for Image {
-    fn drop(&mut self) {
-        // SAFETY: queued work holds the images that it uses, and destroying a null handle does nothing.
-        unsafe { self.handles.device.destroy_image_view(self.view, None) };
-    }
-}
-
 fn aspect_of(texel: Texel) -> Aspect {
     if texel.is_depth() { Aspect::DEPTH } else { Aspect::COLOR }
 }
 
+/// Refuses an image, a level or a layer that cannot be wrapped, whatever its format.
 fn check(handles: &Handles, host: &HostImage, level: u32, layer: u32) -> Result<()> {
     let (info, refuse) = (host.info, |cause| Err(Error::invalid("wrap_image", cause)));
     if !handles.is_adopted() || host.raw == 0 {

@@ -1,23 +1,26 @@
-//! Reads that are part of a capture. Each run copies to staging memory of its own, so runs may overlap.
+//! Reads back to the CPU that are part of a capture, and so happen on every run of it. Each run
+//! copies to staging memory of its own, so a run can start before the last one's bytes have been
+//! read.
 
 use super::block::Heap;
-use crate::device::{Binding, Buffer, Command, Device, Tally, lock};
+use crate::device::{Binding, Buffer, Command, Device, lock};
 use crate::error::{Error, Result};
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
-/// Where the bytes of one read arrive.
+/// Where the bytes of one captured read arrive, run after run.
 #[derive(Debug)]
 pub(crate) struct Mailbox {
-    /// The start of a buffer that only this read's copy writes.
+    /// The buffer whose first `len` bytes are read. Only the captured copy into it writes it.
     source: Buffer,
     len: u64,
-    /// The staging buffers of replays, oldest first.
+    /// The staging buffers of the replays whose bytes have not been collected, oldest first.
     under_way: Mutex<VecDeque<Buffer>>,
+    /// The bytes of the newest run that has been collected.
     latest: Mutex<Option<Vec<u8>>>,
 }
 
-/// One run's copy.
+/// The copy from a mailbox's source to staging memory, for one replay or one recording.
 pub(in crate::device) struct Delivery {
     mailbox: Arc<Mailbox>,
     staging: Buffer,
@@ -41,6 +44,7 @@ impl Device {
         Ok(lock(&mailbox.latest).as_deref().map(take))
     }
 
+    /// Prepares one more run of `reads`, with a staging buffer for each.
     pub(in crate::device) fn deliveries(&self, reads: &[Arc<Mailbox>]) -> Result<Vec<Delivery>> {
         let prepare = |mailbox: &Arc<Mailbox>| {
             self.collect(mailbox)?;
@@ -50,7 +54,8 @@ impl Device {
         reads.iter().map(prepare).collect()
     }
 
-    /// Reads the newest replay that has finished, and lets go of it and those before.
+    /// Puts the bytes of the newest finished replay into `mailbox`, and frees the staging buffers
+    /// of that replay and all before it.
     fn collect(&self, mailbox: &Mailbox) -> Result<()> {
         let (mut under_way, mut finished) = (lock(&mailbox.under_way), 0);
         while let Some(staging) = under_way.get(finished)
@@ -59,8 +64,8 @@ impl Device {
             finished += 1;
         }
         if let Some(newest) = finished.checked_sub(1) {
-            // SAFETY: the only copy to it has finished.
-            self.attempt(|| unsafe { mailbox.receive(&under_way[newest], &self.tally) })?;
+            // SAFETY: the only copy to that staging buffer has finished.
+            self.attempt(|| unsafe { mailbox.receive(&under_way[newest]) })?;
         }
         under_way.drain(..finished);
         Ok(())
@@ -68,9 +73,11 @@ impl Device {
 }
 
 impl Mailbox {
+    /// Makes the contents of `staging` the latest bytes.
+    ///
     /// # Safety
     /// The copy to `staging` has finished, and is not running again.
-    unsafe fn receive(&self, staging: &Buffer, tally: &Tally) -> Result<()> {
+    unsafe fn receive(&self, staging: &Buffer) -> Result<()> {
         // SAFETY: the caller's promise.
         let arrived = unsafe { staging.block().read(0, self.len as usize)? };
         let mut bytes = Vec::new();
@@ -78,6 +85,7 @@ impl Mailbox {
         bytes.try_reserve_exact(arrived.len()).map_err(no_room)?;
         bytes.extend_from_slice(arrived);
         *lock(&self.latest) = Some(bytes);
+        let tally = &staging.block().memory.handles.tally;
         tally.downloaded_bytes.add(self.len);
         tally.staged_bytes.add(self.len);
         Ok(())
@@ -94,15 +102,19 @@ impl Delivery {
         ])
     }
 
-    /// Its command has been queued, so the mailbox can follow it.
+    /// Hands the staging buffer to the mailbox, which reads it once the copy has run. Call this
+    /// after [`Self::command`] has been queued.
     pub(in crate::device) fn post(self) {
         lock(&self.mailbox.under_way).push_back(self.staging);
     }
 
+    /// Reads the staging buffer into the mailbox now. This is for recordings, whose end only the
+    /// host knows of.
+    ///
     /// # Safety
-    /// Its command has finished, and is not running again.
-    pub(in crate::device) unsafe fn arrive(&self, tally: &Tally) -> Result<()> {
+    /// The copy of [`Self::command`] has finished, and is not running again.
+    pub(in crate::device) unsafe fn arrive(&self) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.mailbox.receive(&self.staging, tally) }
+        unsafe { self.mailbox.receive(&self.staging) }
     }
 }

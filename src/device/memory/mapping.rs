@@ -1,4 +1,5 @@
-//! The CPU's access to a block.
+//! The CPU's access to a block through its mapping, with the flushes and invalidations that
+//! non-coherent memory needs.
 
 use super::block::{Backing, Block, Heap};
 use super::ranking::SMALL_BYTES;
@@ -7,23 +8,29 @@ use crate::error::{Error, Result};
 use ash::vk::{self, MemoryPropertyFlags as Flags};
 use std::sync::atomic::{AtomicU32, Ordering};
 
-/// The coarsest unit in which a device may flush and invalidate. Blocks of our own consist of whole ones.
+/// The largest `nonCoherentAtomSize` that Vulkan allows. Our blocks consist of whole atoms of this
+/// size, so flushing or invalidating one block never touches another.
 pub(super) const ATOM_BYTES: u64 = 256;
 
 impl Block {
+    /// Whether the CPU should write the block directly, and not through a staging buffer.
     pub(super) fn is_host_writable(&self) -> bool {
         self.heap != Heap::Device || self.is_direct(Flags::HOST_VISIBLE)
     }
 
-    /// Reading much uncached memory is slower than copying it to cached memory first.
+    /// Whether the CPU should read the block directly. A large block must be cached for that, since
+    /// reading much uncached memory is slower than having the device copy it to cached memory
+    /// first.
     pub(super) fn is_host_readable(&self) -> bool {
         let needed =
             if self.size <= SMALL_BYTES { Flags::HOST_VISIBLE } else { Flags::HOST_CACHED };
         self.heap == Heap::Download || self.is_direct(needed)
     }
 
+    /// Whether direct transfers are allowed, and the block is in our own memory with the `needed`
+    /// flags.
     fn is_direct(&self, needed: Flags) -> bool {
-        self.memory.direct_transfers
+        self.memory.handles.capabilities().direct_transfers
             && matches!(&self.backing, Backing::Own(own) if own.memory_properties().contains(needed))
     }
 
@@ -36,19 +43,19 @@ impl Block {
         // SAFETY: the range is mapped, and the caller has it to itself.
         unsafe { start.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
         let Some(atoms) = self.incoherent_atoms(offset, bytes.len()) else { return Ok(()) };
-        // SAFETY: they are mapped, and are this block's alone.
+        // SAFETY: the atoms are mapped, and are this block's alone.
         unsafe { self.memory.handles.device.flush_mapped_memory_ranges(&[atoms]) }
             .map_err(failed("vkFlushMappedMemoryRanges"))
     }
 
-    /// The bytes at `offset`.
+    /// The `len` bytes at `offset`, as the device last wrote them.
     ///
     /// # Safety
     /// Nothing writes that range while the slice lives.
     pub(in crate::device) unsafe fn read(&self, offset: u64, len: usize) -> Result<&[u8]> {
         let start = self.mapped(offset, len)?;
         if let Some(atoms) = self.incoherent_atoms(offset, len) {
-            // SAFETY: they are mapped, and every write to them has been flushed.
+            // SAFETY: the atoms are mapped, and every write to them has been flushed.
             unsafe { self.memory.handles.device.invalidate_mapped_memory_ranges(&[atoms]) }
                 .map_err(failed("vkInvalidateMappedMemoryRanges"))?;
         }
@@ -67,7 +74,8 @@ impl Block {
         Ok(unsafe { AtomicU32::from_ptr(word) })
     }
 
-    /// Those of a range, unless the CPU's caches need no telling.
+    /// The range to flush or invalidate for `len` bytes at `offset`, widened to whole atoms. `None`
+    /// if there are no bytes or the memory is coherent, as that from a host's allocator always is.
     fn incoherent_atoms(&self, offset: u64, len: usize) -> Option<vk::MappedMemoryRange<'static>> {
         let Backing::Own(own) = &self.backing else { return None };
         if len == 0 || own.memory_properties().contains(Flags::HOST_COHERENT) {
@@ -85,6 +93,7 @@ impl Block {
         )
     }
 
+    /// The address of the byte at `offset`. Fails unless `len` bytes from there are mapped.
     fn mapped(&self, offset: u64, len: usize) -> Result<*mut u8> {
         let base = match &self.backing {
             Backing::Own(allocation) => allocation.mapped_ptr(),

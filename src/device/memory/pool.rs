@@ -1,62 +1,69 @@
 //! Reuse of buffers.
 //!
-//! A block returns to the pool as soon as its last [`Buffer`] drops, even if queued work still
-//! uses it: later work is ordered after that by the same barriers as any other.
+//! A block returns to the pool as soon as its last [`Buffer`] is dropped, even if queued work still
+//! uses it. That is safe for device work: the next user's commands come later in the queue, and get
+//! a barrier like any others that touch the same `VkBuffer`. Only the CPU needs a block that is
+//! idle.
 
 use super::block::{Block, Heap, Memory, Types};
-use crate::device::{Buffer, Capabilities, Tally, lock};
+use crate::device::{Buffer, Handles, lock};
 use crate::error::{Error, Result};
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
-/// Every size is a multiple of this, so a kernel may read full quads at the end of an array.
+/// Every block's size is a multiple of this, so a kernel may load a whole quad (four elements) at
+/// the end of an array.
 const GRANULE: u64 = 256;
-/// A size is rounded up to one of this many per doubling, which wastes an eighth at most.
+/// Sizes are rounded up to this many steps between powers of two, so that blocks can be reused for
+/// similar sizes. That wastes an eighth at most.
 const SIZES_PER_DOUBLING: u64 = 8;
 const MAX_SPARE_BLOCKS: usize = 256;
-/// Spare blocks hold at most this fraction of the device's memory.
+/// Spare blocks hold at most the device's memory divided by this.
 const SPARE_SHARE: u64 = 4;
-/// The same where the system kills a process that holds too much.
+/// Replaces [`SPARE_SHARE`] on systems that kill a process for holding too much memory.
 const FRUGAL_SPARE_SHARE: u64 = 32;
-/// They hold no more than was ever live at once, or this if it is more. A frame of small calls, each
-/// of another size, then allocates nothing.
+/// Spare blocks hold no more bytes than were ever in use at once, or than this if it is more. With
+/// this floor, a frame of small calls that each need another size allocates nothing once it is
+/// warm.
 const ALWAYS_SPARED_BYTES: u64 = 64 << 20;
-/// Enough for three frames in flight, of two batches each.
+/// The spare blocks that [`Pool::take_for_batch`] adds to a new one. Six are enough for three
+/// frames in flight, of two batches each.
 const BLOCKS_AHEAD: usize = 5;
+/// The largest block that gets [`BLOCKS_AHEAD`] spares.
 const MAX_BYTES_AHEAD: u64 = 64 << 10;
 
 pub(in crate::device) struct Pool {
     pub(in crate::device) memory: Arc<Memory>,
-    tally: Arc<Tally>,
-    max_allocation: u64,
+    pub(in crate::device) handles: Arc<Handles>,
     max_spare_bytes: u64,
     spare: Mutex<Spare>,
 }
 
+/// The blocks that await reuse, and the figures that bound them.
 #[derive(Default)]
 struct Spare {
-    /// Oldest first.
+    /// The spare blocks, with the one that was returned longest ago first.
     blocks: VecDeque<Arc<Block>>,
+    /// The total size of `blocks`.
     bytes: u64,
-    /// Of the blocks that are in use now.
+    /// The total size of the blocks that are in use now.
     live_bytes: u64,
-    /// The most that has been, since all spare blocks were last released.
+    /// The most that `live_bytes` has been since [`Pool::release_all`] was last called.
     peak_bytes: u64,
 }
 
 impl Pool {
-    pub(in crate::device) fn new(
-        memory: Arc<Memory>,
-        device: &Capabilities,
-        tally: Arc<Tally>,
-    ) -> Self {
+    /// An empty pool. With a `limit`, allocating fails once spare and live blocks would exceed it.
+    pub(in crate::device) fn new(handles: &Arc<Handles>, limit: Option<u64>) -> Result<Self> {
+        let (memory, device) = (Memory::new(handles.clone(), limit)?, handles.capabilities());
         let share =
             if device.quirks.never_refuses_memory { FRUGAL_SPARE_SHARE } else { SPARE_SHARE };
-        let (max_allocation, max_spare_bytes) = (device.max_allocation, device.memory / share);
-        Self { memory, tally, max_allocation, max_spare_bytes, spare: Mutex::default() }
+        let max_spare_bytes = device.memory / share;
+        Ok(Self { memory, handles: handles.clone(), max_spare_bytes, spare: Mutex::default() })
     }
 
-    /// At least `bytes`. With `idle`, memory that no queued work uses.
+    /// A buffer of at least `bytes`, reused if possible. With `idle`, no queued work uses its
+    /// memory, so the CPU may write it at once.
     pub(in crate::device) fn take(
         self: &Arc<Self>,
         heap: Heap,
@@ -67,8 +74,9 @@ impl Pool {
         let block = match self.reuse(heap, size, idle) {
             Some(block) => block,
             None => {
-                self.tally.device_allocations.add(1);
-                // Spare blocks give way before a new one settles for worse memory.
+                self.handles.tally.device_allocations.add(1);
+                // The first try takes only the best memory type. Only after the spare blocks have
+                // been freed does the second settle for a worse one.
                 let mut types = Types::Best;
                 let create =
                     || self.memory.create(heap, size, std::mem::replace(&mut types, Types::Any));
@@ -81,8 +89,10 @@ impl Pool {
         Ok(Buffer::new(block, Arc::downgrade(self)))
     }
 
-    /// Idle memory of a size that each batch in flight needs. A small block comes with spares, since how many batches are in
-    /// flight depends on timing, and a frame that is warm should not allocate when the device falls behind.
+    /// An idle buffer, of a kind that each batch in flight needs one of.
+    ///
+    /// A small new block comes with spares. How many batches are in flight depends on timing, so
+    /// without them a frame that is warm would allocate whenever the device fell behind.
     pub(in crate::device) fn take_for_batch(
         self: &Arc<Self>,
         heap: Heap,
@@ -96,13 +106,13 @@ impl Pool {
         Ok(taken)
     }
 
-    /// That of the blocks that serve a request for `bytes`.
+    /// The size of the blocks that serve a request for `bytes`.
     pub(in crate::device) fn block_size(&self, bytes: u64) -> u64 {
         let spacing = (bytes.next_power_of_two() / 2 / SIZES_PER_DOUBLING).max(GRANULE);
-        bytes.max(1).next_multiple_of(spacing).min(self.max_allocation)
+        bytes.max(1).next_multiple_of(spacing).min(self.handles.capabilities().max_allocation)
     }
 
-    /// If `attempt` runs out of memory, frees the spare blocks and makes it once more.
+    /// Calls `attempt`. If that runs out of memory, frees the spare blocks and calls it once more.
     pub(in crate::device) fn making_room<T>(
         &self,
         mut attempt: impl FnMut() -> Result<T>,
@@ -116,6 +126,8 @@ impl Pool {
         }
     }
 
+    /// Lets go of every spare block. One that queued work still uses is freed when that work has
+    /// finished.
     pub(in crate::device) fn release_all(&self) {
         let mut spare = lock(&self.spare);
         let live_bytes = spare.live_bytes;
@@ -129,6 +141,7 @@ impl Pool {
         spare.blocks.remove(index)
     }
 
+    /// Keeps `block` for reuse, and frees the oldest spare blocks if there are now too many.
     pub(super) fn give_back(&self, block: Arc<Block>) {
         let mut spare = lock(&self.spare);
         spare.bytes += block.size;
@@ -141,6 +154,7 @@ impl Pool {
     }
 }
 
+/// Whether the spare `block` can answer a request.
 fn serves(block: &Arc<Block>, heap: Heap, size: u64, idle: bool) -> bool {
     block.heap == heap && block.size == size && (!idle || Arc::strong_count(block) == 1)
 }

@@ -9,21 +9,25 @@ use std::sync::PoisonError;
 /// Long transfers go in pieces of this size, which bounds their staging memory.
 const STAGING_BYTES: u64 = 8 << 20;
 
-/// Staging buffers that a range is being copied to, each with the bytes that it gets, and the batch that ends it.
+/// A read back to the CPU that has been submitted, and not yet waited for.
 #[derive(Debug, Default)]
 pub(crate) struct Download {
+    /// The staging buffers in order, each with the range of it that is being filled.
     pieces: Vec<(Buffer, Range<u64>)>,
+    /// The number of the batch after which all the pieces are there.
     pub(crate) batch: u64,
 }
 
 impl Device {
     /// A new buffer that holds `bytes`.
     pub(crate) fn upload(&self, bytes: &[u8]) -> Result<Buffer> {
-        // A captured upload is repeated with the rest, since that may change the buffer.
+        // A captured upload must be a command, so that every replay repeats it: the captured calls
+        // may overwrite the buffer.
         let capturing = self.captures.is_active();
-        let is_reachable = self.capabilities.is_unified || bytes.len() as u64 <= SMALL_BYTES;
-        let direct = self.capabilities.direct_transfers && is_reachable && !capturing;
-        // Asked of every device alike, or a program would work only where memory is unified.
+        let is_reachable = self.capabilities().is_unified || bytes.len() as u64 <= SMALL_BYTES;
+        let direct = self.capabilities().direct_transfers && is_reachable && !capturing;
+        // A direct upload needs no queue, but one is demanded anyway. Otherwise a program without
+        // one would work only where memory is unified.
         if !capturing {
             self.handles.check_queue()?;
         }
@@ -49,7 +53,8 @@ impl Device {
         Ok(())
     }
 
-    /// Waits for a range of `buffer`, and hands it to `sink` in pieces that split no element.
+    /// Waits for the writes to `buffer`, and hands `len` bytes from `offset` to `sink`, in pieces
+    /// that split no element.
     pub(crate) fn read(
         &self,
         buffer: &Buffer,
@@ -71,7 +76,8 @@ impl Device {
                 self.flush()?;
                 self.read_mapped(&staging, bytes, sink)?;
                 drop(staging);
-                // There may be room for only one piece at a time.
+                // If staging the next piece failed, try again now: there may be room for only one
+                // at a time.
                 staged = staged.or_else(|_| self.stage_out(buffer, &piece));
             }
             earlier = Some(staged?);
@@ -79,7 +85,7 @@ impl Device {
         earlier.map_or(Ok(()), |(staging, bytes)| self.read_mapped(&staging, bytes, sink).map(drop))
     }
 
-    /// Submits a copy of a range of `buffer`, and does not wait for it.
+    /// Submits a copy of a range of `buffer` to staging memory, and does not wait for it.
     pub(crate) fn begin_download(
         &self,
         buffer: &Buffer,
@@ -92,6 +98,7 @@ impl Device {
         Ok(Download { pieces, batch: self.flush()? })
     }
 
+    /// Waits for `download`, and hands its bytes to `sink` piece by piece.
     pub(crate) fn end_download(
         &self,
         download: &Download,
@@ -103,38 +110,45 @@ impl Device {
         })
     }
 
+    /// Refuses to read during a capture, or a buffer whose writer has only been recorded. Otherwise
+    /// counts `len` bytes as downloaded.
     fn check_readable(&self, buffer: &Buffer, len: usize) -> Result<()> {
-        if buffer.promises() > 0 || self.captures.is_active() {
+        if buffer.pending_writes() > 0 || self.captures.is_active() {
             return Err(Error::OnlyRecorded);
         }
-        self.tally.downloaded_bytes.add(len as u64);
+        self.tally().downloaded_bytes.add(len as u64);
         Ok(())
     }
 
-    /// The bytes of a transfer that go together. All but the first start on a word.
+    /// Splits a range into the pieces that are staged one at a time. All but the first start on a
+    /// 32-bit word.
     fn pieces(&self, offset: u64, len: usize) -> impl Iterator<Item = Range<u64>> + use<> {
         let (step, end) =
-            (STAGING_BYTES.min(self.capabilities.max_allocation), offset + len as u64);
+            (STAGING_BYTES.min(self.capabilities().max_allocation), offset + len as u64);
         let starts = (offset / 4 * 4..end).step_by(step as usize);
         starts
             .map(move |start| start.max(offset)..end.min(start + step))
             .filter(|piece| !piece.is_empty())
     }
 
-    /// A buffer, and bytes of it that lie to its words as those of `piece` do.
+    /// A staging buffer for `piece`, and the range of it to use. That starts at the same offset
+    /// within a word as `piece` does, so that the copy can move whole words.
     fn staging_for(&self, piece: &Range<u64>, heap: Heap) -> Result<(Buffer, Range<u64>)> {
         let bytes = piece.start % 4..piece.start % 4 + (piece.end - piece.start);
         Ok((self.allocate_in(heap, bytes.end.into(), heap == Heap::Upload)?, bytes))
     }
 
-    /// Queues the copy of a piece to staging memory.
+    /// Queues the copy of `piece` to a new staging buffer, and returns that with the range that it
+    /// fills.
     fn stage_out(&self, buffer: &Buffer, piece: &Range<u64>) -> Result<(Buffer, Range<u64>)> {
         let (staging, bytes) = self.staging_for(piece, Heap::Download)?;
         self.copy((buffer, piece.start), (&staging, bytes.start), bytes.end - bytes.start)?;
         Ok((staging, bytes))
     }
 
-    /// Returns false, having read nothing, if the buffer is shared with a host.
+    /// Waits for the writes to `buffer`, and hands `sink` the `bytes` of its mapping. Returns
+    /// false, having read nothing, if the buffer is shared with a host, whose writes we cannot wait
+    /// for.
     fn read_mapped(
         &self,
         buffer: &Buffer,
@@ -157,9 +171,10 @@ impl Device {
         Ok(false)
     }
 
+    /// Queues a copy of `size` bytes to or from staging memory. Each end is a buffer and an offset.
     fn copy(&self, from: (&Buffer, u64), to: (&Buffer, u64), size: u64) -> Result<()> {
         let range = |(buffer, offset), written| Binding::of(buffer, offset, size, written);
-        self.tally.staged_bytes.add(size);
+        self.tally().staged_bytes.add(size);
         self.enqueue(&[Command::Copy([range(from, false), range(to, true)])])
     }
 }

@@ -1,9 +1,11 @@
-//! Which parts of a buffer were written, and when.
+//! Which parts of a buffer were written, and when. An unevaluated expression asks this to learn
+//! whether the part that it reads has changed since it was built.
 
 use crate::layout::Region;
 use smallvec::SmallVec;
 
-/// Beyond this many regions, two count as one, with the later version.
+/// The most regions that are tracked. Beyond that, two are merged and take the later version, which
+/// can only make a region seem changed when it is not.
 const MAX_REGIONS: usize = 256;
 
 /// The last write to each region, oldest first.
@@ -12,11 +14,12 @@ pub(super) struct Writes(SmallVec<[Write; 1]>);
 
 struct Write {
     region: Region,
-    /// The one that it gave the buffer.
+    /// The version that the buffer got by this write.
     version: u64,
 }
 
 impl Writes {
+    /// Records a write to `region`, and forgets the earlier writes that it covers.
     pub(super) fn note(&mut self, region: Region, version: u64) {
         self.0.retain(|earlier| !region.covers(earlier.region));
         self.0.push(Write { region, version });

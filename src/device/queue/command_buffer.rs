@@ -1,15 +1,16 @@
-//! A command buffer of our own, in a pool of its own.
+//! A command buffer of our own. Each has its own pool, so that resetting or recording it needs no
+//! lock.
 
-use crate::device::{failed, setup::handles::Handles};
+use crate::device::{Handles, Owned, failed};
 use crate::error::Result;
 use ash::vk::{self, CommandBufferUsageFlags as Usage};
 use std::sync::Arc;
 
 pub(super) struct CommandBuffer {
     pub(super) raw: vk::CommandBuffer,
-    pool: vk::CommandPool,
+    pool: Owned<vk::CommandPool>,
     usage: Usage,
-    handles: Arc<Handles>,
+    pub(super) handles: Arc<Handles>,
 }
 
 impl CommandBuffer {
@@ -19,23 +20,22 @@ impl CommandBuffer {
         if usage == Usage::ONE_TIME_SUBMIT {
             info.flags = vk::CommandPoolCreateFlags::TRANSIENT;
         }
-        // SAFETY: the device has a queue of this family.
-        let pool = unsafe { handles.device.create_command_pool(&info, None) }
-            .map_err(failed("vkCreateCommandPool"))?;
-        let mut own =
-            Self { raw: vk::CommandBuffer::null(), pool, usage, handles: handles.clone() };
+        // SAFETY: the device has a queue of this family. The caller of `fill` promises not to drop the
+        // buffer, and so this pool, while it is in flight.
+        let pool = unsafe { handles.create_command_pool(&info)? };
         let info =
-            vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1);
+            vk::CommandBufferAllocateInfo::default().command_pool(pool.raw).command_buffer_count(1);
         // SAFETY: the pool is used by nothing else.
-        own.raw = unsafe { handles.device.allocate_command_buffers(&info) }
+        let raw = unsafe { handles.device.allocate_command_buffers(&info) }
             .map_err(failed("vkAllocateCommandBuffers"))?[0];
-        Ok(own)
+        Ok(Self { raw, pool, usage, handles: handles.clone() })
     }
 
-    /// Replaces its commands with those that `record` writes.
+    /// Resets the command buffer, and has `record` write its new commands.
     ///
     /// # Safety
-    /// It is not in flight. If it is submitted, it is not dropped until that has ended.
+    /// The command buffer is not in flight. If it is then submitted, it is not dropped until that
+    /// has ended.
     pub(super) unsafe fn fill(
         &mut self,
         record: impl FnOnce(vk::CommandBuffer) -> Result<()>,
@@ -45,7 +45,7 @@ impl CommandBuffer {
         // SAFETY: the caller's promise, and `&mut self` keeps other threads from the pool.
         unsafe {
             device
-                .reset_command_pool(self.pool, Default::default())
+                .reset_command_pool(self.pool.raw, Default::default())
                 .map_err(failed("vkResetCommandPool"))?;
             device
                 .begin_command_buffer(self.raw, &begin)
@@ -53,12 +53,5 @@ impl CommandBuffer {
             record(self.raw)?;
             device.end_command_buffer(self.raw).map_err(failed("vkEndCommandBuffer"))
         }
-    }
-}
-
-impl Drop for CommandBuffer {
-    fn drop(&mut self) {
-        // SAFETY: the promise made to `fill`.
-        unsafe { self.handles.device.destroy_command_pool(self.pool, None) };
     }
 }

@@ -1,4 +1,4 @@
-//! Captured commands in a command buffer that is submitted again and again.
+//! Captured commands in a command buffer that is recorded once and submitted for every replay.
 
 use super::{batch::MAX_WORK, command_buffer::CommandBuffer};
 use crate::device::commands::{list::CommandList, recorder::Recorder};
@@ -7,11 +7,14 @@ use crate::error::Result;
 use ash::vk;
 use std::ops::RangeInclusive;
 
-/// Each run takes a submission. That costs more than recording a few commands, and must not last long.
+/// The lengths of capture that are worth prerecording. Each replay then takes a submission of its
+/// own, which costs more than recording a few commands; and one submission must not run for too
+/// long.
 const COMMANDS: RangeInclusive<usize> = 16..=4096;
 
 pub(in crate::device) struct Prerecorded {
-    buffer: CommandBuffer,
+    pub(super) buffer: CommandBuffer,
+    /// Owns the descriptor sets and the uniform memory that `buffer` uses.
     _recorder: Recorder,
     pub(super) list: CommandList,
     /// The dispatches and the barriers of one run.
@@ -19,7 +22,7 @@ pub(in crate::device) struct Prerecorded {
 }
 
 impl Prerecorded {
-    /// None if the commands are better queued one by one.
+    /// Records `commands`, or returns `None` if they are better queued one by one.
     pub(in crate::device) fn new(device: &Device, commands: &[Command]) -> Result<Option<Self>> {
         let fits = commands.iter().map(Command::work).sum::<u64>() <= MAX_WORK;
         if !COMMANDS.contains(&commands.len()) || !fits || !device.stream.has_own_queue() {
@@ -27,18 +30,15 @@ impl Prerecorded {
         }
         let (mut list, tally) = (CommandList::default(), Tally::default());
         commands.iter().for_each(|command| list.push(command, &tally));
-        let mut recorder = Recorder::new(device.handles.clone(), device.pool.clone());
+        let mut recorder = Recorder::new(device.pool.clone());
         let buffer = device.attempt(|| {
             let usage = vk::CommandBufferUsageFlags::SIMULTANEOUS_USE;
             let mut buffer = CommandBuffer::new(&device.handles, usage)?;
-            // SAFETY: both are new. Each batch that submits them holds all three until it has ended.
+            // SAFETY: the buffer and the recorder are new. Each batch that submits the buffer holds
+            // it, the recorder and the list until it has ended.
             unsafe { buffer.fill(|target| recorder.record(target, &list, None))? };
             Ok(buffer)
         })?;
         Ok(Some(Self { buffer, _recorder: recorder, list, counts: tally.read() }))
-    }
-
-    pub(super) fn raw(&self) -> vk::CommandBuffer {
-        self.buffer.raw
     }
 }

@@ -1,18 +1,20 @@
-//! Proof that a batch ran to its end. On a lost device, a fence may be signalled although it did not.
+//! Receipts: proof that a batch ran to its end. On a lost device a fence may be signalled although
+//! its work did not finish, and the user would then read garbage with no error.
 
-use crate::device::Buffer;
-use crate::device::memory::{block::Heap, pool::Pool};
+use crate::device::{Buffer, Heap, Pool};
 use crate::error::Result;
 use ash::vk;
 use std::sync::Arc;
 
-/// The most batches that can be in flight.
+/// The number of receipt words, which is the most batches that can be in flight.
 pub(super) const SLOTS: u64 = 256;
 
-/// Words that the CPU can read. The last thing that a batch does is to write its number in one.
+/// A ring of words that the CPU can read. The last command of a batch writes the batch's number to
+/// one of them.
+#[derive(Clone)]
 pub(super) struct Receipts(Buffer);
 
-/// A word, and what to write there.
+/// The word that one batch writes, and the value that it writes there.
 #[derive(Clone, Copy)]
 pub(in crate::device) struct Receipt {
     pub(in crate::device) buffer: vk::Buffer,
@@ -32,6 +34,8 @@ impl Receipts {
         Receipt { buffer: self.0.block().raw, offset: batch % SLOTS * 4, value: batch as u32 }
     }
 
+    /// Whether the batch with this number has written its receipt.
+    ///
     /// # Safety
     /// The batch's fence is signalled, and no later batch has been given its slot.
     pub(in crate::device) unsafe fn has(&self, batch: u64) -> bool {

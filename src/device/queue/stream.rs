@@ -1,51 +1,42 @@
-//! The order of all work that the library submits, as threads share it.
+//! The stream: the one order of all the work that the library submits, which every thread adds to.
 //!
-//! A call is queued entirely or not at all. Once it is queued it will run, unless the device is lost: a
-//! failure to submit it is reported to the next caller, who tries again.
+//! A call is queued entirely or not at all. Once it is queued it will run, unless the device is
+//! lost. If submitting it fails, it stays queued: the next caller tries again, and gets the error
+//! if that fails too.
 
 use super::{batch::Signal, batches::Batches, prerecorded::Prerecorded};
-use crate::device::memory::pool::Pool;
-use crate::device::setup::handles::Handles;
-use crate::device::{Buffer, Command, HostSubmitter, Tally, host::without_unwinding, lock};
+use crate::device::{Buffer, Command, DeviceKind, Pool, lock};
 use crate::error::{Error, Result};
 use smallvec::SmallVec;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, RwLockWriteGuard};
 
 pub(in crate::device) struct Stream {
-    handles: Arc<Handles>,
     pool: Arc<Pool>,
-    tally: Arc<Tally>,
-    submitter: Option<Arc<dyn HostSubmitter>>,
-    /// A CPU driver needs the core that polling would take.
-    polls: bool,
-    /// None without a queue.
+    /// `None` if the host has given neither a queue nor a submitter.
     batches: Option<Mutex<Batches>>,
-    /// The number of the last batch submitted. It is read without the lock, which a submission holds
-    /// while it waits for the host's queue.
+    /// The number of the last batch submitted. This copy can be read without locking `batches`.
+    /// That lock is held while a submission waits for the host's queue, so taking it could block
+    /// for long.
     submitted: AtomicU64,
-    /// A submission or a wait has failed, and no caller has been told.
+    /// Whether a submission or a wait has failed, and is still to be tried again by
+    /// [`Self::catch_up`].
     behind: AtomicBool,
+    /// Whether the device has been lost, which is final.
     lost: AtomicBool,
 }
 
 impl Stream {
-    pub(in crate::device) fn new(
-        handles: Arc<Handles>,
-        pool: Arc<Pool>,
-        tally: Arc<Tally>,
-        submitter: Option<Arc<dyn HostSubmitter>>,
-        polls: bool,
-    ) -> Result<Self> {
-        let new = |()| {
-            Batches::new(handles.clone(), pool.clone(), tally.clone(), submitter.clone())
-                .map(Mutex::new)
+    pub(in crate::device) fn new(pool: &Arc<Pool>) -> Result<Self> {
+        let batches = match pool.handles.check_queue() {
+            Ok(()) => Some(Mutex::new(Batches::new(pool.clone())?)),
+            Err(_) => None,
         };
-        let batches = handles.check_queue().ok().map(new).transpose()?;
         let (submitted, behind, lost) = Default::default();
-        Ok(Self { handles, pool, tally, submitter, polls, batches, submitted, behind, lost })
+        Ok(Self { pool: pool.clone(), batches, submitted, behind, lost })
     }
 
+    /// Fails if the device has been lost.
     pub(in crate::device) fn check_alive(&self) -> Result<()> {
         if self.lost.load(Ordering::Acquire) { Err(Error::DeviceLost) } else { Ok(()) }
     }
@@ -58,25 +49,18 @@ impl Stream {
         outcome
     }
 
-    pub(in crate::device) fn enqueue(&self, commands: &[Command]) -> Result<()> {
-        self.enqueue_with_reads(commands, &[])
-    }
-
-    /// Someone is waiting for `reads`, so if there are any, all is submitted at once.
-    pub(in crate::device) fn enqueue_with_reads(
-        &self,
-        commands: &[Command],
-        reads: &[Command],
-    ) -> Result<()> {
+    /// Queues `commands` and then `reads`, the copies of a replay's results to staging memory. Someone is
+    /// waiting for those, so if there are any, everything is submitted at once.
+    pub(in crate::device) fn enqueue(&self, commands: &[Command], reads: &[Command]) -> Result<()> {
         self.catch_up()?;
-        let is_urgent = self.meets_submitter(commands)? || !reads.is_empty();
+        let is_urgent = self.host_needs_submission(commands)? || !reads.is_empty();
         for command in commands.iter().chain(reads) {
-            self.handles.check_queue()?;
+            self.pool.handles.check_queue()?;
             let written = distinct(command.written());
             let no_host_reads = keep_readers_out(&written);
             let full = self.with_batches(|batches| {
                 let batch = batches.open();
-                batch.list.push(command, &self.tally);
+                batch.list.push(command, &self.pool.handles.tally);
                 command.count_writes();
                 for buffer in &written {
                     buffer.block().set_written_by(batch.number);
@@ -94,21 +78,23 @@ impl Stream {
         Ok(())
     }
 
-    /// Queues `commands` as `prerecorded`, which has them, and then `reads`.
+    /// Queues the command buffer `prerecorded`, which holds `commands`, and then `reads`. The
+    /// commands are needed only to note what they write.
     pub(in crate::device) fn enqueue_prerecorded(
         &self,
-        (commands, prerecorded): (&[Command], &Arc<Prerecorded>),
+        commands: &[Command],
+        prerecorded: &Arc<Prerecorded>,
         reads: &[Command],
     ) -> Result<()> {
         self.catch_up()?;
         let written = distinct(commands.iter().chain(reads).flat_map(Command::written));
         let no_host_reads = keep_readers_out(&written);
         let last_due = self.with_batches(|batches| {
-            let batch = batches.begin();
+            let (batch, tally) = (batches.begin(), &self.pool.handles.tally);
             batch.opening = Some(prerecorded.clone());
-            self.tally.dispatches.add(prerecorded.counts.dispatches);
-            self.tally.barriers.add(prerecorded.counts.barriers);
-            reads.iter().for_each(|read| batch.list.push(read, &self.tally));
+            tally.dispatches.add(prerecorded.counts.dispatches);
+            tally.barriers.add(prerecorded.counts.barriers);
+            reads.iter().for_each(|read| batch.list.push(read, tally));
             commands.iter().chain(reads).for_each(Command::count_writes);
             written.iter().for_each(|buffer| buffer.block().set_written_by(batch.number));
             Ok(batch.number - u64::from(!batch.is_full() && reads.is_empty()))
@@ -117,34 +103,39 @@ impl Stream {
         self.defer(self.submit(last_due).and_then(|()| self.keep_pace()))
     }
 
-    /// Whether it submits command buffers of its own.
+    /// Whether we submit command buffers of our own, and not through a host's submitter.
     pub(super) fn has_own_queue(&self) -> bool {
-        self.batches.is_some() && self.submitter.is_none()
+        self.pool.handles.hooks.queue.is_some()
     }
 
-    /// Whether the host submits for us and can see a buffer of `commands`. Fails if it has withdrawn one.
-    fn meets_submitter(&self, commands: &[Command]) -> Result<bool> {
-        let Some(submitter) = &self.submitter else { return Ok(false) };
+    /// Whether `commands` must be submitted at once to keep their place among the host's own work:
+    /// that is, the host submits for us and can see one of their buffers. Fails if it has withdrawn
+    /// one.
+    fn host_needs_submission(&self, commands: &[Command]) -> Result<bool> {
+        let hooks = &self.pool.handles.hooks;
         let buffers = || commands.iter().flat_map(Command::bindings).map(|binding| &binding.buffer);
-        for owner in buffers().filter_map(|buffer| buffer.block().owner()) {
-            self.noting_loss(without_unwinding(|| submitter.check(&**owner)))?;
-        }
-        Ok(buffers().any(|buffer| buffer.is_wrapped() || buffer.is_shared()))
+        self.noting_loss(
+            hooks.check_owners(buffers().filter_map(|buffer| buffer.block().owner())),
+        )?;
+        let is_visible = |buffer: &Buffer| buffer.is_wrapped() || buffer.is_shared();
+        Ok(hooks.submitter.is_some() && buffers().any(is_visible))
     }
 
-    /// Submits all that is queued, and returns the number of the last batch.
+    /// Submits all that is queued, signals `signal` after it, and returns the number of the last
+    /// batch.
     pub(in crate::device) fn flush(&self, signal: Option<Signal>) -> Result<u64> {
         self.catch_up()?;
         let last = self.with_batches(|batches| {
             if signal.is_some() {
                 batches.open();
             }
-            batches.submit(u64::MAX, signal).map(|()| batches.begun())
+            batches.submit(u64::MAX, signal).map(|()| batches.begun)
         })?;
         self.defer(self.keep_pace()).map(|()| last)
     }
 
-    /// Holds back later work, but not earlier work, until `signal`.
+    /// Makes later work, but not earlier work, wait until the semaphore has reached the value in
+    /// `signal`.
     pub(super) fn wait_semaphore(&self, signal: Signal) -> Result<()> {
         self.catch_up()?;
         self.with_batches(|batches| {
@@ -153,7 +144,7 @@ impl Stream {
         self.defer(self.keep_pace())
     }
 
-    /// Submits the batches up to `number`, and takes no lock if they have been.
+    /// Submits the batches up to `number`. It takes no lock if they have been submitted already.
     pub(in crate::device) fn ensure_submitted(&self, number: u64) -> Result<()> {
         if number <= self.submitted.load(Ordering::Acquire) { Ok(()) } else { self.submit(number) }
     }
@@ -162,23 +153,29 @@ impl Stream {
     pub(in crate::device) fn poll(&self, number: u64) -> Result<bool> {
         self.submit(number)?;
         self.with_batches(|batches| {
-            self.pool.making_room(|| batches.retire(0)).map(|()| batches.ending(number).is_none())
+            self.pool
+                .making_room(|| batches.retire(0))
+                .map(|()| batches.last_in_flight(number).is_none())
         })
     }
 
     /// Waits for the batches up to `number`, without holding up other threads.
     pub(in crate::device) fn wait(&self, number: u64) -> Result<()> {
-        let ending = self.with_batches(|batches| {
-            batches.submit(number, None).map(|()| batches.ending(number))
+        let last = self.with_batches(|batches| {
+            batches.submit(number, None).map(|()| batches.last_in_flight(number))
         })?;
-        let Some((awaited, ending)) = ending else { return Ok(()) };
-        self.tally.waits.add(1);
-        self.noting_loss(self.pool.making_room(|| ending.wait(self.polls)))?;
-        drop(ending);
+        let Some((awaited, completion)) = last else { return Ok(()) };
+        let handles = &self.pool.handles;
+        handles.tally.waits.add(1);
+        // A CPU driver needs the core that polling would take, and a host's submitter waits in its own way.
+        let polls = self.has_own_queue() && handles.capabilities().kind != DeviceKind::Cpu;
+        self.noting_loss(self.pool.making_room(|| completion.wait(polls)))?;
+        // Once this clone is gone, the fence can be reset instead of replaced.
+        drop(completion);
         self.with_batches(|batches| self.pool.making_room(|| batches.retire(awaited)))
     }
 
-    /// Makes the next command go without its barrier.
+    /// Makes the next command go without its barrier, to test that the validation layer notices.
     #[cfg(test)]
     pub(in crate::device) fn forget_hazards(&self) {
         self.batches.iter().for_each(|batches| lock(batches).open().list.forget_hazards());
@@ -194,12 +191,15 @@ impl Stream {
             .map_or(Ok(()), |number| self.wait(number))
     }
 
-    /// Leaves a failure to [`Self::catch_up`], since the caller's own work has been taken.
+    /// Hides a failure in `outcome` from a caller whose commands are already queued, and so will
+    /// still run. [`Self::catch_up`] tries again for the next caller. Only the loss of the device
+    /// is returned.
     fn defer(&self, outcome: Result<()>) -> Result<()> {
         self.behind.fetch_or(outcome.is_err(), Ordering::AcqRel);
         self.check_alive()
     }
 
+    /// Repeats the submission or the wait whose failure [`Self::defer`] has put off.
     fn catch_up(&self) -> Result<()> {
         if self.behind.load(Ordering::Acquire) {
             self.submit(u64::MAX).and_then(|()| self.keep_pace())?;
@@ -208,7 +208,8 @@ impl Stream {
         self.check_alive()
     }
 
-    /// Without a queue there are no batches, and so nothing to submit or to wait for.
+    /// Runs `work` on the locked batches. Without a queue there is nothing to submit or to wait
+    /// for, and the result is `T::default()`.
     fn with_batches<T: Default>(&self, work: impl FnOnce(&mut Batches) -> Result<T>) -> Result<T> {
         let Some(mut batches) = self.batches.as_ref().map(lock) else { return Ok(T::default()) };
         self.check_alive()?;
@@ -219,9 +220,10 @@ impl Stream {
 }
 
 impl Drop for Stream {
-    /// A host's buffers and images outlive the context, so calls that write them must still run.
+    /// Submits what is still queued. A host's buffers and images outlive the context, so calls that
+    /// write them must still run.
     fn drop(&mut self) {
-        if self.handles.is_adopted()
+        if self.pool.handles.is_adopted()
             && let Err(error) = self.submit(u64::MAX)
         {
             tracing::warn!(%error, "the last calls of a context cannot be submitted");
@@ -229,7 +231,8 @@ impl Drop for Stream {
     }
 }
 
-/// Each once and in one order, so that threads which lock them cannot block each other for good.
+/// `buffers` without repeats and sorted by id. Every thread then locks them in the same order, and
+/// none can deadlock.
 fn distinct<'a>(buffers: impl Iterator<Item = &'a Buffer>) -> SmallVec<[&'a Buffer; 2]> {
     let mut buffers: SmallVec<[_; 2]> = buffers.collect();
     buffers.sort_unstable_by_key(|buffer| buffer.id());
@@ -237,6 +240,8 @@ fn distinct<'a>(buffers: impl Iterator<Item = &'a Buffer>) -> SmallVec<[&'a Buff
     buffers
 }
 
+/// Waits until the CPU is reading none of `buffers`, and holds back new reads while the guards
+/// live.
 fn keep_readers_out<'a>(buffers: &[&'a Buffer]) -> SmallVec<[RwLockWriteGuard<'a, ()>; 2]> {
     let lock =
         |buffer: &&'a Buffer| buffer.host_readers().write().unwrap_or_else(PoisonError::into_inner);

@@ -1,21 +1,26 @@
-//! Handing work to the stream, or to the thread's capture, and following it.
+//! The device's methods for queuing, submitting and waiting. They divert or refuse what happens
+//! inside a capture, and leave the rest to the stream.
 
 use crate::device::{Command, Device, HostSemaphore};
 use crate::error::{Error, Result};
 use ash::vk::{self, Handle};
 
 impl Device {
-    /// Queues `commands` in order, after all that was queued before.
+    /// Queues `commands` in order, after all that was queued before. If this thread is capturing,
+    /// they go to its capture instead.
     pub(crate) fn enqueue(&self, commands: &[Command]) -> Result<()> {
         self.check_alive()?;
         if self.captures.intercept(commands) {
             return Ok(());
         }
-        if commands.iter().flat_map(Command::bindings).any(|binding| binding.buffer.promises() > 0)
+        if commands
+            .iter()
+            .flat_map(Command::bindings)
+            .any(|binding| binding.buffer.pending_writes() > 0)
         {
             return Err(Error::OnlyRecorded);
         }
-        self.stream.enqueue(commands)
+        self.stream.enqueue(commands, &[])
     }
 
     /// Submits all queued work, and returns the number of its last batch.
@@ -29,6 +34,7 @@ impl Device {
         self.stream.poll(number)
     }
 
+    /// Submits the batches up to `number`, and waits for them.
     pub(crate) fn wait(&self, number: u64) -> Result<()> {
         self.refuse_in_capture("a wait")?;
         self.stream.wait(number)
@@ -47,6 +53,7 @@ impl Device {
         self.stream.flush(Some((self.timeline(semaphore)?, value))).map(drop)
     }
 
+    /// The handle of `semaphore`, if this context and this thread can use semaphores now.
     fn timeline(&self, semaphore: HostSemaphore) -> Result<vk::Semaphore> {
         self.refuse_in_capture("a semaphore")?;
         match semaphore.0 {

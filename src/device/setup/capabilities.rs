@@ -6,7 +6,7 @@ use std::fmt;
 
 /// Most GPUs do f64 arithmetic at a sixteenth of the rate of f32, or less.
 const HARDWARE_FLOAT64_SLOWNESS: u32 = 16;
-/// In software, an operation of f64 takes about a hundred instructions.
+/// Emulated in software, an f64 operation takes about a hundred instructions.
 pub(crate) const SOFTWARE_FLOAT64_SLOWNESS: u32 = 128;
 
 /// The sort of a device. It decides which device is opened, and which kernel shapes score well. The kinds are in
@@ -44,9 +44,10 @@ pub struct Capabilities {
     pub(in crate::device) features: FeatureSet,
     pub(in crate::device) quirks: Quirks,
     pub(in crate::device) float_controls: FloatControls,
-    /// Whether the CPU may read and write the arrays that it can reach.
+    /// Whether the CPU may read and write host-visible arrays through their mapping, and not by
+    /// staging.
     pub(in crate::device) direct_transfers: bool,
-    /// Whether it can reach all of them.
+    /// Whether the device shares the CPU's memory, so that every array can be host-visible.
     pub(in crate::device) is_unified: bool,
     pub(super) subgroup_size: u32,
     pub(super) max_group_size: u32,
@@ -57,17 +58,7 @@ pub struct Capabilities {
     pub(super) binding_alignment: u64,
     pub(in crate::device) max_allocation: u64,
     pub(in crate::device) memory: u64,
-    pub(in crate::device) api_version: u32,
-    pub(in crate::device) identity: Identity,
-}
-
-/// What tells one device and driver from another, in data that is only good for one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::device) struct Identity {
-    pub(in crate::device) vendor: u32,
-    pub(in crate::device) device: u32,
-    pub(in crate::device) driver_version: u32,
-    pub(in crate::device) cache_uuid: [u8; 16],
+    pub(super) driver_version: u32,
 }
 
 impl Capabilities {
@@ -83,7 +74,7 @@ impl Capabilities {
 
     /// The driver's `driverVersion`, which tells its builds apart where its name does not.
     pub fn driver_version(&self) -> u32 {
-        self.identity.driver_version
+        self.driver_version
     }
 
     /// The sort of device.
@@ -96,7 +87,7 @@ impl Capabilities {
         self.has(Feature::Float64)
     }
 
-    /// How many operations of f32 [`Self::max_work`] counts for one of f64.
+    /// How many f32 operations one f64 operation counts as, in [`Self::max_work`].
     pub fn float64_slowness(&self) -> u32 {
         if self.has_float64() { HARDWARE_FLOAT64_SLOWNESS } else { SOFTWARE_FLOAT64_SLOWNESS }
     }
@@ -162,8 +153,9 @@ impl Capabilities {
         self.memory
     }
 
-    /// The most simple operations in one dispatch. The slowest GPU of each sort does four times as many
-    /// in a fifth of a second. With fewer, the fastest would spend its time between dispatches.
+    /// The most simple operations to put in one dispatch, so that it cannot trip the system's
+    /// watchdog. The slowest GPU of each kind does four times as many in a fifth of a second. With
+    /// fewer, the fastest would spend its time between dispatches.
     pub fn max_work(&self) -> u64 {
         match self.kind {
             DeviceKind::DiscreteGpu | DeviceKind::Cpu => 1 << 33,
@@ -179,7 +171,8 @@ impl Capabilities {
         self.quirks
     }
 
-    /// A binding starts at a multiple of this, which is also one of the largest quad, 32 bytes.
+    /// A binding's offset in bytes must be a multiple of this. It is at least 32, the size of four
+    /// f64, so that vector loads are aligned too.
     pub(crate) fn binding_alignment(&self) -> u64 {
         self.binding_alignment
     }
@@ -195,6 +188,7 @@ impl Capabilities {
 #[must_use]
 pub struct Restrictions {
     kind: Option<DeviceKind>,
+    /// The features to do without.
     masked: FeatureSet,
     staged: bool,
     pub(in crate::device) no_push_descriptors: bool,
@@ -275,6 +269,7 @@ impl Restrictions {
         Self { max_allocation: Some(bytes.max(1 << 20) / 256 * 256), ..self }
     }
 
+    /// Lowers the limits of `device`, and removes its masked features.
     pub(in crate::device) fn apply(&self, device: &mut Capabilities) {
         fn lower<T: Ord + Copy>(limit: &mut T, to: Option<T>) {
             *limit = to.map_or(*limit, |to| to.min(*limit));

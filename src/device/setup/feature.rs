@@ -1,5 +1,6 @@
 //! What a kernel may need and a device may lack.
 
+use ash::vk::{self, SubgroupFeatureFlags as Subgroup};
 use std::fmt;
 
 /// An optional ability of a device. Each `Subgroup` one is the GLSL extension
@@ -27,43 +28,54 @@ pub enum Feature {
     SubgroupQuad,
 }
 
-impl Feature {
-    const ALL: [Self; 9] = [
-        Self::Float64,
-        Self::SubgroupBasic,
-        Self::SubgroupVote,
-        Self::SubgroupArithmetic,
-        Self::SubgroupBallot,
-        Self::SubgroupShuffle,
-        Self::SubgroupShuffleRelative,
-        Self::SubgroupClustered,
-        Self::SubgroupQuad,
-    ];
-}
+/// Every feature in the order of its declaration, with its name in messages and the flag by which
+/// Vulkan reports it. `Float64` alone has no such flag.
+const FEATURES: [(Feature, &str, Option<Subgroup>); 9] = [
+    (Feature::Float64, "float64", None),
+    (Feature::SubgroupBasic, "subgroup-basic", Some(Subgroup::BASIC)),
+    (Feature::SubgroupVote, "subgroup-vote", Some(Subgroup::VOTE)),
+    (Feature::SubgroupArithmetic, "subgroup-arithmetic", Some(Subgroup::ARITHMETIC)),
+    (Feature::SubgroupBallot, "subgroup-ballot", Some(Subgroup::BALLOT)),
+    (Feature::SubgroupShuffle, "subgroup-shuffle", Some(Subgroup::SHUFFLE)),
+    (
+        Feature::SubgroupShuffleRelative,
+        "subgroup-shuffle-relative",
+        Some(Subgroup::SHUFFLE_RELATIVE),
+    ),
+    (Feature::SubgroupClustered, "subgroup-clustered", Some(Subgroup::CLUSTERED)),
+    (Feature::SubgroupQuad, "subgroup-quad", Some(Subgroup::QUAD)),
+];
 
 impl fmt::Display for Feature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Float64 => "float64",
-            Self::SubgroupBasic => "subgroup-basic",
-            Self::SubgroupVote => "subgroup-vote",
-            Self::SubgroupArithmetic => "subgroup-arithmetic",
-            Self::SubgroupBallot => "subgroup-ballot",
-            Self::SubgroupShuffle => "subgroup-shuffle",
-            Self::SubgroupShuffleRelative => "subgroup-shuffle-relative",
-            Self::SubgroupClustered => "subgroup-clustered",
-            Self::SubgroupQuad => "subgroup-quad",
-        })
+        let (_, name, _) = FEATURES[*self as usize];
+        f.pad(name)
     }
 }
 
-/// A bit for each [`Feature`].
+/// A set of [`Feature`]s, as a bit for each.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct FeatureSet(u16);
 
 impl FeatureSet {
+    /// Every subgroup feature.
     pub(crate) fn subgroups() -> Self {
-        Feature::ALL.into_iter().filter(|&feature| feature != Feature::Float64).collect()
+        FEATURES.into_iter().filter_map(|(feature, _, flag)| flag.and(Some(feature))).collect()
+    }
+
+    /// The features that a physical device reports. Subgroup operations are among its properties, so
+    /// unlike f64 they need no enabling.
+    pub(super) fn reported(
+        features: &vk::PhysicalDeviceFeatures,
+        subgroup: &vk::PhysicalDeviceSubgroupProperties<'_>,
+    ) -> Self {
+        let computes = subgroup.supported_stages.contains(vk::ShaderStageFlags::COMPUTE);
+        let is_present = |flag| match flag {
+            Some(flag) => computes && subgroup.supported_operations.contains(flag),
+            None => features.shader_float64 == vk::TRUE,
+        };
+        let present = FEATURES.into_iter().filter(|&(_, _, flag)| is_present(flag));
+        present.map(|(feature, ..)| feature).collect()
     }
 
     pub(crate) fn contains(self, feature: Feature) -> bool {
@@ -83,7 +95,10 @@ impl FeatureSet {
     }
 
     pub(crate) fn iter(self) -> impl Iterator<Item = Feature> {
-        Feature::ALL.into_iter().filter(move |&feature| self.contains(feature))
+        FEATURES
+            .into_iter()
+            .map(|(feature, ..)| feature)
+            .filter(move |&feature| self.contains(feature))
     }
 }
 
@@ -110,9 +125,19 @@ impl fmt::Display for FeatureSet {
         if self.is_empty() {
             return f.write_str("no optional feature");
         }
-        for (position, feature) in self.iter().enumerate() {
-            write!(f, "{}{feature}", if position == 0 { "" } else { ", " })?;
+        let names: Vec<_> = self.iter().map(|feature| feature.to_string()).collect();
+        f.write_str(&names.join(", "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_table_is_in_the_order_of_the_enum() {
+        for (position, (feature, ..)) in FEATURES.into_iter().enumerate() {
+            assert_eq!(feature as usize, position);
         }
-        Ok(())
     }
 }

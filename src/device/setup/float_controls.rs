@@ -1,13 +1,16 @@
-//! What a driver can be asked to do with floats.
+//! The float controls (`VK_KHR_shader_float_controls`) that a kernel can ask a driver for.
 
 use ash::vk;
 
-/// Each is for f32, and for f64.
+/// The execution modes that a driver offers. In each pair, the first is for f32 and the second for
+/// f64.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct FloatControls {
-    /// NaN, infinity and -0.
+    /// `SignedZeroInfNanPreserve`: NaN, infinity and -0 are not optimised away.
     pub(crate) keeps_specials: [bool; 2],
+    /// `DenormPreserve`: subnormals are not flushed to zero.
     pub(crate) keeps_subnormals: [bool; 2],
+    /// `RoundingModeRTE`: results are rounded to nearest, with ties to even.
     pub(crate) rounds_to_nearest: [bool; 2],
 }
 
@@ -17,7 +20,8 @@ impl FloatControls {
         has_float64: bool,
     ) -> Self {
         use vk::ShaderFloatControlsIndependence as Independence;
-        // A driver may want one setting for all the widths in a kernel.
+        // A driver may demand one setting for all the widths in a kernel. A mode is then usable
+        // only if both widths offer it.
         let usable = |offered: [vk::Bool32; 2], independence| {
             let [single, double] = offered.map(|offered| offered == vk::TRUE);
             let is_tied = independence == Independence::NONE && has_float64;

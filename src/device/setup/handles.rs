@@ -1,50 +1,73 @@
-//! The logical device and its queue: all that the rest of this module knows of their origin.
+//! The logical device and its queue, in one form whether we created them or adopted a host's.
 
 use super::{instance::Instance, loader::take_turn, physical::Physical};
-use crate::device::memory::ranking::MemoryTypes;
-use crate::device::{
-    failed,
-    host::{Owner, QueueAccess},
-};
+use crate::device::host::{Features, Hooks};
+use crate::device::{Capabilities, Tally, failed};
 use crate::error::{Error, Result};
 use ash::vk::Handle;
 use ash::{ext, khr, vk};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
+/// A `VkDevice` and what goes with it. Every Vulkan object of ours holds this in an `Arc`, so the
+/// device outlives them all.
 pub(in crate::device) struct Handles {
     pub(in crate::device) instance: ash::Instance,
     pub(in crate::device) device: ash::Device,
-    pub(in crate::device) physical: vk::PhysicalDevice,
-    pub(in crate::device) memory_types: MemoryTypes,
+    pub(in crate::device) physical: Physical,
     pub(in crate::device) queue_family: u32,
-    /// Whether the family can draw too.
-    pub(in crate::device) draws: bool,
-    /// Where the device has them, they spare allocating a descriptor set per dispatch.
+    /// `VK_KHR_push_descriptor`, if it is enabled. It spares allocating a descriptor set per dispatch.
     pub(in crate::device) push_descriptors: Option<khr::push_descriptor::Device>,
+    /// `VK_EXT_debug_utils`, if it is enabled, for labelling dispatches.
     pub(in crate::device) labels: Option<ext::debug_utils::Device>,
+    /// Whether our submissions can wait for and signal timeline semaphores.
     pub(in crate::device) timeline_semaphores: bool,
-    /// If the queue has timestamps: their bits, and the nanoseconds of a tick.
-    pub(in crate::device) timestamps: Option<(u32, f32)>,
-    pub(in crate::device) origin: Origin,
-}
-
-pub(in crate::device) enum Origin {
-    Own { queue: vk::Queue, _instance: Box<Instance> },
-    Host { queue: Option<QueueAccess>, has_submitter: bool, _owner: Option<Owner> },
+    pub(in crate::device) tally: Tally,
+    pub(in crate::device) hooks: Hooks,
+    /// The instance, if we created it and the device. `None` if they are a host's.
+    own_instance: Option<Instance>,
 }
 
 impl Handles {
-    pub(in crate::device) fn create(instance: Instance, physical: &Physical) -> Result<Self> {
+    /// Takes an existing `device`, which was created with the `enabled` features. Dropping the result
+    /// does not destroy the device.
+    pub(in crate::device) fn new(
+        instance: &ash::Instance,
+        device: ash::Device,
+        physical: Physical,
+        queue_family: u32,
+        enabled: &Features,
+        hooks: Hooks,
+    ) -> Self {
+        let pushes = enabled.has_extension(khr::push_descriptor::NAME);
+        let labels = enabled.has_debug_utils();
+        Self {
+            push_descriptors: pushes.then(|| khr::push_descriptor::Device::new(instance, &device)),
+            labels: labels.then(|| ext::debug_utils::Device::new(instance, &device)),
+            timeline_semaphores: enabled.has_timeline_semaphores() && hooks.submitter.is_none(),
+            instance: instance.clone(),
+            device,
+            physical,
+            queue_family,
+            tally: Tally::default(),
+            hooks,
+            own_instance: None,
+        }
+    }
+
+    /// Creates a device of our own with one queue, and the features that `physical` claims.
+    pub(in crate::device) fn create(instance: Instance, physical: Physical) -> Result<Self> {
         let queue_family = physical.best_family();
         let queues = [vk::DeviceQueueCreateInfo::default()
             .queue_family_index(queue_family)
             .queue_priorities(&[1.0])];
         let features = vk::PhysicalDeviceFeatures::default()
             .shader_float64(physical.capabilities.has_float64());
-        // Nobody else has this device, so nobody could make a semaphore for it.
+        // Timeline semaphores are only for a host's use, and this device has no host.
         let needed =
             physical.extensions.iter().filter(|&&name| name != khr::timeline_semaphore::NAME);
-        let extensions: Vec<_> = needed.map(|name| name.as_ptr()).collect();
+        let enabled = Features::none().debug_utils(instance.labels).extensions(needed.copied());
+        let extensions: Vec<_> = enabled.extension_names().map(|name| name.as_ptr()).collect();
         let info = vk::DeviceCreateInfo::default()
             .queue_create_infos(&queues)
             .enabled_features(&features)
@@ -55,41 +78,38 @@ impl Handles {
         drop(turn);
         let device = device.map_err(failed("vkCreateDevice"))?;
         // SAFETY: the device was created with this queue.
-        let queue = unsafe { device.get_device_queue(queue_family, 0) };
-        let pushes = physical.extensions.contains(&khr::push_descriptor::NAME);
-        Ok(Self {
-            instance: instance.raw.clone(),
-            physical: physical.raw,
-            memory_types: physical.memory_types,
-            queue_family,
-            draws: physical.draws(queue_family),
-            push_descriptors: pushes
-                .then(|| khr::push_descriptor::Device::new(&instance.raw, &device)),
-            labels: instance.labels.then(|| ext::debug_utils::Device::new(&instance.raw, &device)),
-            timeline_semaphores: false,
-            timestamps: physical.timestamps(queue_family),
-            device,
-            origin: Origin::Own { queue, _instance: Box::new(instance) },
+        let queue = unsafe { device.get_device_queue(queue_family, 0) }.as_raw();
+        // Only `submit` uses this queue, so it needs no lock of its own.
+        let hooks = Hooks { queue: Some(Arc::new(move |with| with(queue))), ..Hooks::default() };
+        let mut handles = Self::new(&instance.raw, device, physical, queue_family, &enabled, hooks);
+        handles.own_instance = Some(instance);
+        Ok(handles)
+    }
+
+    /// What the device can do, less whatever is not enabled or has been restricted.
+    pub(in crate::device) fn capabilities(&self) -> &Capabilities {
+        &self.physical.capabilities
+    }
+
+    /// Whether the device is a host's, which puts work of its own on the queue.
+    pub(in crate::device) fn is_adopted(&self) -> bool {
+        self.own_instance.is_none()
+    }
+
+    /// Fails if calls can only be recorded, because the host gave neither a queue nor a submitter.
+    pub(in crate::device) fn check_queue(&self) -> Result<()> {
+        if self.hooks.queue.is_some() || self.hooks.submitter.is_some() {
+            return Ok(());
+        }
+        Err(Error::MissingFeature {
+            needed_by: "running a call".to_owned(),
+            feature: "a queue",
+            remedy: "record the call and read results from a wrapped buffer, or lend a queue with `HostDevice::queue`",
         })
     }
 
-    /// Whether a host puts work of its own on the queue.
-    pub(in crate::device) fn is_adopted(&self) -> bool {
-        matches!(self.origin, Origin::Host { .. })
-    }
-
-    pub(in crate::device) fn check_queue(&self) -> Result<()> {
-        match self.origin {
-            Origin::Host { queue: None, has_submitter: false, .. } => Err(Error::MissingFeature {
-                needed_by: "running a call".to_owned(),
-                feature: "a queue",
-                remedy: "record the call and read results from a wrapped buffer, or lend a queue with `HostDevice::queue`",
-            }),
-            _ => Ok(()),
-        }
-    }
-
-    /// The only use of the queue.
+    /// Calls `vkQueueSubmit`, under the host's lock if the queue is a host's. Nothing else in the
+    /// library uses the queue.
     ///
     /// # Safety
     /// No other thread of ours is submitting, `submit` is valid, and `fence` is unsignalled and unused.
@@ -98,19 +118,16 @@ impl Handles {
         submit: vk::SubmitInfo<'_>,
         fence: vk::Fence,
     ) -> Result<()> {
+        self.check_queue()?;
         // SAFETY: the caller's promise, and for a host's queue that of `HostDevice::queue`.
         let to = |queue| unsafe { self.device.queue_submit(queue, &[submit], fence) };
         let mut outcome = None;
-        match &self.origin {
-            Origin::Own { queue, .. } => outcome = Some(to(*queue)),
-            Origin::Host { queue: Some(lend), .. } => {
-                let mut once = |queue| {
-                    outcome.get_or_insert_with(|| to(vk::Queue::from_raw(queue)));
-                };
-                // Unwinding from here would free a batch that may be in flight.
-                drop(catch_unwind(AssertUnwindSafe(|| lend(&mut once))));
-            }
-            Origin::Host { queue: None, .. } => self.check_queue()?,
+        let mut once = |queue| {
+            outcome.get_or_insert_with(|| to(vk::Queue::from_raw(queue)));
+        };
+        if let Some(lend) = &self.hooks.queue {
+            // If the host's callback panics, unwinding from here would free a batch that may be in flight.
+            drop(catch_unwind(AssertUnwindSafe(|| lend(&mut once))));
         }
         let withheld = || Error::invalid("submit", "the host's callback did not lend its queue");
         outcome.ok_or_else(withheld)?.map_err(failed("vkQueueSubmit"))

@@ -1,6 +1,5 @@
 //! Limits with no device behind them, for testing planners.
 
-use super::capabilities::Identity;
 use crate::device::{Capabilities, DeviceKind, Restrictions};
 
 impl Capabilities {
@@ -24,8 +23,7 @@ impl Capabilities {
             binding_alignment: 256,
             max_allocation: 1 << 32,
             memory: 1 << 33,
-            api_version: ash::vk::API_VERSION_1_1,
-            identity: Identity { vendor: 0, device: 0, driver_version: 0, cache_uuid: [0; 16] },
+            driver_version: 0,
         };
         restrictions.apply(&mut device);
         device

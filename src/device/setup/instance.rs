@@ -1,20 +1,17 @@
-//! Loading Vulkan, and finding the device to open.
+//! Creating a `VkInstance`, and choosing the device to open.
 
-use super::{
-    capabilities::DeviceKind,
-    loader::{Loader, take_turn},
-    physical::{Physical, offers},
-    validation::{self, Messenger},
-};
-use crate::device::{Settings, failed, quirks};
+use super::loader::{Loader, take_turn};
+use super::physical::{Physical, offers};
+use super::validation::{self, Messenger};
+use crate::device::{DeviceKind, Settings, failed, quirks};
 use crate::error::{Error, Result};
 use ash::{ext, khr, vk};
 
 pub(in crate::device) struct Instance {
     pub(in crate::device) raw: ash::Instance,
-    /// Whether it has `VK_EXT_debug_utils`.
+    /// Whether `VK_EXT_debug_utils` is enabled.
     pub(in crate::device) labels: bool,
-    /// Whether it was given [`quirks::instance_settings`].
+    /// Whether the instance was created with [`quirks::instance_settings`].
     has_settings: bool,
     messenger: Option<Messenger>,
     /// Keeps the library loaded.
@@ -23,7 +20,7 @@ pub(in crate::device) struct Instance {
 
 impl Instance {
     pub(in crate::device) fn new(settings: &Settings) -> Result<Self> {
-        let (reporter, labels) = (settings.validation.clone(), settings.labels);
+        let reporter = settings.validation.clone();
         let Loader(entry) = settings.loader.clone().map_or_else(Loader::of_system, Ok)?;
         let turn = take_turn();
         // SAFETY: a query without arguments.
@@ -39,7 +36,9 @@ impl Instance {
             extensions.push(khr::portability_enumeration::NAME.as_ptr());
             info.flags = vk::InstanceCreateFlags::ENUMERATE_PORTABILITY_KHR;
         }
-        let labels = reporter.is_none() && labels && offers(&available, ext::debug_utils::NAME);
+        // The validation layer brings this extension along, and needs it to report.
+        let labels =
+            reporter.is_some() || (settings.labels && offers(&available, ext::debug_utils::NAME));
         extensions.extend(labels.then_some(ext::debug_utils::NAME.as_ptr()));
         let (has_settings, mut layer_settings) =
             (offers(&available, ext::layer_settings::NAME), Vec::new());
@@ -50,7 +49,7 @@ impl Instance {
         let (layers, mut checks) = ([validation::LAYER.as_ptr()], validation::older_checks());
         if reporter.is_some() {
             info = info.enabled_layer_names(&layers);
-            extensions.push(ext::debug_utils::NAME.as_ptr());
+
             match validation::settings(&entry)? {
                 // The layer reads these without the extension being enabled, which older loaders refuse.
                 Some(settings) => layer_settings.extend(settings),
@@ -72,7 +71,7 @@ impl Instance {
             vk::Result::ERROR_INCOMPATIBLE_DRIVER => no_device("the loader found no driver"),
             _ => failed("vkCreateInstance")(code),
         })?;
-        let labels = labels || reporter.is_some();
+
         let mut instance =
             Self { raw, labels, has_settings, messenger: None, _entry: entry.clone() };
         instance.messenger =
@@ -80,6 +79,8 @@ impl Instance {
         Ok(instance)
     }
 
+    /// The physical devices that have Vulkan 1.1 and a queue that can compute, in the loader's
+    /// order.
     pub(in crate::device) fn candidates(&self) -> Result<Vec<Physical>> {
         let _turn = take_turn();
         // SAFETY: the instance is alive.
@@ -97,7 +98,8 @@ impl Instance {
         Ok(found)
     }
 
-    /// The device at the index `wanted` or with it in its name, or else the best.
+    /// The device whose index is `wanted`, or the best with `wanted` in its name. With `None`, the
+    /// best of all.
     pub(in crate::device) fn choose(&self, wanted: Option<&str>) -> Result<Physical> {
         let mut candidates = self.candidates()?;
         if candidates.is_empty() {
@@ -119,6 +121,7 @@ impl Drop for Instance {
     }
 }
 
+/// The index of the device that [`Instance::choose`] takes, given the name and the kind of each.
 fn pick(devices: &[(&str, DeviceKind)], wanted: Option<&str>) -> Result<usize> {
     let part = wanted.unwrap_or_default().to_lowercase();
     let matches = |&index: &usize| match part.parse::<usize>() {

@@ -1,4 +1,5 @@
-//! Finding the Vulkan library, and taking turns at the calls that drivers cannot make at once.
+//! Finding the Vulkan library, and serialising the calls that some drivers cannot take from two
+//! threads at once.
 
 use crate::device::lock;
 use crate::error::{Error, Result};
@@ -6,7 +7,7 @@ use std::ffi::c_void;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 
-/// Names the library to load, in place of searching for one.
+/// The environment variable that names the library to load, in place of searching for one.
 const VARIABLE: &str = "VKARRAY_LOADER";
 
 /// The system's library. It is loaded once, and never unloaded.
@@ -22,7 +23,7 @@ impl Loader {
     /// Loads the library at `path`.
     ///
     /// # Safety
-    /// It is an implementation of Vulkan, whose initialisers are sound to run.
+    /// The library is an implementation of Vulkan, whose initialisers are sound to run.
     ///
     /// # Errors
     /// [`Error::NoLoader`].
@@ -34,7 +35,8 @@ impl Loader {
     /// Takes a library that is already linked or loaded.
     ///
     /// # Safety
-    /// This is its `vkGetInstanceProcAddr`, which stays valid for as long as any context made with it.
+    /// The pointer is the library's `vkGetInstanceProcAddr`, and stays valid for as long as any
+    /// context made with it.
     ///
     /// # Errors
     /// The pointer is null.
@@ -46,6 +48,8 @@ impl Loader {
         Ok(Self(unsafe { ash::Entry::from_static_fn(static_functions(get_instance_proc_addr)) }))
     }
 
+    /// The library that [`VARIABLE`] names, or else the first that is found in the system's usual
+    /// places.
     pub(in crate::device) fn of_system() -> Result<Self> {
         let mut loaded = lock(&SYSTEM);
         if let Some(loader) = &*loaded {
@@ -61,6 +65,9 @@ impl Loader {
         Ok(loaded.insert(unsafe { Self::first_of(&places)? }).clone())
     }
 
+    /// Loads the first of `places` that can be loaded. The error lists them all, and says what to
+    /// install.
+    ///
     /// # Safety
     /// As for [`Self::from_path`], for each of `places` that exists.
     unsafe fn first_of(places: &[PathBuf]) -> Result<Self> {
@@ -83,6 +90,8 @@ impl std::fmt::Debug for Loader {
     }
 }
 
+/// Gives ash a `vkGetInstanceProcAddr` that came as an untyped pointer.
+///
 /// # Safety
 /// The pointer is a `vkGetInstanceProcAddr`.
 pub(in crate::device) unsafe fn static_functions(function: *const c_void) -> ash::StaticFn {
@@ -93,13 +102,15 @@ pub(in crate::device) unsafe fn static_functions(function: *const c_void) -> ash
     ash::StaticFn { get_instance_proc_addr }
 }
 
-/// Held while an instance or a device is made, listed or destroyed. NVIDIA's driver on Linux can crash
-/// if two threads do that at once, and which driver it is cannot be known before.
+/// Takes the process-wide lock that is held while an instance or a device is created, listed or
+/// destroyed. NVIDIA's driver on Linux can crash if two threads do that at once, and we cannot know
+/// beforehand which driver is installed.
 pub(in crate::device) fn take_turn() -> MutexGuard<'static, ()> {
     lock(&TURN)
 }
 
-/// Where to look on a system, by its name in `std::env::consts::OS`. A bare name is left to the system's search.
+/// The paths to try, in order, on the `system` with this name in `std::env::consts::OS`. A bare
+/// file name is left to the system's own search.
 fn places(system: &str, sdk: Option<&Path>) -> Vec<PathBuf> {
     // macOS searches neither the folder of the SDK's installer nor Homebrew's.
     let (names, folders): (&[&str], &[&str]) = match system {

@@ -1,30 +1,33 @@
 //! What a physical device reports of itself.
 
-use super::capabilities::{Capabilities, DeviceKind, Identity};
+use super::capabilities::{Capabilities, DeviceKind};
 use crate::device::memory::ranking::MemoryTypes;
-use crate::device::{Feature, FeatureSet, FloatControls, Quirks, failed};
+use crate::device::{FeatureSet, FloatControls, Quirks, failed};
 use crate::error::Result;
 use ash::{khr, vk};
 use std::ffi::CStr;
 
-/// Kernels count elements in 31 bits, and the smallest are a byte each.
+/// The most bytes that we bind at once. Kernels count elements in 31 bits, and the smallest
+/// elements are a byte each.
 const MAX_BINDING_RANGE: u64 = 1 << 31;
-/// More inputs than this in one kernel only lengthen its compilation.
+/// The most buffers that we bind to one kernel. More would only lengthen its compilation.
 const MAX_BINDINGS: u32 = 32;
 
+/// A `VkPhysicalDevice`, with all that we have asked it.
 #[derive(Clone)]
 pub(in crate::device) struct Physical {
     pub(in crate::device) raw: vk::PhysicalDevice,
     pub(super) families: Vec<vk::QueueFamilyProperties>,
-    /// Those that it has of the extensions worth enabling.
+    /// The device extensions that the library can use, and that this device offers.
     pub(in crate::device) extensions: Vec<&'static CStr>,
     pub(in crate::device) capabilities: Capabilities,
     pub(in crate::device) memory_types: MemoryTypes,
-    timestamp_period: f32,
+    pub(in crate::device) properties: vk::PhysicalDeviceProperties,
 }
 
 impl Physical {
-    /// None if the device is older than Vulkan 1.1. `has_settings` is as for [`Quirks::of`].
+    /// Queries `physical`, or returns `None` if it is older than Vulkan 1.1. `has_settings` is as
+    /// for [`Quirks::of`].
     ///
     /// # Safety
     /// `instance` has Vulkan 1.1, and lists `physical`.
@@ -77,7 +80,7 @@ impl Physical {
             _ => DeviceKind::OtherGpu,
         };
         let is_unified = matches!(kind, DeviceKind::IntegratedGpu | DeviceKind::Cpu);
-        let memory_types = MemoryTypes::new(memory, is_unified);
+        let memory_types = MemoryTypes { properties: memory, is_unified };
         let quirks = Quirks::of(driver.driver_id, &properties, has_settings);
         let max_bindings = (limits.max_per_stage_descriptor_storage_buffers)
             .min(limits.max_descriptor_set_storage_buffers)
@@ -92,7 +95,7 @@ impl Physical {
             name: text(properties.device_name_as_c_str().ok()),
             driver: driver.map(text).join(" ").trim().to_owned(),
             kind,
-            features: optional_features(&features, &subgroup),
+            features: FeatureSet::reported(&features, &subgroup),
             quirks,
             float_controls: FloatControls::of(&floats, features.shader_float64 == vk::TRUE),
             direct_transfers: true,
@@ -107,13 +110,7 @@ impl Physical {
             binding_alignment: limits.min_storage_buffer_offset_alignment.max(32),
             max_allocation: max_allocation / 256 * 256,
             memory: memory_types.first_heap(),
-            api_version: properties.api_version,
-            identity: Identity {
-                vendor: properties.vendor_id,
-                device: properties.device_id,
-                driver_version: properties.driver_version,
-                cache_uuid: properties.pipeline_cache_uuid,
-            },
+            driver_version: properties.driver_version,
         };
         let useful = [
             khr::shader_float_controls::NAME,
@@ -128,20 +125,23 @@ impl Physical {
             extensions,
             capabilities,
             memory_types,
-            timestamp_period: limits.timestamp_period,
+            properties,
         }))
     }
 
+    /// If queue `family` has timestamps: their number of valid bits, and the nanoseconds of a tick.
     pub(in crate::device) fn timestamps(&self, family: u32) -> Option<(u32, f32)> {
         let bits = self.families.get(family as usize)?.timestamp_valid_bits;
-        (bits > 0).then_some((bits.min(64), self.timestamp_period))
+        (bits > 0).then_some((bits.min(64), self.properties.limits.timestamp_period))
     }
 
-    /// One that does not draw, if there is one: a long dispatch among the drawing would stall the desktop.
+    /// The queue family to open. One that cannot draw is preferred, since a long dispatch on the
+    /// graphics queue would stall the desktop.
     pub(super) fn best_family(&self) -> u32 {
         self.compute_families().min_by_key(|&family| self.draws(family)).unwrap_or_default()
     }
 
+    /// Whether queue `family` supports graphics.
     pub(in crate::device) fn draws(&self, family: u32) -> bool {
         self.families[family as usize].queue_flags.contains(vk::QueueFlags::GRAPHICS)
     }
@@ -155,28 +155,7 @@ impl Physical {
     }
 }
 
-/// Subgroup operations are properties, so unlike f64 they need no enabling.
-fn optional_features(
-    features: &vk::PhysicalDeviceFeatures,
-    subgroup: &vk::PhysicalDeviceSubgroupProperties<'_>,
-) -> FeatureSet {
-    use vk::SubgroupFeatureFlags as Flags;
-    let computes = subgroup.supported_stages.contains(vk::ShaderStageFlags::COMPUTE);
-    let has = |flag| computes && subgroup.supported_operations.contains(flag);
-    let reported = [
-        (Feature::Float64, features.shader_float64 == vk::TRUE),
-        (Feature::SubgroupBasic, has(Flags::BASIC)),
-        (Feature::SubgroupVote, has(Flags::VOTE)),
-        (Feature::SubgroupArithmetic, has(Flags::ARITHMETIC)),
-        (Feature::SubgroupBallot, has(Flags::BALLOT)),
-        (Feature::SubgroupShuffle, has(Flags::SHUFFLE)),
-        (Feature::SubgroupShuffleRelative, has(Flags::SHUFFLE_RELATIVE)),
-        (Feature::SubgroupClustered, has(Flags::CLUSTERED)),
-        (Feature::SubgroupQuad, has(Flags::QUAD)),
-    ];
-    reported.into_iter().filter_map(|(feature, present)| present.then_some(feature)).collect()
-}
-
+/// Whether the extension `name` is among those `available`.
 pub(super) fn offers(available: &[vk::ExtensionProperties], name: &CStr) -> bool {
     available.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name))
 }

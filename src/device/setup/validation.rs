@@ -13,14 +13,16 @@ pub(super) const LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
 /// Receives each warning and error of the layer.
 pub(crate) type Reporter = Arc<dyn Fn(&str) + Send + Sync>;
 
-/// What turns the checks on in a layer that takes no settings.
+/// The structure that turns on synchronization validation in a layer too old for
+/// `VK_EXT_layer_settings`.
 pub(super) fn older_checks() -> vk::ValidationFeaturesEXT<'static> {
     const CHECKS: &[vk::ValidationFeatureEnableEXT] =
         &[vk::ValidationFeatureEnableEXT::SYNCHRONIZATION_VALIDATION];
     vk::ValidationFeaturesEXT::default().enabled_validation_features(CHECKS)
 }
 
-/// What turns them on in the installed layer, if that takes settings.
+/// The settings that turn on synchronization validation, or `None` if the installed layer is too
+/// old to take settings. Fails if no layer is installed.
 pub(super) fn settings(entry: &ash::Entry) -> Result<Option<[vk::LayerSettingEXT<'static>; 2]>> {
     // SAFETY: a query by name.
     let available = unsafe { entry.enumerate_instance_extension_properties(Some(LAYER)) };
@@ -32,7 +34,7 @@ pub(super) fn settings(entry: &ash::Entry) -> Result<Option<[vk::LayerSettingEXT
         },
         _ => failed("vkEnumerateInstanceExtensionProperties")(code),
     })?;
-    // Newer layers see no access by a shader without the second.
+    // Without the second setting, newer layers do not track what shaders read and write.
     let settings = [c"validate_sync", c"syncval_shader_accesses_heuristic"].map(|name| {
         let setting = vk::LayerSettingEXT::default().layer_name(LAYER).setting_name(name);
         let p_values = std::ptr::from_ref::<vk::Bool32>(&vk::TRUE).cast();
@@ -46,7 +48,7 @@ pub(super) fn settings(entry: &ash::Entry) -> Result<Option<[vk::LayerSettingEXT
     Ok(offers(&available, ext::layer_settings::NAME).then_some(settings))
 }
 
-/// Forwards the layer's messages. It must be dropped before its instance.
+/// Forwards the layer's messages to a [`Reporter`]. It must be dropped before its instance.
 pub(in crate::device) struct Messenger {
     functions: ext::debug_utils::Instance,
     raw: vk::DebugUtilsMessengerEXT,

@@ -6,7 +6,7 @@ use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::launch::{Accuracy, Input, Operand, Variant};
 use crate::layout::arbitrary::seeded;
-use crate::registry::{AlgorithmBuilder, Call, Guarantees, Kind, Operation, Options};
+use crate::registry::{AlgorithmBuilder, Guarantees, Kind, Operation, Options, Order, Pin};
 use crate::registry::{Reason, Registry, Score, Timing};
 use proptest::{option, prelude::*, sample::select};
 use std::time::Duration;
@@ -73,7 +73,9 @@ fn choose(all: &[Candidate], asked: Accuracy, pin: Option<usize>) -> Result<(usi
     let device = Capabilities::imagined(&Restrictions::default());
     let options = Options { accuracy: asked, ..Options::default() };
     let inputs = || Operand::pending(&[64], DType::F32).map(|x| [x.into()].into());
-    let class = Call::new(registry.entry("total")?, &device, inputs()?, &options, &[])?.class();
+    let class = Order::new(registry.entry("total")?, inputs()?, options.clone(), &[])
+        .check(&device)?
+        .class();
     let timings = all.iter().enumerate().filter_map(|(position, candidate)| {
         Some(Timing {
             algorithm: position.to_string(),
@@ -84,10 +86,11 @@ fn choose(all: &[Candidate], asked: Accuracy, pin: Option<usize>) -> Result<(usi
             digest: 0,
         })
     });
-    registry.set_timings([("total", class.unwrap(), timings.collect())].into_iter());
-    let call = Call::new(registry.entry("total")?, &device, inputs()?, &options, &[])?;
-    let choice = call.entry.choose(&call, pin)?;
-    Ok((choice.slot.name().parse().unwrap(), choice.decision))
+    registry.set_timings([("total", class.unwrap(), timings.collect())].into());
+    let call = Order::new(registry.entry("total")?, inputs()?, options, &[]).check(&device)?;
+    let choice =
+        call.entry.choose(&call, pin.map(|slot| Pin { slot, wanted: Variant::default() }))?;
+    Ok((choice.candidate.slot, choice.decision))
 }
 
 proptest! {

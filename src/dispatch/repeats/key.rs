@@ -3,11 +3,11 @@
 use crate::device::Buffer;
 use crate::dispatch::Reporting;
 use crate::launch::{Input, Operand, Storage};
-use crate::registry::{Entry, Options};
+use crate::registry::Order;
 use smallvec::SmallVec;
 use std::hash::{BuildHasher, Hash, Hasher};
 
-/// Bounds the memory that a key takes.
+/// A call with a longer program gets no key, which bounds the memory that keys take.
 const MAX_NODES: usize = 64;
 
 /// Two calls on one registry have equal keys only if they differ in nothing but which buffers they use.
@@ -18,16 +18,12 @@ pub(super) struct Key(SmallVec<[u64; 64]>);
 pub(super) type Buffers = SmallVec<[Buffer; 4]>;
 
 impl Key {
-    /// None for the calls that are always planned afresh.
-    pub(super) fn of(
-        entry: &Entry,
-        inputs: &[Input],
-        options: &Options,
-        given: &[Operand],
-    ) -> Option<(Self, Buffers)> {
+    /// The key of an order as its caller stated it, so that a repeat skips the checks too. `None` if it is always planned afresh.
+    pub(super) fn of(order: &Order<'_>) -> Option<(Self, Buffers)> {
+        let Order { entry, inputs, options, outputs: given, .. } = order;
         let (mut key, mut buffers) = (Self::default(), Buffers::new());
-        (std::ptr::from_ref(entry), inputs.len(), given.len(), Reporting::is_off()).hash(&mut key);
-        options.hash_if_plain(&mut key)?;
+        (std::ptr::from_ref(*entry), inputs.len(), given.len(), Reporting::is_off()).hash(&mut key);
+        options.hash_unless_pinned(&mut key)?;
         for Input { operands, program, shape } in inputs {
             if program.nodes.len() > MAX_NODES {
                 return None;
@@ -47,7 +43,7 @@ impl Key {
         self.add_all(layout.strides().iter().map(|&stride| stride as usize));
         match storage {
             Storage::Number(value) => value.to_bits(*dtype).hash(self),
-            Storage::Buffer(buffer) if buffer.image().is_none() => {
+            Storage::Buffer(buffer) if !operand.needs_transfer() => {
                 // Which of the earlier operands it shares a buffer with, as one array or as two wraps.
                 let same = buffers.iter().position(|other| other.id() == buffer.id());
                 let alias = buffers.iter().position(|other| other.handle() == buffer.handle());
@@ -67,12 +63,21 @@ impl Key {
     }
 }
 
-/// It keeps what it is given, so unlike hashes, two keys are never equal by chance.
+/// The key keeps what it is given, so unlike hashes, two keys are never equal by chance.
 impl Hasher for Key {
     fn write(&mut self, bytes: &[u8]) {
+        self.write_usize(bytes.len());
         for chunk in bytes.chunks(8) {
             self.0.push(chunk.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)));
         }
+    }
+
+    fn write_u8(&mut self, value: u8) {
+        self.0.push(value.into());
+    }
+
+    fn write_isize(&mut self, value: isize) {
+        self.0.push(value as u64);
     }
 
     fn write_u32(&mut self, value: u32) {

@@ -8,14 +8,14 @@ use crate::dtype::DType;
 use crate::error::Result;
 use crate::launch::{Launcher, Operand};
 use crate::layout::Layout;
-use crate::registry::{Entry, Inputs, Options, Outputs, Registry};
+use crate::registry::{Order, Outputs, Registry};
 use key::{Buffers, Key};
 use std::hash::Hasher;
 use std::sync::{Arc, Mutex, Weak};
 
 /// Each key has one place. A call that finds its place in steady use by another is planned afresh.
 const PLACES: usize = 256;
-/// A call of more commands spends its time on the device.
+/// The most commands that are kept. A call with more spends its time on the device, and not in planning.
 const MAX_COMMANDS: usize = 8;
 
 pub(crate) struct Repeats(Mutex<Vec<Place>>);
@@ -28,15 +28,15 @@ struct Place {
 }
 
 struct Kept {
-    /// No other registry can have its address while this lives.
+    /// The registry that the plan was made with. While this reference lives, no other registry can have its address.
     registry: Weak<Registry>,
     key: Key,
-    /// None if it cannot be kept, so that this is not tried again.
+    /// `None` records that the call's plan cannot be kept, so that keeping it is not tried again.
     plan: Option<KeptPlan>,
 }
 
 struct KeptPlan {
-    /// Those that the call allocates.
+    /// The outputs that the call allocates.
     outputs: Vec<(Layout, DType)>,
     /// A buffer is a position among the key's, and then those outputs'.
     commands: Vec<Command<usize>>,
@@ -53,21 +53,21 @@ impl Default for Repeats {
 }
 
 impl Repeats {
-    /// Runs a call as [`Encoder::run`] does, and queues it.
+    /// Enters a call as [`Encoder::enter`] does, and queues its commands.
     pub(crate) fn run(
         &self,
-        (registry, launcher): (&Arc<Registry>, &Launcher),
-        entry: &Entry,
-        inputs: Inputs,
-        options: &Options,
-        given: &[Operand],
+        registry: &Arc<Registry>,
+        launcher: &Launcher,
+        order: Order<'_>,
     ) -> Result<Outputs> {
-        let described = Key::of(entry, &inputs, options, given);
+        let described = Key::of(&order);
         let mut to_keep = None;
         if let Some((key, buffers)) = described.filter(|_| registry.observer.is_none()) {
             let (kept, is_repeated) = self.look_up(&key, registry);
             match kept.as_deref() {
-                Some(Kept { plan: Some(plan), .. }) => return plan.run(launcher, buffers, given),
+                Some(Kept { plan: Some(plan), .. }) => {
+                    return plan.run(launcher, buffers, order.outputs);
+                }
                 None if is_repeated => to_keep = Some((key, buffers)),
                 _ => {}
             }
@@ -75,11 +75,12 @@ impl Repeats {
 
         let mut encoder = Encoder::new(registry, launcher);
         encoder.dispatched = to_keep.is_some().then(Vec::new);
-        let outputs = encoder.run(entry, inputs, options, given)?;
+        let allocates = order.outputs.is_empty();
+        let outputs = encoder.enter(order)?;
         let commands = encoder.take_commands()?;
         launcher.device().enqueue(&commands)?;
         if let Some((key, buffers)) = to_keep {
-            let new = if given.is_empty() { &outputs[..] } else { &[] };
+            let new = if allocates { &outputs[..] } else { &[] };
             let plan =
                 encoder.dispatched.and_then(|log| KeptPlan::of(&commands, buffers, new, log));
             let place = key.finish() as usize % PLACES;
@@ -103,7 +104,7 @@ impl Repeats {
 }
 
 impl KeptPlan {
-    /// None if the commands use other memory, such as scratch.
+    /// The plan of these commands, or `None` if they use other memory, such as scratch.
     fn of(
         commands: &[Command],
         mut buffers: Buffers,
@@ -123,11 +124,16 @@ impl KeptPlan {
         })
     }
 
-    fn run(&self, launcher: &Launcher, mut buffers: Buffers, given: &[Operand]) -> Result<Outputs> {
+    fn run(
+        &self,
+        launcher: &Launcher,
+        mut buffers: Buffers,
+        mut outputs: Outputs,
+    ) -> Result<Outputs> {
         for (call, algorithm) in &self.dispatched {
             tracing::debug!(%call, algorithm, "dispatching");
         }
-        let mut outputs = Outputs::from(given);
+
         for (layout, dtype) in &self.outputs {
             let output = launcher.allocate(layout.clone(), *dtype)?;
             buffers.extend(output.buffer().cloned());

@@ -9,11 +9,12 @@ use std::collections::HashSet;
 use std::io::{self, Read, Write};
 use zip::{CompressionMethod, ZipArchive};
 
-/// What may be read to find and list the entries. It is enough for 65536 of them.
+/// The most bytes that may be read to find and list the entries. It is enough for 65536 of them.
 const MAX_DIRECTORY_BYTES: u64 = 32 << 20;
-/// No deflated data is more times smaller than its original.
+/// The highest ratio that deflate can reach. An entry that claims a higher one is damaged.
 const MAX_DEFLATION: u64 = 1032;
 
+/// An open `.npz` file. Clones share the file and its directory, and read independently.
 #[derive(Clone)]
 pub(super) struct Archive {
     zip: ZipArchive<SharedFile>,
@@ -24,13 +25,16 @@ pub(super) struct Archive {
 pub(super) struct Entry {
     archive: Archive,
     index: usize,
+    /// The length of the entry's `.npy` header, which the data follows.
     header_bytes: u64,
 }
 
 impl Archive {
-    /// With the names of its arrays, and the index of each. Entries that are no arrays are passed over, unless all are such.
+    /// Reads the directory, and returns the archive with the name and the entry index of each
+    /// array. Other entries are ignored, but an archive that has only such entries is an error.
     pub(super) fn open(file: SharedFile) -> Result<(Self, Vec<(String, usize)>), Cause> {
-        // The crate would search all of a damaged file, and again for each thing that looks like a directory.
+        // Without a budget, the zip crate would search all of a damaged file, and again for each
+        // thing in it that looks like a directory.
         let zip = file.within_budget(MAX_DIRECTORY_BYTES, || ZipArchive::new(file.clone()));
         let mut zip =
             zip.map_err(|error| format!("the zip archive is cut short or damaged: {error}"))?;
@@ -41,6 +45,8 @@ impl Archive {
         Ok((Self { zip, file }, names))
     }
 
+    /// Reads the header of the array in entry `index`, and checks the sizes that the entry claims
+    /// before anything is allocated for it.
     pub(super) fn entry(mut self, index: usize) -> Result<(Header, Entry), Cause> {
         let mut entry = self.zip.by_index(index)?;
         let (size, packed) = (entry.size(), entry.compressed_size());
@@ -54,7 +60,8 @@ impl Archive {
         }
         let (header, header_bytes) = match npy::read_header(&mut entry) {
             Err(cause) if cause.is::<Unsupported>() => {
-                // Damage can change a dtype too. Only the checksum, which is compared at the entry's end, tells that apart.
+                // The dtype may be unsupported only because the entry is damaged. Read to the end,
+                // where the zip crate compares the checksum, so that damage is reported as damage.
                 io::copy(&mut entry.take(size), &mut io::sink())?;
                 return Err(cause);
             }
@@ -72,7 +79,8 @@ impl Archive {
     }
 }
 
-/// The name and the index of each entry that ends in `.npy`, or that begins as such a file does, which NumPy reads too.
+/// The name and the entry index of each array. As in NumPy, an array is an entry that ends in
+/// `.npy` or begins with that format's magic, and its name drops the suffix.
 fn array_names(zip: &mut ZipArchive<SharedFile>) -> Vec<(String, usize)> {
     let mut entries: Vec<_> = zip.file_names().map(str::to_owned).zip(0..).collect();
     entries.retain(|(name, index)| {
@@ -96,7 +104,8 @@ fn array_names(zip: &mut ZipArchive<SharedFile>) -> Vec<(String, usize)> {
 }
 
 impl Entry {
-    /// Copies the `len` bytes of its data, and fails unless those are all and their checksum is right.
+    /// Copies the array's `len` bytes of data to `out`. Fails unless the entry ends there and its
+    /// checksum is right.
     pub(super) fn copy(&mut self, len: u64, out: &mut impl Write) -> Result<(), Cause> {
         let mut entry =
             io::BufReader::with_capacity(1 << 18, self.archive.zip.by_index(self.index)?);
@@ -108,7 +117,9 @@ impl Entry {
         Ok(())
     }
 
-    /// The checked data as part of a plain file, with where it starts. Deflated data goes into a temporary file.
+    /// Compares the checksum, and returns a plain file and the offset in it of the array's `len`
+    /// bytes, so that they can be read in any order. Deflated data is inflated into a temporary
+    /// file.
     pub(super) fn unpack(&mut self, len: u64) -> Result<(SharedFile, u64), Cause> {
         let entry = self.archive.zip.by_index(self.index)?;
         let start = entry.data_start().filter(|_| entry.compression() == CompressionMethod::Stored);

@@ -4,7 +4,7 @@
 
 use crate::array::Array;
 use crate::files::{Cause, npy};
-use std::io::{self, BufWriter, Cursor, Read, Seek, SeekFrom, Write};
+use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
 use zip::{CompressionMethod, ZIP64_BYTES_THR, ZipWriter, write::SimpleFileOptions};
 
 pub(in crate::files) fn write(arrays: &[(&str, &Array)], out: &mut dyn Write) -> Result<(), Cause> {
@@ -17,18 +17,20 @@ pub(in crate::files) fn write(arrays: &[(&str, &Array)], out: &mut dyn Write) ->
             .compression_method(CompressionMethod::Stored)
             .large_file(bytes >= ZIP64_BYTES_THR - npy::MAX_DATA_START);
         zip.start_file(format!("{name}.npy"), options)?;
-        let mut entry = BufWriter::new(Unflushed(&mut zip));
-        npy::write(array, &mut entry)?;
-        entry.flush()?;
+        npy::write(array, &mut zip)?;
     }
     Ok(zip.finish()?.flush()?)
 }
 
-/// A stream that can seek within what has been written since its last flush: one entry, whose header is completed last.
+/// Lets the zip writer seek on a stream that cannot. It holds back all that is written until the
+/// next flush, which comes after each entry. So the zip writer can go back and fill in that entry's
+/// size and checksum.
 struct HeldBack<'a> {
-    /// None once it has failed. The zip writer tries again when it is dropped, and would print a second failure.
+    /// The real stream, or `None` once writing to it has failed. The zip writer tries again when it
+    /// is dropped, and would print a second failure to standard error.
     out: Option<&'a mut dyn Write>,
     held: Cursor<Vec<u8>>,
+    /// How many bytes have gone to `out`, which is the position of the start of `held`.
     sent: u64,
 }
 
@@ -64,18 +66,5 @@ impl Seek for HeldBack<'_> {
             relative => relative,
         };
         Ok(self.sent + self.held.seek(to)?)
-    }
-}
-
-/// Ignores flushes. The `.npy` writer ends with one, which would send the entry before its header is complete.
-struct Unflushed<W>(W);
-
-impl<W: Write> Write for Unflushed<W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }

@@ -1,24 +1,27 @@
 //! Checks the shapes of a launch's slots against each other, and brings them to one rank.
 
-use super::{Addressing, Launch, Slot};
+use super::{Content, Launch, Slot};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::launch::Operand;
-use crate::layout::{AxisSet, Layout, Shape, broadcast};
+use crate::layout::{AxisSet, Layout, Shape, broadcast, check_same_shape};
+use crate::link::Store;
 
 /// A slot's operands, each broadcast to the slot's shape.
 pub(super) struct View<'a> {
+    pub(super) slot: &'a Slot,
     pub(super) operands: &'a [Operand],
+    /// The layout of each operand, in `shape`.
     pub(super) layouts: Vec<Layout>,
     pub(super) shape: Shape,
-    pub(super) addressing: Addressing,
 }
 
-/// What the slots of a launch agree on.
+/// The slots of a launch, with shapes that have been found to agree.
 pub(super) struct Frame<'a> {
-    /// The extents of the axes that lines do not lie along, and 1 for the others.
+    pub(super) launch: &'a Launch,
+    /// The shape of the set of lines: 1 on the axes that a line lies along, and the slots' extent on the others.
     pub(super) lines: Shape,
-    /// For each slot but a carry.
+    /// The view of each slot, or `None` for a carry.
     pub(super) views: Vec<Option<View<'a>>>,
 }
 
@@ -26,8 +29,8 @@ impl<'a> Frame<'a> {
     pub(super) fn of(launch: &'a Launch) -> Result<Self> {
         let views = launch.slots.iter().map(|slot| View::of(launch, slot));
         let mut views = views.collect::<Result<Vec<_>>>()?;
-        let is_lined = |view: &&mut View<'_>| view.addressing == Addressing::Lines;
-        let mut lined: Vec<_> = views.iter_mut().flatten().filter(is_lined).collect();
+        let mut lined: Vec<_> =
+            views.iter_mut().flatten().filter(|view| !view.slot.is_flat).collect();
         let (axes, rank) =
             (launch.axes, lined.iter().map(|view| view.shape.len()).max().unwrap_or(0));
         if let Some(axis) = axes.iter().find(|&axis| axis >= rank) {
@@ -38,63 +41,38 @@ impl<'a> Frame<'a> {
             view.restore_axes(axes, rank)?;
             lines = broadcast("launch", &lines, &axes.reduce(&view.shape, true))?;
         }
-        for (slot, view) in launch.slots.iter().zip(&views) {
-            if let (Slot::Write { .. } | Slot::Update { .. } | Slot::Atomic { .. }, Some(view)) =
-                (slot, view)
-            {
-                view.check_writable(axes, &lines)?;
-            }
+        for view in views.iter().flatten() {
+            view.check_writable(axes, &lines)?;
         }
-        Ok(Self { lines, views })
+        Ok(Self { launch, lines, views })
     }
 }
 
 impl<'a> View<'a> {
     fn of(launch: &'a Launch, slot: &'a Slot) -> Result<Option<Self>> {
-        let (operands, shape, addressing) = match *slot {
-            Slot::Read { input, addressing, .. } => {
-                (launch.inputs[input].operands(), launch.inputs[input].shape(), addressing)
-            }
-            Slot::Write { ref operand, addressing, .. } => {
-                (std::slice::from_ref(operand), operand.shape(), addressing)
-            }
-            Slot::Update { ref operand, .. } => {
-                (std::slice::from_ref(operand), operand.shape(), Addressing::Lines)
-            }
-            Slot::Atomic { ref operand } if operand.dtype != DType::U32 => {
+        let (operands, shape) = match &slot.content {
+            &Content::Input(at, _) => (launch.inputs[at].operands(), launch.inputs[at].shape()),
+            Content::Output(operand, Store::Atomic) if operand.dtype != DType::U32 => {
                 let (expected, actual) = (DType::U32, operand.dtype);
                 return Err(Error::DTypeMismatch { what: "an atomic slot", expected, actual });
             }
-            Slot::Atomic { ref operand } => {
-                (std::slice::from_ref(operand), operand.shape(), Addressing::Lines)
-            }
-            Slot::Carry { .. } => return Ok(None),
+            Content::Output(operand, _) => (std::slice::from_ref(operand), operand.shape()),
+            Content::Carry(_) => return Ok(None),
         };
-        Self::new(operands, shape, addressing).map(Some)
+        Self::new(slot, operands, shape).map(Some)
     }
 
-    pub(super) fn new(
-        operands: &'a [Operand],
-        shape: &[usize],
-        addressing: Addressing,
-    ) -> Result<Self> {
+    pub(super) fn new(slot: &'a Slot, operands: &'a [Operand], shape: &[usize]) -> Result<Self> {
         let layouts = operands.iter().map(|operand| operand.layout.broadcast_to(shape));
-        Ok(Self {
-            operands,
-            layouts: layouts.collect::<Result<_>>()?,
-            shape: shape.into(),
-            addressing,
-        })
+        Ok(Self { slot, operands, layouts: layouts.collect::<Result<_>>()?, shape: shape.into() })
     }
 
-    /// The extents of the axes that the kernel's index runs over, and 1 for the others.
-    pub(super) fn indexed_extents(&self, axes: AxisSet) -> Shape {
-        let is_indexed = |axis| self.addressing == Addressing::Flat || axes.contains(axis);
-        let extents = self.shape.iter().enumerate();
-        extents.map(|(axis, &extent)| if is_indexed(axis) { extent } else { 1 }).collect()
+    /// The shape that the kernel's index runs over: that of one line along `axes`, or all of a flat slot.
+    pub(super) fn indexed_shape(&self, axes: AxisSet) -> Shape {
+        if self.slot.is_flat { self.shape.clone() } else { axes.line_shape(&self.shape) }
     }
 
-    /// Gives a view that lacks `axes` an extent of 1 along them.
+    /// Gives a view that lacks `axes`, as a reduction's result does, an extent of 1 along them.
     fn restore_axes(&mut self, axes: AxisSet, rank: usize) -> Result<()> {
         if self.shape.len() == rank {
             return Ok(());
@@ -112,20 +90,20 @@ impl<'a> View<'a> {
         Ok(())
     }
 
+    /// Refuses an output in which two invocations could write one element: because its elements overlap, or
+    /// because it would be broadcast to the launch's `lines`. An input passes.
     fn check_writable(&self, axes: AxisSet, lines: &[usize]) -> Result<()> {
-        let (operand, layout) = (&self.operands[0], &self.layouts[0]);
+        let Content::Output(operand, _) = &self.slot.content else { return Ok(()) };
+        let layout = &self.layouts[0];
         if !layout.is_empty() && (operand.buffer().is_none() || !layout.is_nested()) {
             return Err(Error::NotWritable);
         }
-        if self.addressing == Addressing::Lines && axes.reduce(&self.shape, true) != lines {
-            let own = self.indexed_extents(axes);
-            let expected = lines.iter().zip(own).map(|(lines, own)| lines * own).collect();
-            return Err(Error::ShapeMismatch {
-                what: "an output",
-                expected,
-                actual: self.shape.to_vec(),
-            });
+        let line = axes.line_shape(&self.shape);
+        let expected: Shape = lines.iter().zip(line).map(|(lines, line)| lines * line).collect();
+        if self.slot.is_flat {
+            Ok(())
+        } else {
+            check_same_shape("an output", &expected, &self.shape)
         }
-        Ok(())
     }
 }

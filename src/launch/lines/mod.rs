@@ -7,7 +7,7 @@ mod record;
 use super::{Input, Operand};
 use crate::dtype::DType;
 use crate::layout::AxisSet;
-use crate::link::Loads;
+use crate::link::{Loads, Store};
 
 /// The operands of a [linked kernel](super::Kernel::linked), and how its work is shared out.
 ///
@@ -22,49 +22,38 @@ use crate::link::Loads;
 #[must_use]
 pub struct Launch {
     axes: AxisSet,
-    /// Of the slots that are only read. Whoever replaces one keeps its shape.
+    /// The inputs of the slots that are only read. Whoever replaces one must keep its shape.
     pub(crate) inputs: Vec<Input>,
     slots: Vec<Slot>,
     params: Vec<u32>,
     crew: Crew,
+    /// The most elements of a piece, if lines may be cut.
     max_piece: Option<usize>,
     /// The workgroups to run, if only the device knows them.
     groups: Option<Operand>,
 }
 
+/// One operand of a linked kernel.
 #[derive(Clone, Debug)]
-enum Slot {
-    /// With its position among the inputs.
-    Read {
-        input: usize,
-        dtype: DType,
-        addressing: Addressing,
-        loads: Loads,
-    },
-    Write {
-        operand: Operand,
-        dtype: DType,
-        addressing: Addressing,
-    },
-    Update {
-        operand: Operand,
-        dtype: DType,
-    },
-    Atomic {
-        operand: Operand,
-    },
-    Carry {
-        values: u32,
-    },
+struct Slot {
+    content: Content,
+    /// The dtype in which the kernel reads or writes the elements.
+    dtype: DType,
+    /// Whether every line sees the whole operand by row-major index, in place of its own line of it.
+    is_flat: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Addressing {
-    Lines,
-    Flat,
+/// What lies behind a slot.
+#[derive(Clone, Debug)]
+enum Content {
+    /// The input at this position in [`Launch::inputs`].
+    Input(usize, Loads),
+    Output(Operand, Store),
+    /// Scratch for this many `Bits` for each line.
+    Carry(u32),
 }
 
-/// Who works on one line.
+/// How many invocations, or whole workgroups, work on one line.
 #[derive(Clone, Copy, Debug)]
 enum Crew {
     Invocations(u32),
@@ -72,71 +61,64 @@ enum Crew {
 }
 
 impl Launch {
-    /// No operands yet, and one invocation for each line along `axes`.
+    /// A launch with no operands yet, and one invocation for each line along `axes`.
     pub fn along(axes: AxisSet) -> Self {
         let (inputs, slots, params) = Default::default();
-        Self {
-            axes,
-            inputs,
-            slots,
-            params,
-            crew: Crew::Invocations(1),
-            max_piece: None,
-            groups: None,
-        }
+        let crew = Crew::Invocations(1);
+        Self { axes, inputs, slots, params, crew, max_piece: None, groups: None }
     }
 
     /// Adds a slot that gives the elements of `input`, converted to `dtype`.
     pub fn read(self, input: impl Into<Input>, dtype: DType) -> Self {
-        self.with_input(input.into(), dtype, Addressing::Lines, Loads::Elements)
+        self.with_input(input.into(), dtype, Loads::Elements)
     }
 
     /// Like [`read`](Self::read), for a kernel that takes four neighbours at a time with `vka_fetch`.
     pub fn read_quads(self, input: impl Into<Input>, dtype: DType) -> Self {
-        self.with_input(input.into(), dtype, Addressing::Lines, Loads::Quads)
+        self.with_input(input.into(), dtype, Loads::Quads)
     }
 
     /// Like [`read_quads`](Self::read_quads), for a kernel that sees each line as a matrix, through `vka_fetch_row`. The
     /// last of the launch's axes is that of the columns, and the others number the rows. It is never cut into pieces.
     pub fn read_rows(self, input: impl Into<Input>, dtype: DType) -> Self {
-        self.with_input(input.into(), dtype, Addressing::Lines, Loads::Rows)
+        self.with_input(input.into(), dtype, Loads::Rows)
     }
 
     /// Adds a slot that takes values of `dtype`, and stores them in `operand`. The kernel must write
     /// every element.
     pub fn write(self, operand: &Operand, dtype: DType) -> Self {
-        self.with(Slot::Write { operand: operand.clone(), dtype, addressing: Addressing::Lines })
+        self.with(Content::Output(operand.clone(), Store::Put), dtype)
     }
 
     /// Like [`read`](Self::read), but every line sees all of `input`, by row-major index. It has any
     /// shape, and is never split, so each of its arrays must fit a binding.
     pub fn read_flat(self, input: impl Into<Input>, dtype: DType) -> Self {
-        self.with_input(input.into(), dtype, Addressing::Flat, Loads::Elements)
+        self.read(input, dtype).flat()
     }
 
-    /// The same for an output. Elements that the kernel leaves out keep their values, which in a
-    /// new output are zeros.
+    /// Like [`write`](Self::write), but every line can write all of `operand`, by row-major index.
+    /// Elements that the kernel leaves out keep their values, which in a new output are zeros.
     pub fn write_flat(self, operand: &Operand, dtype: DType) -> Self {
-        self.with(Slot::Write { operand: operand.clone(), dtype, addressing: Addressing::Flat })
+        self.write(operand, dtype).flat()
     }
 
     /// Adds a slot that is both read and written as `dtype`. Its lines are never cut into
     /// [pieces](Self::pieces). A new output starts as zeros.
     pub fn update(self, operand: &Operand, dtype: DType) -> Self {
-        self.with(Slot::Update { operand: operand.clone(), dtype })
+        self.with(Content::Output(operand.clone(), Store::PutAndGet), dtype)
     }
 
     /// Adds a slot of u32, which `vka_atomic_add` and `vka_atomic_max` change and `vka_read` reads. Its lines
     /// are never cut. A new output starts as zeros.
     pub fn atomic(self, operand: &Operand) -> Self {
-        self.with(Slot::Atomic { operand: operand.clone() })
+        self.with(Content::Output(operand.clone(), Store::Atomic), DType::U32)
     }
 
     /// Adds a slot of this many `Bits` for each line, in which a [piece](Self::pieces) leaves its
     /// state for the next. They are zeros at the start of the first piece. Where no line is cut, the
     /// slot has no memory: its length is 0, it reads as zeros, and what is written to it is dropped.
     pub fn carry(self, values: u32) -> Self {
-        self.with(Slot::Carry { values })
+        self.with(Content::Carry(values), DType::U64)
     }
 
     /// Sets the words that `vka_parameter` gives. New values build no pipeline.
@@ -170,41 +152,35 @@ impl Launch {
         Self { max_piece: Some(max_length.max(1)), ..self }
     }
 
-    /// The most bindings that it takes, apart from those of its inputs.
+    /// The most bindings that the launch takes, apart from those of its inputs.
     pub(crate) fn other_bindings(&self) -> usize {
         self.slots.len() - self.inputs.len()
     }
 
     /// The outputs of which the kernel has to write every element.
     pub(crate) fn filled_outputs(&self) -> impl Iterator<Item = &Operand> {
-        self.slots.iter().filter_map(|slot| match slot {
-            Slot::Write { operand, addressing: Addressing::Lines, .. } => Some(operand),
+        self.slots.iter().filter_map(|slot| match &slot.content {
+            Content::Output(operand, Store::Put) if !slot.is_flat => Some(operand),
             _ => None,
         })
     }
 
-    fn loads(&self, slot: usize) -> Loads {
-        if let Some(&Slot::Read { loads, .. }) = self.slots.get(slot) {
-            loads
-        } else {
-            Loads::Elements
-        }
-    }
-
-    fn with_input(
-        mut self,
-        input: Input,
-        dtype: DType,
-        addressing: Addressing,
-        loads: Loads,
-    ) -> Self {
-        let slot = Slot::Read { input: self.inputs.len(), dtype, addressing, loads };
+    fn with_input(mut self, input: Input, dtype: DType, loads: Loads) -> Self {
+        let content = Content::Input(self.inputs.len(), loads);
         self.inputs.push(input);
-        self.with(slot)
+        self.with(content, dtype)
     }
 
-    fn with(mut self, slot: Slot) -> Self {
-        self.slots.push(slot);
+    fn with(mut self, content: Content, dtype: DType) -> Self {
+        self.slots.push(Slot { content, dtype, is_flat: false });
+        self
+    }
+
+    /// Makes the slot that was added last a flat one.
+    fn flat(mut self) -> Self {
+        if let Some(slot) = self.slots.last_mut() {
+            slot.is_flat = true;
+        }
         self
     }
 }

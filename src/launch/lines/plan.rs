@@ -5,61 +5,58 @@
 //! own for its index, and reaches that far beyond the space.
 
 use super::frame::{Frame, View};
-use super::{Addressing, Crew, Launch, Slot};
+use super::{Content, Crew, Launch};
 use crate::device::Capabilities;
 use crate::error::{Error, Result};
-use crate::launch::tiling::{Tiling, room, scratch_room};
+use crate::launch::tiling::{MAX_SCRATCH, Tiling, room, scratch_room};
 use crate::launch::walk::LOOP_BUDGET;
 use crate::launch::{Kernel, Operand};
-use crate::layout::{Axis, AxisSet, Layout, Shape, Space};
-use crate::link::Loads;
+use crate::layout::{Axis, AxisSet, Layout, Shape, Space, check_same_shape, check_shape};
+use crate::link::{Loads, Store};
 use crate::program::Float64Slowness;
 use std::ops::Range;
 
-/// The kernels count lines, invocations and indices in 31 bits.
+/// The most lines, invocations or indices in a dispatch, as kernels count them in 31 bits.
 const MAX_COUNT: u64 = i32::MAX as u64;
 /// The loop passes of an element, apart from its expressions: the kernel's loop, and one to spare.
 const PASSES_PER_ELEMENT: usize = 2;
-/// A carried value is a `Bits`.
+/// The size of a carried value, which is a `Bits`.
 pub(super) const CARRIED_BYTES: u64 = 8;
 
+/// How a launch is split into dispatches, and where each slot lies in them.
 pub(super) struct LinePlan {
-    /// For each view of the frame that has elements.
+    /// The placement of each slot, or `None` for a carry and for a slot with no elements.
     pub(super) placements: Vec<Option<Placement>>,
-    /// The last operand of its space is the index along the line.
+    /// The tiles, one for each dispatch. The last operand of their space is the index along the
+    /// line, whose offset says where a piece starts.
     pub(super) tiling: Tiling,
     pub(super) invocations_per_line: usize,
-    /// Of one element of the space.
-    pub(super) cost: u32,
+    /// The time of one element of the space.
+    pub(super) time: u32,
 }
 
 /// Where a slot lies in the plan's space.
 pub(super) struct Placement {
-    /// The positions of its operands.
+    /// The positions of the slot's operands in the space.
     operands: Range<usize>,
-    /// The axes of its index, fastest first; or none if it is cut into pieces.
+    /// The axes of the slot's index, fastest first. It is `None` if the slot is cut into pieces, as
+    /// those axes are then the space's.
     own_axes: Option<Vec<Axis>>,
-    addressing: Addressing,
+    is_flat: bool,
 }
 
 impl LinePlan {
-    /// The frame must have lines.
-    pub(super) fn new(
-        kernel: &Kernel,
-        launch: &Launch,
-        frame: &Frame<'_>,
-        device: &Capabilities,
-    ) -> Result<Self> {
-        let piece_extents = piece_extents(launch, frame)?;
-        let mut leaves = Leaves::default();
+    /// Plans the launch of `kernel` on `frame`, which must have at least one line.
+    pub(super) fn new(kernel: &Kernel, frame: &Frame<'_>, device: &Capabilities) -> Result<Self> {
+        let (launch, piece_extents) = (frame.launch, frame.piece_extents()?);
+        let mut slots = SlotOperands::default();
         let mut placements = Vec::new();
-        for (number, view) in frame.views.iter().enumerate() {
+        for view in &frame.views {
             let view = view.as_ref().filter(|view| !view.shape.contains(&0));
-            let place = |view| leaves.place(view, launch, number, device);
-            placements.push(view.map(place).transpose()?);
+            placements.push(view.map(|view| slots.place(view, launch, device)).transpose()?);
         }
         let index = Operand::indices(Layout::dense(&piece_extents)?);
-        let space = leaves.space(&frame.lines, &index.layout);
+        let space = slots.space(&frame.lines, &index.layout);
 
         let invocations_per_line = match launch.crew {
             Crew::Invocations(invocations) => u64::from(invocations),
@@ -67,18 +64,16 @@ impl LinePlan {
         };
         let max_invocations =
             MAX_COUNT.min(u64::from(device.max_groups()) * u64::from(kernel.group));
-        Error::check_limit(
-            "a number of invocations for one line",
-            invocations_per_line.into(),
-            max_invocations,
-        )?;
+        let what = "a number of invocations for one line";
+        Error::check_limit(what, invocations_per_line.into(), max_invocations)?;
 
-        let cost =
-            launch.cost(kernel, frame, piece_extents.iter().product(), Float64Slowness::of(device));
-        let reaches = leaves.operands.iter().copied().zip(leaves.beyond).chain([(&index, 0)]);
-        let mut tiling = Tiling::in_order(space, reaches, cost, device)?;
+        let time = frame.time(kernel, index.layout.len() > 1, Float64Slowness::of(device));
+        let reaches = slots.operands.iter().copied().zip(slots.beyond).chain([(&index, 0)]);
+        let mut tiling = Tiling::whole(space, true).fit(reaches, time, device)?;
         if let Some(max_length) = launch.max_piece {
-            let per_invocation = (LOOP_BUDGET / launch.passes_per_element()).max(1);
+            let passes = launch.inputs.iter().map(|input| input.program.cost().1 as usize);
+            let per_invocation =
+                (LOOP_BUDGET / (PASSES_PER_ELEMENT + passes.sum::<usize>())).max(1);
             let max_length =
                 max_length.min(per_invocation.saturating_mul(invocations_per_line as usize));
             while tiling.tile.counts().1 > max_length && tiling.halve_largest(|reduced| reduced) {}
@@ -90,7 +85,7 @@ impl LinePlan {
         while tiling.tile.counts().0 as u64 > max_lines && tiling.halve_largest(|reduced| !reduced)
         {
         }
-        Ok(Self { placements, tiling, invocations_per_line: invocations_per_line as usize, cost })
+        Ok(Self { placements, tiling, invocations_per_line: invocations_per_line as usize, time })
     }
 }
 
@@ -102,7 +97,7 @@ impl Placement {
         let (lines, piece) = tile.parts();
         let mut space =
             Space { axes: Default::default(), offsets: tile.offsets[self.operands.clone()].into() };
-        if self.addressing == Addressing::Lines {
+        if !self.is_flat {
             space.axes.extend(lines.iter().map(own));
         }
         match &self.own_axes {
@@ -115,58 +110,52 @@ impl Placement {
 
 /// The operands of all slots, in the order of the space.
 #[derive(Default)]
-struct Leaves<'a> {
+struct SlotOperands<'a> {
     operands: Vec<&'a Operand>,
-    /// How each moves from line to line.
+    /// How each operand moves from line to line. A flat one does not.
     across: Vec<Layout>,
-    /// How each moves along a line that is cut into pieces.
+    /// How each operand moves along a line that is cut into pieces.
     along: Vec<Layout>,
-    /// How far each reaches along a line that is not.
+    /// How many elements each operand reaches along a line that is not cut, which the space does
+    /// not show.
     beyond: Vec<usize>,
 }
 
-impl<'a> Leaves<'a> {
+impl<'a> SlotOperands<'a> {
+    /// Adds the operands of one slot, and returns where they lie.
     fn place(
         &mut self,
         view: &View<'a>,
         launch: &Launch,
-        slot: usize,
         device: &Capabilities,
     ) -> Result<Placement> {
-        let (first, axes, is_cut) = (self.operands.len(), launch.axes, launch.cuts(slot, view));
-        let index = Layout::dense(&view.indexed_extents(axes))?;
-        let own_axes = (!is_cut).then(|| match launch.loads(slot) {
-            Loads::Rows => separate_axes(view, axes),
+        let (first, axes, is_cut) = (self.operands.len(), launch.axes, launch.cuts(view));
+        let index = Layout::dense(&view.indexed_shape(axes))?;
+        let own_axes = (!is_cut).then(|| match view.slot.content {
+            Content::Input(_, Loads::Rows) => separate_axes(view, axes),
             _ => row_major_axes(&view.layouts, &index),
         });
         if !is_cut {
-            Error::check_limit(
-                "the length of a line that is not cut",
-                index.len() as u128,
-                MAX_COUNT,
-            )?;
+            let what = "the length of a line that is not cut";
+            Error::check_limit(what, index.len() as u128, MAX_COUNT)?;
         }
         for (position, (operand, layout)) in view.operands.iter().zip(&view.layouts).enumerate() {
-            let reach = |axis: &Axis| (axis.extent - 1) * axis.strides[position].unsigned_abs();
-            let beyond: usize = own_axes.iter().flatten().map(reach).sum();
+            let beyond: usize = own_axes.iter().flatten().map(|axis| axis.reach(position)).sum();
             let what = "the span in elements of a flat operand, or of a line that is not cut,";
             Error::check_limit(what, beyond as u128 + 1, room(operand, device))?;
             let fixed = Layout::single().starting_at(layout.offset());
             let moving_if = |moves: bool| if moves { layout.clone() } else { fixed.clone() };
             self.operands.push(operand);
-            self.across.push(moving_if(view.addressing == Addressing::Lines));
+            self.across.push(moving_if(!view.slot.is_flat));
             self.along.push(moving_if(is_cut));
             self.beyond.push(beyond);
         }
-        Ok(Placement {
-            operands: first..self.operands.len(),
-            own_axes,
-            addressing: view.addressing,
-        })
+        Ok(Placement { operands: first..self.operands.len(), own_axes, is_flat: view.slot.is_flat })
     }
 
-    /// Lines are numbered in the memory order of the first array, so that neighbouring invocations
-    /// read neighbouring elements where they can.
+    /// The space of all the operands, and then of the `index` along a line. Lines are numbered in
+    /// the memory order of the first array, so that neighbouring invocations read neighbouring
+    /// elements where they can.
     fn space(&self, lines: &[usize], index: &Layout) -> Space {
         let layouts: Vec<_> = self.across.iter().chain([index]).collect();
         let leader = self.operands.iter().position(|operand| operand.is_stored()).unwrap_or(0);
@@ -184,7 +173,8 @@ fn row_major_axes(layouts: &[Layout], index: &Layout) -> Vec<Axis> {
     space.axes.into_iter().map(|axis| Axis { reduced: true, ..axis }).collect()
 }
 
-/// The axes of a view's lines, fastest first, with none merged or left out.
+/// The axes of a view's lines, fastest first. None is merged or left out, since a slot of rows has
+/// to tell its columns from its rows.
 fn separate_axes(view: &View<'_>, axes: AxisSet) -> Vec<Axis> {
     let one = |axis: usize| {
         let extent = view.shape[axis];
@@ -194,66 +184,54 @@ fn separate_axes(view: &View<'_>, axes: AxisSet) -> Vec<Axis> {
     (0..view.shape.len()).rev().filter(|&axis| axes.contains(axis)).map(one).collect()
 }
 
-/// The extents along the lines of the slots that are cut, which must agree.
-fn piece_extents(launch: &Launch, frame: &Frame<'_>) -> Result<Shape> {
-    let views =
-        frame.views.iter().enumerate().filter_map(|(number, view)| Some((number, view.as_ref()?)));
-    let mut cut = views.filter(|&(number, view)| launch.cuts(number, view)).map(|(_, view)| view);
-    let Some(first) = cut.next() else { return Ok(Shape::from_elem(1, frame.lines.len())) };
-    let extents = first.indexed_extents(launch.axes);
-    if let Some(other) = cut.find(|view| view.indexed_extents(launch.axes) != extents) {
-        let (expected, actual) = (first.shape.to_vec(), other.shape.to_vec());
-        return Err(Error::ShapeMismatch {
-            what: "an operand that is cut into pieces",
-            expected,
-            actual,
-        });
+impl Frame<'_> {
+    /// The shape of a line of the slots that are cut into pieces, which must agree on it.
+    fn piece_extents(&self) -> Result<Shape> {
+        let mut cut = self.views.iter().flatten().filter(|view| self.launch.cuts(view));
+        let Some(first) = cut.next() else { return Ok(Shape::from_elem(1, self.lines.len())) };
+        let extents = first.indexed_shape(self.launch.axes);
+        if let Some(other) = cut.find(|view| view.indexed_shape(self.launch.axes) != extents) {
+            check_same_shape("an operand that is cut into pieces", &first.shape, &other.shape)?;
+        }
+        // Inputs may be broadcast along different axes, to more elements than any of them has.
+        let shape: Shape =
+            extents.iter().zip(&self.lines).map(|(along, across)| along * across).collect();
+        check_shape(&shape)?;
+        Ok(extents)
     }
-    // Inputs may be broadcast along different axes, to more elements than any of them has.
-    let shape: Shape =
-        extents.iter().zip(&frame.lines).map(|(along, across)| along * across).collect();
-    crate::layout::check_shape(&shape)?;
-    Ok(extents)
+
+    /// The time of one element of the plan's space. If lines are cut, that is an element of a line. Otherwise it is
+    /// a whole line, which is taken to be as long as the longest slot's.
+    fn time(&self, kernel: &Kernel, is_cut: bool, slowness: Float64Slowness) -> u32 {
+        let expressions = self.launch.inputs.iter().map(|input| input.program.time(slowness));
+        let own = slowness.time_of((kernel.cost, 0), kernel.needs_float64());
+        let per_element = expressions.fold(own, u32::saturating_add);
+        let lined = self.views.iter().flatten().filter(|view| !view.slot.is_flat);
+        let longest = lined.map(|view| self.launch.axes.count(&view.shape)).max().unwrap_or(0);
+        let elements = if is_cut { 1 } else { longest.max(1) };
+        per_element.saturating_mul(elements.try_into().unwrap_or(u32::MAX))
+    }
 }
 
 impl Launch {
-    /// Whether the slot with this number and view is cut where its lines are.
-    fn cuts(&self, number: usize, view: &View<'_>) -> bool {
+    /// Whether the lines of the slot with this `view` may be cut into pieces.
+    fn cuts(&self, view: &View<'_>) -> bool {
+        let is_streamed = matches!(
+            view.slot.content,
+            Content::Input(_, Loads::Elements | Loads::Quads) | Content::Output(_, Store::Put)
+        );
         self.max_piece.is_some()
-            && matches!(self.slots.get(number), Some(Slot::Read { .. } | Slot::Write { .. }))
-            && view.addressing == Addressing::Lines
-            && self.loads(number) != Loads::Rows
+            && is_streamed
+            && !view.slot.is_flat
             && self.axes.count(&view.shape) > 1
     }
 
-    /// Of an element of a line that is cut, or else of all of the longest line.
-    fn cost(
-        &self,
-        kernel: &Kernel,
-        frame: &Frame<'_>,
-        cut_length: usize,
-        slowness: Float64Slowness,
-    ) -> u32 {
-        let expressions = self.inputs.iter().map(|input| input.program.time(slowness));
-        let own = slowness.time_of((kernel.cost, 0), kernel.needs_float64());
-        let per_element = expressions.fold(own, u32::saturating_add);
-        let lined =
-            frame.views.iter().flatten().filter(|view| view.addressing == Addressing::Lines);
-        let longest = lined.map(|view| self.axes.count(&view.shape)).max().unwrap_or(0);
-        let elements = if cut_length > 1 { 1 } else { longest.max(1) };
-        per_element.saturating_mul(elements.try_into().unwrap_or(u32::MAX))
-    }
-
-    fn passes_per_element(&self) -> usize {
-        PASSES_PER_ELEMENT
-            + self.inputs.iter().map(|input| input.program.cost().1 as usize).sum::<usize>()
-    }
-
+    /// The most lines whose carries fit in scratch.
     fn lines_with_room_to_carry(&self, device: &Capabilities) -> Result<u64> {
-        let room = scratch_room(device);
+        let room = scratch_room(MAX_SCRATCH, device);
         let mut lines = u64::MAX;
         for slot in &self.slots {
-            if let Slot::Carry { values: values @ 1.. } = *slot {
+            if let Content::Carry(values @ 1..) = slot.content {
                 let bytes = u64::from(values) * CARRIED_BYTES;
                 Error::check_limit("a line's carry in bytes", bytes.into(), room)?;
                 lines = lines.min(room / bytes);

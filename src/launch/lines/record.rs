@@ -3,30 +3,20 @@
 
 use super::frame::{Frame, View};
 use super::plan::{CARRIED_BYTES, LinePlan};
-use super::{Addressing, Launch, Slot};
-use crate::device::{Command, Groups};
+use super::{Content, Launch, Slot};
+use crate::device::Command;
 use crate::dtype::DType;
 use crate::error::{Error, Result};
-use crate::launch::builder::{DispatchBuilder, Roles, words};
-use crate::launch::tiling::{Tile, work};
+use crate::launch::builder::{DispatchBuilder, words};
+use crate::launch::roles::Roles;
+use crate::launch::tiling::work;
 use crate::launch::{Commands, Input, Kernel, Launcher, Operand};
 use crate::layout::{Axis, Layout, Space};
-use crate::link::{KernelForm, Store};
-
-/// A slot as one dispatch sees it.
-struct BoundSlot<'a> {
-    number: usize,
-    space: Space,
-    content: Content<'a>,
-}
-
-#[derive(Clone, Copy)]
-enum Content<'a> {
-    Input(&'a Input, DType),
-    Output(&'a Operand, DType, Store),
-}
+use crate::link::{KernelForm, Loads, SlotSpec, Store};
+use smallvec::smallvec;
 
 impl Launcher {
+    /// Appends the dispatches that run the linked `kernel` on every line of `launch`.
     pub(crate) fn launch(
         &self,
         kernel: &Kernel,
@@ -34,9 +24,8 @@ impl Launcher {
         commands: &mut Commands,
     ) -> Result<()> {
         if kernel.form != KernelForm::Linked {
-            return Err(kernel
-                .shader
-                .invalid("only a kernel from `Kernel::linked` can be launched"));
+            let cause = "only a kernel from `Kernel::linked` can be launched";
+            return Err(kernel.shader.invalid(cause));
         }
         if launch.other_bindings() == 0 {
             return Err(Error::invalid("launch", "it has no slot to write to"));
@@ -50,62 +39,71 @@ impl Launcher {
         if frame.lines.contains(&0) {
             return Ok(());
         }
-        // A slot after the caller's. It keeps some axes from merging, so only a kernel that reads it
-        // gets it.
-        let line_numbers = Input::from(Operand::indices(Layout::dense(&frame.lines)?));
-        if kernel.shader.index()?.function("vka_line_number").is_some() {
-            frame.views.push(Some(View::new(
-                line_numbers.operands(),
-                &frame.lines,
-                Addressing::Lines,
-            )?));
+        // `vka_line_number` reads one more slot, after the caller's. That slot keeps some axes from merging, so
+        // only a kernel that calls the function gets it.
+        let line_numbers = Input::from(Operand::counting(&frame.lines)?);
+        let content = Content::Input(launch.inputs.len(), Loads::Elements);
+        let numbering = Slot { content, dtype: DType::U64, is_flat: false };
+        if kernel.shader.exports("vka_line_number")? {
+            frame.views.push(Some(View::new(&numbering, line_numbers.operands(), &frame.lines)?));
         }
-        let plan = LinePlan::new(kernel, launch, &frame, device)?;
+        let plan = LinePlan::new(kernel, &frame, device)?;
         let carries = self.allocate_carries(launch, &plan)?;
 
-        // Nothing is recorded unless all of it can be.
+        // The caller gets no command unless all of them can be recorded.
         let mut recorded = Commands::new();
         for tile in plan.tiling.tiles()? {
-            let slots = bound_slots(launch, &plan, &tile, &line_numbers, &carries);
-            if !slots.iter().any(|slot| matches!(slot.content, Content::Output(..))) {
+            // A slot with no elements has no space, and is left out of the kernel.
+            let space_of = |number: usize| match carries.get(number) {
+                Some(Some(carry)) => Some(carry_space(carry, &tile.space)),
+                _ => plan.placements[number]
+                    .as_ref()
+                    .map(|placement| placement.space_in(&tile.space)),
+            };
+            let spaces: Vec<_> = (0..plan.placements.len()).map(space_of).collect();
+            let slots = launch.slots.iter().chain([&numbering]).zip(&spaces).enumerate();
+            let slots =
+                slots.filter_map(|(number, (slot, space))| Some((number, slot, space.as_ref()?)));
+            if slots.clone().all(|(_, slot, _)| matches!(slot.content, Content::Input(..))) {
                 break;
             }
-            if tile.first {
-                for carry in carries.iter().flatten() {
-                    recorded.push(carry.clearing()?);
+            for carry in carries.iter().flatten().filter(|_| tile.first) {
+                recorded.push(carry.clearing()?);
+            }
+
+            let (lines, crew) = (tile.space.counts().0, plan.invocations_per_line);
+            let mut builder =
+                DispatchBuilder::bare(self, spec.clone(), Roles::outputs(&tile.space));
+            builder.params.extend([crew as u32, lines as u32, tile.last.into()]);
+            builder.params.extend(words(tile.space.offsets[tile.space.offsets.len() - 1] as u64));
+            builder.params.extend_from_slice(&launch.params);
+            let outer_divisors = builder.push_divisors(builder.roles.outer);
+            for (number, &Slot { ref content, dtype, .. }, space) in slots {
+                let wanted =
+                    if let Content::Input(_, loads) = *content { loads } else { Loads::Elements };
+                let (record, loads) = builder.begin_slot(space, wanted);
+                if let Content::Input(at, _) = *content {
+                    let input = launch.inputs.get(at).unwrap_or(&line_numbers);
+                    builder.read(0, input, &input.root(dtype))?;
+                } else if let Content::Output(operand, store) = content {
+                    builder.write_slot(operand, dtype, *store)?;
+                } else if let Some(carry) = &carries[number] {
+                    builder.write_slot(carry, dtype, Store::PutAndGet)?;
                 }
+                let (number, operands) =
+                    (number as u32, std::mem::take(&mut builder.spec.operands));
+                builder.spec.slots.push(SlotSpec {
+                    number,
+                    record,
+                    outer_divisors,
+                    loads,
+                    operands,
+                });
             }
-            let lines = tile.space.counts().0;
-            let roles =
-                Roles { space: &tile.space, outer: tile.space.parts().0, lines: &[], column: None };
-            let mut builder = DispatchBuilder::bare(self, spec.clone(), roles);
-            let start = tile.space.offsets[tile.space.offsets.len() - 1];
-            builder.push_params(&[
-                plan.invocations_per_line as u32,
-                lines as u32,
-                tile.last.into(),
-            ]);
-            builder.push_params(&words(start as u64));
-            builder.push_params(&launch.params);
-            let outer_divisors = builder.push_divisors(roles.outer);
-            for BoundSlot { number, space, content } in &slots {
-                builder.add_slot(
-                    *number as u32,
-                    space,
-                    (outer_divisors, launch.loads(*number)),
-                    |builder| match *content {
-                        Content::Input(input, dtype) => builder.read(input, dtype),
-                        Content::Output(operand, dtype, store) => {
-                            builder.write_elements(operand, dtype, store)
-                        }
-                    },
-                )?;
-            }
-            let groups = (lines * plan.invocations_per_line).div_ceil(kernel.group as usize);
-            let mut dispatch =
-                builder.finish(Groups::Count(groups as u32), work(&tile.space, plan.cost))?;
+            let groups = (lines * crew).div_ceil(kernel.group as usize) as u32;
+            let mut dispatch = builder.finish(groups, work(&tile.space, plan.time))?;
             if let Some(wanted) = &launch.groups {
-                self.count_on_device(&mut dispatch, wanted, [groups as u32, 1], &mut recorded)?;
+                self.count_on_device(&mut dispatch, wanted, [groups, 1], &mut recorded)?;
             }
             recorded.push(Command::Dispatch(dispatch));
         }
@@ -113,11 +111,11 @@ impl Launcher {
         Ok(())
     }
 
-    /// For each slot, its scratch if it is a carry that is needed.
+    /// For each slot, its scratch if it is a carry and lines are cut into pieces.
     fn allocate_carries(&self, launch: &Launch, plan: &LinePlan) -> Result<Vec<Option<Operand>>> {
         let lines = plan.tiling.tile.counts().0;
-        let allocate = |slot: &Slot| match *slot {
-            Slot::Carry { values: values @ 1.. } if plan.tiling.splits_reduction() => {
+        let allocate = |slot: &Slot| match slot.content {
+            Content::Carry(values @ 1..) if plan.tiling.splits_reduction() => {
                 let layout = Layout::dense(&[values as usize, lines])?;
                 let scratch = self.scratch(layout.len() as u64 * CARRIED_BYTES)?;
                 Ok(Some(Operand { layout, dtype: DType::U64, ..scratch }))
@@ -128,47 +126,13 @@ impl Launcher {
     }
 }
 
-/// The slots that have elements.
-fn bound_slots<'a>(
-    launch: &'a Launch,
-    plan: &LinePlan,
-    tile: &Tile,
-    line_numbers: &'a Input,
-    carries: &'a [Option<Operand>],
-) -> Vec<BoundSlot<'a>> {
-    let bind = |number: usize| {
-        let content = match launch.slots.get(number) {
-            Some(&Slot::Read { input, dtype, .. }) => Content::Input(&launch.inputs[input], dtype),
-            Some(Slot::Write { operand, dtype, .. }) => {
-                Content::Output(operand, *dtype, Store::Put)
-            }
-            Some(Slot::Update { operand, dtype }) => {
-                Content::Output(operand, *dtype, Store::PutAndGet)
-            }
-            Some(Slot::Atomic { operand }) => Content::Output(operand, DType::U32, Store::Atomic),
-            Some(Slot::Carry { .. }) => {
-                let carry = carries[number].as_ref()?;
-                let content = Content::Output(carry, DType::U64, Store::PutAndGet);
-                return Some(BoundSlot { number, space: carry_space(carry, &tile.space), content });
-            }
-            None => Content::Input(line_numbers, DType::U64),
-        };
-        Some(BoundSlot {
-            number,
-            space: plan.placements[number].as_ref()?.space_in(&tile.space),
-            content,
-        })
-    };
-    (0..plan.placements.len()).filter_map(bind).collect()
-}
-
-/// A carry has a row for each value, with the lines of `tile` side by side.
+/// The space of a carry's slot. A carry has a row for each value, with the lines of `tile` side by side.
 fn carry_space(carry: &Operand, tile: &Space) -> Space {
-    let mut space = Space { axes: Default::default(), offsets: [0].into_iter().collect() };
+    let mut space = Space { axes: smallvec![], offsets: smallvec![0] };
     let mut stride = 1;
     let lines = tile.parts().0.iter().map(|axis| (axis.extent, false));
     for (extent, reduced) in lines.chain([(carry.shape()[0], true)]) {
-        space.axes.push(Axis { extent, reduced, strides: [stride].into_iter().collect() });
+        space.axes.push(Axis { extent, reduced, strides: smallvec![stride] });
         stride *= extent as isize;
     }
     space

@@ -1,25 +1,42 @@
-//! Launches the elementwise skeleton.
+//! Launches the elementwise skeletons of `glsl/elementwise/map.comp`, with one output, several or none.
 
 mod fold;
-mod several;
-mod visit;
 
-use super::builder::{DispatchBuilder, Roles, count, divisor};
+use super::builder::{DispatchBuilder, ONE_RESULT, Tasks, divisor};
+use super::roles::Roles;
 use super::strips::in_strips;
 use super::tiling::{Tiling, work};
 use super::{Commands, Direction, Input, Launcher, Operand, Walk};
 use crate::error::{Error, Result};
-use crate::layout::{Axis, AxisSet, Layout, Space};
-use crate::link::{KernelSpec, Shader, built_in, linked_digest};
+use crate::layout::{Axis, AxisSet, Space, check_same_shape, count};
+use crate::link::{KernelSpec, Root, Shader, built_in, linked_digest};
 use crate::program::Float64Slowness;
 use smallvec::SmallVec;
 
 static MAP: Shader = built_in!("elementwise/map");
 
+/// The most outputs of `vka_map_several`.
+const MAX_OUTPUTS: usize = 8;
+/// The workgroup size and the rounds of [`Launcher::visit`]. One shape serves every device: a GPU gets enough
+/// invocations, and a CPU driver enough quads to repay a workgroup's start.
+const VISIT_GROUP: u32 = 64;
+const VISIT_ROUNDS: usize = 16;
+
 /// A hash of the code that [`Encoder::map`](crate::extend::Encoder::map) runs, for an algorithm's
 /// digest.
-pub fn map_digest() -> u64 {
+pub(crate) fn map_digest() -> u64 {
     linked_digest([&MAP])
+}
+
+/// What an elementwise kernel computes, and where it stores that.
+#[derive(Clone, Copy)]
+struct Mapping<'a> {
+    input: &'a Input,
+    outputs: &'a [Operand],
+    /// For `vka_map_several`: the node of `input` that each output gets. Otherwise the last node is computed,
+    /// for at most one output.
+    nodes: Option<&'a [u32]>,
+    walk: Walk,
 }
 
 impl Launcher {
@@ -31,109 +48,132 @@ impl Launcher {
         walk: Walk,
         commands: &mut Commands,
     ) -> Result<()> {
-        if input.shape() != output.shape() {
-            let (expected, actual) = (input.shape().to_vec(), output.shape().to_vec());
-            return Err(Error::ShapeMismatch { what: "the output", expected, actual });
-        }
+        check_same_shape("the output", input.shape(), output.shape())?;
         if output.layout.is_empty() {
             return Ok(());
         }
-        let (operands, position) = (input.operands.iter().chain([output]), input.operands.len());
-        let layouts: SmallVec<[&Layout; 4]> = operands.map(Operand::layout).collect();
-        let mut space = Space::new(input.shape(), AxisSet::default(), &layouts, position);
-        drop_repeats(&mut space, position)?;
+        let mapping = Mapping { input, outputs: std::slice::from_ref(output), nodes: None, walk };
+        let mut space = mapping.space();
+        drop_repeats(&mut space, input.operands.len())?;
         if walk.direction == Direction::Bands
             && let Some(rows) = fold::rows_to_fold(&space, input)
         {
-            return self.map_folded((input, output), (space, rows), walk, commands);
+            return mapping.record_folded(self, space, rows, commands);
         }
-        self.map_space((input, output), space, walk, commands)
+        mapping.record(self, space, commands)
     }
 
-    /// `space` has the input's operands, and then the output.
-    fn map_space(
+    /// Whether one kernel has room to compute `input`, and to store this many of its nodes.
+    pub(crate) fn can_map_several(&self, input: &Input, outputs: usize) -> bool {
+        let device = self.capabilities();
+        outputs <= MAX_OUTPUTS.min(device.max_bindings() as usize)
+            && input.fits_beside(outputs, device)
+    }
+
+    /// Stores each of the `nodes` of `input` in the output at the same position. The outputs have the shape of
+    /// `input`, which is not empty.
+    pub(crate) fn map_several(
         &self,
-        (input, output): (&Input, &Operand),
-        space: Space,
+        (input, nodes): (&Input, &[u32]),
+        outputs: &[Operand],
         walk: Walk,
         commands: &mut Commands,
     ) -> Result<()> {
-        let (operands, position) = (|| input.operands.iter().chain([output]), input.operands.len());
-        let (cost, passes) = input.program.cost();
-        let time = input.program.time(Float64Slowness::of(self.capabilities()));
-        let in_bands = walk.direction == Direction::Bands && space.axes.len() > 1;
-        let direction = if in_bands { Direction::Bands } else { Direction::Along };
-        let walk = walk.direction(direction).team(1).bounded(self.capabilities(), (cost, passes));
-        for space in in_strips(space) {
-            let tiling = Tiling::new(
-                space,
-                operands().map(|operand| (operand, 0)),
-                time,
-                self.capabilities(),
-            )?;
-            for tile in tiling.tiles()? {
-                let (column, lines) = split_column(&tile.space.axes);
-                let roles = Roles { space: &tile.space, outer: &[], lines, column };
-                let bands = lines.first().filter(|_| in_bands).map(|axis| Bands::new(axis, walk));
-                let entry = if bands.is_some() { "vka_map_bands" } else { "vka_map" };
-                let mut spec = KernelSpec::new(&MAP, entry, walk.group);
-                spec.constants.push(("VKA_BLOCK", walk.block));
-                let params = bands.map(Bands::params);
-                let mut builder =
-                    DispatchBuilder::new(self, spec, roles, &[params.as_ref().map_or(&[], |p| p)]);
-                (builder.scalar_loads, builder.holds_rows) = (walk.scalar_loads, bands.is_some());
-                builder.read(input, output.dtype)?;
-                builder.write((output, position), lines, output.dtype, (1, 0))?;
-                let (group, block) = (walk.group as usize, walk.block as usize);
-                let tasks = match bands {
-                    Some(bands) => {
-                        builder.take_spans(walk);
-                        let spans = count(&lines[1..]) * bands.count * walk.spans_of(roles.quads());
-                        (spans, group, walk.rounds_of(bands.lines, passes, false))
-                    }
-                    None => {
-                        let quads = count(lines) * roles.quads();
-                        (quads, group * block, walk.rounds_of(block, passes, false))
-                    }
-                };
-                builder.dispatch(tasks, work(&tile.space, time), commands)?;
+        let mapping = Mapping { input, outputs, nodes: Some(nodes), walk: walk.block(1) };
+        mapping.record(self, mapping.space(), commands)
+    }
+
+    /// Computes the elements of `input`, which is not empty, and stores none: only the faults that they report are
+    /// wanted. An element that broadcasting repeats is computed once.
+    pub(crate) fn visit(&self, input: &Input, commands: &mut Commands) -> Result<()> {
+        let (mut space, _) = input.space(AxisSet::default(), &[]);
+        space.axes.retain(|axis| axis.strides.iter().any(|&stride| stride != 0));
+        let walk = Walk::new(VISIT_GROUP).rounds(VISIT_ROUNDS);
+        Mapping { input, outputs: &[], nodes: None, walk }.record_tiles(self, space, commands)
+    }
+}
+
+impl Mapping<'_> {
+    /// The operands, in the order of a space: the input's, and then the outputs.
+    fn operands(&self) -> impl Iterator<Item = &Operand> {
+        self.input.operands.iter().chain(self.outputs)
+    }
+
+    /// The space of all the operands, in the memory order of the first output.
+    fn space(&self) -> Space {
+        let layouts: SmallVec<[_; 4]> = self.operands().map(Operand::layout).collect();
+        Space::new(self.input.shape(), AxisSet::default(), &layouts, self.input.operands.len())
+    }
+
+    /// Appends the dispatches that map `space`, in strips if an operand is transposed.
+    fn record(self, launcher: &Launcher, space: Space, commands: &mut Commands) -> Result<()> {
+        in_strips(space).try_for_each(|space| self.record_tiles(launcher, space, commands))
+    }
+
+    /// Appends a dispatch for each tile of `space`.
+    fn record_tiles(
+        self,
+        launcher: &Launcher,
+        space: Space,
+        commands: &mut Commands,
+    ) -> Result<()> {
+        let (Self { input, outputs, nodes, mut walk }, device) = (self, launcher.capabilities());
+        let in_bands =
+            nodes.is_none() && walk.direction == Direction::Bands && space.axes.len() > 1;
+        let root = |(&node, output): (&u32, &Operand)| Root { node, dtype: output.dtype };
+        let (entry, roots): (_, SmallVec<[_; 2]>) = if let Some(nodes) = nodes {
+            ("vka_map_several", nodes.iter().zip(outputs).map(root).collect())
+        } else {
+            walk =
+                walk.direction(if in_bands { Direction::Bands } else { Direction::Along }).team(1);
+            let root = input.root(outputs.first().map_or_else(|| input.dtype(), Operand::dtype));
+            (if in_bands { "vka_map_bands" } else { "vka_map" }, root.into_iter().collect())
+        };
+        // A compiler may compute what several outputs share once for each of them.
+        let (copies, (cost, passes)) = (roots.len() as u32, input.program.cost());
+        let time = input.program.time(Float64Slowness::of(device)).saturating_mul(copies);
+        let (walk, passes) = (walk.bounded(device, (cost, passes * copies)), passes * copies);
+        let (group, block) = (walk.group as usize, walk.block as usize);
+
+        let operands = self.operands().map(|operand| (operand, 0));
+        for tile in Tiling::whole(space, false).fit(operands, time, device)?.tiles()? {
+            let roles = Roles::new(&tile.space, &[], &tile.space.axes);
+            let mut own = SmallVec::<[u32; 4]>::new();
+            let (count, per_round, steps) = if in_bands {
+                // The first line axis is cut into bands, and a task is a span of quads down one band.
+                let (rows, band) = (roles.lines[0].extent, walk.run.min(roles.lines[0].extent));
+                let bands = rows.div_ceil(band);
+                own.extend(divisor(bands).into_iter().chain([rows as u32, band as u32]));
+                (count(&roles.lines[1..]) * bands * walk.spans_of(roles.quads()), group, band)
+            } else {
+                (roles.quads_of_all_lines(), group * block, block * roots.len())
+            };
+            let spec = KernelSpec::new(&MAP, entry, walk.group);
+            let mut builder = DispatchBuilder::new(launcher, spec, roles, &[&own]);
+            if nodes.is_some() {
+                builder.spec.constants.push(("OUTPUTS", copies));
+            } else {
+                builder.spec.constants.push(("VKA_BLOCK", walk.block));
+                builder.load_as(walk);
             }
+            builder.holds_rows = in_bands;
+            builder.read(0, input, &roots)?;
+            for (output, position) in outputs.iter().zip(input.operands.len()..) {
+                builder.write((output, position), roles.lines, output.dtype, ONE_RESULT)?;
+            }
+            let tasks = Tasks { count, per_round, rounds: walk.rounds_of(steps, passes, false) };
+            builder.dispatch(tasks, work(&tile.space, time), commands)?;
         }
         Ok(())
     }
 }
 
-/// An axis, cut into bands.
-#[derive(Clone, Copy)]
-struct Bands {
-    extent: usize,
-    count: usize,
-    /// In each band but the last.
-    lines: usize,
-}
-
-impl Bands {
-    fn new(&Axis { extent, .. }: &Axis, walk: Walk) -> Self {
-        let lines = walk.run.min(extent);
-        Self { extent, count: extent.div_ceil(lines), lines }
-    }
-
-    fn params(self) -> [u32; 4] {
-        let [count, magic] = divisor(self.count);
-        [count, magic, self.extent as u32, self.lines as u32]
-    }
-}
-
-/// The fastest axis, and the others.
-pub(super) fn split_column<T>(axes: &[T]) -> (Option<&T>, &[T]) {
-    (axes.first(), axes.get(1..).unwrap_or_default())
-}
-
-/// Drops the kept axes along which a virtual output repeats, so that its value is computed once.
+/// Drops the kept axes along which a virtual output repeats, so that its one value is computed once. `output` is
+/// its position in `space`, after the inputs. It is an error if an input moves along such an axis.
 pub(super) fn drop_repeats(space: &mut Space, output: usize) -> Result<()> {
     let repeats = |axis: &Axis| !axis.reduced && axis.strides[output] == 0;
-    if space.axes.iter().any(|axis| repeats(axis) && axis.strides[..output].iter().any(|&s| s != 0))
-    {
+    let input_moves = |axis: &Axis| axis.strides[..output].iter().any(|&stride| stride != 0);
+    if space.axes.iter().any(|axis| repeats(axis) && input_moves(axis)) {
         return Err(Error::NotWritable);
     }
     space.axes.retain(|axis| !repeats(axis));

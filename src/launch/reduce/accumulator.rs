@@ -27,7 +27,8 @@ pub struct Accumulator {
     honoured: &'static [&'static str],
     pub(in crate::launch) ledger: Option<Ledger>,
     accuracy: Accuracy,
-    float64: bool,
+    /// Whether it is a variance about the call's input `mean`, which the encoder then does not pass as an ordinary input.
+    pub(crate) takes_mean: bool,
     is_weighted: bool,
 }
 
@@ -51,7 +52,7 @@ impl Accumulator {
             honoured: &[],
             ledger: None,
             accuracy,
-            float64: false,
+            takes_mean: false,
             is_weighted: false,
         }
     }
@@ -70,7 +71,7 @@ impl Accumulator {
     }
 
     /// Adds a last input, and leaves out the elements at which that is zero. The encoder does this for a call's own mask.
-    pub fn masked(mut self) -> Self {
+    pub(crate) fn masked(mut self) -> Self {
         self.constants.push(("VKA_MASK_INPUT", self.inputs.len() as u32));
         self.and_input(DType::Bool)
     }
@@ -100,7 +101,7 @@ impl Accumulator {
     }
 
     /// Finishes a value of each of these dtypes, for an operation with as many results.
-    pub fn giving(self, dtypes: &[DType]) -> Self {
+    pub(crate) fn giving(self, dtypes: &[DType]) -> Self {
         Self {
             result: DType::U64,
             result_dtypes: dtypes.to_vec(),
@@ -109,12 +110,12 @@ impl Accumulator {
     }
 
     /// Makes `vka_position` give each element's index.
-    pub fn positions(self, positions: bool) -> Self {
+    pub(crate) fn positions(self, positions: bool) -> Self {
         Self { positions, ..self }
     }
 
     /// Sets what `vka_argument` gives. A new value builds no pipeline.
-    pub fn argument(self, argument: u32) -> Self {
+    pub(crate) fn argument(self, argument: u32) -> Self {
         Self { argument, ..self }
     }
 
@@ -148,18 +149,13 @@ impl Accumulator {
     }
 
     /// Whether it defines `VKA_RESTORES`, and so can be scanned in [one pass](super::Walk::in_one_pass).
-    pub fn is_restorable(&self) -> bool {
+    pub(crate) fn is_restorable(&self) -> bool {
         self.shader.index().is_ok_and(|index| index.function("vka_scan_in_one_pass").is_some())
     }
 
     /// States the level that it meets.
     pub fn meeting(self, accuracy: Accuracy) -> Self {
         Self { accuracy, ..self }
-    }
-
-    /// States whether it does f64 arithmetic.
-    pub fn float64(self, float64: bool) -> Self {
-        Self { float64, ..self }
     }
 
     /// Keeps its totals on `ledger`, which is settled into `results` values per output. If those are
@@ -171,22 +167,22 @@ impl Accumulator {
     }
 
     /// The inputs that it takes.
-    pub fn input_count(&self) -> usize {
+    pub(crate) fn input_count(&self) -> usize {
         self.inputs.len()
     }
 
     /// Whether it takes [weights](Self::and_weights).
-    pub fn is_weighted(&self) -> bool {
+    pub(crate) fn is_weighted(&self) -> bool {
         self.is_weighted
     }
 
     /// Whether it reads [positions](Self::positions).
-    pub fn reads_positions(&self) -> bool {
+    pub(crate) fn reads_positions(&self) -> bool {
         self.positions
     }
 
     /// The names that [`Self::honours`] set.
-    pub fn honoured(&self) -> &'static [&'static str] {
+    pub(crate) fn honoured(&self) -> &'static [&'static str] {
         self.honoured
     }
 
@@ -194,12 +190,11 @@ impl Accumulator {
     /// such setting. A malformed shader needs nothing, and fails when it is run.
     pub fn needs(&self) -> Needs {
         let read = self.shaders().filter_map(|shader| shader.needs(&self.constants).ok());
-        let needs = read.fold(Needs::default(), Needs::and);
-        if self.float64 { needs.with(Feature::Float64) } else { needs }
+        read.fold(Needs::default(), Needs::and)
     }
 
     /// The values that it finishes per output.
-    pub fn result_count(&self) -> u32 {
+    pub(crate) fn result_count(&self) -> u32 {
         self.results
     }
 
@@ -214,22 +209,22 @@ impl Accumulator {
     }
 
     /// Whether it keeps its totals on a ledger.
-    pub fn has_ledger(&self) -> bool {
+    pub(crate) fn has_ledger(&self) -> bool {
         self.ledger.is_some()
     }
 
     /// Whether the accumulator computes in f64, which a device without `shaderFloat64` does in software.
-    pub fn needs_float64(&self) -> bool {
-        self.float64
+    pub(crate) fn needs_float64(&self) -> bool {
+        self.needs().includes(Feature::Float64)
     }
 
     /// Whether its code leaves a kernel no room for more. With f64 in software, a costly one comes near the stack that
     /// SwiftShader allows, beyond which that driver ends the process.
     pub(crate) fn fills_a_kernel(&self, device: &Capabilities) -> bool {
         self.cost > 0
-            && self.float64
             && !device.has_float64()
             && device.quirks().slow_to_compile_long_kernels
+            && self.needs_float64()
     }
 
     fn shaders(&self) -> impl Iterator<Item = &'static Shader> {

@@ -1,146 +1,189 @@
-//! One dispatch of a reduction, in either plan.
+//! The dispatches that the plans of a reduction are made of: walking elements, merging states and settling ledgers.
 
-use super::ledger::Ledgers;
-use super::{Reduction, ReductionPlan, Shares};
-use crate::error::Result;
-use crate::launch::builder::{DispatchBuilder, Roles, divisor, words};
-use crate::launch::{Commands, Direction, Launcher, Operand, Walk};
+use super::ReductionPlan;
+use super::ledger::{Ledgers, SETTLING_GROUP};
+use crate::error::{Error, Result};
+use crate::launch::builder::{DispatchBuilder, words};
+use crate::launch::roles::Roles;
+use crate::launch::shares::Shares;
+use crate::launch::{Commands, Direction, Input, Launcher, Operand, Walk};
 use crate::layout::Space;
-use crate::link::{KernelSpec, States};
+use crate::link::States;
 
-/// Where a dispatch delivers its states.
+/// Where a dispatch delivers the totals of its teams.
 #[derive(Clone, Copy)]
-pub(super) enum Target<'a> {
+pub(super) enum Target {
+    /// The totals are finished, and stored in the output.
     Output,
-    Scratch { scratch: &'a Operand, first_state: usize },
-    Ledgers { scratch: &'a Operand, ledgers: Ledgers },
+    /// The totals are left in scratch as states, from the state with this index on.
+    States { first: usize },
+    /// The totals are added to these ledgers in scratch.
+    Ledgers(Ledgers),
 }
 
-impl ReductionPlan<'_> {
-    pub(super) fn walk_space(
-        &self,
-        launcher: &Launcher,
-        space: &Space,
-        shares: &Shares,
-        target: Target<'_>,
-        commands: &mut Commands,
-    ) -> Result<()> {
-        let (input, accumulator) = (self.inputs.joined(), self.reduction.accumulator);
-        let ([steps, run], entry) = match self.walk.direction {
-            Direction::Along => ([shares.steps as u32, shares.run as u32], "vka_along"),
-            Direction::Across => ([shares.steps as u32, shares.run as u32], "vka_across"),
-            Direction::Bands => ([shares.steps as u32, shares.run as u32], "vka_bands"),
-            Direction::Repeat => (words(self.repeats as u64), "vka_repeat"),
-        };
-        let roles = self.roles(space);
-        let mut builder = self.builder(
-            launcher,
-            entry,
-            self.walk,
-            roles,
-            [shares.units as u32, steps, run],
-            target,
-        )?;
-        // A kernel of one block also runs it for the spare tasks of the last workgroup, and drops their
-        // states. What they added to a ledger could not be dropped.
-        let one_block = self.walk.team == 1
-            && shares.steps <= self.walk.block as usize
-            && self.walk.direction != Direction::Bands
-            && accumulator.ledger.is_none();
-        builder.spec.constants.extend([
-            ("VKA_ONE_PART", (shares.parts == 1).into()),
-            ("VKA_ONE_BLOCK", one_block.into()),
-            ("VKA_LOCKSTEP", self.walk.lockstep.into()),
-        ]);
-        if self.walk.direction == Direction::Bands {
-            builder.take_spans(self.walk);
-        }
-        builder.scalar_loads = self.walk.scalar_loads;
-        builder.reads_all_lines = one_block && self.walk.direction == Direction::Across;
-        if self.repeats > 0 {
-            builder.read_roots(0, input, self.inputs.roots.clone())?;
-        }
-        if let Some(positions) = &self.positions {
-            builder.spec.operands.position =
-                Some(builder.input(positions, input.operands.len() + 1)?);
-        }
-        self.deliver(&mut builder, roles, target)?;
+/// Turns a plan into commands. The modules `parts`, `ledger` and `groups` say which dispatches each plan takes.
+pub(super) struct Recorder<'a> {
+    pub(super) plan: &'a ReductionPlan<'a>,
+    pub(super) launcher: &'a Launcher,
+    pub(super) scratch: Option<Operand>,
+    pub(super) commands: &'a mut Commands,
+}
 
-        let passes = self.loop_passes();
-        let team = self.walk.team as usize;
-        let rounds = match self.walk.direction {
+/// The kernel of one dispatch: its skeleton's entry point, and how that shares out its work.
+#[derive(Clone, Copy)]
+struct Pass<'a> {
+    entry: &'static str,
+    walk: Walk,
+    roles: Roles<'a>,
+    shares: Shares,
+}
+
+impl<'a> Recorder<'a> {
+    /// Appends the dispatch that adds up the elements of `space`.
+    pub(super) fn walk(&mut self, space: &Space, target: Target) -> Result<()> {
+        let (plan, walk, shares) = (self.plan, self.plan.walk, self.plan.shares(space));
+        // `vka_repeat` finds its 64-bit count where the others find their steps and their run.
+        let [steps, run] = words(plan.repeats as u64).map(|word| word as usize);
+        let (entry, sent) = match walk.direction {
+            Direction::Along => ("vka_along", shares),
+            Direction::Across => ("vka_across", shares),
+            Direction::Bands => ("vka_bands", shares),
+            Direction::Repeat => ("vka_repeat", Shares { steps, run, ..shares }),
+        };
+        let pass = Pass { entry, walk, roles: plan.roles(space), shares: sent };
+        let mut builder = self.builder(pass, target)?;
+        // A kernel of one block has no loop to skip, so the spare tasks of the last workgroup run the block too.
+        // Their states are dropped. What they added to a ledger would stay, and be counted twice.
+        let one_block = walk.team == 1
+            && shares.steps <= walk.block as usize
+            && walk.direction != Direction::Bands
+            && plan.reduction.accumulator.ledger.is_none();
+        builder.spec.constants.push(("VKA_ONE_PART", (shares.parts == 1).into()));
+        builder.spec.constants.push(("VKA_ONE_BLOCK", one_block.into()));
+        builder.load_as(walk);
+        builder.reads_all_lines = one_block && walk.direction == Direction::Across;
+        self.read_elements(&mut builder)?;
+        let mut work = plan.walking_work(space);
+        if let Target::Output = target {
+            self.write_results(&mut builder)?;
+            work += plan.finishing_work(space);
+        }
+        let rounds = match walk.direction {
             Direction::Repeat => 1,
-            _ => self.walk.rounds_of(shares.run / team, passes, true),
+            _ => walk.rounds_of(shares.run / walk.team as usize, plan.passes, true),
         };
-        let tasks = (shares.units * shares.parts, self.walk.group as usize / team, rounds);
-        let work = match target {
-            Target::Output => self.walking_work(space) + self.finishing_work(space),
-            _ => self.walking_work(space),
-        };
-        builder.dispatch(tasks, work, commands)
+        builder.dispatch(shares.tasks(walk, rounds), work, self.commands)
     }
 
-    pub(super) fn builder<'t>(
-        &self,
-        launcher: &'t Launcher,
+    /// Appends a dispatch of the skeleton `entry`, which adds each element of `space` to the total of its group.
+    pub(super) fn walk_groups(
+        &mut self,
         entry: &'static str,
-        walk: Walk,
-        roles: Roles<'t>,
-        [units, steps, run]: [u32; 3],
-        target: Target<'_>,
-    ) -> Result<DispatchBuilder<'t>> {
-        let accumulator = self.reduction.accumulator;
-        let mut spec = KernelSpec::new(accumulator.shader, entry, walk.group);
-        spec.tree = (walk.team > 1).then_some(walk.tree);
+        space: &Space,
+        target: Target,
+    ) -> Result<()> {
+        let (plan, walk, shares) = (self.plan, self.plan.walk, self.plan.shares(space));
+        let mut builder =
+            self.builder(Pass { entry, walk, roles: plan.roles(space), shares }, target)?;
+        self.read_elements(&mut builder)?;
+        builder.dispatch(shares.tasks(walk, 1), plan.walking_work(space), self.commands)
+    }
+
+    /// Appends the dispatch that merges the first `slots` slots of scratch, for each output of `space`. The totals
+    /// go to the output if it `finishes`, and else to slot 0.
+    pub(super) fn merge_slots(
+        &mut self,
+        space: &Space,
+        slots: usize,
+        finishes: bool,
+    ) -> Result<()> {
+        let (plan, outputs) = (self.plan, space.counts().0);
+        let walk =
+            plan.walk.for_merging(outputs, slots).bounded(self.launcher.capabilities(), (0, 0));
+        let shares = Shares::whole(outputs, slots);
+        let pass = Pass { entry: "vka_merge", walk, roles: Roles::outputs(space), shares };
+        let target = if finishes { Target::Output } else { Target::States { first: 0 } };
+        let mut builder = self.builder(pass, target)?;
+        if finishes {
+            builder.bind_states(self.scratch()?, States::Read)?;
+            self.write_results(&mut builder)?;
+        }
+        let tasks = shares.tasks(walk, walk.rounds_of(slots, 0, true));
+        let work = (outputs * slots) as u64 * u64::from(plan.time) + plan.finishing_work(space);
+        builder.dispatch(tasks, work, self.commands)
+    }
+
+    /// Appends the dispatch that turns the ledgers of each output of `space` into its results.
+    pub(super) fn settle(&mut self, space: &Space, ledgers: Ledgers) -> Result<()> {
+        let (walk, shares) = (Walk::new(SETTLING_GROUP), Shares::whole(space.counts().0, 0));
+        let pass = Pass { entry: "vka_settle", walk, roles: Roles::outputs(space), shares };
+        let mut builder = self.builder(pass, Target::Ledgers(ledgers))?;
+        builder.spec.shader = ledgers.ledger.settle;
+        if let Some(per_output) = self.plan.reduction.per_output {
+            let input = Input::from(per_output.clone());
+            builder.read(space.offsets.len() - 1, &input, &input.root(input.dtype().holder()))?;
+        }
+        self.write_results(&mut builder)?;
+        builder.dispatch(shares.tasks(walk, 1), self.plan.finishing_work(space), self.commands)
+    }
+
+    pub(super) fn scratch(&self) -> Result<&Operand> {
+        self.scratch.as_ref().ok_or_else(|| Error::invalid("reduce", "its plan has no scratch"))
+    }
+
+    /// Starts a dispatch, with the accumulator's constants and parameters, and with the scratch that `target` needs.
+    fn builder<'s>(&self, pass: Pass<'s>, target: Target) -> Result<DispatchBuilder<'s>>
+    where
+        'a: 's,
+    {
+        let (accumulator, walk) = (self.plan.reduction.accumulator, pass.walk);
+        let mut spec = accumulator.spec(pass.entry, walk, self.plan.reduction.skip_nan);
+        spec.tree = walk.has_teams().then_some(walk.tree);
         spec.constants.extend([
-            ("VKA_BLOCK", walk.block),
-            ("VKA_TEAM", walk.team),
             ("VKA_INTERLEAVED", walk.interleaved.into()),
             ("VKA_FINISHES", matches!(target, Target::Output).into()),
             ("VKA_RESULTS", accumulator.results),
-            ("VKA_SKIP_NAN", self.reduction.skip_nan.into()),
         ]);
-        spec.constants.extend_from_slice(&accumulator.constants);
         if !accumulator.arguments.is_empty() {
             spec.constants.push(("VKA_ARGUMENTS", accumulator.arguments.len() as u32));
         }
-        let (first_state, scratch) = match target {
-            Target::Output => (0, None),
-            Target::Scratch { scratch, first_state } => {
-                (first_state, Some((scratch, States::Written)))
-            }
-            // Ledgers have no states, so the parameter gives their copies.
-            Target::Ledgers { scratch, ledgers } => {
-                spec.constants.push(("VKA_LEDGER_WORDS", ledgers.words_of_one()));
-                (ledgers.copies, Some((scratch, States::Ledgers)))
+        let (first_state, states) = match target {
+            Target::Output => (0, States::Unbound),
+            Target::States { first } => (first, States::Written),
+            // Ledgers have no states, so that parameter gives the number of their copies.
+            Target::Ledgers(Ledgers { ledger, copies }) => {
+                spec.constants.push(("VKA_LEDGER_WORDS", ledger.words));
+                (copies, States::Updated)
             }
         };
-        let ([units, magic], outputs) = (divisor(units as usize), roles.space.counts().0 as u32);
-        let own = [units, magic, steps, run, outputs, first_state as u32, accumulator.argument];
-        let groups = self.groups.as_ref().map(|groups| [groups.count as u32, groups.first as u32]);
-        let own = [&own[..], &accumulator.arguments, groups.as_ref().map_or(&[], |groups| groups)];
-        let mut builder = DispatchBuilder::new(launcher, spec, roles, &own);
-        if let Some((scratch, states)) = scratch {
-            builder.bind_states(scratch, states)?;
+        let shares = pass.shares.params(first_state, accumulator.argument);
+        let groups =
+            self.plan.groups.as_ref().map(|groups| [groups.count as u32, groups.first as u32]);
+        let own = [&shares[..], &accumulator.arguments, groups.as_slice().as_flattened()];
+        let mut builder = DispatchBuilder::new(self.launcher, spec, pass.roles, &own);
+        if states != States::Unbound {
+            builder.bind_states(self.scratch()?, states)?;
         }
         Ok(builder)
     }
 
-    pub(super) fn deliver(
-        &self,
-        builder: &mut DispatchBuilder<'_>,
-        roles: Roles<'_>,
-        target: Target<'_>,
-    ) -> Result<()> {
-        let Reduction { accumulator, output, .. } = self.reduction;
-        match target {
-            Target::Output => builder.write(
-                (output, self.inputs.joined().operands.len()),
-                roles.outer,
-                accumulator.result,
-                self.planes,
-            ),
-            Target::Scratch { .. } | Target::Ledgers { .. } => Ok(()),
+    /// Adds the accumulator's inputs to `builder`, unless they are empty, and the positions of their elements.
+    fn read_elements(&self, builder: &mut DispatchBuilder<'_>) -> Result<()> {
+        let ReductionPlan { inputs, repeats, positions, .. } = self.plan;
+        if *repeats > 0 {
+            builder.read(0, inputs.joined(), &inputs.roots)?;
         }
+        if let Some(positions) = positions {
+            let at = self.plan.output_position() + 1;
+            builder.spec.operands.position = Some(builder.input(positions, at)?);
+        }
+        Ok(())
+    }
+
+    /// Adds the output to `builder`.
+    fn write_results(&self, builder: &mut DispatchBuilder<'_>) -> Result<()> {
+        let ReductionPlan { reduction, planes, .. } = self.plan;
+        let output = (reduction.output, self.plan.output_position());
+        builder.write(output, builder.roles.outer, reduction.accumulator.result, *planes)
     }
 }

@@ -1,14 +1,14 @@
 //! Reads several lines of a matrix with few columns as one, so that its quads are full and aligned.
 //!
-//! The states of a folded line lie in scratch exactly as those of that many slots would, so the
-//! dispatch that merges the slots unfolds them.
+//! A line that is folded from four leaves its states in scratch exactly as four slots would. So the
+//! dispatch that merges the slots also unfolds them.
 
 use super::ReductionPlan;
 use crate::launch::Direction;
 use crate::launch::tiling::Tiling;
 use crate::layout::Space;
 
-/// This many lines of any length are a whole number of quads.
+/// The lines that are read as one. Four lines of any length are a whole number of quads.
 pub(super) const LINES: usize = 4;
 /// From this many lines on, the loads that folding saves a CPU pay for merging the slots.
 const MIN_BAND_LINES: usize = 512;
@@ -18,10 +18,6 @@ impl ReductionPlan<'_> {
     /// little to their scratch and their time.
     pub(super) fn folds(&self, tiling: &Tiling) -> bool {
         let ([columns], [lines]) = tiling.tile.parts() else { return false };
-        let gapless = |input: usize| {
-            columns.strides[input].checked_mul(columns.extent as isize)
-                == Some(lines.strides[input])
-        };
         let is_tall = || {
             self.shares(&tiling.tile).parts >= LINES
                 || (self.walk.direction == Direction::Bands && lines.extent >= MIN_BAND_LINES)
@@ -31,21 +27,15 @@ impl ReductionPlan<'_> {
             && self.positions.is_none()
             && !columns.extent.is_multiple_of(4)
             && !tiling.splits_outputs()
-            && (0..self.inputs.joined().operands.len()).all(gapless)
+            && (0..self.output_position()).all(|input| tiling.tile.is_gapless(input))
             && is_tall()
     }
 }
 
-/// A tile's folded lines and those left over, each with the slots that one of its parts fills.
+/// The spaces to walk for `tile`: its folded lines if it `folds`, and the lines that are left over.
+/// Each comes with the number of slots that one of its parts fills.
 pub(super) fn pieces(tile: &Space, folds: bool) -> impl Iterator<Item = (Space, usize)> {
     let mut rest = tile.clone();
-    let folded = (folds && tile.axes[1].extent >= LINES).then(|| {
-        let (mut folded, lines) = (tile.clone(), &tile.axes[1]);
-        folded.axes[0].extent *= LINES;
-        folded.axes[1].extent /= LINES;
-        folded.axes[1].strides.iter_mut().for_each(|stride| *stride *= LINES as isize);
-        rest.skip(1, lines.extent / LINES * LINES);
-        (folded, LINES)
-    });
+    let folded = (folds && tile.axes[1].extent >= LINES).then(|| (rest.fold_rows(LINES), LINES));
     folded.into_iter().chain((rest.counts().1 > 0).then_some((rest, 1)))
 }

@@ -2,50 +2,45 @@
 
 use crate::error::{Error, Result};
 use crate::launch::{Accumulator, Input, Operand};
+use crate::layout::check_same_shape;
 use crate::link::Root;
 use crate::program::Node;
 use smallvec::SmallVec;
 
+/// The inputs of an accumulator, as one expression. An array or a step that several share is there
+/// once.
 pub(in crate::launch) struct Inputs<'a> {
     first: &'a Input,
-    /// All of them, if there are several.
+    /// All the inputs as one, if there are several. A single input is only borrowed.
     joined: Option<Box<Input>>,
+    /// The node of each input in [`Self::joined`], with the dtype that the accumulator takes it in.
     pub(in crate::launch) roots: SmallVec<[Root; 2]>,
 }
 
 impl<'a> Inputs<'a> {
     pub(in crate::launch) fn new(inputs: &'a [Input], accumulator: &Accumulator) -> Result<Self> {
         let dtypes = &accumulator.inputs;
-        if inputs.len() != dtypes.len() {
-            let cause = format!(
-                "its accumulator takes {} inputs, and was given {}",
-                dtypes.len(),
-                inputs.len()
-            );
+        let (wanted, given) = (dtypes.len(), inputs.len());
+        if given != wanted {
+            let cause = format!("its accumulator takes {wanted} inputs, and was given {given}");
             return Err(Error::invalid("reduce", cause));
         }
         let first = &inputs[0];
         if inputs.len() == 1 {
-            let roots = [Root::last_of(&first.program, dtypes[0])].into_iter().collect();
+            let roots = first.root(dtypes[0]).into_iter().collect();
             return Ok(Self { first, joined: None, roots });
         }
         let mut joined = Box::new(Input { shape: first.shape.clone(), ..Input::empty() });
         let mut roots = SmallVec::new();
         for (input, &dtype) in inputs.iter().zip(dtypes) {
-            if input.shape() != first.shape() {
-                let (expected, actual) = (first.shape().to_vec(), input.shape().to_vec());
-                return Err(Error::ShapeMismatch {
-                    what: "an input of the reduction",
-                    expected,
-                    actual,
-                });
-            }
+            check_same_shape("an input of the reduction", first.shape(), input.shape())?;
             roots.push(Root { node: absorb(&mut joined, input), dtype });
         }
         Ok(Self { first, joined: Some(joined), roots })
     }
 
-    /// What the first input is of [`Self::joined`], whose first operands it has.
+    /// The first input alone. Its operands are the first of [`Self::joined`], so it can be read in
+    /// the same space.
     pub(in crate::launch) fn only_first(&self) -> Input {
         let mut first = self.joined().clone();
         first.program.nodes.truncate(self.roots[0].node as usize + 1);
@@ -53,7 +48,7 @@ impl<'a> Inputs<'a> {
         first
     }
 
-    /// The operands, the program and the shape of them all.
+    /// The expression that has the operands and the steps of all the inputs.
     pub(in crate::launch) fn joined(&self) -> &Input {
         self.joined.as_deref().unwrap_or(self.first)
     }
@@ -81,6 +76,8 @@ fn absorb(joined: &mut Input, input: &Input) -> u32 {
     positions.pop().unwrap_or_default()
 }
 
+/// Whether two operands read the same elements of one buffer. Unlike [`Operand::is_same_view`],
+/// this holds for tables too.
 fn is_same_view(a: &Operand, b: &Operand) -> bool {
     a.buffer().zip(b.buffer()).is_some_and(|(a, b)| a.id() == b.id())
         && (a.dtype, &a.layout, a.footprint()) == (b.dtype, &b.layout, b.footprint())

@@ -3,26 +3,27 @@
 //! Each output has a few copies of a ledger in scratch. They are zeroed, the walks of all the
 //! output's tiles add to them with integer atomics, and a last dispatch settles them into results.
 
-use super::ReductionPlan;
-use super::dispatch::Target;
+use super::dispatch::{Recorder, Target};
 use crate::device::{Capabilities, Command};
 use crate::error::{Error, Result};
-use crate::launch::builder::Roles;
-use crate::launch::tiling::{Tile, Tiling};
-use crate::launch::{Accumulator, Commands, Input, Launcher, Operand, Walk};
+use crate::launch::Accumulator;
+use crate::launch::tiling::Tile;
+use crate::layout::Space;
 use crate::link::Shader;
 
-/// An element may cost several atomics.
+/// The least cost of adding an element to a ledger, which may take several atomics.
 pub(super) const LEDGER_COST: u32 = 60;
-/// An invocation ends by adding what it has gathered to its ledger.
+/// The time that an invocation takes, at its end, to add what it has gathered to its ledger.
 pub(super) const HANDING_IN_TIME: u64 = 512;
-/// Workgroups spread their atomics over up to this many ledgers per output, while those stay under a
-/// hundredth of the input.
+/// The most copies of an output's ledger, over which workgroups spread their atomics. There are
+/// fewer if the copies would be above a hundredth of the input.
 const MAX_COPIES: usize = 16;
-/// One invocation adds up an output's copies, within its budget of loop passes.
+/// The most words in all the copies of a ledger. One invocation adds them up, within its budget of
+/// loop passes.
 const MAX_COPIED_WORDS: usize = 8192;
-/// A ledger is settled by one invocation, which needs all of its loop budget.
-const SETTLING_GROUP: u32 = 64;
+/// The workgroup size of the settling dispatch. Each invocation settles one output, as that may
+/// take all of its loop budget.
+pub(super) const SETTLING_GROUP: u32 = 64;
 /// The cost of settling a word of a ledger, unless its accumulator states more.
 pub(super) const SETTLING_COST: u32 = 64;
 
@@ -53,13 +54,13 @@ impl Ledger {
 /// The ledgers of one output.
 #[derive(Clone, Copy)]
 pub(super) struct Ledgers {
-    ledger: Ledger,
-    /// A power of two.
+    pub(super) ledger: Ledger,
+    /// The number of copies of the ledger, which is a power of two.
     pub(super) copies: usize,
 }
 
 impl Ledgers {
-    /// For outputs of this many `elements`.
+    /// Checks `ledger`, and chooses its number of copies for outputs of this many `elements` each.
     pub(super) fn new(
         accumulator: &Accumulator,
         ledger: Ledger,
@@ -79,65 +80,30 @@ impl Ledgers {
         Ok(Self { ledger, copies: 1 << worthwhile.min(possible).max(1).ilog2() })
     }
 
-    pub(super) fn words_of_one(self) -> u32 {
-        self.ledger.words
-    }
-
-    /// Those of all the outputs of a tile.
+    /// The words of scratch for the ledgers of this many `outputs`.
     pub(super) fn words_for(self, outputs: usize) -> usize {
         outputs.saturating_mul(self.copies * self.ledger.words as usize)
     }
 }
 
-impl ReductionPlan<'_> {
-    pub(super) fn record_on_ledgers(
-        &self,
-        launcher: &Launcher,
-        tiling: &Tiling,
-        ledgers: Ledgers,
-        scratch: &Operand,
-        commands: &mut Commands,
-    ) -> Result<()> {
-        for tile in tiling.tiles()? {
-            if tile.first {
-                let (words, _) =
-                    scratch.bind(0..ledgers.words_for(tile.space.counts().0), 1, true)?;
-                commands.push(Command::Clear(words));
-            }
-            let target = Target::Ledgers { scratch, ledgers };
-            self.walk_space(launcher, &tile.space, &self.shares(&tile.space), target, commands)?;
-            if tile.last {
-                self.settle(launcher, &tile, ledgers, scratch, commands)?;
-            }
-        }
-        Ok(())
-    }
-
-    pub(super) fn settle(
-        &self,
-        launcher: &Launcher,
+impl Recorder<'_> {
+    /// Appends the commands for one `tile`. `outputs` is its space, with an axis for the groups if there are any.
+    pub(super) fn on_ledgers(
+        &mut self,
         tile: &Tile,
+        outputs: &Space,
         ledgers: Ledgers,
-        scratch: &Operand,
-        commands: &mut Commands,
     ) -> Result<()> {
-        let outputs = tile.space.counts().0;
-        let roles =
-            Roles { space: &tile.space, outer: tile.space.parts().0, lines: &[], column: None };
-        let (walk, counts) = (Walk::new(SETTLING_GROUP), [outputs as u32, 0, 0]);
-        let target = Target::Ledgers { scratch, ledgers };
-        let mut builder = self.builder(launcher, "vka_settle", walk, roles, counts, target)?;
-        builder.spec.shader = ledgers.ledger.settle;
-        if let Some(per_output) = self.reduction.per_output {
-            let per_output = Input::from(per_output.clone());
-            builder.read_from(
-                tile.space.offsets.len() - 1,
-                &per_output,
-                per_output.dtype().holder(),
-            )?;
+        if tile.first {
+            let words = ledgers.words_for(outputs.counts().0);
+            self.commands.push(Command::Clear(self.scratch()?.bind(0..words, 1, true)?.0));
         }
-        self.deliver(&mut builder, roles, Target::Output)?;
-        let work = self.finishing_work(&tile.space);
-        builder.dispatch((outputs, SETTLING_GROUP as usize, 1), work, commands)
+        match self.plan.groups {
+            Some(_) => {
+                self.walk_groups("vka_group_ledgers", &tile.space, Target::Ledgers(ledgers))?
+            }
+            None => self.walk(&tile.space, Target::Ledgers(ledgers))?,
+        }
+        if tile.last { self.settle(outputs, ledgers) } else { Ok(()) }
     }
 }

@@ -18,36 +18,42 @@ pub(crate) use groups::Groups;
 pub(super) use inputs::Inputs;
 pub use ledger::Ledger;
 
-use super::builder::{Roles, count};
-use super::map::{drop_repeats, split_column};
+use super::builder::{ONE_RESULT, Planes};
+use super::map::drop_repeats;
+use super::roles::Roles;
+use super::shares::Shares;
 use super::strips::in_strips;
-use super::tiling::{Tiling, scratch_room, work};
+use super::tiling::{MAX_SCRATCH, Tiling, scratch_room, work};
 use super::{Commands, Direction, Input, Launcher, Operand, Walk};
 use crate::device::Capabilities;
 use crate::error::{Error, Result};
-use crate::layout::{Axis, AxisSet, Layout, Shape, Space};
+use crate::layout::{Axis, AxisSet, Layout, Space, check_same_shape, count};
 use crate::program::Float64Slowness;
+use dispatch::Recorder;
 use ledger::{HANDING_IN_TIME, LEDGER_COST, Ledgers, SETTLING_COST};
 use parts::MAX_PARTS;
 use smallvec::SmallVec;
 
-/// With no more elements than this to an output, storing costs more than loading.
+/// Up to this many elements for each output, storing the outputs costs more than loading the
+/// elements.
 const STORE_BOUND_ELEMENTS: usize = 8;
 
-/// What any accumulator is taken to cost for an element, and for an output, beyond what it states.
+/// The cost of adding an element, beyond what the accumulator states.
 const ADDING_COST: u32 = 6;
+/// The least cost of finishing an output.
 const FINISHING_COST: u32 = 32;
 
 /// What to reduce.
 #[derive(Clone, Copy)]
 pub(crate) struct Reduction<'a> {
-    /// One for each of the accumulator's, all of one shape.
+    /// The inputs, one for each that the accumulator takes, all of one shape.
     pub(crate) inputs: &'a [Input],
     pub(crate) axes: AxisSet,
     pub(crate) skip_nan: bool,
     pub(crate) accumulator: &'a Accumulator,
     pub(crate) output: &'a Operand,
-    /// A value for each output, with the reduced axes kept, that settling a ledger reads.
+    /// A value for each output, such as a given mean, that the settling of a ledger reads. It has
+    /// extent 1 on the reduced axes.
     pub(crate) per_output: Option<&'a Operand>,
 }
 
@@ -58,6 +64,7 @@ enum Totals {
     Ledgers(Ledgers),
 }
 
+/// A reduction, with its walk brought within the limits of a device, and its space cut into tiles.
 pub(crate) struct ReductionPlan<'a> {
     reduction: Reduction<'a>,
     inputs: Inputs<'a>,
@@ -65,23 +72,21 @@ pub(crate) struct ReductionPlan<'a> {
     /// The row-major index of each element among those reduced with it, if that is wanted.
     positions: Option<Operand>,
     groups: Option<Groups>,
-    /// The results of an output, and their distance.
-    planes: (usize, isize),
-    /// With [`Direction::Repeat`]: the elements of an output.
+    /// The number of results of each output, and the stride from one to the next.
+    planes: Planes,
+    /// The number of elements of each output. [`Direction::Repeat`] reads one of them, and counts
+    /// it this many times.
     repeats: usize,
     totals: Totals,
-    slowness: Float64Slowness,
-    /// Of disjoint outputs. They use the same scratch in turn.
+    /// The loop passes of one element.
+    passes: u32,
+    /// The time of computing one element and adding it to a total.
+    time: u32,
+    /// The time of finishing one output.
+    finishing_time: u64,
+    /// The tilings of disjoint sets of outputs; several only where the space is walked in strips.
+    /// They use the same scratch in turn.
     tilings: SmallVec<[Tiling; 1]>,
-}
-
-/// How a tile's work is shared out.
-struct Shares {
-    units: usize,
-    steps: usize,
-    /// The steps of a part.
-    run: usize,
-    parts: usize,
 }
 
 impl<'a> ReductionPlan<'a> {
@@ -89,36 +94,33 @@ impl<'a> ReductionPlan<'a> {
         Self::of_groups(reduction, None, walk, device)
     }
 
-    /// With `groups`, the output is that of the first of them, and the axis has elements.
+    /// Plans a reduction that may be grouped. With `groups`, the reduction's output is that of the
+    /// first group of the range, and the reduced axis must have elements.
     pub(crate) fn of_groups(
         reduction: Reduction<'a>,
         groups: Option<Groups>,
-        walk: Walk,
+        mut walk: Walk,
         device: &Capabilities,
     ) -> Result<Self> {
         let Reduction { axes, accumulator, .. } = reduction;
         let inputs = Inputs::new(reduction.inputs, accumulator)?;
         let shape = reduction.inputs[0].shape();
         let repeats = axes.count(shape);
-        let walk = if repeats == 0 { walk.direction(Direction::Repeat) } else { walk };
-        let walk = if walk.direction == Direction::Repeat { walk.team(1) } else { walk };
-        let walk =
-            if accumulator.shader.has_large_state()? { walk.for_large_state() } else { walk };
-        // A walk across has four copies of the accumulator's code.
-        let is_too_large = accumulator.fills_a_kernel(device);
-        let walk = if is_too_large && walk.direction.is_across() {
-            walk.direction(Direction::Along)
-        } else {
-            walk
-        };
+        if repeats == 0 || walk.direction == Direction::Repeat {
+            walk = walk.direction(Direction::Repeat).team(1);
+        }
+        if accumulator.shader.has_large_state()? {
+            walk = walk.for_large_state();
+        }
+        // A walk across has four copies of the accumulator's code, one for each output of a quad.
+        if walk.direction.is_across() && accumulator.fills_a_kernel(device) {
+            walk.direction = Direction::Along;
+        }
+        let is_repeat = walk.direction == Direction::Repeat;
         let totals = match accumulator.ledger {
-            Some(_)
-                if accumulator.positions && walk.direction == Direction::Repeat && repeats > 1 =>
-            {
-                return Err(Error::invalid(
-                    "reduce",
-                    "a ledger that reads positions cannot take repeats",
-                ));
+            Some(_) if accumulator.positions && is_repeat && repeats > 1 => {
+                let cause = "a ledger that reads positions cannot take repeats";
+                return Err(Error::invalid("reduce", cause));
             }
             Some(ledger) => {
                 let each = repeats / groups.as_ref().map_or(1, |groups| groups.of_all);
@@ -126,46 +128,43 @@ impl<'a> ReductionPlan<'a> {
             }
             None => Totals::States { bytes: accumulator.shader.state_bytes()? },
         };
-        let (cost, passes) = inputs.joined().program.cost();
+        let (program, slowness) = (&inputs.joined().program, Float64Slowness::of(device));
+        let least = if accumulator.has_ledger() { LEDGER_COST } else { ADDING_COST };
+        let (cost, passes) = program.cost();
+        let walk = walk.bounded(device, (cost.saturating_add(accumulator.cost), passes));
+        let passes = passes.saturating_add(accumulator.passes);
         let mut plan = Self {
-            slowness: Float64Slowness::of(device),
+            passes,
+            time: accumulator.adding_time(least, slowness).saturating_add(program.time(slowness)),
+            finishing_time: finishing_time(accumulator, slowness),
             reduction,
             inputs,
-            walk: walk.bounded(device, (cost.saturating_add(accumulator.cost), passes)),
+            walk: walk.within_loop_budget(passes),
             positions: groups.as_ref().and_then(|groups| groups.positions.clone()),
             groups,
-            planes: (1, 0),
+            planes: ONE_RESULT,
             repeats,
             totals,
             tilings: SmallVec::new(),
         };
-        plan.walk = plan.walk.within_loop_budget(plan.loop_passes());
+
         let layout = plan.output_layout()?;
         if layout.is_empty() {
             return Ok(plan);
         }
-        if accumulator.positions && walk.direction != Direction::Repeat && plan.positions.is_none()
-        {
-            let extents = shape.iter().enumerate();
-            let shape: Shape =
-                extents.map(|(axis, &n)| if axes.contains(axis) { n } else { 1 }).collect();
-            plan.positions = Some(Operand::indices(Layout::dense(&shape)?));
+        if accumulator.positions && !is_repeat && plan.positions.is_none() {
+            plan.positions = Some(Operand::counting(axes.line_shape(shape))?);
         }
-
-        if let Some(per_output) =
-            reduction.per_output.filter(|per_output| per_output.shape() != layout.shape())
-        {
-            let (expected, actual) = (layout.shape().to_vec(), per_output.shape().to_vec());
-            return Err(Error::ShapeMismatch { what: "the given mean", expected, actual });
+        if let Some(per_output) = reduction.per_output {
+            check_same_shape("the given mean", layout.shape(), per_output.shape())?;
         }
         let more: SmallVec<[_; 2]> =
             [&layout].into_iter().chain(plan.extras().map(Operand::layout)).collect();
-        let input = plan.inputs.joined();
-        let (mut space, _) = input.space(axes, &more);
-        if walk.direction == Direction::Repeat {
+        let (mut space, _) = plan.inputs.joined().space(axes, &more);
+        if is_repeat {
             plan.drop_reduced_axes(&mut space)?;
         }
-        drop_repeats(&mut space, input.operands.len())?;
+        drop_repeats(&mut space, plan.output_position())?;
         drop(more);
         if plan.put_stores_first(&mut space) {
             in_strips(space).try_for_each(|space| plan.add_tiling(space, device))?;
@@ -175,98 +174,103 @@ impl<'a> ReductionPlan<'a> {
         Ok(plan)
     }
 
+    /// Allocates the scratch, and appends the commands for every tile.
     pub(crate) fn record(&self, launcher: &Launcher, commands: &mut Commands) -> Result<()> {
         let bytes = self.tilings.iter().map(|tiling| self.scratch_for(tiling)).max().unwrap_or(0);
         let scratch = (bytes > 0).then(|| launcher.scratch(bytes)).transpose()?;
+        let output = self.output_position();
+        let mut recorder = Recorder { plan: self, launcher, scratch, commands };
         for tiling in &self.tilings {
-            match (self.totals, &scratch) {
-                (_, Some(scratch)) if self.groups.is_some() => {
-                    self.record_groups(launcher, tiling, scratch, commands)?
+            for tile in tiling.tiles()? {
+                let grouped = self.groups.as_ref().map(|all| all.as_axis_of(&tile.space, output));
+                let outputs = grouped.as_ref().unwrap_or(&tile.space);
+                match (self.totals, &self.groups) {
+                    (Totals::Ledgers(ledgers), _) => {
+                        recorder.on_ledgers(&tile, outputs, ledgers)?
+                    }
+                    (_, Some(groups)) => recorder.in_groups(&tile, outputs, groups.are_sorted)?,
+                    (_, None) => recorder.in_parts(tiling, &tile)?,
                 }
-                (Totals::Ledgers(ledgers), Some(scratch)) => {
-                    self.record_on_ledgers(launcher, tiling, ledgers, scratch, commands)?;
-                }
-                _ => self.record_in_parts(launcher, tiling, scratch.as_ref(), commands)?,
             }
         }
         Ok(())
     }
 
-    /// Of one element.
-    fn loop_passes(&self) -> u32 {
-        self.inputs.joined().program.cost().1.saturating_add(self.reduction.accumulator.passes)
-    }
-
-    /// Of one element.
-    fn time(&self) -> u32 {
-        let accumulator = self.reduction.accumulator;
-        let least = if accumulator.ledger.is_some() { LEDGER_COST } else { ADDING_COST };
-        let adding = (least.saturating_add(accumulator.cost), accumulator.passes);
-        let computing = self.inputs.joined().program.time(self.slowness);
-        self.slowness.time_of(adding, accumulator.needs_float64()).saturating_add(computing)
-    }
-
-    /// Of the dispatch that walks `space`, without finishing its outputs.
+    /// The work of the dispatch that walks `space`, without that of finishing its outputs.
     fn walking_work(&self, space: &Space) -> u64 {
         let handing_in = self.reduction.accumulator.ledger.map_or(0, |_| HANDING_IN_TIME);
         let invocations = (space.counts().0 as u64).saturating_mul(self.walk.team.into());
-        work(space, self.time()).saturating_add(invocations.saturating_mul(handing_in))
+        work(space, self.time).saturating_add(invocations.saturating_mul(handing_in))
     }
 
-    /// Of all the outputs of `space`.
+    /// The work of finishing all the outputs of `space`.
     fn finishing_work(&self, space: &Space) -> u64 {
         // A team waits while its leader finishes a state.
         let invocations = if let Totals::States { .. } = self.totals { self.walk.team } else { 1 };
-        let time = finishing_time(self.reduction.accumulator, self.slowness);
-        (space.counts().0 as u64).saturating_mul(time * u64::from(invocations))
+
+        (space.counts().0 as u64).saturating_mul(self.finishing_time * u64::from(invocations))
     }
 
-    /// The outputs of each line.
+    /// The output's position among the operands of a space. It follows the operands of the inputs.
+    fn output_position(&self) -> usize {
+        self.inputs.joined().operands.len()
+    }
+
+    /// The number of outputs of each line: 1, or one for each group.
     fn group_count(&self) -> usize {
         self.groups.as_ref().map_or(1, |groups| groups.count)
     }
 
-    /// The operands that follow the input's and the output in a space.
+    /// The operands that follow the inputs' and the output in a space: the positions, and the value
+    /// for each output.
     fn extras(&self) -> impl Iterator<Item = &Operand> {
         self.positions.iter().chain(self.reduction.per_output)
     }
 
-    /// Where the output is large and is transposed to the input, takes the columns in its order.
+    /// If the stores dominate and the output is transposed to the input, makes the output's dense
+    /// axis the columns, so that the stores are contiguous. Returns whether it did.
     fn put_stores_first(&self, space: &mut Space) -> bool {
-        let output = self.inputs.joined().operands.len();
+        let output = self.output_position();
         let dense = |axis: &Axis| axis.strides[output].unsigned_abs() == 1 && axis.extent >= 4;
         let worth_it = self.walk.direction.is_across() && self.repeats <= STORE_BOUND_ELEMENTS;
         let found = space.parts().0.iter().position(dense).filter(|&at| worth_it && at > 0);
-        found.inspect(|&at| space.axes[..=at].rotate_right(1)).is_some()
+        let Some(at) = found else { return false };
+        space.axes[..=at].rotate_right(1);
+        true
     }
 
+    /// Cuts `space` into tiles that fit the device's bindings, its time for a dispatch, the scratch
+    /// and the most parts.
     fn add_tiling(&mut self, space: Space, device: &Capabilities) -> Result<()> {
         let Reduction { accumulator, output, .. } = self.reduction;
         let input = self.inputs.joined();
-        let beyond = (self.planes.0 - 1) * self.planes.1.unsigned_abs()
-            + self.groups.as_ref().map_or(0, Groups::reach);
+        let (results, stride) = self.planes;
+        let group_stride = self.groups.as_ref().map_or(0, |groups| groups.stride.unsigned_abs());
+        let beyond =
+            (results - 1) * stride.unsigned_abs() + (self.group_count() - 1) * group_stride;
         let operands = input.operands.iter().map(|operand| (operand, 0)).chain([(output, beyond)]);
         let operands = operands.chain(self.extras().map(|extra| (extra, 0)));
-        let mut tiling = Tiling::new(space, operands, self.time(), device)?;
+        let mut tiling = Tiling::whole(space, false).fit(operands, self.time, device)?;
 
         while accumulator.ledger.is_none()
             && self.shares(&tiling.tile).parts > MAX_PARTS
             && tiling.halve_largest(|reduced| reduced)
         {}
-        let room = if self.groups.is_some() { groups::room(device) } else { scratch_room(device) };
+        let wanted = if self.groups.is_some() { groups::MAX_GROUPED_SCRATCH } else { MAX_SCRATCH };
+        let room = scratch_room(wanted, device);
         let work = |tile: &Space| {
             self.walking_work(tile)
                 .saturating_add(self.finishing_work(tile).saturating_mul(self.group_count() as u64))
         };
         while (self.scratch_for(&tiling) > room || work(&tiling.tile) > device.max_work())
-            && (tiling.halve_largest(|reduced| !reduced) || tiling.halve_largest(|reduced| reduced))
-        {
-        }
+            && tiling.halve_outputs_first()
+        {}
         self.tilings.push(tiling);
         Ok(())
     }
 
-    /// The output's layout with the input's rank, and without the axis of its results.
+    /// Checks the output's shape, and sets `planes`. Returns the output's layout with the input's
+    /// rank, and without the axis of its results.
     fn output_layout(&mut self) -> Result<Layout> {
         let Reduction { inputs, axes, accumulator, output, .. } = self.reduction;
         let results = (accumulator.results > 1).then_some(accumulator.results as usize);
@@ -284,8 +288,10 @@ impl<'a> ReductionPlan<'a> {
         Ok(if fits(true) { layout } else { layout.with_axes(axes) })
     }
 
+    /// Removes the reduced axes for [`Direction::Repeat`]. It is an error if an operand moves along
+    /// one.
     fn drop_reduced_axes(&self, space: &mut Space) -> Result<()> {
-        let inputs = self.inputs.joined().operands.len();
+        let inputs = self.output_position();
         if self.repeats == 0 {
             // Nothing is read, and the strides of an empty input lead nowhere.
             space.axes.iter_mut().for_each(|axis| axis.strides[..inputs].fill(0));
@@ -298,47 +304,38 @@ impl<'a> ReductionPlan<'a> {
     }
 
     fn roles<'s>(&self, space: &'s Space) -> Roles<'s> {
-        let (kept, reduced) = space.parts();
-        let ((column, outer), lines) = match self.walk.direction {
-            Direction::Across | Direction::Bands => (split_column(kept), reduced),
-            _ => ((reduced.first(), kept), split_column(reduced).1),
-        };
-        Roles { space, outer, lines, column }
+        if self.walk.direction.is_across() { Roles::across(space) } else { Roles::along(space) }
     }
 
+    /// How the walk shares out the elements of `space`. The parts of a unit are made about equally long.
     fn shares(&self, space: &Space) -> Shares {
         let roles = self.roles(space);
-        let (units, steps) = match self.walk.direction {
-            Direction::Across | Direction::Bands => {
-                let spans = self.walk.spans_of(roles.quads());
-                (count(roles.outer) * spans, count(roles.lines))
-            }
-            _ => (count(roles.outer), count(roles.lines) * roles.quads()),
+        let (units, steps) = match self.walk.direction.is_across() {
+            true => (count(roles.outer) * self.walk.spans_of(roles.quads()), count(roles.lines)),
+            false => (count(roles.outer), roles.quads_of_all_lines()),
         };
         let team = self.walk.team as usize;
         let even = steps.div_ceil(steps.div_ceil(team * self.walk.run));
         let run = even.next_multiple_of(team * self.walk.block as usize);
-        Shares { units, steps, run, parts: steps.div_ceil(run) }
+        Shares { outputs: space.counts().0, units, steps, run, parts: steps.div_ceil(run) }
     }
 
+    /// The bytes of scratch that any tile of `tiling` needs.
     fn scratch_for(&self, tiling: &Tiling) -> u64 {
-        match self.totals {
-            Totals::States { bytes } if self.groups.is_some() => {
-                self.states_of_groups(tiling) as u64 * u64::from(bytes)
+        let outputs = tiling.tile.counts().0 * self.group_count();
+        let (count, bytes) = match (self.totals, &self.groups) {
+            (Totals::States { bytes }, Some(groups)) => {
+                (self.states_of_groups(tiling, groups), bytes)
             }
-            Totals::States { bytes } => self.states_in_scratch(tiling) as u64 * u64::from(bytes),
-            Totals::Ledgers(ledgers) => {
-                (ledgers.words_for(tiling.tile.counts().0 * self.group_count()) as u64)
-                    .saturating_mul(4)
-            }
-        }
+            (Totals::States { bytes }, None) => (self.states_in_scratch(tiling), bytes),
+            (Totals::Ledgers(ledgers), _) => (ledgers.words_for(outputs), 4),
+        };
+        (count as u64).saturating_mul(bytes.into())
     }
 }
 
-/// Of one output.
+/// The time of finishing one output, or of settling its ledger.
 fn finishing_time(accumulator: &Accumulator, slowness: Float64Slowness) -> u64 {
-    let least = accumulator
-        .ledger
-        .map_or(FINISHING_COST, |ledger| ledger.words.saturating_mul(SETTLING_COST));
-    slowness.time_of((accumulator.finishing_cost.max(least), 0), accumulator.needs_float64()).into()
+    let settling = accumulator.ledger.map(|ledger| ledger.words.saturating_mul(SETTLING_COST));
+    accumulator.finishing_time(settling.unwrap_or(FINISHING_COST), slowness)
 }

@@ -3,7 +3,7 @@
 use super::{MAX_PARTS, Reduction, ReductionPlan, fold};
 use crate::device::{Capabilities, Restrictions};
 use crate::dtype::DType::F32;
-use crate::launch::tiling::scratch_room;
+use crate::launch::tiling::{MAX_SCRATCH, scratch_room};
 use crate::launch::{Accumulator, Direction, Input, Operand, Walk};
 use crate::layout::arbitrary::{reduced_view, seeded};
 use crate::link::{Shader, built_in};
@@ -49,7 +49,7 @@ proptest! {
 
         let mut elements = 0;
         for tiling in &plan.tilings {
-            prop_assert!(plan.scratch_for(tiling) <= scratch_room(&device));
+            prop_assert!(plan.scratch_for(tiling) <= scratch_room(MAX_SCRATCH, &device));
             for tile in tiling.tiles().unwrap() {
                 // Slot 0 carries the total of the tiles before.
                 let mut slots = usize::from(!tile.first);

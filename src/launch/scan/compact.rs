@@ -14,12 +14,14 @@ static COMPACT: Shader = built_in!("scan/compact");
 
 /// A hash of the code that [`Encoder::compact`](crate::extend::Encoder::compact) runs, for an algorithm's
 /// digest.
-pub fn compact_digest() -> u64 {
+pub(crate) fn compact_digest() -> u64 {
     linked_digest([&COMPACT])
 }
 
 impl Launcher {
-    /// `inputs` are the mask and the values, which have elements, and as many as the vector `output`.
+    /// Stores the values whose mask is set at the start of the vector `output`, zeros after them,
+    /// and their number in `count`. `inputs` are the mask and the values. They are not empty, and
+    /// have as many elements as `output`.
     pub(crate) fn compact(
         &self,
         inputs: &[Input],
@@ -44,22 +46,18 @@ impl Launcher {
         let stride = output.layout.strides()[0].unsigned_abs().max(1);
         let most = (room(output, self.capabilities()) as usize / stride).max(1);
 
-        plan.for_each_tile(self, |recorder| {
-            let mut counting = recorder.walker("vka_scan_along", Stage::FindsTotals, &[])?;
-            counting.read(&mask, DType::Bool)?;
+        plan.for_each_tile(self, |mut recorder| {
+            let mut counting = recorder.walker("vka_scan_along", Stage::FindsTotals)?;
+            counting.read(0, &mask, &mask.root(DType::Bool))?;
             recorder.dispatch(counting, 1, commands)?;
             recorder.scan_totals(recorder.tile.last.then_some(count), commands)?;
             for start in (0..len).step_by(most) {
                 let piece = output.slice(0, start as isize..len.min(start + most) as isize)?;
-                let arguments = [
-                    &words(start as u64)[..],
-                    &[piece.layout.len() as u32],
-                    &words(len as u64 - 1),
-                ]
-                .concat();
-                let mut placing =
-                    recorder.walker("vka_compact", Stage::ScansFromTotals, &arguments)?;
-                placing.read_roots(0, plan.inputs.joined(), plan.inputs.roots.clone())?;
+                let (first, last) = (words(start as u64), words(len as u64 - 1));
+                recorder.arguments =
+                    [first[0], first[1], piece.layout.len() as u32, last[0], last[1]].into();
+                let mut placing = recorder.walker("vka_compact", Stage::ScansFromTotals)?;
+                placing.read(0, plan.inputs.joined(), &plan.inputs.roots)?;
                 placing.write_anywhere(&piece, output.dtype)?;
                 recorder.dispatch(placing, 1, commands)?;
             }

@@ -1,62 +1,84 @@
 //! The dispatches of a scan.
 
-use super::{Arranged, ScanPlan};
+use super::ScanPlan;
 use crate::device::Command;
 use crate::error::Result;
-use crate::launch::builder::{DispatchBuilder, Roles, divisor};
+use crate::launch::builder::{DispatchBuilder, ONE_RESULT};
+use crate::launch::roles::Roles;
+use crate::launch::shares::Shares;
 use crate::launch::tiling::{Tile, work};
 use crate::launch::{Commands, Launcher, Operand, Walk};
-use crate::link::{KernelSpec, States};
+use crate::layout::Space;
+use crate::link::States;
+use smallvec::SmallVec;
 
 /// What a dispatch does with a task, as in `scan.glsl`.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Stage {
+    /// Scans a whole line, with no scratch.
     ScansAlone,
+    /// Scans one tile's piece of a line, from the state that the tile before it left, and leaves
+    /// its own.
     ScansWithCarry,
+    /// Leaves the total of its part in scratch, and stores no result.
     FindsTotals,
+    /// Scans its part, from the state before that part.
     ScansFromTotals,
 }
 
 /// What the dispatches of one tile share.
 pub(super) struct TileRecorder<'a> {
-    pub(super) plan: &'a ScanPlan<'a>,
-    pub(super) launcher: &'a Launcher,
+    plan: &'a ScanPlan<'a>,
+    launcher: &'a Launcher,
     pub(super) tile: Tile,
-    pub(super) arranged: Arranged,
-    pub(super) scratch: Option<&'a Operand>,
+    /// The tile's space, with its axes in the order that the skeleton wants.
+    arranged: Space,
+    shares: Shares,
+    scratch: Option<&'a Operand>,
+    /// The words that `vka_argument_at` gives. A compaction sets its own for each piece of its output.
+    pub(super) arguments: SmallVec<[u32; 5]>,
 }
 
 impl ScanPlan<'_> {
+    /// Appends the dispatches of a scan that has an output.
     pub(crate) fn record(&self, launcher: &Launcher, commands: &mut Commands) -> Result<()> {
         let accumulator = self.scan.accumulator;
-        if accumulator.shader.index()?.function("vka_scan_along").is_none() {
+        if !accumulator.shader.exports("vka_scan_along")? {
             return Err(accumulator.shader.invalid("it does not include <vkarray/scans.glsl>"));
         }
-        let Walk { one_pass, team, group, .. } = self.walk;
+        let Walk { one_pass, team, group, block, rounds, .. } = self.walk;
         let may_look_back = one_pass
             && team == group
+            && !self.is_across()
             && !self.tiling.splits_reduction()
             && accumulator.is_restorable();
+        let entry = if self.is_across() { "vka_scan_across" } else { "vka_scan_along" };
         self.for_each_tile(launcher, |recorder| {
-            let Arranged { parts, run, .. } = recorder.arranged;
-            if may_look_back
-                && parts > 1
-                && run == (team * self.walk.block) as usize
-                && !self.is_across()
-            {
-                return recorder.scan_in_one_pass(commands);
+            let Shares { parts, run, .. } = recorder.shares;
+            if may_look_back && parts > 1 && run == (team * block) as usize {
+                let builder = recorder.scanner("vka_scan_in_one_pass", Stage::ScansFromTotals)?;
+                // The workgroups' messages in scratch must start as zeros.
+                commands.push(Command::Clear(builder.bindings[0].clone()));
+                return recorder.dispatch(builder, 1, commands);
             }
-            if self.finds_totals(parts) {
-                recorder.walk(Stage::FindsTotals, commands)?;
+            let stage = if self.finds_totals(parts) {
+                recorder.dispatch(
+                    recorder.scanner(entry, Stage::FindsTotals)?,
+                    rounds,
+                    commands,
+                )?;
                 recorder.scan_totals(None, commands)?;
-                return recorder.walk(Stage::ScansFromTotals, commands);
-            }
-            let is_alone = recorder.tile.first && recorder.tile.last;
-            recorder
-                .walk(if is_alone { Stage::ScansAlone } else { Stage::ScansWithCarry }, commands)
+                Stage::ScansFromTotals
+            } else if recorder.tile.first && recorder.tile.last {
+                Stage::ScansAlone
+            } else {
+                Stage::ScansWithCarry
+            };
+            recorder.dispatch(recorder.scanner(entry, stage)?, rounds, commands)
         })
     }
 
+    /// Allocates the scratch that the tiles share, and calls `record` for each tile in order.
     pub(super) fn for_each_tile(
         &self,
         launcher: &Launcher,
@@ -65,131 +87,98 @@ impl ScanPlan<'_> {
         let bytes = self.scratch_bytes();
         let scratch = (bytes > 0).then(|| launcher.scratch(bytes)).transpose()?;
         self.tiling.tiles()?.try_for_each(|tile| {
-            let (arranged, scratch) = (self.arrange(&tile.space), scratch.as_ref());
-            record(TileRecorder { plan: self, launcher, tile, arranged, scratch })
+            let (arranged, shares) = self.arrange(&tile.space);
+            let (scratch, arguments) =
+                (scratch.as_ref(), self.scan.accumulator.arguments[..].into());
+            record(TileRecorder {
+                plan: self,
+                launcher,
+                tile,
+                arranged,
+                shares,
+                scratch,
+                arguments,
+            })
         })
     }
 }
 
 impl TileRecorder<'_> {
-    fn walk(&self, stage: Stage, commands: &mut Commands) -> Result<()> {
-        let entry = if self.plan.is_across() { "vka_scan_across" } else { "vka_scan_along" };
-        self.dispatch(self.with_operands(entry, stage)?, self.plan.walk.rounds, commands)
-    }
-
-    fn scan_in_one_pass(&self, commands: &mut Commands) -> Result<()> {
-        let builder = self.with_operands("vka_scan_in_one_pass", Stage::ScansFromTotals)?;
-        commands.push(Command::Clear(builder.bindings[0].clone()));
-        self.dispatch(builder, 1, commands)
-    }
-
-    /// With `total`, each line's is stored there.
+    /// Appends the dispatch that replaces the total of each part by the state before that part. It also stores the
+    /// total of the whole line in `total`, if that is given.
     pub(super) fn scan_totals(
         &self,
         total: Option<&Operand>,
         commands: &mut Commands,
     ) -> Result<()> {
-        let Arranged { lines, parts, .. } = self.arranged;
-        let group = self.plan.walk.group;
+        let Shares { outputs: lines, parts, .. } = self.shares;
         let team = self.plan.totals_team.min(parts.next_power_of_two() as u32);
-        let walk = Walk::new(group / team * team).team(team);
-        let roles = Roles { space: &self.tile.space, outer: &[], lines: &[], column: None };
-        let mut builder = self.builder("vka_scan_totals", walk, roles, [lines, parts, parts], &[]);
+        let walk = Walk::new(self.plan.walk.group / team * team).team(team);
+        let (shares, roles) = (Shares::whole(lines, parts), Roles::new(&self.tile.space, &[], &[]));
+        let mut builder = self.builder("vka_scan_totals", walk, roles, shares);
         builder.spec.constants.push(("VKA_FINISHES", total.is_some().into()));
         self.bind_scratch(&mut builder)?;
         if let Some(total) = total {
             builder.write_anywhere(total, self.plan.scan.accumulator.result)?;
         }
-        let tasks = (lines, (walk.group / team) as usize, 1);
-        builder.dispatch(tasks, (lines * parts) as u64 * u64::from(self.time()), commands)
+        let work = (lines * parts) as u64 * u64::from(self.plan.time);
+        builder.dispatch(shares.tasks(walk, 1), work, commands)
     }
 
-    fn with_operands(&self, entry: &'static str, stage: Stage) -> Result<DispatchBuilder<'_>> {
+    /// A [walker](Self::walker) with the scan's inputs, and with its output unless it only finds totals.
+    fn scanner(&self, entry: &'static str, stage: Stage) -> Result<DispatchBuilder<'_>> {
         let ScanPlan { scan, inputs, .. } = self.plan;
-        let mut builder = self.walker(entry, stage, &scan.accumulator.arguments)?;
-        builder.read_roots(0, inputs.joined(), inputs.roots.clone())?;
+        let mut builder = self.walker(entry, stage)?;
+        builder.read(0, inputs.joined(), &inputs.roots)?;
         if let Some(output) = scan.output.filter(|_| stage != Stage::FindsTotals) {
-            let roles = self.plan.roles(&self.arranged.space);
-            let axes = if self.plan.is_across() { roles.lines } else { roles.outer };
-            builder.write(
-                (output, inputs.joined().operands.len()),
-                axes,
-                scan.accumulator.result,
-                (1, 0),
-            )?;
+            let axes =
+                if self.plan.is_across() { builder.roles.lines } else { builder.roles.outer };
+            let output = (output, inputs.joined().operands.len());
+            builder.write(output, axes, scan.accumulator.result, ONE_RESULT)?;
         }
         Ok(builder)
     }
 
-    /// For a dispatch that walks the tile's elements.
-    pub(super) fn walker(
-        &self,
-        entry: &'static str,
-        stage: Stage,
-        arguments: &[u32],
-    ) -> Result<DispatchBuilder<'_>> {
-        let (walk, Arranged { space, units, steps, run, .. }) = (self.plan.walk, &self.arranged);
-        let mut builder =
-            self.builder(entry, walk, self.plan.roles(space), [*units, *steps, *run], arguments);
+    /// Starts a dispatch that walks the tile's elements. The caller adds its operands.
+    pub(super) fn walker(&self, entry: &'static str, stage: Stage) -> Result<DispatchBuilder<'_>> {
+        let (walk, roles) = (self.plan.walk, self.plan.roles(&self.arranged));
+        let mut builder = self.builder(entry, walk, roles, self.shares);
         builder.spec.constants.push(("VKA_STAGE", stage as u32));
-        builder.scalar_loads = walk.scalar_loads;
-        if self.plan.is_across() {
-            builder.take_spans(walk);
-        }
+        builder.load_as(walk);
         if stage != Stage::ScansAlone {
             self.bind_scratch(&mut builder)?;
         }
         Ok(builder)
     }
 
+    /// Appends the dispatch of a [walker](Self::walker), in which a team takes up to `rounds` tasks.
     pub(super) fn dispatch(
         &self,
         builder: DispatchBuilder<'_>,
         rounds: usize,
         commands: &mut Commands,
     ) -> Result<()> {
-        let (ScanPlan { walk, inputs, scan, .. }, Arranged { units, parts, run, .. }) =
-            (self.plan, &self.arranged);
-        let passes = ScanPlan::passes_of(inputs.joined(), scan.accumulator);
-        let rounds = walk.rounds(rounds).rounds_of(run / walk.team as usize, passes, true);
-        let tasks = (units * parts, (walk.group / walk.team) as usize, rounds);
-        builder.dispatch(tasks, work(&self.tile.space, self.time()), commands)
+        let ScanPlan { walk, passes, time, .. } = *self.plan;
+        let rounds =
+            walk.rounds(rounds).rounds_of(self.shares.run / walk.team as usize, passes, true);
+        builder.dispatch(self.shares.tasks(walk, rounds), work(&self.tile.space, time), commands)
     }
 
-    fn time(&self) -> u32 {
-        self.plan.time
-    }
-
+    /// Starts a dispatch of the skeleton `entry`, with the accumulator's constants and parameters.
     fn builder<'b>(
         &'b self,
         entry: &'static str,
         walk: Walk,
         roles: Roles<'b>,
-        [units, steps, run]: [usize; 3],
-        arguments: &[u32],
+        shares: Shares,
     ) -> DispatchBuilder<'b> {
-        let (scan, accumulator) = (self.plan.scan, self.plan.scan.accumulator);
-        let arguments = if arguments.is_empty() { &accumulator.arguments } else { arguments };
-        let mut spec = KernelSpec::new(accumulator.shader, entry, walk.group);
-        spec.constants.extend([
-            ("VKA_BLOCK", walk.block),
-            ("VKA_TEAM", walk.team),
-            ("VKA_EXCLUSIVE", scan.exclusive.into()),
-            ("VKA_SKIP_NAN", scan.skip_nan.into()),
-            ("VKA_ARGUMENTS", arguments.len() as u32),
-        ]);
-        spec.constants.extend_from_slice(&accumulator.constants);
-        let ([units, magic], lines) = (divisor(units), self.arranged.lines as u32);
-        let own = [
-            units,
-            magic,
-            steps as u32,
-            run as u32,
-            lines,
-            (!self.tile.first).into(),
-            accumulator.argument,
-        ];
-        DispatchBuilder::new(self.launcher, spec, roles, &[&own, arguments])
+        let scan = self.plan.scan;
+        let mut spec = scan.accumulator.spec(entry, walk, scan.skip_nan);
+        spec.constants.push(("VKA_EXCLUSIVE", scan.exclusive.into()));
+        spec.constants.push(("VKA_ARGUMENTS", self.arguments.len() as u32));
+        // In a scan, the parameter of the first state says whether an earlier tile has left a carry.
+        let shares = shares.params((!self.tile.first).into(), scan.accumulator.argument);
+        DispatchBuilder::new(self.launcher, spec, roles, &[&shares, &self.arguments])
     }
 
     fn bind_scratch(&self, builder: &mut DispatchBuilder<'_>) -> Result<()> {

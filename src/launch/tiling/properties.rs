@@ -43,7 +43,7 @@ proptest! {
         let device = Capabilities::imagined(&Restrictions::new().max_binding_range(range));
         let (space, operands) = reduction(input, axes, dtype);
         let operands = operands.iter().map(|operand| (operand, 0));
-        let tiling = Tiling::new(space.clone(), operands, cost, &device).unwrap();
+        let tiling = Tiling::whole(space.clone(), false).fit(operands, cost, &device).unwrap();
 
         let (mut covered, mut finished, mut open) = (Vec::new(), BTreeSet::new(), None);
         for tile in tiling.tiles().unwrap() {
@@ -73,7 +73,7 @@ proptest! {
         let device = Capabilities::imagined(&Restrictions::new());
         let (space, operands) = reduction(input, axes, DType::F32);
         let operands = operands.iter().map(|operand| (operand, 0));
-        let tiling = Tiling::new(space.clone(), operands, 400, &device).unwrap();
+        let tiling = Tiling::whole(space.clone(), false).fit(operands, 400, &device).unwrap();
         let tiles: Vec<_> = tiling.tiles().unwrap().map(|tile| tile.space).collect();
         prop_assert_eq!(tiles, [space]);
     }

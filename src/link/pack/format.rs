@@ -7,11 +7,14 @@ const MAGIC: u32 = 0x0723_0203;
 const HEADER_WORDS: usize = 5;
 const OP_NAME: usize = 5;
 
-/// Replaces the operands in a run of SPIR-V modules. `step` gets each, and the true value of the one
-/// in its place in the last instruction of its kind. It returns the replacement, and the true value.
+/// Delta-encodes or decodes, in place, the operands of a run of SPIR-V modules.
 ///
-/// Modules repeat each other's functions under other ids. As differences those are the same bytes,
-/// which halves the pack.
+/// `step` gets each operand, and the decoded value of the operand at the same position in the
+/// previous instruction with the same opcode. It returns the word to store, and the operand's
+/// decoded value.
+///
+/// Modules repeat each other's functions under other ids. As differences, those copies are the same
+/// bytes, which halves the pack.
 pub(crate) fn recode(modules: &mut [u8], step: impl Fn(u32, u32) -> (u32, u32)) {
     let mut earlier = vec![[0; 16]; 512];
     let mut words = modules.as_chunks_mut().0;

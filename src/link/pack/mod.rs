@@ -11,7 +11,8 @@ use std::sync::LazyLock;
 static MODULES: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let pack = include_bytes!(concat!(env!("OUT_DIR"), "/shaders.pack"));
     let mut modules = Vec::new();
-    // After a failure the rest are missing, and each is refused as malformed when a call needs it.
+    // If decompression fails, the remaining modules are missing. Each is then refused as malformed
+    // when a call needs it.
     _ = Lzma2Reader::new(&pack[..], format::WINDOW_BYTES, None).read_to_end(&mut modules);
     format::recode(&mut modules, |difference, earlier| {
         let word = difference.wrapping_add(earlier);
@@ -20,7 +21,7 @@ static MODULES: LazyLock<Vec<u8>> = LazyLock::new(|| {
     modules
 });
 
-/// The first call of a process unpacks them all.
+/// The module at these bytes of the unpacked shaders. The first call in a process unpacks them all.
 pub(super) fn spirv(place: Range<usize>) -> &'static [u8] {
     MODULES.get(place).unwrap_or_default()
 }
@@ -34,7 +35,7 @@ mod tests {
         let compiled =
             |name| std::fs::read(format!("{}/shaders/{name}.spv", env!("OUT_DIR"))).unwrap();
         for shader in [built_in!("combinatorics/fill"), built_in!("scan/recurrence_f64")] {
-            assert!(shader.spirv() == compiled(shader.name()), "{shader:?}");
+            assert!(shader.spirv() == compiled(shader.name), "{shader:?}");
         }
     }
 }

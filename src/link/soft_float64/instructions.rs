@@ -3,7 +3,8 @@
 use super::ARITHMETIC;
 use super::types::laid_out_vector;
 use crate::error::{Error, Result};
-use crate::link::linker::{Linker, Unit, bare};
+use crate::link::instruction::{bare, ids};
+use crate::link::linker::{Linker, Unit};
 use crate::link::shader::Index;
 use rspirv::dr::{Function, Instruction, Operand, Operand::IdRef, Operand::LiteralBit32};
 use rspirv::spirv::{GlslStd450Op as Glsl, Op, Word};
@@ -12,7 +13,8 @@ use rustc_hash::FxHashMap;
 /// Copies `function`, one of `unit`'s, with its doubles as pairs of words.
 ///
 /// # Errors
-/// It does something with doubles for which there is no software, such as a subgroup's sum.
+/// The function does something with doubles for which there is no software, such as a subgroup's
+/// sum.
 pub(in crate::link) fn lower_function(
     linker: &mut Linker,
     unit: Unit,
@@ -33,16 +35,19 @@ pub(in crate::link) fn lower_function(
     Ok(())
 }
 
+/// Rewrites one function, a block at a time.
 struct Lowering<'a> {
     linker: &'a mut Linker,
     unit: Unit,
     index: &'static Index,
     /// The type of each of the function's values, by the ids that the shader has for them.
     local_types: FxHashMap<Word, Word>,
+    /// The linked instructions of the current block.
     body: Vec<Instruction>,
 }
 
 impl Lowering<'_> {
+    /// Appends the linked instructions that do what `original` does.
     fn lower(&mut self, original: &Instruction) -> Result<()> {
         let values: Vec<_> = original.operands.iter().filter_map(Operand::id_ref_any).collect();
         let result = original.result_type.unwrap_or_default();
@@ -51,11 +56,14 @@ impl Lowering<'_> {
         if !kinds.any(|kind| self.index.is_double(kind) || self.index.doubles_in(kind).is_some()) {
             return self.copy(original);
         }
+        let name = original.class.opname;
+        let unsupported = || Error::no_float64(&format!("the instruction Op{name} on doubles"));
         match (original.class.opcode, &original.operands[..], vector) {
             (Op::Load | Op::CompositeExtract, [IdRef(source), indices @ ..], Some(count))
                 if self.index.is_laid_out(self.container(*source, original, indices)) =>
             {
-                let copy = self.linker.copy_instruction(self.unit, original, false)?;
+                let unnamed = Instruction { result_id: None, ..original.clone() };
+                let copy = self.linker.renumber(self.unit, unnamed)?;
                 let kind = laid_out_vector(self.linker, count);
                 let stored = self.emit(copy.class.opcode, kind, copy.operands);
                 let component = self.linker.bits_type();
@@ -83,20 +91,19 @@ impl Lowering<'_> {
                     _ => None,
                 };
                 let picked: Option<Vec<_>> = picks.iter().map(pick).collect();
-                self.construct(result, &picked.ok_or_else(|| unsupported(original))?)?;
+                self.construct(result, &picked.ok_or_else(unsupported)?)?;
             }
             (Op::VectorExtractDynamic, &[IdRef(vector), IdRef(at)], _) => self.pick(vector, at)?,
             (Op::Dot, &[IdRef(left), IdRef(right)], _) => self.dot(left, right)?,
             (Op::ExtInst, &[_, Operand::LiteralExtInstInteger(number), IdRef(first), ..], _) => {
-                match Glsl::from_u32(number).ok_or_else(|| unsupported(original))? {
+                match Glsl::from_u32(number).ok_or_else(unsupported)? {
                     Glsl::PackDouble2x32 | Glsl::UnpackDouble2x32 => {
                         let words = self.linker.translate(self.unit, first)?;
                         let kind = self.linker.bits_type();
                         self.emit(Op::CopyObject, kind, ids(&[words]));
                     }
                     function => {
-                        let name =
-                            software_for_glsl(function).ok_or_else(|| unsupported(original))?;
+                        let name = software_for_glsl(function).ok_or_else(unsupported)?;
                         self.for_each_lane(name, result, &values[1..])?;
                     }
                 }
@@ -105,7 +112,7 @@ impl Lowering<'_> {
             (opcode, ..) => {
                 let component = self.index.components(result).map_or(result, |(kind, _)| kind);
                 let name = software_for(opcode, self.index.is_double(component));
-                self.for_each_lane(name.ok_or_else(|| unsupported(original))?, result, &values)?;
+                self.for_each_lane(name.ok_or_else(unsupported)?, result, &values)?;
             }
         }
         // The last of the new instructions gives the old one's value.
@@ -121,12 +128,15 @@ impl Lowering<'_> {
         Ok(())
     }
 
+    /// The type that the shader gives `value`.
     fn type_of(&self, value: Word) -> Word {
         let global = || self.index.globals.get(&value)?.result_type;
         self.local_types.get(&value).copied().or_else(global).unwrap_or_default()
     }
 
-    /// The type of the pointer that a load reads, or of the composite that directly holds what is extracted.
+    /// The type that decides whether a vector which `reader` takes from `source` has a layout. For
+    /// a load, that is the pointer's type. For an extraction, it is the type of the composite that
+    /// directly holds the vector.
     fn container(&self, source: Word, reader: &Instruction, indices: &[Operand]) -> Word {
         let is_load = reader.class.opcode == Op::Load;
         let outer = indices.split_last().filter(|_| !is_load).map_or(&[][..], |(_, outer)| outer);
@@ -153,6 +163,7 @@ impl Lowering<'_> {
         if vector.is_some() { self.construct(result, &lanes) } else { Ok(()) }
     }
 
+    /// Computes a dot product, as a chain of multiplications and additions.
     fn dot(&mut self, left: Word, right: Word) -> Result<()> {
         let mut sum = None;
         for (a, b) in self.lanes(left)?.into_iter().zip(self.lanes(right)?) {
@@ -164,7 +175,8 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    /// The component of `vector` at an index that only the device knows.
+    /// Picks the component of `vector` at an index that is known only at run time, by a chain of
+    /// selections.
     fn pick(&mut self, vector: Word, at: Word) -> Result<()> {
         let (lanes, at) = (self.lanes(vector)?, self.linker.translate(self.unit, at)?);
         let (truth, mut picked) = (self.linker.type_id(Op::TypeBool, vec![]), lanes[0]);
@@ -176,7 +188,8 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    /// The linked components of the shader's `value`, or just itself if it is no vector.
+    /// The linked ids of the components of the shader's `value`, or of the value itself if it is no
+    /// vector.
     fn lanes(&mut self, value: Word) -> Result<Vec<Word>> {
         let linked = self.linker.translate(self.unit, value)?;
         let Some((component, count)) = self.index.components(self.type_of(value)) else {
@@ -186,23 +199,27 @@ impl Lowering<'_> {
         Ok(self.lanes_of(linked, component, count))
     }
 
+    /// The components of each of `values`, one value after another.
     fn all_lanes(&mut self, values: &[Word]) -> Result<Vec<Word>> {
         let each = values.iter().map(|&value| self.lanes(value));
         Ok(each.collect::<Result<Vec<_>>>()?.concat())
     }
 
+    /// Extracts the `count` components, of the linked type `component`, from a linked composite.
     fn lanes_of(&mut self, linked: Word, component: Word, count: u32) -> Vec<Word> {
         let lane =
             |at| self.emit(Op::CompositeExtract, component, vec![IdRef(linked), LiteralBit32(at)]);
         (0..count).map(lane).collect()
     }
 
+    /// Builds a value of the shader's type `kind` from linked components.
     fn construct(&mut self, kind: Word, lanes: &[Word]) -> Result<()> {
         let kind = self.linker.translate(self.unit, kind)?;
         self.emit(Op::CompositeConstruct, kind, ids(lanes));
         Ok(())
     }
 
+    /// Calls the function `name` of `soft_float64.comp`, and returns the id of its result.
     fn call(&mut self, name: &str, arguments: &[Word]) -> Result<Word> {
         let callee = self.linker.import_library(&ARITHMETIC, name)?;
         Ok(self.emit(Op::FunctionCall, callee.result, ids(&[&[callee.id], arguments].concat())))
@@ -215,15 +232,8 @@ impl Lowering<'_> {
     }
 }
 
-fn ids(values: &[Word]) -> Vec<Operand> {
-    values.iter().copied().map(IdRef).collect()
-}
-
-fn unsupported(instruction: &Instruction) -> Error {
-    Error::no_float64(&format!("the instruction Op{} on doubles", instruction.class.opname))
-}
-
-/// Whether `opcode` does the same to two words as to a double, or to an array as to a vector.
+/// Whether `opcode` only moves its value, and so can be copied as it is: it works on two words as
+/// on a double, and on an array as on a vector.
 fn only_moves(opcode: Op, gives_vector: bool) -> bool {
     match opcode {
         Op::Load | Op::Store | Op::Variable | Op::CopyObject | Op::Phi | Op::Undef => true,
@@ -239,6 +249,7 @@ fn only_moves(opcode: Op, gives_vector: bool) -> bool {
     }
 }
 
+/// The function of `soft_float64.comp` that stands in for an instruction.
 fn software_for(opcode: Op, gives_doubles: bool) -> Option<&'static str> {
     Some(match opcode {
         Op::FAdd => "add",
@@ -267,6 +278,7 @@ fn software_for(opcode: Op, gives_doubles: bool) -> Option<&'static str> {
     })
 }
 
+/// The function of `soft_float64.comp` that stands in for an extended instruction of GLSL.
 fn software_for_glsl(function: Glsl) -> Option<&'static str> {
     Some(match function {
         Glsl::FAbs => "absolute",

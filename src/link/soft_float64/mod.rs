@@ -18,10 +18,6 @@ pub(super) static ARITHMETIC: Shader = built_in!("operand/soft_float64");
 
 /// Questions about the types of a shader as it was compiled.
 impl Index {
-    fn global(&self, id: Word) -> Option<(Op, &[Operand])> {
-        self.globals.get(&id).map(|global| (global.class.opcode, &global.operands[..]))
-    }
-
     fn is_double(&self, kind: Word) -> bool {
         matches!(self.global(kind), Some((Op::TypeFloat, [LiteralBit32(64), ..])))
     }

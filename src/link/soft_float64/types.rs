@@ -1,18 +1,21 @@
 //! The types and constants that stand for doubles.
 
 use crate::error::{Error, Result};
-use crate::link::linker::{Linker, Unit, bare};
+use crate::link::instruction::bare;
+use crate::link::linker::{Linker, Unit};
 use rspirv::dr::{Instruction, Operand, Operand::IdRef, Operand::LiteralBit32};
 use rspirv::spirv::{Decoration, Op, Word};
 
-/// Adapts `copy`, which is the global `id` of `unit` with linked ids and fixed constants.
+/// Replaces the doubles in `copy`, which is the global `original` of `unit` with linked ids and
+/// fixed constants. It is an error if they are in a matrix, or are computed from specialization
+/// constants.
 pub(in crate::link) fn lower_global(
     linker: &mut Linker,
-    (unit, id): (Unit, Word),
+    unit: Unit,
+    original: &Instruction,
     copy: &mut Instruction,
 ) -> Result<()> {
-    let index = linker.index(unit);
-    let Some(original) = index.globals.get(&id) else { return Ok(()) };
+    let (index, id) = (linker.index(unit), original.result_id.unwrap_or_default());
     let holds_doubles = |kind| index.is_double(kind) || index.doubles_in(kind).is_some();
     let parts = || original.operands.iter().map(Operand::id_ref_any);
 
@@ -47,8 +50,9 @@ pub(in crate::link) fn lower_global(
     Ok(())
 }
 
-/// The type of a vector of doubles in a buffer. An array needs a stride there, and may not have one in shared memory,
-/// so a value is rebuilt as it is loaded or stored.
+/// The type that stands for a vector of doubles in a buffer. An array needs a stride there, and may
+/// not have one in shared memory. So there are two array types, and a value is rebuilt as it is
+/// loaded or stored.
 pub(super) fn laid_out_vector(linker: &mut Linker, count: u32) -> Word {
     let stride = vec![IdRef(0), Operand::Decoration(Decoration::ArrayStride), LiteralBit32(8)];
     let array = array_of_doubles(linker, count);

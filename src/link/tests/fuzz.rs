@@ -146,7 +146,7 @@ fn with_operands(
 
         texel: None,
     }));
-    operands.output = Some(Output { result: dtype, dtype, store: Store::Vector(1), record: 0 });
+    operands.outputs.push(Output { result: dtype, dtype, store: Store::Vector(1), record: 0 });
     operands.elements.program = program;
     operands.elements.roots.push(Root { node: last, dtype });
     (operands.outer_rank, operands.line_rank) = (1, 1);

@@ -1,7 +1,8 @@
 //! Counting arrangements, checking a range of their ranks, and listing one on the host.
 
 use super::Listing;
-use crate::extend::{Operand, Operation};
+use crate::extend::Operation;
+use crate::launch::Input;
 use crate::{Error, Result, Scalar};
 use std::ops::Range;
 
@@ -17,9 +18,9 @@ pub(super) struct Arrangements {
 }
 
 impl Arrangements {
-    pub(super) fn new(listing: Listing, operands: &[Operand]) -> Result<Self> {
+    pub(super) fn new(listing: Listing, operands: &[Input]) -> Result<Self> {
         let invalid = |cause: String| Error::invalid(listing.name(), cause);
-        let natural = |operand: &Operand| match operand.as_number()? {
+        let natural = |operand: &Input| match operand.as_number()? {
             Scalar::Integer(value) => u64::try_from(value).ok(),
             _ => None,
         };

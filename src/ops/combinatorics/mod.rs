@@ -1,12 +1,15 @@
 //! Operations that fill an array with the combinations or the permutations of a range of ranks.
 
 mod arrangements;
+mod methods;
 
+use super::common::at_any_level;
 use crate::extend::{
-    AlgorithmBuilder, Call, Encoder, Estimate, Input, Kernel, Kind, Operation, Options, Score,
-    Shader, Signature, TestCall, Usage,
+    AlgorithmBuilder, Call, Encoder, Estimate, Input, Kernel, Operation, Options, Score, Shader,
+    Signature, TestCall, Usage,
 };
 use crate::link::built_in;
+use crate::registry::Class;
 use crate::{DType, Registry, Result};
 use arrangements::{Arrangements, count};
 use std::sync::LazyLock;
@@ -20,13 +23,14 @@ const COST_PER_ELEMENT: u32 = 40;
 enum Listing {
     /// Its operands are the numbers n, k, the first rank and the end rank.
     Combinations,
-    /// The same, without k.
+    /// Its operands are the numbers n, the first rank and the end rank.
     Permutations,
 }
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     for listing in [Listing::Combinations, Listing::Permutations] {
         let by_rank = AlgorithmBuilder::new("by-rank")
+            .guarantees(at_any_level())
             .may_rehearse()
             .suitability(|call| {
                 let row = 4 * call.output().shape()[1] as u64;
@@ -47,7 +51,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
 
 /// Half a binding at a time, which leaves room for its alignment.
 fn fill(listing: Listing, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
-    let Arrangements { n, length, ranks, .. } = Arrangements::new(listing, call.operands())?;
+    let Arrangements { n, length, ranks, .. } = Arrangements::new(listing, call.inputs())?;
     static KERNEL: LazyLock<Result<Kernel>> =
         LazyLock::new(|| Kernel::for_each_index(&FILL, &[Usage::Write]));
     let kernel = KERNEL.clone()?.costing(COST_PER_ELEMENT * n);
@@ -65,10 +69,6 @@ fn fill(listing: Listing, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<
 impl Operation for Listing {
     fn name(&self) -> &str {
         if *self == Self::Combinations { "combinations" } else { "permutations" }
-    }
-
-    fn kind(&self) -> Kind {
-        Kind::Whole { arity: if *self == Self::Combinations { 4 } else { 3 } }
     }
 
     fn signature(&self) -> Signature {
@@ -90,14 +90,19 @@ impl Operation for Listing {
         }
     }
 
-    fn result(&self, input: &Input, _: &Options) -> Result<(Vec<usize>, DType)> {
-        let Arrangements { length, ranks, .. } = Arrangements::new(*self, input.operands())?;
+    fn results(&self, inputs: &[Input], _: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
+        let Arrangements { length, ranks, .. } = Arrangements::new(*self, inputs)?;
         let rows = usize::try_from(ranks.end - ranks.start).unwrap_or(usize::MAX);
-        Ok((vec![rows, length as usize], DType::U32))
+        Ok(vec![(vec![rows, length as usize], DType::U32)])
+    }
+
+    /// It has one algorithm, with nothing to tune.
+    fn class(&self, _: &Call<'_>) -> Option<Class> {
+        None
     }
 
     fn reference(&self, call: &Call<'_>, _: &[Estimate]) -> Vec<Estimate> {
-        let Ok(all) = Arrangements::new(*self, call.operands()) else { return Vec::new() };
+        let Ok(all) = Arrangements::new(*self, call.inputs()) else { return Vec::new() };
         all.ranks.clone().flat_map(|rank| all.at(rank)).map(Estimate::exact).collect()
     }
 }

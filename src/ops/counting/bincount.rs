@@ -4,10 +4,14 @@ use super::counters;
 use crate::extend::{
     Call, Class, Estimate, Input, Operation, Options, Parameter, Signature, TestCall,
 };
+use crate::kinds::{DROP_OUT_OF_RANGE, WEIGHTS};
 use crate::launch::Bound;
-use crate::registry::{Bounded, DROP_OUT_OF_RANGE};
+use crate::registry::{Bounded, Param};
 use crate::{DType, Error, Registry, Result, Scalar};
 use std::ops::RangeInclusive;
+
+pub(super) static LENGTH: Param<usize> =
+    Param::new(|| Parameter::integer("length").within(1..=u32::MAX - 1).trying([1, 7, 300, 5000]));
 
 struct Bincount;
 
@@ -22,17 +26,14 @@ impl Operation for Bincount {
     }
 
     fn signature(&self) -> Signature {
-        let length = Parameter::integer("length")
-            .within(1.0..=f64::from(u32::MAX - 1))
-            .trying([1, 7, 300, 5000]);
         Signature::new(["keys"])
-            .optional_input("weights")
-            .parameter(length)
+            .optional_input(WEIGHTS)
+            .parameter(&LENGTH)
             .with_index_dtype()
-            .parameter(Parameter::flag(DROP_OUT_OF_RANGE))
+            .parameter(&DROP_OUT_OF_RANGE)
             .checking(|_, options| {
-                let bound = Bound::Keys(options.parameter("length").ok()?);
-                (!options.drops_out_of_range).then_some(Bounded { input: 0, bound })
+                let bound = Bound::Keys(LENGTH.of(options));
+                (!DROP_OUT_OF_RANGE.of(options)).then_some(Bounded { input: 0, bound })
             })
             .results(["counts"])
     }
@@ -48,11 +49,11 @@ impl Operation for Bincount {
             });
         }
         let total = counters::total_dtype(inputs, options, inputs[0].shape().iter().product())?;
-        Ok(vec![(vec![options.parameter("length")?], total)])
+        Ok(vec![(vec![LENGTH.of(options)], total)])
     }
 
     fn valid_values(&self, call: &TestCall, input: usize) -> Option<RangeInclusive<f64>> {
-        (input == 0).then(|| -1.0..=call.options().parameter("length").unwrap_or(0.0))
+        (input == 0).then(|| -1.0..=LENGTH.of(call.options()) as f64)
     }
 
     fn class(&self, call: &Call<'_>) -> Option<Class> {

@@ -1,5 +1,6 @@
 //! The options of a histogram.
 
+use super::histogram::{BIN_COUNT, GIVEN_EDGES, RANGE};
 use crate::array::{Array, Context, Expr, Reduce, Request};
 use crate::launch::Accuracy;
 use crate::layout::Axes;
@@ -55,17 +56,18 @@ impl Bins {
     }
 
     pub(crate) fn request<'a>(self, context: &'a Context, x: &Expr) -> Request<'a> {
-        let request = context
+        let mut request = context
             .request("vkarray::histogram")
             .operand(x)
             .reduce(self.reduce)
-            .parameter("bins", self.count);
-        let request = self
-            .range
-            .into_iter()
-            .fold(request, |request, range| request.parameter("range", range));
-        let weights = self.weights.or(self.edges.as_ref().map(|_| true.into()));
-        weights.into_iter().chain(self.edges.map(Expr::from)).fold(request, Request::operand)
+            .with(&BIN_COUNT, self.count);
+        if let Some(range) = self.range {
+            request = request.with(&RANGE, range);
+        }
+        if let Some(weights) = self.weights {
+            request = request.weights(weights);
+        }
+        if let Some(edges) = self.edges { request.input(GIVEN_EDGES, edges) } else { request }
     }
 }
 

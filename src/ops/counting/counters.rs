@@ -6,18 +6,20 @@ use crate::extend::functions::{ADD, LESS, MUL, SELECT};
 use crate::extend::{
     AxisSet, Call, Encoder, Estimate, Input, Kernel, Launch, Operand, Options, Score, Shader,
 };
+use crate::kinds::WEIGHTS;
+use crate::launch::KernelShape;
 use crate::link::built_in;
 use crate::ops::common::{
     along_axis, beside_lines, binding_room, each_index, flattened, is_cpu, moving, number,
-    position, span,
+    position, span, sum_by_groups,
 };
 use crate::ops::reduce::{Statistic, sum_of};
+use crate::registry::{AlgorithmBuilder, Suitability};
 use crate::{Axes, Error, Registry, Result, Scalar, Slice};
 
 static NARROW: Shader = built_in!("counting/narrow");
 static WIDE: Shader = built_in!("counting/wide");
 
-const PARAMETERS: &[&str] = &["weights", "edges", "bins", "range", "length", "index"];
 /// Of counting a key.
 const COST: u32 = 40;
 
@@ -33,61 +35,37 @@ enum Counters {
 }
 
 pub(super) fn register(registry: &mut Registry, operation: &str, keys: Keys) -> Result<()> {
-    let all = [
-        ("atomics", Counters::Device),
-        ("counters-wide", Counters::Workgroup),
-        ("counters-narrow", Counters::Invocation),
-    ];
-    for (name, counters) in all {
-        let counting = moving(name, PARAMETERS)
+    let in_counters = |call: &Call<'_>| match KernelShape::of(call) {
+        KernelShape::Wide => Counters::Workgroup,
+        KernelShape::Narrow => Counters::Invocation,
+    };
+    let counting = |builder: AlgorithmBuilder, counters: fn(&Call<'_>) -> Counters| {
+        let builder = builder
             .digest(NARROW.digest() ^ WIDE.digest())
-            .suitability(move |call| {
-                // Each line clears its counters, and adds them up.
-                let is_long = axes(call).count(call.input().shape()) >= 8 * bins(call);
-                let (most, pays) = match counters {
-                    Counters::Invocation => (NARROW_BINS, is_long && is_cpu(call)),
-                    Counters::Workgroup => (SHARED_BINS, is_long && !is_cpu(call)),
-                    Counters::Device => (usize::MAX, false),
-                };
-                let checks =
-                    call.validate().require(weights(call.inputs()).is_none(), "there are weights");
-                let checks = checks.require(bins(call) <= most, "there are too many bins");
-                let score = if pays {
-                    Score::Good
-                } else if counters == Counters::Device {
-                    Score::Okay
-                } else {
-                    Score::NotGood
-                };
-                counters
-                    .kernel()
-                    .map_or(checks, |kernel| checks.can_run(kernel.needs()))
-                    .score(score)
-            });
-        registry.add_algorithm(
-            operation,
-            counting
-                .record(move |call, encoder| counters.count(call, keys(call, encoder)?, encoder)),
-        )?;
-    }
-    let summing = moving("group-sums", PARAMETERS)
+            .suitability(move |call| counters(call).suitability(call));
+        builder
+            .record(move |call, encoder| counters(call).count(call, keys(call, encoder)?, encoder))
+    };
+    registry.add_algorithm(operation, counting(moving("atomics"), |_| Counters::Device))?;
+    registry.add_algorithm(
+        operation,
+        counting(moving("counters").named_variants(KernelShape::both()), in_counters),
+    )?;
+    let summing = moving("group-sums")
         .suitability(|call| {
             call.validate()
-                .require(weights(call.inputs()).is_some(), "there are no weights")
+                .require(call.named(WEIGHTS).is_some(), "there are no weights")
                 .score(Score::Good)
         })
         .record(move |call, encoder| sum_weights(call, keys(call, encoder)?, encoder));
     registry.add_algorithm(operation, summing)
 }
 
-/// The second input, unless it is `true`, which stands for none before a third.
-pub(super) fn weights(inputs: &[Input]) -> Option<&Input> {
-    inputs.get(1).filter(|weights| weights.as_number() != Some(Scalar::Bool(true)))
-}
-
-/// That of the counts of lines of `len` elements, or of the sums of their weights.
+/// The dtype of the counts of lines of `len` elements, or of the sums of their weights.
 pub(super) fn total_dtype(inputs: &[Input], options: &Options, len: usize) -> Result<DType> {
-    let Some(weights) = weights(inputs) else { return options.index_dtype(len) };
+    let Some(weights) = options.position(WEIGHTS).map(|at| &inputs[at]) else {
+        return options.index_dtype(len);
+    };
     if weights.clone().broadcast_to(inputs[0].shape()).is_err() {
         let (expected, actual) = (inputs[0].shape().to_vec(), weights.shape().to_vec());
         return Err(Error::ShapeMismatch { what: "the weights", expected, actual });
@@ -106,6 +84,22 @@ fn axes(call: &Call<'_>) -> AxisSet {
 }
 
 impl Counters {
+    fn suitability(self, call: &Call<'_>) -> Suitability {
+        // Each line clears its counters, and adds them up.
+        let is_long = axes(call).count(call.input().shape()) >= 8 * bins(call);
+        let pays_if = |is_at_home| if is_long && is_at_home { Score::Good } else { Score::NotGood };
+        let (most, score) = match self {
+            Self::Invocation => (NARROW_BINS, pays_if(is_cpu(call))),
+            Self::Workgroup => (SHARED_BINS, pays_if(!is_cpu(call))),
+            Self::Device => (usize::MAX, Score::Okay),
+        };
+        let checks = call
+            .validate()
+            .require(call.named(WEIGHTS).is_none(), "there are weights")
+            .require(bins(call) <= most, "there are too many bins");
+        self.kernel().map_or(checks, |kernel| checks.can_run(kernel.needs())).score(score)
+    }
+
     fn kernel(self) -> Result<Kernel> {
         match self {
             Self::Invocation => Kernel::linked(&NARROW),
@@ -170,10 +164,9 @@ fn sum_weights(call: &Call<'_>, keys: Input, encoder: &mut Encoder<'_>) -> Resul
         flattened(encoder, keys)?,
     ];
     let mut options = along_axis(0, 1)?;
-    (options.accuracy, options.selection.groups, options.dtype) =
-        (call.options().accuracy, Some(groups), Some(output.dtype()));
-    let sums = encoder.apply("vkarray::sum", inputs, &options, &[])?;
-    encoder.map_into(sums[0].reshape(output.shape())?.into(), output)
+    (options.accuracy, options.dtype) = (call.options().accuracy, Some(output.dtype()));
+    let sums = sum_by_groups(encoder, inputs, groups, options)?;
+    encoder.map_into(sums.reshape(output.shape())?.into(), output)
 }
 
 /// For the references: the first result, from the key of each element.
@@ -183,7 +176,7 @@ pub(super) fn expect(
     key: impl Fn(Scalar) -> i128,
 ) -> Vec<Estimate> {
     let (shape, bins, mut totals) = (call.input().shape(), bins(call), Vec::new());
-    let weight_at: Option<Vec<_>> = weights(call.inputs()).map(|weights| {
+    let weight_at: Option<Vec<_>> = call.named(WEIGHTS).map(|weights| {
         let at = |index: Vec<usize>| inputs[1][position(&index, weights.shape())].value();
         each_index(shape).map(at).collect()
     });
@@ -197,7 +190,7 @@ pub(super) fn expect(
                 bin.push(weight_at.as_ref().map_or(1.into(), |weights| weights[at]));
             }
         }
-        let dtype = weights(call.inputs()).map_or(U64, Input::dtype);
+        let dtype = call.named(WEIGHTS).map_or(U64, Input::dtype);
         totals.extend(members.iter().map(|weights| sum_of(weights, dtype, call)));
     }
     totals

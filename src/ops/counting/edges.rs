@@ -1,10 +1,12 @@
 //! Makes a histogram's edges on the device, and finds each element's bin among them.
 
+use super::histogram::{GIVEN_EDGES, RANGE};
 use crate::DType::{self, F32, F64, I64, U32, U64};
 use crate::extend::functions::{AND, BIT_XOR, GREATER, LESS, MUL, SELECT, SUB};
 use crate::extend::{
     Call, Encoder, Function, Input, Kernel, Launch, Operand, Options, Shader, Typing,
 };
+use crate::kinds::MASK;
 use crate::link::built_in;
 use crate::ops::common::{along_axis, binding_room, number, rounding_constants};
 use crate::ops::order::format;
@@ -58,16 +60,22 @@ fn is_wide_integer(dtype: DType) -> bool {
 }
 
 /// The input with the edges, unless they are made by dividing a range. That has two ends.
-pub(super) fn given_edges(inputs: &[Input], bins: usize) -> Option<&Input> {
+pub(super) fn given_edges<'a>(
+    inputs: &'a [Input],
+    options: &Options,
+    bins: usize,
+) -> Option<&'a Input> {
     let is_exact =
         |edges: &Input| is_wide_integer(edges.dtype()) && is_wide_integer(inputs[0].dtype());
-    inputs.get(2).filter(|edges| edges.shape() != [2] || (bins == 1 && is_exact(edges)))
+    inputs
+        .get(options.position(GIVEN_EDGES)?)
+        .filter(|edges| edges.shape() != [2] || (bins == 1 && is_exact(edges)))
 }
 
 /// The dtype of the edges. They stay integers where f64 would round both them and the elements.
-pub(super) fn edge_dtype(inputs: &[Input], bins: usize) -> DType {
+pub(super) fn edge_dtype(inputs: &[Input], options: &Options, bins: usize) -> DType {
     let elements = inputs[0].dtype();
-    match given_edges(inputs, bins).map(Input::dtype) {
+    match given_edges(inputs, options, bins).map(Input::dtype) {
         Some(given) if is_wide_integer(given) && is_wide_integer(elements) => given,
         None if bins > MAX_BINS_IN_F32 => F64,
         _ if elements.is_float() => elements.arithmetic(),
@@ -84,7 +92,7 @@ pub(super) fn bins_of(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<Inpu
         len as u128,
         binding_room(call.device(), U64) as u64,
     )?;
-    let dtype = edge_dtype(call.inputs(), len - 1);
+    let dtype = edge_dtype(call.inputs(), call.options(), len - 1);
     let is_compared_as_is = is_wide_integer(elements) || elements.arithmetic() == dtype;
     let x = if is_compared_as_is { call.input().clone() } else { call.input().clone().cast(F64) };
     let along_edges = |launch: Launch, kernel: &Kernel| {
@@ -94,7 +102,7 @@ pub(super) fn bins_of(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<Inpu
     };
 
     let (edges, axes) = (encoder.temporary([len], dtype)?, along_axis(0, 1)?.axes);
-    match given_edges(call.inputs(), len - 1) {
+    match given_edges(call.inputs(), call.options(), len - 1) {
         Some(given) => encoder.map_into(given.clone(), &edges)?,
         None => {
             let (ends, is_found) = ends(call, &x, encoder)?;
@@ -141,30 +149,38 @@ pub(super) fn bins_of(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<Inpu
 
 /// The two ends of the range, and whether they were found among the elements `x`.
 fn ends(call: &Call<'_>, x: &Input, encoder: &mut Encoder<'_>) -> Result<(Input, bool)> {
-    if let Some(given) = call.inputs().get(2) {
+    if let Some(given) = call.named(GIVEN_EDGES) {
         return Ok((given.clone(), false));
     }
-    let (range, is_empty) =
-        (call.options().parameter::<Vec<f64>>("range").ok(), x.shape().contains(&0));
+    let (range, is_empty) = (RANGE.of(call.options()), x.shape().contains(&0));
     if let Some([low, high]) = range.as_deref().or(is_empty.then_some(&[0.0, 1.0])) {
         let ends = [Operand::counting([2])?.into(), number(*high, F64), number(*low, F64)];
         return Ok((Input::combined(&SELECT, ends)?, false));
     }
     let beyond =
         |function, end: f64| Input::combined(function, [x.clone(), number(end, x.dtype())]);
-    let (mut inputs, mut held) = (vec![x.clone()], x.dtype());
+    let (mut is_finite, mut held) = (None, x.dtype());
     if held.is_float() {
-        inputs.push(Input::combined(
-            &AND,
-            [beyond(&GREATER, f64::NEG_INFINITY)?, beyond(&LESS, f64::INFINITY)?],
-        )?);
+        is_finite = Some((
+            MASK,
+            Input::combined(
+                &AND,
+                [beyond(&GREATER, f64::NEG_INFINITY)?, beyond(&LESS, f64::INFINITY)?],
+            )?,
+        ));
         held = F64;
     }
     let (ends, mut options) =
         (encoder.temporary([2], held)?, Options::over(Axes::from(..).resolve(x.shape().len())?));
-    (options.dtype, options.selection.mask) = (Some(held), inputs.len() > 1);
+    options.dtype = Some(held);
     for (at, extreme) in [(0, "vkarray::min"), (1, "vkarray::max")] {
-        encoder.apply(extreme, inputs.clone(), &options, &[ends.index(0, at)?])?;
+        encoder.apply_named(
+            extreme,
+            [x.clone()],
+            is_finite.clone(),
+            &options,
+            &[ends.index(0, at)?],
+        )?;
     }
     Ok((ends.into(), true))
 }

@@ -6,11 +6,24 @@ use super::reference::{expect_bin, expect_edges};
 use crate::extend::{
     Call, Class, Estimate, Input, Operation, Options, Parameter, Signature, TestCall,
 };
-
-use crate::{DType, Error, Registry, Result, Value};
+use crate::kinds::WEIGHTS;
+use crate::registry::Param;
+use crate::{DType, Error, Registry, Result};
 
 /// Twice as many still fit the kernels' signed words.
 const MAX_BINS: u32 = 1 << 29;
+
+pub(super) static BIN_COUNT: Param<usize> =
+    Param::new(|| Parameter::integer("bins").within(1..=MAX_BINS).default(10).trying([1, 5, 300]));
+pub(super) static RANGE: Param<Option<Vec<f64>>> = Param::new(|| {
+    Parameter::float("range").list().optional().trying([
+        [-2.0, 3.0],
+        [0.1, 0.1],
+        [-1e-3, 1e4 + 0.5],
+    ])
+});
+/// The optional input with all the edges, or with the two ends of their range.
+pub(super) const GIVEN_EDGES: &str = "edges";
 
 struct Histogram;
 
@@ -24,10 +37,10 @@ fn invalid(cause: String) -> Error {
 }
 
 fn bin_count(inputs: &[Input], options: &Options) -> Result<usize> {
-    let range = options.parameter::<Vec<f64>>("range").ok();
-    match (inputs.get(2).map(Input::shape), range.as_deref()) {
+    let range = RANGE.of(options);
+    match (options.position(GIVEN_EDGES).map(|at| inputs[at].shape()), range.as_deref()) {
         (None, Some(&[low, high])) if low <= high && low.is_finite() && high.is_finite() => {
-            options.parameter("bins")
+            Ok(BIN_COUNT.of(options))
         }
         (None, Some(range)) => Err(invalid(format!(
             "its range must be two finite numbers, the lesser first, and is {range:?}"
@@ -35,7 +48,7 @@ fn bin_count(inputs: &[Input], options: &Options) -> Result<usize> {
         (Some(_), Some(_)) => {
             Err(invalid("it takes a range or edges, and was given both".to_owned()))
         }
-        (None | Some([2]), None) => options.parameter("bins"),
+        (None | Some([2]), None) => Ok(BIN_COUNT.of(options)),
         (Some(&[edges]), None) if edges > 2 => Ok(edges - 1),
         (Some(shape), None) => Err(invalid(format!(
             "its edges must be a vector of two or more, and have shape {shape:?}"
@@ -49,20 +62,12 @@ impl Operation for Histogram {
     }
 
     fn signature(&self) -> Signature {
-        let ranges =
-            [Value::from([-2.0, 3.0]), Value::from([0.1, 0.1]), Value::from([-1e-3, 1e4 + 0.5])];
-        Signature::new(["x"])
-            .optional_input("weights")
-            .weighing_by_second_input()
-            .optional_input("edges")
-            .over_axes(..)
-            .parameter(
-                Parameter::integer("bins")
-                    .within(1.0..=MAX_BINS.into())
-                    .default(10)
-                    .trying([1, 5, 300]),
-            )
-            .parameter(Parameter::float("range").list().optional().trying(ranges))
+        let mut signature =
+            Signature::new(["x"]).optional_input(WEIGHTS).optional_input(GIVEN_EDGES).over_axes(..);
+        signature.notes.sums_weights = true;
+        signature
+            .parameter(&BIN_COUNT)
+            .parameter(&RANGE)
             .with_index_dtype()
             .results(["counts", "edges"])
     }
@@ -71,7 +76,7 @@ impl Operation for Histogram {
         let (x, bins) = (&inputs[0], bin_count(inputs, options)?);
         let total = counters::total_dtype(inputs, options, options.axes.count(x.shape()))?;
         let shape = [options.axes.reduce(x.shape(), false), vec![bins]].concat();
-        Ok(vec![(shape, total), (vec![bins + 1], edge_dtype(inputs, bins))])
+        Ok(vec![(shape, total), (vec![bins + 1], edge_dtype(inputs, options, bins))])
     }
 
     fn test_call(&self, call: &mut TestCall) {
@@ -84,9 +89,7 @@ impl Operation for Histogram {
         }
         call.set_shape(0, shape.clone());
         call.set_shape(1, shape);
-        if call.pick(0..2) == 0 {
-            call.set_number(1, true);
-        }
+
         if call.input_count() > 2 {
             let edges = [2, 3, 40][call.pick(0..3)];
             call.set_shape(2, [edges]);

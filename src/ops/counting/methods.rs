@@ -1,9 +1,10 @@
 //! Histograms and counts of keys, as methods of both [`Array`] and [`Expr`].
 
 use super::Bins;
+use super::bincount::LENGTH;
 use crate::array::{Array, Context, Expr, Request};
 use crate::error::Result;
-use crate::registry::DROP_OUT_OF_RANGE;
+use crate::kinds::DROP_OUT_OF_RANGE;
 use crate::stream::PartialHistogram;
 
 on_both! {
@@ -67,7 +68,7 @@ on_both! {
         /// As for [`Self::bincount`].
         pub fn bincount_dropping(&self, length: usize) -> Result<Array> {
             let keys = Expr::from(self);
-            bincount(keys.context()?, &keys, length).parameter(DROP_OUT_OF_RANGE, true).run()
+            bincount(keys.context()?, &keys, length).with(&DROP_OUT_OF_RANGE, true).run()
         }
 
         /// [`Self::bincount`] into the vector `counts`, which is i64 or u32 and gives the length.
@@ -98,5 +99,5 @@ on_both! {
 }
 
 fn bincount<'a>(context: &'a Context, keys: &Expr, length: usize) -> Request<'a> {
-    context.request("vkarray::bincount").operand(keys).parameter("length", length)
+    context.request("vkarray::bincount").operand(keys).with(&LENGTH, length)
 }

@@ -1,6 +1,7 @@
 //! A histogram's edges and bins on the host.
 
 use super::edges::{edge_dtype, given_edges};
+use super::histogram::{GIVEN_EDGES, RANGE};
 use crate::extend::{Call, Estimate};
 use crate::ops::reduce::Scaled;
 use crate::{DType, Scalar};
@@ -17,15 +18,16 @@ pub(super) fn expect_bin(x: Scalar, edges: &[Scalar]) -> i128 {
 
 pub(super) fn expect_edges(call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Scalar> {
     let bins = call.outputs()[1].layout().len() - 1;
-    let dtype = edge_dtype(call.inputs(), bins);
-    if given_edges(call.inputs(), bins).is_some() {
-        return inputs[2].iter().map(|edge| edge.value().cast(dtype)).collect();
+    let dtype = edge_dtype(call.inputs(), call.options(), bins);
+    let given = call.options().position(GIVEN_EDGES).map(|at| &inputs[at]);
+    if given_edges(call.inputs(), call.options(), bins).is_some() {
+        return given.into_iter().flatten().map(|edge| edge.value().cast(dtype)).collect();
     }
     let finite = || inputs[0].iter().map(Estimate::value).filter(|x| x.to_f64().is_finite());
     let rising = |a: &Scalar, b: &Scalar| Scalar::exact_order(*a, *b).unwrap_or(Ordering::Equal);
-    let [low, high] = match (inputs.get(2), call.options().parameter::<Vec<f64>>("range")) {
+    let [low, high] = match (given, RANGE.of(call.options())) {
         (Some(ends), _) => [ends[0].value(), ends[1].value()],
-        (None, Ok(range)) => [range[0].into(), range[1].into()],
+        (None, Some(range)) => [range[0].into(), range[1].into()],
         _ => [
             finite().min_by(rising).unwrap_or(0.into()),
             finite().max_by(rising).unwrap_or(1.into()),

@@ -1,9 +1,11 @@
 //! The rules of `histogram` and `bincount`, which are linear in their weights and constant in all else.
 
+use super::histogram::GIVEN_EDGES;
 use crate::array::Expr;
 use crate::autodiff::{Rule, Site, add_rule, reshaped};
 use crate::dtype::DType::{I64, U64};
 use crate::error::Result;
+use crate::kinds::WEIGHTS;
 use crate::ops::indexing::summed_to;
 use crate::ops::order::SearchSide;
 use crate::registry::Registry;
@@ -11,7 +13,7 @@ use crate::registry::Registry;
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     for name in ["vkarray::histogram", "vkarray::bincount"] {
         let rule = Rule::new().forward(move |site, seed| push(name, site, seed)).backward(pull);
-        add_rule(registry, name, rule.selecting().constant_in(0).constant_in(2))?;
+        add_rule(registry, name, rule.selecting().varying_only_with(WEIGHTS))?;
     }
     Ok(())
 }
@@ -21,16 +23,10 @@ fn push(name: &str, site: &Site, seed: &Expr) -> Result<Expr> {
     if site.result_position() > 0 {
         return Ok(gpu.splat(0, site.result().shape()?, site.result().dtype()?)?.into());
     }
-    let request = gpu.request(name).operand(site.given(0).stop_gradient()).operand(seed);
-    let request = site
-        .arguments()
-        .get(2)
-        .into_iter()
-        .fold(request, |request, edges| request.operand(edges.stop_gradient()));
-    let request = site
-        .options()
-        .parameters()
-        .fold(request, |request, (name, value)| request.parameter(name, value.clone()));
+    let mut request = site.request(name)?.operand(site.given(0).stop_gradient()).weights(seed);
+    if let Some(edges) = site.named(GIVEN_EDGES) {
+        request = request.input(GIVEN_EDGES, edges.stop_gradient());
+    }
     let request = if site.results().len() > 1 { request.reduce(site.axes()) } else { request };
     Ok(request.run_all()?.swap_remove(0).into())
 }

@@ -1,82 +1,65 @@
-//! The elementwise algorithms. All but `row-broadcast` share one skeleton, which the launcher
-//! specialises to the operands: contiguous ones collapse to a single axis that needs no index
-//! arithmetic, and scalars are read once into registers.
+//! The elementwise algorithms. They share one skeleton, which the launcher specialises to the operands: contiguous ones
+//! collapse to a single axis that needs no index arithmetic, and scalars are read once into registers.
 
 use super::repeated_row::RepeatedRow;
+use super::scalar_steps::costly_scalar_steps;
 use super::tuning;
-use crate::extend::{
-    Algorithm, Autodiff, Call, Encoder, Guarantees, Kind, Operand, Preparation, Reason, Score,
-    Suitability, Variant, Walk, map_digest,
+use crate::dispatch::Encoder;
+use crate::error::Result;
+use crate::launch::{KernelShape, Operand, Variant, Walk, map_digest};
+use crate::ops::common::at_any_level;
+use crate::registry::{
+    Algorithm, Call, Guarantees, Preparation, Reason, Registry, Score, Suitability,
 };
-use crate::ops::kernel_shape::KernelShape;
-use crate::{Accuracy, Registry, Result};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Accepts {
-    /// Any layouts.
+enum Map {
+    /// Takes any layouts.
     Broadcast,
-    /// An operand that repeats from row to row.
+    /// Keeps an operand that repeats from row to row in registers.
     RowBroadcast,
-    /// Dense operands of the output's shape.
-    Contiguous,
-    /// Those, and at least one scalar.
+    /// Every operand is dense in the output's shape or is a scalar, and at least one is a scalar. Costly steps that
+    /// read only scalars are computed once, by a dispatch of their own.
     ScalarBroadcast,
-    /// Nothing but virtual arrays and numbers: one element is computed, and the result is virtual.
+    /// Every operand is a virtual array or a number, so one element is computed, and the result is virtual.
     Virtual,
 }
 
-struct Map {
-    name: String,
-    accepts: Accepts,
-    shape: KernelShape,
-}
-
 pub(super) fn register(registry: &mut Registry, operation: &str) -> Result<()> {
-    let kinds = [
-        ("broadcast", Accepts::Broadcast),
-        ("row-broadcast", Accepts::RowBroadcast),
-        ("contiguous", Accepts::Contiguous),
-        ("scalar-broadcast", Accepts::ScalarBroadcast),
-    ];
     let is_unary =
-        matches!(registry.operation(operation)?.kind(), Kind::Function(f) if f.arity() == 1);
-    for (name, accepts) in kinds {
-        if is_unary && accepts == Accepts::RowBroadcast {
-            continue;
-        }
-        for shape in KernelShape::BOTH {
-            registry.add_algorithm(operation, Map { name: shape.name(name), accepts, shape })?;
-        }
-    }
-    let (name, shape) = ("virtual".to_owned(), KernelShape::Narrow);
-    registry.add_algorithm(operation, Map { name, accepts: Accepts::Virtual, shape })
+        registry.signature(operation)?.function().is_some_and(|function| function.arity() == 1);
+    let all = [Map::Broadcast, Map::RowBroadcast, Map::ScalarBroadcast, Map::Virtual];
+    let mut useful =
+        all.into_iter().filter(|&map| !is_unary || matches!(map, Map::Broadcast | Map::Virtual));
+    useful.try_for_each(|map| registry.add_algorithm(operation, map))
 }
 
 impl Algorithm for Map {
     fn name(&self) -> &str {
-        &self.name
+        ["broadcast", "row-broadcast", "scalar-broadcast", "virtual"][*self as usize]
     }
 
     fn suitability(&self, call: &Call<'_>) -> Suitability {
-        let checks = call.validate();
-        let graded = |score| self.shape.grade(call, score);
-        match self.accepts {
-            Accepts::Broadcast => checks.score(graded(Score::Okay)),
-            Accepts::RowBroadcast => {
+        let (checks, shape) = (call.validate(), KernelShape::of(call));
+        let graded = |score| shape.grade(call, score);
+        match self {
+            Self::Broadcast => {
+                Ok(graded(if checks.contiguous().holds() { Score::VeryGood } else { Score::Okay }))
+            }
+            Self::RowBroadcast => {
                 let row = RepeatedRow::of(call)
                     .ok_or(Reason::new("no operand repeats from row to row"))?;
-                let pays = tuning::holding_pays(self.shape, row, call.output().layout().len());
-                checks.score(graded(if pays { Score::Okay } else { Score::NotGood }))
+                let pays = tuning::holding_pays(shape, row, call.output().layout().len());
+                Ok(graded(if pays { Score::Okay } else { Score::NotGood }))
             }
-            Accepts::Contiguous => checks.contiguous().score(graded(Score::VeryGood)),
-            Accepts::ScalarBroadcast => checks
+            Self::ScalarBroadcast => checks
                 .require(
                     call.operands().iter().any(Operand::is_scalar),
                     "no operand is a scalar or virtual",
                 )
                 .contiguous_except(Operand::is_scalar)
                 .score(graded(Score::VeryGood)),
-            Accepts::Virtual => checks
+            Self::Virtual => checks
                 .each_operand(Operand::is_virtual, "is not virtual")
                 .require(!call.has_output(), "the caller's output is dense")
                 .score(Score::Excellent),
@@ -84,20 +67,23 @@ impl Algorithm for Map {
     }
 
     fn top_score(&self) -> Score {
-        match self.accepts {
-            Accepts::Broadcast | Accepts::RowBroadcast => Score::Okay,
-            Accepts::Contiguous | Accepts::ScalarBroadcast => Score::VeryGood,
-            Accepts::Virtual => Score::Excellent,
+        match self {
+            Self::RowBroadcast => Score::Okay,
+            Self::Broadcast | Self::ScalarBroadcast => Score::VeryGood,
+            Self::Virtual => Score::Excellent,
         }
     }
 
-    /// The levels are about accumulating, and there is none here.
     fn guarantees(&self, _: &Call<'_>) -> Guarantees {
-        Guarantees::default().accuracy(Accuracy::Exact).autodiff(Autodiff::Both).takes_expressions()
+        at_any_level()
     }
 
-    fn variants(&self, _: &Call<'_>) -> Vec<Variant> {
-        self.shape.variants()
+    fn named_variants(&self) -> Vec<Variant> {
+        if *self == Self::Virtual { vec![Variant::default()] } else { KernelShape::both().into() }
+    }
+
+    fn variants(&self, call: &Call<'_>) -> Vec<Variant> {
+        KernelShape::of(call).variants()
     }
 
     fn digest(&self, _: &Call<'_>) -> u64 {
@@ -109,18 +95,27 @@ impl Algorithm for Map {
     }
 
     fn prepare(&self, preparation: &mut Preparation<'_, '_>) -> Result<()> {
-        match self.accepts {
-            Accepts::Virtual => preparation.virtual_output(),
-            _ => preparation.dense_output(),
+        if *self == Self::Virtual {
+            preparation.virtual_output()
+        } else {
+            preparation.dense_output()
         }
     }
 
     fn record(&self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
-        let walk = match self.accepts {
-            Accepts::Virtual => Walk::new(1),
-            Accepts::RowBroadcast => tuning::bands(self.shape, call.output().layout().len()),
-            _ => tuning::walk(self.shape, call.output().layout().len()),
+        let (shape, elements) = (KernelShape::of(call), call.output().layout().len());
+        let walk = match self {
+            Self::Virtual => Walk::new(1),
+            Self::RowBroadcast => tuning::bands(shape, elements),
+            Self::Broadcast | Self::ScalarBroadcast => tuning::walk(shape, elements),
         };
+        let min_cost = tuning::min_hoisted_cost(shape, elements);
+        if *self == Self::ScalarBroadcast
+            && let Some(hoisted) = costly_scalar_steps(call.input(), min_cost)
+        {
+            let rest = encoder.store_steps(call.input(), &hoisted)?;
+            return encoder.map_input(&rest, call.output(), call.variant().apply(walk));
+        }
         encoder.map(call, walk)
     }
 }

@@ -1,4 +1,4 @@
-//! The errors of functions that ulps of the result do not express. Those of the approximate ones are Vulkan's, which
+//! The errors of functions that ulps of the result do not express. The errors of the `approx_` functions are Vulkan's, which
 //! promises nothing for special values. In f64 these are the ordinary functions.
 
 use crate::ops::reduce::epsilon;
@@ -9,7 +9,7 @@ const ULP: f64 = f32::EPSILON as f64;
 /// The error of a logarithm near 1.
 const NEAR_ONE: f64 = 4.0 * ULP;
 
-/// A NaN that was computed may have either sign.
+/// A NaN that was computed may have either sign, so any result is allowed if it gives the sign.
 pub(super) fn copysign(x: &[Scalar], _: DType) -> f64 {
     if x[1].to_f64().is_nan() { f64::INFINITY } else { 0.0 }
 }
@@ -42,7 +42,7 @@ pub(super) fn log(x: &[Scalar], dtype: DType) -> f64 {
     approximately(dtype, is_normal(x), if (0.5..=2.0).contains(&x) { NEAR_ONE } else { 0.0 })
 }
 
-/// That of exp2(y log2(x)).
+/// Vulkan allows a power the error of exp2(y log2(x)).
 pub(super) fn pow(x: &[Scalar], dtype: DType) -> f64 {
     let (base, exponent) = (x[0].to_f64(), x[1].to_f64());
     let power = (exponent * base.log2()).abs();
@@ -56,7 +56,7 @@ pub(super) fn sine(x: &[Scalar], dtype: DType) -> f64 {
     approximately(dtype, x[0].to_f64().abs() <= PI, 2f64.powi(-11))
 }
 
-/// That of a quotient of sums of two exponentials, whose errors cancel as one comes to dwarf the other.
+/// Vulkan allows a hyperbolic tangent the error of a quotient of sums of two exponentials, whose errors cancel as one comes to dwarf the other.
 pub(super) fn tanh(x: &[Scalar], dtype: DType) -> f64 {
     approximately(dtype, !x[0].to_f64().is_nan(), 2f64.powi(-19))
 }

@@ -4,15 +4,18 @@ use crate::extend::{
     Call, Class, Estimate, Input, Operation, Options, Parameter, Signature, TestCall,
 };
 use crate::ops::common::moving;
+use crate::registry::Param;
 use crate::{DType, Registry, Result};
 
 const DTYPES: &[&str] =
     &["bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "bf16", "f32", "f64"];
 
+static TO: Param<String> = Param::new(|| Parameter::word("to", DTYPES));
+
 struct Bitcast;
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
-    let copy = moving("copy", &["to"]).record(|call, encoder| {
+    let copy = moving("copy").record(|call, encoder| {
         encoder.map_into(read_as(call.input(), call.options())?, call.output())
     });
     registry.add_operation(Bitcast)?;
@@ -20,7 +23,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
 }
 
 fn read_as(x: &Input, options: &Options) -> Result<Input> {
-    x.clone().bitcast(options.parameter::<String>("to")?.parse()?)
+    x.clone().bitcast(TO.of(options).parse()?)
 }
 
 impl Operation for Bitcast {
@@ -29,7 +32,7 @@ impl Operation for Bitcast {
     }
 
     fn signature(&self) -> Signature {
-        Signature::new(["x"]).parameter(Parameter::word("to", DTYPES))
+        Signature::new(["x"]).parameter(&TO)
     }
 
     fn result(&self, x: &Input, options: &Options) -> Result<(Vec<usize>, DType)> {
@@ -43,7 +46,7 @@ impl Operation for Bitcast {
         call.set_parameter("to", to.name());
     }
 
-    /// Its map has a class of its own.
+    /// The call is not tuned, since the map that it runs is tuned as a call of its own.
     fn class(&self, _: &Call<'_>) -> Option<Class> {
         None
     }

@@ -1,11 +1,24 @@
-//! Stores several expressions of one shape together.
+//! The methods of `Encoder` that run the elementwise skeleton: for a call, and for several expressions at once.
 
 use crate::dispatch::{Encoder, disturbs};
 use crate::error::Result;
 use crate::launch::{Input, Operand, Walk};
-use crate::registry::Autodiff;
+use crate::registry::{Autodiff, Call};
 
 impl Encoder<'_> {
+    /// Computes the call's input into its output, with the elementwise skeleton. This takes any
+    /// layout, dtype and size.
+    ///
+    /// # Errors
+    /// The call is not elementwise, or its kernel cannot be built.
+    pub fn map(&mut self, call: &Call<'_>, walk: Walk) -> Result<()> {
+        self.map_input(call.input(), call.output(), call.variant().apply(walk))
+    }
+
+    pub(super) fn map_input(&mut self, input: &Input, output: &Operand, walk: Walk) -> Result<()> {
+        self.skeleton(&[output], |launcher, commands| launcher.map(input, output, walk, commands))
+    }
+
     /// Stores each of the `roots` of `input`: in `given`, or if that is empty in new arrays, which it returns. All are
     /// computed from the operands as they were, and of outputs that overlap, the later is written last.
     pub(crate) fn evaluate_all(

@@ -17,7 +17,7 @@ static INTEGER: Shader = built_in!("elementwise/integer");
 static BITS: Shader = built_in!("elementwise/bits");
 static SHADERS: [&Shader; 4] = [&F32, &INTEGER, &BITS, &F64];
 
-/// The long division of mantissas across the whole exponent range.
+/// The loop passes of a float remainder: a long division of mantissas across the whole exponent range.
 fn division_passes(dtype: DType) -> u32 {
     match dtype.arithmetic() {
         DType::F64 => 72,
@@ -26,7 +26,7 @@ fn division_passes(dtype: DType) -> u32 {
     }
 }
 
-/// An integer is squared for each bit of its exponent.
+/// The loop passes of a power: an integer is squared once for each bit of its exponent.
 fn power_passes(dtype: DType) -> u32 {
     if dtype.is_float() { 0 } else { 8 * dtype.size().max(4) as u32 }
 }
@@ -39,7 +39,7 @@ macro_rules! functions {
                 Function::new($name, $arity, $typing, &SHADERS, $reference)$(.$setting($value))*;
         )*
 
-        /// All of them.
+        /// Every built-in element function.
         pub static ALL: &[&Function] = &[$(&$constant),*];
     };
 }

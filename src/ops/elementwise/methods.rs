@@ -1,11 +1,34 @@
 //! The operators and the elementwise methods, of both [`Array`] and [`Expr`].
 
+use super::comparing::{comparable, is_comparison};
 use crate::array::{Array, Expr};
-use crate::dtype::DType;
+use crate::dtype::{DType, Scalar};
 use crate::error::Error;
+use crate::graph::Node;
 use crate::ops::elementwise::functions::*;
-use crate::program::Function;
+use crate::program::{Function, MAX_ARITY};
+use smallvec::SmallVec;
 use std::ops;
+
+impl Expr {
+    /// `function` of `arguments`, for a function that has no method of its own.
+    pub fn apply(function: &'static Function, arguments: impl IntoIterator<Item = Self>) -> Self {
+        let mut arguments: SmallVec<[Self; MAX_ARITY]> = arguments.into_iter().collect();
+        if let [left, right] = &mut arguments[..]
+            && is_comparison(function)
+        {
+            [*left, *right] = comparable(left.clone(), right.clone());
+        }
+        // An amount that shifts all bits out need not fit the dtype.
+        if let [_, amount] = &mut arguments[..]
+            && [&SHL, &SHR].contains(&function)
+            && matches!(amount.as_number(), Some(Scalar::Integer(..0 | 65..)))
+        {
+            *amount = 64.into();
+        }
+        Self::derived(arguments, |nodes| Node::apply(function, nodes))
+    }
+}
 
 macro_rules! methods {
     ($($(#[$doc:meta])* $name:ident($($argument:ident),*) $function:ident;)*) => {
@@ -19,10 +42,10 @@ macro_rules! methods {
             /// Converts to `dtype`. Floats round to nearest. Integers wrap; a float is truncated and
             /// saturates, and NaN becomes 0. Anything but zero is `true`.
             pub fn cast(&self, dtype: DType) -> Expr {
-                Expr::from(self).converted(dtype)
+                Expr::from(self).converted(Some(dtype), None)
             }
 
-            /// The same bits, read as another dtype of the same size. It has no derivative.
+            /// The elements' bits, read as another dtype of the same size. It has no derivative.
             ///
             /// ```
             /// let x = vkarray::Context::new()?.array(&[1.0f32], [])?;
@@ -30,8 +53,7 @@ macro_rules! methods {
             /// # Ok::<(), vkarray::Error>(())
             /// ```
             pub fn bitcast(&self, dtype: DType) -> Expr {
-                let constant = Expr::from(self).stop_gradient();
-                Expr::lowered([&constant], |[x], _| x.bitcast(dtype)).unwrap_or_else(Expr::failed)
+                Expr::by_recipe([self.into()], move |[x], _| x.bitcast(dtype))
             }
 
             /// `function` of each element, for a function of one argument that has no method.
@@ -94,7 +116,7 @@ methods! {
     bit_not() BIT_NOT;
     /// Shifted left, as by the operator `<<`. A negative amount, or one of the width or more, gives 0.
     shl(amount) SHL;
-    /// Shifted right, as by the operator `>>`, with the sign kept. Such an amount gives 0, or -1 for a negative integer.
+    /// Shifted right, as by the operator `>>`, with the sign kept. An amount that is negative, or the width or more, gives 0, or -1 for a negative integer.
     shr(amount) SHR;
     /// The bits that are set, in the integer's own dtype.
     count_ones() COUNT_ONES;
@@ -178,7 +200,7 @@ methods! {
     approx_pow(exponent) APPROX_POW;
     /// The hardware's own [`Self::sin`]: within 2⁻¹¹, from -π to π.
     approx_sin() APPROX_SIN;
-    /// The hardware's own [`Self::cos`], likewise.
+    /// The hardware's own [`Self::cos`]: within 2⁻¹¹, from -π to π.
     approx_cos() APPROX_COS;
     /// The hardware's own [`Self::tanh`]: within 2⁻¹⁹, for anything but NaN.
     approx_tanh() APPROX_TANH;
@@ -254,12 +276,6 @@ macro_rules! operators {
 operators!(Array, &Array, Expr, &Expr);
 
 fn negation(truth: Expr) -> Expr {
-    match truth.dtype() {
-        Ok(DType::Bool) | Err(_) => Expr::apply(&NOT, [truth]),
-        Ok(actual) => Expr::failed(Error::DTypeMismatch {
-            what: "the operand of `!`",
-            expected: DType::Bool,
-            actual,
-        }),
-    }
+    let check = |dtype| Error::check_dtype("the operand of `!`", DType::Bool, dtype);
+    truth.dtype().and_then(check).map_or_else(Expr::failed, |()| Expr::apply(&NOT, [truth]))
 }

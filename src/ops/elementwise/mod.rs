@@ -11,17 +11,16 @@ pub(crate) mod order;
 pub(super) mod reference;
 mod repeated_row;
 mod rules;
+mod scalar_steps;
 mod several;
 mod tuning;
 
-pub(crate) use comparing::{comparable, is_comparison};
-pub(crate) use tuning::usual_walk;
-
 use super::NAMESPACE;
-use crate::extend::{Call, Estimate, Function, Input, Kind, Operation, Options};
+use crate::extend::{Call, Estimate, Function, Input, Operation, Options};
+use crate::registry::Signature;
 use crate::{DType, Registry, Result};
 
-/// `map`, if it has no function.
+/// The operation of one element function, or with none, `map`, which evaluates any expression.
 #[derive(Clone, Copy)]
 struct Elementwise(Option<&'static Function>);
 
@@ -56,8 +55,9 @@ impl Operation for Elementwise {
         self.0.map_or("map", Function::name)
     }
 
-    fn kind(&self) -> Kind {
-        self.0.map_or(Kind::Map, Kind::Function)
+    fn signature(&self) -> Signature {
+        let names = ["x", "y", "z", "w"].into_iter().take(self.0.map_or(1, Function::arity));
+        Signature { function: self.0, is_elementwise: true, streams: true, ..Signature::new(names) }
     }
 
     fn result(&self, input: &Input, _: &Options) -> Result<(Vec<usize>, DType)> {

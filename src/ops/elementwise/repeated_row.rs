@@ -1,8 +1,8 @@
 //! Finds the operand of an elementwise call that is one row, broadcast down the others.
 
-use crate::extend::{Call, Operand, Score};
+use crate::extend::{Call, Operand};
 
-/// The last axes, along which the operand moves, and those before them, along which it does not.
+/// An operand that moves along the last axes, which have `columns` elements, and repeats along the axes before them, which have `lines`.
 #[derive(Clone, Copy)]
 pub(super) struct RepeatedRow {
     pub(super) columns: usize,
@@ -19,8 +19,7 @@ impl RepeatedRow {
         let is_exempt = |operand: &Operand| {
             operand.is_scalar() || extents(operand, shape) == Some((columns, lines))
         };
-        let others_are_dense =
-            call.validate().contiguous_except(is_exempt).score(Score::Okay).is_ok();
+        let others_are_dense = call.validate().contiguous_except(is_exempt).holds();
         Some(Self { columns, lines, others_are_dense })
     }
 }

@@ -1,9 +1,10 @@
 //! The rules of the built-in element functions. A branch that is not taken is selected away, and not
 //! multiplied by zero, so that an infinite seed does not become NaN.
 
-use crate::array::{Expr, Step};
+use crate::array::Expr;
 use crate::autodiff::{Edge, Rule, Site, add_rule};
 use crate::error::Result;
+use crate::graph::Step;
 use crate::registry::Registry;
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LN_2, LN_10};
 
@@ -12,7 +13,7 @@ const PEAK: f64 = FRAC_2_SQRT_PI * FRAC_1_SQRT_2 / 2.0;
 
 /// The seed times the derivative, from the seed, the argument and the result.
 type Unary = fn(&Expr, &Expr, &Expr) -> Expr;
-/// The same from the seed, both arguments and the result.
+/// The seed times the derivative by one argument, from the seed, both arguments and the result.
 type Binary = fn(&Expr, &Expr, &Expr, &Expr) -> Expr;
 
 const UNARY: &[(&str, Unary)] = &[
@@ -57,7 +58,7 @@ const UNARY: &[(&str, Unary)] = &[
     ("gelu", |seed, x, _| seed * gelu_slope(&x.clamp(-40, 40))),
 ];
 
-/// By the first argument, and by the second.
+/// For each function, its derivatives by the first argument and by the second.
 const BINARY: &[(&str, [Binary; 2])] = &[
     ("add", [|seed, _, _, _| seed.clone(), |seed, _, _, _| seed.clone()]),
     ("sub", [|seed, _, _, _| seed.clone(), |seed, _, _, _| -seed]),
@@ -165,7 +166,7 @@ fn over_square(x: &Expr, size: &Expr) -> Expr {
     x / size / size
 }
 
-/// That of e^own in its sum with e^other. Equal infinities have half each.
+/// The share of e^own in its sum with e^other. Equal infinities have half each.
 fn share(own: &Expr, other: &Expr) -> Expr {
     own.equal(other).and(own.is_inf()).select(0, own - other).sigmoid()
 }

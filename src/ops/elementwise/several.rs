@@ -1,9 +1,9 @@
 //! Evaluating several expressions at once.
 
-use crate::array::{Array, Context, Expr, Origin};
+use crate::array::{Array, Context, Expr};
 use crate::error::{Error, Result};
-use crate::launch::Operand;
-use crate::ops::elementwise::usual_walk;
+use crate::graph::{Step, lower_together};
+use crate::launch::{KernelShape, Operand};
 use crate::registry::Autodiff;
 
 impl Context {
@@ -23,7 +23,7 @@ impl Context {
     pub fn eval_all<const N: usize>(&self, expressions: [Expr; N]) -> Result<[Array; N]> {
         let results = self.evaluate_all(&expressions, &[])?;
         Ok(std::array::from_fn(|at| {
-            Array::new(self, results[at].clone()).traced(&expressions[at..=at], || Origin::Copy)
+            Array::new(self, results[at].clone()).traced(&expressions[at..=at], || Step::Cast)
         }))
     }
 
@@ -50,11 +50,8 @@ impl Context {
             std::array::from_fn(|at| expressions[at].meeting(outputs[at].dtype()).into_owned());
         let checked = |(expr, output): (&Expr, &Array)| {
             expr.refuse_watched("eval_all_into")?;
-            check_shape("an output", expr.shape()?, output.shape())?;
-            let (expected, actual) = (expr.dtype()?, output.dtype());
-            if expected != actual {
-                return Err(Error::DTypeMismatch { what: "an output", expected, actual });
-            }
+            Error::check_shape("an output", expr.shape()?, output.shape())?;
+            Error::check_dtype("an output", expr.dtype()?, output.dtype())?;
             output.as_output(self).cloned()
         };
         let outputs = expressions.iter().zip(outputs).map(checked).collect::<Result<Vec<_>>>()?;
@@ -65,19 +62,15 @@ impl Context {
         let Some(first) = expressions.first() else { return Ok(Vec::new()) };
         let mut mode = Autodiff::None;
         for expr in expressions {
-            check_shape("a later expression", first.shape()?, expr.shape()?)?;
+            Error::check_shape("a later expression", first.shape()?, expr.shape()?)?;
             mode = mode.with(expr.mode());
         }
-        let (input, roots) = Expr::lower_together(first, expressions, self)
+        let nodes =
+            expressions.iter().map(|expr| expr.node_on(self)).collect::<Result<Vec<_>>>()?;
+        let (input, roots) = lower_together(&nodes, self.raw_device())
             .map_err(|error| mode.blame("eval_all", error))?;
-        let walk = usual_walk(self.device(), input.shape().iter().product());
+        let walk =
+            super::tuning::walk(KernelShape::usual(self.device()), input.shape().iter().product());
         self.encode(|encoder| encoder.evaluate_all((input, roots), outputs, walk, mode))
     }
-}
-
-fn check_shape(what: &'static str, expected: &[usize], actual: &[usize]) -> Result<()> {
-    if expected == actual {
-        return Ok(());
-    }
-    Err(Error::ShapeMismatch { what, expected: expected.to_vec(), actual: actual.to_vec() })
 }

@@ -2,8 +2,7 @@
 
 use super::repeated_row::RepeatedRow;
 use crate::extend::{Direction, Walk};
-use crate::ops::kernel_shape::KernelShape;
-use crate::{Capabilities, DeviceKind};
+use crate::launch::KernelShape;
 
 const WIDE_GROUP: u32 = 256;
 /// Quads in flight per invocation.
@@ -12,7 +11,7 @@ const WIDE_BLOCK: u32 = 2;
 /// One vector of a CPU with AVX2.
 const NARROW_GROUP: u32 = 8;
 const NARROW_BLOCK: u32 = 1;
-/// Starting a workgroup costs a CPU driver as much as dozens of quads.
+/// The most quads that an invocation takes in turn. Starting a workgroup costs a CPU driver as much as dozens of quads.
 const NARROW_MAX_ROUNDS: usize = 2048;
 /// Enough workgroups to keep a CPU's cores evenly busy.
 const NARROW_GROUPS: usize = 64;
@@ -29,6 +28,12 @@ const MIN_HOLDING_ELEMENTS: usize = 1 << 18;
 const MIN_HOLDING_LINES: usize = 32;
 const MIN_HELD_ROW: usize = 512;
 
+/// The time of a step that costs less, such as `exp` or `sqrt`, hides behind a map's loads and stores.
+const MIN_HOISTED_COST: usize = 40;
+/// The cost times the elements from which one more dispatch and its barrier pay. The GPU's figure is a cautious guess.
+const NARROW_HOISTED_WORK: usize = 1 << 23;
+const WIDE_HOISTED_WORK: usize = 1 << 29;
+
 pub(super) fn walk(shape: KernelShape, elements: usize) -> Walk {
     match shape {
         KernelShape::Wide => Walk::new(WIDE_GROUP).block(WIDE_BLOCK),
@@ -39,14 +44,6 @@ pub(super) fn walk(shape: KernelShape, elements: usize) -> Walk {
                 .rounds(rounds.clamp(NARROW_MIN_ROUNDS, NARROW_MAX_ROUNDS))
         }
     }
-}
-
-/// That of the shape which is made for `device`.
-pub(crate) fn usual_walk(device: &Capabilities, elements: usize) -> Walk {
-    walk(
-        if device.kind() == DeviceKind::Cpu { KernelShape::Narrow } else { KernelShape::Wide },
-        elements,
-    )
 }
 
 pub(super) fn bands(shape: KernelShape, elements: usize) -> Walk {
@@ -70,4 +67,10 @@ pub(super) fn holding_pays(shape: KernelShape, held: RepeatedRow, elements: usiz
         && held.lines >= MIN_HOLDING_LINES
         && held.others_are_dense
         && (is_matrix || held.columns >= MIN_HELD_ROW)
+}
+
+/// The least cost of a step on scalars that repays a dispatch of its own, in a map of this many elements.
+pub(super) fn min_hoisted_cost(shape: KernelShape, elements: usize) -> u32 {
+    let work = if shape == KernelShape::Wide { WIDE_HOISTED_WORK } else { NARROW_HOISTED_WORK };
+    MIN_HOISTED_COST.max(work / elements.max(1)) as u32
 }

@@ -4,10 +4,12 @@ use crate::DType::{self, U32, U64};
 use crate::extend::functions::{ADD, SUB};
 use crate::extend::{
     Call, Encoder, Estimate, Indexing, Input, Operand, Operation, Options, Score, Signature,
-    TestCall, compact_digest,
+    TestCall,
 };
+use crate::launch::KernelShape;
+use crate::launch::compact_digest;
 use crate::ops::common::{around, axis, moving, number};
-use crate::ops::{kernel_shape::KernelShape, scan::long_line};
+use crate::ops::scan::long_line;
 use crate::{Error, Registry, Result};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -19,24 +21,23 @@ enum Compaction {
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     for compaction in [Compaction::Compress, Compaction::Nonzero] {
         registry.add_operation(compaction)?;
-        for shape in KernelShape::BOTH {
-            let by_parts = moving(&shape.name("parts"), &["index"])
-                .suitability(move |call| Ok(shape.grade(call, Score::Good)))
-                .digest(compact_digest())
-                .record(move |call, encoder| compaction.record(shape, call, encoder));
-            registry.add_algorithm(compaction.name(), by_parts)?;
-        }
+        let by_parts = moving("parts")
+            .named_variants(KernelShape::both())
+            .suitability(|call| Ok(KernelShape::of(call).grade(call, Score::Good)))
+            .digest(compact_digest())
+            .record(move |call, encoder| compaction.record(call, encoder));
+        registry.add_algorithm(compaction.name(), by_parts)?;
     }
     Ok(())
 }
 
 impl Compaction {
-    fn record(self, shape: KernelShape, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
+    fn record(self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
         let (x, output, count) = (call.input().clone(), call.output(), &call.outputs()[1]);
         let mask = call.inputs().get(1).unwrap_or(&x).clone();
         let (positions, len) =
             (Input::from(Operand::counting(mask.shape())?), mask.shape().iter().product());
-        let walk = long_line(shape, len);
+        let walk = long_line(KernelShape::of(call), len);
         if self == Self::Nonzero || x.shape().len() == 1 {
             return encoder.compact(
                 if self == Self::Nonzero { positions } else { x },

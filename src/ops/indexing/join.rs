@@ -1,6 +1,8 @@
 //! `concat` and `stack`.
 
+use crate::dispatch::Encoder;
 use crate::extend::{Call, Class, Estimate, Input, Operation, Options, Signature, TestCall};
+use crate::launch::Operand;
 use crate::ops::common::{around, axis, moving, resized};
 use crate::{DType, Error, Registry, Result};
 
@@ -12,7 +14,7 @@ enum Join {
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     for join in [Join::Concat, Join::Stack] {
-        let by_parts = moving("by-parts", &[]).record(move |call, encoder| {
+        let by_parts = moving("by-parts").record(move |call, encoder| {
             let axis = axis(call.options());
             encoder.join(join.parts(call.inputs(), axis)?, axis, call.output())
         });
@@ -85,5 +87,27 @@ impl Operation for Join {
             }
         }
         vec![result]
+    }
+}
+
+impl Encoder<'_> {
+    /// Computes `parts` into `output`, one after another along `axis`.
+    pub(in crate::ops) fn join(
+        &mut self,
+        parts: impl IntoIterator<Item = Input>,
+        axis: usize,
+        output: &Operand,
+    ) -> Result<()> {
+        let mut rest = output.slice(axis as isize, ..)?;
+        for part in parts {
+            let extent = part.shape().get(axis).map_or(0, |&extent| extent as isize);
+            self.map_into(part, &rest.slice(axis as isize, ..extent)?)?;
+            rest = rest.slice(axis as isize, extent..)?;
+        }
+        if rest.shape()[axis] > 0 {
+            return Err(Error::invalid("join", "the parts do not fill the output"));
+        }
+        self.note_filled(output);
+        Ok(())
     }
 }

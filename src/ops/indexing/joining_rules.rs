@@ -1,5 +1,6 @@
 //! The rules of joins, padding and windows.
 
+use super::windows::{SIZE, STEP};
 use crate::array::{Array, Expr, Reduce};
 use crate::autodiff::{Edge, Rule, Site, Test, add_rule, reshaped};
 use crate::error::Result;
@@ -28,17 +29,13 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
             Ok(seed.stored()?.index(site.axis() as isize, site.position() as isize)?.into())
         });
     let of_pad = Rule::new().backward(pull_pad).forward(|site, seed| {
-        let (padding, before, after) = Padding::of(site.options())?;
+        let (padding, before, after) = Padding::of(site.options());
         let padding = if let Padding::Constant(_) = padding { 0.into() } else { padding };
         Ok(seed.pad(site.axis() as isize, [before, after], padding)?.into())
     });
     let of_windows = Rule::new().backward(pull_windows).forward(|site, seed| {
         let options = site.options();
-        Ok(seed.windows(
-            site.axis() as isize,
-            options.parameter("size")?,
-            options.parameter("step")?,
-        ))
+        Ok(seed.windows(site.axis() as isize, SIZE.of(options), STEP.of(options)))
     });
     let mut add = |name, rule: Rule, drops: Test| {
         add_rule(registry, name, rule.selecting().dropping_if(drops))
@@ -53,7 +50,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
 /// Whether an element may lie between two windows, or after the last.
 fn has_gaps(edge: &Edge<'_>) -> bool {
     edge.has_options(|options| {
-        let [size, step] = ["size", "step"].map(|name| options.parameter(name).unwrap_or(1usize));
+        let [size, step] = [SIZE.of(options), STEP.of(options)];
         let mut extents = options.axes.iter().map(|axis| edge.node.arguments[0].shape[axis]);
         step > size || extents.any(|extent| !(extent - size).is_multiple_of(step))
     })
@@ -71,7 +68,7 @@ fn part(array: &Array, axis: usize, start: usize, length: usize) -> Result<Array
 }
 
 fn pull_pad(site: &Site, seed: &Expr) -> Result<Expr> {
-    let ((padding, before, after), axis) = (Padding::of(site.options())?, site.axis());
+    let ((padding, before, after), axis) = (Padding::of(site.options()), site.axis());
     let (seed, shape, along) = (seed.stored()?, site.arguments()[0].shape()?, axis as isize);
     let (extent, level) = (shape[axis], site.options().accuracy);
     let centre = part(&seed, axis, before, extent)?;
@@ -108,7 +105,7 @@ fn pull_pad(site: &Site, seed: &Expr) -> Result<Expr> {
 /// Each element sums what the windows that hold it were given for it, so nothing is scattered.
 fn pull_windows(site: &Site, seed: &Expr) -> Result<Expr> {
     let (options, axis, shape) = (site.options(), site.axis(), site.arguments()[0].shape()?);
-    let (size, step): (usize, usize) = (options.parameter("size")?, options.parameter("step")?);
+    let (size, step) = (SIZE.of(options), STEP.of(options));
     let (gpu, seed, step) = (seed.context()?, seed.stored()?, step.min(shape[axis]));
     let (outer, windows, inner) = (outer(shape, axis), seed.shape()[axis], inner(shape, axis));
     let by_window = reshaped(&seed, &[outer, windows, inner, size])?.permute([0, 2, 1, 3])?;

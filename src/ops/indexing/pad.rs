@@ -7,9 +7,20 @@ use crate::extend::{
     Signature,
 };
 use crate::ops::common::{axis, each_index, moving, number, position, resized};
+use crate::registry::Param;
 use crate::{Element, Error, Registry, Result, Scalar};
 
-const PARAMETERS: &[&str] = &["before", "after", "mode", "value"];
+pub(super) static BEFORE: Param<usize> = Param::new(|| length("before").trying([1, 2, 11]));
+pub(super) static AFTER: Param<usize> = Param::new(|| length("after").trying([1, 3, 9]));
+pub(super) static MODE: Param<String> = Param::new(|| {
+    Parameter::word("mode", &["constant", "edge", "reflect", "wrap"]).default("constant")
+});
+pub(super) static VALUE: Param<Scalar> =
+    Param::new(|| Parameter::number("value").default(0).trying([1]));
+
+fn length(name: &'static str) -> Parameter {
+    Parameter::integer(name).within(0.0..=f64::INFINITY).default(0)
+}
 
 /// What [`pad`](crate::Array::pad) puts beside `1 2 3`. A number converts to a constant.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,13 +53,12 @@ impl Padding {
         }
     }
 
-    /// That of a call, with the lengths before and after.
-    pub(crate) fn of(options: &Options) -> Result<(Self, usize, usize)> {
-        let word: String = options.parameter("mode")?;
+    /// The padding of a call, with the lengths before and after.
+    pub(crate) fn of(options: &Options) -> (Self, usize, usize) {
+        let word = MODE.of(options);
         let named =
             [Self::Edge, Self::Reflect, Self::Wrap].into_iter().find(|own| own.word() == word);
-        let padding = named.unwrap_or(Self::Constant(options.parameter("value")?));
-        Ok((padding, options.parameter("before")?, options.parameter("after")?))
+        (named.unwrap_or(Self::Constant(VALUE.of(options))), BEFORE.of(options), AFTER.of(options))
     }
 
     /// After how many elements an axis of `extent`, wrapped or reflected, repeats.
@@ -61,12 +71,12 @@ struct Pad;
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     registry.add_operation(Pad)?;
-    registry.add_algorithm("pad", moving("by-parts", PARAMETERS).record(pad))
+    registry.add_algorithm("pad", moving("by-parts").record(pad))
 }
 
 fn pad(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
     let (x, axis, (padding, before, after)) =
-        (call.input(), axis(call.options()), Padding::of(call.options())?);
+        (call.input(), axis(call.options()), Padding::of(call.options()));
     let extent = x.shape()[axis];
     let period = padding.period(extent);
     // It repeats `edge`, or starts at `phase` of the period.
@@ -105,20 +115,16 @@ impl Operation for Pad {
     }
 
     fn signature(&self) -> Signature {
-        let length = |name| Parameter::integer(name).within(0.0..=f64::INFINITY).default(0);
         Signature::new(["x"])
             .along_axis(0)
-            .parameter(length("before").trying([1, 2, 11]))
-            .parameter(length("after").trying([1, 3, 9]))
-            .parameter(
-                Parameter::word("mode", &["constant", "edge", "reflect", "wrap"])
-                    .default("constant"),
-            )
-            .parameter(Parameter::number("value").default(0).trying([1]))
+            .parameter(&BEFORE)
+            .parameter(&AFTER)
+            .parameter(&MODE)
+            .parameter(&VALUE)
     }
 
     fn result(&self, x: &Input, options: &Options) -> Result<(Vec<usize>, DType)> {
-        let (axis, (padding, before, after)) = (axis(options), Padding::of(options)?);
+        let (axis, (padding, before, after)) = (axis(options), Padding::of(options));
         let (extent, added) = (x.shape()[axis], before.saturating_add(after));
         if let Padding::Constant(value) = padding {
             value.fit(x.dtype())?;
@@ -137,7 +143,7 @@ impl Operation for Pad {
     }
 
     fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
-        let Ok((padding, before, _)) = Padding::of(call.options()) else { return Vec::new() };
+        let (padding, before, _) = Padding::of(call.options());
         let (shape, axis) = (call.input().shape(), axis(call.options()));
         let last = shape[axis] as isize - 1;
         let element = |mut index: Vec<usize>| {

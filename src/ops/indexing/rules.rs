@@ -1,5 +1,6 @@
 //! The rules of the operations that take indices or a mask.
 
+use super::scatter::COMBINE;
 use crate::array::{Expr, Reduce};
 use crate::autodiff::{Rule, Site, add_rule, reshaped};
 use crate::dtype::DType::{I64, U32};
@@ -74,7 +75,7 @@ fn pull_take(site: &Site, indexing: Indexing, seed: &Expr) -> Result<Expr> {
 }
 
 fn push_scatter(site: &Site, indexing: Indexing, seed: &Expr) -> Result<Expr> {
-    if Combine::of(site.options()) == Combine::Add {
+    if COMBINE.of(site.options()) == Combine::Add {
         let terms = [site.arguments()[1].clone(), seed.clone()];
         return if site.position() == 0 {
             Ok(seed.clone())
@@ -92,7 +93,7 @@ fn push_scatter(site: &Site, indexing: Indexing, seed: &Expr) -> Result<Expr> {
 
 fn pull_scatter(site: &Site, indexing: Indexing, seed: &Expr) -> Result<Expr> {
     let own = site.arguments()[2].shape()?;
-    if Combine::of(site.options()) == Combine::Add {
+    if COMBINE.of(site.options()) == Combine::Add {
         return if site.position() == 0 {
             Ok(seed.clone())
         } else {
@@ -132,7 +133,7 @@ fn winners(site: &Site, indexing: Indexing) -> Result<(Expr, Expr)> {
     let along: Vec<_> =
         (axis..shape.len()).map(|other| if other == axis { shape[axis] } else { 1 }).collect();
     let ranks = gpu.indices(&along).cast(I64).stretched(shape);
-    let candidates = match Combine::of(site.options()) {
+    let candidates = match COMBINE.of(site.options()) {
         Combine::Replace => ranks.clone(),
         _ => is_same(&landed, &site.arguments()[2].cast(result.dtype()?)).select(&ranks, -1),
     };

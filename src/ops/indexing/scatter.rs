@@ -9,10 +9,11 @@ use crate::extend::{
     Call, Encoder, Estimate, Indexing, Input, Kernel, Operation, Options, Parameter, Signature,
     TestCall,
 };
+use crate::kinds::DROP_OUT_OF_RANGE;
 use crate::ops::common::{axis, each_index, moving, number, position, resized};
 use crate::ops::elementwise::reference::extreme;
 use crate::ops::reduce::sum_of;
-use crate::registry::DROP_OUT_OF_RANGE;
+use crate::registry::{Param, enum_words};
 use crate::{Error, Registry, Result, Scalar};
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
@@ -33,28 +34,17 @@ pub enum Combine {
     Max,
 }
 
-impl Combine {
-    const WORDS: [&str; 4] = ["replace", "add", "min", "max"];
+enum_words!(Combine: Replace "replace", Add "add", Min "min", Max "max");
 
-    pub(crate) fn word(self) -> &'static str {
-        Self::WORDS[self as usize]
-    }
-
-    pub(crate) fn of(options: &Options) -> Self {
-        let word: String = options.parameter("combine").unwrap_or_default();
-        [Self::Add, Self::Min, Self::Max]
-            .into_iter()
-            .find(|own| own.word() == word)
-            .unwrap_or_default()
-    }
-}
+pub(super) static COMBINE: Param<Combine> =
+    Param::new(|| Parameter::word("combine", Combine::WORDS).default(Combine::Replace));
 
 struct Scatter(Indexing);
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     for indexing in [Indexing::Slices, Indexing::Elements] {
         let name = Scatter(indexing).name().to_owned();
-        let tallies = moving("tallies", &["combine"])
+        let tallies = moving("tallies")
             .digest(tally::SHADER.digest())
             .record(move |call, encoder| scatter(indexing, call, encoder));
         registry.add_operation(Scatter(indexing))?;
@@ -65,7 +55,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
 
 fn scatter(indexing: Indexing, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
     let [base, mut indices, values] = [0, 1, 2].map(|at| call.inputs()[at].clone());
-    let (axis, dtype, combine) = (axis(call.options()), base.dtype(), Combine::of(call.options()));
+    let (axis, dtype, combine) = (axis(call.options()), base.dtype(), COMBINE.of(call.options()));
     let shape = indexing.shape(base.shape(), &indices, axis)?;
     if shape.contains(&0) {
         return encoder.map_into(base, call.output());
@@ -114,13 +104,12 @@ impl Operation for Scatter {
     }
 
     fn signature(&self) -> Signature {
-        let combine = Parameter::word("combine", &Combine::WORDS).default("replace");
         Signature::new(["base", "indices", "values"])
             .along_axis(0)
-            .parameter(combine)
-            .parameter(Parameter::flag(DROP_OUT_OF_RANGE))
+            .parameter(&COMBINE)
+            .parameter(&DROP_OUT_OF_RANGE)
             .checking(|shape, options| {
-                bounded_indices(shape, options).filter(|_| !options.drops_out_of_range)
+                bounded_indices(shape, options).filter(|_| !DROP_OUT_OF_RANGE.of(options))
             })
     }
 
@@ -183,7 +172,7 @@ impl Operation for Scatter {
     }
 
     fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
-        let (base, combine) = (call.input(), Combine::of(call.options()));
+        let (base, combine) = (call.input(), COMBINE.of(call.options()));
         let shape =
             self.0.shape(base.shape(), &call.inputs()[1], axis(call.options())).unwrap_or(vec![0]);
         let mut result = inputs[0].clone();

@@ -3,7 +3,7 @@
 use crate::DType::U64;
 use crate::extend::functions::{ADD, EQUAL, LESS, MUL, SELECT};
 use crate::extend::{Call, Encoder, Indexing, Input, Operand};
-use crate::ops::common::{along_axis, axis, flattened, number, resized};
+use crate::ops::common::{along_axis, axis, flattened, number, resized, sum_by_groups};
 use crate::{Accuracy, Result};
 
 /// `values` have the shape that the indices would take.
@@ -33,8 +33,7 @@ pub(super) fn add_floats(
 
     let (groups, mut options) =
         (starts.shape()[grouped], along_axis(grouped, starts.shape().len())?);
-    (options.accuracy, options.selection.groups, options.dtype) =
-        (call.options().accuracy, Some(groups), Some(real));
+    (options.accuracy, options.dtype) = (call.options().accuracy, Some(real));
     // Adding the base afterwards would round again.
     let sums_base = options.accuracy > Accuracy::Fast;
     if sums_base {
@@ -46,9 +45,7 @@ pub(super) fn add_floats(
         (terms, keys, options.dtype) =
             (all_terms.into(), all_keys.into(), Some(call.output().dtype()));
     }
-    let sums = Input::from(
-        encoder.apply("vkarray::sum", [terms, keys], &options, &[])?[0].reshape(shape)?,
-    );
+    let sums = Input::from(sum_by_groups(encoder, [terms, keys], groups, options)?.reshape(shape)?);
     // An element that nothing changes keeps its bits.
     let (is_same, result) = if sums_base {
         (of(&EQUAL, &sums, base)?, sums)

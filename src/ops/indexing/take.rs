@@ -1,23 +1,26 @@
-//! `take` and `take_along_axis` as calls. In an expression they are steps, with no call of their own.
+//! `take` and `take_along_axis` as calls. In an expression they are nodes, with no call of their own.
 
 use crate::extend::{
     Call, Class, Encoder, Estimate, Indexing, Input, Operation, Options, Parameter, Signature,
     TestCall,
 };
+use crate::launch::Bound;
 use crate::ops::common::{axis, each_index, moving, position, resized};
+use crate::registry::{Bounded, Param};
 use crate::{DType, Registry, Result, Scalar};
-use crate::{launch::Bound, registry::Bounded};
 use std::ops::RangeInclusive;
 
 /// A source is stored first if its elements would be computed this many times each.
 const REUSE_THAT_PAYS: usize = 4;
 
+static FILL: Param<Option<Scalar>> =
+    Param::new(|| Parameter::number("fill").optional().trying([1]));
+
 struct Take(Indexing);
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     for indexing in [Indexing::Slices, Indexing::Elements] {
-        let gather = moving("gather", &["fill"])
-            .record(move |call, encoder| gather(indexing, call, encoder));
+        let gather = moving("gather").record(move |call, encoder| gather(indexing, call, encoder));
         registry.add_operation(Take(indexing))?;
         registry.add_algorithm(indexing.name(), gather)?;
     }
@@ -30,7 +33,7 @@ fn gather(indexing: Indexing, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Res
     if source.is_computed() && call.output().layout().len() / REUSE_THAT_PAYS >= len {
         source = encoder.dense_copy(source)?.into();
     }
-    let (axis, fill) = (axis(call.options()), call.options().parameter("fill").ok());
+    let (axis, fill) = (axis(call.options()), FILL.of(call.options()));
     encoder.map_into(source.take(indices, (indexing, axis), fill, call.device())?, call.output())
 }
 
@@ -40,16 +43,14 @@ impl Operation for Take {
     }
 
     fn signature(&self) -> Signature {
-        let fill = Parameter::number("fill").optional().trying([1]);
-        Signature::new(["x", "indices"]).along_axis(0).parameter(fill).checking(|shape, options| {
-            let has_fill = options.parameters().any(|(name, _)| name == "fill");
-            bounded_indices(shape, options).filter(|_| !has_fill)
-        })
+        Signature::new(["x", "indices"]).along_axis(0).parameter(&FILL).checking(
+            |shape, options| bounded_indices(shape, options).filter(|_| FILL.of(options).is_none()),
+        )
     }
 
     fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
         let dtype = inputs[0].dtype();
-        options.parameter("fill").map_or(Ok(()), |fill: Scalar| fill.fit(dtype).map(drop))?;
+        FILL.of(options).map(|fill| fill.fit(dtype)).transpose()?;
         Ok(vec![(self.0.shape(inputs[0].shape(), &inputs[1], axis(options))?, dtype)])
     }
 
@@ -71,7 +72,7 @@ impl Operation for Take {
 
     fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
         let default = if call.input().dtype().is_float() { f64::NAN } else { 0.0 };
-        let fill = call.options().parameter("fill").unwrap_or(Scalar::Float(default));
+        let fill = FILL.of(call.options()).unwrap_or(Scalar::Float(default));
         let element = |index: Vec<usize>| {
             picked(self.0, call, &inputs[1], index)
                 .map_or(Estimate::exact(fill), |at| inputs[0][at])

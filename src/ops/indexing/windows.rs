@@ -2,12 +2,20 @@
 
 use crate::extend::{Call, Class, Estimate, Input, Operation, Options, Parameter, Signature};
 use crate::ops::common::{axis, each_index, moving, position};
+use crate::registry::Param;
 use crate::{DType, Registry, Result};
+
+pub(super) static SIZE: Param<usize> = Param::new(|| length("size").trying([1, 2, 3, 4]));
+pub(super) static STEP: Param<usize> = Param::new(|| length("step").default(1).trying([2, 3]));
+
+fn length(name: &'static str) -> Parameter {
+    Parameter::integer(name).within(1.0..=f64::INFINITY)
+}
 
 struct Windows;
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
-    let copy = moving("copy", &["size", "step"]).record(|call, encoder| {
+    let copy = moving("copy").record(|call, encoder| {
         encoder.map_into(view(call.input(), call.options())?, call.output())
     });
     registry.add_operation(Windows)?;
@@ -15,11 +23,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
 }
 
 fn view(x: &Input, options: &Options) -> Result<Input> {
-    x.clone().windows(
-        axis(options) as isize,
-        options.parameter("size")?,
-        options.parameter("step")?,
-    )
+    x.clone().windows(axis(options) as isize, SIZE.of(options), STEP.of(options))
 }
 
 impl Operation for Windows {
@@ -28,11 +32,7 @@ impl Operation for Windows {
     }
 
     fn signature(&self) -> Signature {
-        let length = |name| Parameter::integer(name).within(1.0..=f64::INFINITY);
-        Signature::new(["x"])
-            .along_axis(0)
-            .parameter(length("size").trying([1, 2, 3, 4]))
-            .parameter(length("step").default(1).trying([2, 3]))
+        Signature::new(["x"]).along_axis(0).parameter(&SIZE).parameter(&STEP)
     }
 
     fn result(&self, x: &Input, options: &Options) -> Result<(Vec<usize>, DType)> {
@@ -45,8 +45,7 @@ impl Operation for Windows {
     }
 
     fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
-        let (axis, step) =
-            (axis(call.options()), call.options().parameter("step").unwrap_or(1usize));
+        let (axis, step) = (axis(call.options()), STEP.of(call.options()));
         let element = |mut index: Vec<usize>| {
             let within = index.pop().unwrap_or(0);
             index[axis] = index[axis] * step + within;

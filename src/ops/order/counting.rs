@@ -6,9 +6,9 @@ use super::tuning::{MAX_PIECE, NARROW_STRETCH, WIDE_STRETCH};
 use crate::DType::{self, F64, U32, U64};
 use crate::extend::functions::SELECT;
 use crate::extend::{AxisSet, Input, Kernel, Launch, Operand, Shader};
+use crate::launch::KernelShape;
 use crate::link::built_in;
 use crate::ops::common::{along_axis, beside_lines, binding_room, number, words};
-use crate::ops::kernel_shape::KernelShape;
 use crate::{Capabilities, Error, Result};
 
 static COUNT_WIDE: Shader = built_in!("order/quantile/count_wide");

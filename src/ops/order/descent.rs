@@ -7,8 +7,8 @@ use super::method::QuantileMethod;
 use super::quantile::of_nothing;
 use crate::DType::{self, Bool, U32, U64};
 use crate::extend::{AxisSet, Encoder, Input, Operand, Options};
+use crate::launch::KernelShape;
 use crate::ops::common::{along_axis, number, span};
-use crate::ops::kernel_shape::KernelShape;
 use crate::{Capabilities, DeviceKind, Error, Result};
 
 /// A neighbour of a quantile.

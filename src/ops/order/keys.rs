@@ -1,7 +1,9 @@
 //! Tells the kernels how elements become keys, as `glsl/order/keys.glsl` reads it.
 
+use super::BITS;
+use super::sort::{DESCENDING, NAN_LAST};
 use crate::extend::{Kernel, Options, Shader};
-use crate::ops::common::{flag, words};
+use crate::ops::common::words;
 use crate::{DType, Result};
 
 pub(super) const DIGIT_BITS: u32 = 8;
@@ -23,9 +25,9 @@ impl Keys {
 
     /// As a sort with these options orders them.
     pub(super) fn of(dtype: DType, options: &Options) -> Self {
-        let (descending, all) = (flag(options, "descending"), width(dtype));
-        let bits = options.parameter("bits").unwrap_or(all).min(all);
-        Self { dtype, descending, nan_last: !descending || flag(options, "nan_last"), bits }
+        let (descending, all) = (DESCENDING.of(options), width(dtype));
+        let bits = BITS.of(options).unwrap_or(all).min(all);
+        Self { dtype, descending, nan_last: !descending || NAN_LAST.of(options), bits }
     }
 
     pub(super) fn mask(self) -> u64 {

@@ -1,7 +1,9 @@
 //! Where a quantile lies among n sorted elements.
 
 use crate::Error;
+use crate::error::Result;
 use crate::extend::Options;
+use crate::registry::{FromValue, Param, Parameter, enum_words};
 use num_bigint::BigInt;
 
 /// How a quantile is estimated. The names and the meanings are NumPy's.
@@ -74,42 +76,26 @@ const fn formula(rule: Rule, extra: i32, slope: i32, shift: i32) -> Formula {
     Formula { rule, extra, slope, shift }
 }
 
+enum_words!(QuantileMethod:
+    Linear "linear",
+    Lower "lower",
+    Higher "higher",
+    Midpoint "midpoint",
+    Nearest "nearest",
+    InvertedCdf "inverted_cdf",
+    AveragedInvertedCdf "averaged_inverted_cdf",
+    ClosestObservation "closest_observation",
+    InterpolatedInvertedCdf "interpolated_inverted_cdf",
+    Hazen "hazen",
+    Weibull "weibull",
+    MedianUnbiased "median_unbiased",
+    NormalUnbiased "normal_unbiased",
+);
+
+pub(super) static METHOD: Param<QuantileMethod> =
+    Param::new(|| Parameter::word("method", QuantileMethod::WORDS).default(QuantileMethod::Linear));
+
 impl QuantileMethod {
-    pub(super) const WORDS: [&str; 13] = [
-        "linear",
-        "lower",
-        "higher",
-        "midpoint",
-        "nearest",
-        "inverted_cdf",
-        "averaged_inverted_cdf",
-        "closest_observation",
-        "interpolated_inverted_cdf",
-        "hazen",
-        "weibull",
-        "median_unbiased",
-        "normal_unbiased",
-    ];
-
-    const ALL: [Self; 13] = {
-        use QuantileMethod::*;
-        [
-            Linear,
-            Lower,
-            Higher,
-            Midpoint,
-            Nearest,
-            InvertedCdf,
-            AveragedInvertedCdf,
-            ClosestObservation,
-            InterpolatedInvertedCdf,
-            Hazen,
-            Weibull,
-            MedianUnbiased,
-            NormalUnbiased,
-        ]
-    };
-
     const FORMULAS: [Formula; 13] = [
         formula(Rule::Interpolate, -1, 0, 0),
         formula(Rule::Down, -1, 0, 0),
@@ -129,10 +115,6 @@ impl QuantileMethod {
     pub(super) fn formula(self) -> Formula {
         Self::FORMULAS[self as usize]
     }
-
-    pub(crate) fn word(self) -> &'static str {
-        Self::WORDS[self as usize]
-    }
 }
 
 /// From NumPy's name, such as `inverted_cdf`.
@@ -146,7 +128,7 @@ impl std::str::FromStr for QuantileMethod {
                 format!("no method is `{word}`; they are: {}", Self::WORDS.join(", ")),
             )
         };
-        Self::ALL.into_iter().find(|method| method.word() == word).ok_or_else(unknown)
+        Self::from_value(&word.into()).ok_or_else(unknown)
     }
 }
 
@@ -157,8 +139,7 @@ impl Formula {
     }
 
     pub(super) fn of(options: &Options) -> Self {
-        let word: String = options.parameter("method").unwrap_or_default();
-        word.parse::<QuantileMethod>().unwrap_or_default().formula()
+        METHOD.of(options).formula()
     }
 
     /// The kernels' parameters from `RULE` on.

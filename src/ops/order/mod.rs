@@ -24,6 +24,7 @@ pub use methods::{Quantile, Sort, TopK};
 pub(crate) use reference::in_order;
 pub use search::SearchSide;
 pub(crate) use search::positions_in;
+pub(super) use sort::BITS;
 
 pub(super) use keys::format;
 

@@ -1,12 +1,20 @@
 //! `median` and `quantile`, and `quantile_neighbours`, which their derivatives are made of.
 
-use super::method::Formula;
+use super::method::{Formula, METHOD};
 use super::reference::in_order;
 use super::selection;
 use crate::extend::{Call, Class, Estimate, Input, Operation, Options, Parameter, Signature};
-use crate::ops::order::QuantileMethod;
+use crate::kinds::MASK;
 use crate::ops::reduce::Scaled;
+use crate::registry::Param;
 use crate::{DType, Error, Registry, Result, Scalar, Value};
+
+/// The shares to take the quantiles at. The median has none.
+pub(super) static Q: Param<Option<Vec<f64>>> = Param::new(|| {
+    let trials =
+        [0.3.into(), 1.0.into(), Value::from([0.0, 0.1, 0.5, 0.75]), Value::from([0.999; 9])];
+    Parameter::float("q").within(0.0..=1.0).list().trying(trials)
+});
 
 #[derive(Clone, Copy, PartialEq)]
 enum Quantiles {
@@ -24,14 +32,14 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
 }
 
 pub(super) fn qs(options: &Options) -> Vec<f64> {
-    options.parameter("q").unwrap_or(vec![0.5])
+    Q.of(options).unwrap_or(vec![0.5])
 }
 
 /// Whether a quantile is given as the integer that it is, as f64 would round that. Under a mask, it may have to be NaN.
 pub(super) fn keeps_integers(elements: DType, options: &Options) -> bool {
     matches!(elements, DType::I64 | DType::U64)
         && Formula::of(options).picks_an_element()
-        && !options.selection.mask
+        && options.position(MASK).is_none()
 }
 
 /// The error of a quantile of no elements whose dtype has no NaN.
@@ -50,11 +58,7 @@ impl Operation for Quantiles {
 
     fn signature(&self) -> Signature {
         let plain = Signature::new(["x"]).over_axes(..).with_keepdims().with_skip_nan().with_mask();
-        let trials =
-            [0.3.into(), 1.0.into(), Value::from([0.0, 0.1, 0.5, 0.75]), Value::from([0.999; 9])];
-        let at_q = (plain.clone())
-            .parameter(Parameter::float("q").within(0.0..=1.0).list().trying(trials))
-            .parameter(Parameter::word("method", &QuantileMethod::WORDS).default("linear"));
+        let at_q = plain.clone().parameter(&Q).parameter(&METHOD);
         match self {
             Self::Median => plain,
             Self::Any => at_q,
@@ -65,7 +69,7 @@ impl Operation for Quantiles {
     fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
         let (x, axes) = (&inputs[0], options.axes);
         let mut shape = axes.reduce(x.shape(), options.keepdims);
-        if let Ok(Value::List(qs)) = options.parameter("q") {
+        if let Some(Value::List(qs)) = options.parameters.get(Q.name()) {
             shape.insert(0, qs.len());
         }
         let is_own =

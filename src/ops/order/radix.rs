@@ -13,10 +13,12 @@ use crate::extend::{
     AlgorithmBuilder, Call, Encoder, Input, Kernel, Launch, Operand, Operation, Score, Shader,
     Suitability,
 };
+use crate::launch::KernelShape;
 use crate::link::built_in;
 use crate::ops::common::{
-    along_axis, at_any_level, axis, beside_lines, binding_room, in_lines, is_cpu, number,
+    along_axis, at_any_level, axis, beside_lines, binding_room, in_lines, is_cpu, moving, number,
 };
+use crate::ops::scan::EXCLUSIVE;
 use crate::{Registry, Result};
 use std::ops::Range;
 
@@ -25,7 +27,6 @@ static COUNT: Shader = built_in!("order/radix/count");
 static BY_MASKS: Shader = built_in!("order/radix/by_masks");
 static BY_BALLOTS: Shader = built_in!("order/radix/by_ballots");
 
-const PARAMETERS: &[&str] = &["descending", "nan_last", "bits", "index", "count"];
 /// A table has a row for each digit, and one for the total.
 const ROWS: usize = DIGITS + 1;
 /// Of moving a key.
@@ -40,22 +41,26 @@ enum Ranker {
 }
 
 pub(super) fn register(registry: &mut Registry, sorting: Sorting) -> Result<()> {
-    for (name, ranker) in [
-        ("radix-narrow", Ranker::Invocation),
-        ("radix-wide", Ranker::Masks),
-        ("radix-subgroups", Ranker::Ballots),
-    ] {
-        let radix = AlgorithmBuilder::new(name)
-            .suitability(move |call| ranker.suitability(call))
-            .guarantees(at_any_level(PARAMETERS).works_in_place())
-            .digest(ranker.shader().digest() ^ COUNT.digest())
-            .may_rehearse()
+    let of_shape = |call: &Call<'_>| match KernelShape::of(call) {
+        KernelShape::Wide => Ranker::Masks,
+        KernelShape::Narrow => Ranker::Invocation,
+    };
+    let radix = |builder: AlgorithmBuilder, ranker: fn(&Call<'_>) -> Ranker| {
+        builder
+            .suitability(move |call| ranker(call).suitability(call))
+            .guarantees(at_any_level().works_in_place())
+            .digest_by(move |call| ranker(call).shader().digest() ^ COUNT.digest())
             .record(move |call, encoder| {
-                staged(sorting, call, encoder, |moves, encoder| sort(ranker, call, moves, encoder))
-            });
-        registry.add_algorithm(sorting.name(), radix)?;
-    }
-    Ok(())
+                staged(sorting, call, encoder, |moves, encoder| {
+                    sort(ranker(call), call, moves, encoder)
+                })
+            })
+    };
+    registry.add_algorithm(
+        sorting.name(),
+        radix(moving("radix").named_variants(KernelShape::both()), of_shape),
+    )?;
+    registry.add_algorithm(sorting.name(), radix(moving("radix-subgroups"), |_| Ranker::Ballots))
 }
 
 impl Ranker {
@@ -323,7 +328,7 @@ impl<'a> Sorter<'a> {
 
     /// Keys go after those of lower digits, and then after those of earlier pieces and tiles.
     fn scan(&self, encoder: &mut Encoder<'_>) -> Result<()> {
-        let mut options = along_axis(1, 2)?.with_parameter("exclusive", true);
+        let mut options = along_axis(1, 2)?.with(&EXCLUSIVE, true);
         options.dtype = Some(U32);
         let flat = |table: &Operand| {
             table.reshape([self.plan.lines, table.layout().len() / self.plan.lines])

@@ -12,12 +12,11 @@ use crate::{DType, Registry, Result};
 static RANKING: Shader = built_in!("order/ranking");
 static BITONIC: Shader = built_in!("order/bitonic");
 
-const PARAMETERS: &[&str] = &["descending", "nan_last", "bits", "index"];
 /// Of an element: its comparisons.
 const COST: u32 = 300;
 
 pub(super) fn register(registry: &mut Registry, sorting: Sorting) -> Result<()> {
-    let ranking = moving("ranking", PARAMETERS).digest(RANKING.digest()).suitability(|call| {
+    let ranking = moving("ranking").digest(RANKING.digest()).suitability(|call| {
         let pays = is_cpu(call) || length(call) <= MAX_RANKED_ON_GPU;
         suitability(call, &RANKING, MAX_RANKED, if pays { Score::Excellent } else { Score::Okay })
     });
@@ -32,7 +31,7 @@ pub(super) fn register(registry: &mut Registry, sorting: Sorting) -> Result<()> 
     });
     registry.add_algorithm(sorting.name(), ranking)?;
 
-    let bitonic = moving("bitonic", PARAMETERS).digest(BITONIC.digest()).suitability(|call| {
+    let bitonic = moving("bitonic").digest(BITONIC.digest()).suitability(|call| {
         suitability(
             call,
             &BITONIC,
@@ -62,6 +61,9 @@ fn suitability(
     score: Score,
 ) -> Suitability {
     let fits = length(call) <= longest.min(binding_room(call.device(), DType::U64));
-    let checks = call.validate().require(fits, "a line is too long for it");
+    let checks = call
+        .validate()
+        .require(call.named("count").is_none(), "it does not take `count`")
+        .require(fits, "a line is too long for it");
     Kernel::linked(shader).map_or(checks, |kernel| checks.can_run(kernel.needs())).score(score)
 }

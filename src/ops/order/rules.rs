@@ -1,11 +1,12 @@
 //! The rules of the sorts and of the quantiles.
 
+use super::quantile::{Q, qs};
 use crate::array::{Array, Expr, Reduce, Request};
 use crate::autodiff::{Rule, Site, add_rule, reshaped};
 use crate::dtype::DType::I64;
 use crate::error::Result;
 use crate::ops::indexing::Combine;
-use crate::registry::{Registry, Value};
+use crate::registry::Registry;
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     for name in ["sort", "sort_by_key"] {
@@ -60,12 +61,7 @@ fn of_moves(order: fn(&Site) -> Result<Expr>) -> Rule {
 
 /// A call on the site's first argument, with its parameters.
 fn like<'a>(site: &'a Site, operation: &'a str) -> Result<Request<'a>> {
-    let x = &site.arguments()[0];
-    let request = x.context()?.request(operation).operand(x.stop_gradient());
-    Ok(site
-        .options()
-        .parameters()
-        .fold(request, |request, (name, value)| request.parameter(name, value.clone())))
+    Ok(site.request(operation)?.operand(site.arguments()[0].stop_gradient()))
 }
 
 fn sort_order(site: &Site) -> Result<Expr> {
@@ -76,8 +72,7 @@ fn sort_order(site: &Site) -> Result<Expr> {
 
 /// The derivative of each quantile by each element, with a first axis for the q. Equal elements share equally.
 fn shares(site: &Site) -> Result<(Expr, Reduce)> {
-    let qs: Vec<f64> = site.options().parameter("q").unwrap_or(vec![0.5]);
-    let request = like(site, "vkarray::quantile_neighbours")?.parameter("q", Value::from(qs));
+    let request = like(site, "vkarray::quantile_neighbours")?.with(&Q, qs(site.options()));
     let neighbours = request.reduce(site.reduce()).run_all()?;
     let over =
         Reduce::over(site.options().axes.iter().map(|axis| axis as isize + 1).collect::<Vec<_>>())

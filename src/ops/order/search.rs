@@ -10,6 +10,7 @@ use crate::extend::{
 };
 use crate::link::built_in;
 use crate::ops::common::{moving, number, room_along, span};
+use crate::registry::{Param, enum_words};
 use crate::{Capabilities, Error, Registry, Result, Scalar};
 
 static SEARCH: Shader = built_in!("order/search");
@@ -61,15 +62,12 @@ macro_rules! searches {
 static SEARCHES: [(DType, [Function; 3]); 13] =
     searches!(Bool I8 I16 I32 I64 U8 U16 U32 U64 F16 BF16 F32 F64);
 
+enum_words!(SearchSide: Left "left", Right "right");
+
+pub(super) static SIDE: Param<SearchSide> =
+    Param::new(|| Parameter::word("side", SearchSide::WORDS).default(SearchSide::Left));
+
 impl SearchSide {
-    fn of(options: &Options) -> Self {
-        if options.parameter("side") == Ok("right".to_owned()) { Self::Right } else { Self::Left }
-    }
-
-    pub(crate) fn word(self) -> &'static str {
-        if self == Self::Right { "right" } else { "left" }
-    }
-
     fn position(self, value: Scalar, sorted: &[Scalar]) -> usize {
         sorted.partition_point(|&own| {
             in_order(own, value).is_lt() || (self == Self::Right && in_order(own, value).is_eq())
@@ -129,20 +127,19 @@ struct Search;
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     registry.add_operation(Search)?;
-    let binary =
-        moving("binary", &["side", "index"]).digest(SEARCH.digest()).record(|call, encoder| {
-            let sorted = match call.input().as_operand().filter(|operand| operand.is_stored()) {
-                Some(stored) => stored.clone(),
-                None => encoder.dense_copy(call.input().clone())?,
-            };
-            let positions = positions_in(
-                &sorted,
-                call.inputs()[1].clone(),
-                SearchSide::of(call.options()),
-                call.device(),
-            )?;
-            encoder.map_into(positions, call.output())
-        });
+    let binary = moving("binary").digest(SEARCH.digest()).record(|call, encoder| {
+        let sorted = match call.input().as_operand().filter(|operand| operand.is_stored()) {
+            Some(stored) => stored.clone(),
+            None => encoder.dense_copy(call.input().clone())?,
+        };
+        let positions = positions_in(
+            &sorted,
+            call.inputs()[1].clone(),
+            SIDE.of(call.options()),
+            call.device(),
+        )?;
+        encoder.map_into(positions, call.output())
+    });
     registry.add_algorithm("searchsorted", binary)
 }
 
@@ -152,9 +149,8 @@ impl Operation for Search {
     }
 
     fn signature(&self) -> Signature {
-        let side = Parameter::word("side", &["left", "right"]).default("left");
         Signature::new(["sorted", "values"])
-            .parameter(side)
+            .parameter(&SIDE)
             .with_index_dtype()
             .results(["positions"])
     }
@@ -184,7 +180,7 @@ impl Operation for Search {
                 value.value()
             };
             if is_sorted {
-                Estimate::exact(SearchSide::of(call.options()).position(value, &sorted) as u64)
+                Estimate::exact(SIDE.of(call.options()).position(value, &sorted) as u64)
             } else {
                 Estimate::within(middle, middle)
             }

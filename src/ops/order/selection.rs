@@ -10,20 +10,19 @@ use super::quantile::{keeps_integers, of_nothing, qs};
 use super::tuning::{MAX_SELECTED_QS, MIN_SELECTED};
 use crate::DType::{U32, U64};
 use crate::extend::{Call, Encoder, Input, Kernel, Launch, Operand, Options, Score, Shader};
+use crate::launch::KernelShape;
 use crate::link::built_in;
 use crate::ops::common::{
     along_axis, as_lines, at_any_level, axis, binding_room, moving, number, span,
 };
-use crate::ops::kernel_shape::KernelShape;
+use crate::registry::Suitability;
 use crate::{Registry, Result};
 
 static DESCEND: Shader = built_in!("order/quantile/descend");
 
-const PARAMETERS: &[&str] = &["q", "method"];
-
 pub(super) fn register(registry: &mut Registry, operation: &str) -> Result<()> {
-    let by_sorting = moving("sorting", PARAMETERS)
-        .guarantees(at_any_level(PARAMETERS).takes_mask())
+    let by_sorting = moving("sorting")
+        .guarantees(at_any_level().takes_mask())
         .digest(INTERPOLATE.digest())
         .suitability(|call| {
             let fits = Lines::of(call).len <= binding_room(call.device(), call.input().dtype());
@@ -37,30 +36,30 @@ pub(super) fn register(registry: &mut Registry, operation: &str) -> Result<()> {
         })
     });
     registry.add_algorithm(operation, by_sorting)?;
-    for shape in KernelShape::BOTH {
-        let by_selection = moving(&shape.name("selection"), PARAMETERS)
-            .guarantees(at_any_level(PARAMETERS).takes_mask())
-            .digest(counter_shader(shape).digest() ^ INTERPOLATE.digest());
-        let by_selection = by_selection.suitability(move |call| {
-            let (lines, qs) = (Lines::of(call), qs(call.options()).len());
-            let pays = lines.len >= MIN_SELECTED * qs && qs <= MAX_SELECTED_QS;
-            let checks = call
-                .validate()
-                .require(lines.len > DIGITS / 4, "a line is shorter than its counters")
-                .require(batch(call.device()) > 0, "a binding has no room for its counters");
-            let widest = lines.selector.counter(shape, 2 * qs.min(batch(call.device())));
-            let score = shape.grade(call, if pays { Score::Good } else { Score::NotGood });
-            widest.map_or(checks, |kernel| checks.can_run(kernel.needs())).score(score)
-        });
-        let by_selection = by_selection.record(move |call, encoder| {
+    let by_selection = moving("selection")
+        .named_variants(KernelShape::both())
+        .guarantees(at_any_level().takes_mask())
+        .digest_by(|call| counter_shader(KernelShape::of(call)).digest() ^ INTERPOLATE.digest())
+        .suitability(suits_selection)
+        .record(|call, encoder| {
             let lines = Lines::of(call);
             lines.deliver(false, encoder, |qs, keeps, encoder| {
-                lines.select(qs, keeps, shape, encoder)
+                lines.select(qs, keeps, KernelShape::of(call), encoder)
             })
         });
-        registry.add_algorithm(operation, by_selection)?;
-    }
-    Ok(())
+    registry.add_algorithm(operation, by_selection)
+}
+
+fn suits_selection(call: &Call<'_>) -> Suitability {
+    let (lines, qs, shape) = (Lines::of(call), qs(call.options()).len(), KernelShape::of(call));
+    let pays = lines.len >= MIN_SELECTED * qs && qs <= MAX_SELECTED_QS;
+    let checks = call
+        .validate()
+        .require(lines.len > DIGITS / 4, "a line is shorter than its counters")
+        .require(batch(call.device()) > 0, "a binding has no room for its counters");
+    let widest = lines.selector.counter(shape, 2 * qs.min(batch(call.device())));
+    let score = shape.grade(call, if pays { Score::Good } else { Score::NotGood });
+    widest.map_or(checks, |kernel| checks.can_run(kernel.needs())).score(score)
 }
 
 /// The lines of a call.

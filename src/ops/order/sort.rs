@@ -5,11 +5,18 @@ use super::reference::stable_order;
 use super::{radix, rows};
 use crate::extend::{Call, Estimate, Input, Operation, Options, Parameter, Signature, TestCall};
 use crate::ops::common::axis;
+use crate::registry::Param;
 use crate::{DType, Error, Registry, Result};
 use std::ops::RangeInclusive;
 
 /// The kernels count a line's elements in 31 bits.
 const MAX_LENGTH: u64 = i32::MAX as u64;
+
+pub(super) static DESCENDING: Param<bool> = Param::new(|| Parameter::flag("descending"));
+pub(super) static NAN_LAST: Param<bool> = Param::new(|| Parameter::flag("nan_last"));
+/// How many low bits of integer keys decide their order, if not all do.
+pub(in crate::ops) static BITS: Param<Option<u32>> =
+    Param::new(|| Parameter::integer("bits").within(0..=64).optional().trying([3, 19]));
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Sorting {
@@ -55,9 +62,9 @@ impl Operation for Sorting {
         signature
             .optional_input("count")
             .along_axis(-1)
-            .parameter(Parameter::flag("descending"))
-            .parameter(Parameter::flag("nan_last"))
-            .parameter(Parameter::integer("bits").within(0.0..=64.0).optional().trying([3, 19]))
+            .parameter(&DESCENDING)
+            .parameter(&NAN_LAST)
+            .parameter(&BITS)
     }
 
     fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
@@ -69,7 +76,7 @@ impl Operation for Sorting {
         };
         let len = shape[axis(options)];
         check_length(len)?;
-        if dtype.is_float() && options.parameter::<u32>("bits").is_ok() {
+        if dtype.is_float() && BITS.of(options).is_some() {
             return Err(refused(dtype, "`bits` is for integer keys"));
         }
         if let Some(count) = inputs.get(self.count_position()) {

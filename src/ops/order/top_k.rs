@@ -2,6 +2,7 @@
 
 use super::keys::Keys;
 use super::reference::stable_order;
+use super::sort::{DESCENDING, NAN_LAST};
 use super::tuning::{MAX_BITONIC, MIN_BLOCK, PAYING_BLOCK};
 use crate::DType::{self, I64, U32};
 use crate::extend::functions::{ADD, EQUAL, FLOOR_DIV, MUL, REM, SELECT};
@@ -9,22 +10,26 @@ use crate::extend::{
     Call, Class, Encoder, Estimate, Indexing, Input, Operand, Operation, Options, Parameter, Score,
     Signature, TestCall,
 };
-use crate::ops::common::{along, along_axis, axis, flag, moving, number, resized, span};
+use crate::ops::common::{along, along_axis, axis, moving, number, resized, span};
+use crate::ops::index_dtype::{INDEX, IndexDType};
+use crate::registry::Param;
 use crate::{Error, MAX_RANK, Registry, Result};
 
-const PARAMETERS: &[&str] = &["k", "smallest", "index"];
+pub(super) static K: Param<usize> =
+    Param::new(|| Parameter::integer("k").within(0.0..=f64::INFINITY).trying([1, 2, 7, 60]));
+pub(super) static SMALLEST: Param<bool> = Param::new(|| Parameter::flag("smallest"));
 
 struct TopK;
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     registry.add_operation(TopK)?;
-    let by_sorting = moving("sorting", PARAMETERS).record(|call, encoder| {
+    let by_sorting = moving("sorting").record(|call, encoder| {
         let (shape, axis) = (call.input().shape(), axis(call.options()));
         let positions = along(axis, shape[axis], shape.len())?.cast(U32).broadcast_to(shape)?;
         deliver_best(call, call.input().clone(), positions, encoder)
     });
     registry.add_algorithm("top_k", by_sorting)?;
-    let by_blocks = moving("blocks", PARAMETERS).suitability(|call| {
+    let by_blocks = moving("blocks").suitability(|call| {
         let is_long = call.options().axes.count(call.input().shape()) > MAX_BITONIC;
         call.validate()
             .require(block(call) >= MIN_BLOCK, "k is much of the axis")
@@ -42,7 +47,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
 }
 
 fn k(options: &Options) -> usize {
-    options.parameter("k").unwrap_or(0)
+    K.of(options)
 }
 
 /// With about this length, there are as many blocks as elements in the best of them.
@@ -55,14 +60,14 @@ fn block(call: &Call<'_>) -> usize {
 fn best_first(call: &Call<'_>) -> Result<Options> {
     let options = along_axis(axis(call.options()), call.input().shape().len())?;
     Ok(options
-        .with_parameter("descending", !flag(call.options(), "smallest"))
-        .with_parameter("nan_last", call.options().skip_nan))
+        .with(&DESCENDING, !SMALLEST.of(call.options()))
+        .with(&NAN_LAST, call.options().skip_nan))
 }
 
 fn among_best_blocks(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
     let (x, options, device) = (call.input().clone(), call.options(), call.device());
     let (axis, rank, k, block) = (axis(options), x.shape().len(), k(options), block(call));
-    let (len, smallest) = (x.shape()[axis], flag(options, "smallest"));
+    let (len, smallest) = (x.shape()[axis], SMALLEST.of(options));
 
     // NaN is the greatest element, so it is the least of a block only if nothing else is there.
     let mut within_blocks = along_axis(rank, rank + 1)?;
@@ -77,7 +82,7 @@ fn among_best_blocks(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
     let ranked = encoder.apply(
         "vkarray::argsort",
         extremes,
-        &best_first(call)?.with_parameter("index", "u32"),
+        &best_first(call)?.with(&INDEX, IndexDType::U32),
         &[],
     )?;
     let best = ranked[0].slice(axis as isize, span(0..k))?;
@@ -139,14 +144,14 @@ impl Operation for TopK {
         Signature::new(["x"])
             .along_axis(-1)
             .with_skip_nan()
-            .parameter(Parameter::integer("k").within(0.0..=f64::INFINITY).trying([1, 2, 7, 60]))
-            .parameter(Parameter::flag("smallest"))
+            .parameter(&K)
+            .parameter(&SMALLEST)
             .with_index_dtype()
             .results(["values", "positions"])
     }
 
     fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
-        let (shape, axis, k) = (inputs[0].shape(), axis(options), options.parameter("k")?);
+        let (shape, axis, k) = (inputs[0].shape(), axis(options), K.of(options));
         if k > shape[axis] {
             return Err(Error::invalid(
                 "top_k",
@@ -167,7 +172,7 @@ impl Operation for TopK {
     }
 
     fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
-        let (options, descending) = (call.options(), !flag(call.options(), "smallest"));
+        let (options, descending) = (call.options(), !SMALLEST.of(call.options()));
         let keys = Keys {
             descending,
             nan_last: !descending || options.skip_nan,

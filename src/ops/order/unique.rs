@@ -5,15 +5,16 @@ use super::reference::{in_order, stable_order};
 use crate::DType::{self, U32, U64};
 use crate::extend::functions::{AND, EQUAL, NOT_EQUAL, OR, SUB};
 use crate::extend::{Call, Encoder, Estimate, Input, Operand, Operation, Options, Signature};
-use crate::ops::common::{along_axis, flattened, is_cpu, moving, number};
-use crate::ops::{kernel_shape::KernelShape, scan::long_line};
+use crate::launch::KernelShape;
+use crate::ops::common::{along_axis, flattened, moving, number};
+use crate::ops::scan::long_line;
 use crate::{Registry, Result};
 
 struct Unique;
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     registry.add_operation(Unique)?;
-    registry.add_algorithm("unique", moving("sorting", &["index"]).record(by_sorting))
+    registry.add_algorithm("unique", moving("sorting").record(by_sorting))
 }
 
 fn by_sorting(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
@@ -35,7 +36,7 @@ fn by_sorting(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
     let starts =
         Input::combined(&OR, [is_new, Input::combined(&EQUAL, [index.clone(), number(0, U64)])?])?;
     let starts = Input::from(encoder.dense_copy(starts)?);
-    let walk = long_line(if is_cpu(call) { KernelShape::Narrow } else { KernelShape::Wide }, len);
+    let walk = long_line(KernelShape::usual(call.device()), len);
     encoder.compact(sorted, starts.clone(), values, count, walk)?;
 
     // The elements from each run's start on. Past the last run there are none, as the zeros say.

@@ -8,8 +8,8 @@ use super::strategy::Strategy;
 use crate::extend::functions::{DIV, EQUAL, GREATER, LESS_EQUAL, MUL, SELECT, SUB};
 use crate::extend::{Call, Encoder, Input};
 use crate::ops::common::{along, along_axis, number, of};
-use crate::ops::reduce::Elements;
 use crate::ops::reduce::weighted::{Sums, Wanted};
+use crate::ops::reduce::{DDOF, Elements};
 use crate::ops::rows::normalising;
 use crate::{DType, Result, Weighting};
 
@@ -61,7 +61,7 @@ pub(super) fn in_tiles(
         products = of(&SELECT, [&is_upper, &products, &output.transpose().into()])?;
     }
 
-    let ddof = if normalises { 0 } else { call.options().ddof };
+    let ddof = if normalises { 0 } else { DDOF.of(call.options()) };
     let [total, freedom] = divisors(&data, &x, (ddof, call.options().weighting()), encoder)?;
     let excess = of(&MUL, [&of(&MUL, [&x.rests, &y.rests.permute([1, 0])?])?, &total])?;
     let scaled = of(&DIV, [&of(&SUB, [&products, &excess])?, &freedom])?;

@@ -8,11 +8,13 @@ use super::reference;
 use super::strategy::Strategy;
 use super::sums::NEEDLESS;
 use crate::extend::{
-    AlgorithmBuilder, Autodiff, Call, Class, Encoder, Estimate, Guarantees, Input, Operation,
-    Options, Parameter, Score, Signature, TestCall,
+    AlgorithmBuilder, Call, Class, Encoder, Estimate, Guarantees, Input, Operation, Options, Score,
+    Signature, TestCall,
 };
+use crate::kinds::WEIGHTS;
 use crate::ops::common::{axis, binding_room};
-use crate::ops::reduce::WEIGHTING;
+use crate::ops::reduce::DDOF;
+use crate::ops::skeleton::fusing;
 use crate::{Accuracy, DType, Registry, Result, Scalar, Weighting};
 
 /// The variables, and the multiplications, of a call that the kit makes up.
@@ -26,12 +28,7 @@ struct Covariance {
 }
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
-    let guarantees = Guarantees::default()
-        .autodiff(Autodiff::Both)
-        .takes_expressions()
-        .takes_mask()
-        .takes_weights()
-        .honours(&["y", WEIGHTING]);
+    let guarantees = Guarantees { honours_all: true, ..fusing().takes_mask().takes_weights() };
     for operation in [false, true].map(|normalises| Covariance { normalises }) {
         registry.add_operation(operation)?;
         let exact = AlgorithmBuilder::new("exact-pairs")
@@ -56,34 +53,29 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
             operation.name(),
             exact.record(move |call, encoder| operation.record(None, call, encoder)),
         )?;
-        for strategy in Strategy::ALL {
-            let in_tiles = AlgorithmBuilder::new(strategy.name())
+        Strategy::register(registry, operation.name(), |builder, strategy| {
+            builder
                 .guarantees(guarantees)
                 .suitability(move |call| {
-                    let score = strategy.suitability(call, sizes(call), arithmetic(call))?;
+                    let score = strategy(call).suitability(call, sizes(call), arithmetic(call))?;
                     call.validate()
                         .require(fits_arithmetic(call), "converting its integers would round them")
                         .score(score)
                 })
-                .variants(strategy.variants())
-                .digest(strategy.digest())
-                .may_rehearse();
-            registry.add_algorithm(
-                operation.name(),
-                in_tiles
-                    .record(move |call, encoder| operation.record(Some(strategy), call, encoder)),
-            )?;
-        }
+                .record(move |call, encoder| operation.record(Some(strategy(call)), call, encoder))
+        })?;
     }
     Ok(())
 }
 
+/// The result's dtype. `inputs` are all of a call's.
 fn own_dtype(inputs: &[Input], options: &Options) -> DType {
-    result_dtype(inputs[0].dtype(), inputs[inputs.len() - 1].dtype(), options.selection.weights)
+    let (y, weights) = (options.position("y").unwrap_or(0), options.position(WEIGHTS));
+    result_dtype(inputs[0].dtype(), inputs[y].dtype(), weights.map(|at| inputs[at].dtype()))
 }
 
 fn arithmetic(call: &Call<'_>) -> DType {
-    own_dtype(call.inputs(), call.options()).arithmetic()
+    own_dtype(&call.inputs, call.options()).arithmetic()
 }
 
 /// Whether the dtype of the arithmetic holds every element.
@@ -129,7 +121,7 @@ impl Covariance {
                 let result = pairs(call).correlations(&data, real, encoder)?;
                 encoder.map_into(result, &output)
             }
-            None => pairs(call).of(&data, Wanted::Covariances(options.ddof), &output, encoder),
+            None => pairs(call).of(&data, Wanted::Covariances(DDOF.of(options)), &output, encoder),
         }
     }
 }
@@ -140,25 +132,22 @@ impl Operation for Covariance {
     }
 
     fn signature(&self) -> Signature {
-        let signature = Signature::new(["x"])
+        // A correlation takes `ddof` and `weighting` too, and depends on neither.
+        Signature::new(["x"])
             .optional_input("y")
             .along_axis(0)
-            .parameter(Parameter::integer("ddof").within(0.0..=u32::MAX.into()).default(1))
             .with_skip_nan()
-            .with_weights()
+            .with_weighted_variance(!self.normalises)
             .selecting_along_axis()
-            .at_any_magnitude();
-        // A correlation takes both parameters, and depends on neither.
-        let weighting = Weighting::parameter();
-        signature.parameter(if self.normalises {
-            weighting.default("frequency")
-        } else {
-            weighting
-        })
+            .at_any_magnitude()
     }
 
     fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
-        let (_, variables) = extents(self.name(), inputs, axis(options))?;
+        let (_, variables) = extents(
+            self.name(),
+            &inputs[..inputs.len() - options.selector_count()],
+            axis(options),
+        )?;
         Ok(vec![(variables.into_iter().flatten().collect(), own_dtype(inputs, options))])
     }
 

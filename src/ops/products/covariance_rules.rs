@@ -7,6 +7,7 @@ use crate::autodiff::{Rule, Site, add_rule, reshaped};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::ops::indexing::summed_to;
+use crate::ops::reduce::DDOF;
 use crate::ops::reduce::weighted::Freedom;
 use crate::registry::{Options, Registry};
 
@@ -184,7 +185,7 @@ impl<'a> Sample<'a> {
             &site.result().stored()?,
             &[first.scores.shape()[1], second.scores.shape()[1]],
         )?;
-        let for_correlation = Options { ddof: 0, ..Options::default() };
+        let for_correlation = Options::default().with(&DDOF, 0);
         let options = if normalises { &for_correlation } else { options };
         let freedom =
             Freedom::new(total.into(), options, || Ok([weights.clone(), mean(&weights)?.into()]))?;

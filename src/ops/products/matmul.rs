@@ -7,8 +7,7 @@ use super::strategy::Strategy;
 use super::sums::{self, Terms, arithmetic};
 use super::tuning::MIN_TILED_MATRIX;
 use crate::extend::{
-    Algorithm, Call, Class, Encoder, Estimate, Guarantees, Input, Operation, Options, Score,
-    Signature, Suitability, TestCall, Variant,
+    Call, Class, Encoder, Estimate, Input, Operation, Options, Score, Signature, TestCall,
 };
 use crate::ops::common::{each_index, is_cpu, position};
 use crate::{Accuracy, Axes, DType, Error, Registry, Result};
@@ -17,8 +16,6 @@ use crate::{Accuracy, Axes, DType, Error, Registry, Result};
 const MAX_TRIED: usize = 60_000;
 
 struct Matmul;
-
-struct InTiles(Strategy, String);
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     registry.add_operation(Matmul)?;
@@ -31,8 +28,13 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         if rows.min(columns) == 1 && !tiles_pay { Score::Excellent } else { Score::NotGood }
     };
     sums::register(registry, "matmul", terms, sizes, score)?;
-    Strategy::ALL.into_iter().try_for_each(|strategy| {
-        registry.add_algorithm("matmul", InTiles(strategy, strategy.name()))
+    Strategy::register(registry, "matmul", |builder, strategy| {
+        builder
+            .suitability(move |call| {
+                strategy(call).suitability(call, sizes(call), arithmetic(call))
+            })
+            .guarantees_by(|call| sums::meeting(Accuracy::Fast, call))
+            .record(move |call, encoder| in_tiles(strategy(call), call, encoder))
     })
 }
 
@@ -129,39 +131,11 @@ fn terms(call: &Call<'_>) -> Result<Vec<Terms>> {
     as_given(call)?.with_spare_axis()?.into_iter().map(of_product).collect()
 }
 
-impl Algorithm for InTiles {
-    fn name(&self) -> &str {
-        &self.1
-    }
-
-    fn suitability(&self, call: &Call<'_>) -> Suitability {
-        self.0.suitability(call, sizes(call), arithmetic(call))
-    }
-
-    fn guarantees(&self, call: &Call<'_>) -> Guarantees {
-        sums::meeting(Accuracy::Fast, call)
-    }
-
-    fn variants(&self, _: &Call<'_>) -> Vec<Variant> {
-        self.0.variants()
-    }
-
-    fn digest(&self, _: &Call<'_>) -> u64 {
-        self.0.digest()
-    }
-
-    fn may_rehearse(&self) -> bool {
-        true
-    }
-
-    fn record(&self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
-        let (Sizes { rows, columns, .. }, inputs) = (sizes(call), call.inputs());
-        let factors = [
-            cheap_to_read(encoder, &inputs[0], columns)?,
-            cheap_to_read(encoder, &inputs[1], rows)?,
-        ];
-        product(call, factors)?.record(self.0, call, encoder)
-    }
+fn in_tiles(strategy: Strategy, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
+    let (Sizes { rows, columns, .. }, inputs) = (sizes(call), call.inputs());
+    let factors =
+        [cheap_to_read(encoder, &inputs[0], columns)?, cheap_to_read(encoder, &inputs[1], rows)?];
+    product(call, factors)?.record(strategy, call, encoder)
 }
 
 impl Operation for Matmul {

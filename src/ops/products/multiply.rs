@@ -4,8 +4,8 @@ use super::plan::{self, Limits, Reach, Sizes, Tile};
 use super::strategy::Strategy;
 use super::tuning::{CPU_INVOCATIONS, GPU_INVOCATIONS, MAX_RECOMPUTING_SIDE};
 use crate::extend::{Call, Encoder, Input, Kernel, Launch, Operand, Options};
+use crate::launch::KernelShape;
 use crate::ops::common::{binding_room, is_cpu, number, span};
-use crate::ops::kernel_shape::KernelShape;
 use crate::{Axes, DType, Error, MAX_RANK, Result};
 use std::ops::Range;
 

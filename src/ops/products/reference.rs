@@ -3,7 +3,7 @@
 use super::sums::arithmetic;
 use crate::extend::{Call, Estimate};
 use crate::ops::reduce::weighted::freedom_error;
-use crate::ops::reduce::{FAST_VARIANCE, Scaled, epsilon, sum_tolerance};
+use crate::ops::reduce::{DDOF, FAST_VARIANCE, Scaled, epsilon, sum_tolerance};
 use crate::{Accuracy, DType, Scalar};
 use std::cell::OnceCell;
 
@@ -63,7 +63,7 @@ pub(super) fn covariances(
     places: impl Iterator<Item = usize>,
 ) -> Vec<Estimate> {
     let (options, is_exact) = (call.options(), call.options().accuracy == Accuracy::Exact);
-    let ddof = (if normalises { 0 } else { options.ddof }, options.weighting());
+    let ddof = (if normalises { 0 } else { DDOF.of(options) }, options.weighting());
     let is_unbounded = !is_exact && weights.iter().any(|weight| weight.to_f64() < 0.0);
     let unit = epsilon(real) * if normalises { 1.0 } else { freedom_error(weights, options) };
     let weights = Scaled::new(weights, None);

@@ -4,9 +4,10 @@ use super::multiply::{Product, lies_along};
 use super::plan::{SLAB, Sizes, Tile};
 use super::tuning::*;
 use crate::extend::{Call, Kernel, Score, Shader, Suitability, Variant};
+use crate::launch::KernelShape;
 use crate::link::built_in;
 use crate::ops::common::is_cpu;
-use crate::ops::kernel_shape::KernelShape;
+use crate::registry::{Algorithm, AlgorithmBuilder, Registry};
 use crate::{DType, Result};
 
 /// For f32, for f64 and for integers.
@@ -39,33 +40,25 @@ pub(super) enum Strategy {
 }
 
 impl Strategy {
-    pub(super) const ALL: [Self; 4] = [
-        Self::Small,
-        Self::LongInner,
-        Self::Tiles(KernelShape::Wide),
-        Self::Tiles(KernelShape::Narrow),
-    ];
-
-    pub(super) fn name(self) -> String {
-        match self {
-            Self::Small => "small".to_owned(),
-            Self::LongInner => "long-inner".to_owned(),
-            Self::Tiles(shape) => shape.name("tiles"),
-        }
+    /// Registers each strategy for `operation`. `complete` gives an algorithm all that depends on the operation, and
+    /// gets the function that says which strategy a call is asked about or run with.
+    pub(super) fn register<A: Algorithm>(
+        registry: &mut Registry,
+        operation: &str,
+        complete: impl Fn(AlgorithmBuilder, fn(&Call<'_>) -> Self) -> A,
+    ) -> Result<()> {
+        let named = |name| AlgorithmBuilder::new(name).digest(Self::digest()).may_rehearse();
+        registry.add_algorithm(operation, complete(named("small"), |_| Self::Small))?;
+        registry.add_algorithm(operation, complete(named("long-inner"), |_| Self::LongInner))?;
+        // Tuning tries the usual tile, and smaller ones.
+        let smaller = [0, -1, -2].map(|by| Variant::default().with_doublings(by));
+        let tiles = named("tiles").named_variants(KernelShape::both()).variants(smaller);
+        registry
+            .add_algorithm(operation, complete(tiles, |call| Self::Tiles(KernelShape::of(call))))
     }
 
-    pub(super) fn digest(self) -> u64 {
+    fn digest() -> u64 {
         NARROW.iter().chain(&WIDE).chain(&SHARED).fold(0, |all, shader| all ^ shader.digest())
-    }
-
-    /// The usual tile, and smaller ones.
-    pub(super) fn variants(self) -> Vec<Variant> {
-        let doublings: &[i8] = match self {
-            Self::Tiles(KernelShape::Wide) => &[0, -1, -2],
-            Self::Tiles(KernelShape::Narrow) => &[0, -1, -2],
-            _ => &[0],
-        };
-        doublings.iter().map(|&by| Variant::default().with_doublings(by)).collect()
     }
 
     /// For a product of these sizes, in the arithmetic of `dtype`.

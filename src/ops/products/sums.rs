@@ -6,6 +6,7 @@ use crate::extend::{
     Algorithm, Autodiff, AxisSet, Call, Encoder, Function, Guarantees, Input, Operand, Options,
     Score, Shader, Suitability, Typing,
 };
+use crate::kinds::WEIGHTS;
 use crate::link::built_in;
 use crate::ops::reduce::Statistic;
 use crate::{Accuracy, DType, Error, Registry, Result, Scalar};
@@ -132,14 +133,14 @@ impl Terms {
                 .map_into(Input::combined(&ADD, [products.into(), errors.into()])?, &self.output);
         }
         options.dtype = Some(self.output.dtype());
-        let inputs = if level == Accuracy::Exact {
-            // A weighted sum multiplies exactly.
-            options.selection.weights = Some(self.factors[1].dtype());
-            self.factors.to_vec()
+        // A weighted sum multiplies exactly.
+        let [x, y] = self.factors.clone();
+        let (terms, weights) = if level == Accuracy::Exact {
+            (x, Some((WEIGHTS, y)))
         } else {
-            vec![of_factors(&MUL)?]
+            (of_factors(&MUL)?, None)
         };
-        encoder.apply("vkarray::sum", inputs, &options, &[self.output]).map(drop)
+        encoder.apply_named("vkarray::sum", [terms], weights, &options, &[self.output]).map(drop)
     }
 }
 

@@ -1,15 +1,14 @@
 //! A generator of random arrays.
 
-use crate::array::Tree;
+use super::operation::SHAPE;
 use crate::array::{Array, Context, Expr, Request};
-use crate::device::CaptureId;
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
+use crate::graph::Drawn;
 use crate::launch::Operand;
 use crate::layout::Layout;
 use crate::ops::random::{Distribution, Draw};
 use std::ops::Range;
-use std::sync::Arc;
 
 /// A seed, and the stream that the next draw takes. A draw is an expression, whose values follow from those two and
 /// from each element's row-major index. So they are the same on every device, but for the last bits of a normal one.
@@ -43,17 +42,13 @@ enum Kind {
     },
 }
 
-/// The capture in which the choice of some random numbers was fixed, or None if that was outside any.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Drawn(Option<CaptureId>);
-
 impl Context {
     /// A generator with this seed, at stream 0.
     ///
     /// A [capture](Self::capture) can draw from it, or from a clone, only if it was made in that capture. Each replay then
     /// gives the same numbers. For fresh ones, use [`Self::random_on_device`].
     pub fn random(&self, seed: u64) -> Random {
-        let kind = Kind::Ordinary { seed, made: Drawn::here(self) };
+        let kind = Kind::Ordinary { seed, made: Drawn::here(self.raw_device()) };
         Random { context: self.clone(), kind, stream: 0 }
     }
 
@@ -149,27 +144,27 @@ impl Random {
 
     fn shuffling(&mut self, length: usize) -> Request<'_> {
         let [seed, stream] = self.next();
-        let request = self.context.request("vkarray::permutation").parameter("shape", length);
+        let request = self.context.request("vkarray::permutation").with(&SHAPE, length);
         request.operand(seed).operand(stream)
     }
 
     fn draw(&mut self, distribution: Distribution, shape: &[usize], dtype: DType) -> Expr {
-        Expr::lowered(self.next().each_ref(), |[seed, stream], _| {
-            Draw { shape, seed, stream }.elements(distribution, dtype)
+        let shape = shape.to_vec();
+        Expr::by_recipe(self.next(), move |[seed, stream], _| {
+            Draw { shape: &shape, seed, stream }.elements(distribution, dtype)
         })
-        .unwrap_or_else(Expr::failed)
     }
 
     /// The seed and the stream of a draw.
     fn next(&mut self) -> [Expr; 2] {
         let number = |value: u64| Expr::operand(&self.context, Operand::number(value, DType::U64));
-        let fixed = |seed, drawn| number(seed).altered(|tree| tree.drawn = Some(drawn));
+        let fixed = |seed, drawn| number(seed).altered(|node| node.drawn = Some(drawn));
         let seed = match &self.kind {
             &Kind::Ordinary { seed, made } => fixed(seed, made),
             Kind::SeededBy(seed) => seed.into(),
             Kind::OnDevice { seed, draws } => {
                 let stream = count_draw(draws).map(|earlier| earlier + number(self.stream));
-                let seed = fixed(*seed, Drawn::here(&self.context));
+                let seed = fixed(*seed, Drawn::here(self.context.raw_device()));
                 return [seed, stream.unwrap_or_else(Expr::failed)];
             }
         };
@@ -187,22 +182,4 @@ fn count_draw(draws: &Array) -> Result<Array> {
         Array::new(gpu, Operand::allocate(gpu.raw_device(), Layout::single(), DType::U64)?);
     gpu.eval_all_into([count.clone(), count + 1], [&earlier, draws])?;
     Ok(earlier)
-}
-
-impl Drawn {
-    fn here(context: &Context) -> Self {
-        Self(context.raw_device().running_capture())
-    }
-
-    /// For an expression of `trees`. If they were fixed in different places, no capture has them all.
-    pub(crate) fn among<'a>(trees: impl IntoIterator<Item = &'a Arc<Tree>>) -> Option<Self> {
-        let all = trees.into_iter().filter_map(|tree| tree.drawn);
-        all.reduce(|first, other| if first == other { first } else { Self(None) })
-    }
-
-    /// Whether a call that is made now will be replayed, and the numbers were fixed outside its capture.
-    pub(crate) fn would_repeat(self, context: &Context) -> bool {
-        let here = Self::here(context);
-        here.0.is_some() && here != self
-    }
 }

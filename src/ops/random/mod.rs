@@ -6,6 +6,6 @@ mod operation;
 mod philox;
 
 pub(crate) use draw::{Distribution, Draw};
-pub(crate) use generator::Drawn;
+
 pub use generator::Random;
 pub(super) use operation::register;

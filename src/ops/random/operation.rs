@@ -7,12 +7,29 @@ use crate::extend::{
     Call, Class, Encoder, Estimate, Input, Operation, Options, Parameter, Signature, TestCall,
 };
 use crate::ops::common::{along_axis, moving, number};
+use crate::ops::index_dtype::{INDEX, IndexDType};
+use crate::registry::Param;
 use crate::{Error, Registry, Result, Scalar};
 
-const PARAMETERS: &[&str] =
-    &["device_seed", "device_stream", "shape", "seed", "stream", "low", "high", "index"];
 /// A permutation is the order of these.
-const KEYS: Distribution = Distribution::Integers(0, 1 << 64);
+const SORT_KEYS: Distribution = Distribution::Integers(0, 1 << 64);
+
+pub(super) static SHAPE: Param<Vec<usize>> = Param::new(|| {
+    let trials = [vec![1], vec![1030], vec![5, 7], vec![3, 0], vec![2, 8, 12]];
+    Parameter::integer("shape").list().within(0.0..=f64::INFINITY).trying(trials)
+});
+static SEED: Param<u64> = Param::new(|| key_word("seed"));
+static STREAM: Param<u64> = Param::new(|| key_word("stream"));
+static LOW: Param<i128> =
+    Param::new(|| Parameter::integer("low").default(0).trying([-3, i64::MIN]));
+static HIGH: Param<i128> =
+    Param::new(|| Parameter::integer("high").trying([1, 192, 1 << 32, i64::MAX]));
+/// The two halves of a draw's key: each a parameter, and an optional input that is added to it.
+static KEY: [(&Param<u64>, &str); 2] = [(&SEED, "device_seed"), (&STREAM, "device_stream")];
+
+fn key_word(name: &'static str) -> Parameter {
+    Parameter::integer(name).within(0..=u64::MAX).default(0).trying([7, u64::MAX])
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Random {
@@ -25,8 +42,7 @@ enum Random {
 pub(in crate::ops) fn register(registry: &mut Registry) -> Result<()> {
     let plain = [Distribution::Bits, Distribution::Uniform, Distribution::Normal].map(Random::Of);
     for random in plain.into_iter().chain([Random::Integers, Random::Permutation]) {
-        let algorithm =
-            moving(if random == Random::Permutation { "sorting" } else { "philox" }, PARAMETERS);
+        let algorithm = moving(if random == Random::Permutation { "sorting" } else { "philox" });
         registry.add_operation(random)?;
         registry.add_algorithm(
             random.name(),
@@ -38,30 +54,27 @@ pub(in crate::ops) fn register(registry: &mut Registry) -> Result<()> {
 
 impl Random {
     /// What is drawn, and in which dtype.
-    fn drawn(self, options: &Options) -> Result<(Distribution, DType)> {
-        let end = |name| options.parameter(name).map(Scalar::to_integer);
+    fn drawn(self, options: &Options) -> (Distribution, DType) {
         let (distribution, usual) = match self {
-            Self::Permutation => return Ok((KEYS, U64)),
+            Self::Permutation => return (SORT_KEYS, U64),
             Self::Of(Distribution::Bits) => (Distribution::Bits, U32),
             Self::Of(distribution) => (distribution, F32),
-            Self::Integers => (Distribution::Integers(end("low")?, end("high")?), I64),
+            Self::Integers => (Distribution::Integers(LOW.of(options), HIGH.of(options)), I64),
         };
-        Ok((distribution, options.dtype.unwrap_or(usual)))
+        (distribution, options.dtype.unwrap_or(usual))
     }
 
     fn elements(self, inputs: &[Input], options: &Options) -> Result<Input> {
-        let (shape, (distribution, dtype)) =
-            (options.parameter::<Vec<usize>>("shape")?, self.drawn(options)?);
-        let with_input = |name, position: usize| {
-            let own = number(options.parameter::<u64>(name)?, U64);
-            match inputs.get(position) {
+        let (shape, (distribution, dtype)) = (SHAPE.of(options), self.drawn(options));
+        let [seed, stream] = KEY.map(|(parameter, input)| {
+            let own = number(parameter.of(options), U64);
+            match options.position(input).map(|at| &inputs[at]) {
                 Some(given) if given.dtype().is_float() => Ok(given.clone()),
                 Some(given) => Input::combined(&ADD, [given.clone().cast(U64), own]),
                 None => Ok(own),
             }
-        };
-        Draw { shape: &shape, seed: with_input("seed", 0)?, stream: with_input("stream", 1)? }
-            .elements(distribution, dtype)
+        });
+        Draw { shape: &shape, seed: seed?, stream: stream? }.elements(distribution, dtype)
     }
 
     fn record(self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
@@ -70,7 +83,7 @@ impl Random {
             return encoder.map_into(elements, output);
         }
         let options = along_axis(output.shape().len() - 1, output.shape().len())?
-            .with_parameter("index", "u32");
+            .with(&INDEX, IndexDType::U32);
         let order = encoder.call("vkarray::argsort", elements, &options, None)?;
         encoder.map_into(order.into(), output)
     }
@@ -86,25 +99,12 @@ impl Operation for Random {
     }
 
     fn signature(&self) -> Signature {
-        let word =
-            |name| Parameter::integer(name).within(0..=u64::MAX).default(0).trying([7, u64::MAX]);
-        let shape = Parameter::integer("shape").list().within(0.0..=f64::INFINITY).trying([
-            vec![1],
-            vec![1030],
-            vec![5, 7],
-            vec![3, 0],
-            vec![2, 8, 12],
-        ]);
-        let signature = Signature::new([])
-            .optional_input("device_seed")
-            .optional_input("device_stream")
-            .parameter(shape)
-            .parameter(word("seed"))
-            .parameter(word("stream"));
+        let inputs = KEY
+            .iter()
+            .fold(Signature::new([]), |signature, &(_, input)| signature.optional_input(input));
+        let signature = inputs.parameter(&SHAPE).parameter(&SEED).parameter(&STREAM);
         match self {
-            Self::Integers => signature
-                .parameter(Parameter::integer("low").default(0).trying([-3, i64::MIN]))
-                .parameter(Parameter::integer("high").trying([1, 192, 1 << 32, i64::MAX])),
+            Self::Integers => signature.parameter(&LOW).parameter(&HIGH),
             Self::Permutation => signature.with_index_dtype(),
             Self::Of(_) => signature,
         }
@@ -146,14 +146,14 @@ impl Operation for Random {
 
     fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
         let (options, output) = (call.options(), call.output().layout());
-        let Ok((distribution, dtype)) = self.drawn(options) else { return Vec::new() };
-        let with_input = |name, position: usize| {
-            let given = inputs.get(position).map_or(0, |given| given[0].value().to_integer());
-            (given as u64).wrapping_add(options.parameter(name).unwrap_or(0))
-        };
-        let key = (with_input("seed", 0), with_input("stream", 1));
-        let elements: Vec<_> =
-            (0..output.len() as u64).map(|index| distribution.element(index, key, dtype)).collect();
+        let (distribution, dtype) = self.drawn(options);
+        let key = KEY.map(|(parameter, input)| {
+            let given = options.position(input).map_or(0, |at| inputs[at][0].value().to_integer());
+            (given as u64).wrapping_add(parameter.of(options))
+        });
+        let elements: Vec<_> = (0..output.len() as u64)
+            .map(|index| distribution.element(index, key.into(), dtype))
+            .collect();
         if *self != Self::Permutation {
             return vec![elements];
         }

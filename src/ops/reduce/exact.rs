@@ -14,11 +14,13 @@
 
 use super::Statistic::{self, Mean, MeanVar, Std, Sum, Var};
 use super::tuning::{LONGEST_IN_LIMBS_ON_GPU, SHORTEST_IN_LIMB_MOMENTS};
+use super::{DDOF, GIVEN_MEAN};
 use crate::DType::{self, F32, F64, I64, U32, U64};
-use crate::extend::{Accumulator, Call, Centre, Ledger, Operand, Shader};
+use crate::extend::{Accumulator, Call, Ledger, Shader};
+use crate::kinds::WEIGHTING;
+use crate::launch::Input;
 use crate::link::built_in;
 use crate::ops::common::{is_cpu, rounding_to};
-use crate::ops::reduce::WEIGHTING;
 use crate::{Accuracy, Weighting};
 use std::ops::Range;
 
@@ -136,7 +138,7 @@ impl Addends {
     pub(super) fn of(call: &Call<'_>) -> Self {
         let (options, elements) = (call.options(), call.input().dtype());
         let squares_weights = options.weighting() == Weighting::Reliability;
-        Self { elements, weights: options.selection.weights, squares_weights }
+        Self { elements, weights: call.weights().map(Input::dtype), squares_weights }
     }
 
     /// The one that results follow. A sum of u64 and signed integers wraps as an i64.
@@ -176,11 +178,9 @@ pub(in crate::ops) fn kind(dtype: DType) -> u32 {
 
 /// A sum or a mean of floats of up to 32 bits that needs no ledger, if that is the faster way.
 pub(super) fn in_limbs(call: &Call<'_>, statistic: Statistic) -> Option<Accumulator> {
-    let (selection, output, len) =
-        (call.options().selection, call.output().dtype(), call.geometry().reduced);
-    let is_plain = matches!(statistic, Sum | Mean)
-        && selection.weights.is_none()
-        && selection.groups.is_none();
+    let (output, len) = (call.output().dtype(), call.geometry().reduced);
+    let is_plain =
+        matches!(statistic, Sum | Mean) && call.weights().is_none() && call.keys().is_none();
     let fits = [call.input().dtype(), output].iter().all(|dtype| dtype.holder() == F32)
         && u32::try_from(len).is_ok();
     let pays = is_cpu(call) || len <= LONGEST_IN_LIMBS_ON_GPU;
@@ -205,7 +205,7 @@ pub(super) fn accumulator(
 ) -> Accumulator {
     let dtype = addends.common_dtype();
     let (options, stored) = (call.options(), addends.span());
-    let centre = options.mean.as_ref().map(Operand::dtype);
+    let centre = call.named(GIVEN_MEAN).map(Input::dtype);
     let span = centre.map_or(stored, |centre| stored.max(Span::of(centre)));
     let squares = !matches!(statistic, Some(Sum | Mean));
     let words = if addends.weights.is_some() {
@@ -229,9 +229,9 @@ pub(super) fn accumulator(
     let in_limbs = squares
         && elements.holder() == F32
         && is_cpu(call)
-        && options.selection.groups.is_none()
+        && options.groups().is_none()
         && call.geometry().reduced >= SHORTEST_IN_LIMB_MOMENTS;
-    let walk = match (of_words, addends.weights) {
+    let mut walk = match (of_words, addends.weights) {
         (false, None) if in_limbs => Accumulator::new(&LIMB_MOMENTS, F32, result_dtype),
         (false, None) => Accumulator::new(&ELEMENTS, elements.holder(), result_dtype)
             .constant("KIND", kind(elements)),
@@ -246,6 +246,7 @@ pub(super) fn accumulator(
             Accumulator::new(&WEIGHTED, U64, result_dtype).constant("OF_WORDS", true)
         }
     };
+    walk.takes_mean = centre.is_some();
     // A pass for a missed element, and one for each word that it spills and each carry. With weights, the numbers
     // are three times as long.
     let (settle, scale) =
@@ -256,10 +257,10 @@ pub(super) fn accumulator(
         .on_ledger(Ledger::new(words, settle).looping(passes), results)
         .constant("SQUARES", squares)
         .constant("RESULT", result)
-        .constant("CENTRED", centre.is_some() || options.centre == Centre::Given)
+        .constant("CENTRED", centre.is_some())
         .constant("CENTRE_KIND", kind(centre.unwrap_or(U64)))
         .finishing(span.settling_cost(squares) * scale * scale)
-        .argument(options.ddof)
-        .honours(&[WEIGHTING])
+        .argument(DDOF.of(options))
+        .honours(&["ddof", GIVEN_MEAN, WEIGHTING])
         .meeting(Accuracy::Exact)
 }

@@ -1,6 +1,5 @@
 //! The algorithms that every accumulator gets for groups.
 
-use super::algorithms::{Select, of_any_walk, promise};
 use super::plan::Strategy;
 use super::tuning::{
     ELEMENTS_PER_HELD_STATE, GROUPED_RUN, HELD_GROUPS, MASKED_GROUPS_ON_CPU, MASKED_GROUPS_ON_GPU,
@@ -8,17 +7,15 @@ use super::tuning::{
 };
 use crate::DType::{U32, U64};
 use crate::extend::functions::{AND, EQUAL, MINIMUM};
-use crate::extend::{
-    Accumulator, Algorithm, Call, Encoder, Guarantees, Input, Reason, Score, Suitability, Variant,
-    Walk,
-};
+use crate::extend::{Accumulator, Call, Encoder, Input, Reason, Score, Suitability, Walk};
+use crate::launch::{Accuracy, KernelShape};
 use crate::ops::common::{along, along_axis, axis, is_cpu, number, resized};
-use crate::ops::{NAMESPACE, kernel_shape::KernelShape};
+use crate::ops::order::BITS;
+use crate::ops::skeleton::{Way, Work, fusing};
 use crate::{Error, MAX_RANK, Registry, Result};
-use std::sync::Arc;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Way {
+enum Grouping {
     /// Each group is a plain output, masked to its own elements.
     Masks,
     /// Each element goes straight to its group's state or ledger.
@@ -27,72 +24,45 @@ enum Way {
     Sorted,
 }
 
-struct Grouped {
-    name: String,
-    way: Way,
-    select: Arc<Select>,
-    /// Whether it is one of several families, each for its own accuracy.
-    prefixed: bool,
-}
-
+/// Registers the ways that take groups. `select` also has an accumulator for each of `levels`.
 pub(super) fn register(
     registry: &mut Registry,
     operation: &str,
-    prefix: &str,
-    select: &Arc<Select>,
+    levels: &'static [Accuracy],
+    select: impl Fn(&Call<'_>) -> Result<Accumulator, Reason> + Send + Sync + 'static,
 ) -> Result<()> {
-    for (name, way) in [("masks", Way::Masks), ("direct", Way::Direct), ("sorted", Way::Sorted)] {
-        let grouped = Grouped {
-            name: format!("{prefix}groups-{name}"),
-            way,
-            select: select.clone(),
-            prefixed: !prefix.is_empty(),
-        };
-        registry.in_namespace(NAMESPACE, |registry| registry.add_algorithm(operation, grouped))?;
-    }
-    Ok(())
+    let ways = [
+        ("groups-masks", Grouping::Masks),
+        ("groups-direct", Grouping::Direct),
+        ("groups-sorted", Grouping::Sorted),
+    ];
+    Work::of(levels, fusing().takes_mask().takes_groups(), select)
+        .register(registry, operation, &ways)
 }
 
-impl Algorithm for Grouped {
-    fn name(&self) -> &str {
-        &self.name
+impl Way<Accumulator> for Grouping {
+    fn has_shapes(self) -> bool {
+        false
     }
 
-    fn suitability(&self, call: &Call<'_>) -> Suitability {
-        let groups = call.options().selection.groups.ok_or(Reason::new("there are no groups"))?;
-        let accumulator = promise(&self.select, call).and_then(|_| (self.select)(call))?;
-        self.way.fit(call, &accumulator, groups)
+    fn fit(self, call: &Call<'_>, work: &Work<Accumulator>) -> Suitability {
+        let groups = call.options().groups().ok_or(Reason::new("there are no groups"))?;
+        self.score(call, &(work.select)(call)?, groups)
     }
 
-    fn top_score(&self) -> Score {
-        Score::VeryGood
+    /// With ledgers, each element goes straight to its group, however many there are.
+    fn may_gain_by(self, accumulator: &Accumulator) -> bool {
+        accumulator.has_ledger()
     }
 
-    fn guarantees(&self, call: &Call<'_>) -> Guarantees {
-        promise(&self.select, call).unwrap_or_else(|_| of_any_walk()).takes_groups()
-    }
-
-    /// The same walk with more accuracy than was asked is never faster, unless it is by ledgers.
-    fn variants(&self, call: &Call<'_>) -> Vec<Variant> {
-        let has_ledger = (self.select)(call).is_ok_and(|accumulator| accumulator.has_ledger());
-        let is_excessive =
-            self.prefixed && !has_ledger && self.guarantees(call).level() > call.options().accuracy;
-        if is_excessive { Vec::new() } else { vec![Variant::default()] }
-    }
-
-    fn digest(&self, call: &Call<'_>) -> u64 {
-        (self.select)(call).map_or(0, |accumulator| accumulator.digest())
-    }
-
-    fn may_rehearse(&self) -> bool {
-        true
-    }
-
-    fn record(&self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
-        let failed = |cause: String| Error::AlgorithmFailed { name: self.name.clone(), cause };
-        let accumulator = (self.select)(call).map_err(|reason| failed(reason.to_string()))?;
+    fn record(
+        self,
+        call: &Call<'_>,
+        accumulator: Accumulator,
+        encoder: &mut Encoder<'_>,
+    ) -> Result<()> {
         encoder.share_out_results(call, &accumulator, |encoder, call| {
-            self.way.reduce(call, accumulator.clone(), encoder)
+            self.reduce(call, accumulator.clone(), encoder)
         })
     }
 }
@@ -103,14 +73,14 @@ pub(super) fn reduce_usually(
     accumulator: &Accumulator,
     encoder: &mut Encoder<'_>,
 ) -> Result<()> {
-    let groups = call.options().selection.groups.unwrap_or(0);
-    let ways = [Way::Masks, Way::Direct, Way::Sorted].into_iter();
-    let best = ways.max_by_key(|way| way.fit(call, accumulator, groups).ok());
-    best.unwrap_or(Way::Direct).reduce(call, accumulator.clone(), encoder)
+    let groups = call.options().groups().unwrap_or(0);
+    let ways = [Grouping::Masks, Grouping::Direct, Grouping::Sorted].into_iter();
+    let best = ways.max_by_key(|way| way.score(call, accumulator, groups).ok());
+    best.unwrap_or(Grouping::Direct).reduce(call, accumulator.clone(), encoder)
 }
 
-impl Way {
-    fn fit(self, call: &Call<'_>, accumulator: &Accumulator, groups: usize) -> Suitability {
+impl Grouping {
+    fn score(self, call: &Call<'_>, accumulator: &Accumulator, groups: usize) -> Suitability {
         let (has_ledger, checks) = (accumulator.has_ledger(), call.validate());
         // Beside the inputs are the scratch, and the keys or a mask of them.
         let has_room = |more: usize| {
@@ -126,22 +96,22 @@ impl Way {
         let is_held = is_cpu(call) && groups <= UNSORTED_GROUPS;
         let checks = checks.require(
             match self {
-                Way::Masks => has_room(0),
-                Way::Direct => has_room(masks),
-                Way::Sorted => can_sort,
+                Grouping::Masks => has_room(0),
+                Grouping::Direct => has_room(masks),
+                Grouping::Sorted => can_sort,
             },
             "the device binds too few arrays",
         );
         match self {
-            Way::Masks => checks
+            Grouping::Masks => checks
                 .require(groups <= MASKED_GROUPS_ON_GPU, "there are too many groups")
                 .require(has_spare_axis, "the groups would need one axis too many")
                 .score(pays_if(has_masks)),
-            Way::Direct if has_ledger => checks.score(Score::Good),
-            Way::Direct => checks
+            Grouping::Direct if has_ledger => checks.score(Score::Good),
+            Grouping::Direct => checks
                 .require(groups <= UNSORTED_GROUPS || !can_sort, "there are too many groups")
                 .score(pays_if(is_held && !has_masks)),
-            Way::Sorted => checks
+            Grouping::Sorted => checks
                 .require(
                     call.options().axes.count(call.input().shape()) <= i32::MAX as usize,
                     "there are too many keys to sort",
@@ -158,30 +128,29 @@ impl Way {
     ) -> Result<()> {
         let (keys, groups) = call
             .keys()
-            .zip(call.options().selection.groups)
+            .zip(call.options().groups())
             .ok_or_else(|| Error::invalid(call.operation(), "there are no groups"))?;
         let (keys, walk) = (
             keys.clone().cast(U64),
             Walk::new(if is_cpu(call) { 8 } else { 64 }).steps(GROUPED_RUN),
         );
         match self {
-            Way::Masks => under_masks(call, accumulator, keys, groups, encoder),
-            Way::Direct if accumulator.has_ledger() => encoder.reduce_groups(
+            Grouping::Masks => under_masks(call, accumulator, keys, groups, encoder),
+            Grouping::Direct if accumulator.has_ledger() => encoder.reduce_groups(
                 call,
                 &accumulator,
                 walk.team(if is_cpu(call) { 1 } else { 32 }),
                 None,
             ),
-            Way::Direct => {
+            Grouping::Direct => {
                 let quads = groups.min(HELD_GROUPS) * ELEMENTS_PER_HELD_STATE / 4;
                 encoder.reduce_groups(call, &accumulator, walk.steps(quads.max(GROUPED_RUN)), None)
             }
-            Way::Sorted => {
+            Grouping::Sorted => {
                 // Those of no group become one more, so that few bits tell all apart.
                 let keys = Input::combined(&MINIMUM, [keys, number(groups as u64, U64)])?.cast(U32);
                 let positions = along(0, keys.shape()[0], 1)?.cast(U32);
-                let options =
-                    along_axis(0, 1)?.with_parameter("bits", usize::BITS - groups.leading_zeros());
+                let options = along_axis(0, 1)?.with(&BITS, usize::BITS - groups.leading_zeros());
                 let sorted =
                     encoder.apply("vkarray::sort_by_key", [keys, positions], &options, &[])?;
                 encoder.reduce_groups(call, &accumulator, walk, Some([&sorted[0], &sorted[1]]))
@@ -214,7 +183,7 @@ fn under_masks(
     options.skip_nan = call.options().skip_nan;
     let mut geometry = call.geometry();
     geometry.outputs = resized(&shape, axis + 1, 1).iter().product();
-    let kernel_shape = if is_cpu(call) { KernelShape::Narrow } else { KernelShape::Wide };
+    let kernel_shape = KernelShape::usual(call.device());
     // A GPU takes the groups side by side, so that they share each load.
     if kernel_shape == KernelShape::Wide && geometry.kept_axis.extent < groups {
         geometry.kept_axis.extent = groups;

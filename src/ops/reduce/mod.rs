@@ -6,6 +6,7 @@ pub(super) mod exact;
 pub(super) mod exponentials;
 mod grouped;
 mod methods;
+mod options;
 pub(crate) mod partial;
 mod passes;
 mod plan;
@@ -19,9 +20,10 @@ mod tuning;
 mod two_pass;
 pub(super) mod weighted;
 
+pub use algorithms::add_accumulator;
 pub(super) use algorithms::usual_walk;
-pub use algorithms::{add_accumulator, add_prefixed_accumulator};
 pub(crate) use exact::{Addends, LedgerParts};
+pub(crate) use options::{DDOF, GIVEN_MEAN};
 pub(super) use passes::Elements;
 pub(super) use rational::Scaled;
 pub(super) use reference::{
@@ -31,41 +33,21 @@ pub(super) use rules::is_same;
 pub use statistic::Statistic;
 pub(super) use statistic::{SUM, of_floats};
 pub use summary_results::Summary;
-pub(crate) use weighted::WEIGHTING;
+pub(crate) use weighted::STATED_WEIGHTING;
 pub use weighted::Weighting;
-pub(crate) use weighted::ambiguous_weights;
 
 use crate::extend::Call;
 use crate::{Registry, Result};
-use std::sync::Arc;
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     for statistic in Statistic::ALL {
         let name = statistic.name();
         registry.add_operation(statistic)?;
-        // Of two equal scores the later wins, so the cheaper level comes last.
-        if statistic.has_levels() {
-            add_prefixed_accumulator(registry, name, "exact-", move |call| statistic.exact(call))?;
-        }
-        let compensated = move |call: &Call<'_>| statistic.compensated(call);
-        match statistic {
-            Statistic::Sum | Statistic::Mean => {
-                add_prefixed_accumulator(registry, name, "compensated-", compensated)?
-            }
-            // These need a given mean, which does not go with groups.
-            Statistic::Var | Statistic::Std => {
-                algorithms::add_walks(
-                    registry,
-                    name,
-                    "compensated-",
-                    &(Arc::new(compensated) as Arc<_>),
-                )?;
-            }
-            _ => {}
-        }
-        add_accumulator(registry, name, move |call| Ok(statistic.accumulator(call)))?;
+        let select = move |call: &Call<'_>| statistic.at_level(call);
+        grouped::register(registry, name, statistic.levels(true), select)?;
+        algorithms::register(registry, name, statistic.levels(false), select)?;
         if matches!(statistic, Statistic::Var | Statistic::Std) {
-            registry.add_algorithm(name, two_pass::TwoPass(statistic))?;
+            registry.add_algorithm(name, two_pass::two_pass(statistic))?;
         }
         if statistic.takes_weights() {
             registry.add_algorithm(name, weighted::by_sums(statistic))?;

@@ -2,9 +2,10 @@
 //! algorithms, so they have a registry of their own.
 
 use super::exact::{self, Addends};
-use super::{Statistic, add_prefixed_accumulator};
+use super::{DDOF, GIVEN_MEAN, Statistic, add_accumulator};
 use crate::extend::{Input, Kind, Operation, Options, Signature};
-use crate::ops::{NAMESPACE, elementwise::register_map};
+use crate::ops::NAMESPACE;
+use crate::ops::elementwise::register_map;
 use crate::{DType, Registry, Result};
 
 /// From elements to their ledgers.
@@ -26,7 +27,7 @@ pub(crate) fn register(registry: &mut Registry, addends: Addends) -> Result<()> 
     let finishers = statistics.map(|statistic| (statistic.name(), Some(statistic)));
     for (name, statistic) in [(OPEN, None), (CARRY, None)].into_iter().chain(finishers) {
         registry.add_operation(LedgerOperation { name, addends, statistic })?;
-        add_prefixed_accumulator(registry, name, "exact-", move |call| {
+        add_accumulator(registry, name, move |call| {
             Ok(exact::accumulator(call, addends, name != OPEN, statistic))
         })?;
     }
@@ -43,11 +44,7 @@ impl Operation for LedgerOperation {
     }
 
     fn signature(&self) -> Signature {
-        Signature::new(["x"]).with_weights()
-    }
-
-    fn takes_mean(&self) -> bool {
-        self.statistic.is_some_and(|statistic| statistic.takes_mean())
+        Signature::new(["x"]).with_weights().per_output_input(GIVEN_MEAN).parameter(&DDOF)
     }
 
     fn result(&self, input: &Input, options: &Options) -> Result<(Vec<usize>, DType)> {

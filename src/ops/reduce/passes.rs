@@ -2,8 +2,10 @@
 
 use super::{algorithms, grouped};
 use crate::extend::{Accumulator, AxisSet, Call, Encoder, Indexing, Input, Operand, Options};
-use crate::registry::Inputs;
+use crate::kinds::{GROUPS, KEYS, MASK, WEIGHTS};
+use crate::registry::{Inputs, OptionalInput, Order};
 use crate::{DType, Result};
+use smallvec::smallvec;
 
 /// Some elements, with all that says how they are reduced.
 #[derive(Clone)]
@@ -27,7 +29,7 @@ impl Elements {
             skip_nan: options.skip_nan,
             weights: call.weights().cloned(),
             mask: call.mask().cloned(),
-            keys: call.keys().cloned().zip(options.selection.groups),
+            keys: call.keys().cloned().zip(options.groups()),
         }
     }
 
@@ -40,30 +42,54 @@ impl Elements {
         output: Option<&Operand>,
         encoder: &mut Encoder<'_>,
     ) -> Result<Vec<Input>> {
-        let mut options = Options::over(self.axes);
-        (options.keepdims, options.skip_nan) = (true, self.skip_nan);
-        options.selection.weights = self.weights.as_ref().map(Input::dtype);
-        options.selection.mask = self.mask.is_some();
-        options.selection.groups = self.keys.as_ref().map(|&(_, groups)| groups);
-
-        let centre = centre.map(|centre| self.spread(centre, encoder)).transpose()?;
-        let all = [&self.x].into_iter().chain(&centre).chain(&self.weights).chain(&self.mask);
-        let mut inputs = all
-            .map(|input| input.clone().broadcast_to(self.x.shape()))
-            .collect::<Result<Inputs>>()?;
-        inputs.extend(self.keys.iter().map(|(keys, _)| keys.clone()));
-        encoder.reduce_in_pass(inputs, &options, (accumulator, output), |encoder, call| {
-            if self.keys.is_some() {
-                return grouped::reduce_usually(call, accumulator, encoder);
-            }
+        let mut options =
+            Options { keepdims: true, skip_nan: self.skip_nan, ..Options::over(self.axes) };
+        let to_shape = |input: &Input| input.clone().broadcast_to(self.x.shape());
+        let mut inputs: Inputs = smallvec![self.x.clone()];
+        if let Some(centre) = centre {
+            inputs.push(to_shape(&self.spread(centre, encoder)?)?);
+        }
+        let keys = self.keys.as_ref().map(|(keys, _)| keys);
+        for (name, selector) in
+            [(WEIGHTS, self.weights.as_ref()), (MASK, self.mask.as_ref()), (KEYS, keys)]
+        {
+            let Some(selector) = selector else { continue };
+            options.optional.push(OptionalInput {
+                name,
+                position: inputs.len(),
+                is_selector: true,
+            });
+            inputs.push(if name == KEYS { selector.clone() } else { to_shape(selector)? });
+        }
+        if let Some((_, groups)) = self.keys {
+            options = options.with(&GROUPS, groups);
+        }
+        // The walks are chosen for a call. Any reduction's would do, as only its shapes matter.
+        let order = Order {
+            is_settled: true,
+            ..Order::new(encoder.registry.entry("vkarray::sum")?, inputs, options, &[])
+        };
+        let mut call = order.check(encoder.device())?;
+        let planes = output.map_or_else(
+            || encoder.planes(call.output().shape(), accumulator),
+            |output| Ok(output.clone()),
+        )?;
+        call.outputs = smallvec![planes.clone()];
+        if self.keys.is_some() {
+            grouped::reduce_usually(&call, accumulator, encoder)?;
+        } else {
             let walk = if self.is_virtual() {
                 algorithms::virtual_walk()
             } else {
-                algorithms::usual_walk(call)
+                algorithms::usual_walk(&call)
             };
-            let (inputs, accumulator) = call.to_reduce(accumulator);
-            encoder.reduce_into(&inputs, &options, &accumulator, walk, call.output())
-        })
+            encoder.reduce(&call, accumulator, walk)?;
+        }
+        match accumulator.result_count() as isize {
+            _ if output.is_some() => Ok(Vec::new()),
+            1 => Ok(vec![planes.into()]),
+            count => (0..count).map(|at| Ok(planes.index(-1, at)?.into())).collect(),
+        }
     }
 
     /// Gives each element the value of its group, if there are groups.

@@ -4,8 +4,9 @@
 mod properties;
 
 use super::tuning::{self, Tuning};
-use crate::extend::{Direction, Geometry, Walk};
-use crate::ops::kernel_shape::KernelShape;
+use crate::extend::{Direction, Walk};
+use crate::launch::Geometry;
+use crate::launch::KernelShape;
 
 /// A way that elements lie in memory, and the strategy made for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

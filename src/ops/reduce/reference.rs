@@ -5,7 +5,8 @@ use super::Statistic::{
     self, All, Any, Argmax, Argmin, CountNonzero, Max, Mean, MeanVar, Min, Prod, Std, Sum, Var,
 };
 use super::rational::Scaled;
-use crate::extend::{Call, Centre, Estimate, Operand};
+use super::{DDOF, GIVEN_MEAN};
+use crate::extend::{Call, Estimate, Operand};
 use crate::ops::elementwise::reference::order;
 use crate::{Accuracy, DType, Scalar};
 use std::cmp::Ordering;
@@ -17,27 +18,44 @@ pub(in crate::ops) const FAST_VARIANCE: f64 = 256.0;
 /// In units in the last place.
 const COMPENSATED_VARIANCE: f64 = 4.0;
 
+/// `a - b`, with no integer rounded beforehand.
+fn difference(a: Scalar, b: Scalar) -> Scalar {
+    // An integer is its nearest float, and what that misses it by.
+    let parts = |x: Scalar| match x {
+        Scalar::Integer(whole) => [whole as f64, (whole - whole as f64 as i128) as f64],
+        other => [other.to_f64(), 0.0],
+    };
+    let ([a, a_rest], [b, b_rest]) = (parts(a), parts(b));
+    Scalar::Float((a - b) + (a_rest - b_rest))
+}
+
 pub(super) fn expect(
     statistic: Statistic,
     call: &Call<'_>,
     elements: &[Estimate],
     position_of: impl Fn(usize) -> usize,
 ) -> Vec<Estimate> {
-    let (dtype, options) = (call.input().dtype().arithmetic(), call.options());
-    let (elements, mean) =
-        elements.split_at(elements.len().saturating_sub(options.mean.iter().len()));
-    let centre =
-        mean.first().map(Estimate::value).or((options.centre == Centre::Given).then_some(0.into()));
+    let (mut dtype, options, given) =
+        (call.input().dtype().arithmetic(), call.options(), call.named(GIVEN_MEAN));
+    let (elements, mean) = elements.split_at(elements.len().saturating_sub(given.iter().len()));
+    let (mut centre, mut elements) =
+        (mean.first().map(Estimate::value), Vec::from_iter(elements.iter().map(Estimate::value)));
+    // Below the exact level, the bound is that of the deviations from a given mean, once they are rounded.
+    if let Some((mean, given)) = centre.zip(given).filter(|_| options.accuracy < Accuracy::Exact) {
+        let real = Mean.result_dtype(dtype);
+        (dtype, centre) = (real.promote(given.dtype()).unwrap_or(real), Some(0.into()));
+        elements = elements.into_iter().map(|x| difference(x, mean).cast(dtype)).collect();
+    }
     let counts = |&(_, x): &(usize, Scalar)| !(options.skip_nan && x.to_f64().is_nan());
     let (positions, values): (Vec<_>, Vec<_>) =
-        elements.iter().map(Estimate::value).enumerate().filter(counts).unzip();
+        elements.into_iter().enumerate().filter(counts).unzip();
     if options.accuracy == Accuracy::Exact
         && let Some(results) = exactly(statistic, call, &values, centre)
     {
         return results.into_iter().map(Estimate::exact).collect();
     }
     let data = Data { values: &values, dtype, epsilon: epsilon(dtype), accuracy: options.accuracy };
-    let variance = || data.variance(options.ddof, options.centre == Centre::Given);
+    let variance = || data.variance(DDOF.of(options), centre.is_some());
     let nonzero = || values.iter().filter(|x| x.to_bool()).count();
 
     let best = || {
@@ -134,7 +152,7 @@ fn exactly(
     let total =
         |divisor| scaled.as_ref().map_or_else(unbounded, |scaled| scaled.sum_over(divisor, dtype));
     let spread = |root| match (&scaled, centre) {
-        (Some(scaled), _) => scaled.spread(call.options().ddof, root, dtype),
+        (Some(scaled), _) => scaled.spread(DDOF.of(call.options()), root, dtype),
         (None, Some(centre)) => {
             f64::INFINITY * values.iter().map(|x| (x.to_f64() - centre.to_f64()).abs()).sum::<f64>()
         }

@@ -1,10 +1,12 @@
 //! The rules of the built-in reductions.
 
+use super::DDOF;
 use super::weighted::Freedom;
 use crate::array::{Array, Expr, Reduce};
 use crate::autodiff::{Edge, Rule, Site, add_rule};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
+use crate::kinds::WEIGHTS;
 use crate::registry::Registry;
 
 /// The seed times the derivative of a result by each element.
@@ -34,7 +36,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         let mut rule = Rule::pointwise(product);
         if ["sum", "mean"].contains(&name) {
             rule = rule
-                .finite_if(|edge| edge.has_options(|options| options.selection.weights.is_none()));
+                .finite_if(|edge| edge.has_options(|options| options.selector(WEIGHTS).is_none()));
         }
         add_rule(registry, name, rule)?;
     }
@@ -94,7 +96,7 @@ fn of_variance(site: &Site, seed: &Expr) -> Result<Expr> {
     if !site.is_by_weights() {
         return Ok(seed * by_elements(site, deviation(site, &x)?, &freedom) * 2);
     }
-    let variance = x.var(site.reduce().ddof(site.options().ddof))?;
+    let variance = x.var(site.reduce().ddof(DDOF.of(site.options())))?;
     Ok(seed * (deviation(site, &x)?.square() - freedom.by_weights(variance)) / freedom.divisor)
 }
 
@@ -109,7 +111,7 @@ fn of_deviation(site: &Site, seed: &Expr) -> Result<Expr> {
         return Ok(seed * by_elements(site, scores(site.result())?, &freedom));
     }
     // The call's own result may have been rounded to a half float.
-    let result = x.std(site.reduce().ddof(site.options().ddof))?.into();
+    let result = x.std(site.reduce().ddof(DDOF.of(site.options())))?.into();
     Ok(seed
         * ((scores(&result)?.square() - freedom.by_weights(1)) * (result / (freedom.divisor * 2))))
 }

@@ -1,14 +1,19 @@
 //! The built-in statistics: their results' dtypes, and their accumulators.
 
 use super::exact::{self, Addends};
+use super::{DDOF, GIVEN_MEAN};
 use crate::DType::{self, Bool, F64, I64, U64};
+use crate::extend::functions::{ADD, SUB};
 use crate::extend::{
-    Accumulator, Call, Centre, Class, Estimate, Input, Kind, Operation, Options, Parameter, Reason,
-    Shader, Signature,
+    Accumulator, Call, Class, Estimate, Input, Kind, Operation, Options, Reason, Shader, Signature,
 };
+use crate::kinds::WEIGHTS;
 use crate::link::built_in;
-use crate::ops::common::is_cpu;
-use crate::{Accuracy, Error, Result, Scalar, Weighting};
+use crate::ops::common::{is_cpu, of};
+use crate::{Accuracy, Error, Result, Scalar};
+use Statistic::{
+    All, Any, Argmax, Argmin, CountNonzero, Max, Mean, MeanVar, Min, Prod, Std, Sum, Var,
+};
 
 /// For f32, and for f64.
 pub(in crate::ops) static SUM: [Shader; 2] =
@@ -45,10 +50,6 @@ pub enum Statistic {
     All,
     CountNonzero,
 }
-
-use Statistic::{
-    All, Any, Argmax, Argmin, CountNonzero, Max, Mean, MeanVar, Min, Prod, Std, Sum, Var,
-};
 
 impl Statistic {
     pub(crate) const ALL: [Self; 13] =
@@ -92,7 +93,7 @@ impl Statistic {
             Mean => exact(&INTEGER_MEAN, wide, F64)
                 .constant("SIGNED", wide == I64)
                 .finishing(LONG_DIVISION_COST),
-            Var | Std if options.centre == Centre::Given => self.deviations(call),
+            Var | Std if call.named(GIVEN_MEAN).is_some() => self.deviations(call),
             Var | Std | MeanVar => {
                 of_floats(&MOMENTS, if dtype.is_float() { real } else { wide }, real)
                     .constant("ROOT", self == Std)
@@ -100,7 +101,8 @@ impl Statistic {
                     .constant("INTEGERS", !dtype.is_float())
                     .constant("SIGNED", wide == I64)
                     .results(if self == MeanVar { 2 } else { 1 })
-                    .argument(options.ddof)
+                    .honours(&["ddof"])
+                    .argument(DDOF.of(options))
             }
             Min | Max | Argmin | Argmax => {
                 let position = matches!(self, Argmin | Argmax);
@@ -126,10 +128,12 @@ impl Statistic {
 
     /// The accumulator of a variance, or of its root, about a mean that is known.
     pub(super) fn deviations(self, call: &Call<'_>) -> Accumulator {
-        let real = Mean.result_dtype(call.input().dtype()).arithmetic();
-        of_floats(&DEVIATIONS, real, real)
-            .constant("ROOT", self == Std)
-            .argument(call.options().ddof)
+        let (real, mean) =
+            (Mean.result_dtype(call.input().dtype()).arithmetic(), call.named(GIVEN_MEAN));
+        let real = mean.and_then(|mean| real.promote(mean.dtype())).unwrap_or(real);
+        let mut accumulator = of_floats(&DEVIATIONS, real, real).constant("ROOT", self == Std);
+        accumulator.takes_mean = mean.is_some();
+        accumulator.argument(DDOF.of(call.options())).honours(&["ddof", GIVEN_MEAN])
     }
 
     /// As `FAR_END` in `glsl/reduce/extreme.comp`, which takes small dtypes widened to 32 bits.
@@ -146,25 +150,42 @@ impl Statistic {
         matches!(self, Sum | Mean | Var | Std)
     }
 
-    /// Whether the accuracy levels tell its algorithms apart.
-    pub(super) fn has_levels(self) -> bool {
-        matches!(self, Sum | Mean | Var | Std | MeanVar)
+    /// The levels that have an accumulator of their own, in calls with groups or without.
+    pub(in crate::ops) fn levels(self, is_grouped: bool) -> &'static [Accuracy] {
+        match self {
+            // A compensated variance needs a given mean, which does not go with groups.
+            Var | Std if is_grouped => &[Accuracy::Exact],
+            Sum | Mean | Var | Std => &[Accuracy::Compensated, Accuracy::Exact],
+            MeanVar => &[Accuracy::Exact],
+            _ => &[],
+        }
     }
 
-    pub(super) fn exact(self, call: &Call<'_>) -> Result<Accumulator, Reason> {
-        let (dtype, weights) = (call.input().dtype(), call.options().selection.weights);
-        if matches!(self, Sum | Mean) && !dtype.is_float() && weights.is_none() {
+    /// The accumulator for the level of the call's variant.
+    pub(in crate::ops) fn at_level(self, call: &Call<'_>) -> Result<Accumulator, Reason> {
+        match call.variant().level {
+            Some(Accuracy::Exact) => self.exact(call),
+            Some(Accuracy::Compensated) => self.compensated(call),
+            _ => Ok(self.accumulator(call)),
+        }
+    }
+
+    fn exact(self, call: &Call<'_>) -> Result<Accumulator, Reason> {
+        if matches!(self, Sum | Mean)
+            && !call.input().dtype().is_float()
+            && call.weights().is_none()
+        {
             return Err(Reason::new("integers are summed exactly without it"));
         }
         let on_ledgers = || exact::accumulator(call, Addends::of(call), false, Some(self));
         Ok(exact::in_limbs(call, self).unwrap_or_else(on_ledgers))
     }
 
-    pub(in crate::ops) fn compensated(self, call: &Call<'_>) -> Result<Accumulator, Reason> {
-        if matches!(self, Var | Std) && call.options().centre == Centre::Computed {
+    fn compensated(self, call: &Call<'_>) -> Result<Accumulator, Reason> {
+        if matches!(self, Var | Std) && call.named(GIVEN_MEAN).is_none() {
             return Err(Reason::new("no mean is given"));
         }
-        if !call.input().dtype().is_float() {
+        if matches!(self, Sum | Mean) && !call.input().dtype().is_float() {
             return Err(Reason::new("integers are summed exactly without it"));
         }
         Ok(self.accumulator(call).constant("COMPENSATED", true).meeting(Accuracy::Compensated))
@@ -184,6 +205,25 @@ impl Statistic {
     }
 }
 
+/// `elements - mean`, in floats that are at least as wide as the variance.
+pub(super) fn deviations(elements: &Input, mean: &Input) -> Result<Input> {
+    let is_wide = |input: &Input| input.dtype().size() == 8 && !input.dtype().is_float();
+    let cast = |input: &Input, dtype| input.clone().cast(dtype);
+    match (is_wide(elements), is_wide(mean)) {
+        (false, _) => {
+            of(&SUB, [&cast(elements, Mean.result_dtype(elements.dtype()).arithmetic()), mean])
+        }
+        (true, false) => of(&SUB, [elements, &cast(mean, F64)]),
+        // The difference of two such integers may not fit one. One f64 holds that of their upper words, or of their lower.
+        (true, true) => {
+            let low = |x: &Input| cast(x, DType::U32);
+            let high = |x: &Input| of(&SUB, [x, &low(x)]).map(|high| high.cast(F64));
+            let of_highs = of(&SUB, [&high(elements)?, &high(mean)?])?;
+            of(&ADD, [&of_highs, &of(&SUB, [&low(elements).cast(F64), &low(mean).cast(F64)])?])
+        }
+    }
+}
+
 /// What `argmin` and `argmax` give where no element counts: a number that is no index of a line, from either end.
 pub(super) fn position_of_nothing(call: &Call<'_>) -> i64 {
     let length = call.options().axes.count(call.input().shape());
@@ -195,7 +235,7 @@ pub(in crate::ops) fn of_floats(
     input: DType,
     real: DType,
 ) -> Accumulator {
-    Accumulator::new(&shaders[usize::from(real == F64)], input, real).float64(real == F64)
+    Accumulator::new(&shaders[usize::from(real == F64)], input, real)
 }
 
 impl Operation for Statistic {
@@ -219,23 +259,14 @@ impl Operation for Statistic {
     }
 
     fn signature(&self) -> Signature {
-        let signature = Signature::new(["x"]).with_mask().at_any_magnitude();
-        let ddof = Parameter::integer("ddof").within(0.0..=u32::MAX.into()).default(1);
+        let mut signature = Signature::new(["x"]).with_mask().at_any_magnitude();
+        signature.notes.averages = matches!(self, Mean | Var | Std);
         match self {
-            Sum => signature.with_weights(),
-            Mean => signature.with_weights().averaging(),
-            Var | Std => signature
-                .with_weights()
-                .averaging()
-                .parameter(ddof)
-                .parameter(Weighting::parameter()),
-            MeanVar => signature.parameter(ddof),
+            Sum | Mean => signature.with_weights(),
+            Var | Std => signature.per_output_input(GIVEN_MEAN).with_weighted_variance(true),
+            MeanVar => signature.parameter(&DDOF),
             _ => signature,
         }
-    }
-
-    fn takes_mean(&self) -> bool {
-        matches!(self, Var | Std)
     }
 
     fn neutral_element(&self) -> Option<Scalar> {
@@ -246,29 +277,19 @@ impl Operation for Statistic {
         }
     }
 
-    fn result(&self, input: &Input, options: &Options) -> Result<(Vec<usize>, DType)> {
-        let is_empty =
-            options.axes.count(input.shape()) == 0 && options.selection == Default::default();
+    fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
+        let x = &inputs[0];
+        let is_empty = options.axes.count(x.shape()) == 0 && options.selector_count() == 0;
         if matches!(self, Min | Max | Argmin | Argmax) && is_empty {
             return Err(Error::EmptyReduction {
                 operation: Self::name(*self).to_owned(),
-                shape: input.shape().to_vec(),
+                shape: x.shape().to_vec(),
             });
         }
-        if options.mean.is_some() && options.accuracy < Accuracy::Exact {
-            return Err(Error::invalid(
-                Self::name(*self),
-                "only the exact level takes a separate mean",
-            ));
-        }
-        let mut shape = options.axes.reduce(input.shape(), options.keepdims);
+        let mut shape = options.axes.reduce(x.shape(), options.keepdims);
         shape.extend((*self == MeanVar).then_some(2));
-        Ok((
-            shape,
-            self.result_dtype(
-                Addends::new(input.dtype(), options.selection.weights).common_dtype(),
-            ),
-        ))
+        let weights = options.selector(WEIGHTS).map(|at| inputs[at].dtype());
+        Ok(vec![(shape, self.result_dtype(Addends::new(x.dtype(), weights).common_dtype()))])
     }
 
     fn reference(&self, call: &Call<'_>, elements: &[Estimate]) -> Vec<Estimate> {

@@ -1,17 +1,17 @@
 //! `min_max` and `summary`, which give several statistics from one read.
 
 use super::Statistic::{self, Max, Mean, MeanVar, Min, Std};
-use super::algorithms::of_any_walk;
 use super::reference::expect;
-use super::{add_accumulator, of_floats};
+use super::{DDOF, add_accumulator, of_floats};
 use crate::DType::{self, Bool, I32, I64, U32};
 use crate::extend::functions::EQUAL;
 use crate::extend::{
     Accumulator, AlgorithmBuilder, Call, Encoder, Estimate, Input, Kind, Operand, Operation,
     Options, Score, Shader, Signature,
 };
+use crate::kinds::{KEYS, MASK};
 use crate::link::built_in;
-use crate::ops::common::{number, of};
+use crate::ops::common::{at_any_level, number, of};
 use crate::{Accuracy, Registry, Result};
 
 static MIN_MAX: Shader = built_in!("reduce/min_max");
@@ -30,7 +30,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     })?;
     registry.add_operation(Summary)?;
     let separately = AlgorithmBuilder::new("separately")
-        .guarantees(of_any_walk().accuracy(Accuracy::Exact).takes_groups().honours(&["index"]))
+        .guarantees(at_any_level().takes_mask().takes_groups())
         .suitability(|_| Ok(Score::Terrible))
         .may_rehearse();
     registry.add_algorithm("summary", separately.record(one_by_one))?;
@@ -42,8 +42,8 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
             .constant("SIGNED", held == I64);
         Ok(with_keys(moments, dtype, held)
             .giving(&[I64, real, real, held, held])
-            .argument(call.options().ddof)
-            .honours(&["index"]))
+            .argument(DDOF.of(call.options()))
+            .honours(&["index", "ddof"]))
     })
 }
 
@@ -65,19 +65,27 @@ fn with_keys(accumulator: Accumulator, dtype: DType, held: DType) -> Accumulator
         .constant("INTEGER_BITS", if dtype == Bool { 1 } else { 8 * dtype.size() as u32 })
 }
 
-/// For the higher levels.
+/// Computes each result by a reduction of its own, as the higher levels need.
 fn one_by_one(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
-    let (x, outputs, mut options) =
-        (call.input(), call.outputs(), call.options().unpinned().without_parameters());
-    let mut mask = call.mask().cloned();
+    let (x, outputs) = (call.input(), call.outputs());
     // Under a mask, the extremes of no elements are no error.
-    if options.axes.count(x.shape()) == 0 {
-        (mask, options.selection.mask) = (Some(number(true, Bool)), true);
-    }
+    let is_empty = call.options().axes.count(x.shape()) == 0;
+    let mask = if is_empty { Some(number(true, Bool)) } else { call.mask().cloned() };
+    let selectors = [mask.map(|mask| (MASK, mask)), call.keys().map(|keys| (KEYS, keys.clone()))];
     let mut into = |operation: &str, elements: &Input, outputs: &[_]| {
-        let inputs = [elements].into_iter().chain(&mask).chain(call.keys()).cloned();
+        let (mut options, signature) =
+            (call.options().unpinned(), encoder.registry.signature(operation)?);
+        options.parameters.0.retain(|(name, _)| signature.find_parameter(name).is_some());
         options.dtype = outputs.first().map(Operand::dtype);
-        encoder.apply(operation, inputs, &options, outputs).map(drop)
+        encoder
+            .apply_named(
+                operation,
+                [elements.clone()],
+                selectors.iter().flatten().cloned(),
+                &options,
+                outputs,
+            )
+            .map(drop)
     };
     let counts = if call.options().skip_nan {
         of(&EQUAL, [x, x])?
@@ -108,7 +116,7 @@ impl Operation for MinMax {
     }
 
     fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
-        let (shape, dtype) = Min.result(&inputs[0], options)?;
+        let (shape, dtype) = Min.results(inputs, options)?.swap_remove(0);
         Ok(vec![(shape, options.dtype.unwrap_or(dtype)); 2])
     }
 
@@ -131,7 +139,7 @@ impl Operation for Summary {
     }
 
     fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
-        let (x, (shape, real)) = (&inputs[0], Mean.result(&inputs[0], options)?);
+        let (x, (shape, real)) = (&inputs[0], Mean.results(inputs, options)?.swap_remove(0));
         let count = options.index_dtype(options.axes.count(x.shape()))?;
         Ok([count, real, real, x.dtype(), x.dtype()].map(|dtype| (shape.clone(), dtype)).into())
     }

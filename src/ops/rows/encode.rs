@@ -14,29 +14,24 @@ impl Encoder<'_> {
     /// # Errors
     /// The shapes do not go together, or the kernel cannot be built.
     pub fn try_map_rows(&mut self, call: &Call<'_>, rows: &RowMap, walk: Walk) -> Result<bool> {
-        let (first, output) = (self.commands.len(), call.output());
+        let output = call.output();
         if output.layout.is_empty() {
             return Ok(true);
         }
         let plan = RowPlan::new(
             rows,
             (call.options().axes, call.options().skip_nan),
-            call.variant.apply(walk),
+            call.variant().apply(walk),
             output,
             self.device(),
         )?;
         let Some(plan) = plan else { return Ok(false) };
-        plan.record(self.launcher, &mut self.commands)?;
-        self.note_reads(first);
-        self.note_filled(output);
-        Ok(true)
+        self.skeleton(&[output], |launcher, commands| plan.record(launcher, commands))
+            .map(|()| true)
     }
 
-    /// The same for any call, by a reduction with this walk and then a map.
-    ///
-    /// # Errors
-    /// As for [`Self::reduce_into`] and [`Self::map_into`].
-    pub fn map_rows_separately(
+    /// Computes `rows` for any call, by a reduction with this walk and then a map.
+    pub(super) fn map_rows_separately(
         &mut self,
         call: &Call<'_>,
         rows: &RowMap,
@@ -50,7 +45,7 @@ impl Encoder<'_> {
             &rows.inputs,
             &Options { skip_nan: call.options().skip_nan, ..Options::over(axes) },
             accumulator,
-            call.variant.apply(walk),
+            call.variant().apply(walk),
             &planes,
         )?;
         let result = |at: usize| {

@@ -1,16 +1,17 @@
 //! `norm_slopes`: the gradients of a norm of a matrix's rows by the elements, the scale and the shift, in one pass.
 
-use super::norms::{common_dtype, eps, eps_parameter, eps_words, normalised, real};
+use super::norms::{EPS, common_dtype, eps, eps_words, normalised, real};
+use super::slopes::JACOBIAN;
 use super::tuning::{BAND, BLOCK, MAX_BANDED_ROW, MIN_BANDED_ROW};
 use super::{Slope, estimate};
 use crate::extend::functions::MUL;
 use crate::extend::{
-    AlgorithmBuilder, Call, Encoder, Estimate, Input, Kernel, Launch, Operation, Options,
-    Parameter, Score, Shader, Signature, Suitability, TestCall,
+    Call, Encoder, Estimate, Input, Kernel, Launch, Operation, Options, Parameter, Score, Shader,
+    Signature, Suitability, TestCall,
 };
+use crate::launch::KernelShape;
 use crate::link::built_in;
-use crate::ops::common::{along_axis, at_any_level, binding_room, moving, of, span};
-use crate::ops::kernel_shape::KernelShape;
+use crate::ops::common::{along_axis, binding_room, moving, of, span};
 use crate::ops::reduce::{FAST_VARIANCE, epsilon, exact_sum};
 use crate::{Axes, DType, Error, Registry, Result};
 use std::ops::RangeInclusive;
@@ -18,7 +19,6 @@ use std::ops::RangeInclusive;
 static NARROW: Shader = built_in!("rows/norm_slopes_narrow");
 static WIDE: Shader = built_in!("rows/norm_slopes_wide");
 
-const PARAMETERS: &[&str] = &["of", "eps"];
 /// Those of the kernel.
 const SLOTS: u32 = 5;
 const COST: u32 = 32;
@@ -29,19 +29,13 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     registry.add_operation(NormSlopes)?;
     registry.add_algorithm(
         "norm_slopes",
-        moving("separate", PARAMETERS).suitability(|_| Ok(Score::Okay)).record(separately),
+        moving("separate").suitability(|_| Ok(Score::Okay)).record(separately),
     )?;
-    KernelShape::BOTH.into_iter().try_for_each(|shape| {
-        let algorithm = AlgorithmBuilder::new(shape.name("bands"))
-            .guarantees(at_any_level(PARAMETERS))
-            .suitability(move |call| fit(shape, call))
-            .digest(shader(shape).digest())
-            .may_rehearse();
-        registry.add_algorithm(
-            "norm_slopes",
-            algorithm.record(move |call, encoder| in_bands(shape, call, encoder)),
-        )
-    })
+    let bands = moving("bands").named_variants(KernelShape::both()).suitability(fit);
+    registry.add_algorithm(
+        "norm_slopes",
+        bands.digest_by(|call| shader(KernelShape::of(call)).digest()).record(in_bands),
+    )
 }
 
 fn shader(shape: KernelShape) -> &'static Shader {
@@ -53,19 +47,18 @@ fn extents(call: &Call<'_>) -> [usize; 2] {
 }
 
 fn centres(call: &Call<'_>) -> bool {
-    Slope::of(call.options()) == Slope::Standardize
+    JACOBIAN.of(call.options()) == Slope::Standardize
 }
 
 fn separately(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
     let [x, seed, scale] = [0, 1, 2].map(|input| call.inputs()[input].clone().cast(real(call)));
-    let (slope, of_rows) =
-        (Slope::of(call.options()), along_axis(1, 2)?.with_parameter("eps", eps(call)));
+    let (slope, of_rows) = (JACOBIAN.of(call.options()), along_axis(1, 2)?.with(&EPS, eps(call)));
     let unit =
         encoder.apply(&format!("vkarray::{}", slope.word()), [x.clone()], &of_rows, &[])?.remove(0);
     let by_x = encoder.apply(
         "vkarray::row_slope",
         [x, of(&MUL, [&seed, &scale])?],
-        &of_rows.with_parameter("of", slope.word()),
+        &of_rows.with(&JACOBIAN, slope),
         &[],
     )?;
     encoder.map_into(by_x[0].clone().into(), call.output())?;
@@ -80,7 +73,8 @@ fn add_up(terms: [Input; 2], call: &Call<'_>, encoder: &mut Encoder<'_>) -> Resu
     })
 }
 
-fn fit(shape: KernelShape, call: &Call<'_>) -> Suitability {
+fn fit(call: &Call<'_>) -> Suitability {
+    let shape = KernelShape::of(call);
     let ([rows, columns], device) = (extents(call), call.device());
     let is_plain = |input: &Input| {
         input.operands().len() == 1
@@ -120,8 +114,8 @@ fn fit(shape: KernelShape, call: &Call<'_>) -> Suitability {
 }
 
 /// The bands of full height are one launch, and any lower one is another.
-fn in_bands(shape: KernelShape, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
-    let [rows, columns] = extents(call);
+fn in_bands(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
+    let ([rows, columns], shape) = (extents(call), KernelShape::of(call));
     let kernel = Kernel::linked(shader(shape))?
         .constant("WITH_SEED", true)?
         .constant("ABOUT_ZERO", !centres(call))?
@@ -168,7 +162,7 @@ impl Operation for NormSlopes {
     fn signature(&self) -> Signature {
         Signature::new(["x", "seed", "scale"])
             .parameter(Parameter::word("of", &["standardize", "rms_norm"]))
-            .parameter(eps_parameter())
+            .parameter(&EPS)
             .results(["x", "scale", "shift"])
     }
 
@@ -207,7 +201,7 @@ impl Operation for NormSlopes {
             let scaled: Vec<_> =
                 seed.iter().zip(&scale).map(|(seed, scale)| seed * scale).collect();
             by_x.extend(
-                Slope::of(call.options()).on_host(x, &scaled, eps(call)).into_iter().map(within),
+                JACOBIAN.of(call.options()).on_host(x, &scaled, eps(call)).into_iter().map(within),
             );
             units.extend(normalised(x, centres(call), eps(call)).0);
         }

@@ -9,6 +9,7 @@ use crate::extend::{
 use crate::link::built_in;
 use crate::ops::common::{number, of, words};
 use crate::ops::reduce::{FAST_VARIANCE, epsilon, exact_sum, exponent_of, of_floats};
+use crate::registry::Param;
 use crate::{Accuracy, DType, Error, Registry, Result};
 
 static STANDARDIZE: [Shader; 2] =
@@ -16,6 +17,11 @@ static STANDARDIZE: [Shader; 2] =
 
 /// The relative error of `rms_norm`, in machine epsilons.
 const RMS_ERROR: f64 = 32.0;
+
+pub(super) static EPS: Param<f64> =
+    Param::new(|| Parameter::float("eps").within(0.0..=f64::MAX).default(0.0).trying([1e-5, 2.0]));
+pub(super) const SCALE: &str = "scale";
+pub(super) const SHIFT: &str = "shift";
 
 #[derive(Clone, Copy)]
 struct Norm {
@@ -31,12 +37,8 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn eps_parameter() -> Parameter {
-    Parameter::float("eps").within(0.0..=f64::MAX).default(0.0).trying([1e-5, 2.0])
-}
-
 pub(super) fn eps(call: &Call<'_>) -> f64 {
-    call.options().parameter("eps").unwrap_or(0.0)
+    EPS.of(call.options())
 }
 
 /// The dtype that the arrays promote to, where integers alone give f32.
@@ -51,9 +53,9 @@ pub(super) fn real(call: &Call<'_>) -> DType {
     common_dtype(call.inputs()).arithmetic()
 }
 
-/// The input at `position` in the dtype of the arithmetic, if the call has it.
-pub(super) fn converted(call: &Call<'_>, position: usize) -> Option<Input> {
-    let input = call.inputs().get(position)?;
+/// The optional input of this name in the dtype of the arithmetic, if the call has it.
+fn converted(call: &Call<'_>, name: &str) -> Option<Input> {
+    let input = call.named(name)?;
     Some(
         input
             .as_number()
@@ -123,10 +125,10 @@ impl Norm {
         let (dtype, real) = (call.input().dtype(), real(call));
         // An array of integers is not rounded before it is added.
         let integers = call
-            .inputs()
-            .get(2)
+            .named(SHIFT)
             .filter(|shift| shift.as_number().is_none() && !shift.dtype().is_float());
-        let (scale, shift) = (converted(call, 1), integers.cloned().or_else(|| converted(call, 2)));
+        let (scale, shift) =
+            (converted(call, SCALE), integers.cloned().or_else(|| converted(call, SHIFT)));
         let (x, accumulator) = if self.centres && rounds_integers(call, real) {
             let accumulator = normalising(dtype.holder(), DType::F64, eps(call));
             (
@@ -142,7 +144,7 @@ impl Norm {
             )
         };
         // It has one bound, and so refuses no level.
-        let accumulator = accumulator.meeting(Accuracy::Exact).honours(&["scale", "shift", "eps"]);
+        let accumulator = accumulator.meeting(Accuracy::Exact).honours(&[SCALE, SHIFT, "eps"]);
         RowMap::new(accumulator, [x.clone()], move |results| {
             let unit = normalise(&x, self.centres, results)?.cast(real);
             let scaled = scale.iter().try_fold(unit, |unit, scale| of(&MUL, [&unit, scale]))?;
@@ -158,10 +160,10 @@ impl Operation for Norm {
 
     fn signature(&self) -> Signature {
         Signature::new(["x"])
-            .optional_input("scale")
-            .optional_input("shift")
+            .optional_input(SCALE)
+            .optional_input(SHIFT)
             .over_axes(-1)
-            .parameter(eps_parameter())
+            .parameter(&EPS)
             .with_skip_nan()
             .at_any_magnitude()
     }
@@ -182,8 +184,9 @@ impl Operation for Norm {
         let inputs = if self.centres { from_the_top(call, inputs) } else { inputs.to_vec() };
         by_rows(call, &inputs, real(call), |rows| {
             let one = |(at, unit): (usize, f64)| {
-                let [scale, shift] = [(1, 1.0), (2, 0.0)]
-                    .map(|(input, none)| rows.get(input).map_or(none, |row: &Vec<f64>| row[at]));
+                let [scale, shift] = [(SCALE, 1.0), (SHIFT, 0.0)].map(|(name, none)| {
+                    call.options().position(name).map_or(none, |input| rows[input][at])
+                });
                 let error = if self.centres {
                     FAST_VARIANCE * (1.0 + unit.abs())
                 } else {

@@ -1,5 +1,6 @@
 //! The options of `standardize` and `rms_norm`.
 
+use super::norms::{EPS, SCALE, SHIFT};
 use crate::array::{Expr, Reduce, Request};
 use crate::layout::Axes;
 
@@ -44,11 +45,12 @@ impl Norm {
     pub(crate) fn complete(self, request: Request<'_>) -> Request<'_> {
         let over = Reduce::over(self.axes);
         let over = if self.skip_nan { over.skip_nan() } else { over };
-        let scale = self.scale.or(self.shift.as_ref().map(|_| 1.into()));
-        scale
+        let inputs = [(SCALE, self.scale), (SHIFT, self.shift)]
             .into_iter()
-            .chain(self.shift)
-            .fold(request.reduce(over).parameter("eps", self.eps), Request::operand)
+            .filter_map(|(name, input)| Some((name, input?)));
+        inputs.fold(request.reduce(over).with(&EPS, self.eps), |request, (name, input)| {
+            request.input(name, input)
+        })
     }
 }
 

@@ -2,6 +2,8 @@
 //! rule of its own, so a derivative that is being differentiated in turn is spelt out in reductions instead.
 
 use super::Norm;
+use super::norms::{EPS, SCALE, SHIFT};
+use super::slopes::JACOBIAN;
 use crate::array::{Array, Expr, Reduce};
 use crate::autodiff::{Rule, Site, add_rule, reshaped};
 use crate::error::Result;
@@ -26,7 +28,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     }
     for slope in [Slope::Standardize, Slope::RmsNorm] {
         let rule = of_rows()
-            .finite_if(|edge| edge.at == 2)
+            .finite_if(|edge| edge.has_options(|options| options.position(SHIFT) == Some(edge.at)))
             .forward(move |site, seed| push(slope, site, seed))
             .backward(move |site, seed| pull(slope, site, seed))
             .backward_together(move |site, seed| pull_together(slope, site, seed));
@@ -51,7 +53,7 @@ fn mark_argument(site: &Site, marks: &Expr) -> Result<Expr> {
 }
 
 fn eps(site: &Site) -> f64 {
-    site.options().parameter("eps").unwrap_or(0.0)
+    EPS.of(site.options())
 }
 
 /// In the dtype of the arithmetic, which a scale may have widened.
@@ -60,10 +62,8 @@ fn elements(site: &Site) -> Result<Expr> {
 }
 
 fn scaled(site: &Site, values: &Expr) -> Expr {
-    match site.number(1) {
-        Some(number) => values * number,
-        None => site.arguments().get(1).map_or_else(|| values.clone(), |scale| values * scale),
-    }
+    let Some(scale) = site.options().position(SCALE) else { return values.clone() };
+    site.number(scale).map_or_else(|| values * &site.arguments()[scale], |number| values * number)
 }
 
 /// Before the scale and the shift.
@@ -85,7 +85,7 @@ fn kept(site: &Site, values: Expr) -> Expr {
 fn push(slope: Slope, site: &Site, seed: &Expr) -> Result<Expr> {
     Ok(match site.position() {
         0 => scaled(site, &times_jacobian(slope, site, &elements(site)?, seed)?),
-        1 => unit(slope, site)? * seed,
+        _ if site.is_by(SCALE) => unit(slope, site)? * seed,
         _ => seed.clone(),
     })
 }
@@ -93,8 +93,10 @@ fn push(slope: Slope, site: &Site, seed: &Expr) -> Result<Expr> {
 fn pull(slope: Slope, site: &Site, seed: &Expr) -> Result<Expr> {
     match site.position() {
         0 => times_jacobian(slope, site, &elements(site)?, &site.marked(scaled(site, seed))),
-        1 => summed_to(site.marked(seed * unit(slope, site)?), site.arguments()[1].shape()?),
-        _ => summed_to(seed.clone(), site.arguments()[2].shape()?),
+        at if site.is_by(SCALE) => {
+            summed_to(site.marked(seed * unit(slope, site)?), site.arguments()[at].shape()?)
+        }
+        at => summed_to(seed.clone(), site.arguments()[at].shape()?),
     }
 }
 
@@ -111,6 +113,7 @@ fn pull_together(slope: Slope, site: &Site, seed: &Expr) -> Result<Option<Vec<Ex
         && arguments[1..].iter().all(is_like_a_row);
     // The kernel would add the NaNs of a row that nobody reads to the scale's gradient.
     if !is_layer
+        || site.named(SCALE).is_none()
         || site.marks.is_some()
         || site.options().skip_nan
         || site.wide_integers(0).is_some()
@@ -125,7 +128,7 @@ fn pull_together(slope: Slope, site: &Site, seed: &Expr) -> Result<Option<Vec<Ex
         .operand(reshaped(&arguments[0].stored()?, &matrix)?)
         .operand(reshaped(&seed.stored()?, &matrix)?);
     let request = request.operand(reshaped(&arguments[1].stored()?, &matrix[1..])?);
-    let slopes = request.parameter("of", slope.word()).parameter("eps", eps(site)).run_all()?;
+    let slopes = request.with(&JACOBIAN, slope).with(&EPS, eps(site)).run_all()?;
     let shaped = |(slope, argument): (&Array, &Expr)| Ok(slope.reshape(argument.shape()?)?.into());
     slopes.iter().zip(arguments).map(shaped).collect::<Result<_>>().map(Some)
 }
@@ -138,7 +141,7 @@ fn times_jacobian(slope: Slope, site: &Site, at: &Expr, seed: &Expr) -> Result<E
             .operand(at)
             .operand(seed)
             .reduce(site.axes());
-        return Ok(request.parameter("of", slope.word()).parameter("eps", eps(site)).run()?.into());
+        return Ok(request.with(&JACOBIAN, slope).with(&EPS, eps(site)).run()?.into());
     }
     let over = || Reduce::over(site.axes()).keepdims();
     match slope {

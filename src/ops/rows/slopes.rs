@@ -1,7 +1,7 @@
 //! `row_slope`: the product of a row operation's Jacobian with a seed, in one pass. Their derivative rules call it.
 
 use super::norms::{
-    check_shapes, common_dtype, eps, eps_parameter, normalise, normalised, normalising, real,
+    EPS, check_shapes, common_dtype, eps, normalise, normalised, normalising, real,
 };
 use super::{add_row_map, by_rows};
 use crate::extend::functions::{EXP, MUL, SUB};
@@ -10,15 +10,16 @@ use crate::extend::{
 };
 use crate::ops::common::of;
 use crate::ops::reduce::{FAST_VARIANCE, SUM, epsilon, exact_sum, of_floats};
+use crate::registry::{Param, enum_words};
 use crate::{Accuracy, DType, Registry, Result};
 use std::ops::RangeInclusive;
 
-const WORDS: &[&str] =
-    &["softmax", "log_softmax", "log_softmax_forward", "standardize", "rms_norm"];
+pub(super) static JACOBIAN: Param<Slope> = Param::new(|| Parameter::word("of", Slope::WORDS));
 
 /// Which Jacobian. Those of the softmaxes are taken at their results, and the others at their inputs.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Slope {
+    #[default]
     Softmax,
     /// The only one that is not symmetric: this is for the backward mode.
     LogSoftmax,
@@ -32,31 +33,16 @@ struct RowSlope;
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     registry.add_operation(RowSlope)?;
     add_row_map(registry, "row_slope", |call| {
-        Slope::of(call.options())
+        JACOBIAN
+            .of(call.options())
             .row_map(call)
             .map_err(|_| Reason::new("its inputs do not go together"))
     })
 }
 
+enum_words!(Slope: Softmax "softmax", LogSoftmax "log_softmax", LogSoftmaxForward "log_softmax_forward", Standardize "standardize", RmsNorm "rms_norm");
+
 impl Slope {
-    const ALL: [Self; 5] = [
-        Self::Softmax,
-        Self::LogSoftmax,
-        Self::LogSoftmaxForward,
-        Self::Standardize,
-        Self::RmsNorm,
-    ];
-
-    /// As the parameter `of`.
-    pub(crate) fn word(self) -> &'static str {
-        WORDS[self as usize]
-    }
-
-    pub(super) fn of(options: &Options) -> Self {
-        let word: String = options.parameter("of").unwrap_or_default();
-        Self::ALL.into_iter().find(|slope| slope.word() == word).unwrap_or(Self::Softmax)
-    }
-
     fn row_map(self, call: &Call<'_>) -> Result<RowMap> {
         let (real, centres) = (real(call), self == Self::Standardize);
         let (x, seed) = (
@@ -142,10 +128,7 @@ impl Operation for RowSlope {
     }
 
     fn signature(&self) -> Signature {
-        Signature::new(["x", "seed"])
-            .over_axes(-1)
-            .parameter(Parameter::word("of", WORDS))
-            .parameter(eps_parameter())
+        Signature::new(["x", "seed"]).over_axes(-1).parameter(&JACOBIAN).parameter(&EPS)
     }
 
     fn results(&self, inputs: &[Input], _: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
@@ -156,13 +139,13 @@ impl Operation for RowSlope {
     /// Which infinities cancel depends on the order of the sums.
     fn valid_values(&self, call: &TestCall, input: usize) -> Option<RangeInclusive<f64>> {
         let is_logarithm = input == 0
-            && matches!(Slope::of(call.options()), Slope::LogSoftmax | Slope::LogSoftmaxForward);
+            && matches!(JACOBIAN.of(call.options()), Slope::LogSoftmax | Slope::LogSoftmaxForward);
         Some(if is_logarithm { -30.0..=0.0 } else { -6e4..=6e4 })
     }
 
     fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
         by_rows(call, inputs, real(call), |rows| {
-            let results = Slope::of(call.options()).on_host(&rows[0], &rows[1], eps(call));
+            let results = JACOBIAN.of(call.options()).on_host(&rows[0], &rows[1], eps(call));
             results
                 .into_iter()
                 .map(|(value, size)| (value, FAST_VARIANCE * epsilon(real(call)) * size))

@@ -24,7 +24,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
                 .then(|| softmax.row_map(call))
                 .ok_or(Reason::new("converting its integers would round them"))
         })?;
-        let of_integers = moving("from-the-top", &[]).suitability(|call| {
+        let of_integers = moving("from-the-top").suitability(|call| {
             call.validate()
                 .require(rounds_integers(call, real(call)), "floats hold its elements")
                 .score(Score::Good)

@@ -1,5 +1,6 @@
 //! Scans and compactions, for algorithms to put on the encoder.
 
+use super::{EXCLUSIVE, REVERSE};
 use crate::dispatch::Encoder;
 use crate::error::{Error, Result};
 use crate::launch::{Accumulator, Input, Operand, Scan, ScanPlan, Walk};
@@ -32,22 +33,18 @@ impl Encoder<'_> {
             }
         }
         self.fit(&mut inputs, OTHER_BINDINGS)?;
-        let flag = |name| options.parameter(name).unwrap_or(false);
+
         let scan = Scan {
             inputs: &inputs,
             axes: options.axes,
-            exclusive: flag("exclusive"),
-            reverse: flag("reverse"),
+            exclusive: EXCLUSIVE.of(options),
+            reverse: REVERSE.of(options),
             skip_nan: options.skip_nan,
             accumulator,
             output: Some(output),
         };
-        let first = self.commands.len();
-        ScanPlan::new(scan, call.variant.apply(walk), self.device())?
-            .record(self.launcher, &mut self.commands)?;
-        self.note_reads(first);
-        self.note_filled(output);
-        Ok(())
+        let plan = ScanPlan::new(scan, call.variant().apply(walk), self.device())?;
+        self.skeleton(&[output], |launcher, commands| plan.record(launcher, commands))
     }
 
     /// Stores the `values` at which `mask` is not zero, in row-major order, at the start of `output`, and
@@ -69,13 +66,7 @@ impl Encoder<'_> {
         for (what, operand, expected) in
             [("the output", output, vec![len]), ("the count", count, vec![])]
         {
-            if operand.shape() != expected {
-                return Err(Error::ShapeMismatch {
-                    what,
-                    expected,
-                    actual: operand.shape().to_vec(),
-                });
-            }
+            Error::check_shape(what, &expected, operand.shape())?;
             let is_read =
                 inputs.iter().flat_map(Input::operands).any(|input| input.may_overlap(operand));
             if operand.buffer().is_none() || operand.layout.has_repeats() || is_read {
@@ -86,10 +77,8 @@ impl Encoder<'_> {
             return self.map_into(Operand::number(0, count.dtype).into(), count);
         }
         self.fit(&mut inputs, OTHER_BINDINGS)?;
-        let first = self.commands.len();
-        self.launcher.compact(&inputs, (output, count), walk, &mut self.commands)?;
-        self.note_reads(first);
-        [output, count].into_iter().for_each(|filled| self.note_filled(filled));
-        Ok(())
+        self.skeleton(&[output, count], |launcher, commands| {
+            launcher.compact(&inputs, (output, count), walk, commands)
+        })
     }
 }

@@ -10,10 +10,12 @@ mod reference;
 mod rules;
 mod tuning;
 
-pub use algorithms::{add_one_pass_scan, add_prefixed_scan, add_scan};
+pub use algorithms::add_scan;
 pub use options::Scan;
+pub(super) use options::{EXCLUSIVE, REVERSE};
 pub(super) use plan::long_line;
 
+use crate::launch::Accuracy;
 use crate::ops::reduce::Statistic::{Max, Min, Prod, Sum};
 use crate::{Registry, Result};
 use operation::{Logcumsumexp, Recurrence, Running};
@@ -23,14 +25,17 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     {
         let running = Running { name, statistic };
         registry.add_operation(running)?;
-        // Of two equal scores the later wins, so the cheaper level comes last.
-        if statistic == Sum {
-            add_prefixed_scan(registry, name, "exact-", operation::exact_sum)?;
-            add_prefixed_scan(registry, name, "compensated-", |call| Sum.compensated(call))?;
-        }
-        add_scan(registry, name, move |call| Ok(running.accumulator(call)))?;
+        algorithms::register(registry, name, statistic.levels(false), move |call| {
+            match call.variant().level {
+                Some(Accuracy::Exact) => operation::exact_sum(call),
+                Some(Accuracy::Compensated) => statistic.at_level(call),
+                _ => Ok(running.accumulator(call)),
+            }
+        })?;
         if matches!(statistic, Sum | Prod) {
-            add_one_pass_scan(registry, name, move |call| Ok(running.accumulator(call)))?;
+            algorithms::register_one_pass(registry, name, move |call| {
+                Ok(running.accumulator(call))
+            })?;
         }
     }
     registry.add_operation(Logcumsumexp)?;

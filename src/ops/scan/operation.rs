@@ -1,6 +1,6 @@
 //! The built-in scans: their signatures, their results' dtypes, and their accumulators.
 
-use super::reference;
+use super::{EXCLUSIVE, reference};
 use crate::DType::{self, F32, F64};
 use crate::extend::{
     Accumulator, Call, Estimate, Input, Operation, Options, Reason, Shader, Signature, TestCall,
@@ -40,7 +40,7 @@ pub(super) struct Logcumsumexp;
 impl Running {
     pub(super) fn accumulator(self, call: &Call<'_>) -> Accumulator {
         let accumulator = self.statistic.accumulator(call);
-        let is_exclusive = call.options().parameter("exclusive") == Ok(true);
+        let is_exclusive = EXCLUSIVE.of(call.options());
         let dtype = call.input().dtype();
         if !matches!(self.statistic, Statistic::Min | Statistic::Max)
             || !is_exclusive
@@ -96,7 +96,6 @@ impl Recurrence {
         let real = Self::dtype(call.inputs()).unwrap_or(F32).arithmetic();
         Accumulator::new(&RECURRENCE[usize::from(real == F64)], real, real)
             .and_input(real)
-            .float64(real == F64)
             .costing(RECURRENCE_COST)
             // The levels say nothing of it, so it refuses none of them.
             .meeting(Accuracy::Exact)

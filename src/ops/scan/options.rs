@@ -3,6 +3,21 @@
 use crate::array::{Reduce, Request};
 use crate::dtype::DType;
 use crate::launch::Accuracy;
+use crate::registry::{Param, Parameter, Signature};
+
+pub(in crate::ops) static EXCLUSIVE: Param<bool> = Param::new(|| Parameter::flag("exclusive"));
+pub(in crate::ops) static REVERSE: Param<bool> = Param::new(|| Parameter::flag("reverse"));
+
+impl Signature {
+    /// Makes it the signature of a scan. That takes one axis, by default the last, and the flags `exclusive` and
+    /// `reverse`. A dtype that the call asks for converts the first input, as it does for a reduction.
+    pub fn scanning(self) -> Self {
+        Self {
+            converts_elements: true,
+            ..self.parameter(&EXCLUSIVE).parameter(&REVERSE).along_axis(-1)
+        }
+    }
+}
 
 /// The axis and options of a scan. Where the axis is all that is needed, pass it alone.
 ///
@@ -65,9 +80,9 @@ impl Request<'_> {
     /// Sets the axis and the options of a scan.
     pub fn scan(self, scan: impl Into<Scan>) -> Self {
         let Scan { reduce, exclusive, reverse } = scan.into();
-        let flags = [("exclusive", exclusive), ("reverse", reverse)]
+        let flags = [(&EXCLUSIVE, exclusive), (&REVERSE, reverse)]
             .into_iter()
             .filter(|&(_, is_set)| is_set);
-        flags.fold(self.reduce(reduce), |request, (name, is_set)| request.parameter(name, is_set))
+        flags.fold(self.reduce(reduce), |request, (flag, is_set)| request.with(flag, is_set))
     }
 }

@@ -3,8 +3,9 @@
 use super::tuning::{
     self, BAND_ELEMENTS, BLOCK, MIN_BAND, MIN_BANDED_COLUMNS, MIN_COLUMNS, MIN_PART, Tuning,
 };
-use crate::extend::{Direction, Geometry, Walk};
-use crate::ops::kernel_shape::KernelShape;
+use crate::extend::{Direction, Walk};
+use crate::launch::Geometry;
+use crate::launch::KernelShape;
 
 /// A way to share out the lines of a scan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,11 +1,11 @@
 //! The rules of the scans. Each derivative is a running sum, or a recurrence `d = factor * d + weight * seed`.
 
-use super::Scan;
+use super::{EXCLUSIVE, REVERSE, Scan};
 use crate::array::{Array, Expr};
 use crate::autodiff::{Rule, Site, add_rule};
 use crate::dtype::DType;
 use crate::error::Result;
-use crate::registry::{Options, Registry};
+use crate::registry::Registry;
 
 /// The steps of a derivative's recurrence.
 struct Steps {
@@ -30,7 +30,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         ("recurrence", of_steps(of_recurrence).marking(of_steps(marking_recurrence))),
     ];
     for (name, rule) in rules {
-        let rule = rule.dropping_if(|edge| edge.has_options(|options| flag(options, "exclusive")));
+        let rule = rule.dropping_if(|edge| edge.has_options(|options| EXCLUSIVE.of(options)));
         add_rule(registry, name, rule)?;
     }
     let of_max =
@@ -52,7 +52,7 @@ fn of_steps(linearise: fn(&Site) -> Result<Steps>) -> Rule {
         })
         .backward(move |site, seed| {
             let (steps, back) = (linearise(site)?, in_order(site, true).exclusive());
-            if flag(site.options(), "exclusive") {
+            if EXCLUSIVE.of(site.options()) {
                 let later = seed.recurrence(&steps.factors, back)?;
                 return Ok(is_last(site)?.select(0, steps.weighted(&later.into())));
             }
@@ -144,7 +144,7 @@ fn marking_recurrence(site: &Site) -> Result<Steps> {
 fn is_last(site: &Site) -> Result<Expr> {
     let mut line = site.result().shape()?[site.axis()..].to_vec();
     line[1..].fill(1);
-    let last = if flag(site.options(), "reverse") { 0 } else { line[0] - 1 };
+    let last = if REVERSE.of(site.options()) { 0 } else { line[0] - 1 };
     Ok(site.result().context()?.indices(&line).equal(last))
 }
 
@@ -157,18 +157,14 @@ fn unless_skipped(site: &Site, value: Expr, neutral: i32) -> Expr {
     is_kept(site).into_iter().fold(value, |value, is_kept| is_kept.select(value, neutral))
 }
 
-fn flag(options: &Options, name: &str) -> bool {
-    options.parameter(name) == Ok(true)
-}
-
 /// Along the call's axis at its level, in its order or `against` that.
 fn in_order(site: &Site, against: bool) -> Scan {
     let scan = Scan::along(site.axis() as isize).accuracy(site.options().accuracy);
-    if flag(site.options(), "reverse") == against { scan } else { scan.reverse() }
+    if REVERSE.of(site.options()) == against { scan } else { scan.reverse() }
 }
 
 /// The same, and exclusive if the call is.
 fn like(site: &Site, against: bool) -> Scan {
     let scan = in_order(site, against);
-    if flag(site.options(), "exclusive") { scan.exclusive() } else { scan }
+    if EXCLUSIVE.of(site.options()) { scan.exclusive() } else { scan }
 }

@@ -41,10 +41,10 @@ fn check(name: &str, mut element: impl FnMut(usize) -> f32) {
             // `mean` and `std` differ from `sum` and `var` only in their last step.
             let one_in = if ["sum", "var"].contains(&operation) { 2 } else { 8 };
             // `exact.rs` holds the exact ones to more than this.
-            let wanted = |a: &&String| {
-                !a.starts_with("exact-") && thinned(one_in, (name, operation, a, rows))
-            };
-            for algorithm in gpu.distinct_algorithms(operation).iter().filter(wanted) {
+            let wanted =
+                |a: &&str| !a.starts_with("exact-") && thinned(one_in, (name, operation, a, rows));
+            let explanation = request.explain().unwrap();
+            for algorithm in explanation.distinct().map(|twins| twins[0]).filter(wanted) {
                 let Some(result) = pinned(&request, algorithm) else { continue };
                 for (actual, truth) in floats(&result).into_iter().zip(&truths) {
                     let (expected, bound) = truth[which];

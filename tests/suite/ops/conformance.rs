@@ -1,4 +1,4 @@
-//! Every distinct algorithm of every operation goes through the conformance kit.
+//! Every candidate of every operation goes through the conformance kit.
 
 use crate::support::{Gpu, gpu, is_thorough, restricted, seed, thinned};
 use vkarray::conformance::Check;
@@ -14,19 +14,15 @@ struct Effort {
 }
 
 /// Checks the algorithms of the operations that `select` takes.
-fn check(gpu: &Gpu, salt: &str, effort: Effort, select: impl Fn(&str, Kind) -> bool) {
+fn check(gpu: &Gpu, salt: &str, effort: Effort, select: impl Fn(&str, Option<Kind>) -> bool) {
     let registry = gpu.registry();
-    let operations = registry
-        .operations()
-        .into_iter()
-        .filter(|&name| select(name, registry.operation(name).unwrap().kind()));
-    // A twin's conditions are its own, and the same for all operations, so two of those test them.
-    let algorithms = |operation| match operation {
-        "add" | "sum" => gpu.algorithms(operation),
-        _ => gpu.distinct_algorithms(operation),
-    };
+    let operations = registry.operations().into_iter().filter(|&name| {
+        // Element functions and `map` have tests of their own here, which select them by name.
+        let is_elementwise = registry.signature(name).unwrap().is_elementwise();
+        select(name, (!is_elementwise).then(|| registry.operation(name).unwrap().kind()))
+    });
     let all: Vec<_> = operations
-        .flat_map(|operation| algorithms(operation).into_iter().map(move |a| (operation, a)))
+        .flat_map(|operation| gpu.algorithms(operation).into_iter().map(move |a| (operation, a)))
         .collect();
     assert!(!all.is_empty());
     let mut failures = Vec::new();
@@ -47,7 +43,7 @@ fn check(gpu: &Gpu, salt: &str, effort: Effort, select: impl Fn(&str, Kind) -> b
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
-fn check_all(gpu: &Gpu, salt: &str, cases: usize, select: impl Fn(&str, Kind) -> bool) {
+fn check_all(gpu: &Gpu, salt: &str, cases: usize, select: impl Fn(&str, Option<Kind>) -> bool) {
     check(gpu, salt, Effort { cases, one_in: 1 }, select);
 }
 
@@ -64,7 +60,7 @@ fn variances() {
 #[test]
 fn other_reductions() {
     check_all(&gpu(), "plain", 3, |name, kind| {
-        kind == Kind::Reduction && !["sum", "mean", "var", "std", "mean_var"].contains(&name)
+        kind == Some(Kind::Reduction) && !["sum", "mean", "var", "std", "mean_var"].contains(&name)
     });
 }
 
@@ -82,8 +78,8 @@ const COUNTS: [&str; 2] = ["histogram", "bincount"];
 const PRODUCTS: [&str; 4] = ["matmul", "dot", "cov", "cor"];
 
 /// Any other general operation, so that none is left out.
-fn moves_elements(name: &str, kind: Kind) -> bool {
-    kind == Kind::General
+fn moves_elements(name: &str, kind: Option<Kind>) -> bool {
+    kind == Some(Kind::General)
         && ![&SCANS[..], &SORTS, &SELECTIONS, &COUNTS, &PRODUCTS, &ROW_MAPS]
             .concat()
             .contains(&name)
@@ -148,13 +144,16 @@ fn indexing_and_joining() {
 
 #[test]
 fn single_functions() {
-    check_all(&gpu(), "plain", 2, |_, kind| matches!(kind, Kind::Function(_)));
+    let gpu = gpu();
+    check_all(&gpu, "plain", 2, |name, _| {
+        gpu.registry().signature(name).unwrap().function().is_some()
+    });
 }
 
 #[test]
 fn random_expressions() {
     for salt in ["a", "b", "c", "d", "e"] {
-        check_all(&gpu(), salt, 8, |_, kind| kind == Kind::Map);
+        check_all(&gpu(), salt, 8, |name, _| name == "map");
     }
 }
 
@@ -174,7 +173,7 @@ fn tiny_device() -> Gpu {
 fn split_reductions() {
     // All algorithms share one splitter.
     check(&tiny_device(), "split", Effort { cases: 2, one_in: 10 }, |_, kind| {
-        kind == Kind::Reduction
+        kind == Some(Kind::Reduction)
     });
 }
 
@@ -191,6 +190,6 @@ fn split_indexing_and_joining() {
 #[test]
 fn split_expressions() {
     for salt in ["a", "b", "c"] {
-        check_all(&tiny_device(), salt, 8, |_, kind| kind == Kind::Map);
+        check_all(&tiny_device(), salt, 8, |name, _| name == "map");
     }
 }

@@ -2,7 +2,7 @@
 //! library's reference: a result is right if the true value lies between the midpoints beside it.
 
 use crate::support::{
-    Gpu, assert_same, both_kinds, floats, gpu, pinned, read, restricted, sampled, seed,
+    Gpu, assert_same, both_kinds, floats, gpu, is_thorough, pinned, read, restricted, sampled, seed,
 };
 use fastrand::Rng;
 use num_bigint::BigInt;
@@ -146,7 +146,9 @@ fn check_every_algorithm(format: Format, operation: &str) {
     rows.iter_mut().for_each(|row| rng.shuffle(row));
     let x = format.upload(&gpu, &rows);
     let by_columns = x.transpose().copy().unwrap().transpose();
-    let mut algorithms = gpu.distinct_algorithms(operation);
+    let mut algorithms = gpu.algorithms(operation);
+    // `whole` takes one row in a call, which is slow.
+    algorithms.retain(|name| is_thorough() || !name.contains("whole"));
     // These rows are too short for a team. `walks.rs` holds that tree to the bits of the other.
     algorithms.retain(|name| name != "exact-subgroup-tree" && !name.contains("groups-"));
     for algorithm in algorithms.iter().filter(|name| {

@@ -26,6 +26,7 @@ mod products;
 mod programs;
 mod quantiles;
 mod random;
+mod reshaping;
 mod rows;
 mod scans;
 mod several;

@@ -16,8 +16,8 @@ impl Operation for Like {
         self.0
     }
 
-    fn kind(&self) -> Kind {
-        Kind::Whole { arity: self.1 }
+    fn signature(&self) -> Signature {
+        Signature::new(["x", "y"].into_iter().take(self.1))
     }
 
     fn result(&self, input: &Input, _: &Options) -> Result<(Vec<usize>, DType)> {

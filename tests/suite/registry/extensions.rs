@@ -21,10 +21,6 @@ impl Operation for RunningSum {
         "running_sum"
     }
 
-    fn kind(&self) -> Kind {
-        Kind::Whole { arity: 1 }
-    }
-
     fn result(&self, input: &Input, _: &Options) -> Result<(Vec<usize>, DType)> {
         Ok((input.shape().to_vec(), input.dtype()))
     }
@@ -117,7 +113,8 @@ fn algorithms_can_be_disabled_and_replaced() {
     };
     let before = gpu.algorithms("sum");
     gpu.configure(|registry| registry.replace_algorithm("sum", mean_instead(&usual))).unwrap();
-    assert_eq!((read::<f32>(request.run()), gpu.algorithms("sum")), (vec![1.5], before));
+    assert_eq!((read::<f32>(request.run()), choice()), (vec![1.5], usual));
+    assert!(before.iter().all(|name| gpu.algorithms("sum").contains(name)));
     let absent =
         gpu.configure(|registry| registry.replace_algorithm("sum", mean_instead("absent")));
     assert!(matches!(absent, Err(Error::UnknownAlgorithm { .. })));
@@ -198,7 +195,7 @@ fn a_kernel_with_doubles_runs_on_a_device_without_them() {
     let source = "#version 450\n#include <vkarray/for_each_index.glsl>
         layout(binding = 0) buffer X { double x; }; void body(const uvec2 index) { x *= x; }";
     let kernel = Kernel::for_each_index(shader(source), &[Usage::Write]).unwrap();
-    assert!(kernel.needs_float64());
+    assert!(kernel.needs().includes(Feature::Float64));
     let gpu = restricted(|r| r.without_float64());
     let x = gpu.vector(&[0.1f64]);
     gpu.for_each_index(&kernel, [1], &[&x], &[]).unwrap();

@@ -73,7 +73,7 @@ fn affine(registry: &mut Registry) -> Result<()> {
         .suitability(|_| Ok(Score::Good))
         .record(|call, encoder| {
             let x = call.input().as_operand().unwrap();
-            assert!(x.is_stored() && (x.layout().len() < 2 || !x.is_virtual()));
+            assert!(x.is_stored() && (x.layout().len() < 2 || !x.layout().is_virtual()));
             record(call, encoder)
         });
     registry.add_operation(Affine)?;
@@ -244,7 +244,6 @@ fn a_signature_that_contradicts_itself_is_refused() {
         (plain().results([]), "no result"),
         (plain().parameter(Parameter::flag("a")).parameter(Parameter::flag("a")), "twice"),
         (plain().parameter(Parameter::integer("k").default(0.5)), "an integer, and not 0.5"),
-        (plain().parameter(Parameter::integer("ddof").default(0)), "default of its field"),
     ] {
         let refusal = gpu.configure(|registry| registry.add_operation(Declared(signature.clone())));
         assert!(refusal.unwrap_err().to_string().contains(flaw));

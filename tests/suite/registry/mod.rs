@@ -1,5 +1,6 @@
 //! Choosing, extending, checking and tuning algorithms.
 
+mod arguments;
 mod benchmarks;
 mod encoder;
 mod errors;

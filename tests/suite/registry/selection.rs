@@ -82,10 +82,10 @@ fn elementwise_candidates_follow_the_operands_and_the_device() {
             assert_eq!(choice(&x * &scalar), format!("scalar-broadcast-{shape}"));
             assert_eq!(choice(scalar / &x), format!("scalar-broadcast-{shape}"));
         }
-        assert_eq!(choice(&x + x.copy().unwrap()), format!("contiguous-{shape}"));
+        assert_eq!(choice(&x + x.copy().unwrap()), format!("broadcast-{shape}"));
         assert_eq!(choice(&x + x.transpose()), format!("broadcast-{shape}"));
         assert_eq!(choice(&splat + 1.0), "virtual");
-        assert_eq!(gpu.algorithms("add").len(), 9);
+        assert_eq!(gpu.algorithms("add").len(), 7);
     }
 }
 
@@ -159,7 +159,7 @@ impl Algorithm for Plain {
     }
 
     fn record(&self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
-        assert!(!call.input().is_computed());
+        assert!(call.input().as_operand().is_some());
         encoder.reduce(call, &Statistic::Sum.accumulator(call), Walk::new(1))
     }
 }
@@ -218,4 +218,44 @@ fn forced_staging_stages_both_ways() {
     let values: Vec<u32> = (0..5_000_000).collect();
     assert!(gpu.vector(&values).to_vec::<u32>().unwrap() == values);
     assert_eq!(gpu.counters().staged_bytes, 40_000_000);
+}
+
+#[test]
+fn a_strategy_is_registered_once_and_a_pin_spells_its_level_and_shape() {
+    let gpu = gpu();
+    let registry = gpu.registry();
+    let strategies = registry.algorithms("sum").unwrap();
+    assert!(strategies.len() <= 14, "{strategies:?}");
+    let sum = gpu.request("sum").operand(gpu.ones([50, 70], DType::F32).unwrap()).reduce(0);
+    let pinned = |request: &vkarray::Request<'_>, pin: &str| {
+        let request = request.clone().algorithm(pin);
+        assert_eq!(read::<f32>(request.run()), [50.0; 70]);
+        request.explain().unwrap().into_choice().unwrap()
+    };
+    for pin in ["columns-wide", "compensated-columns-narrow", "exact-columns-wide"] {
+        assert!(!strategies.contains(&pin));
+        assert_eq!(pinned(&sum, pin), pin);
+    }
+    assert!(pinned(&sum, "columns").starts_with("columns-"));
+    let exact = sum.accuracy(vkarray::Accuracy::Exact);
+    assert!(pinned(&exact, "columns").starts_with("exact-columns-"));
+}
+
+#[test]
+fn scalar_broadcast_computes_costly_steps_on_scalars_once_and_keeps_the_bits() {
+    let gpu = gpu();
+    let dispatches = |request: &vkarray::Request<'_>| crate::support::plan(request).dispatches();
+    for dtype in [DType::F32, DType::F16] {
+        let x = gpu.linspace(-3.0, 3.0, 1 << 18, dtype).unwrap();
+        let (time, rate) = (gpu.full(7, [], dtype).unwrap(), gpu.full(0.9, [1], dtype).unwrap());
+        let step = |x: &vkarray::Array| x / (1 - rate.pow(&time)) + time.cos() * x;
+        let pinned = |x, strategy: &str| {
+            gpu.request("map").operand(step(x)).algorithm(format!("{strategy}-narrow"))
+        };
+        let (hoisting, plain) = (pinned(&x, "scalar-broadcast"), pinned(&x, "broadcast"));
+        assert_eq!((dispatches(&hoisting), dispatches(&plain)), (3, 1));
+        assert!(hoisting.run().unwrap().to_bytes() == plain.run().unwrap().to_bytes());
+        let few = x.slice(0, ..100).unwrap();
+        assert_eq!(dispatches(&pinned(&few, "scalar-broadcast")), 1);
+    }
 }

@@ -14,7 +14,10 @@ fn modest(name: &str, digest: u64) -> impl Algorithm + use<> {
     AlgorithmBuilder::new(name)
         .suitability(|call| {
             call.validate()
-                .require(call.geometry().reduced % 4 == 0, "ragged")
+                .require(
+                    call.input().shape().last().is_some_and(|length| length % 4 == 0),
+                    "ragged",
+                )
                 .score(Score::Terrible)
         })
         .digest(digest)
@@ -210,6 +213,27 @@ fn a_stored_sample_of_each_version_opens_whole_and_merges() {
         .unwrap()
         .load(&gpu);
     assert_eq!(sum.explain().unwrap().timings(), []);
+}
+
+#[test]
+fn timings_of_a_strategy_that_was_merged_into_another_still_steer() {
+    let gpu = gpu();
+    let x = gpu.ones([4096], DType::F32).unwrap();
+    let sum = gpu.request("add").operand(&x).operand(x.copy().unwrap());
+    let usual = choice(&sum).0;
+    let other = if usual.ends_with("wide") { "broadcast-narrow" } else { "broadcast-wide" };
+    let today = tune(&gpu, || sum.run(), |candidate| candidate.algorithm == other).profile;
+    let timings = sum.explain().unwrap().timings().to_vec();
+    let released = today.to_json().replace("broadcast-", "contiguous-");
+    assert!(released.contains("contiguous-wide") && released.contains("contiguous-narrow"));
+    for version in [r#""version":1"#, r#""version":2"#] {
+        Profile::unload(&gpu);
+        assert_eq!(choice(&sum), (usual.clone(), Decision::Score));
+        let text = released.replace(r#""version":2"#, version).replace(r#""version":1"#, version);
+        assert_eq!(Profile::from_json(&text).unwrap().load(&gpu), 1);
+        assert_eq!(choice(&sum), (other.to_owned(), Decision::Profile));
+        assert_eq!(sum.explain().unwrap().timings(), timings);
+    }
 }
 
 #[test]

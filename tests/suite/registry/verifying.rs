@@ -14,7 +14,7 @@ fn verification_reports_a_wrong_algorithm_and_can_disable_it() {
     let report = Verification::new().operation("abs").threads(3).run(&gpu).unwrap();
     let text = report.to_string();
     assert!(
-        text.contains("7 algorithms passed, and 1 failed")
+        text.contains("3 algorithms passed, and 1 failed")
             && text.contains("abs/idle")
             && text.contains(gpu.device().name()),
         "{text}"
@@ -36,7 +36,7 @@ fn a_stopped_run_has_seen_each_operation_once_and_names_what_it_left() {
     };
     let report = stopped_after(3);
     let seen: Vec<_> = report.verdicts().map(|(operation, ..)| operation).collect();
-    assert_eq!((seen, report.left().count()), (vec!["abs", "neg", "not"], 18));
+    assert_eq!((seen, report.left().count()), (vec!["abs", "neg", "not"], 6));
     assert!(report.verdicts().all(|(_, algorithm, _)| algorithm != "virtual"));
 
     let report = stopped_after(1);
@@ -58,9 +58,7 @@ fn a_call_counts_for_every_twin_of_the_algorithm_that_ran_it() {
                 let record = move |call: &Call<'_>, encoder: &mut Encoder<'_>| {
                     if is_right { encoder.map(call, Walk::new(8)) } else { Ok(()) }
                 };
-                let suits = |call: &Call<'_>| {
-                    call.validate().float64_if(call.input().needs_float64()).score(Score::Okay)
-                };
+                let suits = |call: &Call<'_>| call.validate().score(Score::Okay);
                 registry.add_algorithm("abs", twin.suitability(suits).record(record))
             })
         })

@@ -1,7 +1,7 @@
 //! Validated contexts, and the settings that `scripts/test` varies:
 //!
 //! - `VKARRAY_TEST_SAMPLE=N` runs a seeded one in N of the cases of each long test.
-//! - `VKARRAY_TEST_THOROUGH=1` also runs twins, and gives each algorithm more calls.
+//! - `VKARRAY_TEST_THOROUGH=1` gives each algorithm more calls.
 //! - `VKARRAY_TEST_AS_GPU=1` stages all transfers and chooses algorithms as for a discrete GPU.
 //! - `VKARRAY_TEST_MODEL=NAME` makes the device pass for that one of `stand_in/models.rs`.
 //! - `VKARRAY_TEST_BOUNDS=1` says that the layer checks the kernels' accesses.
@@ -13,7 +13,6 @@ pub(crate) mod faulty_driver;
 mod interposer;
 mod listener;
 pub(crate) mod stand_in;
-mod twins;
 
 use engine::Engine;
 use stand_in::{StandIn, models, models::Model};
@@ -64,7 +63,7 @@ impl Gpu {
     }
 
     pub(crate) fn algorithms(&self, operation: &str) -> Vec<String> {
-        self.registry().algorithms(operation).unwrap().into_iter().map(str::to_owned).collect()
+        self.registry().candidates(operation).unwrap()
     }
 }
 

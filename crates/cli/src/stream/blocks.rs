@@ -106,7 +106,7 @@ impl<'a> Stream<'a> {
         })
     }
 
-    /// Their shapes have been checked.
+    /// Adds the files that are read along with the elements. The caller has checked their shapes.
     pub(super) fn accompany(
         &mut self,
         mut companions: Companions<Source>,
@@ -114,9 +114,9 @@ impl<'a> Stream<'a> {
         selects_along_axis: bool,
     ) -> Result<(), Failure> {
         let described: Vec<_> =
-            companions.iter().map(|file| (file.stored.dtype(), file.stored.shape())).collect();
+            companions.values().map(|file| (file.stored.dtype(), file.stored.shape())).collect();
         self.team.agree(&format!("other files of {described:?}"))?;
-        if let Some(mut mean) = companions.mean.take() {
+        if let Some(mut mean) = companions.remove("mean") {
             let shape: Vec<_> = self
                 .cover
                 .shape
@@ -130,7 +130,7 @@ impl<'a> Stream<'a> {
         let reduced: Vec<_> =
             self.reduced_axes().iter().map(|&axis| self.cover.shape[axis as usize]).collect();
         let is_in_line = |weights: &Source| reduced.len() == 1 && weights.stored.shape() == reduced;
-        self.has_weights_in_line = companions.weights.as_ref().is_some_and(is_in_line);
+        self.has_weights_in_line = companions.get("weights").is_some_and(is_in_line);
         (self.companions, self.groups, self.selects_along_axis) =
             (companions, groups, selects_along_axis);
         Ok(())
@@ -141,7 +141,7 @@ impl<'a> Stream<'a> {
     }
 
     pub(super) fn has_weights(&self) -> bool {
-        self.companions.weights.is_some()
+        self.companions.contains_key("weights")
     }
 
     pub(crate) fn reduced_axes(&self) -> Vec<isize> {
@@ -265,14 +265,14 @@ impl<'a> Stream<'a> {
     }
 
     fn chunk_elements(&self) -> usize {
-        let sizes = self.companions.iter().map(|file| file.stored.dtype().size());
+        let sizes = self.companions.values().map(|file| file.stored.dtype().size());
         (self.chunk_bytes / sizes.fold(self.dtype().size(), usize::max)).max(1)
     }
 
     fn read(&mut self, ranges: &[Range<usize>]) -> vkarray::Result<Chunk> {
         let (gpu, Cover { shape, kept, .. }) = (self.gpu, &self.cover);
         let along: Vec<_> = (0..shape.len()).filter(|&axis| !kept[axis]).collect();
-        let part = |file: &mut Option<Source>, is_vector: bool| {
+        let part = |file: Option<&mut Source>, is_vector: bool| {
             let Some(Source { stored }) = file else { return Ok(None) };
             let axes = if is_vector {
                 along.clone()
@@ -291,7 +291,7 @@ impl<'a> Stream<'a> {
             .map(|(range, &kept)| if kept { range.clone() } else { 0..1 })
             .collect();
         let mut weights = part(
-            &mut self.companions.weights,
+            self.companions.get_mut("weights"),
             self.selects_along_axis || self.has_weights_in_line,
         )?;
         // A chunk's extents must not decide anew which axis a vector of weights lies along.
@@ -302,12 +302,15 @@ impl<'a> Stream<'a> {
                 *own = own.unsqueeze(axis)?;
             }
         }
-        let companions = Companions {
-            mean: self.mean.as_ref().map(|mean| within(mean, &of_lines)).transpose()?,
-            keys: part(&mut self.companions.keys, true)?,
-            mask: part(&mut self.companions.mask, self.selects_along_axis)?,
-            weights,
-        };
+        let parts = [
+            ("mean", self.mean.as_ref().map(|mean| within(mean, &of_lines)).transpose()?),
+            ("by", part(self.companions.get_mut("by"), true)?),
+            ("mask", part(self.companions.get_mut("mask"), self.selects_along_axis)?),
+            ("weights", weights),
+        ];
+        let mut companions = Companions::default();
+        companions
+            .extend(parts.into_iter().filter_map(|(name, part)| Some((name.to_owned(), part?))));
         Ok(Chunk { x: self.x.stored.read_part(gpu, ranges)?, companions })
     }
 

@@ -75,7 +75,7 @@ impl Moments {
         } else {
             x
         };
-        let mut mask = chunk.companions.mask.as_ref().map(|mask| mask.cast(DType::Bool));
+        let mut mask = chunk.companions.get("mask").map(|mask| mask.cast(DType::Bool));
         if skips_nan {
             let is_complete = x.equal(&x).all(1)?;
             mask =

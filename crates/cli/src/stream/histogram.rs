@@ -34,8 +34,7 @@ pub(super) fn run(
             let own = block.fold(|partial, chunk| {
                 let weights = chunk
                     .companions
-                    .weights
-                    .as_ref()
+                    .get("weights")
                     .unwrap_or(&chunk.x)
                     .broadcast_to(chunk.x.shape())?;
                 let weights =

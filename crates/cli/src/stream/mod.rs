@@ -89,7 +89,7 @@ impl Streaming {
         } else {
             let device = call.gpu.device();
             let room = device.max_allocation().min(device.memory() / 4).min(MAX_UPLOAD_BYTES);
-            let bytes: u128 = files().chain(companions.iter()).map(Source::bytes).sum();
+            let bytes: u128 = files().chain(companions.values()).map(Source::bytes).sum();
             return Ok(self.mpi || self.chunk_bytes.is_some() || bytes > room.into());
         };
         match (self.mpi, self.chunk_bytes) {
@@ -130,9 +130,11 @@ pub(crate) fn run(
     };
     let mut weights_dtype = None;
     if let Some(Opened::File(weights)) = operands.next() {
-        (companions.weights, weights_dtype) = (Some(weights), options.dtype);
+        companions.insert("weights".to_owned(), weights);
+        weights_dtype = options.dtype;
     }
-    let edges = operands.next().map(|mut edges| edges.upload(gpu)).transpose()?;
+    let edges = operands.next().or_else(|| companions.remove("edges").map(Opened::File));
+    let edges = edges.map(|mut edges| edges.upload(gpu)).transpose()?;
     if options.explain && team.leads() {
         note(format_args!(
             "device: {}\nstreaming {} bytes in chunks",
@@ -152,7 +154,7 @@ pub(crate) fn run(
         if let Some(Given::Array(edges)) = &edges { Some(edges) } else { None },
     )?;
     let edges = edges.map(|edges| call.operand(2, edges).eval()).transpose()?;
-    stream.accompany(companions, options.groups, matches!(name_of(call), "cov" | "cor"))?;
+    stream.accompany(companions, options.groups(), matches!(name_of(call), "cov" | "cor"))?;
     let results = match name_of(call) {
         "histogram" => histogram::run(call, &mut stream, edges, weights_dtype, &results)?,
         "cov" | "cor" => vec![covariance::run(call, &mut stream, &results[0])?],

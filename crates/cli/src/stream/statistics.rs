@@ -59,7 +59,7 @@ pub(super) fn run(
         }
         let mut mean = None;
         let own = block.fold(|partial, chunk| {
-            mean.clone_from(&chunk.companions.mean);
+            mean = chunk.companions.get("mean").cloned();
             add_to_partial(partial, elements(&chunk.x), call.reduce(&chunk.companions))
         })?;
         let partial = block.team.all_reduce(block.gpu(), own)?;

@@ -1,9 +1,5 @@
 // Reduces across the columns: a unit is a quad of neighbouring outputs, and a step is one line.
 
-// A CPU driver runs a workgroup one vector after another, each to its end, and so would visit every
-// line once for each vector. A barrier makes all of the group read a line together.
-layout(constant_id = 115) const bool VKA_LOCKSTEP = false;
-
 // Adds this member's block of lines, from `step` on.
 void vka_add_lines(inout State states[4], const uint step, const uint end, const uint column, const uint columns) {
     VkaBlock blocks[4];
@@ -31,24 +27,21 @@ vka_export void vka_across() {
         State states[4];
         uint index = at.x * columns + at.y, lanes = vka_lanes(at.y, columns);
         VKA_EACH_LANE states[lane] = vka_start(lane < lanes ? index + lane : ~0u);
-        // In lockstep, all make the same number of passes, as they have to meet at the barrier.
-        uint end = VKA_LOCKSTEP ? task.begin + min(tasks.run, tasks.steps) : task.end;
-        for (uint from = task.begin; VKA_ONE_BLOCK || from < end;) {
-            uint to = VKA_LOCKSTEP ? from + VKA_TEAM * VKA_BLOCK : vka_stretch_end(from, end, VKA_TEAM * VKA_BLOCK);
+        for (uint from = task.begin; VKA_ONE_BLOCK || from < task.end;) {
+            uint to = vka_stretch_end(from, task.end, VKA_TEAM * VKA_BLOCK);
             State trials[4] = states;
             bool suited = false;
             VKA_UNTIL(suited) {
                 trials = states;
-                for (uint step = from; (VKA_ONE_BLOCK && !VKA_LOCKSTEP) || step < min(to, task.end); step += VKA_TEAM * VKA_BLOCK) {
+                for (uint step = from; VKA_ONE_BLOCK || step < to; step += VKA_TEAM * VKA_BLOCK) {
                     vka_add_lines(trials, step, task.end, at.y, columns);
-                    if (VKA_ONE_BLOCK || VKA_LOCKSTEP) break;
+                    if (VKA_ONE_BLOCK) break;
                 }
                 suited = true;
                 VKA_FOUR_LANES(suited = vka_suits(trials[lane], states[lane]) && suited)
             }
             states = trials;
-            if (VKA_LOCKSTEP) barrier();
-            if (VKA_ONE_BLOCK || (!VKA_RETRYING && !VKA_LOCKSTEP)) break;
+            if (VKA_ONE_BLOCK || !VKA_RETRYING) break;
             from = to;
         }
         VKA_FOUR_LANES(vka_gather(states[lane]))

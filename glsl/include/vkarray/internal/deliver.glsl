@@ -4,7 +4,7 @@ layout(constant_id = 111) const bool VKA_FINISHES = true;
 // Results per output, such as 2 for a mean with a variance.
 layout(constant_id = 112) const uint VKA_RESULTS = 1;
 
-// Slot after slot, each with one state per output.
+// The states in scratch: slot after slot, each with one state for each output.
 layout(binding = 0, std430) buffer VkaStates { State vka_states[]; };
 
 // A placeholder, which becomes `vka_keep_state` where scratch is bound.

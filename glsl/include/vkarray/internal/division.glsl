@@ -9,7 +9,7 @@
 #endif
 layout(constant_id = 100) const bool VKA_EXACT_DIVISION = false;
 
-// A test replaces these by worse ones.
+// The driver's own division and root. A test replaces them by worse ones, to check the correction.
 #ifndef VKA_ROUGH_DIVIDE
 #define VKA_ROUGH_DIVIDE(a, b) ((a) / (b))
 #define VKA_ROUGH_SQRT(x) sqrt(x)

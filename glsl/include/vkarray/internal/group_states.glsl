@@ -2,13 +2,13 @@
 
 #include <vkarray/internal/groups.glsl>
 
-// As in src/launch/reduce/groups.rs.
+// The most groups that an invocation keeps states for, as in src/launch/reduce/groups.rs.
 const uint VKA_FEW_GROUPS = 256;
 
 // An invocation keeps a state for each group, and leaves them in its part's slot.
 vka_export void vka_few_groups() {
     VkaTask task = vka_open_groups();
-    // The last takes the elements of no group, which costs less than a branch.
+    // A state for each group. An extra one takes the elements of no group, which costs less than a branch.
     State states[VKA_FEW_GROUPS + 1u];
     for (uint group = 0u; group <= vka_groups; group++) states[group] = start();
     for (uint quad = task.begin; quad < task.end; quad++) {

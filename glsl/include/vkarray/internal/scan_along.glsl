@@ -27,7 +27,7 @@ void vka_scan_block(inout State state, const VkaPlace place, const uint first, c
     close_block(state, block, count);
 }
 
-// That of the block at `first`, if there is one.
+// The total of the block that starts at the quad `first`, if there is such a block.
 State vka_block_total(const uint first, const uint end, const VkaDivisor quads, const uint columns) {
     State total = start();
     if (first < end) vka_scan_block(total, VKA_ORIGIN, first, end, quads, columns, false);
@@ -37,7 +37,8 @@ State vka_block_total(const uint first, const uint end, const VkaDivisor quads, 
 // Where this member's first block starts.
 uint vka_first_quad(const VkaTask task) { return task.begin + vka_member() * (VKA_BLOCK - 1u); }
 
-// Where its blocks end. All of a workgroup with teams make as many passes, since they meet at barriers.
+// Where this member's blocks end. With teams, every invocation of a workgroup makes the same number of passes, since
+// they meet at barriers.
 uint vka_last_quad(const VkaTasks tasks, const VkaTask task) {
     return VKA_TEAM == 1u ? task.end : vka_first_quad(task) + min(tasks.run, tasks.steps);
 }

@@ -4,16 +4,18 @@
 //
 // This is "Decoupled Fallback", by Smith, Levien and Owens (2025).
 
-// They start as zeros. The first counts the workgroups that have started, and then each task has four.
+// The messages between workgroups, which start as zeros. The first word counts the workgroups that have started. From
+// the fifth on, each task has four words.
 layout(binding = 0, std430) buffer VkaMessages { uint vka_messages[]; };
 
-// A word holds 16 bits of a result, below one of these. So no order among the four need be kept.
+// The kinds of message. Each word holds a kind above 16 bits of a result, so a reader need not see a task's four words
+// written in any order.
 const uint VKA_UNPUBLISHED = 0, VKA_PART_TOTAL = 1, VKA_PART_PREFIX = 2;
 const uint VKA_POLLS = 4;
 
 shared uint vka_announced;
 
-// What the first member gives, in all of them.
+// Gives every invocation of the workgroup the `value` of the first.
 uint vka_agree(const uint value) {
     if (vka_local() == 0u) vka_announced = value;
     barrier();
@@ -29,7 +31,8 @@ void vka_publish(const uint at, const State state, const uint kind) {
     VKA_EACH_LANE atomicExchange(vka_messages[at + lane], words[lane]);
 }
 
-// The kind of what is there. While its words differ in that, it counts as unpublished.
+// Reads the message at `at` into `state`, and gives its kind. While its four words differ in kind, it counts as
+// unpublished.
 uint vka_poll(const uint at, out State state) {
     uvec4 words;
     VKA_EACH_LANE words[lane] = atomicOr(vka_messages[at + lane], 0u);

@@ -26,7 +26,7 @@ struct VkaTask {
 layout(constant_id = 113) const bool VKA_ONE_PART = false;
 layout(constant_id = 114) const bool VKA_ONE_BLOCK = false;
 
-// The parameters that tasks come from. CPU drivers do not move reads out of loops.
+// The parameters that tasks are made from. They are read once, as CPU drivers do not move reads out of loops.
 struct VkaTasks {
     uint count;
     uint run;
@@ -80,7 +80,8 @@ State vka_shuffled(const State state, const uint distance) { return state; }
 // The linker learns the type of a state from this.
 vka_export State vka_same_state(const State state) { return state; }
 
-// The merges of `vka_tree`, and so its bits, with no barrier once a team's states are in one subgroup.
+// Makes the same merges as `vka_tree`, and so gives the same bits, but needs no barrier once a team's states are in one
+// subgroup.
 vka_export void vka_subgroup_tree(inout State state) {
     uint local = vka_local(), member = vka_member(), spacing = VKA_INTERLEAVED ? VKA_TEAMS : 1u;
     for (uint reach = VKA_TEAM / 2u; reach > 0u; reach /= 2u) {

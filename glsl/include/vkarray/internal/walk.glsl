@@ -19,14 +19,15 @@ layout(constant_id = 107) const uint VKA_LINE_AT = 0;
 
 // The first parameters, as src/launch/builder.rs writes them.
 const uint VKA_FIRST_GROUP = 0, VKA_TASKS = 1, VKA_REPEAT = 2, VKA_COLUMNS = 3, VKA_QUADS = 4;
-// Those that follow in a reduction.
+// The parameters that follow them in a reduction or a scan, as src/launch/shares.rs writes them.
 const uint VKA_UNITS = 6, VKA_STEPS = 8, VKA_RUN = 9, VKA_OUTPUTS = 10, VKA_FIRST_STATE = 11, VKA_ARGUMENT = 12;
 
 // Placeholders. The linker calls the function of the same role on every operand.
 void vka_begin() {}
 void vka_seek(const VkaPlace outer) {}
 void vka_load(const VkaPlace line, const uint column, const uint last_column) {}
-// The same for the operands that repeat from line to line, which can hold a span of quads.
+// Placeholders for the operands that repeat from line to line. These load a quad, and can hold a span of quads in
+// registers.
 void vka_load_repeated(const VkaPlace line, const uint column, const uint last_column) {}
 void vka_hold(const uint quad) {}
 void vka_recall(const uint quad) {}

@@ -3,6 +3,7 @@
 use crate::array::{Array, Context, Expr, Request};
 use crate::error::Result;
 use crate::ops::indexing::Padding;
+use crate::ops::indexing::pad::{AFTER, BEFORE, MODE, VALUE};
 
 macro_rules! joins {
     ($($(#[$doc:meta])* $name:ident $into:ident;)*) => {
@@ -102,8 +103,7 @@ fn padded<'a>(
     [before, after]: [usize; 2],
     padding: Padding,
 ) -> Request<'a> {
-    let request =
-        context.request("vkarray::pad").operand(x).axis(axis).parameter("mode", padding.word());
-    let request = request.parameter("before", before).parameter("after", after);
-    if let Padding::Constant(value) = padding { request.parameter("value", value) } else { request }
+    let request = context.request("vkarray::pad").operand(x).axis(axis).with(&MODE, padding.word());
+    let request = request.with(&BEFORE, before).with(&AFTER, after);
+    if let Padding::Constant(value) = padding { request.with(&VALUE, value) } else { request }
 }

@@ -2,9 +2,10 @@
 
 use crate::array::{Array, Context, Expr, Request};
 use crate::error::Result;
+use crate::kinds::DROP_OUT_OF_RANGE;
 use crate::launch::Indexing::{self, Elements, Slices};
 use crate::ops::indexing::Scatter;
-use crate::registry::DROP_OUT_OF_RANGE;
+use crate::ops::indexing::scatter::COMBINE;
 
 on_both! {
     /// Scatters. Indices are as for [`Self::take`], and one that is out of range writes nothing. It is
@@ -120,6 +121,6 @@ fn request(
         .into_iter()
         .fold(context.request(name), Request::operand)
         .axis(axis)
-        .parameter("combine", combine.word())
-        .parameter(DROP_OUT_OF_RANGE, drops_out_of_range)
+        .with(&COMBINE, combine)
+        .with(&DROP_OUT_OF_RANGE, drops_out_of_range)
 }

@@ -2,11 +2,10 @@
 
 use crate::array::Expr;
 use crate::dispatch::Reporting;
-use crate::dtype::{DType, Scalar};
-use crate::error::Result;
+use crate::dtype::Scalar;
+use crate::graph::{Node, Take};
 use crate::launch::{Indexing, Outside};
 use crate::layout::resolve_axis;
-use crate::registry::Autodiff;
 
 on_both! {
     /// Taking by index. Indices are of any integer dtype, and a negative one counts from the end. One that is
@@ -60,48 +59,14 @@ impl Expr {
         indices: &Self,
         fill: Option<Scalar>,
     ) -> Self {
-        let is_checked = fill.is_none() && !Reporting::is_off();
-        let taken = if self.mode() == Autodiff::None {
-            let outside = if is_checked { Outside::Reported } else { Outside::Filled(fill) };
-            Self::lowered([self, indices], |[source, indices], context| {
-                let axis = resolve_axis(axis, source.shape().len())?;
-                source.gather(indices, (indexing, axis), outside, context.device())
-            })
-        } else if is_checked {
-            self.taken_by_call_and_checked(indexing, axis, indices)
+        let outside = if fill.is_none() && !Reporting::is_off() {
+            Outside::Reported
         } else {
-            self.taken_by_call(indexing, axis, indices, fill)
+            Outside::Filled(fill)
         };
-        taken.unwrap_or_else(Self::failed)
-    }
-
-    /// A call runs at once, before it is known whether a `select` will leave its elements out. So the call is
-    /// silent, and the check stays an expression.
-    fn taken_by_call_and_checked(
-        &self,
-        indexing: Indexing,
-        axis: isize,
-        indices: &Self,
-    ) -> Result<Self> {
-        let taken = self.taken_by_call(indexing, axis, indices, Some(f64::NAN.into()))?;
-        let everywhere = Self::from(self.context()?.splat(true, self.shape()?, DType::Bool)?);
-        Ok(everywhere.taken(indexing, axis, indices, None).select(taken, f64::NAN))
-    }
-
-    /// A derivative rule belongs to a call.
-    fn taken_by_call(
-        &self,
-        indexing: Indexing,
-        axis: isize,
-        indices: &Self,
-        fill: Option<Scalar>,
-    ) -> Result<Self> {
-        let name = format!("vkarray::{}", indexing.name());
-        let request = self.context()?.request(&name).operand(self).operand(indices).axis(axis);
-        Ok(fill
-            .into_iter()
-            .fold(request, |request, fill| request.parameter("fill", fill))
-            .run()?
-            .into())
+        Self::derived([self.as_source(), indices.clone()], |nodes| {
+            let axis = resolve_axis(axis, nodes[0].shape.len())?;
+            Node::take(Take { indexing, axis, outside }, nodes)
+        })
     }
 }

@@ -1,9 +1,8 @@
 //! Sliding windows, as a view of an [`Array`] or of an [`Expr`].
 
-use crate::array::{Array, Called, Expr};
+use crate::array::{Array, Expr};
 use crate::error::Result;
-use crate::layout::Axes;
-use crate::registry::Options;
+use crate::graph::View;
 
 impl Array {
     /// A view of every `step`-th run of `size` elements along `axis`. The runs lie along that axis, and their
@@ -20,24 +19,13 @@ impl Array {
     /// There is no such axis, the size or the step is 0, the size is more than the axis has, or the rank
     /// would be too high.
     pub fn windows(&self, axis: isize, size: usize, step: usize) -> Result<Self> {
-        let operand = self.operand.with_layout(self.layout().windows(axis, size, step)?);
-        let view = Self { writable: false, alias: self.alias, ..Self::new(&self.context, operand) };
-        if self.live_trace().is_none() {
-            return Ok(view);
-        }
-        let options =
-            Options { axes: Axes::from(axis).resolve(self.rank())?, ..Options::default() };
-        let options = options.with_parameter("size", size).with_parameter("step", step);
-        Ok(Called::trace("vkarray::windows", options, vec![view], &[self.into()]).swap_remove(0))
+        Ok(Self { writable: false, ..self.view(View::Windows { axis, size, step })? })
     }
 }
 
 impl Expr {
     /// [`Array::windows`] of its elements, each of which is computed again for every window that has it.
     pub fn windows(&self, axis: isize, size: usize, step: usize) -> Self {
-        self.viewed(
-            |layout| layout.windows(axis, size, step),
-            |array| array.windows(axis, size, step),
-        )
+        self.view(View::Windows { axis, size, step })
     }
 }

@@ -1,7 +1,8 @@
 //! The options of sorts and of quantiles.
 
 use crate::array::{Array, Reduce, Request};
-use crate::ops::order::QuantileMethod;
+use crate::ops::order::sort::{DESCENDING, NAN_LAST};
+use crate::ops::order::{BITS, QuantileMethod};
 use crate::registry::Value;
 
 /// The axis and options of a sort. Where the axis is all that is needed, pass it alone.
@@ -132,10 +133,8 @@ impl Request<'_> {
     /// Sets the axis and the options of a sort, after its operands.
     pub fn sort(self, sort: impl Into<Sort>) -> Self {
         let Sort { axis, descending, nan_last, bits, count } = sort.into();
-        let request =
-            self.axis(axis).parameter("descending", descending).parameter("nan_last", nan_last);
-        let request =
-            bits.into_iter().fold(request, |request, bits| request.parameter("bits", bits));
+        let request = self.axis(axis).with(&DESCENDING, descending).with(&NAN_LAST, nan_last);
+        let request = bits.into_iter().fold(request, |request, bits| request.with(&BITS, bits));
         count.into_iter().fold(request, Self::operand)
     }
 }

@@ -3,6 +3,8 @@
 use crate::array::{Array, Context, Expr, Reduce, Request};
 use crate::error::Result;
 use crate::ops::order::Quantile;
+use crate::ops::order::method::METHOD;
+use crate::ops::order::quantile::Q;
 
 on_both! {
     /// Quantiles. Each takes axes or a [`Reduce`], and has the dtype of a mean. It is NaN if there is no element, or
@@ -44,7 +46,7 @@ on_both! {
         /// A q is outside 0 to 1, or as for [`Self::median`].
         pub fn quantile(&self, q: impl Into<Quantile>, reduce: impl Into<Reduce>) -> Result<Array> {
             let x = Expr::from(self);
-            quantile(x.context()?, &x, q.into()).reduce(reduce).run()
+            q.into().request(x.context()?, &x).reduce(reduce).run()
         }
 
         /// [`Self::quantile`] into `output`, which has exactly the result's shape and dtype.
@@ -52,15 +54,13 @@ on_both! {
         /// # Errors
         /// Also if an output differs or cannot be written.
         pub fn quantile_into(&self, q: impl Into<Quantile>, reduce: impl Into<Reduce>, output: &Array) -> Result<()> {
-            quantile(output.context(), &self.into(), q.into()).reduce(reduce).run_into(output)
+            q.into().request(output.context(), &self.into()).reduce(reduce).run_into(output)
         }
     }
 }
 
-fn quantile<'a>(context: &'a Context, x: &Expr, Quantile { q, method }: Quantile) -> Request<'a> {
-    context
-        .request("vkarray::quantile")
-        .operand(x)
-        .parameter("q", q)
-        .parameter("method", method.word())
+impl Quantile {
+    pub(crate) fn request<'a>(self, context: &'a Context, x: &Expr) -> Request<'a> {
+        context.request("vkarray::quantile").operand(x).with(&Q, self.q).with(&METHOD, self.method)
+    }
 }

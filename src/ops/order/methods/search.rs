@@ -3,6 +3,7 @@
 use crate::array::{Array, Expr, typed};
 use crate::error::{Error, Result};
 use crate::ops::indexing::{Unique, as_count};
+use crate::ops::order::search::SIDE;
 use crate::ops::order::{SearchSide, positions_in};
 
 on_both! {
@@ -28,7 +29,7 @@ on_both! {
         /// Also if an output differs or cannot be written.
         pub fn searchsorted_into(&self, values: impl Into<Expr>, side: SearchSide, positions: &Array) -> Result<()> {
             let request = positions.context().request("vkarray::searchsorted");
-            request.operand(self).operand(values).parameter("side", side.word()).run_into(positions)
+            request.operand(self).operand(values).with(&SIDE, side).run_into(positions)
         }
 
         /// The distinct values among all elements. Of those that are equal, the first stands for the rest.
@@ -65,10 +66,10 @@ fn search(sorted: &Expr, values: &Expr, side: SearchSide) -> Result<Expr> {
         Some(number) => Expr::operand(sorted.context(), typed(number)?),
         None => values.stop_gradient(),
     };
-    Expr::lowered([&sorted.into(), &values], |[sorted, values], context| {
+    Ok(Expr::by_recipe([sorted.into(), values], move |[sorted, values], device| {
         let sorted = sorted
             .as_operand()
             .ok_or_else(|| Error::invalid("searchsorted", "the vector is not stored"))?;
-        positions_in(sorted, values, side, context.device())
-    })
+        positions_in(sorted, values, side, device)
+    }))
 }

@@ -2,6 +2,7 @@
 
 use crate::array::{Array, Context, Expr, Request};
 use crate::error::Result;
+use crate::ops::order::top_k::{K, SMALLEST};
 use crate::ops::order::{Sort, TopK};
 
 on_both! {
@@ -127,5 +128,5 @@ impl Array {
 
 fn top_k<'a>(context: &'a Context, x: &Expr, k: usize, along: TopK) -> Request<'a> {
     let request = context.request("vkarray::top_k").operand(x).reduce(along.reduce);
-    request.parameter("k", k).parameter("smallest", along.smallest)
+    request.with(&K, k).with(&SMALLEST, along.smallest)
 }

@@ -1,10 +1,11 @@
 //! Grouped reductions, for algorithms to put on the encoder.
 
+use super::plain::reduction;
 use crate::dispatch::Encoder;
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::launch::{
-    Accumulator, Direction, Groups, Indexing, Input, Operand, Reduction, ReductionPlan, Walk,
+    Accumulator, Direction, Groups, Indexing, Input, Operand, ReductionPlan, Walk,
 };
 use crate::registry::Call;
 
@@ -27,7 +28,7 @@ impl Encoder<'_> {
     ) -> Result<()> {
         let (options, output, device) = (call.options(), call.output(), self.device());
         let (Some(keys), Some(of_all), Some(axis)) =
-            (call.keys(), options.selection.groups, options.axes.iter().next())
+            (call.keys(), options.groups(), options.axes.iter().next())
         else {
             return Err(Error::invalid(call.operation(), "the call has no groups"));
         };
@@ -51,9 +52,6 @@ impl Encoder<'_> {
             output.clone()
         };
 
-        let along_axis = |vector: Input| {
-            (axis + 1..shape.len()).try_fold(vector, |vector, _| vector.unsqueeze(-1))
-        };
         let (mut keys, mut positions) = (keys.clone(), None);
         if let Some([in_order, order]) = sorted {
             for input in inputs.iter_mut().filter(|input| input.as_number().is_none()) {
@@ -65,13 +63,13 @@ impl Encoder<'_> {
                 )?;
             }
             if accumulator.reads_positions() {
-                positions = Some(
-                    self.dense_copy(along_axis(Input::from(order.clone()).cast(DType::U64))?)?,
-                );
+                let column = (axis + 1..shape.len())
+                    .try_fold(order.clone(), |column, _| column.unsqueeze(-1))?;
+                positions = Some(self.dense_copy(Input::from(column).cast(DType::U64))?);
             }
             keys = in_order.clone().into();
         }
-        inputs.push(along_axis(keys)?.broadcast_to(shape)?);
+        inputs.push(keys.laid_along(axis, shape)?);
         self.fit(&mut inputs, 1 + usize::from(positions.is_some()))?;
 
         let (accumulator, stride) = (accumulator.keyed(), target.layout.strides()[axis]);
@@ -85,25 +83,17 @@ impl Encoder<'_> {
             are_sorted: sorted.is_some(),
             positions,
         };
-        let (at_once, first_command) =
-            (all.at_once(&accumulator, shape[axis], &target, device)?, self.commands.len());
-        for first in (0..of_all).step_by(at_once) {
-            let groups = Groups { first, count: at_once.min(of_all - first), ..all.clone() };
-            let output = &target.slice(axis as isize, first as isize..first as isize + 1)?;
-            let (axes, skip_nan, accumulator) = (options.axes, options.skip_nan, &accumulator);
-            let reduction = Reduction {
-                inputs: &inputs,
-                axes,
-                skip_nan,
-                accumulator,
-                output,
-                per_output: None,
-            };
-            ReductionPlan::of_groups(reduction, Some(groups), walk, device)?
-                .record(self.launcher, &mut self.commands)?;
-        }
-        self.note_reads(first_command);
-        self.note_filled(&target);
+        let at_once = all.at_once(&accumulator, shape[axis], &target, device)?;
+        self.skeleton(&[&target], |launcher, commands| {
+            for first in (0..of_all).step_by(at_once) {
+                let groups = Groups { first, count: at_once.min(of_all - first), ..all.clone() };
+                let output = target.slice(axis as isize, first as isize..first as isize + 1)?;
+                let reduction = reduction(&inputs, options, &accumulator, &output);
+                ReductionPlan::of_groups(reduction, Some(groups), walk, device)?
+                    .record(launcher, commands)?;
+            }
+            Ok(())
+        })?;
         if target.is_same_view(output) { Ok(()) } else { self.map_into(target.into(), output) }
     }
 }

@@ -4,16 +4,13 @@ use crate::dispatch::Encoder;
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::launch::{Accumulator, Input, Operand};
-use crate::registry::{Call, Inputs, Options};
+use crate::registry::Call;
 use smallvec::smallvec;
 
 impl Encoder<'_> {
     /// Has `reduce` put the accumulator's results into the one output of the call that it is given. If `call` has
     /// several, that is a temporary, from which each gets its own.
-    ///
-    /// # Errors
-    /// Those of `reduce`, or there is no room.
-    pub fn share_out_results(
+    pub(in crate::ops) fn share_out_results(
         &mut self,
         call: &Call<'_>,
         accumulator: &Accumulator,
@@ -38,31 +35,6 @@ impl Encoder<'_> {
             self.map_into(plane, output)?;
         }
         Ok(())
-    }
-
-    /// One pass of an algorithm that makes several. `reduce` gets a call of `inputs`, which are aligned and end with
-    /// those of the options' selection. Its output is `output`, or else a temporary for the accumulator's results.
-    /// The results are returned with the reduced axes kept.
-    pub(crate) fn reduce_in_pass(
-        &mut self,
-        inputs: Inputs,
-        options: &Options,
-        (accumulator, output): (&Accumulator, Option<&Operand>),
-        reduce: impl FnOnce(&mut Self, &Call<'_>) -> Result<()>,
-    ) -> Result<Vec<Input>> {
-        // Any reduction would do, as only the shapes matter.
-        let mut call =
-            Call::new(self.registry.entry("vkarray::sum")?, self.device(), inputs, options, &[])?;
-        let kept = call.output().shape().to_vec();
-        let planes =
-            output.map_or_else(|| self.planes(&kept, accumulator), |output| Ok(output.clone()))?;
-        call.outputs = smallvec![planes.clone()];
-        reduce(self, &call)?;
-        match accumulator.result_count() as isize {
-            _ if output.is_some() => Ok(Vec::new()),
-            1 => Ok(vec![planes.into()]),
-            count => (0..count).map(|at| Ok(planes.index(-1, at)?.into())).collect(),
-        }
     }
 
     /// A temporary for the results of outputs of `shape`, in which each result's are side by side.

@@ -1,6 +1,6 @@
 //! Strategies and walks of any view.
 
-use super::{Geometry, KernelShape, Strategy, tuning};
+use super::{Geometry, Strategy, tuning};
 use crate::dtype::DType;
 use crate::launch::Operand;
 use crate::layout::arbitrary::{reduced_view, seeded};
@@ -12,45 +12,33 @@ fn geometry(layout: Layout, axes: AxisSet) -> Geometry {
 }
 
 proptest! {
-    #![proptest_config(seeded())]
+#![proptest_config(seeded())]
 
-    #[test]
-    fn the_order_and_the_direction_of_the_axes_change_no_plan(
-        (layout, axes) in reduced_view(1 << 30),
-    ) {
-        let mirrored = AxisSet::from_bits(axes.bits().reverse_bits() >> (8 - layout.rank()));
-        let mut turned = layout.transpose();
-        for axis in 0..layout.rank() as isize {
-            turned = turned.slice(axis, Slice::from(..).step(-1)).unwrap();
-        }
-        prop_assert_eq!(geometry(turned, mirrored), geometry(layout, axes));
+#[test]
+fn the_order_and_the_direction_of_the_axes_change_no_plan(
+    (layout, axes) in reduced_view(1 << 30),
+) {
+    let mirrored = AxisSet::from_bits(axes.bits().reverse_bits() >> (8 - layout.rank()));
+    let mut turned = layout.transpose();
+    for axis in 0..layout.rank() as isize {
+        turned = turned.slice(axis, Slice::from(..).step(-1)).unwrap();
     }
+    prop_assert_eq!(geometry(turned, mirrored), geometry(layout, axes));
+}
 
-    /// Otherwise the algorithm that scores best would refuse the call.
-    #[test]
-    fn a_strategy_is_named_only_where_it_applies((layout, axes) in reduced_view(1 << 30)) {
-        let geometry = geometry(layout, axes);
-        let applies = match Strategy::of(geometry) {
-            Strategy::Strided => geometry.kept_axis.stride != 1 && geometry.reduced_axis.stride != 1,
-            Strategy::Whole => geometry.outputs == 1,
-            Strategy::LongRows => geometry.reduced > tuning::SHORT_ROW,
-            Strategy::ShortRows => geometry.reduced <= tuning::SHORT_ROW,
-            Strategy::Columns => geometry.outputs > 1,
-            Strategy::Tall => geometry.outputs <= tuning::FEW_OUTPUTS,
-        };
-        prop_assert!(applies, "{geometry:?}");
-    }
+/// Otherwise the algorithm that scores best would refuse the call.
+#[test]
+fn a_strategy_is_named_only_where_it_applies((layout, axes) in reduced_view(1 << 30)) {
+    let geometry = geometry(layout, axes);
+    let applies = match Strategy::of(geometry) {
+        Strategy::Strided => geometry.kept_axis.stride != 1 && geometry.reduced_axis.stride != 1,
+        Strategy::Whole => geometry.outputs == 1,
+        Strategy::LongRows => geometry.reduced > tuning::SHORT_ROW,
+        Strategy::ShortRows => geometry.reduced <= tuning::SHORT_ROW,
+        Strategy::Columns => geometry.outputs > 1,
+        Strategy::Tall => geometry.outputs <= tuning::FEW_OUTPUTS,
+    };
+    prop_assert!(applies, "{geometry:?}");
+}
 
-    /// The suite relies on this, to leave them out.
-    #[test]
-    fn three_strategies_are_twins_of_two_others((layout, axes) in reduced_view(1 << 30)) {
-        let geometry = geometry(layout, axes);
-        for shape in KernelShape::BOTH {
-            let walk = |strategy: Strategy| strategy.walk(shape, geometry);
-            let distinct = [Strategy::LongRows, Strategy::Columns].map(walk);
-            for twin in [Strategy::Strided, Strategy::Whole, Strategy::ShortRows] {
-                prop_assert!(distinct.contains(&walk(twin)), "{twin:?} of {geometry:?}");
-            }
-        }
-    }
 }

@@ -2,7 +2,7 @@
 
 use crate::array::Expr;
 use crate::error::Result;
-use crate::ops::reduce::Weighting;
+use crate::ops::reduce::{DDOF, Weighting};
 use crate::registry::Options;
 
 pub(crate) struct Freedom {
@@ -19,7 +19,7 @@ impl Freedom {
         options: &Options,
         weights: impl FnOnce() -> Result<[Expr; 2]>,
     ) -> Result<Self> {
-        let ddof = options.ddof;
+        let ddof = DDOF.of(options);
         if options.weighting() == Weighting::Frequency {
             return Ok(Self { divisor: (total - ddof).maximum(0), slopes: None });
         }

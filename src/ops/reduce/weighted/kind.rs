@@ -3,11 +3,15 @@
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::extend::{Options, Parameter};
-use std::{fmt, str::FromStr};
+use crate::kinds::{WEIGHTING, WEIGHTS};
+use crate::ops::reduce::DDOF;
+use crate::registry::{FromValue, Order, Param, Signature, enum_words};
+use std::fmt;
+use std::str::FromStr;
 
-/// The name of the parameter.
-pub(crate) const WEIGHTING: &str = "weighting";
-const WORDS: &[&str] = &["frequency", "reliability"];
+/// What the caller has said that the weights stand for. In a checked call, it is set only for reliabilities.
+pub(crate) static STATED_WEIGHTING: Param<Option<Weighting>> =
+    Param::new(|| Parameter::word(WEIGHTING, Weighting::WORDS).optional());
 
 /// What [weights](crate::Reduce::weights) stand for. By name, it is the parameter `weighting`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -19,12 +23,34 @@ pub enum Weighting {
     Reliability,
 }
 
-impl Weighting {
-    /// For an operation whose result depends on the kind. Given a default, it is for one that only accepts it.
-    pub(crate) fn parameter() -> Parameter {
-        Parameter::word(WEIGHTING, WORDS).optional()
-    }
+enum_words!(Weighting: Frequency "frequency", Reliability "reliability");
 
+impl Signature {
+    /// Takes weights, with the parameters `ddof` and `weighting`. With `needs_kind`, a call whose result depends on
+    /// what its weights stand for has to say that.
+    pub(in crate::ops) fn with_weighted_variance(self, needs_kind: bool) -> Self {
+        let mut signature = self.with_weights().parameter(&DDOF).parameter(&STATED_WEIGHTING);
+        if needs_kind {
+            signature = signature.settling(|order| {
+                Weighting::check_known(kind_in(order), DDOF.of(&order.options), order.entry.name())
+            });
+        }
+        // Any algorithm that takes weights can count, so only reliabilities have to be declared.
+        signature.settling(|order| {
+            if kind_in(order) != Some(Weighting::Reliability) {
+                order.options.parameters.remove(WEIGHTING);
+            }
+            Ok(())
+        })
+    }
+}
+
+fn kind_in(order: &Order<'_>) -> Option<Weighting> {
+    let weights = order.options.selector(WEIGHTS).map(|at| order.inputs[at].dtype());
+    Weighting::of(weights, STATED_WEIGHTING.of(&order.options))
+}
+
+impl Weighting {
     /// The kind of weights of this dtype, of which the caller has `said` this. None if it is open.
     pub(crate) fn of(weights: Option<DType>, said: Option<Self>) -> Option<Self> {
         match weights {
@@ -55,7 +81,7 @@ impl Weighting {
 
 impl fmt::Display for Weighting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(WORDS[*self as usize])
+        f.pad(self.word())
     }
 }
 
@@ -64,9 +90,7 @@ impl FromStr for Weighting {
     type Err = Error;
 
     fn from_str(word: &str) -> Result<Self> {
-        let found =
-            [Self::Frequency, Self::Reliability].into_iter().find(|kind| kind.to_string() == word);
-        found.ok_or_else(|| {
+        Self::from_value(&word.into()).ok_or_else(|| {
             Error::invalid(WEIGHTING, format!("`{word}` is not frequency or reliability"))
         })
     }
@@ -76,11 +100,6 @@ impl Options {
     /// What the call's weights stand for. Reliabilities reach only the algorithms that
     /// [honour](crate::extend::Guarantees::honours) the parameter `weighting`.
     pub fn weighting(&self) -> Weighting {
-        self.stated_weighting().unwrap_or(Weighting::Frequency)
-    }
-
-    pub(crate) fn stated_weighting(&self) -> Option<Weighting> {
-        let (_, word) = self.parameters().find(|&(name, _)| name == WEIGHTING)?;
-        word.to_string().parse().ok()
+        STATED_WEIGHTING.of(self).unwrap_or(Weighting::Frequency)
     }
 }

@@ -1,33 +1,32 @@
 //! Weighted statistics at the `Fast` level.
 
-mod axis;
 mod freedom;
 mod kind;
 mod reference;
 mod sums;
 
-pub(crate) use axis::ambiguous_weights;
 pub(in crate::ops) use freedom::Freedom;
-pub(crate) use kind::WEIGHTING;
+pub(crate) use kind::STATED_WEIGHTING;
 pub use kind::Weighting;
 pub(super) use reference::expect;
 pub(in crate::ops) use reference::freedom_error;
 pub(in crate::ops) use sums::{Sums, Wanted};
 
-use super::Elements;
 use super::Statistic::{self, Mean, Std, Sum};
 use super::exact::Addends;
+use super::{DDOF, Elements};
 use crate::extend::functions::{DIV, EQUAL, MUL, SELECT, SQRT};
-use crate::extend::{
-    Algorithm, AlgorithmBuilder, Autodiff, Call, Encoder, Guarantees, Input, Options, Score,
-};
+use crate::extend::{Algorithm, AlgorithmBuilder, Call, Encoder, Input, Options, Score};
+use crate::kinds::{GROUPS, KEYS, MASK, WEIGHTING};
 use crate::ops::common::{number, of};
+use crate::ops::skeleton::fusing;
 use crate::{DType, Result};
 
 pub(super) fn by_sums(statistic: Statistic) -> impl Algorithm {
-    let guarantees = Guarantees::default().autodiff(Autodiff::Both).takes_expressions();
     AlgorithmBuilder::new("weighted-sums")
-        .guarantees(guarantees.takes_weights().takes_mask().takes_groups().honours(&[WEIGHTING]))
+        .guarantees(
+            fusing().takes_weights().takes_mask().takes_groups().honours(&["ddof", WEIGHTING]),
+        )
         .suitability(move |call| {
             call.validate()
                 .require(call.weights().is_some(), "there are no weights")
@@ -62,18 +61,26 @@ fn sum(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
     if call.options().skip_nan {
         products = of(&SELECT, [&of(&EQUAL, [&x, &x])?, &products, &number(0, real)])?;
     }
-    let mut options = Options::over(call.options().axes);
-    (options.keepdims, options.selection) = (true, call.options().selection);
-    options.selection.weights = None;
-    let inputs = [products].into_iter().chain(call.mask().cloned()).chain(call.keys().cloned());
-    let sums = encoder.apply("vkarray::sum", inputs, &options, &[])?;
+    let mut options = Options { keepdims: true, ..Options::over(call.options().axes) };
+    if let Some(groups) = call.options().groups() {
+        options = options.with(&GROUPS, groups);
+    }
+    let selectors = [(MASK, call.mask()), (KEYS, call.keys())]
+        .map(|(name, input)| Some((name, input?.clone())));
+    let sums = encoder.apply_named(
+        "vkarray::sum",
+        [products],
+        selectors.into_iter().flatten(),
+        &options,
+        &[],
+    )?;
     encoder.map_into(sums[0].reshape(call.output().shape())?.into(), call.output())
 }
 
 /// The mean, the variance or its root.
 fn moment(statistic: Statistic, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
     let sums = Sums { elements: Elements::of(call), real: arithmetic(statistic, call) };
-    let (output, ddof) = (call.output(), call.options().ddof);
+    let (output, ddof) = (call.output(), DDOF.of(call.options()));
     if statistic == Mean {
         return sums.pass((Wanted::Mean, 0), None, Some(output), encoder).map(drop);
     }

@@ -3,7 +3,7 @@
 use super::arithmetic;
 use crate::extend::{Call, Estimate, Options};
 use crate::ops::reduce::Statistic::{self, Mean, Std, Sum};
-use crate::ops::reduce::{FAST_VARIANCE, Scaled, epsilon, sum_tolerance};
+use crate::ops::reduce::{DDOF, FAST_VARIANCE, Scaled, epsilon, sum_tolerance};
 use crate::{Accuracy, DType, Scalar, Weighting};
 
 /// By how much a variance's bound grows where ddof takes most of the weights' sum, which has been rounded by then.
@@ -12,10 +12,10 @@ pub(in crate::ops) fn freedom_error(weights: &[Scalar], options: &Options) -> f6
     let total: f64 = weights().sum();
     let taken = match options.weighting() {
         Weighting::Frequency => total.recip(),
-        Weighting::Reliability if options.ddof == 1 => return 1.0,
+        Weighting::Reliability if DDOF.of(options) == 1 => return 1.0,
         Weighting::Reliability => weights().map(|weight| (weight / total).powi(2)).sum(),
     };
-    (2.0 * (1.0 - f64::from(options.ddof) * taken)).abs().recip().max(1.0)
+    (2.0 * (1.0 - f64::from(DDOF.of(options)) * taken)).abs().recip().max(1.0)
 }
 
 /// `elements` are followed by their weights.
@@ -51,7 +51,7 @@ pub(in crate::ops::reduce) fn expect(
         .filter(|dtype| dtype.is_float() && is_exact)
         .unwrap_or(DType::F64);
     let [sum, mean, variance, deviation] =
-        scaled.weighted(&by, (options.ddof, options.weighting()), dtype);
+        scaled.weighted(&by, (DDOF.of(options), options.weighting()), dtype);
     let of_sum = sum_tolerance(
         options.accuracy,
         epsilon(real),

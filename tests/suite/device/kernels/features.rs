@@ -145,8 +145,7 @@ fn an_accumulator_needs_what_any_call_could_make_it_reach() {
     let accumulator = Accumulator::new(shader, DType::U32, DType::U32);
     assert_eq!(accumulator.needs().shared_memory(), 256 * 8);
     assert!(!accumulator.needs().includes(Feature::SubgroupVote));
-    assert!(accumulator.clone().constant("VOTES", true).needs().includes(Feature::SubgroupVote));
-    assert!(accumulator.float64(true).needs().includes(Feature::Float64));
+    assert!(accumulator.constant("VOTES", true).needs().includes(Feature::SubgroupVote));
 }
 
 #[test]
@@ -168,11 +167,11 @@ fn the_math_include_is_accurate_and_keeps_special_values() {
             }}"
         );
         let kernel = Kernel::linked(shader(&source)).unwrap();
-        assert_eq!(kernel.needs_float64(), dtype == DType::F64);
+        assert_eq!(kernel.needs().includes(Feature::Float64), dtype == DType::F64);
         let values = [-2.0f32, 0.0, 0.5, 7.25];
         let (x, y) = (gpu.vector(&values), gpu.zeros([4, 3], dtype).unwrap());
         encode(&gpu, &[&x, &y], move |call, encoder| {
-            let [x, y] = call.operands() else { unreachable!() };
+            let [x, y] = &super::lent(call)[..] else { unreachable!() };
             let along = vkarray::Axes::from(1).resolve(2)?;
             encoder.launch(&kernel, Launch::along(along).read(x.clone(), dtype).write(y, dtype))
         })

@@ -23,7 +23,7 @@ fn launch(
     describe: impl Fn(&[Operand]) -> Launch + Clone + Send + Sync + 'static,
 ) -> Result<()> {
     let kernel = kernel.clone();
-    encode(gpu, arrays, move |call, encoder| encoder.launch(&kernel, describe(call.operands())))
+    encode(gpu, arrays, move |call, encoder| encoder.launch(&kernel, describe(&super::lent(call))))
         .map(drop)
 }
 

@@ -7,7 +7,7 @@ mod linked;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use vkarray::extend::{
-    AlgorithmBuilder, Call, Encoder, Estimate, Input, Kind, Operation, Options, Score,
+    AlgorithmBuilder, Call, Encoder, Estimate, Input, Operand, Operation, Options, Score, Signature,
 };
 use vkarray::{Array, Context, DType, Result};
 
@@ -22,8 +22,8 @@ impl Operation for Lending {
         &self.name
     }
 
-    fn kind(&self) -> Kind {
-        Kind::Whole { arity: self.arity }
+    fn signature(&self) -> Signature {
+        Signature::new(["a", "b", "c", "d", "e", "f", "g", "h"].into_iter().take(self.arity))
     }
 
     fn result(&self, _: &Input, _: &Options) -> Result<(Vec<usize>, DType)> {
@@ -49,6 +49,11 @@ fn encode(
         registry.add_algorithm(&name, algorithm.record(record.clone()))
     })?;
     arrays.iter().fold(gpu.request(&name), |request, &array| request.operand(array)).run()
+}
+
+/// The arrays that `encode` gave the call.
+fn lent(call: &Call<'_>) -> Vec<Operand> {
+    call.inputs().iter().flat_map(Input::operands).cloned().collect()
 }
 
 #[track_caller]

@@ -1,12 +1,12 @@
 //! Notices when a function that is being differentiated reads the array that was given as its input, in place of the
 //! argument that stands for it. That array has no history, so nothing else would show the slip.
 
-use super::expr::{Step, Tree};
-use super::{Array, Expr};
+use super::Node;
 use crate::launch::Operand;
 use rustc_hash::FxHashSet;
 use std::cell::RefCell;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 thread_local! {
     /// The inputs of the functions that this thread is differentiating, outermost first, each with whether it has been read.
@@ -20,7 +20,7 @@ pub(crate) struct Alias(u64);
 
 /// Elements that an expression reads, and the alias that it reads them through.
 #[derive(Clone)]
-pub(crate) struct Read {
+struct Read {
     operand: Operand,
     alias: Alias,
 }
@@ -39,12 +39,12 @@ impl Alias {
 }
 
 impl Lookout {
-    pub(crate) fn over(arrays: &[&Array]) -> Self {
-        let unread =
-            |array: &&Array| (Read { operand: array.operand.clone(), alias: array.alias }, false);
+    /// Starts to look out for reads of these operands, each through its alias.
+    pub(crate) fn over(arrays: impl Iterator<Item = (Operand, Alias)>) -> Self {
+        let unread = |(operand, alias)| (Read { operand, alias }, false);
         let start = with_given(|given| {
             let start = given.len();
-            given.extend(arrays.iter().map(unread));
+            given.extend(arrays.map(unread));
             start
         });
         Self { start: start.unwrap_or(0) }
@@ -63,47 +63,27 @@ impl Drop for Lookout {
     }
 }
 
-/// None while the thread is ending.
+/// Runs `work` on [`GIVEN`]. Gives `None` while the thread is ending.
 fn with_given<T>(work: impl FnOnce(&mut Vec<(Read, bool)>) -> T) -> Option<T> {
     GIVEN.try_with(|given| work(&mut given.borrow_mut())).ok()
 }
 
-impl Read {
-    /// The stored floats that `trees` read, but for those under the `stop_gradient` of an expression.
-    pub(crate) fn all<'a>(trees: impl IntoIterator<Item = &'a Tree>) -> Vec<Self> {
-        let (mut reads, mut seen) = (Vec::<Self>::new(), FxHashSet::default());
-        let mut add = |operand: &Operand, alias| {
-            let is_same = |read: &Self| read.alias == alias && read.operand.is_same_view(operand);
-            if operand.is_stored() && operand.dtype.is_float() && !reads.iter().any(is_same) {
-                reads.push(Self { operand: operand.clone(), alias });
-            }
-        };
-        let mut pending: Vec<_> = trees.into_iter().collect();
-        while let Some(tree) = pending.pop() {
-            match &tree.step {
-                Step::Operand(operand, _) => add(operand, tree.alias),
-                _ if tree.alias != Alias::default() || !seen.insert(&raw const *tree) => {}
-                Step::Lowered(lowered) => {
-                    lowered.reads.iter().for_each(|read| add(&read.operand, read.alias));
-                }
-                _ => pending.extend(tree.arguments.iter().map(AsRef::as_ref)),
-            }
-        }
-        reads
-    }
-}
-
-impl Expr {
-    /// Tells this thread's lookouts that its elements are being used.
+impl Node {
+    /// Tells this thread's lookouts that the node's elements are being used.
     pub(crate) fn note_read(&self) {
         with_given(|given| {
             if given.is_empty() {
                 return;
             }
-            for read in Read::all(self.0.as_deref().ok()) {
-                for (input, is_read) in given.iter_mut() {
-                    *is_read |=
-                        input.alias == read.alias && input.operand.may_overlap(&read.operand);
+            let (mut pending, mut seen) = (vec![self], FxHashSet::default());
+            while let Some(node) = pending.pop() {
+                if let Some(operand) = &node.stored {
+                    for (input, is_read) in given.iter_mut().filter(|_| operand.dtype.is_float()) {
+                        *is_read |= input.alias == node.alias && input.operand.may_overlap(operand);
+                    }
+                // An alias on a node that is not stored comes from `stop_gradient`, which hides all beneath it.
+                } else if node.alias == Alias::default() && seen.insert(&raw const *node) {
+                    pending.extend(node.arguments.iter().map(AsRef::as_ref));
                 }
             }
         });
