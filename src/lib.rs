@@ -35,6 +35,8 @@ mod dtype;
 mod envelope;
 mod error;
 mod layout;
+#[doc(hidden)]
+pub mod table;
 
 mod device;
 

@@ -39,7 +39,7 @@ impl Visit for Keeper {
     fn record_debug(&mut self, _: &Field, _: &dyn std::fmt::Debug) {}
 }
 
-/// Those that `call` needs, and that `gpu` has not built before.
+/// The kernels that `call` needs and that `gpu` has not built before.
 pub(crate) fn kernels_of(
     gpu: &Context,
     call: impl FnOnce() -> Result<Array>,

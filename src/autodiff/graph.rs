@@ -9,6 +9,7 @@ use crate::layout::Axes;
 use crate::registry::{Autodiff, Options};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
+use std::slice;
 use std::sync::Arc;
 
 /// At an array that the function stored, a derivative of more steps than this is stored too. A shorter
@@ -34,6 +35,7 @@ pub(super) struct Derivative {
 }
 
 impl Graph {
+    /// Runs `function` on watched copies of `inputs`, and gives its result and its graph.
     pub(super) fn trace<I: Inputs, R: Into<Expr>>(
         inputs: I,
         mode: Autodiff,
@@ -47,56 +49,33 @@ impl Graph {
             }
         }
         let (run, inputs) = (Run(Watcher::start(mode)), inputs.list());
-        if let Some((position, input)) =
-            inputs.iter().enumerate().find(|(_, input)| !input.dtype().is_float())
-        {
-            return Err(Error::not_differentiable(
-                &format!("input {position}"),
-                format!("it is {}; `cast` it to a float", input.dtype()),
-            ));
+        for (position, dtype) in inputs.iter().map(|input| input.dtype()).enumerate() {
+            if !dtype.is_float() {
+                let cause = format!("it is {dtype}; `cast` it to a float");
+                return Err(Error::not_differentiable(&format!("input {position}"), cause));
+            }
         }
         let watched: Vec<_> = inputs.iter().map(|input| input.watched_by(&run.0)).collect();
-        let nodes = watched
-            .iter()
-            .map(|input| Expr::from(input).node().cloned())
-            .collect::<Result<Vec<_>>>()?;
-        let lookout =
-            Lookout::over(inputs.iter().map(|input| (input.operand.clone(), input.alias)));
+        let mut nodes: Vec<_> = watched.iter().map(node_of).collect::<Result<_>>()?;
+        let originals = inputs.iter().map(|input| (input.operand.clone(), input.alias));
+        let lookout = Lookout::over(originals);
         let returned = function(I::collect(watched))?.into();
         returned.note_read();
         let stored = returned.stored().map_err(|error| mode.blame("the result", error))?;
-        let (context, result) = (stored.context().clone(), Expr::from(&stored).node()?.clone());
-        let positions =
-            nodes.iter().enumerate().map(|(position, node)| (key(node), position)).collect();
-        let mut graph = Self { context, mode, inputs: nodes.len(), nodes, result, positions };
+        let (context, result) = (stored.context().clone(), node_of(&stored)?);
         if !stored.dtype().is_float() {
-            return Err(Error::not_differentiable(
-                "the result",
-                format!("it is {}, and not a float", stored.dtype()),
-            ));
+            let cause = format!("it is {}, and not a float", stored.dtype());
+            return Err(Error::not_differentiable("the result", cause));
         }
-        graph.gather(&run.0);
+
+        let mut seen = nodes.iter().map(key).collect();
+        let is_watched = |node: &Arc<Node>| node.watchers.contains(&run.0);
+        nodes.extend(post_order(slice::from_ref(&result), &mut seen, is_watched).cloned());
+        let positions = nodes.iter().map(key).zip(0..).collect();
+        let graph = Self { context, mode, inputs: inputs.len(), nodes, result, positions };
         graph.check_used(&lookout)?;
         drop(run);
         Ok((stored.released(), graph))
-    }
-
-    /// Without recursion, as a chain may be long.
-    fn gather(&mut self, watcher: &Arc<Watcher>) {
-        let mut pending = vec![self.result.clone()];
-        while let Some(tree) = pending.last().cloned() {
-            let is_new = |tree: &&Arc<Node>| {
-                tree.watchers.contains(watcher) && self.position(tree).is_none()
-            };
-            if !is_new(&&tree) {
-                pending.pop();
-            } else if let Some(argument) = tree.arguments.iter().find(is_new) {
-                pending.push(argument.clone());
-            } else {
-                self.positions.insert(key(&tree), self.nodes.len());
-                self.nodes.push(tree);
-            }
-        }
     }
 
     /// Refuses an input with no path to the result, if the function read the array that was given for it.
@@ -105,23 +84,18 @@ impl Graph {
             let arguments = self.nodes[self.inputs..].iter().flat_map(|node| &node.arguments);
             arguments.chain([&self.result]).any(|tree| Arc::ptr_eq(tree, &self.nodes[input]))
         };
-        let Some(input) =
-            (0..self.inputs).find(|&input| lookout.has_seen(input) && !is_used(input))
-        else {
-            return Ok(());
-        };
-        Err(Error::not_differentiable(
-            &format!("input {input}"),
-            "the result does not depend on it, but the function read the outer array that was given for it; \
-             use the function's own argument, or the outer array's `stop_gradient()` if a constant is meant",
-        ))
+        let cause = "the result does not depend on it, but the function read the outer array that was given for it; \
+                     use the function's own argument, or the outer array's `stop_gradient()` if a constant is meant";
+        let unused = (0..self.inputs).find(|&input| lookout.has_seen(input) && !is_used(input));
+        unused.map_or(Ok(()), |at| Err(Error::not_differentiable(&format!("input {at}"), cause)))
     }
 
-    /// None for a constant.
+    /// The position of `tree` among the nodes, or `None` if it is a constant.
     pub(super) fn position(&self, tree: &Arc<Node>) -> Option<usize> {
         self.positions.get(&key(tree)).copied()
     }
 
+    /// The name of the operation that gave the result, for error messages.
     pub(super) fn last_operation(&self) -> &str {
         let mut tree = &*self.result;
         while let (Step::Cast, Some(_), [argument]) =
@@ -134,19 +108,14 @@ impl Graph {
 
     /// Refuses if any array that went into the result has been written since, naming what used it.
     pub(super) fn check_fresh(&self) -> Result<()> {
-        let mut seen = rustc_hash::FxHashSet::default();
+        let mut seen = FxHashSet::default();
+        let is_lazy_constant =
+            |tree: &Arc<Node>| tree.stored.is_none() && self.position(tree).is_none();
         for node in &self.nodes[self.inputs..] {
-            // Its constant arguments may be whole expressions.
-            let mut pending: Vec<_> = node.arguments.iter().collect();
-            let mut stale = node.is_stale();
-            while let Some(tree) = pending.pop() {
-                stale |= tree.is_stale();
-                if tree.stored.is_none() && self.position(tree).is_none() && seen.insert(key(tree))
-                {
-                    pending.extend(&tree.arguments);
-                }
-            }
-            if stale {
+            // A constant argument may be a whole expression, with a stale array deep inside.
+            let users = post_order(&node.arguments, &mut seen, is_lazy_constant).chain([node]);
+            if node.is_stale() || users.flat_map(|user| &user.arguments).any(|tree| tree.is_stale())
+            {
                 return Err(self.mode.blame(node.operation(), Error::StaleExpr));
             }
         }
@@ -164,7 +133,8 @@ impl Graph {
         let Some(Derivative { value, .. }) = derivative else {
             return self.context.zeros(&node.shape, node.dtype);
         };
-        // It is linear in the seeds, so an array that is no view of one was made by this pass.
+        // A derivative is linear in the seeds, so a buffer that is not among `theirs` was made by this pass,
+        // and needs no copy.
         let is_new =
             |made: &&Operand| made.buffer().is_some_and(|buffer| theirs.insert(buffer.id()));
         if let Some(made) = as_result(value, node).filter(is_new) {
@@ -182,38 +152,29 @@ impl Derivative {
         Ok(Self { value: arithmetic(given.into(), node), steps: 0 })
     }
 
-    pub(super) fn add_to(self, total: &mut Option<Self>) {
-        *total = Some(match total.take() {
-            Some(other) => Self {
-                value: other.value + self.value,
-                steps: self.steps.saturating_add(other.steps),
-            },
-            None => self,
-        });
-    }
-
-    /// Stored, if its node is and it has grown long.
+    /// Evaluates the derivative if its node is stored and its expression has grown long.
     pub(super) fn shortened(self, is_node_stored: bool) -> Result<Self> {
         let long = is_node_stored && self.steps > MAX_LAZY_STEPS;
         Ok(if long { Self { value: self.value.eval()?.into(), steps: 0 } } else { self })
     }
 
-    /// With the full shape of `node`.
+    /// Evaluates the derivative, and broadcasts it to the shape of `node`.
     pub(super) fn to_array(&self, node: &Node) -> Result<Array> {
         self.value.stored()?.broadcast_to(&node.shape)
     }
 }
 
+/// The ids of the buffers behind `arrays`.
 pub(super) fn buffers(arrays: &[&Array]) -> FxHashSet<usize> {
     arrays.iter().filter_map(|array| Some(array.operand.buffer()?.id())).collect()
 }
 
 /// The array that `value` is, if evaluating it for `node` would only copy it.
 fn as_result<'a>(value: &'a Expr, node: &Node) -> Option<&'a Operand> {
-    let operand = value.node().ok()?.stored.as_ref()?;
-    let is_plain = value.mode() == Autodiff::None;
+    // An array that an outer differentiation watches must keep its history.
+    let operand = value.node().ok()?.stored.as_ref().filter(|_| value.mode() == Autodiff::None)?;
     let is_dense = operand.layout.is_contiguous() && operand.layout.offset() == 0;
-    (is_plain && is_dense && operand.shape() == &node.shape[..] && operand.dtype == node.dtype)
+    (is_dense && operand.shape() == &node.shape[..] && operand.dtype == node.dtype)
         .then_some(operand)
 }
 
@@ -269,7 +230,7 @@ impl Node {
     }
 }
 
-/// That view of the array, which is copied first if its strides cannot express the view.
+/// Applies `view` to `array`, which is copied first if its strides cannot express the view.
 pub(super) fn viewed(array: &Array, view: View) -> Result<Array> {
     array.view(view.clone()).or_else(|_| array.copy()?.view(view))
 }
@@ -288,6 +249,31 @@ pub(super) fn embedded(part: &Array, shape: &[usize], view: &View) -> Result<Arr
     Ok(whole.traced(&[part.into()], || Step::Embed(view.clone())))
 }
 
+pub(super) fn node_of(array: &Array) -> Result<Arc<Node>> {
+    Expr::from(array).node().cloned()
+}
+
+/// The nodes that `roots` lead to through nodes that pass `includes`, each after its arguments. It skips the nodes
+/// whose [`key`] is in `seen`, and adds the others. It does not recurse, as a long chain would overflow the stack.
+pub(super) fn post_order<'a>(
+    roots: &'a [Arc<Node>],
+    seen: &mut FxHashSet<usize>,
+    includes: impl Fn(&Arc<Node>) -> bool,
+) -> std::vec::IntoIter<&'a Arc<Node>> {
+    let (mut order, mut path, mut rest) = (Vec::new(), Vec::new(), roots.iter());
+    loop {
+        if let Some(node) = rest.find(|node| includes(node) && seen.insert(key(node))) {
+            path.push((node, std::mem::replace(&mut rest, node.arguments.iter())));
+        } else if let Some((node, siblings)) = path.pop() {
+            order.push(node);
+            rest = siblings;
+        } else {
+            return order.into_iter();
+        }
+    }
+}
+
+/// Identifies a node by its address, for as long as it is alive.
 pub(super) fn key(tree: &Arc<Node>) -> usize {
     Arc::as_ptr(tree).addr()
 }

@@ -19,15 +19,14 @@ mod checkpoints;
 mod forward;
 mod graph;
 mod inputs;
+mod pass;
 mod reach;
 mod rule;
 mod site;
-mod total;
 
 pub(crate) use graph::reshaped;
 pub use inputs::Inputs;
 pub(crate) use reach::Edge;
-pub(crate) use rule::Test;
 pub use rule::{Rule, add_rule};
 pub use site::Site;
 
@@ -40,7 +39,7 @@ use graph::Graph;
 /// The gradient of `function`, whose result is one float, for each of `inputs`.
 ///
 /// # Errors
-/// Those of `function`; no algorithm for the mode; or [`Error::NotDifferentiable`], for an input or a
+/// Any error of `function`; no algorithm for the mode; or [`Error::NotDifferentiable`], for an input or a
 /// result that is not a float, a result of several elements, an operation with no rule, a write in
 /// place to a value that is needed, or a function that reads the outer array in place of its argument.
 pub fn grad<I: Inputs, R: Into<Expr>>(
@@ -60,10 +59,9 @@ pub fn value_and_grad<I: Inputs, R: Into<Expr>>(
 ) -> Result<(Array, I::Arrays)> {
     let (value, pullback) = vjp(inputs, function)?;
     if value.len() != 1 {
-        let cause = format!(
-            "its result has shape {:?}, and not one element; reduce it, or use `vjp`",
-            value.shape()
-        );
+        let shape = value.shape();
+        let cause =
+            format!("its result has shape {shape:?}, and not one element; reduce it, or use `vjp`");
         return Err(Error::not_differentiable(pullback.graph.last_operation(), cause));
     }
     let gradients = pullback.apply(&value.context().ones(value.shape(), value.dtype())?)?;

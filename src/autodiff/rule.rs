@@ -2,7 +2,8 @@
 
 use super::Site;
 use super::graph::Graph;
-use super::reach::{Cargo, Edge, Link};
+use super::pass::Cargo;
+use super::reach::{Edge, Link};
 use super::site::Form;
 use crate::array::Expr;
 use crate::error::{Error, Result};
@@ -12,7 +13,7 @@ use crate::registry::{Autodiff, Registry};
 use std::sync::Arc;
 
 type Product = Arc<dyn Fn(&Site, &Expr) -> Result<Expr> + Send + Sync>;
-pub(crate) type Products = Arc<dyn Fn(&Site, &Expr) -> Result<Option<Vec<Expr>>> + Send + Sync>;
+type Products = Arc<dyn Fn(&Site, &Expr) -> Result<Option<Vec<Expr>>> + Send + Sync>;
 pub(crate) type Test = fn(&Edge<'_>) -> bool;
 
 /// How an operation is differentiated. A rule is ordinary array code, so it fuses, and it can be
@@ -33,23 +34,24 @@ pub(crate) type Test = fn(&Edge<'_>) -> bool;
 pub struct Rule {
     forward: Option<Product>,
     backward: Option<Product>,
-    together: Option<Products>,
+    pub(super) together: Option<Products>,
     /// The positions of the arguments by which the derivative is zero.
     constant_in: Vec<usize>,
     /// The one optional input by which the derivative is not zero, if there is only one.
     varies_only_with: Option<&'static str>,
-    /// Whether its own products carry [marks](super::reach).
+    /// Whether the rule's own products carry [marks](super::reach).
     is_selecting: bool,
-    /// What carries marks otherwise. Without it, a pointwise rule passes them on as they are, and a general one loses them.
+    /// The rule that carries marks, if this one does not. Without it, a pointwise rule passes them on as they
+    /// are, and a general one loses them.
     marking: Option<Arc<Self>>,
     drops: Option<Test>,
     is_finite: Option<Test>,
 }
 
 impl Rule {
-    /// For an element function or a reduction, in both modes. `product` gives its seed times the
-    /// derivative of a result by an element of the argument, element by element. The broadcasting, the
-    /// sums, `skip_nan`, masks and groups are seen to.
+    /// A rule for an element function or a reduction, in both modes. `product` gives its seed times the
+    /// derivative of a result by an element of the argument, element by element. The library takes care of
+    /// broadcasting, the sums, `skip_nan`, masks and groups.
     pub fn pointwise(
         product: impl Fn(&Site, &Expr) -> Result<Expr> + Send + Sync + 'static,
     ) -> Self {
@@ -57,7 +59,7 @@ impl Rule {
         Self { forward: Some(product.clone()), backward: Some(product), ..Self::default() }
     }
 
-    /// No mode yet.
+    /// A rule with neither mode. Add them with [`Self::forward`] and [`Self::backward`].
     pub fn new() -> Self {
         Self::default()
     }
@@ -80,8 +82,9 @@ impl Rule {
         Self { backward: Some(Arc::new(product)), ..self }
     }
 
-    /// For a general operation whose arguments' cotangents are cheaper together. `products` is asked first, if more than
-    /// one is wanted. It gives one for each argument, or `None` to leave them to [`Self::backward`].
+    /// Sets a backward rule for all arguments at once, for a general operation whose cotangents are cheaper
+    /// together. `products` is asked first, if more than one is wanted. It gives one for each argument, or
+    /// `None` to leave them to [`Self::backward`].
     pub fn backward_together(
         self,
         products: impl Fn(&Site, &Expr) -> Result<Option<Vec<Expr>>> + Send + Sync + 'static,
@@ -96,8 +99,9 @@ impl Rule {
         self
     }
 
-    /// Says that the operation only picks, moves or adds up elements: its slopes are finite and never negative, and one of 0
-    /// means that the element is left out. Such an element then has a gradient of 0, whatever slopes come before it.
+    /// Says that the operation only picks, moves or adds up elements: its slopes are finite and never negative,
+    /// and one of 0 means that the element is left out. Such an element then has a gradient of 0, whatever
+    /// slopes come before it.
     ///
     /// ```
     /// use vkarray::autodiff::{Rule, add_rule, grad};
@@ -124,7 +128,7 @@ impl Rule {
         Self { marking: Some(Arc::new(marking)), ..self }
     }
 
-    /// Sets [`Link::drops`]. What `skip_nan`, a mask and keys leave out is seen to.
+    /// Sets [`Link::drops`]. The test can ignore `skip_nan`, masks and keys, which always count as dropping.
     pub(crate) fn dropping_if(self, test: Test) -> Self {
         Self { drops: Some(test), ..self }
     }
@@ -134,25 +138,20 @@ impl Rule {
         Self { is_finite: Some(test), ..self }
     }
 
-    /// None where the operation is piecewise constant.
+    /// What the rule does to a derivative at `edge`, or `None` where the operation is piecewise constant.
     pub(crate) fn link(&self, edge: &Edge<'_>, is_pointwise: bool) -> Option<Link> {
         let holds = |test: Option<Test>| test.is_some_and(|test| test(edge));
         let leaves_out = edge.has_options(|options| {
             options.skip_nan || options.selector(MASK).or(options.selector(KEYS)).is_some()
         });
         let is_other = |name| edge.has_options(|options| options.position(name) != Some(edge.at));
-        (!self.constant_in.contains(&edge.at) && !self.varies_only_with.is_some_and(is_other)).then(
-            || Link {
-                drops: leaves_out || holds(self.drops),
-                is_finite: holds(self.is_finite),
-                carries_marks: is_pointwise || self.is_selecting || self.marking.is_some(),
-            },
-        )
-    }
-
-    /// What gives the cotangents of all the arguments at once, if it has that.
-    pub(crate) fn joint_products(&self) -> Option<&Products> {
-        self.together.as_ref()
+        let is_constant =
+            self.constant_in.contains(&edge.at) || self.varies_only_with.is_some_and(is_other);
+        (!is_constant).then(|| Link {
+            drops: leaves_out || holds(self.drops),
+            is_finite: holds(self.is_finite),
+            carries_marks: is_pointwise || self.is_selecting || self.marking.is_some(),
+        })
     }
 }
 
@@ -166,42 +165,35 @@ pub fn add_rule(registry: &mut Registry, operation: &str, rule: Rule) -> Result<
 }
 
 impl Graph {
-    /// The rule of a function or a call, if it has one.
-    pub(crate) fn rule(&self, node: &Node) -> Result<Option<Arc<Rule>>> {
+    /// The rule of a function or a call. If it has none, this is a rule with neither mode.
+    pub(super) fn rule(&self, node: &Node) -> Result<Arc<Rule>> {
         let registry = self.context.registry();
         // A function that is not registered may share its name with one that is.
         let entry = match node.step {
             Step::Apply(function, _) => registry.entry_of(function),
             _ => Some(registry.entry(node.operation())?),
         };
-        Ok(entry.and_then(|entry| entry.rule.clone()?.downcast().ok()))
+        Ok(entry.and_then(|entry| entry.rule.clone()?.downcast().ok()).unwrap_or_default())
     }
 
     /// The rule's product at `site`. A pointwise one is zero wherever the seed is not marked.
-    pub(crate) fn apply_rule(
-        &self,
-        node: &Node,
-        site: &Site,
-        seed: &Expr,
-        cargo: Cargo<'_>,
-    ) -> Result<Expr> {
-        let (rule, is_marks) =
-            (self.rule(node)?.unwrap_or_default(), matches!(cargo, Cargo::Marks));
+    pub(super) fn apply_rule(&self, site: &Site, seed: &Expr, cargo: Cargo<'_>) -> Result<Expr> {
+        let (node, is_marks) = (cargo.edge.node, cargo.is_marks);
+        let rule = self.rule(node)?;
         let rule = if is_marks && !rule.is_selecting { rule.marking.as_ref() } else { Some(&rule) };
         let mut product = seed.clone();
         if let Some(rule) = rule {
-            let (multiply, mode) = match self.mode {
-                Autodiff::Forward => (&rule.forward, "forward"),
-                _ => (&rule.backward, "backward"),
+            let (multiply, missing) = match self.mode {
+                Autodiff::Forward => (&rule.forward, "it has no forward rule"),
+                _ => (&rule.backward, "it has no backward rule"),
             };
-            let lack =
-                || Error::not_differentiable(node.operation(), format!("it has no {mode} rule"));
+            let lack = || Error::not_differentiable(node.operation(), missing);
             product = multiply.as_ref().ok_or_else(lack)?(site, seed)?;
         }
-        if site.form() != Form::General && !product.is(seed) {
+        if site.form != Form::General && !product.is(seed) {
             product = site.marked(product);
         }
-        if site.form() == Form::Reduction {
+        if site.form == Form::Reduction {
             if let Some(is_selected) = site.is_selected() {
                 product = is_selected.select(product, 0);
             }
@@ -210,11 +202,10 @@ impl Graph {
             }
         }
         // Marks that were halved at each tie would vanish in the end.
-        Ok(if is_marks && !product.is(seed) {
-            product.not_equal(0).cast(seed.dtype()?)
-        } else {
-            product
-        })
+        if is_marks && !product.is(seed) {
+            product = product.not_equal(0).cast(seed.dtype()?);
+        }
+        Ok(product)
     }
 }
 

@@ -1,6 +1,7 @@
 //! What a derivative rule is told.
 
-use super::graph::{Graph, reshaped};
+use super::graph::{Graph, arithmetic, reshaped};
+use super::reach::Edge;
 use crate::array::{Array, Expr, Reduce, Request};
 use crate::dtype::{DType, Scalar};
 use crate::error::Result;
@@ -10,7 +11,7 @@ use crate::launch::Operand;
 use crate::registry::Options;
 use std::sync::Arc;
 
-/// One argument and one result of one use of an operation.
+/// What a [`Rule`](super::Rule) is told: one argument and one result of one use of an operation.
 #[derive(Clone, Debug)]
 pub struct Site {
     arguments: Vec<Expr>,
@@ -22,7 +23,7 @@ pub struct Site {
     position: usize,
     plane: usize,
     options: Options,
-    form: Form,
+    pub(super) form: Form,
     rounded: bool,
     weights: Option<Expr>,
     mask: Option<Expr>,
@@ -86,7 +87,8 @@ impl Site {
         self.result_position
     }
 
-    /// The result that the derivative is of. For a reduction, it has the reduced axes kept; with groups, each element has its own group's.
+    /// The result that the derivative is of. For a reduction, it has the reduced axes kept; with groups, each
+    /// element has its own group's.
     pub fn result(&self) -> &Expr {
         &self.result
     }
@@ -125,48 +127,41 @@ impl Site {
         }
         let counts =
             if self.options.skip_nan { !x.is_nan() } else { constant(1)?.stretched(x.shape()?) };
-        Ok(match &self.weights {
-            Some(weights) => counts
-                .select(weights, 0)
-                .sum(self.plain_reduce().accuracy(self.options.accuracy))?
-                .into(),
-            None => counts.count_nonzero(self.plain_reduce())?.cast(dtype),
-        })
+        let Some(weights) = &self.weights else {
+            return Ok(counts.count_nonzero(self.plain_reduce())?.cast(dtype));
+        };
+        let reduce = self.plain_reduce().accuracy(self.options.accuracy);
+        Ok(counts.select(weights, 0).sum(reduce)?.into())
     }
 
     /// Whether each element is in the mask and in a group, if there is either.
     pub(crate) fn is_selected(&self) -> Option<Expr> {
         let in_group = self.keys.as_ref().zip(self.options.groups()).map(|(keys, groups)| {
             let rank = self.arguments[0].shape().map_or(0, <[_]>::len);
-            let later = (self.axis() + 1..rank).map(|_| 1);
-            let shape: Vec<_> =
-                keys.shape().unwrap_or_default().iter().copied().chain(later).collect();
+            let mut shape = keys.shape().unwrap_or_default().to_vec();
+            shape.extend((self.axis() + 1..rank).map(|_| 1));
             let in_group = keys.cast(DType::U64).less(groups as u64).eval();
-            in_group
-                .and_then(|in_group| reshaped(&in_group, &shape))
-                .map_or_else(Expr::failed, Expr::from)
+            in_group.and_then(|own| reshaped(&own, &shape)).map_or_else(Expr::failed, Expr::from)
         });
         self.mask.iter().cloned().chain(in_group).reduce(|mask, in_group| mask.and(in_group))
     }
 
     /// `value`, which has an element for each of the seed's, with zeros where that one takes no part in the derivative.
     pub(crate) fn marked(&self, value: Expr) -> Expr {
-        self.marks.iter().fold(value, |value, marks| marks.select(value, 0))
+        self.marks.as_ref().map(|marks| marks.select(&value, 0)).unwrap_or(value)
     }
 
     /// The argument at `position` as the caller gave it, if it has integers that converting would round.
     pub(crate) fn wide_integers(&self, position: usize) -> Option<&Expr> {
         let is_wide = |dtype: DType| !dtype.is_float() && dtype.size() >= 4;
-        self.given
-            .get(position)
-            .filter(|given| given.as_number().is_none() && given.dtype().is_ok_and(is_wide))
+        let given = self.given.get(position)?;
+        (given.as_number().is_none() && given.dtype().is_ok_and(is_wide)).then_some(given)
     }
 
     /// Gives each element the value of its group, if there are groups.
     pub(crate) fn spread(&self, of_groups: Expr) -> Expr {
-        self.keys.iter().fold(of_groups, |all, keys| {
-            all.take_or(self.axis() as isize, keys.cast(DType::I64), 0)
-        })
+        let Some(keys) = &self.keys else { return of_groups };
+        of_groups.take_or(self.axis() as isize, keys.cast(DType::I64), 0)
     }
 
     /// The argument at `position`, in the dtype that the caller gave it in.
@@ -180,10 +175,11 @@ impl Site {
 
     /// Starts a call of `operation` that has this call's parameters.
     pub(crate) fn request<'a>(&'a self, operation: &'a str) -> Result<Request<'a>> {
-        let (request, parameters) =
-            (self.result.context()?.request(operation), self.options.parameters.iter());
-        Ok(parameters
-            .fold(request, |request, (name, value)| request.parameter(name, value.clone())))
+        let mut request = self.result.context()?.request(operation);
+        for (name, value) in self.options.parameters.iter() {
+            request = request.parameter(name, value.clone());
+        }
+        Ok(request)
     }
 
     /// The first of the call's axes.
@@ -191,7 +187,7 @@ impl Site {
         self.options.axes.iter().next().unwrap_or(0)
     }
 
-    /// [`Self::reduce`] with no level, no `skip_nan` and no weights.
+    /// A reduction with the call's axes, mask and groups, but without its level, `skip_nan` and weights.
     pub(crate) fn plain_reduce(&self) -> Reduce {
         let mut reduce = self.mask.iter().fold(Reduce::over(self.axes()).keepdims(), Reduce::mask);
         if let Some((keys, groups)) = self.keys.as_ref().zip(self.options.groups()) {
@@ -205,14 +201,10 @@ impl Site {
     pub(crate) fn is_rounded(&self) -> bool {
         self.rounded
     }
-
-    pub(crate) fn form(&self) -> Form {
-        self.form
-    }
 }
 
 impl Graph {
-    pub(crate) fn form(&self, node: &Node) -> Result<Form> {
+    pub(super) fn form(&self, node: &Node) -> Result<Form> {
         if !node.has_rule() || matches!(node.step, Step::Apply(..)) {
             return Ok(Form::Elementwise);
         }
@@ -221,11 +213,9 @@ impl Graph {
     }
 
     /// The sites of a function or a call for one argument: one for each plane of its result.
-    pub(crate) fn sites(&self, node: &Arc<Node>, position: usize) -> Result<Vec<Site>> {
-        let real = node.dtype.arithmetic();
-        let widened = |expr: Expr| {
-            if expr.dtype().is_ok_and(|own| own != real) { expr.cast(real) } else { expr }
-        };
+    pub(super) fn sites(&self, edge: Edge<'_>) -> Result<Vec<Site>> {
+        let (node, real) = (edge.node, edge.node.dtype.arithmetic());
+
         let (form, options) = (self.form(node)?, node.options().unwrap_or_default().into_owned());
         let expr = |node: &Arc<Node>| Expr::new(&self.context, node.clone());
         let argument = |(at, own): (usize, &Arc<Node>)| {
@@ -247,33 +237,30 @@ impl Graph {
         let arguments: Vec<_> = node.arguments[..own].iter().enumerate().map(argument).collect();
         let weights = options.selector(WEIGHTS).map(|at| argument((at, &node.arguments[at])));
         let selector = |name| options.selector(name).map(|at| expr(&node.arguments[at]));
-        let sources: Vec<_> = node.arguments.iter().map(expr).collect();
-        let result = expr(node);
-        let (results, result_position) = match &node.step {
+        let results = match &node.step {
             // Each result gets a history, so that an outer differentiation can follow it.
-            Step::Call(call, position) => {
+            Step::Call(call, _) => {
                 let traced = |(at, result): (usize, &Arc<Node>)| {
-                    let traced = Node::clone(result)
-                        .made_by(Step::Call(call.clone(), at), node.arguments.clone());
-                    Expr::new(&self.context, traced)
+                    let step = Step::Call(call.clone(), at);
+                    expr(&Node::clone(result).made_by(step, node.arguments.clone()).into())
                 };
-                (call.results.iter().enumerate().map(traced).collect(), *position)
+                call.results.iter().enumerate().map(traced).collect()
             }
-            _ => (vec![result.clone()], 0),
+            _ => vec![expr(node)],
         };
         let planes = match form {
             Form::Reduction => {
-                planes(&result.stored()?, node, &options)?.into_iter().map(Expr::from).collect()
+                planes(&expr(node).stored()?, node, &options)?.into_iter().map(Expr::from).collect()
             }
-            _ => vec![result],
+            _ => vec![expr(node)],
         };
         let site = |(plane, result)| Site {
             arguments: arguments.clone(),
-            given: sources.clone(),
-            result: widened(result),
+            given: node.arguments.iter().map(expr).collect(),
+            result: arithmetic(result, node),
             results: results.clone(),
-            result_position,
-            position,
+            result_position: edge.result_position(),
+            position: edge.at,
             plane,
             options: options.clone(),
             form,

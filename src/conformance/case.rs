@@ -18,11 +18,12 @@ const EDGES: [usize; 8] = [4, 8, 16, 32, 64, 256, 1024, 8192];
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Case {
     pub(super) shape: Vec<usize>,
-    /// Those of the first input, and then one for each further input.
+    /// The operands of the first input, and then one for each further input.
     pub(super) operands: Vec<Leaf>,
-    /// How many belong to the first input.
+    /// How many of the operands belong to the first input.
     fused: usize,
-    /// Those of the first input. Each takes the value so far, and then earlier values and operands by their positions.
+    /// The functions that are fused into the first input. Each takes the value so far, and then earlier values
+    /// and operands by their positions.
     pub(super) steps: Vec<(&'static Function, [usize; 2])>,
     pub(super) settings: Option<Settings>,
     pub(super) parameters: Named<Value>,
@@ -31,17 +32,18 @@ pub(super) struct Case {
     pub(super) seed: u64,
 }
 
+/// The recipe for one operand.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Leaf {
     pub(super) dtype: DType,
     pub(super) form: Form,
     pub(super) data: Data,
-    /// Whether it comes as an expression that changes no element.
+    /// Whether the operand comes as an expression that changes no element.
     pub(super) computed: bool,
 }
 
 impl Leaf {
-    /// In a form that has the shape and the dtype which it is asked for.
+    /// This operand, made dense if its form would ignore the shape or the dtype that it is asked for.
     pub(super) fn shaped(self) -> Self {
         let form =
             if matches!(self.form, Form::Number | Form::Single) { Form::Dense } else { self.form };
@@ -49,17 +51,20 @@ impl Leaf {
     }
 }
 
+/// How an operand or an output is laid out in memory, if it has any.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Form {
     Dense,
     /// Dense, but not at the start of its buffer.
     Shifted,
-    /// With its axes permuted, stepped and reversed.
+    /// A view with its axes permuted, stepped and reversed.
     Strided,
-    /// With extent 1 on some axes.
+    /// Stored with extent 1 on some axes, and broadcast along those.
     Broadcast,
     Virtual,
+    /// An array of rank 0.
     Single,
+    /// A host number.
     Number,
 }
 
@@ -84,7 +89,7 @@ pub(super) struct Selection {
 
 impl Case {
     pub(super) fn generate(rng: &mut Rng, signature: &Signature, check: &Check) -> Option<Self> {
-        let shape = rng.choice(&check.shapes).cloned().unwrap_or_else(|| random_shape(rng));
+        let mut shape = rng.choice(&check.shapes).cloned().unwrap_or_else(|| random_shape(rng));
         let inputs = input_count(rng, signature);
         let (fused, steps) = if inputs == 0 || signature.function.is_some() {
             (inputs.min(1), 0)
@@ -128,35 +133,28 @@ impl Case {
         let steps: Vec<_> = (0..steps).map(&mut step).collect::<Option<_>>()?;
         // Steps could take such elements out of range.
         if signature.notes.takes_any_magnitude && steps.is_empty() {
-            for leaf in
-                operands.iter_mut().filter(|leaf| leaf.dtype.is_float() && leaf.form != Number)
-            {
-                leaf.data =
-                    rng.choice([Data::Huge, Data::Tiny, leaf.data, leaf.data, leaf.data])?;
+            let is_float_array = |leaf: &&mut Leaf| leaf.dtype.is_float() && leaf.form != Number;
+            for Leaf { data, .. } in operands.iter_mut().filter(is_float_array) {
+                *data = rng.choice([Data::Huge, Data::Tiny, *data, *data, *data])?;
             }
         }
 
-        let takes_settings = !signature.is_elementwise;
-        let settings =
-            takes_settings.then(|| Settings::generate(rng, signature, shape.len(), check));
-        if let Some(first) = operands.first_mut()
-            && settings.as_ref().is_some_and(|settings| settings.skip_nan)
-        {
-            first.data = Data::Gaps;
-        }
-        // A reference has an estimate for each group of each line.
-        let groups = settings.as_ref().and_then(|settings| settings.selection.groups);
-        let (mut shape, mut settings) = (shape, settings);
-        if let Some((groups, axes)) =
-            groups.zip(settings.as_mut().and_then(|settings| settings.axes.as_mut()))
-            && let Some(longest) = (0..shape.len()).max_by_key(|&axis| shape[axis])
-        {
-            *axes = vec![longest as isize];
-            let mut room = MAX_ELEMENTS / groups;
-            for axis in (0..shape.len()).filter(|&axis| axis != longest && check.shapes.is_empty())
+        let mut settings = None;
+        if !signature.is_elementwise {
+            let settings = settings.insert(Settings::generate(rng, signature, shape.len(), check));
+            if let Some(first) = operands.first_mut().filter(|_| settings.skip_nan) {
+                first.data = Data::Gaps;
+            }
+            // A reference has an estimate for each group of each line, so with groups the lines must be few.
+            if let Some((groups, axes)) = settings.selection.groups.zip(settings.axes.as_mut())
+                && let Some(longest) = (0..shape.len()).max_by_key(|&axis| shape[axis])
             {
-                shape[axis] = shape[axis].min(room);
-                room /= shape[axis].max(1);
+                *axes = vec![longest as isize];
+                let (mut room, is_random) = (MAX_ELEMENTS / groups, check.shapes.is_empty());
+                for axis in (0..shape.len()).filter(|&axis| axis != longest && is_random) {
+                    shape[axis] = shape[axis].min(room);
+                    room /= shape[axis].max(1);
+                }
             }
         }
         let parameters = trial_parameters(rng, signature);
@@ -167,10 +165,8 @@ impl Case {
 
     /// Whether no operand is a number, virtual, or of one element.
     pub(super) fn has_only_arrays(&self) -> bool {
-        !self
-            .operands
-            .iter()
-            .any(|leaf| matches!(leaf.form, Form::Number | Form::Virtual | Form::Single))
+        let is_scalar = |form| matches!(form, Form::Number | Form::Virtual | Form::Single);
+        !self.operands.iter().any(|leaf| is_scalar(leaf.form))
     }
 
     /// The operands of each input.
@@ -197,14 +193,10 @@ impl Case {
             add(&|case| case.operands[position].data = Data::SmallIntegers);
         }
         add(&|case| case.output = case.output.and(Some(Form::Dense)));
-        add(&|case| {
-            let plain = |Settings { axes, selection, .. }| Settings {
-                axes,
-                selection,
-                ..Settings::default()
-            };
-            case.settings = case.settings.take().map(plain);
-        });
+        if let Some(Settings { axes, selection, .. }) = self.settings.clone() {
+            let plain = Settings { axes, selection, ..Settings::default() };
+            add(&|case| case.settings = Some(plain.clone()));
+        }
         for position in 0..self.parameters.0.len() {
             add(&|case| drop(case.parameters.0.remove(position)));
         }
@@ -232,8 +224,8 @@ impl Settings {
     }
 }
 
-/// In half of the cases whose first operand has integers of 32 or 64 bits, puts all integers so close together that a float
-/// of that size would confuse them. An elementwise call gets floats among them too.
+/// In half of the cases whose first operand has integers of 32 or 64 bits, puts all integers so close together
+/// that a float of that size would confuse them. An elementwise call gets floats among them too.
 fn crowd_large_integers(
     rng: &mut Rng,
     operands: &mut [Leaf],
@@ -261,17 +253,14 @@ fn selection(rng: &mut Rng, signature: &Signature, check: &Check) -> Selection {
     if !signature.notes.knows_selection {
         return Selection { groups: check.is_grouped.then_some(1), ..Selection::default() };
     }
-    let groups = rng
-        .choice([1, 3, 20, 300, 3000])
-        .filter(|_| signature.selectors.contains(&KEYS) && rng.u8(..4) == 0);
-    let weights = rng
-        .choice(&check.dtypes)
-        .copied()
-        .filter(|_| signature.selectors.contains(&WEIGHTS) && rng.u8(..5) == 0);
+    let takes = |selector| signature.selectors.contains(&selector);
+    let groups = rng.choice([1, 3, 20, 300, 3000]).filter(|_| takes(KEYS) && rng.u8(..4) == 0);
+    let weights = rng.choice(&check.dtypes).copied().filter(|_| takes(WEIGHTS) && rng.u8(..5) == 0);
     Selection { weights, mask: rng.u8(..4) == 0, groups }
 }
 
-/// With any of the optional inputs, and up to three more of a repeated one. [`Settings`] has the mean.
+/// Draws the number of inputs: the required ones, any of the optional ones, and up to three more of a repeated
+/// one. A given mean is not counted, as [`Settings`] has it.
 fn input_count(rng: &mut Rng, signature: &Signature) -> usize {
     let named = signature.input_names().len() - usize::from(signature.per_output.is_some());
     match (signature.required_inputs(), named + 3 * usize::from(signature.variadic)) {

@@ -2,8 +2,11 @@
 
 use crate::dtype::{DType, Scalar};
 use fastrand::Rng;
-use std::ops::RangeInclusive;
 
+/// The values that an operation accepts in one of its inputs.
+pub(crate) type Valid = std::ops::RangeInclusive<f64>;
+
+/// The distribution of an operand's elements.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Data {
     SmallIntegers,
@@ -17,9 +20,9 @@ pub(super) enum Data {
     Outliers,
     /// Large, with alternating signs, so that a sum is small beside its terms.
     Cancelling,
-    /// With NaN, infinities and both zeros, or the ends of an integer's range.
+    /// Small integers among NaNs, infinities and both zeros, or the ends of an integer's range.
     Special,
-    /// The same with many more NaNs, for calls that skip them.
+    /// Like [`Self::Special`] for floats, but with many more NaNs, for calls that skip them.
     Gaps,
     /// Floats whose squares overflow, though their sums do not.
     Huge,
@@ -30,18 +33,33 @@ pub(super) enum Data {
     Near(i64),
 }
 
-/// `value` if it is `valid`, and else another element of `dtype` that is.
-pub(crate) fn within(
-    valid: &RangeInclusive<f64>,
-    value: Scalar,
+/// The byte that outputs are filled with before a call. As a float of any width it is finite and improbable, so it
+/// is not mistaken for a NaN result.
+pub(crate) const POISON: u8 = 0x5b;
+
+/// The element of `dtype` whose bytes are all [`POISON`].
+pub(crate) fn poison(dtype: DType) -> Scalar {
+    Scalar::from_bytes(&[POISON; 8][..dtype.size()], dtype)
+}
+
+/// The bytes of `len` random elements within `valid`, or within a small range that suits most operations.
+pub(crate) fn random_bytes(
+    valid: Option<Valid>,
     dtype: DType,
+    len: usize,
     rng: &mut Rng,
-) -> Scalar {
+) -> Vec<u8> {
+    let valid = valid.unwrap_or(if dtype.is_float() { 0.5..=1.5 } else { 0.0..=8.0 });
+    (0..len).flat_map(|_| any_within(&valid, dtype, rng).to_bytes(dtype)).collect()
+}
+
+/// `value` if it is `valid`, and else another element of `dtype` that is.
+pub(super) fn within(valid: &Valid, value: Scalar, dtype: DType, rng: &mut Rng) -> Scalar {
     if valid.contains(&value.to_f64()) { value } else { any_within(valid, dtype, rng) }
 }
 
 /// An element of `dtype`, drawn evenly from `valid`. A side without an end gets one near the other.
-pub(crate) fn any_within(valid: &RangeInclusive<f64>, dtype: DType, rng: &mut Rng) -> Scalar {
+fn any_within(valid: &Valid, dtype: DType, rng: &mut Rng) -> Scalar {
     const OPEN_WIDTH: f64 = 8.0;
     let (low, high) = match (valid.start().is_finite(), valid.end().is_finite()) {
         (true, true) => (*valid.start(), *valid.end()),
@@ -58,7 +76,7 @@ pub(crate) fn any_within(valid: &RangeInclusive<f64>, dtype: DType, rng: &mut Rn
 }
 
 impl Data {
-    /// All that suit any call.
+    /// The distributions that suit any call.
     pub(super) const ALL: [Self; 7] = [
         Self::SmallIntegers,
         Self::Uniform,

@@ -1,16 +1,16 @@
 //! Checks a derivative rule against finite differences of its operation's host reference.
 
 use super::case::trial_parameters;
-use super::{Failure, any_within};
+use super::{Failure, Problem, Valid, random_bytes};
 use crate::array::{Array, Context, Expr, Reduce, Request};
 use crate::autodiff::{jvp, vjp};
 use crate::dispatch::Reporting;
 use crate::dtype::{DType, Scalar};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::layout::Axes;
-use crate::registry::{Named, Options, Signature, TestCall, TestInput, Value};
+use crate::registry::{Options, Signature, TestCall, TestInput};
 use fastrand::Rng;
-use std::ops::{Range, RangeInclusive};
+use std::ops::Range;
 
 const SHAPE: [usize; 2] = [4, 6];
 /// Data and directions lie on a grid of this many steps per unit, so each displaced point is exact.
@@ -31,13 +31,13 @@ pub struct RuleCheck {
 /// One call, in the dtype that it is differentiated in.
 struct Trial<'a> {
     gpu: &'a Context,
-    operation: &'a str,
+    /// The call with its options and parameters, but no inputs yet.
+    request: Request<'a>,
     dtype: DType,
     /// For each input, its value if it has no derivative; the others are the next of `variables`.
     constants: Vec<Option<Expr>>,
     variables: Vec<Variable>,
-    reduce: Option<Reduce>,
-    parameters: Named<Value>,
+
     /// Whether `select` leaves most elements out, so that the passes have to find which others take part.
     is_sparse: bool,
 }
@@ -70,10 +70,10 @@ impl RuleCheck {
     /// # Errors
     /// A mode has no rule, disagrees with the differences, or disagrees with the other mode.
     pub fn run(&self, gpu: &Context) -> Result<usize, Failure> {
-        let failure = |call: String, problem: String| Failure {
+        let failure = |call: &str, problem: Problem| Failure {
             check: format!("the rule of {} (seed {})", self.operation, self.seed),
-            call,
-            problem,
+            call: call.to_owned(),
+            problem: problem.to_string(),
             refused: false,
         };
         // Some of the indices that are made up are out of range, which the rules must get right too.
@@ -81,16 +81,12 @@ impl RuleCheck {
         let (mut rng, mut compared) = (Rng::with_seed(self.seed), 0);
         for case in 0..self.cases {
             let trial = Trial::new(gpu, &self.operation, case, &mut rng)
-                .map_err(|error| failure("any call".to_owned(), error.to_string()))?;
-            let verdict = trial.judge_all(&mut rng).unwrap_or_else(|error| Err(error.to_string()));
-            compared += verdict
-                .map_err(|problem| failure(format!("case {case}, in {}", trial.dtype), problem))?;
+                .map_err(|error| failure("any call", error.into()))?;
+            let call = format!("case {case}, in {}", trial.dtype);
+            compared += trial.judge_all(&mut rng).map_err(|problem| failure(&call, problem))?;
         }
-        if compared > 0 {
-            Ok(compared)
-        } else {
-            Err(failure("every call".to_owned(), "no result was smooth and finite".to_owned()))
-        }
+        let nothing = || failure("every call", "no result was smooth and finite".into());
+        (compared > 0).then_some(compared).ok_or_else(nothing)
     }
 }
 
@@ -103,8 +99,7 @@ impl<'a> Trial<'a> {
         let reduce = signature.default_axes().map(|_| {
             let reduce = Reduce::over(axis as isize).ddof(rng.u32(..3));
             let keepdims = rng.bool() && signature.takes_keepdims();
-            let reduce = if keepdims { reduce.keepdims() } else { reduce };
-            if skips_nan { reduce.skip_nan() } else { reduce }
+            Reduce { keepdims, skip_nan: skips_nan, ..reduce }
         });
         let options = Options {
             axes: Axes::from(axis as isize).resolve(SHAPE.len())?,
@@ -122,9 +117,7 @@ impl<'a> Trial<'a> {
             if number.is_some() {
                 constants.push(number.map(Expr::from));
             } else if !dtype.is_float() {
-                let valid = valid.unwrap_or(0.0..=8.0);
-                let element = |_| any_within(&valid, *dtype, rng).to_bytes(*dtype);
-                let bytes: Vec<_> = (0..len).flat_map(element).collect();
+                let bytes = random_bytes(valid, *dtype, len, rng);
                 constants.push(Some(gpu.array_from_bytes(&bytes, shape, *dtype)?.into()));
             } else {
                 let mut values = on_grid(rng, len, grid_range(case, valid.as_ref()));
@@ -140,10 +133,13 @@ impl<'a> Trial<'a> {
                 variables.push(Variable { shape: shape.clone(), values, direction });
             }
         }
-        let (dtype, parameters) = (DType::F64, call.options.parameters);
-        let mut trial =
-            Self { gpu, operation, dtype, constants, variables, reduce, parameters, is_sparse };
-        let wide = trial.arrays(|value, _| value).and_then(|x| trial.request(&x).run_all());
+        let mut request = gpu.request(operation);
+        for (name, value) in call.options.parameters.iter() {
+            request = request.parameter(name, value.clone());
+        }
+        let request = reduce.into_iter().fold(request, Request::reduce);
+        let mut trial = Self { gpu, request, dtype: DType::F64, constants, variables, is_sparse };
+        let wide = trial.inputs_at(0.0).and_then(|x| trial.request(&x).run_all());
         let stays_wide = wide.is_ok_and(|results| results.iter().any(|y| y.dtype() == DType::F64));
         if !stays_wide {
             trial.dtype = DType::F32;
@@ -151,32 +147,27 @@ impl<'a> Trial<'a> {
         Ok(trial)
     }
 
-    fn arrays(&self, element: impl Fn(f64, f64) -> f64) -> Result<Vec<Array>> {
-        let array = |Variable { shape, values, direction }: &Variable| {
-            self.upload(
-                values.iter().zip(direction).map(|(&value, &step)| element(value, step)),
-                shape,
-            )
+    /// The variable inputs, moved by `distance` along their directions.
+    fn inputs_at(&self, distance: f64) -> Result<Vec<Array>> {
+        let moved = |Variable { shape, values, direction }: &Variable| {
+            self.upload(values.iter().zip(direction).map(|(x, step)| x + distance * step), shape)
         };
-        self.variables.iter().map(array).collect()
+        self.variables.iter().map(moved).collect()
     }
 
     fn upload(&self, values: impl Iterator<Item = f64>, shape: &[usize]) -> Result<Array> {
-        let bytes: Vec<_> =
-            values.flat_map(|value| Scalar::Float(value).to_bytes(self.dtype)).collect();
+        let bytes = Vec::from_iter(values.flat_map(|x| Scalar::Float(x).to_bytes(self.dtype)));
         self.gpu.array_from_bytes(&bytes, shape, self.dtype)
     }
 
+    /// The call, with `arrays` as its variable inputs.
     fn request(&self, arrays: &[Array]) -> Request<'a> {
-        let (mut request, mut variables) = (self.gpu.request(self.operation), arrays.iter());
-        for constant in &self.constants {
-            let input = constant.clone().or_else(|| variables.next().map(Expr::from));
-            request = input.into_iter().fold(request, Request::operand);
-        }
-        for (name, value) in self.parameters.iter() {
-            request = request.parameter(name, value.clone());
-        }
-        self.reduce.clone().into_iter().fold(request, Request::reduce)
+        let mut variables = arrays.iter().map(Expr::from);
+        let inputs = self
+            .constants
+            .iter()
+            .filter_map(|constant| constant.clone().or_else(|| variables.next()));
+        inputs.fold(self.request.clone(), Request::operand)
     }
 
     /// In a sparse trial, `x` as a constant wherever `seed` is zero.
@@ -184,51 +175,39 @@ impl<'a> Trial<'a> {
         if self.is_sparse { seed.select(x, x.stop_gradient()).eval() } else { Ok(x.clone()) }
     }
 
-    /// In a sparse trial, `x` times a 1 that the passes cannot know to be finite. An element that they wrongly take to be
-    /// left out then loses its derivative.
+    /// In a sparse trial, `x` times a 1 that the passes cannot know to be finite. An element that they wrongly
+    /// take to be left out then loses its derivative.
     fn sloped(&self, x: &Array) -> Result<Array> {
         if self.is_sparse { (x * self.gpu.splat(1, [], x.dtype())?).eval() } else { Ok(x.clone()) }
     }
 
-    /// The number of derivatives compared, or what is wrong.
-    fn judge_all(&self, rng: &mut Rng) -> Result<Result<usize, String>> {
-        let results = self.request(&self.arrays(|value, _| value)?).shapes_and_dtypes()?;
-        let mut compared = 0;
-        for (position, _) in results.iter().enumerate().filter(|(_, (_, dtype))| dtype.is_float()) {
-            match self.judge(position, rng)? {
-                Ok(count) => compared += count,
-                Err(problem) => return Ok(Err(problem)),
-            }
-        }
-        Ok(Ok(compared))
+    /// Judges every float result, and gives the number of derivatives compared.
+    fn judge_all(&self, rng: &mut Rng) -> Result<usize, Problem> {
+        let results = self.request(&self.inputs_at(0.0)?).shapes_and_dtypes()?;
+        let positions = (0..results.len()).filter(|&position| results[position].1.is_float());
+        positions.map(|position| self.judge(position, rng)).sum()
     }
 
-    /// The same for the result at `position`.
-    fn judge(&self, position: usize, rng: &mut Rng) -> Result<Result<usize, String>> {
-        let run = |inputs: &[Array]| {
-            Ok::<_, Error>(self.request(inputs).run_all()?.swap_remove(position))
+    /// Compares the tangent of the result at `position` with finite differences, and the backward mode with the
+    /// forward one. Gives the number of derivatives compared.
+    fn judge(&self, position: usize, rng: &mut Rng) -> Result<usize, Problem> {
+        let run = |inputs: &[Array]| -> Result<Array> {
+            Ok(self.request(inputs).run_all()?.swap_remove(position))
         };
         let (step, tolerance) =
             if self.dtype == DType::F64 { (2f64.powi(-20), 1e-7) } else { (2f64.powi(-9), 2e-3) };
-        let at = |distance: f64| {
-            let estimates = self
-                .request(&self.arrays(|value, direction| value + distance * direction)?)
-                .references()?
-                .swap_remove(position);
-            Ok::<Vec<_>, Error>(
-                estimates.iter().map(|estimate| estimate.value().to_f64()).collect(),
-            )
+        let at = |steps: f64| -> Result<Vec<f64>> {
+            let estimates = self.request(&self.inputs_at(steps * step)?).references()?;
+            Ok(estimates[position].iter().map(|estimate| estimate.value().to_f64()).collect())
         };
         let [far_back, back, here, ahead, far_ahead] =
-            [at(-2.0 * step)?, at(-step)?, at(0.0)?, at(step)?, at(2.0 * step)?];
-        let (inputs, tangents) =
-            (self.arrays(|value, _| value)?, self.arrays(|_, direction| direction)?);
-        let floats = |array: &Array| {
-            Ok::<Vec<_>, Error>(array.to_scalars()?.into_iter().map(Scalar::to_f64).collect())
-        };
+            [at(-2.0)?, at(-1.0)?, at(0.0)?, at(1.0)?, at(2.0)?];
+
+        let inputs = self.inputs_at(0.0)?;
+        let direction = |own: &Variable| self.upload(own.direction.iter().copied(), &own.shape);
+        let tangents = self.variables.iter().map(direction).collect::<Result<Vec<_>>>()?;
         let (result, tangent) = jvp(&inputs[..], &tangents[..], |inputs| {
-            let moved =
-                inputs.iter().zip(&tangents).map(|(x, tangent)| self.only_where(tangent, x));
+            let moved = inputs.iter().zip(&tangents).map(|(x, seed)| self.only_where(seed, x));
             self.sloped(&run(&moved.collect::<Result<Vec<_>>>()?)?)
         })?;
         let tangent = floats(&tangent)?;
@@ -241,14 +220,12 @@ impl<'a> Trial<'a> {
             let slope =
                 (8.0 * (ahead[at] - back[at]) - (far_ahead[at] - far_back[at])) / (12.0 * step);
             let allowed = tolerance * (1.0 + slope.abs() + here[at].abs());
-            if slope.is_finite()
-                && [left, right].iter().all(|side| (side - slope).abs() <= allowed / 2.0)
-            {
-                if !is_within(tangent[at] - slope, allowed) {
-                    return Ok(Err(format!(
-                        "the tangent of element {at} is {}, and differences give {slope}",
-                        tangent[at]
-                    )));
+            let is_smooth = [left, right].iter().all(|side| is_within(side - slope, allowed / 2.0));
+            if slope.is_finite() && is_smooth {
+                let found = tangent[at];
+                if !is_within(found - slope, allowed) {
+                    let problem = format!("the tangent of element {at} is {found}");
+                    return Err(format!("{problem}, and differences give {slope}").into());
                 }
                 weights[at] = f64::from(rng.i32(1..GRID)) / f64::from(GRID);
             }
@@ -257,40 +234,37 @@ impl<'a> Trial<'a> {
         if self.is_sparse {
             thin(&mut weights, rng);
         }
-        if tangent.iter().all(|slope| slope.is_finite()) {
-            let cotangent = self
-                .upload(weights.iter().copied(), result.shape())?
-                .cast(result.dtype())
-                .eval()?;
-            let (_, pullback) = vjp(&inputs[..], |inputs| {
-                let sloped = inputs.iter().map(|x| self.sloped(x)).collect::<Result<Vec<_>>>()?;
-                self.only_where(&cotangent, &run(&sloped)?)
-            })?;
-            let gradients = pullback.apply(&cotangent)?;
-            let mut terms = Vec::new();
-            for (gradient, Variable { direction, .. }) in gradients.iter().zip(&self.variables) {
-                terms.extend(
-                    floats(gradient)?.into_iter().zip(direction).map(|(slope, step)| slope * step),
-                );
-            }
-            let (backward, forward) = (
-                terms.iter().sum::<f64>(),
-                weights.iter().zip(&tangent).map(|(w, t)| w * t).sum::<f64>(),
-            );
-            if !is_within(
-                backward - forward,
-                tolerance * (1.0 + terms.iter().map(|term| term.abs()).sum::<f64>()),
-            ) {
-                return Ok(Err(format!(
-                    "a derivative is {forward} forward, and {backward} backward"
-                )));
-            }
+        if !tangent.iter().all(|slope| slope.is_finite()) {
+            return Ok(compared);
         }
-        Ok(Ok(compared))
+
+        let cotangent = self.upload(weights.iter().copied(), result.shape())?;
+        let cotangent = cotangent.cast(result.dtype()).eval()?;
+        let (_, pullback) = vjp(&inputs[..], |inputs| {
+            let sloped = inputs.iter().map(|x| self.sloped(x)).collect::<Result<Vec<_>>>()?;
+            self.only_where(&cotangent, &run(&sloped)?)
+        })?;
+        let mut terms = Vec::new();
+        for (gradient, own) in pullback.apply(&cotangent)?.iter().zip(&self.variables) {
+            terms.extend(floats(gradient)?.iter().zip(&own.direction).map(|(g, step)| g * step));
+        }
+        let backward: f64 = terms.iter().sum();
+        let forward: f64 = weights.iter().zip(&tangent).map(|(weight, slope)| weight * slope).sum();
+        let magnitude: f64 = terms.iter().map(|term| term.abs()).sum();
+        if !is_within(backward - forward, tolerance * (1.0 + magnitude)) {
+            return Err(
+                format!("a derivative is {forward} forward, and {backward} backward").into()
+            );
+        }
+        Ok(compared)
     }
 }
 
-/// The inputs of a call, before its operation has had its say. Those that broadcast are made to.
+fn floats(array: &Array) -> Result<Vec<f64>> {
+    Ok(array.to_scalars()?.into_iter().map(Scalar::to_f64).collect())
+}
+
+/// The inputs of a call, before its operation adjusts them. Where inputs may broadcast, some are smaller.
 fn drafts(signature: &Signature, case: usize) -> Vec<TestInput> {
     let with_optional = case % 6 >= 4;
     let count =
@@ -308,7 +282,7 @@ fn drafts(signature: &Signature, case: usize) -> Vec<TestInput> {
 }
 
 /// The points of the grid to draw values from: near zero, and well inside those that are `valid`.
-fn grid_range(case: usize, valid: Option<&RangeInclusive<f64>>) -> Range<i32> {
+fn grid_range(case: usize, valid: Option<&Valid>) -> Range<i32> {
     let Some(valid) = valid else {
         // Half of the cases are positive, for the functions that need it.
         return if case.is_multiple_of(2) { GRID / 2 } else { -2 * GRID }..2 * GRID;
@@ -323,11 +297,12 @@ fn on_grid(rng: &mut Rng, len: usize, points: Range<i32>) -> Vec<f64> {
     (0..len).map(|_| f64::from(rng.i32(points.clone())) / f64::from(GRID)).collect()
 }
 
+/// Zeroes all but about one in [`SPARSITY`] of `values`.
 fn thin(values: &mut [f64], rng: &mut Rng) {
     values.iter_mut().filter(|_| rng.usize(..SPARSITY) > 0).for_each(|value| *value = 0.0);
 }
 
-/// False for NaN.
+/// Whether `error` is at most `allowed` in magnitude, which a NaN never is.
 fn is_within(error: f64, allowed: f64) -> bool {
     error.abs() <= allowed
 }

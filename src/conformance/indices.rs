@@ -17,7 +17,7 @@ pub(super) enum Strays {
 }
 
 impl Strays {
-    /// Half of all calls have none, since a false alarm is as wrong as silence.
+    /// Draws a pattern of strays. Half of all calls have none, since a false alarm is as wrong as silence.
     pub(super) fn draw(rng: &mut Rng) -> Self {
         match rng.u8(..6) {
             0 => Self::One(rng.usize(..)),
@@ -47,7 +47,8 @@ pub(super) fn inside(bound: Bound, value: Scalar, dtype: DType, rng: &mut Rng) -
     within(&valid, value, dtype, rng)
 }
 
-/// An integer that `bound` does not admit, if `dtype` has one: just outside, far outside, or right in its low word alone.
+/// An integer that `bound` does not admit, if `dtype` has one: just outside, far outside, or right in its low
+/// word alone.
 pub(super) fn outside(bound: Bound, dtype: DType, rng: &mut Rng) -> Scalar {
     let (Bound::Indices(end) | Bound::Keys(end)) = bound;
     let (end, range) = (end as i128, dtype.integer_range());
@@ -57,12 +58,12 @@ pub(super) fn outside(bound: Bound, dtype: DType, rng: &mut Rng) -> Scalar {
     Scalar::Integer(rng.choice(strays).unwrap_or(0)).cast(dtype)
 }
 
-/// What is wrong if a call has `reported` that, and should have reported one of the `expected`.
-pub(super) fn judge(reported: Option<Error>, expected: &[Error]) -> Option<String> {
+/// Checks that a call has `reported` one of the `expected` errors, or nothing if none is expected.
+pub(super) fn judge(reported: Option<Error>, expected: &[Error]) -> Result<(), String> {
     match (reported, expected) {
-        (None, []) => None,
-        (None, [missed, ..]) => Some(format!("it did not report that {missed}")),
-        (Some(error), _) if expected.contains(&error) => None,
-        (Some(error), _) => Some(format!("it wrongly reported that {error}")),
+        (None, []) => Ok(()),
+        (None, [missed, ..]) => Err(format!("it did not report that {missed}")),
+        (Some(error), _) if expected.contains(&error) => Ok(()),
+        (Some(error), _) => Err(format!("it wrongly reported that {error}")),
     }
 }

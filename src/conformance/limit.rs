@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 pub struct Progress {
     /// The algorithms, or the classes of call, that are finished or skipped.
     pub done: usize,
-    /// All of them.
+    /// The number of algorithms, or of classes of call, in the whole run.
     pub total: usize,
 }
 

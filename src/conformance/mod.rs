@@ -18,12 +18,12 @@ mod report;
 mod trial;
 mod verify;
 
-pub(crate) use data::any_within;
+pub(crate) use data::{POISON, Valid, poison, random_bytes};
 pub use derivatives::RuleCheck;
 pub(crate) use limit::Limit;
 pub use limit::Progress;
 pub use report::{Report, Verdict};
-pub(crate) use trial::POISON;
+pub(crate) use trial::mismatch;
 pub use verify::Verification;
 
 use crate::array::Context;
@@ -31,8 +31,10 @@ use crate::dtype::DType;
 use crate::error::Result;
 use crate::kinds::KEYS;
 use case::Case;
-use std::fmt;
 use trial::Outcome;
+
+/// Why a trial failed: an error of the library, or words on a wrong result.
+type Problem = Box<dyn std::error::Error>;
 
 /// An algorithm may suit as few as one generated call in this many.
 const TRIES_PER_CASE: usize = 400;
@@ -44,9 +46,9 @@ const VACUOUS_PER_CASE: usize = 20;
 /// A run of generated calls through each algorithm of an operation, or through one.
 ///
 /// The calls vary in rank, extents, dtypes, views, broadcasting, options, parameters, fused functions and data,
-/// special values included. Most write into a poisoned view of a larger array, of which no other
-/// byte may change. Some have indices or keys out of range, and exactly those must be reported. Calls that the algorithm refuses do not count, nor do those for which the reference
-/// allows any result.
+/// special values included. Most write into a poisoned view of a larger array, of which no other byte may
+/// change. Some have indices or keys out of range, and exactly those must be reported. Calls that the algorithm
+/// refuses do not count, nor do those for which the reference allows any result.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Check {
@@ -62,6 +64,7 @@ pub struct Check {
 
 /// A call that an algorithm got wrong, made as small as it could be.
 #[derive(Clone, Debug, thiserror::Error)]
+#[error("{check} fails on {call}: {problem}")]
 pub struct Failure {
     check: String,
     call: String,
@@ -84,8 +87,8 @@ impl Check {
         }
     }
 
-    /// Checks only the candidate of this name, such as `exact-columns-wide`. Any other name of an algorithm, such as `columns`, has
-    /// each of the candidates that it reaches checked.
+    /// Checks only the candidate of this name, such as `exact-columns-wide`. Any other name of an algorithm,
+    /// such as `columns`, has each of the candidates that it reaches checked.
     pub fn algorithm(self, name: &str) -> Self {
         Self { algorithm: Some(name.to_owned()), ..self }
     }
@@ -120,15 +123,11 @@ impl Check {
         let unknown = |error| self.failure("any call", error);
         let entry = registry.entry(&self.operation).map_err(unknown)?;
         let mut names = registry.candidates(&self.operation).map_err(unknown)?;
-        match &self.algorithm {
-            Some(name) if names.contains(name) => names = vec![name.clone()],
-            Some(name) => {
-                names = entry
-                    .reached_by(entry.pin_for(name).map_err(unknown)?)
-                    .map(|own| entry.name_of(own))
-                    .collect()
-            }
-            None => {}
+        if let Some(name) = self.algorithm.as_ref().filter(|name| names.contains(name)) {
+            names = vec![name.clone()];
+        } else if let Some(name) = &self.algorithm {
+            let reached = entry.reached_by(entry.pin_for(name).map_err(unknown)?);
+            names = reached.map(|candidate| entry.name_of(candidate)).collect();
         }
         let mut refusal = self.failure("any call", "it has no algorithm");
         for name in names {
@@ -141,17 +140,12 @@ impl Check {
         if passed > 0 { Ok(passed) } else { Err(refusal) }
     }
 
-    fn algorithm_name(&self) -> &str {
-        self.algorithm.as_deref().unwrap_or("*")
-    }
-
-    /// `note` is told of each case that was judged, and whether it passed.
+    /// Checks the one candidate that [`Self::algorithm`] names. `note` is told of each case that was judged, and
+    /// whether it passed.
     fn run_one(&self, gpu: &Context, note: &mut dyn FnMut(&Case, bool)) -> Result<usize, Failure> {
         let registry = gpu.registry();
         let unknown = |error| self.failure("any call", error);
-        let entry = registry.entry(&self.operation).map_err(unknown)?;
-
-        let signature = &entry.signature;
+        let signature = registry.signature(&self.operation).map_err(unknown)?;
         let mut rng = fastrand::Rng::with_seed(self.seed);
         let (mut passed, mut vacuous, mut refusal) = (0, 0, String::new());
         for _ in 0..self.cases.max(FEWEST_CASES_TRIED).saturating_mul(TRIES_PER_CASE) {
@@ -172,11 +166,9 @@ impl Check {
         if passed > 0 {
             return Ok(passed);
         }
-        if vacuous == 0
-            && signature.selectors.contains(&KEYS)
-            && !signature.notes.knows_selection
-            && !self.is_grouped
-        {
+        // An algorithm that has refused every call may be one that takes only calls with groups.
+        let lacks_groups = !signature.notes.knows_selection && !self.is_grouped;
+        if vacuous == 0 && lacks_groups && signature.selectors.contains(&KEYS) {
             let grouped = Self { is_grouped: true, ..self.clone() }.run_one(gpu, note);
             if !grouped.as_ref().is_err_and(|failure| failure.refused) {
                 return grouped;
@@ -189,6 +181,7 @@ impl Check {
         Err(Failure { refused: true, ..self.failure("every call", problem) })
     }
 
+    /// Simplifies a failing case for as long as it still fails.
     fn shrink(&self, gpu: &Context, mut case: Case, mut problem: String) -> Failure {
         let fails = |simpler: Case| match trial::run(gpu, self, &simpler) {
             Outcome::Failed(problem) => Some((simpler, problem)),
@@ -201,13 +194,8 @@ impl Check {
     }
 
     fn failure(&self, call: &str, problem: impl ToString) -> Failure {
-        let check = format!("{}/{} (seed {})", self.operation, self.algorithm_name(), self.seed);
+        let algorithm = self.algorithm.as_deref().unwrap_or("*");
+        let check = format!("{}/{algorithm} (seed {})", self.operation, self.seed);
         Failure { check, call: call.to_owned(), problem: problem.to_string(), refused: false }
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} fails on {}: {}", self.check, self.call, self.problem)
     }
 }

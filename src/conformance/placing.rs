@@ -1,5 +1,6 @@
 //! Views of a given form, in arrays that have room around them.
 
+use super::Problem;
 use super::case::Form;
 use crate::array::{Array, Context};
 use crate::dtype::{DType, Scalar};
@@ -27,8 +28,8 @@ impl Placed {
         form: Form,
         element: impl Fn(&mut Rng, usize, usize) -> Scalar,
     ) -> Result<Self> {
-        let (mut order, mut steps) =
-            ((0..shape.len()).collect::<Vec<_>>(), vec![1isize; shape.len()]);
+        let mut order: Vec<_> = (0..shape.len()).collect();
+        let mut steps = vec![1isize; shape.len()];
         if form == Form::Strided {
             rng.shuffle(&mut order);
             steps.iter_mut().take(3).for_each(|step| *step = [1, 1, -1, 2, -2, 3][rng.usize(..6)]);
@@ -39,21 +40,17 @@ impl Placed {
         let before = if form == Form::Dense { 0 } else { GUARD + rng.usize(..4) };
         let len: usize = stored.iter().product();
         let count = before + len + GUARD;
-        let bytes: Vec<_> = (0..count)
-            .flat_map(|at| element(rng, at.wrapping_sub(before), len).to_bytes(dtype))
-            .collect();
+        let bytes_at = |at: usize| element(rng, at.wrapping_sub(before), len).to_bytes(dtype);
+        let bytes: Vec<_> = (0..count).flat_map(bytes_at).collect();
 
         let backing = gpu.array_from_bytes(&bytes, [count], dtype)?;
-        let undo: Vec<_> = (0..shape.len())
-            .filter_map(|axis| Some(order.iter().position(|&a| a == axis)? as isize))
-            .collect();
-        let view = backing
-            .slice(0, before as isize..(before + len) as isize)?
-            .reshape(stored)?
-            .permute(undo)?;
-        let view = (0..)
-            .zip(steps)
-            .try_fold(view, |view, (axis, step)| view.slice(axis, Slice::from(..).step(step)))?;
+        let mut undo: Vec<_> = (0..shape.len() as isize).collect();
+        undo.sort_by_key(|&position| order[position as usize]);
+        let inner = backing.slice(0, before as isize..(before + len) as isize)?;
+        let mut view = inner.reshape(stored)?.permute(undo)?;
+        for (axis, step) in (0..).zip(steps) {
+            view = view.slice(axis, Slice::from(..).step(step))?;
+        }
         Ok(Self { view, backing, bytes })
     }
 
@@ -61,8 +58,8 @@ impl Placed {
         Ok(self.backing.to_bytes()? == self.bytes)
     }
 
-    /// The view's elements; or else the place of an element outside it that has changed.
-    pub(super) fn read_back(&self) -> Result<Result<Vec<Scalar>, usize>> {
+    /// The view's elements, unless an element outside it has changed.
+    pub(super) fn read_back(&self) -> Result<Vec<Scalar>, Problem> {
         let (mut after, dtype) = (self.backing.to_bytes()?, self.view.dtype());
         let mut elements = Vec::new();
         for place in self.view.layout().places() {
@@ -71,6 +68,7 @@ impl Placed {
             after[bytes.clone()].copy_from_slice(&self.bytes[bytes]);
         }
         let changed = after.iter().zip(&self.bytes).position(|(now, before)| now != before);
-        Ok(changed.map_or(Ok(elements), |byte| Err(byte / dtype.size())))
+        let Some(place) = changed.map(|byte| byte / dtype.size()) else { return Ok(elements) };
+        Err(format!("it wrote outside its output, at element {place} of the buffer").into())
     }
 }

@@ -11,11 +11,11 @@ use std::fmt;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Verdict {
-    /// It got this many calls right.
+    /// The algorithm got this many calls right.
     Passed(usize),
-    /// It takes none of the generated calls on this device.
+    /// The algorithm takes none of the generated calls on this device.
     Unchecked,
-    /// It got one wrong.
+    /// The algorithm got a call wrong.
     Failed(Failure),
 }
 
@@ -31,9 +31,7 @@ pub struct Report {
 impl Report {
     /// Each operation and algorithm, with its verdict.
     pub fn verdicts(&self) -> impl Iterator<Item = (&str, &str, &Verdict)> {
-        self.verdicts
-            .iter()
-            .map(|(operation, algorithm, verdict)| (&**operation, &**algorithm, verdict))
+        self.verdicts.iter().map(|(operation, name, verdict)| (&**operation, &**name, verdict))
     }
 
     /// Each operation and algorithm that a stopped run did not reach.
@@ -41,7 +39,7 @@ impl Report {
         self.left.iter().map(|(operation, algorithm)| (&**operation, &**algorithm))
     }
 
-    /// Whether it reached every algorithm.
+    /// Whether the run reached every algorithm.
     pub fn is_complete(&self) -> bool {
         self.left.is_empty()
     }
@@ -90,7 +88,7 @@ impl Report {
         for (operation, algorithm) in self.left() {
             by_operation.entry(operation).or_default().push(algorithm);
         }
-        // Operations that lack the same share a line.
+        // Operations with the same unchecked algorithms share a line.
         let mut lines = BTreeMap::<_, Vec<_>>::new();
         for (operation, mut algorithms) in by_operation {
             algorithms.sort_unstable();
@@ -98,10 +96,8 @@ impl Report {
             lines.entry(is_begun.then_some(algorithms)).or_default().push(operation);
         }
         let count = self.left.len();
-        writeln!(
-            f,
-            "\n\n**Incomplete:** the run was stopped with {count} to go. It did not check:"
-        )?;
+        write!(f, "\n\n**Incomplete:** the run was stopped with {count} to go. ")?;
+        writeln!(f, "It did not check:")?;
         lines.into_iter().try_for_each(|(algorithms, operations)| {
             let algorithms = algorithms.map_or("any algorithm".to_owned(), |own| own.join(", "));
             write!(f, "\n- of {}: {algorithms}", operations.join(", "))

@@ -1,10 +1,10 @@
 //! Runs one case on the device, and judges what comes back.
 
-use super::Check;
 use super::case::{Case, Form, Leaf, Settings};
-use super::data::{Data, within};
+use super::data::{Data, Valid, poison, within};
 use super::indices::{self, Strays};
 use super::placing::Placed;
+use super::{Check, Problem};
 use crate::array::{Array, Context, Expr, Reduce, Request};
 use crate::dispatch::{Explanation, Reporting};
 use crate::dtype::{DType, Scalar};
@@ -17,10 +17,6 @@ use crate::ops::reduce::Weighting;
 use crate::program::Estimate;
 use crate::registry::{Entry, Options, Signature, TestCall, TestInput};
 use fastrand::Rng;
-use std::ops::RangeInclusive;
-
-/// As a float of any width it is finite and improbable, so it is not mistaken for a NaN result.
-pub(crate) const POISON: u8 = 0x5b;
 
 /// One case in this many gets its first input by a `take`.
 const CASES_PER_TAKE: u8 = 8;
@@ -34,37 +30,37 @@ pub(super) enum Outcome {
     Failed(String),
 }
 
+/// One case, with its arrays on the device.
 struct Trial<'a> {
     gpu: &'a Context,
     case: &'a Case,
     rng: Rng,
     inputs: Vec<Placed>,
+    /// Empty if the call allocates its own results.
+    outputs: Vec<Placed>,
     /// The error of a `take` in the first input, if that has an index out of range.
     fault_of_take: Option<Error>,
 }
 
 pub(super) fn run(gpu: &Context, check: &Check, case: &Case) -> Outcome {
     let mut trial = Trial::new(gpu, case);
-    match trial.set_up(check) {
-        Err(error) => Outcome::Refused(error.to_string()),
-        Ok((request, outputs)) => match trial.judge(&request, &outputs) {
-            Ok(outcome) => outcome,
-            // An extension's function need not have a form for every dtype.
-            Err(Error::UnsupportedDType { operation, cause, .. })
-                if !is_built_in(gpu, &operation) =>
-            {
-                Outcome::Refused(cause)
-            }
-            Err(error) => Outcome::Failed(error.to_string()),
-        },
-    }
+    let request = match trial.set_up(check) {
+        Ok(request) => request,
+        Err(error) => return Outcome::Refused(error.to_string()),
+    };
+    trial.judge(&request).unwrap_or_else(|problem| match problem.downcast_ref() {
+        // An extension's function need not have a form for every dtype.
+        Some(Error::UnsupportedDType { operation, cause, .. }) if !is_built_in(gpu, operation) => {
+            Outcome::Refused(cause.clone())
+        }
+        _ => Outcome::Failed(problem.to_string()),
+    })
 }
 
 /// The candidates for the case, if it is a valid call that the check's algorithm takes.
 pub(super) fn explain(gpu: &Context, check: &Check, case: &Case) -> Option<Explanation> {
     let mut trial = Trial::new(gpu, case);
-    let (request, outputs) = trial.set_up(check).ok()?;
-    let views: Vec<_> = outputs.iter().map(|output| &output.view).collect();
+    let (request, views) = (trial.set_up(check).ok()?, trial.output_views());
     if views.is_empty() { request.explain().ok() } else { request.explain_all_into(&views).ok() }
 }
 
@@ -81,24 +77,28 @@ fn is_built_in(gpu: &Context, name: &str) -> bool {
 
 impl<'a> Trial<'a> {
     fn new(gpu: &'a Context, case: &'a Case) -> Self {
-        Self { gpu, case, rng: Rng::with_seed(case.seed), inputs: Vec::new(), fault_of_take: None }
+        let rng = Rng::with_seed(case.seed);
+        Self { gpu, case, rng, inputs: Vec::new(), outputs: Vec::new(), fault_of_take: None }
     }
 
-    /// The request at the highest level that the algorithm takes it at, and any outputs.
-    fn set_up(&mut self, check: &'a Check) -> Result<(Request<'a>, Vec<Placed>)> {
+    fn output_views(&self) -> Vec<&Array> {
+        self.outputs.iter().map(|output| &output.view).collect()
+    }
+
+    /// Makes the case's arrays, and gives its request at the highest level that the algorithm takes it at.
+    fn set_up(&mut self, check: &'a Check) -> Result<Request<'a>> {
         let registry = self.gpu.registry();
         let entry = registry.entry(&check.operation)?;
-        let mut call = self.draft(entry)?;
+        let (signature, mut call) = (&entry.signature, self.draft(entry)?);
         let drafts = call.inputs.clone();
         entry.operation.test_call(&mut call);
 
         let first_shape = call.inputs.first().map_or(&[][..], |first| &first.shape);
-        let bounded =
-            entry.signature.hooks.bounded.and_then(|find| find(first_shape, &call.options));
+        let bounded = signature.hooks.bounded.and_then(|find| find(first_shape, &call.options));
         let mut inputs = Vec::new();
         for (position, leaves) in self.case.inputs().take(call.inputs.len()).enumerate() {
-            let (wanted, valid) =
-                (&call.inputs[position], entry.operation.valid_values(&call, position));
+            let wanted = &call.inputs[position];
+            let valid = entry.operation.valid_values(&call, position);
             // The steps of an expression would change the dtype and the values.
             let is_free = valid.is_none() && wanted.dtype == drafts[position].dtype;
             inputs.push(match wanted.number {
@@ -106,7 +106,7 @@ impl<'a> Trial<'a> {
                 None if wanted.is_sorted => self.sorted(leaves[0], wanted)?,
                 None if is_free && position == 0 => {
                     let elements = self.expression(leaves, &wanted.shape)?;
-                    if entry.signature.function.is_none() {
+                    if signature.function.is_none() {
                         self.perhaps_taken(elements)?
                     } else {
                         elements
@@ -130,8 +130,7 @@ impl<'a> Trial<'a> {
             request =
                 request.algorithm(name).variant(Variant::default().with_level(Accuracy::Fast));
         }
-        let (signature, mut rng) =
-            (&entry.signature, Rng::with_seed(self.case.seed.rotate_left(32)));
+        let mut rng = Rng::with_seed(self.case.seed.rotate_left(32));
         for (position, input) in inputs.iter().enumerate() {
             // Any optional input but the last may be left out, and so they go by name.
             if position < signature.required || signature.variadic {
@@ -144,31 +143,22 @@ impl<'a> Trial<'a> {
             request = request.parameter(name, value.clone());
         }
         if let Some(settings) = &self.case.settings {
-            let mut reduce = self.reduce(settings, inputs.first())?;
-            if let Some(first) = inputs.first() {
-                reduce = self.selecting(reduce, settings, first.shape()?, &entry.signature)?;
-            }
+            let reduce = self.reduce(settings, inputs.first(), signature)?;
             let at = |level| request.clone().reduce(reduce.clone().accuracy(level));
-            let is_taken = |request: &Request<'_>| check_taken(request, None).is_ok();
+            let is_taken =
+                |own: &Request<'_>| check.algorithm.is_some() && check_taken(own, None).is_ok();
             let stricter = [Accuracy::Exact, Accuracy::Compensated].map(at);
-            request = stricter
-                .into_iter()
-                .filter(|_| check.algorithm.is_some())
-                .find(is_taken)
-                .unwrap_or_else(|| at(Accuracy::Fast));
+            request = stricter.into_iter().find(is_taken).unwrap_or_else(|| at(Accuracy::Fast));
         }
         check_taken(&request, None)?;
 
-        let Some(form) = self.case.output else { return Ok((request, Vec::new())) };
-        let mut outputs = Vec::new();
+        let Some(form) = self.case.output else { return Ok(request) };
         for (shape, dtype) in request.shapes_and_dtypes()? {
-            let poison = Scalar::from_bytes(&[POISON; 8][..dtype.size()], dtype);
-            outputs
-                .push(Placed::new(self.gpu, &mut self.rng, &shape, dtype, form, |_, _, _| poison)?);
+            let element = |_: &mut Rng, _, _| poison(dtype);
+            self.outputs.push(Placed::new(self.gpu, &mut self.rng, &shape, dtype, form, element)?);
         }
-        let views: Vec<_> = outputs.iter().map(|output| &output.view).collect();
-        check_taken(&request, Some(&views))?;
-        Ok((request, outputs))
+        check_taken(&request, Some(&self.output_views()))?;
+        Ok(request)
     }
 
     /// The call as it was generated, for the operation to make valid.
@@ -185,16 +175,20 @@ impl<'a> Trial<'a> {
         Ok(TestCall::new(inputs.collect(), options, *seed))
     }
 
-    fn reduce(&mut self, settings: &Settings, elements: Option<&Expr>) -> Result<Reduce> {
-        let mut reduce = settings.axes.as_deref().map_or_else(Reduce::all, Reduce::over);
-        reduce = settings.dtype.into_iter().fold(reduce.ddof(settings.ddof), Reduce::dtype);
-        reduce = if settings.keepdims { reduce.keepdims() } else { reduce };
-        reduce = if settings.skip_nan { reduce.skip_nan() } else { reduce };
-        if let (true, Some(axes), Some(elements)) = (settings.given_mean, &settings.axes, elements)
-        {
-            let kept = elements.shape()?.iter().zip(0..).filter(|(_, axis)| !axes.contains(axis));
-            let shape: Vec<_> = kept.map(|(&extent, _)| extent).collect();
-            let (gpu, rng) = (self.gpu, &mut self.rng);
+    /// The options of the call, with any given mean, weights, mask and keys for its `elements`.
+    fn reduce(
+        &mut self,
+        settings: &Settings,
+        elements: Option<&Expr>,
+        signature: &Signature,
+    ) -> Result<Reduce> {
+        let Settings { keepdims, skip_nan, dtype, ddof, .. } = *settings;
+        let over = settings.axes.as_deref().map_or_else(Reduce::all, Reduce::over);
+        let mut reduce = Reduce { keepdims, skip_nan, dtype, ..over.ddof(ddof) };
+        let Some(shape) = elements.map(Expr::shape).transpose()? else { return Ok(reduce) };
+        let axes = Axes::from(settings.axes.as_deref().unwrap_or_default()).resolve(shape.len())?;
+        if settings.given_mean && settings.axes.is_some() {
+            let (gpu, rng, shape) = (self.gpu, &mut self.rng, axes.reduce(shape, false));
             let mean = if self.case.operands[0].form == Form::Virtual {
                 gpu.splat(rng.f32(), shape, DType::F32)?
             } else {
@@ -203,41 +197,28 @@ impl<'a> Trial<'a> {
             };
             reduce = reduce.mean(&mean);
         }
-        Ok(reduce)
-    }
 
-    /// No element is left out, unless the operation knows of selections.
-    fn selecting(
-        &mut self,
-        mut reduce: Reduce,
-        settings: &Settings,
-        shape: &[usize],
-        signature: &Signature,
-    ) -> Result<Reduce> {
-        let axes = Axes::from(settings.axes.as_deref().unwrap_or_default()).resolve(shape.len())?;
-        let (selected, has_gaps) =
-            (&signature.selector_shape(shape, axes), signature.notes.knows_selection);
+        let selected = &signature.selector_shape(shape, axes);
         let leaf = |rng: &mut Rng, dtype| {
             let form = [Form::Dense, Form::Shifted, Form::Strided, Form::Broadcast][rng.usize(..4)];
             Leaf { dtype, form, data: Data::Uniform, computed: rng.bool() }
         };
         if let Some(dtype) = settings.selection.weights {
             let leaf = leaf(&mut self.rng, dtype);
-            // The parameter, if the case has it, comes before this kind.
-            reduce = reduce
-                .weights(self.operand(leaf, selected, Some(&(0.0..=4.0)))?)
-                .weighting(Weighting::Frequency);
+            let weights = self.operand(leaf, selected, Some(&(0.0..=4.0)))?;
+            // If the case has the `weighting` parameter, that overrides this.
+            reduce = reduce.weights(weights).weighting(Weighting::Frequency);
         }
         if settings.selection.mask {
             let leaf = leaf(&mut self.rng, DType::Bool);
             reduce = reduce.mask(self.operand(leaf, selected, None)?);
         }
         if let Some(groups) = settings.selection.groups {
-            let axis =
-                settings.axes.iter().flatten().next().and_then(|&axis| shape.get(axis as usize));
+            let extent = axes.iter().next().map_or(0, |axis| shape[axis]);
             let dtype = [DType::I32, DType::U32, DType::I64][self.rng.usize(..3)];
-            let (leaf, shape) = (leaf(&mut self.rng, dtype), [axis.copied().unwrap_or(0)]);
-            let keys = if has_gaps {
+            let (leaf, shape) = (leaf(&mut self.rng, dtype), [extent]);
+            // Only a reference that knows of selections can leave out elements whose keys are out of range.
+            let keys = if signature.notes.knows_selection {
                 self.indices(leaf, &shape, Bound::Keys(groups))?
             } else {
                 self.operand(leaf, &shape, Some(&(0.0..=groups as f64 - 1.0)))?
@@ -263,9 +244,9 @@ impl<'a> Trial<'a> {
         Ok(current)
     }
 
-    /// Now and then, the same elements by way of a `take`, which may have an index out of range.
+    /// Now and then passes `elements` through a `take` that keeps them all, or that has an index out of range.
     fn perhaps_taken(&mut self, elements: Expr) -> Result<Expr> {
-        // It has numbers of its own, so that the rest of the case does not depend on it.
+        // This has a generator of its own, so that the rest of the case does not depend on it.
         let (mut rng, shape) = (Rng::with_seed(!self.case.seed), elements.shape()?);
         if shape.is_empty() || shape.contains(&0) || rng.u8(..CASES_PER_TAKE) != 0 {
             return Ok(elements);
@@ -286,7 +267,8 @@ impl<'a> Trial<'a> {
         Ok(elements.take(axis as isize, placed.view))
     }
 
-    /// Indices or keys, of which some may be outside `bound`. All that lie around them in memory are.
+    /// Makes indices or keys, of which some may be outside `bound`. The memory around them is always outside it, so
+    /// that a kernel which reads too far reports a false error.
     fn indices(&mut self, leaf: Leaf, shape: &[usize], bound: Bound) -> Result<Expr> {
         let strays = Strays::draw(&mut self.rng);
         self.filled(leaf, shape, |rng, index, count| {
@@ -297,21 +279,12 @@ impl<'a> Trial<'a> {
             if is_stray {
                 return indices::outside(bound, leaf.dtype, rng);
             }
-            indices::inside(
-                bound,
-                leaf.data.element(rng, leaf.dtype, index, count),
-                leaf.dtype,
-                rng,
-            )
+            let value = leaf.data.element(rng, leaf.dtype, index, count);
+            indices::inside(bound, value, leaf.dtype, rng)
         })
     }
 
-    fn operand(
-        &mut self,
-        leaf: Leaf,
-        shape: &[usize],
-        valid: Option<&RangeInclusive<f64>>,
-    ) -> Result<Expr> {
+    fn operand(&mut self, leaf: Leaf, shape: &[usize], valid: Option<&Valid>) -> Result<Expr> {
         self.filled(leaf, shape, |rng, index, count| {
             let value = leaf.data.element(rng, leaf.dtype, index, count);
             valid.map_or(value, |valid| within(valid, value, leaf.dtype, rng))
@@ -356,77 +329,65 @@ impl<'a> Trial<'a> {
         elements.sort_by(|&a, &b| in_order(a, b));
         let element = |_: &mut Rng, at: usize, _| elements.get(at).copied().unwrap_or(0.into());
         let form = if leaf.form == Form::Dense { Form::Dense } else { Form::Shifted };
-        let placed = Placed::new(self.gpu, &mut self.rng, shape, *dtype, form, element)?;
-        let view = placed.view.clone();
-        self.inputs.push(placed);
-        Ok(if leaf.computed { view.cast(*dtype) } else { view.into() })
+        self.filled(Leaf { dtype: *dtype, form, ..leaf }, shape, element)
     }
 
-    fn judge(&self, request: &Request<'_>, outputs: &[Placed]) -> Result<Outcome> {
+    /// Runs the call, and compares all that it does with the reference.
+    fn judge(&self, request: &Request<'_>) -> Result<Outcome, Problem> {
         let expected = request.references()?;
         let mut tolerances = expected.iter().flatten().map(Estimate::tolerance).peekable();
         if tolerances.peek().is_some() && tolerances.all(|tolerance| tolerance == f64::INFINITY) {
             return Ok(Outcome::Vacuous);
         }
-        // Other threads may be using the context, so this call has a word of its own.
+
+        // Other threads may be using the context, so this call reports faults in a word of its own.
         let faults = self.gpu.raw_device().own_fault_word()?;
-        let due: Vec<_> =
-            request.expected_fault()?.into_iter().chain(self.fault_of_take.clone()).collect();
+        let due =
+            Vec::from_iter(request.expected_fault()?.into_iter().chain(self.fault_of_take.clone()));
         let _reporting = Reporting::Into(faults.buffer().clone()).enter();
         let mut results = Vec::new();
-        if outputs.is_empty() {
+        if self.outputs.is_empty() {
             for result in request.run_all()? {
                 results.push((result.to_scalars()?, result.dtype()));
             }
         } else {
-            request.run_all_into(&outputs.iter().map(|output| &output.view).collect::<Vec<_>>())?;
-            for output in outputs {
-                match output.read_back()? {
-                    Ok(elements) => results.push((elements, output.view.dtype())),
-                    Err(place) => {
-                        let problem = format!(
-                            "it wrote outside its output, at element {place} of the buffer"
-                        );
-                        return Ok(Outcome::Failed(problem));
-                    }
-                }
+            request.run_all_into(&self.output_views())?;
+            for output in &self.outputs {
+                results.push((output.read_back()?, output.view.dtype()));
             }
         }
-        // Reading a result with no elements waits for nothing.
+        // Reading an empty result does not wait for the device, and the faults are known only once it is done.
         self.gpu.flush()?.wait()?;
-        if let Some(problem) = indices::judge(faults.take().err(), &due) {
-            return Ok(Outcome::Failed(problem));
-        }
+        indices::judge(faults.take().err(), &due)?;
         for input in &self.inputs {
             if !input.is_unchanged()? {
-                return Ok(Outcome::Failed("it changed an input".to_owned()));
+                return Err("it changed an input".into());
             }
         }
         for (position, ((actual, dtype), expected)) in results.iter().zip(&expected).enumerate() {
-            if let Some(problem) = compare(actual, expected, *dtype) {
-                let place = (results.len() > 1).then(|| format!("in result {position}, "));
-                return Ok(Outcome::Failed(place.unwrap_or_default() + &problem));
-            }
+            let place = (results.len() > 1).then(|| format!("in result {position}, "));
+            compare(actual, expected, *dtype)
+                .map_err(|problem| place.unwrap_or_default() + &problem)?;
         }
         Ok(Outcome::Passed)
     }
 }
 
-fn compare(actual: &[Scalar], expected: &[Estimate], dtype: DType) -> Option<String> {
-    if actual.len() != expected.len() {
-        return Some(format!(
-            "it has {} elements, and the reference {}",
-            actual.len(),
-            expected.len()
-        ));
+fn compare(actual: &[Scalar], expected: &[Estimate], dtype: DType) -> Result<(), String> {
+    let (len, expected_len) = (actual.len(), expected.len());
+    if len != expected_len {
+        return Err(format!("it has {len} elements, and the reference {expected_len}"));
     }
-    let index = actual
-        .iter()
-        .zip(expected)
-        .position(|(&actual, expected)| !expected.admits(actual, dtype))?;
-    let (value, tolerance) = (expected[index].value(), expected[index].tolerance());
-    Some(format!(
-        "element {index} is {}, and should be within {tolerance:e} of {value}",
-        actual[index]
-    ))
+    mismatch(actual, expected.iter().enumerate(), dtype).map_or(Ok(()), Err)
+}
+
+/// Describes the first element of `actual` that its estimate does not admit. Each estimate comes with its index.
+pub(crate) fn mismatch<'a>(
+    actual: &[Scalar],
+    mut expected: impl Iterator<Item = (usize, &'a Estimate)>,
+    dtype: DType,
+) -> Option<String> {
+    let (index, estimate) = expected.find(|&(index, own)| !own.admits(actual[index], dtype))?;
+    let (actual, value, tolerance) = (actual[index], estimate.value(), estimate.tolerance());
+    Some(format!("element {index} is {actual}, and should be within {tolerance:e} of {value}"))
 }

@@ -1,10 +1,9 @@
-//! The kit, run on every algorithm of a context.
+//! The conformance checks, run on every algorithm of a context.
 
 use super::case::Case;
 use super::{Check, Failure, Limit, Progress, Report, Verdict, trial};
 use crate::array::Context;
 use crate::device::lock;
-use crate::dispatch::Explanation;
 use crate::error::Result;
 use fastrand::Rng;
 use rustc_hash::FxHashMap;
@@ -42,7 +41,7 @@ impl Default for Verification<'_> {
 }
 
 impl<'a> Verification<'a> {
-    /// Of all operations, with two calls for each algorithm.
+    /// A verification of all operations, with two calls for each algorithm.
     pub fn new() -> Self {
         Self::default()
     }
@@ -93,14 +92,14 @@ impl<'a> Verification<'a> {
         all.dedup();
         let credits: FxHashMap<_, Mutex<Credits>> =
             all.iter().map(|&(_, operation, _)| (operation, Mutex::default())).collect();
-        let (outcomes, cases) =
-            (all.iter().map(|_| OnceLock::new()).collect::<Vec<_>>(), self.cases);
-        let total = all.len();
+        let (outcomes, total, cases) = (vec![OnceLock::new(); all.len()], all.len(), self.cases);
         let wanted = (0..total).take_while(|&done| !self.limit.check(Progress { done, total }));
         share_out(wanted, self.threads.min(total), |at| {
             let (_, operation, ref algorithm) = all[at];
+            let seed = crc32fast::hash(format!("{operation}/{algorithm}").as_bytes()).into();
+            let check = Check::new(operation).cases(cases).seed(seed);
             let credits = &mut lock(&credits[operation]);
-            outcomes[at].get_or_init(|| verdict(gpu, (operation, algorithm), cases, credits));
+            outcomes[at].get_or_init(|| verdict(gpu, check, algorithm, credits));
         });
 
         let (mut verdicts, mut left) = (Vec::new(), Vec::new());
@@ -118,7 +117,8 @@ impl<'a> Verification<'a> {
     }
 }
 
-/// Hands each job to the next thread that is free. `jobs` is asked on this one, and no sooner than that.
+/// Hands each job to the next thread that is free. `jobs` is advanced on the calling thread, one job ahead at
+/// most, so that a budget stops the run in time.
 fn share_out(jobs: impl Iterator<Item = usize>, threads: usize, work: impl Fn(usize) + Sync) {
     if threads <= 1 {
         return jobs.for_each(work);
@@ -134,30 +134,22 @@ fn share_out(jobs: impl Iterator<Item = usize>, threads: usize, work: impl Fn(us
     });
 }
 
-/// Gives an algorithm those of its `cases` that its twins have not passed for it.
-fn verdict(
-    gpu: &Context,
-    (operation, algorithm): (&str, &str),
-    cases: usize,
-    credits: &mut Credits,
-) -> Verdict {
+/// Runs `check` on one algorithm, less as many calls as its twins have passed for it.
+fn verdict(gpu: &Context, check: Check, algorithm: &str, credits: &mut Credits) -> Verdict {
+    let cases = check.cases;
     let credited = match credits.get(algorithm) {
         Some(Err(failure)) => return Verdict::Failed(failure.clone()),
         Some(&Ok(passed)) if passed >= cases => return Verdict::Passed(passed),
         Some(&Ok(passed)) => passed,
         None => 0,
     };
-    let seed = crc32fast::hash(format!("{operation}/{algorithm}").as_bytes()).into();
-    let check = Check::new(operation).algorithm(algorithm).cases(cases - credited).seed(seed);
+    let check = check.algorithm(algorithm).cases(cases - credited);
     let mut also_wrong = Vec::new();
     let outcome = check.run_one(gpu, &mut |case, has_passed| {
         // On a call with no work, all plans are equal, and passing shows nothing of the others.
-        let has_work =
-            |found: &Explanation| found.plan().is_some_and(|plan| plan.bytes_moved() > 0);
-        let Some(explanation) = trial::explain(gpu, &check, case).filter(has_work) else {
-            return;
-        };
-        let twins = explanation.distinct().find(|twins| twins.contains(&algorithm));
+        let Some(explanation) = trial::explain(gpu, &check, case) else { return };
+        let has_work = explanation.plan().is_some_and(|plan| plan.bytes_moved() > 0);
+        let twins = explanation.distinct().find(|twins| has_work && twins.contains(&algorithm));
         for twin in twins.into_iter().flatten().map(str::to_owned) {
             if !has_passed {
                 also_wrong.push(twin);

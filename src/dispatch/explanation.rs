@@ -38,7 +38,7 @@ pub(super) struct Verdict {
     pub(super) name: String,
     pub(super) suitability: Suitability,
     pub(super) plan: Option<Plan>,
-    /// Whether it takes the call, but offers nothing to time.
+    /// Whether the candidate takes the call, but offers the tuner no variant to time.
     pub(super) is_reserve: bool,
 }
 
@@ -66,8 +66,9 @@ impl Explanation {
             && (!self.is_best_scored || self.variant != Variant::default())
     }
 
+    /// The suitable candidates from the best score down, grouped by their plans.
     pub(super) fn groups(&self) -> Vec<Vec<&Verdict>> {
-        // Of equal scores, the last registered wins.
+        // Reversed, since among equal scores the candidate that was registered last wins.
         let mut ranked: Vec<_> = self.candidates.iter().rev().collect();
         ranked.retain(|candidate| candidate.suitability.is_ok());
         ranked.sort_by_key(|candidate| Reverse(candidate.suitability.ok()));

@@ -4,12 +4,16 @@ use super::Decision;
 use super::explanation::{Explanation, Verdict};
 use crate::launch::Variant;
 use crate::registry::Timing;
+use crate::table::{self, Column};
 use std::fmt;
 
 /// A row names as many of its algorithms as fit in this many letters, and counts the others.
 const ROOM_FOR_NAMES: usize = 36;
 
-/// Twins, or refusals for one reason.
+/// The algorithms' names, their verdict, and the profile's times.
+const COLUMNS: [Column; 3] = [Column::left(0).growing_to(62), Column::left(9), Column::left(0)];
+
+/// Algorithms that record the same plan, or that refuse the call for the same reason.
 struct Row<'a> {
     names: Vec<&'a str>,
     verdict: String,
@@ -19,14 +23,13 @@ impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let in_full = f.alternate();
         let rows = self.rows(in_full);
-        let labels: Vec<_> = rows.iter().map(|row| label(&row.names, in_full)).collect();
-        let width = labels.iter().map(|label| label.chars().count()).max().unwrap_or(0).min(60);
-        writeln!(f, "{}", self.call)?;
-        for (Row { names, verdict }, label) in rows.iter().zip(labels) {
+        let cells = |Row { names, verdict }: &Row<'_>| {
             let mark = if self.chosen() == Some(names[0]) { '*' } else { ' ' };
-            let line = format!("{mark} {label:width$}  {verdict:9}  {}", self.times(names));
-            writeln!(f, "{}", line.trim_end())?;
-        }
+            vec![format!("{mark} {}", label(names, in_full)), verdict.clone(), self.times(names)]
+        };
+        writeln!(f, "{}", self.call)?;
+        table::lines(&COLUMNS, rows.iter().map(cells))
+            .try_for_each(|line| writeln!(f, "{line}"))?;
         self.plan.iter().try_for_each(|plan| writeln!(f, "plan: {plan}"))?;
         let name = match &self.chosen {
             Ok(name) => name,

@@ -5,15 +5,16 @@ use crate::extend::{
     Accumulator, AlgorithmBuilder, AxisSet, Call, Encoder, Function, Guarantees, Input, Operand,
     Options, Score,
 };
-use crate::kinds::{GROUPS, KEYS};
+use crate::kinds::{GROUPS, KEYS, MASK};
 use crate::launch::map_digest;
 use crate::{Accuracy, Capabilities, DType, DeviceKind, Result, Scalar};
 use std::ops::Range;
 
-/// The most that a binding loses to its alignment and to its last quad.
+/// The most bytes that a binding loses to aligning its start and to padding its last quad.
 const BINDING_SLACK: u64 = 256 + 32;
 
-/// What an algorithm promises whose results are the same at every level, and which honours all that its operation takes.
+/// The guarantees of an algorithm that gives the same results at every accuracy level, and honours
+/// every parameter and input of its operation.
 pub(super) fn at_any_level() -> Guarantees {
     Guarantees { honours_all: true, ..fusing().accuracy(Accuracy::Exact) }
 }
@@ -27,16 +28,30 @@ pub(super) fn moving(name: &str) -> AlgorithmBuilder {
         .may_rehearse()
 }
 
-/// The sums of `terms` by groups along the one axis of `options`, with the level and the dtype of those.
+/// Sums `terms` by their `keys`. The axis, the accuracy level and the dtype come from `options`.
 pub(super) fn sum_by_groups(
     encoder: &mut Encoder<'_>,
     [terms, keys]: [Input; 2],
     groups: usize,
     options: Options,
 ) -> Result<Operand> {
-    Ok(encoder
-        .apply_named("vkarray::sum", [terms], [(KEYS, keys)], &options.with(&GROUPS, groups), &[])?
-        .swap_remove(0))
+    let options = options.with(&GROUPS, groups);
+    Ok(encoder.apply_named("vkarray::sum", [terms], [(KEYS, keys)], &options, &[])?.swap_remove(0))
+}
+
+/// The call's mask and keys by their names, to pass on to another reduction.
+pub(super) fn selectors(call: &Call<'_>) -> impl Iterator<Item = (&'static str, Input)> {
+    [MASK, KEYS].into_iter().filter_map(|name| Some((name, call.named(name)?.clone())))
+}
+
+/// The dtype that an exact result is rounded to: the call's first output if that is a float, or else f64.
+pub(super) fn float_output(call: &Call<'_>) -> DType {
+    Some(call.output().dtype()).filter(|dtype| dtype.is_float()).unwrap_or(DType::F64)
+}
+
+/// The quads that hold `count` elements in contiguous runs of `extent`. No quad spans two runs.
+pub(super) fn quads(count: usize, extent: usize) -> usize {
+    count / extent.max(1) * extent.max(1).div_ceil(4)
 }
 
 /// The one axis of a call.
@@ -48,12 +63,12 @@ pub(super) fn number(value: impl Into<Scalar>, dtype: DType) -> Input {
     Operand::number(value, dtype).into()
 }
 
-/// That of a float function of elements of `dtype`.
+/// The dtype of a float function of `dtype`: integers and bools give f32.
 pub(super) fn float_dtype(dtype: DType) -> DType {
     if dtype.is_float() { dtype } else { DType::F32 }
 }
 
-/// `function` of `arguments`.
+/// Applies the element function to `arguments`, as an expression that records nothing yet.
 pub(super) fn of<const N: usize>(
     function: &'static Function,
     arguments: [&Input; N],
@@ -64,12 +79,11 @@ pub(super) fn of<const N: usize>(
 /// The constants by which a shader rounds to the float dtype `real`.
 pub(super) fn rounding_constants(real: DType) -> [(&'static str, u32); 2] {
     let fraction_bits = real.float_format().0 as u32 - 1;
-    [
-        ("EXPONENT_BITS", 8 * real.size() as u32 - 1 - fraction_bits),
-        ("FRACTION_BITS", fraction_bits),
-    ]
+    let exponent_bits = 8 * real.size() as u32 - 1 - fraction_bits;
+    [("EXPONENT_BITS", exponent_bits), ("FRACTION_BITS", fraction_bits)]
 }
 
+/// `accumulator` with the [`rounding_constants`] of `real`.
 pub(super) fn rounding_to(real: DType, accumulator: Accumulator) -> Accumulator {
     let constants = rounding_constants(real).into_iter();
     constants.fold(accumulator, |accumulator, (name, value)| accumulator.constant(name, value))
@@ -82,7 +96,8 @@ pub(super) fn resized(shape: &[usize], axis: usize, extent: usize) -> Vec<usize>
     shape
 }
 
-/// The elements of `shape` before `axis`, along it, and after it. None overflows where another is 0.
+/// The products of the extents before `axis`, on it, and after it. They saturate, since the other
+/// extents of an empty shape may overflow.
 pub(super) fn around(shape: &[usize], axis: usize) -> [usize; 3] {
     let count =
         |extents: &[usize]| extents.iter().fold(1usize, |all, &extent| all.saturating_mul(extent));
@@ -102,7 +117,7 @@ pub(super) fn span(range: Range<usize>) -> Range<isize> {
     range.start as isize..range.end as isize
 }
 
-/// A 64-bit parameter of a kernel.
+/// Splits a 64-bit kernel parameter into its low and its high word.
 pub(super) fn words(value: u64) -> [u32; 2] {
     [value as u32, (value >> 32) as u32]
 }
@@ -128,7 +143,7 @@ pub(super) fn room_along(
     }
 }
 
-/// `dense`, whose last axes are those that lines lie along, with those at `axes` of `rank`.
+/// Permutes `dense` so that its last axes move to the positions `axes`, among `rank` axes.
 fn lines_at(dense: &Operand, axes: AxisSet, rank: usize) -> Result<Operand> {
     let order: Vec<_> = (0..rank).filter(|&axis| !axes.contains(axis)).chain(axes.iter()).collect();
     let mut back = vec![0; rank];
@@ -138,7 +153,8 @@ fn lines_at(dense: &Operand, axes: AxisSet, rank: usize) -> Result<Operand> {
     dense.permute(back)
 }
 
-/// `dense`, which has a row for each line of `shape` along `axes`, as an operand of a launch along those.
+/// Views `dense`, which has one row for each line of `shape` along `axes`, so that a launch along
+/// those axes finds each row beside its line.
 pub(super) fn beside_lines(dense: &Operand, shape: &[usize], axes: AxisSet) -> Result<Operand> {
     let mut extents = axes.reduce(shape, false);
     extents.extend(dense.shape().last());
@@ -146,7 +162,8 @@ pub(super) fn beside_lines(dense: &Operand, shape: &[usize], axes: AxisSet) -> R
     lines_at(&dense.reshape(extents)?, axes, shape.len())
 }
 
-/// `elements` as an array of `shape`, whose lines along `axes` follow one another in it.
+/// Views `elements`, which holds one line after another, as an array of `shape` whose lines lie
+/// along `axes`.
 pub(super) fn as_lines(elements: &Operand, shape: &[usize], axes: AxisSet) -> Result<Operand> {
     let mut extents = axes.reduce(shape, false);
     extents.extend(axes.iter().map(|axis| shape[axis]));
@@ -168,7 +185,8 @@ pub(super) fn along_axis(axis: usize, rank: usize) -> Result<Options> {
     crate::Axes::from(axis as isize).resolve(rank).map(Options::over)
 }
 
-/// The elements in row-major order, as a vector. They are stored unless they are one already, or a view is.
+/// The elements of `x` in row-major order, as a vector. They are copied only if no view can give
+/// that.
 pub(super) fn flattened(encoder: &mut Encoder<'_>, x: Input) -> Result<Input> {
     let len = x.shape().iter().product::<usize>();
     match x.as_operand().map(|only| only.reshape([len])) {

@@ -1,8 +1,8 @@
 //! The parameter `index`, by which positions and counts are u32 in place of i64.
 
-use crate::dtype::DType;
-use crate::error::{Error, Result};
-use crate::registry::{Options, Param, Parameter, Signature, enum_words};
+use crate::extend::{Options, Param, Parameter, Signature};
+use crate::registry::enum_words;
+use crate::{DType, Error, Result};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) enum IndexDType {
@@ -17,7 +17,8 @@ pub(super) static INDEX: Param<IndexDType> =
     Param::new(|| Parameter::word("index", IndexDType::WORDS).default(IndexDType::I64));
 
 impl Signature {
-    /// Adds the parameter `index`. A call that does not set it has u32 if its output for the counts, or else its last output, has.
+    /// Adds the parameter `index`. If a call leaves it unset, it follows the dtype of the output
+    /// for the counts, or else of the last output.
     pub(super) fn with_index_dtype(self) -> Self {
         self.parameter(&INDEX).settling(|order| {
             let names = order.entry.signature.result_names();

@@ -1,8 +1,7 @@
 //! How the built-in algorithms treat the two kernel shapes. Both run anywhere, and the scores choose.
 
-use crate::device::{Capabilities, DeviceKind};
-use crate::launch::{KernelShape, Variant};
-use crate::registry::{Call, Score};
+use crate::extend::{Call, KernelShape, Score, Variant};
+use crate::{Capabilities, DeviceKind};
 
 impl KernelShape {
     /// The named variants of an algorithm that comes in both shapes.
@@ -32,7 +31,7 @@ impl KernelShape {
         [plain].into_iter().chain(changed.into_iter().flatten()).collect()
     }
 
-    /// `score` on the sort of device that the shape is for, and a poor score elsewhere.
+    /// Keeps `score` on the sort of device that this shape is made for, and lowers it elsewhere.
     pub(super) fn grade(self, call: &Call<'_>, score: Score) -> Score {
         match score {
             _ if self == Self::usual(call.device()) => score,

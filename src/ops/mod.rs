@@ -11,13 +11,46 @@ macro_rules! on_both {
     };
 }
 
+/// Gives [`Array`](crate::Array) and [`Expr`](crate::Expr) two methods for each listed operation:
+/// one that returns a new array, and one that writes into the caller's. The closure adds the
+/// method's arguments to a request that already has `self` as its first operand.
+macro_rules! operation_methods {
+    ($(
+        $(#[$doc:meta])*
+        fn $name:ident, $into:ident($($argument:ident: $type:ty),*) |$request:ident| $complete:expr;
+    )*) => {
+        on_both! {{$(
+            $(#[$doc])*
+            ///
+            /// # Errors
+            /// A bad axis, option or operand, or as for [`Expr::eval`](crate::Expr::eval).
+            pub fn $name(&self, $($argument: $type),*) -> $crate::Result<$crate::Array> {
+                let x = $crate::Expr::from(self);
+                let $request = x.context()?.request(concat!("vkarray::", stringify!($name))).operand(&x);
+                $complete.run()
+            }
+
+            #[doc = concat!("[`Self::", stringify!($name), "`] into `output`, which has exactly the result's shape and dtype.")]
+            ///
+            /// # Errors
+            /// Also if the output differs or cannot be written.
+            pub fn $into(&self, $($argument: $type,)* output: &$crate::Array) -> $crate::Result<()> {
+                let $request = output.context().request(concat!("vkarray::", stringify!($name))).operand(self);
+                $complete.run_into(output)
+            }
+        )*}}
+    };
+}
+
 mod combinatorics;
 mod common;
 pub(crate) mod counting;
+mod definition;
 pub(crate) mod elementwise;
 mod index_dtype;
 pub(crate) mod indexing;
 mod kernel_shape;
+mod launching;
 pub(crate) mod order;
 pub(crate) mod products;
 pub(crate) mod random;

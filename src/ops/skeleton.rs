@@ -1,19 +1,18 @@
 //! What the algorithms of reductions, scans and row maps share: each is a way to walk memory around an operation's accumulator.
 
 use super::NAMESPACE;
-use crate::dispatch::Encoder;
-use crate::error::{Error, Result};
-use crate::launch::{Accumulator, Accuracy, KernelShape, Variant};
-use crate::registry::{
-    Algorithm, Autodiff, Call, Guarantees, Preparation, Reason, Registry, Score, Suitability,
+use crate::extend::{
+    Accumulator, Algorithm, AlgorithmBuilder, Autodiff, Call, Encoder, Guarantees, KernelShape,
+    Reason, Score, Suitability, Variant,
 };
+use crate::{Accuracy, Error, Registry, Result};
 use std::sync::Arc;
 
 type Select<T> = dyn Fn(&Call<'_>) -> Result<T, Reason> + Send + Sync;
 
 /// The part of an operation that its skeletons run: an [`Accumulator`], or something that holds one.
 pub(super) struct Work<T> {
-    /// Gives it for a call. It reads the level from the call's variant.
+    /// Gives the work for a call, at the accuracy level of the call's variant.
     pub(super) select: Box<Select<T>>,
     pub(super) accumulator: fn(&T) -> &Accumulator,
     /// The levels that have an accumulator of their own, beside the usual one.
@@ -35,8 +34,8 @@ pub(super) trait Way<T>: Copy + Send + Sync + 'static {
     fn fit(self, call: &Call<'_>, work: &Work<T>) -> Suitability;
 
     /// What tuning should time, if the accumulator is not needlessly accurate.
-    fn variants(self, _: &Call<'_>) -> Vec<Variant> {
-        vec![Variant::default()]
+    fn variants(self, call: &Call<'_>) -> Vec<Variant> {
+        if self.has_shapes() { KernelShape::of(call).variants() } else { vec![Variant::default()] }
     }
 
     /// Whether a more accurate accumulator than the call asks for may be the fastest.
@@ -74,17 +73,60 @@ impl<T: 'static> Work<T> {
         let work = Arc::new(self);
         // In the namespace, a way that a later release adds yields its name to the operation's own algorithms.
         registry.in_namespace(NAMESPACE, |registry| {
-            ways.iter().try_for_each(|&(name, way)| {
-                registry.add_algorithm(operation, Skeleton { name, way, work: work.clone() })
-            })
+            let mut algorithms = ways.iter().map(|&(name, way)| work.algorithm(name, way));
+            algorithms.try_for_each(|algorithm| registry.add_algorithm(operation, algorithm))
         })
     }
 
-    /// What the call's accumulator promises, if the device can run it. All ways agree on that, so it is worked out once.
-    fn promise(&self, call: &Call<'_>) -> Result<Guarantees, Reason> {
+    /// The algorithm that runs this work in one `way`.
+    fn algorithm<W: Way<T>>(self: &Arc<Self>, name: &'static str, way: W) -> impl Algorithm {
+        let shapes =
+            if way.has_shapes() { &KernelShape::both()[..] } else { &[Variant::default()] };
+        let at_level = |&level| shapes.iter().map(move |shape| shape.with_level(level));
+        let [suits, promises, varies, hashes, prepares, records] =
+            std::array::from_fn(|_| self.clone());
+        AlgorithmBuilder::new(name)
+            .top_score(way.top_score())
+            .named_variants(shapes.iter().copied().chain(self.levels.iter().flat_map(at_level)))
+            .may_rehearse()
+            .suitability(move |call| suits.assess(way, call).map(|(score, _)| score))
+            .guarantees_by(move |call| {
+                promises.assess(way, call).map_or(promises.promised, |(_, promised)| promised)
+            })
+            .variants_by(move |call| varies.variants(way, call))
+            .digest_by(move |call| {
+                (hashes.select)(call).map_or(0, |work| (hashes.accumulator)(&work).digest())
+            })
+            .prepare(move |preparation| match way.stores_once(preparation.call(), &prepares) {
+                true => preparation.virtual_output(),
+                false => preparation.dense_output(),
+            })
+            .record(move |call, encoder| {
+                let failed = |cause| Error::AlgorithmFailed { name: name.to_owned(), cause };
+                let work = (records.select)(call).map_err(|reason| failed(reason.to_string()))?;
+                way.record(call, work, encoder)
+            })
+    }
+
+    /// What tuning should time. A level that is more accurate than the call asks is seldom faster, so it is skipped.
+    fn variants(&self, way: impl Way<T>, call: &Call<'_>) -> Vec<Variant> {
+        let is_needless = |work: T| {
+            let accumulator = (self.accumulator)(&work);
+            accumulator.accuracy() > call.options().accuracy && !way.may_gain_by(accumulator)
+        };
+        let is_reserve =
+            call.variant().level.is_some() && (self.select)(call).is_ok_and(is_needless);
+        if is_reserve { Vec::new() } else { way.variants(call) }
+    }
+
+    /// The score of `way`, and what the call's accumulator promises if the device can run it. All ways agree on
+    /// the second, so it is worked out once.
+    fn assess(&self, way: impl Way<T>, call: &Call<'_>) -> Result<(Score, Guarantees), Reason> {
+        // Making the accumulator takes longer than finding that the way does not fit.
+        let score = way.fit(call, self)?;
         let key =
             std::ptr::from_ref(self).addr() + call.variant().level.unwrap_or_default() as usize;
-        call.shared_guarantees(key, || {
+        let promised = call.shared_guarantees(key, || {
             let work = (self.select)(call)?;
             let accumulator = (self.accumulator)(&work);
             accumulator.needs().check(call.device())?;
@@ -93,86 +135,13 @@ impl<T: 'static> Work<T> {
                 promised = promised.honours(accumulator.honoured());
             }
             Ok(if accumulator.is_weighted() { promised.takes_weights() } else { promised })
-        })
+        })?;
+        Ok((score, promised))
     }
 }
 
-struct Skeleton<T, W> {
-    name: &'static str,
-    way: W,
-    work: Arc<Work<T>>,
-}
-
-impl<T: 'static, W: Way<T>> Algorithm for Skeleton<T, W> {
-    fn name(&self) -> &str {
-        self.name
-    }
-
-    fn suitability(&self, call: &Call<'_>) -> Suitability {
-        let score = self.way.fit(call, &self.work)?;
-        self.work.promise(call).map(|_| score)
-    }
-
-    fn top_score(&self) -> Score {
-        self.way.top_score()
-    }
-
-    fn guarantees(&self, call: &Call<'_>) -> Guarantees {
-        // Making the accumulator takes longer than finding that the way does not fit.
-        self.way
-            .fit(call, &self.work)
-            .and_then(|_| self.work.promise(call))
-            .unwrap_or(self.work.promised)
-    }
-
-    fn named_variants(&self) -> Vec<Variant> {
-        let shapes =
-            if self.way.has_shapes() { &KernelShape::both()[..] } else { &[Variant::default()] };
-        let higher = self
-            .work
-            .levels
-            .iter()
-            .flat_map(|&level| shapes.iter().map(move |shape| shape.with_level(level)));
-        shapes.iter().copied().chain(higher).collect()
-    }
-
-    /// The same walk with more accuracy than was asked for is seldom faster, and is then not timed.
-    fn variants(&self, call: &Call<'_>) -> Vec<Variant> {
-        let is_needless = |work: T| {
-            let accumulator = (self.work.accumulator)(&work);
-            accumulator.accuracy() > call.options().accuracy && !self.way.may_gain_by(accumulator)
-        };
-        let is_reserve =
-            call.variant().level.is_some() && (self.work.select)(call).is_ok_and(is_needless);
-        if is_reserve { Vec::new() } else { self.way.variants(call) }
-    }
-
-    fn digest(&self, call: &Call<'_>) -> u64 {
-        (self.work.select)(call).map_or(0, |work| (self.work.accumulator)(&work).digest())
-    }
-
-    fn may_rehearse(&self) -> bool {
-        true
-    }
-
-    fn prepare(&self, preparation: &mut Preparation<'_, '_>) -> Result<()> {
-        if self.way.stores_once(preparation.call(), &self.work) {
-            preparation.virtual_output()
-        } else {
-            preparation.dense_output()
-        }
-    }
-
-    fn record(&self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
-        let refused = |reason: Reason| Error::AlgorithmFailed {
-            name: self.name.to_owned(),
-            cause: reason.to_string(),
-        };
-        self.way.record(call, (self.work.select)(call).map_err(refused)?, encoder)
-    }
-}
-
-/// What an algorithm promises that reads its inputs through the library's loads, and computes what the derivative rule assumes.
+/// The guarantees of an algorithm that fuses expressions into its loads, and computes what the
+/// operation's derivative rule assumes.
 pub(super) fn fusing() -> Guarantees {
     Guarantees::default().autodiff(Autodiff::Both).takes_expressions()
 }

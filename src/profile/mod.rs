@@ -36,7 +36,7 @@ struct DeviceKey {
     driver_version: u32,
 }
 
-/// Names stay text, so that what this release does not know survives a merge.
+/// A class of calls as it is stored. Names stay text, so that what this release does not know survives a merge.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 struct ClassKey {
     operation: String,
@@ -48,7 +48,7 @@ struct ClassKey {
     given_mean: bool,
     log2_outputs: u8,
     log2_elements: u8,
-    /// This and the tags came with version 2.
+    /// The third size and the tags need version 2 of the format.
     #[serde(skip_serializing_if = "Option::is_none")]
     log2_third: Option<u8>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -67,7 +67,7 @@ struct Row {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     default: bool,
     kernel: String,
-    /// Null for a wrong candidate, so it must be there.
+    /// The median time. Null marks a wrong candidate, so a missing field must be an error, and not null.
     #[serde(deserialize_with = "Option::deserialize")]
     ns: Option<u64>,
     noise_ns: u64,
@@ -111,28 +111,24 @@ impl Profile {
         }
         // Windows editors may begin the file with a byte order mark.
         let json = json.strip_prefix('\u{feff}').unwrap_or(json);
-        let Header { format, version } =
-            serde_json::from_str(json).map_err(|error| invalid(error.to_string()))?;
+        let malformed = |error: serde_json::Error| invalid(error.to_string());
+        let Header { format, version } = serde_json::from_str(json).map_err(malformed)?;
         if format != FORMAT || version == 0 {
             return Err(invalid(format!("its format is not {FORMAT}")));
         }
         if version > VERSION.into() {
             return Err(Error::NewerFormat { what: WHAT.to_owned(), version, supported: VERSION });
         }
-        let Document { devices } =
-            serde_json::from_str(json).map_err(|error| invalid(error.to_string()))?;
+        let Document { devices } = serde_json::from_str(json).map_err(malformed)?;
         let mut profile = Self::default();
         for Section { made_on, classes } in devices {
-            profile
-                .0
-                .entry(made_on)
-                .or_default()
-                .extend(classes.into_iter().map(|entry| (entry.class, entry.timings)));
+            let classes = classes.into_iter().map(|entry| (entry.class, entry.timings));
+            profile.0.entry(made_on).or_default().extend(classes);
         }
         Ok(profile)
     }
 
-    /// With a line for each timing, in a fixed order, so that it reads and compares well. It has the
+    /// The profile as JSON, with a line for each timing in a fixed order, so that it diffs well. It has the
     /// lowest version that holds it, so that earlier releases open what they can.
     pub fn to_json(&self) -> String {
         fn line(value: &impl Serialize) -> String {
@@ -147,19 +143,14 @@ impl Profile {
             format!(r#"{{"class":{},"timings":{}}}"#, line(class), list(rows.iter().map(line), 3))
         };
         let section = |(device, classes): (&DeviceKey, &BTreeMap<_, _>)| {
-            format!(
-                r#"{{"made_on":{},"classes":{}}}"#,
-                line(device),
-                list(classes.iter().map(entry), 2)
-            )
+            let classes = list(classes.iter().map(entry), 2);
+            format!(r#"{{"made_on":{},"classes":{classes}}}"#, line(device))
         };
         let mut keys = self.0.values().flat_map(BTreeMap::keys);
         let is_newer = keys.any(|key| key.log2_third.is_some() || !key.tags.is_empty());
         let version = if is_newer { VERSION } else { 1 };
-        format!(
-            r#"{{"format":"{FORMAT}","version":{version},"devices":{}}}"#,
-            list(self.0.iter().map(section), 1)
-        ) + "\n"
+        let devices = list(self.0.iter().map(section), 1);
+        format!(r#"{{"format":"{FORMAT}","version":{version},"devices":{devices}}}"#) + "\n"
     }
 
     /// Adds the timings of `newer`. Where both have a class on one device, those of `newer` replace
@@ -173,13 +164,10 @@ impl Profile {
     /// Makes this the profile of `gpu`, and returns how many classes it has for that device and driver.
     /// If there are none, it is ignored, with a warning.
     pub fn load(&self, gpu: &Context) -> usize {
-        let Some(classes) =
-            self.0.get(&DeviceKey::of(gpu.device())).filter(|classes| !classes.is_empty())
-        else {
-            tracing::warn!(
-                device = gpu.device().name(),
-                "ignoring a profile made for another device or driver"
-            );
+        let device = DeviceKey::of(gpu.device());
+        let Some(classes) = self.0.get(&device).filter(|classes| !classes.is_empty()) else {
+            let device = gpu.device().name();
+            tracing::warn!(device, "ignoring a profile made for another device or driver");
             return 0;
         };
         gpu.adjust(|registry| {
@@ -216,6 +204,7 @@ impl Profile {
         gpu.adjust(|registry| registry.set_timings(Vec::new()));
     }
 
+    /// Sets the timings of one class of an operation on `device`.
     pub(crate) fn insert(
         &mut self,
         device: &Capabilities,
@@ -225,10 +214,8 @@ impl Profile {
     ) {
         let mut rows: Vec<_> = timings.iter().map(Row::of).collect();
         rows.sort_by_key(|row| row.ns);
-        self.0
-            .entry(DeviceKey::of(device))
-            .or_default()
-            .insert(ClassKey::of(operation, class), rows);
+        let classes = self.0.entry(DeviceKey::of(device)).or_default();
+        classes.insert(ClassKey::of(operation, class), rows);
     }
 }
 
@@ -236,10 +223,8 @@ impl Profile {
 /// `broadcast`, which has taken its place; so did `scalar-broadcast` for a function of one argument.
 fn migrated(mut timing: Timing, entry: &registry::Entry) -> Timing {
     if entry.signature.is_elementwise() && entry.find(&timing.algorithm).is_none() {
-        timing.algorithm = timing
-            .algorithm
-            .replace("contiguous", "broadcast")
-            .replace("scalar-broadcast", "broadcast");
+        let renamed = timing.algorithm.replace("contiguous", "broadcast");
+        timing.algorithm = renamed.replace("scalar-broadcast", "broadcast");
     }
     timing
 }
@@ -256,15 +241,12 @@ impl DeviceKey {
 
 impl ClassKey {
     fn of(operation: &str, Class { traits, size }: &Class) -> Self {
+        let regime = REGIMES.iter().filter(|(regime, _)| *regime == traits.regime);
         Self {
             operation: operation.to_owned(),
             input: traits.input.to_string(),
             output: traits.output.to_string(),
-            regime: REGIMES
-                .iter()
-                .filter(|named| named.0 == traits.regime)
-                .map(|named| named.1)
-                .collect(),
+            regime: regime.map(|&(_, name)| name).collect(),
             accuracy: traits.accuracy.to_string(),
             fused: traits.fused,
             given_mean: traits.tags.iter().any(|tag| tag == GIVEN_MEAN),
@@ -309,8 +291,8 @@ impl ClassKey {
 
 impl Row {
     fn of(timing: &Timing) -> Self {
-        let (Variant { group, doublings, width, .. }, nanoseconds) =
-            (timing.variant, |time: Duration| time.as_nanos() as u64);
+        let Variant { group, doublings, width, .. } = timing.variant;
+        let nanoseconds = |time: Duration| time.as_nanos() as u64;
         Self {
             algorithm: timing.algorithm.clone(),
             group,
@@ -324,14 +306,10 @@ impl Row {
     }
 
     fn timing(&self) -> Option<Timing> {
+        let (group, doublings, width) = (self.group, self.doublings.unwrap_or(0), self.width);
         Some(Timing {
             algorithm: self.algorithm.clone(),
-            variant: Variant {
-                group: self.group,
-                doublings: self.doublings.unwrap_or(0),
-                width: self.width,
-                ..Variant::default()
-            },
+            variant: Variant { group, doublings, width, ..Variant::default() },
             time: self.ns.map(Duration::from_nanos),
             noise: Duration::from_nanos(self.noise_ns),
             is_default: self.default,

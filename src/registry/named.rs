@@ -1,14 +1,15 @@
 //! A short list of values by name, as a call has for its parameters and its optional inputs.
 
+use smallvec::SmallVec;
 use std::borrow::Cow;
 
-/// Values in the order in which they were set. No name occurs twice.
+/// Values in the order in which they were set. No name occurs twice. Most calls have at most one, which takes no allocation.
 #[derive(Clone, Debug, PartialEq, Hash)]
-pub(crate) struct Named<T>(pub(crate) Vec<(Cow<'static, str>, T)>);
+pub(crate) struct Named<T>(pub(crate) SmallVec<[(Cow<'static, str>, T); 1]>);
 
 impl<T> Default for Named<T> {
     fn default() -> Self {
-        Self(Vec::new())
+        Self(SmallVec::new())
     }
 }
 

@@ -1,30 +1,22 @@
 //! A covariance that is gathered in pieces. `docs/accuracy.md` specifies its format.
 
-use super::format::{
-    bytes_of_shape, name_of, number_of_kind, parse_dtype, parse_kind, parse_shape,
-};
+use super::fields::{Reader, header, pack_flags, unpack_flags};
 use super::merging::add_ledgers;
+use super::summing::{Summing, options_differ, refuse_watched};
 use crate::array::{Array, Context, Expr, Reduce};
 use crate::dispatch::{Checker, Encoder};
 use crate::dtype::DType;
 use crate::envelope::Format;
 use crate::error::{Error, Result};
-use crate::kinds::MASK;
-use crate::kinds::WEIGHTS;
+use crate::kinds::{MASK, WEIGHTS};
 use crate::launch::{Input, Operand};
 use crate::ops::products::exact_correlations;
 use crate::ops::products::observations::{Observations, result_dtype};
 use crate::ops::products::pairs::{Pairs, Wanted};
-use crate::ops::reduce::{DDOF, STATED_WEIGHTING, Weighting};
+use crate::ops::reduce::{STATED_WEIGHTING, Weighting};
 
 const NAME: &str = "partial_cov";
 const FORMAT: Format = Format { name: "the partial covariance", tag: *b"VKAPCOVA", version: 2 };
-// The bits of the flags.
-const CONVERTS: u8 = 1;
-const SKIP_NAN: u8 = 2;
-const HAS_WEIGHTS: u8 = 4;
-/// The two bits from this one on say what the weights stand for.
-const FIRST_OF_KIND: u8 = 8;
 
 /// The sums behind the covariances of the observations so far, with nothing rounded. Any split of them, merged in any
 /// order on any devices, gives the same bits.
@@ -40,62 +32,43 @@ const FIRST_OF_KIND: u8 = 8;
 #[derive(Clone, Debug)]
 pub struct PartialCovariance {
     settings: Settings,
-    /// A row of u32 for each pair of variables. It is replaced and never written, so clones can share it.
+    /// A ledger for each pair of variables. The array is replaced and never written, so clones can share it.
     ledgers: Array,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 struct Settings {
-    /// That of the results.
+    summing: Summing,
+    /// The shape of the results: a square matrix, or a scalar for a single variable.
     shape: Vec<usize>,
+    /// The axis of a chunk that its observations lie along.
     axis: u8,
-    /// That of the elements, once converted.
-    dtype: DType,
-    /// Whether chunks are converted to that dtype, and results have it.
-    converts: bool,
-    weights: Option<DType>,
-    /// None until the caller says what float weights stand for.
-    weighting: Option<Weighting>,
-    skip_nan: bool,
-    ddof: u32,
 }
 
 impl PartialCovariance {
     pub(crate) fn new(chunk: &Expr, reduce: &Reduce) -> Result<Self> {
         let gpu = chunk.context()?;
-        reduce
-            .inputs
-            .get(WEIGHTS)
-            .into_iter()
-            .chain([chunk])
-            .try_for_each(|source| source.refuse_watched(NAME))?;
-        let elements = reduce.dtype.iter().fold(chunk.clone(), |chunk, &dtype| chunk.cast(dtype));
-        // Unlike a covariance, a correlation does not ask for the kind of the weights.
+        refuse_watched(NAME, chunk, reduce)?;
+        let elements = reduce.dtype.map_or_else(|| chunk.clone(), |dtype| chunk.cast(dtype));
+        // The call is checked as a correlation, which, unlike a covariance, does not need the kind of the weights yet.
         let request = gpu.request("vkarray::cor").operand(elements).reduce(reduce.clone());
         let (settings, data) = request.described(|mut call| {
             gpu.encode(|encoder| encoder.check_takes(&mut call, Checker::Apart))?;
-            let weights = call.weights().map(Input::dtype);
-            let (options, axis) = (call.options(), call.options().axes.iter().next().unwrap_or(0));
-            let settings = Settings {
-                shape: call.output().shape().to_vec(),
-                axis: axis as u8,
-                dtype: call.input().dtype(),
-                converts: reduce.dtype.is_some(),
-                weights,
-                weighting: Weighting::of(weights, STATED_WEIGHTING.among(&reduce.parameters)),
-                skip_nan: options.skip_nan,
-                ddof: DDOF.of(options),
-            };
+            let axis = call.options().axes.iter().next().unwrap_or(0);
+            let summing =
+                Summing::new(call.input().dtype(), call.weights().map(Input::dtype), reduce);
+            let settings =
+                Settings { summing, shape: call.output().shape().to_vec(), axis: axis as u8 };
             Ok((settings, Observations::new(call.inputs(), axis, call.weights(), call.mask())?))
         })?;
         let ledgers = filled(gpu, &settings.ledger_shape(), DType::U32, |ledgers, encoder| {
-            let data = if settings.skip_nan { data.without_nans(encoder)? } else { data };
+            let data = if reduce.skip_nan { data.without_nans(encoder)? } else { data };
             settings.pairs().of(&data, Wanted::Ledgers, ledgers, encoder)
         })?;
         Ok(Self { settings, ledgers })
     }
 
-    /// Takes in more observations of the same variables.
+    /// Adds more observations of the same variables.
     ///
     /// # Errors
     /// The variables or the dtype differ, the first chunk had weights, this is in a capture, or as for [`Expr::cov`].
@@ -104,39 +77,34 @@ impl PartialCovariance {
         self.add_with(chunk, Reduce::all())
     }
 
-    /// [`Self::add`] with the chunk's own mask and weights, and any kind of those, which `selection` has. Its other options are ignored.
+    /// Adds observations that have their own mask or weights. `selection` gives those, and the kind of the
+    /// weights. Its other options are ignored.
     ///
     /// # Errors
-    /// Also if the weights' dtype differs from the first chunk's.
+    /// As for [`Self::add`], or the weights' dtype differs from the first chunk's.
     pub fn add_with(&mut self, chunk: impl Into<Expr>, selection: Reduce) -> Result<()> {
-        let Settings { axis, dtype, converts, skip_nan, ddof, .. } = self.settings;
-        let mut reduce = Reduce {
-            dtype: converts.then_some(dtype),
-            ..Reduce::over(isize::from(axis)).ddof(ddof)
-        };
-        reduce.inputs.0.extend(
-            selection.inputs.0.into_iter().filter(|(name, _)| [MASK, WEIGHTS].contains(&&**name)),
-        );
-        if let Some(kind) =
-            STATED_WEIGHTING.among(&selection.parameters).or(self.settings.weighting)
-        {
+        let Summing { dtype, converts, skip_nan, ddof, weighting, .. } = self.settings.summing;
+        let over = Reduce::over(isize::from(self.settings.axis)).ddof(ddof);
+        let mut reduce =
+            Reduce { dtype: converts.then_some(dtype), skip_nan, inputs: selection.inputs, ..over };
+        reduce.inputs.0.retain(|(name, _)| [MASK, WEIGHTS].contains(&&**name));
+        if let Some(kind) = STATED_WEIGHTING.among(&selection.parameters).or(weighting) {
             reduce = reduce.weighting(kind);
         }
-        let chunk = chunk.into().meeting(dtype).into_owned();
-        self.merge(&Self::new(&chunk, &if skip_nan { reduce.skip_nan() } else { reduce })?)
+        self.merge(&Self::new(&chunk.into().meeting(dtype), &reduce)?)
     }
 
-    /// Takes in all that `other` has. One of another context goes through [`Self::to_bytes`] first.
+    /// Adds all the observations of `other`. If it belongs to another context, move it over with
+    /// [`Self::to_bytes`] first.
     ///
     /// # Errors
-    /// Its variables, dtypes, options or context differ. Nothing changes then.
+    /// The two differ in variables, dtypes, options or context. Nothing changes then.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         let (gpu, settings) = (self.ledgers.context(), self.settings.merged(&other.settings)?);
         // A replay would add to the ledgers as they are now, and not to the latest.
         gpu.raw_device().refuse_in_capture("adding to a partial covariance")?;
-        let words = (self.ledgers_for(&settings)?.cast(DType::U64)
-            + other.ledgers_for(&settings)?)
-        .lower_on(gpu)?;
+        let sums = self.ledgers_for(&settings)?.cast(DType::U64) + other.ledgers_for(&settings)?;
+        let words = sums.lower_on(gpu)?;
         let ledgers = filled(gpu, &settings.ledger_shape(), DType::U32, |ledgers, encoder| {
             settings.pairs().of_words(words, Wanted::Ledgers, ledgers, encoder)
         })?;
@@ -144,16 +112,13 @@ impl PartialCovariance {
         Ok(())
     }
 
-    /// As [`Partial::with_weighting`](super::Partial::with_weighting). Only [`Self::cov`] needs it.
+    /// This partial covariance, with what its weights stand for. Only [`Self::cov`] needs to know that.
     ///
     /// # Errors
     /// The weights are of the other kind already. Integer weights, and any in bytes of version 1, are counts.
     pub fn with_weighting(&self, weighting: Weighting) -> Result<Self> {
-        let said = Weighting::of(self.settings.weights, Some(weighting));
-        let settings = Settings {
-            weighting: Weighting::joined(self.settings.weighting, said)?,
-            ..self.settings.clone()
-        };
+        let summing = self.settings.summing.with_weighting(Some(weighting))?;
+        let settings = Settings { summing, ..self.settings.clone() };
         Ok(Self { ledgers: self.ledgers_for(&settings)?, settings })
     }
 
@@ -161,32 +126,27 @@ impl PartialCovariance {
     /// [`Accuracy::Exact`](crate::Accuracy::Exact).
     ///
     /// # Errors
-    /// They need [the kind of the weights](Self::with_weighting), or there is no room for them.
+    /// [The kind of the weights](Self::with_weighting) is not known yet, or there is no room for the result.
     pub fn cov(&self) -> Result<Array> {
-        let Settings { weighting, ddof, .. } = self.settings;
+        let Summing { weighting, ddof, .. } = self.settings.summing;
         Weighting::check_known(weighting, ddof, "cov")?;
-        let shape = &self.ledgers.shape()[..2];
-        self.settled(Wanted::Covariances(ddof), shape, self.settings.result_dtype())?
-            .reshape(&self.settings.shape)
+        let (shape, dtype) = (&self.ledgers.shape()[..2], self.settings.result_dtype());
+        self.rounded(Wanted::Covariances(ddof), shape, dtype)?.reshape(&self.settings.shape)
     }
 
-    /// The correlations so far, likewise.
+    /// The correlations so far, as [`Array::cor`] would give them for all chunks together.
     ///
     /// # Errors
     /// There is no room for them.
     pub fn cor(&self) -> Result<Array> {
         let [side, ..] = self.settings.ledger_shape();
-        let covariances =
-            self.settled(Wanted::Apart, &[side, side, 2], self.settings.own_dtype().arithmetic())?;
-        let correlations = filled(
-            self.ledgers.context(),
-            &[side, side],
-            self.settings.result_dtype(),
-            |output, encoder| {
-                encoder.map_into(exact_correlations(&covariances.operand, None)?, output)
-            },
-        );
-        correlations?.reshape(&self.settings.shape)
+        let wide = self.settings.natural_dtype().arithmetic();
+        let covariances = self.rounded(Wanted::Apart, &[side, side, 2], wide)?;
+        let (gpu, dtype) = (self.ledgers.context(), self.settings.result_dtype());
+        let correlations = filled(gpu, &[side, side], dtype, |output, encoder| {
+            encoder.map_into(exact_correlations(&covariances.operand, None)?, output)
+        })?;
+        correlations.reshape(&self.settings.shape)
     }
 
     /// Waits for the device, and gives bytes that any later release can open, on any device. The same observations
@@ -198,19 +158,17 @@ impl PartialCovariance {
         Ok(FORMAT.seal(&[&self.settings.to_bytes(), &self.ledgers.to_bytes()?]))
     }
 
-    /// Opens what [`Self::to_bytes`] gave.
+    /// Restores a partial covariance from the bytes of [`Self::to_bytes`].
     ///
     /// # Errors
     /// As for [`Partial::from_bytes`](super::Partial::from_bytes).
     pub fn from_bytes(gpu: &Context, bytes: &[u8]) -> Result<Self> {
         let (settings, words) = open(bytes)?;
-        Ok(Self {
-            ledgers: gpu.array_from_bytes(words, settings.ledger_shape(), DType::U32)?,
-            settings,
-        })
+        let ledgers = gpu.array_from_bytes(words, settings.ledger_shape(), DType::U32)?;
+        Ok(Self { settings, ledgers })
     }
 
-    /// As [`Partial::merge_bytes`](super::Partial::merge_bytes).
+    /// [`Self::merge`] on the host, with no device. It takes and gives the bytes of [`Self::to_bytes`].
     ///
     /// # Errors
     /// As for [`Self::from_bytes`] and [`Self::merge`].
@@ -221,30 +179,28 @@ impl PartialCovariance {
         Ok(FORMAT.seal(&[&settings.to_bytes(), &add_ledgers(both, &settings.pairs().parts())]))
     }
 
-    /// For settings that differ at most in the kind of the weights. Counts have no use for a ledger's last sum.
+    /// The ledgers under `settings`, which differ from their own at most in the kind of the weights.
+    /// Frequency weights have no use for a ledger's last sum, so it is cut off.
     fn ledgers_for(&self, settings: &Settings) -> Result<Array> {
         self.ledgers.slice(2, ..settings.pairs().words() as isize)
     }
 
-    fn settled(&self, wanted: Wanted, shape: &[usize], dtype: DType) -> Result<Array> {
+    /// Rounds the ledgers to the `wanted` results.
+    fn rounded(&self, wanted: Wanted, shape: &[usize], dtype: DType) -> Result<Array> {
+        let words = self.ledgers.operand.clone().into();
         filled(self.ledgers.context(), shape, dtype, |output, encoder| {
-            self.settings.pairs().of_words(
-                self.ledgers.operand.clone().into(),
-                wanted,
-                output,
-                encoder,
-            )
+            self.settings.pairs().of_words(words, wanted, output, encoder)
         })
     }
 }
 
-/// The settings and the ledgers.
+/// Parses a stored partial covariance into its settings and the bytes of its ledgers.
 fn open(bytes: &[u8]) -> Result<(Settings, &[u8])> {
-    let fits = |(settings, words): &(Settings, &[u8])| {
-        settings.ledger_shape().into_iter().try_fold(4, usize::checked_mul) == Some(words.len())
-    };
-    let parsed = Settings::parse(FORMAT.open(bytes)?).filter(fits);
-    parsed.ok_or_else(|| FORMAT.invalid("its contents do not fit together"))
+    FORMAT.parse(bytes, |reader| {
+        let settings = Settings::parse(reader)?;
+        let ledgers = reader.array(&settings.ledger_shape(), DType::U32)?;
+        Some((settings, ledgers))
+    })
 }
 
 /// A new array, which `work` writes if it has any element.
@@ -262,38 +218,27 @@ fn filled(
 }
 
 impl Settings {
-    /// The settings of both together, if they go together.
+    /// The settings of two merged partial covariances, if they can be merged.
     fn merged(&self, theirs: &Self) -> Result<Self> {
-        if self.shape != theirs.shape {
-            let (expected, actual) = (self.shape.clone(), theirs.shape.clone());
-            return Err(Error::ShapeMismatch { what: "the covariance to add", expected, actual });
-        }
-        if self.dtype != theirs.dtype {
-            let (expected, actual) = (self.dtype, theirs.dtype);
-            return Err(Error::DTypeMismatch { what: "the observations to add", expected, actual });
-        }
-        if *self != (Self { weighting: self.weighting, ..theirs.clone() }) {
-            return Err(Error::invalid(
-                NAME,
-                "the axis, the options or the weights' dtypes differ",
-            ));
-        }
-        Ok(Self { weighting: Weighting::joined(self.weighting, theirs.weighting)?, ..self.clone() })
+        Error::check_shape("the covariance to add", &self.shape, &theirs.shape)?;
+        let summing = self.summing.merged(theirs.summing, "the observations to add")?;
+        (self.axis == theirs.axis)
+            .then(|| Self { summing, ..self.clone() })
+            .ok_or_else(options_differ)
     }
 
     fn pairs(&self) -> Pairs {
-        Pairs::new(
-            [self.dtype].into_iter().chain(self.weights),
-            self.weighting != Some(Weighting::Frequency),
-        )
+        let factors = [self.summing.dtype].into_iter().chain(self.summing.weights);
+        Pairs::new(factors, self.summing.squares_weights())
     }
 
-    fn own_dtype(&self) -> DType {
-        result_dtype(self.dtype, self.dtype, self.weights)
+    /// The dtype that the results have unless the caller asked for one.
+    fn natural_dtype(&self) -> DType {
+        result_dtype(self.summing.dtype, self.summing.dtype, self.summing.weights)
     }
 
     fn result_dtype(&self) -> DType {
-        if self.converts { self.dtype } else { self.own_dtype() }
+        if self.summing.converts { self.summing.dtype } else { self.natural_dtype() }
     }
 
     fn ledger_shape(&self) -> [usize; 3] {
@@ -302,53 +247,22 @@ impl Settings {
     }
 
     fn to_bytes(&self) -> Vec<u8> {
-        let flags = [
-            (self.converts, CONVERTS),
-            (self.skip_nan, SKIP_NAN),
-            (self.weights.is_some(), HAS_WEIGHTS),
-        ];
-        let flags: u8 = flags.into_iter().map(|(is_set, bit)| u8::from(is_set) * bit).sum();
-        let mut bytes = name_of(self.dtype);
-        bytes.extend([
-            flags + FIRST_OF_KIND * number_of_kind(self.weighting),
-            self.shape.len() as u8,
-            self.axis,
-        ]);
-        bytes.extend(self.ddof.to_le_bytes());
-        bytes.extend(bytes_of_shape(&self.shape));
-        bytes.extend(self.weights.into_iter().flat_map(name_of));
-        bytes
+        let Summing { converts, skip_nan, weights, weighting, .. } = self.summing;
+        let flags = pack_flags(&[converts, skip_nan, weights.is_some()], weighting);
+        header(self.summing, &[flags, self.shape.len() as u8, self.axis], &self.shape)
     }
 
-    /// With the bytes that follow.
-    fn parse(bytes: &[u8]) -> Option<(Self, &[u8])> {
-        let (dtype, bytes) = parse_dtype(bytes)?;
-        let (&[flags, rank, axis], bytes) = bytes.split_first_chunk()?;
-        let (&ddof, bytes) = bytes.split_first_chunk()?;
-        let ((shape, bytes), has) = (parse_shape(bytes, rank)?, |bit: u8| flags & bit != 0);
-        let (weights, bytes) = if has(HAS_WEIGHTS) {
-            parse_dtype(bytes).map(|(dtype, rest)| (Some(dtype), rest))?
-        } else {
-            (None, bytes)
-        };
+    fn parse(reader: &mut Reader<'_>) -> Option<Self> {
+        let (dtype, [flags, rank, axis]) = (reader.dtype()?, reader.bytes()?);
+        let (ddof, shape) = (u32::from_le_bytes(reader.bytes()?), reader.shape(rank)?);
+        let ([converts, skip_nan, has_weights], kind) = unpack_flags(flags);
+        let (weights, weighting) = reader.weights(has_weights, kind)?;
+        let summing = Summing { dtype, converts, weights, weighting, skip_nan, ddof };
         let is_sound = match shape[..] {
             [] => axis == 0,
             [rows, columns] => rows == columns && axis < 2,
             _ => false,
         };
-        let ddof = u32::from_le_bytes(ddof);
-        is_sound.then_some((
-            Self {
-                shape,
-                axis,
-                dtype,
-                converts: has(CONVERTS),
-                weights,
-                weighting: parse_kind(flags / FIRST_OF_KIND, weights)?,
-                skip_nan: has(SKIP_NAN),
-                ddof,
-            },
-            bytes,
-        ))
+        is_sound.then_some(Self { summing, shape, axis })
     }
 }

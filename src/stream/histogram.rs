@@ -1,6 +1,6 @@
 //! A histogram that is gathered in pieces. `docs/accuracy.md` specifies its format.
 
-use super::format::{bytes_of_shape, name_of, parse_dtype, parse_shape};
+use super::fields::{dtype_bytes, shape_bytes};
 use crate::array::{Array, Context, Expr, Reduce};
 use crate::dtype::DType::{self, F64, I64, U64};
 use crate::dtype::Scalar;
@@ -26,7 +26,7 @@ const FORMAT: Format = Format { name: "the partial histogram", tag: *b"VKAPHIST"
 #[derive(Clone, Debug)]
 pub struct PartialHistogram {
     axes: AxisSet,
-    /// They are replaced and never written, so clones can share them.
+    /// The array is replaced and never written, so clones can share it.
     counts: Array,
     edges: Array,
 }
@@ -34,20 +34,19 @@ pub struct PartialHistogram {
 impl PartialHistogram {
     pub(crate) fn new(chunk: &Expr, bins: Bins) -> Result<Self> {
         if bins.weights.is_some() {
-            return Err(Error::invalid(
-                NAME,
-                "it takes no weights; a `Partial` of those can have the bins as groups",
-            ));
+            let cause = "it takes no weights; a `Partial` of those can have the bins as groups";
+            return Err(Error::invalid(NAME, cause));
         }
         let axes = bins.reduce.axes.resolve(chunk.shape()?.len())?;
         let (counts, edges) = chunk.stop_gradient().histogram(bins)?;
         Ok(Self { axes, counts, edges })
     }
 
-    /// Takes in a chunk. Only its extents along the counted axes may differ from the first chunk's.
+    /// Counts a chunk. Only its extents along the counted axes may differ from the first chunk's.
     ///
     /// # Errors
-    /// Its shape differs, its dtype does not go with the edges, this is in a capture, or as for [`Expr::histogram`]. Nothing changes then.
+    /// The chunk's shape differs, its dtype does not go with the edges, this is in a capture, or as for
+    /// [`Expr::histogram`]. Nothing changes then.
     pub fn add(&mut self, chunk: impl Into<Expr>) -> Result<()> {
         let (chunk, axes) =
             (chunk.into(), Vec::from_iter(self.axes.iter().map(|axis| axis as isize)));
@@ -58,31 +57,31 @@ impl PartialHistogram {
             _ => chunk,
         };
         if self.edges.len() > 2 {
-            return self.take_in(&Self::new(&chunk, Bins::between(&self.edges).over(axes))?);
+            return self.add_counts(&Self::new(&chunk, Bins::between(&self.edges).over(axes))?);
         }
         // Two edges would be taken for a range, whose ends are moved apart if they are equal.
         let three = self.edges.pad(0, [0, 1], Padding::Edge)?;
         let halves = Self::new(&chunk, Bins::between(&three).over(axes))?;
-        self.take_in(&Self { counts: halves.counts.sum(Reduce::over(-1).keepdims())?, ..halves })
+        self.add_counts(&Self { counts: halves.counts.sum(Reduce::over(-1).keepdims())?, ..halves })
     }
 
-    /// Takes in all that `other` has. It waits for the device, to compare the edges.
+    /// Adds the counts of `other`. This waits for the device, to compare the edges.
     ///
     /// # Errors
-    /// Its axes, shape, edges or context differ. Nothing changes then.
+    /// The two differ in axes, shape, edges or context. Nothing changes then.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         if self.axes != other.axes || self.edges.to_bytes()? != other.edges.to_bytes()? {
             return Err(differing());
         }
-        self.take_in(other)
+        self.add_counts(other)
     }
 
-    /// The counts so far, as i64, to be read.
+    /// The counts so far, as a read-only array of i64.
     pub fn counts(&self) -> Array {
         Array { writable: false, ..self.counts.clone() }
     }
 
-    /// The edges, to be read.
+    /// The edges of the bins, as a read-only array.
     pub fn edges(&self) -> Array {
         Array { writable: false, ..self.edges.clone() }
     }
@@ -102,21 +101,18 @@ impl PartialHistogram {
         Ok(stored.to_bytes())
     }
 
-    /// Opens what [`Self::to_bytes`] gave.
+    /// Restores a partial histogram from the bytes of [`Self::to_bytes`].
     ///
     /// # Errors
     /// As for [`Partial::from_bytes`](super::Partial::from_bytes).
     pub fn from_bytes(gpu: &Context, bytes: &[u8]) -> Result<Self> {
         let Stored { dtype, axes, shape, counts, edges } = Stored::parse(bytes)?;
         let counts = gpu.array_from_bytes(counts, shape, I64)?;
-        Ok(Self {
-            axes,
-            counts,
-            edges: gpu.array_from_bytes(&edges, [edges.len() / dtype.size()], dtype)?,
-        })
+        let edges = gpu.array_from_bytes(&edges, [edges.len() / dtype.size()], dtype)?;
+        Ok(Self { axes, counts, edges })
     }
 
-    /// As [`Partial::merge_bytes`](super::Partial::merge_bytes).
+    /// [`Self::merge`] on the host, with no device. It takes and gives the bytes of [`Self::to_bytes`].
     ///
     /// # Errors
     /// As for [`Self::from_bytes`] and [`Self::merge`].
@@ -134,15 +130,9 @@ impl PartialHistogram {
         Ok(Stored { counts: &sums.collect::<Vec<_>>(), ..ours }.to_bytes())
     }
 
-    fn take_in(&mut self, other: &Self) -> Result<()> {
-        if other.counts.shape() != self.counts.shape() {
-            let (expected, actual) = (self.counts.shape().to_vec(), other.counts.shape().to_vec());
-            return Err(Error::ShapeMismatch { what: "the counts to add", expected, actual });
-        }
-        if other.edges.dtype() != self.edges.dtype() {
-            let (expected, actual) = (self.edges.dtype(), other.edges.dtype());
-            return Err(Error::DTypeMismatch { what: "the edges", expected, actual });
-        }
+    fn add_counts(&mut self, other: &Self) -> Result<()> {
+        Error::check_shape("the counts to add", self.counts.shape(), other.counts.shape())?;
+        Error::check_dtype("the edges", self.edges.dtype(), other.edges.dtype())?;
         // A replay would add to the counts as they are now, and not to the latest.
         self.counts.context().raw_device().refuse_in_capture("adding to a partial histogram")?;
         self.counts = (&self.counts + &other.counts).eval()?;
@@ -167,37 +157,26 @@ struct Stored<'a> {
 
 impl<'a> Stored<'a> {
     fn to_bytes(&self) -> Vec<u8> {
-        let (dtype, shape) = (name_of(self.dtype), bytes_of_shape(&self.shape));
-        FORMAT.seal(&[
-            &dtype,
-            &[self.shape.len() as u8, self.axes.bits()],
-            &shape,
-            self.counts,
-            &self.edges,
-        ])
+        let (dtype, shape) = (dtype_bytes(self.dtype), shape_bytes(&self.shape));
+        let rank_and_axes = [self.shape.len() as u8, self.axes.bits()];
+        FORMAT.seal(&[&dtype, &rank_and_axes, &shape, self.counts, &self.edges])
     }
 
     fn parse(bytes: &'a [u8]) -> Result<Self> {
-        let contents = FORMAT.open(bytes)?;
-        let parse = || {
-            let (written, rest) = parse_dtype(contents)?;
-            let (&[rank, axes], rest) = rest.split_first_chunk()?;
-            let (shape, rest) = parse_shape(rest, rank)?;
-            let (counts, edges) =
-                rest.split_at_checked(shape.iter().product::<usize>().checked_mul(8)?)?;
+        FORMAT.parse(bytes, |reader| {
+            let (written, [rank, axes]) = (reader.dtype()?, reader.bytes()?);
+            let shape = reader.shape(rank)?;
             let bins = shape.last().copied().filter(|&bins| bins > 0)?;
-            let is_sound = (written.is_float() || matches!(written, I64 | U64))
-                && Some(edges.len()) == (bins + 1).checked_mul(written.size());
-            // Version 1 had edges of half floats. As f32 they keep their values, and can take in new chunks.
+            let counts = reader.array(&shape, I64)?;
+            let mut edges = reader.array(&[bins + 1], written)?.to_vec();
+            // Version 1 had edges of half floats. As f32 they keep their values, and can count new chunks.
             let dtype = written.arithmetic();
-            let widened = |edge| Scalar::from_bytes(edge, written).to_bytes(dtype);
-            let edges = if dtype == written {
-                edges.to_vec()
-            } else {
-                edges.chunks_exact(written.size()).flat_map(widened).collect()
-            };
+            if dtype != written {
+                let widened = |edge| Scalar::from_bytes(edge, written).to_bytes(dtype);
+                edges = edges.chunks_exact(written.size()).flat_map(widened).collect();
+            }
+            let is_sound = written.is_float() || matches!(written, I64 | U64);
             is_sound.then_some(Self { dtype, axes: AxisSet::from_bits(axes), shape, counts, edges })
-        };
-        parse().ok_or_else(|| FORMAT.invalid("its contents do not fit together"))
+        })
     }
 }

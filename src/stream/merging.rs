@@ -9,22 +9,22 @@ use std::cmp::Ordering;
 
 /// Statistics that can be merged as bytes, for code that passes any kind of them between processes.
 pub trait Mergeable: Sized {
-    /// As [`Partial::to_bytes`].
+    /// Waits for the device, and serializes the statistics.
     ///
     /// # Errors
-    /// As for that.
+    /// As for [`Partial::to_bytes`].
     fn to_bytes(&self) -> Result<Vec<u8>>;
 
-    /// As [`Partial::from_bytes`].
+    /// Restores serialized statistics on `gpu`.
     ///
     /// # Errors
-    /// As for that.
+    /// As for [`Partial::from_bytes`].
     fn from_bytes(gpu: &Context, bytes: &[u8]) -> Result<Self>;
 
-    /// As [`Partial::merge_bytes`].
+    /// Merges two serialized statistics on the host.
     ///
     /// # Errors
-    /// As for that.
+    /// As for [`Partial::merge_bytes`].
     fn merge_bytes(ours: &[u8], theirs: &[u8]) -> Result<Vec<u8>>;
 }
 
@@ -48,21 +48,20 @@ macro_rules! by_own_methods {
 
 by_own_methods!(Partial, PartialCovariance, PartialHistogram);
 
-/// Adds two rows of ledgers, each given with the words of one, and leaves them in the one form that the kernels store.
-/// Of longer ledgers, only as many words are kept as the shorter have.
+/// Adds two arrays of ledgers, each given with the number of words in one ledger. The sums are normalized as the
+/// kernels store them, and are as long as the shorter ledgers.
 pub(super) fn add_ledgers(
     [(ours, our_words), (theirs, their_words)]: [(&[u8], usize); 2],
     parts: &LedgerParts,
 ) -> Vec<u8> {
     let bytes = |words: &std::ops::Range<usize>| 4 * words.start..4 * words.end;
     let words = our_words.min(their_words);
-    let mut all = ours
-        .chunks_exact(4 * our_words)
-        .map(|ledger| &ledger[..4 * words])
-        .collect::<Vec<_>>()
-        .concat();
-    for (ours, theirs) in all.chunks_exact_mut(4 * words).zip(theirs.chunks_exact(4 * their_words))
+    let mut all = Vec::with_capacity(ours.len());
+    for (ours, theirs) in ours.chunks_exact(4 * our_words).zip(theirs.chunks_exact(4 * their_words))
     {
+        let start = all.len();
+        all.extend_from_slice(&ours[..4 * words]);
+        let ours = &mut all[start..];
         for at in bytes(&parts.flags) {
             ours[at] |= theirs[at];
         }
@@ -88,7 +87,7 @@ fn add(total: &mut [u8], other: &[u8], subtracts: bool) {
     }
 }
 
-/// Takes the lesser from the greater, and zeroes it.
+/// Nets the positive and the negative part of a signed sum, so that one of them is zero.
 fn net(positive: &mut [u8], negative: &mut [u8]) {
     let is_negative = positive.iter().rev().lt(negative.iter().rev());
     let (greater, lesser) = if is_negative { (negative, positive) } else { (positive, negative) };
@@ -96,7 +95,7 @@ fn net(positive: &mut [u8], negative: &mut [u8]) {
     lesser.fill(0);
 }
 
-/// Each has all the least numbers, and then all the greatest. NaN stands for no number.
+/// Merges two arrays of extremes. Each has all the minima and then all the maxima, with NaN for no element.
 pub(super) fn join_extremes(ours: &[u8], theirs: &[u8], dtype: DType) -> Vec<u8> {
     let (size, outputs) = (dtype.size(), ours.len() / dtype.size() / 2);
     let pairs = ours.chunks_exact(size).zip(theirs.chunks_exact(size)).enumerate();

@@ -1,11 +1,16 @@
-//! Statistics that are gathered in pieces.
+//! Statistics that are gathered chunk by chunk.
+//!
+//! The running state of a sum is a *ledger*: a row of u32 words that holds a count and exact sums as wide
+//! fixed-point numbers. Adding two ledgers rounds nothing, so the order of the chunks does not matter.
 
 mod chunk;
 mod covariance;
+mod fields;
 mod format;
 mod histogram;
 mod merging;
 mod quantiles;
+mod summing;
 
 pub use covariance::PartialCovariance;
 pub use histogram::PartialHistogram;
@@ -22,6 +27,7 @@ use crate::ops::reduce::partial::{self, CARRY, OPEN};
 use crate::ops::reduce::{Addends, DDOF, GIVEN_MEAN, STATED_WEIGHTING, Weighting};
 use crate::registry::{Options, Registry};
 use std::sync::Arc;
+use summing::{Summing, options_differ};
 
 /// The word of a ledger that says whether there was a NaN.
 const NAN_FLAG: isize = 3;
@@ -39,13 +45,14 @@ const NAN_FLAG: isize = 3;
 /// assert_eq!(elsewhere.std()?.to_vec::<f32>()?, [1.0, 10.0]);
 /// # Ok(()) }
 /// ```
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Partial {
     settings: Settings,
-    /// A row of u32 for each output. It is replaced and never written, so clones can share it.
+    /// A ledger for each output. The array is replaced and never written, so clones can share it.
     ledgers: Array,
-    /// A row with the least number of each output, and one with the greatest. The first format had none.
+    /// A row with the least number of each output, and one with the greatest. Version 1 of the stored format has none.
     extremes: Option<Array>,
+    /// The operations on ledgers of these dtypes.
     registry: Arc<Registry>,
     /// Whether some chunk's vector of weights fitted its last axis as well as the reduced one.
     has_ambiguous_weights: bool,
@@ -53,99 +60,90 @@ pub struct Partial {
 
 #[derive(Clone, Debug, PartialEq)]
 struct Settings {
-    /// That of a chunk, with extent 1 on the reduced axes, or else that of the groups.
+    summing: Summing,
+    /// A chunk's shape with 1 on each reduced axis. With groups, that axis has one entry for each group.
     shape: Vec<usize>,
     axes: AxisSet,
-    /// That of the elements, once converted.
-    dtype: DType,
-    /// Whether chunks are converted to that dtype, and results have it.
-    converts: bool,
-    weights: Option<DType>,
-    /// None until the caller says what float weights stand for.
-    weighting: Option<Weighting>,
     is_grouped: bool,
     keepdims: bool,
-    skip_nan: bool,
-    ddof: u32,
     accuracy: Accuracy,
 }
 
 impl Partial {
     pub(crate) fn new(chunk: &Expr, reduce: &Reduce) -> Result<Self> {
         if reduce.inputs.get(GIVEN_MEAN).is_some() {
-            return Err(Error::invalid(
-                OPEN,
-                "give the mean at the end, to `var_about` or `std_about`",
-            ));
+            let cause = "give the mean at the end, to `var_about` or `std_about`";
+            return Err(Error::invalid(OPEN, cause));
         }
         let settings = Settings::of(chunk, reduce)?;
-        let registry = Arc::new(ledger_registry(settings.addends())?);
+        let registry = settings.registry()?;
         settings.open(chunk.context()?, registry, chunk, reduce)
     }
 
-    /// Takes in a chunk. Only its extents along the reduced axes may differ from the first chunk's.
+    /// Adds a chunk. Only its extents along the reduced axes may differ from the first chunk's.
     ///
     /// # Errors
-    /// Its shape or its dtype differs, these statistics have groups or weights, this is in a capture, or as for
+    /// The chunk's shape or dtype differs, these statistics have groups or weights, this is in a capture, or as for
     /// [`Expr::sum`]. Nothing changes then.
     pub fn add(&mut self, chunk: impl Into<Expr>) -> Result<()> {
         self.add_with(chunk, Reduce::all())
     }
 
-    /// [`Self::add`] with the chunk's own keys, mask and weights, and any kind of those, which `selection` has. It also says whether to
-    /// [drop](Reduce::drop_out_of_range) keys past the end, and its other options are ignored.
+    /// Adds a chunk that has its own keys, mask or weights. `selection` gives those, the kind of the weights, and
+    /// whether to [drop](Reduce::drop_out_of_range) keys past the end. Its other options are ignored.
     ///
     /// # Errors
-    /// Also if the number of groups or the weights' dtype differs from the first chunk's.
+    /// As for [`Self::add`], or the number of groups or the weights' dtype differs from the first chunk's.
     pub fn add_with(&mut self, chunk: impl Into<Expr>, selection: Reduce) -> Result<()> {
-        let stated = STATED_WEIGHTING
-            .among(&selection.parameters)
-            .map(|weighting| self.with_weighting(weighting))
-            .transpose()?;
-        let Self { settings, registry, .. } = stated.as_ref().unwrap_or(self);
-        let chunk = chunk.into().meeting(settings.dtype).into_owned();
-        self.take_in(&settings.clone().open(
-            self.ledgers.context(),
-            registry.clone(),
-            &chunk,
-            &selection,
-        )?)
+        let stated = STATED_WEIGHTING.among(&selection.parameters);
+        let Self { settings, registry, .. } =
+            self.under(self.settings.summing.with_weighting(stated)?)?;
+        let chunk = chunk.into().meeting(settings.summing.dtype).into_owned();
+        self.merge(&settings.open(self.ledgers.context(), registry, &chunk, &selection)?)
     }
 
-    /// Takes in all that `other` has. One of another context goes through [`Self::to_bytes`] first.
+    /// Adds all the chunks of `other`. If it belongs to another context, move it over with [`Self::to_bytes`] first.
     ///
     /// # Errors
-    /// Its shape, dtype, level, options or context differ. Nothing changes then.
+    /// The two differ in shape, dtype, level, options or context. Nothing changes then.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
-        self.take_in(other)
+        let summing = self.settings.merged(&other.settings)?.summing;
+        let (mut all, other) = (self.under(summing)?, other.under(summing)?);
+        let gpu = self.ledgers.context();
+        // A replay would add to the ledgers as they are now, and not to the latest.
+        gpu.raw_device().refuse_in_capture("adding to partial statistics")?;
+        let words = all.ledgers.cast(DType::U64) + &other.ledgers;
+        all.ledgers = run(gpu, &all.registry, CARRY, &words, None, &along_ledgers()?)?;
+        let extremes = self.extremes.as_ref().zip(other.extremes.as_ref()).map(|(ours, theirs)| {
+            let (both, over) = (gpu.stack(0, [ours, theirs])?, Reduce::over(0).skip_nan());
+            gpu.stack(0, [both.index(1, 0)?.min(over.clone())?, both.index(1, 1)?.max(over)?])
+        });
+        all.extremes = extremes.transpose()?;
+        all.has_ambiguous_weights |= other.has_ambiguous_weights;
+        *self = all;
+        Ok(())
     }
 
     /// These statistics, with what their weights stand for. Float weights need that only for a variance, so it can
     /// be said here, as well as by [`Reduce::weighting`] at the start.
     ///
     /// # Errors
-    /// They are of the other kind already. Integer weights, and any in bytes of version 2, are counts.
+    /// The weights are of the other kind already. Integer weights, and any in bytes of version 2, are counts.
     pub fn with_weighting(&self, weighting: Weighting) -> Result<Self> {
-        let said = Weighting::of(self.settings.weights, Some(weighting));
-        self.under(Settings {
-            weighting: Weighting::joined(self.settings.weighting, said)?,
-            ..self.settings.clone()
-        })
+        self.under(self.settings.summing.with_weighting(Some(weighting))?)
     }
 
-    /// With settings that differ at most in the kind of the weights. Counts have no use for a ledger's last sum.
-    fn under(&self, settings: Settings) -> Result<Self> {
-        let addends = settings.addends();
-        if addends == self.settings.addends() {
-            return Ok(Self { settings, ..self.clone() });
+    /// These statistics under `summing`, which differs from their own at most in the kind of the weights.
+    /// Frequency weights have no use for a ledger's last sum, so it is cut off.
+    fn under(&self, summing: Summing) -> Result<Self> {
+        let mut changed = self.clone();
+        changed.settings.summing = summing;
+        let addends = changed.settings.addends();
+        if addends != self.settings.addends() {
+            changed.ledgers = self.ledgers.slice(1, ..addends.stored_words() as isize)?;
+            changed.registry = changed.settings.registry()?;
         }
-        let ledgers = self.ledgers.slice(1, ..addends.stored_words() as isize)?;
-        Ok(Self {
-            settings,
-            ledgers,
-            registry: Arc::new(ledger_registry(addends)?),
-            ..self.clone()
-        })
+        Ok(changed)
     }
 
     /// The number of elements that count so far, as i64.
@@ -153,7 +151,7 @@ impl Partial {
     /// # Errors
     /// These statistics have weights, whose sum takes its place; or there is no room.
     pub fn count(&self) -> Result<Array> {
-        if self.settings.weights.is_some() {
+        if self.settings.summing.weights.is_some() {
             return Err(Error::invalid(OPEN, "statistics with weights keep no count"));
         }
         let word = |at| self.ledgers.index(1, at).map(|word| word.cast(DType::I64));
@@ -183,7 +181,7 @@ impl Partial {
     /// The variance so far.
     ///
     /// # Errors
-    /// It needs [the kind of the weights](Self::with_weighting), or there is no room for it.
+    /// [The kind of the weights](Self::with_weighting) is not known yet, or there is no room for the result.
     pub fn var(&self) -> Result<Array> {
         self.finish("var", None)
     }
@@ -231,86 +229,42 @@ impl Partial {
     fn extreme(&self, row: isize) -> Result<Array> {
         let missing =
             || Error::invalid(OPEN, "statistics that were stored in version 1 have no min or max");
+        let Summing { dtype, skip_nan, .. } = self.settings.summing;
         let numbers = self.extremes.as_ref().ok_or_else(missing)?.index(0, row)?;
-        let extremes = match self.settings.dtype.is_float() && !self.settings.skip_nan {
+        let extremes = match dtype.is_float() && !skip_nan {
             true => self.ledgers.index(1, NAN_FLAG)?.select(f64::NAN, numbers).eval()?,
             false => numbers.copy()?,
         };
         extremes.reshape(self.settings.result_shape())
     }
 
-    fn take_in(&mut self, other: &Self) -> Result<()> {
-        let settings = self.settings.merged(&other.settings)?;
-        let (mut all, other) = (self.under(settings.clone())?, other.under(settings)?);
-        let gpu = self.ledgers.context();
-        // A replay would add to the ledgers as they are now, and not to the latest.
-        gpu.raw_device().refuse_in_capture("adding to partial statistics")?;
-        let ledgers = all.over_words(
-            CARRY,
-            &(all.ledgers.cast(DType::U64) + &other.ledgers),
-            None,
-            Options::default(),
-        )?;
-        let extremes = self.extremes.as_ref().zip(other.extremes.as_ref()).map(|(ours, theirs)| {
-            let (both, over) = (gpu.stack(0, [ours, theirs])?, Reduce::over(0).skip_nan());
-            gpu.stack(0, [both.index(1, 0)?.min(over.clone())?, both.index(1, 1)?.max(over)?])
-        });
-        (all.extremes, all.ledgers) = (extremes.transpose()?, ledgers);
-        all.has_ambiguous_weights |= other.has_ambiguous_weights;
-        *self = all;
-        Ok(())
-    }
-
+    /// Rounds the ledgers to `statistic`, about `mean` if that is given.
     fn finish(&self, statistic: &str, mean: Option<&Array>) -> Result<Array> {
-        let Settings { shape, axes, keepdims, .. } = &self.settings;
-        if mean.is_some() && (self.settings.weights.is_some() || self.settings.is_grouped) {
-            return Err(Error::invalid(
-                statistic,
-                "it takes no given mean beside groups or weights",
-            ));
+        let Settings { summing, ref shape, axes, is_grouped, keepdims, .. } = self.settings;
+        if mean.is_some() && (summing.weights.is_some() || is_grouped) {
+            let cause = "it takes no given mean beside groups or weights";
+            return Err(Error::invalid(statistic, cause));
         }
         if matches!(statistic, "var" | "std") {
-            Weighting::check_known(self.settings.weighting, self.settings.ddof, statistic)?;
+            Weighting::check_known(summing.weighting, summing.ddof, statistic)?;
         }
-        let as_column = |mean: &Array| {
+        let as_column = |mean: &Array| -> Result<Expr> {
             Expr::from(mean).refuse_watched(OPEN)?;
-            Ok::<_, Error>(
-                per_output_in_line(&mean.into(), shape, *axes, *keepdims)?.reshape([mean.len(), 1]),
-            )
+            Ok(per_output_in_line(&mean.into(), shape, axes, keepdims)?.reshape([mean.len(), 1]))
         };
-        let options = Options {
-            dtype: self.settings.converts.then_some(self.settings.dtype),
-            ..Options::default()
-        };
-        let (words, mean) = (Expr::from(&self.ledgers), mean.map(as_column).transpose()?);
-        self.over_words(statistic, &words, mean, options.with(&DDOF, self.settings.ddof))?
-            .reshape(self.settings.result_shape())
-    }
-
-    /// Runs an operation on the words of ledgers, which has a row for each output.
-    fn over_words(
-        &self,
-        operation: &str,
-        words: &Expr,
-        mean: Option<Expr>,
-        options: Options,
-    ) -> Result<Array> {
-        let options = Options { axes: Axes::from(1).resolve(2)?, ..options };
-        run(
-            self.ledgers.context(),
-            &self.registry,
-            operation,
-            words,
-            mean.map(|mean| (GIVEN_MEAN, mean)),
-            &options,
-        )
+        let dtype = summing.converts.then_some(summing.dtype);
+        let options = Options { dtype, ..along_ledgers()? }.with(&DDOF, summing.ddof);
+        let mean = mean.map(as_column).transpose()?.map(|mean| (GIVEN_MEAN, mean));
+        let (gpu, words) = (self.ledgers.context(), Expr::from(&self.ledgers));
+        let results = run(gpu, &self.registry, statistic, &words, mean, &options)?;
+        results.reshape(self.settings.result_shape())
     }
 }
 
 impl Settings {
     fn addends(&self) -> Addends {
-        let squares_weights = self.weighting != Some(Weighting::Frequency);
-        Addends { elements: self.dtype, weights: self.weights, squares_weights }
+        let Summing { dtype, weights, .. } = self.summing;
+        Addends { elements: dtype, weights, squares_weights: self.summing.squares_weights() }
     }
 
     fn result_shape(&self) -> Vec<usize> {
@@ -321,46 +275,37 @@ impl Settings {
         }
     }
 
-    fn check(&self, what: &'static str, shape: Vec<usize>, dtype: DType) -> Result<()> {
-        if shape != self.shape {
-            return Err(Error::ShapeMismatch { what, expected: self.shape.clone(), actual: shape });
-        }
-        if dtype != self.dtype {
-            return Err(Error::DTypeMismatch { what, expected: self.dtype, actual: dtype });
-        }
-        Ok(())
-    }
-
-    /// The settings of both together, if they go together.
+    /// The settings of two merged partial statistics, if they can be merged.
     fn merged(&self, theirs: &Self) -> Result<Self> {
-        self.check("the partial statistics to merge", theirs.shape.clone(), theirs.dtype)?;
+        let what = "the partial statistics to merge";
+        Error::check_shape(what, &self.shape, &theirs.shape)?;
+        let merged = Self { summing: self.summing.merged(theirs.summing, what)?, ..self.clone() };
         if self.accuracy != theirs.accuracy {
-            return Err(Error::invalid(
-                "merge",
-                format!("the levels are {} and {}", self.accuracy, theirs.accuracy),
-            ));
+            let cause = format!("the levels are {} and {}", self.accuracy, theirs.accuracy);
+            return Err(Error::invalid("merge", cause));
         }
-        if *self != (Self { weighting: self.weighting, ..theirs.clone() }) {
-            return Err(Error::invalid(
-                "merge",
-                "the axes or the options of the reductions differ",
-            ));
-        }
-        Ok(Self { weighting: Weighting::joined(self.weighting, theirs.weighting)?, ..self.clone() })
+        let is_alike = merged == Self { summing: merged.summing, ..theirs.clone() };
+        is_alike.then_some(merged).ok_or_else(options_differ)
     }
 
     fn ledger_shape(&self) -> [usize; 2] {
         [self.shape.iter().product(), self.addends().stored_words()]
     }
+
+    /// A private registry of the operations that fill, add and round such ledgers.
+    fn registry(&self) -> Result<Arc<Registry>> {
+        let mut registry = Registry::empty();
+        partial::register(&mut registry, self.addends())?;
+        Ok(Arc::new(registry))
+    }
 }
 
-fn ledger_registry(addends: Addends) -> Result<Registry> {
-    let mut registry = Registry::empty();
-    partial::register(&mut registry, addends)?;
-    Ok(registry)
+/// The options of a call that reduces the words of each ledger, which lie along the second of two axes.
+fn along_ledgers() -> Result<Options> {
+    Axes::from(1).resolve(2).map(Options::over)
 }
 
-/// Calls an operation of a [`ledger_registry`].
+/// Calls an operation of a [`Settings::registry`] on `x` and the `named` inputs.
 fn run(
     context: &Context,
     registry: &Registry,
@@ -375,10 +320,4 @@ fn run(
         encoder.apply_named(operation, [x], named, options, &[])
     })?;
     Ok(Array::new(context, outputs.swap_remove(0)))
-}
-
-impl std::fmt::Debug for Partial {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("Partial").field(&self.settings).finish()
-    }
 }

@@ -7,11 +7,12 @@ use crate::error::{Error, Result};
 use crate::kinds::MASK;
 use crate::layout::AxisSet;
 use crate::ops::order::{Descent, Quantile};
-use crate::registry::{Call, FromValue, Options};
+use crate::registry::{FromValue, Options};
 
 const NAME: &str = "quantile_search";
 
-/// Finds quantiles of elements that are never together, with the bits that [`Array::quantile`] would give for all of them.
+/// Finds quantiles of elements that are never together, with the bits that [`Array::quantile`] would give for
+/// all of them.
 ///
 /// It takes one pass over the chunks for each byte of their dtype, and keeps 4 KiB of counts for each q and output.
 ///
@@ -33,68 +34,92 @@ const NAME: &str = "quantile_search";
 pub struct QuantileSearch {
     quantile: Quantile,
     reduce: Reduce,
-    /// From the first chunk on.
+    /// `None` until the first chunk.
     state: Option<State>,
 }
 
 #[derive(Clone)]
 struct State {
     settings: Settings,
+    /// The dtype of the quantiles. A later chunk's mask can still change it to a float.
+    result: DType,
     descent: Descent,
-    /// What the kernels need of the descent. Like the counts of this pass, it is replaced and never written.
+    /// What the kernels need of the descent. Like the counts, it is replaced and never written.
     table: Option<Array>,
+    /// The digit counts of the current pass.
     counts: Array,
 }
 
+/// What every chunk must agree on.
 #[derive(Clone, Debug, PartialEq)]
 struct Settings {
-    /// Those of the result.
+    /// The shape of the result.
     shape: Vec<usize>,
-    result: DType,
     elements: DType,
     axes: AxisSet,
     skip_nan: bool,
 }
 
 impl QuantileSearch {
-    /// For these q, with the axes and options of `reduce`. Its mask is for the chunks that bring none.
+    /// Starts a search for the quantiles `q`, with the axes and options of `reduce`. Its mask is for the chunks
+    /// that bring none.
     pub fn new(q: impl Into<Quantile>, reduce: impl Into<Reduce>) -> Self {
         Self { quantile: q.into(), reduce: reduce.into(), state: None }
     }
 
-    /// Takes in a chunk. Only its extents along the reduced axes may differ from the first chunk's. Each pass must have
-    /// the same elements, in any order and any split.
+    /// Adds a chunk to this pass. Only its extents along the reduced axes may differ from the first chunk's.
+    /// Each pass must have the same elements, in any order and any split.
     ///
     /// # Errors
-    /// Its shape or its dtype differs, the search is over, this is in a capture, or as for [`Expr::quantile`]. Nothing
-    /// changes then.
+    /// The chunk's shape or dtype differs, the search is over, this is in a capture, or as for
+    /// [`Expr::quantile`]. Nothing changes then.
     pub fn add(&mut self, chunk: impl Into<Expr>) -> Result<()> {
         self.add_with(chunk, Reduce::all())
     }
 
-    /// [`Self::add`] with the chunk's own mask, which `selection` has. Its other options are ignored.
+    /// Adds a chunk that has its own mask, which `selection` gives. Its other options are ignored.
     ///
     /// # Errors
-    /// As for that.
+    /// As for [`Self::add`].
     pub fn add_with(&mut self, chunk: impl Into<Expr>, selection: Reduce) -> Result<()> {
         let (chunk, mut reduce) = (chunk.into(), self.reduce.clone());
         chunk.refuse_watched(NAME)?;
-        let chunk = reduce.dtype.take().iter().fold(chunk, |chunk, &dtype| chunk.cast(dtype));
+        let chunk = reduce.dtype.take().map(|dtype| chunk.cast(dtype)).unwrap_or(chunk);
         if let Some(mask) = selection.inputs.get(MASK) {
             reduce = reduce.mask(mask);
         }
         let gpu = chunk.context()?;
         let request = self.quantile.clone().request(gpu, &chunk).reduce(reduce);
-        let settings = request.described(|call| Ok(Settings::of(&call)))?;
+        let (settings, result) = request.described(|call| {
+            let (output, &Options { axes, skip_nan, .. }) = (call.output(), call.options());
+            let (shape, elements) = (output.shape().to_vec(), call.input().dtype());
+            Ok((Settings { shape, elements, axes, skip_nan }, output.dtype()))
+        })?;
         gpu.raw_device().refuse_in_capture("adding to a search for quantiles")?;
+
+        // The first chunk's state is kept only if all goes well.
         let mut opened = None;
         let state = match &mut self.state {
             Some(state) => state,
             None => {
-                opened.insert(State::open(gpu, &self.quantile, settings.clone(), chunk.shape()?)?)
+                let Settings { elements, axes, skip_nan, .. } = settings;
+                let qs = Vec::from_value(&self.quantile.q).unwrap_or_default();
+                let (lines, method) =
+                    (axes.reduce(chunk.shape()?, false).iter().product(), self.quantile.method);
+                let descent = Descent::new(gpu.device(), elements, lines, qs, method, skip_nan);
+                opened.insert(State::new(gpu, settings.clone(), result, descent)?)
             }
         };
-        state.check(&Settings { result: state.settings.result, ..settings.clone() })?;
+        state.check_running()?;
+        Error::check_dtype("the chunk", state.settings.elements, settings.elements)?;
+        if settings != state.settings {
+            let (expected, actual) = (state.settings.shape.clone(), settings.shape);
+            return Err(Error::ShapeMismatch {
+                what: "the quantiles of the chunk",
+                expected,
+                actual,
+            });
+        }
         chunk.node_on(state.counts.context())?;
         let table = state.table.as_ref().map(|table| &table.operand);
         let counts = request.described(|mut call| {
@@ -105,8 +130,8 @@ impl QuantileSearch {
         })?;
         state.counts = (&state.counts + Array::new(gpu, counts)).eval()?;
         // A mask on any chunk may leave no element, and only a float can say so.
-        if settings.result.is_float() {
-            state.settings.result = settings.result;
+        if result.is_float() {
+            state.result = result;
         }
         self.state = opened.or(self.state.take());
         Ok(())
@@ -115,8 +140,8 @@ impl QuantileSearch {
     /// Waits for the device, and ends this pass. After the last, it gives the quantiles.
     ///
     /// # Errors
-    /// There has been no chunk, not even an empty one; the search is over; the elements were not those of the pass before;
-    /// or there is no room.
+    /// There has been no chunk, not even an empty one; the search is over; the elements were not those of the
+    /// pass before; or there is no room.
     pub fn end_pass(&mut self) -> Result<Option<Array>> {
         self.end_shared_pass(|_, _| Ok::<_, Error>(()))
     }
@@ -125,17 +150,15 @@ impl QuantileSearch {
     /// their counts to ours. It also gets a description of the search, which must be the same for all.
     ///
     /// # Errors
-    /// Also those of `exchange`.
+    /// As for [`Self::end_pass`], or `exchange` fails.
     pub fn end_shared_pass<E: From<Error>>(
         &mut self,
         exchange: impl FnOnce(&str, &mut [u64]) -> Result<(), E>,
     ) -> Result<Option<Array>, E> {
-        let state = self
-            .state
-            .as_mut()
-            .ok_or_else(|| Error::invalid(NAME, "it has had no chunk; add an empty one"))?;
-        state.check(&state.settings)?;
-        let (Quantile { q, method }, Settings { shape, elements, axes, skip_nan, .. }) =
+        let no_chunk = || Error::invalid(NAME, "it has had no chunk; add an empty one");
+        let state = self.state.as_mut().ok_or_else(no_chunk)?;
+        state.check_running()?;
+        let (Quantile { q, method }, Settings { shape, elements, axes, skip_nan }) =
             (&self.quantile, &state.settings);
         let description = format!(
             "the {} quantiles {q} of {elements} over the axes {:?}{}, of shape {shape:?}, with {} passes left",
@@ -146,102 +169,41 @@ impl QuantileSearch {
         );
         let mut counts = state.counts.to_vec()?;
         exchange(&description, &mut counts)?;
-        let next = state.descended(&counts)?;
-        let result = next.result()?;
+        let mut descent = state.descent.clone();
+        descent.descend(&counts)?;
+        let next =
+            State::new(state.counts.context(), state.settings.clone(), state.result, descent)?;
+        let quantiles = next.quantiles()?;
         *state = next;
-        Ok(result)
-    }
-}
-
-impl Settings {
-    fn of(call: &Call<'_>) -> Self {
-        let (output, &Options { axes, skip_nan, .. }) = (call.output(), call.options());
-        Self {
-            shape: output.shape().to_vec(),
-            result: output.dtype(),
-            elements: call.input().dtype(),
-            axes,
-            skip_nan,
-        }
+        Ok(quantiles)
     }
 }
 
 impl State {
-    fn open(
-        gpu: &Context,
-        quantile: &Quantile,
-        settings: Settings,
-        chunk: &[usize],
-    ) -> Result<Self> {
-        let qs = Vec::from_value(&quantile.q).unwrap_or_default();
-        let lines = settings.axes.reduce(chunk, false).iter().product();
-        let descent = Descent::new(
-            gpu.device(),
-            settings.elements,
-            lines,
-            qs,
-            quantile.method,
-            settings.skip_nan,
-        );
-        Self::new(gpu, settings, descent)
-    }
-
-    fn new(gpu: &Context, settings: Settings, descent: Descent) -> Result<Self> {
+    /// The state at the start of a pass.
+    fn new(gpu: &Context, settings: Settings, result: DType, descent: Descent) -> Result<Self> {
         let table = descent.table().map(|(shape, values)| gpu.array(&values, shape)).transpose()?;
-        Ok(Self {
-            counts: gpu.splat(0, descent.counts_shape(), DType::U64)?,
-            settings,
-            descent,
-            table,
-        })
+        let counts = gpu.splat(0, descent.counts_shape(), DType::U64)?;
+        Ok(Self { settings, result, descent, table, counts })
     }
 
-    fn check(&self, chunk: &Settings) -> Result<()> {
-        let (what, ours) = ("the quantiles of the chunk", &self.settings);
+    fn check_running(&self) -> Result<()> {
         if self.descent.rounds_left() == 0 {
             return Err(Error::invalid(NAME, "it has given its result"));
-        }
-        if chunk.elements != ours.elements {
-            return Err(Error::DTypeMismatch {
-                what: "the chunk",
-                expected: ours.elements,
-                actual: chunk.elements,
-            });
-        }
-        if chunk != ours {
-            return Err(Error::ShapeMismatch {
-                what,
-                expected: ours.shape.clone(),
-                actual: chunk.shape.clone(),
-            });
         }
         Ok(())
     }
 
-    fn descended(&self, counts: &[u64]) -> Result<Self> {
-        let mut descent = self.descent.clone();
-        descent.descend(counts)?;
-        Self::new(self.counts.context(), self.settings.clone(), descent)
-    }
-
-    fn result(&self) -> Result<Option<Array>> {
+    /// The quantiles, once no pass is left.
+    fn quantiles(&self) -> Result<Option<Array>> {
         let Some(table) = self.table.as_ref().filter(|_| self.descent.rounds_left() == 0) else {
             return Ok(None);
         };
-        let gpu = table.context();
-        let by_line = Array::new(
-            gpu,
-            gpu.encode(|encoder| {
-                self.descent.interpolate(&table.operand, !self.settings.result.is_float(), encoder)
-            })?,
-        );
-        by_line
-            .transpose()
-            .cast(self.settings.result)
-            .eval()?
-            .contiguous()?
-            .reshape(&self.settings.shape)
-            .map(Some)
+        let (gpu, is_integer) = (table.context(), !self.result.is_float());
+        let by_line =
+            gpu.encode(|encoder| self.descent.interpolate(&table.operand, is_integer, encoder))?;
+        let by_quantile = Array::new(gpu, by_line).transpose().cast(self.result).eval()?;
+        by_quantile.contiguous()?.reshape(&self.settings.shape).map(Some)
     }
 }
 

@@ -10,15 +10,25 @@ use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::launch::{Input, Operand, Plan, Variant};
 use crate::registry::{Call, Timing};
+use crate::table::{self, Column};
 use std::fmt;
 use std::time::Duration;
 
 /// Candidates and the floor take this many turns, so that all meet the same noise.
 const TURNS: usize = 21;
-/// One that has run for this long sits out the rest.
+/// A candidate that has run for this long in all sits out the remaining turns.
 const SHARE: Duration = Duration::from_millis(500);
 /// A larger floor is no slower for each element.
 const MAX_FLOOR_BYTES: u64 = 256 << 20;
+
+/// The candidate, its three figures, and its twins.
+const COLUMNS: [Column; 5] = [
+    Column::left(0).growing_to(80),
+    Column::right(10),
+    Column::right(7),
+    Column::right(7),
+    Column::left(0),
+];
 
 /// What [`Request::benchmark`] found. It prints as a table.
 #[derive(Clone, Debug)]
@@ -31,19 +41,19 @@ pub struct Benchmark {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Measurement {
-    /// Its name, its variant and its median time, of which a wrong one has none.
+    /// The candidate's name, variant and median time. A wrong candidate has no time.
     pub timing: Timing,
     /// The other algorithms that record the same plan.
     pub twins: Vec<String>,
-    /// What it records, unless that failed.
+    /// What the candidate records, unless recording failed.
     pub plan: Option<Plan>,
-    /// How it differs from the operation's reference.
+    /// How the candidate's result differs from the operation's reference, if it does.
     pub problem: Option<String>,
-    /// Whether the call would run it.
+    /// Whether the call would run this candidate.
     pub is_chosen: bool,
     /// The bytes of the call's inputs and results, over its time.
     pub gigabytes_per_second: Option<f64>,
-    /// Its time over that of a [`Floor`] that moves as many bytes. For a reduction, or for results of
+    /// The candidate's time over that of a [`Floor`] that moves as many bytes. For a reduction, or for results of
     /// at most a quarter of the inputs' size, that is one which reads only the inputs. A call of
     /// less than 32 KiB has none.
     pub floor_ratio: Option<f64>,
@@ -53,7 +63,8 @@ pub struct Measurement {
 #[derive(Clone, Copy)]
 struct Traffic {
     read: u64,
-    written: u64,
+    /// The bytes that are read or written.
+    total: u64,
     is_mostly_read: bool,
 }
 
@@ -82,40 +93,52 @@ impl Request<'_> {
                 Ok((encoder.explain(call)?, Sample::of(call)?, Traffic::of(call), is_pinned))
             })?;
         let chosen = (explanation.clone().into_choice()?, explanation.variant());
-        let (rig, mut runners) = (Rig::new(gpu, &sample)?, Vec::new());
+        let mut rig = Rig::new(gpu, sample)?;
         let entrants = rig.entrants()?;
-        // It comes first, so that it names its twins' row.
+        // The chosen candidate enters first, so that the row of its twins has its name.
         let first = entrants.iter().find(|entrant| entrant.name == chosen.0).ok_or_else(|| {
             let cause = format!("{} cannot be timed, as it takes no given output", chosen.0);
-            Error::invalid(rig.operation(), cause)
+            Error::invalid(&rig.sample.operation, cause)
         })?;
-        Runner::enter(&mut runners, &rig, first, chosen.1)?;
+        rig.enter(first, chosen.1)?;
         for entrant in entrants.iter().filter(|_| !is_pinned) {
             if (&entrant.name, Variant::default()) != (&chosen.0, chosen.1) {
-                Runner::enter(&mut runners, &rig, entrant, Variant::default())?;
+                rig.enter(entrant, Variant::default())?;
             }
         }
 
         let floor = traffic.floor(gpu)?;
         let mut floor_times = Times::default();
         for _ in 0..TURNS {
-            let candidates = runners.iter_mut().filter_map(|runner| {
+            let candidates = rig.runners.iter_mut().filter_map(|runner| {
                 Some((runner.commands.as_ref().ok()?, &mut runner.twins[0].times))
             });
             let floor = floor.as_ref().map(|(commands, _)| (commands, &mut floor_times));
             for (commands, times) in candidates.chain(floor) {
                 if times.0.iter().sum::<Duration>() < SHARE {
-                    let repeats = times.repeats();
-                    times.0.push(gpu.raw_device().time(commands, repeats)? / repeats);
+                    times.0.push(times.measure(gpu, commands)?);
                 }
             }
         }
         let limit = floor_times.median().zip(floor).map(|(time, (_, scale))| time.mul_f64(scale));
-        let mut measurements: Vec<_> = (runners.iter().enumerate())
-            .map(|(place, runner)| Measurement::of(runner, place == 0, traffic, limit))
-            .collect();
+        let limit = limit.filter(|limit| !limit.is_zero());
+        let mut measurements = Vec::new();
+        for Runner { twins, plan, commands } in rig.runners {
+            let timing = twins[0].timing();
+            let time = timing.time.filter(|time| !time.is_zero());
+            measurements.push(Measurement {
+                timing,
+                twins: twins.into_iter().skip(1).map(|twin| twin.candidate.algorithm).collect(),
+                plan,
+                problem: commands.err(),
+                is_chosen: measurements.is_empty(),
+                gigabytes_per_second: time
+                    .map(|time| traffic.total as f64 / time.as_nanos() as f64),
+                floor_ratio: time.zip(limit).map(|(time, limit)| time.div_duration_f64(limit)),
+            });
+        }
         measurements.sort_by_key(|measurement| measurement.timing.time.unwrap_or(Duration::MAX));
-        Ok(Benchmark { call: sample.description, measurements })
+        Ok(Benchmark { call: rig.sample.description, measurements })
     }
 }
 
@@ -130,21 +153,14 @@ impl Traffic {
         let inputs = call.inputs.iter().flat_map(Input::operands).filter(|x| x.is_stored());
         let read: u64 = inputs.map(bytes).fold(0, u64::saturating_add);
         let written = call.outputs().iter().map(bytes).fold(0, u64::saturating_add);
-        Self {
-            read,
-            written,
-            is_mostly_read: call.signature().notes.reduces || written <= read / 4,
-        }
-    }
-
-    fn total(self) -> u64 {
-        self.read.saturating_add(self.written)
+        let is_mostly_read = call.signature().notes.reduces || written <= read / 4;
+        Self { read, total: read.saturating_add(written), is_mostly_read }
     }
 
     /// The commands of a floor of about this size, and what to multiply its time by. None if the call
     /// is smaller than any, or the device has no room for one.
     fn floor(self, gpu: &Context) -> Result<Option<(Captured, f64)>> {
-        let wanted = if self.is_mostly_read { self.read } else { self.total() / 2 };
+        let wanted = if self.is_mostly_read { self.read } else { self.total / 2 };
         let (least, most) = (4 * Floor::GRAIN as u64, MAX_FLOOR_BYTES);
         if wanted < least {
             return Ok(None);
@@ -163,25 +179,8 @@ impl Traffic {
     }
 }
 
-impl Measurement {
-    fn of(runner: &Runner, is_chosen: bool, traffic: Traffic, limit: Option<Duration>) -> Self {
-        let timing = runner.twins[0].timing();
-        let time = timing.time.filter(|time| !time.is_zero());
-        let limit = limit.filter(|limit| !limit.is_zero());
-        Self {
-            timing,
-            twins: runner.twins[1..].iter().map(|twin| twin.candidate.algorithm.clone()).collect(),
-            plan: runner.plan.clone(),
-            problem: runner.commands.as_ref().err().cloned(),
-            is_chosen,
-            gigabytes_per_second: time.map(|time| traffic.total() as f64 / time.as_nanos() as f64),
-            floor_ratio: time.zip(limit).map(|(time, limit)| time.div_duration_f64(limit)),
-        }
-    }
-}
-
 impl Benchmark {
-    /// The fastest first, and the wrong ones last.
+    /// A measurement for each distinct candidate: the fastest first, and the wrong ones last.
     pub fn measurements(&self) -> &[Measurement] {
         &self.measurements
     }
@@ -189,29 +188,22 @@ impl Benchmark {
 
 impl fmt::Display for Benchmark {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = |own: &Measurement| format!("{}{}", own.timing.algorithm, own.timing.variant);
-        let width =
-            self.measurements.iter().map(|own| name(own).chars().count()).fold(9, usize::max);
-        writeln!(f, "{}", self.call)?;
-        write!(
-            f,
-            "  {:width$} {:>11} {:>8} {:>8}  twins",
-            "candidate", "median µs", "GB/s", "× floor"
-        )?;
-        for own in &self.measurements {
-            write!(f, "\n{} {:width$} ", if own.is_chosen { '*' } else { ' ' }, name(own))?;
+        let row = |own: &Measurement| {
+            let Timing { algorithm, variant, time, .. } = &own.timing;
+            let name = format!("{} {algorithm}{variant}", if own.is_chosen { '*' } else { ' ' });
             if let Some(problem) = &own.problem {
-                write!(f, "WRONG: {problem}")?;
-                continue;
+                return vec![name, format!("WRONG: {problem}")];
             }
             let shown = |figure: Option<f64>, digits: usize| {
                 figure.map(|figure| format!("{figure:.digits$}")).unwrap_or_default()
             };
-            let time = shown(own.timing.time.map(|time| time.as_secs_f64() * 1e6), 1);
+            let time = shown(time.map(|time| time.as_secs_f64() * 1e6), 1);
             let (rate, ratio) = (shown(own.gigabytes_per_second, 1), shown(own.floor_ratio, 2));
-            let figures = format!("{time:>11} {rate:>8} {ratio:>8}  {}", own.twins.join(", "));
-            f.write_str(figures.trim_end())?;
-        }
-        Ok(())
+            vec![name, time, rate, ratio, own.twins.join(", ")]
+        };
+        let headings = ["  candidate", "median µs", "GB/s", "× floor", "twins"].map(str::to_owned);
+        let rows = [headings.to_vec()].into_iter().chain(self.measurements.iter().map(row));
+        f.write_str(&self.call)?;
+        table::lines(&COLUMNS, rows).try_for_each(|line| write!(f, "\n{line}"))
     }
 }

@@ -1,12 +1,14 @@
 //! The calls to tune, without their data.
 
 use crate::array::{Context, Request};
+use crate::conformance::Valid;
 use crate::device::lock;
 use crate::error::{Error, Result};
 use crate::kinds::KEYS;
 use crate::launch::{Input, Operand, Storage};
-use crate::registry::{Call, Class, Inputs, Options, Outputs, TestCall, TestInput};
-use std::ops::RangeInclusive;
+use crate::registry::{
+    Call, Class, Inputs, Options, Order, Outputs, Registry, TestCall, TestInput,
+};
 use std::sync::{Arc, Mutex};
 
 /// An application with more classes of call than this has outgrown any budget.
@@ -16,6 +18,7 @@ const MAX_SAMPLES: usize = 4096;
 #[derive(Clone, Debug, Default)]
 pub struct Calls(pub(super) Vec<(Class, Sample)>);
 
+/// One call, with the layouts of its operands but none of their data.
 #[derive(Clone, Debug)]
 pub(super) struct Sample {
     pub(super) operation: String,
@@ -23,7 +26,7 @@ pub(super) struct Sample {
     pub(super) description: String,
     pub(super) inputs: Inputs,
     /// For each input, the values that may be made up for it, if not all will do.
-    pub(super) valid_values: Vec<Option<RangeInclusive<f64>>>,
+    pub(super) valid_values: Vec<Option<Valid>>,
     pub(super) options: Options,
     pub(super) outputs: Outputs,
 }
@@ -33,7 +36,7 @@ impl Calls {
     /// their operation gives no [`Class`], and those of functions with tables, are left out.
     ///
     /// # Errors
-    /// Those of `work`.
+    /// Any error of `work`.
     pub fn watch<T>(gpu: &Context, work: impl FnOnce() -> Result<T>) -> Result<(T, Self)> {
         let calls = Arc::new(Mutex::new(Self::default()));
         let (noted, earlier) = (Arc::downgrade(&calls), gpu.registry().observer.clone());
@@ -52,7 +55,7 @@ impl Calls {
         Ok((result?, std::mem::take(&mut lock(&calls))))
     }
 
-    /// Just this call, which is not run. Of an expression that takes several kernels, it is the last.
+    /// A set of just this call, which is not run. Of an expression that takes several kernels, it is the last.
     ///
     /// # Errors
     /// As for [`Request::run`]; or a profile has no place for the call, as its operation gives it no
@@ -70,16 +73,14 @@ impl Calls {
         self.0.len()
     }
 
-    /// Whether there are none.
+    /// Whether there is no class to tune.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     pub(super) fn note(&mut self, call: &Call<'_>) {
         let is_known = |class: &Class| {
-            self.0
-                .iter()
-                .any(|(known, sample)| known == class && sample.operation == call.operation())
+            self.0.iter().any(|(known, own)| known == class && own.operation == call.operation())
         };
         if self.len() < MAX_SAMPLES
             && let Some(class) = call.class().filter(|class| !is_known(class))
@@ -92,10 +93,9 @@ impl Calls {
 
 impl Sample {
     pub(super) fn of(call: &Call<'_>) -> Result<Self> {
-        if call
-            .all_operands()
-            .any(|operand| matches!(operand.storage, Storage::Table(..) | Storage::Faults(_)))
-        {
+        let is_table =
+            |own: &Operand| matches!(own.storage, Storage::Table(..) | Storage::Faults(_));
+        if call.all_operands().any(is_table) {
             return Err(Error::invalid(call.operation(), "a function's table cannot be made up"));
         }
         // The data is made on the host, so this cannot wait for the device to refuse it.
@@ -117,10 +117,8 @@ impl Sample {
             let valid = if position < own {
                 call.entry.operation.valid_values(&described, position)
             } else {
-                options
-                    .groups()
-                    .filter(|_| options.selector(KEYS) == Some(position))
-                    .map(|groups| 0.0..=groups as f64 - 1.0)
+                let groups = options.groups().filter(|_| options.selector(KEYS) == Some(position));
+                groups.map(|groups| 0.0..=groups as f64 - 1.0)
             };
             // What an expression would make of made-up data may not be valid.
             if valid.is_some()
@@ -136,16 +134,36 @@ impl Sample {
         let (operation, description) = (call.operation().to_owned(), call.to_string());
         Ok(Self { operation, description, inputs, valid_values, options, outputs })
     }
+
+    /// The operands of all inputs, and then the outputs.
+    pub(super) fn operands(&self) -> impl Iterator<Item = &Operand> {
+        self.inputs.iter().flat_map(Input::operands).chain(&self.outputs)
+    }
+
+    /// The device memory that the call's buffers take.
+    pub(super) fn bytes(&self) -> u128 {
+        self.operands().filter(|operand| operand.is_stored()).map(span_bytes).sum()
+    }
+
+    pub(super) fn order<'r>(&self, registry: &'r Registry) -> Result<Order<'r>> {
+        let entry = registry.entry(&self.operation)?;
+        let order = Order::new(entry, self.inputs.clone(), self.options.clone(), &self.outputs);
+        Ok(Order { is_settled: true, ..order })
+    }
 }
 
-/// With the same strides and alignment, as near the start of a buffer as that allows.
+/// The bytes from the start of an operand's buffer to the end of its last element.
+pub(super) fn span_bytes(operand: &Operand) -> u128 {
+    operand.layout.span().end as u128 * operand.dtype.size() as u128
+}
+
+/// `operand` without its buffer, but with the same strides and alignment,
+/// as near the start of a buffer as that allows.
 fn without_data(operand: &Operand) -> Operand {
     if !operand.is_stored() {
         return operand.clone();
     }
-    let layout = operand
-        .layout
-        .clone()
-        .starting_at(operand.layout.offset() - operand.layout.span().start / 256 * 256);
+    let offset = operand.layout.offset() - operand.layout.span().start / 256 * 256;
+    let layout = operand.layout.clone().starting_at(offset);
     Operand { storage: Storage::Pending, layout, dtype: operand.dtype }
 }

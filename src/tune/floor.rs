@@ -15,7 +15,7 @@ const FOR_GPUS: (usize, [usize; 4]) = (128, [1, 4, 16, 64]);
 const READ_BLOCK: usize = 4;
 const TRIALS: usize = 5;
 
-/// For CPUs, for CPUs with f64, and for GPUs.
+/// The kernels for CPUs, for CPUs with f64, and for GPUs.
 static READ: [Shader; 3] =
     [built_in!("floor/read_8"), built_in!("floor/read_doubles"), built_in!("floor/read_128")];
 static MAP: [Shader; 3] =
@@ -30,7 +30,7 @@ pub struct Floor {
 }
 
 impl Floor {
-    /// The elements of an input are a multiple of this.
+    /// An input's number of elements must be a multiple of this.
     pub const GRAIN: usize = 1 << 13;
 
     /// Finds the fastest way to read `input`. It gives the sums of [`Self::input`] over axes 1 and 3.

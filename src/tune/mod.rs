@@ -19,7 +19,6 @@
 mod benchmark;
 mod calls;
 mod floor;
-mod race;
 mod rig;
 mod runner;
 mod sweep;

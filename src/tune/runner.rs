@@ -2,8 +2,10 @@
 
 use super::Candidate;
 use super::rig::Rig;
+use crate::array::Context;
 use crate::device::Captured;
-use crate::error::{Error, Result};
+use crate::error::Error::{DeviceLost, MissingFeature, OutOfMemory};
+use crate::error::Result;
 use crate::launch::{Plan, Variant};
 use crate::registry::Timing;
 use std::time::Duration;
@@ -19,15 +21,16 @@ pub(super) struct Entrant {
     pub(super) digest: u64,
 }
 
-/// One distinct plan.
+/// One distinct plan in a race.
 pub(super) struct Runner {
     /// The candidates that record it. They share its verdict and its runs.
     pub(super) twins: Vec<Twin>,
     pub(super) plan: Option<Plan>,
-    /// Or what is wrong with it.
+    /// The recorded commands, or what is wrong with them.
     pub(super) commands: Result<Captured, String>,
 }
 
+/// One of the candidates that record the same plan.
 pub(super) struct Twin {
     pub(super) candidate: Candidate,
     digest: u64,
@@ -37,38 +40,35 @@ pub(super) struct Twin {
 #[derive(Default)]
 pub(super) struct Times(pub(super) Vec<Duration>);
 
-impl Runner {
-    /// Builds a candidate and checks it, which also warms it up. The twin of one of `runners` joins
-    /// that instead. A variant that changes nothing is dropped.
-    pub(super) fn enter(
-        runners: &mut Vec<Self>,
-        rig: &Rig<'_>,
-        entrant: &Entrant,
-        variant: Variant,
-    ) -> Result<()> {
-        let captured = rig.capture(&entrant.name, variant);
-        let plan = captured.as_ref().ok().map(|commands| rig.plan(commands));
-        let (operation, algorithm) = (rig.operation().to_owned(), entrant.name.clone());
+impl Rig<'_> {
+    /// Builds a candidate and checks it, which also warms it up. If an earlier candidate has the same plan, this one
+    /// joins its runner instead. A variant that changes nothing is dropped.
+    pub(super) fn enter(&mut self, entrant: &Entrant, variant: Variant) -> Result<()> {
+        let captured = self.capture(&entrant.name, variant);
+        let plan =
+            captured.as_ref().ok().map(|own| Plan::of(own.commands(), self.sample.operands()));
+        let (operation, algorithm) = (self.sample.operation.clone(), entrant.name.clone());
         let candidate = Candidate { operation, algorithm, variant };
         let twin = Twin { candidate, digest: entrant.digest, times: Times::default() };
-        if let Some(known) = runners.iter_mut().find(|known| plan.is_some() && known.plan == plan) {
+        let is_twin = |known: &&mut Runner| plan.is_some() && known.plan == plan;
+        if let Some(known) = self.runners.iter_mut().find(is_twin) {
             known.twins.extend((variant == Variant::default()).then_some(twin));
             return Ok(());
         }
-        let checked = captured.and_then(|own| Ok(rig.check(&own)?.map_or(Ok(own), Err)));
-        let commands = match checked {
-            Err(
-                error @ (Error::OutOfMemory { .. }
-                | Error::DeviceLost
-                | Error::MissingFeature { .. }),
-            ) => return Err(error),
-            Err(error) => Err(error.to_string()),
+        let commands = match captured.and_then(|own| Ok(self.check(&own)?.map_or(Ok(own), Err))) {
             Ok(verdict) => verdict,
+            // These errors are not the candidate's fault.
+            Err(error @ (OutOfMemory { .. } | DeviceLost | MissingFeature { .. })) => {
+                return Err(error);
+            }
+            Err(error) => Err(error.to_string()),
         };
-        runners.push(Self { twins: vec![twin], plan, commands });
+        self.runners.push(Runner { twins: vec![twin], plan, commands });
         Ok(())
     }
+}
 
+impl Runner {
     pub(super) fn best(&self) -> Option<Duration> {
         self.twins.iter().filter_map(|twin| twin.times.best()).min()
     }
@@ -104,9 +104,10 @@ impl Times {
         Self(self.0.iter().map(|run| run.abs_diff(median)).collect()).median().unwrap_or_default()
     }
 
-    /// How often to repeat the commands in the next run.
-    pub(super) fn repeats(&self) -> u32 {
+    /// Times one more run of `commands`, which is repeated if the earlier runs were short.
+    pub(super) fn measure(&self, gpu: &Context, commands: &Captured) -> Result<Duration> {
         let wanted = self.best().map_or(1, |best| SHORTEST_RUN.div_duration_f64(best) as u32);
-        wanted.clamp(1, MAX_REPEATS)
+        let repeats = wanted.clamp(1, MAX_REPEATS);
+        Ok(gpu.raw_device().time(commands, repeats)? / repeats)
     }
 }

@@ -33,20 +33,17 @@ impl Calls {
         let matrix = |rows: u32, columns: u32| Operand::pending(&[1 << rows, 1 << columns], F32);
         for &size in &SIZES[..if gpu.device().kind() == DeviceKind::Cpu { 3 } else { 4 }] {
             let sides = SIDES.into_iter().filter(|side| 2 * side <= size);
-            let shapes: Vec<_> =
-                sides.flat_map(|side| [(side, size - side), (size - side, side)]).collect();
+            let shapes = sides.flat_map(|side| [(side, size - side), (size - side, side)]);
             for operation in ["vkarray::sum", "vkarray::mean", "vkarray::var"] {
                 add(operation, matrix(0, size)?.into(), &[1])?;
-                for (&(rows, columns), axis) in
-                    shapes.iter().flat_map(|shape| [(shape, 0), (shape, 1)])
-                {
-                    add(operation, matrix(rows, columns)?.into(), &[axis])?;
+                for (rows, columns) in shapes.clone() {
+                    add(operation, matrix(rows, columns)?.into(), &[0])?;
+                    add(operation, matrix(rows, columns)?.into(), &[1])?;
                 }
             }
-            let (x, two) = (Input::from(matrix(size / 2, size / 2)?), [Operand::number(2, F32)]);
-            for other in [matrix(size / 2, size / 2)?, matrix(0, size / 2)?, two[0].clone()]
-                .map(|other| [other])
-            {
+            let (square, two) = (matrix(size / 2, size / 2)?, [Operand::number(2, F32)]);
+            let x = Input::from(square.clone());
+            for other in [[square], [matrix(0, size / 2)?], two.clone()] {
                 add("vkarray::add", x.clone().apply(&ADD, &other)?, &[])?;
                 add("vkarray::mul", x.clone().apply(&MUL, &other)?, &[])?;
                 add("vkarray::map", x.clone().apply(&MUL, &two)?.apply(&ADD, &other)?, &[])?;

@@ -1,9 +1,8 @@
 //! Checks and times the candidates of each call, within a budget.
 
 use super::calls::Sample;
-use super::race::{FINALS, HEATS, race};
 use super::rig::Rig;
-use super::runner::{Entrant, Runner, Twin};
+use super::runner::{Runner, Twin};
 use super::{Calls, Profile};
 use crate::array::Context;
 use crate::conformance::{Limit, Progress};
@@ -15,6 +14,10 @@ use std::time::Duration;
 
 const DEFAULT_BUDGET: Duration = Duration::from_secs(100);
 const DEFAULT_MEMORY: u64 = 512 << 20;
+/// The rounds of a race that pick the algorithm whose variants are tried. A final round follows for each margin.
+const HEATS: usize = 2;
+/// After each round, a runner whose best time is above this multiple of the lead's is dropped.
+const MARGINS: [f64; 7] = [3.0, 1.6, 1.3, 1.3, 1.2, 1.2, 1.2];
 
 type Clock<'a> = Box<dyn FnMut(&Candidate, Duration) -> Duration + 'a>;
 
@@ -33,11 +36,11 @@ pub struct Tuner<'a> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Candidate {
-    /// Its operation.
+    /// The name of the algorithm's operation.
     pub operation: String,
-    /// Its name.
+    /// The algorithm's name.
     pub algorithm: String,
-    /// Its variant.
+    /// The changes to the algorithm's walk.
     pub variant: Variant,
 }
 
@@ -64,7 +67,7 @@ pub struct Outcome {
 }
 
 impl<'a> Tuner<'a> {
-    /// With 100 s and 512 MiB to spend.
+    /// A tuner with 100 s and 512 MiB to spend.
     pub fn new(gpu: &'a Context) -> Self {
         Self {
             gpu,
@@ -130,55 +133,49 @@ impl<'a> Tuner<'a> {
         self.limit.check(self.progress)
     }
 
-    /// None if it was cut short.
+    /// The timings of a call's candidates, or `None` if tuning was cut short.
     fn tune(&mut self, sample: &Sample) -> Result<Option<Vec<Timing>>> {
-        let (rig, mut runners) = (Rig::new(self.gpu, sample)?, Vec::new());
-        let finished = self.compete(&rig, sample, &mut runners);
-        runners.iter().for_each(|runner| self.note_if_wrong(runner, sample));
-        let mut timings: Vec<_> =
-            runners.iter().flat_map(|one| &one.twins).map(Twin::timing).collect();
-        timings.iter_mut().take(1).for_each(|timing| timing.is_default = true);
-        Ok(finished?.then_some(timings))
+        let mut rig = Rig::new(self.gpu, sample.clone())?;
+        let finished = self.compete(&mut rig);
+        rig.runners.iter().for_each(|runner| self.note_if_wrong(runner, sample));
+        let twins = rig.runners.iter().flat_map(|runner| &runner.twins).enumerate();
+        let timings = twins.map(|(rank, twin)| Timing { is_default: rank == 0, ..twin.timing() });
+        Ok(finished?.then(|| timings.collect()))
     }
 
     /// Races the algorithms, and then the leader's variants with them. Says whether it finished.
-    fn compete(
-        &mut self,
-        rig: &Rig<'_>,
-        sample: &Sample,
-        runners: &mut Vec<Runner>,
-    ) -> Result<bool> {
-        let entrants = rig.entrants()?;
-        let memory_before = self.gpu.memory_used().saturating_sub(sample.bytes() as u64);
-        let enter = |tuner: &mut Self, runners: &mut Vec<Runner>, entrant: &Entrant, variant| {
-            let has_room = tuner.gpu.memory_used().saturating_sub(memory_before) < tuner.memory;
-            let may = has_room && !tuner.must_stop();
-            if may {
-                Runner::enter(runners, rig, entrant, variant).map(|()| true)
-            } else {
-                Ok(false)
-            }
-        };
+    fn compete(&mut self, rig: &mut Rig<'_>) -> Result<bool> {
+        let (gpu, entrants) = (self.gpu, rig.entrants()?);
+        let memory_before = gpu.memory_used().saturating_sub(rig.sample.bytes() as u64);
+        let max_memory = self.memory;
+        let has_room = || gpu.memory_used().saturating_sub(memory_before) < max_memory;
         for (rank, entrant) in entrants.iter().enumerate() {
-            let is_worth_timing = rank == 0 || !entrant.variants.is_empty();
-            if is_worth_timing && !enter(self, runners, entrant, Variant::default())? {
-                return Ok(false);
+            // An algorithm with no variants says that it is not worth timing.
+            if rank == 0 || !entrant.variants.is_empty() {
+                if !has_room() || self.must_stop() {
+                    return Ok(false);
+                }
+                rig.enter(entrant, Variant::default())?;
             }
         }
         // If all are wrong, the fault is in the call's own functions, and says nothing of its class.
-        if runners.iter().all(|runner| runner.commands.is_err()) {
+        if rig.runners.iter().all(|runner| runner.commands.is_err()) {
             return Ok(false);
         }
-        self.race(runners, HEATS)?;
-        let timed = (runners.iter().flat_map(|one| &one.twins))
-            .filter_map(|twin| Some((twin.times.median()?, &twin.candidate)));
-        let leader = timed.min_by_key(|&(time, _)| time).map(|(_, own)| own.algorithm.clone());
+        self.race(&mut rig.runners, HEATS)?;
+
+        let timings = rig.runners.iter().flat_map(|runner| &runner.twins).map(Twin::timing);
+        let leader = timings.filter(|own| own.time.is_some()).min_by_key(|own| own.time);
+        let leader = leader.map(|timing| timing.algorithm);
         for entrant in entrants.iter().filter(|entrant| Some(&entrant.name) == leader.as_ref()) {
-            for &variant in entrant.variants.iter().filter(|&&own| own != Variant::default()) {
-                enter(self, runners, entrant, variant)?;
+            for &variant in &entrant.variants {
+                if variant != Variant::default() && has_room() && !self.must_stop() {
+                    rig.enter(entrant, variant)?;
+                }
             }
         }
-        Ok(self.race(runners, FINALS)? && !self.limit.is_reached())
+        self.race(&mut rig.runners, MARGINS.len())?;
+        Ok(!self.limit.is_reached())
     }
 
     fn note_if_wrong(&mut self, runner: &Runner, sample: &Sample) {
@@ -191,18 +188,25 @@ impl<'a> Tuner<'a> {
         }
     }
 
-    fn race(&mut self, runners: &mut [Runner], rounds: usize) -> Result<bool> {
-        race(runners, rounds, |commands, twins| {
-            if self.must_stop() {
-                return Ok(false);
+    /// Times the runners in turn for `rounds` more rounds, in which clear losers drop out. The first runner is the
+    /// default, which is never dropped, since each gain is measured against it.
+    fn race(&mut self, runners: &mut [Runner], rounds: usize) -> Result<()> {
+        for _ in 0..rounds {
+            let lead = runners.iter().filter_map(Runner::best).min().unwrap_or_default();
+            for (position, runner) in runners.iter_mut().enumerate() {
+                let margin = MARGINS[runner.twins[0].times.0.len().clamp(1, MARGINS.len()) - 1];
+                let is_slow =
+                    runner.best().is_some_and(|best| best.div_duration_f64(lead) > margin);
+                let Ok(commands) = &runner.commands else { continue };
+                if (position == 0 || !is_slow) && !self.must_stop() {
+                    let measured = runner.twins[0].times.measure(self.gpu, commands)?;
+                    for twin in &mut runner.twins {
+                        twin.times.0.push((self.clock)(&twin.candidate, measured));
+                    }
+                }
             }
-            let repeats = twins[0].times.repeats();
-            let measured = self.gpu.raw_device().time(commands, repeats)? / repeats;
-            for twin in twins {
-                twin.times.0.push((self.clock)(&twin.candidate, measured));
-            }
-            Ok(true)
-        })
+        }
+        Ok(())
     }
 }
 

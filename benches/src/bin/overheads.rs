@@ -4,7 +4,7 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 use vkarray::tune::{Calls, Tuner};
-use vkarray::{Array, Context, DType, Result};
+use vkarray::{Array, Context, DType, Reduce, Result, Scan};
 
 /// Fewer than fill a batch, so that there is one submission, and no wait.
 const CALLS: u32 = 50;
@@ -44,9 +44,13 @@ fn main() -> Result<()> {
 
     // A number that is new each time makes the call a new one.
     let step = Cell::new(0.0);
-    let calls: [(&str, &dyn Fn() -> Result<Array>); 3] = [
+    let calls: [(&str, &dyn Fn() -> Result<Array>); 7] = [
         ("x + 1", &|| (&x + 1.0).eval()),
         ("sum", &|| x.sum(..)),
+        ("var", &|| x.var(0)),
+        ("var with the parameter ddof", &|| x.var(Reduce::over(0).ddof(0))),
+        ("cumsum", &|| x.cumsum(0)),
+        ("cumsum with the parameter reverse", &|| x.cumsum(Scan::along(0).reverse())),
         ("x + a new number", &|| (&x + step.replace(step.get() + 1.0)).eval()),
     ];
     for (name, call) in calls {

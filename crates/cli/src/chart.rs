@@ -75,13 +75,13 @@ pub(crate) fn draw(classes: &[TunedClass]) -> Document {
         page.place(key, (CELL.0 + text_width(&name), LINE + MARGIN / 2));
     }
     let ranks: BTreeMap<_, _> = ranks.collect();
-    for classes in classes.chunk_by(|a, b| a.device() == b.device()) {
-        page.write(&printable(classes[0].device()), "bold");
+    for classes in classes.chunk_by(|a, b| a.device == b.device) {
+        page.write(&printable(&classes[0].device), "bold");
         let mut panels = BTreeMap::<_, Vec<_>>::new();
         for class in classes {
-            // Those of one size are a single row, so they go together.
-            let has_one_size = class.log2_sizes()[1] == 0;
-            let title = format!("{}, {}", printable(class.operation()), summary::kind(class));
+            // A panel whose classes vary in only one size is a single row, so such panels are sorted together.
+            let has_one_size = class.log2_sizes[1] == 0;
+            let title = format!("{}, {}", printable(&class.operation), summary::kind(class));
             panels.entry((has_one_size, title)).or_default().push(class);
         }
         for ((_, title), classes) in panels {
@@ -107,7 +107,7 @@ fn panel(
     ranks: &BTreeMap<&str, usize>,
 ) -> (Group, (usize, usize)) {
     let sizes = |axis: usize| -> Vec<u8> {
-        let distinct: BTreeSet<_> = classes.iter().map(|class| class.log2_sizes()[axis]).collect();
+        let distinct: BTreeSet<_> = classes.iter().map(|class| class.log2_sizes[axis]).collect();
         distinct.into_iter().collect()
     };
     let (columns, rows) = (sizes(0), sizes(1));
@@ -130,7 +130,7 @@ fn panel(
         figure.append(small("elements", (0, 0)).set("transform", turned));
     }
     for class in classes {
-        let ([outputs, elements, _], winner) = (class.log2_sizes(), class.winner());
+        let ([outputs, elements, _], winner) = (class.log2_sizes, class.winner());
         let (x, y) = (left_of(outputs), top_of(elements));
         let Some(&rank) = winner.and_then(|winner| ranks.get(&*winner.algorithm)) else { continue };
         let mut mark = Group::new().add(Title::new(summary::timed(winner))).add(cell((x, y), rank));

@@ -3,37 +3,35 @@
 use crate::text::printable;
 use std::io::{self, Write};
 use vkarray::Timing;
+use vkarray::table::{self, Column};
 use vkarray::tune::TunedClass;
 
 const HEADINGS: [&str; 7] =
     ["operation", "class", "outputs", "elements", "by score", "winner", "gain"];
+const COLUMNS: [Column; HEADINGS.len()] = [Column::left(0).growing_to(60); HEADINGS.len()];
 
 /// For each device, a row for each class, and what they come to.
 pub(crate) fn print_table(classes: &[TunedClass], out: &mut impl Write) -> io::Result<()> {
     if classes.is_empty() {
         return writeln!(out, "the profile has no timings");
     }
-    for (position, classes) in classes.chunk_by(|a, b| a.device() == b.device()).enumerate() {
-        let rows: Vec<_> =
-            [HEADINGS.map(str::to_owned)].into_iter().chain(classes.iter().map(row)).collect();
-        let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
-        let widths: [_; HEADINGS.len()] = std::array::from_fn(|at| width(at).unwrap_or(0).min(60));
+    for (position, classes) in classes.chunk_by(|a, b| a.device == b.device).enumerate() {
         let gap = if position > 0 { "\n" } else { "" };
-        writeln!(out, "{gap}{}", printable(classes[0].device()))?;
-        for row in &rows {
-            let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
-            writeln!(out, "{}", cells.collect::<String>().trim_end())?;
+        writeln!(out, "{gap}{}", printable(&classes[0].device))?;
+        let headings = HEADINGS.map(str::to_owned).to_vec();
+        for line in table::lines(&COLUMNS, [headings].into_iter().chain(classes.iter().map(row))) {
+            writeln!(out, "{line}")?;
         }
         writeln!(out, "{}", gains(classes))?;
     }
     Ok(())
 }
 
-fn row(class: &TunedClass) -> [String; HEADINGS.len()] {
-    let [outputs, elements, _] = class.log2_sizes().map(|log2| format!("2^{log2}"));
+fn row(class: &TunedClass) -> Vec<String> {
+    let [outputs, elements, _] = class.log2_sizes.map(|log2| format!("2^{log2}"));
     let gain = class.gain().map(|gain| format!("{gain:.2}×")).unwrap_or_default();
-    let (operation, kind) = (printable(class.operation()).into_owned(), kind(class));
-    [
+    let (operation, kind) = (printable(&class.operation).into_owned(), kind(class));
+    vec![
         operation,
         kind,
         outputs,
@@ -44,9 +42,9 @@ fn row(class: &TunedClass) -> [String; HEADINGS.len()] {
     ]
 }
 
-/// With its third size, if it has one.
+/// The kind of `class`, followed by its third size if it has one.
 pub(crate) fn kind(class: &TunedClass) -> String {
-    match (printable(class.kind()), class.log2_sizes()[2]) {
+    match (printable(&class.kind), class.log2_sizes[2]) {
         (kind, 0) => kind.into_owned(),
         (kind, third) => format!("{kind} by 2^{third}"),
     }

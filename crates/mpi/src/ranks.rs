@@ -142,7 +142,7 @@ impl Ranks {
     /// next call that they make, within their own work or at its end.
     ///
     /// # Errors
-    /// That of this rank's work, or else [`Error::RankFailed`].
+    /// The error of this rank's own work, or [`Error::RankFailed`] if only another rank failed.
     pub fn together<T, E: Display + From<Error>>(
         &self,
         work: impl FnOnce() -> Result<T, E>,

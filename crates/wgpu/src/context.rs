@@ -28,10 +28,10 @@ impl WgpuContext {
         Self::with_builder(Context::builder(), device, queue)
     }
 
-    /// The same with the extensions, profile and limits of `builder`.
+    /// A context on a wgpu device, with the extensions, profile and limits of `builder`.
     ///
     /// # Errors
-    /// Also those of [`ContextBuilder::build`].
+    /// As for [`Self::new`] and [`ContextBuilder::build`].
     pub fn with_builder(
         builder: ContextBuilder,
         device: &wgpu::Device,

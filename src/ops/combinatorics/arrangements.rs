@@ -6,7 +6,7 @@ use crate::launch::Input;
 use crate::{Error, Result, Scalar};
 use std::ops::Range;
 
-/// Keeps a row within the drivers' limit on loop passes.
+/// The most elements to arrange, which keeps a row within the drivers' limit on loop passes.
 const MAX_ELEMENTS: u64 = 4096;
 
 /// Ways to take `length` of `n` elements, with a range of ranks that all exist.
@@ -19,7 +19,7 @@ pub(super) struct Arrangements {
 
 impl Arrangements {
     pub(super) fn new(listing: Listing, operands: &[Input]) -> Result<Self> {
-        let invalid = |cause: String| Error::invalid(listing.name(), cause);
+        let invalid = |cause: &str| Err(Error::invalid(listing.name(), cause));
         let natural = |operand: &Input| match operand.as_number()? {
             Scalar::Integer(value) => u64::try_from(value).ok(),
             _ => None,
@@ -28,16 +28,11 @@ impl Arrangements {
         let (n, length, ranks) = match (listing, numbers.as_deref()) {
             (Listing::Combinations, Some(&[n, k, start, end])) => (n, k, start..end),
             (Listing::Permutations, Some(&[n, start, end])) => (n, n, start..end),
-            _ => {
-                return Err(invalid(
-                    "its operands must be whole numbers, none negative".to_owned(),
-                ));
-            }
+            _ => return invalid("its operands must be whole numbers, none negative"),
         };
         if n > MAX_ELEMENTS || length > n || ranks.start > ranks.end {
-            return Err(invalid(format!(
-                "it needs k <= n <= {MAX_ELEMENTS}, and ranks that do not fall"
-            )));
+            let limits = format!("it needs k <= n <= {MAX_ELEMENTS}, and ranks that do not fall");
+            return invalid(&limits);
         }
         let total = count(listing, n, length)
             .ok_or_else(|| Error::CountOverflow { operation: listing.name().to_owned(), n })?;
@@ -51,28 +46,26 @@ impl Arrangements {
     /// before it.
     pub(super) fn at(&self, mut rank: u64) -> Vec<u32> {
         let mut candidates: Vec<_> = (0..self.n).collect();
-        let mut place = |still_wanted: u32| {
+        let place = |still_wanted: u32| {
             let mut position = 0;
             loop {
+                // A combination rises, so the candidates before its element are gone too.
                 let skipped = if self.listing == Listing::Combinations { position } else { 0 };
                 let others = (candidates.len() - 1 - skipped) as u64;
-                match rank.checked_sub(
-                    count(self.listing, others, still_wanted.into()).unwrap_or(u64::MAX),
-                ) {
-                    Some(rest) => (rank, position) = (rest, position + 1),
-                    None => {
-                        let element = candidates.remove(position);
-                        candidates.drain(..skipped);
-                        return element;
-                    }
+                let passed = count(self.listing, others, still_wanted.into()).unwrap_or(u64::MAX);
+                if rank < passed {
+                    let element = candidates.remove(position);
+                    candidates.drain(..skipped);
+                    return element;
                 }
+                (rank, position) = (rank - passed, position + 1);
             }
         };
-        (0..self.length).rev().map(&mut place).collect()
+        (0..self.length).rev().map(place).collect()
     }
 }
 
-/// None if it does not fit in 64 bits.
+/// The number of arrangements of `length` of `n` elements, unless it does not fit in 64 bits.
 pub(super) fn count(listing: Listing, n: u64, length: u64) -> Option<u64> {
     if listing == Listing::Permutations {
         return (1..=n).try_fold(1, u64::checked_mul);

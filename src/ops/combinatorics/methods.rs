@@ -18,24 +18,16 @@ impl Context {
     /// # Errors
     /// A rank is past the last, there are 2^64 combinations or more, or not `k <= n <= 4096`.
     pub fn combinations(&self, n: u32, k: u32, ranks: Range<u64>) -> Result<Array> {
-        self.request("vkarray::combinations")
-            .operand(n)
-            .operand(k)
-            .operand(ranks.start)
-            .operand(ranks.end)
-            .run()
+        let request = self.request("vkarray::combinations").operand(n).operand(k);
+        request.operand(ranks.start).operand(ranks.end).run()
     }
-
     /// A u32 array with a row for each of `ranks`: that permutation of the numbers below `n`, in
     /// lexicographic order.
     ///
     /// # Errors
     /// A rank is past the last, or `n` is above 20, which has more than 2^64 permutations.
     pub fn permutations(&self, n: u32, ranks: Range<u64>) -> Result<Array> {
-        self.request("vkarray::permutations")
-            .operand(n)
-            .operand(ranks.start)
-            .operand(ranks.end)
-            .run()
+        let request = self.request("vkarray::permutations").operand(n);
+        request.operand(ranks.start).operand(ranks.end).run()
     }
 }

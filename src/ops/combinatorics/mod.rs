@@ -3,13 +3,14 @@
 mod arrangements;
 mod methods;
 
-use super::common::at_any_level;
+use super::common::{moving, span};
+use super::launching::ranges;
 use crate::extend::{
-    AlgorithmBuilder, Call, Encoder, Estimate, Input, Kernel, Operation, Options, Score, Shader,
-    Signature, TestCall, Usage,
+    Call, Class, Encoder, Estimate, Input, Kernel, Operation, Options, Score, Shader, Signature,
+    Suitability, TestCall, Usage,
 };
 use crate::link::built_in;
-use crate::registry::Class;
+
 use crate::{DType, Registry, Result};
 use arrangements::{Arrangements, count};
 use std::sync::LazyLock;
@@ -21,46 +22,40 @@ const COST_PER_ELEMENT: u32 = 40;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Listing {
-    /// Its operands are the numbers n, k, the first rank and the end rank.
+    /// Combinations, whose operands are the numbers n, k, the first rank and the end rank.
     Combinations,
-    /// Its operands are the numbers n, the first rank and the end rank.
+    /// Permutations, whose operands are the numbers n, the first rank and the end rank.
     Permutations,
 }
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     for listing in [Listing::Combinations, Listing::Permutations] {
-        let by_rank = AlgorithmBuilder::new("by-rank")
-            .guarantees(at_any_level())
-            .may_rehearse()
-            .suitability(|call| {
-                let row = 4 * call.output().shape()[1] as u64;
-                call.validate()
-                    .require(call.output().layout().is_contiguous(), "the output is not contiguous")
-                    .require(
-                        2 * row <= call.device().max_binding_range(),
-                        "a row is too long for a binding",
-                    )
-                    .score(Score::Good)
-            })
-            .record(move |call, encoder| fill(listing, call, encoder));
+        let by_rank = moving("by-rank").suitability(suitability);
+        let by_rank = by_rank.record(move |call, encoder| fill(listing, call, encoder));
         registry.add_operation(listing)?;
         registry.add_algorithm(listing.name(), by_rank)?;
     }
     Ok(())
 }
 
-/// Half a binding at a time, which leaves room for its alignment.
+fn suitability(call: &Call<'_>) -> Suitability {
+    let row = 4 * call.output().shape()[1] as u64;
+    call.validate()
+        .require(call.output().layout().is_contiguous(), "the output is not contiguous")
+        .require(2 * row <= call.device().max_binding_range(), "a row is too long for a binding")
+        .score(Score::Good)
+}
+/// Fills the output half a binding at a time, which leaves room for the binding's alignment.
 fn fill(listing: Listing, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
     let Arrangements { n, length, ranks, .. } = Arrangements::new(listing, call.inputs())?;
     static KERNEL: LazyLock<Result<Kernel>> =
         LazyLock::new(|| Kernel::for_each_index(&FILL, &[Usage::Write]));
     let kernel = KERNEL.clone()?.costing(COST_PER_ELEMENT * n);
-    let rows = call.device().max_binding_range() / 2 / (4 * u64::from(length));
-    for first in ranks.clone().step_by(rows as usize) {
-        let end = ranks.end.min(first.saturating_add(rows));
-        let output =
-            call.output().slice(0, (first - ranks.start) as isize..(end - ranks.start) as isize)?;
+    let most = call.device().max_binding_range() / 2 / (4 * u64::from(length));
+    for rows in ranges(call.output().shape()[0], most as usize) {
+        let [first, end] = [rows.start, rows.end].map(|row| ranks.start + row as u64);
         let params = [n, length, (listing == Listing::Permutations).into(), first as u32];
+        let output = call.output().slice(0, span(rows))?;
         encoder.for_each_index(&kernel, first..end, &[&output], &params)?;
     }
     Ok(())
@@ -96,7 +91,7 @@ impl Operation for Listing {
         Ok(vec![(vec![rows, length as usize], DType::U32)])
     }
 
-    /// It has one algorithm, with nothing to tune.
+    /// A listing has one algorithm, with nothing to tune.
     fn class(&self, _: &Call<'_>) -> Option<Class> {
         None
     }

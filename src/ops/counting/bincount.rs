@@ -1,4 +1,4 @@
-//! `bincount`.
+//! `bincount`: how often each integer key occurs, or the sum of its weights.
 
 use super::counters;
 use crate::extend::{
@@ -41,12 +41,8 @@ impl Operation for Bincount {
     fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
         let dtype = inputs[0].dtype();
         if dtype.is_float() {
-            let cause = "keys must be integers; `cast` them, or take a `histogram`".to_owned();
-            return Err(Error::UnsupportedDType {
-                operation: self.name().to_owned(),
-                dtype,
-                cause,
-            });
+            let cause = "keys must be integers; `cast` them, or take a `histogram`";
+            return Err(Error::unsupported(self.name(), dtype, cause));
         }
         let total = counters::total_dtype(inputs, options, inputs[0].shape().iter().product())?;
         Ok(vec![(vec![LENGTH.of(options)], total)])
@@ -57,11 +53,8 @@ impl Operation for Bincount {
     }
 
     fn class(&self, call: &Call<'_>) -> Option<Class> {
-        Some(Class::of(call)?.sized(
-            1,
-            call.input().shape().iter().product(),
-            call.output().layout().len(),
-        ))
+        let keys = call.input().shape().iter().product();
+        Some(Class::of(call)?.sized(1, keys, call.output().layout().len()))
     }
 
     fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {

@@ -18,23 +18,23 @@ pub struct Bins {
 }
 
 impl Bins {
-    /// This many, evenly spaced.
+    /// This many bins, evenly spaced.
     pub fn even(count: usize) -> Self {
         Self { count, range: None, edges: None, weights: None, reduce: Reduce::all() }
     }
 
-    /// Those between neighbours in a vector of rising edges.
+    /// The bins between neighbours in a vector of rising edges.
     pub fn between(edges: &Array) -> Self {
         Self { edges: Some(edges.clone()), ..Self::even(1) }
     }
 
-    /// From `low` to `high`.
+    /// Spreads the bins from `low` to `high`.
     pub fn range(self, low: f64, high: f64) -> Self {
         Self { range: Some([low, high]), ..self }
     }
 
-    /// Over a range that is on the device, as a vector of its two ends. If those are reversed or not finite, the
-    /// edges are NaN and nothing is counted.
+    /// Spreads the bins over a range that is on the device, as a vector of its two ends. If the ends are reversed or
+    /// not finite, the edges are NaN and nothing is counted.
     pub fn range_from(self, ends: &Array) -> Self {
         Self { edges: Some(ends.clone()), ..self }
     }
@@ -50,17 +50,14 @@ impl Bins {
         Self { weights: Some(weights.into()), ..self }
     }
 
-    /// Asks for this level of those sums, in place of the context's.
+    /// Asks for this level for the sums of weights, in place of the context's.
     pub fn accuracy(self, accuracy: Accuracy) -> Self {
         Self { reduce: self.reduce.accuracy(accuracy), ..self }
     }
 
     pub(crate) fn request<'a>(self, context: &'a Context, x: &Expr) -> Request<'a> {
-        let mut request = context
-            .request("vkarray::histogram")
-            .operand(x)
-            .reduce(self.reduce)
-            .with(&BIN_COUNT, self.count);
+        let request = context.request("vkarray::histogram").operand(x).reduce(self.reduce);
+        let mut request = request.with(&BIN_COUNT, self.count);
         if let Some(range) = self.range {
             request = request.with(&RANGE, range);
         }

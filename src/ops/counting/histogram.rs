@@ -1,26 +1,23 @@
-//! `histogram`.
+//! `histogram`: how many elements lie in each bin, or the sum of their weights.
 
 use super::counters;
 use super::edges::{bins_of, edge_dtype};
 use super::reference::{expect_bin, expect_edges};
 use crate::extend::{
-    Call, Class, Estimate, Input, Operation, Options, Parameter, Signature, TestCall,
+    Call, Class, Estimate, Input, Operation, Options, Param, Parameter, Signature, TestCall,
 };
 use crate::kinds::WEIGHTS;
-use crate::registry::Param;
+use crate::ops::launching::class_with;
 use crate::{DType, Error, Registry, Result};
 
-/// Twice as many still fit the kernels' signed words.
+/// The most bins. Twice as many still fit the kernels' signed words.
 const MAX_BINS: u32 = 1 << 29;
 
 pub(super) static BIN_COUNT: Param<usize> =
     Param::new(|| Parameter::integer("bins").within(1..=MAX_BINS).default(10).trying([1, 5, 300]));
 pub(super) static RANGE: Param<Option<Vec<f64>>> = Param::new(|| {
-    Parameter::float("range").list().optional().trying([
-        [-2.0, 3.0],
-        [0.1, 0.1],
-        [-1e-3, 1e4 + 0.5],
-    ])
+    let trials = [[-2.0, 3.0], [0.1, 0.1], [-1e-3, 1e4 + 0.5]];
+    Parameter::float("range").list().optional().trying(trials)
 });
 /// The optional input with all the edges, or with the two ends of their range.
 pub(super) const GIVEN_EDGES: &str = "edges";
@@ -32,30 +29,23 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     counters::register(registry, "histogram", bins_of)
 }
 
-fn invalid(cause: String) -> Error {
-    Error::invalid("histogram", cause)
-}
-
 fn bin_count(inputs: &[Input], options: &Options) -> Result<usize> {
-    let range = RANGE.of(options);
-    match (options.position(GIVEN_EDGES).map(|at| inputs[at].shape()), range.as_deref()) {
-        (None, Some(&[low, high])) if low <= high && low.is_finite() && high.is_finite() => {
-            Ok(BIN_COUNT.of(options))
+    let edges = options.position(GIVEN_EDGES).map(|at| inputs[at].shape());
+    let is_valid = |low: f64, high: f64| low <= high && low.is_finite() && high.is_finite();
+    let cause = match (edges, RANGE.of(options).as_deref()) {
+        (None, Some(&[low, high])) if is_valid(low, high) => return Ok(BIN_COUNT.of(options)),
+        (None | Some([2]), None) => return Ok(BIN_COUNT.of(options)),
+        (Some(&[edges]), None) if edges > 2 => return Ok(edges - 1),
+        (None, Some(range)) => {
+            format!("its range must be two finite numbers, the lesser first, and is {range:?}")
         }
-        (None, Some(range)) => Err(invalid(format!(
-            "its range must be two finite numbers, the lesser first, and is {range:?}"
-        ))),
-        (Some(_), Some(_)) => {
-            Err(invalid("it takes a range or edges, and was given both".to_owned()))
+        (Some(_), Some(_)) => "it takes a range or edges, and was given both".to_owned(),
+        (Some(shape), None) => {
+            format!("its edges must be a vector of two or more, and have shape {shape:?}")
         }
-        (None | Some([2]), None) => Ok(BIN_COUNT.of(options)),
-        (Some(&[edges]), None) if edges > 2 => Ok(edges - 1),
-        (Some(shape), None) => Err(invalid(format!(
-            "its edges must be a vector of two or more, and have shape {shape:?}"
-        ))),
-    }
+    };
+    Err(Error::invalid("histogram", cause))
 }
-
 impl Operation for Histogram {
     fn name(&self) -> &str {
         "histogram"
@@ -65,11 +55,8 @@ impl Operation for Histogram {
         let mut signature =
             Signature::new(["x"]).optional_input(WEIGHTS).optional_input(GIVEN_EDGES).over_axes(..);
         signature.notes.sums_weights = true;
-        signature
-            .parameter(&BIN_COUNT)
-            .parameter(&RANGE)
-            .with_index_dtype()
-            .results(["counts", "edges"])
+        let signature = signature.parameter(&BIN_COUNT).parameter(&RANGE);
+        signature.with_index_dtype().results(["counts", "edges"])
     }
 
     fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
@@ -99,12 +86,7 @@ impl Operation for Histogram {
     }
 
     fn class(&self, call: &Call<'_>) -> Option<Class> {
-        let geometry = call.geometry();
-        Some(Class::of(call)?.sized(
-            geometry.outputs,
-            geometry.reduced,
-            call.outputs()[1].layout().len(),
-        ))
+        class_with(call, call.outputs()[1].layout().len())
     }
 
     fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {

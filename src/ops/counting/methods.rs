@@ -45,8 +45,8 @@ on_both! {
             PartialHistogram::new(&self.into(), bins.into())
         }
 
-        /// How often each integer from 0 to `length - 1` occurs among these keys, as i64. Negative keys are left out. One
-        /// past the end is [reported](crate::Error::KeyOutOfRange) by a later read.
+        /// How often each integer from 0 to `length - 1` occurs among these keys, as i64. Negative keys are left out.
+        /// One past the end is [reported](crate::Error::KeyOutOfRange) by a later read.
         ///
         /// ```
         /// let keys = vkarray::Context::new()?.array(&[2, 0, 2, -1], [4])?;

@@ -3,35 +3,32 @@
 use super::edges::{edge_dtype, given_edges};
 use super::histogram::{GIVEN_EDGES, RANGE};
 use crate::extend::{Call, Estimate};
+use crate::ops::order::in_order;
 use crate::ops::reduce::Scaled;
 use crate::{DType, Scalar};
 use std::cmp::Ordering;
 
 /// The bin of `x`, which is negative or past the last if it has none.
 pub(super) fn expect_bin(x: Scalar, edges: &[Scalar]) -> i128 {
-    let is_last =
-        edges.last().is_some_and(|&last| Scalar::exact_order(x, last) == Some(Ordering::Equal));
-    let below =
-        edges.partition_point(|&edge| Scalar::exact_order(edge, x).is_some_and(Ordering::is_le));
+    let is_last = edges.last().is_some_and(|last| x.exact_order(*last) == Some(Ordering::Equal));
+    let below = edges.partition_point(|edge| edge.exact_order(x).is_some_and(Ordering::is_le));
     below as i128 - 1 - i128::from(is_last)
 }
 
 pub(super) fn expect_edges(call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Scalar> {
     let bins = call.outputs()[1].layout().len() - 1;
     let dtype = edge_dtype(call.inputs(), call.options(), bins);
-    let given = call.options().position(GIVEN_EDGES).map(|at| &inputs[at]);
-    if given_edges(call.inputs(), call.options(), bins).is_some() {
-        return given.into_iter().flatten().map(|edge| edge.value().cast(dtype)).collect();
+    if let Some(at) = given_edges(call.inputs(), call.options(), bins) {
+        return inputs[at].iter().map(|edge| edge.value().cast(dtype)).collect();
     }
+    let given = call.options().position(GIVEN_EDGES).map(|at| &inputs[at]);
     let finite = || inputs[0].iter().map(Estimate::value).filter(|x| x.to_f64().is_finite());
-    let rising = |a: &Scalar, b: &Scalar| Scalar::exact_order(*a, *b).unwrap_or(Ordering::Equal);
+    let rising = |a: &Scalar, b: &Scalar| in_order(*a, *b);
+    let (least, greatest) = (finite().min_by(rising), finite().max_by(rising));
     let [low, high] = match (given, RANGE.of(call.options())) {
         (Some(ends), _) => [ends[0].value(), ends[1].value()],
         (None, Some(range)) => [range[0].into(), range[1].into()],
-        _ => [
-            finite().min_by(rising).unwrap_or(0.into()),
-            finite().max_by(rising).unwrap_or(1.into()),
-        ],
+        _ => [least.unwrap_or(0.into()), greatest.unwrap_or(1.into())],
     };
     let ends = [reachable(low, Ordering::Greater, dtype), reachable(high, Ordering::Less, dtype)];
     let edges = even_edges(ends, bins as i64, dtype).unwrap_or(vec![f64::NAN; bins + 1]);
@@ -50,7 +47,7 @@ fn reachable(end: Scalar, inward: Ordering, dtype: DType) -> f64 {
     }
 }
 
-/// None if the range is reversed or not finite.
+/// The edges of `bins` even bins, in `dtype`. `None` if the range is reversed or not finite.
 fn even_edges([low, high]: [f64; 2], bins: i64, dtype: DType) -> Option<Vec<f64>> {
     let is_point = low == high;
     let ends = Scaled::new(&[low.into(), if is_point { 1.0 } else { high }.into()], None)

@@ -1,4 +1,4 @@
-//! The rules of `histogram` and `bincount`, which are linear in their weights and constant in all else.
+//! The derivative rules of `histogram` and `bincount`, which are linear in their weights and constant in all else.
 
 use super::histogram::GIVEN_EDGES;
 use crate::array::Expr;

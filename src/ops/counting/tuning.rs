@@ -1,10 +1,10 @@
 //! The thresholds and tuned values of counting.
 
-/// The counters that an invocation holds, and those that a workgroup does. The shaders have the same figures.
+/// The counters that an invocation holds, and the counters that a workgroup holds. The shaders have the same figures.
 pub(super) const NARROW_BINS: usize = 1024;
 pub(super) const SHARED_BINS: usize = 2048;
 
-/// The keys that a workgroup takes, on a CPU and on a GPU. More would leave too few of them.
+/// The keys that a workgroup takes, on a CPU and on a GPU. More would leave too few workgroups.
 pub(super) const NARROW_STRETCH: usize = 110_000;
 pub(super) const WIDE_STRETCH: usize = 1 << 15;
 /// The most elements of a line that one dispatch takes.

@@ -1,7 +1,6 @@
 //! A result whose length only the device knows.
 
-use crate::array::{Array, Request};
-use crate::error::Result;
+use crate::{Array, Request, Result};
 
 /// An array with room for the most that a call could give, and a count of how much it gave. The rest
 /// is zeros. Both are on the device, so nothing has waited.
@@ -12,24 +11,25 @@ pub struct Counted {
     axis: isize,
 }
 
-/// A caller's count as the rank 0 that operations give. One element of any rank will do.
+/// Views a caller's array for a count, which has one element and any rank, with the rank 0 that
+/// operations give.
 pub(crate) fn as_count(count: &Array) -> Result<Array> {
     if count.len() == 1 { count.reshape([]) } else { Ok(count.clone()) }
 }
 
 impl Counted {
-    /// Runs the call of an operation whose results are those two.
+    /// Runs an operation whose results are the values and their count.
     pub(crate) fn of(request: &Request<'_>, axis: isize) -> Result<Self> {
         let mut results = request.run_all()?;
         Ok(Self { count: results.swap_remove(1), values: results.swap_remove(0), axis })
     }
 
-    /// The whole array.
+    /// The whole array, with zeros past the count.
     pub fn values(&self) -> &Array {
         &self.values
     }
 
-    /// An i64 of rank 0.
+    /// How much of the array is filled: an i64 of rank 0.
     pub fn count(&self) -> &Array {
         &self.count
     }
@@ -62,12 +62,12 @@ impl Unique {
         self.values.values()
     }
 
-    /// How often each occurs, as i64.
+    /// How often each value occurs, as i64.
     pub fn counts(&self) -> &Array {
         &self.counts
     }
 
-    /// How many there are: an i64 of rank 0.
+    /// The number of distinct values: an i64 of rank 0.
     pub fn count(&self) -> &Array {
         self.values.count()
     }

@@ -3,12 +3,10 @@
 mod compress;
 mod counted;
 mod join;
-mod joining_rules;
 mod methods;
 mod pad;
 mod rules;
 mod scatter;
-mod summing;
 mod take;
 mod tally;
 mod windows;
@@ -29,6 +27,5 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     pad::register(registry)?;
     windows::register(registry)?;
     compress::register(registry)?;
-    rules::register(registry)?;
-    joining_rules::register(registry)
+    rules::register(registry)
 }

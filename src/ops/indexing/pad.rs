@@ -1,13 +1,12 @@
 //! `pad`.
 
-use crate::DType::{self, U64};
+use crate::DType::U64;
 use crate::extend::functions::{ADD, MINIMUM, REM, SUB};
 use crate::extend::{
-    Call, Class, Encoder, Estimate, Indexing, Input, Operand, Operation, Options, Parameter,
-    Signature,
+    Call, Encoder, Estimate, Indexing, Input, Options, Param, Parameter, Signature,
 };
-use crate::ops::common::{axis, each_index, moving, number, position, resized};
-use crate::registry::Param;
+use crate::ops::common::{along, axis, each_index, moving, number, of, position, resized};
+use crate::ops::definition::{Definition, Results};
 use crate::{Element, Error, Registry, Result, Scalar};
 
 pub(super) static BEFORE: Param<usize> = Param::new(|| length("before").trying([1, 2, 11]));
@@ -43,7 +42,7 @@ impl<T: Element> From<T> for Padding {
 }
 
 impl Padding {
-    /// Its value of the parameter `mode`.
+    /// The value of the parameter `mode` for this padding.
     pub(crate) fn word(self) -> &'static str {
         match self {
             Self::Constant(_) => "constant",
@@ -67,10 +66,12 @@ impl Padding {
     }
 }
 
-struct Pad;
-
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
-    registry.add_operation(Pad)?;
+    let lengths = Signature::new(["x"]).along_axis(0).parameter(&BEFORE).parameter(&AFTER);
+    let signature = lengths.parameter(&MODE).parameter(&VALUE);
+    let definition = Definition::new("pad", signature, results, references);
+    // Its maps are tuned in classes of their own.
+    registry.add_operation(Definition { class: |_| None, ..definition })?;
     registry.add_algorithm("pad", moving("by-parts").record(pad))
 }
 
@@ -79,7 +80,8 @@ fn pad(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
         (call.input(), axis(call.options()), Padding::of(call.options()));
     let extent = x.shape()[axis];
     let period = padding.period(extent);
-    // It repeats `edge`, or starts at `phase` of the period.
+    // The padding on one side. It repeats the element at `edge`, or starts at `phase` of the
+    // period.
     let side = |length: usize, edge: usize, phase: usize| {
         let index = |value: usize| number(value as u64, U64);
         let indices = match padding {
@@ -88,78 +90,48 @@ fn pad(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
             }
             Padding::Edge => index(edge).broadcast_to(&[length])?,
             _ => {
-                let onward =
-                    Input::combined(&ADD, [Operand::counting([length])?.into(), index(phase)])?;
-                let wrapped = Input::combined(&REM, [onward, index(period)])?;
-                let back = Input::combined(&SUB, [index(period), wrapped.clone()])?;
-                if padding == Padding::Wrap {
-                    wrapped
-                } else {
-                    Input::combined(&MINIMUM, [wrapped, back])?
-                }
+                let onward = of(&ADD, [&along(0, length, 1)?, &index(phase)])?;
+                let wrapped = of(&REM, [&onward, &index(period)])?;
+                let back = of(&SUB, [&index(period), &wrapped])?;
+                if padding == Padding::Wrap { wrapped } else { of(&MINIMUM, [&wrapped, &back])? }
             }
         };
         x.clone().take(indices, (Indexing::Slices, axis), None, call.device())
     };
-    let parts = [
-        side(before, 0, period - before % period)?,
-        x.clone(),
-        side(after, extent.saturating_sub(1), extent)?,
-    ];
-    encoder.join(parts, axis, call.output())
+    let start = side(before, 0, period - before % period)?;
+    let end = side(after, extent.saturating_sub(1), extent)?;
+    encoder.join([start, x.clone(), end], axis, call.output())
 }
 
-impl Operation for Pad {
-    fn name(&self) -> &str {
-        "pad"
+fn results(inputs: &[Input], options: &Options) -> Results {
+    let (x, axis, (padding, before, after)) = (&inputs[0], axis(options), Padding::of(options));
+    let (extent, added) = (x.shape()[axis], before.saturating_add(after));
+    if let Padding::Constant(value) = padding {
+        value.fit(x.dtype())?;
+    } else if extent == 0 && added > 0 {
+        let cause = format!("an empty axis has nothing for `{}`", padding.word());
+        return Err(Error::invalid("pad", cause));
     }
+    Ok(vec![(resized(x.shape(), axis, extent.saturating_add(added)), x.dtype())])
+}
 
-    fn signature(&self) -> Signature {
-        Signature::new(["x"])
-            .along_axis(0)
-            .parameter(&BEFORE)
-            .parameter(&AFTER)
-            .parameter(&MODE)
-            .parameter(&VALUE)
-    }
-
-    fn result(&self, x: &Input, options: &Options) -> Result<(Vec<usize>, DType)> {
-        let (axis, (padding, before, after)) = (axis(options), Padding::of(options));
-        let (extent, added) = (x.shape()[axis], before.saturating_add(after));
-        if let Padding::Constant(value) = padding {
-            value.fit(x.dtype())?;
-        } else if extent == 0 && added > 0 {
-            return Err(Error::invalid(
-                "pad",
-                format!("an empty axis has nothing for `{}`", padding.word()),
-            ));
+fn references(call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
+    let (padding, before, _) = Padding::of(call.options());
+    let (shape, axis) = (call.input().shape(), axis(call.options()));
+    let last = shape[axis] as isize - 1;
+    let element = |mut index: Vec<usize>| {
+        let mut at = index[axis] as isize - before as isize;
+        while !(0..=last).contains(&at) {
+            at = match padding {
+                Padding::Constant(value) => return Estimate::exact(value),
+                Padding::Wrap => at.rem_euclid(last + 1),
+                Padding::Reflect if last > 0 && at < 0 => -at,
+                Padding::Reflect if last > 0 => 2 * last - at,
+                _ => at.clamp(0, last),
+            };
         }
-        Ok((resized(x.shape(), axis, extent.saturating_add(added)), x.dtype()))
-    }
-
-    /// Its maps have classes of their own.
-    fn class(&self, _: &Call<'_>) -> Option<Class> {
-        None
-    }
-
-    fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
-        let (padding, before, _) = Padding::of(call.options());
-        let (shape, axis) = (call.input().shape(), axis(call.options()));
-        let last = shape[axis] as isize - 1;
-        let element = |mut index: Vec<usize>| {
-            let mut at = index[axis] as isize - before as isize;
-            while !(0..=last).contains(&at) {
-                at = match padding {
-                    Padding::Constant(value) => return Estimate::exact(value),
-                    Padding::Wrap => at.rem_euclid(last + 1),
-                    Padding::Reflect if last > 0 && at < 0 => -at,
-                    Padding::Reflect if last > 0 => 2 * last - at,
-                    _ => at.clamp(0, last),
-                };
-            }
-            index[axis] = at as usize;
-            inputs[0][position(&index, shape)]
-        };
-        vec![each_index(call.output().shape()).map(element).collect()]
-    }
+        index[axis] = at as usize;
+        inputs[0][position(&index, shape)]
+    };
+    vec![each_index(call.output().shape()).map(element).collect()]
 }

@@ -1,20 +1,18 @@
-//! The rules of the operations that take indices or a mask.
+//! The derivative rules of the operations that move elements.
 
 use super::scatter::COMBINE;
-use crate::array::{Expr, Reduce};
-use crate::autodiff::{Rule, Site, add_rule, reshaped};
-use crate::dtype::DType::{I64, U32};
-use crate::error::Result;
-use crate::launch::Indexing;
-use crate::ops::indexing::Combine;
+use super::windows::{SIZE, STEP};
+use super::{Combine, Padding};
+use crate::DType::{I64, U32};
+use crate::autodiff::{Edge, Rule, Site, add_rule, reshaped};
+use crate::extend::Indexing;
+use crate::ops::common::{around, resized, span};
 use crate::ops::reduce::is_same;
 use crate::ops::scan::Scan;
-use crate::registry::Registry;
+use crate::{Array, Expr, Reduce, Registry, Result, Slice};
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
-    for (indexing, scatter) in
-        [(Indexing::Slices, "scatter"), (Indexing::Elements, "scatter_along_axis")]
-    {
+    for indexing in [Indexing::Slices, Indexing::Elements] {
         let forward = Rule::new().forward(move |site, seed| Ok(taken(site, indexing, seed, 0)));
         // Integers are scattered by atomics, where floats may have to be sorted.
         let marking = move |site: &Site, marks: &Expr| {
@@ -27,10 +25,14 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
             .dropping_if(|_| true)
             .finite_if(|_| true);
         add_rule(registry, indexing.name(), of_take)?;
-        let of_scatter = Rule::new()
-            .forward(move |site, seed| push_scatter(site, indexing, seed))
-            .backward(move |site, seed| pull_scatter(site, indexing, seed));
-        add_rule(registry, scatter, of_scatter.selecting())?;
+        let by = move |by_values: fn(&Site, Indexing, &Expr) -> Result<Expr>| {
+            move |site: &Site, seed: &Expr| match site.position() {
+                0 => by_base(site, indexing, seed),
+                _ => by_values(site, indexing, seed),
+            }
+        };
+        let of_scatter = Rule::new().forward(by(push_values)).backward(by(pull_values));
+        add_rule(registry, indexing.scatter_name(), of_scatter.selecting())?;
     }
     let of_compress = Rule::new()
         .forward(|site, seed| {
@@ -41,7 +43,8 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
             let slots = is_kept.select(is_kept.cumsum(Scan::along(0).exclusive())?, i64::MAX);
             Ok(seed.take_or(site.axis() as isize, slots, 0))
         });
-    add_rule(registry, "compress", of_compress.selecting().constant_in(1))
+    add_rule(registry, "compress", of_compress.selecting().constant_in(1))?;
+    register_joining(registry)
 }
 
 /// What the call's indices take from `source`.
@@ -49,67 +52,53 @@ fn taken(site: &Site, indexing: Indexing, source: &Expr, fill: i32) -> Expr {
     source.taken(indexing, site.axis() as isize, &site.arguments()[1], Some(fill.into()))
 }
 
-/// `values` added to zeros of `shape`, at `indices`.
-fn added(
-    site: &Site,
-    indexing: Indexing,
-    shape: &[usize],
-    [indices, values]: [Expr; 2],
-) -> Result<Expr> {
+/// `values` added to zeros of `shape`, `at` these indices.
+fn added(site: &Site, how: Indexing, shape: &[usize], [at, values]: [Expr; 2]) -> Result<Expr> {
     let zeros = Expr::from(values.context()?.splat(0, shape, values.dtype()?)?);
-    Ok(zeros.scattered(indexing, site.axis() as isize, [indices, values], Combine::Add)?.into())
+    Ok(zeros.scattered(how, site.axis() as isize, [at, values], Combine::Add)?.into())
 }
 
 fn pull_take(site: &Site, indexing: Indexing, seed: &Expr) -> Result<Expr> {
     let (own, indices, axis) = (site.arguments()[0].shape()?, &site.arguments()[1], site.axis());
-    let mut shape = if indexing == Indexing::Slices { own } else { seed.shape()? }.to_vec();
     if indexing == Indexing::Elements {
         // The source may have been broadcast along the other axes.
-        shape[axis] = own[axis];
+        let shape = resized(seed.shape()?, axis, own[axis]);
         return summed_to(added(site, indexing, &shape, [indices.clone(), seed.clone()])?, own);
     }
-    shape[axis] = indices.shape()?.iter().product();
-    let [indices, values] =
-        [reshaped(&indices.stored()?, &shape[axis..=axis])?, reshaped(&seed.stored()?, &shape)?];
+    let count = indices.shape()?.iter().product();
+    let indices = reshaped(&indices.stored()?, &[count])?;
+    let values = reshaped(&seed.stored()?, &resized(own, axis, count))?;
     added(site, indexing, own, [indices.into(), values.into()])
 }
 
-fn push_scatter(site: &Site, indexing: Indexing, seed: &Expr) -> Result<Expr> {
+/// The derivative of a scatter by its base. It is the same in both directions, as each element moves only itself.
+fn by_base(site: &Site, indexing: Indexing, seed: &Expr) -> Result<Expr> {
+    if COMBINE.of(site.options()) == Combine::Add {
+        return Ok(seed.clone());
+    }
+    Ok(winners(site, indexing)?.0.less(0).select(seed, 0))
+}
+
+fn push_values(site: &Site, indexing: Indexing, seed: &Expr) -> Result<Expr> {
     if COMBINE.of(site.options()) == Combine::Add {
         let terms = [site.arguments()[1].clone(), seed.clone()];
-        return if site.position() == 0 {
-            Ok(seed.clone())
-        } else {
-            added(site, indexing, site.result().shape()?, terms)
-        };
+        return added(site, indexing, site.result().shape()?, terms);
     }
     let (winners, ranks) = winners(site, indexing)?;
-    if site.position() == 0 {
-        return Ok(winners.less(0).select(seed, 0));
-    }
     let won = seed.stretched(ranks.shape()?).take_along_axis_or(site.axis() as isize, &winners, 0);
     Ok(winners.less(0).select(0, won))
 }
 
-fn pull_scatter(site: &Site, indexing: Indexing, seed: &Expr) -> Result<Expr> {
-    let own = site.arguments()[2].shape()?;
-    if COMBINE.of(site.options()) == Combine::Add {
-        return if site.position() == 0 {
-            Ok(seed.clone())
-        } else {
-            summed_to(taken(site, indexing, seed, 0), own)
-        };
+fn pull_values(site: &Site, indexing: Indexing, seed: &Expr) -> Result<Expr> {
+    let mut shares = taken(site, indexing, seed, 0);
+    if COMBINE.of(site.options()) != Combine::Add {
+        let (winners, ranks) = winners(site, indexing)?;
+        shares = taken(site, indexing, &winners, -1).equal(ranks).select(shares, 0);
     }
-    let (winners, ranks) = winners(site, indexing)?;
-    if site.position() == 0 {
-        return Ok(winners.less(0).select(seed, 0));
-    }
-    let shares =
-        taken(site, indexing, &winners, -1).equal(ranks).select(taken(site, indexing, seed, 0), 0);
-    summed_to(shares, own)
+    summed_to(shares, site.arguments()[2].shape()?)
 }
 
-/// Along the axes on which an argument of shape `own` was broadcast.
+/// Sums `shares` along the axes on which an argument of shape `own` was broadcast.
 pub(in crate::ops) fn summed_to(shares: Expr, own: &[usize]) -> Result<Expr> {
     let full = shares.shape()?;
     let extra = full.len() - own.len();
@@ -123,26 +112,131 @@ pub(in crate::ops) fn summed_to(shares: Expr, own: &[usize]) -> Result<Expr> {
     Ok(reshaped(&shares.sum(Reduce::over(repeated))?, own)?.into())
 }
 
-/// For each element of a scatter's result, the index along the axis of the last value that it equals, or -1 if
-/// it is the base's. And that index for each value.
+/// For each element of a scatter's result, the index along the axis of the last value that it
+/// equals, or -1 if it comes from the base. The second expression has each value's own index along
+/// the axis.
 fn winners(site: &Site, indexing: Indexing) -> Result<(Expr, Expr)> {
     let (result, axis, gpu) =
         (site.result().stop_gradient(), site.axis(), site.result().context()?);
     let landed = taken(site, indexing, &result, 0);
     let shape = landed.shape()?;
-    let along: Vec<_> =
-        (axis..shape.len()).map(|other| if other == axis { shape[axis] } else { 1 }).collect();
+    let along = resized(&vec![1; shape.len() - axis], 0, shape[axis]);
     let ranks = gpu.indices(&along).cast(I64).stretched(shape);
     let candidates = match COMBINE.of(site.options()) {
         Combine::Replace => ranks.clone(),
         _ => is_same(&landed, &site.arguments()[2].cast(result.dtype()?)).select(&ranks, -1),
     };
     let none = Expr::from(gpu.splat(-1, result.shape()?, I64)?);
-    let winners = none.scattered(
-        indexing,
-        axis as isize,
-        [site.arguments()[1].clone(), candidates],
-        Combine::Max,
-    )?;
-    Ok((winners.into(), ranks))
+    let terms = [site.arguments()[1].clone(), candidates];
+    Ok((none.scattered(indexing, axis as isize, terms, Combine::Max)?.into(), ranks))
+}
+
+/// Adds the rules of joins, padding and windows.
+fn register_joining(registry: &mut Registry) -> Result<()> {
+    let of_concat = Rule::new()
+        .forward(|site, seed| {
+            let (before, own) = place_in_concat(site)?;
+            let after = site.result().shape()?[site.axis()] - before - own;
+            Ok(seed.pad(site.axis() as isize, [before, after], 0)?.into())
+        })
+        .backward(|site, seed| {
+            let (before, own) = place_in_concat(site)?;
+            Ok(part(&seed.stored()?, site.axis(), before, own)?.into())
+        });
+    let of_stack = Rule::new()
+        .forward(|site, seed| {
+            let (axis, before) = (site.axis() as isize, site.position());
+            let after = site.arguments().len() - before - 1;
+            Ok(seed.stored()?.unsqueeze(axis)?.pad(axis, [before, after], 0)?.into())
+        })
+        .backward(|site, seed| {
+            Ok(seed.stored()?.index(site.axis() as isize, site.position() as isize)?.into())
+        });
+    let of_pad = Rule::new().backward(pull_pad).forward(|site, seed| {
+        let (padding, before, after) = Padding::of(site.options());
+        let padding = if let Padding::Constant(_) = padding { 0.into() } else { padding };
+        Ok(seed.pad(site.axis() as isize, [before, after], padding)?.into())
+    });
+    let of_windows = Rule::new().backward(pull_windows).forward(|site, seed| {
+        let options = site.options();
+        Ok(seed.windows(site.axis() as isize, SIZE.of(options), STEP.of(options)))
+    });
+    // Each argument reaches the result whole, and moves only its own part of that.
+    for (name, rule) in [("concat", of_concat), ("stack", of_stack), ("pad", of_pad)] {
+        add_rule(registry, name, rule.selecting().dropping_if(|edge| edge.is_forward()))?;
+    }
+    let drops = |edge: &Edge<'_>| edge.is_backward() && has_gaps(edge);
+    add_rule(registry, "windows", of_windows.selecting().dropping_if(drops))
+}
+
+/// Whether an element may lie between two windows, or after the last.
+fn has_gaps(edge: &Edge<'_>) -> bool {
+    edge.has_options(|options| {
+        let [size, step] = [SIZE.of(options), STEP.of(options)];
+        let mut extents = options.axes.iter().map(|axis| edge.node.arguments[0].shape[axis]);
+        step > size || extents.any(|extent| !(extent - size).is_multiple_of(step))
+    })
+}
+
+/// Where the argument starts along the axis, and its extent there.
+fn place_in_concat(site: &Site) -> Result<(usize, usize)> {
+    let extent = |part: &Expr| Ok(part.shape()?[site.axis()]);
+    let before = site.arguments()[..site.position()].iter().map(extent).sum::<Result<_>>()?;
+    Ok((before, extent(&site.arguments()[site.position()])?))
+}
+
+fn part(array: &Array, axis: usize, start: usize, length: usize) -> Result<Array> {
+    array.slice(axis as isize, span(start..start + length))
+}
+
+fn pull_pad(site: &Site, seed: &Expr) -> Result<Expr> {
+    let ((padding, before, after), axis) = (Padding::of(site.options()), site.axis());
+    let (seed, shape, along) = (seed.stored()?, site.arguments()[0].shape()?, axis as isize);
+    let (extent, level) = (shape[axis], site.options().accuracy);
+    let centre = part(&seed, axis, before, extent)?;
+    if centre.is_empty() || matches!(padding, Padding::Constant(_)) {
+        return Ok(centre.into());
+    }
+    if padding == Padding::Edge {
+        let total = |start, length| {
+            part(&seed, axis, start, length)?.sum(Reduce::over(along).keepdims().accuracy(level))
+        };
+        let first = total(0, before)?.pad(along, [0, extent - 1], 0)?;
+        let last = total(before + extent, after)?.pad(along, [extent - 1, 0], 0)?;
+        return Ok(centre + first + last);
+    }
+    // Whole periods, laid on top of each other.
+    let period = padding.period(extent);
+    let up_to_period = |length: usize| length.next_multiple_of(period) - length;
+    let periods = seed.pad(along, [up_to_period(before), up_to_period(extent + after)], 0)?;
+    let [outer, length, inner] = around(periods.shape(), axis);
+    let periods = reshaped(&periods, &[outer, length / period, period, inner])?;
+    let folded = periods.sum(Reduce::over(1).accuracy(level))?;
+    let mut total = Expr::from(part(&folded, 1, 0, extent)?);
+    if period > extent {
+        let mirrored =
+            part(&folded, 1, extent, period - extent)?.slice(1, Slice::from(..).step(-1))?;
+        total = total + mirrored.pad(1, [1, 1], 0)?;
+    }
+    Ok(reshaped(&total.stored()?, shape)?.into())
+}
+
+/// The backward rule of `windows`. Each element gathers and sums its seeds from the windows that
+/// hold it, so nothing is scattered.
+fn pull_windows(site: &Site, seed: &Expr) -> Result<Expr> {
+    let (options, axis, shape) = (site.options(), site.axis(), site.arguments()[0].shape()?);
+    let (size, step) = (SIZE.of(options), STEP.of(options));
+    let (gpu, seed, step) = (seed.context()?, seed.stored()?, step.min(shape[axis]));
+    let ([outer, _, inner], windows) = (around(shape, axis), seed.shape()[axis]);
+    let by_window = reshaped(&seed, &[outer, windows, inner, size])?.permute([0, 2, 1, 3])?;
+    let lines = reshaped(&by_window, &[outer, inner, windows * size])?;
+
+    // A window before the first wraps to a number beyond the last.
+    let (element, earlier) = (gpu.indices([shape[axis], 1]), gpu.indices([size.div_ceil(step)]));
+    let window = element.floor_div(step as u64) - &earlier;
+    let within = element % step as u64 + earlier * step as u64;
+    let holds = window.less(windows as u64).and(within.less(size as u64));
+    let shares = lines.take_or(2, holds.select(window * size as u64 + within, u64::MAX), 0);
+    let totals = shares.sum(Reduce::over(-1).accuracy(options.accuracy))?;
+    Ok(reshaped(&totals.permute([0, 2, 1])?, shape)?.into())
 }

@@ -1,20 +1,21 @@
 //! `scatter` and `scatter_along_axis`. The values are tallied first, and one map then joins them to the base.
 
-use super::summing::add_floats;
 use super::take::{bounded_indices, draw_indices, likely_indices, picked};
 use super::tally::{self, Tally};
-use crate::DType::{self, I64};
-use crate::extend::functions::{ADD, MAXIMUM, MINIMUM, SELECT, SUB};
+use crate::DType::{self, I64, U64};
+use crate::extend::functions::{ADD, EQUAL, LESS, MAXIMUM, MINIMUM, MUL, SELECT, SUB};
 use crate::extend::{
-    Call, Encoder, Estimate, Indexing, Input, Kernel, Operation, Options, Parameter, Signature,
-    TestCall,
+    Call, Encoder, Estimate, Indexing, Input, Operand, Operation, Options, Param, Parameter,
+    Signature, TestCall,
 };
 use crate::kinds::DROP_OUT_OF_RANGE;
-use crate::ops::common::{axis, each_index, moving, number, position, resized};
+use crate::ops::common::{
+    along_axis, axis, each_index, flattened, moving, number, of, position, resized, sum_by_groups,
+};
 use crate::ops::elementwise::reference::extreme;
 use crate::ops::reduce::sum_of;
-use crate::registry::{Param, enum_words};
-use crate::{Error, Registry, Result, Scalar};
+use crate::registry::enum_words;
+use crate::{Accuracy, Error, Registry, Result, Scalar};
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -23,14 +24,15 @@ use std::ops::RangeInclusive;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Combine {
-    /// The last of the values.
+    /// The last value replaces the element.
     #[default]
     Replace,
-    /// The sum of them all. That of integers wraps, and that of floats meets the context's [level](crate::Accuracy).
+    /// The sum of the element and the values. Integers wrap, and floats meet the context's
+    /// [level](crate::Accuracy).
     Add,
-    /// The least of them all, or NaN if there is one.
+    /// The least of the element and the values, or NaN if there is one.
     Min,
-    /// The greatest of them all, or NaN if there is one.
+    /// The greatest of the element and the values, or NaN if there is one.
     Max,
 }
 
@@ -39,68 +41,117 @@ enum_words!(Combine: Replace "replace", Add "add", Min "min", Max "max");
 pub(super) static COMBINE: Param<Combine> =
     Param::new(|| Parameter::word("combine", Combine::WORDS).default(Combine::Replace));
 
+#[derive(Clone, Copy)]
 struct Scatter(Indexing);
+
+impl Indexing {
+    /// The name of the scatter whose indices work this way.
+    pub(super) fn scatter_name(self) -> &'static str {
+        if self == Self::Slices { "scatter" } else { "scatter_along_axis" }
+    }
+}
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     for indexing in [Indexing::Slices, Indexing::Elements] {
-        let name = Scatter(indexing).name().to_owned();
         let tallies = moving("tallies")
             .digest(tally::SHADER.digest())
-            .record(move |call, encoder| scatter(indexing, call, encoder));
+            .record(move |call, encoder| Scatter(indexing).record(call, encoder));
         registry.add_operation(Scatter(indexing))?;
-        registry.add_algorithm(&name, tallies)?;
+        registry.add_algorithm(indexing.scatter_name(), tallies)?;
     }
     Ok(())
 }
 
-fn scatter(indexing: Indexing, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
-    let [base, mut indices, values] = [0, 1, 2].map(|at| call.inputs()[at].clone());
-    let (axis, dtype, combine) = (axis(call.options()), base.dtype(), COMBINE.of(call.options()));
-    let shape = indexing.shape(base.shape(), &indices, axis)?;
-    if shape.contains(&0) {
-        return encoder.map_into(base, call.output());
-    }
-    let values =
-        values.as_number().map_or(values, |value| number(value, dtype)).broadcast_to(&shape)?;
-    if combine == Combine::Add && dtype.is_float() {
-        return add_floats(indexing, call, values, encoder);
-    }
-    for other in (0..shape.len()).filter(|&other| indexing == Indexing::Slices && other != axis) {
-        indices = indices.unsqueeze(other as isize)?;
-    }
-    // Which value is last depends on the indices alone.
-    if combine != Combine::Replace {
-        indices = indices.broadcast_to(&shape)?;
-    }
-    let places = resized(indices.shape(), axis, base.shape()[axis]);
-    let tally = Tally {
-        kernel: &Kernel::linked(&tally::SHADER)?,
-        indices,
-        values: &values,
-        axis,
-        places,
-        combine,
-    };
-    let result = if combine == Combine::Add {
-        let sums = tally.sums(encoder, call.device())?;
-        Input::combined(&ADD, [base.cast(sums.dtype()), sums])?.cast(dtype)
-    } else {
-        let winners = tally.winners(encoder, call.device())?;
-        let ranks = Input::combined(&SUB, [winners.clone().cast(I64), number(1, I64)])?;
-        let best = values.take(ranks, (Indexing::Elements, axis), None, call.device())?;
-        let joined = match combine {
-            Combine::Min => Input::combined(&MINIMUM, [base.clone(), best])?,
-            Combine::Max => Input::combined(&MAXIMUM, [base.clone(), best])?,
-            _ => best,
+impl Scatter {
+    fn record(self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
+        let [base, mut indices, values] = [0, 1, 2].map(|at| call.inputs()[at].clone());
+        let (axis, dtype, combine) =
+            (axis(call.options()), base.dtype(), COMBINE.of(call.options()));
+        let shape = self.0.shape(base.shape(), &indices, axis)?;
+        if shape.contains(&0) {
+            return encoder.map_into(base, call.output());
+        }
+        let values =
+            values.as_number().map_or(values, |value| number(value, dtype)).broadcast_to(&shape)?;
+        if combine == Combine::Add && dtype.is_float() {
+            return self.add_floats(call, values, encoder);
+        }
+        for other in (0..shape.len()).filter(|&other| self.0 == Indexing::Slices && other != axis) {
+            indices = indices.unsqueeze(other as isize)?;
+        }
+        // Which value is last depends on the indices alone.
+        if combine != Combine::Replace {
+            indices = indices.broadcast_to(&shape)?;
+        }
+        let places = resized(indices.shape(), axis, base.shape()[axis]);
+
+        let tally = Tally { indices, values: &values, axis, places, combine };
+        let result = if combine == Combine::Add {
+            let sums = tally.sums(encoder)?;
+            Input::combined(&ADD, [base.cast(sums.dtype()), sums])?.cast(dtype)
+        } else {
+            let winners = tally.winners(encoder)?;
+            let ranks = Input::combined(&SUB, [winners.clone().cast(I64), number(1, I64)])?;
+            let best = values.take(ranks, (Indexing::Elements, axis), None, call.device())?;
+            let joined = match combine {
+                Combine::Min => Input::combined(&MINIMUM, [base.clone(), best])?,
+                Combine::Max => Input::combined(&MAXIMUM, [base.clone(), best])?,
+                _ => best,
+            };
+            Input::combined(&SELECT, [winners, joined, base])?
         };
-        Input::combined(&SELECT, [winners, joined, base])?
-    };
-    encoder.map_into(result, call.output())
+        encoder.map_into(result, call.output())
+    }
+
+    /// Adds float `values`, which have the shape that the indices would take, to the call's base. It is
+    /// a grouped sum, in which each place is a group.
+    fn add_floats(self, call: &Call<'_>, values: Input, encoder: &mut Encoder<'_>) -> Result<()> {
+        let (base, indices, axis) = (call.input(), call.inputs()[1].clone(), axis(call.options()));
+        let (shape, extent, real) =
+            (base.shape(), base.shape()[axis] as u64, base.dtype().arithmetic());
+
+        let mut keys = indices.positions(shape[axis]);
+        let (mut terms, mut starts, mut grouped) = (values, base.clone(), axis);
+        if self.0 == Indexing::Elements && shape.len() > 1 {
+            let places = Operand::counting(shape)?;
+            let along = of(&MUL, [&keys, &number(places.layout().strides()[axis] as u64, U64)])?;
+            let place = of(&ADD, [&along, &places.slice(axis as isize, ..1)?.into()])?;
+            let is_inside = of(&LESS, [&keys, &number(extent, U64)])?;
+            let place = of(&SELECT, [&is_inside, &place, &number(u64::MAX, U64)])?;
+            keys = flattened(encoder, place.broadcast_to(terms.shape())?)?;
+            (terms, starts, grouped) = (flattened(encoder, terms)?, flattened(encoder, starts)?, 0);
+        }
+
+        let (groups, mut options) =
+            (starts.shape()[grouped], along_axis(grouped, starts.shape().len())?);
+        (options.accuracy, options.dtype) = (call.options().accuracy, Some(real));
+        // Adding the base afterwards would round again.
+        let sums_base = options.accuracy > Accuracy::Fast;
+        if sums_base {
+            let len = groups + keys.shape()[0];
+            let all_terms =
+                encoder.temporary(resized(starts.shape(), grouped, len), base.dtype())?;
+            let all_keys = encoder.temporary([len], U64)?;
+            encoder.join([starts, terms], grouped, &all_terms)?;
+            encoder.join([Operand::counting([groups])?.into(), keys], 0, &all_keys)?;
+            (terms, keys, options.dtype) =
+                (all_terms.into(), all_keys.into(), Some(call.output().dtype()));
+        }
+        let sums =
+            Input::from(sum_by_groups(encoder, [terms, keys], groups, options)?.reshape(shape)?);
+        // An element that nothing changes keeps its bits.
+        let (is_same, result) = if sums_base {
+            (of(&EQUAL, [&sums, base])?, sums)
+        } else {
+            (of(&EQUAL, [&sums, &number(0, real)])?, of(&ADD, [base, &sums])?)
+        };
+        encoder.map_into(Input::combined(&SELECT, [is_same, base.clone(), result])?, call.output())
+    }
 }
 
 impl Operation for Scatter {
     fn name(&self) -> &str {
-        if self.0 == Indexing::Slices { "scatter" } else { "scatter_along_axis" }
+        self.0.scatter_name()
     }
 
     fn signature(&self) -> Signature {
@@ -108,9 +159,7 @@ impl Operation for Scatter {
             .along_axis(0)
             .parameter(&COMBINE)
             .parameter(&DROP_OUT_OF_RANGE)
-            .checking(|shape, options| {
-                bounded_indices(shape, options).filter(|_| !DROP_OUT_OF_RANGE.of(options))
-            })
+            .checking(bounded_indices)
     }
 
     fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
@@ -118,52 +167,32 @@ impl Operation for Scatter {
             (self.name(), axis(options), [0, 1, 2].map(|at| &inputs[at]));
         let shape =
             self.0.shape(base.shape(), indices, axis).map_err(|error| blamed(name, error))?;
-        if shape.len() != base.shape().len()
-            || resized(&shape, axis, base.shape()[axis]) != base.shape()
-        {
-            let cause = format!(
-                "indices of shape {:?} do not go with a base of shape {:?}",
-                indices.shape(),
-                base.shape()
-            );
+        let (own, dtype) = (base.shape(), base.dtype());
+        if shape.len() != own.len() || resized(&shape, axis, own[axis]) != own {
+            let given = indices.shape();
+            let cause =
+                format!("indices of shape {given:?} do not go with a base of shape {own:?}");
             return Err(Error::invalid(name, cause));
         }
         // A winner's rank, plus one, is a u32.
-        Error::check_limit(
-            "a scatter's indices along its axis",
-            shape[axis] as u128,
-            u32::MAX.into(),
-        )?;
+        let count = shape[axis] as u128;
+        Error::check_limit("a scatter's indices along its axis", count, u32::MAX.into())?;
         if values.clone().broadcast_to(&shape).is_err() {
-            return Err(Error::ShapeMismatch {
-                what: "the array of values",
-                expected: shape,
-                actual: values.shape().to_vec(),
-            });
+            Error::check_shape("the array of values", &shape, values.shape())?;
         }
-        let dtype = base.dtype();
         match values.as_number() {
             Some(value) => drop(value.fit(dtype)?),
-            None if values.dtype() == dtype => {}
-            None => {
-                return Err(Error::DTypeMismatch {
-                    what: "the array of values",
-                    expected: dtype,
-                    actual: values.dtype(),
-                });
-            }
+            None => Error::check_dtype("the array of values", dtype, values.dtype())?,
         }
-        Ok(vec![(base.shape().to_vec(), dtype)])
+        Ok(vec![(own.to_vec(), dtype)])
     }
 
     fn test_call(&self, call: &mut TestCall) {
         draw_indices(self.0, call);
         let (base, axis) = (call.shape(0).to_vec(), axis(call.options()));
-        if self.0 == Indexing::Slices && axis < base.len() {
-            call.set_shape(2, resized(&base, axis, call.shape(1)[0]));
-        } else {
-            call.set_shape(2, call.shape(1).to_vec());
-        }
+        let (indices, is_sliced) = (call.shape(1), self.0 == Indexing::Slices && axis < base.len());
+        let shape = if is_sliced { resized(&base, axis, indices[0]) } else { indices.to_vec() };
+        call.set_shape(2, shape);
         call.set_dtype(2, call.dtype(0));
     }
 
@@ -173,30 +202,28 @@ impl Operation for Scatter {
 
     fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
         let (base, combine) = (call.input(), COMBINE.of(call.options()));
+        let dtype = base.dtype();
         let shape =
             self.0.shape(base.shape(), &call.inputs()[1], axis(call.options())).unwrap_or(vec![0]);
         let mut result = inputs[0].clone();
         let mut terms = BTreeMap::<usize, Vec<Scalar>>::new();
         for index in each_index(&shape) {
-            let value =
-                inputs[2][position(&index, call.inputs()[2].shape())].value().cast(base.dtype());
+            let value = inputs[2][position(&index, call.inputs()[2].shape())].value().cast(dtype);
             let Some(at) = picked(self.0, call, &inputs[1], index) else { continue };
             let old = result[at].value();
             result[at] = Estimate::exact(match combine {
                 Combine::Replace => value,
-                Combine::Add if base.dtype().is_float() => {
+                Combine::Add if dtype.is_float() => {
                     terms.entry(at).or_insert_with(|| vec![old]).push(value);
                     old
                 }
-                Combine::Add => {
-                    Scalar::Integer(old.to_integer() + value.to_integer()).cast(base.dtype())
-                }
+                Combine::Add => Scalar::Integer(old.to_integer() + value.to_integer()).cast(dtype),
                 Combine::Min => extreme(old, value, Ordering::Less),
                 Combine::Max => extreme(old, value, Ordering::Greater),
             });
         }
         for (at, terms) in terms {
-            result[at] = sum_of(&terms, base.dtype(), call);
+            result[at] = sum_of(&terms, dtype, call);
         }
         vec![result]
     }

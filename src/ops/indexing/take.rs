@@ -1,12 +1,13 @@
 //! `take` and `take_along_axis` as calls. In an expression they are nodes, with no call of their own.
 
 use crate::extend::{
-    Call, Class, Encoder, Estimate, Indexing, Input, Operation, Options, Parameter, Signature,
-    TestCall,
+    Call, Class, Encoder, Estimate, Indexing, Input, Operation, Options, Param, Parameter,
+    Signature, TestCall,
 };
+use crate::kinds::DROP_OUT_OF_RANGE;
 use crate::launch::Bound;
 use crate::ops::common::{axis, each_index, moving, position, resized};
-use crate::registry::{Bounded, Param};
+use crate::registry::Bounded;
 use crate::{DType, Registry, Result, Scalar};
 use std::ops::RangeInclusive;
 
@@ -43,9 +44,7 @@ impl Operation for Take {
     }
 
     fn signature(&self) -> Signature {
-        Signature::new(["x", "indices"]).along_axis(0).parameter(&FILL).checking(
-            |shape, options| bounded_indices(shape, options).filter(|_| FILL.of(options).is_none()),
-        )
+        Signature::new(["x", "indices"]).along_axis(0).parameter(&FILL).checking(bounded_indices)
     }
 
     fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
@@ -73,17 +72,17 @@ impl Operation for Take {
     fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
         let default = if call.input().dtype().is_float() { f64::NAN } else { 0.0 };
         let fill = FILL.of(call.options()).unwrap_or(Scalar::Float(default));
-        let element = |index: Vec<usize>| {
-            picked(self.0, call, &inputs[1], index)
-                .map_or(Estimate::exact(fill), |at| inputs[0][at])
-        };
+        let pick = |index| picked(self.0, call, &inputs[1], index);
+        let element = |index| pick(index).map_or(Estimate::exact(fill), |at| inputs[0][at]);
         vec![each_index(call.output().shape()).map(element).collect()]
     }
 }
 
-/// The second input has indices along the call's axis of the first, which has `shape`.
+/// Tells the dispatcher to check the second input, as indices along the call's axis of `shape`. A
+/// take with a fill and a scatter that drops values need no check.
 pub(super) fn bounded_indices(shape: &[usize], options: &Options) -> Option<Bounded> {
-    Some(Bounded { input: 1, bound: Bound::Indices(*shape.get(axis(options))?) })
+    let is_checked = FILL.of(options).is_none() && !DROP_OUT_OF_RANGE.of(options);
+    is_checked.then_some(Bounded { input: 1, bound: Bound::Indices(*shape.get(axis(options))?) })
 }
 
 /// The position in the first input that the call's `indices` pick for the taken element at `index`.
@@ -112,14 +111,19 @@ pub(super) fn draw_indices(indexing: Indexing, call: &mut TestCall) {
     let dtype = integers[call.pick(0..integers.len())];
     call.set_dtype(1, dtype);
     let (shape, axis) = (call.shape(0).to_vec(), axis(call.options()));
-    let extent = shape.get(axis).copied().unwrap_or(0);
+    let extent = test_extent(call);
     let count = call.pick(extent / 2..extent + extent / 2 + 3);
     let is_vector = indexing == Indexing::Slices || shape.is_empty();
     call.set_shape(1, if is_vector { vec![count] } else { resized(&shape, axis, count) });
 }
 
-/// The whole axis from both ends, and one index beyond each.
+/// The indices that tests draw: the whole axis from both ends, and one index beyond each end.
 pub(super) fn likely_indices(call: &TestCall) -> RangeInclusive<f64> {
-    let extent = call.shape(0).get(axis(call.options())).copied().unwrap_or(0) as f64;
+    let extent = test_extent(call) as f64;
     -extent - 1.0..=extent
+}
+
+/// The extent of a test call's first input along the call's axis.
+pub(super) fn test_extent(call: &TestCall) -> usize {
+    call.shape(0).get(axis(call.options())).copied().unwrap_or(0)
 }

@@ -1,38 +1,39 @@
 //! Selection among elements that come in pieces. The device counts digits, and the host, which has all the counts,
 //! follows them down to the keys. It counts in 64 bits.
 
-use super::counting::{Selector, TARGET_VALUES, batch, check_length, counting, masked};
-use super::keys::{DIGIT_BITS, DIGITS, Keys};
+use super::counting::{Selector, TARGET_VALUES, check_length, count_kept, masked};
+use super::keys::{DIGIT_BITS, DIGITS};
 use super::method::QuantileMethod;
 use super::quantile::of_nothing;
 use crate::DType::{self, Bool, U32, U64};
-use crate::extend::{AxisSet, Encoder, Input, Operand, Options};
-use crate::launch::KernelShape;
-use crate::ops::common::{along_axis, number, span};
-use crate::{Capabilities, DeviceKind, Error, Result};
+use crate::extend::{AxisSet, Encoder, Input, Operand};
+use crate::ops::common::{along_axis, number};
+use crate::ops::launching::{columns, ranges};
+use crate::{Capabilities, Error, Result};
+use std::ops::Range;
 
-/// A neighbour of a quantile.
-#[derive(Clone, Copy, Default)]
+/// One of the two elements that a quantile lies between, as far as it is known.
+#[derive(Clone, Copy)]
 struct Target {
-    /// The digits that are known.
+    /// The high digits of its key, as far as they are known.
     key: u64,
-    /// Among the keys that start so, of which there are `among`.
+    /// Its rank among the keys that start with those digits, of which there are `among`.
     rank: u64,
     among: u64,
-    /// That of the quantile's upper neighbour, over 2⁶⁴.
+    /// The weight of the quantile's upper neighbour, in units of 2⁻⁶⁴.
     weight: u64,
 }
 
-/// The state between rounds. The counts of a round have a row for each line. In the first, that has a count for each
-/// digit and then the elements that a mask keeps; later, a count for each digit of each target.
+/// The state of a selection between rounds. The counts of a round have a row for each line. In the first round, a row
+/// has a count for each digit and then the number of elements that the mask keeps. Later it has a count for each digit
+/// of each target.
 #[derive(Clone)]
 pub(crate) struct Descent {
     selector: Selector,
-    device: Capabilities,
     qs: Vec<f64>,
     lines: usize,
     round: u32,
-    /// For each line, two for each q. A line whose quantiles are NaN has them among no keys.
+    /// For each line, two targets for each quantile. Where the quantile is NaN, their `among` is 0.
     targets: Vec<Target>,
 }
 
@@ -45,13 +46,8 @@ impl Descent {
         method: QuantileMethod,
         skip_nan: bool,
     ) -> Self {
-        let selector = Selector {
-            keys: Keys::rising(dtype),
-            formula: method.formula(),
-            skip_nan,
-            keeps_integers: false,
-        };
-        Self { selector, device: device.clone(), qs, lines, round: 0, targets: Vec::new() }
+        let selector = Selector { skip_nan, ..Selector::new(device, dtype, method) };
+        Self { selector, qs, lines, round: 0, targets: Vec::new() }
     }
 
     pub(crate) fn rounds_left(&self) -> u32 {
@@ -62,20 +58,18 @@ impl Descent {
         [self.lines, if self.round == 0 { DIGITS + 1 } else { 2 * self.qs.len() * DIGITS }]
     }
 
-    /// As `glsl/order/quantile/targets.glsl` has them, once the first round has ended.
+    /// The shape and the values of the targets, as `glsl/order/quantile/targets.glsl` reads them. There are none
+    /// before the first round has ended.
     pub(crate) fn table(&self) -> Option<([usize; 2], Vec<u64>)> {
-        let values = |(at, target): (usize, &Target)| {
-            [
-                target.key,
-                if at % 2 == 0 { u64::from(target.among > 0) << 32 } else { target.weight },
-            ]
-        };
-        let values = self.targets.iter().enumerate().flat_map(values);
-        (self.round > 0)
-            .then(|| ([self.lines, 2 * self.qs.len() * TARGET_VALUES], values.collect()))
+        let values = self.targets.chunks(2).flat_map(|pair| {
+            let (below, above) = (pair[0], pair[1]);
+            [below.key, u64::from(below.among > 0) << 32, above.key, above.weight]
+        });
+        let shape = [self.lines, 2 * self.qs.len() * TARGET_VALUES];
+        (self.round > 0).then(|| (shape, values.collect()))
     }
 
-    /// This round's counts of one piece, as u32.
+    /// Counts one piece of the elements for this round, in u32. `table` holds [`Self::table`].
     pub(crate) fn count(
         &self,
         x: &Input,
@@ -94,48 +88,33 @@ impl Descent {
         if axes.iter().next().is_none() {
             (along, x) = (along_axis(0, 1)?.axes, x.unsqueeze(0)?);
         }
-        let is_cpu = self.device.kind() == DeviceKind::Cpu;
-        let (shape, batch) = (
-            if is_cpu { KernelShape::Narrow } else { KernelShape::Wide },
-            batch(&self.device).max(1),
-        );
         let params = self.selector.params(&[], (self.rounds_left() - 1) * DIGIT_BITS);
         let start = encoder.zeros([self.lines, TARGET_VALUES], U64)?;
-        let mut tally = |table: &Operand, targets: std::ops::Range<usize>| {
-            let part =
-                |all: &Operand, each| all.slice(1, span(targets.start * each..targets.end * each));
-            let launch = counting(
-                &x,
-                along,
-                [&part(table, TARGET_VALUES)?, &part(&counts, DIGITS)?],
-                shape,
-                &self.device,
-            )?;
-            encoder.launch(&self.selector.counter(shape, targets.len())?, launch.params(&params))
+        let mut tally = |table: &Operand, targets: Range<usize>| {
+            let own_table = columns(table, &targets, TARGET_VALUES)?;
+            let own_counts = columns(&counts, &targets, DIGITS)?;
+            let launch = self.selector.counting(&x, along, [&own_table, &own_counts])?;
+            encoder.launch(&self.selector.counter(targets.len())?, launch.params(&params))
         };
         if let Some(table) = table {
-            for first in (0..self.qs.len()).step_by(batch) {
-                tally(table, 2 * first..2 * self.qs.len().min(first + batch))?;
+            for batch in ranges(self.qs.len(), self.selector.batch.max(1)) {
+                tally(table, 2 * batch.start..2 * batch.end)?;
             }
             return Ok(counts);
         }
         tally(&start, 0..1)?;
         let keeps = match mask {
-            Some(mask) => {
-                encoder.apply("vkarray::count_nonzero", [mask], &Options::over(axes), &[])?[0]
-                    .reshape([self.lines])?
-                    .into()
-            }
+            Some(mask) => count_kept(mask, axes, encoder)?,
             None => number(along.count(x.shape()) as u64, U32),
         };
-        encoder.map_into(keeps, &counts.index(1, DIGITS as isize)?)?;
+        encoder.map_into(keeps, &counts.slice(1, DIGITS as isize..)?)?;
         Ok(counts)
     }
 
     /// Settles the next digit of each target, from the counts of all the pieces.
     ///
     /// # Errors
-    /// They cannot be those of the elements of the earlier rounds. Nothing changes then.
+    /// The counts cannot come from the elements of the earlier rounds. Nothing changes then.
     pub(crate) fn descend(&mut self, counts: &[u64]) -> Result<()> {
         let (shift, per_line) = ((self.rounds_left() - 1) * DIGIT_BITS, 2 * self.qs.len());
         let mut next = Vec::with_capacity(self.lines * per_line);
@@ -167,15 +146,12 @@ impl Descent {
         }
         let results = encoder.temporary([self.lines, self.qs.len()], selector.result_dtype())?;
         let kernel = selector.interpolator()?.constant("IS_PLACED", true)?;
-        let (keeps, batch) =
-            (number(0, U32).broadcast_to(&[self.lines, 1])?, batch(&self.device).max(1));
-        for (first, qs) in
-            (0..).step_by(batch).zip(self.qs.chunks(batch)).filter(|_| self.lines > 0)
-        {
-            let part =
-                |all: &Operand, each| all.slice(1, span(first * each..(first + qs.len()) * each));
-            let (own, source) = (part(&results, 1)?, part(table, 2 * TARGET_VALUES)?);
-            encoder.launch(&kernel, selector.interpolation(qs, &own, source, keeps.clone())?)?;
+        let keeps = number(0, U32).broadcast_to(&[self.lines, 1])?;
+        for batch in ranges(self.qs.len(), selector.batch.max(1)).filter(|_| self.lines > 0) {
+            let own = columns(&results, &batch, 1)?;
+            let source = columns(table, &batch, 2 * TARGET_VALUES)?;
+            let launch = selector.interpolation(&self.qs[batch], [&own, &source], &keeps);
+            encoder.launch(&kernel, launch)?;
         }
         Ok(results)
     }
@@ -184,14 +160,10 @@ impl Descent {
         // What the mask leaves out has become NaN, which is not counted, or the greatest integer.
         let numbers = total(counts);
         let n = if numbers >= keeps || self.selector.skip_nan { numbers.min(keeps) } else { 0 };
+        let among = if n == 0 { 0 } else { numbers };
         let neighbours = |&q: &f64| {
             let (ranks, weight) = self.selector.formula.position_in_kernels(q, n.max(1));
-            ranks.map(|rank| Target {
-                key: 0,
-                rank,
-                among: if n == 0 { 0 } else { numbers },
-                weight,
-            })
+            ranks.map(|rank| Target { key: 0, rank, among, weight })
         };
         self.qs.iter().flat_map(neighbours).collect()
     }
@@ -203,10 +175,8 @@ impl Target {
             return Ok(self);
         }
         if total(counts) != self.among {
-            return Err(Error::invalid(
-                "quantile",
-                "this pass has had other elements than the one before",
-            ));
+            let cause = "this pass has had other elements than the one before";
+            return Err(Error::invalid("quantile", cause));
         }
         let (mut digit, mut rank) = (0, self.rank);
         while rank >= counts[digit] {

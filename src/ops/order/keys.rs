@@ -1,20 +1,21 @@
-//! Tells the kernels how elements become keys, as `glsl/order/keys.glsl` reads it.
+//! The order of elements: described to the kernels as `glsl/order/keys.glsl` reads it, and computed on the host for the
+//! references.
 
-use super::BITS;
-use super::sort::{DESCENDING, NAN_LAST};
-use crate::extend::{Kernel, Options, Shader};
+use super::sort::{BITS, DESCENDING, NAN_LAST};
+use crate::extend::{Call, Estimate, Kernel, Shader};
 use crate::ops::common::words;
-use crate::{DType, Result};
-
+use crate::{DType, Result, Scalar};
+use std::cmp::Ordering;
 pub(super) const DIGIT_BITS: u32 = 8;
 pub(super) const DIGITS: usize = 1 << DIGIT_BITS;
 
+/// How elements become unsigned keys, whose order is the one that is asked for.
 #[derive(Clone, Copy)]
 pub(super) struct Keys {
     pub(super) dtype: DType,
     pub(super) descending: bool,
     pub(super) nan_last: bool,
-    /// The low bits that matter.
+    /// How many low bits of an element decide its order.
     pub(super) bits: u32,
 }
 
@@ -23,8 +24,9 @@ impl Keys {
         Self { dtype, descending: false, nan_last: true, bits: width(dtype) }
     }
 
-    /// As a sort with these options orders them.
-    pub(super) fn of(dtype: DType, options: &Options) -> Self {
+    /// The keys of a call of a sort.
+    pub(super) fn of(call: &Call<'_>) -> Self {
+        let (dtype, options) = (call.input().dtype(), call.options());
         let (descending, all) = (DESCENDING.of(options), width(dtype));
         let bits = BITS.of(options).unwrap_or(all).min(all);
         Self { dtype, descending, nan_last: !descending || NAN_LAST.of(options), bits }
@@ -40,7 +42,7 @@ impl Keys {
             .constant("FLOAT", self.dtype.is_float())
     }
 
-    /// Those that describe the keys, and then the kernel's `own`.
+    /// A kernel's parameters: the words that describe the keys, and then its `own`.
     pub(super) fn params(self, own: &[u32]) -> Vec<u32> {
         let top_bit = 1u32 << ((width(self.dtype) - 1) % 32);
         let has_sign = self.dtype.is_float() || self.dtype.is_signed_integer();
@@ -50,9 +52,31 @@ impl Keys {
             [top_bit & all_if(has_sign), infinity, all_if(self.descending), all_if(self.nan_last)];
         [&format[..], &words(self.mask()), own].concat()
     }
+
+    /// The indices into `line`, which holds positions in `elements`, in the order that a stable sort leaves them in.
+    pub(super) fn stable_order(self, elements: &[Estimate], line: &[usize]) -> Vec<usize> {
+        let (is_masked, mask) = (self.bits < width(self.dtype), i128::from(self.mask()));
+        let key = |&at: &usize| match elements[at].value() {
+            value if is_masked => Scalar::Integer(value.to_integer() & mask),
+            value => value,
+        };
+        let line: Vec<_> = line.iter().map(key).collect();
+        let mut order: Vec<_> = (0..line.len()).collect();
+        order.sort_by(|&a, &b| {
+            let (a, b) = (line[a], line[b]);
+            let keeps_nan_last = self.nan_last && (a.to_f64().is_nan() || b.to_f64().is_nan());
+            if self.descending && !keeps_nan_last { in_order(b, a) } else { in_order(a, b) }
+        });
+        order
+    }
 }
 
-/// As `glsl/order/exact_value.glsl` takes it.
+/// The exact order of any two values. NaNs are equal, and above all else.
+pub(crate) fn in_order(a: Scalar, b: Scalar) -> Ordering {
+    a.exact_order(b).unwrap_or_else(|| a.to_f64().is_nan().cmp(&b.to_f64().is_nan()))
+}
+
+/// The width, the signedness and the exponent bits of `dtype`, packed as `glsl/order/exact_value.glsl` reads them.
 pub(in crate::ops) fn format(dtype: DType) -> u32 {
     width(dtype) | u32::from(dtype.is_signed_integer()) << 7 | exponent_bits(dtype) << 8
 }

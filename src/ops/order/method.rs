@@ -1,8 +1,6 @@
 //! Where a quantile lies among n sorted elements.
 
-use crate::Error;
-use crate::error::Result;
-use crate::extend::Options;
+use crate::error::{Error, Result};
 use crate::registry::{FromValue, Param, Parameter, enum_words};
 use num_bigint::BigInt;
 
@@ -15,27 +13,27 @@ pub enum QuantileMethod {
     Linear,
     /// The element at or below that position.
     Lower,
-    /// The element at or above it.
+    /// The element at or above that position.
     Higher,
-    /// Halfway between those two.
+    /// Halfway between the elements of `Lower` and `Higher`.
     Midpoint,
-    /// The nearer of the two, or the even one.
+    /// The element nearest to position q (n − 1), or on a tie the one at an even position.
     Nearest,
     /// Hyndman and Fan's first: the least element that has a share q at or below it.
     InvertedCdf,
-    /// Their second: the same, but halfway to the next where the share is exactly q.
+    /// Hyndman and Fan's second: `InvertedCdf`, but halfway to the next element where the share is exactly q.
     AveragedInvertedCdf,
-    /// Their third: the element nearest to q n, counted from 1, or the even one.
+    /// Hyndman and Fan's third: the element nearest to q n, counted from 1, or the even one.
     ClosestObservation,
-    /// Their fourth: interpolates at q n, counted from 1.
+    /// Hyndman and Fan's fourth: interpolates at q n, counted from 1.
     InterpolatedInvertedCdf,
-    /// Their fifth: at q n + ½.
+    /// Hyndman and Fan's fifth: interpolates at q n + ½.
     Hazen,
-    /// Their sixth: at q (n + 1).
+    /// Hyndman and Fan's sixth: interpolates at q (n + 1).
     Weibull,
-    /// Their eighth: at q (n + ⅓) + ⅓.
+    /// Hyndman and Fan's eighth: interpolates at q (n + ⅓) + ⅓.
     MedianUnbiased,
-    /// Their ninth: at q (n + ¼) + ⅜.
+    /// Hyndman and Fan's ninth: interpolates at q (n + ¼) + ⅜.
     NormalUnbiased,
 }
 
@@ -60,9 +58,9 @@ pub(super) struct Formula {
     shift: i32,
 }
 
-/// It has whole thirds and eighths.
+/// The denominator of a formula's `slope` and `shift`, which holds thirds and eighths exactly.
 const PARTS: i32 = 24;
-/// Of the kernels' positions.
+/// The fraction bits of the fixed-point positions that the kernels compute.
 const FRACTION_BITS: i32 = 96;
 
 /// The indices of a quantile's two neighbours, and the weight of the second as a fraction.
@@ -70,10 +68,6 @@ pub(super) struct Position {
     pub(super) below: u64,
     pub(super) above: u64,
     pub(super) weight: [BigInt; 2],
-}
-
-const fn formula(rule: Rule, extra: i32, slope: i32, shift: i32) -> Formula {
-    Formula { rule, extra, slope, shift }
 }
 
 enum_words!(QuantileMethod:
@@ -96,39 +90,32 @@ pub(super) static METHOD: Param<QuantileMethod> =
     Param::new(|| Parameter::word("method", QuantileMethod::WORDS).default(QuantileMethod::Linear));
 
 impl QuantileMethod {
-    const FORMULAS: [Formula; 13] = [
-        formula(Rule::Interpolate, -1, 0, 0),
-        formula(Rule::Down, -1, 0, 0),
-        formula(Rule::Up, -1, 0, 0),
-        formula(Rule::Halfway, -1, 0, 0),
-        formula(Rule::NearestEven, -1, 0, 0),
-        formula(Rule::Up, 0, 0, -24),
-        formula(Rule::UpOrHalfway, 0, 0, -24),
-        formula(Rule::NearestOdd, 0, 0, -24),
-        formula(Rule::Interpolate, 0, 0, -24),
-        formula(Rule::Interpolate, 0, 0, -12),
-        formula(Rule::Interpolate, 1, 0, -24),
-        formula(Rule::Interpolate, 0, 8, -16),
-        formula(Rule::Interpolate, 0, 6, -15),
-    ];
-
     pub(super) fn formula(self) -> Formula {
-        Self::FORMULAS[self as usize]
+        let formula = |rule, extra, slope, shift| Formula { rule, extra, slope, shift };
+        match self {
+            Self::Linear => formula(Rule::Interpolate, -1, 0, 0),
+            Self::Lower => formula(Rule::Down, -1, 0, 0),
+            Self::Higher => formula(Rule::Up, -1, 0, 0),
+            Self::Midpoint => formula(Rule::Halfway, -1, 0, 0),
+            Self::Nearest => formula(Rule::NearestEven, -1, 0, 0),
+            Self::InvertedCdf => formula(Rule::Up, 0, 0, -24),
+            Self::AveragedInvertedCdf => formula(Rule::UpOrHalfway, 0, 0, -24),
+            Self::ClosestObservation => formula(Rule::NearestOdd, 0, 0, -24),
+            Self::InterpolatedInvertedCdf => formula(Rule::Interpolate, 0, 0, -24),
+            Self::Hazen => formula(Rule::Interpolate, 0, 0, -12),
+            Self::Weibull => formula(Rule::Interpolate, 1, 0, -24),
+            Self::MedianUnbiased => formula(Rule::Interpolate, 0, 8, -16),
+            Self::NormalUnbiased => formula(Rule::Interpolate, 0, 6, -15),
+        }
     }
 }
-
-/// From NumPy's name, such as `inverted_cdf`.
+/// Parses NumPy's name of a method, such as `inverted_cdf`.
 impl std::str::FromStr for QuantileMethod {
     type Err = Error;
 
     fn from_str(word: &str) -> Result<Self, Error> {
-        let unknown = || {
-            Error::invalid(
-                "quantile",
-                format!("no method is `{word}`; they are: {}", Self::WORDS.join(", ")),
-            )
-        };
-        Self::from_value(&word.into()).ok_or_else(unknown)
+        let unknown = || format!("no method is `{word}`; they are: {}", Self::WORDS.join(", "));
+        Self::from_value(&word.into()).ok_or_else(|| Error::invalid("quantile", unknown()))
     }
 }
 
@@ -138,36 +125,27 @@ impl Formula {
         matches!(self.rule, Rule::Down | Rule::Up | Rule::NearestEven | Rule::NearestOdd)
     }
 
-    pub(super) fn of(options: &Options) -> Self {
-        METHOD.of(options).formula()
-    }
-
     /// The kernels' parameters from `RULE` on.
     pub(super) fn params(self, qs: &[f64]) -> Vec<u32> {
-        let mut params = vec![self.rule as u32, self.extra as u32, qs.len() as u32];
-        for &q in qs {
-            params.extend(
-                self.fixed(q).iter().flat_map(|wide| [0, 32, 64, 96].map(|by| (wide >> by) as u32)),
-            );
-        }
-        params
+        let header = [self.rule as u32, self.extra as u32, qs.len() as u32];
+        let words = |wide: i128| [0, 32, 64, 96].map(|by| (wide >> by) as u32);
+        header.into_iter().chain(qs.iter().flat_map(|&q| self.fixed(q)).flat_map(words)).collect()
     }
 
-    /// q and the offset of its position, with [`FRACTION_BITS`].
+    /// `q` and the offset of its position, in fixed point with [`FRACTION_BITS`].
     fn fixed(self, q: f64) -> [i128; 2] {
         let fixed = libm::scalbn(q, FRACTION_BITS).ceil() as i128;
         let offset = fixed * i128::from(self.slope) + (i128::from(self.shift) << FRACTION_BITS);
         [fixed, offset / i128::from(PARTS)]
     }
 
-    /// As the kernels find it, to the last bit, but for any `n` above 0: the neighbours' indices, and the second's weight
-    /// over 2⁶⁴.
+    /// The position of `q` as the kernels find it, to the last bit, but for any `n` above 0. Gives the indices of the
+    /// neighbours, and the weight of the second in units of 2⁻⁶⁴.
     pub(super) fn position_in_kernels(self, q: f64, n: u64) -> ([u64; 2], u64) {
         let [fixed, offset] = self.fixed(q);
-        let (product, one) = (
-            BigInt::from(fixed) * (i128::from(n) + i128::from(self.extra)),
-            BigInt::from(1) << FRACTION_BITS,
-        );
+        let product = BigInt::from(fixed) * (i128::from(n) + i128::from(self.extra));
+        let one = BigInt::from(1) << FRACTION_BITS;
+        // A product that f64 would round to a multiple of ½ counts as that multiple, as it does in NumPy.
         let halves: BigInt = (&product + &one / 4) >> (FRACTION_BITS - 1) << (FRACTION_BITS - 1);
         let distance: BigInt = (&product - &halves).max(&halves - &product) - 1;
         let is_near = distance.bits() + u64::from(f64::MANTISSA_DIGITS) < product.bits();
@@ -177,7 +155,7 @@ impl Formula {
         ([below, if weight == 0 { below } else { above }], weight)
     }
 
-    /// For the reference, in exact arithmetic. `n` is not 0.
+    /// The position of `q` in exact arithmetic, for the reference. `n` is not 0.
     pub(super) fn position(self, q: f64, n: u64) -> Position {
         let (fraction, exponent) = libm::frexp(q);
         let (digits, unit) =
@@ -197,25 +175,20 @@ impl Formula {
         }
         let (whole, rest) = (u64::try_from(&at / &one).unwrap_or(n), at % &one);
         let (is_whole, to_half) = (rest == BigInt::ZERO, (&rest * 2u32).cmp(&one));
+        let goes_up = match self.rule {
+            Rule::Up | Rule::UpOrHalfway => !is_whole,
+            Rule::NearestEven => to_half.is_gt() || (to_half.is_eq() && whole % 2 == 1),
+            Rule::NearestOdd => to_half.is_gt() || (to_half.is_eq() && whole % 2 == 0),
+            _ => false,
+        };
         let weight = match self.rule {
+            _ if whole >= n - 1 => return Position::at(n - 1),
             Rule::Interpolate if !is_whole => [rest, one],
             Rule::Halfway if !is_whole => [1.into(), 2.into()],
             Rule::UpOrHalfway if is_whole => [1.into(), 2.into()],
-            rule => {
-                let goes_up = match rule {
-                    Rule::Up | Rule::UpOrHalfway => !is_whole,
-                    Rule::NearestEven => to_half.is_gt() || (to_half.is_eq() && whole % 2 == 1),
-                    Rule::NearestOdd => to_half.is_gt() || (to_half.is_eq() && whole % 2 == 0),
-                    _ => false,
-                };
-                return Position::at((whole + u64::from(goes_up)).min(n - 1));
-            }
+            _ => return Position::at(whole + u64::from(goes_up)),
         };
-        if whole + 1 < n {
-            Position { below: whole, above: whole + 1, weight }
-        } else {
-            Position::at(n - 1)
-        }
+        Position { below: whole, above: whole + 1, weight }
     }
 }
 

@@ -1,4 +1,5 @@
-//! Sorts, and what follows from an order. They compare the bits of elements, so every device gives the same result.
+//! Sorts, searches, `top_k`, `unique` and quantiles. All compare the bits of elements, so every device gives the same
+//! result.
 
 mod counting;
 mod descent;
@@ -6,9 +7,9 @@ mod keys;
 mod method;
 mod methods;
 mod moves;
+mod options;
 mod quantile;
 mod radix;
-mod reference;
 mod rows;
 mod rules;
 mod search;
@@ -20,13 +21,13 @@ mod unique;
 
 pub(crate) use descent::Descent;
 pub use method::QuantileMethod;
-pub use methods::{Quantile, Sort, TopK};
-pub(crate) use reference::in_order;
+pub use options::{Quantile, Sort, TopK};
 pub use search::SearchSide;
-pub(crate) use search::positions_in;
+
 pub(super) use sort::BITS;
 
 pub(super) use keys::format;
+pub(crate) use keys::in_order;
 
 use crate::{Registry, Result};
 

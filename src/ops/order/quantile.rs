@@ -1,13 +1,16 @@
 //! `median` and `quantile`, and `quantile_neighbours`, which their derivatives are made of.
 
-use super::method::{Formula, METHOD};
-use super::reference::in_order;
+use super::keys::in_order;
+use super::method::METHOD;
 use super::selection;
-use crate::extend::{Call, Class, Estimate, Input, Operation, Options, Parameter, Signature};
+use crate::extend::{
+    Call, Class, Estimate, Input, Operation, Options, Param, Parameter, Signature,
+};
 use crate::kinds::MASK;
+use crate::ops::launching::class_with;
 use crate::ops::reduce::Scaled;
-use crate::registry::Param;
 use crate::{DType, Error, Registry, Result, Scalar, Value};
+use num_bigint::BigInt;
 
 /// The shares to take the quantiles at. The median has none.
 pub(super) static Q: Param<Option<Vec<f64>>> = Param::new(|| {
@@ -35,10 +38,11 @@ pub(super) fn qs(options: &Options) -> Vec<f64> {
     Q.of(options).unwrap_or(vec![0.5])
 }
 
-/// Whether a quantile is given as the integer that it is, as f64 would round that. Under a mask, it may have to be NaN.
+/// Whether a quantile keeps the elements' integer dtype, because it is one of them and f64 would round it. Under a mask
+/// it cannot, as it may have to be NaN.
 pub(super) fn keeps_integers(elements: DType, options: &Options) -> bool {
     matches!(elements, DType::I64 | DType::U64)
-        && Formula::of(options).picks_an_element()
+        && METHOD.of(options).formula().picks_an_element()
         && options.position(MASK).is_none()
 }
 
@@ -75,18 +79,13 @@ impl Operation for Quantiles {
         let is_own =
             x.dtype().is_float() || (*self == Self::Any && keeps_integers(x.dtype(), options));
         let dtype = if is_own { x.dtype() } else { DType::F64 };
-        Ok(if *self == Self::Neighbours {
-            vec![(shape, dtype.arithmetic()); 3]
-        } else {
-            vec![(shape, dtype)]
-        })
+        let are_neighbours = *self == Self::Neighbours;
+        Ok(if are_neighbours { vec![(shape, dtype.arithmetic()); 3] } else { vec![(shape, dtype)] })
     }
 
     fn class(&self, call: &Call<'_>) -> Option<Class> {
-        let geometry = call.geometry();
-        Some(Class::of(call)?.sized(geometry.outputs, geometry.reduced, qs(call.options()).len()))
+        class_with(call, qs(call.options()).len())
     }
-
     fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
         let (options, dtype) = (call.options(), call.output().dtype());
         let is_nan = |value: &Scalar| value.to_f64().is_nan();
@@ -102,35 +101,26 @@ impl Operation for Quantiles {
         let lines: Vec<_> =
             options.axes.lines(call.input().shape()).into_iter().map(counted).collect();
         let mut results = vec![Vec::new(); call.outputs().len()];
-        for (q, line) in
-            qs(options).into_iter().flat_map(|q| lines.iter().map(move |line| (q, line)))
-        {
-            let position = Formula::of(options).position(q, line.len().max(1) as u64);
-            let neighbours = [position.below, position.above]
-                .map(|at| line.get(at as usize).copied().unwrap_or(f64::NAN.into()));
-            if *self == Self::Neighbours {
-                results[0].push(Estimate::exact(neighbours[0]));
-                results[1].push(Estimate::exact(neighbours[1]));
-                results[2].push(between([0.into(), 1.into()], &position.weight, dtype, true));
-            } else {
-                results[0].push(between(
-                    neighbours,
-                    &position.weight,
-                    dtype,
-                    position.below != position.above,
-                ));
+        for q in qs(options) {
+            for line in &lines {
+                let at = METHOD.of(options).formula().position(q, line.len().max(1) as u64);
+                let element = |at: u64| line.get(at as usize).copied().unwrap_or(f64::NAN.into());
+                let ends = [element(at.below), element(at.above)];
+                if *self == Self::Neighbours {
+                    results[0].push(Estimate::exact(ends[0]));
+                    results[1].push(Estimate::exact(ends[1]));
+                    results[2].push(between([0.into(), 1.into()], &at.weight, dtype, true));
+                } else {
+                    results[0].push(between(ends, &at.weight, dtype, at.below != at.above));
+                }
             }
         }
         results
     }
 }
 
-fn between(
-    ends: [Scalar; 2],
-    weight: &[num_bigint::BigInt; 2],
-    dtype: DType,
-    rounds: bool,
-) -> Estimate {
+/// The value at the fraction `weight` of the way between `ends`, with the error allowed in `dtype` if it `rounds`.
+fn between(ends: [Scalar; 2], weight: &[BigInt; 2], dtype: DType, rounds: bool) -> Estimate {
     let [a, b] = ends.map(Scalar::to_f64);
     match Scaled::new(&ends, None) {
         _ if !rounds || ends[0] == ends[1] => Estimate::exact(ends[0]),

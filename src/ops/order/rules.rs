@@ -1,4 +1,4 @@
-//! The rules of the sorts and of the quantiles.
+//! The derivative rules of the sorts and of the quantiles.
 
 use super::quantile::{Q, qs};
 use crate::array::{Array, Expr, Reduce, Request};
@@ -13,29 +13,16 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         let rule = of_moves(sort_order).dropping_if(|edge| edge.at != edge.result_position());
         add_rule(registry, name, rule)?;
     }
-    add_rule(
-        registry,
-        "top_k",
-        of_moves(|site| {
-            let positions = site.results()[1].cast(I64);
-            Ok(positions.less(0).select(i64::MAX, &positions))
-        }),
-    )?;
+    add_rule(registry, "top_k", of_moves(top_order))?;
     for name in ["median", "quantile"] {
-        add_rule(
-            registry,
-            name,
-            Rule::new()
-                .forward(push_quantile)
-                .backward(pull_quantile)
-                .selecting()
-                .dropping_if(|edge| edge.is_backward()),
-        )?;
+        let rule = Rule::new().forward(push_quantile).backward(pull_quantile).selecting();
+        add_rule(registry, name, rule.dropping_if(|edge| edge.is_backward()))?;
     }
     Ok(())
 }
 
-/// For an operation each of whose results has elements of the argument at its position, from where `order` says.
+/// The rule of an operation that only moves elements: each result takes them from the argument at its own position,
+/// at the indices that `order` gives.
 fn of_moves(order: fn(&Site) -> Result<Expr>) -> Rule {
     let zeros_like = |x: &Expr| x.context()?.splat(0, x.shape()?, x.dtype()?).map(Expr::from);
     let is_moved = |site: &Site| site.position() == site.result_position();
@@ -52,14 +39,18 @@ fn of_moves(order: fn(&Site) -> Result<Expr>) -> Rule {
             if !is_moved(site) {
                 return Ok(zeros);
             }
-            let seed = seed.cast(zeros.dtype()?);
-            Ok(zeros
-                .scatter_along_axis(site.axis() as isize, order(site)?, seed, Combine::Replace)?
-                .into())
+            let (seed, axis) = (seed.cast(zeros.dtype()?), site.axis() as isize);
+            Ok(zeros.scatter_along_axis(axis, order(site)?, seed, Combine::Replace)?.into())
         })
 }
 
-/// A call on the site's first argument, with its parameters.
+/// The positions that `top_k` took. The -1 of a missing element is moved out of range, where it takes no part.
+fn top_order(site: &Site) -> Result<Expr> {
+    let positions = site.results()[1].cast(I64);
+    Ok(positions.less(0).select(i64::MAX, &positions))
+}
+
+/// Starts a call of `operation` on the site's first argument, with the site's parameters.
 fn like<'a>(site: &'a Site, operation: &'a str) -> Result<Request<'a>> {
     Ok(site.request(operation)?.operand(site.arguments()[0].stop_gradient()))
 }
@@ -74,25 +65,16 @@ fn sort_order(site: &Site) -> Result<Expr> {
 fn shares(site: &Site) -> Result<(Expr, Reduce)> {
     let request = like(site, "vkarray::quantile_neighbours")?.with(&Q, qs(site.options()));
     let neighbours = request.reduce(site.reduce()).run_all()?;
-    let over =
-        Reduce::over(site.options().axes.iter().map(|axis| axis as isize + 1).collect::<Vec<_>>())
-            .keepdims();
-    let (x, dtype) = (site.arguments()[0].stop_gradient(), neighbours[2].dtype());
-    let share = |neighbour: &Array, weight: Expr| -> Result<Expr> {
-        let is_it = site
-            .is_selected()
-            .into_iter()
-            .fold(x.equal(neighbour), |is_it, is_selected| is_it.and(is_selected));
+    let axes: Vec<_> = site.axes().iter().map(|axis| axis + 1).collect();
+    let over = Reduce::over(axes).keepdims();
+    let (x, weight) = (site.arguments()[0].stop_gradient(), &neighbours[2]);
+    let share = |neighbour: &Array, own_weight: Expr| -> Result<Expr> {
+        let is_it = site.is_selected().iter().fold(x.equal(neighbour), |all, kept| all.and(kept));
         let ties = is_it.count_nonzero(over.clone())?;
-        Ok(is_it.select(weight / ties.cast(dtype), 0))
+        Ok(is_it.select(own_weight / ties.cast(weight.dtype()), 0))
     };
-    Ok((
-        share(&neighbours[0], 1 - &neighbours[2])?
-            + share(&neighbours[1], (&neighbours[2]).into())?,
-        over,
-    ))
+    Ok((share(&neighbours[0], 1 - weight)? + share(&neighbours[1], weight.into())?, over))
 }
-
 fn push_quantile(site: &Site, seed: &Expr) -> Result<Expr> {
     let (shares, over) = shares(site)?;
     let sums = shares.equal(0).select(0, &shares * seed).sum(over)?;

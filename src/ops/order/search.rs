@@ -1,8 +1,7 @@
 //! `searchsorted`, as element functions that search a table.
 
-use super::keys::format;
-use super::reference::in_order;
-use crate::DType::{self, *};
+use super::keys::{format, in_order};
+use crate::DType::{self, F64, I64, U32, U64};
 use crate::extend::functions::ADD;
 use crate::extend::{
     Call, Class, Estimate, Function, Input, Operand, Operation, Options, Parameter, Shader,
@@ -10,8 +9,10 @@ use crate::extend::{
 };
 use crate::link::built_in;
 use crate::ops::common::{moving, number, room_along, span};
+use crate::ops::launching::ranges;
 use crate::registry::{Param, enum_words};
 use crate::{Capabilities, Error, Registry, Result, Scalar};
+use std::cmp::Ordering;
 
 static SEARCH: Shader = built_in!("order/search");
 static SHADERS: [&Shader; 1] = [&SEARCH];
@@ -27,21 +28,15 @@ pub enum SearchSide {
     Right,
 }
 
-/// In the settings, as `glsl/order/search.comp` reads them.
+/// The bit of a search's settings that says [`SearchSide::Right`], as `glsl/order/search.comp` reads it.
 const COUNTS_EQUALS: u64 = 1 << 63;
-/// The longest table, whose search takes a pass for each bit.
+/// The longest table that one search takes. It makes a loop pass for each bit of the length.
 const MAX_PIECE: usize = 1 << 30;
 const PASSES: u32 = 32;
 
 const fn search(name: &'static str, arguments: &'static [DType], table: DType) -> Function {
-    let reference = |x: &[Scalar], _| {
-        let side = if x[1].to_integer() as u64 >= COUNTS_EQUALS {
-            SearchSide::Right
-        } else {
-            SearchSide::Left
-        };
-        (side.position(x[0], &x[2..]) as u64).into()
-    };
+    let reference =
+        |x: &[Scalar], _| position(x[0], &x[2..], x[1].to_integer() as u64 >= COUNTS_EQUALS).into();
     Function::new(name, 2, Typing::Fixed { arguments, result: U32 }, &SHADERS, reference)
         .with_table(table)
         .costing(60)
@@ -50,15 +45,15 @@ const fn search(name: &'static str, arguments: &'static [DType], table: DType) -
 
 macro_rules! searches {
     ($($table:ident)*) => {
-        [$(($table, [
-            search("count_before_f64", &[F64, U64], $table),
-            search("count_before_i64", &[I64, U64], $table),
-            search("count_before_u64", &[U64, U64], $table),
+        [$((DType::$table, [
+            search("count_before_f64", &[F64, U64], DType::$table),
+            search("count_before_i64", &[I64, U64], DType::$table),
+            search("count_before_u64", &[U64, U64], DType::$table),
         ])),*]
     };
 }
 
-/// For each dtype of table: for floats, for signed integers, and for the others.
+/// For each dtype of table, the searches for floats, for signed integers, and for all other values.
 static SEARCHES: [(DType, [Function; 3]); 13] =
     searches!(Bool I8 I16 I32 I64 U8 U16 U32 U64 F16 BF16 F32 F64);
 
@@ -67,16 +62,13 @@ enum_words!(SearchSide: Left "left", Right "right");
 pub(super) static SIDE: Param<SearchSide> =
     Param::new(|| Parameter::word("side", SearchSide::WORDS).default(SearchSide::Left));
 
-impl SearchSide {
-    fn position(self, value: Scalar, sorted: &[Scalar]) -> usize {
-        sorted.partition_point(|&own| {
-            in_order(own, value).is_lt() || (self == Self::Right && in_order(own, value).is_eq())
-        })
-    }
+/// How many elements of `sorted` are below `value`, or equal to it if it `counts_equals`.
+fn position(value: Scalar, sorted: &[Scalar], counts_equals: bool) -> u64 {
+    let is_before = if counts_equals { Ordering::is_le } else { Ordering::is_lt };
+    sorted.partition_point(|&own| is_before(in_order(own, value))) as u64
 }
-
 /// Where each of `values` would go in the stored array `sorted`, as i64.
-pub(crate) fn positions_in(
+pub(super) fn positions_in(
     sorted: &Operand,
     values: Input,
     side: SearchSide,
@@ -93,15 +85,12 @@ pub(crate) fn positions_in(
     let search = &SEARCHES.iter().find(|(table, _)| *table == dtype).ok_or_else(unknown)?.1[kind];
     let most = room_along(device, sorted, &[len], 0).min(MAX_PIECE);
     let mut positions = number(0, I64).broadcast_to(values.shape())?;
-    for start in (0..len).step_by(most) {
-        let piece = sorted.slice(0, span(start..len.min(start + most)))?;
-        let settings = piece.layout().len() as u64
-            | u64::from(format(dtype)) << 32
-            | if side == SearchSide::Right { COUNTS_EQUALS } else { 0 };
-        let within = Input::combined(
-            search,
-            [values.clone().cast(own), number(settings, U64), piece.into()],
-        )?;
+    let flags =
+        u64::from(format(dtype)) << 32 | if side == SearchSide::Right { COUNTS_EQUALS } else { 0 };
+    for range in ranges(len, most) {
+        let settings = number(range.len() as u64 | flags, U64);
+        let piece = sorted.slice(0, span(range))?;
+        let within = Input::combined(search, [values.clone().cast(own), settings, piece.into()])?;
         positions = Input::combined(&ADD, [positions, within])?;
     }
     Ok(positions)
@@ -114,15 +103,9 @@ fn as_element(number: Scalar, dtype: DType) -> Scalar {
 }
 
 fn length(shape: &[usize]) -> Result<usize> {
-    match shape {
-        &[len] => Ok(len),
-        _ => Err(Error::invalid(
-            "searchsorted",
-            format!("the sorted array must be a vector, and has shape {shape:?}"),
-        )),
-    }
+    let cause = || format!("the sorted array must be a vector, and has shape {shape:?}");
+    if let &[len] = shape { Ok(len) } else { Err(Error::invalid("searchsorted", cause())) }
 }
-
 struct Search;
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
@@ -132,13 +115,8 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
             Some(stored) => stored.clone(),
             None => encoder.dense_copy(call.input().clone())?,
         };
-        let positions = positions_in(
-            &sorted,
-            call.inputs()[1].clone(),
-            SIDE.of(call.options()),
-            call.device(),
-        )?;
-        encoder.map_into(positions, call.output())
+        let (values, side) = (call.inputs()[1].clone(), SIDE.of(call.options()));
+        encoder.map_into(positions_in(&sorted, values, side, call.device())?, call.output())
     });
     registry.add_algorithm("searchsorted", binary)
 }
@@ -149,10 +127,8 @@ impl Operation for Search {
     }
 
     fn signature(&self) -> Signature {
-        Signature::new(["sorted", "values"])
-            .parameter(&SIDE)
-            .with_index_dtype()
-            .results(["positions"])
+        let signature = Signature::new(["sorted", "values"]).results(["positions"]);
+        signature.parameter(&SIDE).with_index_dtype()
     }
 
     fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
@@ -170,21 +146,17 @@ impl Operation for Search {
 
     fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
         let sorted: Vec<_> = inputs[0].iter().map(Estimate::value).collect();
-        let is_sorted = sorted.is_sorted_by(|&a, &b| in_order(a, b).is_le());
-        let (is_number, middle) =
-            (call.inputs()[1].as_number().is_some(), sorted.len() as f64 / 2.0);
-        let position = |value: &Estimate| {
-            let value = if is_number {
-                as_element(value.value(), call.input().dtype())
-            } else {
-                value.value()
-            };
-            if is_sorted {
-                Estimate::exact(SIDE.of(call.options()).position(value, &sorted) as u64)
-            } else {
-                Estimate::within(middle, middle)
-            }
+        if !sorted.is_sorted_by(|&a, &b| in_order(a, b).is_le()) {
+            // Any position from 0 to the length will do.
+            let middle = sorted.len() as f64 / 2.0;
+            return vec![vec![Estimate::within(middle, middle); inputs[1].len()]];
+        }
+        let (dtype, is_number) = (call.input().dtype(), call.inputs()[1].as_number().is_some());
+        let counts_equals = SIDE.of(call.options()) == SearchSide::Right;
+        let expect = |value: Scalar| {
+            let value = if is_number { as_element(value, dtype) } else { value };
+            Estimate::exact(position(value, &sorted, counts_equals))
         };
-        vec![inputs[1].iter().map(position).collect()]
+        vec![inputs[1].iter().map(Estimate::value).map(expect).collect()]
     }
 }

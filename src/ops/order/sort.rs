@@ -1,11 +1,12 @@
 //! `sort`, `argsort` and `sort_by_key`.
 
 use super::keys::Keys;
-use super::reference::stable_order;
+
 use super::{radix, rows};
-use crate::extend::{Call, Estimate, Input, Operation, Options, Parameter, Signature, TestCall};
+use crate::extend::{
+    Call, Estimate, Input, Operation, Options, Param, Parameter, Signature, TestCall,
+};
 use crate::ops::common::axis;
-use crate::registry::Param;
 use crate::{DType, Error, Registry, Result};
 use std::ops::RangeInclusive;
 
@@ -39,6 +40,7 @@ pub(super) fn check_length(len: usize) -> Result<()> {
 }
 
 impl Sorting {
+    /// The position of the optional input `count`, which is also the number of arrays that are given.
     fn count_position(self) -> usize {
         if self == Self::Pairs { 2 } else { 1 }
     }
@@ -54,59 +56,42 @@ impl Operation for Sorting {
     }
 
     fn signature(&self) -> Signature {
-        let signature = match self {
+        let named = match self {
             Self::Elements => Signature::new(["x"]).results(["values"]),
             Self::Positions => Signature::new(["x"]).results(["positions"]).with_index_dtype(),
             Self::Pairs => Signature::new(["keys", "values"]).results(["keys", "values"]),
         };
-        signature
-            .optional_input("count")
-            .along_axis(-1)
-            .parameter(&DESCENDING)
-            .parameter(&NAN_LAST)
-            .parameter(&BITS)
+        let signature = named.optional_input("count").along_axis(-1);
+        signature.parameter(&DESCENDING).parameter(&NAN_LAST).parameter(&BITS)
     }
 
     fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
         let (shape, dtype) = (inputs[0].shape().to_vec(), inputs[0].dtype());
-        let refused = |dtype, cause: &str| Error::UnsupportedDType {
-            operation: self.name().to_owned(),
-            dtype,
-            cause: cause.to_owned(),
-        };
-        let len = shape[axis(options)];
+        let (name, len) = (self.name(), shape[axis(options)]);
         check_length(len)?;
         if dtype.is_float() && BITS.of(options).is_some() {
-            return Err(refused(dtype, "`bits` is for integer keys"));
+            return Err(Error::unsupported(name, dtype, "`bits` is for integer keys"));
         }
         if let Some(count) = inputs.get(self.count_position()) {
-            if shape.len() != 1 || count.shape().iter().any(|&extent| extent != 1) {
-                let cause = format!(
-                    "a count is one number for a vector, and was given shape {:?} for shape {shape:?}",
-                    count.shape()
-                );
-                return Err(Error::invalid(self.name(), cause));
+            let given = count.shape();
+            if shape.len() != 1 || given.iter().any(|&extent| extent != 1) {
+                let rule = "a count is one number for a vector";
+                let cause = format!("{rule}, and was given shape {given:?} for shape {shape:?}");
+                return Err(Error::invalid(name, cause));
             }
             if count.dtype().is_float() {
-                return Err(refused(count.dtype(), "a count must be an integer"));
+                return Err(Error::unsupported(name, count.dtype(), "a count must be an integer"));
             }
         }
         Ok(match self {
             Self::Elements => vec![(shape, dtype)],
             Self::Positions => vec![(shape, options.index_dtype(len)?)],
-            Self::Pairs if inputs[1].shape() == shape => {
-                vec![(shape.clone(), dtype), (shape, inputs[1].dtype())]
-            }
             Self::Pairs => {
-                return Err(Error::ShapeMismatch {
-                    what: "the array of values",
-                    expected: shape,
-                    actual: inputs[1].shape().to_vec(),
-                });
+                Error::check_shape("the array of values", &shape, inputs[1].shape())?;
+                vec![(shape.clone(), dtype), (shape, inputs[1].dtype())]
             }
         })
     }
-
     fn test_call(&self, call: &mut TestCall) {
         let dtype = [DType::I32, DType::U32, DType::I64][call.pick(0..3)];
         call.set_shape(self.count_position(), []);
@@ -125,21 +110,17 @@ impl Operation for Sorting {
     }
 
     fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
-        let keys = Keys::of(call.input().dtype(), call.options());
-        let count = inputs
-            .get(self.count_position())
-            .map_or(i128::MAX, |count| count[0].value().to_integer());
-        let mut results = inputs[..self.count_position()].to_vec();
+        let (arrays, count) = inputs.split_at(self.count_position());
+        let count = count.first().map_or(i128::MAX, |count| count[0].value().to_integer());
+        let mut results = arrays.to_vec();
         for line in call.options().axes.lines(call.input().shape()) {
             let count = count.clamp(0, line.len() as i128) as usize;
-            let order = stable_order(keys, &inputs[0], &line[..count]);
+            let order = Keys::of(call).stable_order(&inputs[0], &line[..count]);
             for (&place, from) in line.iter().zip(order.into_iter().chain(count..)) {
-                for (result, input) in results.iter_mut().zip(inputs) {
-                    result[place] = if *self == Self::Positions {
-                        Estimate::exact(from as u64)
-                    } else {
-                        input[line[from]]
-                    };
+                for (result, array) in results.iter_mut().zip(arrays) {
+                    let position = Estimate::exact(from as u64);
+                    result[place] =
+                        if *self == Self::Positions { position } else { array[line[from]] };
                 }
             }
         }

@@ -1,28 +1,28 @@
 //! The thresholds and tuned values of sorting and selection. Those for a CPU are measured on lavapipe. Those for a
 //! GPU are chosen by counts of bytes and registers, and are not yet timed on one.
 
-use std::ops::RangeInclusive;
-
-/// The longest line that an invocation holds. On a GPU, it pays only for a much shorter one.
+/// The longest line that `ranking` sorts in one invocation. On a GPU, that pays only for much shorter lines.
 pub(super) const MAX_RANKED: usize = 64;
 pub(super) const MAX_RANKED_ON_GPU: usize = 16;
-/// The keys that a workgroup holds, and those of each of its invocations.
+/// The longest line that `bitonic` sorts in one workgroup.
 pub(super) const MAX_BITONIC: usize = 1024;
+/// The keys that each invocation of `bitonic` holds.
 pub(super) const BITONIC_SHARE: usize = 8;
 
 /// How a radix sort cuts its keys into tiles.
 pub(super) struct Tiles {
     /// A tile has a multiple of this many keys.
     pub(super) unit: usize,
-    /// The longest keep the table under 5% of the bytes moved, and one invocation within its loop passes.
-    pub(super) units: RangeInclusive<usize>,
-    /// How many keep the device busy.
+    pub(super) min_units: usize,
+    /// Tiles of this many units keep the table under 5% of the bytes moved, and an invocation within its loop passes.
+    pub(super) max_units: usize,
+    /// How many tiles keep the device busy.
     pub(super) wanted: usize,
 }
 
-pub(super) const WIDE_TILES: Tiles = Tiles { unit: 2048, units: 1..=8, wanted: 512 };
-pub(super) const NARROW_TILES: Tiles = Tiles { unit: 16, units: 65..=1025, wanted: 32 };
-
+pub(super) const WIDE_TILES: Tiles = Tiles { unit: 2048, min_units: 1, max_units: 8, wanted: 512 };
+pub(super) const NARROW_TILES: Tiles =
+    Tiles { unit: 16, min_units: 65, max_units: 1025, wanted: 32 };
 /// The most elements of a line that one dispatch takes, which keeps it within the time allowed.
 pub(super) const MAX_PIECE: usize = 1 << 24;
 
@@ -34,6 +34,7 @@ pub(super) const MIN_SELECTED: usize = 1024;
 /// For more q than this, selection reads more than a sort moves.
 pub(super) const MAX_SELECTED_QS: usize = 24;
 
-/// `top_k` ranks blocks only if it can rule out all but one element in this many, and pays from the second figure on.
+/// The shortest block that `top_k` ranks. Shorter ones would rule out no element.
 pub(super) const MIN_BLOCK: usize = 2;
+/// From this length of block on, ranking blocks is faster than sorting the line.
 pub(super) const PAYING_BLOCK: usize = 8;

@@ -1,12 +1,12 @@
 //! `unique`: a sort, and a compaction of the first element of each run.
 
-use super::keys::Keys;
-use super::reference::{in_order, stable_order};
+use super::keys::{Keys, in_order};
 use crate::DType::{self, U32, U64};
 use crate::extend::functions::{AND, EQUAL, NOT_EQUAL, OR, SUB};
-use crate::extend::{Call, Encoder, Estimate, Input, Operand, Operation, Options, Signature};
-use crate::launch::KernelShape;
-use crate::ops::common::{along_axis, flattened, moving, number};
+use crate::extend::{
+    Call, Encoder, Estimate, Input, KernelShape, Operand, Operation, Options, Signature,
+};
+use crate::ops::common::{along_axis, flattened, moving, number, of};
 use crate::ops::scan::long_line;
 use crate::{Registry, Result};
 
@@ -30,16 +30,15 @@ fn by_sorting(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
     encoder.apply("vkarray::sort", [x], &along_axis(0, 1)?, std::slice::from_ref(&sorted))?;
 
     let (sorted, index) = (Input::from(sorted), Input::from(Operand::counting([len])?));
-    let differs = Input::combined(&NOT_EQUAL, [sorted.clone(), before.clone()])?;
+    // An element starts a run if it is the first, or differs from one before it that is no NaN.
     let is_new =
-        Input::combined(&AND, [differs, Input::combined(&EQUAL, [before.clone(), before])?])?;
-    let starts =
-        Input::combined(&OR, [is_new, Input::combined(&EQUAL, [index.clone(), number(0, U64)])?])?;
-    let starts = Input::from(encoder.dense_copy(starts)?);
+        of(&AND, [&of(&NOT_EQUAL, [&sorted, &before])?, &of(&EQUAL, [&before, &before])?])?;
+    let is_first = of(&EQUAL, [&index, &number(0, U64)])?;
+    let starts = Input::from(encoder.dense_copy(of(&OR, [&is_new, &is_first])?)?);
     let walk = long_line(KernelShape::usual(call.device()), len);
     encoder.compact(sorted, starts.clone(), values, count, walk)?;
 
-    // The elements from each run's start on. Past the last run there are none, as the zeros say.
+    // A run's length is the number of elements from its start on, less that of the next run. Past the last, that is 0.
     let left = encoder.zeros([len + 1], U32)?;
     let from_here = Input::combined(&SUB, [number(len as u64, U32), index.cast(U32)])?;
     encoder.compact(from_here, starts, &left.slice(0, ..-1)?, count, walk)?;
@@ -64,7 +63,7 @@ impl Operation for Unique {
 
     fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
         let (x, all) = (&inputs[0], (0..inputs[0].len()).collect::<Vec<_>>());
-        let order = stable_order(Keys::rising(call.input().dtype()), x, &all);
+        let order = Keys::rising(call.input().dtype()).stable_order(x, &all);
         let runs = order.chunk_by(|&a, &b| in_order(x[a].value(), x[b].value()).is_eq());
         let (mut values, mut counts): (Vec<_>, Vec<_>) =
             runs.map(|run| (x[run[0]], Estimate::exact(run.len() as u64))).unzip();

@@ -16,8 +16,9 @@ use crate::{DType, Result, Weighting};
 /// The variables of one side. All but the deviations are columns.
 #[derive(Clone)]
 struct Centred {
-    /// From the floats nearest the means, times the factors.
+    /// The deviations from the floats nearest the means, times the factors.
     deviations: Input,
+    /// The power of two that scales each variable.
     factors: Input,
     /// The means of the deviations. No element is nearer a mean than that float, so they are at most the standard
     /// deviations, and taking them out afterwards cancels little.
@@ -62,7 +63,19 @@ pub(super) fn in_tiles(
     }
 
     let ddof = if normalises { 0 } else { DDOF.of(call.options()) };
-    let [total, freedom] = divisors(&data, &x, (ddof, call.options().weighting()), encoder)?;
+    // The number of observations or the scaled sum of their weights, and what `ddof` leaves of that.
+    let total = match &x.weight_scale {
+        Some([_, total]) => total.clone(),
+        None => data.count(real, encoder)?,
+    };
+    let freedom = match &x.weight_scale {
+        Some(_) if call.options().weighting() == Weighting::Reliability => {
+            let sums = Sums { elements: rows_of(&data, &data.x.clone().slice(0, ..1)?)?, real };
+            of(&MUL, [&total, &sums.free_share(ddof, encoder)?])?
+        }
+        Some([factor, _]) => of(&SUB, [&total, &of(&MUL, [factor, &number(ddof, real)])?])?,
+        None => of(&SUB, [&total, &number(ddof, real)])?,
+    };
     let excess = of(&MUL, [&of(&MUL, [&x.rests, &y.rests.permute([1, 0])?])?, &total])?;
     let scaled = of(&DIV, [&of(&SUB, [&products, &excess])?, &freedom])?;
     let is_enough = of(&GREATER, [&freedom, &number(0, real)])?;
@@ -78,82 +91,42 @@ pub(super) fn in_tiles(
     correlations(&scaled.into(), variances, None)
 }
 
-/// In the dtype of the arithmetic, with what is too dear to compute for each tile stored.
+/// `data` in the dtype of the arithmetic. What is too costly to compute for each tile is stored.
 fn prepared(data: Observations, real: DType, encoder: &mut Encoder<'_>) -> Result<Observations> {
     let (rows, columns) = (data.x.shape()[0], data.second().shape()[0]);
-    let mut cheap = |input: &Input, other_side| cheap_to_read(encoder, input, other_side);
-    Ok(Observations {
-        x: cheap(&data.x, columns)?.cast(real),
-        y: data.y.map(|y| cheap(&y, rows)).transpose()?.map(|y| y.cast(real)),
-        weights: data
-            .weights
-            .map(|weights| cheap(&weights, 0))
-            .transpose()?
-            .map(|weights| weights.cast(real)),
-        mask: data.mask.map(|mask| cheap(&mask, 0)).transpose()?,
-    })
+    let x = cheap_to_read(&data.x, columns, encoder)?.cast(real);
+    let mut cheap = |input: Option<Input>, other_side| {
+        input.map(|input| cheap_to_read(&input, other_side, encoder)).transpose()
+    };
+    let y = cheap(data.y, rows)?.map(|y| y.cast(real));
+    let weights = cheap(data.weights, 0)?.map(|weights| weights.cast(real));
+    Ok(Observations { x, y, weights, mask: cheap(data.mask, 0)? })
 }
-
 /// Each row of `values`, under the weights and the mask.
 fn rows_of(data: &Observations, values: &Input) -> Result<Elements> {
-    let (weights, mask) = (data.weights.clone(), data.mask.clone());
-    Ok(Elements {
-        x: values.clone(),
-        axes: along_axis(1, 2)?.axes,
-        skip_nan: false,
-        weights,
-        mask,
-        keys: None,
-    })
+    let (weights, mask, axes) = (data.weights.clone(), data.mask.clone(), along_axis(1, 2)?.axes);
+    Ok(Elements { x: values.clone(), axes, skip_nan: false, weights, mask, keys: None })
 }
-
 impl Centred {
     fn new(data: &Observations, values: &Input, encoder: &mut Encoder<'_>) -> Result<Self> {
         let (elements, real) = (rows_of(data, values)?, values.dtype());
-        let (scales, centres, weight_scale);
-        if data.weights.is_some() {
+        let (scales, centres, weight_scale) = if data.weights.is_some() {
             let sums = Sums { elements, real };
             let unscaled = sums.centres(encoder)?;
-            let mut results = sums.pass((Wanted::Scales, 0), Some(&unscaled), None, encoder)?;
-            let of_first = |at: usize| results[at].clone().slice(0, ..1);
-            weight_scale = Some([of_first(3)?, of_first(4)?]);
-            centres = encoder.dense_copy(of(&MUL, [&unscaled, &results[0]])?)?.into();
-            results.truncate(3);
-            scales = results;
+            let scales = sums.pass((Wanted::Scales, 0), Some(&unscaled), None, encoder)?;
+            let weight_scale = [scales[3].clone().slice(0, ..1)?, scales[4].clone().slice(0, ..1)?];
+            let centres = encoder.dense_copy(of(&MUL, [&unscaled, &scales[0]])?)?;
+            (scales, centres.into(), Some(weight_scale))
         } else {
             let accumulator = normalising(real, real, 0.0).constant("GIVES_VARIANCE", true);
-            let mut results = elements.reduce(&accumulator, None, None, encoder)?;
-            (centres, weight_scale) = (results.remove(1), None);
-            scales = results;
-        }
+            let mut scales = elements.reduce(&accumulator, None, None, encoder)?;
+            let centres = scales.remove(1);
+            (scales, centres, None)
+        };
         let [factors, rests, variances] = [0, 1, 2].map(|at| scales[at].clone());
         let deviations = of(&SUB, [&of(&MUL, [values, &factors])?, &centres])?;
         Ok(Self { deviations, factors, rests, variances, weight_scale })
     }
-}
-
-/// The number of observations or the scaled sum of their weights, and what `ddof` leaves of that.
-fn divisors(
-    data: &Observations,
-    x: &Centred,
-    (ddof, weighting): (u32, Weighting),
-    encoder: &mut Encoder<'_>,
-) -> Result<[Input; 2]> {
-    let (real, count) = (data.x.dtype(), data.x.shape()[1]);
-    let (total, taken) = match (&x.weight_scale, &data.mask) {
-        (Some([_, total]), _) if weighting == Weighting::Reliability => {
-            let sums = Sums { elements: rows_of(data, &data.x.clone().slice(0, ..1)?)?, real };
-            return Ok([total.clone(), of(&MUL, [total, &sums.free_share(ddof, encoder)?])?]);
-        }
-        (Some([factor, total]), _) => (total.clone(), of(&MUL, [factor, &number(ddof, real)])?),
-        (None, Some(mask)) => {
-            let mask = mask.clone().broadcast_to(&[count])?;
-            let count = encoder.call("vkarray::count_nonzero", mask, &along_axis(0, 1)?, None)?;
-            (Input::from(count).cast(real), number(ddof, real))
-        }
-        (None, None) => (number(count as u64, real), number(ddof, real)),
-    };
-    Ok([total.clone(), of(&SUB, [&total, &taken])?])
 }
 
 /// `scaled` over two powers of two. Their product may be out of range if they lie on one side of 1, and the first

@@ -1,4 +1,5 @@
-//! Correlations from covariances. Those come scaled, as a covariance may overflow or vanish where a correlation does not.
+//! Correlations from covariances. Those come scaled, as a covariance may overflow or vanish where a correlation does
+//! not.
 
 use crate::extend::functions::{ADD, DIV, EXP2, MINIMUM, MUL, SIGN, SQRT, SUB};
 use crate::extend::{Input, Operand};
@@ -13,8 +14,8 @@ pub(super) fn diagonal(matrix: &Operand) -> Result<Operand> {
         .slice(0, Slice::from(..).step(side as isize + 1))
 }
 
-/// From a matrix of covariances, and a column of variances for each of its sides. The square of the result is
-/// multiplied by any `correction`.
+/// The correlations from a matrix of covariances, and a column of variances for each of its sides. The square of the
+/// result is multiplied by any `correction`.
 ///
 /// Dividing by each variance in turn gives exactly 1 for a variable with itself.
 pub(super) fn correlations(
@@ -22,17 +23,15 @@ pub(super) fn correlations(
     [down, across]: [Input; 2],
     correction: Option<Input>,
 ) -> Result<Input> {
-    let [down, across] =
-        [of(&DIV, [covariances, &down])?, of(&DIV, [covariances, &across.permute([1, 0])?])?];
-    let square = correction
-        .iter()
-        .try_fold(of(&MUL, [&down, &across])?, |square, by| of(&MUL, [&square, by]))?;
+    let by_row = of(&DIV, [covariances, &down])?;
+    let square = of(&MUL, [&by_row, &of(&DIV, [covariances, &across.permute([1, 0])?])?])?;
+    let square = correction.iter().try_fold(square, |square, by| of(&MUL, [&square, by]))?;
     let size = of(&SQRT, [&of(&MINIMUM, [&square, &number(1, covariances.dtype())])?])?;
     of(&MUL, [&size, &of(&SIGN, [covariances])?])
 }
 
-/// From covariances that are [apart](super::pairs::Wanted::Apart), and such variances for each side; with none,
-/// they are the diagonal.
+/// The correlations from covariances that are [apart](super::pairs::Wanted::Apart), and such variances for each side;
+/// with none, they are the diagonal.
 pub(crate) fn exact_correlations(
     covariances: &Operand,
     variances: Option<[Operand; 2]>,
@@ -41,14 +40,9 @@ pub(crate) fn exact_correlations(
         variances.map_or_else(|| diagonal(covariances).map(|own| [own.clone(), own]), Ok)?;
     let mantissas = |apart: &Operand| apart.index(-1, 0).map(Input::from);
     let exponents = |apart: &Operand| apart.index(-1, 1).map(Input::from);
-    let (own, below) = (
-        exponents(covariances)?,
-        of(&ADD, [&exponents(&down)?, &exponents(&across)?.permute([1, 0])?])?,
-    );
+    let own = exponents(covariances)?;
+    let below = of(&ADD, [&exponents(&down)?, &exponents(&across)?.permute([1, 0])?])?;
     let correction = of(&EXP2, [&of(&SUB, [&of(&ADD, [&own, &own])?, &below])?])?;
-    correlations(
-        &mantissas(covariances)?,
-        [mantissas(&down)?, mantissas(&across)?],
-        Some(correction),
-    )
+    let variances = [mantissas(&down)?, mantissas(&across)?];
+    correlations(&mantissas(covariances)?, variances, Some(correction))
 }

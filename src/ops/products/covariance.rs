@@ -1,23 +1,23 @@
-//! `cov` and `cor`.
+//! `cov` and `cor`: in tiles at the `Fast` level, and otherwise exactly, with a ledger for each pair of variables.
 
 use super::centred::in_tiles;
-use super::observations::{Observations, extents, result_dtype};
+use super::observations::{Observations, result_dtype};
 use super::pairs::{PAIRS, Pairs, SETTLE, Wanted};
 use super::plan::Sizes;
-use super::reference;
+use super::reference::{covariances, sampled};
 use super::strategy::Strategy;
-use super::sums::NEEDLESS;
+use super::sums::{NEEDLESS, may_be_exact};
 use crate::extend::{
     AlgorithmBuilder, Call, Class, Encoder, Estimate, Guarantees, Input, Operation, Options, Score,
-    Signature, TestCall,
+    Signature, Suitability, TestCall,
 };
 use crate::kinds::WEIGHTS;
 use crate::ops::common::{axis, binding_room};
 use crate::ops::reduce::DDOF;
 use crate::ops::skeleton::fusing;
-use crate::{Accuracy, DType, Registry, Result, Scalar, Weighting};
+use crate::{Accuracy, DType, Registry, Result, Weighting};
 
-/// The variables, and the multiplications, of a call that the kit makes up.
+/// The most variables, and the most multiplications, of a call that the conformance kit makes up.
 const MAX_TRIED_VARIABLES: usize = 70;
 const MAX_TRIED: usize = 40_000;
 
@@ -33,48 +33,42 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         registry.add_operation(operation)?;
         let exact = AlgorithmBuilder::new("exact-pairs")
             .guarantees(guarantees.accuracy(Accuracy::Exact))
-            .suitability(|call| {
-                call.validate()
-                    .require(
-                        pairs(call).words() <= binding_room(call.device(), DType::U32),
-                        "a ledger is larger than a binding",
-                    )
-                    .require(
-                        sizes(call).is_small()
-                            || call.options().accuracy > Accuracy::Fast
-                            || !fits_arithmetic(call),
-                        NEEDLESS,
-                    )
-                    .score(Score::Terrible)
-            })
+            .suitability(suits_ledgers)
             .digest(PAIRS.digest() ^ SETTLE.digest())
-            .may_rehearse();
-        registry.add_algorithm(
-            operation.name(),
-            exact.record(move |call, encoder| operation.record(None, call, encoder)),
-        )?;
-        Strategy::register(registry, operation.name(), |builder, strategy| {
-            builder
+            .may_rehearse()
+            .record(move |call, encoder| operation.record(None, call, encoder));
+        registry.add_algorithm(operation.name(), exact)?;
+        for (builder, strategy) in Strategy::algorithms() {
+            let tiled = builder
                 .guarantees(guarantees)
-                .suitability(move |call| {
-                    let score = strategy(call).suitability(call, sizes(call), arithmetic(call))?;
-                    call.validate()
-                        .require(fits_arithmetic(call), "converting its integers would round them")
-                        .score(score)
-                })
-                .record(move |call, encoder| operation.record(Some(strategy(call)), call, encoder))
-        })?;
+                .suitability(move |call| suits_tiles(strategy(call), call))
+                .record(move |call, encoder| operation.record(Some(strategy(call)), call, encoder));
+            registry.add_algorithm(operation.name(), tiled)?;
+        }
     }
     Ok(())
 }
 
+fn suits_ledgers(call: &Call<'_>) -> Suitability {
+    let fits = pairs(call).words() <= binding_room(call.device(), DType::U32);
+    let is_worth_it = may_be_exact(call, sizes(call).multiplications()) || !fits_arithmetic(call);
+    let checks = call.validate().require(fits, "a ledger is larger than a binding");
+    checks.require(is_worth_it, NEEDLESS).score(Score::Terrible)
+}
+
+fn suits_tiles(strategy: Strategy, call: &Call<'_>) -> Suitability {
+    let score = strategy.suitability(call, sizes(call), arithmetic(call))?;
+    let rounding = "converting its integers would round them";
+    call.validate().require(fits_arithmetic(call), rounding).score(score)
+}
 /// The result's dtype. `inputs` are all of a call's.
 fn own_dtype(inputs: &[Input], options: &Options) -> DType {
     let (y, weights) = (options.position("y").unwrap_or(0), options.position(WEIGHTS));
     result_dtype(inputs[0].dtype(), inputs[y].dtype(), weights.map(|at| inputs[at].dtype()))
 }
 
-fn arithmetic(call: &Call<'_>) -> DType {
+/// The dtype that a call computes in.
+pub(super) fn arithmetic(call: &Call<'_>) -> DType {
     own_dtype(&call.inputs, call.options()).arithmetic()
 }
 
@@ -90,39 +84,51 @@ fn pairs(call: &Call<'_>) -> Pairs {
     Pairs::new(call.inputs().iter().chain(call.weights()).map(Input::dtype), squares_weights)
 }
 
-fn sizes(call: &Call<'_>) -> Sizes {
+/// The number of observations along `axis` of `inputs`, which are x and any y, and the number of variables of each. A
+/// vector has `None`, as it adds no axis to the result.
+fn extents(name: &str, inputs: &[Input], axis: usize) -> Result<(usize, [Option<usize>; 2])> {
+    let (x, y) = (inputs[0].shape(), inputs.get(1).unwrap_or(&inputs[0]).shape());
+    let refusal = |cause| super::incompatible(name, [x, y], cause);
+    let of = |shape: &[usize]| match *shape {
+        [count] => Ok((count, None)),
+        [_, _] if axis < 2 => Ok((shape[axis], Some(shape[1 - axis]))),
+        _ => Err(refusal("each must be a vector, or a matrix of observations and variables")),
+    };
+    let ((count, across), (other_count, other_across)) = (of(x)?, of(y)?);
+    if count != other_count {
+        return Err(refusal("their numbers of observations differ"));
+    }
+    Ok((count, [across, other_across]))
+}
+
+pub(super) fn sizes(call: &Call<'_>) -> Sizes {
     let (inner, [rows, columns]) =
         extents(call.operation(), call.inputs(), axis(call.options())).unwrap_or_default();
     Sizes { batch: 1, rows: rows.unwrap_or(1), columns: columns.unwrap_or(1), inner }
 }
 
 impl Covariance {
-    /// In tiles, or with no strategy on ledgers.
+    /// Records the call in tiles, or on ledgers if there is no `strategy`.
     fn record(
         self,
         strategy: Option<Strategy>,
         call: &Call<'_>,
         encoder: &mut Encoder<'_>,
     ) -> Result<()> {
-        let (Sizes { rows, columns, .. }, options, real) =
-            (sizes(call), call.options(), arithmetic(call));
+        let (Sizes { rows, columns, .. }, options) = (sizes(call), call.options());
         let mut data =
             Observations::new(call.inputs(), axis(options), call.weights(), call.mask())?;
         if options.skip_nan {
             data = data.without_nans(encoder)?;
         }
         let output = call.output().reshape([rows, columns])?;
-        match strategy {
-            Some(strategy) => {
-                let result = in_tiles(data, (real, self.normalises), strategy, call, encoder)?;
-                encoder.map_into(result, &output)
-            }
-            None if self.normalises => {
-                let result = pairs(call).correlations(&data, real, encoder)?;
-                encoder.map_into(result, &output)
-            }
-            None => pairs(call).of(&data, Wanted::Covariances(DDOF.of(options)), &output, encoder),
-        }
+        let (real, wanted) = (arithmetic(call), Wanted::Covariances(DDOF.of(options)));
+        let result = match strategy {
+            Some(strategy) => in_tiles(data, (real, self.normalises), strategy, call, encoder)?,
+            None if self.normalises => pairs(call).correlations(&data, real, encoder)?,
+            None => return pairs(call).of(&data, wanted, &output, encoder),
+        };
+        encoder.map_into(result, &output)
     }
 }
 
@@ -143,11 +149,8 @@ impl Operation for Covariance {
     }
 
     fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
-        let (_, variables) = extents(
-            self.name(),
-            &inputs[..inputs.len() - options.selector_count()],
-            axis(options),
-        )?;
+        let own = &inputs[..inputs.len() - options.selector_count()];
+        let (_, variables) = extents(self.name(), own, axis(options))?;
         Ok(vec![(variables.into_iter().flatten().collect(), own_dtype(inputs, options))])
     }
 
@@ -171,7 +174,8 @@ impl Operation for Covariance {
     }
 
     fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
-        vec![self.expect(call, inputs, 0..call.output().layout().len())]
+        let expect = covariances(call, inputs, self.normalises);
+        vec![(0..call.output().layout().len()).map(expect).collect()]
     }
 
     fn some_references(
@@ -179,55 +183,6 @@ impl Operation for Covariance {
         call: &Call<'_>,
         inputs: &[Vec<Estimate>],
     ) -> Option<Vec<(usize, Estimate)>> {
-        let places = reference::sample(call, sizes(call).inner);
-        Some(
-            places.iter().copied().zip(self.expect(call, inputs, places.iter().copied())).collect(),
-        )
-    }
-}
-
-impl Covariance {
-    /// The elements of the result at these row-major places.
-    fn expect(
-        self,
-        call: &Call<'_>,
-        inputs: &[Vec<Estimate>],
-        places: impl Iterator<Item = usize>,
-    ) -> Vec<Estimate> {
-        let (count, options, declared) = (sizes(call).inner, call.options(), call.inputs().len());
-        let variables = [0, declared - 1].map(|input| {
-            let variables = if input == 0 { sizes(call).rows } else { sizes(call).columns };
-            let at = move |variable: usize, observation: usize| match axis(options) {
-                0 => observation * variables + variable,
-                _ => variable * count + observation,
-            };
-            let one = |variable| {
-                (0..count)
-                    .map(|observation| inputs[input][at(variable, observation)].value())
-                    .collect()
-            };
-            (0..variables).map(one).collect::<Vec<Vec<Scalar>>>()
-        });
-        let counts = |&observation: &usize| {
-            let has_nan =
-                || variables.iter().flatten().any(|values| values[observation].to_f64().is_nan());
-            call.mask().is_none_or(|_| inputs[inputs.len() - 1][observation].value().to_bool())
-                && !(options.skip_nan && has_nan())
-        };
-        let kept: Vec<_> = (0..count).filter(counts).collect();
-        let weights: Vec<_> = kept
-            .iter()
-            .map(|&at| call.weights().map_or(1.into(), |_| inputs[declared][at].value()))
-            .collect();
-        let variables = variables.map(|all| {
-            all.iter().map(|values| kept.iter().map(|&at| values[at]).collect()).collect()
-        });
-        reference::covariances(
-            call,
-            variables,
-            &weights,
-            (arithmetic(call), self.normalises),
-            places,
-        )
+        Some(sampled(call, sizes(call).inner, covariances(call, inputs, self.normalises)))
     }
 }

@@ -1,5 +1,5 @@
-//! The rules of `cov` and `cor`. A correlation is the covariance of standardized variables, so its derivative has one
-//! more term, for the change in their scales.
+//! The derivative rules of `cov` and `cor`. A correlation is the covariance of standardized variables, so its
+//! derivative has one more term, for the change in their scales.
 
 use super::rules::matmul;
 use crate::array::{Array, Expr, Reduce};
@@ -15,19 +15,20 @@ use crate::registry::{Options, Registry};
 struct Sample<'a> {
     site: &'a Site,
     normalises: bool,
-    /// Columns: whether each observation counts, and its weight over the divisor of the sums of products.
+    /// A column that says whether each observation counts, unless all do.
     counts: Option<Array>,
+    /// A column with each observation's weight, over the divisor of the sums of products.
     shares: Expr,
     freedom: Freedom,
-    /// Of x, and of y or of x again.
+    /// The variables of x, and those of y or of x again.
     sides: [Variables; 2],
-    /// As a matrix.
+    /// The call's result, as a matrix.
     result: Array,
 }
 
 #[derive(Clone)]
 struct Variables {
-    /// Centred and scaled, with zeros for the observations that do not count.
+    /// The values, centred and scaled, with zeros for the observations that do not count.
     scores: Array,
     /// For a correlation, the row of standard deviations.
     scales: Option<Array>,
@@ -51,18 +52,19 @@ fn in_rows(site: &Site, values: &Expr) -> Result<Array> {
 
 /// A view of `values`, which are shaped as an argument is, with a row for each observation.
 fn as_rows(site: &Site, values: Array) -> Result<Array> {
-    if values.rank() == 1 {
-        values.unsqueeze(1)
-    } else {
-        Ok(if site.axis() == 0 { values } else { values.transpose() })
-    }
+    if values.rank() == 1 { values.unsqueeze(1) } else { Ok(oriented(site, &values)) }
 }
 
-/// A mask, weights or their tangent.
+/// `matrix`, transposed if the call has its observations in columns.
+fn oriented(site: &Site, matrix: &Array) -> Array {
+    if site.axis() == 0 { matrix.clone() } else { matrix.transpose() }
+}
+/// A mask, weights or their tangent, as a column of `count` rows.
 fn column(vector: &Expr, count: usize) -> Result<Array> {
     vector.stored()?.broadcast_to([count])?.unsqueeze(1)
 }
 
+/// `values`, with zeros for the observations that do not count.
 fn kept(counts: Option<&Array>, values: impl Into<Expr>) -> Expr {
     counts.into_iter().fold(values.into(), |values, counts| counts.select(values, 0))
 }
@@ -70,27 +72,17 @@ fn kept(counts: Option<&Array>, values: impl Into<Expr>) -> Expr {
 /// The shape of `in_rows` of the argument at `position`, or of the only one.
 fn extents(site: &Site, position: usize) -> Result<[usize; 2]> {
     Ok(match *site.arguments()[position.min(site.arguments().len() - 1)].shape()? {
-        [rows, columns] => {
-            if site.axis() == 0 {
-                [rows, columns]
-            } else {
-                [columns, rows]
-            }
-        }
+        [rows, columns] if site.axis() == 0 => [rows, columns],
+        [rows, columns] => [columns, rows],
         ref vector => [vector.iter().product(), 1],
     })
 }
 
 /// Undoes [`in_rows`], for the argument that the derivative is by.
 fn as_argument(site: &Site, rows: &Array) -> Result<Expr> {
-    Ok(match site.arguments()[site.position()].shape()?.len() {
-        1 => rows.squeeze(1)?,
-        _ if site.axis() == 0 => rows.clone(),
-        _ => rows.transpose(),
-    }
-    .into())
+    let is_vector = site.arguments()[site.position()].shape()?.len() == 1;
+    Ok(if is_vector { rows.squeeze(1)? } else { oriented(site, rows) }.into())
 }
-
 /// A column of whether each observation counts, unless all do.
 fn counted(site: &Site) -> Result<Option<Array>> {
     let [count, _] = extents(site, 0)?;
@@ -103,19 +95,16 @@ fn counted(site: &Site) -> Result<Option<Array>> {
     Ok(counts)
 }
 
-/// The marks of the result, as a matrix.
-fn as_matrix(site: &Site, marks: &Expr) -> Result<Array> {
-    reshaped(&marks.stored()?, &[extents(site, 0)?[1], extents(site, 1)?[1]])
+/// `values`, which are shaped as the result is, as a matrix.
+fn as_matrix(site: &Site, values: &Expr) -> Result<Array> {
+    reshaped(&values.stored()?, &[extents(site, 0)?[1], extents(site, 1)?[1]])
 }
 
 /// Marks the variables on one `side` of the result that are in any of the marked `pairs`.
 fn variables_in(site: &Site, pairs: &Array, side: usize) -> Result<Array> {
-    match site.arguments().len() {
-        1 => (pairs + pairs.transpose()).sum(0),
-        _ => pairs.sum(1 - side as isize),
-    }
+    let has_y = site.arguments().len() > 1;
+    if has_y { pairs.sum(1 - side as isize) } else { (pairs + pairs.transpose()).sum(0) }
 }
-
 /// An element is marked if its observation counts and its variable is in a marked pair.
 fn mark_argument(site: &Site, marks: &Expr) -> Result<Expr> {
     let (pairs, counts) = (as_matrix(site, marks)?, counted(site)?);
@@ -144,63 +133,44 @@ fn mark_result(site: &Site, marks: &Expr) -> Result<Expr> {
 
 impl<'a> Sample<'a> {
     fn new(site: &'a Site, normalises: bool) -> Result<Self> {
-        let inputs = site
-            .arguments()
-            .iter()
-            .map(|values| in_rows(site, values))
-            .collect::<Result<Vec<_>>>()?;
+        let inputs = site.arguments().iter().map(|values| in_rows(site, values));
+        let inputs = inputs.collect::<Result<Vec<_>>>()?;
         let (count, options, counts) = (inputs[0].shape()[0], site.options(), counted(site)?);
         let ones = inputs[0].context().splat(1, [count, 1], inputs[0].dtype())?;
-        let weights = kept(
-            counts.as_ref(),
-            site.weights().map_or(Ok(ones), |weights| column(weights, count))?,
-        );
+        let weights = site.weights().map_or(Ok(ones), |weights| column(weights, count))?;
+        let weights = kept(counts.as_ref(), weights);
         let over = || Reduce::over(0).keepdims().accuracy(options.accuracy);
         let total = weights.sum(over())?;
         let weighted = || over().weights(&weights);
         let mean = |values: &Expr| values.mean(weighted());
-        let variables = |values: &Array| {
-            // The second mean is what rounding left of the first.
-            let values = kept(counts.as_ref(), values);
-            let rough = &values - mean(&values)?;
-            let deviations = kept(counts.as_ref(), &rough - mean(&rough)?);
-            let scales = normalises.then(|| deviations.std(weighted().ddof(0))).transpose()?;
-            Ok(Variables {
-                scores: scales.iter().fold(deviations, |all, scales| all / scales).eval()?,
-                scales,
-            })
-        };
-        // Wide integers are centred before they are rounded.
-        let centred = |position: usize| match site.wide_integers(position) {
-            Some(integers) => {
+        let variables = |position: usize| -> Result<Variables> {
+            let mut values = inputs[position].clone();
+            // Wide integers are centred before they are rounded.
+            if let Some(integers) = site.wide_integers(position) {
                 let rows = as_rows(site, integers.stored()?)?;
                 let mean = rows.mean(over().weights(weights.stop_gradient().cast(DType::F64)))?;
-                (rows - mean).cast(inputs[position].dtype()).eval()
+                values = (rows - mean).cast(values.dtype()).eval()?;
             }
-            None => Ok(inputs[position].clone()),
+            let values = kept(counts.as_ref(), values);
+            let rough = &values - mean(&values)?;
+            // The second mean is what rounding left of the first.
+            let deviations = kept(counts.as_ref(), &rough - mean(&rough)?);
+            let scales = normalises.then(|| deviations.std(weighted().ddof(0))).transpose()?;
+            let scores = scales.iter().fold(deviations, |all, scales| all / scales);
+            Ok(Variables { scores: scores.eval()?, scales })
         };
-        let first: Variables = variables(&centred(0)?)?;
-        let second = if inputs.len() > 1 { variables(&centred(1)?)? } else { first.clone() };
-        let result = reshaped(
-            &site.result().stored()?,
-            &[first.scores.shape()[1], second.scores.shape()[1]],
-        )?;
+        let first = variables(0)?;
+        let sides = [first.clone(), if inputs.len() > 1 { variables(1)? } else { first }];
+        let result = as_matrix(site, site.result())?;
         let for_correlation = Options::default().with(&DDOF, 0);
         let options = if normalises { &for_correlation } else { options };
         let freedom =
             Freedom::new(total.into(), options, || Ok([weights.clone(), mean(&weights)?.into()]))?;
-        Ok(Self {
-            site,
-            normalises,
-            counts,
-            shares: weights / &freedom.divisor,
-            freedom,
-            sides: [first, second],
-            result,
-        })
+        let shares = weights / &freedom.divisor;
+        Ok(Self { site, normalises, counts, shares, freedom, sides, result })
     }
 
-    /// With zeros for the variables and the results that nobody reads, whose NaNs would spread to the others.
+    /// Zeroes the variables and the results that nobody reads, whose NaNs would spread to the others.
     fn where_read(mut self) -> Result<Self> {
         let Some(marks) = &self.site.marks else { return Ok(self) };
         let pairs = as_matrix(self.site, marks)?;
@@ -217,7 +187,8 @@ impl<'a> Sample<'a> {
         self.site.arguments().len() > 1
     }
 
-    /// With the rows for the variables of the argument that the derivative is by.
+    /// `matrix`, which is shaped as the result is, turned to have its rows for the variables of the argument that the
+    /// derivative is by.
     fn facing(&self, matrix: &Array) -> Array {
         if self.site.position() == 1 { matrix.transpose() } else { matrix.clone() }
     }
@@ -230,15 +201,14 @@ impl<'a> Sample<'a> {
     }
 
     fn push_values(&self, seed: &Expr) -> Result<Expr> {
-        let (own, other) =
-            (&self.sides[self.site.position()], &self.sides[1 - self.site.position()]);
+        let position = self.site.position();
+        let (own, other) = (&self.sides[position], &self.sides[1 - position]);
         let moves = kept(self.counts.as_ref(), in_rows(self.site, seed)?) * &self.shares;
         let moves = own.scales.iter().fold(moves, |moves, scales| moves / scales).eval()?;
         let mut change = matmul(self.site, moves.transpose(), &other.scores)?;
         if self.normalises {
-            change = (change
-                - self.facing(&self.result) * moves.dot(&own.scores, 0)?.unsqueeze(1)?)
-            .eval()?;
+            let growth = moves.dot(&own.scores, 0)?.unsqueeze(1)?;
+            change = (change - self.facing(&self.result) * growth).eval()?;
         }
         Ok(if self.has_y() { self.facing(&change).into() } else { change.transpose() + change })
     }
@@ -254,12 +224,10 @@ impl<'a> Sample<'a> {
     }
 
     fn pull(&self, seed: &Expr) -> Result<Expr> {
-        let (site, seed) = (self.site, reshaped(&seed.stored()?, self.result.shape())?);
+        let (site, seed) = (self.site, as_matrix(self.site, seed)?);
         if let Some(weights) = site.weights().filter(|_| site.is_by_weights()) {
-            return summed_to(
-                self.pull_weights(&seed)?.eval()?.squeeze(1)?.into(),
-                weights.shape()?,
-            );
+            let pulled = self.pull_weights(&seed)?.eval()?.squeeze(1)?;
+            return summed_to(pulled.into(), weights.shape()?);
         }
         let (own, other) = (&self.sides[site.position()], &self.sides[1 - site.position()]);
         let seed =
@@ -272,19 +240,16 @@ impl<'a> Sample<'a> {
     }
 
     fn pull_weights(&self, seed: &Array) -> Result<Expr> {
-        let ([x, y], along_rows) =
-            ([&self.sides[0].scores, &self.sides[1].scores], || Reduce::over(1).keepdims());
+        let [x, y] = [&self.sides[0].scores, &self.sides[1].scores];
+        let along_rows = || Reduce::over(1).keepdims();
+        let spread = |scores: &Array, axis: isize| {
+            scores.square().dot(seed.dot(&self.result, axis)?, along_rows())
+        };
         let growth = match self.normalises {
-            true => {
-                (x.square().dot(seed.dot(&self.result, 1)?, along_rows())?
-                    + y.square().dot(seed.dot(&self.result, 0)?, along_rows())?)
-                    / 2
-            }
+            true => (spread(x, 1)? + spread(y, 0)?) / 2,
             false => self.freedom.by_weights(seed.dot(&self.result, ..)?),
         };
-        Ok(kept(
-            self.counts.as_ref(),
-            (matmul(self.site, x, seed)?.dot(y, along_rows())? - growth) / &self.freedom.divisor,
-        ))
+        let products = matmul(self.site, x, seed)?.dot(y, along_rows())?;
+        Ok(kept(self.counts.as_ref(), (products - growth) / &self.freedom.divisor))
     }
 }

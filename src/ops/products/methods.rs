@@ -4,6 +4,7 @@ use crate::array::{Array, Context, Expr, Reduce, Request};
 use crate::error::Result;
 use crate::stream::PartialCovariance;
 
+/// Makes a method and its `_into` form from each row: their names, the operation, and any second operand.
 macro_rules! with_outputs {
     ($($(#[$doc:meta])* $name:ident $into:ident $operation:literal ($($other:ident)?);)*) => {
         on_both! {
@@ -13,7 +14,7 @@ macro_rules! with_outputs {
                     $(#[$doc])*
                     pub fn $name(&self, $($other: impl Into<Expr>,)? reduce: impl Into<Reduce>) -> Result<Array> {
                         let x = Expr::from(self);
-                        request(x.context()?, $operation, [x.clone() $(, $other.into())?], reduce.into()).run()
+                        request(x.context()?, $operation, &[x.clone() $(, $other.into())?], reduce.into()).run()
                     }
 
                     #[doc = concat!("[`Self::", stringify!($name), "`] into `output`, which has exactly the result's shape and dtype.")]
@@ -21,7 +22,7 @@ macro_rules! with_outputs {
                     /// # Errors
                     /// Also if the output differs or cannot be written.
                     pub fn $into(&self, $($other: impl Into<Expr>,)? reduce: impl Into<Reduce>, output: &Array) -> Result<()> {
-                        request(output.context(), $operation, [self.into() $(, $other.into())?], reduce.into()).run_into(output)
+                        request(output.context(), $operation, &[self.into() $(, $other.into())?], reduce.into()).run_into(output)
                     }
                 )*
             }
@@ -30,7 +31,8 @@ macro_rules! with_outputs {
 }
 
 with_outputs! {
-    /// The sum of the products with `other`, which is broadcast with these elements. Its dtype is as for [`Self::matmul`].
+    /// The sum of the products with `other`, which is broadcast with these elements. Its dtype is as for
+    /// [`Self::matmul`].
     ///
     /// ```
     /// let x = vkarray::Context::new()?.array(&[3.0f32, 4.0, 1.0, 0.0], [2, 2])?;
@@ -52,7 +54,7 @@ with_outputs! {
     /// ```
     ///
     /// # Errors
-    /// It is neither a vector nor a matrix, a bad axis or option, or as for [`Expr::eval`].
+    /// The array is neither a vector nor a matrix, a bad axis or option, or as for [`Expr::eval`].
     cov cov_into "vkarray::cov" ();
 
     /// [`Self::cov`] of each variable with each of `other`. A vector is one variable, and adds no axis to the result.
@@ -67,7 +69,8 @@ with_outputs! {
     /// Also if the numbers of observations differ.
     cov_with cov_with_into "vkarray::cov" (other);
 
-    /// Pearson's correlation of each variable with each, with the options of [`Self::cov`]. That of a constant one is NaN.
+    /// Pearson's correlation of each variable with each, with the options of [`Self::cov`]. It is NaN for a constant
+    /// variable.
     ///
     /// ```
     /// let x = vkarray::Context::new()?.array(&[1.0f32, 9.0, 2.0, 7.0, 3.0, 5.0], [3, 2])?;
@@ -96,8 +99,8 @@ on_both! {
     /// Matrix products.
     {
         /// The matrix product with `other`, at the context's level. A vector stands for a row on the left and for a
-        /// column on the right. Axes before the last two are batches, and broadcast. Integers and bool are widened as by
-        /// [`Self::sum`] before they are multiplied.
+        /// column on the right. Axes before the last two are batches, and broadcast. Integers and bool are widened as
+        /// by [`Self::sum`] before they are multiplied.
         ///
         /// ```
         /// let a = vkarray::Context::new()?.array(&[1.0f32, 2.0, 3.0, 4.0], [2, 2])?;
@@ -130,15 +133,9 @@ on_both! {
     }
 }
 
-fn request<'a>(
-    context: &'a Context,
-    operation: &'a str,
-    operands: impl IntoIterator<Item = Expr>,
-    reduce: Reduce,
-) -> Request<'a> {
+/// Starts a call on `operands`, each converted to the dtype of `reduce` if that has one.
+fn request<'a>(gpu: &'a Context, name: &'a str, operands: &[Expr], reduce: Reduce) -> Request<'a> {
     let dtype = reduce.dtype;
-    let converted = operands
-        .into_iter()
-        .map(|operand| dtype.iter().fold(operand, |operand, &dtype| operand.cast(dtype)));
-    converted.fold(context.request(operation).reduce(reduce), Request::operand)
+    let converted = |operand: &Expr| dtype.map_or(operand.clone(), |dtype| operand.cast(dtype));
+    operands.iter().map(converted).fold(gpu.request(name).reduce(reduce), Request::operand)
 }

@@ -19,7 +19,13 @@ mod tuning;
 
 pub(crate) use correlation::exact_correlations;
 
-use crate::{Registry, Result};
+use crate::{Error, Registry, Result};
+
+/// The error for two operands whose shapes do not go together.
+fn incompatible(operation: &str, [left, right]: [&[usize]; 2], cause: &'static str) -> Error {
+    let (left, right) = (left.to_vec(), right.to_vec());
+    Error::Incompatible { operation: operation.to_owned(), left, right, cause }
+}
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     dot::register(registry)?;

@@ -4,44 +4,20 @@ use crate::extend::functions::{AND, EQUAL, SELECT};
 use crate::extend::{Encoder, Input};
 use crate::ops::common::{along_axis, number};
 use crate::ops::reduce::{Addends, Statistic};
-use crate::{DType, Error, Result};
+use crate::{DType, Result};
 
 #[derive(Clone)]
 pub(crate) struct Observations {
     pub(crate) x: Input,
-    /// Without it, the covariances are those among the variables of x.
+    /// The second set of variables. With none, the covariances are those among the variables of x.
     pub(crate) y: Option<Input>,
-    /// These two are vectors along the observations.
+    /// A vector with the weight of each observation.
     pub(crate) weights: Option<Input>,
+    /// A vector that says which observations count.
     pub(crate) mask: Option<Input>,
 }
 
-/// The number of observations, and that of the variables of x and of y unless that is a vector.
-pub(crate) fn extents(
-    operation: &str,
-    inputs: &[Input],
-    axis: usize,
-) -> Result<(usize, [Option<usize>; 2])> {
-    let (x, y) = (inputs[0].shape(), inputs.get(1).unwrap_or(&inputs[0]).shape());
-    let refusal = |cause| Error::Incompatible {
-        operation: operation.to_owned(),
-        left: x.to_vec(),
-        right: y.to_vec(),
-        cause,
-    };
-    let of = |shape: &[usize]| match *shape {
-        [count] => Ok((count, None)),
-        [_, _] if axis < 2 => Ok((shape[axis], Some(shape[1 - axis]))),
-        _ => Err(refusal("each must be a vector, or a matrix of observations and variables")),
-    };
-    let ((count, across), (other_count, other_across)) = (of(x)?, of(y)?);
-    if count != other_count {
-        return Err(refusal("their numbers of observations differ"));
-    }
-    Ok((count, [across, other_across]))
-}
-
-/// As for a variance.
+/// The dtype of a covariance, which follows the rule of a variance.
 pub(crate) fn result_dtype(x: DType, y: DType, weights: Option<DType>) -> DType {
     let both = Addends::new(x, Some(y)).common_dtype();
     Statistic::Var.result_dtype(Addends::new(both, weights).common_dtype())
@@ -63,20 +39,28 @@ impl Observations {
         Ok(Self { x, y, weights: weights.cloned(), mask: mask.cloned() })
     }
 
+    /// The variables of y, or those of x again.
     pub(crate) fn second(&self) -> &Input {
         self.y.as_ref().unwrap_or(&self.x)
     }
 
-    /// With each observation that has a NaN masked out.
+    /// The number of observations that the mask keeps, as `dtype`.
+    pub(super) fn count(&self, dtype: DType, encoder: &mut Encoder<'_>) -> Result<Input> {
+        let all = self.x.shape()[1];
+        let Some(mask) = self.mask.clone() else { return Ok(number(all as u64, dtype)) };
+        let (mask, options) = (mask.broadcast_to(&[all])?, along_axis(0, 1)?);
+        Ok(Input::from(encoder.call("vkarray::count_nonzero", mask, &options, None)?).cast(dtype))
+    }
+
+    /// Masks out each observation that has a NaN.
     pub(crate) fn without_nans(mut self, encoder: &mut Encoder<'_>) -> Result<Self> {
         for input in [&self.x].into_iter().chain(&self.y).filter(|input| input.dtype().is_float()) {
             let are_numbers = Input::combined(&EQUAL, [input.clone(), input.clone()])?;
-            let is_whole =
-                Input::from(encoder.call("vkarray::all", are_numbers, &along_axis(0, 2)?, None)?);
-            self.mask = Some(match self.mask {
-                Some(mask) => encoder.dense_copy(Input::combined(&AND, [mask, is_whole])?)?.into(),
+            let is_whole = encoder.call("vkarray::all", are_numbers, &along_axis(0, 2)?, None)?;
+            self.mask = Some(Input::from(match self.mask {
+                Some(mask) => encoder.dense_copy(mask.apply(&AND, &[is_whole])?)?,
                 None => is_whole,
-            });
+            }));
         }
         Ok(self)
     }

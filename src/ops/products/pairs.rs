@@ -16,10 +16,11 @@ const COVARIANCE: u32 = 2;
 const APART: u32 = 7;
 /// The spans of the sums of w, w x, w x y and w y.
 const SUMS: &[usize] = &[1, 2, 3, 2];
-/// Of adding a pair, which takes a pass for each word and each carry of four sums.
+/// The cost of adding one observation of a pair, which takes a pass for each word and each carry of four sums.
 const COST: u32 = 120;
 const PASSES: u32 = 32;
-/// The numbers are three times as long as a plain variance's, and are multiplied word by word.
+/// How much more settling costs than for a variance. The numbers are three times as long, and are multiplied word by
+/// word.
 const SETTLING_SCALE: u32 = 9;
 /// Atomics take all the time, so any walk will do that has enough invocations.
 const GROUP: u32 = 64;
@@ -36,21 +37,19 @@ pub(crate) struct Pairs {
 /// What ledgers are settled into.
 #[derive(Clone, Copy)]
 pub(crate) enum Wanted {
-    /// With this ddof.
+    /// Covariances with this ddof.
     Covariances(u32),
     /// For correlations: each covariance as a float near 1 and its exponent, along a new last axis.
     Apart,
-    /// Their words, in their one canonical form, along a new last axis.
+    /// The ledgers' own words, in their one canonical form, along a new last axis.
     Ledgers,
 }
 
 impl Pairs {
-    /// For elements and weights of these dtypes.
+    /// The ledgers for elements and weights of these dtypes.
     pub(crate) fn new(dtypes: impl IntoIterator<Item = DType>, squares_weights: bool) -> Self {
-        Self {
-            span: dtypes.into_iter().map(Span::of).fold(Span::of(DType::U64), Span::max),
-            squares_weights,
-        }
+        let span = dtypes.into_iter().map(Span::of).fold(Span::of(DType::U64), Span::max);
+        Self { span, squares_weights }
     }
 
     pub(crate) fn words(self) -> usize {
@@ -61,7 +60,8 @@ impl Pairs {
         self.span.weighted_parts(SUMS, self.squares_weights)
     }
 
-    /// `output` has a row for each variable of x, and a column for each of y.
+    /// Adds up the ledgers of `data`, and settles them. `output` has a row for each variable of x, and a column for
+    /// each of y.
     pub(crate) fn of(
         self,
         data: &Observations,
@@ -70,55 +70,10 @@ impl Pairs {
         encoder: &mut Encoder<'_>,
     ) -> Result<()> {
         let (x, y) = (data.x.clone().unsqueeze(1)?, data.second().clone().unsqueeze(0)?);
-        self.of_broadcast([x, y], data, wanted, output, encoder)
+        Settling { pairs: self, wanted, output, encoder }.of_pairs([x, y], data)
     }
 
-    /// The correlations of the variables of x with those of y, in arithmetic of `real`.
-    pub(super) fn correlations(
-        self,
-        data: &Observations,
-        real: DType,
-        encoder: &mut Encoder<'_>,
-    ) -> Result<Input> {
-        let covariances =
-            encoder.temporary([data.x.shape()[0], data.second().shape()[0], 2], real)?;
-        self.of(data, Wanted::Apart, &covariances, encoder)?;
-        let mut variances = |values: &Input| {
-            let (each, output) =
-                (values.clone().unsqueeze(1)?, encoder.temporary([values.shape()[0], 1, 2], real)?);
-            self.of_broadcast([each.clone(), each], data, Wanted::Apart, &output, encoder)
-                .map(|()| output)
-        };
-        let variances = match &data.y {
-            Some(y) => Some([variances(&data.x)?, variances(y)?]),
-            None => None,
-        };
-        exact_correlations(&covariances, variances)
-    }
-
-    /// `x` and `y` broadcast to the rows and columns of `output`, and then the observations of `data`.
-    fn of_broadcast(
-        self,
-        [x, y]: [Input; 2],
-        data: &Observations,
-        wanted: Wanted,
-        output: &Operand,
-        encoder: &mut Encoder<'_>,
-    ) -> Result<()> {
-        let shape = [x.shape()[0], y.shape()[1], y.shape()[2]];
-        let w = data.weights.clone().unwrap_or(number(1, DType::U32));
-        let mut accumulator = Accumulator::new(&PAIRS, x.dtype().holder(), result(wanted, output))
-            .and_input(y.dtype().holder())
-            .and_input(w.dtype().holder());
-        let mut inputs = Vec::new();
-        for (input, constant) in [(x, "KIND"), (y, "SECOND_KIND"), (w, "WEIGHT_KIND")] {
-            accumulator = accumulator.constant(constant, kind(input.dtype()));
-            inputs.push(data.masked(input)?.broadcast_to(&shape)?);
-        }
-        self.reduce(&inputs, accumulator, wanted, output, encoder)
-    }
-
-    /// The same from the words of stored ledgers, or from their word-by-word sums.
+    /// Settles the words of stored ledgers, or their word-by-word sums.
     pub(crate) fn of_words(
         self,
         words: Input,
@@ -126,56 +81,81 @@ impl Pairs {
         output: &Operand,
         encoder: &mut Encoder<'_>,
     ) -> Result<()> {
-        let accumulator = Accumulator::new(&PAIRS, DType::U64, result(wanted, output));
-        self.reduce(
-            &[words],
-            accumulator.constant("OF_WORDS", true).positions(true),
-            wanted,
-            output,
-            encoder,
-        )
+        let settling = Settling { pairs: self, wanted, output, encoder };
+        let adding = settling.accumulator(DType::U64).constant("OF_WORDS", true).positions(true);
+        settling.reduce(&[words], adding)
+    }
+    /// The correlations of the variables of x with those of y, in arithmetic of `real`.
+    pub(super) fn correlations(
+        self,
+        data: &Observations,
+        real: DType,
+        encoder: &mut Encoder<'_>,
+    ) -> Result<Input> {
+        let shape = [data.x.shape()[0], data.second().shape()[0], 2];
+        let covariances = encoder.temporary(shape, real)?;
+        self.of(data, Wanted::Apart, &covariances, encoder)?;
+        let Some(y) = &data.y else { return exact_correlations(&covariances, None) };
+        let mut variances = |values: &Input| {
+            let each = values.clone().unsqueeze(1)?;
+            let output = encoder.temporary([values.shape()[0], 1, 2], real)?;
+            let settling =
+                Settling { pairs: self, wanted: Wanted::Apart, output: &output, encoder };
+            settling.of_pairs([each.clone(), each], data).map(|()| output)
+        };
+        exact_correlations(&covariances, Some([variances(&data.x)?, variances(y)?]))
+    }
+}
+
+/// A reduction into ledgers, and where their results go.
+struct Settling<'a, 'e> {
+    encoder: &'a mut Encoder<'e>,
+    pairs: Pairs,
+    wanted: Wanted,
+    output: &'a Operand,
+}
+
+impl Settling<'_, '_> {
+    /// Starts the accumulator. Its one rounding goes straight to the output's dtype.
+    fn accumulator(&self, first_input: DType) -> Accumulator {
+        let result = match self.wanted {
+            Wanted::Ledgers => DType::U32,
+            _ if self.output.dtype().is_float() => self.output.dtype(),
+            _ => DType::F64,
+        };
+        Accumulator::new(&PAIRS, first_input, result)
     }
 
-    fn reduce(
-        self,
-        inputs: &[Input],
-        adding: Accumulator,
-        wanted: Wanted,
-        output: &Operand,
-        encoder: &mut Encoder<'_>,
-    ) -> Result<()> {
-        let words = self.words() as u32;
-        let (code, results, ddof) = match wanted {
+    /// `x` and `y` broadcast to the rows and columns of the output, and then the observations of `data`.
+    fn of_pairs(self, [x, y]: [Input; 2], data: &Observations) -> Result<()> {
+        let shape = [x.shape()[0], y.shape()[1], y.shape()[2]];
+        let w = data.weights.clone().unwrap_or(number(1, DType::U32));
+        let mut adding = self.accumulator(x.dtype().holder());
+        adding = adding.and_input(y.dtype().holder()).and_input(w.dtype().holder());
+        let mut inputs = Vec::new();
+        for (input, constant) in [(x, "KIND"), (y, "SECOND_KIND"), (w, "WEIGHT_KIND")] {
+            adding = adding.constant(constant, kind(input.dtype()));
+            inputs.push(data.masked(input)?.broadcast_to(&shape)?);
+        }
+        self.reduce(&inputs, adding)
+    }
+
+    fn reduce(self, inputs: &[Input], adding: Accumulator) -> Result<()> {
+        let (span, words) = (self.pairs.span, self.pairs.words() as u32);
+        let (code, results, ddof) = match self.wanted {
             Wanted::Covariances(ddof) => (COVARIANCE, 1, ddof),
             Wanted::Apart => (APART, 2, 0),
             Wanted::Ledgers => (STORED, words, 0),
         };
-        let accumulator = self
-            .span
-            .set_for(
-                adding.on_ledger(Ledger::new(words, &SETTLE).looping(PASSES), results),
-                output.dtype(),
-            )
+        let adding = adding.on_ledger(Ledger::new(words, &SETTLE).looping(PASSES), results);
+        let accumulator = span
+            .set_for(adding, self.output.dtype())
             .constant("RESULT", code)
             .costing(COST)
-            .finishing(self.span.settling_cost(true) * SETTLING_SCALE)
+            .finishing(span.settling_cost(true) * SETTLING_SCALE)
             .argument(ddof)
             .meeting(Accuracy::Exact);
-        encoder.reduce_into(
-            inputs,
-            &along_axis(2, 3)?,
-            &accumulator,
-            Walk::new(GROUP).steps(STEPS),
-            output,
-        )
-    }
-}
-
-/// The one rounding goes straight to the output's dtype.
-fn result(wanted: Wanted, output: &Operand) -> DType {
-    match wanted {
-        Wanted::Ledgers => DType::U32,
-        _ if output.dtype().is_float() => output.dtype(),
-        _ => DType::F64,
+        let walk = Walk::new(GROUP).steps(STEPS);
+        self.encoder.reduce_into(inputs, &along_axis(2, 3)?, &accumulator, walk, self.output)
     }
 }

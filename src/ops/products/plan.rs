@@ -1,17 +1,17 @@
-//! Cuts a product into pieces that each fit a dispatch. Pure.
+//! Cuts a product into pieces that each fit a dispatch. It needs no device.
 //!
 //! The result is taken in blocks, one after another. The inner axis is cut into parts, whose products go to scratch
 //! and are then summed.
 
-use super::tuning::{ELEMENTS_PER_SCRATCH, MAX_NEEDLESSLY_EXACT, MAX_RUN, MAX_SCRATCH, MIN_RUN};
+use super::tuning::{ELEMENTS_PER_SCRATCH, MAX_RUN, MAX_SCRATCH, MIN_RUN};
 
 /// The kernels count a line's elements in 31 bits.
 const MAX_LINE: usize = 1 << 30;
-/// Parts and sums are whole multiples of this, as of the depth of every tile.
+/// The lengths of parts and of partial sums are multiples of this. The depth of every tile divides it.
 pub(super) const SLAB: usize = 16;
 
-/// Of `batch` products of `rows` × `inner` and `inner` × `columns`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// The sizes of `batch` products of a `rows` × `inner` and an `inner` × `columns` matrix.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Sizes {
     pub(super) batch: usize,
     pub(super) rows: usize,
@@ -19,11 +19,14 @@ pub(super) struct Sizes {
     pub(super) inner: usize,
 }
 
-/// Down and across a tile: its invocations, and the quads of each. `shares` such teams take turns along the inner axis.
+/// The part of the result that a team of invocations computes.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Tile {
+    /// The team's invocations, down and across.
     pub(super) members: [usize; 2],
+    /// The quads of rows and of columns that each invocation has.
     pub(super) quads: [usize; 2],
+    /// How many teams take turns along the inner axis.
     pub(super) shares: usize,
     /// The places of the inner axis that the kernel reads at a time.
     pub(super) depth: usize,
@@ -48,32 +51,32 @@ pub(super) struct Limits {
 }
 
 impl Sizes {
-    /// Whether even ledgers take it in a moment.
-    pub(super) fn is_small(self) -> bool {
-        [self.rows, self.columns, self.inner].into_iter().fold(self.batch, usize::saturating_mul)
-            <= MAX_NEEDLESSLY_EXACT
+    pub(super) fn multiplications(self) -> usize {
+        product([self.batch, self.rows, self.columns, self.inner])
     }
 }
-
+/// The product of `factors`, which saturates.
+fn product(factors: impl IntoIterator<Item = usize>) -> usize {
+    factors.into_iter().fold(1, usize::saturating_mul)
+}
 impl Tile {
+    /// The rows and the columns of the tile.
     pub(super) fn extents(self) -> [usize; 2] {
         [0, 1].map(|side| 4 * self.members[side] * self.quads[side])
     }
 
-    /// Down and across a block.
+    /// The number of tiles down and across a block of this size.
     pub(super) fn counts(self, rows: usize, columns: usize) -> [usize; 2] {
         [rows.div_ceil(self.extents()[0]), columns.div_ceil(self.extents()[1])]
     }
 
     pub(super) fn invocations(self, rows: usize, columns: usize) -> usize {
-        let factors = self.counts(rows, columns).into_iter().chain(self.members);
-        factors.fold(self.shares, usize::saturating_mul)
+        product(self.counts(rows, columns).into_iter().chain(self.members).chain([self.shares]))
     }
 
-    /// With those of the rows and columns that only fill its tiles.
+    /// The multiplications of a piece, including those of the padding that fills its tiles.
     pub(super) fn multiplications(self, [rows, columns, inner]: [usize; 3]) -> usize {
-        let factors = self.counts(rows, columns).into_iter().chain(self.extents());
-        factors.fold(inner, usize::saturating_mul)
+        product(self.counts(rows, columns).into_iter().chain(self.extents()).chain([inner]))
     }
 
     /// How much of a part of this length goes into one sum: about its root, which makes the error least.
@@ -109,22 +112,21 @@ pub(super) fn piece(sizes: Sizes, tile: Tile, arrays: &[Reach], limits: Limits) 
     }
     loop {
         let [rows, columns, part] = piece;
-        let (line, parts) =
-            (rows.saturating_mul(columns).saturating_mul(tile.shares), sizes.inner.div_ceil(part));
+        let (line, parts) = (product([rows, columns, tile.shares]), sizes.inner.div_ceil(part));
         let has_scratch = parts * tile.shares > 1;
-        let is_one_tile = tile.counts(rows, columns) == [1, 1];
+        let [down, across] = tile.counts(rows, columns);
+        let is_one_tile = [down, across] == [1, 1];
         let must_shrink = tile.invocations(rows, columns) > limits.invocations
             || line.max(rows.max(columns).saturating_mul(part)) > MAX_LINE
             || (has_scratch && line > limits.scratch);
-        let should_shrink = tile.multiplications(piece) > limits.multiplications
-            || (has_scratch
-                && line.saturating_mul(parts).saturating_mul(sizes.batch) > MAX_SCRATCH);
+        let is_too_long = tile.multiplications(piece) > limits.multiplications;
+        let should_shrink =
+            is_too_long || (has_scratch && product([line, parts, sizes.batch]) > MAX_SCRATCH);
         if (must_shrink && rows.max(columns) > 1) || (should_shrink && !is_one_tile) {
-            let [down, across] = tile.counts(rows, columns);
             let cuts_rows =
                 if down.min(across) == 1 && !is_one_tile { down > 1 } else { rows > columns };
             halve(&mut piece, usize::from(!cuts_rows));
-        } else if tile.multiplications(piece) > limits.multiplications && part > 1 {
+        } else if is_too_long && part > 1 {
             halve(&mut piece, 2);
         } else {
             return piece;
@@ -132,7 +134,8 @@ pub(super) fn piece(sizes: Sizes, tile: Tile, arrays: &[Reach], limits: Limits) 
     }
 }
 
-/// Shorter than the inner axis if that is too long for an invocation, or if the tiles alone would leave the device idle.
+/// The length of a part. It is less than the inner axis if that is too long for an invocation, or if the tiles alone
+/// would leave the device idle.
 fn part_length(sizes: Sizes, tile: Tile, limits: Limits) -> usize {
     let invocations = tile.invocations(sizes.rows, sizes.columns).saturating_mul(sizes.batch);
     let shortest = MIN_RUN.max(sizes.rows.min(sizes.columns).saturating_mul(ELEMENTS_PER_SCRATCH));

@@ -1,5 +1,6 @@
-//! The rules of `matmul` and `dot`, which are linear in each factor.
+//! The derivative rules of `matmul` and `dot`, which are linear in each factor.
 
+use super::multiply::transposing;
 use crate::array::{Array, Expr, Reduce};
 use crate::autodiff::{Rule, Site, add_rule, reshaped};
 use crate::error::Result;
@@ -19,7 +20,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     add_rule(registry, "dot", of_dot.marking(marking))
 }
 
-/// At the level of the call that is differentiated.
+/// The product of `a` and `b`, at the level of the call that is differentiated.
 pub(super) fn matmul(site: &Site, a: impl Into<Expr>, b: impl Into<Expr>) -> Result<Array> {
     let request = site.result().context()?.request("vkarray::matmul");
     request.operand(a).operand(b).accuracy(site.options().accuracy).run()
@@ -36,10 +37,11 @@ fn as_matrix(site: &Site, value: &Expr, sides: &[usize]) -> Expr {
 }
 
 fn transposed(matrices: &Array) -> Result<Array> {
-    matrices.permute((0..matrices.rank() as isize - 2).chain([-1, -2]).collect::<Vec<_>>())
+    matrices.permute(transposing(matrices.rank()))
 }
 
-/// The `other` factor of a product whose seed stands on `side`, with zeros in the lines that meet none of the seed's `marks`.
+/// The `other` factor of a product whose seed stands on `side`, with zeros in the lines that meet none of the seed's
+/// `marks`.
 fn where_met(other: Expr, marks: &Expr, side: usize) -> Result<Expr> {
     let (rank, shape) = (marks.shape()?.len() as isize, other.shape()?);
     let is_shared =
@@ -52,13 +54,10 @@ fn push_matmul(site: &Site, seed: &Expr) -> Result<Expr> {
     let (own, side) = (site.position(), 1 - site.position());
     let mut other = site.arguments()[side].clone();
     if let Some(marks) = &site.marks {
-        let met =
-            where_met(as_matrix(site, &other, &[side]), &as_matrix(site, marks, &[own]), own)?;
-        other = if is_vector(site, side) {
-            reshaped(&met.stored()?, other.shape()?)?.into()
-        } else {
-            met
-        };
+        let marks = as_matrix(site, marks, &[own]);
+        let met = where_met(as_matrix(site, &other, &[side]), &marks, own)?;
+        let is_vector = is_vector(site, side);
+        other = if is_vector { reshaped(&met.stored()?, other.shape()?)?.into() } else { met };
     }
     if own == 0 { matmul(site, seed, other) } else { matmul(site, other, seed) }.map(Expr::from)
 }
@@ -72,10 +71,8 @@ fn pull_matmul(site: &Site, seed: &Expr) -> Result<Expr> {
         other = where_met(other, &as_matrix(site, marks, &[0, 1]), own)?;
     }
     let shares = if own == 0 { matmul(site, seed, other)? } else { matmul(site, other, seed)? };
-    summed_to(
-        if is_vector(site, own) { shares.squeeze(OUTER[own])? } else { shares }.into(),
-        site.arguments()[own].shape()?,
-    )
+    let shares = if is_vector(site, own) { shares.squeeze(OUTER[own])? } else { shares };
+    summed_to(shares.into(), site.arguments()[own].shape()?)
 }
 
 /// A line of the product is marked if any of the factor's line is.
@@ -112,7 +109,7 @@ fn push_dot(site: &Site, seed: &Expr) -> Result<Expr> {
     seed.dot(other, over(site)).map(Expr::from)
 }
 
-/// Gives each element what its sum has.
+/// Gives each element of a `dot` the value that its sum has in `of_sums`.
 fn spread(site: &Site, of_sums: &Expr) -> Result<Expr> {
     let kept = site.options().axes.reduce(site.arguments()[0].shape()?, true);
     reshaped(&of_sums.stored()?, &kept).map(Expr::from)

@@ -2,7 +2,7 @@
 
 /// The most of the inner axis that an invocation adds up. With more, a covariance could miss its bound.
 pub(super) const MAX_RUN: usize = 8192;
-/// The least that is worth a part of its own.
+/// The least of the inner axis that is worth a part of its own.
 pub(super) const MIN_RUN: usize = 256;
 /// Where parts are made only to keep the device busy, a factor has this many elements for each one of scratch.
 pub(super) const ELEMENTS_PER_SCRATCH: usize = 32;
@@ -17,23 +17,25 @@ pub(super) const GPU_INVOCATIONS: usize = 1 << 16;
 /// columns. The shader has room for no more. With few rows, fewer columns would leave it waiting for memory.
 pub(super) const NARROW_ROW_QUADS: usize = 8;
 pub(super) const NARROW_COLUMN_QUADS: usize = 4;
-/// From this size on each side, an f32 product has them all, and reads this much of the inner axis at a time. That is a
-/// third faster, and takes seconds to compile.
+/// From this size on each side, an invocation of an f32 product has the most quads of rows and of columns, and reads
+/// [`LARGE_DEPTH`] places of the inner axis at a time. That is a third faster, and takes seconds to compile.
 pub(super) const MIN_LARGE_SIDE: usize = 384;
 pub(super) const LARGE_DEPTH: usize = 8;
-/// With a vector, tiles beat a sum on a CPU from this many rows and columns of the matrix on: they load the vector once for eight lanes.
+/// With a vector, tiles beat a sum on a CPU from this many rows and columns of the matrix on: they load the vector once
+/// for eight lanes.
 pub(super) const MIN_TILED_MATRIX: usize = 128;
 
 /// A result with neither side above this leaves most of a workgroup's tile empty: on a CPU, and on a GPU.
 pub(super) const CPU_SMALL_SIDE: usize = 12;
 pub(super) const GPU_SMALL_SIDE: usize = 24;
-/// Up to here, writing a narrow result takes longer than computing it.
+/// Up to this length of the inner axis, writing a narrow result takes longer than computing it.
 pub(super) const SHORT_INNER: usize = 16;
-/// From here on, a small result is worth sharing out.
+/// From this length of the inner axis on, a small result is worth sharing among invocations.
 pub(super) const LONG_INNER: usize = 1024;
 
 /// An expression is stored if the other factor has more rows than this, as each of its tiles computes it again.
 pub(super) const MAX_RECOMPUTING_SIDE: usize = 256;
 
-/// Ledgers are hundreds of times as slow as tiles. Above this many multiplications, they take only calls that need them.
+/// Ledgers are hundreds of times as slow as tiles. Above this many multiplications, they take only calls that need
+/// them.
 pub(super) const MAX_NEEDLESSLY_EXACT: usize = 1 << 24;

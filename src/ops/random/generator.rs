@@ -1,5 +1,6 @@
 //! A generator of random arrays.
 
+use super::draw::Distribution;
 use super::operation::SHAPE;
 use crate::array::{Array, Context, Expr, Request};
 use crate::dtype::{DType, Scalar};
@@ -7,7 +8,6 @@ use crate::error::{Error, Result};
 use crate::graph::Drawn;
 use crate::launch::Operand;
 use crate::layout::Layout;
-use crate::ops::random::{Distribution, Draw};
 use std::ops::Range;
 
 /// A seed, and the stream that the next draw takes. A draw is an expression, whose values follow from those two and
@@ -30,23 +30,18 @@ pub struct Random {
 
 #[derive(Clone, Debug)]
 enum Kind {
-    Ordinary {
-        seed: u64,
-        made: Drawn,
-    },
+    /// A seed on the host, and the capture that the generator was made in.
+    Ordinary { seed: u64, made: Drawn },
+    /// A seed that the device reads.
     SeededBy(Array),
-    /// The count of its draws, which is added to the stream, is a u64 of rank 0.
-    OnDevice {
-        seed: u64,
-        draws: Array,
-    },
+    /// A seed on the host, and a u64 of rank 0 that counts the draws and is added to the stream.
+    OnDevice { seed: u64, draws: Array },
 }
-
 impl Context {
     /// A generator with this seed, at stream 0.
     ///
-    /// A [capture](Self::capture) can draw from it, or from a clone, only if it was made in that capture. Each replay then
-    /// gives the same numbers. For fresh ones, use [`Self::random_on_device`].
+    /// A [capture](Self::capture) can draw from it, or from a clone, only if it was made in that capture. Each replay
+    /// then gives the same numbers. For fresh ones, use [`Self::random_on_device`].
     pub fn random(&self, seed: u64) -> Random {
         let kind = Kind::Ordinary { seed, made: Drawn::here(self.raw_device()) };
         Random { context: self.clone(), kind, stream: 0 }
@@ -76,13 +71,13 @@ impl Context {
 }
 
 impl Random {
-    /// One whose seed is the one integer of `seed`, which the device reads. A frame that changes it and then draws gets
-    /// new values at each replay. As with any expression, evaluate a draw before the seed is next written.
+    /// A generator whose seed is the one integer of `seed`, which the device reads. A frame that changes it and then
+    /// draws gets new values at each replay. As with any expression, evaluate a draw before the seed is next written.
     pub fn seeded_by(seed: &Array) -> Self {
         Self { context: seed.context().clone(), kind: Kind::SeededBy(seed.clone()), stream: 0 }
     }
 
-    /// With this stream for the next draw. A generator [on the device](Context::random_on_device) adds its count to it.
+    /// Sets the stream of the next draw. A generator [on the device](Context::random_on_device) adds its count to it.
     #[must_use]
     pub fn at_stream(self, stream: u64) -> Self {
         Self { stream, ..self }
@@ -93,7 +88,7 @@ impl Random {
         self.stream
     }
 
-    /// Words of u32.
+    /// Random words of u32.
     pub fn random_bits(&mut self, shape: impl AsRef<[usize]>) -> Expr {
         self.draw(Distribution::Bits, shape.as_ref(), DType::U32)
     }
@@ -115,17 +110,13 @@ impl Random {
         shape: impl AsRef<[usize]>,
         dtype: DType,
     ) -> Expr {
-        match [range.start, range.end].map(|end| end.into().as_number()) {
-            [Some(Scalar::Integer(low)), Some(Scalar::Integer(high))] => {
-                self.draw(Distribution::Integers(low, high), shape.as_ref(), dtype)
-            }
-            _ => Expr::failed(Error::invalid(
-                "integers",
-                "the ends of its range must be integers on the host",
-            )),
-        }
+        let ends = [range.start, range.end].map(|end| end.into().as_number());
+        let [Some(Scalar::Integer(low)), Some(Scalar::Integer(high))] = ends else {
+            let cause = "the ends of its range must be integers on the host";
+            return Expr::failed(Error::invalid("integers", cause));
+        };
+        self.draw(Distribution::Integers(low, high), shape.as_ref(), dtype)
     }
-
     /// The numbers below `length` in a random order, as i64.
     ///
     /// # Errors
@@ -150,11 +141,8 @@ impl Random {
 
     fn draw(&mut self, distribution: Distribution, shape: &[usize], dtype: DType) -> Expr {
         let shape = shape.to_vec();
-        Expr::by_recipe(self.next(), move |[seed, stream], _| {
-            Draw { shape: &shape, seed, stream }.elements(distribution, dtype)
-        })
+        Expr::by_recipe(self.next(), move |key, _| distribution.elements(&shape, key, dtype))
     }
-
     /// The seed and the stream of a draw.
     fn next(&mut self) -> [Expr; 2] {
         let number = |value: u64| Expr::operand(&self.context, Operand::number(value, DType::U64));

@@ -5,7 +5,5 @@ mod generator;
 mod operation;
 mod philox;
 
-pub(crate) use draw::{Distribution, Draw};
-
 pub use generator::Random;
 pub(super) use operation::register;

@@ -1,17 +1,17 @@
 //! The random arrays as calls, which store them.
 
-use super::{Distribution, Draw};
+use super::draw::Distribution;
 use crate::DType::{self, F32, I64, U32, U64};
 use crate::extend::functions::ADD;
 use crate::extend::{
-    Call, Class, Encoder, Estimate, Input, Operation, Options, Parameter, Signature, TestCall,
+    Call, Class, Encoder, Estimate, Input, Operation, Options, Param, Parameter, Signature,
+    TestCall,
 };
 use crate::ops::common::{along_axis, moving, number};
 use crate::ops::index_dtype::{INDEX, IndexDType};
-use crate::registry::Param;
 use crate::{Error, Registry, Result, Scalar};
 
-/// A permutation is the order of these.
+/// A permutation is the order that sorts keys of this distribution.
 const SORT_KEYS: Distribution = Distribution::Integers(0, 1 << 64);
 
 pub(super) static SHAPE: Param<Vec<usize>> = Param::new(|| {
@@ -34,7 +34,7 @@ fn key_word(name: &'static str) -> Parameter {
 #[derive(Clone, Copy, PartialEq)]
 enum Random {
     Of(Distribution),
-    /// Its range is among the parameters.
+    /// Integers, whose range is among the call's parameters.
     Integers,
     Permutation,
 }
@@ -42,12 +42,10 @@ enum Random {
 pub(in crate::ops) fn register(registry: &mut Registry) -> Result<()> {
     let plain = [Distribution::Bits, Distribution::Uniform, Distribution::Normal].map(Random::Of);
     for random in plain.into_iter().chain([Random::Integers, Random::Permutation]) {
-        let algorithm = moving(if random == Random::Permutation { "sorting" } else { "philox" });
+        let name = if random == Random::Permutation { "sorting" } else { "philox" };
+        let algorithm = moving(name).record(move |call, encoder| random.record(call, encoder));
         registry.add_operation(random)?;
-        registry.add_algorithm(
-            random.name(),
-            algorithm.record(move |call, encoder| random.record(call, encoder)),
-        )?;
+        registry.add_algorithm(random.name(), algorithm)?;
     }
     Ok(())
 }
@@ -74,7 +72,7 @@ impl Random {
                 None => Ok(own),
             }
         });
-        Draw { shape: &shape, seed: seed?, stream: stream? }.elements(distribution, dtype)
+        distribution.elements(&shape, [seed?, stream?], dtype)
     }
 
     fn record(self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
@@ -82,8 +80,8 @@ impl Random {
         if self != Self::Permutation {
             return encoder.map_into(elements, output);
         }
-        let options = along_axis(output.shape().len() - 1, output.shape().len())?
-            .with(&INDEX, IndexDType::U32);
+        let rank = output.shape().len();
+        let options = along_axis(rank - 1, rank)?.with(&INDEX, IndexDType::U32);
         let order = encoder.call("vkarray::argsort", elements, &options, None)?;
         encoder.map_into(order.into(), output)
     }
@@ -99,9 +97,7 @@ impl Operation for Random {
     }
 
     fn signature(&self) -> Signature {
-        let inputs = KEY
-            .iter()
-            .fold(Signature::new([]), |signature, &(_, input)| signature.optional_input(input));
+        let inputs = Signature::new([]).optional_input(KEY[0].1).optional_input(KEY[1].1);
         let signature = inputs.parameter(&SHAPE).parameter(&SEED).parameter(&STREAM);
         match self {
             Self::Integers => signature.parameter(&LOW).parameter(&HIGH),
@@ -112,26 +108,18 @@ impl Operation for Random {
 
     fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
         let elements = self.elements(inputs, options)?;
-        if *self != Self::Permutation {
-            return Ok(vec![(elements.shape().to_vec(), elements.dtype())]);
+        let (shape, mut dtype) = (elements.shape().to_vec(), elements.dtype());
+        if *self == Self::Permutation {
+            let no_axis = || Error::invalid(self.name(), "its shape needs an axis");
+            let length = *shape.last().ok_or_else(no_axis)?;
+            dtype = options.dtype.map_or_else(|| options.index_dtype(length), Ok)?;
+            if dtype.is_float() {
+                return Err(Error::unsupported(self.name(), dtype, "it gives integers"));
+            }
+            Scalar::Integer(length.saturating_sub(1) as i128).fit(dtype)?;
         }
-        let length = *elements
-            .shape()
-            .last()
-            .ok_or_else(|| Error::invalid(self.name(), "its shape needs an axis"))?;
-        let dtype = options.dtype.map_or_else(|| options.index_dtype(length), Ok)?;
-        if dtype.is_float() {
-            let cause = "it gives integers".to_owned();
-            return Err(Error::UnsupportedDType {
-                operation: self.name().to_owned(),
-                dtype,
-                cause,
-            });
-        }
-        Scalar::Integer(length.saturating_sub(1) as i128).fit(dtype)?;
-        Ok(vec![(elements.shape().to_vec(), dtype)])
+        Ok(vec![(shape, dtype)])
     }
-
     fn test_call(&self, call: &mut TestCall) {
         for input in 0..2 {
             call.set_shape(input, []);
@@ -139,7 +127,7 @@ impl Operation for Random {
         }
     }
 
-    /// Its map or its sort has a class of its own.
+    /// There is nothing to tune here: the map or the sort that a call makes has a class of its own.
     fn class(&self, _: &Call<'_>) -> Option<Class> {
         None
     }
@@ -151,9 +139,8 @@ impl Operation for Random {
             let given = options.position(input).map_or(0, |at| inputs[at][0].value().to_integer());
             (given as u64).wrapping_add(parameter.of(options))
         });
-        let elements: Vec<_> = (0..output.len() as u64)
-            .map(|index| distribution.element(index, key.into(), dtype))
-            .collect();
+        let element = |index| distribution.element(index, key.into(), dtype);
+        let elements: Vec<_> = (0..output.len() as u64).map(element).collect();
         if *self != Self::Permutation {
             return vec![elements];
         }
@@ -162,11 +149,7 @@ impl Operation for Random {
             order.sort_by_key(|&at| keys[at].value().to_integer());
             order.into_iter().map(|at| Estimate::exact(at as u64))
         };
-        vec![
-            elements
-                .chunks(output.shape()[output.shape().len() - 1].max(1))
-                .flat_map(order)
-                .collect(),
-        ]
+        let length = output.shape()[output.rank() - 1];
+        vec![elements.chunks(length.max(1)).flat_map(order).collect()]
     }
 }

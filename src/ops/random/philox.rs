@@ -39,6 +39,7 @@ fn bits(x: Scalar) -> u64 {
     x.to_integer() as u64
 }
 
+/// The block of Philox4x32-10 whose counter is `number` and `stream`, and whose key is `seed`.
 pub(super) fn block(number: u64, stream: u64, seed: u64) -> [u32; 4] {
     let halves = |pair: u64| [pair as u32, (pair >> 32) as u32];
     let ([mut a, mut b], [mut c, mut d], mut key) = (halves(number), halves(stream), halves(seed));
@@ -51,10 +52,12 @@ pub(super) fn block(number: u64, stream: u64, seed: u64) -> [u32; 4] {
     [a, b, c, d]
 }
 
+/// The fraction whose binary digits are the top `digits` of `bits`.
 pub(super) fn fraction(bits: u64, digits: i32) -> f64 {
     (bits >> (64 - digits)) as f64 * 2f64.powi(-digits)
 }
 
+/// An integer from 0 to `most`: the 96-bit fraction of `bits` and `rest`, times the number of choices.
 pub(super) fn at_most(bits: u64, rest: u32, most: u64) -> u64 {
     let count = u128::from(most) + 1;
     ((u128::from(bits) * count + ((u128::from(rest) * count) >> 32)) >> 64) as u64

@@ -16,11 +16,10 @@ use super::Statistic::{self, Mean, MeanVar, Std, Sum, Var};
 use super::tuning::{LONGEST_IN_LIMBS_ON_GPU, SHORTEST_IN_LIMB_MOMENTS};
 use super::{DDOF, GIVEN_MEAN};
 use crate::DType::{self, F32, F64, I64, U32, U64};
-use crate::extend::{Accumulator, Call, Ledger, Shader};
+use crate::extend::{Accumulator, Call, Input, Ledger, Shader};
 use crate::kinds::WEIGHTING;
-use crate::launch::Input;
 use crate::link::built_in;
-use crate::ops::common::{is_cpu, rounding_to};
+use crate::ops::common::{float_output, is_cpu, rounding_to};
 use crate::{Accuracy, Weighting};
 use std::ops::Range;
 
@@ -55,10 +54,11 @@ pub(in crate::ops) struct Span {
 
 /// Which words of a stored ledger hold what.
 pub(crate) struct LedgerParts {
-    /// Each is 0 or 1.
+    /// Words that each hold 0 or 1.
     pub(crate) flags: Range<usize>,
     pub(crate) unsigned: Vec<Range<usize>>,
-    /// A sum if it is positive, and its size if it is negative.
+    /// Signed sums, each as two ranges of words: its positive part, and the magnitude of its
+    /// negative part.
     pub(crate) signed: Vec<[Range<usize>; 2]>,
 }
 
@@ -72,7 +72,7 @@ pub(crate) struct Addends {
 }
 
 impl Span {
-    /// Each of these holds the values of those before it.
+    /// The span for elements of `dtype`. A longer span holds every value of a shorter one.
     pub(in crate::ops) fn of(dtype: DType) -> Self {
         match dtype.holder() {
             F64 => Self { words: 68, point: 1074 },
@@ -81,35 +81,30 @@ impl Span {
         }
     }
 
-    /// A long division, after squaring the sum word by word if a variance is wanted.
+    /// The cost of rounding one ledger: a long division, after squaring the sum word by word if a
+    /// variance is wanted.
     pub(in crate::ops) fn settling_cost(self, squares: bool) -> u32 {
         let products = if squares { self.words * self.words } else { 0 };
         DIVISION_COST + WORD_COST * self.words + WORD_PRODUCT_COST * products
     }
 
-    /// With the constants of ledgers of this span, whose results are rounded to `output`, or to f64 if that is no float.
+    /// Gives `accumulator` the constants for ledgers of this span. Results are rounded to `output`,
+    /// or to f64 if that is no float.
     pub(in crate::ops) fn set_for(self, accumulator: Accumulator, output: DType) -> Accumulator {
         let real = if output.is_float() { output } else { F64 };
         rounding_to(real, accumulator.constant("WORDS", self.words).constant("POINT", self.point))
     }
 
-    /// The words of a ledger with weights, whose sums are each a multiple of the span long.
-    pub(in crate::ops) fn weighted_words(
-        self,
-        multiples: &[usize],
-        squares_weights: bool,
-    ) -> usize {
-        let spans = 2 * (multiples.iter().sum::<usize>() + usize::from(squares_weights));
+    /// The words of a ledger with weights, whose sums are `multiples` of the span long. With
+    /// `squares`, it also sums the squares of the weights.
+    pub(in crate::ops) fn weighted_words(self, multiples: &[usize], squares: bool) -> usize {
+        let spans = 2 * (multiples.iter().sum::<usize>() + usize::from(squares));
         HEADER_WORDS as usize + spans * self.words as usize
     }
 
-    /// What [`Self::weighted_words`] hold.
-    pub(in crate::ops) fn weighted_parts(
-        self,
-        multiples: &[usize],
-        squares_weights: bool,
-    ) -> LedgerParts {
-        let squared_weights =
+    /// The layout of a ledger of [`Self::weighted_words`].
+    pub(in crate::ops) fn weighted_parts(self, multiples: &[usize], squares: bool) -> LedgerParts {
+        let of_squares =
             self.weighted_words(multiples, false)..self.weighted_words(multiples, true);
         let (header, words) = (HEADER_WORDS as usize, self.words as usize);
         let (side, mut end) = (words * multiples.iter().sum::<usize>(), header);
@@ -120,7 +115,7 @@ impl Span {
         };
         LedgerParts {
             flags: 0..header,
-            unsigned: squares_weights.then_some(squared_weights).into_iter().collect(),
+            unsigned: squares.then_some(of_squares).into_iter().collect(),
             signed: multiples.iter().map(sum).collect(),
         }
     }
@@ -141,7 +136,7 @@ impl Addends {
         Self { elements, weights: call.weights().map(Input::dtype), squares_weights }
     }
 
-    /// The one that results follow. A sum of u64 and signed integers wraps as an i64.
+    /// The dtype that the results follow from. A sum of u64 and signed integers wraps as an i64.
     pub(in crate::ops) fn common_dtype(self) -> DType {
         self.weights.map_or(self.elements, |weights| self.elements.promote(weights).unwrap_or(I64))
     }
@@ -185,18 +180,15 @@ pub(super) fn in_limbs(call: &Call<'_>, statistic: Statistic) -> Option<Accumula
         && u32::try_from(len).is_ok();
     let pays = is_cpu(call) || len <= LONGEST_IN_LIMBS_ON_GPU;
     (is_plain && fits && pays).then(|| {
-        rounding_to(
-            output,
-            Accumulator::new(&LIMBS, F32, output).constant("IS_MEAN", statistic == Mean),
-        )
-        .costing(LIMB_ADDING_COST)
-        .finishing(LIMB_ROUNDING_COST)
-        .meeting(Accuracy::Exact)
+        let limbs = Accumulator::new(&LIMBS, F32, output).constant("IS_MEAN", statistic == Mean);
+        let limbs = rounding_to(output, limbs);
+        limbs.costing(LIMB_ADDING_COST).finishing(LIMB_ROUNDING_COST).meeting(Accuracy::Exact)
     })
 }
 
-/// Gives `statistic`, or with `None` the ledger itself, in its one canonical form. The call's elements are the
-/// addends, or with `of_words` the words of their stored ledgers, along the reduced axis.
+/// The accumulator that gives `statistic`, or with `None` the ledger itself in canonical form. The
+/// call's elements are the addends, or with `of_words` the words of their stored ledgers, along the
+/// reduced axis.
 pub(super) fn accumulator(
     call: &Call<'_>,
     addends: Addends,
@@ -208,14 +200,11 @@ pub(super) fn accumulator(
     let centre = call.named(GIVEN_MEAN).map(Input::dtype);
     let span = centre.map_or(stored, |centre| stored.max(Span::of(centre)));
     let squares = !matches!(statistic, Some(Sum | Mean));
-    let words = if addends.weights.is_some() {
-        addends.stored_words() as u32
-    } else {
-        span.ledger_words(squares)
-    };
-
+    let is_weighted = addends.weights.is_some();
+    let words =
+        if is_weighted { addends.stored_words() as u32 } else { span.ledger_words(squares) };
     // The one rounding goes straight to the output's dtype.
-    let real = Some(call.output().dtype()).filter(|dtype| dtype.is_float()).unwrap_or(F64);
+    let real = float_output(call);
     let (result, result_dtype, results) = match statistic {
         Some(Sum) if !dtype.is_float() => (WRAPPED_SUM, Sum.result_dtype(dtype), 1),
         Some(Sum) => (0, real, 1),
@@ -231,26 +220,23 @@ pub(super) fn accumulator(
         && is_cpu(call)
         && options.groups().is_none()
         && call.geometry().reduced >= SHORTEST_IN_LIMB_MOMENTS;
+    let reading = |shader, input| Accumulator::new(shader, input, result_dtype);
     let mut walk = match (of_words, addends.weights) {
-        (false, None) if in_limbs => Accumulator::new(&LIMB_MOMENTS, F32, result_dtype),
-        (false, None) => Accumulator::new(&ELEMENTS, elements.holder(), result_dtype)
-            .constant("KIND", kind(elements)),
-        (true, None) => Accumulator::new(&WORDS, U64, result_dtype)
+        (false, None) if in_limbs => reading(&LIMB_MOMENTS, F32),
+        (false, None) => reading(&ELEMENTS, elements.holder()).constant("KIND", kind(elements)),
+        (true, None) => reading(&WORDS, U64)
             .constant("STORED_WORDS", stored.words)
             .constant("STORED_POINT", stored.point),
-        (false, Some(weights)) => Accumulator::new(&WEIGHTED, elements.holder(), result_dtype)
+        (false, Some(weights)) => reading(&WEIGHTED, elements.holder())
             .and_weights(weights.holder())
             .constant("KIND", kind(elements))
             .constant("WEIGHT_KIND", kind(weights)),
-        (true, Some(_)) => {
-            Accumulator::new(&WEIGHTED, U64, result_dtype).constant("OF_WORDS", true)
-        }
+        (true, Some(_)) => reading(&WEIGHTED, U64).constant("OF_WORDS", true),
     };
     walk.takes_mean = centre.is_some();
     // A pass for a missed element, and one for each word that it spills and each carry. With weights, the numbers
     // are three times as long.
-    let (settle, scale) =
-        if addends.weights.is_some() { (&SETTLE_WEIGHTED, 3) } else { (&SETTLE, 1) };
+    let (settle, scale) = if is_weighted { (&SETTLE_WEIGHTED, 3) } else { (&SETTLE, 1) };
     let passes = if squares { 16 } else { 7 } * scale.min(2);
     span.set_for(walk, real)
         .positions(of_words)

@@ -1,17 +1,16 @@
 //! `logsumexp`, and the sum of exponentials that it shares with the softmaxes and with its scan.
 
-use super::{add_accumulator, epsilon, of_floats};
-use crate::extend::{
-    Accumulator, Call, Estimate, Input, Kind, Operation, Options, Shader, Signature,
-};
+use super::{add_accumulator, bounded, epsilon, of_floats};
+use crate::extend::{Accumulator, Call, Estimate, Input, Options, Shader, Signature};
 use crate::link::built_in;
 use crate::ops::common::float_dtype;
+use crate::ops::definition::{Definition, Results};
 use crate::{Accuracy, DType, Registry, Result};
 
 static SHADERS: [Shader; 2] =
     [built_in!("reduce/exponentials_f32"), built_in!("reduce/exponentials_f64")];
 
-/// An exponential for each element, and two for each block.
+/// The cost of an element: one exponential, and its share of the two that each block takes.
 const COST: u32 = 20;
 const FINISHING_COST: u32 = 128;
 /// The relative error of the sum, in machine epsilons.
@@ -23,14 +22,14 @@ pub(in crate::ops) enum Wanted {
     Logarithm,
     /// The greatest element, and 1 over the sum of the exponentials of the differences from it.
     TopAndInverse,
-    /// The same, with the logarithm of that sum.
+    /// The greatest element, and the logarithm of the sum of the exponentials of the differences
+    /// from it.
     TopAndLogarithm,
 }
 
-struct Logsumexp;
-
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
-    registry.add_operation(Logsumexp)?;
+    let signature = Signature::new(["x"]).with_mask();
+    registry.add_operation(Definition::reduction("logsumexp", signature, results, reference))?;
     add_accumulator(registry, "logsumexp", |call| Ok(accumulator(call, Wanted::Logarithm)))
 }
 
@@ -38,7 +37,8 @@ pub(in crate::ops) fn real(call: &Call<'_>) -> DType {
     float_dtype(call.input().dtype()).arithmetic()
 }
 
-/// It has one bound, and so refuses no level.
+/// The accumulator of the sum of exponentials. One error bound holds at every accuracy level, so it
+/// claims the highest.
 pub(in crate::ops) fn accumulator(call: &Call<'_>, wanted: Wanted) -> Accumulator {
     of_floats(&SHADERS, real(call), real(call))
         .constant("WANTED", wanted as u32)
@@ -52,14 +52,14 @@ pub(in crate::ops) fn accumulator(call: &Call<'_>, wanted: Wanted) -> Accumulato
 #[derive(Clone, Copy)]
 pub(in crate::ops) struct Exponentials {
     pub(in crate::ops) top: f64,
-    /// With its rounding errors beside it.
+    /// The sum of the other exponentials, and the rounding error of that sum.
     rest: [f64; 2],
 }
 
 impl Exponentials {
     pub(in crate::ops) const NONE: Self = Self { top: f64::NEG_INFINITY, rest: [0.0; 2] };
 
-    /// With the greatest first, nothing has to be rescaled.
+    /// Sums a row, starting with its greatest element so that nothing has to be rescaled.
     pub(in crate::ops) fn of(elements: &[f64]) -> Self {
         let first = (0..elements.len()).max_by(|&a, &b| elements[a].total_cmp(&elements[b]));
         let others = (0..elements.len()).filter(|&at| Some(at) != first);
@@ -81,34 +81,17 @@ impl Exponentials {
 
     pub(in crate::ops) fn logarithm(self, real: DType) -> Estimate {
         let value = self.top + self.rest().ln_1p();
-        if value.is_finite() {
-            Estimate::within(value, (SUM_ERROR + value.abs()) * epsilon(real))
-        } else {
-            Estimate::exact(value)
-        }
+        bounded(value, (SUM_ERROR + value.abs()) * epsilon(real))
     }
 }
 
-impl Operation for Logsumexp {
-    fn name(&self) -> &str {
-        "logsumexp"
-    }
+fn results(inputs: &[Input], options: &Options) -> Results {
+    let x = &inputs[0];
+    Ok(vec![(options.axes.reduce(x.shape(), options.keepdims), float_dtype(x.dtype()))])
+}
 
-    fn kind(&self) -> Kind {
-        Kind::Reduction
-    }
-
-    fn signature(&self) -> Signature {
-        Signature::new(["x"]).with_mask()
-    }
-
-    fn result(&self, input: &Input, options: &Options) -> Result<(Vec<usize>, DType)> {
-        Ok((options.axes.reduce(input.shape(), options.keepdims), float_dtype(input.dtype())))
-    }
-
-    fn reference(&self, call: &Call<'_>, elements: &[Estimate]) -> Vec<Estimate> {
-        let values = elements.iter().map(|x| x.value().cast(real(call)).to_f64());
-        let values: Vec<_> = values.filter(|x| !(call.options().skip_nan && x.is_nan())).collect();
-        vec![Exponentials::of(&values).logarithm(real(call))]
-    }
+fn reference(call: &Call<'_>, elements: &[Estimate]) -> Vec<Estimate> {
+    let values = elements.iter().map(|x| x.value().cast(real(call)).to_f64());
+    let values: Vec<_> = values.filter(|x| !(call.options().skip_nan && x.is_nan())).collect();
+    vec![Exponentials::of(&values).logarithm(real(call))]
 }

@@ -7,15 +7,16 @@ use super::tuning::{
 };
 use crate::DType::{U32, U64};
 use crate::extend::functions::{AND, EQUAL, MINIMUM};
-use crate::extend::{Accumulator, Call, Encoder, Input, Reason, Score, Suitability, Walk};
-use crate::launch::{Accuracy, KernelShape};
-use crate::ops::common::{along, along_axis, axis, is_cpu, number, resized};
+use crate::extend::{
+    Accumulator, Call, Encoder, Input, KernelShape, Reason, Score, Suitability, Walk,
+};
+use crate::ops::common::{along, along_axis, axis, is_cpu, number, of, resized};
 use crate::ops::order::BITS;
-use crate::ops::skeleton::{Way, Work, fusing};
-use crate::{Error, MAX_RANK, Registry, Result};
+use crate::ops::skeleton::{Way, Work};
+use crate::{Error, MAX_RANK, Result};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Grouping {
+pub(super) enum Grouping {
     /// Each group is a plain output, masked to its own elements.
     Masks,
     /// Each element goes straight to its group's state or ledger.
@@ -24,21 +25,11 @@ enum Grouping {
     Sorted,
 }
 
-/// Registers the ways that take groups. `select` also has an accumulator for each of `levels`.
-pub(super) fn register(
-    registry: &mut Registry,
-    operation: &str,
-    levels: &'static [Accuracy],
-    select: impl Fn(&Call<'_>) -> Result<Accumulator, Reason> + Send + Sync + 'static,
-) -> Result<()> {
-    let ways = [
-        ("groups-masks", Grouping::Masks),
-        ("groups-direct", Grouping::Direct),
-        ("groups-sorted", Grouping::Sorted),
-    ];
-    Work::of(levels, fusing().takes_mask().takes_groups(), select)
-        .register(registry, operation, &ways)
-}
+pub(super) const GROUPINGS: [(&str, Grouping); 3] = [
+    ("groups-masks", Grouping::Masks),
+    ("groups-direct", Grouping::Direct),
+    ("groups-sorted", Grouping::Sorted),
+];
 
 impl Way<Accumulator> for Grouping {
     fn has_shapes(self) -> bool {
@@ -55,37 +46,23 @@ impl Way<Accumulator> for Grouping {
         accumulator.has_ledger()
     }
 
-    fn record(
-        self,
-        call: &Call<'_>,
-        accumulator: Accumulator,
-        encoder: &mut Encoder<'_>,
-    ) -> Result<()> {
-        encoder.share_out_results(call, &accumulator, |encoder, call| {
-            self.reduce(call, accumulator.clone(), encoder)
-        })
+    fn record(self, call: &Call<'_>, work: Accumulator, encoder: &mut Encoder<'_>) -> Result<()> {
+        encoder.share_out_results(call, &work, |encoder, call| self.reduce(call, &work, encoder))
     }
 }
 
-/// Reduces the call's groups in the way that the scores would choose for this accumulator.
-pub(super) fn reduce_usually(
-    call: &Call<'_>,
-    accumulator: &Accumulator,
-    encoder: &mut Encoder<'_>,
-) -> Result<()> {
-    let groups = call.options().groups().unwrap_or(0);
-    let ways = [Grouping::Masks, Grouping::Direct, Grouping::Sorted].into_iter();
-    let best = ways.max_by_key(|way| way.score(call, accumulator, groups).ok());
-    best.unwrap_or(Grouping::Direct).reduce(call, accumulator.clone(), encoder)
-}
-
 impl Grouping {
+    /// The way that the scores would choose for this accumulator.
+    pub(super) fn usual(call: &Call<'_>, accumulator: &Accumulator, groups: usize) -> Self {
+        let ways = GROUPINGS.into_iter().map(|(_, way)| way);
+        ways.max_by_key(|way| way.score(call, accumulator, groups).ok()).unwrap_or(Self::Direct)
+    }
+
     fn score(self, call: &Call<'_>, accumulator: &Accumulator, groups: usize) -> Suitability {
-        let (has_ledger, checks) = (accumulator.has_ledger(), call.validate());
+        let has_ledger = accumulator.has_ledger();
         // Beside the inputs are the scratch, and the keys or a mask of them.
-        let has_room = |more: usize| {
-            accumulator.input_count() + 2 + more <= call.device().max_bindings() as usize
-        };
+        let bindings = call.device().max_bindings() as usize;
+        let has_room = |more: usize| accumulator.input_count() + 2 + more <= bindings;
         let masks = usize::from(call.mask().is_some());
         let can_sort = has_room(masks + usize::from(accumulator.reads_positions()));
         let pays_if = |pays| if pays { Score::VeryGood } else { Score::NotGood };
@@ -94,66 +71,48 @@ impl Grouping {
             call.output().shape().len() + usize::from(call.outputs().len() > 1) < MAX_RANK;
         let has_masks = groups <= masked && !has_ledger && has_spare_axis;
         let is_held = is_cpu(call) && groups <= UNSORTED_GROUPS;
-        let checks = checks.require(
-            match self {
-                Grouping::Masks => has_room(0),
-                Grouping::Direct => has_room(masks),
-                Grouping::Sorted => can_sort,
-            },
-            "the device binds too few arrays",
-        );
+        let checks = call.validate();
+        let binding = |has_room| checks.require(has_room, "the device binds too few arrays");
+        let keys = call.options().axes.count(call.input().shape());
         match self {
-            Grouping::Masks => checks
+            Self::Masks => binding(has_room(0))
                 .require(groups <= MASKED_GROUPS_ON_GPU, "there are too many groups")
                 .require(has_spare_axis, "the groups would need one axis too many")
                 .score(pays_if(has_masks)),
-            Grouping::Direct if has_ledger => checks.score(Score::Good),
-            Grouping::Direct => checks
+            Self::Direct if has_ledger => binding(has_room(masks)).score(Score::Good),
+            Self::Direct => binding(has_room(masks))
                 .require(groups <= UNSORTED_GROUPS || !can_sort, "there are too many groups")
                 .score(pays_if(is_held && !has_masks)),
-            Grouping::Sorted => checks
-                .require(
-                    call.options().axes.count(call.input().shape()) <= i32::MAX as usize,
-                    "there are too many keys to sort",
-                )
+            Self::Sorted => binding(can_sort)
+                .require(keys <= i32::MAX as usize, "there are too many keys to sort")
                 .score(pays_if(!is_held && !has_masks && !has_ledger)),
         }
     }
 
-    fn reduce(
-        self,
-        call: &Call<'_>,
-        accumulator: Accumulator,
-        encoder: &mut Encoder<'_>,
-    ) -> Result<()> {
-        let (keys, groups) = call
-            .keys()
-            .zip(call.options().groups())
-            .ok_or_else(|| Error::invalid(call.operation(), "there are no groups"))?;
-        let (keys, walk) = (
-            keys.clone().cast(U64),
-            Walk::new(if is_cpu(call) { 8 } else { 64 }).steps(GROUPED_RUN),
-        );
+    fn reduce(self, call: &Call<'_>, work: &Accumulator, encoder: &mut Encoder<'_>) -> Result<()> {
+        let (Some(keys), Some(groups)) = (call.keys(), call.options().groups()) else {
+            return Err(Error::invalid(call.operation(), "there are no groups"));
+        };
+        let keys = keys.clone().cast(U64);
+        let (group_size, ledger_team) = if is_cpu(call) { (8, 1) } else { (64, 32) };
+        let walk = Walk::new(group_size).steps(GROUPED_RUN);
         match self {
-            Grouping::Masks => under_masks(call, accumulator, keys, groups, encoder),
-            Grouping::Direct if accumulator.has_ledger() => encoder.reduce_groups(
-                call,
-                &accumulator,
-                walk.team(if is_cpu(call) { 1 } else { 32 }),
-                None,
-            ),
-            Grouping::Direct => {
-                let quads = groups.min(HELD_GROUPS) * ELEMENTS_PER_HELD_STATE / 4;
-                encoder.reduce_groups(call, &accumulator, walk.steps(quads.max(GROUPED_RUN)), None)
+            Self::Masks => under_masks(call, work, keys, groups, encoder),
+            Self::Direct if work.has_ledger() => {
+                encoder.reduce_groups(call, work, walk.team(ledger_team), None)
             }
-            Grouping::Sorted => {
-                // Those of no group become one more, so that few bits tell all apart.
-                let keys = Input::combined(&MINIMUM, [keys, number(groups as u64, U64)])?.cast(U32);
+            Self::Direct => {
+                let quads = groups.min(HELD_GROUPS) * ELEMENTS_PER_HELD_STATE / 4;
+                encoder.reduce_groups(call, work, walk.steps(quads.max(GROUPED_RUN)), None)
+            }
+            Self::Sorted => {
+                // Keys past the last group all become `groups`, so that the sort needs few bits.
+                let keys = of(&MINIMUM, [&keys, &number(groups as u64, U64)])?.cast(U32);
                 let positions = along(0, keys.shape()[0], 1)?.cast(U32);
                 let options = along_axis(0, 1)?.with(&BITS, usize::BITS - groups.leading_zeros());
                 let sorted =
                     encoder.apply("vkarray::sort_by_key", [keys, positions], &options, &[])?;
-                encoder.reduce_groups(call, &accumulator, walk, Some([&sorted[0], &sorted[1]]))
+                encoder.reduce_groups(call, work, walk, Some([&sorted[0], &sorted[1]]))
             }
         }
     }
@@ -162,7 +121,7 @@ impl Grouping {
 /// The groups become an axis before the reduced one, along which every input repeats.
 fn under_masks(
     call: &Call<'_>,
-    accumulator: Accumulator,
+    accumulator: &Accumulator,
     keys: Input,
     groups: usize,
     encoder: &mut Encoder<'_>,
@@ -184,17 +143,13 @@ fn under_masks(
     let mut geometry = call.geometry();
     geometry.outputs = resized(&shape, axis + 1, 1).iter().product();
     let kernel_shape = KernelShape::usual(call.device());
-    // A GPU takes the groups side by side, so that they share each load.
-    if kernel_shape == KernelShape::Wide && geometry.kept_axis.extent < groups {
-        geometry.kept_axis.extent = groups;
-    }
-    let strategy =
-        if kernel_shape == KernelShape::Wide { Strategy::Columns } else { Strategy::of(geometry) };
-    encoder.reduce_into(
-        &inputs,
-        &options,
-        &accumulator.masked(),
-        strategy.walk(kernel_shape, geometry),
-        call.output(),
-    )
+    let strategy = if kernel_shape == KernelShape::Wide {
+        // A GPU takes the groups side by side, so that they share each load.
+        geometry.kept_axis.extent = geometry.kept_axis.extent.max(groups);
+        Strategy::Columns
+    } else {
+        Strategy::of(geometry)
+    };
+    let walk = strategy.walk(kernel_shape, geometry);
+    encoder.reduce_into(&inputs, &options, &accumulator.clone().masked(), walk, call.output())
 }

@@ -6,7 +6,6 @@ pub(super) mod exact;
 pub(super) mod exponentials;
 mod grouped;
 mod methods;
-mod options;
 pub(crate) mod partial;
 mod passes;
 mod plan;
@@ -15,41 +14,40 @@ mod reference;
 mod rules;
 mod statistic;
 mod summary;
-mod summary_results;
 mod tuning;
-mod two_pass;
 pub(super) mod weighted;
 
 pub use algorithms::add_accumulator;
 pub(super) use algorithms::usual_walk;
+pub(super) use encode::each_result;
 pub(crate) use exact::{Addends, LedgerParts};
-pub(crate) use options::{DDOF, GIVEN_MEAN};
+pub(crate) use methods::{DDOF, GIVEN_MEAN};
 pub(super) use passes::Elements;
 pub(super) use rational::Scaled;
 pub(super) use reference::{
-    FAST_VARIANCE, epsilon, exact_sum, exponent_of, running_products, sum_of, sum_tolerance,
+    FAST_VARIANCE, bounded, centred, epsilon, exact_sum, exponent_of, far_end, least_normal,
+    running_products, sum_of, sum_tolerance,
 };
 pub(super) use rules::is_same;
 pub use statistic::Statistic;
-pub(super) use statistic::{SUM, of_floats};
-pub use summary_results::Summary;
+pub(super) use statistic::{ALREADY_EXACT, SUM, of_floats};
+pub use summary::Summary;
 pub(crate) use weighted::STATED_WEIGHTING;
 pub use weighted::Weighting;
 
-use crate::extend::Call;
 use crate::{Registry, Result};
+use Statistic::{Mean, Std, Sum, Var};
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     for statistic in Statistic::ALL {
         let name = statistic.name();
         registry.add_operation(statistic)?;
-        let select = move |call: &Call<'_>| statistic.at_level(call);
-        grouped::register(registry, name, statistic.levels(true), select)?;
-        algorithms::register(registry, name, statistic.levels(false), select)?;
-        if matches!(statistic, Statistic::Var | Statistic::Std) {
-            registry.add_algorithm(name, two_pass::two_pass(statistic))?;
+        let levels = [true, false].map(|is_grouped| statistic.levels(is_grouped));
+        algorithms::register(registry, name, levels, move |call| statistic.at_level(call))?;
+        if matches!(statistic, Var | Std) {
+            registry.add_algorithm(name, algorithms::two_pass(statistic))?;
         }
-        if statistic.takes_weights() {
+        if matches!(statistic, Sum | Mean | Var | Std) {
             registry.add_algorithm(name, weighted::by_sums(statistic))?;
         }
     }

@@ -3,21 +3,16 @@
 
 use super::exact::{self, Addends};
 use super::{DDOF, GIVEN_MEAN, Statistic, add_accumulator};
-use crate::extend::{Input, Kind, Operation, Options, Signature};
+use crate::extend::{Input, Options, Signature};
 use crate::ops::NAMESPACE;
+use crate::ops::definition::Definition;
 use crate::ops::elementwise::register_map;
 use crate::{DType, Registry, Result};
 
-/// From elements to their ledgers.
+/// The operation that reduces elements to their ledgers.
 pub(crate) const OPEN: &str = "partial";
-/// From the word-by-word sums of ledgers, along the last axis, to ledgers again.
+/// The operation that adds ledgers along the last axis word by word, and propagates the carries.
 pub(crate) const CARRY: &str = "carry";
-
-struct LedgerOperation {
-    name: &'static str,
-    addends: Addends,
-    statistic: Option<Statistic>,
-}
 
 /// Adds [`OPEN`], [`CARRY`], and `sum`, `mean`, `var` and `std` of ledgers to an empty registry, for these
 /// addends.
@@ -26,35 +21,19 @@ pub(crate) fn register(registry: &mut Registry, addends: Addends) -> Result<()> 
     let statistics = [Statistic::Sum, Statistic::Mean, Statistic::Var, Statistic::Std];
     let finishers = statistics.map(|statistic| (statistic.name(), Some(statistic)));
     for (name, statistic) in [(OPEN, None), (CARRY, None)].into_iter().chain(finishers) {
-        registry.add_operation(LedgerOperation { name, addends, statistic })?;
+        let results = move |inputs: &[Input], options: &Options| {
+            let mut shape = options.axes.reduce(inputs[0].shape(), options.keepdims);
+            shape.extend(statistic.is_none().then(|| addends.stored_words()));
+            let dtype = statistic.map(|statistic| statistic.result_dtype(addends.common_dtype()));
+            Ok(vec![(shape, dtype.unwrap_or(DType::U32))])
+        };
+        let signature =
+            Signature::new(["x"]).with_weights().per_output_input(GIVEN_MEAN).parameter(&DDOF);
+        registry
+            .add_operation(Definition::reduction(name, signature, results, |_, _| Vec::new()))?;
         add_accumulator(registry, name, move |call| {
             Ok(exact::accumulator(call, addends, name != OPEN, statistic))
         })?;
     }
     Ok(())
-}
-
-impl Operation for LedgerOperation {
-    fn name(&self) -> &str {
-        self.name
-    }
-
-    fn kind(&self) -> Kind {
-        Kind::Reduction
-    }
-
-    fn signature(&self) -> Signature {
-        Signature::new(["x"]).with_weights().per_output_input(GIVEN_MEAN).parameter(&DDOF)
-    }
-
-    fn result(&self, input: &Input, options: &Options) -> Result<(Vec<usize>, DType)> {
-        let mut shape = options.axes.reduce(input.shape(), options.keepdims);
-        shape.extend(self.statistic.is_none().then(|| self.addends.stored_words()));
-        Ok((
-            shape,
-            self.statistic.map_or(DType::U32, |statistic| {
-                statistic.result_dtype(self.addends.common_dtype())
-            }),
-        ))
-    }
 }

@@ -1,8 +1,11 @@
 //! Reductions that an algorithm makes with accumulators of its own, on the walks that the scores would choose.
 
-use super::{algorithms, grouped};
+use super::algorithms::{usual_walk, virtual_walk};
+use super::each_result;
+use super::grouped::Grouping;
 use crate::extend::{Accumulator, AxisSet, Call, Encoder, Indexing, Input, Operand, Options};
 use crate::kinds::{GROUPS, KEYS, MASK, WEIGHTS};
+use crate::ops::skeleton::Way;
 use crate::registry::{Inputs, OptionalInput, Order};
 use crate::{DType, Result};
 use smallvec::smallvec;
@@ -13,10 +16,10 @@ pub(in crate::ops) struct Elements {
     pub(in crate::ops) x: Input,
     pub(in crate::ops) axes: AxisSet,
     pub(in crate::ops) skip_nan: bool,
-    /// These two broadcast to the elements.
+    /// The weights, which broadcast to the elements, as the mask does.
     pub(in crate::ops) weights: Option<Input>,
     pub(in crate::ops) mask: Option<Input>,
-    /// With the number of groups.
+    /// The keys, and the number of groups.
     pub(in crate::ops) keys: Option<(Input, usize)>,
 }
 
@@ -33,8 +36,9 @@ impl Elements {
         }
     }
 
-    /// The accumulator's results, with the reduced axes kept; or none, if they go into `output`. It reads the
-    /// elements, any `centre`, and any weights. A centre is shaped as a result is.
+    /// Reduces the elements with `accumulator`, which reads them, any `centre` and any weights. A
+    /// centre has the shape of a result. Returns the results with the reduced axes kept, or nothing
+    /// if they go into `output`.
     pub(in crate::ops) fn reduce(
         &self,
         accumulator: &Accumulator,
@@ -50,46 +54,38 @@ impl Elements {
             inputs.push(to_shape(&self.spread(centre, encoder)?)?);
         }
         let keys = self.keys.as_ref().map(|(keys, _)| keys);
-        for (name, selector) in
-            [(WEIGHTS, self.weights.as_ref()), (MASK, self.mask.as_ref()), (KEYS, keys)]
-        {
-            let Some(selector) = selector else { continue };
-            options.optional.push(OptionalInput {
-                name,
-                position: inputs.len(),
-                is_selector: true,
-            });
+        let (weights, mask) = (self.weights.as_ref(), self.mask.as_ref());
+        for (name, selector) in [(WEIGHTS, weights), (MASK, mask), (KEYS, keys)] {
+            let (Some(selector), position) = (selector, inputs.len()) else { continue };
+            options.optional.push(OptionalInput { name, position, is_selector: true });
             inputs.push(if name == KEYS { selector.clone() } else { to_shape(selector)? });
         }
         if let Some((_, groups)) = self.keys {
             options = options.with(&GROUPS, groups);
         }
         // The walks are chosen for a call. Any reduction's would do, as only its shapes matter.
-        let order = Order {
-            is_settled: true,
-            ..Order::new(encoder.registry.entry("vkarray::sum")?, inputs, options, &[])
+        let order = Order::new(encoder.registry.entry("vkarray::sum")?, inputs, options, &[]);
+        let mut call = Order { is_settled: true, ..order }.check(encoder.device())?;
+        let planes = match output {
+            Some(output) => output.clone(),
+            None => encoder.planes(call.output().shape(), accumulator)?,
         };
-        let mut call = order.check(encoder.device())?;
-        let planes = output.map_or_else(
-            || encoder.planes(call.output().shape(), accumulator),
-            |output| Ok(output.clone()),
-        )?;
         call.outputs = smallvec![planes.clone()];
-        if self.keys.is_some() {
-            grouped::reduce_usually(&call, accumulator, encoder)?;
+        if let Some((_, groups)) = self.keys {
+            Grouping::usual(&call, accumulator, groups).record(
+                &call,
+                accumulator.clone(),
+                encoder,
+            )?;
         } else {
-            let walk = if self.is_virtual() {
-                algorithms::virtual_walk()
-            } else {
-                algorithms::usual_walk(&call)
-            };
+            let read = [&self.x].into_iter().chain(weights).chain(mask);
+            let is_virtual = read.flat_map(Input::operands).all(Operand::is_virtual);
+            let walk = if is_virtual { virtual_walk() } else { usual_walk(&call) };
             encoder.reduce(&call, accumulator, walk)?;
         }
-        match accumulator.result_count() as isize {
-            _ if output.is_some() => Ok(Vec::new()),
-            1 => Ok(vec![planes.into()]),
-            count => (0..count).map(|at| Ok(planes.index(-1, at)?.into())).collect(),
-        }
+        let results =
+            if output.is_some() { Vec::new() } else { each_result(&planes, accumulator)? };
+        Ok(results.into_iter().map(Input::from).collect())
     }
 
     /// Gives each element the value of its group, if there are groups.
@@ -99,10 +95,5 @@ impl Elements {
         };
         let keys = keys.clone().cast(DType::I64);
         values.clone().take(keys, (Indexing::Slices, axis), None, encoder.device())
-    }
-
-    fn is_virtual(&self) -> bool {
-        let inputs = [&self.x].into_iter().chain(&self.weights).chain(&self.mask);
-        inputs.flat_map(Input::operands).all(Operand::is_virtual)
     }
 }

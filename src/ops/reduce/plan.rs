@@ -4,9 +4,9 @@
 mod properties;
 
 use super::tuning::{self, Tuning};
-use crate::extend::{Direction, Walk};
+use crate::extend::{Direction, KernelShape, Walk};
 use crate::launch::Geometry;
-use crate::launch::KernelShape;
+use crate::ops::common::quads;
 
 /// A way that elements lie in memory, and the strategy made for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +21,8 @@ pub(super) enum Strategy {
     ShortRows,
     /// Neighbours in memory belong to neighbouring outputs.
     Columns,
-    /// The same with only a few outputs, too few to fill the quads of a workgroup.
+    /// Neighbours in memory belong to neighbouring outputs, but there are too few outputs to fill
+    /// the quads of a workgroup.
     Tall,
 }
 
@@ -60,19 +61,19 @@ impl Strategy {
     }
 }
 
-/// `neighbours` outputs are interleaved in memory, and so belong in one workgroup.
+/// The walk along each output's elements. `neighbours` outputs are interleaved in memory, and so
+/// belong in one workgroup.
 fn along(tuning: &Tuning, geometry: Geometry, neighbours: usize) -> Walk {
     let Geometry { outputs, reduced, reduced_axis, .. } = geometry;
-    let columns = reduced_axis.extent.max(1);
-    let steps = reduced / columns * columns.div_ceil(4);
+    let steps = quads(reduced, reduced_axis.extent);
     let team = tuning.team(outputs, steps / tuning.along_block, tuning.max_team / neighbours);
     let group = if team > 1 && neighbours > 1 { team * neighbours } else { tuning.group };
     let walk = Walk::new(group as u32).interleaved(neighbours > 1);
-    tuning.share(walk, team, tuning.along_block, (outputs, steps, 4))
+    tuning.share(walk, team, tuning.along_block, Tasks { units: outputs, steps, width: 4 })
 }
 
-/// Each band is as short as its scratch allows, so that its pages stay in a CPU's tables while it is
-/// read from left to right.
+/// The walk in bands of rows. Each band is as short as its scratch allows, so that its pages stay
+/// in a CPU's TLB while it is read from left to right.
 pub(super) fn bands(geometry: Geometry) -> Walk {
     let (narrow, Geometry { outputs, reduced, .. }) = (&tuning::NARROW, geometry);
     let (units, bands) = (outputs / (4 * tuning::BAND_SPAN), (reduced / tuning::MIN_PART).max(1));
@@ -85,12 +86,11 @@ pub(super) fn bands(geometry: Geometry) -> Walk {
 
 fn across(tuning: &Tuning, geometry: Geometry) -> Walk {
     let Geometry { outputs, reduced, kept_axis, .. } = geometry;
-    let columns = kept_axis.extent.max(1);
-    let units = outputs / columns * columns.div_ceil(4);
+    let units = quads(outputs, kept_axis.extent);
     let team =
         tuning.team(units, reduced / tuning.across_block, tuning.max_team / tuning.across_quads);
     let walk = Walk::new(tuning.group as u32).direction(Direction::Across).interleaved(true);
-    tuning.share(walk, team, tuning.across_block, (units, reduced, 1))
+    tuning.share(walk, team, tuning.across_block, Tasks { units, steps: reduced, width: 1 })
 }
 
 /// Whether bands beat a walk down one vector of columns at a time, for elements of this many bytes.
@@ -106,22 +106,25 @@ pub(super) fn bands_pay(geometry: Geometry, element_bytes: usize) -> bool {
         && outputs.saturating_mul(reduced) >= tuning::MIN_BAND_ELEMENTS
 }
 
+/// The work of a walk: `units` independent tasks of `steps` steps each.
+struct Tasks {
+    units: usize,
+    steps: usize,
+    /// The elements of one output that a step takes.
+    width: usize,
+}
+
 impl Tuning {
-    /// As many members as keep the device busy, but no more than have a block each.
+    /// The size of a team: as many invocations as keep the device busy, but no more than have a
+    /// block each.
     fn team(&self, units: usize, blocks: usize, most: usize) -> usize {
         let wanted = (self.invocations / units.max(1)).max(self.min_team);
         1 << wanted.min(blocks).min(most).max(1).ilog2()
     }
 
-    /// Divides `units` of `steps` steps, each step of `width` elements per output, into parts and
-    /// rounds.
-    fn share(
-        &self,
-        walk: Walk,
-        team: usize,
-        block: usize,
-        (units, steps, width): (usize, usize, usize),
-    ) -> Walk {
+    /// Divides `tasks` into parts and rounds.
+    fn share(&self, walk: Walk, team: usize, block: usize, tasks: Tasks) -> Walk {
+        let Tasks { units, steps, width } = tasks;
         // Two parts do not pay for the dispatch that merges them.
         let wanted =
             Some(self.invocations / (units.max(1) * team)).filter(|&parts| parts > 2).unwrap_or(1);

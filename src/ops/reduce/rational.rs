@@ -3,6 +3,9 @@
 use crate::{DType, Scalar, Weighting};
 use num_bigint::{BigInt, BigUint, Sign};
 
+/// The ddof of a variance, and what its weights stand for.
+type Ddof = (u32, Weighting);
+
 /// Finite values as integers, each worth 2^`exponent`.
 pub(in crate::ops) struct Scaled {
     values: Vec<BigInt>,
@@ -11,7 +14,7 @@ pub(in crate::ops) struct Scaled {
 }
 
 impl Scaled {
-    /// None if a value is infinite or NaN.
+    /// Scales `values` and any `centre` to integers. Gives `None` if one is infinite or NaN.
     pub(in crate::ops) fn new(values: &[Scalar], centre: Option<Scalar>) -> Option<Self> {
         let parts = |value: &Scalar| match *value {
             Scalar::Float(value) if !value.is_finite() => None,
@@ -48,10 +51,8 @@ impl Scaled {
     pub(in crate::ops) fn divided_with_remainder(&self, dtype: DType) -> [f64; 2] {
         let (dividend, divisor) = (&self.values[0], &self.values[1]);
         let rest = (dividend % divisor + divisor) % divisor;
-        [
-            signed_ratio(&(dividend - &rest), divisor, 0, false, dtype),
-            self.quotient(rest, 1u32, dtype),
-        ]
+        let whole = ratio(&(dividend - &rest), divisor, 0, dtype);
+        [whole, self.quotient(rest, 1u32, dtype)]
     }
 
     /// The floor and the ceiling of the sum of the first two values, each times its factor, in units of 2^`unit`.
@@ -69,42 +70,24 @@ impl Scaled {
     }
 
     /// The sum, the mean, the variance and its root under `weights`.
-    pub(super) fn weighted(
-        &self,
-        weights: &Self,
-        ddof: (u32, Weighting),
-        dtype: DType,
-    ) -> [f64; 4] {
-        let moment = |power| {
-            weights.values.iter().zip(&self.values).map(|(w, x)| w * x.pow(power)).sum::<BigInt>()
-        };
-        let (total, sum, squares) = (moment(0), moment(1), moment(2));
-        let signed = |dividend: &BigInt, divisor: &BigInt, exponent, root| {
-            signed_ratio(dividend, divisor, exponent, root, dtype)
-        };
-        let deviations = &total * squares - &sum * &sum;
-        let (divisor, up) = weights.divisor(&total, ddof);
-        let spread = |root| match total > BigInt::ZERO && deviations >= BigInt::ZERO {
-            true => signed(&(&deviations << up), &divisor, 2 * self.exponent, root),
-            false => f64::NAN,
-        };
-        let mean = if total == BigInt::ZERO {
-            f64::NAN
-        } else {
-            signed(&sum, &total, self.exponent, false)
-        };
-        [
-            signed(&sum, &1.into(), self.exponent + weights.exponent, false),
-            mean,
-            spread(false),
-            spread(true),
-        ]
+    pub(super) fn weighted(&self, weights: &Self, ddof: Ddof, dtype: DType) -> [f64; 4] {
+        let (total, sum) = (weights.values.iter().sum::<BigInt>(), self.products(weights));
+        let [deviations, divisor] = self.comoment(self, weights, ddof);
+        let mean = (total != BigInt::ZERO).then(|| ratio(&sum, &total, self.exponent, dtype));
+        let has_spread = total > BigInt::ZERO && deviations >= BigInt::ZERO;
+        let (deviations, divisor) = (deviations.magnitude(), divisor.magnitude());
+        let spread = |root| rounded(deviations, divisor, 2 * self.exponent, root, dtype);
+        let [variance, root] = if has_spread { [false, true].map(spread) } else { [f64::NAN; 2] };
+        [self.dot(weights, dtype), mean.unwrap_or(f64::NAN), variance, root]
     }
 
     /// The sum of the products with the values of `other`.
     pub(in crate::ops) fn dot(&self, other: &Self, dtype: DType) -> f64 {
-        let sum = self.values.iter().zip(&other.values).map(|(a, b)| a * b).sum();
-        signed_ratio(&sum, &1.into(), self.exponent + other.exponent, false, dtype)
+        ratio(&self.products(other), &1.into(), self.exponent + other.exponent, dtype)
+    }
+
+    fn products(&self, other: &Self) -> BigInt {
+        self.values.iter().zip(&other.values).map(|(a, b)| a * b).sum()
     }
 
     /// The covariance with `other` under `weights`, or NaN if `ddof` leaves nothing to divide by.
@@ -112,9 +95,18 @@ impl Scaled {
         &self,
         other: &Self,
         weights: &Self,
-        ddof: (u32, Weighting),
+        ddof: Ddof,
         dtype: DType,
     ) -> f64 {
+        let [deviations, divisor] = self.comoment(other, weights, ddof);
+        if divisor == BigInt::ZERO {
+            return f64::NAN;
+        }
+        ratio(&deviations, &divisor, self.exponent + other.exponent, dtype)
+    }
+
+    /// The covariance with `other` under `weights`, as a numerator and a denominator.
+    fn comoment(&self, other: &Self, weights: &Self, ddof: Ddof) -> [BigInt; 2] {
         let [mut total, mut first, mut second, mut products] = [BigInt::ZERO; 4];
         for ((x, y), w) in self.values.iter().zip(&other.values).zip(&weights.values) {
             let weighted = w * x;
@@ -124,16 +116,13 @@ impl Scaled {
             total += w;
         }
         let (divisor, up) = weights.divisor(&total, ddof);
-        if divisor == BigInt::ZERO {
-            return f64::NAN;
-        }
-        let deviations = (&total * products - first * second) << up;
-        signed_ratio(&deviations, &divisor, self.exponent + other.exponent, false, dtype)
+        [(&total * products - first * second) << up, divisor]
     }
 
-    /// For these weights, whose values add up to `total`: that times the divisor of a variance, or 0 if either is not
-    /// positive. It comes with the bits by which its unit is less than the square of theirs.
-    fn divisor(&self, total: &BigInt, (ddof, weighting): (u32, Weighting)) -> (BigInt, i64) {
+    /// For these weights, which add up to `total`: `total` times the divisor of a variance, or 0 if
+    /// either is not positive. The second value is the shift that brings the numerator to the same
+    /// unit.
+    fn divisor(&self, total: &BigInt, (ddof, weighting): Ddof) -> (BigInt, i64) {
         let total = total.max(&BigInt::ZERO).clone();
         let (up, down) = (self.exponent.max(0), (-self.exponent).max(0));
         let (divisor, up) = match weighting {
@@ -148,15 +137,14 @@ impl Scaled {
     /// The point that lies a fraction of the way from the first value to the second.
     pub(in crate::ops) fn between(&self, [part, whole]: &[BigInt; 2], dtype: DType) -> f64 {
         let sum = &self.values[0] * (whole - part) + &self.values[1] * part;
-        self.quotient(sum, whole.magnitude().clone(), dtype)
+        self.quotient(sum, whole.clone(), dtype)
     }
 
-    fn quotient(&self, sum: BigInt, divisor: impl Into<BigUint>, dtype: DType) -> f64 {
-        let (sign, size) = sum.into_parts();
-        let size = rounded(size, divisor.into(), self.exponent, false, dtype);
-        if sign == Sign::Minus { -size } else { size }
+    fn quotient(&self, sum: BigInt, divisor: impl Into<BigInt>, dtype: DType) -> f64 {
+        ratio(&sum, &divisor.into(), self.exponent, dtype)
     }
 
+    /// The variance, or its `root`, about the centre if there is one.
     pub(super) fn spread(&self, ddof: u32, root: bool, dtype: DType) -> f64 {
         let count = self.values.len();
         // Deviations from the mean are whole when they are scaled by the count.
@@ -166,30 +154,24 @@ impl Scaled {
         };
         let squares = self.values.iter().map(|x| (x * scale - &centre).magnitude().pow(2)).sum();
         let divisor = BigUint::from(scale).pow(2) * count.saturating_sub(ddof as usize);
-        rounded(squares, divisor, 2 * self.exponent, root, dtype)
+        rounded(&squares, &divisor, 2 * self.exponent, root, dtype)
     }
 }
 
-fn signed_ratio(
-    dividend: &BigInt,
-    divisor: &BigInt,
-    exponent: i64,
-    root: bool,
-    dtype: DType,
-) -> f64 {
-    let size =
-        rounded(dividend.magnitude().clone(), divisor.magnitude().clone(), exponent, root, dtype);
+/// `dividend / divisor * 2^exponent`, rounded once to `dtype`.
+fn ratio(dividend: &BigInt, divisor: &BigInt, exponent: i64, dtype: DType) -> f64 {
+    let size = rounded(dividend.magnitude(), divisor.magnitude(), exponent, false, dtype);
     if dividend.sign() * divisor.sign() == Sign::Minus { -size } else { size }
 }
 
-/// `dividend / divisor * 2^exponent`, or its root if the exponent is even.
-fn rounded(dividend: BigUint, divisor: BigUint, exponent: i64, root: bool, dtype: DType) -> f64 {
-    if dividend == BigUint::ZERO || divisor == BigUint::ZERO {
-        return f64::from(dividend != BigUint::ZERO) / f64::from(divisor != BigUint::ZERO);
+/// `dividend / divisor * 2^exponent`, or its `root`, rounded once to `dtype`. A root needs an even exponent.
+fn rounded(dividend: &BigUint, divisor: &BigUint, exponent: i64, root: bool, dtype: DType) -> f64 {
+    if *dividend == BigUint::ZERO || *divisor == BigUint::ZERO {
+        return f64::from(*dividend != BigUint::ZERO) / f64::from(*divisor != BigUint::ZERO);
     }
     let extra = 2 * (divisor.bits() + 64);
     let (dividend, exponent) = (dividend << extra, exponent - extra as i64);
-    let quotient = &dividend / &divisor;
+    let quotient = &dividend / divisor;
     let (floor, exponent) =
         if root { (quotient.sqrt(), exponent / 2) } else { (quotient, exponent) };
     let inexact = floor.pow(1 + u32::from(root)) * divisor != dividend;

@@ -5,6 +5,7 @@ use super::Statistic::{
     self, All, Any, Argmax, Argmin, CountNonzero, Max, Mean, MeanVar, Min, Prod, Std, Sum, Var,
 };
 use super::rational::Scaled;
+use super::statistic::position_of_nothing;
 use super::{DDOF, GIVEN_MEAN};
 use crate::extend::{Call, Estimate, Operand};
 use crate::ops::elementwise::reference::order;
@@ -15,7 +16,7 @@ use std::cmp::Ordering;
 const FAST_SUM: f64 = 32.0;
 const PRODUCT: f64 = 32.0;
 pub(in crate::ops) const FAST_VARIANCE: f64 = 256.0;
-/// In units in the last place.
+/// The bound of a compensated variance, in units in the last place.
 const COMPENSATED_VARIANCE: f64 = 4.0;
 
 /// `a - b`, with no integer rounded beforehand.
@@ -49,48 +50,33 @@ pub(super) fn expect(
     let counts = |&(_, x): &(usize, Scalar)| !(options.skip_nan && x.to_f64().is_nan());
     let (positions, values): (Vec<_>, Vec<_>) =
         elements.into_iter().enumerate().filter(counts).unzip();
-    if options.accuracy == Accuracy::Exact
-        && let Some(results) = exactly(statistic, call, &values, centre)
-    {
+    let data = Data { values: &values, dtype, accuracy: options.accuracy };
+    if let Some(results) = data.exactly(statistic, call, centre) {
         return results.into_iter().map(Estimate::exact).collect();
     }
-    let data = Data { values: &values, dtype, epsilon: epsilon(dtype), accuracy: options.accuracy };
-    let variance = || data.variance(DDOF.of(options), centre.is_some());
+    let spread = |root| data.spread(DDOF.of(options), centre.is_some(), root);
     let nonzero = || values.iter().filter(|x| x.to_bool()).count();
-
-    let best = || {
-        data.first_extreme(if matches!(statistic, Min | Argmin) {
-            Ordering::Less
-        } else {
-            Ordering::Greater
-        })
-    };
-    let results = match statistic {
-        Sum => vec![data.sum()],
-        Prod => vec![data.product()],
-        Mean => vec![data.mean()],
-        Var => vec![data.spread(variance(), false)],
-        Std => vec![data.spread(variance(), true)],
+    let side = if matches!(statistic, Min | Argmin) { Ordering::Less } else { Ordering::Greater };
+    let of_none = if dtype.is_float() { f64::NAN.into() } else { far_end(statistic == Min, dtype) };
+    let best = || data.first_extreme(side);
+    vec![match statistic {
+        Sum => data.sum(),
+        Prod => data.product(),
+        Mean => data.mean(),
+        Var | Std => spread(statistic == Std),
         MeanVar => {
-            let mean = data.mean().value().to_f64();
-            let slack = FAST_SUM * data.epsilon * data.magnitude() / values.len() as f64;
-            vec![Estimate::within(mean, slack), data.spread(variance(), false)]
+            let slack = FAST_SUM * epsilon(dtype) * data.magnitude() / values.len() as f64;
+            return vec![bounded(data.mean().value().to_f64(), slack), spread(false)];
         }
-        Min | Max => {
-            vec![Estimate::exact(best().map_or(of_none(statistic, dtype), |at| values[at]))]
-        }
+        Min | Max => Estimate::exact(best().map_or(of_none, |at| values[at])),
         Argmin | Argmax => {
-            vec![Estimate::exact(
-                best().map_or(super::statistic::position_of_nothing(call), |at| {
-                    position_of(positions[at]) as i64
-                }),
-            )]
+            let position = best().map(|at| position_of(positions[at]) as i64);
+            Estimate::exact(position.unwrap_or(position_of_nothing(call)))
         }
-        Any => vec![Estimate::exact(nonzero() > 0)],
-        All => vec![Estimate::exact(nonzero() == values.len())],
-        CountNonzero => vec![Estimate::exact(nonzero() as i64)],
-    };
-    results.into_iter().map(tighten).collect()
+        Any => Estimate::exact(nonzero() > 0),
+        All => Estimate::exact(nonzero() == values.len()),
+        CountNonzero => Estimate::exact(nonzero() as i64),
+    }]
 }
 
 /// What `sum` gives for `values` of `dtype`, at the level of `call` and in its first output.
@@ -98,31 +84,28 @@ pub(in crate::ops) fn sum_of(values: &[Scalar], dtype: DType, call: &Call<'_>) -
     let (accuracy, dtype) = (call.options().accuracy, dtype.arithmetic());
     match Scaled::new(values, None).filter(|_| accuracy == Accuracy::Exact && dtype.is_float()) {
         Some(scaled) => Estimate::exact(scaled.sum_over(1, call.output().dtype())),
-        None => tighten(Data { values, dtype, epsilon: epsilon(dtype), accuracy }.sum()),
+        None => Data { values, dtype, accuracy }.sum(),
     }
 }
 
-/// NaN and the infinities have no neighbourhood.
-fn tighten(estimate: Estimate) -> Estimate {
-    if estimate.value().to_f64().is_finite() { estimate } else { Estimate::exact(estimate.value()) }
+/// `value` within `tolerance`; or exactly, if it is NaN or infinite and so has no neighbourhood.
+pub(in crate::ops) fn bounded(value: f64, tolerance: f64) -> Estimate {
+    if value.is_finite() { Estimate::within(value, tolerance) } else { Estimate::exact(value) }
 }
 
-/// The extreme of no elements.
-fn of_none(statistic: Statistic, dtype: DType) -> Scalar {
-    match statistic {
-        _ if dtype.is_float() => f64::NAN.into(),
-        _ if dtype == DType::Bool => (statistic == Min).into(),
-        Min => Scalar::Float(f64::INFINITY).cast(dtype),
-        _ => Scalar::Float(f64::NEG_INFINITY).cast(dtype),
-    }
+/// The least element of none if `is_least`, and else the greatest: the far end of `dtype`.
+pub(in crate::ops) fn far_end(is_least: bool, dtype: DType) -> Scalar {
+    let far = Scalar::Float(if is_least { f64::INFINITY } else { f64::NEG_INFINITY });
+    if dtype == DType::Bool { is_least.into() } else { far.cast(dtype) }
 }
 
-/// That of the arithmetic on elements of `real`, which is not a half float.
+/// The machine epsilon of `real`, which is f32 or f64.
 pub(in crate::ops) fn epsilon(real: DType) -> f64 {
     if real == DType::F32 { f32::EPSILON.into() } else { f64::EPSILON }
 }
 
-/// For a `sum` of `count` floats, whose sizes add up to `magnitude`.
+/// The error that the level allows a `sum` of `count` floats, whose absolute values add up to
+/// `magnitude`.
 pub(in crate::ops) fn sum_tolerance(
     accuracy: Accuracy,
     epsilon: f64,
@@ -134,43 +117,10 @@ pub(in crate::ops) fn sum_tolerance(
     }
 }
 
-/// None for the statistics that never round.
-fn exactly(
-    statistic: Statistic,
-    call: &Call<'_>,
-    values: &[Scalar],
-    centre: Option<Scalar>,
-) -> Option<Vec<f64>> {
-    let dtype = call
-        .outputs()
-        .iter()
-        .map(Operand::dtype)
-        .find(|dtype| dtype.is_float())
-        .unwrap_or(DType::F64);
-    let scaled = Scaled::new(values, centre);
-    let unbounded = || values.iter().map(|x| x.to_f64()).filter(|x| !x.is_finite()).sum();
-    let total =
-        |divisor| scaled.as_ref().map_or_else(unbounded, |scaled| scaled.sum_over(divisor, dtype));
-    let spread = |root| match (&scaled, centre) {
-        (Some(scaled), _) => scaled.spread(DDOF.of(call.options()), root, dtype),
-        (None, Some(centre)) => {
-            f64::INFINITY * values.iter().map(|x| (x.to_f64() - centre.to_f64()).abs()).sum::<f64>()
-        }
-        (None, None) => f64::NAN,
-    };
-    match statistic {
-        Sum if call.input().dtype().is_float() => Some(vec![total(1)]),
-        Mean => Some(vec![total(values.len())]),
-        Var | Std => Some(vec![spread(statistic == Std)]),
-        MeanVar => Some(vec![total(values.len()), spread(false)]),
-        _ => None,
-    }
-}
-
+/// The elements that count for one output.
 struct Data<'a> {
     values: &'a [Scalar],
     dtype: DType,
-    epsilon: f64,
     accuracy: Accuracy,
 }
 
@@ -188,11 +138,32 @@ impl Data<'_> {
     }
 
     fn wrapped(&self, value: i128) -> Estimate {
-        Estimate::exact(Scalar::Integer(value).cast(if self.dtype.is_signed_integer() {
-            DType::I64
-        } else {
-            DType::U64
-        }))
+        let wide = if self.dtype.is_signed_integer() { DType::I64 } else { DType::U64 };
+        Estimate::exact(Scalar::Integer(value).cast(wide))
+    }
+
+    /// The results with no tolerance, or `None` below the `Exact` level and for a statistic that never rounds.
+    fn exactly(&self, of: Statistic, call: &Call<'_>, centre: Option<Scalar>) -> Option<Vec<f64>> {
+        if self.accuracy < Accuracy::Exact {
+            return None;
+        }
+        let mut outputs = call.outputs().iter().map(Operand::dtype);
+        let dtype = outputs.find(|dtype| dtype.is_float()).unwrap_or(DType::F64);
+        let (scaled, count) = (Scaled::new(self.values, centre), self.values.len());
+        let unbounded = || self.floats().filter(|x| !x.is_finite()).sum();
+        let total = |over| scaled.as_ref().map_or_else(unbounded, |all| all.sum_over(over, dtype));
+        let distance = |from: f64| self.floats().map(|x| (x - from).abs()).sum::<f64>();
+        let spread = |root| match &scaled {
+            Some(scaled) => scaled.spread(DDOF.of(call.options()), root, dtype),
+            None => centre.map_or(f64::NAN, |centre| f64::INFINITY * distance(centre.to_f64())),
+        };
+        match of {
+            Sum if call.input().dtype().is_float() => Some(vec![total(1)]),
+            Mean => Some(vec![total(count)]),
+            Var | Std => Some(vec![spread(of == Std)]),
+            MeanVar => Some(vec![total(count), spread(false)]),
+            _ => None,
+        }
     }
 
     fn sum(&self) -> Estimate {
@@ -201,14 +172,14 @@ impl Data<'_> {
         }
         let sum = exact_sum(self.floats());
         let terms = (sum, self.values.len(), self.magnitude());
-        Estimate::within(sum, sum_tolerance(self.accuracy, self.epsilon, terms))
+        bounded(sum, sum_tolerance(self.accuracy, epsilon(self.dtype), terms))
     }
 
     fn mean(&self) -> Estimate {
         let n = self.values.len() as u128;
         if self.dtype.is_float() || n == 0 {
             let sum = self.sum();
-            return Estimate::within(sum.value().to_f64() / n as f64, sum.tolerance() / n as f64);
+            return bounded(sum.value().to_f64() / n as f64, sum.tolerance() / n as f64);
         }
         // A quotient of many more digits than f64 has, with a last one for any remainder.
         let sum: i128 = self.integers().sum();
@@ -218,39 +189,29 @@ impl Data<'_> {
         Estimate::exact(libm::scalbn(quotient, -(shift as i32)) * sum.signum() as f64)
     }
 
-    /// The variance of the elements over a power of two, at which no square leaves f64; and the exponent of that power.
-    fn variance(&self, ddof: u32, about_zero: bool) -> (f64, i32) {
-        let n = self.values.len() as f64;
-        let mut deviations: Vec<f64> = match self.values.first() {
+    /// The variance or its `root`, with the error that the level allows.
+    fn spread(&self, ddof: u32, about_zero: bool, root: bool) -> Estimate {
+        let values: Vec<f64> = match self.values.first() {
             // Integers are brought close to zero before they are rounded.
             Some(first) if !self.dtype.is_float() && !about_zero => {
                 self.integers().map(|x| (x - first.to_integer()) as f64).collect()
             }
             _ => self.floats().collect(),
         };
-        let exponent = exponent_of(&deviations);
-        deviations.iter_mut().for_each(|x| *x = libm::scalbn(*x, -exponent));
-        // The second pass takes out what rounding the first mean left.
-        for _ in 0..if about_zero { 0 } else { 2 } {
-            let mean = exact_sum(deviations.iter().copied()) / n;
-            deviations.iter_mut().for_each(|x| *x -= mean);
-        }
-        (exact_sum(deviations.iter().map(|x| x * x)) / (n - f64::from(ddof)).max(0.0), exponent)
-    }
-
-    /// A variance or its root, with the error that the level allows.
-    fn spread(&self, (variance, exponent): (f64, i32), root: bool) -> Estimate {
-        let value = if root {
-            libm::scalbn(variance.sqrt(), exponent)
-        } else {
-            libm::scalbn(variance, 2 * exponent)
-        };
+        // At this scale, no square that matters leaves f64.
+        let exponent = exponent_of(&values);
+        let squares = exact_sum(centred(&values, exponent, !about_zero).iter().map(|x| x * x));
+        let variance = squares / (values.len() as f64 - f64::from(ddof)).max(0.0);
+        let (scaled, power) = if root { (variance.sqrt(), 1) } else { (variance, 2) };
+        let value = libm::scalbn(scaled, power * exponent);
         let binade = if value > 0.0 { libm::scalbn(1.0, libm::ilogb(value)) } else { 0.0 };
         let bound = match self.accuracy {
-            Accuracy::Fast => FAST_VARIANCE * value * self.epsilon,
-            _ => COMPENSATED_VARIANCE * binade * self.epsilon,
+            Accuracy::Fast => FAST_VARIANCE * value,
+            _ => COMPENSATED_VARIANCE * binade,
         };
-        Estimate::within(value, bound + flushed(value, self.dtype))
+        // A driver may flush a subnormal result.
+        let flushed = if value.abs() < least_normal(self.dtype) { value.abs() } else { 0.0 };
+        bounded(value, bound * epsilon(self.dtype) + flushed)
     }
 
     fn product(&self) -> Estimate {
@@ -269,10 +230,20 @@ impl Data<'_> {
     }
 }
 
-/// A driver may flush a result of `real` that is subnormal.
-fn flushed(value: f64, real: DType) -> f64 {
-    let least_normal = libm::scalbn(1.0, real.float_format().1);
-    if value.abs() < least_normal { value.abs() } else { 0.0 }
+/// The least normal value of the float dtype `real`. A driver may flush anything smaller to zero.
+pub(in crate::ops) fn least_normal(real: DType) -> f64 {
+    libm::scalbn(1.0, real.float_format().1)
+}
+
+/// `values` divided by 2^`exponent`, less their mean if `subtracts_mean`.
+pub(in crate::ops) fn centred(values: &[f64], exponent: i32, subtracts_mean: bool) -> Vec<f64> {
+    let mut values: Vec<_> = values.iter().map(|&x| libm::scalbn(x, -exponent)).collect();
+    // The second pass takes out what rounding the first mean left.
+    for _ in 0..if subtracts_mean { 2 } else { 0 } {
+        let mean = exact_sum(values.iter().copied()) / values.len() as f64;
+        values.iter_mut().for_each(|x| *x -= mean);
+    }
+    values
 }
 
 /// The exponent of the largest of the finite `values`, or 0 if all are zero.
@@ -289,26 +260,21 @@ pub(in crate::ops) fn running_products(
     factors.scan((1.0f64, 0.0f64, 0i32), move |(mantissa, error, exponent), x| {
         let (factor, power) = libm::frexp(x);
         let rounded = *mantissa * factor;
-        let lost = if rounded.is_normal() {
-            mantissa.mul_add(factor, -rounded) + *error * factor
-        } else {
-            0.0
-        };
+        let lost = mantissa.mul_add(factor, -rounded) + *error * factor;
+        let lost = if rounded.is_normal() { lost } else { 0.0 };
         let more;
         (*mantissa, more) = libm::frexp(rounded);
         (*error, *exponent) = (libm::scalbn(lost, -more), exponent.saturating_add(power + more));
         let product =
             libm::scalbn(if rounded.is_normal() { *mantissa + *error } else { rounded }, *exponent);
         // A subnormal product is rounded more coarsely, or is flushed.
-        let underflow = if rounded == 0.0 { 0.0 } else { libm::scalbn(1.0, real.float_format().1) };
-        Some(tighten(Estimate::within(
-            product,
-            PRODUCT * epsilon(real) * product.abs() + underflow,
-        )))
+        let underflow = if rounded == 0.0 { 0.0 } else { least_normal(real) };
+        Some(bounded(product, PRODUCT * epsilon(real) * product.abs() + underflow))
     })
 }
 
-/// Keeps the running total as a list of floats that do not overlap (Shewchuk's expansions).
+/// The sum of `values` with no error before the end. The running total is a list of floats that do
+/// not overlap (Shewchuk's expansions).
 pub(in crate::ops) fn exact_sum(values: impl Iterator<Item = f64> + Clone) -> f64 {
     let plain: f64 = values.clone().sum();
     if !plain.is_finite() {

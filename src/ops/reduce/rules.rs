@@ -1,70 +1,47 @@
-//! The rules of the built-in reductions.
+//! The derivative rules of the built-in reductions. Each function `of_…` gives the seed times the
+//! derivative of a result by each element.
 
 use super::DDOF;
 use super::weighted::Freedom;
-use crate::array::{Array, Expr, Reduce};
 use crate::autodiff::{Edge, Rule, Site, add_rule};
-use crate::dtype::DType;
-use crate::error::{Error, Result};
 use crate::kinds::WEIGHTS;
-use crate::registry::Registry;
-
-/// The seed times the derivative of a result by each element.
-type Product = fn(&Site, &Expr) -> Result<Expr>;
+use crate::{Array, DType, Expr, Reduce, Registry, Result};
 
 type Extreme = fn(&Expr, Reduce) -> Result<Array>;
-/// Which extreme the result at a position is, if any.
-type Which = fn(usize) -> Option<Extreme>;
+/// For each result of a reduction, which extreme it is, if any.
+type Extremes = &'static [Option<Extreme>];
 
-const MIN: Extreme = |x, over| x.min(over);
-const MAX: Extreme = |x, over| x.max(over);
-
-const RULES: &[(&str, Product)] = &[
-    ("sum", |site, seed| {
-        Ok(if site.is_by_weights() { seed * &site.arguments()[0] } else { weighted(site, seed) })
-    }),
-    ("prod", |site, seed| Ok(seed * product_of_others(site)?)),
-    ("mean", of_mean),
-    ("var", of_variance),
-    ("std", of_deviation),
-    ("mean_var", |site, seed| [of_mean, of_variance][site.plane()](site, seed)),
-    ("logsumexp", of_logsumexp),
-];
+const MIN: Option<Extreme> = Some(|x, over| x.min(over));
+const MAX: Option<Extreme> = Some(|x, over| x.max(over));
+/// A summary has a count, which is no float, a mean, a deviation, and then the extremes.
+const SUMMARY: Extremes = &[None, None, None, MIN, MAX];
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
-    for &(name, product) in RULES {
-        let mut rule = Rule::pointwise(product);
-        if ["sum", "mean"].contains(&name) {
-            rule = rule
-                .finite_if(|edge| edge.has_options(|options| options.selector(WEIGHTS).is_none()));
-        }
-        add_rule(registry, name, rule)?;
-    }
-    let extremes: [(_, Which); 3] = [
-        ("min", |_| Some(MIN)),
-        ("max", |_| Some(MAX)),
-        ("min_max", |position| Some([MIN, MAX][position])),
+    let is_plain = |edge: &Edge<'_>| edge.has_options(|own| own.selector(WEIGHTS).is_none());
+    let of_mean_var = |site: &Site, seed: &Expr| [of_mean, of_variance][site.plane()](site, seed);
+    let of_extremes =
+        |all| with_extremes(all).dropping_if(|edge| edge.is_backward()).finite_if(|_| true);
+    let drops = |edge: &Edge<'_>| edge.is_backward() && SUMMARY[edge.result_position()].is_some();
+    let rules = [
+        ("sum", Rule::pointwise(of_sum).finite_if(is_plain)),
+        ("prod", Rule::pointwise(|site, seed| Ok(seed * product_of_others(site)?))),
+        ("mean", Rule::pointwise(of_mean).finite_if(is_plain)),
+        ("var", Rule::pointwise(of_variance)),
+        ("std", Rule::pointwise(of_deviation)),
+        ("mean_var", Rule::pointwise(of_mean_var)),
+        ("logsumexp", Rule::pointwise(of_logsumexp)),
+        ("min", of_extremes(&[MIN])),
+        ("max", of_extremes(&[MAX])),
+        ("min_max", of_extremes(&[MIN, MAX])),
+        ("summary", with_extremes(SUMMARY).dropping_if(drops)),
     ];
-    for (name, which) in extremes {
-        add_rule(
-            registry,
-            name,
-            with_extremes(which).dropping_if(|edge| edge.is_backward()).finite_if(|_| true),
-        )?;
-    }
-    let drops =
-        |edge: &Edge<'_>| edge.is_backward() && in_summary(edge.result_position()).is_some();
-    add_rule(registry, "summary", with_extremes(in_summary).dropping_if(drops))
+    rules.into_iter().try_for_each(|(name, rule)| add_rule(registry, name, rule))
 }
 
-/// A summary has a count, which is no float, a mean, a deviation, and then the extremes.
-fn in_summary(position: usize) -> Option<Extreme> {
-    [None, None, None, Some(MIN), Some(MAX)][position]
-}
-
-/// For a reduction whose results are extremes, where `which` says so, and otherwise those of a summary.
-fn with_extremes(which: Which) -> Rule {
-    let product = move |site: &Site, seed: &Expr| match which(site.result_position()) {
+/// The rule of a reduction with extremes among its results, at the positions that `which` names.
+/// Any other result is the mean or the deviation of a summary.
+fn with_extremes(which: Extremes) -> Rule {
+    let product = move |site: &Site, seed: &Expr| match which[site.result_position()] {
         Some(extreme) => {
             let is_extreme = is_extreme(site, extreme)?;
             let ties = is_extreme.count_nonzero(site.plain_reduce())?.cast(site.result().dtype()?);
@@ -72,7 +49,7 @@ fn with_extremes(which: Which) -> Rule {
         }
         None => [of_mean, of_deviation][site.result_position() - 1](site, seed),
     };
-    let marking = move |site: &Site, marks: &Expr| match which(site.result_position()) {
+    let marking = move |site: &Site, marks: &Expr| match which[site.result_position()] {
         Some(extreme) => Ok(is_extreme(site, extreme)?.select(marks, 0)),
         None => Ok(marks.clone()),
     };
@@ -83,12 +60,15 @@ fn weighted(site: &Site, x: &Expr) -> Expr {
     site.weights().map_or_else(|| x.clone(), |weights| x * weights)
 }
 
+fn of_sum(site: &Site, seed: &Expr) -> Result<Expr> {
+    Ok(if site.is_by_weights() { seed * &site.arguments()[0] } else { weighted(site, seed) })
+}
+
 fn of_mean(site: &Site, seed: &Expr) -> Result<Expr> {
-    Ok(if site.is_by_weights() {
-        seed * deviation(site, &elements(site)?)?
-    } else {
-        weighted(site, seed)
-    } / site.count()?)
+    if site.is_by_weights() {
+        return Ok(seed * deviation(site, &elements(site)?)? / site.count()?);
+    }
+    Ok(weighted(site, seed) / site.count()?)
 }
 
 fn of_variance(site: &Site, seed: &Expr) -> Result<Expr> {
@@ -100,12 +80,12 @@ fn of_variance(site: &Site, seed: &Expr) -> Result<Expr> {
     Ok(seed * (deviation(site, &x)?.square() - freedom.by_weights(variance)) / freedom.divisor)
 }
 
-/// Deviations are divided by the result before they meet anything else, as their squares or products may be out of
-/// range. Constant data is a kink, as zero is for `abs`.
+/// The derivative of `std`. Deviations are divided by the result before they meet anything else, as
+/// their squares or products may be out of range. Constant data is a kink, as zero is for `abs`.
 fn of_deviation(site: &Site, seed: &Expr) -> Result<Expr> {
     let (x, freedom) = (elements(site)?, freedom(site)?);
-    let scores = |result: &Expr| {
-        Ok::<_, Error>(deviation(site, &x)? / result.equal(0).select(f64::INFINITY, result))
+    let scores = |result: &Expr| -> Result<Expr> {
+        Ok(deviation(site, &x)? / result.equal(0).select(f64::INFINITY, result))
     };
     if !site.is_by_weights() {
         return Ok(seed * by_elements(site, scores(site.result())?, &freedom));
@@ -116,7 +96,8 @@ fn of_deviation(site: &Site, seed: &Expr) -> Result<Expr> {
         * ((scores(&result)?.square() - freedom.by_weights(1)) * (result / (freedom.divisor * 2))))
 }
 
-/// A large result was rounded coarsely, and the sum of the shares takes that out again.
+/// The derivative of `logsumexp`. A large result was rounded coarsely, and dividing by the sum of
+/// the shares takes that error out again.
 fn of_logsumexp(site: &Site, seed: &Expr) -> Result<Expr> {
     let shares = (&site.arguments()[0] - site.result()).exp();
     Ok(seed * &shares / shares.sum(site.reduce())?)
@@ -130,7 +111,7 @@ fn is_extreme(site: &Site, extreme: Extreme) -> Result<Expr> {
     Ok(is_same(x, &result))
 }
 
-/// Whether they are equal, or both NaN.
+/// Whether `x` and `y` are equal, or both NaN.
 pub(in crate::ops) fn is_same(x: &Expr, y: &Expr) -> Expr {
     x.equal(y).or(x.is_nan().and(y.is_nan()))
 }
@@ -162,14 +143,13 @@ fn elements(site: &Site) -> Result<Expr> {
     Ok((integers - mean).cast(site.result().dtype()?))
 }
 
-/// Of the [`elements`] `x`.
+/// The deviations of `x`, which comes from [`elements`], from the given mean or else from its own.
 fn deviation(site: &Site, x: &Expr) -> Result<Expr> {
     // Zeros in place of NaNs, which would otherwise come back through a second derivative.
-    let clean = if site.options().skip_nan { x.is_nan().select(0, x) } else { x.clone() };
-    let clean = site
-        .is_selected()
-        .into_iter()
-        .fold(clean, |clean, is_selected| is_selected.select(clean, 0));
+    let mut clean = if site.options().skip_nan { x.is_nan().select(0, x) } else { x.clone() };
+    if let Some(is_selected) = site.is_selected() {
+        clean = is_selected.select(clean, 0);
+    }
     Ok(match site.arguments().get(1) {
         Some(mean) if site.position() == 1 => mean - clean,
         Some(mean) => clean - mean,
@@ -181,10 +161,11 @@ fn deviation(site: &Site, x: &Expr) -> Result<Expr> {
     })
 }
 
-/// The product over each element, but for where that quotient would be wrong: at a zero, an infinity or a NaN, and if the
-/// product has left the range of floats. So two elements of each line get a product of their own. The pivot is the one most
-/// to blame: the least in magnitude if the product is small, and else the greatest. The other is the least of the rest, which
-/// may be a zero beside an infinity, or a second zero, whose own derivative is not zero.
+/// For each element, the product of the others on its line. That is the whole product over the
+/// element, except at a zero, an infinity or a NaN, or if the product has left the range of floats.
+/// So two elements of each line get a product of their own. The pivot is the least in magnitude if
+/// the product is small, and else the greatest. The second is the least of the rest: a zero beside
+/// an infinity, or a second zero, whose own derivative is not zero.
 fn product_of_others(site: &Site) -> Result<Expr> {
     let (x, over) = (&site.arguments()[0], || site.plain_reduce());
     let x = if site.options().skip_nan { x.is_nan().select(1, x) } else { x.clone() };
@@ -201,8 +182,7 @@ fn product_of_others(site: &Site) -> Result<Expr> {
     let (of_pivot, of_second) = (without(&is_pivot)?, without(&is_second)?);
     let pivot = Expr::from(is_pivot.select(&x, 0).sum(over())?);
 
-    let least_normal =
-        if x.dtype()? == DType::F64 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() };
+    let least_normal = super::least_normal(x.dtype()?.arithmetic());
     let is_ordinary = |x: &Expr| x.is_finite().and(x.not_equal(0));
     let is_in_range = product.is_finite().and(product.abs().greater_equal(least_normal));
     let is_lost = is_ordinary(&pivot).and(!is_in_range);

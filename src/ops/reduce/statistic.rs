@@ -1,7 +1,8 @@
 //! The built-in statistics: their results' dtypes, and their accumulators.
 
 use super::exact::{self, Addends};
-use super::{DDOF, GIVEN_MEAN};
+use super::{DDOF, GIVEN_MEAN, reference, weighted};
+use crate::Accuracy::{self, Compensated, Exact};
 use crate::DType::{self, Bool, F64, I64, U64};
 use crate::extend::functions::{ADD, SUB};
 use crate::extend::{
@@ -10,12 +11,12 @@ use crate::extend::{
 use crate::kinds::WEIGHTS;
 use crate::link::built_in;
 use crate::ops::common::{is_cpu, of};
-use crate::{Accuracy, Error, Result, Scalar};
+use crate::{Error, Result, Scalar};
 use Statistic::{
     All, Any, Argmax, Argmin, CountNonzero, Max, Mean, MeanVar, Min, Prod, Std, Sum, Var,
 };
 
-/// For f32, and for f64.
+/// The shaders of a float sum. Like each pair here, one is for f32 and one for f64.
 pub(in crate::ops) static SUM: [Shader; 2] =
     [built_in!("reduce/sum_f32"), built_in!("reduce/sum_f64")];
 static MEAN: [Shader; 2] = [built_in!("reduce/mean_f32"), built_in!("reduce/mean_f64")];
@@ -28,8 +29,12 @@ static INTEGER_MEAN: Shader = built_in!("reduce/integer_mean");
 static COUNT: Shader = built_in!("reduce/count");
 static EXTREME: Shader = built_in!("reduce/extreme");
 
-/// That of an integer mean, which finds its 55 digits one at a time.
+/// The cost of finishing an integer mean, which finds its 55 bits one at a time.
 const LONG_DIVISION_COST: u32 = 512;
+
+/// Why a sum of integers refuses the variants of the higher accuracy levels.
+pub(in crate::ops) const ALREADY_EXACT: Reason =
+    Reason::new("integers are summed exactly without it");
 
 /// A built-in reduction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,22 +62,21 @@ impl Statistic {
 
     /// The name of its operation.
     pub fn name(self) -> &'static str {
-        let names = [
-            "sum",
-            "prod",
-            "mean",
-            "var",
-            "std",
-            "mean_var",
-            "min",
-            "max",
-            "argmin",
-            "argmax",
-            "any",
-            "all",
-            "count_nonzero",
-        ];
-        names[self as usize]
+        match self {
+            Sum => "sum",
+            Prod => "prod",
+            Mean => "mean",
+            Var => "var",
+            Std => "std",
+            MeanVar => "mean_var",
+            Min => "min",
+            Max => "max",
+            Argmin => "argmin",
+            Argmax => "argmax",
+            Any => "any",
+            All => "all",
+            CountNonzero => "count_nonzero",
+        }
     }
 
     /// The accumulator that the built-in algorithms use for the call, for an algorithm that only
@@ -81,14 +85,12 @@ impl Statistic {
         let (dtype, options) = (call.input().dtype().arithmetic(), call.options());
         let real = if dtype.is_float() { dtype } else { F64 };
         let wide = if dtype.is_signed_integer() { I64 } else { U64 };
-        let exact = |shader, input, result| {
-            Accumulator::new(shader, input, result).meeting(Accuracy::Exact)
-        };
+        let exact = |shader, input, result| Accumulator::new(shader, input, result).meeting(Exact);
         match self {
             Sum if dtype.is_float() => of_floats(&SUM, real, real),
             Mean if dtype.is_float() => of_floats(&MEAN, real, real),
             // A product has one bound, and so refuses no level.
-            Prod if dtype.is_float() => of_floats(&PRODUCT, real, real).meeting(Accuracy::Exact),
+            Prod if dtype.is_float() => of_floats(&PRODUCT, real, real).meeting(Exact),
             Sum | Prod => exact(&WRAPPING, wide, wide).constant("PRODUCT", self == Prod),
             Mean => exact(&INTEGER_MEAN, wide, F64)
                 .constant("SIGNED", wide == I64)
@@ -136,7 +138,8 @@ impl Statistic {
         accumulator.argument(DDOF.of(call.options())).honours(&["ddof", GIVEN_MEAN])
     }
 
-    /// As `FAR_END` in `glsl/reduce/extreme.comp`, which takes small dtypes widened to 32 bits.
+    /// The extreme of no elements, as `FAR_END` in `glsl/reduce/extreme.comp`, which takes small
+    /// dtypes widened to 32 bits.
     fn far_end(self, call: &Call<'_>) -> u32 {
         let (greatest, least) = match call.input().dtype() {
             DType::I8 => (i8::MAX as u32, i8::MIN as u32),
@@ -146,49 +149,32 @@ impl Statistic {
         if self == Min { greatest } else { least }
     }
 
-    pub(super) fn takes_weights(self) -> bool {
-        matches!(self, Sum | Mean | Var | Std)
-    }
-
     /// The levels that have an accumulator of their own, in calls with groups or without.
     pub(in crate::ops) fn levels(self, is_grouped: bool) -> &'static [Accuracy] {
         match self {
             // A compensated variance needs a given mean, which does not go with groups.
-            Var | Std if is_grouped => &[Accuracy::Exact],
-            Sum | Mean | Var | Std => &[Accuracy::Compensated, Accuracy::Exact],
-            MeanVar => &[Accuracy::Exact],
+            Var | Std if is_grouped => &[Exact],
+            Sum | Mean | Var | Std => &[Compensated, Exact],
+            MeanVar => &[Exact],
             _ => &[],
         }
     }
 
     /// The accumulator for the level of the call's variant.
     pub(in crate::ops) fn at_level(self, call: &Call<'_>) -> Result<Accumulator, Reason> {
+        let sums_integers = matches!(self, Sum | Mean) && !call.input().dtype().is_float();
+        let lacks_mean = matches!(self, Var | Std) && call.named(GIVEN_MEAN).is_none();
+        let on_ledgers = || exact::accumulator(call, Addends::of(call), false, Some(self));
         match call.variant().level {
-            Some(Accuracy::Exact) => self.exact(call),
-            Some(Accuracy::Compensated) => self.compensated(call),
+            Some(Exact) if sums_integers && call.weights().is_none() => Err(ALREADY_EXACT),
+            Some(Exact) => Ok(exact::in_limbs(call, self).unwrap_or_else(on_ledgers)),
+            Some(Compensated) if sums_integers => Err(ALREADY_EXACT),
+            Some(Compensated) if lacks_mean => Err(Reason::new("no mean is given")),
+            Some(Compensated) => {
+                Ok(self.accumulator(call).constant("COMPENSATED", true).meeting(Compensated))
+            }
             _ => Ok(self.accumulator(call)),
         }
-    }
-
-    fn exact(self, call: &Call<'_>) -> Result<Accumulator, Reason> {
-        if matches!(self, Sum | Mean)
-            && !call.input().dtype().is_float()
-            && call.weights().is_none()
-        {
-            return Err(Reason::new("integers are summed exactly without it"));
-        }
-        let on_ledgers = || exact::accumulator(call, Addends::of(call), false, Some(self));
-        Ok(exact::in_limbs(call, self).unwrap_or_else(on_ledgers))
-    }
-
-    fn compensated(self, call: &Call<'_>) -> Result<Accumulator, Reason> {
-        if matches!(self, Var | Std) && call.named(GIVEN_MEAN).is_none() {
-            return Err(Reason::new("no mean is given"));
-        }
-        if matches!(self, Sum | Mean) && !call.input().dtype().is_float() {
-            return Err(Reason::new("integers are summed exactly without it"));
-        }
-        Ok(self.accumulator(call).constant("COMPENSATED", true).meeting(Accuracy::Compensated))
     }
 
     /// The result's dtype for elements of `dtype`.
@@ -214,7 +200,8 @@ pub(super) fn deviations(elements: &Input, mean: &Input) -> Result<Input> {
             of(&SUB, [&cast(elements, Mean.result_dtype(elements.dtype()).arithmetic()), mean])
         }
         (true, false) => of(&SUB, [elements, &cast(mean, F64)]),
-        // The difference of two such integers may not fit one. One f64 holds that of their upper words, or of their lower.
+        // The difference of two 64-bit integers may overflow. The differences of their high words
+        // and of their low words each fit an f64.
         (true, true) => {
             let low = |x: &Input| cast(x, DType::U32);
             let high = |x: &Input| of(&SUB, [x, &low(x)]).map(|high| high.cast(F64));
@@ -230,12 +217,13 @@ pub(super) fn position_of_nothing(call: &Call<'_>) -> i64 {
     if length <= i32::MAX as usize { i32::MIN.into() } else { i64::MIN }
 }
 
+/// The accumulator of the shader for `real`, from a pair that is compiled for f32 and for f64.
 pub(in crate::ops) fn of_floats(
-    shaders: &'static [Shader; 2],
+    pair: &'static [Shader; 2],
     input: DType,
     real: DType,
 ) -> Accumulator {
-    Accumulator::new(&shaders[usize::from(real == F64)], input, real)
+    Accumulator::new(&pair[usize::from(real == F64)], input, real)
 }
 
 impl Operation for Statistic {
@@ -247,15 +235,13 @@ impl Operation for Statistic {
         Kind::Reduction
     }
 
-    /// On a GPU, the length decides between two kernels, whose timings say nothing of each other.
+    /// Tags the exact sums that run in limbs on a GPU. There the length decides between two
+    /// kernels, whose timings say nothing of each other.
     fn class(&self, call: &Call<'_>) -> Option<Class> {
         let class = Class::of(call)?;
-        let has_two = call.options().accuracy == Accuracy::Exact && !is_cpu(call);
-        Some(if has_two && exact::in_limbs(call, *self).is_some() {
-            class.tagged("limbs")
-        } else {
-            class
-        })
+        let has_two = call.options().accuracy == Exact && !is_cpu(call);
+        let in_limbs = has_two && exact::in_limbs(call, *self).is_some();
+        Some(if in_limbs { class.tagged("limbs") } else { class })
     }
 
     fn signature(&self) -> Signature {
@@ -281,10 +267,8 @@ impl Operation for Statistic {
         let x = &inputs[0];
         let is_empty = options.axes.count(x.shape()) == 0 && options.selector_count() == 0;
         if matches!(self, Min | Max | Argmin | Argmax) && is_empty {
-            return Err(Error::EmptyReduction {
-                operation: Self::name(*self).to_owned(),
-                shape: x.shape().to_vec(),
-            });
+            let operation = Self::name(*self).to_owned();
+            return Err(Error::EmptyReduction { operation, shape: x.shape().to_vec() });
         }
         let mut shape = options.axes.reduce(x.shape(), options.keepdims);
         shape.extend((*self == MeanVar).then_some(2));
@@ -293,7 +277,7 @@ impl Operation for Statistic {
     }
 
     fn reference(&self, call: &Call<'_>, elements: &[Estimate]) -> Vec<Estimate> {
-        super::reference::expect(*self, call, elements, |position| position)
+        reference::expect(*self, call, elements, |position| position)
     }
 
     fn reference_among(
@@ -302,9 +286,9 @@ impl Operation for Statistic {
         elements: &[Estimate],
         positions: &[usize],
     ) -> Vec<Estimate> {
-        match call.weights() {
-            Some(_) => vec![super::weighted::expect(*self, call, elements)],
-            None => super::reference::expect(*self, call, elements, |at| positions[at]),
+        if call.weights().is_some() {
+            return vec![weighted::expect(*self, call, elements)];
         }
+        reference::expect(*self, call, elements, |at| positions[at])
     }
 }

@@ -1,34 +1,37 @@
 //! `min_max` and `summary`, which give several statistics from one read.
 
 use super::Statistic::{self, Max, Mean, MeanVar, Min, Std};
-use super::reference::expect;
 use super::{DDOF, add_accumulator, of_floats};
 use crate::DType::{self, Bool, I32, I64, U32};
 use crate::extend::functions::EQUAL;
 use crate::extend::{
-    Accumulator, AlgorithmBuilder, Call, Encoder, Estimate, Input, Kind, Operand, Operation,
-    Options, Score, Shader, Signature,
+    Accumulator, AlgorithmBuilder, Call, Encoder, Estimate, Input, Operand, Operation, Options,
+    Score, Shader, Signature,
 };
 use crate::kinds::{KEYS, MASK};
 use crate::link::built_in;
 use crate::ops::common::{at_any_level, number, of};
-use crate::{Accuracy, Registry, Result};
+use crate::ops::definition::{Definition, Results};
+use crate::{Accuracy, Array, Registry, Result};
 
 static MIN_MAX: Shader = built_in!("reduce/min_max");
 static SUMMARY: [Shader; 2] = [built_in!("reduce/summary_f32"), built_in!("reduce/summary_f64")];
 
-struct MinMax;
-struct Summary;
-
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
-    registry.add_operation(MinMax)?;
+    let signature = Signature::new(["x"]).with_mask().results(["min", "max"]);
+    let min_max = Definition::reduction("min_max", signature, min_max_results, |call, elements| {
+        expect_each(&[Min, Max], call, elements)
+    });
+    registry.add_operation(min_max)?;
     add_accumulator(registry, "min_max", |call| {
         let (dtype, held) = (call.input().dtype(), held_as(call.input().dtype()));
-        Ok(with_keys(Accumulator::new(&MIN_MAX, held, held), dtype, held)
-            .results(2)
-            .meeting(Accuracy::Exact))
+        let extremes = with_keys(Accumulator::new(&MIN_MAX, held, held), dtype, held);
+        Ok(extremes.results(2).meeting(Accuracy::Exact))
     })?;
-    registry.add_operation(Summary)?;
+    let results = ["count", "mean", "std", "min", "max"];
+    let signature = MeanVar.signature().with_index_dtype().results(results);
+    let summary = Definition::reduction("summary", signature, summary_results, reference);
+    registry.add_operation(summary)?;
     let separately = AlgorithmBuilder::new("separately")
         .guarantees(at_any_level().takes_mask().takes_groups())
         .suitability(|_| Ok(Score::Terrible))
@@ -47,7 +50,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     })
 }
 
-/// In 32 bits if it fits them.
+/// The dtype in which the shader holds extremes of `dtype`: 32 bits wide if that is enough.
 fn held_as(dtype: DType) -> DType {
     match dtype {
         _ if dtype.is_float() || dtype.size() == 8 => dtype.holder(),
@@ -73,25 +76,15 @@ fn one_by_one(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
     let mask = if is_empty { Some(number(true, Bool)) } else { call.mask().cloned() };
     let selectors = [mask.map(|mask| (MASK, mask)), call.keys().map(|keys| (KEYS, keys.clone()))];
     let mut into = |operation: &str, elements: &Input, outputs: &[_]| {
-        let (mut options, signature) =
-            (call.options().unpinned(), encoder.registry.signature(operation)?);
+        let signature = encoder.registry.signature(operation)?;
+        let mut options = call.options().unpinned();
         options.parameters.0.retain(|(name, _)| signature.find_parameter(name).is_some());
         options.dtype = outputs.first().map(Operand::dtype);
-        encoder
-            .apply_named(
-                operation,
-                [elements.clone()],
-                selectors.iter().flatten().cloned(),
-                &options,
-                outputs,
-            )
-            .map(drop)
+        let named = selectors.iter().flatten().cloned();
+        encoder.apply_named(operation, [elements.clone()], named, &options, outputs).map(drop)
     };
-    let counts = if call.options().skip_nan {
-        of(&EQUAL, [x, x])?
-    } else {
-        number(true, Bool).broadcast_to(x.shape())?
-    };
+    let everywhere = number(true, Bool).broadcast_to(x.shape())?;
+    let counts = if call.options().skip_nan { of(&EQUAL, [x, x])? } else { everywhere };
     into("vkarray::count_nonzero", &counts, &outputs[..1])?;
     into("vkarray::mean", x, &outputs[1..2])?;
     into("vkarray::std", x, &outputs[2..3])?;
@@ -99,60 +92,53 @@ fn one_by_one(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
 }
 
 fn expect_each(statistics: &[Statistic], call: &Call<'_>, elements: &[Estimate]) -> Vec<Estimate> {
-    statistics.iter().map(|&statistic| expect(statistic, call, elements, |at| at)[0]).collect()
+    statistics.iter().map(|&statistic| statistic.reference(call, elements)[0]).collect()
 }
 
-impl Operation for MinMax {
-    fn name(&self) -> &str {
-        "min_max"
-    }
-
-    fn kind(&self) -> Kind {
-        Kind::Reduction
-    }
-
-    fn signature(&self) -> Signature {
-        Signature::new(["x"]).with_mask().results(["min", "max"])
-    }
-
-    fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
-        let (shape, dtype) = Min.results(inputs, options)?.swap_remove(0);
-        Ok(vec![(shape, options.dtype.unwrap_or(dtype)); 2])
-    }
-
-    fn reference(&self, call: &Call<'_>, elements: &[Estimate]) -> Vec<Estimate> {
-        expect_each(&[Min, Max], call, elements)
-    }
+fn min_max_results(inputs: &[Input], options: &Options) -> Results {
+    let (shape, dtype) = Min.results(inputs, options)?.swap_remove(0);
+    Ok(vec![(shape, options.dtype.unwrap_or(dtype)); 2])
 }
 
-impl Operation for Summary {
-    fn name(&self) -> &str {
-        "summary"
+fn summary_results(inputs: &[Input], options: &Options) -> Results {
+    let (x, (shape, real)) = (&inputs[0], Mean.results(inputs, options)?.swap_remove(0));
+    let count = options.index_dtype(options.axes.count(x.shape()))?;
+    Ok([count, real, real, x.dtype(), x.dtype()].map(|dtype| (shape.clone(), dtype)).into())
+}
+
+fn reference(call: &Call<'_>, elements: &[Estimate]) -> Vec<Estimate> {
+    let counts = |x: &&Estimate| !(call.options().skip_nan && x.value().to_f64().is_nan());
+    let count = Estimate::exact(elements.iter().filter(counts).count() as u64);
+    [vec![count], expect_each(&[MeanVar, Std, Min, Max], call, elements)].concat()
+}
+
+/// What [`Array::summary`] gives. Each has the shape of a reduction's result.
+#[derive(Clone, Debug)]
+pub struct Summary(pub(super) Vec<Array>);
+
+impl Summary {
+    /// The number of elements that counted, as i64.
+    pub fn count(&self) -> &Array {
+        &self.0[0]
     }
 
-    fn kind(&self) -> Kind {
-        Kind::Reduction
+    /// The mean, or NaN if no element counted.
+    pub fn mean(&self) -> &Array {
+        &self.0[1]
     }
 
-    fn signature(&self) -> Signature {
-        MeanVar.signature().with_index_dtype().results(["count", "mean", "std", "min", "max"])
+    /// The standard deviation, or NaN if too few elements counted.
+    pub fn std(&self) -> &Array {
+        &self.0[2]
     }
 
-    fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
-        let (x, (shape, real)) = (&inputs[0], Mean.results(inputs, options)?.swap_remove(0));
-        let count = options.index_dtype(options.axes.count(x.shape()))?;
-        Ok([count, real, real, x.dtype(), x.dtype()].map(|dtype| (shape.clone(), dtype)).into())
+    /// The least element. With none, it is NaN or the dtype's greatest value.
+    pub fn min(&self) -> &Array {
+        &self.0[3]
     }
 
-    fn reference(&self, call: &Call<'_>, elements: &[Estimate]) -> Vec<Estimate> {
-        let count = elements
-            .iter()
-            .filter(|x| !(call.options().skip_nan && x.value().to_f64().is_nan()))
-            .count();
-        [
-            vec![Estimate::exact(count as u64)],
-            expect_each(&[MeanVar, Std, Min, Max], call, elements),
-        ]
-        .concat()
+    /// The greatest element. With none, it is NaN or the dtype's least value.
+    pub fn max(&self) -> &Array {
+        &self.0[4]
     }
 }

@@ -16,11 +16,12 @@ pub(super) const LONGEST_PREFETCHED_STRIDE: usize = 4096;
 /// The quads that an invocation takes from each line of a band. With one, lavapipe waits for memory,
 /// and with more, the states of a variance no longer fit in registers.
 pub(super) const BAND_SPAN: usize = 2;
-/// A workgroup at the right edge has idle lanes. More than one for this many columns undo the gain.
+/// A band's workgroup at the right edge has idle lanes. Bands pay only with at least this many
+/// columns for each idle one.
 pub(super) const COLUMNS_PER_IDLE_ONE: usize = 6;
-/// Fewer lines do not pay for starting a span.
+/// The fewest lines for which bands pay for starting a span.
 pub(super) const MIN_BAND_LINES: usize = 16;
-/// Fewer elements do not pay for the longer compilation.
+/// The fewest elements for which bands pay for their longer compilation.
 pub(super) const MIN_BAND_ELEMENTS: usize = 1 << 17;
 
 /// The values for one kernel shape.
@@ -46,7 +47,8 @@ pub(super) struct Tuning {
     pub(super) steps_per_invocation: usize,
 }
 
-/// Measured on an NVIDIA H200. Fewer, longer invocations beat filling every slot of the GPU.
+/// The values for a GPU, measured on an NVIDIA H200. Fewer, longer invocations beat filling every
+/// slot of the GPU.
 pub(super) const WIDE: Tuning = Tuning {
     group: 256,
     invocations: 1 << 17,
@@ -60,8 +62,8 @@ pub(super) const WIDE: Tuning = Tuning {
     steps_per_invocation: 1,
 };
 
-/// Measured on lavapipe with AVX2. More than four lines at a time evict each other from the cache
-/// when their stride is a power of two.
+/// The values for a CPU, measured on lavapipe with AVX2. More than four lines at a time evict each
+/// other from the cache when their stride is a power of two.
 pub(super) const NARROW: Tuning = Tuning {
     group: 8,
     invocations: 1 << 10,
@@ -78,8 +80,9 @@ pub(super) const NARROW: Tuning = Tuning {
 /// Up to this many groups, each is reduced under a mask: a GPU broadcasts an element to all of them at once.
 pub(super) const MASKED_GROUPS_ON_GPU: usize = 128;
 pub(super) const MASKED_GROUPS_ON_CPU: usize = 2;
-/// An invocation holds the states of this many groups. Up to the second figure, reading again beats sorting.
+/// The most groups whose states one invocation holds.
 pub(super) const HELD_GROUPS: usize = 256;
+/// Up to this many groups, reading the elements again for each batch of states beats sorting.
 pub(super) const UNSORTED_GROUPS: usize = 1024;
 /// The elements that an invocation takes for each state that it holds, which keeps its scratch small.
 pub(super) const ELEMENTS_PER_HELD_STATE: usize = 64;

@@ -1,13 +1,16 @@
 //! The algorithms that every row map gets.
 
 use super::tuning::*;
-use crate::extend::{Call, Encoder, Reason, RowMap, Score, Suitability, Variant, Walk};
-use crate::launch::Geometry;
-use crate::launch::KernelShape;
-use crate::ops::reduce::usual_walk;
+use crate::extend::{
+    Call, Encoder, KernelShape, Operand, Reason, RowMap, Score, Suitability, Variant, Walk,
+};
+use crate::launch::{Geometry, RowPlan};
+use crate::ops::common::quads;
+use crate::ops::reduce::{each_result, usual_walk};
 use crate::ops::skeleton::{Way, Work, fusing};
 use crate::{Registry, Result};
 
+/// Where a row is kept between its reduction and its map.
 #[derive(Clone, Copy, PartialEq)]
 enum Keeping {
     /// The row stays in its team's registers.
@@ -29,23 +32,11 @@ pub fn add_row_map(
     operation: &str,
     select: impl Fn(&Call<'_>) -> Result<RowMap, Reason> + Send + Sync + 'static,
 ) -> Result<()> {
-    let work = Work {
-        select: Box::new(select),
-        accumulator: RowMap::accumulator,
-        levels: &[],
-        promised: fusing(),
-    };
-    work.register(
-        registry,
-        operation,
-        &[("separate", Keeping::Separate), ("reread", Keeping::Reread), ("held", Keeping::Held)],
-    )
-}
-
-/// The quads of a row.
-fn steps(Geometry { reduced, reduced_axis, .. }: Geometry) -> usize {
-    let columns = reduced_axis.extent.max(1);
-    reduced / columns * columns.div_ceil(4)
+    let ways =
+        [("separate", Keeping::Separate), ("reread", Keeping::Reread), ("held", Keeping::Held)];
+    let select = Box::new(select);
+    let work = Work { select, accumulator: RowMap::accumulator, levels: &[], promised: fusing() };
+    work.register(registry, operation, &ways)
 }
 
 impl Way<RowMap> for Keeping {
@@ -54,19 +45,18 @@ impl Way<RowMap> for Keeping {
     }
 
     fn fit(self, call: &Call<'_>, _: &Work<RowMap>) -> Suitability {
-        let (geometry @ Geometry { outputs, reduced, reduced_axis, .. }, shape) =
-            (call.geometry(), KernelShape::of(call));
+        let Geometry { outputs, reduced, kept_axis, reduced_axis, .. } = call.geometry();
+        let (shape, steps) = (KernelShape::of(call), quads(reduced, reduced_axis.extent));
         let largest_team = WIDE_GROUP.min(call.device().max_group_size() as usize);
         let fits = match (self, shape) {
             (Self::Separate, _) => return Ok(Score::Okay),
-            (Self::Held, KernelShape::Wide) => steps(geometry) <= BLOCK * largest_team,
-            (Self::Held, KernelShape::Narrow) => steps(geometry) <= BLOCK,
+            (Self::Held, KernelShape::Wide) => steps <= BLOCK * largest_team,
+            (Self::Held, KernelShape::Narrow) => steps <= BLOCK,
             (Self::Reread, KernelShape::Wide) => reduced <= MAX_WIDE_ROW,
             (Self::Reread, KernelShape::Narrow) => reduced <= MAX_NARROW_ROW,
         };
         // Along columns, neighbours in memory belong to different rows, so only a reduction of its own reads them well.
-        let is_compact =
-            reduced <= MAX_SCATTERED_ROW || reduced_axis.stride <= geometry.kept_axis.stride;
+        let is_compact = reduced <= MAX_SCATTERED_ROW || reduced_axis.stride <= kept_axis.stride;
         let score = match self {
             _ if !is_compact || (reduced > MAX_LONE_ROW && outputs < BUSY_ROWS) => Score::Bad,
             Self::Held => Score::VeryGood,
@@ -76,10 +66,9 @@ impl Way<RowMap> for Keeping {
     }
 
     fn variants(self, call: &Call<'_>) -> Vec<Variant> {
-        if self == Self::Reread {
-            KernelShape::of(call).variants()
-        } else {
-            vec![Variant::default()]
+        match self {
+            Self::Reread => KernelShape::of(call).variants(),
+            _ => vec![Variant::default()],
         }
     }
 
@@ -89,19 +78,52 @@ impl Way<RowMap> for Keeping {
         {
             return Ok(());
         }
-        encoder.map_rows_separately(call, &rows, usual_walk(call))
+        reduce_then_map(call, &rows, encoder)
     }
+}
+
+/// Computes `rows` in two steps, which works for rows of any length.
+fn reduce_then_map(call: &Call<'_>, rows: &RowMap, encoder: &mut Encoder<'_>) -> Result<()> {
+    let (axes, accumulator) = (call.options().axes, rows.accumulator());
+    let planes = encoder.planes(&axes.reduce(call.output().shape(), false), accumulator)?;
+    let walk = call.variant().apply(usual_walk(call));
+    encoder.reduce_into(&rows.inputs, call.options(), accumulator, walk, &planes)?;
+    let with_axes = |plane: Operand| plane.with_layout(plane.layout.with_axes(axes)).into();
+    let results: Vec<_> = each_result(&planes, accumulator)?.into_iter().map(with_axes).collect();
+    encoder.map_into(rows.mapped(&results)?, call.output())
 }
 
 /// The walk of a kernel that both reduces and maps each row.
 fn walk(call: &Call<'_>) -> Walk {
-    let geometry = call.geometry();
-    let steps = steps(geometry).max(1);
+    let Geometry { outputs, reduced, reduced_axis, .. } = call.geometry();
+    let steps = quads(reduced, reduced_axis.extent).max(1);
     let walk = match KernelShape::of(call) {
         KernelShape::Wide => Walk::new(WIDE_GROUP as u32)
             .team(steps.div_ceil(BLOCK).next_power_of_two().min(WIDE_GROUP) as u32),
         KernelShape::Narrow => Walk::new(NARROW_GROUP as u32)
-            .rounds((NARROW_STEPS / steps).min(geometry.outputs / (NARROW_GROUP * NARROW_GROUPS))),
+            .rounds((NARROW_STEPS / steps).min(outputs / (NARROW_GROUP * NARROW_GROUPS))),
     };
     walk.block(steps.min(BLOCK) as u32)
+}
+
+impl Encoder<'_> {
+    /// Computes `rows` along the call's axes into its output, in one kernel. A team of the walk takes each row.
+    ///
+    /// It records nothing and gives false if a row is too long for that, or spans more than a binding; or if the
+    /// kernel would bind or compute too much.
+    ///
+    /// # Errors
+    /// The shapes do not go together, or the kernel cannot be built.
+    pub fn try_map_rows(&mut self, call: &Call<'_>, rows: &RowMap, walk: Walk) -> Result<bool> {
+        let output = call.output();
+        if output.layout.is_empty() {
+            return Ok(true);
+        }
+        let (options, walk) = (call.options(), call.variant().apply(walk));
+        let plan =
+            RowPlan::new(rows, (options.axes, options.skip_nan), walk, output, self.device())?;
+        let Some(plan) = plan else { return Ok(false) };
+        self.skeleton(&[output], |launcher, commands| plan.record(launcher, commands))?;
+        Ok(true)
+    }
 }

@@ -1,23 +1,22 @@
 //! Operations that reduce each row, and then map it with the results.
 
 mod algorithms;
-mod encode;
 mod methods;
 mod norm_slopes;
 mod norms;
-mod options;
 mod rules;
 mod slopes;
 mod softmax;
 mod tuning;
 
 pub use algorithms::add_row_map;
+pub use methods::Norm;
 pub(super) use norms::normalising;
-pub use options::Norm;
 pub(crate) use slopes::Slope;
 
 use crate::extend::{Call, Estimate, Input};
 use crate::ops::common::{each_index, position};
+use crate::ops::reduce::{bounded, least_normal};
 use crate::{DType, Registry, Result, Scalar};
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
@@ -38,10 +37,11 @@ fn rounds_integers(call: &Call<'_>, real: DType) -> bool {
 /// from the greatest of its row, so that rounding it loses nothing that matters.
 fn from_the_top(call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
     let mut inputs = inputs.to_vec();
-    let (x, input) = (&mut inputs[0], call.input());
-    for row in
-        call.options().axes.lines(input.shape()).into_iter().filter(|_| !input.dtype().is_float())
-    {
+    if call.input().dtype().is_float() {
+        return inputs;
+    }
+    let x = &mut inputs[0];
+    for row in call.options().axes.lines(call.input().shape()) {
         let top = row.iter().map(|&at| x[at].value().to_integer()).max().unwrap_or(0);
         for at in row {
             x[at] = Estimate::exact(Scalar::Integer(x[at].value().to_integer() - top));
@@ -50,7 +50,8 @@ fn from_the_top(call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>>
     inputs
 }
 
-/// For the references: `of_row` gets a row of each input, broadcast to the first and converted to `real`.
+/// Builds a reference row by row. `of_row` gets a row of each input, broadcast to the first and
+/// converted to `real`, and gives each result with its tolerance.
 fn by_rows(
     call: &Call<'_>,
     inputs: &[Vec<Estimate>],
@@ -58,13 +59,12 @@ fn by_rows(
     of_row: impl Fn(&[Vec<f64>]) -> Vec<(f64, f64)>,
 ) -> Vec<Vec<Estimate>> {
     let (shape, mut results) = (call.input().shape(), inputs[0].clone());
+    let to_real = |element: Estimate| match element.value() {
+        Scalar::Integer(whole) => whole as f64,
+        other => other.cast(real).to_f64(),
+    };
     let broadcast = |(elements, input): (&Vec<Estimate>, &Input)| {
-        each_index(shape)
-            .map(|index| match elements[position(&index, input.shape())].value() {
-                Scalar::Integer(whole) => whole as f64,
-                other => other.cast(real).to_f64(),
-            })
-            .collect()
+        each_index(shape).map(|index| to_real(elements[position(&index, input.shape())])).collect()
     };
     let inputs: Vec<Vec<_>> = inputs.iter().zip(call.inputs()).map(broadcast).collect();
     for row in call.options().axes.lines(shape) {
@@ -77,12 +77,7 @@ fn by_rows(
     vec![results]
 }
 
+/// `value` within `tolerance`, which is widened because a driver may flush a tiny term to zero.
 fn estimate(value: f64, tolerance: f64, real: DType) -> Estimate {
-    // Below this, a driver may flush a value.
-    let least = libm::scalbn(4.0, real.float_format().1);
-    if value.is_finite() {
-        Estimate::within(value, tolerance + least)
-    } else {
-        Estimate::exact(value)
-    }
+    bounded(value, tolerance + 4.0 * least_normal(real))
 }

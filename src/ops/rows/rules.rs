@@ -1,31 +1,22 @@
-//! The rules of the softmaxes and the norms. Each multiplies by its Jacobian in one kernel, `row_slope`. That has no
-//! rule of its own, so a derivative that is being differentiated in turn is spelt out in reductions instead.
+//! The derivative rules of the softmaxes and the norms. Each multiplies by its Jacobian in one
+//! kernel, `row_slope`. That has no rule of its own, so a derivative that is being differentiated
+//! in turn is spelt out in reductions instead.
 
-use super::Norm;
 use super::norms::{EPS, SCALE, SHIFT};
 use super::slopes::JACOBIAN;
-use crate::array::{Array, Expr, Reduce};
+use super::{Norm, Slope};
 use crate::autodiff::{Rule, Site, add_rule, reshaped};
-use crate::error::Result;
+use crate::extend::Autodiff;
 use crate::ops::indexing::summed_to;
-use crate::ops::rows::Slope;
-use crate::registry::{Autodiff, Registry};
+use crate::{Array, Expr, Reduce, Registry, Result};
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     let at_result =
         |slope| move |site: &Site, seed: &Expr| times_jacobian(slope, site, site.result(), seed);
     let of_rows = || Rule::new().marking(Rule::new().forward(mark_result).backward(mark_argument));
-    let softmaxes = [
-        ("softmax", [Slope::Softmax, Slope::Softmax]),
-        ("log_softmax", [Slope::LogSoftmaxForward, Slope::LogSoftmax]),
-    ];
-    for (name, [forward, backward]) in softmaxes {
-        add_rule(
-            registry,
-            name,
-            of_rows().forward(at_result(forward)).backward(at_result(backward)),
-        )?;
-    }
+    let of_softmax = |push, pull| of_rows().forward(at_result(push)).backward(at_result(pull));
+    add_rule(registry, "softmax", of_softmax(Slope::Softmax, Slope::Softmax))?;
+    add_rule(registry, "log_softmax", of_softmax(Slope::LogSoftmaxForward, Slope::LogSoftmax))?;
     for slope in [Slope::Standardize, Slope::RmsNorm] {
         let rule = of_rows()
             .finite_if(|edge| edge.has_options(|options| options.position(SHIFT) == Some(edge.at)))
@@ -37,7 +28,8 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     Ok(())
 }
 
-/// An element moves its whole row, and a scale or a shift only the elements that it meets.
+/// Marks the results that an argument moves: an element moves its whole row, and a scale or a shift
+/// only the elements that it meets.
 fn mark_result(site: &Site, marks: &Expr) -> Result<Expr> {
     if site.position() > 0 {
         return Ok(marks.clone());
@@ -56,7 +48,7 @@ fn eps(site: &Site) -> f64 {
     EPS.of(site.options())
 }
 
-/// In the dtype of the arithmetic, which a scale may have widened.
+/// The elements in the dtype of the arithmetic, which a scale may have widened.
 fn elements(site: &Site) -> Result<Expr> {
     Ok(site.arguments()[0].cast(site.result().dtype()?))
 }
@@ -66,7 +58,7 @@ fn scaled(site: &Site, values: &Expr) -> Expr {
     site.number(scale).map_or_else(|| values * &site.arguments()[scale], |number| values * number)
 }
 
-/// Before the scale and the shift.
+/// The normalised elements, before the scale and the shift.
 fn unit(slope: Slope, site: &Site) -> Result<Expr> {
     let norm = Norm::over(site.axes()).eps(eps(site));
     let norm = if site.options().skip_nan { norm.skip_nan() } else { norm };
@@ -77,7 +69,7 @@ fn unit(slope: Slope, site: &Site) -> Result<Expr> {
     Ok(kept(site, unit.into()))
 }
 
-/// With zeros for the elements that `skip_nan` leaves out.
+/// `values` with zeros for the elements that `skip_nan` leaves out.
 fn kept(site: &Site, values: Expr) -> Expr {
     if site.options().skip_nan { site.arguments()[0].is_nan().select(0, values) } else { values }
 }
@@ -91,16 +83,16 @@ fn push(slope: Slope, site: &Site, seed: &Expr) -> Result<Expr> {
 }
 
 fn pull(slope: Slope, site: &Site, seed: &Expr) -> Result<Expr> {
-    match site.position() {
-        0 => times_jacobian(slope, site, &elements(site)?, &site.marked(scaled(site, seed))),
-        at if site.is_by(SCALE) => {
-            summed_to(site.marked(seed * unit(slope, site)?), site.arguments()[at].shape()?)
-        }
-        at => summed_to(seed.clone(), site.arguments()[at].shape()?),
+    if site.position() == 0 {
+        return times_jacobian(slope, site, &elements(site)?, &site.marked(scaled(site, seed)));
     }
+    let shares =
+        if site.is_by(SCALE) { site.marked(seed * unit(slope, site)?) } else { seed.clone() };
+    summed_to(shares, site.arguments()[site.position()].shape()?)
 }
 
-/// For a layer: its rows are the last axes, and its scale and any shift have one value for each place in a row.
+/// All gradients from one kernel, if the call is a layer norm: its rows are the last axes, and its
+/// scale and any shift have one value for each place in a row.
 fn pull_together(slope: Slope, site: &Site, seed: &Expr) -> Result<Option<Vec<Expr>>> {
     let (arguments, shape) = (site.arguments(), site.result().shape()?);
     let (outer, row) = shape.split_at(shape.len() - site.options().axes.iter().count());
@@ -123,11 +115,10 @@ fn pull_together(slope: Slope, site: &Site, seed: &Expr) -> Result<Option<Vec<Ex
         return Ok(None);
     }
     let matrix = [outer, row].map(|extents| extents.iter().product());
+    let stored = |x: &Expr, shape: &[usize]| reshaped(&x.stored()?, shape);
     let request = site.result().context()?.request("vkarray::norm_slopes");
-    let request = request
-        .operand(reshaped(&arguments[0].stored()?, &matrix)?)
-        .operand(reshaped(&seed.stored()?, &matrix)?);
-    let request = request.operand(reshaped(&arguments[1].stored()?, &matrix[1..])?);
+    let request = request.operand(stored(&arguments[0], &matrix)?).operand(stored(seed, &matrix)?);
+    let request = request.operand(stored(&arguments[1], &matrix[1..])?);
     let slopes = request.with(&JACOBIAN, slope).with(&EPS, eps(site)).run_all()?;
     let shaped = |(slope, argument): (&Array, &Expr)| Ok(slope.reshape(argument.shape()?)?.into());
     slopes.iter().zip(arguments).map(shaped).collect::<Result<_>>().map(Some)
@@ -135,13 +126,9 @@ fn pull_together(slope: Slope, site: &Site, seed: &Expr) -> Result<Option<Vec<Ex
 
 fn times_jacobian(slope: Slope, site: &Site, at: &Expr, seed: &Expr) -> Result<Expr> {
     if at.mode().with(seed.mode()) == Autodiff::None && !site.options().skip_nan {
-        let request = at
-            .context()?
-            .request("vkarray::row_slope")
-            .operand(at)
-            .operand(seed)
-            .reduce(site.axes());
-        return Ok(request.with(&JACOBIAN, slope).with(&EPS, eps(site)).run()?.into());
+        let request = at.context()?.request("vkarray::row_slope").operand(at).operand(seed);
+        let request = request.reduce(site.axes()).with(&JACOBIAN, slope).with(&EPS, eps(site));
+        return Ok(request.run()?.into());
     }
     let over = || Reduce::over(site.axes()).keepdims();
     match slope {

@@ -5,14 +5,15 @@ pub(super) const BLOCK: usize = 4;
 pub(super) const WIDE_GROUP: usize = 256;
 pub(super) const NARROW_GROUP: usize = 8;
 
-/// Up to here, a row is read again from a cache: by a GPU's workgroup, and by one invocation on a CPU.
+/// The longest rows that stay in a cache between two reads: by a GPU's workgroup, and by one
+/// invocation on a CPU.
 pub(super) const MAX_WIDE_ROW: usize = 1 << 16;
 pub(super) const MAX_NARROW_ROW: usize = 8192;
-/// Longer rows than this keep a device busy only if there are this many.
+/// Rows longer than `MAX_LONE_ROW` keep a device busy only if there are `BUSY_ROWS` of them.
 pub(super) const MAX_LONE_ROW: usize = 4096;
 pub(super) const BUSY_ROWS: usize = 64;
 
-/// Up to here, a row need not be contiguous: its cache lines stay at hand for the next rows.
+/// The longest row that need not be contiguous: its cache lines stay at hand for the next rows.
 pub(super) const MAX_SCATTERED_ROW: usize = 16;
 
 /// The quads that pay for starting an invocation on a CPU, and the workgroups that keep its cores evenly busy.
@@ -21,7 +22,8 @@ pub(super) const NARROW_GROUPS: usize = 64;
 
 /// The rows whose gradients one workgroup adds up. It is also in the kernel.
 pub(super) const BAND: usize = 8;
-/// Up to here, a band stays in a cache, and its loops within what lavapipe allows.
+/// The longest rows whose band stays in a cache, and whose loops stay within lavapipe's limit.
 pub(super) const MAX_BANDED_ROW: usize = 1 << 14;
-/// Shorter rows do not repay the merging of each one's moments.
+/// The shortest rows that are taken in bands. Shorter ones do not repay the merging of each one's
+/// moments.
 pub(super) const MIN_BANDED_ROW: usize = 32;

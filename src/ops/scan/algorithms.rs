@@ -1,12 +1,21 @@
 //! The algorithms that every scan gets: a strategy for each way that its lines lie in memory, and one pass for a GPU.
+//! They run on the methods of [`Encoder`] at the end, which other algorithms can use too.
 
-use super::plan::{self, Strategy};
+use super::plan::{ONE_PASS_PART, Strategy};
 use super::tuning::MIN_PART;
-use crate::dispatch::Encoder;
-use crate::error::Result;
-use crate::launch::{Accumulator, Accuracy, KernelShape, Variant};
+use super::{EXCLUSIVE, REVERSE};
+use crate::extend::{
+    Accumulator, Call, Encoder, Guarantees, Input, KernelShape, Operand, Reason, Score,
+    Suitability, Walk,
+};
+use crate::launch::{Geometry, Scan, ScanPlan};
 use crate::ops::skeleton::{Way, Work, fusing};
-use crate::registry::{Call, Guarantees, Reason, Registry, Score, Suitability};
+use crate::registry::Inputs;
+use crate::{Error, Registry, Result};
+
+/// The ways that suit any accumulator.
+pub(super) const WAYS: [(&str, Strategy); 3] =
+    [("rows", Strategy::Rows), ("columns", Strategy::Columns), ("parts", Strategy::Parts)];
 
 /// Registers every built-in way of walking a scan for `operation`, whose signature is
 /// [`scanning`](crate::extend::Signature::scanning), around the accumulator that `select` gives for a call.
@@ -21,102 +30,120 @@ pub fn add_scan(
     operation: &str,
     select: impl Fn(&Call<'_>) -> Result<Accumulator, Reason> + Send + Sync + 'static,
 ) -> Result<()> {
-    register(registry, operation, &[], select)
+    Work::of(&[], promised(), select).register(registry, operation, &WAYS)
 }
 
-/// [`add_scan`] for a `select` that also has an accumulator for each of `levels`.
-pub(super) fn register(
-    registry: &mut Registry,
-    operation: &str,
-    levels: &'static [Accuracy],
-    select: impl Fn(&Call<'_>) -> Result<Accumulator, Reason> + Send + Sync + 'static,
-) -> Result<()> {
-    let ways =
-        [("rows", Strategy::Rows), ("columns", Strategy::Columns), ("parts", Strategy::Parts)];
-    Work::of(levels, promised(), select).register(registry, operation, &ways)
-}
-
-/// Registers `one-pass`, in which a GPU scans a long line. It takes the calls whose accumulator has
-/// `restore`, as `<vkarray/scans.glsl>` describes.
-pub(super) fn register_one_pass(
-    registry: &mut Registry,
-    operation: &str,
-    select: impl Fn(&Call<'_>) -> Result<Accumulator, Reason> + Send + Sync + 'static,
-) -> Result<()> {
-    Work::of(&[], promised(), select).register(registry, operation, &[("one-pass", OnePass)])
-}
-
-fn promised() -> Guarantees {
+/// What every built-in way of walking a scan promises.
+pub(super) fn promised() -> Guarantees {
     fusing().honours(&["exclusive", "reverse"])
 }
 
 impl Way<Accumulator> for Strategy {
     fn has_shapes(self) -> bool {
-        true
-    }
-
-    fn fit(self, call: &Call<'_>, _: &Work<Accumulator>) -> Suitability {
-        let (geometry, shape) = (call.geometry(), KernelShape::of(call));
-        call.validate()
-            .require(self != Self::Columns || geometry.outputs > 1, "there is at most one line")
-            .require(
-                self != Self::Parts || geometry.reduced > 4 * MIN_PART,
-                "a line is shorter than a part",
-            )
-            .score(shape.grade(
-                call,
-                if self == Self::of(shape, geometry) { Score::VeryGood } else { Score::Bad },
-            ))
-    }
-
-    fn variants(self, call: &Call<'_>) -> Vec<Variant> {
-        KernelShape::of(call).variants()
-    }
-
-    fn record(
-        self,
-        call: &Call<'_>,
-        accumulator: Accumulator,
-        encoder: &mut Encoder<'_>,
-    ) -> Result<()> {
-        encoder.scan(call, &accumulator, self.walk(KernelShape::of(call), call.geometry()))
-    }
-}
-
-#[derive(Clone, Copy)]
-struct OnePass;
-
-impl Way<Accumulator> for OnePass {
-    fn has_shapes(self) -> bool {
-        false
+        self != Self::OnePass
     }
 
     fn top_score(self) -> Score {
-        Score::Excellent
+        if self == Self::OnePass { Score::Excellent } else { Score::VeryGood }
     }
 
     fn fit(self, call: &Call<'_>, work: &Work<Accumulator>) -> Suitability {
-        let geometry = call.geometry();
-        if geometry.reduced <= plan::ONE_PASS_PART {
-            return Err(Reason::new("a workgroup takes a whole line"));
-        }
-        let is_best = Strategy::of(KernelShape::Wide, geometry) == Strategy::Parts;
-        call.validate()
-            .require(
-                (work.select)(call)?.is_restorable(),
-                "its result depends on the order of merging",
-            )
-            .score(
-                KernelShape::Wide.grade(call, if is_best { Score::Excellent } else { Score::Bad }),
-            )
+        let geometry @ Geometry { outputs, reduced, .. } = call.geometry();
+        // Scores `self` highest where the layout calls for `usual`.
+        let graded = |shape: KernelShape, usual| {
+            let is_best = Self::of(shape, geometry) == usual;
+            Ok(shape.grade(call, if is_best { self.top_score() } else { Score::Bad }))
+        };
+        Err(Reason::new(match self {
+            Self::Columns if outputs <= 1 => "there is at most one line",
+            Self::Parts if reduced <= 4 * MIN_PART => "a line is shorter than a part",
+            Self::OnePass if reduced <= ONE_PASS_PART => "a workgroup takes a whole line",
+            Self::OnePass if !(work.select)(call)?.is_restorable() => {
+                "its result depends on the order of merging"
+            }
+            Self::OnePass => return graded(KernelShape::Wide, Self::Parts),
+            _ => return graded(KernelShape::of(call), self),
+        }))
     }
 
-    fn record(
-        self,
-        call: &Call<'_>,
-        accumulator: Accumulator,
-        encoder: &mut Encoder<'_>,
+    fn record(self, call: &Call<'_>, work: Accumulator, encoder: &mut Encoder<'_>) -> Result<()> {
+        encoder.scan(call, &work, self.walk(KernelShape::of(call), call.geometry()))
+    }
+}
+
+/// A skeleton's bindings beside those of its inputs: its scratch and its output.
+const OTHER_BINDINGS: usize = 2;
+
+impl Encoder<'_> {
+    /// Scans the call's inputs along its one axis, into its output. It honours `skip_nan`, and the flags
+    /// `exclusive` and `reverse` if the operation has them. This takes any layout, dtype and size.
+    ///
+    /// The walk goes [along](crate::extend::Direction::Along) each line, or with any other direction takes
+    /// neighbouring lines side by side. A line of more [steps](Walk::steps) than its team takes is scanned in parts.
+    ///
+    /// # Errors
+    /// The accumulator's shader does not include `<vkarray/scans.glsl>`, the output does not have the
+    /// inputs' shape, or there is no room for scratch.
+    pub fn scan(&mut self, call: &Call<'_>, accumulator: &Accumulator, walk: Walk) -> Result<()> {
+        let (options, output, mut inputs) = (call.options(), call.output(), call.inputs.clone());
+        if options.axes.iter().count() != 1 {
+            return Err(Error::invalid(call.operation(), "a scan takes one axis"));
+        }
+        if output.layout.is_empty() {
+            return Ok(());
+        }
+        if accumulator.fills_a_kernel(self.device()) {
+            for input in inputs.iter_mut().filter(|input| input.work() > 0) {
+                *input = self.dense_copy(input.clone())?.into();
+            }
+        }
+        self.fit(&mut inputs, OTHER_BINDINGS)?;
+
+        let scan = Scan {
+            inputs: &inputs,
+            axes: options.axes,
+            exclusive: EXCLUSIVE.of(options),
+            reverse: REVERSE.of(options),
+            skip_nan: options.skip_nan,
+            accumulator,
+            output: Some(output),
+        };
+        let plan = ScanPlan::new(scan, call.variant().apply(walk), self.device())?;
+        self.skeleton(&[output], |launcher, commands| plan.record(launcher, commands))
+    }
+
+    /// Stores the `values` at which `mask` is not zero, in row-major order, at the start of `output`, and
+    /// zeros after them. `count` gets their number. Within one binding, that takes three dispatches.
+    ///
+    /// # Errors
+    /// The two inputs differ in shape; `output` is not a vector with as many elements, or `count` one of
+    /// rank 0; or one of those overlaps an input.
+    pub fn compact(
+        &mut self,
+        values: Input,
+        mask: Input,
+        output: &Operand,
+        count: &Operand,
+        walk: Walk,
     ) -> Result<()> {
-        encoder.scan(call, &accumulator, plan::one_pass())
+        let mut inputs: Inputs = [mask, values].into_iter().collect();
+        let len: usize = inputs[0].shape().iter().product();
+        for (what, operand, expected) in
+            [("the output", output, vec![len]), ("the count", count, vec![])]
+        {
+            Error::check_shape(what, &expected, operand.shape())?;
+            let is_read =
+                inputs.iter().flat_map(Input::operands).any(|input| input.may_overlap(operand));
+            if operand.buffer().is_none() || operand.layout.has_repeats() || is_read {
+                return Err(Error::NotWritable);
+            }
+        }
+        if len == 0 {
+            return self.map_into(Operand::number(0, count.dtype).into(), count);
+        }
+        self.fit(&mut inputs, OTHER_BINDINGS)?;
+        self.skeleton(&[output, count], |launcher, commands| {
+            launcher.compact(&inputs, (output, count), walk, commands)
+        })
     }
 }

@@ -3,9 +3,8 @@
 use super::tuning::{
     self, BAND_ELEMENTS, BLOCK, MIN_BAND, MIN_BANDED_COLUMNS, MIN_COLUMNS, MIN_PART, Tuning,
 };
-use crate::extend::{Direction, Walk};
+use crate::extend::{Direction, KernelShape, Walk};
 use crate::launch::Geometry;
-use crate::launch::KernelShape;
 
 /// A way to share out the lines of a scan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +15,9 @@ pub(super) enum Strategy {
     Columns,
     /// A line is cut into parts, whose totals are found and scanned first.
     Parts,
+    /// A GPU scans the parts of a long line in one dispatch, each invocation taking one block. The accumulator
+    /// needs `restore`, as `<vkarray/scans.glsl>` describes.
+    OnePass,
 }
 
 impl Strategy {
@@ -45,18 +47,19 @@ impl Strategy {
                 let units = outputs.div_ceil(4 * tuning.span as usize).max(1);
                 let parts = (tuning.invocations / units).min(reduced / MIN_PART).max(1);
                 let walk = walk.direction(Direction::Bands).span(tuning.span);
-                if shape == KernelShape::Narrow
-                    && parts == 1
-                    && geometry.kept_axis.extent >= MIN_BANDED_COLUMNS
-                {
-                    return walk
-                        .steps((BAND_ELEMENTS / outputs.max(1)).max(MIN_BAND))
-                        .in_one_pass(true);
+                let is_wide = geometry.kept_axis.extent >= MIN_BANDED_COLUMNS;
+                if shape == KernelShape::Narrow && parts == 1 && is_wide {
+                    let height = (BAND_ELEMENTS / outputs.max(1)).max(MIN_BAND);
+                    return walk.steps(height).in_one_pass(true);
                 }
                 let run = reduced.div_ceil(parts).max(1);
                 walk.steps(run).rounds(tuning.rounds(units, run))
             }
             Self::Parts => long_line(shape, reduced),
+            Self::OnePass => {
+                let group = tuning::WIDE.group as u32;
+                Walk::new(group).team(group).block(BLOCK as u32).steps(BLOCK).in_one_pass(true)
+            }
         }
     }
 }
@@ -71,13 +74,7 @@ pub(in crate::ops) fn long_line(shape: KernelShape, length: usize) -> Walk {
     Walk::new(tuning.group as u32).team(team as u32).block(block(quads)).steps(run)
 }
 
-/// Each member of a workgroup takes one block.
-pub(super) fn one_pass() -> Walk {
-    let group = tuning::WIDE.group as u32;
-    Walk::new(group).team(group).block(BLOCK as u32).steps(BLOCK).in_one_pass(true)
-}
-
-/// The elements of each part of [`one_pass`].
+/// The elements of each part of [`Strategy::OnePass`].
 pub(super) const ONE_PASS_PART: usize = 4 * BLOCK * tuning::WIDE.group;
 
 fn of(shape: KernelShape) -> &'static Tuning {
@@ -89,7 +86,7 @@ fn block(quads: usize) -> u32 {
 }
 
 impl Tuning {
-    /// No more members than have a block each.
+    /// The size of a team for a line of `quads`: no more invocations than have a block each.
     fn team(&self, quads: usize) -> usize {
         1 << (quads / BLOCK).clamp(1, self.max_team).ilog2()
     }

@@ -1,17 +1,15 @@
-//! The rules of the scans. Each derivative is a running sum, or a recurrence `d = factor * d + weight * seed`.
+//! The derivative rules of the scans. Each derivative is a running sum, or a recurrence `d = factor
+//! * d + weight * seed`.
 
 use super::{EXCLUSIVE, REVERSE, Scan};
-use crate::array::{Array, Expr};
 use crate::autodiff::{Rule, Site, add_rule};
-use crate::dtype::DType;
-use crate::error::Result;
-use crate::registry::Registry;
+use crate::{DType, Expr, Registry, Result};
 
 /// The steps of a derivative's recurrence.
 struct Steps {
     factors: Expr,
     weights: Expr,
-    /// Whether each element enters the scan at all, unless all do.
+    /// Whether each element enters the scan at all. It is `None` if all do.
     enters: Option<Expr>,
     /// Whether a factor of 0 cuts off all before it, and is no mere zero among the elements.
     restarts: bool,
@@ -33,22 +31,16 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         let rule = rule.dropping_if(|edge| edge.has_options(|options| EXCLUSIVE.of(options)));
         add_rule(registry, name, rule)?;
     }
-    let of_max =
-        |site: &Site| of_extreme(site, |x, scan| x.cummax(scan), |x, best| x.greater_equal(best));
-    let of_min =
-        |site: &Site| of_extreme(site, |x, scan| x.cummin(scan), |x, best| x.less_equal(best));
-    add_rule(registry, "cummax", of_steps(of_max).selecting())?;
-    add_rule(registry, "cummin", of_steps(of_min).selecting())
+    add_rule(registry, "cummax", of_steps(|site| of_extreme(site, false)).selecting())?;
+    add_rule(registry, "cummin", of_steps(|site| of_extreme(site, true)).selecting())
 }
 
 fn of_steps(linearise: fn(&Site) -> Result<Steps>) -> Rule {
     Rule::new()
         .forward(move |site, seed| {
             let steps = linearise(site)?;
-            Ok(site
-                .marked(steps.weighted(seed))
-                .recurrence(steps.factors, like(site, false))?
-                .into())
+            let terms = site.marked(steps.weighted(seed));
+            Ok(terms.recurrence(steps.factors, like(site, false))?.into())
         })
         .backward(move |site, seed| {
             let (steps, back) = (linearise(site)?, in_order(site, true).exclusive());
@@ -63,17 +55,16 @@ fn of_steps(linearise: fn(&Site) -> Result<Steps>) -> Rule {
 
 impl Steps {
     fn weighted(&self, seed: &Expr) -> Expr {
-        self.enters.iter().fold(&self.weights * seed, |term, enters| enters.select(term, 0))
+        let term = &self.weights * seed;
+        if let Some(enters) = &self.enters { enters.select(term, 0) } else { term }
     }
 
-    /// A finite seed is multiplied even by a factor of 0, so that the product has a derivative by that.
+    /// `seed` times the factors. A finite seed is multiplied even by a factor of 0, so that the
+    /// product has a derivative by that factor.
     fn carried(&self, seed: &Expr) -> Expr {
         let product = seed * &self.factors;
-        if self.restarts {
-            self.factors.equal(0).and(!seed.is_finite()).select(0, product)
-        } else {
-            product
-        }
+        let is_cut_off = || self.factors.equal(0).and(!seed.is_finite());
+        if self.restarts { is_cut_off().select(0, product) } else { product }
     }
 }
 
@@ -83,24 +74,21 @@ fn of_product(site: &Site) -> Result<Steps> {
     Ok(Steps { factors: x, weights, enters: is_kept(site), restarts: false })
 }
 
-/// A result follows the last element that was as good as any before it.
-fn of_extreme(
-    site: &Site,
-    scan: fn(&Expr, Scan) -> Result<Array>,
-    is_as_good: fn(&Expr, &Array) -> Expr,
-) -> Result<Steps> {
+/// The steps of `cummin` or `cummax`: a result follows the last element that was as good as any
+/// before it.
+fn of_extreme(site: &Site, is_least: bool) -> Result<Steps> {
     let (x, before) = (site.arguments()[0].stop_gradient(), in_order(site, false).exclusive());
-    let leads = if site.options().skip_nan {
-        is_as_good(&x, &scan(&x, before.skip_nan())?)
-    } else {
-        is_as_good(&x, &scan(&x, before)?).or(x.is_nan())
-    };
+    let before = if site.options().skip_nan { before.skip_nan() } else { before };
+    let leads =
+        if is_least { x.less_equal(x.cummin(before)?) } else { x.greater_equal(x.cummax(before)?) };
+    let leads = if site.options().skip_nan { leads } else { leads.or(x.is_nan()) };
     let factors = (!&leads).cast(x.dtype()?);
     Ok(Steps { factors, weights: 1.into(), enters: Some(leads), restarts: true })
 }
 
-/// Each element takes its share of the sum from those before it. The results are rounded too coarsely to give that, so
-/// the sums are formed again, each relative to the greatest element so far.
+/// The steps of `logcumsumexp`, in which each element takes its share of the sum from those before
+/// it. The results are rounded too coarsely to give that, so the sums are formed again, each
+/// relative to the greatest element so far.
 fn of_logarithm(site: &Site) -> Result<Steps> {
     let (x, nothing) = (&site.arguments()[0], f64::NEG_INFINITY);
     let x = if site.options().skip_nan { x.is_nan().select(nothing, x) } else { x.clone() };
@@ -113,12 +101,8 @@ fn of_logarithm(site: &Site) -> Result<Steps> {
     // The greatest element adds 1, unless all are -∞.
     let sum = &earlier + &own;
     let sum = sum.equal(0).select(1, &sum);
-    Ok(Steps {
-        factors: earlier / &sum,
-        weights: own / sum,
-        enters: is_kept(site),
-        restarts: false,
-    })
+    let (factors, weights) = (earlier / &sum, own / sum);
+    Ok(Steps { factors, weights, enters: is_kept(site), restarts: false })
 }
 
 fn of_recurrence(site: &Site) -> Result<Steps> {
@@ -131,7 +115,7 @@ fn of_recurrence(site: &Site) -> Result<Steps> {
     Ok(Steps { factors, weights, enters: None, restarts: true })
 }
 
-/// Marks go as far as the next factor of 0.
+/// The steps that carry marks through a recurrence, as far as the next factor of 0.
 fn marking_recurrence(site: &Site) -> Result<Steps> {
     let factors = match site.number(1) {
         Some(number) => u8::from(number.to_f64() != 0.0).into(),
@@ -154,16 +138,16 @@ fn is_kept(site: &Site) -> Option<Expr> {
 }
 
 fn unless_skipped(site: &Site, value: Expr, neutral: i32) -> Expr {
-    is_kept(site).into_iter().fold(value, |value, is_kept| is_kept.select(value, neutral))
+    if let Some(is_kept) = is_kept(site) { is_kept.select(value, neutral) } else { value }
 }
 
-/// Along the call's axis at its level, in its order or `against` that.
+/// A scan along the call's axis at its accuracy level, in the call's direction or `against` it.
 fn in_order(site: &Site, against: bool) -> Scan {
     let scan = Scan::along(site.axis() as isize).accuracy(site.options().accuracy);
     if REVERSE.of(site.options()) == against { scan } else { scan.reverse() }
 }
 
-/// The same, and exclusive if the call is.
+/// [`in_order`], and exclusive if the call is.
 fn like(site: &Site, against: bool) -> Scan {
     let scan = in_order(site, against);
     if EXCLUSIVE.of(site.options()) { scan.exclusive() } else { scan }

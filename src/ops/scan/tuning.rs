@@ -3,7 +3,7 @@
 /// The fewest quads in a part of a line, and the fewest rows in a part of a column. Their states then add
 /// under 5% to the bytes moved.
 pub(super) const MIN_PART: usize = 256;
-/// Fewer neighbouring lines do not fill a quad.
+/// The fewest neighbouring lines that are scanned side by side. Fewer do not fill a quad.
 pub(super) const MIN_COLUMNS: usize = 4;
 /// A CPU takes rows as long as this a band at a time, whose pages it then keeps at hand.
 pub(super) const MIN_BANDED_COLUMNS: usize = 256;
@@ -28,7 +28,7 @@ pub(super) struct Tuning {
     pub(super) steps_per_invocation: usize,
 }
 
-/// Chosen by the counts of bytes and registers, and not yet timed on a GPU.
+/// The values for a GPU, chosen by the counts of bytes and registers, and not yet timed on one.
 pub(super) const WIDE: Tuning = Tuning {
     group: 256,
     max_team: 256,
@@ -38,7 +38,8 @@ pub(super) const WIDE: Tuning = Tuning {
     steps_per_invocation: 1,
 };
 
-/// Measured on lavapipe with AVX2. Parts that lie a power of two apart evict each other from the cache.
+/// The values for a CPU, measured on lavapipe with AVX2. Parts that lie a power of two apart evict
+/// each other from the cache.
 pub(super) const NARROW: Tuning = Tuning {
     group: 8,
     max_team: 1,

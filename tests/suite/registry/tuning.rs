@@ -297,7 +297,7 @@ fn a_profile_tells_each_class_its_winner_and_its_gain() {
     let found = classes.iter().map(|class| {
         let name = |timing: Option<&vkarray::Timing>| timing.unwrap().algorithm.clone();
         (
-            class.log2_sizes(),
+            class.log2_sizes,
             name(class.chosen_by_score()),
             name(class.winner()),
             class.gain().unwrap(),
@@ -307,7 +307,7 @@ fn a_profile_tells_each_class_its_winner_and_its_gain() {
         ([0, 7, 0], default.clone(), "modest".to_owned(), 2.0),
         ([0, 12, 0], default.clone(), default.clone(), 1.0)
     ]));
-    assert_eq!((classes[0].operation(), classes[0].kind()), ("sum", "f32 along"));
+    assert_eq!((&*classes[0].operation, &*classes[0].kind), ("sum", "f32 along"));
 
     let unchanged = ragged.explain().unwrap();
     assert!(even.explain().unwrap().is_changed_by_profile() && !unchanged.is_changed_by_profile());

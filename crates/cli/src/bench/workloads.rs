@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::io::Write;
 use std::time::{Duration, Instant};
+use vkarray::table::{self, Column};
 use vkarray::{Context, Error};
 
 /// A workload and its floor take this many turns, so that both meet the same noise.
@@ -15,6 +16,16 @@ const TURNS: usize = 8;
 const TURN: Duration = Duration::from_millis(80);
 /// The other candidates get less, as there are many.
 const CANDIDATE_TURN: Duration = Duration::from_millis(40);
+
+/// The widths are fixed, because each row is printed as soon as it is measured.
+const COLUMNS: [Column; 6] = [
+    Column::left(32),
+    Column::right(10),
+    Column::right(10),
+    Column::right(7),
+    Column::right(7),
+    Column::left(0),
+];
 
 struct Measurement {
     median_us: f64,
@@ -34,11 +45,8 @@ impl Bench {
         self.profile.load(gpu)?;
         note_device(gpu);
         if !self.json {
-            writeln!(
-                out,
-                "{:32} {:>11} {:>11} {:>8} {:>8}",
-                "workload", "median µs", "min µs", "GB/s", "× floor"
-            )?;
+            let headings = ["workload", "median µs", "min µs", "GB/s", "× floor"];
+            writeln!(out, "{}", table::line(&COLUMNS, headings))?;
         }
         let choices =
             Choices { algorithm: self.call.algorithm.clone(), accuracy: self.call.accuracy() };
@@ -139,8 +147,9 @@ impl Bench {
             .map(|bytes| format!("{:.1}", bytes as f64 / median_us / 1e3))
             .unwrap_or_default();
         let ratio = floor_ratio.map(|ratio| format!("{ratio:.2}")).unwrap_or_default();
-        let verdict = if correct { "" } else { "  WRONG" };
-        writeln!(out, "{name:32} {median_us:11.1} {min_us:11.1} {rate:>8} {ratio:>8}{verdict}")
+        let [median, min] = [median_us, min_us].map(|time| format!("{time:.1}"));
+        let verdict = if correct { "" } else { "WRONG" };
+        writeln!(out, "{}", table::line(&COLUMNS, [name, &median, &min, &rate, &ratio, verdict]))
     }
 }
 

@@ -6,6 +6,7 @@ use super::gather::{Row, held_as};
 use crate::text::{printable, printable_json};
 use serde_json::{Value, json};
 use std::io::{self, Write};
+use vkarray::table::{self, Column};
 use vkarray::{DType, Scalar};
 
 const HEADINGS: [&str; 11] =
@@ -67,23 +68,11 @@ fn table<'a>(
     let headings = labels.iter().chain(&HEADINGS).map(|&heading| heading.to_owned()).collect();
     let lines = std::iter::once(headings)
         .chain(rows.map(|(labels, row)| labels.into_iter().chain(cells(row)).collect::<Vec<_>>()));
-    let mut widths = vec![0; labels.len() + HEADINGS.len()];
-    for line in lines.clone() {
-        for (width, cell) in widths.iter_mut().zip(line) {
-            *width = cell.chars().count().clamp(*width, MAX_WIDTH);
-        }
-    }
-    for line in lines {
-        let padded = |(column, (cell, &width)): (usize, (&String, &usize))| {
-            let is_number = (labels.len()..widths.len() - 1).contains(&column);
-            if is_number { format!("{cell:>width$}  ") } else { format!("{cell:width$}  ") }
-        };
-        writeln!(
-            out,
-            "{}",
-            line.iter().zip(&widths).enumerate().map(padded).collect::<String>().trim_end()
-        )?;
-    }
+    let mut columns = vec![Column::left(0).growing_to(MAX_WIDTH); labels.len()];
+    columns.extend([Column::right(0).growing_to(MAX_WIDTH); HEADINGS.len() - 1]);
+    // The histogram is no number, so it is aligned on the left.
+    columns.push(Column::left(0));
+    table::lines(&columns, lines).try_for_each(|line| writeln!(out, "{line}"))?;
     out.flush()
 }
 
@@ -173,7 +162,7 @@ fn comma(position: usize) -> &'static str {
     if position > 0 { "," } else { "" }
 }
 
-/// Those of an object, without its braces.
+/// The members of a JSON object, without its braces.
 fn members(fields: impl IntoIterator<Item = (&'static str, Value)>) -> String {
     let member = |(key, value)| format!(r#""{key}":{}"#, printable_json(&value));
     fields.into_iter().map(member).collect::<Vec<_>>().join(",")

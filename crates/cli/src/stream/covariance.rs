@@ -53,7 +53,9 @@ pub(super) fn run(
     Ok(gpu.array(&values, shape)?.cast(*dtype).eval()?)
 }
 
-/// Those of some observations. Each mean is the sum of two numbers, so that the difference of two means keeps its digits
+/// The moments of some observations.
+///
+/// Each mean is the sum of two numbers, so that the difference of two means keeps its digits
 /// at any offset. Each variable is scaled by a power of two, so that no product overflows or vanishes.
 struct Moments {
     count: f64,

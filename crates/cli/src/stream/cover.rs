@@ -13,7 +13,7 @@ pub(super) struct Cover {
     pub(super) kept: Vec<bool>,
     /// The axes, from that whose elements are neighbours in the file.
     fastest_first: Vec<usize>,
-    /// Those of a chunk.
+    /// The extents of one chunk.
     extents: Vec<usize>,
 }
 

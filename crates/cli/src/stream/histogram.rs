@@ -54,7 +54,7 @@ pub(super) fn run(
     Ok(all)
 }
 
-/// That of the finite elements, or else 0 to 1.
+/// The range of the finite elements, or 0 to 1 if there are none.
 fn finite_range(
     stream: &mut Stream<'_>,
     elements: impl Fn(&Array) -> Expr,

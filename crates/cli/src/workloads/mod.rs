@@ -13,7 +13,7 @@ use vkarray::{
 
 /// The largest relative error of a result that counts as correct.
 const TOLERANCE: f64 = 1e-4;
-/// Those over which the floor that reads gives its sums.
+/// The axes of its input that the read-only floor kernel sums over.
 const FLOOR_AXES: &[isize] = &[1, 3];
 
 /// A named computation on an input of one shape.

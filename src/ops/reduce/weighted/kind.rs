@@ -1,11 +1,10 @@
 //! What weights stand for, which decides the divisor of a variance.
 
-use crate::dtype::DType;
-use crate::error::{Error, Result};
-use crate::extend::{Options, Parameter};
+use crate::extend::{FromValue, Options, Param, Parameter, Signature};
 use crate::kinds::{WEIGHTING, WEIGHTS};
 use crate::ops::reduce::DDOF;
-use crate::registry::{FromValue, Order, Param, Signature, enum_words};
+use crate::registry::{Order, enum_words};
+use crate::{DType, Error, Expr, Result};
 use std::fmt;
 use std::str::FromStr;
 
@@ -51,7 +50,8 @@ fn kind_in(order: &Order<'_>) -> Option<Weighting> {
 }
 
 impl Weighting {
-    /// The kind of weights of this dtype, of which the caller has `said` this. None if it is open.
+    /// What weights of this dtype stand for, given what the caller has `said`. It is `None` for
+    /// float weights of which nothing was said.
     pub(crate) fn of(weights: Option<DType>, said: Option<Self>) -> Option<Self> {
         match weights {
             Some(dtype) if dtype.is_float() => said,
@@ -60,22 +60,20 @@ impl Weighting {
         }
     }
 
-    /// Refuses a variance that depends on a `kind` which is open.
+    /// Refuses a variance whose value depends on a `kind` of weights that is not known.
     pub(crate) fn check_known(kind: Option<Self>, ddof: u32, operation: &str) -> Result<()> {
         const CAUSE: &str = "float weights may be counts or reliabilities, whose variances differ; \
             set `weighting` to `frequency` or `reliability`, or ddof to 0";
         if kind.is_none() && ddof != 0 { Err(Error::invalid(operation, CAUSE)) } else { Ok(()) }
     }
 
-    /// The kind of weights of which both hold.
+    /// The kind of weights of two partial results that are merged. It is an error if they disagree.
     pub(crate) fn joined(ours: Option<Self>, theirs: Option<Self>) -> Result<Option<Self>> {
-        match ours.zip(theirs).filter(|(ours, theirs)| ours != theirs) {
-            Some((ours, theirs)) => Err(Error::invalid(
-                WEIGHTING,
-                format!("it is {ours} already, and cannot be {theirs} too"),
-            )),
-            None => Ok(ours.or(theirs)),
+        if let Some((ours, theirs)) = ours.zip(theirs).filter(|(ours, theirs)| ours != theirs) {
+            let cause = format!("it is {ours} already, and cannot be {theirs} too");
+            return Err(Error::invalid(WEIGHTING, cause));
         }
+        Ok(ours.or(theirs))
     }
 }
 
@@ -101,5 +99,38 @@ impl Options {
     /// [honour](crate::extend::Guarantees::honours) the parameter `weighting`.
     pub fn weighting(&self) -> Weighting {
         STATED_WEIGHTING.of(self).unwrap_or(Weighting::Frequency)
+    }
+}
+
+/// The degrees of freedom of a weighted variance, as an expression.
+pub(crate) struct Freedom {
+    pub(crate) divisor: Expr,
+    /// The derivative of the divisor by each weight, unless that is 1.
+    slopes: Option<Expr>,
+}
+
+impl Freedom {
+    /// The degrees of freedom for weights that add up to `total`. For reliabilities it calls
+    /// `weights`, which gives the weights and their weighted mean Σw² ÷ Σw.
+    pub(crate) fn new(
+        total: Expr,
+        options: &Options,
+        weights: impl FnOnce() -> Result<[Expr; 2]>,
+    ) -> Result<Self> {
+        let ddof = DDOF.of(options);
+        if options.weighting() == Weighting::Frequency {
+            return Ok(Self { divisor: (total - ddof).maximum(0), slopes: None });
+        }
+        let [weights, mean] = weights()?;
+        let slopes = (&mean - weights * 2) / &total * ddof + 1;
+        Ok(Self { divisor: (total - mean * ddof).maximum(0), slopes: Some(slopes) })
+    }
+
+    /// `values` times the derivative of the divisor by each weight.
+    pub(crate) fn by_weights(&self, values: impl Into<Expr>) -> Expr {
+        match &self.slopes {
+            Some(slopes) => values.into() * slopes,
+            None => values.into(),
+        }
     }
 }

@@ -1,11 +1,10 @@
 //! Weighted statistics at the `Fast` level.
 
-mod freedom;
 mod kind;
 mod reference;
 mod sums;
 
-pub(in crate::ops) use freedom::Freedom;
+pub(in crate::ops) use kind::Freedom;
 pub(crate) use kind::STATED_WEIGHTING;
 pub use kind::Weighting;
 pub(super) use reference::expect;
@@ -17,23 +16,20 @@ use super::exact::Addends;
 use super::{DDOF, Elements};
 use crate::extend::functions::{DIV, EQUAL, MUL, SELECT, SQRT};
 use crate::extend::{Algorithm, AlgorithmBuilder, Call, Encoder, Input, Options, Score};
-use crate::kinds::{GROUPS, KEYS, MASK, WEIGHTING};
-use crate::ops::common::{number, of};
+use crate::kinds::{GROUPS, WEIGHTING};
+use crate::ops::common::{number, of, selectors};
 use crate::ops::skeleton::fusing;
 use crate::{DType, Result};
 
 pub(super) fn by_sums(statistic: Statistic) -> impl Algorithm {
+    let promised = fusing().takes_weights().takes_mask().takes_groups();
     AlgorithmBuilder::new("weighted-sums")
-        .guarantees(
-            fusing().takes_weights().takes_mask().takes_groups().honours(&["ddof", WEIGHTING]),
-        )
+        .guarantees(promised.honours(&["ddof", WEIGHTING]))
         .suitability(move |call| {
+            let is_held = call.input().dtype().is_float() || statistic == Sum;
             call.validate()
                 .require(call.weights().is_some(), "there are no weights")
-                .require(
-                    call.input().dtype().is_float() || statistic == Sum,
-                    "converting integers would round them",
-                )
+                .require(is_held, "converting integers would round them")
                 .score(Score::Excellent)
         })
         .top_score(Score::Excellent)
@@ -46,17 +42,14 @@ pub(super) fn by_sums(statistic: Statistic) -> impl Algorithm {
 }
 
 fn arithmetic(statistic: Statistic, call: &Call<'_>) -> DType {
-    let addends = Addends::of(call);
-    statistic.result_dtype(addends.common_dtype()).arithmetic()
+    statistic.result_dtype(Addends::of(call).common_dtype()).arithmetic()
 }
 
 fn sum(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
     let real = arithmetic(Sum, call);
     let x = call.input().clone().cast(real);
-    let mut products = call
-        .weights()
-        .into_iter()
-        .try_fold(x.clone(), |x, weights| of(&MUL, [&x, &weights.clone().cast(real)]))?;
+    let weights = call.weights().map(|weights| weights.clone().cast(real));
+    let mut products = weights.map_or(Ok(x.clone()), |weights| of(&MUL, [&x, &weights]))?;
     // Only the NaNs among the elements are left out, and not those that a weight makes.
     if call.options().skip_nan {
         products = of(&SELECT, [&of(&EQUAL, [&x, &x])?, &products, &number(0, real)])?;
@@ -65,15 +58,7 @@ fn sum(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
     if let Some(groups) = call.options().groups() {
         options = options.with(&GROUPS, groups);
     }
-    let selectors = [(MASK, call.mask()), (KEYS, call.keys())]
-        .map(|(name, input)| Some((name, input?.clone())));
-    let sums = encoder.apply_named(
-        "vkarray::sum",
-        [products],
-        selectors.into_iter().flatten(),
-        &options,
-        &[],
-    )?;
+    let sums = encoder.apply_named("vkarray::sum", [products], selectors(call), &options, &[])?;
     encoder.map_into(sums[0].reshape(call.output().shape())?.into(), call.output())
 }
 

@@ -2,8 +2,9 @@
 
 use super::arithmetic;
 use crate::extend::{Call, Estimate, Options};
+use crate::ops::common::float_output;
 use crate::ops::reduce::Statistic::{self, Mean, Std, Sum};
-use crate::ops::reduce::{DDOF, FAST_VARIANCE, Scaled, epsilon, sum_tolerance};
+use crate::ops::reduce::{DDOF, FAST_VARIANCE, Scaled, bounded, epsilon, sum_tolerance};
 use crate::{Accuracy, DType, Scalar, Weighting};
 
 /// By how much a variance's bound grows where ddof takes most of the weights' sum, which has been rounded by then.
@@ -18,8 +19,8 @@ pub(in crate::ops) fn freedom_error(weights: &[Scalar], options: &Options) -> f6
     (2.0 * (1.0 - f64::from(DDOF.of(options)) * taken)).abs().recip().max(1.0)
 }
 
-/// `elements` are followed by their weights.
-pub(in crate::ops::reduce) fn expect(
+/// The reference for one output of a weighted statistic. `elements` are followed by their weights.
+pub(in crate::ops) fn expect(
     statistic: Statistic,
     call: &Call<'_>,
     elements: &[Estimate],
@@ -37,26 +38,15 @@ pub(in crate::ops::reduce) fn expect(
     let total: f64 = weights.iter().map(|w| w.to_f64()).sum();
     let Some((scaled, by)) = Scaled::new(&x, None).zip(Scaled::new(&weights, None)) else {
         let sum: f64 = products().filter(|product| !product.is_finite()).sum();
-        let mean = if total == 0.0 { f64::NAN } else { sum / total };
-        return Estimate::exact(if statistic == Sum {
-            sum
-        } else if statistic == Mean {
-            mean
-        } else {
-            f64::NAN
-        });
+        let mean = if statistic == Mean && total != 0.0 { sum / total } else { f64::NAN };
+        return Estimate::exact(if statistic == Sum { sum } else { mean });
     };
     let is_exact = options.accuracy == Accuracy::Exact;
-    let dtype = Some(call.output().dtype())
-        .filter(|dtype| dtype.is_float() && is_exact)
-        .unwrap_or(DType::F64);
+    let dtype = if is_exact { float_output(call) } else { DType::F64 };
     let [sum, mean, variance, deviation] =
         scaled.weighted(&by, (DDOF.of(options), options.weighting()), dtype);
-    let of_sum = sum_tolerance(
-        options.accuracy,
-        epsilon(real),
-        (sum, x.len(), products().map(f64::abs).sum()),
-    );
+    let terms = (sum, x.len(), products().map(f64::abs).sum());
+    let of_sum = sum_tolerance(options.accuracy, epsilon(real), terms);
     let relative = FAST_VARIANCE * epsilon(real) * freedom_error(&weights, options);
     let (value, tolerance) = match statistic {
         Sum => (sum, of_sum),
@@ -64,13 +54,10 @@ pub(in crate::ops::reduce) fn expect(
         Std => (deviation, deviation * relative),
         _ => (variance, variance * relative),
     };
-    match () {
-        () if is_exact => Estimate::exact(value),
-        // They cancel, so that no bound holds.
-        () if statistic != Sum && weights.iter().any(|w| w.to_f64() < 0.0) => {
-            Estimate::within(value, f64::INFINITY)
-        }
-        () if value.is_finite() => Estimate::within(value, tolerance),
-        () => Estimate::exact(value),
+    if is_exact {
+        return Estimate::exact(value);
     }
+    // Weights of both signs cancel, so that no bound holds.
+    let may_cancel = statistic != Sum && weights.iter().any(|w| w.to_f64() < 0.0);
+    if may_cancel { Estimate::within(value, f64::INFINITY) } else { bounded(value, tolerance) }
 }

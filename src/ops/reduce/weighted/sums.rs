@@ -9,17 +9,19 @@ use crate::{DType, Result};
 
 static SHADERS: [Shader; 2] = [built_in!("reduce/weighted_f32"), built_in!("reduce/weighted_f64")];
 
-/// Of an element: each of its terms is taken apart, and is aligned with its sum.
+/// The cost of an element: each of its terms is split into mantissa and exponent, and aligned with
+/// its sum.
 const COST: u32 = 12;
 const FINISHING_COST: u32 = 96;
 
 /// What a pass gives, as `WANTED` in the shader.
 #[derive(Clone, Copy, PartialEq)]
 pub(in crate::ops) enum Wanted {
-    /// Of the deviations from the centre, or with none of the elements.
+    /// The mean of the deviations from the centre, or of the elements if there is no centre.
     Mean,
-    /// These two take the weights for counts.
+    /// The variance, with the weights taken as counts.
     Variance,
+    /// The root of [`Self::Variance`].
     Deviation,
     /// A power of two that brings the deviations near 1; their mean and variance once they are multiplied by it; a
     /// power of two that brings the sum of the weights near 1; and that sum times it.
@@ -46,7 +48,8 @@ impl Sums {
             .finishing(FINISHING_COST)
     }
 
-    /// As [`Elements::reduce`].
+    /// One pass over the elements that gives what is `wanted`. The other arguments and the results
+    /// are as for [`Elements::reduce`].
     pub(in crate::ops) fn pass(
         &self,
         (wanted, ddof): (Wanted, u32),
@@ -56,24 +59,19 @@ impl Sums {
     ) -> Result<Vec<Input>> {
         let Elements { mask, keys, .. } = &self.elements;
         // The elements, the weights and the output always take one each.
-        let bindings =
-            3 + u32::from(centre.is_some()) + u32::from(mask.is_some()) + u32::from(keys.is_some());
-        if bindings <= encoder.device().max_bindings() {
+        let optional = [centre.is_some(), mask.is_some(), keys.is_some()].map(u32::from);
+        if 3 + optional.iter().sum::<u32>() <= encoder.device().max_bindings() {
             let accumulator = Self::accumulator(self.real, wanted, centre.is_some());
             return self.elements.reduce(&accumulator.argument(ddof), centre, output, encoder);
         }
         let accumulator =
             Self::accumulator(self.real, wanted, false).constant("HALVED", centre.is_some());
-        self.in_two_inputs(centre, encoder)?.reduce(
-            &accumulator.argument(ddof),
-            None,
-            output,
-            encoder,
-        )
+        let elements = self.in_two_inputs(centre, encoder)?;
+        elements.reduce(&accumulator.argument(ddof), None, output, encoder)
     }
 
-    /// For a device with few bindings: with any centre subtracted, and zeros for all that the mask leaves out. The
-    /// deviations are halved, so that none overflows.
+    /// The elements and the weights alone, for a device with few bindings: any centre is subtracted,
+    /// and whatever the mask leaves out is zero. The deviations are halved, so that none overflows.
     fn in_two_inputs(&self, centre: Option<&Input>, encoder: &Encoder<'_>) -> Result<Elements> {
         let mut elements = self.elements.clone();
         if let Some(centre) = centre {
@@ -89,8 +87,8 @@ impl Sums {
         Ok(elements)
     }
 
-    /// The floats nearest the means. A second mean takes out the error of the first, so that constant data has no
-    /// deviations.
+    /// The floats nearest the weighted means. A second pass takes out the error of the first, so
+    /// that constant data has no deviations.
     pub(in crate::ops) fn centres(&self, encoder: &mut Encoder<'_>) -> Result<Input> {
         let rough = self.pass((Wanted::Mean, 0), None, None, encoder)?.swap_remove(0);
         let rest = self.pass((Wanted::Mean, 0), Some(&rough), None, encoder)?.swap_remove(0);

@@ -1,8 +1,9 @@
 //! The options of sorts and of quantiles.
 
-use crate::array::{Array, Reduce, Request};
-use crate::ops::order::sort::{DESCENDING, NAN_LAST};
-use crate::ops::order::{BITS, QuantileMethod};
+use super::method::{METHOD, QuantileMethod};
+use super::quantile::Q;
+use super::sort::{BITS, DESCENDING, NAN_LAST};
+use crate::array::{Array, Context, Expr, Reduce, Request};
 use crate::registry::Value;
 
 /// The axis and options of a sort. Where the axis is all that is needed, pass it alone.
@@ -26,7 +27,7 @@ pub struct Sort {
 }
 
 impl Sort {
-    /// Rising along this axis.
+    /// Sorts in rising order along this axis.
     pub fn along(axis: isize) -> Self {
         Self { axis, descending: false, nan_last: false, bits: None, count: None }
     }
@@ -41,7 +42,7 @@ impl Sort {
         Self { nan_last: true, ..self }
     }
 
-    /// Orders integer keys by this many of their low bits alone, as an unsigned number. Each 8 fewer spare a pass.
+    /// Orders integer keys by this many of their low bits alone, as an unsigned number. Every 8 bits fewer save a pass.
     pub fn bits(self, bits: u32) -> Self {
         Self { bits: Some(bits), ..self }
     }
@@ -68,12 +69,12 @@ pub struct TopK {
 }
 
 impl TopK {
-    /// The greatest along this axis.
+    /// Takes the greatest elements along this axis.
     pub fn along(axis: isize) -> Self {
         Self { reduce: Reduce::over(axis), smallest: false }
     }
 
-    /// The least instead, from the least on.
+    /// Takes the least elements instead, from the least on.
     pub fn smallest(self) -> Self {
         Self { smallest: true, ..self }
     }
@@ -100,14 +101,19 @@ pub struct Quantile {
 }
 
 impl Quantile {
-    /// At a number from 0 to 1, or at each of a list.
+    /// The quantile at a number from 0 to 1, or at each of a list.
     pub fn at(q: impl Into<Self>) -> Self {
         q.into()
     }
 
-    /// By this method, in place of [`QuantileMethod::Linear`].
+    /// Estimates by this method, in place of [`QuantileMethod::Linear`].
     pub fn method(self, method: QuantileMethod) -> Self {
         Self { method, ..self }
+    }
+
+    /// Starts the call that takes these quantiles of `x`.
+    pub(crate) fn request<'a>(self, context: &'a Context, x: &Expr) -> Request<'a> {
+        context.request("vkarray::quantile").operand(x).with(&Q, self.q).with(&METHOD, self.method)
     }
 }
 

@@ -1,8 +1,0 @@
-//! The methods that sort, search and take quantiles.
-
-mod options;
-mod quantile;
-mod search;
-mod sort;
-
-pub use options::{Quantile, Sort, TopK};

@@ -1,5 +1,0 @@
-//! The methods of `Encoder` that run the reduction skeletons.
-
-mod groups;
-mod plain;
-mod planes;
