@@ -135,7 +135,7 @@ fn the_bounds_hold_where_f64_is_divided_roughly() {
     let quotient = |function| read::<f64>(Expr::apply(function, arguments.clone()).eval())[0];
     assert!(quotient(Box::leak(Box::new(plain))) > 2.0 + 1e-7 && quotient(&DIV) == 2.0);
 
-    crate::ops::functions::check(&gpu, F64);
+    crate::ops::elementwise::functions::check(&gpu, F64);
     let mut rng = fastrand::Rng::with_seed(2);
     let x =
         gpu.array(&(0..60_000).map(|_| 1e7 + rng.f64()).collect::<Vec<_>>(), [6, 10_000]).unwrap();

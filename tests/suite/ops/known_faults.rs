@@ -1,6 +1,6 @@
 //! Kinds of fault that users of other array libraries have reported, each with its right value.
 //!
-//! Those of overflow at `Exact`, of gradients and of tuning are in `exact.rs`, `autodiff.rs` and `tuning.rs`.
+//! The faults of overflow at `Exact`, of gradients and of tuning are in `reduce/exact.rs`, `autodiff.rs` and `registry/tuning.rs`.
 
 use crate::support::{Gpu, assert_same, gpu, pinned, read, restricted};
 use vkarray::{Accuracy, Array, DType, Error, Reduce, f16};

@@ -1,37 +1,16 @@
-//! What the built-in operations compute.
+//! What the built-in operations compute: a file or a folder for each family, and the tests that cross families.
 
-mod accuracy;
-mod autodiff;
-mod axes;
-mod bits;
-mod casts;
 mod combinatorics;
-mod comparisons;
 mod conformance;
 mod counting;
-mod covariances;
 mod defaults;
-mod division;
 mod dtypes;
-mod exact;
-pub(crate) mod functions;
-mod fusion;
-mod groups;
+pub(crate) mod elementwise;
 mod indexing;
 mod known_faults;
-mod magnitudes;
-mod merging;
-mod partials;
+mod order;
 mod products;
-mod programs;
-mod quantiles;
 mod random;
-mod reshaping;
+pub(crate) mod reduce;
 mod rows;
-mod scans;
-mod several;
-mod sorts;
-mod spellings;
-mod views;
-mod walks;
-mod writes;
+mod scan;

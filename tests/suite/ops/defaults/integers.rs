@@ -1,6 +1,6 @@
 //! Integers keep their digits where they meet floats.
 
-use crate::ops::exact::{self, Format};
+use crate::ops::reduce::exact::{self, Format};
 use crate::support::{Gpu, assert_same, floats, gpu, read, sampled, seed, thinned};
 use fastrand::Rng;
 use num_bigint::BigInt;

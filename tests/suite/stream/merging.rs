@@ -1,6 +1,6 @@
 //! Partial statistics that are merged on the host, and quantiles of elements that come in pieces.
 
-use crate::ops::exact::{F32, F64};
+use crate::ops::reduce::exact::{F32, F64};
 use crate::support::{assert_same, both_kinds, floats, gpu, read, restricted, sampled, seed};
 use vkarray::{
     Array, Bins, Context, DType, Error, Mergeable, Partial, Quantile, QuantileMethod,

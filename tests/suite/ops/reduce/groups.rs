@@ -217,7 +217,7 @@ fn derivatives_through_all_three_options_agree_with_differences() {
 }
 
 /// Of [1, 5, 2, 9] by the keys [0, 0, 1, 1] in three groups, with the i32 weights [3, 1, 2, 2].
-const VERSION_2: &[u8] = include_bytes!("../../samples/partial-v2.bin");
+const VERSION_2: &[u8] = include_bytes!("../../../samples/partial-v2.bin");
 
 #[test]
 fn partials_take_groups_and_weights_and_a_stored_one_opens() {

@@ -1,6 +1,6 @@
 //! `matmul` and `dot`.
 
-use super::exact::{F32, F64};
+use crate::ops::reduce::exact::{F32, F64};
 use crate::support::{
     Gpu, assert_same, both_kinds, floats, gpu, pinned, plan, read, restricted, sampled, seed,
     thinned,

@@ -1,6 +1,6 @@
 //! Partial statistics.
 
-use crate::ops::exact::{F32, F64};
+use crate::ops::reduce::exact::{F32, F64};
 use crate::support::{assert_same, gpu, read, restricted, seed};
 use vkarray::{Accuracy, Array, DType, Error, Partial, Reduce};
 

@@ -1,6 +1,6 @@
 //! `cov`, `cor` and `PartialCovariance`.
 
-use super::exact::{F32, F64};
+use crate::ops::reduce::exact::{F32, F64};
 use crate::support::{
     Gpu, assert_same, both_kinds, floats, gpu, pinned, plan, restricted, sampled, seed,
 };
@@ -225,7 +225,7 @@ fn partial_covariances_merge_to_the_same_bytes_and_old_ones_open() {
     let mut pieces =
         x.slice(0, 2..).unwrap().partial_cov(options(often.slice(0, 2..).unwrap())).unwrap();
     pieces.add_with(x.slice(0, ..2).unwrap(), options(often.slice(0, ..2).unwrap())).unwrap();
-    let stored = include_bytes!("../../samples/partial-covariance-v1.bin");
+    let stored = include_bytes!("../../../samples/partial-covariance-v1.bin");
 
     let mut opened = PartialCovariance::from_bytes(&gpu, stored).unwrap();
     assert!(

@@ -1,0 +1,4 @@
+//! Sorts, selections and quantiles.
+
+mod quantiles;
+mod sorts;

@@ -1,0 +1,4 @@
+//! Matrix products and covariances.
+
+mod covariances;
+mod matmul;

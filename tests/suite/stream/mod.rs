@@ -1,0 +1,4 @@
+//! Statistics of data that comes in pieces.
+
+mod merging;
+mod partials;
