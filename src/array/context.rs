@@ -6,7 +6,7 @@ use crate::device::{
 use crate::dispatch::{Encoder, Repeats};
 use crate::error::Result;
 use crate::launch::{Accuracy, Input, Launcher, Operand};
-use crate::registry::{Autodiff, Call, Extension, Options, Order, Outputs, Registry};
+use crate::registry::{Autodiff, Call, Extension, Order, Outputs, Registry};
 use std::sync::{Arc, Mutex};
 
 /// An open Vulkan device, with the operations and algorithms that run on it. Clones share it, and
@@ -125,16 +125,15 @@ impl Context {
         self.0.repeats.run(registry, &self.0.launcher, order)
     }
 
-    /// Queues the storing of an expression's elements, in a new array if there are no `outputs`.
+    /// Queues the storing of an expression's elements, in a new array if there is no `output`.
     pub(crate) fn evaluate(
         &self,
         input: Input,
-        autodiff: Autodiff,
-        outputs: &[Operand],
+        mode: Autodiff,
+        output: Option<&Operand>,
     ) -> Result<Operand> {
-        let (registry, options) = (self.registry(), Options { autodiff, ..Options::default() });
-        let order = Order::new(registry.evaluator(), [input].into(), options, outputs);
-        Ok(self.call(&registry, order)?.swap_remove(0))
+        let registry = self.registry();
+        Ok(self.call(&registry, registry.evaluation(input, None, mode, output))?.swap_remove(0))
     }
 
     /// Gives `look` the call that an algorithm would be chosen for: the order's last kernel. Nothing runs.
@@ -260,12 +259,8 @@ impl ContextBuilder {
 
         self.extensions.iter().try_for_each(|extension| extension.register(&mut registry))?;
         let registry = Mutex::new(Arc::new(registry));
-        Ok(Context(Arc::new(Shared {
-            launcher,
-            registry,
-            repeats: Repeats::default(),
-            accuracy: self.accuracy,
-        })))
+        let (repeats, accuracy) = (Repeats::default(), self.accuracy);
+        Ok(Context(Arc::new(Shared { launcher, registry, repeats, accuracy })))
     }
 }
 

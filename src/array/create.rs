@@ -13,7 +13,7 @@ impl Context {
     /// The data does not fill the shape exactly, or the array is too large.
     pub fn array<T: Element>(&self, data: &[T], shape: impl AsRef<[usize]>) -> Result<Array> {
         let layout = Layout::dense(shape.as_ref())?;
-        check_length(&layout, "elements", layout.len(), data.len())?;
+        check_length(layout.shape(), "elements", layout.len(), data.len())?;
         self.upload(T::as_bytes(data), layout, T::DTYPE)
     }
 
@@ -28,7 +28,8 @@ impl Context {
         dtype: DType,
     ) -> Result<Array> {
         let layout = Layout::dense(shape.as_ref())?;
-        check_length(&layout, "bytes", layout.len().saturating_mul(dtype.size()), bytes.len())?;
+        let expected = layout.len().saturating_mul(dtype.size());
+        check_length(layout.shape(), "bytes", expected, bytes.len())?;
         if dtype == DType::Bool && bytes.iter().any(|&byte| byte > 1) {
             return self.upload(bytes, layout, DType::U8)?.cast(dtype).eval();
         }
@@ -91,19 +92,17 @@ impl Context {
         dtype: DType,
     ) -> Result<Array> {
         let (start, end, step) = (start.into(), end.into(), step.into());
-        let count = steps_between(start, end, step);
-        let count = count.ok_or_else(|| {
-            Error::invalid("arange", "the step is zero, or a value is not finite")
-        })?;
+        let endless = || Error::invalid("arange", "the step is zero, or a value is not finite");
+        let count = steps_between(start, end, step).ok_or_else(endless)?;
         let compute = if dtype.is_float() { dtype.arithmetic() } else { DType::I64 };
         if !dtype.is_float() && count > 0 {
             let stride = step.fit(DType::I64)?.to_integer();
-            Scalar::Integer(start.fit(dtype)?.to_integer() + stride * (count as i128 - 1))
-                .fit(dtype)?;
+            let last = start.fit(dtype)?.to_integer() + stride * (count as i128 - 1);
+            Scalar::Integer(last).fit(dtype)?;
         }
         let number = |value| Expr::operand(self, Operand::number(value, compute));
-        let (indices, step) =
-            (self.indices([count]).cast(compute), if count > 1 { step } else { 0.into() });
+        let indices = self.indices([count]).cast(compute);
+        let step = if count > 1 { step } else { 0.into() };
         let span = Scalar::Float(step.to_f64() * count as f64).cast(compute);
         // The values may fit where their distance does not. Halving such large ones is exact.
         let values = if span.to_f64().is_finite() {
@@ -132,17 +131,13 @@ impl Context {
                 return Err(Error::ScalarRange { value: value.to_string(), dtype });
             }
         }
-        let (compute, last) = (
-            if dtype.is_float() { dtype.arithmetic() } else { DType::F64 },
-            count.saturating_sub(1),
-        );
+        let compute = if dtype.is_float() { dtype.arithmetic() } else { DType::F64 };
+        let last = count.saturating_sub(1);
         // Each half is measured from its own end. Then both ends are exact, and no distance overflows.
         let step = if count > 2 { (end / 2.0 - start / 2.0) / last as f64 * 2.0 } else { 0.0 };
         let indices = self.indices([count]);
-        let (rising, falling) = (
-            indices.cast(compute) * step + start,
-            end - (Expr::from(last) - &indices).cast(compute) * step,
-        );
+        let rising = indices.cast(compute) * step + start;
+        let falling = end - (Expr::from(last) - &indices).cast(compute) * step;
         let values = indices.less_equal(last / 2).select(rising, falling);
         if dtype.is_float() { values } else { values.floor() }.cast(dtype).eval()
     }
@@ -172,16 +167,15 @@ impl Context {
     }
 }
 
+/// Refuses host data for an array of `shape`, unless it has the `expected` number of `unit`s.
 pub(super) fn check_length(
-    layout: &Layout,
+    shape: &[usize],
     unit: &'static str,
     expected: usize,
     actual: usize,
 ) -> Result<()> {
-    if expected == actual {
-        return Ok(());
-    }
-    Err(Error::DataLength { shape: layout.shape().to_vec(), unit, expected, actual })
+    let mismatch = || Error::DataLength { shape: shape.to_vec(), unit, expected, actual };
+    if expected == actual { Ok(()) } else { Err(mismatch()) }
 }
 
 fn steps_between(start: Scalar, end: Scalar, step: Scalar) -> Option<usize> {
@@ -192,9 +186,7 @@ fn steps_between(start: Scalar, end: Scalar, step: Scalar) -> Option<usize> {
         return (count.is_finite() && step.is_finite()).then_some(count as usize);
     }
     let step = step.to_integer();
-    let distance =
-        end.to_integer().checked_sub(start.to_integer())?.checked_mul(step.signum())?.max(0);
-    (step != 0).then(|| {
-        distance.unsigned_abs().div_ceil(step.unsigned_abs()).try_into().unwrap_or(usize::MAX)
-    })
+    let distance = end.to_integer().checked_sub(start.to_integer())?.checked_mul(step.signum())?;
+    let count = || distance.max(0).unsigned_abs().div_ceil(step.unsigned_abs());
+    (step != 0).then(|| count().try_into().unwrap_or(usize::MAX))
 }

@@ -23,46 +23,37 @@ impl Display for Array {
             return write!(f, "{}{}", "[".repeat(self.rank()), "]".repeat(self.rank()));
         }
         let whole = f.alternate() || self.len() < SHORT_ARRAY;
-        Printer { whole, rank: self.rank() }.block(self, f)
+        block(self, 0, whole, f)
     }
 }
 
-struct Printer {
-    whole: bool,
-    rank: usize,
-}
+/// Prints `view`, which lies inside `depth` brackets. Unless it is to be `whole`, long axes show only their ends.
+fn block(view: &Array, depth: usize, whole: bool, f: &mut Formatter<'_>) -> fmt::Result {
+    let Some(&extent) = view.shape().first() else { return elements(Ok(view.clone()), f) };
+    let limit = if view.rank() <= 2 { INNER_ENTRIES } else { OUTER_ENTRIES };
+    let (extent, edge) = (extent as isize, limit as isize / 2);
+    let is_whole = whole || extent <= limit as isize;
+    let runs = if is_whole { [0..extent, 0..0] } else { [0..edge, extent - edge..extent] };
+    let separator = match view.rank() {
+        1 => ", ".to_owned(),
+        rank => format!(",{}{}", "\n".repeat(rank - 1), " ".repeat(depth + 1)),
+    };
 
-impl Printer {
-    fn block(&self, view: &Array, f: &mut Formatter<'_>) -> fmt::Result {
-        let Some(&extent) = view.shape().first() else { return elements(Ok(view.clone()), f) };
-        let limit = if view.rank() <= 2 { INNER_ENTRIES } else { OUTER_ENTRIES };
-        let (extent, edge) = (extent as isize, limit as isize / 2);
-        let runs = if self.whole || extent <= limit as isize {
-            [0..extent, 0..0]
-        } else {
-            [0..edge, extent - edge..extent]
-        };
-        let separator = match view.rank() {
-            1 => ", ".to_owned(),
-            rank => format!(",{}{}", "\n".repeat(rank - 1), " ".repeat(self.rank - rank + 1)),
-        };
-
-        f.write_str("[")?;
-        for run in runs.into_iter().filter(|run| !run.is_empty()) {
-            if run.start > 0 {
-                write!(f, "{separator}...{separator}")?;
-            }
-            if view.rank() == 1 {
-                elements(view.slice(0, run), f)?;
-                continue;
-            }
-            for index in run.clone() {
-                f.write_str(if index > run.start { &separator } else { "" })?;
-                self.block(&view.index(0, index).map_err(|_| fmt::Error)?, f)?;
-            }
+    f.write_str("[")?;
+    for run in runs.into_iter().filter(|run| !run.is_empty()) {
+        if run.start > 0 {
+            write!(f, "{separator}...{separator}")?;
         }
-        f.write_str("]")
+        if view.rank() == 1 {
+            elements(view.slice(0, run), f)?;
+            continue;
+        }
+        for index in run.clone() {
+            f.write_str(if index > run.start { &separator } else { "" })?;
+            block(&view.index(0, index).map_err(|_| fmt::Error)?, depth + 1, whole, f)?;
+        }
     }
+    f.write_str("]")
 }
 
 fn elements(view: Result<Array>, f: &mut Formatter<'_>) -> fmt::Result {

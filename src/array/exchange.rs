@@ -65,12 +65,9 @@ impl Context {
         Error::check_limit("the end of a wrapped range", range.end.into(), isize::MAX as u64 / 2)?;
         let (first, strides) = (i128::from(range.start) + i128::from(offset), strides.as_ref());
         if first % size as i128 != 0 || strides.iter().any(|stride| stride % size != 0) {
-            return Err(Error::invalid(
-                "wrap",
-                format!(
-                    "each {dtype} must lie at a multiple of {size} bytes; the offset and the strides are in bytes"
-                ),
-            ));
+            let rule = format!("each {dtype} must lie at a multiple of {size} bytes");
+            let cause = format!("{rule}; the offset and the strides are in bytes");
+            return Err(Error::invalid("wrap", cause));
         }
         let strides: Vec<_> = strides.iter().map(|stride| stride / size).collect();
         let (layout, reach) = Layout::strided(shape.as_ref(), &strides)?;
@@ -104,22 +101,18 @@ impl Array {
     /// Hands out the array's buffer, for the host's own work. That work must come after a
     /// [`flush`](Context::flush) on the same queue, and end before the array is dropped.
     pub fn raw(&self) -> RawArray {
-        let buffer = self
-            .operand
-            .buffer()
-            .filter(|_| !self.operand.is_image())
-            .inspect(|buffer| buffer.share());
+        let buffer = self.operand.buffer().filter(|_| !self.operand.is_image());
+        if let Some(buffer) = buffer {
+            buffer.share();
+        }
         let (layout, size) = (self.layout(), self.dtype().size());
         let bytes = |elements: usize| (elements * size) as u64;
+        let strides = layout.strides().iter().map(|stride| stride.saturating_mul(size as isize));
         RawArray {
             buffer: buffer.map_or(0, |buffer| buffer.handle()),
             offset: bytes(layout.offset()),
             bytes: bytes(layout.span().start)..bytes(layout.span().end),
-            strides: layout
-                .strides()
-                .iter()
-                .map(|stride| stride.saturating_mul(size as isize))
-                .collect(),
+            strides: strides.collect(),
         }
     }
 

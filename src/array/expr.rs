@@ -5,8 +5,7 @@ use crate::device::Capabilities;
 use crate::dispatch::Explanation;
 use crate::dtype::{DType, Element, Scalar};
 use crate::error::{Error, Result};
-use crate::graph::lower;
-use crate::graph::{Alias, Arguments, Node, Step};
+use crate::graph::{Alias, Arguments, Node, Step, lower};
 use crate::launch::{Input, Operand};
 use crate::registry::Autodiff;
 use std::borrow::Cow;
@@ -56,7 +55,7 @@ impl Expr {
     /// The first mistake in the expression; an input that was written since it was built; or no room for the result.
     pub fn eval(&self) -> Result<Array> {
         let (context, mode) = (self.context()?, self.mode());
-        let output = self.lower_on(context).and_then(|input| context.evaluate(input, mode, &[]));
+        let output = self.lower_on(context).and_then(|input| context.evaluate(input, mode, None));
         let output = output.map_err(|error| mode.blame("eval", error))?;
         Ok(Array::new(context, output).traced(std::slice::from_ref(self), || Step::Cast))
     }
@@ -70,7 +69,7 @@ impl Expr {
         self.refuse_watched("eval_into")?;
         let input = self.meeting(output.dtype()).lower_on(context)?;
         let output = output.as_output(context)?;
-        context.evaluate(input, Autodiff::None, std::slice::from_ref(output)).map(drop)
+        context.evaluate(input, Autodiff::None, Some(output)).map(drop)
     }
 
     /// Evaluates the expression, and reads the elements back as [`Array::to_vec`] does.
@@ -124,12 +123,10 @@ impl Expr {
         for argument in arguments {
             let Ok(node) = argument.node else { return argument };
             nodes.push(node);
-            match (&context, argument.context) {
-                (Some(first), Some(other)) if *first != other => {
-                    return Self::failed(Error::MixedContexts);
-                }
-                (None, own) => context = own,
-                _ => {}
+            if context.is_none() {
+                context = argument.context;
+            } else if argument.context.is_some() && argument.context != context {
+                return Self::failed(Error::MixedContexts);
             }
         }
         Self { node: build(nodes).map(Arc::new).map_err(Arc::new), context }
@@ -140,9 +137,9 @@ impl Expr {
         arguments: [Self; N],
         recipe: impl Fn([Input; N], &Capabilities) -> Result<Input> + Send + Sync + 'static,
     ) -> Self {
-        let first =
-            arguments.iter().find(|argument| argument.node.is_err() || argument.context.is_some());
-        let context = first.unwrap_or(&arguments[0]).context().cloned();
+        // The first argument that has a mistake or a context decides.
+        let is_telling = |argument: &&Self| argument.node.is_err() || argument.context.is_some();
+        let context = arguments.iter().find(is_telling).unwrap_or(&arguments[0]).context().cloned();
         let recipe = Arc::new(move |inputs: Vec<Input>, device: &Capabilities| {
             recipe(std::array::from_fn(|at| inputs[at].clone()), device)
         });
@@ -153,19 +150,16 @@ impl Expr {
     /// Converts to `dtype`, and repeats the elements to fill `shape`. The caller knows that they broadcast to it.
     pub(crate) fn converted(self, dtype: Option<DType>, shape: Option<&[usize]>) -> Self {
         Self::derived([self], |nodes| {
-            let (shape, dtype) =
-                (shape.unwrap_or(&nodes[0].shape).into(), dtype.unwrap_or(nodes[0].dtype));
+            let shape = shape.unwrap_or(&nodes[0].shape).into();
+            let dtype = dtype.unwrap_or(nodes[0].dtype);
             Ok(Node::new(Step::Cast, nodes, shape, dtype))
         })
     }
 
     /// Repeats the elements to fill `shape`. The caller knows that they broadcast to it.
     pub(crate) fn stretched(&self, shape: &[usize]) -> Self {
-        if self.shape().is_ok_and(|own| own == shape) {
-            self.clone()
-        } else {
-            self.clone().converted(None, Some(shape))
-        }
+        let is_filled = self.shape().is_ok_and(|own| own == shape);
+        if is_filled { self.clone() } else { self.clone().converted(None, Some(shape)) }
     }
 
     pub(crate) fn altered(mut self, change: impl FnOnce(&mut Node)) -> Self {
@@ -181,12 +175,8 @@ impl Expr {
 
     /// The expression as it is used beside an array of `dtype`, or written to one.
     pub(crate) fn meeting(&self, dtype: DType) -> Cow<'_, Self> {
-        let widens = dtype == DType::F64 && self.can_widen();
-        if widens {
-            Cow::Owned(self.clone().converted(Some(dtype), None))
-        } else {
-            Cow::Borrowed(self)
-        }
+        let widened = || Cow::Owned(self.clone().converted(Some(dtype), None));
+        if dtype == DType::F64 && self.can_widen() { widened() } else { Cow::Borrowed(self) }
     }
 
     pub(crate) fn as_number(&self) -> Option<Scalar> {
@@ -205,11 +195,8 @@ impl Expr {
     /// The node, if a call on `context` may read it.
     pub(crate) fn node_on(&self, context: &Context) -> Result<&Node> {
         let node = self.node()?;
-        if self.context.as_ref().is_some_and(|own| own != context) {
-            Err(Error::MixedContexts)
-        } else {
-            Ok(node)
-        }
+        let is_foreign = self.context.as_ref().is_some_and(|own| own != context);
+        if is_foreign { Err(Error::MixedContexts) } else { Ok(node) }
     }
 
     /// The input that computes the expression in a call on `context`.
@@ -219,9 +206,8 @@ impl Expr {
 
     pub(crate) fn context(&self) -> Result<&Context> {
         self.node()?;
-        self.context
-            .as_ref()
-            .ok_or_else(|| Error::invalid("eval", "the expression has no array, and so no device"))
+        let cause = "the expression has no array, and so no device";
+        self.context.as_ref().ok_or_else(|| Error::invalid("eval", cause))
     }
 }
 
@@ -250,10 +236,8 @@ pub fn number(value: impl Into<Expr>) -> Expr {
 
 impl From<&Array> for Expr {
     fn from(array: &Array) -> Self {
-        Self::new(
-            &array.context,
-            array.live_trace().cloned().unwrap_or_else(|| Arc::new(array.leaf())),
-        )
+        let node = array.live_trace().cloned().unwrap_or_else(|| Arc::new(array.leaf()));
+        Self::new(&array.context, node)
     }
 }
 

@@ -4,7 +4,6 @@ use super::Expr;
 use super::views::reshaping;
 use crate::graph::{Node, View};
 use crate::layout::{Layout, Slice};
-use crate::registry::Autodiff;
 
 /// Under differentiation, a view or a `take` stores its source if that has more steps than this. Each use of a view
 /// computes the source again, so in a loop of them the program would otherwise double at each pass.
@@ -12,12 +11,12 @@ const MAX_VIEWED_STEPS: u8 = 32;
 
 /// Views. They store nothing, unless a long expression is being differentiated.
 impl Expr {
-    /// The part of `axis` that `slice` selects, as [`Array::slice`] gives.
+    /// The part of `axis` that `slice` selects, as [`Array::slice`](super::Array::slice) gives.
     pub fn slice(&self, axis: isize, slice: impl Into<Slice>) -> Self {
         self.view(View::Slice(axis, slice.into()))
     }
 
-    /// The elements at one index of `axis`, as [`Array::index`] gives.
+    /// The elements at one index of `axis`, as [`Array::index`](super::Array::index) gives.
     pub fn index(&self, axis: isize, index: isize) -> Self {
         self.view(View::Index(axis, index))
     }
@@ -38,7 +37,7 @@ impl Expr {
     }
 
     /// A view with another shape, whose elements are in the same row-major order. One extent may be [`OPEN`](crate::OPEN).
-    /// Unlike [`Array::reshape`], it works whatever the strides are.
+    /// Unlike [`Array::reshape`](super::Array::reshape), it works whatever the strides are.
     ///
     /// ```
     /// let x = vkarray::Context::new()?.array(&[1, 2, 3, 4], [2, 2])?;
@@ -68,10 +67,7 @@ impl Expr {
     /// The expression as the source of a view or of a `take`.
     pub(crate) fn as_source(&self) -> Self {
         let is_long = self.node.as_ref().is_ok_and(|node| node.size > MAX_VIEWED_STEPS);
-        if is_long && self.mode() != Autodiff::None {
-            self.eval().map_or_else(Self::failed, Self::from)
-        } else {
-            self.clone()
-        }
+        let stored = || self.eval().map_or_else(Self::failed, Self::from);
+        if is_long && self.is_watched() { stored() } else { self.clone() }
     }
 }

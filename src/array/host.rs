@@ -1,9 +1,10 @@
 //! Reading an array back. These are the calls that wait for the device.
 
 use super::Array;
-use crate::device::Buffer;
+use crate::device::{Buffer, with_room};
 use crate::dtype::{Element, Scalar};
 use crate::error::{Error, Result};
+use std::ops::Range;
 
 impl Array {
     /// The elements in row-major order.
@@ -21,10 +22,9 @@ impl Array {
     /// # Errors
     /// There is not exactly one, or as for [`Self::to_vec`].
     pub fn item<T: Element>(&self) -> Result<T> {
-        let not_single =
-            || Error::invalid("item", format!("shape {:?} is not one element", self.shape()));
+        let cause = || format!("shape {:?} is not one element", self.shape());
         let only = if self.len() == 1 { self.to_vec()?.pop() } else { None };
-        only.ok_or_else(not_single)
+        only.ok_or_else(|| Error::invalid("item", cause()))
     }
 
     /// The elements in row-major order, whatever the dtype.
@@ -38,11 +38,8 @@ impl Array {
     /// [`Self::to_scalars`], which leaves any index out of range for a later read to report.
     pub(super) fn download_scalars(&self) -> Result<Vec<Scalar>> {
         let dtype = self.dtype();
-        self.download(1, |values, bytes| {
-            values.extend(
-                bytes.chunks(dtype.size()).map(|element| Scalar::from_bytes(element, dtype)),
-            );
-        })
+        let scalar = |element: &[u8]| Scalar::from_bytes(element, dtype);
+        self.download(1, |values, bytes| values.extend(bytes.chunks(dtype.size()).map(scalar)))
     }
 
     /// The bytes of the elements in row-major order.
@@ -57,17 +54,12 @@ impl Array {
         self.context.raw_device().take_fault().map(|()| values)
     }
 
-    fn download<T>(
-        &self,
-        per_element: usize,
-        extend: impl Fn(&mut Vec<T>, &[u8]),
-    ) -> Result<Vec<T>> {
+    /// Reads the elements back. `extend` turns their bytes into `each` values for each element.
+    fn download<T>(&self, each: usize, extend: impl Fn(&mut Vec<T>, &[u8])) -> Result<Vec<T>> {
         let range = self.dense_range()?;
-        let mut values = with_room(self.len() * per_element)?;
-        if let Some((buffer, start, len)) = range {
-            self.context
-                .raw_device()
-                .read(&buffer, start, len, &mut |bytes| extend(&mut values, bytes))?;
+        let mut values = with_room(self.len() * each)?;
+        if let Some((buffer, range)) = range {
+            self.context.raw_device().read(&buffer, range, |bytes| extend(&mut values, bytes))?;
         }
         Ok(values)
     }
@@ -76,21 +68,14 @@ impl Array {
         Error::check_dtype("the array to read", T::DTYPE, self.dtype())
     }
 
-    /// A buffer of ours with the elements in row-major order, their first byte and their length.
-    pub(super) fn dense_range(&self) -> Result<Option<(Buffer, u64, usize)>> {
+    /// A buffer of ours with the elements in row-major order, and the bytes that they take. None if there are no elements.
+    pub(super) fn dense_range(&self) -> Result<Option<(Buffer, Range<u64>)>> {
         self.context.raw_device().check_alive()?;
         let wrapped = self.operand.buffer().is_some_and(Buffer::is_wrapped);
         let constant = self.stop_gradient();
         let dense = if wrapped { constant.copy()? } else { constant.contiguous()? };
-        let size = self.dtype().size();
-        let (start, len) = ((dense.layout().offset() * size) as u64, self.len() * size);
-        Ok(dense.operand.buffer().filter(|_| len > 0).map(|buffer| (buffer.clone(), start, len)))
+        let start = (dense.layout().offset() * self.dtype().size()) as u64;
+        let bytes = start..start + (self.len() * self.dtype().size()) as u64;
+        Ok(dense.operand.buffer().filter(|_| !self.is_empty()).cloned().zip(Some(bytes)))
     }
-}
-
-pub(super) fn with_room<T>(capacity: usize) -> Result<Vec<T>> {
-    let mut values = Vec::new();
-    let no_room = |_| Error::OutOfMemory { during: "reading an array back" };
-    values.try_reserve_exact(capacity).map_err(no_room)?;
-    Ok(values)
 }

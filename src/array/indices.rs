@@ -13,14 +13,11 @@ pub struct Indices(Result<Layout>);
 
 impl From<Range<u64>> for Indices {
     fn from(range: Range<u64>) -> Self {
-        let too_large = |_| Error::SizeOverflow { shape: vec![usize::MAX] };
-        let layout = || {
-            Layout::dense(&[
-                usize::try_from(range.end.saturating_sub(range.start)).map_err(too_large)?
-            ])
-        };
-        let start = usize::try_from(range.end).map(|_| range.start as usize).map_err(too_large);
-        Self(start.and_then(|start| Ok(layout()?.starting_at(start))))
+        if usize::try_from(range.end).is_err() {
+            return Self(Err(Error::SizeOverflow { shape: vec![usize::MAX] }));
+        }
+        let len = range.end.saturating_sub(range.start) as usize;
+        Self(Layout::dense(&[len]).map(|layout| layout.starting_at(range.start as usize)))
     }
 }
 
@@ -53,10 +50,8 @@ impl Context {
     /// # Ok(()) }
     /// ```
     pub fn indices(&self, indices: impl Into<Indices>) -> Expr {
-        indices
-            .into()
-            .0
-            .map_or_else(Expr::failed, |layout| Expr::operand(self, Operand::indices(layout)))
+        let Indices(layout) = indices.into();
+        layout.map_or_else(Expr::failed, |layout| Expr::operand(self, Operand::indices(layout)))
     }
 
     /// Runs the body of a [`Kernel::for_each_index`] once for each index, in no particular order
@@ -72,7 +67,8 @@ impl Context {
         arrays: &[&Array],
         params: &[u32],
     ) -> Result<()> {
-        let Range { start, end } = indices.into().0?.span();
+        let span = indices.into().0?.span();
+        let span = span.start as u64..span.end as u64;
         arrays.iter().try_for_each(|&array| Expr::from(array).refuse_watched("for_each_index"))?;
         let operand = |(position, array): (usize, &&'_ Array)| match kernel.usage(position) {
             _ if array.context != *self => Err(Error::MixedContexts),
@@ -84,8 +80,6 @@ impl Context {
         };
         let operands = arrays.iter().enumerate().map(operand).collect::<Result<Vec<_>>>()?;
         let operands: Vec<_> = operands.iter().collect();
-        self.encode(|encoder| {
-            encoder.for_each_index(kernel, start as u64..end as u64, &operands, params)
-        })
+        self.encode(|encoder| encoder.for_each_index(kernel, span, &operands, params))
     }
 }

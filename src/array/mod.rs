@@ -68,13 +68,8 @@ pub struct Array {
 
 impl Array {
     pub(crate) fn new(context: &Context, operand: Operand) -> Self {
-        Self {
-            context: context.clone(),
-            writable: !operand.layout.is_virtual(),
-            operand,
-            trace: None,
-            alias: Alias::default(),
-        }
+        let writable = !operand.layout.is_virtual();
+        Self { context: context.clone(), operand, writable, trace: None, alias: Alias::default() }
     }
 
     /// The context that it belongs to.
@@ -115,12 +110,7 @@ impl Array {
 
 impl fmt::Debug for Array {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "Array({} {:?}, strides {:?})",
-            self.dtype(),
-            self.shape(),
-            self.layout().strides()
-        )
+        let (dtype, shape, strides) = (self.dtype(), self.shape(), self.layout().strides());
+        write!(f, "Array({dtype} {shape:?}, strides {strides:?})")
     }
 }

@@ -1,7 +1,7 @@
 //! Following queued work without blocking.
 
-use super::{Array, Context, host::with_room};
-use crate::device::{Download, HostSemaphore};
+use super::{Array, Context};
+use crate::device::{Download, HostSemaphore, with_room};
 use crate::dtype::Element;
 use crate::error::Result;
 use std::marker::PhantomData;
@@ -70,10 +70,9 @@ impl Array {
     /// As for [`Self::to_vec`].
     pub fn read_back<T: Element>(&self) -> Result<Readback<T>> {
         self.check_read_as::<T>()?;
+        let device = self.context.raw_device();
         let download = match self.dense_range()? {
-            Some((buffer, start, len)) => {
-                self.context.raw_device().begin_download(&buffer, start, len)?
-            }
+            Some((buffer, bytes)) => device.begin_download(&buffer, bytes)?,
             None => Download::default(),
         };
         let completion = Completion { context: self.context.clone(), batch: download.batch };
@@ -116,8 +115,7 @@ impl<T: Element> Readback<T> {
         self.completion.wait()?;
         let (mut values, device) = (with_room(self.len)?, self.completion.context.raw_device());
         device.take_fault()?;
-        device
-            .end_download(&self.download, &mut |bytes| T::extend_from_bytes(&mut values, bytes))?;
+        device.end_download(&self.download, |bytes| T::extend_from_bytes(&mut values, bytes))?;
         Ok(values)
     }
 }

@@ -1,7 +1,7 @@
 //! A read that is captured or recorded with the calls that make its elements.
 
-use super::{Array, Context, host::with_room};
-use crate::device::Mailbox;
+use super::{Array, Context};
+use crate::device::{Mailbox, with_room};
 use crate::dtype::Element;
 use crate::error::{Error, Result};
 use std::{marker::PhantomData, sync::Arc};

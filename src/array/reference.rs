@@ -36,16 +36,15 @@ impl Request<'_> {
             let Some(bounded) = call.bounded() else { return Ok(None) };
             let indices = estimates(self.context, &call.inputs[bounded.input])?;
             let is_stray = |at: usize| !bounded.bound.admits(indices[at].value());
-            let has_stray = match call.mask() {
-                None => (0..indices.len()).any(is_stray),
-                Some(mask) => {
-                    let counts = estimates(self.context, mask)?;
-                    let lines = call.options().axes.lines(mask.shape());
-                    let mut elements = lines.iter().flat_map(|line| line.iter().enumerate());
-                    elements.any(|(key, &at)| is_stray(key) && counts[at].value().to_bool())
-                }
+            let error = bounded.bound.error(call.operation());
+            let Some(mask) = call.mask() else {
+                return Ok((0..indices.len()).any(is_stray).then_some(error));
             };
-            Ok(has_stray.then(|| bounded.bound.error(call.operation())))
+            let counts = estimates(self.context, mask)?;
+            let lines = call.options().axes.lines(mask.shape());
+            let mut elements = lines.iter().flat_map(|line| line.iter().enumerate());
+            let is_fault = |(key, &at): (_, &usize)| is_stray(key) && counts[at].value().to_bool();
+            Ok(elements.any(is_fault).then_some(error))
         })
     }
 }
@@ -56,8 +55,7 @@ fn expect_all(context: &Context, call: &Call<'_>) -> Result<Vec<Vec<Estimate>>> 
         return expect_selected(context, call);
     }
     if call.signature().streams {
-        let outputs = call.options().axes.reduce(call.input().shape(), false).iter().product();
-        Error::check_limit("a reference's number of outputs", outputs as u128, MAX_ELEMENTS)?;
+        let outputs = output_count(&call.options().axes.reduce(call.input().shape(), false))?;
         return expect_outputs(context, call, &(0..outputs).collect::<Vec<_>>());
     }
     Ok(of_general(call, &general_inputs(context, call)?))
@@ -82,12 +80,15 @@ pub(crate) fn expect_enough(
 }
 
 fn general_inputs(context: &Context, call: &Call<'_>) -> Result<Vec<Vec<Estimate>>> {
-    call.inputs()
-        .iter()
-        .chain(call.weights())
-        .chain(call.mask())
-        .map(|input| estimates(context, input))
-        .collect()
+    let inputs = call.inputs().iter().chain(call.weights()).chain(call.mask());
+    inputs.map(|input| estimates(context, input)).collect()
+}
+
+/// The number of elements in `shape`, unless the host could not hold a reference of so many outputs.
+fn output_count(shape: &[usize]) -> Result<usize> {
+    let count = shape.iter().product();
+    Error::check_limit("a reference's number of outputs", count as u128, MAX_ELEMENTS)?;
+    Ok(count)
 }
 
 fn of_general(call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
@@ -104,39 +105,31 @@ fn estimates(context: &Context, input: &Input) -> Result<Vec<Estimate>> {
 fn expect_selected(context: &Context, call: &Call<'_>) -> Result<Vec<Vec<Estimate>>> {
     let (options, shape) = (call.options(), call.input().shape());
     let read = |input: &Input| estimates(context, input);
-    let mut inputs =
-        call.inputs().iter().chain(call.weights()).map(read).collect::<Result<Vec<_>>>()?;
-    let per_output = call
-        .signature()
-        .per_output
-        .and_then(|name| options.position(name))
-        .map(|at| inputs.remove(at));
+    let inputs = call.inputs().iter().chain(call.weights());
+    let mut inputs = inputs.map(read).collect::<Result<Vec<_>>>()?;
+    let per_output = call.signature().per_output.and_then(|name| options.position(name));
+    let per_output = per_output.map(|at| inputs.remove(at));
     let (mask, keys) = (call.mask().map(read).transpose()?, call.keys().map(read).transpose()?);
     let groups = options.groups().unwrap_or(1);
     let mut kept = options.axes.reduce(shape, true);
     options.axes.iter().take(1).for_each(|axis| kept[axis] = groups);
-    let outputs: usize = kept.iter().product();
-    Error::check_limit("a reference's number of outputs", outputs as u128, MAX_ELEMENTS)?;
+    let outputs = output_count(&kept)?;
 
     let mut values = vec![Vec::new(); outputs];
-    for (number, (line, places)) in
-        options.axes.lines(shape).iter().zip(options.axes.lines(&kept)).enumerate()
-    {
+    let lines = options.axes.lines(shape);
+    for (number, (line, places)) in lines.iter().zip(options.axes.lines(&kept)).enumerate() {
         let mut members = vec![Vec::new(); groups];
         for (position, &at) in line.iter().enumerate() {
             let key = keys.as_ref().map_or(0, |keys| keys[position].value().to_integer());
-            if (0..groups as i128).contains(&key)
-                && mask.as_ref().is_none_or(|mask| mask[at].value().to_bool())
-            {
+            let counts = mask.as_ref().is_none_or(|mask| mask[at].value().to_bool());
+            if counts && (0..groups as i128).contains(&key) {
                 members[key as usize].push(position);
             }
         }
         for (positions, place) in members.iter().zip(places) {
-            let elements = inputs
-                .iter()
-                .flat_map(|input| positions.iter().map(|&position| input[line[position]]));
-            let elements: Vec<_> =
-                elements.chain(per_output.as_ref().map(|all| all[number])).collect();
+            let elements = inputs.iter().flat_map(|all| positions.iter().map(|&at| all[line[at]]));
+            let given = per_output.as_ref().map(|all| all[number]);
+            let elements: Vec<_> = elements.chain(given).collect();
             values[place] = call.entry.operation.reference_among(call, &elements, positions);
         }
     }
@@ -166,9 +159,8 @@ pub(crate) fn expect_outputs(
         && call.input().only_function().is_some_and(|function| function.has_signed_zeros());
     for line in 0..outputs.len() {
         let elements: Vec<_> = inputs.iter().flat_map(|input| input.line(line)).collect();
-        let values = call.entry.operation.reference(call, &elements).into_iter();
-        let mut values =
-            values.map(|value| if is_signed { value.with_sign_of_zero() } else { value });
+        let signed = |value: Estimate| if is_signed { value.with_sign_of_zero() } else { value };
+        let mut values = call.entry.operation.reference(call, &elements).into_iter().map(signed);
         for (result, output) in results.iter_mut().zip(call.outputs()) {
             result.extend(values.by_ref().take(output.layout.len() / all));
         }
@@ -190,14 +182,17 @@ impl<'a> Lines<'a> {
     /// The lines along `axes` that have these row-major indices.
     fn read(context: &Context, input: &'a Input, axes: AxisSet, lines: &[usize]) -> Result<Self> {
         let length = axes.count(input.shape());
-        let elements = lines.len() as u128 * length as u128;
-        Error::check_limit("a reference's number of elements", elements, MAX_ELEMENTS)?;
+        let check_elements =
+            |count| Error::check_limit("a reference's number of elements", count, MAX_ELEMENTS);
+        check_elements(lines.len() as u128 * length as u128)?;
         // With those axes last, the elements of each line follow each other.
         let kept = (0..input.shape().len()).filter(|&axis| !axes.contains(axis));
         let order: Vec<_> = kept.chain(axes.iter()).map(|axis| axis as isize).collect();
         let read = |operand: &Operand| {
             if let Storage::Table(..) = operand.storage {
-                return all_elements(context, operand);
+                let table = operand.footprint();
+                check_elements(table.len() as u128)?;
+                return gather(context, operand, table.places());
             }
             let layout = operand.layout.broadcast_to(input.shape())?.permute(&order)?;
             let indices = lines.iter().flat_map(|line| line * length..(line + 1) * length);
@@ -212,15 +207,6 @@ impl<'a> Lines<'a> {
         let indices = position * self.length..(position + 1) * self.length;
         indices.map(|index| self.input.program.estimate(&self.operands, index))
     }
-}
-
-fn all_elements(context: &Context, operand: &Operand) -> Result<Vec<Scalar>> {
-    Error::check_limit(
-        "a reference's number of elements",
-        operand.footprint().len() as u128,
-        MAX_ELEMENTS,
-    )?;
-    gather(context, operand, operand.footprint().places())
 }
 
 /// The elements at `places` of an operand's storage. The host does the gathering, so that no kernel
@@ -238,14 +224,8 @@ pub(crate) fn gather(
         _ => {
             let all = Layout::dense(&[span.len()])?.starting_at(span.start);
             let bytes = Array::new(context, operand.with_layout(all)).to_bytes()?;
-            places
-                .map(|place| {
-                    Scalar::from_bytes(
-                        &bytes[(place - span.start) * dtype.size()..][..dtype.size()],
-                        dtype,
-                    )
-                })
-                .collect()
+            let element = |place| &bytes[(place - span.start) * dtype.size()..][..dtype.size()];
+            places.map(|place| Scalar::from_bytes(element(place), dtype)).collect()
         }
     })
 }

@@ -7,8 +7,8 @@ use crate::dtype::DType;
 use crate::error::Result;
 use crate::graph::{Called, Step};
 use crate::kinds::{GROUPS, KEYS, MASK, WEIGHTS};
-use crate::launch::{Accuracy, Variant};
-use crate::registry::{Autodiff, Call, Entry, Named, Outputs, Param, Signature, Value};
+use crate::launch::{Accuracy, Operand, Variant};
+use crate::registry::{Autodiff, Call, Entry, Named, Options, Outputs, Param, Signature, Value};
 use smallvec::SmallVec;
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -38,25 +38,15 @@ pub struct Request<'a> {
     pub(super) operands: SmallVec<[Expr; 3]>,
     pub(super) named: Named<Expr>,
     pub(super) reduce: Option<Reduce>,
-    pub(super) parameters: Named<Value>,
-    pub(super) algorithm: Option<String>,
-    pub(super) variant: Variant,
+    /// Holds the parameters and the pin. A draft works out the other options.
+    pub(super) options: Options,
 }
 
 impl Context {
     /// Starts a call of the operation of this name.
     pub fn request<'a>(&'a self, operation: &'a str) -> Request<'a> {
-        let (operands, named, reduce, parameters, algorithm, variant) = Default::default();
-        Request {
-            context: self,
-            operation,
-            operands,
-            named,
-            reduce,
-            parameters,
-            algorithm,
-            variant,
-        }
+        let (operands, named, reduce, options) = Default::default();
+        Request { context: self, operation, operands, named, reduce, options }
     }
 }
 
@@ -86,7 +76,7 @@ impl Request<'_> {
     pub fn reduce(mut self, reduce: impl Into<Reduce>) -> Self {
         let reduce = self.reduce.insert(reduce.into());
         if reduce.inputs.get(KEYS).is_some() {
-            self.parameters.remove(GROUPS.name());
+            self.options.parameters.remove(GROUPS.name());
         }
         self.named.0.retain(|(name, _)| reduce.inputs.get(name).is_none());
         self
@@ -101,12 +91,8 @@ impl Request<'_> {
     /// Asks for this level, in place of the context's, and keeps the other options.
     pub fn accuracy(mut self, accuracy: Accuracy) -> Self {
         let reduce = self.reduce.take().unwrap_or_else(|| {
-            let axes = self
-                .context
-                .registry()
-                .signature(self.operation)
-                .ok()
-                .and_then(Signature::default_axes);
+            let registry = self.context.registry();
+            let axes = registry.signature(self.operation).ok().and_then(Signature::default_axes);
             Reduce::over(axes.unwrap_or_default())
         });
         Self { reduce: Some(reduce.accuracy(accuracy)), ..self }
@@ -136,24 +122,24 @@ impl Request<'_> {
 
     /// Sets one of the parameters that the operation's [`Signature`](crate::extend::Signature) has.
     pub fn parameter(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
-        self.parameters.set(name.into(), value.into());
+        self.options.parameters.set(name.into(), value.into());
         self
     }
 
     /// Sets a parameter through its typed constant.
     pub fn with<T>(mut self, parameter: &Param<T>, value: impl Into<Value>) -> Self {
-        self.parameters.set(parameter.name(), value.into());
+        self.options.parameters.set(parameter.name(), value.into());
         self
     }
 
     /// Pins the algorithm for this call.
     pub fn algorithm(self, name: impl Into<String>) -> Self {
-        Self { algorithm: Some(name.into()), ..self }
+        Self { options: Options { algorithm: Some(name.into()), ..self.options }, ..self }
     }
 
     /// Sets the variant of the pinned algorithm.
     pub fn variant(self, variant: Variant) -> Self {
-        Self { variant, ..self }
+        Self { options: Options { variant, ..self.options }, ..self }
     }
 
     /// Measures how long the dispatcher takes to choose, predicates included. Nothing runs.
@@ -172,10 +158,8 @@ impl Request<'_> {
     pub fn run(&self) -> Result<Array> {
         let result = self.run_for(Some(1))?.swap_remove(0);
         let spreading = self.reduce.as_ref().filter(|reduce| reduce.spreads_groups);
-        let Some((keys, axes)) = spreading.and_then(|own| Some((own.inputs.get(KEYS)?, &own.axes)))
-        else {
-            return Ok(result);
-        };
+        let grouping = spreading.and_then(|own| Some((own.inputs.get(KEYS)?, &own.axes)));
+        let Some((keys, axes)) = grouping else { return Ok(result) };
         let axis = axes.resolve(result.rank())?.iter().next().unwrap_or(0);
         result.take_or(axis as isize, keys.cast(DType::I64), 0).eval()
     }
@@ -222,7 +206,7 @@ impl Request<'_> {
     /// # Errors
     /// The operation is unknown, or refuses its operands or parameters.
     pub fn explain(&self) -> Result<Explanation> {
-        self.explanation(None)
+        self.with_last_call(None, |encoder, call| encoder.explain(call))
     }
 
     /// [`Self::explain`] for [`Self::run_into`].
@@ -238,7 +222,7 @@ impl Request<'_> {
     /// # Errors
     /// Also if the outputs differ or cannot be written.
     pub fn explain_all_into(&self, outputs: &[&Array]) -> Result<Explanation> {
-        self.explanation(Some(outputs))
+        self.with_last_call(Some(outputs), |encoder, call| encoder.explain(call))
     }
 
     /// The shape and the dtype of the first result. Nothing runs.
@@ -254,20 +238,15 @@ impl Request<'_> {
     /// # Errors
     /// As for [`Self::shape_and_dtype`].
     pub fn shapes_and_dtypes(&self) -> Result<Vec<(Vec<usize>, DType)>> {
-        self.described(|call| {
-            Ok(call.outputs().iter().map(|out| (out.shape().to_vec(), out.dtype())).collect())
-        })
+        let describe = |output: &Operand| (output.shape().to_vec(), output.dtype());
+        self.described(|call| Ok(call.outputs().iter().map(describe).collect()))
     }
 
     /// Gives `look` the call as the operation would see it, checked and with its expressions whole. Nothing runs.
     pub(crate) fn described<T>(&self, look: impl FnOnce(Call<'_>) -> Result<T>) -> Result<T> {
         let registry = self.context.registry();
-        let order = Draft::new(self, registry.entry(self.operation)?, &[])?.order(&[])?;
-        look(order.check(self.context.device())?)
-    }
-
-    fn explanation(&self, outputs: Option<&[&Array]>) -> Result<Explanation> {
-        self.with_last_call(outputs, |encoder, call| encoder.explain(call))
+        let draft = Draft::new(self, registry.entry(self.operation)?, &Outputs::new())?;
+        look(draft.order(&[])?.check(self.context.device())?)
     }
 
     /// Gives `look` the call's last kernel, as its algorithms would see it. Nothing runs.
@@ -278,8 +257,7 @@ impl Request<'_> {
     ) -> Result<T> {
         let registry = self.context.registry();
         let entry = registry.entry(self.operation)?;
-        let outputs =
-            outputs.map(|outputs| self.outputs(entry, outputs)).transpose()?.unwrap_or_default();
+        let outputs = outputs.map_or(Ok(Outputs::new()), |given| self.outputs(entry, given))?;
         self.context.inspect(&registry, Draft::new(self, entry, &outputs)?.order(&outputs)?, look)
     }
 
@@ -293,14 +271,15 @@ impl Request<'_> {
         let registry = self.context.registry();
         let entry = registry.entry(self.operation)?;
         wanted.map_or(Ok(()), |wanted| entry.check_output_count(wanted))?;
-        let draft = Draft::new(self, entry, &[])?;
+        let draft = Draft::new(self, entry, &Outputs::new())?;
         let mode = draft.options.autodiff;
+        let watched = (mode != Autodiff::None).then(|| draft.clone());
         let order = draft.order(&[]).map_err(|error| mode.blame(entry.name(), error))?;
         let new_arrays =
             |outputs: Outputs| outputs.into_iter().map(|output| Array::new(self.context, output));
-        if mode == Autodiff::None {
+        let Some(draft) = watched else {
             return Ok(new_arrays(self.context.call(&registry, order)?).collect());
-        }
+        };
 
         // A derivative rule sees the options as they are once the call has been checked.
         let order = order.check(self.context.device())?.into_order();
@@ -308,17 +287,9 @@ impl Request<'_> {
         let arrays: Vec<_> = new_arrays(self.context.call(&registry, order)?).collect();
         let results = arrays.iter().map(|array| Arc::new(array.leaf())).collect();
         let called = Arc::new(Called { operation: entry.name().to_owned(), options, results });
-        let step = |position| {
-            if entry.signature.is_elementwise {
-                Step::Cast
-            } else {
-                Step::Call(called.clone(), position)
-            }
-        };
-        Ok(arrays
-            .into_iter()
-            .enumerate()
-            .map(|(position, array)| array.traced(&arguments, || step(position)))
-            .collect())
+        let is_cast = entry.signature.is_elementwise;
+        let step = |at| if is_cast { Step::Cast } else { Step::Call(called.clone(), at) };
+        let traced = |(at, array): (usize, Array)| array.traced(&arguments, || step(at));
+        Ok(arrays.into_iter().enumerate().map(traced).collect())
     }
 }

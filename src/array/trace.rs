@@ -10,13 +10,9 @@ use std::sync::Arc;
 impl Autodiff {
     /// In differentiated code, turns the error of a stale input into one that names the operation which it stops.
     pub(crate) fn blame(self, operation: &str, error: Error) -> Error {
-        match error {
-            Error::StaleExpr if self != Self::None => Error::not_differentiable(
-                operation,
-                "a value that it needs was overwritten in place",
-            ),
-            other => other,
-        }
+        let cause = "a value that it needs was overwritten in place";
+        let is_to_blame = self != Self::None && error == Error::StaleExpr;
+        if is_to_blame { Error::not_differentiable(operation, cause) } else { error }
     }
 }
 
@@ -43,13 +39,10 @@ impl Array {
 
     /// Remembers that `step` made the array of `sources`, if any of those is watched.
     pub(crate) fn traced(self, sources: &[Expr], step: impl FnOnce() -> Step) -> Self {
-        let is_watched =
-            self.dtype().is_float() && sources.iter().any(|source| source.mode() != Autodiff::None);
+        let is_watched = self.dtype().is_float() && sources.iter().any(Expr::is_watched);
         let arguments = || sources.iter().filter_map(|source| source.node.clone().ok()).collect();
-        Self {
-            trace: is_watched.then(|| Arc::new(self.leaf().made_by(step(), arguments()))),
-            ..self
-        }
+        let trace = is_watched.then(|| Arc::new(self.leaf().made_by(step(), arguments())));
+        Self { trace, ..self }
     }
 
     /// [`Self::traced`] for one source, at no cost if that is not watched.
@@ -59,7 +52,7 @@ impl Array {
 
     /// The node that made the array, if a run of differentiation still needs it.
     pub(crate) fn live_trace(&self) -> Option<&Arc<Node>> {
-        self.trace.as_ref().filter(|trace| trace.watchers.mode() != Autodiff::None)
+        self.trace.as_ref().filter(|trace| trace.is_watched())
     }
 
     /// A node for the array's elements, with no history.
@@ -78,25 +71,21 @@ impl Expr {
     /// The array that the expression is, or else its elements evaluated.
     pub(crate) fn stored(&self) -> Result<Array> {
         let node = self.node()?;
-        let Some(operand) = node.stored.as_ref().filter(|operand| operand.buffer().is_some())
-        else {
-            return self.eval();
-        };
-        if node.is_stale() {
-            return Err(Error::StaleExpr);
-        }
+        let Some(operand) = node.array() else { return self.eval() };
+        node.check_fresh()?;
         let array = Array::new(self.context()?, operand.clone());
-        Ok(Array {
-            writable: operand.layout.is_nested(),
-            trace: Some(node.clone()),
-            alias: node.alias,
-            ..array
-        })
+        let writable = operand.layout.is_nested();
+        Ok(Array { writable, trace: Some(node.clone()), alias: node.alias, ..array })
     }
 
     /// The modes of differentiation that the expression takes part in.
     pub(crate) fn mode(&self) -> Autodiff {
         self.node.as_ref().map_or(Autodiff::None, |node| node.watchers.mode())
+    }
+
+    /// Whether a run of differentiation that has not ended depends on the expression.
+    pub(super) fn is_watched(&self) -> bool {
+        self.mode() != Autodiff::None
     }
 
     /// Tells differentiation that the elements are being used.
@@ -108,11 +97,8 @@ impl Expr {
 
     /// Refuses an expression that is being differentiated, for a call that would lose the derivative.
     pub(crate) fn refuse_watched(&self, operation: &str) -> Result<()> {
-        if self.mode() == Autodiff::None {
-            return Ok(());
-        }
         let cause =
             "its result would lose the derivative; make a new array, or use `stop_gradient`";
-        Err(Error::not_differentiable(operation, cause))
+        if self.is_watched() { Err(Error::not_differentiable(operation, cause)) } else { Ok(()) }
     }
 }

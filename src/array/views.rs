@@ -115,10 +115,8 @@ impl Array {
     /// # Errors
     /// The array does not broadcast to `shape`.
     pub fn broadcast_to(&self, shape: impl AsRef<[usize]>) -> Result<Self> {
-        Ok(Self {
-            writable: false,
-            ..self.with_layout(self.layout().broadcast_to(shape.as_ref())?, || Step::Cast)
-        })
+        let layout = self.layout().broadcast_to(shape.as_ref())?;
+        Ok(Self { writable: false, ..self.with_layout(layout, || Step::Cast) })
     }
 
     /// The array itself if it is row-major with no gaps, or else a [`copy`](Self::copy).
@@ -135,10 +133,8 @@ impl Array {
     /// There is no room for it.
     pub fn copy(&self) -> Result<Self> {
         Expr::from(self).note_read();
-        Ok(self
-            .context
-            .dense_copy(self.operand.clone(), self.shape())?
-            .made_from(self, || Step::Cast))
+        let copy = self.context.dense_copy(self.operand.clone(), self.shape())?;
+        Ok(copy.made_from(self, || Step::Cast))
     }
 
     pub(crate) fn view(&self, view: View) -> Result<Self> {
@@ -164,7 +160,6 @@ pub(super) fn reshaping(shape: &[usize], len: usize) -> Result<View> {
         let cause = format!("{len} elements do not settle one open extent beside {known:?}");
         return Err(Error::invalid("reshape", cause));
     }
-    Ok(View::Reshape(
-        shape.iter().map(|&extent| if extent == OPEN { len / others } else { extent }).collect(),
-    ))
+    let filled = shape.iter().map(|&extent| if extent == OPEN { len / others } else { extent });
+    Ok(View::Reshape(filled.collect()))
 }

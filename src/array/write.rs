@@ -49,7 +49,7 @@ impl Array {
         input.shape = self.shape().into();
         let output = self.as_output(&self.context)?;
         Error::check_dtype(ASSIGNED_TO, input.dtype(), self.dtype())?;
-        self.context.evaluate(input, Autodiff::None, std::slice::from_ref(output)).map(drop)
+        self.context.evaluate(input, Autodiff::None, Some(output)).map(drop)
     }
 
     in_place! {
@@ -77,7 +77,7 @@ impl Array {
         let output = self.as_output(&self.context)?;
         Error::check_dtype("the data to write", self.dtype(), T::DTYPE)?;
         self.context.raw_device().check_alive()?;
-        check_length(self.layout(), "elements", self.len(), data.len())?;
+        check_length(self.shape(), "elements", self.len(), data.len())?;
         match output.buffer().filter(|buffer| self.layout().is_contiguous() && !buffer.is_wrapped())
         {
             Some(buffer) => {
@@ -97,10 +97,8 @@ impl Array {
             return Err(Error::MixedContexts);
         }
         if self.live_trace().is_some() {
-            return Err(Error::not_differentiable(
-                "a write in place",
-                "the array is being differentiated",
-            ));
+            let cause = "the array is being differentiated";
+            return Err(Error::not_differentiable("a write in place", cause));
         }
         if self.writable { Ok(&self.operand) } else { Err(Error::NotWritable) }
     }

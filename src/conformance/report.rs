@@ -1,4 +1,4 @@
-//! What verifying found.
+//! The report of a run that checks algorithms against the references of their operations, on generated calls.
 
 use super::Failure;
 use crate::array::Context;
@@ -7,7 +7,7 @@ use crate::error::Result;
 use std::collections::BTreeMap;
 use std::fmt;
 
-/// What became of one algorithm.
+/// The outcome of checking one algorithm on generated calls.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Verdict {
@@ -19,12 +19,15 @@ pub enum Verdict {
     Failed(Failure),
 }
 
-/// The verdicts, with what a bug report needs to know of the device. It prints as Markdown.
+/// The verdict on each algorithm that was checked, with what a bug report needs to know of the device. It
+/// prints as Markdown.
 #[derive(Clone, Debug)]
 #[must_use = "a wrong algorithm is in the report, and is not an error"]
 pub struct Report {
     pub(super) device: Capabilities,
+    /// The operation's name, the algorithm's name and the verdict, for each algorithm that was reached.
     pub(super) verdicts: Vec<(String, String, Verdict)>,
+    /// The operation's name and the algorithm's name, for each algorithm that was not reached.
     pub(super) left: Vec<(String, String)>,
 }
 
@@ -34,7 +37,8 @@ impl Report {
         self.verdicts.iter().map(|(operation, name, verdict)| (&**operation, &**name, verdict))
     }
 
-    /// Each operation and algorithm that a stopped run did not reach.
+    /// Each operation and algorithm that the run did not reach, because it stopped early, as when its budget
+    /// of time ran out.
     pub fn left(&self) -> impl Iterator<Item = (&str, &str)> {
         self.left.iter().map(|(operation, algorithm)| (&**operation, &**algorithm))
     }
@@ -55,7 +59,7 @@ impl Report {
     /// Makes each algorithm that failed refuse every call on `gpu`.
     ///
     /// # Errors
-    /// `gpu` does not have one of them.
+    /// An operation or an algorithm that failed is not registered on `gpu`.
     pub fn disable_failures(&self, gpu: &Context) -> Result<()> {
         gpu.configure(|registry| {
             self.failures().try_for_each(|(operation, algorithm, _)| {
@@ -64,6 +68,7 @@ impl Report {
         })
     }
 
+    /// Writes the library's version, the platform, and the device with its driver, features and limits.
     fn describe_setting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         use std::env::consts::{ARCH, OS};
         let device = &self.device;
@@ -83,12 +88,14 @@ impl Report {
         )
     }
 
+    /// Writes the list of the algorithms that the run did not reach.
     fn describe_left(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut by_operation = BTreeMap::<_, Vec<_>>::new();
         for (operation, algorithm) in self.left() {
             by_operation.entry(operation).or_default().push(algorithm);
         }
-        // Operations with the same unchecked algorithms share a line.
+        // Operations with the same algorithms left share a line. The key is `None` for those of which none
+        // was reached.
         let mut lines = BTreeMap::<_, Vec<_>>::new();
         for (operation, mut algorithms) in by_operation {
             algorithms.sort_unstable();

@@ -344,7 +344,7 @@ impl<'a> Trial<'a> {
         let faults = self.gpu.raw_device().own_fault_word()?;
         let due =
             Vec::from_iter(request.expected_fault()?.into_iter().chain(self.fault_of_take.clone()));
-        let _reporting = Reporting::Into(faults.buffer().clone()).enter();
+        let _reporting = Reporting::Into(faults.buffer.clone()).enter();
         let mut results = Vec::new();
         if self.outputs.is_empty() {
             for result in request.run_all()? {

@@ -13,6 +13,9 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 const WORD_BYTES: u64 = 4;
 
+/// A recording's own fault word, and its commands, which report in that word.
+type Redirected = (Arc<FaultWord>, Vec<Command>);
+
 /// The faults of one device.
 #[derive(Default)]
 pub(super) struct Faults {
@@ -34,7 +37,7 @@ pub(super) struct Faults {
 /// A fault word for one piece of work, such as a recording, which keeps its faults apart from all
 /// others.
 pub(crate) struct FaultWord {
-    buffer: Buffer,
+    pub(crate) buffer: Buffer,
     faults: Arc<Faults>,
     /// Whether a fault still in the word when it is dropped is reported by the context's next read.
     is_recorded: bool,
@@ -64,10 +67,6 @@ impl Faults {
 }
 
 impl FaultWord {
-    pub(crate) fn buffer(&self) -> &Buffer {
-        &self.buffer
-    }
-
     /// Returns the first fault since the last call, and clears it.
     pub(crate) fn take(&self) -> Result<()> {
         self.faults.outcome(Look::Take.at(self.buffer.block().shared_word()?))
@@ -112,10 +111,7 @@ impl Device {
 
     /// Gives a recording a fault word of its own. Returns that word, and a copy of `commands` that
     /// binds it in place of the shared one; or `None` if no command can raise a fault.
-    pub(super) fn with_recorded_faults(
-        &self,
-        commands: &[Command],
-    ) -> Result<Option<(Arc<FaultWord>, Vec<Command>)>> {
+    pub(super) fn with_recorded_faults(&self, commands: &[Command]) -> Result<Option<Redirected>> {
         let is_word = |buffer: &Buffer| buffer.block().heap == Heap::Faults;
         if !commands.iter().flat_map(Command::written).any(is_word) {
             return Ok(None);
@@ -126,7 +122,7 @@ impl Device {
         let mut recorded = lock(&self.faults.recorded);
         recorded.retain(|word| word.strong_count() > 0);
         recorded.push(Arc::downgrade(&own));
-        let replace = |buffer: &Buffer| if is_word(buffer) { own.buffer() } else { buffer }.clone();
+        let replace = |buffer: &Buffer| if is_word(buffer) { &own.buffer } else { buffer }.clone();
         let commands = commands.iter().map(|command| command.rebound(replace)).collect();
         Ok(Some((own, commands)))
     }
@@ -172,8 +168,8 @@ impl Device {
         }
         let code = word.load(SeqCst);
         if code != 0 && look == Look::Take {
-            self.stream
-                .enqueue(&[Command::Clear(Binding::of(buffer, 0, WORD_BYTES, true))], &[])?;
+            let clear = Command::Clear(Binding::of(buffer, 0, WORD_BYTES, true));
+            self.stream.enqueue(&[clear], &[])?;
             *clearing = Some(buffer.block().written_by());
         }
         Ok(code)

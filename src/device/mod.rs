@@ -33,7 +33,7 @@ pub use host::{
 pub(crate) use memory::buffer::Buffer;
 pub(crate) use memory::image::{Image, Rectangle};
 pub(crate) use memory::mailbox::Mailbox;
-pub(crate) use memory::transfer::Download;
+pub(crate) use memory::transfer::{Download, with_room};
 pub(crate) use quirks::Quirks;
 pub(crate) use setup::capabilities::SOFTWARE_FLOAT64_SLOWNESS;
 pub use setup::capabilities::{Capabilities, DeviceKind, Restrictions};
@@ -180,8 +180,8 @@ impl Device {
     /// A buffer that stands for one mip level and array layer of the host's image.
     pub(crate) fn wrap_image(&self, image: &HostImage, level: u32, layer: u32) -> Result<Buffer> {
         let image = self.attempt(|| Image::new(&self.handles, image, level, layer))?;
-        let bytes =
-            image.shape().iter().product::<usize>() as u64 * image.texel().dtype().size() as u64;
+        let elements = image.shape().iter().product::<usize>() as u64;
+        let bytes = elements * image.texel().dtype().size() as u64;
         Ok(self.unpooled(vk::Buffer::null(), bytes, Backing::Image(Box::new(image))))
     }
 
@@ -241,4 +241,9 @@ fn failed(call: &'static str) -> impl Fn(vk::Result) -> Error {
         vk::Result::ERROR_DEVICE_LOST => Error::DeviceLost,
         _ => Error::Vulkan { call, cause: format!("{code:?}") },
     }
+}
+
+/// The error of a device that lacks `feature`.
+fn missing(needed_by: &str, feature: &'static str, remedy: &'static str) -> Error {
+    Error::MissingFeature { needed_by: needed_by.to_owned(), feature, remedy }
 }

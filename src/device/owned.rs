@@ -11,7 +11,7 @@ type Destroy<T> = unsafe fn(&ash::Device, T, Option<&vk::AllocationCallbacks<'_>
 /// The owner of a Vulkan object. The default is a null handle, with nothing to destroy.
 #[derive(Default)]
 pub(crate) struct Owned<T: Copy> {
-    pub(in crate::device) raw: T,
+    pub(super) raw: T,
     parent: Option<(Arc<Handles>, Destroy<T>)>,
 }
 
@@ -21,11 +21,7 @@ impl<T: Copy> Owned<T> {
     /// # Safety
     /// `raw` belongs to the device of `handles`, and nothing else destroys it. The result is not dropped
     /// while the device or another thread uses the object.
-    pub(in crate::device) unsafe fn new(
-        handles: &Arc<Handles>,
-        raw: T,
-        destroy: Destroy<T>,
-    ) -> Self {
+    pub(super) unsafe fn new(handles: &Arc<Handles>, raw: T, destroy: Destroy<T>) -> Self {
         Self { raw, parent: Some((handles.clone(), destroy)) }
     }
 }
@@ -48,10 +44,7 @@ macro_rules! constructors {
             /// # Safety
             /// `info` is valid for this device. The result is not dropped while the device or another
             /// thread uses the object.
-            pub(in crate::device) unsafe fn $create(
-                self: &Arc<Self>,
-                info: &vk::$info<'_>,
-            ) -> Result<Owned<vk::$object>> {
+            pub(super) unsafe fn $create(self: &Arc<Self>, info: &vk::$info<'_>) -> Result<Owned<vk::$object>> {
                 // SAFETY: the caller's promise.
                 let raw = unsafe { self.device.$create(info, None) }
                     .map_err(failed(concat!("vkCreate", stringify!($object))))?;

@@ -1,6 +1,7 @@
 //! Where one driver needs other treatment than the rest.
 
-use ash::vk::{self, DriverId};
+use ash::vk::{self, DriverId, LayerSettingTypeEXT as Setting};
+use std::ffi::CStr;
 
 /// MoltenVK's `driverVersion` for 1.4.0. From that version on, it honours a shader's float controls
 /// without the setting in [`instance_settings`].
@@ -81,15 +82,19 @@ impl Quirks {
 pub(super) fn instance_settings() -> [vk::LayerSettingEXT<'static>; 1] {
     // Up to 1.3, MoltenVK promises to keep NaN and infinity, and yet compiles with fast math. This value
     // makes it keep the promise.
-    static ON_DEMAND: i32 = 2;
-    [vk::LayerSettingEXT {
-        ty: vk::LayerSettingTypeEXT::INT32,
-        value_count: 1,
-        p_values: std::ptr::from_ref(&ON_DEMAND).cast(),
-        ..vk::LayerSettingEXT::default()
-            .layer_name(c"MoltenVK")
-            .setting_name(c"MVK_CONFIG_FAST_MATH_ENABLED")
-    }]
+    static ON_DEMAND: u32 = 2;
+    [layer_setting(c"MoltenVK", c"MVK_CONFIG_FAST_MATH_ENABLED", Setting::INT32, &ON_DEMAND)]
+}
+
+/// A setting of `layer` that has one 32-bit value.
+pub(super) fn layer_setting(
+    layer: &'static CStr,
+    name: &'static CStr,
+    ty: Setting,
+    value: &'static u32,
+) -> vk::LayerSettingEXT<'static> {
+    let named = vk::LayerSettingEXT::default().layer_name(layer).setting_name(name);
+    vk::LayerSettingEXT { ty, value_count: 1, p_values: std::ptr::from_ref(value).cast(), ..named }
 }
 
 #[cfg(test)]

@@ -75,7 +75,7 @@ fn buffers_dropped_while_in_flight_are_reused_and_not_destroyed() {
     for round in 0..1000u32 {
         last = device.upload(&round.to_le_bytes()).unwrap();
     }
-    device.read(&last, 0, 4, &mut |bytes| assert_eq!(bytes, 999u32.to_le_bytes())).unwrap();
+    device.read(&last, 0..4, |bytes: &[u8]| assert_eq!(bytes, 999u32.to_le_bytes())).unwrap();
     assert!(device.tally().read().device_allocations < 500);
     drop((device, last));
     assert_eq!(*lock(&messages), Vec::<String>::new());
@@ -89,7 +89,7 @@ fn a_staged_read_has_the_next_piece_submitted_while_it_hands_one_over() {
     device.sync().unwrap();
     let (before, mut submitted) = (device.tally().read(), Vec::new());
     let mut sink = |_: &[u8]| submitted.push((device.tally().read() - before).submissions);
-    device.read(&buffer, 0, len, &mut sink).unwrap();
+    device.read(&buffer, 0..len as u64, &mut sink).unwrap();
     assert_eq!(submitted, [2, 3, 3]);
 }
 

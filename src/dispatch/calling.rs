@@ -1,7 +1,6 @@
-//! The calls that an algorithm makes of other operations. Each builds an order, and goes through the entrance.
+//! The calls that an algorithm makes of other operations. Each builds an order, and passes it to `Encoder::enter`.
 
 use super::Encoder;
-use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::launch::{Input, Operand};
 use crate::registry::{Autodiff, Inputs, Named, Options, Order};
@@ -60,19 +59,16 @@ impl Encoder<'_> {
         options: &Options,
         output: Option<&Operand>,
     ) -> Result<Operand> {
-        let (entry, outputs) =
-            (self.registry.entry(operation)?, output.map_or(&[][..], std::slice::from_ref));
+        let entry = self.registry.entry(operation)?;
+        let outputs = output.map_or(&[][..], std::slice::from_ref);
         entry.check_output_count(1)?;
         let Some(function) = entry.signature.function else {
             return Ok(self.apply(operation, [input], options, outputs)?.swap_remove(0));
         };
         if input.last_function() != Some(function) {
-            let (name, found) =
-                (entry.name(), input.last_function().map_or("no function", |last| last.name()));
-            let cause = format!(
-                "its input must end in `{name}`, and ends in {found}; `Encoder::apply` takes plain inputs"
-            );
-            return Err(Error::invalid(name, cause));
+            let found = input.last_function().map_or("no function", |last| last.name());
+            let cause = format!("its input must end in `{}`, and ends in {found}", entry.name());
+            return Err(entry.invalid(cause + "; `Encoder::apply` takes plain inputs"));
         }
         outputs.iter().try_for_each(check_writable)?;
         let options = Options { optional: Vec::new(), ..options.clone() };
@@ -87,23 +83,9 @@ impl Encoder<'_> {
     pub fn map_into(&mut self, input: Input, output: &Operand) -> Result<()> {
         check_writable(output)?;
         let input = input.broadcast_to(output.shape())?;
-        self.nested(|encoder| encoder.evaluate(input, output.dtype, Autodiff::None, Some(output)))
-            .map(drop)
-    }
-
-    /// Stores an expression's elements as `dtype`. An expression of one step is dispatched as that step's own operation.
-    pub(super) fn evaluate(
-        &mut self,
-        input: Input,
-        dtype: DType,
-        autodiff: Autodiff,
-        output: Option<&Operand>,
-    ) -> Result<Operand> {
-        let options = Options { dtype: Some(dtype), autodiff, ..Options::default() };
-        let outputs = output.map_or(&[][..], std::slice::from_ref);
-        Ok(self
-            .enter(Order::new(self.registry.evaluator(), smallvec![input], options, outputs))?
-            .swap_remove(0))
+        let order =
+            self.registry.evaluation(input, Some(output.dtype), Autodiff::None, Some(output));
+        self.nested(|encoder| encoder.enter(order)).map(drop)
     }
 }
 

@@ -34,9 +34,8 @@ impl Checker {
 impl Encoder<'_> {
     /// Checks the `take`s among the call's inputs. An element that does not count reports nothing.
     pub(crate) fn check_takes(&mut self, call: &mut Call<'_>, checker: Checker) -> Result<()> {
-        let Some(word) = self.fault_word_if(call.inputs.iter().any(Input::has_marks))? else {
-            return Ok(());
-        };
+        let has_takes = call.inputs.iter().any(Input::has_marks);
+        let Some(word) = self.fault_word_if(has_takes)? else { return Ok(()) };
         let marked = (0..call.inputs.len()).filter(|&at| call.inputs[at].has_marks());
         let guarded = marked.map(|at| Ok((at, call.guarded(at)?))).collect::<Result<Vec<_>>>()?;
         for (at, Guarded { input: mut checked, conditions }) in guarded {
@@ -78,10 +77,11 @@ impl Encoder<'_> {
         let fault = checked.push_fault_outside(value, bound, code);
         let fault = checked.push_fault_under(conditions, fault);
 
-        // With no elements the algorithm may not run, and under conditions of more axes an index has many faults.
+        // The check needs a kernel of its own in two cases. With no elements, the algorithm may not run. And
+        // if a condition has more axes than the indices, the checked input no longer has their shape.
         let outputs = call.outputs().iter().map(Operand::shape);
-        let is_empty =
-            call.inputs.iter().map(Input::shape).chain(outputs).any(|shape| shape.contains(&0));
+        let mut shapes = call.inputs.iter().map(Input::shape).chain(outputs);
+        let is_empty = shapes.any(|shape| shape.contains(&0));
         if is_empty || checked.shape() != call.inputs[input].shape() {
             return self.report_apart(&checked, fault, &word);
         }
@@ -101,7 +101,8 @@ impl Encoder<'_> {
         self.launcher.visit(&report[0], &mut self.commands)
     }
 
-    /// The word to report in, if there is something to check and this call is to be checked.
+    /// The fault word, which is the `u32` that kernels store a fault in. `None` if there is nothing to check,
+    /// if checks are off, or if an algorithm made the call.
     fn fault_word_if(&self, is_needed: bool) -> Result<Option<Buffer>> {
         if !is_needed || self.depth > 0 {
             return Ok(None);

@@ -8,16 +8,20 @@ use super::storing::{must_store, stored_dtype};
 use crate::error::{Error, Result};
 use crate::launch::{Input, Operand, Variant};
 use crate::registry::{
-    Algorithm, Call, Candidate, Entry, Pin, Reason, Score, Slot, Suitability, Timed, Timing,
+    Algorithm, Call, Candidate, Cause, Entry, Pin, Reason, Score, Slot, Suitability, Timed, Timing,
     guarded,
 };
 
+/// The candidate that is to run a call, and what settled that.
 pub(super) struct Choice {
     pub(super) candidate: Candidate,
     /// The candidate's own variant, with any changes to its walk.
     pub(super) variant: Variant,
     pub(super) decision: Decision,
 }
+
+/// The leading candidate with its score, if any takes the call.
+type Best = Option<(Candidate, Score)>;
 
 impl Choice {
     fn new(candidate: Candidate, walk: Variant, decision: Decision) -> Self {
@@ -26,6 +30,7 @@ impl Choice {
 }
 
 impl Entry {
+    /// Chooses the candidate for `call`. It is an error if none takes the call, or none that `pin` allows.
     pub(super) fn choose(&self, call: &Call<'_>, pin: Option<Pin>) -> Result<Choice> {
         if let Some(pin) = pin {
             let Some((candidate, _)) = self.best_reached(call, pin, &[])? else {
@@ -41,8 +46,8 @@ impl Entry {
         let (timed, distance) = self.nearest_timings(call, best);
         let current = |timed| self.current(timed, call);
         let is_plain = |timing: &Timing| timing.variant == Variant::default();
-        let (wrong, right) =
-            timed.split_at(timed.partition_point(|timed| timed.timing.time.is_none()));
+        let wrong_count = timed.partition_point(|timed| timed.timing.time.is_none());
+        let (wrong, right) = timed.split_at(wrong_count);
 
         let wrong = wrong.iter().filter_map(current).filter(|(_, timing)| is_plain(timing));
         let barred: Vec<_> = wrong.map(|(candidate, _)| candidate).collect();
@@ -51,13 +56,12 @@ impl Entry {
         }
         // A profile that never timed the best-scored candidate cannot speak against it.
         let right = || right.iter().filter_map(current);
-        let Some((_, default)) =
-            right().find(|&(candidate, timing)| candidate == best && is_plain(timing))
-        else {
+        let default = right().find(|&(candidate, timing)| candidate == best && is_plain(timing));
+        let Some((_, default)) = default else {
             return Ok(Choice::new(best, Variant::default(), Decision::Score));
         };
-        for (candidate, timing) in right().take_while(|(_, timing)| timing.beats(default, distance))
-        {
+        let faster = right().take_while(|(_, timing)| timing.beats(default, distance));
+        for (candidate, timing) in faster {
             if candidate == best
                 || (!barred.contains(&candidate) && call.verdict(candidate)?.is_ok())
             {
@@ -69,15 +73,12 @@ impl Entry {
 
     /// The profile's timings for the call, without those of unknown algorithms or of changed code.
     pub(super) fn current_timings(&self, call: &Call<'_>) -> Result<Vec<Timing>> {
-        let timed =
-            self.best_scored(call, &[])?.map_or(&[][..], |best| self.nearest_timings(call, best).0);
+        let Some(best) = self.best_scored(call, &[])? else { return Ok(Vec::new()) };
+        let (timed, _) = self.nearest_timings(call, best);
         let current = timed.iter().filter_map(|timed| self.current(timed, call));
-        Ok(current
-            .map(|(candidate, timing)| Timing {
-                algorithm: self.name_of(candidate),
-                ..timing.clone()
-            })
-            .collect())
+        let named =
+            |(own, timing)| Timing { algorithm: self.name_of(own), ..Timing::clone(timing) };
+        Ok(current.map(named).collect())
     }
 
     /// The candidate with the best score, leaving out the `barred` ones. Of equal scores, the last registered algorithm wins.
@@ -86,27 +87,21 @@ impl Entry {
         call: &Call<'_>,
         barred: &[Candidate],
     ) -> Result<Option<Candidate>> {
-        let (mut best, mut leading) = (None, None);
+        let mut best: Best = None;
         for (slot, Slot { top_score, .. }) in self.slots.iter().enumerate().rev() {
-            if Some(*top_score) > leading
-                && let Some((candidate, score)) =
-                    self.best_reached(call, Pin { slot, wanted: Variant::default() }, barred)?
-                && Some(score) > leading
-            {
-                (best, leading) = (Some(candidate), Some(score));
+            let pin = Pin { slot, wanted: Variant::default() };
+            let wins = |score| best.is_none_or(|(_, leading)| score > leading);
+            if wins(*top_score) {
+                let reached = self.best_reached(call, pin, barred)?;
+                best = reached.filter(|&(_, score)| wins(score)).or(best);
             }
         }
-        Ok(best)
+        Ok(best.map(|(candidate, _)| candidate))
     }
 
     /// Among the candidates that `pin` reaches, the best-scored shape of the cheapest level that takes the call.
-    fn best_reached(
-        &self,
-        call: &Call<'_>,
-        pin: Pin,
-        barred: &[Candidate],
-    ) -> Result<Option<(Candidate, Score)>> {
-        let mut best = None::<(Candidate, Score)>;
+    fn best_reached(&self, call: &Call<'_>, pin: Pin, barred: &[Candidate]) -> Result<Best> {
+        let mut best: Best = None;
         for candidate in self.reached_by(pin).filter(|candidate| !barred.contains(candidate)) {
             if best.is_some_and(|(found, _)| found.variant.level != candidate.variant.level) {
                 break;
@@ -120,7 +115,8 @@ impl Entry {
         Ok(best)
     }
 
-    /// A class of another size speaks for the call only if the scores choose the same for both.
+    /// The profile's timings for the class nearest to the call's, and how many doublings in size that is
+    /// away. A class counts only if the scores chose `best` for it too.
     fn nearest_timings(&self, call: &Call<'_>, best: Candidate) -> (&[Timed], u8) {
         let is_best = |timed: &Timed| {
             timed.timing.is_default && self.current(timed, call).is_some_and(|(own, _)| own == best)
@@ -130,18 +126,13 @@ impl Entry {
     }
 
     /// A timing with its candidate, unless that is unknown or its code has changed.
-    fn current<'t>(
-        &self,
-        Timed { timing, candidate }: &'t Timed,
-        call: &Call<'_>,
-    ) -> Option<(Candidate, &'t Timing)> {
+    fn current<'t>(&self, timed: &'t Timed, call: &Call<'_>) -> Option<(Candidate, &'t Timing)> {
+        let Timed { timing, candidate } = timed;
+        let is_plain = timing.variant == Variant::default();
         let find = || {
             let candidate = self.reached_by(self.find(&timing.algorithm)?).next()?;
             let is_current = call.ask(candidate, |algorithm| {
-                let is_offered = || {
-                    timing.variant == Variant::default()
-                        || algorithm.variants(call).contains(&timing.variant)
-                };
+                let is_offered = || is_plain || algorithm.variants(call).contains(&timing.variant);
                 algorithm.digest(call) == timing.digest && is_offered()
             });
             (is_current == Ok(true)).then_some(candidate)
@@ -153,14 +144,12 @@ impl Entry {
     fn unsuitable(&self, call: &Call<'_>, pin: Pin) -> Result<Error> {
         let name = self.name_of(Candidate { slot: pin.slot, variant: pin.wanted });
         let verdict = self.reached_by(pin).next().map(|first| call.verdict(first)).transpose()?;
-        Ok(match verdict.and_then(Result::err).unwrap_or(Reason::new("it has no such variant")) {
-            Reason::NO_FLOAT64 => Error::no_float64(&name),
-            reason => Error::UnsuitableAlgorithm {
-                operation: self.name().to_owned(),
-                name,
-                reason: reason.to_string(),
-            },
-        })
+        let reason = verdict.and_then(Result::err).unwrap_or(Reason::new("it has no such variant"));
+        if reason == Reason::NO_FLOAT64 {
+            return Ok(Error::no_float64(&name));
+        }
+        let (operation, reason) = (self.name().to_owned(), reason.to_string());
+        Ok(Error::UnsuitableAlgorithm { operation, name, reason })
     }
 
     /// The error of a call that no algorithm takes. It gives the reason of each algorithm's first candidate.
@@ -196,7 +185,8 @@ impl Call<'_> {
         guarded(algorithm, || Ok(hooks(algorithm)))
     }
 
-    /// What a candidate says of the call as it would receive it, with any expressions that it does not take stored.
+    /// A candidate's score for the call, or its reason to refuse. If it takes no expressions, it is shown
+    /// those inputs as the arrays that they would be stored in.
     pub(crate) fn verdict(&self, candidate: Candidate) -> Result<Suitability> {
         if self.entry.slots[candidate.slot].disabled.contains(&candidate.variant) {
             return Ok(Err(Reason::new("it is disabled")));
@@ -208,8 +198,8 @@ impl Call<'_> {
             }
             let mut stored = self.clone();
             for input in stored.inputs_mut().iter_mut().filter(|input| is_raw(input)) {
-                *input =
-                    Operand::pending(input.shape(), stored_dtype(self.signature(), input))?.into();
+                let dtype = stored_dtype(self.signature(), input);
+                *input = Operand::pending(input.shape(), dtype)?.into();
             }
             Ok(held_to_promises(algorithm, &stored))
         })?
@@ -220,26 +210,21 @@ impl Call<'_> {
 fn held_to_promises(algorithm: &dyn Algorithm, call: &Call<'_>) -> Suitability {
     let (score, asked) = (algorithm.suitability(call)?, call.options());
     // Most calls ask for nothing special, which spares asking the algorithm what it promises.
-    if (asked.accuracy, asked.autodiff) == Default::default()
-        && asked.optional.is_empty()
-        && asked.parameters.0.is_empty()
-    {
+    let has_arguments = !asked.optional.is_empty() || !asked.parameters.0.is_empty();
+    if !has_arguments && (asked.accuracy, asked.autodiff) == Default::default() {
         return Ok(score);
     }
     let promised = algorithm.guarantees(call);
-    let own_inputs =
-        asked.optional.iter().filter(|given| !given.is_selector).map(|given| given.name);
-    let mut own = own_inputs.chain(call.stated_parameters().map(|(name, _)| name));
-    if let Some(name) = own.find(|name| !promised.honours_all && !promised.honoured.contains(name))
-    {
-        return Err(Reason::undeclared(name, promised.honoured));
+    let optional =
+        |selectors| asked.optional.iter().filter(move |given| given.is_selector == selectors);
+    let parameters = call.stated_parameters().map(|(name, _)| name);
+    let mut own = optional(false).map(|given| given.name).chain(parameters);
+    let is_honoured = |name: &&str| promised.honours_all || promised.honoured.contains(name);
+    if let Some(name) = own.find(|name| !is_honoured(name)) {
+        return Err(Reason(Cause::Undeclared(name, promised.honoured)));
     }
-    if let Some(given) = asked
-        .optional
-        .iter()
-        .find(|given| given.is_selector && !promised.selectors.contains(&given.name))
-    {
-        return Err(Reason::untaken(given.name));
+    if let Some(given) = optional(true).find(|given| !promised.selectors.contains(&given.name)) {
+        return Err(Reason(Cause::Untaken(given.name)));
     }
     if promised.accuracy < asked.accuracy {
         return Err(Reason::new("it is less accurate than the call asks"));

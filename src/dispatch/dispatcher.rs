@@ -1,4 +1,4 @@
-//! The one entrance, and the life of a call behind it: check, stage, choose, prepare and record.
+//! `Encoder::enter`, which takes a call through its steps: check, stage, choose, prepare and record.
 
 use super::choice::Choice;
 use super::staging::stage;
@@ -6,25 +6,23 @@ use super::storing::{must_store, stored_dtype};
 use super::{Checker, Encoder};
 use crate::error::{Error, Result};
 use crate::launch::{Input, Operand, Transfer, Variant};
-use crate::program::Function;
-use crate::program::Room;
+use crate::program::{Function, Room};
 use crate::registry::{Call, Candidate, Options, Order, Outputs, Pin, guarded};
 
-/// Algorithms that call operations deeper than this are calling themselves.
+/// The deepest nesting of calls. Algorithms that go deeper are taken to be calling each other without end.
 const MAX_DEPTH: u32 = 16;
 
 impl<'a> Encoder<'a> {
     /// Records the commands of a call, and returns its outputs. Every call of every operation comes through here.
     pub(crate) fn enter(&mut self, order: Order<'_>) -> Result<Outputs> {
         let mut call = self.admit(order)?;
-        if call.has_output() && self.must_write_aside(&call) {
+        if self.must_write_aside(&call) {
             return self.write_aside(call);
         }
         let Choice { candidate, variant, .. } = call.entry.choose(&call, self.pin(&call)?)?;
         call.variant.set(variant);
-        if let Some(observe) = &self.registry.observer
-            && !self.launcher.is_rehearsing()
-        {
+        let observer = self.registry.observer.as_ref();
+        if let Some(observe) = observer.filter(|_| !self.launcher.is_rehearsing()) {
             observe(&call);
         }
         self.check_bounds(&mut call)?;
@@ -39,10 +37,7 @@ impl<'a> Encoder<'a> {
         'a: 'c,
     {
         if self.depth > MAX_DEPTH {
-            return Err(Error::invalid(
-                order.entry.name(),
-                "its algorithms call each other without end",
-            ));
+            return Err(order.entry.invalid("its algorithms call each other without end"));
         }
         let mut call = order.check(self.device())?;
         let checker = Checker::of_takes(&call);
@@ -51,8 +46,9 @@ impl<'a> Encoder<'a> {
         Ok(call)
     }
 
-    /// Stores the parts of each input that one kernel cannot hold. What is left of an elementwise call goes to the
-    /// operation that it belongs to: a function's own, if it is just that function.
+    /// Stores the parts of each input that one kernel cannot hold. What is left of an elementwise call may
+    /// then change its operation: a single function goes to that function's operation, and a longer
+    /// expression to `map`.
     fn cut<'c>(&mut self, call: &mut Call<'c>) -> Result<()>
     where
         'a: 'c,
@@ -68,12 +64,11 @@ impl<'a> Encoder<'a> {
         let room = Room::beside(1, self.device());
         for input in call.inputs_mut().iter_mut().filter(|input| input.program.steps() > 0) {
             let uncut = std::mem::replace(input, Input::empty());
-            *input = stage(uncut, room, signature.is_elementwise, runs_alone, |part| {
-                self.store_part(part, mode)
-            })?;
+            let store = |part| self.store_part(part, mode);
+            *input = stage(uncut, room, signature.is_elementwise, runs_alone, store)?;
             input.put_operands_in_argument_order();
         }
-        // A pin of the operation that evaluates any expression keeps the call there.
+        // A call of `map` that pins an algorithm stays with `map`, even if it is a single function.
         if signature.is_elementwise && !(is_pinned && signature.function.is_none()) {
             let function = call.input().only_function();
             if function.is_none() || function != signature.function {
@@ -86,20 +81,18 @@ impl<'a> Encoder<'a> {
 
     /// Whether the algorithm cannot write the outputs that the caller gave.
     fn must_write_aside(&self, call: &Call<'_>) -> bool {
-        call.outputs().iter().any(Operand::needs_transfer)
-            || (outputs_interfere(call) && !self.runs_in_place(call))
+        let interferes = || outputs_interfere(call) && !self.runs_in_place(call);
+        call.has_output() && (call.outputs().iter().any(Operand::needs_transfer) || interferes())
     }
 
     /// Computes the results elsewhere, and moves them to the caller's outputs.
     fn write_aside(&mut self, call: Call<'_>) -> Result<Outputs> {
         let given = call.outputs.clone();
-        if call.signature().is_elementwise
-            && given[0].needs_transfer()
-            && self.pin(&call)?.is_none()
-        {
+        let is_transfer = call.signature().is_elementwise && given[0].needs_transfer();
+        if is_transfer && self.pin(&call)?.is_none() {
             for step in self.launcher.transfers(call.input().clone(), &given[0])? {
                 match step {
-                    Transfer::Map(map) => self.map_into(map.0, &map.1)?,
+                    Transfer::Map(input, output) => self.map_into(input, &output)?,
                     Transfer::Copy(command) => self.commands.push(command),
                 }
             }
@@ -113,13 +106,14 @@ impl<'a> Encoder<'a> {
         Ok(given)
     }
 
-    /// Whether outputs meet only the inputs that they replace, and the call's algorithm takes that.
+    /// Whether each output overlaps nothing but the input at its own position, is the same view as that, and
+    /// the chosen algorithm promises to work in place.
     fn runs_in_place(&self, call: &Call<'_>) -> bool {
         let is_replaced = |(position, output): (usize, &Operand)| {
             let is_harmless = |(at, input): (usize, &Input)| {
-                !input.operands().iter().any(|operand| operand.may_overlap(output))
-                    || (at == position
-                        && input.as_operand().is_some_and(|only| only.is_same_view(output)))
+                let is_output = || input.as_operand().is_some_and(|only| only.is_same_view(output));
+                let overlaps = input.operands().iter().any(|operand| operand.may_overlap(output));
+                !overlaps || (at == position && is_output())
             };
             call.inputs().iter().enumerate().all(is_harmless)
                 && !call.outputs()[..position].iter().any(|other| other.may_overlap(output))
@@ -134,19 +128,18 @@ impl<'a> Encoder<'a> {
     /// Stores the inputs that the candidate cannot take as they are, and runs its hooks. The call has its variant already.
     pub(super) fn run_chosen(&mut self, candidate: Candidate, call: &mut Call<'_>) -> Result<()> {
         let (entry, is_rehearsing) = (call.entry, self.launcher.is_rehearsing());
-        let (algorithm, name) =
-            (&*entry.slots[candidate.slot].algorithm, || entry.name_of(candidate));
+        let algorithm = &*entry.slots[candidate.slot].algorithm;
+        let name = || entry.name_of(candidate);
         if is_rehearsing && !guarded(algorithm, || Ok(algorithm.may_rehearse()))? {
             return Err(Error::invalid(algorithm.name(), "it may not be rehearsed"));
         }
         for position in 0..call.inputs.len() {
             let (signature, mode) = (call.signature(), call.options().autodiff);
-            if must_store(signature, &call.inputs[position])
-                && !guarded(algorithm, || Ok(algorithm.guarantees(call).takes_expressions))?
-            {
-                let input = call.inputs[position].clone();
-                let dtype = stored_dtype(signature, &input);
-                call.inputs_mut()[position] = self.store(input, dtype, mode)?.into();
+            let takes_expressions = || Ok(algorithm.guarantees(call).takes_expressions);
+            let input = &call.inputs[position];
+            if must_store(signature, input) && !guarded(algorithm, takes_expressions)? {
+                let stored = self.store(input.clone(), stored_dtype(signature, input), mode)?;
+                call.inputs_mut()[position] = stored.into();
             }
         }
 
@@ -170,21 +163,19 @@ impl<'a> Encoder<'a> {
         Ok(())
     }
 
-    /// What the call or the registry pins.
+    /// The algorithm that the call asks for by name, or else the one that the registry pins. The registry's
+    /// pins do not apply to the calls that algorithms make.
     pub(super) fn pin(&self, call: &Call<'_>) -> Result<Option<Pin>> {
         let Options { algorithm: Some(name), variant, .. } = call.options() else {
             return Ok(call.entry.pinned.filter(|_| self.depth == 0));
         };
         let Pin { slot, wanted } = call.entry.pin_for(name)?;
-        let wanted = Variant {
-            level: wanted.level.or(variant.level),
-            shape: wanted.shape.or(variant.shape),
-            ..wanted
-        };
-        Ok(Some(Pin { slot, wanted }))
+        let (level, shape) = (wanted.level.or(variant.level), wanted.shape.or(variant.shape));
+        Ok(Some(Pin { slot, wanted: Variant { level, shape, ..wanted } }))
     }
 
-    /// Runs `work` as an algorithm's own business, which pins and checks of indices do not reach.
+    /// Runs `work` one level deeper, as an algorithm's calls are run. The registry's pins do not apply there,
+    /// and indices are not checked.
     pub(super) fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         let depth = self.depth;
         self.depth += 1;
@@ -196,13 +187,7 @@ impl<'a> Encoder<'a> {
 
 /// Whether writing an output could change an element that is still to be read, or another output.
 fn outputs_interfere(call: &Call<'_>) -> bool {
-    let meets = |output: &Operand, operand: &Operand| {
-        if call.signature().is_elementwise {
-            disturbs(output, operand)
-        } else {
-            operand.may_overlap(output)
-        }
-    };
+    let meets = if call.signature().is_elementwise { disturbs } else { Operand::may_overlap };
     call.outputs().iter().enumerate().any(|(position, output)| {
         call.all_operands().chain(&call.outputs()[..position]).any(|operand| meets(output, operand))
     })

@@ -1,6 +1,6 @@
-//! Where algorithms put their work.
+//! The `Encoder`, which algorithms record their dispatches in.
 
-use super::{recording::Unfilled, repeats::Dispatched};
+use super::{recording::Unfilled, repeats::Log};
 use crate::device::{Capabilities, Command};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
@@ -20,15 +20,19 @@ pub struct Encoder<'a> {
     pub(crate) commands: Commands,
     /// How many algorithms are recording, one inside another.
     pub(super) depth: u32,
-    /// Whether the call is only being looked at. Parts of expressions are then imagined, and nothing is recorded.
+    /// Whether the call is only being explained. Parts of expressions that would be stored then get no
+    /// memory, and nothing is recorded.
     pub(crate) is_explaining: bool,
     /// The new outputs and the temporaries that no kernel has been given to write whole.
     pub(super) unfilled: SmallVec<[Unfilled; 2]>,
-    /// The buffers among `unfilled` that something may have read.
+    /// The ids of the buffers among `unfilled` that something may have read.
     pub(super) read_early: Vec<usize>,
+    /// The arrays that `temporary` has handed out. Each is zeroed first, if it turns out to be read before
+    /// all of it is written.
     pub(super) temporaries: Vec<Operand>,
-    /// The calls so far, while their plan is to be kept. An algorithm that is not pure ends that.
-    pub(super) dispatched: Option<Vec<Dispatched>>,
+    /// Each call so far with its algorithm's name, if the plan is to be kept for repeats of the call. It
+    /// becomes `None` at an operation that has an algorithm which was not added with `Registry::add_pure`.
+    pub(super) dispatched: Option<Log>,
 }
 
 impl<'a> Encoder<'a> {
@@ -54,7 +58,8 @@ impl<'a> Encoder<'a> {
     /// There is no room for it.
     pub fn temporary(&mut self, shape: impl AsRef<[usize]>, dtype: DType) -> Result<Operand> {
         let operand = self.allocate(shape.as_ref(), dtype)?;
-        self.note_temporary(operand.clone());
+        self.unfilled.push(Unfilled::of(&operand));
+        self.temporaries.push(operand.clone());
         Ok(operand)
     }
 

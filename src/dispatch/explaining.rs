@@ -13,31 +13,27 @@ impl Encoder<'_> {
         call.entry.choose(call, self.pin(call)?).map(drop)
     }
 
+    /// Asks every candidate about `call`, rehearses those that take it, and says which would be chosen.
     pub(crate) fn explain(&self, call: &Call<'_>) -> Result<Explanation> {
         let (entry, pin) = (call.entry, self.pin(call));
         let unchosen = if pin == Ok(None) { Decision::Score } else { Decision::Pin };
         let choice = pin.and_then(|pin| entry.choose(call, pin));
-        let describe = |candidate| {
+        let describe = |candidate: Candidate| {
             let suitability = call.verdict(candidate)?;
             let is_reserve =
                 || call.ask(candidate, |algorithm| algorithm.variants(call).is_empty()) == Ok(true);
-            Ok(Verdict {
-                name: entry.name_of(candidate),
-                suitability,
-                plan: suitability
-                    .ok()
-                    .and_then(|_| self.rehearse(call, candidate, candidate.variant)),
-                is_reserve: suitability.is_ok() && is_reserve(),
-            })
+            let plan =
+                suitability.ok().and_then(|_| self.rehearse(call, candidate, candidate.variant));
+            let is_reserve = suitability.is_ok() && is_reserve();
+            Ok(Verdict { name: entry.name_of(candidate), suitability, plan, is_reserve })
         };
         let (chosen, best_scored) = (choice.as_ref().ok(), entry.best_scored(call, &[])?);
+        let walk = chosen.map(|choice| Variant::default().with_walk_of(choice.variant));
         Ok(Explanation {
             call: call.to_string(),
             candidates: entry.candidates().into_iter().map(describe).collect::<Result<_>>()?,
             timings: entry.current_timings(call)?,
-            variant: chosen
-                .map(|choice| Variant::default().with_walk_of(choice.variant))
-                .unwrap_or_default(),
+            variant: walk.unwrap_or_default(),
             decision: chosen.map_or(unchosen, |choice| choice.decision),
             is_best_scored: chosen.is_none_or(|choice| Some(choice.candidate) == best_scored),
             plan: chosen.and_then(|choice| self.rehearse(call, choice.candidate, choice.variant)),
@@ -57,10 +53,8 @@ impl Encoder<'_> {
         let (inputs, mut encoder) = (call.inputs.clone(), Encoder::new(self.registry, &launcher));
         encoder.nested(|encoder| encoder.run_chosen(candidate, &mut call)).ok()?;
         encoder.zero_temporaries().ok()?;
-        Some(Plan::of(
-            &encoder.commands,
-            inputs.iter().flat_map(Input::operands).chain(call.outputs()),
-        ))
+        let operands = inputs.iter().flat_map(Input::operands).chain(call.outputs());
+        Some(Plan::of(&encoder.commands, operands))
     }
 }
 

@@ -1,4 +1,4 @@
-//! The dispatcher's reasoning, for people.
+//! `Explanation`: which algorithm a call would get, and why.
 
 use crate::error::{Error, Result};
 use crate::launch::{Plan, Variant};
@@ -11,7 +11,7 @@ use std::cmp::Reverse;
 pub enum Decision {
     /// The candidate had the best score.
     Score,
-    /// The profile timed it as the fastest, or found nothing clearly faster than the best scored.
+    /// The profile timed the candidate as the fastest, or found nothing clearly faster than the best scored.
     Profile,
     /// The call or the registry pinned the candidate.
     Pin,

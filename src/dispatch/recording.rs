@@ -1,4 +1,5 @@
-//! Runs the chosen algorithm's hooks, and keeps what pooled memory held before from showing through.
+//! Runs the chosen algorithm's hooks. A buffer from the pool still has its last user's data, so this also
+//! zeroes each new output that is not written whole, and each output or temporary that is read too early.
 
 use super::Encoder;
 use crate::device::{Binding, Buffer, Command};
@@ -6,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::launch::{Commands, Launcher, Operand};
 use crate::registry::{Algorithm, Call, Preparation};
 
-/// A new output or a temporary, all of which no kernel has been given to write.
+/// A new output or a temporary that no kernel has yet been given to write whole.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Unfilled {
     buffer: usize,
@@ -14,12 +15,14 @@ pub(super) struct Unfilled {
 }
 
 impl Unfilled {
-    fn of(output: &Operand) -> Self {
+    pub(super) fn of(output: &Operand) -> Self {
         Self { buffer: output.buffer().map_or(0, Buffer::id), elements: output.layout.len() }
     }
 }
 
 impl Encoder<'_> {
+    /// Has `algorithm` prepare `call`, zeroes the scratch that it asked for, and has it record unless all
+    /// outputs are empty.
     pub(crate) fn perform(&mut self, algorithm: &dyn Algorithm, call: &mut Call<'_>) -> Result<()> {
         let is_new = !call.has_output();
         algorithm.prepare(&mut Preparation { call, launcher: self.launcher })?;
@@ -61,12 +64,6 @@ impl Encoder<'_> {
         outcome
     }
 
-    /// Has `operand` zeroed, if it turns out to be read before all of it is written.
-    pub(crate) fn note_temporary(&mut self, operand: Operand) {
-        self.unfilled.push(Unfilled::of(&operand));
-        self.temporaries.push(operand);
-    }
-
     /// Looks for unfilled buffers among what the commands from `first` on read.
     pub(crate) fn note_reads(&mut self, first: usize) {
         self.note_bindings(first, |binding| !binding.written);
@@ -80,9 +77,8 @@ impl Encoder<'_> {
     fn note_bindings(&mut self, first: usize, may_read: impl Fn(&Binding) -> bool) {
         for &Unfilled { buffer, .. } in &self.unfilled {
             let mut bindings = self.commands[first..].iter().flat_map(Command::bindings);
-            if !self.read_early.contains(&buffer)
-                && bindings.any(|binding| may_read(binding) && binding.buffer.id() == buffer)
-            {
+            let reads_it = |binding: &Binding| may_read(binding) && binding.buffer.id() == buffer;
+            if !self.read_early.contains(&buffer) && bindings.any(reads_it) {
                 self.read_early.push(buffer);
             }
         }
@@ -90,8 +86,8 @@ impl Encoder<'_> {
 
     /// Whether something read `operand` before all of it was written. This answers only once, since the buffer may then go back to the pool.
     fn was_read_early(&mut self, operand: &Operand) -> bool {
-        let found =
-            self.read_early.iter().position(|&buffer| buffer == Unfilled::of(operand).buffer);
+        let own = Unfilled::of(operand).buffer;
+        let found = self.read_early.iter().position(|&buffer| buffer == own);
         found.map(|at| self.read_early.swap_remove(at)).is_some()
     }
 
@@ -116,8 +112,8 @@ impl Encoder<'_> {
         self.unfilled.retain(|unfilled| *unfilled != filled);
     }
 
-    /// The commands from `first` on are those of a standalone kernel, whose author has promised to
-    /// leave no gaps in what it writes.
+    /// Notes the buffers that the commands from `first` on write as filled. They are the commands of a
+    /// standalone kernel, whose author has promised to leave no gaps in what it writes.
     pub(crate) fn note_written(&mut self, first: usize) {
         self.note_reads(first);
         let bindings = self.commands[first..].iter().flat_map(Command::bindings);

@@ -6,6 +6,7 @@ thread_local! {
     static CURRENT: RefCell<Reporting> = const { RefCell::new(Reporting::ToContext) };
 }
 
+/// Where this thread's calls report an index or a key that is out of range.
 #[derive(Clone)]
 pub(crate) enum Reporting {
     /// To whoever next reads from the context.

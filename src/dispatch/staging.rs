@@ -1,4 +1,5 @@
-//! Runs the parts of an expression that were cut off, and leaves what one kernel can hold.
+//! Stages an expression that is too large for one kernel: stores some subexpressions first, and leaves the
+//! rest. A part here is such a subexpression.
 
 #[cfg(test)]
 mod properties;
@@ -49,36 +50,37 @@ pub(super) fn stage_at(
 fn longest_first(nodes: &[Node]) -> Vec<usize> {
     let mut lengths = Vec::<u32>::with_capacity(nodes.len());
     for node in nodes {
-        lengths
-            .push(node.arguments().iter().map(|&at| lengths[at as usize] + 1).max().unwrap_or(0));
+        let longest = node.arguments().iter().map(|&at| lengths[at as usize] + 1).max();
+        lengths.push(longest.unwrap_or(0));
     }
     let (mut order, mut is_done) = (Vec::new(), vec![false; nodes.len()]);
     let mut pending = vec![nodes.len() - 1];
     while let Some(&position) = pending.last() {
         let arguments = nodes[position].arguments().iter().rev().map(|&at| at as usize);
-        match arguments.filter(|&at| !is_done[at]).max_by_key(|&at| lengths[at]) {
-            Some(longest) => pending.push(longest),
-            None => {
-                is_done[position] = true;
-                order.extend(pending.pop());
-            }
+        if let Some(longest) = arguments.filter(|&at| !is_done[at]).max_by_key(|&at| lengths[at]) {
+            pending.push(longest);
+        } else {
+            is_done[position] = true;
+            order.extend(pending.pop());
         }
     }
     order
 }
 
+/// An expression whose parts are being stored one after another.
 struct Stages<'a> {
     uncut: &'a Input,
     /// For each node, its uses by parts that are still to come.
     uses: Vec<u32>,
-    /// By node. Each is dropped after its last use, so that its memory serves a later one.
+    /// The stored parts, by the node that each ends in. Each is dropped after its last use, so that its
+    /// memory serves a later one.
     temporaries: FxHashMap<u32, Operand>,
 }
 
 impl Stages<'_> {
     /// The expression that ends in `root`, and starts from operands and temporaries.
     fn part(&mut self, root: u32) -> Result<Input> {
-        let nodes = &self.uncut.program.nodes;
+        let (nodes, operands) = (&self.uncut.program.nodes, &self.uncut.operands);
         let (mut members, mut next) = (vec![root], 0);
         while let Some(&at) = members.get(next) {
             if !self.temporaries.contains_key(&at) {
@@ -97,16 +99,14 @@ impl Stages<'_> {
         for &at in &members {
             let operand = match (self.temporaries.get(&at), nodes[at as usize]) {
                 (Some(temporary), _) => temporary.clone(),
-                (None, Node::Input { operand, .. }) => {
-                    self.uncut.operands[operand as usize].clone()
-                }
+                (None, Node::Input { operand, .. }) => operands[operand as usize].clone(),
                 (None, node) => {
-                    part.program
-                        .push(node.renumbered(|old| members.partition_point(|&m| m < old) as u32));
+                    let renumber = |old| members.partition_point(|&member| member < old) as u32;
+                    part.program.push(node.renumbered(renumber));
                     continue;
                 }
             };
-            part.shape = broadcast("map", &part.shape, operand.shape())?;
+            part.shape = broadcast("an expression", &part.shape, operand.shape())?;
             part.push_input(operand);
             if self.uses[at as usize] == 0 {
                 self.temporaries.remove(&at);

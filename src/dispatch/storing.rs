@@ -24,8 +24,8 @@ impl Encoder<'_> {
     /// Stores the elements of `input` in a new row-major array of `dtype`.
     pub(crate) fn store(&mut self, input: Input, dtype: DType, mode: Autodiff) -> Result<Operand> {
         let output = self.allocate(input.shape(), dtype)?;
-        let outputs = std::slice::from_ref(&output);
-        self.filling(outputs, |encoder| encoder.evaluate(input, dtype, mode, Some(&output)))?;
+        let order = self.registry.evaluation(input, Some(dtype), mode, Some(&output));
+        self.filling(std::slice::from_ref(&output), |encoder| encoder.enter(order))?;
         self.commit_unseen()?;
         Ok(output)
     }
@@ -36,9 +36,9 @@ impl Encoder<'_> {
         if self.is_explaining {
             return Operand::pending(part.shape(), dtype);
         }
-        let stored = self.evaluate(part, dtype, mode, None)?;
+        let mut stored = self.enter(self.registry.evaluation(part, Some(dtype), mode, None))?;
         self.commit_unseen()?;
-        Ok(stored)
+        Ok(stored.swap_remove(0))
     }
 
     /// Stores the nodes of `input` for which `stored` holds, and returns the expression that is left.
@@ -59,8 +59,7 @@ impl Encoder<'_> {
         while inputs.iter().map(Input::bindings).sum::<usize>() + others > limit {
             let crowded = inputs.iter_mut().filter(|input| input.bindings() > 1);
             let Some(input) = crowded.max_by_key(|input| input.bindings()) else { break };
-            let stored = self.store_part(input.clone(), Autodiff::None)?;
-            *input = stored.into();
+            *input = self.store_part(input.clone(), Autodiff::None)?.into();
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! An explanation as a table.
+//! Prints an `Explanation` as a table: a row for each set of candidates, with `*` at the chosen one.
 
 use super::Decision;
 use super::explanation::{Explanation, Verdict};
@@ -10,7 +10,7 @@ use std::fmt;
 /// A row names as many of its algorithms as fit in this many letters, and counts the others.
 const ROOM_FOR_NAMES: usize = 36;
 
-/// The algorithms' names, their verdict, and the profile's times.
+/// The columns: the algorithms' names, their score or their reason to refuse, and the profile's times.
 const COLUMNS: [Column; 3] = [Column::left(0).growing_to(62), Column::left(9), Column::left(0)];
 
 /// Algorithms that record the same plan, or that refuse the call for the same reason.
@@ -49,7 +49,9 @@ impl fmt::Display for Explanation {
 }
 
 impl Explanation {
-    /// The suitable first, from the best score down.
+    /// The table's rows: first the candidates that take the call, from the best score down, and then those
+    /// that refuse it. Unless `in_full`, one row holds all that are in reserve, which means that they take
+    /// the call, were not chosen, and offer the tuner nothing to time.
     fn rows(&self, in_full: bool) -> Vec<Row<'_>> {
         let (mut rows, mut reserves) = (Vec::<Row<'_>>::new(), Vec::new());
         for mut twins in self.groups() {
@@ -66,7 +68,8 @@ impl Explanation {
             let verdict = "in reserve: not worth timing for this call".to_owned();
             rows.push(Row { names: reserves, verdict });
         }
-        // Backwards, so that an extension's algorithms are among those that are named.
+        // An extension's algorithms are registered last. Going backwards puts them first in their row, where
+        // `label` does not cut them off.
         for Verdict { name, suitability, .. } in self.candidates.iter().rev() {
             let Err(reason) = suitability else { continue };
             let verdict = format!("unsuitable: {reason}");
@@ -78,7 +81,8 @@ impl Explanation {
         rows
     }
 
-    /// The profile's time for the algorithm as it is, and for its fastest variant if that is faster.
+    /// The cell with the profile's times for `twins`: the time with an unchanged walk, the time of the
+    /// fastest variant if that is another, and each variant that gave a wrong result.
     fn times(&self, twins: &[&str]) -> String {
         let own = || self.timings.iter().filter(|timing| twins.contains(&&*timing.algorithm));
         let is_plain = |timing: &&Timing| timing.variant == Variant::default();
@@ -99,6 +103,7 @@ impl Explanation {
     }
 }
 
+/// Joins `names` with commas. Unless `in_full`, those that do not fit are counted, as in `a, b and 3 more`.
 fn label(names: &[&str], in_full: bool) -> String {
     let fits = |&count: &usize| in_full || names[..count].join(", ").len() <= ROOM_FOR_NAMES;
     let named = (2..=names.len()).take_while(fits).last().unwrap_or(1);

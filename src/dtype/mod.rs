@@ -34,6 +34,11 @@ pub enum DType {
 use DType::{BF16, Bool, F16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64};
 
 impl DType {
+    /// The names of all dtypes, in the order of the variants.
+    pub(crate) const NAMES: &[&str] = &[
+        "bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "bf16", "f32", "f64",
+    ];
+
     /// All dtypes.
     pub fn all() -> impl Iterator<Item = Self> + Clone {
         [Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64].into_iter()
@@ -41,11 +46,7 @@ impl DType {
 
     /// The name that [`FromStr`] takes, such as `f32`.
     pub fn name(self) -> &'static str {
-        let names = [
-            "bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "bf16", "f32",
-            "f64",
-        ];
-        names[self as usize]
+        Self::NAMES[self as usize]
     }
 
     /// Bytes per element.

@@ -6,18 +6,25 @@ use super::DType;
 /// `glsl/operand/image.glsl`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Encoding {
+    /// Eight bits that stand for a value from 0 to 1.
     Unorm8 = 0,
     /// Eight bits on the sRGB curve, except for alpha, which is linear.
     Srgb8 = 1,
     /// Ten bits for each colour, and two for alpha.
     Unorm10 = 2,
+    /// A depth as a 16-bit UNORM.
     Depth16 = 3,
+    /// A depth as a 24-bit UNORM.
     Depth24 = 4,
+    /// A depth as an f32.
     Depth32 = 5,
+    /// An f16.
     Half = 6,
+    /// An f32.
     Float = 7,
     /// Unsigned floats of 11, 11 and 10 bits.
     SmallFloats = 8,
+    /// A u32.
     Uint = 9,
 }
 
@@ -26,7 +33,8 @@ pub(crate) enum Encoding {
 pub(crate) struct Texel {
     pub(crate) encoding: Encoding,
     pub(crate) channels: u8,
-    /// Whether blue comes first in memory. An array has red first all the same.
+    /// Whether blue comes first in memory. The array that wraps the image has red as channel 0 in either
+    /// case.
     pub(crate) is_bgra: bool,
 }
 

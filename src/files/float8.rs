@@ -48,14 +48,10 @@ impl Float8 {
     fn value(self, code: u8) -> f16 {
         let (magnitude, one) = (code & !SIGN, 1 << self.fraction_bits);
         let (exponent, fraction) = (magnitude / one, magnitude % one);
+        let has_highest_exponent = exponent == !SIGN / one;
         let size = match self.specials {
-            Specials::HighestExponent if exponent == !SIGN / one => {
-                if fraction == 0 {
-                    f16::INFINITY
-                } else {
-                    f16::NAN
-                }
-            }
+            Specials::HighestExponent if has_highest_exponent && fraction == 0 => f16::INFINITY,
+            Specials::HighestExponent if has_highest_exponent => f16::NAN,
             Specials::HighestCode if magnitude == !SIGN => f16::NAN,
             Specials::NegativeZero if code == SIGN => f16::NAN,
             _ => {

@@ -93,10 +93,6 @@ fn blame(file: impl std::fmt::Display, cause: Cause) -> Error {
 
 /// Fails if a file has fewer bytes of data `present` than its header makes `needed`.
 fn check_length(present: u64, needed: u128) -> Result<(), Cause> {
-    if u128::from(present) < needed {
-        return Err(
-            format!("the file is cut short: it has {present} of {needed} bytes of data").into()
-        );
-    }
-    Ok(())
+    let cause = || format!("the file is cut short: it has {present} of {needed} bytes of data");
+    if u128::from(present) < needed { Err(cause().into()) } else { Ok(()) }
 }

@@ -72,15 +72,13 @@ fn check_header(text: &str) -> Result<(), Cause> {
     let descr = descr.split(['\'', '"']).next().unwrap_or_default();
     for (code, kind) in [("M8", "dates"), ("m8", "durations")] {
         if descr.trim_start_matches(['<', '>']).starts_with(code) {
-            return refuse(&format!(
-                "its dtype '{descr}' is one of {kind}; save them as int64 instead"
-            ));
+            let cause = format!("its dtype '{descr}' is one of {kind}; save them as int64 instead");
+            return refuse(&cause);
         }
     }
     if descr.starts_with("|O") {
-        return refuse(
-            "it holds pickled objects, which are never loaded; save a real or bool array instead",
-        );
+        let advice = "save a real or bool array instead";
+        return refuse(&format!("it holds pickled objects, which are never loaded; {advice}"));
     }
     // The parser's time doubles with each level of brackets. A plain array has only two: its dict
     // and its shape.

@@ -1,7 +1,9 @@
 //! Opens a file of any of the formats, and finds its arrays.
 
 use super::stored::{Data, StoredArray};
-use super::{Cause, Format, blame, npy, npz, pipe, recognition, shared::SharedFile, tensors};
+use super::{
+    Cause, Format, Header, blame, npy, npz, pipe, recognition, shared::SharedFile, tensors,
+};
 use crate::array::{Array, Context};
 use crate::error::{Error, Result};
 use safetensors::tensor::Metadata;
@@ -87,22 +89,12 @@ impl ArrayFile {
                 archive.clone().entry(index).map(|(header, entry)| (header, Data::Zipped(entry)))
             }),
             Contents::Safetensors(file, metadata, start) => metadata.info(name).map(|info| {
-                let data = Data::Plain {
-                    file: file.clone(),
-                    start: *start + info.data_offsets.0 as u64,
-                    has_trailing_bytes: false,
-                };
+                let start = *start + info.data_offsets.0 as u64;
+                let data = Data::Plain { file: file.clone(), start, has_trailing_bytes: false };
                 tensors::header(info).map(|header| (header, data))
             }),
             _ if self.names != [name] => None,
-            Contents::Npy(file) => {
-                Some(npy::read_header(&mut file.at(0)).and_then(|(header, start)| {
-                    let present = file.len().saturating_sub(start);
-                    super::check_length(present, header.bytes())?;
-                    let has_trailing_bytes = u128::from(present) > header.bytes();
-                    Ok((header, Data::Plain { file: file.clone(), start, has_trailing_bytes }))
-                }))
-            }
+            Contents::Npy(file) => Some(open_npy(file)),
         };
         let (header, data) =
             opened.ok_or_else(|| self.lacks(Some(name)))?.map_err(|cause| blame(&label, cause))?;
@@ -121,12 +113,18 @@ impl ArrayFile {
     /// The error for an array that is not in the file. `wanted` is `None` if the only array was
     /// asked for.
     fn lacks(&self, wanted: Option<&str>) -> Error {
-        Error::UnknownArray {
-            file: self.label.clone(),
-            wanted: wanted.map(str::to_owned),
-            known: self.names.clone(),
-        }
+        let (file, known) = (self.label.clone(), self.names.clone());
+        Error::UnknownArray { file, wanted: wanted.map(str::to_owned), known }
     }
+}
+
+/// The header of a .npy file, and where its elements lie.
+fn open_npy(file: &SharedFile) -> Result<(Header, Data), Cause> {
+    let (header, start) = npy::read_header(&mut file.at(0))?;
+    let present = file.len().saturating_sub(start);
+    super::check_length(present, header.bytes())?;
+    let has_trailing_bytes = u128::from(present) > header.bytes();
+    Ok((header, Data::Plain { file: file.clone(), start, has_trailing_bytes }))
 }
 
 impl Contents {

@@ -41,10 +41,7 @@ fn other_format(start: &[u8]) -> Option<String> {
     let without_mark = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(start);
     // Look only at the first 8 bytes: further on, even a table of numbers may have a heading that
     // is not in ASCII.
-    let is_text = without_mark
-        .iter()
-        .take(8)
-        .all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace());
-    is_text
-        .then(|| "it is text, such as CSV; convert it with numpy.loadtxt and numpy.save".to_owned())
+    let is_letter = |byte: &u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
+    let advice = "it is text, such as CSV; convert it with numpy.loadtxt and numpy.save";
+    without_mark.iter().take(8).all(is_letter).then(|| advice.to_owned())
 }

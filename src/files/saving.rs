@@ -48,9 +48,8 @@ impl Format {
     /// The format that the extension of `path` names, in upper or lower case.
     pub fn of_path(path: impl AsRef<Path>) -> Option<Self> {
         let extension = path.as_ref().extension()?;
-        [Self::Npy, Self::Npz, Self::Safetensors]
-            .into_iter()
-            .find(|format| extension.eq_ignore_ascii_case(format.extension()))
+        let mut formats = [Self::Npy, Self::Npz, Self::Safetensors].into_iter();
+        formats.find(|format| extension.eq_ignore_ascii_case(format.extension()))
     }
 
     /// Refuses what this format cannot hold.
@@ -60,13 +59,12 @@ impl Format {
     /// format is `.npy` and there is not exactly one array.
     pub fn check(self, arrays: &[(&str, &Array)]) -> Result<()> {
         let mut names = HashSet::new();
+        let has_bf16 = arrays.iter().any(|(_, array)| array.dtype() == DType::BF16);
         let cause = if let Some((name, _)) = arrays.iter().find(|(name, _)| !names.insert(name)) {
             format!("two arrays have the name {name:?}")
         } else if self == Self::Npy && arrays.len() != 1 {
             format!("a .npy file holds one array, not {}", arrays.len())
-        } else if self != Self::Safetensors
-            && arrays.iter().any(|(_, array)| array.dtype() == DType::BF16)
-        {
+        } else if self != Self::Safetensors && has_bf16 {
             "NumPy has no bf16; convert it to f32, or save it as .safetensors".to_owned()
         } else {
             return Ok(());

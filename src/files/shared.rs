@@ -52,9 +52,8 @@ impl SharedFile {
 impl Read for SharedFile {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         let spend = |left: u64| left.checked_sub(MIN_READ_COST.max(into.len() as u64));
-        self.budget
-            .fetch_update(Relaxed, Relaxed, spend)
-            .map_err(|_| io::Error::other("it takes too long to search"))?;
+        let spent = self.budget.fetch_update(Relaxed, Relaxed, spend);
+        spent.map_err(|_| io::Error::other("it takes too long to search"))?;
         let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
         file.seek(SeekFrom::Start(self.position))?;
         let count = file.read(into)?;

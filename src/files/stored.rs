@@ -65,10 +65,8 @@ impl StoredArray {
         let is_within =
             |(range, &extent): (&Range<usize>, _)| range.start <= range.end && range.end <= extent;
         if ranges.len() != shape.len() || !ranges.iter().zip(&shape).all(is_within) {
-            return Err(Error::invalid(
-                "read_part",
-                format!("the ranges {ranges:?} are not within shape {shape:?}"),
-            ));
+            let cause = format!("the ranges {ranges:?} are not within shape {shape:?}");
+            return Err(Error::invalid("read_part", cause));
         }
         if self.is_column_major() {
             shape.reverse();
@@ -100,15 +98,12 @@ impl StoredArray {
         let count = ranges.iter().map(Range::len).product::<usize>() as u128;
         let (len, room) = (count * size as u128, count * self.dtype().size() as u128);
         if room > limit.into() {
-            return Err(format!(
-                "its {room} bytes are above this device's largest allocation of {limit}"
-            )
-            .into());
+            let largest = format!("this device's largest allocation of {limit}");
+            return Err(format!("its {room} bytes are above {largest}").into());
         }
         let mut bytes = Vec::new();
-        bytes
-            .try_reserve_exact(room as usize)
-            .map_err(|_| format!("there is no room for its {room} bytes"))?;
+        let no_room = |_| format!("there is no room for its {room} bytes");
+        bytes.try_reserve_exact(room as usize).map_err(no_room)?;
         match &mut self.data {
             Data::Plain { file, start, .. } => {
                 bytes.resize(len as usize, 0);

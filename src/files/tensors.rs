@@ -38,9 +38,8 @@ pub(super) fn read_metadata(mut file: SharedFile) -> Result<(Metadata, u64), Cau
         .map_err(|error| unreadable(&format!("{:.MAX_CAUSE_LETTERS$}", error.to_string())))?;
     let (present, needed) = (file.len() - 8 - length, metadata.data_len());
     if present != needed as u64 {
-        return Err(unreadable(&format!(
-            "it has {present} bytes of data, and its header declares {needed}"
-        )));
+        let cause = format!("it has {present} bytes of data, and its header declares {needed}");
+        return Err(unreadable(&cause));
     }
     Ok((metadata, 8 + length))
 }

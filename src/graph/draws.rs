@@ -1,4 +1,5 @@
-//! Tracks where an expression's random numbers were fixed, so that a replay cannot repeat them by mistake.
+//! Tracks the capture in which an expression's random numbers were seeded. If that was outside the capture
+//! that uses them, every replay would give the same numbers, so lowering refuses it.
 
 use super::Node;
 use crate::device::{CaptureId, Device};
@@ -9,6 +10,7 @@ use std::sync::Arc;
 pub(crate) struct Drawn(Option<CaptureId>);
 
 impl Drawn {
+    /// The origin of numbers that are fixed now: the capture that is running on `device`, if any.
     pub(crate) fn here(device: &Device) -> Self {
         Self(device.running_capture())
     }

@@ -3,18 +3,18 @@
 //! A view or a `take` changes how every operand beneath it is read. So its arguments are lowered as programs of their own,
 //! and what it makes of those is copied in. Nothing recurses, as a chain may be very long.
 
-use super::Node;
-use super::{Step, View};
+use super::{Node, Step, Take, View, node::terms};
 use crate::device::{Capabilities, Device};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
 use crate::launch::{Input, Operand, Storage};
 use crate::layout::Layout;
-use crate::program::{MAX_ARITY, Node as Instruction};
+use crate::program::{Function, MAX_ARITY, Node as Instruction};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-/// Far above any real expression, each few hundred steps of which take a kernel.
+/// The most steps of one expression. That is far above any real one, since every few hundred steps take a
+/// kernel of their own.
 const MAX_STEPS: u64 = 1 << 20;
 
 /// The input that computes `root` in a call that is made on `device` now.
@@ -22,7 +22,7 @@ pub(crate) fn lower(root: &Node, device: &Device) -> Result<Input> {
     admit(root, device)?;
     // The commonest call is on one array, which needs none of the tables below.
     if let Some(operand) = &root.stored {
-        return check_fresh(root).map(|()| operand.clone().into());
+        return root.check_fresh().map(|()| operand.clone().into());
     }
     let mut program = Lowering::new(root);
     program.add(Use { node: root, is_wide: false }, device.capabilities())?;
@@ -43,6 +43,7 @@ pub(crate) fn lower_together(roots: &[&Node], device: &Device) -> Result<(Input,
     Ok((program.input, results))
 }
 
+/// Refuses `root` if a replay would repeat its random numbers, and otherwise notes that its arrays are read.
 fn admit(root: &Node, device: &Device) -> Result<()> {
     if root.drawn.is_some_and(|drawn| drawn.would_repeat(device)) {
         return Err(Error::RepeatedDraw);
@@ -51,19 +52,16 @@ fn admit(root: &Node, device: &Device) -> Result<()> {
     Ok(())
 }
 
-fn check_fresh(node: &Node) -> Result<()> {
-    if node.is_stale() { Err(Error::StaleExpr) } else { Ok(()) }
-}
-
 /// A node, as one of its uses needs it.
 #[derive(Clone, Copy)]
 struct Use<'a> {
     node: &'a Node,
-    /// Whether the node can widen, and is wanted as f64.
+    /// Whether this use wants the node in f64, and `Node::can_widen` allows that.
     is_wide: bool,
 }
 
 impl<'a> Use<'a> {
+    /// What tells uses apart: the node's address, and whether it is wanted in f64.
     fn key(self) -> (*const Node, bool) {
         (self.node, self.is_wide)
     }
@@ -76,12 +74,9 @@ impl<'a> Use<'a> {
 
     /// The dtype that the node's own step computes in. A function with no form for f64 stays in f32.
     fn compute(self) -> DType {
+        let has_f64 = |function: &Function| function.symbol(DType::F64, None).is_ok();
         match self.node.step {
-            Step::Apply(function, _)
-                if self.is_wide && function.symbol(DType::F64, None).is_ok() =>
-            {
-                DType::F64
-            }
+            Step::Apply(function, _) if self.is_wide && has_f64(function) => DType::F64,
             Step::Apply(_, compute) => compute,
             Step::View(_) | Step::Take(_) if self.is_wide => DType::F64,
             _ => self.node.dtype,
@@ -94,9 +89,7 @@ impl<'a> Use<'a> {
         let needed = if node.stored.is_some() { &[] } else { &node.arguments[..] };
         needed.iter().enumerate().map(move |(position, argument)| {
             let takes_f64 = match node.step {
-                Step::Apply(function, compute) => {
-                    function.argument_dtype(position, compute).is_float()
-                }
+                Step::Apply(function, dtype) => function.argument_dtype(position, dtype).is_float(),
                 Step::Recipe(_) => false,
                 _ => true,
             };
@@ -105,7 +98,10 @@ impl<'a> Use<'a> {
     }
 }
 
-/// One program under way.
+/// A number with the dtype that it is computed in.
+type Typed = (Scalar, DType);
+
+/// A program that is being built, with the nodes that are still to be lowered into it.
 struct Lowering<'a> {
     input: Input,
     /// The uses that wait for their arguments. The last is the next to be lowered.
@@ -122,9 +118,9 @@ struct Lowering<'a> {
 
 /// Why [`Lowering::advance`] stopped.
 enum Pause<'a> {
-    /// It needs a separate program for this argument.
+    /// The program needs a separate program for this argument.
     Needs(Use<'a>),
-    /// It has lowered its root, to this instruction.
+    /// The program has lowered its root, to this instruction.
     Finished(u32),
 }
 
@@ -132,14 +128,8 @@ impl<'a> Lowering<'a> {
     /// An empty program with the shape of `root`.
     fn new(root: &Node) -> Self {
         let (pending, parts, done, reads, computed) = Default::default();
-        Self {
-            input: Input { shape: root.shape.clone(), ..Input::empty() },
-            pending,
-            parts,
-            done,
-            reads,
-            computed,
-        }
+        let input = Input { shape: root.shape.clone(), ..Input::empty() };
+        Self { input, pending, parts, done, reads, computed }
     }
 
     /// Adds `root` to the program, and returns its instruction.
@@ -165,6 +155,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    /// Lowers pending uses until the root is done, or until an argument needs a program of its own.
     fn advance(&mut self, device: &Capabilities) -> Result<Pause<'a>> {
         let mut result = 0;
         while let Some(&next) = self.pending.last() {
@@ -196,7 +187,7 @@ impl<'a> Lowering<'a> {
     fn instruction(&mut self, own: Use<'a>, device: &Capabilities) -> Result<u32> {
         let (node, compute) = (own.node, own.compute());
         if let Some(operand) = &node.stored {
-            return check_fresh(node).map(|()| self.read(operand));
+            return node.check_fresh().map(|()| self.read(operand));
         }
         let instruction = match node.step {
             Step::Number(number) => {
@@ -213,8 +204,7 @@ impl<'a> Lowering<'a> {
                 Instruction::Cast { argument, dtype: node.dtype }
             }
             Step::Apply(function, _) => {
-                let terms: SmallVec<[_; MAX_ARITY]> =
-                    node.arguments.iter().map(|argument| argument.term()).collect();
+                let terms = terms(&node.arguments);
                 let mut arguments = SmallVec::<[u32; MAX_ARITY]>::new();
                 for (position, argument) in own.arguments().enumerate() {
                     let adapt = |number| function.adapt(number, position, &terms, compute);
@@ -227,33 +217,24 @@ impl<'a> Lowering<'a> {
                 return Ok(self.input.append(&made, made.last_node()));
             }
         };
-        Ok(*self
-            .computed
-            .entry(instruction)
-            .or_insert_with(|| self.input.program.push(instruction)))
+        let push = || self.input.program.push(instruction);
+        Ok(*self.computed.entry(instruction).or_insert_with(push))
     }
 
-    /// The instruction of an argument. Equal numbers are not merged, or which of them are equal would decide the pipeline.
-    fn argument(
-        &mut self,
-        argument: Use<'_>,
-        adapt: impl FnOnce(Scalar) -> Result<(Scalar, DType)>,
-    ) -> Result<u32> {
-        let Step::Number(number) = argument.node.step else {
-            return Ok(self.done[&argument.key()]);
-        };
+    /// The instruction of an argument. A number gets a new one, in the dtype that `adapt` gives it. Equal
+    /// numbers are not merged: the program would then depend on their values, and new values could need a new
+    /// pipeline.
+    fn argument(&mut self, used: Use<'_>, adapt: impl Fn(Scalar) -> Result<Typed>) -> Result<u32> {
+        let Step::Number(number) = used.node.step else { return Ok(self.done[&used.key()]) };
         let (number, dtype) = adapt(number)?;
         Ok(self.input.push_input(Operand::number(number, dtype)))
     }
 
+    /// The instruction that reads `operand`. A view of a buffer gets only one, however often it is read.
     fn read(&mut self, operand: &'a Operand) -> u32 {
         let mut push = || self.input.push_input(operand.clone());
-        match &operand.storage {
-            Storage::Buffer(buffer) => {
-                *self.reads.entry((buffer.id(), &operand.layout)).or_insert_with(push)
-            }
-            _ => push(),
-        }
+        let Storage::Buffer(buffer) = &operand.storage else { return push() };
+        *self.reads.entry((buffer.id(), &operand.layout)).or_insert_with(push)
     }
 }
 
@@ -262,12 +243,9 @@ fn of_parts(step: &Step, mut parts: Vec<Input>, device: &Capabilities) -> Result
     match step {
         Step::View(View::Reshape(shape)) => parts.remove(0).reshaped(shape, device),
         Step::View(view) => parts.remove(0).viewed(|layout| view.of(layout)),
-        Step::Take(take) => parts.remove(0).gather(
-            parts.remove(0),
-            (take.indexing, take.axis),
-            take.outside,
-            device,
-        ),
+        &Step::Take(Take { indexing, axis, outside }) => {
+            parts.remove(0).gather(parts.remove(0), (indexing, axis), outside, device)
+        }
         Step::Recipe(recipe) => recipe(parts, device),
         _ => Err(Error::invalid("eval", "a result that should be stored is not")),
     }

@@ -1,4 +1,4 @@
-//! The one form that a computation has until its kernel is planned: a graph of [`Node`]s.
+//! The graph of [`Node`]s that holds a computation until its kernel is planned.
 //!
 //! An `Expr` is a handle on a node. Differentiation walks the same nodes, and [`lower`] turns one into a kernel's input.
 

@@ -6,13 +6,13 @@ use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
 use crate::launch::{Indexing, Input, Operand, Outside};
 use crate::layout::{Layout, Shape, broadcast};
-use crate::program::Function;
-use crate::program::{MAX_ARITY, Term};
+use crate::program::{Function, MAX_ARITY, Term};
 use crate::registry::{Autodiff, Options};
 use smallvec::SmallVec;
 use std::sync::Arc;
 
 pub(crate) type Arguments = SmallVec<[Arc<Node>; MAX_ARITY]>;
+/// Builds a node's expression from its lowered arguments, for a device.
 type Recipe = dyn Fn(Vec<Input>, &Capabilities) -> Result<Input> + Send + Sync;
 
 /// Elements of one shape and dtype, and how they follow from those of the node's arguments.
@@ -29,12 +29,15 @@ pub(crate) struct Node {
     /// Whether the node is a float that is made of integers and numbers alone. It is then computed in f64 for a use
     /// that wants f64, and otherwise in f32, which is its `dtype`.
     pub(crate) can_widen: bool,
-    /// The steps that are still to be computed, counting a shared one for each use, and stopping at 255.
+    /// The number of steps that are still to be computed, counting a shared one for each use, and stopping at
+    /// 255.
     pub(crate) size: u8,
+    /// The runs of differentiation whose inputs the node depends on.
     pub(crate) watchers: Watchers,
     /// Where the node's random numbers were fixed, if it has any.
     pub(crate) drawn: Option<Drawn>,
-    /// A stored node has its array's alias. Any other has the default, unless `stop_gradient` made it.
+    /// What tells the node's array from others that share its storage but not its derivative. A stored node
+    /// has its array's alias. Any other has the default, unless `stop_gradient` made it.
     pub(crate) alias: Alias,
 }
 
@@ -60,6 +63,8 @@ pub(crate) enum Step {
     Call(Arc<Called>, usize),
 }
 
+/// The settings of a `take`: how its indices are applied, along which axis, and what an index out of range
+/// gives.
 #[derive(Clone, Copy)]
 pub(crate) struct Take {
     pub(crate) indexing: Indexing,
@@ -71,7 +76,8 @@ pub(crate) struct Take {
 pub(crate) struct Called {
     pub(crate) operation: String,
     pub(crate) options: Options,
-    /// Every result, with no history, because each result's own history holds this.
+    /// Every result of the call, as a node without arguments. The nodes that have arguments hold this
+    /// `Called`, so holding those would make a cycle.
     pub(crate) results: Vec<Arc<Node>>,
 }
 
@@ -94,14 +100,14 @@ impl Node {
 
     /// A node for the elements of `operand` as they are now.
     pub(crate) fn leaf(operand: Operand, alias: Alias) -> Self {
-        let mut node =
-            Self::new(Step::Leaf, Arguments::new(), operand.shape().into(), operand.dtype);
+        let (shape, dtype) = (operand.shape().into(), operand.dtype);
+        let mut node = Self::new(Step::Leaf, Arguments::new(), shape, dtype);
         (node.size, node.alias, node.version) = (0, alias, operand.buffer().map(Buffer::version));
         node.stored = Some(operand);
         node
     }
 
-    /// This stored node, remembering that `step` made it of `arguments`.
+    /// This stored node, with the `step` and the `arguments` that made it, for differentiation to follow.
     pub(crate) fn made_by(mut self, step: Step, arguments: Arguments) -> Self {
         self.watchers = Watchers::inherited(&arguments, self.dtype);
         (self.step, self.arguments) = (step, arguments);
@@ -118,23 +124,18 @@ impl Node {
     }
 
     pub(crate) fn apply(function: &'static Function, mut arguments: Arguments) -> Result<Self> {
-        let terms: SmallVec<[_; MAX_ARITY]> =
-            arguments.iter().map(|argument| argument.term()).collect();
+        let terms = terms(&arguments);
         let compute = function.compute_dtype(&terms)?;
         if let Some(dtype) = function.table_dtype() {
             let given = &mut arguments[function.element_arity()];
-            if given.watchers.mode() != Autodiff::None {
+            if given.is_watched() {
                 let cause = "a table has no derivative; use `stop_gradient`";
                 return Err(Error::not_differentiable(function.name(), cause));
             }
-            let table = given
-                .stored
-                .as_ref()
-                .and_then(Operand::to_table)
-                .filter(|table| table.dtype == dtype);
-            *given = Arc::new(
-                given.with_operand(table.ok_or_else(|| function.refusal_of_table(dtype))?),
-            );
+            let table = given.stored.as_ref().and_then(Operand::to_table);
+            let table = table.filter(|table| table.dtype == dtype);
+            let table = table.ok_or_else(|| function.refusal_of_table(dtype))?;
+            *given = Arc::new(given.with_operand(table));
         }
         let mut shape = Shape::new();
         for (position, argument) in arguments.iter().enumerate() {
@@ -143,27 +144,22 @@ impl Node {
             }
             shape = broadcast(function.name(), &shape, &argument.shape)?;
         }
-        Ok(Self::new(
-            Step::Apply(function, compute),
-            arguments,
-            shape,
-            function.result_dtype(compute),
-        ))
+        let dtype = function.result_dtype(compute);
+        Ok(Self::new(Step::Apply(function, compute), arguments, shape, dtype))
     }
 
     /// A view of the one argument. A view of a stored array is stored too, wherever strides can express it.
     pub(crate) fn view(view: View, arguments: Arguments) -> Result<Self> {
         let source = &arguments[0];
-        let array = source.stored.as_ref().filter(|operand| operand.buffer().is_some());
-        if let Some(viewed) =
-            array.and_then(|array| Some(array.with_layout(view.of(&array.layout).ok()?)))
+        if let Some(array) = source.array()
+            && let Ok(layout) = view.of(&array.layout)
         {
             let (node, is_watched) =
-                (source.with_operand(viewed), source.watchers.mode() != Autodiff::None);
+                (source.with_operand(array.with_layout(layout)), source.is_watched());
             return Ok(if is_watched { node.made_by(Step::View(view), arguments) } else { node });
         }
-        let (shape, dtype) =
-            (view.of(&Layout::dense(&source.shape)?)?.shape().into(), source.dtype);
+        let shape = view.of(&Layout::dense(&source.shape)?)?.shape().into();
+        let dtype = source.dtype;
         Ok(Self::new(Step::View(view), arguments, shape, dtype))
     }
 
@@ -182,9 +178,8 @@ impl Node {
         arguments: Arguments,
         device: &Capabilities,
     ) -> Result<Self> {
-        let stand_ins =
-            arguments.iter().map(|argument| argument.stand_in()).collect::<Result<_>>()?;
-        let tried = recipe(stand_ins, device)?;
+        let stand_ins = arguments.iter().map(|argument| argument.stand_in());
+        let tried = recipe(stand_ins.collect::<Result<_>>()?, device)?;
         Ok(Self::new(Step::Recipe(recipe), arguments, tried.shape().into(), tried.dtype()))
     }
 
@@ -193,9 +188,24 @@ impl Node {
         self.stored.as_ref().is_some_and(|operand| operand.is_stale(self.version))
     }
 
+    pub(crate) fn check_fresh(&self) -> Result<()> {
+        if self.is_stale() { Err(Error::StaleExpr) } else { Ok(()) }
+    }
+
+    /// The node's elements, if they are stored in a buffer.
+    pub(crate) fn array(&self) -> Option<&Operand> {
+        self.stored.as_ref().filter(|operand| operand.buffer().is_some())
+    }
+
+    /// Whether the node depends on an input of a run of differentiation that has not ended.
+    pub(crate) fn is_watched(&self) -> bool {
+        self.watchers.mode() != Autodiff::None
+    }
+
+    /// The node as a function's rules for dtypes see it: a host number, or an array of its dtype.
     pub(crate) fn term(&self) -> Term {
-        if let Step::Number(number) = self.step {
-            Term::Number(number)
+        if let Step::Number(value) = self.step {
+            Term::Number(value)
         } else {
             Term::Array(self.dtype)
         }
@@ -210,11 +220,14 @@ impl Node {
 
     /// An input with the node's shape and dtype, which has its elements only if they are stored.
     fn stand_in(&self) -> Result<Input> {
-        self.stored
-            .clone()
-            .map_or_else(|| Operand::pending(&self.shape, self.dtype), Ok)
-            .map(Input::from)
+        let pending = || Operand::pending(&self.shape, self.dtype);
+        self.stored.clone().map_or_else(pending, Ok).map(Input::from)
     }
+}
+
+/// The arguments of an element function, as its rules for dtypes see them.
+pub(super) fn terms(arguments: &[Arc<Node>]) -> SmallVec<[Term; MAX_ARITY]> {
+    arguments.iter().map(|argument| argument.term()).collect()
 }
 
 impl Step {

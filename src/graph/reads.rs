@@ -9,8 +9,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 thread_local! {
-    /// The inputs of the functions that this thread is differentiating, outermost first, each with whether it has been read.
-    static GIVEN: RefCell<Vec<(Read, bool)>> = const { RefCell::new(Vec::new()) };
+    /// The inputs of the functions that this thread is differentiating, outermost first.
+    static GIVEN: RefCell<Vec<Given>> = const { RefCell::new(Vec::new()) };
 }
 
 /// Tells apart arrays that share storage but not a derivative. Clones and views keep it. A function's argument and the
@@ -18,11 +18,11 @@ thread_local! {
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) struct Alias(u64);
 
-/// Elements that an expression reads, and the alias that it reads them through.
-#[derive(Clone)]
-struct Read {
+/// An array that was given to a function that is being differentiated.
+struct Given {
     operand: Operand,
     alias: Alias,
+    is_read: bool,
 }
 
 /// Notes this thread's reads of some arrays, until it is dropped.
@@ -41,30 +41,28 @@ impl Alias {
 impl Lookout {
     /// Starts to look out for reads of these operands, each through its alias.
     pub(crate) fn over(arrays: impl Iterator<Item = (Operand, Alias)>) -> Self {
-        let unread = |(operand, alias)| (Read { operand, alias }, false);
-        let start = with_given(|given| {
-            let start = given.len();
-            given.extend(arrays.map(unread));
-            start
-        });
-        Self { start: start.unwrap_or(0) }
+        let unread = |(operand, alias)| Given { operand, alias, is_read: false };
+        let start = with_given(|given| given.len()).unwrap_or(0);
+        with_given(|given| given.extend(arrays.map(unread)));
+        Self { start }
     }
 
     /// Whether the array at `position`, a clone of it or a view that overlaps it has been read.
     pub(crate) fn has_seen(&self, position: usize) -> bool {
-        with_given(|given| given[self.start + position].1) == Some(true)
+        with_given(|given| given[self.start + position].is_read) == Some(true)
     }
 }
 
 impl Drop for Lookout {
     fn drop(&mut self) {
-        // The last owner of a host's buffer runs the host's code, which must find the list free.
+        // Dropping the last owner of a host's buffer runs the host's code, which may call the library. So the
+        // entries are dropped here, after `GIVEN` is no longer borrowed.
         let _ended = with_given(|given| given.split_off(self.start));
     }
 }
 
 /// Runs `work` on [`GIVEN`]. Gives `None` while the thread is ending.
-fn with_given<T>(work: impl FnOnce(&mut Vec<(Read, bool)>) -> T) -> Option<T> {
+fn with_given<T>(work: impl FnOnce(&mut Vec<Given>) -> T) -> Option<T> {
     GIVEN.try_with(|given| work(&mut given.borrow_mut())).ok()
 }
 
@@ -78,8 +76,9 @@ impl Node {
             let (mut pending, mut seen) = (vec![self], FxHashSet::default());
             while let Some(node) = pending.pop() {
                 if let Some(operand) = &node.stored {
-                    for (input, is_read) in given.iter_mut().filter(|_| operand.dtype.is_float()) {
-                        *is_read |= input.alias == node.alias && input.operand.may_overlap(operand);
+                    for input in given.iter_mut().filter(|input| input.alias == node.alias) {
+                        input.is_read |=
+                            operand.dtype.is_float() && input.operand.may_overlap(operand);
                     }
                 // An alias on a node that is not stored comes from `stop_gradient`, which hides all beneath it.
                 } else if node.alias == Alias::default() && seen.insert(&raw const *node) {

@@ -19,6 +19,7 @@ pub(crate) enum View {
 }
 
 impl View {
+    /// The layout of this view of elements that lie as in `layout`.
     pub(crate) fn of(&self, layout: &Layout) -> Result<Layout> {
         match *self {
             Self::Slice(axis, slice) => layout.slice(axis, slice),
@@ -33,7 +34,7 @@ impl View {
         }
     }
 
-    /// Whether the view has some of the elements, each at most once.
+    /// Whether the view picks a subset of the elements, each at most once.
     pub(crate) fn is_part(&self) -> bool {
         matches!(self, Self::Slice(..) | Self::Index(..) | Self::Diagonal)
     }

@@ -1,4 +1,5 @@
-//! Which runs of differentiation a node depends on. A stored array keeps its arguments only while one does.
+//! Which runs of differentiation a node depends on. A stored array keeps its arguments only if it
+//! depends on one that has not ended.
 
 use super::Node;
 use crate::dtype::DType;

@@ -1,4 +1,4 @@
-//! What the signatures of many families share: the kind of a reduction, and the selectors that say which elements count.
+//! What the signatures of many operations share: the kind of a reduction, and the selectors that say which elements count.
 //!
 //! All of it is built on the hooks of a [`Signature`], so the registry and the dispatcher know none of it.
 
@@ -17,6 +17,7 @@ impl Kind {
 }
 
 impl Signature {
+    /// Adds to this signature what every operation of `Kind::Reduction` takes.
     fn reducing(mut self) -> Self {
         if self.axes == AxisUse::None {
             self = self.over_axes(..);
@@ -33,13 +34,14 @@ impl Signature {
     }
 }
 
+/// Checks the input that has a value for each output, if the order has it, and gives it extent 1 on the
+/// reduced axes.
 fn check_per_output(order: &mut Order<'_>) -> Result<()> {
     let (options, name) = (&order.options, order.entry.signature.per_output.unwrap_or_default());
     let Some(position) = options.position(name) else { return Ok(()) };
-    if let Some(other) = [WEIGHTS, KEYS].into_iter().find(|other| options.position(other).is_some())
-    {
-        let cause = format!("it takes no `{other}` beside a given {name}");
-        return Err(Error::invalid(order.entry.name(), cause));
+    let is_given = |other: &&str| options.position(other).is_some();
+    if let Some(other) = [WEIGHTS, KEYS].into_iter().find(is_given) {
+        return Err(order.entry.invalid(format!("it takes no `{other}` beside a given {name}")));
     }
     let (shape, mut values) = (order.inputs[0].shape(), order.inputs[position].clone());
     if values.shape() == options.axes.reduce(shape, false) {

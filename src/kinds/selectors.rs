@@ -7,16 +7,16 @@ use crate::registry::{
     Bounded, Call, Guarantees, Guarded, Options, Order, Param, Parameter, Signature,
 };
 
-/// How often each element counts.
+/// The name of the input that says how often each element counts.
 pub(crate) const WEIGHTS: &str = "weights";
-/// Which elements count: those where it is not zero.
+/// The name of the input that says which elements count: those where it is not zero.
 pub(crate) const MASK: &str = "mask";
-/// The group of each index along the call's one axis.
+/// The name of the input that gives the group of each index along the call's one axis.
 pub(crate) const KEYS: &str = "by";
 /// The name of the parameter that says what the weights stand for.
 pub(crate) const WEIGHTING: &str = "weighting";
 
-/// The last u32 is kept as the key of the elements that are in no group.
+/// The most groups of a call. The last u32 is kept as the key of the elements that are in no group.
 const MAX_GROUPS: u64 = u32::MAX as u64 - 1;
 
 /// The number of groups, which a call has if and only if it has keys.
@@ -27,8 +27,9 @@ pub(crate) static DROP_OUT_OF_RANGE: Param<bool> =
     Param::new(|| Parameter::flag("drop_out_of_range").implied());
 
 impl Signature {
-    /// Takes a [mask](Call::mask). A reduction takes a mask and groups anyway, and by this has the conformance
-    /// kit try them: its [reference](crate::extend::Operation::reference_among) must then handle no elements, and gaps.
+    /// Takes a [mask](Call::mask). A reduction takes a mask and groups even without this, but only with it
+    /// does the conformance kit try them. Its [reference](crate::extend::Operation::reference_among) must
+    /// then handle an output with no elements, and gaps between the positions of those that count.
     pub fn with_mask(mut self) -> Self {
         self.notes.knows_selection = true;
         self.selecting(MASK)
@@ -51,6 +52,7 @@ impl Signature {
         if self.notes.selects_along_axis { vec![axes.count(shape)] } else { shape.to_vec() }
     }
 
+    /// Takes the selector of this name. The selectors are kept in the order weights, mask, keys.
     pub(super) fn selecting(mut self, selector: &'static str) -> Self {
         if self.selectors.is_empty() {
             self.hooks.guard = Some(guard);
@@ -73,7 +75,8 @@ impl Signature {
                 *extent = groups;
             }
         });
-        // The kit sets this flag itself, in the calls that have groups.
+        // The conformance kit gets no values to try, as it sets this flag itself in the calls that have
+        // groups.
         let drops = Parameter::from(&DROP_OUT_OF_RANGE).trying([false; 0]);
         self.selecting(KEYS).parameter(&GROUPS).parameter(drops).checking(|_, options| {
             let (input, groups) = options.selector(KEYS).zip(options.groups())?;
@@ -85,41 +88,31 @@ impl Signature {
 
 /// Checks the keys, and broadcasts the weights and the mask.
 fn align(order: &mut Order<'_>) -> Result<()> {
-    let (operation, signature) = (order.entry.name(), &order.entry.signature);
+    let (entry, signature) = (order.entry, &order.entry.signature);
     let has_groups = signature.selectors.contains(&KEYS) && GROUPS.of(&order.options).is_some();
     if has_groups != order.options.selector(KEYS).is_some() {
-        return Err(Error::invalid(
-            operation,
-            "the input `by` and the parameter `groups` go together",
-        ));
+        return Err(entry.invalid("the input `by` and the parameter `groups` go together"));
     }
     if order.options.selector_count() == 0 {
         return Ok(());
     }
     order.options.keepdims |= has_groups;
     let shape = signature.leading_shape(order.own_inputs().iter().map(Input::shape)).to_vec();
-    let (options, selected) =
-        (&order.options, signature.selector_shape(&shape, order.options.axes));
+    let options = &order.options;
+    let selected = signature.selector_shape(&shape, options.axes);
     for position in [WEIGHTS, MASK].into_iter().filter_map(|name| options.selector(name)) {
         order.inputs[position] = order.inputs[position].clone().broadcast_to(&selected)?;
     }
-    let Some((position, groups)) = options.selector(KEYS).zip(options.groups()) else {
-        return Ok(());
-    };
+    let grouping = options.selector(KEYS).zip(options.groups());
+    let Some((position, groups)) = grouping else { return Ok(()) };
     let (keys, axes) = (&order.inputs[position], options.axes.iter().count());
     Error::check_limit("a number of groups", groups as u128, MAX_GROUPS)?;
     if axes != 1 {
-        return Err(Error::invalid(
-            operation,
-            format!("`by` takes one axis, and was given {axes}"),
-        ));
+        return Err(entry.invalid(format!("`by` takes one axis, and was given {axes}")));
     }
     if keys.dtype().is_float() {
-        return Err(Error::unsupported(
-            operation,
-            keys.dtype(),
-            "keys must be integers; `cast` them",
-        ));
+        let cause = "keys must be integers; `cast` them";
+        return Err(Error::unsupported(entry.name(), keys.dtype(), cause));
     }
     Error::check_shape("the keys", &[options.axes.count(&shape)], keys.shape())
 }

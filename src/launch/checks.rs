@@ -25,7 +25,7 @@ const fn step(
     Function::new(name, arguments.len(), Typing::Fixed { arguments, result }, &SHADERS, reference)
 }
 
-/// These change nothing. They mark the position of a `take` that is to be checked, until its call is dispatched.
+/// The two marks pass their argument on unchanged. They mark the position of a `take` that is to be checked, until its call is dispatched.
 static MARK_OF_SLICES: Function = step("checked_position", &[U64], U64, |x, _| x[0]);
 static MARK_OF_ELEMENTS: Function = step("checked_position", &[U64], U64, |x, _| x[0]);
 
@@ -77,11 +77,10 @@ pub(crate) enum Bound {
 
 impl Bound {
     pub(crate) fn admits(self, value: Scalar) -> bool {
+        let value = value.to_integer();
         match self {
-            Self::Indices(extent) => {
-                (-(extent as i128)..extent as i128).contains(&value.to_integer())
-            }
-            Self::Keys(groups) => value.to_integer() < groups as i128,
+            Self::Indices(extent) => (-(extent as i128)..extent as i128).contains(&value),
+            Self::Keys(groups) => value < groups as i128,
         }
     }
 
@@ -111,19 +110,19 @@ impl Input {
         self.program.apply(mark, &[position], U64)
     }
 
-    /// Whether it has a `take` that asks for a check.
+    /// Whether this input has a `take` that asks for a check.
     pub(crate) fn has_marks(&self) -> bool {
         self.program.nodes.iter().any(|node| marked(node).is_some())
     }
 
-    /// Leaves the same elements, with no `take` that asks for a check.
+    /// Removes every request for a check. The elements stay the same.
     pub(crate) fn remove_marks(&mut self) {
         for node in self.program.nodes.iter_mut().filter(|node| marked(node).is_some()) {
             *node = Node::Cast { argument: node.arguments()[0], dtype: U64 };
         }
     }
 
-    /// Replaces its marks by steps that find their faults. For each node that it had, gives the fault that reaches it.
+    /// Replaces the marks by steps that find their faults. Returns, for each original node, the fault that reaches it.
     pub(crate) fn push_faults(&mut self, code_of: impl Fn(Error) -> u32) -> Vec<Option<u32>> {
         let mut faults = Vec::<Option<u32>>::new();
         for at in 0..self.program.nodes.len() {
@@ -180,7 +179,7 @@ impl Input {
         fault
     }
 
-    /// Of keys: whether each is that of one of the `groups`.
+    /// Reads these elements as keys, and gives whether each names one of the `groups`.
     pub(crate) fn within_groups(mut self, groups: usize) -> Self {
         let arguments = [self.last_node(), self.push_input(Operand::number(groups as u64, U64))];
         self.program.apply(&IS_IN_GROUP, &arguments, Bool);

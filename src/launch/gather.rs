@@ -73,11 +73,8 @@ static TAKES: [Function; 13] = takes! {
 
 fn position(x: &[Scalar], _: DType) -> Scalar {
     let (index, extent) = (x[0].to_integer(), x[1].to_integer());
-    Scalar::Integer(if (-extent..extent).contains(&index) {
-        index.rem_euclid(extent)
-    } else {
-        NOWHERE
-    })
+    let is_in_range = (-extent..extent).contains(&index);
+    Scalar::Integer(if is_in_range { index.rem_euclid(extent) } else { NOWHERE })
 }
 
 fn coordinate(x: &[Scalar], _: DType) -> Scalar {
@@ -88,7 +85,7 @@ fn take(x: &[Scalar], _: DType) -> Scalar {
     x[2..].get(x[0].to_integer() as usize).copied().unwrap_or(x[1])
 }
 
-/// How the indices lie to the source.
+/// How the axes of the indices relate to those of the source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Indexing {
@@ -131,16 +128,16 @@ impl Indexing {
     }
 }
 
-/// What becomes of an index that is out of range.
+/// What an index that is out of range gives.
 #[derive(Clone, Copy)]
 pub(crate) enum Outside {
-    /// It gives this value, or else NaN or 0.
+    /// The index gives this value, or by default NaN or 0.
     Filled(Option<Scalar>),
-    /// It gives NaN or 0, and the call that computes the expression reports it.
+    /// The index gives NaN or 0, and the call that computes the expression reports it.
     Reported,
 }
 
-/// An expression under way.
+/// Builds the expression that reads the gathered elements.
 struct Gathering<'a> {
     result: Input,
     device: &'a Capabilities,
@@ -217,11 +214,9 @@ impl Input {
             gathering.fill_outside(position, unread, fill);
             return Ok(gathering.result);
         }
-        // What an array holds where the index is out of range is the result, if no step follows.
-        let is_plain = extent > 1
-            && source
-                .as_operand()
-                .is_some_and(|only| only.buffer().is_some() && only.layout.strides()[axis] != 0);
+        // If the source is just an array, its look-up gives the fill itself, which saves a step.
+        let varies = |only: &Operand| only.buffer().is_some() && only.layout.strides()[axis] != 0;
+        let is_plain = extent > 1 && source.as_operand().is_some_and(varies);
         let value = gathering.copy(&source, |gathering, operand| {
             let layout = operand.layout.broadcast_to(source.shape())?;
             let firsts = layout.index(axis as isize, 0)?;
@@ -235,10 +230,8 @@ impl Input {
         }
         Ok(gathering.result)
     }
-}
 
-impl Input {
-    /// The same elements in row-major order, with another `shape`. An operand whose strides cannot express that is gathered.
+    /// These elements in row-major order, with another `shape`. An operand whose strides cannot express that is gathered.
     pub(crate) fn reshaped(self, shape: &[usize], device: &Capabilities) -> Result<Self> {
         if let Ok(viewed) = self.clone().viewed(|layout| layout.reshape(shape)) {
             return Ok(viewed);
@@ -247,14 +240,11 @@ impl Input {
             Gathering { result: Self { shape: shape.into(), ..Self::empty() }, device };
         gathering.copy(&self, |gathering, operand| {
             let own = Self { shape: self.shape.clone(), ..operand.clone().into() };
-            match own.viewed(|layout| layout.reshape(shape)) {
-                Ok(viewed) => Ok(gathering.result.append(&viewed, 0)),
-                Err(_) => {
-                    let place =
-                        gathering.row_major_place(&operand.layout.broadcast_to(&self.shape)?)?;
-                    gathering.read_at(operand, place, Operand::number(0, operand.dtype))
-                }
+            if let Ok(viewed) = own.viewed(|layout| layout.reshape(shape)) {
+                return Ok(gathering.result.append(&viewed, 0));
             }
+            let place = gathering.row_major_place(&operand.layout.broadcast_to(&self.shape)?)?;
+            gathering.read_at(operand, place, Operand::number(0, operand.dtype))
         })?;
         Ok(gathering.result)
     }
@@ -286,11 +276,8 @@ impl Gathering<'_> {
         for (&extent, &stride) in layout.shape().iter().zip(layout.strides()).rev() {
             if extent > 1 && stride != 0 {
                 let arguments = [index, self.number(inner, U64), self.number(extent as u64, U64)];
-                let arguments = [
-                    self.apply(coordinate, &arguments, U64),
-                    self.number(stride as i64, I64),
-                    place,
-                ];
+                let position = self.apply(coordinate, &arguments, U64);
+                let arguments = [position, self.number(stride as i64, I64), place];
                 place = self.apply(&PLACE_OF, &arguments, U64);
             }
             inner *= extent as u64;

@@ -8,7 +8,8 @@ use crate::link::Root;
 use crate::program::{Room, cut};
 use smallvec::SmallVec;
 
-/// A merged axis of the call's largest operand.
+/// An axis of the call's largest operand, after neighbouring axes that every operand steps through evenly
+/// have been merged into one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct MergedAxis {
     /// The number of elements along the axis.
@@ -23,7 +24,7 @@ pub(crate) struct MergedAxis {
 pub(crate) struct Geometry {
     /// The number of outputs.
     pub(crate) outputs: usize,
-    /// The number of elements that are reduced into each.
+    /// The number of elements that are reduced into each output.
     pub(crate) reduced: usize,
     /// The kept axis whose elements are closest together.
     pub(crate) kept_axis: MergedAxis,
@@ -32,6 +33,7 @@ pub(crate) struct Geometry {
 }
 
 impl Geometry {
+    /// The geometry of reducing `input` over `axes`.
     pub(crate) fn new(input: &Input, axes: AxisSet) -> Self {
         let (space, leader) = input.space(axes, &[]);
         let fastest = |axes: &[Axis]| {
@@ -45,7 +47,7 @@ impl Geometry {
 }
 
 impl Input {
-    /// The roots of a kernel that reads just the elements of this input, as `dtype`.
+    /// The nodes that a kernel reads, if it wants only the elements of this input: the last node, as `dtype`.
     pub(super) fn root(&self, dtype: DType) -> [Root; 1] {
         [Root { node: self.last_node(), dtype }]
     }

@@ -9,12 +9,12 @@ use crate::layout::Layout;
 /// One step of a write that goes through a buffer.
 pub(crate) enum Transfer {
     /// Computes the input into the operand, which a kernel can write.
-    Map(Box<(Input, Operand)>),
+    Map(Input, Operand),
     Copy(Command),
 }
 
 impl Operand {
-    /// Whether a write to it has to take the steps of [`Launcher::transfers`].
+    /// Whether a write to this operand has to take the steps of [`Launcher::transfers`].
     pub(crate) fn needs_transfer(&self) -> bool {
         self.is_image()
     }
@@ -41,10 +41,11 @@ impl Launcher {
         let packed = input.packed_as(image.texel())?;
         let texels = self.allocate(Layout::dense(packed.shape())?, packed.dtype())?;
         let copy = texels.copying_to_image(output, rectangle)?;
-        Ok(vec![Transfer::Map((packed, texels).into()), Transfer::Copy(copy)])
+        Ok(vec![Transfer::Map(packed, texels), Transfer::Copy(copy)])
     }
 
-    /// For a view that is no rectangle of whole pixels: reads the rows that it spans, changes them, and writes them back.
+    /// Writes a view that is not a rectangle of whole pixels, by reading the rows that it spans, changing them, and
+    /// writing them back.
     fn rewrite_rows(&self, input: Input, output: &Operand, image: &Image) -> Result<Vec<Transfer>> {
         let (span, [_, width, channels]) = (output.layout.span(), image.shape());
         let row = width * channels;
@@ -54,8 +55,8 @@ impl Launcher {
         let rows = output.with_layout(rows.starting_at(first * row));
         let in_copy = output.layout.clone().starting_at(output.layout.offset() - first * row);
         let mut steps = vec![
-            Transfer::Map((rows.clone().into(), copy.clone()).into()),
-            Transfer::Map((input, copy.with_layout(in_copy)).into()),
+            Transfer::Map(rows.clone().into(), copy.clone()),
+            Transfer::Map(input, copy.with_layout(in_copy)),
         ];
         steps.extend(self.transfers(copy.into(), &rows)?);
         Ok(steps)

@@ -1,4 +1,4 @@
-//! A program with its operands.
+//! `Input`: the elements that a call works on, as operands and a straight-line program that computes on them.
 
 use super::Operand;
 use crate::dtype::{DType, Scalar};
@@ -12,17 +12,19 @@ use smallvec::SmallVec;
 #[derive(Clone, Debug)]
 pub struct Input {
     pub(crate) operands: SmallVec<[Operand; 2]>,
+    /// The nodes that read the operands and compute on them. The last one gives the elements.
     pub(crate) program: Program,
     pub(crate) shape: Shape,
 }
 
 impl Input {
+    /// An input with no operands and no nodes, to build on or to stand in for one that was moved out.
     pub(crate) fn empty() -> Self {
         Self { operands: SmallVec::new(), program: Program::default(), shape: Shape::new() }
     }
 
-    /// The operands. Those of a single function are its arguments, in their order, except that an
-    /// array given twice is listed once.
+    /// The arrays and numbers that the input reads. If it applies a single function, they are that function's
+    /// arguments in order, except that an array given twice is listed once.
     pub fn operands(&self) -> &[Operand] {
         &self.operands
     }
@@ -43,12 +45,12 @@ impl Input {
         self.program.steps() > 0 || !self.operands.iter().all(is_plain)
     }
 
-    /// The operand, if it is just that, in its own shape.
+    /// The one operand, if this input neither computes anything from it nor broadcasts it.
     pub fn as_operand(&self) -> Option<&Operand> {
         self.only_operand().filter(|operand| operand.shape() == self.shape())
     }
 
-    /// The value, if it is just a host number.
+    /// The value, if this input is just a host number.
     pub fn as_number(&self) -> Option<Scalar> {
         self.only_operand()?.as_number()
     }
@@ -58,7 +60,7 @@ impl Input {
         self.program.computes_in_f64()
     }
 
-    /// The most loop passes that computing one element takes.
+    /// The most loop passes that computing one element takes. Some drivers limit the total of an invocation.
     pub(crate) fn loop_passes(&self) -> u32 {
         self.program.cost().1
     }
@@ -76,7 +78,7 @@ impl Input {
         self
     }
 
-    /// The elements' bits, read as `dtype`. Any byte but 0 is true.
+    /// The elements' bits, read as `dtype`. If that is bool, any byte but 0 is true.
     ///
     /// # Errors
     /// The sizes of the dtypes differ.
@@ -98,7 +100,7 @@ impl Input {
     /// The elements repeated to fill `shape`, by NumPy's rules.
     ///
     /// # Errors
-    /// They do not broadcast to it.
+    /// The input's shape does not broadcast to `shape`.
     pub fn broadcast_to(self, shape: &[usize]) -> Result<Self> {
         if *broadcast("broadcast_to", &self.shape, shape)? != *shape {
             let (left, right) = (self.shape.to_vec(), shape.to_vec());
@@ -107,7 +109,7 @@ impl Input {
         Ok(Self { shape: shape.into(), ..self })
     }
 
-    /// With a new axis of extent 1, which is `axis` of the result.
+    /// The elements with a new axis of extent 1, which is `axis` of the result.
     ///
     /// # Errors
     /// There is no such place, or the rank would be too high.
@@ -167,7 +169,7 @@ impl Input {
             .broadcast_to(shape)
     }
 
-    /// `function` of these elements and then those of `others`.
+    /// Applies `function`, with these elements as its first argument and `others` as the rest.
     ///
     /// # Errors
     /// The wrong number of arguments, or shapes or dtypes that do not go together.
@@ -175,7 +177,8 @@ impl Input {
         Self::combined(function, [self].into_iter().chain(others.iter().cloned().map(Self::from)))
     }
 
-    /// `function` of `arguments`. If it has a table, that is the last: a stored vector which fits a binding.
+    /// Applies `function` to `arguments`. If the function looks values up in a table, the table is the last
+    /// argument, and must be a stored vector that fits one binding.
     ///
     /// # Errors
     /// As for [`Self::apply`].
@@ -201,12 +204,12 @@ impl Input {
         Ok(all)
     }
 
-    /// The arguments of its last step, each with the shape of its own operands.
+    /// The arguments of the program's last step, each with the shape of its own operands.
     pub(crate) fn arguments(&self) -> Vec<Self> {
         let argument = |&root: &u32| {
             let mut part = Self::empty();
             part.append(self, root);
-            // Operands that broadcast together do so in any smaller company too.
+            // Operands that broadcast together do so in any subset too.
             let widen = |shape: Shape, operand: &Operand| {
                 broadcast("map", &shape, operand.shape()).unwrap_or(shape)
             };
@@ -215,7 +218,7 @@ impl Input {
         self.program.result().map_or(&[][..], Node::arguments).iter().map(argument).collect()
     }
 
-    /// Copies in the nodes of `other` that `root` depends on, and returns where that lands.
+    /// Copies in the nodes of `other` that `root` depends on, and returns the position of the copy of `root`.
     pub(crate) fn append(&mut self, other: &Self, root: u32) -> u32 {
         let nodes = other.program.nodes.get(..=root as usize).unwrap_or_default();
         let mut needed: Vec<_> = (0..nodes.len()).map(|at| at == root as usize).collect();
@@ -234,7 +237,7 @@ impl Input {
         landed.pop().unwrap_or(0)
     }
 
-    /// The node that reads a view, which is added unless it is a view that is read already.
+    /// The node that reads the operand `read`. One is added only if no node reads the same view yet.
     pub(super) fn read(&mut self, read: &Operand) -> u32 {
         let reads_it = |node: &Node| matches!(*node, Node::Input { operand, .. } if self.operands[operand as usize].is_same_view(read));
         match self.program.nodes.iter().position(reads_it) {
@@ -243,16 +246,18 @@ impl Input {
         }
     }
 
+    /// The one operand, if the program does nothing but read it. It may still be broadcast to the input's
+    /// shape.
     fn only_operand(&self) -> Option<&Operand> {
         self.operands.first().filter(|_| self.program.nodes.len() == 1 && self.operands.len() == 1)
     }
 
-    /// The buffers that a kernel binds to read it.
+    /// The number of buffers that a kernel binds to read this input.
     pub(crate) fn bindings(&self) -> usize {
         self.operands.iter().filter(|operand| operand.is_stored()).count()
     }
 
-    /// The function of its one step, if that is all that it computes.
+    /// The function that the program applies, if that is its only step.
     pub(crate) fn only_function(&self) -> Option<&'static Function> {
         match self.program.result()? {
             Node::Apply { function, .. } if self.program.steps() == 1 => Some(function),
@@ -260,7 +265,7 @@ impl Input {
         }
     }
 
-    /// The function that it ends in, but for any casts.
+    /// The function that the program ends in, ignoring any casts after it.
     pub(crate) fn last_function(&self) -> Option<&'static Function> {
         let mut node = self.program.result()?;
         while let Node::Cast { argument, .. } = node {
@@ -269,7 +274,8 @@ impl Input {
         if let Node::Apply { function, .. } = node { Some(function) } else { None }
     }
 
-    /// Half floats are computed in f32, and otherwise rounded only when they are stored.
+    /// Adds a step that rounds the elements to their dtype, if they are half floats. Those are computed in
+    /// f32, and would otherwise be rounded only when stored.
     pub(crate) fn round_to_its_dtype(&mut self) {
         let (argument, dtype) = (self.last_node(), self.dtype());
         if self.program.result().is_some_and(|node| node.held_as() != dtype) {
@@ -277,7 +283,8 @@ impl Input {
         }
     }
 
-    /// Lowering meets an array before a number that stands to its left.
+    /// If the program applies a single function, lists the operands in the order of its arguments.
+    /// `graph/lower.rs` lists an array before a number, even if the number is the earlier argument.
     pub(crate) fn put_operands_in_argument_order(&mut self) {
         if self.operands.len() < 2 || self.only_function().is_none() {
             return;
@@ -302,6 +309,7 @@ impl Input {
         self.operands = order.iter().map(|&old| self.operands[old as usize].clone()).collect();
     }
 
+    /// The position of the program's last node, which gives the elements.
     pub(crate) fn last_node(&self) -> u32 {
         self.program.nodes.len().saturating_sub(1) as u32
     }

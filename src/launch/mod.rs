@@ -1,5 +1,5 @@
 //! Turns a call into dispatches: splits it to fit the device, binds its operands, and finds or links
-//! its kernel. Whatever it is asked, a built-in skeleton stays inside its buffers.
+//! its kernel. A built-in skeleton stays inside its buffers, whatever the call and the walk.
 
 mod accuracy;
 mod builder;
@@ -52,4 +52,5 @@ pub(crate) use scan::{Scan, ScanPlan};
 pub use variant::{KernelShape, Variant};
 pub use walk::{Direction, Walk};
 
+/// The commands that have been recorded so far, in order.
 pub(crate) type Commands = Vec<crate::device::Command>;

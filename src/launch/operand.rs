@@ -9,7 +9,8 @@ use std::ops::Range;
 /// The bytes of the largest quad. A binding ends on a multiple of it, so quads can be read whole.
 pub(super) const QUAD_BYTES: u64 = 32;
 
-/// A buffer, a layout and a dtype; or a host number, which has rank 0.
+/// An array as algorithms see it: a buffer, a layout and a dtype. It can also be a host number, which has
+/// rank 0.
 #[derive(Clone, Debug)]
 pub struct Operand {
     pub(crate) storage: Storage,
@@ -17,15 +18,15 @@ pub struct Operand {
     pub(crate) dtype: DType,
 }
 
-/// What lies behind an operand.
+/// Where an operand's elements come from.
 #[derive(Clone, Debug)]
 pub(crate) enum Storage {
     Buffer(Buffer),
     Number(Scalar),
-    /// No memory: each element is the u64 place that the layout gives it.
+    /// No memory: each element is its own offset under the layout, as a u64.
     Index,
-    /// No memory: each element is the place that the layout gives it, divided by 4. An aligned quad
-    /// then has one value, so a kernel computes a function of it only once.
+    /// No memory: each element is its own offset under the layout, divided by 4. An aligned quad then has one
+    /// value, so a kernel computes a function of it only once.
     QuadIndex,
     /// No memory: the accumulator's result with this index, in a kernel that maps the row which it
     /// has just reduced.
@@ -63,7 +64,7 @@ impl Operand {
         Ok(Self { storage: Storage::QuadIndex, ..Self::counting(shape)? })
     }
 
-    /// The place that `layout` gives each element, as u64, with nothing stored.
+    /// An operand whose elements are their own offsets under `layout`, as u64, with nothing stored.
     pub(crate) fn indices(layout: Layout) -> Self {
         Self { storage: Storage::Index, layout, dtype: DType::U64 }
     }
@@ -130,7 +131,8 @@ impl Operand {
         self.layout.len() == 1 || self.layout.is_virtual()
     }
 
-    /// Whether this is a virtual array or a host number, so that a result may stay virtual.
+    /// Whether this is a host number, a fault word, or a virtual array: one whose single stored value stands
+    /// for every element. A result of such operands alone may be virtual too.
     pub(crate) fn is_virtual(&self) -> bool {
         self.layout.is_virtual() || matches!(self.storage, Storage::Number(_) | Storage::Faults(_))
     }
@@ -146,6 +148,7 @@ impl Operand {
         self.image().is_some()
     }
 
+    /// The host's image that holds the elements, if they are in one.
     pub(crate) fn image(&self) -> Option<&Image> {
         self.buffer()?.image()
     }
@@ -156,13 +159,14 @@ impl Operand {
             && (&self.layout, self.dtype) == (&other.layout, other.dtype)
     }
 
+    /// Whether one binding on `device` can cover all the elements.
     pub(crate) fn is_within_binding_range(&self, device: &Capabilities) -> bool {
         let bytes = self.bytes(self.layout.span(), device.binding_alignment());
         bytes.end - bytes.start <= device.max_binding_range()
     }
 
-    /// In a standalone kernel's binding, the place of the element whose indices are all zero. Bindings
-    /// are aligned, so it need not be 0.
+    /// The offset, in elements, from the start of a standalone kernel's binding to the element whose indices
+    /// are all zero. A binding starts at an aligned address, so this need not be 0.
     pub fn binding_offset(&self, device: &Capabilities) -> usize {
         let per_alignment = device.binding_alignment() as usize / self.dtype.size();
         self.layout.offset() - self.layout.span().start / per_alignment * per_alignment
@@ -256,6 +260,7 @@ impl Operand {
             && self.region().may_overlap(other.region())
     }
 
+    /// The region of the buffer that a call may touch through this operand, for finding overlaps.
     pub(super) fn region(&self) -> Region {
         Region::of(self.footprint(), self.dtype.size())
     }

@@ -45,7 +45,7 @@ impl Plan {
             }
             bytes_moved = bytes_moved.saturating_add(command.bytes_moved());
             if let Command::Dispatch(dispatch) = command {
-                let outline = dispatch.pipeline.outline();
+                let outline = &dispatch.pipeline.outline;
                 (outline.key, &dispatch.params, dispatch.groups).hash(&mut hasher);
                 dispatches.push((outline, dispatch.bytes_moved));
             }

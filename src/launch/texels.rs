@@ -12,7 +12,8 @@ use crate::program::{Function, Typing};
 static TEXELS: Shader = built_in!("operand/texels");
 static SHADERS: [&Shader; 1] = [&TEXELS];
 
-/// A function of a word, a value, a number of bits and a shift, which gives the word with the value's code put there.
+/// An element function of `(word, value, bits, shift)`. It encodes `value` in `bits` bits, and gives `word`
+/// with that code put in at bit `shift`. `reference` computes the same on the CPU.
 const fn field(name: &'static str, reference: fn(&[Scalar], DType) -> Scalar) -> Function {
     let typing = Typing::Fixed { arguments: &[U32, F32, U32, U32], result: U32 };
     Function::new(name, 4, typing, &SHADERS, reference).costing(8)
@@ -24,11 +25,14 @@ static WITH_SMALL_FLOAT: Function = field("with_small_float", |x, _| with_code(x
 static WITH_DEPTH: Function =
     field("with_depth", |x, _| with_code(x, |x, _| (saturated(x) as f32).to_bits()));
 
+/// The reference of a `field` function with the arguments `x`, where `code` encodes a value in a number of
+/// bits.
 fn with_code(x: &[Scalar], code: fn(f64, i32) -> u32) -> Scalar {
     let code = i128::from(code(x[1].to_f64(), x[2].to_integer() as i32));
     Scalar::Integer(x[0].to_integer() | code << x[3].to_integer())
 }
 
+/// `x` clamped to the range from 0 to 1. NaN gives 0.
 fn saturated(x: f64) -> f64 {
     if x > 0.0 { x.min(1.0) } else { 0.0 }
 }
@@ -41,6 +45,8 @@ fn srgb(x: f64, bits: i32) -> u32 {
     unorm(if x > 0.003_130_8 { 1.055 * x.powf(1.0 / 2.4) - 0.055 } else { 12.92 * x }, bits)
 }
 
+/// `x` as an unsigned float of `bits` bits, five of them the exponent. A negative value gives 0, and one that
+/// is finite but too large gives the largest finite code.
 fn small_float(x: f64, bits: i32) -> u32 {
     let (digits, exponent) = (bits - 5, libm::ilogb(x).clamp(-14, 16));
     let (infinity, scaled) = (31 << digits, x * 2f64.powi(digits - exponent));
@@ -54,7 +60,8 @@ fn small_float(x: f64, bits: i32) -> u32 {
 }
 
 impl Input {
-    /// Pixels of shape [height, width, channels], as the elements whose bytes are their texels.
+    /// Encodes these pixels, of shape `[height, width, channels]`, in the format `texel`. The result's bytes,
+    /// stored densely, can be copied to the image.
     pub(crate) fn packed_as(self, texel: Texel) -> Result<Self> {
         let number = |value: u32| Self::from(Operand::number(value, U32));
         let with = |word, function, value, bits, shift| {
@@ -86,7 +93,8 @@ impl Input {
 }
 
 impl Operand {
-    /// Copies these texels, which fill a buffer of their own, to the `rectangle` that is `view` of an image.
+    /// The command that copies this operand's texels, which fill a buffer of their own, to an image. `view`
+    /// is the view of the image that is written, and `rectangle` is the pixels that it covers.
     pub(crate) fn copying_to_image(&self, view: &Self, rectangle: Rectangle) -> Result<Command> {
         let (from, _) = self.bind(self.layout.span(), 1, false)?;
         let buffer = view.buffer().ok_or(Error::NotWritable)?.clone();
@@ -95,7 +103,8 @@ impl Operand {
     }
 }
 
-/// The pixels of `view`, if it has whole ones in the order of an image of this shape. One channel needs no axis.
+/// The rectangle that `view` covers in an image of shape `[height, width, channels]`, if it has whole pixels
+/// in the image's own order. A view of an image with one channel may lack the last axis.
 pub(crate) fn rectangle_of(view: &Layout, [_, width, channels]: [usize; 3]) -> Option<Rectangle> {
     let (rows, columns) = match *view.shape() {
         [rows, columns] if channels == 1 => (rows, columns),

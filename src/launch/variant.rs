@@ -25,13 +25,14 @@ pub enum KernelShape {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Variant {
-    /// The level of the accumulator, for an algorithm that has a more accurate one beside its usual one.
+    /// The accuracy level, for an algorithm that has a more accurate accumulator beside its usual one.
     pub level: Option<Accuracy>,
     /// The kernel shape, for an algorithm that comes in both.
     pub shape: Option<KernelShape>,
     /// The invocations in a workgroup.
     pub group: Option<u32>,
-    /// How many times to double the items of an invocation; if negative, to halve them.
+    /// How many times to double the work of an invocation, which is the steps and the rounds of the walk; if
+    /// negative, how many times to halve it.
     pub doublings: i8,
     /// The elements that an invocation loads at a time. Below 4, there are no vector loads.
     pub width: Option<u32>,
@@ -73,8 +74,9 @@ impl Variant {
         Self { level: self.level, shape: self.shape, ..other }
     }
 
-    /// Whether a pin that asks for `wanted` reaches this named variant. A pin with a shape and no level asks for the
-    /// usual accumulator, and one with neither reaches all.
+    /// Whether a candidate with this level and shape is among those that a pin for `wanted` allows. A pin
+    /// with a shape and no level allows only the usual accumulator, and one with neither allows every
+    /// candidate.
     pub(crate) fn answers_to(self, wanted: Self) -> bool {
         let has_level = self.level.unwrap_or_default() == wanted.level.unwrap_or_default();
         match wanted.shape {
@@ -83,14 +85,14 @@ impl Variant {
         }
     }
 
-    /// The name of `algorithm` at this level and in this shape.
+    /// The name of `algorithm` at this level and in this shape, such as `exact-columns-wide` for `columns`.
     pub(crate) fn spell(self, algorithm: &str) -> String {
         let prefix = LEVEL_PREFIXES.iter().find(|(level, _)| self.level == Some(*level));
         let suffix = SHAPE_SUFFIXES.iter().find(|(shape, _)| self.shape == Some(*shape));
         [prefix.map_or("", |found| found.1), algorithm, suffix.map_or("", |found| found.1)].concat()
     }
 
-    /// Undoes [`Self::spell`].
+    /// Splits a candidate's name into its variant and its algorithm's name, which undoes [`Self::spell`].
     pub(crate) fn split(mut name: &str) -> (Self, &str) {
         let mut variant = Self::default();
         if let Some(&(level, prefix)) = LEVEL_PREFIXES.iter().find(|(_, own)| name.starts_with(own))

@@ -6,7 +6,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-/// The same cases in every run, unless `VKARRAY_TEST_SEED` changes, and no files of failures.
+/// A configuration that gives the same cases in every run, unless `VKARRAY_TEST_SEED` changes, and writes no files of failures.
 pub(crate) fn seeded() -> ProptestConfig {
     let mut hasher = DefaultHasher::new();
     std::env::var("VKARRAY_TEST_SEED").ok().hash(&mut hasher);

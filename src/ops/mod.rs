@@ -50,7 +50,6 @@ pub(crate) mod elementwise;
 mod index_dtype;
 pub(crate) mod indexing;
 mod kernel_shape;
-mod launching;
 pub(crate) mod order;
 pub(crate) mod products;
 pub(crate) mod random;

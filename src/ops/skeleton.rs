@@ -131,10 +131,10 @@ impl<T: 'static> Work<T> {
             let accumulator = (self.accumulator)(&work);
             accumulator.needs().check(call.device())?;
             let mut promised = self.promised.accuracy(accumulator.accuracy());
-            if !accumulator.honoured().is_empty() {
-                promised = promised.honours(accumulator.honoured());
+            if !accumulator.honoured.is_empty() {
+                promised = promised.honours(accumulator.honoured);
             }
-            Ok(if accumulator.is_weighted() { promised.takes_weights() } else { promised })
+            Ok(if accumulator.is_weighted { promised.takes_weights() } else { promised })
         })?;
         Ok((score, promised))
     }

@@ -10,6 +10,7 @@ use crate::layout::Layout;
 ///
 /// The output may be the very same view as an operand of an elementwise call. No output overlaps an
 /// operand, or another output, in any other way.
+#[allow(unused_variables, reason = "the defaults ignore arguments, whose names document them")]
 pub trait Algorithm: Send + Sync + 'static {
     /// The algorithm's name, unique within the operation.
     fn name(&self) -> &str;
@@ -28,7 +29,6 @@ pub trait Algorithm: Send + Sync + 'static {
 
     /// What the algorithm promises for the call.
     fn guarantees(&self, call: &Call<'_>) -> Guarantees {
-        let _ = call;
         Guarantees::default()
     }
 
@@ -41,14 +41,12 @@ pub trait Algorithm: Send + Sync + 'static {
     /// What tuning should time for the call. The default is the algorithm as it is. With none, it is
     /// timed only if its score chooses it.
     fn variants(&self, call: &Call<'_>) -> Vec<Variant> {
-        let _ = call;
         vec![Variant::default()]
     }
 
     /// A hash of the code that it runs for the call, such as a
     /// [`Shader::digest`](crate::extend::Shader::digest). Timings made under another are ignored.
     fn digest(&self, call: &Call<'_>) -> u64 {
-        let _ = call;
         0
     }
 

@@ -68,7 +68,7 @@ impl<'a> Call<'a> {
     pub fn inputs(&self) -> &[Input] {
         match self.signature().function {
             Some(_) => self.derived.arguments.get_or_init(|| self.input().arguments()),
-            None => &self.inputs[..self.inputs.len() - self.options.selector_count()],
+            None => self.options.without_selectors(&self.inputs),
         }
     }
 
@@ -126,13 +126,12 @@ impl<'a> Call<'a> {
         key: usize,
         work_out: impl FnOnce() -> Result<Guarantees, Reason>,
     ) -> Result<Guarantees, Reason> {
-        if let Some(&(_, known)) =
-            self.derived.guarantees.borrow().iter().find(|(own, _)| *own == key)
-        {
+        let answers = &self.derived.guarantees;
+        if let Some(&(_, known)) = answers.borrow().iter().find(|(own, _)| *own == key) {
             return known;
         }
         let answer = work_out();
-        self.derived.guarantees.borrow_mut().push((key, answer));
+        answers.borrow_mut().push((key, answer));
         answer
     }
 
@@ -161,10 +160,8 @@ impl<'a> Call<'a> {
 
     /// The input at `position`, with the conditions under which its elements count.
     pub(crate) fn guarded(&self, position: usize) -> Result<Guarded> {
-        match self.signature().hooks.guard {
-            Some(guard) => guard(self, position),
-            None => Ok(Guarded { input: self.inputs[position].clone(), conditions: Vec::new() }),
-        }
+        let unguarded = || Guarded { input: self.inputs[position].clone(), conditions: Vec::new() };
+        self.signature().hooks.guard.map_or_else(|| Ok(unguarded()), |guard| guard(self, position))
     }
 
     /// The operands of every input.
@@ -190,8 +187,7 @@ impl<'a> Call<'a> {
 impl fmt::Display for Call<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.operation())?;
-        let own = self.inputs.len() - self.options.selector_count();
-        for (position, input) in self.inputs[..own].iter().enumerate() {
+        for (position, input) in self.options.without_selectors(&self.inputs).iter().enumerate() {
             let before = if position == 0 { " of" } else { "," };
             write!(f, "{before} {} {:?}", input.dtype(), input.shape())?;
         }

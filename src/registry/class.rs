@@ -69,10 +69,9 @@ impl Class {
             (regime, [geometry.outputs, geometry.reduced])
         };
         let inputs = options.optional.iter().map(|given| given.name.to_owned());
-        let modes = call
-            .stated_parameters()
-            .filter(|(_, value)| matches!(value, Value::Flag(_) | Value::Word(_)))
-            .map(|(name, value)| format!("{name}={value}"));
+        let is_mode = |value: &Value| matches!(value, Value::Flag(_) | Value::Word(_));
+        let modes = call.stated_parameters().filter(|(_, value)| is_mode(value));
+        let modes = modes.map(|(name, value)| format!("{name}={value}"));
         let mut tags: Vec<_> = inputs.chain(modes).collect();
         tags.sort_unstable();
         let traits = Traits {

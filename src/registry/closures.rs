@@ -6,6 +6,10 @@ use crate::error::Result;
 use crate::launch::Variant;
 use std::sync::Arc;
 
+/// A closure that answers a question about a call.
+pub(crate) trait Ask<T>: Fn(&Call<'_>) -> T + Send + Sync + 'static {}
+impl<T, F: Fn(&Call<'_>) -> T + Send + Sync + 'static> Ask<T> for F {}
+
 type Hook<T> = Box<dyn Fn(&Call<'_>) -> T + Send + Sync>;
 type Prepare = dyn Fn(&mut Preparation<'_, '_>) -> Result<()> + Send + Sync;
 
@@ -60,10 +64,7 @@ impl AlgorithmBuilder {
         self.guarantees_by(move |_| guarantees)
     }
 
-    pub(crate) fn guarantees_by(
-        self,
-        ask: impl Fn(&Call<'_>) -> Guarantees + Send + Sync + 'static,
-    ) -> Self {
+    pub(crate) fn guarantees_by(self, ask: impl Ask<Guarantees>) -> Self {
         Self { guarantees: Box::new(ask), ..self }
     }
 
@@ -72,7 +73,7 @@ impl AlgorithmBuilder {
         self.digest_by(move |_| digest)
     }
 
-    pub(crate) fn digest_by(self, ask: impl Fn(&Call<'_>) -> u64 + Send + Sync + 'static) -> Self {
+    pub(crate) fn digest_by(self, ask: impl Ask<u64>) -> Self {
         Self { digest: Box::new(ask), ..self }
     }
 
@@ -91,10 +92,7 @@ impl AlgorithmBuilder {
         self.variants_by(move |_| variants.clone())
     }
 
-    pub(crate) fn variants_by(
-        self,
-        ask: impl Fn(&Call<'_>) -> Vec<Variant> + Send + Sync + 'static,
-    ) -> Self {
+    pub(crate) fn variants_by(self, ask: impl Ask<Vec<Variant>>) -> Self {
         Self { variants: Box::new(ask), ..self }
     }
 
@@ -172,11 +170,8 @@ pub(super) fn fixed(
     named: Variant,
     name: &str,
 ) -> impl Algorithm + use<> {
-    let builder = AlgorithmBuilder {
-        top_score: algorithm.top_score(),
-        may_rehearse: algorithm.may_rehearse(),
-        ..AlgorithmBuilder::new(name)
-    };
+    let (top_score, may_rehearse) = (algorithm.top_score(), algorithm.may_rehearse());
+    let builder = AlgorithmBuilder { top_score, may_rehearse, ..AlgorithmBuilder::new(name) };
     let enter = move |call: &Call<'_>| {
         call.variant.set(named.with_walk_of(call.variant()));
         algorithm.clone()

@@ -71,6 +71,11 @@ impl Entry {
         self.name.shortest()
     }
 
+    /// The refusal of a call of this operation.
+    pub(crate) fn invalid(&self, cause: impl Into<String>) -> Error {
+        Error::invalid(self.name(), cause)
+    }
+
     /// The candidates that `pin` reaches, the cheapest level first.
     pub(crate) fn reached_by(&self, Pin { slot, wanted }: Pin) -> impl Iterator<Item = Candidate> {
         let variants = self.slots[slot].variants.iter().filter(move |own| own.answers_to(wanted));
@@ -133,9 +138,11 @@ impl Entry {
         is_pure: bool,
     ) -> Result<()> {
         let others = self.slots.iter_mut().map(|slot| &mut slot.name);
-        let name = Name::claim(space, algorithm.name(), others).map_err(|_| {
-            Error::DuplicateName { name: format!("{}/{}", self.name(), algorithm.name()) }
-        })?;
+        let Ok(name) = Name::claim(space, algorithm.name(), others) else {
+            return Err(Error::DuplicateName {
+                name: format!("{}/{}", self.name(), algorithm.name()),
+            });
+        };
         self.slots.push(Slot::new(name, algorithm, is_pure));
         Arc::make_mut(&mut self.timings).forget_candidates();
         Ok(())
@@ -149,10 +156,8 @@ impl Entry {
             return self.add(None, algorithm, is_pure);
         }
         let slot = &mut self.slots[pin.slot];
-        *slot = Slot {
-            disabled: slot.disabled.clone(),
-            ..Slot::new(slot.name.clone(), algorithm, is_pure)
-        };
+        let disabled = std::mem::take(&mut slot.disabled);
+        *slot = Slot { disabled, ..Slot::new(slot.name.clone(), algorithm, is_pure) };
         Arc::make_mut(&mut self.timings).forget_candidates();
         Ok(())
     }

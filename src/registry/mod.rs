@@ -28,6 +28,7 @@ pub use closures::AlgorithmBuilder;
 pub(crate) use entry::{Candidate, Entry, Pin, Slot};
 pub(crate) use named::Named;
 pub use operation::{Kind, Operation};
+
 pub(crate) use options::OptionalInput;
 pub use options::Options;
 pub(crate) use order::Order;
@@ -36,6 +37,7 @@ pub(crate) use param::enum_words;
 pub use parameter::Parameter;
 pub use signature::Signature;
 pub(crate) use signature::{AxisUse, Bounded, Guarded};
+pub(crate) use suitability::Cause;
 pub use suitability::{Reason, Score, Suitability, Validator};
 pub use test_call::TestCall;
 pub(crate) use test_call::TestInput;
@@ -43,8 +45,9 @@ pub(crate) use timings::Timed;
 pub use timings::Timing;
 pub use value::{FromValue, Value};
 
+use crate::dtype::DType;
 use crate::error::{Error, Result};
-use crate::launch::Variant;
+use crate::launch::{Input, Operand, Variant};
 use crate::program::Function;
 use name::Name;
 use rustc_hash::FxHashMap;
@@ -144,10 +147,14 @@ impl Registry {
         let (signature, position) = (Signature::of(&operation)?, self.entries.len());
         let others = self.entries.iter_mut().map(|entry| &mut entry.name);
         let name = Name::claim(self.namespace, operation.name(), others)?;
-        self.names.extend([name.full(), name.shortest()].map(|name| (name.to_owned(), position)));
+        self.names.insert(name.full.clone(), position);
+        self.names.insert(name.shortest().to_owned(), position);
         match signature.function {
             Some(function) => drop(self.functions.entry(function).or_insert(position)),
-            None if signature.is_elementwise => self.evaluator = position,
+            // An extension may have copied that signature, and must not take over every expression by it.
+            None if signature.is_elementwise && self.namespace.is_some() => {
+                self.evaluator = position
+            }
             None => {}
         }
         self.entries.push(Entry::new(name, Arc::new(operation), signature));
@@ -265,6 +272,23 @@ impl Registry {
                 Arc::make_mut(&mut entry.timings).insert(class, timings);
             }
         }
+    }
+
+    /// The order that stores the elements of `input`: as `dtype` and in `output`, if those are given.
+    pub(crate) fn evaluation(
+        &self,
+        input: Input,
+        dtype: Option<DType>,
+        autodiff: Autodiff,
+        output: Option<&Operand>,
+    ) -> Order<'_> {
+        let options = Options { dtype, autodiff, ..Options::default() };
+        Order::new(
+            self.evaluator(),
+            [input].into(),
+            options,
+            output.map_or(&[], std::slice::from_ref),
+        )
     }
 
     /// The operation that evaluates an expression of several steps, or of one that is no operation.

@@ -5,8 +5,8 @@ use crate::error::{Error, Result};
 /// The name of an operation, or of an algorithm among those of its operation.
 #[derive(Clone, Debug)]
 pub(crate) struct Name {
-    /// The name with its namespace, if it has one.
-    full: String,
+    /// The name with its namespace, if it has one. This always reaches its owner.
+    pub(super) full: String,
     /// Where the plain name starts in `full`.
     plain_from: usize,
     /// Whether the plain name is someone else's.
@@ -35,11 +35,6 @@ impl Name {
             holder.yielded = true;
         }
         Ok(Self { plain_from: full.len() - plain.len(), full, yielded })
-    }
-
-    /// The name with its namespace, which always reaches its owner.
-    pub(crate) fn full(&self) -> &str {
-        &self.full
     }
 
     /// The shortest name that reaches its owner now.

@@ -34,6 +34,7 @@ impl PartialEq for Kind {
 /// |---|---|
 /// | general | `signature`, `results` and `references` |
 /// | a reduction | `kind`, `result` and `reference`; `signature` if it has parameters or more inputs |
+#[allow(unused_variables, reason = "the defaults ignore arguments, whose names document them")]
 pub trait Operation: Send + Sync + 'static {
     /// The name that the operation is called by.
     fn name(&self) -> &str;
@@ -69,7 +70,6 @@ pub trait Operation: Send + Sync + 'static {
     /// # Errors
     /// Whatever makes the call meaningless.
     fn result(&self, input: &Input, options: &Options) -> Result<(Vec<usize>, DType)> {
-        let _ = (input, options);
         Err(Error::invalid(self.name(), "it implements neither `results` nor `result`"))
     }
 
@@ -88,7 +88,6 @@ pub trait Operation: Send + Sync + 'static {
         call: &Call<'_>,
         inputs: &[Vec<Estimate>],
     ) -> Option<Vec<(usize, Estimate)>> {
-        let _ = (call, inputs);
         None
     }
 
@@ -96,7 +95,6 @@ pub trait Operation: Send + Sync + 'static {
     /// elements that go into it: those of each input in turn, in row-major order. It gives a value for
     /// each result, or several for a result with an extra last axis.
     fn reference(&self, call: &Call<'_>, elements: &[Estimate]) -> Vec<Estimate> {
-        let _ = (call, elements);
         Vec::new()
     }
 
@@ -108,19 +106,15 @@ pub trait Operation: Send + Sync + 'static {
         elements: &[Estimate],
         positions: &[usize],
     ) -> Vec<Estimate> {
-        let _ = positions;
         self.reference(call, elements)
     }
 
     /// Makes a call that the conformance kit has generated valid. It starts with all its inputs of
     /// one shape, and with parameters from [`Parameter::trying`](super::Parameter::trying).
-    fn test_call(&self, call: &mut TestCall) {
-        let _ = call;
-    }
+    fn test_call(&self, call: &mut TestCall) {}
 
     /// The values that the kit and the tuner may make up for an input, if not all will do.
     fn valid_values(&self, call: &TestCall, input: usize) -> Option<RangeInclusive<f64>> {
-        let _ = (call, input);
         None
     }
 

@@ -44,7 +44,7 @@ pub struct Options {
 #[derive(Clone, Copy, Debug, Hash)]
 pub(crate) struct OptionalInput {
     pub(crate) name: &'static str,
-    /// Its index among the call's inputs.
+    /// The input's index among the call's inputs.
     pub(crate) position: usize,
     /// Whether it is one of [`Signature::selectors`].
     pub(crate) is_selector: bool,
@@ -105,6 +105,11 @@ impl Options {
     /// How many of the call's last inputs are selectors.
     pub(crate) fn selector_count(&self) -> usize {
         self.optional.iter().filter(|given| given.is_selector).count()
+    }
+
+    /// The operation's own inputs, among all the `inputs` of the call.
+    pub(crate) fn without_selectors<'i, T>(&self, inputs: &'i [T]) -> &'i [T] {
+        &inputs[..inputs.len() - self.selector_count()]
     }
 
     /// Hashes every setting that a plan can depend on. Gives `None` if there is a pin.

@@ -56,7 +56,7 @@ impl Entry {
             let known = [&signature.inputs[..], &signature.selectors].concat();
             format!("it takes no `{name}`; its inputs are: {}", known.join(", "))
         };
-        Err(Error::invalid(self.name(), cause))
+        Err(self.invalid(cause))
     }
 
     fn wrong_input_count(&self, given: usize) -> Error {
@@ -66,7 +66,7 @@ impl Entry {
             (only, _) => counted(only, "operand"),
         };
         let usage = self.signature.usage();
-        Error::invalid(self.name(), format!("it takes {count} ({usage}), and was given {given}"))
+        self.invalid(format!("it takes {count} ({usage}), and was given {given}"))
     }
 
     pub(crate) fn check_output_count(&self, given: usize) -> Result<()> {
@@ -75,10 +75,7 @@ impl Entry {
             return Ok(());
         }
         let (count, names) = (counted(results.len(), "result"), results.join(", "));
-        Err(Error::invalid(
-            self.name(),
-            format!("it has {count} ({names}), and was asked for {given}"),
-        ))
+        Err(self.invalid(format!("it has {count} ({names}), and was asked for {given}")))
     }
 }
 
@@ -86,37 +83,38 @@ fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// The shapes of a call's own inputs, in order.
+pub(crate) trait Shapes<'s>: Iterator<Item = &'s [usize]> {}
+impl<'s, I: Iterator<Item = &'s [usize]>> Shapes<'s> for I {}
+
 impl Signature {
     /// The shape that a call's axes belong to, among the shapes of its own inputs.
-    pub(crate) fn leading_shape<'s>(
-        &self,
-        mut shapes: impl Iterator<Item = &'s [usize]>,
-    ) -> &'s [usize] {
+    pub(crate) fn leading_shape<'s>(&self, mut shapes: impl Shapes<'s>) -> &'s [usize] {
         let first = shapes.next().unwrap_or_default();
         let others = shapes.filter(|_| self.broadcasts || self.notes.selects_along_axis);
-        others
-            .fold(first, |longest, shape| if shape.len() > longest.len() { shape } else { longest })
+        others.fold(first, |longest, next| if next.len() > longest.len() { next } else { longest })
     }
 
     /// How many axes a call may name, if its own inputs have these shapes.
-    pub(crate) fn axis_count<'s>(&self, shapes: impl Iterator<Item = &'s [usize]>) -> usize {
+    pub(crate) fn axis_count<'s>(&self, shapes: impl Shapes<'s>) -> usize {
         self.leading_shape(shapes).len() + usize::from(self.notes.adds_axis)
     }
 }
 
 impl<'a> Order<'a> {
+    /// An order whose results go into the `given` outputs, or into new ones if there are none.
     pub(crate) fn new(
         entry: &'a Entry,
         inputs: Inputs,
         options: Options,
-        outputs: &[Operand],
+        given: &[Operand],
     ) -> Self {
-        Self { entry, inputs, options, outputs: outputs.into(), is_settled: false }
+        Self { entry, inputs, options, outputs: given.into(), is_settled: false }
     }
 
     /// The inputs without the selectors.
     pub(crate) fn own_inputs(&self) -> &[Input] {
-        &self.inputs[..self.inputs.len() - self.options.selector_count()]
+        self.options.without_selectors(&self.inputs)
     }
 
     /// Checks the arguments against the signature, and asks the operation for its results. Nothing is allocated or recorded.
@@ -142,32 +140,22 @@ impl<'a> Order<'a> {
     fn admit_parameters(&mut self) -> Result<()> {
         let (signature, operation) = (&self.entry.signature, || self.entry.name().to_owned());
         let mut given = std::mem::take(&mut self.options.parameters);
-        if let Some((name, _)) =
-            given.iter().find(|(name, _)| signature.find_parameter(name).is_none())
-        {
+        let is_unknown = |name: &&str| signature.find_parameter(name).is_none();
+        if let Some(name) = given.iter().map(|(name, _)| name).find(is_unknown).map(str::to_owned) {
             let known = signature.parameters.iter().map(|known| known.name.to_owned()).collect();
-            return Err(Error::UnknownParameter {
-                operation: operation(),
-                name: name.to_owned(),
-                known,
-            });
+            return Err(Error::UnknownParameter { operation: operation(), name, known });
         }
         for parameter in &signature.parameters {
             let name = parameter.name;
-            let refuse = |given| Error::InvalidParameter {
-                operation: operation(),
-                name,
-                allowed: parameter.allowed(),
-                given,
+            let refuse = |given| {
+                let allowed = parameter.allowed();
+                Error::InvalidParameter { operation: operation(), name, allowed, given }
             };
-            match given.remove(name) {
-                Some(value) => {
-                    let admitted =
-                        parameter.admit(&value).ok_or_else(|| refuse(format!("`{value}`")))?;
-                    self.options.parameters.set(name, admitted);
-                }
-                None if parameter.is_required() => return Err(refuse("nothing".to_owned())),
-                None => {}
+            if let Some(value) = given.remove(name) {
+                let own = parameter.admit(&value).ok_or_else(|| refuse(format!("`{value}`")))?;
+                self.options.parameters.set(name, own);
+            } else if parameter.is_required() {
+                return Err(refuse("nothing".to_owned()));
             }
         }
         Ok(())
@@ -179,8 +167,7 @@ impl<'a> Order<'a> {
         let (entry, own) = (self.entry, self.own_inputs().len());
         let inputs = &mut self.inputs[..own];
         if entry.signature.broadcasts && own > 1 {
-            let widen =
-                |shape: Shape, input: &Input| broadcast(entry.name(), &shape, input.shape());
+            let widen = |all: Shape, input: &Input| broadcast(entry.name(), &all, input.shape());
             let shape = inputs.iter().try_fold(Shape::new(), widen)?;
             for input in inputs.iter_mut() {
                 input.shape.clone_from(&shape);
@@ -195,51 +182,42 @@ impl<'a> Order<'a> {
     /// Refuses axes that the inputs do not have, and more or fewer than the operation takes.
     fn check_axes(&self) -> Result<()> {
         let (signature, axes) = (&self.entry.signature, self.options.axes);
-        match (&signature.axes, axes.iter().count()) {
-            (AxisUse::None, _) => return Ok(()),
-            (AxisUse::One(_), count) if count != 1 => {
-                let cause = format!("it takes one axis, and was given {count}");
-                return Err(Error::invalid(self.entry.name(), cause));
-            }
-            _ => {}
+        let count = axes.iter().count();
+        if matches!(signature.axes, AxisUse::One(_)) && count != 1 {
+            return Err(self.entry.invalid(format!("it takes one axis, and was given {count}")));
+        }
+        if signature.axes == AxisUse::None {
+            return Ok(());
         }
         let rank = signature.axis_count(self.own_inputs().iter().map(Input::shape));
-        match axes.iter().find(|&axis| axis >= rank) {
-            Some(axis) => Err(Error::AxisOutOfRange { axis: axis as isize, rank }),
-            None => Ok(()),
-        }
+        let stray = axes.iter().find(|&axis| axis >= rank);
+        stray.map_or(Ok(()), |axis| Err(Error::AxisOutOfRange { axis: axis as isize, rank }))
     }
 
     /// The caller's outputs, if they have the results' shapes and dtypes. With none given, dense layouts that have no buffer yet.
     fn checked_outputs(&self) -> Result<Outputs> {
-        let (entry, options) = (self.entry, &self.options);
-        let seen =
-            if entry.signature.notes.knows_selection { &self.inputs } else { self.own_inputs() };
+        let (entry, signature, options) = (self.entry, &self.entry.signature, &self.options);
+        let seen = if signature.notes.knows_selection { &self.inputs } else { self.own_inputs() };
         let results = entry.operation.results(seen, options)?;
-        if results.len() != entry.signature.results.len() {
+        if results.len() != signature.results.len() {
             let cause =
                 format!("it gave {} results, and not those of its signature", results.len());
-            return Err(Error::invalid(entry.name(), cause));
+            return Err(entry.invalid(cause));
         }
         let mut outputs = Outputs::new();
         for (position, (mut shape, dtype)) in results.into_iter().enumerate() {
-            if let Some(reshape) = entry.signature.hooks.reshape_result {
+            if let Some(reshape) = signature.hooks.reshape_result {
                 reshape(options, &mut shape);
             }
             let expected = options.dtype.filter(|_| position == 0).unwrap_or(dtype);
-            let what = if self.outputs.len() > 1 {
-                entry.signature.results[position]
-            } else {
-                "the output"
-            };
-            outputs.push(match self.outputs.get(position) {
-                None => Operand::pending(&shape, expected)?,
-                Some(given) => {
-                    Error::check_shape(what, &shape, given.shape())?;
-                    Error::check_dtype(what, expected, given.dtype)?;
-                    given.clone()
-                }
-            });
+            let has_several = self.outputs.len() > 1;
+            let what = if has_several { signature.results[position] } else { "the output" };
+            let given = self.outputs.get(position);
+            if let Some(given) = given {
+                Error::check_shape(what, &shape, given.shape())?;
+                Error::check_dtype(what, expected, given.dtype)?;
+            }
+            outputs.push(given.cloned().map_or_else(|| Operand::pending(&shape, expected), Ok)?);
         }
         Ok(outputs)
     }

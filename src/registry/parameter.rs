@@ -40,18 +40,9 @@ pub(super) enum Item {
 
 impl Parameter {
     fn new(name: &'static str, item: Item) -> Self {
-        let (range, default, trials) = Default::default();
-        Self {
-            name,
-            item,
-            range,
-            takes_list: false,
-            optional: false,
-            default,
-            trials,
-            is_readable: |_| true,
-            is_implied: false,
-        }
+        let (range, default, trials, takes_list, optional, is_implied) = Default::default();
+        let is_readable = |_: &Value| true;
+        Self { name, item, range, takes_list, optional, default, trials, is_readable, is_implied }
     }
 
     /// A flag, which is off by default.
@@ -129,11 +120,10 @@ impl Parameter {
     /// `value` in this parameter's own type, unless it is not allowed.
     pub(super) fn admit(&self, value: &Value) -> Option<Value> {
         let own = match value {
-            Value::List(items) if self.takes_list => items
-                .iter()
-                .map(|item| self.admit_item(item))
-                .collect::<Option<_>>()
-                .map(Value::List),
+            Value::List(items) if self.takes_list => {
+                let items = items.iter().map(|item| self.admit_item(item));
+                items.collect::<Option<_>>().map(Value::List)
+            }
             single => self.admit_item(single),
         };
         own.filter(self.is_readable)
@@ -145,12 +135,9 @@ impl Parameter {
             return None;
         }
         match (self.item, value) {
-            (Item::Flag, Value::Flag(_)) | (Item::Integer, Value::Integer(_)) => {
-                Some(value.clone())
-            }
-            (Item::Number, Value::Flag(_) | Value::Integer(_) | Value::Float(_)) => {
-                Some(value.clone())
-            }
+            (Item::Flag | Item::Number, Value::Flag(_))
+            | (Item::Integer | Item::Number, Value::Integer(_))
+            | (Item::Number, Value::Float(_)) => Some(value.clone()),
             (Item::Float, _) => number.map(Value::Float),
             // A word may look like a number, and have been parsed as one.
             (Item::Word(words), _) => {

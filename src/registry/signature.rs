@@ -25,26 +25,32 @@ use std::fmt;
 pub struct Signature {
     /// The operation's own inputs, the required ones first. A caller can give them by position.
     pub(crate) inputs: Vec<&'static str>,
+    /// How many of `inputs` every call has.
     pub(crate) required: usize,
     /// Optional inputs that say which elements of the others count, and how. They are given by name, and come last in a call.
     pub(crate) selectors: Vec<&'static str>,
     /// An optional input that has one value for each output, and not one for each element.
     pub(crate) per_output: Option<&'static str>,
+    /// Whether the last input can be given any number of times.
     pub(crate) variadic: bool,
+    /// Whether the operation's own inputs are broadcast to one shape.
     pub(crate) broadcasts: bool,
     pub(crate) parameters: Vec<Parameter>,
     pub(crate) results: Vec<&'static str>,
     pub(crate) axes: AxisUse,
     pub(crate) takes_keepdims: bool,
     pub(crate) takes_skip_nan: bool,
-    /// Whether a dtype that a call asks for converts the first input.
+    /// Whether asking for a dtype casts the first input to it, before the operation is computed.
     pub(crate) converts_elements: bool,
     /// Whether each output element depends only on the input elements at its own position.
     pub(crate) is_elementwise: bool,
-    /// The element function that the operation applies. The dispatcher holds such a call's inputs as one expression, which ends in it.
+    /// The element function that the operation applies, such as `add`. A call of it has a single input: the
+    /// expression whose last step applies the function to the caller's arguments.
     pub(crate) function: Option<&'static Function>,
-    /// Whether the algorithms read every element of every input through the library's loads, and each output has its own elements.
-    /// Inputs then need no rounding and no dense copy, and a reference can give one output without the others.
+    /// Whether the operation streams its inputs, as a reduction does: its algorithms read every element of
+    /// every input through the library's loads, and each output has its own elements. Half floats are then
+    /// passed on unrounded, and a broadcast input is not copied. A reference can also give one output without
+    /// the others.
     pub(crate) streams: bool,
     pub(crate) hooks: Hooks,
     pub(crate) notes: Notes,
@@ -53,49 +59,67 @@ pub struct Signature {
 /// The axes that an operation takes, with the default for a call that names none.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) enum AxisUse {
+    /// The operation takes no axes.
     #[default]
     None,
+    /// The operation takes exactly one axis, by default this one.
     One(isize),
+    /// The operation takes any set of axes, by default these.
     Any(Axes),
 }
+
+/// Gives the input of indices or keys that is to be checked, if any, from the first input's shape and the
+/// options.
+type FindBounded = fn(&[usize], &Options) -> Option<Bounded>;
 
 /// Code that a signature brings with it, so that the dispatcher needs to know nothing of what an input or a parameter means.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Hooks {
-    /// Each checks some of a call's arguments, and brings them into the form that algorithms see.
+    /// Functions that run when an order is checked. Each checks some of its arguments, and brings them into
+    /// the form that algorithms see.
     pub(crate) settle: Vec<fn(&mut Order<'_>) -> Result<()>>,
     /// Changes the shape of each result that the operation has declared.
     pub(crate) reshape_result: Option<fn(&Options, &mut [usize])>,
     /// Finds the input whose integers must stay within a bound, from the first input's shape and the options.
-    pub(crate) bounded: Option<fn(&[usize], &Options) -> Option<Bounded>>,
-    /// Finds where the elements of the input at a position count. Without it, all do.
+    pub(crate) bounded: Option<FindBounded>,
+    /// Gives the input at a position with the conditions, such as a mask, under which its elements count.
+    /// Without this hook, all of them do.
     pub(crate) guard: Option<fn(&Call<'_>, usize) -> Result<Guarded>>,
-    /// Gives the third size of a call's [`Class`](super::Class).
+    /// Gives a size that a call's time depends on, beside its outputs and the elements of each: the number of
+    /// groups. It is the third size of the call's [`Class`](super::Class) in a profile.
     pub(crate) third_size: Option<fn(&Options) -> usize>,
 }
 
-/// What a signature says that only requests, derivatives, the kit and the command need to know.
+/// Facts about an operation that dispatching has little use for. They are mostly for `Request`,
+/// differentiation, the conformance kit and the command-line tool.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Notes {
+    /// Whether the operation's kind is `Kind::Reduction`.
     pub(crate) reduces: bool,
     /// Whether the call's axis is one that the result adds to the first input.
     pub(crate) adds_axis: bool,
     /// Whether the last result says how much of the others is filled.
     pub(crate) is_counted: bool,
-    /// Whether the reference handles masks and groups, so that the kit can try them.
+    /// Whether the operation's own code handles selectors. `Operation::results` is then given them among the
+    /// inputs, and the conformance kit tries them against the reference.
     pub(crate) knows_selection: bool,
     /// Whether the mask and the weights are vectors along the call's axis.
     pub(crate) selects_along_axis: bool,
-    /// Whether the input `weights` is summed over the call's axes, so that a vector of them may be meant for the reduced axis.
+    /// Whether the input `weights` is summed over the call's axes. A vector of weights that fits the one
+    /// reduced axis is then laid along it, and not broadcast along the last axis.
     pub(crate) sums_weights: bool,
-    /// Whether the result is divided by the sum of the weights, so that a vector of them must be meant for the reduced axis.
+    /// Whether the result is divided by the sum of the weights. A vector of weights that fits both the
+    /// reduced axis and the last is then laid along the reduced one, where it would otherwise be refused as
+    /// ambiguous.
     pub(crate) averages: bool,
+    /// Whether the conformance kit also tries floats whose squares overflow or vanish.
     pub(crate) takes_any_magnitude: bool,
 }
 
 /// An input whose integers the dispatcher checks, whatever the algorithm.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Bounded {
+    /// The input's position in the call.
     pub(crate) input: usize,
     pub(crate) bound: Bound,
 }
@@ -103,7 +127,7 @@ pub(crate) struct Bounded {
 /// An input, with the conditions under which its elements count. An index out of range is no error in an element that does not.
 pub(crate) struct Guarded {
     pub(crate) input: Input,
-    /// Each broadcasts to `input`, and is zero where an element is left out.
+    /// The conditions, each of which broadcasts to `input` and is zero where an element is left out.
     pub(crate) conditions: Vec<Input>,
 }
 
@@ -168,19 +192,21 @@ impl Signature {
         Self { takes_skip_nan: true, ..self }
     }
 
-    /// Has the conformance kit also try floats whose squares overflow or vanish. Their sums do not overflow.
+    /// Has the conformance kit also try floats so large or so small that their squares overflow or vanish.
+    /// They are not so large that their sums overflow.
     pub fn at_any_magnitude(mut self) -> Self {
         self.notes.takes_any_magnitude = true;
         self
     }
 
-    /// Has the dispatcher report the indices or keys that `find` says are out of range.
-    pub(crate) fn checking(mut self, find: fn(&[usize], &Options) -> Option<Bounded>) -> Self {
+    /// Has the dispatcher report indices or keys that are out of range. `find` says which input holds them,
+    /// and what their range is.
+    pub(crate) fn checking(mut self, find: FindBounded) -> Self {
         self.hooks.bounded = Some(find);
         self
     }
 
-    /// Adds one of [`Hooks::settle`].
+    /// Adds a function that checks and adjusts the arguments of each order, to [`Hooks::settle`].
     pub(crate) fn settling(mut self, settle: fn(&mut Order<'_>) -> Result<()>) -> Self {
         self.hooks.settle.push(settle);
         self
@@ -206,7 +232,7 @@ impl Signature {
         &self.parameters
     }
 
-    /// The results in order.
+    /// The names of the results, in order.
     pub fn result_names(&self) -> &[&'static str] {
         &self.results
     }
@@ -235,7 +261,7 @@ impl Signature {
         self.notes.is_counted
     }
 
-    /// Whether a dtype that a call asks for converts the first input.
+    /// Whether asking for a dtype casts the first input to it, before the operation is computed.
     pub fn converts_elements(&self) -> bool {
         self.converts_elements
     }
@@ -257,14 +283,11 @@ impl Signature {
     /// The signature of `operation`, with what its kind adds.
     pub(super) fn of(operation: &dyn Operation) -> Result<Self> {
         let signature = (operation.kind().complete)(operation.signature());
-        match signature.flaw() {
-            Some(flaw) => {
-                Err(Error::invalid(operation.name(), format!("in its signature, {flaw}")))
-            }
-            None => Ok(signature),
-        }
+        let Some(flaw) = signature.flaw() else { return Ok(signature) };
+        Err(Error::invalid(operation.name(), format!("in its signature, {flaw}")))
     }
 
+    /// The first mistake in this signature, as the end of an error message, or `None` if it has none.
     fn flaw(&self) -> Option<String> {
         for (position, parameter) in self.parameters.iter().enumerate() {
             let name = parameter.name();

@@ -23,22 +23,18 @@ pub enum Score {
 
 /// Why an algorithm does not take a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Reason {
-    cause: Cause,
-}
+pub struct Reason(pub(crate) Cause);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Cause {
+pub(crate) enum Cause {
     Stated(&'static str),
     /// What is the case with the operand at this position.
     Operand(usize, &'static str),
     Lacks(Shortfall),
     /// The call has this selector.
     Untaken(&'static str),
-    Undeclared {
-        name: &'static str,
-        honoured: &'static [&'static str],
-    },
+    /// The call has the argument of this name, and the algorithm honours only those listed.
+    Undeclared(&'static str, &'static [&'static str]),
 }
 
 /// A score, or a refusal.
@@ -58,29 +54,13 @@ impl Reason {
 
     /// A reason that states what is the case, such as "the rows are too short".
     pub const fn new(text: &'static str) -> Self {
-        Self { cause: Cause::Stated(text) }
-    }
-
-    pub(crate) fn undeclared(name: &'static str, honoured: &'static [&'static str]) -> Self {
-        Self { cause: Cause::Undeclared { name, honoured } }
-    }
-
-    pub(crate) fn untaken(selector: &'static str) -> Self {
-        Self { cause: Cause::Untaken(selector) }
-    }
-
-    fn of_operand(position: usize, text: &'static str) -> Self {
-        Self { cause: Cause::Operand(position, text) }
+        Self(Cause::Stated(text))
     }
 }
 
 impl From<Shortfall> for Reason {
     fn from(shortfall: Shortfall) -> Self {
-        if shortfall.is_float64() {
-            Self::NO_FLOAT64
-        } else {
-            Self { cause: Cause::Lacks(shortfall) }
-        }
+        if shortfall.is_float64() { Self::NO_FLOAT64 } else { Self(Cause::Lacks(shortfall)) }
     }
 }
 
@@ -94,30 +74,14 @@ impl<'a> Validator<'a> {
         self.check(condition, Reason::new(otherwise))
     }
 
-    /// The first input has this many operands.
-    pub fn arity(self, operands: usize) -> Self {
-        self.require(self.call.operands().len() == operands, "the number of operands differs")
-    }
-
     /// The first input's elements have one of these dtypes.
     pub fn dtype(self, dtypes: &[DType]) -> Self {
         self.require(dtypes.contains(&self.call.input().dtype()), "it does not take this dtype")
     }
 
-    /// No operand is bool.
-    pub fn numeric(self) -> Self {
-        self.each_operand(|operand| operand.dtype() != DType::Bool, "is not numeric")
-    }
-
     /// The first input has this many axes.
     pub fn rank(self, rank: usize) -> Self {
         self.require(self.call.input().shape().len() == rank, "it does not take this rank")
-    }
-
-    /// The operand at `position` is a host number, has one element, or is virtual.
-    pub fn scalar(self, position: usize) -> Self {
-        let holds = self.call.operands().get(position).is_some_and(Operand::is_scalar);
-        self.check(holds, Reason::of_operand(position, "is neither a scalar nor virtual"))
     }
 
     /// The operands and the outputs are row-major with no gaps, and no operand is broadcast.
@@ -132,11 +96,9 @@ impl<'a> Validator<'a> {
             operand.layout().len() == len && operand.layout().is_contiguous()
         };
         let is_dense = |output: &Operand| output.layout().is_contiguous();
-        self.each_operand_of(
-            |input, operand| exempt(operand) || fills(input, operand),
-            "is broadcast or not contiguous",
-        )
-        .require(self.call.outputs().iter().all(is_dense), "the output is not contiguous")
+        let passes = |input: &Input, operand: &Operand| exempt(operand) || fills(input, operand);
+        self.each_operand_of(passes, "is broadcast or not contiguous")
+            .require(self.call.outputs().iter().all(is_dense), "the output is not contiguous")
     }
 
     /// A [`Kernel`](crate::launch::Kernel) that binds its own buffers, and so is never split, can
@@ -147,12 +109,10 @@ impl<'a> Validator<'a> {
         };
         // The dispatcher copies the images of other calls.
         let is_elementwise = self.call.signature().is_elementwise;
+        let output_too_large = "the output is larger than a binding, and the call cannot be split";
         self.each_operand(|operand| !(is_elementwise && operand.is_image()), "is an image")
             .each_operand(fits, "is larger than a binding, and the call cannot be split")
-            .require(
-                self.call.outputs().iter().all(fits),
-                "the output is larger than a binding, and the call cannot be split",
-            )
+            .require(self.call.outputs().iter().all(fits), output_too_large)
     }
 
     /// The device has the features and the shared memory that a kernel `needs`.
@@ -166,24 +126,14 @@ impl<'a> Validator<'a> {
         self.each_operand_of(|_, operand| holds(operand), otherwise)
     }
 
-    fn each_operand_of(
-        self,
-        holds: impl Fn(&Input, &Operand) -> bool,
-        otherwise: &'static str,
-    ) -> Self {
+    fn each_operand_of(self, holds: impl Fn(&Input, &Operand) -> bool, flaw: &'static str) -> Self {
         if self.verdict.is_err() {
             return self;
         }
-        let mut position = 0;
-        for input in &self.call.inputs {
-            for operand in input.operands() {
-                if !holds(input, operand) {
-                    return self.check(false, Reason::of_operand(position, otherwise));
-                }
-                position += 1;
-            }
-        }
-        self
+        let inputs = self.call.inputs.iter();
+        let mut all = inputs.flat_map(|input| std::iter::repeat(input).zip(input.operands()));
+        let flawed = all.position(|(input, operand)| !holds(input, operand));
+        flawed.map_or(self, |position| self.check(false, Reason(Cause::Operand(position, flaw))))
     }
 
     /// Ends the chain.
@@ -213,15 +163,15 @@ impl fmt::Display for Score {
 
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.cause {
+        match self.0 {
             Cause::Lacks(shortfall) => write!(f, "{shortfall}"),
             Cause::Stated(text) => f.write_str(text),
             Cause::Untaken(selector) => write!(f, "it takes no `{selector}`"),
             Cause::Operand(position, text) => write!(f, "operand {position} {text}"),
-            Cause::Undeclared { name, honoured: [] } => {
+            Cause::Undeclared(name, []) => {
                 write!(f, "it does not take `{name}`, nor any parameter")
             }
-            Cause::Undeclared { name, honoured } => {
+            Cause::Undeclared(name, honoured) => {
                 write!(f, "it does not take `{name}`, only: {}", honoured.join(", "))
             }
         }

@@ -40,18 +40,16 @@ pub(crate) struct Timings(FxHashMap<Traits, Vec<Sized>>);
 /// A class's sizes, and its timings: the wrong candidates first, and then the others from the fastest on.
 type Sized = ([u8; 3], Vec<Timed>);
 
+/// The timings of a class, and its distance in doublings from the class that was asked for.
+pub(crate) type Near<'a> = Option<(&'a [Timed], u8)>;
+
 impl Timing {
     /// Whether it is faster than `other` by more than the noise, and by enough to hold for a call that is
     /// `distance` doublings away from the one that was timed.
     pub(crate) fn beats(&self, other: &Self, distance: u8) -> bool {
-        let gain = |(ours, theirs): (Duration, Duration)| {
-            theirs.saturating_sub(ours)
-                > self
-                    .noise
-                    .saturating_add(other.noise)
-                    .max(theirs / 32 * (1 + 2 * u32::from(distance)))
-        };
-        self.time.zip(other.time).is_some_and(gain)
+        let Some((ours, theirs)) = self.time.zip(other.time) else { return false };
+        let margin = theirs / 32 * (1 + 2 * u32::from(distance));
+        theirs.saturating_sub(ours) > self.noise.saturating_add(other.noise).max(margin)
     }
 }
 
@@ -67,11 +65,7 @@ impl Timings {
     }
 
     /// The timings of the nearest class that is within reach and is `alike`, with that class's distance in doublings.
-    pub(crate) fn nearest(
-        &self,
-        class: &Class,
-        alike: impl Fn(&[Timed]) -> bool,
-    ) -> Option<(&[Timed], u8)> {
+    pub(crate) fn nearest(&self, class: &Class, alike: impl Fn(&[Timed]) -> bool) -> Near<'_> {
         let (mut found, mut least) = (None, u8::MAX);
         for (size, timed) in self.0.get(&class.traits)? {
             let gaps = [0, 1, 2].map(|at| size[at].abs_diff(class.size[at]));

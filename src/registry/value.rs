@@ -107,11 +107,8 @@ impl FromValue for bool {
 
 impl FromValue for f64 {
     fn from_value(value: &Value) -> Option<Self> {
-        match *value {
-            Value::Float(float) => Some(float),
-            Value::Integer(integer) => Some(integer as f64),
-            _ => None,
-        }
+        let number = Scalar::from_value(value).filter(|number| !matches!(number, Scalar::Bool(_)));
+        number.map(Scalar::to_f64)
     }
 }
 

@@ -46,7 +46,7 @@ impl Rig<'_> {
     pub(super) fn enter(&mut self, entrant: &Entrant, variant: Variant) -> Result<()> {
         let captured = self.capture(&entrant.name, variant);
         let plan =
-            captured.as_ref().ok().map(|own| Plan::of(own.commands(), self.sample.operands()));
+            captured.as_ref().ok().map(|own| Plan::of(&own.commands, self.sample.operands()));
         let (operation, algorithm) = (self.sample.operation.clone(), entrant.name.clone());
         let candidate = Candidate { operation, algorithm, variant };
         let twin = Twin { candidate, digest: entrant.digest, times: Times::default() };

@@ -49,7 +49,7 @@ struct Open {
 /// The result of a capture, ready to be replayed or recorded.
 #[derive(Default)]
 pub(crate) struct Captured {
-    pub(in crate::device) commands: Vec<Command>,
+    pub(crate) commands: Vec<Command>,
     /// The reads back to the CPU, whose copies run after the commands.
     pub(super) reads: Vec<Arc<Mailbox>>,
     /// The buffers that were allocated during the capture. They have no contents until the commands
@@ -124,10 +124,6 @@ impl Captures {
 }
 
 impl Captured {
-    pub(crate) fn commands(&self) -> &[Command] {
-        &self.commands
-    }
-
     /// Notes that the commands have been queued, so that other calls may use their results.
     pub(super) fn has_run(&self) {
         lock(&self.unwritten).drain(..).for_each(|buffer| buffer.end_pending_write());
@@ -139,9 +135,8 @@ impl Captured {
         let mut own: Vec<_> = lock(&self.unwritten).iter().map(Buffer::id).collect();
         own.sort_unstable();
         let mut bindings = self.commands.iter().flat_map(Command::bindings);
-        bindings.any(|b| {
-            b.buffer.pending_writes() > u32::from(own.binary_search(&b.buffer.id()).is_ok())
-        })
+        let own_writes = |buffer: &Buffer| u32::from(own.binary_search(&buffer.id()).is_ok());
+        bindings.any(|binding| binding.buffer.pending_writes() > own_writes(&binding.buffer))
     }
 }
 
@@ -160,13 +155,9 @@ impl Device {
             }
         }
         self.refuse_in_capture("another capture")?;
-        let open = Open {
-            id: CaptureId(self.captures.begun.fetch_add(1, Ordering::Relaxed)),
-            purpose,
-            commands: Vec::new(),
-            reads: Vec::new(),
-            buffers: OwnBuffers::default(),
-        };
+        let id = CaptureId(self.captures.begun.fetch_add(1, Ordering::Relaxed));
+        let (commands, reads, buffers) = Default::default();
+        let open = Open { id, purpose, commands, reads, buffers };
         lock(&self.captures.open).push((thread::current().id(), open));
         self.captures.count.fetch_add(1, Ordering::Relaxed);
         let ending = Ending(&self.captures);

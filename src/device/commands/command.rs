@@ -58,10 +58,7 @@ pub(crate) struct Dispatch<B = Buffer> {
     pub(crate) label: Option<Arc<CStr>>,
 }
 
-#[allow(
-    clippy::large_enum_variant,
-    reason = "nearly all are dispatches, and boxing would allocate"
-)]
+#[allow(clippy::large_enum_variant, reason = "most are dispatches, and boxing would allocate")]
 /// One step of work for the device. `B` is how its buffers are held; see [`Held`].
 #[derive(Clone)]
 pub(crate) enum Command<B = Buffer> {
@@ -100,12 +97,9 @@ impl<B> Command<B> {
 
     /// A copy of the command in which each buffer is replaced with what `other` gives for it.
     pub(crate) fn rebound<C>(&self, other: impl Fn(&B) -> C) -> Command<C> {
-        let bind = |&Binding { ref buffer, offset, size, written, changed }: &Binding<B>| Binding {
-            buffer: other(buffer),
-            offset,
-            size,
-            written,
-            changed,
+        let bind = |binding: &Binding<B>| {
+            let Binding { ref buffer, offset, size, written, changed } = *binding;
+            Binding { buffer: other(buffer), offset, size, written, changed }
         };
         match self {
             Self::Dispatch(dispatch) => Command::Dispatch(Dispatch {

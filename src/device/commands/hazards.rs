@@ -9,10 +9,7 @@ pub(super) struct Hazards(FxHashMap<u64, bool>);
 
 impl Hazards {
     /// Notes a command's (buffer, written) accesses. Returns whether a barrier must precede it.
-    pub(in crate::device) fn admit(
-        &mut self,
-        accesses: impl Iterator<Item = (u64, bool)> + Clone,
-    ) -> bool {
+    pub(super) fn admit(&mut self, accesses: impl Iterator<Item = (u64, bool)> + Clone) -> bool {
         let conflicts = |(buffer, writes)| self.0.get(&buffer).is_some_and(|&was| was || writes);
         let needs_barrier = accesses.clone().any(conflicts);
         if needs_barrier {
@@ -24,7 +21,7 @@ impl Hazards {
         needs_barrier
     }
 
-    pub(in crate::device) fn clear(&mut self) {
+    pub(super) fn clear(&mut self) {
         self.0.clear();
     }
 }

@@ -36,10 +36,8 @@ impl<'a> Layouts<'a> {
 
     /// The barriers that return every image to the host's layout.
     pub(super) fn transitions_back(self) -> Vec<Transition> {
-        self.0
-            .into_values()
-            .filter_map(|(image, now)| transition(image, now, image.layout))
-            .collect()
+        let images = self.0.into_values();
+        images.filter_map(|(image, now)| transition(image, now, image.layout)).collect()
     }
 }
 

@@ -41,13 +41,7 @@ pub(crate) struct Pipeline {
     pub(super) interface: Interface,
     /// Whether `set_layout` is for push descriptors, so that a dispatch allocates no descriptor set.
     pub(super) pushes_descriptors: bool,
-    outline: Outline,
-}
-
-impl Pipeline {
-    pub(crate) fn outline(&self) -> &Outline {
-        &self.outline
-    }
+    pub(crate) outline: Outline,
 }
 
 impl Device {
@@ -74,13 +68,9 @@ impl Device {
         let pushes_descriptors =
             handles.push_descriptors.is_some() && interface.descriptors() <= MAX_PUSHED_DESCRIPTORS;
         let stage = vk::ShaderStageFlags::COMPUTE;
-        let describe = |binding| {
-            vk::DescriptorSetLayoutBinding::default()
-                .binding(binding)
-                .descriptor_type(interface.descriptor_type(binding))
-                .descriptor_count(1)
-                .stage_flags(stage)
-        };
+        let single =
+            vk::DescriptorSetLayoutBinding::default().descriptor_count(1).stage_flags(stage);
+        let describe = |at| single.binding(at).descriptor_type(interface.descriptor_type(at));
         let bindings: Vec<_> = (0..interface.descriptors()).map(describe).collect();
         let mut info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
         if pushes_descriptors {
@@ -93,9 +83,8 @@ impl Device {
         let sets = [set_layout.raw];
         let pushed =
             [vk::PushConstantRange::default().stage_flags(stage).size(4 * PUSHED_PARAMS as u32)];
-        let info = vk::PipelineLayoutCreateInfo::default()
-            .set_layouts(&sets)
-            .push_constant_ranges(&pushed);
+        let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&sets);
+        let info = info.push_constant_ranges(&pushed);
         // SAFETY: every device has this much room for push constants. Queued work holds this layout too.
         let layout = unsafe { handles.create_pipeline_layout(&info)? };
 
@@ -105,9 +94,8 @@ impl Device {
         let module = unsafe { handles.create_shader_module(&info)? };
 
         let entry = vk::PipelineShaderStageCreateInfo::default().stage(stage).name(c"main");
-        let info = vk::ComputePipelineCreateInfo::default()
-            .stage(entry.module(module.raw))
-            .layout(layout.raw);
+        let entry = entry.module(module.raw);
+        let info = vk::ComputePipelineCreateInfo::default().stage(entry).layout(layout.raw);
         let cache = self.cache.current();
         // SAFETY: the layout matches the module.
         let built = unsafe { handles.device.create_compute_pipelines(cache.raw, &[info], None) };

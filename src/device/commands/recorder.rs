@@ -32,6 +32,9 @@ const RING_ALIGNMENT: u64 = 256;
 /// The source or the destination of a barrier.
 type Scope = (Stage, Access);
 
+/// A dispatch as a command list holds it.
+type HeldDispatch = Dispatch<Arc<Block>>;
+
 const OUR_STAGES: Stage =
     Stage::from_raw(Stage::COMPUTE_SHADER.as_raw() | Stage::TRANSFER.as_raw());
 const OUR_WRITES: Scope = (OUR_STAGES, Access::MEMORY_WRITE);
@@ -150,7 +153,7 @@ impl Recorder {
         self.descriptor_pools.truncate(MAX_KEPT_POOLS);
     }
 
-    fn prepare(&mut self, dispatch: &Dispatch<Arc<Block>>) -> Result<Prepared> {
+    fn prepare(&mut self, dispatch: &HeldDispatch) -> Result<Prepared> {
         let Dispatch { pipeline, params, .. } = dispatch;
         let spilled = pipeline.interface.spills_params.then(|| self.spill(params)).transpose()?;
         let set =
@@ -177,12 +180,12 @@ impl Recorder {
         let device = &self.pool.handles.device;
         let index = (self.sets / SETS_PER_POOL) as usize;
         if index == self.descriptor_pools.len() {
+            let size = |ty, descriptor_count| vk::DescriptorPoolSize { ty, descriptor_count };
             let sizes = [
-                (vk::DescriptorType::STORAGE_BUFFER, BINDINGS_PER_POOL),
-                (vk::DescriptorType::SAMPLED_IMAGE, BINDINGS_PER_POOL),
-                (vk::DescriptorType::UNIFORM_BUFFER, SETS_PER_POOL),
-            ]
-            .map(|(ty, descriptor_count)| vk::DescriptorPoolSize { ty, descriptor_count });
+                size(vk::DescriptorType::STORAGE_BUFFER, BINDINGS_PER_POOL),
+                size(vk::DescriptorType::SAMPLED_IMAGE, BINDINGS_PER_POOL),
+                size(vk::DescriptorType::UNIFORM_BUFFER, SETS_PER_POOL),
+            ];
             let info =
                 vk::DescriptorPoolCreateInfo::default().max_sets(SETS_PER_POOL).pool_sizes(&sizes);
             // SAFETY: the sizes are not zero. The pool is dropped by `release` or with the recorder, and
@@ -195,9 +198,9 @@ impl Recorder {
                 .map_err(failed("vkResetDescriptorPool"))?;
         }
         let layouts = [pipeline.set_layout.raw];
-        let info = vk::DescriptorSetAllocateInfo::default()
-            .descriptor_pool(self.descriptor_pools[index].raw)
-            .set_layouts(&layouts);
+        let pool = self.descriptor_pools[index].raw;
+        let info =
+            vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool).set_layouts(&layouts);
         // SAFETY: only this recorder uses the pool.
         let sets = unsafe { device.allocate_descriptor_sets(&info) };
         self.sets += 1;
@@ -264,12 +267,7 @@ impl Writer<'_> {
     ///
     /// # Safety
     /// As for [`Self::command`].
-    unsafe fn bind(
-        &self,
-        dispatch: &Dispatch<Arc<Block>>,
-        prepared: Prepared,
-        layouts: &Layouts<'_>,
-    ) {
+    unsafe fn bind(&self, dispatch: &HeldDispatch, prepared: Prepared, layouts: &Layouts<'_>) {
         let (pipeline, Prepared { spilled, set }) = (&dispatch.pipeline, prepared);
         let describe = |binding| Descriptor::of(binding, layouts);
         let mut descriptors: SmallVec<[_; 4]> =
@@ -281,10 +279,8 @@ impl Writer<'_> {
         }
         let mut writes = SmallVec::<[_; 4]>::new();
         for (binding, descriptor) in (0..).zip(&descriptors) {
-            let write = vk::WriteDescriptorSet::default()
-                .dst_set(set)
-                .dst_binding(binding)
-                .descriptor_type(pipeline.interface.descriptor_type(binding));
+            let write = vk::WriteDescriptorSet::default().dst_set(set).dst_binding(binding);
+            let write = write.descriptor_type(pipeline.interface.descriptor_type(binding));
             writes.push(match descriptor {
                 Descriptor::Buffer(info) => write.buffer_info(info),
                 Descriptor::Image(info) => write.image_info(info),
@@ -315,7 +311,7 @@ impl Writer<'_> {
     ///
     /// # Safety
     /// [`Self::bind`] has just been called for it.
-    unsafe fn dispatch(&self, dispatch: &Dispatch<Arc<Block>>) {
+    unsafe fn dispatch(&self, dispatch: &HeldDispatch) {
         let (device, target) = (&self.handles.device, self.target);
         let label = self.handles.labels.as_ref().zip(dispatch.label.as_deref());
         // SAFETY: the caller's promise, and the launcher keeps the workgroups within the device's limits.

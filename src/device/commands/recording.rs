@@ -38,9 +38,9 @@ impl Device {
         captured: &Arc<Captured>,
         target: &HostCommandBuffer,
     ) -> Result<Recording> {
-        let refuse = |cause| Err(Error::invalid("record", cause));
         if !self.handles.is_adopted() || target.raw == 0 {
-            return refuse("it needs an adopted device, and a command buffer of that device");
+            let cause = "it needs an adopted device, and a command buffer of that device";
+            return Err(Error::invalid("record", cause));
         }
         let (faults, own_commands) = self.with_recorded_faults(&captured.commands)?.unzip();
         let commands = own_commands.as_ref().unwrap_or(&captured.commands);

@@ -12,8 +12,8 @@ impl Device {
     pub(crate) fn time(&self, captured: &Captured, repeats: u32) -> Result<Duration> {
         let run = || (0..repeats).try_for_each(|_| self.replay(captured));
         self.sync()?;
-        let Some((bits, period)) = self.handles.physical.timestamps(self.handles.queue_family)
-        else {
+        let timestamps = self.handles.physical.timestamps(self.handles.queue_family);
+        let Some((bits, period)) = timestamps else {
             let start = Instant::now();
             run().and_then(|()| self.sync())?;
             return Ok(start.elapsed());

@@ -1,7 +1,7 @@
 //! The host's logical device.
 
 use super::{Features, Hooks, HostGpu, HostMemory, HostSubmitter, MemoryRequest};
-use crate::device::{Feature, Handles};
+use crate::device::{Feature, Handles, missing};
 use crate::error::{Error, Result};
 use ash::vk::Handle;
 use ash::{khr, vk};
@@ -39,11 +39,12 @@ impl HostDevice {
             return Err(Error::invalid("adopt", "a handle is null"));
         }
         if !gpu.physical.compute_families().any(|family| family == queue_family) {
-            return Err(Error::MissingFeature {
-                needed_by: format!("queue family {queue_family}"),
-                feature: "VK_QUEUE_COMPUTE_BIT",
-                remedy: "choose a family that can compute",
-            });
+            let family = format!("queue family {queue_family}");
+            return Err(missing(
+                &family,
+                "VK_QUEUE_COMPUTE_BIT",
+                "choose a family that can compute",
+            ));
         }
         Ok(Self { gpu: gpu.clone(), device, queue_family, enabled, hooks: Hooks::default() })
     }

@@ -1,6 +1,7 @@
 //! The host's instance and physical device.
 
 use super::Features;
+use crate::device::missing;
 use crate::device::setup::{loader::static_functions, physical::Physical};
 use crate::error::{Error, Result};
 use ash::vk::Handle;
@@ -35,11 +36,8 @@ impl HostGpu {
         if get_instance_proc_addr.is_null() || instance == 0 || physical_device == 0 {
             return Err(Error::invalid("adopt", "a handle is null"));
         }
-        let too_old = || Error::MissingFeature {
-            needed_by: "adopting a device".to_owned(),
-            feature: "Vulkan 1.1",
-            remedy: "create the instance with apiVersion 1.1 or later, on a device that has it",
-        };
+        let remedy = "create the instance with apiVersion 1.1 or later, on a device that has it";
+        let too_old = || missing("adopting a device", "Vulkan 1.1", remedy);
         if api_version < vk::API_VERSION_1_1 {
             return Err(too_old());
         }

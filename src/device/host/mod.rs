@@ -47,11 +47,8 @@ pub(super) struct Hooks {
 
 impl Hooks {
     /// Fails if the host's submitter has withdrawn a buffer or an image that one of `owners` stands for.
-    pub(super) fn check_owners<'a>(
-        &self,
-        mut owners: impl Iterator<Item = &'a Owner>,
-    ) -> Result<()> {
+    pub(super) fn check_owners<'a>(&self, mut all: impl Iterator<Item = &'a Owner>) -> Result<()> {
         let Some(submitter) = &self.submitter else { return Ok(()) };
-        owners.try_for_each(|owner| without_unwinding(|| submitter.check(&**owner)))
+        all.try_for_each(|owner| without_unwinding(|| submitter.check(&**owner)))
     }
 }

@@ -5,7 +5,7 @@ use super::{image::Image, mapping::ATOM_BYTES};
 use crate::device::host::{HostAllocator, HostMemory, MemoryRequest, Owner};
 use crate::device::{Handles, failed, lock};
 use crate::error::{Error, Result};
-use ash::vk::{self, Handle};
+use ash::vk::{self, Handle, MemoryRequirements};
 use gpu_allocator::vulkan::{
     Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc,
 };
@@ -127,14 +127,10 @@ impl Memory {
     /// Creates a buffer of `size` bytes, and binds new memory to it.
     pub(super) fn create(self: &Arc<Self>, heap: Heap, size: u64, types: Types) -> Result<Block> {
         use vk::BufferUsageFlags as Usage;
+        let for_drawing = Usage::VERTEX_BUFFER | Usage::INDEX_BUFFER | Usage::INDIRECT_BUFFER;
         let usage = match heap {
             // A host may draw from an array.
-            Heap::Device => {
-                Usage::STORAGE_BUFFER
-                    | Usage::VERTEX_BUFFER
-                    | Usage::INDEX_BUFFER
-                    | Usage::INDIRECT_BUFFER
-            }
+            Heap::Device => Usage::STORAGE_BUFFER | for_drawing,
             Heap::Faults => Usage::STORAGE_BUFFER,
             Heap::Params => Usage::UNIFORM_BUFFER,
             Heap::Upload | Heap::Download | Heap::Receipts => Usage::empty(),
@@ -148,9 +144,8 @@ impl Memory {
         // whatever succeeded.
         let mut block = self.block(vk::Buffer::null(), size, heap, Backing::None);
         let device = &self.handles.device;
-        let info = vk::BufferCreateInfo::default()
-            .size(size)
-            .usage(usage | Usage::TRANSFER_SRC | Usage::TRANSFER_DST);
+        let usage = usage | Usage::TRANSFER_SRC | Usage::TRANSFER_DST;
+        let info = vk::BufferCreateInfo::default().size(size).usage(usage);
         // SAFETY: the pool asks only for sizes that are not zero and within the device's limit.
         block.raw =
             unsafe { device.create_buffer(&info, None) }.map_err(failed("vkCreateBuffer"))?;
@@ -158,7 +153,7 @@ impl Memory {
         let requirements = unsafe { device.get_buffer_memory_requirements(block.raw) };
         let (memory, offset);
         (block.backing, memory, offset) = match &self.handles.hooks.allocator {
-            Some(allocator) => allocate_from_host(allocator, heap, requirements)?,
+            Some(allocator) => from_host(allocator, heap, requirements)?,
             None => self.allocate(&block, requirements, types)?,
         };
         // SAFETY: the memory meets the buffer's requirements, and is the buffer's alone.
@@ -178,17 +173,12 @@ impl Memory {
     }
 
     /// Allocates memory for `block`, trying the memory types from the best down until one has room.
-    fn allocate(
-        &self,
-        block: &Block,
-        needs: vk::MemoryRequirements,
-        types: Types,
-    ) -> Result<Placed> {
+    fn allocate(&self, block: &Block, needs: MemoryRequirements, types: Types) -> Result<Placed> {
         let ranked = self.handles.physical.memory_types.ranked(block.heap, block.size).into_iter();
         let allowed = ranked.filter(|index| needs.memory_type_bits >> index & 1 == 1);
         let mut outcome = Err(Error::OutOfMemory { during: "every memory type" });
         for index in allowed.take(if types == Types::Best { 1 } else { usize::MAX }) {
-            let narrowed = vk::MemoryRequirements {
+            let narrowed = MemoryRequirements {
                 size: needs.size.next_multiple_of(ATOM_BYTES),
                 alignment: needs.alignment.max(ATOM_BYTES),
                 memory_type_bits: 1 << index,
@@ -202,14 +192,10 @@ impl Memory {
     }
 
     /// Allocates from the one memory type that `requirements` allows.
-    fn allocate_exactly(
-        &self,
-        buffer: vk::Buffer,
-        requirements: vk::MemoryRequirements,
-    ) -> Result<Placed> {
+    fn allocate_exactly(&self, buffer: vk::Buffer, needs: MemoryRequirements) -> Result<Placed> {
         let description = AllocationCreateDesc {
             name: "vkarray",
-            requirements,
+            requirements: needs,
             location: MemoryLocation::Unknown,
             linear: true,
             allocation_scheme: AllocationScheme::GpuAllocatorManaged,
@@ -218,10 +204,8 @@ impl Memory {
             |description| lock(&self.allocator).allocate(description).map_err(allocation_error);
         // If there is no room for another shared memory object, there may still be for one of just
         // this size.
-        let alone = AllocationCreateDesc {
-            allocation_scheme: AllocationScheme::DedicatedBuffer(buffer),
-            ..description.clone()
-        };
+        let allocation_scheme = AllocationScheme::DedicatedBuffer(buffer);
+        let alone = AllocationCreateDesc { allocation_scheme, ..description.clone() };
         let allocation = allocate(&description).or_else(|_| allocate(&alone))?;
         // SAFETY: the memory object is only bound, and never freed or mapped through this handle.
         let (memory, offset) = (unsafe { allocation.memory() }, allocation.offset());
@@ -273,14 +257,10 @@ impl Drop for Block {
     }
 }
 
-fn allocate_from_host(
-    allocate: &HostAllocator,
-    heap: Heap,
-    requirements: vk::MemoryRequirements,
-) -> Result<Placed> {
-    let vk::MemoryRequirements { size, alignment, memory_type_bits } = requirements;
-    let (mapped, read_back) =
-        (heap != Heap::Device, matches!(heap, Heap::Download | Heap::Receipts | Heap::Faults));
+fn from_host(allocate: &HostAllocator, heap: Heap, needs: MemoryRequirements) -> Result<Placed> {
+    let MemoryRequirements { size, alignment, memory_type_bits } = needs;
+    let mapped = heap != Heap::Device;
+    let read_back = matches!(heap, Heap::Download | Heap::Receipts | Heap::Faults);
     let request = MemoryRequest { size, alignment, memory_type_bits, mapped, read_back };
     let given = catch_unwind(AssertUnwindSafe(|| allocate(&request)))
         .map_err(|_| Error::invalid("allocate", "the host's allocator panicked"))?

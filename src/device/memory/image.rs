@@ -3,7 +3,7 @@
 
 use super::formats::{has_stencil, texel_of};
 use crate::device::host::{HostImage, Owner};
-use crate::device::{Handles, Owned};
+use crate::device::{Handles, Owned, missing};
 use crate::dtype::Texel;
 use crate::error::{Error, Result};
 use ash::vk::{self, Handle, ImageAspectFlags as Aspect, ImageLayout, ImageUsageFlags as Usage};
@@ -11,8 +11,6 @@ use std::sync::Arc;
 
 /// The most elements of an image, since kernels count elements in 31 bits.
 const MAX_ELEMENTS: u64 = i32::MAX as u64;
-/// The usage that reading needs, as errors name it.
-const SAMPLED: &str = "SAMPLED (wgpu's TEXTURE_BINDING)";
 
 pub(crate) struct Image {
     pub(in crate::device) raw: vk::Image,
@@ -78,11 +76,9 @@ impl Image {
             // Queued work holds the images that it uses, and so their views.
             view = unsafe { handles.create_image_view(&info)? };
         }
-        let is_of_depth_alone = matches!(
-            layout,
-            ImageLayout::DEPTH_ATTACHMENT_OPTIMAL | ImageLayout::DEPTH_READ_ONLY_OPTIMAL
-        );
-        if has_stencil(format) && !is_of_depth_alone {
+        let of_depth_alone =
+            [ImageLayout::DEPTH_ATTACHMENT_OPTIMAL, ImageLayout::DEPTH_READ_ONLY_OPTIMAL];
+        if has_stencil(format) && !of_depth_alone.contains(&layout) {
             range.aspect_mask |= Aspect::STENCIL;
         }
         let (owner, queue_draws) =
@@ -100,8 +96,7 @@ impl Image {
     }
 
     pub(crate) fn check_readable(&self) -> Result<()> {
-        let missing = Error::MissingUsage { needed_by: "reading an image", usage: SAMPLED };
-        if self.view.raw.is_null() { Err(missing) } else { Ok(()) }
+        if self.view.raw.is_null() { Err(not_sampled()) } else { Ok(()) }
     }
 
     pub(crate) fn check_writable(&self) -> Result<()> {
@@ -110,11 +105,8 @@ impl Image {
             return Err(Error::MissingUsage { needed_by: "writing an image", usage });
         }
         if self.texel.is_depth() && !self.queue_draws {
-            return Err(Error::MissingFeature {
-                needed_by: "writing a depth image".to_owned(),
-                feature: "VK_QUEUE_GRAPHICS_BIT",
-                remedy: "adopt a queue family that can draw",
-            });
+            let remedy = "adopt a queue family that can draw";
+            return Err(missing("writing a depth image", "VK_QUEUE_GRAPHICS_BIT", remedy));
         }
         Ok(())
     }
@@ -149,6 +141,10 @@ impl Image {
     }
 }
 
+fn not_sampled() -> Error {
+    Error::MissingUsage { needed_by: "reading an image", usage: "SAMPLED (wgpu's TEXTURE_BINDING)" }
+}
+
 fn aspect_of(texel: Texel) -> Aspect {
     if texel.is_depth() { Aspect::DEPTH } else { Aspect::COLOR }
 }
@@ -171,12 +167,11 @@ fn check(handles: &Handles, host: &HostImage, level: u32, layer: u32) -> Result<
         }
     }
     if !Usage::from_raw(info.usage).intersects(Usage::SAMPLED | Usage::TRANSFER_DST) {
-        return Err(Error::MissingUsage { needed_by: "reading an image", usage: SAMPLED });
+        return Err(not_sampled());
     }
-    match ImageLayout::from_raw(host.layout) {
-        ImageLayout::UNDEFINED | ImageLayout::PREINITIALIZED => {
-            refuse("no image can be put back in that layout; move it to another first")
-        }
-        _ => Ok(()),
+    if let ImageLayout::UNDEFINED | ImageLayout::PREINITIALIZED = ImageLayout::from_raw(host.layout)
+    {
+        return refuse("no image can be put back in that layout; move it to another first");
     }
+    Ok(())
 }

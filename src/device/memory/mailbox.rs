@@ -3,8 +3,8 @@
 //! read.
 
 use super::block::Heap;
-use crate::device::{Binding, Buffer, Command, Device, lock};
-use crate::error::{Error, Result};
+use crate::device::{Binding, Buffer, Command, Device, lock, with_room};
+use crate::error::Result;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
@@ -35,13 +35,9 @@ impl Device {
     }
 
     /// Hands `take` the bytes of the newest run that is known to have finished.
-    pub(crate) fn latest<T>(
-        &self,
-        mailbox: &Mailbox,
-        take: impl FnOnce(&[u8]) -> T,
-    ) -> Result<Option<T>> {
-        self.collect(mailbox)?;
-        Ok(lock(&mailbox.latest).as_deref().map(take))
+    pub(crate) fn latest<T>(&self, of: &Mailbox, take: impl Fn(&[u8]) -> T) -> Result<Option<T>> {
+        self.collect(of)?;
+        Ok(lock(&of.latest).as_deref().map(take))
     }
 
     /// Prepares one more run of `reads`, with a staging buffer for each.
@@ -80,9 +76,7 @@ impl Mailbox {
     unsafe fn receive(&self, staging: &Buffer) -> Result<()> {
         // SAFETY: the caller's promise.
         let arrived = unsafe { staging.block().read(0, self.len as usize)? };
-        let mut bytes = Vec::new();
-        let no_room = |_| Error::OutOfMemory { during: "reading an array back" };
-        bytes.try_reserve_exact(arrived.len()).map_err(no_room)?;
+        let mut bytes = with_room(arrived.len())?;
         bytes.extend_from_slice(arrived);
         *lock(&self.latest) = Some(bytes);
         let tally = &staging.block().memory.handles.tally;
@@ -96,10 +90,8 @@ impl Delivery {
     pub(in crate::device) fn command(&self) -> Command {
         // A copy cannot be empty, and both buffers have a word at least.
         let size = self.mailbox.len.max(1).next_multiple_of(4);
-        Command::Copy([
-            Binding::of(&self.mailbox.source, 0, size, false),
-            Binding::of(&self.staging, 0, size, true),
-        ])
+        let source = Binding::of(&self.mailbox.source, 0, size, false);
+        Command::Copy([source, Binding::of(&self.staging, 0, size, true)])
     }
 
     /// Hands the staging buffer to the mailbox, which reads it once the copy has run. Call this

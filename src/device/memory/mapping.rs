@@ -85,12 +85,8 @@ impl Block {
         let end = (offset + len as u64).next_multiple_of(ATOM_BYTES);
         // SAFETY: the memory object is never freed or mapped through this handle.
         let memory = unsafe { own.memory() };
-        Some(
-            vk::MappedMemoryRange::default()
-                .memory(memory)
-                .offset(own.offset() + start)
-                .size(end - start),
-        )
+        let range = vk::MappedMemoryRange::default().memory(memory);
+        Some(range.offset(own.offset() + start).size(end - start))
     }
 
     /// The address of the byte at `offset`. Fails unless `len` bytes from there are mapped.

@@ -54,7 +54,7 @@ struct Spare {
 
 impl Pool {
     /// An empty pool. With a `limit`, allocating fails once spare and live blocks would exceed it.
-    pub(in crate::device) fn new(handles: &Arc<Handles>, limit: Option<u64>) -> Result<Self> {
+    pub(crate) fn new(handles: &Arc<Handles>, limit: Option<u64>) -> Result<Self> {
         let (memory, device) = (Memory::new(handles.clone(), limit)?, handles.capabilities());
         let share =
             if device.quirks.never_refuses_memory { FRUGAL_SPARE_SHARE } else { SPARE_SHARE };
@@ -64,40 +64,28 @@ impl Pool {
 
     /// A buffer of at least `bytes`, reused if possible. With `idle`, no queued work uses its
     /// memory, so the CPU may write it at once.
-    pub(in crate::device) fn take(
-        self: &Arc<Self>,
-        heap: Heap,
-        bytes: u64,
-        idle: bool,
-    ) -> Result<Buffer> {
+    pub(crate) fn take(self: &Arc<Self>, heap: Heap, bytes: u64, idle: bool) -> Result<Buffer> {
         let size = self.block_size(bytes);
-        let block = match self.reuse(heap, size, idle) {
-            Some(block) => block,
-            None => {
-                self.handles.tally.device_allocations.add(1);
-                // The first try takes only the best memory type. Only after the spare blocks have
-                // been freed does the second settle for a worse one.
-                let mut types = Types::Best;
-                let create =
-                    || self.memory.create(heap, size, std::mem::replace(&mut types, Types::Any));
-                Arc::new(self.making_room(create)?)
-            }
-        };
+        let block = self.reuse(heap, size, idle).map_or_else(|| self.create(heap, size), Ok)?;
         let mut spare = lock(&self.spare);
         spare.live_bytes += block.size;
         spare.peak_bytes = spare.peak_bytes.max(spare.live_bytes);
         Ok(Buffer::new(block, Arc::downgrade(self)))
     }
 
+    /// A new block. If the best type of memory has no room, the spare blocks are freed, and any type will do.
+    fn create(&self, heap: Heap, size: u64) -> Result<Arc<Block>> {
+        self.handles.tally.device_allocations.add(1);
+        let mut types = Types::Best;
+        let create = || self.memory.create(heap, size, std::mem::replace(&mut types, Types::Any));
+        self.making_room(create).map(Arc::new)
+    }
+
     /// An idle buffer, of a kind that each batch in flight needs one of.
     ///
     /// A small new block comes with spares. How many batches are in flight depends on timing, so
     /// without them a frame that is warm would allocate whenever the device fell behind.
-    pub(in crate::device) fn take_for_batch(
-        self: &Arc<Self>,
-        heap: Heap,
-        bytes: u64,
-    ) -> Result<Buffer> {
+    pub(crate) fn take_for_batch(self: &Arc<Self>, heap: Heap, bytes: u64) -> Result<Buffer> {
         let size = self.block_size(bytes);
         let is_new = !lock(&self.spare).blocks.iter().any(|block| serves(block, heap, size, true));
         let count = if is_new && size <= MAX_BYTES_AHEAD { BLOCKS_AHEAD } else { 0 };
@@ -107,16 +95,13 @@ impl Pool {
     }
 
     /// The size of the blocks that serve a request for `bytes`.
-    pub(in crate::device) fn block_size(&self, bytes: u64) -> u64 {
+    pub(crate) fn block_size(&self, bytes: u64) -> u64 {
         let spacing = (bytes.next_power_of_two() / 2 / SIZES_PER_DOUBLING).max(GRANULE);
         bytes.max(1).next_multiple_of(spacing).min(self.handles.capabilities().max_allocation)
     }
 
     /// Calls `attempt`. If that runs out of memory, frees the spare blocks and calls it once more.
-    pub(in crate::device) fn making_room<T>(
-        &self,
-        mut attempt: impl FnMut() -> Result<T>,
-    ) -> Result<T> {
+    pub(crate) fn making_room<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
         match attempt() {
             Err(Error::OutOfMemory { .. }) => {
                 self.release_all();
@@ -128,7 +113,7 @@ impl Pool {
 
     /// Lets go of every spare block. One that queued work still uses is freed when that work has
     /// finished.
-    pub(in crate::device) fn release_all(&self) {
+    pub(crate) fn release_all(&self) {
         let mut spare = lock(&self.spare);
         let live_bytes = spare.live_bytes;
         *spare = Spare { live_bytes, peak_bytes: live_bytes, ..Spare::default() };

@@ -9,6 +9,17 @@ use std::sync::PoisonError;
 /// Long transfers go in pieces of this size, which bounds their staging memory.
 const STAGING_BYTES: u64 = 8 << 20;
 
+/// Takes the bytes of a read, a piece at a time.
+pub(crate) trait Sink: FnMut(&[u8]) {}
+impl<F: FnMut(&[u8])> Sink for F {}
+
+/// An empty vector for a read to fill, or an error if the host has no room for it.
+pub(crate) fn with_room<T>(capacity: usize) -> Result<Vec<T>> {
+    let (mut values, during) = (Vec::new(), "reading an array back");
+    values.try_reserve_exact(capacity).map_err(|_| Error::OutOfMemory { during })?;
+    Ok(values)
+}
+
 /// A read back to the CPU that has been submitted, and not yet waited for.
 #[derive(Debug, Default)]
 pub(crate) struct Download {
@@ -43,7 +54,7 @@ impl Device {
 
     /// Overwrites a range of `buffer`, in order with the queued work.
     pub(crate) fn write(&self, buffer: &Buffer, offset: u64, bytes: &[u8]) -> Result<()> {
-        for piece in self.pieces(offset, bytes.len()) {
+        for piece in self.pieces(offset..offset + bytes.len() as u64) {
             let (staging, staged) = self.staging_for(&piece, Heap::Upload)?;
             let bytes = &bytes[(piece.start - offset) as usize..(piece.end - offset) as usize];
             // SAFETY: the block is idle, and nobody else has the buffer.
@@ -55,30 +66,23 @@ impl Device {
 
     /// Waits for the writes to `buffer`, and hands `len` bytes from `offset` to `sink`, in pieces
     /// that split no element.
-    pub(crate) fn read(
-        &self,
-        buffer: &Buffer,
-        offset: u64,
-        len: usize,
-        sink: &mut dyn FnMut(&[u8]),
-    ) -> Result<()> {
-        self.check_readable(buffer, len)?;
-        if buffer.block().is_host_readable()
-            && self.read_mapped(buffer, offset..offset + len as u64, sink)?
-        {
+    pub(crate) fn read(&self, from: &Buffer, bytes: Range<u64>, mut sink: impl Sink) -> Result<()> {
+        self.check_readable(from, &bytes)?;
+        let sink = &mut sink;
+        if from.block().is_host_readable() && self.read_mapped(from, bytes.clone(), sink)? {
             return Ok(());
         }
         // The device copies each piece while the CPU reads the one before.
         let mut earlier = None;
-        for piece in self.pieces(offset, len) {
-            let mut staged = self.stage_out(buffer, &piece);
+        for piece in self.pieces(bytes) {
+            let mut staged = self.stage_out(from, &piece);
             if let Some((staging, bytes)) = earlier.take() {
                 self.flush()?;
                 self.read_mapped(&staging, bytes, sink)?;
                 drop(staging);
                 // If staging the next piece failed, try again now: there may be room for only one
                 // at a time.
-                staged = staged.or_else(|_| self.stage_out(buffer, &piece));
+                staged = staged.or_else(|_| self.stage_out(from, &piece));
             }
             earlier = Some(staged?);
         }
@@ -86,49 +90,38 @@ impl Device {
     }
 
     /// Submits a copy of a range of `buffer` to staging memory, and does not wait for it.
-    pub(crate) fn begin_download(
-        &self,
-        buffer: &Buffer,
-        offset: u64,
-        len: usize,
-    ) -> Result<Download> {
-        self.check_readable(buffer, len)?;
-        let pieces = self.pieces(offset, len).map(|piece| self.stage_out(buffer, &piece));
+    pub(crate) fn begin_download(&self, buffer: &Buffer, bytes: Range<u64>) -> Result<Download> {
+        self.check_readable(buffer, &bytes)?;
+        let pieces = self.pieces(bytes).map(|piece| self.stage_out(buffer, &piece));
         let pieces = pieces.collect::<Result<_>>()?;
         Ok(Download { pieces, batch: self.flush()? })
     }
 
     /// Waits for `download`, and hands its bytes to `sink` piece by piece.
-    pub(crate) fn end_download(
-        &self,
-        download: &Download,
-        sink: &mut dyn FnMut(&[u8]),
-    ) -> Result<()> {
-        let mut pieces = download.pieces.iter();
-        pieces.try_for_each(|(staging, bytes)| {
-            self.read_mapped(staging, bytes.clone(), sink).map(drop)
-        })
+    pub(crate) fn end_download(&self, download: &Download, mut sink: impl Sink) -> Result<()> {
+        for (staging, bytes) in &download.pieces {
+            self.read_mapped(staging, bytes.clone(), &mut sink)?;
+        }
+        Ok(())
     }
 
     /// Refuses to read during a capture, or a buffer whose writer has only been recorded. Otherwise
     /// counts `len` bytes as downloaded.
-    fn check_readable(&self, buffer: &Buffer, len: usize) -> Result<()> {
+    fn check_readable(&self, buffer: &Buffer, bytes: &Range<u64>) -> Result<()> {
         if buffer.pending_writes() > 0 || self.captures.is_active() {
             return Err(Error::OnlyRecorded);
         }
-        self.tally().downloaded_bytes.add(len as u64);
+        self.tally().downloaded_bytes.add(bytes.end - bytes.start);
         Ok(())
     }
 
     /// Splits a range into the pieces that are staged one at a time. All but the first start on a
     /// 32-bit word.
-    fn pieces(&self, offset: u64, len: usize) -> impl Iterator<Item = Range<u64>> + use<> {
-        let (step, end) =
-            (STAGING_BYTES.min(self.capabilities().max_allocation), offset + len as u64);
-        let starts = (offset / 4 * 4..end).step_by(step as usize);
-        starts
-            .map(move |start| start.max(offset)..end.min(start + step))
-            .filter(|piece| !piece.is_empty())
+    fn pieces(&self, bytes: Range<u64>) -> impl Iterator<Item = Range<u64>> + use<> {
+        let step = STAGING_BYTES.min(self.capabilities().max_allocation);
+        let starts = (bytes.start / 4 * 4..bytes.end).step_by(step as usize);
+        let pieces = starts.map(move |start| start.max(bytes.start)..bytes.end.min(start + step));
+        pieces.filter(|piece| !piece.is_empty())
     }
 
     /// A staging buffer for `piece`, and the range of it to use. That starts at the same offset
@@ -149,12 +142,7 @@ impl Device {
     /// Waits for the writes to `buffer`, and hands `sink` the `bytes` of its mapping. Returns
     /// false, having read nothing, if the buffer is shared with a host, whose writes we cannot wait
     /// for.
-    fn read_mapped(
-        &self,
-        buffer: &Buffer,
-        bytes: Range<u64>,
-        sink: &mut dyn FnMut(&[u8]),
-    ) -> Result<bool> {
+    fn read_mapped(&self, buffer: &Buffer, bytes: Range<u64>, sink: &mut dyn Sink) -> Result<bool> {
         let (offset, len) = (bytes.start, (bytes.end - bytes.start) as usize);
         while !buffer.is_shared() {
             let batch = buffer.block().written_by();

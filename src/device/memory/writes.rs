@@ -25,8 +25,8 @@ impl Writes {
         self.0.push(Write { region, version });
         if self.0.len() > MAX_REGIONS {
             let joined = |earlier: usize| self.0[earlier].region.joined(self.0[earlier + 1].region);
-            let closest =
-                (0..MAX_REGIONS).min_by_key(|&earlier| joined(earlier).span()).unwrap_or(0);
+            let span = |&earlier: &usize| joined(earlier).span();
+            let closest = (0..MAX_REGIONS).min_by_key(span).unwrap_or(0);
             self.0[closest + 1].region = joined(closest);
             self.0.remove(closest);
         }

@@ -5,7 +5,7 @@ use super::batch::{Batch, Signal};
 use super::fence::{Completion, Fence};
 use super::{command_buffer::CommandBuffer, receipts::Receipt};
 use crate::device::commands::recorder::Recorder;
-use crate::device::{HostSubmitter, Pool, host::without_unwinding};
+use crate::device::{HostCommandBuffer, HostSubmitter, Pool, host::without_unwinding};
 use crate::error::Result;
 use ash::vk::{self, Handle};
 use smallvec::SmallVec;
@@ -61,13 +61,12 @@ impl Carrier {
                 outcome.and_then(|()| submit_own(buffer, fence, batch, signal))
             },
             Route::Host(submitter) => {
-                let mut owners: Vec<&dyn Any> =
-                    batch.list.owners().map(|owner| &**owner as _).collect();
+                let owners = batch.list.owners().map(|owner| &**owner as &dyn Any);
+                let mut owners: Vec<_> = owners.collect();
                 owners.sort_unstable_by_key(|&owner| std::ptr::from_ref(owner).addr());
                 owners.dedup_by_key(|owner| std::ptr::from_ref(*owner).addr());
-                let submit = || {
-                    submitter.submit(&owners, &mut |target| record(Handle::from_raw(target.raw)))
-                };
+                let mut fill = |target: &HostCommandBuffer| record(Handle::from_raw(target.raw));
+                let submit = || submitter.submit(&owners, &mut fill);
                 self.completion = Completion(Some(without_unwinding(submit)?.into()));
                 Ok(())
             }

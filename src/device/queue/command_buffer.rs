@@ -44,12 +44,10 @@ impl CommandBuffer {
         let begin = vk::CommandBufferBeginInfo::default().flags(self.usage);
         // SAFETY: the caller's promise, and `&mut self` keeps other threads from the pool.
         unsafe {
-            device
-                .reset_command_pool(self.pool.raw, Default::default())
-                .map_err(failed("vkResetCommandPool"))?;
-            device
-                .begin_command_buffer(self.raw, &begin)
-                .map_err(failed("vkBeginCommandBuffer"))?;
+            let reset = device.reset_command_pool(self.pool.raw, Default::default());
+            reset.map_err(failed("vkResetCommandPool"))?;
+            let begun = device.begin_command_buffer(self.raw, &begin);
+            begun.map_err(failed("vkBeginCommandBuffer"))?;
             record(self.raw)?;
             device.end_command_buffer(self.raw).map_err(failed("vkEndCommandBuffer"))
         }

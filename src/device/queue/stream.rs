@@ -28,10 +28,8 @@ pub(in crate::device) struct Stream {
 
 impl Stream {
     pub(in crate::device) fn new(pool: &Arc<Pool>) -> Result<Self> {
-        let batches = match pool.handles.check_queue() {
-            Ok(()) => Some(Mutex::new(Batches::new(pool.clone())?)),
-            Err(_) => None,
-        };
+        let has_queue = pool.handles.check_queue().is_ok();
+        let batches = has_queue.then(|| Batches::new(pool.clone())).transpose()?.map(Mutex::new);
         let (submitted, behind, lost) = Default::default();
         Ok(Self { pool: pool.clone(), batches, submitted, behind, lost })
     }
@@ -114,9 +112,8 @@ impl Stream {
     fn host_needs_submission(&self, commands: &[Command]) -> Result<bool> {
         let hooks = &self.pool.handles.hooks;
         let buffers = || commands.iter().flat_map(Command::bindings).map(|binding| &binding.buffer);
-        self.noting_loss(
-            hooks.check_owners(buffers().filter_map(|buffer| buffer.block().owner())),
-        )?;
+        let owners = buffers().filter_map(|buffer| buffer.block().owner());
+        self.noting_loss(hooks.check_owners(owners))?;
         let is_visible = |buffer: &Buffer| buffer.is_wrapped() || buffer.is_shared();
         Ok(hooks.submitter.is_some() && buffers().any(is_visible))
     }
@@ -153,9 +150,8 @@ impl Stream {
     pub(in crate::device) fn poll(&self, number: u64) -> Result<bool> {
         self.submit(number)?;
         self.with_batches(|batches| {
-            self.pool
-                .making_room(|| batches.retire(0))
-                .map(|()| batches.last_in_flight(number).is_none())
+            self.pool.making_room(|| batches.retire(0))?;
+            Ok(batches.last_in_flight(number).is_none())
         })
     }
 
@@ -187,8 +183,8 @@ impl Stream {
 
     /// Waits if the caller is too far ahead of the device.
     fn keep_pace(&self) -> Result<()> {
-        self.with_batches(|batches| Ok(batches.excess()))?
-            .map_or(Ok(()), |number| self.wait(number))
+        let excess = self.with_batches(|batches| Ok(batches.excess()))?;
+        excess.map_or(Ok(()), |number| self.wait(number))
     }
 
     /// Hides a failure in `outcome` from a caller whose commands are already queued, and so will

@@ -1,7 +1,7 @@
 //! The device's methods for queuing, submitting and waiting. They divert or refuse what happens
 //! inside a capture, and leave the rest to the stream.
 
-use crate::device::{Command, Device, HostSemaphore};
+use crate::device::{Command, Device, HostSemaphore, missing};
 use crate::error::{Error, Result};
 use ash::vk::{self, Handle};
 
@@ -13,11 +13,8 @@ impl Device {
         if self.captures.intercept(commands) {
             return Ok(());
         }
-        if commands
-            .iter()
-            .flat_map(Command::bindings)
-            .any(|binding| binding.buffer.pending_writes() > 0)
-        {
+        let mut bindings = commands.iter().flat_map(Command::bindings);
+        if bindings.any(|binding| binding.buffer.pending_writes() > 0) {
             return Err(Error::OnlyRecorded);
         }
         self.stream.enqueue(commands, &[])
@@ -56,14 +53,12 @@ impl Device {
     /// The handle of `semaphore`, if this context and this thread can use semaphores now.
     fn timeline(&self, semaphore: HostSemaphore) -> Result<vk::Semaphore> {
         self.refuse_in_capture("a semaphore")?;
-        match semaphore.0 {
-            _ if !self.handles.timeline_semaphores => Err(Error::MissingFeature {
-                needed_by: "a semaphore".to_owned(),
-                feature: "timelineSemaphore",
-                remedy: "adopt a device that has it enabled, say so in its `Features`, and lend its queue",
-            }),
-            0 => Err(Error::invalid("semaphore", "its handle is null")),
-            raw => self.handles.check_queue().map(|()| Handle::from_raw(raw)),
+        let remedy =
+            "adopt a device that has it enabled, say so in its `Features`, and lend its queue";
+        match (self.handles.timeline_semaphores, semaphore.0) {
+            (false, _) => Err(missing("a semaphore", "timelineSemaphore", remedy)),
+            (true, 0) => Err(Error::invalid("semaphore", "its handle is null")),
+            (true, raw) => self.handles.check_queue().map(|()| Handle::from_raw(raw)),
         }
     }
 }

@@ -1,6 +1,8 @@
 //! What a kernel may need and a device may lack.
 
-use ash::vk::{self, SubgroupFeatureFlags as Subgroup};
+use ash::vk::{
+    self, PhysicalDeviceSubgroupProperties as SubgroupProperties, SubgroupFeatureFlags as Flags,
+};
 use std::fmt;
 
 /// An optional ability of a device. Each `Subgroup` one is the GLSL extension
@@ -30,20 +32,16 @@ pub enum Feature {
 
 /// Every feature in the order of its declaration, with its name in messages and the flag by which
 /// Vulkan reports it. `Float64` alone has no such flag.
-const FEATURES: [(Feature, &str, Option<Subgroup>); 9] = [
+const FEATURES: [(Feature, &str, Option<Flags>); 9] = [
     (Feature::Float64, "float64", None),
-    (Feature::SubgroupBasic, "subgroup-basic", Some(Subgroup::BASIC)),
-    (Feature::SubgroupVote, "subgroup-vote", Some(Subgroup::VOTE)),
-    (Feature::SubgroupArithmetic, "subgroup-arithmetic", Some(Subgroup::ARITHMETIC)),
-    (Feature::SubgroupBallot, "subgroup-ballot", Some(Subgroup::BALLOT)),
-    (Feature::SubgroupShuffle, "subgroup-shuffle", Some(Subgroup::SHUFFLE)),
-    (
-        Feature::SubgroupShuffleRelative,
-        "subgroup-shuffle-relative",
-        Some(Subgroup::SHUFFLE_RELATIVE),
-    ),
-    (Feature::SubgroupClustered, "subgroup-clustered", Some(Subgroup::CLUSTERED)),
-    (Feature::SubgroupQuad, "subgroup-quad", Some(Subgroup::QUAD)),
+    (Feature::SubgroupBasic, "subgroup-basic", Some(Flags::BASIC)),
+    (Feature::SubgroupVote, "subgroup-vote", Some(Flags::VOTE)),
+    (Feature::SubgroupArithmetic, "subgroup-arithmetic", Some(Flags::ARITHMETIC)),
+    (Feature::SubgroupBallot, "subgroup-ballot", Some(Flags::BALLOT)),
+    (Feature::SubgroupShuffle, "subgroup-shuffle", Some(Flags::SHUFFLE)),
+    (Feature::SubgroupShuffleRelative, "subgroup-shuffle-relative", Some(Flags::SHUFFLE_RELATIVE)),
+    (Feature::SubgroupClustered, "subgroup-clustered", Some(Flags::CLUSTERED)),
+    (Feature::SubgroupQuad, "subgroup-quad", Some(Flags::QUAD)),
 ];
 
 impl fmt::Display for Feature {
@@ -65,15 +63,10 @@ impl FeatureSet {
 
     /// The features that a physical device reports. Subgroup operations are among its properties, so
     /// unlike f64 they need no enabling.
-    pub(super) fn reported(
-        features: &vk::PhysicalDeviceFeatures,
-        subgroup: &vk::PhysicalDeviceSubgroupProperties<'_>,
-    ) -> Self {
+    pub(super) fn reported(has_float64: bool, subgroup: &SubgroupProperties<'_>) -> Self {
         let computes = subgroup.supported_stages.contains(vk::ShaderStageFlags::COMPUTE);
-        let is_present = |flag| match flag {
-            Some(flag) => computes && subgroup.supported_operations.contains(flag),
-            None => features.shader_float64 == vk::TRUE,
-        };
+        let is_offered = |flag| computes && subgroup.supported_operations.contains(flag);
+        let is_present = |flag: Option<Flags>| flag.map_or(has_float64, is_offered);
         let present = FEATURES.into_iter().filter(|&(_, _, flag)| is_present(flag));
         present.map(|(feature, ..)| feature).collect()
     }
@@ -95,10 +88,8 @@ impl FeatureSet {
     }
 
     pub(crate) fn iter(self) -> impl Iterator<Item = Feature> {
-        FEATURES
-            .into_iter()
-            .map(|(feature, ..)| feature)
-            .filter(move |&feature| self.contains(feature))
+        let all = FEATURES.into_iter().map(|(feature, ..)| feature);
+        all.filter(move |&feature| self.contains(feature))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The float controls (`VK_KHR_shader_float_controls`) that a kernel can ask a driver for.
 
-use ash::vk;
+use ash::vk::ShaderFloatControlsIndependence as Independence;
+use ash::vk::{self, PhysicalDeviceFloatControlsProperties as Reported};
 
 /// The execution modes that a driver offers. In each pair, the first is for f32 and the second for
 /// f64.
@@ -15,11 +16,7 @@ pub(crate) struct FloatControls {
 }
 
 impl FloatControls {
-    pub(super) fn of(
-        reported: &vk::PhysicalDeviceFloatControlsProperties<'_>,
-        has_float64: bool,
-    ) -> Self {
-        use vk::ShaderFloatControlsIndependence as Independence;
+    pub(super) fn of(reported: &Reported<'_>, has_float64: bool) -> Self {
         // A driver may demand one setting for all the widths in a kernel. A mode is then usable
         // only if both widths offer it.
         let usable = |offered: [vk::Bool32; 2], independence| {

@@ -2,7 +2,7 @@
 
 use super::{instance::Instance, loader::take_turn, physical::Physical};
 use crate::device::host::{Features, Hooks};
-use crate::device::{Capabilities, Tally, failed};
+use crate::device::{Capabilities, Tally, failed, missing};
 use crate::error::{Error, Result};
 use ash::vk::Handle;
 use ash::{ext, khr, vk};
@@ -31,7 +31,7 @@ pub(in crate::device) struct Handles {
 impl Handles {
     /// Takes an existing `device`, which was created with the `enabled` features. Dropping the result
     /// does not destroy the device.
-    pub(in crate::device) fn new(
+    pub(crate) fn new(
         instance: &ash::Instance,
         device: ash::Device,
         physical: Physical,
@@ -56,11 +56,10 @@ impl Handles {
     }
 
     /// Creates a device of our own with one queue, and the features that `physical` claims.
-    pub(in crate::device) fn create(instance: Instance, physical: Physical) -> Result<Self> {
+    pub(crate) fn create(instance: Instance, physical: Physical) -> Result<Self> {
         let queue_family = physical.best_family();
-        let queues = [vk::DeviceQueueCreateInfo::default()
-            .queue_family_index(queue_family)
-            .queue_priorities(&[1.0])];
+        let queue = vk::DeviceQueueCreateInfo::default().queue_family_index(queue_family);
+        let queues = [queue.queue_priorities(&[1.0])];
         let features = vk::PhysicalDeviceFeatures::default()
             .shader_float64(physical.capabilities.has_float64());
         // Timeline semaphores are only for a host's use, and this device has no host.
@@ -87,25 +86,20 @@ impl Handles {
     }
 
     /// What the device can do, less whatever is not enabled or has been restricted.
-    pub(in crate::device) fn capabilities(&self) -> &Capabilities {
+    pub(crate) fn capabilities(&self) -> &Capabilities {
         &self.physical.capabilities
     }
 
     /// Whether the device is a host's, which puts work of its own on the queue.
-    pub(in crate::device) fn is_adopted(&self) -> bool {
+    pub(crate) fn is_adopted(&self) -> bool {
         self.own_instance.is_none()
     }
 
     /// Fails if calls can only be recorded, because the host gave neither a queue nor a submitter.
-    pub(in crate::device) fn check_queue(&self) -> Result<()> {
-        if self.hooks.queue.is_some() || self.hooks.submitter.is_some() {
-            return Ok(());
-        }
-        Err(Error::MissingFeature {
-            needed_by: "running a call".to_owned(),
-            feature: "a queue",
-            remedy: "record the call and read results from a wrapped buffer, or lend a queue with `HostDevice::queue`",
-        })
+    pub(crate) fn check_queue(&self) -> Result<()> {
+        let remedy = "record the call and read results from a wrapped buffer, or lend a queue with `HostDevice::queue`";
+        let has_queue = self.hooks.queue.is_some() || self.hooks.submitter.is_some();
+        if has_queue { Ok(()) } else { Err(missing("running a call", "a queue", remedy)) }
     }
 
     /// Calls `vkQueueSubmit`, under the host's lock if the queue is a host's. Nothing else in the
@@ -113,11 +107,7 @@ impl Handles {
     ///
     /// # Safety
     /// No other thread of ours is submitting, `submit` is valid, and `fence` is unsignalled and unused.
-    pub(in crate::device) unsafe fn submit(
-        &self,
-        submit: vk::SubmitInfo<'_>,
-        fence: vk::Fence,
-    ) -> Result<()> {
+    pub(crate) unsafe fn submit(&self, submit: vk::SubmitInfo<'_>, fence: vk::Fence) -> Result<()> {
         self.check_queue()?;
         // SAFETY: the caller's promise, and for a host's queue that of `HostDevice::queue`.
         let to = |queue| unsafe { self.device.queue_submit(queue, &[submit], fence) };

@@ -40,8 +40,8 @@ impl Instance {
         let labels =
             reporter.is_some() || (settings.labels && offers(&available, ext::debug_utils::NAME));
         extensions.extend(labels.then_some(ext::debug_utils::NAME.as_ptr()));
-        let (has_settings, mut layer_settings) =
-            (offers(&available, ext::layer_settings::NAME), Vec::new());
+        let has_settings = offers(&available, ext::layer_settings::NAME);
+        let mut layer_settings = Vec::new();
         if has_settings {
             extensions.push(ext::layer_settings::NAME.as_ptr());
             layer_settings.extend(quirks::instance_settings());
@@ -107,8 +107,7 @@ impl Instance {
         }
         let devices: Vec<_> =
             candidates.iter().map(|c| (c.capabilities.name(), c.capabilities.kind)).collect();
-        let index = pick(&devices, wanted)?;
-        Ok(candidates.swap_remove(index))
+        pick(&devices, wanted).map(|index| candidates.swap_remove(index))
     }
 }
 
@@ -130,14 +129,9 @@ fn pick(devices: &[(&str, DeviceKind)], wanted: Option<&str>) -> Result<usize> {
         _ => devices[index].0.to_lowercase().contains(&part),
     };
     let best = (0..devices.len()).filter(matches).min_by_key(|&index| devices[index].1 as u8);
-    best.ok_or_else(|| Error::UnknownDevice {
-        wanted: wanted.unwrap_or_default().to_owned(),
-        available: devices
-            .iter()
-            .enumerate()
-            .map(|(i, (name, _))| format!("{i}: {name}"))
-            .collect(),
-    })
+    let listed = devices.iter().enumerate().map(|(index, (name, _))| format!("{index}: {name}"));
+    let wanted = wanted.unwrap_or_default().to_owned();
+    best.ok_or_else(|| Error::UnknownDevice { wanted, available: listed.collect() })
 }
 
 fn no_device(cause: &str) -> Error {

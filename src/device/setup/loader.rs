@@ -3,9 +3,10 @@
 
 use crate::device::lock;
 use crate::error::{Error, Result};
-use std::ffi::c_void;
+use ash::vk::PFN_vkGetInstanceProcAddr;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
+use std::{ffi::c_void, mem::transmute};
 
 /// The environment variable that names the library to load, in place of searching for one.
 const VARIABLE: &str = "VKARRAY_LOADER";
@@ -96,10 +97,8 @@ impl std::fmt::Debug for Loader {
 /// The pointer is a `vkGetInstanceProcAddr`.
 pub(in crate::device) unsafe fn static_functions(function: *const c_void) -> ash::StaticFn {
     // SAFETY: the caller's promise.
-    let get_instance_proc_addr = unsafe {
-        std::mem::transmute::<*const c_void, ash::vk::PFN_vkGetInstanceProcAddr>(function)
-    };
-    ash::StaticFn { get_instance_proc_addr }
+    let function = unsafe { transmute::<*const c_void, PFN_vkGetInstanceProcAddr>(function) };
+    ash::StaticFn { get_instance_proc_addr: function }
 }
 
 /// Takes the process-wide lock that is held while an instance or a device is created, listed or
@@ -126,11 +125,8 @@ fn places(system: &str, sdk: Option<&Path>) -> Vec<PathBuf> {
         _ => (&["libvulkan.so.1", "libvulkan.so"], &[]),
     };
     let in_sdk = sdk.map(|sdk| sdk.join(if system == "windows" { "Bin" } else { "lib" }));
-    let folders: Vec<_> = [PathBuf::new()]
-        .into_iter()
-        .chain(in_sdk)
-        .chain(folders.iter().map(PathBuf::from))
-        .collect();
+    let usual = folders.iter().map(PathBuf::from);
+    let folders: Vec<_> = [PathBuf::new()].into_iter().chain(in_sdk).chain(usual).collect();
     names.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name))).collect()
 }
 

@@ -33,17 +33,17 @@ impl Physical {
     /// `instance` has Vulkan 1.1, and lists `physical`.
     pub(in crate::device) unsafe fn inspect(
         instance: &ash::Instance,
-        physical: vk::PhysicalDevice,
+        raw: vk::PhysicalDevice,
         has_settings: bool,
     ) -> Result<Option<Self>> {
         // SAFETY: the caller's promise.
         let (properties, features, memory, families, available) = unsafe {
             (
-                instance.get_physical_device_properties(physical),
-                instance.get_physical_device_features(physical),
-                instance.get_physical_device_memory_properties(physical),
-                instance.get_physical_device_queue_family_properties(physical),
-                instance.enumerate_device_extension_properties(physical),
+                instance.get_physical_device_properties(raw),
+                instance.get_physical_device_features(raw),
+                instance.get_physical_device_memory_properties(raw),
+                instance.get_physical_device_queue_family_properties(raw),
+                instance.enumerate_device_extension_properties(raw),
             )
         };
         let available = available.map_err(failed("vkEnumerateDeviceExtensionProperties"))?;
@@ -57,9 +57,8 @@ impl Physical {
             vk::PhysicalDeviceMaintenance4Properties::default().max_buffer_size(u64::MAX);
         let mut floats = vk::PhysicalDeviceFloatControlsProperties::default();
         let mut driver = vk::PhysicalDeviceDriverProperties::default();
-        let mut chain = vk::PhysicalDeviceProperties2::default()
-            .push_next(&mut subgroup)
-            .push_next(&mut maintenance);
+        let mut chain = vk::PhysicalDeviceProperties2::default();
+        chain = chain.push_next(&mut subgroup).push_next(&mut maintenance);
         if offers(&available, khr::shader_float_controls::NAME) {
             chain = chain.push_next(&mut floats);
         }
@@ -70,9 +69,9 @@ impl Physical {
             chain = chain.push_next(&mut driver);
         }
         // SAFETY: the device has Vulkan 1.1, and the extension of each structure in the chain.
-        unsafe { instance.get_physical_device_properties2(physical, &mut chain) };
+        unsafe { instance.get_physical_device_properties2(raw, &mut chain) };
 
-        let limits = properties.limits;
+        let (limits, has_float64) = (properties.limits, features.shader_float64 == vk::TRUE);
         let kind = match properties.device_type {
             vk::PhysicalDeviceType::DISCRETE_GPU => DeviceKind::DiscreteGpu,
             vk::PhysicalDeviceType::INTEGRATED_GPU => DeviceKind::IntegratedGpu,
@@ -95,9 +94,9 @@ impl Physical {
             name: text(properties.device_name_as_c_str().ok()),
             driver: driver.map(text).join(" ").trim().to_owned(),
             kind,
-            features: FeatureSet::reported(&features, &subgroup),
+            features: FeatureSet::reported(has_float64, &subgroup),
             quirks,
-            float_controls: FloatControls::of(&floats, features.shader_float64 == vk::TRUE),
+            float_controls: FloatControls::of(&floats, has_float64),
             direct_transfers: true,
             is_unified,
             subgroup_size: subgroup.subgroup_size,
@@ -119,14 +118,7 @@ impl Physical {
             khr::timeline_semaphore::NAME,
         ];
         let extensions = useful.into_iter().filter(|name| offers(&available, name)).collect();
-        Ok(Some(Self {
-            raw: physical,
-            families,
-            extensions,
-            capabilities,
-            memory_types,
-            properties,
-        }))
+        Ok(Some(Self { raw, families, extensions, capabilities, memory_types, properties }))
     }
 
     /// If queue `family` has timestamps: their number of valid bits, and the nanoseconds of a tick.
@@ -148,10 +140,9 @@ impl Physical {
 
     /// The queue families that can compute.
     pub(in crate::device) fn compute_families(&self) -> impl Iterator<Item = u32> + '_ {
-        let families = (0..).zip(&self.families);
-        families
-            .filter(|(_, family)| family.queue_flags.contains(vk::QueueFlags::COMPUTE))
-            .map(|(index, _)| index)
+        let flags = |family: u32| self.families[family as usize].queue_flags;
+        let all = 0..self.families.len() as u32;
+        all.filter(move |&family| flags(family).contains(vk::QueueFlags::COMPUTE))
     }
 }
 

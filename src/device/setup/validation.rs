@@ -1,9 +1,9 @@
 //! The Khronos validation layer, with its synchronization checks.
 
 use super::physical::offers;
-use crate::device::failed;
-use crate::error::{Error, Result};
-use ash::{ext, vk};
+use crate::device::{failed, missing, quirks::layer_setting};
+use crate::error::Result;
+use ash::{Entry, Instance, ext, vk};
 use std::ffi::{CStr, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -23,33 +23,24 @@ pub(super) fn older_checks() -> vk::ValidationFeaturesEXT<'static> {
 
 /// The settings that turn on synchronization validation, or `None` if the installed layer is too
 /// old to take settings. Fails if no layer is installed.
-pub(super) fn settings(entry: &ash::Entry) -> Result<Option<[vk::LayerSettingEXT<'static>; 2]>> {
+pub(super) fn settings(entry: &Entry) -> Result<Option<[vk::LayerSettingEXT<'static>; 2]>> {
     // SAFETY: a query by name.
     let available = unsafe { entry.enumerate_instance_extension_properties(Some(LAYER)) };
     let available = available.map_err(|code| match code {
-        vk::Result::ERROR_LAYER_NOT_PRESENT => Error::MissingFeature {
-            needed_by: "validation".to_owned(),
-            feature: "VK_LAYER_KHRONOS_validation",
-            remedy: "install the Vulkan validation layers",
-        },
+        vk::Result::ERROR_LAYER_NOT_PRESENT => {
+            let remedy = "install the Vulkan validation layers";
+            missing("validation", "VK_LAYER_KHRONOS_validation", remedy)
+        }
         _ => failed("vkEnumerateInstanceExtensionProperties")(code),
     })?;
     // Without the second setting, newer layers do not track what shaders read and write.
-    let settings = [c"validate_sync", c"syncval_shader_accesses_heuristic"].map(|name| {
-        let setting = vk::LayerSettingEXT::default().layer_name(LAYER).setting_name(name);
-        let p_values = std::ptr::from_ref::<vk::Bool32>(&vk::TRUE).cast();
-        vk::LayerSettingEXT {
-            ty: vk::LayerSettingTypeEXT::BOOL32,
-            value_count: 1,
-            p_values,
-            ..setting
-        }
-    });
+    let turn_on = |name| layer_setting(LAYER, name, vk::LayerSettingTypeEXT::BOOL32, &vk::TRUE);
+    let settings = [c"validate_sync", c"syncval_shader_accesses_heuristic"].map(turn_on);
     Ok(offers(&available, ext::layer_settings::NAME).then_some(settings))
 }
 
 /// Forwards the layer's messages to a [`Reporter`]. It must be dropped before its instance.
-pub(in crate::device) struct Messenger {
+pub(super) struct Messenger {
     functions: ext::debug_utils::Instance,
     raw: vk::DebugUtilsMessengerEXT,
     /// Boxed, because the layer holds its address.
@@ -57,11 +48,7 @@ pub(in crate::device) struct Messenger {
 }
 
 impl Messenger {
-    pub(in crate::device) fn new(
-        entry: &ash::Entry,
-        instance: &ash::Instance,
-        reporter: Reporter,
-    ) -> Result<Self> {
+    pub(super) fn new(entry: &Entry, instance: &Instance, reporter: Reporter) -> Result<Self> {
         use vk::DebugUtilsMessageSeverityFlagsEXT as Severity;
         let reporter = Box::new(reporter);
         let info = vk::DebugUtilsMessengerCreateInfoEXT::default()

@@ -40,11 +40,11 @@ struct KeptPlan {
     outputs: Vec<(Layout, DType)>,
     /// A buffer is a position among the key's, and then those outputs'.
     commands: Vec<Command<usize>>,
-    dispatched: Vec<Dispatched>,
+    dispatched: Log,
 }
 
-/// A call and its algorithm, for the log.
-pub(super) type Dispatched = (String, String);
+/// Each call with its algorithm, as `tracing` reports them.
+pub(super) type Log = Vec<(String, String)>;
 
 impl Default for Repeats {
     fn default() -> Self {
@@ -60,9 +60,8 @@ impl Repeats {
         launcher: &Launcher,
         order: Order<'_>,
     ) -> Result<Outputs> {
-        let described = Key::of(&order);
         let mut to_keep = None;
-        if let Some((key, buffers)) = described.filter(|_| registry.observer.is_none()) {
+        if let Some((key, buffers)) = Key::of(&order).filter(|_| registry.observer.is_none()) {
             let (kept, is_repeated) = self.look_up(&key, registry);
             match kept.as_deref() {
                 Some(Kept { plan: Some(plan), .. }) => {
@@ -96,40 +95,28 @@ impl Repeats {
         let place = &mut places[hash as usize % PLACES];
         let fits =
             |kept: &&Arc<Kept>| kept.registry.as_ptr() == Arc::as_ptr(registry) && kept.key == *key;
-        (
-            place.kept.as_ref().filter(fits).cloned(),
-            std::mem::replace(&mut place.last, hash) == hash,
-        )
+        let is_repeated = std::mem::replace(&mut place.last, hash) == hash;
+        (place.kept.as_ref().filter(fits).cloned(), is_repeated)
     }
 }
 
 impl KeptPlan {
     /// The plan of these commands, or `None` if they use other memory, such as scratch.
-    fn of(
-        commands: &[Command],
-        mut buffers: Buffers,
-        new: &[Operand],
-        dispatched: Vec<Dispatched>,
-    ) -> Option<Self> {
+    fn of(commands: &[Command], mut buffers: Buffers, new: &[Operand], log: Log) -> Option<Self> {
         buffers.extend(new.iter().filter_map(Operand::buffer).cloned());
         let position = |buffer: &Buffer| buffers.iter().position(|known| known.id() == buffer.id());
-        let is_known = |command: &Command| {
-            command.bindings().iter().all(|binding| position(&binding.buffer).is_some())
-        };
+        let mut bindings = commands.iter().flat_map(Command::bindings);
+        let are_known = bindings.all(|binding| position(&binding.buffer).is_some());
         let rebound = |command: &Command| command.rebound(|buffer| position(buffer).unwrap_or(0));
-        (commands.len() <= MAX_COMMANDS && commands.iter().all(is_known)).then(|| Self {
+        (commands.len() <= MAX_COMMANDS && are_known).then(|| Self {
             outputs: new.iter().map(|output| (output.layout.clone(), output.dtype)).collect(),
             commands: commands.iter().map(rebound).collect(),
-            dispatched,
+            dispatched: log,
         })
     }
 
-    fn run(
-        &self,
-        launcher: &Launcher,
-        mut buffers: Buffers,
-        mut outputs: Outputs,
-    ) -> Result<Outputs> {
+    fn run(&self, launcher: &Launcher, mut buffers: Buffers, given: Outputs) -> Result<Outputs> {
+        let mut outputs = given;
         for (call, algorithm) in &self.dispatched {
             tracing::debug!(%call, algorithm, "dispatching");
         }

@@ -7,7 +7,7 @@ pub(super) use writing::write;
 use super::{Cause, Header, Unsupported, npy, shared::SharedFile};
 use std::collections::HashSet;
 use std::io::{self, Read, Write};
-use zip::{CompressionMethod, ZipArchive};
+use zip::{CompressionMethod, ZipArchive, read::ZipFile};
 
 /// The most bytes that may be read to find and list the entries. It is enough for 65536 of them.
 const MAX_DIRECTORY_BYTES: u64 = 32 << 20;
@@ -53,10 +53,8 @@ impl Archive {
         let growth =
             if entry.compression() == CompressionMethod::Stored { 1 } else { MAX_DEFLATION };
         if packed > self.file.len() || size > packed.saturating_mul(growth) {
-            return Err(format!(
-                "the archive is damaged: it cannot hold the {size} bytes that it claims"
-            )
-            .into());
+            let cause = format!("it cannot hold the {size} bytes that it claims");
+            return Err(format!("the archive is damaged: {cause}").into());
         }
         let (header, header_bytes) = match npy::read_header(&mut entry) {
             Err(cause) if cause.is::<Unsupported>() => {
@@ -69,10 +67,8 @@ impl Archive {
         };
         let (present, needed) = (size.saturating_sub(header_bytes), header.bytes());
         if u128::from(present) != needed {
-            return Err(format!(
-                "it is damaged: it has {present} bytes of data, and its shape takes {needed}"
-            )
-            .into());
+            let cause = format!("it has {present} bytes of data, and its shape takes {needed}");
+            return Err(format!("it is damaged: {cause}").into());
         }
         drop(entry);
         Ok((header, Entry { archive: self, index, header_bytes }))
@@ -83,19 +79,14 @@ impl Archive {
 /// `.npy` or begins with that format's magic, and its name drops the suffix.
 fn array_names(zip: &mut ZipArchive<SharedFile>) -> Vec<(String, usize)> {
     let mut entries: Vec<_> = zip.file_names().map(str::to_owned).zip(0..).collect();
-    entries.retain(|(name, index)| {
+    let has_magic = |mut entry: ZipFile<'_, SharedFile>| {
         let mut start = [0; npy::MAGIC.len()];
-        name.ends_with(".npy")
-            || zip
-                .by_index(*index)
-                .is_ok_and(|mut entry| entry.read_exact(&mut start).is_ok() && start == npy::MAGIC)
-    });
+        entry.read_exact(&mut start).is_ok() && start == npy::MAGIC
+    };
+    entries.retain(|(name, at)| name.ends_with(".npy") || zip.by_index(*at).is_ok_and(has_magic));
     // Beside the entry `x`, the entry `x.npy` keeps its suffix.
-    let bare: HashSet<_> = entries
-        .iter()
-        .map(|(name, _)| name.as_str())
-        .filter(|name| !name.ends_with(".npy"))
-        .collect();
+    let names = entries.iter().map(|(name, _)| name.as_str());
+    let bare: HashSet<_> = names.filter(|name| !name.ends_with(".npy")).collect();
     let shorten = |(name, index): &(String, usize)| {
         let stem = name.strip_suffix(".npy").filter(|stem| !bare.contains(stem));
         (stem.unwrap_or(name).to_owned(), *index)

@@ -60,9 +60,8 @@ impl Read for HeldBack<'_> {
 impl Seek for HeldBack<'_> {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         let to = match to {
-            SeekFrom::Start(position) => {
-                SeekFrom::Start(position.checked_sub(self.sent).ok_or(io::ErrorKind::NotSeekable)?)
-            }
+            SeekFrom::Start(at) if at < self.sent => return Err(io::ErrorKind::NotSeekable.into()),
+            SeekFrom::Start(at) => SeekFrom::Start(at - self.sent),
             relative => relative,
         };
         Ok(self.sent + self.held.seek(to)?)

@@ -12,28 +12,32 @@ use smallvec::{SmallVec, smallvec};
 #[must_use]
 pub struct Accumulator {
     pub(in crate::launch) shader: &'static Shader,
-    pub(in crate::launch) inputs: SmallVec<[DType; 4]>,
+    pub(crate) inputs: SmallVec<[DType; 4]>,
     pub(crate) result: DType,
-    /// Of each result, if they are bits of different dtypes.
+    /// The dtype of each result, if the results are the bits of different dtypes.
     pub(crate) result_dtypes: Vec<DType>,
     pub(in crate::launch) constants: SmallVec<[(&'static str, u32); 10]>,
-    pub(in crate::launch) results: u32,
-    pub(in crate::launch) positions: bool,
+    /// The number of values that are finished per output.
+    pub(crate) results: u32,
+    /// Whether the shader reads each element's index.
+    pub(crate) positions: bool,
     pub(in crate::launch) argument: u32,
     pub(in crate::launch) arguments: SmallVec<[u32; 4]>,
     pub(in crate::launch) cost: u32,
     pub(in crate::launch) finishing_cost: u32,
     pub(in crate::launch) passes: u32,
-    honoured: &'static [&'static str],
+    /// The names that [`Self::honours`] set.
+    pub(crate) honoured: &'static [&'static str],
     pub(in crate::launch) ledger: Option<Ledger>,
     accuracy: Accuracy,
-    /// Whether it is a variance about the call's input `mean`, which the encoder then does not pass as an ordinary input.
+    /// Whether this is a variance about the call's input `mean`, which the encoder then does not pass as an ordinary input.
     pub(crate) takes_mean: bool,
-    is_weighted: bool,
+    /// Whether the accumulator takes [weights](Self::and_weights).
+    pub(crate) is_weighted: bool,
 }
 
 impl Accumulator {
-    /// Elements are converted to `input` for it, and what it finishes is converted from `result`.
+    /// An accumulator whose shader takes elements as `input`, and finishes values of dtype `result`.
     pub fn new(shader: &'static Shader, input: DType, result: DType) -> Self {
         let (constants, accuracy) = Default::default();
         Self {
@@ -102,11 +106,8 @@ impl Accumulator {
 
     /// Finishes a value of each of these dtypes, for an operation with as many results.
     pub(crate) fn giving(self, dtypes: &[DType]) -> Self {
-        Self {
-            result: DType::U64,
-            result_dtypes: dtypes.to_vec(),
-            ..self.results(dtypes.len() as u32)
-        }
+        let counted = self.results(dtypes.len() as u32);
+        Self { result: DType::U64, result_dtypes: dtypes.to_vec(), ..counted }
     }
 
     /// Makes `vka_position` give each element's index.
@@ -124,13 +125,13 @@ impl Accumulator {
         Self { arguments: SmallVec::from_slice(arguments), ..self }
     }
 
-    /// States which of its operation's parameters and optional inputs it honours. It is not given a
+    /// States which parameters and optional inputs the accumulator honours. It is not given a
     /// call that sets any other.
     pub fn honours(self, names: &'static [&'static str]) -> Self {
         Self { honoured: names, ..self }
     }
 
-    /// States the size and time of its `add`, where `exp` is 12 and `pow` 60. A costly one is unrolled
+    /// States the size and time of the shader's `add`, where `exp` is 12 and `pow` 60. A costly one is unrolled
     /// less, and takes fewer elements in a dispatch.
     pub fn costing(self, cost: u32) -> Self {
         Self { cost, ..self }
@@ -148,17 +149,17 @@ impl Accumulator {
         Self { passes: loop_passes, ..self }
     }
 
-    /// Whether it defines `VKA_RESTORES`, and so can be scanned in [one pass](super::Walk::in_one_pass).
+    /// Whether the shader defines `VKA_RESTORES`, and so can be scanned in [one pass](super::Walk::in_one_pass).
     pub(crate) fn is_restorable(&self) -> bool {
         self.shader.index().is_ok_and(|index| index.function("vka_scan_in_one_pass").is_some())
     }
 
-    /// States the level that it meets.
+    /// States the accuracy level that the accumulator meets.
     pub fn meeting(self, accuracy: Accuracy) -> Self {
         Self { accuracy, ..self }
     }
 
-    /// Keeps its totals on `ledger`, which is settled into `results` values per output. If those are
+    /// Keeps the totals on `ledger`, which is settled into `results` values per output. If those are
     /// more than one, they lie along an extra last axis. Its shader includes `<vkarray/ledger.glsl>`,
     /// and its constants and arguments reach the settling shader too.
     pub fn on_ledger(self, ledger: Ledger, results: u32) -> Self {
@@ -166,49 +167,24 @@ impl Accumulator {
         Self { ledger: Some(ledger), passes, results: results.max(1), ..self }
     }
 
-    /// The inputs that it takes.
-    pub(crate) fn input_count(&self) -> usize {
-        self.inputs.len()
-    }
-
-    /// Whether it takes [weights](Self::and_weights).
-    pub(crate) fn is_weighted(&self) -> bool {
-        self.is_weighted
-    }
-
-    /// Whether it reads [positions](Self::positions).
-    pub(crate) fn reads_positions(&self) -> bool {
-        self.positions
-    }
-
-    /// The names that [`Self::honours`] set.
-    pub(crate) fn honoured(&self) -> &'static [&'static str] {
-        self.honoured
-    }
-
-    /// What it needs of a device, with its constants as they are set. Its code is read once for each
+    /// What the accumulator needs of a device, with its constants as they are set. Its code is read once for each
     /// such setting. A malformed shader needs nothing, and fails when it is run.
     pub fn needs(&self) -> Needs {
         let read = self.shaders().filter_map(|shader| shader.needs(&self.constants).ok());
         read.fold(Needs::default(), Needs::and)
     }
 
-    /// The values that it finishes per output.
-    pub(crate) fn result_count(&self) -> u32 {
-        self.results
-    }
-
-    /// A hash of the code that [`Encoder::reduce`](crate::extend::Encoder::reduce) runs for it.
+    /// A hash of the code that [`Encoder::reduce`](crate::extend::Encoder::reduce) runs for this accumulator.
     pub fn digest(&self) -> u64 {
         linked_digest(self.shaders())
     }
 
-    /// The level that it meets.
+    /// The accuracy level that the accumulator meets.
     pub fn accuracy(&self) -> Accuracy {
         self.accuracy
     }
 
-    /// Whether it keeps its totals on a ledger.
+    /// Whether the accumulator keeps its totals on a ledger.
     pub(crate) fn has_ledger(&self) -> bool {
         self.ledger.is_some()
     }
@@ -218,7 +194,7 @@ impl Accumulator {
         self.needs().includes(Feature::Float64)
     }
 
-    /// Whether its code leaves a kernel no room for more. With f64 in software, a costly one comes near the stack that
+    /// Whether the accumulator's code leaves a kernel no room for more. With f64 in software, a costly one comes near the stack that
     /// SwiftShader allows, beyond which that driver ends the process.
     pub(crate) fn fills_a_kernel(&self, device: &Capabilities) -> bool {
         self.cost > 0

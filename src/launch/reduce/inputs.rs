@@ -1,4 +1,5 @@
-//! Joins the inputs of a reduction into one program with a root for each.
+//! Joins the inputs of a reduction into one program. Each input has a root there: the node that gives its
+//! elements.
 
 use crate::error::{Error, Result};
 use crate::launch::{Accumulator, Input, Operand};
@@ -10,6 +11,7 @@ use smallvec::SmallVec;
 /// The inputs of an accumulator, as one expression. An array or a step that several share is there
 /// once.
 pub(in crate::launch) struct Inputs<'a> {
+    /// The first input, which is the whole expression if there is no other.
     first: &'a Input,
     /// All the inputs as one, if there are several. A single input is only borrowed.
     joined: Option<Box<Input>>,
@@ -18,6 +20,8 @@ pub(in crate::launch) struct Inputs<'a> {
 }
 
 impl<'a> Inputs<'a> {
+    /// Joins `inputs`. It is an error if their shapes differ, or if `accumulator` takes another number of
+    /// them.
     pub(in crate::launch) fn new(inputs: &'a [Input], accumulator: &Accumulator) -> Result<Self> {
         let dtypes = &accumulator.inputs;
         let (wanted, given) = (dtypes.len(), inputs.len());
@@ -39,8 +43,8 @@ impl<'a> Inputs<'a> {
         Ok(Self { first, joined: Some(joined), roots })
     }
 
-    /// The first input alone. Its operands are the first of [`Self::joined`], so it can be read in
-    /// the same space.
+    /// The first input alone. Its operands have the same positions as in [`Self::joined`], so a `Space` that
+    /// was made for all the inputs also has the strides of this one.
     pub(in crate::launch) fn only_first(&self) -> Input {
         let mut first = self.joined().clone();
         first.program.nodes.truncate(self.roots[0].node as usize + 1);

@@ -1,5 +1,8 @@
-//! Plans the launch of the reduction skeletons: how the work is tiled and shared out. The totals are
-//! gathered by one of two plans, in [`parts`] or on a [`ledger`].
+//! Plans the launch of the reduction skeletons: how the work is tiled and shared out.
+//!
+//! An output here is one element of the reduced array. Its total is gathered in one of two ways: teams reduce
+//! its [`parts`] to states, which are then merged, or atomics add its elements to a [`ledger`]. `groups` does
+//! either for a reduction by keys.
 
 mod accumulator;
 mod dispatch;
@@ -38,9 +41,10 @@ use smallvec::SmallVec;
 /// elements.
 const STORE_BOUND_ELEMENTS: usize = 8;
 
-/// The cost of adding an element, beyond what the accumulator states.
+/// The cost of adding an element, beyond what the accumulator states. `program/time.rs` turns costs into
+/// times.
 const ADDING_COST: u32 = 6;
-/// The least cost of finishing an output.
+/// The least cost of finishing an output, which is turning its total into its results.
 const FINISHING_COST: u32 = 32;
 
 /// What to reduce.
@@ -48,6 +52,7 @@ const FINISHING_COST: u32 = 32;
 pub(crate) struct Reduction<'a> {
     /// The inputs, one for each that the accumulator takes, all of one shape.
     pub(crate) inputs: &'a [Input],
+    /// The axes that are reduced.
     pub(crate) axes: AxisSet,
     pub(crate) skip_nan: bool,
     pub(crate) accumulator: &'a Accumulator,
@@ -57,10 +62,12 @@ pub(crate) struct Reduction<'a> {
     pub(crate) per_output: Option<&'a Operand>,
 }
 
-/// What an output keeps in scratch.
+/// The form in which an output's unfinished total is kept in scratch.
 #[derive(Clone, Copy)]
 enum Totals {
+    /// States of the accumulator, each of this many bytes.
     States { bytes: u32 },
+    /// One or more copies of a ledger.
     Ledgers(Ledgers),
 }
 
@@ -71,31 +78,35 @@ pub(crate) struct ReductionPlan<'a> {
     walk: Walk,
     /// The row-major index of each element among those reduced with it, if that is wanted.
     positions: Option<Operand>,
+    /// The range of groups that this plan reduces, if the call has keys.
     groups: Option<Groups>,
-    /// The number of results of each output, and the stride from one to the next.
+    /// How many values the accumulator gives for each output, such as 2 for a mean and a variance, and the
+    /// stride from one to the next. Several lie along an extra last axis of the output.
     planes: Planes,
     /// The number of elements of each output. [`Direction::Repeat`] reads one of them, and counts
     /// it this many times.
     repeats: usize,
     totals: Totals,
-    /// The loop passes of one element.
+    /// The most loop passes that computing and adding one element take. Some drivers limit the total of an
+    /// invocation.
     passes: u32,
-    /// The time of computing one element and adding it to a total.
+    /// The time of computing one element and adding it to a total, in simple operations.
     time: u32,
-    /// The time of finishing one output.
+    /// The time of finishing one output, in simple operations.
     finishing_time: u64,
-    /// The tilings of disjoint sets of outputs; several only where the space is walked in strips.
-    /// They use the same scratch in turn.
+    /// The tilings of disjoint sets of outputs, which use the same scratch in turn. There are two only if
+    /// `in_strips` cuts the columns into strips and leaves some over.
     tilings: SmallVec<[Tiling; 1]>,
 }
 
 impl<'a> ReductionPlan<'a> {
+    /// Plans a reduction that has no groups.
     pub(crate) fn new(reduction: Reduction<'a>, walk: Walk, device: &Capabilities) -> Result<Self> {
         Self::of_groups(reduction, None, walk, device)
     }
 
-    /// Plans a reduction that may be grouped. With `groups`, the reduction's output is that of the
-    /// first group of the range, and the reduced axis must have elements.
+    /// Plans a reduction that may be grouped. With `groups`, `reduction.output` is the view of the output
+    /// that belongs to the group `groups.first`, and the reduced axis must have elements.
     pub(crate) fn of_groups(
         reduction: Reduction<'a>,
         groups: Option<Groups>,
@@ -196,16 +207,17 @@ impl<'a> ReductionPlan<'a> {
         Ok(())
     }
 
-    /// The work of the dispatch that walks `space`, without that of finishing its outputs.
+    /// The simple operations of the dispatch that walks `space`, without those of finishing its outputs. With
+    /// a ledger, they include each invocation's adding what it has gathered to that.
     fn walking_work(&self, space: &Space) -> u64 {
         let handing_in = self.reduction.accumulator.ledger.map_or(0, |_| HANDING_IN_TIME);
         let invocations = (space.counts().0 as u64).saturating_mul(self.walk.team.into());
         work(space, self.time).saturating_add(invocations.saturating_mul(handing_in))
     }
 
-    /// The work of finishing all the outputs of `space`.
+    /// The simple operations of finishing all the outputs of `space`.
     fn finishing_work(&self, space: &Space) -> u64 {
-        // A team waits while its leader finishes a state.
+        // One invocation of a team finishes the state, and the others wait, so the time counts for them all.
         let invocations = if let Totals::States { .. } = self.totals { self.walk.team } else { 1 };
 
         (space.counts().0 as u64).saturating_mul(self.finishing_time * u64::from(invocations))
@@ -227,8 +239,9 @@ impl<'a> ReductionPlan<'a> {
         self.positions.iter().chain(self.reduction.per_output)
     }
 
-    /// If the stores dominate and the output is transposed to the input, makes the output's dense
-    /// axis the columns, so that the stores are contiguous. Returns whether it did.
+    /// If each output has so few elements that the stores dominate, and the output is transposed to the
+    /// input, moves the output's contiguous axis to the front of `space`. Quads then lie along it, so that
+    /// the stores are contiguous. Returns whether it did.
     fn put_stores_first(&self, space: &mut Space) -> bool {
         let output = self.output_position();
         let dense = |axis: &Axis| axis.strides[output].unsigned_abs() == 1 && axis.extent >= 4;
@@ -239,8 +252,8 @@ impl<'a> ReductionPlan<'a> {
         true
     }
 
-    /// Cuts `space` into tiles that fit the device's bindings, its time for a dispatch, the scratch
-    /// and the most parts.
+    /// Cuts `space` into tiles, and adds them to the plan. A tile must fit the device's bindings, its time
+    /// for a dispatch and the scratch. Without a ledger, it may have at most `MAX_PARTS` parts for an output.
     fn add_tiling(&mut self, space: Space, device: &Capabilities) -> Result<()> {
         let Reduction { accumulator, output, .. } = self.reduction;
         let input = self.inputs.joined();
@@ -303,11 +316,14 @@ impl<'a> ReductionPlan<'a> {
         Ok(())
     }
 
+    /// Which axes of `space` the skeleton takes as its outer axes, its lines and its columns, in the walk's
+    /// direction.
     fn roles<'s>(&self, space: &'s Space) -> Roles<'s> {
         if self.walk.direction.is_across() { Roles::across(space) } else { Roles::along(space) }
     }
 
-    /// How the walk shares out the elements of `space`. The parts of a unit are made about equally long.
+    /// How the walk shares out the elements of `space`. A unit is what one team reduces: an output for a walk
+    /// along, and a quad or a span of outputs for a walk across. Its parts are made about equally long.
     fn shares(&self, space: &Space) -> Shares {
         let roles = self.roles(space);
         let (units, steps) = match self.walk.direction.is_across() {

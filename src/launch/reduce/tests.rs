@@ -53,7 +53,7 @@ fn reduce(
     ReductionPlan::new(reduction, walk, device.capabilities())?.record(launcher, &mut commands)?;
     device.enqueue(&commands)?;
     let keep = &mut |bytes: &[u8]| sums = bytemuck::pod_collect_to_vec(bytes);
-    device.read(output.buffer().unwrap(), 0, 4 * COLUMNS, keep)?;
+    device.read(output.buffer().unwrap(), 0..4 * COLUMNS as u64, keep)?;
     Ok(sums)
 }
 

@@ -3,8 +3,7 @@
 mod arrangements;
 mod methods;
 
-use super::common::{moving, span};
-use super::launching::ranges;
+use super::common::{moving, ranges, span};
 use crate::extend::{
     Call, Class, Encoder, Estimate, Input, Kernel, Operation, Options, Score, Shader, Signature,
     Suitability, TestCall, Usage,

@@ -10,10 +10,9 @@ use crate::extend::{
 use crate::kinds::WEIGHTS;
 use crate::link::built_in;
 use crate::ops::common::{
-    along_axis, beside_lines, binding_room, each_index, flattened, is_cpu, moving, number, of,
-    position, sum_by_groups,
+    along_axis, beside_lines, binding_room, columns, each_index, flattened, is_cpu, moving, number,
+    of, position, ranges, sum_by_groups,
 };
-use crate::ops::launching::{columns, ranges};
 use crate::ops::reduce::{Statistic, sum_of};
 use crate::{Error, Registry, Result, Scalar, Slice};
 

@@ -3,12 +3,11 @@
 use super::counters;
 use super::edges::{bins_of, edge_dtype};
 use super::reference::{expect_bin, expect_edges};
-use crate::extend::{
-    Call, Class, Estimate, Input, Operation, Options, Param, Parameter, Signature, TestCall,
-};
+use crate::extend::{Call, Estimate, Input, Options, Param, Parameter, Signature, TestCall};
 use crate::kinds::WEIGHTS;
-use crate::ops::launching::class_with;
-use crate::{DType, Error, Registry, Result};
+use crate::ops::common::class_with;
+use crate::ops::definition::{Definition, Results};
+use crate::{Error, Registry, Result};
 
 /// The most bins. Twice as many still fit the kernels' signed words.
 const MAX_BINS: u32 = 1 << 29;
@@ -22,10 +21,15 @@ pub(super) static RANGE: Param<Option<Vec<f64>>> = Param::new(|| {
 /// The optional input with all the edges, or with the two ends of their range.
 pub(super) const GIVEN_EDGES: &str = "edges";
 
-struct Histogram;
-
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
-    registry.add_operation(Histogram)?;
+    let mut signature =
+        Signature::new(["x"]).optional_input(WEIGHTS).optional_input(GIVEN_EDGES).over_axes(..);
+    signature.notes.sums_weights = true;
+    let signature = signature.parameter(&BIN_COUNT).parameter(&RANGE);
+    let signature = signature.with_index_dtype().results(["counts", "edges"]);
+    let general = Definition::new("histogram", signature, results, references);
+    let class = |call: &Call<'_>| class_with(call, call.outputs()[1].layout().len());
+    registry.add_operation(Definition { test_call, class, ..general })?;
     counters::register(registry, "histogram", bins_of)
 }
 
@@ -46,52 +50,34 @@ fn bin_count(inputs: &[Input], options: &Options) -> Result<usize> {
     };
     Err(Error::invalid("histogram", cause))
 }
-impl Operation for Histogram {
-    fn name(&self) -> &str {
-        "histogram"
-    }
+fn results(inputs: &[Input], options: &Options) -> Results {
+    let (x, bins) = (&inputs[0], bin_count(inputs, options)?);
+    let total = counters::total_dtype(inputs, options, options.axes.count(x.shape()))?;
+    let shape = [options.axes.reduce(x.shape(), false), vec![bins]].concat();
+    Ok(vec![(shape, total), (vec![bins + 1], edge_dtype(inputs, options, bins))])
+}
 
-    fn signature(&self) -> Signature {
-        let mut signature =
-            Signature::new(["x"]).optional_input(WEIGHTS).optional_input(GIVEN_EDGES).over_axes(..);
-        signature.notes.sums_weights = true;
-        let signature = signature.parameter(&BIN_COUNT).parameter(&RANGE);
-        signature.with_index_dtype().results(["counts", "edges"])
+fn test_call(call: &mut TestCall) {
+    let mut shape = call.shape(0).to_vec();
+    // Each line has all the bins.
+    let mut lines = 100;
+    for axis in (0..shape.len()).filter(|&axis| !call.options().axes.contains(axis)) {
+        shape[axis] = shape[axis].min(lines);
+        lines /= shape[axis].max(1);
     }
+    call.set_shape(0, shape.clone());
+    call.set_shape(1, shape);
 
-    fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
-        let (x, bins) = (&inputs[0], bin_count(inputs, options)?);
-        let total = counters::total_dtype(inputs, options, options.axes.count(x.shape()))?;
-        let shape = [options.axes.reduce(x.shape(), false), vec![bins]].concat();
-        Ok(vec![(shape, total), (vec![bins + 1], edge_dtype(inputs, options, bins))])
+    if call.input_count() > 2 {
+        let edges = [2, 3, 40][call.pick(0..3)];
+        call.set_shape(2, [edges]);
+        call.set_sorted(2);
+        call.unset_parameter("range");
     }
+}
 
-    fn test_call(&self, call: &mut TestCall) {
-        let mut shape = call.shape(0).to_vec();
-        // Each line has all the bins.
-        let mut lines = 100;
-        for axis in (0..shape.len()).filter(|&axis| !call.options().axes.contains(axis)) {
-            shape[axis] = shape[axis].min(lines);
-            lines /= shape[axis].max(1);
-        }
-        call.set_shape(0, shape.clone());
-        call.set_shape(1, shape);
-
-        if call.input_count() > 2 {
-            let edges = [2, 3, 40][call.pick(0..3)];
-            call.set_shape(2, [edges]);
-            call.set_sorted(2);
-            call.unset_parameter("range");
-        }
-    }
-
-    fn class(&self, call: &Call<'_>) -> Option<Class> {
-        class_with(call, call.outputs()[1].layout().len())
-    }
-
-    fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
-        let edges = expect_edges(call, inputs);
-        let counts = counters::expect(call, inputs, |x| expect_bin(x, &edges));
-        vec![counts, edges.into_iter().map(Estimate::exact).collect()]
-    }
+fn references(call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
+    let edges = expect_edges(call, inputs);
+    let counts = counters::expect(call, inputs, |x| expect_bin(x, &edges));
+    vec![counts, edges.into_iter().map(Estimate::exact).collect()]
 }

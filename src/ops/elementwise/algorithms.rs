@@ -26,12 +26,10 @@ enum Map {
 }
 
 pub(super) fn register(registry: &mut Registry, operation: &str) -> Result<()> {
-    let is_unary =
-        registry.signature(operation)?.function().is_some_and(|function| function.arity() == 1);
+    let arity = registry.signature(operation)?.function().map(|function| function.arity());
     let all = [Map::Broadcast, Map::RowBroadcast, Map::ScalarBroadcast, Map::Virtual];
-    let mut useful =
-        all.into_iter().filter(|&map| !is_unary || matches!(map, Map::Broadcast | Map::Virtual));
-    useful.try_for_each(|map| registry.add_algorithm(operation, map))
+    let useful = if arity == Some(1) { &[Map::Broadcast, Map::Virtual] } else { &all[..] };
+    useful.iter().try_for_each(|&map| registry.add_algorithm(operation, map))
 }
 
 impl Algorithm for Map {
@@ -42,10 +40,10 @@ impl Algorithm for Map {
     fn suitability(&self, call: &Call<'_>) -> Suitability {
         let (checks, shape) = (call.validate(), KernelShape::of(call));
         let graded = |score| shape.grade(call, score);
+        let has_scalar = || call.operands().iter().any(Operand::is_scalar);
         match self {
-            Self::Broadcast => {
-                Ok(graded(if checks.contiguous().holds() { Score::VeryGood } else { Score::Okay }))
-            }
+            Self::Broadcast if checks.contiguous().holds() => Ok(graded(Score::VeryGood)),
+            Self::Broadcast => Ok(graded(Score::Okay)),
             Self::RowBroadcast => {
                 let row = RepeatedRow::of(call)
                     .ok_or(Reason::new("no operand repeats from row to row"))?;
@@ -53,10 +51,7 @@ impl Algorithm for Map {
                 Ok(graded(if pays { Score::Okay } else { Score::NotGood }))
             }
             Self::ScalarBroadcast => checks
-                .require(
-                    call.operands().iter().any(Operand::is_scalar),
-                    "no operand is a scalar or virtual",
-                )
+                .require(has_scalar(), "no operand is a scalar or virtual")
                 .contiguous_except(Operand::is_scalar)
                 .score(graded(Score::VeryGood)),
             Self::Virtual => checks
@@ -95,11 +90,8 @@ impl Algorithm for Map {
     }
 
     fn prepare(&self, preparation: &mut Preparation<'_, '_>) -> Result<()> {
-        if *self == Self::Virtual {
-            preparation.virtual_output()
-        } else {
-            preparation.dense_output()
-        }
+        let is_virtual = *self == Self::Virtual;
+        if is_virtual { preparation.virtual_output() } else { preparation.dense_output() }
     }
 
     fn record(&self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {

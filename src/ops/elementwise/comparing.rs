@@ -16,7 +16,7 @@ pub(crate) fn comparable(left: Expr, right: Expr) -> [Expr; 2] {
     let (Ok(left_dtype), Ok(right_dtype)) = (left.dtype(), right.dtype()) else {
         return [left, right];
     };
-    let mirrored = |[right, left]: [Expr; 2]| [left, right];
+
     match (left.as_number(), right.as_number()) {
         (None, None) if promotes_exactly(left_dtype, right_dtype) => [left, right],
         (None, None) => by_order((left, left_dtype), (right, right_dtype)),
@@ -25,6 +25,10 @@ pub(crate) fn comparable(left: Expr, right: Expr) -> [Expr; 2] {
         // Numbers alone are f32 or i64, as in arithmetic.
         (Some(_), Some(_)) => [left, right],
     }
+}
+
+fn mirrored([right, left]: [Expr; 2]) -> [Expr; 2] {
+    [left, right]
 }
 
 fn promotes_exactly(a: DType, b: DType) -> bool {
@@ -42,11 +46,8 @@ fn with_number(elements: Expr, dtype: DType, number: Scalar) -> [Expr; 2] {
         // Within the dtype's range, the number stands for the nearest element.
         let nearest = number.cast(dtype);
         let overflows = number.to_f64().is_finite() && !nearest.to_f64().is_finite();
-        return if overflows {
-            [elements.cast(F64), number.into()]
-        } else {
-            [elements, nearest.into()]
-        };
+        let widened = || [elements.cast(F64), number.into()];
+        return if overflows { widened() } else { [elements, nearest.into()] };
     }
     if let Ok(fitting) = number.fit(dtype) {
         return [elements, fitting.into()];
@@ -66,10 +67,7 @@ fn by_order((left, left_dtype): (Expr, DType), (right, right_dtype): (Expr, DTyp
         (I64, U64) => &order::I64_TO_U64,
         (I64, _) => &order::I64_TO_F64,
         (U64, F32 | F64) => &order::U64_TO_F64,
-        _ => {
-            let [right, left] = by_order((right, right_dtype), (left, left_dtype));
-            return [left, right];
-        }
+        _ => return mirrored(by_order((right, right_dtype), (left, left_dtype))),
     };
     [Expr::apply(function, [left, right]), 0.into()]
 }

@@ -48,17 +48,13 @@ impl Encoder<'_> {
             return Ok(given.to_vec());
         }
         let results = if is_one_kernel {
-            let results = roots
-                .iter()
-                .map(|root| self.allocate(input.shape(), dtype(root)))
-                .collect::<Result<Vec<_>>>()?;
+            let results = roots.iter().map(|root| self.allocate(input.shape(), dtype(root)));
+            let results = results.collect::<Result<Vec<_>>>()?;
             self.launcher.map_several((input, roots), &results, walk, &mut self.commands)?;
             results
         } else {
-            roots
-                .iter()
-                .map(|root| self.store(part(root), dtype(root), mode))
-                .collect::<Result<_>>()?
+            let results = roots.iter().map(|root| self.store(part(root), dtype(root), mode));
+            results.collect::<Result<_>>()?
         };
         for (result, output) in results.iter().zip(given) {
             self.map_into(result.clone().into(), output)?;

@@ -39,11 +39,10 @@ pub(super) fn unary(x: &[Scalar], float: fn(f64) -> f64, integer: fn(i128) -> i1
     }
 }
 
-pub(super) fn binary(
-    x: &[Scalar],
-    float: fn(f64, f64) -> f64,
-    integer: fn(i128, i128) -> i128,
-) -> Scalar {
+/// A function of two numbers of one type.
+type Binary<T> = fn(T, T) -> T;
+
+pub(super) fn binary(x: &[Scalar], float: Binary<f64>, integer: Binary<i128>) -> Scalar {
     match x[0] {
         Scalar::Float(a) => float(a, x[1].to_f64()).into(),
         other => Scalar::Integer(integer(other.to_integer(), x[1].to_integer())),
@@ -62,9 +61,8 @@ pub(super) fn sum(x: &[Scalar], subtracts: bool, dtype: DType) -> Scalar {
     if !dtype.is_float() {
         return Scalar::Integer(x[0].to_integer() + x[1].to_integer() * i128::from(sign));
     }
-    let exact = mixed(x)
-        .filter(|_| x.iter().any(|x| x.to_bool()))
-        .map(|x| x.combination([1, sign.into()], 1, dtype));
+    let mixed = mixed(x).filter(|_| x.iter().any(|x| x.to_bool()));
+    let exact = mixed.map(|x| x.combination([1, sign.into()], 1, dtype));
     exact.unwrap_or(x[0].to_f64() + x[1].to_f64() * f64::from(sign)).into()
 }
 
@@ -108,10 +106,8 @@ pub(super) fn divmod(x: &[Scalar], dtype: DType) -> (Scalar, Scalar) {
     if !dtype.is_float() {
         let (a, b) = (x[0].to_integer(), x[1].to_integer());
         let quotient = if b == 0 { 0 } else { (a * b.signum()).div_euclid(b.abs()) };
-        return (
-            Scalar::Integer(quotient),
-            Scalar::Integer(if b == 0 { 0 } else { a - quotient * b }),
-        );
+        let rest = if b == 0 { 0 } else { a - quotient * b };
+        return (Scalar::Integer(quotient), Scalar::Integer(rest));
     }
     let (a, b) = (x[0].to_f64(), x[1].to_f64());
     let round = |value: f64| Scalar::Float(value).cast(dtype).to_f64();

@@ -14,11 +14,9 @@ pub(super) struct RepeatedRow {
 impl RepeatedRow {
     pub(super) fn of(call: &Call<'_>) -> Option<Self> {
         let shape = call.output().shape();
-        let (columns, lines) =
-            call.operands().iter().find_map(|operand| extents(operand, shape))?;
-        let is_exempt = |operand: &Operand| {
-            operand.is_scalar() || extents(operand, shape) == Some((columns, lines))
-        };
+        let row = call.operands().iter().find_map(|operand| extents(operand, shape))?;
+        let is_exempt = |other: &Operand| other.is_scalar() || extents(other, shape) == Some(row);
+        let (columns, lines) = row;
         let others_are_dense = call.validate().contiguous_except(is_exempt).holds();
         Some(Self { columns, lines, others_are_dense })
     }

@@ -65,38 +65,34 @@ const BINARY: &[(&str, [Binary; 2])] = &[
     ("mul", [|seed, _, y, _| seed * y, |seed, x, _, _| seed * x]),
     ("div", [|seed, _, y, _| seed / y, |seed, _, y, result| -seed * result / y]),
     ("rem", [|seed, _, _, _| seed.clone(), |seed, x, y, _| -seed * x.floor_div(y)]),
-    (
-        "pow",
-        [
-            |seed, x, y, _| seed * y * x.pow(y.equal(0).and(x.equal(0)).select(0, y - 1)),
-            |seed, x, _, result| seed * result * x.equal(0).select(1, x).log(),
-        ],
-    ),
-    (
-        "approx_pow",
-        [
-            |seed, x, y, _| seed * y * x.approx_pow(y - 1),
-            |seed, x, _, result| seed * result * x.approx_log(),
-        ],
-    ),
-    (
-        "atan2",
-        [
-            |seed, y, x, _| seed * over_square(x, &y.hypot(x)),
-            |seed, y, x, _| -seed * over_square(y, &y.hypot(x)),
-        ],
-    ),
-    // The origin is a kink, as zero is for `abs`.
-    (
-        "hypot",
-        [
-            |seed, x, _, size| seed * x / size.equal(0).select(1, size),
-            |seed, _, y, size| seed * y / size.equal(0).select(1, size),
-        ],
-    ),
+    ("pow", POW),
+    ("approx_pow", APPROX_POW),
+    ("atan2", ATAN2),
+    ("hypot", HYPOT),
     ("logaddexp", [|seed, x, y, _| seed * share(x, y), |seed, x, y, _| seed * share(y, x)]),
     ("minimum", [|seed, x, y, _| of_greater(y, x, seed), |seed, x, y, _| of_greater(x, y, seed)]),
     ("maximum", [|seed, x, y, _| of_greater(x, y, seed), |seed, x, y, _| of_greater(y, x, seed)]),
+];
+
+const POW: [Binary; 2] = [
+    |seed, x, y, _| seed * y * x.pow(y.equal(0).and(x.equal(0)).select(0, y - 1)),
+    |seed, x, _, result| seed * result * x.equal(0).select(1, x).log(),
+];
+
+const APPROX_POW: [Binary; 2] = [
+    |seed, x, y, _| seed * y * x.approx_pow(y - 1),
+    |seed, x, _, result| seed * result * x.approx_log(),
+];
+
+const ATAN2: [Binary; 2] = [
+    |seed, y, x, _| seed * over_square(x, &y.hypot(x)),
+    |seed, y, x, _| -seed * over_square(y, &y.hypot(x)),
+];
+
+/// The origin is a kink, as zero is for `abs`.
+const HYPOT: [Binary; 2] = [
+    |seed, x, _, size| seed * x / size.equal(0).select(1, size),
+    |seed, _, y, size| seed * y / size.equal(0).select(1, size),
 ];
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {

@@ -13,17 +13,15 @@ pub(super) fn costly_scalar_steps(input: &Input, min_cost: u32) -> Option<Vec<bo
     // The cost of each node that reads only scalars. A virtual array does not count, as its steps would be stored in its shape.
     let mut costs = Vec::<Option<u32>>::with_capacity(nodes.len());
     let mut is_hoisted = vec![false; nodes.len()];
+    let is_scalar = |operand: u32| input.operands[operand as usize].layout.len() == 1;
     for node in nodes {
         let arguments = || node.arguments().iter().map(|&at| at as usize);
+        let add_cost = |sum: u32, at: usize| Some(sum.saturating_add(costs[at]?));
         let cost = match *node {
-            Node::Input { operand, .. } => {
-                (input.operands[operand as usize].layout.len() == 1).then_some(0)
-            }
+            Node::Input { operand, .. } => is_scalar(operand).then_some(0),
             // A table is no scalar, and a step that reports a fault through one must stay with its element.
             _ if input.program.table_of(node).is_some() => None,
-            _ => {
-                arguments().try_fold(node.cost().0, |sum, at| Some(sum.saturating_add(costs[at]?)))
-            }
+            _ => arguments().try_fold(node.cost().0, add_cost),
         };
         if cost.is_none() {
             for at in arguments() {

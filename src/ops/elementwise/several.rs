@@ -1,5 +1,6 @@
 //! Evaluating several expressions at once.
 
+use super::tuning;
 use crate::array::{Array, Context, Expr};
 use crate::error::{Error, Result};
 use crate::graph::{Step, lower_together};
@@ -22,9 +23,8 @@ impl Context {
     /// Their shapes differ, or as for [`Expr::eval`].
     pub fn eval_all<const N: usize>(&self, expressions: [Expr; N]) -> Result<[Array; N]> {
         let results = self.evaluate_all(&expressions, &[])?;
-        Ok(std::array::from_fn(|at| {
-            Array::new(self, results[at].clone()).traced(&expressions[at..=at], || Step::Cast)
-        }))
+        let array = |at: usize| Array::new(self, results[at].clone());
+        Ok(std::array::from_fn(|at| array(at).traced(&expressions[at..=at], || Step::Cast)))
     }
 
     /// [`Self::eval_all`] into outputs of exactly the results' shape and dtypes. All are computed from the arrays as they
@@ -65,12 +65,10 @@ impl Context {
             Error::check_shape("a later expression", first.shape()?, expr.shape()?)?;
             mode = mode.with(expr.mode());
         }
-        let nodes =
-            expressions.iter().map(|expr| expr.node_on(self)).collect::<Result<Vec<_>>>()?;
-        let (input, roots) = lower_together(&nodes, self.raw_device())
-            .map_err(|error| mode.blame("eval_all", error))?;
-        let walk =
-            super::tuning::walk(KernelShape::usual(self.device()), input.shape().iter().product());
+        let nodes = expressions.iter().map(|expr| expr.node_on(self));
+        let lowered = lower_together(&nodes.collect::<Result<Vec<_>>>()?, self.raw_device());
+        let (input, roots) = lowered.map_err(|error| mode.blame("eval_all", error))?;
+        let walk = tuning::walk(KernelShape::usual(self.device()), input.shape().iter().product());
         self.encode(|encoder| encoder.evaluate_all((input, roots), outputs, walk, mode))
     }
 }

@@ -39,9 +39,8 @@ pub(super) fn walk(shape: KernelShape, elements: usize) -> Walk {
         KernelShape::Wide => Walk::new(WIDE_GROUP).block(WIDE_BLOCK),
         KernelShape::Narrow => {
             let rounds = elements / (4 * (NARROW_GROUP * NARROW_BLOCK) as usize * NARROW_GROUPS);
-            Walk::new(NARROW_GROUP)
-                .block(NARROW_BLOCK)
-                .rounds(rounds.clamp(NARROW_MIN_ROUNDS, NARROW_MAX_ROUNDS))
+            let rounds = rounds.clamp(NARROW_MIN_ROUNDS, NARROW_MAX_ROUNDS);
+            Walk::new(NARROW_GROUP).block(NARROW_BLOCK).rounds(rounds)
         }
     }
 }

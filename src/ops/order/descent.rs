@@ -7,8 +7,7 @@ use super::method::QuantileMethod;
 use super::quantile::of_nothing;
 use crate::DType::{self, Bool, U32, U64};
 use crate::extend::{AxisSet, Encoder, Input, Operand};
-use crate::ops::common::{along_axis, number};
-use crate::ops::launching::{columns, ranges};
+use crate::ops::common::{along_axis, columns, number, ranges};
 use crate::{Capabilities, Error, Result};
 use std::ops::Range;
 

@@ -199,32 +199,22 @@ fn search(sorted: &Expr, values: &Expr, side: SearchSide) -> Result<Expr> {
     }))
 }
 
+operation_methods! {
+    /// The middle element, or halfway between the two. It takes axes or a [`Reduce`], and has the dtype of a mean. It
+    /// is NaN if there is no element, or a NaN that is not skipped.
+    ///
+    /// ```
+    /// let x = vkarray::Context::new()?.array(&[7, 1, 4, 2], [4])?;
+    /// assert_eq!(x.median(..)?.item::<f64>()?, 3.0);
+    /// # Ok::<(), vkarray::Error>(())
+    /// ```
+    fn median, median_into(reduce: impl Into<Reduce>) |request| request.reduce(reduce);
+}
+
 on_both! {
     /// Quantiles. Each takes axes or a [`Reduce`], and has the dtype of a mean. It is NaN if there is no element, or
     /// a NaN that is not skipped.
     {
-        /// The middle element, or halfway between the two.
-        ///
-        /// ```
-        /// let x = vkarray::Context::new()?.array(&[7, 1, 4, 2], [4])?;
-        /// assert_eq!(x.median(..)?.item::<f64>()?, 3.0);
-        /// # Ok::<(), vkarray::Error>(())
-        /// ```
-        ///
-        /// # Errors
-        /// A bad axis or option, or as for [`Expr::eval`].
-        pub fn median(&self, reduce: impl Into<Reduce>) -> Result<Array> {
-            self.reduce("vkarray::median", reduce)
-        }
-
-        /// [`Self::median`] into `output`, which has exactly the result's shape and dtype.
-        ///
-        /// # Errors
-        /// Also if an output differs or cannot be written.
-        pub fn median_into(&self, reduce: impl Into<Reduce>, output: &Array) -> Result<()> {
-            output.context().request("vkarray::median").operand(self).reduce(reduce).run_into(output)
-        }
-
         /// The value that has a share `q` of the elements below it. A list of q adds a first axis.
         ///
         /// ```

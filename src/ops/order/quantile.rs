@@ -7,7 +7,7 @@ use crate::extend::{
     Call, Class, Estimate, Input, Operation, Options, Param, Parameter, Signature,
 };
 use crate::kinds::MASK;
-use crate::ops::launching::class_with;
+use crate::ops::common::class_with;
 use crate::ops::reduce::Scaled;
 use crate::{DType, Error, Registry, Result, Scalar, Value};
 use num_bigint::BigInt;

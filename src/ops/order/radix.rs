@@ -16,9 +16,9 @@ use crate::extend::{
 };
 use crate::link::built_in;
 use crate::ops::common::{
-    along_axis, at_any_level, axis, beside_lines, binding_room, in_lines, is_cpu, moving, number,
+    along_axis, at_any_level, axis, beside_lines, binding_room, in_lines, is_cpu, line_length,
+    moving, number, ranges,
 };
-use crate::ops::launching::{line_length, ranges};
 use crate::ops::scan::EXCLUSIVE;
 use crate::{Registry, Result};
 static NARROW: Shader = built_in!("order/radix/narrow");

@@ -6,8 +6,7 @@ use super::sort::Sorting;
 use super::tuning::{BITONIC_SHARE, MAX_BITONIC, MAX_RANKED, MAX_RANKED_ON_GPU};
 use crate::extend::{Call, Encoder, Kernel, Operation, Score, Shader, Suitability};
 use crate::link::built_in;
-use crate::ops::common::{binding_room, is_cpu, moving};
-use crate::ops::launching::line_length;
+use crate::ops::common::{binding_room, is_cpu, line_length, moving};
 use crate::{DType, Registry, Result};
 
 static RANKING: Shader = built_in!("order/ranking");

@@ -4,12 +4,12 @@ use super::keys::{format, in_order};
 use crate::DType::{self, F64, I64, U32, U64};
 use crate::extend::functions::ADD;
 use crate::extend::{
-    Call, Class, Estimate, Function, Input, Operand, Operation, Options, Parameter, Shader,
-    Signature, TestCall, Typing,
+    Call, Class, Estimate, Function, Input, Operand, Options, Parameter, Shader, Signature,
+    TestCall, Typing,
 };
 use crate::link::built_in;
-use crate::ops::common::{moving, number, room_along, span};
-use crate::ops::launching::ranges;
+use crate::ops::common::{moving, number, ranges, room_along, span};
+use crate::ops::definition::{Definition, Results};
 use crate::registry::{Param, enum_words};
 use crate::{Capabilities, Error, Registry, Result, Scalar};
 use std::cmp::Ordering;
@@ -106,10 +106,12 @@ fn length(shape: &[usize]) -> Result<usize> {
     let cause = || format!("the sorted array must be a vector, and has shape {shape:?}");
     if let &[len] = shape { Ok(len) } else { Err(Error::invalid("searchsorted", cause())) }
 }
-struct Search;
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
-    registry.add_operation(Search)?;
+    let signature = Signature::new(["sorted", "values"]).results(["positions"]);
+    let signature = signature.parameter(&SIDE).with_index_dtype();
+    let general = Definition::new("searchsorted", signature, results, references);
+    registry.add_operation(Definition { test_call, class, ..general })?;
     let binary = moving("binary").digest(SEARCH.digest()).record(|call, encoder| {
         let sorted = match call.input().as_operand().filter(|operand| operand.is_stored()) {
             Some(stored) => stored.clone(),
@@ -121,42 +123,31 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     registry.add_algorithm("searchsorted", binary)
 }
 
-impl Operation for Search {
-    fn name(&self) -> &str {
-        "searchsorted"
-    }
+fn results(inputs: &[Input], options: &Options) -> Results {
+    Ok(vec![(inputs[1].shape().to_vec(), options.index_dtype(length(inputs[0].shape())?)?)])
+}
 
-    fn signature(&self) -> Signature {
-        let signature = Signature::new(["sorted", "values"]).results(["positions"]);
-        signature.parameter(&SIDE).with_index_dtype()
-    }
+fn test_call(call: &mut TestCall) {
+    call.set_shape(0, [call.shape(0).iter().copied().max().unwrap_or(1)]);
+    call.set_sorted(0);
+}
 
-    fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
-        Ok(vec![(inputs[1].shape().to_vec(), options.index_dtype(length(inputs[0].shape())?)?)])
-    }
+fn class(call: &Call<'_>) -> Option<Class> {
+    Some(Class::of(call)?.sized(call.output().layout().len(), call.input().shape()[0], 1))
+}
 
-    fn test_call(&self, call: &mut TestCall) {
-        call.set_shape(0, [call.shape(0).iter().copied().max().unwrap_or(1)]);
-        call.set_sorted(0);
+fn references(call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
+    let sorted: Vec<_> = inputs[0].iter().map(Estimate::value).collect();
+    if !sorted.is_sorted_by(|&a, &b| in_order(a, b).is_le()) {
+        // Any position from 0 to the length will do.
+        let middle = sorted.len() as f64 / 2.0;
+        return vec![vec![Estimate::within(middle, middle); inputs[1].len()]];
     }
-
-    fn class(&self, call: &Call<'_>) -> Option<Class> {
-        Some(Class::of(call)?.sized(call.output().layout().len(), call.input().shape()[0], 1))
-    }
-
-    fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
-        let sorted: Vec<_> = inputs[0].iter().map(Estimate::value).collect();
-        if !sorted.is_sorted_by(|&a, &b| in_order(a, b).is_le()) {
-            // Any position from 0 to the length will do.
-            let middle = sorted.len() as f64 / 2.0;
-            return vec![vec![Estimate::within(middle, middle); inputs[1].len()]];
-        }
-        let (dtype, is_number) = (call.input().dtype(), call.inputs()[1].as_number().is_some());
-        let counts_equals = SIDE.of(call.options()) == SearchSide::Right;
-        let expect = |value: Scalar| {
-            let value = if is_number { as_element(value, dtype) } else { value };
-            Estimate::exact(position(value, &sorted, counts_equals))
-        };
-        vec![inputs[1].iter().map(Estimate::value).map(expect).collect()]
-    }
+    let (dtype, is_number) = (call.input().dtype(), call.inputs()[1].as_number().is_some());
+    let counts_equals = SIDE.of(call.options()) == SearchSide::Right;
+    let expect = |value: Scalar| {
+        let value = if is_number { as_element(value, dtype) } else { value };
+        Estimate::exact(position(value, &sorted, counts_equals))
+    };
+    vec![inputs[1].iter().map(Estimate::value).map(expect).collect()]
 }

@@ -13,8 +13,9 @@ use crate::extend::{
     Call, Encoder, Input, Kernel, KernelShape, Operand, Options, Score, Shader, Suitability,
 };
 use crate::link::built_in;
-use crate::ops::common::{along_axis, as_lines, at_any_level, binding_room, moving, number};
-use crate::ops::launching::{columns, line_length, ranges};
+use crate::ops::common::{
+    along_axis, as_lines, at_any_level, binding_room, columns, line_length, moving, number, ranges,
+};
 use crate::{Registry, Result};
 static DESCEND: Shader = built_in!("order/quantile/descend");
 

@@ -4,25 +4,29 @@ use super::keys::Keys;
 use super::moves::positions;
 use super::sort::{DESCENDING, NAN_LAST};
 use super::tuning::{MAX_BITONIC, MIN_BLOCK, PAYING_BLOCK};
-use crate::DType::{self, I64, U32};
+use crate::DType::{I64, U32};
 use crate::extend::functions::{ADD, EQUAL, FLOOR_DIV, MUL, REM, SELECT};
 use crate::extend::{
-    Call, Class, Encoder, Estimate, Indexing, Input, Operand, Operation, Options, Param, Parameter,
-    Score, Signature, TestCall,
+    Call, Encoder, Estimate, Indexing, Input, Operand, Options, Param, Parameter, Score, Signature,
+    TestCall,
 };
-use crate::ops::common::{along, along_axis, axis, moving, number, of, resized, span};
+use crate::ops::common::{
+    along, along_axis, axis, class_with, line_length, moving, number, of, resized, span,
+};
+use crate::ops::definition::{Definition, Results};
 use crate::ops::index_dtype::{INDEX, IndexDType};
-use crate::ops::launching::{class_with, line_length};
 use crate::{Error, MAX_RANK, Registry, Result};
 
 pub(super) static K: Param<usize> =
     Param::new(|| Parameter::integer("k").within(0.0..=f64::INFINITY).trying([1, 2, 7, 60]));
 pub(super) static SMALLEST: Param<bool> = Param::new(|| Parameter::flag("smallest"));
 
-struct TopK;
-
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
-    registry.add_operation(TopK)?;
+    let signature = Signature::new(["x"]).results(["values", "positions"]).along_axis(-1);
+    let signature = signature.with_skip_nan().parameter(&K).parameter(&SMALLEST).with_index_dtype();
+    let general = Definition::new("top_k", signature, results, references);
+    let class = |call: &Call<'_>| class_with(call, K.of(call.options()));
+    registry.add_operation(Definition { test_call, class, ..general })?;
     let by_sorting = moving("sorting").record(|call, encoder| {
         let positions = positions(call.input().shape(), axis(call.options()))?;
         deliver_best(call, [call.input().clone(), positions], encoder)
@@ -93,47 +97,33 @@ fn deliver_best(call: &Call<'_>, candidates: [Input; 2], encoder: &mut Encoder<'
     encoder.map_into(positions, &call.outputs()[1])
 }
 
-impl Operation for TopK {
-    fn name(&self) -> &str {
-        "top_k"
+fn results(inputs: &[Input], options: &Options) -> Results {
+    let (shape, axis, k) = (inputs[0].shape(), axis(options), K.of(options));
+    if k > shape[axis] {
+        let cause = format!("k is {k}, and the axis has {} elements", shape[axis]);
+        return Err(Error::invalid("top_k", cause));
     }
+    let best = resized(shape, axis, k);
+    Ok(vec![(best.clone(), inputs[0].dtype()), (best, options.index_dtype(shape[axis])?)])
+}
 
-    fn signature(&self) -> Signature {
-        let signature = Signature::new(["x"]).results(["values", "positions"]).along_axis(-1);
-        signature.with_skip_nan().parameter(&K).parameter(&SMALLEST).with_index_dtype()
-    }
-    fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
-        let (shape, axis, k) = (inputs[0].shape(), axis(options), K.of(options));
-        if k > shape[axis] {
-            let cause = format!("k is {k}, and the axis has {} elements", shape[axis]);
-            return Err(Error::invalid("top_k", cause));
+fn test_call(call: &mut TestCall) {
+    call.set_parameter("k", K.of(call.options()).min(call.options().axes.count(call.shape(0))));
+}
+
+fn references(call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
+    let (options, descending) = (call.options(), !SMALLEST.of(call.options()));
+    let nan_last = !descending || options.skip_nan;
+    let keys = Keys { descending, nan_last, ..Keys::rising(call.input().dtype()) };
+    let mut results = vec![vec![Estimate::exact(0); call.output().layout().len()]; 2];
+    let lines = options.axes.lines(call.input().shape());
+    for (line, places) in lines.iter().zip(options.axes.lines(call.output().shape())) {
+        for (place, from) in places.into_iter().zip(keys.stable_order(&inputs[0], line)) {
+            let value = inputs[0][line[from]];
+            let is_skipped = options.skip_nan && value.value().to_f64().is_nan();
+            results[0][place] = value;
+            results[1][place] = Estimate::exact(if is_skipped { -1 } else { from as i64 });
         }
-        let best = resized(shape, axis, k);
-        Ok(vec![(best.clone(), inputs[0].dtype()), (best, options.index_dtype(shape[axis])?)])
     }
-
-    fn test_call(&self, call: &mut TestCall) {
-        call.set_parameter("k", K.of(call.options()).min(call.options().axes.count(call.shape(0))));
-    }
-
-    fn class(&self, call: &Call<'_>) -> Option<Class> {
-        class_with(call, K.of(call.options()))
-    }
-
-    fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
-        let (options, descending) = (call.options(), !SMALLEST.of(call.options()));
-        let nan_last = !descending || options.skip_nan;
-        let keys = Keys { descending, nan_last, ..Keys::rising(call.input().dtype()) };
-        let mut results = vec![vec![Estimate::exact(0); call.output().layout().len()]; 2];
-        let lines = options.axes.lines(call.input().shape());
-        for (line, places) in lines.iter().zip(options.axes.lines(call.output().shape())) {
-            for (place, from) in places.into_iter().zip(keys.stable_order(&inputs[0], line)) {
-                let value = inputs[0][line[from]];
-                let is_skipped = options.skip_nan && value.value().to_f64().is_nan();
-                results[0][place] = value;
-                results[1][place] = Estimate::exact(if is_skipped { -1 } else { from as i64 });
-            }
-        }
-        results
-    }
+    results
 }

@@ -1,19 +1,17 @@
 //! `unique`: a sort, and a compaction of the first element of each run.
 
 use super::keys::{Keys, in_order};
-use crate::DType::{self, U32, U64};
+use crate::DType::{U32, U64};
 use crate::extend::functions::{AND, EQUAL, NOT_EQUAL, OR, SUB};
-use crate::extend::{
-    Call, Encoder, Estimate, Input, KernelShape, Operand, Operation, Options, Signature,
-};
+use crate::extend::{Call, Encoder, Estimate, Input, KernelShape, Operand, Options, Signature};
 use crate::ops::common::{along_axis, flattened, moving, number, of};
+use crate::ops::definition::{Definition, Results};
 use crate::ops::scan::long_line;
 use crate::{Registry, Result};
 
-struct Unique;
-
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
-    registry.add_operation(Unique)?;
+    let signature = Signature::new(["x"]).results(["values", "counts"]).counted();
+    registry.add_operation(Definition::new("unique", signature, results, references))?;
     registry.add_algorithm("unique", moving("sorting").record(by_sorting))
 }
 
@@ -45,31 +43,21 @@ fn by_sorting(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
     encoder.map_into(Input::from(left.slice(0, ..-1)?).apply(&SUB, &[left.slice(0, 1..)?])?, counts)
 }
 
-impl Operation for Unique {
-    fn name(&self) -> &str {
-        "unique"
-    }
+fn results(inputs: &[Input], options: &Options) -> Results {
+    let len = inputs[0].shape().iter().product();
+    super::sort::check_length(len)?;
+    let index = options.index_dtype(len)?;
+    Ok(vec![(vec![len], inputs[0].dtype()), (vec![len], index), (vec![], index)])
+}
 
-    fn signature(&self) -> Signature {
-        Signature::new(["x"]).results(["values", "counts"]).counted()
-    }
-
-    fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
-        let len = inputs[0].shape().iter().product();
-        super::sort::check_length(len)?;
-        let index = options.index_dtype(len)?;
-        Ok(vec![(vec![len], inputs[0].dtype()), (vec![len], index), (vec![], index)])
-    }
-
-    fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
-        let (x, all) = (&inputs[0], (0..inputs[0].len()).collect::<Vec<_>>());
-        let order = Keys::rising(call.input().dtype()).stable_order(x, &all);
-        let runs = order.chunk_by(|&a, &b| in_order(x[a].value(), x[b].value()).is_eq());
-        let (mut values, mut counts): (Vec<_>, Vec<_>) =
-            runs.map(|run| (x[run[0]], Estimate::exact(run.len() as u64))).unzip();
-        let count = vec![Estimate::exact(values.len() as u64)];
-        values.resize(x.len(), Estimate::exact(0));
-        counts.resize(x.len(), Estimate::exact(0));
-        vec![values, counts, count]
-    }
+fn references(call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
+    let (x, all) = (&inputs[0], (0..inputs[0].len()).collect::<Vec<_>>());
+    let order = Keys::rising(call.input().dtype()).stable_order(x, &all);
+    let runs = order.chunk_by(|&a, &b| in_order(x[a].value(), x[b].value()).is_eq());
+    let (mut values, mut counts): (Vec<_>, Vec<_>) =
+        runs.map(|run| (x[run[0]], Estimate::exact(run.len() as u64))).unzip();
+    let count = vec![Estimate::exact(values.len() as u64)];
+    values.resize(x.len(), Estimate::exact(0));
+    counts.resize(x.len(), Estimate::exact(0));
+    vec![values, counts, count]
 }

@@ -13,8 +13,8 @@ macro_rules! with_outputs {
                 $(
                     $(#[$doc])*
                     pub fn $name(&self, $($other: impl Into<Expr>,)? reduce: impl Into<Reduce>) -> Result<Array> {
-                        let x = Expr::from(self);
-                        request(x.context()?, $operation, &[x.clone() $(, $other.into())?], reduce.into()).run()
+                        let operands = [Expr::from(self) $(, $other.into())?];
+                        request(operands[0].context()?, $operation, &operands, reduce.into()).run()
                     }
 
                     #[doc = concat!("[`Self::", stringify!($name), "`] into `output`, which has exactly the result's shape and dtype.")]
@@ -95,34 +95,23 @@ with_outputs! {
     cor_with cor_with_into "vkarray::cor" (other);
 }
 
+operation_methods! {
+    /// The matrix product with `other`, at the context's level. A vector stands for a row on the left and for a
+    /// column on the right. Axes before the last two are batches, and broadcast. Integers and bool are widened as
+    /// by [`Self::sum`] before they are multiplied. It is an error if an operand has no axis, the inner sizes
+    /// differ, or the batches do not broadcast.
+    ///
+    /// ```
+    /// let a = vkarray::Context::new()?.array(&[1.0f32, 2.0, 3.0, 4.0], [2, 2])?;
+    /// assert_eq!(a.matmul(a.transpose())?.to_vec::<f32>()?, [5.0, 11.0, 11.0, 25.0]);
+    /// # Ok::<(), vkarray::Error>(())
+    /// ```
+    fn matmul, matmul_into(other: impl Into<Expr>) |request| request.operand(other);
+}
+
 on_both! {
-    /// Matrix products.
+    /// Covariances of data that comes in chunks.
     {
-        /// The matrix product with `other`, at the context's level. A vector stands for a row on the left and for a
-        /// column on the right. Axes before the last two are batches, and broadcast. Integers and bool are widened as
-        /// by [`Self::sum`] before they are multiplied.
-        ///
-        /// ```
-        /// let a = vkarray::Context::new()?.array(&[1.0f32, 2.0, 3.0, 4.0], [2, 2])?;
-        /// assert_eq!(a.matmul(a.transpose())?.to_vec::<f32>()?, [5.0, 11.0, 11.0, 25.0]);
-        /// # Ok::<(), vkarray::Error>(())
-        /// ```
-        ///
-        /// # Errors
-        /// An operand has no axis, the inner sizes differ, the batches do not broadcast, or as for [`Expr::eval`].
-        pub fn matmul(&self, other: impl Into<Expr>) -> Result<Array> {
-            let x = Expr::from(self);
-            x.context()?.request("vkarray::matmul").operand(&x).operand(other).run()
-        }
-
-        /// [`Self::matmul`] into `output`, which has exactly the result's shape and dtype.
-        ///
-        /// # Errors
-        /// Also if the output differs or cannot be written.
-        pub fn matmul_into(&self, other: impl Into<Expr>, output: &Array) -> Result<()> {
-            output.context().request("vkarray::matmul").operand(self).operand(other).run_into(output)
-        }
-
         /// Starts a [covariance](Self::cov) that more observations can be added to, with these as the first.
         ///
         /// # Errors

@@ -4,8 +4,7 @@ use super::plan::{self, Limits, Reach, Sizes, Tile};
 use super::strategy::Strategy;
 use super::tuning::{CPU_INVOCATIONS, GPU_INVOCATIONS, MAX_RECOMPUTING_SIDE};
 use crate::extend::{Call, Encoder, Input, Kernel, KernelShape, Launch, Operand, Options};
-use crate::ops::common::{binding_room, is_cpu, number, span};
-use crate::ops::launching::ranges;
+use crate::ops::common::{binding_room, is_cpu, number, ranges, span};
 use crate::{Axes, DType, Error, MAX_RANK, Result};
 
 /// A product of more pieces than this would run for hours.

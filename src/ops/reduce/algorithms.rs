@@ -121,7 +121,7 @@ impl Way<Accumulator> for Walker {
     fn stores_once(self, call: &Call<'_>, work: &Work<Accumulator>) -> bool {
         self == Self::Virtual
             && mean_apart(call).is_none()
-            && (work.select)(call).is_ok_and(|accumulator| accumulator.result_count() == 1)
+            && (work.select)(call).is_ok_and(|accumulator| accumulator.results == 1)
     }
 
     fn record(self, call: &Call<'_>, work: Accumulator, encoder: &mut Encoder<'_>) -> Result<()> {

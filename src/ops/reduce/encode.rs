@@ -113,7 +113,7 @@ impl Encoder<'_> {
                 *input =
                     input.clone().take(order.clone(), (Indexing::Slices, axis), None, device)?;
             }
-            if accumulator.reads_positions() {
+            if accumulator.positions {
                 let column = (axis + 1..shape.len()).try_fold(order, |own, _| own.unsqueeze(-1))?;
                 positions = Some(self.dense_copy(column.cast(DType::U64))?);
             }
@@ -173,7 +173,7 @@ impl Encoder<'_> {
     /// A temporary for outputs of `shape`. Several results lie along an extra last axis, and each
     /// is contiguous.
     pub(crate) fn planes(&mut self, shape: &[usize], accumulator: &Accumulator) -> Result<Operand> {
-        let count = accumulator.result_count() as usize;
+        let count = accumulator.results as usize;
         if count == 1 {
             return self.temporary(shape, accumulator.result);
         }
@@ -195,7 +195,7 @@ impl Call<'_> {
 /// are neighbours. In a caller's view they may be too far apart to share a binding.
 fn reach_of_results(accumulator: &Accumulator, output: &Operand, stride: Option<&isize>) -> u64 {
     let stride = stride.map(|stride| stride.unsigned_abs()).filter(|&stride| stride > 1);
-    ((accumulator.result_count() as usize - 1) * stride.unwrap_or(0) * output.dtype.size()) as u64
+    ((accumulator.results as usize - 1) * stride.unwrap_or(0) * output.dtype.size()) as u64
 }
 
 fn reduction<'a>(
@@ -210,7 +210,7 @@ fn reduction<'a>(
 
 /// A view of each of the accumulator's results in `planes`, which comes from [`Encoder::planes`].
 pub(in crate::ops) fn each_result(planes: &Operand, of: &Accumulator) -> Result<Vec<Operand>> {
-    match of.result_count() as isize {
+    match of.results as isize {
         1 => Ok(vec![planes.clone()]),
         count => (0..count).map(|at| planes.index(-1, at)).collect(),
     }

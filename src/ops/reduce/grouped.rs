@@ -10,7 +10,7 @@ use crate::extend::functions::{AND, EQUAL, MINIMUM};
 use crate::extend::{
     Accumulator, Call, Encoder, Input, KernelShape, Reason, Score, Suitability, Walk,
 };
-use crate::ops::common::{along, along_axis, axis, is_cpu, number, of, resized};
+use crate::ops::common::{along, along_axis, axis, is_cpu, line_length, number, of, resized};
 use crate::ops::order::BITS;
 use crate::ops::skeleton::{Way, Work};
 use crate::{Error, MAX_RANK, Result};
@@ -62,9 +62,9 @@ impl Grouping {
         let has_ledger = accumulator.has_ledger();
         // Beside the inputs are the scratch, and the keys or a mask of them.
         let bindings = call.device().max_bindings() as usize;
-        let has_room = |more: usize| accumulator.input_count() + 2 + more <= bindings;
+        let has_room = |more: usize| accumulator.inputs.len() + 2 + more <= bindings;
         let masks = usize::from(call.mask().is_some());
-        let can_sort = has_room(masks + usize::from(accumulator.reads_positions()));
+        let can_sort = has_room(masks + usize::from(accumulator.positions));
         let pays_if = |pays| if pays { Score::VeryGood } else { Score::NotGood };
         let masked = if is_cpu(call) { MASKED_GROUPS_ON_CPU } else { MASKED_GROUPS_ON_GPU };
         let has_spare_axis =
@@ -73,7 +73,7 @@ impl Grouping {
         let is_held = is_cpu(call) && groups <= UNSORTED_GROUPS;
         let checks = call.validate();
         let binding = |has_room| checks.require(has_room, "the device binds too few arrays");
-        let keys = call.options().axes.count(call.input().shape());
+        let keys = line_length(call);
         match self {
             Self::Masks => binding(has_room(0))
                 .require(groups <= MASKED_GROUPS_ON_GPU, "there are too many groups")

@@ -1,5 +1,9 @@
-//! The derivative rules of the built-in reductions. Each function `of_…` gives the seed times the
-//! derivative of a result by each element.
+//! The derivative rules of the built-in reductions.
+//!
+//! Each function `of_…` gives the seed times the derivative of a result by each element, or by each weight.
+//! The seed is the tangent or the cotangent that is being passed on, and the `Site` says which call, argument
+//! and result are meant. `autodiff/reach.rs` explains marks, which `marking`, `dropping_if` and `finite_if`
+//! concern.
 
 use super::DDOF;
 use super::weighted::Freedom;
@@ -7,16 +11,19 @@ use crate::autodiff::{Edge, Rule, Site, add_rule};
 use crate::kinds::WEIGHTS;
 use crate::{Array, DType, Expr, Reduce, Registry, Result};
 
+/// Computes the minimum or the maximum of an expression.
 type Extreme = fn(&Expr, Reduce) -> Result<Array>;
 /// For each result of a reduction, which extreme it is, if any.
 type Extremes = &'static [Option<Extreme>];
 
 const MIN: Option<Extreme> = Some(|x, over| x.min(over));
 const MAX: Option<Extreme> = Some(|x, over| x.max(over));
-/// A summary has a count, which is no float, a mean, a deviation, and then the extremes.
+/// The results of `summary`: the count, which has no derivative, the mean, the standard deviation, and the
+/// two extremes.
 const SUMMARY: Extremes = &[None, None, None, MIN, MAX];
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
+    // Without weights, the slopes of `sum` and `mean` are finite whatever the data.
     let is_plain = |edge: &Edge<'_>| edge.has_options(|own| own.selector(WEIGHTS).is_none());
     let of_mean_var = |site: &Site, seed: &Expr| [of_mean, of_variance][site.plane()](site, seed);
     let of_extremes =
@@ -38,8 +45,9 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     rules.into_iter().try_for_each(|(name, rule)| add_rule(registry, name, rule))
 }
 
-/// The rule of a reduction with extremes among its results, at the positions that `which` names.
-/// Any other result is the mean or the deviation of a summary.
+/// The rule of a reduction with extremes among its results, at the positions that `which` names. The elements
+/// that tie for an extreme share its derivative equally. Any other result is the mean or the standard
+/// deviation of `summary`.
 fn with_extremes(which: Extremes) -> Rule {
     let product = move |site: &Site, seed: &Expr| match which[site.result_position()] {
         Some(extreme) => {
@@ -56,6 +64,7 @@ fn with_extremes(which: Extremes) -> Rule {
     Rule::pointwise(product).marking(Rule::pointwise(marking))
 }
 
+/// `x` times the call's weights, if it has any.
 fn weighted(site: &Site, x: &Expr) -> Expr {
     site.weights().map_or_else(|| x.clone(), |weights| x * weights)
 }
@@ -80,8 +89,9 @@ fn of_variance(site: &Site, seed: &Expr) -> Result<Expr> {
     Ok(seed * (deviation(site, &x)?.square() - freedom.by_weights(variance)) / freedom.divisor)
 }
 
-/// The derivative of `std`. Deviations are divided by the result before they meet anything else, as
-/// their squares or products may be out of range. Constant data is a kink, as zero is for `abs`.
+/// The derivative of `std`. Deviations from the mean are divided by the result first, as their squares or
+/// products may be out of range. Where the result is 0 there is no derivative, and 0 is given, as for `abs`
+/// at zero.
 fn of_deviation(site: &Site, seed: &Expr) -> Result<Expr> {
     let (x, freedom) = (elements(site)?, freedom(site)?);
     let scores = |result: &Expr| -> Result<Expr> {
@@ -96,13 +106,14 @@ fn of_deviation(site: &Site, seed: &Expr) -> Result<Expr> {
         * ((scores(&result)?.square() - freedom.by_weights(1)) * (result / (freedom.divisor * 2))))
 }
 
-/// The derivative of `logsumexp`. A large result was rounded coarsely, and dividing by the sum of
-/// the shares takes that error out again.
+/// The derivative of `logsumexp`, which is exp(x − result). These shares should add up to 1, but a large
+/// result was rounded coarsely. Dividing by their sum takes that error out again.
 fn of_logsumexp(site: &Site, seed: &Expr) -> Result<Expr> {
     let shares = (&site.arguments()[0] - site.result()).exp();
     Ok(seed * &shares / shares.sum(site.reduce())?)
 }
 
+/// Whether each element equals the `extreme` of its line.
 fn is_extreme(site: &Site, extreme: Extreme) -> Result<Expr> {
     let x = &site.arguments()[0];
     // A result that was rounded to a half float may equal no element.
@@ -116,6 +127,7 @@ pub(in crate::ops) fn is_same(x: &Expr, y: &Expr) -> Expr {
     x.equal(y).or(x.is_nan().and(y.is_nan()))
 }
 
+/// The degrees of freedom that the call's variance is divided by.
 fn freedom(site: &Site) -> Result<Freedom> {
     Freedom::new(site.count()?, site.options(), || {
         let x = &site.arguments()[0];
@@ -125,7 +137,8 @@ fn freedom(site: &Site) -> Result<Freedom> {
     })
 }
 
-/// Each deviation times its weight over the divisor. That quotient is small, where the other product may overflow.
+/// Each deviation times its weight, over the variance's divisor. The weight is divided first, because a
+/// deviation times a weight may overflow.
 fn by_elements(site: &Site, deviations: Expr, freedom: &Freedom) -> Expr {
     match site.weights() {
         Some(weights) => deviations * (weights / &freedom.divisor),
@@ -133,8 +146,9 @@ fn by_elements(site: &Site, deviations: Expr, freedom: &Freedom) -> Expr {
     }
 }
 
-/// The elements, but for an offset. Wide integers are centred before they are rounded: by the given mean, which takes
-/// them as they are, or by their own in f64.
+/// The call's elements, possibly shifted by a constant for each line, which changes no deviation. Integers of
+/// 32 or 64 bits would lose digits if they were cast to floats before a mean is subtracted. So without
+/// weights they stay integers, and with weights their mean in f64 is subtracted before the cast.
 fn elements(site: &Site) -> Result<Expr> {
     let Some(integers) = site.wide_integers(0) else { return Ok(site.arguments()[0].clone()) };
     let Some(weights) = site.weights() else { return Ok(integers.clone()) };

@@ -10,7 +10,7 @@ use crate::extend::{
 };
 use crate::kinds::WEIGHTS;
 use crate::link::built_in;
-use crate::ops::common::{is_cpu, of};
+use crate::ops::common::{is_cpu, line_length, of};
 use crate::{Error, Result, Scalar};
 use Statistic::{
     All, Any, Argmax, Argmin, CountNonzero, Max, Mean, MeanVar, Min, Prod, Std, Sum, Var,
@@ -213,7 +213,7 @@ pub(super) fn deviations(elements: &Input, mean: &Input) -> Result<Input> {
 
 /// What `argmin` and `argmax` give where no element counts: a number that is no index of a line, from either end.
 pub(super) fn position_of_nothing(call: &Call<'_>) -> i64 {
-    let length = call.options().axes.count(call.input().shape());
+    let length = line_length(call);
     if length <= i32::MAX as usize { i32::MIN.into() } else { i64::MIN }
 }
 

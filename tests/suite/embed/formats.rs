@@ -149,7 +149,7 @@ fn unpacked(format: Format, fields: &[Field], bytes: &[u8]) -> Vec<u32> {
     bytes.chunks(texel_bytes(fields)).flat_map(codes).collect()
 }
 
-/// Those that the device has, each with a layout that a host might keep it in.
+/// The formats that the device has, each with a layout that a host might keep it in.
 fn formats(host: &Host) -> Vec<(vk::ImageCreateInfo<'static>, &'static [Field], ImageLayout)> {
     let has = |format| {
         // SAFETY: a query of the engine's own device.

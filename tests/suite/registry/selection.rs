@@ -155,7 +155,7 @@ impl Algorithm for Plain {
     }
 
     fn suitability(&self, call: &Call<'_>) -> Suitability {
-        call.validate().arity(1).rank(1).numeric().contiguous().score(Score::VeryGood)
+        call.validate().rank(1).contiguous().score(Score::VeryGood)
     }
 
     fn record(&self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {

@@ -67,7 +67,7 @@ fn a_faster_outside_algorithm_wins_where_it_is_suitable_accurate_enough_and_unch
     let shown = sum.explain().unwrap().to_string();
     assert!(shown.contains("1.0ms") && shown.ends_with("chosen by profile: modest"), "{shown}");
 
-    // The same class, where the predicate refuses; a class near by; one far away; and a pin.
+    // A call of the tuned class, where the predicate refuses; a class near by; one far away; and a pin.
     assert_eq!(choice(&sum_of(&gpu, 126)).0, default);
     assert_eq!(choice(&sum_of(&gpu, 500)).0, "modest");
     assert_eq!(choice(&sum_of(&gpu, 50_000)), (default.clone(), Decision::Score));

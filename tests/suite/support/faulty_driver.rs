@@ -30,7 +30,7 @@ pub(crate) const PASSING_FAULTS: [Fault; 3] = [
 
 #[derive(Default)]
 struct Driver {
-    /// Those that could have failed.
+    /// The calls that could have failed.
     calls: Vec<&'static str>,
     planned: Option<(usize, Fault)>,
     struck: bool,

@@ -77,7 +77,7 @@ unsafe extern "system" fn of_device<I: Interposer>(
     }
 }
 
-/// The same as an entry of ash.
+/// The interposer as an entry of ash.
 pub(crate) fn entry<I: Interposer>() -> ash::Entry {
     // SAFETY: the function has that signature, and the loader stays loaded.
     unsafe {

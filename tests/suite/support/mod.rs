@@ -149,7 +149,7 @@ pub(crate) fn builder(restrict: impl FnOnce(Restrictions) -> Restrictions) -> Co
     Context::builder().restrict(restrict(base))
 }
 
-/// Those checks mistake one pushed descriptor for another, so none is pushed then.
+/// The layer's checks of bounds mistake one pushed descriptor for another, so none is pushed then.
 pub(crate) fn checks_bounds() -> bool {
     std::env::var_os("VKARRAY_TEST_BOUNDS").is_some()
 }

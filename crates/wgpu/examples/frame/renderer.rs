@@ -12,7 +12,7 @@ pub(crate) struct Renderer {
     pub(crate) depth: wgpu::Texture,
     pub(crate) pyramid: wgpu::Texture,
     pub(crate) screen: wgpu::Texture,
-    /// Those of the draw: vertices, instances, and the first of each.
+    /// The arguments of the indirect draw: vertices, instances, and the first of each.
     pub(crate) arguments: wgpu::Buffer,
     order: wgpu::Buffer,
     pipeline: wgpu::RenderPipeline,

@@ -89,7 +89,7 @@ fn whole_numbers(gpu: &Gpu, salt: &str, one_in: u64) {
             let mut rng = Rng::with_seed(seed((&algorithm, forms, salt)));
             let dtype = [DType::F32, DType::F32, DType::F32, DType::F64, DType::I8][rng.usize(..5)];
 
-            // Those of a tile, whose sizes are powers of two, or of the slabs and sums along the inner axis.
+            // The roundings are those of a tile, whose sizes are powers of two, or of the slabs and sums along the inner axis.
             let most = if algorithm == "exact-sums" { 4 } else { 7 };
             let [rows, columns, inner] =
                 [(); 3].map(|()| (1 << rng.u32(2..=most)) + rng.usize(..3) - 1);

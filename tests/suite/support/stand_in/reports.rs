@@ -4,7 +4,7 @@ use super::{Address, StandIn, chained};
 use ash::vk::{self, MemoryPropertyFlags as Flags};
 
 pub(super) const ATOM_BYTES: u64 = 64;
-/// That of MoltenVK 1.3.0.
+/// The driver version of MoltenVK 1.3.0.
 const DRIVER_VERSION: u32 = 10_300;
 
 pub(super) fn functions() -> Vec<(&'static str, Address)> {
