@@ -277,7 +277,9 @@ impl<'a> Call<'a> {
         operands: Vec<Given>,
         companions: &Companions<Array>,
     ) -> Request<'a> {
-        let (options, has_operands) = (self.options, !operands.is_empty());
+        // A required input may have been given by its name.
+        let has_operands = !operands.is_empty() || self.signature.required_inputs() > 0;
+        let options = self.options;
         let mut request = self.gpu.request(self.operation);
         for (name, value) in &options.parameters {
             request = request.parameter(name, value.clone());

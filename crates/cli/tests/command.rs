@@ -69,6 +69,12 @@ fn an_input_is_given_by_its_name_as_by_its_short_option() {
         let (status, out, err) = run(&format!("run {call} --input {name}={file}"));
         assert_eq!((status, out), (0, run(&format!("run {call} {short} {file}")).1), "{err}");
     }
+    let by_name = run("run div --input x=m.npy --input y=m.npy --dtype f64");
+    assert_eq!(by_name, run("run div m.npy m.npy --dtype f64"));
+    run("run argsort --input x=m.npy --dtype f64 -o named.npy");
+    run("run argsort m.npy --dtype f64 -o placed.npy");
+    let bytes = |name| std::fs::read(folder.path().join(name)).unwrap();
+    assert_eq!(bytes("named.npy"), bytes("placed.npy"));
     run("run add 1000.0 0 -o shift.npy");
     let (status, out, err) = run("run standardize m.npy --input shift=shift.npy");
     assert!(status == 0 && out.starts_with("[998."), "{out}{err}");
