@@ -1,4 +1,4 @@
-//! Finds the steps of an expression that have the same value for every element, such as `sqrt(s)` in `x / sqrt(s)`.
+//! Finds the steps of an expression that have the same value for every element, such as `cos(s)` in `x * cos(s)`.
 
 use crate::launch::Input;
 use crate::program::Node;
