@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 SOURCE = ROOT / "src"
-# The one `unsafe` outside src/device/: the constructor of shaders from other crates.
-CONSTRUCTOR = (SOURCE / "link" / "shader.rs", ["unsafe", "fn", "new"])
+# The only `unsafe` outside src/device/: the constructors of shaders from other crates.
+CONSTRUCTORS = [(SOURCE / "link" / "shader.rs", ["unsafe", "fn", name]) for name in ("new", "from_spirv")]
 # The one use of a module that is below: a new context registers the built-in operations.
 REGISTRATION = (SOURCE / "array" / "context.rs", ["ops", "register"])
 
@@ -148,7 +148,7 @@ def misplaced_uses(
 def misplaced_unsafe(file: File) -> Iterator[tuple[int, str]]:
     if file.module[:1] != ["device"]:
         for at, word in enumerate(file.words):
-            if word == "unsafe" and (file.path, file.words[at : at + 3]) != CONSTRUCTOR:
+            if word == "unsafe" and (file.path, file.words[at : at + 3]) not in CONSTRUCTORS:
                 yield file.lines[at], "`unsafe` belongs in src/device/"
 
 

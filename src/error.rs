@@ -195,10 +195,10 @@ pub enum Error {
     AlgorithmFailed { name: String, cause: String },
     /// SPIR-V that is malformed, or does not offer what was declared.
     #[error("shader `{name}`: {cause}")]
-    InvalidShader { name: &'static str, cause: String },
-    /// A kernel that needs subgroup operations, or more shared memory, than the device has.
+    InvalidShader { name: String, cause: String },
+    /// A kernel that needs subgroup operations, more shared memory or a larger workgroup than the device has.
     #[error("shader `{name}` cannot run here: {cause}")]
-    UnsupportedKernel { name: &'static str, cause: String },
+    UnsupportedKernel { name: String, cause: String },
 }
 
 impl Error {

@@ -48,6 +48,7 @@ mod launch;
 mod dispatch;
 mod registry;
 
+mod kernel_operation;
 mod kinds;
 
 mod graph;
@@ -70,8 +71,8 @@ mod profile;
 pub mod tune;
 
 pub use array::{
-    Array, Completion, Context, ContextBuilder, Expr, Indices, OPEN, Readback, RecordedRead,
-    Reduce, Request, Sequence, number,
+    Array, Completion, Context, ContextBuilder, Expr, Indices, KernelCall, OPEN, Readback,
+    RecordedRead, Reduce, Request, Sequence, number,
 };
 pub use device::{Capabilities, Counters, DeviceKind, Restrictions};
 pub use dispatch::{Decision, Explanation};
@@ -79,9 +80,9 @@ pub use dtype::{DType, Element, Scalar};
 pub use error::{Error, Result};
 pub use half::{bf16, f16};
 pub use launch::{Accuracy, Plan};
-pub use layout::{Axes, Layout, MAX_RANK, Slice};
+pub use layout::{Axes, Layout, MAX_RANK, Padding, Slice};
 pub use ops::counting::Bins;
-pub use ops::indexing::{Combine, Counted, Padding, Scatter, Unique};
+pub use ops::indexing::{Combine, Counted, Scatter, Unique};
 pub use ops::order::{Quantile, QuantileMethod, SearchSide, Sort, TopK};
 pub use ops::random::Random;
 pub use ops::reduce::{Summary, Weighting};
@@ -167,7 +168,8 @@ pub mod embed {
 /// ```
 pub mod extend {
     pub use crate::device::Feature;
-    pub use crate::dispatch::Encoder;
+    pub use crate::dispatch::{Encoder, NamedLaunch};
+    pub use crate::kernel_operation::{KernelOperation, Point};
     pub use crate::launch::{
         Accumulator, Direction, Indexing, Input, Kernel, KernelShape, Launch, Ledger, Operand,
         RowMap, Usage, Variant, Walk,
@@ -180,9 +182,9 @@ pub mod extend {
     pub use crate::ops::scan::add_scan;
     pub use crate::program::{Estimate, Function, Typing};
     pub use crate::registry::{
-        Algorithm, AlgorithmBuilder, Autodiff, Call, Class, FromValue, Guarantees, Kind, Operation,
-        Options, Param, Parameter, Preparation, Reason, Score, Signature, Suitability, TestCall,
-        Validator,
+        Algorithm, AlgorithmBuilder, Autodiff, Call, Class, Family, FromValue, Guarantees, Kind,
+        Operation, Options, Param, Parameter, Preparation, Reason, Score, Signature, Suitability,
+        TestCall, Validator,
     };
 }
 

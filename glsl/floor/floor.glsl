@@ -26,6 +26,9 @@ layout(binding = 1, std430) writeonly buffer Output { float sums[]; };
 #else
 layout(binding = 1, std430) writeonly buffer Output { Quad doubled[]; };
 #endif
+// A quad may be doubles that only carry the bits of floats. A view as words says that any dtype will do.
+layout(binding = 0, std430) readonly buffer InputWords { uint input_words[]; };
+layout(binding = 1, std430) writeonly buffer OutputWords { uint output_words[]; };
 
 void main() {
     uint id = gl_GlobalInvocationID.x, step = lanes;

@@ -4,6 +4,7 @@
 
 #include <vkarray/internal/walk.glsl>
 #include <vkarray/internal/lines_header.glsl>
+#include "slot_output.glsl"
 
 // Where the slot's length is among the parameters. The length is never 0.
 layout(constant_id = 0) const uint RECORD = 0;
@@ -12,11 +13,6 @@ layout(constant_id = 0) const uint RECORD = 0;
 layout(constant_id = 1) const bool IN_QUADS = false;
 // Whether the slot also has rows. Their number comes before its length among the parameters.
 layout(constant_id = 2) const bool IN_ROWS = false;
-
-// Placeholders: an element of the output as it is stored, and that in the slot's dtype.
-void vka_put(const VkaPlace outer, const VkaPlace line, const Bits bits) {}
-Bits vka_get(const VkaPlace outer, const VkaPlace line) { return Bits(0); }
-Bits vka_decode(const Bits stored) { return stored; }
 
 uint lines, rows, indices;
 
@@ -63,9 +59,7 @@ vka_export void write_output(const uint line, const uint index, const Bits value
     if (all(bvec2(line < lines, index < indices))) vka_put(vka_outer(line), vka_line(index), vka_encode(value));
 }
 
-// A placeholder, and the function of the slot that calls it.
 #define ATOMIC(name)                                                                                     \
-    uint vka_##name##_at(const VkaPlace outer, const VkaPlace line, const uint value) { return 0u; }     \
     vka_export uint atomic_##name(const uint line, const uint index, const uint value) {                 \
         uint before = 0u;                                                                                \
         if (all(bvec2(line < lines, index < indices))) {                                                 \

@@ -87,8 +87,9 @@ impl Context {
         self.raw_device().memory_used()
     }
 
-    /// Frees the buffers that are kept for reuse.
+    /// Frees the buffers that are kept for reuse, and the pipelines of shaders that have been dropped.
     pub fn release_spare_memory(&self) {
+        self.drop_outdated();
         self.raw_device().release_spare_memory();
     }
 
@@ -110,9 +111,17 @@ impl Context {
             let mut current = lock(&self.0.registry);
             if Arc::ptr_eq(&current, &before) {
                 *current = Arc::new(changed);
-                return Ok(());
+                break;
             }
         }
+        self.drop_outdated();
+        Ok(())
+    }
+
+    /// Drops what was kept for registries and shaders that no longer exist.
+    fn drop_outdated(&self) {
+        self.0.repeats.drop_outdated();
+        self.0.launcher.drop_orphaned_pipelines();
     }
 
     /// Changes the registry under its lock. `change` must run no code from outside, which might call back.
@@ -147,6 +156,26 @@ impl Context {
         encoder.is_explaining = true;
         let call = encoder.admit(order)?;
         look(&encoder, &call)
+    }
+
+    /// The lengths at which the work of an order's kernels changes. It is recorded to learn them, and is not run.
+    #[cfg(feature = "conformance")]
+    pub(crate) fn edges_of(&self, registry: &Registry, order: Order<'_>) -> Result<Vec<usize>> {
+        let mut encoder = Encoder::new(registry, &self.0.launcher);
+        encoder.edges = Some(Vec::new());
+        encoder.enter(order)?;
+        let mut edges = encoder.edges.unwrap_or_default();
+        for command in &encoder.commands {
+            // An invocation of a skeleton takes a quad at a time.
+            if let crate::device::Command::Dispatch(dispatch) = command
+                && !dispatch.pipeline.outline.is_kernel
+            {
+                edges.extend(
+                    [1, 4].map(|each| each * dispatch.pipeline.outline.group_size as usize),
+                );
+            }
+        }
+        Ok(edges)
     }
 
     /// Runs `work` on a new encoder, and queues what it recorded if it succeeds.

@@ -9,6 +9,7 @@ mod expr;
 mod expr_views;
 mod host;
 mod indices;
+mod kernel_call;
 #[cfg(feature = "ndarray-017")]
 mod ndarray;
 mod progress;
@@ -26,6 +27,7 @@ pub(crate) use draft::{ambiguous_weights, per_output_in_line, typed, weights_in_
 pub use exchange::{KeptMemory, RawArray};
 pub use expr::{Expr, number};
 pub use indices::Indices;
+pub use kernel_call::KernelCall;
 pub use progress::{Completion, Readback};
 pub use recorded_read::RecordedRead;
 pub use reduce::Reduce;

@@ -58,7 +58,7 @@ fn expect_all(context: &Context, call: &Call<'_>) -> Result<Vec<Vec<Estimate>>> 
         let outputs = output_count(&call.options().axes.reduce(call.input().shape(), false))?;
         return expect_outputs(context, call, &(0..outputs).collect::<Vec<_>>());
     }
-    Ok(of_general(call, &general_inputs(context, call)?))
+    of_general(call, &general_inputs(context, call)?)
 }
 
 /// Enough elements of each result to check a large call by, with their row-major indices.
@@ -72,9 +72,9 @@ pub(crate) fn expect_enough(
     } else {
         let inputs = general_inputs(context, call)?;
         if let Some(some) = call.entry.operation.some_references(call, &inputs) {
-            return Ok(vec![some]);
+            return unless_flawed(call, vec![some]);
         }
-        of_general(call, &inputs)
+        of_general(call, &inputs)?
     };
     Ok(all.into_iter().map(|result| result.into_iter().enumerate().collect()).collect())
 }
@@ -91,10 +91,14 @@ fn output_count(shape: &[usize]) -> Result<usize> {
     Ok(count)
 }
 
-fn of_general(call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
+fn of_general(call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Result<Vec<Vec<Estimate>>> {
     let mut results = call.entry.operation.references(call, inputs);
     results.resize(call.outputs().len(), Vec::new());
-    results
+    unless_flawed(call, results)
+}
+
+fn unless_flawed<T>(call: &Call<'_>, estimates: T) -> Result<T> {
+    call.flaw_of_reference.get().cloned().map_or(Ok(estimates), Err)
 }
 
 fn estimates(context: &Context, input: &Input) -> Result<Vec<Estimate>> {

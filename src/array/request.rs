@@ -132,7 +132,7 @@ impl Request<'_> {
         self
     }
 
-    /// Pins the algorithm for this call.
+    /// Pins the algorithm for this call. The values of one of its variants may follow the name, as in `tiles ROWS=4`.
     pub fn algorithm(self, name: impl Into<String>) -> Self {
         Self { options: Options { algorithm: Some(name.into()), ..self.options }, ..self }
     }
@@ -259,6 +259,14 @@ impl Request<'_> {
         let entry = registry.entry(self.operation)?;
         let outputs = outputs.map_or(Ok(Outputs::new()), |given| self.outputs(entry, given))?;
         self.context.inspect(&registry, Draft::new(self, entry, &outputs)?.order(&outputs)?, look)
+    }
+
+    /// The lengths at which the work of the call's kernels changes. Its results are not computed.
+    #[cfg(feature = "conformance")]
+    pub(crate) fn edges(&self) -> Result<Vec<usize>> {
+        let registry = self.context.registry();
+        let draft = Draft::new(self, registry.entry(self.operation)?, &Outputs::new())?;
+        self.context.edges_of(&registry, draft.order(&[])?)
     }
 
     fn outputs(&self, entry: &Entry, outputs: &[&Array]) -> Result<Outputs> {

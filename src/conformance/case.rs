@@ -15,13 +15,18 @@ const MAX_ELEMENTS: usize = 40_000;
 /// Extents lie around these, where quads, teams, groups and strategies begin and end.
 const EDGES: [usize; 8] = [4, 8, 16, 32, 64, 256, 1024, 8192];
 
-#[derive(Clone, Debug, PartialEq)]
+/// The numbers of groups that a call with keys may have.
+pub(super) const GROUP_COUNTS: [usize; 5] = [1, 3, 20, 300, 3000];
+
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Case {
     pub(super) shape: Vec<usize>,
+    /// The first answers of [`TestCall::extent`](crate::registry::TestCall::extent). The operation chooses any others.
+    pub(super) extents: Vec<usize>,
     /// The operands of the first input, and then one for each further input.
     pub(super) operands: Vec<Leaf>,
     /// How many of the operands belong to the first input.
-    fused: usize,
+    pub(super) fused: usize,
     /// The functions that are fused into the first input. Each takes the value so far, and then earlier values
     /// and operands by their positions.
     pub(super) steps: Vec<(&'static Function, [usize; 2])>,
@@ -43,6 +48,9 @@ pub(super) struct Leaf {
 }
 
 impl Leaf {
+    pub(super) const PLAIN: Self =
+        Self { dtype: DType::F32, form: Form::Dense, data: Data::Uniform, computed: false };
+
     /// This operand, made dense if its form would ignore the shape or the dtype that it is asked for.
     pub(super) fn shaped(self) -> Self {
         let form =
@@ -66,6 +74,18 @@ pub(super) enum Form {
     Single,
     /// A host number.
     Number,
+}
+
+impl Form {
+    pub(super) const ALL: [Self; 7] = [
+        Self::Dense,
+        Self::Shifted,
+        Self::Strided,
+        Self::Broadcast,
+        Self::Virtual,
+        Self::Single,
+        Self::Number,
+    ];
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -160,7 +180,17 @@ impl Case {
         let parameters = trial_parameters(rng, signature);
         let output = rng.choice([None, Some(Dense), Some(Shifted), Some(Strided)])?;
         let seed = rng.u64(..);
-        Some(Self { shape, operands, fused, steps, settings, parameters, output, seed })
+        Some(Self {
+            shape,
+            extents: Vec::new(),
+            operands,
+            fused,
+            steps,
+            settings,
+            parameters,
+            output,
+            seed,
+        })
     }
 
     /// Whether no operand is a number, virtual, or of one element.
@@ -175,32 +205,47 @@ impl Case {
         (!first.is_empty()).then_some(first).into_iter().chain(further.chunks(1))
     }
 
-    /// Cases that differ from this in one way, and are smaller or plainer.
-    pub(super) fn simplifications(&self) -> Vec<Self> {
-        let mut simpler = Vec::new();
-        let mut add = |change: &dyn Fn(&mut Self)| {
-            let mut case = self.clone();
-            change(&mut case);
-            simpler.extend((case != *self).then_some(case));
-        };
-        add(&|case| case.steps.truncate(self.steps.len().saturating_sub(1)));
-        for axis in 0..self.shape.len() {
-            add(&|case| case.shape[axis] = case.shape[axis].div_ceil(2));
-            add(&|case| case.shape[axis] -= usize::from((2..=16).contains(&case.shape[axis])));
+    pub(super) fn changed(&self, change: impl FnOnce(&mut Self)) -> Self {
+        let mut case = self.clone();
+        change(&mut case);
+        case
+    }
+
+    /// The number of extents: those of the shape, and the further ones.
+    pub(super) fn extent_count(&self) -> usize {
+        self.shape.len() + self.extents.len()
+    }
+
+    pub(super) fn extent_mut(&mut self, position: usize) -> &mut usize {
+        match position.checked_sub(self.shape.len()) {
+            Some(further) => &mut self.extents[further],
+            None => &mut self.shape[position],
         }
-        for position in 0..self.operands.len() {
-            add(&|case| case.operands[position].form = Form::Dense);
-            add(&|case| case.operands[position].data = Data::SmallIntegers);
+    }
+
+    /// The product of all extents but those of 0, which bounds the size of the operands and the reference's time.
+    pub(super) fn work(&self) -> usize {
+        self.shape
+            .iter()
+            .chain(&self.extents)
+            .fold(1, |all, &extent| extent.max(1).saturating_mul(all))
+    }
+
+    /// Leaves only the axes and the selectors among the settings.
+    pub(super) fn drop_options(&mut self) {
+        self.settings = self.settings.take().map(|Settings { axes, selection, .. }| Settings {
+            axes,
+            selection,
+            ..Settings::default()
+        });
+    }
+
+    /// Sets a parameter, or with no `value` leaves it at its default.
+    pub(super) fn set_parameter(&mut self, name: &'static str, value: Option<&Value>) {
+        match value {
+            Some(value) => self.parameters.set(name, value.clone()),
+            None => drop(self.parameters.remove(name)),
         }
-        add(&|case| case.output = case.output.and(Some(Form::Dense)));
-        if let Some(Settings { axes, selection, .. }) = self.settings.clone() {
-            let plain = Settings { axes, selection, ..Settings::default() };
-            add(&|case| case.settings = Some(plain.clone()));
-        }
-        for position in 0..self.parameters.0.len() {
-            add(&|case| drop(case.parameters.0.remove(position)));
-        }
-        simpler
     }
 }
 
@@ -232,9 +277,9 @@ fn crowd_large_integers(
     signature: &Signature,
     check: &Check,
 ) {
-    let centre = match operands.first().map(|first| first.dtype) {
-        Some(DType::I32 | DType::U32) if rng.bool() => 1_700_000_000,
-        Some(DType::I64 | DType::U64) if rng.bool() => 1_700_000_000_000_000_000,
+    let crowded = match operands.first().map(|first| first.dtype) {
+        Some(DType::I32 | DType::U32) if rng.bool() => Data::NEAR_32_BITS,
+        Some(DType::I64 | DType::U64) if rng.bool() => Data::NEAR_64_BITS,
         _ => return,
     };
     let floats: Vec<_> = check.dtypes.iter().copied().filter(|dtype| dtype.is_float()).collect();
@@ -243,7 +288,7 @@ fn crowd_large_integers(
             leaf.dtype = rng.choice(&floats).copied().unwrap_or(leaf.dtype);
         }
         if signature.is_elementwise || !leaf.dtype.is_float() {
-            leaf.data = Data::Near(centre);
+            leaf.data = crowded;
         }
     }
 }
@@ -254,7 +299,7 @@ fn selection(rng: &mut Rng, signature: &Signature, check: &Check) -> Selection {
         return Selection { groups: check.is_grouped.then_some(1), ..Selection::default() };
     }
     let takes = |selector| signature.selectors.contains(&selector);
-    let groups = rng.choice([1, 3, 20, 300, 3000]).filter(|_| takes(KEYS) && rng.u8(..4) == 0);
+    let groups = rng.choice(GROUP_COUNTS).filter(|_| takes(KEYS) && rng.u8(..4) == 0);
     let weights = rng.choice(&check.dtypes).copied().filter(|_| takes(WEIGHTS) && rng.u8(..5) == 0);
     Selection { weights, mask: rng.u8(..4) == 0, groups }
 }
@@ -299,21 +344,51 @@ fn random_shape(rng: &mut Rng) -> Vec<usize> {
     shape
 }
 
+impl fmt::Display for Form {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Dense => "dense",
+            Self::Shifted => "offset",
+            Self::Strided => "strided",
+            Self::Broadcast => "broadcast",
+            Self::Virtual => "virtual",
+            Self::Single => "0-d",
+            Self::Number => "host",
+        })
+    }
+}
+
+/// Says what the call's own description leaves out: how its operands lie, what they hold, and its options.
 impl fmt::Display for Case {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "shape {:?}", self.shape)?;
-        for Leaf { dtype, form, data, .. } in &self.operands {
-            write!(f, ", a {form:?} {dtype} operand of {data:?} data")?;
+        let used = if self.steps.is_empty() {
+            self.inputs().map(|leaves| leaves[0]).collect()
+        } else {
+            self.operands.clone()
+        };
+        for Leaf { dtype, form, data, computed } in used {
+            write!(
+                f,
+                "{form} {dtype} of {}{}; ",
+                data.description(),
+                if computed { ", as an expression" } else { "" }
+            )?;
         }
         if !self.steps.is_empty() {
-            write!(f, ", fused with {:?}", self.steps)?;
+            write!(f, "the first input fused with {:?}; ", self.steps)?;
         }
-        if let Some(settings) = &self.settings {
-            write!(f, ", {settings:?}")?;
+        if let Some(Settings { keepdims, skip_nan, dtype, .. }) = &self.settings {
+            let flags = [
+                keepdims.then_some("keepdims"),
+                skip_nan.then_some("skip_nan"),
+                dtype.map(DType::name),
+            ];
+            flags
+                .into_iter()
+                .flatten()
+                .try_for_each(|option| write!(f, "the option {option}; "))?;
         }
-        for (name, value) in self.parameters.iter() {
-            write!(f, ", {name}={value}")?;
-        }
-        self.output.iter().try_for_each(|form| write!(f, ", into a {form:?} output"))
+        self.output.map_or(Ok(()), |form| write!(f, "given {form} outputs"))?;
+        f.write_str(if self.output.is_none() { "new outputs" } else { "" })
     }
 }

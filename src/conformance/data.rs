@@ -87,6 +87,29 @@ impl Data {
         Self::Special,
     ];
 
+    /// The distributions that only some calls get.
+    pub(super) const RARE: [Self; 5] =
+        [Self::Gaps, Self::Huge, Self::Tiny, Self::NEAR_32_BITS, Self::NEAR_64_BITS];
+    pub(super) const NEAR_32_BITS: Self = Self::Near(1_700_000_000);
+    pub(super) const NEAR_64_BITS: Self = Self::Near(1_700_000_000_000_000_000);
+
+    /// The elements, in words for a failure's report.
+    pub(super) fn description(self) -> &'static str {
+        match self {
+            Self::SmallIntegers => "small integers",
+            Self::Uniform => "random values",
+            Self::Constant => "one value",
+            Self::Offset => "values far from zero",
+            Self::Outliers => "values with outliers",
+            Self::Cancelling => "values that cancel",
+            Self::Special => "some NaNs, infinities or extremes",
+            Self::Gaps => "many NaNs",
+            Self::Huge => "huge values",
+            Self::Tiny => "tiny values",
+            Self::Near(_) => "large values close together",
+        }
+    }
+
     /// The element at `index` of `count`.
     pub(super) fn element(self, rng: &mut Rng, dtype: DType, index: usize, count: usize) -> Scalar {
         let rare = rng.usize(..count.clamp(3, 200)) == 0;

@@ -49,6 +49,10 @@ impl<'a> Limit<'a> {
         self.reached
     }
 
+    pub(crate) fn time_left(&self) -> Duration {
+        self.budget.saturating_sub(self.start.elapsed())
+    }
+
     pub(crate) fn is_reached(&self) -> bool {
         self.reached
     }

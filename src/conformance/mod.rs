@@ -9,44 +9,50 @@
 //! ```
 
 mod case;
+mod code;
+mod coverage;
 mod data;
 mod derivatives;
+mod directed;
+mod examination;
 mod indices;
 mod limit;
+mod mismatch;
 mod placing;
 mod report;
+mod shrinking;
 mod trial;
 mod verify;
 
+pub use coverage::Coverage;
 pub(crate) use data::{POISON, Valid, poison, random_bytes};
 pub use derivatives::RuleCheck;
 pub(crate) use limit::Limit;
 pub use limit::Progress;
+pub(crate) use mismatch::first_wrong;
 pub use report::{Report, Verdict};
-pub(crate) use trial::mismatch;
 pub use verify::Verification;
 
 use crate::array::Context;
 use crate::dtype::DType;
 use crate::error::Result;
-use crate::kinds::KEYS;
-use case::Case;
-use trial::Outcome;
+use crate::launch::Variant;
+use coverage::Tally;
+use examination::Examination;
 
 /// Why a trial failed: an error of the library, or words on a wrong result.
 type Problem = Box<dyn std::error::Error>;
 
-/// An algorithm may suit as few as one generated call in this many.
-const TRIES_PER_CASE: usize = 400;
-/// A check of fewer cases tries as long as one of this many, since some algorithms take very few calls.
-const FEWEST_CASES_TRIED: usize = 8;
-/// A reference may allow any result on all but one call in this many.
-const VACUOUS_PER_CASE: usize = 20;
+/// The random calls of a check, unless it says otherwise. One with fewer is a quick sample.
+const USUAL_CASES: usize = 50;
 
 /// A run of generated calls through each algorithm of an operation, or through one.
 ///
-/// The calls vary in rank, extents, dtypes, views, broadcasting, options, parameters, fused functions and data,
-/// special values included. Most write into a poisoned view of a larger array, of which no other byte may
+/// Directed calls come first. They change one thing at a time: each dtype, layout, sort of data and value of a
+/// parameter; and for each variant, the lengths on both sides of its workgroup, its tiles and its pieces. Then come random calls, which vary
+/// in rank, extents, dtypes, views, broadcasting, options, parameters, fused functions and data, special values included.
+///
+/// Most calls write into a poisoned view of a larger array, of which no other byte may
 /// change. Some have indices or keys out of range, and exactly those must be reported. Calls that the algorithm
 /// refuses do not count, nor do those for which the reference allows any result.
 #[derive(Clone, Debug)]
@@ -54,7 +60,13 @@ const VACUOUS_PER_CASE: usize = 20;
 pub struct Check {
     operation: String,
     algorithm: Option<String>,
+    /// The values that the algorithm runs with.
+    variant: Variant,
     cases: usize,
+    /// Whether there are directed calls too.
+    is_thorough: bool,
+    /// The code of the one call to make, in place of all others.
+    repeated: Option<String>,
     seed: u64,
     dtypes: Vec<DType>,
     shapes: Vec<Vec<usize>>,
@@ -62,7 +74,8 @@ pub struct Check {
     is_grouped: bool,
 }
 
-/// A call that an algorithm got wrong, made as small as it could be.
+/// A call that an algorithm got wrong, made as small as it could be. It prints with the first wrong element, the pattern of the wrong
+/// ones, and a line of code that repeats the call.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{check} fails on {call}: {problem}")]
 pub struct Failure {
@@ -79,7 +92,10 @@ impl Check {
         Self {
             operation: operation.to_owned(),
             algorithm: None,
-            cases: 50,
+            variant: Variant::default(),
+            cases: USUAL_CASES,
+            is_thorough: true,
+            repeated: None,
             seed: 0,
             dtypes: DType::all().collect(),
             shapes: Vec::new(),
@@ -88,14 +104,15 @@ impl Check {
     }
 
     /// Checks only the candidate of this name, such as `exact-columns-wide`. Any other name of an algorithm,
-    /// such as `columns`, has each of the candidates that it reaches checked.
+    /// such as `columns`, has each of the candidates that it reaches checked. With values, as in `tiles ROWS=4`, only that
+    /// variant is checked.
     pub fn algorithm(self, name: &str) -> Self {
         Self { algorithm: Some(name.to_owned()), ..self }
     }
 
-    /// Sets the number of calls for each algorithm. The default is 50.
+    /// Sets the number of random calls for each algorithm. The default is 50. Fewer make a quick sample, with no directed calls, and so no variants.
     pub fn cases(self, cases: usize) -> Self {
-        Self { cases: cases.max(1), ..self }
+        Self { cases: cases.max(1), is_thorough: cases >= USUAL_CASES, ..self }
     }
 
     /// Generates other calls. The same seed always gives the same ones.
@@ -108,94 +125,73 @@ impl Check {
         Self { dtypes: dtypes.to_vec(), ..self }
     }
 
-    /// Generates this shape in place of random ones. Call it again for more.
+    /// Generates this shape in place of random and directed ones. Call it again for more.
     pub fn shape(mut self, shape: impl Into<Vec<usize>>) -> Self {
         self.shapes.push(shape.into());
         self
     }
 
-    /// Runs the calls, and returns how many were taken.
+    /// Makes only the call that a [`Failure`] has printed this code for.
+    pub fn repeat(self, code: &str) -> Self {
+        Self { repeated: Some(code.to_owned()), ..self }
+    }
+
+    /// Runs the calls, and returns what they covered.
     ///
     /// # Errors
     /// An algorithm gave a wrong result or an error, or wrote outside its output; or none took a call.
-    pub fn run(&self, gpu: &Context) -> Result<usize, Failure> {
-        let (registry, mut passed) = (gpu.registry(), 0);
-        let unknown = |error| self.failure("any call", error);
-        let entry = registry.entry(&self.operation).map_err(unknown)?;
-        let mut names = registry.candidates(&self.operation).map_err(unknown)?;
-        if let Some(name) = self.algorithm.as_ref().filter(|name| names.contains(name)) {
-            names = vec![name.clone()];
-        } else if let Some(name) = &self.algorithm {
-            let reached = entry.reached_by(entry.pin_for(name).map_err(unknown)?);
-            names = reached.map(|candidate| entry.name_of(candidate)).collect();
-        }
-        let mut refusal = self.failure("any call", "it has no algorithm");
-        for name in names {
-            match self.clone().algorithm(&name).run_one(gpu, &mut |_, _| {}) {
-                Ok(cases) => passed += cases,
+    pub fn run(&self, gpu: &Context) -> Result<Coverage, Failure> {
+        let checks =
+            self.of_each_candidate(gpu).map_err(|error| self.failure("any call", error))?;
+        let (mut coverage, mut refusal) =
+            (Coverage::default(), self.failure("any call", "it has no algorithm"));
+        for check in checks {
+            let mut tally = Tally::default();
+            match Examination::run(gpu, &check, &mut tally, &mut |_, _| {}) {
+                Ok(()) => {}
                 Err(failure) if failure.refused => refusal = failure,
                 Err(failure) => return Err(failure),
             }
+            coverage.0.push((check.subject(), tally));
         }
-        if passed > 0 { Ok(passed) } else { Err(refusal) }
+        if coverage.calls() > 0 { Ok(coverage) } else { Err(refusal) }
     }
 
-    /// Checks the one candidate that [`Self::algorithm`] names. `note` is told of each case that was judged, and
-    /// whether it passed.
-    fn run_one(&self, gpu: &Context, note: &mut dyn FnMut(&Case, bool)) -> Result<usize, Failure> {
+    /// This check, once for each candidate that it reaches.
+    fn of_each_candidate(&self, gpu: &Context) -> Result<Vec<Self>> {
         let registry = gpu.registry();
-        let unknown = |error| self.failure("any call", error);
-        let signature = registry.signature(&self.operation).map_err(unknown)?;
-        let mut rng = fastrand::Rng::with_seed(self.seed);
-        let (mut passed, mut vacuous, mut refusal) = (0, 0, String::new());
-        for _ in 0..self.cases.max(FEWEST_CASES_TRIED).saturating_mul(TRIES_PER_CASE) {
-            let Some(case) = Case::generate(&mut rng, signature, self) else { break };
-            let outcome = trial::run(gpu, self, &case);
-            if let Outcome::Passed | Outcome::Failed(_) = outcome {
-                note(&case, matches!(outcome, Outcome::Passed));
-            }
-            match outcome {
-                Outcome::Passed if passed + 1 == self.cases => return Ok(self.cases),
-                Outcome::Passed => passed += 1,
-                Outcome::Refused(reason) => refusal = reason,
-                Outcome::Vacuous if vacuous / VACUOUS_PER_CASE >= self.cases => break,
-                Outcome::Vacuous => vacuous += 1,
-                Outcome::Failed(problem) => return Err(self.shrink(gpu, case, problem)),
-            }
+        let (entry, mut names) =
+            (registry.entry(&self.operation)?, registry.candidates(&self.operation)?);
+        let mut variant = Variant::default();
+        if let Some(text) = &self.algorithm {
+            let pinned = entry.pinned_by(text)?;
+            let name = if pinned.values.is_plain() { text } else { Variant::split_values(text).0 };
+            let reached = entry.reached_by(pinned.pin).map(|candidate| entry.name_of(candidate));
+            names = if names.iter().any(|own| own == name) {
+                vec![name.to_owned()]
+            } else {
+                reached.collect()
+            };
+            variant = pinned.values;
         }
-        if passed > 0 {
-            return Ok(passed);
-        }
-        // An algorithm that has refused every call may be one that takes only calls with groups.
-        let lacks_groups = !signature.notes.knows_selection && !self.is_grouped;
-        if vacuous == 0 && lacks_groups && signature.selectors.contains(&KEYS) {
-            let grouped = Self { is_grouped: true, ..self.clone() }.run_one(gpu, note);
-            if !grouped.as_ref().is_err_and(|failure| failure.refused) {
-                return grouped;
-            }
-        }
-        let problem = match vacuous {
-            0 => format!("it was refused: {refusal}"),
-            _ => "the reference allows any result, so nothing was checked".to_owned(),
-        };
-        Err(Failure { refused: true, ..self.failure("every call", problem) })
+        Ok(names.iter().map(|name| self.clone().algorithm(name).varied(&variant)).collect())
     }
 
-    /// Simplifies a failing case for as long as it still fails.
-    fn shrink(&self, gpu: &Context, mut case: Case, mut problem: String) -> Failure {
-        let fails = |simpler: Case| match trial::run(gpu, self, &simpler) {
-            Outcome::Failed(problem) => Some((simpler, problem)),
-            _ => None,
-        };
-        while let Some(smaller) = case.simplifications().into_iter().find_map(fails) {
-            (case, problem) = smaller;
-        }
-        self.failure(&case.to_string(), problem)
+    fn varied(self, variant: &Variant) -> Self {
+        Self { variant: variant.clone(), ..self }
+    }
+
+    /// The pin of what is checked, such as `tiles ROWS=4`.
+    fn pin(&self) -> String {
+        format!("{}{}", self.algorithm.as_deref().unwrap_or("*"), self.variant)
+    }
+
+    fn subject(&self) -> String {
+        format!("{}/{}", self.operation, self.pin())
     }
 
     fn failure(&self, call: &str, problem: impl ToString) -> Failure {
-        let algorithm = self.algorithm.as_deref().unwrap_or("*");
-        let check = format!("{}/{algorithm} (seed {})", self.operation, self.seed);
+        let check = format!("{} (seed {})", self.subject(), self.seed);
         Failure { check, call: call.to_owned(), problem: problem.to_string(), refused: false }
     }
 }

@@ -69,6 +69,16 @@ impl Placed {
         }
         let changed = after.iter().zip(&self.bytes).position(|(now, before)| now != before);
         let Some(place) = changed.map(|byte| byte / dtype.size()) else { return Ok(elements) };
-        Err(format!("it wrote outside its output, at element {place} of the buffer").into())
+        let span = self.view.layout().span();
+        let whereabouts = match place {
+            _ if place < span.start => {
+                format!("{} before its first element in memory", span.start - place)
+            }
+            _ if place >= span.end => {
+                format!("{} past its last element in memory", place + 1 - span.end)
+            }
+            _ => "in a gap between its elements".to_owned(),
+        };
+        Err(format!("it wrote outside its output, {whereabouts}").into())
     }
 }

@@ -1,8 +1,10 @@
 //! Runs one case on the device, and judges what comes back.
 
 use super::case::{Case, Form, Leaf, Settings};
+use super::coverage::{Trait, traits};
 use super::data::{Data, Valid, poison, within};
 use super::indices::{self, Strays};
+use super::mismatch::{first_wrong, pattern};
 use super::placing::Placed;
 use super::{Check, Problem};
 use crate::array::{Array, Context, Expr, Reduce, Request};
@@ -23,11 +25,27 @@ const CASES_PER_TAKE: u8 = 8;
 
 pub(super) enum Outcome {
     Passed,
-    /// The call is invalid, or the algorithm does not take it.
+    /// The operation gives the call no meaning.
+    Invalid(String),
+    /// The algorithm does not take the call, for this reason.
     Refused(String),
     /// The reference allows any result, so there is nothing to check.
     Vacuous,
-    Failed(String),
+    Failed(Fault),
+}
+
+/// What went wrong in a call.
+pub(super) struct Fault {
+    pub(super) problem: String,
+    /// Where the wrong elements lie, if there are such.
+    pub(super) pattern: Option<String>,
+}
+
+/// A case that the algorithm takes, as its operation has made it.
+pub(super) struct Description {
+    pub(super) text: String,
+    /// The extents that the operation asked for.
+    pub(super) extents: Vec<usize>,
 }
 
 /// One case, with its arrays on the device.
@@ -40,21 +58,35 @@ struct Trial<'a> {
     outputs: Vec<Placed>,
     /// The error of a `take` in the first input, if that has an index out of range.
     fault_of_take: Option<Error>,
+    /// The extents that the operation asked for.
+    extents: Vec<usize>,
+    /// What is true of the call, once that has been found valid.
+    traits: Vec<Trait>,
 }
 
 pub(super) fn run(gpu: &Context, check: &Check, case: &Case) -> Outcome {
+    run_for_coverage(gpu, check, case).0
+}
+
+/// [`run`], which also says what was true of the call, if it was valid.
+pub(super) fn run_for_coverage(gpu: &Context, check: &Check, case: &Case) -> (Outcome, Vec<Trait>) {
     let mut trial = Trial::new(gpu, case);
-    let request = match trial.set_up(check) {
-        Ok(request) => request,
-        Err(error) => return Outcome::Refused(error.to_string()),
+    let outcome = match trial.set_up(check) {
+        Ok(request) => trial.judge(&request).unwrap_or_else(|problem| outcome_of(gpu, &problem)),
+        Err(Error::UnsuitableAlgorithm { reason, .. }) => Outcome::Refused(reason),
+        Err(error) => Outcome::Invalid(error.to_string()),
     };
-    trial.judge(&request).unwrap_or_else(|problem| match problem.downcast_ref() {
+    (outcome, trial.traits)
+}
+
+fn outcome_of(gpu: &Context, problem: &Problem) -> Outcome {
+    match problem.downcast_ref() {
         // An extension's function need not have a form for every dtype.
         Some(Error::UnsupportedDType { operation, cause, .. }) if !is_built_in(gpu, operation) => {
             Outcome::Refused(cause.clone())
         }
-        _ => Outcome::Failed(problem.to_string()),
-    })
+        _ => Outcome::Failed(Fault { problem: problem.to_string(), pattern: None }),
+    }
 }
 
 /// The candidates for the case, if it is a valid call that the check's algorithm takes.
@@ -64,8 +96,32 @@ pub(super) fn explain(gpu: &Context, check: &Check, case: &Case) -> Option<Expla
     if views.is_empty() { request.explain().ok() } else { request.explain_all_into(&views).ok() }
 }
 
+/// The call that the case stands for, if it is valid and the check's algorithm takes it.
+pub(super) fn describe(gpu: &Context, check: &Check, case: &Case) -> Option<Description> {
+    let mut trial = Trial::new(gpu, case);
+    let text = trial.set_up(check).ok()?.described(|call| Ok(call.to_string())).ok()?;
+    Some(Description { text, extents: trial.extents })
+}
+
+/// The lengths at which the work of the algorithm's kernels changes, in this case.
+pub(super) fn edges(gpu: &Context, check: &Check, case: &Case) -> Vec<usize> {
+    let _silence = Reporting::Off.enter();
+    Trial::new(gpu, case).set_up(check).and_then(|request| request.edges()).unwrap_or_default()
+}
+
+/// The variants that the algorithm offers for the case, and whether it is built in.
+pub(super) fn variants(gpu: &Context, check: &Check, case: &Case) -> Result<(Vec<Variant>, bool)> {
+    Trial::new(gpu, case).set_up(check)?.with_last_call(None, |encoder, call| {
+        let candidate = encoder.chosen(call)?;
+        Ok((
+            call.ask(candidate, |algorithm| algorithm.variants(call))?,
+            call.entry.slots[candidate.slot].is_built_in(),
+        ))
+    })
+}
+
 fn check_taken(request: &Request<'_>, outputs: Option<&[&Array]>) -> Result<()> {
-    request.with_last_call(outputs, |encoder, call| encoder.check_taken(call))
+    request.with_last_call(outputs, |encoder, call| encoder.chosen(call).map(drop))
 }
 
 /// Whether `name` is that of a built-in function, and no extension has taken it.
@@ -78,7 +134,16 @@ fn is_built_in(gpu: &Context, name: &str) -> bool {
 impl<'a> Trial<'a> {
     fn new(gpu: &'a Context, case: &'a Case) -> Self {
         let rng = Rng::with_seed(case.seed);
-        Self { gpu, case, rng, inputs: Vec::new(), outputs: Vec::new(), fault_of_take: None }
+        Self {
+            gpu,
+            case,
+            rng,
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            fault_of_take: None,
+            extents: Vec::new(),
+            traits: Vec::new(),
+        }
     }
 
     fn output_views(&self) -> Vec<&Array> {
@@ -91,7 +156,9 @@ impl<'a> Trial<'a> {
         let entry = registry.entry(&check.operation)?;
         let (signature, mut call) = (&entry.signature, self.draft(entry)?);
         let drafts = call.inputs.clone();
+        call.extents.clone_from(&self.case.extents);
         entry.operation.test_call(&mut call);
+        self.extents.clone_from(&call.extents);
 
         let first_shape = call.inputs.first().map_or(&[][..], |first| &first.shape);
         let bounded = signature.hooks.bounded.and_then(|find| find(first_shape, &call.options));
@@ -128,7 +195,7 @@ impl<'a> Trial<'a> {
         if let Some(name) = &check.algorithm {
             // A name with no level in it would otherwise reach the more accurate variants too.
             request =
-                request.algorithm(name).variant(Variant::default().with_level(Accuracy::Fast));
+                request.algorithm(name).variant(check.variant.clone().with_level(Accuracy::Fast));
         }
         let mut rng = Rng::with_seed(self.case.seed.rotate_left(32));
         for (position, input) in inputs.iter().enumerate() {
@@ -150,6 +217,7 @@ impl<'a> Trial<'a> {
             let stricter = [Accuracy::Exact, Accuracy::Compensated].map(at);
             request = stricter.into_iter().find(is_taken).unwrap_or_else(|| at(Accuracy::Fast));
         }
+        self.traits = request.described(|call| Ok(traits(&call, self.case, &check.variant)))?;
         check_taken(&request, None)?;
 
         let Some(form) = self.case.output else { return Ok(request) };
@@ -348,12 +416,12 @@ impl<'a> Trial<'a> {
         let mut results = Vec::new();
         if self.outputs.is_empty() {
             for result in request.run_all()? {
-                results.push((result.to_scalars()?, result.dtype()));
+                results.push((result.to_scalars()?, result));
             }
         } else {
             request.run_all_into(&self.output_views())?;
             for output in &self.outputs {
-                results.push((output.read_back()?, output.view.dtype()));
+                results.push((output.read_back()?, output.view.clone()));
             }
         }
         // Reading an empty result does not wait for the device, and the faults are known only once it is done.
@@ -364,30 +432,23 @@ impl<'a> Trial<'a> {
                 return Err("it changed an input".into());
             }
         }
-        for (position, ((actual, dtype), expected)) in results.iter().zip(&expected).enumerate() {
-            let place = (results.len() > 1).then(|| format!("in result {position}, "));
-            compare(actual, expected, *dtype)
-                .map_err(|problem| place.unwrap_or_default() + &problem)?;
+        for (position, ((actual, array), expected)) in results.iter().zip(&expected).enumerate() {
+            let result =
+                if results.len() > 1 { format!("in result {position}, ") } else { String::new() };
+            let (shape, dtype) = (array.shape(), array.dtype());
+            if actual.len() != expected.len() {
+                return Err(format!(
+                    "{result}it has {} elements, and the reference {}",
+                    actual.len(),
+                    expected.len()
+                )
+                .into());
+            }
+            if let Some(problem) = first_wrong(actual, expected.iter().enumerate(), shape, dtype) {
+                let pattern = Some(pattern(actual, expected, shape, dtype));
+                return Ok(Outcome::Failed(Fault { problem: result + &problem, pattern }));
+            }
         }
         Ok(Outcome::Passed)
     }
-}
-
-fn compare(actual: &[Scalar], expected: &[Estimate], dtype: DType) -> Result<(), String> {
-    let (len, expected_len) = (actual.len(), expected.len());
-    if len != expected_len {
-        return Err(format!("it has {len} elements, and the reference {expected_len}"));
-    }
-    mismatch(actual, expected.iter().enumerate(), dtype).map_or(Ok(()), Err)
-}
-
-/// Describes the first element of `actual` that its estimate does not admit. Each estimate comes with its index.
-pub(crate) fn mismatch<'a>(
-    actual: &[Scalar],
-    mut expected: impl Iterator<Item = (usize, &'a Estimate)>,
-    dtype: DType,
-) -> Option<String> {
-    let (index, estimate) = expected.find(|&(index, own)| !own.admits(actual[index], dtype))?;
-    let (actual, value, tolerance) = (actual[index], estimate.value(), estimate.tolerance());
-    Some(format!("element {index} is {actual}, and should be within {tolerance:e} of {value}"))
 }

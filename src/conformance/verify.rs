@@ -1,7 +1,9 @@
 //! The conformance checks, run on every algorithm of a context.
 
 use super::case::Case;
-use super::{Check, Failure, Limit, Progress, Report, Verdict, trial};
+use super::coverage::Tally;
+use super::examination::Examination;
+use super::{Check, Failure, Limit, Progress, Report, USUAL_CASES, Verdict, trial};
 use crate::array::Context;
 use crate::device::lock;
 use crate::error::Result;
@@ -31,17 +33,25 @@ pub struct Verification<'a> {
     limit: Limit<'a>,
     operations: Vec<String>,
     cases: usize,
+    /// Whether an extension's algorithms also get the directed calls.
+    is_thorough: bool,
     threads: usize,
 }
 
 impl Default for Verification<'_> {
     fn default() -> Self {
-        Self { limit: Limit::new(Duration::MAX), operations: Vec::new(), cases: 2, threads: 1 }
+        Self {
+            limit: Limit::new(Duration::MAX),
+            operations: Vec::new(),
+            cases: 2,
+            is_thorough: true,
+            threads: 1,
+        }
     }
 }
 
 impl<'a> Verification<'a> {
-    /// A verification of all operations, with two calls for each algorithm.
+    /// A verification of all operations, with two random calls for each algorithm. An extension's also get the directed calls of a [`Check`].
     pub fn new() -> Self {
         Self::default()
     }
@@ -53,9 +63,9 @@ impl<'a> Verification<'a> {
     }
 
     /// Sets the calls for each algorithm. Nearly each one builds a pipeline, and counts also for the
-    /// algorithms that would record the same [plan](crate::Plan).
+    /// algorithms that would record the same [plan](crate::Plan). As for a [`Check`], setting fewer than 50 leaves out the directed calls.
     pub fn cases(self, cases: usize) -> Self {
-        Self { cases: cases.max(1), ..self }
+        Self { cases: cases.max(1), is_thorough: cases >= USUAL_CASES, ..self }
     }
 
     /// Checks this many algorithms at a time, as a driver builds each pipeline on one core. With the
@@ -93,11 +103,19 @@ impl<'a> Verification<'a> {
         let credits: FxHashMap<_, Mutex<Credits>> =
             all.iter().map(|&(_, operation, _)| (operation, Mutex::default())).collect();
         let (outcomes, total, cases) = (vec![OnceLock::new(); all.len()], all.len(), self.cases);
+        let is_thorough = self.is_thorough;
         let wanted = (0..total).take_while(|&done| !self.limit.check(Progress { done, total }));
         share_out(wanted, self.threads.min(total), |at| {
             let (_, operation, ref algorithm) = all[at];
             let seed = crc32fast::hash(format!("{operation}/{algorithm}").as_bytes()).into();
-            let check = Check::new(operation).cases(cases).seed(seed);
+            // The library's own tests have made the directed calls of its algorithms, which would take hours here.
+            let entry = registry.entry(operation).ok();
+            let is_built_in = entry
+                .and_then(|entry| Some(entry.slots[entry.find(algorithm)?.slot].is_built_in()));
+            let check = Check {
+                is_thorough: is_thorough && is_built_in == Some(false),
+                ..Check::new(operation).cases(cases).seed(seed)
+            };
             let credits = &mut lock(&credits[operation]);
             outcomes[at].get_or_init(|| verdict(gpu, check, algorithm, credits));
         });
@@ -139,13 +157,16 @@ fn verdict(gpu: &Context, check: Check, algorithm: &str, credits: &mut Credits) 
     let cases = check.cases;
     let credited = match credits.get(algorithm) {
         Some(Err(failure)) => return Verdict::Failed(failure.clone()),
-        Some(&Ok(passed)) if passed >= cases => return Verdict::Passed(passed),
+        Some(&Ok(passed)) if passed >= cases && !check.is_thorough => {
+            return Verdict::Passed(passed);
+        }
         Some(&Ok(passed)) => passed,
         None => 0,
     };
-    let check = check.algorithm(algorithm).cases(cases - credited);
-    let mut also_wrong = Vec::new();
-    let outcome = check.run_one(gpu, &mut |case, has_passed| {
+    let check =
+        Check { cases: cases.saturating_sub(credited).max(1), ..check.algorithm(algorithm) };
+    let (mut also_wrong, mut tally) = (Vec::new(), Tally::default());
+    let outcome = Examination::run(gpu, &check, &mut tally, &mut |case, has_passed| {
         // On a call with no work, all plans are equal, and passing shows nothing of the others.
         let Some(explanation) = trial::explain(gpu, &check, case) else { return };
         let has_work = explanation.plan().is_some_and(|plan| plan.bytes_moved() > 0);
@@ -159,7 +180,7 @@ fn verdict(gpu: &Context, check: Check, algorithm: &str, credits: &mut Credits) 
         }
     });
     match outcome {
-        Ok(passed) => Verdict::Passed(credited + passed),
+        Ok(()) => Verdict::Passed(credited + tally.calls),
         Err(failure) if failure.refused && credited > 0 => Verdict::Passed(credited),
         Err(failure) if failure.refused => Verdict::Unchecked,
         Err(failure) => {

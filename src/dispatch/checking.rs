@@ -54,6 +54,15 @@ impl Encoder<'_> {
         Ok(())
     }
 
+    /// Checks the `take`s of an input that a kernel may read any part of, by a kernel that does nothing else.
+    pub(crate) fn check_apart(&mut self, input: &mut Input) -> Result<()> {
+        let Some(word) = self.fault_word_if(input.has_marks())? else { return Ok(()) };
+        let (mut checked, value) = (input.clone(), input.last_node());
+        let faults = checked.push_faults(|error| self.launcher.device().fault_code(error));
+        input.remove_marks();
+        faults[value as usize].map_or(Ok(()), |fault| self.report_apart(&checked, fault, &word))
+    }
+
     /// Makes each of the `roots` of `input` report the faults of its `take`s.
     pub(crate) fn check_roots(&mut self, input: &mut Input, roots: &mut [u32]) -> Result<()> {
         let Some(word) = self.fault_word_if(input.has_marks())? else { return Ok(()) };

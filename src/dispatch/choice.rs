@@ -6,16 +6,16 @@ mod properties;
 use super::Decision;
 use super::storing::{must_store, stored_dtype};
 use crate::error::{Error, Result};
-use crate::launch::{Input, Operand, Variant};
+use crate::launch::{Form, Input, Operand, Variant};
 use crate::registry::{
-    Algorithm, Call, Candidate, Cause, Entry, Pin, Reason, Score, Slot, Suitability, Timed, Timing,
-    guarded,
+    Algorithm, Call, Candidate, Cause, Entry, Pin, Pinned, Reason, Score, Slot, Suitability, Timed,
+    Timing, describe_axes, guarded,
 };
 
 /// The candidate that is to run a call, and what settled that.
 pub(super) struct Choice {
     pub(super) candidate: Candidate,
-    /// The candidate's own variant, with any changes to its walk.
+    /// The candidate's level and shape, with any values that a pin or the profile gives it.
     pub(super) variant: Variant,
     pub(super) decision: Decision,
 }
@@ -24,19 +24,20 @@ pub(super) struct Choice {
 type Best = Option<(Candidate, Score)>;
 
 impl Choice {
-    fn new(candidate: Candidate, walk: Variant, decision: Decision) -> Self {
-        Self { candidate, variant: candidate.variant.with_walk_of(walk), decision }
+    fn new(candidate: Candidate, values: &Variant, decision: Decision) -> Self {
+        Self { candidate, variant: values.in_form(candidate.form), decision }
     }
 }
 
 impl Entry {
     /// Chooses the candidate for `call`. It is an error if none takes the call, or none that `pin` allows.
-    pub(super) fn choose(&self, call: &Call<'_>, pin: Option<Pin>) -> Result<Choice> {
-        if let Some(pin) = pin {
-            let Some((candidate, _)) = self.best_reached(call, pin, &[])? else {
-                return Err(self.unsuitable(call, pin)?);
+    pub(super) fn choose(&self, call: &Call<'_>, pinned: Option<Pinned>) -> Result<Choice> {
+        if let Some(Pinned { pin, values }) = pinned {
+            self.check_offered(call, pin, &values)?;
+            let Some((candidate, _)) = self.best_reached(call, pin, &values, &[])? else {
+                return Err(self.unsuitable(call, pin, &values)?);
             };
-            return Ok(Choice::new(candidate, call.options().variant, Decision::Pin));
+            return Ok(Choice::new(candidate, &values, Decision::Pin));
         }
         let best_scored = |barred: &[Candidate]| match self.best_scored(call, barred)? {
             Some(best) => Ok(best),
@@ -45,7 +46,7 @@ impl Entry {
         let mut best = best_scored(&[])?;
         let (timed, distance) = self.nearest_timings(call, best);
         let current = |timed| self.current(timed, call);
-        let is_plain = |timing: &Timing| timing.variant == Variant::default();
+        let is_plain = |timing: &Timing| timing.variant.is_plain();
         let wrong_count = timed.partition_point(|timed| timed.timing.time.is_none());
         let (wrong, right) = timed.split_at(wrong_count);
 
@@ -58,17 +59,17 @@ impl Entry {
         let right = || right.iter().filter_map(current);
         let default = right().find(|&(candidate, timing)| candidate == best && is_plain(timing));
         let Some((_, default)) = default else {
-            return Ok(Choice::new(best, Variant::default(), Decision::Score));
+            return Ok(Choice::new(best, &Variant::default(), Decision::Score));
         };
         let faster = right().take_while(|(_, timing)| timing.beats(default, distance));
         for (candidate, timing) in faster {
-            if candidate == best
-                || (!barred.contains(&candidate) && call.verdict(candidate)?.is_ok())
+            if !barred.contains(&candidate)
+                && call.verdict_with(candidate, &timing.variant)?.is_ok()
             {
-                return Ok(Choice::new(candidate, timing.variant, Decision::Profile));
+                return Ok(Choice::new(candidate, &timing.variant, Decision::Profile));
             }
         }
-        Ok(Choice::new(best, Variant::default(), Decision::Profile))
+        Ok(Choice::new(best, &Variant::default(), Decision::Profile))
     }
 
     /// The profile's timings for the call, without those of unknown algorithms or of changed code.
@@ -89,10 +90,10 @@ impl Entry {
     ) -> Result<Option<Candidate>> {
         let mut best: Best = None;
         for (slot, Slot { top_score, .. }) in self.slots.iter().enumerate().rev() {
-            let pin = Pin { slot, wanted: Variant::default() };
+            let pin = Pin { slot, wanted: Form::default() };
             let wins = |score| best.is_none_or(|(_, leading)| score > leading);
             if wins(*top_score) {
-                let reached = self.best_reached(call, pin, barred)?;
+                let reached = self.best_reached(call, pin, &Variant::default(), barred)?;
                 best = reached.filter(|&(_, score)| wins(score)).or(best);
             }
         }
@@ -100,13 +101,19 @@ impl Entry {
     }
 
     /// Among the candidates that `pin` reaches, the best-scored shape of the cheapest level that takes the call.
-    fn best_reached(&self, call: &Call<'_>, pin: Pin, barred: &[Candidate]) -> Result<Best> {
+    fn best_reached(
+        &self,
+        call: &Call<'_>,
+        pin: Pin,
+        values: &Variant,
+        barred: &[Candidate],
+    ) -> Result<Best> {
         let mut best: Best = None;
         for candidate in self.reached_by(pin).filter(|candidate| !barred.contains(candidate)) {
-            if best.is_some_and(|(found, _)| found.variant.level != candidate.variant.level) {
+            if best.is_some_and(|(found, _)| found.form.level != candidate.form.level) {
                 break;
             }
-            if let Ok(score) = call.verdict(candidate)?
+            if let Ok(score) = call.verdict_with(candidate, values)?
                 && best.is_none_or(|(_, leading)| score >= leading)
             {
                 best = Some((candidate, score));
@@ -128,11 +135,16 @@ impl Entry {
     /// A timing with its candidate, unless that is unknown or its code has changed.
     fn current<'t>(&self, timed: &'t Timed, call: &Call<'_>) -> Option<(Candidate, &'t Timing)> {
         let Timed { timing, candidate } = timed;
-        let is_plain = timing.variant == Variant::default();
         let find = || {
             let candidate = self.reached_by(self.find(&timing.algorithm)?).next()?;
             let is_current = call.ask(candidate, |algorithm| {
-                let is_offered = || is_plain || algorithm.variants(call).contains(&timing.variant);
+                let is_offered = || {
+                    timing.variant.is_plain()
+                        || algorithm
+                            .variants(call)
+                            .iter()
+                            .any(|own| own.has_values_of(&timing.variant))
+                };
                 algorithm.digest(call) == timing.digest && is_offered()
             });
             (is_current == Ok(true)).then_some(candidate)
@@ -140,10 +152,36 @@ impl Entry {
         Some(((*candidate.get_or_init(find))?, timing))
     }
 
+    /// Refuses `values` that the pinned algorithm does not list, since nobody has checked it with those. Any change to a
+    /// built-in walk is right.
+    fn check_offered(&self, call: &Call<'_>, pin: Pin, values: &Variant) -> Result<()> {
+        if values.is_plain() || (self.slots[pin.slot].is_built_in() && values.changes_only_walk()) {
+            return Ok(());
+        }
+        for candidate in self.reached_by(pin) {
+            let offered = call.ask(candidate, |algorithm| algorithm.variants(call))?;
+            if !offered.iter().any(|own| own.has_values_of(values)) {
+                let reason = match describe_axes(&offered) {
+                    axes if axes.is_empty() => "it has no variants".to_owned(),
+                    axes => format!("it is not among its variants, whose axes are {axes}"),
+                };
+                let (operation, name) =
+                    (self.name().to_owned(), format!("{}{values}", self.name_of(candidate)));
+                return Err(Error::UnsuitableAlgorithm { operation, name, reason });
+            }
+        }
+        Ok(())
+    }
+
     /// The error of a pin none of whose candidates takes the call.
-    fn unsuitable(&self, call: &Call<'_>, pin: Pin) -> Result<Error> {
-        let name = self.name_of(Candidate { slot: pin.slot, variant: pin.wanted });
-        let verdict = self.reached_by(pin).next().map(|first| call.verdict(first)).transpose()?;
+    fn unsuitable(&self, call: &Call<'_>, pin: Pin, values: &Variant) -> Result<Error> {
+        let name =
+            format!("{}{values}", self.name_of(Candidate { slot: pin.slot, form: pin.wanted }));
+        let verdict = self
+            .reached_by(pin)
+            .next()
+            .map(|first| call.verdict_with(first, values))
+            .transpose()?;
         let reason = verdict.and_then(Result::err).unwrap_or(Reason::new("it has no such variant"));
         if reason == Reason::NO_FLOAT64 {
             return Ok(Error::no_float64(&name));
@@ -156,8 +194,8 @@ impl Entry {
     fn no_algorithm(&self, call: &Call<'_>) -> Result<Error> {
         let mut refusals = Vec::<(Vec<&str>, Reason)>::new();
         for (slot, own) in self.slots.iter().enumerate() {
-            let Some(&variant) = own.variants.first() else { continue };
-            let verdict = call.verdict(Candidate { slot, variant })?;
+            let Some(&form) = own.forms.first() else { continue };
+            let verdict = call.verdict(Candidate { slot, form })?;
             let reason = verdict.err().unwrap_or(Reason::new("the profile found it wrong"));
             if reason == Reason::NO_FLOAT64 {
                 return Ok(Error::no_float64(self.name()));
@@ -181,18 +219,30 @@ impl Call<'_> {
         hooks: impl FnOnce(&dyn Algorithm) -> T,
     ) -> Result<T> {
         let algorithm = &*self.entry.slots[candidate.slot].algorithm;
-        self.variant.set(candidate.variant);
+        self.variant.replace(Variant::default().in_form(candidate.form));
         guarded(algorithm, || Ok(hooks(algorithm)))
     }
 
     /// A candidate's score for the call, or its reason to refuse. If it takes no expressions, it is shown
     /// those inputs as the arrays that they would be stored in.
     pub(crate) fn verdict(&self, candidate: Candidate) -> Result<Suitability> {
-        if self.entry.slots[candidate.slot].disabled.contains(&candidate.variant) {
+        self.verdict_with(candidate, &Variant::default())
+    }
+
+    /// [`Self::verdict`] on the candidate with the `values` of one of its variants.
+    pub(crate) fn verdict_with(
+        &self,
+        candidate: Candidate,
+        values: &Variant,
+    ) -> Result<Suitability> {
+        if self.entry.slots[candidate.slot].disabled.contains(&candidate.form) {
             return Ok(Err(Reason::new("it is disabled")));
         }
         let is_raw = |input: &Input| must_store(self.signature(), input);
         self.ask(candidate, |algorithm| {
+            if !values.is_plain() {
+                self.variant.replace(values.in_form(candidate.form));
+            }
             if !self.inputs.iter().any(is_raw) || algorithm.guarantees(self).takes_expressions {
                 return Ok(held_to_promises(algorithm, self));
             }

@@ -5,9 +5,9 @@ use super::staging::stage;
 use super::storing::{must_store, stored_dtype};
 use super::{Checker, Encoder};
 use crate::error::{Error, Result};
-use crate::launch::{Input, Operand, Transfer, Variant};
+use crate::launch::{Form, Input, Operand, Transfer};
 use crate::program::{Function, Room};
-use crate::registry::{Call, Candidate, Options, Order, Outputs, Pin, guarded};
+use crate::registry::{Call, Candidate, Options, Order, Outputs, Pin, Pinned, guarded};
 
 /// The deepest nesting of calls. Algorithms that go deeper are taken to be calling each other without end.
 const MAX_DEPTH: u32 = 16;
@@ -20,7 +20,7 @@ impl<'a> Encoder<'a> {
             return self.write_aside(call);
         }
         let Choice { candidate, variant, .. } = call.entry.choose(&call, self.pin(&call)?)?;
-        call.variant.set(variant);
+        call.variant.replace(variant);
         let observer = self.registry.observer.as_ref();
         if let Some(observe) = observer.filter(|_| !self.launcher.is_rehearsing()) {
             observe(&call);
@@ -165,13 +165,15 @@ impl<'a> Encoder<'a> {
 
     /// The algorithm that the call asks for by name, or else the one that the registry pins. The registry's
     /// pins do not apply to the calls that algorithms make.
-    pub(super) fn pin(&self, call: &Call<'_>) -> Result<Option<Pin>> {
+    pub(super) fn pin(&self, call: &Call<'_>) -> Result<Option<Pinned>> {
         let Options { algorithm: Some(name), variant, .. } = call.options() else {
-            return Ok(call.entry.pinned.filter(|_| self.depth == 0));
+            return Ok(call.entry.pinned.clone().filter(|_| self.depth == 0));
         };
-        let Pin { slot, wanted } = call.entry.pin_for(name)?;
+        let Pinned { pin: Pin { slot, wanted }, values } = call.entry.pinned_by(name)?;
         let (level, shape) = (wanted.level.or(variant.level), wanted.shape.or(variant.shape));
-        Ok(Some(Pin { slot, wanted: Variant { level, shape, ..wanted } }))
+        let values =
+            variant.values().fold(values, |all, (name, value)| all.with(name.to_owned(), value));
+        Ok(Some(Pinned { pin: Pin { slot, wanted: Form { level, shape } }, values }))
     }
 
     /// Runs `work` one level deeper, as an algorithm's calls are run. The registry's pins do not apply there,

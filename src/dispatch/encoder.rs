@@ -4,12 +4,11 @@ use super::{recording::Unfilled, repeats::Log};
 use crate::device::{Capabilities, Command};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
-use crate::launch::{Commands, Input, Kernel, Launcher, Operand};
+use crate::launch::{Commands, Input, Launcher, Operand};
 use crate::layout::Layout;
 use crate::registry::{Autodiff, Registry};
 use smallvec::SmallVec;
 use std::ffi::{CStr, CString};
-use std::ops::Range;
 use std::sync::Arc;
 
 /// Gathers a call's dispatches, in order. They reach the device only if the whole call succeeds,
@@ -33,11 +32,16 @@ pub struct Encoder<'a> {
     /// Each call so far with its algorithm's name, if the plan is to be kept for repeats of the call. It
     /// becomes `None` at an operation that has an algorithm which was not added with `Registry::add_pure`.
     pub(super) dispatched: Option<Log>,
+    /// The ids of the buffers of `Preparation::scratch`, which is bytes that a kernel may take as any dtype.
+    pub(super) untyped: Vec<usize>,
+    /// The lengths at which the work of the kernels so far changes, if the conformance kit has asked for them.
+    pub(crate) edges: Option<Vec<usize>>,
 }
 
 impl<'a> Encoder<'a> {
     pub(crate) fn new(registry: &'a Registry, launcher: &'a Launcher) -> Self {
-        let (commands, unfilled, read_early, temporaries, dispatched) = Default::default();
+        let (commands, unfilled, read_early, temporaries, dispatched, untyped, edges) =
+            Default::default();
         Self {
             registry,
             launcher,
@@ -48,6 +52,8 @@ impl<'a> Encoder<'a> {
             read_early,
             temporaries,
             dispatched,
+            untyped,
+            edges,
         }
     }
 
@@ -58,8 +64,7 @@ impl<'a> Encoder<'a> {
     /// There is no room for it.
     pub fn temporary(&mut self, shape: impl AsRef<[usize]>, dtype: DType) -> Result<Operand> {
         let operand = self.allocate(shape.as_ref(), dtype)?;
-        self.unfilled.push(Unfilled::of(&operand));
-        self.temporaries.push(operand.clone());
+        self.note_temporary(&operand);
         Ok(operand)
     }
 
@@ -84,41 +89,6 @@ impl<'a> Encoder<'a> {
 
     pub(crate) fn allocate(&self, shape: &[usize], dtype: DType) -> Result<Operand> {
         self.launcher.allocate(Layout::dense(shape)?, dtype)
-    }
-
-    /// Runs `groups` workgroups of a standalone kernel.
-    ///
-    /// # Errors
-    /// The buffers or the parameters are not the kernel's, or a limit of the device is passed.
-    pub fn dispatch(
-        &mut self,
-        kernel: &Kernel,
-        buffers: &[&Operand],
-        params: &[u32],
-        groups: u32,
-    ) -> Result<()> {
-        let before = self.commands.len();
-        self.launcher.kernel(kernel, buffers, params, groups, &mut self.commands)?;
-        self.note_written(before);
-        Ok(())
-    }
-
-    /// Runs the body of a [`Kernel::for_each_index`] once for each index, in no particular order and
-    /// in dispatches of bounded length. `params` are its `vka_params`.
-    ///
-    /// # Errors
-    /// As for [`Self::dispatch`].
-    pub fn for_each_index(
-        &mut self,
-        kernel: &Kernel,
-        indices: Range<u64>,
-        buffers: &[&Operand],
-        params: &[u32],
-    ) -> Result<()> {
-        let before = self.commands.len();
-        self.launcher.for_each_index(kernel, indices, buffers, params, &mut self.commands)?;
-        self.note_written(before);
-        Ok(())
     }
 
     pub(crate) fn device(&self) -> &'a Capabilities {

@@ -18,7 +18,7 @@ pub enum Decision {
 }
 
 /// Every candidate for a call, with its score or its reason to refuse. It prints as a short table,
-/// and with `{:#}` as one that names every algorithm.
+/// and with `{:#}` as one that names every algorithm and every variant.
 #[derive(Clone, Debug)]
 pub struct Explanation {
     pub(super) call: String,
@@ -40,6 +40,8 @@ pub(super) struct Verdict {
     pub(super) plan: Option<Plan>,
     /// Whether the candidate takes the call, but offers the tuner no variant to time.
     pub(super) is_reserve: bool,
+    /// The variants with values, if the candidate takes the call, and is the chosen one or an extension's.
+    pub(super) variants: Vec<Variant>,
 }
 
 impl Explanation {
@@ -62,8 +64,7 @@ impl Explanation {
 
     /// Whether something else would run if no profile were loaded.
     pub fn is_changed_by_profile(&self) -> bool {
-        self.decision != Decision::Pin
-            && (!self.is_best_scored || self.variant != Variant::default())
+        self.decision != Decision::Pin && (!self.is_best_scored || !self.variant.is_plain())
     }
 
     /// The suitable candidates from the best score down, grouped by their plans.
@@ -96,9 +97,9 @@ impl Explanation {
         self.chosen
     }
 
-    /// The changes to the chosen candidate's walk. Its level and its shape are in its name.
+    /// The values that the chosen candidate runs with. Its level and its shape are in its name.
     pub fn variant(&self) -> Variant {
-        self.variant
+        self.variant.clone()
     }
 
     /// What the loaded profile has for calls like this one: wrong candidates, and then the fastest first.

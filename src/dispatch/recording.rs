@@ -25,13 +25,21 @@ impl Encoder<'_> {
     /// outputs are empty.
     pub(crate) fn perform(&mut self, algorithm: &dyn Algorithm, call: &mut Call<'_>) -> Result<()> {
         let is_new = !call.has_output();
-        algorithm.prepare(&mut Preparation { call, launcher: self.launcher })?;
+        let mut preparation =
+            Preparation { call, launcher: self.launcher, temporaries: Vec::new() };
+        algorithm.prepare(&mut preparation)?;
+        let temporaries = preparation.temporaries;
         if !call.has_output() {
             let cause = "its preparation gave the call no output".to_owned();
             return Err(Error::AlgorithmFailed { name: algorithm.name().to_owned(), cause });
         }
-        for scratch in call.scratch() {
-            self.commands.push(scratch.clearing()?);
+        for (position, scratch) in call.scratch().iter().enumerate() {
+            if temporaries.contains(&position) {
+                self.note_temporary(scratch);
+            } else {
+                self.commands.push(scratch.clearing()?);
+                self.untyped.extend(scratch.buffer().map(Buffer::id));
+            }
         }
         if call.outputs().iter().all(|output| output.layout.is_empty()) {
             return Ok(());
@@ -104,6 +112,12 @@ impl Encoder<'_> {
             self.note_filled(output);
         }
         Ok(())
+    }
+
+    /// Has `operand` zeroed first if it is read before all of it is written.
+    pub(super) fn note_temporary(&mut self, operand: &Operand) {
+        self.unfilled.push(Unfilled::of(operand));
+        self.temporaries.push(operand.clone());
     }
 
     /// Notes that all of `output` has been written.

@@ -2,8 +2,7 @@
 
 use super::Decision;
 use super::explanation::{Explanation, Verdict};
-use crate::launch::Variant;
-use crate::registry::Timing;
+use crate::registry::{Timing, describe_axes};
 use crate::table::{self, Column};
 use std::fmt;
 
@@ -30,6 +29,7 @@ impl fmt::Display for Explanation {
         writeln!(f, "{}", self.call)?;
         table::lines(&COLUMNS, rows.iter().map(cells))
             .try_for_each(|line| writeln!(f, "{line}"))?;
+        self.candidates.iter().try_for_each(|candidate| self.write_variants(candidate, f))?;
         self.plan.iter().try_for_each(|plan| writeln!(f, "plan: {plan}"))?;
         let name = match &self.chosen {
             Ok(name) => name,
@@ -81,26 +81,48 @@ impl Explanation {
         rows
     }
 
-    /// The cell with the profile's times for `twins`: the time with an unchanged walk, the time of the
+    /// Writes a line with the axes of a candidate's variants, if it has any. With `{:#}`, a line follows for each variant.
+    fn write_variants(
+        &self,
+        Verdict { name, variants, .. }: &Verdict,
+        f: &mut fmt::Formatter<'_>,
+    ) -> fmt::Result {
+        if variants.is_empty() {
+            return Ok(());
+        }
+        writeln!(f, "variants of {name}: {}, of {}", variants.len(), describe_axes(variants))?;
+        for variant in if f.alternate() { &variants[..] } else { &[] } {
+            let timed = self
+                .timings
+                .iter()
+                .find(|timing| timing.algorithm == *name && timing.variant.has_values_of(variant));
+            let time = timed.map(|timing| format!("  {}", time_of(timing))).unwrap_or_default();
+            writeln!(f, "  {name}{variant}{time}")?;
+        }
+        Ok(())
+    }
+
+    /// The cell with the profile's times for `twins`: the time as they run by default, the time of the
     /// fastest variant if that is another, and each variant that gave a wrong result.
     fn times(&self, twins: &[&str]) -> String {
         let own = || self.timings.iter().filter(|timing| twins.contains(&&*timing.algorithm));
-        let is_plain = |timing: &&Timing| timing.variant == Variant::default();
+        let is_plain = |timing: &&Timing| timing.variant.is_plain();
         let fastest = own().find(|timing| timing.time.is_some());
         let wrong = own().filter(|timing| timing.time.is_none());
         let shown = own()
             .find(is_plain)
             .into_iter()
             .chain(fastest.into_iter().chain(wrong).filter(|timing| !is_plain(timing)));
-        let show = |Timing { variant, time, noise, .. }: &Timing| {
-            let with = if *variant == Variant::default() { "" } else { " with" };
-            match time {
-                Some(time) => format!("{time:.1?} ± {noise:.1?}{with}{variant}"),
-                None => format!("found wrong{with}{variant}"),
-            }
+        let show = |timing: &Timing| {
+            let with = if timing.variant.is_plain() { "" } else { " with" };
+            format!("{}{with}{}", time_of(timing), timing.variant)
         };
         shown.map(show).collect::<Vec<_>>().join("; ")
     }
+}
+
+fn time_of(Timing { time, noise, .. }: &Timing) -> String {
+    time.map_or_else(|| "found wrong".to_owned(), |time| format!("{time:.1?} ± {noise:.1?}"))
 }
 
 /// Joins `names` with commas. Unless `in_full`, those that do not fit are counted, as in `a, b and 3 more`.

@@ -9,7 +9,7 @@ use super::{Commands, Direction, Input, Launcher, Operand, Storage, Walk};
 use crate::device::{Command, Dispatch, Groups, Image, Params};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
-use crate::layout::{Axis, Space, count};
+use crate::layout::{Axis, Padding, Space, count};
 use crate::link::{
     Access, Elements, KernelSpec, Loads, OperandKind, Output, Reading, Root, States, Store,
 };
@@ -142,6 +142,23 @@ impl<'a> DispatchBuilder<'a> {
         self.push_divisors(lines);
         self.reads_rows = loads == Loads::Rows && !lines.is_empty();
         (record, loads)
+    }
+
+    /// Starts a slot of a kernel over a grid, whose operands come next. The kept axes of `space` number its batches, and the
+    /// reduced axes are the grid's. The kernel reads it as `dtype`. Returns where the slot's record starts.
+    pub(super) fn begin_grid_slot(
+        &mut self,
+        space: &'a Space,
+        border: Padding,
+        dtype: DType,
+    ) -> u32 {
+        let ((outer, lines), record) = (space.parts(), self.params.len() as u32);
+        self.params.extend(lines.iter().map(|axis| axis.extent as u32));
+        if let Padding::Constant(value) = border {
+            self.params.extend(words(value.to_bits(dtype)));
+        }
+        self.take_roles(Roles { space, outer, lines, column: None });
+        record
     }
 
     /// Has the kernel compute the `roots` of `input`, whose operands are those of the space from `first` on.
@@ -305,7 +322,7 @@ impl<'a> DispatchBuilder<'a> {
         (self.params[1], self.params[2]) = (tasks.count as u32, rounds as u32);
         let max_groups = self.launcher.capabilities().max_groups();
         let mut groups = tasks.count.div_ceil(tasks.per_round * rounds) as u32;
-        let invocations = u64::from(groups) * u64::from(self.spec.group);
+        let invocations = u64::from(groups) * u64::from(self.spec.invocations());
         // The work and the bytes are all counted with the last dispatch.
         let bytes_moved = std::mem::take(&mut self.bytes_moved);
         let mut dispatch = self.finish(max_groups, 0)?;

@@ -27,7 +27,7 @@ impl Launcher {
         params: &[u32],
         commands: &mut Commands,
     ) -> Result<()> {
-        if kernel.form != KernelForm::ForEachIndex
+        if kernel.declared.form != KernelForm::ForEachIndex
             || operands.len() > MAX_INDEXED_BUFFERS
             || HEADER + params.len() > PUSHED_PARAMS
         {
@@ -44,14 +44,14 @@ impl Launcher {
         let is_soft = kernel.needs_float64() && !device.has_float64();
         let slowness = if is_soft { device.float64_slowness() } else { 1 };
         let most = (device.max_work() / CAUTION / u64::from(kernel.cost) / u64::from(slowness))
-            .clamp(1, u64::from(device.max_groups()) * u64::from(kernel.group));
+            .clamp(1, u64::from(device.max_groups()) * u64::from(kernel.group_size()));
         let dispatches = indices.end.saturating_sub(indices.start).div_ceil(most);
         Error::check_limit("a number of dispatches", dispatches.into(), MAX_DISPATCHES)?;
         for first in indices.clone().step_by(most as usize) {
             let count = most.min(indices.end - first) as u32;
             let [low, high] = words(first);
             pushed[..3].copy_from_slice(&[low, high, count]);
-            self.kernel(kernel, operands, &pushed, count.div_ceil(kernel.group), commands)?;
+            self.kernel(kernel, operands, &pushed, count.div_ceil(kernel.group_size()), commands)?;
         }
         Ok(())
     }

@@ -12,9 +12,6 @@ use crate::link::{Shader, built_in};
 
 static GROUP_COUNTS: Shader = built_in!("operand/group_counts");
 
-/// The workgroups along y and along z that every device allows.
-const MAX_HIGHER_GROUPS: u32 = 65535;
-
 impl Launcher {
     /// Appends the dispatches that run a standalone `kernel` with the counts of workgroups that
     /// `groups` holds.
@@ -28,8 +25,8 @@ impl Launcher {
     ) -> Result<()> {
         let mut dispatch = self.standalone_dispatch(kernel, operands, params, 0)?;
         let device = self.capabilities();
-        let limits = [device.max_groups(), device.max_groups().min(MAX_HIGHER_GROUPS)];
-        self.count_on_device(&mut dispatch, groups, limits, commands)?;
+        let [along_x, higher, _] = device.max_grid();
+        self.count_on_device(&mut dispatch, groups, [along_x, higher], commands)?;
         // The true work is not known here. It is estimated as if each element of the largest
         // operand had an invocation.
         let elements = operands.iter().map(|operand| operand.layout.len() as u64).max();

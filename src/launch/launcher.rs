@@ -113,19 +113,27 @@ impl Launcher {
         }
         let device = self.capabilities();
         let Linked { spirv, needs } = spec.link(Dialect::of(device))?;
-        needs.require(spec.shader, device)?;
-        tracing::debug!(shader = ?spec.shader, entry = spec.entry, words = spirv.len(), "building a pipeline");
+        let shader = spec.shader.upgrade()?;
+        needs.require(&shader, device)?;
+        tracing::debug!(?shader, entry = spec.entry, words = spirv.len(), "building a pipeline");
         tracing::trace!(spirv = bytemuck::cast_slice::<u32, u8>(&spirv), "linked");
         let pipeline = self.device.compile(&spirv, interface, &self.outline(spec))?;
+        self.drop_orphaned_pipelines();
         lock(&self.pipelines).insert(spec.clone(), pipeline.clone());
         Ok(pipeline)
+    }
+
+    /// Drops the pipelines of shaders that no longer exist. Queued and captured work keeps those that it uses.
+    pub(crate) fn drop_orphaned_pipelines(&self) {
+        lock(&self.pipelines).retain(|spec| !spec.shader.is_dropped());
     }
 
     /// What explanations and plans need to know about the pipeline of `spec`.
     fn outline(&self, spec: &KernelSpec) -> Outline {
         Outline {
             key: BuildHasherDefault::<DefaultHasher>::new().hash_one(spec),
-            group_size: spec.group,
+            group_size: spec.invocations(),
+            is_kernel: spec.entry == "main",
             loads: spec.loads(),
             has_soft_float64: !self.capabilities().has_float64() && spec.computes_in_float64(),
         }

@@ -22,6 +22,10 @@ impl<K: Eq + Hash, V: Clone> LruCache<K, V> {
         Some(value.clone())
     }
 
+    pub(super) fn retain(&mut self, is_kept: impl Fn(&K) -> bool) {
+        self.entries.retain(|key, _| is_kept(key));
+    }
+
     pub(super) fn insert(&mut self, key: K, value: V) {
         self.clock += 1;
         self.entries.insert(key, (value, self.clock));

@@ -49,6 +49,7 @@ pub use rows::RowMap;
 pub(crate) use rows::RowPlan;
 pub(crate) use scan::compact_digest;
 pub(crate) use scan::{Scan, ScanPlan};
+pub(crate) use variant::Form;
 pub use variant::{KernelShape, Variant};
 pub use walk::{Direction, Walk};
 

@@ -57,7 +57,7 @@ impl Accumulator {
 
     /// The kernel that runs this accumulator in the skeleton `entry`, with no operands yet.
     pub(super) fn spec(&self, entry: &'static str, walk: Walk, skip_nan: bool) -> KernelSpec {
-        let mut spec = KernelSpec::new(self.shader, entry, walk.group);
+        let mut spec = KernelSpec::new(&self.shader, entry, walk.group);
         spec.constants.extend([("VKA_BLOCK", walk.block), ("VKA_TEAM", walk.team)]);
         spec.constants.push(("VKA_SKIP_NAN", skip_nan.into()));
         spec.constants.extend_from_slice(&self.constants);

@@ -1,10 +1,9 @@
 //! Launches a kernel that declares its own buffers. It is never split.
 
 use super::launcher::Bindings;
-use super::{Commands, Kernel, Launcher, Operand, Usage};
+use super::{Commands, Kernel, Launcher, Operand};
 use crate::device::{Command, Dispatch, Groups, Params};
 use crate::error::{Error, Result};
-use crate::link::KernelForm;
 
 impl Launcher {
     /// Appends the dispatch of a standalone `kernel`. With no workgroups, the call is checked and
@@ -32,10 +31,10 @@ impl Launcher {
         params: &[u32],
         groups: u32,
     ) -> Result<Dispatch> {
-        if kernel.form == KernelForm::Linked {
+        if kernel.declared.form.is_linked() {
             return Err(kernel.shader.invalid("it is a linked kernel, so run it with `launch`"));
         }
-        let (buffers, words) = (kernel.buffers.len(), kernel.params);
+        let (buffers, words) = (kernel.declared.buffers.len(), kernel.param_words());
         if (operands.len(), params.len()) != (buffers, words) {
             let cause = format!("it takes {buffers} buffers and {words} parameters");
             return Err(kernel.shader.invalid(cause));
@@ -45,8 +44,8 @@ impl Launcher {
             return Err(kernel.shader.invalid(cause));
         }
         let (device, mut bindings) = (self.capabilities(), Bindings::new());
-        for (operand, &usage) in operands.iter().zip(&kernel.buffers) {
-            let (span, is_written) = (operand.layout.span(), usage == Usage::Write);
+        for (operand, buffer) in operands.iter().zip(&kernel.declared.buffers) {
+            let (span, is_written) = (operand.layout.span(), buffer.is_written);
             bindings.push(operand.bind(span, device.binding_alignment(), is_written)?.0);
         }
         let mut spec = kernel.spec_for(device)?;
@@ -59,7 +58,7 @@ impl Launcher {
             device.max_binding_range(),
         )?;
         let dispatch = self.dispatch(&mut spec, bindings, Params::from_slice(params))?;
-        let invocations = u64::from(groups) * u64::from(kernel.group);
+        let invocations = u64::from(groups) * u64::from(kernel.group_size());
         let work = invocations.saturating_mul(kernel.cost.into()).min(device.max_work());
         Ok(Dispatch { groups: Groups::Count(groups), work, bytes_moved, ..dispatch })
     }

@@ -9,6 +9,11 @@ use std::ops::RangeFull;
 pub struct Axes(Option<SmallVec<[isize; 4]>>);
 
 impl Axes {
+    /// The last `count` axes.
+    pub(crate) fn last(count: usize) -> Self {
+        Self(Some((-(count as isize)..0).collect()))
+    }
+
     /// Checks the axes against an array's rank.
     ///
     /// # Errors

@@ -3,6 +3,7 @@
 #[cfg(test)]
 pub(crate) mod arbitrary;
 mod axes;
+mod padding;
 mod region;
 mod slice;
 mod space;
@@ -10,6 +11,7 @@ mod views;
 
 pub(crate) use axes::resolve_axis;
 pub use axes::{Axes, AxisSet};
+pub use padding::Padding;
 pub(crate) use region::Region;
 pub use slice::Slice;
 pub(crate) use space::{Axis, Space, count};

@@ -48,6 +48,13 @@ impl Values {
         Self::of(module, |_, default| Some(default))
     }
 
+    /// The length of each type of array in `module`, where that is known.
+    pub(super) fn array_lengths(&self, module: &Module) -> impl Iterator<Item = u32> {
+        let arrays =
+            module.types_global_values.iter().filter(|global| global.class.opcode == Op::TypeArray);
+        arrays.filter_map(|array| self.get(array.operands.get(1)?))
+    }
+
     /// The value of the constant that `operand` refers to, if it is known.
     pub(super) fn get(&self, operand: &Operand) -> Option<u32> {
         self.0.get(&operand.id_ref_any()?).copied()

@@ -13,6 +13,7 @@ use rspirv::binary::Assemble;
 use rspirv::dr::{self, Instruction, Operand, Operand::IdRef, Operand::LiteralBit32};
 use rspirv::spirv::{self, Capability, Decoration, ExecutionMode, Op, StorageClass, Word};
 use rustc_hash::FxHashMap;
+use std::sync::Arc;
 
 /// A handle to one opened copy of a shader.
 #[derive(Clone, Copy)]
@@ -20,8 +21,8 @@ pub(super) struct Unit(usize);
 
 /// The state of a [`Unit`].
 struct Opened {
-    shader: &'static Shader,
-    index: &'static Index,
+    shader: Shader,
+    index: Arc<Index>,
     constants: Vec<Constant>,
     /// The constants whose values are known, by which dead branches are found.
     values: Values,
@@ -75,11 +76,11 @@ impl Linker {
     /// binding 0 becomes `first_binding`. Nothing is copied until it is imported.
     pub(super) fn open(
         &mut self,
-        shader: &'static Shader,
+        shader: &Shader,
         constants: &[Constant],
         first_binding: u32,
     ) -> Result<Unit> {
-        let (index, ids) = (shader.index()?, FxHashMap::default());
+        let (index, ids) = (shader.index()?.clone(), FxHashMap::default());
         let mut constants = constants.to_vec();
         let Dialect { exact_division, soft_float64, quirks, .. } = self.dialect;
         constants.push(("VKA_EXACT_DIVISION_F32", exact_division.into()));
@@ -92,13 +93,20 @@ impl Linker {
             given(&constants, name).or((!name.starts_with("VKA_")).then_some(default))
         });
 
-        self.units.push(Opened { shader, index, constants, values, first_binding, ids });
+        self.units.push(Opened {
+            shader: shader.clone(),
+            index,
+            constants,
+            values,
+            first_binding,
+            ids,
+        });
         Ok(Unit(self.units.len() - 1))
     }
 
     /// Copies the function `name` of `unit` into the module, with everything that it uses.
     pub(super) fn import(&mut self, unit: Unit, name: &str) -> Result<Callee> {
-        let Opened { shader, index, .. } = self.units[unit.0];
+        let (shader, index) = (self.units[unit.0].shader.clone(), self.index(unit));
         let missing = || shader.invalid(format!("it has no function `{name}`"));
         let id = self.translate(unit, index.function(name).ok_or_else(missing)?)?;
         self.callees.get(&id).cloned().ok_or_else(missing)
@@ -148,8 +156,8 @@ impl Linker {
         self.merge(Instruction::new(Op::Constant, kind, None, vec![LiteralBit32(value)]), vec![])
     }
 
-    /// Finishes the module, with `entry` as its `main` and `group` invocations in a workgroup.
-    pub(super) fn finish(mut self, entry: &Callee, group: u32) -> Linked {
+    /// Finishes the module, with `entry` as its `main` and workgroups of the extents `group`.
+    pub(super) fn finish(mut self, entry: &Callee, group: [u32; 3]) -> Linked {
         let needs = survey::needs_of(&self.module);
         if self.dialect.quirks.fragile_compiler {
             constants::fold(&mut self.module);
@@ -160,7 +168,7 @@ impl Linker {
             operands.extend(values.iter().copied().map(LiteralBit32));
             bare(Op::ExecutionMode, operands)
         };
-        self.module.execution_modes.push(mode(ExecutionMode::LocalSize, &[group, 1, 1]));
+        self.module.execution_modes.push(mode(ExecutionMode::LocalSize, &group));
         let globals = &self.module.types_global_values;
         let floats = globals.iter().filter(|global| is(global, Op::TypeFloat));
         let widths: Vec<_> = floats.filter_map(|float| float.operands.first()).collect();
@@ -206,8 +214,8 @@ impl Linker {
     }
 
     /// The parsed module of the shader that `unit` opens.
-    pub(super) fn index(&self, unit: Unit) -> &'static Index {
-        self.units[unit.0].index
+    pub(super) fn index(&self, unit: Unit) -> Arc<Index> {
+        self.units[unit.0].index.clone()
     }
 
     /// Imports the function `name` of `shader`, which is opened only once for the whole module.
@@ -223,10 +231,10 @@ impl Linker {
     /// The linked id for the id `id` of `unit`. If that is a global or a function, its definition
     /// is copied first, unless it is a placeholder that has been defined.
     pub(super) fn translate(&mut self, unit: Unit, id: Word) -> Result<Word> {
-        let Opened { index, ref ids, .. } = self.units[unit.0];
-        if let Some(&known) = ids.get(&id) {
+        if let Some(&known) = self.units[unit.0].ids.get(&id) {
             return Ok(known);
         }
+        let index = self.index(unit);
         let name = index.name(id);
         let linked = if let Some(global) = index.globals.get(&id) {
             self.copy_global(unit, id, global)?
@@ -392,7 +400,7 @@ impl Linker {
 }
 
 /// The value that `constants` give to the one named `wanted`.
-fn given(constants: &[Constant], wanted: &str) -> Option<u32> {
+pub(super) fn given(constants: &[Constant], wanted: &str) -> Option<u32> {
     constants.iter().find(|&&(name, _)| name == wanted).map(|&(_, value)| value)
 }
 

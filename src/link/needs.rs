@@ -4,12 +4,14 @@ use super::Shader;
 use crate::device::{Capabilities, Feature, FeatureSet};
 use crate::error::Error;
 
-/// The optional features and the shared memory that a kernel needs. They are read from the code
+/// The optional features, the shared memory and the workgroup that a kernel needs. They are read from the code
 /// that the kernel can reach, so a branch that a constant rules out adds nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Needs {
     pub(super) features: FeatureSet,
     pub(super) shared_memory: u64,
+    /// The invocations of its workgroup along x, y and z; zeros if the library chooses those.
+    pub(crate) group: [u32; 3],
     /// Whether the kernel does something with doubles that the linker cannot do in software.
     pub(super) float64_in_hardware: bool,
 }
@@ -25,6 +27,10 @@ enum Lack {
     Features { missing: FeatureSet, present: FeatureSet },
     #[error("it needs {wanted} bytes of shared memory, and the device allows {allowed}")]
     SharedMemory { wanted: u64, allowed: u32 },
+    #[error(
+        "its workgroup is {wanted:?}, and the device allows {extents:?}, with {invocations} invocations in all"
+    )]
+    Workgroup { wanted: [u32; 3], extents: [u32; 3], invocations: u32 },
 }
 
 impl Needs {
@@ -42,16 +48,20 @@ impl Needs {
     /// can supply it in software.
     ///
     /// # Errors
-    /// The device lacks a feature, or else has too little shared memory.
+    /// The device lacks a feature, has too little shared memory, or allows no such workgroup.
     pub fn check(self, device: &Capabilities) -> Result<(), Shortfall> {
         let (present, allowed) = (device.feature_set(), device.max_shared_memory());
         let supplied = (!self.float64_in_hardware).then_some(Feature::Float64);
         let missing =
             self.features.without(present).without(supplied.into_iter().collect::<FeatureSet>());
+        let (extents, invocations) = (device.max_group_extents(), device.max_group_size());
+        let is_too_wide = self.group.iter().zip(extents).any(|(&wanted, most)| wanted > most);
         if !missing.is_empty() {
             Err(Shortfall(Lack::Features { missing, present }))
         } else if self.shared_memory > allowed.into() {
             Err(Shortfall(Lack::SharedMemory { wanted: self.shared_memory, allowed }))
+        } else if is_too_wide || self.group.iter().product::<u32>() > invocations {
+            Err(Shortfall(Lack::Workgroup { wanted: self.group, extents, invocations }))
         } else {
             Ok(())
         }
@@ -61,7 +71,10 @@ impl Needs {
     pub(crate) fn require(self, shader: &Shader, device: &Capabilities) -> Result<(), Error> {
         self.check(device).map_err(|shortfall| match shortfall.is_float64() {
             true => Error::no_float64("a kernel"),
-            false => Error::UnsupportedKernel { name: shader.name, cause: shortfall.to_string() },
+            false => Error::UnsupportedKernel {
+                name: shader.name().to_owned(),
+                cause: shortfall.to_string(),
+            },
         })
     }
 
@@ -71,6 +84,7 @@ impl Needs {
             features: self.features.with(other.features),
             shared_memory: self.shared_memory.max(other.shared_memory),
             float64_in_hardware: self.float64_in_hardware || other.float64_in_hardware,
+            ..self
         }
     }
 }

@@ -335,7 +335,7 @@ impl OperandLinker<'_> {
     }
 
     /// Opens `shader` for the next operand, whose parameters start at `record`.
-    fn open(&mut self, shader: &'static Shader, record: u32, more: &[Constant]) -> Result<Unit> {
+    fn open(&mut self, shader: &Shader, record: u32, more: &[Constant]) -> Result<Unit> {
         self.linker.open(shader, &[&[("RECORD", record)], more].concat(), self.binding)
     }
 

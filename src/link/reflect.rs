@@ -1,11 +1,15 @@
 //! Facts read out of a shader's SPIR-V.
 
 use super::instruction::{is, is_variable};
+use super::names::{Names, interned};
 use super::shader::{Index, Shader};
+use super::specialization::{DeclaredConstant, Sizes};
+use crate::dtype::DType;
 use crate::error::Result;
 use rspirv::dr::{Instruction, Operand, Operand::LiteralBit32};
-use rspirv::spirv::{Decoration, ExecutionMode, Op, StorageClass, Word};
+use rspirv::spirv::{Decoration, Op, StorageClass, Word};
 use rustc_hash::FxHashMap;
+use std::sync::Arc;
 
 /// The largest state of an accumulator that teams can merge. They do so in shared memory, and every
 /// device has room for 256 such states.
@@ -24,18 +28,52 @@ pub(crate) enum KernelForm {
     /// The kernel declares its own buffers, and takes its `main` from `for_each_index.glsl`.
     ForEachIndex,
     /// The kernel includes `lines.glsl`, and the linker supplies its loads and stores.
-    Linked,
+    Lines,
+    /// The kernel includes `grid_2d.glsl` or its like, for a grid of this many axes. The linker supplies its loads and stores.
+    Grid(usize),
 }
 
 /// What a kernel with a `main` declares.
 #[derive(Debug)]
 pub(crate) struct Declared {
-    pub(crate) group: u32,
-    /// For each binding of set 0, from 0 on, whether the kernel may write it.
-    pub(crate) written: Vec<bool>,
+    /// Each binding of set 0, from 0 on.
+    pub(crate) buffers: Vec<DeclaredBuffer>,
     /// The size of its push constants.
     pub(crate) param_bytes: u32,
     pub(crate) form: KernelForm,
+    pub(crate) constants: Vec<DeclaredConstant>,
+    pub(crate) names: Names,
+    /// The sizes while every constant has its default.
+    pub(crate) sizes: Sizes,
+    /// Whether setting a constant may change the sizes.
+    pub(crate) has_specialized_sizes: bool,
+}
+
+/// One binding of a standalone kernel.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct DeclaredBuffer {
+    pub(crate) is_written: bool,
+    /// The one dtype that it takes, if it holds only floats, doubles or ints. Words and mixtures may be anything.
+    pub(crate) dtype: Option<DType>,
+    /// How an error names the array that is bound to it.
+    pub(crate) label: &'static str,
+}
+
+impl KernelForm {
+    pub(crate) fn is_linked(self) -> bool {
+        matches!(self, Self::Lines | Self::Grid(_))
+    }
+}
+
+impl Declared {
+    /// The number of axes, from x on, along which the workgroup may have more than one invocation.
+    pub(super) fn axes_of_workgroup(&self) -> usize {
+        match self.form {
+            KernelForm::Standalone => 3,
+            KernelForm::Grid(rank) => rank,
+            KernelForm::ForEachIndex | KernelForm::Lines => 1,
+        }
+    }
 }
 
 impl Shader {
@@ -54,7 +92,7 @@ impl Shader {
         let index = self.index()?;
         let array = || index.operand(*index.ids.get("VkaStates")?, 0);
         let stride = || index.decoration(array()?, Decoration::ArrayStride);
-        let cause = match *self.state_bytes.get_or_init(stride) {
+        let cause = match *self.module().state_bytes.get_or_init(stride) {
             None => "it does not include <vkarray/skeletons.glsl>".to_owned(),
             Some(bytes) if bytes == 0 || bytes % 4 != 0 => {
                 format!("its state of {bytes} bytes is not one or more words")
@@ -76,37 +114,39 @@ impl Shader {
         Ok(self.index()?.ids.contains_key("VkaLedgers"))
     }
 
-    /// The names of the specialization constants that the shader's author may set, in the order of
-    /// their declaration. Those that start with `VKA_` are the library's.
-    pub(crate) fn constant_names(&self) -> Result<Vec<&str>> {
-        let index = self.index()?;
-        let is_settable = |global: &&Instruction| match global.class.opcode {
-            Op::SpecConstant => matches!(global.operands[..], [LiteralBit32(_)]),
-            opcode => matches!(opcode, Op::SpecConstantTrue | Op::SpecConstantFalse),
-        };
-        let settable = index.module.types_global_values.iter().filter(is_settable);
-        let names = settable.filter_map(|global| index.names.get(&global.result_id?));
-        Ok(names.map(String::as_str).filter(|name| !name.starts_with("VKA_")).collect())
+    /// What a kernel with a `main` declares. One that the library could not bind is refused.
+    pub(crate) fn declared(&self) -> Result<Arc<Declared>> {
+        self.module().declared.get_or_init(|| self.read_declared().map(Arc::new)).clone()
     }
 
-    /// Reads the workgroup size, the buffers and the push constants of a kernel with a `main`, and
-    /// refuses one that the library could not bind.
-    pub(crate) fn declared(&self) -> Result<Declared> {
+    fn read_declared(&self) -> Result<Declared> {
         let index = self.index()?;
-        let local_size = Operand::ExecutionMode(ExecutionMode::LocalSize);
-        let group = index.module.execution_modes.iter().find_map(|mode| match &mode.operands[..] {
-            [_, mode, LiteralBit32(x @ 1..), LiteralBit32(1), LiteralBit32(1)] => {
-                (*mode == local_size).then_some(*x)
-            }
-            _ => None,
-        });
-        let group = group.ok_or_else(|| self.invalid("it needs a workgroup size along x only"))?;
+        let (buffers, param_bytes) = self.interface()?;
+        let rank = index.ids.get("VKA_GRID_RANK").and_then(|&rank| index.operand(rank, 0));
+        let form = match rank {
+            Some(rank @ 1..=3) => KernelForm::Grid(rank as usize),
+            _ if index.ids.contains_key("VKA_PARAMETERS") => KernelForm::Lines,
+            _ if index.ids.contains_key("VkaIndices") => KernelForm::ForEachIndex,
+            _ => KernelForm::Standalone,
+        };
+        let names = index.declared_names().map_err(|cause| self.invalid(cause))?;
+        let has_specialized_sizes = index.has_specialized_workgroup() || !names.settings.is_empty();
+        let (constants, sizes) = (index.settable_constants(), Sizes::default());
+        let mut declared =
+            Declared { buffers, param_bytes, form, constants, names, sizes, has_specialized_sizes };
+        declared.sizes = self.sizes(&declared, &[])?;
         if !self.exports("main")? {
             return Err(self.invalid("it has no `main`, or its names were stripped"));
         }
 
-        let (mut bindings, mut param_bytes) = (Vec::new(), 0);
-        let (globals, sizes) = (&index.module.types_global_values, index.sizes());
+        Ok(declared)
+    }
+
+    /// The buffers that the kernel binds, and the bytes of its push constants.
+    fn interface(&self) -> Result<(Vec<DeclaredBuffer>, u32)> {
+        let (index, mut bindings, mut param_bytes) = (self.index()?, Vec::new(), 0);
+        let (globals, sizes, dtypes) =
+            (&index.module.types_global_values, index.sizes(), index.dtypes());
         for variable in globals.iter().filter(|global| is(global, Op::Variable)) {
             let block = variable.result_type.and_then(|pointer| index.operand(pointer, 1));
             let (id, block) = (variable.result_id.unwrap_or_default(), block.unwrap_or_default());
@@ -123,34 +163,34 @@ impl Shader {
                     if bindings.len() == MAX_BUFFERS {
                         return Err(self.invalid(format!("it has more than {MAX_BUFFERS} buffers")));
                     }
-                    bindings.push((binding, !index.is_read_only(id, block)));
+                    let dtype = dtypes.get(&block).copied().filter(|&dtype| dtype != DType::U32);
+                    let label = interned(&format!("the array for the buffer `{}`", index.name(block)));
+                    bindings.push((binding, DeclaredBuffer { is_written: !index.is_read_only(id, block), dtype, label }));
                 }
                 [None, None] => {}
-                _ => return Err(self.invalid("it may bind only single storage buffers, in set 0")),
+                _ => return Err(self.invalid("it may bind only single storage buffers, in set 0, and must be compiled for Vulkan 1.1")),
             }
         }
 
         let last = bindings.iter().map(|&(binding, _)| binding).max();
         // Collecting stops at the first unused binding, so a huge binding number takes no time.
-        let written = last.into_iter().flat_map(|last| 0..=last).map(|binding| {
+        let buffers = last.into_iter().flat_map(|last| 0..=last).map(|binding| {
             let views = bindings.iter().filter(|view| view.0 == binding).map(|view| view.1);
-            views.max().ok_or_else(|| self.invalid(format!("it skips binding {binding}")))
+            let joined = views.reduce(|first, next| DeclaredBuffer {
+                is_written: first.is_written || next.is_written,
+                dtype: first.dtype.filter(|_| first.dtype == next.dtype),
+                ..first
+            });
+            joined.ok_or_else(|| self.invalid(format!("it skips binding {binding}")))
         });
-        let form = if index.ids.contains_key("VKA_PARAMETERS") {
-            KernelForm::Linked
-        } else if index.ids.contains_key("VkaIndices") {
-            KernelForm::ForEachIndex
-        } else {
-            KernelForm::Standalone
-        };
-        Ok(Declared { group, written: written.collect::<Result<_>>()?, param_bytes, form })
+        Ok((buffers.collect::<Result<_>>()?, param_bytes))
     }
 }
 
 impl Index {
     /// The operand at `position` in the definition of `global`, if that is an id or a 32-bit
     /// literal.
-    fn operand(&self, global: Word, position: usize) -> Option<Word> {
+    pub(super) fn operand(&self, global: Word, position: usize) -> Option<Word> {
         match self.globals.get(&global)?.operands.get(position)? {
             Operand::IdRef(word) | LiteralBit32(word) => Some(*word),
             _ => None,
@@ -172,6 +212,26 @@ impl Index {
             |d: &&Instruction| d.operands.contains(&Operand::Decoration(Decoration::NonWritable));
         let marked = |id| self.decorations_of(id).iter().filter(forbids).count();
         marked(variable) > 0 || self.global(block).is_some_and(|b| marked(block) == b.1.len())
+    }
+
+    /// The dtype of each type all of whose scalars have the same. One pass is enough, as a type is defined after its parts.
+    fn dtypes(&self) -> FxHashMap<Word, DType> {
+        let mut dtypes = FxHashMap::default();
+        for global in &self.module.types_global_values {
+            let parts = match global.class.opcode {
+                Op::TypeStruct => &global.operands[..],
+                Op::TypeVector | Op::TypeMatrix | Op::TypeArray | Op::TypeRuntimeArray => {
+                    global.operands.get(..1).unwrap_or_default()
+                }
+                _ => &[],
+            };
+            let of_parts = parts.iter().map(|part| dtypes.get(&part.id_ref_any()?).copied());
+            let common = of_parts.reduce(|first, next| first.filter(|_| first == next)).flatten();
+            dtypes.extend(
+                global.result_id.and_then(|kind| Some((kind, common.or(self.dtype_of(kind))?))),
+            );
+        }
+        dtypes
     }
 
     /// The size in bytes of each type that push constants can have. One pass is enough, as a type

@@ -1,13 +1,14 @@
-//! Links the slots of a kernel that includes `<vkarray/lines.glsl>`.
+//! Links the slots of a kernel over lines or over a grid.
 
 use super::glue::{Case, GlueWriter};
 use super::linker::Linker;
 use super::operands::Operands;
 use super::{Shader, Store, built_in};
 use crate::error::Result;
-use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 
 static SLOT: Shader = built_in!("operand/slot");
+static GRID_SLOT: Shader = built_in!("operand/grid_slot");
 
 /// An input or an output of a linked kernel. A slot with no elements has no spec, and so reads as
 /// zeros.
@@ -33,50 +34,86 @@ pub(crate) enum Loads {
     /// A quad at a time, from one of several rows. The number of rows comes just before the slot's
     /// record.
     Rows,
+    /// An element at a time, by its place in a grid. The record has the extents, and the number is that of the border.
+    Grid(u32),
 }
 
-/// A placeholder of `lines.glsl`, and the function of `slot.comp` that it calls for one slot.
+/// A placeholder of the kernel's include, and the function of a slot's shader that it calls for one slot.
 type Method = (&'static str, &'static str);
 
-const LENGTH: Method = ("vka_length", "slot_length");
-const READ_INPUT: Method = ("vka_read", "read_input");
-const READ_OUTPUT: Method = ("vka_read", "read_output");
-const FETCH: Method = ("vka_fetch_row", "fetch");
-const FETCHED: Method = ("vka_fetched", "fetched");
-const WRITE: Method = ("vka_write", "write_output");
-const ADD: Method = ("vka_atomic_add", "atomic_add");
-const MAX: Method = ("vka_atomic_max", "atomic_max");
+/// The methods of each sort of slot, in one sort of kernel.
+struct Methods {
+    shader: &'static Shader,
+    of_all: Method,
+    of_inputs: &'static [Method],
+    reading_back: Method,
+    writing: Method,
+    atomics: [Method; 2],
+}
 
-/// Defines each placeholder of `lines.glsl` as a switch on the slot's number. Each slot reads its
+static OVER_LINES: Methods = Methods {
+    shader: &SLOT,
+    of_all: ("vka_length", "slot_length"),
+    of_inputs: &[
+        ("vka_read", "read_input"),
+        ("vka_fetch_row", "fetch"),
+        ("vka_fetched", "fetched"),
+    ],
+    reading_back: ("vka_read", "read_output"),
+    writing: ("vka_write", "write_output"),
+    atomics: [("vka_atomic_add", "atomic_add"), ("vka_atomic_max", "atomic_max")],
+};
+
+static OVER_A_GRID: Methods = Methods {
+    shader: &GRID_SLOT,
+    of_all: ("vka_grid_extents", "slot_extents"),
+    of_inputs: &[("vka_grid_read", "read_input")],
+    reading_back: ("vka_grid_read", "read_output"),
+    writing: ("vka_grid_write", "write_output"),
+    atomics: [("vka_grid_add", "atomic_add"), ("vka_grid_max", "atomic_max")],
+};
+
+/// The shaders that any slot may be linked with, for a kernel's digest.
+pub(crate) fn slot_shaders() -> [&'static Shader; 2] {
+    [&SLOT, &GRID_SLOT]
+}
+
+/// Defines each placeholder of the kernel's include as a switch on the slot's number. Each slot reads its
 /// parameters in the kernel's prologue.
 pub(super) fn link(linker: &mut Linker, slots: &[SlotSpec]) -> Result<()> {
-    let (mut cases, mut binding) = (FxHashMap::<_, Vec<Case>>::default(), 0);
+    let (mut cases, mut binding) = (BTreeMap::<_, Vec<Case>>::default(), 0);
     for slot in slots {
         slot.operands.link(linker, binding)?;
         binding += slot.operands.buffers();
+        let (methods, border) = match slot.loads {
+            Loads::Grid(border) => (&OVER_A_GRID, border),
+            _ => (&OVER_LINES, 0),
+        };
         let constants = [
+            ("BORDER", border),
             ("RECORD", slot.record),
             ("IN_QUADS", (slot.loads != Loads::Elements).into()),
             ("IN_ROWS", (slot.loads == Loads::Rows).into()),
             ("VKA_OUTER_AT", slot.outer_divisors),
             ("VKA_LINE_AT", slot.record + 1),
         ];
-        let unit = linker.open(&SLOT, &[&slot.operands.ranks()[..], &constants].concat(), 0)?;
+        let unit =
+            linker.open(methods.shader, &[&slot.operands.ranks()[..], &constants].concat(), 0)?;
         let begin = linker.import(unit, "begin")?;
         linker.prologue.push(begin);
-        let methods: &[_] = match slot.operands.outputs.first().map(|output| output.store) {
-            None => &[LENGTH, READ_INPUT, FETCH, FETCHED],
-            Some(Store::Atomic) => &[LENGTH, READ_OUTPUT, ADD, MAX],
-            Some(Store::PutAndGet) => &[LENGTH, WRITE, READ_OUTPUT],
-            Some(_) => &[LENGTH, WRITE],
+        let own: &[_] = match slot.operands.outputs.first().map(|output| output.store) {
+            None => methods.of_inputs,
+            Some(Store::Atomic) => &[methods.reading_back, methods.atomics[0], methods.atomics[1]],
+            Some(Store::PutAndGet) => &[methods.writing, methods.reading_back],
+            Some(_) => &[methods.writing],
         };
-        for &(placeholder, name) in methods {
+        for &(placeholder, name) in [&methods.of_all].into_iter().chain(own) {
             cases.entry(placeholder).or_default().push((slot.number, linker.import(unit, name)?));
         }
     }
     let mut glue = GlueWriter::new(linker)?;
-    for (placeholder, _) in [LENGTH, READ_INPUT, FETCH, FETCHED, WRITE, ADD, MAX] {
-        glue.switch(placeholder, cases.entry(placeholder).or_default());
+    for (placeholder, cases) in cases {
+        glue.switch(placeholder, &cases);
     }
     Ok(())
 }

@@ -4,7 +4,9 @@
 use super::glue::GlueWriter;
 use super::linker::{Linked, Linker};
 use super::operands::{self, Operands, Reading};
-use super::{Dialect, Shader, SlotSpec, Tree, built_in, slots, soft_float64, swiftshader, trees};
+use super::{
+    Dialect, Shader, SlotSpec, Tree, WeakShader, built_in, slots, soft_float64, swiftshader, trees,
+};
 use crate::device::Feature;
 use crate::error::Result;
 use smallvec::SmallVec;
@@ -13,9 +15,10 @@ static PARAMS: Shader = built_in!("operand/params");
 static WIDE_PRODUCT: Shader = built_in!("operand/wide_product");
 
 /// A hash of `shaders`, and of those that every skeleton is linked with.
-pub(crate) fn linked_digest(shaders: impl IntoIterator<Item = &'static Shader>) -> u64 {
+pub(crate) fn linked_digest<'a>(shaders: impl IntoIterator<Item = &'a Shader>) -> u64 {
     let shared = [&PARAMS, &WIDE_PRODUCT, &trees::SUBGROUPS].into_iter().chain(operands::shaders());
-    shared.chain(shaders).fold(0, |digest: u64, shader| digest.rotate_left(7) ^ shader.digest())
+    let digests = shared.map(Shader::digest).chain(shaders.into_iter().map(Shader::digest));
+    digests.fold(0, |all: u64, digest| all.rotate_left(7) ^ digest)
 }
 
 /// The GLSL name of a specialization constant, and the value to give it.
@@ -38,11 +41,11 @@ pub(crate) enum States {
 /// operands, slots, spilled parameters.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct KernelSpec {
-    pub(crate) shader: &'static Shader,
+    pub(crate) shader: WeakShader,
     /// The function of `shader` that each invocation runs.
     pub(crate) entry: &'static str,
-    /// The invocations in a workgroup.
-    pub(crate) group: u32,
+    /// The invocations of a workgroup along x, y and z.
+    pub(crate) group: [u32; 3],
     pub(crate) constants: SmallVec<[Constant; 20]>,
     /// How a team merges its states, or `None` if the skeleton needs no tree.
     pub(crate) tree: Option<Tree>,
@@ -58,12 +61,12 @@ pub(crate) struct KernelSpec {
 }
 
 impl KernelSpec {
-    /// A kernel with no operands yet.
-    pub(crate) fn new(shader: &'static Shader, entry: &'static str, group: u32) -> Self {
+    /// A kernel with no operands yet, and `group` invocations along x.
+    pub(crate) fn new(shader: &Shader, entry: &'static str, group: u32) -> Self {
         Self {
-            shader,
+            shader: shader.downgrade(),
             entry,
-            group,
+            group: [group, 1, 1],
             constants: SmallVec::new(),
             tree: None,
             states: States::Unbound,
@@ -72,6 +75,11 @@ impl KernelSpec {
             spills_params: false,
             aliased: false,
         }
+    }
+
+    /// The invocations in a workgroup.
+    pub(crate) fn invocations(&self) -> u32 {
+        self.group.iter().product()
     }
 
     /// Links the kernel for a device. A placeholder is always defined before the code that calls it
@@ -90,15 +98,16 @@ impl KernelSpec {
             linker.forward("vka_param", params, name)?;
         }
 
-        let constants = [&self.constants[..], &self.operands.ranks(), &[("VKA_GROUP", self.group)]];
-        let kernel = linker.open(self.shader, &constants.concat(), 0)?;
+        let constants =
+            [&self.constants[..], &self.operands.ranks(), &[("VKA_GROUP", self.invocations())]];
+        let kernel = linker.open(&self.shader.upgrade()?, &constants.concat(), 0)?;
         if self.slots.is_empty() {
             self.operands.link(&mut linker, first_operand)?;
         } else {
             slots::link(&mut linker, &self.slots)?;
         }
         if let Some(tree) = self.tree {
-            tree.link(&mut linker, kernel, self.group)?;
+            tree.link(&mut linker, kernel, self.invocations())?;
         }
         if self.states == States::Written {
             linker.forward("vka_keep", kernel, "vka_keep_state")?;
@@ -125,7 +134,7 @@ impl KernelSpec {
     /// Whether the kernel's shader or any of its expressions does f64 arithmetic.
     pub(crate) fn computes_in_float64(&self) -> bool {
         let own = self.constants.iter().filter(|(name, _)| !name.starts_with("VKA_"));
-        let needs = || self.shader.needs(&own.copied().collect::<Vec<_>>());
+        let needs = || self.shader.upgrade()?.needs(&own.copied().collect::<Vec<_>>());
         self.all_operands().any(|operands| operands.elements.program.computes_in_f64())
             || needs().is_ok_and(|needs| needs.includes(Feature::Float64))
     }

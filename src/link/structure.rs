@@ -2,7 +2,7 @@
 //! bound. This is not validation: a module that passes can still be wrong for a driver.
 
 use rspirv::dr::{self, Function, Instruction, Module, Operand};
-use rspirv::spirv::{Op, Word};
+use rspirv::spirv::{MAGIC_NUMBER, Op, Word};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The largest module that is accepted. The largest built-in shader has about 170 KiB.
@@ -20,6 +20,16 @@ const HEADER_WORDS: usize = 5;
 pub(super) fn load(spirv: &[u8]) -> Result<Module, String> {
     if spirv.len() > MAX_BYTES {
         return Err(format!("its {} bytes are above {MAX_BYTES}", spirv.len()));
+    }
+    if !spirv.starts_with(&MAGIC_NUMBER.to_le_bytes()) {
+        return Err("it is not SPIR-V, which starts with the bytes 03 02 23 07".to_owned());
+    }
+    if let Some(&[minor, major]) = spirv.get(5..7)
+        && (major, minor) > (1, 3)
+    {
+        return Err(format!(
+            "it is SPIR-V {major}.{minor}; compile it for Vulkan 1.1, which has 1.3"
+        ));
     }
     check_framing(spirv).map_err(malformed)?;
     let module = dr::load_bytes(spirv).map_err(malformed)?;

@@ -34,8 +34,8 @@ pub(super) type RememberedNeeds = RwLock<FxHashMap<Vec<Constant>, Needs>>;
 impl Shader {
     /// What the shader's `main` needs of a device, with these `constants`. An accumulator's `main`
     /// calls every skeleton, so the answer holds for them all.
-    pub(crate) fn needs(&'static self, constants: &[Constant]) -> Result<Needs> {
-        let remembered = self.needs.get_or_init(RememberedNeeds::default);
+    pub(crate) fn needs(&self, constants: &[Constant]) -> Result<Needs> {
+        let remembered = &self.module().needs;
         if let Some(&needs) =
             remembered.read().unwrap_or_else(PoisonError::into_inner).get(constants)
         {
@@ -44,7 +44,14 @@ impl Shader {
         let link = |dialect| {
             let mut linker = Linker::new(dialect);
             let unit = linker.open(self, constants, 0)?;
-            linker.import(unit, "main").map(|_| needs_of(&linker.module))
+            linker.import(unit, "main")?;
+            if Values::of_linked(&linker.module)
+                .array_lengths(&linker.module)
+                .any(|length| length.cast_signed() <= 0)
+            {
+                return Err(self.invalid("its constants give an array no elements"));
+            }
+            Ok(needs_of(&linker.module))
         };
         let mut needs = link(Dialect::default())?;
         needs.float64_in_hardware = needs.includes(Feature::Float64)
@@ -67,7 +74,7 @@ pub(super) fn needs_of(module: &Module) -> Needs {
         features = features.with(Feature::SubgroupBasic);
     }
     let shared_memory = shared_memory(&module.types_global_values, &values);
-    Needs { features, shared_memory, float64_in_hardware: false }
+    Needs { features, shared_memory, ..Needs::default() }
 }
 
 /// The optional feature, if any, that one instruction needs.

@@ -1,6 +1,6 @@
 //! How the built-in algorithms treat the two kernel shapes. Both run anywhere, and the scores choose.
 
-use crate::extend::{Call, KernelShape, Score, Variant};
+use crate::extend::{Call, Family, KernelShape, Score, Variant};
 use crate::{Capabilities, DeviceKind};
 
 impl KernelShape {
@@ -21,14 +21,13 @@ impl KernelShape {
 
     /// What tuning tries: the walk as it is, and then with one setting changed at a time.
     pub(super) fn variants(self) -> Vec<Variant> {
-        let plain = Variant::default();
         let groups = if self == Self::Wide { [64, 128] } else { [16, 128] };
-        let changed = [
-            groups.map(|group| plain.with_group(group)),
-            [-2, 2].map(|by| plain.with_doublings(by)),
-            [1, 8].map(|width| plain.with_width(width)),
-        ];
-        [plain].into_iter().chain(changed.into_iter().flatten()).collect()
+        let axes =
+            [(Variant::GROUP, groups), (Variant::DOUBLINGS, [-2, 2]), (Variant::WIDTH, [1, 8])];
+        // The settings barely interact, so each is a family of its own, and their product is not tried.
+        let changed =
+            axes.into_iter().flat_map(|(name, values)| Family::new().axis(name, values).variants());
+        [Variant::default()].into_iter().chain(changed.flatten()).collect()
     }
 
     /// Keeps `score` on the sort of device that this shape is made for, and lowers it elsewhere.

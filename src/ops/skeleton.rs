@@ -82,12 +82,12 @@ impl<T: 'static> Work<T> {
     fn algorithm<W: Way<T>>(self: &Arc<Self>, name: &'static str, way: W) -> impl Algorithm {
         let shapes =
             if way.has_shapes() { &KernelShape::both()[..] } else { &[Variant::default()] };
-        let at_level = |&level| shapes.iter().map(move |shape| shape.with_level(level));
+        let at_level = |&level| shapes.iter().map(move |shape| shape.clone().with_level(level));
         let [suits, promises, varies, hashes, prepares, records] =
             std::array::from_fn(|_| self.clone());
         AlgorithmBuilder::new(name)
             .top_score(way.top_score())
-            .named_variants(shapes.iter().copied().chain(self.levels.iter().flat_map(at_level)))
+            .named_variants(shapes.iter().cloned().chain(self.levels.iter().flat_map(at_level)))
             .may_rehearse()
             .suitability(move |call| suits.assess(way, call).map(|(score, _)| score))
             .guarantees_by(move |call| {

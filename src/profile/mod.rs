@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 const FORMAT: &str = "vkarray-profile";
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 const WHAT: &str = "the profile";
 const REGIMES: [(Regime, &str); 5] = [
     (Regime::Dense, "dense"),
@@ -64,6 +64,9 @@ struct Row {
     doublings: Option<i8>,
     #[serde(skip_serializing_if = "Option::is_none")]
     width: Option<u32>,
+    /// The values that the three fields above cannot hold. Any needs version 3 of the format.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    values: BTreeMap<String, i64>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     default: bool,
     kernel: String,
@@ -147,8 +150,10 @@ impl Profile {
             format!(r#"{{"made_on":{},"classes":{classes}}}"#, line(device))
         };
         let mut keys = self.0.values().flat_map(BTreeMap::keys);
-        let is_newer = keys.any(|key| key.log2_third.is_some() || !key.tags.is_empty());
-        let version = if is_newer { VERSION } else { 1 };
+        let has_values =
+            self.0.values().flat_map(BTreeMap::values).flatten().any(|row| !row.values.is_empty());
+        let has_newer_classes = keys.any(|key| key.log2_third.is_some() || !key.tags.is_empty());
+        let version = if has_values { 3 } else { 1 + u32::from(has_newer_classes) };
         let devices = list(self.0.iter().map(section), 1);
         format!(r#"{{"format":"{FORMAT}","version":{version},"devices":{devices}}}"#) + "\n"
     }
@@ -291,13 +296,20 @@ impl ClassKey {
 
 impl Row {
     fn of(timing: &Timing) -> Self {
-        let Variant { group, doublings, width, .. } = timing.variant;
+        fn take<T: TryFrom<i64>>(values: &mut BTreeMap<String, i64>, name: &str) -> Option<T> {
+            // In its own field, `doublings` of 0 means that it is not set.
+            let narrow = T::try_from(*values.get(name).filter(|&&value| value != 0)?).ok()?;
+            values.remove(name).and(Some(narrow))
+        }
+        let mut values =
+            timing.variant.values().map(|(name, value)| (name.to_owned(), value)).collect();
         let nanoseconds = |time: Duration| time.as_nanos() as u64;
         Self {
             algorithm: timing.algorithm.clone(),
-            group,
-            doublings: Some(doublings).filter(|&doublings| doublings != 0),
-            width,
+            group: take(&mut values, Variant::GROUP),
+            doublings: take(&mut values, Variant::DOUBLINGS),
+            width: take(&mut values, Variant::WIDTH),
+            values,
             default: timing.is_default,
             kernel: format!("{:x}", timing.digest),
             ns: timing.time.map(nanoseconds),
@@ -306,10 +318,15 @@ impl Row {
     }
 
     fn timing(&self) -> Option<Timing> {
-        let (group, doublings, width) = (self.group, self.doublings.unwrap_or(0), self.width);
+        let mut variant = Variant::default().with_doublings(self.doublings.unwrap_or(0));
+        variant = self.group.into_iter().fold(variant, Variant::with_group);
+        variant = self.width.into_iter().fold(variant, Variant::with_width);
         Some(Timing {
             algorithm: self.algorithm.clone(),
-            variant: Variant { group, doublings, width, ..Variant::default() },
+            variant: self
+                .values
+                .iter()
+                .fold(variant, |variant, (name, &value)| variant.with(name.clone(), value)),
             time: self.ns.map(Duration::from_nanos),
             noise: Duration::from_nanos(self.noise_ns),
             is_default: self.default,

@@ -26,6 +26,25 @@ impl Estimate {
         Self { tolerance, ..Self::exact(value) }
     }
 
+    /// The sum of `terms`, as f32 arithmetic gives it in any order. Each term may itself have been rounded a few times, as a
+    /// product is. Nothing is promised if finite terms could overflow.
+    pub fn of_sum(terms: impl IntoIterator<Item = f64>) -> Self {
+        const ROUNDINGS_OF_A_TERM: f64 = 4.0;
+        let (mut sum, mut magnitude, mut roundings) = (0.0, 0.0, ROUNDINGS_OF_A_TERM);
+        for term in terms {
+            sum += term;
+            magnitude += if term.is_finite() { term.abs() } else { 0.0 };
+            roundings += 1.0;
+        }
+        // A driver may flush subnormals.
+        let per_rounding = magnitude * f64::from(f32::EPSILON) + f64::from(f32::MIN_POSITIVE);
+        match sum {
+            _ if magnitude > f64::from(f32::MAX) / 2.0 => Self::within(sum, f64::INFINITY),
+            _ if sum.is_finite() => Self::within(sum, roundings * per_rounding),
+            _ => Self::exact(sum),
+        }
+    }
+
     /// The expected value.
     pub fn value(&self) -> Scalar {
         self.value

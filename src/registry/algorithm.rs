@@ -2,6 +2,7 @@
 
 use super::{Call, Score, Suitability};
 use crate::dispatch::Encoder;
+use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::launch::{Accuracy, Launcher, Variant};
 use crate::layout::Layout;
@@ -38,8 +39,8 @@ pub trait Algorithm: Send + Sync + 'static {
         vec![Variant::default()]
     }
 
-    /// What tuning should time for the call. The default is the algorithm as it is. With none, it is
-    /// timed only if its score chooses it.
+    /// The variants that the kit checks, that tuning chooses among, and that a pin may name, beside the algorithm as it is.
+    /// A [`Family`](super::Family) lists them by axes. With an empty list, the algorithm is timed only if its score chooses it.
     fn variants(&self, call: &Call<'_>) -> Vec<Variant> {
         vec![Variant::default()]
     }
@@ -150,6 +151,8 @@ impl Guarantees {
 pub struct Preparation<'p, 'a> {
     pub(crate) call: &'p mut Call<'a>,
     pub(crate) launcher: &'p Launcher,
+    /// The positions, among the call's scratch, of the arrays that need not start as zeros.
+    pub(crate) temporaries: Vec<usize>,
 }
 
 impl<'a> Preparation<'_, 'a> {
@@ -187,6 +190,17 @@ impl<'a> Preparation<'_, 'a> {
     /// There is no room for it.
     pub fn scratch(&mut self, bytes: u64) -> Result<()> {
         self.call.scratch.push(self.launcher.scratch(bytes)?);
+        Ok(())
+    }
+
+    /// Adds a row-major array to [`Call::scratch`]. Write all of it before reading any: then it is never zeroed.
+    ///
+    /// # Errors
+    /// There is no room for it.
+    pub fn temporary(&mut self, shape: impl AsRef<[usize]>, dtype: DType) -> Result<()> {
+        let array = self.launcher.allocate(Layout::dense(shape.as_ref())?, dtype)?;
+        self.temporaries.push(self.call.scratch.len());
+        self.call.scratch.push(array);
         Ok(())
     }
 }

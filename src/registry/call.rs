@@ -4,10 +4,10 @@ use super::{
     Bounded, Class, Entry, Guarantees, Guarded, Options, Order, Reason, Signature, Validator, Value,
 };
 use crate::device::Capabilities;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::launch::{Geometry, Input, Operand, Variant};
 use smallvec::SmallVec;
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{OnceCell, RefCell};
 use std::fmt;
 use std::sync::LazyLock;
 
@@ -26,7 +26,9 @@ pub struct Call<'a> {
     pub(crate) outputs: Outputs,
     pub(crate) scratch: Vec<Operand>,
     /// The dispatcher sets it before it runs any hook of an algorithm.
-    pub(crate) variant: Cell<Variant>,
+    pub(crate) variant: RefCell<Variant>,
+    /// A mistake that the operation's reference has made, which it has no way to return.
+    pub(crate) flaw_of_reference: OnceCell<Error>,
     derived: Derived,
 }
 
@@ -44,8 +46,18 @@ impl<'a> Call<'a> {
     /// `order` has been checked, and has an output for each result.
     pub(super) fn new(order: Order<'a>, device: &'a Capabilities) -> Self {
         let Order { entry, inputs, options, outputs, .. } = order;
-        let (scratch, variant, derived) = Default::default();
-        Self { entry, device, inputs, options, outputs, scratch, variant, derived }
+        let (scratch, variant, flaw_of_reference, derived) = Default::default();
+        Self {
+            entry,
+            device,
+            inputs,
+            options,
+            outputs,
+            scratch,
+            variant,
+            flaw_of_reference,
+            derived,
+        }
     }
 
     /// The call as an order that can be given again, into new outputs.
@@ -109,15 +121,16 @@ impl<'a> Call<'a> {
         self.outputs.iter().all(|output| output.buffer().is_some())
     }
 
-    /// The scratch that preparation asked for, in that order, as u32.
+    /// The scratch and the temporaries that preparation asked for, in that order. Scratch is u32.
     pub fn scratch(&self) -> &[Operand] {
         &self.scratch
     }
 
     /// The variant of the algorithm that is being asked or run. The encoder applies it to the walk of
-    /// [`map`](crate::extend::Encoder::map) and [`reduce`](crate::extend::Encoder::reduce).
+    /// [`map`](crate::extend::Encoder::map) and [`reduce`](crate::extend::Encoder::reduce); give it to a kernel with
+    /// [`Kernel::varied`](crate::extend::Kernel::varied).
     pub fn variant(&self) -> Variant {
-        self.variant.get()
+        self.variant.borrow().clone()
     }
 
     /// Lets algorithms that give the same answer, and the same `key`, work it out once.

@@ -1,9 +1,9 @@
 //! Algorithms made of closures.
 
-use super::{Algorithm, Call, Guarantees, Preparation, Score, Suitability};
-use crate::dispatch::Encoder;
+use super::{Algorithm, Autodiff, Call, Guarantees, Preparation, Score, Suitability};
+use crate::dispatch::{Encoder, NamedLaunch};
 use crate::error::Result;
-use crate::launch::Variant;
+use crate::launch::{Form, Kernel, Variant};
 use std::sync::Arc;
 
 /// A closure that answers a question about a call.
@@ -14,7 +14,7 @@ type Hook<T> = Box<dyn Fn(&Call<'_>) -> T + Send + Sync>;
 type Prepare = dyn Fn(&mut Preparation<'_, '_>) -> Result<()> + Send + Sync;
 
 /// Makes an [`Algorithm`] from closures. Each method stands for the trait's method of the same name, and
-/// [`record`](Self::record) comes last.
+/// [`record`](Self::record) or [`launching`](Self::launching) comes last.
 #[must_use]
 pub struct AlgorithmBuilder {
     name: String,
@@ -25,7 +25,10 @@ pub struct AlgorithmBuilder {
     may_rehearse: bool,
     named_variants: Vec<Variant>,
     variants: Hook<Vec<Variant>>,
-    prepare: Box<Prepare>,
+    /// What `variants` gives, where that is the same for every call.
+    listed: Vec<Variant>,
+    /// `None` allocates dense outputs.
+    prepare: Option<Box<Prepare>>,
 }
 
 struct Closures<Record>(AlgorithmBuilder, Record);
@@ -42,7 +45,8 @@ impl AlgorithmBuilder {
             may_rehearse: false,
             named_variants: vec![Variant::default()],
             variants: Box::new(|_| vec![Variant::default()]),
-            prepare: Box::new(|preparation| preparation.dense_output()),
+            listed: Vec::new(),
+            prepare: None,
         }
     }
 
@@ -86,10 +90,10 @@ impl AlgorithmBuilder {
         Self { named_variants: variants.into_iter().collect(), ..self }
     }
 
-    /// Sets the variants that tuning should time, for every call.
+    /// Sets the variants that the kit checks and tuning chooses among, for every call. A [`Family`](super::Family) lists them by axes.
     pub fn variants(self, variants: impl IntoIterator<Item = Variant>) -> Self {
         let variants: Vec<_> = variants.into_iter().collect();
-        self.variants_by(move |_| variants.clone())
+        Self { listed: variants.clone(), ..self }.variants_by(move |_| variants.clone())
     }
 
     pub(crate) fn variants_by(self, ask: impl Ask<Vec<Variant>>) -> Self {
@@ -101,7 +105,7 @@ impl AlgorithmBuilder {
         self,
         prepare: impl Fn(&mut Preparation<'_, '_>) -> Result<()> + Send + Sync + 'static,
     ) -> Self {
-        Self { prepare: Box::new(prepare), ..self }
+        Self { prepare: Some(Box::new(prepare)), ..self }
     }
 
     /// Sets the algorithm's work, and finishes it.
@@ -110,6 +114,38 @@ impl AlgorithmBuilder {
         Record: Fn(&Call<'_>, &mut Encoder<'_>) -> Result<()> + Send + Sync + 'static,
     {
         Closures(self, record)
+    }
+
+    /// Finishes an algorithm whose work is one launch of `kernel`, as [`NamedLaunch::of`] binds it. The values of its
+    /// variants are the kernel's constants.
+    ///
+    /// It takes expressions, honours the parameters that the kernel declares, may run while being differentiated, and has the
+    /// kernel's digest. Unless it has a preparation of its own, it may be rehearsed. Beside what its own predicate refuses, it refuses a call whose arguments or dtypes the kernel
+    /// cannot take, and a variant that the device cannot run.
+    ///
+    /// # Errors
+    /// The kernel names no output, or a variant has a value that is no constant of it.
+    pub fn launching(self, kernel: Kernel) -> Result<impl Algorithm + use<>> {
+        NamedLaunch::check_kernel(&kernel)?;
+        self.listed.iter().try_for_each(|variant| kernel.check_variant(variant))?;
+        let Self { suitability, guarantees, digest, .. } = self;
+        let (asked, code) = (kernel.clone(), kernel.digest());
+        let promised = move |call: &Call<'_>| Guarantees {
+            honours_all: true,
+            ..guarantees(call).takes_expressions().autodiff(Autodiff::Both)
+        };
+        let builder = Self {
+            suitability: Box::new(move |call| {
+                suitability(call).and_then(|score| NamedLaunch::suits(call, &asked).map(|()| score))
+            }),
+            guarantees: Box::new(promised),
+            digest: Box::new(move |call| digest(call) ^ code),
+            may_rehearse: self.may_rehearse || self.prepare.is_none(),
+            ..self
+        };
+        Ok(builder.record(move |call, encoder| {
+            encoder.launch_named(&kernel.varied(&call.variant())?, NamedLaunch::of(call, &kernel)?)
+        }))
     }
 }
 
@@ -150,7 +186,10 @@ where
     }
 
     fn prepare(&self, preparation: &mut Preparation<'_, '_>) -> Result<()> {
-        (self.0.prepare)(preparation)
+        match &self.0.prepare {
+            Some(prepare) => prepare(preparation),
+            None => preparation.dense_output(),
+        }
     }
 
     fn record(&self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
@@ -167,13 +206,13 @@ impl std::fmt::Debug for AlgorithmBuilder {
 /// One named variant of `algorithm`, as an algorithm of its own under `name`.
 pub(super) fn fixed(
     algorithm: Arc<dyn Algorithm>,
-    named: Variant,
+    named: Form,
     name: &str,
 ) -> impl Algorithm + use<> {
     let (top_score, may_rehearse) = (algorithm.top_score(), algorithm.may_rehearse());
     let builder = AlgorithmBuilder { top_score, may_rehearse, ..AlgorithmBuilder::new(name) };
     let enter = move |call: &Call<'_>| {
-        call.variant.set(named.with_walk_of(call.variant()));
+        call.variant.replace_with(|variant| variant.in_form(named));
         algorithm.clone()
     };
     let [suits, promises, varies, hashes, prepares, records] =

@@ -4,7 +4,7 @@ use super::name::Name;
 use super::timings::Timings;
 use super::{Algorithm, Operation, Score, Signature};
 use crate::error::{Error, Result};
-use crate::launch::Variant;
+use crate::launch::{Form, Variant};
 use std::any::Any;
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ pub(crate) struct Entry {
     pub(crate) signature: Arc<Signature>,
     /// The algorithms, in the order of their registration.
     pub(crate) slots: Vec<Slot>,
-    pub(crate) pinned: Option<Pin>,
+    pub(crate) pinned: Option<Pinned>,
     pub(crate) timings: Arc<Timings>,
     /// The derivative rule, whose type belongs to a later module.
     pub(crate) rule: Option<Arc<dyn Any + Send + Sync>>,
@@ -29,9 +29,9 @@ pub(crate) struct Slot {
     pub(crate) algorithm: Arc<dyn Algorithm>,
     pub(crate) top_score: Score,
     /// The algorithm's [named variants](Algorithm::named_variants).
-    pub(crate) variants: Vec<Variant>,
+    pub(crate) forms: Vec<Form>,
     /// The named variants that refuse every call.
-    pub(crate) disabled: Vec<Variant>,
+    pub(crate) disabled: Vec<Form>,
     pub(crate) is_pure: bool,
 }
 
@@ -40,24 +40,37 @@ pub(crate) struct Slot {
 pub(crate) struct Candidate {
     /// The algorithm's position in its entry.
     pub(crate) slot: usize,
-    pub(crate) variant: Variant,
+    pub(crate) form: Form,
 }
 
 /// What an algorithm's name asks for. Where it leaves the level or the shape open, it reaches several candidates.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Pin {
     pub(crate) slot: usize,
-    pub(crate) wanted: Variant,
+    pub(crate) wanted: Form,
+}
+
+/// A pin, with the values that it gives the candidate.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Pinned {
+    pub(crate) pin: Pin,
+    pub(crate) values: Variant,
 }
 
 impl Slot {
     fn new(name: Name, algorithm: Arc<dyn Algorithm>, is_pure: bool) -> Self {
-        let (top_score, variants) = (algorithm.top_score(), algorithm.named_variants());
-        Self { name, algorithm, top_score, variants, disabled: Vec::new(), is_pure }
+        let (top_score, forms) =
+            (algorithm.top_score(), algorithm.named_variants().iter().map(Variant::form).collect());
+        Self { name, algorithm, top_score, forms, disabled: Vec::new(), is_pure }
     }
 
     pub(crate) fn name(&self) -> &str {
         self.name.shortest()
+    }
+
+    /// Whether the algorithm is the library's, even if the operation is not.
+    pub(crate) fn is_built_in(&self) -> bool {
+        !self.name.prefix().is_empty()
     }
 }
 
@@ -78,22 +91,22 @@ impl Entry {
 
     /// The candidates that `pin` reaches, the cheapest level first.
     pub(crate) fn reached_by(&self, Pin { slot, wanted }: Pin) -> impl Iterator<Item = Candidate> {
-        let variants = self.slots[slot].variants.iter().filter(move |own| own.answers_to(wanted));
-        variants.map(move |&variant| Candidate { slot, variant })
+        let forms = self.slots[slot].forms.iter().filter(move |own| own.answers_to(wanted));
+        forms.map(move |&form| Candidate { slot, form })
     }
 
     /// Every candidate. Of two that have the same score for a call, the later is preferred.
     pub(crate) fn candidates(&self) -> Vec<Candidate> {
-        let pins = (0..self.slots.len()).map(|slot| Pin { slot, wanted: Variant::default() });
+        let pins = (0..self.slots.len()).map(|slot| Pin { slot, wanted: Form::default() });
         let mut all: Vec<_> = pins.flat_map(|pin| self.reached_by(pin)).collect();
-        all.sort_by_key(|candidate| Reverse(candidate.variant.level));
+        all.sort_by_key(|candidate| Reverse(candidate.form.level));
         all
     }
 
     /// The shortest name that reaches `candidate`, such as `exact-columns-wide`.
-    pub(crate) fn name_of(&self, Candidate { slot, variant }: Candidate) -> String {
+    pub(crate) fn name_of(&self, Candidate { slot, form }: Candidate) -> String {
         let name = &self.slots[slot].name;
-        let spelt = variant.spell(name.plain());
+        let spelt = form.spell(name.plain());
         let is_ours = self.find(&spelt).is_some_and(|pin| pin.slot == slot);
         if is_ours { spelt } else { format!("{}{spelt}", name.prefix()) }
     }
@@ -101,10 +114,10 @@ impl Entry {
     /// What `name` asks for: an algorithm, or some of its named variants.
     pub(crate) fn find(&self, name: &str) -> Option<Pin> {
         if let Some(slot) = self.slots.iter().position(|slot| slot.name.answers_to(name)) {
-            return Some(Pin { slot, wanted: Variant::default() });
+            return Some(Pin { slot, wanted: Form::default() });
         }
         let (prefix, spelt) = name.split_at(name.rfind("::").map_or(0, |at| at + 2));
-        let (wanted, plain) = Variant::split(spelt);
+        let (wanted, plain) = Form::split(spelt);
         let is_it =
             |own: &Name| own.plain() == plain && (prefix.is_empty() || own.prefix() == prefix);
         let slots = (0..self.slots.len()).filter(|&slot| is_it(&self.slots[slot].name));
@@ -124,10 +137,20 @@ impl Entry {
         })
     }
 
+    /// [`Self::pin_for`] of a name that the values of a variant may follow.
+    pub(crate) fn pinned_by(&self, text: &str) -> Result<Pinned> {
+        let (name, values) = if self.find(text).is_some() {
+            (text, Variant::default())
+        } else {
+            Variant::split_values(text)
+        };
+        Ok(Pinned { pin: self.pin_for(name)?, values })
+    }
+
     pub(super) fn set_enabled(&mut self, pin: Pin, enabled: bool) {
-        let reached: Vec<_> = self.reached_by(pin).map(|candidate| candidate.variant).collect();
+        let reached: Vec<_> = self.reached_by(pin).map(|candidate| candidate.form).collect();
         let disabled = &mut self.slots[pin.slot].disabled;
-        disabled.retain(|variant| !reached.contains(variant));
+        disabled.retain(|form| !reached.contains(form));
         disabled.extend(reached.into_iter().filter(|_| !enabled));
     }
 
@@ -151,7 +174,7 @@ impl Entry {
     /// An algorithm that is named after some variants of another takes the place of those alone.
     pub(super) fn replace(&mut self, algorithm: Arc<dyn Algorithm>, is_pure: bool) -> Result<()> {
         let pin = self.pin_for(algorithm.name())?;
-        if pin.wanted != Variant::default() {
+        if pin.wanted != Form::default() {
             self.set_enabled(pin, false);
             return self.add(None, algorithm, is_pure);
         }

@@ -5,6 +5,7 @@ mod call;
 mod class;
 mod closures;
 mod entry;
+mod family;
 mod name;
 mod named;
 mod operation;
@@ -25,7 +26,9 @@ pub(crate) use call::{Inputs, Outputs};
 pub use class::Class;
 pub(crate) use class::{Regime, Traits};
 pub use closures::AlgorithmBuilder;
-pub(crate) use entry::{Candidate, Entry, Pin, Slot};
+pub(crate) use entry::{Candidate, Entry, Pin, Pinned, Slot};
+pub use family::Family;
+pub(crate) use family::describe_axes;
 pub(crate) use named::Named;
 pub use operation::{Kind, Operation};
 
@@ -47,7 +50,7 @@ pub use value::{FromValue, Value};
 
 use crate::dtype::DType;
 use crate::error::{Error, Result};
-use crate::launch::{Input, Operand, Variant};
+use crate::launch::{Form, Input, Operand};
 use crate::program::Function;
 use name::Name;
 use rustc_hash::FxHashMap;
@@ -60,6 +63,7 @@ use std::sync::Arc;
 /// holds for the names of algorithms.
 ///
 /// Wherever an algorithm is named, the name may also spell a level and a kernel shape, as `exact-columns-wide` does for `columns`.
+/// A pin may add the values of a [variant](crate::extend::Variant), as in `columns-wide group=64`.
 ///
 /// ```
 /// let gpu = vkarray::Context::new()?;
@@ -161,6 +165,17 @@ impl Registry {
         Ok(())
     }
 
+    /// Puts `operation` in the place of the general one of its name. That keeps its algorithms, its pin and its derivative rule.
+    pub(crate) fn replace_operation(&mut self, operation: impl Operation) -> Result<()> {
+        let (signature, entry) = (Signature::of(&operation)?, self.entry_mut(operation.name())?);
+        if !entry.name.prefix().is_empty() || entry.signature.streams {
+            return Err(entry
+                .invalid("it is built in, or is no general operation, so it cannot be replaced"));
+        }
+        (entry.operation, entry.signature) = (Arc::new(operation), Arc::new(signature));
+        Ok(())
+    }
+
     /// Adds an algorithm to an operation. It wins ties against those added before it.
     ///
     /// # Errors
@@ -197,7 +212,7 @@ impl Registry {
     /// [`Error::UnknownOperation`] or [`Error::UnknownAlgorithm`].
     pub fn pin(&mut self, operation: &str, algorithm: &str) -> Result<()> {
         let entry = self.entry_mut(operation)?;
-        entry.pinned = Some(entry.pin_for(algorithm)?);
+        entry.pinned = Some(entry.pinned_by(algorithm)?);
         Ok(())
     }
 
@@ -256,7 +271,7 @@ impl Registry {
         let entry = self.entry(operation)?;
         let pin = entry.pin_for(name)?;
         let algorithm = entry.slots[pin.slot].algorithm.clone();
-        if pin.wanted == Variant::default() {
+        if pin.wanted == Form::default() {
             return Ok(algorithm);
         }
         Ok(Arc::new(closures::fixed(algorithm, pin.wanted, name)))

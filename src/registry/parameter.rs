@@ -17,7 +17,7 @@ use std::{cmp::Ordering, fmt, ops::RangeInclusive};
 pub struct Parameter {
     pub(super) name: &'static str,
     pub(super) item: Item,
-    pub(super) range: Option<[Scalar; 2]>,
+    pub(crate) range: Option<[Scalar; 2]>,
     pub(super) takes_list: bool,
     pub(super) optional: bool,
     pub(super) default: Option<Value>,
@@ -118,7 +118,7 @@ impl Parameter {
     }
 
     /// `value` in this parameter's own type, unless it is not allowed.
-    pub(super) fn admit(&self, value: &Value) -> Option<Value> {
+    pub(crate) fn admit(&self, value: &Value) -> Option<Value> {
         let own = match value {
             Value::List(items) if self.takes_list => {
                 let items = items.iter().map(|item| self.admit_item(item));
@@ -161,7 +161,7 @@ impl Parameter {
     }
 
     /// The values that the parameter takes, in words, such as "an integer from 0 to 9, or a list of them".
-    pub(super) fn allowed(&self) -> String {
+    pub(crate) fn allowed(&self) -> String {
         let item = match self.item {
             Item::Flag => "true or false".to_owned(),
             Item::Integer => "an integer".to_owned(),

@@ -114,6 +114,11 @@ pub(crate) struct Notes {
     pub(crate) averages: bool,
     /// Whether the conformance kit also tries floats whose squares overflow or vanish.
     pub(crate) takes_any_magnitude: bool,
+    /// For each input and then each result, how many of its last axes a kernel sees. The others are batches. It is empty
+    /// unless the operation was given a pattern of shapes.
+    pub(crate) core_ranks: Vec<usize>,
+    /// The parameters that are extents in that pattern. A kernel need not declare them, as it can ask for a slot's shape.
+    pub(crate) sizing_parameters: Vec<&'static str>,
 }
 
 /// An input whose integers the dispatcher checks, whatever the algorithm.

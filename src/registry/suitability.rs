@@ -30,8 +30,10 @@ pub(crate) enum Cause {
     Stated(&'static str),
     /// What is the case with the operand at this position.
     Operand(usize, &'static str),
+    /// The input at this position has this dtype.
+    DType(usize, DType),
     Lacks(Shortfall),
-    /// The call has this selector.
+    /// The call has this selector or parameter.
     Untaken(&'static str),
     /// The call has the argument of this name, and the algorithm honours only those listed.
     Undeclared(&'static str, &'static [&'static str]),
@@ -74,7 +76,20 @@ impl<'a> Validator<'a> {
         self.check(condition, Reason::new(otherwise))
     }
 
-    /// The first input's elements have one of these dtypes.
+    /// Every input's elements have one of these dtypes. The reason names the first that do not.
+    pub fn each_dtype(self, dtypes: &[DType]) -> Self {
+        let other = self
+            .call
+            .inputs()
+            .iter()
+            .enumerate()
+            .find(|(_, input)| !dtypes.contains(&input.dtype()));
+        other.map_or(self, |(position, input)| {
+            self.check(false, Reason(Cause::DType(position, input.dtype())))
+        })
+    }
+
+    /// The first input's elements have one of these dtypes. It says nothing of the others, as [`Self::each_dtype`] does.
     pub fn dtype(self, dtypes: &[DType]) -> Self {
         self.require(dtypes.contains(&self.call.input().dtype()), "it does not take this dtype")
     }
@@ -115,7 +130,7 @@ impl<'a> Validator<'a> {
             .require(self.call.outputs().iter().all(fits), output_too_large)
     }
 
-    /// The device has the features and the shared memory that a kernel `needs`.
+    /// The device has the features, the shared memory and the workgroup size that a kernel `needs`.
     pub fn can_run(self, needs: Needs) -> Self {
         let check = |()| needs.check(self.call.device()).map_err(Reason::from);
         Self { verdict: self.verdict.and_then(check), ..self }
@@ -144,6 +159,10 @@ impl<'a> Validator<'a> {
         self.verdict.map(|()| score)
     }
 
+    pub(crate) fn verdict(self) -> Result<(), Reason> {
+        self.verdict
+    }
+
     pub(crate) fn holds(self) -> bool {
         self.verdict.is_ok()
     }
@@ -166,6 +185,9 @@ impl fmt::Display for Reason {
         match self.0 {
             Cause::Lacks(shortfall) => write!(f, "{shortfall}"),
             Cause::Stated(text) => f.write_str(text),
+            Cause::DType(position, dtype) => {
+                write!(f, "it does not take {dtype} as input {position}")
+            }
             Cause::Untaken(selector) => write!(f, "it takes no `{selector}`"),
             Cause::Operand(position, text) => write!(f, "operand {position} {text}"),
             Cause::Undeclared(name, []) => {

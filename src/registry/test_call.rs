@@ -10,6 +10,10 @@ use std::ops::Range;
 pub struct TestCall {
     pub(crate) inputs: Vec<TestInput>,
     pub(crate) options: Options,
+    /// The answers of [`Self::extent`], in order. The kit fills in the first ones beforehand, to steer the call.
+    pub(crate) extents: Vec<usize>,
+    /// How many of `extents` have been asked for.
+    extents_asked: usize,
     state: u64,
 }
 
@@ -29,7 +33,7 @@ impl TestInput {
 
 impl TestCall {
     pub(crate) fn new(inputs: Vec<TestInput>, options: Options, seed: u64) -> Self {
-        Self { inputs, options, state: seed }
+        Self { inputs, options, extents: Vec::new(), extents_asked: 0, state: seed }
     }
 
     /// The number of inputs.
@@ -93,6 +97,16 @@ impl TestCall {
     /// Leaves out the inputs after the first `count`, which must be optional.
     pub fn keep_inputs(&mut self, count: usize) {
         self.inputs.truncate(count);
+    }
+
+    /// An extent that the first input's shape does not have, such as the columns of a product. It is `usual`, unless the
+    /// conformance kit is trying a length on purpose, or is making a failing call smaller.
+    pub fn extent(&mut self, usual: usize) -> usize {
+        if self.extents_asked == self.extents.len() {
+            self.extents.push(usual);
+        }
+        self.extents_asked += 1;
+        self.extents[self.extents_asked - 1]
     }
 
     /// A number in `range` that follows from the check's seed, or its start if it is empty.

@@ -16,7 +16,7 @@ const REACH: u8 = 3;
 pub struct Timing {
     /// The candidate's name, such as `columns-wide`.
     pub algorithm: String,
-    /// The changes to its walk.
+    /// The values that it ran with.
     pub variant: Variant,
     /// The median, or `None` if its result was wrong.
     pub time: Option<Duration>,

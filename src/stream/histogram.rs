@@ -7,8 +7,8 @@ use crate::dtype::Scalar;
 use crate::envelope::Format;
 use crate::error::{Error, Result};
 use crate::layout::AxisSet;
+use crate::layout::Padding;
 use crate::ops::counting::Bins;
-use crate::ops::indexing::Padding;
 
 const NAME: &str = "partial_histogram";
 const FORMAT: Format = Format { name: "the partial histogram", tag: *b"VKAPHIST", version: 2 };

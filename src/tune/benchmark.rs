@@ -12,12 +12,14 @@ use crate::launch::{Input, Operand, Plan, Variant};
 use crate::registry::{Call, Timing};
 use crate::table::{self, Column};
 use std::fmt;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// Candidates and the floor take this many turns, so that all meet the same noise.
 const TURNS: usize = 21;
 /// A candidate that has run for this long in all sits out the remaining turns.
 const SHARE: Duration = Duration::from_millis(500);
+/// The search among one algorithm's variants ends after this long.
+const SEARCH_SHARE: Duration = Duration::from_secs(30);
 /// A larger floor is no slower for each element.
 const MAX_FLOOR_BYTES: u64 = 256 << 20;
 
@@ -69,7 +71,8 @@ struct Traffic {
 }
 
 impl Request<'_> {
-    /// Checks and times every distinct candidate for this call, or only the one that it pins. They run
+    /// Checks and times every distinct candidate for this call, or only the one that it pins. The variants of the
+    /// chosen one and of an extension's are searched, as in tuning. All run
     /// on made-up data with the same shapes and strides, so no array is touched. Of an expression
     /// that takes several kernels, this is the last.
     ///
@@ -100,13 +103,25 @@ impl Request<'_> {
             let cause = format!("{} cannot be timed, as it takes no given output", chosen.0);
             Error::invalid(&rig.sample.operation, cause)
         })?;
-        rig.enter(first, chosen.1)?;
+        rig.enter(first, &chosen.1)?;
         for entrant in entrants.iter().filter(|_| !is_pinned) {
-            if (&entrant.name, Variant::default()) != (&chosen.0, chosen.1) {
-                rig.enter(entrant, Variant::default())?;
+            if entrant.name != chosen.0 || !chosen.1.is_plain() {
+                rig.enter(entrant, &Variant::default())?;
             }
         }
-
+        for entrant in entrants
+            .iter()
+            .filter(|entrant| !is_pinned && (entrant.name == chosen.0 || !entrant.is_built_in))
+        {
+            let start = Instant::now();
+            rig.search(entrant, |runner| {
+                if let Some(Runner { commands: Ok(commands), twins, .. }) = runner {
+                    let time = twins[0].times.measure(gpu, commands)?;
+                    twins[0].times.0.push(time);
+                }
+                Ok(start.elapsed() < SEARCH_SHARE)
+            })?;
+        }
         let floor = traffic.floor(gpu)?;
         let mut floor_times = Times::default();
         for _ in 0..TURNS {

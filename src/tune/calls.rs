@@ -62,7 +62,7 @@ impl Calls {
     /// [`Class`] or a function has a table.
     pub fn of(request: &Request<'_>) -> Result<Self> {
         request.with_last_call(None, |encoder, call| {
-            encoder.check_taken(call)?;
+            encoder.chosen(call)?;
             let classless = || Error::invalid(call.operation(), "this call has no class to tune");
             Ok(Self(vec![(call.class().ok_or_else(classless)?, Sample::of(call)?)]))
         })

@@ -21,6 +21,7 @@ mod calls;
 mod floor;
 mod rig;
 mod runner;
+mod search;
 mod sweep;
 mod tuner;
 

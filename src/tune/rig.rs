@@ -3,14 +3,14 @@
 use super::calls::{Sample, span_bytes};
 use super::runner::{Entrant, Runner};
 use crate::array::{Context, expect_enough, expect_outputs, gather};
-use crate::conformance::{POISON, Valid, mismatch, poison, random_bytes};
+use crate::conformance::{POISON, Valid, first_wrong, poison, random_bytes};
 use crate::device::{Captured, Purpose};
 use crate::dispatch::Reporting;
-use crate::dtype::{DType, Scalar};
+use crate::dtype::Scalar;
 use crate::error::Result;
 use crate::launch::{Operand, Storage, Variant};
 use crate::program::Estimate;
-use crate::registry::Call;
+use crate::registry::{Call, Candidate};
 use fastrand::Rng;
 use std::collections::BTreeSet;
 
@@ -61,11 +61,12 @@ impl<'a> Rig<'a> {
                 scored.extend(call.verdict(candidate)?.ok().map(|score| (score, candidate)));
             }
             scored.sort_by_key(|&(score, candidate)| (Some(candidate) == best, score));
-            let entrant = |(_, candidate)| {
+            let entrant = |(_, candidate): (_, Candidate)| {
                 let name = call.entry.name_of(candidate);
                 call.ask(candidate, |algorithm| Entrant {
                     name,
                     variants: algorithm.variants(call),
+                    is_built_in: call.entry.slots[candidate.slot].is_built_in(),
                     digest: algorithm.digest(call),
                 })
             };
@@ -74,10 +75,11 @@ impl<'a> Rig<'a> {
     }
 
     /// Builds the candidate's commands.
-    pub(super) fn capture(&self, algorithm: &str, variant: Variant) -> Result<Captured> {
+    pub(super) fn capture(&self, algorithm: &str, variant: &Variant) -> Result<Captured> {
         let registry = self.gpu.registry();
         let mut order = self.sample.order(&registry)?;
-        (order.options.algorithm, order.options.variant) = (Some(algorithm.to_owned()), variant);
+        (order.options.algorithm, order.options.variant) =
+            (Some(algorithm.to_owned()), variant.clone());
         // Some of the indices that are made up are out of range.
         let _silence = Reporting::Off.enter();
         let call = || self.gpu.encode_with(&registry, |encoder| encoder.enter(order));
@@ -95,7 +97,7 @@ impl<'a> Rig<'a> {
         device.replay(commands)?;
         for (output, expected) in self.sample.outputs.iter().zip(&self.expected) {
             let actual = gather(self.gpu, output, output.layout.places())?;
-            if let Some(problem) = compare(&actual, expected, output.dtype) {
+            if let Some(problem) = compare(&actual, expected, output) {
                 return Ok(Some(problem));
             }
         }
@@ -104,7 +106,8 @@ impl<'a> Rig<'a> {
 }
 
 /// What is wrong with the `actual` elements of a result, if anything.
-fn compare(actual: &[Scalar], expected: &Expected, dtype: DType) -> Option<String> {
+fn compare(actual: &[Scalar], expected: &Expected, output: &Operand) -> Option<String> {
+    let dtype = output.dtype;
     match expected.last() {
         None if !actual.is_empty() => return Some("the reference gives no element".to_owned()),
         Some(&(last, _)) if last >= actual.len() => {
@@ -112,7 +115,13 @@ fn compare(actual: &[Scalar], expected: &Expected, dtype: DType) -> Option<Strin
         }
         _ => {}
     }
-    mismatch(actual, expected.iter().map(|(at, estimate)| (*at, estimate)), dtype).or_else(|| {
+    first_wrong(
+        actual,
+        expected.iter().map(|(at, estimate)| (*at, estimate)),
+        output.shape(),
+        dtype,
+    )
+    .or_else(|| {
         // A narrower element could well have the poison's bits by chance.
         let poison = poison(dtype);
         let at = actual.iter().position(|&value| value == poison && dtype.size() >= 4)?;

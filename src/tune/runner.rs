@@ -2,9 +2,10 @@
 
 use super::Candidate;
 use super::rig::Rig;
+use super::search::Search;
 use crate::array::Context;
 use crate::device::Captured;
-use crate::error::Error::{DeviceLost, MissingFeature, OutOfMemory};
+use crate::error::Error::{DeviceLost, MissingFeature, OutOfMemory, UnsuitableAlgorithm};
 use crate::error::Result;
 use crate::launch::{Plan, Variant};
 use crate::registry::Timing;
@@ -18,6 +19,7 @@ const MAX_REPEATS: u32 = 16;
 pub(super) struct Entrant {
     pub(super) name: String,
     pub(super) variants: Vec<Variant>,
+    pub(super) is_built_in: bool,
     pub(super) digest: u64,
 }
 
@@ -42,18 +44,23 @@ pub(super) struct Times(pub(super) Vec<Duration>);
 
 impl Rig<'_> {
     /// Builds a candidate and checks it, which also warms it up. If an earlier candidate has the same plan, this one
-    /// joins its runner instead. A variant that changes nothing is dropped.
-    pub(super) fn enter(&mut self, entrant: &Entrant, variant: Variant) -> Result<()> {
+    /// joins its runner instead, unless it is a variant, which then changes nothing. Returns the position of the runner, or
+    /// `None` for a variant that does not suit the call or the device.
+    pub(super) fn enter(&mut self, entrant: &Entrant, variant: &Variant) -> Result<Option<usize>> {
         let captured = self.capture(&entrant.name, variant);
+        if !variant.is_plain() && matches!(captured, Err(UnsuitableAlgorithm { .. })) {
+            return Ok(None);
+        }
         let plan =
             captured.as_ref().ok().map(|own| Plan::of(&own.commands, self.sample.operands()));
         let (operation, algorithm) = (self.sample.operation.clone(), entrant.name.clone());
-        let candidate = Candidate { operation, algorithm, variant };
+        let candidate = Candidate { operation, algorithm, variant: variant.clone() };
         let twin = Twin { candidate, digest: entrant.digest, times: Times::default() };
-        let is_twin = |known: &&mut Runner| plan.is_some() && known.plan == plan;
-        if let Some(known) = self.runners.iter_mut().find(is_twin) {
-            known.twins.extend((variant == Variant::default()).then_some(twin));
-            return Ok(());
+        if let Some(known) =
+            self.runners.iter().position(|known| plan.is_some() && known.plan == plan)
+        {
+            self.runners[known].twins.extend(variant.is_plain().then_some(twin));
+            return Ok(Some(known));
         }
         let commands = match captured.and_then(|own| Ok(self.check(&own)?.map_or(Ok(own), Err))) {
             Ok(verdict) => verdict,
@@ -64,6 +71,27 @@ impl Rig<'_> {
             Err(error) => Err(error.to_string()),
         };
         self.runners.push(Runner { twins: vec![twin], plan, commands });
+        Ok(Some(self.runners.len() - 1))
+    }
+
+    /// Enters the variants of `entrant` in the order of a [`Search`]. `time` is called after each, with its runner if
+    /// that is new and right. It times the runner, and says whether to go on.
+    pub(super) fn search(
+        &mut self,
+        entrant: &Entrant,
+        mut time: impl FnMut(Option<&mut Runner>) -> Result<bool>,
+    ) -> Result<()> {
+        let mut search = Search::new(&entrant.variants);
+        while let Some(position) = search.next() {
+            let mut runner =
+                self.enter(entrant, &entrant.variants[position])?.map(|at| &mut self.runners[at]);
+            let is_new = |runner: &&mut Runner| runner.commands.is_ok() && runner.best().is_none();
+            let goes_on = time(runner.as_deref_mut().filter(is_new))?;
+            search.note(position, runner.and_then(|runner| runner.best()));
+            if !goes_on {
+                break;
+            }
+        }
         Ok(())
     }
 }
@@ -78,7 +106,7 @@ impl Twin {
     pub(super) fn timing(&self) -> Timing {
         Timing {
             algorithm: self.candidate.algorithm.clone(),
-            variant: self.candidate.variant,
+            variant: self.candidate.variant.clone(),
             time: self.times.median(),
             noise: self.times.noise(),
             is_default: false,

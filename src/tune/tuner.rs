@@ -2,7 +2,7 @@
 
 use super::calls::Sample;
 use super::rig::Rig;
-use super::runner::{Runner, Twin};
+use super::runner::{Entrant, Runner, Twin};
 use super::{Calls, Profile};
 use crate::array::Context;
 use crate::conformance::{Limit, Progress};
@@ -10,12 +10,15 @@ use crate::error::{Error, Result};
 use crate::launch::Variant;
 use crate::registry::Timing;
 use std::ops::ControlFlow;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const DEFAULT_BUDGET: Duration = Duration::from_secs(100);
 const DEFAULT_MEMORY: u64 = 512 << 20;
 /// The rounds of a race that pick the algorithm whose variants are tried. A final round follows for each margin.
 const HEATS: usize = 2;
+/// The searches of one class may take the time that is left, divided by one more than the classes that are left. At most this many
+/// count, since few classes have large families.
+const CLASSES_SHARING: usize = 4;
 /// After each round, a runner whose best time is above this multiple of the lead's is dropped.
 const MARGINS: [f64; 7] = [3.0, 1.6, 1.3, 1.3, 1.2, 1.2, 1.2];
 
@@ -40,7 +43,7 @@ pub struct Candidate {
     pub operation: String,
     /// The algorithm's name.
     pub algorithm: String,
-    /// The changes to the algorithm's walk.
+    /// The values that the algorithm runs with.
     pub variant: Variant,
 }
 
@@ -143,7 +146,7 @@ impl<'a> Tuner<'a> {
         Ok(finished?.then(|| timings.collect()))
     }
 
-    /// Races the algorithms, and then the leader's variants with them. Says whether it finished.
+    /// Races the algorithms, searches among variants, and races all those together. Says whether it finished.
     fn compete(&mut self, rig: &mut Rig<'_>) -> Result<bool> {
         let (gpu, entrants) = (self.gpu, rig.entrants()?);
         let memory_before = gpu.memory_used().saturating_sub(rig.sample.bytes() as u64);
@@ -155,7 +158,7 @@ impl<'a> Tuner<'a> {
                 if !has_room() || self.must_stop() {
                     return Ok(false);
                 }
-                rig.enter(entrant, Variant::default())?;
+                rig.enter(entrant, &Variant::default())?;
             }
         }
         // If all are wrong, the fault is in the call's own functions, and says nothing of its class.
@@ -167,12 +170,28 @@ impl<'a> Tuner<'a> {
         let timings = rig.runners.iter().flat_map(|runner| &runner.twins).map(Twin::timing);
         let leader = timings.filter(|own| own.time.is_some()).min_by_key(|own| own.time);
         let leader = leader.map(|timing| timing.algorithm);
-        for entrant in entrants.iter().filter(|entrant| Some(&entrant.name) == leader.as_ref()) {
-            for &variant in &entrant.variants {
-                if variant != Variant::default() && has_room() && !self.must_stop() {
-                    rig.enter(entrant, variant)?;
-                }
+        // A built-in walk's variants change its time too little to make a loser win. An extension's may, however bad its default.
+        let is_searched =
+            |entrant: &&Entrant| Some(&entrant.name) == leader.as_ref() || !entrant.is_built_in;
+        let searched: Vec<_> = entrants
+            .iter()
+            .filter(is_searched)
+            .filter(|entrant| entrant.variants.iter().any(|own| !own.is_plain()))
+            .collect();
+        let shares =
+            (1 + (self.progress.total - self.progress.done).min(CLASSES_SHARING)) * searched.len();
+        let share = self.limit.time_left() / shares.max(1) as u32;
+        for entrant in searched {
+            let start = Instant::now();
+            if !has_room() || self.must_stop() {
+                break;
             }
+            rig.search(entrant, |runner| {
+                if let Some(runner) = runner {
+                    (0..HEATS).try_for_each(|_| self.time(runner))?;
+                }
+                Ok(start.elapsed() < share && has_room() && !self.must_stop())
+            })?;
         }
         self.race(&mut rig.runners, MARGINS.len())?;
         Ok(!self.limit.is_reached())
@@ -197,14 +216,20 @@ impl<'a> Tuner<'a> {
                 let margin = MARGINS[runner.twins[0].times.0.len().clamp(1, MARGINS.len()) - 1];
                 let is_slow =
                     runner.best().is_some_and(|best| best.div_duration_f64(lead) > margin);
-                let Ok(commands) = &runner.commands else { continue };
-                if (position == 0 || !is_slow) && !self.must_stop() {
-                    let measured = runner.twins[0].times.measure(self.gpu, commands)?;
-                    for twin in &mut runner.twins {
-                        twin.times.0.push((self.clock)(&twin.candidate, measured));
-                    }
+                if runner.commands.is_ok() && (position == 0 || !is_slow) && !self.must_stop() {
+                    self.time(runner)?;
                 }
             }
+        }
+        Ok(())
+    }
+
+    /// Times one more run of a runner that is right.
+    fn time(&mut self, runner: &mut Runner) -> Result<()> {
+        let Ok(commands) = &runner.commands else { return Ok(()) };
+        let measured = runner.twins[0].times.measure(self.gpu, commands)?;
+        for twin in &mut runner.twins {
+            twin.times.0.push((self.clock)(&twin.candidate, measured));
         }
         Ok(())
     }

@@ -81,7 +81,7 @@ fn main() -> Result<()> {
         candidates.extend(choices.last().filter(|choice| !candidates.contains(choice)).cloned());
         let pinned: Vec<_> = candidates
             .iter()
-            .map(|(name, variant)| request.clone().algorithm(name).variant(*variant))
+            .map(|(name, variant)| request.clone().algorithm(name).variant(variant.clone()))
             .collect();
         let times = times(&gpu, &pinned)?;
         let best = times.iter().copied().fold(f64::INFINITY, f64::min);

@@ -19,6 +19,9 @@ mod exports;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io, panic, process, thread};
 
+/// The variable in which Cargo tells a build script where vkarray's includes are.
+const VKARRAY_INCLUDE: &str = "DEP_VKARRAY_INCLUDE";
+
 /// Why shaders could not be built.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -50,7 +53,7 @@ impl Shaders {
     /// The `.comp` files under `folder`. In the build script of a crate that depends on vkarray,
     /// they can `#include <vkarray/...>`.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
-        let includes = env::var_os("DEP_VKARRAY_INCLUDE").map(PathBuf::from).into_iter().collect();
+        let includes = env::var_os(VKARRAY_INCLUDE).map(PathBuf::from).into_iter().collect();
         Self { folder: folder.into(), includes }
     }
 
@@ -68,6 +71,9 @@ impl Shaders {
             println!("cargo::rerun-if-changed={}", folder.display());
         }
         println!("cargo::rerun-if-env-changed=DOCS_RS");
+        if let Some(folder) = env::var_os(VKARRAY_INCLUDE) {
+            println!("cargo::rustc-env=VKARRAY_INCLUDE={}", Path::new(&folder).display());
+        }
         let out = PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default()).join("shaders");
         if let Err(error) = self.compile_into(&out) {
             eprintln!("{error}");
@@ -96,6 +102,15 @@ impl Shaders {
             outcomes
                 .try_for_each(|outcome| outcome.unwrap_or_else(|cause| panic::resume_unwind(cause)))
         })
+    }
+
+    /// The SPIR-V of `NAME.comp`, for a program that reloads a shader while it runs. Such a program depends on this crate, and has to
+    /// [`include`](Self::include) vkarray's folder, which [`build`](Self::build) leaves in `env!("VKARRAY_INCLUDE")`.
+    ///
+    /// # Errors
+    /// As for [`Self::compile_into`].
+    pub fn compile(&self, name: &str) -> Result<Vec<u8>, Error> {
+        self.compile_file(&self.folder.join(format!("{name}.comp")))
     }
 
     fn compile_file(&self, path: &Path) -> Result<Vec<u8>, Error> {

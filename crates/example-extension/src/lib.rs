@@ -1,6 +1,7 @@
-//! Adds to vkarray algorithms for `sum` and `sub`, the reductions `skewness` and `p_norm`, the general
-//! operation `running_max` and the function `smoothstep`.
+//! Adds to vkarray the stencil `diffuse`, algorithms for `matmul`, `sum` and `sub`, the reductions `skewness` and
+//! `p_norm`, the general operation `running_max` and the function `smoothstep`.
 
+mod diffuse;
 mod p_norm;
 mod rgba_sum;
 mod running_max;
@@ -8,7 +9,9 @@ mod scalar_sub;
 mod skewness;
 mod smoothstep;
 mod subgroup_sum;
+mod tiled_product;
 
+pub use diffuse::diffuse;
 pub use smoothstep::SMOOTHSTEP;
 
 use vkarray::{Registry, Result, extend::add_function};
@@ -18,6 +21,8 @@ use vkarray::{Registry, Result, extend::add_function};
 /// # Errors
 /// One of its names is taken.
 pub fn extension(registry: &mut Registry) -> Result<()> {
+    diffuse::register(registry)?;
+    tiled_product::register(registry)?;
     rgba_sum::register(registry)?;
     subgroup_sum::register(registry)?;
     scalar_sub::register(registry)?;

@@ -14,7 +14,7 @@ pub(crate) fn register(registry: &mut Registry) -> Result<()> {
             let per_pixel = matches!(pixels.shape(), [_, 4]) && options.axes.iter().eq([1]);
             call.validate()
                 .require(per_pixel, "it only adds up the rows of an N x 4 array")
-                .dtype(&[DType::F32])
+                .each_dtype(&[DType::F32])
                 .require(call.output().dtype() == DType::F32, "the result is not f32")
                 .require(!options.skip_nan, "it cannot skip NaN")
                 .require(pixels.layout().offset() % 4 == 0, "the pixels are not aligned")

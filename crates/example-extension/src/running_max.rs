@@ -1,15 +1,12 @@
 //! A general operation with two results: the running maximum along an axis, and where it was met.
 
 use vkarray::DType::{self, F32, I64};
-use vkarray::extend::{AlgorithmBuilder, Call, Estimate, Guarantees, Input, Kernel, Launch};
-use vkarray::extend::{Operation, Options, Score, Shader, Signature};
+use vkarray::extend::{AlgorithmBuilder, Call, Estimate, Guarantees, Input, Kernel};
+use vkarray::extend::{Operation, Options, Shader, Signature};
 use vkarray::{Accuracy, Registry, Result, include_shader};
 
 // SAFETY: it has no buffer of its own, and one invocation for each line.
 static SHADER: Shader = unsafe { include_shader!("running_max") };
-
-/// One invocation loops over a piece, and some drivers end loops that are much longer.
-const MAX_PIECE: usize = 16_384;
 
 struct RunningMax;
 
@@ -46,21 +43,8 @@ impl Operation for RunningMax {
 }
 
 pub(crate) fn register(registry: &mut Registry) -> Result<()> {
-    let kernel = Kernel::linked(&SHADER)?;
-    let needs = kernel.needs();
-    let by_lines = AlgorithmBuilder::new("by-lines")
-        .suitability(move |call| call.validate().can_run(needs).score(Score::Good))
-        .guarantees(Guarantees::default().accuracy(Accuracy::Exact).takes_expressions())
-        .digest(SHADER.digest())
-        .record(move |call, encoder| {
-            let launch = Launch::along(call.options().axes)
-                .read(call.input().clone(), F32)
-                .write(&call.outputs()[0], F32)
-                .write(&call.outputs()[1], I64)
-                .carry(2)
-                .pieces(MAX_PIECE);
-            encoder.launch(&kernel, launch)
-        });
+    let exact = Guarantees::default().accuracy(Accuracy::Exact);
+    let by_lines = AlgorithmBuilder::new("by-lines").guarantees(exact);
     registry.add_operation(RunningMax)?;
-    registry.add_algorithm("running_max", by_lines)
+    registry.add_algorithm("running_max", by_lines.launching(Kernel::linked(&SHADER)?)?)
 }

@@ -19,7 +19,7 @@ pub(crate) fn register(registry: &mut Registry) -> Result<()> {
             let elements: usize = call.input().shape().iter().product();
             call.validate()
                 .can_run(needs)
-                .dtype(&[DType::F32])
+                .each_dtype(&[DType::F32])
                 .require(call.output().dtype() == DType::F32, "the result is not f32")
                 .require(elements <= MAX_ELEMENTS, "there are too many elements")
                 .score(Score::NotGood)

@@ -38,6 +38,8 @@ impl Binding {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Groups {
     Count(u32),
+    /// The counts along x, y and z.
+    Grid([u32; 3]),
     /// The counts along x, y and z are read from the dispatch's last binding, which gets no
     /// descriptor. That is memory of our own, and the counts are within the device's limits.
     Indirect,

@@ -26,6 +26,8 @@ pub(crate) struct Outline {
     /// A hash of everything that decides the pipeline's code.
     pub(crate) key: u64,
     pub(crate) group_size: u32,
+    /// Whether it has a `main` of its own, and is not one of the skeletons.
+    pub(crate) is_kernel: bool,
     /// The name of the way in which each input is loaded.
     pub(crate) loads: Vec<&'static str>,
     /// Whether the kernel does f64 arithmetic in software.

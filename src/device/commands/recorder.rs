@@ -323,6 +323,7 @@ impl Writer<'_> {
             }
             match dispatch.groups {
                 Groups::Count(groups) => device.cmd_dispatch(target, groups, 1, 1),
+                Groups::Grid([x, y, z]) => device.cmd_dispatch(target, x, y, z),
                 Groups::Indirect => {
                     let counts = &dispatch.bindings[dispatch.descriptors().len()];
                     // The other barriers leave out the `DRAW_INDIRECT` stage, because waiting in it is slower.

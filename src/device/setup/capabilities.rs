@@ -51,6 +51,8 @@ pub struct Capabilities {
     pub(in crate::device) is_unified: bool,
     pub(super) subgroup_size: u32,
     pub(super) max_group_size: u32,
+    /// The most invocations of a workgroup along x, y and z.
+    pub(super) max_group_extents: [u32; 3],
     pub(super) max_shared_memory: u32,
     pub(super) max_groups: u32,
     pub(super) max_bindings: u32,
@@ -161,6 +163,17 @@ impl Capabilities {
             DeviceKind::DiscreteGpu | DeviceKind::Cpu => 1 << 33,
             DeviceKind::IntegratedGpu | DeviceKind::OtherGpu => 1 << 30,
         }
+    }
+
+    /// The most invocations of a workgroup along x, y and z.
+    pub(crate) fn max_group_extents(&self) -> [u32; 3] {
+        self.max_group_extents.map(|extent| extent.min(self.max_group_size))
+    }
+
+    /// The most workgroups of a dispatch along x, y and z. Every device allows 65535 along each.
+    pub(crate) fn max_grid(&self) -> [u32; 3] {
+        let higher = self.max_groups.min(65_535);
+        [self.max_groups, higher, higher]
     }
 
     pub(crate) fn feature_set(&self) -> FeatureSet {

@@ -16,6 +16,7 @@ impl Capabilities {
             is_unified: false,
             subgroup_size: 32,
             max_group_size: 1024,
+            max_group_extents: [1024, 1024, 64],
             max_shared_memory: 32 << 10,
             max_groups: 65_535,
             max_bindings: 32,

@@ -102,6 +102,7 @@ impl Physical {
             subgroup_size: subgroup.subgroup_size,
             max_group_size: (limits.max_compute_work_group_invocations)
                 .min(limits.max_compute_work_group_size[0]),
+            max_group_extents: limits.max_compute_work_group_size,
             max_shared_memory: limits.max_compute_shared_memory_size,
             max_groups: limits.max_compute_work_group_count[0],
             max_bindings,

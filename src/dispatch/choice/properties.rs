@@ -88,8 +88,13 @@ fn choose(all: &[Candidate], asked: Accuracy, pin: Option<usize>) -> Result<(usi
     });
     registry.set_timings([("total", class.unwrap(), timings.collect())].into());
     let call = Order::new(registry.entry("total")?, inputs()?, options, &[]).check(&device)?;
-    let choice =
-        call.entry.choose(&call, pin.map(|slot| Pin { slot, wanted: Variant::default() }))?;
+    let choice = call.entry.choose(
+        &call,
+        pin.map(|slot| crate::registry::Pinned {
+            pin: Pin { slot, wanted: Default::default() },
+            values: Variant::default(),
+        }),
+    )?;
     Ok((choice.candidate.slot, choice.decision))
 }
 

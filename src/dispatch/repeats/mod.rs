@@ -89,6 +89,13 @@ impl Repeats {
         Ok(outputs)
     }
 
+    /// Drops the plans of registries that no longer exist, and with them their hold on pipelines.
+    pub(crate) fn drop_outdated(&self) {
+        for place in lock(&self.0).iter_mut() {
+            place.kept.take_if(|kept| kept.registry.strong_count() == 0);
+        }
+    }
+
     /// What is kept for the call, and whether it was also the last to come to its place.
     fn look_up(&self, key: &Key, registry: &Arc<Registry>) -> (Option<Arc<Kept>>, bool) {
         let (hash, mut places) = (key.finish(), lock(&self.0));

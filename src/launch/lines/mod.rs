@@ -1,15 +1,16 @@
-//! Launches a linked kernel, which sees each of its operands as lines.
+//! Launches a linked kernel, which sees each of its operands as lines. To the launcher, a grid is a line of one to three axes.
 
 mod frame;
+mod grid;
 mod plan;
 mod record;
 
 use super::{Input, Operand};
 use crate::dtype::DType;
-use crate::layout::AxisSet;
+use crate::layout::{AxisSet, Padding};
 use crate::link::{Loads, Store};
 
-/// The operands of a [linked kernel](super::Kernel::linked), and how its work is shared out.
+/// The operands of a [linked kernel](super::Kernel::linked) over lines, by position, and how its work is shared out.
 ///
 /// Each operand takes the next **slot**, counting from 0, and the kernel reaches it by that number
 /// through `<vkarray/lines.glsl>`. An operand is seen as **lines**: a line holds, in row-major order,
@@ -31,6 +32,8 @@ pub struct Launch {
     max_piece: Option<usize>,
     /// The workgroups to run, if only the device knows them.
     groups: Option<Operand>,
+    /// For a kernel over a grid, the position of the slot whose shape is the grid's.
+    grid_of: Option<usize>,
 }
 
 /// One operand of a linked kernel.
@@ -41,6 +44,8 @@ struct Slot {
     dtype: DType,
     /// Whether every line sees the whole operand by row-major index, in place of its own line of it.
     is_flat: bool,
+    /// What a kernel over a grid reads outside the operand.
+    border: Padding,
 }
 
 /// What lies behind a slot.
@@ -65,7 +70,7 @@ impl Launch {
     pub fn along(axes: AxisSet) -> Self {
         let (inputs, slots, params) = Default::default();
         let crew = Crew::Invocations(1);
-        Self { axes, inputs, slots, params, crew, max_piece: None, groups: None }
+        Self { axes, inputs, slots, params, crew, max_piece: None, groups: None, grid_of: None }
     }
 
     /// Adds a slot that gives the elements of `input`, converted to `dtype`.
@@ -152,6 +157,16 @@ impl Launch {
         Self { max_piece: Some(max_length.max(1)), ..self }
     }
 
+    /// Makes this the launch of a kernel over a grid, which has the shape of the slot at this position. `borders` has one for each slot.
+    pub(crate) fn over_grid_of(
+        mut self,
+        slot: usize,
+        borders: impl Iterator<Item = Padding>,
+    ) -> Self {
+        self.slots.iter_mut().zip(borders).for_each(|(slot, border)| slot.border = border);
+        Self { grid_of: Some(slot), ..self }
+    }
+
     /// The most bindings that the launch takes, apart from those of its inputs.
     pub(crate) fn other_bindings(&self) -> usize {
         self.slots.len() - self.inputs.len()
@@ -172,7 +187,7 @@ impl Launch {
     }
 
     fn with(mut self, content: Content, dtype: DType) -> Self {
-        self.slots.push(Slot { content, dtype, is_flat: false });
+        self.slots.push(Slot { content, dtype, is_flat: false, border: Padding::Edge });
         self
     }
 

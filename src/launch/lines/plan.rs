@@ -5,6 +5,7 @@
 //! own for its index, and reaches that far beyond the space.
 
 use super::frame::{Frame, View};
+use super::grid::GridPlan;
 use super::{Content, Crew, Launch};
 use crate::device::Capabilities;
 use crate::error::{Error, Result};
@@ -33,6 +34,8 @@ pub(super) struct LinePlan {
     pub(super) invocations_per_line: usize,
     /// The time of one element of the space.
     pub(super) time: u32,
+    /// For a kernel over a grid, how each of its batches is split.
+    pub(super) grid: Option<GridPlan>,
 }
 
 /// Where a slot lies in the plan's space.
@@ -58,34 +61,39 @@ impl LinePlan {
         let index = Operand::indices(Layout::dense(&piece_extents)?);
         let space = slots.space(&frame.lines, &index.layout);
 
-        let invocations_per_line = match launch.crew {
-            Crew::Invocations(invocations) => u64::from(invocations),
-            Crew::Workgroups(workgroups) => u64::from(workgroups) * u64::from(kernel.group),
-        };
+        let invocations_per_line = launch.invocations_of_a_line(kernel);
         let max_invocations =
-            MAX_COUNT.min(u64::from(device.max_groups()) * u64::from(kernel.group));
+            MAX_COUNT.min(u64::from(device.max_groups()) * u64::from(kernel.group_size()));
         let what = "a number of invocations for one line";
         Error::check_limit(what, invocations_per_line.into(), max_invocations)?;
 
-        let time = frame.time(kernel, index.layout.len() > 1, Float64Slowness::of(device));
+        // A grid's own plan keeps its work within bounds.
+        let is_per_element = index.layout.len() > 1 || launch.grid_of.is_some();
+        let time = frame.time(kernel, is_per_element, Float64Slowness::of(device));
+        let grid = launch
+            .grid_of
+            .map(|slot| GridPlan::new(kernel, frame, slot, time, device))
+            .transpose()?;
         let reaches = slots.operands.iter().copied().zip(slots.beyond).chain([(&index, 0)]);
         let mut tiling = Tiling::whole(space, true).fit(reaches, time, device)?;
-        if let Some(max_length) = launch.max_piece {
-            let passes = launch.inputs.iter().map(|input| input.program.cost().1 as usize);
-            let per_invocation =
-                (LOOP_BUDGET / (PASSES_PER_ELEMENT + passes.sum::<usize>())).max(1);
-            let max_length =
-                max_length.min(per_invocation.saturating_mul(invocations_per_line as usize));
+        if let Some(max_length) = launch.longest_piece(kernel) {
             while tiling.tile.counts().1 > max_length && tiling.halve_largest(|reduced| reduced) {}
         }
-        let mut max_lines = max_invocations / invocations_per_line;
+        let mut max_lines =
+            grid.as_ref().map_or(max_invocations / invocations_per_line, |grid| grid.max_batches);
         if tiling.splits_reduction() {
             max_lines = max_lines.min(launch.lines_with_room_to_carry(device)?);
         }
         while tiling.tile.counts().0 as u64 > max_lines && tiling.halve_largest(|reduced| !reduced)
         {
         }
-        Ok(Self { placements, tiling, invocations_per_line: invocations_per_line as usize, time })
+        Ok(Self {
+            placements,
+            tiling,
+            invocations_per_line: invocations_per_line as usize,
+            time,
+            grid,
+        })
     }
 }
 
@@ -133,6 +141,7 @@ impl<'a> SlotOperands<'a> {
         let index = Layout::dense(&view.indexed_shape(axes))?;
         let own_axes = (!is_cut).then(|| match view.slot.content {
             Content::Input(_, Loads::Rows) => separate_axes(view, axes),
+            _ if launch.grid_of.is_some() => separate_axes(view, axes),
             _ => row_major_axes(&view.layouts, &index),
         });
         if !is_cut {
@@ -141,7 +150,8 @@ impl<'a> SlotOperands<'a> {
         }
         for (position, (operand, layout)) in view.operands.iter().zip(&view.layouts).enumerate() {
             let beyond: usize = own_axes.iter().flatten().map(|axis| axis.reach(position)).sum();
-            let what = "the span in elements of a flat operand, or of a line that is not cut,";
+            let what =
+                "the span in elements of a flat operand, of a grid, or of a line that is not cut,";
             Error::check_limit(what, beyond as u128 + 1, room(operand, device))?;
             let fixed = Layout::single().starting_at(layout.offset());
             let moving_if = |moves: bool| if moves { layout.clone() } else { fixed.clone() };
@@ -173,8 +183,8 @@ fn row_major_axes(layouts: &[Layout], index: &Layout) -> Vec<Axis> {
     space.axes.into_iter().map(|axis| Axis { reduced: true, ..axis }).collect()
 }
 
-/// The axes of a view's lines, fastest first. None is merged or left out, since a slot of rows has
-/// to tell its columns from its rows.
+/// The axes of a view's lines, fastest first. None is merged or left out, since a slot of rows or of a grid has
+/// to tell them apart.
 fn separate_axes(view: &View<'_>, axes: AxisSet) -> Vec<Axis> {
     let one = |axis: usize| {
         let extent = view.shape[axis];
@@ -200,20 +210,37 @@ impl Frame<'_> {
         Ok(extents)
     }
 
-    /// The time of one element of the plan's space. If lines are cut, that is an element of a line. Otherwise it is
+    /// The time of one element of the plan's space. With `is_per_element`, that is an element of a line. Otherwise it is
     /// a whole line, which is taken to be as long as the longest slot's.
-    fn time(&self, kernel: &Kernel, is_cut: bool, slowness: Float64Slowness) -> u32 {
+    fn time(&self, kernel: &Kernel, is_per_element: bool, slowness: Float64Slowness) -> u32 {
         let expressions = self.launch.inputs.iter().map(|input| input.program.time(slowness));
         let own = slowness.time_of((kernel.cost, 0), kernel.needs_float64());
         let per_element = expressions.fold(own, u32::saturating_add);
         let lined = self.views.iter().flatten().filter(|view| !view.slot.is_flat);
         let longest = lined.map(|view| self.launch.axes.count(&view.shape)).max().unwrap_or(0);
-        let elements = if is_cut { 1 } else { longest.max(1) };
+        let elements = if is_per_element { 1 } else { longest.max(1) };
         per_element.saturating_mul(elements.try_into().unwrap_or(u32::MAX))
     }
 }
 
 impl Launch {
+    fn invocations_of_a_line(&self, kernel: &Kernel) -> u64 {
+        match self.crew {
+            Crew::Invocations(invocations) => u64::from(invocations),
+            Crew::Workgroups(workgroups) => u64::from(workgroups) * u64::from(kernel.group_size()),
+        }
+    }
+
+    /// The most elements of a piece, if lines may be cut: what the launch asks for, within the drivers' limit on loop passes.
+    pub(crate) fn longest_piece(&self, kernel: &Kernel) -> Option<usize> {
+        let passes = self.inputs.iter().map(|input| input.program.cost().1 as usize);
+        let per_invocation = (LOOP_BUDGET / (PASSES_PER_ELEMENT + passes.sum::<usize>())).max(1);
+        Some(
+            self.max_piece?
+                .min(per_invocation.saturating_mul(self.invocations_of_a_line(kernel) as usize)),
+        )
+    }
+
     /// Whether the lines of the slot with this `view` may be cut into pieces.
     fn cuts(&self, view: &View<'_>) -> bool {
         let is_streamed = matches!(

@@ -9,9 +9,9 @@ use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::launch::builder::{DispatchBuilder, words};
 use crate::launch::roles::Roles;
-use crate::launch::tiling::work;
+use crate::launch::tiling::{MAX_DISPATCHES, work};
 use crate::launch::{Commands, Input, Kernel, Launcher, Operand};
-use crate::layout::{Axis, Layout, Space};
+use crate::layout::{Axis, Layout, Padding, Space};
 use crate::link::{KernelForm, Loads, SlotSpec, Store};
 use smallvec::smallvec;
 
@@ -23,8 +23,12 @@ impl Launcher {
         launch: &Launch,
         commands: &mut Commands,
     ) -> Result<()> {
-        if kernel.form != KernelForm::Linked {
-            let cause = "only a kernel from `Kernel::linked` can be launched";
+        let refusal = match (kernel.declared.form, launch.grid_of) {
+            (KernelForm::Lines, None) | (KernelForm::Grid(_), Some(_)) => None,
+            (KernelForm::Grid(_), None) => Some("it is over a grid, so run it with `launch_named`"),
+            _ => Some("only a kernel from `Kernel::linked` can be launched"),
+        };
+        if let Some(cause) = refusal {
             return Err(kernel.shader.invalid(cause));
         }
         if launch.other_bindings() == 0 {
@@ -34,6 +38,8 @@ impl Launcher {
         let mut spec = kernel.spec_for(device)?;
         spec.constants.push(("VKA_PARAMETERS", launch.params.len() as u32));
         spec.constants.push(("VKA_LINE_NUMBERS", launch.slots.len() as u32));
+        spec.constants
+            .extend(["VKA_GROUP_X", "VKA_GROUP_Y", "VKA_GROUP_Z"].into_iter().zip(spec.group));
 
         let mut frame = Frame::of(launch)?;
         if frame.lines.contains(&0) {
@@ -43,7 +49,7 @@ impl Launcher {
         // only a kernel that calls the function gets it.
         let line_numbers = Input::from(Operand::counting(&frame.lines)?);
         let content = Content::Input(launch.inputs.len(), Loads::Elements);
-        let numbering = Slot { content, dtype: DType::U64, is_flat: false };
+        let numbering = Slot { content, dtype: DType::U64, is_flat: false, border: Padding::Edge };
         if kernel.shader.exports("vka_line_number")? {
             frame.views.push(Some(View::new(&numbering, line_numbers.operands(), &frame.lines)?));
         }
@@ -78,10 +84,16 @@ impl Launcher {
             builder.params.extend(words(tile.space.offsets[tile.space.offsets.len() - 1] as u64));
             builder.params.extend_from_slice(&launch.params);
             let outer_divisors = builder.push_divisors(builder.roles.outer);
-            for (number, &Slot { ref content, dtype, .. }, space) in slots {
+            for (number, &Slot { ref content, dtype, border, .. }, space) in slots {
                 let wanted =
                     if let Content::Input(_, loads) = *content { loads } else { Loads::Elements };
-                let (record, loads) = builder.begin_slot(space, wanted);
+                let (record, loads) = match plan.grid {
+                    Some(_) => (
+                        builder.begin_grid_slot(space, border, dtype),
+                        Loads::Grid(border.number()),
+                    ),
+                    None => builder.begin_slot(space, wanted),
+                };
                 if let Content::Input(at, _) = *content {
                     let input = launch.inputs.get(at).unwrap_or(&line_numbers);
                     builder.read(0, input, &input.root(dtype))?;
@@ -100,7 +112,15 @@ impl Launcher {
                     operands,
                 });
             }
-            let groups = (lines * crew).div_ceil(kernel.group as usize) as u32;
+            if let Some(grid) = &plan.grid {
+                let dispatches = recorded.len() as u128 + u128::from(grid.blocks());
+                Error::check_limit("a number of dispatches", dispatches, MAX_DISPATCHES)?;
+                recorded.extend(
+                    grid.dispatches(builder.finish(0, 0)?, lines as u32).map(Command::Dispatch),
+                );
+                continue;
+            }
+            let groups = (lines * crew).div_ceil(kernel.group_size() as usize) as u32;
             let mut dispatch = builder.finish(groups, work(&tile.space, plan.time))?;
             if let Some(wanted) = &launch.groups {
                 self.count_on_device(&mut dispatch, wanted, [groups, 1], &mut recorded)?;

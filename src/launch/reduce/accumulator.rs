@@ -11,7 +11,7 @@ use smallvec::{SmallVec, smallvec};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Accumulator {
-    pub(in crate::launch) shader: &'static Shader,
+    pub(in crate::launch) shader: Shader,
     pub(crate) inputs: SmallVec<[DType; 4]>,
     pub(crate) result: DType,
     /// The dtype of each result, if the results are the bits of different dtypes.
@@ -38,10 +38,10 @@ pub struct Accumulator {
 
 impl Accumulator {
     /// An accumulator whose shader takes elements as `input`, and finishes values of dtype `result`.
-    pub fn new(shader: &'static Shader, input: DType, result: DType) -> Self {
+    pub fn new(shader: &Shader, input: DType, result: DType) -> Self {
         let (constants, accuracy) = Default::default();
         Self {
-            shader,
+            shader: shader.clone(),
             inputs: smallvec![input],
             result,
             result_dtypes: Vec::new(),
@@ -203,7 +203,7 @@ impl Accumulator {
             && self.needs_float64()
     }
 
-    fn shaders(&self) -> impl Iterator<Item = &'static Shader> {
-        [self.shader].into_iter().chain(self.ledger.map(|ledger| ledger.settle))
+    fn shaders(&self) -> impl Iterator<Item = &Shader> {
+        [&self.shader].into_iter().chain(self.ledger.as_ref().map(|ledger| &ledger.settle))
     }
 }

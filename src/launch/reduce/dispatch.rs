@@ -118,7 +118,9 @@ impl<'a> Recorder<'a> {
         let (walk, shares) = (Walk::new(SETTLING_GROUP), Shares::whole(space.counts().0, 0));
         let pass = Pass { entry: "vka_settle", walk, roles: Roles::outputs(space), shares };
         let mut builder = self.builder(pass, Target::Ledgers(ledgers))?;
-        builder.spec.shader = ledgers.ledger.settle;
+        if let Some(ledger) = &self.plan.reduction.accumulator.ledger {
+            builder.spec.shader = ledger.settle.downgrade();
+        }
         if let Some(per_output) = self.plan.reduction.per_output {
             let input = Input::from(per_output.clone());
             builder.read(space.offsets.len() - 1, &input, &input.root(input.dtype().holder()))?;
@@ -151,8 +153,8 @@ impl<'a> Recorder<'a> {
             Target::Output => (0, States::Unbound),
             Target::States { first } => (first, States::Written),
             // Ledgers have no states, so that parameter gives the number of their copies.
-            Target::Ledgers(Ledgers { ledger, copies }) => {
-                spec.constants.push(("VKA_LEDGER_WORDS", ledger.words));
+            Target::Ledgers(Ledgers { words, copies }) => {
+                spec.constants.push(("VKA_LEDGER_WORDS", words));
                 (copies, States::Updated)
             }
         };

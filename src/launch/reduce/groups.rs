@@ -45,7 +45,7 @@ impl Groups {
         output: &Operand,
         device: &Capabilities,
     ) -> Result<usize> {
-        let (bytes, held) = if let Some(ledger) = accumulator.ledger {
+        let (bytes, held) = if let Some(ledger) = &accumulator.ledger {
             let ledgers = Ledgers::new(accumulator, ledger, elements / self.of_all, device)?;
             (4 * ledgers.words_for(1) as u64, usize::MAX)
         } else {

@@ -30,18 +30,18 @@ pub(super) const SETTLING_COST: u32 = 64;
 /// Where an [`Accumulator`] keeps a total that is too large for registers, such as a long integer or
 /// the bins of a histogram: 32-bit words for each output, which start as zeros and are added to with
 /// integer atomics. The order of those cannot matter, so the result is the same on every run.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct Ledger {
     pub(super) words: u32,
     pub(super) passes: u32,
-    pub(super) settle: &'static Shader,
+    pub(super) settle: Shader,
 }
 
 impl Ledger {
     /// A ledger of `words` words. `settle` includes `<vkarray/settle.glsl>`, and turns it into results.
-    pub fn new(words: u32, settle: &'static Shader) -> Self {
-        Self { words, passes: 0, settle }
+    pub fn new(words: u32, settle: &Shader) -> Self {
+        Self { words, passes: 0, settle: settle.clone() }
     }
 
     /// States the most loop passes that adding one element takes, since some drivers end all loops
@@ -54,7 +54,8 @@ impl Ledger {
 /// The ledgers of one output.
 #[derive(Clone, Copy)]
 pub(super) struct Ledgers {
-    pub(super) ledger: Ledger,
+    /// The words of one copy.
+    pub(super) words: u32,
     /// The number of copies of the ledger, which is a power of two.
     pub(super) copies: usize,
 }
@@ -63,7 +64,7 @@ impl Ledgers {
     /// Checks `ledger`, and chooses its number of copies for outputs of this many `elements` each.
     pub(super) fn new(
         accumulator: &Accumulator,
-        ledger: Ledger,
+        ledger: &Ledger,
         elements: usize,
         device: &Capabilities,
     ) -> Result<Self> {
@@ -77,12 +78,12 @@ impl Ledgers {
         Error::check_limit("a state's size in bytes", 4 * words as u128, range)?;
         let worthwhile = (elements / words / 100).min(MAX_COPIES);
         let possible = (MAX_COPIED_WORDS / words).min(range as usize / 4 / words);
-        Ok(Self { ledger, copies: 1 << worthwhile.min(possible).max(1).ilog2() })
+        Ok(Self { words: ledger.words, copies: 1 << worthwhile.min(possible).max(1).ilog2() })
     }
 
     /// The words of scratch for the ledgers of this many `outputs`.
     pub(super) fn words_for(self, outputs: usize) -> usize {
-        outputs.saturating_mul(self.copies * self.ledger.words as usize)
+        outputs.saturating_mul(self.copies * self.words as usize)
     }
 }
 

@@ -128,7 +128,7 @@ impl<'a> ReductionPlan<'a> {
             walk.direction = Direction::Along;
         }
         let is_repeat = walk.direction == Direction::Repeat;
-        let totals = match accumulator.ledger {
+        let totals = match &accumulator.ledger {
             Some(_) if accumulator.positions && is_repeat && repeats > 1 => {
                 let cause = "a ledger that reads positions cannot take repeats";
                 return Err(Error::invalid("reduce", cause));
@@ -210,7 +210,7 @@ impl<'a> ReductionPlan<'a> {
     /// The simple operations of the dispatch that walks `space`, without those of finishing its outputs. With
     /// a ledger, they include each invocation's adding what it has gathered to that.
     fn walking_work(&self, space: &Space) -> u64 {
-        let handing_in = self.reduction.accumulator.ledger.map_or(0, |_| HANDING_IN_TIME);
+        let handing_in = self.reduction.accumulator.ledger.as_ref().map_or(0, |_| HANDING_IN_TIME);
         let invocations = (space.counts().0 as u64).saturating_mul(self.walk.team.into());
         work(space, self.time).saturating_add(invocations.saturating_mul(handing_in))
     }
@@ -352,6 +352,7 @@ impl<'a> ReductionPlan<'a> {
 
 /// The time of finishing one output, or of settling its ledger.
 fn finishing_time(accumulator: &Accumulator, slowness: Float64Slowness) -> u64 {
-    let settling = accumulator.ledger.map(|ledger| ledger.words.saturating_mul(SETTLING_COST));
+    let settling =
+        accumulator.ledger.as_ref().map(|ledger| ledger.words.saturating_mul(SETTLING_COST));
     accumulator.finishing_time(settling.unwrap_or(FINISHING_COST), slowness)
 }

@@ -27,8 +27,8 @@ fn weighted() -> Accumulator {
     std::fs::write(folder.path().join("test.comp"), WEIGHTED).unwrap();
     let shaders = vkarray_build::Shaders::new(folder.path()).include("glsl/include");
     shaders.compile_into(folder.path()).unwrap();
-    let spirv = std::fs::read(folder.path().join("test.spv")).unwrap().leak();
-    let shader = Box::leak(Box::new(Shader::trusted("test", spirv)));
+    let spirv = std::fs::read(folder.path().join("test.spv")).unwrap();
+    let shader = &Shader::trusted("test".to_owned(), spirv);
     Accumulator::new(shader, I32, I32).and_input(I32).and_input(U32).arguments(&[1000, 7])
 }
 

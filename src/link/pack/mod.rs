@@ -33,9 +33,9 @@ mod tests {
     #[test]
     fn the_first_and_last_modules_unpack_to_what_was_compiled() {
         let compiled =
-            |name| std::fs::read(format!("{}/shaders/{name}.spv", env!("OUT_DIR"))).unwrap();
+            |name: &str| std::fs::read(format!("{}/shaders/{name}.spv", env!("OUT_DIR"))).unwrap();
         for shader in [built_in!("combinatorics/fill"), built_in!("scan/recurrence_f64")] {
-            assert!(shader.spirv() == compiled(shader.name), "{shader:?}");
+            assert!(shader.spirv() == compiled(shader.name()), "{shader:?}");
         }
     }
 }

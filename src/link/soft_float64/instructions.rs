@@ -22,7 +22,7 @@ pub(in crate::link) fn lower_function(
 ) -> Result<()> {
     let typed = |value: &Instruction| value.result_id.zip(value.result_type);
     let local_types = function.all_inst_iter().filter_map(typed).collect();
-    let index = linker.index(unit);
+    let index = &*linker.index(unit);
     let mut lowering = Lowering { linker, unit, index, local_types, body: Vec::new() };
     let labels = function.blocks.iter_mut().flat_map(|block| &mut block.label);
     for head in function.def.iter_mut().chain(&mut function.parameters).chain(labels) {
@@ -39,7 +39,7 @@ pub(in crate::link) fn lower_function(
 struct Lowering<'a> {
     linker: &'a mut Linker,
     unit: Unit,
-    index: &'static Index,
+    index: &'a Index,
     /// The type of each of the function's values, by the ids that the shader has for them.
     local_types: FxHashMap<Word, Word>,
     /// The linked instructions of the current block.

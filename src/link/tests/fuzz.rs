@@ -34,7 +34,7 @@ const ORIGINALS: [(&[u8], Role); 6] = [
     (spirv!("elementwise/integer"), |shader| as_functions(shader, ["abs", "mul"], DType::I64)),
 ];
 
-/// A shader is `'static`, so each mutant leaks. A process for each batch gives that memory back, and
+/// A function's shader is `'static`, so each mutant leaks. A process for each batch gives that memory back, and
 /// lets this one say which mutant overflowed a stack.
 #[test]
 fn any_mutant_is_linked_or_refused() {

@@ -78,7 +78,7 @@ impl Draft {
 }
 
 /// What a kernel with an empty `main` declares, once `fill` has added to it.
-fn declared(fill: impl FnOnce(&mut Draft)) -> Result<Declared> {
+fn declared(fill: impl FnOnce(&mut Draft)) -> Result<std::sync::Arc<Declared>> {
     let mut draft = Draft::new(1);
     draft.function(MAIN, 1, None);
     fill(&mut draft);
@@ -97,7 +97,7 @@ fn assert_refused<T: std::fmt::Debug>(result: Result<T>, expected: &str) {
 fn a_module_cut_short_anywhere_is_refused() {
     let mut draft = Draft::new(1);
     draft.function(MAIN, 1, None);
-    assert_eq!(draft.shader().declared().unwrap().group, 1);
+    assert_eq!(draft.shader().declared().unwrap().sizes.group, [1; 3]);
     let bytes = bytes_of(&draft.words);
     for len in 0..bytes.len() {
         assert_refused(shader(bytes[..len].to_vec()).declared(), "");
@@ -168,7 +168,7 @@ fn a_type_that_doubles_at_each_level_is_sized_in_one_pass() {
 fn bindings_blocks_and_bytes_are_limited() {
     assert_refused(declared(|d| [0, u32::MAX].into_iter().for_each(|at| d.buffer(at))), "skips");
     let buffers = |count: usize| declared(|d| (0..count as u32).for_each(|at| d.buffer(at)));
-    assert_eq!(buffers(MAX_BUFFERS).unwrap().written.len(), MAX_BUFFERS);
+    assert_eq!(buffers(MAX_BUFFERS).unwrap().buffers.len(), MAX_BUFFERS);
     assert_refused(buffers(MAX_BUFFERS + 1), "buffers");
 
     declared(|draft| draft.function(FREE, MAX_BLOCKS, None)).unwrap();

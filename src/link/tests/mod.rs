@@ -38,7 +38,7 @@ fn leak<T>(value: T) -> &'static T {
 }
 
 fn shader(spirv: Vec<u8>) -> &'static Shader {
-    leak(Shader::trusted("test", spirv.leak()))
+    leak(Shader::trusted("test".to_owned(), spirv))
 }
 
 fn bytes_of(words: &[u32]) -> Vec<u8> {

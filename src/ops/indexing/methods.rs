@@ -2,12 +2,13 @@
 
 use super::pad::{AFTER, BEFORE, MODE, VALUE};
 use super::scatter::COMBINE;
-use super::{Combine, Counted, Padding, as_count};
+use super::{Combine, Counted, as_count};
 use crate::dispatch::Reporting;
 use crate::extend::Indexing;
 use crate::graph::{Node, Take, View};
 use crate::kinds::DROP_OUT_OF_RANGE;
 use crate::launch::Outside;
+use crate::layout::Padding;
 use crate::layout::resolve_axis;
 use crate::{Array, Context, Expr, Request, Result, Scalar};
 

@@ -14,7 +14,6 @@ mod windows;
 pub(super) use counted::as_count;
 pub use counted::{Counted, Unique};
 pub use methods::Scatter;
-pub use pad::Padding;
 pub(super) use rules::summed_to;
 pub use scatter::Combine;
 

@@ -7,13 +7,12 @@ use crate::extend::{
 };
 use crate::ops::common::{along, axis, each_index, moving, number, of, position, resized};
 use crate::ops::definition::{Definition, Results};
-use crate::{Element, Error, Registry, Result, Scalar};
+use crate::{Error, Padding, Registry, Result, Scalar};
 
 pub(super) static BEFORE: Param<usize> = Param::new(|| length("before").trying([1, 2, 11]));
 pub(super) static AFTER: Param<usize> = Param::new(|| length("after").trying([1, 3, 9]));
-pub(super) static MODE: Param<String> = Param::new(|| {
-    Parameter::word("mode", &["constant", "edge", "reflect", "wrap"]).default("constant")
-});
+pub(super) static MODE: Param<String> =
+    Param::new(|| Parameter::word("mode", &Padding::WORDS).default("constant"));
 pub(super) static VALUE: Param<Scalar> =
     Param::new(|| Parameter::number("value").default(0).trying([1]));
 
@@ -21,48 +20,14 @@ fn length(name: &'static str) -> Parameter {
     Parameter::integer(name).within(0.0..=f64::INFINITY).default(0)
 }
 
-/// What [`pad`](crate::Array::pad) puts beside `1 2 3`. A number converts to a constant.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Padding {
-    /// `0 0 1 2 3 0 0`, for 0.
-    Constant(Scalar),
-    /// `1 1 1 2 3 3 3`
-    Edge,
-    /// `3 2 1 2 3 2 1`
-    Reflect,
-    /// `2 3 1 2 3 1 2`
-    Wrap,
-}
-
-impl<T: Element> From<T> for Padding {
-    fn from(value: T) -> Self {
-        Self::Constant(value.into())
-    }
-}
-
 impl Padding {
-    /// The value of the parameter `mode` for this padding.
-    pub(crate) fn word(self) -> &'static str {
-        match self {
-            Self::Constant(_) => "constant",
-            Self::Edge => "edge",
-            Self::Reflect => "reflect",
-            Self::Wrap => "wrap",
-        }
-    }
-
     /// The padding of a call, with the lengths before and after.
     pub(crate) fn of(options: &Options) -> (Self, usize, usize) {
         let word = MODE.of(options);
-        let named =
-            [Self::Edge, Self::Reflect, Self::Wrap].into_iter().find(|own| own.word() == word);
+        let named = [Self::Edge, Self::Reflect, Self::Symmetric, Self::Wrap]
+            .into_iter()
+            .find(|own| own.word() == word);
         (named.unwrap_or(Self::Constant(VALUE.of(options))), BEFORE.of(options), AFTER.of(options))
-    }
-
-    /// After how many elements an axis of `extent`, wrapped or reflected, repeats.
-    pub(crate) fn period(self, extent: usize) -> usize {
-        if self == Self::Reflect { 2 * extent.saturating_sub(1) } else { extent }.max(1)
     }
 }
 
@@ -92,7 +57,8 @@ fn pad(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
             _ => {
                 let onward = of(&ADD, [&along(0, length, 1)?, &index(phase)])?;
                 let wrapped = of(&REM, [&onward, &index(period)])?;
-                let back = of(&SUB, [&index(period), &wrapped])?;
+                let turn = period - usize::from(padding == Padding::Symmetric);
+                let back = of(&SUB, [&index(turn), &wrapped])?;
                 if padding == Padding::Wrap { wrapped } else { of(&MINIMUM, [&wrapped, &back])? }
             }
         };
@@ -118,19 +84,11 @@ fn results(inputs: &[Input], options: &Options) -> Results {
 fn references(call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
     let (padding, before, _) = Padding::of(call.options());
     let (shape, axis) = (call.input().shape(), axis(call.options()));
-    let last = shape[axis] as isize - 1;
     let element = |mut index: Vec<usize>| {
-        let mut at = index[axis] as isize - before as isize;
-        while !(0..=last).contains(&at) {
-            at = match padding {
-                Padding::Constant(value) => return Estimate::exact(value),
-                Padding::Wrap => at.rem_euclid(last + 1),
-                Padding::Reflect if last > 0 && at < 0 => -at,
-                Padding::Reflect if last > 0 => 2 * last - at,
-                _ => at.clamp(0, last),
-            };
-        }
-        index[axis] = at as usize;
+        index[axis] = match padding.source(index[axis] as isize - before as isize, shape[axis]) {
+            Ok(at) => at,
+            Err(value) => return Estimate::exact(value),
+        };
         inputs[0][position(&index, shape)]
     };
     vec![each_index(call.output().shape()).map(element).collect()]

@@ -1,9 +1,10 @@
 //! The derivative rules of the operations that move elements.
 
+use super::Combine;
 use super::scatter::COMBINE;
 use super::windows::{SIZE, STEP};
-use super::{Combine, Padding};
 use crate::DType::{I64, U32};
+use crate::Padding;
 use crate::autodiff::{Edge, Rule, Site, add_rule, reshaped};
 use crate::extend::Indexing;
 use crate::ops::common::{around, resized, span};
@@ -216,7 +217,9 @@ fn pull_pad(site: &Site, seed: &Expr) -> Result<Expr> {
     if period > extent {
         let mirrored =
             part(&folded, 1, extent, period - extent)?.slice(1, Slice::from(..).step(-1))?;
-        total = total + mirrored.pad(1, [1, 1], 0)?;
+        // A reflection repeats neither end.
+        let ends = usize::from(padding == Padding::Reflect);
+        total = total + mirrored.pad(1, [ends, ends], 0)?;
     }
     Ok(reshaped(&total.stored()?, shape)?.into())
 }

@@ -114,6 +114,7 @@ impl Operation for Matmul {
         let (Some(&inner), (batches, _)) = (a.last(), last_two(&a)) else { return };
         let most = (MAX_TRIED / a.iter().product::<usize>().max(1)).max(1);
         let columns = [1, 3, 4, 9, 31, 33, 65, 130][call.pick(0..8)].min(most);
+        let columns = call.extent(columns);
         let mut b: Vec<_> = batches[call.pick(0..batches.len() + 1)..].to_vec();
         b.iter_mut().for_each(|extent| *extent = if call.pick(0..4) == 0 { 1 } else { *extent });
         b.extend([inner, columns]);

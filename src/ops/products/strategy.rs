@@ -92,7 +92,7 @@ impl Strategy {
     /// The tile for `product`, which is no larger than the result needs. Values of 64 bits take twice the registers.
     pub(super) fn tile(self, call: &Call<'_>, product: &Product, group: usize) -> Tile {
         let (sizes, is_f32) = (product.sizes(), product.dtype == DType::F32);
-        let doublings = call.variant().doublings.clamp(-3, 0);
+        let doublings = call.variant().doublings().clamp(-3, 0);
         let is_large = is_f32 && sizes.rows.min(sizes.columns).min(sizes.inner) >= MIN_LARGE_SIDE;
         let (members, wanted, depth) = match self {
             Self::Small | Self::LongInner => ([1, 1], [1, 1], 4),

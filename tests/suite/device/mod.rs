@@ -1,7 +1,7 @@
 //! Memory, limits, queues and faults of the device.
 
 mod faults;
-mod kernels;
+pub(crate) mod kernels;
 mod limits;
 mod memory;
 mod sequences;

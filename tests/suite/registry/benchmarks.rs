@@ -18,8 +18,15 @@ fn each_distinct_candidate_is_checked_and_timed_once() {
     assert!(wrong.timing.algorithm == "idle" && wrong.timing.time.is_none(), "{benchmark}");
     assert!(benchmark.to_string().contains(wrong.problem.as_ref().unwrap()));
 
-    assert_eq!(right.len() + 1, explanation.distinct().count(), "{benchmark}");
     assert!(right.is_sorted_by_key(|measurement| measurement.timing.time));
+    let (right, variants): (Vec<_>, Vec<_>) =
+        right.iter().partition(|own| own.timing.variant.values().count() == 0);
+    assert_eq!(right.len() + 1, explanation.distinct().count(), "{benchmark}");
+    assert!(
+        !variants.is_empty()
+            && variants.iter().all(|own| explanation.chosen() == Some(&own.timing.algorithm)),
+        "{benchmark}"
+    );
     for measurement in right {
         let bytes = measurement.gigabytes_per_second.unwrap()
             * measurement.timing.time.unwrap().as_nanos() as f64;

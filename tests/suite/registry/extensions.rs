@@ -153,7 +153,7 @@ fn a_kernel_is_checked_against_its_spirv() {
         .contains("above 32")
     );
     let wide = "#version 450\n#extension GL_ARB_gpu_shader_int64 : require\nvoid main() { int64_t x = 1; }";
-    assert!(refusal(wide, &[], 0).contains("Int64"));
+    assert!(crate::support::try_shader(wide).unwrap_err().to_string().contains("Int64"));
     assert!(Kernel::for_each_index(shader(RUNNING_SUM), &[Usage::Read, Usage::Write]).is_err());
 }
 
@@ -163,7 +163,9 @@ fn malformed_spirv_and_missing_functions_are_refused_at_registration() {
     static JUNK: Shader = unsafe { Shader::new("junk", b"not a module") };
     static OF_JUNK: Function = Function::new("f", 1, Typing::Float, &[&JUNK], |x, _| x[0]);
     let gpu = gpu();
-    assert!(matches!(Kernel::new(&JUNK, &[], 0), Err(Error::InvalidShader { name: "junk", .. })));
+    assert!(
+        matches!(Kernel::new(&JUNK, &[], 0), Err(Error::InvalidShader { name, .. }) if name == "junk")
+    );
     assert!(matches!(
         gpu.configure(|registry| add_function(registry, &OF_JUNK)),
         Err(Error::InvalidShader { .. })

@@ -161,7 +161,7 @@ fn outputs_may_overlap_an_input_and_each_other() {
 fn the_kit_varies_inputs_and_parameters_and_judges_every_result() {
     let gpu = extended();
     let check = || Check::new("affine").dtypes(&[DType::F32]).shape([5, 7]).cases(8);
-    assert_eq!(check().run(&gpu).unwrap(), 16);
+    assert_eq!(check().run(&gpu).unwrap().calls(), 16);
     assert!(RuleCheck::new("affine").run(&gpu).unwrap() > 200);
 
     // It forgets the sign of its second result.

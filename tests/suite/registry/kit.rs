@@ -39,24 +39,28 @@ fn verdict(stride: fn(isize) -> isize, count: fn(u64) -> u64) -> Result<usize, S
         .algorithm("suspect")
         .dtypes(&[DType::F32])
         .run(&gpu)
+        .map(|coverage| coverage.calls())
         .map_err(|failure| failure.to_string())
 }
 
 #[test]
 fn a_right_algorithm_passes() {
-    assert_eq!(verdict(|stride| stride, |len| len), Ok(50));
+    assert!(verdict(|stride| stride, |len| len).unwrap() > 50);
 }
 
 #[test]
 fn one_that_ignores_strides_fails_on_two_elements() {
     let report = verdict(|_| 1, |len| len).unwrap_err();
-    assert!(report.contains("shape [2]") && report.contains("element 1 is"), "{report}");
+    assert!(report.contains("neg of f32 [2]") && report.contains("element [1] "), "{report}");
 }
 
 #[test]
 fn one_that_drops_the_tail_fails_on_one_element() {
     let report = verdict(|stride| stride, |len| len / 4 * 4).unwrap_err();
-    assert!(report.contains("shape [1]") && report.contains("element 0 is"), "{report}");
+    assert!(
+        report.contains("neg of f32 [1]") && report.contains("element [0] was never written"),
+        "{report}"
+    );
 }
 
 #[test]
@@ -85,7 +89,7 @@ fn one_that_claims_more_accuracy_than_it_has_fails_and_passes_without_the_claim(
             .cases(40);
         let verdict = check.run(&gpu).map_err(|failure| failure.to_string());
         assert_eq!(
-            verdict.as_ref().is_err_and(|report| report.contains("should be within")),
+            verdict.as_ref().is_err_and(|report| report.contains("and should be")),
             accuracy != Accuracy::Fast,
             "{verdict:?}"
         );

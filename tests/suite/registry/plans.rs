@@ -73,7 +73,10 @@ fn twins_and_refusals_share_rows_of_a_short_table() {
     assert!(distinct.contains(&vec!["bands"]) && distinct.contains(&vec!["exact-bands"]));
 
     let (short, full) = (explanation.to_string(), format!("{explanation:#}"));
-    assert!(short.lines().count() <= 16, "{short}");
+    assert!(short.lines().count() <= 17, "{short}");
+    assert!(short.contains(
+        "variants of columns-narrow: 6, of doublings = -2, 2; group = 16, 128; width = 1, 8"
+    ));
     assert!(short.contains("* columns-narrow, strided-narrow") && short.contains("plan: vector"));
     assert_eq!(short.matches("there is not exactly one output").count(), 1, "{short}");
     let named: Vec<_> = full.split([' ', ',']).collect();

@@ -238,8 +238,8 @@ fn timings_of_a_strategy_that_was_merged_into_another_still_steer() {
 
 #[test]
 fn a_damaged_or_newer_profile_is_refused_and_any_other_is_harmless() {
-    let newer = Profile::from_json(r#"{"format":"vkarray-profile","version":3,"anything":[]}"#);
-    assert!(matches!(newer, Err(Error::NewerFormat { version: 3, .. })));
+    let newer = Profile::from_json(r#"{"format":"vkarray-profile","version":4,"anything":[]}"#);
+    assert!(matches!(newer, Err(Error::NewerFormat { version: 4, .. })));
     for damaged in
         ["", "{}", &VERSION_1[..300], &VERSION_1.replace(r#""ns":null,"#, ""), &"[".repeat(100_000)]
     {

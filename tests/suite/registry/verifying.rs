@@ -63,7 +63,7 @@ fn a_call_counts_for_every_twin_of_the_algorithm_that_ran_it() {
             })
         })
         .unwrap();
-        let report = Verification::new().operation("abs").run(&gpu).unwrap();
+        let report = Verification::new().operation("abs").cases(2).run(&gpu).unwrap();
         let passed =
             report.verdicts().filter(|(.., verdict)| matches!(verdict, Verdict::Passed(2)));
         let blamed: HashSet<_> = report.failures().map(|(.., why)| why.to_string()).collect();

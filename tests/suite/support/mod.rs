@@ -10,7 +10,7 @@
 pub(crate) mod engine;
 mod events;
 pub(crate) mod faulty_driver;
-mod interposer;
+pub(crate) mod interposer;
 mod listener;
 pub(crate) mod stand_in;
 
@@ -155,17 +155,19 @@ pub(crate) fn checks_bounds() -> bool {
 }
 
 /// Compiles GLSL as a build script would.
-pub(crate) fn shader(source: &str) -> &'static Shader {
+pub(crate) fn try_shader(source: &str) -> Result<Shader> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("test.comp"), source).unwrap();
-    vkarray_build::Shaders::new(folder.path())
-        .include("glsl/include")
-        .compile_into(folder.path())
-        .unwrap();
-    let spirv = std::fs::read(folder.path().join("test.spv")).unwrap().leak();
+    let spirv =
+        vkarray_build::Shaders::new(folder.path()).include("glsl/include").compile("test").unwrap();
     // SAFETY: the tests' shaders end and stay inside their bindings. One leaves its operand on
     // purpose, for the guard elements beside it.
-    Box::leak(Box::new(unsafe { Shader::new("test", spirv) }))
+    unsafe { Shader::from_spirv("test", spirv) }
+}
+
+/// [`try_shader`] for what takes only a `static`.
+pub(crate) fn shader(source: &str) -> &'static Shader {
+    Box::leak(Box::new(try_shader(source).unwrap()))
 }
 
 fn seeded_hash(key: impl Hash) -> u64 {

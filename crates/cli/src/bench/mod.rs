@@ -73,7 +73,8 @@ impl Bench {
             writeln!(out, "{benchmark}")?;
         }
         let wrong = benchmark.measurements().iter().filter(|own| own.problem.is_some());
-        let wrong: Vec<_> = wrong.map(|own| own.timing.algorithm.as_str()).collect();
+        let wrong: Vec<_> =
+            wrong.map(|own| format!("{}{}", own.timing.algorithm, own.timing.variant)).collect();
         if wrong.is_empty() { Ok(()) } else { Err(Failure::WrongResults(wrong.join(", "))) }
     }
 }

@@ -105,7 +105,7 @@ fn a_device_runs_what_it_has_the_features_for_and_names_what_it_lacks() {
     assert!(!shortfall.is_float64());
     assert_eq!(
         run(&gpu, with("KIND", 3)).unwrap_err(),
-        Error::UnsupportedKernel { name: "test", cause }
+        Error::UnsupportedKernel { name: "test".to_owned(), cause }
     );
     // These give each invocation its own value, however the lanes are assigned.
     for kernel in [with("KIND", 7).unwrap(), with("KIND", 8).unwrap()] {

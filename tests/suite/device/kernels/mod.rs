@@ -4,6 +4,7 @@ mod features;
 mod indirect;
 mod ledgers;
 mod linked;
+pub(crate) mod named;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use vkarray::extend::{

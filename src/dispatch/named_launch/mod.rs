@@ -1,0 +1,224 @@
+//! Launches a linked kernel whose operands and parameters are given by their GLSL names.
+
+mod arguments;
+mod of_call;
+
+pub(crate) use arguments::{aligned, parameter_of};
+pub(crate) use of_call::with_core_of;
+
+use super::Encoder;
+use crate::error::{Error, Result};
+use crate::launch::{Input, Kernel, Launch, Operand};
+use crate::layout::{Axes, AxisSet};
+use crate::link::{DeclaredSlot, KernelForm, Role, Sizes};
+use crate::registry::{Named, Value};
+use std::borrow::Cow;
+
+/// The arguments of a [linked kernel](Kernel::linked), by the names that its GLSL declares. An algorithm gives it to
+/// [`Encoder::launch_named`]. [`Context::launch`](crate::Context::launch) does the same for arrays, and states the rules.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct NamedLaunch {
+    pub(crate) axes: Option<Axes>,
+    pub(crate) inputs: Named<Input>,
+    pub(crate) outputs: Named<Operand>,
+    pub(crate) parameters: Named<Value>,
+    /// Whether the outputs that the kernel also reads are zeroed first.
+    starts_from_zeros: bool,
+}
+
+impl NamedLaunch {
+    /// A launch with no arguments yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the axes that the grid or the lines lie along. The default is the last ones.
+    pub fn axes(self, axes: impl Into<Axes>) -> Self {
+        Self { axes: Some(axes.into()), ..self }
+    }
+
+    /// Gives the input of this name, in place of any that was given before.
+    pub fn input(mut self, name: impl Into<Cow<'static, str>>, input: impl Into<Input>) -> Self {
+        self.inputs.set(name, input.into());
+        self
+    }
+
+    /// Gives the output, the updated array or the atomic one of this name.
+    pub fn output(mut self, name: impl Into<Cow<'static, str>>, output: &Operand) -> Self {
+        self.outputs.set(name, output.clone());
+        self
+    }
+
+    /// Sets the parameter of this name: a number, or a list for a vector. A new value builds no pipeline.
+    pub fn parameter(
+        mut self,
+        name: impl Into<Cow<'static, str>>,
+        value: impl Into<Value>,
+    ) -> Self {
+        self.parameters.set(name, value.into());
+        self
+    }
+
+    /// Refuses a kernel that cannot be launched by names.
+    pub(crate) fn check_kernel(kernel: &Kernel) -> Result<()> {
+        if kernel.declared.form.is_linked() && kernel.declared.names.outputs().next().is_some() {
+            return Ok(());
+        }
+        Err(kernel.shader.invalid("it names no output; include <vkarray/named_lines.glsl> or a grid's include, and declare a VKA_OUTPUT"))
+    }
+
+    /// Refuses a name that the kernel does not declare, and a slot that has nothing.
+    pub(crate) fn check_names(&self, kernel: &Kernel) -> Result<()> {
+        let (names, refuse) =
+            (&kernel.declared.names, |cause| Error::invalid(kernel.shader.name(), cause));
+        let check = |what: &str, declared: Vec<&str>, given: Vec<&str>| {
+            if let Some(name) = given.iter().find(|name| !declared.contains(name)) {
+                return Err(refuse(format!(
+                    "it has no {what} `{name}`; its {what}s are {declared:?}"
+                )));
+            }
+            let missing = declared.iter().find(|name| !given.contains(name));
+            missing.map_or(Ok(()), |name| Err(refuse(format!("its {what} `{name}` was not given"))))
+        };
+        check(
+            "input",
+            names.inputs().map(|slot| slot.name).collect(),
+            self.inputs.iter().map(|(name, _)| name).collect(),
+        )?;
+        check(
+            "output",
+            names.outputs().map(|slot| slot.name).collect(),
+            self.outputs.iter().map(|(name, _)| name).collect(),
+        )
+    }
+
+    /// The rank that all operands are brought to, and the launch's axes among those.
+    fn rank_and_axes(&self, kernel: &Kernel) -> Result<(usize, AxisSet)> {
+        let inputs = self.inputs.iter().map(|(_, input)| input.shape().len());
+        let rank = inputs
+            .chain(self.outputs.iter().map(|(_, output)| output.shape().len()))
+            .max()
+            .unwrap_or(0);
+        let (wanted, refuse) =
+            (kernel.axis_count(), |cause| Error::invalid(kernel.shader.name(), cause));
+        if self.axes.is_none() && rank < wanted {
+            return Err(refuse(format!(
+                "it works along {wanted} of the axes, and no operand has more than {rank}"
+            )));
+        }
+        let axes = self.axes.clone().unwrap_or_else(|| Axes::last(wanted)).resolve(rank)?;
+        match (kernel.declared.form, axes.iter().count()) {
+            (KernelForm::Grid(_), given) if given != wanted => {
+                Err(refuse(format!("its grid takes {wanted} of the axes, and was given {given}")))
+            }
+            _ => Ok((rank, axes)),
+        }
+    }
+}
+
+impl Encoder<'_> {
+    /// Runs a [linked kernel](Kernel::linked) that declares its operands by name. An output may be an image, and may overlap an input.
+    ///
+    /// # Errors
+    /// As for [`KernelCall::run`](crate::KernelCall::run).
+    pub fn launch_named(&mut self, kernel: &Kernel, mut named: NamedLaunch) -> Result<()> {
+        NamedLaunch::check_kernel(kernel)?;
+        named.check_names(kernel)?;
+        let words = arguments::parameter_words(kernel, &named.parameters)?;
+        let (rank, axes) = named.rank_and_axes(kernel)?;
+        let outputs: Vec<_> = named.outputs.iter().map(|(_, output)| output.clone()).collect();
+        if (0..outputs.len())
+            .any(|at| outputs[..at].iter().any(|earlier| earlier.may_overlap(&outputs[at])))
+        {
+            return Err(Error::invalid(kernel.shader.name(), "two of its outputs overlap"));
+        }
+        let (mut launch, mut carries, mut written_aside) =
+            (Launch::along(axes).params(&words), kernel.sizes.carries.iter(), Vec::new());
+        for slot in &kernel.declared.names.slots {
+            launch = if let Some(input) = named.inputs.remove(slot.name) {
+                let input = self.readable(slot, input, &outputs)?;
+                let shape = aligned(input.shape(), rank, axes);
+                launch.read(input.viewed(|layout| layout.reshape(&shape))?, slot.dtype)
+            } else if let Some(given) = named.outputs.remove(slot.name) {
+                let target = self.writable(slot, &given, named.starts_from_zeros)?;
+                written_aside.extend(given.needs_transfer().then(|| (target.clone(), given)));
+                match slot.role {
+                    Role::Output => launch.write(&target, slot.dtype),
+                    Role::Atomic => launch.atomic(&target),
+                    _ => launch.update(&target, slot.dtype),
+                }
+            } else {
+                launch.carry(carries.next().copied().unwrap_or(0))
+            };
+        }
+        self.launch(kernel, shared_out(launch, kernel))?;
+        written_aside.into_iter().try_for_each(|(aside, given)| self.map_into(aside.into(), &given))
+    }
+
+    /// `input`, or a copy of it if the launch writes any of its memory.
+    fn readable(
+        &mut self,
+        slot: &DeclaredSlot,
+        input: Input,
+        outputs: &[Operand],
+    ) -> Result<Input> {
+        arguments::check_input(slot, &input)?;
+        let is_written = |operand: &Operand| {
+            outputs.iter().any(|output| !output.needs_transfer() && output.may_overlap(operand))
+        };
+        if input.operands().iter().any(is_written) {
+            self.nested(|encoder| encoder.dense_copy(input)).map(Input::from)
+        } else {
+            Ok(input)
+        }
+    }
+
+    /// The array that the kernel writes for `output`, with the elements that it is to find there. No kernel writes an image.
+    fn writable(
+        &mut self,
+        slot: &DeclaredSlot,
+        output: &Operand,
+        starts_from_zeros: bool,
+    ) -> Result<Operand> {
+        arguments::check_output(slot, output.dtype)?;
+        let target = if output.needs_transfer() {
+            self.temporary(output.shape(), output.dtype)?
+        } else {
+            output.clone()
+        };
+        match slot.role {
+            Role::Output => {}
+            _ if starts_from_zeros => {
+                self.map_into(Operand::number(0, output.dtype).into(), &target)?
+            }
+            _ if output.needs_transfer() => self.map_into(output.clone().into(), &target)?,
+            _ => {}
+        }
+        Ok(target)
+    }
+}
+
+/// `launch`, with its work shared out as the kernel's GLSL asks.
+fn shared_out(mut launch: Launch, kernel: &Kernel) -> Launch {
+    let (names, Sizes { invocations_per_line, workgroups_per_line, pieces, carries, .. }) =
+        (&kernel.declared.names, &kernel.sizes);
+    if let KernelForm::Grid(_) = kernel.declared.form {
+        let covered = names.grid_of.or(names.slots.iter().position(|slot| slot.role.is_output()));
+        return launch.over_grid_of(
+            covered.unwrap_or(0),
+            names.slots.iter().map(|slot| kernel.border_of(slot.name)),
+        );
+    }
+    if let Some(invocations) = *invocations_per_line {
+        launch = launch.invocations_per_line(invocations);
+    }
+    if let Some(workgroups) = *workgroups_per_line {
+        launch = launch.workgroups_per_line(workgroups);
+    }
+    match pieces {
+        Some(length) => launch.pieces(*length as usize),
+        None if carries.is_empty() => launch,
+        None => launch.pieces(usize::MAX),
+    }
+}
