@@ -15,6 +15,8 @@ const MAX_ELEMENTS: usize = 40_000;
 /// Extents lie around these, where quads, teams, groups and strategies begin and end.
 const EDGES: [usize; 8] = [4, 8, 16, 32, 64, 256, 1024, 8192];
 
+/// One case in this many gets its first input by a `take`.
+const CASES_PER_TAKE: u8 = 8;
 /// The numbers of groups that a call with keys may have.
 pub(super) const GROUP_COUNTS: [usize; 5] = [1, 3, 20, 300, 3000];
 
@@ -30,6 +32,8 @@ pub(super) struct Case {
     /// The functions that are fused into the first input. Each takes the value so far, and then earlier values
     /// and operands by their positions.
     pub(super) steps: Vec<(&'static Function, [usize; 2])>,
+    /// Whether the first input then goes through a `take`, if it has elements.
+    pub(super) is_taken: bool,
     pub(super) settings: Option<Settings>,
     pub(super) parameters: Named<Value>,
     /// The form of the outputs that the caller gives, if any.
@@ -180,12 +184,15 @@ impl Case {
         let parameters = trial_parameters(rng, signature);
         let output = rng.choice([None, Some(Dense), Some(Shifted), Some(Strided)])?;
         let seed = rng.u64(..);
+        let is_taken =
+            signature.function.is_none() && Rng::with_seed(!seed).u8(..CASES_PER_TAKE) == 0;
         Some(Self {
             shape,
             extents: Vec::new(),
             operands,
             fused,
             steps,
+            is_taken,
             settings,
             parameters,
             output,
@@ -376,6 +383,12 @@ impl fmt::Display for Case {
         }
         if !self.steps.is_empty() {
             write!(f, "the first input fused with {:?}; ", self.steps)?;
+        }
+        if self.is_taken {
+            write!(
+                f,
+                "the first input through a `take`, in which an index out of range gives NaN or 0; "
+            )?;
         }
         if let Some(Settings { keepdims, skip_nan, dtype, .. }) = &self.settings {
             let flags = [

@@ -78,6 +78,7 @@ impl Case {
             one_of(function, functions::ALL.iter().copied(), choose);
             others.iter_mut().for_each(|other| one_of(other, 0..self.fused + done, choose));
         }
+        one_of(&mut self.is_taken, [false, true], choose);
         if !signature.is_elementwise {
             self.settings.get_or_insert_default().transfer(signature, choose);
         }

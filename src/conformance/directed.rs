@@ -91,7 +91,7 @@ impl Examination<'_> {
         }
         let further = trial::describe(self.gpu, check, &case).map_or(0, |call| call.extents.len());
         changes.push(Box::new(move |case| case.extents = vec![PLAIN_FURTHER_EXTENT; further]));
-        changes.push(Box::new(|case| case.steps.clear()));
+        changes.push(Box::new(|case| (case.steps, case.is_taken) = Default::default()));
         changes.push(Box::new(|case| case.output = Some(Form::Dense)));
         changes.push(Box::new(Case::drop_options));
         changes.push(of_leaves(|leaf| leaf.data = Data::Uniform));

@@ -4,6 +4,7 @@ use super::data::poison;
 use crate::dtype::{DType, Scalar};
 use crate::program::Estimate;
 use std::collections::BTreeSet;
+use std::fmt;
 
 /// A set of indices that has no order to it is spelt out up to this many.
 const MAX_LISTED: usize = 6;
@@ -20,25 +21,22 @@ pub(crate) fn first_wrong<'a>(
     let shown = if actual == poison(dtype) && dtype.size() >= 4 {
         "was never written".to_owned()
     } else {
-        format!("is {}", shortest(actual, dtype))
+        format!("is {}", Shown(actual, dtype))
     };
     Some(match estimate.tolerance() {
-        0.0 => format!(
-            "element {place:?} {shown}, and should be {}",
-            shortest(value.cast(dtype), dtype)
-        ),
+        0.0 => format!("element {place:?} {shown}, and should be {}", Shown(value, dtype)),
         tolerance => {
             format!("element {place:?} {shown}, and should be within {tolerance:.1e} of {value}")
         }
     })
 }
 
-/// `value` with no more digits than `dtype` has.
-fn shortest(value: Scalar, dtype: DType) -> String {
-    if dtype.is_float() && dtype.size() <= 4 {
-        format!("{:?}", value.to_f64() as f32)
-    } else {
-        value.to_string()
+/// An element of a dtype, which prints with no more digits than that has.
+struct Shown(Scalar, DType);
+
+impl fmt::Display for Shown {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.cast(self.1).fmt_as(self.1, f)
     }
 }
 

@@ -63,6 +63,7 @@ impl Case {
             simpler.extend(Some(self.changed(change)).filter(|case| case != self))
         };
         add(&|case| case.steps.truncate(self.steps.len().saturating_sub(1)));
+        add(&|case| case.is_taken = false);
         add(&Self::drop_first_axis);
         // Ever smaller steps find the least length that fails, however long that is.
         for halvings in 1..usize::BITS {

@@ -20,9 +20,6 @@ use crate::program::Estimate;
 use crate::registry::{Entry, Options, Signature, TestCall, TestInput};
 use fastrand::Rng;
 
-/// One case in this many gets its first input by a `take`.
-const CASES_PER_TAKE: u8 = 8;
-
 pub(super) enum Outcome {
     Passed,
     /// The operation gives the call no meaning.
@@ -173,11 +170,7 @@ impl<'a> Trial<'a> {
                 None if wanted.is_sorted => self.sorted(leaves[0], wanted)?,
                 None if is_free && position == 0 => {
                     let elements = self.expression(leaves, &wanted.shape)?;
-                    if signature.function.is_none() {
-                        self.perhaps_taken(elements)?
-                    } else {
-                        elements
-                    }
+                    self.perhaps_taken(elements)?
                 }
                 None if is_free && *wanted == drafts[position] => {
                     self.operand(leaves[0], &wanted.shape, None)?
@@ -312,11 +305,11 @@ impl<'a> Trial<'a> {
         Ok(current)
     }
 
-    /// Now and then passes `elements` through a `take` that keeps them all, or that has an index out of range.
+    /// If the case says so, passes `elements` through a `take` that keeps them all, or that has an index out of range.
     fn perhaps_taken(&mut self, elements: Expr) -> Result<Expr> {
         // This has a generator of its own, so that the rest of the case does not depend on it.
-        let (mut rng, shape) = (Rng::with_seed(!self.case.seed), elements.shape()?);
-        if shape.is_empty() || shape.contains(&0) || rng.u8(..CASES_PER_TAKE) != 0 {
+        let (mut rng, shape) = (Rng::with_seed(self.case.seed.rotate_left(16)), elements.shape()?);
+        if shape.is_empty() || shape.contains(&0) || !self.case.is_taken {
             return Ok(elements);
         }
         let axis = rng.usize(..shape.len());

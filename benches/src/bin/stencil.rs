@@ -1,15 +1,16 @@
 //! Times the example extension's stencil beside standalone shaders that are compiled for the one layout at hand.
 
 use std::time::{Duration, Instant};
-use vkarray::extend::{AlgorithmBuilder, Kernel, Operand, Score, Shader, Usage};
-use vkarray::{Array, Context, DType::F32, DType::U32};
+use vkarray::extend::{AlgorithmBuilder, Kernel, Score, Shader, Usage};
+use vkarray::{Array, Context, DType::F32};
 use vkarray_example_extension::{diffuse, extension};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const SHAPES: [[usize; 2]; 5] = [[256, 256], [777, 1001], [1080, 1920], [4096, 4096], [20000, 50]];
+/// The largest has nearly as many workgroups as a device allows along one axis, where a standalone kernel has them all.
+const SHAPES: [[usize; 2]; 5] = [[256, 256], [777, 1001], [1080, 1920], [2048, 3968], [20000, 50]];
 /// The workgroups of the standalone shaders, of which the fastest counts.
-const WORKGROUPS: [[usize; 2]; 3] = [[32, 4], [128, 1], [8, 8]];
+const WORKGROUPS: [[usize; 2]; 3] = [[32, 4], [128, 1], [16, 16]];
 const TURNS: usize = 41;
 
 /// The stencil as one would write it by hand, with the extents as constants.
@@ -22,7 +23,9 @@ fn standalone([rows, columns]: [usize; 2], [width, height]: [usize; 2]) -> Resul
         layout(push_constant) uniform Parameters {{ float rate; }};
         const int W = {columns}, H = {rows};
         void main() {{
-            int x = int(gl_GlobalInvocationID.x), y = int(gl_GlobalInvocationID.y);
+            const uint ACROSS = (W + {width} - 1) / {width};
+            int x = int(gl_WorkGroupID.x % ACROSS * {width} + gl_LocalInvocationID.x);
+            int y = int(gl_WorkGroupID.x / ACROSS * {height} + gl_LocalInvocationID.y);
             if (x >= W || y >= H) return;
             float here = heat[y * W + x];
             float beside = heat[y * W + max(x - 1, 0)] + heat[y * W + min(x + 1, W - 1)];
@@ -44,7 +47,7 @@ fn standalone([rows, columns]: [usize; 2], [width, height]: [usize; 2]) -> Resul
 /// Adds the standalone shader as an algorithm of `diffuse`, and returns its name.
 fn add_standalone(gpu: &Context, shape: [usize; 2], workgroup: [usize; 2]) -> Result<String> {
     let (kernel, name) = (standalone(shape, workgroup)?, format!("{shape:?}-by-{workgroup:?}"));
-    let groups = [shape[1].div_ceil(workgroup[0]), shape[0].div_ceil(workgroup[1])];
+    let groups = (shape[1].div_ceil(workgroup[0]) * shape[0].div_ceil(workgroup[1])) as u32;
     gpu.configure(|registry| {
         let kernel = kernel.clone();
         let algorithm = AlgorithmBuilder::new(&name)
@@ -56,20 +59,12 @@ fn add_standalone(gpu: &Context, shape: [usize; 2], workgroup: [usize; 2]) -> Re
             })
             .guarantees(vkarray::extend::Guarantees::default().honours(&["rate"]))
             .record(move |call, encoder| {
-                // Only an indirect dispatch gives a standalone kernel workgroups along y.
-                let counts = encoder.temporary([2], U32)?;
-                for (axis, count) in (0..).zip(groups) {
-                    encoder.map_into(
-                        Operand::number(count as u32, U32).into(),
-                        &counts.index(0, axis)?,
-                    )?;
-                }
                 let rate = call.options().parameter::<f64>("rate")? as f32;
-                encoder.dispatch_indirect(
+                encoder.dispatch(
                     &kernel,
                     &[&call.operands()[0], call.output()],
                     &[rate.to_bits()],
-                    &counts,
+                    groups,
                 )
             });
         registry.add_algorithm("diffuse", algorithm)
@@ -96,16 +91,11 @@ fn main() -> Result<()> {
     let gpu = Context::builder().extension(extension).build()?;
     for shape in SHAPES {
         let heat = (gpu.indices(shape) % 1009).cast(F32).eval()?;
-        let (next, request) = (
-            gpu.zeros(shape, F32)?,
-            gpu.request("diffuse").operand(&heat).parameter("rate", 0.125),
-        );
+        let request = gpu.request("diffuse").operand(&heat).parameter("rate", 0.125);
         let mut by_hand = Vec::new();
         for workgroup in WORKGROUPS {
-            // A given output spares the zeroing that a new one gets before an indirect dispatch.
-            let (pinned, next) =
-                (request.clone().algorithm(add_standalone(&gpu, shape, workgroup)?), &next);
-            by_hand.push(move || pinned.run_into(next).map(|()| next.clone()));
+            let pinned = request.clone().algorithm(add_standalone(&gpu, shape, workgroup)?);
+            by_hand.push(move || pinned.run());
         }
         assert!(by_hand[0]()?.to_vec::<f32>()? == diffuse(&gpu, &heat, 0.125)?.to_vec::<f32>()?);
         let (launched, by_name) = (|| diffuse(&gpu, &heat, 0.125), || request.run());
