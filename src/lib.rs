@@ -124,7 +124,8 @@ pub mod embed {
 ///
 /// An [`Operation`](extend::Operation) says what is computed, and each of its
 /// [`Algorithm`](extend::Algorithm)s says how. This one needs no GLSL, as it calls other operations.
-/// For a kernel of your own, compile a [`Shader`](extend::Shader) with `vkarray-build`.
+/// For a kernel of your own, compile a [`Shader`](extend::Shader) with `vkarray-build`, and run it with [`Context::launch`].
+/// A [`KernelOperation`](extend::KernelOperation) makes an operation of that, and a [`Family`](extend::Family) gives it variants.
 ///
 /// ```
 /// use vkarray::extend::{AlgorithmBuilder, Call, Estimate, Input, Kind, Operation, Options, Score, functions};

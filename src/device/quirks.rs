@@ -26,6 +26,9 @@ pub(crate) struct Quirks {
     /// The driver loads and stores one component of one invocation at a time, so moving words in
     /// pairs, as f64, halves its work.
     pub(crate) moves_one_component: bool,
+    /// The driver divides, one invocation at a time, for each axis of a workgroup. So a grid's workgroup is
+    /// declared along x alone, and the kernel works out the other axes with constants.
+    pub(crate) divides_for_local_ids: bool,
     /// The driver turns each `precise` operation into an unoptimised call, and a `precise` product
     /// loses the sign of zero. Since it reorders no arithmetic anyway, only the steps that compute
     /// rounding errors are marked `precise`.
@@ -59,7 +62,9 @@ impl Quirks {
             DriverId::GOOGLE_SWIFTSHADER => {
                 Self { slow_to_compile_branches: true, slow_to_compile_long_kernels: true, ..none }
             }
-            DriverId::MESA_LLVMPIPE => Self { moves_one_component: true, ..none },
+            DriverId::MESA_LLVMPIPE => {
+                Self { moves_one_component: true, divides_for_local_ids: true, ..none }
+            }
             DriverId::MOLTENVK => Self {
                 slow_when_precise: has_settings || device.driver_version >= MOLTENVK_WITH_SAFE_MATH,
                 slow_wide_products: true,

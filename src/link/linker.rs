@@ -86,6 +86,7 @@ impl Linker {
         constants.push(("VKA_EXACT_DIVISION_F32", exact_division.into()));
         constants.push(("VKA_EXACT_DIVISION_F64", (exact_division || soft_float64).into()));
         constants.push(("VKA_WANTS_SHORT_BLOCKS", quirks.slow_to_compile_long_kernels.into()));
+        constants.push(("VKA_FLAT_GROUP", quirks.divides_for_local_ids.into()));
         // The library's own constants stay unknown unless they are given. A shader's needs are read
         // before a launch has set them, so their defaults must not rule any code out.
         let values = Values::of(&index.module, |id, default| {
@@ -293,7 +294,9 @@ impl Linker {
             self.renumber(unit, Instruction { result_id: None, ..original.clone() })?;
         let opened = &self.units[unit.0];
         let mut decorations = opened.index.decorations_of(id).to_vec();
-        decorations.retain(|d| !d.operands.contains(&Operand::Decoration(Decoration::SpecId)));
+        // `gl_WorkGroupSize` stays as a plain constant, or it would override the size that `finish` is given.
+        let dropped = [Decoration::SpecId.into(), spirv::BuiltIn::WorkgroupSize.into()];
+        decorations.retain(|d| !d.operands.iter().any(|operand| dropped.contains(operand)));
         for decoration in &mut decorations {
             decoration.operands[0] = IdRef(0);
             if let [_, Operand::Decoration(Decoration::Binding), LiteralBit32(binding)] =

@@ -128,7 +128,8 @@ impl KernelSpec {
         if self.aliased {
             linker.declare_aliasing();
         }
-        Ok(linker.finish(&entry, self.group))
+        let is_flat = dialect.quirks.divides_for_local_ids && !self.slots.is_empty();
+        Ok(linker.finish(&entry, if is_flat { [self.invocations(), 1, 1] } else { self.group }))
     }
 
     /// Whether the kernel's shader or any of its expressions does f64 arithmetic.

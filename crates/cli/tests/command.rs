@@ -329,7 +329,8 @@ fn verify_reports_and_bench_lists_the_candidates() {
 fn bench_times_the_distinct_candidates_of_any_call() {
     let (status, lines, err) = run("bench mul --shape 200x13:i32 --shape =2 --json");
     let lines: Vec<serde_json::Value> = lines.lines().map(|line| line.parse().unwrap()).collect();
-    assert_eq!((status, lines.len()), (0, 2), "{err}");
+    let plain = lines.iter().filter(|line| line["variant"] == "").count();
+    assert_eq!((status, plain, lines.len() > plain), (0, 2, true), "{err}");
     assert_eq!(lines.iter().filter(|line| line["chosen"] == true).count(), 1);
     for line in lines {
         assert!(line["algorithm"].as_str().unwrap().starts_with("scalar-broadcast-"));

@@ -1,11 +1,12 @@
 //! The host's images as operands and outputs.
 
+use crate::device::kernels::named::{SHIFT, kernel};
 use crate::support::engine::image::{Image, described};
 use crate::support::{Host, assert_same, builder, floats, gpu, read, sampled};
 use ash::vk::{self, Format, Handle, ImageLayout, ImageUsageFlags as Usage};
 use std::sync::Arc;
 use vkarray::embed::{HostImage, ImageInfo};
-use vkarray::{Array, Bins, Context, DType, DeviceKind, Error, Reduce, Result, Slice};
+use vkarray::{Array, Bins, Context, DType, DeviceKind, Error, Padding, Reduce, Result, Slice};
 
 const LAYOUT: ImageLayout = ImageLayout::TRANSFER_SRC_OPTIMAL;
 const SHAPE: [usize; 3] = [9, 13, 4];
@@ -244,4 +245,22 @@ fn an_image_that_will_not_do_says_what_to_change() {
     assert_eq!(contents(&adopted, &image), numbers());
     unread.assign(2).unwrap();
     assert_eq!(contents(&adopted, &image), vec![2.0; numbers().len()]);
+}
+
+#[test]
+fn a_kernel_over_a_grid_reads_an_image_and_writes_the_same_one() {
+    let host = Host::new(|all| all);
+    let (gpu, image) = (host.adopt(), filled(&host));
+    let x = gpu.wrap_image(&image.lend(), 0, 0).unwrap();
+    let roll = kernel("grid_2d", SHIFT).border("x", Padding::Wrap).unwrap();
+    let launch = gpu.launch(&roll).input("x", &x).parameter("by", [2, -1]).axes([0, 1]);
+    let (pixels, places) = (numbers(), itertools::iproduct!(0..9, 0..13, 0..4));
+    let expected: Vec<_> = places
+        .map(|(row, column, channel)| {
+            pixels[((row + 8) % 9 * 13 + (column + 2) % 13) * 4 + channel]
+        })
+        .collect();
+    assert_eq!(read::<f32>(launch.run()), expected);
+    launch.output("y", &x).run().unwrap();
+    assert_eq!(contents(&gpu, &image), expected);
 }

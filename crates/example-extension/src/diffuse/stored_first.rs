@@ -3,7 +3,7 @@ use vkarray::extend::{AlgorithmBuilder, Guarantees, Kernel, NamedLaunch, Score};
 use vkarray::{DType, Registry, Result};
 
 /// The kernel reads each cell five times. Above this much work for a cell, storing it once is faster.
-const CHEAP: u32 = 4;
+const CHEAP: u32 = 11;
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     let kernel = Kernel::linked(&SHADER)?;

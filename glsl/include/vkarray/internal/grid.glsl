@@ -9,6 +9,8 @@ layout(constant_id = 130) const uint VKA_GRID_RANK = VKA_GRID;
 layout(constant_id = 131) const uint VKA_GROUP_X = 1;
 layout(constant_id = 132) const uint VKA_GROUP_Y = 1;
 layout(constant_id = 133) const uint VKA_GROUP_Z = 1;
+// Whether the driver is told that all of the workgroup lies along x: see src/device/quirks.rs.
+layout(constant_id = 134) const bool VKA_FLAT_GROUP = false;
 
 // Placeholders, which the linker defines with the functions of glsl/operand/grid_slot.comp.
 ivec3 vka_grid_extents(const uint slot) { return ivec3(0); }
@@ -36,14 +38,21 @@ uvec3 vka_workgroup_in_grid() {
     return first + uvec3(gl_WorkGroupID.xy, vka_layer_and_batch(VKA_GRID).x);
 }
 
+uvec3 vka_invocation_in_workgroup() {
+    if (!VKA_FLAT_GROUP) return gl_LocalInvocationID;
+    uint index = gl_LocalInvocationID.x, row = index / VKA_GROUP_X;
+    return uvec3(index % VKA_GROUP_X, row % VKA_GROUP_Y, row / VKA_GROUP_Y);
+}
+
 uvec3 vka_invocation_in_grid() {
-    return vka_workgroup_in_grid() * uvec3(VKA_GROUP_X, VKA_GROUP_Y, VKA_GROUP_Z) + gl_LocalInvocationID;
+    return vka_workgroup_in_grid() * uvec3(VKA_GROUP_X, VKA_GROUP_Y, VKA_GROUP_Z) + vka_invocation_in_workgroup();
 }
 
 VkaPoint vka_workgroup() { return VkaPoint(vka_workgroup_in_grid()); }
 VkaPoint vka_invocation() { return VkaPoint(vka_invocation_in_grid()); }
 
 // A kernel that uses Vulkan's own names would otherwise be right only until its grid is split.
+#define gl_LocalInvocationID vka_invocation_in_workgroup()
 #define gl_WorkGroupID vka_workgroup_in_grid()
 #define gl_GlobalInvocationID vka_invocation_in_grid()
 #define gl_NumWorkGroups gl_NumWorkGroups_is_not_the_size_of_a_grid_so_use_vka_shape

@@ -3,7 +3,7 @@
 use crate::support::{floats, gpu, read, restricted, shader};
 use itertools::iproduct;
 use vkarray::DType::{F16, F32, I32, I64, U8, U32};
-use vkarray::extend::{Kernel, Usage};
+use vkarray::extend::{AlgorithmBuilder, Kernel, Usage};
 use vkarray::{Array, Context, Error, Padding, Result, autodiff};
 
 pub(crate) fn kernel(include: &str, body: &str) -> Kernel {
@@ -263,4 +263,29 @@ fn a_standalone_kernels_buffer_takes_its_own_dtype_unless_it_holds_words() {
     {
         taken(members, dtype).unwrap();
     }
+}
+
+#[test]
+fn scratch_has_no_dtype_for_a_standalone_kernel() {
+    let source = "#version 450
+        #include <vkarray/for_each_index.glsl>
+        layout(binding = 0) readonly buffer Zeros { float zeros[]; };
+        layout(binding = 1) writeonly buffer Ones { float ones[]; };
+        void body(const uvec2 index) { ones[vka_offsets[1] + index.x] = zeros[vka_offsets[0] + index.x] + 1.0; }";
+    let (gpu, kernel) =
+        (gpu(), Kernel::for_each_index(shader(source), &[Usage::Read, Usage::Write]).unwrap());
+    gpu.configure(|registry| {
+        let kernel = kernel.clone();
+        let ones = AlgorithmBuilder::new("ones")
+            .prepare(|preparation| preparation.dense_output().and(preparation.scratch(12)))
+            .record(move |call, encoder| {
+                encoder.for_each_index(&kernel, 0..3, &[&call.scratch()[0], call.output()], &[])
+            });
+        registry.add_algorithm("sign", ones)
+    })
+    .unwrap();
+    assert_eq!(
+        read::<f32>(gpu.request("sign").operand(counting(&gpu, &[3]) + 1).algorithm("ones").run()),
+        [1.0; 3]
+    );
 }
