@@ -148,7 +148,8 @@ fn what_does_not_fit_the_kernel_is_refused_at_registration_or_named_by_the_kit()
     });
     assert!(built_in.is_err());
 
-    let mistakes: [(fn(&Point<'_>) -> f64, _); 3] = [
+    type Reference = fn(&Point<'_>) -> f64;
+    let mistakes: [(Reference, _); 3] = [
         (|point| point.at("z", [0, 0]), "its reference reads `z`, which is no input"),
         (|point| point.at("x", [0]), "its reference has 1 coordinates, and its kernel 2"),
         (|point| point.parameter("bye"), "cannot read the parameter bye"),
