@@ -12,7 +12,9 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parent.parent
 SOURCE = ROOT / "src"
 # The only `unsafe` outside src/device/: the constructors of shaders from other crates.
-CONSTRUCTORS = [(SOURCE / "link" / "shader.rs", ["unsafe", "fn", name]) for name in ("new", "from_spirv")]
+CONSTRUCTORS = [
+    (SOURCE / "link" / "shader.rs", ["unsafe", "fn", name]) for name in ("new", "from_spirv")
+]
 # The one use of a module that is below: a new context registers the built-in operations.
 REGISTRATION = (SOURCE / "array" / "context.rs", ["ops", "register"])
 
