@@ -102,7 +102,8 @@ pub(super) fn traits(call: &Call<'_>, case: &Case, variant: &Variant) -> Vec<Tra
         add(Sort::DTypes, input.dtype().to_string());
         add(Sort::Inputs, layout_of(input).to_owned());
     }
-    for (name, value) in case.parameters.iter() {
+    let is_extent = |name| call.signature().notes.sizing_parameters.contains(&name);
+    for (name, value) in case.parameters.iter().filter(|(name, _)| !is_extent(name)) {
         add(Sort::Parameters, format!("{name}={value}"));
     }
     if !variant.is_plain() {

@@ -43,7 +43,7 @@ pub(super) fn explained(
     }
     if let Some(own) = fault.pattern {
         let roomier = case.enlargements().into_iter().find_map(|larger| failing(larger)?.1.pattern);
-        lines.push(roomier.unwrap_or(own));
+        lines.push(roomier.map_or(own, |pattern| format!("with a larger call: {pattern}")));
     }
     if let Some(code) = case.code(signature) {
         lines.push(format!(

@@ -7,6 +7,9 @@ use std::ffi::CStr;
 /// without the setting in [`instance_settings`].
 const MOLTENVK_WITH_SAFE_MATH: u32 = 10_400;
 
+/// Mesa's `driverVersion` for 26.0, the first whose lavapipe has been seen to finish long loops.
+const MESA_WITH_LONG_LOOPS: u32 = vk::make_api_version(0, 26, 0, 0);
+
 /// The driver to assume for a `vendorID`, where a driver is too old to report its `driverID`.
 const VENDORS: [(u32, DriverId); 3] = [
     (0x1010, DriverId::IMAGINATION_PROPRIETARY),
@@ -39,6 +42,8 @@ pub(crate) struct Quirks {
     /// The driver's compiler has crashed on structures that pass through functions, so kernels are
     /// inlined into one function, with their constants folded.
     pub(crate) fragile_compiler: bool,
+    /// The loop passes of an invocation after which the driver silently ends every loop.
+    pub(crate) max_loop_passes: Option<u32>,
     /// How many storage buffers a kernel can really bind, if the driver reports more.
     pub(crate) max_bindings: Option<u32>,
     /// Allocations never fail: the system kills a process that takes too much instead. So the pool
@@ -62,9 +67,12 @@ impl Quirks {
             DriverId::GOOGLE_SWIFTSHADER => {
                 Self { slow_to_compile_branches: true, slow_to_compile_long_kernels: true, ..none }
             }
-            DriverId::MESA_LLVMPIPE => {
-                Self { moves_one_component: true, divides_for_local_ids: true, ..none }
-            }
+            DriverId::MESA_LLVMPIPE => Self {
+                moves_one_component: true,
+                divides_for_local_ids: true,
+                max_loop_passes: (device.driver_version < MESA_WITH_LONG_LOOPS).then_some(65_535),
+                ..none
+            },
             DriverId::MOLTENVK => Self {
                 slow_when_precise: has_settings || device.driver_version >= MOLTENVK_WITH_SAFE_MATH,
                 slow_wide_products: true,

@@ -163,7 +163,9 @@ impl Entry {
             if !offered.iter().any(|own| own.has_values_of(values)) {
                 let reason = match describe_axes(&offered) {
                     axes if axes.is_empty() => "it has no variants".to_owned(),
-                    axes => format!("it is not among its variants, whose axes are {axes}"),
+                    axes => format!(
+                        "it is not among its variants, each of which has a value on each of the axes {axes}"
+                    ),
                 };
                 let (operation, name) =
                     (self.name().to_owned(), format!("{}{values}", self.name_of(candidate)));

@@ -76,7 +76,8 @@ impl KernelOperation {
     }
 
     /// States the last axes of each input and result, as NumPy does for a generalised function: `(m,k),(k,n)->(m,n)` for a product, or
-    /// `(n)->()` for a statistic of each row. An extent is a name, a number, or the name of an integer parameter. Any axes in front
+    /// `(n)->()` for a statistic of each row. An extent is a name, a number, or the name of an integer parameter. That of a result can also
+    /// be like `n+1`, `n-2`, `n*2` or `n/2`, which rounds up. Any axes in front
     /// are batches, which are broadcast.
     pub fn shapes(self, pattern: impl Into<String>) -> Self {
         Self { shapes: Some(pattern.into()), ..self }
@@ -118,7 +119,7 @@ impl KernelOperation {
     }
 
     /// Puts the operation and its algorithm in the place of those that were registered under their names, as after reloading a shader.
-    /// Other algorithms stay. If the code has changed, a profile's timings of it no longer count.
+    /// Give it all its settings again. Other algorithms stay, with their own code. If the code has changed, a profile's timings of it no longer count.
     ///
     /// # Errors
     /// There are none of those names, or as for [`Self::register`].
@@ -288,6 +289,15 @@ impl Operation for Registered {
     }
 
     fn test_call(&self, call: &mut TestCall) {
+        // A parameter that is an extent gets the kit's lengths too, or no output would reach a second workgroup.
+        let is_extent =
+            |own: &&Parameter| self.signature.notes.sizing_parameters.contains(&own.name());
+        for parameter in self.signature.parameters().iter().filter(is_extent) {
+            let extent = call.extent(call.options().parameter(parameter.name()).unwrap_or(1));
+            if let Some(value) = parameter.admit(&(extent as u64).into()) {
+                call.set_parameter(parameter.name(), value);
+            }
+        }
         if let Some(pattern) = &self.pattern {
             pattern.make_valid(call);
         }

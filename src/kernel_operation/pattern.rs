@@ -16,6 +16,8 @@ enum Extent {
     Parameter(&'static str),
     /// A name that an input gives its value. Names are numbered in the order of their first use.
     Free(usize),
+    /// In a result, a name with an operator and a number, as in `n/2`.
+    Derived(usize, char, usize),
 }
 
 /// The last axes of each operand, which are its **core**. Those in front are batches.
@@ -63,6 +65,8 @@ impl Pattern {
                     Extent::Parameter(name)
                 } else if let Some(at) = names.iter().position(|name| name == word) {
                     Extent::Free(at)
+                } else if let Some(derived) = Extent::derived(word, &names).filter(|_| position >= inputs.len()) {
+                    derived
                 } else if word.is_empty() || !word.chars().all(|letter| letter.is_alphanumeric() || letter == '_') {
                     return Err(malformed());
                 } else if position < inputs.len() {
@@ -171,6 +175,13 @@ impl Pattern {
 }
 
 impl Extent {
+    /// Reads `word` as one of `names` with an operator and a positive number.
+    fn derived(word: &str, names: &[String]) -> Option<Self> {
+        let (name, rest) = word.split_at(word.find(['+', '-', '*', '/'])?);
+        let number = rest[1..].parse().ok().filter(|&number| number > 0)?;
+        Some(Self::Derived(names.iter().position(|own| own == name)?, rest.chars().next()?, number))
+    }
+
     /// The extent in a call. `values` has those of the names that have been met, and a new one gets what `first` gives.
     fn value(
         &self,
@@ -180,7 +191,13 @@ impl Extent {
     ) -> Result<usize> {
         match *self {
             Self::Fixed(extent) => Ok(extent),
-            Self::Parameter(name) => options.parameter(name),
+            Self::Parameter(name) => options.parameter(name).map_err(|_| {
+                Error::invalid(name, "it is an extent, and must be a whole number from 0 on")
+            }),
+            Self::Derived(at, '+', number) => Ok(values[at].saturating_add(number)),
+            Self::Derived(at, '-', number) => Ok(values[at].saturating_sub(number)),
+            Self::Derived(at, '*', number) => Ok(values[at].saturating_mul(number)),
+            Self::Derived(at, _, number) => Ok(values[at].div_ceil(number)),
             Self::Free(at) => {
                 values.extend((at == values.len()).then(first));
                 Ok(values[at])

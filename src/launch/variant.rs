@@ -124,7 +124,8 @@ impl Variant {
         let mut variant = Self::default();
         while let Some((rest, last)) = text.trim_end().rsplit_once(' ')
             && let Some((name, value)) = last.split_once('=')
-            && let Ok(value) = value.parse::<i64>()
+            && let Some(value) = value.parse().ok().or(value.parse::<bool>().ok().map(i64::from))
+            && variant.value(name).is_none()
         {
             (text, variant) = (rest.trim_end(), variant.with(name.to_owned(), value));
         }

@@ -44,8 +44,6 @@ pub(crate) enum Role {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct DeclaredSlot {
     pub(crate) name: &'static str,
-    /// How an error names the array that is given for it.
-    pub(crate) label: &'static str,
     pub(crate) role: Role,
     /// The dtype in which the kernel reads or writes the elements.
     pub(crate) dtype: DType,
@@ -111,12 +109,7 @@ impl Index {
                 .unwrap_or_default();
             let malformed = || format!("its declaration `{name}` has no meaning");
             if let Some((role, dtype)) = slot_type(self.name(kind)) {
-                names.slots.push(DeclaredSlot {
-                    name: interned(name),
-                    label: interned(&format!("the array for `{name}`")),
-                    role,
-                    dtype,
-                });
+                names.slots.push(DeclaredSlot { name: interned(name), role, dtype });
             } else if let Some(name) = name.strip_prefix("vka_declared_") {
                 let (dtype, count) = self.components_of(kind).ok_or_else(malformed)?;
                 names.parameters.push(DeclaredParameter { name: interned(name), dtype, count });

@@ -139,6 +139,18 @@ impl Index {
     }
 }
 
+impl Setting {
+    fn macro_name(self) -> &'static str {
+        match self {
+            Self::Covers(_) => "VKA_COVERS",
+            Self::InvocationsPerLine => "VKA_INVOCATIONS_PER_LINE",
+            Self::WorkgroupsPerLine => "VKA_WORKGROUPS_PER_LINE",
+            Self::Pieces => "VKA_PIECES",
+            Self::Carry => "VKA_CARRY",
+        }
+    }
+}
+
 impl Shader {
     /// The sizes of a kernel that has `declared` those things, with these `constants`.
     pub(crate) fn sizes(&self, declared: &Declared, constants: &[Constant]) -> Result<Sizes> {
@@ -158,10 +170,12 @@ impl Shader {
         }
         let mut sizes = Sizes { group, covers: [1; 3], ..Sizes::default() };
         for (setting, length) in &declared.names.settings {
-            let is_allowed = |value: &u32| (1..=MAX_SIZE).contains(value);
-            let refusal =
-                || self.invalid(format!("a size that it declares is not from 1 to {MAX_SIZE}"));
-            let value = values.get(length).filter(is_allowed).ok_or_else(refusal)?;
+            let value = values.get(length).unwrap_or(0);
+            if !(1..=MAX_SIZE).contains(&value) {
+                let (name, value) = (setting.macro_name(), value.cast_signed());
+                return Err(self
+                    .invalid(format!("its {name} is {value}, and must be from 1 to {MAX_SIZE}")));
+            }
             match *setting {
                 Setting::Covers(axis) => sizes.covers[axis] = value,
                 Setting::InvocationsPerLine => sizes.invocations_per_line = Some(value),

@@ -28,16 +28,29 @@ pub(super) fn can_write(slot: &DeclaredSlot, array: DType) -> bool {
     }
 }
 
-pub(super) fn check_input(slot: &DeclaredSlot, input: &Input) -> Result<()> {
+pub(super) fn check_input(kernel: &Kernel, slot: &DeclaredSlot, input: &Input) -> Result<()> {
     match input.as_number() {
         Some(number) => number.fit(slot.dtype).map(drop),
         None if can_read(slot.dtype, input.dtype()) => Ok(()),
-        None => Error::check_dtype(slot.label, slot.dtype, input.dtype()),
+        None => {
+            let cause = format!(
+                "its input `{}` is {}, which would lose values; `cast` the array",
+                slot.name, slot.dtype
+            );
+            Err(Error::unsupported(kernel.shader.name(), input.dtype(), &cause))
+        }
     }
 }
 
-pub(super) fn check_output(slot: &DeclaredSlot, array: DType) -> Result<()> {
-    if can_write(slot, array) { Ok(()) } else { Error::check_dtype(slot.label, slot.dtype, array) }
+pub(super) fn check_output(kernel: &Kernel, slot: &DeclaredSlot, array: DType) -> Result<()> {
+    if can_write(slot, array) {
+        return Ok(());
+    }
+    let cause = format!(
+        "its output `{}` is {}, and needs an array that holds such values",
+        slot.name, slot.dtype
+    );
+    Err(Error::unsupported(kernel.shader.name(), array, &cause))
 }
 
 /// The shape that an input has in a launch along `axes` of `rank`. One with as many axes as the launch lies along those,

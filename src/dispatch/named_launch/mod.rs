@@ -7,6 +7,7 @@ pub(crate) use arguments::{aligned, parameter_of};
 pub(crate) use of_call::with_core_of;
 
 use super::Encoder;
+use crate::device::Capabilities;
 use crate::error::{Error, Result};
 use crate::launch::{Input, Kernel, Launch, Operand};
 use crate::layout::{Axes, AxisSet};
@@ -115,6 +116,52 @@ impl NamedLaunch {
             _ => Ok((rank, axes)),
         }
     }
+
+    /// Refuses, by its name, an output whose axes are not those of a launch along `axes` of `rank`, and a line that `device`
+    /// would silently leave unfinished.
+    fn check_shapes(
+        &self,
+        kernel: &Kernel,
+        rank: usize,
+        axes: AxisSet,
+        device: &Capabilities,
+    ) -> Result<()> {
+        let refuse = |cause| Err(Error::invalid(kernel.shader.name(), cause));
+        let others = rank - axes.iter().count();
+        for (name, output) in self.outputs.iter() {
+            if ![rank, others].contains(&output.shape().len()) {
+                let shape = output.shape();
+                return refuse(format!(
+                    "its output `{name}` has shape {shape:?}, but needs {rank} axes like the other operands, or only the {others} that the kernel does not work along"
+                ));
+            }
+        }
+        let Sizes { group, invocations_per_line, workgroups_per_line, pieces, carries, .. } =
+            &kernel.sizes;
+        let is_whole =
+            kernel.declared.form == KernelForm::Lines && pieces.is_none() && carries.is_empty();
+        let Some(passes) = device.quirks().max_loop_passes.filter(|_| is_whole) else {
+            return Ok(());
+        };
+        let crew = workgroups_per_line
+            .map_or(invocations_per_line.unwrap_or(1), |groups| groups.saturating_mul(group[0]));
+        let most = u64::from(passes) * u64::from(crew);
+        let inputs = self.inputs.iter().map(|(name, input)| (name, input.shape()));
+        let outputs = self
+            .outputs
+            .iter()
+            .map(|(name, output)| (name, output.shape()))
+            .filter(|(_, shape)| shape.len() == rank);
+        match inputs
+            .chain(outputs)
+            .find(|(_, shape)| axes.count(&aligned(shape, rank, axes)) as u64 > most)
+        {
+            Some((name, _)) => refuse(format!(
+                "the lines of `{name}` have over {most} elements, and this driver ends a loop before that; declare VKA_PIECES or a VKA_CARRY"
+            )),
+            None => Ok(()),
+        }
+    }
 }
 
 impl Encoder<'_> {
@@ -127,6 +174,7 @@ impl Encoder<'_> {
         named.check_names(kernel)?;
         let words = arguments::parameter_words(kernel, &named.parameters)?;
         let (rank, axes) = named.rank_and_axes(kernel)?;
+        named.check_shapes(kernel, rank, axes, self.device())?;
         let outputs: Vec<_> = named.outputs.iter().map(|(_, output)| output.clone()).collect();
         if (0..outputs.len())
             .any(|at| outputs[..at].iter().any(|earlier| earlier.may_overlap(&outputs[at])))
@@ -137,10 +185,12 @@ impl Encoder<'_> {
             (Launch::along(axes).params(&words), kernel.sizes.carries.iter(), Vec::new());
         for slot in &kernel.declared.names.slots {
             launch = if let Some(input) = named.inputs.remove(slot.name) {
-                let input = self.readable(slot, input, &outputs)?;
+                arguments::check_input(kernel, slot, &input)?;
+                let input = self.readable(input, &outputs)?;
                 let shape = aligned(input.shape(), rank, axes);
                 launch.read(input.viewed(|layout| layout.reshape(&shape))?, slot.dtype)
             } else if let Some(given) = named.outputs.remove(slot.name) {
+                arguments::check_output(kernel, slot, given.dtype)?;
                 let target = self.writable(slot, &given, named.starts_from_zeros)?;
                 written_aside.extend(given.needs_transfer().then(|| (target.clone(), given)));
                 match slot.role {
@@ -157,13 +207,7 @@ impl Encoder<'_> {
     }
 
     /// `input`, or a copy of it if the launch writes any of its memory.
-    fn readable(
-        &mut self,
-        slot: &DeclaredSlot,
-        input: Input,
-        outputs: &[Operand],
-    ) -> Result<Input> {
-        arguments::check_input(slot, &input)?;
+    fn readable(&mut self, input: Input, outputs: &[Operand]) -> Result<Input> {
         let is_written = |operand: &Operand| {
             outputs.iter().any(|output| !output.needs_transfer() && output.may_overlap(operand))
         };
@@ -181,7 +225,6 @@ impl Encoder<'_> {
         output: &Operand,
         starts_from_zeros: bool,
     ) -> Result<Operand> {
-        arguments::check_output(slot, output.dtype)?;
         let target = if output.needs_transfer() {
             self.temporary(output.shape(), output.dtype)?
         } else {

@@ -69,7 +69,12 @@ impl NamedLaunch {
             (_, Some(_)) => true,
             _ => {
                 !call.signature().notes.core_ranks.is_empty()
-                    || call.output().shape().len() >= kernel.axis_count()
+                    || call
+                        .inputs()
+                        .iter()
+                        .map(|input| input.shape().len())
+                        .chain([kernel.axis_count()])
+                        .all(|rank| rank <= call.output().shape().len())
             }
         };
         let varied = kernel

@@ -83,7 +83,29 @@ fn shapes_give_the_results_check_the_calls_and_steer_the_kit() {
             .contains("does not take f32 as input 1")
     );
     let report = passes(Check::new("counting").dtypes(&[I32]).cases(12), &gpu);
-    assert!(report.contains("bins=9"), "{report}");
+    assert!(report.contains("passed 12 calls"), "{report}");
+}
+
+#[test]
+fn the_kit_lengthens_a_result_whose_extents_are_worked_out_or_are_parameters() {
+    let source = "layout(local_size_x = 8) in; VKA_INPUT(float, x); VKA_OUTPUT(float, y);
+        void main() { vka_set(y, vka_invocation(), vka_workgroup() > 0 ? 0.0 : vka_at(x, 2 * vka_invocation())); }";
+    let every_second =
+        |point: &Point<'_>| Estimate::exact(point.at("x", point.place::<1>().map(|at| 2 * at)));
+    let (gpu, wrong) = (gpu(), kernel("grid_1d", source));
+    gpu.configure(|registry| {
+        let operation = |name| KernelOperation::new(name, wrong.clone(), every_second);
+        operation("halved").shapes("(n)->(n/2)").register(registry)?;
+        operation("cut")
+            .shapes("(n)->(kept)")
+            .parameter(Parameter::integer("kept"))
+            .register(registry)
+    })
+    .unwrap();
+    for (name, smallest) in [("halved", "[17] -> f32 [9]"), ("cut", "kept=9 -> f32 [9]")] {
+        let report = Check::new(name).run(&gpu).unwrap_err().to_string();
+        assert!(report.contains(smallest), "{report}");
+    }
 }
 
 #[test]

@@ -34,15 +34,15 @@ fn the_stencil_runs_alone_and_by_its_name() {
 
 #[test]
 fn the_stencil_passes_the_kit_which_says_what_it_covered() {
-    // One of the eight workgroups is beyond this device.
-    validated(Restrictions::new().max_group_size(512), |gpu| {
+    // Three of the eight workgroups are beyond this device.
+    validated(Restrictions::new().max_group_size(256), |gpu| {
         let report = covered(Check::new("diffuse").algorithm("kernel"), gpu);
         println!("{report}");
         for line in [
             "dtypes bf16, bool, f16, f32, f64, i16, i32, i64, i8, u16, u32, u64, u8",
             "parameters rate=-1.5, rate=0.0, rate=0.25, rate=2.0",
-            "7 variants",
-            "lengths on both sides of 4, 8, 16, 32, 128",
+            "5 variants",
+            "lengths on both sides of 4, 8, 32, 128",
             "always refused: variants local_size_x=128 local_size_y=16 (its workgroup is [128, 16, 1]",
         ] {
             assert!(report.contains(line), "{report}");

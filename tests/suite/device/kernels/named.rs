@@ -199,14 +199,18 @@ fn bad_arguments_are_named_and_nothing_runs() {
             Err(Error::InvalidParameter { name: "by", .. })
         ));
     }
-    assert_says(with(&of_ints).run(), "the array for `x` is f32, but must be i32");
+    assert_says(with(&of_ints).run(), "does not take f32: its input `x` is i32");
     assert_says(
         with(&of_ints).input("x", &integers).run(),
-        "the array for `x` is i64, but must be i32",
+        "does not take i64: its input `x` is i32",
     );
     assert_says(
         with(&shift).output("y", &integers).run(),
-        "the array for `y` is i64, but must be f32",
+        "does not take i64: its output `y` is f32",
+    );
+    assert_says(
+        with(&shift).input("x", x.unsqueeze(0).unwrap()).output("y", &x).run(),
+        "its output `y` has shape [2, 3]",
     );
     assert_says(with(&shift).axes(0).run(), "its grid takes 2 of the axes, and was given 1");
     assert_says(
@@ -288,4 +292,16 @@ fn scratch_has_no_dtype_for_a_standalone_kernel() {
         read::<f32>(gpu.request("sign").operand(counting(&gpu, &[3]) + 1).algorithm("ones").run()),
         [1.0; 3]
     );
+}
+
+#[test]
+fn a_line_that_the_driver_would_leave_unfinished_is_refused() {
+    let copy = kernel("named_lines", "VKA_INPUT(float, x); VKA_OUTPUT(float, y);
+        void main() { for (uint i = 0u; i < vka_shape(x); i++) vka_set(y, vka_own_line(), i, vka_at(x, vka_own_line(), i)); }");
+    let gpu = gpu();
+    let x = counting(&gpu, &[100_000]);
+    match gpu.launch(&copy).input("x", &x).run() {
+        Ok(y) => assert!(floats(&y) == floats(&x)),
+        refused => assert_says(refused, "the lines of `x` have over 65535 elements"),
+    }
 }
