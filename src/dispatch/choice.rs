@@ -8,8 +8,8 @@ use super::storing::{must_store, stored_dtype};
 use crate::error::{Error, Result};
 use crate::launch::{Form, Input, Operand, Variant};
 use crate::registry::{
-    Algorithm, Call, Candidate, Cause, Entry, Pin, Pinned, Reason, Score, Slot, Suitability, Timed,
-    Timing, describe_axes, guarded,
+    Algorithm, Call, Candidate, Cause, Entry, Pin, Pinned, Reason, Score, Slot, Suitability,
+    describe_axes, guarded,
 };
 
 /// The candidate that is to run a call, and what settled that.
@@ -44,42 +44,16 @@ impl Entry {
             None => Err(self.no_algorithm(call)?),
         };
         let mut best = best_scored(&[])?;
-        let (timed, distance) = self.nearest_timings(call, best);
-        let current = |timed| self.current(timed, call);
-        let is_plain = |timing: &Timing| timing.variant.is_plain();
-        let wrong_count = timed.partition_point(|timed| timed.timing.time.is_none());
-        let (wrong, right) = timed.split_at(wrong_count);
-
-        let wrong = wrong.iter().filter_map(current).filter(|(_, timing)| is_plain(timing));
-        let barred: Vec<_> = wrong.map(|(candidate, _)| candidate).collect();
+        let evidence = self.evidence(call, best);
+        let barred = self.found_wrong(&evidence, call);
         if barred.contains(&best) {
             best = best_scored(&barred)?;
         }
-        // A profile that never timed the best-scored candidate cannot speak against it.
-        let right = || right.iter().filter_map(current);
-        let default = right().find(|&(candidate, timing)| candidate == best && is_plain(timing));
-        let Some((_, default)) = default else {
-            return Ok(Choice::new(best, &Variant::default(), Decision::Score));
-        };
-        let faster = right().take_while(|(_, timing)| timing.beats(default, distance));
-        for (candidate, timing) in faster {
-            if !barred.contains(&candidate)
-                && call.verdict_with(candidate, &timing.variant)?.is_ok()
-            {
-                return Ok(Choice::new(candidate, &timing.variant, Decision::Profile));
-            }
-        }
-        Ok(Choice::new(best, &Variant::default(), Decision::Profile))
-    }
-
-    /// The profile's timings for the call, without those of unknown algorithms or of changed code.
-    pub(super) fn current_timings(&self, call: &Call<'_>) -> Result<Vec<Timing>> {
-        let Some(best) = self.best_scored(call, &[])? else { return Ok(Vec::new()) };
-        let (timed, _) = self.nearest_timings(call, best);
-        let current = timed.iter().filter_map(|timed| self.current(timed, call));
-        let named =
-            |(own, timing)| Timing { algorithm: self.name_of(own), ..Timing::clone(timing) };
-        Ok(current.map(named).collect())
+        let (winner, decision) = self.by_profile(call, &evidence, best, &barred)?;
+        Ok(winner.map_or_else(
+            || Choice::new(best, &Variant::default(), decision),
+            |(candidate, values)| Choice::new(candidate, values, decision),
+        ))
     }
 
     /// The candidate with the best score, leaving out the `barred` ones. Of equal scores, the last registered algorithm wins.
@@ -120,36 +94,6 @@ impl Entry {
             }
         }
         Ok(best)
-    }
-
-    /// The profile's timings for the class nearest to the call's, and how many doublings in size that is
-    /// away. A class counts only if the scores chose `best` for it too.
-    fn nearest_timings(&self, call: &Call<'_>, best: Candidate) -> (&[Timed], u8) {
-        let is_best = |timed: &Timed| {
-            timed.timing.is_default && self.current(timed, call).is_some_and(|(own, _)| own == best)
-        };
-        let nearest = || self.timings.nearest(&call.class()?, |timed| timed.iter().any(is_best));
-        if self.timings.is_empty() { (&[], 0) } else { nearest().unwrap_or_default() }
-    }
-
-    /// A timing with its candidate, unless that is unknown or its code has changed.
-    fn current<'t>(&self, timed: &'t Timed, call: &Call<'_>) -> Option<(Candidate, &'t Timing)> {
-        let Timed { timing, candidate } = timed;
-        let find = || {
-            let candidate = self.reached_by(self.find(&timing.algorithm)?).next()?;
-            let is_current = call.ask(candidate, |algorithm| {
-                let is_offered = || {
-                    timing.variant.is_plain()
-                        || algorithm
-                            .variants(call)
-                            .iter()
-                            .any(|own| own.has_values_of(&timing.variant))
-                };
-                algorithm.digest(call) == timing.digest && is_offered()
-            });
-            (is_current == Ok(true)).then_some(candidate)
-        };
-        Some(((*candidate.get_or_init(find))?, timing))
     }
 
     /// Refuses `values` that the pinned algorithm does not list, since nobody has checked it with those. Any change to a

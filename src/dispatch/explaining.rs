@@ -46,7 +46,7 @@ impl Encoder<'_> {
         Ok(Explanation {
             call: call.to_string(),
             candidates: entry.candidates().into_iter().map(describe).collect::<Result<_>>()?,
-            timings: entry.current_timings(call)?,
+            profile: entry.shown(call)?,
             variant: values.unwrap_or_default(),
             decision: chosen.map_or(unchosen, |choice| choice.decision),
             is_best_scored: chosen.is_none_or(|choice| Some(choice.candidate) == best_scored),

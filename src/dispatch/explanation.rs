@@ -1,5 +1,6 @@
 //! `Explanation`: which algorithm a call would get, and why.
 
+use super::by_profile::Shown;
 use crate::error::{Error, Result};
 use crate::launch::{Plan, Variant};
 use crate::registry::{Suitability, Timing};
@@ -25,7 +26,7 @@ pub struct Explanation {
     pub(super) candidates: Vec<Verdict>,
     pub(super) chosen: Result<String, Error>,
     pub(super) variant: Variant,
-    pub(super) timings: Vec<Timing>,
+    pub(super) profile: Shown,
     pub(super) decision: Decision,
     /// Whether the scores alone would have chosen the same candidate.
     pub(super) is_best_scored: bool,
@@ -102,9 +103,9 @@ impl Explanation {
         self.variant.clone()
     }
 
-    /// What the loaded profile has for calls like this one: wrong candidates, and then the fastest first.
+    /// What the loaded profile has for this call's class, or else for the nearest: wrong candidates, and then the fastest first.
     pub fn timings(&self) -> &[Timing] {
-        &self.timings
+        &self.profile.timings
     }
 
     /// What settled the choice.

@@ -1,5 +1,6 @@
 //! Takes a call from its inputs to its commands. It knows no particular operation.
 
+mod by_profile;
 mod calling;
 mod checking;
 mod choice;

@@ -1,6 +1,7 @@
 //! Prints an `Explanation` as a table: a row for each set of candidates, with `*` at the chosen one.
 
 use super::Decision;
+use super::by_profile::Shown;
 use super::explanation::{Explanation, Verdict};
 use crate::registry::{Timing, describe_axes};
 use crate::table::{self, Column};
@@ -30,6 +31,7 @@ impl fmt::Display for Explanation {
         table::lines(&COLUMNS, rows.iter().map(cells))
             .try_for_each(|line| writeln!(f, "{line}"))?;
         self.candidates.iter().try_for_each(|candidate| self.write_variants(candidate, f))?;
+        self.write_sources(f)?;
         self.plan.iter().try_for_each(|plan| writeln!(f, "plan: {plan}"))?;
         let name = match &self.chosen {
             Ok(name) => name,
@@ -81,6 +83,32 @@ impl Explanation {
         rows
     }
 
+    /// Writes what is unusual about the profile's timings, if anything is.
+    fn write_sources(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Shown { ignored, neighbours, is_of_another_driver, .. } = &self.profile;
+        if *neighbours > 0 {
+            writeln!(
+                f,
+                "profile: this class was not timed, so {neighbours} around it must agree; the times are the nearest's"
+            )?;
+        }
+        if *is_of_another_driver {
+            writeln!(
+                f,
+                "profile: timed under another version of the driver, so a gain must be larger"
+            )?;
+        }
+        if !ignored.is_empty() {
+            let names: Vec<_> = ignored.iter().map(String::as_str).collect();
+            writeln!(
+                f,
+                "profile: not using the times of {}, which are unknown or have changed",
+                label(&names, f.alternate())
+            )?;
+        }
+        Ok(())
+    }
+
     /// Writes a line with the axes of a candidate's variants, if it has any. With `{:#}`, a line follows for each variant.
     fn write_variants(
         &self,
@@ -93,7 +121,7 @@ impl Explanation {
         writeln!(f, "variants of {name}: {}, of {}", variants.len(), describe_axes(variants))?;
         for variant in if f.alternate() { &variants[..] } else { &[] } {
             let timed = self
-                .timings
+                .timings()
                 .iter()
                 .find(|timing| timing.algorithm == *name && timing.variant.has_values_of(variant));
             let time = timed.map(|timing| format!("  {}", time_of(timing))).unwrap_or_default();
@@ -105,7 +133,7 @@ impl Explanation {
     /// The cell with the profile's times for `twins`: the time as they run by default, the time of the
     /// fastest variant if that is another, and each variant that gave a wrong result.
     fn times(&self, twins: &[&str]) -> String {
-        let own = || self.timings.iter().filter(|timing| twins.contains(&&*timing.algorithm));
+        let own = || self.timings().iter().filter(|timing| twins.contains(&&*timing.algorithm));
         let is_plain = |timing: &&Timing| timing.variant.is_plain();
         let fastest = own().find(|timing| timing.time.is_some());
         let wrong = own().filter(|timing| timing.time.is_none());

@@ -316,15 +316,12 @@ impl Operation for Registered {
                 axes.iter().map(|axis| shape[axis]).collect(),
             ),
         };
-        // A class has three sizes. The batches count with the first extent, unless there is room for them alone.
-        let sizes = [&[batches], &extents[..]].concat();
-        let (outer, last_two) = sizes.split_at(sizes.len().saturating_sub(2).max(1));
+        // A class has three sizes, so any further ones count with the first.
+        let (outer, last_two) =
+            extents.split_at(extents.len().saturating_sub(2).max(1).min(extents.len()));
         let size = |at: usize| last_two.get(at).copied().unwrap_or(1);
-        Some(Class::of(call)?.sized(
-            outer.iter().copied().fold(1, usize::saturating_mul),
-            size(0),
-            size(1),
-        ))
+        let first = outer.iter().copied().fold(1, usize::saturating_mul);
+        Some(Class::of(call)?.sized(first, size(0), size(1)).batched(batches))
     }
 }
 

@@ -5,7 +5,7 @@
 
 use super::launcher::Bindings;
 use super::roles::Roles;
-use super::{Commands, Direction, Input, Launcher, Operand, Storage, Walk};
+use super::{Commands, Input, Launcher, Operand, Storage, Walk};
 use crate::device::{Command, Dispatch, Groups, Image, Params};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
@@ -101,7 +101,7 @@ impl<'a> DispatchBuilder<'a> {
     /// Has the inputs that are added later loaded as `walk` says. In bands, a task then takes a span of quads.
     pub(super) fn load_as(&mut self, walk: Walk) {
         self.scalar_loads = walk.scalar_loads;
-        if walk.direction == Direction::Bands {
+        if walk.direction.has_spans() {
             // These two are `VKA_QUADS` in `walk.glsl`.
             self.params[4..6].copy_from_slice(&divisor(walk.spans_of(self.roles.quads())));
             self.spec.constants.push(("VKA_SPAN", walk.span_for(self.roles.quads())));

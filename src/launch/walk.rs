@@ -8,6 +8,8 @@ const MAX_GROUP: u32 = 256;
 /// The loop passes that an invocation is planned to stay within. Mesa 22's lavapipe silently ends
 /// all loops after 65535 passes of an invocation.
 pub(super) const LOOP_BUDGET: usize = 28_000;
+/// A long span soon uses up that budget. On a driver that has no such limit, streams get this many times as much.
+const BUDGETS_OF_STREAMS: usize = 16;
 /// Passes that a task may spend outside its steps: on its team's tree and on finishing four outputs.
 const PASSES_PER_TASK: usize = 320;
 /// The highest cost of an expression whose loads are unrolled. A costlier one hides the latency of
@@ -28,12 +30,20 @@ pub enum Direction {
     /// Like [`Self::Across`], but made for a CPU: an invocation takes a [span](Walk::span) of quads, and
     /// has no team.
     Bands,
+    /// Like [`Self::Bands`], with a long span whose states are kept in scratch. It reads a [block](Walk::block) of lines from
+    /// left to right, which a CPU can fetch ahead of.
+    Streams,
 }
 
 impl Direction {
     /// Whether a quad has one element of each of four outputs.
     pub(super) fn is_across(self) -> bool {
-        matches!(self, Self::Across | Self::Bands)
+        self == Self::Across || self.has_spans()
+    }
+
+    /// Whether an invocation works alone, on a span of quads of each line.
+    pub(super) fn has_spans(self) -> bool {
+        matches!(self, Self::Bands | Self::Streams)
     }
 }
 
@@ -57,6 +67,8 @@ pub struct Walk {
     pub(super) one_pass: bool,
     pub(super) holds: bool,
     pub(super) tree: Tree,
+    /// The loop passes that an invocation may take.
+    pub(super) loop_budget: usize,
 }
 
 impl Walk {
@@ -76,6 +88,7 @@ impl Walk {
             one_pass: false,
             holds: false,
             tree: Tree::SharedMemory,
+            loop_budget: LOOP_BUDGET,
         }
     }
 
@@ -126,12 +139,12 @@ impl Walk {
         Self { holds, ..self }
     }
 
-    /// The quads that an invocation loads at a time: up to 8 across, and up to 4 along.
+    /// The quads that an invocation loads at a time: up to 8 across, up to 32 in streams, and up to 4 along.
     pub fn block(self, block: u32) -> Self {
         Self { block, ..self }
     }
 
-    /// The quads that an invocation takes from each line of [`Direction::Bands`], up to 4.
+    /// The quads that an invocation takes from each line of [`Direction::Bands`], up to 4; or of [`Direction::Streams`], up to 128.
     pub fn span(self, span: u32) -> Self {
         Self { span, ..self }
     }
@@ -154,18 +167,28 @@ impl Walk {
         if !device.has(Feature::SubgroupShuffle) {
             self.tree = Tree::SharedMemory;
         }
-        let max_team = if self.direction == Direction::Bands { 1 } else { group };
+        let max_team = if self.direction.has_spans() { 1 } else { group };
         self.team = 1 << self.team.clamp(1, max_team).ilog2();
         self.group = group / self.team * self.team;
         self.interleaved &= self.team > 1;
         let (max_block, max_span) = match self.direction {
-            _ if cost > MAX_UNROLLED_COST || passes > 0 => (1, 1),
+            Direction::Streams => (32, 128),
+            _ if !unrolls((cost, passes)) => (1, 1),
             Direction::Across => (8, 1),
             Direction::Bands => (1, 4),
             _ => (4, 1),
         };
         (self.block, self.span) = (self.block.clamp(1, max_block), self.span.clamp(1, max_span));
+        if self.direction == Direction::Streams && device.quirks().max_loop_passes.is_none() {
+            self.loop_budget = BUDGETS_OF_STREAMS * LOOP_BUDGET;
+        }
         self.within_loop_budget(passes)
+    }
+
+    /// This walk, in bands in place of streams unless it `may_stream` elements with this cost and these loop passes.
+    pub(super) fn streaming_if(self, may_stream: bool, cost: (u32, u32)) -> Self {
+        let is_refused = self.direction == Direction::Streams && !(may_stream && unrolls(cost));
+        if is_refused { self.direction(Direction::Bands) } else { self }
     }
 
     /// This walk for a state that is too large for shared memory: one invocation replaces each
@@ -179,7 +202,7 @@ impl Walk {
     /// This walk, with runs so short that elements of this many loop passes stay within
     /// [`LOOP_BUDGET`].
     pub(super) fn within_loop_budget(self, passes: u32) -> Self {
-        Self { run: self.run.min(LOOP_BUDGET / self.passes_per_step(passes)).max(1), ..self }
+        Self { run: self.run.min(self.loop_budget / self.passes_per_step(passes)).max(1), ..self }
     }
 
     /// The walk of the dispatch that merges this one's parts. It has teams only if this one has.
@@ -214,13 +237,22 @@ impl Walk {
     /// The rounds that keep an invocation within [`LOOP_BUDGET`], when a task has `steps` steps and
     /// an element takes `passes`. If it `reduces`, a task also ends with merging and finishing.
     pub(super) fn rounds_of(&self, steps: usize, passes: u32, reduces: bool) -> usize {
-        let ending = if reduces { PASSES_PER_TASK * self.span as usize } else { 0 };
+        let ending = if reduces && self.direction != Direction::Streams {
+            PASSES_PER_TASK * self.span as usize
+        } else {
+            0
+        };
         let per_task = steps * self.passes_per_step(passes) + ending;
-        self.rounds.min(LOOP_BUDGET / per_task.max(1)).max(1)
+        self.rounds.min(self.loop_budget / per_task.max(1)).max(1)
     }
 
     /// The loop passes of one step, if the driver unrolls nothing.
     fn passes_per_step(&self, passes_per_element: u32) -> usize {
         (6 + 4 * passes_per_element as usize) * self.span as usize
     }
+}
+
+/// Whether the loads of elements with this cost and these loop passes are unrolled.
+fn unrolls((cost, passes): (u32, u32)) -> bool {
+    cost <= MAX_UNROLLED_COST && passes == 0
 }

@@ -22,12 +22,11 @@ impl KernelShape {
     /// What tuning tries: the walk as it is, and then with one setting changed at a time.
     pub(super) fn variants(self) -> Vec<Variant> {
         let groups = if self == Self::Wide { [64, 128] } else { [16, 128] };
-        let axes =
-            [(Variant::GROUP, groups), (Variant::DOUBLINGS, [-2, 2]), (Variant::WIDTH, [1, 8])];
-        // The settings barely interact, so each is a family of its own, and their product is not tried.
-        let changed =
-            axes.into_iter().flat_map(|(name, values)| Family::new().axis(name, values).variants());
-        [Variant::default()].into_iter().chain(changed.flatten()).collect()
+        one_at_a_time([
+            (Variant::GROUP, groups),
+            (Variant::DOUBLINGS, [-2, 2]),
+            (Variant::WIDTH, [1, 8]),
+        ])
     }
 
     /// Keeps `score` on the sort of device that this shape is made for, and lowers it elsewhere.
@@ -38,4 +37,17 @@ impl KernelShape {
             _ => Score::NotGood,
         }
     }
+}
+
+/// What tuning tries of a walk in streams that reads this many `lines` at a time: half and twice as many.
+pub(super) fn variants_of_streams(lines: u32) -> Vec<Variant> {
+    one_at_a_time([(Variant::WIDTH, [2, 8].map(|elements| elements * lines as i32))])
+}
+
+/// The plain variant, and one for each value of each of `axes`. The settings of a walk barely interact, so each is a
+/// family of its own, and their product is not tried.
+fn one_at_a_time<const N: usize>(axes: [(&'static str, [i32; 2]); N]) -> Vec<Variant> {
+    let changed =
+        axes.into_iter().flat_map(|(name, values)| Family::new().axis(name, values).variants());
+    [Variant::default()].into_iter().chain(changed.flatten()).collect()
 }

@@ -7,7 +7,7 @@ use crate::registry::Timing;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct TunedClass {
-    /// The names of the device and of its driver.
+    /// The names of the device and of its driver, and for a CPU driver that of the processor.
     pub device: String,
     /// The operation's name.
     pub operation: String,
@@ -17,6 +17,8 @@ pub struct TunedClass {
     /// The rounded logarithms to base 2 of the number of outputs, of the elements of each, and of any third
     /// size that the operation gives the class.
     pub log2_sizes: [u8; 3],
+    /// The rounded logarithm to base 2 of the batch: the number of matrices, or of a line's contiguous runs.
+    pub log2_batch: u8,
     /// The wrong candidates, and then the others from the fastest to the slowest.
     pub timings: Vec<Timing>,
 }
@@ -27,11 +29,13 @@ impl TunedClass {
         self.timings.iter().find(|timing| timing.is_default)
     }
 
-    /// The fastest timing if it clearly beats [`Self::chosen_by_score`], and otherwise that one.
+    /// The fastest timing that was confirmed to beat [`Self::chosen_by_score`] clearly, and otherwise that one.
     pub fn winner(&self) -> Option<&Timing> {
-        let fastest = self.timings.iter().find(|timing| timing.time.is_some())?;
-        let holds = |default: &&Timing| default.time.is_some() && !fastest.beats(default, 0);
-        self.chosen_by_score().filter(holds).or(Some(fastest))
+        let mut right = self.timings.iter().filter(|timing| timing.time.is_some());
+        let Some(default) = self.chosen_by_score().filter(|default| default.time.is_some()) else {
+            return right.next();
+        };
+        right.find(|timing| timing.beats(default)).or(Some(default))
     }
 
     /// How many times as fast the winner is as [`Self::chosen_by_score`], if that gave right results.

@@ -32,13 +32,15 @@ pub(crate) struct Traits {
     pub(crate) tags: Vec<String>,
 }
 
+/// The rounded logarithms to base 2 of a class's three sizes, and then of its batch; 0 for those that it does not have.
+pub(crate) type Sizes = [u8; 4];
+
 /// The calls of one operation that share their timings in a profile.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct Class {
     pub(crate) traits: Traits,
-    /// The rounded logarithms to base 2 of its sizes; 0 for those that it does not have.
-    pub(crate) size: [u8; 3],
+    pub(crate) size: Sizes,
 }
 
 impl Class {
@@ -51,14 +53,17 @@ impl Class {
             return None;
         }
         let (options, elementwise) = (call.options(), call.signature().is_elementwise);
-        let (regime, sizes) = if elementwise || call.inputs.is_empty() {
+        let (regime, sizes, batch) = if elementwise || call.inputs.is_empty() {
             let dense = call.validate().contiguous_except(Operand::is_scalar).holds();
             let regime = match call.operands().iter().any(Operand::is_scalar) {
                 _ if !dense => Regime::Strided,
                 true => Regime::Scalar,
                 false => Regime::Dense,
             };
-            (regime, [call.output().layout().len(), 1])
+            // Where the operands do not all collapse to one axis, the length of a row decides how they are best read.
+            let (elements, row) =
+                (call.output().layout().len(), call.output().shape().last().copied());
+            (regime, [elements, row.filter(|_| !dense).unwrap_or(1)], 1)
         } else {
             let geometry = call.geometry();
             let regime = match (geometry.reduced_axis.stride, geometry.kept_axis.stride) {
@@ -66,13 +71,20 @@ impl Class {
                 (_, 1) => Regime::Across,
                 _ => Regime::Strided,
             };
-            (regime, [geometry.outputs, geometry.reduced])
+            // The batch is the number of matrices, or of a line's contiguous runs.
+            let batch = match regime {
+                Regime::Along => geometry.reduced / geometry.reduced_axis.extent.max(1),
+                _ => geometry.outputs / geometry.kept_axis.extent.max(1),
+            };
+            (regime, [geometry.outputs, geometry.reduced], batch)
         };
         let inputs = options.optional.iter().map(|given| given.name.to_owned());
         let is_mode = |value: &Value| matches!(value, Value::Flag(_) | Value::Word(_));
         let modes = call.stated_parameters().filter(|(_, value)| is_mode(value));
         let modes = modes.map(|(name, value)| format!("{name}={value}"));
-        let mut tags: Vec<_> = inputs.chain(modes).collect();
+        let lie =
+            (regime == Regime::Strided && elementwise).then(|| lie_of_operands(call).to_owned());
+        let mut tags: Vec<_> = inputs.chain(modes).chain(lie).collect();
         tags.sort_unstable();
         let traits = Traits {
             input: call.input().dtype(),
@@ -84,14 +96,19 @@ impl Class {
         };
         let third = call.signature().hooks.third_size.map_or(1, |size| size(options));
         (!sizes.contains(&0))
-            .then(|| Self { traits, size: [0; 3] }.sized(sizes[0], sizes[1], third))
+            .then(|| Self { traits, size: [0; 4] }.sized(sizes[0], sizes[1], third).batched(batch))
     }
 
     /// Sets the sizes that the time depends on, in place of those of the first input. They count by
     /// their nearest power of two, so give 1 for one that it does not have.
     pub fn sized(self, outputs: usize, elements: usize, third: usize) -> Self {
-        let bucket = |count: usize| count.saturating_add(count / 5 * 2).max(1).ilog2() as u8;
-        Self { size: [outputs, elements, third].map(bucket), ..self }
+        Self { size: [outputs, elements, third, 1].map(bucket), ..self }
+    }
+
+    /// Sets how many problems of those [sizes](Self::sized) a call has. Call it after that.
+    pub fn batched(mut self, batch: usize) -> Self {
+        self.size[3] = bucket(batch);
+        self
     }
 
     /// Sets the class apart from those that do not have `tag`.
@@ -99,5 +116,34 @@ impl Class {
         self.traits.tags.push(tag.into());
         self.traits.tags.sort_unstable();
         self
+    }
+}
+
+/// The logarithm to base 2 of `count`, rounded to the nearest.
+fn bucket(count: usize) -> u8 {
+    count.saturating_add(count / 5 * 2).max(1).ilog2() as u8
+}
+
+/// What keeps an elementwise call's operands from being dense, as a tag.
+fn lie_of_operands(call: &Call<'_>) -> &'static str {
+    let stride = |operand: &Operand| {
+        operand
+            .layout()
+            .strides()
+            .last()
+            .filter(|_| operand.shape().last() != Some(&1))
+            .map_or(0, |stride| stride.unsigned_abs())
+    };
+    let strides = || {
+        call.operands()
+            .iter()
+            .chain(call.outputs())
+            .filter(|operand| !operand.is_scalar())
+            .map(stride)
+    };
+    match (strides().max(), strides().min()) {
+        (Some(2..), _) => "scattered",
+        (_, Some(0)) => "by-column",
+        _ => "by-row",
     }
 }

@@ -44,8 +44,8 @@ pub(crate) use suitability::Cause;
 pub use suitability::{Reason, Score, Suitability, Validator};
 pub use test_call::TestCall;
 pub(crate) use test_call::TestInput;
-pub(crate) use timings::Timed;
 pub use timings::Timing;
+pub(crate) use timings::{Evidence, Timed, TimedClass};
 pub use value::{FromValue, Value};
 
 use crate::dtype::DType;
@@ -277,14 +277,14 @@ impl Registry {
         Ok(Arc::new(closures::fixed(algorithm, pin.wanted, name)))
     }
 
-    /// Replaces all timings. Those of unknown operations are skipped.
-    pub(crate) fn set_timings(&mut self, classes: Vec<(&str, Class, Vec<Timing>)>) {
+    /// Replaces all timings. Each class comes with the name of its operation. Those of unknown operations are skipped.
+    pub(crate) fn set_timings(&mut self, classes: Vec<(&str, TimedClass)>) {
         for entry in &mut self.entries {
             entry.timings = Arc::default();
         }
-        for (operation, class, timings) in classes {
+        for (operation, class) in classes {
             if let Ok(entry) = self.entry_mut(operation) {
-                Arc::make_mut(&mut entry.timings).insert(class, timings);
+                Arc::make_mut(&mut entry.timings).insert(class);
             }
         }
     }

@@ -11,7 +11,7 @@
 //! let (_, calls) = Calls::watch(&gpu, || x.sum(0))?;
 //! let json = Tuner::new(&gpu).budget(Duration::from_secs(60)).run(&calls)?.profile.to_json();
 //!
-//! Profile::from_json(&json)?.load(&gpu);
+//! Profile::from_json(&json)?.load_across_drivers(&gpu);
 //! assert_eq!(gpu.request("sum").operand(&x).reduce(0).explain()?.decision(), Decision::Profile);
 //! # Ok(()) }
 //! ```
@@ -26,7 +26,7 @@ mod sweep;
 mod tuner;
 
 pub use crate::conformance::Progress;
-pub use crate::profile::{Profile, TunedClass};
+pub use crate::profile::{Loaded, Profile, TunedClass};
 pub use benchmark::{Benchmark, Measurement};
 pub use calls::Calls;
 pub use floor::Floor;

@@ -37,6 +37,8 @@ pub(super) struct Twin {
     pub(super) candidate: Candidate,
     digest: u64,
     pub(super) times: Times,
+    /// Whether it seemed to beat the default, and was left out of the final.
+    pub(super) is_provisional: bool,
 }
 
 #[derive(Default)]
@@ -55,7 +57,12 @@ impl Rig<'_> {
             captured.as_ref().ok().map(|own| Plan::of(&own.commands, self.sample.operands()));
         let (operation, algorithm) = (self.sample.operation.clone(), entrant.name.clone());
         let candidate = Candidate { operation, algorithm, variant: variant.clone() };
-        let twin = Twin { candidate, digest: entrant.digest, times: Times::default() };
+        let twin = Twin {
+            candidate,
+            digest: entrant.digest,
+            times: Times::default(),
+            is_provisional: false,
+        };
         if let Some(known) =
             self.runners.iter().position(|known| plan.is_some() && known.plan == plan)
         {
@@ -110,6 +117,7 @@ impl Twin {
             time: self.times.median(),
             noise: self.times.noise(),
             is_default: false,
+            is_provisional: self.is_provisional,
             digest: self.digest,
         }
     }

@@ -14,13 +14,16 @@ use std::time::{Duration, Instant};
 
 const DEFAULT_BUDGET: Duration = Duration::from_secs(100);
 const DEFAULT_MEMORY: u64 = 512 << 20;
-/// The rounds of a race that pick the algorithm whose variants are tried. A final round follows for each margin.
+/// The rounds of a race that pick the algorithm whose variants are tried. A further round follows for each margin.
 const HEATS: usize = 2;
 /// The searches of one class may take the time that is left, divided by one more than the classes that are left. At most this many
 /// count, since few classes have large families.
 const CLASSES_SHARING: usize = 4;
 /// After each round, a runner whose best time is above this multiple of the lead's is dropped.
-const MARGINS: [f64; 7] = [3.0, 1.6, 1.3, 1.3, 1.2, 1.2, 1.2];
+const MARGINS: [f64; 5] = [3.0, 1.6, 1.3, 1.3, 1.2];
+/// The most runners that meet the default in the final, and its rounds.
+const FINALISTS: usize = 3;
+const FINAL_ROUNDS: usize = 7;
 
 type Clock<'a> = Box<dyn FnMut(&Candidate, Duration) -> Duration + 'a>;
 
@@ -146,9 +149,9 @@ impl<'a> Tuner<'a> {
         Ok(finished?.then(|| timings.collect()))
     }
 
-    /// Races the algorithms, searches among variants, and races all those together. Says whether it finished.
+    /// Races the algorithms, searches among variants, races all those together, and confirms the winners. Says whether it finished.
     fn compete(&mut self, rig: &mut Rig<'_>) -> Result<bool> {
-        let (gpu, entrants) = (self.gpu, rig.entrants()?);
+        let (gpu, entrants, start) = (self.gpu, rig.entrants()?, Instant::now());
         let memory_before = gpu.memory_used().saturating_sub(rig.sample.bytes() as u64);
         let max_memory = self.memory;
         let has_room = || gpu.memory_used().saturating_sub(memory_before) < max_memory;
@@ -171,8 +174,13 @@ impl<'a> Tuner<'a> {
         let leader = timings.filter(|own| own.time.is_some()).min_by_key(|own| own.time);
         let leader = leader.map(|timing| timing.algorithm);
         // A built-in walk's variants change its time too little to make a loser win. An extension's may, however bad its default.
-        let is_searched =
-            |entrant: &&Entrant| Some(&entrant.name) == leader.as_ref() || !entrant.is_built_in;
+        // The leader's are tried only while the budget has room for all classes, since another class is likely to gain more.
+        let classes_left = (self.progress.total - self.progress.done) as u32;
+        let is_on_time =
+            classes_left == 1 || self.limit.time_left() / classes_left > start.elapsed();
+        let is_searched = |entrant: &&Entrant| {
+            (is_on_time && Some(&entrant.name) == leader.as_ref()) || !entrant.is_built_in
+        };
         let searched: Vec<_> = entrants
             .iter()
             .filter(is_searched)
@@ -194,7 +202,45 @@ impl<'a> Tuner<'a> {
             })?;
         }
         self.race(&mut rig.runners, MARGINS.len())?;
+        self.confirm(&mut rig.runners)?;
         Ok(!self.limit.is_reached())
+    }
+
+    /// Holds the final: the fastest of those that seem to beat the default meet it in fresh runs, which replace their times. The
+    /// fastest of many is often only the luckiest, and one that dropped out may have had a single run. Only a finalist can win.
+    fn confirm(&mut self, runners: &mut [Runner]) -> Result<()> {
+        let usual = runners[0].twins[0].timing();
+        let seems_faster = |twin: &Twin| twin.timing().saves(&usual, 0.0);
+        let fastest =
+            |runner: &Runner| runner.twins.iter().filter_map(|twin| twin.times.median()).min();
+        let mut finalists: Vec<_> =
+            (1..runners.len()).filter(|&at| runners[at].twins.iter().any(seems_faster)).collect();
+        finalists.sort_by_key(|&at| fastest(&runners[at]));
+        finalists.truncate(FINALISTS);
+        let (Some(before), false) = (usual.time, finalists.is_empty()) else { return Ok(()) };
+        finalists.push(0);
+        for round in 0..FINAL_ROUNDS {
+            for &at in &finalists {
+                if self.must_stop() {
+                    return Ok(());
+                }
+                self.time(&mut runners[at])?;
+                // The earlier times have set how often that run was repeated, and are of no more use.
+                for twin in runners[at].twins.iter_mut().filter(|_| round == 0) {
+                    twin.times.0.drain(..twin.times.0.len() - 1);
+                }
+            }
+        }
+        // The device may have changed its pace since the heats, so the others keep their ratios to the default.
+        let pace = runners[0].twins[0].times.median().unwrap_or(before).div_duration_f64(before);
+        let others = runners.iter_mut().enumerate().filter(|(at, _)| !finalists.contains(at));
+        for twin in others.flat_map(|(_, runner)| &mut runner.twins) {
+            twin.is_provisional = seems_faster(twin);
+            for time in &mut twin.times.0 {
+                *time = Duration::try_from_secs_f64(time.as_secs_f64() * pace).unwrap_or(*time);
+            }
+        }
+        Ok(())
     }
 
     fn note_if_wrong(&mut self, runner: &Runner, sample: &Sample) {

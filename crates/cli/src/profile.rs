@@ -7,6 +7,9 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use vkarray::{Context, tune::Profile};
 
+/// The most unknown names of a profile that a note spells out.
+const MAX_NAMED: usize = 6;
+
 #[derive(clap::Args)]
 pub(crate) struct ProfileOption {
     /// Choose algorithms by the timings that `tune` saved here [default: $VKARRAY_PROFILE]
@@ -43,9 +46,18 @@ impl ProfileOption {
 
     pub(crate) fn load(&self, gpu: &Context) -> Result<(), Failure> {
         let Some(path) = &self.profile else { return Ok(()) };
-        if read(path)?.load(gpu) == 0 {
-            let path = file::label(path).display();
+        let (loaded, path) = (read(path)?.load_across_drivers(gpu), file::label(path).display());
+        if loaded.classes == 0 {
             note(format_args!("vkarray: ignoring {path}, which is for another device or driver"));
+        }
+        if !loaded.unknown.is_empty() {
+            let named = Vec::from_iter(loaded.unknown.iter().take(MAX_NAMED).map(String::as_str))
+                .join(", ");
+            let more = loaded.unknown.len().checked_sub(MAX_NAMED).filter(|&more| more > 0);
+            let more = more.map(|more| format!(" and {more} more")).unwrap_or_default();
+            note(format_args!(
+                "vkarray: not using the timings in {path} of what is unknown here: {named}{more}"
+            ));
         }
         Ok(())
     }

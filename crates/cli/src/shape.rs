@@ -8,8 +8,8 @@ use vkarray::{Context, DType, Error, Request};
 
 #[derive(clap::Args)]
 pub(crate) struct Shapes {
-    /// The next operand, which is made up: 20000x13 for f32, 100:u32 for another dtype, or =2.5 for
-    /// a number
+    /// The next operand, which is made up: 20000x13 for f32, 100:u32 for another dtype, 4096x512:t for a
+    /// transposed view of that shape, or =2.5 for a number
     #[arg(long = "shape", value_name = "SHAPE", allow_hyphen_values = true)]
     shapes: Vec<String>,
 }
@@ -48,12 +48,22 @@ fn operand(gpu: &Context, text: &str) -> Result<Given, Failure> {
     if let Some(value) = text.strip_prefix('=') {
         return number(value)?.map(Given::Number).ok_or_else(|| refuse(&"that is not a number"));
     }
-    let (extents, dtype) = text.split_once(':').unwrap_or((text, "f32"));
+    let untransposed = text.strip_suffix(":t");
+    let plain = untransposed.unwrap_or(text);
+    let (extents, dtype) = plain.split_once(':').unwrap_or((plain, "f32"));
     let dtype: DType = dtype.parse().map_err(|error| refuse(&error))?;
     let shape: Option<Vec<usize>> =
         extents.split('x').map(|extent| extent.parse().ok().filter(|&extent| extent > 0)).collect();
     let malformed = "write it as positive extents with x between them, such as 20000x13 or 100:u32";
-    match gpu.zeros(shape.ok_or_else(|| refuse(&malformed))?, dtype) {
+    let shape = shape.ok_or_else(|| refuse(&malformed))?;
+    let mut order: Vec<_> = (0..shape.len() as isize).collect();
+    match (untransposed, &mut order[..]) {
+        (None, _) => {}
+        (Some(_), [.., rows, columns]) => std::mem::swap(rows, columns),
+        (Some(_), _) => return Err(refuse(&"`:t` needs two axes to transpose")),
+    }
+    let stored: Vec<_> = order.iter().map(|&axis| shape[axis as usize]).collect();
+    match gpu.zeros(stored, dtype).and_then(|array| array.permute(order)) {
         Ok(array) => Ok(Given::Array(array)),
         Err(error @ (Error::OutOfMemory { .. } | Error::DeviceLost | Error::Vulkan { .. })) => {
             Err(error.into())

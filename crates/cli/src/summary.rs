@@ -42,18 +42,20 @@ fn row(class: &TunedClass) -> Vec<String> {
     ]
 }
 
-/// The kind of `class`, followed by its third size if it has one.
+/// The kind of `class`, followed by its third size and its batch if it has those.
 pub(crate) fn kind(class: &TunedClass) -> String {
-    match (printable(&class.kind), class.log2_sizes[2]) {
-        (kind, 0) => kind.into_owned(),
-        (kind, third) => format!("{kind} by 2^{third}"),
-    }
+    let sizes = [(" by 2^", class.log2_sizes[2]), (", batch 2^", class.log2_batch)]
+        .into_iter()
+        .filter(|&(_, log2)| log2 > 0);
+    sizes.fold(printable(&class.kind).into_owned(), |kind, (words, log2)| {
+        format!("{kind}{words}{log2}")
+    })
 }
 
 pub(crate) fn timed(timing: Option<&Timing>) -> String {
     let Some(Timing { algorithm, variant, time, .. }) = timing else { return "none".to_owned() };
     let time = time.map_or("wrong".to_owned(), |time| format!("{time:.1?}"));
-    format!("{}{variant} ({time})", printable(algorithm))
+    format!("{} ({time})", printable(&format!("{algorithm}{variant}")))
 }
 
 /// One line on how much faster the winners are than what the scores choose.

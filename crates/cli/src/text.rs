@@ -2,9 +2,16 @@
 
 use std::borrow::Cow;
 
-/// A name from a file, without the characters that a terminal would obey or that XML forbids.
+/// A name from a file, with escapes for the characters that a terminal would obey or that XML forbids.
 pub(crate) fn printable(name: &str) -> Cow<'_, str> {
-    if name.contains(is_unsafe) { name.replace(is_unsafe, "\u{fffd}").into() } else { name.into() }
+    let escaped = |letter: char| {
+        if is_unsafe(letter) { letter.escape_default().to_string() } else { letter.into() }
+    };
+    if name.contains(is_unsafe) {
+        name.chars().map(escaped).collect::<String>().into()
+    } else {
+        name.into()
+    }
 }
 
 /// One line of JSON, with those characters escaped.

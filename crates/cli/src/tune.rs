@@ -14,8 +14,9 @@ use vkarray::{Context, Request};
 
 #[derive(clap::Args)]
 pub(crate) struct Tune {
-    /// Tune one call of this operation, in place of the standard sweep
-    #[arg(value_name = "OP")]
+    /// In place of the standard sweep: a family to sweep thoroughly (reduce, scan, rows, products, elementwise, order, counting or
+    /// indexing) or one of its operations; or with --shape, one call of any operation
+    #[arg(value_name = "FAMILY|OP")]
     operation: Option<String>,
     #[command(flatten)]
     shapes: Shapes,
@@ -36,7 +37,15 @@ pub(crate) fn seconds(text: &str) -> Result<Duration, file::Cause> {
 impl Tune {
     pub(crate) fn execute(&self, gpu: &Context, out: &mut impl Write) -> Result<(), Failure> {
         let request = self.request(gpu)?;
-        let calls = request.as_ref().map_or_else(|| Calls::standard(gpu), Calls::of)?;
+        let calls = match (&request, &self.operation) {
+            (Some(request), _) => Calls::of(request)?,
+            (None, Some(name)) => Calls::family(gpu, name).map_err(|error| {
+                Failure::Usage(format!(
+                    "{error}; for one call of an operation, give --shape once for each operand"
+                ))
+            })?,
+            (None, None) => Calls::standard(gpu)?,
+        };
         file::check_replaceable(&self.output)?;
         // Read first, so that a file which is not a profile costs no time and is not replaced.
         // An output named `-` is a file, so it is read by a path that does not stand for standard input.
@@ -57,11 +66,13 @@ impl Tune {
         bar.finish_and_clear();
         let classes: Vec<_> = outcome.profile.classes().collect();
         saved.merge(outcome.profile);
-        file::replace(&self.output, |out| Ok(out.write_all(saved.to_json().as_bytes())?))?;
+        if !(classes.is_empty() && path.exists()) {
+            file::replace(&self.output, |out| Ok(out.write_all(saved.to_json().as_bytes())?))?;
+        }
         outcome.rejected.iter().try_for_each(|rejection| writeln!(out, "{rejection}"))?;
         let (tuned, device) = (calls.len() - outcome.skipped, gpu.device().name());
         if let Some(request) = &request {
-            saved.load(gpu);
+            saved.load_across_drivers(gpu);
             self.call.show_choice(gpu, request)?;
         }
         let (all, time) = (calls.len(), start.elapsed());
@@ -69,14 +80,21 @@ impl Tune {
         Ok(writeln!(out, "{}", summary::gains(&classes))?)
     }
 
-    /// None for the standard sweep.
+    /// None for a sweep.
     fn request<'a>(&'a self, gpu: &'a Context) -> Result<Option<Request<'a>>, Failure> {
         let refuse = |why: &str| Err(Failure::Usage(why.to_owned()));
+        let takes_no_operand =
+            |name: &str| gpu.registry().signature(name).is_ok_and(|own| own.required_inputs() == 0);
         match &self.operation {
             _ if self.call.algorithm.is_some() => {
                 refuse("--algorithm does not apply to tune, which times every candidate")
             }
-            Some(operation) => self.shapes.request(gpu, operation, &self.call).map(Some),
+            Some(operation) if self.shapes.are_given() || takes_no_operand(operation) => {
+                self.shapes.request(gpu, operation, &self.call).map(Some)
+            }
+            Some(_) => {
+                self.call.refuse_all_but(&[], "a sweep; for one call, give --shape").map(|()| None)
+            }
             None if self.shapes.are_given() => {
                 refuse("--shape goes with the name of one operation")
             }

@@ -11,6 +11,7 @@
 #include <vkarray/internal/scan.glsl>
 #include <vkarray/internal/scan_along.glsl>
 #include <vkarray/internal/scan_across.glsl>
+#include <vkarray/internal/scan_streams.glsl>
 #ifdef VKA_RESTORES
 #include <vkarray/internal/scan_one_pass.glsl>
 #endif

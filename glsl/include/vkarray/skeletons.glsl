@@ -21,6 +21,7 @@ void close_block(inout State state, const Block block, const uint count) { merge
 #include <vkarray/internal/rows.glsl>
 #include <vkarray/internal/across.glsl>
 #include <vkarray/internal/bands.glsl>
+#include <vkarray/internal/streams.glsl>
 #include <vkarray/internal/merge.glsl>
 #include <vkarray/internal/repeat.glsl>
 #include <vkarray/internal/group_states.glsl>

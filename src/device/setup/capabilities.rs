@@ -41,6 +41,8 @@ pub struct Capabilities {
     pub(in crate::device) name: String,
     pub(in crate::device) driver: String,
     pub(in crate::device) kind: DeviceKind,
+    /// Whether the driver runs on the CPU, whatever `kind` it has been made to pass for.
+    pub(super) is_software: bool,
     pub(in crate::device) features: FeatureSet,
     pub(in crate::device) quirks: Quirks,
     pub(in crate::device) float_controls: FloatControls,
@@ -174,6 +176,11 @@ impl Capabilities {
     pub(crate) fn max_grid(&self) -> [u32; 3] {
         let higher = self.max_groups.min(65_535);
         [self.max_groups, higher, higher]
+    }
+
+    #[cfg(feature = "tune")]
+    pub(crate) fn is_software(&self) -> bool {
+        self.is_software
     }
 
     pub(crate) fn feature_set(&self) -> FeatureSet {

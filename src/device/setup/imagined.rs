@@ -24,6 +24,7 @@ impl Capabilities {
             binding_alignment: 256,
             max_allocation: 1 << 32,
             memory: 1 << 33,
+            is_software: false,
             driver_version: 0,
         };
         restrictions.apply(&mut device);

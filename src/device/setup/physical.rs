@@ -94,6 +94,7 @@ impl Physical {
             name: text(properties.device_name_as_c_str().ok()),
             driver: driver.map(text).join(" ").trim().to_owned(),
             kind,
+            is_software: kind == DeviceKind::Cpu,
             features: FeatureSet::reported(has_float64, &subgroup),
             quirks,
             float_controls: FloatControls::of(&floats, has_float64),

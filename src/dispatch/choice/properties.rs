@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::launch::{Accuracy, Input, Operand, Variant};
 use crate::layout::arbitrary::seeded;
 use crate::registry::{AlgorithmBuilder, Guarantees, Kind, Operation, Options, Order, Pin};
-use crate::registry::{Reason, Registry, Score, Timing};
+use crate::registry::{Reason, Registry, Score, TimedClass, Timing};
 use proptest::{option, prelude::*, sample::select};
 use std::time::Duration;
 
@@ -83,10 +83,12 @@ fn choose(all: &[Candidate], asked: Accuracy, pin: Option<usize>) -> Result<(usi
             time: candidate.timed?.map(Duration::from_millis),
             noise: Duration::ZERO,
             is_default: false,
+            is_provisional: false,
             digest: 0,
         })
     });
-    registry.set_timings([("total", class.unwrap(), timings.collect())].into());
+    registry
+        .set_timings([("total", TimedClass::new(class.unwrap(), timings.collect(), false))].into());
     let call = Order::new(registry.entry("total")?, inputs()?, options, &[]).check(&device)?;
     let choice = call.entry.choose(
         &call,

@@ -48,6 +48,7 @@ impl<'a> Recorder<'a> {
             Direction::Along => ("vka_along", shares),
             Direction::Across => ("vka_across", shares),
             Direction::Bands => ("vka_bands", shares),
+            Direction::Streams => ("vka_streams", shares),
             Direction::Repeat => ("vka_repeat", Shares { steps, run, ..shares }),
         };
         let pass = Pass { entry, walk, roles: plan.roles(space), shares: sent };
@@ -56,7 +57,7 @@ impl<'a> Recorder<'a> {
         // Their states are dropped. What they added to a ledger would stay, and be counted twice.
         let one_block = walk.team == 1
             && shares.steps <= walk.block as usize
-            && walk.direction != Direction::Bands
+            && !walk.direction.has_spans()
             && plan.reduction.accumulator.ledger.is_none();
         builder.spec.constants.push(("VKA_ONE_PART", (shares.parts == 1).into()));
         builder.spec.constants.push(("VKA_ONE_BLOCK", one_block.into()));
@@ -151,6 +152,7 @@ impl<'a> Recorder<'a> {
         }
         let (first_state, states) = match target {
             Target::Output => (0, States::Unbound),
+            Target::States { first } if pass.entry == "vka_streams" => (first, States::Updated),
             Target::States { first } => (first, States::Written),
             // Ledgers have no states, so that parameter gives the number of their copies.
             Target::Ledgers(Ledgers { words, copies }) => {

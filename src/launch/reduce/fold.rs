@@ -4,7 +4,6 @@
 //! dispatch that merges the slots also unfolds them.
 
 use super::ReductionPlan;
-use crate::launch::Direction;
 use crate::launch::tiling::Tiling;
 use crate::layout::Space;
 
@@ -20,7 +19,7 @@ impl ReductionPlan<'_> {
         let ([columns], [lines]) = tiling.tile.parts() else { return false };
         let is_tall = || {
             self.shares(&tiling.tile).parts >= LINES
-                || (self.walk.direction == Direction::Bands && lines.extent >= MIN_BAND_LINES)
+                || (self.walk.direction.has_spans() && lines.extent >= MIN_BAND_LINES)
         };
         self.walk.direction.is_across()
             && self.reduction.accumulator.ledger.is_none()

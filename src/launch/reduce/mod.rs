@@ -120,6 +120,15 @@ impl<'a> ReductionPlan<'a> {
         if repeats == 0 || walk.direction == Direction::Repeat {
             walk = walk.direction(Direction::Repeat).team(1);
         }
+        let (cost, passes) = inputs.joined().program.cost();
+        let cost = cost.saturating_add(accumulator.cost);
+        // Streams keep their totals as states in scratch.
+        let has_small_states =
+            !accumulator.has_ledger() && !accumulator.shader.has_large_state()?;
+        walk = walk.streaming_if(
+            has_small_states && groups.is_none(),
+            (cost, passes.saturating_add(accumulator.passes)),
+        );
         if accumulator.shader.has_large_state()? {
             walk = walk.for_large_state();
         }
@@ -141,8 +150,7 @@ impl<'a> ReductionPlan<'a> {
         };
         let (program, slowness) = (&inputs.joined().program, Float64Slowness::of(device));
         let least = if accumulator.has_ledger() { LEDGER_COST } else { ADDING_COST };
-        let (cost, passes) = program.cost();
-        let walk = walk.bounded(device, (cost.saturating_add(accumulator.cost), passes));
+        let walk = walk.bounded(device, (cost, passes));
         let passes = passes.saturating_add(accumulator.passes);
         let mut plan = Self {
             passes,

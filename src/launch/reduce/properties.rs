@@ -14,7 +14,8 @@ static SUM: Shader = built_in!("reduce/sum_f32");
 
 /// Settings beyond the limits too, as an extension may ask for those.
 fn walk() -> impl Strategy<Value = Walk> {
-    let direction = select(&[Direction::Along, Direction::Across, Direction::Bands][..]);
+    let direction =
+        select(&[Direction::Along, Direction::Across, Direction::Bands, Direction::Streams][..]);
     let team = prop_oneof![Just(1), 0..600u32];
     let steps = prop_oneof![0..5usize, 0..5000usize, Just(usize::MAX)];
     (0..600u32, direction, team, 0..20u32, 0..6u32, steps).prop_map(

@@ -76,8 +76,11 @@ impl<'a> ScanPlan<'a> {
         }
         let state_bytes = accumulator.shader.large_state_bytes()?;
         let has_teams = state_bytes <= MAX_STATE_BYTES && !accumulator.shader.has_large_state()?;
-        let direction =
-            if walk.direction.is_across() { Direction::Bands } else { Direction::Along };
+        let direction = match walk.direction {
+            Direction::Across => Direction::Bands,
+            Direction::Repeat => Direction::Along,
+            own => own,
+        };
         let walk = walk.direction(direction).interleaved(false).team(if has_teams {
             walk.team
         } else {
@@ -85,7 +88,8 @@ impl<'a> ScanPlan<'a> {
         });
         let (cost, input_passes) = input.program.cost();
         let passes = input_passes.saturating_add(accumulator.passes);
-        let walk = walk.bounded(device, (cost.saturating_add(accumulator.cost), passes));
+        let cost = (cost.saturating_add(accumulator.cost), passes);
+        let walk = walk.streaming_if(has_teams, cost).bounded(device, cost);
         // A team computes each element twice: for the total of its block, and for its result.
         let passes = passes.saturating_add(input_passes).saturating_add(PASSES_PER_ELEMENT);
         let walk = walk.within_loop_budget(passes);
@@ -116,7 +120,7 @@ impl<'a> ScanPlan<'a> {
 
     /// Whether a quad has one element of each of four neighbouring lines.
     fn is_across(&self) -> bool {
-        self.walk.direction == Direction::Bands
+        self.walk.direction.has_spans()
     }
 
     /// Puts the axes of `tile` in the order that the skeleton wants, and shares out its work. For a
@@ -164,7 +168,7 @@ impl<'a> ScanPlan<'a> {
         let slots = if self.finds_totals(parts) {
             1 + parts
         } else {
-            self.tiling.splits_reduction().into()
+            (self.tiling.splits_reduction() || self.walk.direction == Direction::Streams).into()
         };
         // A scan in one pass uses scratch for its messages: four words for each part, and four more
         // for its counter.

@@ -7,7 +7,7 @@ use crate::launch::builder::{DispatchBuilder, ONE_RESULT};
 use crate::launch::roles::Roles;
 use crate::launch::shares::Shares;
 use crate::launch::tiling::{Tile, work};
-use crate::launch::{Commands, Launcher, Operand, Walk};
+use crate::launch::{Commands, Direction, Launcher, Operand, Walk};
 use crate::layout::Space;
 use crate::link::States;
 use smallvec::SmallVec;
@@ -46,13 +46,17 @@ impl ScanPlan<'_> {
         if !accumulator.shader.exports("vka_scan_along")? {
             return Err(accumulator.shader.invalid("it does not include <vkarray/scans.glsl>"));
         }
-        let Walk { one_pass, team, group, block, rounds, .. } = self.walk;
+        let Walk { direction, one_pass, team, group, block, rounds, .. } = self.walk;
         let may_look_back = one_pass
             && team == group
             && !self.is_across()
             && !self.tiling.splits_reduction()
             && accumulator.is_restorable();
-        let entry = if self.is_across() { "vka_scan_across" } else { "vka_scan_along" };
+        let entry = match direction {
+            Direction::Streams => "vka_scan_streams",
+            Direction::Bands => "vka_scan_across",
+            _ => "vka_scan_along",
+        };
         self.for_each_tile(launcher, |recorder| {
             let Shares { parts, run, .. } = recorder.shares;
             if may_look_back && parts > 1 && run == (team * block) as usize {
@@ -69,7 +73,7 @@ impl ScanPlan<'_> {
                 )?;
                 recorder.scan_totals(None, commands)?;
                 Stage::ScansFromTotals
-            } else if recorder.tile.first && recorder.tile.last {
+            } else if recorder.tile.first && recorder.tile.last && direction != Direction::Streams {
                 Stage::ScansAlone
             } else {
                 Stage::ScansWithCarry

@@ -19,11 +19,12 @@ const NARROW_MIN_ROUNDS: usize = 64;
 
 /// The lines that a GPU's invocation holds a row for.
 const WIDE_BAND_LINES: usize = 8;
-/// A vector then reads and writes 512 bytes of each line at a time. With fewer lines or quads, lavapipe
+/// A vector then reads and writes 512 bytes of each line at a time. With fewer quads, lavapipe
 /// gains nothing by holding a row.
 const NARROW_SPAN: u32 = 4;
-const NARROW_BAND_LINES: usize = 64;
-const NARROW_BAND_ROUNDS: usize = 8;
+/// A Zen 4 or 5 fetches ahead along only so many lines that it reads and writes. With 64, adding a row took it three times as long.
+const NARROW_BAND_LINES: usize = 8;
+const NARROW_BAND_ROUNDS: usize = 64;
 const MIN_HOLDING_ELEMENTS: usize = 1 << 18;
 const MIN_HOLDING_LINES: usize = 32;
 const MIN_HELD_ROW: usize = 512;

@@ -34,6 +34,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         let exact = AlgorithmBuilder::new("exact-pairs")
             .guarantees(guarantees.accuracy(Accuracy::Exact))
             .suitability(suits_ledgers)
+            .variants_by(|call| super::sums::worth_timing(Accuracy::Exact, call))
             .digest(PAIRS.digest() ^ SETTLE.digest())
             .may_rehearse()
             .record(move |call, encoder| operation.record(None, call, encoder));

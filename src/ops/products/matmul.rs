@@ -129,7 +129,7 @@ impl Operation for Matmul {
             (lies_along(&product.right), "b-transposed"),
             (!lies_along(&product.left), "a-transposed"),
         ];
-        let class = Class::of(call)?.sized(rows, inner, columns);
+        let class = Class::of(call)?.sized(rows, inner, columns).batched(batch);
         let held = tags.into_iter().filter_map(|(holds, tag)| holds.then_some(tag));
         Some(held.fold(class, Class::tagged))
     }

@@ -4,7 +4,7 @@ use super::tuning::MAX_NEEDLESSLY_EXACT;
 use crate::extend::functions::{ADD, MUL};
 use crate::extend::{
     AlgorithmBuilder, AxisSet, Call, Encoder, Function, Guarantees, Input, Operand, Options, Score,
-    Shader, Typing,
+    Shader, Typing, Variant,
 };
 use crate::kinds::WEIGHTS;
 use crate::link::built_in;
@@ -38,7 +38,9 @@ pub(super) fn register(
     score: fn(&Call<'_>) -> Score,
 ) -> Result<()> {
     let mut add = |level, builder: AlgorithmBuilder| {
-        let sums = builder.guarantees_by(move |call| meeting(level, call));
+        let sums = builder
+            .guarantees_by(move |call| meeting(level, call))
+            .variants_by(move |call| worth_timing(level, call));
         let sums = sums.record(move |call, encoder| {
             terms(call)?.into_iter().try_for_each(|own| own.sum(level, arithmetic(call), encoder))
         });
@@ -58,6 +60,11 @@ pub(super) fn register(
     add(Accuracy::Exact, exact)?;
     add(Accuracy::Compensated, compensated)?;
     add(Accuracy::Fast, named("sums").suitability(move |call| Ok(score(call))))
+}
+
+/// What tuning should time of an algorithm of this `level`: nothing, if that is more accurate than the call asks, and so far slower.
+pub(super) fn worth_timing(level: Accuracy, call: &Call<'_>) -> Vec<Variant> {
+    if level > call.options().accuracy { Vec::new() } else { vec![Variant::default()] }
 }
 
 /// Whether an exact algorithm may take a call of this many `multiplications`: its level needs one, or it is small.

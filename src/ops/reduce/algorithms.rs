@@ -9,6 +9,7 @@ use crate::extend::{
     KernelShape, Operand, Reason, Score, Suitability, Variant, Walk,
 };
 use crate::launch::Geometry;
+use crate::ops::kernel_shape::variants_of_streams;
 use crate::ops::skeleton::{Way, Work, fusing};
 use crate::{Accuracy, Registry, Result};
 use std::sync::Arc;
@@ -23,13 +24,15 @@ enum Walker {
     Plain(Strategy),
     /// For a CPU: a workgroup reads a band of rows from left to right.
     Bands,
+    /// For a CPU: a workgroup reads a few rows at a time from left to right, and keeps its states in scratch.
+    Streams,
     /// For a GPU: the best strategy's wide walk, whose teams merge by shuffles.
     SubgroupTree,
     Virtual,
 }
 
 /// The dispatcher asks the last first, and so `subgroup-tree` only if nothing else suits the call well.
-const WALKERS: [(&str, Walker); 9] = [
+const WALKERS: [(&str, Walker); 10] = [
     ("subgroup-tree", Walker::SubgroupTree),
     ("strided", Walker::Plain(Strategy::Strided)),
     ("whole", Walker::Plain(Strategy::Whole)),
@@ -38,6 +41,7 @@ const WALKERS: [(&str, Walker); 9] = [
     ("columns", Walker::Plain(Strategy::Columns)),
     ("tall", Walker::Plain(Strategy::Tall)),
     ("bands", Walker::Bands),
+    ("streams", Walker::Streams),
     ("virtual", Walker::Virtual),
 ];
 
@@ -91,6 +95,12 @@ impl Way<Accumulator> for Walker {
                 let is_too_large = score > Score::NotGood && (work.select)(call)?.has_ledger();
                 Ok(if is_too_large { Score::NotGood } else { score })
             }
+            Self::Streams => {
+                let score = fit_streams(call)?;
+                call.validate()
+                    .require(!(work.select)(call)?.has_ledger(), "its totals are ledgers")
+                    .score(score)
+            }
             // It scores below the tree in shared memory, until a profile finds it faster.
             Self::SubgroupTree => {
                 let can_shuffle = call.device().has(Feature::SubgroupShuffle);
@@ -113,6 +123,7 @@ impl Way<Accumulator> for Walker {
         match self {
             Self::Plain(_) => KernelShape::of(call).variants(),
             Self::Bands => KernelShape::Narrow.variants(),
+            Self::Streams => variants_of_streams(tuning::STREAMS),
             Self::SubgroupTree => KernelShape::Wide.variants(),
             Self::Virtual => Vec::new(),
         }
@@ -137,6 +148,7 @@ impl Walker {
         match self {
             Self::Plain(strategy) => strategy.walk(KernelShape::of(call), geometry()),
             Self::Bands => plan::bands(geometry()),
+            Self::Streams => plan::streams(geometry()),
             Self::SubgroupTree => best().walk(KernelShape::Wide, geometry()).shuffling(true),
             Self::Virtual => virtual_walk(),
         }
@@ -160,6 +172,12 @@ fn fit_bands(call: &Call<'_>) -> Suitability {
         .score(KernelShape::Narrow.grade(call, if pays { Score::VeryGood } else { Score::NotGood }))
 }
 
+fn fit_streams(call: &Call<'_>) -> Suitability {
+    fit_bands(call)?;
+    let score = if plan::streams_pay(call.geometry()) { Score::VeryGood } else { Score::NotGood };
+    Ok(KernelShape::Narrow.grade(call, score))
+}
+
 fn fit_plain(strategy: Strategy, call: &Call<'_>) -> Suitability {
     let geometry @ Geometry { outputs, reduced, .. } = call.geometry();
     let graded = |score| Ok(KernelShape::of(call).grade(call, score));
@@ -179,6 +197,9 @@ fn fit_plain(strategy: Strategy, call: &Call<'_>) -> Suitability {
 /// The walk that the scores would choose for a reduction of the call's first input.
 pub(in crate::ops) fn usual_walk(call: &Call<'_>) -> Walk {
     let geometry = call.geometry();
+    if fit_streams(call) == Ok(Score::VeryGood) {
+        return plan::streams(geometry);
+    }
     if fit_bands(call) == Ok(Score::VeryGood) {
         return plan::bands(geometry);
     }

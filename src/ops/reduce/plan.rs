@@ -84,6 +84,25 @@ pub(super) fn bands(geometry: Geometry) -> Walk {
     walk.span(tuning::BAND_SPAN as u32).steps(run).rounds(rounds)
 }
 
+/// The walk in streams. Its bands are as tall as leave enough workgroups, since each has a row of states to merge.
+pub(super) fn streams(geometry: Geometry) -> Walk {
+    let (narrow, Geometry { outputs, reduced, kept_axis, .. }) = (&tuning::NARROW, geometry);
+    let stretch = 4 * narrow.group * tuning::STREAM_SPAN;
+    let stretches = (outputs / kept_axis.extent.max(1) * kept_axis.extent.div_ceil(stretch)).max(1);
+    let bands =
+        tuning::STREAM_GROUPS.div_ceil(stretches).min(reduced / tuning::MIN_STREAM_BAND).max(1);
+    let walk = Walk::new(narrow.group as u32).direction(Direction::Streams).block(tuning::STREAMS);
+    walk.span(tuning::STREAM_SPAN as u32).steps(reduced.div_ceil(bands).max(1))
+}
+
+/// Whether streams are likely to beat bands, or at worst to be little behind them.
+pub(super) fn streams_pay(geometry: Geometry) -> bool {
+    let Geometry { outputs, reduced, kept_axis, .. } = geometry;
+    kept_axis.extent >= tuning::MIN_STREAM_COLUMNS
+        && reduced >= tuning::MIN_STREAM_LINES
+        && outputs.saturating_mul(reduced) >= tuning::MIN_STREAM_ELEMENTS
+}
+
 fn across(tuning: &Tuning, geometry: Geometry) -> Walk {
     let Geometry { outputs, reduced, kept_axis, .. } = geometry;
     let units = quads(outputs, kept_axis.extent);

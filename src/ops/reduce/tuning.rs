@@ -24,6 +24,18 @@ pub(super) const MIN_BAND_LINES: usize = 16;
 /// The fewest elements for which bands pay for their longer compilation.
 pub(super) const MIN_BAND_ELEMENTS: usize = 1 << 17;
 
+/// The lines that a walk in streams reads side by side. A Zen 4 or 5 fetches ahead along no more.
+pub(super) const STREAMS: u32 = 16;
+/// The quads that an invocation takes from each of those lines. A workgroup then reads a page of f32 from each.
+pub(super) const STREAM_SPAN: usize = 32;
+/// The workgroups that keep a CPU's cores evenly busy, and the fewest lines that pay for a band's row of states.
+pub(super) const STREAM_GROUPS: usize = 32;
+pub(super) const MIN_STREAM_BAND: usize = 256;
+/// The least matrix for which streams pay. A smaller one stays in a cache, or is fetched ahead in any order.
+pub(super) const MIN_STREAM_COLUMNS: usize = 256;
+pub(super) const MIN_STREAM_LINES: usize = 64;
+pub(super) const MIN_STREAM_ELEMENTS: usize = 1 << 20;
+
 /// The values for one kernel shape.
 pub(super) struct Tuning {
     /// Invocations in a workgroup.

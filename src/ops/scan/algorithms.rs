@@ -2,20 +2,25 @@
 //! They run on the methods of [`Encoder`] at the end, which other algorithms can use too.
 
 use super::plan::{ONE_PASS_PART, Strategy};
-use super::tuning::MIN_PART;
+use super::tuning::{MIN_BANDED_COLUMNS, MIN_PART, STREAMS};
 use super::{EXCLUSIVE, REVERSE};
 use crate::extend::{
     Accumulator, Call, Encoder, Guarantees, Input, KernelShape, Operand, Reason, Score,
-    Suitability, Walk,
+    Suitability, Variant, Walk,
 };
 use crate::launch::{Geometry, Scan, ScanPlan};
+use crate::ops::kernel_shape::variants_of_streams;
 use crate::ops::skeleton::{Way, Work, fusing};
 use crate::registry::Inputs;
 use crate::{Error, Registry, Result};
 
 /// The ways that suit any accumulator.
-pub(super) const WAYS: [(&str, Strategy); 3] =
-    [("rows", Strategy::Rows), ("columns", Strategy::Columns), ("parts", Strategy::Parts)];
+pub(super) const WAYS: [(&str, Strategy); 4] = [
+    ("rows", Strategy::Rows),
+    ("columns", Strategy::Columns),
+    ("streams", Strategy::Streams),
+    ("parts", Strategy::Parts),
+];
 
 /// Registers every built-in way of walking a scan for `operation`, whose signature is
 /// [`scanning`](crate::extend::Signature::scanning), around the accumulator that `select` gives for a call.
@@ -40,7 +45,15 @@ pub(super) fn promised() -> Guarantees {
 
 impl Way<Accumulator> for Strategy {
     fn has_shapes(self) -> bool {
-        self != Self::OnePass
+        !matches!(self, Self::OnePass | Self::Streams)
+    }
+
+    fn variants(self, call: &Call<'_>) -> Vec<Variant> {
+        match self {
+            Self::Streams => variants_of_streams(STREAMS),
+            Self::OnePass => vec![Variant::default()],
+            _ => KernelShape::of(call).variants(),
+        }
     }
 
     fn top_score(self) -> Score {
@@ -48,7 +61,7 @@ impl Way<Accumulator> for Strategy {
     }
 
     fn fit(self, call: &Call<'_>, work: &Work<Accumulator>) -> Suitability {
-        let geometry @ Geometry { outputs, reduced, .. } = call.geometry();
+        let geometry @ Geometry { outputs, reduced, kept_axis, .. } = call.geometry();
         // Scores `self` highest where the layout calls for `usual`.
         let graded = |shape: KernelShape, usual| {
             let is_best = Self::of(shape, geometry) == usual;
@@ -56,6 +69,10 @@ impl Way<Accumulator> for Strategy {
         };
         Err(Reason::new(match self {
             Self::Columns if outputs <= 1 => "there is at most one line",
+            Self::Streams if kept_axis.stride != 1 || kept_axis.extent < MIN_BANDED_COLUMNS => {
+                "it takes the columns of a wide matrix"
+            }
+            Self::Streams => return graded(KernelShape::Narrow, self),
             Self::Parts if reduced <= 4 * MIN_PART => "a line is shorter than a part",
             Self::OnePass if reduced <= ONE_PASS_PART => "a workgroup takes a whole line",
             Self::OnePass if !(work.select)(call)?.is_restorable() => {

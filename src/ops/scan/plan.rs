@@ -13,6 +13,8 @@ pub(super) enum Strategy {
     Rows,
     /// An invocation takes neighbouring lines side by side.
     Columns,
+    /// For a CPU: a workgroup takes many neighbouring lines, a few rows at a time from left to right.
+    Streams,
     /// A line is cut into parts, whose totals are found and scanned first.
     Parts,
     /// A GPU scans the parts of a long line in one dispatch, each invocation taking one block. The accumulator
@@ -27,7 +29,12 @@ impl Strategy {
         let quads = reduced.div_ceil(4);
         let is_idle = outputs.saturating_mul(tuning.team(quads)) < tuning.invocations;
         if kept_axis.stride < reduced_axis.stride && kept_axis.extent >= MIN_COLUMNS {
-            Self::Columns
+            let streams = shape == KernelShape::Narrow
+                && kept_axis.stride == 1
+                && kept_axis.extent >= tuning::MIN_STREAM_COLUMNS
+                && reduced > tuning::STREAMS as usize
+                && outputs.saturating_mul(reduced) >= tuning::MIN_STREAM_ELEMENTS;
+            if streams { Self::Streams } else { Self::Columns }
         } else if is_idle && quads > 2 * tuning.max_team * tuning.part_run {
             Self::Parts
         } else {
@@ -54,6 +61,15 @@ impl Strategy {
                 }
                 let run = reduced.div_ceil(parts).max(1);
                 walk.steps(run).rounds(tuning.rounds(units, run))
+            }
+            Self::Streams => {
+                let (group, walk) = (tuning::NARROW.group, Walk::new(tuning::NARROW.group as u32));
+                let span = (outputs / (4 * group * tuning::STREAM_GROUPS))
+                    .clamp(tuning::MIN_STREAM_SPAN, tuning::MAX_STREAM_SPAN);
+                walk.direction(Direction::Streams)
+                    .block(tuning::STREAMS)
+                    .span(1 << span.ilog2())
+                    .in_one_pass(true)
             }
             Self::Parts => long_line(shape, reduced),
             Self::OnePass => {

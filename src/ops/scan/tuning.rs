@@ -10,6 +10,15 @@ pub(super) const MIN_BANDED_COLUMNS: usize = 256;
 /// The fewest rows of a band, and the elements that pay for its dispatch.
 pub(super) const MIN_BAND: usize = 32;
 pub(super) const BAND_ELEMENTS: usize = 1 << 19;
+/// The rows that a walk in streams reads and writes side by side.
+pub(super) const STREAMS: u32 = 8;
+/// The quads that an invocation takes from each of those rows: as many as leave `STREAM_GROUPS` workgroups.
+pub(super) const MIN_STREAM_SPAN: usize = 8;
+pub(super) const MAX_STREAM_SPAN: usize = 32;
+pub(super) const STREAM_GROUPS: usize = 4;
+/// The least matrix for which streams pay.
+pub(super) const MIN_STREAM_COLUMNS: usize = 512;
+pub(super) const MIN_STREAM_ELEMENTS: usize = 1 << 19;
 /// Quads that an invocation loads at a time.
 pub(super) const BLOCK: usize = 4;
 

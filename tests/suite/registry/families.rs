@@ -35,9 +35,15 @@ fn a_variant_is_pinned_by_its_name_if_it_is_listed_and_the_device_can_run_it() {
     assert_eq!(read::<f32>(request.run()), [1.0, 2.0, 3.0]);
     assert!(request.explain().unwrap().to_string().ends_with("chosen by pin: mine local_size_x=4"));
     for (pin, words) in [
-        ("mine local_size_x=3", "each of which has a value on each of the axes local_size_x = 2, 4, 8, 256"),
+        (
+            "mine local_size_x=3",
+            "each of which has a value on each of the axes local_size_x = 2, 4, 8, 256",
+        ),
         ("mine local_size_x=256", "its workgroup is [256, 1, 1]"),
-        ("broadcast ROWS=2", "each of which has a value on each of the axes doublings = -2, 2; group = "),
+        (
+            "broadcast ROWS=2",
+            "each of which has a value on each of the axes doublings = -2, 2; group = ",
+        ),
     ] {
         let error = request.clone().algorithm(pin).run().unwrap_err();
         assert!(

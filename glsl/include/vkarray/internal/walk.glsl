@@ -9,7 +9,7 @@
 layout(constant_id = 103) const uint VKA_GROUP = 1;
 // Quads that an invocation loads before it needs the first.
 layout(constant_id = 104) const uint VKA_BLOCK = 1;
-// In a band, the quads that an invocation takes from each line: up to four.
+// In a band, the quads that an invocation takes from each line: up to four, or any number in streams.
 layout(constant_id = 122) const uint VKA_SPAN = 1;
 // Whether the last quad of a line has fewer than four columns.
 layout(constant_id = 105) const bool VKA_RAGGED = true;
