@@ -1,6 +1,6 @@
 //! The ways in which one algorithm can run: its level, its kernel shape, and a value on each of its axes.
 
-use super::{Accuracy, Walk};
+use super::{Accuracy, Direction, Walk};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
@@ -73,7 +73,7 @@ impl Variant {
         self.with(Self::GROUP, group)
     }
 
-    /// Sets `doublings`: how many times to double the work of an invocation, which is the steps and the rounds of a walk; if
+    /// Sets `doublings`: how many times to double the work of an invocation, which is the steps and the rounds of a walk, or the span of streams; if
     /// negative, how many times to halve it. 0 sets nothing.
     #[must_use]
     pub fn with_doublings(self, doublings: i8) -> Self {
@@ -145,12 +145,16 @@ impl Variant {
         let scaled = |items: usize| {
             if doublings < 0 { items.div_ceil(factor) } else { items.saturating_mul(factor) }
         };
+        let walk = match walk.direction {
+            Direction::Streams => {
+                walk.span(scaled(walk.span as usize).min(u32::MAX as usize) as u32)
+            }
+            _ => walk.steps(scaled(walk.run)).rounds(scaled(walk.rounds)),
+        };
         Walk {
             group: count(Self::GROUP).unwrap_or(walk.group),
             block: width.map_or(walk.block, |width| width / 4),
             scalar_loads: width.is_some_and(|width| width < 4),
-            run: scaled(walk.run),
-            rounds: scaled(walk.rounds),
             ..walk
         }
     }

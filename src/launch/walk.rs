@@ -144,7 +144,7 @@ impl Walk {
         Self { block, ..self }
     }
 
-    /// The quads that an invocation takes from each line of [`Direction::Bands`], up to 4; or of [`Direction::Streams`], up to 128.
+    /// The quads that an invocation takes from each line of [`Direction::Bands`], up to 4; or of [`Direction::Streams`], up to 512.
     pub fn span(self, span: u32) -> Self {
         Self { span, ..self }
     }
@@ -171,15 +171,16 @@ impl Walk {
         self.team = 1 << self.team.clamp(1, max_team).ilog2();
         self.group = group / self.team * self.team;
         self.interleaved &= self.team > 1;
+        let has_loop_limit = device.quirks().max_loop_passes.is_some();
         let (max_block, max_span) = match self.direction {
-            Direction::Streams => (32, 128),
+            Direction::Streams => (32, if has_loop_limit { 32 } else { 512 }),
             _ if !unrolls((cost, passes)) => (1, 1),
             Direction::Across => (8, 1),
             Direction::Bands => (1, 4),
             _ => (4, 1),
         };
         (self.block, self.span) = (self.block.clamp(1, max_block), self.span.clamp(1, max_span));
-        if self.direction == Direction::Streams && device.quirks().max_loop_passes.is_none() {
+        if self.direction == Direction::Streams && !has_loop_limit {
             self.loop_budget = BUDGETS_OF_STREAMS * LOOP_BUDGET;
         }
         self.within_loop_budget(passes)

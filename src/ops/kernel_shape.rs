@@ -39,9 +39,12 @@ impl KernelShape {
     }
 }
 
-/// What tuning tries of a walk in streams that reads this many `lines` at a time: half and twice as many.
+/// What tuning tries of a walk in streams that reads this many `lines` at a time: half and twice as many, and other spans.
 pub(super) fn variants_of_streams(lines: u32) -> Vec<Variant> {
-    one_at_a_time([(Variant::WIDTH, [2, 8].map(|elements| elements * lines as i32))])
+    one_at_a_time([
+        (Variant::WIDTH, [2, 8].map(|elements| elements * lines as i32)),
+        (Variant::DOUBLINGS, [-2, 1]),
+    ])
 }
 
 /// The plain variant, and one for each value of each of `axes`. The settings of a walk barely interact, so each is a

@@ -19,6 +19,7 @@
 mod benchmark;
 mod calls;
 mod floor;
+mod losers;
 mod rig;
 mod runner;
 mod search;

@@ -2,13 +2,14 @@
 
 use super::calls::{Sample, span_bytes};
 use super::runner::{Entrant, Runner};
-use crate::array::{Context, expect_enough, expect_outputs, gather};
+use crate::array::{Array, Context, expect_enough, expect_outputs, gather};
 use crate::conformance::{POISON, Valid, first_wrong, poison, random_bytes};
 use crate::device::{Captured, Purpose};
 use crate::dispatch::Reporting;
 use crate::dtype::Scalar;
 use crate::error::Result;
 use crate::launch::{Operand, Storage, Variant};
+use crate::layout::Layout;
 use crate::program::Estimate;
 use crate::registry::{Call, Candidate};
 use fastrand::Rng;
@@ -31,6 +32,8 @@ pub(super) struct Rig<'a> {
     pub(super) sample: Sample,
     /// The reference's estimates for each result.
     expected: Vec<Expected>,
+    /// The bytes of each result that last passed the check. Most candidates give the same, which spares comparing them with the reference.
+    passed: Vec<Option<Vec<u8>>>,
     /// The distinct plans of the candidates that have [entered](Self::enter), in that order.
     pub(super) runners: Vec<Runner>,
 }
@@ -49,7 +52,7 @@ impl<'a> Rig<'a> {
             fill(gpu, operand, None, &mut rng)?;
         }
         let expected = expect(gpu, &sample.order(&gpu.registry())?.check(gpu.device())?, &mut rng)?;
-        Ok(Self { gpu, sample, expected, runners: Vec::new() })
+        Ok(Self { gpu, sample, passed: vec![None; expected.len()], expected, runners: Vec::new() })
     }
 
     /// The suitable algorithms, with the one that the scores choose first.
@@ -87,7 +90,7 @@ impl<'a> Rig<'a> {
     }
 
     /// Runs the commands into poisoned outputs, and says what is wrong with those, if anything.
-    pub(super) fn check(&self, commands: &Captured) -> Result<Option<String>> {
+    pub(super) fn check(&mut self, commands: &Captured) -> Result<Option<String>> {
         let device = self.gpu.raw_device();
         for output in &self.sample.outputs {
             if let Some(buffer) = output.buffer() {
@@ -95,10 +98,17 @@ impl<'a> Rig<'a> {
             }
         }
         device.replay(commands)?;
-        for (output, expected) in self.sample.outputs.iter().zip(&self.expected) {
-            let actual = gather(self.gpu, output, output.layout.places())?;
-            if let Some(problem) = compare(&actual, expected, output) {
-                return Ok(Some(problem));
+        for ((output, expected), passed) in
+            self.sample.outputs.iter().zip(&self.expected).zip(&mut self.passed)
+        {
+            let whole = output.with_layout(Layout::dense(&[output.layout.span().end])?);
+            let bytes = Some(Array::new(self.gpu, whole).to_bytes()?);
+            if bytes != *passed {
+                let actual = gather(self.gpu, output, output.layout.places())?;
+                if let Some(problem) = compare(&actual, expected, output) {
+                    return Ok(Some(problem));
+                }
+                *passed = bytes;
             }
         }
         Ok(None)

@@ -29,6 +29,8 @@ enum Form {
 /// An operation of the sweep, and the round in which its first calls come. Those of `THOROUGH` are left to their family's sweep.
 type Member = (&'static str, Form, u8);
 const THOROUGH: u8 = 9;
+/// The standard sweep ends after this many rounds.
+const STANDARD_ROUNDS: u8 = 3;
 
 #[rustfmt::skip]
 const FAMILIES: [(&str, &[Member]); 8] = [
@@ -60,10 +62,9 @@ const FAMILIES: [(&str, &[Member]); 8] = [
     ("indexing", &[("compress", Form::Compaction, 0), ("nonzero", Form::Compaction, 1)]),
 ];
 
-/// Logarithms to base 2 of the elements of a call, by the round in which it comes. Calls between two sizes are decided by both, so the
-/// large and the small come before the middle.
-const SIZES: [(u32, u8); 3] = [(20, 0), (14, 0), (17, 2)];
-const COSTLY_SIZES: [(u32, u8); 3] = [(18, 0), (13, 0), (20, 3)];
+/// Logarithms to base 2 of the elements of a call, by the round in which it comes. Calls between two sizes are decided by both.
+const SIZES: [(u32, u8); 3] = [(19, 0), (13, 0), (21, 2)];
+const COSTLY_SIZES: [(u32, u8); 3] = [(17, 0), (12, 0), (20, 3)];
 /// The size at which a matrix outgrows a CPU's caches, and that which a GPU gets too.
 const BEYOND_CACHES: u32 = 22;
 const ON_A_GPU: (u32, u8) = (23, 1);
@@ -138,6 +139,7 @@ impl Calls {
                 );
             }
         }
+        all.retain(|&((round, _), _)| is_thorough || round < STANDARD_ROUNDS);
         all.sort_by_key(|&(turn, _)| turn);
         let mut calls = Self::default();
         for (_, request) in all {
@@ -211,7 +213,7 @@ impl<'a> Listing<'a> {
         for length in [4, size - 4] {
             let gapped =
                 self.array(&[size - length, length + 1], F32)?.slice(1, Slice::from(..).step(2))?;
-            all.push((round + 2, gapped, 1));
+            all.push((round + 1, gapped, 1));
         }
         for (round, x, axis) in all {
             let k = self.is("top_k").then(|| x.shape()[axis].isqrt().min(16));
@@ -290,7 +292,7 @@ impl<'a> Listing<'a> {
             };
             let mut all = Vec::new();
             for (round, [left, right]) in
-                [(0, [false, false]), (1, [false, true]), (3, [true, false])]
+                [(0, [false, false]), (1, [false, true]), (2, [true, false])]
                     .into_iter()
                     .chain(is_thorough.then_some((4, [true, true])))
             {

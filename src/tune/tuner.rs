@@ -1,6 +1,7 @@
 //! Checks and times the candidates of each call, within a budget.
 
 use super::calls::Sample;
+use super::losers::{Field, Losers};
 use super::rig::Rig;
 use super::runner::{Entrant, Runner, Twin};
 use super::{Calls, Profile};
@@ -8,11 +9,13 @@ use crate::array::Context;
 use crate::conformance::{Limit, Progress};
 use crate::error::{Error, Result};
 use crate::launch::Variant;
-use crate::registry::Timing;
+use crate::registry::{Class, Timing};
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 const DEFAULT_BUDGET: Duration = Duration::from_secs(100);
+/// What a class is taken to need, until one is finished.
+const USUAL_PACE: Duration = Duration::from_millis(500);
 const DEFAULT_MEMORY: u64 = 512 << 20;
 /// The rounds of a race that pick the algorithm whose variants are tried. A further round follows for each margin.
 const HEATS: usize = 2;
@@ -24,6 +27,8 @@ const MARGINS: [f64; 5] = [3.0, 1.6, 1.3, 1.3, 1.2];
 /// The most runners that meet the default in the final, and its rounds.
 const FINALISTS: usize = 3;
 const FINAL_ROUNDS: usize = 7;
+/// The share of the default's time that a runner must seem to save, to reach the final. A profile asks for more.
+const LEAST_PROMISE: f64 = 0.04;
 
 type Clock<'a> = Box<dyn FnMut(&Candidate, Duration) -> Duration + 'a>;
 
@@ -36,6 +41,9 @@ pub struct Tuner<'a> {
     clock: Clock<'a>,
     progress: Progress,
     rejected: Vec<Rejection>,
+    losers: Losers,
+    /// When tuning began.
+    start: Instant,
 }
 
 /// An algorithm, or a variant of one.
@@ -82,6 +90,8 @@ impl<'a> Tuner<'a> {
             clock: Box::new(|_, measured| measured),
             progress: Progress::default(),
             rejected: Vec::new(),
+            losers: Losers::default(),
+            start: Instant::now(),
         }
     }
 
@@ -113,6 +123,7 @@ impl<'a> Tuner<'a> {
     pub fn run(mut self, calls: &Calls) -> Result<Outcome> {
         let (mut profile, mut skipped) = (Profile::default(), calls.len());
         self.limit.start();
+        self.start = Instant::now();
         for (done, (class, sample)) in calls.0.iter().enumerate() {
             self.progress = Progress { done, total: calls.len() };
             if self.must_stop() {
@@ -121,7 +132,7 @@ impl<'a> Tuner<'a> {
             if 2 * sample.bytes() > self.memory.into() {
                 continue;
             }
-            match self.tune(sample) {
+            match self.tune(class, sample) {
                 Ok(Some(timings)) => {
                     profile.insert(self.gpu.device(), &sample.operation, class, &timings);
                     skipped -= 1;
@@ -135,14 +146,25 @@ impl<'a> Tuner<'a> {
         Ok(Outcome { profile, rejected: self.rejected, skipped })
     }
 
+    /// Whether the budget has little to spare for the classes that are left, at the pace so far.
+    fn is_hurried(&self) -> bool {
+        let Progress { done, total } = self.progress;
+        let pace = if done == 0 { USUAL_PACE } else { self.start.elapsed() / done as u32 };
+        total - done > 1 && self.limit.time_left() / (total - done) as u32 <= 2 * pace
+    }
+
     fn must_stop(&mut self) -> bool {
         self.limit.check(self.progress)
     }
 
     /// The timings of a call's candidates, or `None` if tuning was cut short.
-    fn tune(&mut self, sample: &Sample) -> Result<Option<Vec<Timing>>> {
+    fn tune(&mut self, class: &Class, sample: &Sample) -> Result<Option<Vec<Timing>>> {
         let mut rig = Rig::new(self.gpu, sample.clone())?;
-        let finished = self.compete(&mut rig);
+        let first_algorithm =
+            self.gpu.registry().algorithms(&sample.operation)?.first().map(|&name| name.to_owned());
+        let field = (first_algorithm.unwrap_or_default(), class.traits.regime);
+        let finished = self.compete(&mut rig, &field);
+        self.losers.note(&field, &rig.runners);
         rig.runners.iter().for_each(|runner| self.note_if_wrong(runner, sample));
         let twins = rig.runners.iter().flat_map(|runner| &runner.twins).enumerate();
         let timings = twins.map(|(rank, twin)| Timing { is_default: rank == 0, ..twin.timing() });
@@ -150,14 +172,16 @@ impl<'a> Tuner<'a> {
     }
 
     /// Races the algorithms, searches among variants, races all those together, and confirms the winners. Says whether it finished.
-    fn compete(&mut self, rig: &mut Rig<'_>) -> Result<bool> {
-        let (gpu, entrants, start) = (self.gpu, rig.entrants()?, Instant::now());
+    fn compete(&mut self, rig: &mut Rig<'_>, field: &Field) -> Result<bool> {
+        let (gpu, entrants, is_hurried) = (self.gpu, rig.entrants()?, self.is_hurried());
         let memory_before = gpu.memory_used().saturating_sub(rig.sample.bytes() as u64);
         let max_memory = self.memory;
         let has_room = || gpu.memory_used().saturating_sub(memory_before) < max_memory;
         for (rank, entrant) in entrants.iter().enumerate() {
             // An algorithm with no variants says that it is not worth timing.
-            if rank == 0 || !entrant.variants.is_empty() {
+            let mut sits_out =
+                || is_hurried && entrant.is_built_in && self.losers.sits_out(field, &entrant.name);
+            if rank == 0 || !(entrant.variants.is_empty() || sits_out()) {
                 if !has_room() || self.must_stop() {
                     return Ok(false);
                 }
@@ -175,11 +199,8 @@ impl<'a> Tuner<'a> {
         let leader = leader.map(|timing| timing.algorithm);
         // A built-in walk's variants change its time too little to make a loser win. An extension's may, however bad its default.
         // The leader's are tried only while the budget has room for all classes, since another class is likely to gain more.
-        let classes_left = (self.progress.total - self.progress.done) as u32;
-        let is_on_time =
-            classes_left == 1 || self.limit.time_left() / classes_left > start.elapsed();
         let is_searched = |entrant: &&Entrant| {
-            (is_on_time && Some(&entrant.name) == leader.as_ref()) || !entrant.is_built_in
+            (!is_hurried && Some(&entrant.name) == leader.as_ref()) || !entrant.is_built_in
         };
         let searched: Vec<_> = entrants
             .iter()
@@ -210,7 +231,7 @@ impl<'a> Tuner<'a> {
     /// fastest of many is often only the luckiest, and one that dropped out may have had a single run. Only a finalist can win.
     fn confirm(&mut self, runners: &mut [Runner]) -> Result<()> {
         let usual = runners[0].twins[0].timing();
-        let seems_faster = |twin: &Twin| twin.timing().saves(&usual, 0.0);
+        let seems_faster = |twin: &Twin| twin.timing().saves(&usual, LEAST_PROMISE);
         let fastest =
             |runner: &Runner| runner.twins.iter().filter_map(|twin| twin.times.median()).min();
         let mut finalists: Vec<_> =

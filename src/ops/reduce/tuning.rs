@@ -26,8 +26,9 @@ pub(super) const MIN_BAND_ELEMENTS: usize = 1 << 17;
 
 /// The lines that a walk in streams reads side by side. A Zen 4 or 5 fetches ahead along no more.
 pub(super) const STREAMS: u32 = 16;
-/// The quads that an invocation takes from each of those lines. A workgroup then reads a page of f32 from each.
-pub(super) const STREAM_SPAN: usize = 32;
+/// The quads that an invocation takes from each of those lines. A workgroup then reads 16 KiB of f32 from each, which repays the time that
+/// a CPU takes to start fetching ahead.
+pub(super) const STREAM_SPAN: usize = 128;
 /// The workgroups that keep a CPU's cores evenly busy, and the fewest lines that pay for a band's row of states.
 pub(super) const STREAM_GROUPS: usize = 32;
 pub(super) const MIN_STREAM_BAND: usize = 256;

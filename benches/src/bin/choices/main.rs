@@ -1,6 +1,6 @@
 //! A benchmark of the dispatcher's choices, with and without a profile, on random calls that the profile was not made on.
 //!
-//! Usage: `choices PROFILE.json [--as-gpu] [--calls=N] [--seed=N] [FAMILY]...`
+//! Usage: `choices PROFILE.json [--as-gpu] [--budget=SECONDS] [--calls=N] [--seed=N] [FAMILY]...`
 //!
 //! If the profile does not exist, the standard sweep makes it. With `--as-gpu`, the device passes for a discrete GPU, so that the scores of a CPU
 //! driver are wrong.
@@ -8,7 +8,7 @@
 mod calls;
 
 use calls::{FAMILIES, Maker};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use vkarray::tune::{Calls, Profile, Tuner};
 use vkarray::{Context, DeviceKind, Request, Restrictions, Sequence};
 
@@ -138,7 +138,7 @@ fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let (path, options) = arguments
         .split_first()
-        .ok_or("usage: choices PROFILE.json [--as-gpu] [--calls=N] [--seed=N] [FAMILY]...")?;
+        .ok_or("usage: choices PROFILE.json [--as-gpu] [--budget=SECONDS] [--calls=N] [--seed=N] [FAMILY]...")?;
     let has = |word: &str| options.iter().any(|own| own == word);
     let number = |name: &str, usual| {
         options.iter().find_map(|own| own.strip_prefix(name)).map_or(Ok(usual), str::parse::<u64>)
@@ -151,7 +151,8 @@ fn main() -> Result<()> {
     let gpu = Context::builder().restrict(restrictions).build()?;
     if !std::fs::exists(path)? {
         let calls = Calls::standard(&gpu)?;
-        let outcome = Tuner::new(&gpu).run(&calls)?;
+        let outcome =
+            Tuner::new(&gpu).budget(Duration::from_secs(number("--budget=", 100)?)).run(&calls)?;
         println!("tuned {} of {} classes", calls.len() - outcome.skipped, calls.len());
         std::fs::write(path, outcome.profile.to_json())?;
     }

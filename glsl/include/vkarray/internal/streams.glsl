@@ -17,7 +17,12 @@ const uint VKA_STREAMED_LINES = VKA_BLOCK < 16u ? VKA_BLOCK : 16u;
 
 // Adds the lines from `top` to `bottom`, in whole blocks and then singly.
 void vka_add_stream(inout State states[4], uint top, const uint bottom, const uint column, const uint columns) {
-    for (; top + VKA_STREAMED_LINES <= bottom; top += VKA_STREAMED_LINES) VKA_ADD_WHOLE_BLOCK(VKA_STREAMED_LINES)
+    while (top + VKA_STREAMED_LINES <= bottom) {
+        VKA_ADD_WHOLE_BLOCK(VKA_STREAMED_LINES)
+        top += VKA_STREAMED_LINES;
+        // This spares a CPU the loop, where there is only one block.
+        if (VKA_BLOCK == VKA_STREAMED_LINES) break;
+    }
     for (; top < bottom; top++) VKA_ADD_WHOLE_BLOCK(1u)
 }
 
