@@ -48,3 +48,19 @@ impl Losers {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{LOSSES, Losers, Record, Regime};
+
+    #[test]
+    fn a_clear_loser_still_enters_now_and_then() {
+        let field = ("bands".to_owned(), Regime::Across);
+        for (losses, pause) in [(LOSSES - 1, 0), (LOSSES, 4), (LOSSES + 1, 8)] {
+            let mut losers = Losers::default();
+            losers.0.insert((field.clone(), "tall".to_owned()), Record { losses, sat_out: 0 });
+            assert_eq!((0..20).take_while(|_| losers.sits_out(&field, "tall")).count(), pause);
+            assert!(!losers.sits_out(&("bands".to_owned(), Regime::Along), "tall"));
+        }
+    }
+}

@@ -113,6 +113,9 @@ fn a_wrong_call_exits_with_2_and_one_line() {
         ("bench sum --shape -5", "such as 20000x13"),
         ("bench sum --shape 0x5", "positive extents"),
         ("bench sum --shape 5:c64", "c64"),
+        ("bench sum --shape 5:t", "two axes"),
+        ("tune mode -o none/p.json", "the families are reduce"),
+        ("tune scan --axis 0 -o none/p.json", "--axis does not apply"),
         ("bench sum --shape 1x1x1x1x1x1x1x1x1", "rank 9"),
         ("bench sum --shape 4294967296x4294967296x9", "--shape 4294967296x"),
         ("bench add --shape 5", "2 operands"),
@@ -294,9 +297,20 @@ fn a_profile_is_made_used_and_never_half_written() {
     tuning.kill().and_then(|()| tuning.wait()).unwrap();
     assert_eq!(std::fs::read_to_string(&path).unwrap(), sample);
 
+    assert_eq!(run("tune scan -o p.json --budget 0").0, 0);
+    assert_eq!(std::fs::read_to_string(&path).unwrap(), sample);
+
     let (status, out, _) = run("tune -o p.json --budget 0.5");
     assert!(status == 0 && out.starts_with("tuned "), "{out}");
     assert!(std::fs::read_to_string(&path).unwrap().contains("Sample GPU"));
+
+    // The rows of a transposed view lie across its memory.
+    let (status, _, err) = run("tune max --shape 40x6:i32:t --axis 1 -o p.json");
+    let tuned = std::fs::read_to_string(&path).unwrap();
+    assert!(status == 0 && tuned.contains(r#""output":"i32","regime":"across""#), "{err}{tuned}");
+    std::fs::write(&path, tuned.replace(r#""max""#, r#""m\u001bx""#)).unwrap();
+    let (status, _, err) = run("run max DIGITS --profile p.json");
+    assert!(status == 0 && err.contains(r"unknown here: the operation `m\u{1b}x`"), "{err}");
 
     for (text, cause) in
         [(&sample[..99], "EOF"), (&sample.replace(r#""version":1"#, r#""version":7"#), "version 7")]

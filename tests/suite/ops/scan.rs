@@ -110,7 +110,7 @@ fn a_scan_takes_one_axis_that_exists() {
 fn a_cpu_takes_long_rows_a_band_at_a_time_and_reads_them_once() {
     let gpu = restricted(|r| r.kind(DeviceKind::Cpu));
     let x = gpu.ones([301, 2051], F32).unwrap();
-    let request = gpu.request("cumsum").operand(&x).axis(0);
+    let request = gpu.request("cumsum").operand(&x).axis(0).algorithm("columns");
     assert!(plan(&request).dispatches() > 1 && traffic(&request, &x) < 2.5);
     assert!(
         read::<f32>(request.run())

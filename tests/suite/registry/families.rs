@@ -141,6 +141,7 @@ fn the_stored_sample_with_named_values_opens_whole() {
     assert_eq!(profile.to_json(), VERSION_3);
     let class = profile.classes().next().unwrap();
     assert_eq!(class.winner().unwrap().variant.to_string(), " COLUMNS=4 ROWS=4 local_size_x=8");
+    assert!(class.log2_batch == 2 && class.device.ends_with("on Sample processor"));
 }
 
 #[test]

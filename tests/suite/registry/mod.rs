@@ -12,6 +12,7 @@ mod kit;
 mod manual;
 mod names;
 mod plans;
+mod profiles;
 mod repeats;
 mod selection;
 mod tuning;

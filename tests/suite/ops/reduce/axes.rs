@@ -29,8 +29,8 @@ const SHAPES: &[&[usize]] = &[
     &[3, 4, 5, 17],
 ];
 
-/// `bands` takes only wide matrices. These lie around its spans (32, 64), its blocks (16), its folding
-/// (512) and its parts (2048).
+/// `bands` and `streams` take only wide matrices. These lie around their spans (32, 64), their blocks (16), and the folding
+/// (512) and the parts (2048) of `bands`.
 const WIDE_SHAPES: &[&[usize]] = &[
     &[2, 33],
     &[15, 64],
@@ -80,7 +80,7 @@ fn check(operation: &str, is_right: impl Fn(f64, [i64; 3]) -> bool) {
     for algorithm in gpu.algorithms(operation).iter().filter(|name| sampled((operation, name))) {
         let Some(every) = spacing(operation, algorithm) else { continue };
         let (shapes, mut taken) =
-            (if algorithm.ends_with("bands") { WIDE_SHAPES } else { SHAPES }, 0);
+            (if algorithm.ends_with("bands") || algorithm.ends_with("streams") { WIDE_SHAPES } else { SHAPES }, 0);
         for &shape in shapes.iter().skip(every / 2).step_by(every) {
             let len = shape.iter().product();
             let (values, x): (Vec<i64>, _) = if algorithm.ends_with("virtual") {
