@@ -45,7 +45,7 @@ impl Entry {
             .collect()
     }
 
-    /// The fastest in the nearest class of the candidates that suit the call, are not `barred`, and beat `default` in every witness.
+    /// The candidate with the greatest clear saving over `default`, of those that suit the call and are not `barred`.
     pub(super) fn by_profile<'a>(
         &self,
         call: &Call<'_>,
@@ -62,41 +62,49 @@ impl Entry {
             class.timed.iter().find(is_it).map(|timed| &timed.timing)
         };
         // A profile that never timed the default cannot speak against it.
-        let Some((nearest, margin, usual)) =
-            evidence.witnesses.first().filter(|_| evidence.is_enough()).and_then(
-                |&(nearest, margin)| {
-                    Some((
-                        nearest,
-                        margin,
-                        timing_in(nearest, default, &plain).filter(|usual| usual.time.is_some())?,
-                    ))
-                },
-            )
-        else {
+        let usual_in =
+            |class| timing_in(class, default, &plain).filter(|usual| usual.time.is_some());
+        let is_enough = |(nearest, _): &&(&'a TimedClass, _)| {
+            evidence.is_enough() && usual_in(nearest).is_some()
+        };
+        let Some(&(nearest, _)) = evidence.witnesses.first().filter(is_enough) else {
             return Ok((None, Decision::Score));
         };
-        // In the call's own class, only the final counts. Elsewhere, the witnesses confirm each other.
-        let is_faster = |Timed { timing, .. }: &&Timed| {
-            timing.saves(usual, margin) && !(evidence.is_own && timing.is_provisional)
-        };
-        for timed in nearest.timed.iter().filter(is_faster) {
+        let (mut best, mut most) = (None, 0.0);
+        for timed in &nearest.timed {
             let (values, Some(candidate)) = (&timed.timing.variant, self.current(timed, call))
             else {
                 continue;
             };
-            let agrees = |&(class, margin): &(&'a TimedClass, f64)| {
-                let pair =
-                    timing_in(class, candidate, values).zip(timing_in(class, default, &plain));
-                pair.is_some_and(|(own, usual)| own.saves(usual, margin))
+            let own_in = |class: &'a TimedClass| {
+                if std::ptr::eq(class, nearest) {
+                    Some(&timed.timing)
+                } else {
+                    timing_in(class, candidate, values)
+                }
             };
-            if !barred.contains(&candidate)
-                && evidence.witnesses[1..].iter().all(agrees)
+            // The fastest of many variants is often only the luckiest, so it goes beyond its class only if it clearly beats its algorithm.
+            let plain_in = |class| {
+                timing_in(class, candidate, &plain)
+                    .filter(|plain| plain.time.is_some())
+                    .or(usual_in(class))
+            };
+            let is_proven = || {
+                evidence.is_own
+                    || values.is_plain()
+                    || evidence.clear_saving(|class| own_in(class).zip(plain_in(class))).is_some()
+            };
+            if let Some(saving) = evidence
+                .clear_saving(|class| own_in(class).zip(usual_in(class)))
+                .filter(|&saving| saving > most)
+                && is_proven()
+                && !barred.contains(&candidate)
                 && call.verdict_with(candidate, values)?.is_ok()
             {
-                return Ok((Some((candidate, values)), Decision::Profile));
+                (best, most) = (Some((candidate, values)), saving);
             }
         }
-        Ok((None, Decision::Profile))
+        Ok((best, Decision::Profile))
     }
 
     /// What the profile has for the call.

@@ -2,7 +2,7 @@
 
 use super::{Call, Value};
 use crate::dtype::DType;
-use crate::launch::{Accuracy, Input, Operand};
+use crate::launch::{Accuracy, Geometry, Input, Operand};
 
 /// How the elements of a call's first input lie in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,6 +30,14 @@ pub(crate) struct Traits {
     pub(crate) fused: bool,
     /// What else tells calls apart, such as `weights` or `reverse=true`, sorted.
     pub(crate) tags: Vec<String>,
+}
+
+impl Traits {
+    /// Whether the two differ at most in how their operands lie, and in their tags.
+    pub(crate) fn computes_like(&self, other: &Self) -> bool {
+        (self.input, self.output, self.accuracy, self.fused)
+            == (other.input, other.output, other.accuracy, other.fused)
+    }
 }
 
 /// The rounded logarithms to base 2 of a class's three sizes, and then of its batch; 0 for those that it does not have.
@@ -83,7 +91,7 @@ impl Class {
         let modes = call.stated_parameters().filter(|(_, value)| is_mode(value));
         let modes = modes.map(|(name, value)| format!("{name}={value}"));
         let lie =
-            (regime == Regime::Strided && elementwise).then(|| lie_of_operands(call).to_owned());
+            (regime == Regime::Strided).then(|| lie_of_operands(call)).flatten().map(str::to_owned);
         let mut tags: Vec<_> = inputs.chain(modes).chain(lie).collect();
         tags.sort_unstable();
         let traits = Traits {
@@ -124,8 +132,16 @@ fn bucket(count: usize) -> u8 {
     count.saturating_add(count / 5 * 2).max(1).ilog2() as u8
 }
 
-/// What keeps an elementwise call's operands from being dense, as a tag.
-fn lie_of_operands(call: &Call<'_>) -> &'static str {
+/// How the operands of a strided call lie, as a tag. Lines whose elements are closer than the lines themselves have none.
+fn lie_of_operands(call: &Call<'_>) -> Option<&'static str> {
+    if call.inputs.is_empty() {
+        return None;
+    }
+    if !call.signature().is_elementwise {
+        let Geometry { outputs, reduced, kept_axis, reduced_axis, .. } = call.geometry();
+        return (outputs.min(reduced) > 1 && kept_axis.stride < reduced_axis.stride)
+            .then_some("by-column");
+    }
     let stride = |operand: &Operand| {
         operand
             .layout()
@@ -141,9 +157,9 @@ fn lie_of_operands(call: &Call<'_>) -> &'static str {
             .filter(|operand| !operand.is_scalar())
             .map(stride)
     };
-    match (strides().max(), strides().min()) {
+    Some(match (strides().max(), strides().min()) {
         (Some(2..), _) => "scattered",
         (_, Some(0)) => "by-column",
         _ => "by-row",
-    }
+    })
 }

@@ -12,13 +12,19 @@ use std::time::Duration;
 const MARGIN: f64 = 0.05;
 /// What that share grows by, for timings that were made under another version of the driver.
 const MARGIN_OF_ANOTHER_DRIVER: f64 = 0.15;
-/// What it grows by for each doubling between a call and a class, and for each that lies beyond all classes.
+/// What it grows by for classes whose operands lie differently, or that have other tags.
+const MARGIN_OF_ANOTHER_KIND: f64 = 0.25;
+/// What it grows by for each doubling between a call and its classes, and for each that lies beyond all classes.
 const MARGIN_PER_DOUBLING: f64 = 0.01;
 const MARGIN_PER_DOUBLING_BEYOND: f64 = 0.06;
 /// A class says nothing of a call that is more doublings away, over all its sizes.
 const REACH: u32 = 16;
 /// The fewest classes that must agree about a call whose own class was not timed.
 const MIN_WITNESSES: usize = 2;
+/// A witness of this weight rules out a candidate that it found slower. A lighter one only counts against that.
+const VETO_WEIGHT: f64 = 0.15;
+/// What a witness says of a candidate that it did not time, or found wrong: that it takes twice the default's time.
+const SAVING_IF_UNTIMED: f64 = -1.0;
 
 /// One candidate's time for a class of calls.
 #[derive(Clone, Debug, PartialEq)]
@@ -58,11 +64,13 @@ pub(crate) struct TimedClass {
 #[derive(Clone, Default)]
 pub(crate) struct Timings(FxHashMap<Traits, Vec<TimedClass>>);
 
-/// The timed classes that bear on a call. A candidate takes the default's place only if it beat that in each of them.
+/// The timed classes that bear on a call.
 #[derive(Default)]
 pub(crate) struct Evidence<'a> {
-    /// The classes, from the nearest on, each with the share of the default's time that has to be saved there.
+    /// The classes, from the nearest on, each with its weight. The weights add up to 1.
     pub(crate) witnesses: SmallVec<[(&'a TimedClass, f64); 9]>,
+    /// The share of the default's time that a candidate has to save, in the weighted mean.
+    margin: f64,
     /// Whether the one witness is the call's own class.
     pub(crate) is_own: bool,
 }
@@ -74,12 +82,17 @@ impl Timing {
         !self.is_provisional && self.saves(other, MARGIN)
     }
 
+    /// The share of `other`'s time that it saves. If that is within the noise of both, it is 0; if it is slower, negative.
+    fn saving(&self, other: &Self) -> Option<f64> {
+        let (ours, theirs) = self.time.zip(other.time)?;
+        let is_noise = ours.abs_diff(theirs) <= self.noise.saturating_add(other.noise);
+        Some(if is_noise { 0.0 } else { 1.0 - ours.div_duration_f64(theirs) })
+    }
+
     /// Whether it saves more of `other`'s time than this `share`, and than the noise of both.
+    #[cfg(feature = "tune")]
     pub(crate) fn saves(&self, other: &Self, share: f64) -> bool {
-        let Some((ours, theirs)) = self.time.zip(other.time) else { return false };
-        let saved = theirs.saturating_sub(ours);
-        saved > self.noise.saturating_add(other.noise)
-            && saved.as_secs_f64() > theirs.as_secs_f64() * share
+        self.saving(other).is_some_and(|saving| saving > share)
     }
 }
 
@@ -99,15 +112,68 @@ impl TimedClass {
         std::array::from_fn(|at| i32::from(self.class.size[at]) - i32::from(size[at]))
     }
 
+    fn distance(&self, size: Sizes) -> u32 {
+        self.gaps(size).map(i32::unsigned_abs).iter().sum()
+    }
+
     fn margin(&self) -> f64 {
         MARGIN + if self.is_of_another_driver { MARGIN_OF_ANOTHER_DRIVER } else { 0.0 }
     }
 }
 
-impl Evidence<'_> {
+impl<'a> Evidence<'a> {
+    /// The nearest of `classes` on either side of `size`, in each of the sizes. Where one has classes on one side only, the call lies
+    /// beyond the evidence, and the margin grows.
+    fn around(size: Sizes, classes: impl Iterator<Item = &'a TimedClass>) -> Self {
+        let mut classes: SmallVec<[_; 32]> = classes.collect();
+        classes.sort_by_key(|timed| (timed.distance(size), timed.class.size));
+        let (mut chosen, mut beyond) = (SmallVec::<[usize; 9]>::new(), 0);
+        for at in 0..size.len() {
+            let gap = |timed: &TimedClass| timed.gaps(size)[at];
+            let sides = [-1, 1].map(|side| classes.iter().position(|timed| gap(timed) * side >= 0));
+            chosen.extend(sides.into_iter().flatten());
+            if let [Some(only), None] | [None, Some(only)] = sides {
+                beyond += gap(classes[only]).unsigned_abs();
+            }
+        }
+        chosen.extend(0..classes.len().min(MIN_WITNESSES));
+        chosen.sort_unstable();
+        chosen.dedup();
+        let distance = |timed: &TimedClass| f64::from(timed.distance(size).max(1));
+        let all: f64 = chosen.iter().map(|&at| distance(classes[at]).powi(-2)).sum();
+        let witnesses: SmallVec<_> =
+            chosen.iter().map(|&at| (classes[at], distance(classes[at]).powi(-2) / all)).collect();
+        let share = |&(timed, weight): &(&TimedClass, f64)| {
+            weight * (timed.margin() + distance(timed) * MARGIN_PER_DOUBLING)
+        };
+        let margin = witnesses.iter().map(share).sum::<f64>()
+            + f64::from(beyond) * MARGIN_PER_DOUBLING_BEYOND;
+        Self { witnesses, margin, is_own: false }
+    }
+
     /// Whether there are enough witnesses to overrule the scores.
     pub(crate) fn is_enough(&self) -> bool {
         self.is_own || self.witnesses.len() >= MIN_WITNESSES
+    }
+
+    /// The share of the default's time that a candidate is expected to save, if that exceeds the margin and no weighty witness found it
+    /// slower. `timings` gives its timing in a witness, and the default's.
+    pub(crate) fn clear_saving(
+        &self,
+        timings: impl Fn(&'a TimedClass) -> Option<(&'a Timing, &'a Timing)>,
+    ) -> Option<f64> {
+        let mut expected = 0.0;
+        for &(witness, weight) in &self.witnesses {
+            // In the call's own class, only the final counts. Elsewhere, the witnesses confirm each other.
+            let counted = timings(witness).filter(|(own, _)| !(self.is_own && own.is_provisional));
+            let saving =
+                counted.and_then(|(own, usual)| own.saving(usual)).unwrap_or(SAVING_IF_UNTIMED);
+            if saving <= -MARGIN && weight >= VETO_WEIGHT {
+                return None;
+            }
+            expected += weight * saving;
+        }
+        (expected > self.margin).then_some(expected)
     }
 }
 
@@ -120,58 +186,30 @@ impl Timings {
         self.0.is_empty()
     }
 
-    /// The class itself, if it was timed. Otherwise, among the classes that are `alike` and within reach, the nearest on either
-    /// side of it in each size. Where a size has classes on one side only, the call lies beyond the evidence, and every margin grows.
+    /// The class itself, if it was timed. Otherwise, those around it that are `alike`: of its own kind if there are enough, and else of
+    /// any that has its dtypes and its level.
     pub(crate) fn evidence(
         &self,
         class: &Class,
         alike: impl Fn(&TimedClass) -> bool,
     ) -> Evidence<'_> {
-        let all = self.0.get(&class.traits).map_or(&[][..], Vec::as_slice);
-        if let Some(own) = all.iter().find(|timed| timed.class.size == class.size) {
+        let of_its_kind = self.0.get(&class.traits).map_or(&[][..], Vec::as_slice);
+        if let Some(own) = of_its_kind.iter().find(|timed| timed.class.size == class.size) {
             return Evidence {
-                witnesses: [(own, own.margin())].into_iter().collect(),
+                witnesses: [(own, 1.0)].into_iter().collect(),
+                margin: own.margin(),
                 is_own: true,
             };
         }
-        let distance =
-            |timed: &TimedClass| timed.gaps(class.size).map(i32::unsigned_abs).iter().sum::<u32>();
-        // For each size, the nearest class that is no larger, and the nearest that is no smaller.
-        let mut sides = [[None::<&TimedClass>; 2]; 4];
-        for timed in all.iter().filter(|timed| distance(timed) <= REACH && alike(timed)) {
-            for (sides, gap) in sides.iter_mut().zip(timed.gaps(class.size)) {
-                for (side, _) in
-                    sides.iter_mut().zip([gap <= 0, gap >= 0]).filter(|&(_, lies_there)| lies_there)
-                {
-                    *side = side
-                        .filter(|&nearest| distance(nearest) <= distance(timed))
-                        .or(Some(timed));
-                }
-            }
+        let counts = |timed: &&TimedClass| timed.distance(class.size) <= REACH && alike(timed);
+        let near = Evidence::around(class.size, of_its_kind.iter().filter(counts));
+        if near.is_enough() {
+            return near;
         }
-        let beyond = |(at, sides): (usize, &[Option<&TimedClass>; 2])| match sides {
-            [Some(only), None] | [None, Some(only)] => only.gaps(class.size)[at].unsigned_abs(),
-            _ => 0,
-        };
-        let extra = f64::from(sides.iter().enumerate().map(beyond).sum::<u32>())
-            * MARGIN_PER_DOUBLING_BEYOND;
-        let mut chosen: SmallVec<[&TimedClass; 9]> =
-            sides.into_iter().flatten().flatten().collect();
-        chosen.sort_unstable_by_key(|timed| (distance(timed), timed.class.size));
-        chosen.dedup_by_key(|timed| timed.class.size);
-        if let [nearest] = chosen[..] {
-            let others = all.iter().filter(|timed| {
-                timed.class.size != nearest.class.size && distance(timed) <= REACH && alike(timed)
-            });
-            chosen.extend(others.min_by_key(|timed| distance(timed)));
-        }
-        let margin = |timed: &TimedClass| {
-            timed.margin() + extra + f64::from(distance(timed)) * MARGIN_PER_DOUBLING
-        };
-        Evidence {
-            witnesses: chosen.into_iter().map(|timed| (timed, margin(timed))).collect(),
-            is_own: false,
-        }
+        let related = self.0.iter().filter(|(traits, _)| traits.computes_like(&class.traits));
+        let far =
+            Evidence::around(class.size, related.flat_map(|(_, classes)| classes).filter(counts));
+        Evidence { margin: far.margin + MARGIN_OF_ANOTHER_KIND, ..far }
     }
 
     /// Has each timing look for its candidate again, because the algorithms have changed.

@@ -10,8 +10,8 @@ use crate::layout::Slice;
 /// The calls that an operation is timed on.
 #[derive(Clone, Copy, PartialEq)]
 enum Form {
-    /// Elementwise, of dense arrays.
-    Dense,
+    /// Elementwise, of one array.
+    Unary,
     /// Elementwise, with each sort of second operand.
     Broadcasting,
     /// Along either axis of a matrix. Columns get a larger one too, as their fastest walk depends on the processor.
@@ -50,10 +50,10 @@ const FAMILIES: [(&str, &[Member]); 8] = [
     ]),
     ("products", &[("matmul", Form::Product, 0), ("cov", Form::Covariance, 0), ("cor", Form::Covariance, THOROUGH)]),
     ("elementwise", &[
-        ("add", Form::Broadcasting, 0), ("mul", Form::Broadcasting, 1), ("map", Form::Broadcasting, 0), ("exp", Form::Dense, 0),
+        ("add", Form::Broadcasting, 0), ("mul", Form::Broadcasting, 1), ("map", Form::Broadcasting, 0), ("exp", Form::Unary, 0),
         ("sub", Form::Broadcasting, THOROUGH), ("div", Form::Broadcasting, THOROUGH), ("maximum", Form::Broadcasting, THOROUGH),
-        ("minimum", Form::Broadcasting, THOROUGH), ("pow", Form::Broadcasting, THOROUGH), ("relu", Form::Dense, THOROUGH), ("sqrt", Form::Dense, THOROUGH),
-        ("log", Form::Dense, THOROUGH), ("tanh", Form::Dense, THOROUGH), ("sigmoid", Form::Dense, THOROUGH), ("gelu", Form::Dense, THOROUGH),
+        ("minimum", Form::Broadcasting, THOROUGH), ("pow", Form::Broadcasting, THOROUGH), ("relu", Form::Unary, THOROUGH), ("sqrt", Form::Unary, THOROUGH),
+        ("log", Form::Unary, THOROUGH), ("tanh", Form::Unary, THOROUGH), ("sigmoid", Form::Unary, THOROUGH), ("gelu", Form::Unary, THOROUGH),
     ]),
     ("order", &[
         ("sort", Form::CostlyLines, 0), ("top_k", Form::CostlyLines, 1), ("median", Form::CostlyLines, 1), ("argsort", Form::CostlyLines, THOROUGH),
@@ -70,10 +70,15 @@ const BEYOND_CACHES: u32 = 22;
 const ON_A_GPU: (u32, u8) = (23, 1);
 /// Logarithms to base 2 of the rows, the inner axis, the columns and the batch of products.
 #[rustfmt::skip]
-const PRODUCTS: [[u32; 4]; 22] = [
+const PRODUCTS: [[u32; 4]; 28] = [
     [8, 8, 8, 0], [5, 5, 5, 0], [9, 2, 9, 0], [2, 14, 2, 0], [10, 10, 0, 0], [0, 10, 10, 0], [2, 2, 2, 12], [5, 5, 5, 6], [5, 12, 5, 0], [3, 9, 9, 0], [9, 9, 3, 0],
     [12, 4, 4, 0], [4, 4, 12, 0], [3, 3, 3, 0], [7, 7, 0, 0], [0, 7, 7, 0], [3, 3, 3, 5], [4, 4, 4, 9], [7, 4, 7, 3], [2, 10, 2, 6], [7, 7, 7, 2], [9, 5, 9, 0],
+    [4, 8, 4, 0], [8, 7, 3, 0], [3, 7, 8, 0], [6, 10, 6, 0], [6, 3, 9, 0], [3, 5, 6, 0],
 ];
+/// The thorough sweep adds a grid of products, as far as their multiplications lie in `GRID_WORK`. All are logarithms to base 2.
+const GRID_SIDES: [u32; 5] = [1, 3, 5, 7, 10];
+const GRID_INNERS: [u32; 4] = [2, 6, 10, 14];
+const GRID_WORK: std::ops::RangeInclusive<u32> = 13..=25;
 
 /// One operation's calls, each with its round.
 struct Listing<'a> {
@@ -156,11 +161,18 @@ impl Calls {
 }
 
 impl<'a> Listing<'a> {
-    /// An array with no memory, whose extents have these logarithms. Long ones are a little over their power of two, at which caches behave unusually.
+    /// An array with no memory, whose extents have these logarithms.
     fn array(&self, log2_shape: &[u32], dtype: DType) -> Result<Array> {
-        let shape: Vec<usize> =
-            log2_shape.iter().map(|&log2| (1 << log2) + (1 << log2) / 16).collect();
-        Ok(Array::new(self.gpu, Operand::pending(&shape, dtype)?))
+        self.pending(&Vec::from_iter(log2_shape.iter().map(|&log2| extent(log2, false))), dtype)
+    }
+
+    fn pending(&self, shape: &[usize], dtype: DType) -> Result<Array> {
+        Ok(Array::new(self.gpu, Operand::pending(shape, dtype)?))
+    }
+
+    /// Every second column of a matrix.
+    fn gapped(&self, [rows, columns]: [u32; 2]) -> Result<Array> {
+        self.array(&[rows, columns + 1], F32)?.slice(1, Slice::from(..).step(2))
     }
 
     fn add(&mut self, round: u8, arguments: impl FnOnce(Request<'a>) -> Request<'a>) {
@@ -182,7 +194,7 @@ impl<'a> Listing<'a> {
         {
             match form {
                 Form::Lines | Form::CostlyLines => self.lines(size, round, is_thorough)?,
-                Form::Dense | Form::Broadcasting => {
+                Form::Unary | Form::Broadcasting => {
                     self.maps(size, round, form == Form::Broadcasting)?
                 }
                 Form::Covariance => self.covariances(size, round)?,
@@ -202,19 +214,24 @@ impl<'a> Listing<'a> {
     /// Lines of many lengths, as the rows and as the columns of a matrix; and then in a batch of matrices, and with gaps.
     fn lines(&mut self, size: u32, round: u8, is_thorough: bool) -> Result<()> {
         let mut all = vec![(round, self.array(&[size], F32)?, 0)];
-        for length in (2..size - 1).step_by(2).filter(|length| is_thorough || length % 4 == 2) {
-            let (round, count) = (round + u8::from(length % 4 == 0), size - length);
+        // The walks of short lines differ most, and some take only those.
+        for length in (2..size - 1).filter(|length| {
+            length % 4 == 2 || [5, 8].contains(length) || (is_thorough && length % 2 == 0)
+        }) {
+            let (round, count) = (round + u8::from(length % 4 != 2), size - length);
             all.push((round, self.array(&[length, count], F32)?, 0));
             all.push((round, self.array(&[count, length], F32)?, 1));
         }
         for [length, count] in [[size / 3; 2], [size / 2, 2]] {
             all.push((round + 1, self.array(&[size - length - count, length, count], F32)?, 1));
         }
-        for length in [4, size - 4] {
-            let gapped =
-                self.array(&[size - length, length + 1], F32)?.slice(1, Slice::from(..).step(2))?;
-            all.push((round + 1, gapped, 1));
+        for length in [2, 5, size / 2, size - 4] {
+            all.push((round + 1, self.gapped([size - length, length])?, 1));
         }
+        for length in [3, size - 6] {
+            all.push((round + 2, self.gapped([length, size - length])?, 0));
+        }
+        all.push((round + 1, self.gapped([0, size])?, 1));
         for (round, x, axis) in all {
             let k = self.is("top_k").then(|| x.shape()[axis].isqrt().min(16));
             self.add(round, |request| {
@@ -230,10 +247,16 @@ impl<'a> Listing<'a> {
         let dense = self.array(&[size], F32)?;
         if !broadcasts {
             self.add(round, |request| request.operand(dense));
+            for row in [3, size - 2] {
+                let padded = self.array(&[size - row, row], F32)?.slice(1, 1..)?;
+                for x in [padded, self.gapped([size - row, row])?] {
+                    self.add(round + 1, |request| request.operand(x));
+                }
+            }
             return Ok(());
         }
         let mut pairs = vec![(round, dense.clone(), (&dense).into()), (round, dense, 2.5.into())];
-        for row in [3, size / 2, size - 3] {
+        for row in [2, size / 2, size - 2] {
             let x = self.array(&[size - row, row], F32)?;
             pairs.push((round, x.clone(), x.index(0, 0)?.into()));
             for other in [x.slice(1, ..1)?, self.array(&[row, size - row], F32)?.transpose()] {
@@ -275,33 +298,58 @@ impl<'a> Listing<'a> {
     }
 
     fn covariances(&mut self, size: u32, round: u8) -> Result<()> {
-        for variables in [1, 3, 5, 7] {
-            let x = self.array(&[size - variables, variables], F32)?;
-            self.add(round, |request| request.operand(x));
+        for (variables, is_ragged) in
+            [(1, false), (3, false), (4, false), (5, false), (7, false), (4, true), (6, true)]
+        {
+            let x = self
+                .pending(&[extent(size - variables, false), extent(variables, is_ragged)], F32)?;
+            self.add(round + u8::from(is_ragged), |request| request.operand(x));
         }
         Ok(())
     }
 
-    /// Each of the products, and then the same with a transposed factor.
+    /// Each of the products, and then the same with ragged sides and with transposed factors.
     fn products(&mut self, is_thorough: bool) -> Result<()> {
         let on_a_gpu = (!self.gpu.device().is_software()).then_some([10, 10, 10, 0]);
-        for [rows, inner, columns, batch] in PRODUCTS.into_iter().chain(on_a_gpu) {
-            let factor = |[down, across]: [u32; 2], is_transposed: bool| match is_transposed {
-                true => self.array(&[batch, across, down], F32)?.permute([0, 2, 1]),
-                false => self.array(&[batch, down, across], F32),
-            };
-            let mut all = Vec::new();
-            for (round, [left, right]) in
-                [(0, [false, false]), (1, [false, true]), (2, [true, false])]
-                    .into_iter()
-                    .chain(is_thorough.then_some((4, [true, true])))
+        let usual = PRODUCTS.into_iter().chain(on_a_gpu).map(|sizes| (0, sizes));
+        let with_rows =
+            |rows| GRID_SIDES.map(|columns| GRID_INNERS.map(|inner| [rows, inner, columns, 0]));
+        let grid = GRID_SIDES.into_iter().flat_map(with_rows).flatten();
+        let grid = grid
+            .filter(|sizes| is_thorough && GRID_WORK.contains(&sizes.iter().sum()))
+            .map(|sizes| (1, sizes));
+        for (round, sizes) in usual.chain(grid) {
+            for (later, transposed) in
+                [(0, [false, false]), (1, [false, true]), (2, [true, false]), (4, [true, true])]
             {
-                all.push((round, factor([rows, inner], left)?, factor([inner, columns], right)?));
-            }
-            for (round, a, b) in all {
-                self.add(round, |request| request.operand(a).operand(b));
+                self.product(round + later, sizes, transposed, false)?;
+                self.product(round + later + 1, sizes, transposed, true)?;
             }
         }
         Ok(())
     }
+
+    fn product(
+        &mut self,
+        round: u8,
+        [rows, inner, columns, batch]: [u32; 4],
+        [left, right]: [bool; 2],
+        is_ragged: bool,
+    ) -> Result<()> {
+        let factor = |down, across, is_transposed| match is_transposed {
+            true => self.pending(&[1 << batch, across, down], F32)?.permute([0, 2, 1]),
+            false => self.pending(&[1 << batch, down, across], F32),
+        };
+        let a = factor(extent(rows, is_ragged), extent(inner, false), left)?;
+        let b = factor(extent(inner, false), extent(columns, is_ragged), right)?;
+        self.add(round, |request| request.operand(a).operand(b));
+        Ok(())
+    }
+}
+
+/// An extent near 2 to the power `log2`. Unless it `is_ragged`, a short one fills its quads and tiles. A long one is a little over
+/// the power of two, at which caches behave unusually.
+fn extent(log2: u32, is_ragged: bool) -> usize {
+    let is_over = log2 > 7 || (is_ragged && log2 < 7);
+    (1 << log2) + if is_over { (1 << log2) / 16 } else { 0 }
 }

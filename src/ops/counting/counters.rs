@@ -1,6 +1,8 @@
 //! The algorithms that `histogram` and `bincount` share.
 
-use super::tuning::{MAX_PIECE, NARROW_BINS, NARROW_STRETCH, SHARED_BINS, WIDE_STRETCH};
+use super::tuning::{
+    MAX_CACHED_BINS, MAX_PIECE, NARROW_BINS, NARROW_STRETCH, SHARED_BINS, WIDE_STRETCH,
+};
 use crate::DType::{self, U32, U64};
 use crate::extend::functions::{ADD, LESS, MUL, SELECT};
 use crate::extend::{
@@ -80,9 +82,10 @@ impl Counters {
         // Each line clears its counters, and adds them up.
         let is_long = axes(call).count(call.input().shape()) >= 8 * bins(call);
         let pays_if = |is_at_home| if is_long && is_at_home { Score::Good } else { Score::NotGood };
+        let is_cached = is_cpu(call) && bins(call) <= MAX_CACHED_BINS;
         let (most, score) = match self {
-            Self::Invocation => (NARROW_BINS, pays_if(is_cpu(call))),
-            Self::Workgroup => (SHARED_BINS, pays_if(!is_cpu(call))),
+            Self::Invocation => (NARROW_BINS, pays_if(is_cached)),
+            Self::Workgroup => (SHARED_BINS, pays_if(!is_cached)),
             Self::Device => (usize::MAX, Score::Okay),
         };
         call.validate()

@@ -7,7 +7,7 @@ use super::counting::{
 use super::keys::{DIGIT_BITS, DIGITS};
 use super::method::METHOD;
 use super::quantile::{keeps_integers, of_nothing, qs};
-use super::tuning::{MAX_SELECTED_QS, MIN_SELECTED};
+use super::tuning::{MAX_SELECTED_QS, MIN_SELECTED_NARROW, MIN_SELECTED_WIDE};
 use crate::DType::{U32, U64};
 use crate::extend::{
     Call, Encoder, Input, Kernel, KernelShape, Operand, Options, Score, Shader, Suitability,
@@ -37,7 +37,9 @@ pub(super) fn register(registry: &mut Registry, operation: &str) -> Result<()> {
 
 fn suits_selection(call: &Call<'_>) -> Suitability {
     let (selector, len, qs) = (selector(call), line_length(call), qs(call.options()).len());
-    let pays = len >= MIN_SELECTED * qs && qs <= MAX_SELECTED_QS;
+    let least =
+        if selector.shape == KernelShape::Wide { MIN_SELECTED_WIDE } else { MIN_SELECTED_NARROW };
+    let pays = len >= least * qs && qs <= MAX_SELECTED_QS;
     call.validate()
         .require(len > DIGITS / 4, "a line is shorter than its counters")
         .require(selector.batch > 0, "a binding has no room for its counters")

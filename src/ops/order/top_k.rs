@@ -3,7 +3,10 @@
 use super::keys::Keys;
 use super::moves::positions;
 use super::sort::{DESCENDING, NAN_LAST};
-use super::tuning::{MAX_BITONIC, MIN_BLOCK, PAYING_BLOCK};
+use super::tuning::{
+    MAX_BITONIC, MAX_RANKED, MIN_BLOCK, MIN_BLOCKED_ELEMENTS, PAYING_BLOCK_ON_CPU,
+    PAYING_BLOCK_ON_GPU,
+};
 use crate::DType::{I64, U32};
 use crate::extend::functions::{ADD, EQUAL, FLOOR_DIV, MUL, REM, SELECT};
 use crate::extend::{
@@ -11,7 +14,7 @@ use crate::extend::{
     TestCall,
 };
 use crate::ops::common::{
-    along, along_axis, axis, class_with, line_length, moving, number, of, resized, span,
+    along, along_axis, axis, class_with, is_cpu, line_length, moving, number, of, resized, span,
 };
 use crate::ops::definition::{Definition, Results};
 use crate::ops::index_dtype::{INDEX, IndexDType};
@@ -33,12 +36,11 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     });
     registry.add_algorithm("top_k", by_sorting)?;
     let by_blocks = moving("blocks").suitability(|call| {
-        let pays = line_length(call) > MAX_BITONIC && block(call) >= PAYING_BLOCK;
         let has_spare_axis = call.input().shape().len() < MAX_RANK;
         call.validate()
             .require(block(call) >= MIN_BLOCK, "k is much of the axis")
             .require(has_spare_axis, "the blocks would need one axis too many")
-            .score(if pays { Score::VeryGood } else { Score::Okay })
+            .score(if blocks_pay(call) { Score::VeryGood } else { Score::Okay })
     });
     registry.add_algorithm("top_k", by_blocks.record(among_best_blocks))
 }
@@ -46,6 +48,17 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
 /// The length of a block. It balances the two sorts: there are about as many blocks as elements in the best k of them.
 fn block(call: &Call<'_>) -> usize {
     1 << (line_length(call) / K.of(call.options()).max(1)).isqrt().max(1).ilog2()
+}
+
+/// Whether the sorts of the blocks and of their candidates take less time than one of the line.
+fn blocks_pay(call: &Call<'_>) -> bool {
+    let (len, block) = (line_length(call), block(call));
+    if !is_cpu(call) {
+        return len > MAX_BITONIC && block >= PAYING_BLOCK_ON_GPU;
+    }
+    let longer_sort = (len / block).max(K.of(call.options()) * block + len % block);
+    let is_large = call.input().shape().iter().product::<usize>() >= MIN_BLOCKED_ELEMENTS;
+    len > MAX_RANKED && (longer_sort <= MAX_RANKED || (is_large && block >= PAYING_BLOCK_ON_CPU))
 }
 
 /// The options of a sort that puts the best elements first.

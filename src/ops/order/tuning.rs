@@ -29,12 +29,16 @@ pub(super) const MAX_PIECE: usize = 1 << 24;
 /// The elements that a workgroup counts in a round of selection, on a GPU and on a CPU.
 pub(super) const WIDE_STRETCH: usize = 1 << 14;
 pub(super) const NARROW_STRETCH: usize = 110_000;
-/// A line with fewer elements for each q is sorted, which then costs less than the counters.
-pub(super) const MIN_SELECTED: usize = 1024;
+/// A line with fewer elements for each q is sorted, which then costs less than the counters. On a CPU, each invocation has its own.
+pub(super) const MIN_SELECTED_WIDE: usize = 1024;
+pub(super) const MIN_SELECTED_NARROW: usize = 5120;
 /// For more q than this, selection reads more than a sort moves.
 pub(super) const MAX_SELECTED_QS: usize = 24;
 
 /// The shortest block that `top_k` ranks. Shorter ones would rule out no element.
 pub(super) const MIN_BLOCK: usize = 2;
-/// From this length of block on, ranking blocks is faster than sorting the line.
-pub(super) const PAYING_BLOCK: usize = 8;
+/// From this length of block on, ranking blocks is faster than sorting the line: on a GPU, and on a CPU.
+pub(super) const PAYING_BLOCK_ON_GPU: usize = 8;
+pub(super) const PAYING_BLOCK_ON_CPU: usize = 4;
+/// On a CPU, the fewest elements that repay the dispatches of a second radix sort.
+pub(super) const MIN_BLOCKED_ELEMENTS: usize = 1 << 16;

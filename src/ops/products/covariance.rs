@@ -170,8 +170,7 @@ impl Operation for Covariance {
     }
 
     fn class(&self, call: &Call<'_>) -> Option<Class> {
-        let Sizes { rows, columns, inner, .. } = sizes(call);
-        Some(Class::of(call)?.sized(rows, inner, columns))
+        sizes(call).class(call)
     }
 
     fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {

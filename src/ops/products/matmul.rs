@@ -123,13 +123,13 @@ impl Operation for Matmul {
     }
 
     fn class(&self, call: &Call<'_>) -> Option<Class> {
-        let (Sizes { batch, rows, columns, inner }, product) = (sizes(call), as_given(call).ok()?);
+        let (sizes, product) = (sizes(call), as_given(call).ok()?);
         let tags = [
-            (batch > 1, "batches"),
+            (sizes.batch > 1, "batches"),
             (lies_along(&product.right), "b-transposed"),
             (!lies_along(&product.left), "a-transposed"),
         ];
-        let class = Class::of(call)?.sized(rows, inner, columns).batched(batch);
+        let class = sizes.class(call)?;
         let held = tags.into_iter().filter_map(|(holds, tag)| holds.then_some(tag));
         Some(held.fold(class, Class::tagged))
     }

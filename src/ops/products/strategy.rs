@@ -4,7 +4,7 @@ use super::multiply::{Product, lies_along};
 use super::plan::{SLAB, Sizes, Tile};
 use super::tuning::*;
 use crate::extend::{
-    AlgorithmBuilder, Call, Kernel, KernelShape, Score, Shader, Suitability, Variant,
+    AlgorithmBuilder, Call, Class, Kernel, KernelShape, Score, Shader, Suitability, Variant,
 };
 use crate::link::built_in;
 use crate::ops::common::is_cpu;
@@ -111,5 +111,20 @@ impl Strategy {
         let needed = |side: usize| [sizes.rows, sizes.columns][side].div_ceil(4 * members[side]);
         let quads = [0, 1].map(|side| wanted[side].min(needed(side).next_power_of_two()));
         Tile { members, quads, shares: if self == Self::LongInner { group } else { 1 }, depth }
+    }
+}
+
+impl Sizes {
+    /// The class of a product of these sizes. A side that is a little over a power of two leaves much of its last tile empty, which
+    /// changes the winner, so such a product is `ragged`.
+    pub(super) fn class(self, call: &Call<'_>) -> Option<Class> {
+        let class = Class::of(call)?.sized(self.rows, self.inner, self.columns).batched(self.batch);
+        let is_ragged =
+            |side: usize| RAGGED_SIDES.contains(&side) && 5 * side.next_power_of_two() > 7 * side;
+        Some(if is_ragged(self.rows) || is_ragged(self.columns) {
+            class.tagged("ragged")
+        } else {
+            class
+        })
     }
 }

@@ -28,6 +28,8 @@ pub(super) const MIN_TILED_MATRIX: usize = 128;
 /// A result with neither side above this leaves most of a workgroup's tile empty: on a CPU, and on a GPU.
 pub(super) const CPU_SMALL_SIDE: usize = 12;
 pub(super) const GPU_SMALL_SIDE: usize = 24;
+/// The sides that take so few tiles that it matters how full the last one is.
+pub(super) const RAGGED_SIDES: std::ops::Range<usize> = 16..128;
 /// Up to this length of the inner axis, writing a narrow result takes longer than computing it.
 pub(super) const SHORT_INNER: usize = 16;
 /// From this length of the inner axis on, a small result is worth sharing among invocations.

@@ -43,8 +43,9 @@ impl Strategy {
         let tuning = if shape == KernelShape::Wide { &tuning::WIDE } else { &tuning::NARROW };
         let Geometry { outputs, reduced, kept_axis, reduced_axis, .. } = geometry;
         let is_short = reduced <= tuning.across_rows;
-        let mostly_across =
-            outputs > tuning::FEW_OUTPUTS && (kept_axis.stride < reduced_axis.stride || is_short);
+        let is_short_with_gaps = reduced_axis.stride > 1 && reduced <= tuning.across_gapped_rows;
+        let mostly_across = outputs > tuning::FEW_OUTPUTS
+            && (kept_axis.stride < reduced_axis.stride || is_short || is_short_with_gaps);
         // The launcher folds the lines of a plain matrix into full quads, if it has four parts or more.
         let fills_quads = (kept_axis.extent == outputs || kept_axis.extent >= 4)
             && reduced >= 4 * tuning::MIN_PART;
@@ -148,7 +149,8 @@ impl Tuning {
         let wanted =
             Some(self.invocations / (units.max(1) * team)).filter(|&parts| parts > 2).unwrap_or(1);
         let shortest = (tuning::MIN_PART / width).max(team * self.min_run);
-        let parts = wanted.min(steps / shortest).max(1);
+        let is_small = units.div_ceil(self.group).saturating_mul(steps) <= self.max_unsplit;
+        let parts = if is_small { 1 } else { wanted.min(steps / shortest).max(1) };
         let run = steps.div_ceil(parts * team).max(1);
         // Fewer blocks mean fewer pipelines, at the price of a few masked loads.
         let block = if run < 4 { run } else { run.next_power_of_two() }.min(block);

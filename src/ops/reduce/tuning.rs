@@ -34,7 +34,7 @@ pub(super) const STREAM_GROUPS: usize = 32;
 pub(super) const MIN_STREAM_BAND: usize = 256;
 /// The least matrix for which streams pay. A smaller one stays in a cache, or is fetched ahead in any order.
 pub(super) const MIN_STREAM_COLUMNS: usize = 256;
-pub(super) const MIN_STREAM_LINES: usize = 64;
+pub(super) const MIN_STREAM_LINES: usize = 128;
 pub(super) const MIN_STREAM_ELEMENTS: usize = 1 << 20;
 
 /// The values for one kernel shape.
@@ -54,8 +54,12 @@ pub(super) struct Tuning {
     /// The longest rows that are read four at a time. A GPU is five times slower that way on rows of
     /// 8, since its loads then scatter over many cache lines.
     pub(super) across_rows: usize,
+    /// The same for rows with gaps, which cannot be loaded as quads anyway.
+    pub(super) across_gapped_rows: usize,
     /// The fewest steps per invocation that pay for splitting an output into parts.
     pub(super) min_run: usize,
+    /// The steps that all workgroups together take in less time than a second dispatch, to merge parts, would.
+    pub(super) max_unsplit: usize,
     /// The steps that pay for starting an invocation. Shorter tasks are taken in rounds.
     pub(super) steps_per_invocation: usize,
 }
@@ -71,7 +75,9 @@ pub(super) const WIDE: Tuning = Tuning {
     across_block: 8,
     across_quads: 4,
     across_rows: 3,
+    across_gapped_rows: 3,
     min_run: 16,
+    max_unsplit: 0,
     steps_per_invocation: 1,
 };
 
@@ -86,7 +92,9 @@ pub(super) const NARROW: Tuning = Tuning {
     across_block: 4,
     across_quads: 1,
     across_rows: 4,
+    across_gapped_rows: 32,
     min_run: 256,
+    max_unsplit: 3072,
     steps_per_invocation: 2048,
 };
 

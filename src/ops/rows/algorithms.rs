@@ -55,10 +55,15 @@ impl Way<RowMap> for Keeping {
             (Self::Reread, KernelShape::Wide) => reduced <= MAX_WIDE_ROW,
             (Self::Reread, KernelShape::Narrow) => reduced <= MAX_NARROW_ROW,
         };
-        // Along columns, neighbours in memory belong to different rows, so only a reduction of its own reads them well.
-        let is_compact = reduced <= MAX_SCATTERED_ROW || reduced_axis.stride <= kept_axis.stride;
+        // Along columns, neighbours in memory belong to different rows, so only a reduction of its own reads them well; unless a
+        // CPU has them all in a cache.
+        let is_cached =
+            shape == KernelShape::Narrow && outputs.saturating_mul(reduced) <= MAX_CACHED;
+        let is_compact =
+            is_cached || reduced <= MAX_SCATTERED_ROW || reduced_axis.stride <= kept_axis.stride;
+        let is_idle = shape == KernelShape::Wide && reduced > MAX_LONE_ROW && outputs < BUSY_ROWS;
         let score = match self {
-            _ if !is_compact || (reduced > MAX_LONE_ROW && outputs < BUSY_ROWS) => Score::Bad,
+            _ if !is_compact || is_idle => Score::Bad,
             Self::Held => Score::VeryGood,
             _ => Score::Good,
         };

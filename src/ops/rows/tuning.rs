@@ -9,12 +9,14 @@ pub(super) const NARROW_GROUP: usize = 8;
 /// invocation on a CPU.
 pub(super) const MAX_WIDE_ROW: usize = 1 << 16;
 pub(super) const MAX_NARROW_ROW: usize = 8192;
-/// Rows longer than `MAX_LONE_ROW` keep a device busy only if there are `BUSY_ROWS` of them.
+/// Rows longer than `MAX_LONE_ROW` keep a GPU busy only if there are `BUSY_ROWS` of them.
 pub(super) const MAX_LONE_ROW: usize = 4096;
 pub(super) const BUSY_ROWS: usize = 64;
 
 /// The longest row that need not be contiguous: its cache lines stay at hand for the next rows.
 pub(super) const MAX_SCATTERED_ROW: usize = 16;
+/// The most elements that a CPU reads from its caches, in whatever order, faster than it runs two more dispatches.
+pub(super) const MAX_CACHED: usize = 1 << 18;
 
 /// The quads that pay for starting an invocation on a CPU, and the workgroups that keep its cores evenly busy.
 pub(super) const NARROW_STEPS: usize = 2048;

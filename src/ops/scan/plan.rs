@@ -28,11 +28,16 @@ impl Strategy {
             (of(shape), geometry);
         let quads = reduced.div_ceil(4);
         let is_idle = outputs.saturating_mul(tuning.team(quads)) < tuning.invocations;
-        if kept_axis.stride < reduced_axis.stride && kept_axis.extent >= MIN_COLUMNS {
-            let streams = shape == KernelShape::Narrow
+        let is_across = kept_axis.stride < reduced_axis.stride && kept_axis.extent >= MIN_COLUMNS;
+        let (is_narrow, is_short) = (
+            shape == KernelShape::Narrow,
+            reduced <= tuning::SHORT_LINE && outputs >= tuning::MANY_LINES,
+        );
+        // A CPU gains by taking long lines side by side only if it can load them as quads.
+        if (is_across && (!is_narrow || kept_axis.stride <= 1)) || (is_narrow && is_short) {
+            let streams = is_narrow
                 && kept_axis.stride == 1
                 && kept_axis.extent >= tuning::MIN_STREAM_COLUMNS
-                && reduced > tuning::STREAMS as usize
                 && outputs.saturating_mul(reduced) >= tuning::MIN_STREAM_ELEMENTS;
             if streams { Self::Streams } else { Self::Columns }
         } else if is_idle && quads > 2 * tuning.max_team * tuning.part_run {
@@ -52,7 +57,12 @@ impl Strategy {
             }
             Self::Columns => {
                 let units = outputs.div_ceil(4 * tuning.span as usize).max(1);
-                let parts = (tuning.invocations / units).min(reduced / MIN_PART).max(1);
+                let is_small = outputs.saturating_mul(reduced) < tuning.min_split;
+                let parts = if is_small {
+                    1
+                } else {
+                    (tuning.invocations / units).min(reduced / MIN_PART).max(1)
+                };
                 let walk = walk.direction(Direction::Bands).span(tuning.span);
                 let is_wide = geometry.kept_axis.extent >= MIN_BANDED_COLUMNS;
                 if shape == KernelShape::Narrow && parts == 1 && is_wide {

@@ -5,6 +5,9 @@
 pub(super) const MIN_PART: usize = 256;
 /// The fewest neighbouring lines that are scanned side by side. Fewer do not fill a quad.
 pub(super) const MIN_COLUMNS: usize = 4;
+/// A CPU takes lines of up to `SHORT_LINE` elements side by side however they lie, if there are `MANY_LINES`.
+pub(super) const SHORT_LINE: usize = 24;
+pub(super) const MANY_LINES: usize = 64;
 /// A CPU takes rows as long as this a band at a time, whose pages it then keeps at hand.
 pub(super) const MIN_BANDED_COLUMNS: usize = 256;
 /// The fewest rows of a band, and the elements that pay for its dispatch.
@@ -29,6 +32,8 @@ pub(super) struct Tuning {
     pub(super) max_team: usize,
     /// How many invocations keep the device so busy that reading twice for more of them does not pay.
     pub(super) invocations: usize,
+    /// The fewest elements whose columns are cut into parts, which takes two more dispatches.
+    pub(super) min_split: usize,
     /// The quads that an invocation takes of a part.
     pub(super) part_run: usize,
     /// The quads that an invocation takes from each row, across.
@@ -42,6 +47,7 @@ pub(super) const WIDE: Tuning = Tuning {
     group: 256,
     max_team: 256,
     invocations: 1 << 15,
+    min_split: 0,
     part_run: 4 * BLOCK,
     span: 1,
     steps_per_invocation: 1,
@@ -53,6 +59,7 @@ pub(super) const NARROW: Tuning = Tuning {
     group: 8,
     max_team: 1,
     invocations: 32,
+    min_split: 1 << 16,
     part_run: 2452,
     span: 2,
     steps_per_invocation: 1024,

@@ -85,7 +85,10 @@ fn a_candidate_that_was_only_lucky_at_first_does_not_win() {
         };
         Tuner::new(&gpu).clock(clock).run(&calls).unwrap().profile.load(&gpu);
         // Without the leader, the next best would run.
-        gpu.configure(|registry| leader.iter().try_for_each(|name| registry.set_enabled("sum", name, false))).unwrap();
+        gpu.configure(|registry| {
+            leader.iter().try_for_each(|name| registry.set_enabled("sum", name, false))
+        })
+        .unwrap();
         assert!(!is_modest(&gpu, 128));
     }
 }
@@ -111,7 +114,10 @@ fn timings_outlive_a_driver_update_with_a_larger_margin_but_not_a_change_of_proc
 
     let is_cpu = gpu.device().kind() == DeviceKind::Cpu;
     let classes = |json: &str| Profile::from_json(json).unwrap().load_across_drivers(&gpu).classes;
-    assert_eq!(classes(&json.replace(r#""processor":""#, r#""processor":"Other "#)), if is_cpu { 0 } else { 2 });
+    assert_eq!(
+        classes(&json.replace(r#""processor":""#, r#""processor":"Other "#)),
+        if is_cpu { 0 } else { 2 }
+    );
     assert_eq!(classes(&without_processor(&json)), 2);
 }
 
@@ -127,7 +133,10 @@ fn what_a_profile_names_and_the_context_lacks_is_kept_unused_and_said_with_escap
     assert!(shown.contains(r"not using the times of") && !shown.contains('\u{1b}'), "{shown}");
     assert_eq!(profile.to_json(), json);
 
-    let json = tune(&gpu, || sum_of(&gpu, 128).run(), |own| own.variant.values().eq([("width", 1)])).profile.to_json();
+    let json =
+        tune(&gpu, || sum_of(&gpu, 128).run(), |own| own.variant.values().eq([("width", 1)]))
+            .profile
+            .to_json();
     assert!(sum_of(&gpu, 128).explain().unwrap().is_changed_by_profile());
     for (known, edited, said) in [
         (r#""width":1,"#, r#""values":{"depth":1},"#, "depth=1"),
@@ -144,10 +153,13 @@ fn what_a_profile_names_and_the_context_lacks_is_kept_unused_and_said_with_escap
 #[test]
 fn each_family_has_a_sweep_and_the_standard_one_is_smaller_than_all_together() {
     let gpu = gpu();
-    let families = ["reduce", "scan", "rows", "products", "elementwise", "order", "counting", "indexing"];
+    let families =
+        ["reduce", "scan", "rows", "products", "elementwise", "order", "counting", "indexing"];
     let sizes = families.map(|family| Calls::family(&gpu, family).unwrap().len());
     assert!(!sizes.contains(&0) && Calls::standard(&gpu).unwrap().len() < sizes.iter().sum());
     assert!(Calls::family(&gpu, "var").unwrap().len() < sizes[0]);
     let error = Calls::family(&gpu, "mode").unwrap_err();
-    assert!(matches!(error, Error::InvalidArgument { .. }) && error.to_string().contains("scan, rows"));
+    assert!(
+        matches!(error, Error::InvalidArgument { .. }) && error.to_string().contains("scan, rows")
+    );
 }

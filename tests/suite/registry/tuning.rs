@@ -69,7 +69,7 @@ fn a_faster_outside_algorithm_wins_where_it_is_suitable_accurate_enough_and_unch
 
     // A call of the tuned class, where the predicate refuses; another class; and a pin.
     assert_eq!(choice(&sum_of(&gpu, 126)).0, default);
-    
+
     assert_eq!(choice(&sum_of(&gpu, 50_000)), (default.clone(), Decision::Score));
     assert_eq!(choice(&sum.clone().algorithm("strided-wide")).1, Decision::Pin);
 

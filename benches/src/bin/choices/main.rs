@@ -1,16 +1,17 @@
 //! A benchmark of the dispatcher's choices, with and without a profile, on random calls that the profile was not made on.
 //!
-//! Usage: `choices PROFILE.json [--as-gpu] [--budget=SECONDS] [--calls=N] [--seed=N] [FAMILY]...`
+//! Usage: `choices PROFILE.json [--as-gpu] [--thorough] [--budget=SECONDS] [--calls=N] [--seed=N] [FAMILY]...`
 //!
-//! If the profile does not exist, the standard sweep makes it. With `--as-gpu`, the device passes for a discrete GPU, so that the scores of a CPU
+//! If the profile does not exist, the standard sweep makes it, or with `--thorough` that of each operation, each within the budget. With `--as-gpu`, the device passes for a discrete GPU, so that the scores of a CPU
 //! driver are wrong.
 
 mod calls;
 
 use calls::{FAMILIES, Maker};
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 use vkarray::tune::{Calls, Profile, Tuner};
-use vkarray::{Context, DeviceKind, Request, Restrictions, Sequence};
+use vkarray::{Context, DeviceKind, Explanation, Request, Restrictions, Sequence};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -79,22 +80,30 @@ fn judge(gpu: &Context, profile: &Profile, request: &Request<'_>, shown: &str) -
     let heats = ratios(gpu, &mut Vec::from_iter(&mut candidates), HEATS)?;
     let best = (0..heats.len()).min_by(|&a, &b| heats[a].total_cmp(&heats[b])).unwrap_or(0);
 
-    // What records the default's commands takes the default's time.
-    let (is_usual_best, is_unchanged) =
-        (best == 0, by_score.plan().is_some() && by_profile.plan() == by_score.plan());
-    let mut rivals = [&mut untuned, &mut tuned, &mut candidates[best]];
-    let mut finals = if is_usual_best && is_unchanged {
-        vec![1.0; 3]
-    } else {
-        ratios(gpu, &mut rivals, ROUNDS)?
+    // Choices that record the same commands take the same time.
+    let by_best = request.clone().algorithm(names[best]).explain()?;
+    let is_same = |a: &Explanation, b: &Explanation| {
+        (a.chosen(), a.variant()) == (b.chosen(), b.variant())
+            || (a.plan().is_some() && a.plan() == b.plan())
     };
-    if finals[1] > HARM && !is_unchanged {
-        finals = ratios(gpu, &mut rivals, CONFIRMING_ROUNDS)?;
+    let mut rivals = [&mut untuned, &mut tuned, &mut candidates[best]];
+    let mut time = |rounds| -> Result<(f64, f64)> {
+        let finals = ratios(gpu, &mut rivals, rounds)?;
+        let tuned = if is_same(&by_profile, &by_score) { 1.0 } else { finals[1] };
+        let best = if best == 0 {
+            1.0
+        } else if is_same(&by_best, &by_profile) {
+            tuned
+        } else {
+            finals[2]
+        };
+        Ok((tuned, best.min(tuned).min(1.0)))
+    };
+    let (mut tuned, mut least) =
+        if best == 0 && is_same(&by_profile, &by_score) { (1.0, 1.0) } else { time(ROUNDS)? };
+    if tuned / least > HARM {
+        (tuned, least) = time(CONFIRMING_ROUNDS)?;
     }
-    let (tuned, least) = (
-        if is_unchanged { 1.0 } else { finals[1] },
-        if is_usual_best { 1.0 } else { finals[2].min(1.0) },
-    );
     let call = by_score.to_string().lines().next().unwrap_or_default().to_owned();
     let chosen = format!("{}{}", by_profile.chosen().unwrap_or_default(), by_profile.variant());
     if tuned > HARM {
@@ -138,7 +147,7 @@ fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let (path, options) = arguments
         .split_first()
-        .ok_or("usage: choices PROFILE.json [--as-gpu] [--budget=SECONDS] [--calls=N] [--seed=N] [FAMILY]...")?;
+        .ok_or("usage: choices PROFILE.json [--as-gpu] [--thorough] [--budget=SECONDS] [--calls=N] [--seed=N] [FAMILY]...")?;
     let has = |word: &str| options.iter().any(|own| own == word);
     let number = |name: &str, usual| {
         options.iter().find_map(|own| own.strip_prefix(name)).map_or(Ok(usual), str::parse::<u64>)
@@ -149,15 +158,25 @@ fn main() -> Result<()> {
         Restrictions::new()
     };
     let gpu = Context::builder().restrict(restrictions).build()?;
+    let is_any_named = FAMILIES.iter().any(|(family, _)| has(family));
     if !std::fs::exists(path)? {
-        let calls = Calls::standard(&gpu)?;
-        let outcome =
-            Tuner::new(&gpu).budget(Duration::from_secs(number("--budget=", 100)?)).run(&calls)?;
-        println!("tuned {} of {} classes", calls.len() - outcome.skipped, calls.len());
-        std::fs::write(path, outcome.profile.to_json())?;
+        let named = FAMILIES.iter().filter(|(family, _)| has(family) || !is_any_named);
+        let operations =
+            BTreeSet::from_iter(named.flat_map(|(_, own)| *own).filter(|&&name| name != "grouped"));
+        let sweeps = match has("--thorough") {
+            true => operations.into_iter().map(|name| Calls::family(&gpu, name)).collect(),
+            false => vec![Calls::standard(&gpu)],
+        };
+        let (mut profile, budget) =
+            (Profile::default(), Duration::from_secs(number("--budget=", 100)?));
+        for calls in sweeps.into_iter().collect::<vkarray::Result<Vec<_>>>()? {
+            let outcome = Tuner::new(&gpu).budget(budget).run(&calls)?;
+            println!("tuned {} of {} classes", calls.len() - outcome.skipped, calls.len());
+            profile.merge(outcome.profile);
+        }
+        std::fs::write(path, profile.to_json())?;
     }
     let profile = Profile::from_json(&std::fs::read_to_string(path)?)?;
-    let is_any_named = FAMILIES.iter().any(|(family, _)| has(family));
     let (mut outcomes, seed) = (Vec::new(), number("--seed=", 0)?);
     for (turn, (family, operations)) in (0..number("--calls=", 304)?).zip(FAMILIES.iter().cycle()) {
         if has(family) || !is_any_named {

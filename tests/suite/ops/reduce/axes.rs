@@ -79,8 +79,14 @@ fn check(operation: &str, is_right: impl Fn(f64, [i64; 3]) -> bool) {
     // Twins cost little here, as they get the same calls and so the same pipelines.
     for algorithm in gpu.algorithms(operation).iter().filter(|name| sampled((operation, name))) {
         let Some(every) = spacing(operation, algorithm) else { continue };
-        let (shapes, mut taken) =
-            (if algorithm.ends_with("bands") || algorithm.ends_with("streams") { WIDE_SHAPES } else { SHAPES }, 0);
+        let (shapes, mut taken) = (
+            if algorithm.ends_with("bands") || algorithm.ends_with("streams") {
+                WIDE_SHAPES
+            } else {
+                SHAPES
+            },
+            0,
+        );
         for &shape in shapes.iter().skip(every / 2).step_by(every) {
             let len = shape.iter().product();
             let (values, x): (Vec<i64>, _) = if algorithm.ends_with("virtual") {

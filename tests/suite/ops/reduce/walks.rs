@@ -38,7 +38,9 @@ fn strips_and_bands_reach_every_element() {
 fn streams_sum_and_scan_every_column_in_each_variant() {
     let variants = ["", " width=32", " doublings=-2", " doublings=1"];
     let shapes = [[1, 19, 8203], [1, 531, 260], [3, 33, 1031]];
-    for (turn, (range, shape @ [_, rows, columns])) in itertools::iproduct!([u64::MAX, 1 << 17], shapes).enumerate() {
+    for (turn, (range, shape @ [_, rows, columns])) in
+        itertools::iproduct!([u64::MAX, 1 << 17], shapes).enumerate()
+    {
         let gpu = restricted(|r| r.max_binding_range(range));
         let (x, mut running) = pattern(&gpu, turn % 2, &shape, DType::F32);
         for at in (0..running.len()).filter(|at| at / columns % rows > 0) {
@@ -85,7 +87,9 @@ fn a_held_row_meets_every_row_of_every_band() {
 #[test]
 fn large_columns_and_rows_on_a_cpu_go_to_the_algorithms_made_for_them() {
     let gpu = as_cpu();
-    for (shape, walk) in [([4096, 4096], "streams"), ([4095, 4095], "streams"), ([500, 1001], "bands")] {
+    for (shape, walk) in
+        [([4096, 4096], "streams"), ([4095, 4095], "streams"), ([500, 1001], "bands")]
+    {
         let x = gpu.zeros(shape, DType::F32).unwrap();
         let by_columns = gpu.request("var").operand(&x).reduce(0).explain().unwrap();
         let with_a_row = (&x + x.index(0, 0).unwrap()).explain().unwrap();
