@@ -22,7 +22,7 @@ pub(super) struct Shown {
 type Ruling<'a> = (Option<(Candidate, &'a Variant)>, Decision);
 
 impl Entry {
-    /// The timed classes that bear on the call. One other than its own counts only if the scores chose `best` for it too.
+    /// The timed classes that bear on the call. One counts only if the scores chose `best` for it too.
     pub(super) fn evidence(&self, call: &Call<'_>, best: Candidate) -> Evidence<'_> {
         let is_best =
             |timed: &Timed| timed.timing.is_default && self.current(timed, call) == Some(best);
@@ -32,13 +32,11 @@ impl Entry {
         })
     }
 
-    /// The candidates that any witness has found wrong, as they run by default.
+    /// The candidates that the call's class or any witness has found wrong, as they run by default.
     pub(super) fn found_wrong(&self, evidence: &Evidence<'_>, call: &Call<'_>) -> Vec<Candidate> {
         let is_wrong = |timed: &&Timed| timed.timing.time.is_none();
-        let wrong = evidence
-            .witnesses
-            .iter()
-            .flat_map(|(class, _)| class.timed.iter().take_while(is_wrong));
+        let classes = evidence.witnesses.iter().map(|&(class, _)| class).chain(evidence.own);
+        let wrong = classes.flat_map(|class| class.timed.iter().take_while(is_wrong));
         wrong
             .filter(|timed| timed.timing.variant.is_plain())
             .filter_map(|timed| self.current(timed, call))
@@ -112,7 +110,9 @@ impl Entry {
         let evidence =
             self.best_scored(call, &[])?.map(|best| self.evidence(call, best)).unwrap_or_default();
         let mut shown = Shown::default();
-        let Some((nearest, _)) = evidence.witnesses.first().filter(|_| evidence.is_enough()) else {
+        let nearest =
+            evidence.witnesses.first().filter(|_| evidence.is_enough()).map(|&(class, _)| class);
+        let Some(nearest) = nearest.or(evidence.own) else {
             return Ok(shown);
         };
         for timed @ Timed { timing, .. } in &nearest.timed {
@@ -125,7 +125,8 @@ impl Entry {
                 ),
             }
         }
-        shown.neighbours = if evidence.is_own { 0 } else { evidence.witnesses.len() };
+        shown.neighbours =
+            if evidence.is_own || !evidence.is_enough() { 0 } else { evidence.witnesses.len() };
         shown.is_of_another_driver =
             evidence.witnesses.iter().any(|(class, _)| class.is_of_another_driver);
         Ok(shown)

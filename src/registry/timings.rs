@@ -73,6 +73,8 @@ pub(crate) struct Evidence<'a> {
     margin: f64,
     /// Whether the one witness is the call's own class.
     pub(crate) is_own: bool,
+    /// The call's own class, if that was timed. It is no witness if its sample had another default.
+    pub(crate) own: Option<&'a TimedClass>,
 }
 
 impl Timing {
@@ -148,7 +150,7 @@ impl<'a> Evidence<'a> {
         };
         let margin = witnesses.iter().map(share).sum::<f64>()
             + f64::from(beyond) * MARGIN_PER_DOUBLING_BEYOND;
-        Self { witnesses, margin, is_own: false }
+        Self { witnesses, margin, ..Self::default() }
     }
 
     /// Whether there are enough witnesses to overrule the scores.
@@ -171,7 +173,8 @@ impl<'a> Evidence<'a> {
             if saving <= -MARGIN && weight >= VETO_WEIGHT {
                 return None;
             }
-            expected += weight * saving;
+            // A loss far away is a warning that the winner changes on the way there, so it counts for more than a gain would.
+            expected += saving * if saving < 0.0 { weight.sqrt() } else { weight };
         }
         (expected > self.margin).then_some(expected)
     }
@@ -186,30 +189,32 @@ impl Timings {
         self.0.is_empty()
     }
 
-    /// The class itself, if it was timed. Otherwise, those around it that are `alike`: of its own kind if there are enough, and else of
-    /// any that has its dtypes and its level.
+    /// The class itself, if it was timed and is `alike`. Otherwise, those around it that are: of its own kind if there are enough, and
+    /// else of any that has its dtypes and its level.
     pub(crate) fn evidence(
         &self,
         class: &Class,
         alike: impl Fn(&TimedClass) -> bool,
     ) -> Evidence<'_> {
         let of_its_kind = self.0.get(&class.traits).map_or(&[][..], Vec::as_slice);
-        if let Some(own) = of_its_kind.iter().find(|timed| timed.class.size == class.size) {
+        let own = of_its_kind.iter().find(|timed| timed.class.size == class.size);
+        if let Some(timed) = own.filter(|timed| alike(timed)) {
             return Evidence {
-                witnesses: [(own, 1.0)].into_iter().collect(),
-                margin: own.margin(),
+                witnesses: [(timed, 1.0)].into_iter().collect(),
+                margin: timed.margin(),
                 is_own: true,
+                own,
             };
         }
         let counts = |timed: &&TimedClass| timed.distance(class.size) <= REACH && alike(timed);
         let near = Evidence::around(class.size, of_its_kind.iter().filter(counts));
         if near.is_enough() {
-            return near;
+            return Evidence { own, ..near };
         }
         let related = self.0.iter().filter(|(traits, _)| traits.computes_like(&class.traits));
         let far =
             Evidence::around(class.size, related.flat_map(|(_, classes)| classes).filter(counts));
-        Evidence { margin: far.margin + MARGIN_OF_ANOTHER_KIND, ..far }
+        Evidence { margin: far.margin + MARGIN_OF_ANOTHER_KIND, own, ..far }
     }
 
     /// Has each timing look for its candidate again, because the algorithms have changed.

@@ -299,7 +299,7 @@ impl<'a> Listing<'a> {
 
     fn covariances(&mut self, size: u32, round: u8) -> Result<()> {
         for (variables, is_ragged) in
-            [(1, false), (3, false), (4, false), (5, false), (7, false), (4, true), (6, true)]
+            [(1, false), (3, false), (4, false), (5, false), (7, false), (4, true), (5, true)]
         {
             let x = self
                 .pending(&[extent(size - variables, false), extent(variables, is_ragged)], F32)?;

@@ -1,6 +1,7 @@
 //! `bincount`: how often each integer key occurs, or the sum of its weights.
 
 use super::counters;
+use super::tuning::NARROW_BINS;
 use crate::extend::{Call, Class, Estimate, Input, Options, Parameter, Signature, TestCall};
 use crate::kinds::{DROP_OUT_OF_RANGE, WEIGHTS};
 use crate::launch::Bound;
@@ -25,7 +26,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         .results(["counts"]);
     let general = Definition::new("bincount", signature, results, references);
     registry.add_operation(Definition { valid_values, class, ..general })?;
-    counters::register(registry, "bincount", |call, _| Ok(call.input().clone()))
+    counters::register(registry, "bincount", |call, _| Ok(call.input().clone()), NARROW_BINS)
 }
 
 fn results(inputs: &[Input], options: &Options) -> Results {

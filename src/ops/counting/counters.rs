@@ -1,8 +1,6 @@
 //! The algorithms that `histogram` and `bincount` share.
 
-use super::tuning::{
-    MAX_CACHED_BINS, MAX_PIECE, NARROW_BINS, NARROW_STRETCH, SHARED_BINS, WIDE_STRETCH,
-};
+use super::tuning::{MAX_PIECE, NARROW_BINS, NARROW_STRETCH, SHARED_BINS, WIDE_STRETCH};
 use crate::DType::{self, U32, U64};
 use crate::extend::functions::{ADD, LESS, MUL, SELECT};
 use crate::extend::{
@@ -35,7 +33,13 @@ enum Counters {
     Device,
 }
 
-pub(super) fn register(registry: &mut Registry, operation: &str, keys: Keys) -> Result<()> {
+/// On a CPU, an invocation has counters of its own for up to `cached_bins`.
+pub(super) fn register(
+    registry: &mut Registry,
+    operation: &str,
+    keys: Keys,
+    cached_bins: usize,
+) -> Result<()> {
     let in_counters = |call: &Call<'_>| match KernelShape::of(call) {
         KernelShape::Wide => Counters::Workgroup,
         KernelShape::Narrow => Counters::Invocation,
@@ -43,7 +47,7 @@ pub(super) fn register(registry: &mut Registry, operation: &str, keys: Keys) -> 
     let mut add = |builder: AlgorithmBuilder, counters: fn(&Call<'_>) -> Counters| {
         let counting = builder
             .digest(NARROW.digest() ^ WIDE.digest())
-            .suitability(move |call| counters(call).suitability(call))
+            .suitability(move |call| counters(call).suitability(call, cached_bins))
             .record(move |call, encoder| counters(call).count(call, keys(call, encoder)?, encoder));
         registry.add_algorithm(operation, counting)
     };
@@ -78,11 +82,11 @@ fn axes(call: &Call<'_>) -> AxisSet {
 }
 
 impl Counters {
-    fn suitability(self, call: &Call<'_>) -> Suitability {
+    fn suitability(self, call: &Call<'_>, cached_bins: usize) -> Suitability {
         // Each line clears its counters, and adds them up.
         let is_long = axes(call).count(call.input().shape()) >= 8 * bins(call);
         let pays_if = |is_at_home| if is_long && is_at_home { Score::Good } else { Score::NotGood };
-        let is_cached = is_cpu(call) && bins(call) <= MAX_CACHED_BINS;
+        let is_cached = is_cpu(call) && bins(call) <= cached_bins;
         let (most, score) = match self {
             Self::Invocation => (NARROW_BINS, pays_if(is_cached)),
             Self::Workgroup => (SHARED_BINS, pays_if(!is_cached)),

@@ -3,6 +3,7 @@
 use super::counters;
 use super::edges::{bins_of, edge_dtype};
 use super::reference::{expect_bin, expect_edges};
+use super::tuning::MAX_NARROW_HISTOGRAM;
 use crate::extend::{Call, Estimate, Input, Options, Param, Parameter, Signature, TestCall};
 use crate::kinds::WEIGHTS;
 use crate::ops::common::class_with;
@@ -30,7 +31,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     let general = Definition::new("histogram", signature, results, references);
     let class = |call: &Call<'_>| class_with(call, call.outputs()[1].layout().len());
     registry.add_operation(Definition { test_call, class, ..general })?;
-    counters::register(registry, "histogram", bins_of)
+    counters::register(registry, "histogram", bins_of, MAX_NARROW_HISTOGRAM)
 }
 
 fn bin_count(inputs: &[Input], options: &Options) -> Result<usize> {

@@ -58,7 +58,11 @@ fn blocks_pay(call: &Call<'_>) -> bool {
     }
     let longer_sort = (len / block).max(K.of(call.options()) * block + len % block);
     let is_large = call.input().shape().iter().product::<usize>() >= MIN_BLOCKED_ELEMENTS;
-    len > MAX_RANKED && (longer_sort <= MAX_RANKED || (is_large && block >= PAYING_BLOCK_ON_CPU))
+    match longer_sort <= MAX_RANKED {
+        // Ranking takes time as the square of the length.
+        true => len > if is_large { MAX_RANKED / 2 } else { MAX_RANKED },
+        false => is_large && block >= PAYING_BLOCK_ON_CPU,
+    }
 }
 
 /// The options of a sort that puts the best elements first.

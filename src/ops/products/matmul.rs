@@ -5,7 +5,9 @@ use super::plan::Sizes;
 use super::reference::{sampled, sum_of_products};
 use super::strategy::Strategy;
 use super::sums::{self, Terms, arithmetic};
-use super::tuning::MIN_TILED_MATRIX;
+use super::tuning::{
+    FEW_RESULTS, MAX_MAPPED_INNER, MAX_SUMMED, MIN_MAPPED_RESULTS, MIN_RUN, MIN_TILED_MATRIX,
+};
 use crate::extend::{
     Call, Class, Encoder, Estimate, Input, Operation, Options, Score, Signature, TestCall,
 };
@@ -20,13 +22,7 @@ struct Matmul;
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     registry.add_operation(Matmul)?;
-    // With a vector, each element of the matrix is used once, so tiles save no memory traffic.
-    let score = |call: &Call<'_>| {
-        let Sizes { rows, columns, inner, .. } = sizes(call);
-        let is_large = rows.max(columns).min(inner) >= MIN_TILED_MATRIX;
-        let tiles_pay = is_large && is_cpu(call) && arithmetic(call).is_float();
-        if rows.min(columns) == 1 && !tiles_pay { Score::Excellent } else { Score::NotGood }
-    };
+    let score = |call: &Call<'_>| if sums_pay(call) { Score::Excellent } else { Score::NotGood };
     sums::register(registry, "matmul", terms, |call| sizes(call).multiplications(), score)?;
     Strategy::algorithms().into_iter().try_for_each(|(builder, of)| {
         let tiled = builder
@@ -36,6 +32,22 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         registry.add_algorithm("matmul", tiled)
     })
 }
+
+/// Whether a sum of products is faster than tiles.
+fn sums_pay(call: &Call<'_>) -> bool {
+    let sizes @ Sizes { batch, rows, columns, inner } = sizes(call);
+    let are_floats_on_a_cpu = is_cpu(call) && arithmetic(call).is_float();
+    if rows.min(columns) == 1 {
+        // With a vector, each element of the matrix is used once, so tiles save no memory traffic.
+        return !are_floats_on_a_cpu || rows.max(columns).min(inner) < MIN_TILED_MATRIX;
+    }
+    let results = batch.saturating_mul(rows).saturating_mul(columns);
+    let is_nearly_a_map = inner <= MAX_MAPPED_INNER && results >= MIN_MAPPED_RESULTS;
+    let leaves_tiles_idle =
+        results <= FEW_RESULTS && inner >= MIN_RUN && sizes.multiplications() <= MAX_SUMMED;
+    are_floats_on_a_cpu && (is_nearly_a_map || leaves_tiles_idle)
+}
+
 /// The batch axes of the result, and the sizes of the product.
 fn shapes(inputs: &[Input]) -> Result<(Shape, Sizes)> {
     let (a, b) = (inputs[0].shape(), inputs[1].shape());

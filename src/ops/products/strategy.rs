@@ -62,7 +62,7 @@ impl Strategy {
     pub(super) fn suitability(self, call: &Call<'_>, sizes: Sizes, dtype: DType) -> Suitability {
         let Sizes { batch, rows, columns, inner } = sizes;
         let side = if is_cpu(call) { CPU_SMALL_SIDE } else { GPU_SMALL_SIDE };
-        let is_small = rows.max(columns) <= side;
+        let is_small = rows.max(columns) <= side || (is_cpu(call) && sizes.is_ragged());
         let is_thin = rows.min(columns) <= side && inner <= SHORT_INNER;
         let busy = if is_cpu(call) { CPU_INVOCATIONS } else { GPU_INVOCATIONS };
         let score = match self {
@@ -115,16 +115,18 @@ impl Strategy {
 }
 
 impl Sizes {
-    /// The class of a product of these sizes. A side that is a little over a power of two leaves much of its last tile empty, which
-    /// changes the winner, so such a product is `ragged`.
+    /// Whether the result is so small, and lies so badly to a CPU's tiles, that most of their work is wasted.
+    fn is_ragged(self) -> bool {
+        let tiled = |side: usize| side.next_multiple_of(4 * NARROW_ROW_QUADS);
+        let (least, most) = (self.rows.min(self.columns), self.rows.max(self.columns));
+        least > 2 * NARROW_ROW_QUADS
+            && most <= MAX_RAGGED_SIDE
+            && (least * most) as f64 * MIN_RAGGED_WASTE <= (tiled(least) * tiled(most)) as f64
+    }
+
+    /// The class of a product of these sizes.
     pub(super) fn class(self, call: &Call<'_>) -> Option<Class> {
         let class = Class::of(call)?.sized(self.rows, self.inner, self.columns).batched(self.batch);
-        let is_ragged =
-            |side: usize| RAGGED_SIDES.contains(&side) && 5 * side.next_power_of_two() > 7 * side;
-        Some(if is_ragged(self.rows) || is_ragged(self.columns) {
-            class.tagged("ragged")
-        } else {
-            class
-        })
+        Some(if self.is_ragged() { class.tagged("ragged") } else { class })
     }
 }

@@ -24,12 +24,19 @@ pub(super) const LARGE_DEPTH: usize = 8;
 /// With a vector, tiles beat a sum on a CPU from this many rows and columns of the matrix on: they load the vector once
 /// for eight lanes.
 pub(super) const MIN_TILED_MATRIX: usize = 128;
+/// On a CPU, a sum also beats tiles if the inner axis is shorter than a quad and there are many results,
+pub(super) const MAX_MAPPED_INNER: usize = 3;
+pub(super) const MIN_MAPPED_RESULTS: usize = 1 << 14;
+/// and if there are so few results that one tile holds them, and at most `MAX_SUMMED` multiplications.
+pub(super) const FEW_RESULTS: usize = 256;
+pub(super) const MAX_SUMMED: usize = 1 << 18;
 
 /// A result with neither side above this leaves most of a workgroup's tile empty: on a CPU, and on a GPU.
 pub(super) const CPU_SMALL_SIDE: usize = 12;
 pub(super) const GPU_SMALL_SIDE: usize = 24;
-/// The sides that take so few tiles that it matters how full the last one is.
-pub(super) const RAGGED_SIDES: std::ops::Range<usize> = 16..128;
+/// A result is ragged if no side is above this, and a CPU's tiles would cover at least this many times its elements.
+pub(super) const MAX_RAGGED_SIDE: usize = 48;
+pub(super) const MIN_RAGGED_WASTE: f64 = 2.25;
 /// Up to this length of the inner axis, writing a narrow result takes longer than computing it.
 pub(super) const SHORT_INNER: usize = 16;
 /// From this length of the inner axis on, a small result is worth sharing among invocations.

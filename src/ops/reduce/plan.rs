@@ -48,7 +48,7 @@ impl Strategy {
             && (kept_axis.stride < reduced_axis.stride || is_short || is_short_with_gaps);
         // The launcher folds the lines of a plain matrix into full quads, if it has four parts or more.
         let fills_quads = (kept_axis.extent == outputs || kept_axis.extent >= 4)
-            && reduced >= 4 * tuning::MIN_PART;
+            && reduced >= 4 * tuning::MIN_PART.max(tuning.max_unsplit);
         match self {
             Self::Columns => across(tuning, geometry),
             Self::ShortRows if is_short => across(tuning, geometry),

@@ -33,7 +33,7 @@ pub(super) const STREAM_SPAN: usize = 128;
 pub(super) const STREAM_GROUPS: usize = 32;
 pub(super) const MIN_STREAM_BAND: usize = 256;
 /// The least matrix for which streams pay. A smaller one stays in a cache, or is fetched ahead in any order.
-pub(super) const MIN_STREAM_COLUMNS: usize = 256;
+pub(super) const MIN_STREAM_COLUMNS: usize = 512;
 pub(super) const MIN_STREAM_LINES: usize = 128;
 pub(super) const MIN_STREAM_ELEMENTS: usize = 1 << 20;
 

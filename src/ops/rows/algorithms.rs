@@ -57,8 +57,10 @@ impl Way<RowMap> for Keeping {
         };
         // Along columns, neighbours in memory belong to different rows, so only a reduction of its own reads them well; unless a
         // CPU has them all in a cache.
-        let is_cached =
-            shape == KernelShape::Narrow && outputs.saturating_mul(reduced) <= MAX_CACHED;
+        let spread = reduced.saturating_mul(1 << reduced_axis.stride.max(1).trailing_zeros());
+        let is_cached = shape == KernelShape::Narrow
+            && outputs.saturating_mul(reduced) <= MAX_CACHED
+            && spread <= MAX_CACHED_SPREAD;
         let is_compact =
             is_cached || reduced <= MAX_SCATTERED_ROW || reduced_axis.stride <= kept_axis.stride;
         let is_idle = shape == KernelShape::Wide && reduced > MAX_LONE_ROW && outputs < BUSY_ROWS;

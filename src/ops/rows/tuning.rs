@@ -16,7 +16,9 @@ pub(super) const BUSY_ROWS: usize = 64;
 /// The longest row that need not be contiguous: its cache lines stay at hand for the next rows.
 pub(super) const MAX_SCATTERED_ROW: usize = 16;
 /// The most elements that a CPU reads from its caches, in whatever order, faster than it runs two more dispatches.
-pub(super) const MAX_CACHED: usize = 1 << 18;
+pub(super) const MAX_CACHED: usize = 3 << 18;
+/// Elements that lie a multiple of a large power of two apart share few of a cache's sets. This bounds that power times a row's length.
+pub(super) const MAX_CACHED_SPREAD: usize = 1 << 15;
 
 /// The quads that pay for starting an invocation on a CPU, and the workgroups that keep its cores evenly busy.
 pub(super) const NARROW_STEPS: usize = 2048;

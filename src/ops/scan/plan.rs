@@ -26,24 +26,27 @@ impl Strategy {
     pub(super) fn of(shape: KernelShape, geometry: Geometry) -> Self {
         let (tuning, Geometry { outputs, reduced, kept_axis, reduced_axis, .. }) =
             (of(shape), geometry);
-        let quads = reduced.div_ceil(4);
+        let (quads, elements) = (reduced.div_ceil(4), outputs.saturating_mul(reduced));
         let is_idle = outputs.saturating_mul(tuning.team(quads)) < tuning.invocations;
         let is_across = kept_axis.stride < reduced_axis.stride && kept_axis.extent >= MIN_COLUMNS;
-        let (is_narrow, is_short) = (
-            shape == KernelShape::Narrow,
-            reduced <= tuning::SHORT_LINE && outputs >= tuning::MANY_LINES,
-        );
-        // A CPU gains by taking long lines side by side only if it can load them as quads.
-        if (is_across && (!is_narrow || kept_axis.stride <= 1)) || (is_narrow && is_short) {
-            let streams = is_narrow
-                && kept_axis.stride == 1
-                && kept_axis.extent >= tuning::MIN_STREAM_COLUMNS
-                && outputs.saturating_mul(reduced) >= tuning::MIN_STREAM_ELEMENTS;
-            if streams { Self::Streams } else { Self::Columns }
-        } else if is_idle && quads > 2 * tuning.max_team * tuning.part_run {
-            Self::Parts
-        } else {
-            Self::Rows
+        let along =
+            if is_idle && reduced > tuning.longest_lone_line { Self::Parts } else { Self::Rows };
+        if shape == KernelShape::Wide {
+            return if is_across { Self::Columns } else { along };
+        }
+        // A CPU gains by taking long lines side by side only if it can load them as quads, and does not have them in a cache.
+        let is_short = reduced <= tuning::SHORT_LINE && outputs >= tuning::MANY_LINES;
+        let is_wide = kept_axis.extent >= tuning::MIN_STREAM_COLUMNS;
+        let is_cached = !is_wide
+            && elements <= tuning::MAX_CACHED
+            && (tuning::LONG_LINE..=tuning.longest_lone_line).contains(&reduced);
+        let least =
+            if is_short { tuning::MIN_SHORT_STREAM_ELEMENTS } else { tuning::MIN_STREAM_ELEMENTS };
+        let streams_pay = is_wide && kept_axis.stride == 1 && elements >= least;
+        match (is_across && kept_axis.stride <= 1 && !is_cached) || is_short {
+            true if streams_pay => Self::Streams,
+            true => Self::Columns,
+            false => along,
         }
     }
 

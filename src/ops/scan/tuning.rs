@@ -8,6 +8,9 @@ pub(super) const MIN_COLUMNS: usize = 4;
 /// A CPU takes lines of up to `SHORT_LINE` elements side by side however they lie, if there are `MANY_LINES`.
 pub(super) const SHORT_LINE: usize = 24;
 pub(super) const MANY_LINES: usize = 64;
+/// A CPU takes the columns of a narrow matrix one by one, if they have `LONG_LINE` elements and all together at most `MAX_CACHED`.
+pub(super) const LONG_LINE: usize = 256;
+pub(super) const MAX_CACHED: usize = 1 << 22;
 /// A CPU takes rows as long as this a band at a time, whose pages it then keeps at hand.
 pub(super) const MIN_BANDED_COLUMNS: usize = 256;
 /// The fewest rows of a band, and the elements that pay for its dispatch.
@@ -19,9 +22,10 @@ pub(super) const STREAMS: u32 = 8;
 pub(super) const MIN_STREAM_SPAN: usize = 8;
 pub(super) const MAX_STREAM_SPAN: usize = 32;
 pub(super) const STREAM_GROUPS: usize = 4;
-/// The least matrix for which streams pay.
+/// The least matrix for which streams pay; and the least of short lines.
 pub(super) const MIN_STREAM_COLUMNS: usize = 512;
 pub(super) const MIN_STREAM_ELEMENTS: usize = 1 << 19;
+pub(super) const MIN_SHORT_STREAM_ELEMENTS: usize = 1 << 16;
 /// Quads that an invocation loads at a time.
 pub(super) const BLOCK: usize = 4;
 
@@ -32,6 +36,8 @@ pub(super) struct Tuning {
     pub(super) max_team: usize,
     /// How many invocations keep the device so busy that reading twice for more of them does not pay.
     pub(super) invocations: usize,
+    /// The longest lines that are scanned whole, however few they are. On a CPU, the drivers' limit on loops cuts a longer sum anyway.
+    pub(super) longest_lone_line: usize,
     /// The fewest elements whose columns are cut into parts, which takes two more dispatches.
     pub(super) min_split: usize,
     /// The quads that an invocation takes of a part.
@@ -47,6 +53,7 @@ pub(super) const WIDE: Tuning = Tuning {
     group: 256,
     max_team: 256,
     invocations: 1 << 15,
+    longest_lone_line: 1 << 15,
     min_split: 0,
     part_run: 4 * BLOCK,
     span: 1,
@@ -59,6 +66,7 @@ pub(super) const NARROW: Tuning = Tuning {
     group: 8,
     max_team: 1,
     invocations: 32,
+    longest_lone_line: 6220,
     min_split: 1 << 16,
     part_run: 2452,
     span: 2,
