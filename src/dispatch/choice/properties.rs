@@ -76,13 +76,15 @@ fn choose(all: &[Candidate], asked: Accuracy, pin: Option<usize>) -> Result<(usi
     let class = Order::new(registry.entry("total")?, inputs()?, options.clone(), &[])
         .check(&device)?
         .class();
+    let suitable = all.iter().enumerate().filter(|(_, one)| one.may_run(asked));
+    let default = suitable.max_by_key(|(_, one)| one.score).map(|(position, _)| position);
     let timings = all.iter().enumerate().filter_map(|(position, candidate)| {
         Some(Timing {
             algorithm: position.to_string(),
             variant: Variant::default(),
             time: candidate.timed?.map(Duration::from_millis),
             noise: Duration::ZERO,
-            is_default: false,
+            is_default: Some(position) == default,
             is_provisional: false,
             digest: 0,
         })

@@ -89,17 +89,11 @@ impl Way<Accumulator> for Walker {
     fn fit(self, call: &Call<'_>, work: &Work<Accumulator>) -> Suitability {
         match self {
             Self::Plain(strategy) => fit_plain(strategy, call),
-            Self::Bands => {
-                let score = fit_bands(call)?;
+            Self::Bands | Self::Streams => {
+                let score = if self == Self::Bands { fit_bands(call) } else { fit_streams(call) }?;
                 // Ledgers are too large for an invocation to hold a span of them.
                 let is_too_large = score > Score::NotGood && (work.select)(call)?.has_ledger();
                 Ok(if is_too_large { Score::NotGood } else { score })
-            }
-            Self::Streams => {
-                let score = fit_streams(call)?;
-                call.validate()
-                    .require(!(work.select)(call)?.has_ledger(), "its totals are ledgers")
-                    .score(score)
             }
             // It scores below the tree in shared memory, until a profile finds it faster.
             Self::SubgroupTree => {

@@ -152,7 +152,8 @@ fn the_bounds_hold_where_f64_is_divided_roughly() {
 fn the_kit_notices_a_product_that_loses_the_sign_of_zero() {
     let (gpu, _) = modelled(Model { loses_sign_of_zero: true, ..RESIZABLE_BAR });
     let check = |name| Check::new(name).dtypes(&[F32]).cases(30).run(&gpu);
-    assert!(check("mul").unwrap_err().to_string().contains("of -0"));
+    let failure = check("mul").unwrap_err().to_string();
+    assert!(failure.contains("is 0, and should be -0"), "{failure}");
     check(ADD.name()).unwrap();
 }
 

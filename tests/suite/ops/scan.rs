@@ -110,7 +110,7 @@ fn a_scan_takes_one_axis_that_exists() {
 fn a_cpu_takes_long_rows_a_band_at_a_time_and_reads_them_once() {
     let gpu = restricted(|r| r.kind(DeviceKind::Cpu));
     let x = gpu.ones([301, 2051], F32).unwrap();
-    let request = gpu.request("cumsum").operand(&x).axis(0).algorithm("columns");
+    let request = gpu.request("cumsum").operand(&x).axis(0).algorithm("columns-narrow");
     assert!(plan(&request).dispatches() > 1 && traffic(&request, &x) < 2.5);
     assert!(
         read::<f32>(request.run())
@@ -160,7 +160,18 @@ fn an_extension_gets_every_walk_from_an_accumulator() {
         (0..40_000).map(|at| if at % 20_000 % 1777 == 0 { at + 1 } else { 0 }).collect();
     let expected: Vec<u32> = (0..40_000).map(|at| at - at % 20_000 % 1777 + 1).collect();
     let request = gpu.request("last_nonzero").operand(gpu.array(&marks, [2, 20_000]).unwrap());
-    for walk in gpu.algorithms("last_nonzero") {
+    for walk in gpu.algorithms("last_nonzero").into_iter().filter(|walk| walk != "streams") {
         assert!(read::<u32>(request.clone().algorithm(&walk).run()) == expected, "{walk}");
     }
+    // Each column has one mark, in the second row or in the tenth.
+    let marked = |column: u32| if column % 2 == 0 { 1 } else { 9 };
+    let matrix = |is_set: fn(u32, u32) -> bool| {
+        Vec::from_iter(
+            (0..11 * 300)
+                .map(|at| if is_set(at / 300, marked(at % 300)) { at % 300 + 1 } else { 0 }),
+        )
+    };
+    let marks = gpu.array(&matrix(|row, marked| row == marked), [11, 300]).unwrap();
+    let filled = gpu.request("last_nonzero").operand(marks).axis(0).algorithm("streams").run();
+    assert!(read::<u32>(filled) == matrix(|row, marked| row >= marked));
 }

@@ -70,10 +70,14 @@ fn twins_and_refusals_share_rows_of_a_short_table() {
     let explanation = gpu.request("sum").operand(&x).reduce(0).explain().unwrap();
     let distinct: Vec<_> = explanation.distinct().collect();
     assert_eq!(distinct[0], ["columns-narrow", "strided-narrow"]);
-    assert!(distinct.contains(&vec!["bands"]) && distinct.contains(&vec!["exact-bands"]));
+    assert!(
+        distinct.contains(&vec!["bands"])
+            && distinct.iter().any(|twins| twins.contains(&"exact-bands")),
+        "{distinct:?}"
+    );
 
     let (short, full) = (explanation.to_string(), format!("{explanation:#}"));
-    assert!(short.lines().count() <= 17, "{short}");
+    assert!(short.lines().count() <= 18, "{short}");
     assert!(short.contains(
         "variants of columns-narrow: 6, of doublings = -2, 2; group = 16, 128; width = 1, 8"
     ));

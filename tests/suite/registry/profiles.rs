@@ -37,7 +37,7 @@ fn an_untimed_class_follows_its_neighbours_only_if_they_agree() {
     for (sums, expected) in [
         (&[(64, 50)][..], [false, false]),
         (&[(64, 50), (1024, 150)], [false, false]),
-        (&[(64, 150), (1024, 50)], [false, false]),
+        (&[(64, 150), (1024, 70)], [false, false]),
         (&[(64, 88), (1024, 88)], [true, false]),
         (&[(64, 50), (1024, 50)], [true, true]),
     ] {
@@ -59,7 +59,8 @@ fn one_tuned_product_steers_neither_a_longer_one_nor_a_batch() {
         gpu.request("matmul").operand(ones(40, inner)).operand(ones(inner, 40))
     };
     let usual = choice(&product(1, 2)).0;
-    let is_other = |own: &Candidate| own.algorithm != usual && own.variant.is_plain();
+    let is_other =
+        |own: &Candidate| own.algorithm != usual && own.variant.values().next().is_none();
     tune(&gpu, || product(1, 2).run(), is_other);
     assert!(product(1, 2).explain().unwrap().is_changed_by_profile());
     for (batch, inner) in [(1, 16), (8, 2)] {
@@ -124,11 +125,11 @@ fn timings_outlive_a_driver_update_with_a_larger_margin_but_not_a_change_of_proc
 #[test]
 fn what_a_profile_names_and_the_context_lacks_is_kept_unused_and_said_with_escapes() {
     let gpu = gpu();
-    let json = local_sample(&gpu).replace("modest", r"mod\u001b[2Jest");
+    let json = local_sample(&gpu).replace("modest", r"mod\u001b[2Jest").replace("median", "mode");
     let profile = Profile::from_json(&json).unwrap();
     let unknown = profile.load_across_drivers(&gpu).unknown;
     assert!(unknown.contains(r"the algorithm `sum/mod\u{1b}[2Jest`"), "{unknown:?}");
-    assert!(unknown.iter().any(|name| name.starts_with("the operation")), "{unknown:?}");
+    assert!(unknown.contains("the operation `mode`"), "{unknown:?}");
     let shown = sum_of(&gpu, 128).explain().unwrap().to_string();
     assert!(shown.contains(r"not using the times of") && !shown.contains('\u{1b}'), "{shown}");
     assert_eq!(profile.to_json(), json);

@@ -21,6 +21,7 @@ fn every_reduction_candidate_is_chosen_for_some_call() {
                 (zeros(&[100, 100]), vec![1]),
                 (zeros(&[100, 100]), vec![0]),
                 (zeros(&[600, 600]), vec![0]),
+                (zeros(&[600, 2000]), vec![0]),
                 (zeros(&[5000, 3]), vec![1]),
                 (zeros(&[5000, 3]), vec![0]),
                 (zeros(&[5000]).slice(0, Slice::from(..).step(2)).unwrap(), vec![0]),
@@ -64,7 +65,8 @@ fn every_reduction_candidate_is_chosen_for_some_call() {
         let is_untried = |name: &String| {
             name.ends_with("subgroup-tree")
                 || ["exact-groups-masks", "exact-groups-sorted"].contains(&&**name)
-                || (name == "exact-bands" && ["var", "std"].contains(&operation))
+                || (["exact-bands", "exact-streams"].contains(&&**name)
+                    && ["var", "std"].contains(&operation))
         };
         let all = devices[0].algorithms(operation).into_iter();
         assert_eq!(winners, all.filter(|name| !is_untried(name)).collect());

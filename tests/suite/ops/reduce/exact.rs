@@ -162,7 +162,8 @@ fn check_every_algorithm(format: Format, operation: &str) {
         } else {
             rows.len()
         };
-        let x = if algorithm == "exact-bands" { &by_columns } else { &x };
+        let x =
+            if ["exact-bands", "exact-streams"].contains(&&**algorithm) { &by_columns } else { &x };
         let results = gpu.zeros([rows.len()], format.0).unwrap();
         for start in (0..rows.len() as isize).step_by(batch) {
             let [part, output] =
