@@ -81,21 +81,21 @@ impl Entry {
                     timing_in(class, candidate, values)
                 }
             };
-            // The fastest of many variants is often only the luckiest, so it goes beyond its class only if it clearly beats its algorithm.
+            // The fastest of many variants is often only the luckiest. So it goes beyond its class only if other classes have timed it
+            // too, and it clearly beats its plain algorithm.
             let plain_in = |class| {
                 timing_in(class, candidate, &plain)
                     .filter(|plain| plain.time.is_some())
                     .or(usual_in(class))
             };
             let is_proven = || {
-                evidence.is_own
-                    || values.is_plain()
-                    || evidence.clear_saving(|class| own_in(class).zip(plain_in(class))).is_some()
+                evidence.witnesses[1..].iter().any(|&(class, _)| own_in(class).is_some())
+                    && evidence.clear_saving(|class| own_in(class).zip(plain_in(class))).is_some()
             };
             if let Some(saving) = evidence
                 .clear_saving(|class| own_in(class).zip(usual_in(class)))
                 .filter(|&saving| saving > most)
-                && is_proven()
+                && (evidence.is_own || values.is_plain() || is_proven())
                 && !barred.contains(&candidate)
                 && call.verdict_with(candidate, values)?.is_ok()
             {

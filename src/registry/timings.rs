@@ -10,7 +10,9 @@ use std::time::Duration;
 
 /// The least share of the default's time that a candidate has to save, where it was timed.
 const MARGIN: f64 = 0.05;
-/// What that share grows by, for timings that were made under another version of the driver.
+/// What that share grows by, for a call whose own class was not timed.
+const MARGIN_ELSEWHERE: f64 = 0.07;
+/// What it grows by for timings that were made under another version of the driver.
 const MARGIN_OF_ANOTHER_DRIVER: f64 = 0.15;
 /// What it grows by for classes whose operands lie differently, or that have other tags.
 const MARGIN_OF_ANOTHER_KIND: f64 = 0.25;
@@ -23,9 +25,6 @@ const REACH: u32 = 16;
 const MIN_WITNESSES: usize = 2;
 /// A witness of this weight rules out a candidate that it found slower. A lighter one only counts against that.
 const VETO_WEIGHT: f64 = 0.15;
-/// What a witness says of a candidate that it did not time, or found wrong: that it takes twice the default's time.
-const SAVING_IF_UNTIMED: f64 = -1.0;
-
 /// One candidate's time for a class of calls.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -148,7 +147,8 @@ impl<'a> Evidence<'a> {
         let share = |&(timed, weight): &(&TimedClass, f64)| {
             weight * (timed.margin() + distance(timed) * MARGIN_PER_DOUBLING)
         };
-        let margin = witnesses.iter().map(share).sum::<f64>()
+        let margin = MARGIN_ELSEWHERE
+            + witnesses.iter().map(share).sum::<f64>()
             + f64::from(beyond) * MARGIN_PER_DOUBLING_BEYOND;
         Self { witnesses, margin, ..Self::default() }
     }
@@ -159,7 +159,8 @@ impl<'a> Evidence<'a> {
     }
 
     /// The share of the default's time that a candidate is expected to save, if that exceeds the margin and no weighty witness found it
-    /// slower. `timings` gives its timing in a witness, and the default's.
+    /// slower. `timings` gives its timing in a witness, and the default's. A witness without one, where the candidate may have been
+    /// unsuitable, counts as a tie.
     pub(crate) fn clear_saving(
         &self,
         timings: impl Fn(&'a TimedClass) -> Option<(&'a Timing, &'a Timing)>,
@@ -168,8 +169,7 @@ impl<'a> Evidence<'a> {
         for &(witness, weight) in &self.witnesses {
             // In the call's own class, only the final counts. Elsewhere, the witnesses confirm each other.
             let counted = timings(witness).filter(|(own, _)| !(self.is_own && own.is_provisional));
-            let saving =
-                counted.and_then(|(own, usual)| own.saving(usual)).unwrap_or(SAVING_IF_UNTIMED);
+            let saving = counted.map_or(Some(0.0), |(own, usual)| own.saving(usual))?;
             if saving <= -MARGIN && weight >= VETO_WEIGHT {
                 return None;
             }

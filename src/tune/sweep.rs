@@ -65,6 +65,8 @@ const FAMILIES: [(&str, &[Member]); 8] = [
 /// Logarithms to base 2 of the elements of a call, by the round in which it comes. Calls between two sizes are decided by both.
 const SIZES: [(u32, u8); 3] = [(19, 0), (13, 0), (21, 2)];
 const COSTLY_SIZES: [(u32, u8); 3] = [(17, 0), (12, 0), (20, 3)];
+/// The size that a thorough sweep adds between the two smallest: usually, and for costly operations.
+const BETWEEN: [(u32, u8); 2] = [(16, 2), (15, 2)];
 /// The size at which a matrix outgrows a CPU's caches, and that which a GPU gets too.
 const BEYOND_CACHES: u32 = 22;
 const ON_A_GPU: (u32, u8) = (23, 1);
@@ -189,9 +191,9 @@ impl<'a> Listing<'a> {
         }
         let is_costly = matches!(form, Form::CostlyLines | Form::Groups | Form::Covariance);
         let on_a_gpu = (!self.gpu.device().is_software()).then_some(ON_A_GPU);
-        for (size, round) in
-            if is_costly { COSTLY_SIZES } else { SIZES }.into_iter().chain(on_a_gpu)
-        {
+        let between = is_thorough.then_some(BETWEEN[usize::from(is_costly)]);
+        let sizes = if is_costly { COSTLY_SIZES } else { SIZES };
+        for (size, round) in sizes.into_iter().chain(on_a_gpu).chain(between) {
             match form {
                 Form::Lines | Form::CostlyLines => self.lines(size, round, is_thorough)?,
                 Form::Unary | Form::Broadcasting => {

@@ -3,7 +3,7 @@
 use super::plan::Strategy;
 use super::tuning::{
     ELEMENTS_PER_HELD_STATE, GROUPED_RUN, HELD_GROUPS, MASKED_GROUPS_ON_CPU, MASKED_GROUPS_ON_GPU,
-    UNSORTED_GROUPS,
+    MASKED_READS_ON_CPU, UNSORTED_GROUPS,
 };
 use crate::DType::{U32, U64};
 use crate::extend::functions::{AND, EQUAL, MINIMUM};
@@ -66,7 +66,9 @@ impl Grouping {
         let masks = usize::from(call.mask().is_some());
         let can_sort = has_room(masks + usize::from(accumulator.positions));
         let pays_if = |pays| if pays { Score::VeryGood } else { Score::NotGood };
-        let masked = if is_cpu(call) { MASKED_GROUPS_ON_CPU } else { MASKED_GROUPS_ON_GPU };
+        let elements: usize = call.input().shape().iter().product();
+        let on_a_cpu = MASKED_GROUPS_ON_CPU.max(MASKED_READS_ON_CPU / elements.max(1));
+        let masked = if is_cpu(call) { on_a_cpu } else { MASKED_GROUPS_ON_GPU };
         let has_spare_axis =
             call.output().shape().len() + usize::from(call.outputs().len() > 1) < MAX_RANK;
         let has_masks = groups <= masked && !has_ledger && has_spare_axis;

@@ -101,6 +101,8 @@ pub(super) const NARROW: Tuning = Tuning {
 /// Up to this many groups, each is reduced under a mask: a GPU broadcasts an element to all of them at once.
 pub(super) const MASKED_GROUPS_ON_GPU: usize = 128;
 pub(super) const MASKED_GROUPS_ON_CPU: usize = 2;
+/// A CPU takes more groups that way while it reads no more elements than this in all, which is quicker than more dispatches.
+pub(super) const MASKED_READS_ON_CPU: usize = 1 << 17;
 /// The most groups whose states one invocation holds.
 pub(super) const HELD_GROUPS: usize = 256;
 /// Up to this many groups, reading the elements again for each batch of states beats sorting.

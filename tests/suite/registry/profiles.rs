@@ -38,7 +38,7 @@ fn an_untimed_class_follows_its_neighbours_only_if_they_agree() {
         (&[(64, 50)][..], [false, false]),
         (&[(64, 50), (1024, 150)], [false, false]),
         (&[(64, 150), (1024, 70)], [false, false]),
-        (&[(64, 88), (1024, 88)], [true, false]),
+        (&[(64, 80), (1024, 80)], [true, false]),
         (&[(64, 50), (1024, 50)], [true, true]),
     ] {
         profile_of_sums(&gpu, sums).load(&gpu);

@@ -1,8 +1,8 @@
 //! A benchmark of the dispatcher's choices, with and without a profile, on random calls that the profile was not made on.
 //!
-//! Usage: `choices PROFILE.json [--as-gpu] [--thorough] [--budget=SECONDS] [--calls=N] [--seed=N] [FAMILY]...`
+//! Usage: `choices PROFILE.json [--as-gpu] [--thorough] [--own] [--budget=SECONDS] [--calls=N] [--seed=N] [FAMILY]...`
 //!
-//! If the profile does not exist, the standard sweep makes it, or with `--thorough` that of each operation, each within the budget. With `--as-gpu`, the device passes for a discrete GPU, so that the scores of a CPU
+//! If the profile does not exist, the standard sweep makes it, or with `--thorough` that of each operation, each within the budget. With `--own`, each call is itself tuned first. With `--as-gpu`, the device passes for a discrete GPU, so that the scores of a CPU
 //! driver are wrong.
 
 mod calls;
@@ -147,7 +147,7 @@ fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let (path, options) = arguments
         .split_first()
-        .ok_or("usage: choices PROFILE.json [--as-gpu] [--thorough] [--budget=SECONDS] [--calls=N] [--seed=N] [FAMILY]...")?;
+        .ok_or("usage: choices PROFILE.json [--as-gpu] [--thorough] [--own] [--budget=SECONDS] [--calls=N] [--seed=N] [FAMILY]...")?;
     let has = |word: &str| options.iter().any(|own| own == word);
     let number = |name: &str, usual| {
         options.iter().find_map(|own| own.strip_prefix(name)).map_or(Ok(usual), str::parse::<u64>)
@@ -176,13 +176,16 @@ fn main() -> Result<()> {
         }
         std::fs::write(path, profile.to_json())?;
     }
-    let profile = Profile::from_json(&std::fs::read_to_string(path)?)?;
+    let mut profile = Profile::from_json(&std::fs::read_to_string(path)?)?;
     let (mut outcomes, seed) = (Vec::new(), number("--seed=", 0)?);
     for (turn, (family, operations)) in (0..number("--calls=", 304)?).zip(FAMILIES.iter().cycle()) {
         if has(family) || !is_any_named {
             let (request, shown) =
                 Maker { gpu: &gpu, rng: fastrand::Rng::with_seed(seed << 32 | turn) }
                     .call(operations)?;
+            if has("--own") {
+                profile.merge(Tuner::new(&gpu).run(&Calls::of(&request)?)?.profile);
+            }
             outcomes.push((family, judge(&gpu, &profile, &request, &shown)?));
             gpu.release_spare_memory();
         }
