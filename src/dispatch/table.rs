@@ -89,7 +89,7 @@ impl Explanation {
         if *neighbours > 0 {
             writeln!(
                 f,
-                "profile: this class was not timed, so {neighbours} around it must agree; the times are the nearest's"
+                "profile: {neighbours} classes around this one decide; the times are the nearest's"
             )?;
         }
         if *is_of_another_driver {

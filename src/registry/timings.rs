@@ -47,8 +47,10 @@ pub struct Timing {
 #[derive(Clone)]
 pub(crate) struct Timed {
     pub(crate) timing: Timing,
-    /// The candidate that was timed, or `None` if it is unknown or its code has changed. Only a call can tell.
+    /// The candidate of that name, if there is one.
     pub(crate) candidate: OnceLock<Option<Candidate>>,
+    /// Whether that still has the code and the variant that were timed. Only a call of the class's own kind can tell.
+    pub(crate) is_current: OnceLock<bool>,
 }
 
 /// A class with its timings.
@@ -72,6 +74,8 @@ pub(crate) struct Evidence<'a> {
     margin: f64,
     /// Whether the one witness is the call's own class.
     pub(crate) is_own: bool,
+    /// Whether the witnesses may have other regimes and tags than the call.
+    pub(crate) is_of_other_kinds: bool,
     /// The call's own class, if that was timed. It is no witness if its sample had another default.
     pub(crate) own: Option<&'a TimedClass>,
 }
@@ -103,7 +107,7 @@ impl TimedClass {
         timings.sort_by_key(|timing| timing.time);
         let timed = timings
             .into_iter()
-            .map(|timing| Timed { timing, candidate: OnceLock::new() })
+            .map(|timing| Timed { timing, candidate: OnceLock::new(), is_current: OnceLock::new() })
             .collect();
         Self { class, timed, is_of_another_driver }
     }
@@ -153,8 +157,12 @@ impl<'a> Evidence<'a> {
         Self { witnesses, margin, ..Self::default() }
     }
 
-    /// Whether there are enough witnesses to overrule the scores.
-    pub(crate) fn is_enough(&self) -> bool {
+    /// The nearest witness, if there are enough to overrule the scores.
+    pub(crate) fn nearest(&self) -> Option<&'a TimedClass> {
+        self.witnesses.first().filter(|_| self.is_enough()).map(|&(class, _)| class)
+    }
+
+    fn is_enough(&self) -> bool {
         self.is_own || self.witnesses.len() >= MIN_WITNESSES
     }
 
@@ -165,18 +173,21 @@ impl<'a> Evidence<'a> {
         &self,
         timings: impl Fn(&'a TimedClass) -> Option<(&'a Timing, &'a Timing)>,
     ) -> Option<f64> {
-        let mut expected = 0.0;
+        let (mut expected, mut confirmations) = (0.0, 0);
         for &(witness, weight) in &self.witnesses {
-            // In the call's own class, only the final counts. Elsewhere, the witnesses confirm each other.
-            let counted = timings(witness).filter(|(own, _)| !(self.is_own && own.is_provisional));
-            let saving = counted.map_or(Some(0.0), |(own, usual)| own.saving(usual))?;
+            let Some((own, usual)) = timings(witness) else { continue };
+            let saving = own.saving(usual)?;
+            // A gain must have been seen in a final, or in two classes.
+            if saving > MARGIN {
+                confirmations += if own.is_provisional { 1 } else { 2 };
+            }
             if saving <= -MARGIN && weight >= VETO_WEIGHT {
                 return None;
             }
             // A loss far away is a warning that the winner changes on the way there, so it counts for more than a gain would.
             expected += saving * if saving < 0.0 { weight.sqrt() } else { weight };
         }
-        (expected > self.margin).then_some(expected)
+        (expected > self.margin && confirmations >= 2).then_some(expected)
     }
 }
 
@@ -190,36 +201,52 @@ impl Timings {
     }
 
     /// The class itself, if it was timed and is `alike`. Otherwise, those around it that are: of its own kind if there are enough, and
-    /// else of any that has its dtypes and its level.
+    /// else of any that has its dtypes and its level. `alike` is told whether a class may be of another kind.
     pub(crate) fn evidence(
         &self,
         class: &Class,
-        alike: impl Fn(&TimedClass) -> bool,
+        alike: impl Fn(&TimedClass, bool) -> bool,
     ) -> Evidence<'_> {
         let of_its_kind = self.0.get(&class.traits).map_or(&[][..], Vec::as_slice);
         let own = of_its_kind.iter().find(|timed| timed.class.size == class.size);
-        if let Some(timed) = own.filter(|timed| alike(timed)) {
+        if let Some(timed) = own.filter(|timed| alike(timed, false)) {
+            let witnesses = [(timed, 1.0)].into_iter().collect();
             return Evidence {
-                witnesses: [(timed, 1.0)].into_iter().collect(),
+                witnesses,
                 margin: timed.margin(),
                 is_own: true,
+                is_of_other_kinds: false,
                 own,
             };
         }
-        let counts = |timed: &&TimedClass| timed.distance(class.size) <= REACH && alike(timed);
-        let near = Evidence::around(class.size, of_its_kind.iter().filter(counts));
+        let is_in_reach = |timed: &&TimedClass| timed.distance(class.size) <= REACH;
+        let near = Evidence::around(
+            class.size,
+            of_its_kind.iter().filter(is_in_reach).filter(|timed| alike(timed, false)),
+        );
         if near.is_enough() {
             return Evidence { own, ..near };
         }
-        let related = self.0.iter().filter(|(traits, _)| traits.computes_like(&class.traits));
-        let far =
-            Evidence::around(class.size, related.flat_map(|(_, classes)| classes).filter(counts));
-        Evidence { margin: far.margin + MARGIN_OF_ANOTHER_KIND, own, ..far }
+        let related = self
+            .0
+            .iter()
+            .filter(|(traits, _)| traits.computes_like(&class.traits))
+            .flat_map(|(_, classes)| classes);
+        let far = Evidence::around(
+            class.size,
+            related.filter(is_in_reach).filter(|timed| alike(timed, true)),
+        );
+        Evidence {
+            margin: far.margin + MARGIN_OF_ANOTHER_KIND,
+            is_of_other_kinds: true,
+            own,
+            ..far
+        }
     }
 
     /// Has each timing look for its candidate again, because the algorithms have changed.
     pub(crate) fn forget_candidates(&mut self) {
         let all = self.0.values_mut().flatten().flat_map(|class| &mut class.timed);
-        all.for_each(|timed| timed.candidate = OnceLock::new());
+        all.for_each(|timed| (timed.candidate, timed.is_current) = Default::default());
     }
 }

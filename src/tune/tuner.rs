@@ -230,16 +230,25 @@ impl<'a> Tuner<'a> {
     /// Holds the final: the fastest of those that seem to beat the default meet it in fresh runs, which replace their times. The
     /// fastest of many is often only the luckiest, and one that dropped out may have had a single run. Only a finalist can win.
     fn confirm(&mut self, runners: &mut [Runner]) -> Result<()> {
-        let usual = runners[0].twins[0].timing();
+        // If the default is wrong, the next by score takes its place.
+        let Some(default) = runners.iter().position(|runner| runner.commands.is_ok()) else {
+            return Ok(());
+        };
+        let usual = runners[default].twins[0].timing();
         let seems_faster = |twin: &Twin| twin.timing().saves(&usual, LEAST_PROMISE);
         let fastest =
             |runner: &Runner| runner.twins.iter().filter_map(|twin| twin.times.median()).min();
-        let mut finalists: Vec<_> =
-            (1..runners.len()).filter(|&at| runners[at].twins.iter().any(seems_faster)).collect();
-        finalists.sort_by_key(|&at| fastest(&runners[at]));
-        finalists.truncate(FINALISTS);
+        let mut promising: Vec<_> = (default + 1..runners.len())
+            .filter(|&at| runners[at].twins.iter().any(seems_faster))
+            .collect();
+        promising.sort_by_key(|&at| fastest(&runners[at]));
+        // The fastest plain algorithm has a place, since other classes can rely on that more than on its variants.
+        let plain =
+            promising.iter().copied().find(|&at| runners[at].twins[0].candidate.variant.is_plain());
+        let others = promising.into_iter().filter(|&at| Some(at) != plain);
+        let mut finalists: Vec<_> = plain.into_iter().chain(others).take(FINALISTS).collect();
         let (Some(before), false) = (usual.time, finalists.is_empty()) else { return Ok(()) };
-        finalists.push(0);
+        finalists.push(default);
         for round in 0..FINAL_ROUNDS {
             for &at in &finalists {
                 if self.must_stop() {
@@ -253,10 +262,11 @@ impl<'a> Tuner<'a> {
             }
         }
         // The device may have changed its pace since the heats, so the others keep their ratios to the default.
-        let pace = runners[0].twins[0].times.median().unwrap_or(before).div_duration_f64(before);
+        let pace =
+            runners[default].twins[0].times.median().unwrap_or(before).div_duration_f64(before);
         let others = runners.iter_mut().enumerate().filter(|(at, _)| !finalists.contains(at));
         for twin in others.flat_map(|(_, runner)| &mut runner.twins) {
-            twin.is_provisional = seems_faster(twin);
+            twin.is_provisional = twin.times.median().is_some_and(|time| time < before);
             for time in &mut twin.times.0 {
                 *time = Duration::try_from_secs_f64(time.as_secs_f64() * pace).unwrap_or(*time);
             }

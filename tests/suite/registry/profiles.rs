@@ -48,7 +48,21 @@ fn an_untimed_class_follows_its_neighbours_only_if_they_agree() {
         }
     }
     let shown = sum_of(&gpu, 256).explain().unwrap().to_string();
-    assert!(shown.contains("2 around it must agree"), "{shown}");
+    assert!(shown.contains("2 classes around this one decide"), "{shown}");
+}
+
+#[test]
+fn a_call_that_runs_other_code_neither_follows_nor_spoils_the_timings_of_another_kind() {
+    let gpu = gpu();
+    let var = |len: usize| gpu.request("var").operand(gpu.ones([len], DType::F32).unwrap());
+    let about_mean = var(256).input("mean", gpu.ones([], DType::F32).unwrap());
+    let other = if choice(&var(64)).0.ends_with("wide") { "whole-narrow" } else { "whole-wide" };
+    let profile =
+        tune(&gpu, || var(128).run().and(var(512).run()), |own| own.algorithm == other).profile;
+    let is_steered = |request: &Request<'_>| request.explain().unwrap().is_changed_by_profile();
+    assert_eq!([&about_mean, &var(256)].map(is_steered), [false, true]);
+    profile.load(&gpu);
+    assert_eq!([&var(256), &about_mean].map(is_steered), [true, false]);
 }
 
 #[test]
