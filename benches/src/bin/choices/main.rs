@@ -2,8 +2,8 @@
 //!
 //! Usage: `choices PROFILE.json [--as-gpu] [--thorough] [--own] [--budget=SECONDS] [--calls=N] [--seed=N] [FAMILY]...`
 //!
-//! If the profile does not exist, the standard sweep makes it, or with `--thorough` that of each operation, each within the budget. With `--own`, each call is itself tuned first. With `--as-gpu`, the device passes for a discrete GPU, so that the scores of a CPU
-//! driver are wrong.
+//! If the profile does not exist, the standard sweep makes it, or with `--thorough` that of each operation, each within the budget.
+//! With `--own`, each call is itself tuned first. With `--as-gpu`, the device passes for a discrete GPU, so that a CPU driver gets the wrong scores.
 
 mod calls;
 
