@@ -164,7 +164,7 @@ fn an_extension_gets_every_walk_from_an_accumulator() {
         assert!(read::<u32>(request.clone().algorithm(&walk).run()) == expected, "{walk}");
     }
     // Each column has one mark, in the second row or in the tenth.
-    let marked = |column: u32| if column % 2 == 0 { 1 } else { 9 };
+    let marked = |column: u32| if column.is_multiple_of(2) { 1 } else { 9 };
     let matrix = |is_set: fn(u32, u32) -> bool| {
         Vec::from_iter(
             (0..11 * 300)
