@@ -7,7 +7,7 @@ use crate::registry::{Call, Options, Parameter, Signature, TestCall};
 
 /// The extents that the kit gives a name which the first input does not have.
 const TRIED_EXTENTS: [usize; 8] = [1, 2, 3, 5, 9, 17, 33, 70];
-/// Those are kept so small that all the extents of a made-up call multiply to no more than this.
+/// The most that the extents of a made-up call multiply to. The kit picks among [`TRIED_EXTENTS`] to stay within it.
 const MAX_TRIED_WORK: usize = 1 << 18;
 
 #[derive(Clone, PartialEq)]

@@ -17,9 +17,9 @@ pub(super) struct DeviceKey {
 /// How well a profile's device matches a context's, from the worst on.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Likeness {
-    /// The same device, under another version of the same driver.
+    /// The profile was made on this device, under another version of its driver.
     OtherVersion,
-    /// The same names and version, from a release that did not store the processor.
+    /// The profile has this device's names and driver version, and is from a release that did not store the processor.
     UnknownProcessor,
     Same,
 }

@@ -16,7 +16,7 @@ enum Form {
     Broadcasting,
     /// Along either axis of a matrix. Columns get a larger one too, as their fastest walk depends on the processor.
     Lines,
-    /// The same on smaller matrices, for an operation that takes long for each element.
+    /// Along either axis of smaller matrices, for an operation that takes long for each element.
     CostlyLines,
     /// Of a vector, with few or many groups or bins.
     Groups,

@@ -54,7 +54,7 @@ pub(super) struct Tuning {
     /// The longest rows that are read four at a time. A GPU is five times slower that way on rows of
     /// 8, since its loads then scatter over many cache lines.
     pub(super) across_rows: usize,
-    /// The same for rows with gaps, which cannot be loaded as quads anyway.
+    /// The longest rows with gaps that are read four at a time. Such a row cannot be loaded as quads anyway.
     pub(super) across_gapped_rows: usize,
     /// The fewest steps per invocation that pay for splitting an output into parts.
     pub(super) min_run: usize,
