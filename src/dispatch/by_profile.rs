@@ -12,7 +12,7 @@ pub(super) struct Shown {
     pub(super) timings: Vec<Timing>,
     /// The names of that class's candidates which are unknown, or whose code has changed.
     pub(super) ignored: Vec<String>,
-    /// The number of classes that were asked in place of the call's own; 0 if that was timed.
+    /// The number of classes that were asked in place of the call's own; 0 if the timings are that one's.
     pub(super) neighbours: usize,
     /// Whether any of the classes was timed under another version of the driver.
     pub(super) is_of_another_driver: bool,

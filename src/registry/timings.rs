@@ -21,10 +21,11 @@ const MARGIN_PER_DOUBLING: f64 = 0.01;
 const MARGIN_PER_DOUBLING_BEYOND: f64 = 0.06;
 /// A class says nothing of a call that is more doublings away, over all its sizes.
 const REACH: u32 = 16;
-/// The fewest classes that must agree about a call whose own class was not timed.
+/// The fewest classes that can overrule the scores for a call whose own class is no witness.
 const MIN_WITNESSES: usize = 2;
 /// A witness of this weight rules out a candidate that it found slower. A lighter one only counts against that.
 const VETO_WEIGHT: f64 = 0.15;
+
 /// One candidate's time for a class of calls.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]

@@ -119,6 +119,7 @@ impl Sizes {
     fn is_ragged(self) -> bool {
         let tiled = |side: usize| side.next_multiple_of(4 * NARROW_ROW_QUADS);
         let (least, most) = (self.rows.min(self.columns), self.rows.max(self.columns));
+        // Up to half a tile of rows gets a tile of its own size.
         least > 2 * NARROW_ROW_QUADS
             && most <= MAX_RAGGED_SIDE
             && (least * most) as f64 * MIN_RAGGED_WASTE <= (tiled(least) * tiled(most)) as f64
