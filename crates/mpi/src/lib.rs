@@ -20,4 +20,7 @@ pub enum Error {
     /// What all ranks are told when one fails, or differs from another.
     #[error("rank {rank} failed: {cause}")]
     RankFailed { rank: usize, cause: String },
+    /// The ranks of an intercommunicator can reach only those of its other group.
+    #[error("the communicator is an intercommunicator; `merge` its two groups first")]
+    Intercommunicator,
 }

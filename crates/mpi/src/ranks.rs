@@ -2,6 +2,7 @@
 
 use crate::tree::{Message, Tree};
 use crate::{Error, Result};
+use mpi::topology::SimpleCommunicator;
 use mpi::traits::Communicator;
 use std::cell::OnceCell;
 use std::fmt::Display;
@@ -18,8 +19,13 @@ pub struct Ranks {
 }
 
 impl Ranks {
-    /// All its ranks must call this.
+    /// The ranks of `communicator`, all of which must call this. With an intercommunicator, this rank stands alone, and each call that
+    /// needs the others gives [`Error::Intercommunicator`].
     pub fn new(communicator: &impl Communicator) -> Self {
+        if communicator.test_inter() {
+            let tree = Tree::new(&SimpleCommunicator::self_comm());
+            return Self { tree, local_rank: 0, failure: Error::Intercommunicator.into() };
+        }
         let local_rank = communicator.split_shared(communicator.rank()).rank() as usize;
         Self { tree: Tree::new(communicator), local_rank, failure: OnceCell::new() }
     }

@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 use vkarray::{Accuracy, Array, Bins, Context, Reduce};
-use vkarray_mpi::mpi::topology::Color;
+use vkarray_mpi::mpi::raw::{AsRaw, FromRaw};
+use vkarray_mpi::mpi::topology::{Color, InterCommunicator};
 use vkarray_mpi::mpi::traits::Communicator;
 use vkarray_mpi::{Error, Ranks, mpi};
 
@@ -49,6 +50,7 @@ fn ranks_give_the_bits_of_one_process_and_fail_together() {
             }
         }
         fail_together(&gpu, &world);
+        refuse_an_intercommunicator(&world);
         Ok::<_, Error>(())
     };
     all.together(work).unwrap();
@@ -119,4 +121,16 @@ fn fail_together(gpu: &Context, world: &impl Communicator) {
         Ok(outcome) => blames(outcome.unwrap_err(), "panicked"),
         Err(_) => assert!(is_odd),
     }
+}
+
+fn refuse_an_intercommunicator(world: &impl Communicator) {
+    let side = world.rank() % 2;
+    let own = world.split_by_color(Color::with_value(side)).unwrap();
+    // SAFETY: all ranks make the call, whose leaders are ranks 0 and 1 of the world. Its new handle has no other owner.
+    let between = unsafe {
+        let mut raw = mpi::ffi::RSMPI_COMM_NULL;
+        mpi::ffi::MPI_Intercomm_create(own.as_raw(), 0, world.as_raw(), 1 - side, 7, &mut raw);
+        InterCommunicator::from_raw(raw)
+    };
+    assert_eq!(Ranks::new(&between).agree("anything"), Err(Error::Intercommunicator));
 }
