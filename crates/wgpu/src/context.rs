@@ -1,6 +1,6 @@
 //! The context, and the resources that pass through it.
 
-use crate::failure::catching;
+use crate::failure::{catching, submit};
 use crate::handles;
 use crate::resources::Toucher;
 use crate::submitter::Submitter;
@@ -142,11 +142,12 @@ impl WgpuContext {
     }
 
     fn clear(&self, buffer: &wgpu::Buffer) -> Result<()> {
-        catching(&self.device, "buffer_of", || {
+        let commands = catching(&self.device, "buffer_of", || {
             let mut encoder = self.device.create_command_encoder(&Default::default());
             encoder.clear_buffer(buffer, 0, None);
-            self.queue.submit([encoder.finish()]);
-        })
+            encoder.finish()
+        })?;
+        submit(&self.device, &self.queue, "buffer_of", &[commands]).map(drop)
     }
 
     fn lend(&self, buffer: &wgpu::Buffer) -> Result<HostBuffer> {

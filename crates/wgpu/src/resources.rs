@@ -3,7 +3,7 @@
 //! wgpu zeroes a resource, and moves a texture to the layout for sampling, when a dispatch binds it. So an empty kernel
 //! does. A resource that a submission uses is also safe from `destroy` until that has finished.
 
-use crate::failure::catching;
+use crate::failure::{catching, submit};
 use std::{borrow::Cow, num::NonZeroU64};
 use vkarray::{Error, Result};
 use wgpu::{BindingResource, BindingType, BufferUses, TextureSampleType};
@@ -62,15 +62,16 @@ impl Toucher {
         let (limits, size) = (self.device.limits(), buffer.size() / 4 * 4);
         let alignment = u64::from(limits.min_storage_buffer_offset_alignment);
         let piece = (limits.max_storage_buffer_binding_size / alignment).max(1) * alignment;
-        catching(&self.device, "wrap_buffer", || {
+        let commands = catching(&self.device, "wrap_buffer", || {
             let mut encoder = self.device.create_command_encoder(&Default::default());
             for offset in (0..size).step_by(piece as usize) {
                 let size = NonZeroU64::new(piece.min(size - offset));
                 let range = BindingResource::Buffer(wgpu::BufferBinding { buffer, offset, size });
                 self.touch(&self.buffers, range).encode(&mut encoder);
             }
-            queue.submit([encoder.finish()]);
-        })
+            encoder.finish()
+        })?;
+        submit(&self.device, queue, "wrap_buffer", &[commands]).map(drop)
     }
 
     /// A level and layer of `texture`. A render pass may discard it at any time, so it is touched before every use.

@@ -1,13 +1,17 @@
 //! Submits vkarray's work through wgpu's queue, whose lock nobody else can take.
 
-use crate::failure::catching;
+use crate::failure::{catching, not_on_vulkan, submit};
 use crate::handles::{raw_buffer, raw_image};
 use crate::resources::Resource;
 use ash::vk::Handle;
-use std::{any::Any, time::Duration};
+use std::{any::Any, sync::Arc, time::Duration};
 use vkarray::embed::{HostCommandBuffer, HostSubmission, HostSubmitter};
 use vkarray::{Error, Result};
 use wgpu::hal::api::Vulkan;
+use wgpu::wgc::device::{Device, WaitIdleError};
+
+/// The longest wait inside wgpu. It holds a lock meanwhile that `present` and `destroy` need, on any thread.
+const WAIT_SLICE: Duration = Duration::from_micros(500);
 
 pub(crate) struct Submitter {
     pub(crate) device: wgpu::Device,
@@ -15,8 +19,9 @@ pub(crate) struct Submitter {
 }
 
 struct Submission {
-    device: wgpu::Device,
-    index: wgpu::SubmissionIndex,
+    /// wgpu-core's device, since polling wgpu's own panics once it is lost.
+    device: Arc<Device>,
+    index: u64,
 }
 
 // SAFETY: a wgpu device has one queue, and wgpu follows each submission by its index.
@@ -55,22 +60,18 @@ unsafe impl HostSubmitter for Submitter {
             };
             recorded.map(|()| [preparation.finish(), ours.finish()])
         })??;
-        // With an index the work may be running, whatever else went wrong.
-        let mut index = None;
-        let outcome = catching(&self.device, "submit", || index = self.queue.submit(commands));
-        let index = index.ok_or_else(|| outcome.err().unwrap_or(Error::DeviceLost))?;
-        Ok(Box::new(Submission { device: self.device.clone(), index }))
+        let device = self.device.as_core().ok_or_else(not_on_vulkan)?;
+        let index = submit(&self.device, &self.queue, "submit", &commands)?;
+        Ok(Box::new(Submission { device, index }))
     }
 }
 
 impl Submission {
-    fn ends_within(&self, timeout: Option<Duration>) -> Result<bool> {
-        match self
-            .device
-            .poll(wgpu::PollType::Wait { submission_index: Some(self.index.clone()), timeout })
-        {
+    fn ends_within(&self, timeout: Duration) -> Result<bool> {
+        let (submission_index, timeout) = (Some(self.index), Some(timeout));
+        match self.device.poll(wgpu::wgt::PollType::Wait { submission_index, timeout }) {
             Ok(_) => Ok(true),
-            Err(wgpu::PollError::Timeout) => Ok(false),
+            Err(WaitIdleError::Timeout) => Ok(false),
             Err(_) => Err(Error::DeviceLost),
         }
     }
@@ -78,11 +79,11 @@ impl Submission {
 
 impl HostSubmission for Submission {
     fn is_done(&self) -> Result<bool> {
-        self.ends_within(Some(Duration::ZERO))
+        self.ends_within(Duration::ZERO)
     }
 
     fn wait(&self) -> Result<()> {
-        while !self.ends_within(None)? {}
+        while !self.ends_within(WAIT_SLICE)? {}
         Ok(())
     }
 }

@@ -123,3 +123,20 @@ fn a_callback_that_panics_frees_no_work_that_is_running() {
     drop((rig.gpu, sum, long));
     rig.device.poll(wgpu::PollType::wait_indefinitely()).unwrap();
 }
+
+#[test]
+fn an_error_in_a_callback_reaches_the_application() {
+    let rig = Rig::new();
+    let (sender, reported) = std::sync::mpsc::channel();
+    let report = move |error: wgpu::Error| sender.send(error.to_string()).unwrap();
+    rig.device.on_uncaptured_error(std::sync::Arc::new(report));
+    let x = rig.gpu.wrap_buffer(&rig.buffer(16, STORED), [4], U32).unwrap();
+    rig.device.poll(wgpu::PollType::wait_indefinitely()).unwrap();
+    // Nothing is under way, so the callback is due at the next submission.
+    let (queue, unwritable) = (rig.queue.clone(), rig.buffer(4, BufferUsages::VERTEX));
+    rig.queue.on_submitted_work_done(move || queue.write_buffer(&unwritable, 0, &[0; 4]));
+    x.assign(1).unwrap();
+    assert_eq!(x.to_vec::<u32>().unwrap(), [1; 4]);
+    let errors: Vec<_> = reported.try_iter().collect();
+    assert!(matches!(&errors[..], [only] if only.contains("COPY_DST")), "{errors:?}");
+}

@@ -17,6 +17,7 @@ mod buffers;
 mod errors;
 mod support;
 mod textures;
+mod waiting;
 
 #[test]
 fn small_frames_equal_the_host_reference_and_stay_warm() {
