@@ -3,6 +3,7 @@
 use super::texels::rectangle_of;
 use super::{Input, Launcher, Operand};
 use crate::device::{Command, Image};
+use crate::dtype::{DType::F32, Encoding};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 
@@ -54,11 +55,18 @@ impl Launcher {
         let copy = self.allocate(rows.clone(), output.dtype)?;
         let rows = output.with_layout(rows.starting_at(first * row));
         let in_copy = output.layout.clone().starting_at(output.layout.offset() - first * row);
+        // A depth of 32 bits may lie outside [0, 1] on a host's device, and packing would clamp it. So only the new depths are
+        // packed, and the rows are copied back as they are.
+        let is_depth = image.texel().encoding == Encoding::Depth32;
+        let input = if is_depth { input.packed_as(image.texel())?.bitcast(F32)? } else { input };
         let mut steps = vec![
             Transfer::Map(rows.clone().into(), copy.clone()),
             Transfer::Map(input, copy.with_layout(in_copy)),
         ];
-        steps.extend(self.transfers(copy.into(), &rows)?);
+        match rectangle_of(&rows.layout, image.shape()).filter(|_| is_depth) {
+            Some(rectangle) => steps.push(Transfer::Copy(copy.copying_to_image(&rows, rectangle)?)),
+            None => steps.extend(self.transfers(copy.into(), &rows)?),
+        }
         Ok(steps)
     }
 }

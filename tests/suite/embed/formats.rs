@@ -254,6 +254,23 @@ fn every_format_is_written_with_the_nearest_code() {
     }
 }
 
+/// Depths outside [0, 1] are what `VK_EXT_depth_range_unrestricted` lets a host draw.
+#[test]
+fn writing_some_depths_keeps_the_bits_of_the_others() {
+    let host = Host::new(|all| all);
+    let mut info = described(Format::D32_SFLOAT, [4, 2]);
+    info.usage |= vk::ImageUsageFlags::DEPTH_STENCIL_ATTACHMENT;
+    let image = host.engine.image(&info, ImageLayout::DEPTH_STENCIL_READ_ONLY_OPTIMAL).unwrap();
+    let depths = [0.5f32, -3.0, 0.25, 700.0, 2.0, 1.5, -0.0, -1e-3];
+    image.write([0, 0], bytemuck::cast_slice(&depths)).unwrap();
+    let gpu = host.adopt();
+    let array = gpu.wrap_image(&image.lend(), 0, 0).unwrap();
+    let even_columns = array.slice(1, vkarray::Slice::from(..).step(2)).unwrap();
+    even_columns.write(&[0.125f32, 9.0, -9.0, 0.75]).and_then(|()| gpu.flush()).unwrap();
+    let written: Vec<f32> = bytemuck::pod_collect_to_vec(&image.read([0, 0], 32).unwrap());
+    assert_eq!(written, [0.125, -3.0, 1.0, 700.0, 0.0, 1.5, 0.75, -1e-3]);
+}
+
 fn is_nearest(field: Field, code: u32, given: f32) -> bool {
     let (x, value) = (f64::from(given), field.value(code));
     let saturated = if x > 0.0 { x.min(1.0) } else { 0.0 };
