@@ -1,5 +1,5 @@
 """Checks with AMD's compiler, and no GPU, that no dispatch can do more than four times the work that
-the library reckons, and so four times its budget. It needs Mesa's RADV and lavapipe.
+the library reckons, and so four times its budget.
 
 Each call is so small that an invocation passes through its skeleton's loops once. Every branch counts
 as taken, and every other loop as running for as long as it can.
@@ -7,11 +7,13 @@ as taken, and every other loop as running for as long as it can.
 Usage: amd_budget.py AMD_KERNELS
 """
 
+import os
 import re
+import subprocess
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
-
-from amd_check import compile_kernels
+from pathlib import Path
 
 ALLOWED = 4
 # The steps of a team's tree, and the words that one addition to a ledger reaches.
@@ -47,7 +49,7 @@ def parse(lines: list[str]) -> Loop:
 
 
 def weight(instruction: str) -> int:
-    """Its time for each invocation on a Navi 21. A scalar instruction serves a whole wave."""
+    """Its time for each invocation on a Navi 31. A scalar instruction serves a whole wave."""
     if re.match(r"v_\w*_f64", instruction):
         return 16
     if re.match(r"v_(rcp|rsq|sqrt|exp|log|mul_lo|mul_hi|mad_u64)_", instruction):
@@ -98,12 +100,23 @@ def settling_time(code: Loop, words: int) -> int:
     return time
 
 
+def compiled_kernels(program: str) -> Iterator[tuple[str, str]]:
+    """For each kernel, the line that describes it, and its assembly."""
+    command = [str(Path(__file__).parent / "with-driver"), "amd", program]
+    settings = os.environ | {"RADV_DEBUG": "cs,asm,nocache"}
+    printed = subprocess.check_output(command, env=settings, stderr=subprocess.STDOUT, text=True)
+    for call in printed.split("CALL\n")[1:]:
+        lines = re.findall(r"^KERNEL (.*)", call, re.MULTILINE)
+        listings = call.split("\nKERNEL ")[0].split("disasm:")[1:]
+        assemblies = [listing.split("s_code_end")[0] for listing in listings]
+        yield from zip(lines, assemblies[: len(lines)], strict=True)
+
+
 def main() -> None:
     ratios = {}
-    for kernel in compile_kernels([*sys.argv[1:], "--every"]):
-        name, kind, *numbers = kernel.split("\n", 1)[0].split()
+    for description, assembly in compiled_kernels(sys.argv[1]):
+        name, kind, *numbers = description.split()
         invocations, work, given = map(int, numbers)
-        assembly = kernel.split("disasm:")[1].split("s_code_end")[0]
         code = parse([line.strip() for line in assembly.splitlines()])
         time = settling_time(code, given) if kind == "settle" else time_of(code, kind, given)
         ratios[name] = invocations * time / work

@@ -79,7 +79,7 @@ pub use dispatch::{Decision, Explanation};
 pub use dtype::{DType, Element, Scalar};
 pub use error::{Error, Result};
 pub use half::{bf16, f16};
-pub use launch::{Accuracy, Plan};
+pub use launch::{Accuracy, DispatchSize, Plan};
 pub use layout::{Axes, Layout, MAX_RANK, Padding, Slice};
 pub use ops::counting::Bins;
 pub use ops::indexing::{Combine, Counted, Scatter, Unique};

@@ -8,14 +8,12 @@
 #define Value Bits
 Value value_of(const Bits bits) { return bits; }
 Bits bits_of(const Value value) { return value; }
-Value plus(const Value a, const Value b) { return vka_add64(a, b); }
 Value multiply_add(const Value a, const Value b, const Value c) { return vka_add64(vka_mul64(a, b), c); }
 #else
 #include <vkarray/real.glsl>
 #define Value Real
 Value value_of(const Bits bits) { return vka_real(bits); }
 Bits bits_of(const Value value) { return vka_bits(value); }
-Value plus(const Value a, const Value b) { return a + b; }
 Value multiply_add(const Value a, const Value b, const Value c) { return fma(a, b, c); }
 #endif
 

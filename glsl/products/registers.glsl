@@ -43,12 +43,19 @@ void main() {
     uint steps = is_needed(4u * first_quad.x, 4u * (first_quad.y + members * COLUMN_QUADS)) ? (inner() + 3u) / 4u : 0u;
     if (SAME_ROWS) first_quad.y += gl_LocalInvocationIndex * COLUMN_QUADS;
 
+#ifdef INTEGERS
+    // Integers do not round, so one sum is enough, and takes half the registers.
+    EACH_OF_TILE sums[row][column] = Value(0);
+    for (uint step = share; step < steps; step += STEPS * shares()) add_steps(line, first_quad, step);
+    EACH_OF_TILE totals[row][column] = sums[row][column];
+#else
     EACH_OF_TILE totals[row][column] = Value(0);
     for (uint step = share; step < steps;) {
         EACH_OF_TILE sums[row][column] = Value(0);
         uint end = min(step + steps_per_sum() * shares(), steps);
         for (; step < end; step += STEPS * shares()) add_steps(line, first_quad, step);
-        EACH_OF_TILE totals[row][column] = plus(totals[row][column], sums[row][column]);
+        EACH_OF_TILE totals[row][column] += sums[row][column];
     }
+#endif
     EACH_OF_TILE store(line, share, 4u * first_quad.x + row, 4u * first_quad.y + column, totals[row][column]);
 }

@@ -21,9 +21,13 @@ Quad sums[4u * MAX_QUADS][MAX_QUADS], totals[4u * MAX_QUADS][MAX_QUADS];
 #define EACH(index, count) [[unroll]] for (uint index = 0u; index < (count); index++)
 #define EACH_OF_TILE EACH(row, 4u * ROW_QUADS) EACH(quad, COLUMN_QUADS)
 
-// The quad and the step of the block that this invocation brings in. Neighbours read neighbours.
-uvec2 own_block(const uint slot, const uint quads) {
-    uint own = gl_LocalInvocationIndex;
+// If a slab of both factors has no more blocks than the workgroup has invocations, none brings in two, and one set of registers
+// holds either. The right factor's then go to the last invocations.
+const bool ONE_BLOCK = STEPS * (DOWN * ROW_QUADS + ACROSS * COLUMN_QUADS) <= DOWN * ACROSS;
+const uint RIGHT_BLOCK = ONE_BLOCK ? 0u : 1u, FIRST_RIGHT = ONE_BLOCK ? DOWN * ACROSS - STEPS * ACROSS * COLUMN_QUADS : 0u;
+
+// The quad and the step of the block that has this number in its slab. Neighbours read neighbours.
+uvec2 own_block(const uint slot, const uint quads, const uint own) {
     return lies_along(slot) ? uvec2(own / STEPS, own % STEPS) : uvec2(own % quads, own / quads);
 }
 
@@ -46,15 +50,16 @@ void main() {
     uvec2 quads = uvec2(DOWN * ROW_QUADS, ACROSS * COLUMN_QUADS);
     uvec2 first_quad = uvec2(tile / column_tiles(), tile % column_tiles()) * quads;
     uvec2 own = uvec2(gl_LocalInvocationIndex / ACROSS, gl_LocalInvocationIndex % ACROSS);
-    uvec2 left_at = own_block(LEFT, quads.x), right_at = own_block(RIGHT, quads.y);
-    bool brings_left = gl_LocalInvocationIndex < STEPS * quads.x, brings_right = gl_LocalInvocationIndex < STEPS * quads.y;
+    uint left_number = gl_LocalInvocationIndex, right_number = left_number - FIRST_RIGHT;
+    uvec2 left_at = own_block(LEFT, quads.x, left_number), right_at = own_block(RIGHT, quads.y, right_number);
+    bool brings_left = left_number < STEPS * quads.x, brings_right = right_number < STEPS * quads.y;
     uint slabs = is_needed(4u * first_quad.x, 4u * (first_quad.y + quads.y)) ? (inner() + 4u * STEPS - 1u) / (4u * STEPS) : 0u;
 
     EACH_OF_TILE totals[row][quad] = sums[row][quad] = Quad(0);
     for (uint slab = 0u; slab <= slabs; slab++) {
-        Block left, right;
-        if (brings_left) left = load(LEFT, line, first_quad.x + left_at.x, STEPS * slab + left_at.y);
-        if (brings_right) right = load(RIGHT, line, first_quad.y + right_at.x, STEPS * slab + right_at.y);
+        Block blocks[2];
+        if (brings_left) blocks[0] = load(LEFT, line, first_quad.x + left_at.x, STEPS * slab + left_at.y);
+        if (brings_right) blocks[RIGHT_BLOCK] = load(RIGHT, line, first_quad.y + right_at.x, STEPS * slab + right_at.y);
         if (slab > 0u) add_slab(own);
         if (slab % (steps_per_sum() / STEPS) == 0u || slab == slabs) {
             EACH_OF_TILE {
@@ -63,8 +68,8 @@ void main() {
             }
         }
         barrier();
-        if (brings_left) EACH(place, 4u) lefts[4u * left_at.y + place][left_at.x] = quad_of(left, place);
-        if (brings_right) EACH(place, 4u) rights[4u * right_at.y + place][right_at.x] = quad_of(right, place);
+        if (brings_left) EACH(place, 4u) lefts[4u * left_at.y + place][left_at.x] = quad_of(blocks[0], place);
+        if (brings_right) EACH(place, 4u) rights[4u * right_at.y + place][right_at.x] = quad_of(blocks[RIGHT_BLOCK], place);
         barrier();
     }
     EACH_OF_TILE EACH(lane, 4u) {

@@ -19,6 +19,7 @@ mod indices;
 mod limit;
 mod mismatch;
 mod placing;
+mod plain;
 mod report;
 mod shrinking;
 mod trial;
@@ -30,6 +31,7 @@ pub use derivatives::RuleCheck;
 pub(crate) use limit::Limit;
 pub use limit::Progress;
 pub(crate) use mismatch::first_wrong;
+pub use plain::{PlainCall, PlainInput};
 pub use report::{Report, Verdict};
 pub use verify::Verification;
 

@@ -39,6 +39,10 @@ pub(crate) struct Quirks {
     /// The driver turns `umulExtended` into an unoptimised call, so a 64-bit product is built from
     /// 16-bit halves instead.
     pub(crate) slow_wide_products: bool,
+    /// The driver drops every request to unroll a loop, which leaves arrays of registers indexed by variables. So the linker unrolls.
+    pub(crate) ignores_unrolling: bool,
+    /// A ballot's bits past the last lane are undefined, and finding a bit in one stops at a `gl_SubgroupSize` that may be too small.
+    pub(crate) has_loose_ballots: bool,
     /// The driver's compiler has crashed on structures that pass through functions, so kernels are
     /// inlined into one function, with their constants folded.
     pub(crate) fragile_compiler: bool,
@@ -76,6 +80,8 @@ impl Quirks {
             DriverId::MOLTENVK => Self {
                 slow_when_precise: has_settings || device.driver_version >= MOLTENVK_WITH_SAFE_MATH,
                 slow_wide_products: true,
+                ignores_unrolling: true,
+                has_loose_ballots: true,
                 // It reports all 31 of Metal's slots, but needs some for the parameters and for itself.
                 max_bindings: Some(28),
                 never_refuses_memory: true,

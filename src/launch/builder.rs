@@ -320,8 +320,10 @@ impl<'a> DispatchBuilder<'a> {
     ) -> Result<()> {
         let rounds = tasks.rounds.min(tasks.count.div_ceil(tasks.per_round));
         (self.params[1], self.params[2]) = (tasks.count as u32, rounds as u32);
-        let max_groups = self.launcher.capabilities().max_groups();
         let mut groups = tasks.count.div_ceil(tasks.per_round * rounds) as u32;
+        // Dispatches of even size, so that the last does not leave the device idle.
+        let max_groups =
+            groups.div_ceil(groups.div_ceil(self.launcher.capabilities().max_groups()).max(1));
         let invocations = u64::from(groups) * u64::from(self.spec.invocations());
         // The work and the bytes are all counted with the last dispatch.
         let bytes_moved = std::mem::take(&mut self.bytes_moved);

@@ -11,12 +11,22 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 pub struct Plan {
     loads: Vec<&'static str>,
     group_size: u32,
-    dispatches: usize,
+    dispatches: Vec<DispatchSize>,
     scratch_bytes: u64,
     bytes_moved: u64,
     has_soft_float64: bool,
     /// A hash of every command, by which twins are told from other plans.
     fingerprint: u64,
+}
+
+/// How large one dispatch of a [`Plan`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DispatchSize {
+    /// The invocations of all its workgroups; 0 if only the device will know their number.
+    pub invocations: u64,
+    /// Its share of [`Plan::bytes_moved`].
+    pub bytes_moved: u64,
 }
 
 impl Plan {
@@ -47,15 +57,19 @@ impl Plan {
             if let Command::Dispatch(dispatch) = command {
                 let outline = &dispatch.pipeline.outline;
                 (outline.key, &dispatch.params, dispatch.groups).hash(&mut hasher);
-                dispatches.push((outline, dispatch.bytes_moved));
+                let invocations = dispatch.groups.count() * u64::from(outline.group_size);
+                dispatches.push((
+                    outline,
+                    DispatchSize { invocations, bytes_moved: dispatch.bytes_moved },
+                ));
             }
         }
-        let main = dispatches.iter().rev().max_by_key(|&(_, bytes_moved)| bytes_moved);
+        let main = dispatches.iter().rev().max_by_key(|(_, size)| size.bytes_moved);
         let main = main.map(|&(outline, _)| outline.clone()).unwrap_or_default();
         Self {
             loads: main.loads,
             group_size: main.group_size,
-            dispatches: dispatches.len(),
+            dispatches: dispatches.iter().map(|&(_, size)| size).collect(),
             scratch_bytes: sizes[first_scratch..].iter().sum(),
             bytes_moved,
             has_soft_float64: dispatches.iter().any(|(outline, _)| outline.has_soft_float64),
@@ -77,7 +91,12 @@ impl Plan {
 
     /// The number of dispatches.
     pub fn dispatches(&self) -> usize {
-        self.dispatches
+        self.dispatches.len()
+    }
+
+    /// The size of each dispatch, in order. A large GPU is idle below some 2¹⁵ invocations.
+    pub fn dispatch_sizes(&self) -> &[DispatchSize] {
+        &self.dispatches
     }
 
     /// The bytes of the call's scratch and temporaries.
@@ -97,7 +116,7 @@ impl fmt::Display for Plan {
         if !self.loads.is_empty() {
             write!(f, "{} loads, ", self.loads.join(" and "))?;
         }
-        match self.dispatches {
+        match self.dispatches() {
             0 => write!(f, "no dispatch")?,
             1 => write!(f, "groups of {}, 1 dispatch", self.group_size)?,
             count => write!(f, "groups of {}, {count} dispatches", self.group_size)?,

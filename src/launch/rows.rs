@@ -123,6 +123,7 @@ impl<'a> RowPlan<'a> {
         // The expression is computed twice, and the loop over a row takes one pass more.
         let passes = (2 * passes).saturating_add(accumulator.passes).saturating_add(1);
         let walk = walk.direction(Direction::Along).interleaved(false).shuffling(false);
+        let walk = walk.within_registers(accumulator, &input, device);
         let unrolled = walk.bounded(device, (0, 0));
         let holds = walk.holds
             && cost.saturating_add(accumulator.cost) <= MAX_HELD_COST

@@ -34,6 +34,11 @@ impl Shares {
         [units, multiplier, steps, run, outputs, first_state as u32, argument]
     }
 
+    /// The invocations that the tasks would take, if each team of `walk` took one.
+    pub(super) fn invocations(self, walk: Walk) -> usize {
+        self.units.saturating_mul(self.parts).saturating_mul(walk.team as usize)
+    }
+
     /// The tasks of the dispatch, of which each team of `walk` takes `rounds`.
     pub(super) fn tasks(self, walk: Walk, rounds: usize) -> Tasks {
         Tasks {

@@ -4,12 +4,15 @@ use crate::device::{Capabilities, Feature};
 use crate::link::Tree;
 
 /// The largest workgroup of a skeleton, which is the length of its array in shared memory.
-const MAX_GROUP: u32 = 256;
+pub(super) const MAX_GROUP: u32 = 256;
 /// The loop passes that an invocation is planned to stay within. Mesa 22's lavapipe silently ends
 /// all loops after 65535 passes of an invocation.
 pub(super) const LOOP_BUDGET: usize = 28_000;
 /// A long span soon uses up that budget. On a driver that has no such limit, streams get this many times as much.
 const BUDGETS_OF_STREAMS: usize = 16;
+/// The invocations that keep the largest GPUs busy, and the fewest steps that a run is shortened to for their sake.
+const BUSY_GPU: usize = 1 << 17;
+const MIN_SHORTENED_RUN: usize = 8;
 /// Passes that a task may spend outside its steps: on its team's tree and on finishing four outputs.
 const PASSES_PER_TASK: usize = 320;
 /// The highest cost of an expression whose loads are unrolled. A costlier one hides the latency of
@@ -204,6 +207,19 @@ impl Walk {
     /// [`LOOP_BUDGET`].
     pub(super) fn within_loop_budget(self, passes: u32) -> Self {
         Self { run: self.run.min(self.loop_budget / self.passes_per_step(passes)).max(1), ..self }
+    }
+
+    /// This walk for a GPU, where a call that was to have `planned` invocations is cut into tiles. Its runs get shorter until a tile,
+    /// which has `invocations` under a walk, keeps the device as busy as the whole call would have.
+    pub(super) fn filling_tiles(
+        mut self,
+        planned: usize,
+        invocations: impl Fn(Self) -> usize,
+    ) -> Self {
+        while invocations(self) < planned.min(BUSY_GPU) && self.run > MIN_SHORTENED_RUN {
+            self.run = (self.run / 2).max(MIN_SHORTENED_RUN);
+        }
+        self
     }
 
     /// The walk of the dispatch that merges this one's parts. It has teams only if this one has.

@@ -1,19 +1,16 @@
 //! Inlines function calls, for drivers whose compilers are too fragile to be given them.
 
-use super::instruction::{bare, by_target, ids, is, labelled, target};
+use super::copying::{Copier, rename};
+use super::instruction::{bare, ids, is, labelled, target};
 use rspirv::dr::{Block, Function, Instruction, Module, Operand, Operand::IdRef};
 use rspirv::spirv::{LoopControl, Op, StorageClass, Word};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// Inlining can multiply code without bound. Once this many ids are in use, the remaining calls
-/// stay calls.
-const MAX_IDS: Word = 1 << 21;
-
 struct Inliner<'a> {
-    last_id: &'a mut Word,
+    copier: Copier<'a>,
     /// The functions whose own calls have been inlined and that can be inlined in turn, by id.
     flat: FxHashMap<Word, Function>,
-    decorations: FxHashMap<Word, Vec<Instruction>>,
+
     /// The id of the type `void`.
     void: Option<Word>,
     /// The local variables of the bodies spliced so far. SPIR-V wants them at the start of the caller.
@@ -23,11 +20,10 @@ struct Inliner<'a> {
 /// Inlines the calls in `module`, and drops the functions that `entry` then no longer reaches. Each
 /// function must come after those that it calls, as the linker orders them.
 pub(super) fn inline_calls(module: &mut Module, entry: Word, last_id: &mut Word) {
-    let decorations = by_target(&module.annotations);
+    let copier = Copier::new(module, last_id);
     let void = module.types_global_values.iter().find(|global| is(global, Op::TypeVoid));
     let void = void.and_then(|void| void.result_id);
-    let mut inliner =
-        Inliner { last_id, flat: FxHashMap::default(), decorations, void, variables: vec![] };
+    let mut inliner = Inliner { copier, flat: FxHashMap::default(), void, variables: vec![] };
     for function in &mut module.functions {
         inliner.flatten(function);
         if !returns_from_a_loop(function) {
@@ -43,9 +39,7 @@ pub(super) fn inline_calls(module: &mut Module, entry: Word, last_id: &mut Word)
         }
     }
     module.functions.retain(|function| function.def_id().is_some_and(|id| needed.contains(&id)));
-    let defined = module.all_inst_iter().filter_map(|instruction| instruction.result_id);
-    module.annotations =
-        defined.filter_map(|id| inliner.decorations.remove(&id)).flatten().collect();
+    inliner.copier.finish(module);
 }
 
 impl Inliner<'_> {
@@ -62,7 +56,7 @@ impl Inliner<'_> {
             for instruction in block.instructions {
                 let callee = target(&instruction, 0)
                     .filter(|_| is(&instruction, Op::FunctionCall) && !is_header)
-                    .filter(|_| *self.last_id < MAX_IDS)
+                    .filter(|_| self.copier.has_room())
                     .and_then(|id| self.flat.get(&id).cloned());
                 match callee {
                     Some(callee) => self.splice(callee, &instruction, function),
@@ -97,7 +91,7 @@ impl Inliner<'_> {
         }
         body[0].instructions.retain(|instruction| !is(instruction, Op::Nop));
 
-        let (after, mut results, mut returns) = (self.fresh_id(), Vec::new(), 0);
+        let (after, mut results, mut returns) = (self.copier.fresh_id(), Vec::new(), 0);
         let ends_with_return =
             body.last().and_then(|last| last.instructions.last()).is_some_and(is_return);
         for block in &mut body {
@@ -124,7 +118,7 @@ impl Inliner<'_> {
         } else {
             // Structured control flow has no forward jump. So the body goes in a loop that runs
             // once, and an early return becomes a break.
-            let (header, never) = (self.fresh_id(), self.fresh_id());
+            let (header, never) = (self.copier.fresh_id(), self.copier.fresh_id());
             let merge = vec![IdRef(after), IdRef(never), Operand::LoopControl(LoopControl::NONE)];
             append(caller, [branch(header)]);
             caller.blocks.push(labelled(header, vec![bare(Op::LoopMerge, merge), branch(start)]));
@@ -137,27 +131,11 @@ impl Inliner<'_> {
 
     /// The blocks of `callee` with fresh ids, and with the arguments of `call` in place of its
     /// parameters.
-    fn renamed_body(&mut self, mut callee: Function, call: &Instruction) -> Vec<Block> {
+    fn renamed_body(&mut self, callee: Function, call: &Instruction) -> Vec<Block> {
         let parameters = callee.parameters.iter().filter_map(|parameter| parameter.result_id);
         let arguments = call.operands[1..].iter().filter_map(Operand::id_ref_any);
-        let mut ids: FxHashMap<_, _> = parameters.zip(arguments).collect();
-        (callee.def, callee.parameters) = (None, Vec::new());
-        for id in callee.all_inst_iter_mut().filter_map(|defined| defined.result_id.as_mut()) {
-            let fresh = self.fresh_id();
-            ids.insert(*id, fresh);
-            if let Some(mut decorations) = self.decorations.get(id).cloned() {
-                decorations.iter_mut().for_each(|decoration| decoration.operands[0] = IdRef(fresh));
-                self.decorations.insert(fresh, decorations);
-            }
-            *id = fresh;
-        }
-        callee.all_inst_iter_mut().for_each(|instruction| rename(instruction, &ids));
-        callee.blocks
-    }
-
-    fn fresh_id(&mut self) -> Word {
-        *self.last_id += 1;
-        *self.last_id
+        let ids = parameters.zip(arguments).collect();
+        self.copier.renamed(callee.blocks, ids)
     }
 }
 
@@ -177,13 +155,6 @@ fn returns_from_a_loop(function: &Function) -> bool {
 
 fn is_return(instruction: &Instruction) -> bool {
     is(instruction, Op::Return) || is(instruction, Op::ReturnValue)
-}
-
-/// Replaces each id among the operands of `instruction` that `ids` has a new one for.
-fn rename(instruction: &mut Instruction, ids: &FxHashMap<Word, Word>) {
-    for id in instruction.operands.iter_mut().filter_map(Operand::id_ref_any_mut) {
-        *id = ids.get(id).copied().unwrap_or(*id);
-    }
 }
 
 fn append(function: &mut Function, instructions: impl IntoIterator<Item = Instruction>) {

@@ -160,6 +160,9 @@ impl Linker {
     /// Finishes the module, with `entry` as its `main` and workgroups of the extents `group`.
     pub(super) fn finish(mut self, entry: &Callee, group: [u32; 3]) -> Linked {
         let needs = survey::needs_of(&self.module);
+        if self.dialect.quirks.ignores_unrolling {
+            super::unroll::unroll_loops(&mut self.module, &mut self.last_id);
+        }
         if self.dialect.quirks.fragile_compiler {
             constants::fold(&mut self.module);
             inline::inline_calls(&mut self.module, entry.id, &mut self.last_id);

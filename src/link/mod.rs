@@ -2,6 +2,7 @@
 
 mod cast;
 mod constants;
+mod copying;
 mod dead_code;
 mod dialect;
 mod glue;
@@ -25,6 +26,7 @@ mod swiftshader;
 #[cfg(test)]
 mod tests;
 mod trees;
+mod unroll;
 
 pub(crate) use dialect::Dialect;
 pub(crate) use linker::Linked;

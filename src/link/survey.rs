@@ -44,6 +44,12 @@ impl Shader {
         let link = |dialect| {
             let mut linker = Linker::new(dialect);
             let unit = linker.open(self, constants, 0)?;
+            // These two use shared memory in place of a team's tree, and no more than every device has. Counting both would overstate it.
+            for skeleton in ["vka_dealt_groups", "vka_sorted_groups"] {
+                if self.exports(skeleton)? {
+                    linker.forward(skeleton, unit, "vka_few_groups")?;
+                }
+            }
             linker.import(unit, "main")?;
             if Values::of_linked(&linker.module)
                 .array_lengths(&linker.module)

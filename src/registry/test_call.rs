@@ -15,6 +15,8 @@ pub struct TestCall {
     /// How many of `extents` have been asked for.
     extents_asked: usize,
     state: u64,
+    /// The shape that was asked for, if this is a plain call. No reference is computed for one, so it may have any size.
+    pub(crate) plain_shape: Option<Vec<usize>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -33,7 +35,19 @@ impl TestInput {
 
 impl TestCall {
     pub(crate) fn new(inputs: Vec<TestInput>, options: Options, seed: u64) -> Self {
-        Self { inputs, options, extents: Vec::new(), extents_asked: 0, state: seed }
+        Self {
+            inputs,
+            options,
+            extents: Vec::new(),
+            extents_asked: 0,
+            state: seed,
+            plain_shape: None,
+        }
+    }
+
+    /// `limit`, which keeps the call small enough for its host reference; or no limit, if the call is plain.
+    pub(crate) fn for_reference(&self, limit: usize) -> usize {
+        if self.plain_shape.is_some() { usize::MAX } else { limit }
     }
 
     /// The number of inputs.
@@ -103,14 +117,17 @@ impl TestCall {
     /// conformance kit is trying a length on purpose, or is making a failing call smaller.
     pub fn extent(&mut self, usual: usize) -> usize {
         if self.extents_asked == self.extents.len() {
-            self.extents.push(usual);
+            self.extents.push(*self.plain_shape.iter().flatten().last().unwrap_or(&usual));
         }
         self.extents_asked += 1;
         self.extents[self.extents_asked - 1]
     }
 
-    /// A number in `range` that follows from the check's seed, or its start if it is empty.
+    /// A number in `range` that follows from the check's seed, or its start if it is empty. A plain call gets the middle one.
     pub fn pick(&mut self, range: Range<usize>) -> usize {
+        if self.plain_shape.is_some() {
+            return range.start + range.len() / 2;
+        }
         // A linear congruential step, whose high bits are random enough to vary a test.
         self.state = self.state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
         range.start + ((u128::from(self.state) * range.len() as u128) >> 64) as usize

@@ -10,18 +10,35 @@ const Real ORDINARY_ANGLE = BY_WIDTH(4096.0, 1048576.0LF);
 const Real PIECES[] = BY_WIDTH(float[](1.5703125, 4.837512969970703e-4, 7.549533620476723e-8, 2.563344151594519e-12),
     double[](1.5707963109016418LF, 1.5893254712295857e-8LF, 6.123233601181349e-17LF, 3.9455541665632055e-24LF));
 
-// The digits of 2 / pi, after two words of zeros for small arguments.
-const uint TWO_OVER_PI[] = uint[](
-    0u, 0u, 0xa2f9836eu, 0x4e441529u, 0xfc2757d1u, 0xf534ddc0u, 0xdb629599u, 0x3c439041u,
-    0xfe5163abu
+// Four words of the digits of 2 / pi, which follow two words of zeros for small arguments. They are chosen and not looked up, as a GPU
+// would first copy an array to each invocation's memory.
+uvec4 two_over_pi(const uint quad) {
+    uvec4 words = uvec4(0u, 0u, 0xa2f9836eu, 0x4e441529u);
+#define QUAD(number, a, b, c, d) words = mix(words, uvec4(a, b, c, d), bvec4(quad == number));
+    QUAD(1u, 0xfc2757d1u, 0xf534ddc0u, 0xdb629599u, 0x3c439041u)
+    QUAD(2u, 0xfe5163abu, 0xdebbc561u, 0xb7246e3au, 0x424dd2e0u)
 #if VKA_REAL == 64
-    , 0xdebbc561u, 0xb7246e3au, 0x424dd2e0u, 0x06492eeau, 0x09d1921cu, 0xfe1deb1cu, 0xb129a73eu,
-    0xe88235f5u, 0x2ebb4484u, 0xe99c7026u, 0xb45f7e41u, 0x3991d639u, 0x835339f4u, 0x9c845f8bu,
-    0xbdf9283bu, 0x1ff897ffu, 0xde05980fu, 0xef2f118bu, 0x5a0a6d1fu, 0x6d367ecfu, 0x27cb09b7u,
-    0x4f463f66u, 0x9e5fea2du, 0x7527bac7u, 0xebe5f17bu, 0x3d0739f7u, 0x8a5292eau, 0x6bfb5fb1u,
-    0x1f8d5d08u, 0x56033046u, 0xfc7b6babu
+    QUAD(3u, 0x06492eeau, 0x09d1921cu, 0xfe1deb1cu, 0xb129a73eu)
+    QUAD(4u, 0xe88235f5u, 0x2ebb4484u, 0xe99c7026u, 0xb45f7e41u)
+    QUAD(5u, 0x3991d639u, 0x835339f4u, 0x9c845f8bu, 0xbdf9283bu)
+    QUAD(6u, 0x1ff897ffu, 0xde05980fu, 0xef2f118bu, 0x5a0a6d1fu)
+    QUAD(7u, 0x6d367ecfu, 0x27cb09b7u, 0x4f463f66u, 0x9e5fea2du)
+    QUAD(8u, 0x7527bac7u, 0xebe5f17bu, 0x3d0739f7u, 0x8a5292eau)
+    QUAD(9u, 0x6bfb5fb1u, 0x1f8d5d08u, 0x56033046u, 0xfc7b6babu)
 #endif
-);
+#undef QUAD
+    return words;
+}
+
+// The seven words of those digits from the word `at` on.
+void digits_from(const uint at, out uvec4 high, out uvec3 low) {
+    uvec4 first = two_over_pi(at / 4u), second = two_over_pi(at / 4u + 1u), third = two_over_pi(at / 4u + 2u);
+    bvec4 by_two = bvec4((at & 2u) != 0u), by_one = bvec4((at & 1u) != 0u);
+    first = mix(first, uvec4(first.zw, second.xy), by_two);
+    second = mix(second, uvec4(second.zw, third.xy), by_two);
+    high = mix(first, uvec4(first.yzw, second.x), by_one);
+    low = mix(second.xyz, second.yzw, by_one.xyz);
+}
 
 // A column of the long multiplication: its word stays in `carry.x`, and the rest moves up.
 uint product_word(inout uvec2 carry, const uvec2 digits, const uint factor) {
@@ -35,18 +52,19 @@ uint product_word(inout uvec2 carry, const uvec2 digits, const uint factor) {
 uvec4 quarter_turns(const Real x) {
     int last;
     uvec2 digits = digits_of(x, last), carry = uvec2(0);
-    uint first = uint(max(last + 62, 0)), at = first / 32u, shift = first % 32u;
-#define WORD(i) product_word(carry, digits, \
-    vka_shl64(uvec2(TWO_OVER_PI[at + i + 1u], TWO_OVER_PI[at + i]), shift).y)
-    uvec4 turns = uvec4(0);
+    uint first = uint(max(last + 62, 0)), shift = first % 32u;
+    uvec4 high, turns = uvec4(0);
+    uvec3 low;
+    digits_from(first / 32u, high, low);
+#define WORD(lower, upper) product_word(carry, digits, vka_shl64(uvec2(lower, upper), shift).y)
 #if VKA_REAL == 64
-    WORD(5u);
-    WORD(4u);
-    turns.w = WORD(3u);
+    WORD(low.z, low.y);
+    WORD(low.y, low.x);
+    turns.w = WORD(low.x, high.w);
 #endif
-    turns.z = WORD(2u);
-    turns.y = WORD(1u);
-    turns.x = WORD(0u);
+    turns.z = WORD(high.w, high.z);
+    turns.y = WORD(high.z, high.y);
+    turns.x = WORD(high.y, high.x);
     return turns;
 }
 

@@ -19,11 +19,27 @@ void hand_in(const State state, const uint doublings) {}
 #include <vkarray/internal/masking.glsl>
 #include <vkarray/internal/team.glsl>
 
-// A state for this workgroup's copy of the ledger of the output at `index`, which is all ones for a
-// lane past the last column.
+// Where this workgroup's copy of the ledger of the output at `index` starts in scratch.
+uint vka_ledger_of(const uint index) {
+    uint copies = vka_ledger_copies();
+    return (index * copies + (gl_WorkGroupID.x & (copies - 1u))) * VKA_LEDGER_WORDS;
+}
+
+#ifdef VKA_SHARED_LEDGERS
+// The first of the outputs whose ledgers this workgroup has in shared memory.
+uint vka_first_shared;
+#endif
+
+// A state for the ledger of the output at `index`, which is all ones for a lane past the last column.
 State vka_start(const uint index) {
-    uint copies = vka_ledger_copies(), copy = gl_WorkGroupID.x & (copies - 1u);
-    return start(index == ~0u ? VKA_NO_LEDGER : (index * copies + copy) * VKA_LEDGER_WORDS);
+    uint ledger = vka_ledger_of(index);
+#ifdef VKA_SHARED_LEDGERS
+    if (VKA_SHARED_WORDS > 1u) {
+        uint place = index - vka_first_shared;
+        ledger = mix(ledger, VKA_IN_SHARED + place * VKA_LEDGER_WORDS, place < VKA_SHARED_OUTPUTS);
+    }
+#endif
+    return start(index == ~0u ? VKA_NO_LEDGER : ledger);
 }
 
 void vka_deliver(const State state, const uint part, const uint index) { hand_in(state, 0u); }
@@ -54,6 +70,51 @@ vka_export void vka_group_ledgers() {
         }
     }
 }
+
+#ifdef VKA_SHARED_LEDGERS
+// The unit of this workgroup's first task.
+uint vka_first_unit() {
+    VkaTasks tasks = vka_tasks();
+    return vka_split(min(vka_first_round() * VKA_TEAMS, tasks.count - 1u), tasks.units).y;
+}
+
+// Zeroes the shared ledgers, which are for the outputs from `first` on, or for all the `outputs` if those fit.
+void vka_open_shared(const uint first, const uint outputs) {
+    vka_first_shared = outputs <= VKA_SHARED_OUTPUTS ? 0u : first;
+    for (uint at = gl_LocalInvocationIndex; at < VKA_SHARED_WORDS; at += VKA_GROUP) vka_shared_ledgers[at] = 0u;
+    barrier();
+}
+
+// Adds the shared ledgers to those in scratch. Whoever makes a word wrap passes the carry on.
+void vka_hand_in_shared() {
+    barrier();
+    for (uint at = gl_LocalInvocationIndex; at < VKA_SHARED_WORDS; at += VKA_GROUP) {
+        uint ledger = vka_ledger_of(vka_first_shared + at / VKA_LEDGER_WORDS), value = vka_shared_ledgers[at];
+        for (uint word = at % VKA_LEDGER_WORDS; value != 0u && word < VKA_LEDGER_WORDS; word++) {
+            value = uint(atomicAdd(vka_ledgers[ledger + word], value) > ~value);
+        }
+    }
+}
+
+vka_export void vka_along_shared() {
+    vka_open_shared(vka_first_unit(), vka_param(VKA_OUTPUTS));
+    vka_along();
+    vka_hand_in_shared();
+}
+
+vka_export void vka_across_shared() {
+    uvec2 at = vka_locate(vka_first_unit(), vka_divisor(VKA_QUADS), VKA_OUTER_RANK);
+    vka_open_shared(at.x * vka_param(VKA_COLUMNS) + at.y, vka_param(VKA_OUTPUTS));
+    vka_across();
+    vka_hand_in_shared();
+}
+
+vka_export void vka_group_ledgers_shared() {
+    vka_open_shared(vka_first_unit() * vka_group_count(), vka_param(VKA_OUTPUTS) * vka_group_count());
+    vka_group_ledgers();
+    vka_hand_in_shared();
+}
+#endif
 
 // Any number of copies of one element: it is handed in once for each bit of that number.
 vka_export void vka_repeat() {

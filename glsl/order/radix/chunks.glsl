@@ -7,8 +7,8 @@ layout(local_size_x = 128) in;
 const uint GROUP = 128, CHUNK = 2048, PART = CHUNK / PARTS;
 
 // An entry for each key of the chunk. It has the key's digit, then its rank among its part's keys of that digit, and
-// then which key moves to this position.
-shared uint entries[CHUNK];
+// then which key moves to this position. After those, each invocation has a spare one.
+shared uint entries[CHUNK + GROUP];
 const uint RANK_SHIFT = 8, SOURCE_SHIFT = 20;
 
 // For each part and digit: first how many keys it has, and later where they start in the ordered chunk.

@@ -17,7 +17,7 @@ void add(const uint ledger, const Bits bits, const uint doublings) {
     }
     Term x = to_term(bits, KIND), y = to_term(vka_input(1u), SECOND_KIND), w = to_term(vka_input(2u), WEIGHT_KIND);
     if (max(max(x.bit, y.bit), w.bit) == UNBOUNDED) {
-        atomicOr(vka_ledgers[ledger + NANS], 1u);
+        vka_raise_flag(ledger + NANS);
         return;
     }
     add_squared_weight(ledger, w, doublings);

@@ -94,7 +94,7 @@ void spill(const State state, const uint doublings) {
 void add_missed(inout State state, const Term term) {
     bool finite = term.bit != UNBOUNDED;
     if (!finite && state.ledger != VKA_NO_LEDGER) {
-        atomicOr(vka_ledgers[state.ledger + (is_nan(term) ? NANS : INFINITIES + uint(term.negative))], 1u);
+        vka_raise_flag(state.ledger + (is_nan(term) ? NANS : INFINITIES + uint(term.negative)));
     }
     if (finite && term.digits != uvec2(0) && term.bit - state.base >= 32u) {
         spill(state, 0u);

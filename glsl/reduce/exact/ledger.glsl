@@ -2,6 +2,7 @@
 // to it are atomic and exact, so their order cannot matter. src/ops/reduce/exact.rs has the layout.
 
 #include <vkarray/ledger.glsl>
+#include <vkarray/internal/shared_ledgers.glsl>
 #include "wide.glsl"
 
 // The words of a sum. Its bit 0 is worth 2^-POINT.
@@ -20,7 +21,7 @@ void deposit(const uint number, const uint words, const uint bit, uvec4 low, uve
     uint by = bit % 32u, rest = 0u, carry = 0u;
     for (uint at = bit / 32u; at < words && (low | high | rest | carry) != uvec4(0); at++) {
         uint word = add_word(low.x << by, rest, carry);
-        if (word != 0u) carry += uint(atomicAdd(vka_ledgers[number + at], word) > ~word);
+        if (word != 0u) carry += uint(vka_add_to_word(number + at, word) > ~word);
         rest = overflow(low, by).x;
         low = uvec4(low.yzw, high.x);
         high = uvec4(high.yzw, 0);

@@ -75,9 +75,9 @@ void hand_in(State state, const uint doublings) {
         deposit(at < LIMBS ? side : state.ledger + SQUARED, power * WORDS, bit + doublings, uvec4(limbs[at], 0, 0, 0), uvec4(0));
     }
     deposit(state.ledger + COUNT, 3u, doublings, uvec4(state.count, 0, 0, 0), uvec4(0));
-    if ((state.unbounded & HAS_NAN) != 0u) atomicOr(vka_ledgers[state.ledger + NANS], 1u);
-    if ((state.unbounded & HAS_ABOVE) != 0u) atomicOr(vka_ledgers[state.ledger + INFINITIES], 1u);
-    if ((state.unbounded & HAS_BELOW) != 0u) atomicOr(vka_ledgers[state.ledger + INFINITIES + 1u], 1u);
+    if ((state.unbounded & HAS_NAN) != 0u) vka_raise_flag(state.ledger + NANS);
+    if ((state.unbounded & HAS_ABOVE) != 0u) vka_raise_flag(state.ledger + INFINITIES);
+    if ((state.unbounded & HAS_BELOW) != 0u) vka_raise_flag(state.ledger + INFINITIES + 1u);
 }
 
 #include <vkarray/ledger_skeletons.glsl>

@@ -18,7 +18,7 @@ uint word(const uint at) { return vka_ledgers[own + at]; }
 void fold_copies() {
     for (uint copy = 1u; copy < vka_ledger_copies(); copy++) {
         uint carry = 0u;
-        for (uint at = 0u; at < VKA_LEDGER_WORDS; at++) {
+        [[dont_unroll]] for (uint at = 0u; at < VKA_LEDGER_WORDS; at++) {
             vka_ledgers[own + at] = add_word(word(at), word(copy * VKA_LEDGER_WORDS + at), carry);
         }
     }
@@ -27,7 +27,7 @@ void fold_copies() {
 // The words of a number from its first that is not zero to its last, or an empty range.
 uvec2 occupied(const uint number, const uint words) {
     uvec2 range = uvec2(words, 0);
-    for (uint at = 0u; at < words; at++) {
+    [[dont_unroll]] for (uint at = 0u; at < words; at++) {
         if (word(number + at) != 0u) range = uvec2(min(range.x, at), at + 1u);
     }
     return range;

@@ -12,8 +12,8 @@ layout(constant_id = 10) const bool OF_WORDS = false;
 
 void add_unbounded(const uint ledger, const Term x, const Term w) {
     bool is_lost = is_nan(x) || is_nan(w) || x.digits == uvec2(0) || w.digits == uvec2(0);
-    atomicOr(vka_ledgers[ledger + (is_lost ? NANS : INFINITIES + uint(x.negative != w.negative))], 1u);
-    if (w.bit == UNBOUNDED) atomicOr(vka_ledgers[ledger + BAD_WEIGHTS], 1u);
+    vka_raise_flag(ledger + (is_lost ? NANS : INFINITIES + uint(x.negative != w.negative)));
+    if (w.bit == UNBOUNDED) vka_raise_flag(ledger + BAD_WEIGHTS);
 }
 
 void add(const uint ledger, const Bits bits, const uint doublings) {

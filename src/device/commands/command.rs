@@ -45,6 +45,17 @@ pub(crate) enum Groups {
     Indirect,
 }
 
+impl Groups {
+    /// The number of workgroups, or 0 if it is on the device.
+    pub(crate) fn count(self) -> u64 {
+        match self {
+            Self::Count(count) => count.into(),
+            Self::Grid(counts) => counts.into_iter().map(u64::from).product(),
+            Self::Indirect => 0,
+        }
+    }
+}
+
 /// One launch of a kernel. `B` is how its buffers are held; see [`Held`].
 #[derive(Clone)]
 pub(crate) struct Dispatch<B = Buffer> {

@@ -197,10 +197,12 @@ impl Accumulator {
     /// Whether the accumulator's code leaves a kernel no room for more. With f64 in software, a costly one comes near the stack that
     /// SwiftShader allows, beyond which that driver ends the process.
     pub(crate) fn fills_a_kernel(&self, device: &Capabilities) -> bool {
-        self.cost > 0
-            && !device.has_float64()
-            && device.quirks().slow_to_compile_long_kernels
-            && self.needs_float64()
+        device.quirks().slow_to_compile_long_kernels && self.is_costly_in_software(device)
+    }
+
+    /// Whether it states a cost, and computes with f64 in software. Each copy of its code is then thousands of instructions.
+    pub(in crate::launch) fn is_costly_in_software(&self, device: &Capabilities) -> bool {
+        self.cost > 0 && !device.has_float64() && self.needs_float64()
     }
 
     fn shaders(&self) -> impl Iterator<Item = &Shader> {

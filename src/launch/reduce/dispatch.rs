@@ -10,6 +10,9 @@ use crate::launch::{Commands, Direction, Input, Launcher, Operand, Walk};
 use crate::layout::Space;
 use crate::link::States;
 
+/// The skeletons whose teams do not merge their states through `vka_gather`.
+const WITHOUT_TREE: [&str; 3] = ["vka_dealt_groups", "vka_sorted_groups", "vka_group_ledgers"];
+
 /// Where a dispatch delivers the totals of its teams.
 #[derive(Clone, Copy)]
 pub(super) enum Target {
@@ -141,7 +144,7 @@ impl<'a> Recorder<'a> {
     {
         let (accumulator, walk) = (self.plan.reduction.accumulator, pass.walk);
         let mut spec = accumulator.spec(pass.entry, walk, self.plan.reduction.skip_nan);
-        spec.tree = walk.has_teams().then_some(walk.tree);
+        spec.tree = (walk.has_teams() && !WITHOUT_TREE.contains(&pass.entry)).then_some(walk.tree);
         spec.constants.extend([
             ("VKA_INTERLEAVED", walk.interleaved.into()),
             ("VKA_FINISHES", matches!(target, Target::Output).into()),
@@ -157,6 +160,7 @@ impl<'a> Recorder<'a> {
             // Ledgers have no states, so that parameter gives the number of their copies.
             Target::Ledgers(Ledgers { words, copies }) => {
                 spec.constants.push(("VKA_LEDGER_WORDS", words));
+                self.share_ledgers(&mut spec, pass.shares, words)?;
                 (copies, States::Updated)
             }
         };

@@ -9,15 +9,51 @@ use super::{ReductionPlan, finishing_time};
 use crate::device::Capabilities;
 use crate::error::Result;
 use crate::launch::tiling::{Tile, Tiling, room, scratch_room};
-use crate::launch::{Accumulator, Operand};
+use crate::launch::walk::LOOP_BUDGET;
+use crate::launch::{Accumulator, Operand, Walk};
 use crate::layout::{Axis, Space};
 use crate::program::Float64Slowness;
 
 /// The most groups for which an invocation holds a state each, as in `group_states.glsl`.
 const FEW_GROUPS: usize = 256;
+/// The most invocations of a workgroup whose teams gather states by groups, as in `group_states.glsl`. Every device has as many.
+pub(crate) const GROUPING_TEAM: u32 = 128;
 /// The most bytes of scratch for a grouped reduction. That is more than other reductions get,
 /// because each further range of groups reads the keys again.
 pub(super) const MAX_GROUPED_SCRATCH: u64 = 128 << 20;
+
+/// How elements find the state of their group.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Gathering {
+    /// An invocation holds a state for every group.
+    Held,
+    /// Each member of a team holds the state of one group, and is dealt that group's elements.
+    Dealt,
+    /// The elements have been sorted by their keys.
+    Sorted,
+}
+
+impl Gathering {
+    /// The way for a `walk` that an algorithm has asked for, with that walk brought within its limits.
+    pub(crate) fn of(walk: Walk, are_sorted: bool, accumulator: &Accumulator) -> (Self, Walk) {
+        let gathering = if are_sorted { Self::Sorted } else { Self::Held };
+        if accumulator.has_ledger() || !walk.has_teams() {
+            (gathering, walk)
+        } else if are_sorted {
+            (gathering, Walk { group: walk.group.min(GROUPING_TEAM), ..walk })
+        } else {
+            // If all elements have one key, its keeper merges the whole team's states for each of a quad's four lanes.
+            let passes = 4 * (GROUPING_TEAM as usize + 2) * (1 + accumulator.passes as usize);
+            let run = walk.run.min(LOOP_BUDGET / passes);
+            (Self::Dealt, Walk::new(GROUPING_TEAM).team(GROUPING_TEAM).steps(run))
+        }
+    }
+
+    /// What an element costs beside adding it. A dealt one is marked, and its keeper's subgroup waits while it is merged.
+    pub(super) fn cost(self) -> u32 {
+        if self == Self::Dealt { 32 } else { 0 }
+    }
+}
 
 /// A range of a call's groups.
 #[derive(Clone)]
@@ -29,8 +65,7 @@ pub(crate) struct Groups {
     pub(crate) of_all: usize,
     /// The distance in the output from one group's results to the next group's.
     pub(crate) stride: isize,
-    /// Whether the elements have been sorted by their keys.
-    pub(crate) are_sorted: bool,
+    pub(crate) gathering: Gathering,
     /// The index that each element had before it was sorted, if the accumulator reads positions.
     pub(crate) positions: Option<Operand>,
 }
@@ -51,7 +86,12 @@ impl Groups {
         } else {
             // A group needs room for its total, and for at least one part's share of that.
             let bytes = 2 * u64::from(accumulator.shader.state_bytes()?);
-            (bytes, if self.are_sorted { usize::MAX } else { FEW_GROUPS })
+            let held = match self.gathering {
+                Gathering::Held => FEW_GROUPS,
+                Gathering::Dealt => GROUPING_TEAM as usize,
+                Gathering::Sorted => usize::MAX,
+            };
+            (bytes, held)
         };
         let limits = [
             scratch_room(MAX_GROUPED_SCRATCH, device) / bytes,
@@ -76,8 +116,9 @@ impl ReductionPlan<'_> {
     /// The most states that a tile keeps in scratch. Each line has a total for each group, and each of its parts has
     /// a share of every total, or of only one if the keys are sorted.
     pub(super) fn states_of_groups(&self, tiling: &Tiling, groups: &Groups) -> usize {
-        let parts = self.shares(&tiling.tile).steps.div_ceil(self.walk.run);
-        let per_part = if groups.are_sorted { 1 } else { groups.count };
+        let parts =
+            self.shares(&tiling.tile).steps.div_ceil(self.walk.team as usize * self.walk.run);
+        let per_part = if groups.gathering == Gathering::Sorted { 1 } else { groups.count };
         tiling.tile.counts().0 * (groups.count + parts * per_part)
     }
 }
@@ -89,17 +130,20 @@ impl Recorder<'_> {
         &mut self,
         tile: &Tile,
         outputs: &Space,
-        are_sorted: bool,
+        gathering: Gathering,
     ) -> Result<()> {
         if tile.first {
             // A merge of no slots leaves the starting state in slot 0.
             self.merge_slots(outputs, 0, false)?;
         }
         let (target, parts) = (Target::States { first: 0 }, self.plan.shares(&tile.space).parts);
-        let (entry, slots) =
-            if are_sorted { ("vka_sorted_groups", 1) } else { ("vka_few_groups", 1 + parts) };
+        let (entry, slots) = match gathering {
+            Gathering::Held => ("vka_few_groups", 1 + parts),
+            Gathering::Dealt => ("vka_dealt_groups", 1 + parts),
+            Gathering::Sorted => ("vka_sorted_groups", 1),
+        };
         self.walk_groups(entry, &tile.space, target)?;
-        if are_sorted && parts > 1 {
+        if gathering == Gathering::Sorted && parts > 1 {
             self.walk_groups("vka_carried_groups", &tile.space, target)?;
         }
         if tile.last || slots > 1 { self.merge_slots(outputs, slots, tile.last) } else { Ok(()) }

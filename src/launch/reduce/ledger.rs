@@ -1,15 +1,18 @@
 //! The plan of a reduction whose total is too large for registers.
 //!
 //! Each output has a few copies of a ledger in scratch. They are zeroed, the walks of all the
-//! output's tiles add to them with integer atomics, and a last dispatch settles them into results.
+//! output's tiles add to them with integer atomics, and a last dispatch settles them into results. On a GPU,
+//! a workgroup first adds to ledgers of its own in shared memory, if the accumulator allows that.
 
 use super::dispatch::{Recorder, Target};
-use crate::device::{Capabilities, Command};
+use crate::device::{Capabilities, Command, DeviceKind};
 use crate::error::{Error, Result};
 use crate::launch::Accumulator;
+use crate::launch::shares::Shares;
 use crate::launch::tiling::Tile;
+use crate::launch::walk::MAX_GROUP;
 use crate::layout::Space;
-use crate::link::Shader;
+use crate::link::{KernelSpec, MAX_STATE_BYTES, Shader};
 
 /// The least cost of adding an element to a ledger, which may take several atomics.
 pub(super) const LEDGER_COST: u32 = 60;
@@ -27,6 +30,15 @@ pub(super) const SETTLING_GROUP: u32 = 64;
 /// The cost of settling a word of a ledger, unless its accumulator states more.
 pub(super) const SETTLING_COST: u32 = 64;
 
+/// The skeletons that have a form with ledgers in shared memory, each with that form.
+const SHARING: [(&str, &str); 3] = [
+    ("vka_along", "vka_along_shared"),
+    ("vka_across", "vka_across_shared"),
+    ("vka_group_ledgers", "vka_group_ledgers_shared"),
+];
+/// The most words of shared ledgers: those of a variance of f32 in 120 groups. More would leave a GPU too few workgroups.
+const MAX_SHARED_WORDS: usize = 6144;
+
 /// Where an [`Accumulator`] keeps a total that is too large for registers, such as a long integer or
 /// the bins of a histogram: 32-bit words for each output, which start as zeros and are added to with
 /// integer atomics. The order of those cannot matter, so the result is the same on every run.
@@ -34,7 +46,7 @@ pub(super) const SETTLING_COST: u32 = 64;
 #[must_use]
 pub struct Ledger {
     pub(super) words: u32,
-    pub(super) passes: u32,
+    pub(in crate::launch) passes: u32,
     pub(super) settle: Shader,
 }
 
@@ -88,6 +100,34 @@ impl Ledgers {
 }
 
 impl Recorder<'_> {
+    /// Has the kernel `spec` keep ledgers of this many `words` in shared memory, if a workgroup has more elements than that takes words.
+    pub(super) fn share_ledgers(
+        &self,
+        spec: &mut KernelSpec,
+        shares: Shares,
+        words: u32,
+    ) -> Result<()> {
+        let (walk, device) = (self.plan.walk, self.launcher.capabilities());
+        let Some(&(_, entry)) = SHARING.iter().find(|(plain, _)| *plain == spec.entry) else {
+            return Ok(());
+        };
+        let teams = (walk.group / walk.team) as usize;
+        let lines = shares.outputs.min(if walk.direction.is_across() { 4 * teams } else { teams });
+        let of_tree = spec.tree.map_or(0, |_| MAX_GROUP * MAX_STATE_BYTES);
+        let room = (device.max_shared_memory().saturating_sub(of_tree) / 4) as usize;
+        // A power of two of outputs means few pipelines.
+        let outputs = (lines * self.plan.group_count()).next_power_of_two();
+        let shared = outputs.min(room.min(MAX_SHARED_WORDS) / words as usize) * words as usize;
+        let elements = 4 * teams * shares.run.min(shares.steps);
+        if device.kind() != DeviceKind::Cpu
+            && (2..=elements).contains(&shared)
+            && self.plan.reduction.accumulator.shader.exports(entry)?
+        {
+            spec.entry = entry;
+            spec.constants.push(("VKA_SHARED_WORDS", shared as u32));
+        }
+        Ok(())
+    }
     /// Appends the commands for one `tile`. `outputs` is its space, with an axis for the groups if there are any.
     pub(super) fn on_ledgers(
         &mut self,

@@ -13,11 +13,12 @@ mod ledger;
 mod parts;
 #[cfg(test)]
 mod properties;
+
 #[cfg(test)]
 mod tests;
 
 pub use accumulator::Accumulator;
-pub(crate) use groups::Groups;
+pub(crate) use groups::{GROUPING_TEAM, Gathering, Groups};
 pub(super) use inputs::Inputs;
 pub use ledger::Ledger;
 
@@ -28,7 +29,7 @@ use super::shares::Shares;
 use super::strips::in_strips;
 use super::tiling::{MAX_SCRATCH, Tiling, scratch_room, work};
 use super::{Commands, Direction, Input, Launcher, Operand, Walk};
-use crate::device::Capabilities;
+use crate::device::{Capabilities, DeviceKind};
 use crate::error::{Error, Result};
 use crate::layout::{Axis, AxisSet, Layout, Space, check_same_shape, count};
 use crate::program::Float64Slowness;
@@ -136,6 +137,7 @@ impl<'a> ReductionPlan<'a> {
         if walk.direction.is_across() && accumulator.fills_a_kernel(device) {
             walk.direction = Direction::Along;
         }
+        walk = walk.within_registers(accumulator, inputs.joined(), device);
         let is_repeat = walk.direction == Direction::Repeat;
         let totals = match &accumulator.ledger {
             Some(_) if accumulator.positions && is_repeat && repeats > 1 => {
@@ -150,6 +152,7 @@ impl<'a> ReductionPlan<'a> {
         };
         let (program, slowness) = (&inputs.joined().program, Float64Slowness::of(device));
         let least = if accumulator.has_ledger() { LEDGER_COST } else { ADDING_COST };
+        let least = least + groups.as_ref().map_or(0, |groups| groups.gathering.cost());
         let walk = walk.bounded(device, (cost, passes));
         let passes = passes.saturating_add(accumulator.passes);
         let mut plan = Self {
@@ -207,7 +210,7 @@ impl<'a> ReductionPlan<'a> {
                     (Totals::Ledgers(ledgers), _) => {
                         recorder.on_ledgers(&tile, outputs, ledgers)?
                     }
-                    (_, Some(groups)) => recorder.in_groups(&tile, outputs, groups.are_sorted)?,
+                    (_, Some(groups)) => recorder.in_groups(&tile, outputs, groups.gathering)?,
                     (_, None) => recorder.in_parts(tiling, &tile)?,
                 }
             }
@@ -225,8 +228,10 @@ impl<'a> ReductionPlan<'a> {
 
     /// The simple operations of finishing all the outputs of `space`.
     fn finishing_work(&self, space: &Space) -> u64 {
-        // One invocation of a team finishes the state, and the others wait, so the time counts for them all.
-        let invocations = if let Totals::States { .. } = self.totals { self.walk.team } else { 1 };
+        // One invocation of a team finishes the state, and the others wait, so the time counts for them all. Ledgers and groups
+        // are finished by a dispatch of their own.
+        let is_in_walk = matches!(self.totals, Totals::States { .. }) && self.groups.is_none();
+        let invocations = if is_in_walk { self.walk.team } else { 1 };
 
         (space.counts().0 as u64).saturating_mul(self.finishing_time * u64::from(invocations))
     }
@@ -263,17 +268,28 @@ impl<'a> ReductionPlan<'a> {
     /// Cuts `space` into tiles, and adds them to the plan. A tile must fit the device's bindings, its time
     /// for a dispatch and the scratch. Without a ledger, it may have at most `MAX_PARTS` parts for an output.
     fn add_tiling(&mut self, space: Space, device: &Capabilities) -> Result<()> {
-        let Reduction { accumulator, output, .. } = self.reduction;
-        let input = self.inputs.joined();
+        let (input, output) = (self.inputs.joined(), self.reduction.output);
         let (results, stride) = self.planes;
         let group_stride = self.groups.as_ref().map_or(0, |groups| groups.stride.unsigned_abs());
         let beyond =
             (results - 1) * stride.unsigned_abs() + (self.group_count() - 1) * group_stride;
         let operands = input.operands.iter().map(|operand| (operand, 0)).chain([(output, beyond)]);
         let operands = operands.chain(self.extras().map(|extra| (extra, 0)));
+        let planned = self.shares(&space).invocations(self.walk);
         let mut tiling = Tiling::whole(space, false).fit(operands, self.time, device)?;
+        self.shrink(&mut tiling, device);
+        if device.kind() != DeviceKind::Cpu && self.tilings.is_empty() {
+            let invocations = |walk| self.shares_under(walk, &tiling.tile).invocations(walk);
+            self.walk = self.walk.filling_tiles(planned, invocations);
+            self.shrink(&mut tiling, device);
+        }
+        self.tilings.push(tiling);
+        Ok(())
+    }
 
-        while accumulator.ledger.is_none()
+    /// Halves the tiles until their parts, their scratch and their work are within the limits.
+    fn shrink(&self, tiling: &mut Tiling, device: &Capabilities) {
+        while !self.reduction.accumulator.has_ledger()
             && self.shares(&tiling.tile).parts > MAX_PARTS
             && tiling.halve_largest(|reduced| reduced)
         {}
@@ -283,11 +299,9 @@ impl<'a> ReductionPlan<'a> {
             self.walking_work(tile)
                 .saturating_add(self.finishing_work(tile).saturating_mul(self.group_count() as u64))
         };
-        while (self.scratch_for(&tiling) > room || work(&tiling.tile) > device.max_work())
+        while (self.scratch_for(tiling) > room || work(&tiling.tile) > device.max_work())
             && tiling.halve_outputs_first()
         {}
-        self.tilings.push(tiling);
-        Ok(())
     }
 
     /// Checks the output's shape, and sets `planes`. Returns the output's layout with the input's
@@ -333,14 +347,19 @@ impl<'a> ReductionPlan<'a> {
     /// How the walk shares out the elements of `space`. A unit is what one team reduces: an output for a walk
     /// along, and a quad or a span of outputs for a walk across. Its parts are made about equally long.
     fn shares(&self, space: &Space) -> Shares {
+        self.shares_under(self.walk, space)
+    }
+
+    /// The shares of `space` under a `walk` that differs from the plan's in its runs.
+    fn shares_under(&self, walk: Walk, space: &Space) -> Shares {
         let roles = self.roles(space);
-        let (units, steps) = match self.walk.direction.is_across() {
-            true => (count(roles.outer) * self.walk.spans_of(roles.quads()), count(roles.lines)),
+        let (units, steps) = match walk.direction.is_across() {
+            true => (count(roles.outer) * walk.spans_of(roles.quads()), count(roles.lines)),
             false => (count(roles.outer), roles.quads_of_all_lines()),
         };
-        let team = self.walk.team as usize;
-        let even = steps.div_ceil(steps.div_ceil(team * self.walk.run));
-        let run = even.next_multiple_of(team * self.walk.block as usize);
+        let team = walk.team as usize;
+        let even = steps.div_ceil(steps.div_ceil(team * walk.run));
+        let run = even.next_multiple_of(team * walk.block as usize);
         Shares { outputs: space.counts().0, units, steps, run, parts: steps.div_ceil(run) }
     }
 

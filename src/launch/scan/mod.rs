@@ -3,6 +3,8 @@
 
 mod compact;
 mod record;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use compact::compact_digest;
 
@@ -12,7 +14,7 @@ use super::shares::Shares;
 use super::tiling::{MAX_SCRATCH, Tiling, scratch_room};
 use super::walk::LOOP_BUDGET;
 use super::{Accumulator, Direction, Input, Operand, Walk};
-use crate::device::Capabilities;
+use crate::device::{Capabilities, DeviceKind};
 use crate::error::{Error, Result};
 use crate::layout::{Axis, AxisSet, Layout, Space, check_same_shape, count};
 use crate::link::MAX_STATE_BYTES;
@@ -28,6 +30,9 @@ const PASSES_PER_TOTAL: usize = 12;
 /// From this workgroup size on, the walk is taken to be a GPU's, and a team scans the totals of a
 /// line's parts.
 const MIN_GROUP_FOR_TEAMS: u32 = 64;
+
+/// The quads of a part, where invocations take the place of a team.
+const LONE_RUN: usize = 32;
 
 /// What to scan.
 #[derive(Clone, Copy)]
@@ -86,10 +91,14 @@ impl<'a> ScanPlan<'a> {
         } else {
             1
         });
+        // A team has six more copies of `merge`, which take a GPU's driver many seconds to compile if that is long.
+        let is_alone = walk.has_teams() && accumulator.is_costly_in_software(device);
+        let walk = if is_alone { walk.team(1).steps(LONE_RUN) } else { walk };
         let (cost, input_passes) = input.program.cost();
         let passes = input_passes.saturating_add(accumulator.passes);
         let cost = (cost.saturating_add(accumulator.cost), passes);
-        let walk = walk.streaming_if(has_teams, cost).bounded(device, cost);
+        let walk = walk.streaming_if(has_teams, cost).within_registers(accumulator, input, device);
+        let walk = walk.bounded(device, cost);
         // A team computes each element twice: for the total of its block, and for its result.
         let passes = passes.saturating_add(input_passes).saturating_add(PASSES_PER_ELEMENT);
         let walk = walk.within_loop_budget(passes);
@@ -98,12 +107,20 @@ impl<'a> ScanPlan<'a> {
         let time = accumulator.adding_time(SCANNING_COST, slowness).saturating_add(computing);
 
         let operands = input.operands.iter().chain(output).map(|operand| (operand, 0));
-        let tiling =
-            Tiling::whole(ordered_space(&scan, input)?, true).fit(operands, time, device)?;
+        let whole = ordered_space(&scan, input)?;
+        let tiling = Tiling::whole(whole.clone(), true).fit(operands, time, device)?;
         let has_totals_team = has_teams && walk.group >= MIN_GROUP_FOR_TEAMS;
         let totals_team = if has_totals_team { 1 << walk.group.ilog2() } else { 1 };
         let mut plan = Self { scan, inputs, walk, totals_team, state_bytes, time, passes, tiling };
 
+        // Lines that are scanned whole stay so, as parts would be read twice.
+        if device.kind() != DeviceKind::Cpu
+            && !walk.one_pass
+            && let planned @ Shares { parts: 2.., .. } = plan.arrange(&whole).1
+        {
+            let invocations = |walk| plan.arrange_for(walk, &plan.tiling.tile).1.invocations(walk);
+            plan.walk = walk.filling_tiles(planned.invocations(walk), invocations);
+        }
         let passes_per_total = PASSES_PER_TOTAL + accumulator.passes as usize;
         let max_parts = match walk.one_pass && plan.is_across() {
             // Each band is then a dispatch, which starts from the states that the one before it left.
@@ -127,6 +144,11 @@ impl<'a> ScanPlan<'a> {
     /// walk along, the scan's axes become the columns and the line axes. For a walk across, its one
     /// axis becomes the first line axis.
     fn arrange(&self, tile: &Space) -> (Space, Shares) {
+        self.arrange_for(self.walk, tile)
+    }
+
+    /// [`Self::arrange`] under a `walk` that differs from the plan's in its runs.
+    fn arrange_for(&self, walk: Walk, tile: &Space) -> (Space, Shares) {
         let (mut space, kept) = (tile.clone(), tile.parts().0.len());
         space.axes[kept..].reverse();
         if self.is_across() {
@@ -140,13 +162,13 @@ impl<'a> ScanPlan<'a> {
             space.axes.insert(1, along);
         }
         let (roles, outputs) = (self.roles(&space), tile.counts().0);
-        let spans = self.walk.spans_of(roles.quads());
+        let spans = walk.spans_of(roles.quads());
         let (units, steps) = match self.is_across() {
             true => (count(&roles.lines[1..]) * spans, roles.lines[0].extent),
             false => (outputs, roles.quads_of_all_lines()),
         };
-        let (team, block) = (self.walk.team as usize, self.walk.block as usize);
-        let run = (team * self.walk.run.min(steps)).next_multiple_of(team * block);
+        let (team, block) = (walk.team as usize, walk.block as usize);
+        let run = (team * walk.run.min(steps)).next_multiple_of(team * block);
         (space, Shares { outputs, units, steps, run, parts: steps.div_ceil(run) })
     }
 

@@ -28,6 +28,8 @@ const fn dialect(swiftshader: bool) -> Dialect {
             divides_for_local_ids: !swiftshader,
             slow_when_precise: swiftshader,
             slow_wide_products: swiftshader,
+            ignores_unrolling: swiftshader,
+            has_loose_ballots: false,
             fragile_compiler: swiftshader,
             max_bindings: None,
             never_refuses_memory: false,

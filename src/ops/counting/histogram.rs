@@ -61,7 +61,7 @@ fn results(inputs: &[Input], options: &Options) -> Results {
 fn test_call(call: &mut TestCall) {
     let mut shape = call.shape(0).to_vec();
     // Each line has all the bins.
-    let mut lines = 100;
+    let mut lines = call.for_reference(100);
     for axis in (0..shape.len()).filter(|&axis| !call.options().axes.contains(axis)) {
         shape[axis] = shape[axis].min(lines);
         lines /= shape[axis].max(1);

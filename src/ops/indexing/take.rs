@@ -108,7 +108,8 @@ pub(super) fn picked(
 pub(super) fn draw_indices(indexing: Indexing, call: &mut TestCall) {
     let integers: Vec<_> =
         DType::all().filter(|dtype| !dtype.is_float() && *dtype != DType::Bool).collect();
-    let dtype = integers[call.pick(0..integers.len())];
+    let any = integers[call.pick(0..integers.len())];
+    let dtype = if call.plain_shape.is_some() { DType::U32 } else { any };
     call.set_dtype(1, dtype);
     let (shape, axis) = (call.shape(0).to_vec(), axis(call.options()));
     let extent = test_extent(call);

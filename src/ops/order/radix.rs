@@ -75,7 +75,9 @@ impl Ranker {
             _ => Score::Bad,
         };
         let has_room = binding_room(call.device(), U32) >= ROWS;
+        let has_ballots = self != Self::Ballots || !call.device().quirks().has_loose_ballots;
         call.validate()
+            .require(has_ballots, "this driver's ballots cannot be counted on")
             .require(is_needed, "a line is shorter than its counters")
             .require(has_room, "a binding has no room for its counters")
             .can_launch(Kernel::linked(self.shader()))

@@ -1,4 +1,4 @@
-//! Covariances at the `Fast` level, as a product in tiles. Each variable is centred, and is scaled by a power of two
+//! Covariances at the `Fast` level, as a product of matrices. Each variable is centred, and is scaled by a power of two
 //! that brings its deviations near 1, so that their products neither overflow nor vanish.
 
 use super::correlation::{correlations, diagonal};
@@ -11,7 +11,7 @@ use crate::ops::common::{along, along_axis, number, of};
 use crate::ops::reduce::weighted::{Sums, Wanted};
 use crate::ops::reduce::{DDOF, Elements};
 use crate::ops::rows::normalising;
-use crate::{DType, Result, Weighting};
+use crate::{Accuracy, DType, Result, Weighting};
 
 /// The variables of one side. All but the deviations are columns.
 #[derive(Clone)]
@@ -29,11 +29,12 @@ struct Centred {
     weight_scale: Option<[Input; 2]>,
 }
 
-/// The covariances, or if it `normalises` the correlations, as an expression of stored products.
-pub(super) fn in_tiles(
+/// The covariances, or if it `normalises` the correlations, as an expression of stored products. Those are
+/// made in tiles, or with no `strategy` as plain sums.
+pub(super) fn of_deviations(
     data: Observations,
     (real, normalises): (DType, bool),
-    strategy: Strategy,
+    strategy: Option<Strategy>,
     call: &Call<'_>,
     encoder: &mut Encoder<'_>,
 ) -> Result<Input> {
@@ -54,8 +55,15 @@ pub(super) fn in_tiles(
     };
     let (rows, columns) = (left.shape()[0], right.shape()[0]);
     let output = encoder.temporary([rows, columns], real)?;
-    Product { left, right, output: output.clone(), dtype: real, is_symmetric: data.y.is_none() }
-        .record(strategy, call, encoder)?;
+    let is_symmetric = data.y.is_none();
+    let product = Product { left, right, output: output.clone(), dtype: real, is_symmetric };
+    match strategy {
+        Some(strategy) => product.record(strategy, call, encoder)?,
+        None => product
+            .terms()?
+            .into_iter()
+            .try_for_each(|all| all.sum(Accuracy::Fast, real, encoder))?,
+    }
     let mut products = Input::from(output.clone());
     if data.y.is_none() {
         let is_upper = of(&LESS_EQUAL, [&along(0, rows, 2)?, &along(1, rows, 2)?])?;

@@ -1,15 +1,15 @@
 //! `cov` and `cor`: in tiles at the `Fast` level, and otherwise exactly, with a ledger for each pair of variables.
 
-use super::centred::in_tiles;
+use super::centred::of_deviations;
 use super::observations::{Observations, result_dtype};
 use super::pairs::{PAIRS, Pairs, SETTLE, Wanted};
 use super::plan::Sizes;
 use super::reference::{covariances, sampled};
 use super::strategy::Strategy;
-use super::sums::{NEEDLESS, may_be_exact};
+use super::sums::{NEEDLESS, may_be_exact, tiles_would_spill};
 use crate::extend::{
     AlgorithmBuilder, Call, Class, Encoder, Estimate, Guarantees, Input, Operation, Options, Score,
-    Signature, Suitability, TestCall,
+    Signature, Suitability, TestCall, Variant,
 };
 use crate::kinds::WEIGHTS;
 use crate::ops::common::{axis, binding_room};
@@ -27,6 +27,14 @@ struct Covariance {
     normalises: bool,
 }
 
+/// How the products of the variables are added up.
+#[derive(Clone, Copy)]
+enum Adding {
+    OnLedgers,
+    AsSums,
+    InTiles(Strategy),
+}
+
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     let guarantees = Guarantees { honours_all: true, ..fusing().takes_mask().takes_weights() };
     for operation in [false, true].map(|normalises| Covariance { normalises }) {
@@ -37,13 +45,25 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
             .variants_by(|call| super::sums::worth_timing(Accuracy::Exact, call))
             .digest(PAIRS.digest() ^ SETTLE.digest())
             .may_rehearse()
-            .record(move |call, encoder| operation.record(None, call, encoder));
+            .record(move |call, encoder| operation.record(Adding::OnLedgers, call, encoder));
         registry.add_algorithm(operation.name(), exact)?;
+        let pays = |call: &Call<'_>| tiles_would_spill(call, arithmetic(call));
+        let sums = AlgorithmBuilder::new("sums")
+            .guarantees(guarantees)
+            .suitability(move |call| {
+                if_it_fits(call, if pays(call) { Score::Excellent } else { Score::Bad })
+            })
+            .variants_by(move |call| Vec::from_iter(pays(call).then(Variant::default)))
+            .may_rehearse()
+            .record(move |call, encoder| operation.record(Adding::AsSums, call, encoder));
+        registry.add_algorithm(operation.name(), sums)?;
         for (builder, strategy) in Strategy::algorithms() {
             let tiled = builder
                 .guarantees(guarantees)
                 .suitability(move |call| suits_tiles(strategy(call), call))
-                .record(move |call, encoder| operation.record(Some(strategy(call)), call, encoder));
+                .record(move |call, encoder| {
+                    operation.record(Adding::InTiles(strategy(call)), call, encoder)
+                });
             registry.add_algorithm(operation.name(), tiled)?;
         }
     }
@@ -58,7 +78,11 @@ fn suits_ledgers(call: &Call<'_>) -> Suitability {
 }
 
 fn suits_tiles(strategy: Strategy, call: &Call<'_>) -> Suitability {
-    let score = strategy.suitability(call, sizes(call), arithmetic(call))?;
+    if_it_fits(call, strategy.suitability(call, sizes(call), arithmetic(call))?)
+}
+
+/// `score`, unless the arithmetic cannot hold the elements.
+fn if_it_fits(call: &Call<'_>, score: Score) -> Suitability {
     let rounding = "converting its integers would round them";
     call.validate().require(fits_arithmetic(call), rounding).score(score)
 }
@@ -109,13 +133,7 @@ pub(super) fn sizes(call: &Call<'_>) -> Sizes {
 }
 
 impl Covariance {
-    /// Records the call in tiles, or on ledgers if there is no `strategy`.
-    fn record(
-        self,
-        strategy: Option<Strategy>,
-        call: &Call<'_>,
-        encoder: &mut Encoder<'_>,
-    ) -> Result<()> {
+    fn record(self, adding: Adding, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
         let (Sizes { rows, columns, .. }, options) = (sizes(call), call.options());
         let mut data =
             Observations::new(call.inputs(), axis(options), call.weights(), call.mask())?;
@@ -124,10 +142,16 @@ impl Covariance {
         }
         let output = call.output().reshape([rows, columns])?;
         let (real, wanted) = (arithmetic(call), Wanted::Covariances(DDOF.of(options)));
-        let result = match strategy {
-            Some(strategy) => in_tiles(data, (real, self.normalises), strategy, call, encoder)?,
-            None if self.normalises => pairs(call).correlations(&data, real, encoder)?,
-            None => return pairs(call).of(&data, wanted, &output, encoder),
+        let wanted_as = (real, self.normalises);
+        let result = match adding {
+            Adding::InTiles(strategy) => {
+                of_deviations(data, wanted_as, Some(strategy), call, encoder)?
+            }
+            Adding::AsSums => of_deviations(data, wanted_as, None, call, encoder)?,
+            Adding::OnLedgers if self.normalises => {
+                pairs(call).correlations(&data, real, encoder)?
+            }
+            Adding::OnLedgers => return pairs(call).of(&data, wanted, &output, encoder),
         };
         encoder.map_into(result, &output)
     }
@@ -160,8 +184,8 @@ impl Operation for Covariance {
         if x.len() != 2 {
             return;
         }
-        x[1 - axis] = x[1 - axis].min(MAX_TRIED_VARIABLES);
-        x[axis] = x[axis].min(MAX_TRIED / x[1 - axis].pow(2).max(1));
+        x[1 - axis] = x[1 - axis].min(call.for_reference(MAX_TRIED_VARIABLES));
+        x[axis] = x[axis].min(call.for_reference(MAX_TRIED) / x[1 - axis].pow(2).max(1));
         let mut y = x.clone();
         y[1 - axis] = call.pick(1..x[1 - axis] + 3);
         let is_vector = call.pick(0..4) == 0;

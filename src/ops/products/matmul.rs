@@ -4,7 +4,7 @@ use super::multiply::{Product, cheap_to_read, last_two, lies_along, transposed};
 use super::plan::Sizes;
 use super::reference::{sampled, sum_of_products};
 use super::strategy::Strategy;
-use super::sums::{self, Terms, arithmetic};
+use super::sums::{self, arithmetic, tiles_would_spill};
 use super::tuning::{
     FEW_RESULTS, MAX_MAPPED_INNER, MAX_SUMMED, MIN_MAPPED_RESULTS, MIN_RUN, MIN_TILED_MATRIX,
 };
@@ -13,7 +13,7 @@ use crate::extend::{
 };
 use crate::layout::{Shape, broadcast};
 use crate::ops::common::{each_index, is_cpu, position};
-use crate::{Accuracy, Axes, DType, Error, Registry, Result};
+use crate::{Accuracy, DType, Error, Registry, Result};
 
 /// The multiplications of the largest call that the conformance kit makes up.
 const MAX_TRIED: usize = 60_000;
@@ -23,6 +23,7 @@ struct Matmul;
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     registry.add_operation(Matmul)?;
     let score = |call: &Call<'_>| if sums_pay(call) { Score::Excellent } else { Score::NotGood };
+    let terms = |call: &Call<'_>| as_given(call)?.terms();
     sums::register(registry, "matmul", terms, |call| sizes(call).multiplications(), score)?;
     Strategy::algorithms().into_iter().try_for_each(|(builder, of)| {
         let tiled = builder
@@ -37,6 +38,9 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
 fn sums_pay(call: &Call<'_>) -> bool {
     let sizes @ Sizes { batch, rows, columns, inner } = sizes(call);
     let are_floats_on_a_cpu = is_cpu(call) && arithmetic(call).is_float();
+    if tiles_would_spill(call, arithmetic(call)) {
+        return true;
+    }
     if rows.min(columns) == 1 {
         // With a vector, each element of the matrix is used once, so tiles save no memory traffic.
         return !are_floats_on_a_cpu || rows.max(columns).min(inner) < MIN_TILED_MATRIX;
@@ -86,16 +90,6 @@ fn product(call: &Call<'_>, [mut a, mut b]: [Input; 2]) -> Result<Product> {
 }
 fn as_given(call: &Call<'_>) -> Result<Product> {
     product(call, [0, 1].map(|input| call.inputs()[input].clone()))
-}
-
-fn terms(call: &Call<'_>) -> Result<Vec<Terms>> {
-    let of_product = |product: Product| {
-        let shape = [product.output.shape(), &[product.sizes().inner]].concat();
-        let left = product.left.unsqueeze(-2)?.broadcast_to(&shape)?;
-        let factors = [left, product.right.unsqueeze(-3)?.broadcast_to(&shape)?];
-        Ok(Terms { factors, axes: Axes::from(-1).resolve(shape.len())?, output: product.output })
-    };
-    as_given(call)?.with_spare_axis()?.into_iter().map(of_product).collect()
 }
 
 fn in_tiles(strategy: Strategy, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use super::plan::{self, Limits, Reach, Sizes, Tile};
 use super::strategy::Strategy;
+use super::sums::Terms;
 use super::tuning::{CPU_INVOCATIONS, GPU_INVOCATIONS, MAX_RECOMPUTING_SIDE};
 use crate::extend::{Call, Encoder, Input, Kernel, KernelShape, Launch, Operand, Options};
 use crate::ops::common::{binding_room, is_cpu, number, ranges, span};
@@ -52,7 +53,7 @@ impl Product {
     }
 
     /// This product; or if it has no room for one more axis, the product at each index of its shortest batch axis.
-    pub(super) fn with_spare_axis(self) -> Result<Vec<Self>> {
+    fn with_spare_axis(self) -> Result<Vec<Self>> {
         let shape = self.output.shape();
         if shape.len() < MAX_RANK {
             return Ok(vec![self]);
@@ -63,6 +64,21 @@ impl Product {
             Ok(Self { output, ..self.viewed(|factor| factor.index(axis as isize, index))? })
         };
         span(0..shape[axis]).map(at).collect()
+    }
+
+    /// The product as sums of an expression.
+    pub(super) fn terms(self) -> Result<Vec<Terms>> {
+        let of_product = |product: Self| {
+            let shape = [product.output.shape(), &[product.sizes().inner]].concat();
+            let left = product.left.unsqueeze(-2)?.broadcast_to(&shape)?;
+            let factors = [left, product.right.unsqueeze(-3)?.broadcast_to(&shape)?];
+            Ok(Terms {
+                factors,
+                axes: Axes::from(-1).resolve(shape.len())?,
+                output: product.output,
+            })
+        };
+        self.with_spare_axis()?.into_iter().map(of_product).collect()
     }
 
     pub(super) fn record(
@@ -112,6 +128,7 @@ impl Product {
             invocations: group.saturating_mul(device.max_groups() as usize).min(i32::MAX as usize),
             scratch: binding_room(device, self.dtype),
             wanted_invocations: if is_cpu(call) { CPU_INVOCATIONS } else { GPU_INVOCATIONS },
+            wanted_in_each: if is_cpu(call) { 1 } else { GPU_INVOCATIONS },
         };
         let piece @ [rows, columns, part] = plan::piece(sizes, tile, &self.reaches(call)?, limits);
         let parts = sizes.inner.div_ceil(part);

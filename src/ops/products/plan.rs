@@ -48,6 +48,8 @@ pub(super) struct Limits {
     pub(super) scratch: usize,
     /// The invocations that would keep the device busy.
     pub(super) wanted_invocations: usize,
+    /// The invocations that each dispatch should still have, where the product takes several.
+    pub(super) wanted_in_each: usize,
 }
 
 impl Sizes {
@@ -134,14 +136,16 @@ pub(super) fn piece(sizes: Sizes, tile: Tile, arrays: &[Reach], limits: Limits) 
     }
 }
 
-/// The length of a part. It is less than the inner axis if that is too long for an invocation, or if the tiles alone
-/// would leave the device idle.
+/// The length of a part. It is less than the inner axis if that is too long for an invocation, if the tiles alone
+/// would leave the device idle, or if a dispatch would have time for too few of them.
 fn part_length(sizes: Sizes, tile: Tile, limits: Limits) -> usize {
     let invocations = tile.invocations(sizes.rows, sizes.columns).saturating_mul(sizes.batch);
     let shortest = MIN_RUN.max(sizes.rows.min(sizes.columns).saturating_mul(ELEMENTS_PER_SCRATCH));
     let for_all =
         (limits.wanted_invocations / invocations).min(sizes.inner / shortest / tile.shares);
-    let parts = sizes.inner.div_ceil(MAX_RUN * tile.shares).max(for_all);
+    let results = 16 * tile.quads[0] * tile.quads[1];
+    let run = (limits.multiplications / results / limits.wanted_in_each).clamp(MIN_RUN, MAX_RUN);
+    let parts = sizes.inner.div_ceil(run * tile.shares).max(for_all);
     sizes.inner.div_ceil(parts).next_multiple_of(SLAB).min(sizes.inner)
 }
 
@@ -165,6 +169,7 @@ mod tests {
                 invocations: 128 + size(23),
                 scratch: 500 + size(28),
                 wanted_invocations: size(16),
+                wanted_in_each: size(16),
             };
             let tile =
                 [([1, 1], [1, 1], 64), ([1, 8], [8, 1], 1), ([8, 16], [2, 2], 1)][rng.usize(..3)];

@@ -9,7 +9,7 @@ use crate::extend::{
 use crate::link::built_in;
 use crate::ops::common::is_cpu;
 
-use crate::{DType, Result};
+use crate::{DType, DeviceKind, Result};
 
 /// The kernels whose invocations work alone, in registers: for f32, for f64 and for integers.
 static NARROW: [Shader; 3] = [
@@ -27,8 +27,8 @@ static SHARED: [Shader; 2] = [built_in!("products/shared_f32"), built_in!("produ
 /// The invocations down and across a workgroup's tile, as the shaders have them.
 const NARROW_MEMBERS: [usize; 2] = [1, 8];
 const SHARED_MEMBERS: [usize; 2] = [8, 16];
-/// The most quads of rows, and of columns, that an invocation of a shared-memory kernel has room for.
-const MAX_SHARED_QUADS: usize = 2;
+/// The quads of rows and of columns that an invocation of a shared-memory kernel may have, each twice the work of the last.
+const SHARED_QUADS: [[usize; 2]; 3] = [[1, 1], [2, 1], [2, 2]];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Strategy {
@@ -49,9 +49,18 @@ impl Strategy {
         let digest =
             NARROW.iter().chain(&WIDE).chain(&SHARED).fold(0, |all, own| all ^ own.digest());
         let named = |name| AlgorithmBuilder::new(name).digest(digest).may_rehearse();
-        // Tuning tries the usual tile, and smaller ones.
-        let smaller = [0, -1, -2].map(|by| Variant::default().with_doublings(by));
-        let tiles = named("tiles").named_variants(KernelShape::both()).variants(smaller);
+        // Tuning tries the usual tile and smaller ones, and on a GPU larger ones too.
+        let others = |call: &Call<'_>| {
+            let usual = usual_shared_quads(call);
+            let range = if KernelShape::of(call) == KernelShape::Wide {
+                -usual..=2 - usual
+            } else {
+                -2..=0
+            };
+            let others = range.rev().filter(|&by| by != 0);
+            [0].into_iter().chain(others).map(|by| Variant::default().with_doublings(by)).collect()
+        };
+        let tiles = named("tiles").named_variants(KernelShape::both()).variants_by(others);
         [
             (named("small"), |_| Self::Small),
             (named("long-inner"), |_| Self::LongInner),
@@ -92,26 +101,33 @@ impl Strategy {
     /// The tile for `product`, which is no larger than the result needs. Values of 64 bits take twice the registers.
     pub(super) fn tile(self, call: &Call<'_>, product: &Product, group: usize) -> Tile {
         let (sizes, is_f32) = (product.sizes(), product.dtype == DType::F32);
-        let doublings = call.variant().doublings().clamp(-3, 0);
+        let doublings = call.variant().doublings();
         let is_large = is_f32 && sizes.rows.min(sizes.columns).min(sizes.inner) >= MIN_LARGE_SIDE;
         let (members, wanted, depth) = match self {
             Self::Small | Self::LongInner => ([1, 1], [1, 1], 4),
             Self::Tiles(KernelShape::Narrow) => {
                 let usual = if is_f32 { NARROW_ROW_QUADS } else { NARROW_ROW_QUADS / 2 };
-                let rows = (usual >> -doublings).max(1);
+                let rows = (usual >> -doublings.clamp(-3, 0)).max(1);
                 let waits_for_memory = sizes.rows <= 4 && !lies_along(&product.right);
                 let columns = if waits_for_memory || is_large { NARROW_COLUMN_QUADS } else { 1 };
                 (NARROW_MEMBERS, [rows, columns], if is_large { LARGE_DEPTH } else { 4 })
             }
             Self::Tiles(KernelShape::Wide) => {
-                let quads = |least| if is_f32 && doublings >= least { MAX_SHARED_QUADS } else { 1 };
-                (SHARED_MEMBERS, [quads(-1), quads(0)], SLAB)
+                let size =
+                    if is_f32 { (usual_shared_quads(call) + doublings).clamp(0, 2) } else { 0 };
+                (SHARED_MEMBERS, SHARED_QUADS[size as usize], SLAB)
             }
         };
         let needed = |side: usize| [sizes.rows, sizes.columns][side].div_ceil(4 * members[side]);
         let quads = [0, 1].map(|side| wanted[side].min(needed(side).next_power_of_two()));
         Tile { members, quads, shares: if self == Self::LongInner { group } else { 1 }, depth }
     }
+}
+
+/// The place in [`SHARED_QUADS`] of the usual tile of f32. An invocation holds each result twice, as a sum and as a total. So the largest
+/// tile spills on Apple's and Adreno's GPUs, and leaves NVIDIA's only 8 subgroups on each core.
+fn usual_shared_quads(call: &Call<'_>) -> i8 {
+    i8::from(matches!(call.device().kind(), DeviceKind::DiscreteGpu | DeviceKind::Cpu))
 }
 
 impl Sizes {

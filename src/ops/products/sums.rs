@@ -9,6 +9,7 @@ use crate::extend::{
 use crate::kinds::WEIGHTS;
 use crate::link::built_in;
 
+use crate::ops::common::is_cpu;
 use crate::ops::reduce::Statistic;
 use crate::ops::skeleton::fusing;
 use crate::{Accuracy, DType, Error, Registry, Result, Scalar};
@@ -67,6 +68,12 @@ pub(super) fn worth_timing(level: Accuracy, call: &Call<'_>) -> Vec<Variant> {
     if level > call.options().accuracy { Vec::new() } else { vec![Variant::default()] }
 }
 
+/// Whether `dtype` is f64 in software on a GPU. Its arithmetic then leaves no registers for a tile, and takes so long that a tile's
+/// saving of loads is worth little.
+pub(super) fn tiles_would_spill(call: &Call<'_>, dtype: DType) -> bool {
+    dtype == DType::F64 && !call.device().has_float64() && !is_cpu(call)
+}
+
 /// Whether an exact algorithm may take a call of this many `multiplications`: its level needs one, or it is small.
 pub(super) fn may_be_exact(call: &Call<'_>, multiplications: usize) -> bool {
     call.options().accuracy > Accuracy::Fast || multiplications <= MAX_NEEDLESSLY_EXACT
@@ -89,7 +96,12 @@ pub(super) fn meeting(level: Accuracy, call: &Call<'_>) -> Guarantees {
     fusing().accuracy(if arithmetic(call).is_float() { level } else { Accuracy::Exact })
 }
 impl Terms {
-    fn sum(self, level: Accuracy, dtype: DType, encoder: &mut Encoder<'_>) -> Result<()> {
+    pub(super) fn sum(
+        self,
+        level: Accuracy,
+        dtype: DType,
+        encoder: &mut Encoder<'_>,
+    ) -> Result<()> {
         let mut options = Options::over(self.axes);
         options.keepdims = self.output.shape().len() == self.factors[0].shape().len();
         options.accuracy = level;

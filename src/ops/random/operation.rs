@@ -125,6 +125,9 @@ impl Operation for Random {
             call.set_shape(input, []);
             call.set_dtype(input, U64);
         }
+        if let Some(shape) = call.plain_shape.clone() {
+            call.set_parameter(SHAPE.name(), shape);
+        }
     }
 
     /// There is nothing to tune here: the map or the sort that a call makes has a class of its own.

@@ -3,7 +3,7 @@
 use crate::extend::{
     Accumulator, Call, Direction, Encoder, Indexing, Input, Operand, Options, Walk,
 };
-use crate::launch::{Groups, Reduction, ReductionPlan};
+use crate::launch::{Gathering, Groups, Reduction, ReductionPlan};
 use crate::ops::reduce::statistic::deviations;
 use crate::registry::Inputs;
 use crate::{DType, Error, Result};
@@ -72,11 +72,10 @@ impl Encoder<'_> {
 
     /// Reduces each [group](Call::keys) of the call into its output, with the call's mask and weights.
     ///
-    /// With a ledger, each element is added to the ledger of its group. Otherwise an invocation
-    /// keeps a state for each group, and the elements are read once for every 256 groups. `sorted`
-    /// avoids that: it has the keys, ordered so that equal ones are neighbours, and the position
-    /// that each came from. A team of the walk takes its [steps](Walk::steps) along a line; without
-    /// a ledger, a team is one invocation.
+    /// With a ledger, each element is added to the ledger of its group. Otherwise an invocation keeps a state for each group,
+    /// and the elements are read once for every 256 groups; or if the walk has [teams](Walk::team), each member of a team of 128 keeps
+    /// one group's, and they are read once for every 128. `sorted` avoids that: it has the keys, ordered so that equal ones are
+    /// neighbours, and the position that each came from. Each member of a team takes the walk's [steps](Walk::steps) along a line.
     ///
     /// # Errors
     /// The call has no groups, or as for [`Self::reduce`].
@@ -124,9 +123,8 @@ impl Encoder<'_> {
 
         let (accumulator, stride) = (accumulator.keyed(), target.layout.strides()[axis]);
         let walk = walk.direction(Direction::Along).block(1).rounds(1);
-        let walk = if accumulator.has_ledger() { walk } else { walk.team(1) };
-        let are_sorted = sorted.is_some();
-        let all = Groups { first: 0, count: of_all, of_all, stride, are_sorted, positions };
+        let (gathering, walk) = Gathering::of(walk, sorted.is_some(), &accumulator);
+        let all = Groups { first: 0, count: of_all, of_all, stride, gathering, positions };
         let at_once = all.at_once(&accumulator, shape[axis], &target, device)?;
         self.skeleton(&[&target], |launcher, commands| {
             for first in (0..of_all).step_by(at_once) {

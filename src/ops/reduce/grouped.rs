@@ -1,15 +1,13 @@
 //! The algorithms that every accumulator gets for groups.
 
-use super::plan::Strategy;
-use super::tuning::{
-    ELEMENTS_PER_HELD_STATE, GROUPED_RUN, HELD_GROUPS, MASKED_GROUPS_ON_CPU, MASKED_GROUPS_ON_GPU,
-    MASKED_READS_ON_CPU, UNSORTED_GROUPS,
-};
+use super::plan::{Strategy, by_groups_on_a_gpu};
+use super::tuning::*;
 use crate::DType::{U32, U64};
 use crate::extend::functions::{AND, EQUAL, MINIMUM};
 use crate::extend::{
     Accumulator, Call, Encoder, Input, KernelShape, Reason, Score, Suitability, Walk,
 };
+use crate::launch::{GROUPING_TEAM, Geometry};
 use crate::ops::common::{along, along_axis, axis, is_cpu, line_length, number, of, resized};
 use crate::ops::order::BITS;
 use crate::ops::skeleton::{Way, Work};
@@ -67,18 +65,25 @@ impl Grouping {
         let can_sort = has_room(masks + usize::from(accumulator.positions));
         let pays_if = |pays| if pays { Score::VeryGood } else { Score::NotGood };
         let elements: usize = call.input().shape().iter().product();
-        let on_a_cpu = MASKED_GROUPS_ON_CPU.max(MASKED_READS_ON_CPU / elements.max(1));
-        let masked = if is_cpu(call) { on_a_cpu } else { MASKED_GROUPS_ON_GPU };
+        let reads = if is_cpu(call) { MASKED_READS_ON_CPU } else { MASKED_READS_ON_GPU };
+        let masked = (reads / elements.max(1)).clamp(MASKED_GROUPS, MAX_MASKED_GROUPS);
         let has_spare_axis =
             call.output().shape().len() + usize::from(call.outputs().len() > 1) < MAX_RANK;
         let has_masks = groups <= masked && !has_ledger && has_spare_axis;
-        let is_held = is_cpu(call) && groups <= UNSORTED_GROUPS;
+        let Geometry { kept_axis, reduced_axis, .. } = call.geometry();
+        // Lines that lie side by side share one sort of the keys, and are then read together.
+        let are_columns =
+            kept_axis.stride < reduced_axis.stride && kept_axis.extent > DEALT_COLUMNS;
+        let is_held = match is_cpu(call) {
+            true => groups <= UNSORTED_GROUPS,
+            false => groups <= DEALT_GROUPS && !are_columns,
+        };
         let checks = call.validate();
         let binding = |has_room| checks.require(has_room, "the device binds too few arrays");
         let keys = line_length(call);
         match self {
             Self::Masks => binding(has_room(0))
-                .require(groups <= MASKED_GROUPS_ON_GPU, "there are too many groups")
+                .require(groups <= MAX_MASKED_GROUPS, "there are too many groups")
                 .require(has_spare_axis, "the groups would need one axis too many")
                 .score(pays_if(has_masks)),
             Self::Direct if has_ledger => binding(has_room(masks)).score(Score::Good),
@@ -91,22 +96,32 @@ impl Grouping {
         }
     }
 
+    /// The walk that takes each element straight to its group, or takes sorted ones.
+    fn walk(self, call: &Call<'_>, has_ledger: bool, groups: usize) -> Walk {
+        let is_held = self == Self::Direct && !has_ledger;
+        if is_cpu(call) {
+            let quads = groups.min(HELD_GROUPS) * ELEMENTS_PER_HELD_STATE / 4;
+            let run = if is_held { quads.max(GROUPED_RUN) } else { GROUPED_RUN };
+            return Walk::new(NARROW.group as u32).steps(run);
+        }
+        let walk = |run| by_groups_on_a_gpu(call.geometry(), run);
+        match (is_held, has_ledger) {
+            (true, _) => walk(groups * ELEMENTS_PER_DEALT_STATE / 4 / GROUPING_TEAM as usize)
+                .team(GROUPING_TEAM),
+            (_, true) => walk(LEDGER_RUN_ON_GPU),
+            _ => walk(SORTED_RUN_ON_GPU),
+        }
+    }
+
     fn reduce(self, call: &Call<'_>, work: &Accumulator, encoder: &mut Encoder<'_>) -> Result<()> {
         let (Some(keys), Some(groups)) = (call.keys(), call.options().groups()) else {
             return Err(Error::invalid(call.operation(), "there are no groups"));
         };
         let keys = keys.clone().cast(U64);
-        let (group_size, ledger_team) = if is_cpu(call) { (8, 1) } else { (64, 32) };
-        let walk = Walk::new(group_size).steps(GROUPED_RUN);
+        let walk = self.walk(call, work.has_ledger(), groups);
         match self {
             Self::Masks => under_masks(call, work, keys, groups, encoder),
-            Self::Direct if work.has_ledger() => {
-                encoder.reduce_groups(call, work, walk.team(ledger_team), None)
-            }
-            Self::Direct => {
-                let quads = groups.min(HELD_GROUPS) * ELEMENTS_PER_HELD_STATE / 4;
-                encoder.reduce_groups(call, work, walk.steps(quads.max(GROUPED_RUN)), None)
-            }
+            Self::Direct => encoder.reduce_groups(call, work, walk, None),
             Self::Sorted => {
                 // Keys past the last group all become `groups`, so that the sort needs few bits.
                 let keys = of(&MINIMUM, [&keys, &number(groups as u64, U64)])?.cast(U32);

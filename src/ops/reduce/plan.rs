@@ -5,7 +5,7 @@ mod properties;
 
 use super::tuning::{self, Tuning};
 use crate::extend::{Direction, KernelShape, Walk};
-use crate::launch::Geometry;
+use crate::launch::{GROUPING_TEAM, Geometry};
 use crate::ops::common::quads;
 
 /// A way that elements lie in memory, and the strategy made for it.
@@ -71,6 +71,17 @@ fn along(tuning: &Tuning, geometry: Geometry, neighbours: usize) -> Walk {
     let group = if team > 1 && neighbours > 1 { team * neighbours } else { tuning.group };
     let walk = Walk::new(group as u32).interleaved(neighbours > 1);
     tuning.share(walk, team, tuning.along_block, Tasks { units: outputs, steps, width: 4 })
+}
+
+/// The walk of a grouped reduction on a GPU. An invocation takes `run` quads, or fewer if the device would be idle.
+pub(super) fn by_groups_on_a_gpu(geometry: Geometry, run: usize) -> Walk {
+    let Geometry { outputs: lines, reduced, kept_axis, reduced_axis } = geometry;
+    let (group, quads) = (GROUPING_TEAM as usize, reduced.div_ceil(4));
+    let is_across = kept_axis.stride < reduced_axis.stride;
+    let neighbours = if is_across { kept_axis.extent.min(tuning::GROUPED_NEIGHBOURS) } else { 1 };
+    let team = (group / neighbours.next_power_of_two()).min(quads.next_power_of_two());
+    let run = run.min(lines.saturating_mul(quads) / tuning::GROUPED_INVOCATIONS).max(1);
+    Walk::new(GROUPING_TEAM).team(team as u32).interleaved(neighbours > 1).steps(run)
 }
 
 /// The walk in bands of rows. Each band is as short as its scratch allows, so that its pages stay

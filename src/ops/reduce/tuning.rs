@@ -98,19 +98,34 @@ pub(super) const NARROW: Tuning = Tuning {
     steps_per_invocation: 2048,
 };
 
-/// Up to this many groups, each is reduced under a mask: a GPU broadcasts an element to all of them at once.
-pub(super) const MASKED_GROUPS_ON_GPU: usize = 128;
-pub(super) const MASKED_GROUPS_ON_CPU: usize = 2;
-/// A CPU takes more groups that way while it reads no more elements than this in all, which is quicker than more dispatches.
+/// Up to this many groups, each is reduced under a mask.
+pub(super) const MASKED_GROUPS: usize = 2;
+/// Up to `MAX_MASKED_GROUPS` are, while that reads no more elements than this in all, which is quicker than more dispatches.
 pub(super) const MASKED_READS_ON_CPU: usize = 1 << 17;
+pub(super) const MASKED_READS_ON_GPU: usize = 1 << 22;
+pub(super) const MAX_MASKED_GROUPS: usize = 128;
 /// The most groups whose states one invocation holds.
 pub(super) const HELD_GROUPS: usize = 256;
 /// Up to this many groups, reading the elements again for each batch of states beats sorting.
 pub(super) const UNSORTED_GROUPS: usize = 1024;
 /// The elements that an invocation takes for each state that it holds, which keeps its scratch small.
 pub(super) const ELEMENTS_PER_HELD_STATE: usize = 64;
-/// The quads of a part, where the keys are sorted or go to ledgers.
+/// The quads of a part on a CPU, where the keys are sorted or go to ledgers.
 pub(super) const GROUPED_RUN: usize = 257;
+
+// The values for groups on a GPU are chosen by counts of bytes and invocations, and are not yet timed on one.
+/// Up to this many groups, and this many columns side by side, dealing the elements out moves fewer bytes than sorting them.
+pub(super) const DEALT_GROUPS: usize = 512;
+pub(super) const DEALT_COLUMNS: usize = 4;
+/// The elements that a team takes for each group that it deals to. Its states then add under 5% to the bytes moved.
+pub(super) const ELEMENTS_PER_DEALT_STATE: usize = 256;
+/// The quads of an invocation. Sorted ones lie in a row, so few keep neighbours close. Many repay a workgroup's shared ledgers.
+pub(super) const SORTED_RUN_ON_GPU: usize = 4;
+pub(super) const LEDGER_RUN_ON_GPU: usize = 64;
+/// The fewest invocations that fill the device.
+pub(super) const GROUPED_INVOCATIONS: usize = 1 << 15;
+/// The most lines that a workgroup reads side by side, which is a subgroup's worth.
+pub(super) const GROUPED_NEIGHBOURS: usize = 32;
 
 /// An exact sum in limbs takes about 40 more operations for each element than one on a ledger, whose settling takes
 /// some 7000. Not measured on a GPU.

@@ -144,7 +144,8 @@ fn results(inputs: &[Input], _: &Options) -> Results {
 }
 
 fn test_call(call: &mut TestCall) {
-    let shape = [call.pick(1..3 * BAND), call.pick(0..40).pow(2)];
+    let usual = [call.pick(1..3 * BAND), call.pick(0..40).pow(2)];
+    let shape = call.plain_shape.as_deref().and_then(|own| own.try_into().ok()).unwrap_or(usual);
     call.set_shape(0, shape);
     call.set_shape(1, shape);
     call.set_shape(2, [shape[1]]);

@@ -61,11 +61,7 @@ impl Strategy {
             Self::Columns => {
                 let units = outputs.div_ceil(4 * tuning.span as usize).max(1);
                 let is_small = outputs.saturating_mul(reduced) < tuning.min_split;
-                let parts = if is_small {
-                    1
-                } else {
-                    (tuning.invocations / units).min(reduced / MIN_PART).max(1)
-                };
+                let parts = if is_small { 1 } else { tuning.parts_of_columns(units, reduced) };
                 let walk = walk.direction(Direction::Bands).span(tuning.span);
                 let is_wide = geometry.kept_axis.extent >= MIN_BANDED_COLUMNS;
                 if shape == KernelShape::Narrow && parts == 1 && is_wide {
@@ -118,6 +114,17 @@ impl Tuning {
     /// The size of a team for a line of `quads`: no more invocations than have a block each.
     fn team(&self, quads: usize) -> usize {
         1 << (quads / BLOCK).clamp(1, self.max_team).ilog2()
+    }
+
+    /// The parts of each column of `rows`, for `units` quads or spans of columns. There are several only if the device would
+    /// be idle, and they are short only if it still would be.
+    fn parts_of_columns(&self, units: usize, rows: usize) -> usize {
+        let needed = (self.invocations / units).min(rows / self.min_idle_part);
+        if needed <= 1 {
+            1
+        } else {
+            needed.max((self.all_invocations / units).min(rows / MIN_PART))
+        }
     }
 
     fn rounds(&self, units: usize, steps: usize) -> usize {

@@ -36,6 +36,10 @@ pub(super) struct Tuning {
     pub(super) max_team: usize,
     /// How many invocations keep the device so busy that reading twice for more of them does not pay.
     pub(super) invocations: usize,
+    /// How many invocations are worth having once the elements are read twice anyway.
+    pub(super) all_invocations: usize,
+    /// The fewest rows in a part of a column while the device would be idle.
+    pub(super) min_idle_part: usize,
     /// The longest lines that are scanned whole, however few they are. On a CPU, the drivers' limit on loops cuts a longer sum anyway.
     pub(super) longest_lone_line: usize,
     /// The fewest elements whose columns are cut into parts, which takes two more dispatches.
@@ -53,6 +57,8 @@ pub(super) const WIDE: Tuning = Tuning {
     group: 256,
     max_team: 256,
     invocations: 1 << 15,
+    all_invocations: 1 << 17,
+    min_idle_part: 8,
     longest_lone_line: 1 << 15,
     min_split: 0,
     part_run: 4 * BLOCK,
@@ -66,6 +72,8 @@ pub(super) const NARROW: Tuning = Tuning {
     group: 8,
     max_team: 1,
     invocations: 32,
+    all_invocations: 32,
+    min_idle_part: MIN_PART,
     longest_lone_line: 6220,
     min_split: 1 << 16,
     part_run: 2452,

@@ -107,6 +107,31 @@ fn metal_is_left_its_slots_and_is_told_to_keep_special_values() {
 }
 
 #[test]
+fn metal_is_given_the_tiles_of_a_product_unrolled() {
+    let loops = [APPLE, MALI].map(|model| {
+        let (gpu, stand_in) = modelled(model);
+        let x = gpu.arange(0, 40 * 40, 1, F32).and_then(|x| x.reshape([40, 40])).unwrap();
+        let before = stand_in.seen().loops_to_unroll;
+        assert_conforms(&gpu.request("matmul").operand(&x).operand(&x).algorithm("tiles-wide"));
+        stand_in.seen().loops_to_unroll - before
+    });
+    assert!(loops[0] == 0 && loops[1] > 0, "{loops:?}");
+}
+
+#[test]
+fn a_sort_takes_no_ballot_on_metal_and_has_no_branch_among_its_ballots_elsewhere() {
+    let mut rng = fastrand::Rng::with_seed(3);
+    let keys: Vec<u8> = (0..5001).map(|_| rng.u8(..)).collect();
+    let [on_metal, elsewhere] = [APPLE, DISCRETE].map(|model| {
+        let (gpu, stand_in) = modelled(model);
+        assert_conforms(&gpu.request("sort").operand(gpu.vector(&keys)));
+        stand_in.seen()
+    });
+    assert_eq!((on_metal.ballots, elsewhere.branches_among_ballots), (0, 0));
+    assert!(elsewhere.ballots > 0);
+}
+
+#[test]
 fn adreno_is_given_one_function_with_its_constants_worked_out() {
     let (gpu, stand_in) = modelled(ADRENO);
     let x = gpu.arange(1, 3001, 1, F32).and_then(|x| x.reshape([3, 1000])).unwrap();

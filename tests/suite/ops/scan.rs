@@ -83,10 +83,12 @@ fn a_gpu_moves_three_times_the_input_or_twice_in_one_pass() {
     let gpu = restricted(|r| r.kind(DeviceKind::DiscreteGpu));
     let (x, cumsum) = (gpu.zeros([1 << 22], F32).unwrap(), || gpu.request("cumsum"));
     let (words, square) = (gpu.zeros([1 << 22], U32).unwrap(), x.reshape([2048, 2048]).unwrap());
+    // The columns of a smaller matrix get short parts, whose states cost more, so that they fill the device.
+    let large = gpu.zeros([4096, 4096], F32).unwrap();
+    assert!((3.0..3.15).contains(&traffic(&cumsum().operand(&large).axis(0), &large)));
     for (request, times) in [
         (cumsum().operand(&x), 3.0),
         (cumsum().operand(x.sqrt()), 3.0),
-        (cumsum().operand(&square).axis(0), 3.0),
         (cumsum().operand(&square).axis(1), 2.0),
         (cumsum().operand(&words).scan(Scan::along(0).dtype(U32)), 2.0),
         (gpu.request("compress").operand(&x).operand(x.less(0.5)), 3.0),

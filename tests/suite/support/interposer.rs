@@ -86,3 +86,29 @@ pub(crate) fn entry<I: Interposer>() -> ash::Entry {
         ash::Entry::from_static_fn(ash::StaticFn { get_instance_proc_addr })
     }
 }
+
+/// The extensions that `info` enables, and `added`.
+///
+/// # Safety
+/// `info` is valid.
+pub(crate) unsafe fn extensions_with(
+    info: &vk::DeviceCreateInfo<'_>,
+    added: &'static CStr,
+) -> Vec<*const c_char> {
+    // SAFETY: the caller's promise.
+    let own = (0..info.enabled_extension_count as usize)
+        .map(|at| unsafe { *info.pp_enabled_extension_names.add(at) });
+    own.chain([added.as_ptr()]).collect()
+}
+
+/// The loader's function of this name for `device`, or null.
+///
+/// # Safety
+/// `device` is valid.
+pub(crate) unsafe fn of_real_device(device: vk::Device, name: &CStr) -> Address {
+    // SAFETY: the caller's promise, and the type is the function's.
+    let found = unsafe {
+        real::<vk::PFN_vkGetDeviceProcAddr>("vkGetDeviceProcAddr")(device, name.as_ptr())
+    };
+    found.map_or(std::ptr::null(), |function| function as _)
+}

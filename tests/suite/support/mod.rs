@@ -12,13 +12,18 @@ mod events;
 pub(crate) mod faulty_driver;
 pub(crate) mod interposer;
 mod listener;
+mod sampling;
+mod silence;
 pub(crate) mod stand_in;
 
+pub(crate) use sampling::{is_thorough, sampled, seed, thinned};
+pub(crate) use silence::checks_bounds;
+
 use engine::Engine;
+use silence::{Silence, validated};
 use stand_in::{StandIn, models, models::Model};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Deref;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use vkarray::embed::Features;
 use vkarray::extend::Shader;
 use vkarray::{
@@ -29,24 +34,6 @@ use vkarray::{
 pub(crate) struct Gpu {
     context: Context,
     _silence: Silence,
-}
-
-struct Silence(Arc<Mutex<Vec<String>>>);
-
-impl Drop for Silence {
-    fn drop(&mut self) {
-        let mut messages = self.0.lock().unwrap();
-        // To check bounds, the layer turns features on, and warns that it has.
-        messages.retain(|message| {
-            !(checks_bounds() && message.contains("validation is adjusting settings"))
-        });
-        let messages = messages.join("\n");
-        if std::thread::panicking() {
-            eprintln!("{messages}");
-        } else {
-            assert!(messages.is_empty(), "the validation layer said:\n{messages}");
-        }
-    }
 }
 
 impl Deref for Gpu {
@@ -88,13 +75,6 @@ pub(crate) fn modelled(model: Model) -> (Gpu, Arc<StandIn>) {
     let (builder, silence) = validated(builder(|_| Restrictions::new()));
     let (context, stand_in) = StandIn::open(model, builder).unwrap();
     (Gpu { context, _silence: silence }, stand_in)
-}
-
-fn validated(builder: ContextBuilder) -> (ContextBuilder, Silence) {
-    let messages = Arc::new(Mutex::new(Vec::new()));
-    let log = messages.clone();
-    let report = move |message: &str| log.lock().unwrap().push(message.to_owned());
-    (builder.validation_layer(report), Silence(messages))
 }
 
 /// As a CPU driver, and as a GPU.
@@ -149,11 +129,6 @@ pub(crate) fn builder(restrict: impl FnOnce(Restrictions) -> Restrictions) -> Co
     Context::builder().restrict(restrict(base))
 }
 
-/// The layer's checks of bounds mistake one pushed descriptor for another, so none is pushed then.
-pub(crate) fn checks_bounds() -> bool {
-    std::env::var_os("VKARRAY_TEST_BOUNDS").is_some()
-}
-
 /// Compiles GLSL as a build script would.
 pub(crate) fn try_shader(source: &str) -> Result<Shader> {
     let folder = tempfile::tempdir().unwrap();
@@ -168,33 +143,6 @@ pub(crate) fn try_shader(source: &str) -> Result<Shader> {
 /// [`try_shader`] for what takes only a `static`.
 pub(crate) fn shader(source: &str) -> &'static Shader {
     Box::leak(Box::new(try_shader(source).unwrap()))
-}
-
-fn seeded_hash(key: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    (key, std::env::var("VKARRAY_TEST_SEED").ok()).hash(&mut hasher);
-    hasher.finish()
-}
-
-/// A seed for the case `key`, which `VKARRAY_TEST_SEED` changes.
-pub(crate) fn seed(key: impl Hash) -> u64 {
-    seeded_hash(key) % 1_000_000
-}
-
-/// Whether this run's sample has the case `key`.
-pub(crate) fn sampled(key: impl Hash) -> bool {
-    let one_in = std::env::var("VKARRAY_TEST_SAMPLE").map_or(1, |n| n.parse().unwrap());
-    seeded_hash((key, "sample")).is_multiple_of(one_in)
-}
-
-/// As [`sampled`], but unless the run is thorough only one in `one_in` of those cases is left.
-pub(crate) fn thinned(one_in: u64, key: impl Hash) -> bool {
-    (is_thorough() || seeded_hash((&key, "thin")).is_multiple_of(one_in)) && sampled(key)
-}
-
-/// Nearly every call builds a pipeline, so that more of them would take too long for every run.
-pub(crate) fn is_thorough() -> bool {
-    std::env::var_os("VKARRAY_TEST_THOROUGH").is_some()
 }
 
 /// How many times as long the jobs of the memory tests are.

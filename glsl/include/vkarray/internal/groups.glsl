@@ -7,9 +7,11 @@ layout(constant_id = 126) const uint VKA_KEY_INPUT = 0;
 // The groups of this dispatch, the key of the first, and the elements of a line.
 uint vka_groups, vka_first_key, vka_line_length;
 
+uint vka_group_count() { return vka_param(VKA_ARGUMENT + 1u + VKA_ARGUMENTS); }
+
 VkaTask vka_open_groups() {
     vka_begin();
-    vka_groups = vka_param(VKA_ARGUMENT + 1u + VKA_ARGUMENTS);
+    vka_groups = vka_group_count();
     vka_first_key = vka_param(VKA_ARGUMENT + 2u + VKA_ARGUMENTS);
     vka_line_length = vka_param(VKA_COLUMNS);
     VkaTask task = vka_task(vka_tasks(), vka_first_round());

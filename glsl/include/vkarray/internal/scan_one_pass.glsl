@@ -11,7 +11,8 @@ layout(binding = 0, std430) buffer VkaMessages { uint vka_messages[]; };
 // The kinds of message. Each word holds a kind above 16 bits of a result, so a reader need not see a task's four words
 // written in any order.
 const uint VKA_UNPUBLISHED = 0, VKA_PART_TOTAL = 1, VKA_PART_PREFIX = 2;
-const uint VKA_POLLS = 4;
+// How often a workgroup asks for a message before it finds that part's total itself. A test sets this to 0.
+layout(constant_id = 135) const uint VKA_POLLS = 4;
 
 shared uint vka_announced;
 

@@ -1,8 +1,8 @@
 //! Reductions with groups, masks and weights.
 
 use crate::support::{
-    assert_same, both_kinds, floats, gpu, is_thorough, pinned, read, restricted, sampled, seed,
-    traffic,
+    assert_conforms, assert_same, both_kinds, floats, gpu, is_thorough, pinned, read, restricted,
+    sampled, seed, traffic,
 };
 use fastrand::Rng;
 use num_rational::BigRational;
@@ -124,7 +124,8 @@ fn fast_sums_have_the_same_bits_in_every_run() {
 fn every_algorithm_is_right_where_groups_span_parts() {
     let keys: Vec<u32> =
         (0..20_000u32).map(|at| if at % 3 == 0 { 7 } else { at.pow(2) / 9973 % 701 }).collect();
-    for gpu in [gpu(), restricted(|r| r.max_binding_range(8192))] {
+    let as_a_gpu = restricted(|r| r.kind(DeviceKind::DiscreteGpu));
+    for gpu in [gpu(), restricted(|r| r.max_binding_range(8192)), as_a_gpu] {
         for groups in [9, 700] {
             let x = gpu.indices([keys.len()]).cast(U32);
             let over = Reduce::over(0).by(gpu.vector(&keys), groups).drop_out_of_range();
@@ -141,6 +142,33 @@ fn every_algorithm_is_right_where_groups_span_parts() {
                     "{algorithm} of {groups}"
                 );
             }
+        }
+    }
+}
+
+/// One group fills several teams' parts, and the others start and end anywhere among a team's members.
+#[test]
+fn a_gpu_s_teams_are_right_for_rows_and_for_columns() {
+    let (gpu, mut rng) = (restricted(|r| r.kind(DeviceKind::DiscreteGpu)), Rng::with_seed(4));
+    let keys: Vec<u32> =
+        (0..9001).map(|at| if at % 2 == 0 { 5 } else { rng.u32(..30).pow(2) / 6 }).collect();
+    for (lines, axis, groups) in [(2, 1, 3), (1, 1, 141), (3, 0, 20), (40, 0, 141)] {
+        let values: Vec<f32> =
+            (0..lines * keys.len()).map(|_| rng.f32() * 2f32.powi(rng.i32(-30..30))).collect();
+        let x = gpu
+            .array(&values, if axis == 0 { [keys.len(), lines] } else { [lines, keys.len()] })
+            .unwrap();
+        let over = Reduce::over(axis).by(gpu.vector(&keys), groups).drop_out_of_range();
+        let ways = [
+            ("argmax", "groups-direct"),
+            ("var", "groups-direct"),
+            ("var", "groups-sorted"),
+            ("sum", "exact-groups-direct"),
+        ];
+        for (operation, algorithm) in ways.into_iter().filter(|way| sampled((way, lines))) {
+            assert_conforms(
+                &gpu.request(operation).operand(&x).reduce(over.clone()).algorithm(algorithm),
+            );
         }
     }
 }

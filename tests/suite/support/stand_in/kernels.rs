@@ -4,15 +4,16 @@ use super::{Address, StandIn, slice};
 use ash::vk;
 use rspirv::binary::Assemble;
 use rspirv::dr::{Instruction, Module, Operand, Operand::IdRef};
-use rspirv::spirv::{Decoration, Op, Word};
+use rspirv::spirv::{Decoration, LoopControl, Op, Word};
 use std::collections::HashSet;
 
 type Callbacks<'a> = *const vk::AllocationCallbacks<'a>;
 
 /// As far off as an f32 quotient may be.
 const ROUGHNESS: f64 = 1.0 + 2.5 * f32::EPSILON as f64;
-/// Its number in GLSL.std.450.
+/// The numbers of two functions in GLSL.std.450.
 const SQRT: u32 = 31;
+const FMA: u32 = 50;
 
 pub(super) fn functions() -> Vec<(&'static str, Address)> {
     vec![
@@ -72,6 +73,19 @@ unsafe extern "system" fn create_module(
         seen.most_functions = seen.most_functions.max(module.functions.len());
         seen.unfolded_constants += count(Op::SpecConstantOp) + count(Op::SpecConstantComposite);
         seen.wide_products += count(Op::UMulExtended);
+        for function in &module.functions {
+            let own =
+                |opcode| function.all_inst_iter().filter(move |found| found.class.opcode == opcode);
+            let ballots = own(Op::GroupNonUniformBallot).count();
+            seen.ballots += ballots;
+            seen.branches_among_ballots += ballots.min(1) * own(Op::SelectionMerge).count();
+            let asks = |merge: &&Instruction| merge.operands.contains(&LoopControl::UNROLL.into());
+            let is_fma =
+                |call: &Instruction| call.operands[1] == Operand::LiteralExtInstInteger(FMA);
+            if own(Op::ExtInst).any(is_fma) || own(Op::ControlBarrier).count() > 0 {
+                seen.loops_to_unroll += own(Op::LoopMerge).filter(asks).count();
+            }
+        }
     });
     if stand_in.model.has_rough_float64 {
         roughen_float64(&mut module);

@@ -48,6 +48,11 @@ pub(crate) struct Seen {
     pub(crate) most_functions: usize,
     pub(crate) unfolded_constants: usize,
     pub(crate) wide_products: usize,
+    /// The loops that ask to be unrolled, in functions that have a barrier or a fused multiplication.
+    pub(crate) loops_to_unroll: usize,
+    /// The ballots, and the selections in the functions that have them.
+    pub(crate) ballots: usize,
+    pub(crate) branches_among_ballots: usize,
     pub(crate) dangling_cache_data: bool,
     /// The real device's type that stands for all of the model's.
     real_memory_type: u32,

@@ -104,4 +104,5 @@ pub(crate) const ADRENO: Model = Model {
     ..MALI
 };
 
-pub(crate) const ALL: [Model; 6] = [DISCRETE, RESIZABLE_BAR, AMD_INTEGRATED, APPLE, MALI, ADRENO];
+/// The models that the whole suite can run on.
+pub(crate) const ALL: [Model; 5] = [DISCRETE, AMD_INTEGRATED, APPLE, MALI, ADRENO];

@@ -1,0 +1,71 @@
+//! The workloads that have targets on a GPU. An operation that gets such a target adds its call here.
+
+use vkarray::DType::{self, F16, F32, U32};
+use vkarray::{Accuracy, Array, Reduce, Request};
+
+/// A call on one array.
+pub(crate) struct Workload {
+    pub(crate) name: String,
+    pub(crate) shape: Vec<usize>,
+    pub(crate) dtype: DType,
+    call: Box<dyn Fn(&Array) -> Request<'_>>,
+}
+
+impl Workload {
+    pub(crate) fn new(
+        name: &str,
+        shape: &[usize],
+        dtype: DType,
+        call: impl Fn(&Array) -> Request<'_> + 'static,
+    ) -> Self {
+        let name = format!("{name} of {dtype} {shape:?}");
+        Self { name, shape: shape.to_vec(), dtype, call: Box::new(call) }
+    }
+
+    pub(crate) fn request<'a>(&self, x: &'a Array) -> Request<'a> {
+        (self.call)(x)
+    }
+}
+
+pub(crate) fn of<'a>(operation: &'a str, x: &'a Array) -> Request<'a> {
+    x.context().request(operation).operand(x)
+}
+
+/// `request`, in `groups` groups. The array's own bits serve as the keys, which spares the memory of a second one.
+pub(crate) fn grouped<'a>(request: Request<'a>, x: &Array, groups: usize) -> Request<'a> {
+    request.by(x.bitcast(U32), groups).axis(0)
+}
+
+/// The workloads that read `side` squared elements once or a few times.
+pub(crate) fn streaming(side: usize) -> Vec<Workload> {
+    let (flat, square, rows) = ([side * side], [side, side], [side * side / 4096, 4096]);
+    let mut all = Vec::new();
+    for name in ["sum", "mean", "var"] {
+        all.push(Workload::new(name, &flat, F32, move |x| of(name, x)));
+        for axis in [0, 1] {
+            let along = format!("{name} along {axis}");
+            all.push(Workload::new(&along, &square, F32, move |x| of(name, x).axis(axis)));
+        }
+    }
+    all.extend([
+        Workload::new("exact sum", &flat, F32, |x| of("sum", x).accuracy(Accuracy::Exact)),
+        Workload::new("cumsum", &flat, F32, |x| of("cumsum", x).axis(0)),
+        Workload::new("cumsum along 0", &square, F32, |x| of("cumsum", x).axis(0)),
+        Workload::new("cumsum", &flat, U32, |x| of("cumsum", x).reduce(Reduce::over(0).dtype(U32))),
+        Workload::new("sort", &flat, U32, |x| of("sort", x)),
+        Workload::new("median", &flat, F32, |x| of("median", x)),
+        Workload::new("histogram", &flat, F32, |x| {
+            of("histogram", x).parameter("bins", 256).parameter("range", [0, 1])
+        }),
+        Workload::new("mean in 100 groups", &flat, F32, |x| grouped(of("mean", x), x, 100)),
+        Workload::new("softmax", &rows, F32, |x| of("softmax", x).axis(1)),
+        Workload::new("standardize", &rows, F32, |x| of("standardize", x).axis(1)),
+    ]);
+    all
+}
+
+/// The products of two matrices of `side` by `side`.
+pub(crate) fn products(side: usize) -> [Workload; 2] {
+    [F32, F16]
+        .map(|dtype| Workload::new("matmul", &[side; 2], dtype, |x| of("matmul", x).operand(x)))
+}
