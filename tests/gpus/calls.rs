@@ -2,7 +2,7 @@
 
 use itertools::iproduct;
 use std::fmt;
-use vkarray::DType::{self, Bool, F16, F32, F64, I64, U32};
+use vkarray::DType::{self, Bool, F32, U32};
 use vkarray::conformance::PlainCall;
 use vkarray::{Accuracy, Context, Result};
 
@@ -54,15 +54,14 @@ pub(crate) struct Case {
 }
 
 impl Case {
-    /// The cases that are valid calls on `gpu`, by operation.
-    pub(crate) fn all(gpu: &Context) -> Vec<Self> {
+    /// The cases of `dtype` that are valid calls on `gpu`.
+    pub(crate) fn all(gpu: &Context, dtype: DType) -> Vec<Self> {
         let (registry, mut all) = (gpu.registry(), Vec::new());
         for operation in registry.operations() {
             let is_elementwise = registry.signature(operation).unwrap().is_elementwise();
-            let shapes = SHAPES.into_iter().enumerate().take(if is_elementwise { 1 } else { 9 });
-            for (dtype, (position, (shape, axis)), extra) in
-                iproduct!([F32, F16, F64, I64], shapes, EXTRAS)
-            {
+            let shapes =
+                SHAPES.into_iter().enumerate().take(if is_elementwise { 1 } else { SHAPES.len() });
+            for ((position, (shape, axis)), extra) in iproduct!(shapes, EXTRAS) {
                 // Rows, columns and a whole array have walks of their own, which the other shapes only vary.
                 let is_wanted = extra == Extra::None || (position < 3 && !is_elementwise);
                 let case = Self { operation: operation.to_owned(), dtype, shape, axis, extra };

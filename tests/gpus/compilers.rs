@@ -7,14 +7,16 @@ use crate::sampling::thinned;
 use crate::statistics::{self, Compiled};
 use crate::workloads::{self, Workload, of};
 
-use vkarray::DType::{F32, F64, U8};
+use vkarray::DType::{self, F16, F32, F64, I64, U8};
 use vkarray::extend::Variant;
 use vkarray::{Accuracy, Context};
 
 /// Unless the run is thorough, one in this many of the calls is compiled.
 const ONE_IN: u64 = 40;
 /// No kernel may take more than this many times as long to compile as the kernel of a variance does.
-const MAX_SLOWNESS: u32 = 60;
+const MAX_SLOWNESS: f64 = 60.0;
+/// Each thread holds the arrays of one call, and a shim has room for few.
+const MAX_THREADS: usize = 4;
 
 /// The kernels that `workload` builds, in order.
 fn kernels_of(gpu: &Context, workload: &Workload) -> Vec<Compiled> {
@@ -51,39 +53,84 @@ fn a_context_has_the_true_limits_and_memory() {
     assert!(driver.kind == vkarray::DeviceKind::DiscreteGpu || staged(1 << 20) == 0);
 }
 
+/// How many times as long as the kernel of a variance the slowest kernel of `case` takes to compile, with nothing else running.
+fn slowness(case: &Case) -> f64 {
+    let (_silence, gpu) = open();
+    let variance = Workload::new("var", &[2048; 2], F32, |x| of("var", x).axis(0));
+    let usual = kernels_of(&gpu, &variance)[0].time;
+    case.warm_up(&gpu).unwrap();
+    let times = statistics::take().into_iter().map(|kernel| kernel.time);
+    times.max().unwrap_or_default().div_duration_f64(usual)
+}
+
+/// The kernels of each of the `cases` that no other has built. Several threads compile them.
+fn compiled<'a>(gpu: &Context, cases: &'a [Case]) -> Vec<(&'a Case, Compiled)> {
+    let threads = std::thread::available_parallelism().unwrap().get().min(MAX_THREADS);
+    let compile = |case: &'a Case| {
+        case.warm_up(gpu).unwrap_or_else(|error| panic!("{case}: {error}"));
+        statistics::take().into_iter().map(move |kernel| (case, kernel))
+    };
+    let share =
+        |first| cases.iter().skip(first).step_by(threads).flat_map(compile).collect::<Vec<_>>();
+    std::thread::scope(|scope| {
+        let running: Vec<_> = (0..threads).map(|first| scope.spawn(move || share(first))).collect();
+        running.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+    })
+}
+
+fn assert_every_operation_compiles_well(dtype: DType) {
+    let (_silence, gpu) = open();
+    let (driver, wanted) = (Driver::of(&gpu), std::env::var("VKARRAY_TEST_CALLS").ok());
+    let mut cases = Case::all(&gpu, dtype);
+    cases.retain(|case| match &wanted {
+        Some(text) => case.to_string().contains(text),
+        None => thinned(ONE_IN, (case, driver.device)),
+    });
+    let (mut kernels, mut faults) = (compiled(&gpu, &cases), Vec::new());
+    for (case, kernel) in &kernels {
+        let spills = driver.spills(kernel);
+        if spills > 0 && !keeps_its_state_in_memory(case) {
+            faults.push(format!("{case}: a kernel spills {spills} times"));
+        }
+        if wanted.is_some() {
+            println!("{case}: {:?}, {:?}", kernel.time, kernel.figures);
+        }
+    }
+    println!("{} calls have {} kernels", cases.len(), kernels.len());
+    // The slowest is timed again. Only if it is slow twice more is that no hiccup of the machine's.
+    kernels.sort_by_key(|(_, kernel)| kernel.time);
+    if let Some((case, _)) = kernels.last() {
+        let first = slowness(case);
+        println!("{case} takes {first:.0} times as long to compile as a variance");
+        if first > MAX_SLOWNESS && slowness(case) > MAX_SLOWNESS {
+            faults.push(format!("{case}: {first:.0} times as long to compile as a variance"));
+        }
+    }
+    assert!(faults.is_empty(), "{faults:#?}");
+}
+
 #[test]
 #[ignore = "needs the driver of a GPU"]
-fn every_operation_compiles_quickly_and_spills_nothing() {
-    let (_silence, gpu) = open();
-    let driver = Driver::of(&gpu);
-    let variance = Workload::new("var", &[4096, 4096], F32, |x| of("var", x).axis(0));
-    let limit = MAX_SLOWNESS * kernels_of(&gpu, &variance)[0].time;
-    let check = |case: &Case| {
-        case.warm_up(&gpu).unwrap_or_else(|error| panic!("{case}: {error}"));
-        gpu.release_spare_memory();
-        let faults = |kernel: Compiled| {
-            let spills = driver.spills(&kernel);
-            let spilling = (spills > 0 && !keeps_its_state_in_memory(case))
-                .then(|| format!("{case}: a kernel spills {spills} times"));
-            let slow =
-                (kernel.time > limit).then(|| format!("{case}: {:?} to compile", kernel.time));
-            spilling.into_iter().chain(slow)
-        };
-        statistics::take().into_iter().flat_map(faults).collect::<Vec<_>>()
-    };
-    let cases = Case::all(&gpu).into_iter().filter(|case| thinned(ONE_IN, (case, driver.device)));
-    let (cases, threads) =
-        (cases.collect::<Vec<_>>(), std::thread::available_parallelism().unwrap().get().min(4));
-    let faults: Vec<_> = std::thread::scope(|scope| {
-        let (cases, check) = (&cases, &check);
-        let share = |first| {
-            move || cases.iter().skip(first).step_by(threads).flat_map(check).collect::<Vec<_>>()
-        };
-        let running: Vec<_> = (0..threads).map(|first| scope.spawn(share(first))).collect();
-        running.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
-    });
-    println!("{}: {} calls, {} kernels", driver.device, cases.len(), gpu.counters().pipelines);
-    assert!(faults.is_empty(), "with a limit of {limit:?} to compile: {faults:#?}");
+fn every_operation_on_f32_compiles_quickly_and_spills_nothing() {
+    assert_every_operation_compiles_well(F32);
+}
+
+#[test]
+#[ignore = "needs the driver of a GPU"]
+fn every_operation_on_f16_compiles_quickly_and_spills_nothing() {
+    assert_every_operation_compiles_well(F16);
+}
+
+#[test]
+#[ignore = "needs the driver of a GPU"]
+fn every_operation_on_f64_compiles_quickly_and_spills_nothing() {
+    assert_every_operation_compiles_well(F64);
+}
+
+#[test]
+#[ignore = "needs the driver of a GPU"]
+fn every_operation_on_i64_compiles_quickly_and_spills_nothing() {
+    assert_every_operation_compiles_well(I64);
 }
 
 /// With `--nocapture`, this prints the driver's column of the table in `docs/devices.md`.

@@ -21,7 +21,7 @@ bool prepare_any_divisor() {
 
 void negate(const Number n) {
     uint carry = 1u;
-    [[dont_unroll]] for (uint at = n.start; at < n.start + n.words; at++) set(at, add_word(~word(at), 0u, carry));
+    for (uint at = n.start; at < n.start + n.words; at++) set(at, add_word(~word(at), 0u, carry));
 }
 
 void settle(const uint ledger) {

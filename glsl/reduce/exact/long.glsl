@@ -31,7 +31,7 @@ bool net(const Number n, const bool in_first) {
     while (top > n.start && word(top) == word(top + SIDE)) top--;
     bool negative = word(top) < word(top + SIDE);
     uint greater = negative ? SIDE : 0u, target = in_first ? 0u : greater;
-    [[dont_unroll]] for (uint at = n.start; at < n.start + n.words; at++) {
+    for (uint at = n.start; at < n.start + n.words; at++) {
         set(at + target, add_word(word(at + greater), ~word(at + SIDE - greater), carry));
         set(at + SIDE - target, 0u);
     }
@@ -41,7 +41,7 @@ bool net(const Number n, const bool in_first) {
 // Adds a * factor * 2^(32 shift) to `total`, or subtracts it. Gives whether that carried out of it.
 bool add_multiple(const Number total, const Number a, const uvec2 range, const uint factor, const uint shift, const bool subtract) {
     uint flip = subtract ? ~0u : 0u, carry = 0u;
-    [[dont_unroll]] for (uint at = range.x; factor != 0u && at + shift < total.words && (at < range.y || carry != 0u); at++) {
+    for (uint at = range.x; factor != 0u && at + shift < total.words && (at < range.y || carry != 0u); at++) {
         uvec2 product = vka_mul32(at < range.y ? word(a.start + min(at, a.words - 1u)) : 0u, factor);
         uvec2 sum = vka_add64(vka_add64(product, uvec2(carry, 0)), uvec2(word(total.start + at + shift) ^ flip, 0));
         set(total.start + at + shift, sum.x ^ flip);
@@ -53,7 +53,7 @@ bool add_multiple(const Number total, const Number a, const uvec2 range, const u
 bool add_product(const Number total, const Number a, const Number b, const bool subtract) {
     uvec2 range = occupied(a), factors = occupied(b);
     bool has_wrapped = false;
-    [[dont_unroll]] for (uint at = factors.x; at < factors.y; at++) {
+    for (uint at = factors.x; at < factors.y; at++) {
         if (add_multiple(total, a, range, word(b.start + at), at, subtract)) has_wrapped = true;
     }
     return has_wrapped;
@@ -71,7 +71,7 @@ bool take_shifted(const Number divisor, const uvec2 range, const uint by) {
     uint first = range.x + by / 32u, end = min(range.y + by / 32u + 1u, DIVIDEND.words), top = end - 1u, carry = 1u;
     while (top > first && word(DIVIDEND.start + top) == shifted_word(divisor, top, by)) top--;
     if (word(DIVIDEND.start + top) < shifted_word(divisor, top, by)) return false;
-    [[dont_unroll]] for (uint at = first; at < end; at++) {
+    for (uint at = first; at < end; at++) {
         set(DIVIDEND.start + at, add_word(word(DIVIDEND.start + at), ~shifted_word(divisor, at, by), carry));
     }
     return true;
@@ -83,7 +83,7 @@ VkaSoft quotient(const Number divisor, const int exponent, const bool root) {
     int by = leading_bit(DIVIDEND) - leading_bit(divisor);
     // Zeros are brought down first, so that all the digits are whole.
     uint wanted = wanted_digits(root), zeros = uint(max(int(wanted) + 2 - by, 0)), found = 0u;
-    [[dont_unroll]] for (uint at = DIVIDEND.words; at-- > 0u;) set(DIVIDEND.start + at, shifted_word(DIVIDEND, at, zeros));
+    for (uint at = DIVIDEND.words; at-- > 0u;) set(DIVIDEND.start + at, shifted_word(DIVIDEND, at, zeros));
     uvec2 range = occupied(divisor);
     uvec4 digits = uvec4(0);
     by += int(zeros) + 1;
@@ -98,7 +98,7 @@ VkaSoft quotient(const Number divisor, const int exponent, const bool root) {
 // Leaves W (W - ddof) as the divisor, or for reliabilities W^2 less ddof times the sum of the squared weights. Gives
 // false if that is negative.
 bool prepare_divisor(const uint ddof, const bool for_reliabilities) {
-    [[dont_unroll]] for (uint at = 0u; at < DIVISOR.words; at++) set(DIVISOR.start + at, 0u);
+    for (uint at = 0u; at < DIVISOR.words; at++) set(DIVISOR.start + at, 0u);
     add_product(DIVISOR, W, W, false);
     Number taken = for_reliabilities ? Number(SQUARED_WEIGHTS, 2u * WORDS) : W;
     uint point = for_reliabilities ? 0u : POINT;

@@ -14,20 +14,21 @@ uint own;
 
 uint word(const uint at) { return vka_ledgers[own + at]; }
 
-// One carry serves all the numbers, as none comes near filling its words.
+// One carry serves all the numbers, as none comes near filling its words. One loop serves all the copies, as AMD's compiler takes ten
+// seconds to unroll a loop over one.
 void fold_copies() {
-    for (uint copy = 1u; copy < vka_ledger_copies(); copy++) {
-        uint carry = 0u;
-        [[dont_unroll]] for (uint at = 0u; at < VKA_LEDGER_WORDS; at++) {
-            vka_ledgers[own + at] = add_word(word(at), word(copy * VKA_LEDGER_WORDS + at), carry);
-        }
+    uint carry = 0u, end = vka_ledger_copies() * VKA_LEDGER_WORDS;
+    for (uint from = VKA_LEDGER_WORDS; from < end; from++) {
+        uint at = from % VKA_LEDGER_WORDS;
+        if (at == 0u) carry = 0u;
+        vka_ledgers[own + at] = add_word(word(at), word(from), carry);
     }
 }
 
 // The words of a number from its first that is not zero to its last, or an empty range.
 uvec2 occupied(const uint number, const uint words) {
     uvec2 range = uvec2(words, 0);
-    [[dont_unroll]] for (uint at = 0u; at < words; at++) {
+    for (uint at = 0u; at < words; at++) {
         if (word(number + at) != 0u) range = uvec2(min(range.x, at), at + 1u);
     }
     return range;
