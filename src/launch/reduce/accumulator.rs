@@ -185,6 +185,13 @@ impl Accumulator {
     }
 
     /// Whether the accumulator keeps its totals on a ledger.
+    /// Has a scan in one pass take every earlier part for late.
+    #[cfg(test)]
+    pub(crate) fn never_polling(mut self) -> Self {
+        self.constants.push(("VKA_POLLS", 0));
+        self
+    }
+
     pub(crate) fn has_ledger(&self) -> bool {
         self.ledger.is_some()
     }

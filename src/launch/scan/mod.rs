@@ -3,8 +3,6 @@
 
 mod compact;
 mod record;
-#[cfg(test)]
-mod tests;
 
 pub(crate) use compact::compact_digest;
 

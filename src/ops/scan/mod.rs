@@ -6,6 +6,8 @@ mod operation;
 mod plan;
 mod reference;
 mod rules;
+#[cfg(test)]
+mod tests;
 mod tuning;
 
 pub use algorithms::add_scan;

@@ -14,8 +14,7 @@ fn a_scan_in_one_pass_finds_the_totals_of_late_parts_itself() {
     let impatient = || {
         let promised = Guarantees::default().accuracy(crate::Accuracy::Exact);
         AlgorithmBuilder::new("impatient").guarantees(promised).record(|call, encoder| {
-            let mut sum = Accumulator::new(&WRAPPING, U64, U64);
-            sum.constants.push(("VKA_POLLS", 0));
+            let sum = Accumulator::new(&WRAPPING, U64, U64).never_polling();
             encoder.scan(call, &sum, Walk::new(64).team(64).block(2).steps(2).in_one_pass(true))
         })
     };
