@@ -184,7 +184,6 @@ impl Accumulator {
         self.accuracy
     }
 
-    /// Whether the accumulator keeps its totals on a ledger.
     /// Has a scan in one pass take every earlier part for late.
     #[cfg(test)]
     pub(crate) fn never_polling(mut self) -> Self {
@@ -192,6 +191,7 @@ impl Accumulator {
         self
     }
 
+    /// Whether the accumulator keeps its totals on a ledger.
     pub(crate) fn has_ledger(&self) -> bool {
         self.ledger.is_some()
     }
