@@ -72,25 +72,10 @@ vka_export void vka_map_bands() {
     }
 }
 
-layout(constant_id = 0) const uint OUTPUTS = 1;
+// A placeholder, which stores the outputs after the first. Evaluating the first has computed them too.
+void vka_store_later(const VkaPlace line, const uint column, const uint lanes) {}
 
-// Placeholders, for the expressions and the outputs after the first.
-Bits vka_later_element(const uint which, const uint lane) { return Bits(0); }
-void vka_store_later(const uint which, const VkaPlace place, const uint plane, const uint column, const uint lanes,
-                     const uvec4 low, const uvec4 high) {}
-
-// Written out, as lavapipe would not unroll a loop around expressions with loops in them.
-#define LATER_OUTPUT(which)                                           \
-    if (which < OUTPUTS) {                                            \
-        VKA_EACH_LANE {                                               \
-            Bits bits = vka_later_element(which, lane);               \
-            low[lane] = bits.x;                                       \
-            high[lane] = bits.y;                                      \
-        }                                                             \
-        vka_store_later(which, line, 0u, at.y, lanes, low, high);     \
-    }
-
-// A task is one quad of up to eight outputs. All operands are loaded before anything is stored.
+// A task is one quad of every output. All operands are loaded before anything is stored.
 vka_export void vka_map_several() {
     vka_begin();
     vka_seek(VKA_ORIGIN);
@@ -104,6 +89,6 @@ vka_export void vka_map_several() {
         uvec4 low, high;
         evaluate(line, at.y, columns, low, high);
         vka_store(line, 0u, at.y, lanes, low, high);
-        LATER_OUTPUT(1u) LATER_OUTPUT(2u) LATER_OUTPUT(3u) LATER_OUTPUT(4u) LATER_OUTPUT(5u) LATER_OUTPUT(6u) LATER_OUTPUT(7u)
+        vka_store_later(line, at.y, lanes);
     }
 }

@@ -66,7 +66,7 @@ impl Encoder<'_> {
 
     /// Queues the commands of a user's call so far. They write only temporaries, so a later failure does no harm, and the
     /// memory of earlier temporaries can be reused.
-    fn commit_unseen(&mut self) -> Result<()> {
+    pub(crate) fn commit_unseen(&mut self) -> Result<()> {
         if self.depth == 0 { self.commit() } else { Ok(()) }
     }
 }

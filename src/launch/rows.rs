@@ -174,7 +174,7 @@ impl<'a> RowPlan<'a> {
             builder.read(0, input, &self.roots)?;
             // The operands that the accumulator reads stay in registers for the map.
             let reduced = &self.roots[..if walk.holds { accumulator.inputs.len() } else { 0 }];
-            for node in reduced.iter().flat_map(|root| input.program.reached_from(root.node)) {
+            for node in reduced.iter().flat_map(|root| input.program.reached_from(&[root.node])) {
                 if let Node::Input { operand, .. } = input.program.nodes[node as usize] {
                     let reading = &mut builder.spec.operands.inputs[operand as usize];
                     reading.is_held = reading.kind.can_be_held();

@@ -98,11 +98,43 @@ impl<'a> GlueWriter<'a> {
         Ok(())
     }
 
-    /// Writes the function that computes `root` at a lane, with a call for each node that it depends on.
+    /// Defines `vka_element` as a function that computes every root, and what they share once. It returns the first, and
+    /// hands each later one to its function among `keepers`.
+    pub(super) fn elements_at_once(
+        &mut self,
+        Elements { program, roots }: &Elements,
+        inputs: &[Callee],
+        keepers: &[Callee],
+    ) -> Result<()> {
+        let (lane, nodes) =
+            (self.fresh(self.uint), Vec::from_iter(roots.iter().map(|root| root.node)));
+        let values = self.values(program, &nodes, lane, inputs)?;
+        for (root, keeper) in roots[1..].iter().zip(keepers) {
+            let bits = self.converted_bits(values[&root.node], root.dtype)?;
+            self.emit_call(keeper, &[lane, bits]);
+        }
+        let first = self.return_converted(lane, values[&roots[0].node], roots[0].dtype)?;
+        self.linker.define("vka_element", &first);
+        Ok(())
+    }
+
+    /// Writes the function that computes `root` at a lane.
     fn root(&mut self, program: &Program, root: Root, inputs: &[Callee]) -> Result<Callee> {
         let lane = self.fresh(self.uint);
+        let values = self.values(program, &[root.node], lane, inputs)?;
+        self.return_converted(lane, values[&root.node], root.dtype)
+    }
+
+    /// Emits a call for each of `roots` and each node that they depend on, and returns their values at `lane`.
+    fn values(
+        &mut self,
+        program: &Program,
+        roots: &[u32],
+        lane: Value,
+        inputs: &[Callee],
+    ) -> Result<FxHashMap<u32, Element>> {
         let mut values = FxHashMap::<u32, Element>::default();
-        for position in program.reached_from(root.node) {
+        for position in program.reached_from(roots) {
             let node = &program.nodes[position as usize];
             let value = match *node {
                 Node::Input { operand, dtype } => {
@@ -141,7 +173,7 @@ impl<'a> GlueWriter<'a> {
             };
             values.insert(position, (value, node.held_as()));
         }
-        self.return_converted(lane, values[&root.node], root.dtype)
+        Ok(values)
     }
 
     /// Defines `vka_encode`, which converts a kernel's result to the dtype that `output` stores. If the
@@ -166,10 +198,14 @@ impl<'a> GlueWriter<'a> {
 
     /// Ends a function of `param` that returns `element`, converted to `to`, as `Bits`.
     fn return_converted(&mut self, param: Value, element: Element, to: DType) -> Result<Callee> {
-        let converted = self.convert(element, to)?;
-        let bits = self.retype(converted, self.bits, &CASTS)?;
+        let bits = self.converted_bits(element, to)?;
         self.emit_return(Some(bits));
         Ok(self.end_function(self.bits, &[param], Vec::new()))
+    }
+
+    fn converted_bits(&mut self, element: Element, to: DType) -> Result<Value> {
+        let converted = self.convert(element, to)?;
+        self.retype(converted, self.bits, &CASTS)
     }
 
     fn convert(&mut self, (value, from): Element, to: DType) -> Result<Value> {

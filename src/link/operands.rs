@@ -1,6 +1,6 @@
 //! Links the loads, the element function and the store that stand behind a kernel's placeholders.
 
-use super::glue::{Case, GlueWriter};
+use super::glue::GlueWriter;
 use super::linker::{Callee, Linker, Unit};
 use super::{Constant, Shader, built_in};
 use crate::dtype::{DType, Texel};
@@ -17,6 +17,7 @@ static OUTPUT: [Shader; 2] = [built_in!("operand/output"), built_in!("operand/ou
 static IMAGE: [Shader; 2] =
     [built_in!("operand/image_floats"), built_in!("operand/image_integers")];
 static FAULTS: Shader = built_in!("operand/faults");
+static LATER_OUTPUT: Shader = built_in!("operand/later_output");
 static NUMBER: Shader = built_in!("operand/number");
 static ROW_RESULT: Shader = built_in!("operand/row_result");
 
@@ -144,7 +145,7 @@ pub(crate) struct Operands {
 }
 
 /// The placeholders of `walk.glsl` that pass their arguments to one function of each operand concerned.
-const HOOKS: [&str; 7] = [
+const HOOKS: [&str; 8] = [
     "vka_begin",
     "vka_seek",
     "vka_load_repeated",
@@ -152,6 +153,7 @@ const HOOKS: [&str; 7] = [
     "vka_recall",
     "vka_share",
     "vka_load",
+    "vka_store_later",
 ];
 
 /// Opens a copy of a shader for each of a set of [`Operands`], and collects the functions for [`HOOKS`].
@@ -161,8 +163,8 @@ struct OperandLinker<'a> {
     /// The binding of the next operand that has a buffer.
     binding: u32,
     hooks: FxHashMap<&'static str, Vec<Callee>>,
-    /// The store of each output after the first.
-    later_stores: Vec<Case>,
+    /// For each output after the first, the function that takes its value at a lane.
+    keepers: Vec<Callee>,
 }
 
 impl Reading {
@@ -210,8 +212,8 @@ impl Operands {
     /// Defines the placeholders of `walk.glsl` as these operands' functions, for whatever is imported next.
     /// Their buffers are bound from `binding` on.
     pub(super) fn link(&self, linker: &mut Linker, binding: u32) -> Result<()> {
-        let (hooks, later_stores) = Default::default();
-        let mut each = OperandLinker { linker, ranks: self.ranks(), binding, hooks, later_stores };
+        let (hooks, keepers) = Default::default();
+        let mut each = OperandLinker { linker, ranks: self.ranks(), binding, hooks, keepers };
         let mut values = Vec::new();
         for input in self.inputs.iter().chain(&self.position) {
             values.push(each.input(input)?);
@@ -225,7 +227,7 @@ impl Operands {
             each.binding += 1;
         }
         let mut glue = GlueWriter::new(each.linker)?;
-        glue.switch("vka_store_later", &each.later_stores);
+
         for hook in HOOKS {
             // A hook with no function gets its empty body back, in case an earlier slot has defined it.
             glue.linker.placeholders.remove(hook);
@@ -234,7 +236,10 @@ impl Operands {
                 glue.linker.define(hook, &sequence);
             }
         }
-        glue.elements(&self.elements, &values)?;
+        match &each.keepers[..] {
+            [] => glue.elements(&self.elements, &values)?,
+            keepers => glue.elements_at_once(&self.elements, &values, keepers)?,
+        }
         self.outputs.first().map_or(Ok(()), |output| glue.conversions(output))
     }
 }
@@ -309,7 +314,7 @@ impl OperandLinker<'_> {
     }
 
     /// Links the stores of the output with this `number`. Those of the first output define placeholders of
-    /// their own, and the others become cases of `vka_store_later`.
+    /// their own, and the others are called by `vka_store_later`.
     fn output(&mut self, number: u32, output: &Output) -> Result<()> {
         let (ranks, definitions): (_, &[_]) = match output.store {
             Store::Vector(rank) => (ranks(rank, 1), &[("vka_store", "vector")]),
@@ -326,10 +331,12 @@ impl OperandLinker<'_> {
         for (placeholder, name) in definitions {
             let callee =
                 self.linker.import(unit, &format!("{name}_{}", 8 * output.dtype.size()))?;
-            match number {
-                0 => self.linker.define(placeholder, &callee),
-                _ => self.later_stores.push((number, callee)),
-            }
+            self.linker.define(if number == 0 { placeholder } else { "vka_store_kept" }, &callee);
+        }
+        if number > 0 {
+            let later = self.linker.open(&LATER_OUTPUT, &[], 0)?;
+            self.hook("vka_store_later", later, "store")?;
+            self.keepers.push(self.linker.import(later, "keep")?);
         }
         Ok(())
     }

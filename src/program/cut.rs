@@ -2,6 +2,9 @@
 
 #[cfg(test)]
 mod properties;
+mod segments;
+
+pub(crate) use segments::{Segment, segments};
 
 use super::nodes::total_cost;
 use super::{Function, Node, Program};

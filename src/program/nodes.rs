@@ -134,16 +134,34 @@ impl Program {
         found.map_or_else(|| self.push(node), |position| position as u32)
     }
 
-    /// The positions of `root` and of the nodes that it depends on, in rising order.
-    pub(crate) fn reached_from(&self, root: u32) -> impl Iterator<Item = u32> + use<> {
-        let mut reached = vec![false; root as usize + 1];
-        reached[root as usize] = true;
-        for (position, node) in self.nodes[..=root as usize].iter().enumerate().rev() {
+    /// The positions of `roots` and of the nodes that they depend on, in rising order.
+    pub(crate) fn reached_from(&self, roots: &[u32]) -> impl Iterator<Item = u32> + use<> {
+        let end = roots.iter().max().map_or(0, |last| last + 1);
+        let mut reached = vec![false; end as usize];
+        roots.iter().for_each(|&root| reached[root as usize] = true);
+        for (position, node) in self.nodes[..end as usize].iter().enumerate().rev() {
             if reached[position] {
                 node.arguments().iter().for_each(|&argument| reached[argument as usize] = true);
             }
         }
-        (0..=root).filter(move |&position| reached[position as usize])
+        (0..end).filter(move |&position| reached[position as usize])
+    }
+
+    /// The cost of the steps that more than one of `roots` depend on.
+    pub(crate) fn shared_cost(&self, roots: &[u32]) -> u32 {
+        // For each node, the least and the greatest number of a root that depends on it.
+        let mut users = vec![(usize::MAX, 0); self.nodes.len()];
+        let widened = |a: (usize, usize), b: (usize, usize)| (a.0.min(b.0), a.1.max(b.1));
+        for (number, &root) in roots.iter().enumerate() {
+            users[root as usize] = widened(users[root as usize], (number, number));
+        }
+        for (position, node) in self.nodes.iter().enumerate().rev() {
+            for &argument in node.arguments() {
+                users[argument as usize] = widened(users[argument as usize], users[position]);
+            }
+        }
+        let shared = self.nodes.iter().zip(users).filter(|(_, (least, most))| least < most);
+        total_cost(shared.map(|(node, _)| node.cost())).0
     }
 
     /// The operand that is the table of `node`'s function, if that has one.

@@ -9,6 +9,8 @@ use std::hash::{BuildHasher, Hash, Hasher};
 
 /// A call with a longer program gets no key, which bounds the memory that keys take.
 const MAX_NODES: usize = 64;
+/// Nor does a call with more inputs. Each operand is compared with all before it.
+const MAX_INPUTS: usize = 64;
 
 /// Two calls on one registry have equal keys only if they differ in nothing but which buffers they use.
 #[derive(Default, PartialEq)]
@@ -21,6 +23,9 @@ impl Key {
     /// The key of an order as its caller stated it, so that a repeat skips the checks too. `None` if it is always planned afresh.
     pub(super) fn of(order: &Order<'_>) -> Option<(Self, Buffers)> {
         let Order { entry, inputs, options, outputs: given, .. } = order;
+        if inputs.len() > MAX_INPUTS {
+            return None;
+        }
         let (mut key, mut buffers) = (Self::default(), Buffers::new());
         (std::ptr::from_ref(*entry), inputs.len(), given.len(), Reporting::is_off()).hash(&mut key);
         options.hash_unless_pinned(&mut key)?;

@@ -15,8 +15,6 @@ use smallvec::SmallVec;
 
 static MAP: Shader = built_in!("elementwise/map");
 
-/// The most outputs of `vka_map_several`.
-const MAX_OUTPUTS: usize = 8;
 /// The workgroup size and the rounds of [`Launcher::visit`]. One shape serves every device: a GPU gets enough
 /// invocations, and a CPU driver enough quads to repay a workgroup's start.
 const VISIT_GROUP: u32 = 64;
@@ -61,13 +59,6 @@ impl Launcher {
             return mapping.record_folded(self, space, rows, commands);
         }
         mapping.record(self, space, commands)
-    }
-
-    /// Whether one kernel has room to compute `input`, and to store this many of its nodes.
-    pub(crate) fn can_map_several(&self, input: &Input, outputs: usize) -> bool {
-        let device = self.capabilities();
-        outputs <= MAX_OUTPUTS.min(device.max_bindings() as usize)
-            && input.fits_beside(outputs, device)
     }
 
     /// Stores each of the `nodes` of `input` in the output at the same position. The outputs have the shape of
@@ -129,10 +120,10 @@ impl Mapping<'_> {
             let root = input.root(outputs.first().map_or_else(|| input.dtype(), Operand::dtype));
             (if in_bands { "vka_map_bands" } else { "vka_map" }, root.into_iter().collect())
         };
-        // A compiler may compute what several outputs share once for each of them.
-        let (copies, (cost, passes)) = (roots.len() as u32, input.program.cost());
-        let time = input.program.time(Float64Slowness::of(device)).saturating_mul(copies);
-        let (walk, passes) = (walk.bounded(device, (cost, passes * copies)), passes * copies);
+        let (cost, passes) = input.program.cost();
+        let later_stores = roots.len().saturating_sub(1) as u32;
+        let time = input.program.time(Float64Slowness::of(device)).saturating_add(later_stores);
+        let walk = walk.bounded(device, (cost, passes));
         let (group, block) = (walk.group as usize, walk.block as usize);
 
         let operands = self.operands().map(|operand| (operand, 0));
@@ -150,9 +141,7 @@ impl Mapping<'_> {
             };
             let spec = KernelSpec::new(&MAP, entry, walk.group);
             let mut builder = DispatchBuilder::new(launcher, spec, roles, &[&own]);
-            if nodes.is_some() {
-                builder.spec.constants.push(("OUTPUTS", copies));
-            } else {
+            if nodes.is_none() {
                 builder.spec.constants.push(("VKA_BLOCK", walk.block));
                 builder.load_as(walk);
             }

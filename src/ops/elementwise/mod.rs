@@ -13,6 +13,7 @@ mod repeated_row;
 mod rules;
 mod scalar_steps;
 mod several;
+mod together;
 mod tuning;
 
 use super::NAMESPACE;

@@ -4,12 +4,14 @@ use super::tuning;
 use crate::array::{Array, Context, Expr};
 use crate::error::{Error, Result};
 use crate::graph::{Step, lower_together};
-use crate::launch::{KernelShape, Operand};
+use crate::launch::{Input, Operand};
+use crate::layout::Shape;
 use crate::registry::Autodiff;
+use rustc_hash::FxHashMap;
 
 impl Context {
-    /// Computes expressions of one shape into new arrays. One kernel reads their operands once, if it has room for
-    /// them all: up to eight results, within the device's bindings.
+    /// Computes expressions of one shape into new arrays. What they share is computed once. One kernel does it all if it has
+    /// room: up to 16 results, within the device's bindings. Otherwise each of a few kernels takes a run of the steps.
     ///
     /// ```
     /// let gpu = vkarray::Context::new()?;
@@ -23,8 +25,7 @@ impl Context {
     /// Their shapes differ, or as for [`Expr::eval`].
     pub fn eval_all<const N: usize>(&self, expressions: [Expr; N]) -> Result<[Array; N]> {
         let results = self.evaluate_all(&expressions, &[])?;
-        let array = |at: usize| Array::new(self, results[at].clone());
-        Ok(std::array::from_fn(|at| array(at).traced(&expressions[at..=at], || Step::Cast)))
+        Ok(std::array::from_fn(|at| self.result_of(&expressions[at], results[at].clone())))
     }
 
     /// [`Self::eval_all`] into outputs of exactly the results' shape and dtypes. All are computed from the arrays as they
@@ -58,17 +59,53 @@ impl Context {
         self.evaluate_all(&expressions, &outputs).map(drop)
     }
 
+    /// `parts`, with those stored that share costly steps. A call takes its inputs one by one, and would compute such a
+    /// step for each.
+    pub(in crate::ops) fn with_shared_stored(
+        &self,
+        parts: impl IntoIterator<Item = impl Into<Expr>>,
+    ) -> Result<Vec<Expr>> {
+        let mut parts: Vec<Expr> = parts.into_iter().map(Into::into).collect();
+        let mut by_shape = FxHashMap::<Shape, Vec<usize>>::default();
+        for (at, part) in parts.iter().enumerate() {
+            let node = part.node_on(self)?;
+            if node.stored.is_none() && part.as_number().is_none() {
+                by_shape.entry(node.shape.clone()).or_default().push(at);
+            }
+        }
+        for alike in by_shape.values().filter(|alike| alike.len() > 1) {
+            let (input, roots) = self.lowered(alike.iter().map(|&at| &parts[at]))?;
+            if input.program.shared_cost(&roots) > tuning::MAX_REPEATED_COST {
+                let results = self.encode(|encoder| encoder.evaluate_all((input, roots), &[]))?;
+                for (&at, result) in alike.iter().zip(results) {
+                    parts[at] = self.result_of(&parts[at], result).into();
+                }
+            }
+        }
+        Ok(parts)
+    }
+
+    /// The array that holds the elements of `expr`, and has its derivative.
+    fn result_of(&self, expr: &Expr, stored: Operand) -> Array {
+        Array::new(self, stored).traced(std::slice::from_ref(expr), || Step::Cast)
+    }
+
     fn evaluate_all(&self, expressions: &[Expr], outputs: &[Operand]) -> Result<Vec<Operand>> {
         let Some(first) = expressions.first() else { return Ok(Vec::new()) };
-        let mut mode = Autodiff::None;
         for expr in expressions {
             Error::check_shape("a later expression", first.shape()?, expr.shape()?)?;
-            mode = mode.with(expr.mode());
         }
-        let nodes = expressions.iter().map(|expr| expr.node_on(self));
-        let lowered = lower_together(&nodes.collect::<Result<Vec<_>>>()?, self.raw_device());
-        let (input, roots) = lowered.map_err(|error| mode.blame("eval_all", error))?;
-        let walk = tuning::walk(KernelShape::usual(self.device()), input.shape().iter().product());
-        self.encode(|encoder| encoder.evaluate_all((input, roots), outputs, walk, mode))
+        let lowered = self.lowered(expressions.iter())?;
+        self.encode(|encoder| encoder.evaluate_all(lowered, outputs))
+    }
+
+    /// One program for `expressions`, which have one shape, with the node that gives each.
+    fn lowered<'e>(
+        &self,
+        expressions: impl Iterator<Item = &'e Expr> + Clone,
+    ) -> Result<(Input, Vec<u32>)> {
+        let mode = expressions.clone().map(Expr::mode).fold(Autodiff::None, Autodiff::with);
+        let nodes = expressions.map(|expr| expr.node_on(self)).collect::<Result<Vec<_>>>()?;
+        lower_together(&nodes, self.raw_device()).map_err(|error| mode.blame("eval_all", error))
     }
 }

@@ -35,6 +35,9 @@ const MIN_HOISTED_COST: usize = 40;
 const NARROW_HOISTED_WORK: usize = 1 << 23;
 const WIDE_HOISTED_WORK: usize = 1 << 29;
 
+/// Expressions that share steps of a higher cost than this are stored together, before a call takes them one by one.
+pub(super) const MAX_REPEATED_COST: u32 = 16;
+
 pub(super) fn walk(shape: KernelShape, elements: usize) -> Walk {
     match shape {
         KernelShape::Wide => Walk::new(WIDE_GROUP).block(WIDE_BLOCK),

@@ -5,6 +5,9 @@ use crate::ops::common::{around, axis, moving, resized};
 use crate::ops::definition::{Definition, Results};
 use crate::{Error, Registry, Result};
 
+/// Fewer parts than this take a map each, which is tuned and which other calls have built already.
+const FEWEST_AT_ONCE: usize = 3;
+
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     let arrays = || Signature::new(["arrays"]).variadic();
     for (name, is_stack) in [("concat", false), ("stack", true)] {
@@ -76,16 +79,41 @@ impl Encoder<'_> {
         axis: usize,
         output: &Operand,
     ) -> Result<()> {
+        let (parts, mut places) = (Vec::from_iter(parts), Vec::new());
         let mut rest = output.slice(axis as isize, ..)?;
-        for part in parts {
+        for part in &parts {
             let extent = part.shape().get(axis).map_or(0, |&extent| extent as isize);
-            self.map_into(part, &rest.slice(axis as isize, ..extent)?)?;
+            places.push(rest.slice(axis as isize, ..extent)?);
             rest = rest.slice(axis as isize, extent..)?;
         }
         if rest.shape()[axis] > 0 {
             return Err(Error::invalid("join", "the parts do not fill the output"));
         }
+        if !self.joined_at_once(&parts, &places)? {
+            parts
+                .into_iter()
+                .zip(&places)
+                .try_for_each(|(part, place)| self.map_into(part, place))?;
+        }
         self.note_filled(output);
         Ok(())
+    }
+
+    /// Stores each part in its place by one kernel, if they have one shape and that has room for them. Parts that
+    /// interleave then share their cache lines. Returns whether it did.
+    fn joined_at_once(&mut self, parts: &[Input], places: &[Operand]) -> Result<bool> {
+        let is_alike = |part: &Input| part.shape() == places[0].shape();
+        if !(FEWEST_AT_ONCE..=self.device().max_bindings() as usize).contains(&parts.len())
+            || !parts.iter().all(is_alike)
+        {
+            return Ok(false);
+        }
+        let mut all = Input { shape: places[0].shape().into(), ..Input::empty() };
+        let roots: Vec<_> = parts.iter().map(|part| all.append(part, part.last_node())).collect();
+        let plan = self.plan_together(&all, &roots);
+        if plan.len() == 1 {
+            self.map_together((&all, &roots), &plan, places, false)?;
+        }
+        Ok(plan.len() == 1)
     }
 }

@@ -287,7 +287,7 @@ macro_rules! joins {
             /// There is no part, their shapes or dtypes do not join, or as for [`Expr::eval`].
             pub fn $name(&self, axis: isize, parts: impl IntoIterator<Item = impl Into<Expr>>) -> Result<Array> {
                 let request = self.request(concat!("vkarray::", stringify!($name)));
-                parts.into_iter().fold(request, Request::operand).axis(axis).run()
+                self.with_shared_stored(parts)?.into_iter().fold(request, Request::operand).axis(axis).run()
             }
 
             #[doc = concat!("[`Self::", stringify!($name), "`] into `output`, which has exactly the result's shape and dtype.")]
@@ -296,7 +296,7 @@ macro_rules! joins {
             /// Also if the output differs or cannot be written.
             pub fn $into(&self, axis: isize, parts: impl IntoIterator<Item = impl Into<Expr>>, output: &Array) -> Result<()> {
                 let request = self.request(concat!("vkarray::", stringify!($name)));
-                parts.into_iter().fold(request, Request::operand).axis(axis).run_into(output)
+                self.with_shared_stored(parts)?.into_iter().fold(request, Request::operand).axis(axis).run_into(output)
             }
         )*}
 
