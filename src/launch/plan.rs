@@ -25,7 +25,7 @@ pub struct Plan {
 pub struct DispatchSize {
     /// The invocations of all its workgroups; 0 if only the device will know their number.
     pub invocations: u64,
-    /// Its share of [`Plan::bytes_moved`].
+    /// Its share of [`Plan::bytes_moved`]. Where the limit on workgroups splits a dispatch, the last piece counts them all.
     pub bytes_moved: u64,
 }
 

@@ -5,7 +5,8 @@ use crate::device::{Capabilities, DeviceKind};
 
 /// The largest state of which an invocation has room for four, each beside its block and its trial.
 const MAX_QUADRUPLED_STATE_BYTES: u32 = 32;
-/// The most loop passes of adding to a ledger, if its code is there four times. Those with more keep sums of squares.
+/// An invocation has room for four states of an accumulator on a ledger if adding to that takes at most this many loop passes.
+/// The passes grow with the words of the state: a sum stays below this, and a sum of squares does not.
 const MAX_QUADRUPLED_PASSES: u32 = 8;
 /// The most words that the loads of one block fill: usually, and beside a state that is too large to have four of.
 const MAX_LOADED_WORDS: [usize; 2] = [64, 32];
@@ -47,7 +48,7 @@ impl Walk {
 }
 
 impl Accumulator {
-    /// Whether four of its states would crowd an invocation's registers.
+    /// Whether four of the accumulator's states would crowd an invocation's registers.
     fn has_heavy_state(&self) -> bool {
         match &self.ledger {
             Some(ledger) => ledger.passes > MAX_QUADRUPLED_PASSES || self.inputs[0].size() == 8,

@@ -112,6 +112,10 @@ impl KernelSpec {
         if self.states == States::Written {
             linker.forward("vka_keep", kernel, "vka_keep_state")?;
         }
+        if self.constants.iter().any(|&(name, _)| name == "VKA_SHARED_WORDS") {
+            linker.forward("vka_add_to_shared", kernel, "vka_add_to_shared_word")?;
+            linker.forward("vka_raise_shared", kernel, "vka_raise_shared_flag")?;
+        }
         let mut entry = linker.import(kernel, self.entry)?;
         let calls = [&linker.prologue[..], std::slice::from_ref(&entry), &linker.epilogue].concat();
         if calls.len() > 1 {

@@ -60,6 +60,10 @@ impl Shader {
             Ok(needs_of(&linker.module))
         };
         let mut needs = link(Dialect::default())?;
+        // Shared ledgers take only the memory that is left, so the one word that stands for them is not needed.
+        if self.exports("vka_along_shared")? {
+            needs.shared_memory -= 4;
+        }
         needs.float64_in_hardware = needs.includes(Feature::Float64)
             && link(Dialect { soft_float64: true, ..Dialect::default() }).is_err();
         let mut remembered = remembered.write().unwrap_or_else(PoisonError::into_inner);

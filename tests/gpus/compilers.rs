@@ -90,7 +90,8 @@ fn assert_every_operation_compiles_well(dtype: DType) {
     for (case, kernel) in &kernels {
         let spills = driver.spills(kernel);
         if spills > 0 && !keeps_its_state_in_memory(case) {
-            faults.push(format!("{case}: a kernel spills {spills} times"));
+            faults
+                .push(format!("{case}: a kernel has {spills} spills and bytes of private memory"));
         }
         if wanted.is_some() {
             println!("{case}: {:?}, {:?}", kernel.time, kernel.figures);

@@ -13,8 +13,8 @@ pub(crate) struct Driver {
     pub(crate) binding_range: u64,
     /// The statistic that counts an invocation's registers, and the 32-bit words of one.
     registers: (&'static str, f64),
-    /// The statistic that counts stores of registers to memory.
-    spills: &'static str,
+    /// The statistics that count stores of registers to memory, and the bytes of arrays that lie there.
+    spills: &'static [&'static str],
 }
 
 const NAVI: Driver = Driver {
@@ -24,7 +24,7 @@ const NAVI: Driver = Driver {
     subgroup_size: 64,
     binding_range: 1 << 31,
     registers: ("VGPRs", 1.0),
-    spills: "Spilled VGPRs",
+    spills: &["Spilled VGPRs", "Scratch size"],
 };
 
 const ALL: [Driver; 5] = [
@@ -34,7 +34,7 @@ const ALL: [Driver; 5] = [
         device: "NVK",
         subgroup_size: 32,
         registers: ("Number of GPRs", 1.0),
-        spills: "Spills to memory",
+        spills: &["Spills to memory", "SLM size"],
         ..NAVI
     },
     Driver {
@@ -44,7 +44,7 @@ const ALL: [Driver; 5] = [
         subgroup_size: 32,
         binding_range: (1 << 31) - 1,
         registers: ("GPRs", 0.5),
-        spills: "Spills",
+        spills: &["Spills", "Scratch"],
     },
     Driver {
         device: "Adreno",
@@ -54,7 +54,7 @@ const ALL: [Driver; 5] = [
         binding_range: 1 << 27,
         registers: ("Registers used", 4.0),
         // It also counts stores to an array that a kernel keeps in memory.
-        spills: "STP Count",
+        spills: &["STP Count"],
     },
 ];
 
@@ -71,6 +71,6 @@ impl Driver {
     }
 
     pub(crate) fn spills(&self, kernel: &Compiled) -> u64 {
-        kernel.figures[self.spills]
+        self.spills.iter().map(|&name| kernel.figures[name]).sum()
     }
 }

@@ -1,7 +1,8 @@
-//! What can be known of a GPU without one. The ignored tests open a real GPU's driver, which executes nothing:
+//! What can be known of a GPU without one. The ignored tests open a real GPU's driver, which executes nothing. Each needs a process of
+//! its own, as `scripts/test` gives it:
 //!
 //! ```sh
-//! scripts/with-driver apple cargo test --test gpus -- --ignored
+//! scripts/with-driver apple cargo test --test gpus -- --ignored no_workload_spills
 //! ```
 
 mod accesses;

@@ -62,3 +62,17 @@ fn a_million_elements_fill_the_device_in_columns_and_in_groups() {
     });
     assert_filled(in_groups.chain([columns]), LARGE);
 }
+
+#[test]
+#[ignore = "needs the driver of a GPU"]
+fn many_short_lines_in_few_groups_take_no_workgroup_each() {
+    let (_silence, gpu) = open();
+    for (shape, axis) in [([1 << 20, 8], 1), ([16, 1 << 20], 0)] {
+        let x = gpu.capture(|| gpu.zeros(shape, F32)).unwrap().0;
+        let keys = gpu.indices([shape[axis]]) % 4;
+        let explanation = of("mean", &x).axis(axis as isize).by(keys, 4).explain().unwrap();
+        let plan = explanation.plan().unwrap();
+        let invocations: u64 = plan.dispatch_sizes().iter().map(|size| size.invocations).sum();
+        assert!(invocations <= x.len() as u64 && plan.scratch_bytes() == 0, "{explanation}");
+    }
+}

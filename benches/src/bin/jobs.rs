@@ -116,12 +116,10 @@ impl Jobs {
         let rows = self.floats(&[8000, 256])?;
         let long = rows.reshape([125, 16384])?;
         self.compare(("sort of 8000 rows of 256", || rows.sort(1)), ("of 16384", || long.sort(1)))?;
-        let (rows, kept) = (self.floats(&[16, 1 << 20])?, self.floats(&[1 << 20])?.less(0.01));
-        let (flat, kept) = (rows.reshape([1 << 24])?, kept.eval()?);
-        let all_kept = flat.less(0.01).eval()?;
+        let (rows, kept) = (self.floats(&[4096, 4096])?, self.floats(&[4096])?.less(0.01).eval()?);
         self.compare(
-            ("compress to 1% of 16 long rows", || rows.compress(1, &kept)),
-            ("of one vector", || flat.compress(0, &all_kept)),
+            ("compress to 1% of 4096 long rows", || rows.compress(0, &kept)),
+            ("a fill", || self.gpu.ones(rows.shape(), F32)),
         )
     }
 

@@ -207,7 +207,7 @@ impl Accumulator {
         device.quirks().slow_to_compile_long_kernels && self.is_costly_in_software(device)
     }
 
-    /// Whether it states a cost, and computes with f64 in software. Each copy of its code is then thousands of instructions.
+    /// Whether the accumulator states a cost of adding an element, and computes with f64 in software. Each copy of its code is then thousands of instructions.
     pub(in crate::launch) fn is_costly_in_software(&self, device: &Capabilities) -> bool {
         self.cost > 0 && !device.has_float64() && self.needs_float64()
     }

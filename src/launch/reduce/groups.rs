@@ -18,6 +18,8 @@ use crate::program::Float64Slowness;
 const FEW_GROUPS: usize = 256;
 /// The most invocations of a workgroup whose teams gather states by groups, as in `group_states.glsl`. Every device has as many.
 pub(crate) const GROUPING_TEAM: u32 = 128;
+/// The simple operations that a member of such a team spends on its barriers and its state, even with no element.
+pub(super) const GROUPING_TIME: u64 = 256;
 /// The most bytes of scratch for a grouped reduction. That is more than other reductions get,
 /// because each further range of groups reads the keys again.
 pub(super) const MAX_GROUPED_SCRATCH: u64 = 128 << 20;

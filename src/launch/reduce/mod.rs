@@ -218,12 +218,14 @@ impl<'a> ReductionPlan<'a> {
         Ok(())
     }
 
-    /// The simple operations of the dispatch that walks `space`, without those of finishing its outputs. With
-    /// a ledger, they include each invocation's adding what it has gathered to that.
+    /// The simple operations of the dispatch that walks `space`, without those of finishing its outputs. They include
+    /// what each invocation does however short its line: adding to a ledger, or taking its part in a team that groups elements.
     fn walking_work(&self, space: &Space) -> u64 {
         let handing_in = self.reduction.accumulator.ledger.as_ref().map_or(0, |_| HANDING_IN_TIME);
         let invocations = (space.counts().0 as u64).saturating_mul(self.walk.team.into());
-        work(space, self.time).saturating_add(invocations.saturating_mul(handing_in))
+        let is_grouping = self.groups.is_some() && self.walk.has_teams();
+        let own = handing_in + if is_grouping { groups::GROUPING_TIME } else { 0 };
+        work(space, self.time).saturating_add(invocations.saturating_mul(own))
     }
 
     /// The simple operations of finishing all the outputs of `space`.

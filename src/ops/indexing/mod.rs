@@ -7,6 +7,7 @@ mod methods;
 mod pad;
 mod rules;
 mod scatter;
+mod sparse;
 mod take;
 mod tally;
 mod windows;

@@ -1,5 +1,7 @@
 //! `scatter` and `scatter_along_axis`. The values are tallied first, and one map then joins them to the base.
+//! `sparse.rs` does the same on only the places that the values reach.
 
+use super::sparse;
 use super::take::{bounded_indices, draw_indices, likely_indices, picked};
 use super::tally::{self, Tally};
 use crate::DType::{self, I64, U64};
@@ -10,7 +12,8 @@ use crate::extend::{
 };
 use crate::kinds::DROP_OUT_OF_RANGE;
 use crate::ops::common::{
-    along_axis, axis, each_index, flattened, moving, number, of, position, resized, sum_by_groups,
+    along_axis, at_any_level, axis, each_index, flattened, moving, number, of, position, resized,
+    sum_by_groups,
 };
 use crate::ops::elementwise::reference::extreme;
 use crate::ops::reduce::sum_of;
@@ -42,7 +45,7 @@ pub(super) static COMBINE: Param<Combine> =
     Param::new(|| Parameter::word("combine", Combine::WORDS).default(Combine::Replace));
 
 #[derive(Clone, Copy)]
-struct Scatter(Indexing);
+pub(super) struct Scatter(pub(super) Indexing);
 
 impl Indexing {
     /// The name of the scatter whose indices work this way.
@@ -53,28 +56,43 @@ impl Indexing {
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     for indexing in [Indexing::Slices, Indexing::Elements] {
-        let tallies = moving("tallies")
-            .digest(tally::SHADER.digest())
-            .record(move |call, encoder| Scatter(indexing).record(call, encoder));
-        registry.add_operation(Scatter(indexing))?;
+        let (scatter, in_place) = (Scatter(indexing), at_any_level().works_in_place());
+        let tallies = moving("tallies").guarantees(in_place).digest(tally::SHADER.digest()).record(
+            move |call, encoder| {
+                let inputs = [0, 1, 2].map(|at| call.inputs()[at].clone());
+                scatter.tally(inputs, call.options(), call.output(), encoder)
+            },
+        );
+        let few_values = moving("few-values")
+            .guarantees(in_place)
+            .digest(tally::SHADER.digest() ^ sparse::PUT.digest())
+            .suitability(move |call| scatter.suits_few_values(call))
+            .record(move |call, encoder| scatter.record_few_values(call, encoder));
+        registry.add_operation(scatter)?;
         registry.add_algorithm(indexing.scatter_name(), tallies)?;
+        registry.add_algorithm(indexing.scatter_name(), few_values)?;
     }
     Ok(())
 }
 
 impl Scatter {
-    fn record(self, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
-        let [base, mut indices, values] = [0, 1, 2].map(|at| call.inputs()[at].clone());
-        let (axis, dtype, combine) =
-            (axis(call.options()), base.dtype(), COMBINE.of(call.options()));
+    /// Tallies the values at every place of the base, and joins them to it. The `output` may be the base.
+    pub(super) fn tally(
+        self,
+        [base, mut indices, values]: [Input; 3],
+        options: &Options,
+        output: &Operand,
+        encoder: &mut Encoder<'_>,
+    ) -> Result<()> {
+        let (axis, dtype, combine) = (axis(options), base.dtype(), COMBINE.of(options));
         let shape = self.0.shape(base.shape(), &indices, axis)?;
         if shape.contains(&0) {
-            return encoder.map_into(base, call.output());
+            return encoder.map_into(base, output);
         }
         let values =
             values.as_number().map_or(values, |value| number(value, dtype)).broadcast_to(&shape)?;
         if combine == Combine::Add && dtype.is_float() {
-            return self.add_floats(call, values, encoder);
+            return self.add_floats([base, indices, values], options, output, encoder);
         }
         for other in (0..shape.len()).filter(|&other| self.0 == Indexing::Slices && other != axis) {
             indices = indices.unsqueeze(other as isize)?;
@@ -92,7 +110,7 @@ impl Scatter {
         } else {
             let winners = tally.winners(encoder)?;
             let ranks = Input::combined(&SUB, [winners.clone().cast(I64), number(1, I64)])?;
-            let best = values.take(ranks, (Indexing::Elements, axis), None, call.device())?;
+            let best = values.take(ranks, (Indexing::Elements, axis), None, encoder.device())?;
             let joined = match combine {
                 Combine::Min => Input::combined(&MINIMUM, [base.clone(), best])?,
                 Combine::Max => Input::combined(&MAXIMUM, [base.clone(), best])?,
@@ -100,13 +118,19 @@ impl Scatter {
             };
             Input::combined(&SELECT, [winners, joined, base])?
         };
-        encoder.map_into(result, call.output())
+        encoder.map_into(result, output)
     }
 
-    /// Adds float `values`, which have the shape that the indices would take, to the call's base. It is
+    /// Adds float `values`, which have the shape that the indices would take, to the base. It is
     /// a grouped sum, in which each place is a group.
-    fn add_floats(self, call: &Call<'_>, values: Input, encoder: &mut Encoder<'_>) -> Result<()> {
-        let (base, indices, axis) = (call.input(), call.inputs()[1].clone(), axis(call.options()));
+    fn add_floats(
+        self,
+        [base, indices, values]: [Input; 3],
+        asked: &Options,
+        output: &Operand,
+        encoder: &mut Encoder<'_>,
+    ) -> Result<()> {
+        let (base, axis) = (&base, axis(asked));
         let (shape, extent, real) =
             (base.shape(), base.shape()[axis] as u64, base.dtype().arithmetic());
 
@@ -124,7 +148,7 @@ impl Scatter {
 
         let (groups, mut options) =
             (starts.shape()[grouped], along_axis(grouped, starts.shape().len())?);
-        (options.accuracy, options.dtype) = (call.options().accuracy, Some(real));
+        (options.accuracy, options.dtype) = (asked.accuracy, Some(real));
         // Adding the base afterwards would round again.
         let sums_base = options.accuracy > Accuracy::Fast;
         if sums_base {
@@ -135,7 +159,7 @@ impl Scatter {
             encoder.join([starts, terms], grouped, &all_terms)?;
             encoder.join([Operand::counting([groups])?.into(), keys], 0, &all_keys)?;
             (terms, keys, options.dtype) =
-                (all_terms.into(), all_keys.into(), Some(call.output().dtype()));
+                (all_terms.into(), all_keys.into(), Some(output.dtype()));
         }
         let sums =
             Input::from(sum_by_groups(encoder, [terms, keys], groups, options)?.reshape(shape)?);
@@ -145,7 +169,7 @@ impl Scatter {
         } else {
             (of(&EQUAL, [&sums, &number(0, real)])?, of(&ADD, [base, &sums])?)
         };
-        encoder.map_into(Input::combined(&SELECT, [is_same, base.clone(), result])?, call.output())
+        encoder.map_into(Input::combined(&SELECT, [is_same, base.clone(), result])?, output)
     }
 }
 

@@ -24,6 +24,11 @@ impl Keys {
         Self { dtype, descending: false, nan_last: true, bits: width(dtype) }
     }
 
+    /// The keys that put the best elements of a `top_k` first.
+    pub(super) fn of_best(dtype: DType, smallest: bool, skip_nan: bool) -> Self {
+        Self { descending: !smallest, nan_last: smallest || skip_nan, ..Self::rising(dtype) }
+    }
+
     /// The keys of a call of a sort.
     pub(super) fn of(call: &Call<'_>) -> Self {
         let (dtype, options) = (call.input().dtype(), call.options());

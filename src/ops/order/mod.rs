@@ -1,6 +1,7 @@
 //! Sorts, searches, `top_k`, `unique` and quantiles. All compare the bits of elements, so every device gives the same
 //! result.
 
+mod best;
 mod counting;
 mod descent;
 mod keys;
@@ -24,6 +25,7 @@ pub use method::QuantileMethod;
 pub use options::{Quantile, Sort, TopK};
 pub use search::SearchSide;
 
+pub(super) use search::positions_in;
 pub(super) use sort::BITS;
 
 pub(super) use keys::format;

@@ -1,15 +1,16 @@
 //! Sorts short lines, many at once, in one dispatch.
 
-use super::keys::Keys;
+use super::keys::{DIGIT_BITS, Keys};
 use super::moves::{slots, staged};
 use super::sort::Sorting;
-use super::tuning::{BITONIC_SHARE, MAX_BITONIC, MAX_RANKED, MAX_RANKED_ON_GPU};
+use super::tuning::*;
 use crate::extend::{Call, Encoder, Kernel, Operation, Score, Shader, Suitability};
 use crate::link::built_in;
 use crate::ops::common::{binding_room, is_cpu, line_length, moving};
 use crate::{DType, Registry, Result};
 
 static RANKING: Shader = built_in!("order/ranking");
+static RANKING_BLOCKS: Shader = built_in!("order/ranking_blocks");
 static BITONIC: Shader = built_in!("order/bitonic");
 
 /// The cost of all the comparisons of one element.
@@ -19,12 +20,19 @@ const COST: u32 = 300;
 enum ShortSort {
     /// One invocation holds a line, and counts the keys that come before each.
     Ranking,
+    /// Each invocation does that for a block of a line.
+    RankingBlocks,
     /// The invocations of a workgroup run a bitonic network on a line.
     Bitonic,
 }
 
 pub(super) fn register(registry: &mut Registry, sorting: Sorting) -> Result<()> {
-    for (name, sort) in [("ranking", ShortSort::Ranking), ("bitonic", ShortSort::Bitonic)] {
+    let sorts = [
+        ("ranking", ShortSort::Ranking),
+        ("ranking-blocks", ShortSort::RankingBlocks),
+        ("bitonic", ShortSort::Bitonic),
+    ];
+    for (name, sort) in sorts {
         let algorithm = moving(name)
             .digest(sort.shader().digest())
             .suitability(move |call| sort.suitability(call))
@@ -36,7 +44,11 @@ pub(super) fn register(registry: &mut Registry, sorting: Sorting) -> Result<()> 
 
 impl ShortSort {
     fn shader(self) -> &'static Shader {
-        if matches!(self, Self::Ranking) { &RANKING } else { &BITONIC }
+        match self {
+            Self::Ranking => &RANKING,
+            Self::RankingBlocks => &RANKING_BLOCKS,
+            Self::Bitonic => &BITONIC,
+        }
     }
 
     fn suitability(self, call: &Call<'_>) -> Suitability {
@@ -44,6 +56,10 @@ impl ShortSort {
         let (longest, score) = match self {
             Self::Ranking if is_cpu || len <= MAX_RANKED_ON_GPU => (MAX_RANKED, Score::Excellent),
             Self::Ranking => (MAX_RANKED, Score::Okay),
+            Self::RankingBlocks if is_cpu && blocks_pay(call) => {
+                (MAX_RANKED_IN_BLOCKS, Score::VeryGood)
+            }
+            Self::RankingBlocks => (MAX_RANKED_IN_BLOCKS, Score::Bad),
             Self::Bitonic => (MAX_BITONIC, if is_cpu { Score::NotGood } else { Score::VeryGood }),
         };
         let fits = len <= longest.min(binding_room(call.device(), DType::U64));
@@ -55,16 +71,30 @@ impl ShortSort {
     }
 
     fn record(self, sorting: Sorting, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
-        let shares_of = |share| line_length(call).div_ceil(share).next_power_of_two() as u32;
+        let len = line_length(call);
+        let shares_of = |share| len.div_ceil(share).next_power_of_two() as u32;
         let keys = Keys::of(call);
         let kernel = keys.kernel(self.shader())?.costing(COST);
         let (kernel, invocations) = match self {
             Self::Ranking => (kernel.constant("QUADS", shares_of(4))?, 1),
+            Self::RankingBlocks => {
+                (kernel.costing(COST + 2 * len as u32), len.div_ceil(RANKED_BLOCK) as u32)
+            }
             Self::Bitonic => (kernel, shares_of(BITONIC_SHARE)),
         };
         staged(sorting, call, encoder, |moves, encoder| {
-            let launch = slots(&moves, call.options().axes, false).params(&keys.params(&[]));
+            let in_quads = matches!(self, Self::RankingBlocks);
+            let launch = slots(&moves, call.options().axes, in_quads).params(&keys.params(&[]));
             encoder.launch(&kernel, launch.invocations_per_line(invocations))
         })
     }
+}
+
+/// Whether ranking in blocks beats a CPU's radix sort, whose time grows with the bits of the keys.
+fn blocks_pay(call: &Call<'_>) -> bool {
+    let (len, keys) = (line_length(call), Keys::of(call));
+    // Comparing two words takes twice as long.
+    let passes = keys.bits.div_ceil(DIGIT_BITS) as usize / keys.dtype.size().div_ceil(4);
+    let comparisons = call.input().shape().iter().product::<usize>().saturating_mul(len);
+    len <= PAYING_RANKED_IN_BLOCKS * passes / 4 || comparisons <= FEW_COMPARISONS * passes / 4
 }

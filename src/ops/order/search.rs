@@ -68,7 +68,7 @@ fn position(value: Scalar, sorted: &[Scalar], counts_equals: bool) -> u64 {
     sorted.partition_point(|&own| is_before(in_order(own, value))) as u64
 }
 /// Where each of `values` would go in the stored array `sorted`, as i64.
-pub(super) fn positions_in(
+pub(in crate::ops) fn positions_in(
     sorted: &Operand,
     values: Input,
     side: SearchSide,

@@ -1,5 +1,6 @@
 //! `top_k`. The k best elements lie in the k blocks with the best extremes, so one read finds the few to sort.
 
+use super::best;
 use super::keys::Keys;
 use super::moves::positions;
 use super::sort::{DESCENDING, NAN_LAST};
@@ -35,6 +36,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         deliver_best(call, [call.input().clone(), positions], encoder)
     });
     registry.add_algorithm("top_k", by_sorting)?;
+    registry.add_algorithm("top_k", best::algorithm())?;
     let by_blocks = moving("blocks").suitability(|call| {
         let has_spare_axis = call.input().shape().len() < MAX_RANK;
         call.validate()
@@ -129,9 +131,8 @@ fn test_call(call: &mut TestCall) {
 }
 
 fn references(call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
-    let (options, descending) = (call.options(), !SMALLEST.of(call.options()));
-    let nan_last = !descending || options.skip_nan;
-    let keys = Keys { descending, nan_last, ..Keys::rising(call.input().dtype()) };
+    let options = call.options();
+    let keys = Keys::of_best(call.input().dtype(), SMALLEST.of(options), options.skip_nan);
     let mut results = vec![vec![Estimate::exact(0); call.output().layout().len()]; 2];
     let lines = options.axes.lines(call.input().shape());
     for (line, places) in lines.iter().zip(options.axes.lines(call.output().shape())) {

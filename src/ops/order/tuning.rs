@@ -4,6 +4,13 @@
 /// The longest line that `ranking` sorts in one invocation. On a GPU, that pays only for much shorter lines.
 pub(super) const MAX_RANKED: usize = 64;
 pub(super) const MAX_RANKED_ON_GPU: usize = 16;
+/// The keys that each invocation of `ranking-blocks` holds, and the longest line that it takes.
+pub(super) const RANKED_BLOCK: usize = 32;
+pub(super) const MAX_RANKED_IN_BLOCKS: usize = 4096;
+/// Its time for each element grows with the line. It beats a CPU's radix sort of 32 bits up to this length, and for longer
+/// lines while it makes fewer comparisons in all than take as long as that sort's dispatches.
+pub(super) const PAYING_RANKED_IN_BLOCKS: usize = 640;
+pub(super) const FEW_COMPARISONS: usize = 1 << 23;
 /// The longest line that `bitonic` sorts in one workgroup.
 pub(super) const MAX_BITONIC: usize = 1024;
 /// The keys that each invocation of `bitonic` holds.
@@ -42,3 +49,23 @@ pub(super) const PAYING_BLOCK_ON_GPU: usize = 8;
 pub(super) const PAYING_BLOCK_ON_CPU: usize = 4;
 /// On a CPU, the fewest elements that repay the dispatches of a second radix sort.
 pub(super) const MIN_BLOCKED_ELEMENTS: usize = 1 << 16;
+
+/// The greatest k whose best elements an invocation holds, and the most elements that it goes through.
+pub(super) const MAX_HELD: usize = 16;
+pub(super) const MAX_HELD_RUN: usize = 1 << 12;
+
+/// How `top_k` shares out a line among invocations that hold their best elements, and when that pays.
+pub(super) struct Held {
+    /// How many invocations keep the device busy.
+    pub(super) invocations: usize,
+    /// A share of this many elements leaves at most a sixteenth of them as candidates.
+    pub(super) shortest_run: usize,
+    /// It pays for calls of up to this many elements, and for any number of lines up to this length.
+    pub(super) most_elements: usize,
+    pub(super) longest_of_many: usize,
+}
+
+pub(super) const WIDE_HELD: Held =
+    Held { invocations: 1 << 16, shortest_run: 256, most_elements: 1 << 20, longest_of_many: 32 };
+pub(super) const NARROW_HELD: Held =
+    Held { invocations: 128, shortest_run: 1024, most_elements: 1 << 20, longest_of_many: 4096 };

@@ -7,6 +7,7 @@ use super::observations::Observations;
 use super::strategy::Strategy;
 use crate::extend::functions::{DIV, EQUAL, GREATER, LESS_EQUAL, MUL, SELECT, SUB};
 use crate::extend::{Call, Encoder, Input};
+use crate::kinds::{MASK, WEIGHTS};
 use crate::ops::common::{along, along_axis, number, of};
 use crate::ops::reduce::weighted::{Sums, Wanted};
 use crate::ops::reduce::{DDOF, Elements};
@@ -38,7 +39,7 @@ pub(super) fn of_deviations(
     call: &Call<'_>,
     encoder: &mut Encoder<'_>,
 ) -> Result<Input> {
-    let data = prepared(data, real, encoder)?;
+    let data = prepared(data, real, strategy, encoder)?;
     let x = Centred::new(&data, &data.x, encoder)?;
     let y = data.y.as_ref().map_or(Ok(x.clone()), |y| Centred::new(&data, y, encoder))?;
 
@@ -100,16 +101,58 @@ pub(super) fn of_deviations(
 }
 
 /// `data` in the dtype of the arithmetic. What is too costly to compute for each tile is stored.
-fn prepared(data: Observations, real: DType, encoder: &mut Encoder<'_>) -> Result<Observations> {
+fn prepared(
+    data: Observations,
+    real: DType,
+    strategy: Option<Strategy>,
+    encoder: &mut Encoder<'_>,
+) -> Result<Observations> {
     let (rows, columns) = (data.x.shape()[0], data.second().shape()[0]);
-    let x = cheap_to_read(&data.x, columns, encoder)?.cast(real);
-    let mut cheap = |input: Option<Input>, other_side| {
-        input.map(|input| cheap_to_read(&input, other_side, encoder)).transpose()
+    let mut cheap =
+        |input: Option<Input>| input.map(|input| cheap_to_read(&input, 1, encoder)).transpose();
+    let weights = cheap(data.weights)?.map(|weights| weights.cast(real));
+    let data = Observations { weights, mask: cheap(data.mask)?, ..data };
+    let mut variables = |values: &Input, other_side| {
+        if !is_held(values, real) {
+            return about_their_means(&data, values, real, encoder);
+        }
+        let times = strategy.map_or(other_side, |strategy| strategy.computations(other_side));
+        Ok(cheap_to_read(values, times, encoder)?.cast(real))
     };
-    let y = cheap(data.y, rows)?.map(|y| y.cast(real));
-    let weights = cheap(data.weights, 0)?.map(|weights| weights.cast(real));
-    Ok(Observations { x, y, weights, mask: cheap(data.mask, 0)? })
+    let x = variables(&data.x, columns)?;
+    let y = data.y.as_ref().map(|y| variables(y, rows)).transpose()?;
+    Ok(Observations { x, y, ..data })
 }
+
+/// Whether `real` holds every element of `values`.
+fn is_held(values: &Input, real: DType) -> bool {
+    values.dtype().is_float() || values.dtype().size() < real.size()
+}
+
+/// `integers` that `real` would round, less a float near their mean, which changes no covariance. Each difference is exact until
+/// it is rounded to `real`, so only one that is far larger than the mean's error loses any digit.
+fn about_their_means(
+    data: &Observations,
+    integers: &Input,
+    real: DType,
+    encoder: &mut Encoder<'_>,
+) -> Result<Input> {
+    let mut options = along_axis(1, 2)?;
+    options.keepdims = true;
+    let selectors = [(WEIGHTS, &data.weights), (MASK, &data.mask)];
+    let selectors = selectors.into_iter().filter_map(|(name, input)| Some((name, input.clone()?)));
+    let means = encoder.apply_named(
+        "vkarray::mean",
+        [integers.clone().cast(DType::F64)],
+        selectors,
+        &options,
+        &[],
+    )?;
+    let deviations = integers.clone().apply(&SUB, &means)?.cast(real);
+    // With the observations first, as they usually lie.
+    Ok(encoder.dense_copy(deviations.permute([1, 0])?)?.transpose().into())
+}
+
 /// Each row of `values`, under the weights and the mask.
 fn rows_of(data: &Observations, values: &Input) -> Result<Elements> {
     let (weights, mask, axes) = (data.weights.clone(), data.mask.clone(), along_axis(1, 2)?.axes);

@@ -50,9 +50,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         let pays = |call: &Call<'_>| tiles_would_spill(call, arithmetic(call));
         let sums = AlgorithmBuilder::new("sums")
             .guarantees(guarantees)
-            .suitability(move |call| {
-                if_it_fits(call, if pays(call) { Score::Excellent } else { Score::Bad })
-            })
+            .suitability(move |call| Ok(if pays(call) { Score::Excellent } else { Score::Bad }))
             .variants_by(move |call| Vec::from_iter(pays(call).then(Variant::default)))
             .may_rehearse()
             .record(move |call, encoder| operation.record(Adding::AsSums, call, encoder));
@@ -72,20 +70,15 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
 
 fn suits_ledgers(call: &Call<'_>) -> Suitability {
     let fits = pairs(call).words() <= binding_room(call.device(), DType::U32);
-    let is_worth_it = may_be_exact(call, sizes(call).multiplications()) || !fits_arithmetic(call);
+    let is_worth_it = may_be_exact(call, sizes(call).multiplications());
     let checks = call.validate().require(fits, "a ledger is larger than a binding");
     checks.require(is_worth_it, NEEDLESS).score(Score::Terrible)
 }
 
 fn suits_tiles(strategy: Strategy, call: &Call<'_>) -> Suitability {
-    if_it_fits(call, strategy.suitability(call, sizes(call), arithmetic(call))?)
+    strategy.suitability(call, sizes(call), arithmetic(call))
 }
 
-/// `score`, unless the arithmetic cannot hold the elements.
-fn if_it_fits(call: &Call<'_>, score: Score) -> Suitability {
-    let rounding = "converting its integers would round them";
-    call.validate().require(fits_arithmetic(call), rounding).score(score)
-}
 /// The result's dtype. `inputs` are all of a call's.
 fn own_dtype(inputs: &[Input], options: &Options) -> DType {
     let (y, weights) = (options.position("y").unwrap_or(0), options.position(WEIGHTS));
@@ -95,13 +88,6 @@ fn own_dtype(inputs: &[Input], options: &Options) -> DType {
 /// The dtype that a call computes in.
 pub(super) fn arithmetic(call: &Call<'_>) -> DType {
     own_dtype(&call.inputs, call.options()).arithmetic()
-}
-
-/// Whether the dtype of the arithmetic holds every element.
-fn fits_arithmetic(call: &Call<'_>) -> bool {
-    let real = arithmetic(call);
-    let is_held = |input: &Input| input.dtype().is_float() || input.dtype().size() < real.size();
-    call.inputs().iter().all(is_held)
 }
 
 fn pairs(call: &Call<'_>) -> Pairs {

@@ -2,7 +2,7 @@
 
 use super::reference::sum_of_products;
 use super::sums::{self, Terms};
-use crate::extend::{Call, Estimate, Input, Options, Score, Signature};
+use crate::extend::{Call, Encoder, Estimate, Input, Options, Score, Signature};
 use crate::ops::definition::{Definition, Results};
 
 use crate::{Registry, Result};
@@ -10,7 +10,7 @@ use crate::{Registry, Result};
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     let signature = Signature::new(["a", "b"]).broadcast().over_axes(-1).with_keepdims();
     registry.add_operation(Definition::new("dot", signature, results, references))?;
-    let terms = |call: &Call<'_>| {
+    let terms = |call: &Call<'_>, _: &mut Encoder<'_>| {
         let factors = [0, 1].map(|input| call.inputs()[input].clone());
         Ok(vec![Terms { factors, axes: call.options().axes, output: call.output().clone() }])
     };

@@ -23,7 +23,8 @@ struct Matmul;
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     registry.add_operation(Matmul)?;
     let score = |call: &Call<'_>| if sums_pay(call) { Score::Excellent } else { Score::NotGood };
-    let terms = |call: &Call<'_>| as_given(call)?.terms();
+    let terms =
+        |call: &Call<'_>, encoder: &mut Encoder<'_>| readable(call, |side| side, encoder)?.terms();
     sums::register(registry, "matmul", terms, |call| sizes(call).multiplications(), score)?;
     Strategy::algorithms().into_iter().try_for_each(|(builder, of)| {
         let tiled = builder
@@ -88,14 +89,24 @@ fn product(call: &Call<'_>, [mut a, mut b]: [Input; 2]) -> Result<Product> {
     let right = transposed(b)?.broadcast_to(&in_batches(sizes.columns))?;
     Ok(Product { left, right, output, dtype: arithmetic(call), is_symmetric: false })
 }
-fn as_given(call: &Call<'_>) -> Result<Product> {
-    product(call, [0, 1].map(|input| call.inputs()[input].clone()))
+
+/// The call's product. `computations` tells, from the rows of the other factor, how often it computes each element of one.
+fn readable(
+    call: &Call<'_>,
+    computations: impl Fn(usize) -> usize,
+    encoder: &mut Encoder<'_>,
+) -> Result<Product> {
+    let Sizes { batch, rows, columns, .. } = sizes(call);
+    let mut factor = |x: &Input, other_side| {
+        let own_batch: usize = last_two(x.shape()).0.iter().product();
+        let times = computations(other_side).saturating_mul(batch / own_batch.max(1));
+        cheap_to_read(x, times, encoder)
+    };
+    product(call, [factor(&call.inputs()[0], columns)?, factor(&call.inputs()[1], rows)?])
 }
 
 fn in_tiles(strategy: Strategy, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
-    let (Sizes { rows, columns, .. }, inputs) = (sizes(call), call.inputs());
-    let a = cheap_to_read(&inputs[0], columns, encoder)?;
-    product(call, [a, cheap_to_read(&inputs[1], rows, encoder)?])?.record(strategy, call, encoder)
+    readable(call, |side| strategy.computations(side), encoder)?.record(strategy, call, encoder)
 }
 
 impl Operation for Matmul {
@@ -129,7 +140,8 @@ impl Operation for Matmul {
     }
 
     fn class(&self, call: &Call<'_>) -> Option<Class> {
-        let (sizes, product) = (sizes(call), as_given(call).ok()?);
+        let (sizes, product) =
+            (sizes(call), product(call, [0, 1].map(|at| call.inputs()[at].clone())).ok()?);
         let tags = [
             (sizes.batch > 1, "batches"),
             (lies_along(&product.right), "b-transposed"),

@@ -3,7 +3,7 @@
 use super::plan::{self, Limits, Reach, Sizes, Tile};
 use super::strategy::Strategy;
 use super::sums::Terms;
-use super::tuning::{CPU_INVOCATIONS, GPU_INVOCATIONS, MAX_RECOMPUTING_SIDE};
+use super::tuning::{CPU_INVOCATIONS, GPU_INVOCATIONS, STORING_WORK};
 use crate::extend::{Call, Encoder, Input, Kernel, KernelShape, Launch, Operand, Options};
 use crate::ops::common::{binding_room, is_cpu, number, ranges, span};
 use crate::{Axes, DType, Error, MAX_RANK, Result};
@@ -188,9 +188,18 @@ impl Product {
         }
 
         let terms = scratch.reshape([parts, batch, shares, rows, columns])?;
-        let options = Options::over(Axes::from([0, 2]).resolve(5)?);
-        let sums = launches.encoder.call("vkarray::sum", terms.into(), &options, None)?;
-        launches.encoder.map_into(sums.reshape(self.output.shape())?.into(), &self.output)
+        let mut options = Options::over(Axes::from([0, 2]).resolve(5)?);
+        options.dtype = Some(self.output.dtype());
+        // The batch axes of a view may not join into one.
+        let direct = self.output.reshape([batch, rows, columns]).ok();
+        let sums =
+            launches.encoder.call("vkarray::sum", terms.into(), &options, direct.as_ref())?;
+        match direct {
+            Some(_) => Ok(()),
+            None => {
+                launches.encoder.map_into(sums.reshape(self.output.shape())?.into(), &self.output)
+            }
+        }
     }
 
     /// Launches the kernel once. `target` has a matrix for each share, one below another.
@@ -238,13 +247,10 @@ impl Product {
     }
 }
 
-/// The factor `x` as it is, or stored if computing it for each tile of the other side would cost more.
-pub(super) fn cheap_to_read(
-    x: &Input,
-    other_side: usize,
-    encoder: &mut Encoder<'_>,
-) -> Result<Input> {
-    let is_costly = x.loop_passes() > 0 || (x.work() > 0 && other_side > MAX_RECOMPUTING_SIDE);
+/// The factor `x` as it is, or stored if computing each element this many `times` would cost more.
+pub(super) fn cheap_to_read(x: &Input, times: usize, encoder: &mut Encoder<'_>) -> Result<Input> {
+    let needless = (x.work() as usize).saturating_mul(times.saturating_sub(1));
+    let is_costly = x.loop_passes() > 0 || needless > STORING_WORK;
     Ok(if is_costly { encoder.dense_copy(x.clone())?.into() } else { x.clone() })
 }
 

@@ -1,9 +1,10 @@
 //! The derivative rules of `matmul` and `dot`, which are linear in each factor.
 
-use super::multiply::transposing;
+use super::multiply::{last_two, transposing};
 use crate::array::{Array, Expr, Reduce};
 use crate::autodiff::{Rule, Site, add_rule, reshaped};
 use crate::error::Result;
+use crate::layout::broadcast;
 use crate::ops::indexing::summed_to;
 use crate::registry::Registry;
 
@@ -70,9 +71,40 @@ fn pull_matmul(site: &Site, seed: &Expr) -> Result<Expr> {
     if let Some(marks) = &site.marks {
         other = where_met(other, &as_matrix(site, marks, &[0, 1]), own)?;
     }
-    let shares = if own == 0 { matmul(site, seed, other)? } else { matmul(site, other, seed)? };
-    let shares = if is_vector(site, own) { shares.squeeze(OUTER[own])? } else { shares };
-    summed_to(shares.into(), site.arguments()[own].shape()?)
+    let factors = if own == 0 { [seed, other] } else { [other, seed] };
+    let shape = site.arguments()[own].shape()?;
+    let [left, right] = with_batches_inside(factors, last_two(shape).0)?;
+    let shares = matmul(site, left, right)?;
+    Ok(reshaped(&shares, shape)?.into())
+}
+
+/// The `factors` of a product that is to be summed along the batch axes which `kept` lacks, or has with extent 1. Those
+/// axes join the inner one, so that the product sums them itself, and is no larger than its sum.
+fn with_batches_inside(factors: [Expr; 2], kept: &[usize]) -> Result<[Expr; 2]> {
+    let batches =
+        broadcast("matmul", last_two(factors[0].shape()?).0, last_two(factors[1].shape()?).0)?;
+    let (rank, lacking) = (batches.len(), batches.len() - kept.len());
+    let is_summed =
+        |&axis: &usize| batches[axis] != 1 && (axis < lacking || kept[axis - lacking] == 1);
+    let (summed, others): (Vec<_>, Vec<_>) = (0..rank).partition(is_summed);
+    if summed.is_empty() {
+        return Ok(factors);
+    }
+    // The inner axis is the last of the left factor, and the one before that of the right.
+    let joined = |factor: &Expr, [before, inner, after]: [&[usize]; 3]| -> Result<Expr> {
+        let factor = factor.stored()?;
+        let factor = (factor.rank()..rank + 2).try_fold(factor, |factor, _| factor.unsqueeze(0))?;
+        let extents =
+            |axes: &[usize]| Vec::from_iter(axes.iter().map(|&axis| factor.shape()[axis]));
+        let [before, inner] = [[&others, before].concat(), [&summed, inner].concat()];
+        let shape =
+            [extents(&before), vec![extents(&inner).iter().product()], extents(after)].concat();
+        let order: Vec<_> =
+            before.iter().chain(&inner).chain(after).map(|&axis| axis as isize).collect();
+        Ok(reshaped(&factor.permute(order)?, &shape)?.into())
+    };
+    let [first, last] = [[rank], [rank + 1]];
+    Ok([joined(&factors[0], [&first, &last, &[]])?, joined(&factors[1], [&[], &first, &last])?])
 }
 
 /// A line of the product is marked if any of the factor's line is.

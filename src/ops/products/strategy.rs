@@ -87,6 +87,11 @@ impl Strategy {
         let checks = call.validate().require(dtype.is_float(), "it takes no integers");
         checks.can_launch(self.kernel(call, dtype)).score(score)
     }
+    /// About how many times each element of a factor is computed, if the other has this many rows.
+    pub(super) fn computations(self, other_side: usize) -> usize {
+        other_side.div_ceil(SHARING_ROWS[usize::from(matches!(self, Self::Tiles(_)))])
+    }
+
     pub(super) fn kernel(self, call: &Call<'_>, dtype: DType) -> Result<Kernel> {
         let kind = [DType::F32, DType::F64].into_iter().take_while(|&real| real != dtype).count();
         match self {

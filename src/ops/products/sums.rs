@@ -34,7 +34,7 @@ pub(super) struct Terms {
 pub(super) fn register(
     registry: &mut Registry,
     operation: &str,
-    terms: fn(&Call<'_>) -> Result<Vec<Terms>>,
+    terms: fn(&Call<'_>, &mut Encoder<'_>) -> Result<Vec<Terms>>,
     multiplications: fn(&Call<'_>) -> usize,
     score: fn(&Call<'_>) -> Score,
 ) -> Result<()> {
@@ -43,7 +43,9 @@ pub(super) fn register(
             .guarantees_by(move |call| meeting(level, call))
             .variants_by(move |call| worth_timing(level, call));
         let sums = sums.record(move |call, encoder| {
-            terms(call)?.into_iter().try_for_each(|own| own.sum(level, arithmetic(call), encoder))
+            terms(call, encoder)?
+                .into_iter()
+                .try_for_each(|own| own.sum(level, arithmetic(call), encoder))
         });
         registry.add_algorithm(operation, sums)
     };

@@ -42,8 +42,10 @@ pub(super) const SHORT_INNER: usize = 16;
 /// From this length of the inner axis on, a small result is worth sharing among invocations.
 pub(super) const LONG_INNER: usize = 1024;
 
-/// An expression is stored if the other factor has more rows than this, as each of its tiles computes it again.
-pub(super) const MAX_RECOMPUTING_SIDE: usize = 256;
+/// Storing an element of a factor, and reading it back, takes about as long as this many simple operations.
+pub(super) const STORING_WORK: usize = 32;
+/// About how many rows of the other factor share one computation of an element: in the smallest tiles, and in the others.
+pub(super) const SHARING_ROWS: [usize; 2] = [4, 16];
 
 /// Ledgers are hundreds of times as slow as tiles. Above this many multiplications, they take only calls that need
 /// them.

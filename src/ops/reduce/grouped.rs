@@ -69,18 +69,30 @@ impl Grouping {
         let masked = (reads / elements.max(1)).clamp(MASKED_GROUPS, MAX_MASKED_GROUPS);
         let has_spare_axis =
             call.output().shape().len() + usize::from(call.outputs().len() > 1) < MAX_RANK;
-        let has_masks = groups <= masked && !has_ledger && has_spare_axis;
+
         let Geometry { kept_axis, reduced_axis, .. } = call.geometry();
         // Lines that lie side by side share one sort of the keys, and are then read together.
         let are_columns =
             kept_axis.stride < reduced_axis.stride && kept_axis.extent > DEALT_COLUMNS;
+        let keys = line_length(call);
+        // A GPU deals each line out in a workgroup of its own, which a short line cannot repay.
+        let is_short = groups.saturating_mul(keys) <= MASKED_READS_OF_A_LINE;
+        let spares_a_gpu = !is_cpu(call)
+            && groups
+                <= if is_short {
+                    MAX_MASKED_GROUPS
+                } else if are_columns {
+                    MASKED_GROUPS_OF_COLUMNS
+                } else {
+                    0
+                };
+        let has_masks = (groups <= masked || spares_a_gpu) && !has_ledger && has_spare_axis;
         let is_held = match is_cpu(call) {
             true => groups <= UNSORTED_GROUPS,
             false => groups <= DEALT_GROUPS && !are_columns,
         };
         let checks = call.validate();
         let binding = |has_room| checks.require(has_room, "the device binds too few arrays");
-        let keys = line_length(call);
         match self {
             Self::Masks => binding(has_room(0))
                 .require(groups <= MAX_MASKED_GROUPS, "there are too many groups")

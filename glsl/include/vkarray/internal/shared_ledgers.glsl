@@ -14,17 +14,24 @@ shared uint vka_shared_ledgers[VKA_SHARED_WORDS];
 // The bit that tells the index of a word in shared memory from that of one in scratch.
 const uint VKA_IN_SHARED = 1u << 31;
 
+// Placeholders, which become the two functions after them in a kernel that has shared ledgers. Any other kernel then declares no
+// memory for them, as its tree may fill all that the device has.
+uint vka_add_to_shared(const uint at, const uint value) { return 0u; }
+void vka_raise_shared(const uint at) {}
+vka_export uint vka_add_to_shared_word(const uint at, const uint value) { return atomicAdd(vka_shared_ledgers[at], value); }
+vka_export void vka_raise_shared_flag(const uint at) { atomicOr(vka_shared_ledgers[at], 1u); }
+
 // Adds `value` to a word of a ledger, and gives what that held before.
 uint vka_add_to_word(const uint at, const uint value) {
     bool is_shared = VKA_SHARED_WORDS > 1u && at >= VKA_IN_SHARED;
     uint before;
-    if (VKA_SHARED_WORDS > 1u) if (is_shared) before = atomicAdd(vka_shared_ledgers[at - VKA_IN_SHARED], value);
+    if (is_shared) before = vka_add_to_shared(at - VKA_IN_SHARED, value);
     if (!is_shared) before = atomicAdd(vka_ledgers[at], value);
     return before;
 }
 
 void vka_raise_flag(const uint at) {
     bool is_shared = VKA_SHARED_WORDS > 1u && at >= VKA_IN_SHARED;
-    if (VKA_SHARED_WORDS > 1u) if (is_shared) atomicOr(vka_shared_ledgers[at - VKA_IN_SHARED], 1u);
+    if (is_shared) vka_raise_shared(at - VKA_IN_SHARED);
     if (!is_shared) atomicOr(vka_ledgers[at], 1u);
 }
