@@ -8,7 +8,7 @@ pub(crate) type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const MAX_TURNS: usize = 9;
 /// No turn starts after this long, so that slow work is timed only once or twice.
-const PATIENCE: Duration = Duration::from_millis(150);
+const PATIENCE: Duration = Duration::from_millis(30);
 
 /// What one run of some work takes.
 #[derive(Clone, Copy)]

@@ -82,7 +82,7 @@ impl Shader {
         self.state_bytes_within(MAX_STATE_BYTES)
     }
 
-    /// The bytes of an accumulator's state, for a scan, where it need not fit in shared memory.
+    /// The bytes of an accumulator's state, for a walk with no teams, where it need not fit in shared memory.
     pub(crate) fn large_state_bytes(&self) -> Result<u32> {
         self.state_bytes_within(MAX_LARGE_STATE_BYTES)
     }

@@ -86,13 +86,16 @@ impl Jobs {
             ("concat of 40000 parts", || self.gpu.concat(0, &parts)),
             ("of 4000", || self.gpu.concat(0, &parts[..4000])),
         )?;
-        let image = self.floats(&[2000, 2000])?;
-        for (padding, axis) in [(Padding::from(0), 0), (0.into(), 1), (Padding::Reflect, 1)] {
-            let name = format!("pad of axis {axis}, {padding:?}");
-            self.compare(
-                (&name, || image.pad(axis, [3, 3], padding)),
-                ("a map", || (&image + 1).eval()),
-            )?;
+        for side in [64, 500, 2000] {
+            let image = self.floats(&[side, side])?;
+            for (mode, padding) in [("zeros", Padding::from(0)), ("a reflection", Padding::Reflect)]
+            {
+                let name = format!("pad of {side} x {side} with {mode}");
+                self.compare(
+                    (&name, || image.pad(1, [3, 3], padding)),
+                    ("a map", || (&image + 1).eval()),
+                )?;
+            }
         }
         Ok(())
     }

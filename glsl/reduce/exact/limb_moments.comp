@@ -8,10 +8,6 @@
 #include "ledger.glsl"
 #include "limbs.glsl"
 
-const uint SQUARE_LIMBS = 2u * LIMBS - 1u;
-
-#define EACH_SQUARE_LIMB [[unroll]] for (uint limb = 0u; limb < SQUARE_LIMBS; limb++)
-
 struct State {
     int sum[LIMBS];
     int squares[SQUARE_LIMBS];
@@ -19,8 +15,6 @@ struct State {
     uint count;
     uint ledger;
 };
-
-#define Block State
 
 State start(const uint ledger) {
     State state;
@@ -31,34 +25,7 @@ State start(const uint ledger) {
     return state;
 }
 
-Block open_block(const State state) { return state; }
-
-// The square of x, as the four limbs that start at twice x's first limb.
-ivec4 square_of(const Addend x) {
-    uvec2 square = vka_mul32(x.digits, x.digits);
-    bool starts_later = 2u * x.by >= LIMB_BITS;
-    uint by = 2u * x.by - (starts_later ? LIMB_BITS : 0u);
-    uvec2 halves = uvec2(square.x & LIMB_MASK, square.x >> 24 | square.y << 8);
-    uvec3 limbs = uvec3(halves << by & LIMB_MASK, 0) | uvec3(0, halves >> (LIMB_BITS - by));
-    return ivec4(mix(uvec4(limbs, 0), uvec4(0, limbs), bvec4(starts_later)));
-}
-
-#define ADD_SQUARE(part) block.squares[2u * limb + part] += square[part] & is_here
-
-void add(inout Block block, const uint lane, const bool valid) {
-    Addend x = addend(vka_element(lane).x, valid);
-    ivec4 square = square_of(x);
-    block.unbounded |= x.unbounded;
-    block.count += uint(x.is_kept);
-    AT_FIRST_LIMB(x, block.sum[limb] += x.low & is_here; block.sum[limb + 1u] += x.high & is_here;
-                  ADD_SQUARE(0u); ADD_SQUARE(1u); ADD_SQUARE(2u); ADD_SQUARE(3u))
-}
-
-void close_block(inout State state, const Block block, const uint count) {
-    state = block;
-    PASS_CARRIES_ON(state.sum)
-    PASS_CARRIES_ON(state.squares)
-}
+#include "limb_squares.glsl"
 
 // A large state has no teams.
 void merge(inout State state, const State other) {}

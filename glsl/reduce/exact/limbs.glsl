@@ -2,12 +2,14 @@
 // Between blocks, only the last limb may be negative or have more than its 24 bits.
 
 const uint LIMBS = 13, LIMB_BITS = 24, LIMB_MASK = (1u << LIMB_BITS) - 1u;
+const uint SQUARE_LIMBS = 2u * LIMBS - 1u;
 // Bit 0 is worth 2^-LIMB_POINT.
 const uint LIMB_POINT = 149;
 const uint INFINITE_SIZE = 0x7f800000u;
 const uint HAS_ABOVE = 1, HAS_BELOW = 2, HAS_NAN = 4;
 
 #define EACH_LIMB [[unroll]] for (uint limb = 0u; limb < LIMBS; limb++)
+#define EACH_SQUARE_LIMB [[unroll]] for (uint limb = 0u; limb < SQUARE_LIMBS; limb++)
 
 #define PASS_CARRIES_ON(limbs)                                           \
     [[unroll]] for (uint limb = 1u; limb < limbs.length(); limb++) {     \

@@ -102,8 +102,11 @@ impl<'a> Recorder<'a> {
         finishes: bool,
     ) -> Result<()> {
         let (plan, outputs) = (self.plan, space.counts().0);
-        let walk =
+        let mut walk =
             plan.walk.for_merging(outputs, slots).bounded(self.launcher.capabilities(), (0, 0));
+        if plan.reduction.accumulator.shader.has_large_state()? {
+            walk = walk.team(1);
+        }
         let shares = Shares::whole(outputs, slots);
         let pass = Pass { entry: "vka_merge", walk, roles: Roles::outputs(space), shares };
         let target = if finishes { Target::Output } else { Target::States { first: 0 } };

@@ -47,6 +47,8 @@ const STORE_BOUND_ELEMENTS: usize = 8;
 const ADDING_COST: u32 = 6;
 /// The least cost of finishing an output, which is turning its total into its results.
 const FINISHING_COST: u32 = 32;
+/// The longest line of a large state with no ledger. One invocation merges all its parts, within the drivers' limit on loop passes.
+const MAX_IN_LARGE_STATE: usize = 1 << 12;
 
 /// What to reduce.
 #[derive(Clone, Copy)]
@@ -147,6 +149,12 @@ impl<'a> ReductionPlan<'a> {
             Some(ledger) => {
                 let each = repeats / groups.as_ref().map_or(1, |groups| groups.of_all);
                 Totals::Ledgers(Ledgers::new(accumulator, ledger, each, device)?)
+            }
+            None if groups.is_none()
+                && repeats <= MAX_IN_LARGE_STATE
+                && accumulator.shader.has_large_state()? =>
+            {
+                Totals::States { bytes: accumulator.shader.large_state_bytes()? }
             }
             None => Totals::States { bytes: accumulator.shader.state_bytes()? },
         };

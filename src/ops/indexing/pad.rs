@@ -1,11 +1,12 @@
 //! `pad`.
 
-use crate::DType::U64;
-use crate::extend::functions::{ADD, MINIMUM, REM, SUB};
+use crate::DType::{U32, U64};
+use crate::extend::functions::{ADD, CLAMP, MINIMUM, REM, SUB};
 use crate::extend::{
-    Call, Encoder, Estimate, Indexing, Input, Options, Param, Parameter, Signature,
+    Call, Encoder, Estimate, Indexing, Input, Options, Param, Parameter, Score, Signature,
+    Suitability,
 };
-use crate::ops::common::{along, axis, each_index, moving, number, of, position, resized};
+use crate::ops::common::{along, axis, each_index, is_cpu, moving, number, of, position, resized};
 use crate::ops::definition::{Definition, Results};
 use crate::{Error, Padding, Registry, Result, Scalar};
 
@@ -15,6 +16,9 @@ pub(super) static MODE: Param<String> =
     Param::new(|| Parameter::word("mode", &Padding::WORDS).default("constant"));
 pub(super) static VALUE: Param<Scalar> =
     Param::new(|| Parameter::number("value").default(0).trying([1]));
+
+/// A CPU loads gathered elements one by one. For more than this many, that costs more than two further dispatches do.
+const MOST_GATHERED_ON_CPU: usize = 1 << 17;
 
 fn length(name: &'static str) -> Parameter {
     Parameter::integer(name).within(0.0..=f64::INFINITY).default(0)
@@ -37,36 +41,74 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     let definition = Definition::new("pad", signature, results, references);
     // Its maps are tuned in classes of their own.
     registry.add_operation(Definition { class: |_| None, ..definition })?;
-    registry.add_algorithm("pad", moving("by-parts").record(pad))
+    registry.add_algorithm("pad", moving("by-parts").record(by_parts))?;
+    registry.add_algorithm("pad", moving("gather").suitability(suits_one_map).record(gather))
 }
 
-fn pad(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
+fn suits_one_map(call: &Call<'_>) -> Suitability {
+    let pays = !is_cpu(call) || call.output().layout().len() <= MOST_GATHERED_ON_CPU;
+    Ok(if pays { Score::VeryGood } else { Score::Okay })
+}
+
+/// One map for the elements, and one for each side.
+fn by_parts(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
     let (x, axis, (padding, before, after)) =
         (call.input(), axis(call.options()), Padding::of(call.options()));
-    let extent = x.shape()[axis];
-    let period = padding.period(extent);
-    // The padding on one side. It repeats the element at `edge`, or starts at `phase` of the
-    // period.
-    let side = |length: usize, edge: usize, phase: usize| {
-        let index = |value: usize| number(value as u64, U64);
-        let indices = match padding {
-            Padding::Constant(value) => {
-                return number(value, x.dtype()).broadcast_to(&resized(x.shape(), axis, length));
-            }
-            Padding::Edge => index(edge).broadcast_to(&[length])?,
-            _ => {
-                let onward = of(&ADD, [&along(0, length, 1)?, &index(phase)])?;
-                let wrapped = of(&REM, [&onward, &index(period)])?;
-                let turn = period - usize::from(padding == Padding::Symmetric);
-                let back = of(&SUB, [&index(turn), &wrapped])?;
-                if padding == Padding::Wrap { wrapped } else { of(&MINIMUM, [&wrapped, &back])? }
-            }
-        };
-        x.clone().take(indices, (Indexing::Slices, axis), None, call.device())
+    let side = |first, length| match padding {
+        Padding::Constant(value) => {
+            number(value, x.dtype()).broadcast_to(&resized(x.shape(), axis, length))
+        }
+        _ => gathered(call, first, length),
     };
-    let start = side(before, 0, period - before % period)?;
-    let end = side(after, extent.saturating_sub(1), extent)?;
-    encoder.join([start, x.clone(), end], axis, call.output())
+    encoder.join(
+        [side(0, before)?, x.clone(), side(before + x.shape()[axis], after)?],
+        axis,
+        call.output(),
+    )
+}
+
+fn gather(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
+    let all = gathered(call, 0, call.output().shape()[axis(call.options())])?;
+    encoder.map_into(all, call.output())
+}
+
+/// `length` slices of the result from `first` on, each taken from its source.
+fn gathered(call: &Call<'_>, first: usize, length: usize) -> Result<Input> {
+    let (x, axis, (padding, before, _)) =
+        (call.input(), axis(call.options()), Padding::of(call.options()));
+    // No index below reaches three times the length of the result.
+    let dtype = if call.output().shape()[axis] < 1 << 30 { U32 } else { U64 };
+    let (extent, index) = (x.shape()[axis], |value: usize| number(value as u64, dtype));
+    let (period, mut fill) = (padding.period(extent), None);
+    let onward = |from: usize| of(&ADD, [&along(0, length, 1)?.cast(dtype), &index(from)]);
+    let indices = match padding {
+        // An index before the first wraps to one beyond the last.
+        Padding::Constant(value) => {
+            fill = Some(value);
+            of(&SUB, [&onward(first)?, &index(before)])?
+        }
+        Padding::Edge => {
+            let last = before + extent.saturating_sub(1);
+            of(
+                &SUB,
+                [&of(&CLAMP, [&onward(first)?, &index(before), &index(last)])?, &index(before)],
+            )?
+        }
+        _ => {
+            let phase = (first + period - before % period) % period;
+            // Within three periods, subtracting is far quicker than dividing. What would be negative wraps, and loses.
+            let reduced = |at: Input| of(&MINIMUM, [&at, &of(&SUB, [&at, &index(period)])?]);
+            let wrapped = if phase + length <= 3 * period {
+                reduced(reduced(onward(phase)?)?)?
+            } else {
+                of(&REM, [&onward(phase)?, &index(period)])?
+            };
+            let turn = period - usize::from(padding == Padding::Symmetric);
+            let back = of(&SUB, [&index(turn), &wrapped])?;
+            if padding == Padding::Wrap { wrapped } else { of(&MINIMUM, [&wrapped, &back])? }
+        }
+    };
+    x.clone().take(indices, (Indexing::Slices, axis), fill, call.device())
 }
 
 fn results(inputs: &[Input], options: &Options) -> Results {

@@ -26,6 +26,7 @@ use std::ops::Range;
 static ELEMENTS: Shader = built_in!("reduce/exact/elements");
 static LIMBS: Shader = built_in!("reduce/exact/limbs");
 static LIMB_MOMENTS: Shader = built_in!("reduce/exact/limb_moments");
+static LIMB_VARIANCES: Shader = built_in!("reduce/exact/limb_variances");
 static WORDS: Shader = built_in!("reduce/exact/words");
 static SETTLE: Shader = built_in!("reduce/exact/settle");
 static WEIGHTED: Shader = built_in!("reduce/exact/weighted");
@@ -35,6 +36,8 @@ const HEADER_WORDS: u32 = 6;
 const COUNT_WORDS: usize = 3;
 /// The spans of the sums of w, w x and w x².
 const WEIGHTED_SUMS: &[usize] = &[1, 2, 3];
+/// A limb has room to be multiplied by a count up to this.
+const LONGEST_IN_LIMB_VARIANCES: usize = 255;
 const LIMB_ADDING_COST: u32 = 70;
 const LIMB_ROUNDING_COST: u32 = 600;
 const DIVISION_COST: u32 = 4096;
@@ -171,19 +174,36 @@ pub(in crate::ops) fn kind(dtype: DType) -> u32 {
     [F32, F64, I64].into_iter().take_while(|&kind| kind != dtype.holder()).count() as u32
 }
 
-/// A sum or a mean of floats of up to 32 bits that needs no ledger, if that is the faster way.
+/// A statistic of floats of up to 32 bits that needs no ledger, if that is the faster way.
 pub(super) fn in_limbs(call: &Call<'_>, statistic: Statistic) -> Option<Accumulator> {
     let (output, len) = (call.output().dtype(), call.geometry().reduced);
     let is_plain =
-        matches!(statistic, Sum | Mean) && call.weights().is_none() && call.keys().is_none();
-    let fits = [call.input().dtype(), output].iter().all(|dtype| dtype.holder() == F32)
-        && u32::try_from(len).is_ok();
-    let pays = is_cpu(call) || len <= LONGEST_IN_LIMBS_ON_GPU;
-    (is_plain && fits && pays).then(|| {
-        let limbs = Accumulator::new(&LIMBS, F32, output).constant("IS_MEAN", statistic == Mean);
-        let limbs = rounding_to(output, limbs);
-        limbs.costing(LIMB_ADDING_COST).finishing(LIMB_ROUNDING_COST).meeting(Accuracy::Exact)
-    })
+        call.weights().is_none() && call.keys().is_none() && call.named(GIVEN_MEAN).is_none();
+    if !is_plain || [call.input().dtype(), output].iter().any(|dtype| dtype.holder() != F32) {
+        return None;
+    }
+    let reading = |shader| {
+        rounding_to(output, Accumulator::new(shader, F32, output)).meeting(Accuracy::Exact)
+    };
+    match statistic {
+        Sum | Mean
+            if u32::try_from(len).is_ok() && (is_cpu(call) || len <= LONGEST_IN_LIMBS_ON_GPU) =>
+        {
+            let limbs = reading(&LIMBS).constant("IS_MEAN", statistic == Mean);
+            Some(limbs.costing(LIMB_ADDING_COST).finishing(LIMB_ROUNDING_COST))
+        }
+        // A GPU has too few registers for the limbs of the squares.
+        Var | Std | MeanVar if is_cpu(call) && len <= LONGEST_IN_LIMB_VARIANCES => {
+            let result =
+                [Sum, Mean, Var, Std].into_iter().take_while(|&own| own != statistic).count();
+            let limbs = reading(&LIMB_VARIANCES)
+                .constant("RESULT", result as u32)
+                .results(1 + u32::from(statistic == MeanVar));
+            let limbs = limbs.argument(DDOF.of(call.options())).honours(&["ddof", WEIGHTING]);
+            Some(limbs.costing(3 * LIMB_ADDING_COST).finishing(4 * LIMB_ROUNDING_COST))
+        }
+        _ => None,
+    }
 }
 
 /// The accumulator that gives `statistic`, or with `None` the ledger itself in canonical form. The

@@ -3,7 +3,7 @@
 use super::plan::{Strategy, by_groups_on_a_gpu};
 use super::tuning::*;
 use crate::DType::{U32, U64};
-use crate::extend::functions::{AND, EQUAL, MINIMUM};
+use crate::extend::functions::{AND, EQUAL, GREATER, MINIMUM, SELECT};
 use crate::extend::{
     Accumulator, Call, Encoder, Input, KernelShape, Reason, Score, Suitability, Walk,
 };
@@ -139,12 +139,30 @@ impl Grouping {
                 let keys = of(&MINIMUM, [&keys, &number(groups as u64, U64)])?.cast(U32);
                 let positions = along(0, keys.shape()[0], 1)?.cast(U32);
                 let options = along_axis(0, 1)?.with(&BITS, usize::BITS - groups.leading_zeros());
-                let sorted =
-                    encoder.apply("vkarray::sort_by_key", [keys, positions], &options, &[])?;
+                let count = disordered_count(&keys, encoder)?.map(|count| ("count", count));
+                let sorted = encoder.apply_named(
+                    "vkarray::sort_by_key",
+                    [keys, positions],
+                    count,
+                    &options,
+                    &[],
+                )?;
                 encoder.reduce_groups(call, work, walk, Some([&sorted[0], &sorted[1]]))
             }
         }
     }
+}
+
+/// How many of `keys` to sort: all, or none if they are in order already. The device decides that, so nothing waits. It is `None` if
+/// they are too few to repay the look.
+fn disordered_count(keys: &Input, encoder: &mut Encoder<'_>) -> Result<Option<Input>> {
+    let len = keys.shape()[0];
+    if len < MIN_KEYS_TO_LOOK_AT {
+        return Ok(None);
+    }
+    let falls = of(&GREATER, [&keys.clone().slice(0, ..-1)?, &keys.clone().slice(0, 1..)?])?;
+    let any_falls = encoder.call("vkarray::any", falls, &along_axis(0, 1)?, None)?;
+    of(&SELECT, [&any_falls.into(), &number(len as u64, U32), &number(0, U32)]).map(Some)
 }
 
 /// The groups become an axis before the reduced one, along which every input repeats.

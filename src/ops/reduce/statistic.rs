@@ -235,11 +235,12 @@ impl Operation for Statistic {
         Kind::Reduction
     }
 
-    /// Tags the exact sums that run in limbs on a GPU. There the length decides between two
+    /// Tags the exact sums that run in limbs on a GPU, and the variances that do on a CPU. There the length decides between two
     /// kernels, whose timings say nothing of each other.
     fn class(&self, call: &Call<'_>) -> Option<Class> {
         let class = Class::of(call)?;
-        let has_two = call.options().accuracy == Exact && !is_cpu(call);
+        let has_two =
+            call.options().accuracy == Exact && is_cpu(call) != matches!(self, Sum | Mean);
         let in_limbs = has_two && exact::in_limbs(call, *self).is_some();
         Some(if in_limbs { class.tagged("limbs") } else { class })
     }

@@ -136,3 +136,5 @@ pub(super) const LONGEST_IN_LIMBS_ON_GPU: usize = 128;
 /// From this length on, a CPU keeps the squares in limbs too, and that repays handing in 38 of them. On a GPU,
 /// so large a state would have no teams.
 pub(super) const SHORTEST_IN_LIMB_MOMENTS: usize = 256;
+/// From this many keys on, looking whether they are sorted already adds only a few percent to sorting them.
+pub(super) const MIN_KEYS_TO_LOOK_AT: usize = 1 << 19;

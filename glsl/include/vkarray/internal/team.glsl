@@ -52,7 +52,7 @@ VkaTask vka_task(const VkaTasks tasks, const uint round) {
 // A placeholder, which becomes one of the trees for teams of more than one.
 void vka_gather(inout State state) {}
 
-// Define VKA_LARGE_STATE for a state of more than 64 bytes, of a scan or on a ledger. It has no teams.
+// Define VKA_LARGE_STATE for a state of more than 64 bytes, of a scan, on a ledger, or of short lines. It has no teams.
 #ifdef VKA_LARGE_STATE
 shared State vka_offered[1];
 vka_export void vka_large_state() {}
