@@ -6,8 +6,9 @@ use vkarray::Context;
 
 pub(crate) type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
+const MIN_TURNS: usize = 3;
 const MAX_TURNS: usize = 9;
-/// No turn starts after this long, so that slow work is timed only once or twice.
+/// No further turn starts after this long.
 const PATIENCE: Duration = Duration::from_millis(30);
 
 /// What one run of some work takes.
@@ -27,7 +28,7 @@ impl Cost {
         work()?;
         gpu.sync()?;
         let (counted, start, mut seconds) = (gpu.counters() - before, Instant::now(), f64::MAX);
-        for _ in (0..MAX_TURNS).take_while(|_| start.elapsed() < PATIENCE) {
+        for _ in (0..MAX_TURNS).take_while(|&turn| turn < MIN_TURNS || start.elapsed() < PATIENCE) {
             let (turn, _result) = (Instant::now(), work()?);
             gpu.sync()?;
             seconds = seconds.min(turn.elapsed().as_secs_f64());

@@ -3,7 +3,7 @@
 use super::Combine;
 use super::scatter::COMBINE;
 use super::windows::{SIZE, STEP};
-use crate::DType::{I64, U32};
+use crate::DType::{I32, I64, U32, U64};
 use crate::Padding;
 use crate::autodiff::{Edge, Rule, Site, add_rule, reshaped};
 use crate::extend::Indexing;
@@ -122,14 +122,18 @@ fn winners(site: &Site, indexing: Indexing) -> Result<(Expr, Expr)> {
     let landed = taken(site, indexing, &result, 0);
     let shape = landed.shape()?;
     let along = resized(&vec![1; shape.len() - axis], 0, shape[axis]);
-    let ranks = gpu.indices(&along).cast(I64).stretched(shape);
-    let candidates = match COMBINE.of(site.options()) {
-        Combine::Replace => ranks.clone(),
-        _ => is_same(&landed, &site.arguments()[2].cast(result.dtype()?)).select(&ranks, -1),
+    let dtype = if i32::try_from(shape[axis]).is_ok() { I32 } else { I64 };
+    let ranks = gpu.indices(&along).cast(dtype).stretched(shape);
+    let (candidates, combine) = match COMBINE.of(site.options()) {
+        Combine::Replace => (ranks.clone(), Combine::Replace),
+        _ => (
+            is_same(&landed, &site.arguments()[2].cast(result.dtype()?)).select(&ranks, -1),
+            Combine::Max,
+        ),
     };
-    let none = Expr::from(gpu.splat(-1, result.shape()?, I64)?);
+    let none = Expr::from(gpu.splat(-1, result.shape()?, dtype)?);
     let terms = [site.arguments()[1].clone(), candidates];
-    Ok((none.scattered(indexing, axis as isize, terms, Combine::Max)?.into(), ranks))
+    Ok((none.scattered(indexing, axis as isize, terms, combine)?.into(), ranks))
 }
 
 /// Adds the rules of joins, padding and windows.
@@ -235,11 +239,16 @@ fn pull_windows(site: &Site, seed: &Expr) -> Result<Expr> {
     let lines = reshaped(&by_window, &[outer, inner, windows * size])?;
 
     // A window before the first wraps to a number beyond the last.
-    let (element, earlier) = (gpu.indices([shape[axis], 1]), gpu.indices([size.div_ceil(step)]));
-    let window = element.floor_div(step as u64) - &earlier;
-    let within = element % step as u64 + earlier * step as u64;
+    // Dividing one word is far quicker than dividing two.
+    let is_short = shape[axis].max(windows.saturating_mul(size)) <= i32::MAX as usize;
+    let (dtype, nowhere) = if is_short { (U32, u32::MAX.into()) } else { (U64, u64::MAX) };
+    let [element, earlier] = [gpu.indices([shape[axis], 1]), gpu.indices([size.div_ceil(step)])]
+        .map(|all| all.cast(dtype));
+    let latest = element.floor_div(step as u64);
+    let within = element - &latest * step as u64 + &earlier * step as u64;
+    let window = latest - earlier;
     let holds = window.less(windows as u64).and(within.less(size as u64));
-    let shares = lines.take_or(2, holds.select(window * size as u64 + within, u64::MAX), 0);
+    let shares = lines.take_or(2, holds.select(window * size as u64 + within, nowhere), 0);
     let totals = shares.sum(Reduce::over(-1).accuracy(options.accuracy))?;
     Ok(reshaped(&totals.permute([0, 2, 1])?, shape)?.into())
 }
