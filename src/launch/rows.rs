@@ -159,6 +159,9 @@ impl<'a> RowPlan<'a> {
             let roles = Roles::along(&space);
             let shares = Shares::whole(count(roles.outer), roles.quads_of_all_lines());
 
+            let is_one_quad = shares.steps == 1 && walk.holds && !walk.has_teams();
+            let few_columns = if is_one_quad { roles.columns() % 4 } else { 0 };
+
             let mut spec = accumulator.spec("vka_rows", walk, self.skip_nan);
             spec.tree = walk.has_teams().then_some(walk.tree);
             spec.constants.extend([
@@ -167,6 +170,7 @@ impl<'a> RowPlan<'a> {
                 ("VKA_ONE_PART", 1),
                 ("VKA_MAPPED_INPUT", accumulator.inputs.len() as u32),
                 ("VKA_HOLDS", walk.holds.into()),
+                ("VKA_FEW_COLUMNS", few_columns as u32),
             ]);
             let own = [&shares.params(0, accumulator.argument)[..], &accumulator.arguments];
             let mut builder = DispatchBuilder::new(launcher, spec, roles, &own);

@@ -195,6 +195,11 @@ impl Walk {
         if is_refused { self.direction(Direction::Bands) } else { self }
     }
 
+    /// Whether the elements of a quad belong to one line.
+    pub(crate) fn goes_along(self) -> bool {
+        self.direction == Direction::Along
+    }
+
     /// This walk for a state that is too large for shared memory: one invocation replaces each
     /// team, and takes all its steps. Adding to such a state is so much code that longer blocks are
     /// slower.

@@ -101,6 +101,10 @@ impl KernelSpec {
         let constants =
             [&self.constants[..], &self.operands.ranks(), &[("VKA_GROUP", self.invocations())]];
         let kernel = linker.open(&self.shader.upgrade()?, &constants.concat(), 0)?;
+        if self.constants.iter().any(|&(name, _)| name == "VKA_SHARED_WORDS") {
+            linker.forward("vka_add_to_shared", kernel, "vka_add_to_shared_word")?;
+            linker.forward("vka_raise_shared", kernel, "vka_raise_shared_flag")?;
+        }
         if self.slots.is_empty() {
             self.operands.link(&mut linker, first_operand)?;
         } else {
@@ -112,10 +116,7 @@ impl KernelSpec {
         if self.states == States::Written {
             linker.forward("vka_keep", kernel, "vka_keep_state")?;
         }
-        if self.constants.iter().any(|&(name, _)| name == "VKA_SHARED_WORDS") {
-            linker.forward("vka_add_to_shared", kernel, "vka_add_to_shared_word")?;
-            linker.forward("vka_raise_shared", kernel, "vka_raise_shared_flag")?;
-        }
+
         let mut entry = linker.import(kernel, self.entry)?;
         let calls = [&linker.prologue[..], std::slice::from_ref(&entry), &linker.epilogue].concat();
         if calls.len() > 1 {

@@ -28,6 +28,15 @@ pub(super) const CAPABILITIES: [(Capability, Feature); 9] = [
     (Capability::GroupNonUniformQuad, Feature::SubgroupQuad),
 ];
 
+/// The functions of an accumulator that touch ledgers in shared memory.
+const OF_SHARED_LEDGERS: [&str; 5] = [
+    "vka_along_shared",
+    "vka_across_shared",
+    "vka_group_ledgers_shared",
+    "vka_add_to_shared_word",
+    "vka_raise_shared_flag",
+];
+
 /// A shader's needs, for each setting of its constants that has been asked about.
 pub(super) type RememberedNeeds = RwLock<FxHashMap<Vec<Constant>, Needs>>;
 
@@ -50,6 +59,12 @@ impl Shader {
                     linker.forward(skeleton, unit, "vka_few_groups")?;
                 }
             }
+            // Shared ledgers take only the memory that is left, so none is needed for them.
+            for function in OF_SHARED_LEDGERS {
+                if self.exports(function)? {
+                    linker.forward(function, unit, "vka_along")?;
+                }
+            }
             linker.import(unit, "main")?;
             if Values::of_linked(&linker.module)
                 .array_lengths(&linker.module)
@@ -60,10 +75,6 @@ impl Shader {
             Ok(needs_of(&linker.module))
         };
         let mut needs = link(Dialect::default())?;
-        // Shared ledgers take only the memory that is left, so the one word that stands for them is not needed.
-        if self.exports("vka_along_shared")? {
-            needs.shared_memory -= 4;
-        }
         needs.float64_in_hardware = needs.includes(Feature::Float64)
             && link(Dialect { soft_float64: true, ..Dialect::default() }).is_err();
         let mut remembered = remembered.write().unwrap_or_else(PoisonError::into_inner);

@@ -46,6 +46,7 @@ mod combinatorics;
 mod common;
 pub(crate) mod counting;
 mod definition;
+mod detour;
 pub(crate) mod elementwise;
 mod index_dtype;
 pub(crate) mod indexing;

@@ -206,8 +206,26 @@ impl<'a> ReductionPlan<'a> {
 
     /// Allocates the scratch, and appends the commands for every tile.
     pub(crate) fn record(&self, launcher: &Launcher, commands: &mut Commands) -> Result<()> {
+        self.record_in(&mut None, launcher, commands)
+    }
+
+    /// [`Self::record`] in the scratch that an `earlier` plan of the call has left, if that is large enough. It leaves its own there.
+    pub(crate) fn record_in(
+        &self,
+        earlier: &mut Option<Operand>,
+        launcher: &Launcher,
+        commands: &mut Commands,
+    ) -> Result<()> {
         let bytes = self.tilings.iter().map(|tiling| self.scratch_for(tiling)).max().unwrap_or(0);
-        let scratch = (bytes > 0).then(|| launcher.scratch(bytes)).transpose()?;
+        let words = bytes.div_ceil(4) as usize;
+        if words > earlier.as_ref().map_or(0, |scratch| scratch.layout.len()) {
+            *earlier = Some(launcher.scratch(bytes)?);
+        }
+        let scratch = earlier
+            .as_ref()
+            .filter(|_| words > 0)
+            .map(|all| all.slice(0, ..words as isize))
+            .transpose()?;
         let output = self.output_position();
         let mut recorder = Recorder { plan: self, launcher, scratch, commands };
         for tiling in &self.tilings {

@@ -127,12 +127,16 @@ impl Encoder<'_> {
         let all = Groups { first: 0, count: of_all, of_all, stride, gathering, positions };
         let at_once = all.at_once(&accumulator, shape[axis], &target, device)?;
         self.skeleton(&[&target], |launcher, commands| {
+            let mut scratch = None;
             for first in (0..of_all).step_by(at_once) {
                 let groups = Groups { first, count: at_once.min(of_all - first), ..all.clone() };
                 let output = target.slice(axis as isize, first as isize..first as isize + 1)?;
                 let reduction = reduction(&inputs, options, &accumulator, &output);
-                ReductionPlan::of_groups(reduction, Some(groups), walk, device)?
-                    .record(launcher, commands)?;
+                ReductionPlan::of_groups(reduction, Some(groups), walk, device)?.record_in(
+                    &mut scratch,
+                    launcher,
+                    commands,
+                )?;
             }
             Ok(())
         })?;

@@ -127,10 +127,12 @@ impl Encoder<'_> {
             return Ok(true);
         }
         let (options, walk) = (call.options(), call.variant().apply(walk));
+        let detour = self.detour(call, output.dtype(), false)?;
+        let output = detour.as_ref().unwrap_or(output);
         let plan =
             RowPlan::new(rows, (options.axes, options.skip_nan), walk, output, self.device())?;
         let Some(plan) = plan else { return Ok(false) };
         self.skeleton(&[output], |launcher, commands| plan.record(launcher, commands))?;
-        Ok(true)
+        self.end_detour(call, detour).map(|()| true)
     }
 }

@@ -116,6 +116,9 @@ impl Encoder<'_> {
         }
         self.fit(&mut inputs, OTHER_BINDINGS)?;
 
+        let walk = call.variant().apply(walk);
+        let detour = self.detour(call, accumulator.result, !walk.goes_along())?;
+        let output = detour.as_ref().unwrap_or(output);
         let scan = Scan {
             inputs: &inputs,
             axes: options.axes,
@@ -125,8 +128,9 @@ impl Encoder<'_> {
             accumulator,
             output: Some(output),
         };
-        let plan = ScanPlan::new(scan, call.variant().apply(walk), self.device())?;
-        self.skeleton(&[output], |launcher, commands| plan.record(launcher, commands))
+        let plan = ScanPlan::new(scan, walk, self.device())?;
+        self.skeleton(&[output], |launcher, commands| plan.record(launcher, commands))?;
+        self.end_detour(call, detour)
     }
 
     /// Stores the `values` at which `mask` is not zero, in row-major order, at the start of `output`, and

@@ -1,6 +1,6 @@
 //! Any program is cut into kernels that fit.
 
-use super::{MAX_COST, MAX_LOOP_PASSES, Node, Program, Room, cut};
+use super::{MAX_COST, MAX_LOOP_PASSES, Node, Program, Room, cut, segments};
 use crate::layout::arbitrary::seeded;
 use crate::program::arbitrary::{is_pinned, program};
 use proptest::prelude::*;
@@ -56,6 +56,40 @@ proptest! {
             steps += computed.len();
         }
         prop_assert_eq!(steps, program.steps());
+    }
+
+    #[test]
+    fn segments_fit_and_compute_each_step_once_from_what_is_stored(
+        program in program(),
+        picks in prop::collection::vec(any::<prop::sample::Index>(), 1..40),
+        bindings in 4..24usize,
+    ) {
+        let nodes = &program.nodes;
+        let roots: Vec<_> = picks.iter().map(|pick| pick.index(nodes.len()) as u32).collect();
+        let (mut in_memory, mut computed, mut stored) = (BTreeSet::new(), Vec::new(), Vec::new());
+        for segment in segments(&program, &roots, Room { bindings, float64_size: 1 }, in_buffer) {
+            let arguments = segment.steps.iter().flat_map(|&at| nodes[at as usize].arguments());
+            let reads = arguments.copied().chain(segment.results.iter().map(|&at| roots[at]));
+            let mut bound = segment.results.len() + segment.kept.len();
+            for read in BTreeSet::from_iter(reads.filter(|read| !segment.steps.contains(read))) {
+                bound += match nodes[read as usize] {
+                    Node::Input { operand, .. } => usize::from(in_buffer(operand)),
+                    _ if in_memory.contains(&read) => 1,
+                    _ => return Err(TestCaseError::fail("a step is read that is not stored")),
+                };
+            }
+            prop_assert!(bound <= bindings);
+            prop_assert!(segment.steps.iter().map(|&at| nodes[at as usize].cost().0).sum::<u32>() <= MAX_COST);
+            in_memory.extend(segment.kept);
+            in_memory.retain(|step| !segment.spent.contains(step));
+            computed.extend(segment.steps);
+            stored.extend(segment.results);
+        }
+        let is_step = |&at: &u32| !matches!(nodes[at as usize], Node::Input { .. });
+        prop_assert_eq!(computed, Vec::from_iter(program.reached_from(&roots).filter(is_step)));
+        stored.sort_unstable();
+        prop_assert_eq!(stored, Vec::from_iter(0..roots.len()));
+        prop_assert!(in_memory.is_empty(), "a temporary outlives its last use");
     }
 
     #[test]

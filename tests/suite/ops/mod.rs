@@ -10,6 +10,7 @@ mod indexing;
 mod known_faults;
 mod order;
 mod products;
+mod proportion;
 mod random;
 pub(crate) mod reduce;
 mod rows;

@@ -4,6 +4,8 @@
 layout(constant_id = 128) const uint VKA_MAPPED_INPUT = 1;
 // Whether a member has one block, whose operands stay in registers. Otherwise it reads them again.
 layout(constant_id = 127) const bool VKA_HOLDS = false;
+// The length of a row that one invocation takes and that does not fill a quad, or else 0. A compiler then drops the idle lanes.
+layout(constant_id = 137) const uint VKA_FEW_COLUMNS = 0;
 
 // A placeholder, which gives a result to the expression's operands that stand for it.
 void vka_share(const uint result, const Bits value) {}
@@ -35,11 +37,13 @@ void vka_map_quad(const VkaPlace outer, const uint quad, const VkaDivisor quads,
 
 vka_export void vka_rows() {
     vka_begin();
-    uint columns = vka_param(VKA_COLUMNS), first = vka_first_round();
+    uint columns = VKA_FEW_COLUMNS > 0u ? VKA_FEW_COLUMNS : vka_param(VKA_COLUMNS), first = vka_first_round();
     VkaDivisor quads = vka_divisor(VKA_QUADS);
     VkaTasks tasks = vka_tasks();
     for (uint round = first, last = first + vka_param(VKA_REPEAT); round < last; round++) {
         VkaTask task = vka_task(tasks, round);
+        // An invocation past the last row takes that again, and stores nothing.
+        if (VKA_FEW_COLUMNS > 0u) task.begin = 0u, task.end = 1u;
         VkaPlace outer = vka_outer(task.unit);
         vka_seek(outer);
         State state = start();
@@ -52,7 +56,10 @@ vka_export void vka_rows() {
             barrier();
         }
         [[unroll]] for (uint result = 0u; result < VKA_RESULTS; result++) vka_share(result, finish(state, result));
-        if (VKA_HOLDS) {
+        if (VKA_FEW_COLUMNS > 0u) {
+            vka_recall(0u);
+            if (task.leads) vka_map_quad(outer, 0u, quads, columns);
+        } else if (VKA_HOLDS) {
             [[unroll]] for (uint i = 0u; i < VKA_BLOCK; i++) {
                 vka_recall(i);
                 if (task.begin + i * VKA_TEAM < task.end) vka_map_quad(outer, task.begin + i * VKA_TEAM, quads, columns);

@@ -308,7 +308,7 @@ fn an_expression_is_stored_only_if_many_tiles_read_it() {
     let x = gpu.zeros([512, 512], DType::F32).unwrap();
     let scratch =
         |b: &Array| plan(&gpu.request("matmul").operand(x.exp()).operand(b)).scratch_bytes();
-    assert_eq!((scratch(&x.slice(1, ..64).unwrap()), scratch(&x)), (0, 4 * 512 * 512));
+    assert_eq!((scratch(&x.slice(1, ..16).unwrap()), scratch(&x)), (0, 4 * 512 * 512));
 }
 
 #[test]

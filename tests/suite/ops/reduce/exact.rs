@@ -299,7 +299,8 @@ fn intermediate_values_do_not_overflow() {
 #[test]
 fn scratch_stays_bounded_with_millions_of_outputs() {
     let gpu = gpu();
-    let x = gpu.ones([2, 1 << 21], DType::F32).unwrap();
+    // Lines of integers have ledgers, however short they are.
+    let x = gpu.ones([2, 1 << 21], DType::I32).unwrap();
     let (sums, variances) = (x.sum(exact(0)).unwrap(), x.var(exact(0)).unwrap());
     assert!((1..=32 << 20).contains(&gpu.counters().scratch_bytes));
     assert_eq!(read::<bool>((sums.equal(2) & variances.equal(0)).all(..)), [true]);
