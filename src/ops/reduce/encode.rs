@@ -172,12 +172,17 @@ impl Encoder<'_> {
         Ok(())
     }
 
-    /// A temporary for outputs of `shape`. Several results lie along an extra last axis, and each
-    /// is contiguous.
+    /// A temporary for outputs of `shape`. Several results lie along an extra last axis. Each is contiguous, unless
+    /// an output's results would then lie too far apart to share a binding.
     pub(crate) fn planes(&mut self, shape: &[usize], accumulator: &Accumulator) -> Result<Operand> {
         let count = accumulator.results as usize;
         if count == 1 {
             return self.temporary(shape, accumulator.result);
+        }
+        let apart =
+            shape.iter().product::<usize>().saturating_mul((count - 1) * accumulator.result.size());
+        if apart as u64 > self.device().max_binding_range() / 2 {
+            return self.temporary([shape, &[count]].concat(), accumulator.result);
         }
         let planes = self.temporary([&[count], shape].concat(), accumulator.result)?;
         planes.permute((1..=shape.len() as isize).chain([0]).collect::<Vec<_>>())
