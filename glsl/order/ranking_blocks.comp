@@ -30,7 +30,7 @@ void main() {
         }
         ranks[quad] = uvec4(0);
     }
-    // An element of an earlier block wins its ties, so it counts as a key less by one. The least key goes before all.
+    // An element of an earlier block wins its ties, so 1 is taken from its key. The key 0 wraps instead, and `before_all` counts it.
     const uvec2 NEVER_BELOW = uvec2(~0u);
     uint before_all = 0u;
     for (uint from = 0u; from < len; from += 4u) {

@@ -38,33 +38,16 @@ pub(super) fn stage_at(
     let mut uses = vec![0; nodes.len()];
     nodes.iter().flat_map(Node::arguments).for_each(|&at| uses[at as usize] += 1);
     let mut stages = Stages { uncut, uses, temporaries: FxHashMap::default() };
-    for position in longest_first(nodes).into_iter().filter(|&position| stored[position]) {
-        let temporary = store(stages.part(position as u32)?)?;
-        stages.temporaries.insert(position as u32, temporary);
+    for position in uncut
+        .program
+        .longest_first(&[uncut.last_node()])
+        .into_iter()
+        .filter(|&position| stored[position as usize])
+    {
+        let temporary = store(stages.part(position)?)?;
+        stages.temporaries.insert(position, temporary);
     }
     Ok(Input { shape: uncut.shape.clone(), ..stages.part(uncut.last_node())? })
-}
-
-/// An order that the nodes can run in, which takes each node's longest argument first. The short ones
-/// then wait in no temporary while that is worked out.
-fn longest_first(nodes: &[Node]) -> Vec<usize> {
-    let mut lengths = Vec::<u32>::with_capacity(nodes.len());
-    for node in nodes {
-        let longest = node.arguments().iter().map(|&at| lengths[at as usize] + 1).max();
-        lengths.push(longest.unwrap_or(0));
-    }
-    let (mut order, mut is_done) = (Vec::new(), vec![false; nodes.len()]);
-    let mut pending = vec![nodes.len() - 1];
-    while let Some(&position) = pending.last() {
-        let arguments = nodes[position].arguments().iter().rev().map(|&at| at as usize);
-        if let Some(longest) = arguments.filter(|&at| !is_done[at]).max_by_key(|&at| lengths[at]) {
-            pending.push(longest);
-        } else {
-            is_done[position] = true;
-            order.extend(pending.pop());
-        }
-    }
-    order
 }
 
 /// An expression whose parts are being stored one after another.

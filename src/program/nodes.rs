@@ -147,6 +147,29 @@ impl Program {
         (0..end).filter(move |&position| reached[position as usize])
     }
 
+    /// The nodes that `roots` depend on, in an order that they can run in, which takes each node's longest argument first. The
+    /// short ones then wait in no temporary while that is worked out.
+    pub(crate) fn longest_first(&self, roots: &[u32]) -> Vec<u32> {
+        let mut lengths = Vec::<u32>::with_capacity(self.nodes.len());
+        for node in &self.nodes {
+            let longest = node.arguments().iter().map(|&at| lengths[at as usize] + 1).max();
+            lengths.push(longest.unwrap_or(0));
+        }
+        let (mut order, mut is_done) = (Vec::new(), vec![false; self.nodes.len()]);
+        let mut pending = Vec::from_iter(roots.iter().rev().copied());
+        while let Some(&position) = pending.last() {
+            let arguments = self.nodes[position as usize].arguments().iter().rev().copied();
+            let waiting = arguments.filter(|&at| !is_done[at as usize]);
+            if let Some(longest) = waiting.max_by_key(|&at| lengths[at as usize]) {
+                pending.push(longest);
+            } else {
+                let is_new = !std::mem::replace(&mut is_done[position as usize], true);
+                order.extend(pending.pop().filter(|_| is_new));
+            }
+        }
+        order
+    }
+
     /// The cost of the steps that more than one of `roots` depend on.
     pub(crate) fn shared_cost(&self, roots: &[u32]) -> u32 {
         // For each node, the least and the greatest number of a root that depends on it.

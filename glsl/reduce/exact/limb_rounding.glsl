@@ -42,7 +42,7 @@ Digits digits_of(const Window leading, const uint point) {
 // The digits of an f32, one for the chance that the first is zero, and two to round on.
 const int QUOTIENT_DIGITS = 27;
 
-// `wanted` digits of the quotient, and one more that is set if any later one is. With the divisor's, they are at most 73.
+// `wanted` digits of the quotient, and one more that is set if any later one is. `wanted` plus the bits of `by` must be at most 73.
 VkaSoft divided(const Digits number, const uint by, const int wanted) {
     int spare = 31 - findMSB(by | 1u);
     uint divisor = by << spare, rest = number.words.z, beyond = 0u;

@@ -94,7 +94,7 @@ Bits finish(const State state, const uint result) {
     VkaSoft value;
     if (RESULT == STD) value = root_of(divided(spread, divisor, 2 * QUOTIENT_DIGITS + 1));
     if (RESULT != STD) value = divided(spread, divisor, QUOTIENT_DIGITS);
-    // With no degree of freedom, a spread is infinite, and none is NaN.
+    // With no degree of freedom, a spread of zero gives NaN, and any other gives infinity.
     if (state.count <= vka_argument()) value = VkaSoft(false, true, 0, uvec2(spread.words.z == 0u, 0));
     if (state.unbounded != 0u) value = VkaSoft(false, true, 0, uvec2(1, 0));
     return rounded(value);

@@ -47,7 +47,7 @@ const STORE_BOUND_ELEMENTS: usize = 8;
 const ADDING_COST: u32 = 6;
 /// The least cost of finishing an output, which is turning its total into its results.
 const FINISHING_COST: u32 = 32;
-/// The longest line of a large state with no ledger. One invocation merges all its parts, within the drivers' limit on loop passes.
+/// The longest line that an accumulator with a large state and no ledger may reduce. One invocation merges all its parts, within the drivers' limit on loop passes.
 const MAX_IN_LARGE_STATE: usize = 1 << 12;
 
 /// What to reduce.

@@ -1,4 +1,4 @@
-//! The methods of `Encoder` that run the elementwise skeleton: for one result.
+//! The methods of `Encoder` that run the elementwise skeleton for one result.
 
 use crate::dispatch::Encoder;
 use crate::error::Result;

@@ -69,11 +69,14 @@ impl Context {
         let mut by_shape = FxHashMap::<Shape, Vec<usize>>::default();
         for (at, part) in parts.iter().enumerate() {
             let node = part.node_on(self)?;
-            if node.stored.is_none() && part.as_number().is_none() {
+            // The call may yet compute a float of integers in f64.
+            if node.stored.is_none() && part.as_number().is_none() && !node.can_widen {
                 by_shape.entry(node.shape.clone()).or_default().push(at);
             }
         }
-        for alike in by_shape.values().filter(|alike| alike.len() > 1) {
+        let batches =
+            by_shape.values().flat_map(|alike| alike.chunks(tuning::MAX_LOWERED_TOGETHER));
+        for alike in batches.filter(|alike| alike.len() > 1) {
             let (input, roots) = self.lowered(alike.iter().map(|&at| &parts[at]))?;
             if input.program.shared_cost(&roots) > tuning::MAX_REPEATED_COST {
                 let results = self.encode(|encoder| encoder.evaluate_all((input, roots), &[]))?;

@@ -4,8 +4,11 @@ use super::tuning;
 use crate::dispatch::{Encoder, disturbs};
 use crate::error::Result;
 use crate::launch::{Input, KernelShape, Operand};
+use crate::layout::{Shape, broadcast};
 use crate::program::{Node, Room, Segment, segments};
+use crate::registry::Autodiff;
 use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
 
 /// The steps that earlier kernels have stored, by their positions in the whole program.
 type Kept = FxHashMap<u32, Operand>;
@@ -19,7 +22,12 @@ impl Encoder<'_> {
         given: &[Operand],
     ) -> Result<Vec<Operand>> {
         self.check_roots(&mut input, &mut roots)?;
-        let plan = self.plan_together(&input, &roots);
+        let dtypes =
+            Vec::from_iter(roots.iter().map(|&root| input.program.nodes[root as usize].dtype()));
+        let mut plan = self.plan_together(&input, &roots);
+        if plan.len() > 1 && self.store_broadcast_steps(&mut input, &roots)? {
+            plan = self.plan_together(&input, &roots);
+        }
         // One kernel reads an element before it writes it. Of several, a later one might still want it.
         let meets = if plan.len() == 1 { disturbs } else { Operand::may_overlap };
         let is_clear = |(position, output): (usize, &Operand)| {
@@ -31,14 +39,46 @@ impl Encoder<'_> {
             self.map_together((&input, &roots), &plan, given, false)?;
             return Ok(given.to_vec());
         }
-        let dtype = |&root: &u32| input.program.nodes[root as usize].dtype();
-        let results = roots.iter().map(|root| self.allocate(input.shape(), dtype(root)));
+        let results = dtypes.into_iter().map(|dtype| self.allocate(input.shape(), dtype));
         let results = results.collect::<Result<Vec<_>>>()?;
         self.map_together((&input, &roots), &plan, &results, true)?;
         for (result, output) in results.iter().zip(given) {
             self.map_into(result.clone().into(), output)?;
         }
         Ok(results)
+    }
+
+    /// Stores each costly subexpression that is broadcast, at its own small shape, and has `input` read that. Returns whether there was any.
+    fn store_broadcast_steps(&mut self, input: &mut Input, roots: &[u32]) -> Result<bool> {
+        let count = |shape: &[usize]| shape.iter().product::<usize>();
+        // For each node, its shape, and the cost of all its steps.
+        let mut below = Vec::<(Shape, u32)>::new();
+        for node in &input.program.nodes {
+            let mut own = (Shape::new(), node.cost().0);
+            if let Node::Input { operand, .. } = *node {
+                own.0 = input.operands[operand as usize].shape().into();
+            }
+            for (shape, cost) in node.arguments().iter().map(|&at| &below[at as usize]) {
+                own = (broadcast("an expression", &own.0, shape)?, own.1.saturating_add(*cost));
+            }
+            below.push(own);
+        }
+        let is_small = |at: u32| count(&below[at as usize].0) < count(input.shape());
+        let whole = input.program.reached_from(roots).filter(|&at| !is_small(at));
+        let read =
+            whole.flat_map(|at| input.program.nodes[at as usize].arguments()).chain(roots).copied();
+        let costly = BTreeSet::from_iter(
+            read.filter(|&at| is_small(at) && below[at as usize].1 > tuning::MAX_REPEATED_COST),
+        );
+        for &at in &costly {
+            let mut part = Input { shape: below[at as usize].0.clone(), ..Input::empty() };
+            part.append(input, at);
+            let dtype = input.program.nodes[at as usize].held_as();
+            input.operands.push(self.store(part, dtype, Autodiff::None)?);
+            input.program.nodes[at as usize] =
+                Node::Input { operand: input.operands.len() as u32 - 1, dtype };
+        }
+        Ok(!costly.is_empty())
     }
 
     /// The kernels that compute the `roots` of `input`.

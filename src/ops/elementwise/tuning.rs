@@ -37,6 +37,8 @@ const WIDE_HOISTED_WORK: usize = 1 << 29;
 
 /// Expressions that share steps of a higher cost than this are stored together, before a call takes them one by one.
 pub(super) const MAX_REPEATED_COST: u32 = 16;
+/// The most expressions that are searched for shared steps at once. Each view among them is compared with all that came before.
+pub(super) const MAX_LOWERED_TOGETHER: usize = 256;
 
 pub(super) fn walk(shape: KernelShape, elements: usize) -> Walk {
     match shape {

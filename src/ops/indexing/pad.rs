@@ -3,7 +3,7 @@
 use crate::DType::{U32, U64};
 use crate::extend::functions::{ADD, CLAMP, MINIMUM, REM, SUB};
 use crate::extend::{
-    Call, Encoder, Estimate, Indexing, Input, Options, Param, Parameter, Score, Signature,
+    Call, Encoder, Estimate, Indexing, Input, Operand, Options, Param, Parameter, Score, Signature,
     Suitability,
 };
 use crate::ops::common::{along, axis, each_index, is_cpu, moving, number, of, position, resized};
@@ -46,7 +46,10 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
 }
 
 fn suits_one_map(call: &Call<'_>) -> Suitability {
-    let pays = !is_cpu(call) || call.output().layout().len() <= MOST_GATHERED_ON_CPU;
+    // A gather looks for each element in every binding that its source fills.
+    let is_near = |operand: &Operand| operand.is_within_binding_range(call.device());
+    let is_small = !is_cpu(call) || call.output().layout().len() <= MOST_GATHERED_ON_CPU;
+    let pays = is_small && call.input().operands().iter().all(is_near);
     Ok(if pays { Score::VeryGood } else { Score::Okay })
 }
 
@@ -96,7 +99,7 @@ fn gathered(call: &Call<'_>, first: usize, length: usize) -> Result<Input> {
         }
         _ => {
             let phase = (first + period - before % period) % period;
-            // Within three periods, subtracting is far quicker than dividing. What would be negative wraps, and loses.
+            // Within three periods, subtracting is far quicker than dividing. A difference that would be negative wraps, and so is not the minimum.
             let reduced = |at: Input| of(&MINIMUM, [&at, &of(&SUB, [&at, &index(period)])?]);
             let wrapped = if phase + length <= 3 * period {
                 reduced(reduced(onward(phase)?)?)?

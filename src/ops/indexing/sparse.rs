@@ -21,9 +21,9 @@ pub(super) static PUT: Shader = built_in!("indexing/put");
 
 /// A smaller base takes less time to tally whole than the further dispatches do.
 const MIN_BASE: usize = 1 << 16;
-/// What sorting an index and searching for it cost, and what moving a value to its slot and back does, in elements of a base that
-/// is tallied whole.
+/// What sorting an index and searching for it cost, where tallying an element of the whole base costs 1.
 const INDEX_COST: usize = 48;
+/// What moving a value to its slot and back costs, likewise.
 const VALUE_COST: usize = 4;
 /// How many times as much an element of the base costs if floats are added to it. Each is then the group of a sum.
 const FLOAT_ADDING_COST: usize = 8;

@@ -7,9 +7,9 @@ pub(super) const MAX_RANKED_ON_GPU: usize = 16;
 /// The keys that each invocation of `ranking-blocks` holds, and the longest line that it takes.
 pub(super) const RANKED_BLOCK: usize = 32;
 pub(super) const MAX_RANKED_IN_BLOCKS: usize = 4096;
-/// Its time for each element grows with the line. It beats a CPU's radix sort of 32 bits up to this length, and for longer
-/// lines while it makes fewer comparisons in all than take as long as that sort's dispatches.
+/// On a CPU, `ranking-blocks` sorts keys of 32 bits faster than `radix` does, in lines up to this length.
 pub(super) const PAYING_RANKED_IN_BLOCKS: usize = 640;
+/// This many of its comparisons take as long as the dispatches of `radix` alone, so it also takes longer lines in a small call.
 pub(super) const FEW_COMPARISONS: usize = 1 << 23;
 /// The longest line that `bitonic` sorts in one workgroup.
 pub(super) const MAX_BITONIC: usize = 1024;

@@ -129,8 +129,8 @@ fn is_held(values: &Input, real: DType) -> bool {
     values.dtype().is_float() || values.dtype().size() < real.size()
 }
 
-/// `integers` that `real` would round, less a float near their mean, which changes no covariance. Each difference is exact until
-/// it is rounded to `real`, so only one that is far larger than the mean's error loses any digit.
+/// `integers` minus a float near their mean, which changes no covariance. Each difference is exact before it is rounded to `real`,
+/// so its error is relative to the deviation, and not to the integer.
 fn about_their_means(
     data: &Observations,
     integers: &Input,

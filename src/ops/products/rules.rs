@@ -73,9 +73,18 @@ fn pull_matmul(site: &Site, seed: &Expr) -> Result<Expr> {
     }
     let factors = if own == 0 { [seed, other] } else { [other, seed] };
     let shape = site.arguments()[own].shape()?;
-    let [left, right] = with_batches_inside(factors, last_two(shape).0)?;
-    let shares = matmul(site, left, right)?;
-    Ok(reshaped(&shares, shape)?.into())
+    // The batch axes of a shared left factor's seed lie apart from its inner axis, so joining them takes copies.
+    let len = |factor: &Expr| factor.shape().map(|shape| shape.iter().product::<usize>());
+    let ([_, inner], [_, columns]) =
+        (last_two(factors[0].shape()?).1, last_two(factors[1].shape()?).1);
+    let product = (len(&factors[0])? / inner.max(1)).saturating_mul(columns);
+    if own == 1 || product > len(&factors[0])? + len(&factors[1])? {
+        let [left, right] = with_batches_inside(factors, last_two(shape).0)?;
+        return Ok(reshaped(&matmul(site, left, right)?, shape)?.into());
+    }
+    let shares = matmul(site, &factors[0], &factors[1])?;
+    let shares = if is_vector(site, own) { shares.squeeze(OUTER[own])? } else { shares };
+    summed_to(shares.into(), shape)
 }
 
 /// The `factors` of a product that is to be summed along the batch axes which `kept` lacks, or has with extent 1. Those

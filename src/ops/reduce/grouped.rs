@@ -139,7 +139,7 @@ impl Grouping {
                 let keys = of(&MINIMUM, [&keys, &number(groups as u64, U64)])?.cast(U32);
                 let positions = along(0, keys.shape()[0], 1)?.cast(U32);
                 let options = along_axis(0, 1)?.with(&BITS, usize::BITS - groups.leading_zeros());
-                let count = disordered_count(&keys, encoder)?.map(|count| ("count", count));
+                let count = disordered_count(call, &keys, encoder)?.map(|count| ("count", count));
                 let sorted = encoder.apply_named(
                     "vkarray::sort_by_key",
                     [keys, positions],
@@ -154,10 +154,14 @@ impl Grouping {
 }
 
 /// How many of `keys` to sort: all, or none if they are in order already. The device decides that, so nothing waits. It is `None` if
-/// they are too few to repay the look.
-fn disordered_count(keys: &Input, encoder: &mut Encoder<'_>) -> Result<Option<Input>> {
+/// they are too few to repay the look, and on a GPU, whose sort is quick beside the further dispatches and copies.
+fn disordered_count(
+    call: &Call<'_>,
+    keys: &Input,
+    encoder: &mut Encoder<'_>,
+) -> Result<Option<Input>> {
     let len = keys.shape()[0];
-    if len < MIN_KEYS_TO_LOOK_AT {
+    if len < MIN_KEYS_TO_LOOK_AT || !is_cpu(call) {
         return Ok(None);
     }
     let falls = of(&GREATER, [&keys.clone().slice(0, ..-1)?, &keys.clone().slice(0, 1..)?])?;

@@ -104,8 +104,9 @@ pub(super) const MASKED_GROUPS: usize = 2;
 pub(super) const MASKED_READS_ON_CPU: usize = 1 << 17;
 pub(super) const MASKED_READS_ON_GPU: usize = 1 << 22;
 pub(super) const MAX_MASKED_GROUPS: usize = 128;
-/// On a GPU, masks also take any number of lines if they read no more than this of each, and this many groups down columns.
+/// On a GPU, masks also take any number of lines if a line's length times the groups is at most this.
 pub(super) const MASKED_READS_OF_A_LINE: usize = 1 << 12;
+/// On a GPU, masks take this many groups down the columns of a matrix of any size.
 pub(super) const MASKED_GROUPS_OF_COLUMNS: usize = 8;
 /// The most groups whose states one invocation holds.
 pub(super) const HELD_GROUPS: usize = 256;

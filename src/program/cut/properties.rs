@@ -86,6 +86,7 @@ proptest! {
             stored.extend(segment.results);
         }
         let is_step = |&at: &u32| !matches!(nodes[at as usize], Node::Input { .. });
+        computed.sort_unstable();
         prop_assert_eq!(computed, Vec::from_iter(program.reached_from(&roots).filter(is_step)));
         stored.sort_unstable();
         prop_assert_eq!(stored, Vec::from_iter(0..roots.len()));

@@ -1,6 +1,6 @@
 //! Cuts a program with several results into kernels that each store several values.
 //!
-//! The steps keep their order, and each kernel takes a run of them. It stores the results among those, and the steps that a
+//! The steps are put in an order, and each kernel takes a run of them. It stores the results among those, and the steps that a
 //! later kernel uses. So every step is computed once, however many results share it.
 
 use super::{MAX_COST, MAX_LOOP_PASSES, Node, Program, Room, distinct, total_cost};
@@ -12,7 +12,7 @@ const MAX_STORES: usize = 16;
 /// What one kernel does.
 #[derive(Debug, Default)]
 pub(crate) struct Segment {
-    /// The steps that it computes, in rising order.
+    /// The steps that it computes.
     pub(crate) steps: Vec<u32>,
     /// The steps among those that a later kernel reads.
     pub(crate) kept: Vec<u32>,
@@ -59,10 +59,12 @@ impl<'a> Schedule<'a> {
     /// The steps that the roots depend on, each followed by its stores.
     fn new(program: &'a Program, roots: &'a [u32]) -> Self {
         let is_step = |&at: &u32| !matches!(program.nodes[at as usize], Node::Input { .. });
-        let steps = program.reached_from(roots).filter(is_step).map(|at| (at, Task::Compute(at)));
+        let (order, mut turns) = (program.longest_first(roots), vec![0; program.nodes.len()]);
+        order.iter().enumerate().for_each(|(turn, &at)| turns[at as usize] = turn);
+        let steps = order.into_iter().filter(is_step).map(|at| (at, Task::Compute(at)));
         let stores = roots.iter().enumerate().map(|(number, &at)| (at, Task::Store(number)));
         let mut placed: Vec<_> = steps.chain(stores).collect();
-        placed.sort_by_key(|&(at, _)| at);
+        placed.sort_by_key(|&(at, _)| turns[at as usize]);
         let tasks = placed.into_iter().map(|(_, task)| task).collect();
         let mut schedule = Self { program, roots, tasks, last_uses: vec![0; program.nodes.len()] };
         for number in 0..schedule.tasks.len() {
@@ -129,7 +131,7 @@ impl<'a> Schedule<'a> {
         let mut segment = Segment::default();
         for number in start..end {
             let is_spent = |&read: &u32| self.last_uses[read as usize] == number;
-            let is_earlier = |read: &u32| segment.steps.binary_search(read).is_err();
+            let is_earlier = |read: &u32| !segment.steps.contains(read);
             segment.spent.extend(distinct(self.reads(number)).filter(is_spent).filter(is_earlier));
             match self.tasks[number] {
                 Task::Compute(at) => segment.steps.push(at),

@@ -315,3 +315,25 @@ fn every_operation_has_an_algorithm_for_the_least_shared_memory() {
         }
     }
 }
+
+#[test]
+fn several_results_keep_neither_the_terms_of_a_sum_nor_broadcast_steps_at_full_size() {
+    let gpu = gpu();
+    let (x, row) = (gpu.ones([50, 100], U32).unwrap(), gpu.ones([100], U32).unwrap());
+    let sum = (0..300u32).fold(Expr::from(&x), |sum, factor| &x * factor + sum);
+    let long_row = (0..900).fold(Expr::from(&row), |sum, _| sum + &row);
+    for (expression, expected, arrays) in [(sum, 1 + 299 * 150, 6), (&x * long_row, 901, 3)] {
+        let ([own, _], counts) = counted(&gpu, || gpu.eval_all([expression, &x + 1]));
+        assert!(bytes(counts) <= arrays * 4 * x.len() as u64, "{counts:?}");
+        assert_eq!(own.to_vec::<u32>().unwrap(), [expected; 5000]);
+    }
+}
+
+#[test]
+fn shared_floats_of_integers_are_stacked_in_f64_beside_f64() {
+    let gpu = gpu();
+    let shared = (gpu.vector(&[10]) / 7).sqrt().log().exp();
+    let stacked =
+        read::<f64>(gpu.stack(0, [&shared * 2, &shared * 3, gpu.vector(&[0.0f64]).into()]));
+    assert!((stacked[0] - 2.0 * (10.0f64 / 7.0).sqrt()).abs() < 1e-14, "{stacked:?}");
+}

@@ -131,6 +131,7 @@ fn main() -> Result<()> {
         dtypes = vec![DType::F32, DType::F16, DType::I64];
     }
 
+    let mut failures = Vec::new();
     let mut bench =
         Bench { gpu, floors: Floors::default(), ways, arrays: Vec::new(), lines: Vec::new() };
     for (&dtype, form) in
@@ -139,7 +140,7 @@ fn main() -> Result<()> {
         eprintln!("{dtype}, {}", form.name);
         for operation in &operations {
             if let Err(error) = bench.add(operation, dtype, form) {
-                eprintln!("{operation}: {error}");
+                failures.push(format!("{operation} of {dtype}, {}: {error}", form.name));
             }
         }
         bench.arrays.clear();
@@ -152,5 +153,9 @@ fn main() -> Result<()> {
     for (_, line) in bench.lines {
         println!("{line}");
     }
-    Ok(())
+    if failures.is_empty() {
+        Ok(())
+    } else {
+        Err(format!("these could not be timed: {failures:#?}").into())
+    }
 }

@@ -1,9 +1,9 @@
 //! The ways that a user makes a call, and what each costs.
 
 use crate::timing::{Cost, Result};
-use std::time::Instant;
+
 use vkarray::conformance::PlainCall;
-use vkarray::{Array, Context, Request, autodiff};
+use vkarray::{Array, Context, Error, Request, autodiff};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Way {
@@ -58,6 +58,9 @@ impl Job<'_> {
     fn time_gradient(&self) -> Result<Option<Timed>> {
         let is_float = |array: &Array| array.dtype().is_float();
         let floats: Vec<_> = self.arrays.iter().filter(|array| is_float(array)).cloned().collect();
+        if floats.is_empty() {
+            return Ok(None);
+        }
         let traced = autodiff::vjp(&floats[..], |watched| {
             let mut watched = watched.into_iter();
             let own = |array: &Array| {
@@ -68,11 +71,14 @@ impl Job<'_> {
                 .run_all()?
                 .swap_remove(0))
         });
-        let Some((result, pullback)) = traced.ok().filter(|_| !floats.is_empty()) else {
-            return Ok(None);
+        let pulled = traced.and_then(|(result, pullback)| {
+            let seed = [self.gpu.ones(result.shape(), result.dtype())?];
+            Ok((pullback.apply(&seed[0])?, pullback, seed))
+        });
+        let (gradients, pullback, seed) = match pulled {
+            Err(Error::NotDifferentiable { .. }) => return Ok(None),
+            other => other?,
         };
-        let seed = [self.gpu.ones(result.shape(), result.dtype())?];
-        let Ok(gradients) = pullback.apply(&seed[0]) else { return Ok(None) };
         let cost = Cost::of(self.gpu, || Ok(pullback.apply(&seed[0])?))?;
         let bytes = [bytes_of(&self.arrays) + bytes_of(&seed), bytes_of(&gradients)];
         Ok(Some(Timed { cost, bytes, in_files: 0.0 }))
@@ -104,9 +110,11 @@ impl Job<'_> {
         let run = || Ok(vkarray_cli::execute_on(self.gpu, words.iter().map(String::as_str))?);
         let cost = Cost::of(self.gpu, run)?;
 
-        let (results, start) = (vec![1; bytes[1]], Instant::now());
-        files.iter().try_for_each(|file| std::fs::read(file).map(drop))?;
-        std::fs::write(path("plain"), results)?;
-        Ok(Timed { cost, bytes, in_files: start.elapsed().as_secs_f64() })
+        let results = vec![1; bytes[1]];
+        let plainly = Cost::of(self.gpu, || {
+            files.iter().try_for_each(|file| std::fs::read(file).map(drop))?;
+            Ok(std::fs::write(path("plain"), &results)?)
+        })?;
+        Ok(Timed { cost, bytes, in_files: plainly.seconds })
     }
 }
