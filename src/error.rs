@@ -125,6 +125,9 @@ pub enum Error {
         "the generator or its draw was made outside this capture, so each replay would repeat the same random numbers; for fresh ones, draw inside from a `random_on_device` generator, and for fixed ones, make the generator inside or `eval` the draw outside"
     )]
     RepeatedDraw,
+    /// A call needs a new pipeline, and [builds are forbidden](crate::Context::forbid_builds).
+    #[error("{call} needs a new pipeline ({kernel}), and builds are forbidden; warm it up first")]
+    BuildForbidden { call: String, kernel: String },
     /// A layout that reaches bytes which its buffer does not have.
     #[error("the layout reaches bytes {reached:?}, outside the range {range:?}")]
     OutsideBuffer { reached: std::ops::Range<i128>, range: std::ops::Range<u64> },
@@ -240,6 +243,25 @@ impl Error {
     /// [`Self::TooLarge`], which names `what` it is the size of.
     pub fn check_limit(what: &'static str, size: u128, limit: u64) -> Result<()> {
         if size > limit.into() { Err(Self::TooLarge { what, size, limit }) } else { Ok(()) }
+    }
+
+    /// This error; but if a build was forbidden, as the error of this `call`.
+    pub(crate) fn in_call(self, call: impl std::fmt::Display) -> Self {
+        match self {
+            Self::BuildForbidden { kernel, .. } => {
+                Self::BuildForbidden { call: call.to_string(), kernel }
+            }
+            other => other,
+        }
+    }
+
+    /// [`Self::in_call`], unless the error names a call already.
+    pub(crate) fn in_unnamed_call(self, call: &str) -> Self {
+        if matches!(&self, Self::BuildForbidden { call, .. } if call.is_empty()) {
+            self.in_call(call)
+        } else {
+            self
+        }
     }
 
     pub(crate) fn no_float64(needed_by: &str) -> Self {

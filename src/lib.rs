@@ -57,6 +57,8 @@ mod array;
 
 pub mod autodiff;
 
+pub mod profiler;
+
 mod ops;
 
 mod stream;
@@ -72,7 +74,7 @@ pub mod tune;
 
 pub use array::{
     Array, Completion, Context, ContextBuilder, Expr, Indices, KernelCall, OPEN, Readback,
-    RecordedRead, Reduce, Request, Sequence, number,
+    RecordedRead, Reduce, Request, Sequence, WarmUp, number,
 };
 pub use device::{Capabilities, Counters, DeviceKind, Restrictions};
 pub use dispatch::{Decision, Explanation};

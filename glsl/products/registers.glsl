@@ -35,6 +35,17 @@ void add_steps(const uint line, const uvec2 first_quad, const uint first) {
     }
 }
 
+// A CPU driver makes a loop over its lanes of each store, and takes half a minute to compile a large tile's 512 stores of half floats. So the
+// code stores only the first quad of rows, and the others move up to take its place. Indexing them by a variable would put them in memory.
+void store_totals(const uint line, const uint share, const uvec2 first_quad) {
+    [[dont_unroll]] for (uint quad = 0u; quad < ROW_QUADS; quad++) {
+        EACH(row, 4u) EACH(column, 4u * COLUMN_QUADS) {
+            store(line, share, 4u * (first_quad.x + quad) + row, 4u * first_quad.y + column, totals[row][column]);
+        }
+        EACH(row, 4u * ROW_QUADS - 4u) EACH(column, 4u * COLUMN_QUADS) totals[row][column] = totals[row + 4u][column];
+    }
+}
+
 void main() {
     uint members = SAME_ROWS ? GROUP : 1u, crew = vka_crew_size() / members;
     uint own = SAME_ROWS ? gl_WorkGroupID.x : gl_GlobalInvocationID.x;
@@ -57,5 +68,5 @@ void main() {
         EACH_OF_TILE totals[row][column] += sums[row][column];
     }
 #endif
-    EACH_OF_TILE store(line, share, 4u * first_quad.x + row, 4u * first_quad.y + column, totals[row][column]);
+    store_totals(line, share, first_quad);
 }

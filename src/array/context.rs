@@ -1,7 +1,8 @@
 //! A device with its registry.
 
 use crate::device::{
-    Capabilities, Counters, Device, HostDevice, Loader, Restrictions, Settings, lock,
+    Activity, Capabilities, Counters, Device, HostDevice, Label, Loader, Restrictions, Settings,
+    lock,
 };
 use crate::dispatch::{Encoder, Repeats};
 use crate::error::Result;
@@ -121,7 +122,7 @@ impl Context {
     /// Drops what was kept for registries and shaders that no longer exist.
     fn drop_outdated(&self) {
         self.0.repeats.drop_outdated();
-        self.0.launcher.drop_orphaned_pipelines();
+        self.0.launcher.pipelines.drop_orphaned();
     }
 
     /// Changes the registry under its lock. `change` must run no code from outside, which might call back.
@@ -178,20 +179,31 @@ impl Context {
         Ok(edges)
     }
 
-    /// Runs `work` on a new encoder, and queues what it recorded if it succeeds.
-    pub(crate) fn encode<T>(&self, work: impl FnOnce(&mut Encoder<'_>) -> Result<T>) -> Result<T> {
-        self.encode_with(&self.registry(), work)
+    /// Runs `work` on a new encoder, and queues what it recorded if it succeeds. Labels and errors call it by this `name`.
+    pub(crate) fn encode<T>(
+        &self,
+        name: &str,
+        work: impl FnOnce(&mut Encoder<'_>) -> Result<T>,
+    ) -> Result<T> {
+        self.encode_with(&self.registry(), name, work)
     }
 
     pub(crate) fn encode_with<T>(
         &self,
         registry: &Registry,
+        name: &str,
         work: impl FnOnce(&mut Encoder<'_>) -> Result<T>,
     ) -> Result<T> {
+        let _span = self.raw_device().profiling().span(Activity::Work, name);
         let mut encoder = Encoder::new(registry, &self.0.launcher);
-        let result = work(&mut encoder)?;
+        encoder.set_title(|| Label::plain(name, String::new()));
+        let result = work(&mut encoder).map_err(|error| error.in_unnamed_call(name))?;
         encoder.commit()?;
         Ok(result)
+    }
+
+    pub(crate) fn launcher(&self) -> &Launcher {
+        &self.0.launcher
     }
 
     pub(crate) fn raw_device(&self) -> &Device {
@@ -242,7 +254,7 @@ impl ContextBuilder {
         self
     }
 
-    /// Labels each dispatch with its algorithm, for debuggers such as RenderDoc. On an adopted device,
+    /// Labels each dispatch with its algorithm, inside its [scopes](Context::scope), for debuggers such as RenderDoc. On an adopted device,
     /// [`Features::debug_utils`](crate::embed::Features::debug_utils) decides.
     pub fn debug_labels(mut self) -> Self {
         self.settings.labels = true;

@@ -162,7 +162,9 @@ impl Context {
     pub(super) fn dense_copy(&self, source: Operand, shape: &[usize]) -> Result<Array> {
         let output = Operand::allocate(self.raw_device(), Layout::dense(shape)?, source.dtype)?;
         let outputs = std::slice::from_ref(&output);
-        self.encode(|encoder| encoder.filling(outputs, |e| e.map_into(source.into(), &output)))?;
+        self.encode("fill", |encoder| {
+            encoder.filling(outputs, |e| e.map_into(source.into(), &output))
+        })?;
         Ok(Array::new(self, output))
     }
 }

@@ -80,6 +80,8 @@ impl Context {
         };
         let operands = arrays.iter().enumerate().map(operand).collect::<Result<Vec<_>>>()?;
         let operands: Vec<_> = operands.iter().collect();
-        self.encode(|encoder| encoder.for_each_index(kernel, span, &operands, params))
+        self.encode(kernel.shader.name(), |encoder| {
+            encoder.for_each_index(kernel, span, &operands, params)
+        })
     }
 }

@@ -1,7 +1,8 @@
 //! Running a kernel of one's own on arrays, with no operation around it.
 
 use super::{Array, Context, Expr, typed};
-use crate::dispatch::{Encoder, NamedLaunch};
+use crate::device::Label;
+use crate::dispatch::{Encoder, NamedLaunch, describe};
 use crate::error::Result;
 use crate::launch::{Input, Kernel, Operand};
 use crate::layout::Axes;
@@ -89,12 +90,14 @@ impl KernelCall<'_> {
         for (slot, output) in &self.outputs.0 {
             launch.outputs.set(slot.clone(), output.as_output(self.context)?.clone());
         }
-        self.context.encode(|encoder| {
+        self.context.encode(name, |encoder| {
+            encoder.set_title(|| {
+                Label::plain(name, describe(launch.inputs.0.iter().map(|(_, input)| input)))
+            });
             let (outputs, new) = self.all_outputs(&mut launch, encoder)?;
             launch.check_names(self.kernel)?;
             launch.inputs.0.iter_mut().try_for_each(|(_, input)| encoder.check_apart(input))?;
             encoder.filling(&new, |encoder| encoder.launch_named(self.kernel, launch))?;
-            encoder.label(0, || format!("vkarray {name}"));
             Ok(outputs)
         })
     }

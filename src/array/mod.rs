@@ -20,6 +20,7 @@ mod request;
 mod sequence;
 mod trace;
 mod views;
+mod warm_up;
 mod write;
 
 pub use context::{Context, ContextBuilder};
@@ -36,6 +37,7 @@ pub(crate) use reference::{expect_enough, expect_outputs, gather};
 pub use request::Request;
 pub use sequence::Sequence;
 pub use views::OPEN;
+pub use warm_up::WarmUp;
 
 use crate::dtype::DType;
 use crate::graph::{Alias, Node};

@@ -1,7 +1,7 @@
-//! Doing the host's share of calls ahead of time: capturing them, and building their pipelines.
+//! Doing the host's share of calls ahead of time: capturing them, to replay or to record.
 
 use super::Context;
-use crate::device::{Captured, HostCommandBuffer, Purpose, Recording};
+use crate::device::{Captured, Command, HostCommandBuffer, Purpose, Recording};
 use crate::error::Result;
 use std::sync::Arc;
 
@@ -31,7 +31,15 @@ impl Context {
     /// Any error of `calls`, in which reading, waiting, replaying and capturing are errors. So is a draw from
     /// a [`Self::random`] generator that was made outside, as each replay would repeat it.
     pub fn capture<T>(&self, calls: impl FnOnce() -> Result<T>) -> Result<(T, Sequence)> {
-        let (result, captured) = self.raw_device().capture(Purpose::Running, calls)?;
+        self.capture_for(Purpose::Running, calls)
+    }
+
+    fn capture_for<T>(
+        &self,
+        purpose: Purpose,
+        calls: impl FnOnce() -> Result<T>,
+    ) -> Result<(T, Sequence)> {
+        let (result, captured) = self.raw_device().capture(purpose, calls)?;
         Ok((result, Sequence { context: self.clone(), captured: Arc::new(captured) }))
     }
 
@@ -44,40 +52,25 @@ impl Context {
         target: &HostCommandBuffer,
         calls: impl FnOnce() -> Result<T>,
     ) -> Result<(T, Recording)> {
-        let (result, sequence) = self.capture(calls)?;
+        let (result, sequence) = self.capture_for(Purpose::Recording, calls)?;
         Ok((result, sequence.record(target)?))
-    }
-
-    /// Builds the pipelines of `calls` and leaves their memory in the pool, so that the same calls
-    /// cause no hitch later. Nothing runs, and no expression becomes stale.
-    ///
-    /// # Errors
-    /// As for [`Self::capture`], but any generator may draw.
-    pub fn warm_up<T>(&self, calls: impl FnOnce() -> Result<T>) -> Result<()> {
-        self.raw_device().capture(Purpose::WarmingUp, calls).map(drop)
-    }
-
-    /// The driver's compiled pipelines, for a later process to import.
-    ///
-    /// # Errors
-    /// The driver failed.
-    pub fn export_pipeline_cache(&self) -> Result<Vec<u8>> {
-        self.raw_device().export_cache()
-    }
-
-    /// Adds exported pipelines, so that building them again is quick. The checks catch damage and not
-    /// forgery, so keep the bytes where the program's own code could be kept.
-    ///
-    /// # Errors
-    /// The bytes are damaged, or are from another device, driver or a later release. They are dropped
-    /// with a warning, and the context works as before.
-    pub fn import_pipeline_cache(&self, bytes: &[u8]) -> Result<()> {
-        let imported = self.raw_device().import_cache(bytes);
-        imported.inspect_err(|error| tracing::warn!(%error, "dropping a pipeline cache"))
     }
 }
 
 impl Sequence {
+    /// Has the driver finish compiling the pipelines, so that the first run causes no hitch. No array changes. It submits and waits
+    /// only where [`WarmUp::build`](super::WarmUp::build) does.
+    ///
+    /// # Errors
+    /// This thread is capturing, or the device failed.
+    pub fn warm_up(&self) -> Result<()> {
+        let device = self.context.raw_device();
+        device.refuse_in_capture("a warm-up")?;
+        let mut dispatches = self.captured.commands.iter().filter_map(Command::as_dispatch);
+        dispatches
+            .try_for_each(|dispatch| device.prime(&dispatch.pipeline, dispatch.label.as_deref()))
+    }
+
     /// Queues the calls, like any others. From the second time on, a long sequence reuses its command buffer.
     ///
     /// # Errors

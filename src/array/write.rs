@@ -86,7 +86,7 @@ impl Array {
             }
             None => {
                 let source = self.context.array(data, self.shape())?.operand;
-                self.context.encode(|encoder| encoder.map_into(source.into(), output))
+                self.context.encode("write", |encoder| encoder.map_into(source.into(), output))
             }
         }
     }

@@ -169,7 +169,7 @@ impl Device {
         let code = word.load(SeqCst);
         if code != 0 && look == Look::Take {
             let clear = Command::Clear(Binding::of(buffer, 0, WORD_BYTES, true));
-            self.stream.enqueue(&[clear], &[])?;
+            self.stream.enqueue(&[clear], &[], &self.handles.watch(&[]))?;
             *clearing = Some(buffer.block().written_by());
         }
         Ok(code)

@@ -2,7 +2,7 @@
 //!
 //! The layers above describe work as [`Command`]s, which are plain data. [`commands`] places their
 //! barriers and writes them into any command buffer, and [`queue`] submits ours in numbered
-//! batches. [`memory`] allocates and transfers, and [`setup`] opens the device. A *host* is an
+//! batches. [`memory`] allocates and transfers, [`setup`] opens the device, and [`profiling`] names and times the work. A *host* is an
 //! application whose own device we adopt; [`host`] has what it hands over.
 
 mod commands;
@@ -11,6 +11,7 @@ mod faults;
 mod host;
 mod memory;
 mod owned;
+mod profiling;
 mod queue;
 mod quirks;
 mod setup;
@@ -23,6 +24,7 @@ pub(crate) use commands::command::{
 };
 pub(crate) use commands::pipeline::{Interface, Outline, Pipeline};
 pub use commands::recording::Recording;
+pub(crate) use commands::timestamps::Clock;
 pub use counters::Counters;
 pub(crate) use counters::Tally;
 pub(crate) use faults::FaultWord;
@@ -34,6 +36,9 @@ pub(crate) use memory::buffer::Buffer;
 pub(crate) use memory::image::{Image, Rectangle};
 pub(crate) use memory::mailbox::Mailbox;
 pub(crate) use memory::transfer::{Download, with_room};
+pub(crate) use profiling::{
+    Activity, DeviceEvent, Entries, HostEvent, Journal, Label, MAX_EVENTS, Scopes,
+};
 pub(crate) use quirks::Quirks;
 pub(crate) use setup::capabilities::SOFTWARE_FLOAT64_SLOWNESS;
 pub use setup::capabilities::{Capabilities, DeviceKind, Restrictions};
@@ -104,6 +109,7 @@ impl Device {
         };
         settings.restrictions.apply(&mut handles.physical.capabilities);
         handles.push_descriptors.take_if(|_| settings.restrictions.no_push_descriptors);
+        handles.clock.take_if(|_| settings.restrictions.no_timestamps);
 
         let handles = Arc::new(handles);
         let pool = Arc::new(Pool::new(&handles, settings.memory_limit)?);
@@ -155,6 +161,12 @@ impl Device {
         Ok(buffer)
     }
 
+    /// A buffer of device memory with unspecified contents, which is freed after its use and not kept for reuse.
+    pub(crate) fn allocate_apart(&self, bytes: u64) -> Result<Buffer> {
+        self.check_alive()?;
+        self.pool.take_apart(Heap::Device, bytes)
+    }
+
     /// A buffer with no memory, for planning commands that will never run.
     pub(crate) fn imagine(&self, bytes: u128) -> Result<Buffer> {
         Error::check_limit("a size in bytes", bytes, self.capabilities().max_allocation)?;
@@ -200,16 +212,17 @@ impl Device {
         self.pool.release_all();
     }
 
-    pub(crate) fn takes_labels(&self) -> bool {
-        self.handles.labels.is_some()
-    }
-
     pub(crate) fn export_cache(&self) -> Result<Vec<u8>> {
         self.attempt(|| self.cache.export())
     }
 
     pub(crate) fn import_cache(&self, bytes: &[u8]) -> Result<()> {
         self.attempt(|| self.cache.import(bytes))
+    }
+
+    /// Fails if calls can only be recorded, because the host gave neither a queue nor a submitter.
+    pub(crate) fn check_queue(&self) -> Result<()> {
+        self.handles.check_queue()
     }
 
     /// Fails if the device has been lost.

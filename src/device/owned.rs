@@ -61,6 +61,7 @@ constructors! {
     DescriptorSetLayout, DescriptorSetLayoutCreateInfo:
         create_descriptor_set_layout, destroy_descriptor_set_layout;
     Fence, FenceCreateInfo: create_fence, destroy_fence;
+    Image, ImageCreateInfo: create_image, destroy_image;
     ImageView, ImageViewCreateInfo: create_image_view, destroy_image_view;
     PipelineCache, PipelineCacheCreateInfo: create_pipeline_cache, destroy_pipeline_cache;
     PipelineLayout, PipelineLayoutCreateInfo: create_pipeline_layout, destroy_pipeline_layout;

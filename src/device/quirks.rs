@@ -26,6 +26,8 @@ pub(crate) struct Quirks {
     pub(crate) slow_to_compile_branches: bool,
     /// Compile time grows faster than a kernel's length, so costly loops are not unrolled.
     pub(crate) slow_to_compile_long_kernels: bool,
+    /// Creating a pipeline does only a little of the compiling, and the queue does the rest at the pipeline's first dispatch.
+    pub(crate) compiles_at_first_dispatch: bool,
     /// The driver loads and stores one component of one invocation at a time, so moving words in
     /// pairs, as f64, halves its work.
     pub(crate) moves_one_component: bool,
@@ -72,6 +74,7 @@ impl Quirks {
                 Self { slow_to_compile_branches: true, slow_to_compile_long_kernels: true, ..none }
             }
             DriverId::MESA_LLVMPIPE => Self {
+                compiles_at_first_dispatch: true,
                 moves_one_component: true,
                 divides_for_local_ids: true,
                 max_loop_passes: (device.driver_version < MESA_WITH_LONG_LOOPS).then_some(65_535),

@@ -157,9 +157,9 @@ impl<'a> Encoder<'a> {
         if let Err(error) = outcome {
             self.commands.truncate(recorded);
             self.unfilled = unfilled;
-            return Err(error);
+            return Err(error.in_call(call));
         }
-        self.label(recorded, || format!("vkarray {}/{}", entry.name(), name()));
+        self.label(recorded, call, name);
         Ok(())
     }
 

@@ -1,14 +1,13 @@
 //! The `Encoder`, which algorithms record their dispatches in.
 
 use super::{recording::Unfilled, repeats::Log};
-use crate::device::{Capabilities, Command};
+use crate::device::{Capabilities, Command, Label};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::launch::{Commands, Input, Launcher, Operand};
 use crate::layout::Layout;
 use crate::registry::{Autodiff, Registry};
 use smallvec::SmallVec;
-use std::ffi::{CStr, CString};
 use std::sync::Arc;
 
 /// Gathers a call's dispatches, in order. They reach the device only if the whole call succeeds,
@@ -36,6 +35,8 @@ pub struct Encoder<'a> {
     pub(super) untyped: Vec<usize>,
     /// The lengths at which the work of the kernels so far changes, if the conformance kit has asked for them.
     pub(crate) edges: Option<Vec<usize>>,
+    /// The label of the dispatches that no algorithm has recorded, such as the checks of indices.
+    pub(crate) title: Option<Arc<Label>>,
 }
 
 impl<'a> Encoder<'a> {
@@ -54,6 +55,7 @@ impl<'a> Encoder<'a> {
             dispatched,
             untyped,
             edges,
+            title: None,
         }
     }
 
@@ -102,22 +104,10 @@ impl<'a> Encoder<'a> {
 
     pub(crate) fn take_commands(&mut self) -> Result<Commands> {
         self.zero_temporaries()?;
+        self.label_the_rest();
         if self.commands.iter().flat_map(Command::bindings).any(|b| b.buffer.is_imagined()) {
             return Err(Error::invalid("dispatch", "an operand was kept from a rehearsal"));
         }
         Ok(std::mem::take(&mut self.commands))
-    }
-
-    /// Names the dispatches from `first` on for debuggers, unless an inner call has.
-    pub(crate) fn label(&mut self, first: usize, text: impl FnOnce() -> String) {
-        if !self.launcher.device().takes_labels() {
-            return;
-        }
-        let label = Arc::<CStr>::from(CString::new(text()).unwrap_or_default());
-        for command in &mut self.commands[first..] {
-            if let Command::Dispatch(dispatch) = command {
-                dispatch.label.get_or_insert_with(|| label.clone());
-            }
-        }
     }
 }

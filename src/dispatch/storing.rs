@@ -30,6 +30,12 @@ impl Encoder<'_> {
         Ok(output)
     }
 
+    /// Stores the elements of `input` as a kernel would compute them, so that a half float is not rounded.
+    pub(crate) fn store_unrounded(&mut self, input: Input) -> Result<Operand> {
+        let dtype = input.dtype().arithmetic();
+        self.store(input, dtype, Autodiff::None)
+    }
+
     /// Stores part of an expression, in the precision of its arithmetic. The result may stay virtual.
     pub(super) fn store_part(&mut self, part: Input, mode: Autodiff) -> Result<Operand> {
         let dtype = part.dtype().arithmetic();

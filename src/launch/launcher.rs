@@ -1,28 +1,25 @@
 //! Where a call gets its memory and its pipelines. They are the device's, or in a rehearsal they
 //! are only imagined.
 
-use super::lru::LruCache;
+use super::pipelines::{self, Pipelines};
 use super::{Operand, Storage};
-use crate::device::{Binding, Capabilities, Device, Dispatch, Groups, Interface, Outline};
-use crate::device::{MAX_PARAMS, PUSHED_PARAMS, Params, Pipeline, lock};
+use crate::device::{Binding, Capabilities, Device, Dispatch, Groups, Interface};
+use crate::device::{MAX_PARAMS, PUSHED_PARAMS, Params, Pipeline};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::layout::Layout;
-use crate::link::{Dialect, KernelSpec, Linked};
+use crate::link::KernelSpec;
 use smallvec::SmallVec;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex};
 
-/// Beyond this many pipelines, the least recently used is dropped.
-const MAX_PIPELINES: usize = 1024;
 /// A rehearsal gives up after this many dispatches, so that explaining a huge call stays quick.
 const MAX_REHEARSED_DISPATCHES: u64 = 1000;
 
 /// A device, with the pipelines built on it.
 pub(crate) struct Launcher {
     device: Arc<Device>,
-    pipelines: Mutex<LruCache<KernelSpec, Arc<Pipeline>>>,
+    pub(crate) pipelines: Pipelines,
     /// In a rehearsal, the number of dispatches that have been recorded so far.
     rehearsed: Option<AtomicU32>,
 }
@@ -32,14 +29,21 @@ pub(super) type Bindings = SmallVec<[Binding; 3]>;
 
 impl Launcher {
     pub(crate) fn new(device: Device) -> Self {
-        let pipelines = Mutex::new(LruCache::new(MAX_PIPELINES));
-        Self { device: Arc::new(device), pipelines, rehearsed: None }
+        Self { device: Arc::new(device), pipelines: Pipelines::default(), rehearsed: None }
     }
 
     /// A launcher whose commands can be looked at, but not run. It allocates and compiles nothing.
     pub(crate) fn for_rehearsal(&self) -> Self {
-        let pipelines = Mutex::new(LruCache::new(0));
-        Self { device: self.device.clone(), pipelines, rehearsed: Some(0.into()) }
+        Self {
+            device: self.device.clone(),
+            pipelines: Pipelines::default(),
+            rehearsed: Some(0.into()),
+        }
+    }
+
+    /// A launcher on the same device that shares no pipelines with this one, and may always build them.
+    pub(crate) fn with_own_pipelines(&self) -> Self {
+        Self { rehearsed: None, ..self.for_rehearsal() }
     }
 
     pub(crate) fn is_rehearsing(&self) -> bool {
@@ -96,46 +100,25 @@ impl Launcher {
         Ok(Dispatch { pipeline, bindings, params, groups, work: 0, bytes_moved: 0, label: None })
     }
 
-    /// The pipeline of `spec`, from the cache, or else linked and compiled now. No lock is held while linking and
-    /// compiling, so other threads go on recording.
+    /// The pipeline of `spec` with these `bindings`.
     fn pipeline(&self, spec: &KernelSpec, bindings: &[Binding]) -> Result<Arc<Pipeline>> {
-        let is_image = |binding: &Binding| u32::from(binding.buffer.image().is_some());
-        let images = bindings.iter().rfold(0, |later, binding| later << 1 | is_image(binding));
-        let interface =
-            Interface { buffers: bindings.len() as u32, images, spills_params: spec.spills_params };
-        if let Some(rehearsed) = &self.rehearsed {
-            let count = rehearsed.fetch_add(1, Ordering::Relaxed) + 1;
-            Error::check_limit("a rehearsal", count.into(), MAX_REHEARSED_DISPATCHES)?;
-            return Ok(self.device.imagine_pipeline(interface, self.outline(spec)));
+        let mut interface = Interface {
+            buffers: bindings.len() as u32,
+            spills_params: spec.spills_params,
+            ..Interface::default()
+        };
+        for (position, binding) in bindings.iter().enumerate() {
+            if let Some(image) = binding.buffer.image() {
+                interface.images |= 1 << position;
+                interface.integer_images |=
+                    u32::from(!image.texel().dtype().is_float()) << position;
+            }
         }
-        if let Some(pipeline) = lock(&self.pipelines).get(spec) {
-            return Ok(pipeline);
-        }
-        let device = self.capabilities();
-        let Linked { spirv, needs } = spec.link(Dialect::of(device))?;
-        let shader = spec.shader.upgrade()?;
-        needs.require(&shader, device)?;
-        tracing::debug!(?shader, entry = spec.entry, words = spirv.len(), "building a pipeline");
-        tracing::trace!(spirv = bytemuck::cast_slice::<u32, u8>(&spirv), "linked");
-        let pipeline = self.device.compile(&spirv, interface, &self.outline(spec))?;
-        self.drop_orphaned_pipelines();
-        lock(&self.pipelines).insert(spec.clone(), pipeline.clone());
-        Ok(pipeline)
-    }
-
-    /// Drops the pipelines of shaders that no longer exist. Queued and captured work keeps those that it uses.
-    pub(crate) fn drop_orphaned_pipelines(&self) {
-        lock(&self.pipelines).retain(|spec| !spec.shader.is_dropped());
-    }
-
-    /// What explanations and plans need to know about the pipeline of `spec`.
-    fn outline(&self, spec: &KernelSpec) -> Outline {
-        Outline {
-            key: BuildHasherDefault::<DefaultHasher>::new().hash_one(spec),
-            group_size: spec.invocations(),
-            is_kernel: spec.entry == "main",
-            loads: spec.loads(),
-            has_soft_float64: !self.capabilities().has_float64() && spec.computes_in_float64(),
-        }
+        let Some(rehearsed) = &self.rehearsed else {
+            return self.pipelines.for_call(&self.device, spec, interface);
+        };
+        let count = rehearsed.fetch_add(1, Ordering::Relaxed) + 1;
+        Error::check_limit("a rehearsal", count.into(), MAX_REHEARSED_DISPATCHES)?;
+        Ok(pipelines::imagine(&self.device, spec, interface))
     }
 }

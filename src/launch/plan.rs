@@ -131,7 +131,7 @@ impl fmt::Display for Plan {
 }
 
 /// A size for people to read, such as `1.5 MiB`.
-fn in_units(bytes: u64) -> String {
+pub(crate) fn in_units(bytes: u64) -> String {
     let power = (bytes.max(1).ilog2() / 10).min(3);
     let unit = ["B", "KiB", "MiB", "GiB"][power as usize];
     let decimals = usize::from(power > 0);

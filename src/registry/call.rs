@@ -4,6 +4,7 @@ use super::{
     Bounded, Class, Entry, Guarantees, Guarded, Options, Order, Reason, Signature, Validator, Value,
 };
 use crate::device::Capabilities;
+use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::launch::{Geometry, Input, Operand, Variant};
 use smallvec::SmallVec;
@@ -197,26 +198,36 @@ impl<'a> Call<'a> {
     }
 }
 
+impl Call<'_> {
+    /// The dtypes and the shapes of the inputs, the axes and the parameters, and then the outputs so far.
+    pub(crate) fn arguments(&self) -> String {
+        let shown = |dtype: DType, shape: &[usize]| format!("{dtype} {shape:?}");
+        let inputs = self.options.without_selectors(&self.inputs);
+        let mut text =
+            Vec::from_iter(inputs.iter().map(|input| shown(input.dtype(), input.shape())))
+                .join(", ");
+        if self.signature().default_axes().is_some() {
+            text += &format!(" over axes {:?}", self.options.axes.iter().collect::<Vec<_>>());
+        }
+        text.extend(self.options.optional.iter().map(|given| format!(" with `{}`", given.name)));
+        text.extend(self.options.parameters.iter().map(|(name, value)| format!(" {name}={value}")));
+        for (position, output) in self.outputs.iter().enumerate() {
+            text += if position == 0 { " -> " } else { ", " };
+            text += &shown(output.dtype, output.shape());
+        }
+        text
+    }
+}
+
 impl fmt::Display for Call<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.operation())?;
-        for (position, input) in self.options.without_selectors(&self.inputs).iter().enumerate() {
-            let before = if position == 0 { " of" } else { "," };
-            write!(f, "{before} {} {:?}", input.dtype(), input.shape())?;
-        }
-        if self.signature().default_axes().is_some() {
-            write!(f, " over axes {:?}", self.options.axes.iter().collect::<Vec<_>>())?;
-        }
-        for given in &self.options.optional {
-            write!(f, " with `{}`", given.name)?;
-        }
-        for (name, value) in self.options.parameters.iter() {
-            write!(f, " {name}={value}")?;
-        }
-        for (position, output) in self.outputs.iter().enumerate() {
-            let before = if position == 0 { " ->" } else { "," };
-            write!(f, "{before} {} {:?}", output.dtype, output.shape())?;
-        }
-        Ok(())
+        let has_inputs = !self.options.without_selectors(&self.inputs).is_empty();
+        write!(
+            f,
+            "{}{}{}",
+            self.operation(),
+            if has_inputs { " of " } else { "" },
+            self.arguments()
+        )
     }
 }

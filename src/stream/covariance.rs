@@ -53,7 +53,7 @@ impl PartialCovariance {
         // The call is checked as a correlation, which, unlike a covariance, does not need the kind of the weights yet.
         let request = gpu.request("vkarray::cor").operand(elements).reduce(reduce.clone());
         let (settings, data) = request.described(|mut call| {
-            gpu.encode(|encoder| encoder.check_takes(&mut call, Checker::Apart))?;
+            gpu.encode(NAME, |encoder| encoder.check_takes(&mut call, Checker::Apart))?;
             let axis = call.options().axes.iter().next().unwrap_or(0);
             let summing =
                 Summing::new(call.input().dtype(), call.weights().map(Input::dtype), reduce);
@@ -210,7 +210,7 @@ fn filled(
     dtype: DType,
     work: impl FnOnce(&Operand, &mut Encoder<'_>) -> Result<()>,
 ) -> Result<Array> {
-    let output = gpu.encode(|encoder| {
+    let output = gpu.encode(NAME, |encoder| {
         let output = encoder.temporary(shape, dtype)?;
         if output.layout.is_empty() { Ok(output) } else { work(&output, encoder).map(|()| output) }
     })?;

@@ -316,7 +316,7 @@ fn run(
 ) -> Result<Array> {
     let named = named.into_iter().map(|(name, input)| Ok((name, input.lower_on(context)?)));
     let (x, named) = (x.lower_on(context)?, named.collect::<Result<Vec<_>>>()?);
-    let mut outputs = context.encode_with(registry, |encoder| {
+    let mut outputs = context.encode_with(registry, operation, |encoder| {
         encoder.apply_named(operation, [x], named, options, &[])
     })?;
     Ok(Array::new(context, outputs.swap_remove(0)))

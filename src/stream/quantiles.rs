@@ -123,7 +123,7 @@ impl QuantileSearch {
         chunk.node_on(state.counts.context())?;
         let table = state.table.as_ref().map(|table| &table.operand);
         let counts = request.described(|mut call| {
-            gpu.encode(|encoder| {
+            gpu.encode("QuantileSearch", |encoder| {
                 encoder.check_takes(&mut call, Checker::Apart)?;
                 state.descent.count(call.input(), call.mask(), settings.axes, table, encoder)
             })
@@ -200,8 +200,9 @@ impl State {
             return Ok(None);
         };
         let (gpu, is_integer) = (table.context(), !self.result.is_float());
-        let by_line =
-            gpu.encode(|encoder| self.descent.interpolate(&table.operand, is_integer, encoder))?;
+        let by_line = gpu.encode("QuantileSearch", |encoder| {
+            self.descent.interpolate(&table.operand, is_integer, encoder)
+        })?;
         let by_quantile = Array::new(gpu, by_line).transpose().cast(self.result).eval()?;
         by_quantile.contiguous()?.reshape(&self.settings.shape).map(Some)
     }

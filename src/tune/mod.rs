@@ -18,7 +18,6 @@
 
 mod benchmark;
 mod calls;
-mod floor;
 mod losers;
 mod rig;
 mod runner;
@@ -28,7 +27,7 @@ mod tuner;
 
 pub use crate::conformance::Progress;
 pub use crate::profile::{Loaded, Profile, TunedClass};
+pub use crate::profiler::floor::Floor;
 pub use benchmark::{Benchmark, Measurement};
 pub use calls::Calls;
-pub use floor::Floor;
 pub use tuner::{Candidate, Outcome, Rejection, Tuner};

@@ -85,7 +85,7 @@ impl<'a> Rig<'a> {
             (Some(algorithm.to_owned()), variant.clone());
         // Some of the indices that are made up are out of range.
         let _silence = Reporting::Off.enter();
-        let call = || self.gpu.encode_with(&registry, |encoder| encoder.enter(order));
+        let call = || self.gpu.encode_with(&registry, "tune", |encoder| encoder.enter(order));
         Ok(self.gpu.raw_device().capture(Purpose::Running, call)?.1)
     }
 

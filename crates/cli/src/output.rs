@@ -1,4 +1,4 @@
-//! Prints the results of `vkarray run`, or saves them.
+//! Prints the results of `vkarray run`, or saves them and its trace.
 
 use crate::failure::{Failure, note};
 use crate::file::{self, FileError};
@@ -7,6 +7,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use vkarray::Array;
 use vkarray::files::Format;
+use vkarray::profiler::Timeline;
 
 /// Any other extension gets `.npy` bytes.
 fn format_of(path: &Path) -> Format {
@@ -56,15 +57,36 @@ pub(crate) fn check(operation: &str, results: &[&str], paths: &[PathBuf]) -> Res
     // A pipe takes one result after another, and an archive gets all of them each time.
     let mut places = HashSet::new();
     for path in paths.iter().filter(|path| format_of(path) == Format::Npy) {
-        if !file::is_special(path)
-            && !places.insert(std::path::absolute(path).unwrap_or_else(|_| path.clone()))
-        {
+        if !file::is_special(path) && !places.insert(place_of(path)) {
             let path = path.display();
             return Err(Failure::Usage(format!(
                 "-o names {path} twice, so one result would replace another"
             )));
         }
     }
+    Ok(())
+}
+
+/// Refuses a trace that would replace one of the `results`.
+pub(crate) fn check_trace(trace: &Path, results: &[PathBuf]) -> Result<(), Failure> {
+    if !file::is_special(trace) && results.iter().any(|result| place_of(result) == place_of(trace))
+    {
+        return Err(Failure::Usage(format!("--trace and -o both name {}", trace.display())));
+    }
+    Ok(())
+}
+
+/// The form of a path in which it is compared with others.
+fn place_of(path: &Path) -> PathBuf {
+    std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
+}
+
+/// Writes a Chrome trace, and warns of what it lacks.
+pub(crate) fn save_trace(timeline: &Timeline, path: &Path) -> Result<(), Failure> {
+    file::replace(path, |out| Ok(out.write_all(timeline.to_chrome_trace().as_bytes())?))?;
+    timeline.missing.iter().for_each(|sentence| {
+        note(format_args!("vkarray: warning: {}: {sentence}", path.display()))
+    });
     Ok(())
 }
 

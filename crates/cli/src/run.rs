@@ -28,6 +28,9 @@ pub(crate) struct Run {
     /// Write the next result to this .npy file instead of printing, or all results by name to this .npz or .safetensors file
     #[arg(short, long = "output", value_name = "OUT.npy")]
     outputs: Vec<PathBuf>,
+    /// Write where the time went to this file, in the Chrome trace format, which Perfetto opens
+    #[arg(long, value_name = "OUT.json")]
+    trace: Option<PathBuf>,
 }
 
 impl Run {
@@ -44,20 +47,27 @@ impl Run {
             &names[..names.len() - usize::from(call.signature().is_counted())],
             &self.outputs,
         )?;
+        self.trace.iter().try_for_each(|trace| output::check_trace(trace, &self.outputs))?;
         self.profile.load(gpu)?;
+        let trace = self.trace.as_deref().filter(|_| team.leads());
+        trace.map(crate::file::check_replaceable).transpose()?;
+        let profiler = trace.map(|_| gpu.profiler()).transpose()?;
         let results = self.compute(&call, team)?;
         // An index out of range must end the run before any file is replaced.
         gpu.sync()?;
+        let timeline = profiler.map(|profiler| profiler.stop()?.wait()).transpose()?;
         let named: Vec<_> = names.iter().copied().zip(&results).collect();
         // Nothing is written unless every rank has come this far.
         team.agree("its results")?;
         if !team.leads() {
-            Ok(())
-        } else if self.outputs.is_empty() {
-            output::print(&named, out)
-        } else {
-            output::save(&named, &self.outputs)
+            return Ok(());
         }
+        if self.outputs.is_empty() {
+            output::print(&named, out)?
+        } else {
+            output::save(&named, &self.outputs)?
+        }
+        trace.zip(timeline).map_or(Ok(()), |(path, timeline)| output::save_trace(&timeline, path))
     }
 
     fn compute(&self, call: &Call<'_>, team: &Team) -> Result<Vec<Array>, Failure> {

@@ -381,3 +381,32 @@ fn a_profile_is_shown_and_drawn_without_a_device_and_its_names_stay_text() {
     assert!(picture.contains("&lt;script&gt;&amp;") && !picture.contains("<script"), "{picture}");
     assert!(!(table + &picture).contains(['\0', '\u{1b}']));
 }
+
+#[test]
+fn run_writes_a_trace_with_the_device_and_the_host() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |line| run_with(folder.path(), line, &[]);
+    let (status, out, err) = run("run sum DIGITS --trace t.json");
+    assert_eq!((status, out.trim(), &*err), (0, "561718", ""));
+    let trace: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(folder.path().join("t.json")).unwrap()).unwrap();
+    let find = |category: &str| {
+        let mut events = trace["traceEvents"].as_array().unwrap().iter();
+        events.find(|event| event["cat"] == category && event["name"] == "sum").unwrap()
+    };
+    let (call, dispatch) = (find("call"), find("command"));
+    assert!(call["ts"].as_f64() < dispatch["ts"].as_f64() && dispatch["dur"].as_f64() > Some(0.0));
+    assert!(dispatch["args"]["bytes_moved"].as_u64() >= Some(1797 * 64), "{dispatch}");
+    assert!(dispatch["args"]["share_of_floor"].as_f64() > Some(0.0), "{dispatch}");
+
+    for (line, cause) in [
+        ("run sum DIGITS -o s.npy --trace .", "folder"),
+        ("run sum DIGITS -o s.npy --trace ./s.npy", "both name"),
+    ] {
+        let (status, _, err) = run(line);
+        assert!(
+            status != 0 && err.contains(cause) && !folder.path().join("s.npy").exists(),
+            "{line}: {err}"
+        );
+    }
+}

@@ -7,8 +7,9 @@
 
 use super::reuse::OwnBuffers;
 use crate::device::memory::mailbox::Delivery;
+use crate::device::profiling::Watch;
 use crate::device::queue::prerecorded::Prerecorded;
-use crate::device::{Buffer, Command, Device, Mailbox, lock};
+use crate::device::{Activity, Buffer, Command, Device, Mailbox, Scopes, lock};
 use crate::error::{Error, Result};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -29,11 +30,14 @@ pub(in crate::device) struct Captures {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct CaptureId(u64);
 
-/// Whether the commands of a capture are meant to run.
+/// What the commands of a capture are for.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Purpose {
+    /// The commands will be kept, and may be replayed or recorded at any time.
     Running,
-    /// The commands will be dropped. The calls are made only so that their pipelines get built.
+    /// The commands will be recorded at once, and then dropped.
+    Recording,
+    /// The commands will be dropped. The calls are made only to learn which pipelines they need.
     WarmingUp,
 }
 
@@ -41,7 +45,10 @@ pub(crate) enum Purpose {
 struct Open {
     id: CaptureId,
     purpose: Purpose,
+    /// The scopes that the thread was inside when the capture began.
+    around: Scopes,
     commands: Vec<Command>,
+    scopes: Vec<Scopes>,
     reads: Vec<Arc<Mailbox>>,
     buffers: OwnBuffers,
 }
@@ -50,6 +57,8 @@ struct Open {
 #[derive(Default)]
 pub(crate) struct Captured {
     pub(crate) commands: Vec<Command>,
+    /// For each command, the scopes that it is in, of those that were entered inside the capture.
+    pub(super) scopes: Vec<Scopes>,
     /// The reads back to the CPU, whose copies run after the commands.
     pub(super) reads: Vec<Arc<Mailbox>>,
     /// The buffers that were allocated during the capture. They have no contents until the commands
@@ -76,16 +85,25 @@ impl Captures {
         self.with_own(|_| ()).is_some()
     }
 
+    /// Whether this thread has a capture whose commands are looked at later, when a profiler may be running.
+    pub(in crate::device) fn outlives_its_call(&self) -> bool {
+        self.with_own(|open| open.purpose != Purpose::Recording) == Some(true)
+    }
+
     /// If this thread is capturing, adds `commands` to its capture and returns true.
     pub(in crate::device) fn intercept(&self, commands: &[Command]) -> bool {
         let keep = |capture: &mut Open| {
-            if capture.purpose == Purpose::Running {
+            if capture.purpose != Purpose::WarmingUp {
                 commands.iter().for_each(Command::count_writes);
             }
             for binding in commands.iter().flat_map(Command::bindings) {
                 capture.buffers.count_clone(&binding.buffer);
             }
             capture.commands.extend_from_slice(commands);
+            let all = Scopes::current();
+            let own =
+                Scopes::default().followed_by(&all.names()[all.shared_with(&capture.around)..]);
+            capture.scopes.resize(capture.commands.len(), own);
         };
         self.with_own(keep).is_some()
     }
@@ -117,9 +135,9 @@ impl Captures {
         let (own, mut open) = (thread::current().id(), lock(&self.open));
         let position = open.iter().position(|(id, _)| *id == own)?;
         self.count.fetch_sub(1, Ordering::Relaxed);
-        let Open { commands, reads, buffers, .. } = open.swap_remove(position).1;
+        let Open { commands, scopes, reads, buffers, .. } = open.swap_remove(position).1;
         let unwritten = Mutex::new(buffers.into_buffers());
-        Some(Captured { commands, reads, unwritten, ..Captured::default() })
+        Some(Captured { commands, scopes, reads, unwritten, ..Captured::default() })
     }
 }
 
@@ -156,8 +174,9 @@ impl Device {
         }
         self.refuse_in_capture("another capture")?;
         let id = CaptureId(self.captures.begun.fetch_add(1, Ordering::Relaxed));
-        let (commands, reads, buffers) = Default::default();
-        let open = Open { id, purpose, commands, reads, buffers };
+        let (commands, scopes, reads, buffers) = Default::default();
+        let open =
+            Open { id, purpose, around: Scopes::current(), commands, scopes, reads, buffers };
         lock(&self.captures.open).push((thread::current().id(), open));
         self.captures.count.fetch_add(1, Ordering::Relaxed);
         let ending = Ending(&self.captures);
@@ -166,20 +185,27 @@ impl Device {
 
     /// The id of this thread's capture, if it has one whose commands are meant to run.
     pub(crate) fn running_capture(&self) -> Option<CaptureId> {
-        self.captures.with_own(|open| (open.purpose == Purpose::Running).then_some(open.id))?
+        self.captures.with_own(|open| (open.purpose != Purpose::WarmingUp).then_some(open.id))?
+    }
+
+    /// Whether this thread's calls are only made to learn which pipelines they need.
+    pub(crate) fn is_warming_up(&self) -> bool {
+        self.captures.with_own(|open| open.purpose) == Some(Purpose::WarmingUp)
     }
 
     /// Queues the commands of `captured`, and then its reads.
     pub(crate) fn replay(&self, captured: &Captured) -> Result<()> {
         self.refuse_in_capture("a replay")?;
+        let _span = self.profiling().span(Activity::Work, "replay");
         if captured.lacks_inputs() {
             return Err(Error::OnlyRecorded);
         }
         let deliveries = self.deliveries(&captured.reads)?;
         let reads: Vec<_> = deliveries.iter().map(Delivery::command).collect();
-        match self.prerecorded(captured)? {
+        let watch = self.handles.watch(&captured.scopes);
+        match self.prerecorded(captured, &watch)?.filter(|_| watch.is_ordinary()) {
             Some(ready) => self.stream.enqueue_prerecorded(&captured.commands, ready, &reads)?,
-            None => self.stream.enqueue(&captured.commands, &reads)?,
+            None => self.stream.enqueue(&captured.commands, &reads, &watch)?,
         }
         deliveries.into_iter().for_each(Delivery::post);
         captured.has_run();
@@ -187,10 +213,14 @@ impl Device {
     }
 
     /// Counts a replay of `captured`, and gives the command buffer to run it with, if it is to have one.
-    fn prerecorded<'a>(&self, captured: &'a Captured) -> Result<Option<&'a Arc<Prerecorded>>> {
+    fn prerecorded<'a>(
+        &self,
+        captured: &'a Captured,
+        watch: &Watch<'_>,
+    ) -> Result<Option<&'a Arc<Prerecorded>>> {
         let was_replayed = captured.was_replayed.swap(true, Ordering::Relaxed);
         if was_replayed && captured.prerecorded.get().is_none() {
-            let ready = match Prerecorded::new(self, &captured.commands) {
+            let ready = match Prerecorded::new(self, &captured.commands, &watch.for_any_replay()) {
                 // Queued batch by batch, the commands need less memory at a time.
                 Err(Error::OutOfMemory { .. }) => None,
                 outcome => outcome?.map(Arc::new),

@@ -1,11 +1,11 @@
 //! Work for the device, as plain data that can be dropped without a trace.
 
+use super::timestamps::Queries;
 use crate::device::memory::block::Block;
-use crate::device::{Buffer, Owned, Pipeline, Rectangle};
+use crate::device::{Buffer, Label, Pipeline, Rectangle};
 use crate::layout::Region;
-use ash::vk;
 use smallvec::SmallVec;
-use std::{ffi::CStr, sync::Arc};
+use std::sync::Arc;
 
 /// How many 32-bit parameters fit in push constants: the 128 bytes that every device has.
 pub(crate) const PUSHED_PARAMS: usize = 32;
@@ -46,6 +46,9 @@ pub(crate) enum Groups {
 }
 
 impl Groups {
+    /// A dispatch with these runs no invocation.
+    pub(in crate::device) const NONE: Self = Self::Grid([0; 3]);
+
     /// The number of workgroups, or 0 if it is on the device.
     pub(crate) fn count(self) -> u64 {
         match self {
@@ -67,8 +70,8 @@ pub(crate) struct Dispatch<B = Buffer> {
     /// full.
     pub(crate) work: u64,
     pub(crate) bytes_moved: u64,
-    /// The name that debuggers show for it, if the device has `VK_EXT_debug_utils`.
-    pub(crate) label: Option<Arc<CStr>>,
+    /// The call that it belongs to, if a debugger or a profiler may want to know.
+    pub(crate) label: Option<Arc<Label>>,
 }
 
 #[allow(clippy::large_enum_variant, reason = "most are dispatches, and boxing would allocate")]
@@ -84,7 +87,7 @@ pub(crate) enum Command<B = Buffer> {
     /// Zeroes a range that is aligned to words.
     Clear(Binding<B>),
     /// Writes the time at which all earlier work has finished to the query with this index.
-    Timestamp(Arc<Owned<vk::QueryPool>>, u32),
+    Timestamp(Arc<Queries>, usize),
 }
 
 /// A command that is waiting to run. It holds [`Block`]s and not [`Buffer`]s, so its memory cannot
@@ -106,6 +109,10 @@ impl<B> Command<B> {
             Self::Clear(range) => std::slice::from_ref(range),
             Self::Timestamp(..) => &[],
         }
+    }
+
+    pub(crate) fn as_dispatch(&self) -> Option<&Dispatch<B>> {
+        if let Self::Dispatch(dispatch) = self { Some(dispatch) } else { None }
     }
 
     /// A copy of the command in which each buffer is replaced with what `other` gives for it.
@@ -133,6 +140,19 @@ impl<B> Command<B> {
 }
 
 impl Command {
+    /// What a profiler calls the command.
+    pub(in crate::device) fn label(&self) -> Arc<Label> {
+        let kind = match self {
+            Self::Dispatch(Dispatch { label: Some(label), .. }) => return label.clone(),
+            Self::Dispatch(_) => "dispatch",
+            Self::Copy(_) => "copy",
+            Self::CopyToImage(..) => "copy to image",
+            Self::Clear(_) => "clear",
+            Self::Timestamp(..) => "timestamp",
+        };
+        Arc::new(Label::plain(kind, String::new()))
+    }
+
     pub(crate) fn bytes_moved(&self) -> u64 {
         match self {
             Self::Dispatch(dispatch) => dispatch.bytes_moved,

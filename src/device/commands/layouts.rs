@@ -36,7 +36,9 @@ impl<'a> Layouts<'a> {
 
     /// The barriers that return every image to the host's layout.
     pub(super) fn transitions_back(self) -> Vec<Transition> {
-        let images = self.0.into_values();
+        // No image can go back to being undefined, and only a stand-in starts so.
+        let images =
+            self.0.into_values().filter(|(image, _)| image.layout != ImageLayout::UNDEFINED);
         images.filter_map(|(image, now)| transition(image, now, image.layout)).collect()
     }
 }

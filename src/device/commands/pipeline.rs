@@ -3,7 +3,9 @@
 use crate::device::{Device, Owned, PUSHED_PARAMS, failed};
 use crate::error::Result;
 use ash::vk;
+use std::any::Any;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 /// The smallest `maxPushDescriptors` that Vulkan allows. A kernel with more descriptors gets a set.
 const MAX_PUSHED_DESCRIPTORS: u32 = 32;
@@ -16,6 +18,8 @@ pub(crate) struct Interface {
     pub(crate) buffers: u32,
     /// Bit `n` is set if binding `n` is a sampled image and not a storage buffer.
     pub(crate) images: u32,
+    /// Bit `n` is set if binding `n` is an image of integers.
+    pub(crate) integer_images: u32,
     /// Whether the parameters are in a uniform buffer, because push constants cannot hold them all.
     pub(crate) spills_params: bool,
 }
@@ -43,13 +47,24 @@ pub(crate) struct Pipeline {
     pub(super) interface: Interface,
     /// Whether `set_layout` is for push descriptors, so that a dispatch allocates no descriptor set.
     pub(super) pushes_descriptors: bool,
+    /// Whether [`Device::prime`] has had the driver compile it.
+    pub(super) is_primed: AtomicBool,
     pub(crate) outline: Outline,
+    /// If the pipeline is imagined and is to be built later: what the launcher needs for that.
+    pub(crate) recipe: Option<Recipe>,
 }
+
+type Recipe = Box<dyn Any + Send + Sync>;
 
 impl Device {
     /// A pipeline with no Vulkan objects behind it, for planning commands that will never run.
-    pub(crate) fn imagine_pipeline(&self, interface: Interface, outline: Outline) -> Arc<Pipeline> {
-        Arc::new(Pipeline { interface, outline, ..Pipeline::default() })
+    pub(crate) fn imagine_pipeline(
+        &self,
+        interface: Interface,
+        outline: Outline,
+        recipe: Option<Recipe>,
+    ) -> Arc<Pipeline> {
+        Arc::new(Pipeline { interface, outline, recipe, ..Pipeline::default() })
     }
 
     /// Builds the pipeline of a linked module, whose entry point is `main`.
@@ -104,7 +119,17 @@ impl Device {
         let raw = built.map_err(|(_, code)| failed("vkCreateComputePipelines")(code))?[0];
         // SAFETY: the pipeline is new, and queued work holds its pipelines.
         let compute = unsafe { Owned::new(handles, raw, ash::Device::destroy_pipeline) };
-        Ok(Pipeline { compute, layout, set_layout, interface, pushes_descriptors, outline })
+        let (is_primed, recipe) = Default::default();
+        Ok(Pipeline {
+            compute,
+            layout,
+            set_layout,
+            interface,
+            pushes_descriptors,
+            is_primed,
+            outline,
+            recipe,
+        })
     }
 }
 

@@ -1,17 +1,20 @@
 //! Writes a command list into a `VkCommandBuffer`, which may be ours or a host's.
 
 use super::layouts::{Layouts, Transition};
-use super::{command::Held, copy, list::CommandList};
+use super::list::{CommandList, Entry};
+use super::{command::Held, copy, timestamps::Queries};
 use crate::device::memory::block::{Block, Heap};
 use crate::device::queue::receipts::Receipt;
 use crate::device::{
     Binding, Buffer, Dispatch, Groups, Handles, MAX_PARAMS, Owned, PUSHED_PARAMS, Pipeline, Pool,
-    failed,
+    Scopes, failed, profiling::Timer,
 };
 use crate::error::Result;
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
 use smallvec::SmallVec;
+use std::ffi::CStr;
 use std::sync::Arc;
+use std::time::Instant;
 
 const SETS_PER_POOL: u32 = 64;
 /// The most descriptor pools that a recorder keeps for reuse. A long recording may take more for a
@@ -44,7 +47,7 @@ const OUR_USES: Scope =
 /// `OUR_STAGES` already includes this logically earlier stage.
 const INDIRECT_READS: Scope = (Stage::DRAW_INDIRECT, Access::INDIRECT_COMMAND_READ);
 
-/// Records one command buffer at a time, and owns the descriptor sets and the uniform memory that
+/// Records one command buffer at a time, and owns the descriptor sets, the uniform memory and the queries that
 /// it uses.
 pub(in crate::device) struct Recorder {
     pool: Arc<Pool>,
@@ -55,6 +58,10 @@ pub(in crate::device) struct Recorder {
     ring: Vec<Buffer>,
     /// The bytes used of the last buffer in `ring`.
     ring_used: u64,
+    /// Two timestamps for each command that has a timer.
+    queries: Queries,
+    /// When the current recording was made, if it has timers.
+    timed_since: Option<Instant>,
 }
 
 /// The resources of a dispatch whose allocation can fail. They are all obtained before anything is
@@ -93,7 +100,8 @@ struct Writer<'a> {
 
 impl Recorder {
     pub(in crate::device) fn new(pool: Arc<Pool>) -> Self {
-        Self { pool, descriptor_pools: Vec::new(), sets: 0, ring: Vec::new(), ring_used: 0 }
+        let (descriptor_pools, sets, ring, ring_used, queries, timed_since) = Default::default();
+        Self { pool, descriptor_pools, sets, ring, ring_used, queries, timed_since }
     }
 
     /// Records `list` into `target`, and then the write of `receipt`. Barriers order them after
@@ -112,11 +120,15 @@ impl Recorder {
     ) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { self.release() };
-        let prepare = |(_, command): &(bool, Held)| match command {
+        let prepare = |entry: &Entry| match &entry.command {
             Held::Dispatch(dispatch) => self.prepare(dispatch),
             _ => Ok(Prepared::default()),
         };
         let prepared = list.entries.iter().map(prepare).collect::<Result<Vec<_>>>()?;
+        let timed = timers(list).count();
+        // SAFETY: the caller's promise, and only a queue with timestamps gives its commands timers.
+        unsafe { self.queries.resize(&self.pool.handles, 2 * timed)? };
+        self.timed_since = (timed > 0).then(Instant::now);
 
         let handles = &*self.pool.handles;
         let (writer, mut layouts) = (Writer { handles, target }, Layouts::default());
@@ -125,14 +137,28 @@ impl Recorder {
         if handles.is_adopted() {
             writer.barrier((Stage::ALL_COMMANDS, Access::MEMORY_WRITE), OUR_USES);
         }
-        for ((after_barrier, command), prepared) in list.entries.iter().zip(prepared) {
-            if *after_barrier {
+        let (no_scopes, mut queries) = (Scopes::default(), 0..);
+        let mut open = &no_scopes;
+        for (Entry { needs_barrier, command, note }, prepared) in list.entries.iter().zip(prepared)
+        {
+            writer.change_scopes(std::mem::replace(&mut open, &note.scopes), &note.scopes);
+            // A timed command runs alone, or its time would include that of its neighbours.
+            if *needs_barrier || note.timer.is_some() {
                 writer.barrier(OUR_WRITES, OUR_USES);
             }
+            let mut stamp = || {
+                if let Some(number) = note.timer.as_ref().and_then(|_| queries.next()) {
+                    // SAFETY: the caller's promise, and there are two queries for each timer.
+                    unsafe { self.queries.write(&handles.device, target, number) };
+                }
+            };
+            stamp();
             writer.transition(&layouts.transitions_before(command));
             // SAFETY: the caller keeps this recorder and the command list until `target` has finished.
             unsafe { writer.command(command, prepared, &layouts) };
+            stamp();
         }
+        writer.change_scopes(open, &no_scopes);
         writer.transition(&layouts.transitions_back());
         if let Some(Receipt { buffer, offset, value }) = receipt {
             writer.barrier(OUR_WRITES, OUR_USES);
@@ -141,6 +167,20 @@ impl Recorder {
         }
         writer.barrier(OUR_WRITES, (later | Stage::HOST, OUR_USES.1 | Access::HOST_READ));
         Ok(())
+    }
+
+    /// Hands the timers of `list`, which was recorded last, their times. If the driver cannot give those, they stay unknown.
+    ///
+    /// # Safety
+    /// The command buffer has finished, and is not running again.
+    pub(in crate::device) unsafe fn report_times(&self, list: &CommandList) {
+        let Some(recorded) = self.timed_since else { return };
+        // SAFETY: the caller's promise.
+        let ticks =
+            unsafe { self.queries.read(&self.pool.handles.device, 2 * timers(list).count()) };
+        for (timer, &pair) in timers(list).zip(ticks.unwrap_or_default().as_chunks().0) {
+            timer.report(pair, recorded);
+        }
     }
 
     /// Gives up the descriptor sets and the uniform memory of the last recording, for reuse.
@@ -208,7 +248,39 @@ impl Recorder {
     }
 }
 
+fn timers(list: &CommandList) -> impl Iterator<Item = &Timer> {
+    list.entries.iter().filter_map(|entry| entry.note.timer.as_ref())
+}
+
 impl Writer<'_> {
+    /// Ends the debug labels of the scopes that only `open` has, and begins those that only `wanted` has.
+    fn change_scopes(&self, open: &Scopes, wanted: &Scopes) {
+        let shared = open.shared_with(wanted);
+        open.names()[shared..].iter().for_each(|_| self.end_label());
+        wanted.names()[shared..].iter().for_each(|name| self.begin_label(name));
+    }
+
+    /// Begins a debug label, if the device takes them.
+    fn begin_label(&self, name: &CStr) {
+        if let Some(labels) = &self.handles.labels {
+            // SAFETY: `target` is being recorded.
+            unsafe {
+                labels.cmd_begin_debug_utils_label(
+                    self.target,
+                    &vk::DebugUtilsLabelEXT::default().label_name(name),
+                )
+            };
+        }
+    }
+
+    /// Ends the last label that [`Self::begin_label`] began.
+    fn end_label(&self) {
+        if let Some(labels) = &self.handles.labels {
+            // SAFETY: `target` is being recorded, and has a label of ours open.
+            unsafe { labels.cmd_end_debug_utils_label(self.target) };
+        }
+    }
+
     /// A global memory barrier.
     fn barrier(&self, from: Scope, to: Scope) {
         let barrier = [vk::MemoryBarrier::default().src_access_mask(from.1).dst_access_mask(to.1)];
@@ -242,10 +314,7 @@ impl Writer<'_> {
                     self.bind(dispatch, prepared, layouts);
                     self.dispatch(dispatch);
                 }
-                Held::Timestamp(queries, index) => {
-                    device.cmd_reset_query_pool(target, queries.raw, *index, 1);
-                    device.cmd_write_timestamp(target, Stage::BOTTOM_OF_PIPE, queries.raw, *index);
-                }
+                Held::Timestamp(queries, number) => queries.write(device, target, *number),
                 Held::Clear(range) => {
                     device.cmd_fill_buffer(target, range.buffer.raw, range.offset, range.size, 0);
                 }
@@ -313,14 +382,13 @@ impl Writer<'_> {
     /// [`Self::bind`] has just been called for it.
     unsafe fn dispatch(&self, dispatch: &HeldDispatch) {
         let (device, target) = (&self.handles.device, self.target);
-        let label = self.handles.labels.as_ref().zip(dispatch.label.as_deref());
+        let label = dispatch.label.as_ref().filter(|_| self.handles.labels.is_some());
+        if let Some(label) = label {
+            self.begin_label(&label.for_debuggers());
+        }
         // SAFETY: the caller's promise, and the launcher keeps the workgroups within the device's limits.
         // Indirect counts are within the limits too, and in our own memory, which has the usage for them.
         unsafe {
-            if let Some((labels, name)) = label {
-                let info = vk::DebugUtilsLabelEXT::default().label_name(name);
-                labels.cmd_begin_debug_utils_label(target, &info);
-            }
             match dispatch.groups {
                 Groups::Count(groups) => device.cmd_dispatch(target, groups, 1, 1),
                 Groups::Grid([x, y, z]) => device.cmd_dispatch(target, x, y, z),
@@ -331,9 +399,9 @@ impl Writer<'_> {
                     device.cmd_dispatch_indirect(target, counts.buffer.raw, counts.offset);
                 }
             }
-            if let Some((labels, _)) = label {
-                labels.cmd_end_debug_utils_label(target);
-            }
+        }
+        if label.is_some() {
+            self.end_label();
         }
     }
 }

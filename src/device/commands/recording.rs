@@ -2,9 +2,12 @@
 
 use super::{list::CommandList, recorder::Recorder};
 use crate::device::memory::mailbox::Delivery;
-use crate::device::{Buffer, Captured, Command, Device, FaultWord, HostCommandBuffer, lock};
+use crate::device::{
+    Activity, Buffer, Captured, Command, Device, FaultWord, HostCommandBuffer, lock,
+};
 use crate::error::{Error, Result};
 use ash::vk::Handle;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 /// The most recorders that are kept so that their descriptor pools can be reused. A host has only a
@@ -27,7 +30,9 @@ pub struct Recording {
     /// Owns the descriptor sets. It is `None` only while the recording is dropped.
     recorder: Option<Recorder>,
     /// Keeps the commands' buffers and pipelines alive.
-    _list: CommandList,
+    list: CommandList,
+    /// Whether the host has said that it submitted the command buffer, which has then finished by the time that this is dropped.
+    was_submitted: AtomicBool,
     spare: Weak<SpareRecorders>,
 }
 
@@ -42,6 +47,7 @@ impl Device {
             let cause = "it needs an adopted device, and a command buffer of that device";
             return Err(Error::invalid("record", cause));
         }
+        let _span = self.profiling().span(Activity::Work, "record");
         let (faults, own_commands) = self.with_recorded_faults(&captured.commands)?.unzip();
         let commands = own_commands.as_ref().unwrap_or(&captured.commands);
         // We cannot tell when the host will submit its command buffer, so the queued work that
@@ -53,8 +59,11 @@ impl Device {
         let recorder = lock(&self.spare_recorders).pop();
         let mut recorder = recorder.unwrap_or_else(|| Recorder::new(self.pool.clone()));
         let mut list = CommandList::default();
-        commands.iter().for_each(|command| list.push(command, self.tally()));
-        deliveries.iter().for_each(|delivery| list.push(&delivery.command(), self.tally()));
+        let reads: Vec<_> = deliveries.iter().map(Delivery::command).collect();
+        let watch = self.handles.watch(&captured.scopes);
+        for (position, command) in commands.iter().chain(&reads).enumerate() {
+            list.push(command, watch.note(position, command), self.tally());
+        }
         // SAFETY: the promises made to `HostCommandBuffer::new`.
         self.attempt(|| unsafe { recorder.record(Handle::from_raw(target.raw), &list, None) })?;
         let written: Vec<_> = commands.iter().flat_map(Command::written).cloned().collect();
@@ -67,9 +76,9 @@ impl Device {
             written: Mutex::new(written),
             deliveries,
             faults,
-
             recorder: Some(recorder),
-            _list: list,
+            list,
+            was_submitted: false.into(),
             spare: Arc::downgrade(&self.spare_recorders),
         })
     }
@@ -81,10 +90,12 @@ impl Recording {
     pub fn mark_submitted(&self) {
         self.captured.commands.iter().for_each(Command::count_writes);
         self.captured.has_run();
+        self.was_submitted.store(true, Ordering::Relaxed);
         self.settle();
     }
 
-    /// Says that the command buffer has finished, which hands each [`RecordedRead`](crate::RecordedRead) its elements.
+    /// Says that the command buffer has finished, which hands each [`RecordedRead`](crate::RecordedRead) its elements,
+    /// and a [`Profiler`](crate::profiler::Profiler) its times.
     ///
     /// # Safety
     /// The command buffer has been submitted, that submission has finished, and no other is under
@@ -94,6 +105,10 @@ impl Recording {
     /// The recorded calls had an [index out of range](Error::IndexOutOfRange); the elements are handed over all the same.
     /// Or there is no room on the host, or the device failed.
     pub unsafe fn mark_finished(&self) -> Result<()> {
+        if let Some(recorder) = &self.recorder {
+            // SAFETY: the caller's promise.
+            unsafe { recorder.report_times(&self.list) };
+        }
         // SAFETY: the caller's promise.
         self.deliveries.iter().try_for_each(|delivery| unsafe { delivery.arrive() })?;
         self.faults.as_ref().map_or(Ok(()), |faults| faults.take())
@@ -109,6 +124,10 @@ impl Drop for Recording {
     fn drop(&mut self) {
         self.settle();
         if let Some((mut recorder, spare)) = self.recorder.take().zip(self.spare.upgrade()) {
+            if *self.was_submitted.get_mut() {
+                // SAFETY: the promise made to `HostCommandBuffer::new`, that a recording is kept until it has finished.
+                unsafe { recorder.report_times(&self.list) };
+            }
             // SAFETY: the promise made to `HostCommandBuffer::new`.
             unsafe { recorder.release() };
             let mut spare = lock(&spare);

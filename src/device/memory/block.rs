@@ -151,15 +151,26 @@ impl Memory {
             unsafe { device.create_buffer(&info, None) }.map_err(failed("vkCreateBuffer"))?;
         // SAFETY: the buffer was just created.
         let requirements = unsafe { device.get_buffer_memory_requirements(block.raw) };
-        let (memory, offset);
-        (block.backing, memory, offset) = match &self.handles.hooks.allocator {
-            Some(allocator) => from_host(allocator, heap, requirements)?,
-            None => self.allocate(&block, requirements, types)?,
-        };
+        let (memory, offset) = self.place(&mut block, requirements, types)?;
         // SAFETY: the memory meets the buffer's requirements, and is the buffer's alone.
         unsafe { device.bind_buffer_memory(block.raw, memory, offset) }
             .map_err(failed("vkBindBufferMemory"))?;
         Ok(block)
+    }
+
+    /// Gives `block` memory that meets these `needs`, and returns the memory object and the offset to bind to.
+    pub(super) fn place(
+        &self,
+        block: &mut Block,
+        needs: MemoryRequirements,
+        types: Types,
+    ) -> Result<(vk::DeviceMemory, u64)> {
+        let (memory, offset);
+        (block.backing, memory, offset) = match &self.handles.hooks.allocator {
+            Some(allocator) => from_host(allocator, block.heap, needs)?,
+            None => self.allocate(block, needs, types)?,
+        };
+        Ok((memory, offset))
     }
 
     pub(in crate::device) fn block(

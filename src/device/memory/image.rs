@@ -1,9 +1,10 @@
 //! One mip level and array layer of a host's image. The rest of the library sees it as a buffer of
 //! row-major elements, whose shape is height by width by channels.
 
+use super::block::{Backing, Block, Heap, Memory, Types};
 use super::formats::{has_stencil, texel_of};
-use crate::device::host::{HostImage, Owner};
-use crate::device::{Handles, Owned, missing};
+use crate::device::host::{HostImage, ImageInfo, Owner};
+use crate::device::{Handles, Owned, failed, missing};
 use crate::dtype::Texel;
 use crate::error::{Error, Result};
 use ash::vk::{self, Handle, ImageAspectFlags as Aspect, ImageLayout, ImageUsageFlags as Usage};
@@ -28,6 +29,8 @@ pub(crate) struct Image {
     usage: Usage,
     /// Whether our queue family can draw, without which Vulkan forbids a copy to a depth image.
     queue_draws: bool,
+    /// The image and its memory, if this is a [stand-in](Self::stand_in) and so ours.
+    _own: Option<(Owned<vk::Image>, Block)>,
 }
 
 /// A rectangle of an image's pixels. Each pair is x and then y.
@@ -44,9 +47,47 @@ impl Image {
         level: u32,
         layer: u32,
     ) -> Result<Self> {
+        check(handles, host, level, layer)?;
+        Self::viewing(handles, host, level, layer)
+    }
+
+    /// An image of one pixel with no contents, for a dispatch that needs one bound and reads nothing. Its tiling is linear, so that it can lie
+    /// among buffers; only CPU drivers are given one, and they all sample that.
+    pub(in crate::device) fn stand_in(memory: &Arc<Memory>, has_integers: bool) -> Result<Self> {
+        let format = if has_integers { vk::Format::R32_UINT } else { vk::Format::R32_SFLOAT };
+        let info = vk::ImageCreateInfo::default()
+            .image_type(vk::ImageType::TYPE_2D)
+            .format(format)
+            .extent(vk::Extent3D { width: 1, height: 1, depth: 1 })
+            .mip_levels(1)
+            .array_layers(1)
+            .samples(vk::SampleCountFlags::TYPE_1)
+            .tiling(vk::ImageTiling::LINEAR)
+            .usage(Usage::SAMPLED);
+        let (handles, mut block) =
+            (&memory.handles, memory.block(vk::Buffer::null(), 0, Heap::Device, Backing::None));
+        // SAFETY: the driver samples this format, and queued work holds the images that it uses.
+        let image = unsafe { handles.create_image(&info)? };
+        // SAFETY: the image was just created.
+        let needs = unsafe { handles.device.get_image_memory_requirements(image.raw) };
+        let (object, offset) = memory.place(&mut block, needs, Types::Any)?;
+        // SAFETY: the memory meets the image's requirements, and is the image's alone.
+        unsafe { handles.device.bind_image_memory(image.raw, object, offset) }
+            .map_err(failed("vkBindImageMemory"))?;
+        let info = ImageInfo::new(format.as_raw(), 1, 1, Usage::SAMPLED.as_raw());
+        let host = HostImage {
+            raw: image.raw.as_raw(),
+            info,
+            layout: ImageLayout::UNDEFINED.as_raw(),
+            owner: None,
+        };
+        Ok(Self { _own: Some((image, block)), ..Self::viewing(handles, &host, 0, 0)? })
+    }
+
+    /// The `level` and the `layer` of an image that has them.
+    fn viewing(handles: &Arc<Handles>, host: &HostImage, level: u32, layer: u32) -> Result<Self> {
         let (info, layout) = (host.info, ImageLayout::from_raw(host.layout));
         let format = vk::Format::from_raw(info.format);
-        check(handles, host, level, layer)?;
         let unsupported = || Error::UnsupportedFormat { format: format!("{format:?}") };
         let texel = texel_of(format).ok_or_else(unsupported)?;
         let extent = info.extent.map(|whole| whole.checked_shr(level).unwrap_or(0).max(1));
@@ -83,7 +124,7 @@ impl Image {
         }
         let (owner, queue_draws) =
             (host.owner.clone(), handles.physical.draws(handles.queue_family));
-        Ok(Self { raw, view, layout, range, owner, texel, extent, usage, queue_draws })
+        Ok(Self { raw, view, layout, range, owner, texel, extent, usage, queue_draws, _own: None })
     }
 
     pub(crate) fn texel(&self) -> Texel {

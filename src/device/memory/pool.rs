@@ -9,7 +9,7 @@ use super::block::{Block, Heap, Memory, Types};
 use crate::device::{Buffer, Handles, lock};
 use crate::error::{Error, Result};
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 /// Every block's size is a multiple of this, so a kernel may load a whole quad (four elements) at
 /// the end of an array.
@@ -70,7 +70,24 @@ impl Pool {
         let mut spare = lock(&self.spare);
         spare.live_bytes += block.size;
         spare.peak_bytes = spare.peak_bytes.max(spare.live_bytes);
+        self.note_memory(&spare);
         Ok(Buffer::new(block, Arc::downgrade(self)))
+    }
+
+    /// A buffer of new memory that is freed after its use. It takes no spare block from a call, and leaves none behind.
+    pub(crate) fn take_apart(&self, heap: Heap, bytes: u64) -> Result<Buffer> {
+        Ok(Buffer::new(self.create(heap, self.block_size(bytes))?, Weak::new()))
+    }
+
+    /// The total size of the blocks that are in use now.
+    pub(crate) fn live_bytes(&self) -> u64 {
+        lock(&self.spare).live_bytes
+    }
+
+    fn note_memory(&self, spare: &Spare) {
+        if let Some(journal) = self.handles.profiling.journal() {
+            journal.note_memory(spare.live_bytes);
+        }
     }
 
     /// A new block. If the best type of memory has no room, the spare blocks are freed, and any type will do.
@@ -131,6 +148,7 @@ impl Pool {
         let mut spare = lock(&self.spare);
         spare.bytes += block.size;
         spare.live_bytes -= block.size;
+        self.note_memory(&spare);
         spare.blocks.push_back(block);
         let most = spare.peak_bytes.max(ALWAYS_SPARED_BYTES).min(self.max_spare_bytes);
         while spare.bytes > most || spare.blocks.len() > MAX_SPARE_BLOCKS {

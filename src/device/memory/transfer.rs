@@ -1,7 +1,7 @@
 //! Moving bytes between the CPU and the device: directly where memory is unified, else staged.
 
 use super::{block::Heap, ranking::SMALL_BYTES};
-use crate::device::{Binding, Buffer, Command, Device};
+use crate::device::{Activity, Binding, Buffer, Command, Device};
 use crate::error::{Error, Result};
 use std::ops::Range;
 use std::sync::PoisonError;
@@ -32,6 +32,7 @@ pub(crate) struct Download {
 impl Device {
     /// A new buffer that holds `bytes`.
     pub(crate) fn upload(&self, bytes: &[u8]) -> Result<Buffer> {
+        let _span = self.profiling().span(Activity::Work, "upload");
         // A captured upload must be a command, so that every replay repeats it: the captured calls
         // may overwrite the buffer.
         let capturing = self.captures.is_active();
@@ -54,6 +55,7 @@ impl Device {
 
     /// Overwrites a range of `buffer`, in order with the queued work.
     pub(crate) fn write(&self, buffer: &Buffer, offset: u64, bytes: &[u8]) -> Result<()> {
+        let _span = self.profiling().span(Activity::Work, "write");
         for piece in self.pieces(offset..offset + bytes.len() as u64) {
             let (staging, staged) = self.staging_for(&piece, Heap::Upload)?;
             let bytes = &bytes[(piece.start - offset) as usize..(piece.end - offset) as usize];
@@ -143,6 +145,7 @@ impl Device {
     /// false, having read nothing, if the buffer is shared with a host, whose writes we cannot wait
     /// for.
     fn read_mapped(&self, buffer: &Buffer, bytes: Range<u64>, sink: &mut dyn Sink) -> Result<bool> {
+        let _span = self.profiling().span(Activity::Work, "read");
         let (offset, len) = (bytes.start, (bytes.end - bytes.start) as usize);
         while !buffer.is_shared() {
             let batch = buffer.block().written_by();

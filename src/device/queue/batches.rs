@@ -4,7 +4,7 @@
 use super::batch::{Batch, Signal};
 use super::receipts::{self, Receipts};
 use super::{carrier::Carrier, fence::Completion};
-use crate::device::{Pool, commands::list::CommandList};
+use crate::device::{Activity, Pool, commands::list::CommandList};
 use crate::error::{Error, Result};
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -66,6 +66,7 @@ impl Batches {
     pub(in crate::device) fn submit(&mut self, number: u64, signal: Option<Signal>) -> Result<()> {
         while self.queued.front().is_some_and(|batch| batch.number <= number) {
             let (signal, pool) = (signal.filter(|_| self.queued.len() == 1), self.pool.clone());
+            let _span = pool.handles.profiling.span(Activity::Work, "submit");
             pool.making_room(|| self.submit_oldest(signal))?;
         }
         Ok(())
@@ -99,7 +100,10 @@ impl Batches {
                 return Err(Error::DeviceLost);
             }
             // SAFETY: the batch has ended.
-            unsafe { carrier.recorder.release() };
+            unsafe {
+                carrier.recorder.report_times(&batch.list);
+                carrier.recorder.release();
+            }
             batch.list.clear();
             self.spare_lists.push(batch.list);
             self.spare_carriers.push(carrier);

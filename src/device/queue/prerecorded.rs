@@ -2,7 +2,7 @@
 
 use super::{batch::MAX_WORK, command_buffer::CommandBuffer};
 use crate::device::commands::{list::CommandList, recorder::Recorder};
-use crate::device::{Command, Counters, Device, Tally};
+use crate::device::{Command, Counters, Device, Tally, profiling::Watch};
 use crate::error::Result;
 use ash::vk;
 use std::ops::RangeInclusive;
@@ -23,13 +23,19 @@ pub(in crate::device) struct Prerecorded {
 
 impl Prerecorded {
     /// Records `commands`, or returns `None` if they are better queued one by one.
-    pub(in crate::device) fn new(device: &Device, commands: &[Command]) -> Result<Option<Self>> {
+    pub(in crate::device) fn new(
+        device: &Device,
+        commands: &[Command],
+        watch: &Watch<'_>,
+    ) -> Result<Option<Self>> {
         let fits = commands.iter().map(Command::work).sum::<u64>() <= MAX_WORK;
         if !COMMANDS.contains(&commands.len()) || !fits || !device.stream.has_own_queue() {
             return Ok(None);
         }
         let (mut list, tally) = (CommandList::default(), Tally::default());
-        commands.iter().for_each(|command| list.push(command, &tally));
+        for (position, command) in commands.iter().enumerate() {
+            list.push(command, watch.note(position, command), &tally);
+        }
         let mut recorder = Recorder::new(device.pool.clone());
         let buffer = device.attempt(|| {
             let usage = vk::CommandBufferUsageFlags::SIMULTANEOUS_USE;

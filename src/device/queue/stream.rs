@@ -5,7 +5,8 @@
 //! if that fails too.
 
 use super::{batch::Signal, batches::Batches, prerecorded::Prerecorded};
-use crate::device::{Buffer, Command, DeviceKind, Pool, lock};
+use crate::device::profiling::{Note, Watch};
+use crate::device::{Activity, Buffer, Command, DeviceKind, Pool, lock};
 use crate::error::{Error, Result};
 use smallvec::SmallVec;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -49,16 +50,21 @@ impl Stream {
 
     /// Queues `commands` and then `reads`, the copies of a replay's results to staging memory. Someone is
     /// waiting for those, so if there are any, everything is submitted at once.
-    pub(in crate::device) fn enqueue(&self, commands: &[Command], reads: &[Command]) -> Result<()> {
+    pub(in crate::device) fn enqueue(
+        &self,
+        commands: &[Command],
+        reads: &[Command],
+        watch: &Watch<'_>,
+    ) -> Result<()> {
         self.catch_up()?;
         let is_urgent = self.host_needs_submission(commands)? || !reads.is_empty();
-        for command in commands.iter().chain(reads) {
+        for (position, command) in commands.iter().chain(reads).enumerate() {
             self.pool.handles.check_queue()?;
             let written = distinct(command.written());
             let no_host_reads = keep_readers_out(&written);
             let full = self.with_batches(|batches| {
                 let batch = batches.open();
-                batch.list.push(command, &self.pool.handles.tally);
+                batch.list.push(command, watch.note(position, command), &self.pool.handles.tally);
                 command.count_writes();
                 for buffer in &written {
                     buffer.block().set_written_by(batch.number);
@@ -92,7 +98,7 @@ impl Stream {
             batch.opening = Some(prerecorded.clone());
             tally.dispatches.add(prerecorded.counts.dispatches);
             tally.barriers.add(prerecorded.counts.barriers);
-            reads.iter().for_each(|read| batch.list.push(read, tally));
+            reads.iter().for_each(|read| batch.list.push(read, Note::default(), tally));
             commands.iter().chain(reads).for_each(Command::count_writes);
             written.iter().for_each(|buffer| buffer.block().set_written_by(batch.number));
             Ok(batch.number - u64::from(!batch.is_full() && reads.is_empty()))
@@ -163,11 +169,12 @@ impl Stream {
         let Some((awaited, completion)) = last else { return Ok(()) };
         let handles = &self.pool.handles;
         handles.tally.waits.add(1);
+        let span = handles.profiling.span(Activity::Wait, "wait");
         // A CPU driver needs the core that polling would take, and a host's submitter waits in its own way.
         let polls = self.has_own_queue() && handles.capabilities().kind != DeviceKind::Cpu;
         self.noting_loss(self.pool.making_room(|| completion.wait(polls)))?;
         // Once this clone is gone, the fence can be reset instead of replaced.
-        drop(completion);
+        drop((completion, span));
         self.with_batches(|batches| self.pool.making_room(|| batches.retire(awaited)))
     }
 

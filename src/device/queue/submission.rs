@@ -17,7 +17,7 @@ impl Device {
         if bindings.any(|binding| binding.buffer.pending_writes() > 0) {
             return Err(Error::OnlyRecorded);
         }
-        self.stream.enqueue(commands, &[])
+        self.stream.enqueue(commands, &[], &self.handles.watch(&[]))
     }
 
     /// Submits all queued work, and returns the number of its last batch.

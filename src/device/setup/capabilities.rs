@@ -212,6 +212,7 @@ pub struct Restrictions {
     masked: FeatureSet,
     staged: bool,
     pub(in crate::device) no_push_descriptors: bool,
+    pub(in crate::device) no_timestamps: bool,
     max_group_size: Option<u32>,
     max_shared_memory: Option<u32>,
     max_groups: Option<u32>,
@@ -247,6 +248,11 @@ impl Restrictions {
     /// Does without subgroup operations of any kind.
     pub fn without_subgroups(self) -> Self {
         Self { masked: self.masked.with(FeatureSet::subgroups()), ..self }
+    }
+
+    /// Does without timestamps, as a queue that has none does.
+    pub fn without_timestamps(self) -> Self {
+        Self { no_timestamps: true, ..self }
     }
 
     /// Allocates descriptor sets, even where they could be pushed.

@@ -2,7 +2,8 @@
 
 use super::{instance::Instance, loader::take_turn, physical::Physical};
 use crate::device::host::{Features, Hooks};
-use crate::device::{Capabilities, Tally, failed, missing};
+use crate::device::profiling::Profiling;
+use crate::device::{Capabilities, Clock, Tally, failed, missing};
 use crate::error::{Error, Result};
 use ash::vk::Handle;
 use ash::{ext, khr, vk};
@@ -22,6 +23,9 @@ pub(in crate::device) struct Handles {
     pub(in crate::device) labels: Option<ext::debug_utils::Device>,
     /// Whether our submissions can wait for and signal timeline semaphores.
     pub(in crate::device) timeline_semaphores: bool,
+    /// The clock of the queue's timestamps, if it has them.
+    pub(in crate::device) clock: Option<Clock>,
+    pub(in crate::device) profiling: Profiling,
     pub(in crate::device) tally: Tally,
     pub(in crate::device) hooks: Hooks,
     /// The instance, if we created it and the device. `None` if they are a host's.
@@ -45,6 +49,8 @@ impl Handles {
             push_descriptors: pushes.then(|| khr::push_descriptor::Device::new(instance, &device)),
             labels: labels.then(|| ext::debug_utils::Device::new(instance, &device)),
             timeline_semaphores: enabled.has_timeline_semaphores() && hooks.submitter.is_none(),
+            clock: physical.clock(queue_family),
+            profiling: Profiling::default(),
             instance: instance.clone(),
             device,
             physical,

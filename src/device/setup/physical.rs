@@ -1,6 +1,7 @@
 //! What a physical device reports of itself.
 
 use super::capabilities::{Capabilities, DeviceKind};
+use crate::device::Clock;
 use crate::device::memory::ranking::MemoryTypes;
 use crate::device::{FeatureSet, FloatControls, Quirks, failed};
 use crate::error::Result;
@@ -123,10 +124,13 @@ impl Physical {
         Ok(Some(Self { raw, families, extensions, capabilities, memory_types, properties }))
     }
 
-    /// If queue `family` has timestamps: their number of valid bits, and the nanoseconds of a tick.
-    pub(in crate::device) fn timestamps(&self, family: u32) -> Option<(u32, f32)> {
-        let bits = self.families.get(family as usize)?.timestamp_valid_bits;
-        (bits > 0).then_some((bits.min(64), self.properties.limits.timestamp_period))
+    /// The clock of queue `family`, if it has timestamps.
+    pub(super) fn clock(&self, family: u32) -> Option<Clock> {
+        let bits = self.families.get(family as usize)?.timestamp_valid_bits.min(64);
+        (bits > 0).then_some(Clock {
+            bits,
+            nanoseconds_per_tick: self.properties.limits.timestamp_period.into(),
+        })
     }
 
     /// The queue family to open. One that cannot draw is preferred, since a long dispatch on the

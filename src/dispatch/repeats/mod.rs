@@ -3,7 +3,7 @@
 mod key;
 
 use super::Encoder;
-use crate::device::{Buffer, Command, lock};
+use crate::device::{Activity, Buffer, Command, Label, lock};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::launch::{Launcher, Operand};
@@ -60,14 +60,16 @@ impl Repeats {
         launcher: &Launcher,
         order: Order<'_>,
     ) -> Result<Outputs> {
-        let mut to_keep = None;
+        let (device, name, mut to_keep) = (launcher.device(), order.entry.name(), None);
+        let _span = device.profiling().span(Activity::Work, name);
         if let Some((key, buffers)) = Key::of(&order).filter(|_| registry.observer.is_none()) {
             let (kept, is_repeated) = self.look_up(&key, registry);
             match kept.as_deref() {
                 Some(Kept { plan: Some(plan), .. }) => {
                     return plan.run(launcher, buffers, order.outputs);
                 }
-                None if is_repeated => to_keep = Some((key, buffers)),
+                // The plans of a warm-up may have pipelines that are only imagined.
+                None if is_repeated && !device.is_warming_up() => to_keep = Some((key, buffers)),
                 _ => {}
             }
         }
@@ -75,9 +77,13 @@ impl Repeats {
         let mut encoder = Encoder::new(registry, launcher);
         encoder.dispatched = to_keep.is_some().then(Vec::new);
         let allocates = order.outputs.is_empty();
-        let outputs = encoder.enter(order)?;
+        encoder.set_title(|| Label {
+            algorithm: "checks".to_owned(),
+            ..Label::plain(name, String::new())
+        });
+        let outputs = encoder.enter(order).map_err(|error| error.in_unnamed_call(name))?;
         let commands = encoder.take_commands()?;
-        launcher.device().enqueue(&commands)?;
+        device.enqueue(&commands)?;
         if let Some((key, buffers)) = to_keep {
             let new = if allocates { &outputs[..] } else { &[] };
             let plan =

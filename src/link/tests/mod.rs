@@ -21,6 +21,7 @@ const fn dialect(swiftshader: bool) -> Dialect {
             rounds_to_nearest: [!swiftshader; 2],
         },
         quirks: Quirks {
+            compiles_at_first_dispatch: false,
             max_loop_passes: None,
             slow_to_compile_branches: swiftshader,
             slow_to_compile_long_kernels: swiftshader,

@@ -79,7 +79,8 @@ impl Context {
         for alike in batches.filter(|alike| alike.len() > 1) {
             let (input, roots) = self.lowered(alike.iter().map(|&at| &parts[at]))?;
             if input.program.shared_cost(&roots) > tuning::MAX_REPEATED_COST {
-                let results = self.encode(|encoder| encoder.evaluate_all((input, roots), &[]))?;
+                let results =
+                    self.encode("eval_all", |encoder| encoder.evaluate_all((input, roots), &[]))?;
                 for (&at, result) in alike.iter().zip(results) {
                     parts[at] = self.result_of(&parts[at], result).into();
                 }
@@ -99,7 +100,7 @@ impl Context {
             Error::check_shape("a later expression", first.shape()?, expr.shape()?)?;
         }
         let lowered = self.lowered(expressions.iter())?;
-        self.encode(|encoder| encoder.evaluate_all(lowered, outputs))
+        self.encode("eval_all", |encoder| encoder.evaluate_all(lowered, outputs))
     }
 
     /// One program for `expressions`, which have one shape, with the node that gives each.

@@ -1,7 +1,8 @@
 //! Computes several results of one program, in as few kernels as have room for them.
 
 use super::tuning;
-use crate::dispatch::{Encoder, disturbs};
+use crate::device::Label;
+use crate::dispatch::{Encoder, describe, disturbs};
 use crate::error::Result;
 use crate::launch::{Input, KernelShape, Operand};
 use crate::layout::{Shape, broadcast};
@@ -21,6 +22,9 @@ impl Encoder<'_> {
         (mut input, mut roots): (Input, Vec<u32>),
         given: &[Operand],
     ) -> Result<Vec<Operand>> {
+        self.set_title(|| {
+            Label::plain("eval_all", format!("{} results of {}", roots.len(), describe([&input])))
+        });
         self.check_roots(&mut input, &mut roots)?;
         let dtypes =
             Vec::from_iter(roots.iter().map(|&root| input.program.nodes[root as usize].dtype()));

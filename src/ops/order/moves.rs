@@ -1,6 +1,7 @@
 //! What a sort reads and writes, as the slots of `glsl/order/moves.glsl`.
 
 use super::sort::Sorting;
+use super::tuning::MAX_FUSED_WORK;
 use crate::extend::{AxisSet, Call, Encoder, Input, Launch, Operand};
 use crate::ops::common::{along, axis, binding_room, in_lines, room_along, span};
 use crate::{Capabilities, DType, Result};
@@ -45,7 +46,8 @@ pub(super) fn staged(
     // A sort reads its inputs twice, so only cheap expressions stay fused.
     let mut readable = |input: &Input| -> Result<Input> {
         let most = if device.max_bindings() < AMPLE_BINDINGS { 1 } else { 2 };
-        let is_cheap = input.bindings() <= most && input.loop_passes() == 0;
+        let is_cheap =
+            input.bindings() <= most && input.loop_passes() == 0 && input.work() <= MAX_FUSED_WORK;
         if is_cheap && !input.operands().iter().any(is_spread) {
             return Ok(input.clone());
         }

@@ -1,6 +1,10 @@
 //! The thresholds and tuned values of sorting and selection. Those for a CPU are measured on lavapipe. Those for a
 //! GPU are chosen by counts of bytes and registers, and are not yet timed on one.
 
+/// The costliest expression that a sort computes where it reads it, in simple operations. It reads each element at least twice,
+/// and a kernel that holds a line has a copy of the expression for each key, which takes seconds to compile.
+pub(super) const MAX_FUSED_WORK: u32 = 32;
+
 /// The longest line that `ranking` sorts in one invocation. On a GPU, that pays only for much shorter lines.
 pub(super) const MAX_RANKED: usize = 64;
 pub(super) const MAX_RANKED_ON_GPU: usize = 16;

@@ -251,7 +251,7 @@ impl Product {
 pub(super) fn cheap_to_read(x: &Input, times: usize, encoder: &mut Encoder<'_>) -> Result<Input> {
     let needless = (x.work() as usize).saturating_mul(times.saturating_sub(1));
     let is_costly = x.loop_passes() > 0 || needless > STORING_WORK;
-    Ok(if is_costly { encoder.dense_copy(x.clone())?.into() } else { x.clone() })
+    Ok(if is_costly { encoder.store_unrounded(x.clone())?.into() } else { x.clone() })
 }
 
 /// Whether neighbours in memory lie along the inner axis, in the first matrix among the operands of `factor`.

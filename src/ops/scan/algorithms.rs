@@ -111,7 +111,7 @@ impl Encoder<'_> {
         }
         if accumulator.fills_a_kernel(self.device()) {
             for input in inputs.iter_mut().filter(|input| input.work() > 0) {
-                *input = self.dense_copy(input.clone())?.into();
+                *input = self.store_unrounded(input.clone())?.into();
             }
         }
         self.fit(&mut inputs, OTHER_BINDINGS)?;

@@ -1,4 +1,4 @@
-//! Capture, replay, warm-up, the pipeline cache, and reading without blocking.
+//! Capture, replay, the pipeline cache, and reading without blocking.
 
 use crate::support::{gpu, read};
 use std::pin::pin;
@@ -79,24 +79,6 @@ fn a_capture_neither_reads_nor_waits_and_ends_with_its_closure() {
         || std::thread::scope(|scope| scope.spawn(|| x.sum(..)?.item::<f32>()).join().unwrap());
     assert_eq!(gpu.capture(elsewhere).unwrap().0, 4.0);
     assert_eq!(read::<f32>(x.mean(..)), [2.0]);
-}
-
-#[test]
-fn warming_up_runs_nothing_and_leaves_nothing_to_build() {
-    let gpu = gpu();
-    let x = gpu.vector(&[1.0f32, 9.0]);
-    let calls = || x.assign(x.sqrt()).and_then(|()| x.var(..));
-    let earlier = x.sqrt();
-    gpu.warm_up(calls).unwrap();
-    assert!(earlier.explain().is_ok(), "it made an expression stale");
-    let warm = gpu.counters();
-    assert_eq!((warm.dispatches, warm.pipelines), (0, 2));
-    let variance = calls();
-    let since = gpu.counters() - warm;
-    assert_eq!(
-        (since.pipelines, since.device_allocations, read::<f32>(variance)),
-        (0, 0, vec![2.0])
-    );
 }
 
 #[test]

@@ -233,7 +233,7 @@ fn semaphores_gate_the_stream_and_a_waiting_thread_blocks_no_other() {
 
 /// The context gets its functions through ours, which note each label and pass nothing on.
 #[test]
-fn dispatches_are_labelled_with_their_algorithms() {
+fn dispatches_are_labelled_with_their_algorithms_inside_their_scopes() {
     static LOADER: OnceLock<(vk::PFN_vkGetInstanceProcAddr, vk::PFN_vkGetDeviceProcAddr)> =
         OnceLock::new();
     static LABELS: Mutex<Vec<String>> = Mutex::new(Vec::new());
@@ -289,7 +289,30 @@ fn dispatches_are_labelled_with_their_algorithms() {
     };
     let gpu = Context::builder().adopt(engine.lend_from(&gpu.unwrap()).unwrap()).build().unwrap();
     let x = gpu.array(&[1.0f32, 2.0], [2]).unwrap();
-    gpu.request("sum").operand(&x).algorithm("strided-wide").run().unwrap();
-    gpu.sync().unwrap();
-    assert_eq!(*LABELS.lock().unwrap(), ["vkarray sum/strided-wide", "end"]);
+    let sum = gpu.request("sum").operand(&x).algorithm("strided-wide");
+    let labels =
+        || gpu.sync().map(|()| std::mem::take(&mut *LABELS.lock().unwrap()).join(", ")).unwrap();
+    sum.run().unwrap();
+    assert_eq!(labels(), "vkarray sum/strided-wide, end");
+
+    // A scope that is open when its command buffer ends is closed there, and opened again in the next.
+    gpu.scope("frame", || {
+        (0..2).for_each(|_| drop(gpu.scope("pass", || gpu.eval_all([&x + 1, &x * 2]).unwrap())));
+        assert_eq!(
+            labels(),
+            format!("frame, {}end", "pass, vkarray eval_all, end, end, ".repeat(2))
+        );
+        sum.run().unwrap();
+    });
+    assert_eq!(labels(), "frame, vkarray sum/strided-wide, end, end");
+
+    let calls = || gpu.scope("sums", || (0..16).try_for_each(|_| sum.run().map(drop)));
+    let ((), mut sequence) = gpu.capture(calls).unwrap();
+    let sums = format!("sums, {}end", "vkarray sum/strided-wide, end, ".repeat(16));
+    for _ in 0..2 {
+        sequence.replay().unwrap();
+        assert_eq!(labels(), sums);
+    }
+    gpu.scope("frame", || sequence.replay()).unwrap();
+    assert_eq!(labels(), format!("frame, {sums}, end"));
 }

@@ -65,25 +65,36 @@ impl Particles {
 
     /// Moves them on by a frame. The number of visible ones goes to `count`, and never leaves the device.
     pub(crate) fn advance(&self, count: &Array) -> Result<()> {
-        let Self {
-            position, velocity, seed, camera: [turn, shift], projected, list, order, ..
-        } = self;
+        let gpu = self.position.context();
+        gpu.scope("step", || self.step())?;
+        gpu.scope("cull", || self.cull(count))?;
+        gpu.scope("sort", || self.sort(count))
+    }
+
+    fn step(&self) -> Result<()> {
+        let Self { position, velocity, seed, .. } = self;
         seed.add_in_place(1)?;
         let jitter = Random::seeded_by(seed).normal(position.shape(), DType::F32) * JITTER;
         let pull = position / (position.square().sum(1)?.unsqueeze(1)? + CORE);
         let faster = velocity - pull * TIME_STEP + jitter;
         position
             .context()
-            .eval_all_into([position + faster.clone() * TIME_STEP, faster], [position, velocity])?;
+            .eval_all_into([position + faster.clone() * TIME_STEP, faster], [position, velocity])
+    }
 
+    fn cull(&self, count: &Array) -> Result<()> {
+        let Self { position, camera: [turn, shift], projected, list, .. } = self;
         projected.assign(position.matmul(turn)? + shift)?;
         let (x, y, depth) =
             (projected.index(1, 0)?, projected.index(1, 1)?, projected.index(1, 2)?);
         let is_visible: Expr = x.abs().maximum(y.abs()).less(&depth) & depth.greater(NEAR);
-        is_visible.nonzero_into(list, count)?;
+        is_visible.nonzero_into(list, count)
+    }
 
+    fn sort(&self, count: &Array) -> Result<()> {
+        let Self { projected, list, order, .. } = self;
         order.assign(list)?;
         let back_to_front = Sort::along(0).descending().count(count);
-        depth.take(0, list).eval()?.sort_by_key_in_place(order, back_to_front)
+        projected.index(1, 2)?.take(0, list).eval()?.sort_by_key_in_place(order, back_to_front)
     }
 }

@@ -37,7 +37,8 @@ impl Scene {
         let renderer = Renderer::new(&device, size, drawn)?;
 
         let instances = gpu.wrap_buffer(&renderer.arguments, [4], DType::U32)?.index(0, 1)?;
-        let ((), before) = gpu.capture(|| particles.advance(&instances))?;
+        let ((), before) =
+            gpu.capture(|| gpu.scope("particles", || particles.advance(&instances)))?;
 
         let wrap = |texture, level| gpu.wrap_texture(texture, level, 0);
         let (hdr, depth, screen) =
@@ -46,11 +47,13 @@ impl Scene {
             (0..renderer.pyramid.mip_level_count()).map(|level| wrap(&renderer.pyramid, level));
         let levels = levels.collect::<vkarray::Result<Vec<_>>>()?;
         let (exposure, after) = gpu.capture(|| {
-            let exposure = post.exposure(&hdr)?;
-            post.tone_map(&hdr, &exposure, &screen)?;
-            post.pyramid(&depth, &levels)?;
+            let exposure = gpu.scope("metering", || post.exposure(&hdr))?;
+            gpu.scope("tone mapping", || post.tone_map(&hdr, &exposure, &screen))?;
+            gpu.scope("depth pyramid", || post.pyramid(&depth, &levels))?;
             exposure.read_recorded()
         })?;
+        before.warm_up()?;
+        after.warm_up()?;
         Ok(Self {
             device,
             queue,

@@ -2,9 +2,10 @@
 
 use crate::array::Array;
 use crate::device::DeviceKind;
+use crate::dispatch::Encoder;
 use crate::dtype::DType::F32;
 use crate::error::{Error, Result};
-use crate::launch::{Kernel, Usage};
+use crate::launch::{Kernel, Operand, Usage};
 use crate::link::{Shader, built_in};
 use std::time::{Duration, Instant};
 
@@ -33,13 +34,16 @@ impl Floor {
     /// An input's number of elements must be a multiple of this.
     pub const GRAIN: usize = 1 << 13;
 
+    /// What labels and errors call the kernels.
+    pub(super) const NAME: &str = "floor";
+
     /// Finds the fastest way to read `input`. It gives the sums of [`Self::input`] over axes 1 and 3.
     ///
     /// # Errors
     /// `input` is not a row-major f32 array, from the start of its buffer, of a multiple of
     /// [`Self::GRAIN`] elements; or it does not fit in one binding.
     pub fn reading(input: &Array) -> Result<Self> {
-        Self::fastest(input, &READ, false)
+        Self::fastest(Self::shapes(input, &READ, false)?)
     }
 
     /// Finds the fastest way to read `input` and to write as much. It gives twice each element.
@@ -47,7 +51,12 @@ impl Floor {
     /// # Errors
     /// As for [`Self::reading`].
     pub fn mapping(input: &Array) -> Result<Self> {
-        Self::fastest(input, &MAP, true)
+        Self::fastest(Self::mappings(input)?)
+    }
+
+    /// Each way that [`Self::mapping`] tries.
+    pub(super) fn mappings(input: &Array) -> Result<Vec<Self>> {
+        Self::shapes(input, &MAP, true)
     }
 
     /// The input as the kernel walks it: `[stretches, run, invocations, 4]`.
@@ -61,18 +70,22 @@ impl Floor {
     /// There is no room for it, or the device failed.
     pub fn run(&self) -> Result<Array> {
         let (gpu, shape) = (self.input.context(), self.input.shape());
-        let (stretches, run, lanes) = (shape[0], shape[1], shape[2]);
-        let groups = (stretches * lanes) as u32 / self.kernel.group_size();
-        let output = gpu.encode(|encoder| {
-            let sums = [stretches, lanes];
+        let output = gpu.encode(Self::NAME, |encoder| {
+            let sums = [shape[0], shape[2]];
             let output = encoder.temporary(if self.writes { shape } else { &sums }, F32)?;
-            let (buffers, params) = ([&self.input.operand, &output], [run as u32, lanes as u32]);
-            encoder.dispatch(&self.kernel, &buffers, &params, groups).map(|()| output)
+            self.record(&output, encoder).map(|()| output)
         })?;
         Ok(Array::new(gpu, output))
     }
 
-    fn fastest(input: &Array, shaders: &'static [Shader; 3], writes: bool) -> Result<Self> {
+    pub(super) fn record(&self, output: &Operand, encoder: &mut Encoder<'_>) -> Result<()> {
+        let [stretches, run, lanes] = [0, 1, 2].map(|axis| self.input.shape()[axis] as u32);
+        let groups = stretches * lanes / self.kernel.group_size();
+        encoder.dispatch(&self.kernel, &[&self.input.operand, output], &[run, lanes], groups)
+    }
+
+    /// The kernel among `shaders` that suits the device, in each shape that can take `input`.
+    fn shapes(input: &Array, shaders: &'static [Shader; 3], writes: bool) -> Result<Vec<Self>> {
         let (device, layout) = (input.context().device(), input.layout());
         if input.dtype() != F32
             || !layout.is_contiguous()
@@ -81,7 +94,7 @@ impl Floor {
         {
             let cause =
                 format!("it takes a new f32 array of a multiple of {} elements", Self::GRAIN);
-            return Err(Error::invalid("floor", cause));
+            return Err(Error::invalid(Self::NAME, cause));
         }
         let bytes = 4 * layout.len() as u128;
         Error::check_limit("a binding's size in bytes", bytes, device.max_binding_range())?;
@@ -90,7 +103,7 @@ impl Floor {
         let kernel = Kernel::new(shader, &[Usage::Read, Usage::Write], 2)?;
 
         let (group, runs) = if is_gpu { FOR_GPUS } else { FOR_CPUS };
-        let mut fastest = None::<(Duration, Self)>;
+        let mut shapes = Vec::new();
         for (run, lanes) in runs.into_iter().flat_map(|run| [(run, group), (run, 1)]) {
             let per_group = 4 * run * group;
             if input.len().is_multiple_of(per_group)
@@ -98,14 +111,16 @@ impl Floor {
                 && (writes || run.is_multiple_of(READ_BLOCK))
             {
                 let input = input.reshape([input.len() / (4 * run * lanes), run, lanes, 4])?;
-                let floor = Self { kernel: kernel.clone(), input, writes };
-                let time = floor.best_time()?;
-                if fastest.as_ref().is_none_or(|(least, _)| time < *least) {
-                    fastest = Some((time, floor));
-                }
+                shapes.push(Self { kernel: kernel.clone(), input, writes });
             }
         }
-        let too_many = || Error::invalid("floor", "it would take too many workgroups");
+        Ok(shapes)
+    }
+
+    fn fastest(shapes: Vec<Self>) -> Result<Self> {
+        let timed = shapes.into_iter().map(|floor| Ok((floor.best_time()?, floor)));
+        let fastest = timed.collect::<Result<Vec<_>>>()?.into_iter().min_by_key(|&(time, _)| time);
+        let too_many = || Error::invalid(Self::NAME, "it would take too many workgroups");
         fastest.map(|(_, floor)| floor).ok_or_else(too_many)
     }
 

@@ -1,0 +1,46 @@
+//! Priming: making a driver that compiles a pipeline only at its first dispatch compile it now, with a dispatch of no workgroups.
+
+use crate::device::memory::block::Backing;
+use crate::device::{Binding, Command, Device, Dispatch, Groups, Image, Label, Params, Pipeline};
+use crate::error::Result;
+use ash::vk;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+/// The bytes of the buffer that stands in for all of a kernel's. Nothing reads or writes them.
+const STAND_IN_BYTES: u64 = 256;
+
+impl Device {
+    /// Returns when the driver has compiled `pipeline`, which belongs to the call with this `label`. That takes a submission and a wait if
+    /// the driver compiles at the first dispatch. With no queue to submit to, it does nothing.
+    pub(crate) fn prime(&self, pipeline: &Arc<Pipeline>, label: Option<&Label>) -> Result<()> {
+        let is_lazy = self.capabilities().quirks.compiles_at_first_dispatch;
+        if !is_lazy || self.check_queue().is_err() || pipeline.is_primed.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        // The call's own arrays are left alone: a host's image need not be in its layout yet.
+        let (buffer, interface) = (self.allocate_apart(STAND_IN_BYTES)?, pipeline.interface);
+        let bind = |binding: u32| {
+            if interface.images >> binding & 1 == 0 {
+                return Ok(Binding::of(&buffer, 0, STAND_IN_BYTES, true));
+            }
+            let has_integers = interface.integer_images >> binding & 1 == 1;
+            let image = self.attempt(|| Image::stand_in(&self.pool.memory, has_integers))?;
+            let image = self.unpooled(vk::Buffer::null(), 4, Backing::Image(Box::new(image)));
+            Ok(Binding::of(&image, 0, 4, false))
+        };
+        let label = label.map(|call| Label { algorithm: "warm-up".to_owned(), ..call.clone() });
+        self.enqueue(&[Command::Dispatch(Dispatch {
+            pipeline: pipeline.clone(),
+            bindings: (0..interface.buffers).map(bind).collect::<Result<_>>()?,
+            params: Params::from_slice(&[0]),
+            groups: Groups::NONE,
+            work: 0,
+            bytes_moved: 0,
+            label: label.map(Arc::new),
+        })])?;
+        self.wait(buffer.block().written_by())?;
+        pipeline.is_primed.store(true, Ordering::Relaxed);
+        Ok(())
+    }
+}
