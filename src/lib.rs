@@ -24,7 +24,7 @@
 // With every feature on, as in the tests, nothing may be unused.
 #![cfg_attr(
     not(feature = "tune"),
-    allow(dead_code, unused_imports, reason = "only `tune` uses its hooks")
+    allow(dead_code, unreachable_pub, unused_imports, reason = "only `tune` uses its hooks")
 )]
 
 #[cfg(target_endian = "big")]
@@ -205,6 +205,7 @@ mod manual {
         Accuracy: "../docs/accuracy.md",
         Autodiff: "../docs/autodiff.md",
         Files: "../docs/files.md",
+        Frames: "../docs/frames.md",
         Guide: "../docs/guide.md",
         Operations: "../docs/operations.md",
         Semantics: "../docs/semantics.md",

@@ -12,6 +12,8 @@ uint shares() { return SAME_ROWS ? 1u : vka_parameter(6u); }
 
 // The steps of one pass of the loop, if there is only one share. A CPU driver loads and stores every sum in each pass.
 layout(constant_id = 6) const uint STEPS = 1;
+// The quads of rows that one pass of `store_totals` stores. It divides ROW_QUADS.
+layout(constant_id = 7) const uint STORED_QUADS = 1;
 
 const uint MAX_ROWS = 32, MAX_COLUMN_QUADS = 4, MAX_STEPS = 2;
 Value sums[MAX_ROWS][4u * MAX_COLUMN_QUADS], totals[MAX_ROWS][4u * MAX_COLUMN_QUADS];
@@ -35,14 +37,14 @@ void add_steps(const uint line, const uvec2 first_quad, const uint first) {
     }
 }
 
-// A CPU driver makes a loop over its lanes of each store, and takes half a minute to compile a large tile's 512 stores of half floats. So the
-// code stores only the first quad of rows, and the others move up to take its place. Indexing them by a variable would put them in memory.
+// A CPU driver is slow to compile a store, so the code may have stores for only the first quads of rows. The others then move up to take
+// their place, since indexing them by a variable would put them in memory.
 void store_totals(const uint line, const uint share, const uvec2 first_quad) {
-    [[dont_unroll]] for (uint quad = 0u; quad < ROW_QUADS; quad++) {
-        EACH(row, 4u) EACH(column, 4u * COLUMN_QUADS) {
+    [[dont_unroll]] for (uint quad = 0u; quad < ROW_QUADS; quad += STORED_QUADS) {
+        EACH(row, 4u * STORED_QUADS) EACH(column, 4u * COLUMN_QUADS) {
             store(line, share, 4u * (first_quad.x + quad) + row, 4u * first_quad.y + column, totals[row][column]);
         }
-        EACH(row, 4u * ROW_QUADS - 4u) EACH(column, 4u * COLUMN_QUADS) totals[row][column] = totals[row + 4u][column];
+        EACH(row, 4u * (ROW_QUADS - STORED_QUADS)) EACH(column, 4u * COLUMN_QUADS) totals[row][column] = totals[row + 4u * STORED_QUADS][column];
     }
 }
 

@@ -28,6 +28,8 @@ pub(crate) struct Quirks {
     pub(crate) slow_to_compile_long_kernels: bool,
     /// Creating a pipeline does only a little of the compiling, and the queue does the rest at the pipeline's first dispatch.
     pub(crate) compiles_at_first_dispatch: bool,
+    /// Memory is the process's own, and gets each page only when that is first written, which makes a first run up to three times as long.
+    pub(crate) pages_in_lazily: bool,
     /// The driver loads and stores one component of one invocation at a time, so moving words in
     /// pairs, as f64, halves its work.
     pub(crate) moves_one_component: bool,
@@ -70,11 +72,15 @@ impl Quirks {
         let none = Self::default();
         let on_a_phone = Self { never_refuses_memory: true, ..none };
         match driver {
-            DriverId::GOOGLE_SWIFTSHADER => {
-                Self { slow_to_compile_branches: true, slow_to_compile_long_kernels: true, ..none }
-            }
+            DriverId::GOOGLE_SWIFTSHADER => Self {
+                slow_to_compile_branches: true,
+                slow_to_compile_long_kernels: true,
+                pages_in_lazily: true,
+                ..none
+            },
             DriverId::MESA_LLVMPIPE => Self {
                 compiles_at_first_dispatch: true,
+                pages_in_lazily: true,
                 moves_one_component: true,
                 divides_for_local_ids: true,
                 max_loop_passes: (device.driver_version < MESA_WITH_LONG_LOOPS).then_some(65_535),

@@ -12,7 +12,7 @@ use std::time::Duration;
 const HEADINGS: [&str; 8] =
     ["device ms", "share", "commands", "moved", "of floor", "call", "algorithm", "shapes"];
 const NUMBER: Column = Column::right(0).growing_to(16);
-const TEXT: Column = Column::left(0).growing_to(40);
+const TEXT: Column = Column::left(0).growing_to(48);
 const COLUMNS: [Column; 8] = [NUMBER, NUMBER, NUMBER, NUMBER, NUMBER, TEXT, TEXT, Column::left(0)];
 
 /// What a row stands for, within the scope that it is in.

@@ -12,7 +12,9 @@ use vkarray::{Array, Context, DType, Result, Sort, WarmUp};
 const MOST: usize = 1_000_000;
 const STEPS: usize = 200;
 /// A frame's time is the least or the median of this many.
-const TURNS: usize = 5;
+const TURNS: usize = 7;
+/// Short frames take turns for this long, as their times vary more.
+const PATIENCE: Duration = Duration::from_millis(80);
 
 struct Particles {
     gpu: Context,
@@ -81,11 +83,9 @@ fn changing_counts() -> Result<()> {
         (2..STEPS).map(|_| (MOST as f64).powf(rng.f64()) as usize).chain([1, MOST]).collect();
     counts.sort_unstable();
     for count in counts {
-        let (mut least, start) = ([Duration::MAX; 2], Instant::now());
         building.time(count)?;
-        for _ in
-            (0..).take_while(|&turn| turn < TURNS || start.elapsed() < Duration::from_millis(50))
-        {
+        let (mut least, start) = ([Duration::MAX; 2], Instant::now());
+        for _ in (0..).take_while(|&turn| turn < TURNS || start.elapsed() < PATIENCE) {
             least = [least[0].min(warm.time(count)?), least[1].min(building.time(count)?)];
         }
         let ratio = least[0].div_duration_f64(least[1]);

@@ -96,7 +96,7 @@ impl WarmUp {
     /// # Errors
     /// As for [`Context::capture`], but any generator may draw. Or the pipelines are more than the 1024 that a context keeps.
     pub fn calls<T>(mut self, calls: impl FnOnce() -> Result<T>) -> Result<Self> {
-        self.add(calls).map(|_| self)
+        self.add(Purpose::WarmingUp, calls).map(|_| self)
     }
 
     /// Adds the pipelines that `calls` needs for any size in `range`, such as a number of particles.
@@ -111,7 +111,9 @@ impl WarmUp {
         range: RangeInclusive<usize>,
         mut calls: impl FnMut(usize) -> Result<T>,
     ) -> Result<Self> {
-        sizes::search(range, |size| self.add(|| calls(size))).map(|()| self)
+        sizes::search(range.clone(), |size| self.add(Purpose::TryingSize, || calls(size)))?;
+        // The memory that stays in the pool is then that of the largest size.
+        if range.is_empty() { Ok(self) } else { self.calls(|| calls(*range.end())) }
     }
 
     /// Builds listed pipelines until none is left to begin on. All are ready once each thread that called this has returned.
@@ -139,8 +141,12 @@ impl WarmUp {
         self.listed.len() - self.ready.load(Ordering::Acquire)
     }
 
-    fn add<T>(&mut self, calls: impl FnOnce() -> Result<T>) -> Result<sizes::Trial> {
-        let (_, captured) = self.context.raw_device().capture(Purpose::WarmingUp, calls)?;
+    fn add<T>(
+        &mut self,
+        purpose: Purpose,
+        calls: impl FnOnce() -> Result<T>,
+    ) -> Result<sizes::Trial> {
+        let (_, captured) = self.context.raw_device().capture(purpose, calls)?;
         let (mut own, known) = (FxHashSet::default(), self.listed.len());
         for dispatch in captured.commands.iter().filter_map(Command::as_dispatch) {
             let (pipeline, label) = (dispatch.pipeline.clone(), dispatch.label.clone());

@@ -42,7 +42,7 @@ struct Search<F> {
     finds: Vec<usize>,
 }
 
-/// Calls `try_size` for sizes of `range`. The last is the largest, so that its memory is what stays in the pool.
+/// Calls `try_size` for sizes of `range`.
 pub(super) fn search(
     range: RangeInclusive<usize>,
     mut try_size: impl FnMut(usize) -> Result<Trial>,
@@ -53,8 +53,7 @@ pub(super) fn search(
     }
     let mut search = Search { range, try_size, tried: FxHashMap::default(), finds: Vec::new() };
     search.climb()?;
-    search.scatter()?;
-    (search.try_size)(most).map(drop)
+    search.scatter()
 }
 
 impl<F: FnMut(usize) -> Result<Trial>> Search<F> {

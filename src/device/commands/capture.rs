@@ -37,8 +37,16 @@ pub(crate) enum Purpose {
     Running,
     /// The commands will be recorded at once, and then dropped.
     Recording,
-    /// The commands will be dropped. The calls are made only to learn which pipelines they need.
+    /// The commands will be dropped. The calls are made only to learn which pipelines they need, and to leave their memory in the pool.
     WarmingUp,
+    /// As [`Self::WarmingUp`], for one of many sizes that are tried. Its memory will not be kept for long.
+    TryingSize,
+}
+
+impl Purpose {
+    fn is_to_run(self) -> bool {
+        matches!(self, Self::Running | Self::Recording)
+    }
 }
 
 /// A capture that is under way.
@@ -93,7 +101,7 @@ impl Captures {
     /// If this thread is capturing, adds `commands` to its capture and returns true.
     pub(in crate::device) fn intercept(&self, commands: &[Command]) -> bool {
         let keep = |capture: &mut Open| {
-            if capture.purpose != Purpose::WarmingUp {
+            if capture.purpose.is_to_run() {
                 commands.iter().for_each(Command::count_writes);
             }
             for binding in commands.iter().flat_map(Command::bindings) {
@@ -180,17 +188,27 @@ impl Device {
         lock(&self.captures.open).push((thread::current().id(), open));
         self.captures.count.fetch_add(1, Ordering::Relaxed);
         let ending = Ending(&self.captures);
-        Ok((work()?, ending.0.end().unwrap_or_default()))
+        let (result, captured) = (work()?, ending.0.end().unwrap_or_default());
+        if self.capabilities().quirks.pages_in_lazily
+            && matches!(purpose, Purpose::Running | Purpose::WarmingUp)
+        {
+            for buffer in lock(&captured.unwritten).iter().filter(|own| own.is_private_to_device())
+            {
+                // SAFETY: a capture takes idle memory, and nothing can use that until the capture has been returned and run.
+                unsafe { buffer.block().touch_pages()? };
+            }
+        }
+        Ok((result, captured))
     }
 
     /// The id of this thread's capture, if it has one whose commands are meant to run.
     pub(crate) fn running_capture(&self) -> Option<CaptureId> {
-        self.captures.with_own(|open| (open.purpose != Purpose::WarmingUp).then_some(open.id))?
+        self.captures.with_own(|open| open.purpose.is_to_run().then_some(open.id))?
     }
 
     /// Whether this thread's calls are only made to learn which pipelines they need.
     pub(crate) fn is_warming_up(&self) -> bool {
-        self.captures.with_own(|open| open.purpose) == Some(Purpose::WarmingUp)
+        self.captures.with_own(|open| open.purpose.is_to_run()) == Some(false)
     }
 
     /// Queues the commands of `captured`, and then its reads.

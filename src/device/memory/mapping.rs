@@ -11,6 +11,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 /// The largest `nonCoherentAtomSize` that Vulkan allows. Our blocks consist of whole atoms of this
 /// size, so flushing or invalidating one block never touches another.
 pub(super) const ATOM_BYTES: u64 = 256;
+/// The smallest page of any system.
+const PAGE_BYTES: usize = 4096;
 
 impl Block {
     /// Whether the CPU should write the block directly, and not through a staging buffer.
@@ -46,6 +48,16 @@ impl Block {
         // SAFETY: the atoms are mapped, and are this block's alone.
         unsafe { self.memory.handles.device.flush_mapped_memory_ranges(&[atoms]) }
             .map_err(failed("vkFlushMappedMemoryRanges"))
+    }
+
+    /// Writes to each page of the block, if the CPU can, so that the system gives it its pages now. Its contents become unspecified.
+    ///
+    /// # Safety
+    /// Neither the device nor another thread is using the block.
+    pub(in crate::device) unsafe fn touch_pages(&self) -> Result<()> {
+        let size = if self.is_host_writable() { self.size } else { 0 };
+        // SAFETY: the caller's promise.
+        (0..size).step_by(PAGE_BYTES).try_for_each(|offset| unsafe { self.write(offset, &[0]) })
     }
 
     /// The `len` bytes at `offset`, as the device last wrote them.

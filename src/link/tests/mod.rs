@@ -22,6 +22,7 @@ const fn dialect(swiftshader: bool) -> Dialect {
         },
         quirks: Quirks {
             compiles_at_first_dispatch: false,
+            pages_in_lazily: false,
             max_loop_passes: None,
             slow_to_compile_branches: swiftshader,
             slow_to_compile_long_kernels: swiftshader,

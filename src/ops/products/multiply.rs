@@ -3,7 +3,7 @@
 use super::plan::{self, Limits, Reach, Sizes, Tile};
 use super::strategy::Strategy;
 use super::sums::Terms;
-use super::tuning::{CPU_INVOCATIONS, GPU_INVOCATIONS, STORING_WORK};
+use super::tuning::{CPU_INVOCATIONS, GPU_INVOCATIONS, MAX_UNROLLED_STORES, STORING_WORK};
 use crate::extend::{Call, Encoder, Input, Kernel, KernelShape, Launch, Operand, Options};
 use crate::ops::common::{binding_room, is_cpu, number, ranges, span};
 use crate::{Axes, DType, Error, MAX_RANK, Result};
@@ -105,6 +105,9 @@ impl Product {
             .constant("COLUMN_QUADS", tile.quads[1] as u32)?;
         if strategy != Strategy::Tiles(KernelShape::Wide) {
             kernel = kernel.constant("STEPS", tile.depth as u32 / 4)?;
+            let stores = MAX_UNROLLED_STORES[usize::from(self.output.dtype().size() < 4)];
+            let stored_quads = (stores / (16 * tile.quads[1])).clamp(1, tile.quads[0]);
+            kernel = kernel.constant("STORED_QUADS", stored_quads as u32)?;
         }
         let of_f64 = call.device().float64_slowness() as usize;
         let (own, slowness) = match self.dtype {
@@ -251,7 +254,7 @@ impl Product {
 pub(super) fn cheap_to_read(x: &Input, times: usize, encoder: &mut Encoder<'_>) -> Result<Input> {
     let needless = (x.work() as usize).saturating_mul(times.saturating_sub(1));
     let is_costly = x.loop_passes() > 0 || needless > STORING_WORK;
-    Ok(if is_costly { encoder.store_unrounded(x.clone())?.into() } else { x.clone() })
+    Ok(if is_costly { encoder.dense_copy(x.clone())?.into() } else { x.clone() })
 }
 
 /// Whether neighbours in memory lie along the inner axis, in the first matrix among the operands of `factor`.

@@ -18,9 +18,12 @@ pub(super) const GPU_INVOCATIONS: usize = 1 << 16;
 pub(super) const NARROW_ROW_QUADS: usize = 8;
 pub(super) const NARROW_COLUMN_QUADS: usize = 4;
 /// From this size on each side, an invocation of an f32 product has the most quads of rows and of columns, and reads
-/// [`LARGE_DEPTH`] places of the inner axis at a time. That is a third faster, and takes seconds to compile.
+/// [`LARGE_DEPTH`] places of the inner axis at a time. That is a third faster, and takes a second or two to compile.
 pub(super) const MIN_LARGE_SIDE: usize = 384;
 pub(super) const LARGE_DEPTH: usize = 8;
+/// The most stores in the code of a tile in registers: of words, and of half floats, which take two atomics each. A larger tile stores in a loop.
+/// Lavapipe's time to compile them grows faster than their number, to 20 s for 512 half floats.
+pub(super) const MAX_UNROLLED_STORES: [usize; 2] = [128, 32];
 /// With a vector, tiles beat a sum on a CPU from this many rows and columns of the matrix on: they load the vector once
 /// for eight lanes.
 pub(super) const MIN_TILED_MATRIX: usize = 128;

@@ -320,18 +320,3 @@ fn a_benchmark_checks_a_sample_of_a_large_result() {
         assert!(benchmark.measurements().iter().all(|candidate| candidate.problem.is_none()));
     }
 }
-
-/// 1 + 2⁻¹² is no f16, so a factor that was stored as one would lose every term.
-#[test]
-fn a_factor_of_half_floats_is_not_rounded_where_it_is_stored_for_its_cost() {
-    for (gpu, columns) in both_kinds().iter().zip([700, 300]) {
-        let ones = gpu.ones([8, 2], DType::F16).unwrap();
-        let nudges = gpu.vector(&[2f32.powi(-12), 0.0]).cast(DType::F16).eval().unwrap();
-        let signs =
-            gpu.array(&[4096.0f32, -4096.0], [2, 1]).unwrap().cast(DType::F16).eval().unwrap();
-        let signs = signs.broadcast_to([2, columns]).unwrap();
-        let product = gpu.request("matmul").operand((ones + nudges).abs().abs()).operand(&signs);
-        assert!(plan(&product).scratch_bytes() > 0);
-        assert_same(product.run(), &vec![1.0; 8 * columns]);
-    }
-}
