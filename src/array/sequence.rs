@@ -1,6 +1,7 @@
 //! Doing the host's share of calls ahead of time: capturing them, to replay or to record.
 
 use super::Context;
+use super::warm_up::images_read;
 use crate::device::{Captured, Command, HostCommandBuffer, Purpose, Recording};
 use crate::error::Result;
 use std::sync::Arc;
@@ -68,7 +69,8 @@ impl Sequence {
         device.refuse_in_capture("a warm-up")?;
         let mut dispatches = self.captured.commands.iter().filter_map(Command::as_dispatch);
         dispatches
-            .try_for_each(|dispatch| device.prime(&dispatch.pipeline, dispatch.label.as_deref()))
+            .try_for_each(|dispatch| device.prime(&dispatch.pipeline, dispatch.label.as_deref()))?;
+        images_read(&self.captured.commands).try_for_each(|image| self.context.prime_reading(image))
     }
 
     /// Queues the calls, like any others. From the second time on, a long sequence reuses its command buffer.

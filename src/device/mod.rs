@@ -87,6 +87,8 @@ pub(crate) struct Device {
     captures: Captures,
     faults: Arc<Faults>,
     spare_recorders: Arc<SpareRecorders>,
+    /// The formats of images that the driver has been made to compile the reading of.
+    primed_formats: Mutex<rustc_hash::FxHashSet<vk::Format>>,
     handles: Arc<Handles>,
 }
 
@@ -115,8 +117,8 @@ impl Device {
         let pool = Arc::new(Pool::new(&handles, settings.memory_limit)?);
         let cache = Cache::new(&handles)?;
         let stream = Stream::new(&pool)?;
-        let (captures, faults, spare_recorders) = Default::default();
-        Ok(Self { pool, cache, stream, captures, faults, spare_recorders, handles })
+        let (captures, faults, spare_recorders, primed_formats) = Default::default();
+        Ok(Self { pool, cache, stream, captures, faults, spare_recorders, primed_formats, handles })
     }
 
     /// The usable devices, in the loader's order.
@@ -191,10 +193,13 @@ impl Device {
 
     /// A buffer that stands for one mip level and array layer of the host's image.
     pub(crate) fn wrap_image(&self, image: &HostImage, level: u32, layer: u32) -> Result<Buffer> {
-        let image = self.attempt(|| Image::new(&self.handles, image, level, layer))?;
+        Ok(self.image_buffer(self.attempt(|| Image::new(&self.handles, image, level, layer))?))
+    }
+
+    fn image_buffer(&self, image: Image) -> Buffer {
         let elements = image.shape().iter().product::<usize>() as u64;
         let bytes = elements * image.texel().dtype().size() as u64;
-        Ok(self.unpooled(vk::Buffer::null(), bytes, Backing::Image(Box::new(image))))
+        self.unpooled(vk::Buffer::null(), bytes, Backing::Image(Box::new(image)))
     }
 
     /// A buffer whose memory is not ours to free, so that it never goes to the pool.
@@ -206,6 +211,11 @@ impl Device {
     /// The bytes of the buffers that the device holds, spare ones included.
     pub(crate) fn memory_used(&self) -> u64 {
         self.pool.memory.used()
+    }
+
+    /// The most bytes that the context may hold.
+    pub(crate) fn memory_limit(&self) -> u64 {
+        self.pool.memory.limit
     }
 
     pub(crate) fn release_spare_memory(&self) {

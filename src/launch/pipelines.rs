@@ -64,7 +64,7 @@ impl Pipelines {
                 Some(Box::new(recipe)),
             ));
         }
-        if self.are_builds_forbidden.load(Ordering::Relaxed) {
+        if self.are_forbidden() {
             return Err(Error::BuildForbidden { call: String::new(), kernel: recipe.name()? });
         }
         self.build(device, &recipe)
@@ -112,6 +112,10 @@ impl Pipelines {
     }
 
     /// Has calls that need a new pipeline fail, or lets them build again.
+    pub(crate) fn are_forbidden(&self) -> bool {
+        self.are_builds_forbidden.load(Ordering::Relaxed)
+    }
+
     pub(crate) fn forbid_builds(&self, are_forbidden: bool) {
         self.are_builds_forbidden.store(are_forbidden, Ordering::Relaxed);
     }

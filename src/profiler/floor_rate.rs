@@ -14,6 +14,9 @@ use std::sync::Arc;
 const BYTES: u64 = 64 << 20;
 /// On a small device, each array takes at most this share of the memory.
 const MEMORY_SHARE: u64 = 64;
+/// Under a memory limit, each takes this share of it, but no less than it takes to tell a rate.
+const LIMIT_SHARE: u64 = 8;
+const LEAST_BYTES: u64 = 4 << 20;
 
 /// The times of the bare kernel that maps, in each of its shapes. They arrive when those dispatches have run.
 #[derive(Clone)]
@@ -28,6 +31,12 @@ impl FloorRate {
         let mut known = lock(&device.profiling().floor);
         Ok(Self(match &*known {
             Some(journal) => journal.clone(),
+            None if context.launcher().pipelines.are_forbidden() => {
+                return Err(Error::invalid(
+                    "the floor",
+                    "it needs a pipeline, and builds are forbidden",
+                ));
+            }
             None => known.insert(submit(context)?).clone(),
         }))
     }
@@ -58,6 +67,7 @@ fn submit(context: &Context) -> Result<Arc<Journal>> {
     let (device, limits) = (context.raw_device(), context.device());
     let most = BYTES
         .min(limits.memory() / MEMORY_SHARE)
+        .min((device.memory_limit() / LIMIT_SHARE).max(LEAST_BYTES))
         .min(limits.max_binding_range())
         .min(limits.max_allocation());
     let bytes = 1 << most.max(1).ilog2();

@@ -74,8 +74,8 @@ impl Context {
 impl Profiler {
     /// Ends the profile, and submits the calls made so far. It waits for nothing.
     ///
-    /// The first time for a context, it also queues a bare kernel behind them, to learn the device's floor. That takes one pipeline,
-    /// and up to 128 MiB until it has run.
+    /// The first time for a context, it also queues a bare kernel behind them, to learn the device's floor. That builds a pipeline,
+    /// which can stall the next frame, and takes up to 128 MiB until it has run. While builds are forbidden, it does not.
     ///
     /// # Errors
     /// This thread is capturing, or the device failed.

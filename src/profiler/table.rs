@@ -40,14 +40,19 @@ struct Row<'a> {
     scopes: &'a [String],
 }
 
-/// The rows of `commands`: each scope before its contents, and otherwise in the order of their first commands.
-fn rows(commands: &[TimedCommand]) -> Vec<Row<'_>> {
+/// The rows of `commands`, and of the scopes with these `paths`: each scope before its contents, and otherwise in the order of their first
+/// commands. Scopes with no command come after the others.
+fn rows<'a>(commands: &'a [TimedCommand], paths: &[&'a [String]]) -> Vec<Row<'a>> {
     let (mut rows, mut positions) = (Vec::<Row<'_>>::new(), FxHashMap::default());
-    for command in commands {
-        let TimedCommand { scopes, operation, algorithm, shapes, .. } = command;
-        let subjects = scopes.iter().map(|name| Subject::Scope(name));
+    let of_commands = commands.iter().map(|command| (&command.scopes[..], Some(command)));
+    for (scopes, command) in of_commands.chain(paths.iter().map(|&path| (path, None))) {
+        let call = command.map(|TimedCommand { operation, algorithm, shapes, .. }| Subject::Call {
+            operation,
+            algorithm,
+            shapes,
+        });
         let mut place = Vec::new();
-        for subject in subjects.chain([Subject::Call { operation, algorithm, shapes }]) {
+        for subject in scopes.iter().map(|name| Subject::Scope(name)).chain(call) {
             let position = *positions.entry((place.last().copied(), subject)).or_insert(rows.len());
             place.push(position);
             if position == rows.len() {
@@ -61,7 +66,7 @@ fn rows(commands: &[TimedCommand]) -> Vec<Row<'_>> {
                     scopes,
                 });
             }
-            let row = &mut rows[position];
+            let (row, Some(command)) = (&mut rows[position], command) else { continue };
             row.commands += 1;
             row.bytes_moved = row.bytes_moved.saturating_add(command.bytes_moved);
             row.device_time =
@@ -104,7 +109,11 @@ impl Timeline {
                     let host = on_host
                         .get(row.scopes)
                         .map(|&time| format!("{} ms on the host", milliseconds(time)));
-                    [format!("{name}:"), String::new(), host.unwrap_or_default()]
+                    [
+                        format!("{}:", name.replace(char::is_control, " ")),
+                        String::new(),
+                        host.unwrap_or_default(),
+                    ]
                 }
             };
             vec![
@@ -122,7 +131,9 @@ impl Timeline {
                 shapes,
             ]
         };
-        let rows = rows(&self.commands);
+        let mut paths: Vec<_> = on_host.keys().map(Vec::as_slice).collect();
+        paths.sort_unstable();
+        let rows = rows(&self.commands, &paths);
         let all = [HEADINGS.map(str::to_owned).to_vec()].into_iter().chain(rows.iter().map(cells));
         table::lines(&COLUMNS, all).try_for_each(|line| writeln!(f, "{line}"))
     }

@@ -54,7 +54,7 @@ impl Particles {
 }
 
 fn first_frame() -> Result<()> {
-    for count in [1000, 100_000, MOST] {
+    for count in [100, 1000, 100_000, MOST] {
         let (particles, start) = (Particles::new()?, Instant::now());
         particles.gpu.warm_up(|| particles.frame(count))?;
         let (warming, first, later) =

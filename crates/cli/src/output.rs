@@ -67,11 +67,18 @@ pub(crate) fn check(operation: &str, results: &[&str], paths: &[PathBuf]) -> Res
     Ok(())
 }
 
-/// Refuses a trace that would replace one of the `results`.
+/// Refuses a trace that would replace one of the `results`, or a file of arrays such as an operand.
 pub(crate) fn check_trace(trace: &Path, results: &[PathBuf]) -> Result<(), Failure> {
-    if !file::is_special(trace) && results.iter().any(|result| place_of(result) == place_of(trace))
-    {
-        return Err(Failure::Usage(format!("--trace and -o both name {}", trace.display())));
+    let (name, is_file) = (trace.display(), !file::is_special(trace));
+    if is_file && results.iter().any(|result| place_of(result) == place_of(trace)) {
+        return Err(Failure::Usage(format!("--trace and -o both name {name}")));
+    }
+    if trace.extension().is_some_and(|end| {
+        ["npy", "npz", "safetensors"].iter().any(|of_arrays| end.eq_ignore_ascii_case(of_arrays))
+    }) {
+        return Err(Failure::Usage(format!(
+            "--trace writes JSON, and {name} names a file of arrays"
+        )));
     }
     Ok(())
 }

@@ -402,6 +402,7 @@ fn run_writes_a_trace_with_the_device_and_the_host() {
     for (line, cause) in [
         ("run sum DIGITS -o s.npy --trace .", "folder"),
         ("run sum DIGITS -o s.npy --trace ./s.npy", "both name"),
+        ("run sum DIGITS --trace s.npy", "a file of arrays"),
     ] {
         let (status, _, err) = run(line);
         assert!(

@@ -3,10 +3,12 @@
 mod sizes;
 
 use super::Context;
-use crate::device::{Activity, Command, Label, Pipeline, Purpose, lock};
+use crate::device::{Activity, Buffer, Command, Label, Pipeline, Purpose, lock};
+use crate::dispatch::Encoder;
 use crate::error::{Error, Result};
-use crate::launch::MAX_PIPELINES;
-use rustc_hash::FxHashSet;
+use crate::launch::{MAX_PIPELINES, Operand, Storage};
+use crate::layout::Layout;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -40,6 +42,8 @@ pub struct WarmUp {
     /// The pipelines that no thread has begun on.
     waiting: Mutex<VecDeque<Wanted>>,
     ready: AtomicUsize,
+    /// The images that the calls read, by their buffers' ids.
+    images: FxHashMap<usize, Buffer>,
 }
 
 /// A pipeline, which may be only imagined, with the label of the first call that needed it.
@@ -48,7 +52,24 @@ struct Wanted {
     label: Option<Arc<Label>>,
 }
 
+pub(super) fn images_read(commands: &[Command]) -> impl Iterator<Item = &Buffer> {
+    let read = commands.iter().flat_map(Command::bindings).filter(|binding| !binding.written);
+    read.map(|binding| &binding.buffer).filter(|buffer| buffer.image().is_some())
+}
+
 impl Context {
+    /// Returns when the driver has compiled what reads the format of `image`. The image itself is left alone.
+    pub(super) fn prime_reading(&self, image: &Buffer) -> Result<()> {
+        let (device, Some(image)) = (self.raw_device(), image.image()) else { return Ok(()) };
+        let Some(pixel) = device.unprimed_pixel(image)? else { return Ok(()) };
+        let (layout, dtype) = (Layout::dense(&[1, 1, image.shape()[2]])?, image.texel().dtype());
+        let (registry, launcher) = (self.registry(), self.launcher().with_own_pipelines());
+        let mut encoder = Encoder::new(&registry, &launcher);
+        encoder.dense_copy(Operand { storage: Storage::Buffer(pixel), layout, dtype }.into())?;
+        encoder.commit()?;
+        device.wait(device.flush()?)
+    }
+
     /// Builds the pipelines of `calls` and leaves their memory in the pool, so that the same calls cause no hitch later. No array changes, and no
     /// expression becomes stale. This is short for a [`WarmUp`] of these calls, built on this thread.
     ///
@@ -87,8 +108,8 @@ impl Context {
 impl WarmUp {
     /// A warm-up with no pipelines yet.
     pub fn new(context: &Context) -> Self {
-        let (listed, waiting, ready) = Default::default();
-        Self { context: context.clone(), listed, waiting, ready }
+        let (listed, waiting, ready, images) = Default::default();
+        Self { context: context.clone(), listed, waiting, ready, images }
     }
 
     /// Adds the pipelines of the calls that `calls` makes on this thread, and leaves their memory in the pool. None of them runs.
@@ -133,7 +154,7 @@ impl WarmUp {
             }
             self.ready.fetch_add(1, Ordering::Release);
         }
-        Ok(())
+        self.images.values().try_for_each(|image| self.context.prime_reading(image))
     }
 
     /// How many of the listed pipelines are not known to be ready, for a progress bar.
@@ -154,6 +175,8 @@ impl WarmUp {
                 lock(&self.waiting).push_back(Wanted { pipeline, label });
             }
         }
+        self.images
+            .extend(images_read(&captured.commands).map(|image| (image.id(), image.clone())));
         Error::check_limit(
             "a warm-up's number of pipelines",
             self.listed.len() as u128,

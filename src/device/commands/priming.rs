@@ -1,7 +1,8 @@
 //! Priming: making a driver that compiles a pipeline only at its first dispatch compile it now, with a dispatch of no workgroups.
 
-use crate::device::memory::block::Backing;
-use crate::device::{Binding, Command, Device, Dispatch, Groups, Image, Label, Params, Pipeline};
+use crate::device::{
+    Binding, Buffer, Command, Device, Dispatch, Groups, Image, Label, Params, Pipeline, lock,
+};
 use crate::error::Result;
 use ash::vk;
 use std::sync::Arc;
@@ -14,19 +15,19 @@ impl Device {
     /// Returns when the driver has compiled `pipeline`, which belongs to the call with this `label`. That takes a submission and a wait if
     /// the driver compiles at the first dispatch. With no queue to submit to, it does nothing.
     pub(crate) fn prime(&self, pipeline: &Arc<Pipeline>, label: Option<&Label>) -> Result<()> {
-        let is_lazy = self.capabilities().quirks.compiles_at_first_dispatch;
-        if !is_lazy || self.check_queue().is_err() || pipeline.is_primed.load(Ordering::Relaxed) {
+        if !self.primes() || pipeline.is_primed.load(Ordering::Relaxed) {
             return Ok(());
         }
         // The call's own arrays are left alone: a host's image need not be in its layout yet.
-        let (buffer, interface) = (self.allocate_apart(STAND_IN_BYTES)?, pipeline.interface);
+        let (buffer, interface) =
+            (self.attempt(|| self.allocate_apart(STAND_IN_BYTES))?, pipeline.interface);
         let bind = |binding: u32| {
             if interface.images >> binding & 1 == 0 {
                 return Ok(Binding::of(&buffer, 0, STAND_IN_BYTES, true));
             }
             let has_integers = interface.integer_images >> binding & 1 == 1;
-            let image = self.attempt(|| Image::stand_in(&self.pool.memory, has_integers))?;
-            let image = self.unpooled(vk::Buffer::null(), 4, Backing::Image(Box::new(image)));
+            let format = if has_integers { vk::Format::R32_UINT } else { vk::Format::R32_SFLOAT };
+            let image = self.stand_in(format)?;
             Ok(Binding::of(&image, 0, 4, false))
         };
         let label = label.map(|call| Label { algorithm: "warm-up".to_owned(), ..call.clone() });
@@ -42,5 +43,20 @@ impl Device {
         self.wait(buffer.block().written_by())?;
         pipeline.is_primed.store(true, Ordering::Relaxed);
         Ok(())
+    }
+
+    /// A pixel to read in place of `image`, if the driver has yet to compile the reading of its format. Lavapipe does that, for each
+    /// format, when a kernel first fetches a texel. The format then counts as primed.
+    pub(crate) fn unprimed_pixel(&self, image: &Image) -> Result<Option<Buffer>> {
+        let is_new = self.primes() && lock(&self.primed_formats).insert(image.format);
+        is_new.then(|| self.stand_in(image.format)).transpose()
+    }
+
+    fn primes(&self) -> bool {
+        self.capabilities().quirks.compiles_at_first_dispatch && self.check_queue().is_ok()
+    }
+
+    fn stand_in(&self, format: vk::Format) -> Result<Buffer> {
+        Ok(self.image_buffer(self.attempt(|| Image::stand_in(&self.pool.memory, format))?))
     }
 }

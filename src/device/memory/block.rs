@@ -54,7 +54,7 @@ pub(in crate::device) struct Memory {
     /// The bytes of all blocks, except wrapped ones and those of [`Heap::Params`].
     used: AtomicU64,
     /// The most that `used` may be.
-    limit: u64,
+    pub(in crate::device) limit: u64,
 }
 
 /// A buffer with its memory. Queued work holds an `Arc` of each block that it uses, so the device

@@ -24,6 +24,7 @@ pub(crate) struct Image {
     /// read.
     pub(in crate::device) range: vk::ImageSubresourceRange,
     pub(in crate::device) owner: Option<Owner>,
+    pub(in crate::device) format: vk::Format,
     texel: Texel,
     extent: [u32; 2],
     usage: Usage,
@@ -51,10 +52,9 @@ impl Image {
         Self::viewing(handles, host, level, layer)
     }
 
-    /// An image of one pixel with no contents, for a dispatch that needs one bound and reads nothing. Its tiling is linear, so that it can lie
-    /// among buffers; only CPU drivers are given one, and they all sample that.
-    pub(in crate::device) fn stand_in(memory: &Arc<Memory>, has_integers: bool) -> Result<Self> {
-        let format = if has_integers { vk::Format::R32_UINT } else { vk::Format::R32_SFLOAT };
+    /// An image of one pixel with no contents, for a dispatch whose results do not matter. The device must be able to sample `format`. Only
+    /// lavapipe is given one, where an image can lie among buffers.
+    pub(in crate::device) fn stand_in(memory: &Arc<Memory>, format: vk::Format) -> Result<Self> {
         let info = vk::ImageCreateInfo::default()
             .image_type(vk::ImageType::TYPE_2D)
             .format(format)
@@ -62,7 +62,7 @@ impl Image {
             .mip_levels(1)
             .array_layers(1)
             .samples(vk::SampleCountFlags::TYPE_1)
-            .tiling(vk::ImageTiling::LINEAR)
+            .tiling(vk::ImageTiling::OPTIMAL)
             .usage(Usage::SAMPLED);
         let (handles, mut block) =
             (&memory.handles, memory.block(vk::Buffer::null(), 0, Heap::Device, Backing::None));
@@ -124,7 +124,19 @@ impl Image {
         }
         let (owner, queue_draws) =
             (host.owner.clone(), handles.physical.draws(handles.queue_family));
-        Ok(Self { raw, view, layout, range, owner, texel, extent, usage, queue_draws, _own: None })
+        Ok(Self {
+            raw,
+            view,
+            layout,
+            range,
+            owner,
+            format,
+            texel,
+            extent,
+            usage,
+            queue_draws,
+            _own: None,
+        })
     }
 
     pub(crate) fn texel(&self) -> Texel {

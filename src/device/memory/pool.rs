@@ -76,7 +76,9 @@ impl Pool {
 
     /// A buffer of new memory that is freed after its use. It takes no spare block from a call, and leaves none behind.
     pub(crate) fn take_apart(&self, heap: Heap, bytes: u64) -> Result<Buffer> {
-        Ok(Buffer::new(self.create(heap, self.block_size(bytes))?, Weak::new()))
+        self.handles.tally.device_allocations.add(1);
+        let block = self.memory.create(heap, self.block_size(bytes), Types::Any)?;
+        Ok(Buffer::new(Arc::new(block), Weak::new()))
     }
 
     /// The total size of the blocks that are in use now.

@@ -30,6 +30,8 @@ pub(crate) struct Entries {
     pub(crate) left_out: u64,
     /// The timers whose commands may yet run for the first time.
     unfinished: usize,
+    /// Whether the profiler has stopped. A thread that was queuing commands then may still hold the journal.
+    is_closed: bool,
 }
 
 /// A command that was queued or recorded.
@@ -101,6 +103,11 @@ impl Journal {
         lock(&self.entries).clone()
     }
 
+    /// Takes no more commands.
+    pub(super) fn close(&self) {
+        lock(&self.entries).is_closed = true;
+    }
+
     /// Whether every timed command has run, or has been given up.
     pub(crate) fn is_complete(&self) -> bool {
         lock(&self.entries).unfinished == 0
@@ -113,7 +120,7 @@ impl Journal {
         scopes: &Scopes,
     ) -> Option<Timer> {
         let mut entries = lock(&self.entries);
-        if !entries.admits_event() {
+        if entries.is_closed || !entries.admits_event() {
             return None;
         }
         let (label, bytes_moved) = (command.label(), command.bytes_moved());

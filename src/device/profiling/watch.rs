@@ -53,7 +53,7 @@ impl Profiling {
     /// Adds no more events to the journal, if there is one.
     pub(crate) fn stop(&self) {
         let mut running = lock(&self.journal);
-        *running = None;
+        running.take().inspect(|journal| journal.close());
         self.is_on.store(false, Ordering::Relaxed);
     }
 }

@@ -134,6 +134,9 @@ impl Product {
             wanted_in_each: if is_cpu(call) { 1 } else { GPU_INVOCATIONS },
         };
         let piece @ [rows, columns, part] = plan::piece(sizes, tile, &self.reaches(call)?, limits);
+        // A last part of one element would need pipelines of its own, which a warm-up of a range of sizes would seldom find.
+        let shorter = (tile.depth..=part).rev().step_by(tile.depth);
+        let part = shorter.take(4).find(|part| sizes.inner % part != 1).unwrap_or(part);
         let parts = sizes.inner.div_ceil(part);
         let lines =
             [sizes.batch, sizes.rows.div_ceil(rows), sizes.columns.div_ceil(columns), parts];

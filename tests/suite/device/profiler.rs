@@ -171,6 +171,30 @@ fn live_memory_is_that_at_the_end_and_the_peak_counts_what_was_dropped() {
 }
 
 #[test]
+fn the_floor_neither_builds_where_that_is_forbidden_nor_empties_the_pool() {
+    let gpu = gpu();
+    gpu.forbid_builds(true);
+    assert!(profile(&gpu, || ()).missing[0].contains("forbidden") && gpu.counters().pipelines == 0);
+
+    for (limit, has_floor) in [(6 << 20, false), (64 << 20, true)] {
+        let gpu = builder(|none| none).memory_limit(limit).build().unwrap();
+        let frame = || drop(gpu.zeros([1 << 20], DType::U8).unwrap());
+        assert_eq!(profile(&gpu, frame).floor_bytes_per_second.is_some(), has_floor);
+        assert!(gpu.memory_used() >= 1 << 20);
+    }
+}
+
+#[test]
+fn a_scope_with_no_command_has_a_row_of_one_line() {
+    let gpu = gpu();
+    let table = profile(&gpu, || gpu.scope("on the\nhost", || ())).to_string();
+    assert!(
+        table.lines().any(|row| row.contains("on the host:") && row.ends_with("ms on the host")),
+        "{table}"
+    );
+}
+
+#[test]
 fn what_is_missing_is_said_and_the_rest_is_there() {
     let gpu = restricted(|all| all.without_timestamps());
     let x = gpu.vector(&[1.0f32, 2.0]);

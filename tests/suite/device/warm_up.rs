@@ -64,7 +64,8 @@ fn a_warm_up_leaves_the_images_of_its_calls_alone() {
         let wrapped = gpu.wrap_image(&later, 0, 0).unwrap();
         gpu.warm_up(|| wrapped.max(..)).unwrap();
     }
-    assert_eq!(gpu.counters().submissions, if compiles_late(&gpu) { 2 } else { 0 });
+    // One for each pipeline, and one for each format.
+    assert_eq!(gpu.counters().submissions, if compiles_late(&gpu) { 4 } else { 0 });
 }
 
 #[test]
