@@ -52,6 +52,7 @@ mod kernel_operation;
 mod kinds;
 
 mod graph;
+mod tape;
 
 mod array;
 
@@ -61,6 +62,7 @@ pub mod profiler;
 
 mod ops;
 
+mod capture;
 mod stream;
 
 #[cfg(feature = "conformance")]
@@ -74,8 +76,9 @@ pub mod tune;
 
 pub use array::{
     Array, Completion, Context, ContextBuilder, Expr, Indices, KernelCall, OPEN, Readback,
-    RecordedRead, Reduce, Request, Sequence, WarmUp, number,
+    RecordedRead, Reduce, Request, number,
 };
+pub use capture::{Sequence, WarmUp};
 pub use device::{Capabilities, Counters, DeviceKind, Restrictions};
 pub use dispatch::{Decision, Explanation};
 pub use dtype::{DType, Element, Scalar};
@@ -92,6 +95,7 @@ pub use ops::rows::Norm;
 pub use ops::scan::Scan;
 pub use registry::{Extension, Registry, Timing, Value};
 pub use stream::{Mergeable, Partial, PartialCovariance, PartialHistogram, QuantileSearch};
+pub use tape::SequenceExplanation;
 
 /// Working inside an engine that already owns a Vulkan device.
 ///
@@ -208,6 +212,7 @@ mod manual {
         Frames: "../docs/frames.md",
         Guide: "../docs/guide.md",
         Operations: "../docs/operations.md",
+        Programs: "../docs/programs.md",
         Semantics: "../docs/semantics.md",
         Tuning: "../docs/tuning.md"
     );

@@ -6,6 +6,9 @@
 // strides and its line strides, in elements. Negative strides wrap around.
 layout(constant_id = 0) const uint RECORD = 0;
 const uint RECORD_END = RECORD + 2u + VKA_OUTER_RANK + VKA_LINE_RANK;
+// The strides along the columns and along the first line axis, if they are constants. Otherwise 0.
+layout(constant_id = 5) const uint COLUMN_STRIDE = 0;
+layout(constant_id = 6) const uint LINE_STRIDE = 0;
 
 uint offset, column_stride, cursor;
 VkaPlace outer_strides, line_strides;
@@ -24,9 +27,10 @@ VkaPlace strides(const uint first, const uint rank) {
 // Reads the record once, since CPU drivers do not move reads out of loops.
 vka_export void begin() {
     offset = vka_param(RECORD);
-    column_stride = vka_param(RECORD + 1u);
+    column_stride = COLUMN_STRIDE > 0u ? COLUMN_STRIDE : vka_param(RECORD + 1u);
     outer_strides = strides(RECORD + 2u, VKA_OUTER_RANK);
     line_strides = strides(RECORD + 2u + VKA_OUTER_RANK, VKA_LINE_RANK);
+    if (LINE_STRIDE > 0u) line_strides.near.x = LINE_STRIDE;
 }
 
 uint distance_to(const VkaPlace place, const VkaPlace strides) {
@@ -34,4 +38,5 @@ uint distance_to(const VkaPlace place, const VkaPlace strides) {
     return terms.x + terms.y + terms.z + terms.w;
 }
 
-vka_export void seek(const VkaPlace outer) { cursor = offset + distance_to(outer, outer_strides); }
+// An operand may have no outer axes where its kernel has some.
+vka_export void seek(const VkaPlace outer) { cursor = offset + (VKA_OUTER_RANK == 0u ? 0u : distance_to(outer, outer_strides)); }

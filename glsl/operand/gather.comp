@@ -51,3 +51,6 @@ TAKE(take_bf16, f32_from_bf16(x.x))
     vka_export Bits or_fill_##type(const bool keeps, const Bits x, const Bits fill) { return mix(fill, x, bvec2(keeps)); }
 
 OR_FILL(f32) OR_FILL(f64) OR_FILL(i32) OR_FILL(u32) OR_FILL(i64) OR_FILL(u64)
+
+vka_export Bits moved_back(const Bits place, const Bits by) { return vka_sub64(place, by); }
+vka_export bool is_between(const uint position, const uint first, const uint count) { return position - first < count; }

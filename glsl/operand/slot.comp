@@ -13,6 +13,11 @@ layout(constant_id = 0) const uint RECORD = 0;
 layout(constant_id = 1) const bool IN_QUADS = false;
 // Whether the slot also has rows. Their number comes before its length among the parameters.
 layout(constant_id = 2) const bool IN_ROWS = false;
+// Whether the slot is an output that stores an expression of each value.
+layout(constant_id = 3) const bool HAS_EPILOGUE = false;
+
+// A placeholder, which gives a value to the epilogue's operand that stands for it.
+void vka_share(const uint result, const Bits value) {}
 
 uint lines, rows, indices;
 
@@ -55,8 +60,44 @@ vka_export Bits read_output(const uint line, const uint index) {
     return vka_decode(vka_get(nearest_line(line), nearest_index(index)));
 }
 
+Bits finished(const VkaPlace outer, const VkaPlace place, const Bits value) {
+    vka_share(0u, value);
+    vka_seek(outer);
+    vka_load(place, 0u, 0u);
+    return vka_element(0u);
+}
+
 vka_export void write_output(const uint line, const uint index, const Bits value) {
-    if (all(bvec2(line < lines, index < indices))) vka_put(vka_outer(line), vka_line(index), vka_encode(value));
+    if (all(bvec2(line < lines, index < indices))) {
+        VkaPlace outer = vka_outer(line), place = vka_line(index);
+        Bits stored = value;
+        if (HAS_EPILOGUE) stored = finished(outer, place, value);
+        vka_put(outer, place, vka_encode(stored));
+    }
+}
+
+vka_export void write_quad(const uint line, const uint row, const uint quad, const uvec4 low, const uvec4 high) {
+    uint column = 4u * quad;
+    if (all(bvec3(line < lines, row < rows, column < indices))) {
+        VkaPlace outer = vka_outer(line), place = vka_line(row);
+        if (HAS_EPILOGUE) {
+            vka_seek(outer);
+            vka_load_repeated(VKA_ORIGIN, column, indices - 1u);
+            vka_load(place, column, indices - 1u);
+        }
+        uvec4 own_low, own_high;
+        VKA_EACH_LANE {
+            Bits value = Bits(low[lane], high[lane]);
+            if (HAS_EPILOGUE) {
+                vka_share(0u, value);
+                value = vka_element(lane);
+            }
+            value = vka_encode(value);
+            own_low[lane] = value.x;
+            own_high[lane] = value.y;
+        }
+        vka_store(vka_joined(place, outer), 0u, column, vka_lanes(column, indices), own_low, own_high);
+    }
 }
 
 #define ATOMIC(name)                                                                                     \

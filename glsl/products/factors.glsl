@@ -17,8 +17,16 @@ Bits bits_of(const Value value) { return vka_bits(value); }
 Value multiply_add(const Value a, const Value b, const Value c) { return fma(a, b, c); }
 #endif
 
-// The slots.
-const uint LEFT = 0, RIGHT = 1, RESULT = 2;
+// The slots: the left factor, and then each product's right factor and its result.
+const uint LEFT = 0, RIGHT = 1;
+// The products that share the left factor: up to three. Each takes an equal share of a line's crew.
+layout(constant_id = 8) const uint PRODUCTS = 1;
+
+// Each call has a constant for its slot, so that no load has to choose among them.
+#define MULTIPLY(product, line, member)                                                \
+    if (PRODUCTS > 2u && product == 2u) multiply(RIGHT + 4u, line, member);            \
+    else if (PRODUCTS > 1u && product == 1u) multiply(RIGHT + 2u, line, member);       \
+    else multiply(RIGHT, line, member);
 
 // The quads of rows and of columns that an invocation has.
 layout(constant_id = 0) const uint ROW_QUADS = 1;
@@ -30,14 +38,13 @@ layout(constant_id = 3) const bool RIGHT_ALONG = false;
 layout(constant_id = 4) const bool RAGGED = true;
 
 uint rows() { return vka_parameter(0u); }
-uint columns() { return vka_parameter(1u); }
-uint inner() { return vka_parameter(2u); }
-uint column_tiles() { return vka_parameter(3u); }
+uint inner() { return vka_parameter(1u); }
+uint column_tiles() { return vka_parameter(2u); }
 // Sums start afresh after this many steps, and are added to totals. That keeps the error near the root of the length.
-uint steps_per_sum() { return vka_parameter(4u); }
+uint steps_per_sum() { return vka_parameter(3u); }
 
 // Of a symmetric result, only what lies on or above the diagonal is needed. Its other tiles are zeros.
-bool is_needed(const uint first_row, const uint column_end) { return first_row < column_end + vka_parameter(5u); }
+bool is_needed(const uint first_row, const uint column_end) { return first_row < column_end + vka_parameter(4u); }
 
 bool lies_along(const uint slot) { return slot == LEFT ? LEFT_ALONG : RIGHT_ALONG; }
 
@@ -61,8 +68,12 @@ Block load(const uint slot, const uint line, const uint quad, const uint step) {
     return block;
 }
 
-// A line of the result's slot has a matrix for each share.
-void store(const uint line, const uint share, const uint row, const uint column, const Value value) {
-    bool is_inside = all(bvec2(row < rows(), column < columns()));
-    vka_write(RESULT, line, is_inside ? (share * rows() + row) * columns() + column : ~0u, bits_of(value));
+// A placeholder, which stores four neighbours in a row of a slot. It drops those that lie outside.
+void vka_write_quad(const uint slot, const uint line, const uint row, const uint quad, const uvec4 low, const uvec4 high) {}
+
+// Stores a quad of the product whose right factor has this slot. A line of the result has a matrix for each share.
+void store(const uint factor, const uint line, const uint share, const uint row, const uint quad,
+           const Value a, const Value b, const Value c, const Value d) {
+    uvec4 first = uvec4(bits_of(a), bits_of(b)), second = uvec4(bits_of(c), bits_of(d));
+    vka_write_quad(factor + 1u, line, row < rows() ? share * rows() + row : ~0u, quad, uvec4(first.xz, second.xz), uvec4(first.yw, second.yw));
 }

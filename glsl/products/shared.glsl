@@ -45,8 +45,7 @@ void add_slab(const uvec2 own) {
     }
 }
 
-void main() {
-    uint crew = vka_crew_size() / (DOWN * ACROSS), line = gl_WorkGroupID.x / crew, tile = gl_WorkGroupID.x % crew;
+void multiply(const uint slot, const uint line, const uint tile) {
     uvec2 quads = uvec2(DOWN * ROW_QUADS, ACROSS * COLUMN_QUADS);
     uvec2 first_quad = uvec2(tile / column_tiles(), tile % column_tiles()) * quads;
     uvec2 own = uvec2(gl_LocalInvocationIndex / ACROSS, gl_LocalInvocationIndex % ACROSS);
@@ -59,7 +58,7 @@ void main() {
     for (uint slab = 0u; slab <= slabs; slab++) {
         Block blocks[2];
         if (brings_left) blocks[0] = load(LEFT, line, first_quad.x + left_at.x, STEPS * slab + left_at.y);
-        if (brings_right) blocks[RIGHT_BLOCK] = load(RIGHT, line, first_quad.y + right_at.x, STEPS * slab + right_at.y);
+        if (brings_right) blocks[RIGHT_BLOCK] = load(slot, line, first_quad.y + right_at.x, STEPS * slab + right_at.y);
         if (slab > 0u) add_slab(own);
         if (slab % (steps_per_sum() / STEPS) == 0u || slab == slabs) {
             EACH_OF_TILE {
@@ -72,8 +71,14 @@ void main() {
         if (brings_right) EACH(place, 4u) rights[4u * right_at.y + place][right_at.x] = quad_of(blocks[RIGHT_BLOCK], place);
         barrier();
     }
-    EACH_OF_TILE EACH(lane, 4u) {
-        uvec2 at = 4u * (first_quad + own + uvec2(row / 4u * DOWN, quad * ACROSS));
-        store(line, 0u, at.x + row % 4u, at.y + lane, totals[row][quad][lane]);
+    EACH_OF_TILE {
+        uvec2 at = first_quad + own + uvec2(row / 4u * DOWN, quad * ACROSS);
+        Quad total = totals[row][quad];
+        store(slot, line, 0u, 4u * at.x + row % 4u, at.y, total.x, total.y, total.z, total.w);
     }
+}
+
+void main() {
+    uint crew = vka_crew_size() / (DOWN * ACROSS) / PRODUCTS, product = gl_WorkGroupID.x / crew % PRODUCTS;
+    MULTIPLY(product, gl_WorkGroupID.x / crew / PRODUCTS, gl_WorkGroupID.x % crew)
 }

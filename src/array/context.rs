@@ -8,6 +8,9 @@ use crate::dispatch::{Encoder, Repeats};
 use crate::error::Result;
 use crate::launch::{Accuracy, Input, Launcher, Operand};
 use crate::registry::{Autodiff, Call, Extension, Order, Outputs, Registry};
+use crate::tape::{self, Schedules};
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 /// An open Vulkan device, with the operations and algorithms that run on it. Clones share it, and
@@ -20,6 +23,8 @@ struct Shared {
     /// Replaced whole when it changes, so that a call keeps the one that it started with.
     registry: Mutex<Arc<Registry>>,
     repeats: Repeats,
+    schedules: Schedules,
+    compiles_captures: AtomicBool,
     accuracy: Accuracy,
 }
 
@@ -119,9 +124,10 @@ impl Context {
         Ok(())
     }
 
-    /// Drops what was kept for registries and shaders that no longer exist.
+    /// Drops what was kept for registries and shaders that no longer exist, and the compiled programs, which may use those.
     fn drop_outdated(&self) {
         self.0.repeats.drop_outdated();
+        self.0.schedules.clear();
         self.0.launcher.pipelines.drop_orphaned();
     }
 
@@ -130,9 +136,30 @@ impl Context {
         change(Arc::make_mut(&mut lock(&self.0.registry)));
     }
 
-    /// Enters an order for one of `registry`'s operations, and queues its commands.
+    /// Enters an order for one of `registry`'s operations, and queues its commands. A capture that is to be compiled only notes it.
     pub(crate) fn call(&self, registry: &Arc<Registry>, order: Order<'_>) -> Result<Outputs> {
-        self.0.repeats.run(registry, &self.0.launcher, order)
+        let Shared { launcher, repeats, .. } = &*self.0;
+        if !tape::is_open(launcher.device(), registry) {
+            return repeats.run(registry, launcher, order);
+        }
+        match tape::note_call(registry, launcher, order)? {
+            ControlFlow::Break(outputs) => Ok(outputs),
+            ControlFlow::Continue(order) => repeats.run(registry, launcher, order),
+        }
+    }
+
+    /// Switches the compiler of [captures](Self::capture) off or on again, to find a fault. While it is off, a capture runs every call
+    /// just as it would run alone.
+    pub fn compile_captures(&self, is_on: bool) {
+        self.0.compiles_captures.store(is_on, Ordering::Relaxed);
+    }
+
+    pub(crate) fn compiles_captures(&self) -> bool {
+        self.0.compiles_captures.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn schedules(&self) -> &Schedules {
+        &self.0.schedules
     }
 
     /// Queues the storing of an expression's elements, in a new array if there is no `output`.
@@ -301,7 +328,15 @@ impl ContextBuilder {
         self.extensions.iter().try_for_each(|extension| extension.register(&mut registry))?;
         let registry = Mutex::new(Arc::new(registry));
         let (repeats, accuracy) = (Repeats::default(), self.accuracy);
-        Ok(Context(Arc::new(Shared { launcher, registry, repeats, accuracy })))
+        let (schedules, compiles_captures) = (Schedules::default(), true.into());
+        Ok(Context(Arc::new(Shared {
+            launcher,
+            registry,
+            repeats,
+            schedules,
+            compiles_captures,
+            accuracy,
+        })))
     }
 }
 

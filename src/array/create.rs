@@ -3,8 +3,9 @@
 use super::{Array, Context, Expr};
 use crate::dtype::{DType, Element, Scalar};
 use crate::error::{Error, Result};
-use crate::launch::{Operand, Storage};
+use crate::launch::{Input, Operand, Storage};
 use crate::layout::Layout;
+use crate::tape;
 
 impl Context {
     /// Uploads `data`, which fills `shape` in row-major order.
@@ -153,18 +154,20 @@ impl Context {
     }
 
     fn upload(&self, bytes: &[u8], layout: Layout, dtype: DType) -> Result<Array> {
-        let storage = Storage::Buffer(self.raw_device().upload(bytes)?);
-        self.raw_device().tally().count_array(bytes.len() as u64);
-        Ok(Array::new(self, Operand { storage, layout, dtype }))
+        let buffer = self.raw_device().upload(bytes)?;
+        self.raw_device().tally().count_array(&buffer, bytes.len() as u64);
+        Ok(Array::new(self, Operand { storage: Storage::Buffer(buffer), layout, dtype }))
     }
 
     /// A new row-major array with the elements of `source`, broadcast to `shape`.
     pub(super) fn dense_copy(&self, source: Operand, shape: &[usize]) -> Result<Array> {
+        let (registry, input) = (self.registry(), Input::from(source.clone()).broadcast_to(shape)?);
+        if let Some(mut noted) = tape::note_map(&registry, self.launcher(), (&input, &[0]), &[])? {
+            return Ok(Array::new(self, noted.swap_remove(0)));
+        }
         let output = Operand::allocate(self.raw_device(), Layout::dense(shape)?, source.dtype)?;
         let outputs = std::slice::from_ref(&output);
-        self.encode("fill", |encoder| {
-            encoder.filling(outputs, |e| e.map_into(source.into(), &output))
-        })?;
+        self.encode("fill", |encoder| encoder.filling(outputs, |e| e.map_into(input, &output)))?;
         Ok(Array::new(self, output))
     }
 }

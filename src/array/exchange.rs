@@ -102,6 +102,8 @@ impl Array {
     /// [`flush`](Context::flush) on the same queue, and end before the array is dropped.
     pub fn raw(&self) -> RawArray {
         let buffer = self.operand.buffer().filter(|_| !self.operand.is_image());
+        // Inside a capture, the array may get its memory only now. If there is no room, the capture fails for the same reason.
+        let buffer = buffer.filter(|buffer| self.context.raw_device().settle(buffer).is_ok());
         if let Some(buffer) = buffer {
             buffer.share();
         }

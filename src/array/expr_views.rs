@@ -1,7 +1,7 @@
 //! Views of an expression, which are nodes of its graph.
 
 use super::Expr;
-use super::views::reshaping;
+use super::views::{reshaping, swapping};
 use crate::graph::{Node, View};
 use crate::layout::{Layout, Slice};
 
@@ -34,6 +34,12 @@ impl Expr {
     /// The axes in the given order.
     pub fn permute(&self, order: impl AsRef<[isize]>) -> Self {
         self.view(View::Permute(order.as_ref().into()))
+    }
+
+    /// The elements with two axes exchanged.
+    pub fn swap_axes(&self, first: isize, second: isize) -> Self {
+        let view = self.shape().and_then(|shape| swapping(shape.len(), [first, second]));
+        view.map_or_else(Self::failed, |view| self.view(view))
     }
 
     /// A view with another shape, whose elements are in the same row-major order. One extent may be [`OPEN`](crate::OPEN).

@@ -17,10 +17,8 @@ mod recorded_read;
 mod reduce;
 mod reference;
 mod request;
-mod sequence;
 mod trace;
 mod views;
-mod warm_up;
 mod write;
 
 pub use context::{Context, ContextBuilder};
@@ -35,9 +33,7 @@ pub use reduce::Reduce;
 #[cfg(feature = "tune")]
 pub(crate) use reference::{expect_enough, expect_outputs, gather};
 pub use request::Request;
-pub use sequence::Sequence;
 pub use views::OPEN;
-pub use warm_up::WarmUp;
 
 use crate::dtype::DType;
 use crate::graph::{Alias, Node};

@@ -3,7 +3,7 @@
 use super::{Array, Expr};
 use crate::error::{Error, Result};
 use crate::graph::{Step, View};
-use crate::layout::{Layout, Slice};
+use crate::layout::{Layout, Slice, resolve_axis};
 
 /// In the shape given to [`Array::reshape`], the extent that is whatever the others leave.
 pub const OPEN: usize = usize::MAX;
@@ -46,6 +46,14 @@ impl Array {
     /// `order` does not name each axis once.
     pub fn permute(&self, order: impl AsRef<[isize]>) -> Result<Self> {
         self.view(View::Permute(order.as_ref().into()))
+    }
+
+    /// A view with two axes exchanged.
+    ///
+    /// # Errors
+    /// There is no such axis.
+    pub fn swap_axes(&self, first: isize, second: isize) -> Result<Self> {
+        self.view(swapping(self.rank(), [first, second])?)
     }
 
     /// A view with another shape, whose elements are in the same row-major order. One extent may be [`OPEN`].
@@ -162,4 +170,11 @@ pub(super) fn reshaping(shape: &[usize], len: usize) -> Result<View> {
     }
     let filled = shape.iter().map(|&extent| if extent == OPEN { len / others } else { extent });
     Ok(View::Reshape(filled.collect()))
+}
+
+/// The view that exchanges two of `rank` axes.
+pub(super) fn swapping(rank: usize, [first, second]: [isize; 2]) -> Result<View> {
+    let mut order = Vec::from_iter(0..rank as isize);
+    order.swap(resolve_axis(first, rank)?, resolve_axis(second, rank)?);
+    Ok(View::Permute(order.into()))
 }

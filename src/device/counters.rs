@@ -71,8 +71,11 @@ counters! {
 }
 
 impl Tally {
-    pub(crate) fn count_array(&self, bytes: u64) {
-        self.allocations.add(1);
-        self.allocated_bytes.add(bytes);
+    /// Counts an array of `bytes` in `buffer`. One whose memory is deferred is counted when it gets any.
+    pub(crate) fn count_array(&self, buffer: &super::Buffer, bytes: u64) {
+        if !buffer.is_unsettled() {
+            self.allocations.add(1);
+            self.allocated_bytes.add(bytes);
+        }
     }
 }

@@ -112,8 +112,7 @@ impl Device {
     /// Gives a recording a fault word of its own. Returns that word, and a copy of `commands` that
     /// binds it in place of the shared one; or `None` if no command can raise a fault.
     pub(super) fn with_recorded_faults(&self, commands: &[Command]) -> Result<Option<Redirected>> {
-        let is_word = |buffer: &Buffer| buffer.block().heap == Heap::Faults;
-        if !commands.iter().flat_map(Command::written).any(is_word) {
+        if !commands.iter().flat_map(Command::written).any(Buffer::is_fault_word) {
             return Ok(None);
         }
         let mut own = self.own_fault_word()?;
@@ -122,7 +121,8 @@ impl Device {
         let mut recorded = lock(&self.faults.recorded);
         recorded.retain(|word| word.strong_count() > 0);
         recorded.push(Arc::downgrade(&own));
-        let replace = |buffer: &Buffer| if is_word(buffer) { &own.buffer } else { buffer }.clone();
+        let replace =
+            |buffer: &Buffer| if buffer.is_fault_word() { &own.buffer } else { buffer }.clone();
         let commands = commands.iter().map(|command| command.rebound(replace)).collect();
         Ok(Some((own, commands)))
     }

@@ -22,6 +22,8 @@ pub(crate) use commands::capture::{CaptureId, Captured, Purpose};
 pub(crate) use commands::command::{
     Binding, Command, Dispatch, Groups, MAX_PARAMS, PUSHED_PARAMS, Params,
 };
+pub(crate) use commands::deferring::Gathered;
+pub(crate) use commands::hazards::Hazards;
 pub(crate) use commands::pipeline::{Interface, Outline, Pipeline};
 pub use commands::recording::Recording;
 pub(crate) use commands::timestamps::Clock;
@@ -137,7 +139,13 @@ impl Device {
 
     /// A buffer of device memory with unspecified contents.
     pub(crate) fn allocate(&self, bytes: u128) -> Result<Buffer> {
-        self.allocate_in(Heap::Device, bytes, false)
+        self.allocate_array(bytes, false)
+    }
+
+    /// [`Self::allocate_in`] for an array, whose memory a capture may defer.
+    fn allocate_array(&self, bytes: u128, idle: bool) -> Result<Buffer> {
+        Error::check_limit("a size in bytes", bytes, self.capabilities().max_allocation)?;
+        self.defer(bytes).map_or_else(|| self.allocate_in(Heap::Device, bytes, idle), Ok)
     }
 
     /// A buffer for the use `heap`. With `idle`, no queued work uses the memory, so the CPU may

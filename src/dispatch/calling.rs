@@ -83,6 +83,10 @@ impl Encoder<'_> {
     pub fn map_into(&mut self, input: Input, output: &Operand) -> Result<()> {
         check_writable(output)?;
         let input = input.broadcast_to(output.shape())?;
+        if let Some(epilogue) = output.epilogue()? {
+            self.note_filled(output);
+            return self.map_into(epilogue.of(&[input])?, &epilogue.outputs[0]);
+        }
         let order =
             self.registry.evaluation(input, Some(output.dtype), Autodiff::None, Some(output));
         self.nested(|encoder| encoder.enter(order)).map(drop)
@@ -90,5 +94,5 @@ impl Encoder<'_> {
 }
 
 fn check_writable(output: &Operand) -> Result<()> {
-    output.buffer().map(drop).ok_or(Error::NotWritable)
+    output.is_destination().then_some(()).ok_or(Error::NotWritable)
 }

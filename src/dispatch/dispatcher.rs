@@ -7,7 +7,9 @@ use super::{Checker, Encoder};
 use crate::error::{Error, Result};
 use crate::launch::{Form, Input, Operand, Transfer};
 use crate::program::{Function, Room};
-use crate::registry::{Call, Candidate, Options, Order, Outputs, Pin, Pinned, guarded};
+use crate::registry::{
+    Call, Candidate, Guarantees, Options, Order, Outputs, Pin, Pinned, Slot, guarded,
+};
 
 /// The deepest nesting of calls. Algorithms that go deeper are taken to be calling each other without end.
 const MAX_DEPTH: u32 = 16;
@@ -19,15 +21,39 @@ impl<'a> Encoder<'a> {
         if self.must_write_aside(&call) {
             return self.write_aside(call);
         }
-        let Choice { candidate, variant, .. } = call.entry.choose(&call, self.pin(&call)?)?;
-        call.variant.replace(variant);
-        let observer = self.registry.observer.as_ref();
-        if let Some(observe) = observer.filter(|_| !self.launcher.is_rehearsing()) {
-            observe(&call);
-        }
+        let candidate = self.choose_for(&call)?;
         self.check_bounds(&mut call)?;
         self.run_chosen(candidate, &mut call)?;
         Ok(call.outputs)
+    }
+
+    /// Chooses the candidate that is to run `call`, and gives the call its variant.
+    fn choose_for(&self, call: &Call<'_>) -> Result<Candidate> {
+        let Choice { candidate, variant, .. } = call.entry.choose(call, self.pin(call)?)?;
+        call.variant.replace(variant);
+        let observer = self.registry.observer.as_ref();
+        if let Some(observe) = observer.filter(|_| !self.launcher.is_rehearsing()) {
+            observe(call);
+        }
+        Ok(candidate)
+    }
+
+    /// Chooses the algorithm of an admitted `call`, and has `record` do its work. That is given the algorithm, to do what it would.
+    pub(crate) fn stand_in_for_chosen(
+        &mut self,
+        call: &Call<'_>,
+        record: impl FnOnce(&mut Self, &Slot) -> Result<()>,
+    ) -> Result<()> {
+        let (candidate, first) = (self.choose_for(call)?, self.commands.len());
+        self.note_chosen(candidate, call);
+        self.nested(|encoder| record(encoder, &call.entry.slots[candidate.slot]))?;
+        self.label(first, call, || call.entry.name_of(candidate));
+        Ok(())
+    }
+
+    /// What the algorithm that would run `call` promises.
+    pub(crate) fn promised(&self, call: &Call<'_>) -> Result<Guarantees> {
+        call.ask(self.chosen(call)?, |algorithm| algorithm.guarantees(call))
     }
 
     /// The first half of [`Self::enter`]: checks the order, and runs the parts of its expressions that one kernel cannot hold.
@@ -82,7 +108,11 @@ impl<'a> Encoder<'a> {
     /// Whether the algorithm cannot write the outputs that the caller gave.
     fn must_write_aside(&self, call: &Call<'_>) -> bool {
         let interferes = || outputs_interfere(call) && !self.runs_in_place(call);
-        call.has_output() && (call.outputs().iter().any(Operand::needs_transfer) || interferes())
+        let is_refused = |output: &Operand| {
+            let takes_it = || self.promised(call).is_ok_and(|promised| promised.takes_epilogue);
+            output.needs_transfer() || (output.whole_epilogue().is_some() && !takes_it())
+        };
+        call.has_output() && (call.outputs().iter().any(is_refused) || interferes())
     }
 
     /// Computes the results elsewhere, and moves them to the caller's outputs.
@@ -118,11 +148,8 @@ impl<'a> Encoder<'a> {
             call.inputs().iter().enumerate().all(is_harmless)
                 && !call.outputs()[..position].iter().any(|other| other.may_overlap(output))
         };
-        let is_taken = || {
-            let Choice { candidate, .. } = call.entry.choose(call, self.pin(call)?)?;
-            call.ask(candidate, |algorithm| algorithm.guarantees(call).works_in_place)
-        };
-        call.outputs().iter().enumerate().all(is_replaced) && is_taken() == Ok(true)
+        call.outputs().iter().enumerate().all(is_replaced)
+            && self.promised(call).is_ok_and(|promised| promised.works_in_place)
     }
 
     /// Stores the inputs that the candidate cannot take as they are, and runs its hooks. The call has its variant already.
@@ -143,14 +170,7 @@ impl<'a> Encoder<'a> {
             }
         }
 
-        if !is_rehearsing {
-            tracing::debug!(%call, algorithm = name().as_str(), "dispatching");
-        }
-        // An algorithm that is not pure might win next time, even if it lost now, so the plan cannot be kept.
-        self.dispatched.take_if(|_| !entry.slots.iter().all(|slot| slot.is_pure));
-        if let Some(dispatched) = &mut self.dispatched {
-            dispatched.push((call.to_string(), name()));
-        }
+        self.note_chosen(candidate, call);
         let (recorded, unfilled) = (self.commands.len(), self.unfilled.clone());
         let outcome =
             self.nested(|encoder| guarded(algorithm, || encoder.perform(algorithm, call)));
@@ -161,6 +181,18 @@ impl<'a> Encoder<'a> {
         }
         self.label(recorded, call, name);
         Ok(())
+    }
+
+    fn note_chosen(&mut self, candidate: Candidate, call: &Call<'_>) {
+        let name = || call.entry.name_of(candidate);
+        if !self.launcher.is_rehearsing() {
+            tracing::debug!(%call, algorithm = name().as_str(), "dispatching");
+        }
+        // An algorithm that is not pure might win next time, even if it lost now, so the plan cannot be kept.
+        self.dispatched.take_if(|_| !call.entry.slots.iter().all(|slot| slot.is_pure));
+        if let Some(dispatched) = &mut self.dispatched {
+            dispatched.push((call.to_string(), name()));
+        }
     }
 
     /// The algorithm that the call asks for by name, or else the one that the registry pins. The registry's

@@ -30,13 +30,17 @@ pub struct Encoder<'a> {
     pub(super) temporaries: Vec<Operand>,
     /// Each call so far with its algorithm's name, if the plan is to be kept for repeats of the call. It
     /// becomes `None` at an operation that has an algorithm which was not added with `Registry::add_pure`.
-    pub(super) dispatched: Option<Log>,
+    pub(crate) dispatched: Option<Log>,
     /// The ids of the buffers of `Preparation::scratch`, which is bytes that a kernel may take as any dtype.
     pub(super) untyped: Vec<usize>,
     /// The lengths at which the work of the kernels so far changes, if the conformance kit has asked for them.
     pub(crate) edges: Option<Vec<usize>>,
     /// The label of the dispatches that no algorithm has recorded, such as the checks of indices.
     pub(crate) title: Option<Arc<Label>>,
+    /// Whether the commands are for a compiled capture, which takes them all at once.
+    pub(crate) is_compiling: bool,
+    /// How many results have been handed to epilogues.
+    pub(crate) finished: usize,
 }
 
 impl<'a> Encoder<'a> {
@@ -56,6 +60,8 @@ impl<'a> Encoder<'a> {
             untyped,
             edges,
             title: None,
+            is_compiling: false,
+            finished: 0,
         }
     }
 

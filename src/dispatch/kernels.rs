@@ -14,6 +14,11 @@ impl Encoder<'_> {
     /// not go together, or an output is broadcast. There are more arrays than the device can bind, or
     /// a line that may not be [cut](Launch::pieces) spans more than a binding.
     pub fn launch(&mut self, kernel: &Kernel, mut launch: Launch) -> Result<()> {
+        launch
+            .filled_outputs()
+            .filter(|output| output.buffer().is_none())
+            .for_each(|output| self.note_filled(output));
+        launch.take_in_epilogues()?;
         let others = launch.other_bindings();
         self.fit(&mut launch.inputs, others)?;
         if let Some(edges) = &mut self.edges {

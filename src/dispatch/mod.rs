@@ -26,5 +26,5 @@ pub use explanation::{Decision, Explanation};
 pub(crate) use labelling::describe;
 pub use named_launch::NamedLaunch;
 pub(crate) use named_launch::{aligned, parameter_of, with_core_of};
-pub(crate) use repeats::Repeats;
+pub(crate) use repeats::{Key, Log, Repeats};
 pub(crate) use reporting::Reporting;

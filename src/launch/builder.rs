@@ -5,7 +5,7 @@
 
 use super::launcher::Bindings;
 use super::roles::Roles;
-use super::{Commands, Input, Launcher, Operand, Storage, Walk};
+use super::{Commands, Epilogue, Input, Launcher, Operand, Storage, Walk};
 use crate::device::{Command, Dispatch, Groups, Image, Params};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
@@ -29,6 +29,9 @@ pub(super) struct DispatchBuilder<'a> {
     pub(super) reads_all_lines: bool,
     /// Whether an operand that repeats along the first line axis is read once for many lines.
     pub(super) holds_rows: bool,
+    /// Whether all invocations take the same lines together. An operand that does not move along the lines is then read once, and one that does
+    /// not move along the outer axes is read once for them all.
+    pub(super) is_in_step: bool,
     /// Whether the slot that is being added has several rows.
     reads_rows: bool,
 }
@@ -92,6 +95,7 @@ impl<'a> DispatchBuilder<'a> {
             params: Params::new(),
             bytes_moved: 0,
             holds_rows: false,
+            is_in_step: false,
             reads_rows: false,
             scalar_loads: false,
             reads_all_lines: false,
@@ -164,12 +168,52 @@ impl<'a> DispatchBuilder<'a> {
     /// Has the kernel compute the `roots` of `input`, whose operands are those of the space from `first` on.
     pub(super) fn read(&mut self, first: usize, input: &Input, roots: &[Root]) -> Result<()> {
         for (position, operand) in (first..).zip(&input.operands) {
-            let reading = self.input(operand, position)?;
+            let reading = match self.as_lane(first, input, position) {
+                Some(kind) => Reading {
+                    kind,
+                    dtype: operand.dtype,
+                    record: 0,
+                    is_held: false,
+                    shared: None,
+                    texel: None,
+                },
+                None => self.input(operand, position)?,
+            };
             self.spec.operands.inputs.push(reading);
         }
         self.spec.operands.elements =
             Elements { program: input.program.clone(), roots: roots.into() };
         Ok(())
+    }
+
+    /// The lane of another operand of `input` that has the values of the one at `position`, if that is a column of the other, and a row is a single
+    /// quad. The length of a short vector is computed from such columns.
+    fn as_lane(&self, first: usize, input: &Input, position: usize) -> Option<OperandKind> {
+        let (roles, own) = (self.roles, &input.operands[position - first]);
+        if !(2..=4).contains(&roles.columns())
+            || !own.is_array()
+            || roles.column_stride(position) != 0
+        {
+            return None;
+        }
+        let lane_of = |(at, other): (usize, &Operand)| {
+            let moves_alike = roles
+                .outer
+                .iter()
+                .chain(roles.lines)
+                .all(|axis| axis.strides[at] == axis.strides[position]);
+            let (offsets, stride) = (&roles.space.offsets, roles.column_stride(at));
+            let lane = (0..roles.columns()).find(|&lane| {
+                offsets[at].wrapping_add_signed(lane as isize * stride) == offsets[position]
+            })?;
+            let is_row = other.is_array()
+                && other.shares_buffer(own)
+                && other.dtype == own.dtype
+                && stride != 0;
+            (is_row && moves_alike)
+                .then_some(OperandKind::Lane { of: (at - first) as u32, lane: lane as u32 })
+        };
+        (first..).zip(&input.operands).find_map(lane_of)
     }
 
     /// Binds `operand`, which is at `position` in the space, and adds its record. Returns how it is to be loaded.
@@ -188,6 +232,8 @@ impl<'a> DispatchBuilder<'a> {
             0 => Access::Fixed,
             _ => Access::Gather,
         };
+        let is_shared =
+            self.is_in_step && operand.is_array() && !roles.moves(roles.outer, position);
         let kind = match operand.storage {
             Storage::Number(value) => {
                 self.params
@@ -221,10 +267,15 @@ impl<'a> DispatchBuilder<'a> {
                 }
             }
             _ => {
-                let whole_quads =
-                    !self.scalar_loads && operand.has_room_for(span.end.next_multiple_of(4));
+                let whole_quads = !self.scalar_loads
+                    && !is_shared
+                    && operand.has_room_for(span.end.next_multiple_of(4));
                 let offset = offset - self.bind(operand, span, roles.distinct(position), false)?;
-                self.push_record(position, offset, &[roles.outer, roles.lines]);
+                self.push_record(
+                    position,
+                    offset,
+                    &[if is_shared { &[] } else { roles.outer }, roles.lines],
+                );
                 let wider = whole_quads.then(|| self.wider_access(position, offset, dtype));
                 // One fetch from an image gives a quad only if that quad is a pixel.
                 let suits = |&wider: &Access| {
@@ -234,9 +285,14 @@ impl<'a> DispatchBuilder<'a> {
             }
         };
         let repeats = (self.holds_rows && roles.lines.first().is_some_and(|axis| !moves(axis)))
-            || (self.reads_rows && !roles.lines.iter().any(moves));
+            || ((self.reads_rows || self.is_in_step) && !roles.lines.iter().any(moves));
         let is_held = repeats && kind.can_be_held();
-        Ok(Reading { kind, dtype, record, is_held, texel: image.map(Image::texel) })
+        let strides = [roles.column, roles.lines.first()]
+            .map(|axis| axis.map_or(0, |axis| axis.strides[position]));
+        let shared = is_shared.then(|| {
+            strides.map(|stride| if (1..=4).contains(&stride) { stride as u8 } else { 0 })
+        });
+        Ok(Reading { kind, dtype, record, is_held, shared, texel: image.map(Image::texel) })
     }
 
     /// A way to read a quad of an operand with fewer loads than one for each element, if its layout allows one.
@@ -275,7 +331,30 @@ impl<'a> DispatchBuilder<'a> {
         Ok(())
     }
 
-    /// Has a linked kernel store single values of dtype `result` in `output`, the only operand of its slot.
+    /// [`Self::write`] for an `epilogue` of this many `results`, whose [operands](Epilogue::operands) are those of the space from `first` on.
+    pub(super) fn write_through(
+        &mut self,
+        (epilogue, first): (&Epilogue, usize),
+        axes: &'a [Axis],
+        results: u32,
+    ) -> Result<()> {
+        let (roles, own) = (self.roles, std::mem::take(&mut self.spec.operands));
+        self.take_roles(Roles { outer: axes, lines: &[], ..roles });
+        let roots = epilogue.roots.iter().zip(&epilogue.outputs);
+        let roots = Vec::from_iter(roots.map(|(&node, output)| Root { node, dtype: output.dtype }));
+        self.read(first, &epilogue.input, &roots)?;
+        self.roles = roles;
+        for (output, position) in
+            epilogue.outputs.iter().zip(first + epilogue.input.operands.len()..)
+        {
+            self.write((output, position), axes, output.dtype, ONE_RESULT)?;
+        }
+        let inner = std::mem::replace(&mut self.spec.operands, own);
+        self.spec.operands.epilogue = Some(Box::new((inner, results)));
+        Ok(())
+    }
+
+    /// Has a linked kernel store single values of dtype `result` in `output`, the last operand of its slot.
     pub(super) fn write_slot(
         &mut self,
         output: &Operand,
@@ -283,8 +362,9 @@ impl<'a> DispatchBuilder<'a> {
         store: Store,
     ) -> Result<()> {
         let (record, roles) = (self.params.len() as u32, self.roles);
-        let start = self.bind(output, roles.space.span(0), roles.distinct(0), true)?;
-        self.push_record(0, roles.space.offsets[0] - start, &[roles.outer, roles.lines]);
+        let at = self.spec.operands.inputs.len();
+        let start = self.bind(output, roles.space.span(at), roles.distinct(at), true)?;
+        self.push_record(at, roles.space.offsets[at] - start, &[roles.outer, roles.lines]);
         self.spec.operands.outputs.push(Output { result, dtype: output.dtype, store, record });
         self.spec.aliased |= store.is_readable();
         Ok(())

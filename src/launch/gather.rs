@@ -21,6 +21,9 @@ static SHADERS: [&Shader; 2] = [&GATHER, &COORDINATES];
 /// The position, and the place, of an index that is out of range.
 const NOWHERE: i128 = u64::MAX as i128;
 
+/// The places of a padded array stay below this, so that 32 bits hold them.
+const MAX_PADDED: usize = 1 << 30;
+
 const fn step(
     name: &'static str,
     arguments: &'static [DType],
@@ -48,6 +51,12 @@ static PLACE_IN_PIECE: Function = step("place_in_piece", &[U64, U64, U32], U32, 
 static PLACE_IN_WHOLE: Function = step("place_in_whole", &[U64, U32, U32], U32, |x, _| {
     let [position, stride, first] = [0, 1, 2].map(|at| x[at].to_integer());
     Scalar::Integer(if position == NOWHERE { -1 } else { first + position * stride })
+});
+static MOVED_BACK: Function = step("moved_back", &[U64, U64], U64, |x, _| {
+    Scalar::Integer((x[0].to_integer() - x[1].to_integer()) & NOWHERE)
+});
+static IS_BETWEEN: Function = step("is_between", &[U32, U32, U32], Bool, |x, _| {
+    (0..x[2].to_integer()).contains(&(x[0].to_integer() - x[1].to_integer())).into()
 });
 static SHORT_COORDINATE: Function =
     step("short_coordinate", &[U64, U64, U64], U64, coordinate).costing(20);
@@ -229,6 +238,78 @@ impl Input {
             gathering.fill_outside(position, value, fill);
         }
         Ok(gathering.result)
+    }
+
+    /// These elements along `axis`, with `fill` for `before` places ahead of them and for `after` places behind. Unlike with a `take`, each
+    /// array's place is a sum of strides, also if it has been padded already. It is `None` unless each array fits one table.
+    pub(crate) fn padded(
+        &self,
+        axis: usize,
+        [before, after]: [usize; 2],
+        fill: Scalar,
+        device: &Capabilities,
+    ) -> Result<Option<Self>> {
+        let (own, mut source) = (self.shape[axis], self.clone());
+        let extent = before + own + after;
+        let fits = |operand: &Operand| match operand.storage {
+            Storage::Buffer(_) => operand.layout.span().len() as u64 <= room(operand, device),
+            Storage::QuadIndex => false,
+            _ => true,
+        };
+        let reach = |operand: &Operand| operand.layout.span().len().saturating_mul(extent);
+        let is_near = |operand: &Operand| reach(operand) / own < MAX_PADDED;
+        if self.shape.contains(&0)
+            || extent > MAX_PADDED
+            || !self.operands.iter().all(|own| fits(own) && is_near(own))
+        {
+            return Ok(None);
+        }
+        source.round_to_its_dtype();
+        let mut gathering =
+            Gathering { result: Self { shape: self.shape.clone(), ..Self::empty() }, device };
+        gathering.result.shape[axis] = extent;
+        let value = gathering.copy(&source, |gathering, operand| {
+            let (span, stride) =
+                (operand.layout.span(), operand.layout.broadcast_stride(axis, self.shape.len()));
+            if stride == 0 {
+                let lacks_axis = operand.layout.rank() + axis < self.shape.len();
+                let once = |layout: Layout| {
+                    layout.extended(operand.layout.rank() + axis - self.shape.len(), 1)
+                };
+                let layout =
+                    if lacks_axis { operand.layout.clone() } else { once(operand.layout.clone()) };
+                return Ok(gathering.result.push_input(operand.with_layout(layout)));
+            }
+            // No place may be negative, so all are moved on by as much as the lower side reaches back, and the expression undoes that.
+            let lead = stride.unsigned_abs() * if stride > 0 { before } else { after };
+            let layout = operand.layout.broadcast_to(&self.shape)?.extended(axis, extent);
+            let first = (layout.offset() + lead).wrapping_add_signed(-stride * before as isize);
+            if operand.buffer().is_none() {
+                let moved =
+                    gathering.result.push_input(operand.with_layout(layout.starting_at(first)));
+                let arguments = [moved, gathering.number(lead as u64, U64)];
+                return Ok(gathering.apply(&MOVED_BACK, &arguments, U64));
+            }
+            let moved = gathering
+                .result
+                .push_input(Operand::indices(layout.starting_at(first - span.start)));
+            let arguments = [moved, gathering.number(lead as u64, U64)];
+            let (within, outside) =
+                (gathering.apply(&MOVED_BACK, &arguments, U64), gathering.number(0, operand.dtype));
+            gathering.look_up(operand, span, within, outside)
+        })?;
+        let line = (axis + 1..self.shape.len())
+            .try_fold(Layout::dense(&[extent])?, |line, _| line.unsqueeze(-1))?;
+        let position = gathering.result.push_input(Operand::indices(line));
+        let arguments =
+            [position, gathering.number(before as u64, U32), gathering.number(own as u64, U32)];
+        let arguments = [
+            gathering.apply(&IS_BETWEEN, &arguments, Bool),
+            value,
+            gathering.number(fill.fit(self.dtype())?, self.dtype()),
+        ];
+        gathering.apply(&OR_FILL, &arguments, self.dtype());
+        Ok(Some(gathering.result))
     }
 
     /// These elements in row-major order, with another `shape`. An operand whose strides cannot express that is gathered.

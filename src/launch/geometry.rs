@@ -53,7 +53,7 @@ impl Input {
     }
 
     /// Whether one kernel has room to compute this input, beside `others` bindings of its own.
-    pub(super) fn fits_beside(&self, others: usize, device: &Capabilities) -> bool {
+    pub(crate) fn fits_beside(&self, others: usize, device: &Capabilities) -> bool {
         let is_bound = |operand: u32| self.operands[operand as usize].is_stored();
         cut(&self.program, Room::beside(others, device), is_bound, |_| false).is_none()
     }

@@ -4,12 +4,14 @@
 mod accuracy;
 mod builder;
 mod checks;
+mod epilogue;
 mod for_each_index;
 mod gather;
 mod geometry;
 mod images;
 mod indirect;
 mod input;
+mod joiner;
 mod kernel;
 mod launcher;
 mod lines;
@@ -33,11 +35,13 @@ mod walk;
 
 pub use accuracy::Accuracy;
 pub(crate) use checks::Bound;
+pub(crate) use epilogue::Epilogue;
 pub use gather::Indexing;
 pub(crate) use gather::Outside;
 pub(crate) use geometry::Geometry;
 pub(crate) use images::Transfer;
 pub use input::Input;
+pub(crate) use joiner::{Joiner, Roots};
 pub use kernel::{Kernel, Usage};
 pub(crate) use launcher::Launcher;
 pub use lines::Launch;

@@ -1,10 +1,12 @@
 //! An array as algorithms see it.
 
+use super::Epilogue;
 use crate::device::{Binding, Buffer, Capabilities, Command, Device, Image};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
 use crate::layout::{Layout, Region, Slice};
 use std::ops::Range;
+use std::sync::Arc;
 
 /// The bytes of the largest quad. A binding ends on a multiple of it, so quads can be read whole.
 pub(super) const QUAD_BYTES: u64 = 32;
@@ -28,7 +30,7 @@ pub(crate) enum Storage {
     /// No memory: each element is its own offset under the layout, divided by 4. An aligned quad then has one
     /// value, so a kernel computes a function of it only once.
     QuadIndex,
-    /// No memory: the accumulator's result with this index, in a kernel that maps the row which it
+    /// No memory: the result with this index, in an epilogue or in a kernel that maps the row which it
     /// has just reduced.
     RowResult(u32),
     /// A one-dimensional array, with this layout, that an element function looks values up in. The
@@ -37,6 +39,8 @@ pub(crate) enum Storage {
     /// The word that an expression reports faults in. The operand itself is a bool of rank 0, which
     /// is false on the lanes that a kernel computes past the end of a line.
     Faults(Buffer),
+    /// No memory: an output whose elements go through an epilogue. The layout is a view of the epilogue's shape, in row-major order.
+    Epilogue(Arc<Epilogue>),
     /// A buffer that is yet to be allocated.
     Pending,
 }
@@ -87,9 +91,28 @@ impl Operand {
     /// drops it, so an intermediate result is reused as soon as it has been consumed.
     pub(crate) fn allocate(device: &Device, layout: Layout, dtype: DType) -> Result<Self> {
         let bytes = layout.span().end as u128 * dtype.size() as u128;
-        let storage = Storage::Buffer(device.allocate(bytes)?);
-        device.tally().count_array(bytes as u64);
-        Ok(Self { storage, layout, dtype })
+        let buffer = device.allocate(bytes)?;
+        device.tally().count_array(&buffer, bytes as u64);
+        Ok(Self { storage: Storage::Buffer(buffer), layout, dtype })
+    }
+
+    /// A new row-major array of any size, in a capture that defers its memory.
+    pub(crate) fn defer(device: &Device, shape: &[usize], dtype: DType) -> Result<Self> {
+        let layout = Layout::dense(shape)?;
+        let Some(buffer) = device.defer(layout.len() as u128 * dtype.size() as u128) else {
+            return Self::allocate(device, layout, dtype);
+        };
+        Ok(Self { storage: Storage::Buffer(buffer), layout, dtype })
+    }
+
+    /// The accumulator's result with this `number`, in a kernel that goes on to compute with it.
+    pub(crate) fn result(number: u32, dtype: DType) -> Self {
+        Self { storage: Storage::RowResult(number), layout: Layout::single(), dtype }
+    }
+
+    /// Whether a call can store its results here.
+    pub(crate) fn is_destination(&self) -> bool {
+        self.buffer().is_some() || self.whole_epilogue().is_some()
     }
 
     /// The command that zeroes the operand's buffer, which must hold nothing else.
@@ -247,6 +270,23 @@ impl Operand {
         }
     }
 
+    /// Has the operand lie in `other`, if it has a buffer.
+    pub(crate) fn replace_buffer(&mut self, other: Buffer) {
+        if let Storage::Buffer(own) | Storage::Table(own, _) = &mut self.storage {
+            *own = other;
+        }
+    }
+
+    /// Whether both operands lie in one buffer.
+    pub(crate) fn shares_buffer(&self, other: &Self) -> bool {
+        self.buffer().zip(other.buffer()).is_some_and(|(a, b)| a.id() == b.id())
+    }
+
+    /// Whether the operand is an array in a buffer, and not a table.
+    pub(crate) fn is_array(&self) -> bool {
+        matches!(self.storage, Storage::Buffer(_))
+    }
+
     /// Whether the elements may have been written since the operand's buffer had `version`.
     pub(crate) fn is_stale(&self, version: Option<u64>) -> bool {
         let built_on = self.buffer().zip(version);
@@ -261,7 +301,7 @@ impl Operand {
     }
 
     /// The region of the buffer that a call may touch through this operand, for finding overlaps.
-    pub(super) fn region(&self) -> Region {
+    pub(crate) fn region(&self) -> Region {
         Region::of(self.footprint(), self.dtype.size())
     }
 

@@ -66,6 +66,11 @@ impl<'a> Roles<'a> {
         self.column.map_or(0, |axis| axis.strides[operand])
     }
 
+    /// Whether the operand at this position moves along any of `axes`.
+    pub(super) fn moves(&self, axes: &[Axis], operand: usize) -> bool {
+        axes.iter().any(|axis| axis.strides[operand] != 0)
+    }
+
     /// Whether each quad of an operand, which starts at `offset` in its binding, is contiguous and aligned.
     pub(super) fn is_vector(&self, operand: usize, offset: usize) -> bool {
         let is_aligned = keep_alignment(self.outer, operand) && keep_alignment(self.lines, operand);

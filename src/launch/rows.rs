@@ -5,10 +5,10 @@ use super::reduce::Inputs;
 use super::roles::Roles;
 use super::shares::Shares;
 use super::tiling::{Tiling, work};
-use super::{Accumulator, Commands, Direction, Input, Launcher, Operand, Storage, Walk};
+use super::{Accumulator, Commands, Direction, Epilogue, Input, Launcher, Operand, Walk};
 use crate::device::Capabilities;
 use crate::error::Result;
-use crate::layout::{Axis, AxisSet, Layout, count};
+use crate::layout::{Axis, AxisSet, count};
 use crate::link::Root;
 use crate::program::{Float64Slowness, Function, Node};
 use smallvec::SmallVec;
@@ -58,6 +58,13 @@ impl RowMap {
         &self.accumulator
     }
 
+    /// This row map, with an `epilogue` of one output after its map.
+    pub(crate) fn followed_by(&self, epilogue: Epilogue) -> Self {
+        let map = self.map.clone();
+        let both = move |results: &[Input]| epilogue.of(&[map(results)?]);
+        Self::new(self.accumulator.clone(), self.inputs.clone(), both)
+    }
+
     /// The expression to store, given the accumulator's `results`.
     pub(crate) fn mapped(&self, results: &[Input]) -> Result<Input> {
         (self.map)(results)
@@ -102,10 +109,7 @@ impl<'a> RowPlan<'a> {
         device: &Capabilities,
     ) -> Result<Option<Self>> {
         let accumulator = &rows.accumulator;
-        let result = |number| {
-            let storage = Storage::RowResult(number);
-            Operand { storage, layout: Layout::single(), dtype: accumulator.result }.into()
-        };
+        let result = |number| Operand::result(number, accumulator.result).into();
         let results: Vec<_> = (0..accumulator.results).map(result).collect();
         let all =
             [&rows.inputs[..], &[rows.mapped(&results)?.broadcast_to(output.shape())?]].concat();

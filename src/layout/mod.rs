@@ -3,6 +3,7 @@
 #[cfg(test)]
 pub(crate) mod arbitrary;
 mod axes;
+mod composing;
 mod padding;
 mod region;
 mod slice;
@@ -106,6 +107,12 @@ impl Layout {
     /// This layout at another offset. If it has a buffer, the caller must keep it inside that.
     pub(crate) fn starting_at(self, offset: usize) -> Self {
         Self { offset, ..self }
+    }
+
+    /// This layout with another `extent` on `axis`, and the same strides. It may then reach outside its buffer.
+    pub(crate) fn extended(mut self, axis: usize, extent: usize) -> Self {
+        self.shape[axis] = extent;
+        self
     }
 
     /// The extent of each axis.

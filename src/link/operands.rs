@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::program::Program;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use std::collections::BTreeMap;
 
 /// The shaders that read and write buffers: for any driver, and for one that moves memory fastest
 /// as doubles.
@@ -16,7 +17,9 @@ static OUTPUT: [Shader; 2] = [built_in!("operand/output"), built_in!("operand/ou
 /// The shaders that read images: of floats, and of integers.
 static IMAGE: [Shader; 2] =
     [built_in!("operand/image_floats"), built_in!("operand/image_integers")];
+static EPILOGUE: Shader = built_in!("operand/epilogue");
 static FAULTS: Shader = built_in!("operand/faults");
+static LANE: Shader = built_in!("operand/lane");
 static LATER_OUTPUT: Shader = built_in!("operand/later_output");
 static NUMBER: Shader = built_in!("operand/number");
 static ROW_RESULT: Shader = built_in!("operand/row_result");
@@ -46,6 +49,11 @@ pub(crate) enum OperandKind {
     Index(Access),
     /// No memory: each value is the place that the layout gives it, divided by 4.
     QuadIndex(Access),
+    /// One lane of the operand at this position, which is a [`Self::Buffer`], in all four.
+    Lane {
+        of: u32,
+        lane: u32,
+    },
     /// A vector that an element function reads at any index.
     Table,
     /// A host number, which is among the parameters.
@@ -77,6 +85,9 @@ pub(crate) struct Reading {
     /// Whether the operand is loaded once and held in registers: for a band of lines, for all the
     /// rows of a slot, or for both passes of a row map.
     pub(crate) is_held: bool,
+    /// If all invocations read the same elements together: the strides along the columns and the first line axis, or 0 for one that is to be
+    /// read from the record. That then has no outer strides, so a compiler can tell the places to be the same.
+    pub(crate) shared: Option<[u8; 2]>,
     /// The format of its texels, if the operand is an image.
     pub(crate) texel: Option<Texel>,
 }
@@ -140,8 +151,10 @@ pub(crate) struct Operands {
     pub(crate) inputs: SmallVec<[Reading; 3]>,
     /// The operand behind `vka_position`, if the accumulator reads the indices of its elements.
     pub(crate) position: Option<Reading>,
-    /// Only a map has more than one output. It stores each of its roots in the output at the same position.
+    /// Only a map or an epilogue has more than one output. It stores each of its roots in the output at the same position.
     pub(crate) outputs: SmallVec<[Output; 1]>,
+    /// In place of a skeleton's output: the operands of its epilogue, and the number of results that this takes.
+    pub(crate) epilogue: Option<Box<(Operands, u32)>>,
 }
 
 /// The placeholders of `walk.glsl` that pass their arguments to one function of each operand concerned.
@@ -173,6 +186,7 @@ impl Reading {
         Some(match self.kind {
             OperandKind::Index(_)
             | OperandKind::QuadIndex(_)
+            | OperandKind::Lane { .. }
             | OperandKind::Number
             | OperandKind::Faults { .. }
             | OperandKind::RowResult(_) => return None,
@@ -198,10 +212,14 @@ impl Reading {
 }
 
 impl Operands {
-    /// The number of bindings that the operands take.
+    /// The number of bindings that the operands take, apart from those of an epilogue.
     pub(super) fn buffers(&self) -> u32 {
         let inputs = self.inputs.iter().chain(&self.position).filter(|input| input.is_bound());
         (inputs.count() + self.outputs.len()) as u32
+    }
+
+    pub(super) fn of_epilogue(&self) -> Option<&Self> {
+        self.epilogue.as_ref().map(|epilogue| &epilogue.0)
     }
 
     /// The constants that tell a shader how many outer axes and line axes the operands have.
@@ -214,17 +232,16 @@ impl Operands {
     pub(super) fn link(&self, linker: &mut Linker, binding: u32) -> Result<()> {
         let (hooks, keepers) = Default::default();
         let mut each = OperandLinker { linker, ranks: self.ranks(), binding, hooks, keepers };
-        let mut values = Vec::new();
-        for input in self.inputs.iter().chain(&self.position) {
-            values.push(each.input(input)?);
-            each.binding += u32::from(input.is_bound());
-        }
+        let values = each.inputs(&Vec::from_iter(self.inputs.iter().chain(&self.position)))?;
         if let Some(position) = values.get(self.inputs.len()) {
             each.linker.define("vka_position", position);
         }
         for (number, output) in (0..).zip(&self.outputs) {
             each.output(number, output)?;
             each.binding += 1;
+        }
+        if let Some((operands, results)) = self.epilogue.as_deref() {
+            each.epilogue(operands, *results)?;
         }
         let mut glue = GlueWriter::new(each.linker)?;
 
@@ -245,8 +262,21 @@ impl Operands {
 }
 
 impl OperandLinker<'_> {
-    /// Links an input, and returns the function that gives its value at a lane, or a table's at an index.
-    fn input(&mut self, input: &Reading) -> Result<Callee> {
+    /// Links `inputs`, and returns for each the function that gives its value at a lane, or a table's at an index.
+    fn inputs(&mut self, inputs: &[&Reading]) -> Result<Vec<Callee>> {
+        // A lane comes after the operand that it belongs to. The others keep their order, which is that of their bindings.
+        let mut order = Vec::from_iter(0..inputs.len());
+        order.sort_by_key(|&at| matches!(inputs[at].kind, OperandKind::Lane { .. }));
+        let mut values = BTreeMap::new();
+        for at in order {
+            values.insert(at, self.input(inputs[at], &values)?);
+            self.binding += u32::from(inputs[at].is_bound());
+        }
+        Ok(values.into_values().collect())
+    }
+
+    /// Links an input. `earlier` has the functions of those that are linked already, by their positions.
+    fn input(&mut self, input: &Reading, earlier: &BTreeMap<usize, Callee>) -> Result<Callee> {
         let bits = 8 * input.dtype.size();
         let unit = match input.kind {
             OperandKind::Buffer(access) => self.loads(input, access, &bits.to_string())?,
@@ -255,6 +285,10 @@ impl OperandLinker<'_> {
             OperandKind::Table => {
                 let unit = self.open_input(input, ranks(0, 0))?;
                 return self.linker.import(unit, &format!("table_{bits}"));
+            }
+            OperandKind::Lane { of, lane } => {
+                self.linker.define("vka_whole_row", &earlier[&(of as usize)]);
+                self.linker.open(&LANE, &[("LANE", lane)], 0)?
             }
             OperandKind::RowResult(result) => {
                 let unit = self.linker.open(&ROW_RESULT, &[("RECORD", result)], 0)?;
@@ -282,7 +316,9 @@ impl OperandLinker<'_> {
 
     /// Links the loads of an input that is read a quad at a time. `size` ends the name of its load in GLSL.
     fn loads(&mut self, input: &Reading, access: Access, size: &str) -> Result<Unit> {
-        let unit = self.open_input(input, self.ranks)?;
+        let [outer, line] = self.ranks.map(|(_, rank)| rank);
+        let unit =
+            self.open_input(input, ranks(if input.shared.is_some() { 0 } else { outer }, line))?;
         let load = match access {
             Access::Interleaved(lines) => format!("interleaved_{lines}"),
             _ => format!("{access:?}_{size}").to_lowercase(),
@@ -304,7 +340,9 @@ impl OperandLinker<'_> {
     fn open_input(&mut self, input: &Reading, ranks: Ranks) -> Result<Unit> {
         let Some(Texel { encoding, channels, .. }) = input.texel else {
             let shader = &INPUT[usize::from(self.linker.dialect.moves_doubles)];
-            let unit = self.open(shader, input.record, &ranks)?;
+            let [column, line] = input.shared.unwrap_or_default().map(u32::from);
+            let known = [("COLUMN_STRIDE", column), ("LINE_STRIDE", line)];
+            let unit = self.open(shader, input.record, &[known, ranks].concat())?;
             return self.hook("vka_begin", unit, "begin");
         };
         let format = [("ENCODING", encoding as u32), ("CHANNELS", channels.into())];
@@ -338,6 +376,17 @@ impl OperandLinker<'_> {
             self.hook("vka_store_later", later, "store")?;
             self.keepers.push(self.linker.import(later, "keep")?);
         }
+        Ok(())
+    }
+
+    /// Links an epilogue, which then stands in for the store. The placeholders that it has used are the kernel's to define again.
+    fn epilogue(&mut self, operands: &Operands, results: u32) -> Result<()> {
+        operands.link(self.linker, self.binding)?;
+        let unit = self.linker.open(&EPILOGUE, &[("RESULTS", results)], 0)?;
+        self.hook("vka_begin", unit, "begin")?;
+        let store = self.linker.import(unit, "store")?;
+        self.linker.define("vka_store", &store);
+        self.linker.placeholders.remove("vka_element");
         Ok(())
     }
 

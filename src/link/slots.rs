@@ -21,6 +21,8 @@ pub(crate) struct SlotSpec {
     /// Where the divisors of the outer axes start among the parameters. All slots share them.
     pub(crate) outer_divisors: u32,
     pub(crate) loads: Loads,
+    /// Whether the slot stores quads, and the last of a row has fewer than four columns.
+    pub(crate) is_ragged: bool,
     pub(crate) operands: Operands,
 }
 
@@ -94,6 +96,8 @@ pub(super) fn link(linker: &mut Linker, slots: &[SlotSpec]) -> Result<()> {
             ("RECORD", slot.record),
             ("IN_QUADS", (slot.loads != Loads::Elements).into()),
             ("IN_ROWS", (slot.loads == Loads::Rows).into()),
+            ("HAS_EPILOGUE", (!slot.operands.inputs.is_empty()).into()),
+            ("VKA_RAGGED", slot.is_ragged.into()),
             ("VKA_OUTER_AT", slot.outer_divisors),
             ("VKA_LINE_AT", slot.record + 1),
         ];
@@ -105,7 +109,8 @@ pub(super) fn link(linker: &mut Linker, slots: &[SlotSpec]) -> Result<()> {
             None => methods.of_inputs,
             Some(Store::Atomic) => &[methods.reading_back, methods.atomics[0], methods.atomics[1]],
             Some(Store::PutAndGet) => &[methods.writing, methods.reading_back],
-            Some(_) => &[methods.writing],
+            Some(Store::Put) => &[methods.writing],
+            Some(Store::Vector(_) | Store::Scatter(_)) => &[("vka_write_quad", "write_quad")],
         };
         for &(placeholder, name) in [&methods.of_all].into_iter().chain(own) {
             cases.entry(placeholder).or_default().push((slot.number, linker.import(unit, name)?));

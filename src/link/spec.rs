@@ -155,6 +155,7 @@ impl KernelSpec {
     }
 
     fn all_operands(&self) -> impl Iterator<Item = &Operands> {
-        [&self.operands].into_iter().chain(self.slots.iter().map(|slot| &slot.operands))
+        let own = [&self.operands].into_iter().chain(self.operands.of_epilogue());
+        own.chain(self.slots.iter().map(|slot| &slot.operands))
     }
 }

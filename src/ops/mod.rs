@@ -48,6 +48,7 @@ pub(crate) mod counting;
 mod definition;
 mod detour;
 pub(crate) mod elementwise;
+pub(crate) mod fusing;
 mod index_dtype;
 pub(crate) mod indexing;
 mod kernel_shape;

@@ -36,7 +36,10 @@ impl Profile {
 
     /// Makes `gpu` choose by scores again.
     pub fn unload(gpu: &Context) {
-        gpu.adjust(|registry| registry.set_timings(Vec::new()));
+        gpu.adjust(|registry| {
+            registry.set_timings(Vec::new());
+            registry.overruled.clear();
+        });
     }
 
     /// Loads the classes of the devices that are at least this like that of `gpu`.
@@ -50,13 +53,18 @@ impl Profile {
             (likeness, Reverse(key.driver_version.abs_diff(ours.driver_version)))
         });
         // A better match comes later, and replaces what an earlier one has.
-        let mut classes = BTreeMap::new();
+        let (mut classes, mut programs) = (BTreeMap::new(), BTreeMap::new());
         for (likeness, _, own) in alike {
+            programs.extend(own.programs.iter().filter_map(|(key, names)| {
+                Some((u64::from_str_radix(key, 16).ok()?, names.clone()))
+            }));
             classes.extend(
-                own.iter().map(|(key, rows)| (key, (rows, likeness == Likeness::OtherVersion))),
+                own.classes
+                    .iter()
+                    .map(|(key, rows)| (key, (rows, likeness == Likeness::OtherVersion))),
             );
         }
-        if classes.is_empty() {
+        if classes.is_empty() && programs.is_empty() {
             tracing::warn!(
                 device = gpu.device().name(),
                 "ignoring a profile made for another device or driver"
@@ -73,6 +81,8 @@ impl Profile {
                 ))
             });
             registry.set_timings(usable.collect());
+            registry.overruled =
+                programs.into_iter().filter(|(_, names)| !names.is_empty()).collect();
         });
         if !unknown.is_empty() {
             tracing::warn!(?unknown, "the profile names what this context does not know");

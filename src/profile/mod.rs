@@ -21,7 +21,15 @@ const VERSION: u32 = 3;
 const WHAT: &str = "the profile";
 /// Timings by device and by class of call. One profile can hold those of many devices.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Profile(BTreeMap<DeviceKey, BTreeMap<ClassKey, Vec<Row>>>);
+pub struct Profile(BTreeMap<DeviceKey, Tuned>);
+
+/// What a profile has for one device.
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Tuned {
+    classes: BTreeMap<ClassKey, Vec<Row>>,
+    /// For each captured program, by its fingerprint in hexadecimal: the names of the compiler's passes to leave out.
+    programs: BTreeMap<String, Vec<String>>,
+}
 
 #[derive(Deserialize)]
 struct Header {
@@ -38,6 +46,9 @@ struct Document {
 struct Section {
     made_on: DeviceKey,
     classes: Vec<Entry>,
+    /// Any needs version 3 of the format.
+    #[serde(default)]
+    programs: BTreeMap<String, Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -71,9 +82,9 @@ impl Profile {
         }
         let Document { devices } = serde_json::from_str(json).map_err(malformed)?;
         let mut profile = Self::default();
-        for Section { made_on, classes } in devices {
+        for Section { made_on, classes, programs } in devices {
             let classes = classes.into_iter().map(|entry| (entry.class, entry.timings));
-            profile.0.entry(made_on).or_default().extend(classes);
+            profile.add(made_on, Tuned { classes: classes.collect(), programs });
         }
         Ok(profile)
     }
@@ -92,14 +103,23 @@ impl Profile {
         let entry = |(class, rows): (&ClassKey, &Vec<Row>)| {
             format!(r#"{{"class":{},"timings":{}}}"#, line(class), list(rows.iter().map(line), 3))
         };
-        let section = |(device, classes): (&DeviceKey, &BTreeMap<_, _>)| {
+        let section = |(device, Tuned { classes, programs }): (&DeviceKey, &Tuned)| {
             let classes = list(classes.iter().map(entry), 2);
-            format!(r#"{{"made_on":{},"classes":{classes}}}"#, line(device))
+            let programs = if programs.is_empty() {
+                String::new()
+            } else {
+                format!(",\n  \"programs\":{}", line(programs))
+            };
+            format!(r#"{{"made_on":{},"classes":{classes}{programs}}}"#, line(device))
         };
-        let classes = self.0.values().flatten();
+        let classes = self.0.values().flat_map(|tuned| &tuned.classes);
         let needed =
             classes.flat_map(|(key, rows)| rows.iter().map(Row::version).chain([key.version()]));
-        let version = needed.chain(self.0.keys().map(DeviceKey::version)).fold(1, u32::max);
+        let of_programs = self.0.values().filter(|tuned| !tuned.programs.is_empty()).map(|_| 3);
+        let version = needed
+            .chain(of_programs)
+            .chain(self.0.keys().map(DeviceKey::version))
+            .fold(1, u32::max);
         let devices = list(self.0.iter().map(section), 1);
         format!(r#"{{"format":"{FORMAT}","version":{version},"devices":{devices}}}"#) + "\n"
     }
@@ -107,14 +127,32 @@ impl Profile {
     /// Adds the timings of `newer`. Where both have a class on one device, those of `newer` replace
     /// ours, since times compare only within a run.
     pub fn merge(&mut self, newer: Self) {
-        for (device, classes) in newer.0 {
-            self.0.entry(device).or_default().extend(classes);
-        }
+        newer.0.into_iter().for_each(|(device, tuned)| self.add(device, tuned));
+    }
+
+    fn add(&mut self, device: DeviceKey, Tuned { classes, programs }: Tuned) {
+        let own = self.0.entry(device).or_default();
+        own.classes.extend(classes);
+        own.programs.extend(programs);
+    }
+
+    /// Sets the passes to leave out of the program with this `fingerprint`, on `device`.
+    pub(crate) fn insert_program(
+        &mut self,
+        device: &Capabilities,
+        fingerprint: u64,
+        left_out: Vec<String>,
+    ) {
+        self.0
+            .entry(DeviceKey::of(device))
+            .or_default()
+            .programs
+            .insert(format!("{fingerprint:016x}"), left_out);
     }
 
     /// Every class of every device, in a fixed order.
     pub fn classes(&self) -> impl Iterator<Item = TunedClass> {
-        self.0.iter().flat_map(|(device, classes)| {
+        self.0.iter().flat_map(|(device, Tuned { classes, .. })| {
             classes.iter().map(move |(key, rows)| {
                 let mut timings: Vec<_> = rows.iter().filter_map(Row::timing).collect();
                 timings.sort_by_key(|timing| timing.time);
@@ -140,7 +178,7 @@ impl Profile {
     ) {
         let mut rows: Vec<_> = timings.iter().map(Row::of).collect();
         rows.sort_by_key(|row| row.ns);
-        let classes = self.0.entry(DeviceKey::of(device)).or_default();
+        let classes = &mut self.0.entry(DeviceKey::of(device)).or_default().classes;
         classes.insert(ClassKey::of(operation, class), rows);
     }
 }

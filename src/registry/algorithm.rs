@@ -101,6 +101,7 @@ pub struct Guarantees {
     pub(crate) autodiff: Autodiff,
     pub(crate) takes_expressions: bool,
     pub(crate) works_in_place: bool,
+    pub(crate) takes_epilogue: bool,
     pub(crate) honoured: &'static [&'static str],
     /// Whether it honours every parameter and input of the operation's own. Only a built-in algorithm can say so, as it
     /// changes together with its operation.
@@ -130,6 +131,15 @@ impl Guarantees {
     /// and for a [general](super::Kind::General) operation also numbers and broadcast views.
     pub fn takes_expressions(self) -> Self {
         Self { takes_expressions: true, ..self }
+    }
+
+    /// In a capture, the algorithm's output may be an **epilogue**: the map that follows the call, which its kernel then runs on each result.
+    ///
+    /// Such an output has no memory, and can be viewed in any way. The algorithm writes each of its elements once, and reads none. It does so through
+    /// [`Encoder::reduce`], [`Encoder::scan`], [`Encoder::map_into`], a slot that a linked kernel over lines [writes](crate::extend::Launch::write), or
+    /// another call. If it does anything else, the call is recorded again with an ordinary output.
+    pub fn takes_epilogue(self) -> Self {
+        Self { takes_epilogue: true, ..self }
     }
 
     /// Adds `name` to the selectors that the algorithm honours.
@@ -178,7 +188,7 @@ impl<'a> Preparation<'_, 'a> {
     }
 
     fn allocate(&mut self, layout: impl Fn(&Layout) -> Result<Layout>) -> Result<()> {
-        for output in self.call.outputs.iter_mut().filter(|output| output.buffer().is_none()) {
+        for output in self.call.outputs.iter_mut().filter(|output| !output.is_destination()) {
             *output = self.launcher.allocate(layout(&output.layout)?, output.dtype)?;
         }
         Ok(())

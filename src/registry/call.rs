@@ -119,7 +119,7 @@ impl<'a> Call<'a> {
 
     /// Whether the outputs have their buffers: before preparation, whether the caller gave them.
     pub(crate) fn has_output(&self) -> bool {
-        self.outputs.iter().all(|output| output.buffer().is_some())
+        self.outputs.iter().all(Operand::is_destination)
     }
 
     /// The scratch and the temporaries that preparation asked for, in that order. Scratch is u32.

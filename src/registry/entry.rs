@@ -33,6 +33,8 @@ pub(crate) struct Slot {
     /// The named variants that refuse every call.
     pub(crate) disabled: Vec<Form>,
     pub(crate) is_pure: bool,
+    /// Whether another algorithm has taken the place, and the name, of the one that was registered first.
+    is_replaced: bool,
 }
 
 /// One named variant of one algorithm, which is what the dispatcher scores and a profile times.
@@ -61,7 +63,15 @@ impl Slot {
     fn new(name: Name, algorithm: Arc<dyn Algorithm>, is_pure: bool) -> Self {
         let (top_score, forms) =
             (algorithm.top_score(), algorithm.named_variants().iter().map(Variant::form).collect());
-        Self { name, algorithm, top_score, forms, disabled: Vec::new(), is_pure }
+        Self {
+            name,
+            algorithm,
+            top_score,
+            forms,
+            disabled: Vec::new(),
+            is_pure,
+            is_replaced: false,
+        }
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -71,6 +81,11 @@ impl Slot {
     /// Whether the algorithm is the library's, even if the operation is not.
     pub(crate) fn is_built_in(&self) -> bool {
         !self.name.prefix().is_empty()
+    }
+
+    /// Whether the algorithm's code is an extension's.
+    pub(crate) fn is_foreign(&self) -> bool {
+        self.is_replaced || !self.is_built_in()
     }
 }
 
@@ -82,6 +97,11 @@ impl Entry {
 
     pub(crate) fn name(&self) -> &str {
         self.name.shortest()
+    }
+
+    /// The plain name of the operation, if it is the library's.
+    pub(crate) fn built_in_name(&self) -> Option<&str> {
+        (!self.name.prefix().is_empty()).then(|| self.name.plain())
     }
 
     /// The refusal of a call of this operation.
@@ -180,7 +200,11 @@ impl Entry {
         }
         let slot = &mut self.slots[pin.slot];
         let disabled = std::mem::take(&mut slot.disabled);
-        *slot = Slot { disabled, ..Slot::new(slot.name.clone(), algorithm, is_pure) };
+        *slot = Slot {
+            disabled,
+            is_replaced: true,
+            ..Slot::new(slot.name.clone(), algorithm, is_pure)
+        };
         Arc::make_mut(&mut self.timings).forget_candidates();
         Ok(())
     }

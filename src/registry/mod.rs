@@ -87,6 +87,8 @@ pub struct Registry {
     is_pure: bool,
     /// Sees each call once its algorithm is chosen.
     pub(crate) observer: Option<Observer>,
+    /// For each captured program that the profile knows, by its fingerprint: the names of the compiler's passes that slow it down.
+    pub(crate) overruled: FxHashMap<u64, Vec<String>>,
 }
 
 type Observer = Arc<dyn Fn(&Call<'_>) + Send + Sync>;
@@ -111,7 +113,16 @@ impl Registry {
     pub(crate) fn empty() -> Self {
         let (entries, names, functions, evaluator, namespace, is_pure, observer) =
             Default::default();
-        Self { entries, names, functions, evaluator, namespace, is_pure, observer }
+        Self {
+            entries,
+            names,
+            functions,
+            evaluator,
+            namespace,
+            is_pure,
+            observer,
+            overruled: FxHashMap::default(),
+        }
     }
 
     /// Names each operation and algorithm that `add` adds `namespace::NAME`. It answers to its plain
@@ -309,6 +320,15 @@ impl Registry {
     /// The operation that evaluates an expression of several steps, or of one that is no operation.
     pub(crate) fn evaluator(&self) -> &Entry {
         &self.entries[self.evaluator]
+    }
+
+    /// The position of one of this registry's entries, which [`Self::entry_at`] takes.
+    pub(crate) fn position_of(&self, entry: &Entry) -> usize {
+        (std::ptr::from_ref(entry).addr() - self.entries.as_ptr().addr()) / size_of::<Entry>()
+    }
+
+    pub(crate) fn entry_at(&self, position: usize) -> &Entry {
+        &self.entries[position]
     }
 
     pub(crate) fn entry(&self, name: &str) -> Result<&Entry> {

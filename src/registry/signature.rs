@@ -96,6 +96,8 @@ pub(crate) struct Hooks {
 pub(crate) struct Notes {
     /// Whether the operation's kind is `Kind::Reduction`.
     pub(crate) reduces: bool,
+    /// Whether the operation has the algorithms of a row map, which compute each element of its inputs about twice.
+    pub(crate) maps_rows: bool,
     /// Whether the call's axis is one that the result adds to the first input.
     pub(crate) adds_axis: bool,
     /// Whether the last result says how much of the others is filled.

@@ -160,7 +160,7 @@ pub(super) fn span_bytes(operand: &Operand) -> u128 {
 /// `operand` without its buffer, but with the same strides and alignment,
 /// as near the start of a buffer as that allows.
 fn without_data(operand: &Operand) -> Operand {
-    if !operand.is_stored() {
+    if !operand.is_stored() && !operand.is_destination() {
         return operand.clone();
     }
     let offset = operand.layout.offset() - operand.layout.span().start / 256 * 256;

@@ -19,6 +19,7 @@
 mod benchmark;
 mod calls;
 mod losers;
+mod program;
 mod rig;
 mod runner;
 mod search;

@@ -2,11 +2,14 @@
 
 use super::calls::Sample;
 use super::losers::{Field, Losers};
+use super::program::harmful_passes;
 use super::rig::Rig;
 use super::runner::{Entrant, Runner, Twin};
 use super::{Calls, Profile};
 use crate::array::Context;
+use crate::capture::Passes;
 use crate::conformance::{Limit, Progress};
+use crate::device::Purpose;
 use crate::error::{Error, Result};
 use crate::launch::Variant;
 use crate::registry::{Class, Timing};
@@ -121,8 +124,43 @@ impl<'a> Tuner<'a> {
     /// # Errors
     /// The context has no queue, or the device failed.
     pub fn run(mut self, calls: &Calls) -> Result<Outcome> {
-        let (mut profile, mut skipped) = (Profile::default(), calls.len());
         self.limit.start();
+        self.tune_each(calls)
+    }
+
+    /// Tunes the calls that `program` makes as a whole, as a [capture](Context::capture) would run them. First it finds the fusions that slow
+    /// this program down, and then it tunes the kernels that are left. `program` is captured several times, and must make the same calls each time.
+    ///
+    /// What is timed reads the program's own arrays, and writes copies. To a [clock](Self::clock), the whole program is the operation `capture`,
+    /// with an algorithm such as `without epilogues`.
+    ///
+    /// # Errors
+    /// Those of capturing `program`, or as for [`Self::run`].
+    pub fn run_program<T>(mut self, mut program: impl FnMut() -> Result<T>) -> Result<Outcome> {
+        self.limit.start();
+        let Self { gpu, clock, limit, .. } = &mut self;
+        let timed = |without: &[String], measured| {
+            let (operation, algorithm) =
+                ("capture".to_owned(), format!("without {}", without.join(", ")));
+            clock(&Candidate { operation, algorithm, variant: Variant::default() }, measured)
+        };
+        let found = harmful_passes(gpu, &mut program, timed, || limit.check(Progress::default()))?;
+        let without = Passes::Without(found.as_ref().map_or(&[], |(_, names)| names));
+        let (_, calls) = Calls::watch(self.gpu, || {
+            self.gpu.compile(Purpose::WarmingUp, without, program).map(drop)
+        })?;
+        let mut outcome = self.tune_each(&calls)?;
+        match found {
+            Some((fingerprint, names)) => {
+                outcome.profile.insert_program(self.gpu.device(), fingerprint, names)
+            }
+            None => outcome.skipped += 1,
+        }
+        Ok(outcome)
+    }
+
+    fn tune_each(&mut self, calls: &Calls) -> Result<Outcome> {
+        let (mut profile, mut skipped) = (Profile::default(), calls.len());
         self.start = Instant::now();
         for (done, (class, sample)) in calls.0.iter().enumerate() {
             self.progress = Progress { done, total: calls.len() };
@@ -143,7 +181,7 @@ impl<'a> Tuner<'a> {
             self.gpu.sync()?;
             self.gpu.release_spare_memory();
         }
-        Ok(Outcome { profile, rejected: self.rejected, skipped })
+        Ok(Outcome { profile, rejected: std::mem::take(&mut self.rejected), skipped })
     }
 
     /// Whether the budget has little to spare for the classes that are left, at the pace so far.

@@ -2,6 +2,7 @@
 
 mod array;
 mod autodiff;
+mod capture;
 mod device;
 mod embed;
 mod files;

@@ -56,6 +56,8 @@ fn main() -> Result<()> {
     for (name, call) in calls {
         time_small_calls(&gpu, name, || (0..CALLS).try_for_each(|_| call().map(drop)))?;
     }
+    // The compiler would make one call of them all.
+    gpu.compile_captures(false);
     let ((), mut sequence) = gpu.capture(|| (0..CALLS).try_for_each(|_| x.sum(..).map(drop)))?;
     time_small_calls(&gpu, "a replayed sum", || sequence.replay())?;
 

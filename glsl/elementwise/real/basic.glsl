@@ -57,6 +57,11 @@ Bits either(const Bits a, const Bits b, const bool takes_first) {
 vka_export Bits VKA_TYPED(minimum)(const Bits a, const Bits b) { return either(a, b, is_below(a, b)); }
 vka_export Bits VKA_TYPED(maximum)(const Bits a, const Bits b) { return either(a, b, is_below(b, a)); }
 
+// The same, but with -0 below 0, as it is for a reduction.
+bool precedes(const Bits a, const Bits b) { return any(bvec2(is_below(a, b), int(BY_WIDTH(a.x & ~b.x, a.y & ~b.y)) < 0)); }
+vka_export Bits VKA_TYPED(least)(const Bits a, const Bits b) { return either(a, b, precedes(a, b)); }
+vka_export Bits VKA_TYPED(greatest)(const Bits a, const Bits b) { return either(a, b, precedes(b, a)); }
+
 vka_export Bits VKA_TYPED(clamp)(const Bits x, const Bits low, const Bits high) {
     return CALL(minimum)(CALL(maximum)(x, low), high);
 }

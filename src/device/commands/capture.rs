@@ -44,21 +44,31 @@ pub(crate) enum Purpose {
 }
 
 impl Purpose {
-    fn is_to_run(self) -> bool {
+    pub(crate) fn is_to_run(self) -> bool {
         matches!(self, Self::Running | Self::Recording)
     }
 }
 
 /// A capture that is under way.
-struct Open {
+pub(super) struct Open {
     id: CaptureId,
     purpose: Purpose,
     /// The scopes that the thread was inside when the capture began.
     around: Scopes,
-    commands: Vec<Command>,
-    scopes: Vec<Scopes>,
+    pub(super) commands: Vec<Command>,
+    pub(super) scopes: Vec<Scopes>,
     reads: Vec<Arc<Mailbox>>,
-    buffers: OwnBuffers,
+    pub(super) buffers: OwnBuffers,
+    /// While the capture defers its allocations: the buffers that it has made without memory.
+    pub(super) deferred: Option<Vec<Buffer>>,
+}
+
+impl Open {
+    /// The scopes that this thread has entered inside the capture.
+    pub(super) fn own_scopes(&self) -> Scopes {
+        let all = Scopes::current();
+        Scopes::default().followed_by(&all.names()[all.shared_with(&self.around)..])
+    }
 }
 
 /// The result of a capture, ready to be replayed or recorded.
@@ -80,7 +90,7 @@ pub(crate) struct Captured {
 
 impl Captures {
     /// Applies `change` to this thread's capture, if it has one.
-    fn with_own<T>(&self, change: impl FnOnce(&mut Open) -> T) -> Option<T> {
+    pub(super) fn with_own<T>(&self, change: impl FnOnce(&mut Open) -> T) -> Option<T> {
         if self.count.load(Ordering::Relaxed) == 0 {
             return None;
         }
@@ -108,9 +118,7 @@ impl Captures {
                 capture.buffers.count_clone(&binding.buffer);
             }
             capture.commands.extend_from_slice(commands);
-            let all = Scopes::current();
-            let own =
-                Scopes::default().followed_by(&all.names()[all.shared_with(&capture.around)..]);
+            let own = capture.own_scopes();
             capture.scopes.resize(capture.commands.len(), own);
         };
         self.with_own(keep).is_some()
@@ -182,13 +190,24 @@ impl Device {
         }
         self.refuse_in_capture("another capture")?;
         let id = CaptureId(self.captures.begun.fetch_add(1, Ordering::Relaxed));
-        let (commands, scopes, reads, buffers) = Default::default();
-        let open =
-            Open { id, purpose, around: Scopes::current(), commands, scopes, reads, buffers };
+        let (commands, scopes, reads, buffers, deferred) = Default::default();
+        let open = Open {
+            id,
+            purpose,
+            around: Scopes::current(),
+            commands,
+            scopes,
+            reads,
+            buffers,
+            deferred,
+        };
         lock(&self.captures.open).push((thread::current().id(), open));
         self.captures.count.fetch_add(1, Ordering::Relaxed);
         let ending = Ending(&self.captures);
         let (result, captured) = (work()?, ending.0.end().unwrap_or_default());
+        // An array of another capture has no memory while that is under way, or if that has failed.
+        let mut bindings = captured.commands.iter().flat_map(Command::bindings);
+        bindings.try_for_each(|binding| self.settle(&binding.buffer))?;
         if self.capabilities().quirks.pages_in_lazily
             && matches!(purpose, Purpose::Running | Purpose::WarmingUp)
         {

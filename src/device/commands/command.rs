@@ -116,8 +116,8 @@ impl<B> Command<B> {
     }
 
     /// A copy of the command in which each buffer is replaced with what `other` gives for it.
-    pub(crate) fn rebound<C>(&self, other: impl Fn(&B) -> C) -> Command<C> {
-        let bind = |binding: &Binding<B>| {
+    pub(crate) fn rebound<C>(&self, mut other: impl FnMut(&B) -> C) -> Command<C> {
+        let mut bind = |binding: &Binding<B>| {
             let Binding { ref buffer, offset, size, written, changed } = *binding;
             Binding { buffer: other(buffer), offset, size, written, changed }
         };
@@ -141,7 +141,7 @@ impl<B> Command<B> {
 
 impl Command {
     /// What a profiler calls the command.
-    pub(in crate::device) fn label(&self) -> Arc<Label> {
+    pub(crate) fn label(&self) -> Arc<Label> {
         let kind = match self {
             Self::Dispatch(Dispatch { label: Some(label), .. }) => return label.clone(),
             Self::Dispatch(_) => "dispatch",

@@ -5,11 +5,11 @@ use rustc_hash::FxHashMap;
 
 /// The handles of the buffers used since the last barrier, each with whether it was written.
 #[derive(Default)]
-pub(super) struct Hazards(FxHashMap<u64, bool>);
+pub(crate) struct Hazards(FxHashMap<u64, bool>);
 
 impl Hazards {
     /// Notes a command's (buffer, written) accesses. Returns whether a barrier must precede it.
-    pub(super) fn admit(&mut self, accesses: impl Iterator<Item = (u64, bool)> + Clone) -> bool {
+    pub(crate) fn admit(&mut self, accesses: impl Iterator<Item = (u64, bool)> + Clone) -> bool {
         let conflicts = |(buffer, writes)| self.0.get(&buffer).is_some_and(|&was| was || writes);
         let needs_barrier = accesses.clone().any(conflicts);
         if needs_barrier {

@@ -7,7 +7,7 @@ use crate::device::lock;
 use crate::layout::Region;
 use ash::vk::Handle;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, RwLock, Weak};
+use std::sync::{Arc, Mutex, OnceLock, RwLock, Weak};
 
 /// A shared handle to a block. When the last clone is dropped, the block goes back to the pool.
 #[derive(Clone)]
@@ -27,18 +27,58 @@ struct Lease {
     /// Whether the host's own work may write the buffer. We cannot tell when that runs, so the CPU
     /// never reads the mapping, and gets a copy made on the queue instead.
     shared: AtomicBool,
+    /// If the buffer is [deferred](Buffer::deferred): the one that gives it its memory, once it is settled.
+    memory: Option<OnceLock<Buffer>>,
 }
 
 impl Buffer {
     /// Starts a lease of `block`, which goes back to `pool` afterwards. With a dangling `pool`, it
     /// is just dropped.
     pub(in crate::device) fn new(block: Arc<Block>, pool: Weak<Pool>) -> Self {
+        Self::leasing(block, pool, None)
+    }
+
+    /// A buffer that has no memory until it is [settled](Self::settle). `stand_in` gives only its size.
+    pub(in crate::device) fn deferred(stand_in: Block) -> Self {
+        Self::leasing(Arc::new(stand_in), Weak::new(), Some(OnceLock::new()))
+    }
+
+    fn leasing(block: Arc<Block>, pool: Weak<Pool>, memory: Option<OnceLock<Self>>) -> Self {
         let (version, writes, host_readers, pending_writes, shared) = Default::default();
-        Self(Arc::new(Lease { block, pool, version, writes, host_readers, pending_writes, shared }))
+        Self(Arc::new(Lease {
+            block,
+            pool,
+            version,
+            writes,
+            host_readers,
+            pending_writes,
+            shared,
+            memory,
+        }))
+    }
+
+    /// Gives a deferred buffer the block of `memory`, unless it has one by now.
+    pub(in crate::device) fn settle(&self, memory: Self) {
+        self.0.memory.as_ref().map(|own| own.get_or_init(|| memory));
+    }
+
+    /// Whether the buffer was made without memory, whether or not it has any now.
+    pub(in crate::device) fn was_deferred(&self) -> bool {
+        self.0.memory.is_some()
+    }
+
+    /// Whether the buffer is deferred, and has no memory yet.
+    pub(crate) fn is_unsettled(&self) -> bool {
+        self.0.memory.as_ref().is_some_and(|memory| memory.get().is_none())
+    }
+
+    /// Whether kernels report faults in the buffer.
+    pub(crate) fn is_fault_word(&self) -> bool {
+        self.0.block.heap == Heap::Faults
     }
 
     pub(in crate::device) fn block(&self) -> &Arc<Block> {
-        &self.0.block
+        self.0.memory.as_ref().and_then(OnceLock::get).map_or(&self.0.block, Self::block)
     }
 
     /// The lock that keeps the device from overwriting what the CPU is reading. It is held shared
@@ -57,8 +97,8 @@ impl Buffer {
     pub(crate) fn handle(&self) -> u64 {
         match self.image() {
             Some(image) => image.raw.as_raw(),
-            None if self.is_imagined() => self.id() as u64,
-            None => self.0.block.raw.as_raw(),
+            None if self.block().raw.is_null() => self.id() as u64,
+            None => self.block().raw.as_raw(),
         }
     }
 
@@ -69,7 +109,7 @@ impl Buffer {
     /// Whether the buffer has no memory and exists only for planning, so that no command with it
     /// may run.
     pub(crate) fn is_imagined(&self) -> bool {
-        self.0.block.raw.is_null() && self.image().is_none()
+        self.0.block.raw.is_null() && self.image().is_none() && !self.was_deferred()
     }
 
     /// The offset in bytes that no binding may reach past.
@@ -80,7 +120,7 @@ impl Buffer {
     /// Whether the buffer is the host's. It may then lack transfer usage and a mapping, so only
     /// kernels may access it.
     pub(crate) fn is_wrapped(&self) -> bool {
-        self.0.block.is_wrapped()
+        self.0.block.is_wrapped() && !self.was_deferred()
     }
 
     /// A number that grows with every write that is queued.
@@ -94,19 +134,19 @@ impl Buffer {
     }
 
     /// Notes that a write to `region` has been queued, and advances the version.
-    pub(in crate::device) fn count_write(&self, region: Region) {
+    pub(crate) fn count_write(&self, region: Region) {
         let mut writes = lock(&self.0.writes);
         writes.note(region, self.0.version.fetch_add(1, Ordering::Release) + 1);
     }
 
     /// How many clones of the buffer there are, this one included.
-    pub(in crate::device) fn clones(&self) -> usize {
+    pub(crate) fn clones(&self) -> usize {
         Arc::strong_count(&self.0)
     }
 
     /// Whether the buffer is array memory that only our own commands write.
     pub(in crate::device) fn is_private_to_device(&self) -> bool {
-        self.0.block.heap == Heap::Device && !self.is_shared()
+        self.0.block.heap == Heap::Device && !self.is_shared() && !self.was_deferred()
     }
 
     /// Notes that a capture or a recording which has not run yet is to write the buffer.
@@ -119,7 +159,7 @@ impl Buffer {
         self.0.pending_writes.fetch_sub(1, Ordering::AcqRel);
     }
 
-    pub(in crate::device) fn pending_writes(&self) -> u32 {
+    pub(crate) fn pending_writes(&self) -> u32 {
         self.0.pending_writes.load(Ordering::Acquire)
     }
 

@@ -43,7 +43,7 @@ impl Device {
         if !capturing {
             self.handles.check_queue()?;
         }
-        let buffer = self.allocate_in(Heap::Device, bytes.len() as u128, direct)?;
+        let buffer = self.allocate_array(bytes.len() as u128, direct)?;
         if direct && buffer.block().is_host_writable() {
             // SAFETY: the block is idle, and nobody else has the buffer yet.
             self.attempt(|| unsafe { buffer.block().write(0, bytes) })?;

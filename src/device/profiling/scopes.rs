@@ -11,7 +11,7 @@ thread_local! {
 
 /// Nested scopes, outermost first. Each entry into a scope allocates its name anew, so the address of a name tells two scopes
 /// with equal names apart.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Scopes(Option<Arc<[Arc<CStr>]>>);
 
 /// Puts the thread's earlier scopes back when it is dropped.

@@ -13,8 +13,8 @@ const MAX_NODES: usize = 64;
 const MAX_INPUTS: usize = 64;
 
 /// Two calls on one registry have equal keys only if they differ in nothing but which buffers they use.
-#[derive(Default, PartialEq)]
-pub(super) struct Key(SmallVec<[u64; 64]>);
+#[derive(Default, PartialEq, Eq, Hash)]
+pub(crate) struct Key(SmallVec<[u64; 64]>);
 
 /// The buffers of a call, in the order in which its key mentions them.
 pub(super) type Buffers = SmallVec<[Buffer; 4]>;
@@ -42,12 +42,8 @@ impl Key {
     }
 
     fn add_operand(&mut self, operand: &Operand, buffers: &mut Buffers) -> Option<()> {
-        let Operand { storage, layout, dtype } = operand;
-        (std::mem::discriminant(storage), dtype, layout.offset()).hash(self);
-        self.add_all(layout.shape().iter().copied());
-        self.add_all(layout.strides().iter().map(|&stride| stride as usize));
-        match storage {
-            Storage::Number(value) => value.to_bits(*dtype).hash(self),
+        self.add_view(operand);
+        match &operand.storage {
             Storage::Buffer(buffer) if !operand.needs_transfer() => {
                 // Which of the earlier operands it shares a buffer with, as one array or as two wraps.
                 let same = buffers.iter().position(|other| other.id() == buffer.id());
@@ -56,13 +52,25 @@ impl Key {
                 (buffer.end(), earlier[0], earlier[1]).hash(self);
                 buffers.push(buffer.clone());
             }
-            Storage::Index | Storage::QuadIndex => {}
+            Storage::Number(_) | Storage::Index | Storage::QuadIndex => {}
             _ => return None,
         }
         Some(())
     }
 
-    fn add_all(&mut self, values: impl ExactSizeIterator<Item = usize>) {
+    /// Adds all of `operand` but which buffer it has.
+    pub(crate) fn add_view(&mut self, operand: &Operand) {
+        let (Operand { storage, dtype, .. }, layout) = (operand, operand.footprint());
+        (std::mem::discriminant(storage), dtype).hash(self);
+        if let Storage::Number(value) = storage {
+            return value.to_bits(*dtype).hash(self);
+        }
+        self.write_usize(layout.offset());
+        self.add_all(layout.shape().iter().copied());
+        self.add_all(layout.strides().iter().map(|&stride| stride as usize));
+    }
+
+    pub(crate) fn add_all(&mut self, values: impl ExactSizeIterator<Item = usize>) {
         self.write_usize(values.len());
         values.for_each(|value| self.write_usize(value));
     }

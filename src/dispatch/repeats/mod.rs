@@ -9,7 +9,8 @@ use crate::error::Result;
 use crate::launch::{Launcher, Operand};
 use crate::layout::Layout;
 use crate::registry::{Order, Outputs, Registry};
-use key::{Buffers, Key};
+use key::Buffers;
+pub(crate) use key::Key;
 use std::hash::Hasher;
 use std::sync::{Arc, Mutex, Weak};
 
@@ -44,7 +45,7 @@ struct KeptPlan {
 }
 
 /// Each call with its algorithm, as `tracing` reports them.
-pub(super) type Log = Vec<(String, String)>;
+pub(crate) type Log = Vec<(String, String)>;
 
 impl Default for Repeats {
     fn default() -> Self {

@@ -56,7 +56,10 @@ impl<'a> View<'a> {
                 let (expected, actual) = (DType::U32, operand.dtype);
                 return Err(Error::DTypeMismatch { what: "an atomic slot", expected, actual });
             }
-            Content::Output(operand, _) => (std::slice::from_ref(operand), operand.shape()),
+            Content::Output(operand, _) | Content::Rows(operand) => {
+                let all = slot.epilogue.as_ref().map(|epilogue| &epilogue.1[..]);
+                (all.unwrap_or(std::slice::from_ref(operand)), operand.shape())
+            }
             Content::Carry(_) => return Ok(None),
         };
         Self::new(slot, operands, shape).map(Some)
@@ -93,8 +96,10 @@ impl<'a> View<'a> {
     /// Refuses an output in which two invocations could write one element: because its elements overlap, or
     /// because it would be broadcast to the launch's `lines`. An input passes.
     fn check_writable(&self, axes: AxisSet, lines: &[usize]) -> Result<()> {
-        let Content::Output(operand, _) = &self.slot.content else { return Ok(()) };
-        let layout = &self.layouts[0];
+        let (Content::Output(operand, _) | Content::Rows(operand)) = &self.slot.content else {
+            return Ok(());
+        };
+        let layout = &self.layouts[self.layouts.len() - 1];
         if !layout.is_empty() && (operand.buffer().is_none() || !layout.is_nested()) {
             return Err(Error::NotWritable);
         }

@@ -7,6 +7,7 @@ mod record;
 
 use super::{Input, Operand};
 use crate::dtype::DType;
+use crate::error::Result;
 use crate::layout::{AxisSet, Padding};
 use crate::link::{Loads, Store};
 
@@ -46,6 +47,8 @@ struct Slot {
     is_flat: bool,
     /// What a kernel over a grid reads outside the operand.
     border: Padding,
+    /// For an output that leads to an epilogue: the expression to store, and its operands followed by the output.
+    epilogue: Option<Box<(Input, Vec<Operand>)>>,
 }
 
 /// What lies behind a slot.
@@ -54,6 +57,8 @@ enum Content {
     /// The input at this position in [`Launch::inputs`].
     Input(usize, Loads),
     Output(Operand, Store),
+    /// An output that is written whole, a quad of a row at a time.
+    Rows(Operand),
     /// Scratch for this many `Bits` for each line.
     Carry(u32),
 }
@@ -93,6 +98,12 @@ impl Launch {
     /// every element.
     pub fn write(self, operand: &Operand, dtype: DType) -> Self {
         self.with(Content::Output(operand.clone(), Store::Put), dtype)
+    }
+
+    /// Like [`write`](Self::write), for a kernel that sees each line as a matrix, as with [`read_rows`](Self::read_rows), and stores
+    /// four neighbours at a time.
+    pub(crate) fn write_rows(self, operand: &Operand, dtype: DType) -> Self {
+        self.with(Content::Rows(operand.clone()), dtype)
     }
 
     /// Like [`read`](Self::read), but every line sees all of `input`, by row-major index. It has any
@@ -169,13 +180,32 @@ impl Launch {
 
     /// The most bindings that the launch takes, apart from those of its inputs.
     pub(crate) fn other_bindings(&self) -> usize {
-        self.slots.len() - self.inputs.len()
+        let of_epilogues =
+            self.slots.iter().filter_map(|slot| Some(slot.epilogue.as_ref()?.0.bindings()));
+        self.slots.len() - self.inputs.len() + of_epilogues.sum::<usize>()
+    }
+
+    /// Has each slot whose output leads to an epilogue run that, and write the epilogue's own output.
+    pub(crate) fn take_in_epilogues(&mut self) -> Result<()> {
+        for slot in self.slots.iter_mut().filter(|slot| !slot.is_flat && self.grid_of.is_none()) {
+            if let Content::Output(output, Store::Put) | Content::Rows(output) = &mut slot.content
+                && let Some(epilogue) = output.epilogue()?
+            {
+                let input = epilogue.of(&[Operand::result(0, slot.dtype).into()])?;
+                *output = epilogue.outputs[0].clone();
+                let operands = [input.operands(), &epilogue.outputs].concat();
+                (slot.dtype, slot.epilogue) = (output.dtype, Some(Box::new((input, operands))));
+            }
+        }
+        Ok(())
     }
 
     /// The outputs of which the kernel has to write every element.
     pub(crate) fn filled_outputs(&self) -> impl Iterator<Item = &Operand> {
         self.slots.iter().filter_map(|slot| match &slot.content {
-            Content::Output(operand, Store::Put) if !slot.is_flat => Some(operand),
+            Content::Output(operand, Store::Put) | Content::Rows(operand) if !slot.is_flat => {
+                Some(operand)
+            }
             _ => None,
         })
     }
@@ -187,7 +217,13 @@ impl Launch {
     }
 
     fn with(mut self, content: Content, dtype: DType) -> Self {
-        self.slots.push(Slot { content, dtype, is_flat: false, border: Padding::Edge });
+        self.slots.push(Slot {
+            content,
+            dtype,
+            is_flat: false,
+            border: Padding::Edge,
+            epilogue: None,
+        });
         self
     }
 

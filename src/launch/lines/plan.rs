@@ -140,7 +140,7 @@ impl<'a> SlotOperands<'a> {
         let (first, axes, is_cut) = (self.operands.len(), launch.axes, launch.cuts(view));
         let index = Layout::dense(&view.indexed_shape(axes))?;
         let own_axes = (!is_cut).then(|| match view.slot.content {
-            Content::Input(_, Loads::Rows) => separate_axes(view, axes),
+            Content::Input(_, Loads::Rows) | Content::Rows(_) => separate_axes(view, axes),
             _ if launch.grid_of.is_some() => separate_axes(view, axes),
             _ => row_major_axes(&view.layouts, &index),
         });
@@ -213,7 +213,10 @@ impl Frame<'_> {
     /// The time of one element of the plan's space. With `is_per_element`, that is an element of a line. Otherwise it is
     /// a whole line, which is taken to be as long as the longest slot's.
     fn time(&self, kernel: &Kernel, is_per_element: bool, slowness: Float64Slowness) -> u32 {
-        let expressions = self.launch.inputs.iter().map(|input| input.program.time(slowness));
+        let epilogues =
+            self.launch.slots.iter().filter_map(|slot| Some(&slot.epilogue.as_ref()?.0));
+        let expressions =
+            self.launch.inputs.iter().chain(epilogues).map(|input| input.program.time(slowness));
         let own = slowness.time_of((kernel.cost, 0), kernel.needs_float64());
         let per_element = expressions.fold(own, u32::saturating_add);
         let lined = self.views.iter().flatten().filter(|view| !view.slot.is_flat);

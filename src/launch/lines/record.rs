@@ -7,7 +7,7 @@ use super::{Content, Launch, Slot};
 use crate::device::Command;
 use crate::dtype::DType;
 use crate::error::{Error, Result};
-use crate::launch::builder::{DispatchBuilder, words};
+use crate::launch::builder::{DispatchBuilder, ONE_RESULT, words};
 use crate::launch::roles::Roles;
 use crate::launch::tiling::{MAX_DISPATCHES, work};
 use crate::launch::{Commands, Input, Kernel, Launcher, Operand};
@@ -49,7 +49,13 @@ impl Launcher {
         // only a kernel that calls the function gets it.
         let line_numbers = Input::from(Operand::counting(&frame.lines)?);
         let content = Content::Input(launch.inputs.len(), Loads::Elements);
-        let numbering = Slot { content, dtype: DType::U64, is_flat: false, border: Padding::Edge };
+        let numbering = Slot {
+            content,
+            dtype: DType::U64,
+            is_flat: false,
+            border: Padding::Edge,
+            epilogue: None,
+        };
         if kernel.shader.exports("vka_line_number")? {
             frame.views.push(Some(View::new(&numbering, line_numbers.operands(), &frame.lines)?));
         }
@@ -84,9 +90,12 @@ impl Launcher {
             builder.params.extend(words(tile.space.offsets[tile.space.offsets.len() - 1] as u64));
             builder.params.extend_from_slice(&launch.params);
             let outer_divisors = builder.push_divisors(builder.roles.outer);
-            for (number, &Slot { ref content, dtype, border, .. }, space) in slots {
-                let wanted =
-                    if let Content::Input(_, loads) = *content { loads } else { Loads::Elements };
+            for (number, &Slot { ref content, dtype, border, ref epilogue, .. }, space) in slots {
+                let wanted = match *content {
+                    Content::Input(_, loads) => loads,
+                    Content::Rows(_) => Loads::Rows,
+                    _ => Loads::Elements,
+                };
                 let (record, loads) = match plan.grid {
                     Some(_) => (
                         builder.begin_grid_slot(space, border, dtype),
@@ -94,11 +103,22 @@ impl Launcher {
                     ),
                     None => builder.begin_slot(space, wanted),
                 };
+                if let Some((input, _)) = epilogue.as_deref() {
+                    builder.read(0, input, &input.root(dtype))?;
+                }
                 if let Content::Input(at, _) = *content {
                     let input = launch.inputs.get(at).unwrap_or(&line_numbers);
                     builder.read(0, input, &input.root(dtype))?;
                 } else if let Content::Output(operand, store) = content {
                     builder.write_slot(operand, dtype, *store)?;
+                } else if let Content::Rows(operand) = content {
+                    let (roles, position) = (builder.roles, builder.spec.operands.inputs.len());
+                    builder.write(
+                        (operand, position),
+                        &[roles.lines, roles.outer].concat(),
+                        dtype,
+                        ONE_RESULT,
+                    )?;
                 } else if let Some(carry) = &carries[number] {
                     builder.write_slot(carry, dtype, Store::PutAndGet)?;
                 }
@@ -109,6 +129,8 @@ impl Launcher {
                     record,
                     outer_divisors,
                     loads,
+                    is_ragged: matches!(content, Content::Rows(_))
+                        && !builder.roles.columns().is_multiple_of(4),
                     operands,
                 });
             }

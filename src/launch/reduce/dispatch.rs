@@ -66,7 +66,16 @@ impl<'a> Recorder<'a> {
         builder.spec.constants.push(("VKA_ONE_BLOCK", one_block.into()));
         builder.load_as(walk);
         builder.reads_all_lines = one_block && walk.direction == Direction::Across;
+        builder.is_in_step = shares.parts == 1 && !one_block && plan.may_go_in_step(space);
+        if builder.is_in_step {
+            builder.spec.constants.push(("VKA_COLUMNS_IN_STEP", pass.roles.columns() as u32));
+            builder.spec.constants.push((
+                "VKA_WHOLE_BLOCKS",
+                shares.steps.is_multiple_of(walk.block as usize).into(),
+            ));
+        }
         self.read_elements(&mut builder)?;
+        builder.is_in_step = false;
         let mut work = plan.walking_work(space);
         if let Target::Output = target {
             self.write_results(&mut builder)?;
@@ -194,6 +203,15 @@ impl<'a> Recorder<'a> {
     /// Adds the output to `builder`.
     fn write_results(&self, builder: &mut DispatchBuilder<'_>) -> Result<()> {
         let ReductionPlan { reduction, planes, .. } = self.plan;
+        if let Some(epilogue) = reduction.epilogue {
+            let first =
+                self.plan.output_position() + 1 + usize::from(self.plan.positions.is_some());
+            return builder.write_through(
+                (epilogue, first),
+                builder.roles.outer,
+                reduction.accumulator.results,
+            );
+        }
         let output = (reduction.output, self.plan.output_position());
         builder.write(output, builder.roles.outer, reduction.accumulator.result, *planes)
     }

@@ -28,7 +28,7 @@ use super::roles::Roles;
 use super::shares::Shares;
 use super::strips::in_strips;
 use super::tiling::{MAX_SCRATCH, Tiling, scratch_room, work};
-use super::{Commands, Direction, Input, Launcher, Operand, Walk};
+use super::{Commands, Direction, Epilogue, Input, Launcher, Operand, Walk};
 use crate::device::{Capabilities, DeviceKind};
 use crate::error::{Error, Result};
 use crate::layout::{Axis, AxisSet, Layout, Space, check_same_shape, count};
@@ -63,6 +63,8 @@ pub(crate) struct Reduction<'a> {
     /// A value for each output, such as a given mean, that the settling of a ledger reads. It has
     /// extent 1 on the reduced axes.
     pub(crate) per_output: Option<&'a Operand>,
+    /// The epilogue that `output` leads to, [in this kernel](Epilogue::in_kernel). Both have extent 1 on the reduced axes.
+    pub(crate) epilogue: Option<&'a Epilogue>,
 }
 
 /// The form in which an output's unfinished total is kept in scratch.
@@ -163,10 +165,11 @@ impl<'a> ReductionPlan<'a> {
         let least = least + groups.as_ref().map_or(0, |groups| groups.gathering.cost());
         let walk = walk.bounded(device, (cost, passes));
         let passes = passes.saturating_add(accumulator.passes);
+        let after = reduction.epilogue.map_or(0, |epilogue| epilogue.input.program.time(slowness));
         let mut plan = Self {
             passes,
             time: accumulator.adding_time(least, slowness).saturating_add(program.time(slowness)),
-            finishing_time: finishing_time(accumulator, slowness),
+            finishing_time: finishing_time(accumulator, slowness) + u64::from(after),
             reduction,
             inputs,
             walk: walk.within_loop_budget(passes),
@@ -196,6 +199,10 @@ impl<'a> ReductionPlan<'a> {
         }
         drop_repeats(&mut space, plan.output_position())?;
         drop(more);
+        if device.kind() == DeviceKind::Cpu && plan.walk.block > 1 && plan.may_go_in_step(&space) {
+            // Such a walk is bound by its arithmetic, and a longer block is closed less often.
+            plan.walk = plan.walk.block(u32::MAX).bounded(device, (cost, passes));
+        }
         if plan.put_stores_first(&mut space) {
             in_strips(space).try_for_each(|space| plan.add_tiling(space, device))?;
         } else {
@@ -264,6 +271,20 @@ impl<'a> ReductionPlan<'a> {
         (space.counts().0 as u64).saturating_mul(self.finishing_time * u64::from(invocations))
     }
 
+    /// Whether each invocation reduces one short row of outputs by itself, and some operand is the same for them all. If they also have one
+    /// part, they take its lines in step.
+    fn may_go_in_step(&self, space: &Space) -> bool {
+        let (roles, operands) = (self.roles(space), &self.inputs.joined().operands);
+        let is_shared = |at: usize| {
+            operands[at].is_stored()
+                && roles.moves(roles.lines, at)
+                && !roles.moves(roles.outer, at)
+        };
+        (self.walk.direction, self.walk.team, roles.quads()) == (Direction::Across, 1, 1)
+            && !(roles.outer.is_empty() || self.reduction.accumulator.has_ledger())
+            && (0..operands.len()).any(is_shared)
+    }
+
     /// The output's position among the operands of a space. It follows the operands of the inputs.
     fn output_position(&self) -> usize {
         self.inputs.joined().operands.len()
@@ -274,10 +295,11 @@ impl<'a> ReductionPlan<'a> {
         self.groups.as_ref().map_or(1, |groups| groups.count)
     }
 
-    /// The operands that follow the inputs' and the output in a space: the positions, and the value
+    /// The operands that follow the inputs' and the output in a space: the positions, those of the epilogue, and the value
     /// for each output.
     fn extras(&self) -> impl Iterator<Item = &Operand> {
-        self.positions.iter().chain(self.reduction.per_output)
+        let of_epilogue = self.reduction.epilogue.into_iter().flat_map(Epilogue::operands);
+        self.positions.iter().chain(of_epilogue).chain(self.reduction.per_output)
     }
 
     /// If each output has so few elements that the stores dominate, and the output is transposed to the
@@ -335,8 +357,9 @@ impl<'a> ReductionPlan<'a> {
     /// Checks the output's shape, and sets `planes`. Returns the output's layout with the input's
     /// rank, and without the axis of its results.
     fn output_layout(&mut self) -> Result<Layout> {
-        let Reduction { inputs, axes, accumulator, output, .. } = self.reduction;
-        let results = (accumulator.results > 1).then_some(accumulator.results as usize);
+        let Reduction { inputs, axes, accumulator, output, epilogue, .. } = self.reduction;
+        let results =
+            (accumulator.results > 1 && epilogue.is_none()).then_some(accumulator.results as usize);
         let shape = |keepdims| axes.reduced_extents(inputs[0].shape(), keepdims).chain(results);
         let fits = |keepdims| shape(keepdims).eq(output.shape().iter().copied());
         if !fits(true) && !fits(false) {

@@ -44,7 +44,7 @@ proptest! {
             skip_nan: false,
             accumulator: &accumulator,
             output: &output,
-            per_output: None,
+            per_output: None, epilogue: None,
         };
         let plan = ReductionPlan::new(reduction, walk, &device).unwrap();
 

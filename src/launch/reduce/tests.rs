@@ -47,8 +47,15 @@ fn reduce(
 ) -> Result<Vec<i32>> {
     let (device, axes) = (launcher.device(), AxisSet::from_bits(1));
     let output = &upload(launcher, &[0; COLUMNS], &[COLUMNS]);
-    let reduction =
-        Reduction { inputs, axes, skip_nan: false, accumulator, output, per_output: None };
+    let reduction = Reduction {
+        inputs,
+        axes,
+        skip_nan: false,
+        accumulator,
+        output,
+        per_output: None,
+        epilogue: None,
+    };
     let (mut commands, mut sums) = (Commands::new(), Vec::new());
     ReductionPlan::new(reduction, walk, device.capabilities())?.record(launcher, &mut commands)?;
     device.enqueue(&commands)?;

@@ -40,6 +40,7 @@ impl Launcher {
             skip_nan: false,
             accumulator,
             output: None,
+            epilogue: None,
         };
         let plan = ScanPlan::new(scan, walk.direction(Direction::Along), self.capabilities())?;
         let (mask, len) = (plan.inputs.only_first(), output.layout.len());

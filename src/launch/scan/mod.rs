@@ -11,7 +11,7 @@ use super::roles::Roles;
 use super::shares::Shares;
 use super::tiling::{MAX_SCRATCH, Tiling, scratch_room};
 use super::walk::LOOP_BUDGET;
-use super::{Accumulator, Direction, Input, Operand, Walk};
+use super::{Accumulator, Direction, Epilogue, Input, Operand, Walk};
 use crate::device::{Capabilities, DeviceKind};
 use crate::error::{Error, Result};
 use crate::layout::{Axis, AxisSet, Layout, Space, check_same_shape, count};
@@ -46,6 +46,15 @@ pub(crate) struct Scan<'a> {
     pub(crate) accumulator: &'a Accumulator,
     /// The output, which has the inputs' shape. A compaction has none.
     pub(crate) output: Option<&'a Operand>,
+    /// The epilogue that `output` leads to, [in this kernel](Epilogue::in_kernel).
+    pub(crate) epilogue: Option<&'a Epilogue>,
+}
+
+impl Scan<'_> {
+    /// The operands that follow the inputs' in a space.
+    fn later_operands(&self) -> impl Iterator<Item = &Operand> {
+        self.output.into_iter().chain(self.epilogue.into_iter().flat_map(Epilogue::operands))
+    }
 }
 
 /// A scan, with its walk brought within the limits of a device, and its space cut into tiles.
@@ -94,17 +103,20 @@ impl<'a> ScanPlan<'a> {
         let walk = if is_alone { walk.team(1).steps(LONE_RUN) } else { walk };
         let (cost, input_passes) = input.program.cost();
         let passes = input_passes.saturating_add(accumulator.passes);
-        let cost = (cost.saturating_add(accumulator.cost), passes);
+        let after = scan.epilogue.map_or(0, |epilogue| epilogue.input.program.cost().0);
+        let cost = (cost.saturating_add(accumulator.cost).saturating_add(after), passes);
         let walk = walk.streaming_if(has_teams, cost).within_registers(accumulator, input, device);
         let walk = walk.bounded(device, cost);
         // A team computes each element twice: for the total of its block, and for its result.
         let passes = passes.saturating_add(input_passes).saturating_add(PASSES_PER_ELEMENT);
         let walk = walk.within_loop_budget(passes);
         let slowness = Float64Slowness::of(device);
-        let computing = input.program.time(slowness).saturating_mul(2);
+        let after = scan.epilogue.map_or(0, |epilogue| epilogue.input.program.time(slowness));
+        let computing = input.program.time(slowness).saturating_mul(2).saturating_add(after);
         let time = accumulator.adding_time(SCANNING_COST, slowness).saturating_add(computing);
 
-        let operands = input.operands.iter().chain(output).map(|operand| (operand, 0));
+        let operands =
+            input.operands.iter().chain(scan.later_operands()).map(|operand| (operand, 0));
         let whole = ordered_space(&scan, input)?;
         let tiling = Tiling::whole(whole.clone(), true).fit(operands, time, device)?;
         let has_totals_team = has_teams && walk.group >= MIN_GROUP_FOR_TEAMS;
@@ -200,7 +212,8 @@ impl<'a> ScanPlan<'a> {
 /// The space of a scan: its lines in the memory order of the input, and then its own axes, slowest
 /// first. Those are flipped if it runs in reverse.
 fn ordered_space(scan: &Scan<'_>, input: &Input) -> Result<Space> {
-    let (shape, output) = (input.shape(), scan.output.map(Operand::layout));
+    let (shape, output) =
+        (input.shape(), Vec::from_iter(scan.later_operands().map(Operand::layout)));
     let across = Input { shape: scan.axes.reduce(shape, true).into(), ..input.clone() };
     let (mut space, _) = across.space(AxisSet::default(), output.as_slice());
 

@@ -137,8 +137,13 @@ impl TileRecorder<'_> {
         if let Some(output) = scan.output.filter(|_| stage != Stage::FindsTotals) {
             let axes =
                 if self.plan.is_across() { builder.roles.lines } else { builder.roles.outer };
-            let output = (output, inputs.joined().operands.len());
-            builder.write(output, axes, scan.accumulator.result, ONE_RESULT)?;
+            let position = inputs.joined().operands.len();
+            match scan.epilogue {
+                Some(epilogue) => builder.write_through((epilogue, position + 1), axes, 1)?,
+                None => {
+                    builder.write((output, position), axes, scan.accumulator.result, ONE_RESULT)?
+                }
+            }
         }
         Ok(builder)
     }

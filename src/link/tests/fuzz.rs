@@ -143,6 +143,7 @@ fn with_operands(
         dtype,
         record: 0,
         is_held: false,
+        shared: None,
 
         texel: None,
     }));

@@ -52,6 +52,15 @@ pub(super) fn pow(x: &[Scalar], dtype: DType) -> f64 {
     approximately(dtype, is_normal(base) && power <= 125.0, relative * base.powf(exponent))
 }
 
+pub(super) fn recip(x: &[Scalar], dtype: DType) -> f64 {
+    let size = x[0].to_f64().abs();
+    approximately(dtype, is_normal(size) && is_normal(size.recip()), 0.0)
+}
+
+pub(super) fn rsqrt(x: &[Scalar], dtype: DType) -> f64 {
+    approximately(dtype, is_normal(x[0].to_f64()), 0.0)
+}
+
 pub(super) fn sine(x: &[Scalar], dtype: DType) -> f64 {
     approximately(dtype, x[0].to_f64().abs() <= PI, 2f64.powi(-11))
 }

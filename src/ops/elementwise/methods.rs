@@ -202,6 +202,10 @@ methods! {
     approx_sin() APPROX_SIN;
     /// The hardware's own [`Self::cos`]: within 2⁻¹¹, from -π to π.
     approx_cos() APPROX_COS;
+    /// The hardware's own [`Self::recip`]: within 2.5 ulp, if both the number and the result are normal.
+    approx_recip() APPROX_RECIP;
+    /// The hardware's own [`Self::rsqrt`] of a positive, normal number: within 2 ulp.
+    approx_rsqrt() APPROX_RSQRT;
     /// The hardware's own [`Self::tanh`]: within 2⁻¹⁹, for anything but NaN.
     approx_tanh() APPROX_TANH;
     /// The hyperbolic tangent.
@@ -225,6 +229,23 @@ methods! {
     /// Rounded towards zero.
     trunc() TRUNC;
 }
+
+on_both! {{
+    /// The value that lies the share `weight` of the way from this to `end`. If their difference is finite, it is exactly this at 0 and exactly `end`
+    /// at 1, and between equal values it is that value.
+    ///
+    /// ```
+    /// let x = vkarray::Context::new()?.array(&[1.0f32, 3.0], [2])?;
+    /// assert_eq!(x.lerp(5.0, 0.25).to_vec::<f32>()?, [2.0, 3.5]);
+    /// # Ok::<(), vkarray::Error>(())
+    /// ```
+    pub fn lerp(&self, end: impl Into<Expr>, weight: impl Into<Expr>) -> Expr {
+        let (start, end, weight) = (Expr::from(self), end.into(), weight.into());
+        // Each half starts from its own end. The weight takes the dtype of the product, also if it is a number.
+        let (span, is_near) = (&end - &start, weight.less(0.5));
+        is_near.select(&start + &span * &weight, end - (&span - &span * weight))
+    }
+}}
 
 /// Implements the operators for `$type`. On the left, a number is an i64 or an f64: with one type of
 /// each kind, the compiler can tell what `8 / &x` is.

@@ -49,6 +49,8 @@ const UNARY: &[(&str, Unary)] = &[
     ("approx_log", |seed, x, _| seed / x),
     ("approx_sin", |seed, x, _| seed * x.approx_cos()),
     ("approx_cos", |seed, x, _| -seed * x.approx_sin()),
+    ("approx_recip", |seed, _, result| -seed * result * result),
+    ("approx_rsqrt", |seed, _, result| seed * result * result * result * -0.5),
     ("approx_tanh", |seed, _, result| seed * (1 - result.square())),
     // 1 - tanh² would cancel in the tails.
     ("tanh", |seed, x, _| seed * bell(&(x * 2)) * 4),

@@ -7,6 +7,7 @@ use crate::graph::{Step, lower_together};
 use crate::launch::{Input, Operand};
 use crate::layout::Shape;
 use crate::registry::Autodiff;
+use crate::tape;
 use rustc_hash::FxHashMap;
 
 impl Context {
@@ -79,8 +80,7 @@ impl Context {
         for alike in batches.filter(|alike| alike.len() > 1) {
             let (input, roots) = self.lowered(alike.iter().map(|&at| &parts[at]))?;
             if input.program.shared_cost(&roots) > tuning::MAX_REPEATED_COST {
-                let results =
-                    self.encode("eval_all", |encoder| encoder.evaluate_all((input, roots), &[]))?;
+                let results = self.store_roots((input, roots), &[])?;
                 for (&at, result) in alike.iter().zip(results) {
                     parts[at] = self.result_of(&parts[at], result).into();
                 }
@@ -99,8 +99,23 @@ impl Context {
         for expr in expressions {
             Error::check_shape("a later expression", first.shape()?, expr.shape()?)?;
         }
-        let lowered = self.lowered(expressions.iter())?;
-        self.encode("eval_all", |encoder| encoder.evaluate_all(lowered, outputs))
+        self.store_roots(self.lowered(expressions.iter())?, outputs)
+    }
+
+    /// Stores each root in the output at its position, or in new arrays if there are no `outputs`.
+    fn store_roots(
+        &self,
+        (input, roots): (Input, Vec<u32>),
+        outputs: &[Operand],
+    ) -> Result<Vec<Operand>> {
+        let registry = self.registry();
+        if let Some(noted) = tape::note_map(&registry, self.launcher(), (&input, &roots), outputs)?
+        {
+            return Ok(noted.into_vec());
+        }
+        self.encode_with(&registry, "eval_all", |encoder| {
+            encoder.evaluate_all((input, roots), outputs)
+        })
     }
 
     /// One program for `expressions`, which have one shape, with the node that gives each.

@@ -32,6 +32,28 @@ fn parts(is_stack: bool, inputs: &[Input], axis: usize) -> Result<Vec<Input>> {
     inputs.iter().cloned().map(part).collect()
 }
 
+/// The view of `output` that each of `parts` goes to.
+fn places(parts: &[Input], axis: usize, output: &Operand) -> Result<Vec<Operand>> {
+    let (mut places, mut rest) = (Vec::new(), output.slice(axis as isize, ..)?);
+    for part in parts {
+        let extent = part.shape().get(axis).map_or(0, |&extent| extent as isize);
+        places.push(rest.slice(axis as isize, ..extent)?);
+        rest = rest.slice(axis as isize, extent..)?;
+    }
+    if rest.shape()[axis] > 0 {
+        return Err(Error::invalid("join", "the parts do not fill the output"));
+    }
+    Ok(places)
+}
+
+/// Each part of a call of `stack` or of `concat`, with its place.
+pub(in crate::ops) fn placed(call: &Call<'_>, is_stack: bool) -> Result<Vec<(Input, Operand)>> {
+    let axis = axis(call.options());
+    let parts = parts(is_stack, call.inputs(), axis)?;
+    let places = places(&parts, axis, call.output())?;
+    Ok(parts.into_iter().zip(places).collect())
+}
+
 fn results(name: &str, inputs: &[Input], axis: usize) -> Results {
     let (first, is_stack) = (inputs[0].shape(), name == "stack");
     let (mut extent, mut dtype) = (0usize, inputs[0].dtype());
@@ -79,16 +101,8 @@ impl Encoder<'_> {
         axis: usize,
         output: &Operand,
     ) -> Result<()> {
-        let (parts, mut places) = (Vec::from_iter(parts), Vec::new());
-        let mut rest = output.slice(axis as isize, ..)?;
-        for part in &parts {
-            let extent = part.shape().get(axis).map_or(0, |&extent| extent as isize);
-            places.push(rest.slice(axis as isize, ..extent)?);
-            rest = rest.slice(axis as isize, extent..)?;
-        }
-        if rest.shape()[axis] > 0 {
-            return Err(Error::invalid("join", "the parts do not fill the output"));
-        }
+        let parts = Vec::from_iter(parts);
+        let places = places(&parts, axis, output)?;
         if !self.joined_at_once(&parts, &places)? {
             parts
                 .into_iter()

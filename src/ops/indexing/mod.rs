@@ -2,9 +2,9 @@
 
 mod compress;
 mod counted;
-mod join;
+pub(super) mod join;
 mod methods;
-mod pad;
+pub(super) mod pad;
 mod rules;
 mod scatter;
 mod sparse;

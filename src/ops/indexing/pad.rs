@@ -71,8 +71,18 @@ fn by_parts(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
 }
 
 fn gather(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
-    let all = gathered(call, 0, call.output().shape()[axis(call.options())])?;
-    encoder.map_into(all, call.output())
+    encoder.map_into(padded(call)?, call.output())
+}
+
+/// The result of a call, as an expression.
+pub(in crate::ops) fn padded(call: &Call<'_>) -> Result<Input> {
+    let axis = axis(call.options());
+    if let (Padding::Constant(fill), before, after) = Padding::of(call.options())
+        && let Some(padded) = call.input().padded(axis, [before, after], fill, call.device())?
+    {
+        return Ok(padded);
+    }
+    gathered(call, 0, call.output().shape()[axis])
 }
 
 /// `length` slices of the result from `first` on, each taken from its source.

@@ -57,7 +57,14 @@ pub(super) fn of_deviations(
     let (rows, columns) = (left.shape()[0], right.shape()[0]);
     let output = encoder.temporary([rows, columns], real)?;
     let is_symmetric = data.y.is_none();
-    let product = Product { left, right, output: output.clone(), dtype: real, is_symmetric };
+    let product = Product {
+        left,
+        right,
+        output: output.clone(),
+        dtype: real,
+        is_symmetric,
+        others: Vec::new(),
+    };
     match strategy {
         Some(strategy) => product.record(strategy, call, encoder)?,
         None => product

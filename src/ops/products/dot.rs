@@ -10,10 +10,7 @@ use crate::{Registry, Result};
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     let signature = Signature::new(["a", "b"]).broadcast().over_axes(-1).with_keepdims();
     registry.add_operation(Definition::new("dot", signature, results, references))?;
-    let terms = |call: &Call<'_>, _: &mut Encoder<'_>| {
-        let factors = [0, 1].map(|input| call.inputs()[input].clone());
-        Ok(vec![Terms { factors, axes: call.options().axes, output: call.output().clone() }])
-    };
+    let terms = |call: &Call<'_>, _: &mut Encoder<'_>| Ok(vec![Terms::of_dot(call)]);
     let multiplications = |call: &Call<'_>| call.input().shape().iter().product();
     sums::register(registry, "dot", terms, multiplications, |_| Score::Good)
 }

@@ -4,12 +4,12 @@ use super::multiply::{Product, cheap_to_read, last_two, lies_along, transposed};
 use super::plan::Sizes;
 use super::reference::{sampled, sum_of_products};
 use super::strategy::Strategy;
-use super::sums::{self, arithmetic, tiles_would_spill};
+use super::sums::{self, Terms, arithmetic, tiles_would_spill};
 use super::tuning::{
     FEW_RESULTS, MAX_MAPPED_INNER, MAX_SUMMED, MIN_MAPPED_RESULTS, MIN_RUN, MIN_TILED_MATRIX,
 };
 use crate::extend::{
-    Call, Class, Encoder, Estimate, Input, Operation, Options, Score, Signature, TestCall,
+    Call, Class, Encoder, Estimate, Input, Operand, Operation, Options, Score, Signature, TestCall,
 };
 use crate::layout::{Shape, broadcast};
 use crate::ops::common::{each_index, is_cpu, position};
@@ -29,7 +29,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     Strategy::algorithms().into_iter().try_for_each(|(builder, of)| {
         let tiled = builder
             .suitability(move |call| of(call).suitability(call, sizes(call), arithmetic(call)))
-            .guarantees_by(|call| sums::meeting(Accuracy::Fast, call))
+            .guarantees_by(|call| sums::meeting(Accuracy::Fast, call).takes_epilogue())
             .record(move |call, encoder| in_tiles(of(call), call, encoder));
         registry.add_algorithm("matmul", tiled)
     })
@@ -87,7 +87,14 @@ fn product(call: &Call<'_>, [mut a, mut b]: [Input; 2]) -> Result<Product> {
     let in_batches = |across| [&batches[..], &[across, sizes.inner]].concat();
     let left = a.broadcast_to(&in_batches(sizes.rows))?;
     let right = transposed(b)?.broadcast_to(&in_batches(sizes.columns))?;
-    Ok(Product { left, right, output, dtype: arithmetic(call), is_symmetric: false })
+    Ok(Product {
+        left,
+        right,
+        output,
+        dtype: arithmetic(call),
+        is_symmetric: false,
+        others: Vec::new(),
+    })
 }
 
 /// The call's product. `computations` tells, from the rows of the other factor, how often it computes each element of one.
@@ -107,6 +114,46 @@ fn readable(
 
 fn in_tiles(strategy: Strategy, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
     readable(call, |side| strategy.computations(side), encoder)?.record(strategy, call, encoder)
+}
+
+/// The result of a call of `matmul` or of `dot` whose sums are short, as an expression, with the view of the output that has its shape.
+pub(in crate::ops) fn product_as_steps(
+    call: &Call<'_>,
+    is_dot: bool,
+) -> Result<Option<(Input, Operand)>> {
+    if is_dot {
+        return Terms::of_dot(call).as_steps(call);
+    }
+    match &product(call, [0, 1].map(|at| call.inputs()[at].clone()))?.terms()?[..] {
+        [only] => only.as_steps(call),
+        _ => Ok(None),
+    }
+}
+
+impl Encoder<'_> {
+    /// Records calls of `matmul` that have one left factor, and right ones that are alike, as one kernel. It fails if the algorithm that
+    /// is chosen for the first does not multiply in tiles, or needs several dispatches.
+    pub(crate) fn multiply_together(&mut self, calls: &[Call<'_>]) -> Result<()> {
+        let first = &calls[0];
+        self.stand_in_for_chosen(first, |encoder, slot| {
+            let strategy =
+                Strategy::named(slot.algorithm.name(), first).filter(|_| !slot.is_foreign());
+            let strategy =
+                strategy.ok_or_else(|| Error::invalid("matmul", "its algorithm has no tiles"))?;
+            let mut all =
+                readable(first, |side| strategy.computations(side) * calls.len(), encoder)?;
+            for call in &calls[1..] {
+                let right = cheap_to_read(
+                    &call.inputs()[1],
+                    strategy.computations(sizes(call).rows),
+                    encoder,
+                )?;
+                let other = product(call, [call.inputs()[0].clone(), right])?;
+                all.others.push((other.right, other.output));
+            }
+            all.record(strategy, first, encoder)
+        })
+    }
 }
 
 impl Operation for Matmul {

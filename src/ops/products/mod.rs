@@ -5,7 +5,7 @@ mod correlation;
 mod covariance;
 mod covariance_rules;
 mod dot;
-mod matmul;
+pub(super) mod matmul;
 mod methods;
 mod multiply;
 pub(crate) mod observations;

@@ -3,7 +3,9 @@
 use super::plan::{self, Limits, Reach, Sizes, Tile};
 use super::strategy::Strategy;
 use super::sums::Terms;
-use super::tuning::{CPU_INVOCATIONS, GPU_INVOCATIONS, MAX_UNROLLED_STORES, STORING_WORK};
+use super::tuning::{
+    CPU_INVOCATIONS, GPU_INVOCATIONS, MAX_UNROLLED_EPILOGUE, MAX_UNROLLED_STORES, STORING_WORK,
+};
 use crate::extend::{Call, Encoder, Input, Kernel, KernelShape, Launch, Operand, Options};
 use crate::ops::common::{binding_room, is_cpu, number, ranges, span};
 use crate::{Axes, DType, Error, MAX_RANK, Result};
@@ -26,6 +28,8 @@ pub(super) struct Product {
     pub(super) dtype: DType,
     /// Whether what lies below the diagonal may be left out.
     pub(super) is_symmetric: bool,
+    /// The right factors and the outputs of further products of the left factor, which the same dispatch is to compute.
+    pub(super) others: Vec<(Input, Operand)>,
 }
 
 /// What all the launches of a product share.
@@ -46,10 +50,14 @@ impl Product {
         Sizes { batch: batches.iter().product(), rows, columns, inner }
     }
 
+    fn count(&self) -> usize {
+        1 + self.others.len()
+    }
+
     /// The product of the same `view` of both factors.
     fn viewed(&self, view: impl Fn(Input) -> Result<Input>) -> Result<Self> {
         let (left, right) = (view(self.left.clone())?, view(self.right.clone())?);
-        Ok(Self { left, right, output: self.output.clone(), ..*self })
+        Ok(Self { left, right, output: self.output.clone(), others: Vec::new(), ..*self })
     }
 
     /// This product; or if it has no room for one more axis, the product at each index of its shortest batch axis.
@@ -95,19 +103,40 @@ impl Product {
         let group = kernel.group_size() as usize;
         // Neighbouring invocations take neighbouring columns, and too few would leave some idle.
         let has_few_columns = sizes.columns < sizes.rows.min(4 * group);
-        if has_few_columns && strategy == Strategy::Tiles(KernelShape::Narrow) {
+        let is_turned = has_few_columns && strategy == Strategy::Tiles(KernelShape::Narrow);
+        let lies_alike = |(right, _): &(Input, _)| lies_along(right) == lies_along(&self.right);
+        if !self.others.is_empty()
+            && (is_turned
+                || self.output.shape().len() == MAX_RANK
+                || !self.others.iter().all(lies_alike))
+        {
+            return Err(Error::invalid("matmul", "its factors do not lie alike"));
+        }
+        if is_turned {
             self.output = self.output.permute(transposing(self.output.shape().len()))?;
             std::mem::swap(&mut self.left, &mut self.right);
         }
         let tile = strategy.tile(call, &self, group);
         let mut kernel = kernel
+            .constant("PRODUCTS", self.count() as u32)?
             .constant("ROW_QUADS", tile.quads[0] as u32)?
             .constant("COLUMN_QUADS", tile.quads[1] as u32)?;
         if strategy != Strategy::Tiles(KernelShape::Wide) {
             kernel = kernel.constant("STEPS", tile.depth as u32 / 4)?;
-            let stores = MAX_UNROLLED_STORES[usize::from(self.output.dtype().size() < 4)];
-            let stored_quads = (stores / (16 * tile.quads[1])).clamp(1, tile.quads[0]);
-            kernel = kernel.constant("STORED_QUADS", stored_quads as u32)?;
+            let stores = MAX_UNROLLED_STORES[usize::from(self.output.dtype().size() < 4)]
+                / self.count().next_power_of_two();
+            let mut outputs = self.others.iter().map(|(_, output)| output).chain([&self.output]);
+            let is_long = |output: &Operand| {
+                output
+                    .whole_epilogue()
+                    .is_some_and(|own| own.input.program.cost().0 > MAX_UNROLLED_EPILOGUE)
+            };
+            let stored_rows = if outputs.any(is_long) {
+                1
+            } else {
+                4 * (stores / (16 * tile.quads[1])).clamp(1, tile.quads[0])
+            };
+            kernel = kernel.constant("STORED_ROWS", stored_rows as u32)?;
         }
         let of_f64 = call.device().float64_slowness() as usize;
         let (own, slowness) = match self.dtype {
@@ -123,7 +152,8 @@ impl Product {
     }
 
     fn in_blocks(&self, call: &Call<'_>, launches: &mut Launches<'_, '_>) -> Result<()> {
-        let (sizes, tile, device) = (self.sizes(), launches.tile, call.device());
+        let (mut sizes, tile, device) = (self.sizes(), launches.tile, call.device());
+        sizes.batch = sizes.batch.saturating_mul(self.count());
         let group = launches.kernel.group_size() as usize;
         let multiplications = device.max_work() / launches.work as u64;
         let limits = Limits {
@@ -146,6 +176,14 @@ impl Product {
         let dispatches = lines / per_dispatch.max(1) as u128;
         Error::check_limit("a number of dispatches", dispatches, MAX_PIECES)?;
 
+        if !self.others.is_empty() {
+            let is_whole = (rows >= sizes.rows && columns >= sizes.columns)
+                && parts * tile.shares == 1
+                && dispatches == 1;
+            let refusal = || Err(Error::invalid("matmul", "each product takes several dispatches"));
+            return if is_whole { self.launch(&self.output, launches) } else { refusal() };
+        }
+
         let shape = [parts, sizes.batch, tile.shares, rows * columns];
         let has_scratch = parts * tile.shares > 1;
         let scratch =
@@ -160,7 +198,7 @@ impl Product {
                 let is_symmetric = self.is_symmetric && rows.start == columns.start;
                 let left = self.left.clone().slice(-2, rows.clone())?;
                 let right = self.right.clone().slice(-2, columns)?;
-                let block = Self { left, right, output, is_symmetric, ..*self };
+                let block = Self { left, right, output, is_symmetric, others: Vec::new(), ..*self };
                 match &scratch {
                     Some(scratch) => block.in_parts(part, scratch, launches)?,
                     None => block.launch(&block.output, launches)?,
@@ -212,24 +250,36 @@ impl Product {
     fn launch(&self, target: &Operand, launches: &mut Launches<'_, '_>) -> Result<()> {
         let (Sizes { rows, columns, inner, .. }, tile) = (self.sizes(), launches.tile);
         let is_ragged = !inner.is_multiple_of(tile.depth);
-        let mut kernel = launches.kernel.clone().constant("RAGGED", is_ragged)?;
-        let mut launch = Launch::along(Axes::from([-2, -1]).resolve(target.shape().len())?);
-        for (factor, constant) in [(&self.left, "LEFT_ALONG"), (&self.right, "RIGHT_ALONG")] {
-            let along = lies_along(factor);
-            kernel = kernel.constant(constant, along)?;
-            let in_memory_order = if along { factor.clone() } else { transposed(factor.clone())? };
-            launch = launch.read_rows(in_memory_order, self.dtype);
+        let kernel = launches
+            .kernel
+            .clone()
+            .constant("RAGGED", is_ragged)?
+            .constant("LEFT_ALONG", lies_along(&self.left))?
+            .constant("RIGHT_ALONG", lies_along(&self.right))?;
+        let read = |launch: Launch, factor: &Input| {
+            let in_memory_order =
+                if lies_along(factor) { factor.clone() } else { transposed(factor.clone())? };
+            Ok::<_, Error>(launch.read_rows(in_memory_order, self.dtype))
+        };
+        let mut launch =
+            read(Launch::along(Axes::from([-2, -1]).resolve(target.shape().len())?), &self.left)?;
+        for (right, output) in [(&self.right, target)]
+            .into_iter()
+            .chain(self.others.iter().map(|(right, output)| (right, output)))
+        {
+            launch = read(launch, right)?.write_rows(output, self.dtype);
         }
         // The launcher wants the cost of one element of the longest line, in units of two operations of the dtype.
         let longest = (rows.max(columns) * inner).max(tile.shares * rows * columns);
-        let work = tile.multiplications([rows, columns, inner]).saturating_mul(launches.work);
+        let work = tile
+            .multiplications([rows, columns, inner])
+            .saturating_mul(launches.work * self.count());
         let cost = work.div_ceil(2 * launches.slowness * longest).try_into().unwrap_or(u32::MAX);
         let beyond_diagonal = if self.is_symmetric { 0 } else { rows };
         let (tiles_across, sum_quads) = (tile.counts(rows, columns)[1], tile.sum_length(inner) / 4);
-        let params = [rows, columns, inner, tiles_across, sum_quads, beyond_diagonal, tile.shares];
+        let params = [rows, inner, tiles_across, sum_quads, beyond_diagonal, tile.shares];
         let launch = launch
-            .write(target, self.dtype)
-            .invocations_per_line(tile.invocations(rows, columns) as u32)
+            .invocations_per_line((tile.invocations(rows, columns) * self.count()) as u32)
             .params(&params.map(|word| word as u32));
         launches.encoder.launch(&kernel.costing(cost), launch)
     }

@@ -43,6 +43,12 @@ pub(super) enum Strategy {
 /// Gives the strategy that an algorithm is asked about or run with, which may depend on the call's variant.
 type StrategyOf = fn(&Call<'_>) -> Strategy;
 
+const NAMED: [(&str, StrategyOf); 3] = [
+    ("small", |_| Strategy::Small),
+    ("long-inner", |_| Strategy::LongInner),
+    ("tiles", |call| Strategy::Tiles(KernelShape::of(call))),
+];
+
 impl Strategy {
     /// The algorithms of the strategies, which each operation completes with its own hooks.
     pub(super) fn algorithms() -> [(AlgorithmBuilder, StrategyOf); 3] {
@@ -60,13 +66,17 @@ impl Strategy {
             let others = range.rev().filter(|&by| by != 0);
             [0].into_iter().chain(others).map(|by| Variant::default().with_doublings(by)).collect()
         };
-        let tiles = named("tiles").named_variants(KernelShape::both()).variants_by(others);
-        [
-            (named("small"), |_| Self::Small),
-            (named("long-inner"), |_| Self::LongInner),
-            (tiles, |call| Self::Tiles(KernelShape::of(call))),
-        ]
+        NAMED.map(|(name, of)| match name {
+            "tiles" => (named(name).named_variants(KernelShape::both()).variants_by(others), of),
+            _ => (named(name), of),
+        })
     }
+
+    /// The strategy with which the algorithm of this `name` runs `call`.
+    pub(super) fn named(name: &str, call: &Call<'_>) -> Option<Self> {
+        NAMED.iter().find(|(own, _)| *own == name).map(|(_, of)| of(call))
+    }
+
     /// How well the strategy suits a product of these sizes, in the arithmetic of `dtype`.
     pub(super) fn suitability(self, call: &Call<'_>, sizes: Sizes, dtype: DType) -> Suitability {
         let Sizes { batch, rows, columns, inner } = sizes;

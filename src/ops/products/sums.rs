@@ -40,7 +40,7 @@ pub(super) fn register(
 ) -> Result<()> {
     let mut add = |level, builder: AlgorithmBuilder| {
         let sums = builder
-            .guarantees_by(move |call| meeting(level, call))
+            .guarantees_by(move |call| meeting(level, call).takes_epilogue())
             .variants_by(move |call| worth_timing(level, call));
         let sums = sums.record(move |call, encoder| {
             terms(call, encoder)?
@@ -97,7 +97,27 @@ pub(super) fn arithmetic(call: &Call<'_>) -> DType {
 pub(super) fn meeting(level: Accuracy, call: &Call<'_>) -> Guarantees {
     fusing().accuracy(if arithmetic(call).is_float() { level } else { Accuracy::Exact })
 }
+
 impl Terms {
+    /// The terms of a call of `dot`.
+    pub(super) fn of_dot(call: &Call<'_>) -> Self {
+        let factors = [0, 1].map(|input| call.inputs()[input].clone());
+        Self { factors, axes: call.options().axes, output: call.output().clone() }
+    }
+
+    fn of(&self, function: &'static Function, dtype: DType) -> Result<Input> {
+        Input::combined(function, self.factors.iter().map(|factor| factor.clone().cast(dtype)))
+    }
+
+    /// The sums as steps of an expression, if they are few and short enough, with the view of the output that has their shape.
+    pub(super) fn as_steps(&self, call: &Call<'_>) -> Result<Option<(Input, Operand)>> {
+        let Some(sums) = Statistic::Sum.as_steps(&self.of(&MUL, arithmetic(call))?, self.axes)?
+        else {
+            return Ok(None);
+        };
+        Ok(Some((sums.clone(), self.output.reshape(sums.shape())?)))
+    }
+
     pub(super) fn sum(
         self,
         level: Accuracy,
@@ -107,9 +127,7 @@ impl Terms {
         let mut options = Options::over(self.axes);
         options.keepdims = self.output.shape().len() == self.factors[0].shape().len();
         options.accuracy = level;
-        let [x, y] = self.factors;
-        let of =
-            |function| Input::combined(function, [x.clone().cast(dtype), y.clone().cast(dtype)]);
+        let ([x, y], of) = (self.factors.clone(), |function| self.of(function, dtype));
         if level == Accuracy::Compensated {
             let products = encoder.call("vkarray::sum", of(&MUL)?, &options, None)?;
             options.accuracy = Accuracy::Fast;
@@ -120,7 +138,15 @@ impl Terms {
         // A weighted sum multiplies exactly.
         let (terms, weights) =
             if level == Accuracy::Exact { (x, Some((WEIGHTS, y))) } else { (of(&MUL)?, None) };
-        encoder.apply_named("vkarray::sum", [terms], weights, &options, &[self.output]).map(drop)
+        encoder
+            .apply_named(
+                "vkarray::sum",
+                [terms],
+                weights,
+                &options,
+                std::slice::from_ref(&self.output),
+            )
+            .map(drop)
     }
 }
 

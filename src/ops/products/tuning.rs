@@ -24,6 +24,8 @@ pub(super) const LARGE_DEPTH: usize = 8;
 /// The most stores in the code of a tile in registers: of words, and of half floats, which take two atomics each. A larger tile stores in a loop.
 /// Lavapipe's time to compile them grows faster than their number, to 20 s for 512 half floats.
 pub(super) const MAX_UNROLLED_STORES: [usize; 2] = [128, 32];
+/// With an epilogue that costs more than this, the code has the stores of only one row.
+pub(super) const MAX_UNROLLED_EPILOGUE: u32 = 4;
 /// With a vector, tiles beat a sum on a CPU from this many rows and columns of the matrix on: they load the vector once
 /// for eight lanes.
 pub(super) const MIN_TILED_MATRIX: usize = 128;

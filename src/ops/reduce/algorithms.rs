@@ -69,7 +69,7 @@ pub(super) fn register(
     let for_groups = select.clone();
     let by_groups = Work::of(grouped_levels, promised.takes_groups(), move |call| for_groups(call));
     by_groups.register(registry, operation, &grouped::GROUPINGS)?;
-    Work::of(plain_levels, promised, move |call| select(call))
+    Work::of(plain_levels, promised.takes_epilogue(), move |call| select(call))
         .register(registry, operation, &WALKERS)
 }
 

@@ -3,7 +3,7 @@
 use crate::extend::{
     Accumulator, Call, Direction, Encoder, Indexing, Input, Operand, Options, Walk,
 };
-use crate::launch::{Gathering, Groups, Reduction, ReductionPlan};
+use crate::launch::{Epilogue, Gathering, Groups, Reduction, ReductionPlan};
 use crate::ops::reduce::statistic::deviations;
 use crate::registry::Inputs;
 use crate::{DType, Error, Result};
@@ -16,7 +16,10 @@ impl Encoder<'_> {
     /// # Errors
     /// There is no room for that, or the kernel cannot be built.
     pub fn reduce(&mut self, call: &Call<'_>, accumulator: &Accumulator, walk: Walk) -> Result<()> {
-        let ((mut inputs, accumulator), mut per_output) = (call.to_reduce(accumulator), None);
+        let epilogue = call.output().whole_epilogue();
+        let joint = epilogue.and_then(|epilogue| epilogue.accumulator.as_ref());
+        let ((mut inputs, accumulator), mut per_output) =
+            (call.to_reduce(joint.unwrap_or(accumulator)), None);
         if accumulator.takes_mean {
             let mean = inputs.remove(1);
             // Subtracting the mean would round, so a ledger gets it only when it is settled.
@@ -27,8 +30,18 @@ impl Encoder<'_> {
                 inputs[0] = deviations(&inputs[0], &mean)?;
             }
         }
-        self.fit(&mut inputs, 1)?;
-        let plain = reduction(&inputs, call.options(), &accumulator, call.output());
+        let mut output = call.output().clone();
+        if let Some(epilogue) = epilogue {
+            if epilogue.maps_rows {
+                return self.map_rows_with(call, accumulator, inputs, epilogue);
+            }
+            if joint.is_some() {
+                let plain = Epilogue { accumulator: None, ..epilogue.clone() };
+                output = plain.into_output(output.shape(), output.dtype)?;
+            }
+        }
+        self.fit(&mut inputs, epilogue.map_or(1, |epilogue| epilogue.bindings()))?;
+        let plain = reduction(&inputs, call.options(), &accumulator, &output);
         let walk = call.variant().apply(walk);
         self.reduce_fitted(Reduction { per_output: per_output.as_ref(), ..plain }, walk)
     }
@@ -58,6 +71,9 @@ impl Encoder<'_> {
     /// Runs a reduction whose inputs one kernel can hold.
     fn reduce_fitted(&mut self, reduction: Reduction<'_>, walk: Walk) -> Result<()> {
         let (Reduction { inputs, accumulator, output, .. }, device) = (reduction, self.device());
+        if output.whole_epilogue().is_some() {
+            return self.reduce_into_epilogue(reduction, walk);
+        }
         let reach = reach_of_results(accumulator, output, output.layout.strides().last());
         let overlaps = inputs.iter().flat_map(Input::operands).any(|read| read.may_overlap(output));
         if overlaps || reach > device.max_binding_range() / 2 {
@@ -66,6 +82,27 @@ impl Encoder<'_> {
             return self.map_into(dense.into(), output);
         }
         self.skeleton(&[output], |launcher, commands| {
+            ReductionPlan::new(reduction, walk, device)?.record(launcher, commands)
+        })
+    }
+
+    /// [`Self::reduce_fitted`] for an output that leads to an epilogue.
+    fn reduce_into_epilogue(&mut self, reduction: Reduction<'_>, walk: Walk) -> Result<()> {
+        let (Reduction { inputs, axes, accumulator, output, .. }, device) =
+            (reduction, self.device());
+        let shape = inputs.first().map_or(&[][..], Input::shape);
+        let has_axes = output.shape().len() == shape.len();
+        Error::check_shape("the output", &axes.reduce(shape, has_axes), output.shape())?;
+        let output = output.with_layout(if has_axes {
+            output.layout.clone()
+        } else {
+            output.layout.with_axes(axes)
+        });
+        let in_kernel =
+            |epilogue: Epilogue| epilogue.in_kernel(accumulator.results, accumulator.result);
+        let epilogue = output.epilogue()?.map(in_kernel).transpose()?;
+        let reduction = Reduction { output: &output, epilogue: epilogue.as_ref(), ..reduction };
+        self.skeleton(&[&output], |launcher, commands| {
             ReductionPlan::new(reduction, walk, device)?.record(launcher, commands)
         })
     }
@@ -212,7 +249,7 @@ fn reduction<'a>(
     output: &'a Operand,
 ) -> Reduction<'a> {
     let Options { axes, skip_nan, .. } = *options;
-    Reduction { inputs, axes, skip_nan, accumulator, output, per_output: None }
+    Reduction { inputs, axes, skip_nan, accumulator, output, per_output: None, epilogue: None }
 }
 
 /// A view of each of the accumulator's results in `planes`, which comes from [`Encoder::planes`].

@@ -23,11 +23,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         expect_each(&[Min, Max], call, elements)
     });
     registry.add_operation(min_max)?;
-    add_accumulator(registry, "min_max", |call| {
-        let (dtype, held) = (call.input().dtype(), held_as(call.input().dtype()));
-        let extremes = with_keys(Accumulator::new(&MIN_MAX, held, held), dtype, held);
-        Ok(extremes.results(2).meeting(Accuracy::Exact))
-    })?;
+    add_accumulator(registry, "min_max", |call| Ok(extremes(call.input().dtype())))?;
     let results = ["count", "mean", "std", "min", "max"];
     let signature = MeanVar.signature().with_index_dtype().results(results);
     let summary = Definition::reduction("summary", signature, summary_results, reference);
@@ -50,6 +46,14 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     })
 }
 
+/// The accumulator of the least and the greatest of elements of `dtype`.
+pub(super) fn extremes(dtype: DType) -> Accumulator {
+    let held = held_as(dtype);
+    with_keys(Accumulator::new(&MIN_MAX, held, held), dtype, held)
+        .results(2)
+        .meeting(Accuracy::Exact)
+}
+
 /// The dtype in which the shader holds extremes of `dtype`: 32 bits wide if that is enough.
 fn held_as(dtype: DType) -> DType {
     match dtype {
@@ -60,7 +64,7 @@ fn held_as(dtype: DType) -> DType {
 }
 
 /// The constants of `glsl/reduce/extremes.glsl`.
-fn with_keys(accumulator: Accumulator, dtype: DType, held: DType) -> Accumulator {
+pub(super) fn with_keys(accumulator: Accumulator, dtype: DType, held: DType) -> Accumulator {
     accumulator
         .constant("WIDE_KEYS", held.size() == 8)
         .constant("SIGNED_KEYS", dtype.is_signed_integer())

@@ -2,13 +2,16 @@
 
 use super::tuning::*;
 use crate::extend::{
-    Call, Encoder, KernelShape, Operand, Reason, RowMap, Score, Suitability, Variant, Walk,
+    Accumulator, Call, Encoder, KernelShape, Operand, Options, Reason, RowMap, Score, Suitability,
+    Variant, Walk,
 };
-use crate::launch::{Geometry, RowPlan};
+use crate::launch::{Epilogue, Geometry, RowPlan};
 use crate::ops::common::quads;
 use crate::ops::reduce::{each_result, usual_walk};
 use crate::ops::skeleton::{Way, Work, fusing};
-use crate::{Registry, Result};
+use crate::registry::Inputs;
+use crate::{Error, Registry, Result};
+use std::sync::Arc;
 
 /// Where a row is kept between its reduction and its map.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,8 +38,11 @@ pub fn add_row_map(
     let ways =
         [("separate", Keeping::Separate), ("reread", Keeping::Reread), ("held", Keeping::Held)];
     let select = Box::new(select);
-    let work = Work { select, accumulator: RowMap::accumulator, levels: &[], promised: fusing() };
-    work.register(registry, operation, &ways)
+    let promised = fusing().takes_epilogue();
+    Work { select, accumulator: RowMap::accumulator, levels: &[], promised }
+        .register(registry, operation, &ways)?;
+    Arc::make_mut(&mut registry.entry_mut(operation)?.signature).notes.maps_rows = true;
+    Ok(())
 }
 
 impl Way<RowMap> for Keeping {
@@ -45,6 +51,28 @@ impl Way<RowMap> for Keeping {
     }
 
     fn fit(self, call: &Call<'_>, _: &Work<RowMap>) -> Suitability {
+        self.suitability(call)
+    }
+
+    fn variants(self, call: &Call<'_>) -> Vec<Variant> {
+        match self {
+            Self::Reread => KernelShape::of(call).variants(),
+            _ => vec![Variant::default()],
+        }
+    }
+
+    fn record(self, call: &Call<'_>, rows: RowMap, encoder: &mut Encoder<'_>) -> Result<()> {
+        if self != Self::Separate
+            && encoder.try_map_rows(call, &rows, walk(call).holding(self == Self::Held))?
+        {
+            return Ok(());
+        }
+        reduce_then_map(call, &rows, encoder)
+    }
+}
+
+impl Keeping {
+    fn suitability(self, call: &Call<'_>) -> Suitability {
         let Geometry { outputs, reduced, kept_axis, reduced_axis, .. } = call.geometry();
         let (shape, steps) = (KernelShape::of(call), quads(reduced, reduced_axis.extent));
         let largest_team = WIDE_GROUP.min(call.device().max_group_size() as usize);
@@ -70,22 +98,6 @@ impl Way<RowMap> for Keeping {
             _ => Score::Good,
         };
         call.validate().require(fits, "the rows are too long").score(shape.grade(call, score))
-    }
-
-    fn variants(self, call: &Call<'_>) -> Vec<Variant> {
-        match self {
-            Self::Reread => KernelShape::of(call).variants(),
-            _ => vec![Variant::default()],
-        }
-    }
-
-    fn record(self, call: &Call<'_>, rows: RowMap, encoder: &mut Encoder<'_>) -> Result<()> {
-        if self != Self::Separate
-            && encoder.try_map_rows(call, &rows, walk(call).holding(self == Self::Held))?
-        {
-            return Ok(());
-        }
-        reduce_then_map(call, &rows, encoder)
     }
 }
 
@@ -126,13 +138,52 @@ impl Encoder<'_> {
         if output.layout.is_empty() {
             return Ok(true);
         }
-        let (options, walk) = (call.options(), call.variant().apply(walk));
-        let detour = self.detour(call, output.dtype(), false)?;
-        let output = detour.as_ref().unwrap_or(output);
-        let plan =
-            RowPlan::new(rows, (options.axes, options.skip_nan), walk, output, self.device())?;
-        let Some(plan) = plan else { return Ok(false) };
-        self.skeleton(&[output], |launcher, commands| plan.record(launcher, commands))?;
+        let (walk, detour) =
+            (call.variant().apply(walk), self.detour(call, output.dtype(), false)?);
+        if !self.map_rows_into(call.options(), rows, walk, detour.as_ref().unwrap_or(output))? {
+            return Ok(false);
+        }
         self.end_detour(call, detour).map(|()| true)
+    }
+
+    /// Runs the reduction of `call` and an `epilogue` that maps its rows as one kernel, or fails if two would do better.
+    pub(in crate::ops) fn map_rows_with(
+        &mut self,
+        call: &Call<'_>,
+        accumulator: Accumulator,
+        inputs: Inputs,
+        epilogue: &Epilogue,
+    ) -> Result<()> {
+        let (map, output) = (epilogue.clone(), &epilogue.outputs[0]);
+        let rows = RowMap::new(accumulator, inputs, move |results| map.of(results));
+        let suits =
+            |keeping: &Keeping| keeping.suitability(call).is_ok_and(|score| score > Score::Okay);
+        let best = [Keeping::Held, Keeping::Reread].into_iter().find(suits);
+        match best.map(|keeping| walk(call).holding(keeping == Keeping::Held)) {
+            Some(walk) if self.map_rows_into(call.options(), &rows, walk, output)? => {
+                self.note_filled(call.output());
+                Ok(())
+            }
+            _ => Err(Error::invalid("an epilogue", "its rows do not suit one kernel")),
+        }
+    }
+
+    /// [`Self::try_map_rows`] into any `output`.
+    fn map_rows_into(
+        &mut self,
+        options: &Options,
+        rows: &RowMap,
+        walk: Walk,
+        output: &Operand,
+    ) -> Result<bool> {
+        let finishing =
+            output.epilogue()?.map(|own| (own.outputs[0].clone(), rows.followed_by(own)));
+        let (target, rows) =
+            finishing.as_ref().map_or((output, rows), |(target, rows)| (target, rows));
+        let plan =
+            RowPlan::new(rows, (options.axes, options.skip_nan), walk, target, self.device())?;
+        let Some(plan) = plan else { return Ok(false) };
+        self.skeleton(&[output], |launcher, commands| plan.record(launcher, commands))
+            .map(|()| true)
     }
 }

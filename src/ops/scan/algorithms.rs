@@ -40,7 +40,7 @@ pub fn add_scan(
 
 /// What every built-in way of walking a scan promises.
 pub(super) fn promised() -> Guarantees {
-    fusing().honours(&["exclusive", "reverse"])
+    fusing().takes_epilogue().honours(&["exclusive", "reverse"])
 }
 
 impl Way<Accumulator> for Strategy {
@@ -119,7 +119,10 @@ impl Encoder<'_> {
         let walk = call.variant().apply(walk);
         let detour = self.detour(call, accumulator.result, !walk.goes_along())?;
         let output = detour.as_ref().unwrap_or(output);
+        let epilogue =
+            output.epilogue()?.map(|own| own.in_kernel(1, accumulator.result)).transpose()?;
         let scan = Scan {
+            epilogue: epilogue.as_ref(),
             inputs: &inputs,
             axes: options.axes,
             exclusive: EXCLUSIVE.of(options),

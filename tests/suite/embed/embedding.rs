@@ -306,8 +306,9 @@ fn dispatches_are_labelled_with_their_algorithms_inside_their_scopes() {
     });
     assert_eq!(labels(), "frame, vkarray sum/strided-wide, end, end");
 
-    let calls = || gpu.scope("sums", || (0..16).try_for_each(|_| sum.run().map(drop)));
-    let ((), mut sequence) = gpu.capture(calls).unwrap();
+    let calls =
+        || gpu.scope("sums", || (0..16).map(|_| sum.run()).collect::<vkarray::Result<Vec<_>>>());
+    let (_sums, mut sequence) = gpu.capture(calls).unwrap();
     let sums = format!("sums, {}end", "vkarray sum/strided-wide, end, ".repeat(16));
     for _ in 0..2 {
         sequence.replay().unwrap();

@@ -7,7 +7,7 @@ void vka_add_lines(inout State states[4], const uint step, const uint end, const
     uint count = 0u;
     [[unroll]] for (uint i = 0u; i < VKA_BLOCK; i++) {
         uint line = step + i * VKA_TEAM;
-        bool inside = i == 0u || line < end;
+        bool inside = VKA_WHOLE_BLOCKS || i == 0u || line < end;
         vka_load(vka_line(inside ? line : step), column, columns - 1u);
         VKA_EACH_LANE vka_add(blocks[lane], lane, inside);
         count += uint(inside);
@@ -17,13 +17,14 @@ void vka_add_lines(inout State states[4], const uint step, const uint end, const
 
 vka_export void vka_across() {
     vka_begin();
-    uint columns = vka_param(VKA_COLUMNS), first = vka_first_round();
+    uint columns = VKA_IN_STEP ? VKA_COLUMNS_IN_STEP : vka_param(VKA_COLUMNS), first = vka_first_round();
     VkaDivisor quads = vka_divisor(VKA_QUADS);
     VkaTasks tasks = vka_tasks();
     for (uint round = first, last = first + vka_param(VKA_REPEAT); round < last; round++) {
         VkaTask task = vka_task(tasks, round);
-        uvec2 at = vka_locate(task.unit, quads, VKA_OUTER_RANK);
+        uvec2 at = VKA_IN_STEP ? uvec2(task.unit, 0) : vka_locate(task.unit, quads, VKA_OUTER_RANK);
         vka_seek(vka_outer(at.x));
+        if (VKA_IN_STEP) vka_load_repeated(VKA_ORIGIN, 0u, columns - 1u);
         State states[4];
         uint index = at.x * columns + at.y, lanes = vka_lanes(at.y, columns);
         VKA_EACH_LANE states[lane] = vka_start(lane < lanes ? index + lane : ~0u);

@@ -10,18 +10,6 @@ layout(constant_id = 137) const uint VKA_FEW_COLUMNS = 0;
 // A placeholder, which gives a result to the expression's operands that stand for it.
 void vka_share(const uint result, const Bits value) {}
 
-// The output's axes are the line axes and then the outer ones.
-VkaPlace vka_joined(const VkaPlace line, const VkaPlace outer) {
-    uint at[8];
-    [[unroll]] for (uint axis = 0u; axis < 8u; axis++) {
-        bool is_outer = axis >= VKA_LINE_RANK;
-        VkaPlace place = is_outer ? outer : line;
-        uint own = is_outer ? axis - VKA_LINE_RANK : axis;
-        at[axis] = own < 4u ? place.near[own % 4u] : place.far[own % 4u];
-    }
-    return VkaPlace(uvec4(at[0], at[1], at[2], at[3]), uvec4(at[4], at[5], at[6], at[7]));
-}
-
 void vka_map_quad(const VkaPlace outer, const uint quad, const VkaDivisor quads, const uint columns) {
     uvec2 at = vka_locate(quad, quads, VKA_LINE_RANK);
     VkaPlace line = vka_line(at.x);

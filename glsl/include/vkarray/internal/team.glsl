@@ -25,6 +25,12 @@ struct VkaTask {
 // Whether one task takes all of a unit's steps, and whether a member takes them in one block.
 layout(constant_id = 113) const bool VKA_ONE_PART = false;
 layout(constant_id = 114) const bool VKA_ONE_BLOCK = false;
+// If all invocations take the same lines together, and those have at most four columns, as in a sum over all pairs of some points: that
+// number of columns. Otherwise 0. A compiler can then drop the idle lanes, and tell which loads are the same for all invocations.
+layout(constant_id = 138) const uint VKA_COLUMNS_IN_STEP = 0;
+const bool VKA_IN_STEP = VKA_COLUMNS_IN_STEP > 0u;
+// Whether a member's steps are known to fill its blocks.
+layout(constant_id = 139) const bool VKA_WHOLE_BLOCKS = false;
 
 // The parameters that tasks are made from. They are read once, as CPU drivers do not move reads out of loops.
 struct VkaTasks {
@@ -46,7 +52,7 @@ VkaTask vka_task(const VkaTasks tasks, const uint round) {
     uvec2 at = VKA_ONE_PART ? uvec2(0, safe) : vka_split(safe, tasks.units);
     uint end = VKA_ONE_PART ? tasks.steps : min((at.x + 1u) * tasks.run, tasks.steps);
     bool live = index < tasks.count;
-    return VkaTask(at.y, at.x, at.x * tasks.run + member, live || VKA_ONE_BLOCK ? end : 0u, live && member == 0u);
+    return VkaTask(at.y, at.x, at.x * tasks.run + member, live || VKA_ONE_BLOCK || VKA_IN_STEP ? end : 0u, live && member == 0u);
 }
 
 // A placeholder, which becomes one of the trees for teams of more than one.

@@ -75,6 +75,18 @@ VkaPlace vka_unravel(const uint index, const uint rank, const uint divisors) {
 VkaPlace vka_outer(const uint index) { return vka_unravel(index, VKA_OUTER_RANK, VKA_OUTER_AT); }
 VkaPlace vka_line(const uint index) { return vka_unravel(index, VKA_LINE_RANK, VKA_LINE_AT); }
 
+// The place in an output whose axes are the line axes and then the outer ones.
+VkaPlace vka_joined(const VkaPlace line, const VkaPlace outer) {
+    uint at[8];
+    [[unroll]] for (uint axis = 0u; axis < 8u; axis++) {
+        bool is_outer = axis >= VKA_LINE_RANK;
+        VkaPlace place = is_outer ? outer : line;
+        uint own = is_outer ? axis - VKA_LINE_RANK : axis;
+        at[axis] = own < 4u ? place.near[own % 4u] : place.far[own % 4u];
+    }
+    return VkaPlace(uvec4(at[0], at[1], at[2], at[3]), uvec4(at[4], at[5], at[6], at[7]));
+}
+
 // The line and the first column of a quad, when `rank` axes lie above the columns.
 uvec2 vka_locate(const uint quad, const VkaDivisor quads, const uint rank) {
     return (rank > 0u ? vka_split(quad, quads) : uvec2(0, quad)) * uvec2(1, 4);

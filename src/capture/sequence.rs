@@ -1,12 +1,14 @@
-//! Doing the host's share of calls ahead of time: capturing them, to replay or to record.
+//! Capturing calls, to replay them or to record them.
 
-use super::Context;
+use super::Passes;
 use super::warm_up::images_read;
+use crate::array::Context;
 use crate::device::{Captured, Command, HostCommandBuffer, Purpose, Recording};
 use crate::error::Result;
+use crate::tape::{Account, SequenceExplanation};
 use std::sync::Arc;
 
-/// Captured calls, with their algorithms chosen, their pipelines built and their memory allocated.
+/// Captured calls that have been compiled, with their algorithms chosen, their pipelines built and their memory allocated.
 /// Each run reads its input arrays as they are then, and writes the same result arrays.
 ///
 /// ```
@@ -22,15 +24,21 @@ use std::sync::Arc;
 pub struct Sequence {
     context: Context,
     captured: Arc<Captured>,
+    /// `None` if the compiler was off.
+    account: Option<Arc<Account>>,
 }
 
 impl Context {
     /// Keeps the calls that `calls` makes on this thread and this context, and runs none of them.
     /// Their results cannot be read until the sequence has run.
     ///
+    /// When `calls` returns, they are compiled as a whole. An array that it has made, and that nothing refers to by then, may never be stored; a
+    /// call that only makes such arrays is left out. So return the results that you want.
+    ///
     /// # Errors
     /// Any error of `calls`, in which reading, waiting, replaying and capturing are errors. So is a draw from
-    /// a [`Self::random`] generator that was made outside, as each replay would repeat it.
+    /// a [`Self::random`] generator that was made outside, as each replay would repeat it. Or a call is too large,
+    /// no algorithm takes it, or there is no room for it. No array changes then.
     pub fn capture<T>(&self, calls: impl FnOnce() -> Result<T>) -> Result<(T, Sequence)> {
         self.capture_for(Purpose::Running, calls)
     }
@@ -40,8 +48,24 @@ impl Context {
         purpose: Purpose,
         calls: impl FnOnce() -> Result<T>,
     ) -> Result<(T, Sequence)> {
-        let (result, captured) = self.raw_device().capture(purpose, calls)?;
-        Ok((result, Sequence { context: self.clone(), captured: Arc::new(captured) }))
+        let (result, captured, account) = self.capture_as_set(purpose, calls)?;
+        Ok((result, Sequence { context: self.clone(), captured: Arc::new(captured), account }))
+    }
+
+    /// Captures `calls`, and compiles them unless that is switched off.
+    pub(super) fn capture_as_set<T>(
+        &self,
+        purpose: Purpose,
+        calls: impl FnOnce() -> Result<T>,
+    ) -> Result<(T, Captured, Option<Arc<Account>>)> {
+        if !self.compiles_captures() {
+            return self
+                .raw_device()
+                .capture(purpose, calls)
+                .map(|(result, captured)| (result, captured, None));
+        }
+        self.compile(purpose, Passes::Usual, calls)
+            .map(|(result, captured, compiled)| (result, captured, Some(compiled.account)))
     }
 
     /// [`Self::capture`] and then [`Sequence::record`].
@@ -59,6 +83,15 @@ impl Context {
 }
 
 impl Sequence {
+    /// Lists the kernels, the calls that each does the work of, and why a result that nothing keeps is stored all the same.
+    pub fn explain(&self) -> SequenceExplanation {
+        SequenceExplanation(
+            self.account
+                .clone()
+                .unwrap_or_else(|| Arc::new(Account::of_each(&self.captured.commands))),
+        )
+    }
+
     /// Has the driver finish compiling the pipelines, so that the first run causes no hitch. No array changes. It submits and waits
     /// only where [`WarmUp::build`](super::WarmUp::build) does.
     ///

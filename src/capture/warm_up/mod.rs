@@ -2,7 +2,7 @@
 
 mod sizes;
 
-use super::Context;
+use crate::array::Context;
 use crate::device::{Activity, Buffer, Command, Label, Pipeline, Purpose, lock};
 use crate::dispatch::Encoder;
 use crate::error::{Error, Result};
@@ -44,6 +44,8 @@ pub struct WarmUp {
     ready: AtomicUsize,
     /// The images that the calls read, by their buffers' ids.
     images: FxHashMap<usize, Buffer>,
+    /// Whether calls are listed as a capture would run them, and not one by one.
+    is_for_captures: bool,
 }
 
 /// A pipeline, which may be only imagined, with the label of the first call that needed it.
@@ -109,7 +111,13 @@ impl WarmUp {
     /// A warm-up with no pipelines yet.
     pub fn new(context: &Context) -> Self {
         let (listed, waiting, ready, images) = Default::default();
-        Self { context: context.clone(), listed, waiting, ready, images }
+        Self { context: context.clone(), listed, waiting, ready, images, is_for_captures: false }
+    }
+
+    /// Has the calls that are added from now on prepared as [`Context::capture`] and [`Context::record`] run them: fused, and without
+    /// those whose results are not returned or kept. Otherwise they are prepared one by one.
+    pub fn for_captures(self) -> Self {
+        Self { is_for_captures: true, ..self }
     }
 
     /// Adds the pipelines of the calls that `calls` makes on this thread, and leaves their memory in the pool. None of them runs.
@@ -167,7 +175,10 @@ impl WarmUp {
         purpose: Purpose,
         calls: impl FnOnce() -> Result<T>,
     ) -> Result<sizes::Trial> {
-        let (_, captured) = self.context.raw_device().capture(purpose, calls)?;
+        let captured = match self.is_for_captures {
+            true => self.context.capture_as_set(purpose, calls)?.1,
+            false => self.context.raw_device().capture(purpose, calls)?.1,
+        };
         let (mut own, known) = (FxHashSet::default(), self.listed.len());
         for dispatch in captured.commands.iter().filter_map(Command::as_dispatch) {
             let (pipeline, label) = (dispatch.pipeline.clone(), dispatch.label.clone());

@@ -1,0 +1,173 @@
+//! The programs as a user would write them, with built-in calls. The shaders in `glsl` have the same sizes and constants.
+
+use super::Program;
+use vkarray::{Array, Context, DType, Expr, Padding, Reduce, Result};
+
+pub(crate) const PROGRAMS: [Program; 6] = [
+    Program {
+        name: "n-body",
+        inputs: |gpu| {
+            Ok(vec![uniform(gpu, 1, &[2048, 3]).eval()?, uniform(gpu, 2, &[2048]).eval()?])
+        },
+        ours: n_body,
+    },
+    Program { name: "cloth", inputs: rumpled_sheet, ours: cloth },
+    Program {
+        name: "advection",
+        inputs: |gpu| {
+            Ok(vec![
+                uniform(gpu, 5, &[1024, 1024]).eval()?,
+                (uniform(gpu, 6, &[1024, 1024, 2]) * 6 - 3).eval()?,
+            ])
+        },
+        ours: advection,
+    },
+    Program { name: "bloom", inputs: image_and_taps, ours: bloom },
+    Program {
+        name: "polar",
+        inputs: |gpu| {
+            Ok(vec![(uniform(gpu, 8, &[1 << 18, 3, 3]) * 0.5 + gpu.eye(3, DType::F32)?).eval()?])
+        },
+        ours: polar,
+    },
+    Program { name: "sph", inputs: sorted_points, ours: sph },
+];
+
+/// The cells along each side of the grid of `sph`, and the points in them all.
+const CELLS: usize = 12;
+const POINTS: usize = 8 * CELLS * CELLS * CELLS;
+
+fn uniform(gpu: &Context, seed: u64, shape: &[usize]) -> Expr {
+    gpu.random(seed).uniform(shape, DType::F32)
+}
+
+fn length_squared(vectors: &Expr) -> Result<Array> {
+    vectors.square().sum(Reduce::over(-1).keepdims())
+}
+
+fn n_body(inputs: &[Array]) -> Result<Vec<Array>> {
+    let (positions, masses) = (&inputs[0], inputs[1].unsqueeze(-1)?);
+    let apart = positions.unsqueeze(0)? - positions.unsqueeze(1)?;
+    let nearness = (length_squared(&apart)? + 0.01).approx_rsqrt();
+    Ok(vec![(apart * (&nearness * &nearness * nearness * masses)).sum(1)?])
+}
+
+fn rumpled_sheet(gpu: &Context) -> Result<Vec<Array>> {
+    let index = gpu.indices([512, 512]).cast(DType::I32);
+    let flat = gpu.stack(-1, [index.floor_div(512), &index % 512, index * 0])?;
+    Ok(vec![
+        (flat.cast(DType::F32) + uniform(gpu, 3, &[512, 512, 3]) * 0.2).eval()?,
+        uniform(gpu, 4, &[512, 512, 3]).eval()?,
+    ])
+}
+
+/// Each point has a spring to each of its eight neighbours. Beyond the border, the nearest point stands in.
+fn cloth(inputs: &[Array]) -> Result<Vec<Array>> {
+    let (positions, velocities) = (&inputs[0], &inputs[1]);
+    let padded = positions.pad(0, [1, 1], Padding::Edge)?.pad(1, [1, 1], Padding::Edge)?;
+    let mut force = Expr::from(0.0);
+    for (down, across) in (0..9).filter(|&at| at != 4).map(|at| (at / 3, at % 3)) {
+        let spring = padded.slice(0, down..down + 512)?.slice(1, across..across + 512)? - positions;
+        let rest = if down == 1 || across == 1 { 1.0 } else { std::f64::consts::SQRT_2 };
+        force = force + &spring * (1 - rest * (length_squared(&spring)? + 1e-6).approx_rsqrt());
+    }
+    let faster = velocities + force * 0.5;
+    Ok(positions.context().eval_all([positions + &faster * 0.01, faster])?.into())
+}
+
+fn advection(inputs: &[Array]) -> Result<Vec<Array>> {
+    let (dye, velocities, steps) = (
+        inputs[0].reshape([1 << 20])?,
+        &inputs[1],
+        inputs[0].context().indices([1024]).cast(DType::F32),
+    );
+    let from = |own: Expr, axis| {
+        Ok::<_, vkarray::Error>((own - velocities.index(-1, axis)?).clamp(0, 1023))
+    };
+    let (x, y) = (from(steps.clone(), 0)?, from(steps.unsqueeze(1), 1)?);
+    let (left, top) = (x.floor().minimum(1022), y.floor().minimum(1022));
+    let corner = top.cast(DType::I32) * 1024 + left.cast(DType::I32);
+    let row = |first: i32| {
+        dye.take(0, &corner + first).lerp(dye.take(0, &corner + (first + 1)), &x - &left)
+    };
+    Ok(vec![row(0).lerp(row(1024), y - top).eval()?])
+}
+
+fn image_and_taps(gpu: &Context) -> Result<Vec<Array>> {
+    let taps = [1.0f32, 8.0, 28.0, 56.0, 70.0, 56.0, 28.0, 8.0, 1.0].map(|tap| tap / 256.0);
+    Ok(vec![(uniform(gpu, 7, &[768, 768, 4]) * 2).eval()?, gpu.array(&taps, [9])?])
+}
+
+fn bloom(inputs: &[Array]) -> Result<Vec<Array>> {
+    let (squares, taps) = (inputs[0].reshape([384, 2, 384, 2, 4])?, &inputs[1]);
+    let blurred = |image: Array, axis| {
+        image.pad(axis, [4, 4], Padding::Edge)?.windows(axis, 9, 1)?.dot(taps, -1)
+    };
+    let glow = blurred(blurred((&squares - 1).relu().mean([1, 3])?, 0)?, 1)?;
+    Ok(vec![(squares + glow.reshape([384, 1, 384, 1, 4])?).eval()?.reshape([768, 768, 4])?])
+}
+
+fn polar(inputs: &[Array]) -> Result<Vec<Array>> {
+    let mut matrices = inputs[0].clone();
+    for _ in 0..8 {
+        let at = |row: isize, column: isize| {
+            Expr::from(&matrices).index(1, row % 3).index(1, column % 3)
+        };
+        let cofactor = |r: isize, c: isize| {
+            at(r + 1, c + 1) * at(r + 2, c + 2) - at(r + 1, c + 2) * at(r + 2, c + 1)
+        };
+        let cofactors = Vec::from_iter((0..9).map(|own| cofactor(own / 3, own % 3)));
+        let inverse =
+            (at(0, 0) * &cofactors[0] + at(0, 1) * &cofactors[1] + at(0, 2) * &cofactors[2])
+                .approx_recip();
+        let means = (0..9)
+            .zip(&cofactors)
+            .map(|(own, cofactor)| (at(own / 3, own % 3) + cofactor * &inverse) * 0.5);
+        matrices = matrices.context().stack(-1, means)?.reshape(matrices.shape())?;
+    }
+    Ok(vec![matrices])
+}
+
+/// Points in the order of their cells, the first point of each cell and the end of the last, and the steps along the fullest cell. The grid has an
+/// empty cell on each side, so that every point has 27 around it.
+fn sorted_points(gpu: &Context) -> Result<Vec<Array>> {
+    let (mut rng, side) = (fastrand::Rng::with_seed(9), CELLS + 2);
+    let mut points = Vec::from_iter(
+        (0..POINTS).map(|_| [(); 3].map(|()| 1.0 + rng.f32() * (CELLS as f32 - 0.001))),
+    );
+    let cell = |point: &[f32; 3]| point.iter().fold(0, |cell, &own| cell * side + own as usize);
+    points.sort_by_key(cell);
+    let starts = Vec::from_iter(
+        (0..=side.pow(3)).map(|own| points.partition_point(|point| cell(point) < own) as i32),
+    );
+    let fullest = starts.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(0);
+    let steps = Vec::from_iter(0..fullest);
+    Ok(vec![
+        gpu.array(points.as_flattened(), [POINTS, 3])?,
+        gpu.array(&starts, [starts.len()])?,
+        gpu.array(&steps, [steps.len()])?,
+    ])
+}
+
+/// Every cell is taken to be as full as the fullest, and the places past its end are left out.
+fn sph(inputs: &[Array]) -> Result<Vec<Array>> {
+    let (points, starts, steps, side) = (&inputs[0], &inputs[1], &inputs[2], CELLS as i32 + 2);
+    let around = Vec::from_iter(
+        (0..27).map(|at| ((at / 9 - 1) * side + at / 3 % 3 - 1) * side + at % 3 - 1),
+    );
+    let whole = |axis| Expr::from(points).index(1, axis).cast(DType::I32);
+    let cells = (((whole(0) * side + whole(1)) * side + whole(2)).unsqueeze(1)
+        + points.context().array(&around, [27])?)
+    .eval()?;
+    let [first, end] =
+        points.context().eval_all([starts.take(0, &cells), starts.take(0, &cells + 1)])?;
+    let others = first.unsqueeze(-1)? + steps;
+    let apart = points.take_or(0, &others, 0) - points.reshape([POINTS, 1, 1, 3])?;
+    let closeness = (1 - apart.square().sum(-1)?).relu();
+    Ok(vec![
+        others
+            .less(end.unsqueeze(-1)?)
+            .select(&closeness * &closeness * closeness, 0)
+            .sum([1, 2])?,
+    ])
+}

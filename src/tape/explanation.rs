@@ -1,0 +1,127 @@
+//! What the compiler has made of a capture, for people.
+
+use crate::device::{Command, Label};
+use crate::launch::in_units;
+use smallvec::SmallVec;
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+/// The most calls that are listed in one line.
+const MAX_LISTED: usize = 12;
+
+/// The kernels of a [`Sequence`](crate::Sequence), the calls that each does the work of, and why a result is stored. It prints as a list.
+#[derive(Clone)]
+pub struct SequenceExplanation(pub(crate) Arc<Account>);
+
+#[derive(Default)]
+pub(crate) struct Account {
+    /// The operation of each call. A command that was planned before compiling counts as a call.
+    pub(crate) calls: Vec<Cow<'static, str>>,
+    pub(crate) groups: Vec<Group>,
+    pub(crate) temporary_bytes: u64,
+    /// The names of the passes that changed the program.
+    pub(crate) passes: Vec<&'static str>,
+}
+
+/// Calls that were planned as one.
+pub(crate) struct Group {
+    calls: SmallVec<[u32; 2]>,
+    /// The label of the last command.
+    label: Option<Arc<Label>>,
+    dispatches: usize,
+    note: Option<Cow<'static, str>>,
+}
+
+impl Group {
+    pub(crate) fn new(
+        calls: &[u32],
+        commands: &[Command],
+        note: Option<Cow<'static, str>>,
+    ) -> Self {
+        let dispatches = commands.iter().filter_map(Command::as_dispatch).count();
+        Self { calls: calls.into(), label: commands.last().map(Command::label), dispatches, note }
+    }
+}
+
+impl Account {
+    /// The account of `commands` that have not been compiled.
+    pub(crate) fn of_each(commands: &[Command]) -> Self {
+        let groups = (0..)
+            .zip(commands.chunks(1))
+            .map(|(call, own)| Group::new(&[call], own, None))
+            .collect();
+        Self {
+            calls: commands.iter().map(|own| own.label().operation.clone().into()).collect(),
+            groups,
+            ..Self::default()
+        }
+    }
+
+    fn listed(&self, mut calls: Vec<u32>) -> String {
+        calls.sort_unstable();
+        calls.dedup();
+        let each = calls
+            .iter()
+            .take(MAX_LISTED)
+            .map(|&call| format!("{call} {}", self.calls[call as usize]));
+        let more =
+            calls.len().checked_sub(MAX_LISTED + 1).map(|more| format!("and {} more", more + 1));
+        Vec::from_iter(each.chain(more)).join(", ")
+    }
+}
+
+impl SequenceExplanation {
+    /// The dispatches of one run.
+    pub fn dispatches(&self) -> usize {
+        self.0.groups.iter().map(|group| group.dispatches).sum()
+    }
+
+    /// The bytes that the compiler has planned for temporaries and scratch. With the compiler off, that is 0.
+    pub fn temporary_bytes(&self) -> u64 {
+        self.0.temporary_bytes
+    }
+}
+
+impl fmt::Display for SequenceExplanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (account, bytes) = (&*self.0, in_units(self.temporary_bytes()));
+        write!(
+            f,
+            "calls: {}, dispatches: {}, temporaries: {bytes}",
+            account.calls.len(),
+            self.dispatches()
+        )?;
+        let mut is_unused = vec![true; account.calls.len()];
+        for Group { calls, label, dispatches, note } in &account.groups {
+            calls.iter().for_each(|&call| is_unused[call as usize] = false);
+            let Some(Label { operation, algorithm, shapes }) = label.as_deref() else { continue };
+            let (slash, count) = (
+                if algorithm.is_empty() { "" } else { "/" },
+                format!(", in {dispatches} dispatches"),
+            );
+            write!(f, "\n{}", format!("{operation}{slash}{algorithm} {shapes}").trim_end())?;
+            write!(
+                f,
+                "{}\n  calls: {}",
+                if *dispatches > 1 { &count } else { "" },
+                account.listed(calls.to_vec())
+            )?;
+            note.iter().try_for_each(|note| write!(f, "\n  not fused further: {note}"))?;
+        }
+        let unused = Vec::from_iter(
+            (0..).zip(is_unused).filter_map(|(call, is_unused)| is_unused.then_some(call)),
+        );
+        if unused.is_empty() {
+            Ok(())
+        } else {
+            write!(f, "\nleft out, as nothing uses their results: {}", account.listed(unused))
+        }
+    }
+}
+
+impl fmt::Debug for SequenceExplanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
