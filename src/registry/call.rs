@@ -66,6 +66,13 @@ impl<'a> Call<'a> {
         Order { is_settled: true, ..Order::new(self.entry, self.inputs, self.options, &[]) }
     }
 
+    /// The call as an order that can be given again, into the caller's outputs if it gave any.
+    pub(crate) fn into_same_order(mut self) -> Order<'a> {
+        let outputs =
+            if self.has_output() { std::mem::take(&mut self.outputs) } else { Outputs::new() };
+        Order { outputs, ..self.into_order() }
+    }
+
     /// The operation's name: the shortest that reaches it.
     pub fn operation(&self) -> &str {
         self.entry.name()

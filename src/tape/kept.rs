@@ -7,7 +7,7 @@ use crate::registry::Registry;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, Weak};
 
-/// The most schedules that are kept, and the most commands of them all.
+/// The most schedules that are kept, and the most commands or calls of them all.
 const MAX_SCHEDULES: usize = 32;
 const MAX_COMMANDS: usize = 8192;
 
@@ -50,7 +50,11 @@ impl Schedules {
         let mut all = lock(&self.0);
         all.push_back(Kept { registry: Arc::downgrade(registry), key, schedule: schedule.clone() });
         while all.len() > MAX_SCHEDULES
-            || all.iter().map(|kept| kept.schedule.steps.len()).sum::<usize>() > MAX_COMMANDS
+            || all
+                .iter()
+                .map(|kept| kept.schedule.steps.len().max(kept.schedule.account.calls.len()))
+                .sum::<usize>()
+                > MAX_COMMANDS
         {
             all.pop_front();
         }

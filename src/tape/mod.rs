@@ -16,16 +16,19 @@ pub(crate) use kept::Schedules;
 pub(crate) use schedule::{Known, Schedule, Step};
 pub(crate) use task::{Fusion, Task, Work, describe};
 
-use crate::device::Device;
+use crate::device::{Command, Device, Scopes};
 use crate::dispatch::{Encoder, Reporting};
 use crate::error::Result;
 use crate::launch::{Input, Joiner, Launcher, Operand, Variant};
 use crate::program::Node;
-use crate::registry::{Autodiff, Call, Entry, Order, Outputs, Registry, Slot};
+use crate::registry::{Autodiff, Call, Entry, Inputs, Order, Outputs, Registry, Slot};
 use smallvec::smallvec;
 use std::cell::RefCell;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
+
+/// The calls that a new tape has room for.
+const USUAL_CALLS: usize = 128;
 
 thread_local! {
     /// This thread's tapes: one for each context that it is capturing on.
@@ -40,8 +43,35 @@ pub(crate) struct Tape {
     registry: Arc<Registry>,
     /// Whether the calls are meant to run, so that their writes make expressions stale.
     is_to_run: bool,
-    /// Each call, with the number of commands that the capture had before it.
-    tasks: Vec<(usize, Task)>,
+    noted: Noted,
+}
+
+/// The calls on a tape.
+#[derive(Default)]
+pub(crate) struct Noted {
+    tasks: Vec<Task>,
+    /// For each, the number of commands that the capture had before it.
+    commands_before: Vec<usize>,
+}
+
+impl Noted {
+    /// These calls and the capture's `commands`, which have these `scopes`, in the order in which they were made, and numbered so.
+    pub(crate) fn among(self, commands: Vec<Command>, scopes: Vec<Scopes>) -> Vec<Task> {
+        let Self { mut tasks, commands_before } = self;
+        if !commands.is_empty() {
+            let all = Vec::with_capacity(tasks.len() + commands.len());
+            let mut noted = std::mem::replace(&mut tasks, all).into_iter();
+            for (number, (command, scopes)) in commands.into_iter().zip(scopes).enumerate() {
+                let earlier = commands_before.partition_point(|&before| before <= number);
+                tasks.extend(noted.by_ref().take(earlier + number - tasks.len()));
+                let work = Work::Command(number, Box::new(command));
+                tasks.push(Task { scopes, ..Task::new(work, Inputs::new(), Outputs::new()) });
+            }
+            tasks.extend(noted);
+        }
+        (0..).zip(&mut tasks).for_each(|(number, task)| task.calls.push(number));
+        tasks
+    }
 }
 
 /// Keeps a tape open until it is finished or dropped.
@@ -61,15 +91,13 @@ impl Taping {
     pub(crate) fn begin(device: &Device, registry: Arc<Registry>, is_to_run: bool) -> Self {
         device.set_deferring(true);
         let device = std::ptr::from_ref(device).addr();
-        OPEN.with_borrow_mut(|open| {
-            open.push(Tape { device, registry, is_to_run, tasks: Vec::new() })
-        });
+        let noted = Noted { tasks: Vec::with_capacity(USUAL_CALLS), ..Noted::default() };
+        OPEN.with_borrow_mut(|open| open.push(Tape { device, registry, is_to_run, noted }));
         Self(device)
     }
 
-    /// The calls that were noted, each with the number of commands that the capture had before it.
-    pub(crate) fn finish(self) -> Vec<(usize, Task)> {
-        self.close().map(|tape| tape.tasks).unwrap_or_default()
+    pub(crate) fn finish(self) -> Noted {
+        self.close().map(|tape| tape.noted).unwrap_or_default()
     }
 
     fn close(&self) -> Option<Tape> {
@@ -109,27 +137,23 @@ pub(crate) fn note_call<'a>(
     launcher: &'a Launcher,
     order: Order<'a>,
 ) -> Result<ControlFlow<Outputs, Order<'a>>> {
-    let given = order.outputs.clone();
     let mut call = order.check(launcher.device().capabilities())?;
-    let (freedom, results) =
-        (freedom(&call, registry, launcher), std::mem::take(&mut call.outputs));
-    let (is_bounded, Order { entry, inputs, options, .. }) =
-        (call.bounded().is_some(), call.into_order());
+    let freedom = freedom(&call, registry, launcher);
     if freedom == Freedom::None {
-        return Ok(Continue(Order { entry, inputs, options, outputs: given, is_settled: true }));
+        return Ok(Continue(call.into_same_order()));
     }
-    let work = if entry.signature.is_elementwise() {
-        Work::Map { roots: smallvec![inputs[0].last_node()], mode: options.autodiff }
+    let work = if call.signature().is_elementwise() {
+        Work::Map { roots: smallvec![call.input().last_node()], mode: call.options().autodiff }
     } else {
-        let (entry, options) = (registry.position_of(entry), Box::new(options));
         Work::Call {
-            entry,
-            options,
+            entry: registry.position_of(call.entry),
+            options: Box::new(call.options().clone()),
             is_fixed: freedom == Freedom::Epilogue,
-            checks_bounds: is_bounded && !Reporting::is_off(),
+            checks_bounds: call.bounded().is_some() && !Reporting::is_off(),
         }
     };
-    push(launcher.device(), registry, Task::new(work, inputs, results)).map(Break)
+    push(launcher.device(), registry, work, &mut call.inputs, &mut call.outputs)?;
+    Ok(Break(call.outputs))
 }
 
 /// Notes the storing of each of the `roots` of `input` on the tape, in `given` or in new arrays, which it returns. It is `None`
@@ -152,40 +176,46 @@ pub(crate) fn note_map(
     }
     let pending =
         |&root: &u32| Operand::pending(input.shape(), input.program.nodes[root as usize].dtype());
-    let outputs = if given.is_empty() {
+    let mut outputs = if given.is_empty() {
         roots.iter().map(pending).collect::<Result<_>>()?
     } else {
         given.into()
     };
     let mut joiner = Joiner::new(input.shape());
     let mut roots = joiner.copy_roots(input, roots);
-    let inputs = smallvec![joiner.finish(&mut roots)];
-    push(
-        launcher.device(),
-        registry,
-        Task::new(Work::Map { roots, mode: Autodiff::None }, inputs, outputs),
-    )
-    .map(Some)
+    let (mut inputs, mode) = (smallvec![joiner.finish(&mut roots)], Autodiff::None);
+    push(launcher.device(), registry, Work::Map { roots, mode }, &mut inputs, &mut outputs)?;
+    Ok(Some(outputs))
 }
 
-/// Adds `task` to the tape, and returns its outputs. Those that are still to be allocated get deferred buffers.
-fn push(device: &Device, registry: &Registry, mut task: Task) -> Result<Outputs> {
+/// Adds a task to the tape, which takes the `inputs`. The `outputs` that are still to be allocated get deferred buffers.
+fn push(
+    device: &Device,
+    registry: &Registry,
+    work: Work,
+    inputs: &mut Inputs,
+    outputs: &mut Outputs,
+) -> Result<()> {
     device.check_alive()?;
     if Reporting::is_off() {
-        task.inputs.iter_mut().for_each(Input::remove_marks);
+        inputs.iter_mut().for_each(Input::remove_marks);
     }
-    for output in task.outputs.iter_mut().filter(|output| output.buffer().is_none()) {
-        (*output, task.are_new) = (Operand::defer(device, output.shape(), output.dtype)?, true);
+    let are_new = outputs[0].buffer().is_none();
+    for output in outputs.iter_mut().filter(|_| are_new) {
+        *output = Operand::defer(device, output.shape(), output.dtype)?;
     }
-    let (outputs, commands);
-    (outputs, (commands, task.scopes)) = (task.outputs.clone(), device.place_in_capture());
+    let (commands, scopes) = device.place_in_capture();
     with_tape(device, registry, |tape| {
-        for output in task.outputs.iter().filter(|_| tape.is_to_run && !task.are_new) {
+        for output in outputs.iter().filter(|_| tape.is_to_run && !are_new) {
             output.buffer().inspect(|buffer| buffer.count_write(output.region()));
         }
-        tape.tasks.push((commands, task));
+        // A task is large, so it is made in its place. It gets its number when the commands of other calls are put between.
+        let (inputs, outputs, calls) =
+            (std::mem::take(inputs), outputs.clone(), Default::default());
+        tape.noted.tasks.push(Task { work, inputs, outputs, are_new, calls, scopes, note: None });
+        tape.noted.commands_before.push(commands);
     });
-    Ok(outputs)
+    Ok(())
 }
 
 fn freedom(call: &Call<'_>, registry: &Registry, launcher: &Launcher) -> Freedom {
@@ -223,8 +253,7 @@ fn freedom(call: &Call<'_>, registry: &Registry, launcher: &Launcher) -> Freedom
     }
     let mut encoder = Encoder::new(registry, launcher);
     encoder.is_explaining = true;
-    let outputs = if call.has_output() { call.outputs.clone() } else { Outputs::new() };
-    let chosen = encoder.admit(Order { outputs, ..call.clone().into_order() }).and_then(|call| {
+    let chosen = encoder.admit(call.clone().into_same_order()).and_then(|call| {
         Ok((
             call.entry.slots[encoder.chosen(&call)?.slot].is_foreign(),
             encoder.promised(&call)?.takes_epilogue,

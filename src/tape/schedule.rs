@@ -2,7 +2,7 @@
 //! differs from the first only in which arrays it uses.
 
 use super::{Account, ordering, slots};
-use crate::device::{Buffer, Command, Device, Scopes};
+use crate::device::{Buffer, Command, Device, Gathered, Scopes};
 use crate::dispatch::Log;
 use crate::error::Result;
 use std::sync::Arc;
@@ -52,13 +52,14 @@ impl Schedule {
         Self { steps, buffers, places, slots, account: Arc::new(account), log }
     }
 
-    /// Allocates the slots, and gives the commands for the tape that has these `buffers` and these `given` commands.
-    pub(crate) fn commands(
+    /// Allocates the slots, and adds to `gathered` the commands for the tape that has these `buffers` and these `given` commands.
+    pub(crate) fn add_commands(
         &self,
         device: &Device,
         buffers: &[Buffer],
         given: &[Command],
-    ) -> Result<Vec<(Command, Scopes)>> {
+        gathered: &mut Gathered,
+    ) -> Result<()> {
         let allocate = |&size: &u64| {
             device.allocate(size.into()).inspect(|slot| device.tally().count_array(slot, size))
         };
@@ -77,6 +78,8 @@ impl Schedule {
                 })
             }
         };
-        Ok(self.steps.iter().map(|step| (command(step), step.scopes.clone())).collect())
+        gathered.commands.extend(self.steps.iter().map(command));
+        gathered.scopes.extend(self.steps.iter().map(|step| step.scopes.clone()));
+        Ok(())
     }
 }

@@ -128,14 +128,8 @@ impl Task {
         std::mem::discriminant(&self.work).hash(key);
         match &self.work {
             Work::Map { roots, mode } => {
-                key.add_all(
-                    roots
-                        .iter()
-                        .map(|&root| root as usize)
-                        .chain([*mode as usize])
-                        .collect::<SmallVec<[_; 4]>>()
-                        .into_iter(),
-                );
+                key.add_all(roots.iter().map(|&root| root as usize));
+                (*mode as u8).hash(key);
             }
             Work::Call { entry, options, is_fixed, checks_bounds } => {
                 (entry, is_fixed, checks_bounds).hash(key);

@@ -113,7 +113,10 @@ fn split_off(graph: &Graph<'_>, producer: &Task, reader: &Task) -> Option<(usize
     let is_whole = read.is_array()
         && read.shape() == input.shape()
         && read.layout.len() == result.layout.len();
-    if !is_whole || input.program.steps() == 0 || costs::evaluations(reader, graph).is_some() {
+    let takes_it_as_it_is =
+        costs::evaluations(reader, graph).is_some() || graph.must_keep_walk(reader);
+    if !is_whole || input.program.steps() == 0 || takes_it_as_it_is || call.entry.signature.streams
+    {
         return None;
     }
     let output = Operand::defer(graph.launcher.device(), result.shape(), input.dtype())
@@ -138,6 +141,7 @@ fn check(graph: &Graph<'_>, producer: &Task, map: &Task) -> Result<(), Refusal> 
         leader.outputs.len() == 1 && leader.inputs.len() <= MAX_INPUTS,
         "it has several results",
     )?;
+    require(!graph.must_keep_walk(leader), "its exact bits depend on its kernel")?;
     let epilogue = between(graph, producer, map, &[0; MAX_INPUTS])
         .ok_or("its reader does not take each result once")?;
     let (input, (cost, passes)) = (&map.inputs[0], map.inputs[0].program.cost());

@@ -1,9 +1,10 @@
 //! The program that the passes work on, and who reads and writes each of its buffers.
 
+use crate::array::Context;
 use crate::device::{Buffer, Capabilities};
 use crate::dispatch::Key;
-use crate::launch::{Launcher, Operand};
-use crate::ops::fusing::Stated;
+use crate::launch::{Accuracy, Launcher, Operand};
+use crate::ops::fusing::{Stated, is_free_of_order};
 use crate::registry::{Call, Order, Registry};
 use crate::tape::{Fusion, Task, Work};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -20,6 +21,8 @@ pub(super) struct Graph<'a> {
     pub(super) private: FxHashSet<usize>,
     pub(super) registry: &'a Registry,
     pub(super) launcher: &'a Launcher,
+    /// The level of the context's calls that name none.
+    accuracy: Accuracy,
     /// The last name that a number was given.
     pub(super) last_name: usize,
 }
@@ -40,13 +43,15 @@ impl<'a> Graph<'a> {
         tasks: Vec<Task>,
         private: FxHashSet<usize>,
         registry: &'a Registry,
-        launcher: &'a Launcher,
+        context: &'a Context,
     ) -> Self {
+        let (launcher, accuracy) = (context.launcher(), context.accuracy());
         Self {
             tasks: tasks.into_iter().map(Some).collect(),
             private,
             registry,
             launcher,
+            accuracy,
             last_name: 0,
         }
     }
@@ -85,6 +90,13 @@ impl<'a> Graph<'a> {
     {
         let Work::Call { entry, ref options, is_fixed: false, .. } = task.work else { return None };
         Some(Stated { entry: self.registry.entry_at(entry), inputs: &task.inputs, options })
+    }
+
+    /// Whether `task` is a call whose bits must stay as they are, and could change with what its kernel reads or writes.
+    pub(super) fn must_keep_walk(&self, task: &Task) -> bool {
+        let Work::Call { entry, options, .. } = &task.work else { return false };
+        self.accuracy.max(options.accuracy) == Accuracy::Exact
+            && !is_free_of_order(self.registry.entry_at(*entry))
     }
 
     /// The order that `task` is, if it is a call.

@@ -18,11 +18,11 @@ mod swelling;
 mod unused;
 
 use crate::array::Context;
-use crate::device::{Activity, Captured, Command, Gathered, Purpose};
+use crate::device::{Activity, Captured, Gathered, Purpose};
 use crate::error::{Error, Result};
 use crate::launch::Input;
 use crate::registry::Registry;
-use crate::tape::{Account, Schedule, Schedules, Taping, Task, Work};
+use crate::tape::{Account, Noted, Schedule, Schedules, Taping, Task, Work};
 use graph::Graph;
 use numbering::Numbering;
 use std::borrow::Cow;
@@ -81,15 +81,15 @@ impl Context {
     /// Replaces what this thread's capture has gathered by the compiled program, of which `noted` are the calls.
     fn compile_tape(
         &self,
-        noted: Vec<(usize, Task)>,
+        noted: Noted,
         registry: &Arc<Registry>,
         purpose: Purpose,
         passes: Passes<'_>,
     ) -> Result<Compiled> {
         let device = self.raw_device();
         let _span = device.profiling().span(Activity::Work, "compile");
-        let Gathered { commands, deferred } = device.take_gathered();
-        let tasks = in_order(noted, commands);
+        let Gathered { commands, scopes, deferred } = device.take_gathered();
+        let tasks = noted.among(commands, scopes);
         let numbering = Numbering::of(&tasks, &deferred);
         let is_usual = matches!(passes, Passes::Usual);
         let fingerprint =
@@ -121,16 +121,18 @@ impl Context {
         };
 
         // An algorithm may have made calls on the context while it was planning.
-        let Gathered { commands: mut all, deferred: mut kept } = device.take_gathered();
-        kept.retain(|buffer| buffer.clones() > 1);
-        kept.extend(deferred.into_iter().filter(|buffer| !numbering.is_private(buffer)));
+        let mut gathered = device.take_gathered();
+        gathered.deferred.retain(|buffer| buffer.clones() > 1);
+        gathered
+            .deferred
+            .extend(deferred.into_iter().filter(|buffer| !numbering.is_private(buffer)));
         device.set_deferring(false);
-        for buffer in &kept {
+        for buffer in &gathered.deferred {
             device.settle(buffer)?;
             device.tally().count_array(buffer, buffer.end());
         }
-        all.extend(schedule.commands(device, numbering.buffers(), &given)?);
-        device.put_gathered(Gathered { commands: all, deferred: kept });
+        schedule.add_commands(device, numbering.buffers(), &given, &mut gathered)?;
+        device.put_gathered(gathered);
         Ok(Compiled { account: schedule.account.clone(), fingerprint })
     }
 
@@ -145,7 +147,7 @@ impl Context {
         is_to_keep: bool,
     ) -> Result<(Arc<Schedule>, bool)> {
         let calls = Vec::from_iter(tasks.iter().map(|task| name_of(task, registry)));
-        let mut graph = Graph::new(tasks, numbering.private(), registry, self.launcher());
+        let mut graph = Graph::new(tasks, numbering.private(), registry, self);
         unused::drop(&mut graph);
         equal::merge(&mut graph);
         let plain =
@@ -171,26 +173,6 @@ impl Context {
             (schedule, _) => Ok((schedule?.into(), true)),
         }
     }
-}
-
-/// The calls that were `noted` and the `commands` of the others, in the order in which they were made, and numbered so.
-fn in_order(
-    noted: Vec<(usize, Task)>,
-    commands: Vec<(Command, crate::device::Scopes)>,
-) -> Vec<Task> {
-    let mut tasks = Vec::with_capacity(noted.len() + commands.len());
-    let mut noted = noted.into_iter().peekable();
-    for (number, (command, scopes)) in commands.into_iter().enumerate() {
-        tasks.extend(
-            std::iter::from_fn(|| noted.next_if(|(before, _)| *before <= number))
-                .map(|(_, task)| task),
-        );
-        let work = Work::Command(number, Box::new(command));
-        tasks.push(Task { scopes, ..Task::new(work, Default::default(), Default::default()) });
-    }
-    tasks.extend(noted.map(|(_, task)| task));
-    (0..).zip(&mut tasks).for_each(|(number, task)| task.calls.push(number));
-    tasks
 }
 
 /// The name of the operation of a task that is not fused.

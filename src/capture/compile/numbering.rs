@@ -6,6 +6,9 @@ use crate::tape::{Known, Task};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::hash::Hash;
 
+/// About the words that a call takes in a key.
+const KEY_WORDS: usize = 80;
+
 /// The buffers of a tape, in the order in which it first uses them.
 pub(super) struct Numbering {
     buffers: Vec<Buffer>,
@@ -56,7 +59,8 @@ impl Numbering {
         self.buffers
             .iter()
             .zip(&self.are_private)
-            .filter_map(|(buffer, is)| is.then(|| buffer.id()))
+            .filter(|(_, is_private)| **is_private)
+            .map(|(buffer, _)| buffer.id())
             .collect()
     }
 
@@ -74,7 +78,8 @@ impl Numbering {
 
     /// All that the schedule of `tasks` can depend on. Two tapes have equal keys only if they differ in nothing but which buffers they use.
     pub(super) fn key(&self, tasks: &[Task]) -> Key {
-        let (mut key, mut name) = (Key::default(), |buffer: &Buffer| self.numbers[&buffer.id()]);
+        let (mut key, mut name) =
+            (Key::with_room(KEY_WORDS * tasks.len()), |buffer: &Buffer| self.numbers[&buffer.id()]);
         tasks.len().hash(&mut key);
         for task in tasks {
             task.describe_work(&mut key, &mut name);

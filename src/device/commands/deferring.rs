@@ -12,8 +12,9 @@ const MAX_DEFERRED_BYTES: u128 = 1 << 62;
 /// What a deferring capture has gathered.
 #[derive(Default)]
 pub(crate) struct Gathered {
-    /// Each command, with the scopes that were entered inside the capture.
-    pub(crate) commands: Vec<(Command, Scopes)>,
+    pub(crate) commands: Vec<Command>,
+    /// For each command, the scopes that were entered inside the capture.
+    pub(crate) scopes: Vec<Scopes>,
     pub(crate) deferred: Vec<Buffer>,
 }
 
@@ -57,19 +58,17 @@ impl Device {
     /// Takes what this thread's capture has gathered so far.
     pub(crate) fn take_gathered(&self) -> Gathered {
         let take = |open: &mut super::capture::Open| Gathered {
-            commands: open.commands.drain(..).zip(open.scopes.drain(..)).collect(),
+            commands: std::mem::take(&mut open.commands),
+            scopes: std::mem::take(&mut open.scopes),
             deferred: open.deferred.as_mut().map(std::mem::take).unwrap_or_default(),
         };
         self.captures.with_own(take).unwrap_or_default()
     }
 
-    /// Makes `gathered` part of this thread's capture. Its buffers have been settled, and its writes counted.
+    /// Gives `gathered` to this thread's capture, which has no commands. Its buffers have been settled, and its writes counted.
     pub(crate) fn put_gathered(&self, gathered: Gathered) {
         self.captures.with_own(|open| {
-            for (command, scopes) in gathered.commands {
-                open.commands.push(command);
-                open.scopes.push(scopes);
-            }
+            (open.commands, open.scopes) = (gathered.commands, gathered.scopes);
             gathered.deferred.into_iter().for_each(|buffer| open.buffers.add(buffer));
         });
     }

@@ -20,6 +20,11 @@ pub(crate) struct Key(SmallVec<[u64; 64]>);
 pub(super) type Buffers = SmallVec<[Buffer; 4]>;
 
 impl Key {
+    /// An empty key with room for this many words.
+    pub(crate) fn with_room(words: usize) -> Self {
+        Self(SmallVec::with_capacity(words))
+    }
+
     /// The key of an order as its caller stated it, so that a repeat skips the checks too. `None` if it is always planned afresh.
     pub(super) fn of(order: &Order<'_>) -> Option<(Self, Buffers)> {
         let Order { entry, inputs, options, outputs: given, .. } = order;

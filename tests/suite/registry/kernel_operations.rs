@@ -241,7 +241,7 @@ fn a_reloaded_shader_takes_the_place_of_the_old_ones_pipelines_and_timings() {
 
     gpu.configure(|registry| scaling(2.0)?.replace(registry)).unwrap();
     assert_eq!((DESTROYED.get(), request.explain().unwrap().timings().len()), (1, 1));
-    let ((), mut old) = gpu.capture(|| request.run().map(drop)).unwrap();
+    let (_result, mut old) = gpu.capture(|| request.run()).unwrap();
     gpu.configure(|registry| scaling(4.0)?.replace(registry)).unwrap();
     assert_eq!(
         (read::<f32>(request.run()), request.explain().unwrap().timings().len()),

@@ -54,7 +54,7 @@ fn n_body(inputs: &[Array]) -> Result<Vec<Array>> {
 
 fn rumpled_sheet(gpu: &Context) -> Result<Vec<Array>> {
     let index = gpu.indices([512, 512]).cast(DType::I32);
-    let flat = gpu.stack(-1, [index.floor_div(512), &index % 512, index * 0])?;
+    let flat = gpu.stack(-1, [index.floor_div(512), &index % 512, index.minimum(0)])?;
     Ok(vec![
         (flat.cast(DType::F32) + uniform(gpu, 3, &[512, 512, 3]) * 0.2).eval()?,
         uniform(gpu, 4, &[512, 512, 3]).eval()?,
