@@ -48,7 +48,9 @@ pub(crate) fn kernels_of(
     LISTENING
         .call_once(|| tracing::subscriber::set_global_default(listener::Listener(Keeper)).unwrap());
     LINKED.lock().unwrap().clear();
-    gpu.warm_up(call)?;
+    // A capture links each kernel as it plans its dispatch. A warm-up would plan them all first.
+    gpu.compile_captures(false);
+    gpu.capture(call)?;
     Ok(std::mem::take(&mut LINKED.lock().unwrap()))
 }
 

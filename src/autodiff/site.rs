@@ -215,8 +215,12 @@ impl Graph {
     /// The sites of a function or a call for one argument: one for each plane of its result.
     pub(super) fn sites(&self, edge: Edge<'_>) -> Result<Vec<Site>> {
         let (node, real) = (edge.node, edge.node.dtype.arithmetic());
-
-        let (form, options) = (self.form(node)?, node.options().unwrap_or_default().into_owned());
+        let (form, mut options) =
+            (self.form(node)?, node.options().unwrap_or_default().into_owned());
+        if !matches!(node.step, Step::Call(..)) {
+            // A view or an expression states no level, so the sums of its gradient take the context's.
+            options.accuracy = self.context.accuracy();
+        }
         let expr = |node: &Arc<Node>| Expr::new(&self.context, node.clone());
         let argument = |(at, own): (usize, &Arc<Node>)| {
             let dtype = match node.step {

@@ -70,13 +70,14 @@ impl Stated<'_> {
     }
 }
 
-/// Whether the operation of `entry`, at the exact level, gives the same bits in whatever order its kernel walks the elements. Fusing may change that order.
-pub(crate) fn is_free_of_order(entry: &Entry) -> bool {
-    let is_statistic =
-        |name| Statistic::ALL.iter().any(|own| own.name() == name && *own != Statistic::Prod);
-    entry.built_in_name().is_some_and(|name| {
-        is_statistic(name) || ["cumsum", "cummax", "cummin", "matmul", "dot", "pad"].contains(&name)
-    })
+/// Whether a call of `entry` at this `level` gives the same bits in whatever order its kernel walks the elements. Fusing may change that order.
+pub(crate) fn is_free_of_order(entry: &Entry, level: Accuracy) -> bool {
+    match entry.built_in_name().unwrap_or_default() {
+        "min" | "max" | "argmin" | "argmax" | "any" | "all" | "count_nonzero" | "cummin"
+        | "cummax" | "pad" | "stack" | "concat" => true,
+        "sum" | "mean" | "var" | "std" | "cumsum" | "matmul" | "dot" => level == Accuracy::Exact,
+        _ => false,
+    }
 }
 
 /// The expressions that give the result of a call with an [`Unfolding`], each with the view of the output that it fills. There are none if

@@ -85,8 +85,11 @@ impl Task {
 
     /// Whether the task may report an index that is out of range. It then has to run, once, whoever reads its results.
     pub(crate) fn can_fault(&self) -> bool {
-        matches!(self.work, Work::Call { checks_bounds: true, .. })
-            || self.inputs.iter().any(Input::has_marks)
+        match &self.work {
+            Work::Call { checks_bounds: true, .. } => true,
+            Work::Fused(_, parts) => parts.iter().any(Self::can_fault),
+            _ => self.inputs.iter().any(Input::has_marks),
+        }
     }
 
     /// Calls `visit` with each buffer that the task uses, and with whether it writes that. Unless the task is fused, that is once for each
@@ -137,6 +140,11 @@ impl Task {
             }
             Work::Command(_, command) => {
                 (command.bindings().len(), command.bytes_moved()).hash(key);
+                // A schedule explains the command by its label.
+                let label = command.as_dispatch().map(|own| own.label.as_deref());
+                label
+                    .map(|own| own.map(|own| (&own.operation, &own.algorithm, &own.shapes)))
+                    .hash(key);
                 command
                     .bindings()
                     .iter()

@@ -9,7 +9,7 @@ use crate::workloads::{self, Workload, of};
 
 use vkarray::DType::{self, F16, F32, F64, I64, U8};
 use vkarray::extend::Variant;
-use vkarray::{Accuracy, Context};
+use vkarray::{Accuracy, Array, Context, Reduce, WarmUp};
 
 /// Unless the run is thorough, one in this many of the calls is compiled.
 const ONE_IN: u64 = 40;
@@ -20,12 +20,10 @@ const MAX_THREADS: usize = 4;
 
 /// The kernels that `workload` builds, in order.
 fn kernels_of(gpu: &Context, workload: &Workload) -> Vec<Compiled> {
-    let call = || {
-        let x = gpu.zeros(&workload.shape, workload.dtype)?;
-        statistics::take();
-        workload.request(&x).run_all()
-    };
-    gpu.warm_up(call).unwrap();
+    let input = || gpu.zeros(&workload.shape, workload.dtype);
+    gpu.warm_up(input).unwrap();
+    statistics::take();
+    gpu.warm_up(|| workload.request(&input()?).run_all()).unwrap();
     statistics::take()
 }
 
@@ -148,6 +146,35 @@ fn no_workload_spills() {
         let spills: u64 = kernels.iter().map(|kernel| driver.spills(kernel)).sum();
         println!("{}: {registers} registers, {spills} spills", workload.name);
         assert_eq!(spills, 0, "{}", workload.name);
+    }
+}
+
+#[test]
+#[ignore = "needs the driver of a GPU"]
+fn no_fused_kernel_spills() {
+    type Program = fn(&Array) -> vkarray::Result<Array>;
+    let programs: [(&str, Program); 5] = [
+        ("a linear layer", |x| ((x.matmul(x)? + x.index(0, 0)?).gelu() + x).eval()),
+        ("three products", |x| {
+            let product = |first| x.matmul(x.slice(1, first..first + 512)?);
+            (product(0)? * product(512)? + product(1024)?).eval()
+        }),
+        ("statistics of columns", |x| ((x.max(0)? - x.sum(0)?) / x.std(0)?).eval()),
+        ("scaled rows", |x| {
+            let rows = || Reduce::over(1).keepdims();
+            ((x - x.min(rows())?) / x.std(rows())?).eval()
+        }),
+        ("a scan and a map", |x| (x.cumsum(0)?.tanh() * x).eval()),
+    ];
+    for (name, program) in programs {
+        let (_silence, gpu) = open();
+        let calls = || program(&gpu.zeros([2048, 2048], F32)?);
+        WarmUp::new(&gpu).for_captures().calls(calls).unwrap().build().unwrap();
+        let (driver, kernels) = (Driver::of(&gpu), statistics::take());
+        assert!(
+            !kernels.is_empty() && kernels.iter().all(|kernel| driver.spills(kernel) == 0),
+            "{name}"
+        );
     }
 }
 

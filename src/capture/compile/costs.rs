@@ -71,9 +71,7 @@ pub(super) fn evaluations(task: &Task, graph: &Graph<'_>) -> Option<u128> {
     if let Work::Map { .. } = task.work {
         return largest();
     }
-    let call = graph
-        .stated(task)
-        .filter(|call| call.inputs.len() <= MAX_INPUTS && !graph.must_keep_walk(task))?;
+    let call = graph.stated(task).filter(|call| call.inputs.len() <= MAX_INPUTS)?;
     let (signature, results) = (&call.entry.signature, count(task.outputs[0].shape()));
     match call.unfolding() {
         Some(Unfolding::Steps(length)) => Some(results * length as u128),

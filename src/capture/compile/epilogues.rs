@@ -75,10 +75,12 @@ fn attach_to(graph: &mut Graph<'_>, uses: &Uses, at: usize) -> Result<(), Refusa
     };
     let map = split.as_ref().map_or(reader, |(_, map)| map);
     check(graph, producer, map)?;
-    let between = at + 1..position;
-    let place = if map.are_new && !uses.change_inputs(map, between.clone()) {
+    // Either the map moves up or the call moves down. Neither misleads a later look at `uses`: only writes of new arrays move up, which
+    // nothing before has read, and the only write that moves down is that of the call's own result.
+    let passed = at + 1..position;
+    let place = if map.are_new && !uses.change_inputs(map, passed.clone()) {
         at
-    } else if split.is_none() && !uses.change_inputs(producer, between) {
+    } else if split.is_none() && !uses.change_inputs(producer, passed) {
         position
     } else {
         return Err("an operand is written between it and its reader");
@@ -113,10 +115,8 @@ fn split_off(graph: &Graph<'_>, producer: &Task, reader: &Task) -> Option<(usize
     let is_whole = read.is_array()
         && read.shape() == input.shape()
         && read.layout.len() == result.layout.len();
-    let takes_it_as_it_is =
-        costs::evaluations(reader, graph).is_some() || graph.must_keep_walk(reader);
-    if !is_whole || input.program.steps() == 0 || takes_it_as_it_is || call.entry.signature.streams
-    {
+    let takes_it_as_it_is = costs::evaluations(reader, graph).is_some();
+    if !is_whole || input.program.steps() == 0 || takes_it_as_it_is {
         return None;
     }
     let output = Operand::defer(graph.launcher.device(), result.shape(), input.dtype())
@@ -142,7 +142,7 @@ fn check(graph: &Graph<'_>, producer: &Task, map: &Task) -> Result<(), Refusal> 
         "it has several results",
     )?;
     require(!graph.must_keep_walk(leader), "its exact bits depend on its kernel")?;
-    let epilogue = between(graph, producer, map, &[0; MAX_INPUTS])
+    let epilogue = of_map(graph, producer, map, &[0; MAX_INPUTS])
         .ok_or("its reader does not take each result once")?;
     let (input, (cost, passes)) = (&map.inputs[0], map.inputs[0].program.cost());
     require(!map.can_fault(), "its reader checks indices")?;
@@ -188,7 +188,7 @@ fn check(graph: &Graph<'_>, producer: &Task, map: &Task) -> Result<(), Refusal> 
 
 /// The epilogue of `producer` that does what `map` does, if that takes each result once or over its whole row. The results have these
 /// `numbers` in the kernel.
-pub(super) fn between(
+pub(super) fn of_map(
     graph: &Graph<'_>,
     producer: &Task,
     map: &Task,

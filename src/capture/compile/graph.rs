@@ -89,14 +89,15 @@ impl<'a> Graph<'a> {
         'a: 't,
     {
         let Work::Call { entry, ref options, is_fixed: false, .. } = task.work else { return None };
-        Some(Stated { entry: self.registry.entry_at(entry), inputs: &task.inputs, options })
+        let stated = Stated { entry: self.registry.entry_at(entry), inputs: &task.inputs, options };
+        (!self.must_keep_walk(task)).then_some(stated)
     }
 
     /// Whether `task` is a call whose bits must stay as they are, and could change with what its kernel reads or writes.
     pub(super) fn must_keep_walk(&self, task: &Task) -> bool {
         let Work::Call { entry, options, .. } = &task.work else { return false };
         self.accuracy.max(options.accuracy) == Accuracy::Exact
-            && !is_free_of_order(self.registry.entry_at(*entry))
+            && !is_free_of_order(self.registry.entry_at(*entry), options.accuracy)
     }
 
     /// The order that `task` is, if it is a call.

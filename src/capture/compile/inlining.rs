@@ -192,6 +192,7 @@ fn rewritten(
             costs::evaluations(reader, graph).ok_or("the call that reads it wants it stored")?;
         let (mut inputs, mut roots) = (Inputs::new(), Roots::new());
         for input in &reader.inputs {
+            // Only a map keeps its roots, and it has a single input.
             roots = if let Work::Map { roots, .. } = &reader.work {
                 roots.clone()
             } else {
@@ -201,6 +202,10 @@ fn rewritten(
                 inputs.push(input.clone());
                 continue;
             }
+            require(
+                input.operands.iter().all(|own| own.is_array() || !source.fills(own)),
+                "its reader looks it up by index",
+            )?;
             require(
                 input.program.nodes.len().max(source.input.program.nodes.len()) <= MAX_NODES,
                 NO_ROOM,
@@ -250,8 +255,7 @@ impl Source<'_> {
         // The source's operands in each view, with the position of each of the input's operands that sees it so, and its result's.
         let mut views = SmallVec::<[(Vec<Operand>, SmallVec<[(usize, usize); 1]>); 1]>::new();
         for (at, operand) in input.operands.iter().enumerate().filter(|(_, own)| self.fills(own)) {
-            let view =
-                operand.layout.broadcast_to(input.shape()).ok().filter(|_| operand.is_array())?;
+            let view = operand.layout.broadcast_to(input.shape()).ok()?;
             let holds_it = |output: &Operand| {
                 output.shares_buffer(operand)
                     && output.dtype == operand.dtype

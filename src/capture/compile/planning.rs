@@ -53,6 +53,10 @@ impl<'a> Planner<'a> {
         match (commands, &mut task.work) {
             (Ok(commands), _) => self.push(&task, &commands),
             (Err(cause), Work::Fused(_, parts)) => {
+                // The next capture may find the pipeline or the memory that this one has lacked.
+                self.log.take_if(|_| {
+                    matches!(cause, Error::BuildForbidden { .. } | Error::OutOfMemory { .. })
+                });
                 parts[0].note = Some(cause.to_string().into());
                 std::mem::take(parts).into_iter().try_for_each(|part| self.add(part))?;
             }
@@ -99,7 +103,7 @@ impl<'a> Planner<'a> {
             Error::check_limit("a size in bytes", buffer.end().into(), device.max_allocation())?;
         }
         let (name, is_checked) = match leader.work {
-            Work::Call { entry, .. } => (registry.entry_at(entry).name(), leader.can_fault()),
+            Work::Call { entry, .. } => (registry.entry_at(entry).name(), task.can_fault()),
             _ => ("map", true),
         };
         let _reporting = if is_checked { Reporting::ToContext } else { Reporting::Off }.enter();
@@ -188,7 +192,7 @@ impl<'a> Planner<'a> {
         let (shape, dtype) = (order.outputs[0].shape(), order.outputs[0].dtype);
         let mut epilogue = match map {
             Some(map) => {
-                epilogues::between(&self.graph, producer, map, &numbers).ok_or_else(refusal)?
+                epilogues::of_map(&self.graph, producer, map, &numbers).ok_or_else(refusal)?
             }
             None => storing_each(&producer.outputs, &numbers, shape)?,
         };

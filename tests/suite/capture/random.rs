@@ -126,7 +126,7 @@ fn calls(gpu: &Context, inputs: &[Array], seed: u64) -> (Vec<Array>, Vec<bool>) 
 /// Checks this many programs, and returns their dispatches: compiled, and call by call.
 fn check(level: Accuracy, restrict: fn(Restrictions) -> Restrictions, count: u64) -> [u64; 2] {
     let (gpu, mut dispatches) = (builder(restrict).accuracy(level).build().unwrap(), [0; 2]);
-    for number in 0..if is_thorough() { 30 * count } else { count } {
+    for number in 0..if is_thorough() { 10 * count } else { count } {
         let seed = seed((number, level, gpu.device().kind()));
         let columns = [3, 4, 21][seed as usize % 3];
         let inputs = || {

@@ -3,7 +3,8 @@
 use super::{assert_runs_in, data, run};
 use crate::support::{assert_same, both_kinds, builder, floats, gpu, read};
 use std::cell::RefCell;
-use vkarray::{Array, Context, DType, Error, Padding, Reduce, Result, WarmUp, f16};
+use vkarray::autodiff::grad;
+use vkarray::{Accuracy, Array, Context, DType, Error, Padding, Reduce, Result, WarmUp, f16};
 
 fn compiled(gpu: &Context, program: impl FnOnce() -> Result<Array>) -> Result<Array> {
     Ok(run(gpu, program).0)
@@ -260,6 +261,40 @@ fn a_warm_up_serves_a_capture_while_builds_are_forbidden() {
         gpu.forbid_builds(true);
         assert_eq!(run(&gpu, program).2.dispatches, dispatches);
     }
+}
+
+#[test]
+fn calls_that_ran_apart_for_want_of_a_pipeline_are_fused_once_it_is_there() {
+    let gpu = gpu();
+    let x = data(&gpu, &[64, 64], 12);
+    let program = || (x.sum(1)? * 2 + 1).eval();
+    gpu.warm_up(program).unwrap();
+    for (is_forbidden, dispatches) in [(true, 2), (false, 1)] {
+        gpu.forbid_builds(is_forbidden);
+        assert_eq!(run(&gpu, program).2.dispatches, dispatches);
+    }
+}
+
+#[test]
+fn each_program_has_its_own_explanation() {
+    let gpu = gpu();
+    let x = data(&gpu, &[8, 8], 13);
+    for name in ["sum", "max"] {
+        let (_, sequence, _) =
+            run(&gpu, || gpu.request(name).operand(&x).reduce(1).algorithm("strided").run());
+        assert!(sequence.explain().to_string().ends_with(name));
+    }
+}
+
+#[test]
+fn a_gradient_through_windows_keeps_its_bits_at_the_exact_level() {
+    let gpu = builder(|none| none).accuracy(Accuracy::Exact).build().unwrap();
+    let x = gpu.random(1).uniform([6, 40], DType::F32).eval().unwrap();
+    let program = || {
+        (grad(&x, |x| x.pad(1, [1, 1], 0)?.windows(1, 3, 1)?.softmax(2)?.square().sum(..))? * 3)
+            .eval()
+    };
+    assert_eq!(floats(&run(&gpu, program).0), floats(&program().unwrap()));
 }
 
 #[test]
