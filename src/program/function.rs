@@ -58,6 +58,7 @@ pub struct Function {
     ulps: f64,
     allowance: Option<fn(&[Scalar], DType) -> f64>,
     cost: u32,
+    float64_cost: Option<u32>,
     loop_passes: u32,
     loop_passes_in: fn(DType) -> u32,
     has_signed_zeros: bool,
@@ -89,6 +90,7 @@ impl Function {
             ulps: 0.0,
             allowance: None,
             cost: 1,
+            float64_cost: None,
             loop_passes: 0,
             loop_passes_in: |_| 0,
             has_signed_zeros: false,
@@ -118,6 +120,11 @@ impl Function {
     #[must_use]
     pub const fn costing(self, cost: u32) -> Self {
         Self { cost: if cost == 0 { 1 } else { cost }, ..self }
+    }
+
+    /// States the cost in f64, of a function that takes a shortcut only in f32.
+    pub(crate) const fn costing_in_float64(self, cost: u32) -> Self {
+        Self { float64_cost: Some(cost), ..self }
     }
 
     /// States the most loop passes of one call, since some drivers end all loops after a fixed total.
@@ -226,7 +233,8 @@ impl Function {
 
     /// The cost and the loop passes of one call that computes in `compute`.
     pub(crate) fn cost(&self, compute: DType) -> (u32, u32) {
-        (self.cost, self.loop_passes.max((self.loop_passes_in)(compute)))
+        let cost = self.float64_cost.filter(|_| compute == DType::F64).unwrap_or(self.cost);
+        (cost, self.loop_passes.max((self.loop_passes_in)(compute)))
     }
 
     /// What the reference gives for `arguments`, rounded as a kernel holds it, with the error that is allowed.

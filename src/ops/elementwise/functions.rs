@@ -130,7 +130,7 @@ functions! {
     APPROX_POW "approx_pow" 2 Float, |x, _| reals(x, f64::powf), within_ulps 3.0, allowing allowed::pow, costing 24;
     APPROX_SIN "approx_sin" 1 Float, |x, _| real(x, f64::sin), within_ulps 2.0, allowing allowed::sine, costing 24;
     APPROX_COS "approx_cos" 1 Float, |x, _| real(x, f64::cos), within_ulps 2.0, allowing allowed::sine, costing 24;
-    APPROX_RECIP "approx_recip" 1 Float, |x, _| real(x, f64::recip), within_ulps 2.5, allowing allowed::recip, costing 10;
-    APPROX_RSQRT "approx_rsqrt" 1 Float, |x, _| real(x, |x| x.sqrt().recip()), within_ulps 2.0, allowing allowed::rsqrt, costing 6;
+    APPROX_RECIP "approx_recip" 1 Float, |x, _| real(x, f64::recip), within_ulps 2.5, allowing allowed::recip, costing 4, costing_in_float64 10;
+    APPROX_RSQRT "approx_rsqrt" 1 Float, |x, _| real(x, |x| x.sqrt().recip()), within_ulps 2.0, allowing allowed::rsqrt, costing 6, costing_in_float64 20;
     APPROX_TANH "approx_tanh" 1 Float, |x, _| real(x, f64::tanh), within_ulps 4.0, allowing allowed::tanh, costing 24;
 }
