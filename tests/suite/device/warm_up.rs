@@ -7,9 +7,13 @@ use vkarray::conformance::PlainCall;
 use vkarray::embed::{HostImage, ImageInfo};
 use vkarray::{Array, Context, DType, DeviceKind, Error, Result, Sort, WarmUp};
 
+fn is_lavapipe(gpu: &Context) -> bool {
+    gpu.device().name().contains("llvmpipe")
+}
+
 /// Whether the driver compiles a pipeline only at its first dispatch.
 fn compiles_late(gpu: &Context) -> bool {
-    gpu.device().name().contains("llvmpipe") && std::env::var_os("VKARRAY_TEST_MODEL").is_none()
+    is_lavapipe(gpu) && std::env::var_os("VKARRAY_TEST_MODEL").is_none()
 }
 
 #[test]
@@ -64,8 +68,8 @@ fn a_warm_up_leaves_the_images_of_its_calls_alone() {
         let wrapped = gpu.wrap_image(&later, 0, 0).unwrap();
         gpu.warm_up(|| wrapped.max(..)).unwrap();
     }
-    // One for each pipeline, and one for each format.
-    assert_eq!(gpu.counters().submissions, if compiles_late(&gpu) { 4 } else { 0 });
+    // One for each pipeline, and one for each format. A host's device never passes for a model.
+    assert_eq!(gpu.counters().submissions, if is_lavapipe(&gpu) { 4 } else { 0 });
 }
 
 #[test]
