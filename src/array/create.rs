@@ -167,7 +167,9 @@ impl Context {
         }
         let output = Operand::allocate(self.raw_device(), Layout::dense(shape)?, source.dtype)?;
         let outputs = std::slice::from_ref(&output);
-        self.encode("fill", |encoder| encoder.filling(outputs, |e| e.map_into(input, &output)))?;
+        self.encode_with(&registry, "fill", |encoder| {
+            encoder.filling(outputs, |e| e.map_into(input, &output))
+        })?;
         Ok(Array::new(self, output))
     }
 }

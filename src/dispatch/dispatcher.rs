@@ -146,9 +146,9 @@ impl<'a> Encoder<'a> {
                 !overlaps || (at == position && is_output())
             };
             call.inputs().iter().enumerate().all(is_harmless)
-                && !call.outputs()[..position].iter().any(|other| other.may_overlap(output))
         };
         call.outputs().iter().enumerate().all(is_replaced)
+            && !Operand::any_overlap(call.outputs())
             && self.promised(call).is_ok_and(|promised| promised.works_in_place)
     }
 

@@ -277,6 +277,13 @@ impl Operand {
         }
     }
 
+    /// Whether any two of `operands` [may overlap](Self::may_overlap).
+    pub(crate) fn any_overlap(operands: &[Self]) -> bool {
+        let meets_earlier =
+            |(at, own): (usize, &Self)| operands[..at].iter().any(|other| other.may_overlap(own));
+        operands.iter().enumerate().any(meets_earlier)
+    }
+
     /// Whether both operands lie in one buffer.
     pub(crate) fn shares_buffer(&self, other: &Self) -> bool {
         self.buffer().zip(other.buffer()).is_some_and(|(a, b)| a.id() == b.id())

@@ -111,11 +111,11 @@ impl Pipelines {
         Ok(pipeline)
     }
 
-    /// Has calls that need a new pipeline fail, or lets them build again.
     pub(crate) fn are_forbidden(&self) -> bool {
         self.are_builds_forbidden.load(Ordering::Relaxed)
     }
 
+    /// Has calls that need a new pipeline fail, or lets them build again.
     pub(crate) fn forbid_builds(&self, are_forbidden: bool) {
         self.are_builds_forbidden.store(are_forbidden, Ordering::Relaxed);
     }

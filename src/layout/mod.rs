@@ -21,6 +21,9 @@ use crate::error::{Error, Result};
 use smallvec::SmallVec;
 use std::ops::Range;
 
+/// From this stride on, neighbouring elements lie in different cache lines.
+pub(crate) const FAR_APART: usize = 16;
+
 /// The most axes that an array can have.
 pub const MAX_RANK: usize = 8;
 

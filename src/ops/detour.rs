@@ -3,13 +3,12 @@
 
 use super::common::is_cpu;
 use crate::extend::{Call, Encoder, Operand};
+use crate::layout::FAR_APART;
 use crate::{DType, Result};
 use std::cmp::Reverse;
 
 /// Fewer elements do not repay another dispatch.
 const MIN_ELEMENTS: usize = 1 << 15;
-/// From this stride on, neighbouring results lie in different cache lines.
-const FAR_APART: usize = 16;
 
 impl Encoder<'_> {
     /// The temporary that the call's kernel should write in place of its output, if any. The kernel's results have the dtype

@@ -4,7 +4,7 @@
 mod properties;
 mod segments;
 
-pub(crate) use segments::{Segment, segments};
+pub(crate) use segments::{MAX_STORES, Segment, segments};
 
 use super::nodes::total_cost;
 use super::{Function, Node, Program};

@@ -9,7 +9,7 @@ mod mixed;
 mod nodes;
 mod time;
 
-pub(crate) use cut::{Room, Segment, cut, segments};
+pub(crate) use cut::{MAX_STORES, Room, Segment, cut, segments};
 pub use estimate::Estimate;
 pub use function::{Function, Typing};
 pub(crate) use function::{MAX_ARITY, Term};

@@ -95,18 +95,12 @@ impl fmt::Display for SequenceExplanation {
         let mut is_unused = vec![true; account.calls.len()];
         for Group { calls, label, dispatches, note } in &account.groups {
             calls.iter().for_each(|&call| is_unused[call as usize] = false);
-            let Some(Label { operation, algorithm, shapes }) = label.as_deref() else { continue };
-            let (slash, count) = (
-                if algorithm.is_empty() { "" } else { "/" },
-                format!(", in {dispatches} dispatches"),
-            );
-            write!(f, "\n{}", format!("{operation}{slash}{algorithm} {shapes}").trim_end())?;
-            write!(
-                f,
-                "{}\n  calls: {}",
-                if *dispatches > 1 { &count } else { "" },
-                account.listed(calls.to_vec())
-            )?;
+            let Some(label) = label else { continue };
+            write!(f, "\n{}", format!("{} {}", label.name(), label.shapes).trim_end())?;
+            if *dispatches > 1 {
+                write!(f, ", in {dispatches} dispatches")?;
+            }
+            write!(f, "\n  calls: {}", account.listed(calls.to_vec()))?;
             note.iter().try_for_each(|note| write!(f, "\n  not fused further: {note}"))?;
         }
         let unused = Vec::from_iter(

@@ -164,12 +164,10 @@ pub(crate) fn note_map(
     (input, roots): (&Input, &[u32]),
     given: &[Operand],
 ) -> Result<Option<Outputs>> {
-    let overlaps =
-        |(at, output): (usize, &Operand)| given[..at].iter().any(|other| other.may_overlap(output));
     if !is_open(launcher.device(), registry)
         || input.shape().contains(&0)
         || !reports_as_usual()
-        || given.iter().enumerate().any(overlaps)
+        || Operand::any_overlap(given)
         || has_pins(input, registry)
     {
         return Ok(None);
@@ -229,15 +227,13 @@ fn freedom(call: &Call<'_>, registry: &Registry, launcher: &Launcher) -> Freedom
     // Only the algorithm can tell whether such a result is virtual too.
     let may_be_virtual = !call.has_output()
         && call.inputs.first().is_some_and(|x| x.operands().iter().all(Operand::is_virtual));
-    let are_unsafe = |(at, output): (usize, &Operand)| {
-        output.needs_transfer() && !is_map
-            || call.outputs()[..at].iter().any(|other| other.may_overlap(output))
-    };
+
     if is_pinned
         || may_be_virtual
         || shapes.any(|shape| shape.contains(&0))
         || !reports_as_usual()
-        || call.outputs().iter().enumerate().any(are_unsafe)
+        || (!is_map && call.outputs().iter().any(Operand::needs_transfer))
+        || Operand::any_overlap(call.outputs())
     {
         return Freedom::None;
     }

@@ -135,7 +135,7 @@ impl<'a> Tuner<'a> {
     /// with an algorithm such as `without epilogues`.
     ///
     /// # Errors
-    /// Those of capturing `program`, or as for [`Self::run`].
+    /// `program` cannot be [captured](Context::capture), the context has no queue, or the device failed.
     pub fn run_program<T>(mut self, mut program: impl FnMut() -> Result<T>) -> Result<Outcome> {
         self.limit.start();
         let Self { gpu, clock, limit, .. } = &mut self;

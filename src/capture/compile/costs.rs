@@ -16,8 +16,6 @@ pub(super) const LOAD: u128 = 4;
 const SHARED_LOAD: u128 = 2;
 const LONE_LOAD: u128 = 10;
 
-/// The most results of one kernel.
-pub(super) const MAX_RESULTS: usize = 16;
 /// The most nodes of a fused expression, and the most calls in it. They bound the time that fusing one more call takes.
 pub(super) const MAX_NODES: usize = 512;
 pub(super) const MAX_CALLS: usize = 128;

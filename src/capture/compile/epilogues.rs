@@ -2,9 +2,10 @@
 
 use super::costs::{self, MAX_INPUTS, count};
 use super::graph::{Graph, Uses};
+use super::refusal::{NO_ROOM, Refusal, require};
 use crate::dispatch::{Encoder, disturbs};
 use crate::launch::{Epilogue, Input, Operand};
-use crate::layout::Layout;
+use crate::layout::{FAR_APART, Layout};
 use crate::tape::{Fusion, Task, Work};
 use smallvec::smallvec;
 
@@ -12,11 +13,6 @@ use smallvec::smallvec;
 const MAX_COST: u32 = 128;
 /// With up to this many results, saving a dispatch is worth even slow stores.
 const FEW_RESULTS: u128 = 1 << 12;
-/// From this stride on, neighbouring results lie in different cache lines.
-const FAR_APART: usize = 16;
-
-/// Why a map is no epilogue.
-type Refusal = &'static str;
 
 pub(super) fn attach(graph: &mut Graph<'_>) -> bool {
     let is_producer = |graph: &Graph<'_>, task: &Task| {
@@ -136,7 +132,6 @@ fn split_off(graph: &Graph<'_>, producer: &Task, reader: &Task) -> Option<(usize
 /// Refuses a `map` that the kernel of `producer` cannot run, or would be slow to.
 fn check(graph: &Graph<'_>, producer: &Task, map: &Task) -> Result<(), Refusal> {
     let (leader, device) = (producer.leader(), graph.device());
-    let require = |holds: bool, refusal| holds.then_some(()).ok_or(refusal);
     require(
         leader.outputs.len() == 1 && leader.inputs.len() <= MAX_INPUTS,
         "it has several results",
@@ -149,10 +144,7 @@ fn check(graph: &Graph<'_>, producer: &Task, map: &Task) -> Result<(), Refusal> 
     let bindings: usize = leader.inputs.iter().map(Input::bindings).sum();
     let is_light =
         cost <= MAX_COST && passes == 0 && (device.has_float64() || !input.needs_float64());
-    require(
-        is_light && bindings + epilogue.bindings() < device.max_bindings() as usize,
-        "one kernel has no room for it and its reader",
-    )?;
+    require(is_light && bindings + epilogue.bindings() < device.max_bindings() as usize, NO_ROOM)?;
 
     let of_call = if epilogue.maps_rows { disturbs } else { Operand::may_overlap };
     let is_clear = |output: &Operand| {

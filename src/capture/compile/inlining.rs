@@ -4,6 +4,7 @@
 use super::costs::{self, DISPATCH, LOAD, MAX_CALLS, MAX_NODES, STORE, count, fits};
 use super::epilogues;
 use super::graph::{Graph, Uses};
+use super::refusal::{NO_ROOM, Refusal, require};
 use super::swelling::Swollen;
 use crate::launch::{Input, Joiner, Operand, Roots};
 use crate::ops::fusing::{Unfolding, unfolded};
@@ -16,9 +17,6 @@ use smallvec::{SmallVec, smallvec};
 const MAX_READERS: usize = 16;
 /// A [swollen](Swollen) result is not stored if its elements are computed at most this many times, and nor is a padded array that is pooled.
 const MAX_REPEATS: u128 = 16;
-
-/// Why a result is stored.
-type Refusal = &'static str;
 
 /// The results of a task, as roots of an expression.
 struct Source<'a> {
@@ -175,7 +173,6 @@ fn rewritten(
     source: &Source<'_>,
 ) -> Result<Vec<Rewritten>, Refusal> {
     let (task, device) = (graph.tasks[at].as_ref().ok_or("it is gone")?, graph.device());
-    let require = |holds: bool, refusal| holds.then_some(()).ok_or(refusal);
     require(uses.are_constant(task), "its result is written again")?;
     require(!task.can_fault(), "it checks indices")?;
     let readers = uses.readers(task, MAX_READERS).ok_or("many calls read its result")?;
@@ -241,8 +238,6 @@ fn rewritten(
     )
     .map(|()| all)
 }
-
-const NO_ROOM: Refusal = "one kernel has no room for it and its reader";
 
 impl Source<'_> {
     fn fills(&self, operand: &Operand) -> bool {

@@ -11,6 +11,7 @@ mod inlining;
 mod numbering;
 mod parts;
 mod planning;
+mod refusal;
 mod shared_factors;
 mod shared_reads;
 mod side_by_side;
@@ -111,11 +112,16 @@ impl Context {
         let schedule = match key.as_ref().and_then(|key| self.schedules().find(key, registry)) {
             Some(kept) => kept,
             None => {
-                let (schedule, is_as_asked) =
-                    self.schedule(tasks, registry, &numbering, left_out, key.is_some())?;
-                key.filter(|_| is_as_asked)
-                    .into_iter()
-                    .for_each(|key| self.schedules().keep(key, registry, &schedule));
+                let schedule = Arc::new(self.schedule(
+                    tasks,
+                    registry,
+                    &numbering,
+                    left_out,
+                    key.is_some(),
+                )?);
+                if let Some(key) = key {
+                    self.schedules().keep(key, registry, &schedule);
+                }
                 schedule
             }
         };
@@ -137,7 +143,7 @@ impl Context {
     }
 
     /// Compiles `tasks` without the passes that are `left_out`. If that needs a pipeline and builds are forbidden, it plans the calls as
-    /// they are, since a warm-up prepares them so; the flag is then false.
+    /// they are, since a warm-up prepares them so. That schedule serves no other capture.
     fn schedule(
         &self,
         tasks: Vec<Task>,
@@ -145,7 +151,7 @@ impl Context {
         numbering: &Numbering,
         left_out: &[String],
         is_to_keep: bool,
-    ) -> Result<(Arc<Schedule>, bool)> {
+    ) -> Result<Schedule> {
         let calls = Vec::from_iter(tasks.iter().map(|task| name_of(task, registry)));
         let mut graph = Graph::new(tasks, numbering.private(), registry, self);
         unused::drop(&mut graph);
@@ -156,21 +162,12 @@ impl Context {
         let wanted =
             OPTIONAL_PASSES.iter().filter(|(name, _)| !left_out.iter().any(|other| other == name));
         let passes = wanted.filter(|(_, pass)| pass(&mut graph)).map(|&(name, _)| name).collect();
-        match (
-            planning::plan(
-                graph,
-                numbering,
-                Account { calls, passes, ..Account::default() },
-                is_to_keep,
-            ),
-            plain,
-        ) {
-            (Err(Error::BuildForbidden { .. }), Some((graph, calls))) => Ok((
-                planning::plan(graph, numbering, Account { calls, ..Account::default() }, false)?
-                    .into(),
-                false,
-            )),
-            (schedule, _) => Ok((schedule?.into(), true)),
+        let account = Account { calls, passes, ..Account::default() };
+        match (planning::plan(graph, numbering, account, is_to_keep), plain) {
+            (Err(Error::BuildForbidden { .. }), Some((graph, calls))) => {
+                planning::plan(graph, numbering, Account { calls, ..Account::default() }, false)
+            }
+            (schedule, _) => schedule,
         }
     }
 }

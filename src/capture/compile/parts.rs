@@ -2,9 +2,10 @@
 //! place, or into whatever reads it.
 
 use super::Graph;
-use super::costs::{MAX_RESULTS, fits};
+use super::costs::fits;
 use crate::launch::{Input, Joiner, Operand, Roots};
 use crate::ops::fusing::{Unfolding, unfolded};
+use crate::program::MAX_STORES;
 use crate::tape::{Task, Work};
 use rustc_hash::FxHashSet;
 use smallvec::smallvec;
@@ -59,7 +60,7 @@ fn maps_of(task: &Task, graph: &Graph<'_>, of_calls: &FxHashSet<usize>) -> Optio
         |own: &Operand| own.buffer().is_some_and(|buffer| of_calls.contains(&buffer.id()));
     let is_placed = |(part, _): &(Input, _)| part.as_operand().is_some_and(is_of_call);
     let shape = parts.first()?.0.shape();
-    if parts.len() <= MAX_RESULTS
+    if parts.len() <= MAX_STORES
         && parts.iter().all(|part| part.0.shape() == shape && !is_placed(part))
     {
         let mut joiner = Joiner::new(shape);

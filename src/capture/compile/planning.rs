@@ -109,10 +109,7 @@ impl<'a> Planner<'a> {
         let _reporting = if is_checked { Reporting::ToContext } else { Reporting::Off }.enter();
         let mut encoder = Encoder::new(registry, self.graph.launcher);
         (encoder.is_compiling, encoder.dispatched) = (true, self.log.is_some().then(Log::new));
-        encoder.set_title(|| Label {
-            algorithm: "checks".to_owned(),
-            ..Label::plain(name, String::new())
-        });
+        encoder.set_title(|| Label::of_checks(name));
         self.record(task, &mut encoder).map_err(|error| error.in_unnamed_call(name))?;
         let commands = encoder.take_commands()?;
         self.log = self.log.take().zip(encoder.dispatched).map(|(mut all, own)| {

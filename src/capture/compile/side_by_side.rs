@@ -1,9 +1,10 @@
 //! The pass that makes one kernel with several results of maps that have one shape, and do not depend on each other.
 
-use super::costs::{MAX_CALLS, MAX_RESULTS, count, distinct, fits};
+use super::costs::{MAX_CALLS, count, distinct, fits};
 use super::graph::Graph;
 use crate::launch::{Joiner, Operand};
 use crate::layout::Shape;
+use crate::program::MAX_STORES;
 use crate::tape::{Task, Work};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
@@ -69,7 +70,7 @@ fn joined(graph: &Graph<'_>, a: &Task, b: &Task) -> Option<Task> {
         return None;
     };
     let results = first.len() + second.len();
-    if results > MAX_RESULTS
+    if results > MAX_STORES
         || a.calls.len() + b.calls.len() > MAX_CALLS
         || !fits(&a.inputs[0], results, graph.device())
     {

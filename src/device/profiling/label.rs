@@ -19,6 +19,11 @@ impl Label {
         Self { operation: operation.to_owned(), algorithm: String::new(), shapes }
     }
 
+    /// The label of the dispatches that check the indices of a call of `operation`, before its algorithm runs.
+    pub(crate) fn of_checks(operation: &str) -> Self {
+        Self { algorithm: "checks".to_owned(), ..Self::plain(operation, String::new()) }
+    }
+
     /// This call's label, for a dispatch of a call that its algorithm made.
     pub(crate) fn around(&self, inner: &Self) -> Self {
         Self { algorithm: format!("{} > {}", self.algorithm, inner.name()), ..self.clone() }

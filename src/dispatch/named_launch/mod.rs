@@ -176,9 +176,7 @@ impl Encoder<'_> {
         let (rank, axes) = named.rank_and_axes(kernel)?;
         named.check_shapes(kernel, rank, axes, self.device())?;
         let outputs: Vec<_> = named.outputs.iter().map(|(_, output)| output.clone()).collect();
-        if (0..outputs.len())
-            .any(|at| outputs[..at].iter().any(|earlier| earlier.may_overlap(&outputs[at])))
-        {
+        if Operand::any_overlap(&outputs) {
             return Err(Error::invalid(kernel.shader.name(), "two of its outputs overlap"));
         }
         let (mut launch, mut carries, mut written_aside) =

@@ -78,10 +78,7 @@ impl Repeats {
         let mut encoder = Encoder::new(registry, launcher);
         encoder.dispatched = to_keep.is_some().then(Vec::new);
         let allocates = order.outputs.is_empty();
-        encoder.set_title(|| Label {
-            algorithm: "checks".to_owned(),
-            ..Label::plain(name, String::new())
-        });
+        encoder.set_title(|| Label::of_checks(name));
         let outputs = encoder.enter(order).map_err(|error| error.in_unnamed_call(name))?;
         let commands = encoder.take_commands()?;
         device.enqueue(&commands)?;

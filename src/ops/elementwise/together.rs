@@ -34,12 +34,10 @@ impl Encoder<'_> {
         }
         // One kernel reads an element before it writes it. Of several, a later one might still want it.
         let meets = if plan.len() == 1 { disturbs } else { Operand::may_overlap };
-        let is_clear = |(position, output): (usize, &Operand)| {
-            !output.is_image()
-                && !input.operands().iter().any(|operand| meets(output, operand))
-                && !given[..position].iter().any(|other| other.may_overlap(output))
+        let is_clear = |output: &Operand| {
+            !output.is_image() && !input.operands().iter().any(|operand| meets(output, operand))
         };
-        if !given.is_empty() && given.iter().enumerate().all(is_clear) {
+        if !given.is_empty() && given.iter().all(is_clear) && !Operand::any_overlap(given) {
             self.map_together((&input, &roots), &plan, given, false)?;
             return Ok(given.to_vec());
         }

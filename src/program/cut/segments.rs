@@ -7,7 +7,7 @@ use super::{MAX_COST, MAX_LOOP_PASSES, Node, Program, Room, distinct, total_cost
 use rustc_hash::FxHashSet;
 
 /// The most values that one kernel stores. A quad of each waits in registers until all are computed.
-const MAX_STORES: usize = 16;
+pub(crate) const MAX_STORES: usize = 16;
 
 /// What one kernel does.
 #[derive(Debug, Default)]
