@@ -88,6 +88,7 @@ pub use launch::{Accuracy, DispatchSize, Plan};
 pub use layout::{Axes, Layout, MAX_RANK, Padding, Slice};
 pub use ops::counting::Bins;
 pub use ops::indexing::{Combine, Counted, Scatter, Unique};
+pub use ops::neighbours::Interpolation;
 pub use ops::order::{Quantile, QuantileMethod, SearchSide, Sort, TopK};
 pub use ops::random::Random;
 pub use ops::reduce::{Summary, Weighting};

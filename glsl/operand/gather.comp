@@ -1,5 +1,5 @@
 #version 450
-// The steps from an index to its element, which src/launch/gather.rs chains.
+// The steps from an index to its element, which src/launch/gather.rs and gatherer.rs chain.
 #include <vkarray/table.glsl>
 #include "halves.glsl"
 
@@ -28,29 +28,26 @@ vka_export uint place_in_piece(const Bits place, const Bits start, const uint le
     return all(bvec2(within.y == 0u, within.x < length)) ? within.x : ~0u;
 }
 
-// The place within an array that fits one piece, or all ones. 32 bits hold it, and `first` counts from the piece's start.
-vka_export uint place_in_whole(const Bits position, const uint stride, const uint first) {
-    return first + position.x * stride | uint(int(position.y) >> 31);
-}
+// The place within an array that fits one piece. 32 bits hold it, and `first` counts from the piece's start.
+vka_export uint place_along(const uint position, const uint stride, const uint first) { return first + position * stride; }
+vka_export uint place_after(const uint position, const uint first) { return first + position; }
 
-#define TAKE(name, decoded)                                 \
-    vka_export Bits name(const uint at, const Bits other) { \
+#define LOOK_UPS(element, take, decoded)                    \
+    vka_export Bits element(const uint at) {                \
+        Bits x = vka_table(at);                             \
+        return Bits(decoded, x.y);                          \
+    }                                                       \
+    vka_export Bits take(const uint at, const Bits other) { \
         Bits x = other;                                     \
-        if (at != ~0u) {                                    \
-            x = vka_table(at);                              \
-            x.x = decoded;                                  \
-        }                                                   \
+        if (at != ~0u) x = element(at);                     \
         return x;                                           \
     }
 
-TAKE(take, x.x)
-TAKE(take_f16, f32_from_f16(x.x))
-TAKE(take_bf16, f32_from_bf16(x.x))
+LOOK_UPS(element, take, x.x)
+LOOK_UPS(element_f16, take_f16, f32_from_f16(x.x))
+LOOK_UPS(element_bf16, take_bf16, f32_from_bf16(x.x))
 
 #define OR_FILL(type) \
     vka_export Bits or_fill_##type(const bool keeps, const Bits x, const Bits fill) { return mix(fill, x, bvec2(keeps)); }
 
 OR_FILL(f32) OR_FILL(f64) OR_FILL(i32) OR_FILL(u32) OR_FILL(i64) OR_FILL(u64)
-
-vka_export Bits moved_back(const Bits place, const Bits by) { return vka_sub64(place, by); }
-vka_export bool is_between(const uint position, const uint first, const uint count) { return position - first < count; }

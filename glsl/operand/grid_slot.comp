@@ -4,15 +4,14 @@
 
 #include <vkarray/internal/walk.glsl>
 #include <vkarray/internal/grid_header.glsl>
+#include <vkarray/internal/borders.glsl>
 #include "slot_output.glsl"
 
 // Where the slot's extents are among the parameters, from x on. Each is 1 to 2^30. The two words of a constant
 // border follow them.
 layout(constant_id = 0) const uint RECORD = 0;
 
-// The borders, numbered as in src/layout/padding.rs.
-const uint CONSTANT = 0, EDGE = 1, REFLECT = 2, SYMMETRIC = 3, WRAP = 4;
-layout(constant_id = 1) const uint BORDER = EDGE;
+layout(constant_id = 1) const uint BORDER = VKA_EDGE;
 
 ivec3 extents;
 Bits beyond;
@@ -24,7 +23,7 @@ vka_export void begin() {
     vka_begin();
     extents = ivec3(extent(0u), extent(1u), extent(2u));
     const uint BEYOND = RECORD + VKA_LINE_RANK;
-    if (BORDER == CONSTANT) beyond = Bits(vka_param(BEYOND), vka_param(BEYOND + 1u));
+    if (BORDER == VKA_CONSTANT) beyond = Bits(vka_param(BEYOND), vka_param(BEYOND + 1u));
     batch = vka_outer(vka_layer_and_batch(VKA_LINE_RANK).y);
     vka_seek(batch);
 }
@@ -37,14 +36,14 @@ VkaPlace as_place(const ivec3 inside) { return VkaPlace(uvec4(inside, 0), uvec4(
 
 // The index that `at` repeats, under a border that wraps or mirrors.
 int repeated(const int at, const int extent) {
-    uint n = uint(extent), period = BORDER == WRAP ? n : BORDER == SYMMETRIC ? 2u * n : max(2u * n - 2u, 1u);
+    uint n = uint(extent), period = BORDER == VKA_WRAP ? n : BORDER == VKA_SYMMETRIC ? 2u * n : max(2u * n - 2u, 1u);
     // Vulkan leaves the remainder of a negative number undefined.
-    uint distance = uint(max(at, ~at)) % period, phase = mix(distance, period - 1u - distance, at < 0);
-    return int(mix(phase, period - phase - uint(BORDER == SYMMETRIC), phase >= n));
+    uint distance = uint(max(at, ~at)) % period;
+    return vka_folded(BORDER, int(mix(distance, ~distance, at < 0)), extent);
 }
 
 VkaPlace nearest(const ivec3 place) {
-    if (BORDER <= EDGE) return as_place(clamp(place, ivec3(0), extents - 1));
+    if (BORDER <= VKA_EDGE) return as_place(clamp(place, ivec3(0), extents - 1));
     // The branch spares the interior its divisions.
     ivec3 inside = place;
     if (!is_inside(place)) {
@@ -54,7 +53,7 @@ VkaPlace nearest(const ivec3 place) {
 }
 
 Bits bordered(const ivec3 place, const Bits element) {
-    return BORDER == CONSTANT ? mix(beyond, element, bvec2(is_inside(place))) : element;
+    return BORDER == VKA_CONSTANT ? mix(beyond, element, bvec2(is_inside(place))) : element;
 }
 
 vka_export Bits read_input(const ivec3 place) {

@@ -60,7 +60,9 @@ Bits read_32(const uint at) {
 SCALAR_LOADS(32)
 
 // Loads a pixel as one quad, so it is only for images of four channels.
-LOAD(vector_32) {
-    uvec4 texel = fetch((line_start(line) + column) >> 2);
+void hold_quad_32(const uint at) {
+    uvec4 texel = fetch(at >> 2);
     hold_words(uvec4(decoded(texel.r, false), decoded(texel.g, false), decoded(texel.b, false), decoded(texel.a, true)));
 }
+
+VECTOR_LOADS(32)

@@ -6,7 +6,7 @@
 //   splat:  the column stride is zero
 //   fixed:  the line strides are zero too, so it is read when the cursor moves
 // Words have a sixth, interleaved, for lines of two to four that lie inside the columns.
-// A table is read at an index that the function computes; its length follows its record.
+// A table is read at an index that the function computes.
 
 #include "quad.glsl"
 #include "units.glsl"
@@ -21,9 +21,11 @@ Bits read_32(const uint at) { return Bits(words[at], 0); }
 Bits read_64(const uint at) { return words_of(pairs[at]); }
 
 // An index operand has no memory: its value is its address, counted from a 64-bit base.
-Bits read_index(const uint at) {
-    return vka_add64(Bits(vka_param(RECORD_END), vka_param(RECORD_END + 1u)), Bits(at, 0));
-}
+Bits base;
+
+vka_export void begin_index() { base = Bits(vka_param(RECORD_END), vka_param(RECORD_END + 1u)); }
+
+Bits read_index(const uint at) { return vka_add64(base, Bits(at, 0)); }
 
 Bits read_quad_index(const uint at) { return vka_shr64(read_index(at), 2u); }
 
@@ -34,21 +36,30 @@ SCALAR_LOADS(64)
 SCALAR_LOADS(index)
 SCALAR_LOADS(quad_index)
 
+LOAD(vector_index) {
+    uint at = line_start(line) + column;
+    hold(read_index(at), read_index(at + 1u), read_index(at + 2u), read_index(at + 3u));
+}
+
 // All lanes have the very same value, so a compiler computes what follows from it once.
 LOAD(vector_quad_index) { hold_all(read_quad_index(line_start(line) + column)); }
 
 void hold_bytes(const uint word) { hold_words(uvec4(word) >> uvec4(0, 8, 16, 24) & 0xffu); }
 void hold_halves(const uvec2 pair) { hold_words(pair.xxyy >> uvec4(0, 16, 0, 16) & 0xffffu); }
 
-LOAD(vector_8) { hold_bytes(words[(line_start(line) + column) >> 2]); }
-LOAD(vector_16) { hold_halves(read_64((line_start(line) + column) >> 2)); }
-LOAD(vector_32) { hold_words(words_of(quads[(line_start(line) + column) >> 2])); }
+void hold_quad_8(const uint at) { hold_bytes(words[at >> 2]); }
+void hold_quad_16(const uint at) { hold_halves(read_64(at >> 2)); }
+void hold_quad_32(const uint at) { hold_words(words_of(quads[at >> 2])); }
 
-LOAD(vector_64) {
-    uint at = (line_start(line) + column) >> 1;
-    uvec4 first = words_of(quads[at]), second = words_of(quads[at + 1u]);
+void hold_quad_64(const uint at) {
+    uvec4 first = words_of(quads[at >> 1]), second = words_of(quads[(at >> 1) + 1u]);
     hold(first.xy, first.zw, second.xy, second.zw);
 }
+
+VECTOR_LOADS(8)
+VECTOR_LOADS(16)
+VECTOR_LOADS(32)
+VECTOR_LOADS(64)
 
 // The places of a quad's first and last elements. No unit past that of the last is read.
 uvec2 ends(const VkaPlace line, const uint column, const uint last) {

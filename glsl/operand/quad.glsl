@@ -33,6 +33,13 @@ void hold_all(const Bits bits) { hold(bits, bits, bits, bits); }
 
 uint line_start(const VkaPlace line) { return cursor + distance_to(line, line_strides); }
 
+// A table's length follows its record.
+uint last_entry;
+
+vka_export void begin_table() { last_entry = vka_param(RECORD_END) - 1u; }
+
+uint place_in_table(const uint index) { return offset + min(index, last_entry) * column_stride; }
+
 #define LOAD(name) vka_export void name(const VkaPlace line, const uint column, const uint last)
 
 #define SCALAR_LOADS(size)                                                                    \
@@ -46,5 +53,13 @@ uint line_start(const VkaPlace line) { return cursor + distance_to(line, line_st
         hold_all(read_##size(cursor));                                                        \
     }                                                                                         \
     vka_export Bits table_##size(const uint index) {                                          \
-        return read_##size(offset + min(index, vka_param(RECORD_END) - 1u) * column_stride);  \
+        return read_##size(place_in_table(index));                                            \
+    }
+
+// The aligned loads, given `hold_quad_SIZE`. One gives a lane of the quad that starts at an index of a table.
+#define VECTOR_LOADS(size)                                                                    \
+    LOAD(vector_##size) { hold_quad_##size(line_start(line) + column); }                      \
+    vka_export Bits table_quad_##size(const uint index, const uint lane) {                    \
+        hold_quad_##size(place_in_table(index) & ~3u);                                        \
+        return value(lane);                                                                   \
     }

@@ -3,19 +3,7 @@
 
 #extension GL_EXT_control_flow_attributes : require
 #include <vkarray/lines.glsl>
-
-#ifdef INTEGERS
-#define Value Bits
-Value value_of(const Bits bits) { return bits; }
-Bits bits_of(const Value value) { return value; }
-Value multiply_add(const Value a, const Value b, const Value c) { return vka_add64(vka_mul64(a, b), c); }
-#else
-#include <vkarray/real.glsl>
-#define Value Real
-Value value_of(const Bits bits) { return vka_real(bits); }
-Bits bits_of(const Value value) { return vka_bits(value); }
-Value multiply_add(const Value a, const Value b, const Value c) { return fma(a, b, c); }
-#endif
+#include "value.glsl"
 
 // The slots: the left factor, and then each product's right factor and its result.
 const uint LEFT = 0, RIGHT = 1;
@@ -68,12 +56,8 @@ Block load(const uint slot, const uint line, const uint quad, const uint step) {
     return block;
 }
 
-// A placeholder, which stores four neighbours in a row of a slot. It drops those that lie outside.
-void vka_write_quad(const uint slot, const uint line, const uint row, const uint quad, const uvec4 low, const uvec4 high) {}
-
 // Stores a quad of the product whose right factor has this slot. A line of the result has a matrix for each share.
 void store(const uint factor, const uint line, const uint share, const uint row, const uint quad,
            const Value a, const Value b, const Value c, const Value d) {
-    uvec4 first = uvec4(bits_of(a), bits_of(b)), second = uvec4(bits_of(c), bits_of(d));
-    vka_write_quad(factor + 1u, line, row < rows() ? share * rows() + row : ~0u, quad, uvec4(first.xz, second.xz), uvec4(first.yw, second.yw));
+    write_values(factor + 1u, line, row < rows() ? share * rows() + row : ~0u, quad, a, b, c, d);
 }

@@ -119,6 +119,10 @@ impl<'a> Draft<'a> {
             AxisUse::One(default) if !has_axes => Axes::from(default).resolve(rank)?,
             _ => reduce.axes.resolve(rank)?,
         };
+        if signature.notes.pairs_axes && !reduce.axes.is_rising(rank) {
+            let cause = format!("its axes must be in rising order, and are {}", reduce.axes);
+            return Err(self.entry.invalid(cause));
+        }
         (options.keepdims, options.skip_nan) = (reduce.keepdims, reduce.skip_nan);
         options.accuracy = reduce.accuracy.unwrap_or(self.context.accuracy());
         options.dtype = reduce.dtype.filter(|_| !signature.converts_elements);

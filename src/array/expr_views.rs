@@ -5,7 +5,7 @@ use super::views::{reshaping, swapping};
 use crate::graph::{Node, View};
 use crate::layout::{Layout, Slice};
 
-/// Under differentiation, a view or a `take` stores its source if that has more steps than this. Each use of a view
+/// A `shift` or a `sample` stores its source if that has more steps than this, and under differentiation so does a view or a `take`. Each use of a view
 /// computes the source again, so in a loop of them the program would otherwise double at each pass.
 const MAX_VIEWED_STEPS: u8 = 32;
 
@@ -72,8 +72,12 @@ impl Expr {
 
     /// The expression as the source of a view or of a `take`.
     pub(crate) fn as_source(&self) -> Self {
+        if self.is_watched() { self.stored_if_long() } else { self.clone() }
+    }
+
+    /// The expression, which is evaluated now if it has many steps.
+    pub(crate) fn stored_if_long(&self) -> Self {
         let is_long = self.node.as_ref().is_ok_and(|node| node.size > MAX_VIEWED_STEPS);
-        let stored = || self.eval().map_or_else(Self::failed, Self::from);
-        if is_long && self.is_watched() { stored() } else { self.clone() }
+        if is_long { self.eval().map_or_else(Self::failed, Self::from) } else { self.clone() }
     }
 }

@@ -39,7 +39,7 @@ pub struct Request<'a> {
     pub(super) named: Named<Expr>,
     pub(super) reduce: Option<Reduce>,
     /// Holds the parameters and the pin. A draft works out the other options.
-    pub(super) options: Options,
+    pub(crate) options: Options,
 }
 
 impl Context {

@@ -196,6 +196,7 @@ impl Node {
         match &self.step {
             Step::Apply(function, _) => function.name(),
             Step::Call(call, _) => &call.operation,
+            Step::Formula(formula, _) => formula.operation,
             Step::Take(Take { indexing: Indexing::Slices, .. }) => "vkarray::take",
             Step::Take(_) => "vkarray::take_along_axis",
             Step::View(View::Windows { .. }) => "vkarray::windows",
@@ -213,6 +214,7 @@ impl Node {
         };
         match self.step {
             Step::Call(ref call, _) => Some(Cow::Borrowed(&call.options)),
+            Step::Formula(_, ref options) => Some(Cow::Borrowed(options)),
             Step::Take(Take { axis, .. }) => along(axis as isize).map(Cow::Owned),
             Step::View(View::Windows { axis, size, step }) => Some(Cow::Owned(
                 along(axis)?.with_parameter("size", size).with_parameter("step", step),
@@ -225,7 +227,11 @@ impl Node {
     pub(super) fn has_rule(&self) -> bool {
         matches!(
             self.step,
-            Step::Apply(..) | Step::Call(..) | Step::Take(_) | Step::View(View::Windows { .. })
+            Step::Apply(..)
+                | Step::Call(..)
+                | Step::Formula(..)
+                | Step::Take(_)
+                | Step::View(View::Windows { .. })
         )
     }
 }

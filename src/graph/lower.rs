@@ -69,7 +69,10 @@ impl<'a> Use<'a> {
     /// Whether the arguments have to be lowered as programs of their own.
     fn has_separate_arguments(self) -> bool {
         self.node.stored.is_none()
-            && matches!(self.node.step, Step::View(_) | Step::Take(_) | Step::Recipe(_))
+            && matches!(
+                self.node.step,
+                Step::View(_) | Step::Take(_) | Step::Formula(..) | Step::Recipe(_)
+            )
     }
 
     /// The dtype that the node's own step computes in. A function with no form for f64 stays in f32.
@@ -78,7 +81,7 @@ impl<'a> Use<'a> {
         match self.node.step {
             Step::Apply(function, _) if self.is_wide && has_f64(function) => DType::F64,
             Step::Apply(_, compute) => compute,
-            Step::View(_) | Step::Take(_) if self.is_wide => DType::F64,
+            Step::View(_) | Step::Take(_) | Step::Formula(..) if self.is_wide => DType::F64,
             _ => self.node.dtype,
         }
     }
@@ -213,7 +216,12 @@ impl<'a> Lowering<'a> {
                 self.input.program.applying(function, &arguments, compute)
             }
             ref step => {
-                let made = of_parts(step, std::mem::take(&mut self.parts), device)?;
+                let mut parts = std::mem::take(&mut self.parts);
+                if own.is_wide && parts[0].dtype() != DType::F64 {
+                    // Integers that are interpolated give a float of the width that is wanted.
+                    parts[0] = parts[0].clone().cast(DType::F64);
+                }
+                let made = of_parts(step, parts, device)?;
                 return Ok(self.input.append(&made, made.last_node()));
             }
         };
@@ -246,6 +254,7 @@ fn of_parts(step: &Step, mut parts: Vec<Input>, device: &Capabilities) -> Result
         &Step::Take(Take { indexing, axis, outside }) => {
             parts.remove(0).gather(parts.remove(0), (indexing, axis), outside, device)
         }
+        Step::Formula(formula, options) => (formula.build)(&parts, options, device),
         Step::Recipe(recipe) => recipe(parts, device),
         _ => Err(Error::invalid("eval", "a result that should be stored is not")),
     }

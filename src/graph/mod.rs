@@ -11,7 +11,7 @@ mod watchers;
 
 pub(crate) use draws::Drawn;
 pub(crate) use lower::{lower, lower_together};
-pub(crate) use node::{Arguments, Called, Node, Step, Take};
+pub(crate) use node::{Arguments, Called, Formula, Node, Step, Take};
 pub(crate) use reads::{Alias, Lookout};
 pub(crate) use view::View;
 pub(crate) use watchers::{Watcher, Watchers};

@@ -5,7 +5,7 @@ use crate::device::{Buffer, Capabilities};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
 use crate::launch::{Indexing, Input, Operand, Outside};
-use crate::layout::{Layout, Shape, broadcast};
+use crate::layout::{Layout, Shape, broadcast, check_shape};
 use crate::program::{Function, MAX_ARITY, Term};
 use crate::registry::{Autodiff, Options};
 use smallvec::SmallVec;
@@ -59,6 +59,8 @@ pub(crate) enum Step {
     Embed(View),
     /// Takes elements of the first argument, at the indices that are the second.
     Take(Take),
+    /// An operation that is steps of an expression, with the options of its call.
+    Formula(&'static Formula, Arc<Options>),
     /// The result at this position of a call that is not elementwise. Such a node is always stored.
     Call(Arc<Called>, usize),
 }
@@ -70,6 +72,15 @@ pub(crate) struct Take {
     pub(crate) indexing: Indexing,
     pub(crate) axis: usize,
     pub(crate) outside: Outside,
+}
+
+/// An operation whose result is an expression of its inputs, such as `shift`.
+pub(crate) struct Formula {
+    /// The name of the operation, whose rule differentiates it.
+    pub(crate) operation: &'static str,
+    /// Checks the inputs, which may have no buffers yet, and gives the result's shape and dtype.
+    pub(crate) result: fn(&[Input], &Options) -> Result<(Vec<usize>, DType)>,
+    pub(crate) build: fn(&[Input], &Options, &Capabilities) -> Result<Input>,
 }
 
 /// What the results of one call share.
@@ -172,6 +183,17 @@ impl Node {
         Ok(Self::new(Step::Take(take), arguments, shape.into(), dtype))
     }
 
+    pub(crate) fn formula(
+        formula: &'static Formula,
+        options: Options,
+        arguments: Arguments,
+    ) -> Result<Self> {
+        let stand_ins = arguments.iter().map(|argument| argument.stand_in());
+        let (shape, dtype) = (formula.result)(&stand_ins.collect::<Result<Vec<_>>>()?, &options)?;
+        check_shape(&shape)?;
+        Ok(Self::new(Step::Formula(formula, options.into()), arguments, shape.into(), dtype))
+    }
+
     /// What `recipe` makes of the arguments. It is tried at once on stand-ins, to learn its shape and its dtype.
     pub(crate) fn by_recipe(
         recipe: Arc<Recipe>,
@@ -236,6 +258,7 @@ impl Step {
         match self {
             Self::Number(_) => true,
             Self::View(_) | Self::Take(_) => arguments[0].can_widen,
+            Self::Formula(..) => arguments.iter().all(|own| own.can_widen || !own.dtype.is_float()),
             Self::Apply(function, _) => {
                 let has_no_floats = |(position, argument): (usize, &Arc<Node>)| {
                     !argument.dtype.is_float()

@@ -145,7 +145,7 @@ impl Point<'_> {
         for (axis, &extent) in input.shape.iter().enumerate() {
             let coordinate =
                 self.scene.axes.iter().position(|&own| own == axis).and_then(|at| place.get(at));
-            let index = match coordinate.map(|&at| input.border.source(at, extent)) {
+            let index = match coordinate.map(|&at| input.border.source(at as i128, extent)) {
                 Some(Ok(index)) => index,
                 Some(Err(constant)) => return constant,
                 None => self.index[axis].min(extent - 1),

@@ -4,6 +4,7 @@
 //! has a **record**: its offset and its strides, which `cursor.glsl` reads.
 
 use super::launcher::Bindings;
+use super::quad_reads::quad_reads;
 use super::roles::Roles;
 use super::{Commands, Epilogue, Input, Launcher, Operand, Storage, Walk};
 use crate::device::{Command, Dispatch, Groups, Image, Params};
@@ -174,15 +175,20 @@ impl<'a> DispatchBuilder<'a> {
                     dtype: operand.dtype,
                     record: 0,
                     is_held: false,
-                    shared: None,
+                    known_strides: None,
                     texel: None,
                 },
                 None => self.input(operand, position)?,
             };
             self.spec.operands.inputs.push(reading);
         }
+        let quad_reads = if self.scalar_loads {
+            Default::default()
+        } else {
+            quad_reads(input, self.roles, first)
+        };
         self.spec.operands.elements =
-            Elements { program: input.program.clone(), roots: roots.into() };
+            Elements { program: input.program.clone(), roots: roots.into(), quad_reads };
         Ok(())
     }
 
@@ -191,7 +197,7 @@ impl<'a> DispatchBuilder<'a> {
     fn as_lane(&self, first: usize, input: &Input, position: usize) -> Option<OperandKind> {
         let (roles, own) = (self.roles, &input.operands[position - first]);
         if !(2..=4).contains(&roles.columns())
-            || !own.is_array()
+            || !matches!(own.storage, Storage::Buffer(_) | Storage::Index)
             || roles.column_stride(position) != 0
         {
             return None;
@@ -206,10 +212,7 @@ impl<'a> DispatchBuilder<'a> {
             let lane = (0..roles.columns()).find(|&lane| {
                 offsets[at].wrapping_add_signed(lane as isize * stride) == offsets[position]
             })?;
-            let is_row = other.is_array()
-                && other.shares_buffer(own)
-                && other.dtype == own.dtype
-                && stride != 0;
+            let is_row = other.has_same_source(own) && stride != 0;
             (is_row && moves_alike)
                 .then_some(OperandKind::Lane { of: (at - first) as u32, lane: lane as u32 })
         };
@@ -259,6 +262,12 @@ impl<'a> DispatchBuilder<'a> {
                 self.push_record(position, offset - span.start, &[roles.outer, roles.lines]);
                 self.params.extend(words(span.start as u64));
                 match operand.storage {
+                    Storage::Index
+                        if roles.column_stride(position) == 1
+                            && roles.columns().is_multiple_of(4) =>
+                    {
+                        OperandKind::Index(Access::Vector)
+                    }
                     Storage::Index => OperandKind::Index(access),
                     _ if roles.is_vector(position, offset) => {
                         OperandKind::QuadIndex(Access::Vector)
@@ -292,7 +301,9 @@ impl<'a> DispatchBuilder<'a> {
         let shared = is_shared.then(|| {
             strides.map(|stride| if (1..=4).contains(&stride) { stride as u8 } else { 0 })
         });
-        Ok(Reading { kind, dtype, record, is_held, shared, texel: image.map(Image::texel) })
+        let is_dense_table = kind == OperandKind::Table && operand.footprint().strides() == [1];
+        let known_strides = shared.or(is_dense_table.then_some([1, 0]));
+        Ok(Reading { kind, dtype, record, is_held, known_strides, texel: image.map(Image::texel) })
     }
 
     /// A way to read a quad of an operand with fewer loads than one for each element, if its layout allows one.

@@ -238,7 +238,7 @@ impl Input {
     }
 
     /// The node that reads the operand `read`. One is added only if no node reads the same view yet.
-    pub(super) fn read(&mut self, read: &Operand) -> u32 {
+    pub(crate) fn read(&mut self, read: &Operand) -> u32 {
         let reads_it = |node: &Node| matches!(*node, Node::Input { operand, .. } if self.operands[operand as usize].is_same_view(read));
         match self.program.nodes.iter().position(reads_it) {
             Some(node) => node as u32,

@@ -1,8 +1,8 @@
 //! Joins expressions into one, in which each operand and each step is there once.
 
-use super::{Input, Operand, Storage};
+use super::{Input, Operand};
 use crate::dtype::DType;
-use crate::layout::Layout;
+use crate::layout::{Layout, MAX_RANK};
 use crate::program::{Function, Node, Program};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -14,10 +14,29 @@ pub(crate) type Roots = SmallVec<[u32; 2]>;
 pub(crate) struct Joiner {
     input: Input,
     steps: FxHashMap<Node, u32>,
-    /// The node of each [named](Input::name_numbers) number, by its name.
-    numbers: FxHashMap<usize, u32>,
+    /// The node of each [named](Input::name_numbers) number, by its name, its dtype and its bits.
+    numbers: FxHashMap<(usize, DType, u64), u32>,
     /// The position and the node of each operand that is no number.
     arrays: SmallVec<[(usize, u32); 8]>,
+}
+
+/// What a number says about the way in which an axis is read. Such a number is named by this and by the axis, so that equal ones are
+/// merged. Two calls that each have the same `shift` then share its loads when they are fused.
+#[derive(Clone, Copy)]
+pub(super) enum Measure {
+    Extent,
+    Stride,
+    Start,
+}
+
+impl Measure {
+    /// The names that measures take.
+    const NAMES: usize = 3 * MAX_RANK;
+
+    pub(super) fn of(self, axis: usize, value: i64, dtype: DType) -> Operand {
+        let number = Operand::number(value, dtype);
+        number.with_layout(Layout::single().starting_at(1 + 3 * axis + self as usize))
+    }
 }
 
 impl Input {
@@ -30,7 +49,7 @@ impl Input {
             |own: &&mut Operand| own.as_number().is_some() && own.layout.offset() == 0;
         for number in self.operands.iter_mut().filter(is_nameless) {
             *last += 1;
-            number.layout = number.layout.clone().starting_at(*last);
+            number.layout = number.layout.clone().starting_at(Measure::NAMES + *last);
         }
     }
 
@@ -51,10 +70,11 @@ impl Joiner {
 
     /// The node that reads `operand`.
     pub(crate) fn read(&mut self, operand: Operand) -> u32 {
-        if operand.as_number().is_some() {
-            return match operand.layout.offset() {
-                0 => self.input.push_input(operand),
-                name => *self.numbers.entry(name).or_insert_with(|| self.input.push_input(operand)),
+        if let Some(value) = operand.as_number() {
+            let key = (operand.layout.offset(), operand.dtype, value.to_bits(operand.dtype));
+            return match key {
+                (0, ..) => self.input.push_input(operand),
+                _ => *self.numbers.entry(key).or_insert_with(|| self.input.push_input(operand)),
             };
         }
         let rank = self.input.shape.len();
@@ -132,18 +152,7 @@ impl Joiner {
 impl Operand {
     /// Whether both give the same elements, in an expression of this `rank`. Numbers never count as the same.
     pub(crate) fn has_same_elements(&self, other: &Self, rank: usize) -> bool {
-        let has_same_source = match (&self.storage, &other.storage) {
-            (Storage::Buffer(a), Storage::Buffer(b)) => a.id() == b.id(),
-            (Storage::Table(a, ours), Storage::Table(b, theirs)) => {
-                a.id() == b.id() && ours == theirs
-            }
-            (Storage::RowResult(a), Storage::RowResult(b)) => a == b,
-            (Storage::Index, Storage::Index) | (Storage::QuadIndex, Storage::QuadIndex) => true,
-            _ => false,
-        };
-        has_same_source
-            && self.dtype == other.dtype
-            && self.layout.has_same_places(&other.layout, rank)
+        self.has_same_source(other) && self.layout.has_same_places(&other.layout, rank)
     }
 
     /// `operands`, which gave the elements of the view `whole`, as another `view` of that buffer sees them. See [`Layout::composed`].

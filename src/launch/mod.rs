@@ -2,11 +2,13 @@
 //! its kernel. A built-in skeleton stays inside its buffers, whatever the call and the walk.
 
 mod accuracy;
+mod borders;
 mod builder;
 mod checks;
 mod epilogue;
 mod for_each_index;
 mod gather;
+mod gatherer;
 mod geometry;
 mod images;
 mod indirect;
@@ -20,6 +22,7 @@ mod map;
 mod operand;
 mod pipelines;
 mod plan;
+mod quad_reads;
 mod reduce;
 mod registers;
 mod roles;
@@ -34,10 +37,12 @@ mod variant;
 mod walk;
 
 pub use accuracy::Accuracy;
+pub(crate) use borders::{MAX_BORDERED, Stretch};
 pub(crate) use checks::Bound;
 pub(crate) use epilogue::Epilogue;
 pub use gather::Indexing;
 pub(crate) use gather::Outside;
+pub(crate) use gatherer::Gatherer;
 pub(crate) use geometry::Geometry;
 pub(crate) use images::Transfer;
 pub use input::Input;

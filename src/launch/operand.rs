@@ -176,10 +176,24 @@ impl Operand {
         self.buffer()?.image()
     }
 
-    /// Whether this operand and `other` are the same elements of one buffer, in the same order.
+    /// Whether this operand and `other` are the same elements of one source, in the same order.
     pub(crate) fn is_same_view(&self, other: &Self) -> bool {
-        matches!((&self.storage, &other.storage), (Storage::Buffer(a), Storage::Buffer(b)) | (Storage::Faults(a), Storage::Faults(b)) if a.id() == b.id())
-            && (&self.layout, self.dtype) == (&other.layout, other.dtype)
+        self.has_same_source(other) && self.layout == other.layout
+    }
+
+    /// Whether this operand and `other` have the same value at each place. Numbers never count as the same.
+    pub(super) fn has_same_source(&self, other: &Self) -> bool {
+        self.dtype == other.dtype
+            && match (&self.storage, &other.storage) {
+                (Storage::Buffer(a), Storage::Buffer(b))
+                | (Storage::Faults(a), Storage::Faults(b)) => a.id() == b.id(),
+                (Storage::Table(a, ours), Storage::Table(b, theirs)) => {
+                    a.id() == b.id() && ours == theirs
+                }
+                (Storage::RowResult(a), Storage::RowResult(b)) => a == b,
+                (Storage::Index, Storage::Index) | (Storage::QuadIndex, Storage::QuadIndex) => true,
+                _ => false,
+            }
     }
 
     /// Whether one binding on `device` can cover all the elements.

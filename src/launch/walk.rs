@@ -69,6 +69,8 @@ pub struct Walk {
     pub(super) scalar_loads: bool,
     pub(super) one_pass: bool,
     pub(super) holds: bool,
+    /// Whether the rounds of an invocation of a map are neighbouring quads.
+    pub(super) in_runs: bool,
     pub(super) tree: Tree,
     /// The loop passes that an invocation may take.
     pub(super) loop_budget: usize,
@@ -90,6 +92,7 @@ impl Walk {
             scalar_loads: false,
             one_pass: false,
             holds: false,
+            in_runs: false,
             tree: Tree::SharedMemory,
             loop_budget: LOOP_BUDGET,
         }
@@ -140,6 +143,11 @@ impl Walk {
     /// it reads the row again.
     pub(crate) fn holding(self, holds: bool) -> Self {
         Self { holds, ..self }
+    }
+
+    /// Has each invocation of a map take a run of this many neighbouring `quads`, and not take turns with the others.
+    pub(crate) fn in_runs(self, quads: usize) -> Self {
+        Self { in_runs: true, rounds: quads, ..self }
     }
 
     /// The quads that an invocation loads at a time: up to 8 across, up to 32 in streams, and up to 4 along.

@@ -14,6 +14,11 @@ impl Axes {
         Self(Some((-(count as isize)..0).collect()))
     }
 
+    /// Whether the axes are listed in rising order, in an array of this `rank`.
+    pub(crate) fn is_rising(&self, rank: usize) -> bool {
+        self.0.iter().flatten().map(|&axis| resolve_axis(axis, rank).ok()).is_sorted()
+    }
+
     /// Checks the axes against an array's rank.
     ///
     /// # Errors

@@ -112,9 +112,9 @@ impl Layout {
         Self { offset, ..self }
     }
 
-    /// This layout with another `extent` on `axis`, and the same strides. It may then reach outside its buffer.
-    pub(crate) fn extended(mut self, axis: usize, extent: usize) -> Self {
-        self.shape[axis] = extent;
+    /// The elements at index 0 of `axis`, which is not empty, and keeps an extent of 1.
+    pub(crate) fn narrowed(mut self, axis: usize) -> Self {
+        self.shape[axis] = 1;
         self
     }
 

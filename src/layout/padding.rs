@@ -1,6 +1,7 @@
 //! What lies beyond the ends of an axis.
 
 use crate::dtype::{Element, Scalar};
+use std::ops::Range;
 
 /// What [`pad`](crate::Array::pad) puts beside `1 2 3`, and what a kernel reads beyond a slot's
 /// [border](crate::extend::Kernel::border). A number converts to a constant.
@@ -29,7 +30,7 @@ impl Padding {
     /// The name of each mode, in the order of [`Self::number`].
     pub(crate) const WORDS: [&str; 5] = ["constant", "edge", "reflect", "symmetric", "wrap"];
 
-    /// The number by which `grid_slot.comp` knows this mode.
+    /// The number by which `borders.glsl` knows this mode.
     pub(crate) fn number(self) -> u32 {
         match self {
             Self::Constant(_) => 0,
@@ -55,11 +56,30 @@ impl Padding {
         .max(1)
     }
 
+    /// Whether the elements beyond an axis repeat it, wrapped or mirrored.
+    pub(crate) fn repeats(self) -> bool {
+        !matches!(self, Self::Constant(_) | Self::Edge)
+    }
+
+    /// Whether `indices` lie so near an axis of `extent` that a kernel can find their elements with no division.
+    pub(crate) fn is_near(self, indices: Range<isize>, extent: usize) -> bool {
+        let period = self.period(extent) as isize;
+        let end = if self == Self::Wrap { 2 * period } else { period };
+        !self.repeats() || (indices.start >= -period && indices.end <= end)
+    }
+
+    /// An index from which `extent` elements are those from `first` on, and are [near](Self::is_near) an axis of that extent.
+    pub(crate) fn brought_near(self, first: i128, extent: usize) -> isize {
+        let (extent, period) = (extent as i128, self.period(extent) as i128);
+        (if self.repeats() { -(-first).rem_euclid(period) } else { first.clamp(-extent, extent) })
+            as isize
+    }
+
     /// For references on the host: the index whose element lies at `at`, or the constant that lies there.
     /// Only a constant can pad an `extent` of 0.
-    pub(crate) fn source(self, at: isize, extent: usize) -> Result<usize, Scalar> {
-        let last = extent as isize - 1;
-        let phase = || at.rem_euclid(self.period(extent) as isize);
+    pub(crate) fn source(self, at: i128, extent: usize) -> Result<usize, Scalar> {
+        let last = extent as i128 - 1;
+        let phase = || at.rem_euclid(self.period(extent) as i128);
         let inside = match self {
             _ if (0..=last).contains(&at) => at,
             Self::Constant(value) => return Err(value),

@@ -24,6 +24,17 @@ impl Axis {
         self.extent.saturating_sub(1) * self.strides[operand].unsigned_abs()
     }
 
+    /// Merges a `slower` axis into this one, if every operand steps through both evenly. Returns whether it did.
+    pub(crate) fn absorb(&mut self, slower: &Self) -> bool {
+        let mut steps = self.strides.iter().zip(&slower.strides);
+        let continues = slower.reduced == self.reduced
+            && steps.all(|(fast, &slow)| fast.checked_mul(self.extent as isize) == Some(slow));
+        if continues {
+            self.extent *= slower.extent;
+        }
+        continues
+    }
+
     /// Reverses the axis, and moves the operands' `offsets` to what was its end.
     pub(crate) fn flip(&mut self, offsets: &mut [usize]) {
         for (offset, stride) in offsets.iter_mut().zip(&mut self.strides) {
@@ -67,15 +78,7 @@ impl Space {
         }
         // A stride of zero sorts last: it reads nothing new, so it should change least often.
         axes.sort_by_key(|axis| (axis.reduced, (axis.strides[leader] - 1) as usize));
-        axes.dedup_by(|slow, fast| {
-            let steps = fast.strides.iter().zip(&slow.strides);
-            let continues = slow.reduced == fast.reduced
-                && steps.into_iter().all(|(f, &s)| f.checked_mul(fast.extent as isize) == Some(s));
-            if continues {
-                fast.extent *= slow.extent;
-            }
-            continues
-        });
+        axes.dedup_by(|slow, fast| fast.absorb(slow));
         Self { axes, offsets }
     }
 

@@ -6,7 +6,7 @@ use super::linker::{Callee, Linker, Unit};
 use super::{Elements, Output, Root, Shader, built_in, cast};
 use crate::dtype::DType;
 use crate::error::Result;
-use crate::program::{MIXED, Node, Program};
+use crate::program::{MIXED, Node};
 use rspirv::dr::{Block, Function, Instruction, Operand, Operand::IdRef, Operand::LiteralBit32};
 use rspirv::spirv::{FunctionControl, Op, SelectionControl, Word};
 use rustc_hash::FxHashMap;
@@ -25,6 +25,14 @@ type Element = (Value, DType);
 
 /// A case of a switch: a value of the selector, and the function to call for it.
 pub(super) type Case = (u32, Callee);
+
+/// The functions through which a program reaches its operands.
+pub(super) struct Sources {
+    /// For each operand, the function that gives its value at a lane, or a table's at an index.
+    pub(super) values: Vec<Callee>,
+    /// For each table that has [quad reads](Elements::quad_reads), the function that gives a lane of the quad at an index.
+    pub(super) quads: FxHashMap<u32, Callee>,
+}
 
 /// Adds functions to the linker's module, one at a time.
 pub(super) struct GlueWriter<'a> {
@@ -85,11 +93,11 @@ impl<'a> GlueWriter<'a> {
     }
 
     /// Defines `vka_element` as the program's first root, and `vka_later_element` as a switch among the
-    /// others. `inputs` has, for each operand of the program, the function that gives its value at a lane.
-    pub(super) fn elements(&mut self, elements: &Elements, inputs: &[Callee]) -> Result<()> {
+    /// others.
+    pub(super) fn elements(&mut self, elements: &Elements, inputs: &Sources) -> Result<()> {
         let mut cases = Vec::new();
         for (number, &root) in (0..).zip(&elements.roots) {
-            cases.push((number, self.root(&elements.program, root, inputs)?));
+            cases.push((number, self.root(elements, root, inputs)?));
         }
         if let [(_, first), later @ ..] = &cases[..] {
             self.linker.define("vka_element", first);
@@ -102,13 +110,13 @@ impl<'a> GlueWriter<'a> {
     /// hands each later one to its function among `keepers`.
     pub(super) fn elements_at_once(
         &mut self,
-        Elements { program, roots }: &Elements,
-        inputs: &[Callee],
+        elements @ Elements { roots, .. }: &Elements,
+        inputs: &Sources,
         keepers: &[Callee],
     ) -> Result<()> {
         let (lane, nodes) =
             (self.fresh(self.uint), Vec::from_iter(roots.iter().map(|root| root.node)));
-        let values = self.values(program, &nodes, lane, inputs)?;
+        let values = self.values(elements, &nodes, lane, inputs)?;
         for (root, keeper) in roots[1..].iter().zip(keepers) {
             let bits = self.converted_bits(values[&root.node], root.dtype)?;
             self.emit_call(keeper, &[lane, bits]);
@@ -119,27 +127,39 @@ impl<'a> GlueWriter<'a> {
     }
 
     /// Writes the function that computes `root` at a lane.
-    fn root(&mut self, program: &Program, root: Root, inputs: &[Callee]) -> Result<Callee> {
+    fn root(&mut self, elements: &Elements, root: Root, inputs: &Sources) -> Result<Callee> {
         let lane = self.fresh(self.uint);
-        let values = self.values(program, &[root.node], lane, inputs)?;
+        let values = self.values(elements, &[root.node], lane, inputs)?;
         self.return_converted(lane, values[&root.node], root.dtype)
     }
 
     /// Emits a call for each of `roots` and each node that they depend on, and returns their values at `lane`.
     fn values(
         &mut self,
-        program: &Program,
+        elements @ Elements { program, quad_reads, .. }: &Elements,
         roots: &[u32],
         lane: Value,
-        inputs: &[Callee],
+        inputs: &Sources,
     ) -> Result<FxHashMap<u32, Element>> {
         let mut values = FxHashMap::<u32, Element>::default();
         for position in program.reached_from(roots) {
             let node = &program.nodes[position as usize];
             let value = match *node {
                 Node::Input { operand, dtype } => {
-                    let raw = self.emit_call(&inputs[operand as usize], &[lane]);
+                    let raw = self.emit_call(&inputs.values[operand as usize], &[lane]);
                     self.extend_sign(raw, dtype)?
+                }
+                Node::Apply { arguments: [place, ..], compute, .. }
+                    if quad_reads.contains(&position) =>
+                {
+                    // Every lane asks for the quad at the first lane's place, so the compiler loads it once.
+                    let first_lane = Value { id: self.linker.uint(0), ..lane };
+                    let (first, _) = self.values(elements, &[place], first_lane, inputs)?[&place];
+                    let first = self.retype(first, self.uint, &CASTS)?;
+                    let table = program.table_of(node).unwrap_or_default();
+                    let raw = self.emit_call(&inputs.quads[&table], &[first, lane]);
+                    let stored = self.extend_sign(raw, compute)?;
+                    self.convert((stored, compute), node.held_as())?
                 }
                 Node::Cast { argument, dtype } => self.convert(values[&argument], dtype)?,
                 Node::Bitcast { argument, dtype } => {
@@ -164,7 +184,7 @@ impl<'a> GlueWriter<'a> {
                     let (shader, symbol) = function.symbol(compute, any_kept)?;
                     if let Some(table) = program.table_of(node) {
                         // The function gets a new copy of its shader, in which `vka_table` reads this table.
-                        self.linker.define("vka_table", &inputs[table as usize]);
+                        self.linker.define("vka_table", &inputs.values[table as usize]);
                         self.libraries.remove(shader);
                     }
                     let result = self.call(shader, &symbol, &arguments)?;

@@ -1,6 +1,6 @@
 //! Links the loads, the element function and the store that stand behind a kernel's placeholders.
 
-use super::glue::GlueWriter;
+use super::glue::{GlueWriter, Sources};
 use super::linker::{Callee, Linker, Unit};
 use super::{Constant, Shader, built_in};
 use crate::dtype::{DType, Texel};
@@ -85,9 +85,9 @@ pub(crate) struct Reading {
     /// Whether the operand is loaded once and held in registers: for a band of lines, for all the
     /// rows of a slot, or for both passes of a row map.
     pub(crate) is_held: bool,
-    /// If all invocations read the same elements together: the strides along the columns and the first line axis, or 0 for one that is to be
+    /// If the operand is a dense table, or all invocations read the same elements together: the strides along the columns and the first line axis, or 0 for one that is to be
     /// read from the record. That then has no outer strides, so a compiler can tell the places to be the same.
-    pub(crate) shared: Option<[u8; 2]>,
+    pub(crate) known_strides: Option<[u8; 2]>,
     /// The format of its texels, if the operand is an image.
     pub(crate) texel: Option<Texel>,
 }
@@ -139,6 +139,8 @@ pub(crate) struct Root {
 pub(crate) struct Elements {
     pub(crate) program: Program,
     pub(crate) roots: SmallVec<[Root; 2]>,
+    /// The nodes that look up one aligned quad of a table with their four lanes. Their arguments are the place and the table.
+    pub(crate) quad_reads: SmallVec<[u32; 4]>,
 }
 
 /// The operands of a skeleton, or of one slot of a linked kernel, which share their axes. Their
@@ -178,6 +180,8 @@ struct OperandLinker<'a> {
     hooks: FxHashMap<&'static str, Vec<Callee>>,
     /// For each output after the first, the function that takes its value at a lane.
     keepers: Vec<Callee>,
+    /// For each table that is read by quads, the function that does so, once it is linked.
+    quads: FxHashMap<u32, Option<Callee>>,
 }
 
 impl Reading {
@@ -230,8 +234,13 @@ impl Operands {
     /// Defines the placeholders of `walk.glsl` as these operands' functions, for whatever is imported next.
     /// Their buffers are bound from `binding` on.
     pub(super) fn link(&self, linker: &mut Linker, binding: u32) -> Result<()> {
-        let (hooks, keepers) = Default::default();
-        let mut each = OperandLinker { linker, ranks: self.ranks(), binding, hooks, keepers };
+        let (hooks, keepers, quads) = Default::default();
+        let mut each =
+            OperandLinker { linker, ranks: self.ranks(), binding, hooks, keepers, quads };
+        let Elements { program, quad_reads, .. } = &self.elements;
+        let tables =
+            quad_reads.iter().filter_map(|&node| program.table_of(&program.nodes[node as usize]));
+        each.quads.extend(tables.map(|table| (table, None)));
         let values = each.inputs(&Vec::from_iter(self.inputs.iter().chain(&self.position)))?;
         if let Some(position) = values.get(self.inputs.len()) {
             each.linker.define("vka_position", position);
@@ -253,9 +262,11 @@ impl Operands {
                 glue.linker.define(hook, &sequence);
             }
         }
+        let quads = each.quads.into_iter().filter_map(|(table, own)| Some((table, own?))).collect();
+        let sources = Sources { values, quads };
         match &each.keepers[..] {
-            [] => glue.elements(&self.elements, &values)?,
-            keepers => glue.elements_at_once(&self.elements, &values, keepers)?,
+            [] => glue.elements(&self.elements, &sources)?,
+            keepers => glue.elements_at_once(&self.elements, &sources, keepers)?,
         }
         self.outputs.first().map_or(Ok(()), |output| glue.conversions(output))
     }
@@ -269,21 +280,33 @@ impl OperandLinker<'_> {
         order.sort_by_key(|&at| matches!(inputs[at].kind, OperandKind::Lane { .. }));
         let mut values = BTreeMap::new();
         for at in order {
-            values.insert(at, self.input(inputs[at], &values)?);
+            values.insert(at, self.input((at as u32, inputs[at]), &values)?);
             self.binding += u32::from(inputs[at].is_bound());
         }
         Ok(values.into_values().collect())
     }
 
     /// Links an input. `earlier` has the functions of those that are linked already, by their positions.
-    fn input(&mut self, input: &Reading, earlier: &BTreeMap<usize, Callee>) -> Result<Callee> {
+    fn input(
+        &mut self,
+        (position, input): (u32, &Reading),
+        earlier: &BTreeMap<usize, Callee>,
+    ) -> Result<Callee> {
         let bits = 8 * input.dtype.size();
         let unit = match input.kind {
             OperandKind::Buffer(access) => self.loads(input, access, &bits.to_string())?,
-            OperandKind::Index(access) => self.loads(input, access, "index")?,
-            OperandKind::QuadIndex(access) => self.loads(input, access, "quad_index")?,
+            OperandKind::Index(access) | OperandKind::QuadIndex(access) => {
+                let is_plain = matches!(input.kind, OperandKind::Index(_));
+                let unit =
+                    self.loads(input, access, if is_plain { "index" } else { "quad_index" })?;
+                self.hook("vka_begin", unit, "begin_index")?
+            }
             OperandKind::Table => {
                 let unit = self.open_input(input, ranks(0, 0))?;
+                self.hook("vka_begin", unit, "begin_table")?;
+                if let Some(by_quads) = self.quads.get_mut(&position) {
+                    *by_quads = Some(self.linker.import(unit, &format!("table_quad_{bits}"))?);
+                }
                 return self.linker.import(unit, &format!("table_{bits}"));
             }
             OperandKind::Lane { of, lane } => {
@@ -317,8 +340,10 @@ impl OperandLinker<'_> {
     /// Links the loads of an input that is read a quad at a time. `size` ends the name of its load in GLSL.
     fn loads(&mut self, input: &Reading, access: Access, size: &str) -> Result<Unit> {
         let [outer, line] = self.ranks.map(|(_, rank)| rank);
-        let unit =
-            self.open_input(input, ranks(if input.shared.is_some() { 0 } else { outer }, line))?;
+        let unit = self.open_input(
+            input,
+            ranks(if input.known_strides.is_some() { 0 } else { outer }, line),
+        )?;
         let load = match access {
             Access::Interleaved(lines) => format!("interleaved_{lines}"),
             _ => format!("{access:?}_{size}").to_lowercase(),
@@ -340,7 +365,7 @@ impl OperandLinker<'_> {
     fn open_input(&mut self, input: &Reading, ranks: Ranks) -> Result<Unit> {
         let Some(Texel { encoding, channels, .. }) = input.texel else {
             let shader = &INPUT[usize::from(self.linker.dialect.moves_doubles)];
-            let [column, line] = input.shared.unwrap_or_default().map(u32::from);
+            let [column, line] = input.known_strides.unwrap_or_default().map(u32::from);
             let known = [("COLUMN_STRIDE", column), ("LINE_STRIDE", line)];
             let unit = self.open(shader, input.record, &[known, ranks].concat())?;
             return self.hook("vka_begin", unit, "begin");

@@ -225,13 +225,16 @@ pub(super) fn flattened(encoder: &mut Encoder<'_>, x: Input) -> Result<Input> {
 
 /// For the references: the indices of each element of `shape`, in row-major order.
 pub(super) fn each_index(shape: &[usize]) -> impl Iterator<Item = Vec<usize>> + '_ {
-    (0..shape.iter().product()).map(|mut rest: usize| {
-        let mut index = shape.to_vec();
-        for own in index.iter_mut().rev() {
-            (*own, rest) = (rest % *own, rest / *own);
-        }
-        index
-    })
+    (0..shape.iter().product()).map(|position| index_at(shape, position))
+}
+
+/// For the references: the indices of the element at a row-major position in `shape`.
+pub(super) fn index_at(shape: &[usize], mut rest: usize) -> Vec<usize> {
+    let mut index = shape.to_vec();
+    for own in index.iter_mut().rev() {
+        (*own, rest) = (rest % *own, rest / *own);
+    }
+    index
 }
 
 /// For the references: the row-major position of `index` in `shape`, which may be broadcast to it.

@@ -42,6 +42,7 @@ macro_rules! operation_methods {
     };
 }
 
+mod border;
 mod combinatorics;
 mod common;
 pub(crate) mod counting;
@@ -52,6 +53,7 @@ pub(crate) mod fusing;
 mod index_dtype;
 pub(crate) mod indexing;
 mod kernel_shape;
+pub(crate) mod neighbours;
 pub(crate) mod order;
 pub(crate) mod products;
 pub(crate) mod random;
@@ -76,6 +78,7 @@ pub(crate) fn register(registry: &mut Registry) -> Result<()> {
         order::register(registry)?;
         counting::register(registry)?;
         products::register(registry)?;
+        neighbours::register(registry)?;
         random::register(registry)?;
         combinatorics::register(registry)
     };

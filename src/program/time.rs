@@ -39,7 +39,7 @@ impl Program {
     }
 
     /// The time of `node`, with that of converting its arguments.
-    fn time_of(&self, node: &Node, slowness: Float64Slowness) -> u32 {
+    pub(crate) fn time_of(&self, node: &Node, slowness: Float64Slowness) -> u32 {
         let (own, wanted) = match *node {
             Node::Input { .. } | Node::Bitcast { .. } => return 0,
             Node::Cast { dtype, .. } => (1, dtype),

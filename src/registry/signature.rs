@@ -100,6 +100,9 @@ pub(crate) struct Notes {
     pub(crate) maps_rows: bool,
     /// Whether the call's axis is one that the result adds to the first input.
     pub(crate) adds_axis: bool,
+    /// Whether the call's axes are paired in order with the axes of an input, or with the values of a list. A call that names none
+    /// works on the first ones.
+    pub(crate) pairs_axes: bool,
     /// Whether the last result says how much of the others is filled.
     pub(crate) is_counted: bool,
     /// Whether the operation's own code handles selectors. `Operation::results` is then given them among the
@@ -187,6 +190,12 @@ impl Signature {
     /// Takes any axes of the first input.
     pub fn over_axes(self, default: impl Into<Axes>) -> Self {
         Self { axes: AxisUse::Any(default.into()), ..self }
+    }
+
+    /// Takes axes of the first input in rising order. `settle` gives a call that names none the first ones.
+    pub(crate) fn over_first_axes(mut self, settle: fn(&mut Order<'_>) -> Result<()>) -> Self {
+        self.notes.pairs_axes = true;
+        self.over_axes([]).settling(settle)
     }
 
     /// Takes [`Options::keepdims`].
@@ -332,6 +341,9 @@ impl fmt::Display for Signature {
         match &self.axes {
             AxisUse::None => {}
             AxisUse::One(axis) => writeln!(f, "axes       one (default {axis})")?,
+            AxisUse::Any(_) if self.notes.pairs_axes => {
+                writeln!(f, "axes       any, in rising order (default the first ones)")?;
+            }
             AxisUse::Any(axes) => writeln!(f, "axes       any (default {axes})")?,
         }
         let options =

@@ -2,9 +2,9 @@
 
 use super::Graph;
 use crate::device::Capabilities;
-use crate::launch::{Input, Operand, Storage};
+use crate::launch::{Input, Operand};
 use crate::ops::fusing::Unfolding;
-use crate::program::Float64Slowness;
+use crate::program::{Float64Slowness, Node};
 use crate::tape::{Task, Work};
 
 /// Starting a dispatch, and the barrier behind it.
@@ -12,7 +12,7 @@ pub(super) const DISPATCH: u128 = 1 << 15;
 /// Storing an element.
 pub(super) const STORE: u128 = 8;
 /// Loading an element: together with its neighbours, once for all of them, and by itself.
-pub(super) const LOAD: u128 = 4;
+const LOAD: u128 = 4;
 const SHARED_LOAD: u128 = 2;
 const LONE_LOAD: u128 = 10;
 
@@ -46,21 +46,36 @@ pub(super) fn distinct(operand: &Operand) -> u128 {
 /// The cost of the steps and the loads of one element of `input`.
 pub(super) fn of_element(input: &Input, device: &Capabilities) -> u128 {
     let (rank, last) = (input.shape().len(), input.shape().iter().rposition(|&extent| extent > 1));
-    let load = |operand: &Operand| match operand.storage {
-        Storage::Table(..) => LONE_LOAD,
-        Storage::Buffer(_) => {
-            match last.map_or(0, |axis| operand.layout.broadcast_stride(axis, rank)) {
-                _ if distinct(operand) == 1 => 0,
-                0 => SHARED_LOAD,
-                1 if distinct(operand) * 8 <= count(input.shape()) => SHARED_LOAD,
-                1 => LOAD,
-                _ => LONE_LOAD,
-            }
-        }
-        _ => 0,
+    let stride =
+        |operand: &Operand| last.map_or(0, |axis| operand.layout.broadcast_stride(axis, rank));
+    let load = |operand: &Operand| match stride(operand) {
+        _ if !operand.is_array() || distinct(operand) == 1 => 0,
+        0 => SHARED_LOAD,
+        1 if distinct(operand) * 8 <= count(input.shape()) => SHARED_LOAD,
+        1 => LOAD,
+        _ => LONE_LOAD,
     };
-    u128::from(input.program.time(Float64Slowness::of(device)))
-        + input.operands.iter().map(load).sum::<u128>()
+    // A row that is one quad, such as a point's coordinates, shares whatever is the same for all its elements.
+    let row =
+        last.map(|axis| input.shape()[axis] as u128).filter(|&extent| extent <= 4).unwrap_or(1);
+    let (program, slowness) = (&input.program, Float64Slowness::of(device));
+    let (mut varies, mut of_row) = (Vec::<bool>::with_capacity(program.nodes.len()), 0);
+    for node in &program.nodes {
+        let (own, is_varying) = match *node {
+            Node::Input { operand, .. } => {
+                let operand = &input.operands[operand as usize];
+                (load(operand), stride(operand) != 0)
+            }
+            _ => (
+                u128::from(program.time_of(node, slowness))
+                    + program.table_of(node).map_or(0, |_| LONE_LOAD),
+                node.arguments().iter().any(|&at| varies[at as usize]),
+            ),
+        };
+        varies.push(is_varying);
+        of_row += if is_varying { own * row } else { own };
+    }
+    of_row.div_ceil(row)
 }
 
 /// How many elements of each of its inputs `task` computes. It is `None` unless the task's kernel takes any expression as it is.

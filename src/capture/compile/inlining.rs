@@ -1,7 +1,7 @@
 //! The passes that compute a result inside the tasks that read it, and never store it. One takes maps. The other takes the calls that can be
 //! written as an expression: a reduction or a product over a short axis, and a `pad`.
 
-use super::costs::{self, DISPATCH, LOAD, MAX_CALLS, MAX_NODES, STORE, count, fits};
+use super::costs::{self, DISPATCH, MAX_CALLS, MAX_NODES, STORE, count, fits};
 use super::epilogues;
 use super::graph::{Graph, Uses};
 use super::refusal::{NO_ROOM, Refusal, require};
@@ -81,9 +81,10 @@ pub(super) fn of_calls(graph: &mut Graph<'_>) -> bool {
                             return None;
                         }
                     }
-                    let steps = task.inputs.iter().map(|input| {
-                        LOAD * input.bindings() as u128 + input.program.steps() as u128 + 1
-                    });
+                    let steps = task
+                        .inputs
+                        .iter()
+                        .map(|input| costs::of_element(input, graph.device()) + 2);
                     Some(steps.sum::<u128>() * length as u128 + STORE)
                 }
                 _ => (!is_pooled(graph, &known.0, task))

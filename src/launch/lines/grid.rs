@@ -3,11 +3,8 @@
 use super::frame::Frame;
 use crate::device::{Capabilities, Dispatch, Groups};
 use crate::error::{Error, Result};
-use crate::launch::Kernel;
 use crate::launch::tiling::MAX_DISPATCHES;
-
-/// The longest axis of a slot in a grid. A kernel's places are signed, and a mirrored axis repeats after twice its length.
-const MAX_EXTENT: u64 = 1 << 30;
+use crate::launch::{Kernel, MAX_BORDERED};
 
 /// The parameters that `grid_header.glsl` reads: the workgroups of a batch along z, and the first workgroup's place.
 const DEPTH: usize = 0;
@@ -39,7 +36,11 @@ impl GridPlan {
             let fastest_first =
                 (0..view.shape.len()).rev().filter(|&axis| frame.launch.axes.contains(axis));
             for (extent, axis) in extents.iter_mut().zip(fastest_first) {
-                Error::check_limit("an extent of a grid", view.shape[axis] as u128, MAX_EXTENT)?;
+                Error::check_limit(
+                    "an extent of a grid",
+                    view.shape[axis] as u128,
+                    MAX_BORDERED as u64,
+                )?;
                 if position == covered {
                     *extent = view.shape[axis] as u64;
                 }

@@ -140,7 +140,9 @@ impl<'a> SlotOperands<'a> {
         let (first, axes, is_cut) = (self.operands.len(), launch.axes, launch.cuts(view));
         let index = Layout::dense(&view.indexed_shape(axes))?;
         let own_axes = (!is_cut).then(|| match view.slot.content {
-            Content::Input(_, Loads::Rows) | Content::Rows(_) => separate_axes(view, axes),
+            Content::Input(_, Loads::Rows) | Content::Rows(_) => {
+                with_rows_merged(separate_axes(view, axes))
+            }
             _ if launch.grid_of.is_some() => separate_axes(view, axes),
             _ => row_major_axes(&view.layouts, &index),
         });
@@ -192,6 +194,14 @@ fn separate_axes(view: &View<'_>, axes: AxisSet) -> Vec<Axis> {
         Axis { extent, reduced: true, strides: view.layouts.iter().map(stride).collect() }
     };
     (0..view.shape.len()).rev().filter(|&axis| axes.contains(axis)).map(one).collect()
+}
+
+/// The `axes` of a slot of rows, with those after the columns merged where every operand allows, which spares a kernel its divisions.
+fn with_rows_merged(mut axes: Vec<Axis>) -> Vec<Axis> {
+    let mut rows = axes.split_off(axes.len().min(1));
+    rows.dedup_by(|slow, fast| fast.absorb(slow));
+    axes.extend(rows);
+    axes
 }
 
 impl Frame<'_> {

@@ -118,7 +118,15 @@ impl Mapping<'_> {
             walk =
                 walk.direction(if in_bands { Direction::Bands } else { Direction::Along }).team(1);
             let root = input.root(outputs.first().map_or_else(|| input.dtype(), Operand::dtype));
-            (if in_bands { "vka_map_bands" } else { "vka_map" }, root.into_iter().collect())
+            let entry = if in_bands {
+                "vka_map_bands"
+            } else if walk.in_runs {
+                walk = walk.block(1);
+                "vka_map_runs"
+            } else {
+                "vka_map"
+            };
+            (entry, root.into_iter().collect())
         };
         let (cost, passes) = input.program.cost();
         let later_stores = roots.len().saturating_sub(1) as u32;
@@ -144,6 +152,9 @@ impl Mapping<'_> {
             if nodes.is_none() {
                 builder.spec.constants.push(("VKA_BLOCK", walk.block));
                 builder.load_as(walk);
+            }
+            if roles.columns() < 4 && !roles.lines.is_empty() {
+                builder.spec.constants.push(("SHORT_ROW", roles.columns() as u32));
             }
             builder.holds_rows = in_bands;
             builder.read(0, input, &roots)?;

@@ -143,7 +143,7 @@ fn with_operands(
         dtype,
         record: 0,
         is_held: false,
-        shared: None,
+        known_strides: None,
 
         texel: None,
     }));

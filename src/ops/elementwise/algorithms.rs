@@ -7,7 +7,8 @@ use super::tuning;
 use crate::dispatch::Encoder;
 use crate::error::Result;
 use crate::launch::{KernelShape, Operand, Variant, Walk, map_digest};
-use crate::ops::common::at_any_level;
+use crate::ops::common::{at_any_level, is_cpu};
+use crate::ops::neighbours::is_sampling;
 use crate::registry::{
     Algorithm, Call, Guarantees, Preparation, Reason, Registry, Score, Suitability,
 };
@@ -23,18 +24,22 @@ enum Map {
     ScalarBroadcast,
     /// Every operand is a virtual array or a number, so one element is computed, and the result is virtual.
     Virtual,
+    /// A CPU's vector takes several rows side by side. A `sample` then waits for the cache lines of all of them at once.
+    RowsAbreast,
 }
 
 pub(super) fn register(registry: &mut Registry, operation: &str) -> Result<()> {
     let arity = registry.signature(operation)?.function().map(|function| function.arity());
     let all = [Map::Broadcast, Map::RowBroadcast, Map::ScalarBroadcast, Map::Virtual];
     let useful = if arity == Some(1) { &[Map::Broadcast, Map::Virtual] } else { &all[..] };
-    useful.iter().try_for_each(|&map| registry.add_algorithm(operation, map))
+    let of_expressions = arity.is_none().then_some(&Map::RowsAbreast);
+    useful.iter().chain(of_expressions).try_for_each(|&map| registry.add_algorithm(operation, map))
 }
 
 impl Algorithm for Map {
     fn name(&self) -> &str {
-        ["broadcast", "row-broadcast", "scalar-broadcast", "virtual"][*self as usize]
+        ["broadcast", "row-broadcast", "scalar-broadcast", "virtual", "rows-abreast"]
+            [*self as usize]
     }
 
     fn suitability(&self, call: &Call<'_>) -> Suitability {
@@ -58,12 +63,19 @@ impl Algorithm for Map {
                 .each_operand(Operand::is_virtual, "is not virtual")
                 .require(!call.has_output(), "the caller's output is dense")
                 .score(Score::Excellent),
+            Self::RowsAbreast => {
+                let pays = is_cpu(call)
+                    && tuning::is_far_from_caches(call.input())
+                    && is_sampling(call.input());
+                Ok(if pays { Score::Good } else { Score::Terrible })
+            }
         }
     }
 
     fn top_score(&self) -> Score {
         match self {
             Self::RowBroadcast => Score::Okay,
+            Self::RowsAbreast => Score::Good,
             Self::Broadcast | Self::ScalarBroadcast => Score::VeryGood,
             Self::Virtual => Score::Excellent,
         }
@@ -74,11 +86,18 @@ impl Algorithm for Map {
     }
 
     fn named_variants(&self) -> Vec<Variant> {
-        if *self == Self::Virtual { vec![Variant::default()] } else { KernelShape::both().into() }
+        if matches!(self, Self::Virtual | Self::RowsAbreast) {
+            vec![Variant::default()]
+        } else {
+            KernelShape::both().into()
+        }
     }
 
     fn variants(&self, call: &Call<'_>) -> Vec<Variant> {
-        KernelShape::of(call).variants()
+        match self {
+            Self::RowsAbreast => Vec::from_iter(is_sampling(call.input()).then(Variant::default)),
+            _ => KernelShape::of(call).variants(),
+        }
     }
 
     fn digest(&self, _: &Call<'_>) -> u64 {
@@ -98,6 +117,7 @@ impl Algorithm for Map {
         let (shape, elements) = (KernelShape::of(call), call.output().layout().len());
         let walk = match self {
             Self::Virtual => Walk::new(1),
+            Self::RowsAbreast => tuning::rows_abreast(call.output().shape()),
             Self::RowBroadcast => tuning::bands(shape, elements),
             Self::Broadcast | Self::ScalarBroadcast => tuning::walk(shape, elements),
         };

@@ -1,7 +1,7 @@
 //! The tuned values of the elementwise kernels.
 
 use super::repeated_row::RepeatedRow;
-use crate::extend::{Direction, Walk};
+use crate::extend::{Direction, Input, Operand, Walk};
 use crate::launch::KernelShape;
 
 const WIDE_GROUP: u32 = 256;
@@ -39,6 +39,31 @@ const WIDE_HOISTED_WORK: usize = 1 << 29;
 pub(super) const MAX_REPEATED_COST: u32 = 16;
 /// The most expressions that are searched for shared steps at once. Each view among them is compared with all that came before.
 pub(super) const MAX_LOWERED_TOGETHER: usize = 256;
+
+/// A table of more bytes than this does not stay in a CPU's caches.
+const MAX_CACHED_TABLE: usize = 1 << 23;
+/// The fewest quads that count as a row, for a vector that takes rows side by side.
+const MIN_ABREAST_ROW: usize = 128;
+
+pub(super) fn is_far_from_caches(input: &Input) -> bool {
+    let bytes = |table: &Operand| table.footprint().len() * table.dtype().size();
+    input
+        .operands()
+        .iter()
+        .filter(|own| !own.is_array() && own.is_stored())
+        .map(bytes)
+        .sum::<usize>()
+        > MAX_CACHED_TABLE
+}
+
+/// The walk whose invocations each take a row of `shape`: its last axes, as many as make a long enough run.
+pub(super) fn rows_abreast(shape: &[usize]) -> Walk {
+    let (last, earlier) = shape.split_last().unwrap_or((&1, &[]));
+    let row = earlier.iter().rev().fold(last.div_ceil(4), |row, extent| {
+        if row < MIN_ABREAST_ROW { row * extent } else { row }
+    });
+    Walk::new(NARROW_GROUP).in_runs(row.min(2 * NARROW_MAX_ROUNDS))
+}
 
 pub(super) fn walk(shape: KernelShape, elements: usize) -> Walk {
     match shape {

@@ -1,6 +1,6 @@
 //! The methods that take, scatter, compress, join and pad elements, and those that view windows.
 
-use super::pad::{AFTER, BEFORE, MODE, VALUE};
+use super::pad::{AFTER, BEFORE};
 use super::scatter::COMBINE;
 use super::{Combine, Counted, as_count};
 use crate::dispatch::Reporting;
@@ -137,7 +137,7 @@ operation_methods! {
     /// # Ok::<(), vkarray::Error>(())
     /// ```
     fn pad, pad_into(axis: isize, lengths: [usize; 2], padding: impl Into<Padding>)
-        |request| padded(request.axis(axis), lengths, padding.into());
+        |request| request.axis(axis).with(&BEFORE, lengths[0]).with(&AFTER, lengths[1]).padding(padding.into());
 }
 
 impl Array {
@@ -332,9 +332,4 @@ joins! {
     /// # Ok::<(), vkarray::Error>(())
     /// ```
     stack stack_into;
-}
-
-fn padded(request: Request<'_>, [before, after]: [usize; 2], padding: Padding) -> Request<'_> {
-    let request = request.with(&MODE, padding.word()).with(&BEFORE, before).with(&AFTER, after);
-    if let Padding::Constant(value) = padding { request.with(&VALUE, value) } else { request }
 }

@@ -6,16 +6,14 @@ use crate::extend::{
     Call, Encoder, Estimate, Indexing, Input, Operand, Options, Param, Parameter, Score, Signature,
     Suitability,
 };
+use crate::launch::{MAX_BORDERED, Stretch};
+use crate::ops::border::{MODE_OR_CONSTANT, VALUE};
 use crate::ops::common::{along, axis, each_index, is_cpu, moving, number, of, position, resized};
 use crate::ops::definition::{Definition, Results};
-use crate::{Error, Padding, Registry, Result, Scalar};
+use crate::{Padding, Registry, Result};
 
 pub(super) static BEFORE: Param<usize> = Param::new(|| length("before").trying([1, 2, 11]));
 pub(super) static AFTER: Param<usize> = Param::new(|| length("after").trying([1, 3, 9]));
-pub(super) static MODE: Param<String> =
-    Param::new(|| Parameter::word("mode", &Padding::WORDS).default("constant"));
-pub(super) static VALUE: Param<Scalar> =
-    Param::new(|| Parameter::number("value").default(0).trying([1]));
 
 /// A CPU loads gathered elements one by one. For more than this many, that costs more than two further dispatches do.
 const MOST_GATHERED_ON_CPU: usize = 1 << 17;
@@ -24,20 +22,14 @@ fn length(name: &'static str) -> Parameter {
     Parameter::integer(name).within(0.0..=f64::INFINITY).default(0)
 }
 
-impl Padding {
-    /// The padding of a call, with the lengths before and after.
-    pub(crate) fn of(options: &Options) -> (Self, usize, usize) {
-        let word = MODE.of(options);
-        let named = [Self::Edge, Self::Reflect, Self::Symmetric, Self::Wrap]
-            .into_iter()
-            .find(|own| own.word() == word);
-        (named.unwrap_or(Self::Constant(VALUE.of(options))), BEFORE.of(options), AFTER.of(options))
-    }
+/// The padding of a call, with the lengths before and after.
+pub(super) fn settings(options: &Options) -> (Padding, [usize; 2]) {
+    (Padding::of(&MODE_OR_CONSTANT, options), [BEFORE.of(options), AFTER.of(options)])
 }
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     let lengths = Signature::new(["x"]).along_axis(0).parameter(&BEFORE).parameter(&AFTER);
-    let signature = lengths.parameter(&MODE).parameter(&VALUE);
+    let signature = lengths.parameter(&MODE_OR_CONSTANT).parameter(&VALUE);
     let definition = Definition::new("pad", signature, results, references);
     // Its maps are tuned in classes of their own.
     registry.add_operation(Definition { class: |_| None, ..definition })?;
@@ -55,8 +47,8 @@ fn suits_one_map(call: &Call<'_>) -> Suitability {
 
 /// One map for the elements, and one for each side.
 fn by_parts(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
-    let (x, axis, (padding, before, after)) =
-        (call.input(), axis(call.options()), Padding::of(call.options()));
+    let (x, axis, (padding, [before, after])) =
+        (call.input(), axis(call.options()), settings(call.options()));
     let side = |first, length| match padding {
         Padding::Constant(value) => {
             number(value, x.dtype()).broadcast_to(&resized(x.shape(), axis, length))
@@ -76,22 +68,21 @@ fn gather(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
 
 /// The result of a call, as an expression.
 pub(in crate::ops) fn padded(call: &Call<'_>) -> Result<Input> {
-    let axis = axis(call.options());
-    if let (Padding::Constant(fill), before, after) = Padding::of(call.options())
-        && let Some(padded) = call.input().padded(axis, [before, after], fill, call.device())?
-    {
-        return Ok(padded);
-    }
-    gathered(call, 0, call.output().shape()[axis])
+    gathered(call, 0, call.output().shape()[axis(call.options())])
 }
 
 /// `length` slices of the result from `first` on, each taken from its source.
 fn gathered(call: &Call<'_>, first: usize, length: usize) -> Result<Input> {
-    let (x, axis, (padding, before, _)) =
-        (call.input(), axis(call.options()), Padding::of(call.options()));
+    let (x, axis, (padding, [before, _])) =
+        (call.input(), axis(call.options()), settings(call.options()));
+    let (extent, start) = (x.shape()[axis], first as isize - before as isize);
+    let is_short = extent.max(call.output().shape()[axis]) <= MAX_BORDERED;
+    if is_short && padding.is_near(start..start + length as isize, extent) {
+        return x.stretched(&[Stretch { axis, first: start, length }], padding, call.device());
+    }
     // No index below reaches three times the length of the result.
-    let dtype = if call.output().shape()[axis] < 1 << 30 { U32 } else { U64 };
-    let (extent, index) = (x.shape()[axis], |value: usize| number(value as u64, dtype));
+    let dtype = if is_short { U32 } else { U64 };
+    let index = |value: usize| number(value as u64, dtype);
     let (period, mut fill) = (padding.period(extent), None);
     let onward = |from: usize| of(&ADD, [&along(0, length, 1)?.cast(dtype), &index(from)]);
     let indices = match padding {
@@ -109,13 +100,7 @@ fn gathered(call: &Call<'_>, first: usize, length: usize) -> Result<Input> {
         }
         _ => {
             let phase = (first + period - before % period) % period;
-            // Within three periods, subtracting is far quicker than dividing. A difference that would be negative wraps, and so is not the minimum.
-            let reduced = |at: Input| of(&MINIMUM, [&at, &of(&SUB, [&at, &index(period)])?]);
-            let wrapped = if phase + length <= 3 * period {
-                reduced(reduced(onward(phase)?)?)?
-            } else {
-                of(&REM, [&onward(phase)?, &index(period)])?
-            };
+            let wrapped = of(&REM, [&onward(phase)?, &index(period)])?;
             let turn = period - usize::from(padding == Padding::Symmetric);
             let back = of(&SUB, [&index(turn), &wrapped])?;
             if padding == Padding::Wrap { wrapped } else { of(&MINIMUM, [&wrapped, &back])? }
@@ -125,22 +110,21 @@ fn gathered(call: &Call<'_>, first: usize, length: usize) -> Result<Input> {
 }
 
 fn results(inputs: &[Input], options: &Options) -> Results {
-    let (x, axis, (padding, before, after)) = (&inputs[0], axis(options), Padding::of(options));
+    let (x, axis, (padding, [before, after])) = (&inputs[0], axis(options), settings(options));
     let (extent, added) = (x.shape()[axis], before.saturating_add(after));
     if let Padding::Constant(value) = padding {
         value.fit(x.dtype())?;
     } else if extent == 0 && added > 0 {
-        let cause = format!("an empty axis has nothing for `{}`", padding.word());
-        return Err(Error::invalid("pad", cause));
+        padding.check_empty("pad", axis)?;
     }
     Ok(vec![(resized(x.shape(), axis, extent.saturating_add(added)), x.dtype())])
 }
 
 fn references(call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
-    let (padding, before, _) = Padding::of(call.options());
+    let (padding, [before, _]) = settings(call.options());
     let (shape, axis) = (call.input().shape(), axis(call.options()));
     let element = |mut index: Vec<usize>| {
-        index[axis] = match padding.source(index[axis] as isize - before as isize, shape[axis]) {
+        index[axis] = match padding.source(index[axis] as i128 - before as i128, shape[axis]) {
             Ok(at) => at,
             Err(value) => return Estimate::exact(value),
         };

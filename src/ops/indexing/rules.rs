@@ -1,16 +1,16 @@
 //! The derivative rules of the operations that move elements.
 
-use super::Combine;
 use super::scatter::COMBINE;
 use super::windows::{SIZE, STEP};
+use super::{Combine, pad};
 use crate::DType::{I32, I64, U32, U64};
-use crate::Padding;
 use crate::autodiff::{Edge, Rule, Site, add_rule, reshaped};
 use crate::extend::Indexing;
-use crate::ops::common::{around, resized, span};
+use crate::ops::border::{folded_back, part};
+use crate::ops::common::{around, resized};
 use crate::ops::reduce::is_same;
 use crate::ops::scan::Scan;
-use crate::{Array, Expr, Reduce, Registry, Result, Slice};
+use crate::{Expr, Reduce, Registry, Result};
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     for indexing in [Indexing::Slices, Indexing::Elements] {
@@ -158,9 +158,8 @@ fn register_joining(registry: &mut Registry) -> Result<()> {
             Ok(seed.stored()?.index(site.axis() as isize, site.position() as isize)?.into())
         });
     let of_pad = Rule::new().backward(pull_pad).forward(|site, seed| {
-        let (padding, before, after) = Padding::of(site.options());
-        let padding = if let Padding::Constant(_) = padding { 0.into() } else { padding };
-        Ok(seed.pad(site.axis() as isize, [before, after], padding)?.into())
+        let (padding, lengths) = pad::settings(site.options());
+        Ok(seed.pad(site.axis() as isize, lengths, padding.of_tangent())?.into())
     });
     let of_windows = Rule::new().backward(pull_windows).forward(|site, seed| {
         let options = site.options();
@@ -190,42 +189,9 @@ fn place_in_concat(site: &Site) -> Result<(usize, usize)> {
     Ok((before, extent(&site.arguments()[site.position()])?))
 }
 
-fn part(array: &Array, axis: usize, start: usize, length: usize) -> Result<Array> {
-    array.slice(axis as isize, span(start..start + length))
-}
-
 fn pull_pad(site: &Site, seed: &Expr) -> Result<Expr> {
-    let ((padding, before, after), axis) = (Padding::of(site.options()), site.axis());
-    let (seed, shape, along) = (seed.stored()?, site.arguments()[0].shape()?, axis as isize);
-    let (extent, level) = (shape[axis], site.options().accuracy);
-    let centre = part(&seed, axis, before, extent)?;
-    if centre.is_empty() || matches!(padding, Padding::Constant(_)) {
-        return Ok(centre.into());
-    }
-    if padding == Padding::Edge {
-        let total = |start, length| {
-            part(&seed, axis, start, length)?.sum(Reduce::over(along).keepdims().accuracy(level))
-        };
-        let first = total(0, before)?.pad(along, [0, extent - 1], 0)?;
-        let last = total(before + extent, after)?.pad(along, [extent - 1, 0], 0)?;
-        return Ok(centre + first + last);
-    }
-    // Whole periods, laid on top of each other.
-    let period = padding.period(extent);
-    let up_to_period = |length: usize| length.next_multiple_of(period) - length;
-    let periods = seed.pad(along, [up_to_period(before), up_to_period(extent + after)], 0)?;
-    let [outer, length, inner] = around(periods.shape(), axis);
-    let periods = reshaped(&periods, &[outer, length / period, period, inner])?;
-    let folded = periods.sum(Reduce::over(1).accuracy(level))?;
-    let mut total = Expr::from(part(&folded, 1, 0, extent)?);
-    if period > extent {
-        let mirrored =
-            part(&folded, 1, extent, period - extent)?.slice(1, Slice::from(..).step(-1))?;
-        // A reflection repeats neither end.
-        let ends = usize::from(padding == Padding::Reflect);
-        total = total + mirrored.pad(1, [ends, ends], 0)?;
-    }
-    Ok(reshaped(&total.stored()?, shape)?.into())
+    let (padding, lengths) = pad::settings(site.options());
+    folded_back(seed, (site.axis(), lengths), padding, site.options().accuracy)
 }
 
 /// The backward rule of `windows`. Each element gathers and sums its seeds from the windows that

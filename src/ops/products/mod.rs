@@ -18,6 +18,9 @@ mod sums;
 mod tuning;
 
 pub(crate) use correlation::exact_correlations;
+pub(super) use multiply::cheap_to_read;
+pub(super) use reference::{sampled, sum_of_products};
+pub(super) use sums::{arithmetic, meeting, result_dtype};
 
 use crate::{Error, Registry, Result};
 

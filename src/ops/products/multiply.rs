@@ -304,7 +304,11 @@ impl Product {
 }
 
 /// The factor `x` as it is, or stored if computing each element this many `times` would cost more.
-pub(super) fn cheap_to_read(x: &Input, times: usize, encoder: &mut Encoder<'_>) -> Result<Input> {
+pub(in crate::ops) fn cheap_to_read(
+    x: &Input,
+    times: usize,
+    encoder: &mut Encoder<'_>,
+) -> Result<Input> {
     let needless = (x.work() as usize).saturating_mul(times.saturating_sub(1));
     let is_costly = x.loop_passes() > 0 || needless > STORING_WORK;
     Ok(if is_costly { encoder.dense_copy(x.clone())?.into() } else { x.clone() })

@@ -17,7 +17,7 @@ const FEWEST_SAMPLED: usize = 3;
 
 /// What `expect` gives at indices all over the result, the first and the last among them. Each element takes `inner`
 /// multiplications.
-pub(super) fn sampled(
+pub(in crate::ops) fn sampled(
     call: &Call<'_>,
     inner: usize,
     expect: impl Fn(usize) -> Estimate,
@@ -36,7 +36,7 @@ fn rounding(call: &Call<'_>) -> DType {
     Some(call.output().dtype()).filter(|dtype| dtype.is_float() && is_exact).unwrap_or(DType::F64)
 }
 
-pub(super) fn sum_of_products(call: &Call<'_>, [a, b]: [Vec<Scalar>; 2]) -> Estimate {
+pub(in crate::ops) fn sum_of_products(call: &Call<'_>, [a, b]: [Vec<Scalar>; 2]) -> Estimate {
     let (dtype, level, pairs) =
         (sums::arithmetic(call), call.options().accuracy, || a.iter().zip(&b));
     if !dtype.is_float() {

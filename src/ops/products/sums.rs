@@ -82,19 +82,19 @@ pub(super) fn may_be_exact(call: &Call<'_>, multiplications: usize) -> bool {
 }
 
 /// The dtype of the sum of the products of the two inputs.
-pub(super) fn result_dtype(operation: &str, inputs: &[Input]) -> Result<DType> {
+pub(in crate::ops) fn result_dtype(operation: &str, inputs: &[Input]) -> Result<DType> {
     let (left, right) = (inputs[0].dtype(), inputs[1].dtype());
     let refusal = || Error::Promotion { operation: operation.to_owned(), left, right };
     Ok(Statistic::Sum.result_dtype(left.promote(right).ok_or_else(refusal)?))
 }
 
 /// The dtype that a call multiplies and adds in.
-pub(super) fn arithmetic(call: &Call<'_>) -> DType {
+pub(in crate::ops) fn arithmetic(call: &Call<'_>) -> DType {
     result_dtype(call.operation(), call.inputs()).map_or(DType::I64, DType::arithmetic)
 }
 
 /// What an algorithm promises that meets `level` on floats. Integers never round.
-pub(super) fn meeting(level: Accuracy, call: &Call<'_>) -> Guarantees {
+pub(in crate::ops) fn meeting(level: Accuracy, call: &Call<'_>) -> Guarantees {
     fusing().accuracy(if arithmetic(call).is_float() { level } else { Accuracy::Exact })
 }
 

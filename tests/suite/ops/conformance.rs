@@ -77,10 +77,12 @@ const COUNTS: [&str; 2] = ["histogram", "bincount"];
 
 const PRODUCTS: [&str; 4] = ["matmul", "dot", "cov", "cor"];
 
+const NEIGHBOURS: [&str; 5] = ["shift", "filter", "gaussian", "sample", "resize"];
+
 /// Any other general operation, so that none is left out.
 fn moves_elements(name: &str, kind: Option<Kind>) -> bool {
     kind == Some(Kind::General)
-        && ![&SCANS[..], &SORTS, &SELECTIONS, &COUNTS, &PRODUCTS, &ROW_MAPS]
+        && ![&SCANS[..], &SORTS, &SELECTIONS, &COUNTS, &PRODUCTS, &ROW_MAPS, &NEIGHBOURS]
             .concat()
             .contains(&name)
 }
@@ -130,6 +132,14 @@ fn row_maps() {
     });
     let small_bindings = restricted(|r| r.max_binding_range(1 << 16).max_groups(2));
     check_all(&small_bindings, "split", 3, |name, _| name == "norm_slopes");
+}
+
+#[test]
+fn neighbours() {
+    check_all(&gpu(), "plain", 18, |name, _| NEIGHBOURS.contains(&name));
+    check(&tiny_device(), "split", Effort { cases: 6, one_in: 2 }, |name, _| {
+        NEIGHBOURS.contains(&name)
+    });
 }
 
 #[test]

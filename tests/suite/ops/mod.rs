@@ -8,6 +8,7 @@ mod dtypes;
 pub(crate) mod elementwise;
 mod indexing;
 mod known_faults;
+mod neighbours;
 mod order;
 mod products;
 mod proportion;

@@ -1,7 +1,7 @@
 //! The programs as a user would write them, with built-in calls. The shaders in `glsl` have the same sizes and constants.
 
 use super::Program;
-use vkarray::{Array, Context, DType, Expr, Padding, Reduce, Result};
+use vkarray::{Array, Context, DType, Expr, Interpolation, Padding, Reduce, Result};
 
 pub(crate) const PROGRAMS: [Program; 6] = [
     Program {
@@ -64,33 +64,21 @@ fn rumpled_sheet(gpu: &Context) -> Result<Vec<Array>> {
 /// Each point has a spring to each of its eight neighbours. Beyond the border, the nearest point stands in.
 fn cloth(inputs: &[Array]) -> Result<Vec<Array>> {
     let (positions, velocities) = (&inputs[0], &inputs[1]);
-    let padded = positions.pad(0, [1, 1], Padding::Edge)?.pad(1, [1, 1], Padding::Edge)?;
     let mut force = Expr::from(0.0);
-    for (down, across) in (0..9).filter(|&at| at != 4).map(|at| (at / 3, at % 3)) {
-        let spring = padded.slice(0, down..down + 512)?.slice(1, across..across + 512)? - positions;
-        let rest = if down == 1 || across == 1 { 1.0 } else { std::f64::consts::SQRT_2 };
+    for by in (0..9).filter(|&at| at != 4).map(|at| [at / 3 - 1, at % 3 - 1]) {
+        let spring = positions.shift(by, Padding::Edge) - positions;
+        let rest = if by.contains(&0) { 1.0 } else { std::f64::consts::SQRT_2 };
         force = force + &spring * (1 - rest * (length_squared(&spring)? + 1e-6).approx_rsqrt());
     }
     let faster = velocities + force * 0.5;
     Ok(positions.context().eval_all([positions + &faster * 0.01, faster])?.into())
 }
 
+/// A velocity has its x first, and a coordinate its row.
 fn advection(inputs: &[Array]) -> Result<Vec<Array>> {
-    let (dye, velocities, steps) = (
-        inputs[0].reshape([1 << 20])?,
-        &inputs[1],
-        inputs[0].context().indices([1024]).cast(DType::F32),
-    );
-    let from = |own: Expr, axis| {
-        Ok::<_, vkarray::Error>((own - velocities.index(-1, axis)?).clamp(0, 1023))
-    };
-    let (x, y) = (from(steps.clone(), 0)?, from(steps.unsqueeze(1), 1)?);
-    let (left, top) = (x.floor().minimum(1022), y.floor().minimum(1022));
-    let corner = top.cast(DType::I32) * 1024 + left.cast(DType::I32);
-    let row = |first: i32| {
-        dye.take(0, &corner + first).lerp(dye.take(0, &corner + (first + 1)), &x - &left)
-    };
-    Ok(vec![row(0).lerp(row(1024), y - top).eval()?])
+    let (dye, velocities) = (&inputs[0], inputs[1].flip(-1)?);
+    let sources = dye.context().coordinates(dye.shape(), DType::F32) - velocities;
+    Ok(vec![dye.sample(sources, Interpolation::Linear, Padding::Edge).eval()?])
 }
 
 fn image_and_taps(gpu: &Context) -> Result<Vec<Array>> {
@@ -99,12 +87,10 @@ fn image_and_taps(gpu: &Context) -> Result<Vec<Array>> {
 }
 
 fn bloom(inputs: &[Array]) -> Result<Vec<Array>> {
-    let (squares, taps) = (inputs[0].reshape([384, 2, 384, 2, 4])?, &inputs[1]);
-    let blurred = |image: Array, axis| {
-        image.pad(axis, [4, 4], Padding::Edge)?.windows(axis, 9, 1)?.dot(taps, -1)
-    };
-    let glow = blurred(blurred((&squares - 1).relu().mean([1, 3])?, 0)?, 1)?;
-    Ok(vec![(squares + glow.reshape([384, 1, 384, 1, 4])?).eval()?.reshape([768, 768, 4])?])
+    let (image, taps) = (&inputs[0], &inputs[1]);
+    let bright = (image - 1).relu().resize([384, 384], Interpolation::Area)?;
+    let glow = bright.filter(taps, Padding::Edge)?.filter(taps.unsqueeze(0)?, Padding::Edge)?;
+    Ok(vec![(image + glow.resize([768, 768], Interpolation::Nearest)?).eval()?])
 }
 
 fn polar(inputs: &[Array]) -> Result<Vec<Array>> {

@@ -1,7 +1,7 @@
 //! The workloads that are one call of an operation which is neither a map nor a plain reduction.
 
 use super::Floor;
-use vkarray::{Array, DType, Request};
+use vkarray::{Array, DType, Request, Result};
 
 /// A call, and the same on the host.
 #[derive(Debug)]
@@ -14,6 +14,8 @@ pub(super) struct General {
     pub(super) greatest_word: Option<u32>,
     /// That in which the device has those.
     pub(super) word_dtype: DType,
+    /// Makes its second operand from the input, if that is neither the words nor the input's first row.
+    pub(super) second: Option<fn(&Array) -> Result<Array>>,
     /// Makes an element of the input from one that is uniform.
     pub(super) element: fn(f32) -> f32,
     /// Gives a request its operands, of the input and the words, and any axis but the first.
@@ -33,6 +35,7 @@ pub(super) const CUMSUM: General = General {
     floor: Some(Floor::Map),
     greatest_word: None,
     word_dtype: DType::U32,
+    second: None,
     element: |x| x,
     complete: |request, x, _| request.operand(x),
     checked: 0,

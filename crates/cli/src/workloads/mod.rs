@@ -2,6 +2,7 @@
 //! A run goes through the public API, allocates its result and ends with a wait.
 
 mod general;
+mod neighbours;
 mod table;
 
 pub use table::WORKLOADS;
@@ -146,6 +147,7 @@ impl Workload {
             Job::General(general) if !words.is_empty() => {
                 gpu.array(&words, self.shape)?.cast(general.word_dtype).eval()?
             }
+            Job::General(General { second: Some(make), .. }) => make(&input)?,
             Job::Reduce(_, axes, Variant::AboutGivenMean) => input.mean(axes)?,
             _ if self.shape.len() == 2 => input.index(0, 0)?.copy()?,
             _ => input.clone(),
@@ -256,7 +258,13 @@ impl Prepared {
                 Some(gpu.request(operation).operand(elements).reduce(reduce))
             }
             Job::General(general) => {
-                let request = gpu.request(general.operation).accuracy(self.choices.accuracy);
+                let request = gpu.request(general.operation);
+                // An expression has no level.
+                let request = if general.operation == "map" {
+                    request
+                } else {
+                    request.accuracy(self.choices.accuracy)
+                };
                 let request = if general.takes_axis { request.axis(0) } else { request };
                 Some((general.complete)(request, x, &self.second))
             }

@@ -2,7 +2,7 @@
 
 use super::Job::{self, General, Map, NewPipeline, Reduce, SmallCalls};
 use super::Variant::{AboutGivenMean, OfSqrt, Plain, ReadBack, WideRange};
-use super::{Floor, Workload, general};
+use super::{Floor, Workload, general, neighbours};
 
 pub(super) const TINY: usize = 1024;
 pub(super) const FLAT: usize = 1 << 24;
@@ -66,6 +66,11 @@ pub static WORKLOADS: &[Workload] = &[
     workload("softmax-rows-4096x4096", &[4096, 4096], General(&general::SOFTMAX)),
     workload("standardize-rows-4096x4096", &[4096, 4096], General(&general::STANDARDIZE)),
     workload("summary-16m", &[FLAT], General(&general::SUMMARY)),
+    workload("filter-3x3-4096x4096", &[4096, 4096], General(&neighbours::FILTER)),
+    workload("laplacian-4096x4096", &[4096, 4096], General(&neighbours::LAPLACIAN)),
+    workload("gaussian-2048x2048x4", &[2048, 2048, 4], General(&neighbours::GAUSSIAN)),
+    workload("sample-4096x4096", &[4096, 4096], General(&neighbours::SAMPLE)),
+    workload("resize-2048x2048x4", &[2048, 2048, 4], General(&neighbours::RESIZE)),
     workload("sum-all-1k", &[TINY], Reduce("sum", &[0], ReadBack)),
     workload("chain-100-tiny", &[TINY],
         Map(|x, _| (0..100).fold(x.into(), |y, _| y + 1.0), |x, _| x + 100.0)),

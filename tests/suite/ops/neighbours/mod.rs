@@ -1,0 +1,30 @@
+mod expressions;
+mod filters;
+mod known_faults;
+mod mistakes;
+
+use crate::support::{Gpu, pinned};
+use vkarray::{Array, Padding, Request};
+
+const MODES: [(&str, Padding); 5] = [
+    ("constant", Padding::Constant(vkarray::Scalar::Integer(0))),
+    ("edge", Padding::Edge),
+    ("reflect", Padding::Reflect),
+    ("symmetric", Padding::Symmetric),
+    ("wrap", Padding::Wrap),
+];
+
+/// Small whole numbers in no order, so that sums of their products are exact.
+fn jumbled(gpu: &Gpu, shape: &[usize]) -> Array {
+    let mut rng = fastrand::Rng::with_seed(shape.iter().sum::<usize>() as u64);
+    let values = Vec::from_iter((0..shape.iter().product()).map(|_| rng.i8(-9..10) as f32));
+    gpu.array(&values, shape).unwrap()
+}
+
+/// The result of each algorithm of `operation` that takes `request`, with that algorithm's name.
+fn by_each(gpu: &Gpu, operation: &str, request: &Request<'_>) -> Vec<(String, Array)> {
+    let run = |name: String| pinned(request, &name).map(|result| (name, result));
+    let all = Vec::from_iter(gpu.algorithms(operation).into_iter().filter_map(run));
+    assert!(!all.is_empty());
+    all
+}
