@@ -133,7 +133,7 @@ pub enum Error {
     OutsideBuffer { reached: std::ops::Range<i128>, range: std::ops::Range<u64> },
     /// An image whose format cannot be an array.
     #[error(
-        "an image of format {format} cannot be an array; convert it to 8-bit unorm or sRGB, 16- or 32-bit float, R32 uint, B10G11R11, A2B10G10R10 or depth"
+        "an image of format {format} cannot be an array; convert it to 1, 2 or 4 channels of 8, 16 or 32 bits, or to B10G11R11, A2B10G10R10 unorm or depth"
     )]
     UnsupportedFormat { format: String },
     /// An image with several samples for each pixel.

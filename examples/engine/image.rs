@@ -105,10 +105,10 @@ impl Image {
     }
 
     fn region(&self, [level, layer]: [u32; 2]) -> vk::BufferImageCopy {
-        let [width, height] =
-            [self.extent.width, self.extent.height].map(|whole| (whole >> level).max(1));
+        let [width, height, depth] = [self.extent.width, self.extent.height, self.extent.depth]
+            .map(|whole| (whole >> level).max(1));
         vk::BufferImageCopy::default()
-            .image_extent(vk::Extent3D { width, height, depth: 1 })
+            .image_extent(vk::Extent3D { width, height, depth })
             .image_subresource(vk::ImageSubresourceLayers {
                 aspect_mask: self.aspects & !Aspect::STENCIL,
                 mip_level: level,

@@ -80,16 +80,28 @@ impl Context {
         Ok(Array { writable, ..Array::new(self, Operand { storage, layout, dtype }) })
     }
 
-    /// A mip level and layer of the host's image, as an array of shape [height, width, channels] that kernels read in place.
+    /// A mip level and layer of the host's image, as an array of shape [height, width, channels] that kernels read in place. A 3-D
+    /// image has only layer 0, of shape [depth, height, width, channels].
     ///
-    /// Its elements are what a shader would read: f32, with sRGB made linear and red first, or u32 for `R32_UINT`. Of a
+    /// Its elements are what a shader would read, with red first: f32, with sRGB made linear, or the integers of an integer format. Of a
     /// format with stencil, it has the depth. What is written to it is rounded to the nearest value of the format.
     ///
     /// # Errors
-    /// The device is not adopted; the image is multisampled or not 2-D, or has no such level or layer; its format is
-    /// not supported; or it can be neither sampled nor copied to.
+    /// The device is not adopted; the image is multisampled or 1-D, or has no such level or layer; its format is
+    /// not supported; or it has no usage by which it can be read or written.
     pub fn wrap_image(&self, image: &HostImage, level: u32, layer: u32) -> Result<Array> {
-        let buffer = self.raw_device().wrap_image(image, level, layer)?;
+        self.array_of_image(self.raw_device().wrap_image(image, level, Some(layer))?)
+    }
+
+    /// A mip level of all the layers of the host's 2-D image, as one array of shape [layers, height, width, channels].
+    ///
+    /// # Errors
+    /// As for [`Self::wrap_image`], or the image is 3-D.
+    pub fn wrap_layers(&self, image: &HostImage, level: u32) -> Result<Array> {
+        self.array_of_image(self.raw_device().wrap_image(image, level, None)?)
+    }
+
+    fn array_of_image(&self, buffer: Buffer) -> Result<Array> {
         let image = buffer.image().ok_or_else(|| Error::invalid("wrap_image", "it is no image"))?;
         let (layout, dtype) = (Layout::dense(&image.shape())?, image.texel().dtype());
         let operand = Operand { storage: Storage::Buffer(buffer), layout, dtype };

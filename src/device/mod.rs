@@ -35,7 +35,7 @@ pub use host::{
     HostSemaphore, HostSubmission, HostSubmitter, ImageInfo, MemoryRequest,
 };
 pub(crate) use memory::buffer::Buffer;
-pub(crate) use memory::image::{Image, Rectangle};
+pub(crate) use memory::image::{Image, ImageKind, ImageUse, Pixels};
 pub(crate) use memory::mailbox::Mailbox;
 pub(crate) use memory::transfer::{Download, with_room};
 pub(crate) use profiling::{
@@ -89,8 +89,8 @@ pub(crate) struct Device {
     captures: Captures,
     faults: Arc<Faults>,
     spare_recorders: Arc<SpareRecorders>,
-    /// The formats of images that the driver has been made to compile the reading of.
-    primed_formats: Mutex<rustc_hash::FxHashSet<vk::Format>>,
+    /// The kinds of images that the driver has been made to compile the reading of.
+    primed_formats: Mutex<rustc_hash::FxHashSet<ImageKind>>,
     handles: Arc<Handles>,
 }
 
@@ -199,9 +199,19 @@ impl Device {
         Ok(self.unpooled(Handle::from_raw(buffer.raw), bytes.end, backing))
     }
 
-    /// A buffer that stands for one mip level and array layer of the host's image.
-    pub(crate) fn wrap_image(&self, image: &HostImage, level: u32, layer: u32) -> Result<Buffer> {
+    /// A buffer that stands for one mip level of the host's image, with one `layer` or all.
+    pub(crate) fn wrap_image(
+        &self,
+        image: &HostImage,
+        level: u32,
+        layer: Option<u32>,
+    ) -> Result<Buffer> {
         Ok(self.image_buffer(self.attempt(|| Image::new(&self.handles, image, level, layer))?))
+    }
+
+    /// An image of our own with no contents, which a dispatch can use in place of one of this kind.
+    pub(crate) fn stand_in(&self, like: (ImageKind, ImageUse), extent: [u32; 3]) -> Result<Buffer> {
+        Ok(self.image_buffer(self.attempt(|| Image::stand_in(&self.pool.memory, like, extent))?))
     }
 
     fn image_buffer(&self, image: Image) -> Buffer {

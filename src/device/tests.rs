@@ -31,8 +31,8 @@ fn copy_word(device: &Device, from: &Buffer, to: &Buffer) -> Command {
     vkarray_build::Shaders::new(folder.path()).compile_into(folder.path()).unwrap();
     let spirv =
         bytemuck::pod_collect_to_vec(&std::fs::read(folder.path().join("copy.spv")).unwrap());
-    let interface = Interface { buffers: 2, images: 0, integer_images: 0, spills_params: false };
-    let pipeline = device.compile(&spirv, interface, &Default::default()).unwrap();
+    let interface = Interface { buffers: 2, ..Interface::default() };
+    let pipeline = device.compile(&spirv, &interface, &Default::default()).unwrap();
     let bind = |buffer: &Buffer, written| Binding {
         buffer: buffer.clone(),
         offset: 0,

@@ -26,7 +26,7 @@ impl Checker {
         // A pinned function must stay the last step, and an operation that does not stream may skip elements.
         let can_carry = signature.streams
             && (signature.function.is_none() || call.options().algorithm.is_none());
-        let is_computed = |output: &Operand| !output.layout.is_empty() && !output.needs_transfer();
+        let is_computed = |output: &Operand| !output.layout.is_empty() && !output.is_image();
         if can_carry && call.outputs().iter().all(is_computed) { Self::Call } else { Self::Apart }
     }
 }

@@ -18,13 +18,21 @@ impl<'a> Encoder<'a> {
     /// Records the commands of a call, and returns its outputs. Every call of every operation comes through here.
     pub(crate) fn enter(&mut self, order: Order<'_>) -> Result<Outputs> {
         let mut call = self.admit(order)?;
-        if self.must_write_aside(&call) {
-            return self.write_aside(call);
+        // Only a launch can tell whether its kernel stores whole pixels. If it does not, nothing has been recorded.
+        let is_stored = self.may_store_in_images(&call) && self.choose_and_run(&mut call).is_ok();
+        if !is_stored {
+            if self.must_write_aside(&call) {
+                return self.write_aside(call);
+            }
+            self.choose_and_run(&mut call)?;
         }
-        let candidate = self.choose_for(&call)?;
-        self.check_bounds(&mut call)?;
-        self.run_chosen(candidate, &mut call)?;
         Ok(call.outputs)
+    }
+
+    fn choose_and_run(&mut self, call: &mut Call<'_>) -> Result<()> {
+        let candidate = self.choose_for(call)?;
+        self.check_bounds(call)?;
+        self.run_chosen(candidate, call)
     }
 
     /// Chooses the candidate that is to run `call`, and gives the call its variant.
@@ -105,12 +113,21 @@ impl<'a> Encoder<'a> {
         Ok(())
     }
 
+    /// Whether the caller's outputs are storage images, and the algorithm writes each element of them once and reads none.
+    fn may_store_in_images(&self, call: &Call<'_>) -> bool {
+        let only_stores = |promised: Guarantees| promised.takes_epilogue || promised.only_maps;
+        call.has_output()
+            && call.outputs().iter().all(Operand::is_storable_image)
+            && !outputs_interfere(call)
+            && self.promised(call).is_ok_and(only_stores)
+    }
+
     /// Whether the algorithm cannot write the outputs that the caller gave.
     fn must_write_aside(&self, call: &Call<'_>) -> bool {
         let interferes = || outputs_interfere(call) && !self.runs_in_place(call);
         let is_refused = |output: &Operand| {
             let takes_it = || self.promised(call).is_ok_and(|promised| promised.takes_epilogue);
-            output.needs_transfer() || (output.whole_epilogue().is_some() && !takes_it())
+            output.is_image() || (output.whole_epilogue().is_some() && !takes_it())
         };
         call.has_output() && (call.outputs().iter().any(is_refused) || interferes())
     }
@@ -118,12 +135,12 @@ impl<'a> Encoder<'a> {
     /// Computes the results elsewhere, and moves them to the caller's outputs.
     fn write_aside(&mut self, call: Call<'_>) -> Result<Outputs> {
         let given = call.outputs.clone();
-        let is_transfer = call.signature().is_elementwise && given[0].needs_transfer();
+        let is_transfer = call.signature().is_elementwise && given[0].is_image();
         if is_transfer && self.pin(&call)?.is_none() {
             for step in self.launcher.transfers(call.input().clone(), &given[0])? {
                 match step {
                     Transfer::Map(input, output) => self.map_into(input, &output)?,
-                    Transfer::Copy(command) => self.commands.push(command),
+                    Transfer::Copy(commands) => self.commands.extend(commands),
                 }
             }
             return Ok(given);

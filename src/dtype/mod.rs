@@ -6,7 +6,7 @@ mod texel;
 
 pub use element::Element;
 pub use scalar::Scalar;
-pub(crate) use texel::{Encoding, Texel};
+pub(crate) use texel::{Encoding, Stack, Texel};
 
 use crate::error::{Error, Result};
 use std::{fmt, ops::RangeInclusive, str::FromStr};

@@ -7,7 +7,7 @@ use super::launcher::Bindings;
 use super::quad_reads::quad_reads;
 use super::roles::Roles;
 use super::{Commands, Epilogue, Input, Launcher, Operand, Storage, Walk};
-use crate::device::{Command, Dispatch, Groups, Image, Params};
+use crate::device::{Command, Dispatch, Groups, Params};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::layout::{Axis, Padding, Space, count};
@@ -176,7 +176,7 @@ impl<'a> DispatchBuilder<'a> {
                     record: 0,
                     is_held: false,
                     known_strides: None,
-                    texel: None,
+                    image: None,
                 },
                 None => self.input(operand, position)?,
             };
@@ -221,12 +221,7 @@ impl<'a> DispatchBuilder<'a> {
 
     /// Binds `operand`, which is at `position` in the space, and adds its record. Returns how it is to be loaded.
     pub(super) fn input(&mut self, operand: &Operand, position: usize) -> Result<Reading> {
-        let image = operand.image();
-        if let Some(width) = image.map(|image| image.shape()[1]) {
-            // `image.glsl` divides by the width, with this multiplier and shift.
-            self.params.extend(divisor(width));
-            self.params.push(width.next_power_of_two().ilog2());
-        }
+        let image = self.begin_image(operand);
         let (record, dtype, roles) = (self.params.len() as u32, operand.dtype, self.roles);
         let (span, offset) = (roles.space.span(position), roles.space.offsets[position]);
         let moves = |axis: &Axis| axis.strides[position] != 0;
@@ -288,7 +283,7 @@ impl<'a> DispatchBuilder<'a> {
                 let wider = whole_quads.then(|| self.wider_access(position, offset, dtype));
                 // One fetch from an image gives a quad only if that quad is a pixel.
                 let suits = |&wider: &Access| {
-                    image.is_none_or(|image| wider == Access::Vector && image.texel().channels == 4)
+                    image.is_none_or(|image| wider == Access::Vector && image.texel.channels == 4)
                 };
                 OperandKind::Buffer(wider.flatten().filter(suits).unwrap_or(access))
             }
@@ -303,7 +298,7 @@ impl<'a> DispatchBuilder<'a> {
         });
         let is_dense_table = kind == OperandKind::Table && operand.footprint().strides() == [1];
         let known_strides = shared.or(is_dense_table.then_some([1, 0]));
-        Ok(Reading { kind, dtype, record, is_held, known_strides, texel: image.map(Image::texel) })
+        Ok(Reading { kind, dtype, record, is_held, known_strides, image })
     }
 
     /// A way to read a quad of an operand with fewer loads than one for each element, if its layout allows one.
@@ -327,18 +322,27 @@ impl<'a> DispatchBuilder<'a> {
         result: DType,
         planes: Planes,
     ) -> Result<()> {
+        let image = self.begin_image(output);
         let (record, space) = (self.params.len() as u32, self.roles.space);
         let strides = space.axes.iter().map(|axis| (axis.extent, axis.strides[position]));
         let span = crate::layout::span(space.offsets[position], strides.chain([planes]));
         let (results, result_stride) = planes;
         let elements = self.roles.distinct(position) * results;
-        let offset = space.offsets[position] - self.bind(output, span, elements, true)?;
+        let rank = axes.len() as u32;
+        let store = if results == 1 { Store::Scatter(rank) } else { Store::Put };
+        let offset = space.offsets[position]
+            - self.bind_output((output, position), span, elements, store)?;
         self.push_record(position, offset, &[axes]);
         self.params.push(result_stride as u32);
         let is_vector = results == 1 && self.roles.is_vector(position, offset);
-        let rank = axes.len() as u32;
         let store = if is_vector { Store::Vector(rank) } else { Store::Scatter(rank) };
-        self.spec.operands.outputs.push(Output { result, dtype: output.dtype, store, record });
+        self.spec.operands.outputs.push(Output {
+            result,
+            dtype: output.dtype,
+            store,
+            record,
+            image,
+        });
         Ok(())
     }
 
@@ -372,11 +376,19 @@ impl<'a> DispatchBuilder<'a> {
         result: DType,
         store: Store,
     ) -> Result<()> {
+        let image = self.begin_image(output);
         let (record, roles) = (self.params.len() as u32, self.roles);
         let at = self.spec.operands.inputs.len();
-        let start = self.bind(output, roles.space.span(at), roles.distinct(at), true)?;
+        let start =
+            self.bind_output((output, at), roles.space.span(at), roles.distinct(at), store)?;
         self.push_record(at, roles.space.offsets[at] - start, &[roles.outer, roles.lines]);
-        self.spec.operands.outputs.push(Output { result, dtype: output.dtype, store, record });
+        self.spec.operands.outputs.push(Output {
+            result,
+            dtype: output.dtype,
+            store,
+            record,
+            image,
+        });
         self.spec.aliased |= store.is_readable();
         Ok(())
     }
@@ -388,7 +400,13 @@ impl<'a> DispatchBuilder<'a> {
             (self.params.len() as u32, output.layout(), Store::Scatter(0));
         let offset = layout.offset() - self.bind(output, layout.span(), layout.len(), true)?;
         self.params.extend([offset as u32, layout.broadcast_stride(0, 1) as u32, 0]);
-        self.spec.operands.outputs.push(Output { result, dtype: output.dtype, store, record });
+        self.spec.operands.outputs.push(Output {
+            result,
+            dtype: output.dtype,
+            store,
+            record,
+            image: None,
+        });
         Ok(())
     }
 
@@ -456,6 +474,21 @@ impl<'a> DispatchBuilder<'a> {
         let (binding, start) = operand.bind(span, alignment, written)?;
         self.bindings.push(binding);
         Ok(start)
+    }
+
+    /// [`Self::bind`] for an output at a position in the space, which may be an image that takes this kind of `store`.
+    fn bind_output(
+        &mut self,
+        output: (&Operand, usize),
+        span: Range<usize>,
+        elements: usize,
+        store: Store,
+    ) -> Result<usize> {
+        if !output.0.is_image() {
+            return self.bind(output.0, span, elements, true);
+        }
+        self.bytes_moved += (elements * output.0.dtype.size()) as u64;
+        self.bind_stored_image(output, store).map(|()| 0)
     }
 
     /// Adds the record of the operand at `position`: its `offset`, its column stride, and its strides along `axes`.

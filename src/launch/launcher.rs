@@ -1,6 +1,7 @@
 //! Where a call gets its memory and its pipelines. They are the device's, or in a rehearsal they
 //! are only imagined.
 
+use super::image_operands::images_among;
 use super::pipelines::{self, Pipelines};
 use super::{Operand, Storage};
 use crate::device::{Binding, Capabilities, Device, Dispatch, Groups, Interface};
@@ -102,18 +103,8 @@ impl Launcher {
 
     /// The pipeline of `spec` with these `bindings`.
     fn pipeline(&self, spec: &KernelSpec, bindings: &[Binding]) -> Result<Arc<Pipeline>> {
-        let mut interface = Interface {
-            buffers: bindings.len() as u32,
-            spills_params: spec.spills_params,
-            ..Interface::default()
-        };
-        for (position, binding) in bindings.iter().enumerate() {
-            if let Some(image) = binding.buffer.image() {
-                interface.images |= 1 << position;
-                interface.integer_images |=
-                    u32::from(!image.texel().dtype().is_float()) << position;
-            }
-        }
+        let (buffers, images) = (bindings.len() as u32, images_among(bindings)?);
+        let interface = Interface { buffers, images, spills_params: spec.spills_params };
         let Some(rehearsed) = &self.rehearsed else {
             return self.pipelines.for_call(&self.device, spec, interface);
         };

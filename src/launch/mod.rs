@@ -10,6 +10,7 @@ mod for_each_index;
 mod gather;
 mod gatherer;
 mod geometry;
+mod image_operands;
 mod images;
 mod indirect;
 mod input;

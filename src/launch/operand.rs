@@ -324,6 +324,7 @@ impl Operand {
     /// The region of the buffer that a call may touch through this operand, for finding overlaps.
     pub(crate) fn region(&self) -> Region {
         Region::of(self.footprint(), self.dtype.size())
+            .moved(self.image().map_or(0, Image::first_byte))
     }
 
     /// Whether the operand's buffer holds this many elements. Only a host's buffer may end within a
@@ -345,7 +346,7 @@ impl Operand {
         let changed = if written { self.region() } else { Region::default() };
         if let Some(image) = buffer.image() {
             if written {
-                let cause = "no kernel writes an image; use `map_into`";
+                let cause = "this kernel cannot write an image; use `map_into`";
                 return Err(Error::invalid("dispatch", cause));
             }
             image.check_readable()?;

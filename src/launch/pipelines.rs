@@ -59,7 +59,7 @@ impl Pipelines {
         let recipe = Recipe { spec: spec.clone(), interface };
         if device.is_warming_up() {
             return Ok(device.imagine_pipeline(
-                interface,
+                recipe.interface.clone(),
                 outline(device, spec),
                 Some(Box::new(recipe)),
             ));
@@ -105,7 +105,7 @@ impl Pipelines {
         needs.require(&shader, device.capabilities())?;
         tracing::debug!(?shader, entry = spec.entry, words = spirv.len(), "building a pipeline");
         tracing::trace!(spirv = bytemuck::cast_slice::<u32, u8>(&spirv), "linked");
-        let pipeline = device.compile(&spirv, *interface, &outline(device, spec))?;
+        let pipeline = device.compile(&spirv, interface, &outline(device, spec))?;
         self.drop_orphaned();
         lock(&self.shelf).built.insert(spec.clone(), pipeline.clone());
         Ok(pipeline)

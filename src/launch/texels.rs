@@ -1,15 +1,14 @@
 //! Packs channels into an image's texels, as steps of an expression.
 
 use super::{Input, Operand};
-use crate::device::{Binding, Command, Rectangle};
+use crate::device::{Binding, Command, Pixels};
 use crate::dtype::DType::{self, F16, F32, U8, U16, U32};
 use crate::dtype::{Encoding, Scalar, Texel};
 use crate::error::{Error, Result};
-use crate::layout::Layout;
 use crate::link::{Shader, built_in};
 use crate::program::{Function, Typing};
 
-static TEXELS: Shader = built_in!("operand/texels");
+static TEXELS: Shader = built_in!("operand/image/texels");
 static SHADERS: [&Shader; 1] = [&TEXELS];
 
 /// An element function of `(word, value, bits, shift)`. It encodes `value` in `bits` bits, and gives `word`
@@ -20,6 +19,7 @@ const fn field(name: &'static str, reference: fn(&[Scalar], DType) -> Scalar) ->
 }
 
 static WITH_UNORM: Function = field("with_unorm", |x, _| with_code(x, unorm));
+static WITH_SNORM: Function = field("with_snorm", |x, _| with_code(x, snorm));
 static WITH_SRGB: Function = field("with_srgb", |x, _| with_code(x, srgb)).costing(70);
 static WITH_SMALL_FLOAT: Function = field("with_small_float", |x, _| with_code(x, small_float));
 static WITH_DEPTH: Function =
@@ -41,6 +41,11 @@ fn unorm(x: f64, bits: i32) -> u32 {
     (saturated(x) * (2f64.powi(bits) - 1.0)).round() as u32
 }
 
+fn snorm(x: f64, bits: i32) -> u32 {
+    let size = unorm(x.abs(), bits - 1);
+    (if x < 0.0 { size.wrapping_neg() } else { size }) % (1 << bits)
+}
+
 fn srgb(x: f64, bits: i32) -> u32 {
     unorm(if x > 0.003_130_8 { 1.055 * x.powf(1.0 / 2.4) - 0.055 } else { 12.92 * x }, bits)
 }
@@ -60,32 +65,38 @@ fn small_float(x: f64, bits: i32) -> u32 {
 }
 
 impl Input {
-    /// Encodes these pixels, of shape `[height, width, channels]`, in the format `texel`. The result's bytes,
+    /// Encodes these pixels, whose last axis is the channels, in the format `texel`. The result's bytes,
     /// stored densely, can be copied to the image.
     pub(crate) fn packed_as(self, texel: Texel) -> Result<Self> {
         let number = |value: u32| Self::from(Operand::number(value, U32));
         let with = |word, function, value, bits, shift| {
             Self::combined(function, [word, value, number(bits), number(shift)])
         };
-        let each = |function, bits| with(number(0), function, self.clone(), bits, 0);
         let (unorm, srgb, float) = (&WITH_UNORM, &WITH_SRGB, &WITH_SMALL_FLOAT);
-        let fields: &[_] = match (texel.encoding, texel.channels) {
-            (Encoding::Unorm8, 4) => &[(unorm, 8); 4],
-            (Encoding::Srgb8, 4) => &[(srgb, 8), (srgb, 8), (srgb, 8), (unorm, 8)],
-            (Encoding::Unorm10, _) => &[(unorm, 10), (unorm, 10), (unorm, 10), (unorm, 2)],
-            (Encoding::SmallFloats, _) => &[(float, 11), (float, 11), (float, 10)],
-            (Encoding::Unorm8, _) => return Ok(each(unorm, 8)?.cast(U8)),
-            (Encoding::Srgb8, _) => return Ok(each(srgb, 8)?.cast(U8)),
-            (Encoding::Depth16, _) => return Ok(each(unorm, 16)?.cast(U16)),
-            (Encoding::Depth24, _) => return each(unorm, 24),
-            (Encoding::Depth32, _) => return each(&WITH_DEPTH, 32),
-            (Encoding::Half, _) => return Ok(self.cast(F16)),
-            (Encoding::Float | Encoding::Uint, _) => return Ok(self),
+        let each = |function| {
+            let codes = with(number(0), function, self.clone(), texel.bits.into(), 0)?;
+            Ok(match texel.bits {
+                8 => codes.cast(U8),
+                16 => codes.cast(U16),
+                _ => codes,
+            })
+        };
+        let fields: &[_] = match (texel.encoding, texel.bits, texel.channels) {
+            (Encoding::Unorm, 8, 4) => &[(unorm, 8); 4],
+            (Encoding::Srgb, _, 4) => &[(srgb, 8), (srgb, 8), (srgb, 8), (unorm, 8)],
+            (Encoding::Unorm, 10, _) => &[(unorm, 10), (unorm, 10), (unorm, 10), (unorm, 2)],
+            (Encoding::SmallFloats, ..) => &[(float, 11), (float, 11), (float, 10)],
+            (Encoding::Unorm, ..) => return each(unorm),
+            (Encoding::Snorm, ..) => return each(&WITH_SNORM),
+            (Encoding::Srgb, ..) => return each(srgb),
+            (Encoding::Float, ..) if texel.is_depth => return each(&WITH_DEPTH),
+            (Encoding::Float, 16, _) => return Ok(self.cast(F16)),
+            (Encoding::Float | Encoding::Uint | Encoding::Sint, ..) => return Ok(self),
         };
         let channels = if texel.is_bgra { [2, 1, 0, 3] } else { [0, 1, 2, 3] };
         let (mut word, mut shift) = (number(0), 0);
         for (&(function, bits), channel) in fields.iter().zip(channels) {
-            word = with(word, function, self.clone().index(2, channel)?, bits, shift)?;
+            word = with(word, function, self.clone().index(-1, channel)?, bits, shift)?;
             shift += bits;
         }
         Ok(word)
@@ -94,29 +105,11 @@ impl Input {
 
 impl Operand {
     /// The command that copies this operand's texels, which fill a buffer of their own, to an image. `view`
-    /// is the view of the image that is written, and `rectangle` is the pixels that it covers.
-    pub(crate) fn copying_to_image(&self, view: &Self, rectangle: Rectangle) -> Result<Command> {
+    /// is the view of the image that is written, and covers these `pixels`.
+    pub(crate) fn copying_to_image(&self, view: &Self, pixels: Pixels) -> Result<Command> {
         let (from, _) = self.bind(self.layout.span(), 1, false)?;
         let buffer = view.buffer().ok_or(Error::NotWritable)?.clone();
         let to = Binding { buffer, written: true, changed: view.region(), ..from };
-        Ok(Command::CopyToImage([from, to], rectangle))
+        Ok(Command::CopyToImage([from, to], pixels))
     }
-}
-
-/// The rectangle that `view` covers in an image of shape `[height, width, channels]`, if it has whole pixels
-/// in the image's own order. A view of an image with one channel may lack the last axis.
-pub(crate) fn rectangle_of(view: &Layout, [_, width, channels]: [usize; 3]) -> Option<Rectangle> {
-    let (rows, columns) = match *view.shape() {
-        [rows, columns] if channels == 1 => (rows, columns),
-        [rows, columns, taken] if taken == channels => (rows, columns),
-        _ => return None,
-    };
-    let mut axes = view.shape().iter().zip(view.strides()).zip([width * channels, channels, 1]);
-    let is_in_order = axes.all(|((&extent, &stride), own)| extent == 1 || stride == own as isize);
-    let (pixel, channel) = (view.offset() / channels, view.offset() % channels);
-    let (start, extent) = ([pixel % width, pixel / width], [columns, rows]);
-    (is_in_order && channel == 0 && start[0] + columns <= width).then(|| Rectangle {
-        start: start.map(|at| at as u32),
-        extent: extent.map(|pixels| pixels as u32),
-    })
 }

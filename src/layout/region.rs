@@ -44,6 +44,11 @@ impl Region {
         best
     }
 
+    /// The same region, this many `bytes` further on.
+    pub(crate) fn moved(self, bytes: u64) -> Self {
+        Self { start: self.start + bytes, end: self.end + bytes, ..self }
+    }
+
     /// Whether the regions may share a byte. False is certain, and true is not.
     pub(crate) fn may_overlap(self, other: Self) -> bool {
         if self.start.max(other.start) >= self.end.min(other.end) {

@@ -7,7 +7,9 @@
 use super::constants::{self, Values};
 use super::instruction::{bare, is, is_variable};
 use super::shader::{Index, Shader};
-use super::{Constant, Dialect, Needs, dead_code, inline, math, soft_float64, survey, swiftshader};
+use super::{
+    Constant, Dialect, Needs, dead_code, images, inline, math, soft_float64, survey, swiftshader,
+};
 use crate::error::Result;
 use rspirv::binary::Assemble;
 use rspirv::dr::{self, Instruction, Operand, Operand::IdRef, Operand::LiteralBit32};
@@ -189,6 +191,10 @@ impl Linker {
         }
         capabilities.dedup();
         capabilities.push(Capability::Shader);
+        // Every device takes this one. Which formats it allows is asked for each image.
+        if globals.iter().any(images::is_storage_type) {
+            capabilities.push(Capability::StorageImageExtendedFormats);
+        }
         let optional = survey::CAPABILITIES.iter().filter(|&&(_, feature)| needs.includes(feature));
         capabilities.extend(optional.map(|&(capability, _)| capability));
         let declare = |capability: Capability| bare(Op::Capability, vec![capability.into()]);
@@ -309,6 +315,7 @@ impl Linker {
             }
         }
 
+        images::retype(&mut global, &opened.constants);
         let given = given(&opened.constants, opened.index.name(id));
         let fixed = |opcode, operands| Instruction::new(opcode, global.result_type, None, operands);
         match (global.class.opcode, global.operands.first()) {

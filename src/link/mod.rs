@@ -6,6 +6,7 @@ mod copying;
 mod dead_code;
 mod dialect;
 mod glue;
+mod images;
 mod inline;
 mod instruction;
 mod linker;
@@ -29,6 +30,7 @@ mod trees;
 mod unroll;
 
 pub(crate) use dialect::Dialect;
+pub(crate) use images::ImageSpec;
 pub(crate) use linker::Linked;
 pub(crate) use names::{DeclaredParameter, DeclaredSlot, Role};
 pub use needs::{Needs, Shortfall};

@@ -2,8 +2,8 @@
 
 use super::glue::{GlueWriter, Sources};
 use super::linker::{Callee, Linker, Unit};
-use super::{Constant, Shader, built_in};
-use crate::dtype::{DType, Texel};
+use super::{Constant, ImageSpec, Shader, built_in};
+use crate::dtype::DType;
 use crate::error::Result;
 use crate::program::Program;
 use rustc_hash::FxHashMap;
@@ -14,9 +14,6 @@ use std::collections::BTreeMap;
 /// as doubles.
 static INPUT: [Shader; 2] = [built_in!("operand/input"), built_in!("operand/input_doubles")];
 static OUTPUT: [Shader; 2] = [built_in!("operand/output"), built_in!("operand/output_doubles")];
-/// The shaders that read images: of floats, and of integers.
-static IMAGE: [Shader; 2] =
-    [built_in!("operand/image_floats"), built_in!("operand/image_integers")];
 static EPILOGUE: Shader = built_in!("operand/epilogue");
 static FAULTS: Shader = built_in!("operand/faults");
 static LANE: Shader = built_in!("operand/lane");
@@ -88,8 +85,7 @@ pub(crate) struct Reading {
     /// If the operand is a dense table, or all invocations read the same elements together: the strides along the columns and the first line axis, or 0 for one that is to be
     /// read from the record. That then has no outer strides, so a compiler can tell the places to be the same.
     pub(crate) known_strides: Option<[u8; 2]>,
-    /// The format of its texels, if the operand is an image.
-    pub(crate) texel: Option<Texel>,
+    pub(crate) image: Option<ImageSpec>,
 }
 
 /// How results are written; `glsl/operand/output.glsl` explains each.
@@ -124,6 +120,7 @@ pub(crate) struct Output {
     pub(crate) store: Store,
     /// Where the output's record starts among the parameters.
     pub(crate) record: u32,
+    pub(crate) image: Option<ImageSpec>,
 }
 
 /// A node of a program that the kernel reads, and the dtype that it takes it in.
@@ -194,7 +191,7 @@ impl Reading {
             | OperandKind::Number
             | OperandKind::Faults { .. }
             | OperandKind::RowResult(_) => return None,
-            _ if self.texel.is_some() => "image",
+            _ if self.image.is_some() => "image",
             OperandKind::Table => "table",
             OperandKind::Buffer(_) if self.is_held => "held",
             OperandKind::Buffer(Access::Vector) => "vector",
@@ -292,7 +289,8 @@ impl OperandLinker<'_> {
         (position, input): (u32, &Reading),
         earlier: &BTreeMap<usize, Callee>,
     ) -> Result<Callee> {
-        let bits = 8 * input.dtype.size();
+        // An image gives each channel as a word.
+        let bits = if input.image.is_some() { 32 } else { 8 * input.dtype.size() };
         let unit = match input.kind {
             OperandKind::Buffer(access) => self.loads(input, access, &bits.to_string())?,
             OperandKind::Index(access) | OperandKind::QuadIndex(access) => {
@@ -363,16 +361,18 @@ impl OperandLinker<'_> {
 
     /// Opens the shader that reads `input` from its buffer or its image, and hooks up its setup.
     fn open_input(&mut self, input: &Reading, ranks: Ranks) -> Result<Unit> {
-        let Some(Texel { encoding, channels, .. }) = input.texel else {
+        let Some(image) = input.image else {
             let shader = &INPUT[usize::from(self.linker.dialect.moves_doubles)];
             let [column, line] = input.known_strides.unwrap_or_default().map(u32::from);
             let known = [("COLUMN_STRIDE", column), ("LINE_STRIDE", line)];
             let unit = self.open(shader, input.record, &[known, ranks].concat())?;
             return self.hook("vka_begin", unit, "begin");
         };
-        let format = [("ENCODING", encoding as u32), ("CHANNELS", channels.into())];
-        let shader = &IMAGE[usize::from(!input.dtype.is_float())];
-        let unit = self.open(shader, input.record, &[format, ranks].concat())?;
+        self.open_image(image, input.record, ranks)
+    }
+
+    fn open_image(&mut self, image: ImageSpec, record: u32, ranks: Ranks) -> Result<Unit> {
+        let unit = self.open(image.shader(), record, &[&image.constants()[..], &ranks].concat())?;
         self.hook("vka_begin", unit, "begin_image")
     }
 
@@ -388,12 +388,16 @@ impl OperandLinker<'_> {
                 (self.ranks, &[("vka_get", "get"), ("vka_add_at", "add"), ("vka_max_at", "max")])
             }
         };
-        let shader = &OUTPUT[usize::from(self.linker.dialect.moves_doubles)];
-        let unit = self.open(shader, output.record, &ranks)?;
-        self.hook("vka_begin", unit, "begin")?;
+        let (unit, size) = match output.image {
+            Some(image) => (self.open_image(image, output.record, ranks)?, "pixels".to_owned()),
+            None => {
+                let shader = &OUTPUT[usize::from(self.linker.dialect.moves_doubles)];
+                let unit = self.open(shader, output.record, &ranks)?;
+                (self.hook("vka_begin", unit, "begin")?, (8 * output.dtype.size()).to_string())
+            }
+        };
         for (placeholder, name) in definitions {
-            let callee =
-                self.linker.import(unit, &format!("{name}_{}", 8 * output.dtype.size()))?;
+            let callee = self.linker.import(unit, &format!("{name}_{size}"))?;
             self.linker.define(if number == 0 { placeholder } else { "vka_store_kept" }, &callee);
         }
         if number > 0 {

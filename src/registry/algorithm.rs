@@ -102,6 +102,8 @@ pub struct Guarantees {
     pub(crate) takes_expressions: bool,
     pub(crate) works_in_place: bool,
     pub(crate) takes_epilogue: bool,
+    /// Whether it writes its output by the skeleton of a map and nothing else. Only a built-in algorithm can say so.
+    pub(crate) only_maps: bool,
     pub(crate) honoured: &'static [&'static str],
     /// Whether it honours every parameter and input of the operation's own. Only a built-in algorithm can say so, as it
     /// changes together with its operation.
@@ -137,7 +139,8 @@ impl Guarantees {
     ///
     /// Such an output has no memory, and can be viewed in any way. The algorithm writes each of its elements once, and reads none. It does so through
     /// [`Encoder::reduce`], [`Encoder::scan`], [`Encoder::map_into`], a slot that a linked kernel over lines [writes](crate::extend::Launch::write), or
-    /// another call. If it does anything else, the call is recorded again with an ordinary output.
+    /// another call. If it does anything else, the call is recorded again with an ordinary output. Such an algorithm is
+    /// also given a storage image as its output, on the same terms.
     pub fn takes_epilogue(self) -> Self {
         Self { takes_epilogue: true, ..self }
     }

@@ -232,7 +232,7 @@ fn freedom(call: &Call<'_>, registry: &Registry, launcher: &Launcher) -> Freedom
         || may_be_virtual
         || shapes.any(|shape| shape.contains(&0))
         || !reports_as_usual()
-        || (!is_map && call.outputs().iter().any(Operand::needs_transfer))
+        || (!is_map && call.outputs().iter().any(Operand::is_image))
         || Operand::any_overlap(call.outputs())
     {
         return Freedom::None;

@@ -3,12 +3,13 @@
 use super::runner::Times;
 use crate::array::Context;
 use crate::capture::Passes;
-use crate::device::{Buffer, Captured, Command, Purpose};
+use crate::device::{Buffer, Captured, Command, ImageUse, Purpose};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::launch::{Operand, Storage};
 use crate::layout::Layout;
 use rustc_hash::FxHashMap;
+use std::collections::hash_map::Entry;
 use std::time::Duration;
 
 /// The runs of each of two schedules, which take turns.
@@ -68,17 +69,27 @@ impl Trial {
         let mut commands = Captured::default();
         let in_buffers =
             captured.commands.iter().filter(|command| !matches!(command, Command::CopyToImage(..)));
+        let mut images = FxHashMap::<usize, Buffer>::default();
         for binding in
             in_buffers.clone().flat_map(Command::bindings).filter(|binding| binding.written)
         {
-            if stand_ins
+            if let Some(image) = binding.buffer.image() {
+                if let Entry::Vacant(entry) = images.entry(binding.buffer.id()) {
+                    entry.insert(
+                        gpu.raw_device()
+                            .stand_in((image.kind, ImageUse::Stored), image.extent())?,
+                    );
+                }
+            } else if stand_ins
                 .get(&binding.buffer.handle())
                 .is_none_or(|known| known.end() < binding.buffer.end())
             {
                 stand_ins.insert(binding.buffer.handle(), copy_of(gpu, &binding.buffer)?);
             }
         }
-        let own = |buffer: &Buffer| stand_ins.get(&buffer.handle()).unwrap_or(buffer).clone();
+        let own = |buffer: &Buffer| {
+            images.get(&buffer.id()).or(stand_ins.get(&buffer.handle())).unwrap_or(buffer).clone()
+        };
         commands.commands.extend(in_buffers.map(|command| command.rebound(own)));
         Ok(Self {
             commands,

@@ -60,6 +60,13 @@ pub(crate) fn streaming(side: usize) -> Vec<Workload> {
         Workload::new("mean in 100 groups", &flat, F32, |x| grouped(of("mean", x), x, 100)),
         Workload::new("softmax", &rows, F32, |x| of("softmax", x).axis(1)),
         Workload::new("standardize", &rows, F32, |x| of("standardize", x).axis(1)),
+        Workload::new("3 x 3 filter", &[side / 2, side / 2, 4], F32, |x| {
+            of("filter", x)
+                .operand(x.index(2, 0).unwrap().slice(0, ..3).unwrap().slice(1, ..3).unwrap())
+        }),
+        Workload::new("gaussian", &[side / 2, side / 2, 4], F32, |x| {
+            of("gaussian", x).parameter("sigma", 2.0)
+        }),
     ]);
     all
 }

@@ -1,4 +1,5 @@
 """The command reads what NumPy and `safetensors` write, in every form, and they read what it writes.
+Its filters and its resampling agree with SciPy and Pillow.
 
 Usage: numpy_round_trip.py VKARRAY
 """
@@ -14,9 +15,19 @@ from pathlib import Path
 import numpy as np
 import safetensors
 import safetensors.numpy
+from PIL import Image
+from scipy import ndimage
 
 KINDS = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
 SHAPES = [(2, 3, 5), (), (0,), (3, 0), (7,), (1, 2, 1, 2, 1, 2, 1, 2)]
+# SciPy's name for each border.
+MODES = {
+    "constant": "grid-constant",
+    "edge": "nearest",
+    "reflect": "mirror",
+    "symmetric": "reflect",
+    "wrap": "grid-wrap",
+}
 FORMS = itertools.cycle(itertools.product("<>", "CF", [(1, 0), (2, 0), (3, 0)]))
 
 
@@ -143,8 +154,61 @@ def descriptions(folder):
     )
 
 
+def computed(folder, operation, *operands, **parameters):
+    paths = [folder / f"{at}.npy" for at in range(len(operands))]
+    for path, operand in zip(paths, operands, strict=True):
+        np.save(path, operand)
+    words = [f"--param={name}={value}" for name, value in parameters.items()]
+    vkarray("run", operation, *paths, *words, "-o", folder / "out.npy")
+    return np.load(folder / "out.npy")
+
+
+def scipy_filters(folder):
+    rng = np.random.default_rng(3)
+    x, taps = rng.random((11, 7, 3), "f4"), rng.normal(size=(4, 17)).astype("f4")
+    places = rng.uniform(-25, 25, (40, 2)).astype("f4")
+    wide = x.astype("f8")
+    for ours, theirs in MODES.items():
+        border = {"mode": ours} | ({"value": 2.5} if ours == "constant" else {})
+        same = {"mode": theirs, "cval": 2.5}
+        planes = [ndimage.map_coordinates(wide[..., c], places.T, order=1, **same) for c in range(3)]
+        pairs = [
+            (
+                computed(folder, "filter", x, taps, **border),
+                ndimage.correlate(wide, taps[..., None], **same),
+            ),
+            (
+                computed(folder, "gaussian", x, sigma="0.8,3", **border),
+                ndimage.gaussian_filter(wide, [0.8, 3, 0], **same),
+            ),
+            (
+                computed(folder, "shift", x, by="-13,2", **border),
+                ndimage.shift(wide, [-13, 2, 0], order=0, **same),
+            ),
+            (computed(folder, "sample", x, places, **border), np.stack(planes, -1)),
+        ]
+        for actual, expected in pairs:
+            tolerance = 1e-6 * np.abs(expected).max()
+            np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance, err_msg=ours)
+
+
+def pillow_resizes(folder):
+    x = np.random.default_rng(4).random((24, 36), "f4")
+    cases = [
+        ("linear", Image.BILINEAR, [(50, 41), (7, 11), (24, 5), (1, 80)]),
+        ("nearest", Image.NEAREST, [(48, 108), (7, 11)]),
+        # Pillow's box is the area only where results cover whole sources.
+        ("area", Image.BOX, [(8, 9), (1, 36)]),
+    ]
+    for method, theirs, shapes in cases:
+        for height, width in shapes:
+            actual = computed(folder, "resize", x, shape=f"{height},{width}", method=method)
+            expected = Image.fromarray(x).resize((width, height), theirs)
+            np.testing.assert_allclose(actual, expected, rtol=0, atol=5e-7, err_msg=method)
+
+
 os.environ.pop("VKARRAY_PROFILE", None)
-for check in [npy_files, archives, bf16, descriptions]:
+for check in [npy_files, archives, bf16, descriptions, scipy_filters, pillow_resizes]:
     with tempfile.TemporaryDirectory() as temporary:
         check(Path(temporary))
     print(f"numpy: {check.__name__} passed")

@@ -4,7 +4,7 @@ use crate::failure::{catching, submit};
 use crate::handles;
 use crate::resources::Toucher;
 use crate::submitter::Submitter;
-use vkarray::embed::HostBuffer;
+use vkarray::embed::{HostBuffer, HostImage};
 use vkarray::{Array, Context, ContextBuilder, DType, Error, Result};
 use wgpu::{BufferUsages, TextureUsages};
 
@@ -76,23 +76,38 @@ impl WgpuContext {
         self.context.wrap_strided(&self.lend(buffer)?, shape, dtype, offset, strides)
     }
 
-    /// A mip level and layer of a 2-D texture, as an array of shape [height, width, channels]. See
-    /// [`Context::wrap_image`] for its elements. Writing it takes `COPY_DST` usage.
+    /// A mip level and layer of a texture, as an array of shape [height, width, channels]. A 3-D texture has only layer 0, of shape
+    /// [depth, height, width, channels]. See [`Context::wrap_image`] for its elements. Writing it takes `STORAGE_BINDING` or `COPY_DST` usage.
     ///
     /// # Errors
-    /// The texture lacks `TEXTURE_BINDING` usage, that level or that layer; is multisampled or not 2-D; has a format that
+    /// The texture lacks `TEXTURE_BINDING` usage, that level or that layer; is multisampled or 1-D; has a format that
     /// is not supported; has been destroyed; or is a surface's or another device's.
     pub fn wrap_texture(&self, texture: &wgpu::Texture, level: u32, layer: u32) -> Result<Array> {
+        self.context.wrap_image(&self.lend_texture(texture, level, Some(layer))?, level, layer)
+    }
+
+    /// A mip level of all the layers of a 2-D texture, as one array of shape [layers, height, width, channels].
+    ///
+    /// # Errors
+    /// As for [`Self::wrap_texture`], or the texture is 3-D.
+    pub fn wrap_texture_layers(&self, texture: &wgpu::Texture, level: u32) -> Result<Array> {
+        self.context.wrap_layers(&self.lend_texture(texture, level, None)?, level)
+    }
+
+    /// `texture`, for wrapping a `level` of it with one `layer` or all.
+    fn lend_texture(
+        &self,
+        texture: &wgpu::Texture,
+        level: u32,
+        layer: Option<u32>,
+    ) -> Result<HostImage> {
         handles::check_texture(&self.device, texture)?;
         let info = handles::image_info(&self.device, texture)?;
-        check_sampling(texture, level, layer)?;
-        let sampled = self.toucher.sampled(texture, level, layer)?;
+        check_sampling(texture, level, layer.unwrap_or(0))?;
+        let layers = layer.map_or(0..layers_of(texture), |layer| layer..layer + 1);
+        let sampled = self.toucher.sampled(texture, level, layers)?;
         // SAFETY: it has been checked, and those are its own description and binding.
-        self.context.wrap_image(
-            &unsafe { handles::lend_texture(texture, info, sampled)? },
-            level,
-            layer,
-        )
+        unsafe { handles::lend_texture(texture, info, sampled) }
     }
 
     /// The memory of `array` as a wgpu buffer, for storage, vertices, indices, indirect arguments and copies. Each sees
@@ -180,11 +195,19 @@ impl std::fmt::Debug for WgpuContext {
 }
 
 /// Gives typed errors for what wgpu would refuse to bind.
+fn layers_of(texture: &wgpu::Texture) -> u32 {
+    if texture.dimension() == wgpu::TextureDimension::D3 {
+        1
+    } else {
+        texture.depth_or_array_layers()
+    }
+}
+
 fn check_sampling(texture: &wgpu::Texture, level: u32, layer: u32) -> Result<()> {
-    if texture.dimension() != wgpu::TextureDimension::D2 {
+    if texture.dimension() == wgpu::TextureDimension::D1 {
         return Err(Error::invalid(
             "wrap_texture",
-            "the texture must be 2-D; copy a slice of it to one that is",
+            "the texture must be 2-D or 3-D; copy it to one that is",
         ));
     }
     if texture.sample_count() != 1 {
@@ -196,7 +219,7 @@ fn check_sampling(texture: &wgpu::Texture, level: u32, layer: u32) -> Result<()>
             usage: "TEXTURE_BINDING",
         });
     }
-    let (levels, layers) = (texture.mip_level_count(), texture.depth_or_array_layers());
+    let (levels, layers) = (texture.mip_level_count(), layers_of(texture));
     for (what, index, count) in [("level", level, levels), ("layer", layer, layers)] {
         if index >= count {
             return Err(Error::SubresourceOutOfRange { what, index, count });

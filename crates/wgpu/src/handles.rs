@@ -112,13 +112,19 @@ pub(crate) fn image_info(device: &wgpu::Device, texture: &wgpu::Texture) -> Resu
     if texture.usage().contains(TextureUsages::COPY_DST) {
         usage |= vk::ImageUsageFlags::TRANSFER_DST;
     }
-    Ok(ImageInfo::new(format.as_raw(), texture.width(), texture.height(), usage.as_raw())
-        .levels(texture.mip_level_count())
-        .layers(texture.depth_or_array_layers()))
+    if texture.usage().contains(TextureUsages::STORAGE_BINDING) {
+        usage |= vk::ImageUsageFlags::STORAGE;
+    }
+    let info = ImageInfo::new(format.as_raw(), texture.width(), texture.height(), usage.as_raw())
+        .levels(texture.mip_level_count());
+    Ok(match texture.dimension() {
+        wgpu::TextureDimension::D3 => info.depth(texture.depth_or_array_layers()),
+        _ => info.layers(texture.depth_or_array_layers()),
+    })
 }
 
 /// # Safety
-/// The texture is the context's device's, and is as `info` says. `sampled` binds the level and the layer that get wrapped.
+/// The texture is the context's device's, and is as `info` says. `sampled` binds the level and the layers that get wrapped.
 pub(crate) unsafe fn lend_texture(
     texture: &wgpu::Texture,
     info: ImageInfo,

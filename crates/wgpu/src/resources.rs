@@ -4,7 +4,8 @@
 //! does. A resource that a submission uses is also safe from `destroy` until that has finished.
 
 use crate::failure::{catching, submit};
-use std::{borrow::Cow, num::NonZeroU64};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::{borrow::Cow, collections::HashMap, num::NonZeroU64, ops::Range};
 use vkarray::{Error, Result};
 use wgpu::{BindingResource, BindingType, BufferUses, TextureSampleType};
 
@@ -25,8 +26,9 @@ pub(crate) struct Touch {
 pub(crate) struct Toucher {
     device: wgpu::Device,
     buffers: wgpu::ComputePipeline,
-    floats: wgpu::ComputePipeline,
-    integers: wgpu::ComputePipeline,
+    module: wgpu::ShaderModule,
+    /// Those for textures, each made when it is first needed.
+    textures: Arc<Mutex<HashMap<BindingType, wgpu::ComputePipeline>>>,
 }
 
 impl Toucher {
@@ -35,26 +37,17 @@ impl Toucher {
         let module = wgpu::naga::front::wgsl::parse_str("@compute @workgroup_size(1) fn main() {}")
             .map_err(|error| Error::invalid("adopt", error.to_string()))?;
         let source = wgpu::ShaderSource::Naga(Cow::Owned(module));
-        let texture = |sample_type| BindingType::Texture {
-            sample_type,
-            view_dimension: wgpu::TextureViewDimension::D2,
-            multisampled: false,
+        let storage = BindingType::Buffer {
+            ty: wgpu::BufferBindingType::Storage { read_only: true },
+            has_dynamic_offset: false,
+            min_binding_size: None,
         };
-        let kinds = [
-            BindingType::Buffer {
-                ty: wgpu::BufferBindingType::Storage { read_only: true },
-                has_dynamic_offset: false,
-                min_binding_size: None,
-            },
-            texture(TextureSampleType::Float { filterable: false }),
-            texture(TextureSampleType::Uint),
-        ];
-        let [buffers, floats, integers] = catching(device, "adopt", || {
+        catching(device, "adopt", || {
             let module =
                 device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source });
-            kinds.map(|kind| pipeline(device, &module, kind))
-        })?;
-        Ok(Self { device: device.clone(), buffers, floats, integers })
+            let buffers = pipeline(device, &module, storage);
+            Self { device: device.clone(), buffers, module, textures: Arc::default() }
+        })
     }
 
     /// Has wgpu zero now what it has not yet written of `buffer`. Later, it would wipe out our results.
@@ -74,26 +67,36 @@ impl Toucher {
         submit(&self.device, queue, "wrap_buffer", &[commands]).map(drop)
     }
 
-    /// A level and layer of `texture`. A render pass may discard it at any time, so it is touched before every use.
+    /// A level and some layers of `texture`. A render pass may discard it at any time, so it is touched before every use.
     pub(crate) fn sampled(
         &self,
         texture: &wgpu::Texture,
         level: u32,
-        layer: u32,
+        layers: Range<u32>,
     ) -> Result<Resource> {
         let (format, aspects) =
             (texture.format(), [wgpu::TextureAspect::All, wgpu::TextureAspect::DepthOnly]);
-        let pipeline =
-            if format == wgpu::TextureFormat::R32Uint { &self.integers } else { &self.floats };
+        let sample_type = match format.sample_type(None, None) {
+            Some(integers @ (TextureSampleType::Uint | TextureSampleType::Sint)) => integers,
+            _ => TextureSampleType::Float { filterable: false },
+        };
+        let view_dimension = match texture.dimension() {
+            wgpu::TextureDimension::D3 => wgpu::TextureViewDimension::D3,
+            _ => wgpu::TextureViewDimension::D2Array,
+        };
+        let kind = BindingType::Texture { sample_type, view_dimension, multisampled: false };
         catching(&self.device, "wrap_texture", || {
+            let mut pipelines = self.textures.lock().unwrap_or_else(PoisonError::into_inner);
+            let pipeline =
+                pipelines.entry(kind).or_insert_with(|| pipeline(&self.device, &self.module, kind));
             let view = texture.create_view(&wgpu::TextureViewDescriptor {
-                dimension: Some(wgpu::TextureViewDimension::D2),
+                dimension: Some(view_dimension),
                 usage: Some(wgpu::TextureUsages::TEXTURE_BINDING),
                 aspect: aspects[usize::from(format.has_depth_aspect())],
                 base_mip_level: level,
                 mip_level_count: Some(1),
-                base_array_layer: layer,
-                array_layer_count: Some(1),
+                base_array_layer: layers.start,
+                array_layer_count: Some(layers.end - layers.start),
                 ..Default::default()
             });
             Resource::Texture(

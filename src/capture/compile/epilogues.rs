@@ -148,11 +148,14 @@ fn check(graph: &Graph<'_>, producer: &Task, map: &Task) -> Result<(), Refusal> 
 
     let of_call = if epilogue.maps_rows { disturbs } else { Operand::may_overlap };
     let is_clear = |output: &Operand| {
-        !output.needs_transfer()
+        (!output.is_image() || output.is_storable_image())
             && !input.operands.iter().any(|own| disturbs(output, own))
             && !leader.inputs.iter().flat_map(Input::operands).any(|own| of_call(output, own))
     };
-    require(map.outputs.iter().all(is_clear), "its reader writes an image, or what they read")?;
+    require(
+        map.outputs.iter().all(is_clear),
+        "its reader writes an image by a copy, or writes what they read",
+    )?;
 
     let result = &leader.outputs[0];
     let fastest = result.shape().iter().rposition(|&extent| extent > 1);

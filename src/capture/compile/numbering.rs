@@ -1,6 +1,6 @@
 //! Numbers the buffers of a tape, and finds those that nothing outside it can see.
 
-use crate::device::Buffer;
+use crate::device::{Buffer, ImageUse};
 use crate::dispatch::Key;
 use crate::tape::{Known, Task};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -92,12 +92,9 @@ impl Numbering {
         for (buffer, known) in self.buffers.iter().zip(self.known()) {
             let kept = if let Known::Kept(least) = known { least } else { usize::MAX };
             let image = buffer.image().map(|own| {
-                (
-                    own.shape(),
-                    own.texel(),
-                    own.check_readable().is_ok(),
-                    own.check_writable().is_ok(),
-                )
+                let uses = [ImageUse::Read, ImageUse::Stored, ImageUse::CopiedTo]
+                    .map(|usage| own.allows(usage));
+                (own.kind, own.extent(), own.first_byte(), uses)
             });
             (buffer.end(), kept, buffer.is_wrapped(), image).hash(&mut key);
         }

@@ -64,7 +64,8 @@ impl Context {
     pub(super) fn prime_reading(&self, image: &Buffer) -> Result<()> {
         let (device, Some(image)) = (self.raw_device(), image.image()) else { return Ok(()) };
         let Some(pixel) = device.unprimed_pixel(image)? else { return Ok(()) };
-        let (layout, dtype) = (Layout::dense(&[1, 1, image.shape()[2]])?, image.texel().dtype());
+        let (layout, dtype) =
+            (Layout::dense(&[image.texel().channels.into()])?, image.texel().dtype());
         let (registry, launcher) = (self.registry(), self.launcher().with_own_pipelines());
         let mut encoder = Encoder::new(&registry, &launcher);
         encoder.dense_copy(Operand { storage: Storage::Buffer(pixel), layout, dtype }.into())?;

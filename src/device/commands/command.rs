@@ -2,7 +2,7 @@
 
 use super::timestamps::Queries;
 use crate::device::memory::block::Block;
-use crate::device::{Buffer, Label, Pipeline, Rectangle};
+use crate::device::{Buffer, Label, Pipeline, Pixels};
 use crate::layout::Region;
 use smallvec::SmallVec;
 use std::sync::Arc;
@@ -81,9 +81,9 @@ pub(crate) enum Command<B = Buffer> {
     Dispatch(Dispatch<B>),
     /// Copies the first range to the second, which has the same size.
     Copy([Binding<B>; 2]),
-    /// Copies tightly packed rows of texels from the first binding to a rectangle of the second, an
+    /// Copies tightly packed rows of texels from the first binding to these pixels of the second, an
     /// image.
-    CopyToImage([Binding<B>; 2], Rectangle),
+    CopyToImage([Binding<B>; 2], Pixels),
     /// Zeroes a range that is aligned to words.
     Clear(Binding<B>),
     /// Writes the time at which all earlier work has finished to the query with this index.

@@ -1,6 +1,6 @@
 //! Compute pipelines.
 
-use crate::device::{Device, Owned, PUSHED_PARAMS, failed};
+use crate::device::{Device, ImageKind, ImageUse, Owned, PUSHED_PARAMS, failed};
 use crate::error::Result;
 use ash::vk;
 use std::any::Any;
@@ -12,14 +12,12 @@ const MAX_PUSHED_DESCRIPTORS: u32 = 32;
 
 /// What a kernel binds in set 0: storage buffers and images from binding 0 on, and after them, if its
 /// parameters do not fit in push constants, a uniform buffer.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Interface {
     /// The number of storage buffers and images together.
     pub(crate) buffers: u32,
-    /// Bit `n` is set if binding `n` is a sampled image and not a storage buffer.
-    pub(crate) images: u32,
-    /// Bit `n` is set if binding `n` is an image of integers.
-    pub(crate) integer_images: u32,
+    /// The bindings that are images, each with the kind of one image that it takes.
+    pub(crate) images: Vec<(u32, (ImageKind, ImageUse))>,
     /// Whether the parameters are in a uniform buffer, because push constants cannot hold them all.
     pub(crate) spills_params: bool,
 }
@@ -71,10 +69,10 @@ impl Device {
     pub(crate) fn compile(
         &self,
         spirv: &[u32],
-        interface: Interface,
+        interface: &Interface,
         outline: &Outline,
     ) -> Result<Arc<Pipeline>> {
-        let pipeline = self.attempt(|| self.build(spirv, interface, outline.clone()))?;
+        let pipeline = self.attempt(|| self.build(spirv, interface.clone(), outline.clone()))?;
         self.tally().pipelines.add(1);
         Ok(Arc::new(pipeline))
     }
@@ -134,17 +132,20 @@ impl Device {
 }
 
 impl Interface {
-    fn descriptors(self) -> u32 {
+    fn descriptors(&self) -> u32 {
         self.buffers + u32::from(self.spills_params)
     }
 
-    pub(super) fn descriptor_type(self, binding: u32) -> vk::DescriptorType {
-        if binding >= self.buffers {
-            vk::DescriptorType::UNIFORM_BUFFER
-        } else if self.images >> binding & 1 == 1 {
-            vk::DescriptorType::SAMPLED_IMAGE
-        } else {
-            vk::DescriptorType::STORAGE_BUFFER
+    pub(super) fn image_at(&self, binding: u32) -> Option<(ImageKind, ImageUse)> {
+        self.images.iter().find(|&&(at, _)| at == binding).map(|&(_, image)| image)
+    }
+
+    pub(super) fn descriptor_type(&self, binding: u32) -> vk::DescriptorType {
+        match self.image_at(binding) {
+            Some((_, ImageUse::Read)) => vk::DescriptorType::SAMPLED_IMAGE,
+            Some(_) => vk::DescriptorType::STORAGE_IMAGE,
+            None if binding < self.buffers => vk::DescriptorType::STORAGE_BUFFER,
+            None => vk::DescriptorType::UNIFORM_BUFFER,
         }
     }
 }

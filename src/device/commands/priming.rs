@@ -1,10 +1,10 @@
 //! Priming: making a driver that compiles a pipeline only at its first dispatch compile it now, with a dispatch of no workgroups.
 
 use crate::device::{
-    Binding, Buffer, Command, Device, Dispatch, Groups, Image, Label, Params, Pipeline, lock,
+    Binding, Buffer, Command, Device, Dispatch, Groups, Image, ImageUse, Label, Params, Pipeline,
+    lock,
 };
 use crate::error::Result;
-use ash::vk;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -20,15 +20,12 @@ impl Device {
         }
         // The call's own arrays are left alone: a host's image need not be in its layout yet.
         let (buffer, interface) =
-            (self.attempt(|| self.allocate_apart(STAND_IN_BYTES))?, pipeline.interface);
-        let bind = |binding: u32| {
-            if interface.images >> binding & 1 == 0 {
-                return Ok(Binding::of(&buffer, 0, STAND_IN_BYTES, true));
+            (self.attempt(|| self.allocate_apart(STAND_IN_BYTES))?, &pipeline.interface);
+        let bind = |binding: u32| match interface.image_at(binding) {
+            Some(like) => {
+                Ok(Binding::of(&self.stand_in(like, [1; 3])?, 0, 4, like.1 != ImageUse::Read))
             }
-            let has_integers = interface.integer_images >> binding & 1 == 1;
-            let format = if has_integers { vk::Format::R32_UINT } else { vk::Format::R32_SFLOAT };
-            let image = self.stand_in(format)?;
-            Ok(Binding::of(&image, 0, 4, false))
+            None => Ok(Binding::of(&buffer, 0, STAND_IN_BYTES, true)),
         };
         let label = label.map(|call| Label { algorithm: "warm-up".to_owned(), ..call.clone() });
         self.enqueue(&[Command::Dispatch(Dispatch {
@@ -40,7 +37,7 @@ impl Device {
             bytes_moved: 0,
             label: label.map(Arc::new),
         })])?;
-        self.wait(buffer.block().written_by())?;
+        self.wait(self.flush()?)?;
         pipeline.is_primed.store(true, Ordering::Relaxed);
         Ok(())
     }
@@ -48,15 +45,11 @@ impl Device {
     /// A pixel to read in place of `image`, if the driver has yet to compile the reading of its format. Lavapipe does that, for each
     /// format, when a kernel first fetches a texel. The format then counts as primed.
     pub(crate) fn unprimed_pixel(&self, image: &Image) -> Result<Option<Buffer>> {
-        let is_new = self.primes() && lock(&self.primed_formats).insert(image.format);
-        is_new.then(|| self.stand_in(image.format)).transpose()
+        let is_new = self.primes() && lock(&self.primed_formats).insert(image.kind);
+        is_new.then(|| self.stand_in((image.kind, ImageUse::Read), [1; 3])).transpose()
     }
 
     fn primes(&self) -> bool {
         self.capabilities().quirks.compiles_at_first_dispatch && self.check_queue().is_ok()
-    }
-
-    fn stand_in(&self, format: vk::Format) -> Result<Buffer> {
-        Ok(self.image_buffer(self.attempt(|| Image::stand_in(&self.pool.memory, format))?))
     }
 }

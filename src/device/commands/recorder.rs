@@ -224,6 +224,7 @@ impl Recorder {
             let sizes = [
                 size(vk::DescriptorType::STORAGE_BUFFER, BINDINGS_PER_POOL),
                 size(vk::DescriptorType::SAMPLED_IMAGE, BINDINGS_PER_POOL),
+                size(vk::DescriptorType::STORAGE_IMAGE, BINDINGS_PER_POOL),
                 size(vk::DescriptorType::UNIFORM_BUFFER, SETS_PER_POOL),
             ];
             let info =
@@ -306,7 +307,7 @@ impl Writer<'_> {
     unsafe fn command(&self, command: &Held, prepared: Prepared, layouts: &Layouts<'_>) {
         let (device, target) = (&self.handles.device, self.target);
         // SAFETY: `target` is being recorded, and the command list holds all that the command uses. A clear
-        // is aligned to words, a copy is between two different buffers, and one to an image fills a rectangle
+        // is aligned to words, a copy is between two different buffers, and one to an image fills pixels
         // inside it.
         unsafe {
             match command {
@@ -322,10 +323,10 @@ impl Writer<'_> {
                     let regions = copy::regions(from.offset, to.offset, from.size);
                     device.cmd_copy_buffer(target, from.buffer.raw, to.buffer.raw, &regions);
                 }
-                Held::CopyToImage([from, to], rectangle) => {
+                Held::CopyToImage([from, to], pixels) => {
                     let Some(image) = to.buffer.image() else { return };
                     let (source, layout) = (from.buffer.raw, layouts.of(image));
-                    let regions = [image.copy_region(from.offset, *rectangle)];
+                    let regions = [image.copy_region(from.offset, *pixels)];
                     device.cmd_copy_buffer_to_image(target, source, image.raw, layout, &regions);
                 }
             }

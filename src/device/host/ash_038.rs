@@ -33,12 +33,12 @@ impl From<&vk::ImageCreateInfo<'_>> for ImageInfo {
     fn from(info: &vk::ImageCreateInfo<'_>) -> Self {
         Self {
             format: info.format.as_raw(),
-            extent: [info.extent.width, info.extent.height],
+            extent: [info.extent.width, info.extent.height, info.extent.depth],
             usage: info.usage.as_raw(),
             levels: info.mip_levels,
             layers: info.array_layers,
             samples: info.samples.as_raw(),
-            is_2d: info.image_type == vk::ImageType::TYPE_2D,
+            dimensions: info.image_type.as_raw().unsigned_abs() + 1,
         }
     }
 }

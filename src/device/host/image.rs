@@ -8,12 +8,13 @@ use std::sync::Arc;
 #[must_use]
 pub struct ImageInfo {
     pub(in crate::device) format: i32,
-    pub(in crate::device) extent: [u32; 2],
+    pub(in crate::device) extent: [u32; 3],
     pub(in crate::device) usage: u32,
     pub(in crate::device) levels: u32,
     pub(in crate::device) layers: u32,
     pub(in crate::device) samples: u32,
-    pub(in crate::device) is_2d: bool,
+    /// 1, 2 or 3.
+    pub(in crate::device) dimensions: u32,
 }
 
 /// The host's `VkImage`, for [`Context::wrap_image`](crate::Context::wrap_image).
@@ -29,8 +30,13 @@ pub struct HostImage {
 impl ImageInfo {
     /// A 2-D image of one level, one layer and one sample, with this `VkFormat` and these `VkImageUsageFlags`.
     pub fn new(format: i32, width: u32, height: u32, usage: u32) -> Self {
-        let extent = [width, height];
-        Self { format, extent, usage, levels: 1, layers: 1, samples: 1, is_2d: true }
+        let extent = [width, height, 1];
+        Self { format, extent, usage, levels: 1, layers: 1, samples: 1, dimensions: 2 }
+    }
+
+    /// Makes it a 3-D image of this depth.
+    pub fn depth(self, depth: u32) -> Self {
+        Self { extent: [self.extent[0], self.extent[1], depth], dimensions: 3, ..self }
     }
 
     /// Sets the number of mip levels.

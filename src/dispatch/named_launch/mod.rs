@@ -179,6 +179,8 @@ impl Encoder<'_> {
         if Operand::any_overlap(&outputs) {
             return Err(Error::invalid(kernel.shader.name(), "two of its outputs overlap"));
         }
+        let read = named.inputs.iter().flat_map(|(_, input)| input.operands());
+        let stores_in_images = Operand::are_stored_by_element(&outputs, read);
         let (mut launch, mut carries, mut written_aside) =
             (Launch::along(axes).params(&words), kernel.sizes.carries.iter(), Vec::new());
         for slot in &kernel.declared.names.slots {
@@ -189,8 +191,9 @@ impl Encoder<'_> {
                 launch.read(input.viewed(|layout| layout.reshape(&shape))?, slot.dtype)
             } else if let Some(given) = named.outputs.remove(slot.name) {
                 arguments::check_output(kernel, slot, given.dtype)?;
-                let target = self.writable(slot, &given, named.starts_from_zeros)?;
-                written_aside.extend(given.needs_transfer().then(|| (target.clone(), given)));
+                let is_aside = given.is_image() && !(slot.role == Role::Output && stores_in_images);
+                let target = self.writable((slot, is_aside), &given, named.starts_from_zeros)?;
+                written_aside.extend(is_aside.then(|| (target.clone(), given)));
                 match slot.role {
                     Role::Output => launch.write(&target, slot.dtype),
                     Role::Atomic => launch.atomic(&target),
@@ -207,7 +210,7 @@ impl Encoder<'_> {
     /// `input`, or a copy of it if the launch writes any of its memory.
     fn readable(&mut self, input: Input, outputs: &[Operand]) -> Result<Input> {
         let is_written = |operand: &Operand| {
-            outputs.iter().any(|output| !output.needs_transfer() && output.may_overlap(operand))
+            outputs.iter().any(|output| !output.is_image() && output.may_overlap(operand))
         };
         if input.operands().iter().any(is_written) {
             self.nested(|encoder| encoder.dense_copy(input)).map(Input::from)
@@ -216,24 +219,21 @@ impl Encoder<'_> {
         }
     }
 
-    /// The array that the kernel writes for `output`, with the elements that it is to find there. No kernel writes an image.
+    /// The array that the kernel writes for `output`, with the elements that it is to find there. It is a temporary if the output `is_aside`.
     fn writable(
         &mut self,
-        slot: &DeclaredSlot,
+        (slot, is_aside): (&DeclaredSlot, bool),
         output: &Operand,
         starts_from_zeros: bool,
     ) -> Result<Operand> {
-        let target = if output.needs_transfer() {
-            self.temporary(output.shape(), output.dtype)?
-        } else {
-            output.clone()
-        };
+        let target =
+            if is_aside { self.temporary(output.shape(), output.dtype)? } else { output.clone() };
         match slot.role {
             Role::Output => {}
             _ if starts_from_zeros => {
                 self.map_into(Operand::number(0, output.dtype).into(), &target)?
             }
-            _ if output.needs_transfer() => self.map_into(output.clone().into(), &target)?,
+            _ if is_aside => self.map_into(output.clone().into(), &target)?,
             _ => {}
         }
         Ok(target)

@@ -49,7 +49,7 @@ impl Key {
     fn add_operand(&mut self, operand: &Operand, buffers: &mut Buffers) -> Option<()> {
         self.add_view(operand);
         match &operand.storage {
-            Storage::Buffer(buffer) if !operand.needs_transfer() => {
+            Storage::Buffer(buffer) if !operand.is_image() => {
                 // Which of the earlier operands it shares a buffer with, as one array or as two wraps.
                 let same = buffers.iter().position(|other| other.id() == buffer.id());
                 let alias = buffers.iter().position(|other| other.handle() == buffer.handle());

@@ -8,7 +8,7 @@ use super::strips::in_strips;
 use super::tiling::{Tiling, work};
 use super::{Commands, Direction, Input, Launcher, Operand, Walk};
 use crate::error::{Error, Result};
-use crate::layout::{Axis, AxisSet, Space, check_same_shape, count};
+use crate::layout::{Axis, AxisSet, Layout, Space, check_same_shape, count};
 use crate::link::{KernelSpec, Root, Shader, built_in, linked_digest};
 use crate::program::Float64Slowness;
 use smallvec::SmallVec;
@@ -92,7 +92,15 @@ impl Mapping<'_> {
 
     /// The space of all the operands, in the memory order of the first output.
     fn space(&self) -> Space {
-        let layouts: SmallVec<[_; 4]> = self.operands().map(Operand::layout).collect();
+        // A quad that is stored in an image must have whole pixels. This layout keeps pixels of three channels from merging.
+        let has_three =
+            |output: &Operand| output.image().is_some_and(|image| image.texel().channels == 3);
+        let channels = (self.outputs.iter().any(has_three)
+            && self.input.shape().last() == Some(&3))
+        .then(|| Layout::dense(&[3]).ok())
+        .flatten();
+        let layouts: SmallVec<[_; 4]> =
+            self.operands().map(Operand::layout).chain(&channels).collect();
         Space::new(self.input.shape(), AxisSet::default(), &layouts, self.input.operands.len())
     }
 

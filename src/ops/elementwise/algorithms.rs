@@ -82,7 +82,7 @@ impl Algorithm for Map {
     }
 
     fn guarantees(&self, _: &Call<'_>) -> Guarantees {
-        at_any_level()
+        Guarantees { only_maps: true, ..at_any_level() }
     }
 
     fn named_variants(&self) -> Vec<Variant> {

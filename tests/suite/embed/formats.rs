@@ -7,12 +7,14 @@ use ash::vk::{self, Format, ImageLayout};
 #[derive(Clone, Copy, PartialEq)]
 enum Field {
     Unorm(u32),
+    Snorm(u32),
     Srgb,
     /// With five bits of exponent, this many of fraction, and perhaps a sign.
     Small(u32, bool),
     Float,
     Depth,
-    Uint,
+    Uint(u32),
+    Sint(u32),
 }
 use Field::*;
 
@@ -20,7 +22,7 @@ const HALF: Field = Small(10, true);
 const SRGBA: &[Field] = &[Srgb, Srgb, Srgb, Unorm(8)];
 
 /// The fields from the lowest bit up.
-const COLOURS: [(Format, &[Field]); 17] = [
+const COLOURS: [(Format, &[Field]); 43] = [
     (Format::R8_UNORM, &[Unorm(8)]),
     (Format::R8G8_UNORM, &[Unorm(8); 2]),
     (Format::R8G8B8A8_UNORM, &[Unorm(8); 4]),
@@ -35,7 +37,33 @@ const COLOURS: [(Format, &[Field]); 17] = [
     (Format::R32_SFLOAT, &[Float]),
     (Format::R32G32_SFLOAT, &[Float; 2]),
     (Format::R32G32B32A32_SFLOAT, &[Float; 4]),
-    (Format::R32_UINT, &[Uint]),
+    (Format::R16_UNORM, &[Unorm(16); 1]),
+    (Format::R16G16_UNORM, &[Unorm(16); 2]),
+    (Format::R16G16B16A16_UNORM, &[Unorm(16); 4]),
+    (Format::R8_SNORM, &[Snorm(8); 1]),
+    (Format::R8G8_SNORM, &[Snorm(8); 2]),
+    (Format::R8G8B8A8_SNORM, &[Snorm(8); 4]),
+    (Format::R16_SNORM, &[Snorm(16); 1]),
+    (Format::R16G16_SNORM, &[Snorm(16); 2]),
+    (Format::R16G16B16A16_SNORM, &[Snorm(16); 4]),
+    (Format::R8_UINT, &[Uint(8); 1]),
+    (Format::R8G8_UINT, &[Uint(8); 2]),
+    (Format::R8G8B8A8_UINT, &[Uint(8); 4]),
+    (Format::R16_UINT, &[Uint(16); 1]),
+    (Format::R16G16_UINT, &[Uint(16); 2]),
+    (Format::R16G16B16A16_UINT, &[Uint(16); 4]),
+    (Format::R32_UINT, &[Uint(32); 1]),
+    (Format::R32G32_UINT, &[Uint(32); 2]),
+    (Format::R32G32B32A32_UINT, &[Uint(32); 4]),
+    (Format::R8_SINT, &[Sint(8); 1]),
+    (Format::R8G8_SINT, &[Sint(8); 2]),
+    (Format::R8G8B8A8_SINT, &[Sint(8); 4]),
+    (Format::R16_SINT, &[Sint(16); 1]),
+    (Format::R16G16_SINT, &[Sint(16); 2]),
+    (Format::R16G16B16A16_SINT, &[Sint(16); 4]),
+    (Format::R32_SINT, &[Sint(32); 1]),
+    (Format::R32G32_SINT, &[Sint(32); 2]),
+    (Format::R32G32B32A32_SINT, &[Sint(32); 4]),
     (Format::B10G11R11_UFLOAT_PACK32, &[Small(6, false), Small(6, false), Small(5, false)]),
     (Format::A2B10G10R10_UNORM_PACK32, &[Unorm(10), Unorm(10), Unorm(10), Unorm(2)]),
 ];
@@ -53,11 +81,15 @@ const PIXELS: usize = (SIZE[0] * SIZE[1]) as usize;
 impl Field {
     fn bits(self) -> u32 {
         match self {
-            Unorm(bits) => bits,
+            Unorm(bits) | Snorm(bits) | Uint(bits) | Sint(bits) => bits,
             Srgb => 8,
             Small(fraction, signed) => fraction + 5 + u32::from(signed),
-            Float | Depth | Uint => 32,
+            Float | Depth => 32,
         }
+    }
+
+    fn is_integer(self) -> bool {
+        matches!(self, Uint(_) | Sint(_))
     }
 
     fn largest(self) -> u32 {
@@ -86,7 +118,9 @@ impl Field {
                 if code >> (bits + 5) == 1 { -size } else { size }
             }
             Float | Depth => f32::from_bits(code).into(),
-            Uint => code.into(),
+            Uint(_) => code.into(),
+            Sint(bits) => ((code << (32 - bits)) as i32 >> (32 - bits)).into(),
+            Snorm(bits) => (Sint(bits).value(code) / f64::from(self.largest() / 2)).max(-1.0),
         }
     }
 
@@ -149,15 +183,17 @@ fn unpacked(format: Format, fields: &[Field], bytes: &[u8]) -> Vec<u32> {
     bytes.chunks(texel_bytes(fields)).flat_map(codes).collect()
 }
 
+fn offers(host: &Host, format: Format, feature: vk::FormatFeatureFlags) -> bool {
+    // SAFETY: a query of the engine's own device.
+    let offered = unsafe {
+        host.engine.instance.get_physical_device_format_properties(host.engine.physical, format)
+    };
+    offered.optimal_tiling_features.contains(feature)
+}
+
 /// The formats that the device has, each with a layout that a host might keep it in.
 fn formats(host: &Host) -> Vec<(vk::ImageCreateInfo<'static>, &'static [Field], ImageLayout)> {
-    let has = |format| {
-        // SAFETY: a query of the engine's own device.
-        let offered = unsafe {
-            host.engine.instance.get_physical_device_format_properties(host.engine.physical, format)
-        };
-        offered.optimal_tiling_features.contains(vk::FormatFeatureFlags::SAMPLED_IMAGE)
-    };
+    let has = |format| offers(host, format, vk::FormatFeatureFlags::SAMPLED_IMAGE);
     let colour = [
         ImageLayout::GENERAL,
         ImageLayout::SHADER_READ_ONLY_OPTIMAL,
@@ -206,10 +242,13 @@ fn every_format_is_read_as_the_specification_decodes_it() {
         for values in [floats(&array), floats(&planes)] {
             for (at, (actual, &code)) in values.into_iter().zip(&codes).enumerate() {
                 let field = fields[at % count];
-                let nearest =
-                    if field == Uint { code.into() } else { f64::from(field.value(code) as f32) };
-                let is_close =
-                    actual == nearest || (actual - nearest).abs() <= field.tolerance() * nearest;
+                let nearest = if field.is_integer() {
+                    field.value(code)
+                } else {
+                    f64::from(field.value(code) as f32)
+                };
+                let is_close = actual == nearest
+                    || (actual - nearest).abs() <= field.tolerance() * nearest.abs();
                 assert!(
                     is_close || (actual.is_nan() && nearest.is_nan()),
                     "{format:?}: code {code} is {actual}, not {nearest}"
@@ -238,18 +277,35 @@ fn every_format_is_written_with_the_nearest_code() {
             special.get(at / count).copied().unwrap_or(near)
         };
         let values: Vec<f32> = (0..PIXELS * count).map(value).collect();
-        let image = host.engine.image(&info, layout).unwrap();
-        let array = gpu.wrap_image(&image.lend(), 0, 0).unwrap();
-        match fields {
-            [Uint] => array.write(&values.iter().map(|x| x.to_bits()).collect::<Vec<_>>()),
-            _ => array.write(&values),
-        }
-        .unwrap();
-        gpu.flush().unwrap();
-        let codes =
-            unpacked(format, fields, &image.read([0, 0], PIXELS * texel_bytes(fields)).unwrap());
-        for (at, (code, x)) in codes.into_iter().zip(values).enumerate() {
-            assert!(is_nearest(fields[at % count], code, x), "{format:?}: {x:e} gave code {code}");
+        let source = match fields[0] {
+            Uint(_) | Sint(_) => {
+                gpu.array(&Vec::from_iter(values.iter().map(|x| x.to_bits())), [values.len()])
+            }
+            _ => gpu.array(&values, [values.len()]),
+        };
+        let can_store = offers(&host, format, vk::FormatFeatureFlags::STORAGE_IMAGE)
+            && channels(format)[0] == 0;
+        let usages =
+            [Some(info.usage), can_store.then_some(info.usage | vk::ImageUsageFlags::STORAGE)];
+        for usage in usages.into_iter().flatten() {
+            let image = host.engine.image(&info.usage(usage), layout).unwrap();
+            let array = gpu.wrap_image(&image.lend(), 0, 0).unwrap();
+            let source = source.as_ref().unwrap().reshape(array.shape()).unwrap();
+            let before = gpu.counters();
+            array.assign(source.cast(array.dtype())).and_then(|()| gpu.flush()).unwrap();
+            let is_direct = (gpu.counters() - before).allocations == 0;
+            assert_eq!(is_direct, usage != info.usage, "{format:?}");
+            let codes = unpacked(
+                format,
+                fields,
+                &image.read([0, 0], PIXELS * texel_bytes(fields)).unwrap(),
+            );
+            for (at, (code, &x)) in codes.into_iter().zip(&values).enumerate() {
+                assert!(
+                    is_nearest(fields[at % count], code, x),
+                    "{format:?}, {usage:?}: {x:e} gave code {code}"
+                );
+            }
         }
     }
 }
@@ -275,7 +331,11 @@ fn is_nearest(field: Field, code: u32, given: f32) -> bool {
     let (x, value) = (f64::from(given), field.value(code));
     let saturated = if x > 0.0 { x.min(1.0) } else { 0.0 };
     match field {
-        Uint | Float => code == given.to_bits(),
+        Uint(_) | Sint(_) | Float => code == given.to_bits() & field.largest(),
+        Snorm(bits) => {
+            let clamped = if x.is_nan() { 0.0 } else { x.clamp(-1.0, 1.0) };
+            (clamped * f64::from(field.largest() / 2) - Sint(bits).value(code)).abs() <= 0.5
+        }
         Depth => value == saturated,
         Unorm(_) => (saturated * f64::from(field.largest()) - f64::from(code)).abs() <= 0.5,
         Srgb => {

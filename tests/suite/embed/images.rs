@@ -6,7 +6,9 @@ use crate::support::{Host, assert_same, builder, floats, gpu, read, sampled};
 use ash::vk::{self, Format, Handle, ImageLayout, ImageUsageFlags as Usage};
 use std::sync::Arc;
 use vkarray::embed::{HostImage, ImageInfo};
-use vkarray::{Array, Bins, Context, DType, DeviceKind, Error, Padding, Reduce, Result, Slice};
+use vkarray::{
+    Array, Bins, Context, DType, DeviceKind, Error, Interpolation, Padding, Reduce, Result, Slice,
+};
 
 const LAYOUT: ImageLayout = ImageLayout::TRANSFER_SRC_OPTIMAL;
 const SHAPE: [usize; 3] = [9, 13, 4];
@@ -31,7 +33,7 @@ fn contents(gpu: &Context, image: &Image) -> Vec<f32> {
 /// The other tests hold these calls on buffers to host references.
 #[test]
 fn every_sort_of_call_takes_an_image_as_it_takes_a_buffer() {
-    let calls: [fn(&Array) -> Result<Array>; 16] = [
+    let calls: [fn(&Array) -> Result<Array>; 21] = [
         |x| (x.flip(0)? * 2 + x.index(2, 3)?.unsqueeze(2)?).eval(),
         |x| x.sum(..),
         |x| x.max([0, 1]),
@@ -40,6 +42,16 @@ fn every_sort_of_call_takes_an_image_as_it_takes_a_buffer() {
         |x| x.sum(Reduce::over(1).mask(x.greater(5))),
         |x| Ok(x.histogram(Bins::even(8).range(0.0, 24.0).over([0, 1]))?.0),
         |x| x.cumsum(1),
+        |x| x.shift([1, -2], Padding::Wrap).eval(),
+        |x| {
+            x.filter(
+                &x.context().array(&[1f32, 2.0, -1.0, 0.0, 3.0, 1.0], [2, 3])?,
+                Padding::Reflect,
+            )
+        },
+        |x| x.gaussian([1.0], Padding::Edge),
+        |x| x.resize([18, 26], Interpolation::Linear),
+        |x| x.sample(x.slice(2, ..2)? * 0.25, Interpolation::Linear, Padding::Edge).eval(),
         |x| x.sort(0),
         |x| x.median(..),
         |x| x.take_or(1, x.context().array(&[12, 0, 99], [3])?, 0).eval(),
@@ -218,7 +230,11 @@ fn an_image_that_will_not_do_says_what_to_change() {
         refusal(true_info.samples(vk::SampleCountFlags::TYPE_4)),
         Error::Multisampled { samples: 4 }
     );
-    assert!(refusal(true_info.image_type(vk::ImageType::TYPE_3D)).to_string().contains("2-D"));
+    assert!(
+        refusal(true_info.image_type(vk::ImageType::TYPE_1D)).to_string().contains("2-D or 3-D")
+    );
+    let solid = claim(true_info.image_type(vk::ImageType::TYPE_3D), LAYOUT);
+    assert!(adopted.wrap_layers(&solid, 0).unwrap_err().to_string().contains("has no layers"));
     assert!(matches!(refusal(described(true_info.format, [32768, 16384])), Error::TooLarge { .. }));
     assert_eq!(
         [wrap(true_info, 1, 0).unwrap_err(), wrap(true_info, 0, 1).unwrap_err()],

@@ -4,4 +4,5 @@ mod embedding;
 mod formats;
 mod images;
 mod recorded_reads;
+mod storage_images;
 mod wrapping;

@@ -14,17 +14,23 @@ fn a_texture_that_will_not_do_says_what_to_change() {
     let refusal = |wanted| wrap(wanted, 0, 0).unwrap_err();
     let out_of_range = |what, index, count| Error::SubresourceOutOfRange { what, index, count };
 
-    let format = "Rgba8Snorm".to_owned();
-    assert_eq!(refusal(described(Rgba8Snorm, Usage::empty())), Error::UnsupportedFormat { format });
+    let format = "Rgb9e5Ufloat".to_owned();
+    assert_eq!(
+        refusal(described(Rgb9e5Ufloat, Usage::empty())),
+        Error::UnsupportedFormat { format }
+    );
     let multisampled = wgpu::TextureDescriptor { sample_count: 4, mip_level_count: 1, ..plain };
     assert_eq!(refusal(multisampled), Error::Multisampled { samples: 4 });
     let unsampled = wgpu::TextureDescriptor { usage: Usage::COPY_DST, ..plain };
     assert!(matches!(refusal(unsampled), Error::MissingUsage { usage: "TEXTURE_BINDING", .. }));
-    let solid = wgpu::TextureDescriptor {
-        dimension: wgpu::TextureDimension::D3,
+    let size = wgpu::Extent3d { width: 4, ..Default::default() };
+    let line = wgpu::TextureDescriptor {
+        dimension: wgpu::TextureDimension::D1,
+        size,
+        mip_level_count: 1,
         ..described(R8Unorm, Usage::empty())
     };
-    assert!(refusal(solid).to_string().contains("must be 2-D"));
+    assert!(refusal(line).to_string().contains("must be 2-D or 3-D"));
     assert_eq!(wrap(plain.clone(), 2, 0).unwrap_err(), out_of_range("level", 2, 2));
     assert_eq!(wrap(plain.clone(), 0, 1).unwrap_err(), out_of_range("layer", 1, 1));
     let unwritten = wrap(plain, 0, 0).unwrap().assign(1.0).unwrap_err();

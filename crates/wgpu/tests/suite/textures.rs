@@ -6,7 +6,7 @@ fn every_colour_format_is_written_for_wgpu_to_read() {
     let rig = Rig::new();
     let (f16_one, f32_one) = ([0, 0x3c], 1f32.to_le_bytes());
     // The texel whose first channel is 1, and whose others are 0.
-    let formats: [(_, &[u8]); 15] = [
+    let formats: [(_, &[u8]); 24] = [
         (R8Unorm, &[255]),
         (Rg8Unorm, &[255]),
         (Rgba8Unorm, &[255]),
@@ -19,7 +19,16 @@ fn every_colour_format_is_written_for_wgpu_to_read() {
         (R32Float, &f32_one),
         (Rg32Float, &f32_one),
         (Rgba32Float, &f32_one),
+        (R8Snorm, &[127]),
+        (Rgba8Snorm, &[127]),
+        (Rg8Uint, &[1]),
+        (Rgba8Sint, &[1]),
+        (R16Uint, &[1]),
+        (Rg16Sint, &[1]),
+        (Rgba16Uint, &[1]),
         (R32Uint, &[1]),
+        (Rg32Uint, &[1]),
+        (Rgba32Sint, &[1]),
         (Rg11b10Ufloat, &[0xc0, 3]),
         (Rgb10a2Unorm, &[255, 3]),
     ];
@@ -93,4 +102,26 @@ fn a_layer_is_read_after_wgpu_writes_it() {
     texture.destroy();
     assert!(layer.sum(..).unwrap_err().to_string().contains("has been destroyed"));
     assert_eq!(rig.gpu.array(&[2, 3], [2]).unwrap().sum(..).unwrap().item::<i64>().unwrap(), 5);
+}
+
+#[test]
+fn layers_and_a_volume_are_stored_in_and_start_as_zeros() {
+    let rig = Rig::new();
+    for dimension in [wgpu::TextureDimension::D2, wgpu::TextureDimension::D3] {
+        let size = wgpu::Extent3d { width: 4, height: 2, depth_or_array_layers: 3 };
+        let wanted = wgpu::TextureDescriptor {
+            dimension,
+            size,
+            ..described(Rgba8Uint, Usage::STORAGE_BINDING)
+        };
+        let texture = rig.device.create_texture(&wanted);
+        let all = match dimension {
+            wgpu::TextureDimension::D2 => rig.gpu.wrap_texture_layers(&texture, 0),
+            _ => rig.gpu.wrap_texture(&texture, 0, 0),
+        }
+        .unwrap();
+        assert_eq!(all.shape(), [3, 2, 4, 4]);
+        all.index(0, 1).unwrap().assign(7).unwrap();
+        assert_eq!(all.to_vec::<u8>().unwrap(), [[0; 32], [7; 32], [0; 32]].concat());
+    }
 }

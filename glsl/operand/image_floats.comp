@@ -1,4 +1,0 @@
-#version 450
-#define Texture texture2D
-#define bits_of floatBitsToUint
-#include "image.glsl"
