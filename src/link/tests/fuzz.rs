@@ -145,9 +145,15 @@ fn with_operands(
         is_held: false,
         known_strides: None,
 
-        texel: None,
+        image: None,
     }));
-    operands.outputs.push(Output { result: dtype, dtype, store: Store::Vector(1), record: 0 });
+    operands.outputs.push(Output {
+        result: dtype,
+        dtype,
+        store: Store::Vector(1),
+        record: 0,
+        image: None,
+    });
     operands.elements.program = program;
     operands.elements.roots.push(Root { node: last, dtype });
     (operands.outer_rank, operands.line_rank) = (1, 1);
