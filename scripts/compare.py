@@ -98,6 +98,11 @@ WITH_NUMPY_ALONE = [
     Workload("uniform-16m", FLAT, lambda x: np.random.default_rng(1).random(x.size, x.dtype), 3),
     Workload("standardize-rows-4096x4096", SQUARE, standardize, 1.8),
     Workload("summary-16m", FLAT, lambda x: (x.mean(), x.std(), x.min(), x.max()), 2),
+    Workload("filter-3x3-4096x4096", SQUARE, None, 3),
+    Workload("laplacian-4096x4096", SQUARE, None, 2.5),
+    Workload("gaussian-2048x2048x4", (2048, 2048, 4), None, 5),
+    Workload("sample-4096x4096", SQUARE, None, 8),
+    Workload("resize-2048x2048x4", (2048, 2048, 4), None, 2),
 ]
 
 PEERS = {"peer-burn": ("Burn", WITH_BURN), "peer-lampshade": ("lampshade", WITH_LAMPSHADE)}

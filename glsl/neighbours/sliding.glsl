@@ -8,7 +8,7 @@ layout(local_size_x = 64) in;
 // The results of an invocation: RUNS runs side by side, each of RUN. Runs load many of the same sources, which a compiler merges.
 layout(constant_id = 2) const uint RUN = 1;
 layout(constant_id = 3) const uint RUNS = 1;
-const uint MAX_RUN = 16, MAX_RUNS = 4;
+const uint MAX_RUNS = 4;
 // The taps along the runs, across them, and on the third axis. A loop whose count is 0 here takes it from the parameters.
 layout(constant_id = 4) const uint ALONG_TAPS = 0;
 layout(constant_id = 5) const uint ACROSS_TAPS = 0;
@@ -24,7 +24,8 @@ layout(constant_id = 10) const uint STRETCHES = 1;
 
 uint taps_per_sum() { return vka_parameter(OWN_PARAMETERS + 23u); }
 
-Cell window[MAX_RUNS][MAX_RUN], sums[MAX_RUNS][MAX_RUN], totals[MAX_RUNS][MAX_RUN];
+// Apple's open driver puts a large array of structures in memory before it unrolls, so these are no larger than they need be.
+Cell window[RUNS][RUN], sums[RUNS][RUN], totals[RUNS][RUN];
 // For each lane, how many sources just before the window's first are equal to that one.
 uint equal_before[4], taps_in_sums = 0u;
 

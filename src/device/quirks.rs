@@ -26,6 +26,8 @@ pub(crate) struct Quirks {
     pub(crate) slow_to_compile_branches: bool,
     /// Compile time grows faster than a kernel's length, so costly loops are not unrolled.
     pub(crate) slow_to_compile_long_kernels: bool,
+    /// A store to an image of floats under 32 bits turns infinity into NaN, and can change the next channel. So those are written by copies.
+    pub(crate) spoils_stored_halves: bool,
     /// Creating a pipeline does only a little of the compiling, and the queue does the rest at the pipeline's first dispatch.
     pub(crate) compiles_at_first_dispatch: bool,
     /// Memory is the process's own, and gets each page only when that is first written, which makes a first run up to three times as long.
@@ -75,6 +77,7 @@ impl Quirks {
             DriverId::GOOGLE_SWIFTSHADER => Self {
                 slow_to_compile_branches: true,
                 slow_to_compile_long_kernels: true,
+                spoils_stored_halves: true,
                 pages_in_lazily: true,
                 ..none
             },

@@ -79,7 +79,7 @@ pub(crate) struct Formula {
     /// The name of the operation, whose rule differentiates it.
     pub(crate) operation: &'static str,
     /// Checks the inputs, which may have no buffers yet, and gives the result's shape and dtype.
-    pub(crate) result: fn(&[Input], &Options) -> Result<(Vec<usize>, DType)>,
+    pub(crate) result: fn(&[Input], &Options) -> Result<ShapeAndDType>,
     pub(crate) build: fn(&[Input], &Options, &Capabilities) -> Result<Input>,
 }
 
@@ -284,3 +284,5 @@ impl Drop for Node {
         }
     }
 }
+
+type ShapeAndDType = (Vec<usize>, DType);

@@ -244,7 +244,9 @@ impl<'a> DispatchBuilder<'a> {
                 OperandKind::Faults { is_ragged: !roles.columns().is_multiple_of(4) }
             }
             Storage::Table(_, ref entries) => {
-                let start = self.bind(operand, entries.span(), entries.len(), false)?;
+                // A few look-ups do not read all of a large table.
+                let read = entries.len().min(count(&roles.space.axes));
+                let start = self.bind(operand, entries.span(), read, false)?;
                 let size = self.bindings[self.bindings.len() - 1].size;
                 let limit = self.launcher.capabilities().max_binding_range();
                 Error::check_limit("a table's size in bytes", size.into(), limit)?;

@@ -11,7 +11,8 @@ use crate::dtype::Scalar;
 use crate::error::Error;
 use crate::layout::Layout;
 use crate::link::{Shader, built_in};
-use crate::program::{Function, Node, Typing};
+use crate::program::Reference;
+use crate::program::{Function, Node};
 
 static CHECKS: Shader = built_in!("operand/checks");
 static SHADERS: [&Shader; 1] = [&CHECKS];
@@ -20,9 +21,9 @@ const fn step(
     name: &'static str,
     arguments: &'static [DType],
     result: DType,
-    reference: fn(&[Scalar], DType) -> Scalar,
+    own: Reference,
 ) -> Function {
-    Function::new(name, arguments.len(), Typing::Fixed { arguments, result }, &SHADERS, reference)
+    Function::fixed(name, (arguments, result), &SHADERS, own)
 }
 
 /// The two marks pass their argument on unchanged. They mark the position of a `take` that is to be checked, until its call is dispatched.

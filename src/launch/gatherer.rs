@@ -12,6 +12,7 @@ use crate::dtype::Scalar;
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 use crate::link::{Shader, built_in};
+use crate::program::Reference;
 use crate::program::{Function, Node, Typing};
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -29,9 +30,9 @@ pub(super) const fn step(
     name: &'static str,
     arguments: &'static [DType],
     result: DType,
-    reference: fn(&[Scalar], DType) -> Scalar,
+    own: Reference,
 ) -> Function {
-    Function::new(name, arguments.len(), Typing::Fixed { arguments, result }, &SHADERS, reference)
+    Function::fixed(name, (arguments, result), &SHADERS, own)
 }
 
 pub(super) static PLACE_OF: Function = step("place_of", &[U64, I64, U64], U64, |x, _| {

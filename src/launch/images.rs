@@ -11,6 +11,7 @@ const COPYING_GROUP: u32 = 64;
 const COPYING_ROUNDS: usize = 16;
 
 /// One step of a write that goes through a buffer.
+#[allow(clippy::large_enum_variant, reason = "a write has at most four steps")]
 pub(crate) enum Transfer {
     /// Computes the input into the operand, which is no image.
     Map(Input, Operand),

@@ -102,6 +102,16 @@ impl Function {
         }
     }
 
+    /// A function whose `arguments` and `result` have these dtypes.
+    pub(crate) const fn fixed(
+        name: &'static str,
+        (arguments, result): (&'static [DType], DType),
+        shaders: &'static [&'static Shader],
+        reference: Reference,
+    ) -> Self {
+        Self::new(name, arguments.len(), Typing::Fixed { arguments, result }, shaders, reference)
+    }
+
     /// States the largest error of a float result. The default, 0, means correctly rounded.
     #[must_use]
     pub const fn within_ulps(self, ulps: f64) -> Self {
@@ -411,3 +421,6 @@ impl Hash for Function {
         std::ptr::hash(self, state);
     }
 }
+
+/// Computes an element function on the CPU, from its arguments and the dtype of its arithmetic.
+pub(crate) type Reference = fn(&[Scalar], DType) -> Scalar;

@@ -11,8 +11,9 @@ mod time;
 
 pub(crate) use cut::{MAX_STORES, Room, Segment, cut, segments};
 pub use estimate::Estimate;
+
 pub use function::{Function, Typing};
-pub(crate) use function::{MAX_ARITY, Term};
+pub(crate) use function::{MAX_ARITY, Reference, Term};
 pub(crate) use mixed::{MIXED, Mixed};
 pub(crate) use nodes::{Node, Program};
 pub(crate) use time::Float64Slowness;

@@ -65,7 +65,7 @@ pub(crate) fn streaming(side: usize) -> Vec<Workload> {
                 .operand(x.index(2, 0).unwrap().slice(0, ..3).unwrap().slice(1, ..3).unwrap())
         }),
         Workload::new("gaussian", &[side / 2, side / 2, 4], F32, |x| {
-            of("gaussian", x).parameter("sigma", 2.0)
+            of("gaussian", x).parameter("sigma", 1.0)
         }),
     ]);
     all

@@ -331,7 +331,7 @@ fn verify_reports_and_bench_lists_the_candidates() {
     assert_eq!(verdicts, ["passed"; 3]);
     let (status, table, _) = run("bench copy-1000x1000");
     assert!(
-        status == 0 && table.contains(" * broadcast-") && table.lines().count() == 4,
+        status == 0 && table.contains(" * broadcast-") && table.lines().count() == 5,
         "{table}"
     );
     assert_eq!(report["complete"], true);

@@ -3,6 +3,7 @@
 
 use super::command::Held;
 use crate::device::{Image, ImageUse};
+use crate::dtype::Stack;
 use ash::vk::{self, AccessFlags as Access, ImageLayout};
 use std::collections::BTreeMap;
 
@@ -74,18 +75,24 @@ fn add_transition(
     }
     if let Some(last) = transitions.last_mut() {
         let range = &mut last.subresource_range;
-        let next = (last.image, range.base_mip_level, range.base_array_layer + range.layer_count);
+        let next = (
+            last.image,
+            range.base_mip_level,
+            range.base_array_layer.saturating_add(range.layer_count),
+        );
         if next == key(image, layer) && [last.old_layout, last.new_layout] == [old, new] {
             range.layer_count += 1;
             return;
         }
     }
+    // Under `VK_KHR_maintenance9`, one layer of a 3-D image may mean one slice of its depth.
+    let layers = if image.kind.stack == Stack::Volume { vk::REMAINING_ARRAY_LAYERS } else { 1 };
     let barrier = vk::ImageMemoryBarrier::default()
         .src_access_mask(Access::MEMORY_WRITE)
         .dst_access_mask(Access::MEMORY_READ | Access::MEMORY_WRITE)
         .src_queue_family_index(vk::QUEUE_FAMILY_IGNORED)
         .dst_queue_family_index(vk::QUEUE_FAMILY_IGNORED)
         .image(image.raw)
-        .subresource_range(image.range.base_array_layer(layer).layer_count(1));
+        .subresource_range(image.range.base_array_layer(layer).layer_count(layers));
     transitions.push(barrier.old_layout(old).new_layout(new));
 }

@@ -5,7 +5,7 @@ use super::block::{Backing, Block, Heap, Memory, Types};
 use super::formats::{has_stencil, texel_of};
 use crate::device::host::{HostImage, ImageInfo, Owner};
 use crate::device::{Handles, Owned, failed, missing};
-use crate::dtype::{Stack, Texel};
+use crate::dtype::{Encoding, Stack, Texel};
 use crate::error::{Error, Result};
 use ash::vk::{self, Handle, ImageAspectFlags as Aspect, ImageLayout, ImageUsageFlags as Usage};
 use std::ops::Range;
@@ -149,7 +149,7 @@ impl Image {
             layer_count: if layer.is_some() { 1 } else { info.layers },
         };
         let (raw, mut usage) = (vk::Image::from_raw(host.raw), Usage::from_raw(info.usage));
-        if texel.storage_format().is_none() || !allows_stores(handles, format) {
+        if !allows_stores(handles, format, texel) {
             usage &= !Usage::STORAGE;
         }
         let (of_kernels, mut view) = (usage & (Usage::SAMPLED | Usage::STORAGE), Owned::default());
@@ -302,8 +302,15 @@ fn aspect_of(texel: Texel) -> Aspect {
     if texel.is_depth { Aspect::DEPTH } else { Aspect::COLOR }
 }
 
-/// An image may have storage usage only for views of another format than its own.
-fn allows_stores(handles: &Handles, format: vk::Format) -> bool {
+/// Whether kernels can store in `format`. An image may have storage usage only for views of another format than its own.
+fn allows_stores(handles: &Handles, format: vk::Format, texel: Texel) -> bool {
+    let has_halves =
+        matches!((texel.encoding, texel.bits), (Encoding::Float, 16) | (Encoding::SmallFloats, _));
+    if texel.storage_format().is_none()
+        || (has_halves && handles.capabilities().quirks.spoils_stored_halves)
+    {
+        return false;
+    }
     // SAFETY: a query of the instance's own device, about a format of Vulkan 1.0.
     let offered = unsafe {
         handles.instance.get_physical_device_format_properties(handles.physical.raw, format)

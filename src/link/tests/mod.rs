@@ -24,6 +24,7 @@ const fn dialect(swiftshader: bool) -> Dialect {
             compiles_at_first_dispatch: false,
             pages_in_lazily: false,
             max_loop_passes: None,
+            spoils_stored_halves: true,
             slow_to_compile_branches: swiftshader,
             slow_to_compile_long_kernels: swiftshader,
             moves_one_component: !swiftshader,

@@ -2,12 +2,13 @@
 //! fraction of the way to the next.
 
 use crate::DType::{self, F32, I32, I64, U32, U64};
+use crate::Padding;
 use crate::extend::functions::{CLAMP, FLOOR, IS_INF, MINIMUM, REM, SELECT, SUB};
-use crate::extend::{Function, Input, Shader, Typing};
+use crate::extend::{Function, Input, Shader};
 use crate::launch::{Gatherer, MAX_BORDERED};
 use crate::link::built_in;
 use crate::program::Node;
-use crate::{Padding, Scalar};
+use crate::program::Reference;
 
 static CELLS: Shader = built_in!("neighbours/cells");
 static SHADERS: [&Shader; 1] = [&CELLS];
@@ -23,9 +24,9 @@ const fn step(
     name: &'static str,
     arguments: &'static [DType],
     result: DType,
-    reference: fn(&[Scalar], DType) -> Scalar,
+    own: Reference,
 ) -> Function {
-    Function::new(name, arguments.len(), Typing::Fixed { arguments, result }, &SHADERS, reference)
+    Function::fixed(name, (arguments, result), &SHADERS, own)
 }
 
 /// The steps for f32, which take far less than the general ones.

@@ -85,9 +85,21 @@ fn suits_tiles(call: &Call<'_>) -> Suitability {
     Ok(if pays && !is_cpu(call) { Score::VeryGood } else { Score::NotGood })
 }
 
+/// The dtype of the elements and of a constant border: their own, or the one that they promote to if the constant needs that.
+fn source_dtype(inputs: &[Input], options: &Options) -> DType {
+    let own = inputs[0].dtype();
+    match Padding::of(&MODE_OR_EDGE, options) {
+        Padding::Constant(value) if value.fit(own).is_err() => {
+            own.promote(inputs[1].dtype()).unwrap_or(own)
+        }
+        _ => own,
+    }
+}
+
 fn filtering(call: &Call<'_>) -> Filtering {
+    let (x, dtype) = (call.input().clone(), source_dtype(call.inputs(), call.options()));
     Filtering {
-        source: call.input().clone(),
+        source: if x.dtype() == dtype { x } else { x.cast(dtype) },
         weights: call.inputs()[1].clone(),
         result: call.output().clone(),
         axes: call.options().axes.iter().collect(),
@@ -127,7 +139,7 @@ impl Operation for Filter {
         let x = &inputs[0];
         options.axes.iter().try_for_each(|axis| check_extent(x.shape()[axis]))?;
         if let Padding::Constant(value) = Padding::of(&MODE_OR_EDGE, options) {
-            value.fit(x.dtype())?;
+            value.fit(source_dtype(inputs, options))?;
         }
         Ok(vec![(x.shape().to_vec(), result_dtype("filter", inputs)?)])
     }
@@ -179,7 +191,9 @@ fn expect(call: &Call<'_>, inputs: &[Vec<Estimate>]) -> impl Fn(usize) -> Estima
             Ok(inputs[0][position(&index, shape)].value())
         };
         let sources = each_index(taps).map(|tap| {
-            source(tap).unwrap_or_else(|value: Scalar| value.cast(call.input().dtype()))
+            source(tap).unwrap_or_else(|value: Scalar| {
+                value.cast(source_dtype(call.inputs(), call.options()))
+            })
         });
         sum_of_products(call, [sources.collect(), inputs[1].iter().map(Estimate::value).collect()])
     }

@@ -1,6 +1,7 @@
 //! A filter as its kernels take it, and the bands that it is cut into if one dispatch cannot take it all.
 
 use super::images::{Images, rows_of_dispatch};
+use super::tuning::MIN_RIM_ROWS;
 use crate::extend::{Encoder, Input, Kernel, Launch, Operand, Reason};
 use crate::launch::Stretch;
 use crate::ops::common::{ranges, words};
@@ -126,15 +127,17 @@ impl Plan<'_> {
             0
         };
         let ([extent, _], before) = (self.images.extents(0), self.taps[0] / 2);
-        let after = self.taps[0] - 1 - before;
+        let [top, bottom] =
+            [before, self.taps[0] - 1 - before].map(|reach| reach.max(rows.min(MIN_RIM_ROWS)));
         // The bands that reach beyond an end are thin, as their sources have to be gathered.
         let inner = if rows == extent {
             0..extent
         } else {
-            before.min(extent)..extent.saturating_sub(after).max(before.min(extent))
+            top.min(extent)..extent.saturating_sub(bottom).max(top.min(extent))
         };
+        let even = inner.len().div_ceil(inner.len().div_ceil(rows).max(1)).max(1);
         let bands =
-            ranges(inner.len(), rows).map(|band| inner.start + band.start..inner.start + band.end);
+            ranges(inner.len(), even).map(|band| inner.start + band.start..inner.start + band.end);
         for results in
             bands.chain([0..inner.start, inner.end..extent]).filter(|band| !band.is_empty())
         {

@@ -24,6 +24,9 @@ pub(super) const MAX_PLAIN_TAPS: usize = 81;
 /// The most taps of one invocation, which keeps it within the drivers' limit on loop passes.
 pub(super) const MAX_SLIDING_TAPS: usize = 4096;
 
+/// Where an image is cut into bands, those at its ends have this many rows, so that their dispatches still fill a GPU.
+pub(super) const MIN_RIM_ROWS: usize = 64;
+
 /// The rows and the columns of the tiles that a workgroup may take, the best first.
 pub(super) const TILES: [[usize; 2]; 4] = [[32, 32], [16, 32], [16, 16], [8, 16]];
 /// Tiles are used in place of a window in registers if that would load this many times as much.

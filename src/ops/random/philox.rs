@@ -2,8 +2,9 @@
 
 use crate::DType::{self, F32, F64, U32, U64};
 use crate::Scalar;
-use crate::extend::{Function, Shader, Typing};
+use crate::extend::{Function, Shader};
 use crate::link::built_in;
+use crate::program::Reference;
 
 static SHADER: Shader = built_in!("random/philox");
 static SHADERS: [&Shader; 1] = [&SHADER];
@@ -12,10 +13,9 @@ const fn function(
     name: &'static str,
     arguments: &'static [DType],
     result: DType,
-    reference: fn(&[Scalar], DType) -> Scalar,
+    own: Reference,
 ) -> Function {
-    Function::new(name, arguments.len(), Typing::Fixed { arguments, result }, &SHADERS, reference)
-        .on_bits(true)
+    Function::fixed(name, (arguments, result), &SHADERS, own).on_bits(true)
 }
 
 pub(super) static PHILOX: Function = function("philox", &[U64, U64, U64, U32], U32, |x, _| {

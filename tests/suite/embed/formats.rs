@@ -183,6 +183,11 @@ fn unpacked(format: Format, fields: &[Field], bytes: &[u8]) -> Vec<u32> {
     bytes.chunks(texel_bytes(fields)).flat_map(codes).collect()
 }
 
+/// Whether the driver's stores of half floats are wrong, so that the library copies those.
+pub(super) fn spoils_stored_halves(gpu: &vkarray::Context) -> bool {
+    gpu.device().name().contains("SwiftShader")
+}
+
 fn offers(host: &Host, format: Format, feature: vk::FormatFeatureFlags) -> bool {
     // SAFETY: a query of the engine's own device.
     let offered = unsafe {
@@ -294,7 +299,8 @@ fn every_format_is_written_with_the_nearest_code() {
             let before = gpu.counters();
             array.assign(source.cast(array.dtype())).and_then(|()| gpu.flush()).unwrap();
             let is_direct = (gpu.counters() - before).allocations == 0;
-            assert_eq!(is_direct, usage != info.usage, "{format:?}");
+            let is_spoilt = spoils_stored_halves(&gpu) && matches!(fields[0], Small(..));
+            assert_eq!(is_direct, usage != info.usage && !is_spoilt, "{format:?}");
             let codes = unpacked(
                 format,
                 fields,

@@ -8,12 +8,20 @@ use std::sync::Arc;
 use vkarray::{Array, Context, DType, Interpolation::Linear, Padding, Result, Slice};
 
 const LAYOUT: ImageLayout = ImageLayout::SHADER_READ_ONLY_OPTIMAL;
-const FORMATS: [(Format, usize); 4] = [
-    (Format::R32_SFLOAT, 1),
-    (Format::R16G16_SFLOAT, 2),
-    (Format::B10G11R11_UFLOAT_PACK32, 3),
-    (Format::R32G32B32A32_SFLOAT, 4),
-];
+
+/// Formats that kernels can store in, with their channels.
+fn formats(gpu: &Context) -> Vec<(Format, usize)> {
+    let all = [
+        Format::R32_SFLOAT,
+        Format::R32G32_SFLOAT,
+        Format::B10G11R11_UFLOAT_PACK32,
+        Format::R32G32B32A32_SFLOAT,
+    ];
+    all.into_iter()
+        .zip(1..)
+        .filter(|&(_, channels)| channels != 3 || !super::formats::spoils_stored_halves(gpu))
+        .collect()
+}
 
 /// Whole numbers that every format here holds exactly, also when they are doubled.
 fn numbers(gpu: &Context, shape: &[usize]) -> Array {
@@ -53,12 +61,12 @@ fn a_kernel_stores_in_an_image_with_no_temporary() {
         ("filter", |x, y| {
             x.filter_into(x.context().array(&[1f32, 0.0, 2.0, 1.0], [2, 2])?, Padding::Edge, y)
         }),
-        ("resize", |x, y| x.slice(0, ..1)?.resize_into([6], Linear, y)),
+        ("resize", |x, y| x.slice(0, 1..2)?.slice(1, 1..2)?.resize_into([6, 7], Linear, y)),
     ];
     let host = Host::new(|all| all);
     let gpu = host.adopt();
     for ((format, channels), (name, call)) in
-        itertools::iproduct!(FORMATS, calls).filter(|(own, (name, _))| sampled((own, name)))
+        itertools::iproduct!(formats(&gpu), calls).filter(|(own, (name, _))| sampled((own, name)))
     {
         let stored = gpu
             .wrap_image(&image(&host, described(format, [7, 6]), Usage::STORAGE).lend(), 0, 0)
@@ -110,7 +118,8 @@ fn a_write_to_any_view_of_layers_or_a_volume_changes_only_that() {
     ];
     let host = Host::new(|all| all);
     let gpu = host.adopt();
-    let cases = itertools::iproduct!(FORMATS, [false, true], [Usage::STORAGE, Usage::TRANSFER_DST]);
+    let cases =
+        itertools::iproduct!(formats(&gpu), [false, true], [Usage::STORAGE, Usage::TRANSFER_DST]);
     for ((format, channels), is_solid, usage) in cases.filter(|case| sampled(case)) {
         let wrapped = match is_solid {
             true => gpu.wrap_image(&image(&host, solid(format, [6, 5, 3]), usage).lend(), 0, 0),

@@ -109,10 +109,12 @@ fn a_radius_of_ten_thousand_takes_work_in_proportion() {
         );
     }
     let image = jumbled(&gpu, &[64, 64]);
-    let bytes = |sigma| {
-        plan(&gpu.request("gaussian").operand(&image).parameter("sigma", sigma)).bytes_moved()
-    };
-    assert!(bytes(25_000) <= 10 * bytes(2500));
+    let [short, long] = [2500, 25_000]
+        .map(|sigma| plan(&gpu.request("gaussian").operand(&image).parameter("sigma", sigma)));
+    assert!(
+        long.dispatches() <= 10 * short.dispatches()
+            && long.scratch_bytes() <= 10 * short.scratch_bytes()
+    );
     // The longest kernel that registers take keeps the bound of a product, which a plain sum of ones and tenths would not.
     let long = gpu
         .request("filter")
@@ -156,5 +158,26 @@ fn any_ratio_can_be_resized_along_any_axes() {
     ] {
         let request = gpu.request("resize").operand(jumbled(&gpu, &shape)).reduce(Reduce::over(1));
         conforming(&gpu, "resize", &request.parameter("shape", new).parameter("method", method));
+    }
+}
+
+#[test]
+fn a_constant_border_of_integers_may_be_a_float_if_the_kernel_is() {
+    let gpu = gpu();
+    let (x, kernel) =
+        (gpu.array(&[1u8, 2], [2]).unwrap(), gpu.array(&[1f32, 0.0, 2.0], [3]).unwrap());
+    assert_eq!(floats(&x.filter(&kernel, -0.5).unwrap()), [3.5, 0.0]);
+}
+
+#[test]
+fn a_gpu_reads_and_writes_each_element_of_a_small_filter_once() {
+    let gpu = crate::support::restricted(|r| r.kind(vkarray::DeviceKind::DiscreteGpu));
+    let (x, kernel) = (gpu.zeros([1024, 1024, 4], DType::F32).unwrap(), jumbled(&gpu, &[3, 3]));
+    for request in [
+        gpu.request("filter").operand(&x).operand(&kernel),
+        gpu.request("gaussian").operand(&x).parameter("sigma", 1),
+    ] {
+        let ratio = plan(&request).bytes_moved() as f64 / (4 * x.len()) as f64;
+        assert!((2.0..2.1).contains(&ratio), "{request:?}: {ratio}");
     }
 }
