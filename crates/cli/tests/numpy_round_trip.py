@@ -171,7 +171,9 @@ def scipy_filters(folder):
     for ours, theirs in MODES.items():
         border = {"mode": ours} | ({"value": 2.5} if ours == "constant" else {})
         same = {"mode": theirs, "cval": 2.5}
-        planes = [ndimage.map_coordinates(wide[..., c], places.T, order=1, **same) for c in range(3)]
+        planes = [
+            ndimage.map_coordinates(wide[..., c], places.T, order=1, **same) for c in range(3)
+        ]
         pairs = [
             (
                 computed(folder, "filter", x, taps, **border),
