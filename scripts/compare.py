@@ -1,6 +1,6 @@
 """Times vkarray, its peers and NumPy on the same workloads, taking turns, and prints their ratios.
 
-Usage: compare.py VKARRAY ROUNDS [PEER]...
+Usage: compare.py VKARRAY ROUNDS [PEER=PATH]...
 """
 
 import functools
@@ -11,9 +11,9 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple
 
+import network_peers
 import numpy as np
 
 FLAT, SQUARE, SMALL, TALL = (1 << 24,), (4096, 4096), (1000, 1000), (1 << 22, 3)
@@ -105,8 +105,17 @@ WITH_NUMPY_ALONE = [
     Workload("resize-2048x2048x4", (2048, 2048, 4), None, 2),
 ]
 
-PEERS = {"peer-burn": ("Burn", WITH_BURN), "peer-lampshade": ("lampshade", WITH_LAMPSHADE)}
-# A workload counts towards a geometric mean from this many elements on.
+WITH_NCNN = [Workload(name, (), None, None) for name in [*network_peers.LAYERS, "resnet18"]]
+WITH_GGML = [Workload(name, (), None, None) for name in network_peers.PRODUCTS]
+
+PEERS = {
+    "burn": ("Burn", WITH_BURN),
+    "lampshade": ("lampshade", WITH_LAMPSHADE),
+    "ncnn": ("ncnn", WITH_NCNN),
+    "ggml": ("ggml", WITH_GGML),
+    "numpy": ("", WITH_NUMPY_ALONE),
+}
+# A workload with a shape counts towards a geometric mean from this many elements on.
 LARGE = 1_000_000
 
 
@@ -129,27 +138,29 @@ def numpy_us(workload: Workload) -> float:
     return 1e6 * statistics.median(times)
 
 
-def row(workload: Workload, vkarray: str, peer: str | None, rounds: int) -> list[float]:
+def row(workload: Workload, vkarray: str, peer: list[str], rounds: int) -> list[float]:
     """Medians of the time in ms, and of its ratios to the floor, the peer and NumPy."""
     turns = []
     for _ in range(rounds):
         ours = measured([vkarray, "bench", "--chosen", "--json", workload.name])
         us, floor = ours["median_us"], ours["floor_ratio"] if workload.target else math.nan
-        theirs = measured([peer, "time", workload.name])["median_us"] if peer else math.nan
+        theirs = measured([*peer, workload.name])["median_us"] if peer else math.nan
         turns.append((us / 1000, floor, theirs / us, numpy_us(workload) / us))
     return [statistics.median(column) for column in zip(*turns)]
 
 
 def main() -> None:
     vkarray, rounds, *peers = sys.argv[1:]
-    built = {Path(peer).name: peer for peer in peers}
     print("| workload | ms | × floor | target | peer | peer ÷ vkarray | NumPy ÷ vkarray |")
     print("|---|---:|---:|---:|---|---:|---:|")
-    for program, (name, workloads) in [*PEERS.items(), ("", ("", WITH_NUMPY_ALONE))]:
-        peer, gains = built.get(program), []
+    for key, _, path in (peer.partition("=") for peer in peers):
+        (name, workloads), gains = PEERS[key], []
+        peer = [path, "time"] if path else []
+        if key in ["ncnn", "ggml"]:
+            peer = [sys.executable, network_peers.__file__, key, path]
         for workload in workloads:
             figures = row(workload, vkarray, peer, int(rounds))
-            if math.prod(workload.shape) >= LARGE:
+            if not workload.shape or math.prod(workload.shape) >= LARGE:
                 gains.append(figures[2])
             ms, floor, gain, over_numpy = ("" if math.isnan(x) else f"{x:.2f}" for x in figures)
             cells = [ms, floor, str(workload.target or ""), name if peer else "", gain, over_numpy]

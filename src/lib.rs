@@ -86,6 +86,7 @@ pub use error::{Error, Result};
 pub use half::{bf16, f16};
 pub use launch::{Accuracy, DispatchSize, Plan};
 pub use layout::{Axes, Layout, MAX_RANK, Padding, Slice};
+pub use ops::convolutions::Conv;
 pub use ops::counting::Bins;
 pub use ops::indexing::{Combine, Counted, Scatter, Unique};
 pub use ops::neighbours::Interpolation;

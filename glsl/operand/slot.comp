@@ -56,6 +56,12 @@ vka_export Bits read_input(const uint line, const uint index) {
     return vka_element(IN_QUADS ? at % 4u : 0u);
 }
 
+// The slot's expression of `value`, with the other operands that were last read.
+vka_export Bits applied(const Bits value) {
+    vka_share(0u, value);
+    return vka_element(0u);
+}
+
 vka_export Bits read_output(const uint line, const uint index) {
     return vka_decode(vka_get(nearest_line(line), nearest_index(index)));
 }

@@ -10,6 +10,13 @@ const uint LEFT = 0, RIGHT = 1;
 // The products that share the left factor: up to three. Each takes an equal share of a line's crew.
 layout(constant_id = 8) const uint PRODUCTS = 1;
 
+// The slot of the factor that is the patches of a convolution, or else this number. The slot's first element is then where a line starts
+// among all patches, and the source has a slot after the result's.
+const uint NO_PATCHES = 2;
+layout(constant_id = 9) const uint PATCHES = NO_PATCHES;
+const uint SOURCE = 3, FIRST_OF_PATCHES = 6;
+#include "patches.glsl"
+
 // Each call has a constant for its slot, so that no load has to choose among them.
 #define MULTIPLY(product, line, member)                                                \
     if (PRODUCTS > 2u && product == 2u) multiply(RIGHT + 4u, line, member);            \
@@ -41,15 +48,40 @@ struct Block {
     Value at[4][4];
 };
 
-// Loads a block of a factor, with zeros past the end of the inner axis.
-Block load(const uint slot, const uint line, const uint quad, const uint step) {
-    bool along = lies_along(slot);
-    Block stored, block;
-    [[unroll]] for (uint row = 0u; row < 4u; row++) {
-        vka_fetch_row(slot, line, 4u * (along ? quad : step) + row, along ? step : quad);
-        [[unroll]] for (uint lane = 0u; lane < 4u; lane++) stored.at[row][lane] = value_of(vka_fetched(slot, lane));
+// Four neighbouring rows of a factor, with what is worth working out only once for them.
+struct Rows {
+    uint quad, first_tap;
+    Offset pixels[4];
+};
+
+Rows rows_at(const uint slot, const uint line, const uint quad) {
+    Rows rows = Rows(quad, 0u, Offset[](NO_OFFSET, NO_OFFSET, NO_OFFSET, NO_OFFSET));
+    if (PATCHES != NO_PATCHES) {
+        if (slot == PATCHES) {
+            begin_patches();
+            Bits origin = vka_read(slot, line, 0u);
+            rows.first_tap = origin.x;
+            EACH(row, 4u) rows.pixels[row] = offset_of_pixel(origin.y + 4u * quad + row);
+        }
     }
-    [[unroll]] for (uint at = 0u; at < 16u; at++) {
+    return rows;
+}
+
+// Loads a block of a factor, with zeros past the end of the inner axis.
+Block load(const uint slot, const uint line, const Rows rows, const uint step) {
+    bool along = lies_along(slot) && slot != PATCHES;
+    Block stored, block;
+    if (PATCHES != NO_PATCHES) {
+        if (slot == PATCHES) EACH(place, 4u) {
+            Offset tap = offset_of_tap(rows.first_tap + 4u * step + place);
+            EACH(row, 4u) stored.at[place][row] = patch_element(rows.pixels[row], tap);
+        }
+    }
+    if (slot != PATCHES) EACH(row, 4u) {
+        vka_fetch_row(slot, line, 4u * (along ? rows.quad : step) + row, along ? step : rows.quad);
+        EACH(lane, 4u) stored.at[row][lane] = value_of(vka_fetched(slot, lane));
+    }
+    EACH(at, 16u) {
         Value value = along ? stored.at[at % 4u][at / 4u] : stored.at[at / 4u][at % 4u];
         block.at[at / 4u][at % 4u] = RAGGED && 4u * step + at / 4u >= inner() ? Value(0) : value;
     }

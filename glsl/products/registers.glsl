@@ -19,14 +19,15 @@ const uint PASSED_ROWS = STORED_ROWS > 4u ? STORED_ROWS : 4u;
 const uint MAX_ROWS = 32, MAX_COLUMN_QUADS = 4, MAX_STEPS = 2;
 Value sums[MAX_ROWS][4u * MAX_COLUMN_QUADS], totals[MAX_ROWS][4u * MAX_COLUMN_QUADS];
 
-#define EACH(index, count) [[unroll]] for (uint index = 0u; index < (count); index++)
 #define EACH_OF_TILE EACH(row, 4u * ROW_QUADS) EACH(column, 4u * COLUMN_QUADS)
 
-void add_steps(const uint slot, const uint line, const uvec2 first_quad, const uint first) {
+Rows left_rows[ROW_QUADS], right_rows[COLUMN_QUADS];
+
+void add_steps(const uint slot, const uint line, const uint first) {
     Block right[MAX_STEPS][MAX_COLUMN_QUADS], left[MAX_STEPS];
-    EACH(step, STEPS) EACH(quad, COLUMN_QUADS) right[step][quad] = load(slot, line, first_quad.y + quad, first + step);
+    EACH(step, STEPS) EACH(quad, COLUMN_QUADS) right[step][quad] = load(slot, line, right_rows[quad], first + step);
     EACH(quad, ROW_QUADS) {
-        EACH(step, STEPS) left[step] = load(LEFT, line, first_quad.x + quad, first + step);
+        EACH(step, STEPS) left[step] = load(LEFT, line, left_rows[quad], first + step);
         EACH(row, 4u) EACH(column, 4u * COLUMN_QUADS) {
             Value sum = sums[4u * quad + row][column];
             EACH(place, 4u * STEPS) {
@@ -62,18 +63,20 @@ void multiply(const uint slot, const uint line, const uint own) {
     uvec2 first_quad = uvec2(tile / column_tiles() * ROW_QUADS, tile % column_tiles() * members * COLUMN_QUADS);
     uint steps = is_needed(4u * first_quad.x, 4u * (first_quad.y + members * COLUMN_QUADS)) ? (inner() + 3u) / 4u : 0u;
     if (SAME_ROWS) first_quad.y += gl_LocalInvocationIndex * COLUMN_QUADS;
+    EACH(quad, ROW_QUADS) left_rows[quad] = rows_at(LEFT, line, first_quad.x + quad);
+    EACH(quad, COLUMN_QUADS) right_rows[quad] = rows_at(slot, line, first_quad.y + quad);
 
-#ifdef INTEGERS
+#ifndef VKA_REAL
     // Integers do not round, so one sum is enough, and takes half the registers.
     EACH_OF_TILE sums[row][column] = Value(0);
-    for (uint step = share; step < steps; step += STEPS * shares()) add_steps(slot, line, first_quad, step);
+    for (uint step = share; step < steps; step += STEPS * shares()) add_steps(slot, line, step);
     EACH_OF_TILE totals[row][column] = sums[row][column];
 #else
     EACH_OF_TILE totals[row][column] = Value(0);
     for (uint step = share; step < steps;) {
         EACH_OF_TILE sums[row][column] = Value(0);
         uint end = min(step + steps_per_sum() * shares(), steps);
-        for (; step < end; step += STEPS * shares()) add_steps(slot, line, first_quad, step);
+        for (; step < end; step += STEPS * shares()) add_steps(slot, line, step);
         EACH_OF_TILE totals[row][column] += sums[row][column];
     }
 #endif

@@ -18,7 +18,6 @@ const uint MAX_QUADS = 2;
 shared Quad lefts[4u * STEPS][DOWN * MAX_QUADS], rights[4u * STEPS][ACROSS * MAX_QUADS];
 Quad sums[4u * MAX_QUADS][MAX_QUADS], totals[4u * MAX_QUADS][MAX_QUADS];
 
-#define EACH(index, count) [[unroll]] for (uint index = 0u; index < (count); index++)
 #define EACH_OF_TILE EACH(row, 4u * ROW_QUADS) EACH(quad, COLUMN_QUADS)
 
 // If a slab of both factors has no more blocks than the workgroup has invocations, none brings in two, and one set of registers
@@ -54,11 +53,12 @@ void multiply(const uint slot, const uint line, const uint tile) {
     bool brings_left = left_number < STEPS * quads.x, brings_right = right_number < STEPS * quads.y;
     uint slabs = is_needed(4u * first_quad.x, 4u * (first_quad.y + quads.y)) ? (inner() + 4u * STEPS - 1u) / (4u * STEPS) : 0u;
 
+    Rows left_rows = rows_at(LEFT, line, first_quad.x + left_at.x), right_rows = rows_at(slot, line, first_quad.y + right_at.x);
     EACH_OF_TILE totals[row][quad] = sums[row][quad] = Quad(0);
     for (uint slab = 0u; slab <= slabs; slab++) {
         Block blocks[2];
-        if (brings_left) blocks[0] = load(LEFT, line, first_quad.x + left_at.x, STEPS * slab + left_at.y);
-        if (brings_right) blocks[RIGHT_BLOCK] = load(slot, line, first_quad.y + right_at.x, STEPS * slab + right_at.y);
+        if (brings_left) blocks[0] = load(LEFT, line, left_rows, STEPS * slab + left_at.y);
+        if (brings_right) blocks[RIGHT_BLOCK] = load(slot, line, right_rows, STEPS * slab + right_at.y);
         if (slab > 0u) add_slab(own);
         if (slab % (steps_per_sum() / STEPS) == 0u || slab == slabs) {
             EACH_OF_TILE {

@@ -89,13 +89,22 @@ impl Request<'_> {
     }
 
     /// Asks for this level, in place of the context's, and keeps the other options.
-    pub fn accuracy(mut self, accuracy: Accuracy) -> Self {
+    pub fn accuracy(self, accuracy: Accuracy) -> Self {
+        self.changing(|reduce| reduce.accuracy(accuracy))
+    }
+
+    /// Asks for a result of this dtype, as [`Reduce::dtype`] does, and keeps the other options.
+    pub fn dtype(self, dtype: DType) -> Self {
+        self.changing(|reduce| reduce.dtype(dtype))
+    }
+
+    fn changing(mut self, change: impl FnOnce(Reduce) -> Reduce) -> Self {
         let reduce = self.reduce.take().unwrap_or_else(|| {
             let registry = self.context.registry();
             let axes = registry.signature(self.operation).ok().and_then(Signature::default_axes);
             Reduce::over(axes.unwrap_or_default())
         });
-        Self { reduce: Some(reduce.accuracy(accuracy)), ..self }
+        Self { reduce: Some(change(reduce)), ..self }
     }
 
     /// Sets the [groups](Reduce::by), and keeps the other options.

@@ -145,6 +145,24 @@ impl Array {
         Ok(copy.made_from(self, || Step::Cast))
     }
 
+    /// A copy that cannot be written, for weights. An algorithm that transforms such an array does so once, and keeps the result with
+    /// it. For Winograd's convolution, that takes up to four times the array's size again.
+    ///
+    /// ```
+    /// let weights = vkarray::Context::new()?.array(&[1.0f32, 2.0], [2])?.frozen()?;
+    /// assert_eq!(weights.assign(0), Err(vkarray::Error::NotWritable));
+    /// # Ok::<(), vkarray::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// There is no room for it, or this is inside a capture, whose every replay would write the copy.
+    pub fn frozen(&self) -> Result<Self> {
+        self.context.raw_device().refuse_in_capture("`frozen`")?;
+        let copy = self.copy()?;
+        copy.operand.buffer().inspect(|buffer| buffer.freeze());
+        Ok(Self { writable: false, ..copy })
+    }
+
     pub(crate) fn view(&self, view: View) -> Result<Self> {
         Ok(self.with_layout(view.of(self.layout())?, || Step::View(view)))
     }

@@ -48,6 +48,7 @@ pub use setup::feature::Feature;
 pub(crate) use setup::feature::FeatureSet;
 pub(crate) use setup::float_controls::FloatControls;
 pub use setup::loader::Loader;
+pub(crate) use setup::products::{COOPERATING_SUBGROUPS, MatrixShape};
 pub(crate) use setup::validation::Reporter;
 
 use crate::error::{Error, Result};

@@ -11,6 +11,7 @@ mod explanation;
 mod kernels;
 mod labelling;
 mod named_launch;
+mod packing;
 mod recording;
 mod repeats;
 mod reporting;

@@ -51,7 +51,7 @@ pub(super) type Planes = (usize, isize);
 pub(super) const ONE_RESULT: Planes = (1, 0);
 
 /// `value`, and the multiplier with which `vka_split` divides by it. GPUs have no fast integer division.
-pub(super) fn divisor(value: usize) -> [u32; 2] {
+pub(crate) fn divisor(value: usize) -> [u32; 2] {
     let value = value as u64;
     [value as u32, (((value.next_power_of_two() - value) << 32) / value + 1) as u32]
 }

@@ -33,6 +33,18 @@ impl Epilogue {
         })
     }
 
+    /// An output for results of `dtype`, which go through `steps` and then to `output`. That may lead to an epilogue itself.
+    pub(crate) fn before(steps: Input, output: &Operand, dtype: DType) -> Result<Operand> {
+        let steps = steps.broadcast_to(output.shape())?;
+        let (input, stored) = match output.epilogue()? {
+            Some(later) => (later.of(&[steps])?, later.outputs[0].clone()),
+            None => (steps, output.clone()),
+        };
+        let roots = Roots::from_slice(&[input.last_node()]);
+        Self { input, roots, outputs: vec![stored], maps_rows: false, accumulator: None }
+            .into_output(output.shape(), dtype)
+    }
+
     /// The epilogue as `view` sees it. `whole` is the view of the same buffer that has the epilogue's shape.
     pub(crate) fn viewed(&self, whole: &Layout, view: &Layout) -> Option<Self> {
         let mut operands = Operand::composed(self.operands(), whole, view)?;

@@ -170,7 +170,11 @@ impl Input {
             if let Ok(viewed) = own.viewed(|layout| layout.reshape(shape)) {
                 return Ok(gatherer.result.append(&viewed, 0));
             }
-            let place = gatherer.row_major_place(&operand.layout.broadcast_to(&self.shape)?)?;
+            let layout = operand.layout.broadcast_to(&self.shape)?;
+            if let Some(element) = gatherer.in_blocks(operand, &layout)? {
+                return Ok(element);
+            }
+            let place = gatherer.row_major_place(&layout)?;
             gatherer.read_at(operand, place)
         })?;
         Ok(gatherer.finish(result))

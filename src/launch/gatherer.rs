@@ -84,7 +84,7 @@ fn take(x: &[Scalar], _: DType) -> Scalar {
 /// An expression under construction, which reads others at positions.
 pub(crate) struct Gatherer<'a> {
     pub(crate) result: Input,
-    device: &'a Capabilities,
+    pub(super) device: &'a Capabilities,
 }
 
 /// An expression that is ready to be read at any number of positions.
@@ -258,14 +258,17 @@ impl<'a> Gatherer<'a> {
     }
 
     /// The node of the table that is a `piece` of the operand's buffer.
-    fn table(&mut self, operand: &Operand, piece: Range<usize>) -> Result<u32> {
+    pub(super) fn table(&mut self, operand: &Operand, piece: Range<usize>) -> Result<u32> {
         let piece = operand.with_layout(Layout::dense(&[piece.len()])?.starting_at(piece.start));
         Ok(self.result.read(&piece.to_table().ok_or_else(unstored)?))
     }
 }
 
 /// The function among `look_ups` whose table has the dtype of `operand`.
-fn of_dtype(look_ups: &'static [Function], operand: &Operand) -> Result<&'static Function> {
+pub(super) fn of_dtype(
+    look_ups: &'static [Function],
+    operand: &Operand,
+) -> Result<&'static Function> {
     look_ups.iter().find(|own| own.table_dtype() == Some(operand.dtype)).ok_or_else(unstored)
 }
 

@@ -104,7 +104,12 @@ impl Launcher {
     /// The pipeline of `spec` with these `bindings`.
     fn pipeline(&self, spec: &KernelSpec, bindings: &[Binding]) -> Result<Arc<Pipeline>> {
         let (buffers, images) = (bindings.len() as u32, images_among(bindings)?);
-        let interface = Interface { buffers, images, spills_params: spec.spills_params };
+        let interface = Interface {
+            buffers,
+            images,
+            spills_params: spec.spills_params,
+            has_full_subgroups: false,
+        };
         let Some(rehearsed) = &self.rehearsed else {
             return self.pipelines.for_call(&self.device, spec, interface);
         };

@@ -105,7 +105,11 @@ impl Pipelines {
         needs.require(&shader, device.capabilities())?;
         tracing::debug!(?shader, entry = spec.entry, words = spirv.len(), "building a pipeline");
         tracing::trace!(spirv = bytemuck::cast_slice::<u32, u8>(&spirv), "linked");
-        let pipeline = device.compile(&spirv, interface, &outline(device, spec))?;
+        let interface = Interface {
+            has_full_subgroups: needs.includes(crate::device::Feature::CooperativeMatrix),
+            ..interface.clone()
+        };
+        let pipeline = device.compile(&spirv, &interface, &outline(device, spec))?;
         self.drop_orphaned();
         lock(&self.shelf).built.insert(spec.clone(), pipeline.clone());
         Ok(pipeline)

@@ -13,7 +13,7 @@ mod views;
 pub(crate) use axes::resolve_axis;
 pub use axes::{Axes, AxisSet};
 pub use padding::Padding;
-pub(crate) use region::Region;
+pub(crate) use region::{Region, gcd};
 pub use slice::Slice;
 pub(crate) use space::{Axis, Space, count};
 

@@ -8,7 +8,8 @@ use super::constants::{self, Values};
 use super::instruction::{bare, is, is_variable};
 use super::shader::{Index, Shader};
 use super::{
-    Constant, Dialect, Needs, dead_code, images, inline, math, soft_float64, survey, swiftshader,
+    Constant, Dialect, Needs, dead_code, images, inline, math, products, soft_float64, survey,
+    swiftshader,
 };
 use crate::error::Result;
 use rspirv::binary::Assemble;
@@ -62,6 +63,8 @@ pub(super) struct Linker {
     pub(super) libraries: FxHashMap<&'static Shader, Unit>,
     /// The id of the function that each placeholder now stands for, by the placeholder's name.
     pub(super) placeholders: FxHashMap<&'static str, Word>,
+    /// The variables of the cooperative matrices, once a placeholder has used them.
+    pub(super) accumulators: Option<products::Accumulators>,
     last_id: Word,
     units: Vec<Opened>,
     /// The id of each type, constant and built-in variable, by its definition and decorations.
@@ -133,6 +136,16 @@ impl Linker {
         Ok(())
     }
 
+    /// The value that the constant `name` has in `unit`.
+    pub(super) fn value_in(&self, unit: Unit, name: &str) -> Option<u32> {
+        let Opened { index, values, .. } = &self.units[unit.0];
+        index
+            .names
+            .iter()
+            .filter(|(_, own)| own.as_str() == name)
+            .find_map(|(&id, _)| values.get(&IdRef(id)))
+    }
+
     pub(super) fn fresh_id(&mut self) -> Word {
         self.last_id += 1;
         self.last_id
@@ -162,6 +175,10 @@ impl Linker {
     /// Finishes the module, with `entry` as its `main` and workgroups of the extents `group`.
     pub(super) fn finish(mut self, entry: &Callee, group: [u32; 3]) -> Linked {
         let needs = survey::needs_of(&self.module);
+        let is_cooperative = needs.includes(crate::device::Feature::CooperativeMatrix);
+        if is_cooperative {
+            products::adopt_memory_model(&mut self);
+        }
         if self.dialect.quirks.ignores_unrolling {
             super::unroll::unroll_loops(&mut self.module, &mut self.last_id);
         }
@@ -191,6 +208,11 @@ impl Linker {
         }
         capabilities.dedup();
         capabilities.push(Capability::Shader);
+        let (of_products, extensions) = products::declarations(&self.module, needs);
+        capabilities.extend(of_products);
+        self.module
+            .extensions
+            .extend(extensions.into_iter().map(|name| bare(Op::Extension, vec![name.into()])));
         // Every device takes this one. Which formats it allows is asked for each image.
         if globals.iter().any(images::is_storage_type) {
             capabilities.push(Capability::StorageImageExtendedFormats);
@@ -206,7 +228,8 @@ impl Linker {
         entry.extend(built_ins.filter_map(|built_in| built_in.result_id).map(IdRef));
         self.module.entry_points.push(bare(Op::EntryPoint, entry));
         let model =
-            vec![spirv::AddressingModel::Logical.into(), spirv::MemoryModel::GLSL450.into()];
+            if is_cooperative { spirv::MemoryModel::Vulkan } else { spirv::MemoryModel::GLSL450 };
+        let model = vec![spirv::AddressingModel::Logical.into(), model.into()];
         self.module.memory_model = Some(bare(Op::MemoryModel, model));
         let mut header = dr::ModuleHeader::new(self.last_id + 1);
         header.set_version(1, 3);
@@ -251,6 +274,8 @@ impl Linker {
         } else if let Some(&position) = index.functions.get(&id) {
             if let Some(&definition) = self.placeholders.get(name) {
                 definition
+            } else if products::is_placeholder(name) {
+                products::define(self, unit, name, &index.module.functions[position])?
             } else if let Some((library, function)) = math::definition_of(name) {
                 self.import_library(library, function)?.id
             } else {
@@ -393,7 +418,11 @@ impl Linker {
         id
     }
 
-    fn add_global(&mut self, mut global: Instruction, decorations: Vec<Instruction>) -> Word {
+    pub(super) fn add_global(
+        &mut self,
+        mut global: Instruction,
+        decorations: Vec<Instruction>,
+    ) -> Word {
         let id = self.fresh_id();
         global.result_id = Some(id);
         match global.class.opcode {

@@ -60,6 +60,7 @@ static OVER_LINES: Methods = Methods {
         ("vka_read", "read_input"),
         ("vka_fetch_row", "fetch"),
         ("vka_fetched", "fetched"),
+        ("vka_apply", "applied"),
     ],
     reading_back: ("vka_read", "read_output"),
     writing: ("vka_write", "write_output"),

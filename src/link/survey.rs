@@ -91,7 +91,7 @@ pub(super) fn needs_of(module: &Module) -> Needs {
     let values = Values::of_linked(module);
     let instructions = module.all_inst_iter();
     let mut features: FeatureSet = instructions.filter_map(|i| feature_of(i, &values)).collect();
-    if !features.without(Feature::Float64).is_empty() {
+    if !features.without(Feature::Float64).without(Feature::IntegerDotProduct).is_empty() {
         features = features.with(Feature::SubgroupBasic);
     }
     let shared_memory = shared_memory(&module.types_global_values, &values);
@@ -108,6 +108,8 @@ fn feature_of(instruction: &Instruction, values: &Values) -> Option<Feature> {
     let basic = operands.iter().any(has_subgroup_scope).then_some(Feature::SubgroupBasic);
     match (instruction.class.opcode, operands) {
         (Op::TypeFloat, [Operand::LiteralBit32(64), ..]) => Some(Feature::Float64),
+        (Op::TypeCooperativeMatrixKHR, _) => Some(Feature::CooperativeMatrix),
+        (Op::SDot | Op::UDot | Op::SUDot, _) => Some(Feature::IntegerDotProduct),
         (Op::Decorate, [_, _, Operand::BuiltIn(built_in)]) => feature_of_built_in(*built_in),
         (_, [_, Operand::GroupOperation(GroupOperation::ClusteredReduce), ..]) => {
             Some(Feature::SubgroupClustered)

@@ -45,6 +45,7 @@ macro_rules! operation_methods {
 mod border;
 mod combinatorics;
 mod common;
+pub(crate) mod convolutions;
 pub(crate) mod counting;
 mod definition;
 mod detour;
@@ -78,6 +79,7 @@ pub(crate) fn register(registry: &mut Registry) -> Result<()> {
         order::register(registry)?;
         counting::register(registry)?;
         products::register(registry)?;
+        convolutions::register(registry)?;
         neighbours::register(registry)?;
         random::register(registry)?;
         combinatorics::register(registry)

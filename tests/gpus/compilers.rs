@@ -137,8 +137,11 @@ fn every_operation_on_i64_compiles_quickly_and_spills_nothing() {
 #[ignore = "needs the driver of a GPU"]
 fn no_workload_spills() {
     let covariance = Workload::new("cov", &[1 << 17, 128], F32, |x| of("cov", x).axis(0));
-    for workload in
-        workloads::streaming(4096).into_iter().chain(workloads::products(4096)).chain([covariance])
+    for workload in workloads::streaming(4096)
+        .into_iter()
+        .chain(workloads::products(4096))
+        .chain(workloads::layers())
+        .chain([covariance])
     {
         let (_silence, gpu) = open();
         let (driver, kernels) = (Driver::of(&gpu), kernels_of(&gpu, &workload));
@@ -146,6 +149,31 @@ fn no_workload_spills() {
         let spills: u64 = kernels.iter().map(|kernel| driver.spills(kernel)).sum();
         println!("{}: {registers} registers, {spills} spills", workload.name);
         assert_eq!(spills, 0, "{}", workload.name);
+    }
+}
+
+#[test]
+#[ignore = "needs the driver of a GPU"]
+fn products_of_f16_and_of_bytes_take_the_hardware_that_there_is() {
+    use vkarray::extend::Feature::{CooperativeMatrix, IntegerDotProduct};
+    let (_silence, gpu) = open();
+    let (driver, has) = (Driver::of(&gpu), |feature| gpu.device().has(feature));
+    println!("{}: {:?}", gpu.device().name(), Vec::from_iter(gpu.device().features()));
+    assert!(
+        has(CooperativeMatrix)
+            || !["NVK", "NAVI31"].iter().any(|name| gpu.device().name().contains(name))
+    );
+    for (dtype, algorithm, feature) in [
+        (DType::F16, "cooperative", CooperativeMatrix),
+        (DType::I8, "cooperative", CooperativeMatrix),
+        (DType::I8, "dot-products", IntegerDotProduct),
+    ] {
+        let workload = Workload::new(algorithm, &[2048; 2], dtype, move |x| {
+            of("matmul", x).operand(x.transpose()).algorithm(algorithm)
+        });
+        for kernel in if has(feature) { kernels_of(&gpu, &workload) } else { Vec::new() } {
+            assert_eq!(driver.spills(&kernel), 0, "{}", workload.name);
+        }
     }
 }
 

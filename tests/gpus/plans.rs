@@ -38,7 +38,10 @@ fn assert_filled(workloads: impl IntoIterator<Item = Workload>, wanted: u64) {
 #[ignore = "needs the driver of a GPU"]
 fn workloads_of_64_mib_fill_the_device() {
     assert_filled(
-        workloads::streaming(1 << 12).into_iter().chain(workloads::products(1 << 12)),
+        workloads::streaming(1 << 12)
+            .into_iter()
+            .chain(workloads::products(1 << 12))
+            .chain(workloads::layers()),
         LARGE,
     );
 }

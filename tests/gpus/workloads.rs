@@ -71,6 +71,41 @@ pub(crate) fn streaming(side: usize) -> Vec<Workload> {
     all
 }
 
+/// Layers of networks: convolutions of a batch, and products of f16, of bytes and of quantised weights.
+pub(crate) fn layers() -> Vec<Workload> {
+    let conv = |name: &str, dtype, [channels, groups]: [usize; 2]| {
+        Workload::new(name, &[64, 64, 64, 64], dtype, move |x| {
+            let weights =
+                x.flatten().unwrap().slice(0, ..(channels * 64 / groups * 9) as isize).unwrap();
+            of("conv", x)
+                .operand(weights.reshape([channels, 64 / groups, 3, 3]).unwrap())
+                .parameter("padding", 1)
+                .parameter("groups", groups)
+        })
+    };
+    vec![
+        conv("conv", F32, [64, 1]),
+        conv("conv", F16, [64, 1]),
+        conv("depthwise conv", F32, [64, 64]),
+        Workload::new("matmul", &[4096; 2], DType::I8, |x| of("matmul", x).operand(x.transpose())),
+        Workload::new("quantised matmul", &[16384, 128, 16], DType::U8, |x| {
+            let scales = x
+                .flatten()
+                .unwrap()
+                .slice(0, ..16384 * 128)
+                .unwrap()
+                .reshape([16384, 128, 1])
+                .unwrap();
+            let weights = (x.unpack(4, true).reshape([16384, 128, 32]) * scales.cast(F32))
+                .reshape([16384, 4096]);
+            x.context()
+                .request("matmul")
+                .operand(weights)
+                .operand(x.context().splat(1, [4096], F32).unwrap())
+        }),
+    ]
+}
+
 /// The products of two matrices of `side` by `side`.
 pub(crate) fn products(side: usize) -> [Workload; 2] {
     [F32, F16]

@@ -96,7 +96,7 @@ impl Numbering {
                     .map(|usage| own.allows(usage));
                 (own.kind, own.extent(), own.first_byte(), uses)
             });
-            (buffer.end(), kept, buffer.is_wrapped(), image).hash(&mut key);
+            (buffer.end(), kept, buffer.is_wrapped(), buffer.is_frozen(), image).hash(&mut key);
         }
         key
     }

@@ -160,7 +160,7 @@ impl<'a> Planner<'a> {
             }
         }
         // An element that was left out would keep whatever its memory held.
-        if encoder.finished == owed {
+        if owed == 0 || encoder.finished == owed {
             Ok(())
         } else {
             Err(Error::invalid("an epilogue", "its algorithm does not write each result once"))

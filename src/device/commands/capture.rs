@@ -11,6 +11,7 @@ use crate::device::profiling::Watch;
 use crate::device::queue::prerecorded::Prerecorded;
 use crate::device::{Activity, Buffer, Command, Device, Mailbox, Scopes, lock};
 use crate::error::{Error, Result};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, ThreadId};
@@ -146,6 +147,15 @@ impl Captures {
         self.with_own(|capture| capture.buffers.take(size))?
     }
 
+    /// Runs `work` as if this thread had no capture.
+    pub(in crate::device) fn set_aside<T>(&self, work: impl FnOnce() -> T) -> T {
+        let own = thread::current().id();
+        let aside = Vec::from_iter(lock(&self.open).extract_if(.., |(id, _)| *id == own));
+        let outcome = catch_unwind(AssertUnwindSafe(work));
+        lock(&self.open).extend(aside);
+        outcome.unwrap_or_else(|panic| resume_unwind(panic))
+    }
+
     /// Ends this thread's capture, if it has one, and returns what it has kept.
     fn end(&self) -> Option<Captured> {
         let (own, mut open) = (thread::current().id(), lock(&self.open));
@@ -175,6 +185,11 @@ impl Captured {
 }
 
 impl Device {
+    /// Runs `work`, whose commands are queued at once even if this thread is capturing.
+    pub(crate) fn outside_capture<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.captures.set_aside(work)
+    }
+
     /// Runs `work`, and keeps the commands that it makes on this thread.
     pub(crate) fn capture<T>(
         &self,

@@ -20,6 +20,8 @@ pub(crate) struct Interface {
     pub(crate) images: Vec<(u32, (ImageKind, ImageUse))>,
     /// Whether the parameters are in a uniform buffer, because push constants cannot hold them all.
     pub(crate) spills_params: bool,
+    /// Whether the driver must fill every subgroup, as cooperative matrices need.
+    pub(crate) has_full_subgroups: bool,
 }
 
 /// The facts about a pipeline that a call's plan reports. They are known without compiling it.
@@ -109,7 +111,10 @@ impl Device {
         let module = unsafe { handles.create_shader_module(&info)? };
 
         let entry = vk::PipelineShaderStageCreateInfo::default().stage(stage).name(c"main");
-        let entry = entry.module(module.raw);
+        let mut entry = entry.module(module.raw);
+        if interface.has_full_subgroups {
+            entry.flags = vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS;
+        }
         let info = vk::ComputePipelineCreateInfo::default().stage(entry).layout(layout.raw);
         let cache = self.cache.current();
         // SAFETY: the layout matches the module.

@@ -86,8 +86,13 @@ impl HostDevice {
     pub(in crate::device) fn open(&self) -> Handles {
         let HostGpu { instance, mut physical, api_version } = self.gpu.clone();
         let (enabled, capabilities) = (&self.enabled, &mut physical.capabilities);
-        if !enabled.has_float64() {
-            capabilities.features = capabilities.features.without(Feature::Float64);
+        let to_enable = [
+            (Feature::Float64, enabled.has_float64()),
+            (Feature::CooperativeMatrix, enabled.has_cooperative_matrix()),
+            (Feature::IntegerDotProduct, enabled.has_integer_dot_product()),
+        ];
+        for (feature, _) in to_enable.into_iter().filter(|&(_, is_enabled)| !is_enabled) {
+            capabilities.features = capabilities.features.without(feature);
         }
         let has_float_controls = enabled.has_extension(khr::shader_float_controls::NAME);
         if api_version < vk::API_VERSION_1_2 && !has_float_controls {

@@ -10,6 +10,8 @@ pub struct Features {
     float64: bool,
     timeline_semaphores: bool,
     debug_utils: bool,
+    cooperative_matrix: bool,
+    integer_dot_product: bool,
     extensions: Vec<CString>,
 }
 
@@ -35,6 +37,17 @@ impl Features {
         Self { debug_utils, ..self }
     }
 
+    /// Sets `cooperativeMatrix`, together with all that kernels need to use it: `vulkanMemoryModel`, `vulkanMemoryModelDeviceScope`,
+    /// `shaderFloat16`, `shaderInt8` and `computeFullSubgroups`.
+    pub fn cooperative_matrix(self, cooperative_matrix: bool) -> Self {
+        Self { cooperative_matrix, ..self }
+    }
+
+    /// Sets `shaderIntegerDotProduct`.
+    pub fn integer_dot_product(self, integer_dot_product: bool) -> Self {
+        Self { integer_dot_product, ..self }
+    }
+
     /// Adds device extensions. Any that the library has no use for are ignored.
     pub fn extensions<'a>(mut self, names: impl IntoIterator<Item = &'a CStr>) -> Self {
         self.extensions.extend(names.into_iter().map(CStr::to_owned));
@@ -54,6 +67,16 @@ impl Features {
     /// Whether `VK_EXT_debug_utils` is set.
     pub fn has_debug_utils(&self) -> bool {
         self.debug_utils
+    }
+
+    /// Whether `cooperativeMatrix` is set, with the features that go with it.
+    pub fn has_cooperative_matrix(&self) -> bool {
+        self.cooperative_matrix
+    }
+
+    /// Whether `shaderIntegerDotProduct` is set.
+    pub fn has_integer_dot_product(&self) -> bool {
+        self.integer_dot_product
     }
 
     /// The device extensions.

@@ -1,8 +1,10 @@
 //! The host's instance and physical device.
 
 use super::Features;
-use crate::device::missing;
-use crate::device::setup::{loader::static_functions, physical::Physical};
+use crate::device::setup::{
+    loader::static_functions, physical::Physical, products::extensions_for,
+};
+use crate::device::{Feature, missing};
 use crate::error::{Error, Result};
 use ash::vk::Handle;
 use ash::{khr, vk};
@@ -45,7 +47,11 @@ impl HostGpu {
         let (instance, physical) = unsafe {
             let functions = static_functions(get_instance_proc_addr);
             let instance = ash::Instance::load(&functions, Handle::from_raw(instance));
-            let physical = Physical::inspect(&instance, Handle::from_raw(physical_device), false)?;
+            let physical = Physical::inspect(
+                (&instance, functions.get_instance_proc_addr),
+                Handle::from_raw(physical_device),
+                false,
+            )?;
             (instance, physical.ok_or_else(too_old)?)
         };
         let api_version = api_version.min(physical.properties.api_version);
@@ -59,6 +65,16 @@ impl HostGpu {
             .float64(self.physical.capabilities.has_float64())
             .timeline_semaphores(extensions.contains(&khr::timeline_semaphore::NAME))
             .extensions(extensions.iter().copied())
+    }
+
+    /// [`Self::worth_enabling`] for a host that multiplies or convolves f16 or bytes. It adds [cooperative matrices](Features::cooperative_matrix)
+    /// and [dot products](Features::integer_dot_product) if the device has them, with their extensions.
+    pub fn worth_enabling_for_networks(&self) -> Features {
+        let offered = self.physical.capabilities.feature_set();
+        self.worth_enabling()
+            .cooperative_matrix(offered.contains(Feature::CooperativeMatrix))
+            .integer_dot_product(offered.contains(Feature::IntegerDotProduct))
+            .extensions(extensions_for(offered))
     }
 }
 

@@ -4,7 +4,8 @@
 use super::block::{Block, Heap};
 use super::{image::Image, pool::Pool, writes::Writes};
 use crate::device::lock;
-use crate::layout::Region;
+use crate::dtype::DType;
+use crate::layout::{Layout, Region};
 use ash::vk::Handle;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, RwLock, Weak};
@@ -29,7 +30,12 @@ struct Lease {
     shared: AtomicBool,
     /// If the buffer is [deferred](Buffer::deferred): the one that gives it its memory, once it is settled.
     memory: Option<OnceLock<Buffer>>,
+    /// If nothing can write the buffer any more: what has been made of its contents.
+    packed: OnceLock<Mutex<Vec<(Packing, Buffer)>>>,
 }
+
+/// Tells the forms of a frozen buffer apart: the name of the form, and the view that it was made of.
+pub(crate) type Packing = (&'static str, Layout, DType);
 
 impl Buffer {
     /// Starts a lease of `block`, which goes back to `pool` afterwards. With a dangling `pool`, it
@@ -54,6 +60,7 @@ impl Buffer {
             pending_writes,
             shared,
             memory,
+            packed: OnceLock::new(),
         }))
     }
 
@@ -137,6 +144,29 @@ impl Buffer {
     pub(crate) fn count_write(&self, region: Region) {
         let mut writes = lock(&self.0.writes);
         writes.note(region, self.0.version.fetch_add(1, Ordering::Release) + 1);
+    }
+
+    /// Notes that the library will never write the buffer again.
+    pub(crate) fn freeze(&self) {
+        self.0.packed.get_or_init(Mutex::default);
+    }
+
+    /// Whether the contents can no longer change. The host's own work may write a buffer whose handle it has.
+    pub(crate) fn is_frozen(&self) -> bool {
+        self.0.packed.get().is_some() && !self.is_shared()
+    }
+
+    /// The form of this frozen buffer that has been kept for `packing`.
+    pub(crate) fn packed(&self, packing: &Packing) -> Option<Self> {
+        lock(self.0.packed.get()?)
+            .iter()
+            .find(|(own, _)| own == packing)
+            .map(|(_, form)| form.clone())
+    }
+
+    /// Keeps a `form` of this frozen buffer for as long as that lives.
+    pub(crate) fn keep_packed(&self, packing: Packing, form: Self) {
+        self.0.packed.get().inspect(|forms| lock(forms).push((packing, form)));
     }
 
     /// How many clones of the buffer there are, this one included.

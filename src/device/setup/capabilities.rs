@@ -1,5 +1,6 @@
 //! What a device can do, and how to pretend that it can do less.
 
+use super::products::{MatrixShape, MatrixShapes};
 use crate::device::{Feature, FeatureSet, FloatControls, Quirks};
 use crate::dtype::DType;
 use std::fmt;
@@ -44,6 +45,7 @@ pub struct Capabilities {
     /// Whether the driver runs on the CPU, whatever `kind` it has been made to pass for.
     pub(super) is_software: bool,
     pub(in crate::device) features: FeatureSet,
+    pub(in crate::device) matrix_shapes: MatrixShapes,
     pub(in crate::device) quirks: Quirks,
     pub(in crate::device) float_controls: FloatControls,
     /// Whether the CPU may read and write host-visible arrays through their mapping, and not by
@@ -110,6 +112,11 @@ impl Capabilities {
     /// Whether kernels can use `feature`.
     pub fn has(&self, feature: Feature) -> bool {
         self.features.contains(feature)
+    }
+
+    /// The shape of the cooperative matrices of `dtype`, if kernels can use any.
+    pub(crate) fn matrix_shape(&self, dtype: crate::dtype::DType) -> Option<MatrixShape> {
+        self.matrix_shapes.of(dtype).filter(|_| self.has(Feature::CooperativeMatrix))
     }
 
     /// The optional features that kernels can use.

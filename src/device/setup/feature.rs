@@ -28,11 +28,15 @@ pub enum Feature {
     SubgroupClustered,
     /// Exchanges among four invocations, such as `subgroupQuadSwapDiagonal`.
     SubgroupQuad,
+    /// `VK_KHR_cooperative_matrix`, which built-in products of f16 and of bytes use.
+    CooperativeMatrix,
+    /// `VK_KHR_shader_integer_dot_product`, which built-in products of bytes use.
+    IntegerDotProduct,
 }
 
 /// Every feature in the order of its declaration, with its name in messages and the flag by which
-/// Vulkan reports it. `Float64` alone has no such flag.
-const FEATURES: [(Feature, &str, Option<Flags>); 9] = [
+/// Vulkan reports it. Only those of subgroups have one.
+const FEATURES: [(Feature, &str, Option<Flags>); 11] = [
     (Feature::Float64, "float64", None),
     (Feature::SubgroupBasic, "subgroup-basic", Some(Flags::BASIC)),
     (Feature::SubgroupVote, "subgroup-vote", Some(Flags::VOTE)),
@@ -42,6 +46,8 @@ const FEATURES: [(Feature, &str, Option<Flags>); 9] = [
     (Feature::SubgroupShuffleRelative, "subgroup-shuffle-relative", Some(Flags::SHUFFLE_RELATIVE)),
     (Feature::SubgroupClustered, "subgroup-clustered", Some(Flags::CLUSTERED)),
     (Feature::SubgroupQuad, "subgroup-quad", Some(Flags::QUAD)),
+    (Feature::CooperativeMatrix, "cooperative-matrix", None),
+    (Feature::IntegerDotProduct, "integer-dot-product", None),
 ];
 
 impl fmt::Display for Feature {
@@ -56,9 +62,13 @@ impl fmt::Display for Feature {
 pub(crate) struct FeatureSet(u16);
 
 impl FeatureSet {
-    /// Every subgroup feature.
+    /// Every feature that takes subgroups.
     pub(crate) fn subgroups() -> Self {
-        FEATURES.into_iter().filter_map(|(feature, _, flag)| flag.and(Some(feature))).collect()
+        FEATURES
+            .into_iter()
+            .filter_map(|(feature, _, flag)| flag.and(Some(feature)))
+            .chain([Feature::CooperativeMatrix])
+            .collect()
     }
 
     /// The features that a physical device reports. Subgroup operations are among its properties, so
@@ -66,9 +76,11 @@ impl FeatureSet {
     pub(super) fn reported(has_float64: bool, subgroup: &SubgroupProperties<'_>) -> Self {
         let computes = subgroup.supported_stages.contains(vk::ShaderStageFlags::COMPUTE);
         let is_offered = |flag| computes && subgroup.supported_operations.contains(flag);
-        let is_present = |flag: Option<Flags>| flag.map_or(has_float64, is_offered);
-        let present = FEATURES.into_iter().filter(|&(_, _, flag)| is_present(flag));
-        present.map(|(feature, ..)| feature).collect()
+        let present = FEATURES.into_iter().filter(|&(_, _, flag)| flag.is_some_and(is_offered));
+        present
+            .map(|(feature, ..)| feature)
+            .chain(has_float64.then_some(Feature::Float64))
+            .collect()
     }
 
     pub(crate) fn contains(self, feature: Feature) -> bool {

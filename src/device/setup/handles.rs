@@ -1,5 +1,6 @@
 //! The logical device and its queue, in one form whether we created them or adopted a host's.
 
+use super::products::{ProductFeatures, extensions_for};
 use super::{instance::Instance, loader::take_turn, physical::Physical};
 use crate::device::host::{Features, Hooks};
 use crate::device::profiling::Profiling;
@@ -66,19 +67,23 @@ impl Handles {
         let queue_family = physical.best_family();
         let queue = vk::DeviceQueueCreateInfo::default().queue_family_index(queue_family);
         let queues = [queue.queue_priorities(&[1.0])];
-        let features = vk::PhysicalDeviceFeatures::default()
-            .shader_float64(physical.capabilities.has_float64());
+        let (claimed, mut of_products) =
+            (physical.capabilities.feature_set(), ProductFeatures::used());
+        let mut features = of_products.chained(claimed);
+        features.features.shader_float64 = physical.capabilities.has_float64().into();
         // Timeline semaphores are only for a host's use, and this device has no host.
         let needed =
             physical.extensions.iter().filter(|&&name| name != khr::timeline_semaphore::NAME);
-        let enabled = Features::none().debug_utils(instance.labels).extensions(needed.copied());
+        let enabled = Features::none()
+            .debug_utils(instance.labels)
+            .extensions(needed.copied().chain(extensions_for(claimed)));
         let extensions: Vec<_> = enabled.extension_names().map(|name| name.as_ptr()).collect();
         let info = vk::DeviceCreateInfo::default()
             .queue_create_infos(&queues)
-            .enabled_features(&features)
+            .push_next(&mut features)
             .enabled_extension_names(&extensions);
         let turn = take_turn();
-        // SAFETY: the family, the feature and the extensions are among those that it reported.
+        // SAFETY: the family, the features and the extensions are among those that it reported.
         let device = unsafe { instance.raw.create_device(physical.raw, &info, None) };
         drop(turn);
         let device = device.map_err(failed("vkCreateDevice"))?;

@@ -10,6 +10,7 @@ impl Capabilities {
             driver: "none".to_owned(),
             kind: DeviceKind::DiscreteGpu,
             features: Default::default(),
+            matrix_shapes: Default::default(),
             quirks: Default::default(),
             float_controls: Default::default(),
             direct_transfers: true,

@@ -15,7 +15,7 @@ pub(in crate::device) struct Instance {
     has_settings: bool,
     messenger: Option<Messenger>,
     /// Keeps the library loaded.
-    _entry: ash::Entry,
+    entry: ash::Entry,
 }
 
 impl Instance {
@@ -73,7 +73,7 @@ impl Instance {
         })?;
 
         let mut instance =
-            Self { raw, labels, has_settings, messenger: None, _entry: entry.clone() };
+            Self { raw, labels, has_settings, messenger: None, entry: entry.clone() };
         instance.messenger =
             reporter.map(|r| Messenger::new(&entry, &instance.raw, r)).transpose()?;
         Ok(instance)
@@ -91,7 +91,14 @@ impl Instance {
         })?;
         let inspect = |physical| {
             // SAFETY: the instance asked for Vulkan 1.1, and has just listed each.
-            unsafe { Physical::inspect(&self.raw, physical, self.has_settings) }.transpose()
+            unsafe {
+                Physical::inspect(
+                    (&self.raw, self.entry.static_fn().get_instance_proc_addr),
+                    physical,
+                    self.has_settings,
+                )
+            }
+            .transpose()
         };
         let mut found = devices.into_iter().filter_map(inspect).collect::<Result<Vec<_>>>()?;
         found.retain(|physical| physical.compute_families().next().is_some());

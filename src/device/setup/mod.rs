@@ -9,4 +9,5 @@ mod imagined;
 pub(super) mod instance;
 pub(super) mod loader;
 pub(super) mod physical;
+pub(super) mod products;
 pub(super) mod validation;

@@ -1,6 +1,7 @@
 //! What a physical device reports of itself.
 
 use super::capabilities::{Capabilities, DeviceKind};
+use super::products;
 use crate::device::Clock;
 use crate::device::memory::ranking::MemoryTypes;
 use crate::device::{FeatureSet, FloatControls, Quirks, failed};
@@ -31,9 +32,9 @@ impl Physical {
     /// for [`Quirks::of`].
     ///
     /// # Safety
-    /// `instance` has Vulkan 1.1, and lists `physical`.
+    /// `instance` has Vulkan 1.1, and lists `physical`. `load` goes with it.
     pub(in crate::device) unsafe fn inspect(
-        instance: &ash::Instance,
+        (instance, load): (&ash::Instance, vk::PFN_vkGetInstanceProcAddr),
         raw: vk::PhysicalDevice,
         has_settings: bool,
     ) -> Result<Option<Self>> {
@@ -72,6 +73,10 @@ impl Physical {
         // SAFETY: the device has Vulkan 1.1, and the extension of each structure in the chain.
         unsafe { instance.get_physical_device_properties2(raw, &mut chain) };
 
+        // SAFETY: the caller's promise, and the device has Vulkan 1.1 and these extensions.
+        let (of_products, matrix_shapes) =
+            unsafe { products::inspect((instance, load), raw, &available, subgroup.subgroup_size) };
+
         let (limits, has_float64) = (properties.limits, features.shader_float64 == vk::TRUE);
         let kind = match properties.device_type {
             vk::PhysicalDeviceType::DISCRETE_GPU => DeviceKind::DiscreteGpu,
@@ -96,7 +101,8 @@ impl Physical {
             driver: driver.map(text).join(" ").trim().to_owned(),
             kind,
             is_software: kind == DeviceKind::Cpu,
-            features: FeatureSet::reported(has_float64, &subgroup),
+            features: FeatureSet::reported(has_float64, &subgroup).with(of_products),
+            matrix_shapes,
             quirks,
             float_controls: FloatControls::of(&floats, has_float64),
             direct_transfers: true,

@@ -54,7 +54,7 @@ impl Key {
                 let same = buffers.iter().position(|other| other.id() == buffer.id());
                 let alias = buffers.iter().position(|other| other.handle() == buffer.handle());
                 let earlier = [same, alias].map(|at| at.unwrap_or(buffers.len()));
-                (buffer.end(), earlier[0], earlier[1]).hash(self);
+                (buffer.end(), buffer.is_frozen(), earlier[0], earlier[1]).hash(self);
                 buffers.push(buffer.clone());
             }
             Storage::Number(_) | Storage::Index | Storage::QuadIndex => {}

@@ -2,6 +2,7 @@
 
 use super::multiply::{Product, cheap_to_read, last_two, lies_along, transposed};
 use super::plan::Sizes;
+use super::quantised::{self, is_quantised};
 use super::reference::{sampled, sum_of_products};
 use super::strategy::Strategy;
 use super::sums::{self, Terms, arithmetic, tiles_would_spill};
@@ -71,12 +72,12 @@ fn shapes(inputs: &[Input]) -> Result<(Shape, Sizes)> {
     Ok((batches, Sizes { batch, rows, columns, inner }))
 }
 
-fn sizes(call: &Call<'_>) -> Sizes {
+pub(super) fn sizes(call: &Call<'_>) -> Sizes {
     shapes(call.inputs()).unwrap_or_default().1
 }
 
 /// The product of `a` and `b`, with vectors made matrices, and both broadcast to all batches.
-fn product(call: &Call<'_>, [mut a, mut b]: [Input; 2]) -> Result<Product> {
+pub(super) fn product(call: &Call<'_>, [mut a, mut b]: [Input; 2]) -> Result<Product> {
     let ((batches, sizes), mut output) = (shapes(call.inputs())?, call.output().clone());
     if b.shape().len() == 1 {
         (b, output) = (b.unsqueeze(-1)?, output.unsqueeze(-1)?);
@@ -84,17 +85,11 @@ fn product(call: &Call<'_>, [mut a, mut b]: [Input; 2]) -> Result<Product> {
     if a.shape().len() == 1 {
         (a, output) = (a.unsqueeze(0)?, output.unsqueeze(-2)?);
     }
-    let in_batches = |across| [&batches[..], &[across, sizes.inner]].concat();
+    let inner = last_two(a.shape()).1[1];
+    let in_batches = |across| [&batches[..], &[across, inner]].concat();
     let left = a.broadcast_to(&in_batches(sizes.rows))?;
     let right = transposed(b)?.broadcast_to(&in_batches(sizes.columns))?;
-    Ok(Product {
-        left,
-        right,
-        output,
-        dtype: arithmetic(call),
-        is_symmetric: false,
-        others: Vec::new(),
-    })
+    Ok(Product::new([left, right], output, arithmetic(call)))
 }
 
 /// The call's product. `computations` tells, from the rows of the other factor, how often it computes each element of one.
@@ -107,12 +102,16 @@ fn readable(
     let mut factor = |x: &Input, other_side| {
         let own_batch: usize = last_two(x.shape()).0.iter().product();
         let times = computations(other_side).saturating_mul(batch / own_batch.max(1));
-        cheap_to_read(x, times, encoder)
+        if is_quantised(x) { Ok(x.clone()) } else { cheap_to_read(x, times, encoder) }
     };
     product(call, [factor(&call.inputs()[0], columns)?, factor(&call.inputs()[1], rows)?])
 }
 
-fn in_tiles(strategy: Strategy, call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
+pub(super) fn in_tiles(
+    strategy: Strategy,
+    call: &Call<'_>,
+    encoder: &mut Encoder<'_>,
+) -> Result<()> {
     readable(call, |side| strategy.computations(side), encoder)?.record(strategy, call, encoder)
 }
 
@@ -174,6 +173,9 @@ impl Operation for Matmul {
     }
 
     fn test_call(&self, call: &mut TestCall) {
+        if call.pick(0..8) == 7 {
+            return quantised::test_call(call);
+        }
         let a = call.shape(0).to_vec();
         let (Some(&inner), (batches, _)) = (a.last(), last_two(&a)) else { return };
         let most = (MAX_TRIED / a.iter().product::<usize>().max(1)).max(1);

@@ -110,6 +110,27 @@ operation_methods! {
 }
 
 on_both! {
+    /// Products with a wider result.
+    {
+        /// [`Self::matmul`] with a result of `dtype`. So factors of f16 can give an f32 that was never rounded to f16.
+        ///
+        /// ```
+        /// # use vkarray::{Context, DType};
+        /// let x = Context::new()?.array(&[300.0f32, 1.0], [2])?.cast(DType::F16).eval()?;
+        /// assert_eq!(x.matmul_as(&x, DType::F32)?.item::<f32>()?, 90001.0);
+        /// # Ok::<(), vkarray::Error>(())
+        /// ```
+        ///
+        /// # Errors
+        /// As for [`Self::matmul`].
+        pub fn matmul_as(&self, other: impl Into<Expr>, dtype: crate::DType) -> Result<Array> {
+            let x = Expr::from(self);
+            x.context()?.request("vkarray::matmul").operand(&x).operand(other).dtype(dtype).run()
+        }
+    }
+}
+
+on_both! {
     /// Covariances of data that comes in chunks.
     {
         /// Starts a [covariance](Self::cov) that more observations can be added to, with these as the first.

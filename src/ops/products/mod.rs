@@ -8,19 +8,25 @@ mod dot;
 pub(super) mod matmul;
 mod methods;
 mod multiply;
+mod narrow_types;
 pub(crate) mod observations;
 pub(crate) mod pairs;
+pub(super) mod patches;
 mod plan;
+mod quantised;
 mod reference;
 mod rules;
 mod strategy;
 mod sums;
 mod tuning;
+mod unpack;
 
 pub(crate) use correlation::exact_correlations;
-pub(super) use multiply::cheap_to_read;
+pub(super) use multiply::{Product, cheap_to_read};
+pub(super) use plan::Sizes;
 pub(super) use reference::{sampled, sum_of_products};
-pub(super) use sums::{arithmetic, meeting, result_dtype};
+pub(super) use strategy::Strategy;
+pub(super) use sums::{arithmetic, may_be_exact, meeting, result_dtype, tiles_would_spill};
 
 use crate::{Error, Registry, Result};
 
@@ -33,6 +39,9 @@ fn incompatible(operation: &str, [left, right]: [&[usize]; 2], cause: &'static s
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     dot::register(registry)?;
     matmul::register(registry)?;
+    narrow_types::register(registry)?;
+    quantised::register(registry)?;
+    unpack::register(registry)?;
     covariance::register(registry)?;
     rules::register(registry)?;
     covariance_rules::register(registry)

@@ -1,5 +1,6 @@
 //! Records a product in tiles.
 
+use super::patches::Patches;
 use super::plan::{self, Limits, Reach, Sizes, Tile};
 use super::strategy::Strategy;
 use super::sums::Terms;
@@ -18,13 +19,13 @@ const LOAD_WORK: usize = 6;
 const INTEGER_WORK: usize = 16;
 
 /// Products whose operands all have the same axes of batches, before their last two.
-pub(super) struct Product {
+pub(in crate::ops) struct Product {
     /// The left factor: for each row of the result, a row along the inner axis.
     pub(super) left: Input,
     /// The right factor, transposed: for each column of the result, a row along the inner axis.
     pub(super) right: Input,
     pub(super) output: Operand,
-    /// The dtype of the arithmetic: f32, f64, i64 or u64.
+    /// The dtype of the arithmetic: f32, f64, i64 or u64. With i32, each element of a factor is a word of four bytes, which are signed if it is.
     pub(super) dtype: DType,
     /// Whether what lies below the diagonal may be left out.
     pub(super) is_symmetric: bool,
@@ -36,6 +37,10 @@ pub(super) struct Product {
 struct Launches<'a, 'e> {
     encoder: &'a mut Encoder<'e>,
     kernel: Kernel,
+    /// The dtype that the kernel reads the factors as.
+    read_as: DType,
+    /// If a factor stands for patches: those, and whether it is the left one.
+    patches: Option<(&'a Patches, bool)>,
     tile: Tile,
     /// The simple operations of a multiplication, with its share of loading.
     work: usize,
@@ -44,6 +49,11 @@ struct Launches<'a, 'e> {
 }
 
 impl Product {
+    /// The product of `left` and `right`, which has a row for each column of `output`.
+    pub(in crate::ops) fn new([left, right]: [Input; 2], output: Operand, dtype: DType) -> Self {
+        Self { left, right, output, dtype, is_symmetric: false, others: Vec::new() }
+    }
+
     pub(super) fn sizes(&self) -> Sizes {
         let (batches, [rows, columns]) = last_two(self.output.shape());
         let (_, [_, inner]) = last_two(self.left.shape());
@@ -90,7 +100,18 @@ impl Product {
     }
 
     pub(super) fn record(
+        self,
+        strategy: Strategy,
+        call: &Call<'_>,
+        encoder: &mut Encoder<'_>,
+    ) -> Result<()> {
+        self.record_over(None, strategy, call, encoder)
+    }
+
+    /// Records the product. If there are `patches`, the right factor is [their places](Patches::places).
+    pub(in crate::ops) fn record_over(
         mut self,
+        mut patches: Option<Patches>,
         strategy: Strategy,
         call: &Call<'_>,
         encoder: &mut Encoder<'_>,
@@ -99,7 +120,18 @@ impl Product {
         if sizes.inner == 0 {
             return encoder.map_into(number(0, self.dtype), &self.output);
         }
-        let kernel = strategy.kernel(call, self.dtype)?;
+        let (mut kernel, mut read_as) = (strategy.kernel(call, self.dtype)?, self.dtype);
+        if let Strategy::Cooperative(elements, _) = strategy {
+            let bits = if elements == DType::F16 { DType::U16 } else { DType::U8 };
+            for factor in
+                [&mut self.left, patches.as_mut().map_or(&mut self.right, |own| &mut own.source)]
+            {
+                *factor = factor.clone().bitcast(bits)?;
+            }
+            // The sums of one part of the inner axis fit 31 bits.
+            (read_as, self.dtype) =
+                (DType::U32, if elements.is_float() { DType::F32 } else { DType::I32 });
+        }
         let group = kernel.group_size() as usize;
         // Neighbouring invocations take neighbouring columns, and too few would leave some idle.
         let has_few_columns = sizes.columns < sizes.rows.min(4 * group);
@@ -116,12 +148,17 @@ impl Product {
             self.output = self.output.permute(transposing(self.output.shape().len()))?;
             std::mem::swap(&mut self.left, &mut self.right);
         }
+        if read_as == DType::I32 {
+            let [left, right] =
+                [&self.left, &self.right].map(|factor| factor.dtype().is_signed_integer());
+            kernel = kernel.constant("LEFT_IS_SIGNED", left)?.constant("RIGHT_IS_SIGNED", right)?;
+        }
         let tile = strategy.tile(call, &self, group);
         let mut kernel = kernel
             .constant("PRODUCTS", self.count() as u32)?
             .constant("ROW_QUADS", tile.quads[0] as u32)?
             .constant("COLUMN_QUADS", tile.quads[1] as u32)?;
-        if strategy != Strategy::Tiles(KernelShape::Wide) {
+        if !matches!(strategy, Strategy::Tiles(KernelShape::Wide) | Strategy::Cooperative(..)) {
             kernel = kernel.constant("STEPS", tile.depth as u32 / 4)?;
             let stores = MAX_UNROLLED_STORES[usize::from(self.output.dtype().size() < 4)]
                 / self.count().next_power_of_two();
@@ -140,14 +177,19 @@ impl Product {
         }
         let of_f64 = call.device().float64_slowness() as usize;
         let (own, slowness) = match self.dtype {
-            DType::F32 => (0, 1),
+            DType::F32 | DType::I32 => (0, 1),
             DType::F64 => (of_f64, of_f64),
             _ => (INTEGER_WORK, 1),
         };
         let loading = |factor: &Input, uses| (LOAD_WORK + factor.work() as usize).div_ceil(uses);
         let [down, across] = tile.extents();
-        let work = own + loading(&self.left, across) + loading(&self.right, down);
-        let mut launches = Launches { encoder, kernel, tile, work, slowness };
+        let mut work = own + loading(&self.left, across) + loading(&self.right, down);
+        if let Some(patches) = &patches {
+            kernel = patches.fitted(kernel)?.constant("PATCHES", u32::from(!is_turned))?;
+            work += patches.work().div_ceil(if is_turned { across } else { down });
+        }
+        let patches = patches.as_ref().map(|own| (own, is_turned));
+        let mut launches = Launches { encoder, kernel, read_as, patches, tile, work, slowness };
         self.with_spare_axis()?.iter().try_for_each(|whole| whole.in_blocks(call, &mut launches))
     }
 
@@ -235,7 +277,8 @@ impl Product {
         let mut options = Options::over(Axes::from([0, 2]).resolve(5)?);
         options.dtype = Some(self.output.dtype());
         // The batch axes of a view may not join into one.
-        let direct = self.output.reshape([batch, rows, columns]).ok();
+        let direct =
+            self.output.reshape([batch, rows, columns]).ok().filter(|view| view.epilogue().is_ok());
         let sums =
             launches.encoder.call("vkarray::sum", terms.into(), &options, direct.as_ref())?;
         match direct {
@@ -256,18 +299,24 @@ impl Product {
             .constant("RAGGED", is_ragged)?
             .constant("LEFT_ALONG", lies_along(&self.left))?
             .constant("RIGHT_ALONG", lies_along(&self.right))?;
-        let read = |launch: Launch, factor: &Input| {
+        let read = |launch: Launch, factor: &Input, is_left: bool| {
+            if launches.patches.is_some_and(|(_, side)| side == is_left) {
+                return Ok(launch.read(factor.clone(), DType::U64));
+            }
             let in_memory_order =
                 if lies_along(factor) { factor.clone() } else { transposed(factor.clone())? };
-            Ok::<_, Error>(launch.read_rows(in_memory_order, self.dtype))
+            Ok::<_, Error>(launch.read_rows(in_memory_order, launches.read_as))
         };
-        let mut launch =
-            read(Launch::along(Axes::from([-2, -1]).resolve(target.shape().len())?), &self.left)?;
+        let mut launch = read(
+            Launch::along(Axes::from([-2, -1]).resolve(target.shape().len())?),
+            &self.left,
+            true,
+        )?;
         for (right, output) in [(&self.right, target)]
             .into_iter()
             .chain(self.others.iter().map(|(right, output)| (right, output)))
         {
-            launch = read(launch, right)?.write_rows(output, self.dtype);
+            launch = read(launch, right, false)?.write_rows(output, self.dtype);
         }
         // The launcher wants the cost of one element of the longest line, in units of two operations of the dtype.
         let longest = (rows.max(columns) * inner).max(tile.shares * rows * columns);
@@ -277,10 +326,16 @@ impl Product {
         let cost = work.div_ceil(2 * launches.slowness * longest).try_into().unwrap_or(u32::MAX);
         let beyond_diagonal = if self.is_symmetric { 0 } else { rows };
         let (tiles_across, sum_quads) = (tile.counts(rows, columns)[1], tile.sum_length(inner) / 4);
-        let params = [rows, inner, tiles_across, sum_quads, beyond_diagonal, tile.shares];
+        let mut params = [rows, inner, tiles_across, sum_quads, beyond_diagonal, tile.shares]
+            .map(|word| word as u32)
+            .to_vec();
+        if let Some((patches, _)) = launches.patches {
+            launch = launch.read_flat(patches.source.clone(), launches.read_as);
+            params.extend(&patches.params);
+        }
         let launch = launch
             .invocations_per_line((tile.invocations(rows, columns) * self.count()) as u32)
-            .params(&params.map(|word| word as u32));
+            .params(&params);
         launches.encoder.launch(&kernel.costing(cost), launch)
     }
 

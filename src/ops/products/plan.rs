@@ -12,11 +12,11 @@ pub(super) const SLAB: usize = 16;
 
 /// The sizes of `batch` products of a `rows` × `inner` and an `inner` × `columns` matrix.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Sizes {
-    pub(super) batch: usize,
-    pub(super) rows: usize,
-    pub(super) columns: usize,
-    pub(super) inner: usize,
+pub(in crate::ops) struct Sizes {
+    pub(in crate::ops) batch: usize,
+    pub(in crate::ops) rows: usize,
+    pub(in crate::ops) columns: usize,
+    pub(in crate::ops) inner: usize,
 }
 
 /// The part of the result that a team of invocations computes.
@@ -53,7 +53,7 @@ pub(super) struct Limits {
 }
 
 impl Sizes {
-    pub(super) fn multiplications(self) -> usize {
+    pub(in crate::ops) fn multiplications(self) -> usize {
         product([self.batch, self.rows, self.columns, self.inner])
     }
 }

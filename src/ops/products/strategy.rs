@@ -3,6 +3,8 @@
 use super::multiply::{Product, lies_along};
 use super::plan::{SLAB, Sizes, Tile};
 use super::tuning::*;
+use crate::device::{COOPERATING_SUBGROUPS, MatrixShape};
+use crate::extend::Reason;
 use crate::extend::{
     AlgorithmBuilder, Call, Class, Kernel, KernelShape, Score, Shader, Suitability, Variant,
 };
@@ -11,19 +13,24 @@ use crate::ops::common::is_cpu;
 
 use crate::{DType, DeviceKind, Result};
 
-/// The kernels whose invocations work alone, in registers: for f32, for f64 and for integers.
-static NARROW: [Shader; 3] = [
+/// The kernels whose invocations work alone, in registers: for f32, for f64, for integers, and for words of four bytes.
+static NARROW: [Shader; 4] = [
     built_in!("products/registers/narrow_f32"),
     built_in!("products/registers/narrow_f64"),
     built_in!("products/registers/narrow_integers"),
+    built_in!("products/registers/narrow_words"),
 ];
-static WIDE: [Shader; 3] = [
+static WIDE: [Shader; 4] = [
     built_in!("products/registers/wide_f32"),
     built_in!("products/registers/wide_f64"),
     built_in!("products/registers/wide_integers"),
+    built_in!("products/registers/wide_words"),
 ];
 static SHARED: [Shader; 2] = [built_in!("products/shared_f32"), built_in!("products/shared_f64")];
+static COOPERATIVE: Shader = built_in!("products/cooperative");
 
+/// The places of the inner axis in a slab of the cooperative kernel.
+const COOPERATIVE_SLAB: usize = 32;
 /// The invocations down and across a workgroup's tile, as the shaders have them.
 const NARROW_MEMBERS: [usize; 2] = [1, 8];
 const SHARED_MEMBERS: [usize; 2] = [8, 16];
@@ -31,13 +38,15 @@ const SHARED_MEMBERS: [usize; 2] = [8, 16];
 const SHARED_QUADS: [[usize; 2]; 3] = [[1, 1], [2, 1], [2, 2]];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Strategy {
+pub(in crate::ops) enum Strategy {
     /// An invocation has 4 × 4 elements of any product.
     Small,
     /// An invocation has 4 × 4 elements, and many invocations take turns along the inner axis.
     LongInner,
     /// A workgroup has a large tile.
     Tiles(KernelShape),
+    /// Subgroups multiply cooperative matrices of this dtype and shape.
+    Cooperative(DType, MatrixShape),
 }
 
 /// Gives the strategy that an algorithm is asked about or run with, which may depend on the call's variant.
@@ -52,9 +61,17 @@ const NAMED: [(&str, StrategyOf); 3] = [
 impl Strategy {
     /// The algorithms of the strategies, which each operation completes with its own hooks.
     pub(super) fn algorithms() -> [(AlgorithmBuilder, StrategyOf); 3] {
-        let digest =
-            NARROW.iter().chain(&WIDE).chain(&SHARED).fold(0, |all, own| all ^ own.digest());
-        let named = |name| AlgorithmBuilder::new(name).digest(digest).may_rehearse();
+        NAMED.map(|(name, of)| (Self::algorithm(name, name == "tiles"), of))
+    }
+
+    /// Starts an algorithm that multiplies in tiles. If it `has_variants`, they are the shapes and the sizes of large tiles.
+    pub(in crate::ops) fn algorithm(name: &str, has_variants: bool) -> AlgorithmBuilder {
+        let digest = NARROW
+            .iter()
+            .chain(&WIDE)
+            .chain(&SHARED)
+            .chain([&COOPERATIVE])
+            .fold(0, |all, own| all ^ own.digest());
         // Tuning tries the usual tile and smaller ones, and on a GPU larger ones too.
         let others = |call: &Call<'_>| {
             let usual = usual_shared_quads(call);
@@ -66,10 +83,39 @@ impl Strategy {
             let others = range.rev().filter(|&by| by != 0);
             [0].into_iter().chain(others).map(|by| Variant::default().with_doublings(by)).collect()
         };
-        NAMED.map(|(name, of)| match name {
-            "tiles" => (named(name).named_variants(KernelShape::both()).variants_by(others), of),
-            _ => (named(name), of),
-        })
+        let named = AlgorithmBuilder::new(name).digest(digest).may_rehearse();
+        if has_variants {
+            named.named_variants(KernelShape::both()).variants_by(others)
+        } else {
+            named
+        }
+    }
+
+    /// The strategy that suits a product best, with large tiles in the call's own shape.
+    pub(in crate::ops) fn best(call: &Call<'_>, sizes: Sizes, dtype: DType) -> Self {
+        let tiles = Self::Tiles(KernelShape::of(call));
+        let score = |own: &Self| match own.suitability(call, sizes, dtype) {
+            Ok(_) if *own == tiles => Some(Score::Good),
+            score => score.ok(),
+        };
+        [Self::Small, tiles, Self::LongInner].into_iter().max_by_key(score).unwrap_or(Self::Small)
+    }
+
+    /// The strategy that multiplies the first two inputs of `call` in cooperative matrices, if the device can.
+    pub(in crate::ops) fn cooperative(call: &Call<'_>) -> Result<Self, Reason> {
+        let dtype = call.input().dtype();
+        let is_served = dtype == call.inputs()[1].dtype()
+            && matches!(dtype, DType::F16 | DType::I8 | DType::U8);
+        call.validate()
+            .require(is_served, "it takes factors that are both f16, both i8 or both u8")
+            .verdict()?;
+        let own = Self::Cooperative(
+            dtype,
+            call.device()
+                .matrix_shape(dtype)
+                .ok_or(Reason::new("the device has no cooperative matrices of that dtype"))?,
+        );
+        call.validate().can_launch(own.kernel(call, dtype)).verdict().map(|()| own)
     }
 
     /// The strategy with which the algorithm of this `name` runs `call`.
@@ -78,7 +124,12 @@ impl Strategy {
     }
 
     /// How well the strategy suits a product of these sizes, in the arithmetic of `dtype`.
-    pub(super) fn suitability(self, call: &Call<'_>, sizes: Sizes, dtype: DType) -> Suitability {
+    pub(in crate::ops) fn suitability(
+        self,
+        call: &Call<'_>,
+        sizes: Sizes,
+        dtype: DType,
+    ) -> Suitability {
         let Sizes { batch, rows, columns, inner } = sizes;
         let side = if is_cpu(call) { CPU_SMALL_SIDE } else { GPU_SMALL_SIDE };
         let is_small = rows.max(columns) <= side || (is_cpu(call) && sizes.is_ragged());
@@ -89,6 +140,10 @@ impl Strategy {
             Self::LongInner if is_small && inner >= LONG_INNER && batch < busy => Score::VeryGood,
             Self::Small => Score::Okay,
             Self::LongInner => Score::Bad,
+            Self::Cooperative(..) if is_cpu(call) || rows.min(columns) <= side / 2 => {
+                Score::NotGood
+            }
+            Self::Cooperative(..) => Score::Excellent,
             Self::Tiles(shape) => shape.grade(call, Score::Good),
         };
         if self != Self::Tiles(KernelShape::Wide) {
@@ -98,13 +153,33 @@ impl Strategy {
         checks.can_launch(self.kernel(call, dtype)).score(score)
     }
     /// About how many times each element of a factor is computed, if the other has this many rows.
-    pub(super) fn computations(self, other_side: usize) -> usize {
-        other_side.div_ceil(SHARING_ROWS[usize::from(matches!(self, Self::Tiles(_)))])
+    pub(in crate::ops) fn computations(self, other_side: usize) -> usize {
+        other_side.div_ceil(
+            SHARING_ROWS[usize::from(matches!(self, Self::Tiles(_) | Self::Cooperative(..)))],
+        )
     }
 
     pub(super) fn kernel(self, call: &Call<'_>, dtype: DType) -> Result<Kernel> {
-        let kind = [DType::F32, DType::F64].into_iter().take_while(|&real| real != dtype).count();
+        let kind = match dtype {
+            DType::F32 => 0,
+            DType::F64 => 1,
+            DType::I32 => 3,
+            _ => 2,
+        };
         match self {
+            Self::Cooperative(elements, MatrixShape { side, depth }) => {
+                Kernel::linked(&COOPERATIVE)?
+                    .constant("GROUP", COOPERATING_SUBGROUPS * call.device().subgroup_size())?
+                    .constant(
+                        "ELEMENTS",
+                        [DType::F16, DType::I8]
+                            .into_iter()
+                            .take_while(|&own| own != elements)
+                            .count() as u32,
+                    )?
+                    .constant("SIDE", side)?
+                    .constant("DEPTH", depth)
+            }
             Self::Tiles(KernelShape::Wide) => Kernel::linked(&SHARED[kind.min(1)]),
             Self::Tiles(KernelShape::Narrow) => {
                 Kernel::linked(&NARROW[kind])?.constant("SAME_ROWS", true)
@@ -119,9 +194,19 @@ impl Strategy {
         let doublings = call.variant().doublings();
         let is_large = is_f32 && sizes.rows.min(sizes.columns).min(sizes.inner) >= MIN_LARGE_SIDE;
         let (members, wanted, depth) = match self {
+            Self::Cooperative(_, MatrixShape { side, .. }) => {
+                let (side, across) = (side as usize, group / side as usize);
+                return Tile {
+                    members: [side, across],
+                    quads: [1, side / across],
+                    shares: 1,
+                    depth: COOPERATIVE_SLAB,
+                };
+            }
             Self::Small | Self::LongInner => ([1, 1], [1, 1], 4),
             Self::Tiles(KernelShape::Narrow) => {
-                let usual = if is_f32 { NARROW_ROW_QUADS } else { NARROW_ROW_QUADS / 2 };
+                let usual =
+                    if product.dtype.size() == 4 { NARROW_ROW_QUADS } else { NARROW_ROW_QUADS / 2 };
                 let rows = (usual >> -doublings.clamp(-3, 0)).max(1);
                 let waits_for_memory = sizes.rows <= 4 && !lies_along(&product.right);
                 let columns = if waits_for_memory || is_large { NARROW_COLUMN_QUADS } else { 1 };
@@ -157,7 +242,7 @@ impl Sizes {
     }
 
     /// The class of a product of these sizes.
-    pub(super) fn class(self, call: &Call<'_>) -> Option<Class> {
+    pub(in crate::ops) fn class(self, call: &Call<'_>) -> Option<Class> {
         let class = Class::of(call)?.sized(self.rows, self.inner, self.columns).batched(self.batch);
         Some(if self.is_ragged() { class.tagged("ragged") } else { class })
     }

@@ -72,12 +72,12 @@ pub(super) fn worth_timing(level: Accuracy, call: &Call<'_>) -> Vec<Variant> {
 
 /// Whether `dtype` is f64 in software on a GPU. Its arithmetic then leaves no registers for a tile, and takes so long that a tile's
 /// saving of loads is worth little.
-pub(super) fn tiles_would_spill(call: &Call<'_>, dtype: DType) -> bool {
+pub(in crate::ops) fn tiles_would_spill(call: &Call<'_>, dtype: DType) -> bool {
     dtype == DType::F64 && !call.device().has_float64() && !is_cpu(call)
 }
 
 /// Whether an exact algorithm may take a call of this many `multiplications`: its level needs one, or it is small.
-pub(super) fn may_be_exact(call: &Call<'_>, multiplications: usize) -> bool {
+pub(in crate::ops) fn may_be_exact(call: &Call<'_>, multiplications: usize) -> bool {
     call.options().accuracy > Accuracy::Fast || multiplications <= MAX_NEEDLESSLY_EXACT
 }
 

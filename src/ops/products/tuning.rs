@@ -55,3 +55,10 @@ pub(super) const SHARING_ROWS: [usize; 2] = [4, 16];
 /// Ledgers are hundreds of times as slow as tiles. Above this many multiplications, they take only calls that need
 /// them.
 pub(super) const MAX_NEEDLESSLY_EXACT: usize = 1 << 24;
+
+/// With more vectors, tiles share the decoding of quantised weights better than a kernel for vectors does.
+pub(super) const MAX_QUANTISED_VECTORS: usize = 4;
+/// The rows of quantised weights that share each load of one vector: on a CPU, and on a GPU.
+pub(super) const QUANTISED_ROWS: [usize; 2] = [2, 1];
+/// With a shorter inner axis, packing bytes into words takes longer than dot products save.
+pub(super) const MIN_BYTES_OF_DOT: usize = 16;

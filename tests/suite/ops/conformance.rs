@@ -2,7 +2,11 @@
 
 use crate::support::{Gpu, gpu, is_thorough, restricted, seed, thinned};
 use vkarray::conformance::Check;
-use vkarray::extend::Kind;
+use vkarray::extend::{Feature, Kind};
+use vkarray::{
+    Capabilities,
+    DType::{F16, F32, I8, U8},
+};
 
 /// How much of the kit each algorithm gets.
 #[derive(Clone, Copy)]
@@ -38,9 +42,22 @@ fn check(gpu: &Gpu, salt: &str, effort: Effort, select: impl Fn(&str, Option<Kin
             .algorithm(algorithm)
             .cases(cases)
             .seed(seed((operation, algorithm, salt)));
-        failures.extend(check.run(gpu).err().map(|failure| failure.to_string()));
+        let outcome = aimed(check, algorithm, gpu.device()).map(|check| check.run(gpu));
+        failures.extend(outcome.and_then(Result::err).map(|failure| failure.to_string()));
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+/// `check` with calls that `algorithm` is likely to take, if it takes few. It is `None` if the device lacks what that needs.
+fn aimed(check: Check, algorithm: &str, device: &Capabilities) -> Option<Check> {
+    let (dtypes, cases, can_run): (&[_], _, _) = match algorithm {
+        "cooperative" => (&[F16, I8, U8], 9, device.has(Feature::CooperativeMatrix)),
+        "dot-products" => (&[I8, U8], 6, device.has(Feature::IntegerDotProduct)),
+        "quantised" => (&[F32], 48, true),
+        "winograd" => (&[F32, F16], 18, device.max_bindings() >= 8),
+        _ => return Some(check),
+    };
+    can_run.then(|| check.dtypes(dtypes).cases(cases))
 }
 
 fn check_all(gpu: &Gpu, salt: &str, cases: usize, select: impl Fn(&str, Option<Kind>) -> bool) {
@@ -79,12 +96,23 @@ const PRODUCTS: [&str; 4] = ["matmul", "dot", "cov", "cor"];
 
 const NEIGHBOURS: [&str; 5] = ["shift", "filter", "gaussian", "sample", "resize"];
 
+const CONVOLUTIONS: [&str; 2] = ["conv", "conv_transpose"];
+
 /// Any other general operation, so that none is left out.
 fn moves_elements(name: &str, kind: Option<Kind>) -> bool {
     kind == Some(Kind::General)
-        && ![&SCANS[..], &SORTS, &SELECTIONS, &COUNTS, &PRODUCTS, &ROW_MAPS, &NEIGHBOURS]
-            .concat()
-            .contains(&name)
+        && ![
+            &SCANS[..],
+            &SORTS,
+            &SELECTIONS,
+            &COUNTS,
+            &PRODUCTS,
+            &ROW_MAPS,
+            &NEIGHBOURS,
+            &CONVOLUTIONS,
+        ]
+        .concat()
+        .contains(&name)
 }
 
 #[test]
@@ -139,6 +167,14 @@ fn neighbours() {
     check_all(&gpu(), "plain", 18, |name, _| NEIGHBOURS.contains(&name));
     check(&tiny_device(), "split", Effort { cases: 6, one_in: 2 }, |name, _| {
         NEIGHBOURS.contains(&name)
+    });
+}
+
+#[test]
+fn convolutions() {
+    check_all(&gpu(), "plain", 18, |name, _| CONVOLUTIONS.contains(&name));
+    check(&tiny_device(), "split", Effort { cases: 6, one_in: 2 }, |name, _| {
+        CONVOLUTIONS.contains(&name)
     });
 }
 

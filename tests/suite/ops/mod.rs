@@ -2,6 +2,7 @@
 
 mod combinatorics;
 mod conformance;
+mod convolutions;
 mod counting;
 mod defaults;
 mod dtypes;
@@ -12,6 +13,7 @@ mod neighbours;
 mod order;
 mod products;
 mod proportion;
+mod quantised;
 mod random;
 pub(crate) mod reduce;
 mod rows;

@@ -189,6 +189,20 @@ pub(crate) fn assert_conforms(request: &Request<'_>) {
     }
 }
 
+/// [`assert_conforms`] for each algorithm of `operation` that takes `request`.
+#[track_caller]
+pub(crate) fn assert_all_conform(gpu: &Context, operation: &str, request: &Request<'_>) {
+    let registry = gpu.registry();
+    for name in registry
+        .algorithms(operation)
+        .unwrap()
+        .into_iter()
+        .filter(|name| pinned(request, name).is_some())
+    {
+        assert_conforms(&request.clone().algorithm(name));
+    }
+}
+
 /// What `request` would record.
 pub(crate) fn plan(request: &Request<'_>) -> Plan {
     request.explain().unwrap().plan().unwrap().clone()

@@ -3,11 +3,15 @@
 
 mod general;
 mod neighbours;
+mod networks;
+mod on_host;
 mod table;
 
 pub use table::WORKLOADS;
 
 use general::General;
+use networks::{Network, Running};
+use std::cell::RefCell;
 use vkarray::{
     Accuracy, Array, Context, DType, Explanation, Expr, Reduce, Request, Result, Scalar, tune,
 };
@@ -31,6 +35,7 @@ enum Job {
     Map(fn(&Array, &Array) -> Expr, fn(f64, f64) -> f64),
     Reduce(&'static str, &'static [isize], Variant),
     General(&'static General),
+    Network(Network),
     Floor(Floor),
     /// A different expression of ten steps each time, so that each run builds a pipeline.
     NewPipeline,
@@ -73,6 +78,7 @@ pub struct Prepared {
     /// The row of a map, the given mean, or the words.
     second: Array,
     bare: Option<tune::Floor>,
+    network: Option<RefCell<Running>>,
 }
 
 impl Workload {
@@ -118,6 +124,7 @@ impl Workload {
             Job::Floor(kind) => Some(kind),
             Job::Reduce(..) => Some(Floor::Read),
             Job::General(general) => general.floor,
+            Job::Network(_) => None,
             _ => Some(Floor::Map),
         }
     }
@@ -158,8 +165,26 @@ impl Workload {
             _ => None,
         };
         let input = bare.as_ref().map_or(input, |bare| bare.input().clone());
+        let network = match self.job {
+            Job::Network(own) => Some(
+                own.capture(&input, |request| {
+                    choices.algorithm.iter().fold(request, Request::algorithm)
+                })?
+                .into(),
+            ),
+            _ => None,
+        };
         gpu.sync()?;
-        Ok(Prepared { job: self.job, choices: choices.clone(), host, words, input, second, bare })
+        Ok(Prepared {
+            job: self.job,
+            choices: choices.clone(),
+            host,
+            words,
+            input,
+            second,
+            bare,
+            network,
+        })
     }
 }
 
@@ -170,6 +195,14 @@ impl Prepared {
     /// The pinned algorithm is unknown or unsuitable, or the device fails.
     pub fn run(&self) -> Result<Array> {
         let (gpu, x) = (self.input.context(), &self.input);
+        if let (Job::Network(own), Some(running)) = (self.job, &self.network) {
+            if own.uploads() {
+                x.write(&self.host)?;
+            }
+            let mut running = running.borrow_mut();
+            running.sequence.replay()?;
+            return running.output.to_vec::<f32>().map(|_| running.output.clone());
+        }
         let pinned = |request| self.choices.algorithm.iter().fold(request, Request::algorithm);
         let map = |expression: Expr| pinned(gpu.request("map").operand(expression)).run();
         let result = match (self.job, self.request(), &self.bare) {
@@ -211,6 +244,15 @@ impl Prepared {
             Job::Map(_, on_host) => mapped(&on_host),
             Job::Floor(Floor::Map) => mapped(&|x, _| 2.0 * x),
             Job::NewPipeline => mapped(&|x, _| x),
+            Job::Network(_) => {
+                let input = on_host::Tensor {
+                    shape: self.input.shape().to_vec(),
+                    values: mapped(&|x, _| x),
+                };
+                self.network
+                    .as_ref()
+                    .map_or_else(Vec::new, |own| own.borrow().weights.on_host(input))
+            }
             Job::SmallCalls(count) => mapped(&|x, _| x + count as f64),
             Job::Floor(Floor::Read) => self.reduced("sum", FLOOR_AXES, Variant::Plain),
             Job::Reduce(operation, axes, variant) => self.reduced(operation, axes, variant),
@@ -232,7 +274,9 @@ impl Prepared {
             DType::F32 => result.to_vec::<f32>()?.into_iter().map(f64::from).collect(),
             _ => result.to_scalars()?.into_iter().map(Scalar::to_f64).collect(),
         };
+        let typical = (expected.iter().map(|e| e * e).sum::<f64>() / expected.len() as f64).sqrt();
         let scale = |e: f64| match self.job {
+            Job::Network(_) => typical,
             // The steps of a new pipeline pass through values near 1, so their error is not relative.
             Job::NewPipeline => 1.0,
             Job::General(general) if !general.rounds => 0.0,

@@ -2,6 +2,7 @@
 
 use super::Job::{self, General, Map, NewPipeline, Reduce, SmallCalls};
 use super::Variant::{AboutGivenMean, OfSqrt, Plain, ReadBack, WideRange};
+use super::networks::{Network, Shape};
 use super::{Floor, Workload, general, neighbours};
 
 pub(super) const TINY: usize = 1024;
@@ -13,6 +14,14 @@ const COPY: Job = Map(|x, _| x.into(), |x, _| x);
 
 const fn workload(name: &'static str, shape: &'static [usize], job: Job) -> Workload {
     Workload { name, shape, job }
+}
+
+const fn layer(channels: usize, taps: usize, stride: usize, groups: usize) -> Job {
+    Job::Network(Network::Layer(Shape { channels, taps, stride, groups }))
+}
+
+const fn linear(outputs: usize, bits: usize) -> Job {
+    Job::Network(Network::Linear { outputs, bits })
 }
 
 /// Every workload.
@@ -71,6 +80,15 @@ pub static WORKLOADS: &[Workload] = &[
     workload("gaussian-2048x2048x4", &[2048, 2048, 4], General(&neighbours::GAUSSIAN)),
     workload("sample-4096x4096", &[4096, 4096], General(&neighbours::SAMPLE)),
     workload("resize-2048x2048x4", &[2048, 2048, 4], General(&neighbours::RESIZE)),
+    workload("conv3-64x56x56", &[1, 64, 56, 56], layer(64, 3, 1, 1)),
+    workload("conv3-512x7x7", &[1, 512, 7, 7], layer(512, 3, 1, 1)),
+    workload("conv7-stem", &[1, 3, 224, 224], layer(64, 7, 2, 1)),
+    workload("conv1-256x56x56", &[1, 256, 56, 56], layer(64, 1, 1, 1)),
+    workload("conv3-depthwise-144x56x56", &[1, 144, 56, 56], layer(144, 3, 1, 144)),
+    workload("resnet18", &[1, 3, 224, 224], Job::Network(Network::Resnet18)),
+    workload("linear-32x384x1536", &[32, 384], linear(1536, 32)),
+    workload("matrix-vector-q8-4096x4096", &[1, 4096], linear(4096, 8)),
+    workload("matrix-vector-q4-4096x4096", &[1, 4096], linear(4096, 4)),
     workload("sum-all-1k", &[TINY], Reduce("sum", &[0], ReadBack)),
     workload("chain-100-tiny", &[TINY],
         Map(|x, _| (0..100).fold(x.into(), |y, _| y + 1.0), |x, _| x + 100.0)),

@@ -3,6 +3,7 @@
 
 #extension GL_EXT_control_flow_attributes : require
 
+#include <vkarray/internal/divisor.glsl>
 #include <vkarray/internal/place.glsl>
 
 // Invocations in a workgroup.
@@ -43,24 +44,6 @@ void vka_store(const VkaPlace place, const uint plane, const uint column, const 
 // For a statement with a loop in it, around which lavapipe would unroll nothing.
 #define VKA_LANE(index, statement) { const uint lane = index; statement; }
 #define VKA_FOUR_LANES(s) VKA_LANE(0u, s) VKA_LANE(1u, s) VKA_LANE(2u, s) VKA_LANE(3u, s)
-
-// Division by multiplication, for dividends below 2^31.
-struct VkaDivisor {
-    uint value;
-    uint magic;
-    uint shift;
-};
-
-VkaDivisor vka_divisor(const uint at) {
-    uint value = vka_param(at);
-    return VkaDivisor(value, vka_param(at + 1u), uint(findMSB(value - 1u) + 1));
-}
-
-// The quotient and the remainder.
-uvec2 vka_split(const uint n, const VkaDivisor divisor) {
-    uint quotient = (vka_mul32(n, divisor.magic).y + n) >> divisor.shift;
-    return uvec2(quotient, n - quotient * divisor.value);
-}
 
 VkaPlace vka_unravel(const uint index, const uint rank, const uint divisors) {
     uint at[8] = uint[](rank > 0u ? index : 0u, 0, 0, 0, 0, 0, 0, 0);

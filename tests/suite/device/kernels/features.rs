@@ -85,7 +85,12 @@ fn a_kernel_needs_only_what_its_constants_let_it_reach() {
 fn a_device_runs_what_it_has_the_features_for_and_names_what_it_lacks() {
     let chooser = chooser();
     let with = |name, value: u32| chooser.clone().constant(name, value);
-    let plain = restricted(|r| r.without_subgroups().without_float64().max_shared_memory(16 << 10));
+    let plain = restricted(|r| {
+        r.without_subgroups()
+            .without_float64()
+            .without(Feature::IntegerDotProduct)
+            .max_shared_memory(16 << 10)
+    });
     assert_eq!(plain.device().features().count(), 0);
     assert_eq!(read::<u32>(run(&plain, with("KIND", 0))), [10, 11, 12, 13]);
     assert_eq!(read::<u32>(run(&plain, with("QUADS", 512))), [13, 12, 11, 10]);
@@ -116,10 +121,11 @@ fn a_device_runs_what_it_has_the_features_for_and_names_what_it_lacks() {
 }
 
 #[test]
-fn an_adopted_device_has_its_subgroup_operations_but_only_the_f64_that_was_enabled() {
+fn an_adopted_device_has_its_subgroup_operations_but_only_the_features_that_were_enabled() {
     let host = Host::new(|all| all.float64(false));
     let (own, adopted) = (gpu(), host.adopt());
-    let subgroups = own.device().features().filter(|&feature| feature != Feature::Float64);
+    let to_enable = [Feature::Float64, Feature::CooperativeMatrix, Feature::IntegerDotProduct];
+    let subgroups = own.device().features().filter(|feature| !to_enable.contains(feature));
     assert!(
         adopted.device().features().eq(subgroups) && adopted.device().has(Feature::SubgroupBasic)
     );

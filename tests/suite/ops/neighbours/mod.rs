@@ -15,7 +15,7 @@ const MODES: [(&str, Padding); 5] = [
 ];
 
 /// Small whole numbers in no order, so that sums of their products are exact.
-fn jumbled(gpu: &Gpu, shape: &[usize]) -> Array {
+pub(super) fn jumbled(gpu: &vkarray::Context, shape: &[usize]) -> Array {
     let mut rng = fastrand::Rng::with_seed(shape.iter().sum::<usize>() as u64);
     let values = Vec::from_iter((0..shape.iter().product()).map(|_| rng.i8(-9..10) as f32));
     gpu.array(&values, shape).unwrap()

@@ -82,6 +82,11 @@ fn matmul<'a>(gpu: &'a Gpu, a: &Array, b: &Array) -> Request<'a> {
     gpu.request("matmul").operand(a).operand(b)
 }
 
+/// Whether `algorithm` takes dense f32. The others are for narrower types, and `ops::quantised` gives them those.
+fn takes_f32(algorithm: &str) -> bool {
+    !["cooperative", "dot-products", "quantised"].contains(&algorithm)
+}
+
 fn whole_numbers(gpu: &Gpu, salt: &str, one_in: u64) {
     for algorithm in gpu.algorithms("matmul") {
         let mixes = FORMS.into_iter().flat_map(|left| FORMS.map(|right| [left, right]));
@@ -96,7 +101,10 @@ fn whole_numbers(gpu: &Gpu, salt: &str, one_in: u64) {
             let (a, left) = matrix(gpu, &mut rng, [rows, inner], forms[0], dtype);
             let (b, right) = matrix(gpu, &mut rng, [inner, columns], forms[1], dtype);
             let Some(result) = pinned(&matmul(gpu, &a, &b), &algorithm) else {
-                assert!(dtype != DType::F32, "{algorithm} refuses {forms:?}");
+                assert!(
+                    dtype != DType::F32 || !takes_f32(&algorithm),
+                    "{algorithm} refuses {forms:?}"
+                );
                 continue;
             };
             assert!(
@@ -160,8 +168,10 @@ fn a_long_inner_axis_keeps_the_bound() {
     let a = gpu.full(1.1f32, [2, inner], DType::F32).unwrap();
     let sum = f64::from(1.1f32).powi(2) * inner as f64;
     let epsilon = f64::from(f32::EPSILON);
-    for algorithm in
-        gpu.algorithms("matmul").into_iter().filter(|name| name != "exact-sums" && sampled(name))
+    for algorithm in gpu
+        .algorithms("matmul")
+        .into_iter()
+        .filter(|name| name != "exact-sums" && takes_f32(name) && sampled(name))
     {
         let bound = if algorithm == "compensated-sums" {
             1.0 + inner as f64 * epsilon
@@ -185,7 +195,9 @@ fn known_faults() {
         .array(&(0..64 * 64).map(|at| f32::from(at % 65 == 0)).collect::<Vec<_>>(), [64, 64])
         .unwrap();
     let empty = [[2, 0], [0, 3]].map(|shape| gpu.zeros(shape, DType::F32).unwrap());
-    for algorithm in gpu.algorithms("matmul").into_iter().filter(|name| sampled(name)) {
+    for algorithm in
+        gpu.algorithms("matmul").into_iter().filter(|name| takes_f32(name) && sampled(name))
+    {
         assert_eq!(
             floats(&pinned(&matmul(&gpu, &nearly_one, &identity), &algorithm).unwrap()),
             [1.0 + 2f64.powi(-20); 64 * 64]

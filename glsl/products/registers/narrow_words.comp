@@ -1,0 +1,4 @@
+#version 450
+#define WORDS
+#define GROUP 8
+#include "../registers.glsl"

@@ -1,0 +1,50 @@
+//! Forms of an array that an algorithm reads faster. Those of a frozen array are made once, and kept with it.
+
+use super::Encoder;
+use crate::error::Result;
+use crate::launch::{Input, Operand, Storage};
+
+impl Input {
+    /// Whether this is a view of a [frozen](crate::Array::frozen) array, as it is.
+    pub(crate) fn is_frozen(&self) -> bool {
+        self.as_operand().and_then(Operand::buffer).is_some_and(|buffer| buffer.is_frozen())
+    }
+}
+
+impl Encoder<'_> {
+    /// The row-major array of the shape and the dtype of `form`, which `pack` fills from `source`. The `name` says how it does.
+    pub(crate) fn packed(
+        &mut self,
+        source: &Input,
+        (name, form): (&'static str, Operand),
+        pack: impl Fn(&mut Encoder<'_>, &Operand) -> Result<()>,
+    ) -> Result<Operand> {
+        let made = |encoder: &mut Encoder<'_>| {
+            let own = encoder.temporary(form.shape(), form.dtype)?;
+            pack(encoder, &own).map(|()| own)
+        };
+        let Some((view, frozen)) = source
+            .as_operand()
+            .filter(|_| source.is_frozen())
+            .and_then(|own| Some((own, own.buffer()?)))
+        else {
+            return made(self);
+        };
+        if self.launcher.is_rehearsing() {
+            return self.allocate(form.shape(), form.dtype);
+        }
+        // The commands will name this very form, and so cannot serve a call on other arrays.
+        self.dispatched = None;
+        let packing = (name, view.layout.clone(), view.dtype);
+        if let Some(kept) = frozen.packed(&packing) {
+            return Ok(Operand { storage: Storage::Buffer(kept), ..form });
+        }
+        let own = self.launcher.device().outside_capture(|| {
+            let mut apart = Encoder::new(self.registry, self.launcher);
+            let own = apart.nested(made)?;
+            apart.commit().map(|()| own)
+        })?;
+        own.buffer().inspect(|&buffer| frozen.keep_packed(packing, buffer.clone()));
+        Ok(own)
+    }
+}
