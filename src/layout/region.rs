@@ -44,7 +44,7 @@ impl Region {
         best
     }
 
-    /// The same region, this many `bytes` further on.
+    /// This region, moved on by `bytes`.
     pub(crate) fn moved(self, bytes: u64) -> Self {
         Self { start: self.start + bytes, end: self.end + bytes, ..self }
     }

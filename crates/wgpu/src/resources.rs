@@ -27,7 +27,7 @@ pub(crate) struct Toucher {
     device: wgpu::Device,
     buffers: wgpu::ComputePipeline,
     module: wgpu::ShaderModule,
-    /// Those for textures, each made when it is first needed.
+    /// The pipelines for textures, each made when it is first needed.
     textures: Arc<Mutex<HashMap<BindingType, wgpu::ComputePipeline>>>,
 }
 

@@ -86,7 +86,7 @@ impl Convolution {
         record(own, encoder)
     }
 
-    /// The same convolution, with only the part of the source that its windows span.
+    /// Cuts the source down to the part that the windows span.
     fn trimmed(mut self) -> Result<Self> {
         for (axis, window) in (2..).zip(&mut self.windows) {
             let extent = self.source.shape()[axis] as isize;

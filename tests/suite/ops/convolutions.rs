@@ -147,9 +147,9 @@ fn every_algorithm_takes_channels_last_and_more_than_a_binding() {
     for (gpu, is_last) in [(&*gpu(), true), (&*small, false), (&*small, true)] {
         let laid = |shape: [usize; 4]| match is_last {
             true => {
-                jumbled(&gpu, &[0, 2, 3, 1].map(|axis| shape[axis])).permute([0, 3, 1, 2]).unwrap()
+                jumbled(gpu, &[0, 2, 3, 1].map(|axis| shape[axis])).permute([0, 3, 1, 2]).unwrap()
             }
-            false => jumbled(&gpu, &shape),
+            false => jumbled(gpu, &shape),
         };
         for (operation, groups) in [("conv", 1), ("conv", 4), ("conv_transpose", 1)]
             .into_iter()
@@ -159,10 +159,10 @@ fn every_algorithm_takes_channels_last_and_more_than_a_binding() {
                 .request(operation)
                 .operand(laid([2, 4, 30, 21]))
                 .operand(laid([4, 4 / groups, 3, 3]))
-                .operand(jumbled(&gpu, &[4]));
+                .operand(jumbled(gpu, &[4]));
             let stride = if operation == "conv" { 1 } else { 2 };
             assert_all_conform(
-                &gpu,
+                gpu,
                 operation,
                 &request
                     .parameter("groups", groups)
