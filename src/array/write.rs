@@ -100,6 +100,8 @@ impl Array {
             let cause = "the array is being differentiated";
             return Err(Error::not_differentiable("a write in place", cause));
         }
-        if self.writable { Ok(&self.operand) } else { Err(Error::NotWritable) }
+        // The buffer is asked too, as differentiation makes new arrays over it.
+        let is_frozen = self.operand.buffer().is_some_and(|buffer| buffer.is_frozen());
+        if self.writable && !is_frozen { Ok(&self.operand) } else { Err(Error::NotWritable) }
     }
 }

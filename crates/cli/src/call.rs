@@ -137,6 +137,7 @@ impl CallOptions {
 
     pub(crate) fn open_companions(
         &self,
+        signature: &Signature,
         inputs: &mut Inputs<'_>,
     ) -> Result<Companions<Source>, Failure> {
         let short = [
@@ -152,7 +153,8 @@ impl CallOptions {
                 return Err(Failure::Usage(format!("the input `{name}` is given twice")));
             }
         }
-        if opened.contains_key("by") != self.groups().is_some() {
+        // The `groups` of a convolution have no keys.
+        if signature.takes_input("by") && opened.contains_key("by") != self.groups().is_some() {
             return Err(Failure::Usage("--by and --groups are given together".to_owned()));
         }
         Ok(opened)

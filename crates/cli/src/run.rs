@@ -72,7 +72,8 @@ impl Run {
 
     fn compute(&self, call: &Call<'_>, team: &Team) -> Result<Vec<Array>, Failure> {
         let (gpu, mut inputs) = (call.gpu, Inputs::new(team));
-        let (mut companions, mut operands) = (self.call.open_companions(&mut inputs)?, Vec::new());
+        let (mut companions, mut operands) =
+            (self.call.open_companions(call.signature(), &mut inputs)?, Vec::new());
         for text in &self.operands {
             operands.push(match number(text.to_str().unwrap_or_default())? {
                 Some(number) => Opened::Number(number),

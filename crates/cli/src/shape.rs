@@ -32,7 +32,7 @@ impl Shapes {
             )));
         }
         let companions = options
-            .open_companions(&mut Inputs::new(&Team::Alone))?
+            .open_companions(call.signature(), &mut Inputs::new(&Team::Alone))?
             .try_map(|source| source.upload(gpu))?;
         Ok(call.request(
             self.shapes.iter().map(|text| operand(gpu, text)).collect::<Result<_, _>>()?,

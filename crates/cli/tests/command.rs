@@ -90,6 +90,12 @@ fn an_input_is_given_by_its_name_as_by_its_short_option() {
 }
 
 #[test]
+fn a_convolution_takes_groups_with_no_keys() {
+    let (status, _, err) = run("bench conv --shape 1x4x9 --shape 6x2x3 --param groups=2 --chosen");
+    assert_eq!(status, 0, "{err}");
+}
+
+#[test]
 fn a_wrong_call_exits_with_2_and_one_line() {
     let table = [
         ("run mode DIGITS", "unknown operation `mode`"),

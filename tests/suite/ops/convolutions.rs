@@ -214,6 +214,8 @@ fn frozen_weights_are_transformed_once_and_others_at_every_run() {
     );
     assert_eq!(replayed(&negated).0, Vec::from_iter(expected.iter().map(|own| -own)));
     assert_eq!(frozen.index(0, 0).unwrap().assign(0), Err(Error::NotWritable));
+    let (alias, _) = vkarray::autodiff::vjp(&frozen, Ok).unwrap();
+    assert_eq!(alias.assign(0), Err(Error::NotWritable));
     assert!(gpu.capture(|| weights.frozen()).unwrap_err().to_string().contains("frozen"));
 }
 
