@@ -101,7 +101,7 @@ impl Array {
             return Err(Error::not_differentiable("a write in place", cause));
         }
         // The buffer is asked too, as differentiation makes new arrays over it.
-        let is_frozen = self.operand.buffer().is_some_and(|buffer| buffer.is_frozen());
+        let is_frozen = self.operand.frozen_buffer().is_some();
         if self.writable && !is_frozen { Ok(&self.operand) } else { Err(Error::NotWritable) }
     }
 }

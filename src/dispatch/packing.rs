@@ -1,13 +1,21 @@
 //! Forms of an array that an algorithm reads faster. Those of a frozen array are made once, and kept with it.
 
 use super::Encoder;
+use crate::device::Buffer;
 use crate::error::Result;
 use crate::launch::{Input, Operand, Storage};
+
+impl Operand {
+    /// The buffer of this view, if it is that of a [frozen](crate::Array::frozen) array.
+    pub(crate) fn frozen_buffer(&self) -> Option<&Buffer> {
+        self.buffer().filter(|buffer| buffer.is_frozen())
+    }
+}
 
 impl Input {
     /// Whether this is a view of a [frozen](crate::Array::frozen) array, as it is.
     pub(crate) fn is_frozen(&self) -> bool {
-        self.as_operand().and_then(Operand::buffer).is_some_and(|buffer| buffer.is_frozen())
+        self.as_operand().and_then(Operand::frozen_buffer).is_some()
     }
 }
 
@@ -23,10 +31,8 @@ impl Encoder<'_> {
             let own = encoder.temporary(form.shape(), form.dtype)?;
             pack(encoder, &own).map(|()| own)
         };
-        let Some((view, frozen)) = source
-            .as_operand()
-            .filter(|_| source.is_frozen())
-            .and_then(|own| Some((own, own.buffer()?)))
+        let Some((view, frozen)) =
+            source.as_operand().and_then(|own| Some((own, own.frozen_buffer()?)))
         else {
             return made(self);
         };

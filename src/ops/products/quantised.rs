@@ -65,10 +65,14 @@ pub(super) fn test_call(call: &mut TestCall) {
 
 /// Whether `factor` is a matrix of quantised weights, or its transpose. No product stores those as floats.
 pub(super) fn is_quantised(factor: &Input) -> bool {
-    let reads_bytes = factor.operands().iter().any(|own| own.dtype().size() == 1);
-    reads_bytes
+    reads_bytes(factor)
         && (factor.as_quantised().is_some()
             || factor.clone().permute([1, 0]).is_ok_and(|own| own.as_quantised().is_some()))
+}
+
+/// A cheap test that rules most factors out before their steps are examined.
+fn reads_bytes(factor: &Input) -> bool {
+    factor.operands().iter().any(|own| own.dtype().size() == 1)
 }
 
 impl Decoding {
@@ -76,12 +80,7 @@ impl Decoding {
         let unquantised = Reason::new(
             "no factor is a matrix of packed codes along the inner axis, in blocks of 32 or more",
         );
-        if !call
-            .operands()
-            .iter()
-            .chain(call.inputs()[1].operands())
-            .any(|own| own.dtype().size() == 1)
-        {
+        if !call.inputs().iter().any(reads_bytes) {
             return Err(unquantised);
         }
         let Product { left, right, output, dtype, .. } =
