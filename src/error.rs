@@ -83,6 +83,10 @@ pub enum Error {
         "an earlier {operation} had a key past the last group; ask for more groups, or for `drop_out_of_range`"
     )]
     KeyOutOfRange { operation: String },
+    /// A range of [`within`](crate::Reduce::within) left its axis, or all of them together were longer than their [bound](crate::Reduce::max_total). It comes as late as
+    /// [`Self::IndexOutOfRange`] does.
+    #[error("an earlier {operation} had {cause}")]
+    BadRanges { operation: String, cause: &'static str },
     /// A combination or a permutation past the last.
     #[error("rank {rank} is past the last of {count} arrangements")]
     ArrangementOutOfRange { rank: u64, count: u64 },
@@ -115,9 +119,9 @@ pub enum Error {
     /// An expression outlived the values that it was built on.
     #[error("an input was written after the expression was built; build the expression again")]
     StaleExpr,
-    /// A read, or a call that runs now, of an array that only captured or recorded calls write.
+    /// A read, or a call that runs now, of an array that only captured or recorded calls write, or that was made in the body of a condition or a loop.
     #[error(
-        "the array is only recorded, or is read inside a capture; there, use `read_recorded`, or else read it after a replay, or after its command buffer is submitted and `mark_submitted`"
+        "the array is only recorded, or is read inside a capture; there, use `read_recorded`, or else read it after a replay, or after its command buffer is submitted and `mark_submitted`. One that was made in the body of `when` or `repeat_while` cannot be used outside it"
     )]
     OnlyRecorded,
     /// A draw in a capture or a recording, which would give the same numbers at each run although nothing asked for that.

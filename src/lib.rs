@@ -89,6 +89,7 @@ pub use layout::{Axes, Layout, MAX_RANK, Padding, Slice};
 pub use ops::convolutions::Conv;
 pub use ops::counting::Bins;
 pub use ops::indexing::{Combine, Counted, Scatter, Unique};
+pub use ops::matrices::Svd;
 pub use ops::neighbours::Interpolation;
 pub use ops::order::{Quantile, QuantileMethod, SearchSide, Sort, TopK};
 pub use ops::random::Random;

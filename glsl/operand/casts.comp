@@ -46,19 +46,20 @@ vka_export float f32_from_u32(const uint x) {
     return float(int(x >> 16)) * 65536.0 + float(int(unforeseen(x) & 0xffffu));
 }
 
-vka_export int i32_from_f32(const uint bits) {
-    uint size = bits & ~VKA_SIGN;
-    bool fits = size < 0x4f000000u;
-    int limit = size > 0x7f800000u ? 0 : int(bits) < 0 ? int(VKA_SIGN) : 0x7fffffff;
-    int truncated = int(uintBitsToFloat(fits ? bits : 0u));
-    return fits ? truncated : limit;
+// The whole part of a magnitude below 2^32. lavapipe would convert one lane at a time, which takes ten times as long as this shift.
+uint whole_part(const uint bits) {
+    uint exponent = bits >> 23 & 0xffu;
+    return mix(0u, (bits << 8 | VKA_SIGN) >> (158u - exponent & 31u), exponent >= 127u);
 }
 
-vka_export uint u32_from_f32(const uint bits) {
-    bool fits = bits < 0x4f800000u;
-    uint truncated = uint(uintBitsToFloat(fits ? bits : 0u));
-    return fits ? truncated : bits <= 0x7f800000u ? ~0u : 0u;
+vka_export int i32_from_f32(const uint bits) {
+    uint size = bits & ~VKA_SIGN;
+    int limit = size > 0x7f800000u ? 0 : int(bits) < 0 ? int(VKA_SIGN) : 0x7fffffff;
+    int whole = int(whole_part(bits));
+    return mix(limit, mix(whole, -whole, int(bits) < 0), size < 0x4f000000u);
 }
+
+vka_export uint u32_from_f32(const uint bits) { return mix(bits <= 0x7f800000u ? ~0u : 0u, whole_part(bits), bits < 0x4f800000u); }
 
 vka_export Bits f64_from_f32(const Bits x) { return vka_pack(vka_unpack(x, VKA_F32), VKA_F64); }
 

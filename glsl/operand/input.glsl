@@ -5,9 +5,12 @@
 //   gather: any column stride; lanes past the last column read it again
 //   splat:  the column stride is zero
 //   fixed:  the line strides are zero too, so it is read when the cursor moves
-// Words have a sixth, interleaved, for lines of two to four that lie inside the columns.
+// Words have two more:
+//   interleaved: two to four lines lie inside the columns
+//   structs: each column has two to four words, and other operands take their values from the later ones
 // A table is read at an index that the function computes.
 
+#extension GL_EXT_control_flow_attributes : require
 #include "quad.glsl"
 #include "units.glsl"
 
@@ -82,7 +85,9 @@ LOAD(shifted_16) {
 LOAD(shifted_32) {
     uvec2 at = ends(line, column, last), pair = at >> 1;
     uvec4 near = uvec4(read_64(pair.x), read_64(min(pair.x + 1u, pair.y)));
-    hold_words(mix(near, uvec4(near.yzw, words[at.y]), bvec4((at.x & 1u) != 0u)));
+    // This is the next quad's first pair, so a compiler that knows the columns loads it once.
+    uint further = read_64(line_start(line) + min(column + 4u, last) >> 1).x;
+    hold_words(mix(near, uvec4(near.yzw, further), bvec4((at.x & 1u) != 0u)));
 }
 
 // A quad of columns takes `lines` aligned quads of memory. Every line asks for the same ones, so
@@ -114,3 +119,28 @@ LOAD(interleaved_4) {
     later = on_line(line, 1u, uvec4(a.y, b.y, c.y, d.y), later);
     hold_words(on_line(line, 0u, uvec4(a.x, b.x, c.x, d.x), later));
 }
+
+// Each field of the four structs that were loaded last.
+uvec4 fields[4];
+
+vka_export Bits field_1(const uint lane) { return Bits(fields[1][lane], 0); }
+vka_export Bits field_2(const uint lane) { return Bits(fields[2][lane], 0); }
+vka_export Bits field_3(const uint lane) { return Bits(fields[3][lane], 0); }
+
+// Cuts four structs of `width` words out of the aligned pairs around them. No pair past that of the last struct's end is read.
+void hold_structs(const VkaPlace line, const uint column, const uint last, const uint width) {
+    uint start = line_start(line), at = start + column * width, last_pair = start + last * width + width - 1u >> 1;
+    uvec2 before = read_64(min(at >> 1, last_pair));
+    [[unroll]] for (uint word = 0u; word < 4u * width; word += 2u) {
+        uvec2 after = read_64(min((at >> 1) + word / 2u + 1u, last_pair));
+        uvec2 own = mix(before, uvec2(before.y, after.x), bvec2((at & 1u) != 0u));
+        fields[word % width][word / width] = own.x;
+        fields[(word + 1u) % width][(word + 1u) / width] = own.y;
+        before = after;
+    }
+    hold_words(fields[0]);
+}
+
+LOAD(structs_2) { hold_structs(line, column, last, 2u); }
+LOAD(structs_3) { hold_structs(line, column, last, 3u); }
+LOAD(structs_4) { hold_structs(line, column, last, 4u); }

@@ -1,4 +1,4 @@
-// Writes the output: a full aligned quad (`vector`), or an element at a time (`scatter`).
+// Writes the output: a full aligned quad (`vector`), a contiguous quad of words (`shifted`), or an element at a time (`scatter`).
 // For those, its one line stride leads from one result of a reduction to the next. A linked kernel
 // writes single elements (`put`), and may read them back (`get`).
 
@@ -80,6 +80,19 @@ STORES(8)
 STORES(16)
 STORES(32)
 STORES(64)
+
+// Any four words in a row have an aligned pair among their first three.
+STORE(shifted_32) {
+    if (lanes == 4u) {
+        uint at = line_start(place, plane) + column;
+        bool is_odd = (at & 1u) != 0u;
+        pairs[at + 1u >> 1] = stored(mix(low.xy, low.yz, bvec2(is_odd)));
+        words[is_odd ? at : at + 2u] = is_odd ? low.x : low.z;
+        words[at + 3u] = low.w;
+    } else {
+        scatter_32(place, plane, column, min(lanes, 3u), low, high);
+    }
+}
 
 vka_export uint add_32(const VkaPlace outer, const VkaPlace line, const uint x) {
     return atomicAdd(words[address(outer, line)], x);

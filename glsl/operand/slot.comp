@@ -15,6 +15,8 @@ layout(constant_id = 1) const bool IN_QUADS = false;
 layout(constant_id = 2) const bool IN_ROWS = false;
 // Whether the slot is an output that stores an expression of each value.
 layout(constant_id = 3) const bool HAS_EPILOGUE = false;
+// The slot's length if it is a constant, which lets a compiler drop the lanes past it. Otherwise 0.
+layout(constant_id = 4) const uint LENGTH = 0;
 
 // A placeholder, which gives a value to the epilogue's operand that stands for it.
 void vka_share(const uint result, const Bits value) {}
@@ -24,7 +26,7 @@ uint lines, rows, indices;
 vka_export void begin() {
     vka_begin();
     lines = vka_param(VKA_LINE_COUNT);
-    indices = vka_param(RECORD);
+    indices = LENGTH > 0u ? LENGTH : vka_param(RECORD);
     rows = IN_ROWS ? vka_param(RECORD - uint(IN_ROWS)) : 1u;
 }
 
@@ -55,6 +57,9 @@ vka_export Bits read_input(const uint line, const uint index) {
     vka_load(IN_QUADS ? VKA_ORIGIN : vka_line(at), IN_QUADS ? at & ~3u : 0u, IN_QUADS ? indices - 1u : 0u);
     return vka_element(IN_QUADS ? at % 4u : 0u);
 }
+
+// Gives a value to the operand of the slot's expression that stands for the result with this number.
+vka_export void share(const uint result, const Bits value) { vka_share(result, value); }
 
 // The slot's expression of `value`, with the other operands that were last read.
 vka_export Bits applied(const Bits value) {

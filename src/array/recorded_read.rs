@@ -33,6 +33,7 @@ impl Array {
     /// # Errors
     /// It is outside them, `T` is not the array's dtype, or there is no room.
     pub fn read_recorded<T: Element>(&self) -> Result<RecordedRead<T>> {
+        self.context.raw_device().refuse_in_body("read_recorded")?;
         self.check_read_as::<T>()?;
         // Later calls may write the array, and the reads come last.
         let snapshot = self.copy()?.operand;

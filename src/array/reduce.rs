@@ -2,7 +2,7 @@
 
 use super::Expr;
 use crate::dtype::DType;
-use crate::kinds::{DROP_OUT_OF_RANGE, GROUPS, KEYS, MASK, WEIGHTS};
+use crate::kinds::{DROP_OUT_OF_RANGE, END, GROUPS, KEYS, MASK, MAX_TOTAL, START, WEIGHTS};
 use crate::launch::Accuracy;
 use crate::layout::Axes;
 use crate::registry::{Named, Value};
@@ -94,6 +94,31 @@ impl Reduce {
     /// ```
     pub fn drop_out_of_range(self) -> Self {
         self.offering(DROP_OUT_OF_RANGE.name(), true)
+    }
+
+    /// Reduces the one axis over ranges, so that it becomes an axis with a result for each: that of the elements from `start` up to but not including `end`.
+    ///
+    /// Both are integers of one shape. Vectors lie along the axis. Otherwise they have the rank of the elements, and broadcast with those on the other axes.
+    /// Ranges may overlap. One with `end` ≤ `start` is empty, and any other that leaves the axis is [reported](crate::Error::BadRanges) by a later read.
+    /// Only the elements in the ranges are computed.
+    ///
+    /// ```
+    /// # use vkarray::{Context, Reduce};
+    /// let gpu = Context::new()?;
+    /// let (x, offsets) = (gpu.array(&[3, 5, 7], [3])?, gpu.array(&[0, 2, 2, 3], [4])?);
+    /// let rows = Reduce::over(0).within(offsets.slice(0, ..-1)?, offsets.slice(0, 1..)?);
+    /// assert_eq!(x.sum(rows)?.to_vec::<i64>()?, [8, 0, 7]);
+    /// # Ok::<(), vkarray::Error>(())
+    /// ```
+    pub fn within(self, start: impl Into<Expr>, end: impl Into<Expr>) -> Self {
+        self.input(START, start).input(END, end)
+    }
+
+    /// Sets the bound on the total length of the [ranges](Self::within) of all results, by which dispatches are kept short. Passing it is
+    /// [reported](crate::Error::BadRanges) by a later read. The default is 256 for each result, plus the axis's length for each line. The lines add at most 2³², or the
+    /// elements of the largest array if those are more.
+    pub fn max_total(self, elements: usize) -> Self {
+        self.offering(MAX_TOTAL.name(), elements)
     }
 
     /// Counts only the elements at which `mask`, which broadcasts to them, is not zero. The others' values never

@@ -29,16 +29,34 @@ impl Request<'_> {
         self.described(|call| expect_all(self.context, &call))
     }
 
-    /// The error that the call's own indices or keys must raise, if any.
+    /// The error that the call's own indices, keys or ranges must raise, if any.
     #[cfg(feature = "conformance")]
     pub(crate) fn expected_fault(&self) -> Result<Option<Error>> {
         self.described(|call| {
+            if let Some(ranges) = call.ranges() {
+                let extent = call.options().axes.count(call.input().shape());
+                let error = Error::BadRanges {
+                    operation: call.operation().to_owned(),
+                    cause: crate::kinds::LEAVES_AXIS,
+                };
+                return Ok(read_ranges(self.context, ranges)?
+                    .into_iter()
+                    .any(|own| crate::kinds::leaves_axis(own, extent))
+                    .then_some(error));
+            }
             let Some(bounded) = call.bounded() else { return Ok(None) };
             let indices = estimates(self.context, &call.inputs[bounded.input])?;
             let is_stray = |at: usize| !bounded.bound.admits(indices[at].value());
             let error = bounded.bound.error(call.operation());
             let Some(mask) = call.mask() else {
-                return Ok((0..indices.len()).any(is_stray).then_some(error));
+                let mut strays = Vec::from_iter((0..indices.len()).filter(|&at| is_stray(at)));
+                let guarded = call.guarded(bounded.input)?;
+                for condition in guarded.conditions {
+                    let counts =
+                        estimates(self.context, &condition.broadcast_to(guarded.input.shape())?)?;
+                    strays.retain(|&at| counts[at].value().to_bool());
+                }
+                return Ok(strays.first().map(|_| error));
             };
             let counts = estimates(self.context, mask)?;
             let lines = call.options().axes.lines(mask.shape());
@@ -105,7 +123,13 @@ fn estimates(context: &Context, input: &Input) -> Result<Vec<Estimate>> {
     Ok(Lines::read(context, input, AxisSet::all(input.shape().len()), &[0])?.line(0).collect())
 }
 
-/// Every element of each result of a reduction that has weights, a mask or groups.
+/// The start and the end of each output's range.
+fn read_ranges(context: &Context, [starts, ends]: [&Input; 2]) -> Result<Vec<[Scalar; 2]>> {
+    let both = estimates(context, starts)?.into_iter().zip(estimates(context, ends)?);
+    Ok(both.map(|(start, end)| [start.value(), end.value()]).collect())
+}
+
+/// Every element of each result of a reduction that has weights, a mask, groups or ranges.
 fn expect_selected(context: &Context, call: &Call<'_>) -> Result<Vec<Vec<Estimate>>> {
     let (options, shape) = (call.options(), call.input().shape());
     let read = |input: &Input| estimates(context, input);
@@ -114,7 +138,11 @@ fn expect_selected(context: &Context, call: &Call<'_>) -> Result<Vec<Vec<Estimat
     let per_output = call.signature().per_output.and_then(|name| options.position(name));
     let per_output = per_output.map(|at| inputs.remove(at));
     let (mask, keys) = (call.mask().map(read).transpose()?, call.keys().map(read).transpose()?);
-    let groups = options.groups().unwrap_or(1);
+    let ranges = call.ranges().map(|own| read_ranges(context, own)).transpose()?;
+    let groups = options
+        .groups()
+        .or(call.ranges().map(|[start, _]| options.axes.count(start.shape())))
+        .unwrap_or(1);
     let mut kept = options.axes.reduce(shape, true);
     options.axes.iter().take(1).for_each(|axis| kept[axis] = groups);
     let outputs = output_count(&kept)?;
@@ -122,12 +150,22 @@ fn expect_selected(context: &Context, call: &Call<'_>) -> Result<Vec<Vec<Estimat
     let mut values = vec![Vec::new(); outputs];
     let lines = options.axes.lines(shape);
     for (number, (line, places)) in lines.iter().zip(options.axes.lines(&kept)).enumerate() {
+        let counts = |&position: &usize| {
+            mask.as_ref().is_none_or(|mask| mask[line[position]].value().to_bool())
+        };
         let mut members = vec![Vec::new(); groups];
-        for (position, &at) in line.iter().enumerate() {
-            let key = keys.as_ref().map_or(0, |keys| keys[position].value().to_integer());
-            let counts = mask.as_ref().is_none_or(|mask| mask[at].value().to_bool());
-            if counts && (0..groups as i128).contains(&key) {
-                members[key as usize].push(position);
+        if let Some(ranges) = &ranges {
+            for (own, &place) in members.iter_mut().zip(&places) {
+                let [start, end] =
+                    ranges[place].map(|at| at.to_integer().clamp(0, line.len() as i128) as usize);
+                own.extend((start..end).filter(counts));
+            }
+        } else {
+            for position in (0..line.len()).filter(counts) {
+                let key = keys.as_ref().map_or(0, |keys| keys[position].value().to_integer());
+                if (0..groups as i128).contains(&key) {
+                    members[key as usize].push(position);
+                }
             }
         }
         for (positions, place) in members.iter().zip(places) {

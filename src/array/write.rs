@@ -5,7 +5,7 @@ use super::create::check_length;
 use super::{Array, Context, Expr};
 use crate::dtype::Element;
 use crate::error::{ASSIGNED_TO, Error, Result, UPDATED_IN_PLACE};
-use crate::launch::Operand;
+use crate::launch::{Input, Operand};
 use crate::layout::Layout;
 use crate::registry::Autodiff;
 
@@ -36,7 +36,12 @@ impl Array {
     /// The array cannot be written; `value` does not broadcast to it, or has another dtype (a number
     /// only has to fit); or as for [`Expr::eval`].
     pub fn assign(&self, value: impl Into<Expr>) -> Result<()> {
-        let value = value.into();
+        let (input, output) = self.assignment(&value.into())?;
+        self.context.evaluate(input, Autodiff::None, Some(output)).map(drop)
+    }
+
+    /// The elements that assigning `value` would store, and the operand that it would store them in.
+    pub(crate) fn assignment(&self, value: &Expr) -> Result<(Input, &Operand)> {
         value.refuse_watched("assign")?;
         let mut input = match value.as_number() {
             Some(number) => Operand::number(number.fit(self.dtype())?, self.dtype()).into(),
@@ -49,7 +54,7 @@ impl Array {
         input.shape = self.shape().into();
         let output = self.as_output(&self.context)?;
         Error::check_dtype(ASSIGNED_TO, input.dtype(), self.dtype())?;
-        self.context.evaluate(input, Autodiff::None, Some(output)).map(drop)
+        Ok((input, output))
     }
 
     in_place! {

@@ -13,6 +13,7 @@ use crate::layout::Layout;
 impl Graph {
     /// The gradient of each input, given the cotangent of the result.
     pub(super) fn backward(&self, cotangent: &Array) -> Result<Vec<Array>> {
+        self.context.raw_device().refuse_in_body("differentiation")?;
         self.check_fresh()?;
         let seed = Derivative::seed("the cotangent", cotangent, &self.result)?;
         let reach = Reach::plan(self)?;
@@ -91,6 +92,12 @@ impl Graph {
         for (site, seed) in sites.iter().zip(seeds(node, &sites, total, cargo.is_marks)?) {
             let mut product = self.apply_rule(site, &seed, cargo)?;
             let steps = steps.saturating_add(cargo.steps_added(&seed, &product));
+            if let Some(ranges) = &site.ranges {
+                let value = ranges
+                    .across(&fitting(product, &ranges.lifted_shape()?)?, site.options().accuracy)?;
+                shares.push(summed(Derivative { value, steps: 0 }, ranges.shape(), argument)?);
+                continue;
+            }
             if form != Form::General && !product.is(&seed) {
                 product = checkpoints.shorten(product, &self.context)?;
             }

@@ -57,15 +57,18 @@ impl Graph {
             let unstored = |all: &Derivative| {
                 if is_general { all.value.stretched(&argument.shape) } else { all.value.clone() }
             };
-            site.marks = cargo.heeded.map(unstored);
+            site.marks = cargo.heeded.map(|marks| site.lifted(unstored(marks)));
             let seed = if is_general && !cargo.is_marks {
                 cargo.seed.to_array(argument)?.into()
             } else {
-                unstored(cargo.seed)
+                site.lifted(unstored(cargo.seed))
             };
             let product = self.apply_rule(&site, &seed, cargo)?;
             let (value, steps) = if site.form == Form::Reduction {
-                let shape = &node.arguments[0].shape;
+                let shape = &site
+                    .ranges
+                    .as_ref()
+                    .map_or(Ok(node.arguments[0].shape.to_vec()), |own| own.lifted_shape())?;
                 let reduce = Reduce { spreads_groups: false, ..site.plain_reduce() };
                 let terms = fitting(product, shape)?.stretched(shape);
                 let sum = terms.sum(reduce.accuracy(site.options().accuracy))?;

@@ -49,6 +49,9 @@ impl Graph {
             }
         }
         let (run, inputs) = (Run(Watcher::start(mode)), inputs.list());
+        inputs
+            .iter()
+            .try_for_each(|input| input.context().raw_device().refuse_in_body("differentiation"))?;
         for (position, dtype) in inputs.iter().map(|input| input.dtype()).enumerate() {
             if !dtype.is_float() {
                 let cause = format!("it is {dtype}; `cast` it to a float");

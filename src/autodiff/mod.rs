@@ -20,6 +20,7 @@ mod forward;
 mod graph;
 mod inputs;
 mod pass;
+mod ranges;
 mod reach;
 mod rule;
 mod site;

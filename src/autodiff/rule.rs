@@ -8,7 +8,7 @@ use super::site::Form;
 use crate::array::Expr;
 use crate::error::{Error, Result};
 use crate::graph::{Node, Step};
-use crate::kinds::{KEYS, MASK};
+use crate::kinds::{KEYS, MASK, START};
 use crate::registry::{Autodiff, Registry};
 use std::sync::Arc;
 
@@ -51,7 +51,7 @@ pub struct Rule {
 impl Rule {
     /// A rule for an element function or a reduction, in both modes. `product` gives its seed times the
     /// derivative of a result by an element of the argument, element by element. The library takes care of
-    /// broadcasting, the sums, `skip_nan`, masks and groups.
+    /// broadcasting, the sums, `skip_nan`, masks, groups and ranges.
     pub fn pointwise(
         product: impl Fn(&Site, &Expr) -> Result<Expr> + Send + Sync + 'static,
     ) -> Self {
@@ -128,7 +128,7 @@ impl Rule {
         Self { marking: Some(Arc::new(marking)), ..self }
     }
 
-    /// Sets [`Link::drops`]. The test can ignore `skip_nan`, masks and keys, which always count as dropping.
+    /// Sets [`Link::drops`]. The test can ignore `skip_nan`, masks, keys and ranges, which always count as dropping.
     pub(crate) fn dropping_if(self, test: Test) -> Self {
         Self { drops: Some(test), ..self }
     }
@@ -142,7 +142,8 @@ impl Rule {
     pub(crate) fn link(&self, edge: &Edge<'_>, is_pointwise: bool) -> Option<Link> {
         let holds = |test: Option<Test>| test.is_some_and(|test| test(edge));
         let leaves_out = edge.has_options(|options| {
-            options.skip_nan || options.selector(MASK).or(options.selector(KEYS)).is_some()
+            options.skip_nan
+                || [MASK, KEYS, START].into_iter().any(|name| options.selector(name).is_some())
         });
         let is_other = |name| edge.has_options(|options| options.position(name) != Some(edge.at));
         let is_constant =

@@ -1,14 +1,16 @@
 //! What a derivative rule is told.
 
 use super::graph::{Graph, arithmetic, reshaped};
+use super::ranges::Ranges;
 use super::reach::Edge;
 use crate::array::{Array, Expr, Reduce, Request};
 use crate::dtype::{DType, Scalar};
 use crate::error::Result;
 use crate::graph::{Node, Step};
-use crate::kinds::{KEYS, MASK, WEIGHTING, WEIGHTS};
+use crate::kinds::{END, KEYS, MASK, START, WEIGHTING, WEIGHTS};
 use crate::launch::Operand;
-use crate::registry::Options;
+use crate::layout::Axes;
+use crate::registry::{Autodiff, Options};
 use std::sync::Arc;
 
 /// What a [`Rule`](super::Rule) is told: one argument and one result of one use of an operation.
@@ -28,6 +30,7 @@ pub struct Site {
     weights: Option<Expr>,
     mask: Option<Expr>,
     keys: Option<Expr>,
+    pub(super) ranges: Option<Ranges>,
     /// The [marks](super::reach) of the seed, which broadcast to it, unless the rule can ignore them.
     pub(crate) marks: Option<Expr>,
 }
@@ -42,7 +45,8 @@ pub(crate) enum Form {
 
 impl Site {
     /// The arguments, with half floats and numbers in the dtype of the arithmetic. A reduction has its
-    /// inputs in their common shape, and any given mean with the reduced axes kept.
+    /// inputs in their common shape, and any given mean with the reduced axes kept. With ranges, they and the result have
+    /// one more axis, on which the ranges lie, before the reduced one.
     pub fn arguments(&self) -> &[Expr] {
         &self.arguments
     }
@@ -158,8 +162,11 @@ impl Site {
         (given.as_number().is_none() && given.dtype().is_ok_and(is_wide)).then_some(given)
     }
 
-    /// Gives each element the value of its group, if there are groups.
+    /// Gives each element the value of its group or of its range, if there are either.
     pub(crate) fn spread(&self, of_groups: Expr) -> Expr {
+        if let Some(ranges) = &self.ranges {
+            return ranges.of_results(of_groups);
+        }
         let Some(keys) = &self.keys else { return of_groups };
         of_groups.take_or(self.axis() as isize, keys.cast(DType::I64), 0)
     }
@@ -187,14 +194,41 @@ impl Site {
         self.options.axes.iter().next().unwrap_or(0)
     }
 
-    /// A reduction with the call's axes, mask and groups, but without its level, `skip_nan` and weights.
+    /// A reduction with the call's axes, mask, groups and ranges, but without its level, `skip_nan` and weights.
     pub(crate) fn plain_reduce(&self) -> Reduce {
         let mut reduce = self.mask.iter().fold(Reduce::over(self.axes()).keepdims(), Reduce::mask);
         if let Some((keys, groups)) = self.keys.as_ref().zip(self.options.groups()) {
             reduce = reduce.by(keys, groups);
             reduce.spreads_groups = true;
         }
-        reduce
+        self.ranges.iter().fold(reduce, |reduce, ranges| ranges.within(reduce))
+    }
+
+    /// `values`, which broadcast to an argument, as the rule sees them.
+    pub(super) fn lifted(&self, values: Expr) -> Expr {
+        self.ranges.as_ref().map(|ranges| ranges.of_elements(&values)).unwrap_or(values)
+    }
+
+    /// This site with `ranges`, and so with one more axis.
+    fn within(mut self, ranges: Ranges) -> Result<Self> {
+        let rank = ranges.shape().len() + 1;
+        self.options.axes = Axes::from(self.axis() as isize + 1).resolve(rank)?;
+        let (axis, own) = (self.axis() as isize - 1, self.arguments.len());
+        let [first, others @ ..] = &mut self.arguments[..] else { return Ok(self) };
+        // The first argument has the new axis even where broadcasting would supply it, as rules read its shape.
+        for elements in [first, &mut self.given[0]] {
+            *elements = elements.unsqueeze(axis);
+        }
+        for values in others
+            .iter_mut()
+            .chain(&mut self.given[1..own])
+            .chain(&mut self.weights)
+            .chain(&mut self.mask)
+        {
+            *values = ranges.of_elements(values);
+        }
+        self.ranges = Some(ranges);
+        Ok(self)
     }
 
     /// Whether the result was stored in a narrower dtype than it was computed in.
@@ -272,20 +306,34 @@ impl Graph {
             weights: weights.clone(),
             mask: selector(MASK),
             keys: selector(KEYS),
+            ranges: None,
             marks: None,
         };
-        let spread = |site: Site| Site { result: site.spread(site.result.clone()), ..site };
-        Ok(planes.into_iter().enumerate().map(site).map(spread).collect())
+        let mut ranges = None;
+        if let (Some(start), Some(end), Some(max_total)) =
+            (selector(START), selector(END), options.max_total())
+        {
+            let line = (&node.arguments[0].shape[..], options.axes.iter().next().unwrap_or(0));
+            let own = Ranges::new([start, end], line, &node.shape, max_total)?;
+            ranges = Some(if self.mode == Autodiff::Forward { own } else { own.sorted()? });
+        }
+        let complete = |site: Site| {
+            let site = ranges.clone().into_iter().try_fold(site, Site::within)?;
+            Ok(Site { result: site.spread(site.result.clone()), ..site })
+        };
+        planes.into_iter().enumerate().map(site).map(complete).collect()
     }
 }
 
 /// A reduction's result, or its cotangent, as arrays with the reduced axes kept: one for each plane.
 pub(crate) fn planes(array: &Array, node: &Node, options: &Options) -> Result<Vec<Array>> {
     let input = &node.arguments[0].shape;
-    let mut kept = options.axes.reduce(input, true);
-    if let Some((groups, axis)) = options.groups().zip(options.axes.iter().next()) {
-        kept[axis] = groups;
-    }
+    let has_entries = options.groups().or(options.max_total()).is_some();
+    let kept = if has_entries {
+        array.shape()[..input.len()].to_vec()
+    } else {
+        options.axes.reduce(input, true)
+    };
     if array.rank() == options.axes.reduce(input, options.keepdims).len() {
         return Ok(vec![reshaped(array, &kept)?]);
     }

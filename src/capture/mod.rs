@@ -1,6 +1,8 @@
-//! Doing the host's share of calls ahead of time: capturing and compiling them, and building their pipelines.
+//! Doing the host's share of calls ahead of time: capturing and compiling them, and building their pipelines. Conditions and loops on the
+//! device are captures too.
 
 mod compile;
+mod control;
 mod sequence;
 mod warm_up;
 

@@ -3,7 +3,7 @@
 use super::Check;
 use super::data::Data;
 use crate::dtype::DType;
-use crate::kinds::{KEYS, WEIGHTS};
+use crate::kinds::{KEYS, START, WEIGHTS};
 use crate::layout::MAX_RANK;
 use crate::ops::elementwise::functions;
 use crate::program::Function;
@@ -19,6 +19,8 @@ const EDGES: [usize; 8] = [4, 8, 16, 32, 64, 256, 1024, 8192];
 const CASES_PER_TAKE: u8 = 8;
 /// The numbers of groups that a call with keys may have.
 pub(super) const GROUP_COUNTS: [usize; 5] = [1, 3, 20, 300, 3000];
+/// The numbers of ranges that a call with ranges may have.
+pub(super) const RANGE_COUNTS: [usize; 3] = [1, 5, 70];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Case {
@@ -109,6 +111,14 @@ pub(super) struct Selection {
     pub(super) weights: Option<DType>,
     pub(super) mask: bool,
     pub(super) groups: Option<usize>,
+    pub(super) ranges: Option<usize>,
+}
+
+impl Selection {
+    /// The number of groups or of ranges, if there are either.
+    pub(super) fn entries(self) -> Option<usize> {
+        self.groups.or(self.ranges)
+    }
 }
 
 impl Case {
@@ -169,8 +179,8 @@ impl Case {
             if let Some(first) = operands.first_mut().filter(|_| settings.skip_nan) {
                 first.data = Data::Gaps;
             }
-            // A reference has an estimate for each group of each line, so with groups the lines must be few.
-            if let Some((groups, axes)) = settings.selection.groups.zip(settings.axes.as_mut())
+            // A reference has an estimate for each group or range of each line, so with those the lines must be few.
+            if let Some((groups, axes)) = settings.selection.entries().zip(settings.axes.as_mut())
                 && let Some(longest) = (0..shape.len()).max_by_key(|&axis| shape[axis])
             {
                 *axes = vec![longest as isize];
@@ -300,15 +310,20 @@ fn crowd_large_integers(
     }
 }
 
-/// An operation that does not know of selections gets one group of all elements, if the check asks for groups.
+/// An operation that does not know of selections gets one group or one range of all elements, if the check asks for either.
 fn selection(rng: &mut Rng, signature: &Signature, check: &Check) -> Selection {
     if !signature.notes.knows_selection {
-        return Selection { groups: check.is_grouped.then_some(1), ..Selection::default() };
+        let [groups, ranges] = [(KEYS, 1), (START, 1)]
+            .map(|(name, count)| (check.selector == Some(name)).then_some(count));
+        return Selection { groups, ranges, ..Selection::default() };
     }
     let takes = |selector| signature.selectors.contains(&selector);
     let groups = rng.choice(GROUP_COUNTS).filter(|_| takes(KEYS) && rng.u8(..4) == 0);
     let weights = rng.choice(&check.dtypes).copied().filter(|_| takes(WEIGHTS) && rng.u8(..5) == 0);
-    Selection { weights, mask: rng.u8(..4) == 0, groups }
+    let mask = rng.u8(..4) == 0;
+    let ranges =
+        rng.choice(RANGE_COUNTS).filter(|_| takes(START) && groups.is_none() && rng.u8(..5) == 0);
+    Selection { weights, mask, groups, ranges }
 }
 
 /// Draws the number of inputs: the required ones, any of the optional ones, and up to three more of a repeated

@@ -3,7 +3,7 @@
 //! A case is a series of choices, each among a known number of things. The word is those as the digits of one number. It is no
 //! stored format: another release may read it differently.
 
-use super::case::{Case, Form, GROUP_COUNTS, Leaf, Selection, Settings};
+use super::case::{Case, Form, GROUP_COUNTS, Leaf, RANGE_COUNTS, Selection, Settings};
 use super::data::Data;
 use crate::dtype::DType;
 use crate::layout::MAX_RANK;
@@ -101,7 +101,7 @@ impl Settings {
             given_mean,
             ddof,
             dtype,
-            selection: Selection { weights, mask, groups },
+            selection: Selection { weights, mask, groups, ranges },
         } = self;
         if signature.axes != AxisUse::None {
             let bits = choose(axes.iter().flatten().map(|axis| 1 << axis).sum(), 1 << MAX_RANK);
@@ -114,6 +114,7 @@ impl Settings {
         one_of(dtype, or_none(DType::all()), choose);
         one_of(weights, or_none(DType::all()), choose);
         one_of(groups, or_none(GROUP_COUNTS), choose);
+        one_of(ranges, or_none(RANGE_COUNTS), choose);
     }
 }
 

@@ -111,7 +111,9 @@ impl<'a> Trial<'a> {
         entry.operation.test_call(&mut call);
 
         let (mut constants, mut variables, is_sparse) = (Vec::new(), Vec::new(), case % 3 == 1);
-        for (position, TestInput { shape, dtype, number, .. }) in call.inputs.iter().enumerate() {
+        for (position, TestInput { shape, dtype, number, has_matrices, .. }) in
+            call.inputs.iter().enumerate()
+        {
             let (valid, len) =
                 (entry.operation.valid_values(&call, position), shape.iter().product());
             if number.is_some() {
@@ -124,6 +126,14 @@ impl<'a> Trial<'a> {
                 if position == 0 && signature.notes.reduces && valid.is_none() && len > 8 {
                     values[7] = if skips_nan { f64::NAN } else { 0.0 };
                     values[8] = if case % 4 == 1 { 0.0 } else { values[8] };
+                }
+                if let (true, [.., rows, columns]) = (has_matrices, &shape[..]) {
+                    // A heavy diagonal makes a matrix definite, and far from singular.
+                    let diagonal = values
+                        .iter_mut()
+                        .enumerate()
+                        .filter(|(at, _)| at / columns % rows == at % columns);
+                    diagonal.for_each(|(_, entry)| *entry += 2.0 * *rows as f64 + 1.0);
                 }
                 let mut direction = on_grid(rng, len, -GRID..GRID);
                 if is_sparse {

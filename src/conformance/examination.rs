@@ -5,7 +5,7 @@ use super::coverage::Tally;
 use super::trial::{self, Outcome};
 use super::{Check, Failure, shrinking};
 use crate::array::Context;
-use crate::kinds::KEYS;
+use crate::kinds::{KEYS, START};
 use crate::registry::Signature;
 use fastrand::Rng;
 
@@ -82,15 +82,17 @@ impl<'a> Examination<'a> {
                 break;
             }
         }
-        // An algorithm that has refused every call may be one that takes only calls with groups.
-        let lacks_groups = !self.signature.notes.knows_selection && !check.is_grouped;
-        if self.tally.calls + self.vacuous == 0
-            && lacks_groups
-            && self.signature.selectors.contains(&KEYS)
+        // An algorithm that has refused every call may be one that takes only calls with groups, or with ranges.
+        let lacks_selectors = !self.signature.notes.knows_selection && check.selector.is_none();
+        for selector in [KEYS, START]
+            .into_iter()
+            .filter(|own| lacks_selectors && self.signature.selectors.contains(own))
         {
-            let refusal = self.refusal.clone();
-            self.generate(&Check { is_grouped: true, ..check.clone() }, note)?;
-            self.refusal = refusal;
+            if self.tally.calls + self.vacuous == 0 {
+                let refusal = self.refusal.clone();
+                self.generate(&Check { selector: Some(selector), ..check.clone() }, note)?;
+                self.refusal = refusal;
+            }
         }
         Ok(())
     }

@@ -17,9 +17,11 @@ mod directed;
 mod examination;
 mod indices;
 mod limit;
+mod matrices;
 mod mismatch;
 mod placing;
 mod plain;
+mod ranges;
 mod report;
 mod shrinking;
 mod trial;
@@ -72,8 +74,8 @@ pub struct Check {
     seed: u64,
     dtypes: Vec<DType>,
     shapes: Vec<Vec<usize>>,
-    /// Whether every call has groups, as the algorithm takes no other.
-    is_grouped: bool,
+    /// The selector that every call has, as the algorithm takes no other: the keys, or the starts of ranges.
+    selector: Option<&'static str>,
 }
 
 /// A call that an algorithm got wrong, made as small as it could be. It prints with the first wrong element, the pattern of the wrong
@@ -101,7 +103,7 @@ impl Check {
             seed: 0,
             dtypes: DType::all().collect(),
             shapes: Vec::new(),
-            is_grouped: false,
+            selector: None,
         }
     }
 

@@ -84,7 +84,7 @@ impl PlainCall {
         entry.operation.test_call(&mut call);
 
         let describe = |(position, input): (usize, &TestInput)| {
-            let TestInput { shape, dtype, number, is_sorted } = input.clone();
+            let TestInput { shape, dtype, number, is_sorted, .. } = input.clone();
             let valid_values = entry.operation.valid_values(&call, position);
             PlainInput { shape, dtype, number, valid_values, is_sorted }
         };

@@ -168,6 +168,15 @@ impl<'a> Trial<'a> {
             inputs.push(match wanted.number {
                 Some(number) => number.into(),
                 None if wanted.is_sorted => self.sorted(leaves[0], wanted)?,
+                None if wanted.has_matrices => {
+                    let entries =
+                        super::matrices::batch(&mut self.rng, &wanted.shape, wanted.dtype);
+                    self.holding(
+                        leaves[0],
+                        wanted,
+                        &Vec::from_iter(entries.into_iter().map(Scalar::Float)),
+                    )?
+                }
                 None if is_free && position == 0 => {
                     let elements = self.expression(leaves, &wanted.shape)?;
                     self.perhaps_taken(elements)?
@@ -236,7 +245,7 @@ impl<'a> Trial<'a> {
         Ok(TestCall::new(inputs.collect(), options, *seed))
     }
 
-    /// The options of the call, with any given mean, weights, mask and keys for its `elements`.
+    /// The options of the call, with any given mean, weights, mask, keys and ranges for its `elements`.
     fn reduce(
         &mut self,
         settings: &Settings,
@@ -289,6 +298,17 @@ impl<'a> Trial<'a> {
                 reduce = reduce.drop_out_of_range();
             }
         }
+        if let Some((count, axis)) = settings.selection.ranges.zip(axes.iter().next()) {
+            let are_whole = !signature.notes.knows_selection;
+            reduce = super::ranges::within(
+                self.gpu,
+                &mut self.rng,
+                reduce,
+                (shape, axis),
+                count,
+                are_whole,
+            )?;
+        }
         Ok(reduce)
     }
 
@@ -314,9 +334,9 @@ impl<'a> Trial<'a> {
         }
         let axis = rng.usize(..shape.len());
         let bound = Bound::Indices(shape[axis]);
-        // A mask or keys might leave the stray out.
+        // A mask, keys or ranges might leave the stray out.
         let selection = self.case.settings.as_ref().map(|settings| settings.selection);
-        let selects = selection.is_some_and(|own| own.mask || own.groups.is_some());
+        let selects = selection.is_some_and(|own| own.mask || own.entries().is_some());
         let stray = (rng.bool() && !selects).then(|| rng.usize(..shape[axis]));
         let index = |rng: &mut Rng, at, count| match at {
             _ if at >= count || Some(at) == stray => indices::outside(bound, DType::I32, rng),
@@ -378,7 +398,11 @@ impl<'a> Trial<'a> {
         Ok(if computed { view.cast(dtype) } else { view.into() })
     }
 
-    fn sorted(&mut self, leaf: Leaf, TestInput { shape, dtype, .. }: &TestInput) -> Result<Expr> {
+    fn sorted(
+        &mut self,
+        leaf: Leaf,
+        wanted @ TestInput { shape, dtype, .. }: &TestInput,
+    ) -> Result<Expr> {
         let len = shape.iter().product();
         // Edges far from crowded elements would put them all in one bin.
         let data = match self.case.operands[0].data {
@@ -388,6 +412,16 @@ impl<'a> Trial<'a> {
         let mut elements: Vec<_> =
             (0..len).map(|at| data.element(&mut self.rng, *dtype, at, len)).collect();
         elements.sort_by(|&a, &b| in_order(a, b));
+        self.holding(leaf, wanted, &elements)
+    }
+
+    /// The `wanted` input with these `elements`, in one of the forms that keep their order.
+    fn holding(
+        &mut self,
+        leaf: Leaf,
+        TestInput { shape, dtype, .. }: &TestInput,
+        elements: &[Scalar],
+    ) -> Result<Expr> {
         let element = |_: &mut Rng, at: usize, _| elements.get(at).copied().unwrap_or(0.into());
         let form = if leaf.form == Form::Dense { Form::Dense } else { Form::Shifted };
         self.filled(Leaf { dtype: *dtype, form, ..leaf }, shape, element)

@@ -38,13 +38,13 @@ impl Encoder<'_> {
         let Some(word) = self.fault_word_if(has_takes)? else { return Ok(()) };
         let marked = (0..call.inputs.len()).filter(|&at| call.inputs[at].has_marks());
         let guarded = marked.map(|at| Ok((at, call.guarded(at)?))).collect::<Result<Vec<_>>>()?;
-        for (at, Guarded { input: mut checked, conditions }) in guarded {
+        for (at, Guarded { input: mut checked, conditions, is_partial }) in guarded {
             let (input, value) = (&mut call.inputs_mut()[at], checked.last_node());
             let faults = checked.push_faults(|error| self.launcher.device().fault_code(error));
             input.remove_marks();
             let Some(fault) = faults[value as usize] else { continue };
             let fault = checked.push_fault_under(conditions, fault);
-            if checker == Checker::Call && checked.shape() == input.shape() {
+            if (checker == Checker::Call || is_partial) && checked.shape() == input.shape() {
                 checked.push_report(value, fault, &word);
                 *input = checked;
             } else {
@@ -81,7 +81,7 @@ impl Encoder<'_> {
         let Some(word) = self.fault_word_if(true)? else { return Ok(()) };
         let code = self.launcher.device().fault_code(bound.error(call.operation()));
 
-        let Guarded { input: mut checked, conditions } = call.guarded(input)?;
+        let Guarded { input: mut checked, conditions, .. } = call.guarded(input)?;
         let value = checked.last_node();
         let fault = checked.push_fault_outside(value, bound, code);
         let fault = checked.push_fault_under(conditions, fault);
@@ -101,7 +101,12 @@ impl Encoder<'_> {
     }
 
     /// Reports the node `fault` of `checked` by a kernel that does nothing else.
-    fn report_apart(&mut self, checked: &Input, fault: u32, word: &Buffer) -> Result<()> {
+    pub(crate) fn report_apart(
+        &mut self,
+        checked: &Input,
+        fault: u32,
+        word: &Buffer,
+    ) -> Result<()> {
         if checked.shape().contains(&0) || self.is_explaining {
             return Ok(());
         }
@@ -113,12 +118,16 @@ impl Encoder<'_> {
     /// The fault word, which is the `u32` that kernels store a fault in. `None` if there is nothing to check,
     /// if checks are off, or if an algorithm made the call.
     fn fault_word_if(&self, is_needed: bool) -> Result<Option<Buffer>> {
-        if !is_needed || self.depth > 0 {
-            return Ok(None);
-        }
+        if is_needed && self.depth == 0 { self.fault_word() } else { Ok(None) }
+    }
+
+    /// The fault word, unless checks are off.
+    pub(crate) fn fault_word(&self) -> Result<Option<Buffer>> {
         match Reporting::current() {
             Reporting::Off => Ok(None),
-            _ if self.is_explaining => self.launcher.device().imagine(4).map(Some),
+            _ if self.is_explaining || self.launcher.is_rehearsing() => {
+                self.launcher.device().imagine(4).map(Some)
+            }
             Reporting::ToContext => self.launcher.device().fault_word().map(Some),
             #[cfg(feature = "conformance")]
             Reporting::Into(word) => Ok(Some(word)),

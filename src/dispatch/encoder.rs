@@ -37,8 +37,8 @@ pub struct Encoder<'a> {
     pub(crate) edges: Option<Vec<usize>>,
     /// The label of the dispatches that no algorithm has recorded, such as the checks of indices.
     pub(crate) title: Option<Arc<Label>>,
-    /// Whether the commands are for a compiled capture, which takes them all at once.
-    pub(crate) is_compiling: bool,
+    /// Whether no command may be queued before the call ends, since a compiled capture or a gate takes them all.
+    pub(crate) holds_commands: bool,
     /// How many results have been handed to epilogues.
     pub(crate) finished: usize,
 }
@@ -60,7 +60,7 @@ impl<'a> Encoder<'a> {
             untyped,
             edges,
             title: None,
-            is_compiling: false,
+            holds_commands: false,
             finished: 0,
         }
     }

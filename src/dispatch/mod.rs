@@ -8,6 +8,7 @@ mod dispatcher;
 mod encoder;
 mod explaining;
 mod explanation;
+mod gating;
 mod kernels;
 mod labelling;
 mod named_launch;

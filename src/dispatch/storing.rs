@@ -73,6 +73,6 @@ impl Encoder<'_> {
     /// Queues the commands of a user's call so far. They write only temporaries, so a later failure does no harm, and the
     /// memory of earlier temporaries can be reused.
     pub(crate) fn commit_unseen(&mut self) -> Result<()> {
-        if self.depth == 0 && !self.is_compiling { self.commit() } else { Ok(()) }
+        if self.depth == 0 && !self.holds_commands { self.commit() } else { Ok(()) }
     }
 }

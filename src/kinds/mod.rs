@@ -2,8 +2,10 @@
 //!
 //! All of it is built on the hooks of a [`Signature`], so the registry and the dispatcher know none of it.
 
+mod ranges;
 mod selectors;
 
+pub(crate) use ranges::{END, LEAVES_AXIS, MAX_TOTAL, START, USUAL_LENGTH, leaves_axis};
 pub(crate) use selectors::{DROP_OUT_OF_RANGE, GROUPS, KEYS, MASK, WEIGHTING, WEIGHTS};
 
 use crate::error::{Error, Result};
@@ -11,7 +13,7 @@ use crate::registry::{AxisUse, Kind, Order, Signature};
 
 impl Kind {
     /// Inputs that are broadcast to one shape, and reduced over the call's axes. The operation then also takes `keepdims`,
-    /// `skip_nan`, a dtype, a mask and groups.
+    /// `skip_nan`, a dtype, a mask, groups and ranges.
     #[allow(non_upper_case_globals, reason = "kinds read as the variants of an enum")]
     pub const Reduction: Self = Self { name: "reduction", complete: Signature::reducing };
 }
@@ -24,7 +26,7 @@ impl Signature {
         }
         self.broadcasts = self.per_output.is_none();
         (self.streams, self.converts_elements, self.notes.reduces) = (true, true, true);
-        self.with_keepdims().with_skip_nan().selecting(MASK).grouping()
+        self.with_keepdims().with_skip_nan().selecting(MASK).grouping().ranging()
     }
 
     /// Adds an optional input with one value for each output of a reduction. A caller may leave the reduced axes out of its
@@ -40,7 +42,7 @@ fn check_per_output(order: &mut Order<'_>) -> Result<()> {
     let (options, name) = (&order.options, order.entry.signature.per_output.unwrap_or_default());
     let Some(position) = options.position(name) else { return Ok(()) };
     let is_given = |other: &&str| options.position(other).is_some();
-    if let Some(other) = [WEIGHTS, KEYS].into_iter().find(is_given) {
+    if let Some(other) = [WEIGHTS, KEYS, START].into_iter().find(is_given) {
         return Err(order.entry.invalid(format!("it takes no `{other}` beside a given {name}")));
     }
     let (shape, mut values) = (order.inputs[0].shape(), order.inputs[position].clone());

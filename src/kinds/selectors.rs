@@ -1,5 +1,6 @@
 //! The selectors: optional inputs that say which elements count, how much, and for which output.
 
+use super::{END, START};
 use crate::error::{Error, Result};
 use crate::launch::{Bound, Input};
 use crate::layout::AxisSet;
@@ -52,14 +53,14 @@ impl Signature {
         if self.notes.selects_along_axis { vec![axes.count(shape)] } else { shape.to_vec() }
     }
 
-    /// Takes the selector of this name. The selectors are kept in the order weights, mask, keys.
+    /// Takes the selector of this name. The selectors are kept in the order weights, mask, keys, starts, ends.
     pub(super) fn selecting(mut self, selector: &'static str) -> Self {
         if self.selectors.is_empty() {
             self.hooks.guard = Some(guard);
             self = self.settling(align);
         }
         let is_taken = |name: &&str| *name == selector || self.selectors.contains(name);
-        self.selectors = [WEIGHTS, MASK, KEYS].into_iter().filter(is_taken).collect();
+        self.selectors = [WEIGHTS, MASK, KEYS, START, END].into_iter().filter(is_taken).collect();
         self
     }
 
@@ -68,11 +69,11 @@ impl Signature {
         if self.find_parameter(GROUPS.name()).is_some() {
             return self;
         }
-        self.hooks.third_size = Some(|options| options.groups().unwrap_or(1));
-        self.hooks.reshape_result = Some(|options, shape| {
-            let extent = options.axes.iter().next().and_then(|axis| shape.get_mut(axis));
-            if let Some((extent, groups)) = extent.zip(options.groups()) {
-                *extent = groups;
+        self.hooks.third_size = Some(|call| entries(call.options(), &call.inputs).unwrap_or(1));
+        self.hooks.reshape_result = Some(|order, shape| {
+            let extent = order.options.axes.iter().next().and_then(|axis| shape.get_mut(axis));
+            if let Some((extent, entries)) = extent.zip(entries(&order.options, &order.inputs)) {
+                *extent = entries;
             }
         });
         // The conformance kit gets no values to try, as it sets this flag itself in the calls that have
@@ -84,6 +85,11 @@ impl Signature {
                 .then_some(Bounded { input, bound: Bound::Keys(groups) })
         })
     }
+}
+
+/// The extent of the call's axis in its results: the number of its groups or of its ranges, if it has either.
+fn entries(options: &Options, inputs: &[Input]) -> Option<usize> {
+    options.groups().or_else(|| Some(options.axes.count(inputs[options.selector(START)?].shape())))
 }
 
 /// Checks the keys, and broadcasts the weights and the mask.
@@ -122,6 +128,9 @@ fn guard(call: &Call<'_>, position: usize) -> Result<Guarded> {
     let (options, mut input) = (call.options(), call.inputs[position].clone());
     let axis = options.axes.iter().next().unwrap_or(0);
     let is_before = |name| options.selector(name).is_some_and(|own| position < own);
+    if options.selector(START).is_some_and(|first| position >= first) {
+        return Ok(input.into());
+    }
     let mut conditions = Vec::new();
     if let Some(mask) = call.mask().filter(|_| options.selector(MASK) != Some(position)) {
         // Under a mask, a key counts wherever one of its elements does.
@@ -137,7 +146,7 @@ fn guard(call: &Call<'_>, position: usize) -> Result<Guarded> {
     if let Some((keys, groups)) = call.keys().zip(options.groups()).filter(|_| is_before(KEYS)) {
         conditions.push(keys.clone().laid_along(axis, input.shape())?.within_groups(groups));
     }
-    Ok(Guarded { input, conditions })
+    Ok(Guarded { input, conditions, is_partial: call.ranges().is_some() })
 }
 
 impl Options {

@@ -58,17 +58,18 @@ impl Input {
         cut(&self.program, Room::beside(others, device), is_bound, |_| false).is_none()
     }
 
+    /// The most elements that any operand has, without those that broadcasting repeats.
+    pub(crate) fn most_distinct(&self) -> usize {
+        self.operands.iter().map(|operand| operand.layout.distinct()).max().unwrap_or(0)
+    }
+
     /// The space of this input's operands, followed by the layouts `more`, with `axes` reduced. Its
     /// axes are in the memory order of the operand with the most distinct elements, whose position
     /// is returned too.
     pub(super) fn space(&self, axes: AxisSet, more: &[&Layout]) -> (Space, usize) {
-        let distinct = |layout: &Layout| -> usize {
-            let axes = layout.shape().iter().zip(layout.strides());
-            axes.filter(|&(_, &stride)| stride != 0).map(|(extent, _)| extent).product()
-        };
         let mut layouts: SmallVec<[_; 4]> =
             self.operands.iter().map(|operand| &operand.layout).collect();
-        let leader = (0..layouts.len()).rev().max_by_key(|&at| distinct(layouts[at])).unwrap_or(0);
+        let leader = (0..layouts.len()).rev().max_by_key(|&at| layouts[at].distinct()).unwrap_or(0);
         layouts.extend_from_slice(more);
         (Space::new(&self.shape, axes, &layouts, leader), leader)
     }

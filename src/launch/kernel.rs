@@ -6,7 +6,9 @@ use crate::device::{Capabilities, Feature, PUSHED_PARAMS};
 use crate::dtype::{DType, Scalar};
 use crate::error::Result;
 use crate::layout::Padding;
-use crate::link::{Constant, Declared, KernelForm, KernelSpec, Needs, Role, Shader, Sizes};
+use crate::link::{
+    Constant, Declared, KernelForm, KernelSpec, Needs, Role, Shader, Sizes, StepSpec,
+};
 use crate::link::{linked_digest, slot_shaders};
 use std::sync::Arc;
 
@@ -42,6 +44,10 @@ pub struct Kernel {
     /// The borders that have been set, by the names of their slots. A later one overrides an earlier.
     borders: Vec<(&'static str, Padding)>,
     needs: Needs,
+    /// What `vka_steps` runs, in a built-in kernel that is a chain of steps.
+    pub(crate) steps: Vec<StepSpec>,
+    /// Whether the invocations of a workgroup pass values to each other through a slot.
+    pub(crate) is_coherent: bool,
 }
 
 impl Kernel {
@@ -104,8 +110,18 @@ impl Kernel {
     fn as_declared(shader: &Shader) -> Result<Self> {
         let (declared, (constants, borders, needs)) = (shader.declared()?, Default::default());
         let (shader, sizes) = (shader.clone(), declared.sizes.clone());
-        Self { shader, declared, sizes, cost: INVOCATION_COST, constants, borders, needs }
-            .surveyed()
+        Self {
+            shader,
+            declared,
+            sizes,
+            cost: INVOCATION_COST,
+            constants,
+            borders,
+            needs,
+            steps: Vec::new(),
+            is_coherent: false,
+        }
+        .surveyed()
     }
 
     /// Sets a specialization constant, by its GLSL name. An extent of the workgroup that is declared with `local_size_x_id`
@@ -284,6 +300,7 @@ impl Kernel {
         let mut spec =
             KernelSpec { group: self.sizes.group, ..KernelSpec::new(&self.shader, "main", 1) };
         spec.constants.extend_from_slice(&self.constants);
+        (spec.steps, spec.is_coherent) = (self.steps.clone(), self.is_coherent);
         Ok(spec)
     }
 }

@@ -62,7 +62,9 @@ pub(crate) use plan::in_units;
 pub use plan::{DispatchSize, Plan};
 pub(crate) use quantised::Quantised;
 pub use reduce::{Accumulator, Ledger};
-pub(crate) use reduce::{GROUPING_TEAM, Gathering, Groups, Reduction, ReductionPlan};
+pub(crate) use reduce::{
+    GROUPING_TEAM, Gathering, Groups, RangePlan, RangeTile, RangeWalks, Reduction, ReductionPlan,
+};
 pub use rows::RowMap;
 pub(crate) use rows::RowPlan;
 pub(crate) use scan::compact_digest;

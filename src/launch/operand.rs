@@ -120,6 +120,13 @@ impl Operand {
         Ok(Command::Clear(self.bind(0..self.layout.span().end, 1, true)?.0))
     }
 
+    /// A binding that writes exactly these `elements` of the operand's buffer.
+    pub(super) fn bind_exactly(&self, elements: Range<usize>) -> Result<Binding> {
+        let (buffer, size) =
+            (self.bind(elements.clone(), 1, true)?.0.buffer, self.dtype.size() as u64);
+        Ok(Binding::of(&buffer, elements.start as u64 * size, elements.len() as u64 * size, true))
+    }
+
     /// An array whose buffer is yet to be allocated.
     pub(crate) fn pending(shape: &[usize], dtype: DType) -> Result<Self> {
         Ok(Self { storage: Storage::Pending, layout: Layout::dense(shape)?, dtype })

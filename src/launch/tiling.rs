@@ -77,9 +77,22 @@ impl Tiling {
     /// Halves axes until each operand fits a binding, and the work fits a dispatch when an element takes `time`.
     /// `operands` come in the order of the space's strides, each with how many elements it reaches beyond the space.
     pub(super) fn fit<'a>(
-        mut self,
+        self,
         operands: impl Iterator<Item = (&'a Operand, usize)>,
         time: u32,
+        device: &Capabilities,
+    ) -> Result<Self> {
+        let mut tiling = self.fit_bindings(operands, device)?;
+        let max_work =
+            device.max_work().min(MAX_ELEMENTS.saturating_mul(MOVE_TIME + u64::from(time)));
+        while work(&tiling.tile, time) > max_work && tiling.halve_largest(|_| true) {}
+        Ok(tiling)
+    }
+
+    /// [`Self::fit`] for the bindings alone.
+    pub(super) fn fit_bindings<'a>(
+        mut self,
+        operands: impl Iterator<Item = (&'a Operand, usize)>,
         device: &Capabilities,
     ) -> Result<Self> {
         for (position, (operand, beyond)) in operands.enumerate() {
@@ -92,9 +105,6 @@ impl Tiling {
                 self.halve(self.tile.longest_reach(position).ok_or(too_far)?);
             }
         }
-        let max_work =
-            device.max_work().min(MAX_ELEMENTS.saturating_mul(MOVE_TIME + u64::from(time)));
-        while work(&self.tile, time) > max_work && self.halve_largest(|_| true) {}
         Ok(self)
     }
 

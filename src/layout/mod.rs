@@ -50,6 +50,12 @@ impl Clone for Layout {
 }
 
 impl Layout {
+    /// The number of elements, without those that broadcasting repeats.
+    pub(crate) fn distinct(&self) -> usize {
+        let axes = self.shape().iter().zip(self.strides());
+        axes.filter(|&(_, &stride)| stride != 0).map(|(extent, _)| extent).product()
+    }
+
     /// The row-major layout of `shape`, with no gaps.
     pub(crate) fn dense(shape: &[usize]) -> Result<Self> {
         check_shape(shape)?;

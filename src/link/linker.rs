@@ -237,12 +237,11 @@ impl Linker {
         Linked { spirv: self.module.assemble(), needs }
     }
 
-    /// Decorates every storage buffer as `Aliased`. Without that, a driver may move a load past a
-    /// store to the same memory through another binding, and NVIDIA's does.
-    pub(super) fn declare_aliasing(&mut self) {
+    /// Gives every storage buffer a `decoration`.
+    pub(super) fn mark_buffers(&mut self, decoration: Decoration) {
         let globals = self.module.types_global_values.iter();
         let buffers = globals.filter(|global| is_variable(global, StorageClass::StorageBuffer));
-        let marks = buffers.filter_map(|buffer| mark(buffer, Decoration::Aliased));
+        let marks = buffers.filter_map(|buffer| mark(buffer, decoration));
         self.module.annotations.extend(marks);
     }
 

@@ -33,6 +33,8 @@ pub(crate) enum Access {
     Shifted,
     /// This many lines lie between neighbouring columns.
     Interleaved(u8),
+    /// The operand is the first field of structs with this many words, which are loaded whole.
+    Structs(u8),
     Gather,
     Splat,
     Fixed,
@@ -50,6 +52,11 @@ pub(crate) enum OperandKind {
     Lane {
         of: u32,
         lane: u32,
+    },
+    /// A later field of the structs that the operand at this position loads.
+    Field {
+        of: u32,
+        field: u32,
     },
     /// A vector that an element function reads at any index.
     Table,
@@ -94,6 +101,8 @@ pub(crate) enum Store {
     /// Whole aligned quads. The number is that of the axes which the output moves along, apart from
     /// its columns.
     Vector(u32),
+    /// Contiguous quads of words at any alignment. The number is that of the axes, as for [`Self::Vector`].
+    Shifted(u32),
     /// Quads, an element at a time. The number is that of the axes, as for [`Self::Vector`].
     Scatter(u32),
     /// Single elements, at a place on the outer axes and the line axes.
@@ -179,6 +188,8 @@ struct OperandLinker<'a> {
     keepers: Vec<Callee>,
     /// For each table that is read by quads, the function that does so, once it is linked.
     quads: FxHashMap<u32, Option<Callee>>,
+    /// The shader of each input that is read from a buffer, by its position.
+    loaders: FxHashMap<u32, Unit>,
 }
 
 impl Reading {
@@ -188,6 +199,7 @@ impl Reading {
             OperandKind::Index(_)
             | OperandKind::QuadIndex(_)
             | OperandKind::Lane { .. }
+            | OperandKind::Field { .. }
             | OperandKind::Number
             | OperandKind::Faults { .. }
             | OperandKind::RowResult(_) => return None,
@@ -197,6 +209,7 @@ impl Reading {
             OperandKind::Buffer(Access::Vector) => "vector",
             OperandKind::Buffer(Access::Shifted) => "shifted",
             OperandKind::Buffer(Access::Interleaved(_)) => "interleaved",
+            OperandKind::Buffer(Access::Structs(_)) => "struct",
             OperandKind::Buffer(Access::Gather) => "gather",
             OperandKind::Buffer(Access::Splat) => "splat",
             OperandKind::Buffer(Access::Fixed) => "fixed",
@@ -231,9 +244,9 @@ impl Operands {
     /// Defines the placeholders of `walk.glsl` as these operands' functions, for whatever is imported next.
     /// Their buffers are bound from `binding` on.
     pub(super) fn link(&self, linker: &mut Linker, binding: u32) -> Result<()> {
-        let (hooks, keepers, quads) = Default::default();
+        let (hooks, keepers, quads, loaders) = Default::default();
         let mut each =
-            OperandLinker { linker, ranks: self.ranks(), binding, hooks, keepers, quads };
+            OperandLinker { linker, ranks: self.ranks(), binding, hooks, keepers, quads, loaders };
         let Elements { program, quad_reads, .. } = &self.elements;
         let tables =
             quad_reads.iter().filter_map(|&node| program.table_of(&program.nodes[node as usize]));
@@ -272,9 +285,13 @@ impl Operands {
 impl OperandLinker<'_> {
     /// Links `inputs`, and returns for each the function that gives its value at a lane, or a table's at an index.
     fn inputs(&mut self, inputs: &[&Reading]) -> Result<Vec<Callee>> {
-        // A lane comes after the operand that it belongs to. The others keep their order, which is that of their bindings.
+        // A lane or a field comes after the operand that it belongs to. The others keep their order, which is that of their bindings.
         let mut order = Vec::from_iter(0..inputs.len());
-        order.sort_by_key(|&at| matches!(inputs[at].kind, OperandKind::Lane { .. }));
+        order.sort_by_key(|&at| match inputs[at].kind {
+            OperandKind::Field { .. } => 1,
+            OperandKind::Lane { .. } => 2,
+            _ => 0,
+        });
         let mut values = BTreeMap::new();
         for at in order {
             values.insert(at, self.input((at as u32, inputs[at]), &values)?);
@@ -292,7 +309,14 @@ impl OperandLinker<'_> {
         // An image gives each channel as a word.
         let bits = if input.image.is_some() { 32 } else { 8 * input.dtype.size() };
         let unit = match input.kind {
-            OperandKind::Buffer(access) => self.loads(input, access, &bits.to_string())?,
+            OperandKind::Buffer(access) => {
+                let unit = self.loads(input, access, &bits.to_string())?;
+                self.loaders.insert(position, unit);
+                unit
+            }
+            OperandKind::Field { of, field } => {
+                return self.linker.import(self.loaders[&of], &format!("field_{field}"));
+            }
             OperandKind::Index(access) | OperandKind::QuadIndex(access) => {
                 let is_plain = matches!(input.kind, OperandKind::Index(_));
                 let unit =
@@ -344,6 +368,7 @@ impl OperandLinker<'_> {
         )?;
         let load = match access {
             Access::Interleaved(lines) => format!("interleaved_{lines}"),
+            Access::Structs(width) => format!("structs_{width}"),
             _ => format!("{access:?}_{size}").to_lowercase(),
         };
         if access == Access::Fixed {
@@ -381,6 +406,7 @@ impl OperandLinker<'_> {
     fn output(&mut self, number: u32, output: &Output) -> Result<()> {
         let (ranks, definitions): (_, &[_]) = match output.store {
             Store::Vector(rank) => (ranks(rank, 1), &[("vka_store", "vector")]),
+            Store::Shifted(rank) => (ranks(rank, 1), &[("vka_store", "shifted")]),
             Store::Scatter(rank) => (ranks(rank, 1), &[("vka_store", "scatter")]),
             Store::Put => (self.ranks, &[("vka_put", "put")]),
             Store::PutAndGet => (self.ranks, &[("vka_put", "put"), ("vka_get", "get")]),

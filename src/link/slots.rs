@@ -23,6 +23,8 @@ pub(crate) struct SlotSpec {
     pub(crate) loads: Loads,
     /// Whether the slot stores quads, and the last of a row has fewer than four columns.
     pub(crate) is_ragged: bool,
+    /// The slot's length, if the kernel is made for only that. Otherwise 0.
+    pub(crate) length: u32,
     pub(crate) operands: Operands,
 }
 
@@ -61,6 +63,7 @@ static OVER_LINES: Methods = Methods {
         ("vka_fetch_row", "fetch"),
         ("vka_fetched", "fetched"),
         ("vka_apply", "applied"),
+        ("vka_share_with", "share"),
     ],
     reading_back: ("vka_read", "read_output"),
     writing: ("vka_write", "write_output"),
@@ -95,6 +98,7 @@ pub(super) fn link(linker: &mut Linker, slots: &[SlotSpec]) -> Result<()> {
         let constants = [
             ("BORDER", border),
             ("RECORD", slot.record),
+            ("LENGTH", slot.length),
             ("IN_QUADS", (slot.loads != Loads::Elements).into()),
             ("IN_ROWS", (slot.loads == Loads::Rows).into()),
             ("HAS_EPILOGUE", (!slot.operands.inputs.is_empty()).into()),
@@ -111,7 +115,9 @@ pub(super) fn link(linker: &mut Linker, slots: &[SlotSpec]) -> Result<()> {
             Some(Store::Atomic) => &[methods.reading_back, methods.atomics[0], methods.atomics[1]],
             Some(Store::PutAndGet) => &[methods.writing, methods.reading_back],
             Some(Store::Put) => &[methods.writing],
-            Some(Store::Vector(_) | Store::Scatter(_)) => &[("vka_write_quad", "write_quad")],
+            Some(Store::Vector(_) | Store::Shifted(_) | Store::Scatter(_)) => {
+                &[("vka_write_quad", "write_quad")]
+            }
         };
         for &(placeholder, name) in [&methods.of_all].into_iter().chain(own) {
             cases.entry(placeholder).or_default().push((slot.number, linker.import(unit, name)?));

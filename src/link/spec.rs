@@ -5,10 +5,12 @@ use super::glue::GlueWriter;
 use super::linker::{Linked, Linker};
 use super::operands::{self, Operands, Reading};
 use super::{
-    Dialect, Shader, SlotSpec, Tree, WeakShader, built_in, slots, soft_float64, swiftshader, trees,
+    Dialect, Shader, SlotSpec, StepSpec, Tree, WeakShader, built_in, slots, soft_float64, steps,
+    swiftshader, trees,
 };
 use crate::device::Feature;
 use crate::error::Result;
+use rspirv::spirv::Decoration;
 use smallvec::SmallVec;
 
 static PARAMS: Shader = built_in!("operand/params");
@@ -54,9 +56,14 @@ pub(crate) struct KernelSpec {
     pub(crate) operands: Operands,
     /// The slots of a linked kernel. A skeleton has none.
     pub(crate) slots: Vec<SlotSpec>,
+    /// The steps of a linked kernel that is a chain of them.
+    pub(crate) steps: Vec<StepSpec>,
+    /// Whether an invocation reads from a buffer what another of its workgroup has written.
+    pub(crate) is_coherent: bool,
     /// Whether the parameters are too many for push constants, and lie in uniform memory.
     pub(crate) spills_params: bool,
-    /// Whether memory that is written is also reached through another variable.
+    /// Whether memory that is written is also reached through another variable. Unless that is declared, a driver may move a load past a store to the
+    /// same memory, and NVIDIA's does.
     pub(crate) aliased: bool,
 }
 
@@ -72,6 +79,8 @@ impl KernelSpec {
             states: States::Unbound,
             operands: Operands::default(),
             slots: Vec::new(),
+            steps: Vec::new(),
+            is_coherent: false,
             spills_params: false,
             aliased: false,
         }
@@ -110,6 +119,9 @@ impl KernelSpec {
         } else {
             slots::link(&mut linker, &self.slots)?;
         }
+        if !self.steps.is_empty() {
+            steps::link(&mut linker, &self.steps)?;
+        }
         if let Some(tree) = self.tree {
             tree.link(&mut linker, kernel, self.invocations())?;
         }
@@ -131,7 +143,10 @@ impl KernelSpec {
             linker.module.functions.iter_mut().for_each(swiftshader::keep_loops);
         }
         if self.aliased {
-            linker.declare_aliasing();
+            linker.mark_buffers(Decoration::Aliased);
+        }
+        if self.is_coherent {
+            linker.mark_buffers(Decoration::Coherent);
         }
         let is_flat = dialect.quirks.divides_for_local_ids && !self.slots.is_empty();
         Ok(linker.finish(&entry, if is_flat { [self.invocations(), 1, 1] } else { self.group }))

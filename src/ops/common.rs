@@ -5,7 +5,7 @@ use crate::extend::{
     Accumulator, AlgorithmBuilder, AxisSet, Call, Class, Encoder, Function, Guarantees, Input,
     Kernel, Operand, Options, Score, Validator,
 };
-use crate::kinds::{GROUPS, KEYS, MASK};
+use crate::kinds::{END, GROUPS, KEYS, MASK, START};
 use crate::launch::map_digest;
 use crate::{Accuracy, Capabilities, DType, DeviceKind, Result, Scalar};
 use std::ops::Range;
@@ -39,9 +39,9 @@ pub(super) fn sum_by_groups(
     Ok(encoder.apply_named("vkarray::sum", [terms], [(KEYS, keys)], &options, &[])?.swap_remove(0))
 }
 
-/// The call's mask and keys by their names, to pass on to another reduction.
+/// The call's mask, keys and ranges by their names, to pass on to another reduction.
 pub(super) fn selectors(call: &Call<'_>) -> impl Iterator<Item = (&'static str, Input)> {
-    [MASK, KEYS].into_iter().filter_map(|name| Some((name, call.named(name)?.clone())))
+    [MASK, KEYS, START, END].into_iter().filter_map(|name| Some((name, call.named(name)?.clone())))
 }
 
 /// The dtype that an exact result is rounded to: the call's first output if that is a float, or else f64.

@@ -54,6 +54,7 @@ pub(crate) mod fusing;
 mod index_dtype;
 pub(crate) mod indexing;
 mod kernel_shape;
+pub(crate) mod matrices;
 pub(crate) mod neighbours;
 pub(crate) mod order;
 pub(crate) mod products;
@@ -79,6 +80,7 @@ pub(crate) fn register(registry: &mut Registry) -> Result<()> {
         order::register(registry)?;
         counting::register(registry)?;
         products::register(registry)?;
+        matrices::register(registry)?;
         convolutions::register(registry)?;
         neighbours::register(registry)?;
         random::register(registry)?;

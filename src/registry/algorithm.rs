@@ -109,7 +109,7 @@ pub struct Guarantees {
     /// changes together with its operation.
     pub(crate) honours_all: bool,
     /// The [selectors](super::Signature::selectors) that it honours. Unused places are empty.
-    pub(crate) selectors: [&'static str; 3],
+    pub(crate) selectors: [&'static str; 5],
 }
 
 impl Guarantees {

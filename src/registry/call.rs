@@ -181,7 +181,7 @@ impl<'a> Call<'a> {
 
     /// The input at `position`, with the conditions under which its elements count.
     pub(crate) fn guarded(&self, position: usize) -> Result<Guarded> {
-        let unguarded = || Guarded { input: self.inputs[position].clone(), conditions: Vec::new() };
+        let unguarded = || self.inputs[position].clone().into();
         self.signature().hooks.guard.map_or_else(|| Ok(unguarded()), |guard| guard(self, position))
     }
 

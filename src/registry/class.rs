@@ -102,7 +102,7 @@ impl Class {
             fused: !elementwise && call.inputs.iter().any(Input::is_computed),
             tags,
         };
-        let third = call.signature().hooks.third_size.map_or(1, |size| size(options));
+        let third = call.signature().hooks.third_size.map_or(1, |size| size(call));
         (!sizes.contains(&0))
             .then(|| Self { traits, size: [0; 4] }.sized(sizes[0], sizes[1], third).batched(batch))
     }

@@ -207,7 +207,7 @@ impl<'a> Order<'a> {
         let mut outputs = Outputs::new();
         for (position, (mut shape, dtype)) in results.into_iter().enumerate() {
             if let Some(reshape) = signature.hooks.reshape_result {
-                reshape(options, &mut shape);
+                reshape(self, &mut shape);
             }
             let expected = options.dtype.filter(|_| position == 0).unwrap_or(dtype);
             let has_several = self.outputs.len() > 1;

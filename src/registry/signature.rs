@@ -79,15 +79,15 @@ pub(crate) struct Hooks {
     /// the form that algorithms see.
     pub(crate) settle: Vec<fn(&mut Order<'_>) -> Result<()>>,
     /// Changes the shape of each result that the operation has declared.
-    pub(crate) reshape_result: Option<fn(&Options, &mut [usize])>,
+    pub(crate) reshape_result: Option<fn(&Order<'_>, &mut [usize])>,
     /// Finds the input whose integers must stay within a bound, from the first input's shape and the options.
     pub(crate) bounded: Option<FindBounded>,
     /// Gives the input at a position with the conditions, such as a mask, under which its elements count.
     /// Without this hook, all of them do.
     pub(crate) guard: Option<fn(&Call<'_>, usize) -> Result<Guarded>>,
     /// Gives a size that a call's time depends on, beside its outputs and the elements of each: the number of
-    /// groups. It is the third size of the call's [`Class`](super::Class) in a profile.
-    pub(crate) third_size: Option<fn(&Options) -> usize>,
+    /// groups or of ranges. It is the third size of the call's [`Class`](super::Class) in a profile.
+    pub(crate) third_size: Option<fn(&Call<'_>) -> usize>,
 }
 
 /// Facts about an operation that dispatching has little use for. They are mostly for `Request`,
@@ -139,6 +139,14 @@ pub(crate) struct Guarded {
     pub(crate) input: Input,
     /// The conditions, each of which broadcasts to `input` and is zero where an element is left out.
     pub(crate) conditions: Vec<Input>,
+    /// Whether only the elements that the call's own kernels compute count.
+    pub(crate) is_partial: bool,
+}
+
+impl From<Input> for Guarded {
+    fn from(input: Input) -> Self {
+        Self { input, conditions: Vec::new(), is_partial: false }
+    }
 }
 
 impl Signature {

@@ -25,11 +25,13 @@ pub(crate) struct TestInput {
     pub(crate) dtype: DType,
     pub(crate) number: Option<Scalar>,
     pub(crate) is_sorted: bool,
+    /// Whether the last two axes are to hold the kinds of matrix that factorisations find hard.
+    pub(crate) has_matrices: bool,
 }
 
 impl TestInput {
     pub(crate) fn array(shape: &[usize], dtype: DType) -> Self {
-        Self { shape: shape.to_vec(), dtype, number: None, is_sorted: false }
+        Self { shape: shape.to_vec(), dtype, number: None, is_sorted: false, has_matrices: false }
     }
 }
 
@@ -95,6 +97,13 @@ impl TestCall {
     pub fn set_sorted(&mut self, input: usize) {
         if let Some(input) = self.inputs.get_mut(input) {
             input.is_sorted = true;
+        }
+    }
+
+    /// Has the conformance kit fill an input with matrices that are positive definite, badly scaled, nearly singular, of low rank or not finite.
+    pub(crate) fn set_matrices(&mut self, input: usize) {
+        if let Some(input) = self.inputs.get_mut(input) {
+            input.has_matrices = true;
         }
     }
 

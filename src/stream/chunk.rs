@@ -1,6 +1,6 @@
 //! Computes the partial statistics of one chunk.
 
-use super::summing::{Summing, refuse_watched};
+use super::summing::{Summing, refuse_unkept};
 use super::{Partial, Settings, run};
 use crate::array::{Context, Expr, Reduce, weights_in_line};
 use crate::dispatch::Reporting;
@@ -38,7 +38,7 @@ impl Settings {
     ) -> Result<Partial> {
         let Summing { dtype, converts, skip_nan, .. } = self.summing;
         let (shape, keys) = (chunk.shape()?, selection.inputs.get(KEYS));
-        refuse_watched(OPEN, chunk, selection)?;
+        refuse_unkept(OPEN, chunk, selection)?;
         if weights_dtype(selection)? != self.summing.weights || keys.is_some() != self.is_grouped {
             let cause = "every chunk needs keys, or weights of one dtype, if the first had them";
             return Err(Error::invalid(OPEN, cause));

@@ -2,7 +2,7 @@
 
 use super::fields::{Reader, header, pack_flags, unpack_flags};
 use super::merging::add_ledgers;
-use super::summing::{Summing, options_differ, refuse_watched};
+use super::summing::{Summing, options_differ, refuse_unkept};
 use crate::array::{Array, Context, Expr, Reduce};
 use crate::dispatch::{Checker, Encoder};
 use crate::dtype::DType;
@@ -48,7 +48,7 @@ struct Settings {
 impl PartialCovariance {
     pub(crate) fn new(chunk: &Expr, reduce: &Reduce) -> Result<Self> {
         let gpu = chunk.context()?;
-        refuse_watched(NAME, chunk, reduce)?;
+        refuse_unkept(NAME, chunk, reduce)?;
         let elements = reduce.dtype.map_or_else(|| chunk.clone(), |dtype| chunk.cast(dtype));
         // The call is checked as a correlation, which, unlike a covariance, does not need the kind of the weights yet.
         let request = gpu.request("vkarray::cor").operand(elements).reduce(reduce.clone());

@@ -3,7 +3,7 @@
 use crate::array::{Expr, Reduce};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
-use crate::kinds::WEIGHTS;
+use crate::kinds::{START, WEIGHTS};
 use crate::ops::reduce::{DDOF, STATED_WEIGHTING, Weighting};
 
 /// How elements enter the exact sums, and how results are derived from those. The first chunk fixes it.
@@ -53,8 +53,11 @@ pub(super) fn options_differ() -> Error {
     Error::invalid("merge", "the axes, the options or the weights' dtypes differ")
 }
 
-/// Refuses a chunk or weights that are being differentiated, since a partial result keeps no derivative.
-pub(super) fn refuse_watched(operation: &str, chunk: &Expr, reduce: &Reduce) -> Result<()> {
+/// Refuses what a partial result cannot keep: ranges, and the derivative of a chunk or of weights.
+pub(super) fn refuse_unkept(operation: &str, chunk: &Expr, reduce: &Reduce) -> Result<()> {
+    if reduce.inputs.get(START).is_some() {
+        return Err(Error::invalid(operation, "it takes no ranges"));
+    }
     let mut sources = reduce.inputs.get(WEIGHTS).into_iter().chain([chunk]);
     sources.try_for_each(|source| source.refuse_watched(operation))
 }

@@ -113,6 +113,19 @@ impl Drop for Taping {
     }
 }
 
+/// Runs `work` as if this thread had no tape for `device`.
+pub(crate) fn set_aside<T>(device: &Device, work: impl FnOnce() -> T) -> T {
+    /// Opens the tape again, however `work` ends.
+    struct Reopening(Option<Tape>);
+    impl Drop for Reopening {
+        fn drop(&mut self) {
+            OPEN.with_borrow_mut(|open| open.extend(self.0.take()));
+        }
+    }
+    let _reopening = Reopening(Taping(std::ptr::from_ref(device).addr()).close());
+    work()
+}
+
 /// Applies `change` to this thread's tape, if it has one for this device and this registry.
 fn with_tape<T>(
     device: &Device,
@@ -149,7 +162,8 @@ pub(crate) fn note_call<'a>(
             entry: registry.position_of(call.entry),
             options: Box::new(call.options().clone()),
             is_fixed: freedom == Freedom::Epilogue,
-            checks_bounds: call.bounded().is_some() && !Reporting::is_off(),
+            checks_bounds: (call.bounded().is_some() || call.ranges().is_some())
+                && !Reporting::is_off(),
         }
     };
     push(launcher.device(), registry, work, &mut call.inputs, &mut call.outputs)?;

@@ -33,7 +33,7 @@ pub(crate) enum Work {
         options: Box<Options>,
         /// Whether its inputs must stay as they are, because an extension's algorithm has taken them so.
         is_fixed: bool,
-        /// Whether it reports indices or keys of its own that are out of range.
+        /// Whether it reports indices, keys or ranges of its own that are out of range.
         checks_bounds: bool,
     },
     /// The command with this number, among those that were planned while the tape was open.
@@ -52,6 +52,8 @@ pub(crate) enum Fusion {
     Epilogue,
     /// Products of the same left factor, each with an epilogue or without.
     SharedFactor,
+    /// Calls and maps on one batch of tiny matrices.
+    Chain,
 }
 
 impl Task {

@@ -113,6 +113,10 @@ impl Sample {
         let described =
             TestCall::new(call.inputs[..own].iter().map(describe).collect(), options.clone(), 0);
         let (mut inputs, mut valid_values) = (call.inputs.clone(), Vec::new());
+        if let Some(even) = call.even_ranges()? {
+            let first = inputs.len() - even.len();
+            inputs[first..].clone_from_slice(&even);
+        }
         for (position, input) in inputs.iter_mut().enumerate() {
             let valid = if position < own {
                 call.entry.operation.valid_values(&described, position)

@@ -29,6 +29,7 @@ fn every_rule_agrees_with_finite_differences() {
         .into_iter()
         .chain(moves)
         .chain(products)
+        .chain(["det", "inv", "solve", "cholesky", "eigh", "svd", "cross", "norm", "normalize"])
         .chain(["shift", "filter", "gaussian", "sample", "resize"])
         .map(|name| (name, 10))
         .chain([&others[..], &rows, &one_pass].concat().into_iter().map(|name| (name, 6)));

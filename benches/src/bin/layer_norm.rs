@@ -1,8 +1,8 @@
 //! A benchmark of differentiation: layer normalisation of 4096 × 4096, with and without its gradients.
 
-use std::time::Instant;
 use vkarray::autodiff::vjp;
 use vkarray::{Array, Context, DType, Norm, Result};
+use vkarray_benches::median_times;
 
 const SIDE: usize = 4096;
 
@@ -17,21 +17,10 @@ fn main() -> Result<()> {
     };
     let (x, cotangent) = (pattern(&[SIDE, SIDE], 1009)?, pattern(&[SIDE, SIDE], 211)?);
     let (gain, bias) = (pattern(&[SIDE], 13)?, pattern(&[SIDE], 7)?);
-    let value = || layer_norm([&x, &gain, &bias].map(Array::clone)).map(drop);
-    let gradients = || vjp([&x, &gain, &bias], layer_norm)?.1.apply(&cotangent).map(drop);
+    let mut value = || layer_norm([&x, &gain, &bias].map(Array::clone)).map(drop);
+    let mut gradients = || vjp([&x, &gain, &bias], layer_norm)?.1.apply(&cotangent).map(drop);
 
-    let mut times = [Vec::new(), Vec::new()];
-    for _ in 0..21 {
-        for (times, work) in times.iter_mut().zip([&value as &dyn Fn() -> Result<()>, &gradients]) {
-            let start = Instant::now();
-            work().and_then(|()| gpu.sync())?;
-            times.push(start.elapsed());
-        }
-    }
-    let [value, both] = times.map(|mut times| *times.select_nth_unstable(10).1);
-    println!(
-        "value {value:.1?}, with three gradients {both:.1?}: {:.2} times",
-        both.div_duration_f64(value)
-    );
+    let [value, both] = median_times(&gpu, 21, [&mut value, &mut gradients])?;
+    println!("value {value:.0} µs, with three gradients {both:.0} µs: {:.2} times", both / value);
     Ok(())
 }

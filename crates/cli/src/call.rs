@@ -30,8 +30,8 @@ pub(crate) struct CallOptions {
     /// Divide a variance by n - N [default: 1]
     #[arg(long, value_name = "N")]
     ddof: Option<u32>,
-    /// Give an input by its name, such as shift=bias.npy; `vkarray info OP` lists them. --mean, --by, --where and
-    /// --weights are short for the inputs mean, by, mask and weights
+    /// Give an input by its name, such as shift=bias.npy; `vkarray info OP` lists them. --mean, --by, --where, --weights,
+    /// --start and --end are short for the inputs mean, by, mask, weights, start and end
     #[arg(long = "input", value_name = "NAME=FILE", value_parser = named_file)]
     inputs: Vec<(String, PathBuf)>,
     /// Take var or std about the mean in this file
@@ -43,6 +43,12 @@ pub(crate) struct CallOptions {
     /// The number of groups
     #[arg(long, value_name = "N")]
     groups: Option<usize>,
+    /// Reduce the axis over ranges; this file has the first index of each
+    #[arg(long, value_name = "FILE")]
+    start: Option<PathBuf>,
+    /// This file has the index after the last of each range
+    #[arg(long, value_name = "FILE")]
+    end: Option<PathBuf>,
     /// Leave out what has a key past the last group, or a scatter's index out of range, instead of failing
     #[arg(long)]
     drop_out_of_range: bool,
@@ -145,6 +151,8 @@ impl CallOptions {
             ("by", &self.by),
             ("mask", &self.mask),
             ("weights", &self.weights),
+            ("start", &self.start),
+            ("end", &self.end),
         ];
         let short = short.into_iter().filter_map(|(name, path)| Some((name, path.as_ref()?)));
         let mut opened = Companions::default();
@@ -156,6 +164,10 @@ impl CallOptions {
         // The `groups` of a convolution have no keys.
         if signature.takes_input("by") && opened.contains_key("by") != self.groups().is_some() {
             return Err(Failure::Usage("--by and --groups are given together".to_owned()));
+        }
+        if opened.contains_key("start") != opened.contains_key("end") && signature.takes_input("by")
+        {
+            return Err(Failure::Usage("--start and --end are given together".to_owned()));
         }
         Ok(opened)
     }
@@ -191,6 +203,8 @@ impl CallOptions {
             ("--drop-out-of-range", self.drop_out_of_range),
             ("--where", self.mask.is_some()),
             ("--weights", self.weights.is_some()),
+            ("--start", self.start.is_some()),
+            ("--end", self.end.is_some()),
             ("--map", !self.map.is_empty()),
             ("--dtype", self.dtype.is_some()),
             ("--accuracy", self.accuracy != Level::Fast),
@@ -327,6 +341,8 @@ fn taken_by(signature: &Signature) -> Vec<&'static str> {
         ("--drop-out-of-range", signature.takes_input("by") || has_parameter(DROP_OUT_OF_RANGE)),
         ("--where", signature.takes_input("mask")),
         ("--weights", signature.takes_input("weights")),
+        ("--start", signature.takes_input("start")),
+        ("--end", signature.takes_input("end")),
     ];
     let always =
         ["--param", "--input", "--map", "--dtype", "--accuracy", "--algorithm", "--explain"];

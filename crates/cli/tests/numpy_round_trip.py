@@ -209,8 +209,36 @@ def pillow_resizes(folder):
             np.testing.assert_allclose(actual, expected, rtol=0, atol=5e-7, err_msg=method)
 
 
+def small_matrices(folder):
+    rng = np.random.default_rng(5)
+    for side in [3, 9]:
+        a = (rng.normal(size=(4, side, side)) + 4 * np.eye(side)).astype("f4")
+        b, wide, gram = a[0, :, :2], a.astype("f8"), a @ a.transpose(0, 2, 1)
+        pairs = [
+            (computed(folder, "det", a), np.linalg.det(wide)),
+            (computed(folder, "solve", a, b), np.linalg.solve(wide, b[None])),
+            (computed(folder, "cholesky", gram), np.linalg.cholesky(gram.astype("f8"))),
+            (computed(folder, "eigh", a), np.linalg.eigvalsh(wide)),
+        ]
+        for actual, expected in pairs:
+            np.testing.assert_allclose(actual, expected, atol=1e-5 * np.abs(expected).max())
+
+
+def ranges(folder):
+    x, start, end = (folder / f"{name}.npy" for name in ["x", "start", "end"])
+    values, offsets = sample("i4", (40, 3)) % 1000, np.array([0, 1, 17, 40])
+    for path, array in [(x, values), (start, offsets[:-1]), (end, offsets[1:])]:
+        np.save(path, array)
+    call = ["run", "sum", x, "--axis=0", "--start", start, "--end", end, "-o", folder / "out.npy"]
+    vkarray(*call)
+    np.testing.assert_array_equal(np.load(call[-1]), np.add.reduceat(values, offsets[:-1]))
+    np.save(end, offsets[1:] + 1)
+    assert "out of range" in vkarray(*call, status=2)
+
+
 os.environ.pop("VKARRAY_PROFILE", None)
-for check in [npy_files, archives, bf16, descriptions, scipy_filters, pillow_resizes]:
+files = [npy_files, archives, bf16, descriptions]
+for check in [*files, scipy_filters, pillow_resizes, small_matrices, ranges]:
     with tempfile.TemporaryDirectory() as temporary:
         check(Path(temporary))
     print(f"numpy: {check.__name__} passed")

@@ -19,7 +19,7 @@
 // A block has 1 to 16 valid elements, of which the first is one. `Bits vka_element(const uint lane)`
 // gives an element. `add` may also be called on values that are not elements, and its effect dropped.
 //
-// A mask and groups need nothing of an accumulator: under them, a block has one element. To keep longer blocks
+// A mask, groups and ranges need nothing of an accumulator. Under a mask or groups, a block has one element. To keep longer blocks
 // under a mask, define VKA_MASKS. Any element may then be invalid, and `close_block` cannot go by its count.
 //
 // If a state can prove unfit for its elements, say because its scale is wrong, define VKA_RETRIES and VKA_MASKS, and

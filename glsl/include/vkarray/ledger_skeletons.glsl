@@ -52,6 +52,7 @@ void vka_deliver_quad(const State states[4], const uint part, const uvec2 at, co
 #include <vkarray/internal/across.glsl>
 #include <vkarray/internal/bands.glsl>
 #include <vkarray/internal/groups.glsl>
+#include <vkarray/internal/ranges.glsl>
 
 // Each group has a ledger. Neighbours of one group reach it together.
 vka_export void vka_group_ledgers() {

@@ -25,3 +25,4 @@ void close_block(inout State state, const Block block, const uint count) { merge
 #include <vkarray/internal/merge.glsl>
 #include <vkarray/internal/repeat.glsl>
 #include <vkarray/internal/group_states.glsl>
+#include <vkarray/internal/ranges.glsl>

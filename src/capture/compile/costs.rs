@@ -33,14 +33,7 @@ pub(super) fn count(shape: &[usize]) -> u128 {
 
 /// The elements of `operand` that differ in their places.
 pub(super) fn distinct(operand: &Operand) -> u128 {
-    let layout = operand.footprint();
-    layout
-        .shape()
-        .iter()
-        .zip(layout.strides())
-        .filter(|(_, stride)| **stride != 0)
-        .map(|(&extent, _)| extent as u128)
-        .product()
+    operand.footprint().distinct() as u128
 }
 
 /// The cost of the steps and the loads of one element of `input`.

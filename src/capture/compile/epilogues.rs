@@ -24,7 +24,8 @@ pub(super) fn attach(graph: &mut Graph<'_>) -> bool {
     let (uses, mut changed) = (graph.uses(), false);
     for at in 0..graph.tasks.len() {
         let is_open = |task: &Task| {
-            is_producer(graph, task) && !matches!(task.work, Work::Fused(Fusion::Epilogue, _))
+            is_producer(graph, task)
+                && !matches!(task.work, Work::Fused(Fusion::Epilogue | Fusion::Chain, _))
         };
         if !graph.tasks[at].as_ref().is_some_and(is_open) {
             continue;

@@ -2,6 +2,7 @@
 //!
 //! A pass changes only the [graph](Graph). Each makes one sweep, and looks at a bounded part of the program for each call.
 
+mod chains;
 mod costs;
 mod epilogues;
 mod equal;
@@ -34,7 +35,8 @@ use std::sync::Arc;
 type Pass = (&'static str, fn(&mut Graph<'_>) -> bool);
 
 /// The passes that trade one cost for another, in their order. A profile can leave any of them out.
-const OPTIONAL_PASSES: [Pass; 8] = [
+const OPTIONAL_PASSES: [Pass; 9] = [
+    ("chains", chains::join),
     ("parts", parts::unfold),
     ("inlining", inlining::of_maps),
     ("unfolding", inlining::of_calls),

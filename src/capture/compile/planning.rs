@@ -1,6 +1,6 @@
 //! Has the registry plan each task that the passes have left, and makes a schedule of the commands.
 
-use super::{Graph, Numbering, epilogues};
+use super::{Graph, Numbering, chains, epilogues};
 use crate::device::{Buffer, Command, Label};
 use crate::dispatch::{Encoder, Log, Reporting};
 use crate::error::{Error, Result};
@@ -108,7 +108,7 @@ impl<'a> Planner<'a> {
         };
         let _reporting = if is_checked { Reporting::ToContext } else { Reporting::Off }.enter();
         let mut encoder = Encoder::new(registry, self.graph.launcher);
-        (encoder.is_compiling, encoder.dispatched) = (true, self.log.is_some().then(Log::new));
+        (encoder.holds_commands, encoder.dispatched) = (true, self.log.is_some().then(Log::new));
         encoder.set_title(|| Label::of_checks(name));
         self.record(task, &mut encoder).map_err(|error| error.in_unnamed_call(name))?;
         let commands = encoder.take_commands()?;
@@ -135,6 +135,9 @@ impl<'a> Planner<'a> {
                         .map(drop),
                     all => encoder.evaluate_all((input, roots.to_vec()), all).map(drop),
                 };
+            }
+            Work::Fused(Fusion::Chain, parts) => {
+                return chains::record(&self.graph, parts, &task.outputs, encoder);
             }
             Work::Fused(Fusion::SharedFactor, parts) => {
                 parts.iter().map(|part| self.order(part)).collect::<Result<_>>()?

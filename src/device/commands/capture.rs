@@ -53,7 +53,9 @@ impl Purpose {
 /// A capture that is under way.
 pub(super) struct Open {
     id: CaptureId,
-    purpose: Purpose,
+    pub(super) purpose: Purpose,
+    /// Whether the capture is of the body of a condition or a loop.
+    pub(super) is_body: bool,
     /// The scopes that the thread was inside when the capture began.
     around: Scopes,
     pub(super) commands: Vec<Command>,
@@ -82,7 +84,7 @@ pub(crate) struct Captured {
     pub(super) reads: Vec<Arc<Mailbox>>,
     /// The buffers that were allocated during the capture. They have no contents until the commands
     /// first run, so until then each counts a pending write, and other calls refuse to use it.
-    unwritten: Mutex<Vec<Buffer>>,
+    pub(super) unwritten: Mutex<Vec<Buffer>>,
     was_replayed: AtomicBool,
     /// A command buffer with the commands, or `None` if they are better queued one by one. A single replay
     /// would not repay recording it, so the second replay sets this.
@@ -109,8 +111,8 @@ impl Captures {
         self.with_own(|open| open.purpose != Purpose::Recording) == Some(true)
     }
 
-    /// If this thread is capturing, adds `commands` to its capture and returns true.
-    pub(in crate::device) fn intercept(&self, commands: &[Command]) -> bool {
+    /// If this thread is capturing, adds `commands` to its capture and returns true. The first ones are in these further `scopes`.
+    pub(in crate::device) fn intercept(&self, commands: &[Command], scopes: &[Scopes]) -> bool {
         let keep = |capture: &mut Open| {
             if capture.purpose.is_to_run() {
                 commands.iter().for_each(Command::count_writes);
@@ -120,6 +122,7 @@ impl Captures {
             }
             capture.commands.extend_from_slice(commands);
             let own = capture.own_scopes();
+            capture.scopes.extend(scopes.iter().map(|inner| own.followed_by(inner.names())));
             capture.scopes.resize(capture.commands.len(), own);
         };
         self.with_own(keep).is_some()
@@ -209,6 +212,7 @@ impl Device {
         let open = Open {
             id,
             purpose,
+            is_body: false,
             around: Scopes::current(),
             commands,
             scopes,
@@ -284,7 +288,8 @@ impl Device {
 
     /// Fails if this thread is capturing. `what` names the action that a capture cannot hold.
     pub(crate) fn refuse_in_capture(&self, what: &str) -> Result<()> {
-        let cause = "it cannot happen inside `capture`, `record` or `warm_up`";
+        let cause =
+            "it cannot happen inside `capture`, `record`, `warm_up`, `when` or `repeat_while`";
         if self.captures.is_active() { Err(Error::invalid(what, cause)) } else { Ok(()) }
     }
 }

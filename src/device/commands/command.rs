@@ -28,7 +28,7 @@ pub(crate) struct Binding<B = Buffer> {
 
 impl Binding {
     /// The binding for a copy or a clear, which uses every byte of its range.
-    pub(in crate::device) fn of(buffer: &Buffer, offset: u64, size: u64, written: bool) -> Self {
+    pub(crate) fn of(buffer: &Buffer, offset: u64, size: u64, written: bool) -> Self {
         let changed = Region::solid(offset..offset + size);
         Self { buffer: buffer.clone(), offset, size, written, changed }
     }
@@ -49,13 +49,18 @@ impl Groups {
     /// A dispatch with these runs no invocation.
     pub(in crate::device) const NONE: Self = Self::Grid([0; 3]);
 
+    /// The counts along x, y and z, unless they are on the device.
+    pub(crate) fn grid(self) -> Option<[u32; 3]> {
+        match self {
+            Self::Count(count) => Some([count, 1, 1]),
+            Self::Grid(counts) => Some(counts),
+            Self::Indirect => None,
+        }
+    }
+
     /// The number of workgroups, or 0 if it is on the device.
     pub(crate) fn count(self) -> u64 {
-        match self {
-            Self::Count(count) => count.into(),
-            Self::Grid(counts) => counts.into_iter().map(u64::from).product(),
-            Self::Indirect => 0,
-        }
+        self.grid().map_or(0, |counts| counts.into_iter().map(u64::from).product())
     }
 }
 

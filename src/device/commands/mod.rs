@@ -1,5 +1,6 @@
 //! Work as plain data, the pipelines that it runs, and its writing into a command buffer.
 
+mod body;
 pub(super) mod cache;
 pub(super) mod capture;
 pub(super) mod command;

@@ -131,9 +131,10 @@ impl Memory {
         let usage = match heap {
             // A host may draw from an array.
             Heap::Device => Usage::STORAGE_BUFFER | for_drawing,
-            Heap::Faults => Usage::STORAGE_BUFFER,
+            // In the body of a loop, a kernel stands in for the copy out of an upload.
+            Heap::Faults | Heap::Upload => Usage::STORAGE_BUFFER,
             Heap::Params => Usage::UNIFORM_BUFFER,
-            Heap::Upload | Heap::Download | Heap::Receipts => Usage::empty(),
+            Heap::Download | Heap::Receipts => Usage::empty(),
         };
         let within_limit =
             |used: u64| used.checked_add(heap.counted(size)).filter(|&total| total <= self.limit);

@@ -49,6 +49,11 @@ impl Buffer {
         Self::leasing(Arc::new(stand_in), Weak::new(), Some(OnceLock::new()))
     }
 
+    /// Another buffer on the same memory, which keeps this one alive, and has none of its pending writes.
+    pub(in crate::device) fn alias(&self) -> Self {
+        Self::leasing(self.0.block.clone(), Weak::new(), Some(self.clone().into()))
+    }
+
     fn leasing(block: Arc<Block>, pool: Weak<Pool>, memory: Option<OnceLock<Self>>) -> Self {
         let (version, writes, host_readers, pending_writes, shared) = Default::default();
         Self(Arc::new(Lease {

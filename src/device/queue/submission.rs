@@ -1,7 +1,7 @@
 //! The device's methods for queuing, submitting and waiting. They divert or refuse what happens
 //! inside a capture, and leave the rest to the stream.
 
-use crate::device::{Command, Device, HostSemaphore, missing};
+use crate::device::{Command, Device, HostSemaphore, Scopes, missing};
 use crate::error::{Error, Result};
 use ash::vk::{self, Handle};
 
@@ -9,15 +9,20 @@ impl Device {
     /// Queues `commands` in order, after all that was queued before. If this thread is capturing,
     /// they go to its capture instead.
     pub(crate) fn enqueue(&self, commands: &[Command]) -> Result<()> {
+        self.enqueue_in(commands, &[])
+    }
+
+    /// [`Self::enqueue`] for commands that are each in some further `scopes`.
+    pub(crate) fn enqueue_in(&self, commands: &[Command], scopes: &[Scopes]) -> Result<()> {
         self.check_alive()?;
-        if self.captures.intercept(commands) {
+        if self.captures.intercept(commands, scopes) {
             return Ok(());
         }
         let mut bindings = commands.iter().flat_map(Command::bindings);
         if bindings.any(|binding| binding.buffer.pending_writes() > 0) {
             return Err(Error::OnlyRecorded);
         }
-        self.stream.enqueue(commands, &[], &self.handles.watch(&[]))
+        self.stream.enqueue(commands, &[], &self.handles.watch(scopes))
     }
 
     /// Submits all queued work, and returns the number of its last batch.

@@ -131,6 +131,12 @@ impl Launcher {
                     loads,
                     is_ragged: matches!(content, Content::Rows(_))
                         && !builder.roles.columns().is_multiple_of(4),
+                    // The steps of a chain have their sizes as constants anyway.
+                    length: if kernel.steps.is_empty() {
+                        0
+                    } else {
+                        builder.params[record as usize]
+                    },
                     operands,
                 });
             }

@@ -9,6 +9,7 @@ use crate::launch::shares::Shares;
 use crate::launch::{Commands, Direction, Input, Launcher, Operand, Walk};
 use crate::layout::Space;
 use crate::link::States;
+use smallvec::SmallVec;
 
 /// The skeletons whose teams do not merge their states through `vka_gather`.
 const WITHOUT_TREE: [&str; 3] = ["vka_dealt_groups", "vka_sorted_groups", "vka_group_ledgers"];
@@ -22,23 +23,28 @@ pub(super) enum Target {
     States { first: usize },
     /// The totals are added to these ledgers in scratch.
     Ledgers(Ledgers),
+    /// The totals of ranges, whose windows leave states from the one with the index `first` on. Unless the dispatch `finishes` them,
+    /// they are added to the totals at the start of the scratch.
+    Ranges { first: usize, finishes: bool },
 }
 
-/// Turns a plan into commands. The modules `parts`, `ledger` and `groups` say which dispatches each plan takes.
+/// Turns a plan into commands. The modules `parts`, `ledger`, `groups` and `ranges` say which dispatches each plan takes.
 pub(super) struct Recorder<'a> {
     pub(super) plan: &'a ReductionPlan<'a>,
     pub(super) launcher: &'a Launcher,
     pub(super) scratch: Option<Operand>,
     pub(super) commands: &'a mut Commands,
+    /// The parameters of groups or of ranges, which follow the accumulator's.
+    pub(super) own: SmallVec<[u32; 6]>,
 }
 
 /// The kernel of one dispatch: its skeleton's entry point, and how that shares out its work.
 #[derive(Clone, Copy)]
-struct Pass<'a> {
-    entry: &'static str,
-    walk: Walk,
-    roles: Roles<'a>,
-    shares: Shares,
+pub(super) struct Pass<'a> {
+    pub(super) entry: &'static str,
+    pub(super) walk: Walk,
+    pub(super) roles: Roles<'a>,
+    pub(super) shares: Shares,
 }
 
 impl<'a> Recorder<'a> {
@@ -150,7 +156,7 @@ impl<'a> Recorder<'a> {
     }
 
     /// Starts a dispatch, with the accumulator's constants and parameters, and with the scratch that `target` needs.
-    fn builder<'s>(&self, pass: Pass<'s>, target: Target) -> Result<DispatchBuilder<'s>>
+    pub(super) fn builder<'s>(&self, pass: Pass<'s>, target: Target) -> Result<DispatchBuilder<'s>>
     where
         'a: 's,
     {
@@ -159,7 +165,10 @@ impl<'a> Recorder<'a> {
         spec.tree = (walk.has_teams() && !WITHOUT_TREE.contains(&pass.entry)).then_some(walk.tree);
         spec.constants.extend([
             ("VKA_INTERLEAVED", walk.interleaved.into()),
-            ("VKA_FINISHES", matches!(target, Target::Output).into()),
+            (
+                "VKA_FINISHES",
+                matches!(target, Target::Output | Target::Ranges { finishes: true, .. }).into(),
+            ),
             ("VKA_RESULTS", accumulator.results),
         ]);
         if !accumulator.arguments.is_empty() {
@@ -169,6 +178,7 @@ impl<'a> Recorder<'a> {
             Target::Output => (0, States::Unbound),
             Target::States { first } if pass.entry == "vka_streams" => (first, States::Updated),
             Target::States { first } => (first, States::Written),
+            Target::Ranges { first, .. } => (first, States::Updated),
             // Ledgers have no states, so that parameter gives the number of their copies.
             Target::Ledgers(Ledgers { words, copies }) => {
                 spec.constants.push(("VKA_LEDGER_WORDS", words));
@@ -177,9 +187,7 @@ impl<'a> Recorder<'a> {
             }
         };
         let shares = pass.shares.params(first_state, accumulator.argument);
-        let groups =
-            self.plan.groups.as_ref().map(|groups| [groups.count as u32, groups.first as u32]);
-        let own = [&shares[..], &accumulator.arguments, groups.as_slice().as_flattened()];
+        let own = [&shares[..], &accumulator.arguments, &self.own];
         let mut builder = DispatchBuilder::new(self.launcher, spec, pass.roles, &own);
         if states != States::Unbound {
             builder.bind_states(self.scratch()?, states)?;
@@ -188,7 +196,7 @@ impl<'a> Recorder<'a> {
     }
 
     /// Adds the accumulator's inputs to `builder`, unless they are empty, and the positions of their elements.
-    fn read_elements(&self, builder: &mut DispatchBuilder<'_>) -> Result<()> {
+    pub(super) fn read_elements(&self, builder: &mut DispatchBuilder<'_>) -> Result<()> {
         let ReductionPlan { inputs, repeats, positions, .. } = self.plan;
         if *repeats > 0 {
             builder.read(0, inputs.joined(), &inputs.roots)?;
@@ -201,7 +209,7 @@ impl<'a> Recorder<'a> {
     }
 
     /// Adds the output to `builder`.
-    fn write_results(&self, builder: &mut DispatchBuilder<'_>) -> Result<()> {
+    pub(super) fn write_results(&self, builder: &mut DispatchBuilder<'_>) -> Result<()> {
         let ReductionPlan { reduction, planes, .. } = self.plan;
         if let Some(epilogue) = reduction.epilogue {
             let first =

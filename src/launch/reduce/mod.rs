@@ -2,7 +2,7 @@
 //!
 //! An output here is one element of the reduced array. Its total is gathered in one of two ways: teams reduce
 //! its [`parts`] to states, which are then merged, or atomics add its elements to a [`ledger`]. `groups` does
-//! either for a reduction by keys.
+//! either for a reduction by keys, and `ranges` for one over ranges.
 
 mod accumulator;
 mod dispatch;
@@ -13,6 +13,7 @@ mod ledger;
 mod parts;
 #[cfg(test)]
 mod properties;
+mod ranges;
 
 #[cfg(test)]
 mod tests;
@@ -21,6 +22,7 @@ pub use accumulator::Accumulator;
 pub(crate) use groups::{GROUPING_TEAM, Gathering, Groups};
 pub(super) use inputs::Inputs;
 pub use ledger::Ledger;
+pub(crate) use ranges::{RangePlan, RangeTile, RangeWalks};
 
 use super::builder::{ONE_RESULT, Planes};
 use super::map::drop_repeats;
@@ -110,9 +112,8 @@ impl<'a> ReductionPlan<'a> {
         Self::of_groups(reduction, None, walk, device)
     }
 
-    /// Plans a reduction that may be grouped. With `groups`, `reduction.output` is the view of the output
-    /// that belongs to the group `groups.first`, and the reduced axis must have elements.
-    pub(crate) fn of_groups(
+    /// The plan's walk, totals and times, with no tiles yet.
+    fn untiled(
         reduction: Reduction<'a>,
         groups: Option<Groups>,
         mut walk: Walk,
@@ -166,7 +167,7 @@ impl<'a> ReductionPlan<'a> {
         let walk = walk.bounded(device, (cost, passes));
         let passes = passes.saturating_add(accumulator.passes);
         let after = reduction.epilogue.map_or(0, |epilogue| epilogue.input.program.time(slowness));
-        let mut plan = Self {
+        Ok(Self {
             passes,
             time: accumulator.adding_time(least, slowness).saturating_add(program.time(slowness)),
             finishing_time: finishing_time(accumulator, slowness) + u64::from(after),
@@ -179,8 +180,20 @@ impl<'a> ReductionPlan<'a> {
             repeats,
             totals,
             tilings: SmallVec::new(),
-        };
+        })
+    }
 
+    /// Plans a reduction that may be grouped. With `groups`, `reduction.output` is the view of the output
+    /// that belongs to the group `groups.first`, and the reduced axis must have elements.
+    pub(crate) fn of_groups(
+        reduction: Reduction<'a>,
+        groups: Option<Groups>,
+        walk: Walk,
+        device: &Capabilities,
+    ) -> Result<Self> {
+        let mut plan = Self::untiled(reduction, groups, walk, device)?;
+        let (Reduction { axes, accumulator, .. }, shape) = (reduction, reduction.inputs[0].shape());
+        let is_repeat = plan.walk.direction == Direction::Repeat;
         let layout = plan.output_layout()?;
         if layout.is_empty() {
             return Ok(plan);
@@ -201,7 +214,8 @@ impl<'a> ReductionPlan<'a> {
         drop(more);
         if device.kind() == DeviceKind::Cpu && plan.walk.block > 1 && plan.may_go_in_step(&space) {
             // Such a walk is bound by its arithmetic, and a longer block is closed less often.
-            plan.walk = plan.walk.block(u32::MAX).bounded(device, (cost, passes));
+            let cost = plan.inputs.joined().program.cost().0.saturating_add(accumulator.cost);
+            plan.walk = plan.walk.block(u32::MAX).bounded(device, (cost, plan.passes));
         }
         if plan.put_stores_first(&mut space) {
             in_strips(space).try_for_each(|space| plan.add_tiling(space, device))?;
@@ -234,7 +248,8 @@ impl<'a> ReductionPlan<'a> {
             .map(|all| all.slice(0, ..words as isize))
             .transpose()?;
         let output = self.output_position();
-        let mut recorder = Recorder { plan: self, launcher, scratch, commands };
+        let own = self.groups.iter().flat_map(|groups| [groups.count as u32, groups.first as u32]);
+        let mut recorder = Recorder { plan: self, launcher, scratch, commands, own: own.collect() };
         for tiling in &self.tilings {
             for tile in tiling.tiles()? {
                 let grouped = self.groups.as_ref().map(|all| all.as_axis_of(&tile.space, output));

@@ -1,5 +1,6 @@
 //! `compress` and `nonzero`. The one input of `nonzero` is its own mask.
 
+use super::first::{self, COUNT, HAS_COUNT};
 use super::take::test_extent;
 use crate::DType::{self, U32, U64};
 use crate::extend::functions::{ADD, SUB};
@@ -17,11 +18,29 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     let compress = Signature::new(["x", "mask"]).along_axis(0).results(["values"]);
     let nonzero = Signature::new(["x"]).results(["positions"]);
     for (name, signature) in [("compress", compress), ("nonzero", nonzero)] {
-        let definition = Definition::new(name, signature.counted(), results, references);
-        registry.add_operation(Definition { test_call, ..definition })?;
+        let definition = Definition::new(
+            name,
+            signature.optional_input(COUNT).counted(),
+            move |inputs, options| results(name, inputs, options),
+            references,
+        );
+        let (test_call, valid_values): (fn(&mut _), fn(&_, _) -> _) = match name {
+            "compress" => (test_compress, |call, input| {
+                (input == 2).then(|| first::likely_counts(test_extent(call)))
+            }),
+            _ => (test_nonzero, |call, input| {
+                (input == 1).then(|| first::likely_counts(test_extent(call)))
+            }),
+        };
+        registry.add_operation(Definition { test_call, valid_values, ..definition })?;
+        registry.add_algorithm(name, first::algorithm().record(first::compress))?;
         let by_parts = moving("parts")
             .named_variants(KernelShape::both())
-            .suitability(|call| Ok(KernelShape::of(call).grade(call, Score::Good)))
+            .suitability(|call| {
+                call.validate()
+                    .require(call.named(COUNT).is_none(), HAS_COUNT)
+                    .score(KernelShape::of(call).grade(call, Score::Good))
+            })
             .digest(compact_digest());
         registry.add_algorithm(name, by_parts.record(compact))?;
     }
@@ -46,8 +65,12 @@ fn compact(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
     encoder.map_into(x.take(indices, slices, Some(0.into()), call.device())?, output)
 }
 
-fn results(inputs: &[Input], options: &Options) -> Results {
+fn results(operation: &str, mut inputs: &[Input], options: &Options) -> Results {
     let shape = inputs[0].shape();
+    if let Some(position) = options.position(COUNT) {
+        first::check_count(operation, &inputs[position], shape)?;
+        inputs = &inputs[..position];
+    }
     let Some(mask) = inputs.get(1) else {
         let len = shape.iter().product();
         let index = options.index_dtype(len)?;
@@ -58,26 +81,43 @@ fn results(inputs: &[Input], options: &Options) -> Results {
     Ok(vec![(shape.to_vec(), inputs[0].dtype()), (vec![], options.index_dtype(extent)?)])
 }
 
-fn test_call(call: &mut TestCall) {
+fn test_compress(call: &mut TestCall) {
     call.set_shape(1, [test_extent(call)]);
+    test_mask(call, 1);
+}
+
+fn test_nonzero(call: &mut TestCall) {
+    test_mask(call, 0);
+}
+
+/// Gives the mask at `position` its usual dtype in most calls, and makes the next input a count.
+fn test_mask(call: &mut TestCall, position: usize) {
     if call.pick(0..3) > 0 {
-        call.set_dtype(call.input_count() - 1, DType::Bool);
+        call.set_dtype(position, DType::Bool);
     }
+    first::try_count(call, position + 1);
 }
 
 fn references(call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
-    let mask = &inputs[inputs.len() - 1];
-    let kept: Vec<_> = (0..mask.len()).filter(|&at| mask[at].value().to_bool()).collect();
-    let mut values = vec![Estimate::exact(0); inputs[0].len()];
+    let count = first::expected_count(call, inputs);
+    let inputs = &inputs[..call.options().position(COUNT).unwrap_or(inputs.len())];
+    let (mask, mask_shape) = (&inputs[inputs.len() - 1], call.inputs()[inputs.len() - 1].shape());
+    let counted = count.saturating_mul(mask_shape.iter().skip(1).product()).min(mask.len());
+    let kept: Vec<_> = (0..counted).filter(|&at| mask[at].value().to_bool()).collect();
+    // Past the indices that count, a caller's output may keep its elements.
+    let unused = |slot| {
+        if slot < counted { Estimate::exact(0) } else { Estimate::within(0.0, f64::INFINITY) }
+    };
+    let mut values = Vec::from_iter((0..inputs[0].len()).map(unused));
     if inputs.len() == 1 {
         values.splice(..kept.len(), kept.iter().map(|&at| Estimate::exact(at as u64)));
     } else {
         let [_, extent, inner] = around(call.input().shape(), axis(call.options()));
         for (at, value) in values.iter_mut().enumerate() {
             let slot = at / inner % extent;
-            if let Some(source) = kept.get(slot) {
-                *value = inputs[0][at + (source - slot) * inner];
-            }
+            *value = kept
+                .get(slot)
+                .map_or(unused(slot), |source| inputs[0][at + (source - slot) * inner]);
         }
     }
     vec![values, vec![Estimate::exact(kept.len() as u64)]]

@@ -1,5 +1,6 @@
 //! The methods that take, scatter, compress, join and pad elements, and those that view windows.
 
+use super::first::COUNT;
 use super::pad::{AFTER, BEFORE};
 use super::scatter::COMBINE;
 use super::{Combine, Counted, as_count};
@@ -185,6 +186,77 @@ impl Array {
     pub fn windows(&self, axis: isize, size: usize, step: usize) -> Result<Self> {
         Ok(Self { writable: false, ..self.view(View::Windows { axis, size, step })? })
     }
+}
+
+impl Array {
+    /// [`Self::scatter_in_place`] of only the first indices: as many as `count`, an integer on the device, says when the call runs. The time follows the count.
+    ///
+    /// ```
+    /// # use vkarray::{Combine, Context};
+    /// let gpu = Context::new()?;
+    /// let (x, at, alive) = (gpu.array(&[10, 20], [2])?, gpu.array(&[1, 1, 99], [3])?, gpu.array(&[2], [])?);
+    /// x.scatter_first_in_place(&alive, 0, &at, 1, Combine::Add)?;
+    /// assert_eq!(x.to_vec::<i32>()?, [10, 22]);
+    /// # Ok::<(), vkarray::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// The count is not one integer, or as for [`Self::scatter_in_place`].
+    pub fn scatter_first_in_place(
+        &self,
+        count: impl Into<Expr>,
+        axis: isize,
+        indices: impl Into<Expr>,
+        values: impl Into<Expr>,
+        combine: impl Into<Scatter>,
+    ) -> Result<()> {
+        let request = self
+            .context()
+            .request("vkarray::scatter")
+            .operand(Expr::current(self))
+            .axis(axis)
+            .input(COUNT, count);
+        scattering(request, [indices.into(), values.into()], combine.into()).run_into(self)
+    }
+}
+
+on_both! {
+    /// Keeping elements among only the first indices: as many as `first`, an integer on the device, says when the call runs. The time follows that count. So
+    /// in the outputs, a place from there on is zero or is left as it was.
+    {
+        /// [`Self::compress_into`] of the first indices of `axis`.
+        ///
+        /// ```
+        /// # use vkarray::{Context, DType};
+        /// let gpu = Context::new()?;
+        /// let (lives, alive) = (gpu.array(&[0, 7, 5, 9], [4])?, gpu.array(&[3i64], [])?);
+        /// let (kept, left) = (gpu.zeros([4], DType::I32)?, gpu.zeros([], DType::I64)?);
+        /// lives.compress_first_into(&alive, 0, lives.greater(0), &kept, &left)?;
+        /// assert_eq!((kept.to_vec::<i32>()?, left.item::<i64>()?), (vec![7, 5, 0, 0], 2));
+        /// # Ok::<(), vkarray::Error>(())
+        /// ```
+        ///
+        /// # Errors
+        /// `first` is not one integer, or as for [`Self::compress_into`].
+        pub fn compress_first_into(&self, first: impl Into<Expr>, axis: isize, mask: impl Into<Expr>, output: &Array, count: &Array) -> Result<()> {
+            let request = output.context().request("vkarray::compress").operand(self).operand(mask).input(COUNT, apart(first.into())?);
+            request.axis(axis).run_all_into(&[output, &as_count(count)?])
+        }
+
+        /// [`Self::nonzero_into`] of the first indices of the first axis.
+        ///
+        /// # Errors
+        /// `first` is not one integer, or as for [`Self::nonzero_into`].
+        pub fn nonzero_first_into(&self, first: impl Into<Expr>, positions: &Array, count: &Array) -> Result<()> {
+            let request = positions.context().request("vkarray::nonzero").operand(self).input(COUNT, apart(first.into())?);
+            request.run_all_into(&[positions, &as_count(count)?])
+        }
+    }
+}
+
+/// A copy of `count`. If a call wrote its own count, it would compute all of its outputs elsewhere, and copy them whole.
+fn apart(count: Expr) -> Result<Expr> {
+    if count.as_number().is_some() { Ok(count) } else { count.eval().map(Expr::from) }
 }
 
 fn scattering(request: Request<'_>, [indices, values]: [Expr; 2], how: Scatter) -> Request<'_> {

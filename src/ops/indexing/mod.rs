@@ -2,6 +2,7 @@
 
 mod compress;
 mod counted;
+mod first;
 pub(super) mod join;
 mod methods;
 pub(super) mod pad;

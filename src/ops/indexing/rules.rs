@@ -1,5 +1,6 @@
 //! The derivative rules of the operations that move elements.
 
+use super::first::COUNT;
 use super::scatter::COMBINE;
 use super::windows::{SIZE, STEP};
 use super::{Combine, pad};
@@ -37,10 +38,10 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     }
     let of_compress = Rule::new()
         .forward(|site, seed| {
-            Ok(seed.compress(site.axis() as isize, &site.arguments()[1])?.values().into())
+            Ok(seed.compress(site.axis() as isize, counted(site, 0))?.values().into())
         })
         .backward(|site, seed| {
-            let is_kept = site.arguments()[1].not_equal(0);
+            let is_kept = counted(site, 0).not_equal(0);
             let slots = is_kept.select(is_kept.cumsum(Scan::along(0).exclusive())?, i64::MAX);
             Ok(seed.take_or(site.axis() as isize, slots, 0))
         });
@@ -48,9 +49,30 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     register_joining(registry)
 }
 
+/// The call's indices or its mask, with `otherwise` past any count.
+fn counted(site: &Site, otherwise: i64) -> Expr {
+    let own = &site.arguments()[1];
+    let Some(count) = site.named(COUNT) else { return own.clone() };
+    let first = || {
+        let wide = if otherwise == 0 { own.clone() } else { own.cast(own.dtype()?.holder()) };
+        let is_counted = site
+            .result()
+            .context()?
+            .indices(own.shape()?)
+            .less(count.maximum(0).cast(U64).reshape([]));
+        Ok(is_counted.select(wide, otherwise))
+    };
+    first().unwrap_or_else(Expr::failed)
+}
+
+/// The call's indices. Those past a count are out of range.
+fn indices(site: &Site) -> Expr {
+    counted(site, i64::MAX)
+}
+
 /// What the call's indices take from `source`.
 fn taken(site: &Site, indexing: Indexing, source: &Expr, fill: i32) -> Expr {
-    source.taken(indexing, site.axis() as isize, &site.arguments()[1], Some(fill.into()))
+    source.taken(indexing, site.axis() as isize, &indices(site), Some(fill.into()))
 }
 
 /// `values` added to zeros of `shape`, `at` these indices.
@@ -82,7 +104,7 @@ fn by_base(site: &Site, indexing: Indexing, seed: &Expr) -> Result<Expr> {
 
 fn push_values(site: &Site, indexing: Indexing, seed: &Expr) -> Result<Expr> {
     if COMBINE.of(site.options()) == Combine::Add {
-        let terms = [site.arguments()[1].clone(), seed.clone()];
+        let terms = [indices(site), seed.clone()];
         return added(site, indexing, site.result().shape()?, terms);
     }
     let (winners, ranks) = winners(site, indexing)?;
@@ -132,7 +154,7 @@ fn winners(site: &Site, indexing: Indexing) -> Result<(Expr, Expr)> {
         ),
     };
     let none = Expr::from(gpu.splat(-1, result.shape()?, dtype)?);
-    let terms = [site.arguments()[1].clone(), candidates];
+    let terms = [indices(site), candidates];
     Ok((none.scattered(indexing, axis as isize, terms, combine)?.into(), ranks))
 }
 

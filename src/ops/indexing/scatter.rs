@@ -1,13 +1,14 @@
 //! `scatter` and `scatter_along_axis`. The values are tallied first, and one map then joins them to the base.
 //! `sparse.rs` does the same on only the places that the values reach.
 
+use super::first::{self, COUNT, HAS_COUNT};
 use super::sparse;
 use super::take::{bounded_indices, draw_indices, likely_indices, picked};
 use super::tally::{self, Tally};
 use crate::DType::{self, I64, U64};
 use crate::extend::functions::{ADD, EQUAL, LESS, MAXIMUM, MINIMUM, MUL, SELECT, SUB};
 use crate::extend::{
-    Call, Encoder, Estimate, Indexing, Input, Operand, Operation, Options, Param, Parameter,
+    Call, Encoder, Estimate, Indexing, Input, Operand, Operation, Options, Param, Parameter, Score,
     Signature, TestCall,
 };
 use crate::kinds::DROP_OUT_OF_RANGE;
@@ -57,12 +58,16 @@ impl Indexing {
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     for indexing in [Indexing::Slices, Indexing::Elements] {
         let (scatter, in_place) = (Scatter(indexing), at_any_level().works_in_place());
-        let tallies = moving("tallies").guarantees(in_place).digest(tally::SHADER.digest()).record(
-            move |call, encoder| {
+        let tallies = moving("tallies")
+            .guarantees(in_place)
+            .digest(tally::SHADER.digest())
+            .suitability(|call| {
+                call.validate().require(call.named(COUNT).is_none(), HAS_COUNT).score(Score::Good)
+            })
+            .record(move |call, encoder| {
                 let inputs = [0, 1, 2].map(|at| call.inputs()[at].clone());
                 scatter.tally(inputs, call.options(), call.output(), encoder)
-            },
-        );
+            });
         let few_values = moving("few-values")
             .guarantees(in_place)
             .digest(tally::SHADER.digest() ^ sparse::PUT.digest())
@@ -72,7 +77,10 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         registry.add_algorithm(indexing.scatter_name(), tallies)?;
         registry.add_algorithm(indexing.scatter_name(), few_values)?;
     }
-    Ok(())
+    registry.add_algorithm(
+        "scatter",
+        first::algorithm().guarantees(at_any_level().works_in_place()).record(first::scatter),
+    )
 }
 
 impl Scatter {
@@ -179,11 +187,13 @@ impl Operation for Scatter {
     }
 
     fn signature(&self) -> Signature {
-        Signature::new(["base", "indices", "values"])
+        let mut signature = Signature::new(["base", "indices", "values"])
             .along_axis(0)
             .parameter(&COMBINE)
             .parameter(&DROP_OUT_OF_RANGE)
-            .checking(bounded_indices)
+            .checking(bounded_indices);
+        signature.hooks.guard = Some(first::guard_scatter);
+        if self.0 == Indexing::Slices { signature.optional_input(COUNT) } else { signature }
     }
 
     fn results(&self, inputs: &[Input], options: &Options) -> Result<Vec<(Vec<usize>, DType)>> {
@@ -198,6 +208,7 @@ impl Operation for Scatter {
                 format!("indices of shape {given:?} do not go with a base of shape {own:?}");
             return Err(Error::invalid(name, cause));
         }
+        inputs.get(3).map_or(Ok(()), |count| first::check_count(name, count, indices.shape()))?;
         // A winner's rank, plus one, is a u32.
         let count = shape[axis] as u128;
         Error::check_limit("a scatter's indices along its axis", count, u32::MAX.into())?;
@@ -218,10 +229,15 @@ impl Operation for Scatter {
         let shape = if is_sliced { resized(&base, axis, indices[0]) } else { indices.to_vec() };
         call.set_shape(2, shape);
         call.set_dtype(2, call.dtype(0));
+        first::try_count(call, 3);
     }
 
     fn valid_values(&self, call: &TestCall, input: usize) -> Option<RangeInclusive<f64>> {
-        (input == 1).then(|| likely_indices(call))
+        match input {
+            1 => Some(likely_indices(call)),
+            3 => Some(first::likely_counts(call.shape(1).iter().product())),
+            _ => None,
+        }
     }
 
     fn references(&self, call: &Call<'_>, inputs: &[Vec<Estimate>]) -> Vec<Vec<Estimate>> {
@@ -231,7 +247,8 @@ impl Operation for Scatter {
             self.0.shape(base.shape(), &call.inputs()[1], axis(call.options())).unwrap_or(vec![0]);
         let mut result = inputs[0].clone();
         let mut terms = BTreeMap::<usize, Vec<Scalar>>::new();
-        for index in each_index(&shape) {
+        let (count, axis) = (first::expected_count(call, inputs), axis(call.options()));
+        for index in each_index(&shape).filter(|index| index[axis] < count) {
             let value = inputs[2][position(&index, call.inputs()[2].shape())].value().cast(dtype);
             let Some(at) = picked(self.0, call, &inputs[1], index) else { continue };
             let old = result[at].value();

@@ -3,6 +3,7 @@
 //! The indices are sorted, and each distinct one gets a slot: the first position that it has among them. The base's elements at
 //! those places make a small base, the values are scattered into that by their slots, and the slots go back to their places.
 
+use super::first::{COUNT, HAS_COUNT};
 use super::scatter::{COMBINE, Combine, Scatter};
 use crate::DType::{I64, U32, U64};
 use crate::Result;
@@ -49,6 +50,7 @@ impl Scatter {
             .saturating_mul(INDEX_COST)
             .saturating_add(count(&taken).saturating_mul(each));
         call.validate()
+            .require(call.named(COUNT).is_none(), HAS_COUNT)
             .require(!taken.contains(&0), "there are no values")
             .require(has_room, "the values are more than a binding holds")
             .score(if whole >= MIN_BASE.max(few) { Score::VeryGood } else { Score::NotGood })

@@ -163,7 +163,15 @@ fn about_their_means(
 /// Each row of `values`, under the weights and the mask.
 fn rows_of(data: &Observations, values: &Input) -> Result<Elements> {
     let (weights, mask, axes) = (data.weights.clone(), data.mask.clone(), along_axis(1, 2)?.axes);
-    Ok(Elements { x: values.clone(), axes, skip_nan: false, weights, mask, keys: None })
+    Ok(Elements {
+        x: values.clone(),
+        axes,
+        skip_nan: false,
+        weights,
+        mask,
+        keys: None,
+        ranges: None,
+    })
 }
 impl Centred {
     fn new(data: &Observations, values: &Input, encoder: &mut Encoder<'_>) -> Result<Self> {

@@ -92,6 +92,13 @@ pub(super) fn product(call: &Call<'_>, [mut a, mut b]: [Input; 2]) -> Result<Pro
     Ok(Product::new([left, right], output, arithmetic(call)))
 }
 
+/// The factors and the output of `call`, each with all the axes of the batch and then those of a matrix.
+pub(in crate::ops) fn as_matrices(call: &Call<'_>) -> Result<([Input; 2], Operand)> {
+    let Product { left, right, output, .. } =
+        product(call, [0, 1].map(|at| call.inputs()[at].clone()))?;
+    Ok(([left, transposed(right)?], output))
+}
+
 /// The call's product. `computations` tells, from the rows of the other factor, how often it computes each element of one.
 fn readable(
     call: &Call<'_>,

@@ -15,14 +15,15 @@ pub(super) mod patches;
 mod plan;
 mod quantised;
 mod reference;
-mod rules;
+pub(super) mod rules;
 mod strategy;
 mod sums;
 mod tuning;
 mod unpack;
 
 pub(crate) use correlation::exact_correlations;
-pub(super) use multiply::{Product, cheap_to_read};
+pub(super) use matmul::as_matrices;
+pub(super) use multiply::{Product, cheap_to_read, transposing};
 pub(super) use plan::Sizes;
 pub(super) use reference::{sampled, sum_of_products};
 pub(super) use strategy::Strategy;

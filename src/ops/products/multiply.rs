@@ -385,7 +385,7 @@ fn strides(operand: &Operand, shape: &[usize]) -> Result<[usize; 2]> {
 }
 
 /// The order of axes that swaps the last two.
-pub(super) fn transposing(rank: usize) -> Vec<isize> {
+pub(in crate::ops) fn transposing(rank: usize) -> Vec<isize> {
     span(0..rank - 2).chain([-1, -2]).collect()
 }
 

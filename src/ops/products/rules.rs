@@ -22,7 +22,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
 }
 
 /// The product of `a` and `b`, at the level of the call that is differentiated.
-pub(super) fn matmul(site: &Site, a: impl Into<Expr>, b: impl Into<Expr>) -> Result<Array> {
+pub(in crate::ops) fn matmul(site: &Site, a: impl Into<Expr>, b: impl Into<Expr>) -> Result<Array> {
     let request = site.result().context()?.request("vkarray::matmul");
     request.operand(a).operand(b).accuracy(site.options().accuracy).run()
 }

@@ -3,7 +3,7 @@
 //! passes.
 
 use super::plan::{self, Strategy};
-use super::{Elements, GIVEN_MEAN, Statistic, grouped, tuning};
+use super::{Elements, GIVEN_MEAN, Statistic, grouped, ranged, tuning};
 use crate::extend::{
     Accumulator, Algorithm, AlgorithmBuilder, Call, Direction, Encoder, Feature, Input,
     KernelShape, Operand, Reason, Score, Suitability, Variant, Walk,
@@ -46,7 +46,7 @@ const WALKERS: [(&str, Walker); 10] = [
 ];
 
 /// Registers every built-in way of walking a reduction for `operation`, around the accumulator that
-/// `select` gives for a call. They take masks and groups too.
+/// `select` gives for a call. They take masks, groups and ranges too.
 ///
 /// # Errors
 /// [`Error::UnknownOperation`](crate::Error::UnknownOperation) or [`Error::DuplicateName`](crate::Error::DuplicateName).
@@ -66,9 +66,14 @@ pub(super) fn register(
     select: impl Fn(&Call<'_>) -> Result<Accumulator, Reason> + Send + Sync + 'static,
 ) -> Result<()> {
     let (select, promised) = (Arc::new(select), fusing().takes_mask());
-    let for_groups = select.clone();
+    let [for_groups, for_ranges] = [select.clone(), select.clone()];
     let by_groups = Work::of(grouped_levels, promised.takes_groups(), move |call| for_groups(call));
     by_groups.register(registry, operation, &grouped::GROUPINGS)?;
+    Work::of(grouped_levels, promised.takes_ranges(), move |call| for_ranges(call)).register(
+        registry,
+        operation,
+        &ranged::RANGINGS,
+    )?;
     Work::of(plain_levels, promised.takes_epilogue(), move |call| select(call))
         .register(registry, operation, &WALKERS)
 }

@@ -137,11 +137,6 @@ impl Encoder<'_> {
             self.reduce_into(&inputs, options, &accumulator, walk, &of_none)?;
             return self.map_into(of_none.into(), output);
         }
-        let reach =
-            reach_of_results(&accumulator, output, output.layout.strides().get(shape.len()));
-        let is_spread = reach > device.max_binding_range() / 4;
-        let target =
-            if is_spread { self.temporary(output.shape(), output.dtype)? } else { output.clone() };
         let (mut keys, mut positions) = (keys.clone(), None);
         if let Some([in_order, order]) = sorted {
             let order = Input::from(order.clone());
@@ -158,26 +153,57 @@ impl Encoder<'_> {
         inputs.push(keys.laid_along(axis, shape)?);
         self.fit(&mut inputs, 1 + usize::from(positions.is_some()))?;
 
-        let (accumulator, stride) = (accumulator.keyed(), target.layout.strides()[axis]);
+        let accumulator = accumulator.keyed();
         let walk = walk.direction(Direction::Along).block(1).rounds(1);
         let (gathering, walk) = Gathering::of(walk, sorted.is_some(), &accumulator);
-        let all = Groups { first: 0, count: of_all, of_all, stride, gathering, positions };
-        let at_once = all.at_once(&accumulator, shape[axis], &target, device)?;
-        self.skeleton(&[&target], |launcher, commands| {
-            let mut scratch = None;
-            for first in (0..of_all).step_by(at_once) {
-                let groups = Groups { first, count: at_once.min(of_all - first), ..all.clone() };
-                let output = target.slice(axis as isize, first as isize..first as isize + 1)?;
-                let reduction = reduction(&inputs, options, &accumulator, &output);
-                ReductionPlan::of_groups(reduction, Some(groups), walk, device)?.record_in(
-                    &mut scratch,
-                    launcher,
-                    commands,
-                )?;
-            }
-            Ok(())
-        })?;
-        if target.is_same_view(output) { Ok(()) } else { self.map_into(target.into(), output) }
+        self.with_results_together(call, &accumulator, |encoder, target| {
+            let all = Groups {
+                first: 0,
+                count: of_all,
+                of_all,
+                stride: target.layout.strides()[axis],
+                gathering,
+                positions,
+            };
+            let at_once = all.at_once(&accumulator, shape[axis], target, device)?;
+            encoder.skeleton(&[target], |launcher, commands| {
+                let mut scratch = None;
+                for first in (0..of_all).step_by(at_once) {
+                    let groups =
+                        Groups { first, count: at_once.min(of_all - first), ..all.clone() };
+                    let output = target.slice(axis as isize, first as isize..first as isize + 1)?;
+                    let reduction = reduction(&inputs, options, &accumulator, &output);
+                    ReductionPlan::of_groups(reduction, Some(groups), walk, device)?.record_in(
+                        &mut scratch,
+                        launcher,
+                        commands,
+                    )?;
+                }
+                Ok(())
+            })
+        })
+    }
+
+    /// Has `reduce` write the output of a call with groups or ranges. If the results of one output lie too far apart there to share a binding,
+    /// it gets a temporary.
+    pub(super) fn with_results_together(
+        &mut self,
+        call: &Call<'_>,
+        accumulator: &Accumulator,
+        reduce: impl FnOnce(&mut Self, &Operand) -> Result<()>,
+    ) -> Result<()> {
+        let output = call.output();
+        let reach = reach_of_results(
+            accumulator,
+            output,
+            output.layout.strides().get(call.input().shape().len()),
+        );
+        if reach <= self.device().max_binding_range() / 4 {
+            return reduce(self, output);
+        }
+        let dense = self.temporary(output.shape(), output.dtype)?;
+        reduce(self, &dense)?;
+        self.map_into(dense.into(), output)
     }
 
     /// Runs `reduce`, which writes all of the accumulator's results into one output. If `call` has
@@ -190,9 +216,9 @@ impl Encoder<'_> {
     ) -> Result<()> {
         let [first, _, ..] = call.outputs() else { return reduce(self, call) };
         // Without the reduced axes, there is room for one more.
-        let shape = match call.keys() {
-            Some(_) => first.shape().to_vec(),
-            None => call.options().axes.reduce(call.input().shape(), false),
+        let shape = match call.keys().is_some() || call.ranges().is_some() {
+            true => first.shape().to_vec(),
+            false => call.options().axes.reduce(call.input().shape(), false),
         };
         let (planes, mut together) = (self.planes(&shape, accumulator)?, call.clone());
         together.outputs = smallvec![planes.clone()];
@@ -227,8 +253,8 @@ impl Encoder<'_> {
 }
 
 impl Call<'_> {
-    /// All inputs but the keys, with `accumulator` made to take the mask.
-    fn to_reduce(&self, accumulator: &Accumulator) -> (Inputs, Accumulator) {
+    /// All inputs but the keys and the ranges, with `accumulator` made to take the mask.
+    pub(super) fn to_reduce(&self, accumulator: &Accumulator) -> (Inputs, Accumulator) {
         let inputs = self.inputs().iter().chain(self.weights()).chain(self.mask()).cloned();
         let own = accumulator.clone();
         (inputs.collect(), if self.mask().is_some() { own.masked() } else { own })
@@ -242,7 +268,7 @@ fn reach_of_results(accumulator: &Accumulator, output: &Operand, stride: Option<
     ((accumulator.results as usize - 1) * stride.unwrap_or(0) * output.dtype.size()) as u64
 }
 
-fn reduction<'a>(
+pub(super) fn reduction<'a>(
     inputs: &'a [Input],
     options: &Options,
     accumulator: &'a Accumulator,

@@ -10,6 +10,7 @@ mod methods;
 pub(crate) mod partial;
 mod passes;
 mod plan;
+mod ranged;
 mod rational;
 mod reference;
 mod rules;

@@ -3,8 +3,9 @@
 use super::algorithms::{usual_walk, virtual_walk};
 use super::each_result;
 use super::grouped::Grouping;
+use super::ranged::Ranging;
 use crate::extend::{Accumulator, AxisSet, Call, Encoder, Indexing, Input, Operand, Options};
-use crate::kinds::{GROUPS, KEYS, MASK, WEIGHTS};
+use crate::kinds::{END, GROUPS, KEYS, MASK, MAX_TOTAL, START, WEIGHTS};
 use crate::ops::skeleton::Way;
 use crate::registry::{Inputs, OptionalInput, Order};
 use crate::{DType, Result};
@@ -21,6 +22,8 @@ pub(in crate::ops) struct Elements {
     pub(in crate::ops) mask: Option<Input>,
     /// The keys, and the number of groups.
     pub(in crate::ops) keys: Option<(Input, usize)>,
+    /// The starts and the ends of the ranges, and the bound on their total length. With those, there can be no centre.
+    pub(in crate::ops) ranges: Option<([Input; 2], usize)>,
 }
 
 impl Elements {
@@ -33,6 +36,7 @@ impl Elements {
             weights: call.weights().cloned(),
             mask: call.mask().cloned(),
             keys: call.keys().cloned().zip(options.groups()),
+            ranges: call.ranges().map(|own| own.map(Input::clone)).zip(options.max_total()),
         }
     }
 
@@ -55,13 +59,23 @@ impl Elements {
         }
         let keys = self.keys.as_ref().map(|(keys, _)| keys);
         let (weights, mask) = (self.weights.as_ref(), self.mask.as_ref());
-        for (name, selector) in [(WEIGHTS, weights), (MASK, mask), (KEYS, keys)] {
+        let [start, end] = [0, 1].map(|at| self.ranges.as_ref().map(|(ranges, _)| &ranges[at]));
+        for (name, selector) in
+            [(WEIGHTS, weights), (MASK, mask), (KEYS, keys), (START, start), (END, end)]
+        {
             let (Some(selector), position) = (selector, inputs.len()) else { continue };
             options.optional.push(OptionalInput { name, position, is_selector: true });
-            inputs.push(if name == KEYS { selector.clone() } else { to_shape(selector)? });
+            inputs.push(if [WEIGHTS, MASK].contains(&name) {
+                to_shape(selector)?
+            } else {
+                selector.clone()
+            });
         }
         if let Some((_, groups)) = self.keys {
             options = options.with(&GROUPS, groups);
+        }
+        if let Some((_, max_total)) = self.ranges {
+            options = options.with(&MAX_TOTAL, max_total);
         }
         // The walks are chosen for a call. Any reduction's would do, as only its shapes matter.
         let order = Order::new(encoder.registry.entry("vkarray::sum")?, inputs, options, &[]);
@@ -77,6 +91,8 @@ impl Elements {
                 accumulator.clone(),
                 encoder,
             )?;
+        } else if self.ranges.is_some() {
+            Ranging::usual(&call).record(&call, accumulator.clone(), encoder)?;
         } else {
             let read = [&self.x].into_iter().chain(weights).chain(mask);
             let is_virtual = read.flat_map(Input::operands).all(Operand::is_virtual);

@@ -149,7 +149,7 @@ impl Statistic {
         if self == Min { greatest } else { least }
     }
 
-    /// The levels that have an accumulator of their own, in calls with groups or without.
+    /// The levels that have an accumulator of their own, in calls with groups or ranges, or without.
     pub(in crate::ops) fn levels(self, is_grouped: bool) -> &'static [Accuracy] {
         match self {
             // A compensated variance needs a given mean, which does not go with groups.

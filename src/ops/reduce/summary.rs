@@ -8,9 +8,9 @@ use crate::extend::{
     Accumulator, AlgorithmBuilder, Call, Encoder, Estimate, Input, Operand, Operation, Options,
     Score, Shader, Signature,
 };
-use crate::kinds::{KEYS, MASK};
+use crate::kinds::MASK;
 use crate::link::built_in;
-use crate::ops::common::{at_any_level, number, of};
+use crate::ops::common::{at_any_level, number, of, selectors};
 use crate::ops::definition::{Definition, Results};
 use crate::{Accuracy, Array, Registry, Result};
 
@@ -29,7 +29,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     let summary = Definition::reduction("summary", signature, summary_results, reference);
     registry.add_operation(summary)?;
     let separately = AlgorithmBuilder::new("separately")
-        .guarantees(at_any_level().takes_mask().takes_groups())
+        .guarantees(at_any_level().takes_mask().takes_groups().takes_ranges())
         .suitability(|_| Ok(Score::Terrible))
         .may_rehearse();
     registry.add_algorithm("summary", separately.record(one_by_one))?;
@@ -77,14 +77,14 @@ fn one_by_one(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
     let (x, outputs) = (call.input(), call.outputs());
     // Under a mask, the extremes of no elements are no error.
     let is_empty = call.options().axes.count(x.shape()) == 0;
-    let mask = if is_empty { Some(number(true, Bool)) } else { call.mask().cloned() };
-    let selectors = [mask.map(|mask| (MASK, mask)), call.keys().map(|keys| (KEYS, keys.clone()))];
+    let mut selectors = Vec::from_iter(selectors(call));
+    selectors.extend((is_empty && call.mask().is_none()).then(|| (MASK, number(true, Bool))));
     let mut into = |operation: &str, elements: &Input, outputs: &[_]| {
         let signature = encoder.registry.signature(operation)?;
         let mut options = call.options().unpinned();
         options.parameters.0.retain(|(name, _)| signature.find_parameter(name).is_some());
         options.dtype = outputs.first().map(Operand::dtype);
-        let named = selectors.iter().flatten().cloned();
+        let named = selectors.iter().cloned();
         encoder.apply_named(operation, [elements.clone()], named, &options, outputs).map(drop)
     };
     let everywhere = number(true, Bool).broadcast_to(x.shape())?;

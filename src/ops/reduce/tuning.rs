@@ -1,5 +1,7 @@
 //! The thresholds and tuned values of the reductions.
 
+use crate::extend::{KernelShape, Walk};
+
 /// A row of up to this many elements is cheaper to read whole than to share or to mask.
 pub(super) const SHORT_ROW: usize = 16;
 /// Up to this many columns do not fill a cache line, so a GPU reads them lengthwise instead.
@@ -139,3 +141,49 @@ pub(super) const LONGEST_IN_LIMBS_ON_GPU: usize = 128;
 pub(super) const SHORTEST_IN_LIMB_MOMENTS: usize = 256;
 /// From this many keys on, looking whether they are sorted already adds only a few percent to sorting them.
 pub(super) const MIN_KEYS_TO_LOOK_AT: usize = 1 << 19;
+
+/// The longest range that one invocation takes whole, beyond which the others of its subgroup would wait too long.
+const LONGEST_OF_INVOCATION: usize = 4096;
+/// A window of long ranges: its elements on a CPU, and on a GPU its team and the quads of each member.
+const WINDOW_ON_CPU: usize = 4096;
+const WINDOW_ON_GPU: (u32, usize) = (64, 16);
+
+/// Whether this many ranges of a `typical` length are better dealt out in windows from the start.
+pub(super) fn are_long(shape: KernelShape, typical: usize, ranges: usize) -> bool {
+    let tuning = if shape == KernelShape::Narrow { &NARROW } else { &WIDE };
+    typical > LONGEST_OF_INVOCATION
+        || (typical > LONGEST_OF_INVOCATION / 8 && 32 * ranges < tuning.invocations)
+}
+
+/// The walk of `ranges` that have a `typical` length, and are short up to the `longest`. On a GPU, those whose elements lie along memory get teams.
+pub(super) fn short_ranges(
+    shape: KernelShape,
+    [typical, longest]: [usize; 2],
+    ranges: usize,
+    lies_along: bool,
+) -> Walk {
+    let (walk, team) = match shape {
+        KernelShape::Narrow => {
+            (Walk::new(NARROW.group as u32).rounds((ranges / NARROW.invocations).clamp(1, 16)), 1)
+        }
+        _ => {
+            (Walk::new(128), if lies_along { (typical / 8).next_power_of_two().min(32) } else { 1 })
+        }
+    };
+    let steps = longest.div_ceil(team).min(LONGEST_OF_INVOCATION).div_ceil(4);
+    walk.team(team as u32).steps(steps).block(if typical / team >= 64 { 4 } else { 1 })
+}
+
+pub(super) fn long_ranges(shape: KernelShape) -> Walk {
+    let (team, steps) = WINDOW_ON_GPU;
+    match shape {
+        KernelShape::Narrow => Walk::new(NARROW.group as u32).steps(WINDOW_ON_CPU / 4).block(4),
+        _ => Walk::new(team).team(team).steps(steps).block(4),
+    }
+}
+
+/// Whether neighbouring invocations take the same range of neighbouring lines, for results of `shape` with the ranges on `axis`. Where each line has a
+/// few, such as the cells around a particle, those are the most alike in length and place.
+pub(super) fn go_across_lines(shape: &[usize], axis: usize) -> bool {
+    shape[axis] <= 32 && shape[..axis].iter().product::<usize>() >= 64
+}

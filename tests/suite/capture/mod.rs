@@ -1,5 +1,7 @@
 //! The compiler of captures.
 
+mod chains;
+mod control;
 mod extensions;
 mod networks;
 mod patterns;

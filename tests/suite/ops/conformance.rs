@@ -32,7 +32,10 @@ fn check(gpu: &Gpu, salt: &str, effort: Effort, select: impl Fn(&str, Option<Kin
     let mut failures = Vec::new();
     for (operation, algorithm) in all.iter().filter(|key| thinned(effort.one_in, (key, salt))) {
         // These take up to five times as long to compile.
-        let cases = if algorithm.starts_with("exact-") || algorithm.contains("groups-") {
+        let cases = if algorithm.starts_with("exact-")
+            || algorithm.contains("groups-")
+            || algorithm.starts_with("ranges-")
+        {
             effort.cases.div_ceil(3)
         } else {
             effort.cases
@@ -98,6 +101,8 @@ const NEIGHBOURS: [&str; 5] = ["shift", "filter", "gaussian", "sample", "resize"
 
 const CONVOLUTIONS: [&str; 2] = ["conv", "conv_transpose"];
 
+const MATRICES: [&str; 6] = ["det", "inv", "solve", "cholesky", "eigh", "svd"];
+
 /// Any other general operation, so that none is left out.
 fn moves_elements(name: &str, kind: Option<Kind>) -> bool {
     kind == Some(Kind::General)
@@ -110,6 +115,7 @@ fn moves_elements(name: &str, kind: Option<Kind>) -> bool {
             &ROW_MAPS,
             &NEIGHBOURS,
             &CONVOLUTIONS,
+            &MATRICES,
         ]
         .concat()
         .contains(&name)
@@ -175,6 +181,14 @@ fn convolutions() {
     check_all(&gpu(), "plain", 18, |name, _| CONVOLUTIONS.contains(&name));
     check(&tiny_device(), "split", Effort { cases: 6, one_in: 2 }, |name, _| {
         CONVOLUTIONS.contains(&name)
+    });
+}
+
+#[test]
+fn matrices() {
+    check_all(&gpu(), "plain", 12, |name, _| MATRICES.contains(&name));
+    check(&tiny_device(), "split", Effort { cases: 6, one_in: 2 }, |name, _| {
+        MATRICES.contains(&name)
     });
 }
 

@@ -135,7 +135,7 @@ fn compaction_is_right_around_its_tiles_with_any_subgroup_size() {
     for gpu in [gpu(), restricted(|r| r.max_binding_range(8192))] {
         let all = gpu.vector(&mask);
         for (walk, edge) in
-            itertools::iproduct!(gpu.algorithms("nonzero"), [16, 1024, 4096, 41_088])
+            itertools::iproduct!(["parts-narrow", "parts-wide"], [16, 1024, 4096, 41_088])
         {
             for len in (edge - 1..=edge + 1).filter(|len| sampled((&walk, len))) {
                 let request = gpu.request("nonzero").operand(all.slice(0, ..len as isize).unwrap());
@@ -143,7 +143,7 @@ fn compaction_is_right_around_its_tiles_with_any_subgroup_size() {
                     (0..len as i64).filter(|&at| mask[at as usize]).collect();
                 expected.resize(len, 0);
                 assert!(
-                    read::<i64>(Ok(pinned(&request, &walk).unwrap())) == expected,
+                    read::<i64>(Ok(pinned(&request, walk).unwrap())) == expected,
                     "{walk} on {len}"
                 );
             }

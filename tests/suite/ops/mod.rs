@@ -9,6 +9,7 @@ mod dtypes;
 pub(crate) mod elementwise;
 mod indexing;
 mod known_faults;
+mod matrices;
 mod neighbours;
 mod order;
 mod products;

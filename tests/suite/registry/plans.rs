@@ -77,7 +77,7 @@ fn twins_and_refusals_share_rows_of_a_short_table() {
     );
 
     let (short, full) = (explanation.to_string(), format!("{explanation:#}"));
-    assert!(short.lines().count() <= 18, "{short}");
+    assert!(short.lines().count() <= 19, "{short}");
     assert!(short.contains(
         "variants of columns-narrow: 6, of doublings = -2, 2; group = 16, 128; width = 1, 8"
     ));

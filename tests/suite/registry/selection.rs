@@ -60,6 +60,17 @@ fn every_reduction_candidate_is_chosen_for_some_call() {
             ) {
                 choose(Reduce::over(0).by(&keys, groups).accuracy(level));
             }
+            for ([length, ranges], level) in itertools::iproduct!(
+                [[100, 9], [5000, 500], [5000, 1]],
+                [Accuracy::Fast, Accuracy::Compensated, Accuracy::Exact]
+            ) {
+                let ends = keys.slice(0, ..ranges).unwrap();
+                let request = gpu
+                    .request(operation)
+                    .operand(zeros(&[length]))
+                    .reduce(Reduce::over(0).within(&ends, &ends).accuracy(level));
+                winners.insert(chosen(request));
+            }
         }
         // Only a profile chooses these.
         let is_untried = |name: &String| {
@@ -227,7 +238,7 @@ fn a_strategy_is_registered_once_and_a_pin_spells_its_level_and_shape() {
     let gpu = gpu();
     let registry = gpu.registry();
     let strategies = registry.algorithms("sum").unwrap();
-    assert!(strategies.len() <= 14, "{strategies:?}");
+    assert!(strategies.len() <= 17, "{strategies:?}");
     let sum = gpu.request("sum").operand(gpu.ones([50, 70], DType::F32).unwrap()).reduce(0);
     let pinned = |request: &vkarray::Request<'_>, pin: &str| {
         let request = request.clone().algorithm(pin);

@@ -5,8 +5,8 @@
 mod natural;
 mod twins;
 
-use std::time::Instant;
-use vkarray::{Array, Context, Sequence};
+use vkarray::{Array, Context};
+use vkarray_benches::median_times;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -19,22 +19,6 @@ struct Program {
     name: &'static str,
     inputs: fn(&Context) -> vkarray::Result<Vec<Array>>,
     ours: fn(&[Array]) -> vkarray::Result<Vec<Array>>,
-}
-
-/// The median time of each sequence in microseconds. They take turns, so that they meet the same noise.
-fn median_times<const N: usize>(
-    gpu: &Context,
-    mut sequences: [&mut Sequence; N],
-) -> Result<[f64; N]> {
-    let mut times = [[0.0; TURNS]; N];
-    for turn in 0..TURNS {
-        for (own, sequence) in times.iter_mut().zip(&mut sequences) {
-            let start = Instant::now();
-            sequence.replay().and_then(|()| gpu.sync())?;
-            own[turn] = 1e6 * start.elapsed().as_secs_f64();
-        }
-    }
-    Ok(times.map(|mut own| *own.select_nth_unstable_by(TURNS / 2, f64::total_cmp).1))
 }
 
 fn agree(ours: &[Array], theirs: &[Array]) -> Result<bool> {
@@ -62,8 +46,11 @@ fn main() -> Result<()> {
         let (_, mut plain) = gpu.capture(|| ours(&inputs))?;
         gpu.compile_captures(true);
         let (expected, mut twin) = twins::capture(&gpu, name, &inputs, &results)?;
-        let [ours, by_hand, uncompiled] =
-            median_times(&gpu, [&mut compiled, &mut twin, &mut plain])?;
+        let [ours, by_hand, uncompiled] = median_times(
+            &gpu,
+            TURNS,
+            [&mut || compiled.replay(), &mut || twin.replay(), &mut || plain.replay()],
+        )?;
         let (correct, dispatches) = (agree(&results, &expected)?, compiled.explain().dispatches());
         if has("--json") {
             println!(

@@ -96,25 +96,12 @@ fn bloom(inputs: &[Array]) -> Result<Vec<Array>> {
 fn polar(inputs: &[Array]) -> Result<Vec<Array>> {
     let mut matrices = inputs[0].clone();
     for _ in 0..8 {
-        let at = |row: isize, column: isize| {
-            Expr::from(&matrices).index(1, row % 3).index(1, column % 3)
-        };
-        let cofactor = |r: isize, c: isize| {
-            at(r + 1, c + 1) * at(r + 2, c + 2) - at(r + 1, c + 2) * at(r + 2, c + 1)
-        };
-        let cofactors = Vec::from_iter((0..9).map(|own| cofactor(own / 3, own % 3)));
-        let inverse =
-            (at(0, 0) * &cofactors[0] + at(0, 1) * &cofactors[1] + at(0, 2) * &cofactors[2])
-                .approx_recip();
-        let means = (0..9)
-            .zip(&cofactors)
-            .map(|(own, cofactor)| (at(own / 3, own % 3) + cofactor * &inverse) * 0.5);
-        matrices = matrices.context().stack(-1, means)?.reshape(matrices.shape())?;
+        matrices = ((&matrices + matrices.inv()?.swap_axes(-1, -2)?) * 0.5).eval()?;
     }
     Ok(vec![matrices])
 }
 
-/// Points in the order of their cells, the first point of each cell and the end of the last, and the steps along the fullest cell. The grid has an
+/// Points in the order of their cells, and the first point of each cell and the end of the last. The grid has an
 /// empty cell on each side, so that every point has 27 around it.
 fn sorted_points(gpu: &Context) -> Result<Vec<Array>> {
     let (mut rng, side) = (fastrand::Rng::with_seed(9), CELLS + 2);
@@ -126,34 +113,17 @@ fn sorted_points(gpu: &Context) -> Result<Vec<Array>> {
     let starts = Vec::from_iter(
         (0..=side.pow(3)).map(|own| points.partition_point(|point| cell(point) < own) as i32),
     );
-    let fullest = starts.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(0);
-    let steps = Vec::from_iter(0..fullest);
-    Ok(vec![
-        gpu.array(points.as_flattened(), [POINTS, 3])?,
-        gpu.array(&starts, [starts.len()])?,
-        gpu.array(&steps, [steps.len()])?,
-    ])
+    Ok(vec![gpu.array(points.as_flattened(), [POINTS, 3])?, gpu.array(&starts, [starts.len()])?])
 }
 
-/// Every cell is taken to be as full as the fullest, and the places past its end are left out.
+/// The three cells of a row follow each other, so each point has nine ranges of others.
 fn sph(inputs: &[Array]) -> Result<Vec<Array>> {
-    let (points, starts, steps, side) = (&inputs[0], &inputs[1], &inputs[2], CELLS as i32 + 2);
-    let around = Vec::from_iter(
-        (0..27).map(|at| ((at / 9 - 1) * side + at / 3 % 3 - 1) * side + at % 3 - 1),
-    );
+    let (points, starts, side) = (&inputs[0], &inputs[1], CELLS as i32 + 2);
+    let rows = Vec::from_iter((0..9).map(|at| ((at / 3 - 1) * side + at % 3 - 1) * side));
     let whole = |axis| Expr::from(points).index(1, axis).cast(DType::I32);
-    let cells = (((whole(0) * side + whole(1)) * side + whole(2)).unsqueeze(1)
-        + points.context().array(&around, [27])?)
-    .eval()?;
-    let [first, end] =
-        points.context().eval_all([starts.take(0, &cells), starts.take(0, &cells + 1)])?;
-    let others = first.unsqueeze(-1)? + steps;
-    let apart = points.take_or(0, &others, 0) - points.reshape([POINTS, 1, 1, 3])?;
-    let closeness = (1 - apart.square().sum(-1)?).relu();
-    Ok(vec![
-        others
-            .less(end.unsqueeze(-1)?)
-            .select(&closeness * &closeness * closeness, 0)
-            .sum([1, 2])?,
-    ])
+    let middles = ((whole(0) * side + whole(1)) * side + whole(2)).unsqueeze(1)
+        + points.context().array(&rows, [9])?;
+    let near = Reduce::over(1).within(starts.take(0, &middles - 1), starts.take(0, &middles + 2));
+    let closeness = (1 - (points.unsqueeze(0)? - points.unsqueeze(1)?).square().sum(-1)?).relu();
+    Ok(vec![(&closeness * &closeness * closeness).sum(near)?.sum(1)?])
 }

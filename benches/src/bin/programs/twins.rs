@@ -25,7 +25,7 @@ fn passes(program: &str) -> Vec<Pass> {
         "cloth" => vec![pass("cloth", 512 * 512, &[0, 1], &[2, 3])],
         "advection" => vec![pass("advection", 1024 * 1024, &[0, 1], &[2])],
         "polar" => vec![pass("polar", 1 << 18, &[0], &[1])],
-        "sph" => vec![pass("sph", 13824, &[0, 1], &[3])],
+        "sph" => vec![pass("sph", 13824, &[0, 1], &[2])],
         _ => vec![
             pass("bloom_halve", 384 * 384, &[0], &[3]),
             pass("bloom_down", 384 * 384, &[3, 1], &[4]),

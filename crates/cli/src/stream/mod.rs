@@ -84,6 +84,8 @@ impl Streaming {
             format!("only these can be streamed: {}", OPERATIONS.join(", "))
         } else if !has_usable_operands {
             "only one file can be streamed, with what its options name".to_owned()
+        } else if companions.contains_key("start") {
+            "ranges cannot be streamed".to_owned()
         } else if call.options.algorithm.is_some() {
             "--algorithm cannot be streamed".to_owned()
         } else {

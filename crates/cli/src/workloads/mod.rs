@@ -2,6 +2,7 @@
 //! A run goes through the public API, allocates its result and ends with a wait.
 
 mod general;
+mod matrices;
 mod neighbours;
 mod networks;
 mod on_host;

@@ -3,7 +3,7 @@
 use super::Job::{self, General, Map, NewPipeline, Reduce, SmallCalls};
 use super::Variant::{AboutGivenMean, OfSqrt, Plain, ReadBack, WideRange};
 use super::networks::{Network, Shape};
-use super::{Floor, Workload, general, neighbours};
+use super::{Floor, Workload, general, matrices, neighbours};
 
 pub(super) const TINY: usize = 1024;
 pub(super) const FLAT: usize = 1 << 24;
@@ -80,6 +80,10 @@ pub static WORKLOADS: &[Workload] = &[
     workload("gaussian-2048x2048x4", &[2048, 2048, 4], General(&neighbours::GAUSSIAN)),
     workload("sample-4096x4096", &[4096, 4096], General(&neighbours::SAMPLE)),
     workload("resize-2048x2048x4", &[2048, 2048, 4], General(&neighbours::RESIZE)),
+    workload("matmul-3x3-1m", &[1 << 20, 3, 3], General(&matrices::PRODUCTS)),
+    workload("inv-4x4-1m", &[1 << 20, 4, 4], General(&matrices::INVERSES)),
+    workload("svd-3x3-256k", &[1 << 18, 3, 3], General(&matrices::SVD)),
+    workload("sparse-16m", &[FLAT], General(&matrices::SPARSE)),
     workload("conv3-64x56x56", &[1, 64, 56, 56], layer(64, 3, 1, 1)),
     workload("conv3-512x7x7", &[1, 512, 7, 7], layer(512, 3, 1, 1)),
     workload("conv7-stem", &[1, 3, 224, 224], layer(64, 7, 2, 1)),

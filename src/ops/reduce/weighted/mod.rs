@@ -16,19 +16,23 @@ use super::exact::Addends;
 use super::{DDOF, Elements};
 use crate::extend::functions::{DIV, EQUAL, MUL, SELECT, SQRT};
 use crate::extend::{Algorithm, AlgorithmBuilder, Call, Encoder, Input, Options, Score};
-use crate::kinds::{GROUPS, WEIGHTING};
+use crate::kinds::{GROUPS, MAX_TOTAL, WEIGHTING};
 use crate::ops::common::{number, of, selectors};
 use crate::ops::skeleton::fusing;
 use crate::{DType, Result};
 
 pub(super) fn by_sums(statistic: Statistic) -> impl Algorithm {
-    let promised = fusing().takes_weights().takes_mask().takes_groups();
+    let promised = fusing().takes_weights().takes_mask().takes_groups().takes_ranges();
     AlgorithmBuilder::new("weighted-sums")
         .guarantees(promised.honours(&["ddof", WEIGHTING]))
         .suitability(move |call| {
             let is_held = call.input().dtype().is_float() || statistic == Sum;
             call.validate()
                 .require(call.weights().is_some(), "there are no weights")
+                .require(
+                    call.ranges().is_none() || matches!(statistic, Sum | Mean),
+                    "ranges that overlap give an element several means",
+                )
                 .require(is_held, "converting integers would round them")
                 .score(Score::Excellent)
         })
@@ -55,9 +59,14 @@ fn sum(call: &Call<'_>, encoder: &mut Encoder<'_>) -> Result<()> {
         products = of(&SELECT, [&of(&EQUAL, [&x, &x])?, &products, &number(0, real)])?;
     }
     let mut options = Options { keepdims: true, ..Options::over(call.options().axes) };
-    if let Some(groups) = call.options().groups() {
-        options = options.with(&GROUPS, groups);
-    }
+    options.parameters.0.extend(
+        call.options()
+            .parameters
+            .0
+            .iter()
+            .filter(|(name, _)| [GROUPS.name(), MAX_TOTAL.name()].contains(&&**name))
+            .cloned(),
+    );
     let sums = encoder.apply_named("vkarray::sum", [products], selectors(call), &options, &[])?;
     encoder.map_into(sums[0].reshape(call.output().shape())?.into(), call.output())
 }

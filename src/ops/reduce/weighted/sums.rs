@@ -57,9 +57,10 @@ impl Sums {
         output: Option<&Operand>,
         encoder: &mut Encoder<'_>,
     ) -> Result<Vec<Input>> {
-        let Elements { mask, keys, .. } = &self.elements;
+        let Elements { mask, keys, ranges, .. } = &self.elements;
         // The elements, the weights and the output always take one each.
-        let optional = [centre.is_some(), mask.is_some(), keys.is_some()].map(u32::from);
+        let optional =
+            [centre.is_some(), mask.is_some(), keys.is_some() || ranges.is_some()].map(u32::from);
         if 3 + optional.iter().sum::<u32>() <= encoder.device().max_bindings() {
             let accumulator = Self::accumulator(self.real, wanted, centre.is_some());
             return self.elements.reduce(&accumulator.argument(ddof), centre, output, encoder);

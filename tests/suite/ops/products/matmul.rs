@@ -82,9 +82,9 @@ fn matmul<'a>(gpu: &'a Gpu, a: &Array, b: &Array) -> Request<'a> {
     gpu.request("matmul").operand(a).operand(b)
 }
 
-/// Whether `algorithm` takes dense f32. The others are for narrower types, and `ops::quantised` gives them those.
+/// Whether `algorithm` takes dense f32 of any size. `ops::quantised` and `ops::matrices` give the others what they are for.
 fn takes_f32(algorithm: &str) -> bool {
-    !["cooperative", "dot-products", "quantised"].contains(&algorithm)
+    !["cooperative", "dot-products", "quantised", "tiny"].contains(&algorithm)
 }
 
 fn whole_numbers(gpu: &Gpu, salt: &str, one_in: u64) {

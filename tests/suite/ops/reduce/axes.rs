@@ -64,7 +64,12 @@ fn spacing(operation: &str, algorithm: &str) -> Option<usize> {
     let is_plain = !algorithm.starts_with("exact-") && !algorithm.starts_with("compensated-");
     match (operation, is_plain) {
         // `groups.rs` has these.
-        _ if algorithm.contains("groups-") || algorithm == "weighted-sums" => None,
+        _ if algorithm.contains("groups-")
+            || algorithm.contains("ranges-")
+            || algorithm == "weighted-sums" =>
+        {
+            None
+        }
         _ if is_thorough() => Some(1),
         ("sum", true) => Some(2),
         ("var", true) => Some(4),

@@ -150,7 +150,9 @@ fn check_every_algorithm(format: Format, operation: &str) {
     // `whole` takes one row in a call, which is slow.
     algorithms.retain(|name| is_thorough() || !name.contains("whole"));
     // These rows are too short for a team. `walks.rs` holds that tree to the bits of the other.
-    algorithms.retain(|name| name != "exact-subgroup-tree" && !name.contains("groups-"));
+    algorithms.retain(|name| {
+        name != "exact-subgroup-tree" && !name.contains("groups-") && !name.contains("ranges-")
+    });
     for algorithm in algorithms.iter().filter(|name| {
         name.starts_with("exact-") && !name.ends_with("virtual") && sampled((operation, name))
     }) {

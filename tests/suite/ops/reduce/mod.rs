@@ -5,4 +5,5 @@ mod axes;
 pub(crate) mod exact;
 mod groups;
 mod magnitudes;
+mod ranges;
 mod walks;

@@ -1,0 +1,60 @@
+// What the kernels of small matrices share: the powers of two that keep their steps in range, and Jacobi's rotation.
+#extension GL_EXT_control_flow_attributes : require
+#include <vkarray/lines.glsl>
+#include <vkarray/real.glsl>
+#include "../reduce/wide.glsl"
+
+// A matrix's `size` is the greatest of these words of its entries. It has the greatest entry's exponent, and tells whether all are finite.
+uint size_of(const Real entry) { return vka_top(entry) & ~VKA_SIGN; }
+bool is_finite_size(const uint size) { return size < VKA_EXPONENT_MASK; }
+int exponent_of_size(const uint size) { return int(size >> VKA_EXPONENT_AT) - VKA_BIAS; }
+
+// The exponent that elimination scales a matrix by. A small one is brought up to 1. A large one is only given room to grow, as its small entries could vanish.
+int eliminating_power(const uint size) {
+    const int ROOM = 8;
+    int exponent = exponent_of_size(size);
+    return exponent < 0 ? -exponent : exponent > VKA_BIAS - ROOM ? -ROOM : 0;
+}
+
+// A product of pivots, times one more.
+Wide times_pivot(const Wide product, const Real pivot) {
+    Wide own = apart(pivot, 0);
+    return apart(product.value * own.value, product.exponent + own.exponent);
+}
+
+// Rotations work on entries whose greatest has this exponent. Products of four then neither overflow nor, above NEGLIGIBLE, vanish.
+const int TURNING_EXPONENT = VKA_REAL == 32 ? 24 : 200;
+#define NEGLIGIBLE vka_pow2(VKA_REAL == 32 ? -36 : 100)
+#define EPSILON vka_pow2(-VKA_FRACTION_BITS)
+
+int turning_power(const uint size) { return TURNING_EXPONENT - exponent_of_size(size); }
+
+// Whether the symmetric matrix [[first, across], [across, second]] is further from diagonal than rounding explains, if `across` is a sum of `terms` products.
+bool needs_turn(const Real first, const Real second, const Real across, const uint terms) {
+    return across * across > Real(max(terms, 4u)) * EPSILON * EPSILON * abs(first * second);
+}
+
+// The smaller of the rotations that make that matrix diagonal.
+struct Turn {
+    Real cosine;
+    Real sine;
+    // What moves from the first diagonal entry to the second.
+    Real moved;
+};
+
+Turn turn_for(const Real first, const Real second, const Real across) {
+    Real gap = second - first, twice = across + across;
+    Real tangent = twice / (gap + vka_copysign(sqrt(gap * gap + twice * twice), gap));
+    // Any angle would do for now, but errors in its cosine would add up.
+    Real cosine = vka_divide(Real(1), vka_sqrt(Real(1) + tangent * tangent));
+    return Turn(cosine, tangent * cosine, tangent * across);
+}
+
+void rotate(inout Real first, inout Real second, const Turn turn) {
+    Real turned = turn.cosine * first - turn.sine * second;
+    second = turn.sine * first + turn.cosine * second;
+    first = turned;
+}
+
+// A Householder reflection is made from a column's `squares`, unless they are so small that some have vanished.
+bool can_reflect(const Real squares) { return squares > vka_pow2(26 - VKA_BIAS + VKA_FRACTION_BITS); }

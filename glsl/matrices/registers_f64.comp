@@ -1,0 +1,3 @@
+#version 450
+#define VKA_REAL 64
+#include "registers.glsl"
