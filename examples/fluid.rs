@@ -39,7 +39,7 @@ fn step(places: &Array, speeds: &Array, gravity: &Array) -> Result<(Array, Array
     let apart = x.unsqueeze(1)? - x.unsqueeze(0)?;
     let closeness = (1 - apart.square().sum(2)?).relu();
     let density = closeness.pow(3).sum(Reduce::over(1).within(&starts, &ends))?.sum(1)?;
-    let pressure = STIFFNESS * (density.unsqueeze(1)? + density.unsqueeze(0)?);
+    let pressure = (density.unsqueeze(1)? + density.unsqueeze(0)?) * STIFFNESS;
     let pushes = (pressure * closeness.square()).unsqueeze(2) * apart;
     let force =
         pushes.sum(Reduce::over(1).within(starts.unsqueeze(2)?, ends.unsqueeze(2)?))?.sum(1)?;

@@ -249,6 +249,20 @@ impl Error {
         if size > limit.into() { Err(Self::TooLarge { what, size, limit }) } else { Ok(()) }
     }
 
+    /// The error for two operands whose shapes do not go together.
+    pub(crate) fn incompatible(
+        operation: &str,
+        [left, right]: [&[usize]; 2],
+        cause: &'static str,
+    ) -> Self {
+        Self::Incompatible {
+            operation: operation.to_owned(),
+            left: left.to_vec(),
+            right: right.to_vec(),
+            cause,
+        }
+    }
+
     /// This error; but if a build was forbidden, as the error of this `call`.
     pub(crate) fn in_call(self, call: impl std::fmt::Display) -> Self {
         match self {

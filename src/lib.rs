@@ -1,4 +1,4 @@
-//! Array arithmetic and statistics on any Vulkan device.
+//! Array computing on any Vulkan device.
 //!
 //! Open a [`Context`], upload an [`Array`], build an [`Expr`] with operators and functions, and
 //! evaluate or reduce it. Every operation has several algorithms, and a registry picks one for each

@@ -9,12 +9,19 @@ uint size_of(const Real entry) { return vka_top(entry) & ~VKA_SIGN; }
 bool is_finite_size(const uint size) { return size < VKA_EXPONENT_MASK; }
 int exponent_of_size(const uint size) { return int(size >> VKA_EXPONENT_AT) - VKA_BIAS; }
 
-// The exponent that elimination scales a matrix by. A small one is brought up to 1. A large one is only given room to grow, as its small entries could vanish.
-int eliminating_power(const uint size) {
-    const int ROOM = 8;
-    int exponent = exponent_of_size(size);
-    return exponent < 0 ? -exponent : exponent > VKA_BIAS - ROOM ? -ROOM : 0;
+// The exponent that elimination scales entries by, if the greatest has this one. Small ones are brought up to 1. Large ones are only given room to grow, as
+// smaller ones beside them could vanish.
+int eliminating_power(const int exponent) { return clamp(exponent, 0, VKA_BIAS - 8) - exponent; }
+
+// The same for one row of a matrix. A row that is far smaller than the matrix is lifted, as the multiples of other rows that it needs would vanish.
+int row_power(const uint row_size, const uint size) {
+    const int FAR = 24;
+    int greatest = exponent_of_size(size);
+    return eliminating_power(greatest) + max(greatest - exponent_of_size(row_size) - FAR, 0);
 }
+
+// The exponent of an entry of a right side, once its row has been scaled by `power`. That of 0 is below any other.
+int lifted_exponent(const Real entry, const int power) { return exponent_of_size(size_of(entry)) + (size_of(entry) == 0u ? -VKA_BIAS : power); }
 
 // A product of pivots, times one more.
 Wide times_pivot(const Wide product, const Real pivot) {

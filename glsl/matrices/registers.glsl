@@ -93,10 +93,18 @@ void swap_if(const bool swaps, inout Real first, inout Real second) {
 // Whether step k of the elimination swapped its row with row i. It tries them in order.
 bool swapped[4][4];
 
-// Turns `a` times `factor` into its triangular factors L and U. Returns whether a pivot is zero.
-bool eliminate(const Real factor) {
+// The exponent that each row of the matrix was scaled by.
+int powers[4];
+
+// Scales the rows of `a`, which has this size, and turns it into its triangular factors L and U. Returns whether a pivot is zero.
+bool eliminate(const uint size) {
     bool is_singular = false;
-    EACH(i, ROWS) EACH(j, ROWS) a[i][j] *= factor;
+    EACH(i, ROWS) {
+        uint row_size = 0u;
+        EACH(j, ROWS) row_size = max(row_size, size_of(a[i][j]));
+        powers[i] = row_power(row_size, size);
+        EACH(j, ROWS) a[i][j] = vka_scale(a[i][j], powers[i]);
+    }
     EACH(k, ROWS) {
         EACH_AFTER(i, k, ROWS) {
             swapped[k][i] = abs(a[i][k]) > abs(a[k][k]);
@@ -114,10 +122,10 @@ bool eliminate(const Real factor) {
 
 vka_export void det(const uint line) {
     uint size = take(false);
-    int power = eliminating_power(size);
-    bool is_singular = eliminate(vka_pow2(power)), is_odd = false;
-    Wide product = Wide(Real(1), -int(ROWS) * power);
+    bool is_singular = eliminate(size), is_odd = false;
+    Wide product = Wide(Real(1), 0);
     EACH(k, ROWS) {
+        product.exponent -= powers[k];
         product = times_pivot(product, a[k][k]);
         EACH_AFTER(i, k, ROWS) is_odd = is_odd != swapped[k][i];
     }
@@ -143,10 +151,9 @@ bool invert_by_cofactors() {
 
 // Makes `b` the inverse of `a`, whose size this is.
 void invert_by_elimination(const uint size) {
-    Real factor = vka_pow2(eliminating_power(size));
-    bool is_singular = eliminate(factor);
+    bool is_singular = eliminate(size);
     // Every entry of the result is a multiple of this, so NaN reaches them all.
-    factor = mix(factor, vka_nan(), any(bvec2(is_singular, !is_finite_size(size))));
+    Real factor = mix(Real(1), vka_nan(), any(bvec2(is_singular, !is_finite_size(size))));
     EACH(j, ROWS) {
         b[j][j] = factor;
         EACH_AFTER(i, j, ROWS) {
@@ -165,6 +172,7 @@ void invert_by_elimination(const uint size) {
         uint k = ROWS - 1u - back, i = ROWS - 1u - further;
         if (i > k) EACH(row, ROWS) swap_if(swapped[k][i], b[row][k], b[row][i]);
     }
+    EACH(i, ROWS) EACH(j, ROWS) b[i][j] = vka_scale(b[i][j], powers[j]);
 }
 
 vka_export void inv(const uint line) {
@@ -177,13 +185,14 @@ vka_export void inv(const uint line) {
 
 vka_export void solve(const uint line) {
     uint size = take(false);
-    int power = eliminating_power(size);
-    bool is_singular = eliminate(vka_pow2(power));
+    bool is_singular = eliminate(size);
     EACH(j, OTHERS) {
         uint own_size = 0u;
+        int greatest = -2 * VKA_BIAS;
         EACH(i, ROWS) own_size = max(own_size, size_of(source(1u, i, j)));
-        int own_power = eliminating_power(own_size);
-        EACH(i, ROWS) b[i][j] = source(1u, i, j) * vka_pow2(own_power);
+        EACH(i, ROWS) greatest = max(greatest, lifted_exponent(source(1u, i, j), powers[i]));
+        int own_power = eliminating_power(greatest);
+        EACH(i, ROWS) b[i][j] = vka_scale(source(1u, i, j), powers[i] + own_power);
         EACH(k, ROWS) EACH_AFTER(i, k, ROWS) swap_if(swapped[k][i], b[k][j], b[i][j]);
         EACH(k, ROWS) EACH_AFTER(i, k, ROWS) b[i][j] -= a[i][k] * b[k][j];
         EACH(up, ROWS) {
@@ -192,13 +201,13 @@ vka_export void solve(const uint line) {
             b[i][j] = vka_divide(b[i][j], a[i][i]);
         }
         bool is_lost = any(bvec2(is_singular, !is_finite_size(max(size, own_size))));
-        EACH(i, ROWS) results[i * OTHERS + j] = mix(vka_scale(b[i][j], power - own_power), vka_nan(), is_lost);
+        EACH(i, ROWS) results[i * OTHERS + j] = mix(vka_scale(b[i][j], -own_power), vka_nan(), is_lost);
     }
 }
 
 vka_export void cholesky(const uint line) {
     uint size = take(true);
-    int half_power = max(eliminating_power(size), 0) / 2;
+    int half_power = max(eliminating_power(exponent_of_size(size)), 0) / 2;
     bool is_lost = !is_finite_size(size);
     EACH(j, ROWS) EACH(i, ROWS) if (i >= j) {
         Real rest = a[i][j] * vka_pow2(2 * half_power);

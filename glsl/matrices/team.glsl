@@ -23,6 +23,8 @@ shared Real entries[ROOM];
 // A number for each row or column, twice, and the column with each rank.
 shared Real factors[MAX_SIDE], keys[MAX_SIDE];
 shared uint ranked[MAX_SIDE];
+// The exponent that elimination has scaled each row by.
+shared int powers[MAX_SIDE];
 shared uint shared_size, shared_sweeps;
 
 uint line, own, rows, columns, pitch;
@@ -77,19 +79,27 @@ void eliminate() {
     uint others = vka_parameter(OTHERS), side = columns + own, own_size = 0u;
     pitch = columns + others;
     uint size = load(false);
-    int power = eliminating_power(size);
-    if (own < columns) scale_column(own, power);
+    meet();
+    if (own < rows) {
+        uint row_size = 0u;
+        for (uint j = 0u; j < columns; j++) row_size = max(row_size, size_of(get(own, j)));
+        powers[own] = row_power(row_size, size);
+        for (uint j = 0u; j < columns; j++) set(own, j, vka_scale(get(own, j), powers[own]));
+    }
+    meet();
+    int greatest = -2 * VKA_BIAS;
     for (uint i = 0u; own < others && i < rows; i++) {
         Real value = OPERATION == SOLVE ? vka_real(vka_read(RIGHT_SIDES, line, i * others + own)) : Real(i == own);
         set(i, side, value);
         own_size = max(own_size, size_of(value));
+        greatest = max(greatest, lifted_exponent(value, powers[i]));
     }
-    int own_power = eliminating_power(own_size);
-    if (OPERATION == SOLVE && own < others) scale_column(side, own_power);
+    int own_power = OPERATION == SOLVE ? eliminating_power(greatest) : -powers[min(own, rows - 1u)];
+    for (uint i = 0u; OPERATION == SOLVE && own < others && i < rows; i++) set(i, side, vka_scale(get(i, side), powers[i] + own_power));
     meet();
 
     bool is_singular = false;
-    Wide product = Wide(Real(1), -int(rows) * power);
+    Wide product = Wide(Real(1), 0);
     for (uint k = 0u; k < rows; k++) {
         uint pivot_row = k;
         Real pivot = get(k, k);
@@ -99,7 +109,7 @@ void eliminate() {
             pivot = abs(other) > abs(pivot) ? other : pivot;
         }
         is_singular = any(bvec2(is_singular, pivot == Real(0)));
-        if (OPERATION == DET) product = times_pivot(product, pivot_row == k ? pivot : -pivot);
+        if (OPERATION == DET) product = times_pivot(Wide(product.value, product.exponent - powers[k]), pivot_row == k ? pivot : -pivot);
         if (own == k) keys[k] = pivot;
         if (own > k && own < rows) factors[own] = vka_divide(get(own == pivot_row ? k : own, k), pivot);
         meet();
@@ -115,13 +125,13 @@ void eliminate() {
         for (uint k = i + 1u; k < rows; k++) rest -= get(i, k) * get(k, side);
         rest = vka_divide(rest, keys[i]);
         set(i, side, rest);
-        put(FIRST, i * others + own, vka_scale(rest, power - own_power), is_singular || !is_finite_size(max(size, own_size)));
+        put(FIRST, i * others + own, vka_scale(rest, -own_power), is_singular || !is_finite_size(max(size, own_size)));
     }
 }
 
 void cholesky() {
     uint size = load(true);
-    int half_power = max(eliminating_power(size), 0) / 2;
+    int half_power = max(eliminating_power(exponent_of_size(size)), 0) / 2;
     if (own < columns) scale_column(own, 2 * half_power);
     meet();
     bool is_lost = !is_finite_size(size);

@@ -8,6 +8,7 @@ mod exchange;
 mod expr;
 mod expr_views;
 mod host;
+mod in_line;
 mod indices;
 mod kernel_call;
 #[cfg(feature = "ndarray-017")]
@@ -22,9 +23,10 @@ mod views;
 mod write;
 
 pub use context::{Context, ContextBuilder};
-pub(crate) use draft::{ambiguous_weights, per_output_in_line, typed, weights_in_line};
+pub(crate) use draft::typed;
 pub use exchange::{KeptMemory, RawArray};
 pub use expr::{Expr, number};
+pub(crate) use in_line::{ambiguous_weights, per_output_in_line, weights_in_line};
 pub use indices::Indices;
 pub use kernel_call::KernelCall;
 pub use progress::{Completion, Readback};

@@ -50,7 +50,12 @@ impl Ranges {
         if let [count] = own[..] {
             own = Vec::from_iter((0..shape.len()).map(|at| if at == axis { count } else { 1 }));
         }
-        let bounds = given.map(|bound| bound.cast(I64).clamp(0, shape[axis] as i64).reshape(&own));
+        // A u64 that is too large for an i64 must stay past the axis.
+        let fitting = |bound: Expr| {
+            if bound.dtype() == Ok(crate::DType::U64) { bound.minimum(i64::MAX) } else { bound }
+        };
+        let bounds =
+            given.map(|bound| fitting(bound).cast(I64).clamp(0, shape[axis] as i64).reshape(&own));
         Ok(Self { bounds, axis, shape, max_total, sorted: None })
     }
 
@@ -166,10 +171,9 @@ impl Ranges {
         for ((class, longest), sorted) in (0..).zip(self.classes()).zip(self.sorted.iter().cycle())
         {
             let block = longest / BLOCKS;
-            let first = (&line * (classes + 1) + class) * of_class
-                + along(length.div_ceil(block)) * block as i64;
-            let last = (&first + block as i64 - 1)
-                .minimum((&line * (classes + 1) + class) * of_class + length as i64);
+            let base = (&line * (classes + 1) + class) * of_class;
+            let first = &base + along(length.div_ceil(block)) * block as i64;
+            let last = (&first + block as i64 - 1).minimum(base + length as i64);
             let of_elements = |all: &Array, places: Expr| -> Result<Expr> {
                 let found = (all.count_at_most(places)? - &line * count as i64).eval()?;
                 Ok(found

@@ -177,7 +177,7 @@ impl Site {
     }
 
     pub(crate) fn axes(&self) -> Vec<isize> {
-        self.options.axes.iter().map(|axis| axis as isize).collect()
+        self.options.axes.listed()
     }
 
     /// Starts a call of `operation` that has this call's parameters.
@@ -191,7 +191,7 @@ impl Site {
 
     /// The first of the call's axes.
     pub(crate) fn axis(&self) -> usize {
-        self.options.axes.iter().next().unwrap_or(0)
+        self.options.axes.first()
     }
 
     /// A reduction with the call's axes, mask, groups and ranges, but without its level, `skip_nan` and weights.
@@ -313,7 +313,7 @@ impl Graph {
         if let (Some(start), Some(end), Some(max_total)) =
             (selector(START), selector(END), options.max_total())
         {
-            let line = (&node.arguments[0].shape[..], options.axes.iter().next().unwrap_or(0));
+            let line = (&node.arguments[0].shape[..], options.axes.first());
             let own = Ranges::new([start, end], line, &node.shape, max_total)?;
             ranges = Some(if self.mode == Autodiff::Forward { own } else { own.sorted()? });
         }

@@ -107,7 +107,7 @@ impl<'a> Trial<'a> {
             signature: Some(signature.clone()),
             ..Options::default()
         };
-        let mut call = TestCall::new(drafts(signature, case), options, rng.get_seed());
+        let mut call = TestCall::new(drafts(signature, case), options, rng.u64(..));
         entry.operation.test_call(&mut call);
 
         let (mut constants, mut variables, is_sparse) = (Vec::new(), Vec::new(), case % 3 == 1);

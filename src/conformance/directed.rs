@@ -47,8 +47,11 @@ impl Examination<'_> {
             };
             let Some(template) = template else { continue };
             // Each length could build a pipeline for a built-in walk, and the library's own tests have tried those.
-            let ragged =
-                if is_built_in { ragged.clone() } else { self.lengths(&varied, &template, &[1])? };
+            let ragged = match is_built_in {
+                false => self.lengths(&varied, &template, &[1])?,
+                true if template == *first => ragged.clone(),
+                true => template,
+            };
             let strided = |case: &mut Case| {
                 case.operands.iter_mut().for_each(|leaf| leaf.form = Form::Strided);
                 case.output = Some(Form::Strided);

@@ -40,7 +40,7 @@ impl Encoder<'_> {
         let guarded = marked.map(|at| Ok((at, call.guarded(at)?))).collect::<Result<Vec<_>>>()?;
         for (at, Guarded { input: mut checked, conditions, is_partial }) in guarded {
             let (input, value) = (&mut call.inputs_mut()[at], checked.last_node());
-            let faults = checked.push_faults(|error| self.launcher.device().fault_code(error));
+            let faults = self.push_faults(&mut checked);
             input.remove_marks();
             let Some(fault) = faults[value as usize] else { continue };
             let fault = checked.push_fault_under(conditions, fault);
@@ -58,7 +58,7 @@ impl Encoder<'_> {
     pub(crate) fn check_apart(&mut self, input: &mut Input) -> Result<()> {
         let Some(word) = self.fault_word_if(input.has_marks())? else { return Ok(()) };
         let (mut checked, value) = (input.clone(), input.last_node());
-        let faults = checked.push_faults(|error| self.launcher.device().fault_code(error));
+        let faults = self.push_faults(&mut checked);
         input.remove_marks();
         faults[value as usize].map_or(Ok(()), |fault| self.report_apart(&checked, fault, &word))
     }
@@ -66,13 +66,18 @@ impl Encoder<'_> {
     /// Makes each of the `roots` of `input` report the faults of its `take`s.
     pub(crate) fn check_roots(&mut self, input: &mut Input, roots: &mut [u32]) -> Result<()> {
         let Some(word) = self.fault_word_if(input.has_marks())? else { return Ok(()) };
-        let faults = input.push_faults(|error| self.launcher.device().fault_code(error));
+        let faults = self.push_faults(input);
         for root in roots {
             if let Some(fault) = faults[*root as usize] {
                 *root = input.push_report(*root, fault, &word);
             }
         }
         Ok(())
+    }
+
+    /// Replaces the marks of `input` by steps that give this device's codes. Returns the fault that reaches each node.
+    fn push_faults(&self, input: &mut Input) -> Vec<Option<u32>> {
+        input.push_faults(|error| self.launcher.device().fault_code(error))
     }
 
     /// Checks the call's own indices or keys. Its algorithm has been chosen, so that a check changes no choice.

@@ -39,8 +39,7 @@ impl<'a> Encoder<'a> {
     fn choose_for(&self, call: &Call<'_>) -> Result<Candidate> {
         let Choice { candidate, variant, .. } = call.entry.choose(call, self.pin(call)?)?;
         call.variant.replace(variant);
-        let observer = self.registry.observer.as_ref();
-        if let Some(observe) = observer.filter(|_| !self.launcher.is_rehearsing()) {
+        for observe in self.registry.observers.iter().filter(|_| !self.launcher.is_rehearsing()) {
             observe(call);
         }
         Ok(candidate)

@@ -50,7 +50,9 @@ impl Encoder<'_> {
             let own = apart.nested(made)?;
             apart.commit().map(|()| own)
         })?;
-        own.buffer().inspect(|&buffer| frozen.keep_packed(packing, buffer.clone()));
+        if let Some(buffer) = own.buffer() {
+            frozen.keep_packed(packing, buffer.clone());
+        }
         Ok(own)
     }
 }

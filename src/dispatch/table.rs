@@ -32,7 +32,9 @@ impl fmt::Display for Explanation {
             .try_for_each(|line| writeln!(f, "{line}"))?;
         self.candidates.iter().try_for_each(|candidate| self.write_variants(candidate, f))?;
         self.write_sources(f)?;
-        self.plan.iter().try_for_each(|plan| writeln!(f, "plan: {plan}"))?;
+        if let Some(plan) = &self.plan {
+            writeln!(f, "plan: {plan}")?;
+        }
         let name = match &self.chosen {
             Ok(name) => name,
             Err(error) => return write!(f, "none chosen: {error}"),

@@ -96,3 +96,12 @@ fn check_length(present: u64, needed: u128) -> Result<(), Cause> {
     let cause = || format!("the file is cut short: it has {present} of {needed} bytes of data");
     if u128::from(present) < needed { Err(cause().into()) } else { Ok(()) }
 }
+
+/// The bytes of `array` for a file. A wrapped buffer may hold any nonzero byte for `true`, but readers expect 1.
+fn bytes_to_save(array: &crate::array::Array) -> crate::error::Result<Vec<u8>> {
+    let mut bytes = array.to_bytes()?;
+    if array.dtype() == DType::Bool {
+        bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+    }
+    Ok(bytes)
+}

@@ -120,7 +120,7 @@ fn element_type(declared: &npyz::DType) -> Result<(DType, bool), Unsupported> {
 /// Writes `array` as a little-endian, row-major `.npy` file. It never flushes `out`, because a flush
 /// tells the `.npz` writer that an entry is complete.
 pub(super) fn write(array: &Array, out: &mut dyn Write) -> Result<(), Cause> {
-    let (dtype, mut data) = (array.dtype(), array.to_bytes()?);
+    let (dtype, data) = (array.dtype(), super::bytes_to_save(array)?);
     let kind = match dtype {
         DType::BF16 => return Err("NumPy has no bf16".into()),
         DType::Bool => 'b',
@@ -128,10 +128,6 @@ pub(super) fn write(array: &Array, out: &mut dyn Write) -> Result<(), Cause> {
         _ if dtype.is_signed_integer() => 'i',
         _ => 'u',
     };
-    if dtype == DType::Bool {
-        // A wrapped buffer may hold any nonzero byte for `true`, but NumPy expects 1.
-        data.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
-    }
     let byte_order = if dtype.size() == 1 { '|' } else { '<' };
     let descr = npyz::DType::Plain(format!("{byte_order}{kind}{}", dtype.size()).parse()?);
     let shape: Vec<_> = array.shape().iter().map(|&extent| extent as u64).collect();

@@ -62,8 +62,10 @@ pub(super) fn header(info: &TensorInfo) -> Result<Header, Cause> {
 }
 
 pub(super) fn write(arrays: &[(&str, &Array)], out: &mut dyn Write) -> Result<(), Cause> {
-    let contents =
-        arrays.iter().map(|(_, array)| array.to_bytes()).collect::<Result<Vec<_>, _>>()?;
+    let contents = arrays
+        .iter()
+        .map(|(_, array)| super::bytes_to_save(array))
+        .collect::<Result<Vec<_>, _>>()?;
     let mut views = Vec::new();
     for (&(name, array), bytes) in arrays.iter().zip(&contents) {
         if name == RESERVED_NAME {

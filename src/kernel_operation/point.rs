@@ -51,8 +51,7 @@ impl<'a> Scene<'a> {
         };
         let shapes: Vec<Shape> = given.enumerate().map(padded).collect();
         let rank = shapes.iter().map(Shape::len).max().unwrap_or(0);
-        let last =
-            || AxisSet::from_bits(AxisSet::all(rank).bits() & !AxisSet::all(rank - count).bits());
+        let last = || AxisSet::within(rank - count..rank);
         let axes = if core_ranks.is_empty() { call.options().axes } else { last() };
         let mut shapes = shapes.iter().map(|shape| aligned(shape, rank, axes));
         let inputs =

@@ -126,7 +126,7 @@ fn align(order: &mut Order<'_>) -> Result<()> {
 /// The input at `position`, guarded by the mask and by the keys. A kernel need not compute an element that those leave out.
 fn guard(call: &Call<'_>, position: usize) -> Result<Guarded> {
     let (options, mut input) = (call.options(), call.inputs[position].clone());
-    let axis = options.axes.iter().next().unwrap_or(0);
+    let axis = options.axes.first();
     let is_before = |name| options.selector(name).is_some_and(|own| position < own);
     if options.selector(START).is_some_and(|first| position >= first) {
         return Ok(input.into());

@@ -102,10 +102,7 @@ impl Input {
     /// # Errors
     /// The input's shape does not broadcast to `shape`.
     pub fn broadcast_to(self, shape: &[usize]) -> Result<Self> {
-        if *broadcast("broadcast_to", &self.shape, shape)? != *shape {
-            let (left, right) = (self.shape.to_vec(), shape.to_vec());
-            return Err(Error::Broadcast { operation: "broadcast_to".to_owned(), left, right });
-        }
+        crate::layout::check_broadcast(&self.shape, shape)?;
         Ok(Self { shape: shape.into(), ..self })
     }
 
@@ -220,21 +217,15 @@ impl Input {
 
     /// Copies in the nodes of `other` that `root` depends on, and returns the position of the copy of `root`.
     pub(crate) fn append(&mut self, other: &Self, root: u32) -> u32 {
-        let nodes = other.program.nodes.get(..=root as usize).unwrap_or_default();
-        let mut needed: Vec<_> = (0..nodes.len()).map(|at| at == root as usize).collect();
-        for (at, node) in nodes.iter().enumerate().rev() {
-            for &argument in node.arguments() {
-                needed[argument as usize] |= needed[at];
-            }
-        }
-        let mut landed = vec![0; nodes.len()];
-        for (at, &node) in nodes.iter().enumerate().filter(|&(at, _)| needed[at]) {
-            landed[at] = match node {
+        let mut landed = vec![0; root as usize + 1];
+        let roots = if other.program.nodes.is_empty() { &[][..] } else { &[root] };
+        for at in other.program.reached_from(roots) {
+            landed[at as usize] = match other.program.nodes[at as usize] {
                 Node::Input { operand, .. } => self.read(&other.operands[operand as usize]),
                 step => self.program.push(step.renumbered(|old| landed[old as usize])),
             };
         }
-        landed.pop().unwrap_or(0)
+        landed[root as usize]
     }
 
     /// The node that reads the operand `read`. One is added only if no node reads the same view yet.

@@ -41,7 +41,7 @@ mod walk;
 
 pub use accuracy::Accuracy;
 pub(crate) use borders::{MAX_BORDERED, Stretch};
-pub(crate) use builder::divisor;
+pub(crate) use builder::{divisor, words};
 pub(crate) use checks::Bound;
 pub(crate) use epilogue::Epilogue;
 pub use gather::Indexing;

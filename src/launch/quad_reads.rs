@@ -22,12 +22,9 @@ pub(super) fn quad_reads(input: &Input, roles: Roles<'_>, first: usize) -> Small
     if !input.operands.iter().any(|own| matches!(own.storage, Storage::Table(..))) {
         return found;
     }
-    let operand_of = |node: u32| match nodes[node as usize] {
-        Node::Input { operand, .. } => Some(&input.operands[operand as usize]),
-        _ => None,
-    };
     let keeps_alignment = |stride: u32| {
-        operand_of(stride)
+        input
+            .operand_at(stride)
             .and_then(|own| own.as_number())
             .is_some_and(|own| own.to_integer() % 4 == 0)
     };
@@ -36,7 +33,7 @@ pub(super) fn quad_reads(input: &Input, roles: Roles<'_>, first: usize) -> Small
         let of = |at: u32| all[at as usize];
         if let Node::Apply { function, arguments: [place, table, ..], .. } = *node
             && ELEMENTS.contains(function)
-            && let (Lanes::Counting(remainder), Some(table)) = (of(place), operand_of(table))
+            && let (Lanes::Counting(remainder), Some(table)) = (of(place), input.operand_at(table))
         {
             let entries = table.footprint().span();
             let has_quads = table.image().map_or_else(

@@ -90,7 +90,8 @@ impl Input {
         })
     }
 
-    fn operand_at(&self, node: u32) -> Option<&Operand> {
+    /// The operand that `node` reads, if it is no step.
+    pub(super) fn operand_at(&self, node: u32) -> Option<&Operand> {
         let Node::Input { operand, .. } = self.program.nodes[node as usize] else { return None };
         Some(&self.operands[operand as usize])
     }

@@ -82,6 +82,21 @@ impl From<Vec<isize>> for Axes {
 pub struct AxisSet(u8);
 
 impl AxisSet {
+    /// The lowest axis, or 0 if there is none.
+    pub(crate) fn first(self) -> usize {
+        self.iter().next().unwrap_or(0)
+    }
+
+    /// The axes as a caller would list them.
+    pub(crate) fn listed(self) -> Vec<isize> {
+        self.iter().map(|axis| axis as isize).collect()
+    }
+
+    /// The axes in `range`.
+    pub(crate) fn within(range: std::ops::Range<usize>) -> Self {
+        Self(Self::all(range.end).0 & !Self::all(range.start).0)
+    }
+
     pub(crate) fn all(rank: usize) -> Self {
         Self(((1u32 << rank) - 1) as u8)
     }

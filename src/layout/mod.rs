@@ -226,15 +226,16 @@ pub(crate) fn check_shape(shape: &[usize]) -> Result<()> {
     size.map(drop).ok_or_else(|| Error::SizeOverflow { shape: shape.to_vec() })
 }
 
-/// Refuses an `actual` shape that is not the `expected` one. `what` names the array in the error.
-pub(crate) fn check_same_shape(
-    what: &'static str,
-    expected: &[usize],
-    actual: &[usize],
-) -> Result<()> {
-    let mismatch =
-        || Error::ShapeMismatch { what, expected: expected.into(), actual: actual.into() };
-    if expected == actual { Ok(()) } else { Err(mismatch()) }
+/// Refuses a shape `from` that does not broadcast to `to`.
+pub(crate) fn check_broadcast(from: &[usize], to: &[usize]) -> Result<()> {
+    if *broadcast("broadcast_to", from, to)? == *to {
+        return Ok(());
+    }
+    Err(Error::Broadcast {
+        operation: "broadcast_to".to_owned(),
+        left: from.to_vec(),
+        right: to.to_vec(),
+    })
 }
 
 /// The shape that `left` and `right` both broadcast to, by NumPy's rules. An error names

@@ -1,7 +1,7 @@
 //! Views: layouts that show the elements of another in a different way, with nothing copied.
 
 use super::axes::resolve_axis;
-use super::{Axes, AxisSet, Layout, Slice, broadcast, check_shape};
+use super::{Axes, AxisSet, Layout, Slice, check_shape};
 use crate::error::{Error, Result};
 use smallvec::smallvec;
 
@@ -102,10 +102,7 @@ impl Layout {
     }
 
     pub(crate) fn broadcast_to(&self, shape: &[usize]) -> Result<Self> {
-        if *broadcast("broadcast_to", &self.shape, shape)? != *shape {
-            let (left, right) = (self.shape.to_vec(), shape.to_vec());
-            return Err(Error::Broadcast { operation: "broadcast_to".to_owned(), left, right });
-        }
+        crate::layout::check_broadcast(&self.shape, shape)?;
         let strides = (0..shape.len()).map(|axis| self.broadcast_stride(axis, shape.len()));
         Ok(Self { shape: shape.into(), strides: strides.collect(), offset: self.offset })
     }

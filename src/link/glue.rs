@@ -7,8 +7,8 @@ use super::{Elements, Output, Root, Shader, built_in, cast};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::program::{MIXED, Node};
-use rspirv::dr::{Block, Function, Instruction, Operand, Operand::IdRef, Operand::LiteralBit32};
-use rspirv::spirv::{FunctionControl, Op, SelectionControl, Word};
+use rspirv::dr::{Block, Instruction, Operand, Operand::IdRef, Operand::LiteralBit32};
+use rspirv::spirv::{Op, SelectionControl, Word};
 use rustc_hash::FxHashMap;
 
 static CASTS: Shader = built_in!("operand/casts");
@@ -336,20 +336,7 @@ impl<'a> GlueWriter<'a> {
         rest: Vec<Block>,
     ) -> Callee {
         let first = labelled(self.linker.fresh_id(), std::mem::take(&mut self.body));
-        let types: Vec<_> = params.iter().map(|param| param.kind).collect();
-        let signature =
-            self.linker.type_id(Op::TypeFunction, ids(&[&[result], &types[..]].concat()));
-        let id = self.linker.fresh_id();
-        let head = vec![Operand::FunctionControl(FunctionControl::NONE), IdRef(signature)];
-        let declare = |&Value { id, kind }| {
-            Instruction::new(Op::FunctionParameter, Some(kind), Some(id), vec![])
-        };
-        self.linker.module.functions.push(Function {
-            def: Some(Instruction::new(Op::Function, Some(result), Some(id), head)),
-            end: Some(bare(Op::FunctionEnd, vec![])),
-            parameters: params.iter().map(declare).collect(),
-            blocks: [first].into_iter().chain(rest).collect(),
-        });
-        Callee { id, result, params: types }
+        let params = Vec::from_iter(params.iter().map(|param| (param.id, param.kind)));
+        self.linker.add_function(result, &params, [first].into_iter().chain(rest).collect())
     }
 }

@@ -172,6 +172,30 @@ impl Linker {
         self.merge(Instruction::new(Op::Constant, kind, None, vec![LiteralBit32(value)]), vec![])
     }
 
+    /// Adds a function of these `blocks`. Each of `params` is an id and its type.
+    pub(super) fn add_function(
+        &mut self,
+        result: Word,
+        params: &[(Word, Word)],
+        blocks: Vec<dr::Block>,
+    ) -> Callee {
+        let types = Vec::from_iter(params.iter().map(|&(_, kind)| kind));
+        let signature = self
+            .type_id(Op::TypeFunction, [result].iter().chain(&types).copied().map(IdRef).collect());
+        let id = self.fresh_id();
+        let head = vec![spirv::FunctionControl::NONE.into(), IdRef(signature)];
+        let declare = |&(id, kind): &(Word, Word)| {
+            Instruction::new(Op::FunctionParameter, Some(kind), Some(id), vec![])
+        };
+        self.module.functions.push(dr::Function {
+            def: Some(Instruction::new(Op::Function, Some(result), Some(id), head)),
+            end: Some(bare(Op::FunctionEnd, vec![])),
+            parameters: params.iter().map(declare).collect(),
+            blocks,
+        });
+        Callee { id, result, params: types }
+    }
+
     /// Finishes the module, with `entry` as its `main` and workgroups of the extents `group`.
     pub(super) fn finish(mut self, entry: &Callee, group: [u32; 3]) -> Linked {
         let needs = survey::needs_of(&self.module);

@@ -9,8 +9,8 @@ use crate::error::Result;
 use rspirv::dr::{Function, Instruction, Module, Operand, Operand::IdRef, Operand::LiteralBit32};
 use rspirv::spirv::{
     Capability, CooperativeMatrixLayout as Order, CooperativeMatrixOperands as Signs,
-    CooperativeMatrixUse as Role, FunctionControl, MemoryAccess, MemorySemantics, Op,
-    PackedVectorFormat, Scope, StorageClass, Word,
+    CooperativeMatrixUse as Role, MemoryAccess, MemorySemantics, Op, PackedVectorFormat, Scope,
+    StorageClass, Word,
 };
 use rustc_hash::FxHashSet;
 
@@ -63,25 +63,9 @@ pub(super) fn define(
     }
     let Body { linker, mut instructions, .. } = body;
     instructions.extend((result != uint).then(|| bare(Op::Return, vec![])));
-    let kind = linker
-        .type_id(Op::TypeFunction, ids(&[&[result], &vec![uint; parameters.len()][..]].concat()));
-    let id = linker.fresh_id();
-    let function = Function {
-        def: Some(Instruction::new(
-            Op::Function,
-            Some(result),
-            Some(id),
-            vec![FunctionControl::NONE.into(), IdRef(kind)],
-        )),
-        parameters: parameters
-            .into_iter()
-            .map(|own| Instruction::new(Op::FunctionParameter, Some(uint), Some(own), vec![]))
-            .collect(),
-        blocks: vec![labelled(linker.fresh_id(), instructions)],
-        end: Some(bare(Op::FunctionEnd, vec![])),
-    };
-    linker.module.functions.push(function);
-    Ok(id)
+    let params = Vec::from_iter(parameters.into_iter().map(|id| (id, uint)));
+    let block = labelled(linker.fresh_id(), instructions);
+    Ok(linker.add_function(result, &params, vec![block]).id)
 }
 
 impl Body<'_> {

@@ -3,10 +3,11 @@
 use super::skeleton::fusing;
 use crate::extend::{
     Accumulator, AlgorithmBuilder, AxisSet, Call, Class, Encoder, Function, Guarantees, Input,
-    Kernel, Operand, Options, Score, Validator,
+    Kernel, Operand, Options, Score, Validator, Variant,
 };
 use crate::kinds::{END, GROUPS, KEYS, MASK, START};
 use crate::launch::map_digest;
+pub(super) use crate::launch::words;
 use crate::{Accuracy, Capabilities, DType, DeviceKind, Result, Scalar};
 use std::ops::Range;
 
@@ -56,7 +57,7 @@ pub(super) fn quads(count: usize, extent: usize) -> usize {
 
 /// The one axis of a call.
 pub(super) fn axis(options: &Options) -> usize {
-    options.axes.iter().next().unwrap_or(0)
+    options.axes.first()
 }
 
 pub(super) fn number(value: impl Into<Scalar>, dtype: DType) -> Input {
@@ -142,11 +143,6 @@ impl Validator<'_> {
     pub(super) fn can_launch(self, kernel: Result<Kernel>) -> Self {
         kernel.map_or(self, |kernel| self.can_run(kernel.needs()))
     }
-}
-
-/// Splits a 64-bit kernel parameter into its low and its high word.
-pub(super) fn words(value: u64) -> [u32; 2] {
-    [value as u32, (value >> 32) as u32]
 }
 
 /// The elements of `dtype` that a binding holds, wherever they start.
@@ -241,4 +237,10 @@ pub(super) fn index_at(shape: &[usize], mut rest: usize) -> Vec<usize> {
 pub(super) fn position(index: &[usize], shape: &[usize]) -> usize {
     let own = index[index.len() - shape.len()..].iter().zip(shape);
     own.fold(0, |position, (&at, &extent)| position * extent + if extent == 1 { 0 } else { at })
+}
+
+/// The plain variant, and one for each of the `values` of `name`.
+pub(super) fn with_values(name: &'static str, values: &[i64]) -> Vec<Variant> {
+    let others = values.iter().map(|&value| Variant::default().with(name, value));
+    [Variant::default()].into_iter().chain(others).collect()
 }

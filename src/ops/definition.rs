@@ -1,7 +1,10 @@
 //! Operations that are described by a value, for those too small to need a type of their own.
 
-use crate::extend::{Call, Class, Estimate, Input, Kind, Operation, Options, Signature, TestCall};
-use crate::ops::common::float_dtype;
+use crate::extend::{
+    Algorithm, Call, Class, Estimate, Input, Kind, Operation, Options, Signature, TestCall,
+};
+use crate::graph::Formula;
+use crate::ops::common::{float_dtype, moving};
 use crate::{DType, Result, Scalar};
 use std::ops::RangeInclusive;
 
@@ -107,4 +110,21 @@ impl Operation for Definition {
 /// The result of an operation that gives one float for each element of its first input.
 pub(super) fn float_result(inputs: &[Input], _: &Options) -> Results {
     Ok(vec![(inputs[0].shape().to_vec(), float_dtype(inputs[0].dtype()))])
+}
+
+impl Formula {
+    /// The formula's one result, as a [`Definition`] takes it.
+    pub(super) fn results(&'static self) -> impl Fn(&[Input], &Options) -> Results + Send + Sync {
+        move |inputs, options| Ok(vec![(self.result)(inputs, options)?])
+    }
+
+    /// The algorithm that stores the formula's expression with one map.
+    pub(super) fn algorithm(&'static self, name: &'static str) -> impl Algorithm {
+        moving(name).record(move |call, encoder| {
+            encoder.map_into(
+                (self.build)(call.inputs(), call.options(), call.device())?,
+                call.output(),
+            )
+        })
+    }
 }

@@ -86,12 +86,12 @@ pub struct Registry {
     /// Whether the algorithms that are being added are pure.
     is_pure: bool,
     /// Sees each call once its algorithm is chosen.
-    pub(crate) observer: Option<Observer>,
+    pub(crate) observers: Vec<Observer>,
     /// For each captured program that the profile knows, by its fingerprint: the names of the compiler's passes that slow it down.
     pub(crate) overruled: FxHashMap<u64, Vec<String>>,
 }
 
-type Observer = Arc<dyn Fn(&Call<'_>) + Send + Sync>;
+pub(crate) type Observer = Arc<dyn Fn(&Call<'_>) + Send + Sync>;
 
 /// A bundle of operations and algorithms that a context is built with. A function or a closure that
 /// takes a `&mut Registry` is one.
@@ -111,7 +111,7 @@ impl<F: Fn(&mut Registry) -> Result<()> + Send + Sync + 'static> Extension for F
 
 impl Registry {
     pub(crate) fn empty() -> Self {
-        let (entries, names, functions, evaluator, namespace, is_pure, observer) =
+        let (entries, names, functions, evaluator, namespace, is_pure, observers) =
             Default::default();
         Self {
             entries,
@@ -120,7 +120,7 @@ impl Registry {
             evaluator,
             namespace,
             is_pure,
-            observer,
+            observers,
             overruled: FxHashMap::default(),
         }
     }

@@ -179,7 +179,8 @@ impl FromStr for Value {
         if !text.contains(',') {
             return Ok(single(text));
         }
-        Ok(Self::List(text.trim().split_terminator(',').map(single).collect()))
+        let items = text.trim().split_terminator(',').filter(|_| text.trim() != ",");
+        Ok(Self::List(items.map(single).collect()))
     }
 }
 

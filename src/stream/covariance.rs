@@ -54,7 +54,7 @@ impl PartialCovariance {
         let request = gpu.request("vkarray::cor").operand(elements).reduce(reduce.clone());
         let (settings, data) = request.described(|mut call| {
             gpu.encode(NAME, |encoder| encoder.check_takes(&mut call, Checker::Apart))?;
-            let axis = call.options().axes.iter().next().unwrap_or(0);
+            let axis = call.options().axes.first();
             let summing =
                 Summing::new(call.input().dtype(), call.weights().map(Input::dtype), reduce);
             let settings =

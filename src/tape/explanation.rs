@@ -101,7 +101,9 @@ impl fmt::Display for SequenceExplanation {
                 write!(f, ", in {dispatches} dispatches")?;
             }
             write!(f, "\n  calls: {}", account.listed(calls.to_vec()))?;
-            note.iter().try_for_each(|note| write!(f, "\n  not fused further: {note}"))?;
+            if let Some(note) = note {
+                write!(f, "\n  not fused further: {note}")?;
+            }
         }
         let unused = Vec::from_iter(
             (0..).zip(is_unused).filter_map(|(call, is_unused)| is_unused.then_some(call)),

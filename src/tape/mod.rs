@@ -219,7 +219,9 @@ fn push(
     let (commands, scopes) = device.place_in_capture();
     with_tape(device, registry, |tape| {
         for output in outputs.iter().filter(|_| tape.is_to_run && !are_new) {
-            output.buffer().inspect(|buffer| buffer.count_write(output.region()));
+            if let Some(buffer) = output.buffer() {
+                buffer.count_write(output.region());
+            }
         }
         // A task is large, so it is made in its place. It gets its number when the commands of other calls are put between.
         let (inputs, outputs, calls) =

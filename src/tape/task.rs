@@ -57,6 +57,10 @@ pub(crate) enum Fusion {
 }
 
 impl Task {
+    pub(crate) fn is_map(&self) -> bool {
+        matches!(self.work, Work::Map { .. })
+    }
+
     pub(crate) fn new(work: Work, inputs: Inputs, outputs: Outputs) -> Self {
         let (calls, scopes) = Default::default();
         Self { work, inputs, outputs, are_new: false, calls, scopes, note: None }

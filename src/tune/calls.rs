@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::kinds::KEYS;
 use crate::launch::{Input, Operand, Storage};
 use crate::registry::{
-    Call, Class, Inputs, Options, Order, Outputs, Registry, TestCall, TestInput,
+    Call, Class, Inputs, Observer, Options, Order, Outputs, Registry, TestCall, TestInput,
 };
 use std::sync::{Arc, Mutex};
 
@@ -31,6 +31,15 @@ pub(super) struct Sample {
     pub(super) outputs: Outputs,
 }
 
+/// An observer of a context, which is removed when this is dropped. Other threads may have their own.
+struct Watch<'a>(&'a Context, Observer);
+
+impl Drop for Watch<'_> {
+    fn drop(&mut self) {
+        self.0.adjust(|registry| registry.observers.retain(|own| !Arc::ptr_eq(own, &self.1)));
+    }
+}
+
 impl Calls {
     /// Runs `work`, and notes the calls that any thread makes on `gpu` meanwhile. Those to which
     /// their operation gives no [`Class`], and those of functions with tables, are left out.
@@ -39,19 +48,11 @@ impl Calls {
     /// Any error of `work`.
     pub fn watch<T>(gpu: &Context, work: impl FnOnce() -> Result<T>) -> Result<(T, Self)> {
         let calls = Arc::new(Mutex::new(Self::default()));
-        let (noted, earlier) = (Arc::downgrade(&calls), gpu.registry().observer.clone());
-        let also = earlier.clone();
-        let observer = Arc::new(move |call: &Call<'_>| {
-            if let Some(calls) = noted.upgrade() {
-                lock(&calls).note(call);
-            }
-            if let Some(observe) = &also {
-                observe(call);
-            }
-        });
-        gpu.adjust(|registry| registry.observer = Some(observer));
+        let noted = calls.clone();
+        let watch = Watch(gpu, Arc::new(move |call: &Call<'_>| lock(&noted).note(call)));
+        gpu.adjust(|registry| registry.observers.push(watch.1.clone()));
         let result = work();
-        gpu.adjust(|registry| registry.observer = earlier);
+        drop(watch);
         Ok((result?, std::mem::take(&mut lock(&calls))))
     }
 
@@ -101,7 +102,7 @@ impl Sample {
         // The data is made on the host, so this cannot wait for the device to refuse it.
         for operand in call.all_operands().chain(call.outputs()).filter(|own| own.is_stored()) {
             let bytes = operand.layout.span().len() as u128 * operand.dtype.size() as u128;
-            Error::check_limit("a size in bytes", bytes, call.device().max_allocation())?;
+            call.device().check_allocation(bytes)?;
         }
         let describe = |input: &Input| TestInput {
             number: input.as_number(),

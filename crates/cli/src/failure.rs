@@ -62,11 +62,12 @@ impl Failure {
             Self::Library(Error::IndexOutOfRange { operation }) if operation.contains("take") => {
                 " (--param fill=VALUE)"
             }
-            Self::Library(
-                Error::IndexOutOfRange { .. }
-                | Error::KeyOutOfRange { .. }
-                | Error::BadRanges { .. },
-            ) => " (--drop-out-of-range)",
+            Self::Library(Error::IndexOutOfRange { .. } | Error::KeyOutOfRange { .. }) => {
+                " (--drop-out-of-range)"
+            }
+            Self::Library(Error::BadRanges { cause, .. }) if cause.contains("max_total") => {
+                " (--param max_total=N)"
+            }
             _ => "",
         };
         note(format_args!("vkarray: {}{advice}", printable(&message)));

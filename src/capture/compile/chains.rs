@@ -27,7 +27,7 @@ pub(super) fn join(graph: &mut Graph<'_>) -> bool {
         // The maps just before it may be what it reads.
         let is_private_map = |&at: &usize| {
             task(at).is_some_and(|own| {
-                matches!(own.work, Work::Map { .. })
+                own.is_map()
                     && graph.has_private_results(own)
                     && add(graph, &mut empty.clone(), own).is_ok()
             })
@@ -80,7 +80,7 @@ fn longest(
     {
         members.push(task);
         if task.scopes != members[0].scopes
-            || !(task.are_new || can_end(task, &members))
+            || !(task.are_new || can_end(task, &members, chain.batch()))
             || add(graph, &mut chain, task).is_err()
             || chain.cost > MAX_COST
         {
@@ -105,20 +105,28 @@ fn longest(
 }
 
 /// Whether the `last` of `members`, which writes arrays that exist, can end their chain. An invocation stores only after all its loads, so it may replace its own matrices.
-fn can_end(last: &Task, members: &[&Task]) -> bool {
+fn can_end(last: &Task, members: &[&Task], batch: &[usize]) -> bool {
     let mut reads = members.iter().flat_map(|member| &member.inputs).flat_map(Input::operands);
     let mut earlier = members[..members.len() - 1].iter().flat_map(|member| &member.outputs);
     let is_disturbed = |read: &Operand| {
         last.outputs.iter().any(|output| read.may_overlap(output) && !read.is_same_view(output))
     };
-    let is_same_rank = |input: &Input| {
-        input.operands().iter().all(|read| {
-            !last.outputs.iter().any(|output| read.may_overlap(output))
-                || read.shape() == input.shape()
+    // What is broadcast over the batch is read by other invocations too.
+    let reads_only_its_own = |member: &&Task| {
+        member.inputs.iter().all(|input| {
+            let shape = input.shape();
+            let has_batch = member.is_map() || shape[..shape.len().saturating_sub(2)] == *batch;
+            let is_replaced =
+                |read: &&Operand| last.outputs.iter().any(|output| read.may_overlap(output));
+            input
+                .operands()
+                .iter()
+                .filter(is_replaced)
+                .all(|read| has_batch && read.shape() == shape)
         })
     };
     !reads.any(is_disturbed)
-        && members.iter().flat_map(|member| &member.inputs).all(is_same_rank)
+        && members.iter().all(reads_only_its_own)
         && !earlier.any(|own| last.outputs.iter().any(|output| own.shares_buffer(output)))
         && !last.outputs.iter().any(Operand::is_image)
 }

@@ -2,7 +2,6 @@
 
 use super::graph::Graph;
 use crate::launch::Operand;
-use crate::tape::Work;
 use rustc_hash::FxHashMap;
 
 /// A smaller result is not worth another pipeline.
@@ -11,17 +10,16 @@ const LEAST_BYTES: u64 = 1 << 14;
 pub(super) fn overwrite(graph: &mut Graph<'_>) -> bool {
     let is_large =
         |output: &Operand| output.buffer().is_some_and(|buffer| buffer.end() >= LEAST_BYTES);
-    if !graph.each().any(|(_, task)| {
-        matches!(task.work, Work::Map { .. }) && task.are_new && task.outputs.iter().any(is_large)
-    }) {
+    if !graph
+        .each()
+        .any(|(_, task)| task.is_map() && task.are_new && task.outputs.iter().any(is_large))
+    {
         return false;
     }
     // The operand moves into the result's buffer, which may be one that is kept. Going backwards, a whole chain ends up in its last one.
     let (uses, mut replacements) = (graph.uses(), FxHashMap::default());
     for at in (0..graph.tasks.len()).rev() {
-        let Some(task) = graph.tasks[at]
-            .as_mut()
-            .filter(|task| task.are_new && matches!(task.work, Work::Map { .. }))
+        let Some(task) = graph.tasks[at].as_mut().filter(|task| task.are_new && task.is_map())
         else {
             continue;
         };

@@ -34,11 +34,7 @@ type Rewritten = (usize, Inputs, Roots);
 pub(super) fn of_maps(graph: &mut Graph<'_>) -> bool {
     sweep(
         graph,
-        |graph| {
-            graph.each().any(|(_, task)| {
-                matches!(task.work, Work::Map { .. }) && graph.has_private_results(task)
-            })
-        },
+        |graph| graph.each().any(|(_, task)| task.is_map() && graph.has_private_results(task)),
         |graph, known, at| {
             let task = graph.tasks[at].as_ref()?;
             let Work::Map { roots, .. } = &task.work else { return None };
@@ -217,7 +213,7 @@ fn rewritten(
             inputs.push(new);
         }
         // A call may bind scratch too.
-        let others = reader.outputs.len() + usize::from(!matches!(reader.work, Work::Map { .. }));
+        let others = reader.outputs.len() + usize::from(!reader.is_map());
         let bindings: usize = inputs.iter().map(Input::bindings).sum();
         let has_room =
             inputs.iter().all(|input| fits(input, others + bindings - input.bindings(), device));

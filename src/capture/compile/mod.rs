@@ -108,7 +108,7 @@ impl Context {
         // The plans of a warm-up may have pipelines that are only imagined.
         let may_keep = is_usual
             && purpose.is_to_run()
-            && registry.observer.is_none()
+            && registry.observers.is_empty()
             && tasks.len() <= Schedules::MAX_CALLS;
         let key = may_keep.then(|| numbering.key(&tasks));
         let schedule = match key.as_ref().and_then(|key| self.schedules().find(key, registry)) {

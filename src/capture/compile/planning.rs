@@ -100,7 +100,7 @@ impl<'a> Planner<'a> {
         for buffer in
             task.outputs.iter().filter_map(Operand::buffer).filter(|own| own.is_unsettled())
         {
-            Error::check_limit("a size in bytes", buffer.end().into(), device.max_allocation())?;
+            device.check_allocation(buffer.end().into())?;
         }
         let (name, is_checked) = match leader.work {
             Work::Call { entry, .. } => (registry.entry_at(entry).name(), task.can_fault()),

@@ -16,9 +16,7 @@ const MAX_PASSED: usize = 16;
 
 pub(super) fn join(graph: &mut Graph<'_>) -> bool {
     let is_map = |task: &Task| {
-        matches!(task.work, Work::Map { .. })
-            && !task.can_fault()
-            && !task.outputs.iter().any(Operand::is_image)
+        task.is_map() && !task.can_fault() && !task.outputs.iter().any(Operand::is_image)
     };
     if graph.each().filter(|(_, task)| is_map(task)).nth(1).is_none() {
         return false;

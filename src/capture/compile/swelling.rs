@@ -4,7 +4,7 @@
 use super::Graph;
 use super::costs::{count, distinct};
 use crate::launch::{Input, Operand};
-use crate::tape::{Task, Work};
+use crate::tape::Task;
 use rustc_hash::FxHashMap;
 
 /// How many times as large such a result is, at least.
@@ -17,8 +17,7 @@ impl Swollen {
     pub(super) fn of(graph: &Graph<'_>) -> Self {
         let mut swollen = Self(FxHashMap::default());
         let is_expression = |task: &Task| {
-            matches!(task.work, Work::Map { .. })
-                || graph.stated(task).and_then(|call| call.unfolding()).is_some()
+            task.is_map() || graph.stated(task).and_then(|call| call.unfolding()).is_some()
         };
         for (_, task) in graph
             .each()

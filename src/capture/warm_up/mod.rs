@@ -70,7 +70,9 @@ impl Context {
         let mut encoder = Encoder::new(&registry, &launcher);
         encoder.dense_copy(Operand { storage: Storage::Buffer(pixel), layout, dtype }.into())?;
         encoder.commit()?;
-        device.wait(device.flush()?)
+        device.wait(device.flush()?)?;
+        device.note_primed(image);
+        Ok(())
     }
 
     /// Builds the pipelines of `calls` and leaves their memory in the pool, so that the same calls cause no hitch later. No array changes, and no

@@ -43,10 +43,15 @@ impl Device {
     }
 
     /// A pixel to read in place of `image`, if the driver has yet to compile the reading of its format. Lavapipe does that, for each
-    /// format, when a kernel first fetches a texel. The format then counts as primed.
+    /// format, when a kernel first fetches a texel.
     pub(crate) fn unprimed_pixel(&self, image: &Image) -> Result<Option<Buffer>> {
-        let is_new = self.primes() && lock(&self.primed_formats).insert(image.kind);
+        let is_new = self.primes() && !lock(&self.primed_formats).contains(&image.kind);
         is_new.then(|| self.stand_in((image.kind, ImageUse::Read), [1; 3])).transpose()
+    }
+
+    /// Notes that a kernel has read a pixel in the format of `image`.
+    pub(crate) fn note_primed(&self, image: &Image) {
+        lock(&self.primed_formats).insert(image.kind);
     }
 
     fn primes(&self) -> bool {

@@ -71,7 +71,9 @@ impl Buffer {
 
     /// Gives a deferred buffer the block of `memory`, unless it has one by now.
     pub(in crate::device) fn settle(&self, memory: Self) {
-        self.0.memory.as_ref().map(|own| own.get_or_init(|| memory));
+        if let Some(own) = &self.0.memory {
+            own.get_or_init(|| memory);
+        }
     }
 
     /// Whether the buffer was made without memory, whether or not it has any now.
@@ -171,7 +173,9 @@ impl Buffer {
 
     /// Keeps a `form` of this frozen buffer for as long as that lives.
     pub(crate) fn keep_packed(&self, packing: Packing, form: Self) {
-        self.0.packed.get().inspect(|forms| lock(forms).push((packing, form)));
+        if let Some(forms) = self.0.packed.get() {
+            lock(forms).push((packing, form));
+        }
     }
 
     /// How many clones of the buffer there are, this one included.

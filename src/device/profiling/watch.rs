@@ -53,7 +53,9 @@ impl Profiling {
     /// Adds no more events to the journal, if there is one.
     pub(crate) fn stop(&self) {
         let mut running = lock(&self.journal);
-        running.take().inspect(|journal| journal.close());
+        if let Some(journal) = running.take() {
+            journal.close();
+        }
         self.is_on.store(false, Ordering::Relaxed);
     }
 }

@@ -73,11 +73,11 @@ impl Stream {
             })?;
             drop(no_host_reads);
             if let Some(number) = full {
-                self.defer(self.submit(number).and_then(|()| self.keep_pace()))?;
+                self.defer(self.submit_at_pace(number))?;
             }
         }
         if is_urgent {
-            self.defer(self.submit(u64::MAX).and_then(|()| self.keep_pace()))?;
+            self.defer(self.submit_at_pace(u64::MAX))?;
         }
         Ok(())
     }
@@ -104,7 +104,7 @@ impl Stream {
             Ok(batch.number - u64::from(!batch.is_full() && reads.is_empty()))
         })?;
         drop(no_host_reads);
-        self.defer(self.submit(last_due).and_then(|()| self.keep_pace()))
+        self.defer(self.submit_at_pace(last_due))
     }
 
     /// Whether we submit command buffers of our own, and not through a host's submitter.
@@ -202,10 +202,16 @@ impl Stream {
         self.check_alive()
     }
 
+    /// Submits the batches up to `number`, and waits if the caller is then too far ahead.
+    fn submit_at_pace(&self, number: u64) -> Result<()> {
+        self.submit(number)?;
+        self.keep_pace()
+    }
+
     /// Repeats the submission or the wait whose failure [`Self::defer`] has put off.
     fn catch_up(&self) -> Result<()> {
         if self.behind.load(Ordering::Acquire) {
-            self.submit(u64::MAX).and_then(|()| self.keep_pace())?;
+            self.submit_at_pace(u64::MAX)?;
             self.behind.store(false, Ordering::Release);
         }
         self.check_alive()

@@ -159,6 +159,11 @@ impl Capabilities {
         self.max_allocation
     }
 
+    /// Refuses an array of more bytes than one allocation can hold.
+    pub(crate) fn check_allocation(&self, bytes: u128) -> crate::error::Result<()> {
+        crate::error::Error::check_limit("a size in bytes", bytes, self.max_allocation)
+    }
+
     /// The bytes in the heap that arrays go to first.
     pub fn memory(&self) -> u64 {
         self.memory

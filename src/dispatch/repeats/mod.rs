@@ -63,7 +63,7 @@ impl Repeats {
     ) -> Result<Outputs> {
         let (device, name, mut to_keep) = (launcher.device(), order.entry.name(), None);
         let _span = device.profiling().span(Activity::Work, name);
-        if let Some((key, buffers)) = Key::of(&order).filter(|_| registry.observer.is_none()) {
+        if let Some((key, buffers)) = Key::of(&order).filter(|_| registry.observers.is_empty()) {
             let (kept, is_repeated) = self.look_up(&key, registry);
             match kept.as_deref() {
                 Some(Kept { plan: Some(plan), .. }) => {

@@ -57,7 +57,7 @@ pub(crate) fn divisor(value: usize) -> [u32; 2] {
 }
 
 /// The low word and the high word of `value`.
-pub(super) fn words(value: u64) -> [u32; 2] {
+pub(crate) fn words(value: u64) -> [u32; 2] {
     [value as u32, (value >> 32) as u32]
 }
 

@@ -4,7 +4,7 @@ use super::{Content, Launch, Slot};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::launch::Operand;
-use crate::layout::{AxisSet, Layout, Shape, broadcast, check_same_shape};
+use crate::layout::{AxisSet, Layout, Shape, broadcast};
 use crate::link::Store;
 
 /// A slot's operands, each broadcast to the slot's shape.
@@ -108,7 +108,7 @@ impl<'a> View<'a> {
         if self.slot.is_flat {
             Ok(())
         } else {
-            check_same_shape("an output", &expected, &self.shape)
+            Error::check_shape("an output", &expected, &self.shape)
         }
     }
 }

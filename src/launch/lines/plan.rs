@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::launch::tiling::{MAX_SCRATCH, Tiling, room, scratch_room};
 use crate::launch::walk::LOOP_BUDGET;
 use crate::launch::{Kernel, Operand};
-use crate::layout::{Axis, AxisSet, Layout, Shape, Space, check_same_shape, check_shape};
+use crate::layout::{Axis, AxisSet, Layout, Shape, Space, check_shape};
 use crate::link::{Loads, Store};
 use crate::program::Float64Slowness;
 use std::ops::Range;
@@ -211,7 +211,7 @@ impl Frame<'_> {
         let Some(first) = cut.next() else { return Ok(Shape::from_elem(1, self.lines.len())) };
         let extents = first.indexed_shape(self.launch.axes);
         if let Some(other) = cut.find(|view| view.indexed_shape(self.launch.axes) != extents) {
-            check_same_shape("an operand that is cut into pieces", &first.shape, &other.shape)?;
+            Error::check_shape("an operand that is cut into pieces", &first.shape, &other.shape)?;
         }
         // Inputs may be broadcast along different axes, to more elements than any of them has.
         let shape: Shape =

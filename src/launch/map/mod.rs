@@ -8,7 +8,7 @@ use super::strips::in_strips;
 use super::tiling::{Tiling, work};
 use super::{Commands, Direction, Input, Launcher, Operand, Walk};
 use crate::error::{Error, Result};
-use crate::layout::{Axis, AxisSet, Layout, Space, check_same_shape, count};
+use crate::layout::{Axis, AxisSet, Layout, Space, count};
 use crate::link::{KernelSpec, Root, Shader, built_in, linked_digest};
 use crate::program::Float64Slowness;
 use smallvec::SmallVec;
@@ -46,7 +46,7 @@ impl Launcher {
         walk: Walk,
         commands: &mut Commands,
     ) -> Result<()> {
-        check_same_shape("the output", input.shape(), output.shape())?;
+        Error::check_shape("the output", input.shape(), output.shape())?;
         if output.layout.is_empty() {
             return Ok(());
         }

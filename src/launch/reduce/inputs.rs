@@ -2,8 +2,7 @@
 //! elements.
 
 use crate::error::{Error, Result};
-use crate::launch::{Accumulator, Input, Operand};
-use crate::layout::check_same_shape;
+use crate::launch::{Accumulator, Input};
 use crate::link::Root;
 use crate::program::Node;
 use smallvec::SmallVec;
@@ -37,7 +36,7 @@ impl<'a> Inputs<'a> {
         let mut joined = Box::new(Input { shape: first.shape.clone(), ..Input::empty() });
         let mut roots = SmallVec::new();
         for (input, &dtype) in inputs.iter().zip(dtypes) {
-            check_same_shape("an input of the reduction", first.shape(), input.shape())?;
+            Error::check_shape("an input of the reduction", first.shape(), input.shape())?;
             roots.push(Root { node: absorb(&mut joined, input), dtype });
         }
         Ok(Self { first, joined: Some(joined), roots })
@@ -66,7 +65,10 @@ fn absorb(joined: &mut Input, input: &Input) -> u32 {
         let node = match node {
             Node::Input { operand, dtype } => {
                 let operand = &input.operands[operand as usize];
-                let known = joined.operands.iter().position(|other| is_same_view(operand, other));
+                let known = joined
+                    .operands
+                    .iter()
+                    .position(|other| operand.buffer().is_some() && operand.is_same_view(other));
                 let position = known.unwrap_or(joined.operands.len());
                 if known.is_none() {
                     joined.operands.push(operand.clone());
@@ -78,11 +80,4 @@ fn absorb(joined: &mut Input, input: &Input) -> u32 {
         positions.push(joined.program.find_or_push(node));
     }
     positions.pop().unwrap_or_default()
-}
-
-/// Whether two operands read the same elements of one buffer. Unlike [`Operand::is_same_view`],
-/// this holds for tables too.
-fn is_same_view(a: &Operand, b: &Operand) -> bool {
-    a.buffer().zip(b.buffer()).is_some_and(|(a, b)| a.id() == b.id())
-        && (a.dtype, &a.layout, a.footprint()) == (b.dtype, &b.layout, b.footprint())
 }

@@ -33,7 +33,7 @@ use super::tiling::{MAX_SCRATCH, Tiling, scratch_room, work};
 use super::{Commands, Direction, Epilogue, Input, Launcher, Operand, Walk};
 use crate::device::{Capabilities, DeviceKind};
 use crate::error::{Error, Result};
-use crate::layout::{Axis, AxisSet, Layout, Space, check_same_shape, count};
+use crate::layout::{Axis, AxisSet, Layout, Space, count};
 use crate::program::Float64Slowness;
 use dispatch::Recorder;
 use ledger::{HANDING_IN_TIME, LEDGER_COST, Ledgers, SETTLING_COST};
@@ -202,7 +202,7 @@ impl<'a> ReductionPlan<'a> {
             plan.positions = Some(Operand::counting(axes.line_shape(shape))?);
         }
         if let Some(per_output) = reduction.per_output {
-            check_same_shape("the given mean", layout.shape(), per_output.shape())?;
+            Error::check_shape("the given mean", layout.shape(), per_output.shape())?;
         }
         let more: SmallVec<[_; 2]> =
             [&layout].into_iter().chain(plan.extras().map(Operand::layout)).collect();

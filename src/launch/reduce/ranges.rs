@@ -46,6 +46,8 @@ pub(crate) struct RangeWalks {
     pub(crate) long: Option<Walk>,
     /// The most that the lengths of all ranges add up to.
     pub(crate) max_total: usize,
+    /// The outputs are this many equal stretches, which lie close together in memory.
+    pub(crate) ways: usize,
 }
 
 /// A reduction over ranges, cut into tiles.
@@ -59,6 +61,7 @@ pub(crate) struct RangePlan<'a> {
     /// The places of a window, which are a power of two.
     window: usize,
     max_total: usize,
+    ways: usize,
     /// The outputs' shape, which has the number of ranges on the reduced axis.
     shape: &'a [usize],
     /// Its space has each axis of the outputs, the last first, and then the line's. Its last two operands count the columns and the outputs.
@@ -138,7 +141,7 @@ impl<'a> RangePlan<'a> {
         });
         let shortest_long = walks.short.map_or(0, |_| reach(&first) + 1);
 
-        let (line, axis) = (reduction.inputs[0].shape(), reduction.axes.iter().next().unwrap_or(0));
+        let (line, axis) = (reduction.inputs[0].shape(), reduction.axes.first());
         let counters =
             [Operand::counting(reduction.axes.line_shape(line))?, Operand::counting(shape)?];
         let space = whole_space(&first, (&output, stride), &counters, axis);
@@ -153,8 +156,16 @@ impl<'a> RangePlan<'a> {
         let tiling = Tiling::whole(space, false)
             .fit_bindings(operands.chain(counters.iter().map(|own| (own, 0))), device)?;
 
-        let mut plan =
-            Self { first, long, shortest_long, window, max_total: walks.max_total, shape, tiling };
+        let mut plan = Self {
+            first,
+            long,
+            shortest_long,
+            window,
+            max_total: walks.max_total,
+            ways: walks.ways,
+            shape,
+            tiling,
+        };
         while plan.long.is_none()
             && plan.tiling.tile.counts().1 >= shortest_long
             && plan.tiling.halve_largest(|reduced| reduced)
@@ -256,13 +267,7 @@ impl<'a> RangePlan<'a> {
         (launcher, scratch): (&Launcher, &Operand),
         commands: &mut Commands,
     ) -> Result<()> {
-        let mut recorder = Recorder {
-            plan: &self.first,
-            launcher,
-            scratch: Some(scratch.clone()),
-            commands,
-            own: smallvec![],
-        };
+        let mut recorder = self.first.recorder(launcher, scratch, commands);
         let clearing = |words: Range<usize>| scratch.bind_exactly(words).map(Command::Clear);
         match self.first.totals {
             Totals::Ledgers(ledgers) if tile.tile.first => {
@@ -292,8 +297,7 @@ impl<'a> RangePlan<'a> {
         commands: &mut Commands,
     ) -> Result<()> {
         let (Some(plan), layout) = (&self.long, tile.layout) else { return Ok(()) };
-        let mut recorder =
-            Recorder { plan, launcher, scratch: Some(scratch.clone()), commands, own: smallvec![] };
+        let mut recorder = plan.recorder(launcher, scratch, commands);
         self.walk(
             &mut recorder,
             tile,
@@ -339,13 +343,7 @@ impl<'a> RangePlan<'a> {
         (launcher, scratch): (&Launcher, &Operand),
         commands: &mut Commands,
     ) -> Result<()> {
-        let mut recorder = Recorder {
-            plan: &self.first,
-            launcher,
-            scratch: Some(scratch.clone()),
-            commands,
-            own: smallvec![],
-        };
+        let mut recorder = self.first.recorder(launcher, scratch, commands);
         match self.first.totals {
             Totals::Ledgers(ledgers) if tile.tile.last => recorder.settle(&tile.kept, ledgers),
             Totals::States { .. } if tile.tile.last && !tile.tile.first => {
@@ -390,8 +388,9 @@ impl<'a> RangePlan<'a> {
                 self.window.ilog2() as usize,
                 layout.windows,
                 layout.levels,
+                self.ways,
             ];
-            recorder.own = own.map(|word| word as u32).into();
+            recorder.own = own.iter().map(|&word| word as u32).collect();
             let mut builder = recorder
                 .builder(Pass { entry, walk, roles: Roles::along(&tile.walked), shares }, target)?;
             builder.spec.constants.push(("VKA_ONE_PART", 1));
@@ -413,6 +412,23 @@ impl<'a> RangePlan<'a> {
             )?;
         }
         Ok(())
+    }
+}
+
+impl ReductionPlan<'_> {
+    fn recorder<'a>(
+        &'a self,
+        launcher: &'a Launcher,
+        scratch: &Operand,
+        commands: &'a mut Commands,
+    ) -> Recorder<'a> {
+        Recorder {
+            plan: self,
+            launcher,
+            scratch: Some(scratch.clone()),
+            commands,
+            own: smallvec![],
+        }
     }
 }
 

@@ -14,7 +14,7 @@ use super::walk::LOOP_BUDGET;
 use super::{Accumulator, Direction, Epilogue, Input, Operand, Walk};
 use crate::device::{Capabilities, DeviceKind};
 use crate::error::{Error, Result};
-use crate::layout::{Axis, AxisSet, Layout, Space, check_same_shape, count};
+use crate::layout::{Axis, AxisSet, Layout, Space, count};
 use crate::link::MAX_STATE_BYTES;
 use crate::program::Float64Slowness;
 use smallvec::smallvec;
@@ -80,7 +80,7 @@ impl<'a> ScanPlan<'a> {
         let inputs = Inputs::new(scan.inputs, accumulator)?;
         let input = inputs.joined();
         if let Some(output) = output {
-            check_same_shape("the output", input.shape(), output.shape())?;
+            Error::check_shape("the output", input.shape(), output.shape())?;
         }
         if accumulator.ledger.is_some() || accumulator.positions || accumulator.results > 1 {
             let cause = "its accumulator must have one result, and no ledger or positions";

@@ -87,9 +87,7 @@ impl Convolution {
             let (taps, step) = window.map_or((1, 1), |own| (own.taps, own.step));
             kernel = kernel.constant(names[0], taps as u32)?.constant(names[1], step as u32)?;
         }
-        let spatial = AxisSet::from_bits(
-            AxisSet::all(2 + self.windows.len()).bits() & !AxisSet::all(2).bits(),
-        );
+        let spatial = AxisSet::within(2..2 + self.windows.len());
         let launch = Launch::along(spatial)
             .read_flat(patches.source.clone(), self.dtype)
             .read_flat(weights, self.dtype)

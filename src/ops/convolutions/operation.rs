@@ -3,7 +3,6 @@
 use super::geometry::{DILATION, GROUPS, Geometry, OUTPUT_PADDING, PADDING, STRIDE};
 use super::{Direction, reference};
 use crate::extend::{Call, Class, Estimate, Input, Operation, Options, Signature, TestCall};
-use crate::layout::check_same_shape;
 use crate::ops::products::patches::slowest_first;
 use crate::ops::products::{result_dtype, sampled};
 use crate::{DType, Error, Result};
@@ -37,7 +36,7 @@ impl Operation for Direction {
             (Direction::name(*self), self.geometry(inputs, options)?.result_shape());
         let mut dtype = result_dtype(name, inputs)?;
         if let Some(bias) = inputs.get(2) {
-            check_same_shape("the bias", &shape[1..2], bias.shape())?;
+            Error::check_shape("the bias", &shape[1..2], bias.shape())?;
             let refusal =
                 Error::Promotion { operation: name.to_owned(), left: dtype, right: bias.dtype() };
             dtype = dtype.promote(bias.dtype()).ok_or(refusal)?;

@@ -4,6 +4,7 @@ use super::convolution::Convolution;
 use crate::DType;
 use crate::extend::{Call, Variant};
 use crate::ops::common::is_cpu;
+use crate::ops::common::with_values;
 
 /// The names of the variants' values: the rows of a direct kernel's block, and the side of Winograd's tile.
 const ROWS: &str = "ROWS";
@@ -54,13 +55,6 @@ pub(super) fn winograd_tile(call: &Call<'_>, large: usize) -> usize {
 
 pub(super) fn tiles_to_try(_: &Call<'_>) -> Vec<Variant> {
     with_values(TILE, &[2, 4])
-}
-
-fn with_values(name: &'static str, values: &[i64]) -> Vec<Variant> {
-    [Variant::default()]
-        .into_iter()
-        .chain(values.iter().map(|&value| Variant::default().with(name, value)))
-        .collect()
 }
 
 /// Whether Winograd's algorithm is faster than a product over patches. That is known only of CPUs, so a GPU takes it from a profile.

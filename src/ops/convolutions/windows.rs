@@ -91,9 +91,7 @@ impl Convolution {
             weights = weights.unsqueeze(channels + 1)?;
         }
         let rank = source.shape().len();
-        let axes = AxisSet::from_bits(
-            AxisSet::all(rank).bits() & !AxisSet::all(output.shape().len()).bits(),
-        );
+        let axes = AxisSet::within(output.shape().len()..rank);
         let options =
             Options { accuracy: level, dtype: Some(output.dtype()), ..Options::over(axes) };
         encoder

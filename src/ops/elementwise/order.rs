@@ -6,7 +6,6 @@ use crate::DType::{self, F32, F64, I64, U64};
 use crate::Scalar;
 use crate::extend::{Function, Shader, Typing};
 use crate::link::built_in;
-use std::cmp::Ordering;
 
 static ORDER: Shader = built_in!("elementwise/order");
 static SHADERS: [&Shader; 1] = [&ORDER];
@@ -20,8 +19,5 @@ const fn function(name: &'static str, arguments: &'static [DType]) -> Function {
 }
 
 fn reference(x: &[Scalar], _: DType) -> Scalar {
-    // An i128 holds the integer part of every f64 that could equal a 64-bit integer.
-    let by_fraction = || 0.0.partial_cmp(&x[1].to_f64().fract()).unwrap_or(Ordering::Equal);
-    let order = x[0].to_integer().cmp(&x[1].to_integer()).then_with(by_fraction);
-    if x[1].to_f64().is_nan() { f64::NAN } else { f64::from(order as i8) }.into()
+    x[0].exact_order(x[1]).map_or(f64::NAN, |order| f64::from(order as i8)).into()
 }

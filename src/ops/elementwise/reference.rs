@@ -67,19 +67,12 @@ pub(super) fn sum(x: &[Scalar], subtracts: bool, dtype: DType) -> Scalar {
 }
 
 pub(super) fn compare(x: &[Scalar], holds: fn(Ordering) -> bool) -> Scalar {
-    order(x[0], x[1]).is_some_and(holds).into()
-}
-
-pub(crate) fn order(a: Scalar, b: Scalar) -> Option<Ordering> {
-    match a {
-        Scalar::Float(a) => a.partial_cmp(&b.to_f64()),
-        _ => Some(a.to_integer().cmp(&b.to_integer())),
-    }
+    x[0].exact_order(x[1]).is_some_and(holds).into()
 }
 
 /// `a` if it is on the `wanted` side of `b`, else `b`; NaN if either is.
 pub(in crate::ops) fn extreme(a: Scalar, b: Scalar, wanted: Ordering) -> Scalar {
-    order(a, b).map_or(f64::NAN.into(), |side| if side == wanted { a } else { b })
+    a.exact_order(b).map_or(f64::NAN.into(), |side| if side == wanted { a } else { b })
 }
 
 pub(super) fn pow(x: &[Scalar]) -> Scalar {

@@ -30,7 +30,7 @@ const MIN_PRODUCTS: usize = 64;
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     let named = |name| {
         AlgorithmBuilder::new(name)
-            .digest(SHADERS[0].digest())
+            .digest(CHAIN.digest() ^ SHADERS[0].digest() ^ SHADERS[1].digest())
             .may_rehearse()
             .suitability(suitability)
     };
@@ -175,6 +175,10 @@ impl Chain {
     /// Whether `call` is worth a chain by itself. A lone product fuses better with what reads it.
     pub(crate) fn is_costly(call: &Call<'_>) -> bool {
         factorisation(call).is_some()
+    }
+
+    pub(crate) fn batch(&self) -> &[usize] {
+        &self.batch
     }
 
     /// The dtype of all that registers hold.

@@ -12,27 +12,25 @@ use crate::{Capabilities, DType, Error, Padding, Registry, Result, Scalar};
 pub(super) static CROSS: Formula = Formula { operation: "vkarray::cross", result, build };
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
-    let results = |inputs: &[Input], options: &Options| Ok(vec![result(inputs, options)?]);
     registry.add_operation(Definition {
         test_call,
-        ..Definition::new("cross", Signature::new(["a", "b"]), results, references)
+        ..Definition::new("cross", Signature::new(["a", "b"]), CROSS.results(), references)
     })?;
     registry.add_algorithm(
         "cross",
         moving("components").suitability(|_| Ok(Score::Okay)).record(by_components),
     )?;
-    let gather = moving("gather").record(|call, encoder| {
-        encoder.map_into(build(call.inputs(), call.options(), call.device())?, call.output())
-    });
-    registry.add_algorithm("cross", gather)
+    registry.add_algorithm("cross", CROSS.algorithm("gather"))
 }
 
 fn result(inputs: &[Input], _: &Options) -> Result<(Vec<usize>, DType)> {
     let (a, b) = (&inputs[0], &inputs[1]);
     if [a, b].iter().any(|own| own.shape().last() != Some(&3)) {
-        let (left, right, cause) =
-            (a.shape().to_vec(), b.shape().to_vec(), "the last axis of each must have 3 entries");
-        return Err(Error::Incompatible { operation: "cross".to_owned(), left, right, cause });
+        return Err(Error::incompatible(
+            "cross",
+            [a.shape(), b.shape()],
+            "the last axis of each must have 3 entries",
+        ));
     }
     of(&MUL, [a, b]).map(|product| (product.shape().to_vec(), product.dtype()))
 }

@@ -82,12 +82,7 @@ impl Factorisation {
             MAX_SIDE as u64,
         )?;
         let Some(sides) = inputs.get(1).map(Input::shape) else { return Ok(batch.into()) };
-        let refusal = |cause| Error::Incompatible {
-            operation: self.word().to_owned(),
-            left: shape.to_vec(),
-            right: sides.to_vec(),
-            cause,
-        };
+        let refusal = |cause| Error::incompatible(self.word(), [shape, sides], cause);
         match *sides {
             [length] if length == rows => Ok(batch.into()),
             [.., length, _] if length == rows => broadcast(self.word(), batch, split(sides).0)

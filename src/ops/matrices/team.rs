@@ -15,7 +15,7 @@ static SHADERS: [Shader; 2] = [built_in!("matrices/team_f32"), built_in!("matric
 /// The smallest workgroup, which is a CPU's vector.
 const MIN_TEAM: usize = 8;
 /// The shared memory that the shader takes beside its matrix.
-const OWN_SHARED_BYTES: usize = 1536;
+const OWN_SHARED_BYTES: usize = 1792;
 /// Shared memory is asked for in multiples of this many entries, so that few pipelines serve all sizes.
 const ROOM_STEP: usize = 256;
 /// Rotations converge in about ten sweeps. This many end them on any data.
@@ -42,7 +42,7 @@ pub(super) fn algorithm(operation: Factorisation) -> impl Algorithm {
                 .score(Score::Good)
         })
         .guarantees(at_any_level())
-        .digest(SHADERS[0].digest())
+        .digest(SHADERS[0].digest() ^ SHADERS[1].digest())
         .may_rehearse()
         .record(move |call, encoder| {
             encoder.within_bindings(call, |encoder, call| record(operation, call, encoder))

@@ -49,7 +49,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
                 Score::Okay
             })
         });
-        let algorithm = algorithm.variants_by(move |call| tuning::runs_to_try(call, slides));
+        let algorithm = algorithm.variants_by(move |_| tuning::runs_to_try(slides));
         registry.add_algorithm(
             "filter",
             algorithm.record(move |call, encoder| {

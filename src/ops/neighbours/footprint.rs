@@ -28,10 +28,7 @@ pub(super) struct Footprint {
 
 impl Footprint {
     pub(super) fn new(sources: usize, results: usize, method: Interpolation) -> Self {
-        let (mut divisor, mut rest) = (sources as u64, results as u64);
-        while rest > 0 {
-            (divisor, rest) = (rest, divisor % rest);
-        }
+        let divisor = crate::layout::gcd(sources as u64, results as u64);
         let (source_length, result_length) = (results as u64 / divisor, sources as u64 / divisor);
         let (reach, cap) = match method {
             Interpolation::Area => {

@@ -60,7 +60,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     };
     let separable = named("separable")
         .suitability(|_| Ok(Score::Good))
-        .variants_by(|call| tuning::runs_to_try(call, true));
+        .variants_by(|_| tuning::runs_to_try(true));
     registry.add_algorithm("gaussian", separable.record(axis_by_axis))?;
     let in_one_pass = named("tiles").suitability(|call| {
         let filtering =

@@ -152,7 +152,9 @@ fn pull_filtered(site: &Site, seed: &Expr) -> Result<Expr> {
 
 /// The cotangent of a filter's kernel: for each tap, the sum of the seed times the elements under that tap.
 fn pull_kernel(site: &Site, seed: &Expr) -> Result<Expr> {
-    let padded = with_rims(&site.arguments()[0], &rims_of_filter(site)?, padding(site))?;
+    // An empty axis has no border to repeat.
+    let padding = if seed.shape()?.contains(&0) { 0.into() } else { padding(site) };
+    let padded = with_rims(&site.arguments()[0], &rims_of_filter(site)?, padding)?;
     under_taps(site, padded, seed, &site.axes())
 }
 

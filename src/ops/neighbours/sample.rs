@@ -43,7 +43,6 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         .parameter(&METHOD)
         .parameter(&MODE_OR_EDGE)
         .parameter(&VALUE);
-    let results = |inputs: &[Input], options: &Options| Ok(vec![result(inputs, options)?]);
     let class = |call: &Call<'_>| {
         Some(Class::of(call)?.sized(
             call.output().layout().len(),
@@ -51,12 +50,9 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
             1,
         ))
     };
-    let definition = Definition::new("sample", signature, results, references);
+    let definition = Definition::new("sample", signature, SAMPLE.results(), references);
     registry.add_operation(Definition { test_call, valid_values, class, ..definition })?;
-    let gather = moving("gather").record(|call, encoder| {
-        encoder.map_into(build(call.inputs(), call.options(), call.device())?, call.output())
-    });
-    registry.add_algorithm("sample", gather)?;
+    registry.add_algorithm("sample", SAMPLE.algorithm("gather"))?;
     let stored_first = moving("stored-first").suitability(|call| {
         let (x, corners) = (call.input(), 1 << call.inputs()[1].shape().last().unwrap_or(&0));
         let reads =

@@ -21,15 +21,11 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         settle_axes(order, (if given == 1 { named.max(1) } else { given }, "distances"))
     });
     let signature = signature.parameter(&BY).parameter(&MODE_OR_CONSTANT).parameter(&VALUE);
-    let results = |inputs: &[Input], options: &Options| Ok(vec![result(inputs, options)?]);
     registry.add_operation(Definition {
         test_call,
-        ..Definition::new("shift", signature, results, references)
+        ..Definition::new("shift", signature, SHIFT.results(), references)
     })?;
-    let gather = moving("gather").record(|call, encoder| {
-        encoder.map_into(build(call.inputs(), call.options(), call.device())?, call.output())
-    });
-    registry.add_algorithm("shift", gather)?;
+    registry.add_algorithm("shift", SHIFT.algorithm("gather"))?;
     let score = |call: &Call<'_>| {
         let is_far = call.operands().iter().any(|own| !own.is_within_binding_range(call.device()));
         let is_large =

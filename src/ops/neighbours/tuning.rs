@@ -3,7 +3,7 @@
 use crate::DType;
 use crate::extend::{Call, Variant};
 use crate::layout::FAR_APART;
-use crate::ops::common::is_cpu;
+use crate::ops::common::{is_cpu, with_values};
 
 /// A CPU loads the elements of a shifted row one by one. For more than this many, that costs more than further dispatches do.
 pub(super) const MOST_SHIFTED_BY_GATHER: usize = 1 << 17;
@@ -58,10 +58,8 @@ pub(super) fn stretches(call: &Call<'_>, elements: usize) -> usize {
 }
 
 /// What tuning tries of a filter, if it `slides`.
-pub(super) fn runs_to_try(_: &Call<'_>, slides: bool) -> Vec<Variant> {
-    let others =
-        [2, 4, 8].into_iter().filter(|_| slides).map(|run| Variant::default().with(RUN, run));
-    [Variant::default()].into_iter().chain(others).collect()
+pub(super) fn runs_to_try(slides: bool) -> Vec<Variant> {
+    with_values(RUN, if slides { &[2, 4, 8] } else { &[] })
 }
 
 /// The rows that an invocation resizes, in a result of this many `elements`. A CPU repays the weights of a column over several.

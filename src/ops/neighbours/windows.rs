@@ -40,9 +40,7 @@ impl Filtering {
             )
         };
         let rank = windows.shape().len();
-        let axes = AxisSet::from_bits(
-            AxisSet::all(rank).bits() & !AxisSet::all(rank - weights.shape().len()).bits(),
-        );
+        let axes = AxisSet::within(rank - weights.shape().len()..rank);
         let direct = (fits && !self.is_mean).then(|| self.result.clone());
         let dtype = if self.is_mean { self.dtype } else { self.result.dtype() };
         let options = Options { accuracy: level, dtype: Some(dtype), ..Options::over(axes) };

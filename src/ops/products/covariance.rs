@@ -99,7 +99,7 @@ fn pairs(call: &Call<'_>) -> Pairs {
 /// vector has `None`, as it adds no axis to the result.
 fn extents(name: &str, inputs: &[Input], axis: usize) -> Result<(usize, [Option<usize>; 2])> {
     let (x, y) = (inputs[0].shape(), inputs.get(1).unwrap_or(&inputs[0]).shape());
-    let refusal = |cause| super::incompatible(name, [x, y], cause);
+    let refusal = |cause| crate::Error::incompatible(name, [x, y], cause);
     let of = |shape: &[usize]| match *shape {
         [count] => Ok((count, None)),
         [_, _] if axis < 2 => Ok((shape[axis], Some(shape[1 - axis]))),

@@ -57,7 +57,7 @@ fn sums_pay(call: &Call<'_>) -> bool {
 /// The batch axes of the result, and the sizes of the product.
 fn shapes(inputs: &[Input]) -> Result<(Shape, Sizes)> {
     let (a, b) = (inputs[0].shape(), inputs[1].shape());
-    let refusal = |cause| super::incompatible("matmul", [a, b], cause);
+    let refusal = |cause| crate::Error::incompatible("matmul", [a, b], cause);
     let inner = match (a.last(), b.get(b.len().saturating_sub(2))) {
         (Some(left), Some(right)) if left == right => *left,
         (Some(_), Some(_)) => return Err(refusal("their inner sizes differ")),
@@ -94,8 +94,7 @@ pub(super) fn product(call: &Call<'_>, [mut a, mut b]: [Input; 2]) -> Result<Pro
 
 /// The factors and the output of `call`, each with all the axes of the batch and then those of a matrix.
 pub(in crate::ops) fn as_matrices(call: &Call<'_>) -> Result<([Input; 2], Operand)> {
-    let Product { left, right, output, .. } =
-        product(call, [0, 1].map(|at| call.inputs()[at].clone()))?;
+    let Product { left, right, output, .. } = product_of(call)?;
     Ok(([left, transposed(right)?], output))
 }
 
@@ -130,7 +129,7 @@ pub(in crate::ops) fn product_as_steps(
     if is_dot {
         return Terms::of_dot(call).as_steps(call);
     }
-    match &product(call, [0, 1].map(|at| call.inputs()[at].clone()))?.terms()?[..] {
+    match &product_of(call)?.terms()?[..] {
         [only] => only.as_steps(call),
         _ => Ok(None),
     }
@@ -160,6 +159,11 @@ impl Encoder<'_> {
             all.record(strategy, first, encoder)
         })
     }
+}
+
+/// The product of the call's own two inputs.
+pub(super) fn product_of(call: &Call<'_>) -> Result<Product> {
+    product(call, [0, 1].map(|at| call.inputs()[at].clone()))
 }
 
 impl Operation for Matmul {
@@ -196,8 +200,7 @@ impl Operation for Matmul {
     }
 
     fn class(&self, call: &Call<'_>) -> Option<Class> {
-        let (sizes, product) =
-            (sizes(call), product(call, [0, 1].map(|at| call.inputs()[at].clone())).ok()?);
+        let (sizes, product) = (sizes(call), product_of(call).ok()?);
         let tags = [
             (sizes.batch > 1, "batches"),
             (lies_along(&product.right), "b-transposed"),

@@ -29,13 +29,7 @@ pub(super) use reference::{sampled, sum_of_products};
 pub(super) use strategy::Strategy;
 pub(super) use sums::{arithmetic, may_be_exact, meeting, result_dtype, tiles_would_spill};
 
-use crate::{Error, Registry, Result};
-
-/// The error for two operands whose shapes do not go together.
-fn incompatible(operation: &str, [left, right]: [&[usize]; 2], cause: &'static str) -> Error {
-    let (left, right) = (left.to_vec(), right.to_vec());
-    Error::Incompatible { operation: operation.to_owned(), left, right, cause }
-}
+use crate::{Registry, Result};
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     dot::register(registry)?;

@@ -1,16 +1,16 @@
 //! The algorithm of `matmul` for a few vectors and a matrix of quantised weights. `glsl/products/quantised.comp` is the other side.
 
-use super::matmul::product;
+use super::matmul::product_of;
 use super::multiply::{Product, cheap_to_read};
 use super::sums::meeting;
 use super::tuning::{MAX_QUANTISED_VECTORS, QUANTISED_ROWS};
 use crate::extend::{
     AlgorithmBuilder, AxisSet, Call, Encoder, Input, Kernel, Launch, Operand, Reason, Score,
-    Shader, TestCall, Variant,
+    Shader, TestCall,
 };
 use crate::launch::Quantised;
 use crate::link::built_in;
-use crate::ops::common::{binding_room, is_cpu, span};
+use crate::ops::common::{binding_room, is_cpu, span, with_values};
 use crate::{Accuracy, DType, Error, Registry, Result};
 
 static SHADER: Shader = built_in!("products/quantised");
@@ -39,12 +39,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         .may_rehearse()
         .suitability(|call| Decoding::of(call).map(|_| Score::Perfect))
         .guarantees_by(|call| meeting(Accuracy::Fast, call).takes_epilogue())
-        .variants_by(|_| {
-            [Variant::default()]
-                .into_iter()
-                .chain([1, 2, 4].map(|rows| Variant::default().with(ROWS, rows)))
-                .collect()
-        })
+        .variants_by(|_| with_values(ROWS, &[1, 2, 4]))
         .record(|call, encoder| {
             Decoding::of(call)
                 .map_err(|reason| Error::invalid("matmul", reason.to_string()))?
@@ -84,7 +79,7 @@ impl Decoding {
             return Err(unquantised);
         }
         let Product { left, right, output, dtype, .. } =
-            product(call, [0, 1].map(|at| call.inputs()[at].clone())).map_err(|_| unquantised)?;
+            product_of(call).map_err(|_| unquantised)?;
         let matrix = |mut factor: Input| {
             while factor.shape().len() > 2 && factor.shape()[0] == 1 {
                 factor = factor.index(0, 0).ok()?;

@@ -1,6 +1,6 @@
 //! The derivative rules of `matmul` and `dot`, which are linear in each factor.
 
-use super::multiply::{last_two, transposing};
+use super::multiply::last_two;
 use crate::array::{Array, Expr, Reduce};
 use crate::autodiff::{Rule, Site, add_rule, reshaped};
 use crate::error::Result;
@@ -37,10 +37,6 @@ fn as_matrix(site: &Site, value: &Expr, sides: &[usize]) -> Expr {
     vectors.fold(value.clone(), |value, &side| value.unsqueeze(OUTER[side]))
 }
 
-fn transposed(matrices: &Array) -> Result<Array> {
-    matrices.permute(transposing(matrices.rank()))
-}
-
 /// The `other` factor of a product whose seed stands on `side`, with zeros in the lines that meet none of the seed's
 /// `marks`.
 fn where_met(other: Expr, marks: &Expr, side: usize) -> Result<Expr> {
@@ -48,7 +44,7 @@ fn where_met(other: Expr, marks: &Expr, side: usize) -> Result<Expr> {
     let is_shared =
         |axis: &isize| shape.len().checked_add_signed(*axis).is_none_or(|axis| shape[axis] == 1);
     let axes: Vec<_> = (-rank..-2).filter(is_shared).chain([OUTER[side]]).collect();
-    Ok(transposed(&marks.sum(Reduce::over(axes).keepdims())?)?.select(other, 0))
+    Ok(marks.sum(Reduce::over(axes).keepdims())?.swap_axes(-1, -2)?.select(other, 0))
 }
 
 fn push_matmul(site: &Site, seed: &Expr) -> Result<Expr> {
@@ -67,7 +63,7 @@ fn pull_matmul(site: &Site, seed: &Expr) -> Result<Expr> {
     let (own, side) = (site.position(), 1 - site.position());
     let other = site.arguments()[side].stored()?;
     let other = if other.rank() == 1 { other.unsqueeze(OUTER[side])? } else { other };
-    let (seed, mut other) = (as_matrix(site, seed, &[0, 1]), Expr::from(transposed(&other)?));
+    let (seed, mut other) = (as_matrix(site, seed, &[0, 1]), Expr::from(other.swap_axes(-1, -2)?));
     if let Some(marks) = &site.marks {
         other = where_met(other, &as_matrix(site, marks, &[0, 1]), own)?;
     }

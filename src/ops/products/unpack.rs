@@ -2,7 +2,6 @@
 
 use crate::extend::{Call, Estimate, Input, Options, Param, Parameter, Signature, TestCall};
 use crate::graph::{Formula, Node};
-use crate::ops::common::moving;
 use crate::ops::definition::Definition;
 use crate::{Capabilities, DType, Error, Expr, Registry, Result, Scalar};
 
@@ -13,15 +12,11 @@ static UNPACK: Formula = Formula { operation: "vkarray::unpack", result, build }
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     let signature = Signature::new(["x"]).parameter(&BITS).parameter(&SIGNED);
-    let results = |inputs: &[Input], options: &Options| Ok(vec![result(inputs, options)?]);
     registry.add_operation(Definition {
         test_call,
-        ..Definition::new("unpack", signature, results, references)
+        ..Definition::new("unpack", signature, UNPACK.results(), references)
     })?;
-    let fields = moving("fields").record(|call, encoder| {
-        encoder.map_into(build(call.inputs(), call.options(), call.device())?, call.output())
-    });
-    registry.add_algorithm("unpack", fields)
+    registry.add_algorithm("unpack", UNPACK.algorithm("fields"))
 }
 
 fn result(inputs: &[Input], options: &Options) -> Result<(Vec<usize>, DType)> {

@@ -3,6 +3,7 @@
 use crate::DType::{self, F32, F64, U32, U64};
 use crate::Scalar;
 use crate::extend::{Function, Shader};
+use crate::launch::words;
 use crate::link::built_in;
 use crate::program::Reference;
 
@@ -41,11 +42,10 @@ fn bits(x: Scalar) -> u64 {
 
 /// The block of Philox4x32-10 whose counter is `number` and `stream`, and whose key is `seed`.
 pub(super) fn block(number: u64, stream: u64, seed: u64) -> [u32; 4] {
-    let halves = |pair: u64| [pair as u32, (pair >> 32) as u32];
-    let ([mut a, mut b], [mut c, mut d], mut key) = (halves(number), halves(stream), halves(seed));
+    let ([mut a, mut b], [mut c, mut d], mut key) = (words(number), words(stream), words(seed));
     for _ in 0..10 {
         let (first, second) =
-            (halves(0xd251_1f53 * u64::from(a)), halves(0xcd9e_8d57 * u64::from(c)));
+            (words(0xd251_1f53 * u64::from(a)), words(0xcd9e_8d57 * u64::from(c)));
         [a, b, c, d] = [second[1] ^ b ^ key[0], second[0], first[1] ^ d ^ key[1], first[0]];
         key = [key[0].wrapping_add(0x9e37_79b9), key[1].wrapping_add(0xbb67_ae85)];
     }

@@ -94,9 +94,10 @@ impl Way<Accumulator> for Ranging {
     fn fit(self, call: &Call<'_>, work: &Work<Accumulator>) -> Suitability {
         call.ranges().ok_or(Reason::new("there are no ranges"))?;
         // Beside the inputs are the scratch and the output.
-        let bindings = (work.select)(call)?.inputs.len() + usize::from(call.mask().is_some()) + 1;
-        let has_room = bindings + usize::from(!(work.select)(call)?.has_ledger())
-            <= call.device().max_bindings() as usize;
+        let accumulator = (work.select)(call)?;
+        let others =
+            usize::from(call.mask().is_some()) + 1 + usize::from(!accumulator.has_ledger());
+        let has_room = accumulator.inputs.len() + others <= call.device().max_bindings() as usize;
         call.validate()
             .require(has_room, "the device binds too few arrays")
             .require(
@@ -141,6 +142,7 @@ impl Ranging {
             short: (self != Self::Long).then_some(short),
             long: (self != Self::Short).then_some(long_ranges(shape)),
             max_total: call.options().max_total().unwrap_or(0),
+            ways: 1,
         }
     }
 }
@@ -156,7 +158,7 @@ impl Encoder<'_> {
         let ranges = call
             .ranges()
             .ok_or_else(|| Error::invalid(call.operation(), "the call has no ranges"))?;
-        let mut ranges = [signed(ranges[0])?, signed(ranges[1])?];
+        let mut ranges = signed(ranges)?;
         let (mut axis, length, (mut inputs, accumulator)) =
             (axis(call.options()), line_length(call), call.to_reduce(accumulator));
         // An empty line gets one element, which no range reaches.
@@ -165,23 +167,15 @@ impl Encoder<'_> {
         }
         self.fit(&mut inputs, 1 + usize::from(!accumulator.has_ledger()))?;
         self.with_results_together(call, &accumulator, |encoder, output| {
-            let mut walked = output.clone();
+            let (mut walked, mut walks) = (output.clone(), way.walks(call));
             if go_across_lines(ranges[0].shape(), axis) {
-                let order = |rank: usize| {
-                    Vec::from_iter(
-                        [axis]
-                            .into_iter()
-                            .chain((0..rank).filter(|&own| own != axis))
-                            .map(|own| own as isize),
-                    )
-                };
                 for input in inputs.iter_mut().chain(&mut ranges) {
-                    *input = input.clone().permute(&order(input.shape().len()))?;
+                    *input = input.clone().permute(to_front(axis, input.shape().len()))?;
                 }
-                (walked, axis) = (output.permute(&order(output.shape().len()))?, 0);
+                (walked, axis) = (output.permute(to_front(axis, output.shape().len()))?, 0);
+                walks.ways = ranges[0].shape()[0];
             }
-            let (first, walks, shape) =
-                (walked.slice(axis as isize, ..1)?, way.walks(call), ranges[0].shape());
+            let (first, shape) = (walked.slice(axis as isize, ..1)?, ranges[0].shape());
             let options =
                 Options { skip_nan: call.options().skip_nan, ..along_axis(axis, shape.len())? };
             let reduction = super::encode::reduction(&inputs, &options, &accumulator, &first);
@@ -192,56 +186,66 @@ impl Encoder<'_> {
                 call.typical_length(),
                 encoder.device(),
             )?;
-            let scratch = encoder.launcher.scratch(plan.scratch_bytes())?;
-
-            // Short ranges cannot pass the bound, so the check of their total can be skipped with the long ones.
-            let within_bound =
-                |longest: usize| longest.saturating_mul(call.range_count()) <= walks.max_total;
-            let mut needs_check = !within_bound(length);
-            if needs_check
-                && !(plan.is_whole()
-                    && way == Ranging::Mixed
-                    && within_bound(plan.shortest_long() - 1))
-            {
-                encoder.check_total(call, &ranges)?;
-                needs_check = false;
-            }
-            for tile in plan.tiles()? {
-                let [has_long, packed, places] = tile.pairs(&scratch)?;
-                let own = encoder.in_tile(call, &ranges, &tile)?;
-                encoder.map_into(own.clone(), &packed.reshape(own.shape())?)?;
-                encoder.skeleton(&[], |launcher, commands| {
-                    plan.record_start(&tile, (launcher, &scratch), commands)
-                })?;
-                let long = |encoder: &mut Self| {
-                    if needs_check {
-                        encoder.check_total(call, &ranges)?;
-                    }
-                    let [shortest, fewest] = [plan.shortest_long(), plan.fewest_places()]
-                        .map(|own| number(own as u64, U32));
-                    encoder.call(
-                        "vkarray::cumsum",
-                        of(&PLACES_OF_RANGE, [&packed.into(), &shortest, &fewest])?,
-                        &along_axis(0, 1)?,
-                        Some(&places),
-                    )?;
-                    encoder.skeleton(&[], |launcher, commands| {
-                        plan.record_long(&tile, (launcher, &scratch), commands)
-                    })
-                };
-                if way == Ranging::Long {
-                    long(encoder)?;
-                } else if tile.may_have_long() {
-                    let commands = encoder.aside(long)?;
-                    encoder.gate(has_long.into(), vec![(1..=1, commands)], None)?;
-                }
-                encoder.skeleton(&[], |launcher, commands| {
-                    plan.record_end(&tile, (launcher, &scratch), commands)
-                })?;
-            }
+            encoder.record_tiles(call, &plan, &ranges, way)?;
             encoder.note_filled(output);
             Ok(())
         })
+    }
+
+    fn record_tiles(
+        &mut self,
+        call: &Call<'_>,
+        plan: &RangePlan<'_>,
+        ranges: &[Input; 2],
+        way: Ranging,
+    ) -> Result<()> {
+        let scratch = self.launcher.scratch(plan.scratch_bytes())?;
+
+        // Short ranges cannot pass the bound, so the check of their total can be skipped with the long ones.
+        let within_bound = |longest: usize| {
+            longest.saturating_mul(call.range_count()) <= call.options().max_total().unwrap_or(0)
+        };
+        let mut needs_check = !within_bound(line_length(call));
+        if needs_check
+            && !(plan.is_whole() && way == Ranging::Mixed && within_bound(plan.shortest_long() - 1))
+        {
+            self.check_total(call, ranges)?;
+            needs_check = false;
+        }
+        for tile in plan.tiles()? {
+            let [has_long, packed, places] = tile.pairs(&scratch)?;
+            let own = self.in_tile(call, ranges, &tile)?;
+            self.map_into(own.clone(), &packed.reshape(own.shape())?)?;
+            self.skeleton(&[], |launcher, commands| {
+                plan.record_start(&tile, (launcher, &scratch), commands)
+            })?;
+            let long = |encoder: &mut Self| {
+                if needs_check {
+                    encoder.check_total(call, ranges)?;
+                }
+                let [shortest, fewest] =
+                    [plan.shortest_long(), plan.fewest_places()].map(|own| number(own as u64, U32));
+                encoder.call(
+                    "vkarray::cumsum",
+                    of(&PLACES_OF_RANGE, [&packed.into(), &shortest, &fewest])?,
+                    &along_axis(0, 1)?,
+                    Some(&places),
+                )?;
+                encoder.skeleton(&[], |launcher, commands| {
+                    plan.record_long(&tile, (launcher, &scratch), commands)
+                })
+            };
+            if way == Ranging::Long {
+                long(self)?;
+            } else if tile.may_have_long() {
+                let commands = self.aside(long)?;
+                self.gate(has_long.into(), vec![(1..=1, commands)], None)?;
+            }
+            self.skeleton(&[], |launcher, commands| {
+                plan.record_end(&tile, (launcher, &scratch), commands)
+            })?;
+        }
+        Ok(())
     }
 
     /// The ranges of the outputs of `tile`, cut to its columns. In the first tile of those outputs, computing them reports any that leaves the axis.
@@ -309,12 +313,22 @@ impl Encoder<'_> {
     }
 }
 
-/// Starts or ends as i64. One that is too large for that stays past every axis.
-fn signed(places: &Input) -> Result<Input> {
-    let fitting = if places.dtype() == U64 {
-        of(&MINIMUM, [places, &number(i64::MAX, U64)])?
-    } else {
-        places.clone()
+/// The order of `rank` axes that has `axis` first.
+fn to_front(axis: usize, rank: usize) -> Vec<isize> {
+    [axis].into_iter().chain((0..rank).filter(|&own| own != axis)).map(|own| own as isize).collect()
+}
+
+/// The starts and the ends as i64. Those that are too large for that stay past every axis, and their range stays empty or not.
+fn signed([start, end]: [&Input; 2]) -> Result<[Input; 2]> {
+    let as_i64 = |places: Input| if places.dtype() == I64 { places } else { places.cast(I64) };
+    let limited = |places: &Input, most: i64| match places.dtype() {
+        U64 => of(&MINIMUM, [places, &number(most, U64)]).map(as_i64),
+        _ => Ok(as_i64(places.clone())),
     };
-    Ok(if fitting.dtype() == I64 { fitting } else { fitting.cast(I64) })
+    let (own_start, own_end) = (limited(start, i64::MAX - 1)?, limited(end, i64::MAX)?);
+    if [start.dtype(), end.dtype()] != [U64; 2] {
+        return Ok([own_start, own_end]);
+    }
+    let own_end = of(&SELECT, [&of(&GREATER, [end, start])?, &own_end, &own_start])?;
+    Ok([own_start, own_end])
 }

@@ -8,7 +8,6 @@ use super::rational::Scaled;
 use super::statistic::position_of_nothing;
 use super::{DDOF, GIVEN_MEAN};
 use crate::extend::{Call, Estimate, Operand};
-use crate::ops::elementwise::reference::order;
 use crate::{Accuracy, DType, Scalar};
 use std::cmp::Ordering;
 
@@ -224,7 +223,7 @@ impl Data<'_> {
     /// The position of the first NaN, or else of the first element that none is `beyond`.
     fn first_extreme(&self, beyond: Ordering) -> Option<usize> {
         let better = |best: usize, at: usize| {
-            if order(self.values[at], self.values[best]) == Some(beyond) { at } else { best }
+            if self.values[at].exact_order(self.values[best]) == Some(beyond) { at } else { best }
         };
         self.floats().position(f64::is_nan).or_else(|| (0..self.values.len()).reduce(better))
     }

@@ -2,7 +2,7 @@
 
 use super::Statistic::{self, Max, Mean, MeanVar, Min, Std};
 use super::{DDOF, add_accumulator, of_floats};
-use crate::DType::{self, Bool, I32, I64, U32};
+use crate::DType::{self, Bool, I64};
 use crate::extend::functions::EQUAL;
 use crate::extend::{
     Accumulator, AlgorithmBuilder, Call, Encoder, Estimate, Input, Operand, Operation, Options,
@@ -48,19 +48,10 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
 
 /// The accumulator of the least and the greatest of elements of `dtype`.
 pub(super) fn extremes(dtype: DType) -> Accumulator {
-    let held = held_as(dtype);
+    let held = dtype.register();
     with_keys(Accumulator::new(&MIN_MAX, held, held), dtype, held)
         .results(2)
         .meeting(Accuracy::Exact)
-}
-
-/// The dtype in which the shader holds extremes of `dtype`: 32 bits wide if that is enough.
-fn held_as(dtype: DType) -> DType {
-    match dtype {
-        _ if dtype.is_float() || dtype.size() == 8 => dtype.holder(),
-        _ if dtype.is_signed_integer() => I32,
-        _ => U32,
-    }
 }
 
 /// The constants of `glsl/reduce/extremes.glsl`.

@@ -108,8 +108,7 @@ pub(super) fn results(operation: &str, inputs: &[Input]) -> Results {
     let shape = inputs[0].shape().to_vec();
     for (input, cause) in inputs[1..].iter().zip(causes) {
         if input.clone().broadcast_to(&shape).is_err() {
-            let (operation, right) = (operation.to_owned(), input.shape().to_vec());
-            return Err(Error::Incompatible { operation, left: shape, right, cause });
+            return Err(Error::incompatible(operation, [&shape, input.shape()], cause));
         }
     }
     Ok(vec![(shape, common_dtype(inputs))])

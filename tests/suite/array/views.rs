@@ -121,3 +121,22 @@ fn printing_is_ndarrays() {
         10
     );
 }
+
+#[test]
+fn the_fields_of_small_structs_are_read_together_at_any_alignment() {
+    let gpu = gpu();
+    let words = gpu.arange(0, 403, 1, vkarray::DType::I32).unwrap();
+    for (width, first) in itertools::iproduct!(2..=4, 0..2) {
+        let structs = words
+            .slice(0, first..first + 99 * width)
+            .unwrap()
+            .reshape([99, width as usize])
+            .unwrap();
+        let [x, y, last] = [0, 1, -1].map(|field| structs.index(1, field).unwrap());
+        let request = gpu.request("map").operand(x * 1_000_000 + y * 1000 + last);
+        assert!(crate::support::plan(&request).to_string().contains("struct"));
+        let starts = (first as i32..).step_by(width as usize).take(99);
+        let expected = starts.map(|at| at * 1_000_000 + (at + 1) * 1000 + at + width as i32 - 1);
+        assert_eq!(request.run().unwrap().to_vec::<i32>().unwrap(), Vec::from_iter(expected));
+    }
+}

@@ -31,3 +31,11 @@ fn a_read_across_matrices_ends_a_chain() {
         inverse.flip(0)?.solve(&inverse)
     });
 }
+
+#[test]
+fn a_chain_does_not_overwrite_a_matrix_that_its_whole_batch_shares() {
+    let gpu = gpu();
+    let (a, b) = ((gpu.eye(3, DType::F32).unwrap() * 2).eval().unwrap(), data(&gpu, &[3, 3, 1], 3));
+    let ((), _, took) = super::run(&gpu, || a.assign(a.solve(&b)?.index(2, 0)? * 2));
+    assert_eq!((a.to_vec::<f32>(), took.dispatches), (b.to_vec(), 2));
+}

@@ -64,7 +64,7 @@ fn every_reduction_candidate_is_chosen_for_some_call() {
                 [[100, 9], [5000, 500], [5000, 1]],
                 [Accuracy::Fast, Accuracy::Compensated, Accuracy::Exact]
             ) {
-                let ends = keys.slice(0, ..ranges).unwrap();
+                let ends = keys.slice(0, Slice::of(..ranges)).unwrap();
                 let request = gpu
                     .request(operation)
                     .operand(zeros(&[length]))

@@ -319,3 +319,24 @@ fn a_profile_tells_each_class_its_winner_and_its_gain() {
     assert!(even.explain().unwrap().is_changed_by_profile() && !unchanged.is_changed_by_profile());
     assert!(unchanged.to_string().contains(&format!("chosen by score: {default}")), "{unchanged}");
 }
+
+#[test]
+fn watches_that_overlap_on_two_threads_each_see_all_their_calls() {
+    let gpu = gpu();
+    let (x, turn) = (gpu.vector(&[1.0f32, 2.0]), std::sync::Barrier::new(2));
+    let meet = || turn.wait();
+    let calls = std::thread::scope(|threads| {
+        threads.spawn(|| {
+            Calls::watch(&gpu, || Ok([meet(), meet()])).unwrap();
+            meet();
+        });
+        meet();
+        let after_the_other_has_ended = || {
+            meet();
+            meet();
+            x.sum(0)
+        };
+        Calls::watch(&gpu, after_the_other_has_ended).unwrap().1
+    });
+    assert_eq!(calls.len(), 1);
+}

@@ -36,6 +36,39 @@ fn the_size_of_the_determinant_does_not_decide_what_is_singular() {
 }
 
 #[test]
+fn rows_may_differ_in_scale_by_more_than_a_float_holds() {
+    let gpu = gpu();
+    let (large, small) = (2f32.powi(70), 2f32.powi(-70));
+    let a = gpu
+        .array(
+            &[large, 2.0 * large, 3.0 * small, small, 2f32.powi(122), 0.0, 0.0, 2f32.powi(-121)],
+            [2, 2, 2],
+        )
+        .unwrap();
+    let (first, b) = (a.index(0, 0).unwrap(), gpu.vector(&[3.0 * large, 4.0 * small]));
+    let [large, small] = [large, small].map(f64::from);
+    let inverses = [
+        -0.2 * small,
+        0.4 * large,
+        0.6 * small,
+        -0.2 * large,
+        2f64.powi(-122),
+        0.0,
+        0.0,
+        2f64.powi(121),
+    ];
+    for (operation, operands, expected) in [
+        ("det", &[&a][..], &[-5.0, 2.0][..]),
+        ("inv", &[&a], &inverses),
+        ("solve", &[&first, &b], &[1.0, 1.0]),
+    ] {
+        by_each_algorithm(operation, operands)
+            .iter()
+            .for_each(|results| assert_near(&results[0], expected));
+    }
+}
+
+#[test]
 fn a_failed_cholesky_does_not_look_like_a_result() {
     let gpu = gpu();
     let a = gpu

@@ -28,3 +28,13 @@ fn by_each(gpu: &Gpu, operation: &str, request: &Request<'_>) -> Vec<(String, Ar
     assert!(!all.is_empty());
     all
 }
+
+#[test]
+fn the_kernel_of_a_filter_of_nothing_has_a_gradient_of_zeros() {
+    let gpu = crate::support::gpu();
+    let (x, kernel) = (gpu.vector::<f32>(&[]), gpu.vector(&[1.0f32, 2.0, 3.0]));
+    let slopes = vkarray::autodiff::grad(&kernel, |kernel| {
+        x.filter(kernel, vkarray::Padding::Edge)?.sum(..)
+    });
+    crate::support::assert_same(slopes, &[0.0; 3]);
+}

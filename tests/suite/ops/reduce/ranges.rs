@@ -49,6 +49,9 @@ fn a_range_is_not_read_past_the_end() {
             assert!(matches!(sums.to_vec::<f32>(), Err(Error::BadRanges { .. })), "{name}");
             assert!(!floats(&sums)[0].is_nan());
         }
+        let huge =
+            gpu.request("sum").operand(&x).reduce(between(&gpu.vector(&[1 << 63, u64::MAX])));
+        assert!(huge.algorithm(name).run().unwrap().to_vec::<f32>().is_err());
         assert_eq!([floats(&sum(2, 1, name)), floats(&sum(9, 9, name))], [[0.0]; 2]);
     }
 }
@@ -123,6 +126,28 @@ fn only_the_elements_in_the_ranges_are_computed() {
 }
 
 #[test]
+fn each_of_many_lines_has_a_few_ranges_of_its_own() {
+    const LINES: usize = 2003;
+    let mut rng = Rng::with_seed(seed("few"));
+    let points = Vec::from_iter((0..3 * 500).map(|_| rng.i32(-9..10)));
+    let starts = Vec::from_iter((0..LINES * 5).map(|_| rng.i32(0..490)));
+    let product =
+        |at: i32| points[3 * at as usize..][..3].iter().map(|&own| i64::from(own)).product::<i64>();
+    let expected = Vec::from_iter(
+        starts.iter().map(|&start| (start..start + start % 11).map(product).sum::<i64>()),
+    );
+    for gpu in both_kinds() {
+        let (points, starts) =
+            (gpu.array(&points, [1, 500, 3]).unwrap(), gpu.array(&starts, [LINES, 5]).unwrap());
+        let [x, y, z] = [0, 1, 2].map(|axis| points.index(2, axis).unwrap());
+        assert_eq!(
+            read::<i64>((x * y * z).sum(Reduce::over(1).within(&starts, &starts + &starts % 11))),
+            expected
+        );
+    }
+}
+
+#[test]
 fn derivatives_touch_only_the_ranges() {
     let gpu = gpu();
     let x = gpu.vector(&[1.0f32, 2.0, f32::NAN, 8.0, 4.0]);
@@ -134,6 +159,7 @@ fn derivatives_touch_only_the_ranges() {
     );
     assert_same(grad(&x, |x| x.prod(within())?.sum(0)), &[2.0, 2.0, 0.0, 4.0, 8.0]);
     assert_same(grad(&x, |x| x.max(within())?.slice(0, ..3)?.sum(0)), &[0.0, 2.0, 0.0, 1.0, 0.0]);
+    assert_same(grad(&x, |x| x.sum(between(&gpu.vector(&[u64::MAX, 2])))), &[0.0; 5]);
     let direction = gpu.vector(&[1.0f32, 2.0, 4.0, 8.0, 16.0]);
     assert_same(
         jvp(&x, &direction, |x| x.sum(within())).map(|both| both.1),
