@@ -141,6 +141,7 @@ fn no_workload_spills() {
         .into_iter()
         .chain(workloads::products(4096))
         .chain(workloads::layers())
+        .chain(workloads::simulations())
         .chain([covariance])
     {
         let (_silence, gpu) = open();

@@ -106,6 +106,18 @@ pub(crate) fn layers() -> Vec<Workload> {
     ]
 }
 
+/// Small matrices in registers and in a workgroup, and a sum over ranges, whose ends are the array's own bits.
+pub(crate) fn simulations() -> Vec<Workload> {
+    let factorised = [("inv", 3), ("inv", 4), ("svd", 4), ("eigh", 32)]
+        .map(|(name, side)| Workload::new(name, &[1 << 14, side, side], F32, move |x| of(name, x)));
+    let products = Workload::new("matmul", &[1 << 20, 3, 3], F32, |x| of("matmul", x).operand(x));
+    let ranges = Workload::new("sum over ranges", &[1 << 24], F32, |x| {
+        let [start, end] = [0, 1].map(|first| x.bitcast(U32).slice(0, first..first + (1 << 20)));
+        of("sum", x).reduce(Reduce::over(0).within(start, end))
+    });
+    factorised.into_iter().chain([products, ranges]).collect()
+}
+
 /// The products of two matrices of `side` by `side`.
 pub(crate) fn products(side: usize) -> [Workload; 2] {
     [F32, F16]

@@ -1,6 +1,10 @@
 // Activation functions, in forms that neither overflow nor cancel in their tails.
 
-UNARY(relu) { return vka_real(CALL(maximum)(vka_bits(x), Bits(0))); }
+// As signed integers, the floats from -0 to minus infinity are the lowest. So one comparison is right for subnormals and NaN too.
+UNARY(relu) {
+    bool is_negative = int(vka_top(x)) <= int(VKA_SIGN | VKA_EXPONENT_MASK);
+    return mix(x, ZERO, VKA_REAL == 32 ? is_negative : all(bvec2(is_negative, !vka_is_nan(x))));
+}
 
 UNARY(sigmoid) {
     Real decay = CALL(exp)(vka_neg(vka_abs(x)));

@@ -35,7 +35,7 @@ pub(super) struct Recorder<'a> {
     pub(super) scratch: Option<Operand>,
     pub(super) commands: &'a mut Commands,
     /// The parameters of groups or of ranges, which follow the accumulator's.
-    pub(super) own: SmallVec<[u32; 8]>,
+    pub(super) own: SmallVec<[u32; 6]>,
 }
 
 /// The kernel of one dispatch: its skeleton's entry point, and how that shares out its work.

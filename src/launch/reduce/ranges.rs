@@ -46,8 +46,6 @@ pub(crate) struct RangeWalks {
     pub(crate) long: Option<Walk>,
     /// The most that the lengths of all ranges add up to.
     pub(crate) max_total: usize,
-    /// The outputs are this many equal stretches, which lie close together in memory.
-    pub(crate) ways: usize,
 }
 
 /// A reduction over ranges, cut into tiles.
@@ -61,7 +59,7 @@ pub(crate) struct RangePlan<'a> {
     /// The places of a window, which are a power of two.
     window: usize,
     max_total: usize,
-    ways: usize,
+
     /// The outputs' shape, which has the number of ranges on the reduced axis.
     shape: &'a [usize],
     /// Its space has each axis of the outputs, the last first, and then the line's. Its last two operands count the columns and the outputs.
@@ -156,16 +154,8 @@ impl<'a> RangePlan<'a> {
         let tiling = Tiling::whole(space, false)
             .fit_bindings(operands.chain(counters.iter().map(|own| (own, 0))), device)?;
 
-        let mut plan = Self {
-            first,
-            long,
-            shortest_long,
-            window,
-            max_total: walks.max_total,
-            ways: walks.ways,
-            shape,
-            tiling,
-        };
+        let mut plan =
+            Self { first, long, shortest_long, window, max_total: walks.max_total, shape, tiling };
         while plan.long.is_none()
             && plan.tiling.tile.counts().1 >= shortest_long
             && plan.tiling.halve_largest(|reduced| reduced)
@@ -388,9 +378,8 @@ impl<'a> RangePlan<'a> {
                 self.window.ilog2() as usize,
                 layout.windows,
                 layout.levels,
-                self.ways,
             ];
-            recorder.own = own.iter().map(|&word| word as u32).collect();
+            recorder.own = own.map(|word| word as u32).into();
             let mut builder = recorder
                 .builder(Pass { entry, walk, roles: Roles::along(&tile.walked), shares }, target)?;
             builder.spec.constants.push(("VKA_ONE_PART", 1));

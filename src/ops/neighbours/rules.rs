@@ -260,9 +260,11 @@ fn push_sample(site: &Site, seed: &Expr) -> Result<Expr> {
     }
     let mut total = Expr::from(seed.context()?.splat(0, [], site.result().dtype()?)?);
     for axis in (0..addressed(site)?[0]).filter(|_| sample::is_linear(site.options())) {
-        total = total
-            + site
-                .marked(slope(site, axis)? * beside_channels(site, seed.index(-1, axis as isize))?);
+        let along =
+            |of_coordinates: &Expr| beside_channels(site, of_coordinates.index(-1, axis as isize));
+        let (term, marks) =
+            (slope(site, axis)? * along(seed)?, site.marks.as_ref().map(along).transpose()?);
+        total = total + marks.map(|marks| marks.select(&term, 0)).unwrap_or(term);
     }
     Ok(total)
 }

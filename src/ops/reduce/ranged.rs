@@ -142,7 +142,6 @@ impl Ranging {
             short: (self != Self::Long).then_some(short),
             long: (self != Self::Short).then_some(long_ranges(shape)),
             max_total: call.options().max_total().unwrap_or(0),
-            ways: 1,
         }
     }
 }
@@ -167,13 +166,12 @@ impl Encoder<'_> {
         }
         self.fit(&mut inputs, 1 + usize::from(!accumulator.has_ledger()))?;
         self.with_results_together(call, &accumulator, |encoder, output| {
-            let (mut walked, mut walks) = (output.clone(), way.walks(call));
+            let (mut walked, walks) = (output.clone(), way.walks(call));
             if go_across_lines(ranges[0].shape(), axis) {
                 for input in inputs.iter_mut().chain(&mut ranges) {
                     *input = input.clone().permute(to_front(axis, input.shape().len()))?;
                 }
                 (walked, axis) = (output.permute(to_front(axis, output.shape().len()))?, 0);
-                walks.ways = ranges[0].shape()[0];
             }
             let (first, shape) = (walked.slice(axis as isize, ..1)?, ranges[0].shape());
             let options =

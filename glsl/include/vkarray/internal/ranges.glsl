@@ -10,7 +10,7 @@
 layout(binding = 0, std430) buffer VkaRanges { uvec2 vka_pairs[]; };
 
 // The parameters that follow the accumulator's.
-const uint VKA_RANGES_AT = 0, VKA_FIRST_TASK = 1, VKA_SHORTEST_LONG = 2, VKA_WINDOW_BITS = 3, VKA_WINDOWS = 4, VKA_LEVELS = 5, VKA_WAYS = 6;
+const uint VKA_RANGES_AT = 0, VKA_FIRST_TASK = 1, VKA_SHORTEST_LONG = 2, VKA_WINDOW_BITS = 3, VKA_WINDOWS = 4, VKA_LEVELS = 5;
 // The children of a node in the tree over the heads.
 const uint VKA_CHILDREN = 32;
 
@@ -55,18 +55,10 @@ void vka_deliver_range(const State state, const uint index) {
 void vka_deliver_piece(const State state, const uint index, const uint slot) { vka_states[vka_param(VKA_FIRST_STATE) + slot] = state; }
 #endif
 
-// This workgroup's first round. The tasks are VKA_WAYS equal stretches that read and write the same cache lines, so workgroups take those in turn.
-uint vka_first_round_in_turn() {
-    uint first = vka_first_round(), ways = vka_range_param(VKA_WAYS), rounds = vka_param(VKA_REPEAT);
-    if (ways == 1u) return first;
-    uint group = first / rounds, each = vka_param(VKA_TASKS) / (VKA_TEAMS * rounds * ways);
-    return group < each * ways ? (group % ways * each + group / ways) * rounds : first;
-}
-
 // Reduces each short range. A long one gets the result of no elements for now, and sets the pair before the ranges.
 vka_export void vka_short_ranges() {
     vka_begin();
-    uint first = vka_first_round_in_turn(), first_task = vka_range_param(VKA_FIRST_TASK);
+    uint first = vka_first_round(), first_task = vka_range_param(VKA_FIRST_TASK);
     uint ranges = vka_range_param(VKA_RANGES_AT), shortest_long = vka_range_param(VKA_SHORTEST_LONG);
     VkaTasks tasks = vka_tasks();
     bool has_long = false;
