@@ -179,6 +179,7 @@ impl<'a> RowPlan<'a> {
             let own = [&shares.params(0, accumulator.argument)[..], &accumulator.arguments];
             let mut builder = DispatchBuilder::new(launcher, spec, roles, &own);
             builder.load_as(walk);
+            builder.holds_quads = walk.holds;
             builder.read(0, input, &self.roots)?;
             // The operands that the accumulator reads stay in registers for the map.
             let reduced = &self.roots[..if walk.holds { accumulator.inputs.len() } else { 0 }];

@@ -2,6 +2,7 @@
 
 use crate::device::{Command, Label};
 use crate::launch::in_units;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::borrow::Cow;
 use std::fmt;
@@ -25,6 +26,7 @@ pub(crate) struct Account {
 }
 
 /// Calls that were planned as one.
+#[derive(Clone)]
 pub(crate) struct Group {
     calls: SmallVec<[u32; 2]>,
     /// The label of the last command.
@@ -56,6 +58,26 @@ impl Account {
             groups,
             ..Self::default()
         }
+    }
+
+    /// The groups, with those that share a label as one. Each kernel of a loop's body is then there once, and not once for each round.
+    fn merged_groups(&self) -> Vec<Group> {
+        let (mut merged, mut places) = (Vec::<Group>::new(), FxHashMap::default());
+        for group in &self.groups {
+            let next = merged.len();
+            let place = group
+                .label
+                .as_ref()
+                .map_or(next, |label| *places.entry(Arc::as_ptr(label)).or_insert(next));
+            match merged.get_mut(place) {
+                Some(first) => {
+                    first.calls.extend_from_slice(&group.calls);
+                    first.dispatches += group.dispatches;
+                }
+                None => merged.push(group.clone()),
+            }
+        }
+        merged
     }
 
     fn listed(&self, mut calls: Vec<u32>) -> String {
@@ -93,7 +115,7 @@ impl fmt::Display for SequenceExplanation {
             self.dispatches()
         )?;
         let mut is_unused = vec![true; account.calls.len()];
-        for Group { calls, label, dispatches, note } in &account.groups {
+        for Group { calls, label, dispatches, note } in &account.merged_groups() {
             calls.iter().for_each(|&call| is_unused[call as usize] = false);
             let Some(label) = label else { continue };
             write!(f, "\n{}", format!("{} {}", label.name(), label.shapes).trim_end())?;

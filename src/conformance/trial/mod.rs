@@ -71,6 +71,7 @@ pub(super) fn run_for_coverage(gpu: &Context, check: &Check, case: &Case) -> (Ou
     let outcome = match trial.set_up(check) {
         Ok(request) => trial.judge(&request).unwrap_or_else(|problem| outcome_of(gpu, &problem)),
         Err(Error::UnsuitableAlgorithm { reason, .. }) => Outcome::Refused(reason),
+        Err(error @ Error::AlgorithmFailed { .. }) => outcome_of(gpu, &error.into()),
         Err(error) => Outcome::Invalid(error.to_string()),
     };
     (outcome, trial.traits)

@@ -87,8 +87,11 @@ impl DispatchBuilder<'_> {
             &input.operands[position - first],
             self.roles.column_stride(position),
         );
-        let loads_each_quad =
-            !(self.scalar_loads || self.holds_rows || self.reads_rows || self.is_in_step);
+        let loads_each_quad = !(self.scalar_loads
+            || self.holds_rows
+            || self.holds_quads
+            || self.reads_rows
+            || self.is_in_step);
         if !(2..=4).contains(&width)
             || !loads_each_quad
             || own.dtype.size() != 4

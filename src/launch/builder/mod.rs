@@ -30,6 +30,8 @@ pub(super) struct DispatchBuilder<'a> {
     pub(super) reads_all_lines: bool,
     /// Whether an operand that repeats along the first line axis is read once for many lines.
     pub(super) holds_rows: bool,
+    /// Whether the caller will have operands keep their quads in registers, for a second pass.
+    pub(super) holds_quads: bool,
     /// Whether all invocations take the same lines together. An operand that does not move along the lines is then read once, and one that does
     /// not move along the outer axes is read once for them all.
     pub(super) is_in_step: bool,
@@ -96,6 +98,7 @@ impl<'a> DispatchBuilder<'a> {
             params: Params::new(),
             bytes_moved: 0,
             holds_rows: false,
+            holds_quads: false,
             is_in_step: false,
             reads_rows: false,
             scalar_loads: false,

@@ -140,3 +140,14 @@ fn the_fields_of_small_structs_are_read_together_at_any_alignment() {
         assert_eq!(request.run().unwrap().to_vec::<i32>().unwrap(), Vec::from_iter(expected));
     }
 }
+
+#[test]
+fn every_walk_reads_the_fields_of_small_structs() {
+    let gpu = gpu();
+    let points = gpu.random(1).uniform([5, 22, 3], vkarray::DType::F32).eval().unwrap();
+    let [x, y, z] = [0, 1, 2].map(|field| points.index(2, field).unwrap());
+    for (operation, axis) in [("softmax", 1), ("cumsum", 0), ("cumsum", 1), ("max", 0)] {
+        let request = gpu.request(operation).operand(&x + &y * &z).axis(axis);
+        crate::support::assert_all_conform(&gpu, operation, &request);
+    }
+}

@@ -83,6 +83,7 @@ fn bodies_nest_and_a_captured_loop_decides_anew_at_each_replay() {
     let gpu = gpu();
     let n = gpu.array(&[1], []).unwrap();
     let (steps, mut sequence) = gpu.capture(|| (collatz(&gpu, &n)? * 10).eval()).unwrap();
+    assert!(sequence.explain().to_string().lines().count() < 40, "{}", sequence.explain());
     for (start, expected) in [(6, 80), (1, 0), (7, 160), (27, 300)] {
         n.write(&[start]).unwrap();
         sequence.replay().unwrap();

@@ -125,3 +125,19 @@ fn only_a_subnormal_variance_may_be_flushed() {
     }
     assert!(!admits_zero(1.5e-19, Accuracy::Exact));
 }
+
+#[test]
+fn a_predicate_that_panics_fails_the_check_by_name() {
+    let gpu = gpu();
+    gpu.configure(|registry| {
+        let broken =
+            vkarray::extend::AlgorithmBuilder::new("broken").suitability(|_| panic!("no shader"));
+        registry.add_algorithm("neg", broken.record(|_, _| Ok(())))
+    })
+    .unwrap();
+    let failure = Check::new("neg").algorithm("broken").cases(1).run(&gpu).unwrap_err().to_string();
+    assert!(
+        failure.contains("it panicked: no shader") && !failure.contains("every call"),
+        "{failure}"
+    );
+}

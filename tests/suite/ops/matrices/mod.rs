@@ -12,7 +12,9 @@ fn by_each_algorithm(operation: &str, a: &[&Array]) -> Vec<Vec<Array>> {
     let request =
         a.iter().fold(a[0].context().request(operation), |request, &own| request.operand(own));
     let takes = |name: &&str| {
-        *name == "workgroup" || a[0].shape().iter().rev().take(2).all(|&side| side <= 4)
+        let is_native = a[0].dtype() != DType::F64 || a[0].context().device().has_float64();
+        *name == "workgroup"
+            || (is_native && a[0].shape().iter().rev().take(2).all(|&side| side <= 4))
     };
     ["registers", "workgroup"]
         .into_iter()
