@@ -62,13 +62,16 @@ impl Account {
 
     /// The groups, with those that share a label as one. Each kernel of a loop's body is then there once, and not once for each round.
     fn merged_groups(&self) -> Vec<Group> {
-        let (mut merged, mut places) = (Vec::<Group>::new(), FxHashMap::default());
+        let (mut merged, mut places, mut place) =
+            (Vec::<Group>::new(), FxHashMap::default(), usize::MAX);
         for group in &self.groups {
+            // A copy or a clear gets a new label each time, so it is known by its name and by what it follows.
+            let key = group.label.as_ref().map(|label| match group.dispatches {
+                0 => Err((label.operation.as_str(), place)),
+                _ => Ok(Arc::as_ptr(label)),
+            });
             let next = merged.len();
-            let place = group
-                .label
-                .as_ref()
-                .map_or(next, |label| *places.entry(Arc::as_ptr(label)).or_insert(next));
+            place = key.map_or(next, |key| *places.entry(key).or_insert(next));
             match merged.get_mut(place) {
                 Some(first) => {
                     first.calls.extend_from_slice(&group.calls);
