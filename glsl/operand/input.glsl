@@ -18,6 +18,8 @@ layout(binding = 0, std430) readonly buffer Words { uint words[]; };
 layout(binding = 0, std430) readonly buffer Pairs { StoredPair pairs[]; };
 layout(binding = 0, std430) readonly buffer Quads { StoredQuad quads[]; };
 
+#include "prefetch.glsl"
+
 Bits read_8(const uint at) { return Bits(words[at >> 2] >> (at % 4u * 8u) & 0xffu, 0); }
 Bits read_16(const uint at) { return Bits(words[at >> 1] >> (at % 2u * 16u) & 0xffffu, 0); }
 Bits read_32(const uint at) { return Bits(words[at], 0); }
@@ -50,12 +52,12 @@ LOAD(vector_quad_index) { hold_all(read_quad_index(line_start(line) + column)); 
 void hold_bytes(const uint word) { hold_words(uvec4(word) >> uvec4(0, 8, 16, 24) & 0xffu); }
 void hold_halves(const uvec2 pair) { hold_words(pair.xxyy >> uvec4(0, 16, 0, 16) & 0xffffu); }
 
-void hold_quad_8(const uint at) { hold_bytes(words[at >> 2]); }
-void hold_quad_16(const uint at) { hold_halves(read_64(at >> 2)); }
-void hold_quad_32(const uint at) { hold_words(words_of(quads[at >> 2])); }
+void hold_quad_8(const uint at) { hold_bytes(words[at >> 2] | prefetch(at >> 2, 1u)); }
+void hold_quad_16(const uint at) { hold_halves(read_64(at >> 2) | uvec2(prefetch(at >> 1, 2u), 0)); }
+void hold_quad_32(const uint at) { hold_words(prefetching(words_of(quads[at >> 2]), at, 4u)); }
 
 void hold_quad_64(const uint at) {
-    uvec4 first = words_of(quads[at >> 1]), second = words_of(quads[(at >> 1) + 1u]);
+    uvec4 first = prefetching(words_of(quads[at >> 1]), 2u * at, 8u), second = words_of(quads[(at >> 1) + 1u]);
     hold(first.xy, first.zw, second.xy, second.zw);
 }
 
@@ -73,6 +75,7 @@ LOAD(shifted_8) {
     uvec2 at = ends(line, column, last);
     uint by = at.x % 4u * 8u;
     hold_bytes(words[at.x >> 2] >> by | words[at.y >> 2] << 1 << (31u - by));
+    low.x |= prefetch(at.x >> 2, 1u);
 }
 
 LOAD(shifted_16) {
@@ -80,6 +83,7 @@ LOAD(shifted_16) {
     uvec4 both = uvec4(read_64(at.x >> 2), read_64(at.y >> 2));
     uvec3 near = mix(both.xyz, both.yzw, bvec3((at.x & 2u) != 0u));
     hold_halves(mix(near.xy, near.xy >> 16 | near.yz << 16, bvec2((at.x & 1u) != 0u)));
+    low.x |= prefetch(at.x >> 1, 2u);
 }
 
 LOAD(shifted_32) {
@@ -88,13 +92,14 @@ LOAD(shifted_32) {
     // This is the next quad's first pair, so a compiler that knows the columns loads it once.
     uint further = read_64(line_start(line) + min(column + 4u, last) >> 1).x;
     hold_words(mix(near, uvec4(near.yzw, further), bvec4((at.x & 1u) != 0u)));
+    low.x |= prefetch(at.x, 4u);
 }
 
 // A quad of columns takes `lines` aligned quads of memory. Every line asks for the same ones, so
 // the compiler loads them once.
 uvec4 around(const uint column, const uint last, const uint lines, const uint index) {
     uint at = min(column * lines + 4u * index, last * lines + lines - 1u);
-    return words_of(quads[(cursor + at) >> 2]);
+    return prefetching(words_of(quads[(cursor + at) >> 2]), cursor + column * lines, 4u * lines);
 }
 
 uvec4 on_line(const VkaPlace line, const uint index, const uvec4 chosen, const uvec4 otherwise) {
@@ -138,6 +143,7 @@ void hold_structs(const VkaPlace line, const uint column, const uint last, const
         fields[(word + 1u) % width][(word + 1u) / width] = own.y;
         before = after;
     }
+    fields[0].x |= prefetch(at, 4u * width);
     hold_words(fields[0]);
 }
 

@@ -9,6 +9,8 @@ layout(binding = 0, std430) buffer Words { uint words[]; };
 layout(binding = 0, std430) writeonly buffer Pairs { StoredPair pairs[]; };
 layout(binding = 0, std430) writeonly buffer Quads { StoredQuad quads[]; };
 
+#include "prefetch.glsl"
+
 // The rest of the word may be another invocation's to write, or nobody's. Each atomic uses the new
 // bits, so that neither can be moved before the load that they come from.
 void write_field(const uint word, const uint shift, const uint mask, const uint bits) {
@@ -23,17 +25,17 @@ void write_64(const uint at, const Bits bits) { pairs[at] = stored(bits); }
 
 void write_quad_8(const uint at, const uvec4 low, const uvec4 high) {
     uvec4 fields = (low & 0xffu) << uvec4(0, 8, 16, 24);
-    words[at >> 2] = fields.x | fields.y | fields.z | fields.w;
+    words[at >> 2] = fields.x | fields.y | fields.z | fields.w | prefetch(at >> 2, 1u);
 }
 
 void write_quad_16(const uint at, const uvec4 low, const uvec4 high) {
-    pairs[at >> 2] = stored(low.xz & 0xffffu | low.yw << 16);
+    pairs[at >> 2] = stored(low.xz & 0xffffu | low.yw << 16 | uvec2(prefetch(at >> 1, 2u), 0));
 }
 
-void write_quad_32(const uint at, const uvec4 low, const uvec4 high) { quads[at >> 2] = stored(low); }
+void write_quad_32(const uint at, const uvec4 low, const uvec4 high) { quads[at >> 2] = stored(prefetching(low, at, 4u)); }
 
 void write_quad_64(const uint at, const uvec4 low, const uvec4 high) {
-    quads[at >> 1] = stored(uvec4(low.x, high.x, low.y, high.y));
+    quads[at >> 1] = stored(prefetching(uvec4(low.x, high.x, low.y, high.y), 2u * at, 8u));
     quads[(at >> 1) + 1u] = stored(uvec4(low.z, high.z, low.w, high.w));
 }
 
@@ -88,7 +90,7 @@ STORE(shifted_32) {
         bool is_odd = (at & 1u) != 0u;
         pairs[at + 1u >> 1] = stored(mix(low.xy, low.yz, bvec2(is_odd)));
         words[is_odd ? at : at + 2u] = is_odd ? low.x : low.z;
-        words[at + 3u] = low.w;
+        words[at + 3u] = low.w | prefetch(at, 4u);
     } else {
         scatter_32(place, plane, column, min(lanes, 3u), low, high);
     }

@@ -7,8 +7,8 @@ use std::ffi::CStr;
 /// without the setting in [`instance_settings`].
 const MOLTENVK_WITH_SAFE_MATH: u32 = 10_400;
 
-/// Mesa's `driverVersion` for 26.0, the first whose lavapipe has been seen to finish long loops.
-const MESA_WITH_LONG_LOOPS: u32 = vk::make_api_version(0, 26, 0, 0);
+/// Mesa's `driverVersion` for 26.0, the first whose lavapipe has been seen to finish long loops, and to load by gathers.
+const MESA_26: u32 = vk::make_api_version(0, 26, 0, 0);
 
 /// The driver to assume for a `vendorID`, where a driver is too old to report its `driverID`.
 const VENDORS: [(u32, DriverId); 3] = [
@@ -35,6 +35,8 @@ pub(crate) struct Quirks {
     /// The driver loads and stores one component of one invocation at a time, so moving words in
     /// pairs, as f64, halves its work.
     pub(crate) moves_one_component: bool,
+    /// The driver loads and stores by instructions that the processor does not fetch ahead of, so a kernel waits for each cache line.
+    pub(crate) defeats_prefetchers: bool,
     /// The driver divides, one invocation at a time, for each axis of a workgroup. So a grid's workgroup is
     /// declared along x alone, and the kernel works out the other axes with constants.
     pub(crate) divides_for_local_ids: bool,
@@ -85,8 +87,9 @@ impl Quirks {
                 compiles_at_first_dispatch: true,
                 pages_in_lazily: true,
                 moves_one_component: true,
+                defeats_prefetchers: device.driver_version >= MESA_26 && host_has_avx512(),
                 divides_for_local_ids: true,
-                max_loop_passes: (device.driver_version < MESA_WITH_LONG_LOOPS).then_some(65_535),
+                max_loop_passes: (device.driver_version < MESA_26).then_some(65_535),
                 ..none
             },
             DriverId::MOLTENVK => Self {
@@ -106,6 +109,14 @@ impl Quirks {
             _ => none,
         }
     }
+}
+
+/// Whether this processor has AVX-512, whose gathers and scatters LLVM always uses.
+fn host_has_avx512() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return is_x86_feature_detected!("avx512f");
+    #[cfg(not(target_arch = "x86_64"))]
+    false
 }
 
 /// The driver settings to create an instance with, through `VK_EXT_layer_settings`. Each names its

@@ -92,6 +92,8 @@ pub(crate) struct Reading {
     /// If the operand is a dense table, or all invocations read the same elements together: the strides along the columns and the first line axis, or 0 for one that is to be
     /// read from the record. That then has no outer strides, so a compiler can tell the places to be the same.
     pub(crate) known_strides: Option<[u8; 2]>,
+    /// Whether the loads of quads have a CPU fetch ahead; see `glsl/operand/prefetch.glsl`.
+    pub(crate) is_prefetched: bool,
     pub(crate) image: Option<ImageSpec>,
 }
 
@@ -129,6 +131,8 @@ pub(crate) struct Output {
     pub(crate) store: Store,
     /// Where the output's record starts among the parameters.
     pub(crate) record: u32,
+    /// Whether the stores of quads have a CPU fetch ahead; see `glsl/operand/prefetch.glsl`.
+    pub(crate) is_prefetched: bool,
     pub(crate) image: Option<ImageSpec>,
 }
 
@@ -214,6 +218,16 @@ impl Reading {
             OperandKind::Buffer(Access::Splat) => "splat",
             OperandKind::Buffer(Access::Fixed) => "fixed",
         })
+    }
+
+    /// Whether the operand is read from a buffer with fewer loads than one for each element.
+    pub(crate) fn loads_whole_quads(&self) -> bool {
+        use Access::{Interleaved, Shifted, Structs, Vector};
+        self.image.is_none()
+            && matches!(
+                self.kind,
+                OperandKind::Buffer(Vector | Shifted | Interleaved(_) | Structs(_))
+            )
     }
 
     /// Whether the operand takes a binding.
@@ -390,7 +404,9 @@ impl OperandLinker<'_> {
             let shader = &INPUT[usize::from(self.linker.dialect.moves_doubles)];
             let [column, line] = input.known_strides.unwrap_or_default().map(u32::from);
             let known = [("COLUMN_STRIDE", column), ("LINE_STRIDE", line)];
-            let unit = self.open(shader, input.record, &[known, ranks].concat())?;
+            let prefetched = [("PREFETCHED", input.is_prefetched.into())];
+            let unit =
+                self.open(shader, input.record, &[&known[..], &ranks, &prefetched].concat())?;
             return self.hook("vka_begin", unit, "begin");
         };
         self.open_image(image, input.record, ranks)
@@ -418,7 +434,8 @@ impl OperandLinker<'_> {
             Some(image) => (self.open_image(image, output.record, ranks)?, "pixels".to_owned()),
             None => {
                 let shader = &OUTPUT[usize::from(self.linker.dialect.moves_doubles)];
-                let unit = self.open(shader, output.record, &ranks)?;
+                let prefetched = [("PREFETCHED", output.is_prefetched.into())];
+                let unit = self.open(shader, output.record, &[&ranks[..], &prefetched].concat())?;
                 (self.hook("vka_begin", unit, "begin")?, (8 * output.dtype.size()).to_string())
             }
         };

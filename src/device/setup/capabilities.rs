@@ -203,6 +203,11 @@ impl Capabilities {
         self.quirks
     }
 
+    /// Whether kernels gain by `glsl/operand/prefetch.glsl`, and can run it.
+    pub(crate) fn needs_prefetching(&self) -> bool {
+        self.quirks.defeats_prefetchers && self.has(Feature::SubgroupShuffle)
+    }
+
     /// A binding's offset in bytes must be a multiple of this. It is at least 32, the size of four
     /// f64, so that vector loads are aligned too.
     pub(crate) fn binding_alignment(&self) -> u64 {

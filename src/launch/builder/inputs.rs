@@ -17,6 +17,7 @@ impl DispatchBuilder<'_> {
         input: &Input,
         roots: &[Root],
     ) -> Result<()> {
+        self.stop_prefetching_if_busy(input);
         for (position, operand) in (first..).zip(&input.operands) {
             let plain = |kind, record| Reading {
                 kind,
@@ -24,6 +25,7 @@ impl DispatchBuilder<'_> {
                 record,
                 is_held: false,
                 known_strides: None,
+                is_prefetched: false,
                 image: None,
             };
             let reading =
@@ -40,7 +42,10 @@ impl DispatchBuilder<'_> {
                     (_, Some((of, field))) => plain(OperandKind::Field { of, field }, 0),
                     _ => self.input(operand, position)?,
                 };
-            self.spec.operands.inputs.push(reading);
+            let is_prefetched = reading.loads_whole_quads()
+                && self.prefetches(position)
+                && !self.trails(first, input, position);
+            self.spec.operands.inputs.push(Reading { is_prefetched, ..reading });
         }
         let quad_reads = if self.scalar_loads {
             Default::default()
@@ -100,13 +105,9 @@ impl DispatchBuilder<'_> {
         {
             return None;
         }
-        let moves_alike = |&(at, other): &(usize, &Operand)| {
-            other.has_same_source(own)
-                && space.axes.iter().all(|axis| axis.strides[at] == axis.strides[position])
-        };
         let alike = (first..)
             .zip(&input.operands)
-            .filter(moves_alike)
+            .filter(|&other| self.moves_alike(other, (position, own)))
             .map(|(at, _)| (space.offsets[at], at));
         let ((start, leader), width) = (alike.clone().min()?, width as usize);
         let (field, fields) = (
@@ -119,6 +120,12 @@ impl DispatchBuilder<'_> {
         let is_distinct = field > 0 || position == leader;
         (fits && is_distinct && field < width && 2 * fields > width)
             .then_some(((leader - first) as u32, field as u32))
+    }
+
+    /// Whether two operands, each with its position in the space, read the same memory with the same strides.
+    pub(super) fn moves_alike(&self, one: (usize, &Operand), other: (usize, &Operand)) -> bool {
+        one.1.has_same_source(other.1)
+            && self.roles.space.axes.iter().all(|axis| axis.strides[one.0] == axis.strides[other.0])
     }
 
     /// The words of all the structs whose first field is the operand at `position`.
@@ -225,7 +232,7 @@ impl DispatchBuilder<'_> {
         });
         let is_dense_table = kind == OperandKind::Table && operand.footprint().strides() == [1];
         let known_strides = shared.or(is_dense_table.then_some([1, 0]));
-        Ok(Reading { kind, dtype, record, is_held, known_strides, image })
+        Ok(Reading { kind, dtype, record, is_held, known_strides, is_prefetched: false, image })
     }
 
     /// A way to read a quad of an operand with fewer loads than one for each element, if its layout allows one.

@@ -5,10 +5,11 @@
 
 mod inputs;
 mod outputs;
+mod prefetch;
 
 use super::launcher::Bindings;
 use super::roles::Roles;
-use super::{Commands, Launcher, Operand, Walk};
+use super::{Commands, Direction, Launcher, Operand, Walk};
 use crate::device::{Command, Dispatch, Groups, Params};
 use crate::dtype::DType;
 use crate::error::Result;
@@ -37,6 +38,8 @@ pub(super) struct DispatchBuilder<'a> {
     pub(super) is_in_step: bool,
     /// Whether the slot that is being added has several rows.
     reads_rows: bool,
+    /// Whether the operands that are added next are read or written in one stream each, which is worth prefetching.
+    pub(super) may_prefetch: bool,
 }
 
 /// The tasks of a skeleton's dispatch, and how many of them one workgroup takes.
@@ -103,12 +106,15 @@ impl<'a> DispatchBuilder<'a> {
             reads_rows: false,
             scalar_loads: false,
             reads_all_lines: false,
+            may_prefetch: true,
         }
     }
 
     /// Has the inputs that are added later loaded as `walk` says. In bands, a task then takes a span of quads.
     pub(super) fn load_as(&mut self, walk: Walk) {
         self.scalar_loads = walk.scalar_loads;
+        // A walk in streams already waits for many cache lines at once.
+        self.may_prefetch = walk.direction != Direction::Streams;
         if walk.direction.has_spans() {
             // These two are `VKA_QUADS` in `walk.glsl`.
             self.params[4..6].copy_from_slice(&divisor(walk.spans_of(self.roles.quads())));
@@ -149,6 +155,8 @@ impl<'a> DispatchBuilder<'a> {
         self.take_roles(Roles { space, outer, lines, column });
         self.push_divisors(lines);
         self.reads_rows = loads == Loads::Rows && !lines.is_empty();
+        // A kernel that takes rows reads them many times, as a product does. A chain only writes them.
+        self.may_prefetch = loads == Loads::Quads || !self.spec.steps.is_empty();
         (record, loads)
     }
 

@@ -41,11 +41,14 @@ impl<'a> DispatchBuilder<'a> {
             (_, true) => Store::Shifted(rank),
             _ => Store::Scatter(rank),
         };
+        let is_prefetched =
+            store != Store::Scatter(rank) && image.is_none() && self.prefetches(position);
         self.spec.operands.outputs.push(Output {
             result,
             dtype: output.dtype,
             store,
             record,
+            is_prefetched,
             image,
         });
         Ok(())
@@ -92,6 +95,7 @@ impl<'a> DispatchBuilder<'a> {
             dtype: output.dtype,
             store,
             record,
+            is_prefetched: false,
             image,
         });
         self.spec.aliased |= store.is_readable();
@@ -114,6 +118,7 @@ impl<'a> DispatchBuilder<'a> {
             dtype: output.dtype,
             store,
             record,
+            is_prefetched: false,
             image: None,
         });
         Ok(())

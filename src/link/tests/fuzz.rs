@@ -144,6 +144,7 @@ fn with_operands(
         record: 0,
         is_held: false,
         known_strides: None,
+        is_prefetched: true,
 
         image: None,
     }));
@@ -151,6 +152,7 @@ fn with_operands(
         result: dtype,
         dtype,
         store: Store::Vector(1),
+        is_prefetched: true,
         record: 0,
         image: None,
     });

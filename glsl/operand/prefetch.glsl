@@ -1,0 +1,32 @@
+// Has a CPU fetch an operand's memory ahead of its use. Include it after the operand's `words`.
+//
+// With AVX-512, lavapipe loads by gathers and stores by scatters. A processor's prefetchers ignore those, so each one waits for memory. An address that a
+// whole subgroup shares becomes a scalar load, which they do follow. So one such load goes to each cache line that the subgroup is about to use.
+
+#extension GL_EXT_control_flow_attributes : require
+#extension GL_KHR_shader_subgroup_shuffle : require
+
+layout(constant_id = 7) const bool PREFETCHED = false;
+
+// The invocations of a subgroup, as lavapipe has them by default, and the words of a cache line.
+const uint SUBGROUP = 8, LINE_WORDS = 16;
+
+// Returns 0, which must go into a value that is used, or the loads are dropped. Each invocation gives the first `word` of its quad, which has `count` words.
+//
+// A line holds several quads, so only every so many invocations get a load. If neighbours have neighbouring quads, that covers all their lines. If each goes along
+// a run of its own, they take turns, since the choice moves on with the first one's place.
+uint prefetch(const uint word, const uint count) {
+    uint seen = 0u;
+    if (PREFETCHED) {
+        uint sharing = min(LINE_WORDS / count, SUBGROUP), first = subgroupShuffle(word, 0u) / count % sharing;
+        [[unroll]] for (uint invocation = 0u; invocation < SUBGROUP; invocation += sharing) {
+            // An inactive invocation gives any address.
+            seen |= words[min(subgroupShuffle(word, first + invocation), words.length() - 1)];
+        }
+    }
+    // A prefetched operand's binding is under 2 GiB, which the compiler cannot know.
+    return seen & offset >> 31;
+}
+
+// `quad` as it is, but made to depend on a `prefetch`.
+uvec4 prefetching(const uvec4 quad, const uint word, const uint count) { return quad | uvec4(prefetch(word, count), 0, 0, 0); }
