@@ -10,6 +10,8 @@ layout(constant_id = 7) const bool PREFETCHED = false;
 
 // The invocations of a subgroup, as lavapipe has them by default, and the words of a cache line.
 const uint SUBGROUP = 8, LINE_WORDS = 16;
+// How far ahead a load goes. An invocation with a run of its own would otherwise meet each line before its turn has come.
+const uint AHEAD = 2u * LINE_WORDS;
 
 // Returns 0, which must go into a value that is used, or the loads are dropped. Each invocation gives the first `word` of its quad, which has `count` words.
 //
@@ -21,7 +23,7 @@ uint prefetch(const uint word, const uint count) {
         uint sharing = min(LINE_WORDS / count, SUBGROUP), first = subgroupShuffle(word, 0u) / count % sharing;
         [[unroll]] for (uint invocation = 0u; invocation < SUBGROUP; invocation += sharing) {
             // An inactive invocation gives any address.
-            seen |= words[min(subgroupShuffle(word, first + invocation), words.length() - 1)];
+            seen |= words[min(subgroupShuffle(word, first + invocation) + AHEAD, words.length() - 1)];
         }
     }
     // A prefetched operand's binding is under 2 GiB, which the compiler cannot know.

@@ -84,7 +84,9 @@ pub(crate) fn noting_accesses(words: &[u32], log: u64) -> (Vec<u32>, Vec<Site>) 
 fn noting_function(code: &mut Builder, log: u64) -> Word {
     code.capability(Capability::PhysicalStorageBufferAddresses);
     code.extension("SPV_KHR_physical_storage_buffer");
-    code.memory_model(AddressingModel::PhysicalStorageBuffer64, MemoryModel::GLSL450);
+    // The memory model stays, as a kernel with cooperative matrices has its own.
+    let model = code.module_mut().memory_model.as_mut().unwrap();
+    model.operands[0] = AddressingModel::PhysicalStorageBuffer64.into();
     let (void, boolean, uint) = (code.type_void(), code.type_bool(), code.type_int(32, 0));
     let (pair, triple) = (code.type_vector(uint, 2), code.type_vector(uint, 3));
     let to_entry = code.type_pointer(None, StorageClass::PhysicalStorageBuffer, pair);

@@ -17,7 +17,12 @@ impl DispatchBuilder<'_> {
         input: &Input,
         roots: &[Root],
     ) -> Result<()> {
-        self.stop_prefetching_if_busy(input);
+        let quad_reads = if self.scalar_loads {
+            Default::default()
+        } else {
+            quad_reads(input, self.roles, first)
+        };
+        self.stop_prefetching_if_busy(input, &quad_reads);
         for (position, operand) in (first..).zip(&input.operands) {
             let plain = |kind, record| Reading {
                 kind,
@@ -42,16 +47,9 @@ impl DispatchBuilder<'_> {
                     (_, Some((of, field))) => plain(OperandKind::Field { of, field }, 0),
                     _ => self.input(operand, position)?,
                 };
-            let is_prefetched = reading.loads_whole_quads()
-                && self.prefetches(position)
-                && !self.trails(first, input, position);
+            let is_prefetched = self.prefetches_input((first, input), position, &reading);
             self.spec.operands.inputs.push(Reading { is_prefetched, ..reading });
         }
-        let quad_reads = if self.scalar_loads {
-            Default::default()
-        } else {
-            quad_reads(input, self.roles, first)
-        };
         self.spec.operands.elements =
             Elements { program: input.program.clone(), roots: roots.into(), quad_reads };
         Ok(())

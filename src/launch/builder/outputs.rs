@@ -42,7 +42,7 @@ impl<'a> DispatchBuilder<'a> {
             _ => Store::Scatter(rank),
         };
         let is_prefetched =
-            store != Store::Scatter(rank) && image.is_none() && self.prefetches(position);
+            store != Store::Scatter(rank) && image.is_none() && self.prefetches_stream(position);
         self.spec.operands.outputs.push(Output {
             result,
             dtype: output.dtype,
