@@ -23,7 +23,7 @@ uint prefetch(const uint word, const uint count) {
         uint sharing = min(LINE_WORDS / count, SUBGROUP), first = subgroupShuffle(word, 0u) / count % sharing;
         [[unroll]] for (uint invocation = 0u; invocation < SUBGROUP; invocation += sharing) {
             // An inactive invocation gives any address.
-            seen |= words[min(subgroupShuffle(word, first + invocation) + AHEAD, words.length() - 1)];
+            seen |= words[min(subgroupShuffle(word, (first + invocation) % gl_SubgroupSize) + AHEAD, words.length() - 1)];
         }
     }
     // A prefetched operand's binding is under 2 GiB, which the compiler cannot know.

@@ -45,7 +45,7 @@ fn copy_word(device: &Device, from: &Buffer, to: &Buffer) -> Command {
         pipeline,
         bindings,
         params: Params::new(),
-        groups: Groups::Count(1),
+        groups: Groups::along_x(1),
         work: 1,
         bytes_moved: 8,
         label: None,

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::launch::{Commands, Input, Kernel, Launch, Operand, Storage, Walk};
 use crate::layout::{AxisSet, Layout};
 use crate::link::{Shader, built_in};
-use std::collections::BTreeMap;
+use rustc_hash::FxHashMap;
 use std::ops::RangeInclusive;
 
 static GATE: Shader = built_in!("control/gate");
@@ -51,13 +51,17 @@ impl Encoder<'_> {
         cases: Vec<Case>,
         openings: Option<&Operand>,
     ) -> Result<()> {
-        let (mut entries, mut gated) = (BTreeMap::<Entry, usize>::new(), Vec::new());
+        let (mut entries, mut gated) = (Vec::new(), Vec::new());
+        let mut numbers = FxHashMap::<Entry, usize>::default();
         for (values, commands) in cases {
             for command in self.as_dispatches(commands)? {
                 let entry =
                     command.as_dispatch().and_then(|own| own.groups.grid()).map(|[x, y, z]| {
-                        let next = entries.len();
-                        *entries.entry([*values.start(), *values.end(), x, y, z]).or_insert(next)
+                        let entry = [*values.start(), *values.end(), x, y, z];
+                        *numbers.entry(entry).or_insert_with(|| {
+                            entries.push(entry);
+                            entries.len() - 1
+                        })
                     });
                 gated.push((command, entry));
             }
@@ -67,15 +71,8 @@ impl Encoder<'_> {
         self.commands
             .extend(clearing(are_indirect.filter_map(|(command, _)| command.bindings().last())));
 
-        let mut in_order = Vec::from_iter(entries);
-        in_order.sort_by_key(|&(_, number)| number);
-        let table = self.launcher.scratch(COUNTS_BYTES * in_order.len().max(1) as u64)?;
-        self.open_gates(
-            value,
-            &Vec::from_iter(in_order.into_iter().map(|(entry, _)| entry)),
-            &table,
-            openings,
-        )?;
+        let table = self.launcher.scratch(COUNTS_BYTES * entries.len().max(1) as u64)?;
+        self.open_gates(value, &entries, &table, openings)?;
         for (mut command, entry) in gated {
             if let (Command::Dispatch(dispatch), Some(entry), Some(table)) =
                 (&mut command, entry, table.buffer())

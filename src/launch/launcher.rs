@@ -97,7 +97,7 @@ impl Launcher {
             |handle| bindings.iter().filter(|binding| binding.buffer.handle() == handle).count();
         spec.aliased |= bindings.iter().any(|each| each.written && uses(each.buffer.handle()) > 1);
         spec.spills_params = params.len() > PUSHED_PARAMS;
-        let (pipeline, groups) = (self.pipeline(spec, &bindings)?, Groups::Count(0));
+        let (pipeline, groups) = (self.pipeline(spec, &bindings)?, Groups::along_x(0));
         Ok(Dispatch { pipeline, bindings, params, groups, work: 0, bytes_moved: 0, label: None })
     }
 

@@ -60,6 +60,6 @@ impl Launcher {
         let dispatch = self.dispatch(&mut spec, bindings, Params::from_slice(params))?;
         let invocations = u64::from(groups) * u64::from(kernel.group_size());
         let work = invocations.saturating_mul(kernel.cost.into()).min(device.max_work());
-        Ok(Dispatch { groups: Groups::Count(groups), work, bytes_moved, ..dispatch })
+        Ok(Dispatch { groups: Groups::along_x(groups), work, bytes_moved, ..dispatch })
     }
 }

@@ -11,7 +11,7 @@ use rspirv::dr::{Block, Instruction, Operand, Operand::IdRef, Operand::LiteralBi
 use rspirv::spirv::{Op, SelectionControl, Word};
 use rustc_hash::FxHashMap;
 
-static CASTS: Shader = built_in!("operand/casts");
+pub(super) static CASTS: Shader = built_in!("operand/casts");
 
 /// A SPIR-V value: its id, and the id of its type.
 #[derive(Clone, Copy)]

@@ -5,16 +5,17 @@
 //! with its own variables, constants and binding: that is how one `input.glsl` serves every input.
 
 use super::constants::{self, Values};
-use super::instruction::{bare, is, is_variable};
+use super::instruction::{bare, is_variable};
 use super::shader::{Index, Shader};
 use super::{
-    Constant, Dialect, Needs, dead_code, images, inline, math, products, soft_float64, survey,
-    swiftshader,
+    Constant, Dialect, Needs, dead_code, images, inline, math, preamble, products, soft_float64,
+    survey, swiftshader,
 };
+use crate::device::Feature;
 use crate::error::Result;
 use rspirv::binary::Assemble;
 use rspirv::dr::{self, Instruction, Operand, Operand::IdRef, Operand::LiteralBit32};
-use rspirv::spirv::{self, Capability, Decoration, ExecutionMode, Op, StorageClass, Word};
+use rspirv::spirv::{self, Decoration, Op, StorageClass, Word};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
@@ -199,8 +200,7 @@ impl Linker {
     /// Finishes the module, with `entry` as its `main` and workgroups of the extents `group`.
     pub(super) fn finish(mut self, entry: &Callee, group: [u32; 3]) -> Linked {
         let needs = survey::needs_of(&self.module);
-        let is_cooperative = needs.includes(crate::device::Feature::CooperativeMatrix);
-        if is_cooperative {
+        if needs.includes(Feature::CooperativeMatrix) {
             products::adopt_memory_model(&mut self);
         }
         if self.dialect.quirks.ignores_unrolling {
@@ -210,51 +210,7 @@ impl Linker {
             constants::fold(&mut self.module);
             inline::inline_calls(&mut self.module, entry.id, &mut self.last_id);
         }
-        let mode = |mode, values: &[u32]| {
-            let mut operands = vec![IdRef(entry.id), Operand::ExecutionMode(mode)];
-            operands.extend(values.iter().copied().map(LiteralBit32));
-            bare(Op::ExecutionMode, operands)
-        };
-        self.module.execution_modes.push(mode(ExecutionMode::LocalSize, &group));
-        let globals = &self.module.types_global_values;
-        let floats = globals.iter().filter(|global| is(global, Op::TypeFloat));
-        let widths: Vec<_> = floats.filter_map(|float| float.operands.first()).collect();
-        let mut capabilities = Vec::new();
-        for (control, capability, offered) in self.dialect.float_modes() {
-            for (width, is_offered) in [32, 64].into_iter().zip(offered) {
-                if is_offered && widths.contains(&&LiteralBit32(width)) {
-                    self.module.execution_modes.push(mode(control, &[width]));
-                    capabilities.push(capability);
-                    self.module.extensions =
-                        vec![bare(Op::Extension, vec!["SPV_KHR_float_controls".into()])];
-                }
-            }
-        }
-        capabilities.dedup();
-        capabilities.push(Capability::Shader);
-        let (of_products, extensions) = products::declarations(&self.module, needs);
-        capabilities.extend(of_products);
-        self.module
-            .extensions
-            .extend(extensions.into_iter().map(|name| bare(Op::Extension, vec![name.into()])));
-        // Every device takes this one. Which formats it allows is asked for each image.
-        if globals.iter().any(images::is_storage_type) {
-            capabilities.push(Capability::StorageImageExtendedFormats);
-        }
-        let optional = survey::CAPABILITIES.iter().filter(|&&(_, feature)| needs.includes(feature));
-        capabilities.extend(optional.map(|&(capability, _)| capability));
-        let declare = |capability: Capability| bare(Op::Capability, vec![capability.into()]);
-        self.module.capabilities = capabilities.into_iter().map(declare).collect();
-
-        let mut entry =
-            vec![spirv::ExecutionModel::GLCompute.into(), IdRef(entry.id), "main".into()];
-        let built_ins = globals.iter().filter(|global| is_variable(global, StorageClass::Input));
-        entry.extend(built_ins.filter_map(|built_in| built_in.result_id).map(IdRef));
-        self.module.entry_points.push(bare(Op::EntryPoint, entry));
-        let model =
-            if is_cooperative { spirv::MemoryModel::Vulkan } else { spirv::MemoryModel::GLSL450 };
-        let model = vec![spirv::AddressingModel::Logical.into(), model.into()];
-        self.module.memory_model = Some(bare(Op::MemoryModel, model));
+        preamble::declare(&mut self.module, entry.id, group, needs, self.dialect);
         let mut header = dr::ModuleHeader::new(self.last_id + 1);
         header.set_version(1, 3);
         self.module.header = Some(header);

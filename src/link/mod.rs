@@ -15,6 +15,7 @@ mod names;
 mod needs;
 mod operands;
 mod pack;
+mod preamble;
 mod products;
 mod reflect;
 mod shader;

@@ -23,7 +23,10 @@ static ROW_RESULT: Shader = built_in!("operand/row_result");
 
 /// The shaders that any skeleton may be linked with, for its digest.
 pub(super) fn shaders() -> impl Iterator<Item = &'static Shader> {
-    [&NUMBER, &ROW_RESULT].into_iter().chain(&INPUT).chain(&OUTPUT)
+    [&EPILOGUE, &FAULTS, &LANE, &LATER_OUTPUT, &NUMBER, &ROW_RESULT]
+        .into_iter()
+        .chain(&INPUT)
+        .chain(&OUTPUT)
 }
 
 /// How a quad is read; `glsl/operand/input.glsl` explains each.

@@ -1,7 +1,7 @@
 //! Everything that decides a kernel's code, and so the key of its pipeline. Numbers, extents and
 //! strides are not part of it: they are parameters.
 
-use super::glue::GlueWriter;
+use super::glue::{CASTS, GlueWriter};
 use super::linker::{Linked, Linker};
 use super::operands::{self, Operands, Reading};
 use super::{
@@ -18,7 +18,8 @@ static WIDE_PRODUCT: Shader = built_in!("operand/wide_product");
 
 /// A hash of `shaders`, and of those that every skeleton is linked with.
 pub(crate) fn linked_digest<'a>(shaders: impl IntoIterator<Item = &'a Shader>) -> u64 {
-    let shared = [&PARAMS, &WIDE_PRODUCT, &trees::SUBGROUPS].into_iter().chain(operands::shaders());
+    let shared =
+        [&PARAMS, &WIDE_PRODUCT, &CASTS, &trees::SUBGROUPS].into_iter().chain(operands::shaders());
     let digests = shared.map(Shader::digest).chain(shaders.into_iter().map(Shader::digest));
     digests.fold(0, |all: u64, digest| all.rotate_left(7) ^ digest)
 }

@@ -47,9 +47,7 @@ impl Particles {
     }
 
     fn median_time(&self, count: usize) -> Result<Duration> {
-        let mut times = (0..TURNS).map(|_| self.time(count)).collect::<Result<Vec<_>>>()?;
-        times.sort_unstable();
-        Ok(times[TURNS / 2])
+        (0..TURNS).map(|_| self.time(count)).collect::<Result<_>>().map(vkarray_benches::median)
     }
 }
 

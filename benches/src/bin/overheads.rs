@@ -2,17 +2,13 @@
 //! time and scratch grow with size.
 
 use std::cell::Cell;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use vkarray::tune::{Calls, Tuner};
 use vkarray::{Array, Context, DType, Reduce, Result, Scan};
+use vkarray_benches::median;
 
 /// Fewer than fill a batch, so that there is one submission, and no wait.
 const CALLS: u32 = 50;
-
-fn median(runs: usize, mut time: impl FnMut() -> Result<Duration>) -> Result<Duration> {
-    let mut times = (0..runs).map(|_| time()).collect::<Result<Vec<_>>>()?;
-    Ok(*times.select_nth_unstable(runs / 2).1)
-}
 
 fn time_small_calls(
     gpu: &Context,
@@ -28,7 +24,7 @@ fn time_small_calls(
         gpu.flush()?;
         all.push(start.elapsed() / CALLS);
     }
-    let [queuing, all] = [queuing, all].map(|mut times| *times.select_nth_unstable(1000).1);
+    let [queuing, all] = [queuing, all].map(median);
     println!(
         "{name}: {queuing:.2?} to plan and queue, and {all:.2?} with its share of recording and submitting"
     );
@@ -71,7 +67,7 @@ fn main() -> Result<()> {
         Calls::watch(&gpu, || requests.iter().try_for_each(|request| request.run().map(drop)))?;
     Tuner::new(&gpu).run(&calls)?.profile.load(&gpu);
     for request in &requests {
-        let each = median(501, || request.time_to_choose())?;
+        let each = median((0..501).map(|_| request.time_to_choose()).collect::<Result<_>>()?);
         let explanation = request.explain()?;
         println!(
             "choosing by {:?} among {}: {each:?}",
@@ -89,8 +85,7 @@ fn main() -> Result<()> {
         };
         // Taking turns keeps the smaller input out of the cache, and the machine's noise out of the ratio.
         let turn = |_| Ok(time(&large)?.div_duration_f64(time(&small)?));
-        let mut ratios = (0..21).map(turn).collect::<Result<Vec<_>>>()?;
-        let growth = *ratios.select_nth_unstable_by(10, f64::total_cmp).1;
+        let growth = median((0..21).map(turn).collect::<Result<_>>()?);
         let before = gpu.counters();
         time(&large)?;
         let scratch = (gpu.counters() - before).scratch_bytes as f64 / (4 * large.len()) as f64;

@@ -1,7 +1,7 @@
 //! Shows that time does not depend much on the data, and grows no faster than the job.
 
-use std::time::Instant;
 use vkarray::{Array, Combine, Context, DType, Reduce, Result};
+use vkarray_benches::medians_in_turns;
 
 const LEN: usize = 1 << 22;
 const RUNS: usize = 7;
@@ -27,16 +27,9 @@ const OTHERS: [(&str, Call); 5] = [
 
 /// The time of each input over that of the first. They take turns, and the medians count.
 fn ratios(call: Call, inputs: &[(&Array, &Array)]) -> Result<Vec<f64>> {
-    let mut times = vec![Vec::new(); inputs.len()];
-    for _ in 0..RUNS {
-        for (own, (x, at)) in times.iter_mut().zip(inputs) {
-            let start = Instant::now();
-            call(x, at)?.context().sync()?;
-            own.push(start.elapsed());
-        }
-    }
-    times.iter_mut().for_each(|own| own.sort_unstable());
-    Ok(times[1..].iter().map(|own| own[RUNS / 2].div_duration_f64(times[0][RUNS / 2])).collect())
+    let times =
+        medians_in_turns(RUNS, &mut inputs.to_vec(), |(x, at)| call(x, at)?.context().sync())?;
+    Ok(times[1..].iter().map(|own| own / times[0]).collect())
 }
 
 fn main() -> Result<()> {

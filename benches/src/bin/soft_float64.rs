@@ -1,7 +1,7 @@
 //! The cost of f64 in software, beside f64 in hardware on the same device.
 
-use std::time::{Duration, Instant};
 use vkarray::{Array, Context, DType, Error, Restrictions, Result};
+use vkarray_benches::medians_in_turns;
 
 const SIDE: usize = 1024;
 const TURNS: usize = 9;
@@ -33,18 +33,11 @@ fn main() -> Result<()> {
     let both = [data(&hardware)?, data(&software)?];
 
     for (name, work) in WORKS {
-        let mut times = [[Duration::ZERO; TURNS]; 2];
-        for turn in 0..TURNS {
-            for (times, x) in times.iter_mut().zip(&both) {
-                let start = Instant::now();
-                work(x).and_then(|_| x.context().sync())?;
-                times[turn] = start.elapsed();
-            }
-        }
-        let [hard, soft] = times.map(|mut times| *times.select_nth_unstable(TURNS / 2).1);
+        let times = medians_in_turns(TURNS, &mut both.each_ref(), |x| work(x)?.context().sync())?;
+        let (hard, soft) = (times[0], times[1]);
         println!(
-            "{name:7} {hard:9.2?} in hardware, {soft:9.2?} in software: {:.1} times",
-            soft.div_duration_f64(hard)
+            "{name:7} {hard:9.0} µs in hardware, {soft:9.0} in software: {:.1} times",
+            soft / hard
         );
     }
     Ok(())

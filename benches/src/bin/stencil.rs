@@ -1,8 +1,8 @@
 //! Times the example extension's stencil beside standalone shaders that are compiled for the one layout at hand.
 
-use std::time::{Duration, Instant};
 use vkarray::extend::{AlgorithmBuilder, Kernel, Score, Shader, Usage};
 use vkarray::{Array, Context, DType::F32};
+use vkarray_benches::medians_in_turns;
 use vkarray_example_extension::{diffuse, extension};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -72,21 +72,6 @@ fn add_standalone(gpu: &Context, shape: [usize; 2], workgroup: [usize; 2]) -> Re
     Ok(name)
 }
 
-fn median_times(
-    gpu: &Context,
-    runs: &[&dyn Fn() -> vkarray::Result<Array>],
-) -> Result<Vec<Duration>> {
-    let mut times = vec![Vec::new(); runs.len()];
-    for _ in 0..TURNS {
-        for (times, run) in times.iter_mut().zip(runs) {
-            let start = Instant::now();
-            run().and_then(|_| gpu.sync())?;
-            times.push(start.elapsed());
-        }
-    }
-    Ok(times.into_iter().map(|mut times| *times.select_nth_unstable(TURNS / 2).1).collect())
-}
-
 fn main() -> Result<()> {
     let gpu = Context::builder().extension(extension).build()?;
     for shape in SHAPES {
@@ -99,12 +84,13 @@ fn main() -> Result<()> {
         }
         assert!(by_hand[0]()?.to_vec::<f32>()? == diffuse(&gpu, &heat, 0.125)?.to_vec::<f32>()?);
         let (launched, by_name) = (|| diffuse(&gpu, &heat, 0.125), || request.run());
-        let times =
-            median_times(&gpu, &[&launched, &by_name, &by_hand[0], &by_hand[1], &by_hand[2]])?;
-        let best = times[2..].iter().min().copied().unwrap_or_default();
-        let [launched, by_name] = [times[0], times[1]].map(|time| time.div_duration_f64(best));
+        let mut runs: [&dyn Fn() -> vkarray::Result<Array>; 5] =
+            [&launched, &by_name, &by_hand[0], &by_hand[1], &by_hand[2]];
+        let times = medians_in_turns(TURNS, &mut runs, |run| run()?.context().sync())?;
+        let best = times[2..].iter().copied().fold(f64::MAX, f64::min);
+        let [launched, by_name] = [times[0] / best, times[1] / best];
         println!(
-            "{shape:?}: standalone {best:.2?}; launched {launched:.2} times that, and by name {by_name:.2}"
+            "{shape:?}: standalone {best:.0} µs; launched {launched:.2} times that, and by name {by_name:.2}"
         );
     }
     Ok(())

@@ -37,7 +37,6 @@ impl Binding {
 /// The workgroups of a dispatch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Groups {
-    Count(u32),
     /// The counts along x, y and z.
     Grid([u32; 3]),
     /// The counts along x, y and z are read from the dispatch's last binding, which gets no
@@ -49,10 +48,13 @@ impl Groups {
     /// A dispatch with these runs no invocation.
     pub(in crate::device) const NONE: Self = Self::Grid([0; 3]);
 
+    pub(crate) fn along_x(count: u32) -> Self {
+        Self::Grid([count, 1, 1])
+    }
+
     /// The counts along x, y and z, unless they are on the device.
     pub(crate) fn grid(self) -> Option<[u32; 3]> {
         match self {
-            Self::Count(count) => Some([count, 1, 1]),
             Self::Grid(counts) => Some(counts),
             Self::Indirect => None,
         }

@@ -16,3 +16,4 @@ pub(super) mod recording;
 mod reuse;
 mod stopwatch;
 pub(super) mod timestamps;
+mod writer;

@@ -210,7 +210,7 @@ impl<'a> DispatchBuilder<'a> {
             dispatch.params[0] += max_groups;
             groups -= max_groups;
         }
-        (dispatch.groups, dispatch.work) = (Groups::Count(groups), work);
+        (dispatch.groups, dispatch.work) = (Groups::along_x(groups), work);
         dispatch.bytes_moved = bytes_moved;
         commands.push(Command::Dispatch(dispatch));
         Ok(())
@@ -220,7 +220,7 @@ impl<'a> DispatchBuilder<'a> {
     pub(super) fn finish(mut self, groups: u32, work: u64) -> Result<Dispatch> {
         let dispatch = self.launcher.dispatch(&mut self.spec, self.bindings, self.params)?;
         Ok(Dispatch {
-            groups: Groups::Count(groups),
+            groups: Groups::along_x(groups),
             work,
             bytes_moved: self.bytes_moved,
             ..dispatch

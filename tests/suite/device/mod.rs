@@ -4,6 +4,7 @@ mod faults;
 pub(crate) mod kernels;
 mod limits;
 mod memory;
+mod prefetching;
 mod profiler;
 mod sequences;
 mod sizes;
