@@ -28,6 +28,7 @@ const fn dialect(swiftshader: bool) -> Dialect {
             slow_to_compile_branches: swiftshader,
             slow_to_compile_long_kernels: swiftshader,
             moves_one_component: !swiftshader,
+            defeats_prefetchers: !swiftshader,
             divides_for_local_ids: !swiftshader,
             slow_when_precise: swiftshader,
             slow_wide_products: swiftshader,
