@@ -42,7 +42,8 @@ impl Strategy {
             && (tuning::LONG_LINE..=tuning.longest_lone_line).contains(&reduced);
         let least =
             if is_short { tuning::MIN_SHORT_STREAM_ELEMENTS } else { tuning::MIN_STREAM_ELEMENTS };
-        let streams_pay = is_wide && kept_axis.stride == 1 && elements >= least;
+        let streams_pay =
+            is_wide && kept_axis.stride == 1 && elements >= least && !is_tall(geometry);
         match (is_across && kept_axis.stride <= 1 && !is_cached) || is_short {
             true if streams_pay => Self::Streams,
             true => Self::Columns,
@@ -64,6 +65,9 @@ impl Strategy {
                 let parts = if is_small { 1 } else { tuning.parts_of_columns(units, reduced) };
                 let walk = walk.direction(Direction::Bands).span(tuning.span);
                 let is_wide = geometry.kept_axis.extent >= MIN_BANDED_COLUMNS;
+                if shape == KernelShape::Narrow && is_wide && is_tall(geometry) {
+                    return walk.steps(MIN_PART);
+                }
                 if shape == KernelShape::Narrow && parts == 1 && is_wide {
                     let height = (BAND_ELEMENTS / outputs.max(1)).max(MIN_BAND);
                     return walk.steps(height).in_one_pass(true);
@@ -104,6 +108,11 @@ pub(super) const ONE_PASS_PART: usize = 4 * BLOCK * tuning::WIDE.group;
 
 fn of(shape: KernelShape) -> &'static Tuning {
     if shape == KernelShape::Wide { &tuning::WIDE } else { &tuning::NARROW }
+}
+
+/// Whether a CPU finds too few columns to share out, and enough rows to cut them into parts.
+fn is_tall(Geometry { outputs, reduced, .. }: Geometry) -> bool {
+    outputs < tuning::TALL_BELOW_COLUMNS && reduced >= tuning::TALL_FROM_ROWS
 }
 
 fn block(quads: usize) -> u32 {
