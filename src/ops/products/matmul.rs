@@ -7,7 +7,8 @@ use super::reference::{sampled, sum_of_products};
 use super::strategy::Strategy;
 use super::sums::{self, Terms, arithmetic, tiles_would_spill};
 use super::tuning::{
-    FEW_RESULTS, MAX_MAPPED_INNER, MAX_SUMMED, MIN_MAPPED_RESULTS, MIN_RUN, MIN_TILED_MATRIX,
+    FEW_RESULTS, MAX_MAPPED_INNER, MAX_SUMMED, MIN_MAPPED_RESULTS, MIN_RUN, MIN_SUMMED_MATRIX,
+    MIN_TILED_MATRIX,
 };
 use crate::extend::{
     Call, Class, Encoder, Estimate, Input, Operand, Operation, Options, Score, Signature, TestCall,
@@ -45,7 +46,10 @@ fn sums_pay(call: &Call<'_>) -> bool {
     }
     if rows.min(columns) == 1 {
         // With a vector, each element of the matrix is used once, so tiles save no memory traffic.
-        return !are_floats_on_a_cpu || rows.max(columns).min(inner) < MIN_TILED_MATRIX;
+        let lines = rows.max(columns);
+        let tiles_pay =
+            lines.min(inner) >= MIN_TILED_MATRIX && lines.saturating_mul(inner) < MIN_SUMMED_MATRIX;
+        return !(are_floats_on_a_cpu && tiles_pay);
     }
     let results = batch.saturating_mul(rows).saturating_mul(columns);
     let is_nearly_a_map = inner <= MAX_MAPPED_INNER && results >= MIN_MAPPED_RESULTS;

@@ -173,7 +173,9 @@ fn fit_bands(call: &Call<'_>) -> Suitability {
 
 fn fit_streams(call: &Call<'_>) -> Suitability {
     fit_bands(call)?;
-    let score = if plan::streams_pay(call.geometry()) { Score::VeryGood } else { Score::NotGood };
+    // Where the processor does fetch ahead of a kernel, bands take as little as half the time.
+    let pays = call.device().quirks().defeats_prefetchers && plan::streams_pay(call.geometry());
+    let score = if pays { Score::VeryGood } else { Score::NotGood };
     Ok(KernelShape::Narrow.grade(call, score))
 }
 

@@ -107,7 +107,7 @@ pub(super) fn streams(geometry: Geometry) -> Walk {
     walk.span(tuning::STREAM_SPAN as u32).steps(reduced.div_ceil(bands).max(1))
 }
 
-/// Whether streams are likely to beat bands, or at worst to be little behind them.
+/// Whether a matrix is large enough for streams to beat bands, on a processor that suits them.
 pub(super) fn streams_pay(geometry: Geometry) -> bool {
     let Geometry { outputs, reduced, kept_axis, .. } = geometry;
     kept_axis.extent >= tuning::MIN_STREAM_COLUMNS

@@ -288,6 +288,7 @@ fn each_shape_gets_the_algorithm_that_is_made_for_it() {
             ([300, 300, 300], tiles),
             ([300, 50, 1], "sums"),
             ([1, 300, 50], "sums"),
+            ([4096, 1024, 1], "sums"),
             ([3, 100_000, 3], "long-inner"),
             ([100_000, 4, 4], "small"),
         ];

@@ -87,13 +87,15 @@ fn a_held_row_meets_every_row_of_every_band() {
 #[test]
 fn large_columns_and_rows_on_a_cpu_go_to_the_algorithms_made_for_them() {
     let gpu = as_cpu();
-    for (shape, walk) in
-        [([4096, 4096], "streams"), ([4095, 4095], "streams"), ([500, 1001], "bands")]
+    // Which of the two suits a matrix beyond the caches depends on the processor.
+    let either = &["streams", "bands"][..];
+    for (shape, walks) in
+        [([4096, 4096], either), ([4095, 4095], either), ([500, 1001], &["bands"])]
     {
         let x = gpu.zeros(shape, DType::F32).unwrap();
         let by_columns = gpu.request("var").operand(&x).reduce(0).explain().unwrap();
         let with_a_row = (&x + x.index(0, 0).unwrap()).explain().unwrap();
-        assert_eq!(by_columns.chosen(), Some(walk), "{shape:?}");
+        assert!(walks.contains(&by_columns.chosen().unwrap()), "{by_columns}");
         assert_eq!(with_a_row.chosen(), Some("row-broadcast-narrow"), "{shape:?}");
     }
 }
