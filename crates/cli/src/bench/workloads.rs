@@ -16,6 +16,9 @@ const TURNS: usize = 8;
 const TURN: Duration = Duration::from_millis(80);
 /// The other candidates get less, as there are many.
 const CANDIDATE_TURN: Duration = Duration::from_millis(40);
+/// One run may meet fresh pages, so a candidate takes further turns until it has this many runs, or has had this long.
+const CANDIDATE_RUNS: usize = 3;
+const CANDIDATE_LIMIT: Duration = Duration::from_millis(400);
 
 /// The widths are fixed, because each row is printed as soon as it is measured.
 const COLUMNS: [Column; 6] = [
@@ -93,7 +96,10 @@ impl Bench {
             let name = explanation.chosen().filter(|own| twins.contains(own)).unwrap_or(twins[0]);
             prepared.pin(name);
             let (correct, mut times) = (prepared.gives(&expected)?, Vec::new());
-            take_turn(prepared, CANDIDATE_TURN, &mut times)?;
+            let end = Instant::now() + CANDIDATE_LIMIT;
+            while times.is_empty() || (times.len() < CANDIDATE_RUNS && Instant::now() < end) {
+                take_turn(prepared, CANDIDATE_TURN, &mut times)?;
+            }
             let median_us = median(&mut times);
             let floor_ratio = chosen.floor_ratio.map(|ratio| ratio * median_us / chosen.median_us);
             let mark = if explanation.chosen() == Some(name) { '*' } else { ' ' };
