@@ -10,13 +10,15 @@ layout(constant_id = 7) const bool PREFETCHED = false;
 
 // The invocations of a subgroup, as lavapipe has them by default, and the words of a cache line.
 const uint SUBGROUP = 8, LINE_WORDS = 16;
-// How far ahead a load goes. An invocation with a run of its own would otherwise meet each line before its turn has come.
+// How far ahead a load goes. An invocation that reads a run of its own gets a load only at some steps, so that load must reach the lines of the next few.
 const uint AHEAD = 2u * LINE_WORDS;
 
 // Returns 0, which must go into a value that is used, or the loads are dropped. Each invocation gives the first `word` of its quad, which has `count` words.
 //
-// A line holds several quads, so only every so many invocations get a load. If neighbours have neighbouring quads, that covers all their lines. If each goes along
-// a run of its own, they take turns, since the choice moves on with the first one's place.
+// A line holds several quads, so only every `sharing`th invocation gets a load. If neighbours have neighbouring quads, that covers all their lines. Which
+// invocations those are rotates with the first one's address, so invocations that each read a run of their own all get loads too.
+//
+// Another invocation may be writing the word that is loaded. That is harmless, since its value is masked away.
 uint prefetch(const uint word, const uint count) {
     uint seen = 0u;
     if (PREFETCHED) {
@@ -26,7 +28,7 @@ uint prefetch(const uint word, const uint count) {
             seen |= words[min(subgroupShuffle(word, (first + invocation) % gl_SubgroupSize) + AHEAD, words.length() - 1)];
         }
     }
-    // A prefetched operand's binding is under 2 GiB, which the compiler cannot know.
+    // A prefetched operand's binding is under 2 GiB, so `offset >> 31` is 0, which the compiler cannot know.
     return seen & offset >> 31;
 }
 

@@ -63,6 +63,8 @@ pub(crate) mod reduce;
 pub(crate) mod rows;
 pub(crate) mod scan;
 mod skeleton;
+#[cfg(test)]
+mod tests;
 
 use crate::{Registry, Result};
 

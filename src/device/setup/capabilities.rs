@@ -205,7 +205,10 @@ impl Capabilities {
 
     /// Whether kernels gain by `glsl/operand/prefetch.glsl`, and can run it.
     pub(crate) fn needs_prefetching(&self) -> bool {
-        self.quirks.defeats_prefetchers && self.has(Feature::SubgroupShuffle)
+        // A device that passes for a GPU gets a GPU's kernels.
+        self.quirks.defeats_prefetchers
+            && self.kind == DeviceKind::Cpu
+            && self.has(Feature::SubgroupShuffle)
     }
 
     /// A binding's offset in bytes must be a multiple of this. It is at least 32, the size of four
@@ -236,6 +239,8 @@ pub struct Restrictions {
     max_bindings: Option<u32>,
     max_binding_range: Option<u64>,
     max_allocation: Option<u64>,
+    /// Overrides [`Quirks::defeats_prefetchers`]. Only the library's own tests set it.
+    defeats_prefetchers: Option<bool>,
 }
 
 impl Restrictions {
@@ -312,6 +317,11 @@ impl Restrictions {
         Self { max_allocation: Some(bytes.max(1 << 20) / 256 * 256), ..self }
     }
 
+    #[cfg(test)]
+    pub(crate) fn defeating_prefetchers(self, are_defeated: bool) -> Self {
+        Self { defeats_prefetchers: Some(are_defeated), ..self }
+    }
+
     /// Lowers the limits of `device`, and removes its masked features.
     pub(in crate::device) fn apply(&self, device: &mut Capabilities) {
         fn lower<T: Ord + Copy>(limit: &mut T, to: Option<T>) {
@@ -320,6 +330,9 @@ impl Restrictions {
         device.kind = self.kind.unwrap_or(device.kind);
         device.features = device.features.without(self.masked);
         device.direct_transfers &= !self.staged;
+        if let Some(are_defeated) = self.defeats_prefetchers {
+            device.quirks.defeats_prefetchers = are_defeated;
+        }
         lower(&mut device.max_group_size, self.max_group_size);
         lower(&mut device.max_shared_memory, self.max_shared_memory);
         lower(&mut device.max_groups, self.max_groups);

@@ -155,7 +155,7 @@ impl<'a> DispatchBuilder<'a> {
         self.take_roles(Roles { space, outer, lines, column });
         self.push_divisors(lines);
         self.reads_rows = loads == Loads::Rows && !lines.is_empty();
-        // A kernel that takes rows reads them many times, as a product does. A chain only writes them.
+        // A kernel that takes rows reads them many times, as a product does. One with `spec.steps` is a chain of maps, which visits each row once.
         self.may_prefetch = loads == Loads::Quads || !self.spec.steps.is_empty();
         (record, loads)
     }

@@ -7,8 +7,7 @@ use crate::extend::{
     Shader, Typing, Variant,
 };
 use crate::kinds::WEIGHTS;
-use crate::link::built_in;
-
+use crate::link::{built_in, linked_digest};
 use crate::ops::common::is_cpu;
 use crate::ops::reduce::Statistic;
 use crate::ops::skeleton::fusing;
@@ -49,7 +48,8 @@ pub(super) fn register(
         });
         registry.add_algorithm(operation, sums)
     };
-    let named = |name| AlgorithmBuilder::new(name).digest(ERROR_F32.digest()).may_rehearse();
+    let digest = linked_digest([&ERROR_F32]);
+    let named = |name| AlgorithmBuilder::new(name).digest(digest).may_rehearse();
     let exact = named("exact-sums").suitability(move |call| {
         call.validate()
             .require(arithmetic(call).is_float(), "integers are exact without it")

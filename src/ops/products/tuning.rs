@@ -29,7 +29,7 @@ pub(super) const MAX_UNROLLED_EPILOGUE: u32 = 4;
 /// With a vector, tiles beat a sum on a CPU from this many rows and columns of the matrix on: they load the vector once
 /// for eight lanes.
 pub(super) const MIN_TILED_MATRIX: usize = 128;
-/// From this many elements on, that matrix waits for memory, and a sum reads it in the better order.
+/// From this many elements on, a matrix times a vector waits for memory, and a sum reads it in the better order.
 pub(super) const MIN_SUMMED_MATRIX: usize = 1 << 22;
 /// On a CPU, a sum also beats tiles if the inner axis is shorter than a quad and there are many results,
 pub(super) const MAX_MAPPED_INNER: usize = 3;

@@ -16,7 +16,7 @@ pub(super) const MIN_BANDED_COLUMNS: usize = 256;
 /// The fewest rows of a band, and the elements that pay for its dispatch.
 pub(super) const MIN_BAND: usize = 32;
 pub(super) const BAND_ELEMENTS: usize = 1 << 19;
-/// A CPU cuts the columns of a matrix into parts if it has fewer than this many, and at least this many rows.
+/// A CPU cuts the columns of a matrix into parts if it has from [`MIN_BANDED_COLUMNS`] up to this many, and at least this many rows.
 pub(super) const TALL_BELOW_COLUMNS: usize = 1024;
 pub(super) const TALL_FROM_ROWS: usize = 8 * MIN_PART;
 /// The rows that a walk in streams reads and writes side by side.

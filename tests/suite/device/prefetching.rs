@@ -22,6 +22,7 @@ fn assert_each(actual: &Array, expected: impl Fn(usize) -> f64) {
     assert_eq!(wrong, None, "in {}", actual.dtype());
 }
 
+/// `scripts/test` runs every test with `subgroup` in its name at each of lavapipe's subgroup sizes.
 #[test]
 fn each_size_of_element_is_read_and_written_at_any_alignment_and_subgroup_size() {
     let gpu = gpu();

@@ -122,6 +122,19 @@ fn a_cpu_takes_long_rows_a_band_at_a_time_and_reads_them_once() {
     );
 }
 
+#[test]
+fn a_cpu_cuts_tall_columns_into_parts() {
+    let gpu = restricted(|r| r.kind(DeviceKind::Cpu));
+    // The totals of the parts take one more reading of the input.
+    for (rows, is_cut) in [(2047, false), (2051, true)] {
+        let x = gpu.ones([rows, 257], F32).unwrap();
+        let request = gpu.request("cumsum").operand(&x).axis(0).algorithm("columns-narrow");
+        assert_eq!(traffic(&request, &x) > 2.9, is_cut, "{rows} rows");
+        let sums = read::<f32>(request.run());
+        assert!(sums.iter().enumerate().all(|(at, &sum)| sum == (at / 257 + 1) as f32));
+    }
+}
+
 /// Fills each gap with the element before it, so its `merge` does not commute.
 struct LastNonzero;
 

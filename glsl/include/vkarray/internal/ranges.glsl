@@ -1,4 +1,4 @@
-// Reductions over ranges of a line. src/launch/reduce/ranges.rs is the other side, and has the layout of the scratch.
+// Reductions over ranges of a line. src/launch/reduce/ranges/mod.rs is the other side, and has the layout of the scratch.
 //
 // The line's axis is there twice: as the columns, and as the last outer axis. Seeking to a range's first element on that outer axis makes the
 // range look like a whole line.

@@ -87,7 +87,7 @@ fn a_held_row_meets_every_row_of_every_band() {
 #[test]
 fn large_columns_and_rows_on_a_cpu_go_to_the_algorithms_made_for_them() {
     let gpu = as_cpu();
-    // Which of the two suits a matrix beyond the caches depends on the processor.
+    // Which of the two suits a matrix beyond the caches depends on the processor; `src/ops/tests.rs` tests that choice.
     let either = &["streams", "bands"][..];
     for (shape, walks) in
         [([4096, 4096], either), ([4095, 4095], either), ([500, 1001], &["bands"])]
