@@ -3,7 +3,6 @@
 // With AVX-512, lavapipe loads by gathers and stores by scatters. A processor's prefetchers ignore those, so each one waits for memory. An address that a
 // whole subgroup shares becomes a scalar load, which they do follow. So one such load goes to each cache line that the subgroup is about to use.
 
-#extension GL_EXT_control_flow_attributes : require
 #extension GL_KHR_shader_subgroup_shuffle : require
 
 layout(constant_id = 7) const bool PREFETCHED = false;
@@ -12,6 +11,13 @@ layout(constant_id = 7) const bool PREFETCHED = false;
 const uint SUBGROUP = 8, LINE_WORDS = 16;
 // How far ahead a load goes. An invocation that reads a run of its own gets a load only at some steps, so that load must reach the lines of the next few.
 const uint AHEAD = 2u * LINE_WORDS;
+
+// The word that lies ahead of an `invocation`'s `word`, if it `is_wanted`. An inactive invocation gives any address.
+uint ahead_of(const uint word, const uint invocation, const bool is_wanted) {
+    return is_wanted ? words[min(subgroupShuffle(word, invocation % gl_SubgroupSize) + AHEAD, words.length() - 1)] : 0u;
+}
+
+#define AHEAD_OF(invocation) ahead_of(word, first + invocation, invocation % sharing == 0u)
 
 // Returns 0, which must go into a value that is used, or the loads are dropped. Each invocation gives the first `word` of its quad, which has `count` words.
 //
@@ -23,10 +29,8 @@ uint prefetch(const uint word, const uint count) {
     uint seen = 0u;
     if (PREFETCHED) {
         uint sharing = min(LINE_WORDS / count, SUBGROUP), first = subgroupShuffle(word, 0u) / count % sharing;
-        [[unroll]] for (uint invocation = 0u; invocation < SUBGROUP; invocation += sharing) {
-            // An inactive invocation gives any address.
-            seen |= words[min(subgroupShuffle(word, (first + invocation) % gl_SubgroupSize) + AHEAD, words.length() - 1)];
-        }
+        // A loop here would stay in every kernel, as an empty shell, and keep Apple's compiler from unrolling the loops around it in time.
+        seen = AHEAD_OF(0u) | AHEAD_OF(1u) | AHEAD_OF(2u) | AHEAD_OF(3u) | AHEAD_OF(4u) | AHEAD_OF(5u) | AHEAD_OF(6u) | AHEAD_OF(7u);
     }
     // A prefetched operand's binding is under 2 GiB, so `offset >> 31` is 0, which the compiler cannot know.
     return seen & offset >> 31;
