@@ -126,17 +126,20 @@ vka_export void vka_sorted_groups() {
     }
     if (last == carried) share = state, last = vka_groups;
     if (VKA_TEAM > 1u) {
-        // After the last round, each share has all the later ones of its group in it.
+        // The rounds give each share all the later ones of its group. One more round then adds the next member's share to `state`.
+        // It is in the same loop, since each copy of `merge` can take seconds to compile with f64 in software.
         vka_marks[0][vka_local()] = carried;
-        vka_shown[vka_local()] = share;
-        barrier();
-        [[dont_unroll]] for (uint distance = 1u; distance < VKA_TEAM; distance *= 2u) {
-            vka_take_share(share, carried, distance);
+        State taker = share;
+        [[dont_unroll]] for (uint distance = 1u; distance < 2u * VKA_TEAM; distance *= 2u) {
+            bool is_last = distance >= VKA_TEAM;
+            vka_shown[vka_local()] = taker;
             barrier();
-            vka_shown[vka_local()] = share;
+            if (is_last) taker = state;
+            vka_take_share(taker, is_last ? last : carried, is_last ? 1u : distance);
             barrier();
         }
-        vka_take_share(state, last, 1u);
+        state = taker;
+        share = vka_shown[vka_local()];
     }
     if (last < vka_groups) vka_add_to_total(task.unit, last, state);
     if (task.leads && carried < vka_groups) vka_states[vka_share_of(task.part, task.unit)] = share;
