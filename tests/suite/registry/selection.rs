@@ -72,9 +72,12 @@ fn every_reduction_candidate_is_chosen_for_some_call() {
                 winners.insert(chosen(request));
             }
         }
+        // Whether the scores choose streams depends on the driver and the processor. `src/ops/tests.rs` tries both ways.
+        let has_streams = winners.iter().any(|name| name.ends_with("streams"));
         // Only a profile chooses these.
         let is_untried = |name: &String| {
             name.ends_with("subgroup-tree")
+                || (name.ends_with("streams") && !has_streams)
                 || ["exact-groups-masks", "exact-groups-sorted"].contains(&&**name)
                 || (["exact-bands", "exact-streams"].contains(&&**name)
                     && ["var", "std"].contains(&operation))
