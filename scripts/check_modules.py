@@ -15,8 +15,11 @@ SOURCE = ROOT / "src"
 CONSTRUCTORS = [
     (SOURCE / "link" / "shader.rs", ["unsafe", "fn", name]) for name in ("new", "from_spirv")
 ]
-# The one use of a module that is below: a new context registers the built-in operations.
-REGISTRATION = (SOURCE / "array" / "context.rs", ["ops", "register"])
+# The only uses of a module that is below: they fetch the built-in operations, and their derivative rules.
+BUILT_IN = [
+    (SOURCE / "array" / "context.rs", ["ops", "register"]),
+    (SOURCE / "autodiff" / "rule.rs", ["ops", "rules"]),
+]
 
 TOKEN = re.compile(
     r"""(?P<skipped> //[^\n]* | /\*.*?\*/
@@ -134,7 +137,7 @@ def misplaced_uses(
         return
     for use in file.uses():
         path = absolute(use)
-        if path is None or (file.path, path) == REGISTRATION:
+        if path is None or (file.path, path) in BUILT_IN:
             continue
         written = "::".join(use.path)
         if path and path[0] in row:

@@ -35,6 +35,7 @@ mod dtype;
 mod envelope;
 mod error;
 mod layout;
+mod short_sort;
 #[doc(hidden)]
 pub mod table;
 

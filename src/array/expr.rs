@@ -24,12 +24,19 @@ use std::sync::Arc;
 /// assert_eq!(x.sqrt().sum(..)?.item::<f32>()?, 7.0);
 /// # Ok(()) }
 /// ```
-#[derive(Clone)]
 #[must_use = "an expression does nothing until it is evaluated or reduced"]
 pub struct Expr {
     pub(crate) node: Result<Arc<Node>, Arc<Error>>,
     /// The context of the arrays in the expression, if it has any.
     context: Option<Context>,
+}
+
+// A derived `clone` would be copied into each of its hundreds of callers.
+impl Clone for Expr {
+    #[inline(never)]
+    fn clone(&self) -> Self {
+        Self { node: self.node.clone(), context: self.context.clone() }
+    }
 }
 
 impl Expr {
@@ -110,6 +117,7 @@ impl Expr {
         Self::new(&array.context, array.leaf()).altered(|node| node.version = None)
     }
 
+    #[inline(never)]
     pub(crate) fn failed(error: Error) -> Self {
         Self { node: Err(Arc::new(error)), context: None }
     }
@@ -188,6 +196,7 @@ impl Expr {
         matches!((&self.node, &other.node), (Ok(ours), Ok(theirs)) if Arc::ptr_eq(ours, theirs))
     }
 
+    #[inline(never)]
     pub(crate) fn node(&self) -> Result<&Arc<Node>> {
         self.node.as_ref().map_err(|error| Error::clone(error))
     }
@@ -204,6 +213,7 @@ impl Expr {
         lower(self.node_on(context)?, context.raw_device())
     }
 
+    #[inline(never)]
     pub(crate) fn context(&self) -> Result<&Context> {
         self.node()?;
         let cause = "the expression has no array, and so no device";
@@ -212,6 +222,7 @@ impl Expr {
 }
 
 impl From<Scalar> for Expr {
+    #[inline(never)]
     fn from(number: Scalar) -> Self {
         Self { node: Ok(Arc::new(Node::number(number))), context: None }
     }
@@ -235,6 +246,7 @@ pub fn number(value: impl Into<Expr>) -> Expr {
 }
 
 impl From<&Array> for Expr {
+    #[inline(never)]
     fn from(array: &Array) -> Self {
         let node = array.live_trace().cloned().unwrap_or_else(|| Arc::new(array.leaf()));
         Self::new(&array.context, node)
@@ -242,6 +254,7 @@ impl From<&Array> for Expr {
 }
 
 impl From<Array> for Expr {
+    #[inline(never)]
     fn from(array: Array) -> Self {
         let trace = array.live_trace().cloned();
         let node = trace.unwrap_or_else(|| Arc::new(Node::leaf(array.operand, array.alias)));
@@ -250,6 +263,7 @@ impl From<Array> for Expr {
 }
 
 impl From<&Self> for Expr {
+    #[inline(never)]
     fn from(expr: &Self) -> Self {
         expr.clone()
     }

@@ -16,6 +16,7 @@ mod ndarray;
 mod progress;
 mod recorded_read;
 mod reduce;
+#[cfg(feature = "conformance")]
 mod reference;
 mod request;
 mod trace;

@@ -30,7 +30,6 @@ impl Request<'_> {
     }
 
     /// The error that the call's own indices, keys or ranges must raise, if any.
-    #[cfg(feature = "conformance")]
     pub(crate) fn expected_fault(&self) -> Result<Option<Error>> {
         self.described(|call| {
             if let Some(ranges) = call.ranges() {

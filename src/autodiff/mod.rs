@@ -28,6 +28,7 @@ mod site;
 pub(crate) use graph::reshaped;
 pub use inputs::Inputs;
 pub(crate) use reach::Edge;
+pub(crate) use rule::Rules;
 pub use rule::{Rule, add_rule};
 pub use site::Site;
 

@@ -10,6 +10,7 @@ use crate::error::{Error, Result};
 use crate::graph::{Node, Step};
 use crate::kinds::{KEYS, MASK, START};
 use crate::registry::{Autodiff, Registry};
+use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
 type Product = Arc<dyn Fn(&Site, &Expr) -> Result<Expr> + Send + Sync>;
@@ -165,6 +166,16 @@ pub fn add_rule(registry: &mut Registry, operation: &str, rule: Rule) -> Result<
     Ok(())
 }
 
+/// The rules of the built-in operations, by their plain names. One given to [`add_rule`] takes precedence.
+#[derive(Default)]
+pub(crate) struct Rules(pub(crate) FxHashMap<&'static str, Arc<Rule>>);
+
+impl Rules {
+    pub(crate) fn add(&mut self, operation: &'static str, rule: Rule) {
+        self.0.insert(operation, Arc::new(rule));
+    }
+}
+
 impl Graph {
     /// The rule of a function or a call. If it has none, this is a rule with neither mode.
     pub(super) fn rule(&self, node: &Node) -> Result<Arc<Rule>> {
@@ -174,7 +185,11 @@ impl Graph {
             Step::Apply(function, _) => registry.entry_of(function),
             _ => Some(registry.entry(node.operation())?),
         };
-        Ok(entry.and_then(|entry| entry.rule.clone()?.downcast().ok()).unwrap_or_default())
+        let rule = entry.and_then(|entry| match &entry.rule {
+            Some(added) => added.clone().downcast().ok(),
+            None => crate::ops::rules().0.get(entry.built_in_name()?).cloned(),
+        });
+        Ok(rule.unwrap_or_default())
     }
 
     /// The rule's product at `site`. A pointwise one is zero wherever the seed is not marked.

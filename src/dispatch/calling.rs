@@ -34,9 +34,20 @@ impl Encoder<'_> {
         options: &Options,
         outputs: &[Operand],
     ) -> Result<Vec<Operand>> {
-        let (entry, mut options) = (self.registry.entry(operation)?, options.clone());
-        let mut inputs: Inputs = inputs.into_iter().map(Into::into).collect();
+        let inputs = inputs.into_iter().map(Into::into).collect();
         let named = Named(named.into_iter().map(|(name, input)| (name.into(), input)).collect());
+        self.apply_listed(operation, (inputs, named), options, outputs)
+    }
+
+    /// [`Self::apply_named`], compiled once for all sorts of lists.
+    fn apply_listed(
+        &mut self,
+        operation: &str,
+        (mut inputs, named): (Inputs, Named<Input>),
+        options: &Options,
+        outputs: &[Operand],
+    ) -> Result<Vec<Operand>> {
+        let (entry, mut options) = (self.registry.entry(operation)?, options.clone());
         entry.bind(&mut inputs, named, &mut options)?;
         if let Some(function) = entry.signature.function {
             inputs = smallvec![Input::combined(function, inputs)?];

@@ -44,6 +44,10 @@ impl Entry {
             None => Err(self.no_algorithm(call)?),
         };
         let mut best = best_scored(&[])?;
+        // Only the feature `tune` loads profiles. Saying so keeps the code that reads them out of other programs.
+        if !cfg!(feature = "tune") || self.timings.is_empty() {
+            return Ok(Choice::new(best, &Variant::default(), Decision::Score));
+        }
         let evidence = self.evidence(call, best);
         let barred = self.found_wrong(&evidence, call);
         if barred.contains(&best) {

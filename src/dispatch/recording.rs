@@ -121,6 +121,7 @@ impl Encoder<'_> {
     }
 
     /// Notes that all of `output` has been written.
+    #[inline(never)]
     pub(crate) fn note_filled(&mut self, output: &Operand) {
         self.finished += output.whole_epilogue().map_or(0, |_| output.layout.len());
         let filled = Unfilled::of(output);

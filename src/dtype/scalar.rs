@@ -26,6 +26,7 @@ impl Default for Scalar {
 
 impl Scalar {
     /// The exact order of two numbers of any kinds, or None if one is NaN.
+    #[inline(never)]
     pub(crate) fn exact_order(self, other: Self) -> Option<std::cmp::Ordering> {
         // Numbers that round to one f64 are equal, or else are both large integers.
         let rounded = self.to_f64().partial_cmp(&other.to_f64())?;
@@ -41,6 +42,7 @@ impl Scalar {
     }
 
     /// The integer part, saturated; zero for NaN.
+    #[inline(never)]
     pub fn to_integer(self) -> i128 {
         match self {
             Self::Bool(value) => value.into(),

@@ -2,6 +2,7 @@
 
 use crate::error::Result;
 use crate::layout::{Layout, Shape, Slice};
+use crate::short_sort::sort_short;
 use smallvec::SmallVec;
 
 /// A way to look at the elements of an array or an expression. Each variant is the `Array` method of its name.
@@ -45,7 +46,9 @@ impl View {
             Self::Transpose => Some(Self::Transpose),
             Self::Permute(order) => {
                 let mut undo: SmallVec<_> = (0..order.len() as isize).collect();
-                undo.sort_by_key(|&axis| order[axis as usize].rem_euclid(order.len() as isize));
+                sort_short(&mut undo, |&axis| {
+                    order[axis as usize].rem_euclid(order.len() as isize)
+                });
                 Some(Self::Permute(undo))
             }
             Self::Reshape(_) | Self::Squeeze(_) | Self::Unsqueeze(_) => {

@@ -9,12 +9,24 @@ use smallvec::SmallVec;
 
 /// The elements that a call works on: a function of operands that are broadcast to one shape. The
 /// simplest is one operand as it is.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Input {
     pub(crate) operands: SmallVec<[Operand; 2]>,
     /// The nodes that read the operands and compute on them. The last one gives the elements.
     pub(crate) program: Program,
     pub(crate) shape: Shape,
+}
+
+// A derived `clone` would be copied into each of its hundreds of callers.
+impl Clone for Input {
+    #[inline(never)]
+    fn clone(&self) -> Self {
+        Self {
+            operands: self.operands.clone(),
+            program: self.program.clone(),
+            shape: self.shape.clone(),
+        }
+    }
 }
 
 impl Input {
@@ -35,6 +47,7 @@ impl Input {
     }
 
     /// The dtype of the elements.
+    #[inline(never)]
     pub fn dtype(&self) -> DType {
         self.program.result().map_or(DType::Bool, Node::dtype)
     }
@@ -73,6 +86,7 @@ impl Input {
 
     /// The elements converted to `dtype`.
     #[must_use]
+    #[inline(never)]
     pub fn cast(mut self, dtype: DType) -> Self {
         self.program.push(Node::Cast { argument: self.last_node(), dtype });
         self
@@ -148,7 +162,12 @@ impl Input {
     }
 
     /// A view of the elements. It runs the same program, on that view of each operand.
-    pub(crate) fn viewed(mut self, view: impl Fn(&Layout) -> Result<Layout>) -> Result<Self> {
+    pub(crate) fn viewed(self, view: impl Fn(&Layout) -> Result<Layout>) -> Result<Self> {
+        self.viewed_by(&view)
+    }
+
+    /// [`Self::viewed`], compiled once for all its closures.
+    fn viewed_by(mut self, view: &dyn Fn(&Layout) -> Result<Layout>) -> Result<Self> {
         let shape: Shape = view(&Layout::dense(&self.shape)?)?.shape().into();
         for operand in self.operands.iter_mut().filter(|operand| operand.layout.rank() > 0) {
             operand.layout = match operand.layout.lone_element(shape.len()) {
@@ -183,7 +202,11 @@ impl Input {
         function: &'static Function,
         arguments: impl IntoIterator<Item = Self>,
     ) -> Result<Self> {
-        let mut arguments: Vec<_> = arguments.into_iter().collect();
+        Self::of_function(function, arguments.into_iter().collect())
+    }
+
+    /// [`Self::combined`], compiled once for all sorts of lists.
+    fn of_function(function: &'static Function, mut arguments: Vec<Self>) -> Result<Self> {
         let terms: Vec<_> = arguments.iter().map(|input| Term::Array(input.dtype())).collect();
         let compute = function.compute_dtype(&terms)?;
         if let Some(dtype) = function.table_dtype() {
@@ -314,6 +337,7 @@ impl Input {
 }
 
 impl From<Operand> for Input {
+    #[inline(never)]
     fn from(operand: Operand) -> Self {
         let mut expression = Self { shape: operand.shape().into(), ..Self::empty() };
         expression.push_input(operand);

@@ -10,6 +10,7 @@ use crate::link::{
     Constant, Declared, KernelForm, KernelSpec, Needs, Role, Shader, Sizes, StepSpec,
 };
 use crate::link::{linked_digest, slot_shaders};
+use crate::short_sort::sort_short;
 use std::sync::Arc;
 
 /// The cost of an invocation of a standalone kernel, unless its author states one.
@@ -130,6 +131,7 @@ impl Kernel {
     /// # Errors
     /// [`Error::InvalidShader`](crate::Error::InvalidShader) if the shader has no such constant of 32 bits, if its type
     /// cannot hold `value`, or if the workgroup or an array would be empty.
+    #[inline(never)]
     pub fn constant(mut self, name: &str, value: impl Into<Scalar>) -> Result<Self> {
         self.set_constant(name, value.into())?;
         self.surveyed()
@@ -176,7 +178,7 @@ impl Kernel {
         let bits = value.to_bits(constant.dtype) as u32;
         self.constants.retain(|&(earlier, _)| earlier != name);
         self.constants.extend((bits != constant.default).then_some((constant.name, bits)));
-        self.constants.sort_unstable();
+        sort_short(&mut self.constants, |&constant| constant);
         Ok(())
     }
 

@@ -47,6 +47,7 @@ pub(crate) enum Storage {
 
 impl Operand {
     /// A host number, cast to `dtype`.
+    #[inline(never)]
     pub fn number(value: impl Into<Scalar>, dtype: DType) -> Self {
         Self { storage: Storage::Number(value.into().cast(dtype)), layout: Layout::single(), dtype }
     }
@@ -220,6 +221,7 @@ impl Operand {
     ///
     /// # Errors
     /// There is no such axis, or the step is zero.
+    #[inline(never)]
     pub fn slice(&self, axis: isize, slice: impl Into<Slice>) -> Result<Self> {
         Ok(self.with_layout(self.layout.slice(axis, slice.into())?))
     }
@@ -278,6 +280,7 @@ impl Operand {
         Ok(self.with_layout(self.layout.broadcast_to(shape.as_ref())?))
     }
 
+    #[inline(never)]
     pub(crate) fn with_layout(&self, layout: Layout) -> Self {
         Self { storage: self.storage.clone(), layout, dtype: self.dtype }
     }

@@ -1,6 +1,7 @@
 //! Composes views: what was computed into one view of a buffer can be computed as another view of it sees the elements.
 
 use super::{Layout, Shape, Strides};
+use crate::short_sort::sort_short;
 use smallvec::SmallVec;
 use std::cmp::Reverse;
 
@@ -98,7 +99,7 @@ impl Layout {
             }
             axes.push(Written { extent, stride: stride.unsigned_abs(), of_operands });
         }
-        axes.sort_unstable_by_key(|axis| Reverse(axis.stride));
+        sort_short(&mut axes, |axis| Reverse(axis.stride));
         axes.dedup_by(|fast, slow| {
             let follows = |(slow, own): (&isize, &isize)| *slow == own * fast.extent as isize;
             let merges = slow.stride == fast.stride * fast.extent

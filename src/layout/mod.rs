@@ -18,6 +18,7 @@ pub use slice::Slice;
 pub(crate) use space::{Axis, Space, count};
 
 use crate::error::{Error, Result};
+use crate::short_sort::sort_short;
 use smallvec::SmallVec;
 use std::ops::Range;
 
@@ -104,7 +105,7 @@ impl Layout {
         let long = self.axes().filter(|&(extent, _)| extent > 1);
         let mut axes: SmallVec<_> =
             long.map(|(extent, stride)| (stride.unsigned_abs(), extent)).collect();
-        axes.sort_unstable();
+        sort_short(&mut axes, |&axis| axis);
         axes
     }
 
@@ -145,6 +146,7 @@ impl Layout {
     }
 
     /// The number of elements.
+    #[inline(never)]
     pub fn len(&self) -> usize {
         self.shape.iter().product()
     }

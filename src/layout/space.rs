@@ -1,6 +1,7 @@
 //! The indices that a call walks, with its axes sorted into memory order and merged.
 
 use super::{AxisSet, Layout, Strides, span};
+use crate::short_sort::sort_short;
 use smallvec::SmallVec;
 use std::{cmp::Reverse, ops::Range};
 
@@ -14,6 +15,7 @@ pub(crate) struct Axis {
 }
 
 /// The number of points that `axes` span.
+#[inline(never)]
 pub(crate) fn count(axes: &[Axis]) -> usize {
     axes.iter().map(|axis| axis.extent).product()
 }
@@ -77,7 +79,7 @@ impl Space {
             axes.push(axis);
         }
         // A stride of zero sorts last: it reads nothing new, so it should change least often.
-        axes.sort_by_key(|axis| (axis.reduced, (axis.strides[leader] - 1) as usize));
+        sort_short(&mut axes, |axis| (axis.reduced, (axis.strides[leader] - 1) as usize));
         axes.dedup_by(|slow, fast| fast.absorb(slow));
         Self { axes, offsets }
     }
@@ -88,6 +90,7 @@ impl Space {
     }
 
     /// The number of outputs, and of elements reduced into each.
+    #[inline(never)]
     pub(crate) fn counts(&self) -> (usize, usize) {
         let (kept, reduced) = self.parts();
         (count(kept), count(reduced))

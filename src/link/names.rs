@@ -6,7 +6,7 @@ use crate::device::lock;
 use crate::dtype::DType;
 use rspirv::dr::{Operand, Operand::IdRef, Operand::LiteralBit32};
 use rspirv::spirv::{Op, StorageClass, Word};
-use std::collections::BTreeSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 use std::sync::Mutex;
 
 /// The prefix of the GLSL type of each role. One of [`TYPES`] follows it.
@@ -181,7 +181,7 @@ fn setting_named(name: &str) -> Option<Setting> {
 /// The process's one copy of a name from a shader. Signatures, errors and pipeline keys hold names as `&'static str`.
 /// A shader that is loaded again has the same names, and so takes no more memory.
 pub(super) fn interned(name: &str) -> &'static str {
-    static ALL: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    static ALL: Mutex<FxHashSet<&str>> = Mutex::new(FxHashSet::with_hasher(FxBuildHasher));
     let mut all = lock(&ALL);
     let known = all.get(name).copied().unwrap_or_else(|| name.to_owned().leak());
     all.insert(known);

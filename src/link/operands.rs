@@ -6,6 +6,7 @@ use super::{Constant, ImageSpec, Shader, built_in};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::program::Program;
+use crate::short_sort::sort_short;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
@@ -304,7 +305,7 @@ impl OperandLinker<'_> {
     fn inputs(&mut self, inputs: &[&Reading]) -> Result<Vec<Callee>> {
         // A lane or a field comes after the operand that it belongs to. The others keep their order, which is that of their bindings.
         let mut order = Vec::from_iter(0..inputs.len());
-        order.sort_by_key(|&at| match inputs[at].kind {
+        sort_short(&mut order, |&at| match inputs[at].kind {
             OperandKind::Field { .. } => 1,
             OperandKind::Lane { .. } => 2,
             _ => 0,

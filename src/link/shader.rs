@@ -146,6 +146,7 @@ impl Shader {
         Self(Source::Static { name, code, module: OnceLock::new() })
     }
 
+    #[inline(never)]
     pub(super) fn module(&self) -> &Arc<Module> {
         match &self.0 {
             Source::Shared(module) => module,

@@ -60,6 +60,7 @@ pub(super) fn axis(options: &Options) -> usize {
     options.axes.first()
 }
 
+#[inline(never)]
 pub(super) fn number(value: impl Into<Scalar>, dtype: DType) -> Input {
     Operand::number(value, dtype).into()
 }
@@ -70,6 +71,7 @@ pub(super) fn float_dtype(dtype: DType) -> DType {
 }
 
 /// Applies the element function to `arguments`, as an expression that records nothing yet.
+#[inline(never)]
 pub(super) fn of<const N: usize>(
     function: &'static Function,
     arguments: [&Input; N],

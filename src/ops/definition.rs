@@ -14,6 +14,9 @@ type FindResults = dyn Fn(&[Input], &Options) -> Results + Send + Sync;
 type References = dyn Fn(&Call<'_>, &[Vec<Estimate>]) -> Vec<Vec<Estimate>> + Send + Sync;
 type Reference = fn(&Call<'_>, &[Estimate]) -> Vec<Estimate>;
 
+/// Whether anything in this build can ask for a reference. If not, none is kept, so that none is linked.
+const IS_CHECKED: bool = cfg!(feature = "conformance");
+
 /// An [`Operation`] whose fields stand for the trait's methods of the same names. Start from
 /// [`Self::new`] or [`Self::reduction`], and set any other field by struct update.
 pub(super) struct Definition {
@@ -43,7 +46,7 @@ impl Definition {
             signature,
             neutral_element: None,
             results: Box::new(results),
-            references: Box::new(references),
+            references: if IS_CHECKED { Box::new(references) } else { Box::new(|_, _| Vec::new()) },
             reference: |_, _| Vec::new(),
             test_call: |_| {},
             valid_values: |_, _| None,
@@ -61,6 +64,7 @@ impl Definition {
         let general = Self::new(name, signature, results, move |call, inputs| {
             vec![reference(call, &inputs.concat())]
         });
+        let reference = if IS_CHECKED { reference } else { general.reference };
         Self { kind: Kind::Reduction, reference, ..general }
     }
 }

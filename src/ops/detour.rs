@@ -4,6 +4,7 @@
 use super::common::is_cpu;
 use crate::extend::{Call, Encoder, Operand};
 use crate::layout::FAR_APART;
+use crate::short_sort::sort_short;
 use crate::{DType, Result};
 use std::cmp::Reverse;
 
@@ -41,10 +42,10 @@ impl Encoder<'_> {
         // Each result would fetch a cache line of its own, where a map goes in strips and fills them.
         if along.into_iter().chain(across).all(|axis| stride(output, axis) >= FAR_APART) {
             let mut order: Vec<_> = (0..shape.len()).collect();
-            order.sort_by_key(|&axis| Reverse(stride(input, axis)));
+            sort_short(&mut order, |&axis| Reverse(stride(input, axis)));
             let extents: Vec<_> = order.iter().map(|&axis| shape[axis]).collect();
             let mut back: Vec<_> = (0..shape.len() as isize).collect();
-            back.sort_by_key(|&at| order[at as usize]);
+            sort_short(&mut back, |&at| order[at as usize]);
             return self.temporary(extents, result.arithmetic())?.permute(back).map(Some);
         }
         // An element of less than a word takes two atomics, unless its whole quad is stored at once.

@@ -66,7 +66,9 @@ mod skeleton;
 #[cfg(test)]
 mod tests;
 
+use crate::autodiff::Rules;
 use crate::{Registry, Result};
+use std::sync::LazyLock;
 
 /// What the names of built-in operations and algorithms stand in.
 const NAMESPACE: &str = "vkarray";
@@ -89,4 +91,26 @@ pub(crate) fn register(registry: &mut Registry) -> Result<()> {
         combinatorics::register(registry)
     };
     registry.add_pure(|registry| registry.in_namespace(NAMESPACE, add))
+}
+
+/// The derivative rules of the built-in operations. They are kept out of the registry, so that a program
+/// which never differentiates does not link them.
+pub(crate) fn rules() -> &'static Rules {
+    static RULES: LazyLock<Rules> = LazyLock::new(|| {
+        let mut rules = Rules::default();
+        elementwise::rules::add_to(&mut rules);
+        reduce::rules::add_to(&mut rules);
+        scan::rules::add_to(&mut rules);
+        rows::rules::add_to(&mut rules);
+        indexing::rules::add_to(&mut rules);
+        order::rules::add_to(&mut rules);
+        counting::rules::add_to(&mut rules);
+        products::rules::add_to(&mut rules);
+        products::covariance_rules::add_to(&mut rules);
+        matrices::rules::add_to(&mut rules);
+        convolutions::rules::add_to(&mut rules);
+        neighbours::rules::add_to(&mut rules);
+        rules
+    });
+    &RULES
 }

@@ -86,7 +86,12 @@ impl Function {
             arity,
             typing,
             shaders,
-            reference,
+            // Only checks call the reference, so a program without them need not link it.
+            reference: if cfg!(feature = "conformance") {
+                reference
+            } else {
+                |_, _| Scalar::Bool(false)
+            },
             ulps: 0.0,
             allowance: None,
             cost: 1,

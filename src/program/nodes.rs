@@ -91,6 +91,7 @@ impl Node {
 
 impl Program {
     /// Appends a node and returns its position.
+    #[inline(never)]
     pub(crate) fn push(&mut self, node: Node) -> u32 {
         self.nodes.push(node);
         self.nodes.len() as u32 - 1

@@ -85,6 +85,7 @@ impl<'a> Call<'a> {
 
     /// The inputs in the signature's order, without any weights, mask and keys. For an element function they are its
     /// arguments, each with its own shape.
+    #[inline(never)]
     pub fn inputs(&self) -> &[Input] {
         match self.signature().function {
             Some(_) => self.derived.arguments.get_or_init(|| self.input().arguments()),
@@ -95,8 +96,12 @@ impl<'a> Call<'a> {
     /// The first input. For an element function, it is the elements to store: the function applied to all inputs.
     #[inline]
     pub fn input(&self) -> &Input {
-        static NONE: LazyLock<Input> = LazyLock::new(Input::empty);
-        self.inputs.first().unwrap_or_else(|| &NONE)
+        #[cold]
+        fn none() -> &'static Input {
+            static NONE: LazyLock<Input> = LazyLock::new(Input::empty);
+            &NONE
+        }
+        self.inputs.first().unwrap_or_else(|| none())
     }
 
     /// The optional input of this name, if the call has it.

@@ -12,6 +12,7 @@ impl<T, F: Fn(&Call<'_>) -> T + Send + Sync + 'static> Ask<T> for F {}
 
 type Hook<T> = Box<dyn Fn(&Call<'_>) -> T + Send + Sync>;
 type Prepare = dyn Fn(&mut Preparation<'_, '_>) -> Result<()> + Send + Sync;
+type Recorder = dyn Fn(&Call<'_>, &mut Encoder<'_>) -> Result<()> + Send + Sync;
 
 /// Makes an [`Algorithm`] from closures. Each method stands for the trait's method of the same name, and
 /// [`record`](Self::record) or [`launching`](Self::launching) comes last.
@@ -31,7 +32,7 @@ pub struct AlgorithmBuilder {
     prepare: Option<Box<Prepare>>,
 }
 
-struct Closures<Record>(AlgorithmBuilder, Record);
+struct Closures(AlgorithmBuilder, Box<Recorder>);
 
 impl AlgorithmBuilder {
     /// Starts an algorithm that takes every call with [`Score::Okay`], and allocates dense outputs.
@@ -113,7 +114,7 @@ impl AlgorithmBuilder {
     where
         Record: Fn(&Call<'_>, &mut Encoder<'_>) -> Result<()> + Send + Sync + 'static,
     {
-        Closures(self, record)
+        Closures(self, Box::new(record))
     }
 
     /// Finishes an algorithm whose work is one launch of `kernel`, as [`NamedLaunch::of`] binds it. The values of its
@@ -149,10 +150,7 @@ impl AlgorithmBuilder {
     }
 }
 
-impl<Record> Algorithm for Closures<Record>
-where
-    Record: Fn(&Call<'_>, &mut Encoder<'_>) -> Result<()> + Send + Sync + 'static,
-{
+impl Algorithm for Closures {
     fn name(&self) -> &str {
         &self.0.name
     }

@@ -5,6 +5,7 @@ use super::timings::Timings;
 use super::{Algorithm, Operation, Score, Signature};
 use crate::error::{Error, Result};
 use crate::launch::{Form, Variant};
+use crate::short_sort::sort_short;
 use std::any::Any;
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -18,7 +19,7 @@ pub(crate) struct Entry {
     pub(crate) slots: Vec<Slot>,
     pub(crate) pinned: Option<Pinned>,
     pub(crate) timings: Arc<Timings>,
-    /// The derivative rule, whose type belongs to a later module.
+    /// The derivative rule that a user has added, whose type belongs to a later module.
     pub(crate) rule: Option<Arc<dyn Any + Send + Sync>>,
 }
 
@@ -119,7 +120,7 @@ impl Entry {
     pub(crate) fn candidates(&self) -> Vec<Candidate> {
         let pins = (0..self.slots.len()).map(|slot| Pin { slot, wanted: Form::default() });
         let mut all: Vec<_> = pins.flat_map(|pin| self.reached_by(pin)).collect();
-        all.sort_by_key(|candidate| Reverse(candidate.form.level));
+        sort_short(&mut all, |candidate| Reverse(candidate.form.level));
         all
     }
 

@@ -17,6 +17,7 @@ mod signature;
 mod suitability;
 mod test_call;
 mod timings;
+mod unchecked;
 mod value;
 
 pub(crate) use algorithm::guarded;
@@ -159,7 +160,11 @@ impl Registry {
     /// # Errors
     /// [`Error::DuplicateName`], or its signature contradicts itself.
     pub fn add_operation(&mut self, operation: impl Operation) -> Result<()> {
-        let (signature, position) = (Signature::of(&operation)?, self.entries.len());
+        self.add_held(unchecked::held(operation))
+    }
+
+    fn add_held(&mut self, operation: Arc<dyn Operation>) -> Result<()> {
+        let (signature, position) = (Signature::of(&*operation)?, self.entries.len());
         let others = self.entries.iter_mut().map(|entry| &mut entry.name);
         let name = Name::claim(self.namespace, operation.name(), others)?;
         self.names.insert(name.full.clone(), position);
@@ -172,18 +177,19 @@ impl Registry {
             }
             None => {}
         }
-        self.entries.push(Entry::new(name, Arc::new(operation), signature));
+        self.entries.push(Entry::new(name, operation, signature));
         Ok(())
     }
 
     /// Puts `operation` in the place of the general one of its name. That keeps its algorithms, its pin and its derivative rule.
     pub(crate) fn replace_operation(&mut self, operation: impl Operation) -> Result<()> {
-        let (signature, entry) = (Signature::of(&operation)?, self.entry_mut(operation.name())?);
+        let operation = unchecked::held(operation);
+        let (signature, entry) = (Signature::of(&*operation)?, self.entry_mut(operation.name())?);
         if !entry.name.prefix().is_empty() || entry.signature.streams {
             return Err(entry
                 .invalid("it is built in, or is no general operation, so it cannot be replaced"));
         }
-        (entry.operation, entry.signature) = (Arc::new(operation), Arc::new(signature));
+        (entry.operation, entry.signature) = (operation, Arc::new(signature));
         Ok(())
     }
 
@@ -242,7 +248,7 @@ impl Registry {
         names
     }
 
-    /// The operation of this name.
+    /// The operation of this name. Without the feature `conformance`, its methods for checking and tuning are the defaults.
     ///
     /// # Errors
     /// [`Error::UnknownOperation`].

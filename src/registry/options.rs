@@ -103,6 +103,7 @@ impl Options {
     }
 
     /// How many of the call's last inputs are selectors.
+    #[inline(never)]
     pub(crate) fn selector_count(&self) -> usize {
         self.optional.iter().filter(|given| given.is_selector).count()
     }

@@ -1,6 +1,7 @@
 //! The order in which a device's memory types are tried, for each use.
 
 use super::block::Heap;
+use crate::short_sort::sort_short;
 use ash::vk::{self, MemoryPropertyFlags as Flags};
 use std::cmp::Reverse;
 
@@ -24,7 +25,7 @@ impl MemoryTypes {
             Some((Reverse(self.merit(kind.property_flags, heap, size)?), index))
         };
         let mut usable: Vec<_> = types.filter_map(merit).collect();
-        usable.sort_unstable();
+        sort_short(&mut usable, |&ranked| ranked);
         usable.into_iter().map(|(_, index)| index).collect()
     }
 

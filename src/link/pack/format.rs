@@ -1,7 +1,7 @@
 //! What the build script, which writes the pack, shares with its reader.
 
 /// How far back the compressor looks for a repeat.
-pub(crate) const WINDOW_BYTES: u32 = 1 << 20;
+pub(crate) const WINDOW_BYTES: u32 = 1 << 23;
 
 const MAGIC: u32 = 0x0723_0203;
 const HEADER_WORDS: usize = 5;

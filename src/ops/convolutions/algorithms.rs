@@ -55,7 +55,7 @@ fn all_in_pieces() -> Vec<InPieces> {
             score: |_, call| KernelShape::of(call).grade(call, Score::Good),
             record: |own, call, encoder| {
                 own.record_over_patches(
-                    |sizes| Strategy::best(call, sizes, own.dtype),
+                    &|sizes| Strategy::best(call, sizes, own.dtype),
                     call,
                     encoder,
                 )
@@ -71,7 +71,7 @@ fn all_in_pieces() -> Vec<InPieces> {
             },
             record: |own, call, encoder| {
                 own.record_over_patches(
-                    |_| Strategy::cooperative(call).unwrap_or(Strategy::Small),
+                    &|_| Strategy::cooperative(call).unwrap_or(Strategy::Small),
                     call,
                     encoder,
                 )

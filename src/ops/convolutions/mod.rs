@@ -9,7 +9,7 @@ mod operation;
 mod over_patches;
 mod pieces;
 mod reference;
-mod rules;
+pub(super) mod rules;
 mod tuning;
 mod windows;
 mod winograd;
@@ -35,7 +35,6 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     for direction in [Direction::Plain, Direction::Transposed] {
         registry.add_operation(direction)?;
         algorithms::register(registry, direction)?;
-        rules::register(registry, direction)?;
     }
     Ok(())
 }

@@ -12,7 +12,7 @@ impl Convolution {
     /// Records the product, with the strategy that `choose` gives for its sizes.
     pub(super) fn record_over_patches(
         &self,
-        choose: impl Fn(Sizes) -> Strategy,
+        choose: &dyn Fn(Sizes) -> Strategy,
         call: &Call<'_>,
         encoder: &mut Encoder<'_>,
     ) -> Result<()> {

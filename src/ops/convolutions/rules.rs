@@ -2,17 +2,19 @@
 
 use super::Direction;
 use super::geometry::{DILATION, GROUPS, Geometry, OUTPUT_PADDING, PADDING, STRIDE, SpatialAxis};
-use crate::autodiff::{Rule, Site, add_rule};
+use crate::autodiff::{Rule, Rules, Site};
 use crate::ops::common::span;
-use crate::{Expr, Reduce, Registry, Request, Result};
+use crate::{Expr, Reduce, Request, Result};
 
 const BIAS: usize = 2;
 
-pub(super) fn register(registry: &mut Registry, direction: Direction) -> Result<()> {
-    let rule = Rule::new()
-        .forward(move |site, seed| push(direction, site, seed))
-        .backward(move |site, seed| pull(direction, site, seed));
-    add_rule(registry, direction.name(), rule)
+pub(in crate::ops) fn add_to(rules: &mut Rules) {
+    for direction in [Direction::Plain, Direction::Transposed] {
+        let rule = Rule::new()
+            .forward(move |site, seed| push(direction, site, seed))
+            .backward(move |site, seed| pull(direction, site, seed));
+        rules.add(direction.name(), rule);
+    }
 }
 
 fn geometry(direction: Direction, site: &Site) -> Result<Geometry> {

@@ -7,7 +7,7 @@ mod edges;
 mod histogram;
 mod methods;
 mod reference;
-mod rules;
+pub(super) mod rules;
 mod tuning;
 
 pub use bins::Bins;
@@ -16,6 +16,5 @@ use crate::{Registry, Result};
 
 pub(super) fn register(registry: &mut Registry) -> Result<()> {
     bincount::register(registry)?;
-    histogram::register(registry)?;
-    rules::register(registry)
+    histogram::register(registry)
 }

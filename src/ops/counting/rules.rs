@@ -2,20 +2,18 @@
 
 use super::histogram::GIVEN_EDGES;
 use crate::array::Expr;
-use crate::autodiff::{Rule, Site, add_rule, reshaped};
+use crate::autodiff::{Rule, Rules, Site, reshaped};
 use crate::dtype::DType::{I64, U64};
 use crate::error::Result;
 use crate::kinds::WEIGHTS;
 use crate::ops::indexing::summed_to;
 use crate::ops::order::SearchSide;
-use crate::registry::Registry;
 
-pub(super) fn register(registry: &mut Registry) -> Result<()> {
+pub(in crate::ops) fn add_to(rules: &mut Rules) {
     for name in ["vkarray::histogram", "vkarray::bincount"] {
         let rule = Rule::new().forward(move |site, seed| push(name, site, seed)).backward(pull);
-        add_rule(registry, name, rule.selecting().varying_only_with(WEIGHTS))?;
+        rules.add(name, rule.selecting().varying_only_with(WEIGHTS));
     }
-    Ok(())
 }
 
 fn push(name: &str, site: &Site, seed: &Expr) -> Result<Expr> {

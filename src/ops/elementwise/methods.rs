@@ -12,8 +12,16 @@ use std::ops;
 
 impl Expr {
     /// `function` of `arguments`, for a function that has no method of its own.
+    #[inline(never)]
     pub fn apply(function: &'static Function, arguments: impl IntoIterator<Item = Self>) -> Self {
-        let mut arguments: SmallVec<[Self; MAX_ARITY]> = arguments.into_iter().collect();
+        Self::of_function(function, arguments.into_iter().collect())
+    }
+
+    /// [`Self::apply`], compiled once for all sorts of lists.
+    fn of_function(
+        function: &'static Function,
+        mut arguments: SmallVec<[Self; MAX_ARITY]>,
+    ) -> Self {
         if let [left, right] = &mut arguments[..]
             && is_comparison(function)
         {

@@ -10,7 +10,7 @@ mod methods;
 pub(crate) mod order;
 pub(super) mod reference;
 mod repeated_row;
-mod rules;
+pub(super) mod rules;
 mod scalar_steps;
 mod several;
 mod together;
@@ -29,8 +29,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     // Checking the built-in functions would parse shaders that most programs never use.
     functions::ALL.iter().try_for_each(|function| add(registry, Elementwise(Some(function))))?;
     bitcast::register(registry)?;
-    register_map(registry)?;
-    rules::register(registry)
+    register_map(registry)
 }
 
 pub(super) fn register_map(registry: &mut Registry) -> Result<()> {

@@ -2,10 +2,9 @@
 //! multiplied by zero, so that an infinite seed does not become NaN.
 
 use crate::array::Expr;
-use crate::autodiff::{Edge, Rule, Site, add_rule};
+use crate::autodiff::{Edge, Rule, Rules, Site};
 use crate::error::Result;
 use crate::graph::Step;
-use crate::registry::Registry;
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LN_2, LN_10};
 
 /// The standard normal density at 0.
@@ -97,11 +96,11 @@ const HYPOT: [Binary; 2] = [
     |seed, _, y, size| seed * y / size.equal(0).select(1, size),
 ];
 
-pub(super) fn register(registry: &mut Registry) -> Result<()> {
+pub(in crate::ops) fn add_to(rules: &mut Rules) {
     for &(name, product) in UNARY {
         let product =
             move |site: &Site, seed: &Expr| Ok(product(seed, &site.arguments()[0], site.result()));
-        add_rule(registry, name, described(name, Rule::pointwise(product)))?;
+        rules.add(name, described(name, Rule::pointwise(product)));
     }
     for &(name, products) in BINARY {
         let product = move |site: &Site, seed: &Expr| {
@@ -110,17 +109,17 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
             let [x, y] = [0, 1].map(|at| unrounded(at).unwrap_or(&site.arguments()[at]));
             Ok(products[site.position()](seed, x, y, site.result()))
         };
-        add_rule(registry, name, described(name, Rule::pointwise(product)))?;
+        rules.add(name, described(name, Rule::pointwise(product)));
     }
     for name in ["sign", "floor", "ceil", "round", "trunc", "floor_div"] {
-        add_rule(registry, name, Rule::new().constant_in(0).constant_in(1))?;
+        rules.add(name, Rule::new().constant_in(0).constant_in(1));
     }
     let of_copysign =
         |site: &Site, seed: &Expr| Ok(seed * site.arguments()[0].sign() * site.result().sign());
-    add_rule(registry, "copysign", Rule::pointwise(of_copysign).constant_in(1))?;
-    add_rule(registry, "bitcast", Rule::new().constant_in(0))?;
-    add_rule(registry, "clamp", Rule::pointwise(of_clamp).selecting())?;
-    add_rule(registry, "select", Rule::pointwise(of_select).selecting().constant_in(0))
+    rules.add("copysign", Rule::pointwise(of_copysign).constant_in(1));
+    rules.add("bitcast", Rule::new().constant_in(0));
+    rules.add("clamp", Rule::pointwise(of_clamp).selecting());
+    rules.add("select", Rule::pointwise(of_select).selecting().constant_in(0));
 }
 
 /// `rule`, with what is known of the slopes of the function `name`.

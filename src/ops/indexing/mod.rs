@@ -6,7 +6,7 @@ mod first;
 pub(super) mod join;
 mod methods;
 pub(super) mod pad;
-mod rules;
+pub(super) mod rules;
 mod scatter;
 mod sparse;
 mod take;
@@ -27,6 +27,5 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     join::register(registry)?;
     pad::register(registry)?;
     windows::register(registry)?;
-    compress::register(registry)?;
-    rules::register(registry)
+    compress::register(registry)
 }

@@ -5,15 +5,15 @@ use super::scatter::COMBINE;
 use super::windows::{SIZE, STEP};
 use super::{Combine, pad};
 use crate::DType::{I32, I64, U32, U64};
-use crate::autodiff::{Edge, Rule, Site, add_rule, reshaped};
+use crate::autodiff::{Edge, Rule, Rules, Site, reshaped};
 use crate::extend::Indexing;
 use crate::ops::border::{folded_back, part};
 use crate::ops::common::{around, resized};
 use crate::ops::reduce::is_same;
 use crate::ops::scan::Scan;
-use crate::{Expr, Reduce, Registry, Result};
+use crate::{Expr, Reduce, Result};
 
-pub(super) fn register(registry: &mut Registry) -> Result<()> {
+pub(in crate::ops) fn add_to(rules: &mut Rules) {
     for indexing in [Indexing::Slices, Indexing::Elements] {
         let forward = Rule::new().forward(move |site, seed| Ok(taken(site, indexing, seed, 0)));
         // Integers are scattered by atomics, where floats may have to be sorted.
@@ -26,7 +26,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
             .marking(forward.backward(marking))
             .dropping_if(|_| true)
             .finite_if(|_| true);
-        add_rule(registry, indexing.name(), of_take)?;
+        rules.add(indexing.name(), of_take);
         let by = move |by_values: fn(&Site, Indexing, &Expr) -> Result<Expr>| {
             move |site: &Site, seed: &Expr| match site.position() {
                 0 => by_base(site, indexing, seed),
@@ -34,7 +34,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
             }
         };
         let of_scatter = Rule::new().forward(by(push_values)).backward(by(pull_values));
-        add_rule(registry, indexing.scatter_name(), of_scatter.selecting())?;
+        rules.add(indexing.scatter_name(), of_scatter.selecting());
     }
     let of_compress = Rule::new()
         .forward(|site, seed| {
@@ -45,8 +45,8 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
             let slots = is_kept.select(is_kept.cumsum(Scan::along(0).exclusive())?, i64::MAX);
             Ok(seed.take_or(site.axis() as isize, slots, 0))
         });
-    add_rule(registry, "compress", of_compress.selecting().constant_in(1))?;
-    register_joining(registry)
+    rules.add("compress", of_compress.selecting().constant_in(1));
+    add_joining(rules);
 }
 
 /// The call's indices or its mask, with `otherwise` past any count.
@@ -159,7 +159,7 @@ fn winners(site: &Site, indexing: Indexing) -> Result<(Expr, Expr)> {
 }
 
 /// Adds the rules of joins, padding and windows.
-fn register_joining(registry: &mut Registry) -> Result<()> {
+fn add_joining(rules: &mut Rules) {
     let of_concat = Rule::new()
         .forward(|site, seed| {
             let (before, own) = place_in_concat(site)?;
@@ -189,10 +189,10 @@ fn register_joining(registry: &mut Registry) -> Result<()> {
     });
     // Each argument reaches the result whole, and moves only its own part of that.
     for (name, rule) in [("concat", of_concat), ("stack", of_stack), ("pad", of_pad)] {
-        add_rule(registry, name, rule.selecting().dropping_if(|edge| edge.is_forward()))?;
+        rules.add(name, rule.selecting().dropping_if(|edge| edge.is_forward()));
     }
     let drops = |edge: &Edge<'_>| edge.is_backward() && has_gaps(edge);
-    add_rule(registry, "windows", of_windows.selecting().dropping_if(drops))
+    rules.add("windows", of_windows.selecting().dropping_if(drops));
 }
 
 /// Whether an element may lie between two windows, or after the last.

@@ -7,7 +7,7 @@ mod methods;
 mod on_host;
 mod operation;
 mod reference;
-mod rules;
+pub(super) mod rules;
 mod team;
 
 pub use methods::Svd;
@@ -18,6 +18,5 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     operation::register(registry)?;
     chain::register(registry)?;
     cross::register(registry)?;
-    lengths::register(registry)?;
-    rules::register(registry)
+    lengths::register(registry)
 }

@@ -5,12 +5,12 @@
 
 use super::Svd;
 use super::operation::split;
-use crate::autodiff::{Rule, Site, add_rule};
+use crate::autodiff::{Rule, Rules, Site};
 use crate::ops::indexing::summed_to;
 use crate::ops::products::rules::matmul;
-use crate::{Expr, Reduce, Registry, Result};
+use crate::{Expr, Reduce, Result};
 
-pub(super) fn register(registry: &mut Registry) -> Result<()> {
+pub(in crate::ops) fn add_to(rules: &mut Rules) {
     let of_det = Rule::new()
         .forward(|site, seed| Ok((cofactors(site)? * seed).sum([-2, -1])?.into()))
         .backward(|site, seed| Ok(cofactors(site)? * seed.unsqueeze(-1).unsqueeze(-1)));
@@ -35,7 +35,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
             };
             summed_to(share, site.arguments()[site.position()].shape()?)
         });
-    let rules = [
+    let listed = [
         ("det", of_det),
         ("inv", of_inv),
         ("solve", Rule::new().forward(push_solve).backward(pull_solve)),
@@ -51,7 +51,9 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         ),
         ("normalize", Rule::new().forward(of_normalize).backward(of_normalize)),
     ];
-    rules.into_iter().try_for_each(|(name, rule)| add_rule(registry, name, rule))
+    for (name, rule) in listed {
+        rules.add(name, rule);
+    }
 }
 
 /// The transposes of matrices.

@@ -114,7 +114,7 @@ impl Plan<'_> {
         &self,
         (kernel, sharing, rows): (Kernel, &Sharing, usize),
         (order, last_parameter): ([usize; MAX_AXES], usize),
-        complete: impl Fn(Launch, &Images) -> Launch,
+        complete: &dyn Fn(Launch, &Images) -> Launch,
         encoder: &mut Encoder<'_>,
     ) -> Result<()> {
         let Filtering { padding, dtype, .. } = *self.filtering;

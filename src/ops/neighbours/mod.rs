@@ -10,7 +10,7 @@ mod means;
 mod methods;
 mod resize;
 mod resizing;
-mod rules;
+pub(super) mod rules;
 mod sample;
 mod shift;
 mod sliding;
@@ -45,8 +45,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     filter::register(registry)?;
     gaussian::register(registry)?;
     sample::register(registry)?;
-    resize::register(registry)?;
-    rules::register(registry)
+    resize::register(registry)
 }
 
 /// The first `count` axes of an array of `rank`. `what` there are that many of, for the error.

@@ -2,14 +2,14 @@
 
 use super::gaussian::Bell;
 use super::{Interpolation, resize, sample, shift};
-use crate::autodiff::{Rule, Site, add_rule, reshaped};
+use crate::autodiff::{Rule, Rules, Site, reshaped};
 use crate::extend::{Indexing, Input};
 use crate::launch::Stretch;
 use crate::ops::border::{MODE_OR_CONSTANT, MODE_OR_EDGE, folded_back};
 use crate::ops::common::{around, resized, span};
-use crate::{Combine, DType, Expr, MAX_RANK, Padding, Reduce, Registry, Request, Result};
+use crate::{Combine, DType, Expr, MAX_RANK, Padding, Reduce, Request, Result};
 
-pub(super) fn register(registry: &mut Registry) -> Result<()> {
+pub(in crate::ops) fn add_to(rules: &mut Rules) {
     let of_shift = Rule::new().backward(pull_shift).forward(|site, seed| {
         let mut by = vec![0; seed.shape()?.len()];
         shift::stretches(seed.shape()?, site.options())
@@ -17,7 +17,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
             .for_each(|own| by[own.axis] = -own.first);
         Ok(seed.shift(by, Padding::of(&MODE_OR_CONSTANT, site.options()).of_tangent()))
     });
-    add_rule(registry, "shift", of_shift.selecting())?;
+    rules.add("shift", of_shift.selecting());
 
     let of_filter = Rule::new().forward(|site, seed| {
         let (x, kernel) = (&site.arguments()[0], &site.arguments()[1]);
@@ -31,7 +31,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     let backward = |site: &Site, seed: &Expr| {
         if site.position() == 0 { pull_filtered(site, seed) } else { pull_kernel(site, seed) }
     };
-    add_rule(registry, "filter", of_filter.backward(backward))?;
+    rules.add("filter", of_filter.backward(backward));
 
     let blurred = |site: &Site, seed: &Expr, padding: Padding| {
         Ok(again(site, "vkarray::gaussian")?.operand(seed).padding(padding).run()?.into())
@@ -48,12 +48,12 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
             );
             folded_all(site, blurred(site, &with_rims(seed, &rims, 0.into())?, 0.into())?, &rims)
         });
-    add_rule(registry, "gaussian", of_gaussian.selecting().dropping_if(|_| false))?;
+    rules.add("gaussian", of_gaussian.selecting().dropping_if(|_| false));
 
     let of_resize = Rule::new()
         .backward(pull_resize)
         .forward(|site, seed| Ok(again(site, "vkarray::resize")?.operand(seed).run()?.into()));
-    add_rule(registry, "resize", of_resize.selecting())?;
+    rules.add("resize", of_resize.selecting());
 
     let of_sample = Rule::new().forward(push_sample).backward(|site, seed| match site.position() {
         0 => pull_samples(site, seed),
@@ -75,11 +75,10 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
                 Ok(of_channels(site, marks)?.unsqueeze(-1))
             }
         });
-    add_rule(
-        registry,
+    rules.add(
         "sample",
         of_sample.marking(marking).dropping_if(|edge| edge.at == 0).finite_if(|edge| edge.at == 0),
-    )
+    );
 }
 
 /// Starts a call with the axes, the parameters and the level of the one at `site`.

@@ -110,7 +110,7 @@ impl<'a> Sliding<'a> {
                 .read_flat(weights.clone(), dtype)
                 .invocations_per_line(invocations(band, order, block, stretches) as u32)
         };
-        plan.launch((kernel, &sharing, rows), (order, sharing.taps.isqrt()), complete, encoder)
+        plan.launch((kernel, &sharing, rows), (order, sharing.taps.isqrt()), &complete, encoder)
     }
 }
 

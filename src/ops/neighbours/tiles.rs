@@ -70,6 +70,6 @@ impl<'a> Tiles<'a> {
                 .fold(launch, |launch, own| launch.read_flat(own.clone(), DType::F32))
                 .workgroups_per_line(workgroups as u32)
         };
-        plan.launch((kernel, &sharing, rows), ([0, 1, 2], 0), complete, encoder)
+        plan.launch((kernel, &sharing, rows), ([0, 1, 2], 0), &complete, encoder)
     }
 }

@@ -12,7 +12,7 @@ mod options;
 mod quantile;
 mod radix;
 mod rows;
-mod rules;
+pub(super) mod rules;
 mod search;
 mod selection;
 mod sort;
@@ -38,6 +38,5 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     top_k::register(registry)?;
     quantile::register(registry)?;
     search::register(registry)?;
-    unique::register(registry)?;
-    rules::register(registry)
+    unique::register(registry)
 }

@@ -2,23 +2,21 @@
 
 use super::quantile::{Q, qs};
 use crate::array::{Array, Expr, Reduce, Request};
-use crate::autodiff::{Rule, Site, add_rule, reshaped};
+use crate::autodiff::{Rule, Rules, Site, reshaped};
 use crate::dtype::DType::I64;
 use crate::error::Result;
 use crate::ops::indexing::Combine;
-use crate::registry::Registry;
 
-pub(super) fn register(registry: &mut Registry) -> Result<()> {
+pub(in crate::ops) fn add_to(rules: &mut Rules) {
     for name in ["sort", "sort_by_key"] {
         let rule = of_moves(sort_order).dropping_if(|edge| edge.at != edge.result_position());
-        add_rule(registry, name, rule)?;
+        rules.add(name, rule);
     }
-    add_rule(registry, "top_k", of_moves(top_order))?;
+    rules.add("top_k", of_moves(top_order));
     for name in ["median", "quantile"] {
         let rule = Rule::new().forward(push_quantile).backward(pull_quantile).selecting();
-        add_rule(registry, name, rule.dropping_if(|edge| edge.is_backward()))?;
+        rules.add(name, rule.dropping_if(|edge| edge.is_backward()));
     }
-    Ok(())
 }
 
 /// The rule of an operation that only moves elements: each result takes them from the argument at its own position,

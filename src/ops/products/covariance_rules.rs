@@ -3,13 +3,13 @@
 
 use super::rules::matmul;
 use crate::array::{Array, Expr, Reduce};
-use crate::autodiff::{Rule, Site, add_rule, reshaped};
+use crate::autodiff::{Rule, Rules, Site, reshaped};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::ops::indexing::summed_to;
 use crate::ops::reduce::DDOF;
 use crate::ops::reduce::weighted::Freedom;
-use crate::registry::{Options, Registry};
+use crate::registry::Options;
 
 /// The observations of a call, a row each.
 struct Sample<'a> {
@@ -34,15 +34,14 @@ struct Variables {
     scales: Option<Array>,
 }
 
-pub(super) fn register(registry: &mut Registry) -> Result<()> {
+pub(in crate::ops) fn add_to(rules: &mut Rules) {
     for (name, normalises) in [("cov", false), ("cor", true)] {
         let rule = Rule::new()
             .forward(move |site, seed| Sample::new(site, normalises)?.push(seed))
             .backward(move |site, seed| Sample::new(site, normalises)?.where_read()?.pull(seed))
             .marking(Rule::new().forward(mark_result).backward(mark_argument));
-        add_rule(registry, name, rule)?;
+        rules.add(name, rule);
     }
-    Ok(())
 }
 
 /// An argument or its tangent, with a row for each observation.

@@ -3,7 +3,7 @@
 mod centred;
 mod correlation;
 mod covariance;
-mod covariance_rules;
+pub(super) mod covariance_rules;
 mod dot;
 pub(super) mod matmul;
 mod methods;
@@ -37,7 +37,5 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     narrow_types::register(registry)?;
     quantised::register(registry)?;
     unpack::register(registry)?;
-    covariance::register(registry)?;
-    rules::register(registry)?;
-    covariance_rules::register(registry)
+    covariance::register(registry)
 }

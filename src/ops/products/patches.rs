@@ -5,6 +5,7 @@ use crate::extend::{Input, Kernel, Operand};
 use crate::launch::divisor;
 use crate::layout::Layout;
 use crate::ops::common::{number, of};
+use crate::short_sort::sort_short;
 use crate::{DType, Result};
 
 /// The simple operations of finding one element of a patch.
@@ -104,7 +105,7 @@ pub(in crate::ops) fn slowest_first(x: &Input) -> Vec<usize> {
     let (rank, arrays) = (x.shape().len(), x.operands().iter().filter(|own| own.is_stored()));
     let mut order = Vec::from_iter(0..rank);
     if let Some(leader) = arrays.max_by_key(|own| own.layout().span().len()) {
-        order.sort_by_key(|&axis| {
+        sort_short(&mut order, |&axis| {
             std::cmp::Reverse(leader.layout().broadcast_stride(axis, rank).unsigned_abs())
         });
     }

@@ -2,23 +2,22 @@
 
 use super::multiply::last_two;
 use crate::array::{Array, Expr, Reduce};
-use crate::autodiff::{Rule, Site, add_rule, reshaped};
+use crate::autodiff::{Rule, Rules, Site, reshaped};
 use crate::error::Result;
 use crate::layout::broadcast;
 use crate::ops::indexing::summed_to;
-use crate::registry::Registry;
 
 /// For each side of a product, the axis that it does not sum over. A vector lacks that one.
 const OUTER: [isize; 2] = [-2, -1];
 
-pub(super) fn register(registry: &mut Registry) -> Result<()> {
+pub(in crate::ops) fn add_to(rules: &mut Rules) {
     let of_matmul = Rule::new().forward(push_matmul).backward(pull_matmul);
     let marking = Rule::new().forward(mark_product).backward(mark_factor);
-    add_rule(registry, "matmul", of_matmul.marking(marking))?;
+    rules.add("matmul", of_matmul.marking(marking));
     let of_dot = Rule::new().forward(push_dot).backward(pull_dot);
     let marking =
         Rule::new().forward(|site, marks| Ok(marks.sum(over(site))?.into())).backward(spread);
-    add_rule(registry, "dot", of_dot.marking(marking))
+    rules.add("dot", of_dot.marking(marking));
 }
 
 /// The product of `a` and `b`, at the level of the call that is differentiated.

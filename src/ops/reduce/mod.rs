@@ -13,7 +13,7 @@ mod plan;
 mod ranged;
 mod rational;
 mod reference;
-mod rules;
+pub(super) mod rules;
 pub(super) mod short;
 mod statistic;
 mod summary;
@@ -55,6 +55,5 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         }
     }
     summary::register(registry)?;
-    exponentials::register(registry)?;
-    rules::register(registry)
+    exponentials::register(registry)
 }

@@ -7,9 +7,9 @@
 
 use super::DDOF;
 use super::weighted::Freedom;
-use crate::autodiff::{Edge, Rule, Site, add_rule};
+use crate::autodiff::{Edge, Rule, Rules, Site};
 use crate::kinds::WEIGHTS;
-use crate::{Array, DType, Expr, Reduce, Registry, Result};
+use crate::{Array, DType, Expr, Reduce, Result};
 
 /// Computes the minimum or the maximum of an expression.
 type Extreme = fn(&Expr, Reduce) -> Result<Array>;
@@ -22,14 +22,14 @@ const MAX: Option<Extreme> = Some(|x, over| x.max(over));
 /// two extremes.
 const SUMMARY: Extremes = &[None, None, None, MIN, MAX];
 
-pub(super) fn register(registry: &mut Registry) -> Result<()> {
+pub(in crate::ops) fn add_to(rules: &mut Rules) {
     // Without weights, the slopes of `sum` and `mean` are finite whatever the data.
     let is_plain = |edge: &Edge<'_>| edge.has_options(|own| own.selector(WEIGHTS).is_none());
     let of_mean_var = |site: &Site, seed: &Expr| [of_mean, of_variance][site.plane()](site, seed);
     let of_extremes =
         |all| with_extremes(all).dropping_if(|edge| edge.is_backward()).finite_if(|_| true);
     let drops = |edge: &Edge<'_>| edge.is_backward() && SUMMARY[edge.result_position()].is_some();
-    let rules = [
+    let listed = [
         ("sum", Rule::pointwise(of_sum).finite_if(is_plain)),
         ("prod", Rule::pointwise(|site, seed| Ok(seed * product_of_others(site)?))),
         ("mean", Rule::pointwise(of_mean).finite_if(is_plain)),
@@ -42,7 +42,9 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
         ("min_max", of_extremes(&[MIN, MAX])),
         ("summary", with_extremes(SUMMARY).dropping_if(drops)),
     ];
-    rules.into_iter().try_for_each(|(name, rule)| add_rule(registry, name, rule))
+    for (name, rule) in listed {
+        rules.add(name, rule);
+    }
 }
 
 /// The rule of a reduction with extremes among its results, at the positions that `which` names. The elements

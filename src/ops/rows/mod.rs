@@ -4,7 +4,7 @@ mod algorithms;
 mod methods;
 mod norm_slopes;
 mod norms;
-mod rules;
+pub(super) mod rules;
 mod slopes;
 mod softmax;
 mod tuning;
@@ -23,8 +23,7 @@ pub(super) fn register(registry: &mut Registry) -> Result<()> {
     softmax::register(registry)?;
     norms::register(registry)?;
     slopes::register(registry)?;
-    norm_slopes::register(registry)?;
-    rules::register(registry)
+    norm_slopes::register(registry)
 }
 
 /// Whether the elements are integers that `real` may not hold.

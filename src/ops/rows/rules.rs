@@ -5,27 +5,26 @@
 use super::norms::{EPS, SCALE, SHIFT};
 use super::slopes::JACOBIAN;
 use super::{Norm, Slope};
-use crate::autodiff::{Rule, Site, add_rule, reshaped};
+use crate::autodiff::{Rule, Rules, Site, reshaped};
 use crate::extend::Autodiff;
 use crate::ops::indexing::summed_to;
-use crate::{Array, Expr, Reduce, Registry, Result};
+use crate::{Array, Expr, Reduce, Result};
 
-pub(super) fn register(registry: &mut Registry) -> Result<()> {
+pub(in crate::ops) fn add_to(rules: &mut Rules) {
     let at_result =
         |slope| move |site: &Site, seed: &Expr| times_jacobian(slope, site, site.result(), seed);
     let of_rows = || Rule::new().marking(Rule::new().forward(mark_result).backward(mark_argument));
     let of_softmax = |push, pull| of_rows().forward(at_result(push)).backward(at_result(pull));
-    add_rule(registry, "softmax", of_softmax(Slope::Softmax, Slope::Softmax))?;
-    add_rule(registry, "log_softmax", of_softmax(Slope::LogSoftmaxForward, Slope::LogSoftmax))?;
+    rules.add("softmax", of_softmax(Slope::Softmax, Slope::Softmax));
+    rules.add("log_softmax", of_softmax(Slope::LogSoftmaxForward, Slope::LogSoftmax));
     for slope in [Slope::Standardize, Slope::RmsNorm] {
         let rule = of_rows()
             .finite_if(|edge| edge.has_options(|options| options.position(SHIFT) == Some(edge.at)))
             .forward(move |site, seed| push(slope, site, seed))
             .backward(move |site, seed| pull(slope, site, seed))
             .backward_together(move |site, seed| pull_together(slope, site, seed));
-        add_rule(registry, slope.word(), rule)?;
+        rules.add(slope.word(), rule);
     }
-    Ok(())
 }
 
 /// Marks the results that an argument moves: an element moves its whole row, and a scale or a shift

@@ -5,7 +5,7 @@ mod methods;
 mod operation;
 mod plan;
 mod reference;
-mod rules;
+pub(super) mod rules;
 #[cfg(test)]
 mod tests;
 mod tuning;

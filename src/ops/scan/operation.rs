@@ -3,7 +3,7 @@
 use super::algorithms::{WAYS, promised};
 use super::plan::Strategy;
 use super::reference::{by_lines, logarithms, prefixes, recurrence};
-use super::{EXCLUSIVE, add_scan, rules};
+use super::{EXCLUSIVE, add_scan};
 use crate::DType::{self, F32, F64};
 use crate::extend::{Accumulator, Call, Input, Operation, Reason, Shader, Signature};
 use crate::link::built_in;
@@ -35,8 +35,7 @@ pub(in crate::ops) fn register(registry: &mut Registry) -> Result<()> {
     add_scan(registry, "logcumsumexp", |call| {
         Ok(exponentials::accumulator(call, Wanted::Logarithm).costing(LOGCUMSUMEXP_COST))
     })?;
-    register_recurrence(registry)?;
-    rules::register(registry)
+    register_recurrence(registry)
 }
 
 /// Registers the scans that give a statistic of every prefix.

@@ -2,8 +2,8 @@
 //! * d + weight * seed`.
 
 use super::{EXCLUSIVE, REVERSE, Scan};
-use crate::autodiff::{Rule, Site, add_rule};
-use crate::{DType, Expr, Registry, Result};
+use crate::autodiff::{Rule, Rules, Site};
+use crate::{DType, Expr, Result};
 
 /// The steps of a derivative's recurrence.
 struct Steps {
@@ -15,24 +15,24 @@ struct Steps {
     restarts: bool,
 }
 
-pub(super) fn register(registry: &mut Registry) -> Result<()> {
+pub(in crate::ops) fn add_to(rules: &mut Rules) {
     let of_sum = Rule::new()
         .forward(|site, seed| {
             Ok(unless_skipped(site, seed.clone(), 0).cumsum(like(site, false))?.into())
         })
         .backward(|site, seed| Ok(unless_skipped(site, seed.cumsum(like(site, true))?.into(), 0)));
-    let rules = [
+    let listed = [
         ("cumsum", of_sum.clone().selecting()),
         ("cumprod", of_steps(of_product).marking(of_sum.clone())),
         ("logcumsumexp", of_steps(of_logarithm).marking(of_sum)),
         ("recurrence", of_steps(of_recurrence).marking(of_steps(marking_recurrence))),
     ];
-    for (name, rule) in rules {
+    for (name, rule) in listed {
         let rule = rule.dropping_if(|edge| edge.has_options(|options| EXCLUSIVE.of(options)));
-        add_rule(registry, name, rule)?;
+        rules.add(name, rule);
     }
-    add_rule(registry, "cummax", of_steps(|site| of_extreme(site, false)).selecting())?;
-    add_rule(registry, "cummin", of_steps(|site| of_extreme(site, true)).selecting())
+    rules.add("cummax", of_steps(|site| of_extreme(site, false)).selecting());
+    rules.add("cummin", of_steps(|site| of_extreme(site, true)).selecting());
 }
 
 fn of_steps(linearise: fn(&Site) -> Result<Steps>) -> Rule {
