@@ -5,7 +5,7 @@ use crate::dtype::Scalar;
 use crate::error::{Error, Result};
 use crate::launch::{Input, Operand, Storage};
 use crate::layout::{AxisSet, Layout};
-use crate::program::Estimate;
+use crate::program::{Estimate, Estimator};
 use crate::registry::Call;
 
 /// The host holds about a hundred bytes for each element.
@@ -213,10 +213,9 @@ pub(crate) fn expect_outputs(
 
 /// Some lines of an input, with its operands read back.
 struct Lines<'a> {
-    input: &'a Input,
     length: usize,
-    /// For each operand, its elements on those lines; a table has all of its own.
-    operands: Vec<Vec<Scalar>>,
+    /// It has each operand's elements on those lines; a table has all of its own.
+    estimator: Estimator<'a>,
 }
 
 impl<'a> Lines<'a> {
@@ -240,13 +239,13 @@ impl<'a> Lines<'a> {
             gather(context, operand, indices.map(|index| layout.place(index)))
         };
         let operands = input.operands().iter().map(read).collect::<Result<_>>()?;
-        Ok(Self { input, length, operands })
+        Ok(Self { length, estimator: Estimator::new(&input.program, operands) })
     }
 
     /// The elements of the line at this position among those that were read.
     fn line(&self, position: usize) -> impl Iterator<Item = Estimate> + '_ {
         let indices = position * self.length..(position + 1) * self.length;
-        indices.map(|index| self.input.program.estimate(&self.operands, index))
+        indices.map(|index| self.estimator.at(index))
     }
 }
 

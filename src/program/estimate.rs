@@ -3,6 +3,7 @@
 use super::{Node, Program};
 use crate::dtype::{DType, Scalar};
 use smallvec::SmallVec;
+use std::cell::RefCell;
 
 /// What a reference expects of one element: a value, and how far off a right answer may be.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -151,38 +152,57 @@ impl Estimate {
     }
 }
 
-impl Program {
-    /// The program's result at `index`. `operands` has the elements of each operand in the call's
-    /// shape, or for a table, its entries.
-    pub(crate) fn estimate(&self, operands: &[Vec<Scalar>], index: usize) -> Estimate {
-        let mut values = SmallVec::<[Estimate; 8]>::new();
-        for node in &self.nodes {
+/// A program, with the elements of its operands on the host.
+pub(crate) struct Estimator<'a> {
+    program: &'a Program,
+    /// The elements of each operand in the call's shape, or for a table, its entries.
+    operands: Vec<Vec<Scalar>>,
+    /// For each node that applies a function, what its reference is given: the arguments of the latest element, and then the entries
+    /// of any table. They are kept because copying a table for each element would take quadratic time.
+    passed: Vec<RefCell<Vec<Scalar>>>,
+}
+
+impl<'a> Estimator<'a> {
+    pub(crate) fn new(program: &'a Program, operands: Vec<Vec<Scalar>>) -> Self {
+        let passed = |node: &Node| {
+            let Node::Apply { function, .. } = node else { return RefCell::default() };
+            let mut all = vec![Scalar::Bool(false); function.element_arity()];
+            all.extend(program.table_of(node).map_or(&[][..], |at| &operands[at as usize]));
+            RefCell::new(all)
+        };
+        Self { program, passed: program.nodes.iter().map(passed).collect(), operands }
+    }
+
+    /// The program's result at `index`.
+    pub(crate) fn at(&self, index: usize) -> Estimate {
+        let (nodes, mut values) = (&self.program.nodes, SmallVec::<[Estimate; 8]>::new());
+        for (node, passed) in nodes.iter().zip(&self.passed) {
             let arguments: SmallVec<[_; 3]> =
                 node.arguments().iter().map(|&at| values[at as usize]).collect();
             values.push(match *node {
                 Node::Input { operand, .. } => {
                     // A table has no element of its own at an index, and this value is not used.
-                    let elements = &operands[operand as usize];
+                    let elements = &self.operands[operand as usize];
                     Estimate::exact(elements[index.min(elements.len() - 1)])
                 }
                 Node::Cast { dtype, .. } => {
                     Estimate::spread(&arguments, |x| Estimate::exact(x[0].cast(dtype)))
                 }
                 Node::Bitcast { argument, dtype } => {
-                    arguments[0].bitcast(self.nodes[argument as usize].dtype(), dtype)
+                    arguments[0].bitcast(nodes[argument as usize].dtype(), dtype)
                 }
                 Node::Apply { function, compute, mixed, .. } => {
-                    let table = self.table_of(node).map_or(&[][..], |at| &operands[at as usize]);
                     let passed_as = |at: usize| {
-                        let own = self.nodes[node.arguments()[at] as usize].dtype();
+                        let own = nodes[node.arguments()[at] as usize].dtype();
                         let kept = function.kept_integer(at, own, compute);
                         let plain = kept.unwrap_or(function.argument_dtype(at, compute));
                         mixed.map_or(plain, |mixed| mixed.0[at])
                     };
                     Estimate::spread(&arguments, |given| {
-                        let passed =
-                            (0..function.element_arity()).map(|at| given[at].cast(passed_as(at)));
-                        let all: SmallVec<[_; 3]> = passed.chain(table.iter().copied()).collect();
+                        let mut all = passed.borrow_mut();
+                        for at in 0..function.element_arity() {
+                            all[at] = given[at].cast(passed_as(at));
+                        }
                         function.estimate(&all, compute)
                     })
                 }

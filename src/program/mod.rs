@@ -11,6 +11,7 @@ mod time;
 
 pub(crate) use cut::{MAX_STORES, Room, Segment, cut, segments};
 pub use estimate::Estimate;
+pub(crate) use estimate::Estimator;
 
 pub use function::{Function, Typing};
 pub(crate) use function::{MAX_ARITY, Reference, Term};

@@ -72,6 +72,7 @@ impl Node {
     }
 
     /// The node's cost and its loop passes.
+    #[inline(never)]
     pub(crate) fn cost(&self) -> (u32, u32) {
         match self {
             Self::Input { .. } => (0, 0),
