@@ -252,6 +252,7 @@ impl Operand {
     ///
     /// # Errors
     /// The number of elements differs, or no strides can express the shape.
+    #[inline(never)]
     pub fn reshape(&self, shape: impl AsRef<[usize]>) -> Result<Self> {
         Ok(self.with_layout(self.layout.reshape(shape.as_ref())?))
     }

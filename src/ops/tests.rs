@@ -1,4 +1,5 @@
-//! The choices that follow from a driver's quirk. The quirk is forced here, as the processor at hand may not have it.
+//! What the public API cannot reach: the table of rules, and the choices that follow from a driver's quirk. The quirk is
+//! forced here, as the processor at hand may not have it.
 
 use crate::device::Restrictions;
 use crate::{Array, Context, DType, DeviceKind, Explanation, Expr};
@@ -40,5 +41,14 @@ fn large_columns_are_reduced_in_streams_only_where_prefetchers_are_defeated() {
             x.context().request("var").operand(x).reduce(0).explain().unwrap()
         });
         assert_eq!([plain.chosen(), quirky.chosen()], [Some("bands"), Some("streams")]);
+    }
+}
+
+#[test]
+fn every_built_in_rule_names_a_built_in_operation() {
+    let registry = cpu(false).registry();
+    assert!(super::rules().0.contains_key("matmul"));
+    for &name in super::rules().0.keys() {
+        assert_eq!(registry.entry(name).unwrap().built_in_name(), Some(name));
     }
 }

@@ -52,6 +52,7 @@ impl AlgorithmBuilder {
     }
 
     /// Sets which calls the algorithm takes, and how well it expects to do.
+    #[inline(never)]
     pub fn suitability(
         self,
         ask: impl Fn(&Call<'_>) -> Suitability + Send + Sync + 'static,
@@ -110,6 +111,7 @@ impl AlgorithmBuilder {
     }
 
     /// Sets the algorithm's work, and finishes it.
+    #[inline(never)]
     pub fn record<Record>(self, record: Record) -> impl Algorithm + use<Record>
     where
         Record: Fn(&Call<'_>, &mut Encoder<'_>) -> Result<()> + Send + Sync + 'static,

@@ -163,6 +163,7 @@ impl Registry {
         self.add_held(unchecked::held(operation))
     }
 
+    #[inline(never)]
     fn add_held(&mut self, operation: Arc<dyn Operation>) -> Result<()> {
         let (signature, position) = (Signature::of(&*operation)?, self.entries.len());
         let others = self.entries.iter_mut().map(|entry| &mut entry.name);
@@ -341,6 +342,7 @@ impl Registry {
         Ok(&self.entries[self.position(name)?])
     }
 
+    #[inline(never)]
     pub(crate) fn entry_mut(&mut self, name: &str) -> Result<&mut Entry> {
         self.position(name).map(|position| &mut self.entries[position])
     }

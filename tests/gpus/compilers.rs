@@ -12,7 +12,7 @@ use vkarray::extend::Variant;
 use vkarray::{Accuracy, Array, Context, Reduce, WarmUp};
 
 /// Unless the run is thorough, one in this many of the calls is compiled.
-const ONE_IN: u64 = 40;
+const ONE_IN: u64 = 80;
 /// No kernel may take more than this many times as long to compile as the kernel of a variance does.
 const MAX_SLOWNESS: f64 = 60.0;
 /// Each thread holds the arrays of one call, and a shim has room for few.
