@@ -10,8 +10,11 @@ use crate::ops::indexing::summed_to;
 use crate::ops::order::SearchSide;
 
 pub(in crate::ops) fn add_to(rules: &mut Rules) {
-    for name in ["vkarray::histogram", "vkarray::bincount"] {
-        let rule = Rule::new().forward(move |site, seed| push(name, site, seed)).backward(pull);
+    for (name, full_name) in
+        [("histogram", "vkarray::histogram"), ("bincount", "vkarray::bincount")]
+    {
+        let rule =
+            Rule::new().forward(move |site, seed| push(full_name, site, seed)).backward(pull);
         rules.add(name, rule.selecting().varying_only_with(WEIGHTS));
     }
 }
