@@ -14,6 +14,7 @@ const MAX_ELEMENTS: u64 = 1 << 26;
 impl Request<'_> {
     /// Reads the operands back and computes the operation's reference from them: one estimate for
     /// each element of the first result, in row-major order. Call it before anything overwrites them.
+    /// It needs the feature `conformance`.
     ///
     /// # Errors
     /// The operation is unknown or refuses its operands, or reading fails.
