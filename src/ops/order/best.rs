@@ -24,9 +24,16 @@ pub(super) fn algorithm() -> impl Algorithm {
 
 fn suitability(call: &Call<'_>) -> Suitability {
     let (x, len, axis) = (call.input(), line_length(call), axis(call.options()));
-    let fits = |operand: &Operand| room_along(call.device(), operand, x.shape(), axis) >= len;
+    let fits = |operand: &Operand, shape: &[usize]| {
+        room_along(call.device(), operand, shape, axis) >= shape[axis]
+    };
+    // A launch may first store a part of an expression, row-major and in any dtype.
+    let stored_part_fits =
+        || Operand::pending(x.shape(), I64).is_ok_and(|part| fits(&part, x.shape()));
     let has_room = len <= binding_room(call.device(), U32)
-        && x.operands().iter().chain(call.outputs()).all(fits);
+        && x.operands().iter().all(|operand| fits(operand, x.shape()))
+        && call.outputs().iter().all(|output| fits(output, output.shape()))
+        && (!x.is_computed() || stored_part_fits());
     let tuned = if is_cpu(call) { &NARROW_HELD } else { &WIDE_HELD };
     let pays =
         len <= tuned.longest_of_many || x.shape().iter().product::<usize>() <= tuned.most_elements;

@@ -156,6 +156,21 @@ fn known_faults_ties_keep_their_order() {
 }
 
 #[test]
+fn top_k_takes_short_columns_whose_copy_or_positions_span_more_than_a_binding() {
+    let gpu = restricted(|r| r.max_binding_range(4096).max_bindings(4));
+    for (columns, k, is_taken) in [(252, 7, false), (1000, 1, true)] {
+        // Each column has 0 to 7, turned by its own number.
+        let values = iproduct!(0..8, 0..columns).map(|(row, column)| ((row + column) % 8) as u8);
+        let x = gpu.array(&Vec::from_iter(values), [8, columns]).unwrap();
+        let rows = gpu.vector(&[0i32, 1, 2, 3, 4, 5, 6, 7]);
+        let x = if is_taken { x.take(0, &rows) } else { x.into() };
+        let expected =
+            iproduct!(0..k, 0..columns).map(|(rank, column)| (7 - (rank + column) % 8) as i64);
+        assert_eq!(x.top_k(k, 0).unwrap().1.to_vec::<i64>().unwrap(), Vec::from_iter(expected));
+    }
+}
+
+#[test]
 fn known_faults_a_real_infinity_is_among_the_top_and_nans_are_one_value() {
     let (gpu, low) = (gpu(), f32::NEG_INFINITY);
     assert_eq!(
