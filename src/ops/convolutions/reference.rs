@@ -4,7 +4,7 @@ use super::geometry::{Geometry, SpatialAxis};
 use super::{Direction, winograd};
 use crate::extend::{Call, Estimate};
 use crate::ops::common::{each_index, index_at, position};
-use crate::ops::products::{arithmetic, sum_of_products};
+use crate::ops::products::{arithmetic, sum_of_products_as};
 use crate::ops::reduce::epsilon;
 use crate::{Accuracy, DType, Scalar};
 
@@ -72,12 +72,9 @@ pub(super) fn expect<'a>(
             allowance = winograd::error(geometry.channels[0])
                 * (epsilon(DType::F32) * largest * weights + f64::from(f32::MIN_POSITIVE));
         }
-        with_bias(
-            call,
-            sum_of_products(call, factors),
-            inputs.get(2).map(|bias| bias[index[1]].value()),
-            allowance,
-        )
+        let bias = inputs.get(2).map(|bias| bias[index[1]].value());
+        let stored_as = if bias.is_some() { arithmetic(call) } else { call.output().dtype() };
+        with_bias(call, sum_of_products_as(call, factors, stored_as), bias, allowance)
     }
 }
 
@@ -115,16 +112,8 @@ fn with_bias(call: &Call<'_>, sum: Estimate, bias: Option<Scalar>, allowance: f6
             Estimate::exact(value + bias.to_f64())
         }
         Some(bias) => {
-            // The reference of an exact sum is rounded to the output's dtype.
-            let unit = epsilon(
-                if call.options().accuracy == Accuracy::Exact && call.output().dtype().is_float() {
-                    call.output().dtype()
-                } else {
-                    DType::F64
-                },
-            );
             let of_adding = epsilon(if dtype.is_float() { dtype } else { DType::F32 });
-            let rounding = (unit + of_adding) * (value.abs() + bias.to_f64().abs());
+            let rounding = (f64::EPSILON + of_adding) * (value.abs() + bias.to_f64().abs());
             Estimate::within(value + bias.to_f64(), sum.tolerance() + allowance + rounding)
         }
     }

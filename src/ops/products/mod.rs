@@ -25,7 +25,7 @@ pub(crate) use correlation::exact_correlations;
 pub(super) use matmul::as_matrices;
 pub(super) use multiply::{Product, cheap_to_read, transposing};
 pub(super) use plan::Sizes;
-pub(super) use reference::{sampled, sum_of_products};
+pub(super) use reference::{sampled, sum_of_products, sum_of_products_as};
 pub(super) use strategy::Strategy;
 pub(super) use sums::{arithmetic, may_be_exact, meeting, result_dtype, tiles_would_spill};
 

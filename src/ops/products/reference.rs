@@ -30,13 +30,22 @@ pub(in crate::ops) fn sampled(
     spread.chain(len.checked_sub(1)).map(|at| (at, expect(at))).collect()
 }
 
-/// The dtype that the reference rounds to. An exact result is rounded only once, straight to the output's dtype.
-fn rounding(call: &Call<'_>) -> DType {
+/// The dtype that the reference rounds to. An exact result is rounded only once, straight to the dtype that it is `stored_as`.
+fn rounding(call: &Call<'_>, stored_as: DType) -> DType {
     let is_exact = call.options().accuracy == Accuracy::Exact;
-    Some(call.output().dtype()).filter(|dtype| dtype.is_float() && is_exact).unwrap_or(DType::F64)
+    Some(stored_as).filter(|dtype| dtype.is_float() && is_exact).unwrap_or(DType::F64)
 }
 
-pub(in crate::ops) fn sum_of_products(call: &Call<'_>, [a, b]: [Vec<Scalar>; 2]) -> Estimate {
+pub(in crate::ops) fn sum_of_products(call: &Call<'_>, factors: [Vec<Scalar>; 2]) -> Estimate {
+    sum_of_products_as(call, factors, call.output().dtype())
+}
+
+/// [`sum_of_products`] for a sum that is `stored_as` some dtype on its way to the output.
+pub(in crate::ops) fn sum_of_products_as(
+    call: &Call<'_>,
+    [a, b]: [Vec<Scalar>; 2],
+    stored_as: DType,
+) -> Estimate {
     let (dtype, level, pairs) =
         (sums::arithmetic(call), call.options().accuracy, || a.iter().zip(&b));
     if !dtype.is_float() {
@@ -47,7 +56,8 @@ pub(in crate::ops) fn sum_of_products(call: &Call<'_>, [a, b]: [Vec<Scalar>; 2])
     let Some((left, right)) = Scaled::new(&a, None).zip(Scaled::new(&b, None)) else {
         return Estimate::exact(products().filter(|product| !product.is_finite()).sum::<f64>());
     };
-    let (sum, magnitude) = (left.dot(&right, rounding(call)), products().map(f64::abs).sum());
+    let (sum, magnitude) =
+        (left.dot(&right, rounding(call, stored_as)), products().map(f64::abs).sum());
     let of_sum = sum_tolerance(level, epsilon(dtype), (sum, a.len(), magnitude));
     let of_products = (a.len() as f64).sqrt() * epsilon(dtype) * magnitude;
     match level {
@@ -106,7 +116,7 @@ pub(super) fn covariances(
         let [(x_deviation, x_exponent, x), (y_deviation, y_exponent, y)] =
             pair.map(|(values, known)| known.get_or_init(|| measured(values)));
         if is_exact && !normalises {
-            return Estimate::exact(covariance(x, y, rounding(call)));
+            return Estimate::exact(covariance(x, y, rounding(call, call.output().dtype())));
         }
         let (unscaled, scale) = (covariance(x, y, DType::F64), x_deviation * y_deviation);
         let (value, tolerance) = match (normalises, is_exact) {

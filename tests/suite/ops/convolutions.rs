@@ -299,3 +299,20 @@ fn resnet18_takes_few_dispatches_and_the_memory_of_three_activations() {
     assert!(explanation.dispatches() <= 30, "{explanation}");
     assert!(explanation.temporary_bytes() <= 3 * 4 * 64 * 112 * 112, "{explanation}");
 }
+
+#[test]
+fn an_exact_sum_of_half_floats_meets_its_bias_before_it_is_rounded_to_them() {
+    let gpu = gpu();
+    let half = |values: &[f32], shape: &[usize]| {
+        array(&gpu, values, shape).cast(DType::BF16).eval().unwrap()
+    };
+    // The sum is 1 + 2⁻⁹, which bf16 would round to 1.
+    let request = gpu
+        .request("conv")
+        .operand(half(&[1.0, 1.0 / 512.0], &[1, 1, 2]))
+        .operand(half(&[1.0, 1.0], &[1, 1, 2]))
+        .operand(half(&[-1.0], &[1]))
+        .accuracy(vkarray::Accuracy::Exact);
+    assert_eq!(floats(&request.run().unwrap()), [1.0 / 512.0]);
+    assert_eq!(request.reference().unwrap()[0].value().to_f64(), 1.0 / 512.0);
+}
