@@ -91,6 +91,7 @@ impl Linker {
         let Dialect { exact_division, soft_float64, quirks, .. } = self.dialect;
         constants.push(("VKA_EXACT_DIVISION_F32", exact_division.into()));
         constants.push(("VKA_EXACT_DIVISION_F64", (exact_division || soft_float64).into()));
+        constants.push(("VKA_SOFT_FLOAT64", soft_float64.into()));
         constants.push(("VKA_WANTS_SHORT_BLOCKS", quirks.slow_to_compile_long_kernels.into()));
         constants.push(("VKA_FLAT_GROUP", quirks.divides_for_local_ids.into()));
         // The library's own constants stay unknown unless they are given. A shader's needs are read

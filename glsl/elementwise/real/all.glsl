@@ -14,12 +14,12 @@
 #if VKA_REAL == 64
 #define BY_WIDTH(for_f32, for_f64) (for_f64)
 
-// The terms that the macro `list` applies its argument to. SwiftShader gets a loop: with f64 in software, the written-out
-// series of a few functions overflow the stack that it allows a kernel, and it then ends the process.
-layout(constant_id = 129) const bool VKA_WANTS_SHORT_BLOCKS = false;
+// The terms that the macro `list` applies its argument to. With f64 in software they are a loop, as each is hundreds of instructions.
+// Written out, a few series take a GPU's driver seconds to compile, and overflow the stack that SwiftShader allows a kernel.
+layout(constant_id = 129) const bool VKA_SOFT_FLOAT64 = false;
 #define LISTED(coefficient) , coefficient
 #define TERMS(list)                                                                           \
-    if (VKA_WANTS_SHORT_BLOCKS) {                                                             \
+    if (VKA_SOFT_FLOAT64) {                                                                   \
         const Real coefficients[] = Real[](0.0LF list(LISTED));                               \
         [[dont_unroll]] for (int at = 1; at < coefficients.length(); at++) TERM(coefficients[at]) \
     } else {                                                                                  \

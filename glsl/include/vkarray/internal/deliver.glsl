@@ -32,11 +32,14 @@ void vka_deliver_quad(const State states[4], const uint part, const uvec2 at, co
     uint lanes = vka_lanes(at.y, columns);
     if (VKA_FINISHES) {
         [[unroll]] for (uint result = 0u; result < VKA_RESULTS; result++) {
-            uvec4 low, high;
+            // Mesa unrolls nothing around a `finish` that has a loop, and would keep an array that `lane` indexes in memory.
+            State waiting[4] = states;
+            uvec4 low = uvec4(0), high = uvec4(0);
             VKA_EACH_LANE {
-                Bits bits = vka_encode(finish(states[lane], result));
-                low[lane] = bits.x;
-                high[lane] = bits.y;
+                Bits bits = vka_encode(finish(waiting[0], result));
+                waiting = State[](waiting[1], waiting[2], waiting[3], waiting[0]);
+                low = uvec4(low.yzw, bits.x);
+                high = uvec4(high.yzw, bits.y);
             }
             vka_store(vka_outer(at.x), result, at.y, lanes, low, high);
         }
