@@ -50,9 +50,9 @@ struct Turn {
 };
 
 Turn turn_for(const Real first, const Real second, const Real across) {
-    Real gap = second - first, twice = across + across;
-    Real tangent = twice / (gap + vka_copysign(sqrt(gap * gap + twice * twice), gap));
-    // Any angle would do for now, but errors in its cosine would add up.
+    Real gap = second - first, twice = across + across, squares = gap * gap + twice * twice;
+    // The angle may be off by a few ulp, though not by those of f32 in f64. Errors in its cosine would add up.
+    Real tangent = vka_near_quotient(twice, gap + vka_copysign(VKA_REAL == 32 ? sqrt(squares) : vka_sqrt(squares), gap));
     Real cosine = vka_divide(Real(1), vka_sqrt(Real(1) + tangent * tangent));
     return Turn(cosine, tangent * cosine, tangent * across);
 }

@@ -142,7 +142,7 @@ bool invert_by_cofactors() {
     EACH(i, 3u) squares[i] = a[i][0] * a[i][0] + a[i][1] * a[i][1] + a[i][2] * a[i][2];
     EACH(i, 3u) EACH(j, 3u) b[j][i] = a[(i + 1u) % 3u][(j + 1u) % 3u] * a[(i + 2u) % 3u][(j + 2u) % 3u] - a[(i + 1u) % 3u][(j + 2u) % 3u] * a[(i + 2u) % 3u][(j + 1u) % 3u];
     EACH(j, 3u) det += a[0][j] * b[j][0];
-    Real inverse = Real(1) / det, total = squares[0] + squares[1] + squares[2];
+    Real inverse = vka_near_quotient(Real(1), det), total = squares[0] + squares[1] + squares[2];
     EACH(i, 3u) EACH(j, 3u) b[i][j] *= inverse;
     // Within 2^REACH of 1, nothing here overflows or vanishes. A matrix that is not finite lies outside.
     bool is_in_reach = abs(exponent_of_size(size_of(total))) < 2 * REACH;
@@ -164,7 +164,7 @@ void invert_by_elimination(const uint size) {
             uint i = ROWS - 1u - up;
             Real rest = i >= j ? b[i][j] : -a[i][ROWS - 1u] * b[ROWS - 1u][j];
             EACH_AFTER(k, i, ROWS) if (i >= j || k < ROWS - 1u) rest -= a[i][k] * b[k][j];
-            b[i][j] = rest * (Real(1) / a[i][i]);
+            b[i][j] = rest * vka_near_quotient(Real(1), a[i][i]);
         }
     }
     // The swaps of rows are undone on the columns, the last first.

@@ -45,8 +45,8 @@ Footprint footprint_of(const uint axis, const uint result) {
         own.last += min(height, 1);
     }
     // The taps past the last source share its weight. With a weight of 0 they would turn its infinity into NaN.
-    own.scale = Real(1) / total;
-    own.scale_of_last = own.scale / Real(own.first + int(taps_of(axis)) - own.last);
+    own.scale = vka_near_quotient(Real(1), total);
+    own.scale_of_last = vka_near_quotient(own.scale, Real(own.first + int(taps_of(axis)) - own.last));
     return own;
 }
 

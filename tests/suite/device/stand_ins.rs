@@ -161,6 +161,12 @@ fn the_bounds_hold_where_f64_is_divided_roughly() {
     assert!(quotient(Box::leak(Box::new(plain))) > 2.0 + 1e-7 && quotient(&DIV) == 2.0);
 
     crate::ops::elementwise::functions::check(&gpu, F64);
+    crate::ops::matrices::residuals::check_all(&gpu, 3, F64);
+    let steps = gpu.vector(&[0.0f64, 8.0, 1.0, 7.0, 2.0]);
+    for method in ["linear", "area"] {
+        let resize = gpu.request("resize").operand(&steps).parameter("method", method);
+        assert_conforms(&resize.parameter("shape", [3]));
+    }
     let mut rng = fastrand::Rng::with_seed(2);
     let x =
         gpu.array(&(0..60_000).map(|_| 1e7 + rng.f64()).collect::<Vec<_>>(), [6, 10_000]).unwrap();

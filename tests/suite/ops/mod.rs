@@ -9,7 +9,7 @@ mod dtypes;
 pub(crate) mod elementwise;
 mod indexing;
 mod known_faults;
-mod matrices;
+pub(crate) mod matrices;
 mod neighbours;
 mod order;
 mod products;

@@ -1,7 +1,7 @@
 //! Small matrices, and the lengths and cross products of vectors.
 
 mod known_faults;
-mod residuals;
+pub(crate) mod residuals;
 
 use crate::support::{assert_all_conform, assert_same, floats, gpu, plan, read};
 use vkarray::autodiff::grad;

@@ -125,7 +125,7 @@ fn upload(gpu: &Gpu, matrices: &[Matrix], dtype: DType) -> Array {
         .unwrap()
 }
 
-fn check_all(gpu: &Gpu, side: usize, dtype: DType) {
+pub(crate) fn check_all(gpu: &Gpu, side: usize, dtype: DType) {
     let mut rng = Rng::with_seed(seed(("matrices", side)));
     let square = awkward(&mut rng, [side; 2]);
     let regular = upload(gpu, &square[..5], dtype);

@@ -71,6 +71,11 @@ fn picked(x: &Array, positions: &[usize]) -> Vec<u8> {
     positions.iter().flat_map(|at| &bytes[at * size..][..size]).copied().collect()
 }
 
+/// Whether an algorithm was refused for the driver's sake, as one with ballots is on MoltenVK. `device::stand_ins` checks where that happens.
+fn blames_ballots(error: &Error) -> bool {
+    matches!(error, Error::UnsuitableAlgorithm { reason, .. } if reason.contains("driver's ballots"))
+}
+
 /// Holds the keys' bits and their positions to the host's, for every pattern and length that `algorithm` takes.
 fn check(gpu: &Gpu, algorithm: &str, dtype: DType, lengths: &[usize]) {
     let (mut rng, mut taken) = (Rng::with_seed(seed((algorithm, dtype))), 0);
@@ -82,6 +87,7 @@ fn check(gpu: &Gpu, algorithm: &str, dtype: DType, lengths: &[usize]) {
             .operand(gpu.vector(&Vec::from_iter(0..len as u32)));
         let results =
             match request.parameter("descending", descending).algorithm(algorithm).run_all() {
+                Err(error) if blames_ballots(&error) => return,
                 Err(Error::UnsuitableAlgorithm { .. }) => continue,
                 results => results.unwrap(),
             };
@@ -134,11 +140,8 @@ fn a_tile_of_several_chunks_and_a_line_of_several_bindings_keep_their_order() {
     let mut expected = Vec::from_iter(0..keys.len() as i64);
     expected.sort_by_key(|&at| keys[at as usize]);
     for algorithm in ["radix-wide", "radix-subgroups"].into_iter().filter(|name| sampled(name)) {
-        assert!(
-            read::<i64>(
-                gpu.request("argsort").operand(gpu.vector(&keys)).algorithm(algorithm).run()
-            ) == expected
-        );
+        let order = gpu.request("argsort").operand(gpu.vector(&keys)).algorithm(algorithm).run();
+        assert!(order.as_ref().is_err_and(blames_ballots) || read::<i64>(order) == expected);
     }
     check(&restricted(|r| r.max_binding_range(8192)), "radix-narrow", U8, &[65, 5000]);
 }
