@@ -183,7 +183,8 @@ fn a_call_that_checks_indices_runs_though_nothing_reads_it() {
 
 #[test]
 fn a_mistake_comes_from_its_call_and_a_size_from_the_capture() {
-    let gpu = builder(|none| none).memory_limit(8 << 20).build().unwrap();
+    // There is room for `long` and its staging buffers, and not for eight rows of pairs.
+    let gpu = builder(|none| none).memory_limit(16 << 20).build().unwrap();
     let (x, long) = (data(&gpu, &[3], 3), data(&gpu, &[1 << 20], 4));
     gpu.capture(|| {
         assert!(matches!(x.sum(1), Err(Error::AxisOutOfRange { .. })) && x.matmul(&long).is_err());

@@ -5,7 +5,7 @@ use crate::support::{Gpu, gpu};
 use std::collections::HashMap;
 use std::time::Duration;
 use vkarray::tune::{Calls, Candidate, Profile, Tuner};
-use vkarray::{DType, Decision, DeviceKind, Error, Request};
+use vkarray::{DType, Decision, DeviceKind, Error, Request, Restrictions};
 
 fn with_modest() -> Gpu {
     let gpu = gpu();
@@ -127,7 +127,9 @@ fn timings_outlive_a_driver_update_with_a_larger_margin_but_not_a_change_of_proc
     both.merge(older);
     assert_eq!((both.load_across_drivers(&gpu).of_other_drivers, is_modest(&gpu, 64)), (1, false));
 
-    let is_cpu = gpu.device().kind() == DeviceKind::Cpu;
+    // A CPU driver's timings depend on the processor even while it passes for a GPU.
+    let is_cpu = crate::support::builder(|_| Restrictions::new()).build().unwrap().device().kind()
+        == DeviceKind::Cpu;
     let classes = |json: &str| Profile::from_json(json).unwrap().load_across_drivers(&gpu).classes;
     assert_eq!(
         classes(&json.replace(r#""processor":""#, r#""processor":"Other "#)),
