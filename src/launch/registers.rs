@@ -23,7 +23,7 @@ impl Walk {
             return self;
         }
         // Each operation of f64 in software takes many registers.
-        let is_in_software = !device.has_float64() && accumulator.needs_float64();
+        let is_in_software = accumulator.is_in_software(device);
         let is_heavy = is_in_software || accumulator.has_heavy_state();
         if is_heavy && self.direction == Direction::Across
             || is_in_software && self.direction.has_spans()

@@ -201,6 +201,11 @@ impl Accumulator {
         self.needs().includes(Feature::Float64)
     }
 
+    /// Whether the accumulator computes in f64, and `device` does that in software.
+    pub(in crate::launch) fn is_in_software(&self, device: &Capabilities) -> bool {
+        !device.has_float64() && self.needs_float64()
+    }
+
     /// Whether the accumulator's code leaves a kernel no room for more. With f64 in software, a costly one comes near the stack that
     /// SwiftShader allows, beyond which that driver ends the process.
     pub(crate) fn fills_a_kernel(&self, device: &Capabilities) -> bool {
@@ -209,7 +214,7 @@ impl Accumulator {
 
     /// Whether the accumulator states a cost of adding an element, and computes with f64 in software. Each copy of its code is then thousands of instructions.
     pub(in crate::launch) fn is_costly_in_software(&self, device: &Capabilities) -> bool {
-        self.cost > 0 && !device.has_float64() && self.needs_float64()
+        self.cost > 0 && self.is_in_software(device)
     }
 
     fn shaders(&self) -> impl Iterator<Item = &Shader> {

@@ -138,8 +138,12 @@ impl<'a> ReductionPlan<'a> {
         if accumulator.shader.has_large_state()? {
             walk = walk.for_large_state();
         }
-        // A walk across has four copies of the accumulator's code, one for each output of a quad.
-        if walk.direction.is_across() && accumulator.fills_a_kernel(device) {
+        // A walk across has a copy of the accumulator's code for each of up to 16 outputs. With f64 in software, those can
+        // pass the stack that SwiftShader allows, and it then ends the process.
+        if walk.direction.is_across()
+            && device.quirks().slow_to_compile_long_kernels
+            && accumulator.is_in_software(device)
+        {
             walk.direction = Direction::Along;
         }
         walk = walk.within_registers(accumulator, inputs.joined(), device);

@@ -190,3 +190,15 @@ fn a_costly_accumulator_reduces_columns() {
     let x = (gpu.indices([30, 200]) % 11).cast(vkarray::DType::F64).eval().unwrap();
     crate::support::assert_conforms(&gpu.request("logsumexp").operand(&x).reduce(0));
 }
+
+/// A band has sixteen copies of its code.
+#[test]
+fn a_summary_in_bands_fits_a_kernel() {
+    let gpu = soft();
+    let x = (gpu.indices([5, 1024]) % 11).cast(vkarray::DType::U16).eval().unwrap();
+    let summary = gpu.request("summary").operand(&x).reduce(0).mask(x.less(9).eval().unwrap());
+    let results = summary.algorithm("bands").run_all().unwrap();
+    // These columns are 4 to 8, 5 to 9, and 6 to 10.
+    assert_eq!(results[0].to_vec::<i64>().unwrap()[4..7], [5, 4, 3]);
+    assert_eq!(results[1].to_vec::<f64>().unwrap()[4..7], [6.0, 6.5, 7.0]);
+}
