@@ -91,7 +91,9 @@ impl Linker {
         let Dialect { exact_division, soft_float64, quirks, .. } = self.dialect;
         constants.push(("VKA_EXACT_DIVISION_F32", exact_division.into()));
         constants.push(("VKA_EXACT_DIVISION_F64", (exact_division || soft_float64).into()));
-        constants.push(("VKA_SOFT_FLOAT64", soft_float64.into()));
+        // No plan counts the passes of a series' loop, so a driver that limits passes has the terms written out.
+        let loops_over_terms = soft_float64 && quirks.max_loop_passes.is_none();
+        constants.push(("VKA_LOOPS_OVER_TERMS", loops_over_terms.into()));
         constants.push(("VKA_WANTS_SHORT_BLOCKS", quirks.slow_to_compile_long_kernels.into()));
         constants.push(("VKA_FLAT_GROUP", quirks.divides_for_local_ids.into()));
         // The library's own constants stay unknown unless they are given. A shader's needs are read

@@ -16,10 +16,10 @@
 
 // The terms that the macro `list` applies its argument to. With f64 in software they are a loop, as each is hundreds of instructions.
 // Written out, a few series take a GPU's driver seconds to compile, and overflow the stack that SwiftShader allows a kernel.
-layout(constant_id = 129) const bool VKA_SOFT_FLOAT64 = false;
+layout(constant_id = 129) const bool VKA_LOOPS_OVER_TERMS = false;
 #define LISTED(coefficient) , coefficient
 #define TERMS(list)                                                                           \
-    if (VKA_SOFT_FLOAT64) {                                                                   \
+    if (VKA_LOOPS_OVER_TERMS) {                                                               \
         const Real coefficients[] = Real[](0.0LF list(LISTED));                               \
         [[dont_unroll]] for (int at = 1; at < coefficients.length(); at++) TERM(coefficients[at]) \
     } else {                                                                                  \
